@@ -1,0 +1,68 @@
+//! Why an input could not be read.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("the file is empty")]
+    Empty,
+    #[error(
+        "not a file from Nsight Compute: expected a .ncu-rep or .ncu-repz report, ncu's CSV or text output, or an SQLite database"
+    )]
+    Foreign,
+    #[error("the file is cut off; copy or export it again")]
+    CutOff,
+    #[error("the report is damaged: {0}")]
+    Damaged(&'static str),
+    #[error("it holds no profiled launch")]
+    NoLaunches,
+    #[error("ncu profiled nothing here, and said: {0}")]
+    ProfilerSaid(String),
+    #[error("it has more than {limit} {what}, which is the limit")]
+    Limit { what: &'static str, limit: u64 },
+    #[error("line {line}: expected a number for {what}, found `{found}`")]
+    NotANumber { line: u64, what: &'static str, found: String },
+    #[error(
+        "line {line}: {what} is `{found}`, a count that has been rounded, as spreadsheets do; use the file as ncu wrote it"
+    )]
+    Rounded { line: u64, what: &'static str, found: String },
+    #[error(
+        "line {line}: {what} is `{found}`, and nothing shows whether that mark is a decimal or a thousands separator; use the file as ncu wrote it"
+    )]
+    Ambiguous { line: u64, what: &'static str, found: String },
+    #[error("line {line}: unknown unit `{found}` for {what}; export with --print-units base")]
+    Unit { line: u64, what: &'static str, found: String },
+    #[error("line {line}: expected {expected} cells as in the header, found {found}")]
+    Ragged { line: u64, expected: usize, found: usize },
+    #[error("this page holds source text but no counts; export it with --page source --print-source cuda,sass --csv")]
+    SourceTextOnly,
+    #[error("this source page wraps its cells to fit a terminal; export it again with --csv")]
+    WrappedSourcePage,
+    #[error(
+        "table `{0}` is a source page that lost all but its first columns; load it again with `.import --csv --skip 1` (`--skip 2` for cuda,sass), or give the CSV file itself"
+    )]
+    NarrowTable(String),
+    #[error("the database holds no page of ncu, no Nsight Systems kernel table and no smemlens store")]
+    ForeignDatabase,
+    #[error(transparent)]
+    Database(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl ImportError {
+    pub(super) fn limit(what: &'static str, limit: u64) -> Self {
+        Self::Limit { what, limit }
+    }
+
+    /// Whether the file is simply none of ours, which is no fault in a folder.
+    pub fn is_foreign(&self) -> bool {
+        matches!(self, Self::Empty | Self::Foreign | Self::ForeignDatabase)
+    }
+}
+
+impl From<io::Error> for ImportError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::UnexpectedEof { Self::CutOff } else { Self::Io(error) }
+    }
+}

@@ -1,0 +1,78 @@
+//! Bytes to profiles, a module a format. Nothing here opens a file.
+
+mod counts;
+mod error;
+pub mod nsys;
+mod page;
+mod report;
+pub mod tables;
+
+use std::io::{BufReader, Cursor, Read};
+
+pub use error::ImportError;
+
+use crate::profile::Profile;
+
+const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const BUFFER_BYTES: usize = 1 << 17;
+/// Far above the largest report that ncu can open again.
+const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const MAX_LAUNCHES: usize = 500_000;
+
+/// What could be read, and what stopped the reading early.
+#[derive(Debug, Default)]
+pub struct Imported {
+    /// One for each kind of page in the input.
+    pub profiles: Vec<Profile>,
+    pub damage: Option<ImportError>,
+}
+
+impl From<ImportError> for Imported {
+    fn from(error: ImportError) -> Self {
+        Self { profiles: Vec::new(), damage: Some(error) }
+    }
+}
+
+/// Reads a report or a page of text, packed or not. The content says which it is.
+pub fn read(input: impl Read) -> Imported {
+    let imported = peek(input).and_then(|(head, input)| {
+        if head.starts_with(ZSTD_MAGIC) {
+            let (head, unpacked) = peek(Limited { input: zstd::Decoder::new(input)?, left: MAX_UNPACKED_BYTES })?;
+            unpacked_input(&head, unpacked)
+        } else {
+            unpacked_input(&head, input)
+        }
+    });
+    imported.unwrap_or_else(Imported::from)
+}
+
+fn unpacked_input(head: &[u8], input: impl Read) -> Result<Imported, ImportError> {
+    match head {
+        [] => Err(ImportError::Empty),
+        report::MAGIC => Ok(report::read(BufReader::with_capacity(BUFFER_BYTES, input))),
+        _ if report::MAGIC.starts_with(head) => Err(ImportError::CutOff),
+        _ => Ok(page::read(BufReader::with_capacity(BUFFER_BYTES, encoding_rs_io::DecodeReaderBytes::new(input)))),
+    }
+}
+
+/// The first four bytes, and the whole input again.
+fn peek(mut input: impl Read) -> Result<(Vec<u8>, impl Read), ImportError> {
+    let mut head = Vec::new();
+    input.by_ref().take(4).read_to_end(&mut head)?;
+    Ok((head.clone(), Cursor::new(head).chain(input)))
+}
+
+/// Fails where `Take` would pretend that the input ends.
+struct Limited<R> {
+    input: R,
+    left: u64,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        let too_large = || std::io::Error::other(ImportError::limit("unpacked bytes", MAX_UNPACKED_BYTES));
+        self.left = self.left.checked_sub(count as u64).ok_or_else(too_large)?;
+        Ok(count)
+    }
+}

@@ -1,0 +1,216 @@
+//! Assembles a source page's sections into launches.
+//!
+//! The page does not mark launches. It gives a callee a section like a kernel's, splits a function
+//! by file, and in ncu 2025.3 repeats sections and rows.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use strum::IntoEnumIterator;
+
+use super::listing;
+use crate::import::counts::{Counts, MAX_INSTRUCTIONS, PerMetric, tell_excess};
+use crate::import::{ImportError, MAX_LAUNCHES};
+use crate::profile::{
+    Code, Execution, Form, Function, KernelName, Launch, LineCost, Location, Metric, Offset, Profile, Provenance,
+    SourceMetric, SourceText, Sources,
+};
+
+pub struct InstructionRow {
+    pub address: u64,
+    pub text: String,
+    pub counts: PerMetric<u64>,
+    pub place: Option<Location>,
+}
+
+/// The rows of one function in one launch, so far.
+struct Open {
+    position: usize,
+    files: FxHashSet<Option<Arc<str>>>,
+    rows: Vec<InstructionRow>,
+}
+
+/// One function in one launch.
+struct Section {
+    name: KernelName,
+    execution: Execution,
+    totals: PerMetric<u64>,
+    /// Of every count, stall samples included, in which two real launches differ.
+    fingerprint: u64,
+    by_file: bool,
+    shape: listing::Shape,
+}
+
+#[derive(Default)]
+pub struct Sections {
+    pub collected: PerMetric<bool>,
+    pub line_costs: Option<Vec<LineCost>>,
+    current: Option<Arc<str>>,
+    open: FxHashMap<Arc<str>, Open>,
+    closed: BTreeMap<usize, Section>,
+    opened: usize,
+    functions: FxHashSet<Arc<Function>>,
+    sources: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
+}
+
+impl Sections {
+    /// Starts a function's section. A file that comes again belongs to its next launch.
+    pub fn open(&mut self, name: &str, file: Option<Arc<str>>) -> Result<(), ImportError> {
+        let name: Arc<str> = name.into();
+        if self.open.get(&name).is_some_and(|open| open.files.contains(&file)) {
+            self.close(&name)?;
+        } else if let Some(previous) = self.current.take().filter(|_| file.is_none()) {
+            self.close(&previous)?;
+        }
+        if self.opened == MAX_LAUNCHES {
+            return Err(ImportError::limit("sections", MAX_LAUNCHES as u64));
+        }
+        self.opened += 1;
+        let fresh = Open { position: self.opened, files: FxHashSet::default(), rows: Vec::new() };
+        self.open.entry(name.clone()).or_insert(fresh).files.insert(file);
+        self.current = Some(name);
+        Ok(())
+    }
+
+    pub fn add(&mut self, row: InstructionRow) -> Result<(), ImportError> {
+        if self.current.is_none() {
+            self.open(KernelName::UNKNOWN, None)?;
+        }
+        let open = self
+            .current
+            .as_ref()
+            .and_then(|name| self.open.get_mut(name))
+            .filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
+        open.ok_or_else(|| ImportError::limit("instructions in one function", MAX_INSTRUCTIONS as u64))?.rows.push(row);
+        Ok(())
+    }
+
+    pub fn add_text(&mut self, location: &Location, text: &str) {
+        // Without the file, ncu lists its lines with no text.
+        if !text.trim().is_empty() {
+            self.sources.entry(location.file.clone()).or_default().entry(location.line).or_insert_with(|| text.into());
+        }
+    }
+
+    /// Drops the section that a cut left incomplete.
+    pub fn cut(&mut self) {
+        match self.current.take() {
+            Some(name) => drop(self.open.remove(&name)),
+            None => self.line_costs = None,
+        }
+    }
+
+    /// Whether the last section stops in the middle of its code, as after a cut between two rows.
+    pub fn ends_abruptly(&self) -> bool {
+        let open = self.current.as_ref().and_then(|name| self.open.get(name));
+        open.is_some_and(|open| !listing::is_whole(&open.rows, !open.files.contains(&None)))
+    }
+
+    fn close(&mut self, name: &str) -> Result<(), ImportError> {
+        let Some(Open { position, files, mut rows }) = self.open.remove(name).filter(|open| !open.rows.is_empty())
+        else {
+            return Ok(());
+        };
+        let name = KernelName::new(name, None);
+        rows.sort_by_key(|row| row.address);
+        let (function, shape) = listing::function(&name, &rows)?;
+        let function = self.functions.get(&function).cloned().unwrap_or_else(|| Arc::new(function));
+        self.functions.insert(function.clone());
+
+        rows.dedup_by_key(|row| row.address);
+        let (mut counts, mut totals) = (Counts::new(function, MAX_INSTRUCTIONS), PerMetric::<u64>::default());
+        for row in &rows {
+            for metric in SourceMetric::iter().filter(|&metric| self.collected[metric as usize]) {
+                let value = row.counts[metric as usize];
+                totals[metric as usize] = totals[metric as usize].saturating_add(value);
+                // Of the rows without a count, only those with an address can be shared accesses.
+                if value > 0 || row.text.contains('[') {
+                    counts.set(Offset((row.address - rows[0].address) as u32), metric, value);
+                }
+            }
+        }
+        let fingerprint = hash(rows.iter().map(|row| (row.address, row.counts)).collect::<Vec<_>>());
+        let execution = counts.finish(&self.collected, None);
+        self.closed
+            .insert(position, Section { name, execution, totals, fingerprint, by_file: !files.contains(&None), shape });
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Profile, ImportError> {
+        for name in self.open.keys().cloned().collect::<Vec<_>>() {
+            self.close(&name)?;
+        }
+        let text = |(path, lines)| (path, Arc::new(SourceText { lines, provenance: Provenance::Excerpt }));
+        let sources = Arc::new(Sources(self.sources.into_iter().map(text).collect()));
+        let mut profile = Profile { form: Form::SourcePage, ..Profile::default() };
+        let mut groups = group(self.closed.into_values());
+        let listed = groups.len();
+        groups.dedup_by_key(|group| hash(group.iter().map(|section| section.fingerprint).collect::<Vec<_>>()));
+        if groups.len() < listed && !self.collected[SourceMetric::Samples as usize] {
+            let doubt = "identical sections count once: without stall samples, only the raw page tells ncu's repeats from launches";
+            profile.warnings.push(doubt.into());
+        }
+        profile.launches = groups.into_iter().map(|group| launch(group, &self.collected)).collect();
+        if let Some(line_costs) = self.line_costs {
+            if profile.launches.is_empty() {
+                profile.launches.push(Launch { name: KernelName::new(KernelName::UNKNOWN, None), ..Launch::default() });
+            }
+            profile.launches[0].line_costs = line_costs;
+        }
+        for (id, launch) in (0..).zip(&mut profile.launches) {
+            (launch.id, launch.sources) = (id, sources.clone());
+        }
+        Ok(profile)
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+/// Puts each kernel first among its callees, which precede it on the SASS page and follow it on the other.
+fn group(sections: impl Iterator<Item = Section>) -> Vec<Vec<Section>> {
+    let (mut groups, mut waiting): (Vec<Vec<Section>>, Vec<Section>) = Default::default();
+    for section in sections {
+        let same = |other: &Section| other.fingerprint == section.fingerprint;
+        match groups.last_mut() {
+            _ if !section.shape.is_callee => groups.push(std::iter::once(section).chain(waiting.drain(..)).collect()),
+            Some(group) if section.by_file && !group[0].shape.calls.is_empty() => group.push(section),
+            _ if waiting.last().is_some_and(same) => {}
+            _ => waiting.push(section),
+        }
+    }
+    groups.extend(waiting.into_iter().map(|section| vec![section]));
+    groups
+}
+
+fn launch(mut group: Vec<Section>, collected: &PerMetric<bool>) -> Launch {
+    let mut launch = Launch { name: group[0].name.clone(), ..Launch::default() };
+    for metric in SourceMetric::iter().filter(|&metric| collected[metric as usize]) {
+        let total = group.iter().map(|section| section.totals[metric as usize] as f64).sum();
+        Metric::named(metric.name()).into_iter().for_each(|metric| launch.metrics.offer(metric, total));
+    }
+    if group.len() > 1 {
+        link(&mut group);
+    }
+    if tell_excess(collected) {
+        launch.executions = group.into_iter().map(|section| section.execution).collect();
+    }
+    launch
+}
+
+/// Names the callee of each call. ncu prints a target whole, or shifted left by a byte with junk above.
+fn link(group: &mut [Section]) {
+    let base = |section: &Section| match section.execution.function.code {
+        Code::Text { base, .. } => Some((base as u32, section.execution.function.name.clone())),
+        Code::Binary(_) | Code::Absent => None,
+    };
+    let names: FxHashMap<u32, String> = group.iter().filter_map(base).collect();
+    for section in group.iter_mut().filter(|section| !section.shape.calls.is_empty()) {
+        let callee = |target: u64| names.get(&(target as u32)).or(names.get(&((target >> 8) as u32))).cloned();
+        let calls = section.shape.calls.iter().filter_map(|&(offset, target)| Some((offset, callee(target)?)));
+        Arc::make_mut(&mut section.execution.function).calls = calls.collect();
+    }
+}

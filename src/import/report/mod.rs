@@ -1,0 +1,115 @@
+//! `.ncu-rep`: a stream of blocks, each a header and the sources and results that it counts.
+
+mod modules;
+mod result;
+mod schema;
+mod wire;
+
+use std::io::{self, BufRead, Read};
+
+use rustc_hash::FxHashMap;
+
+use self::modules::Modules;
+use self::result::Role;
+use self::schema::{RESULTS, block};
+use self::wire::Message;
+use super::{ImportError, Imported, MAX_LAUNCHES};
+use crate::profile::{Launch, Profile};
+
+pub const MAGIC: &[u8] = b"NVR\0";
+/// The largest cubins in PyTorch are a twentieth of this.
+const MAX_MESSAGE_BYTES: u32 = 512 << 20;
+const MAX_METRIC_NAMES: usize = 1 << 20;
+
+pub fn read(input: impl BufRead) -> Imported {
+    let mut report = Report::default();
+    let damage = report.read(input).err();
+    if report.launches.is_empty() {
+        return damage.unwrap_or(ImportError::NoLaunches).into();
+    }
+    Imported { profiles: vec![Profile { launches: report.launches, ..Profile::default() }], damage }
+}
+
+#[derive(Default)]
+struct Report {
+    /// What each name of the string table means to us. Later blocks append to it.
+    roles: Vec<Role>,
+    /// References and addresses repeat across processes.
+    modules: FxHashMap<Option<u32>, Modules>,
+    process: Option<u32>,
+    launches: Vec<Launch>,
+}
+
+impl Report {
+    fn read(&mut self, mut input: impl BufRead) -> Result<(), ImportError> {
+        let (mut header, mut buffer) = (Vec::new(), Vec::new());
+        input.read_exact(&mut [0; MAGIC.len()])?;
+        next_message(&mut input, &mut header)?;
+        while !input.fill_buf()?.is_empty() {
+            let header = next_message(&mut input, &mut header)?;
+            self.read_header(header)?;
+            let mut payload = input.by_ref().take(header.integer(block::PAYLOAD_BYTES).unwrap_or(0));
+            self.read_payload(header, &mut payload, &mut buffer)?;
+            io::copy(&mut payload, &mut io::sink())?;
+            if payload.limit() > 0 {
+                return Err(ImportError::CutOff);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_header(&mut self, header: Message<'_>) -> Result<(), ImportError> {
+        header.checked_fields().try_for_each(|field| field.map(drop))?;
+        let process_in = |field| header.message(field).integer(block::PROCESS_ID);
+        self.process = process_in(block::PROCESS).or(process_in(block::SESSION)).map(|id| id as u32).or(self.process);
+        for name in header.message(block::STRING_TABLE).messages(block::STRINGS) {
+            if self.roles.len() == MAX_METRIC_NAMES {
+                return Err(ImportError::limit("metric names", MAX_METRIC_NAMES as u64));
+            }
+            self.roles.push(Role::of(&name.text()));
+        }
+        Ok(())
+    }
+
+    fn read_payload(
+        &mut self,
+        header: Message<'_>,
+        payload: &mut impl Read,
+        buffer: &mut Vec<u8>,
+    ) -> Result<(), ImportError> {
+        let modules = self.modules.entry(self.process).or_default();
+        for _ in 0..header.integer(block::SOURCES).unwrap_or(0) {
+            modules.add(next_message(payload, buffer)?)?;
+        }
+        for fields in &RESULTS {
+            for _ in 0..header.integer(fields.count).unwrap_or(0) {
+                if self.launches.len() == MAX_LAUNCHES {
+                    return Err(ImportError::limit("launches", MAX_LAUNCHES as u64));
+                }
+                let launch = result::launch(next_message(payload, buffer)?, fields, &self.roles, modules)?;
+                self.launches.push(Launch { id: self.launches.len() as u32, process: self.process, ..launch });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a length and that many bytes. The buffer grows only as they arrive, so a false length is cheap.
+fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<Message<'a>, ImportError> {
+    const STEP: usize = 4 << 20;
+    let mut length = [0; 4];
+    input.read_exact(&mut length)?;
+    let length = match u32::from_le_bytes(length) {
+        0 => return Err(ImportError::Damaged("a message is empty")),
+        length if length > MAX_MESSAGE_BYTES => {
+            return Err(ImportError::limit("bytes in one message", MAX_MESSAGE_BYTES.into()));
+        }
+        length => length as usize,
+    };
+    for start in (0..length).step_by(STEP) {
+        let end = length.min(start + STEP);
+        buffer.resize(buffer.len().max(end), 0);
+        input.read_exact(&mut buffer[start..end])?;
+    }
+    Ok(Message(&buffer[..length]))
+}

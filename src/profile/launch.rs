@@ -1,0 +1,287 @@
+//! One profiled launch, range or graph.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr};
+
+use super::{Cost, Execution, LANES, Location, Metric, Metrics, Sources, total};
+
+/// A grid or block size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+pub struct Dim3(pub [u32; 3]);
+
+impl Dim3 {
+    pub fn count(self) -> u64 {
+        self.0.iter().fold(1, |count, &side| count.saturating_mul(side.into()))
+    }
+
+    /// Warps in a block of this size.
+    pub fn warps(self) -> u64 {
+        self.count().div_ceil(LANES as u64)
+    }
+
+    /// The coordinates of the element at this position, x varying fastest.
+    pub fn coordinates(self, position: u64) -> [u32; 3] {
+        let [x, y, _] = self.0.map(|side| u64::from(side.max(1)));
+        [position % x, position / x % y, position / x / y].map(|at| at as u32)
+    }
+}
+
+impl FromStr for Dim3 {
+    type Err = String;
+
+    /// Reads `X[,Y[,Z]]` as people and ncu write it.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let invalid = || format!("expected one to three sizes above 0, as in 32,8,1; found `{text}`");
+        let mut sides = [1; 3];
+        let parts = text.trim().trim_matches(['(', ')']).split([',', ';', 'x', '×']);
+        for (axis, part) in parts.enumerate() {
+            let side = part.trim().parse().ok().filter(|&side| side > 0).ok_or_else(invalid)?;
+            *sides.get_mut(axis).ok_or_else(invalid)? = side;
+        }
+        Ok(Self(sides))
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [x, 1, 1] => write!(f, "{x}"),
+            [x, y, 1] => write!(f, "{x}×{y}"),
+            [x, y, z] => write!(f, "{x}×{y}×{z}"),
+        }
+    }
+}
+
+/// A compute capability as nvcc numbers it: 90 is sm_90.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+pub struct Arch(pub u16);
+
+impl Arch {
+    /// The architecture on which the timing models were measured.
+    pub const MEASURED: Self = Self(90);
+
+    pub fn new(major: u32, minor: u32) -> Option<Self> {
+        ((1..100).contains(&major) && minor < 10).then(|| Self((major * 10 + minor) as u16))
+    }
+}
+
+impl FromStr for Arch {
+    type Err = String;
+
+    /// Reads `sm_90`, `sm_90a`, `90` and `9.0`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.trim().trim_start_matches("sm").trim_start_matches('_').trim_end_matches(['a', 'f']);
+        let parts = match digits.split_once(['.', ',']) {
+            Some((major, minor)) => major.parse().ok().zip(minor.get(..1).and_then(|m| m.parse().ok())),
+            None => digits.parse().ok().map(|n: u32| if n < 10 { (n, 0) } else { (n / 10, n % 10) }),
+        };
+        parts
+            .and_then(|(major, minor)| Self::new(major, minor))
+            .ok_or_else(|| format!("expected an architecture such as sm_90 or 9.0; found `{text}`"))
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}", self.0)
+    }
+}
+
+/// The names of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KernelName {
+    /// With template arguments, without return type and parameters.
+    pub plain: Arc<str>,
+    /// As ncu demangled it.
+    pub signature: Arc<str>,
+    pub mangled: Option<Arc<str>>,
+}
+
+impl KernelName {
+    /// A page that was loaded without its first row, or that shows lines alone, names no kernel.
+    pub const UNKNOWN: &str = "(unnamed kernel)";
+
+    pub fn new(signature: &str, mangled: Option<&str>) -> Self {
+        let signature = signature.trim();
+        let (head, _) = split_parameters(signature);
+        let plain = head.strip_prefix("void ").or_else(|| without_enable_if(head)).unwrap_or(head);
+        Self { plain: plain.into(), signature: signature.into(), mangled: mangled.map(Arc::from) }
+    }
+
+    /// Demangles a symbol; one that is not C++ stands for itself.
+    pub fn from_symbol(symbol: &str) -> Self {
+        let demangled = cpp_demangle::Symbol::new(symbol).ok().and_then(|symbol| symbol.demangle().ok());
+        Self::new(demangled.as_deref().filter(|_| symbol.starts_with("_Z")).unwrap_or(symbol), Some(symbol))
+    }
+
+    /// The text between the parentheses of the signature.
+    pub fn parameter_list(&self) -> Option<&str> {
+        split_parameters(&self.signature).1
+    }
+
+    /// The name without namespaces and template arguments, which every ncu page spells alike.
+    pub fn function(&self) -> &str {
+        let mut name: &str = &self.plain;
+        if let Some(open) = opening(name, '<', '>') {
+            name = &name[..open];
+        }
+        name.rsplit("::").next().unwrap_or(name)
+    }
+
+    /// Whether both can name one kernel. Pages differ in namespaces and in how they print constants.
+    pub fn resembles(&self, other: &Self) -> bool {
+        match (&self.mangled, &other.mangled) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.function() == other.function() || [self, other].iter().any(|name| &*name.plain == Self::UNKNOWN),
+        }
+    }
+}
+
+/// Where the bracket opens that the last character of `text` closes.
+fn opening(text: &str, open: char, close: char) -> Option<usize> {
+    let mut depth = 0_usize;
+    for (at, c) in text.strip_suffix(close)?.char_indices().rev() {
+        if c == close {
+            depth += 1;
+        } else if c == open {
+            let Some(outer) = depth.checked_sub(1) else { return Some(at) };
+            depth = outer;
+        }
+    }
+    None
+}
+
+fn split_parameters(signature: &str) -> (&str, Option<&str>) {
+    match opening(signature, '(', ')') {
+        Some(open) if open > 0 => (&signature[..open], Some(&signature[open + 1..signature.len() - 1])),
+        _ => (signature, None),
+    }
+}
+
+/// A kernel returns `void`, though a template may spell it through `enable_if`.
+fn without_enable_if(head: &str) -> Option<&str> {
+    head.starts_with("std::enable_if<").then(|| head.split_once(">::type "))?.map(|(_, name)| name)
+}
+
+/// What ncu measured as one unit.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Workload {
+    #[default]
+    Kernel,
+    Range,
+    CommandList,
+    Graph,
+}
+
+/// One of ncu's own rules about shared memory, which spoke up for a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumString)]
+pub enum NcuRule {
+    /// Reads the hardware counter.
+    #[strum(serialize = "SharedMemoryConflicts")]
+    Counter,
+    /// Reads the Source page's excess.
+    #[strum(serialize = "UncoalescedSharedAccess")]
+    Source,
+}
+
+/// A line of a page that shows source lines without their instructions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LineCost {
+    pub location: Location,
+    pub cost: Cost,
+}
+
+/// One result of a profiling run.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// Its position in the input, as ncu numbers it.
+    pub id: u32,
+    pub workload: Workload,
+    pub name: KernelName,
+    pub process: Option<u32>,
+    pub grid: Option<Dim3>,
+    pub block: Option<Dim3>,
+    pub device: Option<Arc<str>>,
+    pub arch: Option<Arch>,
+    /// The NVTX ranges that were open, outermost first.
+    pub nvtx: Vec<String>,
+    /// On a summary page, how many launches the figures are the mean of.
+    pub averaged_over: Option<u32>,
+    pub metrics: Metrics,
+    pub ncu_rules: Vec<NcuRule>,
+    /// The kernel first, then its callees; for a range, its kernels. Empty without Source counters.
+    pub executions: Vec<Execution>,
+    pub line_costs: Vec<LineCost>,
+    pub sources: Arc<Sources>,
+}
+
+impl Launch {
+    /// The Source page's totals, from the best evidence at hand.
+    pub fn cost(&self) -> Option<Cost> {
+        let count = |metric| self.metrics.count(metric);
+        let totals =
+            Cost::from_parts(count(Metric::SourceWavefronts), count(Metric::SourceIdeal), count(Metric::SourceExcess));
+        let shared = self.executions.iter().flat_map(|execution| &execution.shared);
+        let instructions = (!self.executions.is_empty()).then(|| shared.map(|counts| counts.cost).sum::<Cost>());
+        // A line view shows one file, so it can prove excess but not its absence.
+        let lines = Some(self.line_costs.iter().map(|line| line.cost).sum::<Cost>()).filter(|cost| cost.excess > 0);
+        instructions.filter(|cost| cost.wavefronts.is_some()).or(totals).or(instructions).or(lines)
+    }
+
+    /// Warp instructions executed.
+    pub fn instructions_executed(&self) -> Option<u64> {
+        let counted = total(self.executions.iter().flat_map(|execution| execution.executed.iter().copied()));
+        (counted > 0).then_some(counted).or(self.metrics.count(Metric::InstructionsExecuted))
+    }
+
+    pub fn warps(&self) -> Option<u64> {
+        Some(self.grid?.count().saturating_mul(self.block?.warps()))
+    }
+
+    /// Static and dynamic shared memory of one block, without the driver's share.
+    pub fn shared_bytes(&self) -> Option<u64> {
+        let count = |metric| self.metrics.count(metric);
+        Some(count(Metric::StaticShared)?.saturating_add(count(Metric::DynamicShared)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_return_type_and_parameters() {
+        for (signature, plain, function) in [
+            ("void tc::hgemm<tc::Padded>(const __half *, int)", "tc::hgemm<tc::Padded>", "hgemm"),
+            ("void f<(int)4>(void (*)(int))", "f<(int)4>", "f"),
+            ("std::enable_if<!T7, void>::type internal::kernel<int>(T1)", "internal::kernel<int>", "kernel"),
+            ("matmul_kernel", "matmul_kernel", "matmul_kernel"),
+            ("<unnamed>::scan(int)", "<unnamed>::scan", "scan"),
+        ] {
+            let name = KernelName::new(signature, None);
+            assert_eq!((&*name.plain, name.function()), (plain, function));
+        }
+        assert_eq!(&*KernelName::from_symbol("_Z14sum_of_squaresPKf").plain, "sum_of_squares");
+        assert_eq!(&*KernelName::from_symbol("f").plain, "f");
+    }
+
+    #[test]
+    fn sizes_and_architectures_read_as_people_write_them() {
+        assert_eq!("(32, 8, 1)".parse(), Ok(Dim3([32, 8, 1])));
+        assert_eq!("16x16".parse(), Ok(Dim3([16, 16, 1])));
+        assert!("0".parse::<Dim3>().is_err() && "1,2,3,4".parse::<Dim3>().is_err());
+        for text in ["sm_90", "sm_90a", "9.0", "9,0", "90", "9"] {
+            assert_eq!(text.parse(), Ok(Arch(90)), "{text}");
+        }
+        assert_eq!("12.0".parse(), Ok(Arch(120)));
+    }
+}

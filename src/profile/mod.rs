@@ -1,0 +1,67 @@
+//! The vocabulary: what a profiler recorded, whichever file it came from.
+
+mod access;
+mod function;
+mod launch;
+mod metric;
+mod source;
+
+pub use access::{AccessKind, Cost, SharedOp};
+pub use function::{
+    Code, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter, SharedArray,
+    SharedCounts, SourceFile,
+};
+pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
+pub use metric::{Metric, Metrics, SourceMetric};
+pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};
+
+/// Lanes in a warp.
+pub const LANES: usize = 32;
+
+/// The launches of one input.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// The input, as the user named it.
+    pub input: String,
+    pub launches: Vec<Launch>,
+    pub form: Form,
+    /// Where the whole application spent its GPU time; only Nsight Systems knows.
+    pub timeline: Vec<KernelTime>,
+    /// What the reader skipped or had to assume.
+    pub warnings: Vec<String>,
+    pub stored: Option<Stored>,
+}
+
+/// How a profile entered the store that it was read from.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub input: String,
+    pub label: Option<String>,
+    pub imported_at: String,
+}
+
+/// How much of a run an input holds, which decides what it can be joined with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Form {
+    /// A report or a stored run.
+    #[default]
+    Whole,
+    /// A raw, details or summary page: counters of launches, no instructions.
+    CounterPage,
+    /// A source page: instructions, no grid and no counters.
+    SourcePage,
+}
+
+/// All launches of one kernel in an application's timeline.
+#[derive(Clone, Debug)]
+pub struct KernelTime {
+    pub name: KernelName,
+    pub launches: u64,
+    pub total_ns: u64,
+}
+
+/// Adds counts. No real report nears the limit, but a damaged one must not overflow.
+pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}

@@ -1,0 +1,73 @@
+//! One instruction type for sm_70 to sm_120, decoded from code or parsed from a source page.
+
+mod decode;
+mod encoding;
+mod instruction;
+mod modifier;
+mod parse;
+mod print;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use encoding::Action;
+pub use instruction::{Address, Instruction, Operand, Predicate, Register, Special};
+pub use modifier::Modifier;
+
+use crate::profile::{Arch, Code, INSTRUCTION_BYTES, Offset, SharedOp};
+
+/// Reads a function's instructions on demand.
+#[derive(Clone, Copy)]
+pub struct Listing<'a> {
+    code: &'a Code,
+    arch: Option<Arch>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(code: &'a Code, arch: Option<Arch>) -> Self {
+        Self { code, arch }
+    }
+
+    /// How many instructions can be read: none from the binary of an unknown architecture.
+    pub fn len(self) -> usize {
+        match self.code {
+            Code::Binary(bytes) if self.arch.is_some_and(decode::knows) => bytes.len() / INSTRUCTION_BYTES as usize,
+            Code::Text { lines, .. } => lines.len(),
+            Code::Binary(_) | Code::Absent => 0,
+        }
+    }
+
+    /// The instruction at `offset`, unless it is missing or unknown.
+    pub fn at(self, offset: Offset) -> Option<Instruction> {
+        match self.code {
+            Code::Binary(bytes) => {
+                let word = bytes.get(offset.0 as usize..)?.first_chunk()?;
+                decode::decode(u128::from_le_bytes(*word), self.arch?, offset)
+            }
+            Code::Text { base, lines } => parse::parse(lines.get(offset.index())?, *base),
+            Code::Absent => None,
+        }
+    }
+
+    /// The shared instruction at `offset` as nvdisasm prints it.
+    pub fn text(self, offset: Offset) -> Option<String> {
+        match self.code {
+            Code::Text { lines, .. } => {
+                let line = lines.get(offset.index()).filter(|line| !line.is_empty())?;
+                Some(line.split_whitespace().collect::<Vec<_>>().join(" "))
+            }
+            Code::Binary(_) | Code::Absent => self.at(offset).map(|instruction| instruction.to_string()),
+        }
+    }
+}
+
+/// The mnemonic and modifiers of an instruction's text, such as `LDS.64`.
+pub fn opcode(text: &str) -> Option<&str> {
+    text.split_whitespace().find(|word| !word.starts_with('@'))
+}
+
+/// The shared access that an opcode such as `LDSM.T.4` stands for.
+pub fn shared_op(opcode: &str) -> Option<SharedOp> {
+    // The probes write `.T` for the transposing form, which takes the same wavefronts.
+    parse::parse(&opcode.replace(".T.", "."), 0).filter(|instruction| !instruction.has(Modifier::Other))?.shared_op()
+}
