@@ -1,0 +1,44 @@
+//! The sizes of C and CUDA types.
+
+/// Bytes in a built-in scalar or vector type, whatever its qualifiers.
+pub fn type_bytes(name: &str) -> Option<u32> {
+    let qualifier = |word: &&str| matches!(*word, "const" | "volatile" | "signed" | "unsigned" | "static" | "extern");
+    let Some(word) = name.split_whitespace().find(|word| !qualifier(word)) else {
+        return name.contains("signed").then_some(4);
+    };
+    let word = word.rsplit("::").next()?.trim_start_matches("__").trim_start_matches("nv_");
+    let scalar = |word: &str| {
+        Some(match word {
+            "bool" | "char" | "uchar" | "int8_t" | "uint8_t" | "fp8_e4m3" | "fp8_e5m2" => 1,
+            "short" | "ushort" | "int16_t" | "uint16_t" | "half" | "half_t" | "bfloat16" | "bfloat16_t" => 2,
+            "int" | "uint" | "int32_t" | "uint32_t" | "float" => 4,
+            "long" | "ulong" | "longlong" | "ulonglong" | "int64_t" | "uint64_t" | "size_t" | "double"
+            | "cuComplex" | "cuFloatComplex" => 8,
+            "cuDoubleComplex" => 16,
+            _ => return None,
+        })
+    };
+    scalar(word).or_else(|| {
+        let (element, count) = word.split_at_checked(word.len().checked_sub(1)?)?;
+        Some(scalar(element)? * count.parse::<u32>().ok().filter(|count| (1..=4).contains(count))?)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn knows_scalars_and_vectors() {
+        for (name, bytes) in [
+            ("const unsigned", 4),
+            ("unsigned char", 1),
+            ("long long", 8),
+            ("__half2", 4),
+            ("__nv_bfloat16", 2),
+            ("float4", 16),
+            ("float3", 12),
+        ] {
+            assert_eq!(super::type_bytes(name), Some(bytes), "{name}");
+        }
+        assert_eq!(super::type_bytes("Particle"), None);
+    }
+}
