@@ -1,0 +1,117 @@
+//! What a warp finds outside its registers: its place in the grid, and the constant bank.
+
+use super::value::{Doubt, Origins, Value};
+use crate::profile::{Arch, Dim3, LANES};
+use crate::sass::Special;
+
+/// Stand-ins for the high words of the generic addresses of shared and local memory.
+pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
+const LOCAL_WINDOW: u32 = 0x6b6b_0000;
+const STACK_TOP: u32 = 0x00ff_fc00;
+
+/// Bytes from the start of the kernel's parameters, a multiple of 4.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ArgumentWord(pub u32);
+
+/// Where constant bank 0 keeps things.
+#[derive(Clone, Copy)]
+pub struct Bank {
+    /// The block's three sizes.
+    block: u32,
+    grid: u32,
+    stack: u32,
+    shared_window: Option<u32>,
+    local_window: u32,
+    pub parameters: u32,
+}
+
+impl Bank {
+    pub fn of(arch: Arch) -> Self {
+        let classic =
+            Self { block: 0, grid: 0xc, stack: 0x28, shared_window: Some(0x18), local_window: 0x20, parameters: 0x160 };
+        match arch.0 {
+            ..90 => classic,
+            90..100 => Self { parameters: 0x210, ..classic },
+            _ => Self {
+                block: 0x360,
+                grid: 0x370,
+                stack: 0x37c,
+                shared_window: None,
+                local_window: 0x2f8,
+                parameters: 0x380,
+            },
+        }
+    }
+}
+
+/// From sm_90 on the driver keeps the first kilobyte of shared memory.
+pub fn first_shared_address(arch: Arch) -> u32 {
+    if arch.0 >= 90 { 0x400 } else { 0 }
+}
+
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub bank: Bank,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub block_index: [u32; 3],
+    pub warp: u32,
+    /// The argument words that the code reads, sorted. A word's position is its slot among the origins.
+    pub read_words: &'a [ArgumentWord],
+    pub known_words: &'a [(ArgumentWord, u32)],
+}
+
+impl Environment<'_> {
+    pub fn special(&self, special: Special) -> Value {
+        let per_lane = |value: fn(u32) -> u32| Value::from_fn(Doubt::NONE, |lane| value(lane as u32));
+        let thread = |axis: usize| {
+            Value::from_fn(Doubt::NONE, |lane| {
+                self.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
+            })
+        };
+        match special {
+            Special::Lane => per_lane(|lane| lane),
+            Special::ThreadX => thread(0),
+            Special::ThreadY => thread(1),
+            Special::ThreadZ => thread(2),
+            Special::BlockX => Value::exact(self.block_index[0]),
+            Special::BlockY => Value::exact(self.block_index[1]),
+            Special::BlockZ => Value::exact(self.block_index[2]),
+            Special::SharedWindowHigh => Value::exact(SHARED_WINDOW),
+            Special::EqualMask => per_lane(|lane| 1 << lane),
+            Special::LessMask => per_lane(|lane| !(u32::MAX << lane)),
+            Special::LessOrEqualMask => per_lane(|lane| u32::MAX >> (31 - lane)),
+            Special::GreaterMask => per_lane(|lane| u32::MAX << lane << 1),
+            Special::GreaterOrEqualMask => per_lane(|lane| u32::MAX << lane),
+            Special::RankInCluster | Special::Zero => Value::exact(0),
+        }
+    }
+
+    /// The word that holds the byte at `offset`.
+    pub fn constant(&self, bank: u8, offset: u32) -> Value {
+        let (layout, offset) = (&self.bank, offset & !3);
+        let among = |first: u32, values: &[u32]| values.get(offset.checked_sub(first)? as usize / 4).copied();
+        if bank != 0 {
+            return Value::all(0, Doubt::shifted(Origins::DATA));
+        }
+        if let Some(word) = offset.checked_sub(layout.parameters).map(ArgumentWord) {
+            let unknown = || {
+                Value::all(
+                    0,
+                    Doubt::shifted(self.read_words.binary_search(&word).map_or(Origins::UNCOMPUTED, Origins::argument)),
+                )
+            };
+            return self
+                .known_words
+                .iter()
+                .find(|(known, _)| *known == word)
+                .map_or_else(unknown, |&(_, value)| Value::exact(value));
+        }
+        let known = among(layout.block, &self.block.0)
+            .or(among(layout.grid, &self.grid.0))
+            .or(among(layout.stack, &[STACK_TOP]))
+            .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
+            .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
+        known.map_or(Value::all(0, Doubt::shifted(Origins::UNCOMPUTED)), Value::exact)
+    }
+}

@@ -1,0 +1,78 @@
+//! The regularity in the addresses of a phase.
+
+use crate::model::banks::{Mask, Request, Service, lanes};
+
+/// The active lanes of the first phase that takes the most wavefronts.
+pub fn worst_phase(request: &Request, service: &Service) -> Mask {
+    service.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(0, |phase| phase.lanes & request.active)
+}
+
+/// Distances are bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// From each lane to the next.
+    Stride(i64),
+    /// Runs of lanes: `step` from lane to lane within a run, `jump` from the start of one run to the next.
+    Runs {
+        length: u32,
+        step: i64,
+        jump: i64,
+    },
+    Irregular,
+}
+
+impl Shape {
+    pub fn of(request: &Request, group: Mask) -> Self {
+        let active = || lanes(group & request.active).map(|lane| (lane as i64, i64::from(request.addresses[lane])));
+        let Some((first, start)) = active().next() else { return Self::Irregular };
+        let slope = |length: i64, within: bool| {
+            let apart =
+                |lane: i64| if within { lane % length - first % length } else { lane / length - first / length };
+            let along =
+                |lane: i64| if within { lane / length == first / length } else { lane % length == first % length };
+            active()
+                .find(|&(lane, _)| lane != first && along(lane))
+                .map(|(lane, address)| (address - start) / apart(lane))
+        };
+        let fits = |length: i64, step: i64, jump: i64| {
+            active().all(|(lane, address)| {
+                address - start == (lane % length - first % length) * step + (lane / length - first / length) * jump
+            })
+        };
+        if let Some(stride) = slope(32, true).filter(|&stride| fits(32, stride, 0)) {
+            return Self::Stride(stride);
+        }
+        let in_runs = |length: u32| {
+            let (step, jump) = (slope(length.into(), true).unwrap_or(0), slope(length.into(), false)?);
+            fits(length.into(), step, jump).then_some(Self::Runs { length, step, jump })
+        };
+        (2..32).rev().find_map(in_runs).unwrap_or(Self::Irregular)
+    }
+
+    /// The distances that may be the pitch of a row.
+    pub fn distances(self) -> impl Iterator<Item = u32> {
+        let distances = match self {
+            Self::Stride(stride) => [stride, 0],
+            Self::Runs { step, jump, .. } => [step, jump],
+            Self::Irregular => [0, 0],
+        };
+        distances.into_iter().filter_map(|distance| u32::try_from(distance.abs()).ok()).filter(|&distance| distance > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape(active: Mask, address: impl Fn(u32) -> u32) -> Shape {
+        Shape::of(&Request { addresses: std::array::from_fn(|lane| address(lane as u32)), active }, Mask::MAX)
+    }
+
+    #[test]
+    fn tells_strides_from_rows() {
+        assert_eq!(shape(0xff0, |t| 4096 - t * 128), Shape::Stride(-128));
+        assert_eq!(shape(Mask::MAX, |t| t / 16 * 80 + t % 16 * 4), Shape::Runs { length: 16, step: 4, jump: 80 });
+        assert_eq!(shape(Mask::MAX, |t| t % 4 * 2048 + t / 4 * 4), Shape::Runs { length: 4, step: 2048, jump: 4 });
+        assert_eq!(shape(Mask::MAX, |t| t * t * 4), Shape::Irregular);
+    }
+}
