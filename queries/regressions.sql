@@ -1,0 +1,13 @@
+-- Kernels whose excess for each request rose by over 1% since their previous run.
+WITH history AS (
+    SELECT kernel, block, run, label, 1.0 * sum(excess) / sum(requests) AS now
+    FROM launches
+    WHERE requests > 0
+    GROUP BY kernel, block, run
+), steps AS (
+    SELECT *, lag(now) OVER (PARTITION BY kernel, block ORDER BY run) AS previous FROM history
+)
+SELECT kernel, block, run, label, round(previous, 3) AS previous, round(now, 3) AS now
+FROM steps
+WHERE now > previous * 1.01
+ORDER BY run DESC, now - previous DESC;

@@ -1,0 +1,241 @@
+//! What changed between two runs.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::matching::{Kernel, Pair, counterparts, lines};
+use crate::diagnose::{Answer, Line, Report, Verdict};
+use crate::model::Estimate;
+use crate::profile::{Cost, Dim3, total};
+
+/// Conflicts that depend on data differ a little from run to run.
+const TOLERANCE: f64 = 0.01;
+/// A saving is predicted for removing all of the excess, so it is judged once this much is gone.
+const MOSTLY: f64 = 0.9;
+
+#[derive(Debug, thiserror::Error)]
+#[error("--pair names `{name}`, but the {side} input has no such kernel or launch")]
+pub struct UnknownKernel {
+    name: String,
+    side: &'static str,
+}
+
+/// What happened to the address conflicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Regressed,
+    Improved,
+    /// One side lacks the Source counters.
+    Unknown,
+    Added,
+    Removed,
+    Unchanged,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    schema: u32,
+    /// Regressions first.
+    pub kernels: Vec<KernelDiff>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KernelDiff {
+    pub change: Change,
+    pub before: Option<Side>,
+    pub after: Option<Side>,
+    /// The measured fraction of the time that was saved, if the grid and block are the same.
+    pub time_saved: Option<f64>,
+    /// What was estimated before, if the excess is now gone.
+    pub predicted_saving: Option<Estimate>,
+    pub prediction_held: Option<bool>,
+    /// Lines with excess on either side.
+    pub lines: Vec<LineDiff>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Side {
+    pub kernel: Arc<str>,
+    pub grid: Option<Dim3>,
+    pub block: Option<Dim3>,
+    pub launches: usize,
+    pub verdict: Verdict,
+    pub excess: Option<u64>,
+    pub excess_per_request: Option<f64>,
+    pub hardware_conflicts: Option<u64>,
+    /// The median.
+    pub duration_ns: Option<u64>,
+    pub registers: Option<u64>,
+    pub shared_bytes: Option<u64>,
+    pub occupancy: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LineDiff {
+    pub text: Option<String>,
+    pub before: Option<LineSide>,
+    pub after: Option<LineSide>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LineSide {
+    pub place: String,
+    pub excess: u64,
+    pub excess_per_request: Option<f64>,
+}
+
+/// With `only_pairs`, as within one report, other kernels are left out.
+pub fn diff(before: &Report, after: &Report, pairs: &[Pair], only_pairs: bool) -> Result<Diff, UnknownKernel> {
+    let (old, mut new) = (Kernel::all(before), Kernel::all(after));
+    check_pairs(&old, &new, pairs)?;
+    new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
+    let matches = counterparts(&old, &new, pairs);
+    let mut kernels: Vec<_> =
+        new.iter().zip(&matches).map(|(&new, found)| kernel_diff(found.map(|n| old[n]), Some(new))).collect();
+    let gone = (0..old.len()).filter(|&n| !only_pairs && !matches.contains(&Some(n)));
+    kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
+    kernels.sort_by_key(|kernel| kernel.change);
+    Ok(Diff { schema: before.schema, kernels })
+}
+
+pub(super) fn check_pairs(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Result<(), UnknownKernel> {
+    let names = pairs.iter().flat_map(|pair| [(&pair.before, before, "earlier"), (&pair.after, after, "later")]);
+    let mut unknown = names.filter(|(name, kernels, _)| !kernels.iter().any(|kernel| kernel.is_called(name)));
+    unknown.next().map_or(Ok(()), |(name, _, side)| Err(UnknownKernel { name: name.clone(), side }))
+}
+
+fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
+    let (before, after) = (old.map(side), new.map(side));
+    let Some((old, new)) = old.map(Kernel::worst).zip(new.map(Kernel::worst)) else {
+        let change = if after.is_some() { Change::Added } else { Change::Removed };
+        return KernelDiff {
+            change,
+            before,
+            after,
+            time_saved: None,
+            predicted_saving: None,
+            prediction_held: None,
+            lines: Vec::new(),
+        };
+    };
+    let duration = |side: &Option<Side>| {
+        side.as_ref()?.duration_ns.filter(|&ns| ns > 0 && is_same_shape(old, new)).map(|ns| ns as f64)
+    };
+    let time_saved = duration(&before).zip(duration(&after)).map(|(before, after)| 1.0 - after / before);
+    let is_gone =
+        old.excess.zip(new.excess).is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
+    let predicted_saving = old.time_saved.filter(|_| is_gone);
+    let held = |(predicted, saved): (Estimate, f64)| {
+        (predicted.low - TOLERANCE..=predicted.high + TOLERANCE).contains(&saved.max(0.0))
+    };
+
+    let line_side = |line: &Line| LineSide {
+        place: line.label(),
+        excess: line.cost.excess,
+        excess_per_request: Rate::of([line]).per_request(),
+    };
+    let mut lines = lines(old, new);
+    lines.retain(|sides| sides.iter().flatten().any(|line| line.cost.excess > 0));
+    lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
+    let line_diff = |[old, new]: [Option<&Line>; 2]| LineDiff {
+        text: new.or(old).and_then(|line| line.text.clone()),
+        before: old.map(line_side),
+        after: new.map(line_side),
+    };
+    let (lines, prediction_held) =
+        (lines.into_iter().map(line_diff).collect(), predicted_saving.zip(time_saved).map(held));
+    KernelDiff { change: change(old, new), before, after, time_saved, predicted_saving, prediction_held, lines }
+}
+
+fn side(kernel: Kernel<'_>) -> Side {
+    let answer = kernel.worst();
+    let mut durations: Vec<_> = kernel.launches().filter_map(|launch| launch.duration_ns).collect();
+    durations.sort_unstable();
+    Side {
+        kernel: answer.kernel.clone(),
+        grid: answer.grid,
+        block: answer.block,
+        launches: kernel.group.members.len(),
+        verdict: answer.verdict,
+        excess: answer.excess,
+        excess_per_request: answer.excess_per_request(),
+        hardware_conflicts: answer.hardware_conflicts,
+        duration_ns: durations.get(durations.len() / 2).copied(),
+        registers: answer.registers,
+        shared_bytes: answer.shared_bytes,
+        occupancy: answer.occupancy,
+    }
+}
+
+fn is_same_shape(old: &Answer, new: &Answer) -> bool {
+    (old.grid, old.block) == (new.grid, new.block)
+}
+
+/// Excess beside the work that it belongs to, so that a larger problem is no regression.
+#[derive(Clone, Copy)]
+struct Rate {
+    cost: Cost,
+    requests: Option<u64>,
+}
+
+impl Rate {
+    fn of<'a>(lines: impl IntoIterator<Item = &'a Line> + Clone) -> Self {
+        let requests = lines.clone().into_iter().map(|line| line.requests).collect::<Option<Vec<_>>>().map(total);
+        Self { cost: lines.into_iter().map(|line| line.cost).sum(), requests }
+    }
+
+    fn per_request(self) -> Option<f64> {
+        Some(self.cost.excess as f64 / self.requests?.max(1) as f64)
+    }
+
+    /// Goes by the ideal where it can, since wider accesses make fewer requests of more wavefronts.
+    fn exceeds(self, other: Self) -> bool {
+        let over_ideal = |rate: Self| Some(rate.cost.excess as f64 / rate.cost.ideal?.max(1) as f64);
+        let (ours, theirs) = (over_ideal(self).zip(over_ideal(other)))
+            .or(self.per_request().zip(other.per_request()))
+            .unwrap_or((self.cost.excess as f64, other.cost.excess as f64));
+        ours > theirs * (1.0 + TOLERANCE)
+    }
+}
+
+/// The lines of `new` that conflict more than they did. Edited lines are compared all together.
+pub(super) fn worse_lines<'a>(old: &'a Answer, new: &'a Answer) -> Vec<&'a Line> {
+    let (mut worse, mut edited) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for sides in lines(old, new) {
+        match sides {
+            [Some(old), Some(new)] => worse.extend(Rate::of([new]).exceeds(Rate::of([old])).then_some(new)),
+            _ => (0..2).for_each(|side| edited[side].extend(sides[side].filter(|line| line.cost.excess > 0))),
+        }
+    }
+    let [was, is] = edited.each_ref().map(|lines| Rate::of(lines.iter().copied()));
+    if is.exceeds(was)
+        || edited[1].len() > edited[0].len()
+            && is_same_shape(old, new)
+            && is.cost.excess as f64 > was.cost.excess as f64 * (1.0 + TOLERANCE)
+    {
+        worse.append(&mut edited[1]);
+    }
+    worse
+}
+
+pub(super) fn change(old: &Answer, new: &Answer) -> Change {
+    let rate = |answer: &Answer| match answer.verdict {
+        Verdict::NoSharedMemory => Some(Rate { cost: Cost::ZERO, requests: Some(0) }),
+        _ => Some(Rate { cost: answer.cost()?, requests: answer.requests }),
+    };
+    let Some((was, is)) = rate(old).zip(rate(new)) else { return Change::Unknown };
+    let has_lines = !old.lines.is_empty() && !new.lines.is_empty();
+    // Clean accesses that were added or removed move the rate, but leave the excess as it is.
+    let (fell, rose) = (is.cost.excess < was.cost.excess, is.cost.excess > was.cost.excess);
+    let resized = !is_same_shape(old, new);
+    let is_worse = if has_lines { !worse_lines(old, new).is_empty() } else { is.exceeds(was) && (rose || resized) };
+    if was.exceeds(is) && (fell || resized) {
+        Change::Improved
+    } else if is_worse {
+        Change::Regressed
+    } else {
+        Change::Unchanged
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds a kernel, and its lines, again in another run.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnose::{Answer, Group, Line, Report};
+
+/// `A=B`: a kernel that was renamed. A number names a launch.
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub before: String,
+    pub after: String,
+}
+
+impl std::str::FromStr for Pair {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (before, after) =
+            text.split_once('=').ok_or("expected two kernels or launch numbers, as in naive=padded")?;
+        Ok(Self { before: before.trim().into(), after: after.trim().into() })
+    }
+}
+
+/// Alike launches of one report.
+#[derive(Clone, Copy)]
+pub struct Kernel<'a> {
+    pub report: &'a Report,
+    pub group: &'a Group,
+}
+
+impl<'a> Kernel<'a> {
+    /// In the order of their first launches.
+    pub fn all(report: &'a Report) -> Vec<Self> {
+        let mut kernels: Vec<_> = report.groups.iter().map(|group| Self { report, group }).collect();
+        kernels.sort_by_key(|kernel| kernel.group.members[0]);
+        kernels
+    }
+
+    pub fn worst(self) -> &'a Answer {
+        &self.report.launches[self.group.worst]
+    }
+
+    pub fn launches(self) -> impl Iterator<Item = &'a Answer> {
+        self.group.members.iter().map(|&n| &self.report.launches[n])
+    }
+
+    pub fn is_called(self, name: &str) -> bool {
+        let squeezed = |text: &str| text.replace(' ', "");
+        let answer = self.worst();
+        squeezed(&answer.kernel) == squeezed(name)
+            || answer.name.function() == name
+            || self.launches().any(|launch| name.parse() == Ok(launch.id))
+    }
+}
+
+/// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
+pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Vec<Option<usize>> {
+    let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    before.iter().enumerate().for_each(|(n, kernel)| by_name.entry(&kernel.worst().kernel).or_default().push(n));
+    let mut uses = vec![0_usize; before.len()];
+    let counterpart = |kernel: &Kernel<'_>| {
+        let new = kernel.worst();
+        let candidates = match pairs.iter().find(|pair| kernel.is_called(&pair.after)) {
+            Some(pair) => &(0..before.len()).filter(|&n| before[n].is_called(&pair.before)).collect(),
+            None => by_name.get(&*new.kernel)?,
+        };
+        let distance = |&n: &usize| {
+            let old = before[n].worst();
+            (old.block != new.block, old.grid != new.grid, uses[n], old.shared_bytes != new.shared_bytes)
+        };
+        candidates.iter().copied().min_by_key(distance).inspect(|&n| uses[n] += 1)
+    };
+    after.iter().map(counterpart).collect()
+}
+
+/// Lines with the same text, side by side, so that moved code is found. Lines that were edited stand alone.
+pub fn lines<'a>(before: &'a Answer, after: &'a Answer) -> Vec<[Option<&'a Line>; 2]> {
+    let mut by_text: BTreeMap<String, [Vec<&Line>; 2]> = BTreeMap::new();
+    for (side, answer) in [before, after].into_iter().enumerate() {
+        for line in &answer.lines {
+            let key = line.text.as_ref().map_or_else(|| line.label(), |text| text.split_whitespace().collect());
+            by_text.entry(key).or_default()[side].push(line);
+        }
+    }
+    let in_order = |mut sides: [Vec<&'a Line>; 2]| {
+        sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.line, line.offset)));
+        (0..sides[0].len().max(sides[1].len())).map(move |n| [sides[0].get(n).copied(), sides[1].get(n).copied()])
+    };
+    by_text.into_values().flat_map(in_order).collect()
+}

@@ -1,0 +1,7 @@
+//! What a change did, and a gate for CI. Both go by address conflicts, never by the hardware counter.
+
+pub mod check;
+pub mod diff;
+mod matching;
+
+pub use matching::Pair;

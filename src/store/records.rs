@@ -1,0 +1,141 @@
+//! The JSON in a store's `details` columns. These types are the file format: they stand apart from
+//! the vocabulary so that a change there cannot change it unnoticed.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::profile::{
+    Code, Cost, Dim3, Frame, FrameId, Function, KernelName, Launch, LineCost, LineTable, Location, Offset, Parameter,
+    SharedArray, SourceFile,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct LaunchDetails {
+    signature: String,
+    mangled: Option<String>,
+    workload: String,
+    process: Option<u32>,
+    grid: Option<[u32; 3]>,
+    block: Option<[u32; 3]>,
+    nvtx: Vec<String>,
+    averaged_over: Option<u32>,
+    ncu_rules: Vec<String>,
+    line_costs: Vec<StoredLineCost>,
+    /// Rows of the `source` table.
+    pub sources: Vec<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredLineCost {
+    file: Arc<str>,
+    line: u32,
+    wavefronts: Option<u64>,
+    ideal: Option<u64>,
+    excess: u64,
+}
+
+impl LaunchDetails {
+    pub fn new(launch: &Launch, sources: Vec<i64>) -> Self {
+        let line_cost = |LineCost { location, cost: Cost { wavefronts, ideal, excess } }| StoredLineCost {
+            file: location.file,
+            line: location.line,
+            wavefronts,
+            ideal,
+            excess,
+        };
+        Self {
+            signature: launch.name.signature.to_string(),
+            mangled: launch.name.mangled.as_deref().map(str::to_owned),
+            workload: launch.workload.to_string(),
+            process: launch.process,
+            grid: launch.grid.map(|grid| grid.0),
+            block: launch.block.map(|block| block.0),
+            nvtx: launch.nvtx.clone(),
+            averaged_over: launch.averaged_over,
+            ncu_rules: launch.ncu_rules.iter().map(ToString::to_string).collect(),
+            line_costs: launch.line_costs.iter().cloned().map(line_cost).collect(),
+            sources,
+        }
+    }
+
+    pub fn into_launch(self) -> Launch {
+        let line_cost = |StoredLineCost { file, line, wavefronts, ideal, excess }| LineCost {
+            location: Location { file, line },
+            cost: Cost { wavefronts, ideal, excess },
+        };
+        let size = |sides: Option<[u32; 3]>| sides.filter(|sides| !sides.contains(&0)).map(Dim3);
+        Launch {
+            name: KernelName::new(&self.signature, self.mangled.as_deref()),
+            workload: self.workload.parse().unwrap_or_default(),
+            process: self.process,
+            grid: size(self.grid),
+            block: size(self.block),
+            nvtx: self.nvtx,
+            averaged_over: self.averaged_over,
+            ncu_rules: self.ncu_rules.iter().filter_map(|rule| rule.parse().ok()).collect(),
+            line_costs: self.line_costs.into_iter().map(line_cost).collect(),
+            ..Launch::default()
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FunctionDetails {
+    /// The address that branches count from, and a line for each instruction.
+    sass: Option<(u64, Vec<String>)>,
+    /// Path and size.
+    files: Vec<(Arc<str>, Option<u64>)>,
+    /// Position in `files`, line, caller's position in `frames`, lines in the function.
+    frames: Vec<(usize, u32, Option<u32>, u32)>,
+    /// Offset and position in `frames`.
+    rows: Vec<(u32, u32)>,
+    /// Name, bytes and alignment.
+    arrays: Vec<(String, Option<u32>, u32)>,
+    /// Offset and bytes.
+    parameters: Vec<(u32, u32)>,
+    /// Offset and callee.
+    calls: Vec<(u32, String)>,
+}
+
+impl FunctionDetails {
+    pub fn new(function: &Function) -> Self {
+        let LineTable { files, frames, rows } = &function.lines;
+        let frame = |frame: &Frame| {
+            let file = files.iter().position(|file| file.path == frame.location.file).unwrap_or(0);
+            (file, frame.location.line, frame.caller.map(|caller| caller.0), frame.function_lines)
+        };
+        Self {
+            sass: if let Code::Text { base, lines } = &function.code { Some((*base, lines.clone())) } else { None },
+            files: files.iter().map(|file| (file.path.clone(), file.bytes)).collect(),
+            frames: frames.iter().map(frame).collect(),
+            rows: rows.iter().map(|(offset, frame)| (offset.0, frame.0)).collect(),
+            arrays: function.arrays.iter().map(|array| (array.name.clone(), array.bytes, array.align)).collect(),
+            parameters: function.parameters.iter().map(|parameter| (parameter.offset, parameter.bytes)).collect(),
+            calls: function.calls.iter().map(|(offset, callee)| (offset.0, callee.clone())).collect(),
+        }
+    }
+
+    pub fn into_function(self, name: String, binary: Option<Vec<u8>>) -> Function {
+        let frame = |(file, line, caller, function_lines): (usize, _, Option<u32>, _)| {
+            let file = self.files.get(file).map(|(path, _)| path.clone()).unwrap_or_default();
+            Frame { location: Location { file, line }, caller: caller.map(FrameId), function_lines }
+        };
+        let lines = LineTable {
+            frames: self.frames.into_iter().map(frame).collect(),
+            files: self.files.into_iter().map(|(path, bytes)| SourceFile { path, bytes }).collect(),
+            rows: self.rows.into_iter().map(|(offset, frame)| (Offset(offset), FrameId(frame))).collect(),
+        };
+        Function {
+            name,
+            code: binary
+                .map(Code::Binary)
+                .or(self.sass.map(|(base, lines)| Code::Text { base, lines }))
+                .unwrap_or_default(),
+            lines,
+            arrays: self.arrays.into_iter().map(|(name, bytes, align)| SharedArray { name, bytes, align }).collect(),
+            parameters: self.parameters.into_iter().map(|(offset, bytes)| Parameter { offset, bytes }).collect(),
+            calls: self.calls.into_iter().map(|(offset, callee)| (Offset(offset), callee)).collect(),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Profiles and their answers to rows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension, params};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{json, to_string};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::StoreError;
+use super::records::{FunctionDetails, LaunchDetails};
+use crate::diagnose::{Answer, Report};
+use crate::profile::{Code, Function, Launch, Metric, Profile, SourceText};
+
+/// What became of one profile.
+pub struct Added {
+    pub run: i64,
+    /// False if the store already had it.
+    pub is_new: bool,
+}
+
+pub fn runs(
+    connection: &Connection,
+    profiles: &[Profile],
+    report: &Report,
+    label: Option<&str>,
+) -> Result<Vec<Added>, StoreError> {
+    let mut writer = Writer { connection, functions: FxHashMap::default(), sources: FxHashMap::default() };
+    let mut answers = report.launches();
+    let run =
+        |profile: &Profile| writer.run(profile, answers.split_off(..profile.launches.len()).unwrap_or_default(), label);
+    profiles.iter().map(run).collect()
+}
+
+fn digest(parts: &[&[u8]]) -> String {
+    let mut hasher = Xxh3::new();
+    parts.iter().for_each(|part| hasher.update(part));
+    format!("{:032x}", hasher.digest128())
+}
+
+/// Of figures that every version reads alike, and not of the file's name or packing.
+fn run_digest(profile: &Profile) -> String {
+    let launch = |launch: &Launch| {
+        let metrics = [Metric::Duration, Metric::Conflicts, Metric::LoadConflicts, Metric::Samples]
+            .map(|metric| launch.metrics.count(metric));
+        json!([
+            launch.id,
+            launch.name.signature,
+            launch.process,
+            metrics,
+            launch.cost(),
+            launch.instructions_executed(),
+            launch.executions.len()
+        ])
+    };
+    let timeline: Vec<_> = profile.timeline.iter().map(|kernel| (&kernel.name.signature, kernel.total_ns)).collect();
+    digest(&[json!([profile.launches.iter().map(launch).collect::<Vec<_>>(), timeline]).to_string().as_bytes()])
+}
+
+/// SQLite's integers are signed.
+fn integer(count: impl Into<Option<u64>>) -> Option<i64> {
+    count.into().map(|count| count.try_into().unwrap_or(i64::MAX))
+}
+
+struct Writer<'a> {
+    connection: &'a Connection,
+    functions: FxHashMap<*const Function, i64>,
+    sources: FxHashMap<*const SourceText, i64>,
+}
+
+impl Writer<'_> {
+    fn insert(&self, sql: &str, values: &[&dyn rusqlite::ToSql]) -> Result<i64, StoreError> {
+        self.connection.prepare_cached(sql)?.execute(values)?;
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    fn find(&self, table: &str, digest: &str) -> Result<Option<i64>, StoreError> {
+        Ok(self
+            .connection
+            .query_row(&format!("SELECT id FROM {table} WHERE digest = ?"), [digest], |row| row.get(0))
+            .optional()?)
+    }
+
+    fn run(&mut self, profile: &Profile, answers: &[Answer], label: Option<&str>) -> Result<Added, StoreError> {
+        let digest = run_digest(profile);
+        if let Some(run) = self.find("run", &digest)? {
+            return Ok(Added { run, is_new: false });
+        }
+        let stored = profile.stored.as_ref();
+        let run = self.insert(
+            "INSERT INTO run (label, input, imported_at, digest, form, warnings) VALUES (?, ?, coalesce(?, datetime('now')), ?, ?, ?)",
+            params![
+                label.or(stored.and_then(|stored| stored.label.as_deref())),
+                stored.map_or(&profile.input, |stored| &stored.input),
+                stored.map(|stored| &stored.imported_at),
+                digest,
+                profile.form.to_string(),
+                to_string(&profile.warnings)?,
+            ],
+        )?;
+        for kernel in &profile.timeline {
+            let values = params![
+                run,
+                kernel.name.signature,
+                kernel.name.mangled,
+                integer(kernel.launches),
+                integer(kernel.total_ns)
+            ];
+            self.insert("INSERT INTO kernel_time VALUES (?, ?, ?, ?, ?)", values)?;
+        }
+        for (launch, answer) in profile.launches.iter().zip(answers) {
+            let id = self.launch(run, launch, answer)?;
+            self.lines(id, answer)?;
+            self.executions(id, launch, answer)?;
+        }
+        Ok(Added { run, is_new: true })
+    }
+
+    fn launch(&mut self, run: i64, launch: &Launch, answer: &Answer) -> Result<i64, StoreError> {
+        let files =
+            launch.executions.iter().flat_map(|execution| &execution.function.lines.files).map(|file| &file.path);
+        let used: FxHashSet<_> = files.chain(launch.line_costs.iter().map(|line| &line.location.file)).collect();
+        let sources = launch.sources.0.iter().filter(|(path, _)| used.contains(path));
+        let sources = sources.map(|(path, text)| self.source(path, text)).collect::<Result<_, _>>()?;
+        let metrics: BTreeMap<_, _> = launch.metrics.iter().map(|(metric, value)| (metric.name(), value)).collect();
+        let mut codes: Vec<&str> = answer.findings.iter().map(|finding| finding.code.into()).collect();
+        codes.dedup();
+        let (saved, arbitration) = (answer.time_saved, answer.arbitration.total);
+        self.insert(
+            "INSERT INTO launch VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                run, launch.id, answer.kernel,
+                launch.grid.map(|grid| grid.to_string()), launch.block.map(|block| block.to_string()), integer(launch.grid.map(|grid| grid.count())),
+                launch.device, launch.arch.map(|arch| arch.0), <&str>::from(answer.verdict),
+                integer(answer.duration_ns), integer(answer.requests), integer(answer.wavefronts), integer(answer.ideal), integer(answer.excess),
+                integer(answer.hardware_conflicts), integer(arbitration.observed), integer(arbitration.predicted),
+                saved.map(|saved| saved.estimate), saved.map(|saved| saved.low), saved.map(|saved| saved.high),
+                answer.waves, integer(answer.registers), integer(answer.shared_bytes), answer.occupancy,
+                codes.join(" "), answer.fixes.as_deref().and_then(<[_]>::first).map(|fix| &fix.change),
+                to_string(&metrics)?, to_string(&LaunchDetails::new(launch, sources))?,
+            ],
+        )
+    }
+
+    fn lines(&self, launch: i64, answer: &Answer) -> Result<(), StoreError> {
+        answer.lines.iter().try_for_each(|line| {
+            let (cost, saved) = (line.cost, line.time_saved.map(|saved| saved.estimate));
+            let values = params![
+                launch,
+                line.file,
+                line.line,
+                line.text,
+                integer(line.requests),
+                integer(cost.wavefronts),
+                integer(cost.ideal),
+                integer(cost.excess),
+                cost.ratio(),
+                saved,
+                line.cause,
+            ];
+            self.insert("INSERT INTO line VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        })
+    }
+
+    fn executions(&mut self, id: i64, launch: &Launch, answer: &Answer) -> Result<(), StoreError> {
+        let mut instructions = answer.instructions.as_deref().unwrap_or_default().iter();
+        for (position, execution) in (0_i64..).zip(&launch.executions) {
+            let values = params![
+                id,
+                position,
+                self.function(&execution.function)?,
+                to_string(&execution.executed)?,
+                to_string(&execution.threads)?
+            ];
+            self.insert("INSERT INTO execution VALUES (?, ?, ?, ?, ?)", values)?;
+            for instruction in instructions.by_ref().take(execution.shared.len()) {
+                let cost = instruction.cost;
+                let values = params![
+                    id,
+                    position,
+                    instruction.offset.0,
+                    instruction.opcode,
+                    instruction.sass,
+                    instruction.file,
+                    instruction.line,
+                    integer(instruction.requests),
+                    integer(cost.wavefronts),
+                    integer(cost.ideal),
+                    integer(cost.excess),
+                    <&str>::from(instruction.replay.status),
+                ];
+                self.insert("INSERT INTO instruction VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, function: &Arc<Function>) -> Result<i64, StoreError> {
+        if let Some(&id) = self.functions.get(&Arc::as_ptr(function)) {
+            return Ok(id);
+        }
+        let binary = if let Code::Binary(binary) = &function.code { Some(binary.as_slice()) } else { None };
+        let details = to_string(&FunctionDetails::new(function))?;
+        let digest = digest(&[function.name.as_bytes(), details.as_bytes(), binary.unwrap_or_default()]);
+        let insert = || {
+            self.insert(
+                "INSERT INTO function VALUES (NULL, ?, ?, ?, ?)",
+                params![digest, function.name, binary, details],
+            )
+        };
+        let id = self.find("function", &digest)?.map_or_else(insert, Ok)?;
+        self.functions.insert(Arc::as_ptr(function), id);
+        Ok(id)
+    }
+
+    fn source(&mut self, path: &str, text: &Arc<SourceText>) -> Result<i64, StoreError> {
+        if let Some(&id) = self.sources.get(&Arc::as_ptr(text)) {
+            return Ok(id);
+        }
+        let lines = to_string(&text.lines)?;
+        let digest = digest(&[path.as_bytes(), lines.as_bytes()]);
+        let insert = || self.insert("INSERT INTO source VALUES (NULL, ?, ?, ?)", params![digest, path, lines]);
+        let id = self.find("source", &digest)?.map_or_else(insert, Ok)?;
+        self.sources.insert(Arc::as_ptr(text), id);
+        Ok(id)
+    }
+}
