@@ -1,0 +1,54 @@
+//! Commands that print something about the tool itself.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+
+use super::arguments::Cli;
+use super::error::CliError;
+use super::output;
+use crate::diagnose::Report;
+use crate::profile::Metric;
+use crate::render::{self, manual};
+
+pub fn metrics(with_arbitration: bool) -> Result<(), CliError> {
+    let names: Vec<_> = Metric::needed().chain(with_arbitration.then(|| Metric::ArbitrationConflicts.name())).collect();
+    output::to_stdout(|output| writeln!(output, "{}", names.join(",")))
+}
+
+pub fn schema() -> Result<(), CliError> {
+    let schema = schemars::generate::SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Report>();
+    output::to_stdout(|output| render::write_json(&schema, output))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<(), CliError> {
+    // The generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    output::to_stdout(|output| output.write_all(&script))
+}
+
+pub fn man(directory: Option<&Path>) -> Result<(), CliError> {
+    let Some(directory) = directory else {
+        return output::to_stdout(|output| clap_mangen::Man::new(Cli::command()).render(output));
+    };
+    let written = std::fs::create_dir_all(directory).and_then(|()| clap_mangen::generate_to(Cli::command(), directory));
+    written.map_err(|source| CliError::Write { path: directory.into(), source })
+}
+
+pub fn help(topic: Option<&str>) -> Result<(), CliError> {
+    let mut command = Cli::command();
+    command.build();
+    let print = |command: &mut clap::Command| output::to_stdout(|output| writeln!(output, "{}", command.render_help()));
+    let Some(topic) = topic else { return print(&mut command).and_then(|()| output::print_text(&manual::index())) };
+    match (command.find_subcommand_mut(topic), topic.parse()) {
+        (Some(subcommand), _) => print(subcommand),
+        (None, Ok(code)) => output::print_text(&manual::page(code)),
+        (None, Err(_)) => {
+            Err(CliError::Usage(format!("`{topic}` is neither a command nor a finding; `smemlens help` lists both")))
+        }
+    }
+}

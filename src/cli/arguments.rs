@@ -1,0 +1,370 @@
+//! The command line. Help, the man pages and completions all come from this definition.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use regex::Regex;
+
+use super::values::{self, LineChoice};
+use crate::compare::Pair;
+use crate::diagnose::Code;
+use crate::diagnose::predict::Binding;
+use crate::load::SourceRoot;
+use crate::profile::{Arch, Dim3, SharedOp};
+use crate::render::plot::Plot;
+use crate::replay::Argument;
+#[cfg(feature = "export")]
+use crate::store::export::{FileType, Table};
+
+/// Tells from Nsight Compute's reports whether shared-memory bank conflicts are real, on which line,
+/// why, what fixes them and what that is worth.
+#[derive(Parser)]
+#[command(
+    name = "smemlens",
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true,
+    disable_help_subcommand = true,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  nvcc -O3 -lineinfo kernel.cu -o program
+  ncu --set full --import-source yes -o report ./program
+  smemlens report.ncu-rep
+  smemlens explain report.ncu-rep --kernel transpose
+
+Exit status: 0 done, 1 `check` found conflicts, 2 bad usage or input, 3 `check` lacked the data to judge."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub triage: Triage,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// One row a kernel, worst first (the default)
+    #[command(
+        after_help = "Examples:\n  smemlens triage report.ncu-rep\n  smemlens triage raw.csv source.csv\n  smemlens triage report.ncu-rep timeline.sqlite    # weighted by an Nsight Systems export"
+    )]
+    Triage(Triage),
+    /// The full answer: line, cause, fix, and what ncu's counter is made of
+    #[command(
+        after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048"
+    )]
+    Explain(Explain),
+    /// Annotated source, in the terminal or as SVG, PNG or HTML
+    #[command(
+        after_help = "Examples:\n  smemlens heatmap report.ncu-rep --sass\n  smemlens heatmap report.ncu-rep -o report.html\n  smemlens heatmap report.ncu-rep --plot banks -o banks.png"
+    )]
+    Heatmap(Heatmap),
+    /// Wavefronts of an access that you describe, with no report
+    #[command(
+        after_help = "Examples:\n  smemlens predict --index 'tx*32+ty' --type float --block 32,8\n  smemlens predict --index 'store:ty*N+tx' --index 'tx*N+ty' --let N=16 --block 16,16\n  smemlens predict --index '2*s*tid' --let s=1,2,4,8 --if '2*s*tid<256' --block 256\n  smemlens predict --op LDSM.4 --type half --index 'lane%16*64 + lane/16*8'\n  smemlens predict --op LDS.64 --addresses 0,128,256,384"
+    )]
+    Predict(Predict),
+    /// What a change did to conflicts, time and resources
+    #[command(
+        after_help = "Examples:\n  smemlens diff before.ncu-rep after.ncu-rep\n  smemlens diff report.ncu-rep --pair transpose_naive=transpose_padded\n  smemlens diff runs.db --run main --run latest"
+    )]
+    Diff(Diff),
+    /// A gate for CI: fails on address conflicts, never on the hardware counter
+    #[command(
+        after_help = "Examples:\n  smemlens check report.ncu-rep\n  smemlens check report.ncu-rep --min-saving 5% --ignore data-dependent\n  smemlens check report.ncu-rep --baseline main.ncu-rep --format github\n\nExit status: 0 passed, 1 conflicts, 2 bad usage or input, 3 not enough data to judge."
+    )]
+    Check(Check),
+    /// Keep runs in an SQLite store, which every command reads
+    #[command(after_help = "Example:\n  smemlens import report.ncu-rep --db runs.db --label main")]
+    Import(Import),
+    /// Ask reports or a store in SQL
+    #[command(
+        override_usage = "smemlens query [OPTIONS] <INPUT>... <NAME>\n       smemlens query [OPTIONS] <INPUT>... --sql <SQL>\n       smemlens query --list"
+    )]
+    #[command(
+        after_help = "Examples:\n  smemlens query report.ncu-rep worst-lines\n  smemlens query runs.db --sql 'SELECT kernel, excess FROM launches'"
+    )]
+    Query(Query),
+    /// Tables of launches, lines and instructions, as Parquet or CSV
+    #[cfg(feature = "export")]
+    #[command(
+        after_help = "Examples:\n  smemlens export runs.db -o tables\n  smemlens export report.ncu-rep --table lines -o lines.csv\n  smemlens export reports --by kernel -o kernels.parquet"
+    )]
+    Export(Export),
+    /// The least that ncu must collect for a full answer
+    #[command(
+        after_help = "The whole capture:\n  nvcc -O3 -lineinfo kernel.cu -o program\n  ncu --metrics $(smemlens metrics) --import-source yes -o report ./program\n  smemlens explain report.ncu-rep"
+    )]
+    Metrics {
+        /// Add the counter of lost arbitration, which only some GPUs have (H100, B200, RTX 50)
+        #[arg(long)]
+        arbitration: bool,
+    },
+    /// The JSON Schema of what triage and explain print
+    Schema,
+    /// Completions for a shell
+    #[command(
+        after_help = "Example:\n  smemlens completions bash > ~/.local/share/bash-completion/completions/smemlens"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// The man page, or with a folder one for each command
+    #[command(after_help = "Examples:\n  smemlens man | man -l -\n  smemlens man ~/.local/share/man/man1")]
+    Man { directory: Option<PathBuf> },
+    /// Help on a command, or the manual page of a finding
+    Help {
+        #[arg(value_name = "COMMAND|CODE")]
+        topic: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Args)]
+pub struct Printing {
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Inputs {
+    /// A report, a CSV or text page, an SQLite file, a folder of them, or - for standard input
+    #[arg(value_name = "INPUT", required = true)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading")]
+pub struct Reading {
+    /// Only kernels whose name matches
+    #[arg(long, short, value_name = "REGEX")]
+    pub kernel: Option<Regex>,
+    /// Only these launches, as ncu numbers them
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pub launch: Vec<u32>,
+    /// Only launches inside this NVTX range; write nested ones as OUTER/INNER
+    #[arg(long, value_name = "RANGE")]
+    pub nvtx: Option<String>,
+    /// Only this run of a store: a label, a number or `latest`
+    #[arg(long, value_name = "RUN")]
+    pub run: Vec<String>,
+    /// Where to find source files that the report does not hold
+    #[arg(long, value_name = "[OLD=]DIR")]
+    pub source_root: Vec<SourceRoot>,
+    /// A kernel argument that addresses depend on; N counts from 0, and +N is a byte offset
+    #[arg(long = "arg", value_name = "N=VALUE", value_parser = values::argument)]
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Args)]
+pub struct Triage {
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// One line in detail: its instructions, call sites and bank map
+    #[arg(long, value_name = "FILE:N")]
+    pub line: Option<LineChoice>,
+    /// Also predict both parts of the counter at this grid size
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub grid: Option<Dim3>,
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Heatmap {
+    /// Write a .svg, .png or .html file
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Which picture: source lines by launches (the default), an access's bank map, or conflicts by grid size
+    #[arg(long, requires = "output", value_parser = values::one_of::<Plot>())]
+    pub plot: Option<Plot>,
+    /// Open each line into its instructions
+    #[arg(long, conflicts_with = "output")]
+    pub sass: bool,
+    /// Only this line
+    #[arg(long, value_name = "FILE:N")]
+    pub line: Option<LineChoice>,
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("access").required(true).args(["index", "addresses"]))]
+pub struct Predict {
+    /// An element's index: a C expression over tx ty tz tid lane warp. Repeat it for each access to
+    /// the array; a prefix (load:, store:, atomic: or an opcode) sets that one's kind
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub index: Vec<String>,
+    /// Each lane's byte address, lane 0 first; lanes without one are inactive
+    #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = values::address)]
+    pub addresses: Vec<u32>,
+    /// The element's C type, or its size in bytes [default: float, or the width of --op]
+    #[arg(long = "type", value_name = "TYPE", value_parser = values::element)]
+    pub element_bytes: Option<u32>,
+    /// The instruction, such as LDS.128, STS.U8, LDSM.4, ATOMS.CAS or LDGSTS.128
+    #[arg(long, value_parser = values::op)]
+    pub op: Option<SharedOp>,
+    /// The access is a store
+    #[arg(long, conflicts_with = "op")]
+    pub store: bool,
+    /// The block's size
+    #[arg(long, value_name = "X[,Y,Z]", default_value = "32")]
+    pub block: Dim3,
+    /// A constant (N=32), or a loop's values (k=0..32, k=0..32:8, s=1,2,4); a range leaves out its end
+    #[arg(long = "let", short = 'D', value_name = "NAME=VALUES", visible_aliases = ["define", "for"], value_parser = values::binding)]
+    pub bindings: Vec<Binding>,
+    /// Only threads for which this holds take part
+    #[arg(long = "if", value_name = "EXPR")]
+    pub condition: Option<String>,
+    /// The active lanes
+    #[arg(long, value_name = "HEX", default_value = "ffffffff", value_parser = values::mask)]
+    pub mask: u32,
+    /// Elements in a row, for the padding [default: from the index]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    pub row: Option<u32>,
+    /// The architecture; all from sm_50 on have the same banks
+    #[arg(long, value_name = "SM", default_value = "sm_90")]
+    pub arch: Arch,
+    /// The bank mode of sm_3x, in bytes
+    #[arg(long, value_enum, default_value = "4", visible_alias = "bank-mode")]
+    pub bank_size: BankSize,
+    #[command(flatten)]
+    pub printing: Printing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum BankSize {
+    #[value(name = "4")]
+    Four,
+    #[value(name = "8")]
+    Eight,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The earlier input; put the pages of one run in a folder. Of two --run, it takes the first
+    pub before: PathBuf,
+    /// The later input [default: the same]
+    pub after: Option<PathBuf>,
+    /// A kernel that was renamed; a number names a launch
+    #[arg(long, value_name = "A=B")]
+    pub pair: Vec<Pair>,
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum CheckFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    /// Annotations for GitHub Actions
+    Github,
+    /// For code scanning
+    Sarif,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Let a line take up to this multiple of its ideal
+    #[arg(long, value_name = "RATIO", value_parser = values::ratio)]
+    pub max_ratio: Option<f64>,
+    /// Let a launch pass if fixing it would save less of its time, as in 5% or 0.05
+    #[arg(long, value_name = "SHARE", value_parser = values::share)]
+    pub min_saving: Option<f64>,
+    /// Let lines with this finding pass; `smemlens help` lists the codes
+    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true, value_parser = values::one_of::<Code>())]
+    pub ignore: Vec<Code>,
+    /// Fail only on what got worse since this input
+    #[arg(long, value_name = "INPUT")]
+    pub baseline: Vec<PathBuf>,
+    /// The run to take from a baseline that is a store
+    #[arg(long, value_name = "RUN", requires = "baseline", default_value = "latest")]
+    pub baseline_run: String,
+    /// A kernel that was renamed since the baseline
+    #[arg(long, value_name = "A=B", requires = "baseline")]
+    pub pair: Vec<Pair>,
+    /// How to print the outcome
+    #[arg(long, value_enum, default_value_t)]
+    pub format: CheckFormat,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// The store, which is made if it does not exist
+    #[arg(long, value_name = "FILE")]
+    pub db: PathBuf,
+    /// A name for --run to pick these runs by
+    #[arg(long, value_name = "NAME")]
+    pub label: Option<String>,
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[derive(Args)]
+pub struct Query {
+    /// Inputs, and last the name of a query unless --sql gives one
+    #[arg(value_name = "INPUT", required_unless_present = "list")]
+    pub paths: Vec<PathBuf>,
+    /// One statement over the views launches, lines and instructions
+    #[arg(long, allow_hyphen_values = true)]
+    pub sql: Option<String>,
+    /// List the named queries
+    #[arg(long, conflicts_with = "sql")]
+    pub list: bool,
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[cfg(feature = "export")]
+#[derive(Args)]
+pub struct Export {
+    /// A folder for all tables, or a .parquet or .csv file for one
+    #[arg(long, short, value_name = "PATH")]
+    pub output: PathBuf,
+    /// The type of the files in a folder [default: parquet]
+    #[arg(long, value_parser = values::one_of::<FileType>())]
+    pub format: Option<FileType>,
+    /// Only this table [default for a file: the one that its name says, else launches]
+    #[arg(long, value_parser = values::one_of::<Table>())]
+    pub table: Option<Table>,
+    /// Medians and spreads over the repeated launches of each kernel and shape
+    #[arg(long, value_enum, conflicts_with = "table")]
+    pub by: Option<Grouping>,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+#[cfg(feature = "export")]
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Grouping {
+    Kernel,
+}

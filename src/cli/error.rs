@@ -1,0 +1,40 @@
+//! Why a command could not do its job.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::compare::diff::UnknownKernel;
+use crate::diagnose::predict::PredictError;
+use crate::render::plot::PlotError;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CliError {
+    /// No input could be read, and each has had its message.
+    #[error("nothing could be read")]
+    AlreadySaid,
+    #[error("{0}")]
+    Usage(String),
+    #[error("none of the {0} launches matches --kernel, --launch and --nvtx")]
+    NothingSelected(usize),
+    #[error("no shared access comes from {0}; `smemlens heatmap` shows the lines that have one")]
+    NoSuchLine(String),
+    #[error("{} is an input, and was not overwritten", .0.display())]
+    WouldOverwrite(PathBuf),
+    #[error("cannot write {}: {source}", .path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{}: {source}", .path.display())]
+    StoreFile { path: PathBuf, source: StoreError },
+    #[error("cannot print: {0}")]
+    Print(#[from] io::Error),
+    #[error(transparent)]
+    Predict(#[from] PredictError),
+    #[error(transparent)]
+    Plot(#[from] PlotError),
+    #[error(transparent)]
+    Pair(#[from] UnknownKernel),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+}

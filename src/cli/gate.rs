@@ -1,0 +1,77 @@
+//! `diff` and `check`.
+
+use std::slice;
+
+use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
+use super::error::CliError;
+use super::inputs::Reader;
+use super::{Exit, output};
+use crate::compare::check::{self, Gate, Status};
+use crate::compare::diff;
+use crate::diagnose::Depth;
+use crate::load::path_in_checkout;
+use crate::render::{self, annotations};
+
+pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut Reader) -> Result<(), CliError> {
+    if after.is_none() && pair.is_empty() && reading.run.len() < 2 || reading.run.len() > 2 {
+        return Err(CliError::Usage(
+            "give two inputs, or --run twice for a store, or --pair A=B for two kernels of one report".into(),
+        ));
+    }
+    let after = after.as_ref().unwrap_or(before);
+    let is_one_run = before == after && reading.run.len() < 2;
+    let mut side = |path, run: Option<&String>| {
+        reader.report(
+            slice::from_ref(path),
+            &Reading { run: run.into_iter().cloned().collect(), ..reading.clone() },
+            Depth::Counts,
+        )
+    };
+    let earlier = side(before, reading.run.first())?;
+    let later = if is_one_run { earlier.clone() } else { side(after, reading.run.last())? };
+    let diff = diff::diff(&earlier, &later, pair, is_one_run && !pair.is_empty())?;
+    output::print(printing.format, &diff, |_| render::diff::diff(&diff))
+}
+
+pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
+    let reading = &arguments.inputs.reading;
+    let report = reader.report(&arguments.inputs.paths, reading, Depth::Fixes)?;
+    if report.launches().is_empty() {
+        return Err(CliError::Usage(
+            "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
+        ));
+    }
+    // Launches are numbered anew in each run, and kernels that the filters leave out do no harm.
+    let of_baseline = Reading {
+        kernel: None,
+        launch: Vec::new(),
+        nvtx: None,
+        run: vec![arguments.baseline_run.clone()],
+        ..reading.clone()
+    };
+    let baseline = (!arguments.baseline.is_empty())
+        .then(|| reader.report(&arguments.baseline, &of_baseline, Depth::Counts))
+        .transpose()?;
+    let Check { max_ratio, min_saving, .. } = *arguments;
+    let outcome = check::check(
+        &report,
+        &Gate { max_ratio, min_saving, ignore: &arguments.ignore, baseline: baseline.as_ref(), pairs: &arguments.pair },
+    )?;
+
+    let relocate = |path: &str| path_in_checkout(path, &reading.source_root);
+    let print = |format| output::print(format, &outcome, |_| render::check::check(&outcome));
+    match arguments.format {
+        CheckFormat::Text => print(Format::Text),
+        CheckFormat::Json => print(Format::Json),
+        CheckFormat::Markdown => print(Format::Markdown),
+        CheckFormat::Github => output::to_stdout(|output| annotations::write_github(&outcome, &relocate, output)),
+        CheckFormat::Sarif => {
+            output::to_stdout(|output| render::write_json(&annotations::sarif(&outcome, &relocate), output))
+        }
+    }?;
+    Ok(match outcome.status {
+        Status::Passed => Exit::Done,
+        Status::Failed => Exit::FoundConflicts,
+        Status::Undetermined => Exit::CannotJudge,
+    })
+}

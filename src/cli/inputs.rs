@@ -1,0 +1,63 @@
+//! Reads a command's inputs and answers them, saying what went wrong on the way.
+
+use std::path::PathBuf;
+
+use super::arguments::Reading;
+use super::error::CliError;
+use super::output;
+use super::progress::{Amount, with_progress};
+use crate::diagnose::{Depth, Options, Report, diagnose};
+use crate::load::{self, Selection};
+use crate::profile::{Dim3, Profile};
+use crate::render::printable;
+use crate::store::RunChoice;
+
+/// A bad file is reported and the run goes on; this remembers it for the exit status.
+#[derive(Default)]
+pub struct Reader {
+    pub had_errors: bool,
+    /// Every file that has been read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Reading {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            kernel: self.kernel.clone(),
+            launches: self.launch.clone(),
+            nvtx: self.nvtx.clone(),
+            runs: self.run.iter().cloned().map(RunChoice).collect(),
+        }
+    }
+}
+
+impl Reader {
+    pub fn profiles(&mut self, paths: &[PathBuf], reading: &Reading) -> Result<Vec<Profile>, CliError> {
+        let bytes = || Amount::Bytes(paths.iter().map(|path| load::size(path)).sum());
+        let mut loaded =
+            with_progress("reading", bytes, |read| load::load(paths, &reading.selection(), &reading.source_root, read));
+        for error in &loaded.errors {
+            if error.is_partial() { output::warning(error) } else { output::error(error) }
+        }
+        self.had_errors |= !loaded.errors.is_empty();
+        self.files.append(&mut loaded.files);
+        match loaded.profiles.iter().any(|profile| !profile.launches.is_empty()) {
+            false if loaded.filtered_out > 0 => Err(CliError::NothingSelected(loaded.filtered_out)),
+            false if loaded.profiles.is_empty() && self.had_errors => Err(CliError::AlreadySaid),
+            _ => Ok(loaded.profiles),
+        }
+    }
+
+    pub fn report(&mut self, paths: &[PathBuf], reading: &Reading, depth: Depth) -> Result<Report, CliError> {
+        Ok(answer(&self.profiles(paths, reading)?, reading, depth, None))
+    }
+}
+
+pub fn answer(profiles: &[Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Report {
+    let options = Options { depth, arguments: reading.arguments.clone(), grid };
+    let launches = || Amount::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
+    let report =
+        with_progress("analysing", launches, |done| diagnose(profiles, &options, &|launches| done(launches as u64)));
+    report.warnings().iter().for_each(|warning| output::warning(&printable(warning)));
+    report
+}

@@ -1,0 +1,71 @@
+//! Arguments and dispatch.
+
+mod about;
+mod answers;
+mod arguments;
+mod error;
+mod gate;
+mod inputs;
+mod output;
+mod predict;
+mod progress;
+mod runs;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::arguments::{Cli, Command};
+use self::error::CliError;
+use self::inputs::Reader;
+
+/// How a command ended.
+#[derive(Clone, Copy)]
+enum Exit {
+    Done,
+    CannotJudge,
+    FoundConflicts,
+    BadInput,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut reader = Reader::default();
+    let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
+        Ok(exit) => exit,
+        Err(CliError::AlreadySaid) => Exit::BadInput,
+        Err(error) => {
+            output::error(&error);
+            Exit::BadInput
+        }
+    };
+    ExitCode::from(match if reader.had_errors { Exit::BadInput } else { exit } {
+        Exit::Done => 0,
+        Exit::FoundConflicts => 1,
+        Exit::BadInput => 2,
+        Exit::CannotJudge => 3,
+    })
+}
+
+fn dispatch(command: Command, reader: &mut Reader) -> Result<Exit, CliError> {
+    match command {
+        Command::Check(arguments) => return gate::check(&arguments, reader),
+        Command::Diff(arguments) => gate::diff(&arguments, reader),
+        Command::Triage(arguments) => answers::triage(&arguments, reader),
+        Command::Explain(arguments) => answers::explain(&arguments, reader),
+        Command::Heatmap(arguments) => answers::heatmap(&arguments, reader),
+        Command::Predict(arguments) => predict::predict(arguments),
+        Command::Import(arguments) => runs::import(&arguments, reader),
+        Command::Query(arguments) => runs::query(arguments, reader),
+        #[cfg(feature = "export")]
+        Command::Export(arguments) => runs::export(&arguments, reader),
+        Command::Metrics { arbitration } => about::metrics(arbitration),
+        Command::Schema => about::schema(),
+        Command::Completions { shell } => about::completions(shell),
+        Command::Man { directory } => about::man(directory.as_deref()),
+        Command::Help { topic } => about::help(topic.as_deref()),
+    }
+    .map(|()| Exit::Done)
+}

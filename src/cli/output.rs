@@ -1,0 +1,98 @@
+//! Standard output, standard error and files.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anstream::{AutoStream, ColorChoice};
+use serde::Serialize;
+
+use super::arguments::Format;
+use super::error::CliError;
+use crate::render::{self, Document, printable};
+
+/// The terminal's width, which `COLUMNS` overrides; none in a pipe.
+pub fn width() -> Option<usize> {
+    let of_terminal = || {
+        terminal_size::terminal_size_of(io::stdout())
+            .filter(|_| io::stdout().is_terminal())
+            .map(|(width, _)| width.0.into())
+    };
+    std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok())
+        .or_else(of_terminal)
+        .filter(|&width| width > 0)
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), CliError> {
+    let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_text(document: &Document) -> Result<(), CliError> {
+    let colour = AutoStream::choice(&io::stdout());
+    let mut text =
+        AutoStream::new(Vec::new(), if colour == ColorChoice::Never { colour } else { ColorChoice::AlwaysAnsi });
+    render::write_text(document, width(), &mut text)?;
+    to_stdout(|output| output.write_all(&text.into_inner()))
+}
+
+/// Prints `value` as JSON, or else the document that tells it.
+pub fn print(
+    format: Format,
+    value: &impl Serialize,
+    document: impl FnOnce(Option<usize>) -> Document,
+) -> Result<(), CliError> {
+    match format {
+        Format::Json => to_stdout(|output| render::write_json(value, output)),
+        Format::Markdown => to_stdout(|output| render::write_markdown(&document(None), output)),
+        Format::Text => print_text(&document(width())),
+    }
+}
+
+fn complain(level: &str, colour: anstyle::AnsiColor, message: &dyn Display) {
+    let style = colour.on_default().bold();
+    let lines: Vec<_> = message.to_string().lines().map(|line| printable(line).into_owned()).collect();
+    // If standard error is gone too, there is nobody left to tell.
+    writeln!(anstream::stderr(), "{style}{level}:{style:#} {}", lines.join("\n")).ok();
+}
+
+pub fn error(message: &dyn Display) {
+    complain("error", anstyle::AnsiColor::Red, message);
+}
+
+pub fn warning(message: &dyn Display) {
+    complain("warning", anstyle::AnsiColor::Yellow, message);
+}
+
+pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<(), CliError> {
+    let is_input = path
+        .canonicalize()
+        .is_ok_and(|real| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)));
+    if is_input { Err(CliError::WouldOverwrite(path.into())) } else { Ok(()) }
+}
+
+/// Writes a file whole or not at all, and never over one of `inputs`.
+pub fn write_file(
+    path: &Path,
+    inputs: &[PathBuf],
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), CliError> {
+    refuse_input(path, inputs)?;
+    let replace = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // Made as an ordinary file is, and not readable by its owner alone.
+        let mut file =
+            tempfile::Builder::new().prefix(".smemlens").make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut buffered = BufWriter::new(file.as_file_mut());
+        write(&mut buffered)?;
+        buffered.into_inner()?.sync_all()?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|source| CliError::Write { path: path.into(), source })
+}

@@ -1,0 +1,120 @@
+//! `import`, `query` and `export`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::arguments::{Import, Query, Reading};
+use super::error::CliError;
+use super::inputs::{Reader, answer};
+use super::output;
+use super::progress::{Amount, with_progress};
+use crate::diagnose::Depth;
+use crate::diagnose::words::counted;
+use crate::load;
+use crate::render::{Document, rows};
+use crate::store::Store;
+use crate::store::query::NAMED;
+
+const MAX_QUERY_ROWS: usize = 1_000_000;
+
+pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Reader) -> Result<(), CliError> {
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
+    let report = answer(&profiles, &inputs.reading, Depth::Fixes, None);
+    let write = |_: &(dyn Fn(u64) + Sync)| Store::create(db)?.import(&profiles, &report, label.as_deref());
+    let added = with_progress("importing", || Amount::Unknown, write)
+        .map_err(|source| CliError::StoreFile { path: db.clone(), source })?;
+
+    let mut document = Document::default();
+    let mut runs = Vec::new();
+    for (profile, added) in profiles.iter().zip(added) {
+        let what = if profile.launches.is_empty() {
+            counted(profile.timeline.len() as u64, "kernel time")
+        } else {
+            counted(profile.launches.len() as u64, "launch")
+        };
+        document.say(if added.is_new {
+            format!("{}: added as run {}, with {what}.", profile.input, added.run)
+        } else {
+            format!("{}: already there, as run {}.", profile.input, added.run)
+        });
+        runs.push(json!({"input": profile.input, "run": added.run, "added": added.is_new, "launches": profile.launches.len()}));
+    }
+    output::print(printing.format, &json!({"runs": runs}), |_| document)
+}
+
+/// A whole store is asked as it is; anything else is first put in a temporary one.
+fn as_store(paths: &[PathBuf], reading: &Reading, reader: &mut Reader) -> Result<Store, CliError> {
+    if let [path] = paths
+        && reading.selection().admits_all()
+        && load::is_store(path)
+    {
+        reader.files.push(path.clone());
+        return Store::open(path).map_err(|source| CliError::StoreFile { path: path.clone(), source });
+    }
+    let profiles = reader.profiles(paths, reading)?;
+    Ok(Store::temporary(&profiles, &answer(&profiles, reading, Depth::Fixes, None))?)
+}
+
+pub fn query(Query { mut paths, sql, list, printing, reading }: Query, reader: &mut Reader) -> Result<(), CliError> {
+    let result = if list {
+        rows::named()
+    } else {
+        let sql = match &sql {
+            Some(sql) => sql,
+            None => named(&paths.pop().unwrap_or_default().to_string_lossy())?,
+        };
+        if paths.is_empty() {
+            return Err(CliError::Usage("give an input before the name of the query".into()));
+        }
+        let store = as_store(&paths, &reading, reader)?;
+        with_progress("querying", || Amount::Unknown, |_| store.query(sql, MAX_QUERY_ROWS))?
+    };
+    output::print(printing.format, &rows::objects(&result), |_| rows::table(&result))
+}
+
+fn named(name: &str) -> Result<&'static str, CliError> {
+    let names = || NAMED.iter().map(|query| query.name).collect::<Vec<_>>().join(", ");
+    let found = NAMED.iter().find(|query| query.name == name.trim_end_matches(".sql").replace('_', "-"));
+    found.map(|query| query.sql).ok_or_else(|| {
+        CliError::Usage(format!("`{name}` is no named query; end with one of {}, or give --sql", names()))
+    })
+}
+
+#[cfg(feature = "export")]
+pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Result<(), CliError> {
+    use crate::store::export::{self, FileType, Table};
+
+    let path = &arguments.output;
+    let part = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().to_lowercase();
+    let chosen = arguments.by.map(|_| Table::Kernels).or(arguments.table);
+    let (file_type, files) = match (part(path.extension()).parse(), arguments.format) {
+        (Ok(named), Some(asked)) if named != asked => {
+            return Err(CliError::Usage(format!("--format says {asked}, but the file's name says {named}")));
+        }
+        (Ok(file_type), _) => {
+            (file_type, vec![(chosen.or(part(path.file_stem()).parse().ok()).unwrap_or(Table::Launches), path.clone())])
+        }
+        (Err(_), asked) => {
+            let file_type = asked.unwrap_or(FileType::Parquet);
+            let tables = chosen.map_or(vec![Table::Launches, Table::Lines, Table::Instructions], |table| vec![table]);
+            (file_type, tables.into_iter().map(|table| (table, path.join(format!("{table}.{file_type}")))).collect())
+        }
+    };
+    let store = as_store(&arguments.inputs.paths, &arguments.inputs.reading, reader)?;
+    files.iter().try_for_each(|(_, file)| output::refuse_input(file, &reader.files))?;
+    if files[0].1 != *path {
+        std::fs::create_dir_all(path).map_err(|source| CliError::Write { path: path.clone(), source })?;
+    }
+    let mut document = Document::default();
+    for (table, file) in files {
+        output::write_file(&file, &reader.files, |output| {
+            let rows =
+                with_progress("exporting", || Amount::Unknown, |_| export::write(&store, table, file_type, output))
+                    .map_err(std::io::Error::other)?;
+            document.say(format!("{}: {}", file.display(), counted(rows as u64, "row")));
+            Ok(())
+        })?;
+    }
+    output::print_text(&document)
+}

@@ -1,0 +1,130 @@
+//! The text of an option to a plain value.
+
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use crate::cubin::tidy_path;
+use crate::diagnose::predict::Binding;
+use crate::expr::{Expr, type_bytes};
+use crate::profile::{AccessKind, Location, SharedOp};
+use crate::replay::{Argument, ArgumentName};
+use crate::sass::shared_op;
+
+const MAX_LOOP_VALUES: usize = 1 << 16;
+
+/// A variant of an enum that knows nothing of clap.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}
+
+/// `FILE:N`, where FILE is any end of the path; or `N` in any file.
+#[derive(Clone, Debug)]
+pub struct LineChoice {
+    file: String,
+    line: u32,
+}
+
+impl LineChoice {
+    pub fn matches(&self, place: &Location) -> bool {
+        let ends_with = |path: &str, end: &str| {
+            path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+        };
+        place.line == self.line
+            && (self.file.is_empty() || ends_with(&place.file, &self.file) || ends_with(&self.file, &place.file))
+    }
+}
+
+impl FromStr for LineChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (file, line) = text.rsplit_once(':').unwrap_or(("", text));
+        Ok(Self {
+            file: tidy_path("", file),
+            line: line.parse().map_err(|_| "expected a file and a line, as in transpose.cu:19")?,
+        })
+    }
+}
+
+impl std::fmt::Display for LineChoice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+fn number(text: &str) -> Result<i64, String> {
+    let value = text.parse::<Expr>().ok().and_then(|expression| expression.evaluate(&|_| None).ok());
+    value.ok_or_else(|| format!("`{}` is not a whole number", text.trim()))
+}
+
+pub fn argument(text: &str) -> Result<Argument, String> {
+    let (name, value) = text.split_once('=').ok_or("expected a position and a value, as in 3=32")?;
+    let place = u32::try_from(number(name)?).map_err(|_| "a position counts from 0")?;
+    Ok(Argument {
+        name: if name.starts_with('+') { ArgumentName::Offset(place) } else { ArgumentName::Position(place) },
+        value: number(value)?,
+    })
+}
+
+pub fn binding(text: &str) -> Result<Binding, String> {
+    let (name, values) = text.split_once('=').ok_or("expected a name and its values, as in N=32 or k=0..32")?;
+    let values: Vec<_> = match values.split_once("..") {
+        Some((first, rest)) => {
+            let (end, step) = rest.split_once(':').unwrap_or((rest, "1"));
+            let step = usize::try_from(number(step)?).ok().filter(|&step| step > 0).ok_or("a step is above 0")?;
+            let end = end
+                .strip_prefix('=')
+                .map_or_else(|| number(end), |last| number(last).map(|last| last.saturating_add(1)))?;
+            (number(first)?..end).step_by(step).take(MAX_LOOP_VALUES + 1).collect()
+        }
+        None => values.split(',').map(number).collect::<Result<_, _>>()?,
+    };
+    if values.is_empty() || values.len() > MAX_LOOP_VALUES {
+        return Err(format!("a loop has 1 to {MAX_LOOP_VALUES} values"));
+    }
+    Ok(Binding { name: name.trim().into(), values })
+}
+
+pub fn address(text: &str) -> Result<u32, String> {
+    u32::try_from(number(text)?).map_err(|_| "an address lies between 0 and 2^32".into())
+}
+
+pub fn mask(text: &str) -> Result<u32, &'static str> {
+    u32::from_str_radix(text.trim_start_matches("0x").trim_start_matches("0X"), 16)
+        .map_err(|_| "expected up to 8 hexadecimal digits, as in 0000ffff")
+}
+
+pub fn element(text: &str) -> Result<u32, String> {
+    match text.parse().ok().or_else(|| type_bytes(text)) {
+        Some(bytes @ (1 | 2 | 4 | 8 | 16)) => Ok(bytes),
+        Some(bytes) => {
+            Err(format!("no one instruction moves {bytes} bytes; index its fields, as in --type float --index '3*tx'"))
+        }
+        None => Err("expected a type such as float, double, half, int4 or char, or a size in bytes".into()),
+    }
+}
+
+pub fn op(text: &str) -> Result<SharedOp, &'static str> {
+    let op = shared_op(&text.to_uppercase()).filter(|op| op.kind != AccessKind::TensorRead);
+    op.ok_or("expected LDS, STS, LDSM, STSM, ATOMS or LDGSTS with its suffixes, as in LDS.128 or LDSM.4")
+}
+
+pub fn ratio(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches(['x', '×'])
+        .parse()
+        .ok()
+        .filter(|&ratio| ratio >= 1.0)
+        .ok_or("expected a multiple of the ideal, 1 or more")
+}
+
+/// A bare number from 1 on can only be meant as a percentage.
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    let number: Option<f64> = text.trim_end_matches('%').parse().ok();
+    let share = number.map(|number| if text.ends_with('%') || number >= 1.0 { number / 100.0 } else { number });
+    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share of the time, as in 5% or 0.05")
+}

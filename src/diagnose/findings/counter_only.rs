@@ -1,0 +1,34 @@
+use super::Facts;
+use crate::diagnose::answer::Verdict;
+use crate::diagnose::words::{counted, rival};
+
+manual! {
+    /// The hardware counted conflicts, but every access is at its ideal.
+    ///
+    /// ncu has two unrelated measurements. The Source page computes conflicts from the lanes' addresses.
+    /// The Details page reads a counter in L1, which also counts each time that a request lost its banks to
+    /// other traffic and went again: data arriving from L2, global stores leaving, new blocks starting.
+    /// That part depends on timing and differs from run to run.
+    ///
+    /// No padding or swizzle changes it, and it costs little. Judge a layout by the excess alone.
+}
+
+pub fn check(facts: &Facts<'_>) -> Vec<String> {
+    let answer = facts.answer;
+    let Some(ledger) = answer.ledger.as_ref().filter(|_| answer.verdict == Verdict::CounterOnly) else {
+        return Vec::new();
+    };
+    let counter = counted(ledger.counter, "conflict");
+    if ledger.masked > 0 {
+        return vec![format!(
+            "The Details page shows {counter} and the Source page none, because its ideal for wide loads is generous: lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it."
+        )];
+    }
+    let chiefly = answer
+        .arbitration
+        .rival
+        .map_or(String::new(), |chief| format!(" (here chiefly {}, by our estimate)", rival(chief)));
+    vec![format!(
+        "The Details page shows {counter} and the Source page none, and both are right. The Source page counts conflicts between the lanes of a request. The Details page reads a hardware counter that also counts requests which lost their turn to other L1 traffic{chiefly}. No layout changes those."
+    )]
+}

@@ -1,0 +1,177 @@
+//! Sets the arbitration model beside what a launch counted, at its own size and at another.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::ledger::{Ledger, Part};
+use crate::correlate::Access;
+use crate::model::Estimate;
+use crate::model::arbitration::{Prediction, Rival, Traffic, predict};
+use crate::profile::{Arch, Dim3, Launch, Metric, Offset, total};
+use crate::sass::{Action, Listing};
+
+/// Below this a count says too little to correct the model by, or to contradict it.
+pub const SIGNIFICANT: u64 = 2000;
+
+/// Conflicts that other L1 traffic causes.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Expectation {
+    /// The counter minus the excess that it sees; null where the two cannot be told apart.
+    pub observed: Option<u64>,
+    pub predicted: Option<u64>,
+    pub low: Option<u64>,
+    pub high: Option<u64>,
+}
+
+impl Expectation {
+    fn new(observed: Option<u64>, estimate: Option<Estimate>) -> Self {
+        let part = |pick: fn(Estimate) -> f64| estimate.map(|estimate| pick(estimate) as u64);
+        Self { observed, predicted: part(|e| e.estimate), low: part(|e| e.low), high: part(|e| e.high) }
+    }
+
+    pub fn estimate(self) -> Option<Estimate> {
+        Some(Estimate { estimate: self.predicted? as f64, low: self.low? as f64, high: self.high? as f64 })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Arbitration {
+    #[serde(flatten)]
+    pub total: Expectation,
+    pub loads: Expectation,
+    /// With atomics and cp.async, where those were counted.
+    pub stores: Expectation,
+    /// The largest term of the prediction.
+    pub rival: Option<Rival>,
+    /// The GPU's own count of lost arbitration, where it has one. It includes global accesses.
+    pub counter: Option<u64>,
+}
+
+/// Both parts of the counter at a grid size that was not profiled.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Projection {
+    pub grid: Dim3,
+    pub waves: Option<f64>,
+    pub excess: Option<u64>,
+    pub other_traffic: Option<Estimate>,
+    pub assumptions: Vec<String>,
+}
+
+pub struct Interference<'a> {
+    launch: &'a Launch,
+    traffic: Option<Traffic>,
+    pub arbitration: Arbitration,
+}
+
+impl<'a> Interference<'a> {
+    pub fn new(launch: &'a Launch, accesses: &[Access<'_>], ledger: Option<&Ledger>) -> Self {
+        let traffic = traffic(launch, accesses);
+        let prediction = traffic.map(|traffic| predict(traffic, launch.arch == Some(Arch::MEASURED)));
+        let part = |parts: &[Part], pick: fn(Prediction) -> Estimate| {
+            let collected = parts
+                .iter()
+                .copied()
+                .filter(|&part| part == parts[0] || launch.metrics.get(part.conflicts()).is_some());
+            Expectation::new(
+                Ledger::of_parts(launch, accesses, collected.collect()).and_then(|ledger| ledger.other),
+                prediction.map(pick),
+            )
+        };
+        let arbitration = Arbitration {
+            total: Expectation::new(
+                ledger.and_then(|ledger| ledger.other),
+                prediction.map(|prediction| prediction.total),
+            ),
+            loads: part(&[Part::Loads], |prediction| prediction.loads),
+            stores: part(&[Part::Stores, Part::Atomics, Part::Copies], |prediction| prediction.stores),
+            rival: prediction.and_then(|prediction| prediction.rival),
+            counter: launch.metrics.count(Metric::ArbitrationConflicts),
+        };
+        Self { launch, traffic, arbitration }
+    }
+
+    pub fn project(&self, grid: Dim3) -> Option<Projection> {
+        let factor = grid.count() as f64 / self.launch.grid?.count() as f64;
+        let mut assumptions =
+            vec!["every block does the work of a profiled one, which a grid-stride loop does not".to_owned()];
+        let mut other_traffic =
+            self.traffic.map(|traffic| predict(traffic.scaled(factor), self.launch.arch == Some(Arch::MEASURED)).total);
+        let Expectation { observed, predicted, .. } = self.arbitration.total;
+        match observed.zip(predicted).filter(|&(observed, predicted)| observed.min(predicted) >= SIGNIFICANT) {
+            Some((observed, predicted)) => {
+                // The model's error for this kernel is known, which leaves that of the change in size.
+                let corrected = |model: Estimate| {
+                    Estimate { low: model.low.min(model.estimate / 3.0), high: model.estimate * 3.0, ..model }
+                        .scaled(observed as f64 / predicted as f64)
+                };
+                other_traffic = other_traffic.map(corrected);
+                assumptions.push("the model errs there by the factor by which it errs here".into());
+            }
+            None if other_traffic.is_some() => {
+                assumptions.push("this launch counted too little to correct the model by".into())
+            }
+            None => {}
+        }
+        assumptions.push("the same GPU, block size and cache hit rates".into());
+        let excess = self.launch.cost().map(|cost| (cost.excess as f64 * factor).round() as u64);
+        Some(Projection {
+            grid,
+            waves: self.launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
+            excess,
+            other_traffic,
+            assumptions,
+        })
+    }
+}
+
+fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
+    let metric = |metric| launch.metrics.get(metric);
+    let by_instruction = |parts: &[Part]| {
+        let wavefronts = |access: &Access<'_>| {
+            Some(if Part::of(access.kind()?).is_some_and(|part| parts.contains(&part)) {
+                access.cost.wavefronts?
+            } else {
+                0
+            })
+        };
+        accesses
+            .iter()
+            .map(wavefronts)
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
+            .map(|all| total(all) as f64)
+    };
+    let busiest = [Metric::DramUse, Metric::L2Use, Metric::L1Use, Metric::SmUse]
+        .into_iter()
+        .filter_map(|used| launch.metrics.fraction(used))
+        .fold(0.0, f64::max);
+    Some(Traffic {
+        fill_bytes: metric(Metric::FillBytes)?,
+        write_bytes: metric(Metric::WriteBytes)?,
+        loads: by_instruction(&[Part::Loads]).or(metric(Metric::LoadWavefronts))?,
+        stores: by_instruction(&[Part::Stores]).or(metric(Metric::StoreWavefronts))?,
+        updates: by_instruction(&[Part::Atomics, Part::Copies]).or(metric(Metric::AtomicWavefronts)).unwrap_or(0.0),
+        warps: launch.warps()? as f64,
+        block_threads: launch.block?.count() as f64,
+        waves: metric(Metric::Waves)?,
+        active_cycles: launch.metrics.active_cycles()?,
+        busy_cycles: launch.metrics.elapsed_cycles().unwrap_or(0.0) * busiest,
+        sms: metric(Metric::Sms)?,
+        shuffles: shuffles(launch) as f64,
+    })
+}
+
+fn shuffles(launch: &Launch) -> u64 {
+    total(launch.executions.iter().flat_map(|execution| {
+        let listing = Listing::new(&execution.function.code, launch.arch);
+        let is_shuffle = move |index| {
+            listing.at(Offset::of_index(index)).is_some_and(|instruction| instruction.action() == Action::Shuffle)
+        };
+        execution
+            .executed
+            .iter()
+            .enumerate()
+            .filter(move |&(index, &executed)| executed > 0 && is_shuffle(index))
+            .map(|(_, &executed)| executed)
+    }))
+}

@@ -1,0 +1,110 @@
+//! Figures as they stand in a sentence.
+
+use crate::model::Estimate;
+use crate::model::arbitration::Rival;
+use crate::model::time::Limit;
+
+/// `16,414,184`
+pub fn count(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `4 loads`, `1 launch`
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = if number == 1 {
+        ""
+    } else if noun.ends_with("ch") || noun.ends_with("ss") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// An estimated count, with no more digits than it deserves.
+pub fn roughly(number: f64) -> String {
+    let step = 10_f64.powf((number.max(10.0).log10().floor() - 1.0).max(0.0));
+    count(((number / step).round() * step) as u64)
+}
+
+/// `about 45,000 (9,200 to 220,000)`
+pub fn rough_range(estimate: Estimate) -> String {
+    if estimate.high == 0.0 {
+        return "about 0".into();
+    }
+    format!("about {} ({} to {})", roughly(estimate.estimate), roughly(estimate.low), roughly(estimate.high))
+}
+
+/// A share that is neither none nor all does not read as if it were.
+pub fn percent(fraction: f64) -> String {
+    match fraction * 100.0 {
+        percent if percent > 0.0 && percent < 0.5 => "<1%".into(),
+        percent if (99.5..100.0).contains(&percent) => ">99%".into(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// `48% (36–60%)`
+pub fn percent_range(share: Estimate) -> String {
+    format!("{:.0}% ({:.0}–{:.0}%)", share.estimate * 100.0, share.low * 100.0, share.high * 100.0)
+}
+
+/// `32`, `2.6`, `1.02`
+pub fn ratio(value: f64) -> String {
+    let text = if value < 1.1 { format!("{value:.2}") } else { format!("{value:.1}") };
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+pub fn duration(nanoseconds: u64) -> String {
+    match nanoseconds as f64 {
+        ns if ns < 1e6 => format!("{:.1} µs", ns / 1e3),
+        ns if ns < 1e9 => format!("{:.2} ms", ns / 1e6),
+        ns => format!("{:.2} s", ns / 1e9),
+    }
+}
+
+/// `a, b and 3 more`
+pub fn some_of(mut items: Vec<String>) -> String {
+    const SHOWN: usize = 3;
+    items.dedup();
+    let last = match items.len() {
+        0 | 1 => return items.concat(),
+        length if length > SHOWN => format!("{} more", items.drain(SHOWN - 1..).count()),
+        _ => items.pop().unwrap_or_default(),
+    };
+    format!("{} and {last}", items.join(", "))
+}
+
+pub fn limit(limit: Limit) -> &'static str {
+    match limit {
+        Limit::Dram => "DRAM",
+        Limit::L2 => "L2",
+        Limit::Compute => "the SM's instruction throughput",
+        Limit::L1 => "L1's remaining traffic",
+        Limit::Latency => "latency",
+    }
+}
+
+pub fn rival(rival: Rival) -> &'static str {
+    match rival {
+        Rival::FillsFromL2 => "fills from L2",
+        Rival::GlobalStores => "global stores leaving L1",
+        Rival::BlockTurnover => "new blocks starting",
+        Rival::Shuffles => "global traffic, against the kernel's shuffles",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!([count(0), count(57_329), roughly(57_329.0), roughly(7.0)], ["0", "57,329", "57,000", "7"]);
+        assert_eq!([ratio(32.0), ratio(2.625), ratio(1.02), ratio(10.0)], ["32", "2.6", "1.02", "10"]);
+        assert_eq!([percent(0.001), percent(0.999), percent(1.0)], ["<1%", ">99%", "100%"]);
+        assert_eq!(some_of(["a", "b", "c", "d"].map(String::from).into()), "a, b and 2 more");
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads Nsight Compute reports, and tells whether a CUDA kernel's shared-memory bank conflicts are
+//! real, on which line, why, what fixes them and what that is worth.
+//!
+//! The library is small on purpose: [`explain`] gives a [`Report`] with the main figures. A report
+//! also serialises, with serde, to all that `smemlens explain --format json` prints.
+//!
+//! ```
+//! use smemlens::Verdict;
+//!
+//! let report = smemlens::explain(["sample-reports/transpose.ncu-repz"])?;
+//! for launch in report.launches() {
+//!     if let (Verdict::AddressConflicts, Some(saved)) = (launch.verdict(), launch.time_saved()) {
+//!         println!("{}: fixing saves about {:.0}%", launch.kernel(), saved.estimate * 100.0);
+//!     }
+//! }
+//! assert_eq!(report.launches()[0].excess(), Some(16_252_928));
+//! # Ok::<(), smemlens::Error>(())
+//! ```
+
+// Data flows down this list: a module imports only from those above it.
+mod profile;
+
+mod model;
+
+mod expr;
+
+mod cubin;
+
+mod sass;
+
+mod import;
+
+mod correlate;
+
+mod replay;
+
+mod fix;
+
+mod diagnose;
+
+mod compare;
+
+mod store;
+
+mod load;
+
+mod render;
+
+mod cli;
+
+use std::path::PathBuf;
+
+#[doc(hidden)]
+pub use crate::cli::main;
+pub use crate::diagnose::{Answer, Report, Verdict};
+pub use crate::load::Error;
+pub use crate::model::Estimate;
+
+/// Answers for every launch in `inputs`: reports, pages, stores or folders of them.
+///
+/// Pages of one run are joined. Source files that a report names and does not hold are read from
+/// disk if they are unchanged since they were compiled.
+///
+/// # Errors
+///
+/// If any input is missing, foreign, cut off or past a limit.
+pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Report, Error> {
+    let inputs: Vec<_> = inputs.into_iter().map(Into::into).collect();
+    let loaded = load::load(&inputs, &load::Selection::default(), &[], &|_| {});
+    match loaded.errors.into_iter().next() {
+        Some(error) => Err(error),
+        None => Ok(diagnose::diagnose(&loaded.profiles, &diagnose::Options::default(), &|_| {})),
+    }
+}

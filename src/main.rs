@@ -1,0 +1,5 @@
+//! The `smemlens` command.
+
+fn main() -> std::process::ExitCode {
+    smemlens::main()
+}

@@ -1,0 +1,67 @@
+//! The source around a launch's shared accesses. Nothing else of a file is ever shown.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::clipped;
+use crate::diagnose::{Answer, Line};
+use crate::profile::Location;
+
+/// Lines shown before and after each access.
+const CONTEXT: u32 = 2;
+/// A minified or generated line is cut here.
+const MAX_COLUMNS: usize = 400;
+
+pub struct Excerpt<'a> {
+    /// None for instructions without line information.
+    pub file: Option<&'a str>,
+    pub rows: Vec<Row<'a>>,
+}
+
+pub struct Row<'a> {
+    /// The line's number, or the instruction's offset.
+    pub number: String,
+    pub text: String,
+    pub line: Option<&'a Line>,
+    /// Whether lines were left out before it.
+    pub after_gap: bool,
+}
+
+/// The file with the most excess first.
+pub fn excerpts(answer: &Answer) -> Vec<Excerpt<'_>> {
+    let mut lines: Vec<_> = answer.lines.iter().collect();
+    lines.sort_by_key(|line| (&line.file, line.line, line.accesses.first()));
+    let mut files: Vec<_> = lines.chunk_by(|a, b| a.file == b.file).collect();
+    files.sort_by_key(|lines| std::cmp::Reverse(lines.iter().map(|line| line.cost.excess).max()));
+    files.into_iter().map(|lines| Excerpt { file: lines[0].file.as_deref(), rows: rows(answer, lines) }).collect()
+}
+
+fn rows<'a>(answer: &Answer, lines: &[&'a Line]) -> Vec<Row<'a>> {
+    let Some(file) = &lines[0].file else {
+        let row = |&line: &&'a Line| Row {
+            number: line.label(),
+            text: line.text.clone().unwrap_or_default(),
+            line: Some(line),
+            after_gap: false,
+        };
+        return lines.iter().map(row).collect();
+    };
+    let measured: BTreeMap<_, _> = lines.iter().filter_map(|&line| Some((line.line?, line))).collect();
+    let text =
+        |line: u32| answer.sources.line(&Location { file: file.clone(), line }).map(|text| clipped(text, MAX_COLUMNS));
+    let around: BTreeSet<_> =
+        measured.keys().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT)).collect();
+    let shown: Vec<_> = around
+        .into_iter()
+        .map(|number| (number, text(number)))
+        .filter(|(number, text)| text.is_some() || measured.contains_key(number))
+        .collect();
+    let indents = shown.iter().filter_map(|(_, text)| text.as_ref()?.find(|c| c != ' '));
+    let indent = indents.min().unwrap_or(0);
+    let row = |(position, (number, text)): (usize, &(u32, Option<String>))| Row {
+        number: number.to_string(),
+        text: text.as_ref().and_then(|text| text.get(indent..)).unwrap_or("").to_owned(),
+        line: measured.get(number).copied(),
+        after_gap: position > 0 && shown[position - 1].0 + 1 < *number,
+    };
+    shown.iter().enumerate().map(row).collect()
+}

@@ -1,0 +1,107 @@
+//! Annotated source in the terminal.
+
+use super::document::{Block, Document, Span, Tone};
+use super::excerpt::{Row, excerpts};
+use super::explain::{instruction_cells, sources_read};
+use super::heat::Heat;
+use super::names::Names;
+use super::phrases::{self, multiple, or_unknown};
+use crate::diagnose::words::{count, percent};
+use crate::diagnose::{Answer, Code, Report};
+
+const BAR: usize = 8;
+/// Under this width the source needs the room more than the count of requests does.
+const ROOMY: usize = 72;
+
+pub fn heatmap(report: &Report, with_sass: bool, width: Option<usize>) -> Document {
+    let mut document = Document::default();
+    let (names, with_input) = (Names::of(report), phrases::has_several_inputs(report));
+    for group in &report.groups {
+        let answer = &report.launches[group.worst];
+        document.heading(names.short(&answer.kernel), phrases::circumstances(answer, group.members.len(), with_input));
+        let (verdict, sentence) = phrases::headline(answer);
+        document.lead(Tone::from(answer.verdict).of(verdict), sentence);
+        for excerpt in excerpts(answer) {
+            let widest =
+                |text: fn(&Row<'_>) -> String| excerpt.rows.iter().map(|row| text(row).len()).max().unwrap_or(0);
+            let requests = widest(|row| row.line.map_or(String::new(), |line| or_unknown(line.requests, count)))
+                .max("requests".len());
+            let layout = Layout {
+                number: widest(|row| row.number.clone()).max(4),
+                requests: width.is_none_or(|width| width >= ROOMY).then_some(requests),
+            };
+            let title = excerpt.file.unwrap_or("instructions");
+            let mut lines = vec![layout.row(
+                Span::default(),
+                ["requests", "× ideal", "excess"].map(String::from),
+                "line",
+                Tone::Faint,
+                title,
+            )];
+            excerpt.rows.iter().for_each(|row| layout.add(&mut lines, answer, row, with_sass));
+            document.gap();
+            document.push(Block::Drawing(lines));
+        }
+        for finding in answer.findings.iter().filter(|finding| finding.code == Code::NotMeasured) {
+            document.gap();
+            document.say(&finding.message);
+        }
+    }
+    sources_read(&mut document, report);
+    document
+}
+
+/// The widths of the columns that vary.
+struct Layout {
+    number: usize,
+    requests: Option<usize>,
+}
+
+impl Layout {
+    fn row(
+        &self,
+        bar: Span,
+        [requests, multiple, share]: [String; 3],
+        number: &str,
+        tone: Tone,
+        text: &str,
+    ) -> Vec<Span> {
+        let requests = self.requests.map_or(String::new(), |width| format!("{requests:>width$} "));
+        vec![
+            bar.tone.of(format!("{:<BAR$} ", bar.text)),
+            tone.of(format!("{requests}{multiple:>7} {share:>6} ")),
+            Tone::Faint.of(format!("{number:>0$} │ ", self.number)),
+            tone.of(text),
+        ]
+    }
+
+    fn add(&self, lines: &mut Vec<Vec<Span>>, answer: &Answer, row: &Row<'_>, with_sass: bool) {
+        if row.after_gap {
+            lines.push(self.row(Span::default(), Default::default(), "⋮", Tone::Faint, ""));
+        }
+        let Some(line) = row.line else {
+            return lines.push(self.row(Span::default(), Default::default(), &row.number, Tone::Faint, &row.text));
+        };
+        let (bar, share, tone) = match line.cost.excess {
+            0 => ("▏".to_owned(), String::new(), Tone::Plain),
+            _ => (
+                "█".repeat(((line.share * BAR as f64).round() as usize).clamp(1, BAR)),
+                percent(line.share),
+                Tone::Strong,
+            ),
+        };
+        let figures = [or_unknown(line.requests, count), multiple(line.cost), share];
+        lines.push(self.row(Tone::Heat(Heat::of(line.cost)).of(bar), figures, &row.number, tone, &row.text));
+        for instruction in answer.instructions_of(line).filter(|_| with_sass && line.offset.is_none()) {
+            let [offset, sass, requests, _, multiple, replay, _] = instruction_cells(instruction);
+            let text = format!("    {offset}  {sass}  ({replay})");
+            lines.push(self.row(
+                Span::default(),
+                [requests, multiple, String::new()],
+                "",
+                Tone::Heat(Heat::of(instruction.cost)),
+                &text,
+            ));
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! What the page's script shows, already in words.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Error, Value, json};
+
+use crate::diagnose::words::{count, counted, percent, percent_range, some_of};
+use crate::diagnose::{Answer, BankMap, Group, Line, Point, Report, Verdict};
+use crate::profile::file_name;
+use crate::render::banks::phase_title;
+use crate::render::excerpt::{Excerpt, Row, excerpts};
+use crate::render::explain::instruction_cells;
+use crate::render::heat::Heat;
+use crate::render::names::Names;
+use crate::render::phrases::{self, multiple, or_unknown};
+use crate::render::plot::grid::axes;
+
+/// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
+const MAX_PART_BYTES: usize = 6 << 20;
+const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
+
+#[derive(Serialize)]
+pub struct Page<'a> {
+    summary: String,
+    warnings: &'a [String],
+    sources_read: &'a [String],
+    heat: Vec<Value>,
+    kernels: Vec<Value>,
+    /// Excerpts, lines and bank maps, which kernels name by position and often share.
+    parts: Vec<Box<RawValue>>,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(report: &'a Report) -> Result<Self, Error> {
+        let mut builder = Builder {
+            report,
+            names: Names::of(report),
+            with_input: phrases::has_several_inputs(report),
+            parts: Vec::new(),
+            known: FxHashMap::default(),
+            bytes: 0,
+        };
+        let kernels = report.groups.iter().map(|group| builder.kernel(group)).collect::<Result<_, _>>()?;
+        let inputs: BTreeSet<_> = report.launches.iter().map(|answer| file_name(&answer.input)).collect();
+        let inputs = some_of(inputs.into_iter().map(str::to_owned).collect());
+        let heat = |(level, label)| json!({"label": label, "rgb": Heat(level).rgb(), "dark": Heat(level).is_dark()});
+        Ok(Self {
+            summary: format!("{} in {inputs}", counted(report.launches.len() as u64, "launch")),
+            warnings: &report.warnings,
+            sources_read: &report.sources_read,
+            heat: Heat::LABELS.into_iter().enumerate().map(heat).collect(),
+            kernels,
+            parts: builder.parts,
+        })
+    }
+}
+
+struct Builder<'a> {
+    report: &'a Report,
+    names: Names,
+    with_input: bool,
+    parts: Vec<Box<RawValue>>,
+    known: FxHashMap<String, usize>,
+    bytes: usize,
+}
+
+impl Builder<'_> {
+    fn part(&mut self, value: &Value) -> Result<usize, Error> {
+        let raw = to_raw_value(value)?;
+        let position = *self.known.entry(raw.get().to_owned()).or_insert(self.parts.len());
+        if position == self.parts.len() {
+            self.bytes += raw.get().len();
+            self.parts.push(raw);
+        }
+        Ok(position)
+    }
+
+    fn kernel(&mut self, group: &Group) -> Result<Value, Error> {
+        let answer = &self.report.launches[group.worst];
+        let (lead, sentence) = phrases::headline(answer);
+        let stake = answer.time_saved.filter(|_| answer.verdict == Verdict::AddressConflicts).map(percent_range);
+        let has_room = self.bytes < MAX_PART_BYTES;
+        Ok(json!({
+            "id": format!("k{}", group.worst),
+            "name": self.names.short(&answer.kernel),
+            "full": self.part(&json!(answer.kernel))?,
+            "about": phrases::circumstances(answer, group.members.len(), self.with_input),
+            "grid": answer.grid.map(|grid| grid.to_string()),
+            "verdict": answer.verdict,
+            "label": phrases::verdict(answer.verdict),
+            "stake": stake,
+            "lead": lead,
+            "sentence": sentence,
+            "details": has_room.then(|| self.details(group, answer)).transpose()?,
+        }))
+    }
+
+    fn details(&mut self, group: &Group, answer: &Answer) -> Result<usize, Error> {
+        let ledger = answer.ledger.as_ref().map(|ledger| {
+            let entry = |(kind, number, words)| json!({"kind": kind, "count": count(number), "share": number as f64 / ledger.counter.max(1) as f64, "words": words});
+            json!({"title": phrases::ledger_title(ledger), "entries": phrases::ledger_entries(answer, ledger).into_iter().map(entry).collect::<Vec<_>>()})
+        });
+        let fixes = answer.fixes.as_deref().unwrap_or_default().chunk_by(|a, b| a.start == b.start);
+        let fixes: Vec<Vec<_>> = fixes.map(|alternatives| alternatives.iter().map(phrases::fix).collect()).collect();
+        let notes: Vec<_> = phrases::notes(answer).map(|finding| (finding.code, &finding.message)).collect();
+        let excerpts =
+            excerpts(answer).iter().map(|excerpt| self.excerpt(answer, excerpt)).collect::<Result<Vec<_>, _>>()?;
+        let worst = answer
+            .conflicted_lines()
+            .next()
+            .map(|line| json!({"place": line.label(), "summary": line.summary, "cause": line.cause}));
+        let plot = plot(self.report.points_of(group.worst)).map(|plot| self.part(&plot)).transpose()?;
+        self.part(&json!({"worst": worst, "fixes": fixes, "ledger": ledger, "evidence": phrases::evidence(answer), "notes": notes, "excerpts": excerpts, "plot": plot}))
+    }
+
+    fn excerpt(&mut self, answer: &Answer, excerpt: &Excerpt<'_>) -> Result<usize, Error> {
+        let row = |row: &Row<'_>| {
+            Ok(json!([
+                row.number,
+                self.part(&json!(row.text))?,
+                row.after_gap,
+                row.line.map(|line| self.line(answer, line)).transpose()?
+            ]))
+        };
+        let rows = excerpt.rows.iter().map(row).collect::<Result<Vec<_>, Error>>()?;
+        self.part(&json!({"file": excerpt.file, "rows": rows}))
+    }
+
+    fn line(&mut self, answer: &Answer, line: &Line) -> Result<usize, Error> {
+        let instructions: Vec<_> =
+            answer.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE).map(instruction_cells).collect();
+        let fix = answer.fixes_of(line).next();
+        let after = line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(fix.layout, fix.start));
+        let maps = [line.picture.as_deref(), after.as_ref()]
+            .map(|picture| picture.map(|picture| self.part(&bank_map(&picture.map()))).transpose());
+        let [now, after] = maps;
+        self.part(&json!({
+            "place": line.label(),
+            "heat": Heat::of(line.cost),
+            "requests": or_unknown(line.requests, count),
+            "multiple": multiple(line.cost),
+            "share": line.share,
+            "percent": (line.cost.excess > 0).then(|| percent(line.share)),
+            "summary": line.summary,
+            "cause": line.cause,
+            "saving": line.time_saved.map(percent_range),
+            "more": line.accesses.len().saturating_sub(instructions.len()),
+            "instructions": instructions,
+            "fix": fix.map(|fix| &fix.change),
+            "now": now?,
+            "after": after?,
+        }))
+    }
+}
+
+fn bank_map(map: &BankMap) -> Value {
+    let phases = map.phases.iter().enumerate().map(|(position, phase)| {
+        let cells = phase
+            .cells
+            .iter()
+            .map(|cell| json!([cell.bank, cell.span, cell.depth, cell.lanes, Heat::of_ways(cell.ways)]));
+        json!({"title": phase_title(map, position), "cells": cells.collect::<Vec<_>>()})
+    });
+    json!({"total": counted(map.wavefronts.into(), "wavefront"), "banks": map.banks, "phases": phases.collect::<Vec<_>>()})
+}
+
+/// Everything in fractions of the plot's sides.
+fn plot(points: &[Point]) -> Option<Value> {
+    let (across, up) = axes(points);
+    let rounded = |place: f64| (place * 1000.0).round() / 1000.0;
+    let series = |value: fn(&Point) -> Option<f64>| -> Vec<_> {
+        points
+            .iter()
+            .filter_map(|point| Some([across.place(point.blocks as f64), up.place(value(point)?)].map(rounded)))
+            .collect()
+    };
+    let titles: Vec<_> = points
+        .iter()
+        .filter_map(|point| {
+            Some(format!("{}: {}", counted(point.blocks, "block"), counted(point.hardware_conflicts?, "conflict")))
+        })
+        .collect();
+    (points.len() > 1 && !titles.is_empty()).then(|| {
+        json!({
+            "across": across.ticks(false).map(|(place, label)| (rounded(place), label)).collect::<Vec<_>>(),
+            "up": up.ticks(true).map(|(place, label)| (rounded(place), label)).collect::<Vec<_>>(),
+            "counter": series(|point| Some(point.hardware_conflicts? as f64)),
+            "titles": titles,
+            "addresses": series(|point| Some(point.addresses? as f64)),
+            "model": series(|point| Some(point.expected_counter()?.estimate)),
+            "low": series(|point| Some(point.expected_counter()?.low)),
+            "high": series(|point| Some(point.expected_counter()?.high)),
+        })
+    })
+}

@@ -1,0 +1,75 @@
+//! The lane-to-bank map of the worst access, beside the same under its fix.
+
+use super::scene::{CHAR, LINE, MARGIN, Pen, RULE, Scene};
+use crate::diagnose::words::counted;
+use crate::diagnose::{BankMap, Report};
+use crate::render::banks::phase_title;
+use crate::render::document::clipped;
+use crate::render::heat::Heat;
+use crate::render::names::Names;
+
+const BANK: i32 = 28;
+const ROW: i32 = 18;
+const LABEL: i32 = 5 * CHAR;
+const COLUMNS: usize = 116;
+
+pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
+    let launches = report.groups.iter().map(|group| &report.launches[group.worst]);
+    let mut drawable = launches
+        .flat_map(|answer| answer.lines.iter().filter_map(move |line| Some((answer, line, line.picture.as_ref()?))));
+    let (answer, line, picture) =
+        drawable.clone().find(|(_, line, _)| line.cost.excess > 0).or_else(|| drawable.next())?;
+
+    let mut scene = Scene::default();
+    scene.text(
+        (MARGIN, MARGIN + 6),
+        &clipped(&format!("{}, {}", names.short(&answer.kernel), line.label()), COLUMNS),
+        Pen::BOLD,
+    );
+    scene.text((MARGIN, MARGIN + 6 + LINE), &clipped(line.text.as_deref().unwrap_or(""), COLUMNS), Pen::PLAIN);
+    let story = format!("{} {}", line.summary, line.cause.as_deref().unwrap_or("")).replace('`', "");
+    let mut y = scene.paragraph((MARGIN, MARGIN + 6 + 2 * LINE), &story, COLUMNS, Pen::FAINT) + LINE / 2;
+    y = panel(&mut scene, y, "Now", &picture.map());
+    if let Some((fix, after)) =
+        answer.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(fix.layout, fix.start)?)))
+    {
+        y = scene.paragraph((MARGIN, y), &format!("Fix: {}.", fix.change.replace('`', "")), COLUMNS, Pen::PLAIN);
+        y = panel(&mut scene, y, "Then", &after.map());
+    }
+    scene.text(
+        (MARGIN, y),
+        "A box is a lane, and each row of boxes takes a wavefront. * marks a broadcast to several lanes.",
+        Pen::FAINT,
+    );
+    Some(scene)
+}
+
+/// Returns where the next thing goes.
+fn panel(scene: &mut Scene, mut y: i32, when: &str, map: &BankMap) -> i32 {
+    let left = |bank: u32| MARGIN + LABEL + bank as i32 * BANK;
+    scene.text(
+        (MARGIN, y),
+        &format!("{when}: {}, where the ideal is {}", counted(map.wavefronts.into(), "wavefront"), map.ideal),
+        Pen::BOLD,
+    );
+    y += LINE + 2;
+    scene.text((MARGIN, y), "bank", Pen::FAINT);
+    (0..map.banks).for_each(|bank| scene.text((left(bank) + BANK / 2, y), &bank.to_string(), Pen::FAINT.centred()));
+    y += LINE;
+    for (position, phase) in map.phases.iter().enumerate() {
+        scene.text((left(0), y), &phase_title(map, position), Pen::PLAIN);
+        let (top, height) = (y + LINE / 2 + 2, phase.depth() as i32 * ROW);
+        (0..=map.banks).for_each(|bank| scene.line(vec![(left(bank), top), (left(bank), top + height)], RULE, 1));
+        for cell in &phase.cells {
+            let label = format!("{}{}", cell.lanes[0], if cell.lanes.len() > 1 { "*" } else { "" });
+            scene.tile(
+                (left(cell.bank) + 1, top + cell.depth as i32 * ROW),
+                (cell.span as i32 * BANK - 2, ROW - 2),
+                Heat::of_ways(cell.ways),
+                &label,
+            );
+        }
+        y = top + height + LINE * 2 / 3;
+    }
+    y + LINE
+}

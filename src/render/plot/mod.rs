@@ -1,0 +1,51 @@
+//! Pictures, as SVG or PNG.
+
+mod banks;
+pub(super) mod grid;
+mod lines;
+mod scene;
+
+use self::scene::Scene;
+use super::names::Names;
+use crate::diagnose::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Plot {
+    /// Source lines by launches.
+    Lines,
+    /// The lane-to-bank map of the worst access.
+    Banks,
+    /// Conflicts against the size of the grid.
+    Grid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageType {
+    Svg,
+    Png,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlotError {
+    #[error(
+        "nothing to plot: no launch has counts for its shared instructions; `smemlens explain` says how to get them"
+    )]
+    NoLines,
+    #[error("nothing to plot: no shared access was verified by replay; `smemlens explain` says why")]
+    NoRequest,
+    #[error("nothing to plot: no launch has both a grid size and ncu's conflict counter")]
+    NoCounter,
+    #[error("cannot draw the picture: {0}")]
+    Drawing(String),
+}
+
+pub fn plot(report: &Report, plot: Plot, image: ImageType) -> Result<Vec<u8>, PlotError> {
+    let names = Names::of(report);
+    let scene: Scene = match plot {
+        Plot::Lines => lines::scene(report, &names).ok_or(PlotError::NoLines)?,
+        Plot::Banks => banks::scene(report, &names).ok_or(PlotError::NoRequest)?,
+        Plot::Grid => grid::scene(report, &names).ok_or(PlotError::NoCounter)?,
+    };
+    scene.encode(image).map_err(|error| PlotError::Drawing(error.to_string()))
+}
