@@ -98,6 +98,12 @@ impl Evidence<'_> {
         let name = array.and_then(|array| array.name.as_ref()).map_or("the array".into(), |name| format!("`{name}`"));
         let (service, map) = (picture.service(), picture.map());
         let ways = service.phases.iter().map(|phase| phase.wavefronts).max().unwrap_or(0);
+        let cells = map.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(&[][..], |phase| &phase.cells);
+        let bank = cells.iter().max_by_key(|cell| cell.depth).map_or(0, |cell| cell.bank);
+        let pile: Vec<_> = cells.iter().filter(|cell| cell.bank == bank).collect();
+        if pile.len() > 1 && pile.iter().all(|cell| cell.address == pile[0].address) {
+            return (format!("{ways} lanes update one word, and each takes a wavefront of its own"), None);
+        }
         let lanes = worst_phase(&picture.request, &service).count_ones();
         let banks = if picture.op.bytes > 4 { "the same banks" } else { "one bank" };
         let meeting = match (ways == lanes, service.phases.len()) {
@@ -117,9 +123,6 @@ impl Evidence<'_> {
         };
 
         let text = match (shape(picture), self.doubling_strides()) {
-            (Shape::Stride(0), _) => {
-                return (format!("All {lanes} lanes update one word, which takes a wavefront each"), None);
-            }
             (Shape::Stride(_), Some((least, most))) => {
                 format!(
                     "The stride between lanes doubles from step to step, {} to {}; at worst {meeting}",
@@ -155,11 +158,7 @@ impl Evidence<'_> {
                 )
             }
             _ => {
-                let cells =
-                    map.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(&[][..], |phase| &phase.cells);
-                let bank = cells.iter().max_by_key(|cell| cell.depth).map_or(0, |cell| cell.bank);
-                let met: Vec<_> =
-                    cells.iter().filter(|cell| cell.bank == bank).map(|cell| cell.lanes[0].to_string()).collect();
+                let met: Vec<_> = pile.iter().map(|cell| cell.lanes[0].to_string()).collect();
                 return (
                     format!("In the worst request, lanes {} each need a wavefront of bank {bank}", met.join(", ")),
                     None,

@@ -1,7 +1,7 @@
 //! A layout in the terms of the array's author: a dimension, an index, a CuTe swizzle.
 
 use super::array::Array;
-use super::layout::Layout;
+use super::layout::{Key, Layout};
 use crate::replay::Argument;
 
 /// What to type.
@@ -43,8 +43,8 @@ pub fn advise(array: &Array, layout: Layout, arguments: &[Argument]) -> Advice {
             let index = format!("i + {}", product(&quotient("i", terms.row), pad_bytes / element_bytes));
             (terms.pad(row_bytes, pad_bytes, &index, layout, arguments), index, None)
         }
-        Layout::Swizzle { row_bytes, chunk_bytes, bits, folded } => {
-            terms.swizzle(row_bytes, chunk_bytes / element_bytes, bits, folded)
+        Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
+            terms.swizzle(row_bytes, chunk_bytes / element_bytes, bits, key)
         }
         Layout::Transpose { row_bytes, field_bytes, rows } => {
             let (row, field) = (terms.row, field_bytes / element_bytes);
@@ -120,11 +120,15 @@ impl Terms<'_> {
         }
     }
 
-    fn swizzle(&self, row_bytes: u32, chunk: u32, bits: u32, folded: bool) -> (String, String, Option<String>) {
+    fn swizzle(&self, row_bytes: u32, chunk: u32, bits: u32, kind: Key) -> (String, String, Option<String>) {
         let mask = (1_u32 << bits) - 1;
         let key = |value: &str, row: u32| {
             let number = quotient(value, row);
-            let number = if folded { format!("({number} ^ {})", quotient(value, row << bits)) } else { number };
+            let number = match kind {
+                Key::Low => number,
+                Key::Folded => format!("({number} ^ {})", quotient(value, row << bits)),
+                Key::Repeated => return format!("(({number} & 1) * {})", mask * chunk),
+            };
             if chunk == 1 {
                 format!("({number} & {mask})")
             } else {
@@ -132,7 +136,7 @@ impl Terms<'_> {
             }
         };
         let index = format!("i ^ {}", key("i", self.row));
-        let cute = (self.row.is_power_of_two() && !folded)
+        let cute = (self.row.is_power_of_two() && kind == Key::Low)
             .then(|| format!("Swizzle<{bits},{},{}>", chunk.ilog2(), (self.row / chunk).ilog2()));
         // With more dimensions, the row's number would have to run on through the outer ones.
         let declared = self.array.row_bytes().filter(|&declared| {

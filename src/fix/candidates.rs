@@ -1,7 +1,7 @@
 //! The layouts worth trying for an array, the most natural first.
 
 use super::array::Array;
-use super::layout::{Layout, Workload};
+use super::layout::{Key, Layout, Workload};
 use crate::expr::type_bytes;
 use crate::model::banks::WAVEFRONT_BYTES;
 use crate::profile::AccessKind;
@@ -90,25 +90,27 @@ impl Candidates {
             .chain(odd.flat_map(|&row| (0..4).map(move |shift| row.saturating_mul(1 << shift))))
             .collect();
         let mut layouts = Vec::new();
-        for folded in [false, true] {
+        for key in [Key::Low, Key::Folded, Key::Repeated] {
             for chunk_bytes in (self.unit.ilog2()..WAVEFRONT_BYTES.ilog2()).map(|exponent| 1 << exponent) {
                 for bits in 1..=(WAVEFRONT_BYTES / chunk_bytes).ilog2() {
                     let fits = |row: &&u32| {
                         self.is_row(**row)
                             && row.is_multiple_of(chunk_bytes << bits)
-                            && (!folded || **row == WAVEFRONT_BYTES)
+                            && (key == Key::Low || **row == WAVEFRONT_BYTES)
                     };
                     layouts.extend(rows.iter().filter(fits).map(|&row_bytes| Layout::Swizzle {
                         row_bytes,
                         chunk_bytes,
                         bits,
-                        folded,
+                        key,
                     }));
                 }
             }
         }
-        layouts
-            .sort_by_key(|layout| (layout.whole_bytes() < self.widest, !self.declared.contains(&layout.row_bytes())));
+        let is_plain = |layout: &Layout| matches!(layout, Layout::Swizzle { key: Key::Low, .. });
+        layouts.sort_by_key(|layout| {
+            (layout.whole_bytes() < self.widest, !is_plain(layout), !self.declared.contains(&layout.row_bytes()))
+        });
         layouts
     }
 

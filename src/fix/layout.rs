@@ -12,11 +12,22 @@ use crate::profile::SharedOp;
 pub enum Layout {
     /// `pad_bytes` are left free after every `row_bytes`.
     Pad { row_bytes: u32, pad_bytes: u32 },
-    /// Within each row, chunk `c` moves to `c ^ key`. The key is the low `bits` of the row's number;
-    /// if `folded`, its next `bits` are XORed in as well.
-    Swizzle { row_bytes: u32, chunk_bytes: u32, bits: u32, folded: bool },
+    /// Within each row, chunk `c` moves to `c ^ k`, where `k` has `bits` bits and comes from the row's number.
+    Swizzle { row_bytes: u32, chunk_bytes: u32, bits: u32, key: Key },
     /// Each field of `field_bytes` becomes an array of its own: a struct of arrays.
     Transpose { row_bytes: u32, field_bytes: u32, rows: u32 },
+}
+
+/// How a swizzle makes its key of a row's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Key {
+    /// Its low bits, as in the textbook.
+    Low,
+    /// Its low bits XOR the next ones, for strides that go on doubling.
+    Folded,
+    /// Its lowest bit in every place, for the butterflies of an FFT or a bitonic sort.
+    Repeated,
 }
 
 impl Layout {
@@ -30,8 +41,12 @@ impl Layout {
         let row = if row_bytes.is_power_of_two() { offset >> row_bytes.ilog2() } else { offset / row_bytes };
         match self {
             Self::Pad { pad_bytes, .. } => offset.wrapping_add(row.wrapping_mul(pad_bytes)),
-            Self::Swizzle { chunk_bytes, bits, folded, .. } => {
-                let key = if folded { row ^ row >> bits } else { row };
+            Self::Swizzle { chunk_bytes, bits, key, .. } => {
+                let key = match key {
+                    Key::Low => row,
+                    Key::Folded => row ^ row >> bits,
+                    Key::Repeated => (row & 1).wrapping_neg(),
+                };
                 offset ^ ((key & ((1 << bits) - 1)) * chunk_bytes)
             }
             Self::Transpose { field_bytes, rows, .. } => {
@@ -161,8 +176,9 @@ mod tests {
         let bytes = 96 * 40;
         for layout in [
             Layout::Pad { row_bytes: 96, pad_bytes: 8 },
-            Layout::Swizzle { row_bytes: 96, chunk_bytes: 8, bits: 2, folded: false },
-            Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 3, folded: true },
+            Layout::Swizzle { row_bytes: 96, chunk_bytes: 8, bits: 2, key: Key::Low },
+            Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 3, key: Key::Folded },
+            Layout::Swizzle { row_bytes: 128, chunk_bytes: 8, bits: 4, key: Key::Repeated },
             Layout::Transpose { row_bytes: 96, field_bytes: 8, rows: 40 },
         ] {
             let places: BTreeSet<_> = (0..bytes).map(|offset| layout.place(offset)).collect();

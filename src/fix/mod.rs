@@ -140,7 +140,7 @@ impl Problem<'_> {
         let candidates = Candidates::new(self.array, &widths, &workload);
 
         let now = workload.price(None);
-        let families = [candidates.paddings(), candidates.swizzles(), candidates.transpositions()];
+        let families = [candidates.paddings(), candidates.transpositions(), candidates.swizzles()];
         let mut found: Vec<_> = families.into_iter().filter_map(|family| workload.best(family)).collect();
         let least = found.iter().map(|(_, price)| price.wavefronts).fold(now.wavefronts, f64::min);
         let gain = |price: &Price| now.wavefronts - price.wavefronts;

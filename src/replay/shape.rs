@@ -46,7 +46,14 @@ impl Shape {
             let (step, jump) = (slope(length.into(), true).unwrap_or(0), slope(length.into(), false)?);
             fits(length.into(), step, jump).then_some(Self::Runs { length, step, jump })
         };
-        (2..32).rev().find_map(in_runs).unwrap_or(Self::Irregular)
+        // Lanes that trade places, as in `t ^ k`, still lie at a stride.
+        let shuffled = || {
+            let mut sorted: Vec<_> = active().map(|(_, address)| address).collect();
+            sorted.sort_unstable();
+            let stride = sorted.get(2)? - sorted[1];
+            sorted.windows(2).all(|pair| pair[1] - pair[0] == stride).then_some(Self::Stride(stride))
+        };
+        shuffled().or_else(|| (2..32).rev().find_map(in_runs)).unwrap_or(Self::Irregular)
     }
 
     /// The distances that may be the pitch of a row.
@@ -73,6 +80,7 @@ mod tests {
         assert_eq!(shape(0xff0, |t| 4096 - t * 128), Shape::Stride(-128));
         assert_eq!(shape(Mask::MAX, |t| t / 16 * 80 + t % 16 * 4), Shape::Runs { length: 16, step: 4, jump: 80 });
         assert_eq!(shape(Mask::MAX, |t| t % 4 * 2048 + t / 4 * 4), Shape::Runs { length: 4, step: 2048, jump: 4 });
+        assert_eq!(shape(Mask::MAX, |t| (t ^ 5) * 32), Shape::Stride(32));
         assert_eq!(shape(Mask::MAX, |t| t * t * 4), Shape::Irregular);
     }
 }
