@@ -101,11 +101,13 @@ fn same_counts(launch: &Launch, section: &Launch) -> bool {
     let (ours, theirs) = (launch.cost(), section.cost());
     // Every warp executes a kernel's first instruction once.
     let warps = section.executions.first().and_then(|kernel| kernel.executed.first().copied());
-    let has_instructions = !section.executions.is_empty();
+    // A view of lines names no kernel, so its counts alone can place it.
+    let is_placed =
+        section.line_costs.is_empty() || !section.executions.is_empty() || ours.is_some() && theirs.is_some();
     let excess = |cost: Option<Cost>| cost.map(|cost| cost.excess);
     agree(ours.and_then(|cost| cost.wavefronts), theirs.and_then(|cost| cost.wavefronts))
         && agree(excess(ours), excess(theirs))
-        && (has_instructions || ours.is_some() && theirs.is_some())
+        && is_placed
         && agree(launch.warps(), warps)
 }
 

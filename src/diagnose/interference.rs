@@ -155,7 +155,8 @@ fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
         block_threads: launch.block?.count() as f64,
         waves: metric(Metric::Waves)?,
         active_cycles: launch.metrics.active_cycles()?,
-        busy_cycles: launch.metrics.elapsed_cycles().unwrap_or(0.0) * busiest,
+        l1_cycles: launch.metrics.elapsed_cycles()? * launch.metrics.fraction(Metric::L1Use)?,
+        busy_cycles: launch.metrics.elapsed_cycles()? * busiest,
         sms: metric(Metric::Sms)?,
         shuffles: shuffles(launch) as f64,
     })

@@ -7,18 +7,17 @@ use serde::Serialize;
 use super::Estimate;
 use super::banks::WAVEFRONT_BYTES;
 
-// Fitted on an H100 to `validation/probes/rivals.py`, the samples and PyTorch's kernels.
-const LOADS_BY_TURNOVER: f64 = 0.9;
-const LOADS_BY_GLOBAL_STORES: f64 = 0.25;
-/// A global store holds the banks for at most four cycles.
-const MOST_BY_GLOBAL_STORES: f64 = 4.0;
-const STORES_BY_FILLS: f64 = 1.0;
+// Fitted on an H100 to `validation/probes/rivals.py`, to PyTorch's kernels, and to all of ours but `heldout.cu`.
+const LOADS_BY_TURNOVER: f64 = 1.0;
+/// For blocks of 256 threads, with L1 in use 40% of the time.
+const LOADS_BY_GLOBAL_STORES: f64 = 0.68;
+const STORES_BY_FILLS: f64 = 0.85;
 const UPDATES_BY_TRAFFIC: f64 = 1.7;
 const SHUFFLES_BY_TRAFFIC: f64 = 0.2;
 /// Warps that start together are half out of step after this many cycles.
-const DRIFT_CYCLES: f64 = 24_000.0;
+const DRIFT_CYCLES: f64 = 13_000.0;
 /// Below the first number of waves too few blocks share an SM to drift; at the second, enough do.
-pub const ONSET_WAVES: (f64, f64) = (0.2, 0.6);
+const ONSET_WAVES: (f64, f64) = (0.2, 0.6);
 /// The range runs from the prediction divided by this to the prediction times this.
 const SPREAD: f64 = 4.9;
 
@@ -37,6 +36,8 @@ pub struct Traffic {
     pub block_threads: f64,
     pub waves: f64,
     pub active_cycles: f64,
+    /// Cycles in which L1's data pipe was in use.
+    pub l1_cycles: f64,
     /// Elapsed cycles times the use of the busiest unit: the least time that the work can take.
     pub busy_cycles: f64,
     pub sms: f64,
@@ -61,6 +62,7 @@ impl Traffic {
             warps: self.warps * factor,
             waves,
             active_cycles: (self.active_cycles * cycles).max(self.busy_cycles * factor),
+            l1_cycles: self.l1_cycles * factor,
             busy_cycles: self.busy_cycles * factor,
             ..self
         }
@@ -97,11 +99,11 @@ pub fn predict(traffic: Traffic, calibrated: bool) -> Prediction {
     let replaced = (1.0 - 1.0 / traffic.waves).max(0.0);
     let cycles = traffic.active_cycles / traffic.sms.max(1.0);
     let crowded = ((traffic.waves - ONSET_WAVES.0) / (ONSET_WAVES.1 - ONSET_WAVES.0)).clamp(0.0, 1.0);
-    let out_of_step = replaced.max(crowded * cycles / (cycles + DRIFT_CYCLES));
+    let out_of_step = replaced.max(crowded * cycles / (cycles + DRIFT_CYCLES)).powf(1.5);
 
-    // Many small blocks keep one block's loads beside another's stores.
-    let by_global_stores =
-        (LOADS_BY_GLOBAL_STORES * (256.0 / traffic.block_threads).powi(2)).min(MOST_BY_GLOBAL_STORES);
+    // Many small blocks keep one block's loads beside another's stores, and an idle L1 lets stores leave in bursts.
+    let burstiness = (3.0 * (0.4 - per_cycle(traffic.l1_cycles).min(1.0))).exp();
+    let by_global_stores = LOADS_BY_GLOBAL_STORES * 256.0 / traffic.block_threads.max(64.0) * burstiness;
     let terms = [
         (Rival::BlockTurnover, traffic.loads * per_cycle(traffic.warps) * LOADS_BY_TURNOVER),
         (Rival::GlobalStores, traffic.loads * writes * by_global_stores),
@@ -147,15 +149,16 @@ mod tests {
         block_threads: 256.0,
         waves: 10.0,
         active_cycles: 2e7,
+        l1_cycles: 0.0,
         busy_cycles: 0.0,
         sms: 132.0,
     };
 
     #[test]
     fn stores_lose_with_the_chance_that_a_fill_holds_the_banks() {
-        // A fill in one cycle of 20, and nine blocks in ten started out of step.
+        // A fill in one cycle of 20, and nine blocks in ten started out of step: 50,000 × 0.85 × 0.9^1.5.
         let prediction = predict(STREAMING, true);
-        assert_eq!((prediction.total.estimate, prediction.loads.estimate), (45_000.0, 0.0));
+        assert_eq!((prediction.total.estimate, prediction.loads.estimate), (36_287.0, 0.0));
         assert_eq!(prediction.rival, Some(Rival::FillsFromL2));
     }
 

@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use super::Estimate;
 
-// Fitted on an H100 to the twins of `validation/probes/rivals.py` and of the samples.
+// Fitted on an H100 to the twins of `validation/probes/rivals.py`, and to all of ours but those of `heldout.cu`.
 /// The use of memory and of the SM, as a fraction of peak, at which each stops a kernel.
-const MEMORY_CEILING: f64 = 0.88;
-const SM_CEILING: f64 = 0.75;
+const MEMORY_CEILING: f64 = 0.91;
+const SM_CEILING: f64 = 0.74;
 /// Two limits slow a kernel before either is reached; they combine as a norm of this order.
-const OVERLAP: f64 = 3.5;
+const OVERLAP: f64 = 2.7;
 /// A saving under this is lost in the noise of a timing.
 pub const NEGLIGIBLE: f64 = 0.02;
 
@@ -50,20 +50,21 @@ pub struct Saving {
 }
 
 pub fn saving(load: Load) -> Saving {
-    // An excess cycle costs time only as far as warps wait for it.
-    let exposed = match load.stalls {
-        Some(stalls) => 0.16 + 0.6 * stalls + 0.48 * load.l1,
-        None => 0.19 + 0.88 * load.l1,
+    // At most, all time is L1's and shrinks with its work.
+    let most = load.excess / load.l1.max(load.excess).max(f64::MIN_POSITIVE);
+    let is_copy = load.copy_excess > load.excess / 2.0;
+    // An excess cycle costs time only as far as warps wait for it. Waits for cp.async go by other names.
+    let exposed = match load.stalls.filter(|_| !is_copy) {
+        Some(stalls) => 1.58 * stalls * load.l1.powf(0.85),
+        None => load.l1 * (0.19 + 0.88 * load.l1),
     };
     let memory = load.dram.max(load.l2) / MEMORY_CEILING;
     let floor = (memory.powf(OVERLAP) + (load.sm / SM_CEILING).powf(OVERLAP)).powf(OVERLAP.recip());
-    let estimate = (load.excess * exposed.min(1.0)).min(1.0 - floor).clamp(0.0, 0.97);
+    let estimate = (most * exposed.min(0.96)).min(1.0 - floor).max(0.0);
 
-    // At most, all time is L1's and shrinks with its work.
-    let most = (load.excess / load.l1.max(load.excess).max(f64::MIN_POSITIVE)).max(estimate);
-    let margin = 0.03_f64.min(load.excess) + 0.3 * estimate.min(0.3);
+    let margin = 0.04_f64.min(load.excess) + 0.3 * estimate.min(0.3);
     // A misplaced cp.async fetches its sectors again, so that L2's load shrinks with the fix.
-    let high = if load.copy_excess > load.excess / 2.0 { most } else { (estimate + margin).min(most * 1.2).min(0.99) };
+    let high = if is_copy { most } else { (estimate + margin).min(most * 1.2).min(0.99) };
 
     let rest = 1.0 - estimate;
     // L2's figure is that of its busiest part, and runs ahead of DRAM's on the same traffic.
@@ -87,12 +88,13 @@ mod tests {
 
     #[test]
     fn a_kernel_bound_by_conflicts_gains_their_share() {
-        assert_eq!(saving(BOUND_BY_CONFLICTS).share.estimate, 0.8);
+        let Estimate { estimate, low, high } = saving(BOUND_BY_CONFLICTS).share;
+        assert!((estimate - 0.8).abs() < 0.02 && low < 0.8 && high > 0.8 / 0.95);
     }
 
     #[test]
     fn saturated_dram_hides_them() {
-        let saving = saving(Load { excess: 0.2, l1: 0.3, dram: 0.9, ..BOUND_BY_CONFLICTS });
+        let saving = saving(Load { excess: 0.2, l1: 0.3, dram: 0.92, ..BOUND_BY_CONFLICTS });
         assert_eq!((saving.share.estimate, saving.share.low, saving.next_limit), (0.0, 0.0, Limit::Dram));
     }
 }

@@ -51,12 +51,14 @@ impl<'a> Listing<'a> {
 
     /// The shared instruction at `offset` as nvdisasm prints it.
     pub fn text(self, offset: Offset) -> Option<String> {
+        let instruction = self.at(offset);
         match self.code {
-            Code::Text { lines, .. } => {
+            // A page's own text is right where we could not print all of it.
+            Code::Text { lines, .. } if instruction.as_ref().is_none_or(|parsed| !parsed.is_printable()) => {
                 let line = lines.get(offset.index()).filter(|line| !line.is_empty())?;
                 Some(line.split_whitespace().collect::<Vec<_>>().join(" "))
             }
-            Code::Binary(_) | Code::Absent => self.at(offset).map(|instruction| instruction.to_string()),
+            _ => instruction.map(|instruction| instruction.to_string()),
         }
     }
 }

@@ -93,6 +93,10 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
             add_source(&mut instruction, word, base);
         }
     }
+    // ncu's pages print the source of a cp.async before its destination, and nvdisasm after.
+    if let [Operand::Memory(Address { wide: true, .. }), Operand::Memory(_)] = instruction.sources[..] {
+        instruction.sources.swap(0, 1);
+    }
     if let [high, low] = halves[..] {
         instruction.sources.try_push(Operand::Immediate(i64::from((high << 16 | low) as i32))).ok()?;
     }

@@ -3,6 +3,13 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::instruction::{Address, Instruction, Operand, Predicate, Register};
+use super::modifier::Modifier;
+
+impl Instruction {
+    pub(super) fn is_printable(&self) -> bool {
+        self.shared_op().is_some() && !self.has(Modifier::Other) && !self.sources.contains(&Operand::Other)
+    }
+}
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -90,3 +90,9 @@ fn unknown_code_is_never_guessed() {
     let future = parse("FUTURE.OP P1, R4, R2, R3", 0).unwrap();
     assert_eq!(overwritten(&future), ((4..8).map(Register::General).collect(), vec![Predicate::new(1, false, false)]));
 }
+
+#[test]
+fn a_copy_reads_alike_in_ncus_order_and_in_nvdisasms() {
+    let from_page = parse("LDGSTS.E.BYPASS.128 desc[UR12][R8.64], [R13+0x800]", 0).unwrap();
+    assert_eq!(from_page.to_string(), "LDGSTS.E.BYPASS.128 [R13+0x800], desc[UR12][R8.64]");
+}

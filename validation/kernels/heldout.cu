@@ -1,270 +1,269 @@
 // Kernels to which no model is fitted. Each is launched conflicted, then as its fixed twin.
 #include <cuda_fp16.h>
-#include <mma.h>
+#include <cuda_pipeline.h>
 
-#include "harness.cuh"
+#include "twins.cuh"
 
 template <int PAD>
-__global__ void flip_doubles(const double* in, double* out, int n) {
-    __shared__ double tile[32][32 + PAD];
+__global__ void add_transposed(const float* a, const float* b, float* out, int n) {
+    __shared__ float tile[32][32 + PAD];
     const int x = threadIdx.x, x0 = blockIdx.x * 32, y0 = blockIdx.y * 32;
-    for (int y = threadIdx.y; y < 32; y += 16) tile[y][x] = in[(y0 + y) * n + x0 + x];
+    for (int y = threadIdx.y; y < 32; y += 4) tile[x][y] = b[(x0 + y) * n + y0 + x];
     __syncthreads();
-    for (int y = threadIdx.y; y < 32; y += 16) out[(x0 + y) * n + y0 + x] = tile[x][y];
+    for (int y = threadIdx.y; y < 32; y += 4) out[(y0 + y) * n + x0 + x] = a[(y0 + y) * n + x0 + x] + tile[y][x];
 }
 
 template <int PAD>
-__global__ void flip_halves(const __half* in, __half* out, int n) {
-    __shared__ __half tile[64][64 + PAD];
-    const int x = threadIdx.x, x0 = blockIdx.x * 64, y0 = blockIdx.y * 64;
-    for (int y = threadIdx.y; y < 64; y += 4) tile[y][x] = in[(y0 + y) * n + x0 + x];
-    __syncthreads();
-    for (int y = threadIdx.y; y < 64; y += 4) out[(x0 + y) * n + y0 + x] = tile[x][y];
-}
-
-template <int PAD>
-__global__ void gram(const float* a, float* c, int n) {
-    __shared__ float left[32][32], right[32][32 + PAD];
-    const int x = threadIdx.x, y = threadIdx.y;
+__global__ void matrix_vector(const float* m, const float* v, float* out, int n) {
+    __shared__ float part[128][32 + PAD], factor[32];
+    const int t = threadIdx.x;
     float sum = 0;
-    for (int k0 = 0; k0 < n; k0 += 32) {
-        left[y][x] = a[(blockIdx.y * 32 + y) * n + k0 + x];
-        right[y][x] = a[(blockIdx.x * 32 + y) * n + k0 + x];
+    for (int k0 = 0; k0 < 128; k0 += 32) {
+        for (int r = t / 32; r < 128; r += 4) part[r][t % 32] = m[(blockIdx.x * 128 + r) * n + k0 + t % 32];
+        if (t < 32) factor[t] = v[k0 + t];
         __syncthreads();
-        for (int k = 0; k < 32; ++k) sum += left[y][k] * right[x][k];
+#pragma unroll 1
+        for (int k = 0; k < 32; ++k) sum += part[t][k] * factor[k];
         __syncthreads();
     }
-    c[(blockIdx.y * 32 + y) * n + blockIdx.x * 32 + x] = sum;
+    out[blockIdx.x * 128 + t] = sum;
 }
 
 template <int PAD>
-__global__ void blur_columns(const float* in, float* out, int n) {
-    __shared__ float column[32][40 + PAD];
-    const int x = threadIdx.x, gx = blockIdx.x * 32 + x, y0 = blockIdx.y * 32;
-    for (int y = threadIdx.y; y < 40; y += 8) column[x][y] = in[min(y0 + y, n - 1) * n + gx];
+__global__ void shortest_paths(const int* in, int* out, int n) {
+    __shared__ int from[32][32 + PAD], to[32][32];
+    const int x = threadIdx.x, y = threadIdx.y, cell = (blockIdx.y * 32 + y) * n + blockIdx.x * 32 + x;
+    from[y][x] = in[(blockIdx.y * 32 + y) * n + x], to[y][x] = in[y * n + blockIdx.x * 32 + x];
     __syncthreads();
-    for (int y = threadIdx.y; y < 32; y += 8) {
-        float sum = 0;
-        for (int k = 0; k < 9; ++k) sum += column[x][y + k] * (0.1f + 0.01f * k);
-        out[(y0 + y) * n + gx] = sum;
-    }
+    int best = in[cell];
+#pragma unroll 1
+    for (int k = 0; k < 32; ++k) best = min(best, from[x][k] + to[k][y]);
+    out[cell] = best;
 }
 
 template <int PAD>
-__global__ void running_sums(const float* in, float* out) {
-    __shared__ float items[2048 + 64 * PAD];
+__global__ void decimate(const float* in, float* out) {
+    __shared__ float signal[2080 + 65 * PAD];
     const auto at = [](int i) { return i + PAD * (i >> 5); };
-    const int t = threadIdx.x, base = blockIdx.x * 2048;
-    for (int i = t; i < 2048; i += 128) items[at(i)] = in[base + i];
+    const int t = threadIdx.x;
+    for (int i = t; i < 2080; i += 256) signal[at(i)] = in[blockIdx.x * 2048 + i];
     __syncthreads();
     float sum = 0;
 #pragma unroll 1
-    for (int k = 0; k < 16; ++k) items[at(t * 16 + k)] = sum += items[at(t * 16 + k)];
-    __syncthreads();
-    for (int i = t; i < 2048; i += 128) out[base + i] = items[at(i)];
+    for (int k = 0; k < 8; ++k) sum += signal[at(t * 8 + k)] * (k + 1);
+    out[blockIdx.x * 256 + t] = sum;
 }
 
 template <int PAD>
-__global__ void align_tiles(const int* scores, int* out) {
-    __shared__ int best[33][33 + PAD];
+__global__ void reverse_bits(const float* in, float* out) {
+    __shared__ float values[1024 + 32 * PAD];
+    const auto at = [](int i) { return i + PAD * (i >> 5); };
     const int t = threadIdx.x, base = blockIdx.x * 1024;
-    best[0][t + 1] = -t, best[t][0] = -t;
-    if (t == 0) best[32][0] = -32;
-    for (int y = 0; y < 32; ++y) best[y + 1][t + 1] = scores[base + y * 32 + t];
+    for (int i = t; i < 1024; i += 512) values[at(__brev(i) >> 22)] = in[base + i];
     __syncthreads();
-    for (int d = 0; d < 63; ++d) {
-        const int y = d - t;
-        if (y >= 0 && y < 32) best[y + 1][t + 1] = max(best[y][t] + best[y + 1][t + 1], max(best[y][t + 1], best[y + 1][t]) - 1);
-        __syncthreads();
-    }
-    for (int y = 0; y < 32; ++y) out[base + y * 32 + t] = best[y + 1][t + 1];
-}
-
-template <bool BY_BIN>
-__global__ void private_counts(const unsigned* in, unsigned* out, int n) {
-    __shared__ unsigned counts[16 * 256];
-    const int t = threadIdx.x;
-    const auto at = [t](int bin) { return BY_BIN ? bin * 256 + t : t * 16 + bin; };
-    for (int bin = 0; bin < 16; ++bin) counts[at(bin)] = 0;
-    for (int i = blockIdx.x * 256 + t; i < n; i += gridDim.x * 256) {
-        const unsigned word = in[i];
-        counts[at(word & 15)]++, counts[at(word >> 8 & 15)]++;
-    }
-    unsigned total = 0;
-    for (int bin = 0; bin < 16; ++bin) total += counts[at(bin)] * bin;
-    out[blockIdx.x * 256 + t] = total;
+    for (int i = t; i < 1024; i += 512) out[base + i] = values[at(i)];
 }
 
 template <int PAD>
-__global__ void softmax_rows(const float* in, float* out) {
-    __shared__ float rows[64][64 + PAD];
-    const int t = threadIdx.x, base = blockIdx.x * 4096;
-    for (int r = 0; r < 64; ++r) rows[r][t] = in[base + r * 64 + t];
-    __syncthreads();
-    float top = -1e30f, sum = 0;
-    for (int k = 0; k < 64; ++k) top = fmaxf(top, rows[t][k]);
-    for (int k = 0; k < 64; ++k) sum += __expf(rows[t][k] - top);
-    for (int k = 0; k < 64; ++k) rows[t][k] = __expf(rows[t][k] - top) / sum;
-    __syncthreads();
-    for (int r = 0; r < 64; ++r) out[base + r * 64 + t] = rows[r][t];
+__global__ void sort_rows(const int* in, int* out) {
+    __shared__ int rows[128][8 + PAD];
+    const int t = threadIdx.x, base = blockIdx.x * 1024;
+    for (int k = 0; k < 8; ++k) rows[t][k] = in[base + k * 128 + t];
+#pragma unroll 1
+    for (int pass = 0; pass < 8; ++pass)
+#pragma unroll 1
+        for (int k = pass % 2; k < 7; k += 2) {
+            const int a = rows[t][k], b = rows[t][k + 1];
+            rows[t][k] = min(a, b), rows[t][k + 1] = max(a, b);
+        }
+    for (int k = 0; k < 8; ++k) out[base + k * 128 + t] = rows[t][k];
 }
 
 template <int PAD>
-__global__ void tensor_tiles(const __half* a, const __half* b, float* c, int n) {
-    using namespace nvcuda::wmma;
-    __shared__ __align__(32) __half left[64][64 + PAD], right[64][64 + PAD];
-    const int warp = threadIdx.x / 32;
-    fragment<accumulator, 16, 16, 16, float> sum[4];
-    for (auto& part : sum) fill_fragment(part, 0);
-    for (int k0 = 0; k0 < n; k0 += 64) {
-        for (int i = threadIdx.x; i < 512; i += 128) {
-            *(uint4*)&left[i / 8][i % 8 * 8] = *(const uint4*)&a[(blockIdx.y * 64 + i / 8) * n + k0 + i % 8 * 8];
-            *(uint4*)&right[i / 8][i % 8 * 8] = *(const uint4*)&b[(blockIdx.x * 64 + i / 8) * n + k0 + i % 8 * 8];
+__global__ void integral_image(const float* in, float* out, int n) {
+    __shared__ float tile[64][64 + PAD];
+    const int t = threadIdx.x, corner = blockIdx.y * 64 * n + blockIdx.x * 64;
+    for (int i = t; i < 4096; i += 256) tile[i / 64][i % 64] = in[corner + i / 64 * n + i % 64];
+    __syncthreads();
+    if (t < 64)
+#pragma unroll 1
+        for (int x = 1; x < 64; ++x) tile[t][x] += tile[t][x - 1];
+    __syncthreads();
+    for (int i = t; i < 4096; i += 256) out[corner + i / 64 * n + i % 64] = tile[i / 64][i % 64];
+}
+
+template <int PAD>
+__global__ void register_tiles(const float* a, const float* b, float* c, int n) {
+    __shared__ float left[32][64 + PAD], right[32][64];
+    const int t = threadIdx.x, x = t % 16, y = t / 16;
+    float sum[4][4] = {};
+    for (int k0 = 0; k0 < n; k0 += 32) {
+        for (int i = t; i < 2048; i += 256) {
+            left[i % 32][i / 32] = a[(blockIdx.y * 64 + i / 32) * n + k0 + i % 32];
+            right[i / 64][i % 64] = b[(k0 + i / 64) * n + blockIdx.x * 64 + i % 64];
         }
         __syncthreads();
-        for (int k = 0; k < 64; k += 16) {
-            fragment<matrix_a, 16, 16, 16, __half, row_major> p;
-            fragment<matrix_b, 16, 16, 16, __half, col_major> q;
-            load_matrix_sync(p, &left[warp * 16][k], 64 + PAD);
-            for (int j = 0; j < 4; ++j) {
-                load_matrix_sync(q, &right[j * 16][k], 64 + PAD);
-                mma_sync(sum[j], p, q, sum[j]);
-            }
-        }
+        for (int k = 0; k < 32; ++k)
+            for (int i = 0; i < 4; ++i)
+                for (int j = 0; j < 4; ++j) sum[i][j] += left[k][y + 16 * i] * right[k][x + 16 * j];
         __syncthreads();
     }
-    for (int j = 0; j < 4; ++j) store_matrix_sync(&c[(blockIdx.y * 64 + warp * 16) * n + blockIdx.x * 64 + j * 16], sum[j], n, mem_row_major);
+    for (int i = 0; i < 4; ++i)
+        for (int j = 0; j < 4; ++j) c[(blockIdx.y * 64 + y + 16 * i) * n + blockIdx.x * 64 + x + 16 * j] = sum[i][j];
 }
 
 template <int COPIES>
-__global__ void substitute(const unsigned* in, unsigned* out, int n) {
-    __shared__ unsigned table[256][COPIES];
-    for (int i = threadIdx.x; i < 256 * COPIES; i += 512) table[i / COPIES][i % COPIES] = i / COPIES * 2654435761u;
+__global__ void count_nibbles(const unsigned* in, unsigned* out, int n) {
+    __shared__ unsigned counts[128][COPIES];
+    for (int i = threadIdx.x; i < 128 * COPIES; i += 256) counts[i / COPIES][i % COPIES] = 0;
     __syncthreads();
-    for (int i = blockIdx.x * 512 + threadIdx.x; i < n; i += gridDim.x * 512) {
-        unsigned word = in[i];
-        for (int round = 0; round < 8; ++round) word = (word >> 8) ^ table[word & 255][threadIdx.x % COPIES];
-        out[i] = word;
-    }
+    for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256)
+        for (int shift = 0; shift < 16; shift += 4) atomicAdd(&counts[in[i] >> shift & 127][threadIdx.x % COPIES], shift + 2);
+    __syncthreads();
+    out[blockIdx.x * 256 + threadIdx.x] = counts[threadIdx.x / COPIES % 128][threadIdx.x % COPIES];
 }
 
 template <int SLOT>
-__global__ void orbit(const float* in, float* out) {
-    __shared__ float seed[256 * SLOT];
-    const int t = threadIdx.x, i = blockIdx.x * 256 + t;
-    seed[t * SLOT] = in[i];
-    __syncthreads();
-    float x = seed[(t ^ 1) * SLOT], y = seed[(t ^ 2) * SLOT];
-    for (int k = 0; k < 100; ++k) x = x * x - y * 0.3f, y = y * 0.5f + x * 0.1f;
-    out[i] = x + y;
-}
-
-template <int PAD>
-__global__ void split_channels(const float* in, float* out, int pixels) {
-    __shared__ float packed[1024 + 32 * PAD];
-    const auto at = [](int i) { return i + PAD * (i >> 5); };
-    const int t = threadIdx.x;
-    for (int i = t; i < 1024; i += 256) packed[at(i)] = in[blockIdx.x * 1024 + i];
+__global__ void lattice_step(const double* in, double* out, int cells) {
+    __shared__ double density[128 * SLOT];
+    const int t = threadIdx.x, i = blockIdx.x * 128 + t;
+#pragma unroll 1
+    for (int q = 0; q < 8; ++q) density[t * SLOT + q] = in[q * cells + i];
     __syncthreads();
 #pragma unroll 1
-    for (int c = 0; c < 4; ++c) out[c * pixels + blockIdx.x * 256 + t] = packed[at(t * 4 + c)];
+    for (int q = 0; q < 8; ++q) out[q * cells + i] = 0.9 * density[((t + q) & 127) * SLOT + q];
 }
 
 template <int PAD>
-__global__ void eliminate(const float* in, float* out) {
-    __shared__ float m[32][32 + PAD];
-    const int t = threadIdx.x, base = blockIdx.x * 1024;
-    for (int r = 0; r < 32; ++r) m[r][t] = in[base + r * 32 + t] + (r == t ? 40 : 0);
-    __syncwarp();
-    for (int p = 0; p < 31; ++p) {
-        if (t > p) {
-            const float factor = m[t][p] /= m[p][p];
-            for (int k = p + 1; k < 32; ++k) m[t][k] -= factor * m[p][k];
-        }
-        __syncwarp();
-    }
-    for (int r = 0; r < 32; ++r) out[base + r * 32 + t] = m[r][t];
-}
-
-template <int PAD>
-__global__ void nearest_centre(const float* points, const float* centres, int* out) {
-    __shared__ float point[128][8 + PAD], centre[16][8];
+__global__ void staged_rows(const float4* in, float* out) {
+    __shared__ float4 rows[128][8 + PAD];
     const int t = threadIdx.x;
-    centre[t / 8][t % 8] = centres[t];
-    for (int k = 0; k < 8; ++k) point[t][k] = points[(blockIdx.x * 8 + k) * 128 + t];
+    for (int k = 0; k < 8; ++k) __pipeline_memcpy_async(&rows[t / 8 + k * 16][t % 8], &in[blockIdx.x * 1024 + k * 128 + t], 16);
+    __pipeline_commit(), __pipeline_wait_prior(0);
     __syncthreads();
-    float least = 1e30f;
-    int nearest = 0;
+    float sum = 0;
+    for (int repeat = 1; repeat < 4; ++repeat)
 #pragma unroll 1
-    for (int c = 0; c < 16; ++c) {
-        float distance = 0;
-        for (int k = 0; k < 8; ++k) {
-            const float d = ((volatile float*)point[t])[k] - centre[c][k];
-            distance += d * d;
-        }
-        if (distance < least) least = distance, nearest = c;
-    }
-    out[blockIdx.x * 128 + t] = nearest;
+        for (int k = 0; k < 8; ++k) sum += rows[t][k].x * rows[t][k].y + rows[t][k].z * rows[t][k].w * repeat;
+    out[blockIdx.x * 128 + t] = sum;
 }
 
 template <int PAD>
-__global__ void cosine_blocks(const float* in, float* out, int n) {
-    __shared__ float strip[32][32 + PAD];
+__global__ void channels_last(const __half* in, __half* out, int pixels) {
+    __shared__ __half2 tile[32][32 + PAD];
+    const int x = threadIdx.x;
+    for (int c = threadIdx.y; c < 32; c += 8) tile[c][x] = reinterpret_cast<const __half2*>(in)[c * pixels + blockIdx.x * 32 + x];
+    __syncthreads();
+    for (int p = threadIdx.y; p < 32; p += 8) reinterpret_cast<__half2*>(out)[(blockIdx.x * 32 + p) * 32 + x] = __hmul2(tile[x][p], tile[x][p]);
+}
+
+template <int SLOT>
+__global__ void random_walk(float* out) {
+    __shared__ unsigned state[256 * SLOT];
+    volatile unsigned* mine = &state[threadIdx.x * SLOT];
+    *mine = blockIdx.x * 256 + threadIdx.x;
+    float position = 0;
+    for (int step = 0; step < 64; ++step) position += __sinf((*mine = *mine * 1664525u + 1013904223u) * 1e-9f);
+    out[blockIdx.x * 256 + threadIdx.x] = position;
+}
+
+template <int PAD>
+__global__ void column_variance(const float* in, float* out) {
+    __shared__ float partial[32][16 + PAD];
     const int x = threadIdx.x, y = threadIdx.y;
-    for (int k = 0; k < 8; ++k) strip[y * 8 + k][x] = in[(blockIdx.y * 32 + y * 8 + k) * n + blockIdx.x * 32 + x];
+    float sum = 0;
+    for (int k = 0; k < 4; ++k) sum += in[((blockIdx.x * 4 + k) * 16 + y) * 32 + x] * (k + 1);
+    partial[x][y] = sum;
     __syncthreads();
-    float v[8];
-    for (int k = 0; k < 8; ++k) v[k] = strip[x][y * 8 + k];
-    for (int f = 0; f < 8; ++f) {
-        float sum = 0;
-        for (int k = 0; k < 8; ++k) sum += v[k] * (1.0f - 0.03f * ((2 * k + 1) * f % 32));
-        strip[x][y * 8 + f] = sum;
+    if (y == 0) {
+        float total = 0;
+#pragma unroll 1
+        for (int k = 0; k < 16; ++k) total += partial[x][k] * partial[x][k];
+        out[blockIdx.x * 32 + x] = total;
+    }
+}
+
+template <int PAD>
+__global__ void wavelet_rows(const float* in, float* out) {
+    __shared__ float row[1024 + 32 * PAD];
+    const auto at = [](int i) { return i + PAD * (i >> 5); };
+    const int t = threadIdx.x, base = blockIdx.x * 1024;
+    row[at(t)] = in[base + t], row[at(t + 512)] = in[base + t + 512];
+#pragma unroll 1
+    for (int span = 1; span < 32; span *= 2) {
+        __syncthreads();
+        if (2 * span * t < 1024) {
+            const float a = row[at(2 * span * t)], b = row[at(2 * span * t + span)];
+            row[at(2 * span * t)] = a + b, row[at(2 * span * t + span)] = a - b;
+        }
     }
     __syncthreads();
-    for (int k = 0; k < 8; ++k) out[(blockIdx.y * 32 + y * 8 + k) * n + blockIdx.x * 32 + x] = strip[y * 8 + k][x];
+    out[base + t] = row[at(t)], out[base + t + 512] = row[at(t + 512)];
+}
+
+template <int PAD>
+__global__ void compare_bytes(const unsigned char* in, int* out) {
+    __shared__ unsigned char text[256][32 + PAD];
+    const int t = threadIdx.x;
+    for (int i = t; i < 2048; i += 256) *reinterpret_cast<unsigned*>(&text[t][i / 256 * 4]) = reinterpret_cast<const unsigned*>(in)[blockIdx.x * 2048 + i];
+    __syncthreads();
+    int equal = 0;
+#pragma unroll 1
+    for (int k = 0; k < 32; ++k) equal += text[t][k] == text[t ^ 32][k];
+    out[blockIdx.x * 256 + t] = equal;
+}
+
+template <int PAD>
+__global__ void edge_filter(const float* in, float* out, int n) {
+    __shared__ float tile[18][PAD ? 48 : 32];
+    const int x = threadIdx.x, y = threadIdx.y, cell = (blockIdx.y * 16 + y) * n + blockIdx.x * 16 + x;
+    tile[y][x] = in[cell];
+    if (y < 2) tile[y + 16][x] = in[cell + 16 * n];
+    __syncthreads();
+    float sum = 0;
+    for (int dy = 0; dy < 3; ++dy)
+        for (int dx = 0; dx < 3; ++dx) sum += tile[y + dy][x + dx] * (dx - dy + 0.5f);
+    out[cell] = sqrtf(fabsf(sum));
+}
+
+template <int PAD>
+__global__ void attention_scores(const float* q, float* out) {
+    __shared__ float keys[64][64 + PAD], query[4][64];
+    const int t = threadIdx.x;
+    for (int i = t; i < 4096; i += 256) keys[i / 64][i % 64] = q[blockIdx.x * 4096 + i];
+    query[t / 64][t % 64] = q[t];
+    __syncthreads();
+    float score = 0;
+    for (int k = 0; k < 64; ++k) score += keys[t % 64][k] * query[t / 64][k];
+    float top = score;
+    for (int lane = 16; lane > 0; lane /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, lane));
+    out[blockIdx.x * 256 + t] = __expf(score - top);
 }
 
 template <int SLOT>
-__global__ void lane_tallies(const int* in, int* out, int n) {
-    __shared__ int tally[32 * SLOT];
-    const int t = threadIdx.x;
-    if (t < 32) tally[t * SLOT] = 0;
+__global__ void unpack_pairs(const float2* in, float* out) {
+    __shared__ float halves[512 * SLOT];
+    const int t = threadIdx.x, i = blockIdx.x * 512 + t;
+    const float2 pair = in[i];
+    halves[t * SLOT] = pair.y;
     __syncthreads();
-    for (int i = blockIdx.x * 256 + t; i < n; i += gridDim.x * 256) atomicAdd(&tally[t % 32 * SLOT], in[i]);
-    __syncthreads();
-    if (t < 32) out[blockIdx.x * 32 + t] = tally[t * SLOT];
+    out[i] = pair.x + halves[(511 - t) * SLOT];
 }
 
 template <int PAD>
-__global__ void heat_steps(const float* in, float* out, int n) {
-    __shared__ float plate[2][34][PAD ? 40 : 34];
-    const int t = threadIdx.x, x = t % 8 + t / 32 % 4 * 8 + 1, y = t / 8 % 4 + t / 128 * 4 + 1;
-    const int cell = (blockIdx.y * 32 + y - 1) * n + blockIdx.x * 32 + x - 1;
-    plate[0][y][x] = in[cell];
+__global__ void small_products(const double* in, double* out) {
+    __shared__ double a[8][8][8 + PAD];
+    const int t = threadIdx.x, m = t / 8, r = t % 8;
+    for (int k = 0; k < 8; ++k) a[m][r][k] = in[blockIdx.x * 512 + k * 64 + t];
+    __syncthreads();
 #pragma unroll 1
-    for (int step = 0; step < 6; ++step) {
-        __syncthreads();
-        const auto& now = plate[step & 1];
-        plate[~step & 1][y][x] = 0.25f * (now[y - 1][x] + now[y + 1][x] + now[y][x - 1] + now[y][x + 1]);
+    for (int c = 0; c < 8; ++c) {
+        double sum = 0;
+#pragma unroll 1
+        for (int k = 0; k < 8; ++k) sum += a[m][r][k] * a[m][r][c];
+        out[blockIdx.x * 512 + c * 64 + t] = sum;
     }
-    out[cell] = plate[0][y][x];
 }
-
-template <int PAD>
-__global__ void small_batch(const float* in, float* out) {
-    __shared__ float rows[128][32 + PAD];
-    const int t = threadIdx.x;
-    for (int i = t; i < 4096; i += 128) rows[i / 32][i % 32] = in[blockIdx.x * 4096 + i];
-    __syncthreads();
-    float state = 0;
-#pragma unroll 1
-    for (int k = 0; k < 256; ++k) state = state * 0.9f + rows[t][k % 32];
-    out[blockIdx.x * 128 + t] = state;
-}
-
-#define PAIR(kernel, before, after, grid, block, ...)                            \
-    harness::run(#kernel, [&] { kernel<before><<<grid, block>>>(__VA_ARGS__); }); \
-    harness::run(#kernel, [&] { kernel<after><<<grid, block>>>(__VA_ARGS__); })
 
 int main(int argc, char** argv) {
     harness::init(argc, argv);
@@ -273,22 +272,24 @@ int main(int argc, char** argv) {
     const float* f = in.get();
     float* o = out.get();
 
-    PAIR(flip_doubles, 0, 1, dim3(128, 128), dim3(32, 16), in.as<double>(), out.as<double>(), N);
-    PAIR(flip_halves, 0, 2, dim3(64, 64), dim3(64, 4), in.as<__half>(), out.as<__half>(), N);
-    PAIR(gram, 0, 4, dim3(32, 32), dim3(32, 32), f, o, 1024);
-    PAIR(blur_columns, 0, 1, dim3(128, 128), dim3(32, 8), f, o, N);
-    PAIR(running_sums, 0, 1, ALL / 2048, 128, f, o);
-    PAIR(align_tiles, 0, 1, 8192, 32, in.as<int>(), out.as<int>());
-    PAIR(private_counts, false, true, 1584, 256, in.as<unsigned>(), out.as<unsigned>(), ALL);
-    PAIR(softmax_rows, 0, 4, 4096, 64, f, o);
-    PAIR(tensor_tiles, 0, 8, dim3(32, 32), 128, in.as<__half>(), in.as<__half>() + ALL, o, 2048);
-    PAIR(substitute, 1, 32, 528, 512, in.as<unsigned>(), out.as<unsigned>(), ALL);
-    PAIR(orbit, 4, 1, 16384, 256, f, o);
-    PAIR(split_channels, 0, 1, ALL / 1024, 256, f, o, ALL / 4);
-    PAIR(eliminate, 0, 1, 4096, 32, f, o);
-    PAIR(nearest_centre, 0, 1, 8192, 128, f, f + ALL, out.as<int>());
-    PAIR(cosine_blocks, 0, 1, dim3(128, 128), dim3(32, 4), f, o, N);
-    PAIR(lane_tallies, 8, 1, 2112, 256, in.as<int>(), out.as<int>(), ALL);
-    PAIR(heat_steps, 0, 1, dim3(64, 64), 1024, f, o, 2048);
-    PAIR(small_batch, 0, 1, 100, 128, f, o);
+    PAIR(add_transposed, 0, 1, dim3(128, 128), dim3(32, 4), f, f + ALL, o, N);
+    PAIR(matrix_vector, 0, 1, 2048, 128, f, f, o, 128);
+    PAIR(shortest_paths, 0, 1, dim3(64, 64), dim3(32, 32), in.as<int>(), out.as<int>(), 2048);
+    PAIR(decimate, 0, 1, 8192, 256, f, o);
+    PAIR(reverse_bits, 0, 1, 16384, 512, f, o);
+    PAIR(sort_rows, 0, 1, 8192, 128, in.as<int>(), out.as<int>());
+    PAIR(integral_image, 0, 1, dim3(64, 64), 256, f, o, N);
+    PAIR(register_tiles, 0, 1, dim3(32, 32), 256, f, f + ALL, o, 2048);
+    PAIR(count_nibbles, 1, 32, 3168, 256, in.as<unsigned>(), out.as<unsigned>(), ALL);
+    PAIR(lattice_step, 8, 9, 8192, 128, in.as<double>(), out.as<double>(), 8192 * 128);
+    PAIR(staged_rows, 0, 1, 4096, 128, in.as<float4>(), o);
+    PAIR(channels_last, 0, 1, 8192, dim3(32, 8), in.as<__half>(), out.as<__half>(), 8192 * 32);
+    PAIR(random_walk, 4, 1, 4096, 256, o);
+    PAIR(column_variance, 0, 1, 8192, dim3(32, 16), f, o);
+    PAIR(wavelet_rows, 0, 1, 16384, 512, f, o);
+    PAIR(compare_bytes, 0, 4, 4096, 256, in.as<unsigned char>(), out.as<int>());
+    PAIR(edge_filter, 0, 1, dim3(256, 256), dim3(16, 16), f, o, N);
+    PAIR(attention_scores, 0, 4, 4096, 256, f, o);
+    PAIR(unpack_pairs, 2, 1, 32768, 512, in.as<float2>(), o);
+    PAIR(small_products, 0, 1, 8192, 64, in.as<double>(), out.as<double>());
 }

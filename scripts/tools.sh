@@ -1,0 +1,33 @@
+# Sourced by the checks: installs NVIDIA's tools and Python packages under target/tools.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+TOOLS=${SMEMLENS_TOOLS:-$PWD/target/tools}
+
+# conda_tool NAME PACKAGE...  prints the bin folder of an environment with these conda-forge packages.
+conda_tool() {
+    local prefix=$TOOLS/$1 manager
+    shift
+    manager=$(command -v micromamba || command -v mamba || command -v conda) || { echo "install micromamba or conda first" >&2; exit 2; }
+    [ -d "$prefix/bin" ] || "$manager" create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2
+    echo "$prefix/bin"
+}
+
+ncu_2026() { echo "$(conda_tool ncu26 nsight-compute=2026.1 zstd)/ncu"; }
+ncu_2025() { echo "$(conda_tool ncu25 nsight-compute=2025.3)/ncu"; }
+unpack() { "$(dirname "$(ncu_2026)")/zstd" --quiet --decompress --stdout "$1"; }
+
+# python_with PACKAGE...  prints a Python that has them.
+python_with() {
+    [ -d "$TOOLS/python" ] || python3 -m venv "$TOOLS/python"
+    "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+    echo "$TOOLS/python/bin/python"
+}
+
+# Prints the binary to check: $SMEMLENS, or a fresh build with these cargo flags.
+smemlens_binary() {
+    [ -n "${SMEMLENS:-}" ] || cargo build --locked --quiet "$@" >&2
+    echo "${SMEMLENS:-$PWD/target/$([ "${1:-}" = --release ] && echo release || echo debug)/smemlens}"
+}
+
+SCRATCH=$(mktemp -d)
+trap 'rm -rf "$SCRATCH"' EXIT
