@@ -41,8 +41,9 @@ impl Reader {
         }
         self.had_errors |= !loaded.errors.is_empty();
         self.files.append(&mut loaded.files);
+        let filtered_out = loaded.profiles.iter().map(|profile| profile.filtered_out.len()).sum();
         match loaded.profiles.iter().any(|profile| !profile.launches.is_empty()) {
-            false if loaded.filtered_out > 0 => Err(CliError::NothingSelected(loaded.filtered_out)),
+            false if filtered_out > 0 => Err(CliError::NothingSelected(filtered_out)),
             false if loaded.profiles.is_empty() && self.had_errors => Err(CliError::AlreadySaid),
             _ => Ok(loaded.profiles),
         }

@@ -27,6 +27,7 @@ pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Read
 
     let mut document = Document::default();
     let mut runs = Vec::new();
+    let kept_label = if label.is_some() { ", which keeps the label that it had" } else { "" };
     for (profile, added) in profiles.iter().zip(added) {
         let what = if profile.launches.is_empty() {
             counted(profile.timeline.len() as u64, "kernel time")
@@ -36,7 +37,7 @@ pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Read
         document.say(if added.is_new {
             format!("{}: added as run {}, with {what}.", profile.input, added.run)
         } else {
-            format!("{}: already there, as run {}.", profile.input, added.run)
+            format!("{}: already there, as run {}{kept_label}.", profile.input, added.run)
         });
         runs.push(json!({"input": profile.input, "run": added.run, "added": added.is_new, "launches": profile.launches.len()}));
     }
@@ -94,6 +95,9 @@ pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Resu
         }
         (Ok(file_type), _) => {
             (file_type, vec![(chosen.or(part(path.file_stem()).parse().ok()).unwrap_or(Table::Launches), path.clone())])
+        }
+        (Err(_), _) if matches!(&*part(path.extension()), "json" | "tsv" | "txt" | "xlsx" | "db" | "sqlite") => {
+            return Err(CliError::Usage("a file must end in .parquet or .csv; for JSON use `query --format json`".into()));
         }
         (Err(_), asked) => {
             let file_type = asked.unwrap_or(FileType::Parquet);

@@ -8,7 +8,7 @@ use strum::VariantNames;
 use crate::cubin::tidy_path;
 use crate::diagnose::predict::Binding;
 use crate::expr::{Expr, type_bytes};
-use crate::profile::{AccessKind, Location, SharedOp};
+use crate::profile::{AccessKind, Location, Offset, SharedOp};
 use crate::replay::{Argument, ArgumentName};
 use crate::sass::shared_op;
 
@@ -22,20 +22,20 @@ where
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
-/// `FILE:N`, where FILE is any end of the path; or `N` in any file.
+/// `FILE:N`, where FILE is any end of the path; `N` in any file; or `+OFFSET` without line information.
 #[derive(Clone, Debug)]
-pub struct LineChoice {
-    file: String,
-    line: u32,
+pub enum LineChoice {
+    Source { file: String, line: u32 },
+    Instruction(Offset),
 }
 
 impl LineChoice {
-    pub fn matches(&self, place: &Location) -> bool {
-        let ends_with = |path: &str, end: &str| {
-            path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'))
-        };
-        place.line == self.line
-            && (self.file.is_empty() || ends_with(&place.file, &self.file) || ends_with(&self.file, &place.file))
+    pub fn matches(&self, place: Option<&Location>, offset: Option<Offset>) -> bool {
+        let ends_with = |path: &str, end: &str| path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'));
+        match self {
+            Self::Instruction(wanted) => offset == Some(*wanted),
+            Self::Source { file, line } => place.is_some_and(|place| place.line == *line && (file.is_empty() || ends_with(&place.file, file) || ends_with(file, &place.file))),
+        }
     }
 }
 
@@ -44,16 +44,20 @@ impl FromStr for LineChoice {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (file, line) = text.rsplit_once(':').unwrap_or(("", text));
-        Ok(Self {
-            file: tidy_path("", file),
-            line: line.parse().map_err(|_| "expected a file and a line, as in transpose.cu:19")?,
-        })
+        let choice = match text.strip_prefix("+0x") {
+            Some(offset) => u32::from_str_radix(offset, 16).map(|offset| Self::Instruction(Offset(offset))),
+            None => line.parse().map(|line| Self::Source { file: tidy_path("", file), line }),
+        };
+        choice.map_err(|_| "expected a file and a line, as in transpose.cu:19")
     }
 }
 
 impl std::fmt::Display for LineChoice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        match self {
+            Self::Source { file, line } => write!(f, "{file}:{line}"),
+            Self::Instruction(offset) => write!(f, "{offset}"),
+        }
     }
 }
 

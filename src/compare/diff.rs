@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::matching::{Kernel, Pair, counterparts, lines};
 use crate::diagnose::{Answer, Line, Report, Verdict};
 use crate::model::Estimate;
+use crate::model::time::NEGLIGIBLE;
 use crate::profile::{Cost, Dim3, total};
 
 /// Conflicts that depend on data differ a little from run to run.
@@ -128,7 +129,7 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
         old.excess.zip(new.excess).is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
     let predicted_saving = old.time_saved.filter(|_| is_gone);
     let held = |(predicted, saved): (Estimate, f64)| {
-        (predicted.low - TOLERANCE..=predicted.high + TOLERANCE).contains(&saved.max(0.0))
+        (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
     };
 
     let line_side = |line: &Line| LineSide {

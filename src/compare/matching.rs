@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::diagnose::{Answer, Group, Line, Report};
+use crate::profile::KernelName;
 
 /// `A=B`: a kernel that was renamed. A number names a launch.
 #[derive(Clone, Debug)]
@@ -47,9 +48,8 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn is_called(self, name: &str) -> bool {
-        let squeezed = |text: &str| text.replace(' ', "");
         let answer = self.worst();
-        squeezed(&answer.kernel) == squeezed(name)
+        answer.name.unqualified() == KernelName::new(name, None).unqualified()
             || answer.name.function() == name
             || self.launches().any(|launch| name.parse() == Ok(launch.id))
     }
@@ -57,18 +57,18 @@ impl<'a> Kernel<'a> {
 
 /// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
 pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Vec<Option<usize>> {
-    let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
-    before.iter().enumerate().for_each(|(n, kernel)| by_name.entry(&kernel.worst().kernel).or_default().push(n));
+    let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+    before.iter().enumerate().for_each(|(n, kernel)| by_name.entry(kernel.worst().name.unqualified()).or_default().push(n));
     let mut uses = vec![0_usize; before.len()];
     let counterpart = |kernel: &Kernel<'_>| {
         let new = kernel.worst();
         let candidates = match pairs.iter().find(|pair| kernel.is_called(&pair.after)) {
             Some(pair) => &(0..before.len()).filter(|&n| before[n].is_called(&pair.before)).collect(),
-            None => by_name.get(&*new.kernel)?,
+            None => by_name.get(&new.name.unqualified())?,
         };
         let distance = |&n: &usize| {
             let old = before[n].worst();
-            (old.block != new.block, old.grid != new.grid, uses[n], old.shared_bytes != new.shared_bytes)
+            (old.kernel != new.kernel, old.block != new.block, old.grid != new.grid, uses[n], old.shared_bytes != new.shared_bytes)
         };
         candidates.iter().copied().min_by_key(distance).inspect(|&n| uses[n] += 1)
     };

@@ -159,11 +159,11 @@ impl Answer {
             .filter(move |fix| conflicted.iter().any(|access| fix.members.contains(access)))
     }
 
-    pub(super) fn focus(&mut self, wanted: &impl Fn(&Location) -> bool) {
+    pub(super) fn focus(&mut self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) {
         let mut lines = std::mem::take(&mut self.lines);
         lines.retain(|line| {
-            line.location().iter().any(wanted)
-                || self.instructions_of(line).flat_map(Instruction::chain).any(|place| wanted(&place))
+            let holds = |each: &Instruction| wanted(None, Some(each.offset)) || each.chain().any(|place| wanted(Some(&place), None));
+            wanted(line.location().as_ref(), None) || self.instructions_of(line).any(holds)
         });
         self.instructions = Some(lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect());
         self.lines = lines;
@@ -208,7 +208,7 @@ impl Line {
     /// `transpose.cu:19`, or the offset of the instruction.
     pub fn label(&self) -> String {
         self.location()
-            .map_or_else(|| format!("+{:#06x}", self.offset.unwrap_or_default().0), |location| location.to_string())
+            .map_or_else(|| self.offset.unwrap_or_default().to_string(), |location| location.to_string())
     }
 }
 

@@ -12,6 +12,10 @@ use crate::sass::{Action, Listing};
 
 /// Below this a count says too little to correct the model by, or to contradict it.
 pub const SIGNIFICANT: u64 = 2000;
+/// A lower use of every unit is mostly the launch's own overhead, and does not grow with the grid.
+const TELLING_USE: f64 = 0.15;
+/// What an SM of an H100 gets when all share its DRAM.
+const DRAM_BYTES_PER_CYCLE: f64 = 11.0;
 
 /// Conflicts that other L1 traffic causes.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
@@ -156,7 +160,7 @@ fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
         waves: metric(Metric::Waves)?,
         active_cycles: launch.metrics.active_cycles()?,
         l1_cycles: launch.metrics.elapsed_cycles()? * launch.metrics.fraction(Metric::L1Use)?,
-        busy_cycles: launch.metrics.elapsed_cycles()? * busiest,
+        busy_cycles: if busiest > TELLING_USE { launch.metrics.elapsed_cycles()? * busiest } else { (metric(Metric::FillBytes)? + metric(Metric::WriteBytes)?) / DRAM_BYTES_PER_CYCLE },
         sms: metric(Metric::Sms)?,
         shuffles: shuffles(launch) as f64,
     })

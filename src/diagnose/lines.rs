@@ -29,7 +29,8 @@ pub fn lines(launch: &Launch, accesses: &[Access<'_>], replay: &Replay, arrays: 
             own().any(|access| access.cost.excess > 0 && access.kind().is_some_and(wanted))
         };
         line.codes.extend(code);
-        line.codes.extend(conflicts_in(AccessKind::is_atomic).then_some(Code::AtomicContention));
+        let contends = conflicts_in(AccessKind::is_atomic) && code != Some(Code::StridedAccess);
+        line.codes.extend(contends.then_some(Code::AtomicContention));
         line.codes.extend(conflicts_in(AccessKind::is_copy).then_some(Code::CpAsyncExcess));
         if place.is_err() {
             (line.offset, line.text) = (Some(first.offset), first.listing.text(first.offset));
@@ -87,19 +88,20 @@ fn summary(all: &[&Access<'_>], share: f64) -> Option<String> {
     let subject = kinds.into_iter().map(|(noun, number)| counted(number, noun)).collect::<Vec<_>>().join(" and ");
     let (verb, per) = if accesses.len() == 1 { ("takes", "") } else { ("take", " each") };
     let multiple = ratio(cost.ratio().unwrap_or(1.0));
+    let whole = all.iter().map(|access| access.cost).sum::<Cost>().ratio().map(ratio).filter(|whole| *whole != multiple);
+    let ending = format!("{}.{}", share_in_words(share), whole.map_or(String::new(), |whole| format!(" With its clean accesses the line is at {whole}×.")));
     Some(match cost.excess {
         0 if each == 0.0 => format!("{subject}, not measured."),
         0 => format!("{subject} at the ideal."),
         // Requests in which no lane is active would make the averages look better than any real one.
-        _ if ideal < 1.0 => format!("{subject} {verb} {multiple}× the ideal wavefronts{}.", share_in_words(share)),
+        _ if ideal < 1.0 => format!("{subject} {verb} {multiple}× the ideal wavefronts{ending}",),
         _ if ideal == 1.0 => {
-            format!("{subject} {verb} {} wavefronts{per} where 1 would do{}.", ratio(each), share_in_words(share))
+            format!("{subject} {verb} {} wavefronts{per} where 1 would do{ending}", ratio(each),)
         }
         _ => format!(
-            "{subject} {verb} {} wavefronts{per} where {} would do ({multiple}×){}.",
+            "{subject} {verb} {} wavefronts{per} where {} would do ({multiple}×){ending}",
             ratio(each),
             ratio(ideal),
-            share_in_words(share)
         ),
     })
 }

@@ -25,7 +25,7 @@ pub use self::ledger::{Ledger, Obscurity};
 pub use self::picture::{BankMap, PhaseMap};
 pub use self::ranking::{Group, Unprofiled};
 pub use self::sweep::{Point, Sweep};
-use crate::profile::{Dim3, Launch, Location, Profile};
+use crate::profile::{Dim3, Launch, Location, Offset, Profile};
 use crate::replay::Argument;
 
 /// The version of the JSON. Keys may be added without changing it.
@@ -92,7 +92,7 @@ impl Report {
     }
 
     /// Keeps the lines whose instructions come from, or were inlined at, a `wanted` place. Says whether any does.
-    pub(crate) fn focus(&mut self, wanted: impl Fn(&Location) -> bool) -> bool {
+    pub(crate) fn focus(&mut self, wanted: impl Fn(Option<&Location>, Option<Offset>) -> bool) -> bool {
         self.launches.iter_mut().for_each(|answer| answer.focus(&wanted));
         self.groups.retain(|group| !self.launches[group.worst].lines.is_empty());
         !self.groups.is_empty()
@@ -117,8 +117,7 @@ pub fn diagnose(profiles: &[Profile], options: &Options, done: &(dyn Fn(usize) +
 
     let sweeps = sweep::sweeps(&answers);
     sweeps.iter().for_each(|sweep| findings::add_growth(sweep, &mut answers));
-    let timeline: Vec<_> = profiles.iter().flat_map(|profile| &profile.timeline).collect();
-    let unprofiled = ranking::weigh(&mut answers, &timeline);
+    let unprofiled = ranking::weigh(&mut answers, profiles);
     let mut sources_read: Vec<_> =
         launches.iter().flat_map(|(_, launch)| launch.sources.read_from_disk()).map(str::to_owned).collect();
     sources_read.sort();

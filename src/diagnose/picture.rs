@@ -72,7 +72,7 @@ impl Picture {
         let phase = |phase: &banks::Phase| PhaseMap {
             first_lane: phase.lanes.trailing_zeros(),
             last_lane: phase.lanes.ilog2(),
-            wavefronts: phase.wavefronts,
+            wavefronts: phase.wavefronts * banks::passes(self.op.kind),
             cells: self.cells(generation, phase.lanes),
         };
         let phases = service.phases.iter().filter(|phase| phase.wavefronts > 0).map(phase).collect();

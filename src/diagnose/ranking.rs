@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::answer::Answer;
-use crate::profile::{KernelName, KernelTime, total};
+use crate::profile::{KernelName, KernelTime, Profile, total};
 
 /// A kernel with less of the application's time than this is not worth profiling.
 const HEAVY: f64 = 0.02;
@@ -80,7 +80,8 @@ pub fn groups(answers: &[Answer]) -> Vec<Group> {
 }
 
 /// Gives each answer its kernel's share of the timeline, and returns the heavy kernels that have no answer.
-pub fn weigh(answers: &mut [Answer], timeline: &[&KernelTime]) -> Vec<Unprofiled> {
+pub fn weigh(answers: &mut [Answer], profiles: &[Profile]) -> Vec<Unprofiled> {
+    let timeline: &[_] = &profiles.iter().flat_map(|profile| &profile.timeline).collect::<Vec<_>>();
     let all_ns = total(timeline.iter().map(|kernel| kernel.total_ns)).max(1) as f64;
     let mut profiled = vec![false; timeline.len()];
     let mut found: FxHashMap<KernelName, Vec<usize>> = FxHashMap::default();
@@ -90,6 +91,7 @@ pub fn weigh(answers: &mut [Answer], timeline: &[&KernelTime]) -> Vec<Unprofiled
         answer.application_share =
             (!matches.is_empty()).then(|| total(matches.iter().map(|&n| timeline[n].total_ns)) as f64 / all_ns);
     }
+    profiles.iter().flat_map(|profile| &profile.filtered_out).flat_map(|name| matching(name, timeline)).for_each(|n| profiled[n] = true);
     let unprofiled = |(kernel, _): (&&KernelTime, _)| Unprofiled {
         kernel: kernel.name.plain.clone(),
         launches: kernel.launches,
@@ -109,7 +111,7 @@ pub fn weigh(answers: &mut [Answer], timeline: &[&KernelTime]) -> Vec<Unprofiled
 fn matching(name: &KernelName, timeline: &[&KernelTime]) -> Vec<usize> {
     let mut alike: Vec<_> = (0..timeline.len()).filter(|&n| timeline[n].name.resembles(name)).collect();
     if alike.iter().any(|&n| timeline[n].name.plain != timeline[alike[0]].name.plain) {
-        alike.retain(|&n| timeline[n].name.plain == name.plain);
+        alike.retain(|&n| timeline[n].name.unqualified() == name.unqualified());
     }
     alike
 }

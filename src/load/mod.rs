@@ -69,8 +69,6 @@ pub struct Loaded {
     pub errors: Vec<Error>,
     /// Every file that was tried, so that no output replaces one.
     pub files: Vec<PathBuf>,
-    /// How many launches the filters left out.
-    pub filtered_out: usize,
 }
 
 /// `read` is told of bytes as they are read.
@@ -101,9 +99,7 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
     }
     loaded.profiles = join(loaded.profiles);
     for profile in &mut loaded.profiles {
-        let before = profile.launches.len();
-        profile.launches.retain(|launch| selection.admits(launch));
-        loaded.filtered_out += before - profile.launches.len();
+        profile.filtered_out = profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
         sources::complete(profile, roots);
     }
     loaded

@@ -147,7 +147,7 @@ mod tests {
         write_bytes: 0.0,
         warps: 1e5,
         block_threads: 256.0,
-        waves: 10.0,
+        waves: 100.0,
         active_cycles: 2e7,
         l1_cycles: 0.0,
         busy_cycles: 0.0,
@@ -156,15 +156,15 @@ mod tests {
 
     #[test]
     fn stores_lose_with_the_chance_that_a_fill_holds_the_banks() {
-        // A fill in one cycle of 20, and nine blocks in ten started out of step: 50,000 × 0.85 × 0.9^1.5.
+        // A fill in one cycle of 20, and 99 blocks in 100 started out of step: 50,000 × 0.85 × 0.99^1.5.
         let prediction = predict(STREAMING, true);
-        assert_eq!((prediction.total.estimate, prediction.loads.estimate), (36_287.0, 0.0));
+        assert_eq!((prediction.total.estimate, prediction.loads.estimate), (41_864.0, 0.0));
         assert_eq!(prediction.rival, Some(Rival::FillsFromL2));
     }
 
     #[test]
     fn a_few_blocks_stay_in_step() {
-        let prediction = predict(STREAMING.scaled(0.01), true);
+        let prediction = predict(STREAMING.scaled(0.001), true);
         assert_eq!((prediction.total, prediction.rival), (Estimate::ZERO, None));
     }
 }

@@ -26,6 +26,12 @@ impl Offset {
     }
 }
 
+impl std::fmt::Display for Offset {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "+{:#06x}", self.0)
+    }
+}
+
 /// A function's instructions, in the form that the input had.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Code {

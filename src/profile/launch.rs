@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
@@ -131,6 +132,12 @@ impl KernelName {
             name = &name[..open];
         }
         name.rsplit("::").next().unwrap_or(name)
+    }
+
+    /// The name with its template arguments, without the namespaces, casts and spaces in which pages differ.
+    pub fn unqualified(&self) -> String {
+        static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+|<unnamed>)::|\([\w: ]+\)|\s").expect("valid"));
+        OPTIONAL.replace_all(&self.plain, "").into_owned()
     }
 
     /// Whether both can name one kernel. Pages differ in namespaces and in how they print constants.

@@ -141,6 +141,11 @@ impl Metric {
         (Self::Conflicts as usize..=Self::InstructionsExecuted as usize).contains(&(self as usize))
     }
 
+    /// Whether ncu prints it in a unit that depends on its size.
+    pub fn is_scaled(self) -> bool {
+        matches!(self, Self::Duration | Self::FillBytes | Self::WriteBytes | Self::StaticShared | Self::DynamicShared | Self::DriverShared)
+    }
+
     /// The least that ncu must collect for a full answer, on any GPU.
     pub fn needed() -> impl Iterator<Item = &'static str> {
         use Metric::*;

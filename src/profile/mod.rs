@@ -29,6 +29,10 @@ pub struct Profile {
     pub timeline: Vec<KernelTime>,
     /// What the reader skipped or had to assume.
     pub warnings: Vec<String>,
+    /// Why the input could not be read to its end.
+    pub fault: Option<String>,
+    /// The kernel of each launch that a filter left out.
+    pub filtered_out: Vec<KernelName>,
     pub stored: Option<Stored>,
 }
 

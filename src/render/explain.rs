@@ -95,7 +95,9 @@ impl Story {
             .time_saved
             .filter(|_| with_time)
             .map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)));
-        let same = if cause_repeats && line.cause.is_some() { " Same cause." } else { "" };
+        let is_explained = line.codes.iter().any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
+        let cause_repeats = cause_repeats && is_explained;
+        let same = if cause_repeats { " Same cause." } else { "" };
         self.document.say(format!("{}{time}{same}", line.summary));
         line.cause.iter().filter(|_| !cause_repeats).for_each(|cause| self.document.say(cause));
     }
@@ -262,7 +264,7 @@ impl Story {
 /// Offset, text, requests, wavefronts for each, multiple of the ideal, replay, and chain of calls.
 pub(super) fn instruction_cells(instruction: &Instruction) -> [String; 7] {
     [
-        format!("+{:#06x}", instruction.offset.0),
+        instruction.offset.to_string(),
         or_unknown(instruction.sass.clone(), String::from),
         or_unknown(instruction.requests, count),
         or_unknown(instruction.wavefronts_per_request(), ratio),

@@ -189,7 +189,7 @@ pub fn evidence(answer: &Answer) -> Vec<String> {
             .as_ref()
             .zip(apart[1].as_ref())
             .filter(|_| answer.verdict == Verdict::CounterOnly)
-            .map(|(loads, stores)| format!("Of these, {loads}; {stores}.")),
+            .map(|(loads, stores)| format!("Counted apart, in other passes: {loads}; {stores}.")),
         arbitration
             .rival
             .filter(|_| has_excess && arbitration.total.observed > answer.hardware_conflicts.map(|all| all / 10))

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::document::{Column, Document, Span, Tone};
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
-use crate::diagnose::words::{count, counted, duration, percent, percent_range};
+use crate::diagnose::words::{count, duration, percent, percent_range};
 use crate::diagnose::{Answer, Code, Group, Report, Unprofiled, Verdict};
 use crate::profile::{Dim3, file_name};
 
@@ -81,7 +81,8 @@ fn table(document: &mut Document, report: &Report, names: &Names, width: Option<
 /// The file's name alone, if all inputs lie in one folder.
 fn short_input<'a>(answer: &'a Answer, report: &Report) -> &'a str {
     let folder = |input: &str| input.len() - file_name(input).len();
-    let first = &report.launches[0].input;
+    // A store's runs have their own paths after its name.
+    let first = report.launches[0].input.split(' ').next().unwrap_or("");
     answer.input.strip_prefix(&first[..folder(first)]).unwrap_or(&answer.input)
 }
 
@@ -147,11 +148,11 @@ pub(super) fn unprofiled(document: &mut Document, report: &Report, names: &Names
         vec![
             names.short(&kernel.kernel).into(),
             percent(kernel.share).into(),
-            counted(kernel.launches, "launch").into(),
+            count(kernel.launches).into(),
         ]
     };
     document.table(
-        &[("kernel", Column::Code), ("of kernel time", Column::Number), ("", Column::Number)],
+        &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],
         report.unprofiled.iter().map(row).collect(),
     );
     // The name goes into a shell, so it keeps only what an identifier can hold.

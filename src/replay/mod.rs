@@ -85,6 +85,7 @@ pub struct Replay {
     /// The arguments that would settle the instructions which need one.
     pub needed: Vec<ArgumentName>,
     pub obstacle: Option<Obstacle>,
+    pub had_arguments: bool,
 }
 
 pub fn replay(launch: &Launch, given: &[Argument]) -> Replay {

@@ -98,6 +98,7 @@ impl<'a> Session<'a> {
         let needed = self.words_of(waiting.fold(Origins::NONE, |all, outcome| all | outcome.origins));
         Replay {
             inferred,
+            had_arguments: !given.is_empty(),
             needed: needed
                 .filter(|&word| !self.parameters.is_upper_half(word))
                 .map(|word| self.parameters.name(word))

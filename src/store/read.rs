@@ -14,7 +14,7 @@ use crate::profile::{
     SourceText, Sources, Stored,
 };
 
-/// Picks runs by label, else by number; `latest` is the newest.
+/// Picks runs by label, else by number; `latest` is all of the last import.
 #[derive(Clone, Debug)]
 pub struct RunChoice(pub String);
 
@@ -30,7 +30,7 @@ pub fn runs(connection: &Connection, choices: &[RunChoice]) -> Result<Vec<Profil
     for RunChoice(name) in choices {
         let mut found = ids("label = ?", &[name])?;
         if found.is_empty() {
-            found = ids("id = ?1 OR ?1 = 'latest' AND id = (SELECT max(id) FROM run)", &[name])?;
+            found = ids("id = ?1 OR ?1 = 'latest' AND batch = (SELECT max(batch) FROM run)", &[name])?;
         }
         if found.is_empty() {
             return Err(StoreError::NoSuchRun(name.clone()));
@@ -105,6 +105,7 @@ impl Reader<'_> {
                 )?,
                 warnings: json(row, "warnings")?,
                 stored: Some(stored),
+                ..Profile::default()
             })
         })?)
     }

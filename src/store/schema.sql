@@ -2,6 +2,7 @@
 
 CREATE TABLE run (
     id          INTEGER PRIMARY KEY,
+    batch       INTEGER NOT NULL,      -- the same for the runs of one import
     label       TEXT,
     input       TEXT NOT NULL,         -- the file, as it was named
     imported_at TEXT NOT NULL,         -- UTC

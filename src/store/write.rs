@@ -26,7 +26,8 @@ pub fn runs(
     report: &Report,
     label: Option<&str>,
 ) -> Result<Vec<Added>, StoreError> {
-    let mut writer = Writer { connection, functions: FxHashMap::default(), sources: FxHashMap::default() };
+    let batch = connection.query_row("SELECT coalesce(max(batch), 0) + 1 FROM run", [], |row| row.get(0))?;
+    let mut writer = Writer { connection, batch, functions: FxHashMap::default(), sources: FxHashMap::default() };
     let mut answers = report.launches();
     let run =
         |profile: &Profile| writer.run(profile, answers.split_off(..profile.launches.len()).unwrap_or_default(), label);
@@ -65,6 +66,7 @@ fn integer(count: impl Into<Option<u64>>) -> Option<i64> {
 
 struct Writer<'a> {
     connection: &'a Connection,
+    batch: i64,
     functions: FxHashMap<*const Function, i64>,
     sources: FxHashMap<*const SourceText, i64>,
 }
@@ -89,14 +91,15 @@ impl Writer<'_> {
         }
         let stored = profile.stored.as_ref();
         let run = self.insert(
-            "INSERT INTO run (label, input, imported_at, digest, form, warnings) VALUES (?, ?, coalesce(?, datetime('now')), ?, ?, ?)",
+            "INSERT INTO run VALUES (NULL, ?, ?, ?, coalesce(?, datetime('now')), ?, ?, ?)",
             params![
+                self.batch,
                 label.or(stored.and_then(|stored| stored.label.as_deref())),
                 stored.map_or(&profile.input, |stored| &stored.input),
                 stored.map(|stored| &stored.imported_at),
                 digest,
                 profile.form.to_string(),
-                to_string(&profile.warnings)?,
+                to_string(&profile.warnings.iter().chain(&profile.fault).collect::<Vec<_>>())?,
             ],
         )?;
         for kernel in &profile.timeline {

@@ -10,7 +10,7 @@ manual! {
     /// busy arithmetic pipes they are free. ncu's estimated speedup ignores this, and can promise 85% for
     /// a kernel that gains nothing.
     ///
-    /// This finding appears when the estimated saving is under 2% of the duration. Look again once the
+    /// This finding appears when the estimated saving is under 2% of the duration, and under 8% at best. Look again once the
     /// other limit is gone. `smemlens check --ignore hidden-conflict` lets such launches pass.
 }
 
@@ -19,7 +19,7 @@ pub fn check(facts: &Facts<'_>) -> Vec<String> {
     let hidden = answer
         .time_saved
         .zip(answer.next_limit)
-        .filter(|(saved, _)| answer.verdict == Verdict::AddressConflicts && saved.estimate < NEGLIGIBLE);
+        .filter(|(saved, _)| answer.verdict == Verdict::AddressConflicts && saved.estimate < NEGLIGIBLE && saved.high < 4.0 * NEGLIGIBLE);
     let message = |(saved, next)| {
         format!("Not worth fixing: {} is the limit, and the estimated saving is {}.", limit(next), percent_range(saved))
     };

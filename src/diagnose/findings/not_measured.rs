@@ -1,7 +1,7 @@
 use super::Facts;
 use crate::diagnose::answer::Verdict;
 use crate::diagnose::words::{counted, percent, some_of};
-use crate::profile::{Form, Metric, Workload, total};
+use crate::profile::{Form, Metric, Origin, Workload, total};
 
 manual! {
     /// The input lacks something that the answer needs. Missing is never taken as zero.
@@ -34,6 +34,7 @@ fn undetermined(facts: &Facts<'_>) -> String {
         .or(parts.into_iter().collect::<Option<Vec<_>>>().map(total))
         .filter(|&wavefronts| wavefronts > 0);
     let hint = match (facts.answer.hardware_conflicts, wavefronts) {
+        (None, _) if facts.form == Form::CounterPage => "This page shows neither the excess nor the conflict counter.".to_owned(),
         (None, _) => "Neither the Source counters nor the conflict counter were collected.".to_owned(),
         (Some(0), _) => "The hardware counted no conflict, which suggests that there is none, but the Source counters that would prove it are missing.".to_owned(),
         (Some(counter), None) => format!("The hardware counted {}, but without the Source counters addresses cannot be told from other traffic.", counted(counter, "conflict")),
@@ -84,6 +85,9 @@ fn lines(facts: &Facts<'_>) -> Option<String> {
         Some((None, _)) => Some(format!(
             "This page has no lines, so instructions stand in for them. Compile with `nvcc -lineinfo`, and export {page}."
         )),
+        Some((Some(place), _)) if has_excess && facts.form != Form::Whole && place.origin() != Origin::Program => {
+            Some(format!("A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."))
+        }
         Some((Some(place), None)) if has_excess => Some(format!(
             "The text of {place} is not in the input. Give `--source-root DIR`, or profile with `ncu --import-source yes`."
         )),

@@ -29,6 +29,7 @@ pub fn check(facts: &Facts<'_>) -> Vec<String> {
         (Some(Obstacle::NoExecutionCounts), _) => Some("For causes and fixes, replay needs `inst_executed`, which `--section SourceCounters` collects.".into()),
         (Some(Obstacle::UnknownArchitecture), _) => Some(format!("This architecture's code cannot be decoded. {ADD_PAGE}")),
         (Some(Obstacle::UnknownOpcode(offset)), _) => places.map(|places| format!("The instruction at +{:#x} cannot be read, which leaves {places} unverified. {ADD_PAGE}", offset.0)),
+        (None, []) if facts.replay.had_arguments => places.map(|places| format!("With the `--arg` values given, replay does not reproduce the counts at {places}. Check them; positions count from 0.")),
         (None, []) => places.map(|places| format!("No cause or fix is given for {places}, where replay does not reproduce the counts.")),
         (None, needed) => {
             let flags: Vec<_> = needed.iter().take(6).map(|name| format!("--arg {name}=VALUE")).collect();

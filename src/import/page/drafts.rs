@@ -100,6 +100,8 @@ impl Draft {
             }
             Property::Invocations => launch.averaged_over = whole_number(text),
             Property::Metric(metric) if self.values.iter().any(|value| value.metric == metric) => {}
+            // ncu scales times and sizes, so without their units they are unknown.
+            Property::Metric(metric) if unit.is_empty() && metric.is_scaled() => {}
             Property::Metric(metric) => {
                 let unit = unit_size(unit).ok_or_else(|| ImportError::Unit {
                     line,
@@ -140,6 +142,10 @@ impl Draft {
             value.into_iter().for_each(|value| launch.metrics.offer(*metric, value));
         }
         launch.arch = launch.arch.or(launch.metrics.arch());
+        if launch.workload != Workload::Kernel {
+            // Its sizes are the largest of its kernels'.
+            (launch.grid, launch.block) = (None, None);
+        }
         Ok(launch)
     }
 }

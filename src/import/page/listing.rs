@@ -1,5 +1,7 @@
 //! A function, from the instruction rows of a source page.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::sections::InstructionRow;
@@ -26,6 +28,13 @@ pub fn is_whole(rows: &[InstructionRow], by_file: bool) -> bool {
     let last = rows.iter().max_by_key(|row| row.address);
     let ends_well = last.is_some_and(|last| matches!(mnemonic(last), "NOP" | "BRA" | "EXIT" | "RET" | "BPT"));
     ends_well && (by_file || rows.iter().any(|row| matches!(mnemonic(row), "EXIT" | "RET")))
+}
+
+/// Whether `address` lies among the rows, and some instructions between them are missing.
+pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
+    let addresses: BTreeSet<_> = rows.iter().map(|row| row.address).collect();
+    let span = addresses.first().zip(addresses.last());
+    span.is_some_and(|(&first, &last)| (first..last).contains(&address) && (last - first) / u64::from(INSTRUCTION_BYTES) >= addresses.len() as u64)
 }
 
 /// `rows` are sorted by address and not empty; an address may repeat.

@@ -24,6 +24,8 @@ pub struct Log {
     /// Rules of dashes since the last blank line. A table has two, or three with its titles.
     rules: usize,
     titled: bool,
+    /// A raw page has no rule above its titles, and a blank line in place of one below its rows.
+    unruled: bool,
     paragraph: String,
 }
 
@@ -55,12 +57,11 @@ impl Log {
             self.rules += 1;
         } else if text.is_empty() || text.starts_with("Section:") {
             self.end_paragraph(number, drafts)?;
-            if !self.in_table() {
+            if self.unruled || !self.in_table() {
                 (self.rules, self.titled) = (0, false);
             }
         } else if text.starts_with("Metric Name") {
-            // A raw page has no rule above its titles.
-            (self.rules, self.titled) = (1, true);
+            (self.unruled, self.rules, self.titled) = (self.rules == 0, 1, true);
         } else if self.open && self.in_table() {
             metric(text, number, drafts)?;
         } else if self.open && self.paragraph.len() < MAX_RULE_BYTES {

@@ -78,18 +78,26 @@ impl Sections {
         if self.current.is_none() {
             self.open(KernelName::UNKNOWN, None)?;
         }
-        let open = self
-            .current
-            .as_ref()
-            .and_then(|name| self.open.get_mut(name))
-            .filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
+        self.adopt_unnamed(row.address);
+        let open = self.current.as_ref().and_then(|name| self.open.get_mut(name)).filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
         open.ok_or_else(|| ImportError::limit("instructions in one function", MAX_INSTRUCTIONS as u64))?.rows.push(row);
         Ok(())
     }
 
+    /// A table that lost its first rows has an unnamed first file. It belongs to the function whose
+    /// first instruction, at `address`, falls in one of its holes.
+    fn adopt_unnamed(&mut self, address: u64) {
+        let Some(name) = self.current.as_ref().filter(|name| self.open.len() == 2 && self.open.get(*name).is_some_and(|open| open.rows.is_empty())) else { return };
+        let fits = |open: &Open| listing::has_holes_around(&open.rows, address);
+        if self.open.get(KernelName::UNKNOWN).is_some_and(fits)
+            && let Some((unnamed, named)) = self.open.remove(KernelName::UNKNOWN).zip(self.open.get_mut(name))
+        {
+            named.rows = unnamed.rows;
+        }
+    }
+
     pub fn add_text(&mut self, location: &Location, text: &str) {
-        // Without the file, ncu lists its lines with no text.
-        if !text.trim().is_empty() {
+        if !matches!(text.trim(), "" | "<Unable to open source file>") {
             self.sources.entry(location.file.clone()).or_default().entry(location.line).or_insert_with(|| text.into());
         }
     }

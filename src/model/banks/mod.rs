@@ -78,12 +78,17 @@ impl Service {
     }
 
     fn new(op: SharedOp, request: &Request, phases: Phases) -> Self {
-        let passes = if op.kind == AccessKind::CompareAndSwap { 2 } else { 1 };
+        let passes = passes(op.kind);
         let wavefronts = passes * phases.iter().map(|phase| phase.wavefronts).sum::<u32>();
         let bytes = (request.active & first_lanes(op.lanes)).count_ones() * op.bytes;
         let conflicts = phases.iter().map(|phase| phase.wavefronts.saturating_sub(1)).sum();
         Self { phases, wavefronts, ideal: wavefronts.min(passes * bytes.div_ceil(WAVEFRONT_BYTES)), conflicts }
     }
+}
+
+/// How many times each phase is served.
+pub fn passes(kind: AccessKind) -> u32 {
+    if kind == AccessKind::CompareAndSwap { 2 } else { 1 }
 }
 
 /// Whether lanes on one word share a wavefront.

@@ -1,0 +1,131 @@
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn check(arguments: &[&str]) -> i32 {
+    run(&[&["check"], arguments].concat()).status
+}
+
+fn diff(arguments: &[&str]) -> Vec<Value> {
+    list(&json(&[&["diff"], arguments].concat())["kernels"]).to_vec()
+}
+
+#[test]
+fn launches_without_excess_pass_whatever_ncus_counter_says() {
+    for rows in rows("tests/data/expected.tsv")[1..].chunk_by(|a, b| a[0] == b[0]) {
+        for (has_excess, status) in [(false, 0), (true, 1)] {
+            let launches: Vec<_> =
+                rows.iter().filter(|row| (row[4] != row[5]) == has_excess).map(|row| row[1].as_str()).collect();
+            assert!(
+                launches.is_empty() || check(&[&report(&rows[0][0]), "--launch", &launches.join(",")]) == status,
+                "{}",
+                rows[0][0]
+            );
+        }
+    }
+}
+
+#[test]
+fn thresholds_and_exit_statuses() {
+    for (name, options, status) in [
+        ("stencil", &["--max-ratio", "2"][..], 0),
+        ("stencil", &["--max-ratio", "1.5"], 1),
+        ("hidden_cost", &["--min-saving", "5%"], 0),
+        ("transpose", &["--min-saving", "0.05"], 1),
+        ("hidden_cost", &["--ignore", "hidden-conflict"], 0),
+        ("histogram", &["--ignore", "data-dependent"], 0),
+        ("transpose", &["--ignore", "data-dependent"], 1),
+        ("transpose", &["--ignore", "nonsense"], 2),
+        ("transpose", &["absent.ncu-rep"], 2),
+        ("transpose.hardware-only", &[], 3),
+        ("transpose.source-counters-only", &["--min-saving", "5%"], 3),
+    ] {
+        assert_eq!(check(&[&[&*report(name)], options].concat()), status, "{name} {options:?}");
+    }
+}
+
+#[test]
+fn a_baseline_fails_only_what_got_worse() {
+    let (before, after) = (report("applied_before"), report("applied_after"));
+    assert_eq!(
+        [
+            check(&[&after, "--baseline", &before]),
+            check(&[&before, "--baseline", &before]),
+            check(&[&before, "--baseline", &after])
+        ],
+        [0, 0, 1]
+    );
+    assert_eq!(check(&[&report("stencil"), "--baseline", TRANSPOSE]), 1, "a new kernel has no allowance");
+    assert_eq!(check(&[&report("transpose.no-lineinfo"), "--baseline", TRANSPOSE]), 0);
+    assert_eq!(check(&[&report("hgemm"), "--baseline", "tests/data/pages/hgemm.raw.csv.zst"]), 0, "the raw page has no namespaces");
+    let scratch = Scratch::new();
+    assert_eq!(
+        check(&[
+            TRANSPOSE,
+            "--baseline",
+            &scratch.write("runs.db", bytes("tests/data/store-v1.db")),
+            "--baseline-run",
+            "first"
+        ]),
+        0
+    );
+}
+
+#[test]
+fn annotations_name_the_line_in_the_checkout() {
+    let output = |format| run(&["check", TRANSPOSE, "--source-root", "sample-reports", "--format", format]).stdout;
+    assert!(
+        output("github")
+            .starts_with("::error file=sample-reports/kernels/transpose.cu,line=19,title=smemlens strided-access::")
+    );
+    let sarif: Value = serde_json::from_str(&output("sarif")).unwrap();
+    let place =
+        json!({"artifactLocation": {"uri": "sample-reports/kernels/transpose.cu"}, "region": {"startLine": 19}});
+    assert_eq!(sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"], place);
+}
+
+#[test]
+fn a_renamed_kernel_is_paired_and_its_moved_line_found() {
+    let kernels = diff(&[TRANSPOSE, "--pair", "transpose_naive=transpose_padded"]);
+    assert_eq!(
+        pick(&kernels, &["change", "time_saved", "prediction_held"]),
+        [[json!("improved"), json!(1.0 - 43_520.0 / 85_792.0), json!(true)]]
+    );
+    let sides = [&kernels[0]["lines"][0]["before"], &kernels[0]["lines"][0]["after"]].map(Value::clone);
+    assert_eq!(
+        pick(&sides, &["place", "excess_per_request"]),
+        [[json!("transpose.cu:19"), json!(31.0)], [json!("transpose.cu:35"), json!(0.0)]]
+    );
+    assert_eq!(kernels[0]["after"]["shared_bytes"], 32 * 33 * 4);
+    assert_eq!(run(&["diff", TRANSPOSE, "--pair", "absent=transpose_padded"]).status, 2);
+}
+
+#[test]
+fn a_change_in_the_counter_alone_is_no_regression() {
+    assert!(
+        diff(&[&report("grid_gap"), &report("grid_gap.arbitration")])
+            .iter()
+            .all(|kernel| kernel["change"] == "unchanged")
+    );
+    assert_eq!(diff(&[&report("grid_gap"), "--pair", "0=5"])[0]["change"], "unchanged");
+    assert_eq!(diff(&[TRANSPOSE, &report("transpose.hardware-only")])[0]["change"], "unknown");
+}
+
+#[test]
+fn totals_cannot_show_that_every_line_is_under_a_ratio() {
+    assert_eq!([check(&[STENCIL_RAW, "--max-ratio", "1.9"]), check(&[STENCIL_RAW, "--max-ratio", "1.5"])], [3, 1]);
+}
+
+#[test]
+fn the_latest_baseline_is_all_of_the_last_import() {
+    let scratch = Scratch::new();
+    let (database, scan) = (scratch.path("runs.db"), report("scan"));
+    text(&["import", &scan, TRANSPOSE, "--db", &database]);
+    assert_eq!(check(&[&scan, TRANSPOSE, "--baseline", &database]), 0);
+}
+
+#[test]
+fn a_slowdown_is_no_prediction_come_true() {
+    let butterflies = &diff(&[&report("applied_before"), &report("applied_after"), "--kernel", "butterflies"])[0];
+    assert!(butterflies["time_saved"].as_f64().unwrap() < -0.05 && butterflies["prediction_held"] == false);
+}

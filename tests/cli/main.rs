@@ -1,0 +1,16 @@
+//! The product's promises, each through the real binary. `tests/data/README.md` says where the
+//! expected values come from.
+
+mod bad_input;
+#[cfg(feature = "export")]
+mod export;
+mod findings;
+mod fixes;
+mod gate;
+mod harness;
+mod heatmap;
+mod mutations;
+mod pages;
+mod predict;
+mod reports;
+mod store;

@@ -1,0 +1,212 @@
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const TOTALS: &[&str] =
+    &["verdict", "wavefronts", "ideal", "excess", "hardware_conflicts", "grid", "block", "duration_ns"];
+
+fn page(name: &str) -> String {
+    format!("tests/data/pages/{name}")
+}
+
+fn instructions(launches: &[Value], keys: &[&str]) -> Vec<Vec<Vec<Value>>> {
+    launches.iter().map(|launch| pick(list(&launch["instructions"]), keys)).collect()
+}
+
+#[test]
+fn raw_and_source_pages_answer_as_their_report() {
+    let counts = ["function", "offset", "sass", "requests", "wavefronts", "ideal", "replay", "file", "line"];
+    for (name, version) in
+        [("hgemm", 2025), ("hgemm", 2026), ("runtime_pitch.rdc", 2026), ("grid_gap", 2026), ("triton.range", 2026)]
+    {
+        let expected = explain(&[&report(name)]);
+        for (view, keys) in [("sass", &counts[..7]), ("lines", &counts[..])] {
+            let found =
+                explain(&[&page(&format!("{name}.{view}.{version}.csv.zst")), &page(&format!("{name}.raw.csv.zst"))]);
+            assert_eq!(pick(&found, TOTALS), pick(&expected, TOTALS), "{name} {view} {version}");
+            assert_eq!(instructions(&found, keys), instructions(&expected, keys), "{name} {view} {version}");
+        }
+    }
+}
+
+#[test]
+fn a_source_page_alone_counts_repeats_once() {
+    for name in ["hgemm.sass.2025", "hgemm.lines.2025"] {
+        let found = triage(&[&page(&format!("{name}.csv.zst"))]);
+        assert_eq!(pick(&found, &["wavefronts"]), [[35_651_584], [9_699_328], [6_291_456]], "{name}");
+        assert_eq!(pick(&found[2..], &["verdict", "hardware_conflicts"]), [[json!("conflict-free"), Value::Null]]);
+    }
+}
+
+#[test]
+fn a_source_page_joins_its_report_but_not_another_run() {
+    assert_eq!(triage(&[&report("hgemm"), &page("hgemm.sass.2026.csv.zst")]).len(), 3);
+    let scratch = Scratch::new();
+    let other_grid = scratch
+        .write("raw.csv", string(STENCIL_RAW).replace("\"256\"", "\"128\"").replace("(256, 256, 1)", "(128, 128, 1)"));
+    assert_eq!(triage(&[&other_grid, STENCIL_SOURCE]).len(), 4);
+}
+
+#[test]
+fn details_summaries_and_logs() {
+    let figures = |input: &str, keys: &[&str]| pick(&triage(&[input])[..1], keys).concat();
+    assert_eq!(
+        figures("sample-reports/reduce.details.csv", &["excess", "duration_ns"]),
+        [9_830_400 - 2_949_120, 99_460]
+    );
+    assert_eq!(
+        figures("sample-reports/scan.details.txt", &["excess", "duration_ns"]),
+        [21_200_896 - 5_570_560, 150_140]
+    );
+    assert_eq!(figures(&page("transpose.raw.txt.zst"), &["excess", "hardware_conflicts"]), [16_252_928, 16_414_184]);
+    assert_eq!(figures(&page("transpose.summary.csv.zst"), &["averaged_over", "hardware_conflicts"]), [1, 16_414_184]);
+    let live = triage(&[&page("grid_gap.live.txt")]);
+    assert_eq!(pick(&live[4..5], &["grid", "verdict"]), [[json!([3, 4, 256]), json!("undetermined")]]);
+    assert_eq!(triage(&[&page("transpose.live.csv")]).len(), 3);
+}
+
+#[test]
+fn pages_saved_by_the_gui() {
+    let gui = |name: &str| format!("tests/data/gui/transpose.{name}.csv.zst");
+    for name in ["raw", "raw.transposed"] {
+        assert_eq!(pick(&triage(&[&gui(name)]), &TOTALS[..7]), pick(&triage(&[TRANSPOSE]), &TOTALS[..7]), "{name}");
+    }
+    for name in ["sass.default", "sass.all-columns", "source.default", "source.all-columns", "source-and-sass.default"]
+    {
+        let alone = &triage(&[&gui(name)])[0];
+        assert_eq!(
+            (&alone["excess"], alone["ideal"].is_null()),
+            (&json!(16_252_928), name.ends_with("default")),
+            "{name}"
+        );
+        assert_eq!(alone["lines"][0]["line"] == 19, name.starts_with("source"), "{name}");
+        let joined = explain(&[&gui("raw"), &gui(name)]);
+        assert_eq!((joined.len(), joined[0]["fixes"][0]["pad_bytes"] == 4), (3, name.contains("sass")), "{name}");
+    }
+}
+
+/// A page as a spreadsheet in a decimal-comma locale saves it.
+fn continental(page: &str) -> String {
+    let cell = |cell: &str| if cell.parse::<f64>().is_ok() { cell.replace('.', ",") } else { cell.to_owned() };
+    let row = |line: &str| {
+        line.trim_end_matches(',').trim_matches('"').split("\",\"").map(cell).collect::<Vec<_>>().join(";")
+    };
+    page.lines().map(|line| if line.starts_with("\"\",") { line[1..line.len() - 1].replace("\",\"", ";") } else { row(line) } + "\r\n").collect()
+}
+
+#[test]
+fn pages_as_people_save_them() {
+    let utf16 = |page: &str| "\u{feff}".encode_utf16().chain(page.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let variants: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+        &utf16,
+        &|page| format!("\u{feff}{}", page.replace('\n', "\r\n")).into(),
+        &|page| format!("My \"profile\n\n==PROF== Connected\nID, of sorts\n{}", page.replace('\n', "\n\n,,,\n")).into(),
+        &|page| page.replace("/src/kernels/", "C:\\Users\\me\\").into(),
+        &|page| continental(&page.replace(';', "")).into(),
+    ];
+    let expected = explain(&[STENCIL_RAW, STENCIL_SOURCE]);
+    for (number, variant) in variants.into_iter().enumerate() {
+        let scratch = Scratch::new();
+        let found = explain(&[
+            &scratch.write("raw.csv", variant(&string(STENCIL_RAW))),
+            &scratch.write("source.csv", variant(&string(STENCIL_SOURCE))),
+        ]);
+        let keys = [TOTALS, &["time_saved"]].concat();
+        assert_eq!(pick(&found, &keys), pick(&expected, &keys), "variant {number}");
+        assert_eq!(
+            instructions(&found, &["wavefronts", "line", "replay"]),
+            instructions(&expected, &["wavefronts", "line", "replay"]),
+            "variant {number}"
+        );
+    }
+}
+
+#[test]
+fn a_rounded_count_does_not_pass_as_exact() {
+    let scratch = Scratch::new();
+    let run = run(&[&scratch.write("raw.csv", string(STENCIL_RAW).replace("\"10747904\"", "\"1.07E+07\""))]);
+    assert!(run.status == 2 && run.stderr.contains("line 3") && run.stderr.contains("rounded"), "{}", run.stderr);
+}
+
+/// What `sqlite3 .import --csv --skip N` makes of a page.
+fn import_table(database: &rusqlite::Connection, table: &str, page: &str, skip: usize) {
+    let cells = |line: &str| {
+        line.trim_end_matches(',')[1..].trim_end_matches('"').split("\",\"").map(str::to_owned).collect::<Vec<_>>()
+    };
+    let rows: Vec<_> = page.lines().skip(skip).map(cells).collect();
+    let title = |(at, title): (usize, &String)| {
+        if rows[0].iter().filter(|other| *other == title).count() > 1 {
+            format!("\"{title}_{}\"", at + 1)
+        } else {
+            format!("\"{title}\"")
+        }
+    };
+    database
+        .execute(
+            &format!("CREATE TABLE {table} ({})", rows[0].iter().enumerate().map(title).collect::<Vec<_>>().join(",")),
+            [],
+        )
+        .unwrap();
+    let mut insert =
+        database.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; rows[0].len()].join(","))).unwrap();
+    for row in &rows[1..] {
+        insert.execute(rusqlite::params_from_iter((0..rows[0].len()).map(|at| row.get(at)))).unwrap();
+    }
+}
+
+#[test]
+fn pages_in_a_database() {
+    let scratch = Scratch::new();
+    for (name, skip) in [("whole.db", 2), ("narrow.db", 0)] {
+        let database = rusqlite::Connection::open(scratch.path(name)).unwrap();
+        database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        import_table(&database, "counters", &string(STENCIL_RAW), 0);
+        import_table(&database, "code", &string(STENCIL_SOURCE), skip);
+    }
+    let (found, expected) = (explain(&[&scratch.path("whole.db")]), explain(&[STENCIL_RAW, STENCIL_SOURCE]));
+    assert_eq!(pick(&found, TOTALS), pick(&expected, TOTALS));
+    assert_eq!(instructions(&found, &["wavefronts", "line"]), instructions(&expected, &["wavefronts", "line"]));
+    let narrow = run(&[&scratch.path("narrow.db")]);
+    assert!(narrow.status == 2 && narrow.stderr.contains("--skip"), "{}", narrow.stderr);
+}
+
+#[test]
+fn a_timeline_weights_triage_and_names_what_is_unprofiled() {
+    let scratch = Scratch::new();
+    let timeline = scratch.path("timeline.sqlite");
+    let tables = "CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
+        INSERT INTO StringIds VALUES (1, 'transpose_naive(const float *, float *, int)'), (2, '_Z15transpose_naivePKfPfi'),
+            (3, 'stencil_tight(const float *, float *, int)'), (4, '_Z13stencil_tightPKfPfi'), (5, 'solver(int)'), (6, '_Z6solveri');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, demangledName, mangledName);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 10, 1, 2), (10, 400, 3, 4), (400, 700, 3, 4), (700, 1000, 5, 6);";
+    rusqlite::Connection::open(&timeline).unwrap().execute_batch(tables).unwrap();
+    let inputs = [TRANSPOSE, STENCIL_RAW, &timeline];
+    let answer = json(&inputs);
+    assert_eq!(
+        pick(list(&answer["launches"]), &["application_share"]).concat(),
+        [json!(0.01), Value::Null, Value::Null, json!(0.69), Value::Null]
+    );
+    assert_eq!(pick(list(&answer["unprofiled"]), &["kernel", "share"]), [[json!("solver"), json!(0.3)]]);
+    assert!(text(&inputs).lines().nth(1).unwrap().starts_with("stencil_tight"));
+    assert!(text(&inputs[..2]).lines().nth(1).unwrap().starts_with("transpose_naive"));
+}
+
+#[test]
+fn a_table_that_lost_its_first_name_keeps_its_launches() {
+    let scratch = Scratch::new();
+    let page: String = string(&page("hgemm.lines.2026.csv.zst")).split_inclusive('\n').skip(2).collect();
+    assert_eq!(pick(&triage(&[&scratch.write("source.csv", page)]), &["wavefronts"]), [[35_651_584], [9_699_328], [6_291_456]]);
+}
+
+#[test]
+fn a_time_without_its_unit_is_unknown() {
+    let scratch = Scratch::new();
+    let page: String = string(STENCIL_RAW).split_inclusive('\n').filter(|line| !line.starts_with("\"\",")).collect();
+    assert_eq!(pick(&triage(&[&scratch.write("raw.csv", page)])[..1], &["duration_ns", "ideal"]), [[Value::Null, json!(5_898_240)]]);
+}
+
+#[test]
+fn a_report_without_source_counters_takes_none_from_another_run() {
+    let launches = triage(&[&report("transpose.basic-set"), "tests/data/gui/transpose.sass.default.csv.zst"]);
+    assert_eq!((launches.len(), &launches[0]["verdict"]), (4, &json!("undetermined")));
+}
