@@ -29,7 +29,9 @@ pub fn explain(Explain { line, grid, printing, inputs }: &Explain, reader: &mut 
 
 fn focused(mut report: Report, line: Option<&LineChoice>) -> Result<Report, CliError> {
     match line {
-        Some(line) if !report.focus(|place, offset| line.matches(place, offset)) => Err(CliError::NoSuchLine(line.to_string())),
+        Some(line) if !report.focus(|place, offset| line.matches(place, offset)) => {
+            Err(CliError::NoSuchLine(line.to_string()))
+        }
         _ => Ok(report),
     }
 }

@@ -18,6 +18,7 @@ pub struct Reader {
     pub had_errors: bool,
     /// Every file that has been read.
     pub files: Vec<PathBuf>,
+    was_given_run: bool,
 }
 
 impl Reading {
@@ -40,6 +41,7 @@ impl Reader {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
         }
         self.had_errors |= !loaded.errors.is_empty();
+        self.was_given_run |= !reading.run.is_empty();
         self.files.append(&mut loaded.files);
         let filtered_out = loaded.profiles.iter().map(|profile| profile.filtered_out.len()).sum();
         match loaded.profiles.iter().any(|profile| !profile.launches.is_empty()) {
@@ -49,12 +51,27 @@ impl Reader {
         }
     }
 
+    /// For the end of a command, since `diff` may read a store after a report.
+    pub fn warn_of_unused_run(&self) {
+        if self.was_given_run && !self.files.iter().any(|file| load::is_store(file)) {
+            output::warning(&"--run had no effect: no input is a store");
+        }
+    }
+
     pub fn report(&mut self, paths: &[PathBuf], reading: &Reading, depth: Depth) -> Result<Report, CliError> {
         Ok(answer(&self.profiles(paths, reading)?, reading, depth, None))
     }
 }
 
 pub fn answer(profiles: &[Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Report {
+    for argument in &reading.arguments {
+        if !profiles.iter().flat_map(|profile| &profile.launches).any(|launch| argument.applies_to(launch)) {
+            output::warning(&format!(
+                "--arg: no kernel is known to have an argument {}; they count from 0",
+                argument.name
+            ));
+        }
+    }
     let options = Options { depth, arguments: reading.arguments.clone(), grid };
     let launches = || Amount::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
     let report =

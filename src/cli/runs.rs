@@ -97,7 +97,9 @@ pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Resu
             (file_type, vec![(chosen.or(part(path.file_stem()).parse().ok()).unwrap_or(Table::Launches), path.clone())])
         }
         (Err(_), _) if matches!(&*part(path.extension()), "json" | "tsv" | "txt" | "xlsx" | "db" | "sqlite") => {
-            return Err(CliError::Usage("a file must end in .parquet or .csv; for JSON use `query --format json`".into()));
+            return Err(CliError::Usage(
+                "a file must end in .parquet or .csv; for JSON use `query --format json`".into(),
+            ));
         }
         (Err(_), asked) => {
             let file_type = asked.unwrap_or(FileType::Parquet);

@@ -31,10 +31,14 @@ pub enum LineChoice {
 
 impl LineChoice {
     pub fn matches(&self, place: Option<&Location>, offset: Option<Offset>) -> bool {
-        let ends_with = |path: &str, end: &str| path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'));
+        let ends_with = |path: &str, end: &str| {
+            path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+        };
         match self {
             Self::Instruction(wanted) => offset == Some(*wanted),
-            Self::Source { file, line } => place.is_some_and(|place| place.line == *line && (file.is_empty() || ends_with(&place.file, file) || ends_with(file, &place.file))),
+            Self::Source { file, line } => place.is_some_and(|place| {
+                place.line == *line && (file.is_empty() || ends_with(&place.file, file) || ends_with(file, &place.file))
+            }),
         }
     }
 }

@@ -137,12 +137,14 @@ impl Gate<'_> {
         // Without lines, the launch's own ratio can prove that one is too high, but not that none is.
         let whole = answer.lines.is_empty();
         let is_proven = answer.cost().and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)));
-        let lacks_ratio = self.max_ratio.is_some() && (whole && !is_proven || lines.iter().any(|line| line.cost.ratio().is_none()));
+        let lacks_ratio =
+            self.max_ratio.is_some() && (whole && !is_proven || lines.iter().any(|line| line.cost.ratio().is_none()));
         if (whole || !lines.is_empty()) && (lacks_ratio || self.min_saving.is_some() && answer.time_saved.is_none()) {
             return unknown(Remark::of_launch(answer, Code::NotMeasured));
         }
         let of_lines = lines.into_iter().map(|line| Remark::of_line(answer, line));
-        let mut remarks: Vec<_> = of_lines.chain(whole.then(|| Remark::of_launch(answer, Code::AddressConflict))).collect();
+        let mut remarks: Vec<_> =
+            of_lines.chain(whole.then(|| Remark::of_launch(answer, Code::AddressConflict))).collect();
         if self.baseline.is_some() && earlier.is_none() {
             remarks.iter_mut().for_each(|remark| remark.message.push_str(" The kernel is not in the baseline."));
         }

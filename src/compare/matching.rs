@@ -58,7 +58,10 @@ impl<'a> Kernel<'a> {
 /// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
 pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Vec<Option<usize>> {
     let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
-    before.iter().enumerate().for_each(|(n, kernel)| by_name.entry(kernel.worst().name.unqualified()).or_default().push(n));
+    before
+        .iter()
+        .enumerate()
+        .for_each(|(n, kernel)| by_name.entry(kernel.worst().name.unqualified()).or_default().push(n));
     let mut uses = vec![0_usize; before.len()];
     let counterpart = |kernel: &Kernel<'_>| {
         let new = kernel.worst();
@@ -68,7 +71,13 @@ pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair])
         };
         let distance = |&n: &usize| {
             let old = before[n].worst();
-            (old.kernel != new.kernel, old.block != new.block, old.grid != new.grid, uses[n], old.shared_bytes != new.shared_bytes)
+            (
+                old.kernel != new.kernel,
+                old.block != new.block,
+                old.grid != new.grid,
+                uses[n],
+                old.shared_bytes != new.shared_bytes,
+            )
         };
         candidates.iter().copied().min_by_key(distance).inspect(|&n| uses[n] += 1)
     };

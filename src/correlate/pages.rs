@@ -58,8 +58,11 @@ fn pairs(host: &Profile, page: &Profile) -> Vec<Pair> {
             [launch.name.function(), KernelName::UNKNOWN].into_iter().find_map(|name| {
                 let (sections, used) = by_name.get_mut(name)?;
                 // A report holds all that was collected, so a page with more is from another run.
-                let has_more = |section: &Launch| host.form == Form::Whole && launch.cost().is_none() && section.cost().is_some();
-                let fits = |&section: &usize| same_counts(launch, &page.launches[section]) && !has_more(&page.launches[section]);
+                let has_more =
+                    |section: &Launch| host.form == Form::Whole && launch.cost().is_none() && section.cost().is_some();
+                let fits = |&section: &usize| {
+                    same_counts(launch, &page.launches[section]) && !has_more(&page.launches[section])
+                };
                 if let Some(skipped) = sections[*used..].iter().take(LOOK_AHEAD).position(fits) {
                     *used += skipped + 1;
                 } else if launch.cost().is_none() && launch.warps().is_none() {
@@ -161,7 +164,8 @@ fn fill(launch: &mut Launch, other: &Launch) {
         launch.metrics.fill_from(&other.metrics);
     }
     // The raw page leaves out the namespaces that the source page has.
-    let is_fuller = other.name.plain.len() > launch.name.plain.len() && other.name.unqualified() == launch.name.unqualified();
+    let is_fuller =
+        other.name.plain.len() > launch.name.plain.len() && other.name.unqualified() == launch.name.unqualified();
     if is_fuller && launch.name.mangled.is_none() {
         launch.name = other.name.clone();
     }

@@ -162,7 +162,9 @@ impl Answer {
     pub(super) fn focus(&mut self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) {
         let mut lines = std::mem::take(&mut self.lines);
         lines.retain(|line| {
-            let holds = |each: &Instruction| wanted(None, Some(each.offset)) || each.chain().any(|place| wanted(Some(&place), None));
+            let holds = |each: &Instruction| {
+                wanted(None, Some(each.offset)) || each.chain().any(|place| wanted(Some(&place), None))
+            };
             wanted(line.location().as_ref(), None) || self.instructions_of(line).any(holds)
         });
         self.instructions = Some(lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect());
@@ -207,8 +209,7 @@ impl Line {
 
     /// `transpose.cu:19`, or the offset of the instruction.
     pub fn label(&self) -> String {
-        self.location()
-            .map_or_else(|| self.offset.unwrap_or_default().to_string(), |location| location.to_string())
+        self.location().map_or_else(|| self.offset.unwrap_or_default().to_string(), |location| location.to_string())
     }
 }
 

@@ -160,7 +160,11 @@ fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
         waves: metric(Metric::Waves)?,
         active_cycles: launch.metrics.active_cycles()?,
         l1_cycles: launch.metrics.elapsed_cycles()? * launch.metrics.fraction(Metric::L1Use)?,
-        busy_cycles: if busiest > TELLING_USE { launch.metrics.elapsed_cycles()? * busiest } else { (metric(Metric::FillBytes)? + metric(Metric::WriteBytes)?) / DRAM_BYTES_PER_CYCLE },
+        busy_cycles: if busiest > TELLING_USE {
+            launch.metrics.elapsed_cycles()? * busiest
+        } else {
+            (metric(Metric::FillBytes)? + metric(Metric::WriteBytes)?) / DRAM_BYTES_PER_CYCLE
+        },
         sms: metric(Metric::Sms)?,
         shuffles: shuffles(launch) as f64,
     })

@@ -88,8 +88,13 @@ fn summary(all: &[&Access<'_>], share: f64) -> Option<String> {
     let subject = kinds.into_iter().map(|(noun, number)| counted(number, noun)).collect::<Vec<_>>().join(" and ");
     let (verb, per) = if accesses.len() == 1 { ("takes", "") } else { ("take", " each") };
     let multiple = ratio(cost.ratio().unwrap_or(1.0));
-    let whole = all.iter().map(|access| access.cost).sum::<Cost>().ratio().map(ratio).filter(|whole| *whole != multiple);
-    let ending = format!("{}.{}", share_in_words(share), whole.map_or(String::new(), |whole| format!(" With its clean accesses the line is at {whole}×.")));
+    let whole =
+        all.iter().map(|access| access.cost).sum::<Cost>().ratio().map(ratio).filter(|whole| *whole != multiple);
+    let ending = format!(
+        "{}.{}",
+        share_in_words(share),
+        whole.map_or(String::new(), |whole| format!(" With its clean accesses the line is at {whole}×."))
+    );
     Some(match cost.excess {
         0 if each == 0.0 => format!("{subject}, not measured."),
         0 => format!("{subject} at the ideal."),

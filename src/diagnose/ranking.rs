@@ -91,7 +91,11 @@ pub fn weigh(answers: &mut [Answer], profiles: &[Profile]) -> Vec<Unprofiled> {
         answer.application_share =
             (!matches.is_empty()).then(|| total(matches.iter().map(|&n| timeline[n].total_ns)) as f64 / all_ns);
     }
-    profiles.iter().flat_map(|profile| &profile.filtered_out).flat_map(|name| matching(name, timeline)).for_each(|n| profiled[n] = true);
+    profiles
+        .iter()
+        .flat_map(|profile| &profile.filtered_out)
+        .flat_map(|name| matching(name, timeline))
+        .for_each(|n| profiled[n] = true);
     let unprofiled = |(kernel, _): (&&KernelTime, _)| Unprofiled {
         kernel: kernel.name.plain.clone(),
         launches: kernel.launches,

@@ -99,7 +99,8 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
     }
     loaded.profiles = join(loaded.profiles);
     for profile in &mut loaded.profiles {
-        profile.filtered_out = profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
+        profile.filtered_out =
+            profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
         sources::complete(profile, roots);
     }
     loaded

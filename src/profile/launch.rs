@@ -136,7 +136,8 @@ impl KernelName {
 
     /// The name with its template arguments, without the namespaces, casts and spaces in which pages differ.
     pub fn unqualified(&self) -> String {
-        static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+|<unnamed>)::|\([\w: ]+\)|\s").expect("valid"));
+        static OPTIONAL: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(\w+|<unnamed>)::|\([\w: ]+\)|\s").expect("valid"));
         OPTIONAL.replace_all(&self.plain, "").into_owned()
     }
 

@@ -143,7 +143,15 @@ impl Metric {
 
     /// Whether ncu prints it in a unit that depends on its size.
     pub fn is_scaled(self) -> bool {
-        matches!(self, Self::Duration | Self::FillBytes | Self::WriteBytes | Self::StaticShared | Self::DynamicShared | Self::DriverShared)
+        matches!(
+            self,
+            Self::Duration
+                | Self::FillBytes
+                | Self::WriteBytes
+                | Self::StaticShared
+                | Self::DynamicShared
+                | Self::DriverShared
+        )
     }
 
     /// The least that ncu must collect for a full answer, on any GPU.

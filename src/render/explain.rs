@@ -95,7 +95,10 @@ impl Story {
             .time_saved
             .filter(|_| with_time)
             .map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)));
-        let is_explained = line.codes.iter().any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
+        let is_explained = line
+            .codes
+            .iter()
+            .any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
         let cause_repeats = cause_repeats && is_explained;
         let same = if cause_repeats { " Same cause." } else { "" };
         self.document.say(format!("{}{time}{same}", line.summary));

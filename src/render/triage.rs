@@ -145,11 +145,7 @@ pub(super) fn unprofiled(document: &mut Document, report: &Report, names: &Names
     document.gap();
     document.say("Heavy kernels in the Nsight Systems export that ncu has not profiled yet:");
     let row = |kernel: &Unprofiled| {
-        vec![
-            names.short(&kernel.kernel).into(),
-            percent(kernel.share).into(),
-            count(kernel.launches).into(),
-        ]
+        vec![names.short(&kernel.kernel).into(), percent(kernel.share).into(), count(kernel.launches).into()]
     };
     document.table(
         &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],

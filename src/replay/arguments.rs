@@ -33,6 +33,12 @@ pub struct Argument {
     pub value: i64,
 }
 
+impl Argument {
+    pub(crate) fn applies_to(self, launch: &Launch) -> bool {
+        !Parameters::of(launch).words(self).is_empty()
+    }
+}
+
 /// Where a kernel's parameters lie.
 pub struct Parameters(Vec<Parameter>);
 

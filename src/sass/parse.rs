@@ -69,10 +69,14 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
         None => (Predicate::TRUE, line),
     };
     let (opcode, operands) = line.split_once(' ').unwrap_or((line, ""));
+    // nvdisasm prints this flag of a wgmma as an operand, and ncu's pages as a suffix of the last one.
+    let commits = operands.strip_suffix("gsb0").map(|rest| rest.trim_end_matches(['.', ',', ' ']));
+    let operands = commits.unwrap_or(operands);
     let mut suffixes = opcode.split('.');
     let name = suffixes.next().filter(|name| name.starts_with(|c: char| c.is_ascii_uppercase()))?;
     let mnemonic = MNEMONICS.get(name).or(MNEMONICS.get(UNLISTED.name))?;
     let mut instruction = Instruction::new(mnemonic.encoding, guard);
+    instruction.commits = commits.is_some();
     suffixes.for_each(|suffix| add_suffix(&mut instruction, suffix));
 
     let most_destinations = if instruction.has(Modifier::B256) { 2 } else { mnemonic.destinations };
@@ -134,10 +138,6 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
 }
 
 fn add_source(instruction: &mut Instruction, word: &str, base: u64) {
-    if word == "gsb0" {
-        instruction.commits = true;
-        return;
-    }
     let source = if matches!(instruction.action(), Action::Branch | Action::Call) {
         // A label may come before the address.
         let address = word.rsplit(' ').next().and_then(integer).map(|address| (address as u64).wrapping_sub(base));

@@ -66,3 +66,10 @@ fn a_closed_pipe_is_a_clean_exit() {
     let output = command(&["explain", TRANSPOSE]).stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
 }
+
+#[test]
+fn flags_without_effect_are_pointed_out() {
+    assert!(run(&[TRANSPOSE, "--run", "main"]).stderr.contains("no input is a store"));
+    assert!(run(&[TRANSPOSE, "--arg", "3=1"]).stderr.contains("an argument 3"));
+    assert_eq!(run(&[TRANSPOSE, "--arg", "2=4096"]).stderr, "");
+}

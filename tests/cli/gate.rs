@@ -57,7 +57,11 @@ fn a_baseline_fails_only_what_got_worse() {
     );
     assert_eq!(check(&[&report("stencil"), "--baseline", TRANSPOSE]), 1, "a new kernel has no allowance");
     assert_eq!(check(&[&report("transpose.no-lineinfo"), "--baseline", TRANSPOSE]), 0);
-    assert_eq!(check(&[&report("hgemm"), "--baseline", "tests/data/pages/hgemm.raw.csv.zst"]), 0, "the raw page has no namespaces");
+    assert_eq!(
+        check(&[&report("hgemm"), "--baseline", "tests/data/pages/hgemm.raw.csv.zst"]),
+        0,
+        "the raw page has no namespaces"
+    );
     let scratch = Scratch::new();
     assert_eq!(
         check(&[

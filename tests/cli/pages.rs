@@ -10,7 +10,13 @@ fn page(name: &str) -> String {
 }
 
 fn instructions(launches: &[Value], keys: &[&str]) -> Vec<Vec<Vec<Value>>> {
-    launches.iter().map(|launch| pick(list(&launch["instructions"]), keys)).collect()
+    // A page by lines has the kernels of a range in another order than its report.
+    let in_order = |launch: &Value| {
+        let mut instructions = list(&launch["instructions"]).to_vec();
+        instructions.sort_by_key(|instruction| instruction["function"].to_string());
+        pick(&instructions, keys)
+    };
+    launches.iter().map(in_order).collect()
 }
 
 #[test]
@@ -133,7 +139,11 @@ fn import_table(database: &rusqlite::Connection, table: &str, page: &str, skip: 
     let cells = |line: &str| {
         line.trim_end_matches(',')[1..].trim_end_matches('"').split("\",\"").map(str::to_owned).collect::<Vec<_>>()
     };
-    let rows: Vec<_> = page.lines().skip(skip).map(cells).collect();
+    let rows: Vec<Vec<String>> = page.lines().skip(skip).map(cells).collect();
+    // A table holds 2,000 columns, and the raw page of `--set full` has more.
+    let is_kept = |at: usize| rows[0].get(at).is_none_or(|title| !title.starts_with("sm__ops_"));
+    let kept = |row: &Vec<String>| (0..row.len()).filter(|&at| is_kept(at)).map(|at| row[at].clone()).collect();
+    let rows: Vec<Vec<String>> = rows.iter().map(kept).collect();
     let title = |(at, title): (usize, &String)| {
         if rows[0].iter().filter(|other| *other == title).count() > 1 {
             format!("\"{title}_{}\"", at + 1)
@@ -195,14 +205,20 @@ fn a_timeline_weights_triage_and_names_what_is_unprofiled() {
 fn a_table_that_lost_its_first_name_keeps_its_launches() {
     let scratch = Scratch::new();
     let page: String = string(&page("hgemm.lines.2026.csv.zst")).split_inclusive('\n').skip(2).collect();
-    assert_eq!(pick(&triage(&[&scratch.write("source.csv", page)]), &["wavefronts"]), [[35_651_584], [9_699_328], [6_291_456]]);
+    assert_eq!(
+        pick(&triage(&[&scratch.write("source.csv", page)]), &["wavefronts"]),
+        [[35_651_584], [9_699_328], [6_291_456]]
+    );
 }
 
 #[test]
 fn a_time_without_its_unit_is_unknown() {
     let scratch = Scratch::new();
     let page: String = string(STENCIL_RAW).split_inclusive('\n').filter(|line| !line.starts_with("\"\",")).collect();
-    assert_eq!(pick(&triage(&[&scratch.write("raw.csv", page)])[..1], &["duration_ns", "ideal"]), [[Value::Null, json!(5_898_240)]]);
+    assert_eq!(
+        pick(&triage(&[&scratch.write("raw.csv", page)])[..1], &["duration_ns", "ideal"]),
+        [[Value::Null, json!(5_898_240)]]
+    );
 }
 
 #[test]

@@ -16,10 +16,9 @@ manual! {
 
 pub fn check(facts: &Facts<'_>) -> Vec<String> {
     let answer = facts.answer;
-    let hidden = answer
-        .time_saved
-        .zip(answer.next_limit)
-        .filter(|(saved, _)| answer.verdict == Verdict::AddressConflicts && saved.estimate < NEGLIGIBLE && saved.high < 4.0 * NEGLIGIBLE);
+    let hidden = answer.time_saved.zip(answer.next_limit).filter(|(saved, _)| {
+        answer.verdict == Verdict::AddressConflicts && saved.estimate < NEGLIGIBLE && saved.high < 4.0 * NEGLIGIBLE
+    });
     let message = |(saved, next)| {
         format!("Not worth fixing: {} is the limit, and the estimated saving is {}.", limit(next), percent_range(saved))
     };

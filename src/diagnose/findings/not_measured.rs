@@ -86,7 +86,9 @@ fn lines(facts: &Facts<'_>) -> Option<String> {
             "This page has no lines, so instructions stand in for them. Compile with `nvcc -lineinfo`, and export {page}."
         )),
         Some((Some(place), _)) if has_excess && facts.form != Form::Whole && place.origin() != Origin::Program => {
-            Some(format!("A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."))
+            Some(format!(
+                "A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."
+            ))
         }
         Some((Some(place), None)) if has_excess => Some(format!(
             "The text of {place} is not in the input. Give `--source-root DIR`, or profile with `ncu --import-source yes`."

@@ -34,7 +34,9 @@ pub fn is_whole(rows: &[InstructionRow], by_file: bool) -> bool {
 pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
     let addresses: BTreeSet<_> = rows.iter().map(|row| row.address).collect();
     let span = addresses.first().zip(addresses.last());
-    span.is_some_and(|(&first, &last)| (first..last).contains(&address) && (last - first) / u64::from(INSTRUCTION_BYTES) >= addresses.len() as u64)
+    span.is_some_and(|(&first, &last)| {
+        (first..last).contains(&address) && (last - first) / u64::from(INSTRUCTION_BYTES) >= addresses.len() as u64
+    })
 }
 
 /// `rows` are sorted by address and not empty; an address may repeat.

@@ -79,7 +79,11 @@ impl Sections {
             self.open(KernelName::UNKNOWN, None)?;
         }
         self.adopt_unnamed(row.address);
-        let open = self.current.as_ref().and_then(|name| self.open.get_mut(name)).filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
+        let open = self
+            .current
+            .as_ref()
+            .and_then(|name| self.open.get_mut(name))
+            .filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
         open.ok_or_else(|| ImportError::limit("instructions in one function", MAX_INSTRUCTIONS as u64))?.rows.push(row);
         Ok(())
     }
@@ -87,7 +91,13 @@ impl Sections {
     /// A table that lost its first rows has an unnamed first file. It belongs to the function whose
     /// first instruction, at `address`, falls in one of its holes.
     fn adopt_unnamed(&mut self, address: u64) {
-        let Some(name) = self.current.as_ref().filter(|name| self.open.len() == 2 && self.open.get(*name).is_some_and(|open| open.rows.is_empty())) else { return };
+        let Some(name) = self
+            .current
+            .as_ref()
+            .filter(|name| self.open.len() == 2 && self.open.get(*name).is_some_and(|open| open.rows.is_empty()))
+        else {
+            return;
+        };
         let fits = |open: &Open| listing::has_holes_around(&open.rows, address);
         if self.open.get(KernelName::UNKNOWN).is_some_and(fits)
             && let Some((unnamed, named)) = self.open.remove(KernelName::UNKNOWN).zip(self.open.get_mut(name))

@@ -140,8 +140,8 @@ function gridPlot(plot) {
     ]),
     plot.across.map(([place, label]) => svg("text", { x: x(place), y: y(0) + 19, "text-anchor": "middle" }, label)),
     svg("text", { x: x(0.5), y: y(0) + 35, "text-anchor": "middle" }, "blocks"),
-    svg("polyline", { class: "from-addresses", points: points(plot.addresses) }),
     svg("polyline", { class: "model", points: points(plot.model) }),
+    svg("polyline", { class: "from-addresses", points: points(plot.addresses) }),
     plot.counter.map(([across, up], n) => svg("circle", { cx: x(across), cy: y(up), r: 4.5 }, svg("title", {}, plot.titles[n]))));
   const key = html("p", { class: "faint" }, "Dots: ncu's counter, measured. ", html("b", { class: "address-conflicts" }, "Thick line"),
     ": from addresses. ", html("b", { class: "counter-only" }, "Thin line and band"), ": with other traffic, an estimate and its range.");
@@ -151,7 +151,7 @@ function gridPlot(plot) {
 function details(kernel, { worst, fixes, ledger: counter, evidence, notes, excerpts, plot }) {
   const alternative = (fix, n) => html("p", {}, html("b", {}, n ? "or: " : "Fix: "), prose(fix));
   return [
-    worst && html("p", {}, html("a", { href: `#${kernel.id}/${encodeURIComponent(worst.place)}` }, worst.place), " ", prose(`${worst.summary} ${worst.cause ?? ""}`)),
+    worst && html("p", {}, html("a", { href: `#${kernel.id}/${encodeURIComponent(worst.place)}` }, worst.place), ": ", prose(`${worst.summary} ${worst.cause ?? ""}`)),
     fixes.map((alternatives) => html("div", { class: "fix" }, alternatives.map(alternative))),
     notes.map(([code, message]) => html("p", {}, prose(message), " ", html("span", { class: "faint" }, `[${code}]`))),
     excerpts.map((position) => excerpt(kernel, part(position))),

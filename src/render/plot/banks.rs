@@ -29,6 +29,10 @@ pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
     scene.text((MARGIN, MARGIN + 6 + LINE), &clipped(line.text.as_deref().unwrap_or(""), COLUMNS), Pen::PLAIN);
     let story = format!("{} {}", line.summary, line.cause.as_deref().unwrap_or("")).replace('`', "");
     let mut y = scene.paragraph((MARGIN, MARGIN + 6 + 2 * LINE), &story, COLUMNS, Pen::FAINT) + LINE / 2;
+    if line.cost.excess == 0 && answer.lines.iter().any(|line| line.cost.excess > 0) {
+        let note = "This line is at its ideal. The lines with excess have no replayed addresses to draw.";
+        y = scene.paragraph((MARGIN, y), note, COLUMNS, Pen::BOLD) + LINE / 2;
+    }
     y = panel(&mut scene, y, "Now", &picture.map());
     if let Some((fix, after)) =
         answer.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(fix.layout, fix.start)?)))

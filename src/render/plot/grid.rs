@@ -94,15 +94,20 @@ pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
         scene.line(vec![(x(place), y(0.0)), (x(place), y(1.0))], RULE, 1);
         scene.text((x(place), y(0.0) + LINE), &label, Pen::FAINT.centred());
     }
-    scene.text((x(0.5), y(0.0) + 2 * LINE), "blocks", Pen::FAINT.centred());
-    scene.line(series(&|point| Some(point.addresses? as f64)), ADDRESSES, 5);
+    let title = match report.sweep_of(launch) {
+        Some(_) => "blocks",
+        None => "blocks (one size was profiled; the lines extrapolate from it)",
+    };
+    scene.text((x(0.5), y(0.0) + 2 * LINE), title, Pen::FAINT.centred());
+    // Where the two lines coincide, the one from addresses is what matters, so it lies on top.
     scene.line(series(&|point| Some(point.expected_counter()?.estimate)), MODEL, 2);
+    scene.line(series(&|point| Some(point.addresses? as f64)), ADDRESSES, 4);
     series(&|point| Some(point.hardware_conflicts? as f64)).into_iter().for_each(|at| scene.dot(at, INK));
 
     let key = y(0.0) + 3 * LINE + 8;
     let [counter, addresses, model] = [0, 28, 50].map(|column| left + column * CHAR);
     scene.dot((counter + 10, key), INK);
-    scene.line(vec![(addresses, key), (addresses + 20, key)], ADDRESSES, 5);
+    scene.line(vec![(addresses, key), (addresses + 20, key)], ADDRESSES, 4);
     scene.rectangle((model, key - 7), (20, 14), RANGE);
     scene.line(vec![(model, key), (model + 20, key)], MODEL, 2);
     for (at, label) in [

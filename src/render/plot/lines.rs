@@ -11,7 +11,7 @@ use crate::render::phrases::{self, multiple, or_unknown};
 
 const MAX_LAUNCHES: usize = 12;
 const MAX_ROWS: usize = 40;
-const SOURCE_COLUMNS: usize = 64;
+const SOURCE_COLUMNS: usize = 110;
 const ROW: i32 = 26;
 
 /// Lines with one text share a row, so that twins and moved code line up.

@@ -3,6 +3,7 @@
 
 use std::error::Error;
 
+use ab_glyph::{Font, FontRef, ScaleFont};
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{FontStyle, register_font};
@@ -46,6 +47,15 @@ impl Pen {
     pub fn right(self) -> Self {
         Self { align: HPos::Right, ..self }
     }
+
+    /// How much of a text of this width lies to the left of its anchor.
+    fn before(self, width: f32) -> f32 {
+        match self.align {
+            HPos::Left => 0.0,
+            HPos::Center => width / 2.0,
+            HPos::Right => width,
+        }
+    }
 }
 
 enum Shape {
@@ -71,14 +81,7 @@ impl Scene {
     pub fn text(&mut self, at: Point, text: &str, pen: Pen) {
         let text = printable(text).into_owned();
         let width = text.chars().count() as i32 * CHAR;
-        self.reach((
-            at.0 + match pen.align {
-                HPos::Left => width,
-                HPos::Center => width / 2,
-                HPos::Right => 0,
-            },
-            at.1 + LINE / 2,
-        ));
+        self.reach((at.0 + width - pen.before(width as f32) as i32, at.1 + LINE / 2));
         self.shapes.push(Shape::Text(at, text, pen));
     }
 
@@ -128,13 +131,12 @@ impl Scene {
         let size = |scale: i32| ((self.size.0 * scale) as u32, (self.size.1 * scale) as u32);
         if image == ImageType::Svg {
             let mut svg = String::new();
-            self.draw(SVGBackend::with_string(&mut svg, size(1)), 1, FONT_SIZE * 1.06)
-                .map_err(|error| error.to_string())?;
+            self.draw(SVGBackend::with_string(&mut svg, size(1)), image).map_err(|error| error.to_string())?;
             return Ok(svg.into_bytes());
         }
         let (width, height) = size(PNG_SCALE);
         let mut pixels = vec![0; width as usize * height as usize * 3];
-        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)), PNG_SCALE, FONT_SIZE)
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)), image)
             .map_err(|error| error.to_string())?;
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, width, height);
@@ -143,13 +145,9 @@ impl Scene {
         Ok(file)
     }
 
-    /// The two backends measure a font differently, so each has its own `font_size`.
-    fn draw<B: DrawingBackend>(
-        &self,
-        backend: B,
-        scale: i32,
-        font_size: f64,
-    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+    fn draw<B: DrawingBackend>(&self, backend: B, image: ImageType) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+        // The two backends measure a font differently.
+        let (scale, font_size) = if image == ImageType::Png { (PNG_SCALE, FONT_SIZE) } else { (1, FONT_SIZE * 1.06) };
         let canvas = backend.into_drawing_area();
         let scaled = |&(x, y): &Point| (x * scale, y * scale);
         canvas.fill(&WHITE)?;
@@ -161,11 +159,15 @@ impl Scene {
                         font_size * f64::from(scale),
                         if pen.bold { FontStyle::Bold } else { FontStyle::Normal },
                     );
-                    canvas.draw_text(
-                        text,
-                        &font.color(&pen.colour).pos(Pos::new(pen.align, VPos::Center)),
-                        scaled(at),
-                    )?;
+                    let style = |align| font.color(&pen.colour).pos(Pos::new(align, VPos::Center));
+                    match image {
+                        ImageType::Svg => canvas.draw_text(text, &style(pen.align), scaled(at))?,
+                        ImageType::Png => {
+                            for (letter, at) in letters(text, scaled(at), *pen) {
+                                canvas.draw_text(&letter.to_string(), &style(HPos::Left), at)?;
+                            }
+                        }
+                    }
                 }
                 Shape::Area(corners, colour) => {
                     canvas.draw(&Polygon::new(corners.iter().map(scaled).collect::<Vec<_>>(), colour.filled()))?
@@ -179,4 +181,18 @@ impl Scene {
         }
         canvas.present()
     }
+}
+
+/// Where each letter goes in a PNG. plotters' rasteriser leaves out the space to a glyph's left,
+/// which turns `a.cu:19` into `a. cu: 19`.
+fn letters(text: &str, (x, y): Point, pen: Pen) -> impl Iterator<Item = (char, Point)> {
+    let bytes = if pen.bold { dejavu::sans_mono::bold() } else { dejavu::sans_mono::regular() };
+    let font = FontRef::try_from_slice(bytes).expect("it was registered");
+    let font = font.into_scaled(FONT_SIZE as f32 * PNG_SCALE as f32);
+    let advance = font.h_advance(font.glyph_id('0'));
+    let left = x as f32 - pen.before(text.chars().count() as f32 * advance);
+    text.chars().enumerate().map(move |(column, letter)| {
+        let x = left + column as f32 * advance + font.h_side_bearing(font.glyph_id(letter));
+        (letter, (x.round() as i32, y + 2 * PNG_SCALE))
+    })
 }
