@@ -1,8 +1,8 @@
--- Kernels whose excess for each request rose by over 1% since their previous run.
+-- Kernels whose excess, as a multiple of the ideal, rose by over 1% since their previous run.
 WITH history AS (
-    SELECT kernel, block, run, label, 1.0 * sum(excess) / sum(requests) AS now
+    SELECT kernel, block, run, label, 1.0 * sum(excess) / sum(ideal) AS now
     FROM launches
-    WHERE requests > 0
+    WHERE ideal > 0
     GROUP BY kernel, block, run
 ), steps AS (
     SELECT *, lag(now) OVER (PARTITION BY kernel, block ORDER BY run) AS previous FROM history

@@ -157,6 +157,9 @@ pub struct Reading {
     /// Only this run of a store: a label, a number or `latest`
     #[arg(long, value_name = "RUN")]
     pub run: Vec<String>,
+    // Without --run, a store gives its last import and not all of them.
+    #[arg(skip)]
+    pub defaults_to_latest: bool,
     /// Where to find source files that the report does not hold
     #[arg(long, value_name = "[OLD=]DIR")]
     pub source_root: Vec<SourceRoot>,
@@ -300,9 +303,9 @@ pub struct Check {
     /// Fail only on what got worse since this input
     #[arg(long, value_name = "INPUT")]
     pub baseline: Vec<PathBuf>,
-    /// The run to take from a baseline that is a store
-    #[arg(long, value_name = "RUN", requires = "baseline", default_value = "latest")]
-    pub baseline_run: String,
+    /// The run to take from a baseline that is a store [default: latest]
+    #[arg(long, value_name = "RUN", requires = "baseline")]
+    pub baseline_run: Option<String>,
     /// A kernel that was renamed since the baseline
     #[arg(long, value_name = "A=B", requires = "baseline")]
     pub pair: Vec<Pair>,

@@ -4,7 +4,7 @@ use std::slice;
 
 use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
 use super::error::CliError;
-use super::inputs::Reader;
+use super::inputs::{Reader, answer};
 use super::{Exit, output};
 use crate::compare::check::{self, Gate, Status};
 use crate::compare::diff;
@@ -23,7 +23,7 @@ pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut
     let mut side = |path, run: Option<&String>| {
         reader.report(
             slice::from_ref(path),
-            &Reading { run: run.into_iter().cloned().collect(), ..reading.clone() },
+            &Reading { run: run.into_iter().cloned().collect(), defaults_to_latest: true, ..reading.clone() },
             Depth::Counts,
         )
     };
@@ -35,7 +35,10 @@ pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut
 
 pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
     let reading = &arguments.inputs.reading;
-    let report = reader.report(&arguments.inputs.paths, reading, Depth::Fixes)?;
+    let profiles = reader.profiles(&arguments.inputs.paths, reading)?;
+    // A report that was cut off cannot pass, and neither can what a store kept of it.
+    reader.had_errors |= profiles.iter().any(|profile| profile.fault.is_some());
+    let report = answer(&profiles, reading, Depth::Fixes, None);
     if report.launches().is_empty() {
         return Err(CliError::Usage(
             "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
@@ -46,7 +49,8 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
         kernel: None,
         launch: Vec::new(),
         nvtx: None,
-        run: vec![arguments.baseline_run.clone()],
+        run: arguments.baseline_run.iter().cloned().collect(),
+        defaults_to_latest: true,
         ..reading.clone()
     };
     let baseline = (!arguments.baseline.is_empty())

@@ -23,11 +23,12 @@ pub struct Reader {
 
 impl Reading {
     pub fn selection(&self) -> Selection {
+        let latest = (self.defaults_to_latest && self.run.is_empty()).then(|| "latest".to_owned());
         Selection {
             kernel: self.kernel.clone(),
             launches: self.launch.clone(),
             nvtx: self.nvtx.clone(),
-            runs: self.run.iter().cloned().map(RunChoice).collect(),
+            runs: self.run.iter().cloned().chain(latest).map(RunChoice).collect(),
         }
     }
 }
@@ -39,6 +40,9 @@ impl Reader {
             with_progress("reading", bytes, |read| load::load(paths, &reading.selection(), &reading.source_root, read));
         for error in &loaded.errors {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
+        }
+        for profile in loaded.profiles.iter().filter(|profile| profile.stored.is_some()) {
+            profile.fault.iter().for_each(|fault| output::warning(&printable(&format!("{}: {fault}", profile.input))));
         }
         self.had_errors |= !loaded.errors.is_empty();
         self.was_given_run |= !reading.run.is_empty();

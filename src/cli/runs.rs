@@ -13,8 +13,8 @@ use crate::diagnose::Depth;
 use crate::diagnose::words::counted;
 use crate::load;
 use crate::render::{Document, rows};
-use crate::store::Store;
 use crate::store::query::NAMED;
+use crate::store::{Effect, Store};
 
 const MAX_QUERY_ROWS: usize = 1_000_000;
 
@@ -34,12 +34,13 @@ pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Read
         } else {
             counted(profile.launches.len() as u64, "launch")
         };
-        document.say(if added.is_new {
-            format!("{}: added as run {}, with {what}.", profile.input, added.run)
-        } else {
-            format!("{}: already there, as run {}{kept_label}.", profile.input, added.run)
+        let (input, run) = (&profile.input, added.run);
+        document.say(match added.effect {
+            Effect::Added => format!("{input}: added as run {run}, with {what}."),
+            Effect::Completed => format!("{input}: added its lines, source or code to run {run}{kept_label}."),
+            Effect::Nothing => format!("{input}: already there, as run {run}{kept_label}."),
         });
-        runs.push(json!({"input": profile.input, "run": added.run, "added": added.is_new, "launches": profile.launches.len()}));
+        runs.push(json!({"input": profile.input, "run": added.run, "added": added.effect != Effect::Nothing, "launches": profile.launches.len()}));
     }
     output::print(printing.format, &json!({"runs": runs}), |_| document)
 }
@@ -48,6 +49,8 @@ pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Read
 fn as_store(paths: &[PathBuf], reading: &Reading, reader: &mut Reader) -> Result<Store, CliError> {
     if let [path] = paths
         && reading.selection().admits_all()
+        && reading.source_root.is_empty()
+        && reading.arguments.is_empty()
         && load::is_store(path)
     {
         reader.files.push(path.clone());

@@ -83,14 +83,16 @@ impl Remark {
 }
 
 pub fn check(report: &Report, gate: &Gate<'_>) -> Result<Outcome, UnknownKernel> {
-    let (old, kernels) = (gate.baseline.map(Kernel::all).unwrap_or_default(), Kernel::all(report));
+    let old = gate
+        .baseline
+        .map(|baseline| Kernel::all(baseline, gate.pairs.iter().map(|pair| &pair.before)))
+        .unwrap_or_default();
+    let kernels = Kernel::all(report, gate.pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &kernels, gate.pairs)?;
     let (mut violations, mut undetermined) = (Vec::new(), Vec::new());
     for (kernel, earlier) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
         // Alike launches would repeat each other, so the first that fails speaks for all.
-        let mut judged = std::iter::once(kernel.worst())
-            .chain(kernel.launches())
-            .map(|answer| gate.judge(answer, earlier.map(|n| old[n].worst())));
+        let mut judged = kernel.beside(earlier.map(|n| old[n])).map(|(answer, earlier)| gate.judge(answer, earlier));
         match judged.find(|judgement| !judgement.as_ref().is_ok_and(Vec::is_empty)) {
             Some(Ok(remarks)) => violations.extend(remarks),
             Some(Err(remark)) => undetermined.push(*remark),
@@ -121,6 +123,10 @@ impl Gate<'_> {
         let mut lines: Vec<_> = match earlier.map(|earlier| (earlier, change(earlier, answer))) {
             None => answer.conflicted_lines().collect(),
             Some((earlier, Change::Regressed)) => worse_lines(earlier, answer),
+            // A gain elsewhere does not excuse a line that got worse.
+            Some((earlier, Change::Improved)) if !earlier.lines.is_empty() && !answer.lines.is_empty() => {
+                worse_lines(earlier, answer)
+            }
             Some((_, Change::Unknown)) => {
                 return unknown(Remark::new(
                     answer,

@@ -89,7 +89,8 @@ pub struct LineSide {
 
 /// With `only_pairs`, as within one report, other kernels are left out.
 pub fn diff(before: &Report, after: &Report, pairs: &[Pair], only_pairs: bool) -> Result<Diff, UnknownKernel> {
-    let (old, mut new) = (Kernel::all(before), Kernel::all(after));
+    let old = Kernel::all(before, pairs.iter().map(|pair| &pair.before));
+    let mut new = Kernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
     new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
     let matches = counterparts(&old, &new, pairs);
@@ -158,7 +159,7 @@ fn side(kernel: Kernel<'_>) -> Side {
         kernel: answer.kernel.clone(),
         grid: answer.grid,
         block: answer.block,
-        launches: kernel.group.members.len(),
+        launches: kernel.launches().len(),
         verdict: answer.verdict,
         excess: answer.excess,
         excess_per_request: answer.excess_per_request(),

@@ -27,24 +27,46 @@ impl std::str::FromStr for Pair {
 /// Alike launches of one report.
 #[derive(Clone, Copy)]
 pub struct Kernel<'a> {
-    pub report: &'a Report,
-    pub group: &'a Group,
+    report: &'a Report,
+    members: &'a [usize],
+    worst: usize,
 }
 
 impl<'a> Kernel<'a> {
-    /// In the order of their first launches.
-    pub fn all(report: &'a Report) -> Vec<Self> {
-        let mut kernels: Vec<_> = report.groups.iter().map(|group| Self { report, group }).collect();
-        kernels.sort_by_key(|kernel| kernel.group.members[0]);
+    /// In the order of their first launches. Launches stand alone where `names` has the number of one.
+    pub fn all<'n>(report: &'a Report, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
+        let numbers: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
+        let of_group = |Group { members, worst, .. }: &'a Group| {
+            if members.iter().any(|&n| numbers.contains(&report.launches[n].id)) {
+                members.chunks(1).map(|members| Self { report, members, worst: members[0] }).collect()
+            } else {
+                vec![Self { report, members, worst: *worst }]
+            }
+        };
+        let mut kernels: Vec<_> = report.groups.iter().flat_map(of_group).collect();
+        kernels.sort_by_key(|kernel| kernel.members[0]);
         kernels
     }
 
     pub fn worst(self) -> &'a Answer {
-        &self.report.launches[self.group.worst]
+        &self.report.launches[self.worst]
     }
 
-    pub fn launches(self) -> impl Iterator<Item = &'a Answer> {
-        self.group.members.iter().map(|&n| &self.report.launches[n])
+    pub fn launches(self) -> impl ExactSizeIterator<Item = &'a Answer> {
+        self.members.iter().map(|&n| &self.report.launches[n])
+    }
+
+    /// Each launch, the most excess first, beside the one of its rank in `earlier`. If the number of
+    /// launches changed, all stand beside the worst.
+    pub fn beside(self, earlier: Option<Self>) -> impl Iterator<Item = (&'a Answer, Option<&'a Answer>)> {
+        let ranked = |kernel: Self| {
+            let mut launches: Vec<_> = kernel.launches().collect();
+            launches.sort_by_key(|launch| std::cmp::Reverse(launch.excess));
+            launches
+        };
+        let alike = earlier.filter(|earlier| earlier.members.len() == self.members.len()).map(ranked);
+        let counterpart = move |rank: usize| alike.as_ref().map(|alike| alike[rank]).or(earlier.map(Self::worst));
+        ranked(self).into_iter().enumerate().map(move |(rank, launch)| (launch, counterpart(rank)))
     }
 
     pub fn is_called(self, name: &str) -> bool {

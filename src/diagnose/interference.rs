@@ -61,6 +61,15 @@ pub struct Projection {
     pub assumptions: Vec<String>,
 }
 
+impl Projection {
+    /// That of the launch whose own grid is closest in size.
+    pub(crate) fn nearest<'a>(answers: impl Iterator<Item = &'a super::Answer>) -> Option<&'a Self> {
+        let distance = |(to, from): &(&Self, Dim3)| (to.grid.count() as f64 / from.count() as f64).ln().abs();
+        let projected = answers.filter_map(|answer| answer.at_grid.as_ref().zip(answer.grid));
+        projected.min_by(|a, b| distance(a).total_cmp(&distance(b))).map(|(to, _)| to)
+    }
+}
+
 pub struct Interference<'a> {
     launch: &'a Launch,
     traffic: Option<Traffic>,

@@ -58,6 +58,9 @@ enum Node {
     Name(Range<usize>),
     Binary(Binary, Box<[Node; 2]>, Range<usize>),
     Choice(Box<[Node; 3]>),
+    /// Casts to 32 bits.
+    Signed(Box<Node>),
+    Unsigned(Box<Node>),
 }
 
 /// A parsed expression.
@@ -113,6 +116,7 @@ impl Expr {
                     pending.extend(&**sides);
                 }
                 Node::Choice(parts) => pending.extend(&**parts),
+                Node::Signed(inner) | Node::Unsigned(inner) => pending.push(inner),
                 Node::Number(_) | Node::Name(_) => {}
             }
         }
@@ -128,6 +132,8 @@ impl Expr {
                     (format!("`{name}` has no value; give it one with --let {name}=VALUE"), span.clone())
                 })
             }
+            Node::Signed(inner) => Ok((self.value(inner, names)? as i32).into()),
+            Node::Unsigned(inner) => Ok((self.value(inner, names)? as u32).into()),
             Node::Choice(parts) => self.value(&parts[if self.value(&parts[0], names)? != 0 { 1 } else { 2 }], names),
             Node::Binary(operator, sides, span) => match (operator, self.value(&sides[0], names)?) {
                 (Binary::And, 0) => Ok(0),
@@ -196,6 +202,10 @@ mod tests {
             ("10 - 3 - 2", 5),
             ("(int)threadIdx.x * 010", 40),
             ("0b11", 3),
+            ("tx - 6 < 8u", 0),
+            ("(unsigned int)(tx - 6) % 32", 31),
+            ("(int)(tx - 6u) / 1", -1),
+            ("-8 >> 1u", -4),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
         }

@@ -40,8 +40,19 @@ struct Parser<'a> {
     depth: u32,
 }
 
+fn unsigned(node: Node) -> Node {
+    if let Node::Unsigned(_) = node { node } else { Node::Unsigned(Box::new(node)) }
+}
+
+/// As in C, one unsigned operand makes the other unsigned, and the result too unless it is a truth value.
 fn binary(operator: Binary, left: Node, right: Node, span: Range<usize>) -> Node {
-    Node::Binary(operator, Box::new([left, right]), span)
+    use Binary::*;
+    let node = |sides| Node::Binary(operator, Box::new(sides), span);
+    match (operator, [&left, &right].map(|side| matches!(side, Node::Unsigned(_)))) {
+        (And | Or, _) | (ShiftLeft | ShiftRight, [false, _]) | (_, [false, false]) => node([left, right]),
+        (Less | LessOrEqual | Greater | GreaterOrEqual | Equal | NotEqual, _) => node([left, right].map(unsigned)),
+        _ => unsigned(node([left, right].map(unsigned))),
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -108,6 +119,7 @@ impl<'a> Parser<'a> {
         let (token, span) = self.next();
         let (operator, left) = match token {
             Token::Number(number) => return Ok(Node::Number(number)),
+            Token::Unsigned(number) => return Ok(unsigned(Node::Number(number))),
             Token::Name(name @ ("min" | "max")) if self.accept("(") => {
                 let left = self.nested(Self::choice)?;
                 self.expect(",")?;
@@ -121,9 +133,14 @@ impl<'a> Parser<'a> {
             }
             Token::Name(_) => return Ok(Node::Name(span)),
             Token::Symbol("(") if matches!(self.peek().0, Token::Name("int" | "unsigned" | "uint32_t" | "size_t")) => {
-                self.at += 1;
+                let cast = match self.next().0 {
+                    Token::Name("int") => |node| Node::Signed(Box::new(node)),
+                    Token::Name("size_t") => |node| node,
+                    _ => unsigned,
+                };
+                self.at += usize::from(self.peek().0 == Token::Name("int"));
                 self.expect(")")?;
-                return self.nested(Self::operand);
+                return self.nested(Self::operand).map(cast);
             }
             Token::Symbol("(") => {
                 let inner = self.nested(Self::choice)?;

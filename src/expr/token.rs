@@ -13,6 +13,8 @@ const SYMBOLS: [&str; 25] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     Number(i64),
+    /// A number that ends in `u`.
+    Unsigned(i64),
     Name(&'a str),
     Symbol(&'static str),
     End,
@@ -29,7 +31,8 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
         let (token, length) = if first.is_ascii_digit() {
             let number =
                 number(word).ok_or_else(|| (format!("`{word}` is not a whole number"), start..start + word.len()))?;
-            (Token::Number(number), word.len())
+            let is_unsigned = word.ends_with(['u', 'U']) && !word.contains(['l', 'L']);
+            (if is_unsigned { Token::Unsigned(number) } else { Token::Number(number) }, word.len())
         } else if first.is_ascii_alphabetic() || first == '_' {
             (Token::Name(word), word.len())
         } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {

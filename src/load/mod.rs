@@ -83,7 +83,10 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
     for (input, results, files) in results {
         let found_before = loaded.profiles.len() + loaded.errors.len();
         for (path, (profiles, cause)) in files.into_iter().zip(results) {
-            let is_bystander = path != *input && matches!(&cause, Some(Cause::Import(error)) if error.is_foreign());
+            let is_named_as_report = path.extension().is_some_and(|end| end == "ncu-rep" || end == "ncu-repz");
+            let is_bystander = path != *input
+                && !is_named_as_report
+                && matches!(&cause, Some(Cause::Import(error)) if error.is_foreign());
             let kept = profiles.iter().map(|profile| profile.launches.len()).sum();
             loaded.errors.extend(cause.filter(|_| !is_bystander).map(|cause| Error {
                 input: input::name(&path),

@@ -61,7 +61,8 @@ pub fn file_name(path: &str) -> &str {
 }
 
 /// Where the text of a source file came from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Provenance {
     /// The whole file, from the input.
     Embedded,

@@ -210,18 +210,7 @@ impl Story {
             let growth = all().flat_map(|answer| &answer.findings).find(|finding| finding.code == Code::GrowsWithGrid);
             growth.into_iter().for_each(|finding| self.document.say(format!("{} [{}]", finding.message, finding.code)));
         }
-        let distance = |answer: &&Answer| {
-            answer
-                .at_grid
-                .as_ref()
-                .zip(answer.grid)
-                .map(|(to, from)| (to.grid.count() as f64 / from.count() as f64).ln().abs().to_bits())
-        };
-        all()
-            .min_by_key(distance)
-            .and_then(|nearest| nearest.at_grid.as_ref())
-            .into_iter()
-            .for_each(|projection| self.projection(projection));
+        Projection::nearest(all()).into_iter().for_each(|projection| self.projection(projection));
     }
 
     fn details(&mut self, answer: &Answer, width: Option<usize>) {

@@ -15,7 +15,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use self::read::RunChoice;
-pub use self::write::Added;
+pub use self::write::{Added, Effect};
 use crate::diagnose::Report;
 use crate::profile::Profile;
 

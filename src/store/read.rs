@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
 use crate::profile::{
-    Arch, Cost, Execution, Function, KernelName, KernelTime, Launch, Metric, Offset, Profile, Provenance, SharedCounts,
-    SourceText, Sources, Stored,
+    Arch, Cost, Execution, Function, KernelName, KernelTime, Launch, Metric, Offset, Profile, SharedCounts, SourceText,
+    Sources, Stored,
 };
 
 /// Picks runs by label, else by number; `latest` is all of the last import.
@@ -104,6 +104,7 @@ impl Reader<'_> {
                     kernel_time,
                 )?,
                 warnings: json(row, "warnings")?,
+                fault: row.get("fault")?,
                 stored: Some(stored),
                 ..Profile::default()
             })
@@ -167,7 +168,7 @@ impl Reader<'_> {
             let read = |row: &Row<'_>| {
                 Ok((
                     row.get("path")?,
-                    Arc::new(SourceText { lines: json(row, "lines")?, provenance: Provenance::Embedded }),
+                    Arc::new(SourceText { lines: json(row, "lines")?, provenance: json(row, "provenance")? }),
                 ))
             };
             let files =

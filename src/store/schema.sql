@@ -8,7 +8,8 @@ CREATE TABLE run (
     imported_at TEXT NOT NULL,         -- UTC
     digest      TEXT NOT NULL UNIQUE,  -- of the measurements: a run is kept once
     form        TEXT NOT NULL,         -- whole, counter-page or source-page
-    warnings    TEXT NOT NULL          -- JSON array
+    warnings    TEXT NOT NULL,         -- JSON array
+    fault       TEXT                   -- why only a part of the input is here
 );
 
 CREATE TABLE launch (
@@ -100,7 +101,8 @@ CREATE TABLE source (
     id     INTEGER PRIMARY KEY,
     digest TEXT NOT NULL UNIQUE,
     path   TEXT NOT NULL,
-    lines  TEXT NOT NULL               -- JSON object, by line number
+    lines  TEXT NOT NULL,              -- JSON object, by line number
+    provenance TEXT NOT NULL           -- JSON: "embedded", "excerpt" or {"disk": path}
 );
 
 -- From an Nsight Systems export.

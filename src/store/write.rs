@@ -10,14 +10,35 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
-use crate::diagnose::{Answer, Report};
+use crate::diagnose::{Answer, Line, Report};
 use crate::profile::{Code, Function, Launch, Metric, Profile, SourceText};
+use crate::replay::Status;
 
 /// What became of one profile.
 pub struct Added {
     pub run: i64,
-    /// False if the store already had it.
-    pub is_new: bool,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Added,
+    /// The store had the run from a poorer input, such as a page without lines.
+    Completed,
+    Nothing,
+}
+
+/// How much is known of a run beyond its counts: launches with lines, launches with their text, and verified instructions.
+type Detail = (i64, i64, i64);
+
+fn detail(answers: &[Answer]) -> Detail {
+    let having = |test: fn(&Line) -> bool| answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64;
+    let instructions = answers.iter().flat_map(|answer| answer.instructions.as_deref().unwrap_or_default());
+    (
+        having(|line| line.file.is_some()),
+        having(|line| line.file.is_some() && line.text.is_some()),
+        instructions.filter(|instruction| instruction.replay.status == Status::Verified).count() as i64,
+    )
 }
 
 pub fn runs(
@@ -84,14 +105,28 @@ impl Writer<'_> {
             .optional()?)
     }
 
+    fn detail(&self, run: i64) -> Result<Detail, StoreError> {
+        let sql = "SELECT count(DISTINCT launch), count(DISTINCT iif(text IS NULL, NULL, launch)),
+                (SELECT count(*) FROM instructions WHERE run = ?1 AND replay = 'verified')
+            FROM line WHERE file IS NOT NULL AND launch IN (SELECT id FROM launch WHERE run = ?1)";
+        Ok(self.connection.query_row(sql, [run], |row| row.try_into())?)
+    }
+
     fn run(&mut self, profile: &Profile, answers: &[Answer], label: Option<&str>) -> Result<Added, StoreError> {
         let digest = run_digest(profile);
         if let Some(run) = self.find("run", &digest)? {
-            return Ok(Added { run, is_new: false });
+            if detail(answers) <= self.detail(run)? {
+                return Ok(Added { run, effect: Effect::Nothing });
+            }
+            self.connection.execute("DELETE FROM launch WHERE run = ?", [run])?;
+            let values = params![profile.form.to_string(), to_string(&profile.warnings)?, run];
+            self.connection.execute("UPDATE run SET form = ?, warnings = ? WHERE id = ?", values)?;
+            self.launches(run, profile, answers)?;
+            return Ok(Added { run, effect: Effect::Completed });
         }
         let stored = profile.stored.as_ref();
         let run = self.insert(
-            "INSERT INTO run VALUES (NULL, ?, ?, ?, coalesce(?, datetime('now')), ?, ?, ?)",
+            "INSERT INTO run VALUES (NULL, ?, ?, ?, coalesce(?, datetime('now')), ?, ?, ?, ?)",
             params![
                 self.batch,
                 label.or(stored.and_then(|stored| stored.label.as_deref())),
@@ -99,7 +134,8 @@ impl Writer<'_> {
                 stored.map(|stored| &stored.imported_at),
                 digest,
                 profile.form.to_string(),
-                to_string(&profile.warnings.iter().chain(&profile.fault).collect::<Vec<_>>())?,
+                to_string(&profile.warnings)?,
+                profile.fault,
             ],
         )?;
         for kernel in &profile.timeline {
@@ -112,12 +148,17 @@ impl Writer<'_> {
             ];
             self.insert("INSERT INTO kernel_time VALUES (?, ?, ?, ?, ?)", values)?;
         }
+        self.launches(run, profile, answers)?;
+        Ok(Added { run, effect: Effect::Added })
+    }
+
+    fn launches(&mut self, run: i64, profile: &Profile, answers: &[Answer]) -> Result<(), StoreError> {
         for (launch, answer) in profile.launches.iter().zip(answers) {
             let id = self.launch(run, launch, answer)?;
             self.lines(id, answer)?;
             self.executions(id, launch, answer)?;
         }
-        Ok(Added { run, is_new: true })
+        Ok(())
     }
 
     fn launch(&mut self, run: i64, launch: &Launch, answer: &Answer) -> Result<i64, StoreError> {
@@ -221,9 +262,10 @@ impl Writer<'_> {
         if let Some(&id) = self.sources.get(&Arc::as_ptr(text)) {
             return Ok(id);
         }
-        let lines = to_string(&text.lines)?;
-        let digest = digest(&[path.as_bytes(), lines.as_bytes()]);
-        let insert = || self.insert("INSERT INTO source VALUES (NULL, ?, ?, ?)", params![digest, path, lines]);
+        let (lines, provenance) = (to_string(&text.lines)?, to_string(&text.provenance)?);
+        let digest = digest(&[path.as_bytes(), lines.as_bytes(), provenance.as_bytes()]);
+        let insert =
+            || self.insert("INSERT INTO source VALUES (NULL, ?, ?, ?, ?)", params![digest, path, lines, provenance]);
         let id = self.find("source", &digest)?.map_or_else(insert, Ok)?;
         self.sources.insert(Arc::as_ptr(text), id);
         Ok(id)

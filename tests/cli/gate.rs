@@ -133,3 +133,47 @@ fn a_slowdown_is_no_prediction_come_true() {
     let butterflies = &diff(&[&report("applied_before"), &report("applied_after"), "--kernel", "butterflies"])[0];
     assert!(butterflies["time_saved"].as_f64().unwrap() < -0.05 && butterflies["prediction_held"] == false);
 }
+
+#[test]
+fn a_line_that_got_worse_fails_though_the_kernel_improved() {
+    // Padding clears hgemm's ldmatrix lines, and gives its cp.async excess.
+    let hgemm = report("hgemm");
+    let found = run(&["check", &hgemm, "--launch", "1", "--baseline", &hgemm, "--pair", "0=1"]);
+    assert!(found.status == 1 && found.stdout.contains("hgemm.cu:40") && found.stderr.is_empty(), "{}", found.stdout);
+}
+
+#[test]
+fn launch_numbers_pick_single_launches() {
+    let found = diff(&[&report("histogram"), "--pair", "0=1"]);
+    assert_eq!([&found[0]["before"]["excess"], &found[0]["after"]["excess"]], [6_771_597, 21_413_049]);
+}
+
+#[test]
+fn each_launch_is_held_to_its_own_baseline_and_diff_takes_the_latest_run() {
+    let scratch = Scratch::new();
+    let (histogram, both, steps) = (report("histogram"), scratch.path("both.db"), scratch.path("steps.db"));
+    text(&["import", &histogram, "--db", &both]);
+    assert_eq!(check(&[&histogram, "--baseline", &both]), 0);
+    let improve_first = "UPDATE instruction SET wavefronts = ideal, excess = 0 WHERE launch = 1";
+    rusqlite::Connection::open(&both).unwrap().execute(improve_first, []).unwrap();
+    assert_eq!(check(&[&histogram, "--baseline", &both]), 1);
+
+    for launch in ["0", "1"] {
+        text(&["import", &histogram, "--launch", launch, "--db", &steps]);
+    }
+    assert_eq!(pick(&diff(&[&steps, &histogram, "--launch", "1"]), &["change"]), [["unchanged"]]);
+}
+
+#[test]
+fn a_broken_report_cannot_pass_from_a_folder_or_a_store() {
+    let (scratch, folder) = (Scratch::new(), Scratch::new());
+    let clean = bytes(&report("clean"));
+    folder.write("clean.ncu-rep", &clean);
+    folder.write("empty.ncu-rep", "");
+    assert_eq!(check(&[&folder.path("")]), 2);
+
+    let store = scratch.path("cut.db");
+    run(&["import", &scratch.write("cut.ncu-rep", &clean[..clean.len() * 9 / 10]), "--db", &store]);
+    let found = run(&["check", &store]);
+    assert!(found.status == 2 && found.stderr.contains("only a part"), "{}", found.stderr);
+}

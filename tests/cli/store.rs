@@ -153,3 +153,26 @@ fn queries_work_on_a_report_and_cannot_write() {
     }
     assert!(bytes(&database) == bytes(VERSION_1) && !std::fs::exists(other).unwrap());
 }
+
+#[test]
+fn a_fuller_input_completes_its_run() {
+    let scratch = Scratch::new();
+    let (store, hgemm) = (scratch.path("runs.db"), report("hgemm"));
+    let pages = ["raw", "sass.2026"].map(|page| format!("tests/data/pages/hgemm.{page}.csv.zst"));
+    text(&["import", &pages[0], &pages[1], "--db", &store]);
+    assert!(text(&["import", &hgemm, "--db", &store]).contains("to run 1"));
+    assert!(text(&["import", &pages[0], &pages[1], "--db", &store]).contains("already there"));
+    let keys = ["lines", "instructions", "fixes"];
+    assert_eq!(pick(&explain(&[&store]), &keys), pick(&explain(&[&hgemm]), &keys));
+}
+
+#[test]
+fn a_store_takes_source_from_a_root_and_remembers_that_it_did() {
+    let scratch = Scratch::new();
+    let (store, bare) = (scratch.path("runs.db"), report("transpose.no-import-source"));
+    let root = "--source-root=sample-reports/kernels";
+    text(&["import", &bare, "--db", &store]);
+    assert!(text(&["query", &store, root, "--sql", "SELECT text FROM lines"]).contains("tile[x][y]"));
+    text(&["import", &bare, root, "--db", &store]);
+    assert!(run(&["heatmap", &store, "-o", &scratch.path("page.html")]).stderr.contains("kernels/transpose.cu"));
+}
