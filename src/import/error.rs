@@ -36,6 +36,8 @@ pub enum ImportError {
     Ragged { line: u64, expected: usize, found: usize },
     #[error("this page holds source text but no counts; export it with --page source --print-source cuda,sass --csv")]
     SourceTextOnly,
+    #[error("line {line}: expected a source page's header, which starts with `Address` or `Line No` and has `Source`")]
+    SourceHeader { line: u64 },
     #[error("this source page wraps its cells to fit a terminal; export it again with --csv")]
     WrappedSourcePage,
     #[error(

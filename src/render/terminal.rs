@@ -102,6 +102,10 @@ impl<W: Write> Terminal<W> {
             let cut = over.min((widths[at] - NARROWEST_COLUMN).div_ceil(4));
             (widths[at], over) = (widths[at] - cut, over - cut);
         }
+        // Words in the last column go on below it, since a figure that is cut misleads.
+        let before_last = widths.iter().rev().skip(1).map(|width| width + GUTTER).sum();
+        let room = self.width.saturating_sub(self.indent + before_last);
+        let wraps = over > 0 && room >= NARROWEST_COLUMN && matches!(columns.last(), Some((_, Column::Words)));
         for row in rows() {
             let cell = |((cell, &width), (_, column)): ((&Span, &usize), &(String, Column))| {
                 let text = clipped(&cell.text, width);
@@ -112,7 +116,17 @@ impl<W: Write> Terminal<W> {
                     format!("{text}{fill}{:GUTTER$}", "")
                 })
             };
-            self.line(&row.iter().zip(&widths).zip(columns).map(cell).collect::<Vec<_>>())?;
+            let mut cells: Vec<_> = row.iter().zip(&widths).zip(columns).map(cell).collect();
+            match cells.pop_if(|last| wraps && last.text.trim_end().width() > room) {
+                None => self.line(&cells)?,
+                Some(last) => {
+                    for part in textwrap::wrap(&last.text, room) {
+                        cells.push(last.tone.of(part));
+                        self.line(&cells)?;
+                        cells = vec![" ".repeat(before_last).into()];
+                    }
+                }
+            }
         }
         Ok(())
     }

@@ -226,3 +226,20 @@ fn a_report_without_source_counters_takes_none_from_another_run() {
     let launches = triage(&[&report("transpose.basic-set"), "tests/data/gui/transpose.sass.default.csv.zst"]);
     assert_eq!((launches.len(), &launches[0]["verdict"]), (4, &json!("undetermined")));
 }
+
+#[test]
+fn an_edited_page_never_loses_a_launch_silently() {
+    let scratch = Scratch::new();
+    let remarked: String = string(STENCIL_SOURCE).lines().map(|line| format!("{line},\"\",\"seen\"\n")).collect();
+    assert_eq!(
+        pick(&triage(&[&scratch.write("remarks.csv", remarked)]), TOTALS),
+        pick(&triage(&[STENCIL_SOURCE]), TOTALS)
+    );
+    for (page, old, new, complaint) in [
+        (STENCIL_SOURCE, "Line No", "LINE NO", "line 3: expected a source page's header"),
+        (STENCIL_RAW, "stencil_tight(", "stencil_tight\n(", "line 3: expected 2238 cells"),
+    ] {
+        let found = run(&[&scratch.write("edited.csv", string(page).replacen(old, new, 1))]);
+        assert!(found.status == 2 && found.stderr.contains(complaint), "{}", found.stderr);
+    }
+}

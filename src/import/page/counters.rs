@@ -121,7 +121,7 @@ impl CounterTable {
                         columns.iter_mut().for_each(|column| column.unit = row.cell(column.at).into());
                     }
                     return Ok(());
-                } else if row.cells.len() < (*width / 2).max(3) {
+                } else if row.cells.len() < (*width / 2).max(3) && !row.raw.starts_with('"') {
                     return Ok(());
                 } else if row.cells.len() <= last_read || row.cells.iter().skip(*width).any(|cell| !cell.is_empty()) {
                     return Err(ImportError::Ragged { line: row.number, expected: *width, found: row.cells.len() });

@@ -40,13 +40,15 @@ pub struct SourcePage {
 impl SourcePage {
     /// Takes a row that names a function or a file, or that heads a table. Says whether it was one.
     pub fn take_heading(&mut self, row: &Row<'_>) -> Result<bool, ImportError> {
-        let mut filled = row.filled();
+        // A cell further right, such as someone's remark, does not change what a row is.
+        let mut filled = row.cells.iter().map(|cell| cell.trim()).skip_while(|cell| cell.is_empty());
         let first = filled.next().unwrap_or("");
-        match (first, filled.next(), filled.next()) {
+        let [second, third] = [filled.next(), filled.next()].map(|cell| cell.filter(|cell| !cell.is_empty()));
+        match (first, second, third) {
             ("Kernel Name", Some(name), None) => self.sections.open(name, None)?,
             ("Function Name", Some(name), None) => self.sections.open(name, self.file.clone())?,
             ("File Path" | "File Name", Some(path), None) => self.file = Some(tidy_path("", path).into()),
-            ("Address" | "Line No" | "#" | "index", Some(_), _)
+            ("Address" | "Line No" | "#" | "index", ..)
                 if row.cells.iter().any(|title| title.trim().starts_with("Source")) =>
             {
                 let (address, from_gui) = (row.column("Address"), first == "#");
@@ -86,7 +88,9 @@ impl SourcePage {
     }
 
     pub fn push(&mut self, row: &Row<'_>) -> Result<(), ImportError> {
-        let Some(columns) = self.columns else { return Ok(()) };
+        let Some(columns) = self.columns else {
+            return if row.filled().count() > 2 { Err(ImportError::SourceHeader { line: row.number }) } else { Ok(()) };
+        };
         if let (true, [only]) = (columns.from_gui, &row.filled().take(2).collect::<Vec<_>>()[..])
             && whole_number(only).is_none()
         {
