@@ -103,7 +103,8 @@ fn continental(page: &str) -> String {
 #[test]
 fn pages_as_people_save_them() {
     let utf16 = |page: &str| "\u{feff}".encode_utf16().chain(page.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    let variants: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let variants: [Save<'_>; 5] = [
         &utf16,
         &|page| format!("\u{feff}{}", page.replace('\n', "\r\n")).into(),
         &|page| format!("My \"profile\n\n==PROF== Connected\nID, of sorts\n{}", page.replace('\n', "\n\n,,,\n")).into(),
