@@ -10,7 +10,8 @@ INSTRUCTION = "offset", "sass", "requests", "wavefronts", "ideal", "replay"
 
 def facts(names, instruction_keys):
     output = subprocess.run([smemlens, "explain", "--format", "json", *(f"{folder}/{name}" for name in names)], stdout=subprocess.PIPE).stdout
-    for launch in json.loads(output)["launches"]:
+    # ncu's pages list the launches by process, and a report has them as they ran.
+    for launch in sorted(json.loads(output)["launches"], key=lambda launch: repr([launch[key] for key in LAUNCH])):
         yield [launch[key] for key in LAUNCH]
         yield from sorted(([each[key] for key in instruction_keys] for each in launch["instructions"]), key=repr)
 

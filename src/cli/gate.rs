@@ -1,5 +1,7 @@
 //! `diff` and `check`.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::slice;
 
 use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
@@ -63,6 +65,13 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
     )?;
 
     let relocate = |path: &str| path_in_checkout(path, &reading.source_root);
+    if matches!(arguments.format, CheckFormat::Github | CheckFormat::Sarif) {
+        let files = outcome.violations.iter().filter_map(|remark| Some(relocate(&remark.location.as_ref()?.file)));
+        for file in files.filter(|file| !Path::new(file).is_relative()).collect::<BTreeSet<_>>() {
+            let advice = "is not in this folder, so a pull request cannot show it; give --source-root OLD=DIR";
+            output::warning(&render::printable(&format!("{file} {advice}")));
+        }
+    }
     let print = |format| output::print(format, &outcome, |_| render::check::check(&outcome));
     match arguments.format {
         CheckFormat::Text => print(Format::Text),

@@ -121,7 +121,7 @@ pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Resu
             let rows =
                 with_progress("exporting", || Amount::Unknown, |_| export::write(&store, table, file_type, output))
                     .map_err(std::io::Error::other)?;
-            document.say(format!("{}: {}", file.display(), counted(rows as u64, "row")));
+            document.say(format!("{}: {} of {table}", file.display(), counted(rows as u64, "row")));
             Ok(())
         })?;
     }

@@ -130,9 +130,10 @@ pub fn ratio(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a multiple of the ideal, 1 or more")
 }
 
-/// A bare number from 1 on can only be meant as a percentage.
+/// A bare number from 1 on is refused: reading it as a percentage would make 0.5 larger than 2.
 pub fn share(text: &str) -> Result<f64, &'static str> {
     let number: Option<f64> = text.trim_end_matches('%').parse().ok();
-    let share = number.map(|number| if text.ends_with('%') || number >= 1.0 { number / 100.0 } else { number });
+    let share =
+        if text.ends_with('%') { number.map(|percent| percent / 100.0) } else { number.filter(|&share| share < 1.0) };
     share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share of the time, as in 5% or 0.05")
 }

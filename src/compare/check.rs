@@ -36,6 +36,8 @@ pub struct Outcome {
     schema: u32,
     pub status: Status,
     pub launches: usize,
+    /// Kernels that pass although they have address conflicts.
+    pub tolerated: usize,
     pub violations: Vec<Remark>,
     pub undetermined: Vec<Remark>,
 }
@@ -89,14 +91,16 @@ pub fn check(report: &Report, gate: &Gate<'_>) -> Result<Outcome, UnknownKernel>
         .unwrap_or_default();
     let kernels = Kernel::all(report, gate.pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &kernels, gate.pairs)?;
-    let (mut violations, mut undetermined) = (Vec::new(), Vec::new());
+    let (mut violations, mut undetermined, mut tolerated) = (Vec::new(), Vec::new(), 0);
     for (kernel, earlier) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
         // Alike launches would repeat each other, so the first that fails speaks for all.
         let mut judged = kernel.beside(earlier.map(|n| old[n])).map(|(answer, earlier)| gate.judge(answer, earlier));
         match judged.find(|judgement| !judgement.as_ref().is_ok_and(Vec::is_empty)) {
             Some(Ok(remarks)) => violations.extend(remarks),
             Some(Err(remark)) => undetermined.push(*remark),
-            None => {}
+            None => {
+                tolerated += usize::from(kernel.launches().any(|answer| answer.verdict == Verdict::AddressConflicts))
+            }
         }
     }
     let status = match (violations.is_empty(), undetermined.is_empty()) {
@@ -104,7 +108,7 @@ pub fn check(report: &Report, gate: &Gate<'_>) -> Result<Outcome, UnknownKernel>
         (true, false) => Status::Undetermined,
         (true, true) => Status::Passed,
     };
-    Ok(Outcome { schema: report.schema, status, launches: report.launches.len(), violations, undetermined })
+    Ok(Outcome { schema: report.schema, status, launches: report.launches.len(), tolerated, violations, undetermined })
 }
 
 impl Gate<'_> {

@@ -103,6 +103,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Whether its wide loads have conflicts that the Source page counts as ideal.
+    pub(crate) fn has_masked_conflicts(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
+    }
+
     /// The kernel's name, with template arguments and without parameters.
     pub fn kernel(&self) -> &str {
         &self.kernel

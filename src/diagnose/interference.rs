@@ -105,8 +105,7 @@ impl<'a> Interference<'a> {
 
     pub fn project(&self, grid: Dim3) -> Option<Projection> {
         let factor = grid.count() as f64 / self.launch.grid?.count() as f64;
-        let mut assumptions =
-            vec!["every block does the work of a profiled one, which a grid-stride loop does not".to_owned()];
+        let mut assumptions = vec!["equal work in each block, which a grid-stride loop breaks".to_owned()];
         let mut other_traffic =
             self.traffic.map(|traffic| predict(traffic.scaled(factor), self.launch.arch == Some(Arch::MEASURED)).total);
         let Expectation { observed, predicted, .. } = self.arbitration.total;
@@ -118,10 +117,10 @@ impl<'a> Interference<'a> {
                         .scaled(observed as f64 / predicted as f64)
                 };
                 other_traffic = other_traffic.map(corrected);
-                assumptions.push("the model errs there by the factor by which it errs here".into());
+                assumptions.push("the same error of the model as at the profiled size".into());
             }
             None if other_traffic.is_some() => {
-                assumptions.push("this launch counted too little to correct the model by".into())
+                assumptions.push("the model as it is, since this launch counted too little to correct it".into())
             }
             None => {}
         }

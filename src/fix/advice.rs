@@ -113,7 +113,8 @@ impl Terms<'_> {
         } else {
             let length = array.bytes().saturating_add(layout.extra_bytes(array.bytes())).div_ceil(self.element_bytes);
             format!(
-                "leave {pad_bytes} bytes free after every {row_bytes}: {}, {length} {}s in all",
+                "leave {pad_bytes} bytes free after every {row_bytes} (a pitch of {} bytes): {}, {length} {}s in all",
+                row_bytes + pad_bytes,
                 self.moved(index),
                 self.noun()
             )

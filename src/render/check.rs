@@ -9,6 +9,15 @@ pub fn summary(outcome: &Outcome) -> (&'static str, String) {
     let launches = counted(outcome.launches as u64, "launch");
     let unjudged = format!("{} could not be judged", counted(outcome.undetermined.len() as u64, "kernel"));
     match outcome.status {
+        Status::Passed if outcome.tolerated > 0 => {
+            let kernels = counted(outcome.tolerated as u64, "kernel");
+            (
+                "Passed:",
+                format!(
+                    "in {launches}, the flags allow the address conflicts of {kernels}; `smemlens explain` shows them."
+                ),
+            )
+        }
         Status::Passed => ("Passed:", format!("nothing to report in {launches}.")),
         Status::Undetermined => ("Undetermined:", format!("{unjudged}.")),
         Status::Failed => {

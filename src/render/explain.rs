@@ -94,7 +94,7 @@ impl Story {
         let time = line
             .time_saved
             .filter(|_| with_time)
-            .map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)));
+            .map_or(String::new(), |saved| format!(" Fixed alone, est. saving {}.", percent_range(saved)));
         let is_explained = line
             .codes
             .iter()
@@ -144,10 +144,7 @@ impl Story {
 
     fn notes(&mut self, answer: &Answer) {
         for finding in phrases::notes(answer) {
-            if self.told.insert(finding.code)
-                || finding.code != Code::CounterOnly
-                || answer.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
-            {
+            if self.told.insert(finding.code) || finding.code != Code::CounterOnly || answer.has_masked_conflicts() {
                 self.document.gap();
                 self.document.say(format!("{} [{}]", finding.message, finding.code));
             }
@@ -163,7 +160,7 @@ impl Story {
             Tone::Strong.of(format!("At grid {}{waves}:", projection.grid)),
             format!("expect {excess} from addresses, and {other} conflicts from other traffic."),
         );
-        self.document.say(format!("This estimate assumes that {}.", projection.assumptions.join("; ")));
+        self.document.say(format!("This estimate assumes {}.", projection.assumptions.join("; ")));
     }
 
     fn sweep(&mut self, report: &Report, sweep: &Sweep, name: &str, with_input: bool) {

@@ -61,12 +61,11 @@ pub fn device(answer: &Answer) -> Option<String> {
 
 /// The verdict, and the sentence that follows it.
 pub fn headline(answer: &Answer) -> (&'static str, String) {
-    let is_masked = answer.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0);
     match answer.verdict {
         Verdict::AddressConflicts => ("Address conflicts.", stake(answer)),
         Verdict::Undetermined => ("Undetermined:", "this input cannot tell whether the addresses conflict.".into()),
-        Verdict::CounterOnly if is_masked => {
-            ("Counter only:", "every shared access is at the Source page's ideal.".into())
+        Verdict::CounterOnly if answer.has_masked_conflicts() => {
+            ("Counter only:", "the Source page shows no excess, but its ideal hides conflicts of wide loads.".into())
         }
         Verdict::CounterOnly => (
             "Counter only:",
@@ -170,7 +169,8 @@ pub fn ledger_entries(answer: &Answer, ledger: &Ledger) -> Vec<(Entry, u64, Stri
             "from the addresses of wide loads, which the Source page counts as ideal".to_owned(),
         )
     });
-    [Some((Entry::Addresses, addresses, "from addresses".to_owned())), masked, Some((Entry::Other, other, lost))]
+    let plain = if masked.is_some() { "from the addresses of other accesses" } else { "from addresses" };
+    [Some((Entry::Addresses, addresses, plain.to_owned())), masked, Some((Entry::Other, other, lost))]
         .into_iter()
         .flatten()
         .collect()

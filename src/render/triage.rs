@@ -118,8 +118,17 @@ fn notes(document: &mut Document, report: &Report, names: &Names) {
     if has(Verdict::AddressConflicts) {
         document.say("Address conflicts are real: `smemlens explain` gives their cause and a fix.");
     }
-    if has(Verdict::CounterOnly) {
+    let (masked, fine): (Vec<_>, Vec<_>) = worst()
+        .filter(|answer| answer.verdict == Verdict::CounterOnly)
+        .partition(|answer| answer.has_masked_conflicts());
+    if !fine.is_empty() {
         document.say("Counter only: the layout is fine. ncu's counter includes turns lost to other L1 traffic.");
+    }
+    for answer in masked.iter().take(MAX_NOTES) {
+        let name = names.short(&answer.kernel);
+        document.say(format!(
+            "{name} is an exception: its wide loads have conflicts that the Source page hides. See `smemlens explain`."
+        ));
     }
     let mut said = BTreeSet::new();
     let missing = worst().flat_map(|answer| {

@@ -83,3 +83,15 @@ fn ranges_hold_on_kernels_that_no_model_was_fitted_to() {
             >= 0.8
     );
 }
+
+#[test]
+fn conflicts_that_the_source_page_hides_are_not_called_fine() {
+    let corners = report("corners");
+    for command in ["triage", "explain"] {
+        let answer = text(&[command, &corners, "--kernel", "paired_loads"]);
+        assert!(
+            answer.contains("wide loads") && !answer.contains("is fine") && !answer.contains("no conflict"),
+            "{answer}"
+        );
+    }
+}

@@ -32,6 +32,7 @@ fn thresholds_and_exit_statuses() {
         ("stencil", &["--max-ratio", "1.5"], 1),
         ("hidden_cost", &["--min-saving", "5%"], 0),
         ("transpose", &["--min-saving", "0.05"], 1),
+        ("transpose", &["--min-saving", "5"], 2),
         ("hidden_cost", &["--ignore", "hidden-conflict"], 0),
         ("histogram", &["--ignore", "data-dependent"], 0),
         ("transpose", &["--ignore", "data-dependent"], 1),
@@ -176,4 +177,12 @@ fn a_broken_report_cannot_pass_from_a_folder_or_a_store() {
     run(&["import", &scratch.write("cut.ncu-rep", &clean[..clean.len() * 9 / 10]), "--db", &store]);
     let found = run(&["check", &store]);
     assert!(found.status == 2 && found.stderr.contains("only a part"), "{}", found.stderr);
+}
+
+#[test]
+fn says_what_it_let_pass_and_what_it_cannot_annotate() {
+    assert!(text(&["check", TRANSPOSE, "--max-ratio", "32"]).contains("address conflicts of 1 kernel"));
+    let warnings = |root| run(&["check", TRANSPOSE, "--format", "github", "--source-root", root]).stderr;
+    assert!(warnings(".").contains("transpose.cu is not in this folder"));
+    assert_eq!(warnings("/src=sample-reports"), "");
 }

@@ -10,7 +10,10 @@ manual! {
     /// other traffic and went again: data arriving from L2, global stores leaving, new blocks starting.
     /// That part depends on timing and differs from run to run.
     ///
-    /// No padding or swizzle changes it, and it costs little. Judge a layout by the excess alone.
+    /// No padding or swizzle changes it, and it costs little. Judge a layout by the excess.
+    ///
+    /// There is one exception, which the answer points out. Wide loads whose lanes read in pairs need only half
+    /// of the Source page's ideal, so a 2-way conflict among them shows in the counter alone.
 }
 
 pub fn check(facts: &Facts<'_>) -> Vec<String> {
@@ -21,7 +24,7 @@ pub fn check(facts: &Facts<'_>) -> Vec<String> {
     let counter = counted(ledger.counter, "conflict");
     if ledger.masked > 0 {
         return vec![format!(
-            "The Details page shows {counter} and the Source page none, because its ideal for wide loads is generous: lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it."
+            "The Details page shows {counter} and the Source page none, because its ideal for wide loads is generous: lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it. `smemlens predict` with the load's index finds a padding."
         )];
     }
     let chiefly = answer

@@ -11,7 +11,7 @@ manual! {
 }
 
 pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let masked = facts.answer.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0);
+    let masked = facts.answer.has_masked_conflicts();
     let false_alarm =
         facts.answer.verdict == Verdict::CounterOnly && !masked && facts.launch.ncu_rules.contains(&NcuRule::Counter);
     false_alarm

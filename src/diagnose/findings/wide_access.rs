@@ -14,6 +14,9 @@ manual! {
 }
 
 pub fn check(facts: &Facts<'_>) -> Vec<String> {
+    if facts.answer.has_masked_conflicts() {
+        return Vec::new();
+    }
     let ways = |access: &Access<'_>| {
         let op = access.op.filter(|op| op.bytes > 4 && op.kind != AccessKind::TensorRead && access.cost.excess == 0)?;
         Some((access.cost.wavefronts? as f64 / access.requests()? as f64, op.bytes * 8))
