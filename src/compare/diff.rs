@@ -8,7 +8,7 @@ use super::matching::{Kernel, Pair, counterparts, lines};
 use crate::diagnose::{Answer, Line, Report, Verdict};
 use crate::model::Estimate;
 use crate::model::time::NEGLIGIBLE;
-use crate::profile::{Cost, Dim3, total};
+use crate::profile::{Cost, Dim3, known_total};
 
 /// Conflicts that depend on data differ a little from run to run.
 const TOLERANCE: f64 = 0.01;
@@ -184,7 +184,7 @@ struct Rate {
 
 impl Rate {
     fn of<'a>(lines: impl IntoIterator<Item = &'a Line> + Clone) -> Self {
-        let requests = lines.clone().into_iter().map(|line| line.requests).collect::<Option<Vec<_>>>().map(total);
+        let requests = known_total(lines.clone().into_iter().map(|line| line.requests));
         Self { cost: lines.into_iter().map(|line| line.cost).sum(), requests }
     }
 

@@ -7,7 +7,7 @@ use super::ledger::{Ledger, Part};
 use crate::correlate::Access;
 use crate::model::Estimate;
 use crate::model::arbitration::{Prediction, Rival, Traffic, predict};
-use crate::profile::{Arch, Dim3, Launch, Metric, Offset, total};
+use crate::profile::{Arch, Dim3, Launch, Metric, Offset, known_total, total};
 use crate::sass::{Action, Listing};
 
 /// Below this a count says too little to correct the model by, or to contradict it.
@@ -146,12 +146,7 @@ fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
                 0
             })
         };
-        accesses
-            .iter()
-            .map(wavefronts)
-            .collect::<Option<Vec<_>>>()
-            .filter(|all| !all.is_empty())
-            .map(|all| total(all) as f64)
+        known_total(accesses.iter().map(wavefronts)).filter(|_| !accesses.is_empty()).map(|all| all as f64)
     };
     let busiest = [Metric::DramUse, Metric::L2Use, Metric::L1Use, Metric::SmUse]
         .into_iter()

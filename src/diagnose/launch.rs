@@ -11,7 +11,7 @@ use crate::correlate::{Access, accesses};
 use crate::fix::{self, Fix};
 use crate::model::time::{self, Load};
 use crate::model::{Estimate, occupancy};
-use crate::profile::{AccessKind, Launch, Metric, Profile, total};
+use crate::profile::{AccessKind, Launch, Metric, Profile, known_total, total};
 use crate::replay::{Replay, Status, replay};
 use crate::sass;
 
@@ -86,13 +86,7 @@ impl<'a> Study<'a> {
                 .map(|(resident, most)| (resident / most).min(1.0)),
             waves: launch.metrics.get(Metric::Waves),
             verdict,
-            requests: self
-                .accesses
-                .iter()
-                .map(Access::requests)
-                .collect::<Option<Vec<_>>>()
-                .filter(|_| !launch.executions.is_empty())
-                .map(total),
+            requests: known_total(self.accesses.iter().map(Access::requests)).filter(|_| !launch.executions.is_empty()),
             wavefronts: cost.and_then(|cost| cost.wavefronts),
             ideal: cost.and_then(|cost| cost.ideal),
             excess: cost.map(|cost| cost.excess),

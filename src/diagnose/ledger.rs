@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::correlate::Access;
-use crate::profile::{AccessKind, Launch, Metric, total};
+use crate::profile::{AccessKind, Launch, Metric, known_total, total};
 use crate::sass::Modifier;
 
 /// Counters from different replay passes differ by up to about this much, or a thousandth of their size.
@@ -83,8 +83,8 @@ impl Ledger {
     }
 
     pub fn of_parts(launch: &Launch, accesses: &[Access<'_>], parts: Vec<Part>) -> Option<Self> {
-        let counts: Vec<_> = parts.iter().map(|part| launch.metrics.count(part.conflicts())).collect::<Option<_>>()?;
-        (!parts.is_empty()).then(|| Self::new(launch, accesses, total(counts), parts))
+        let counter = known_total(parts.iter().map(|part| launch.metrics.count(part.conflicts())))?;
+        (!parts.is_empty()).then(|| Self::new(launch, accesses, counter, parts))
     }
 
     fn new(launch: &Launch, accesses: &[Access<'_>], counter: u64, parts: Vec<Part>) -> Self {
@@ -136,7 +136,7 @@ impl Ledger {
 fn masked(launch: &Launch, accesses: &[Access<'_>]) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
     let loads = || accesses.iter().filter(|access| access.kind().and_then(Part::of) == Some(Part::Loads));
-    let ideal = total(loads().map(|access| access.cost.ideal).collect::<Option<Vec<_>>>()?);
+    let ideal = known_total(loads().map(|access| access.cost.ideal))?;
     let masked = ideal.checked_sub(count(Metric::LoadWavefronts)?.checked_sub(count(Metric::LoadConflicts)?)?)?;
     loads().any(|access| access.op.is_some_and(|op| op.kind == AccessKind::Load && op.bytes > 4)).then_some(masked)
 }

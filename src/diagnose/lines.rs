@@ -9,7 +9,7 @@ use super::findings::Code;
 use super::words::{counted, percent, ratio};
 use crate::correlate::Access;
 use crate::fix::Array;
-use crate::profile::{AccessKind, Cost, Launch, Location, total};
+use crate::profile::{AccessKind, Cost, Launch, Location, known_total};
 use crate::replay::Replay;
 
 /// The most excess first, then in the order of the source.
@@ -36,7 +36,7 @@ pub fn lines(launch: &Launch, accesses: &[Access<'_>], replay: &Replay, arrays: 
             (line.offset, line.text) = (Some(first.offset), first.listing.text(first.offset));
         }
         line.summary = summary(&own().collect::<Vec<_>>(), line.share).unwrap_or(line.summary);
-        let requests = own().map(Access::requests).collect::<Option<Vec<_>>>().map(total);
+        let requests = known_total(own().map(Access::requests));
         Line { requests, cause: text, picture: picture.map(Arc::new), accesses: members.clone(), ..line }
     };
     let mut lines: Vec<_> = if launch.line_costs.is_empty() || by_place.keys().any(Result::is_ok) {
@@ -79,7 +79,7 @@ fn share_in_words(share: f64) -> String {
 /// `4 loads take 32 wavefronts each where 1 would do`, of the instructions with excess if there are any.
 fn summary(all: &[&Access<'_>], share: f64) -> Option<String> {
     let accesses: Vec<_> = all.iter().filter(|access| access.cost.excess > 0 || share == 0.0).collect();
-    let requests = total(accesses.iter().map(|access| access.requests()).collect::<Option<Vec<_>>>()?).max(1) as f64;
+    let requests = known_total(accesses.iter().map(|access| access.requests()))?.max(1) as f64;
     let cost: Cost = accesses.iter().map(|access| access.cost).sum();
     let (each, ideal) = (cost.wavefronts? as f64 / requests, cost.ideal? as f64 / requests);
 

@@ -8,9 +8,8 @@ use crate::expr::{Expr, ExprError};
 use crate::fix::{Demand, Layout, Workload};
 use crate::model::banks::{self, Mask, Request, WAVEFRONT_BYTES, first_lanes};
 use crate::model::generation::Generation;
-use crate::profile::{Dim3, LANES, SharedOp};
+use crate::profile::{Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
 
-const MAX_BLOCK_THREADS: u64 = 1024;
 /// Warps times the values of all loops, for one access.
 const MAX_REQUESTS: u64 = 1 << 16;
 const MAX_ADDRESS: i64 = 1 << 24;

@@ -196,7 +196,7 @@ fn cluster(mut spans: Vec<(usize, Range<u32>)>, accesses: &[Access<'_>], mut fre
 /// The one name that is indexed both on a line that stores and on a line that loads.
 fn indexed_name(members: &[usize], accesses: &[Access<'_>]) -> Option<String> {
     let indexed = |loads: bool| {
-        let is_load = |access: &Access<'_>| matches!(access.kind(), Some(AccessKind::Load | AccessKind::MatrixLoad));
+        let is_load = |access: &Access<'_>| access.kind().is_some_and(AccessKind::is_load);
         let lines = members
             .iter()
             .map(|&n| &accesses[n])

@@ -103,8 +103,10 @@ impl Problem<'_> {
         self.array.members.iter().filter(|&&n| self.accesses[n].kind().is_some_and(&wanted)).count()
     }
 
-    fn is_issue_bound(&self) -> bool {
-        self.launch.metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND)
+    /// A swizzle adds instructions, which costs time where issuing them is the limit.
+    fn hurts_issue(&self, layout: Layout) -> bool {
+        matches!(layout, Layout::Swizzle { .. })
+            && self.launch.metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND)
     }
 
     /// cp.async.cg slows down when rows stop starting at multiples of 128 bytes.
@@ -151,12 +153,12 @@ impl Problem<'_> {
         ranked.sort_by_key(|(price, fix)| {
             let behind = ((price.wavefronts - least) / (CLOSE * now.excess)) as u64;
             let loses_blocks = fix.blocks_per_sm.is_some_and(|[before, after]| after < before);
-            let adds_arithmetic = matches!(fix.layout, Layout::Swizzle { .. }) && self.is_issue_bound();
+
             (
                 self.hurts_copies(fix.layout),
                 behind,
                 self.overflows(fix.extra_bytes),
-                adds_arithmetic,
+                self.hurts_issue(fix.layout),
                 loses_blocks,
                 fix.splits_vectors,
             )
@@ -184,7 +186,7 @@ impl Problem<'_> {
         places.dedup();
         places.truncate(3);
 
-        let reads = self.count(|kind| matches!(kind, AccessKind::Load | AccessKind::MatrixLoad));
+        let reads = self.count(AccessKind::is_load);
         let one_sided = (reads == 0 || reads == array.members.len())
             && self.count(AccessKind::is_atomic) == 0
             && array.suspects.is_empty();
@@ -201,7 +203,7 @@ impl Problem<'_> {
             one_sided.then(|| {
                 "Something that replay does not see, such as TMA, also uses this array and must follow.".into()
             }),
-            (matches!(layout, Layout::Swizzle { .. }) && self.is_issue_bound())
+            self.hurts_issue(layout)
                 .then(|| "The kernel is bound by instruction issue, so the XOR may cost more than it saves.".into()),
             self.overflows(extra_bytes)
                 .then(|| "Static shared memory would pass 48 KB, so the array must become dynamic.".into()),

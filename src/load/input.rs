@@ -47,8 +47,9 @@ pub(super) fn read(path: &Path, runs: &[RunChoice], progress: &(dyn Fn(u64) + Sy
         Err(cause) => return (Vec::new(), Some(cause)),
     };
     for profile in &mut profiles {
-        profile.fault =
-            damage.as_ref().map(|error| format!("only a part was imported: {error}")).or(profile.fault.take());
+        if let Some(error) = &damage {
+            profile.fault = Some(format!("only a part was imported: {error}"));
+        }
         profile.input = if profile.input.is_empty() { name(path) } else { format!("{} {}", name(path), profile.input) };
     }
     (profiles, damage.map(Cause::from))

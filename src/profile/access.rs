@@ -25,6 +25,10 @@ pub enum AccessKind {
 }
 
 impl AccessKind {
+    pub fn is_load(self) -> bool {
+        matches!(self, Self::Load | Self::MatrixLoad)
+    }
+
     pub fn is_atomic(self) -> bool {
         matches!(self, Self::Atomic | Self::Increment | Self::CompareAndSwap)
     }

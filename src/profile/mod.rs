@@ -17,6 +17,8 @@ pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};
 
 /// Lanes in a warp.
 pub const LANES: usize = 32;
+/// The most threads that a block can have.
+pub const MAX_BLOCK_THREADS: u64 = 1024;
 
 /// The launches of one input.
 #[derive(Clone, Debug, Default)]
@@ -68,4 +70,9 @@ pub struct KernelTime {
 /// Adds counts. No real report nears the limit, but a damaged one must not overflow.
 pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
+}
+
+/// The total, unless a count is missing.
+pub fn known_total(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().try_fold(0_u64, |sum, count| Some(sum.saturating_add(count?)))
 }

@@ -25,11 +25,8 @@ pub use self::environment::first_shared_address;
 use self::session::Session;
 pub use self::shape::{Shape, worst_phase};
 pub use self::trace::Pattern;
-use crate::profile::{Code, Launch, Offset, Workload};
+use crate::profile::{Code, Launch, MAX_BLOCK_THREADS, Offset, Workload};
 use crate::sass::Listing;
-
-/// The most threads that a block can have.
-const MAX_BLOCK_THREADS: u64 = 1024;
 
 /// How far replay explains one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema, IntoStaticStr)]

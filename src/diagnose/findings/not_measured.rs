@@ -1,7 +1,7 @@
 use super::Facts;
 use crate::diagnose::answer::Verdict;
 use crate::diagnose::words::{counted, percent, some_of};
-use crate::profile::{Form, Metric, Origin, Workload, total};
+use crate::profile::{Form, Metric, Origin, Workload, known_total};
 
 manual! {
     /// The input lacks something that the answer needs. Missing is never taken as zero.
@@ -30,9 +30,7 @@ pub fn check(facts: &Facts<'_>) -> Vec<String> {
 fn undetermined(facts: &Facts<'_>) -> String {
     let count = |metric| facts.launch.metrics.count(metric);
     let parts = [Metric::LoadWavefronts, Metric::StoreWavefronts].map(count);
-    let wavefronts = count(Metric::Wavefronts)
-        .or(parts.into_iter().collect::<Option<Vec<_>>>().map(total))
-        .filter(|&wavefronts| wavefronts > 0);
+    let wavefronts = count(Metric::Wavefronts).or(known_total(parts)).filter(|&wavefronts| wavefronts > 0);
     let hint = match (facts.answer.hardware_conflicts, wavefronts) {
         (None, _) if facts.form == Form::CounterPage => "This page shows neither the excess nor the conflict counter.".to_owned(),
         (None, _) => "Neither the Source counters nor the conflict counter were collected.".to_owned(),
