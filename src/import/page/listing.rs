@@ -4,13 +4,19 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::sections::InstructionRow;
 use crate::import::ImportError;
-use crate::import::counts::MAX_INSTRUCTIONS;
+use crate::import::counts::{MAX_INSTRUCTIONS, PerMetric};
 use crate::profile::{
     Code, Frame, FrameId, Function, INSTRUCTION_BYTES, KernelName, LineTable, Location, Offset, SourceFile,
 };
 use crate::sass;
+
+pub struct InstructionRow {
+    pub address: u64,
+    pub text: String,
+    pub counts: PerMetric<u64>,
+    pub place: Option<Location>,
+}
 
 /// What the text shows of a function's place in its launch.
 pub struct Shape {

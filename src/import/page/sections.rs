@@ -10,20 +10,13 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use strum::IntoEnumIterator;
 
-use super::listing;
+use super::listing::{self, InstructionRow};
 use crate::import::counts::{Counts, MAX_INSTRUCTIONS, PerMetric, tell_excess};
 use crate::import::{ImportError, MAX_LAUNCHES};
 use crate::profile::{
     Code, Execution, Form, Function, KernelName, Launch, LineCost, Location, Metric, Offset, Profile, Provenance,
     SourceMetric, SourceText, Sources,
 };
-
-pub struct InstructionRow {
-    pub address: u64,
-    pub text: String,
-    pub counts: PerMetric<u64>,
-    pub place: Option<Location>,
-}
 
 /// The rows of one function in one launch, so far.
 struct Open {

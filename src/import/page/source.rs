@@ -5,9 +5,10 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use super::drafts::whole_number;
+use super::listing::InstructionRow;
 use super::number::Cell;
 use super::row::Row;
-use super::sections::{InstructionRow, Sections};
+use super::sections::Sections;
 use crate::cubin::tidy_path;
 use crate::import::ImportError;
 use crate::import::counts::PerMetric;
