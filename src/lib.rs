@@ -1,7 +1,7 @@
 //! Reads Nsight Compute reports, and tells whether a CUDA kernel's shared-memory bank conflicts are
 //! real, on which line, why, what fixes them and what that is worth.
 //!
-//! The library is small on purpose: [`explain`] gives a [`Report`] with the main figures. A report
+//! The library is small on purpose: [`explain`] gives a [`Report`] with the main figures, lines and fixes. A report
 //! also serialises, with serde, to all that `smemlens explain --format json` prints.
 //!
 //! ```
@@ -13,7 +13,11 @@
 //!         println!("{}: fixing saves about {:.0}%", launch.kernel(), saved.estimate * 100.0);
 //!     }
 //! }
-//! assert_eq!(report.launches()[0].excess(), Some(16_252_928));
+//!
+//! let naive = &report.launches()[0];
+//! assert_eq!(naive.excess(), Some(16_252_928));
+//! assert_eq!((naive.lines()[0].line(), naive.lines()[0].excess()), (Some(19), 16_252_928));
+//! assert_eq!((naive.fixes()[0].array(), naive.fixes()[0].excess_after()), (Some("tile"), 0));
 //! # Ok::<(), smemlens::Error>(())
 //! ```
 
@@ -32,7 +36,11 @@ mod import;
 
 mod correlate;
 
+mod kernel;
+
 mod replay;
+
+mod evidence;
 
 mod fix;
 
@@ -40,11 +48,11 @@ mod diagnose;
 
 mod compare;
 
+mod render;
+
 mod store;
 
 mod load;
-
-mod render;
 
 mod cli;
 
@@ -52,9 +60,10 @@ use std::path::PathBuf;
 
 #[doc(hidden)]
 pub use crate::cli::main;
-pub use crate::diagnose::{Answer, Report, Verdict};
+pub use crate::diagnose::Verdict;
 pub use crate::load::Error;
 pub use crate::model::Estimate;
+pub use crate::render::json::{Answer, Fix, Line, Report};
 
 /// Answers for every launch in `inputs`: reports, pages, stores or folders of them.
 ///
@@ -69,6 +78,6 @@ pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<R
     let loaded = load::load(&inputs, &load::Selection::default(), &[], &|_| {});
     match loaded.errors.into_iter().next() {
         Some(error) => Err(error),
-        None => Ok(diagnose::diagnose(&loaded.profiles, &diagnose::Options::default(), &|_| {})),
+        None => Ok(Report::new(&diagnose::diagnose(&loaded.profiles, &diagnose::Options::default(), &|_| {}))),
     }
 }

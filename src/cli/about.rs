@@ -7,8 +7,8 @@ use clap::CommandFactory;
 use super::arguments::Cli;
 use super::error::CliError;
 use super::output;
-use crate::diagnose::Report;
 use crate::profile::Metric;
+use crate::render::json::Report;
 use crate::render::{self, manual};
 
 pub fn metrics(with_arbitration: bool) -> Result<(), CliError> {

@@ -4,36 +4,39 @@ use std::path::Path;
 
 use super::arguments::{Explain, Format, Heatmap, Triage};
 use super::error::CliError;
-use super::inputs::{Reader, answer};
+use super::inputs::{Reader, analyse};
 use super::output;
 use super::values::LineChoice;
-use crate::diagnose::{Depth, Report};
+use crate::diagnose::{Depth, Diagnosis};
+use crate::render::json::Report;
 use crate::render::plot::{ImageType, Plot, plot};
 use crate::render::{self, html};
 
 pub fn triage(Triage { printing, inputs }: &Triage, reader: &mut Reader) -> Result<(), CliError> {
     // The table shows no causes, so it can do without replay.
     let depth = if printing.format == Format::Json { Depth::Causes } else { Depth::Counts };
-    let report = reader.report(&inputs.paths, &inputs.reading, depth)?;
-    output::print(printing.format, &report, |width| render::triage::triage(&report, width))
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
+    let diagnosis = analyse(&profiles, &inputs.reading, depth, None);
+    output::print(printing.format, || Report::new(&diagnosis), |width| render::triage::triage(&diagnosis, width))
 }
 
 pub fn explain(Explain { line, grid, printing, inputs }: &Explain, reader: &mut Reader) -> Result<(), CliError> {
-    let report = answer(&reader.profiles(&inputs.paths, &inputs.reading)?, &inputs.reading, Depth::Fixes, *grid);
-    if grid.is_some() && report.launches().iter().all(|answer| answer.at_grid.is_none()) {
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
+    let diagnosis = analyse(&profiles, &inputs.reading, Depth::Fixes, *grid);
+    if grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
         output::warning(&"--grid needs the size at which a launch was profiled, and no launch here has one");
     }
-    let report = focused(report, line.as_ref())?;
-    output::print(printing.format, &report, |width| render::explain::explain(&report, line.is_some(), width))
+    let diagnosis = focused(diagnosis, line.as_ref())?;
+    output::print(
+        printing.format,
+        || Report::new(&diagnosis),
+        |width| render::explain::explain(&diagnosis, line.is_some(), width),
+    )
 }
 
-fn focused(mut report: Report, line: Option<&LineChoice>) -> Result<Report, CliError> {
-    match line {
-        Some(line) if !report.focus(|place, offset| line.matches(place, offset)) => {
-            Err(CliError::NoSuchLine(line.to_string()))
-        }
-        _ => Ok(report),
-    }
+fn focused<'a>(diagnosis: Diagnosis<'a>, line: Option<&LineChoice>) -> Result<Diagnosis<'a>, CliError> {
+    let Some(line) = line else { return Ok(diagnosis) };
+    diagnosis.focused(|place, offset| line.matches(place, offset)).ok_or_else(|| CliError::NoSuchLine(line.to_string()))
 }
 
 enum FileType {
@@ -59,25 +62,26 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         .as_deref()
         .map(|path| Ok::<_, CliError>((path, file_type(path, arguments.plot)?)))
         .transpose()?;
-    let report = focused(
-        reader.report(&arguments.inputs.paths, &arguments.inputs.reading, Depth::Fixes)?,
-        arguments.line.as_ref(),
-    )?;
+    let profiles = reader.profiles(&arguments.inputs.paths, &arguments.inputs.reading)?;
+    let diagnosis =
+        focused(analyse(&profiles, &arguments.inputs.reading, Depth::Fixes, None), arguments.line.as_ref())?;
     let Some((path, file_type)) = file else {
-        return output::print(arguments.printing.format, &report, |width| {
-            render::heatmap::heatmap(&report, arguments.sass, width)
-        });
+        return output::print(
+            arguments.printing.format,
+            || Report::new(&diagnosis),
+            |width| render::heatmap::heatmap(&diagnosis, arguments.sass, width),
+        );
     };
     let bytes = match file_type {
-        FileType::Page => html::page(&report)?.into_bytes(),
-        FileType::Image(image) => plot(&report, arguments.plot.unwrap_or(Plot::Lines), image)?,
+        FileType::Page => html::page(&diagnosis)?.into_bytes(),
+        FileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(Plot::Lines), image)?,
     };
     output::write_file(path, &reader.files, |file| file.write_all(&bytes))?;
-    if !report.sources_read.is_empty() {
+    if !diagnosis.sources_read.is_empty() {
         output::warning(&format!(
             "{} shows lines of these local files: {}",
             path.display(),
-            report.sources_read.join(", ")
+            diagnosis.sources_read.join(", ")
         ));
     }
     Ok(())

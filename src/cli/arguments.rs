@@ -9,10 +9,10 @@ use super::values::{self, LineChoice};
 use crate::compare::Pair;
 use crate::diagnose::Code;
 use crate::diagnose::predict::Binding;
+use crate::kernel::Argument;
 use crate::load::SourceRoot;
 use crate::profile::{Arch, Dim3, SharedOp};
 use crate::render::plot::Plot;
-use crate::replay::Argument;
 #[cfg(feature = "export")]
 use crate::store::export::{FileType, Table};
 

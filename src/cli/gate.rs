@@ -6,7 +6,7 @@ use std::slice;
 
 use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
 use super::error::CliError;
-use super::inputs::{Reader, answer};
+use super::inputs::{Reader, analyse};
 use super::{Exit, output};
 use crate::compare::check::{self, Gate, Status};
 use crate::compare::diff;
@@ -22,17 +22,19 @@ pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut
     }
     let after = after.as_ref().unwrap_or(before);
     let is_one_run = before == after && reading.run.len() < 2;
-    let mut side = |path, run: Option<&String>| {
-        reader.report(
-            slice::from_ref(path),
-            &Reading { run: run.into_iter().cloned().collect(), defaults_to_latest: true, ..reading.clone() },
-            Depth::Counts,
-        )
+    let mut read = |path, run: Option<&String>| {
+        let reading = Reading { run: run.into_iter().cloned().collect(), defaults_to_latest: true, ..reading.clone() };
+        reader.profiles(slice::from_ref(path), &reading)
     };
-    let earlier = side(before, reading.run.first())?;
-    let later = if is_one_run { earlier.clone() } else { side(after, reading.run.last())? };
-    let diff = diff::diff(&earlier, &later, pair, is_one_run && !pair.is_empty())?;
-    output::print(printing.format, &diff, |_| render::diff::diff(&diff))
+    let earlier_profiles = read(before, reading.run.first())?;
+    let earlier = analyse(&earlier_profiles, reading, Depth::Counts, None);
+    let diff = if is_one_run {
+        diff::diff(&earlier, &earlier, pair, !pair.is_empty())?
+    } else {
+        let later_profiles = read(after, reading.run.last())?;
+        diff::diff(&earlier, &analyse(&later_profiles, reading, Depth::Counts, None), pair, false)?
+    };
+    output::print(printing.format, || render::diff::json(&diff), |_| render::diff::diff(&diff))
 }
 
 pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
@@ -40,8 +42,8 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
     let profiles = reader.profiles(&arguments.inputs.paths, reading)?;
     // A report that was cut off cannot pass, and neither can what a store kept of it.
     reader.had_errors |= profiles.iter().any(|profile| profile.fault.is_some());
-    let report = answer(&profiles, reading, Depth::Fixes, None);
-    if report.launches().is_empty() {
+    let diagnosis = analyse(&profiles, reading, Depth::Fixes, None);
+    if diagnosis.launches.is_empty() {
         return Err(CliError::Usage(
             "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
         ));
@@ -55,34 +57,34 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
         defaults_to_latest: true,
         ..reading.clone()
     };
-    let baseline = (!arguments.baseline.is_empty())
-        .then(|| reader.report(&arguments.baseline, &of_baseline, Depth::Counts))
-        .transpose()?;
+    let baseline_profiles =
+        if arguments.baseline.is_empty() { None } else { Some(reader.profiles(&arguments.baseline, &of_baseline)?) };
+    let baseline = baseline_profiles.as_ref().map(|profiles| analyse(profiles, &of_baseline, Depth::Counts, None));
     let Check { max_ratio, min_saving, .. } = *arguments;
-    let outcome = check::check(
-        &report,
+    let ruling = check::check(
+        &diagnosis,
         &Gate { max_ratio, min_saving, ignore: &arguments.ignore, baseline: baseline.as_ref(), pairs: &arguments.pair },
     )?;
 
     let relocate = |path: &str| path_in_checkout(path, &reading.source_root);
     if matches!(arguments.format, CheckFormat::Github | CheckFormat::Sarif) {
-        let files = outcome.violations.iter().filter_map(|remark| Some(relocate(&remark.location.as_ref()?.file)));
+        let files = ruling.violations.iter().filter_map(|remark| Some(relocate(&remark.location()?.file)));
         for file in files.filter(|file| !Path::new(file).is_relative()).collect::<BTreeSet<_>>() {
             let advice = "is not in this folder, so a pull request cannot show it; give --source-root OLD=DIR";
             output::warning(&render::printable(&format!("{file} {advice}")));
         }
     }
-    let print = |format| output::print(format, &outcome, |_| render::check::check(&outcome));
+    let print = |format| output::print(format, || render::check::json(&ruling), |_| render::check::check(&ruling));
     match arguments.format {
         CheckFormat::Text => print(Format::Text),
         CheckFormat::Json => print(Format::Json),
         CheckFormat::Markdown => print(Format::Markdown),
-        CheckFormat::Github => output::to_stdout(|output| annotations::write_github(&outcome, &relocate, output)),
+        CheckFormat::Github => output::to_stdout(|output| annotations::write_github(&ruling, &relocate, output)),
         CheckFormat::Sarif => {
-            output::to_stdout(|output| render::write_json(&annotations::sarif(&outcome, &relocate), output))
+            output::to_stdout(|output| render::write_json(&annotations::sarif(&ruling, &relocate), output))
         }
     }?;
-    Ok(match outcome.status {
+    Ok(match ruling.status {
         Status::Passed => Exit::Done,
         Status::Failed => Exit::FoundConflicts,
         Status::Undetermined => Exit::CannotJudge,

@@ -1,4 +1,4 @@
-//! Reads a command's inputs and answers them, saying what went wrong on the way.
+//! Reads a command's inputs and analyses them, saying what went wrong on the way.
 
 use std::path::PathBuf;
 
@@ -6,10 +6,10 @@ use super::arguments::Reading;
 use super::error::CliError;
 use super::output;
 use super::progress::{Amount, with_progress};
-use crate::diagnose::{Depth, Options, Report, diagnose};
+use crate::diagnose::{Depth, Diagnosis, Options, diagnose};
 use crate::load::{self, Selection};
 use crate::profile::{Dim3, Profile};
-use crate::render::printable;
+use crate::render::{printable, warnings};
 use crate::store::RunChoice;
 
 /// A bad file is reported and the run goes on; this remembers it for the exit status.
@@ -61,13 +61,9 @@ impl Reader {
             output::warning(&"--run had no effect: no input is a store");
         }
     }
-
-    pub fn report(&mut self, paths: &[PathBuf], reading: &Reading, depth: Depth) -> Result<Report, CliError> {
-        Ok(answer(&self.profiles(paths, reading)?, reading, depth, None))
-    }
 }
 
-pub fn answer(profiles: &[Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Report {
+pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Diagnosis<'a> {
     for argument in &reading.arguments {
         if !profiles.iter().flat_map(|profile| &profile.launches).any(|launch| argument.applies_to(launch)) {
             output::warning(&format!(
@@ -78,8 +74,10 @@ pub fn answer(profiles: &[Profile], reading: &Reading, depth: Depth, grid: Optio
     }
     let options = Options { depth, arguments: reading.arguments.clone(), grid };
     let launches = || Amount::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
-    let report =
+    let diagnosis =
         with_progress("analysing", launches, |done| diagnose(profiles, &options, &|launches| done(launches as u64)));
-    report.warnings().iter().for_each(|warning| output::warning(&printable(warning)));
-    report
+    for warning in warnings(profiles) {
+        output::warning(&printable(&warning));
+    }
+    diagnosis
 }

@@ -9,6 +9,7 @@ mod inputs;
 mod output;
 mod predict;
 mod progress;
+mod rows;
 mod runs;
 mod values;
 

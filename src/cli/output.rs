@@ -42,14 +42,14 @@ pub fn print_text(document: &Document) -> Result<(), CliError> {
     to_stdout(|output| output.write_all(&text.into_inner()))
 }
 
-/// Prints `value` as JSON, or else the document that tells it.
-pub fn print(
+/// Makes and prints either the JSON or the document.
+pub fn print<Json: Serialize>(
     format: Format,
-    value: &impl Serialize,
+    json: impl FnOnce() -> Json,
     document: impl FnOnce(Option<usize>) -> Document,
 ) -> Result<(), CliError> {
     match format {
-        Format::Json => to_stdout(|output| render::write_json(value, output)),
+        Format::Json => to_stdout(|output| render::write_json(&json(), output)),
         Format::Markdown => to_stdout(|output| render::write_markdown(&document(None), output)),
         Format::Text => print_text(&document(width())),
     }

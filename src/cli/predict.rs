@@ -5,7 +5,7 @@ use super::error::CliError;
 use super::{output, values};
 use crate::diagnose::predict::{self, Addresses, PredictError, Question};
 use crate::expr::Expr;
-use crate::model::banks::{Request, first_lanes};
+use crate::model::banks::{LaneRequest, first_lanes};
 use crate::model::generation::Generation;
 use crate::profile::{AccessKind, LANES, SharedOp};
 use crate::render;
@@ -50,12 +50,16 @@ pub fn predict(arguments: Predict) -> Result<(), CliError> {
         let addresses = std::array::from_fn(|lane| arguments.addresses.get(lane).copied().unwrap_or(0));
         accesses.push((
             usual,
-            Addresses::Listed(Request { addresses, active: first_lanes(arguments.addresses.len() as u32) }),
+            Addresses::Listed(LaneRequest { addresses, active: first_lanes(arguments.addresses.len() as u32) }),
         ));
     }
     let condition = arguments.condition.as_deref().map(expression).transpose()?;
     let Predict { block, bindings, mask, row, printing, .. } = arguments;
     let prediction =
         predict::predict(&Question { accesses, element_bytes, block, bindings, condition, mask, row, generation })?;
-    output::print(printing.format, &prediction, |width| render::predict::prediction(&prediction, width))
+    output::print(
+        printing.format,
+        || render::predict::json(&prediction),
+        |width| render::predict::prediction(&prediction, width),
+    )
 }

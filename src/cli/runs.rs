@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::arguments::{Import, Query, Reading};
 use super::error::CliError;
-use super::inputs::{Reader, answer};
-use super::output;
+use super::inputs::{Reader, analyse};
 use super::progress::{Amount, with_progress};
+use super::{output, rows};
 use crate::diagnose::Depth;
-use crate::diagnose::words::counted;
 use crate::load;
-use crate::render::{Document, rows};
+use crate::render::Document;
+use crate::render::json::Report;
+use crate::render::words::counted;
 use crate::store::query::NAMED;
 use crate::store::{Effect, Store};
 
@@ -20,7 +21,7 @@ const MAX_QUERY_ROWS: usize = 1_000_000;
 
 pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Reader) -> Result<(), CliError> {
     let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
-    let report = answer(&profiles, &inputs.reading, Depth::Fixes, None);
+    let report = Report::new(&analyse(&profiles, &inputs.reading, Depth::Fixes, None));
     let write = |_: &(dyn Fn(u64) + Sync)| Store::create(db)?.import(&profiles, &report, label.as_deref());
     let added = with_progress("importing", || Amount::Unknown, write)
         .map_err(|source| CliError::StoreFile { path: db.clone(), source })?;
@@ -42,7 +43,7 @@ pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Read
         });
         runs.push(json!({"input": profile.input, "run": added.run, "added": added.effect != Effect::Nothing, "launches": profile.launches.len()}));
     }
-    output::print(printing.format, &json!({"runs": runs}), |_| document)
+    output::print(printing.format, || json!({"runs": runs}), |_| document)
 }
 
 /// A whole store is asked as it is; anything else is first put in a temporary one.
@@ -57,7 +58,8 @@ fn as_store(paths: &[PathBuf], reading: &Reading, reader: &mut Reader) -> Result
         return Store::open(path).map_err(|source| CliError::StoreFile { path: path.clone(), source });
     }
     let profiles = reader.profiles(paths, reading)?;
-    Ok(Store::temporary(&profiles, &answer(&profiles, reading, Depth::Fixes, None))?)
+    let report = Report::new(&analyse(&profiles, reading, Depth::Fixes, None));
+    Ok(Store::temporary(&profiles, &report)?)
 }
 
 pub fn query(Query { mut paths, sql, list, printing, reading }: Query, reader: &mut Reader) -> Result<(), CliError> {
@@ -74,7 +76,7 @@ pub fn query(Query { mut paths, sql, list, printing, reading }: Query, reader: &
         let store = as_store(&paths, &reading, reader)?;
         with_progress("querying", || Amount::Unknown, |_| store.query(sql, MAX_QUERY_ROWS))?
     };
-    output::print(printing.format, &rows::objects(&result), |_| rows::table(&result))
+    output::print(printing.format, || rows::objects(&result), |_| rows::table(&result))
 }
 
 fn named(name: &str) -> Result<&'static str, CliError> {

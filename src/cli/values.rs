@@ -8,8 +8,8 @@ use strum::VariantNames;
 use crate::cubin::tidy_path;
 use crate::diagnose::predict::Binding;
 use crate::expr::{Expr, type_bytes};
+use crate::kernel::{Argument, ArgumentName};
 use crate::profile::{AccessKind, Location, Offset, SharedOp};
-use crate::replay::{Argument, ArgumentName};
 use crate::sass::shared_op;
 
 const MAX_LOOP_VALUES: usize = 1 << 16;

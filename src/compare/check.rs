@@ -1,12 +1,11 @@
 //! Whether a run passes the gate.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::diff::{Change, UnknownKernel, change, check_pairs, worse_lines};
 use super::matching::{Kernel, Pair, counterparts};
-use crate::diagnose::{Answer, Code, Line, Report, Verdict};
+use crate::diagnose::findings::codes_of;
+use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Line, Verdict};
 use crate::profile::Location;
 
 /// By default any excess fails.
@@ -18,7 +17,7 @@ pub struct Gate<'a> {
     pub min_saving: Option<f64>,
     pub ignore: &'a [Code],
     /// If given, only what got worse since then fails.
-    pub baseline: Option<&'a Report>,
+    pub baseline: Option<&'a Diagnosis<'a>>,
     pub pairs: &'a [Pair],
 }
 
@@ -31,133 +30,138 @@ pub enum Status {
     Undetermined,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Outcome {
-    schema: u32,
+pub struct Ruling<'a> {
     pub status: Status,
     pub launches: usize,
     /// Kernels that pass although they have address conflicts.
     pub tolerated: usize,
-    pub violations: Vec<Remark>,
-    pub undetermined: Vec<Remark>,
+    pub violations: Vec<Remark<'a>>,
+    pub undetermined: Vec<Remark<'a>>,
 }
 
 /// About one line of a kernel, or about all of it.
-#[derive(Debug, Serialize)]
-pub struct Remark {
-    pub input: String,
-    pub id: u32,
-    pub kernel: Arc<str>,
-    #[serde(flatten)]
-    pub location: Option<Location>,
-    pub code: Code,
-    pub message: String,
+pub struct Remark<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub reason: Reason<'a>,
+    /// Whether it fails because the baseline has no such kernel.
+    pub is_new_kernel: bool,
 }
 
-impl Remark {
-    fn new(answer: &Answer, code: Code, location: Option<Location>, message: String) -> Self {
-        Self { input: answer.input.clone(), id: answer.id, kernel: answer.kernel.clone(), location, code, message }
+#[derive(Clone, Copy)]
+pub enum Reason<'a> {
+    Line(&'a Line),
+    Finding(&'a Finding),
+    /// The input has the excess but not the ideal.
+    UnknownRatio,
+    /// The baseline lacks the Source counters.
+    UnknownBaseline,
+}
+
+impl<'a> Remark<'a> {
+    pub fn code(&self) -> Code {
+        match self.reason {
+            Reason::Line(line) => codes_of(line).last().unwrap_or(Code::AddressConflict),
+            Reason::Finding(finding) => finding.code(),
+            Reason::UnknownRatio | Reason::UnknownBaseline => Code::NotMeasured,
+        }
     }
 
-    fn of_launch(answer: &Answer, code: Code) -> Self {
-        let message =
-            answer.findings.iter().find(|finding| finding.code == code).map(|finding| finding.message.clone());
-        Self::new(
-            answer,
-            code,
-            None,
-            message.unwrap_or_else(|| "The input has the excess but not the ideal, so its ratio is unknown.".into()),
-        )
-    }
-
-    fn of_line(answer: &Answer, line: &Line) -> Self {
-        let fix = answer.fixes_of(line).next().map(|fix| format!("Fix: {}.", fix.change));
-        let place = line.location().is_none().then(|| format!("At {}:", line.label()));
-        let sentences: Vec<_> =
-            [place, Some(line.summary.clone()), line.cause.clone(), fix].into_iter().flatten().collect();
-        Self::new(
-            answer,
-            line.codes.last().copied().unwrap_or(Code::AddressConflict),
-            line.location(),
-            sentences.join(" "),
-        )
+    pub fn location(&self) -> Option<&'a Location> {
+        match self.reason {
+            Reason::Line(line) => line.place.location(),
+            _ => None,
+        }
     }
 }
 
-pub fn check(report: &Report, gate: &Gate<'_>) -> Result<Outcome, UnknownKernel> {
+/// What the gate makes of one launch.
+enum Judgement<'a> {
+    Passes,
+    Fails(Vec<Reason<'a>>),
+    Unknown(Reason<'a>),
+}
+
+pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling<'a>, UnknownKernel> {
     let old = gate
         .baseline
         .map(|baseline| Kernel::all(baseline, gate.pairs.iter().map(|pair| &pair.before)))
         .unwrap_or_default();
-    let kernels = Kernel::all(report, gate.pairs.iter().map(|pair| &pair.after));
+    let kernels = Kernel::all(diagnosis, gate.pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &kernels, gate.pairs)?;
     let (mut violations, mut undetermined, mut tolerated) = (Vec::new(), Vec::new(), 0);
-    for (kernel, earlier) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
-        // Alike launches would repeat each other, so the first that fails speaks for all.
-        let mut judged = kernel.beside(earlier.map(|n| old[n])).map(|(answer, earlier)| gate.judge(answer, earlier));
-        match judged.find(|judgement| !judgement.as_ref().is_ok_and(Vec::is_empty)) {
-            Some(Ok(remarks)) => violations.extend(remarks),
-            Some(Err(remark)) => undetermined.push(*remark),
-            None => {
-                tolerated += usize::from(kernel.launches().any(|answer| answer.verdict == Verdict::AddressConflicts))
+    'kernels: for (kernel, counterpart) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
+        let is_new_kernel = gate.baseline.is_some() && counterpart.is_none();
+        for (analysis, earlier) in kernel.beside(counterpart.map(|position| old[position])) {
+            match gate.judge(analysis, earlier) {
+                Judgement::Passes => continue,
+                Judgement::Fails(reasons) => {
+                    violations.extend(reasons.into_iter().map(|reason| Remark { analysis, reason, is_new_kernel }));
+                }
+                Judgement::Unknown(reason) => undetermined.push(Remark { analysis, reason, is_new_kernel: false }),
             }
+            // Alike launches would repeat each other, so the first that does not pass speaks for all.
+            continue 'kernels;
         }
+        tolerated += usize::from(kernel.launches().any(|analysis| analysis.verdict() == Verdict::AddressConflicts));
     }
     let status = match (violations.is_empty(), undetermined.is_empty()) {
         (false, _) => Status::Failed,
         (true, false) => Status::Undetermined,
         (true, true) => Status::Passed,
     };
-    Ok(Outcome { schema: report.schema, status, launches: report.launches.len(), tolerated, violations, undetermined })
+    Ok(Ruling { status, launches: diagnosis.launches.len(), tolerated, violations, undetermined })
 }
 
 impl Gate<'_> {
-    /// A launch's violations, or why it cannot be judged.
-    fn judge(&self, answer: &Answer, earlier: Option<&Answer>) -> Result<Vec<Remark>, Box<Remark>> {
-        let ignores = |code| self.ignore.contains(&code);
-        let unknown = |remark: Remark| if ignores(Code::NotMeasured) { Ok(Vec::new()) } else { Err(Box::new(remark)) };
-        if answer.verdict == Verdict::Undetermined {
-            return unknown(Remark::of_launch(answer, Code::NotMeasured));
+    fn ignores(&self, code: Code) -> bool {
+        self.ignore.contains(&code)
+    }
+
+    fn unknown<'a>(&self, reason: Reason<'a>) -> Judgement<'a> {
+        if self.ignores(Code::NotMeasured) { Judgement::Passes } else { Judgement::Unknown(reason) }
+    }
+
+    fn judge<'a>(&self, analysis: &'a Analysis<'a>, earlier: Option<&'a Analysis<'a>>) -> Judgement<'a> {
+        let figures = &analysis.figures;
+        let missing = analysis.finding(Code::NotMeasured).map_or(Reason::UnknownRatio, Reason::Finding);
+        if figures.verdict == Verdict::Undetermined {
+            return self.unknown(missing);
         }
-        let is_cheap = self.min_saving.zip(answer.time_saved).is_some_and(|(least, saved)| saved.estimate < least);
-        let is_hidden = answer.has(Code::HiddenConflict) && ignores(Code::HiddenConflict);
-        if answer.verdict != Verdict::AddressConflicts || is_cheap || is_hidden || ignores(Code::AddressConflict) {
-            return Ok(Vec::new());
+        let Some(conflict) = analysis.finding(Code::AddressConflict) else { return Judgement::Passes };
+        let is_cheap = self.min_saving.zip(figures.time_saved).is_some_and(|(least, saved)| saved.estimate < least);
+        let is_hidden = analysis.has(Code::HiddenConflict) && self.ignores(Code::HiddenConflict);
+        if is_cheap || is_hidden || self.ignores(Code::AddressConflict) {
+            return Judgement::Passes;
         }
-        let mut lines: Vec<_> = match earlier.map(|earlier| (earlier, change(earlier, answer))) {
-            None => answer.conflicted_lines().collect(),
-            Some((earlier, Change::Regressed)) => worse_lines(earlier, answer),
+        let has_lines = !analysis.lines.is_empty();
+        let mut lines: Vec<_> = match earlier.map(|earlier| (earlier, change(earlier, analysis))) {
+            None => analysis.conflicted_lines().collect(),
+            Some((earlier, Change::Regressed)) => worse_lines(earlier, analysis),
             // A gain elsewhere does not excuse a line that got worse.
-            Some((earlier, Change::Improved)) if !earlier.lines.is_empty() && !answer.lines.is_empty() => {
-                worse_lines(earlier, answer)
+            Some((earlier, Change::Improved)) if has_lines && !earlier.lines.is_empty() => {
+                worse_lines(earlier, analysis)
             }
-            Some((_, Change::Unknown)) => {
-                return unknown(Remark::new(
-                    answer,
-                    Code::NotMeasured,
-                    None,
-                    "It has address conflicts, and the baseline lacks the Source counters to compare them with.".into(),
-                ));
-            }
-            Some(_) => return Ok(Vec::new()),
+            Some((_, Change::Unknown)) => return self.unknown(Reason::UnknownBaseline),
+            Some(_) => return Judgement::Passes,
         };
 
         let too_high = |ratio: Option<f64>| self.max_ratio.zip(ratio).is_none_or(|(most, ratio)| ratio > most);
-        lines.retain(|line| !line.codes.iter().any(|&code| ignores(code)) && too_high(line.cost.ratio()));
-        // Without lines, the launch's own ratio can prove that one is too high, but not that none is.
-        let whole = answer.lines.is_empty();
-        let is_proven = answer.cost().and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)));
-        let lacks_ratio =
-            self.max_ratio.is_some() && (whole && !is_proven || lines.iter().any(|line| line.cost.ratio().is_none()));
-        if (whole || !lines.is_empty()) && (lacks_ratio || self.min_saving.is_some() && answer.time_saved.is_none()) {
-            return unknown(Remark::of_launch(answer, Code::NotMeasured));
+        lines.retain(|line| !codes_of(line).any(|code| self.ignores(code)) && too_high(line.cost.ratio()));
+        if has_lines && lines.is_empty() {
+            return Judgement::Passes;
         }
-        let of_lines = lines.into_iter().map(|line| Remark::of_line(answer, line));
-        let mut remarks: Vec<_> =
-            of_lines.chain(whole.then(|| Remark::of_launch(answer, Code::AddressConflict))).collect();
-        if self.baseline.is_some() && earlier.is_none() {
-            remarks.iter_mut().for_each(|remark| remark.message.push_str(" The kernel is not in the baseline."));
+        let is_ratio_known = if has_lines {
+            lines.iter().all(|line| line.cost.ratio().is_some())
+        } else {
+            // The launch's own ratio can prove that a line's is too high, but not that none is.
+            figures.cost.and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)))
+        };
+        if self.max_ratio.is_some() && !is_ratio_known || self.min_saving.is_some() && figures.time_saved.is_none() {
+            self.unknown(missing)
+        } else if has_lines {
+            Judgement::Fails(lines.into_iter().map(Reason::Line).collect())
+        } else {
+            Judgement::Fails(vec![Reason::Finding(conflict)])
         }
-        Ok(remarks)
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::matching::{Kernel, Pair, counterparts, lines};
-use crate::diagnose::{Answer, Line, Report, Verdict};
+use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
 use crate::model::Estimate;
 use crate::model::time::NEGLIGIBLE;
-use crate::profile::{Cost, Dim3, known_total};
+use crate::profile::{Cost, Dim3, Metric, known_total};
 
 /// Conflicts that depend on data differ a little from run to run.
 const TOLERANCE: f64 = 0.01;
@@ -35,9 +35,8 @@ pub enum Change {
     Unchanged,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Diff {
-    schema: u32,
     /// Regressions first.
     pub kernels: Vec<KernelDiff>,
 }
@@ -75,7 +74,7 @@ pub struct Side {
 
 #[derive(Debug, Serialize)]
 pub struct LineDiff {
-    pub text: Option<String>,
+    pub text: Option<Arc<str>>,
     pub before: Option<LineSide>,
     pub after: Option<LineSide>,
 }
@@ -88,7 +87,12 @@ pub struct LineSide {
 }
 
 /// With `only_pairs`, as within one report, other kernels are left out.
-pub fn diff(before: &Report, after: &Report, pairs: &[Pair], only_pairs: bool) -> Result<Diff, UnknownKernel> {
+pub fn diff(
+    before: &Diagnosis<'_>,
+    after: &Diagnosis<'_>,
+    pairs: &[Pair],
+    only_pairs: bool,
+) -> Result<Diff, UnknownKernel> {
     let old = Kernel::all(before, pairs.iter().map(|pair| &pair.before));
     let mut new = Kernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
@@ -99,7 +103,7 @@ pub fn diff(before: &Report, after: &Report, pairs: &[Pair], only_pairs: bool) -
     let gone = (0..old.len()).filter(|&n| !only_pairs && !matches.contains(&Some(n)));
     kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
     kernels.sort_by_key(|kernel| kernel.change);
-    Ok(Diff { schema: before.schema, kernels })
+    Ok(Diff { kernels })
 }
 
 pub(super) fn check_pairs(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Result<(), UnknownKernel> {
@@ -126,20 +130,23 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
         side.as_ref()?.duration_ns.filter(|&ns| ns > 0 && is_same_shape(old, new)).map(|ns| ns as f64)
     };
     let time_saved = duration(&before).zip(duration(&after)).map(|(before, after)| 1.0 - after / before);
-    let is_gone =
-        old.excess.zip(new.excess).is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
-    let predicted_saving = old.time_saved.filter(|_| is_gone);
+    let is_gone = old
+        .figures
+        .excess()
+        .zip(new.figures.excess())
+        .is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
+    let predicted_saving = old.figures.time_saved.filter(|_| is_gone);
     let held = |(predicted, saved): (Estimate, f64)| {
         (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
     };
 
     let line_side = |line: &Line| LineSide {
-        place: line.label(),
+        place: line.place.to_string(),
         excess: line.cost.excess,
         excess_per_request: Rate::of([line]).per_request(),
     };
     let mut lines = lines(old, new);
-    lines.retain(|sides| sides.iter().flatten().any(|line| line.cost.excess > 0));
+    lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess()));
     lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
     let line_diff = |[old, new]: [Option<&Line>; 2]| LineDiff {
         text: new.or(old).and_then(|line| line.text.clone()),
@@ -152,27 +159,27 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
 }
 
 fn side(kernel: Kernel<'_>) -> Side {
-    let answer = kernel.worst();
-    let mut durations: Vec<_> = kernel.launches().filter_map(|launch| launch.duration_ns).collect();
+    let analysis = kernel.worst();
+    let mut durations: Vec<_> = kernel.launches().filter_map(|launch| launch.duration_ns()).collect();
     durations.sort_unstable();
     Side {
-        kernel: answer.kernel.clone(),
-        grid: answer.grid,
-        block: answer.block,
+        kernel: analysis.kernel().clone(),
+        grid: analysis.launch.grid,
+        block: analysis.launch.block,
         launches: kernel.launches().len(),
-        verdict: answer.verdict,
-        excess: answer.excess,
-        excess_per_request: answer.excess_per_request(),
-        hardware_conflicts: answer.hardware_conflicts,
+        verdict: analysis.verdict(),
+        excess: analysis.figures.excess(),
+        excess_per_request: analysis.figures.excess_per_request(),
+        hardware_conflicts: analysis.figures.hardware_conflicts(),
         duration_ns: durations.get(durations.len() / 2).copied(),
-        registers: answer.registers,
-        shared_bytes: answer.shared_bytes,
-        occupancy: answer.occupancy,
+        registers: analysis.launch.metrics.count(Metric::Registers),
+        shared_bytes: analysis.launch.shared_bytes(),
+        occupancy: analysis.figures.occupancy,
     }
 }
 
-fn is_same_shape(old: &Answer, new: &Answer) -> bool {
-    (old.grid, old.block) == (new.grid, new.block)
+fn is_same_shape(old: &Analysis<'_>, new: &Analysis<'_>) -> bool {
+    (old.launch.grid, old.launch.block) == (new.launch.grid, new.launch.block)
 }
 
 /// Excess beside the work that it belongs to, so that a larger problem is no regression.
@@ -203,12 +210,12 @@ impl Rate {
 }
 
 /// The lines of `new` that conflict more than they did. Edited lines are compared all together.
-pub(super) fn worse_lines<'a>(old: &'a Answer, new: &'a Answer) -> Vec<&'a Line> {
+pub(super) fn worse_lines<'a>(old: &'a Analysis<'a>, new: &'a Analysis<'a>) -> Vec<&'a Line> {
     let (mut worse, mut edited) = (Vec::new(), [Vec::new(), Vec::new()]);
     for sides in lines(old, new) {
         match sides {
             [Some(old), Some(new)] => worse.extend(Rate::of([new]).exceeds(Rate::of([old])).then_some(new)),
-            _ => (0..2).for_each(|side| edited[side].extend(sides[side].filter(|line| line.cost.excess > 0))),
+            _ => (0..2).for_each(|side| edited[side].extend(sides[side].filter(|line| line.has_excess()))),
         }
     }
     let [was, is] = edited.each_ref().map(|lines| Rate::of(lines.iter().copied()));
@@ -222,10 +229,10 @@ pub(super) fn worse_lines<'a>(old: &'a Answer, new: &'a Answer) -> Vec<&'a Line>
     worse
 }
 
-pub(super) fn change(old: &Answer, new: &Answer) -> Change {
-    let rate = |answer: &Answer| match answer.verdict {
+pub(super) fn change(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+    let rate = |analysis: &Analysis<'_>| match analysis.verdict() {
         Verdict::NoSharedMemory => Some(Rate { cost: Cost::ZERO, requests: Some(0) }),
-        _ => Some(Rate { cost: answer.cost()?, requests: answer.requests }),
+        _ => Some(Rate { cost: analysis.figures.cost?, requests: analysis.figures.requests }),
     };
     let Some((was, is)) = rate(old).zip(rate(new)) else { return Change::Unknown };
     let has_lines = !old.lines.is_empty() && !new.lines.is_empty();

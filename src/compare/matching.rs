@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::diagnose::{Answer, Group, Line, Report};
+use crate::diagnose::{Analysis, Diagnosis, Group, Line};
 use crate::profile::KernelName;
 
 /// `A=B`: a kernel that was renamed. A number names a launch.
@@ -27,41 +27,41 @@ impl std::str::FromStr for Pair {
 /// Alike launches of one report.
 #[derive(Clone, Copy)]
 pub struct Kernel<'a> {
-    report: &'a Report,
+    diagnosis: &'a Diagnosis<'a>,
     members: &'a [usize],
     worst: usize,
 }
 
 impl<'a> Kernel<'a> {
     /// In the order of their first launches. Launches stand alone where `names` has the number of one.
-    pub fn all<'n>(report: &'a Report, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
+    pub fn all<'n>(diagnosis: &'a Diagnosis<'a>, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
         let numbers: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
         let of_group = |Group { members, worst, .. }: &'a Group| {
-            if members.iter().any(|&n| numbers.contains(&report.launches[n].id)) {
-                members.chunks(1).map(|members| Self { report, members, worst: members[0] }).collect()
+            if members.iter().any(|&n| numbers.contains(&diagnosis.launches[n].launch.id)) {
+                members.chunks(1).map(|members| Self { diagnosis, members, worst: members[0] }).collect()
             } else {
-                vec![Self { report, members, worst: *worst }]
+                vec![Self { diagnosis, members, worst: *worst }]
             }
         };
-        let mut kernels: Vec<_> = report.groups.iter().flat_map(of_group).collect();
+        let mut kernels: Vec<_> = diagnosis.groups.iter().flat_map(of_group).collect();
         kernels.sort_by_key(|kernel| kernel.members[0]);
         kernels
     }
 
-    pub fn worst(self) -> &'a Answer {
-        &self.report.launches[self.worst]
+    pub fn worst(self) -> &'a Analysis<'a> {
+        &self.diagnosis.launches[self.worst]
     }
 
-    pub fn launches(self) -> impl ExactSizeIterator<Item = &'a Answer> {
-        self.members.iter().map(|&n| &self.report.launches[n])
+    pub fn launches(self) -> impl ExactSizeIterator<Item = &'a Analysis<'a>> {
+        self.members.iter().map(|&n| &self.diagnosis.launches[n])
     }
 
     /// Each launch, the most excess first, beside the one of its rank in `earlier`. If the number of
     /// launches changed, all stand beside the worst.
-    pub fn beside(self, earlier: Option<Self>) -> impl Iterator<Item = (&'a Answer, Option<&'a Answer>)> {
+    pub fn beside(self, earlier: Option<Self>) -> impl Iterator<Item = (&'a Analysis<'a>, Option<&'a Analysis<'a>>)> {
         let ranked = |kernel: Self| {
             let mut launches: Vec<_> = kernel.launches().collect();
-            launches.sort_by_key(|launch| std::cmp::Reverse(launch.excess));
+            launches.sort_by_key(|launch| std::cmp::Reverse(launch.figures.excess()));
             launches
         };
         let alike = earlier.filter(|earlier| earlier.members.len() == self.members.len()).map(ranked);
@@ -70,10 +70,10 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn is_called(self, name: &str) -> bool {
-        let answer = self.worst();
-        answer.name.unqualified() == KernelName::new(name, None).unqualified()
-            || answer.name.function() == name
-            || self.launches().any(|launch| name.parse() == Ok(launch.id))
+        let analysis = self.worst();
+        analysis.launch.name.unqualified() == KernelName::new(name, None).unqualified()
+            || analysis.launch.name.function() == name
+            || self.launches().any(|each| name.parse() == Ok(each.launch.id))
     }
 }
 
@@ -83,22 +83,22 @@ pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair])
     before
         .iter()
         .enumerate()
-        .for_each(|(n, kernel)| by_name.entry(kernel.worst().name.unqualified()).or_default().push(n));
+        .for_each(|(n, kernel)| by_name.entry(kernel.worst().launch.name.unqualified()).or_default().push(n));
     let mut uses = vec![0_usize; before.len()];
     let counterpart = |kernel: &Kernel<'_>| {
         let new = kernel.worst();
         let candidates = match pairs.iter().find(|pair| kernel.is_called(&pair.after)) {
             Some(pair) => &(0..before.len()).filter(|&n| before[n].is_called(&pair.before)).collect(),
-            None => by_name.get(&new.name.unqualified())?,
+            None => by_name.get(&new.launch.name.unqualified())?,
         };
         let distance = |&n: &usize| {
             let old = before[n].worst();
             (
-                old.kernel != new.kernel,
-                old.block != new.block,
-                old.grid != new.grid,
+                old.kernel() != new.kernel(),
+                old.launch.block != new.launch.block,
+                old.launch.grid != new.launch.grid,
                 uses[n],
-                old.shared_bytes != new.shared_bytes,
+                old.launch.shared_bytes() != new.launch.shared_bytes(),
             )
         };
         candidates.iter().copied().min_by_key(distance).inspect(|&n| uses[n] += 1)
@@ -107,16 +107,17 @@ pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair])
 }
 
 /// Lines with the same text, side by side, so that moved code is found. Lines that were edited stand alone.
-pub fn lines<'a>(before: &'a Answer, after: &'a Answer) -> Vec<[Option<&'a Line>; 2]> {
+pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Option<&'a Line>; 2]> {
     let mut by_text: BTreeMap<String, [Vec<&Line>; 2]> = BTreeMap::new();
-    for (side, answer) in [before, after].into_iter().enumerate() {
-        for line in &answer.lines {
-            let key = line.text.as_ref().map_or_else(|| line.label(), |text| text.split_whitespace().collect());
+    for (side, analysis) in [before, after].into_iter().enumerate() {
+        for line in &analysis.lines {
+            let key =
+                line.text.as_ref().map_or_else(|| line.place.to_string(), |text| text.split_whitespace().collect());
             by_text.entry(key).or_default()[side].push(line);
         }
     }
     let in_order = |mut sides: [Vec<&'a Line>; 2]| {
-        sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.line, line.offset)));
+        sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.place.line(), line.place.offset())));
         (0..sides[0].len().max(sides[1].len())).map(move |n| [sides[0].get(n).copied(), sides[1].get(n).copied()])
     };
     by_text.into_values().flat_map(in_order).collect()

@@ -4,5 +4,5 @@ mod accesses;
 mod lines;
 mod pages;
 
-pub use accesses::{Access, accesses};
+pub use accesses::{Access, Accesses, accesses};
 pub use pages::join;

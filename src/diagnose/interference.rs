@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ledger::{Ledger, Part};
-use crate::correlate::Access;
+use crate::correlate::{Access, Accesses};
 use crate::model::Estimate;
 use crate::model::arbitration::{Prediction, Rival, Traffic, predict};
 use crate::profile::{Arch, Dim3, Launch, Metric, Offset, known_total, total};
@@ -12,6 +12,8 @@ use crate::sass::{Action, Listing};
 
 /// Below this a count says too little to correct the model by, or to contradict it.
 pub const SIGNIFICANT: u64 = 2000;
+/// The factor by which a corrected model can still be off at another size.
+const SIZE_ERROR: f64 = 3.0;
 /// A lower use of every unit is mostly the launch's own overhead, and does not grow with the grid.
 const TELLING_USE: f64 = 0.15;
 /// What an SM of an H100 gets when all share its DRAM.
@@ -52,32 +54,32 @@ pub struct Arbitration {
 }
 
 /// Both parts of the counter at a grid size that was not profiled.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug)]
 pub struct Projection {
     pub grid: Dim3,
     pub waves: Option<f64>,
     pub excess: Option<u64>,
     pub other_traffic: Option<Estimate>,
-    pub assumptions: Vec<String>,
+    /// None where the model lacks its inputs.
+    pub calibration: Option<Calibration>,
 }
 
-impl Projection {
-    /// That of the launch whose own grid is closest in size.
-    pub(crate) fn nearest<'a>(answers: impl Iterator<Item = &'a super::Answer>) -> Option<&'a Self> {
-        let distance = |(to, from): &(&Self, Dim3)| (to.grid.count() as f64 / from.count() as f64).ln().abs();
-        let projected = answers.filter_map(|answer| answer.at_grid.as_ref().zip(answer.grid));
-        projected.min_by(|a, b| distance(a).total_cmp(&distance(b))).map(|(to, _)| to)
-    }
+/// Whether a projection corrects the model by what the launch counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Calibration {
+    Corrected,
+    /// The launch counted too little for that.
+    Uncorrected,
 }
 
-pub struct Interference<'a> {
-    launch: &'a Launch,
+#[derive(Clone, Copy, Debug)]
+pub struct Interference {
     traffic: Option<Traffic>,
     pub arbitration: Arbitration,
 }
 
-impl<'a> Interference<'a> {
-    pub fn new(launch: &'a Launch, accesses: &[Access<'_>], ledger: Option<&Ledger>) -> Self {
+impl Interference {
+    pub fn new(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Self {
         let traffic = traffic(launch, accesses);
         let prediction = traffic.map(|traffic| predict(traffic, launch.arch == Some(Arch::MEASURED)));
         let part = |parts: &[Part], pick: fn(Prediction) -> Estimate| {
@@ -100,43 +102,37 @@ impl<'a> Interference<'a> {
             rival: prediction.and_then(|prediction| prediction.rival),
             counter: launch.metrics.count(Metric::ArbitrationConflicts),
         };
-        Self { launch, traffic, arbitration }
+        Self { traffic, arbitration }
     }
 
-    pub fn project(&self, grid: Dim3) -> Option<Projection> {
-        let factor = grid.count() as f64 / self.launch.grid?.count() as f64;
-        let mut assumptions = vec!["equal work in each block, which a grid-stride loop breaks".to_owned()];
-        let mut other_traffic =
-            self.traffic.map(|traffic| predict(traffic.scaled(factor), self.launch.arch == Some(Arch::MEASURED)).total);
-        let Expectation { observed, predicted, .. } = self.arbitration.total;
-        match observed.zip(predicted).filter(|&(observed, predicted)| observed.min(predicted) >= SIGNIFICANT) {
-            Some((observed, predicted)) => {
-                // The model's error for this kernel is known, which leaves that of the change in size.
-                let corrected = |model: Estimate| {
-                    Estimate { low: model.low.min(model.estimate / 3.0), high: model.estimate * 3.0, ..model }
-                        .scaled(observed as f64 / predicted as f64)
-                };
-                other_traffic = other_traffic.map(corrected);
-                assumptions.push("the same error of the model as at the profiled size".into());
-            }
-            None if other_traffic.is_some() => {
-                assumptions.push("the model as it is, since this launch counted too little to correct it".into())
-            }
-            None => {}
-        }
-        assumptions.push("the same GPU, block size and cache hit rates".into());
-        let excess = self.launch.cost().map(|cost| (cost.excess as f64 * factor).round() as u64);
+    pub fn project(&self, launch: &Launch, grid: Dim3) -> Option<Projection> {
+        let factor = grid.count() as f64 / launch.grid?.count() as f64;
+        let model =
+            self.traffic.map(|traffic| predict(traffic.scaled(factor), launch.arch == Some(Arch::MEASURED)).total);
+        let (other_traffic, calibration) = model.map(|model| self.calibrate(model)).unzip();
         Some(Projection {
             grid,
-            waves: self.launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
-            excess,
+            waves: launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
+            excess: launch.cost().map(|cost| (cost.excess as f64 * factor).round() as u64),
             other_traffic,
-            assumptions,
+            calibration,
         })
+    }
+
+    fn calibrate(&self, model: Estimate) -> (Estimate, Calibration) {
+        let Expectation { observed, predicted, .. } = self.arbitration.total;
+        match observed.zip(predicted) {
+            Some((observed, predicted)) if observed.min(predicted) >= SIGNIFICANT => {
+                // The model's error for this kernel is known, which leaves that of the change in size.
+                let (low, high) = (model.low.min(model.estimate / SIZE_ERROR), model.estimate * SIZE_ERROR);
+                (Estimate { low, high, ..model }.scaled(observed as f64 / predicted as f64), Calibration::Corrected)
+            }
+            _ => (model, Calibration::Uncorrected),
+        }
     }
 }
 
-fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
+fn traffic(launch: &Launch, accesses: &Accesses<'_>) -> Option<Traffic> {
     let metric = |metric| launch.metrics.get(metric);
     let by_instruction = |parts: &[Part]| {
         let wavefronts = |access: &Access<'_>| {
@@ -146,7 +142,7 @@ fn traffic(launch: &Launch, accesses: &[Access<'_>]) -> Option<Traffic> {
                 0
             })
         };
-        known_total(accesses.iter().map(wavefronts)).filter(|_| !accesses.is_empty()).map(|all| all as f64)
+        if accesses.is_empty() { None } else { Some(known_total(accesses.values().map(wavefronts))? as f64) }
     };
     let busiest = [Metric::DramUse, Metric::L2Use, Metric::L1Use, Metric::SmUse]
         .into_iter()

@@ -3,12 +3,18 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::correlate::Access;
+use crate::correlate::{Access, Accesses};
 use crate::profile::{AccessKind, Launch, Metric, known_total, total};
 use crate::sass::Modifier;
 
-/// Counters from different replay passes differ by up to about this much, or a thousandth of their size.
+/// Counters from different replay passes differ by up to about this much.
 const PASS_NOISE: u64 = 4000;
+
+/// How far the counter may lie from the excess that it sees and still agree with it: [`PASS_NOISE`],
+/// but at most a hundredth of that excess and at least a hundred-thousandth.
+fn noise(visible: u64) -> u64 {
+    PASS_NOISE.min(visible / 100).max(visible / 100_000)
+}
 
 /// Accesses that have a counter of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -25,10 +31,6 @@ impl Part {
 
     pub fn conflicts(self) -> Metric {
         [Metric::LoadConflicts, Metric::StoreConflicts, Metric::AtomicConflicts, Metric::CopyConflicts][self as usize]
-    }
-
-    pub fn noun(self) -> &'static str {
-        ["loads", "stores", "atomics", "cp.async"][self as usize]
     }
 
     /// None for the accesses that no shared counter sees.
@@ -73,7 +75,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn total(launch: &Launch, accesses: &[Access<'_>]) -> Option<Self> {
+    pub fn total(launch: &Launch, accesses: &Accesses<'_>) -> Option<Self> {
         let collected: Vec<_> =
             Part::ALL.into_iter().filter(|part| launch.metrics.get(part.conflicts()).is_some()).collect();
         match launch.metrics.count(Metric::Conflicts) {
@@ -82,12 +84,12 @@ impl Ledger {
         }
     }
 
-    pub fn of_parts(launch: &Launch, accesses: &[Access<'_>], parts: Vec<Part>) -> Option<Self> {
+    pub fn of_parts(launch: &Launch, accesses: &Accesses<'_>, parts: Vec<Part>) -> Option<Self> {
         let counter = known_total(parts.iter().map(|part| launch.metrics.count(part.conflicts())))?;
         (!parts.is_empty()).then(|| Self::new(launch, accesses, counter, parts))
     }
 
-    fn new(launch: &Launch, accesses: &[Access<'_>], counter: u64, parts: Vec<Part>) -> Self {
+    fn new(launch: &Launch, accesses: &Accesses<'_>, counter: u64, parts: Vec<Part>) -> Self {
         let covers = |part: Part| parts.is_empty() || parts.contains(&part);
         let seen = |access: &Access<'_>| match access.kind() {
             Some(kind) if !Part::of(kind).is_some_and(covers) => 0,
@@ -96,18 +98,17 @@ impl Ledger {
             _ => access.cost.excess,
         };
         let excess = launch.cost().map(|cost| cost.excess);
-        let kinds_known = !accesses.is_empty() && accesses.iter().all(|access| access.op.is_some());
+        let kinds_known = !accesses.is_empty() && accesses.values().all(|access| access.op.is_some());
         let covers_both = covers(Part::Loads) && covers(Part::Stores);
         let visible = if kinds_known {
-            Some(total(accesses.iter().map(seen)))
+            Some(total(accesses.values().map(seen)))
         } else {
             excess.filter(|&excess| excess == 0 || covers_both)
         };
-        let retries = accesses.iter().any(|access| {
-            seen(access) > 0 && access.listing.at(access.offset).is_some_and(|swap| swap.has(Modifier::Spin))
+        let retries = accesses.values().any(|access| {
+            seen(access) > 0 && access.listing.at(access.id.offset()).is_some_and(|swap| swap.has(Modifier::Spin))
         });
 
-        let noise = |visible: u64| PASS_NOISE.min(visible / 100).max(visible / 100_000);
         let split = match visible {
             None => Err(Obscurity::NotMeasured),
             Some(_) if retries => Err(Obscurity::Retries),
@@ -133,9 +134,9 @@ impl Ledger {
 
 /// The Source page's ideal for wide loads ignores that pairs of lanes can share a phase. What it
 /// grants beyond the hardware's conflict-free wavefronts are conflicts that it does not call excess.
-fn masked(launch: &Launch, accesses: &[Access<'_>]) -> Option<u64> {
+fn masked(launch: &Launch, accesses: &Accesses<'_>) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
-    let loads = || accesses.iter().filter(|access| access.kind().and_then(Part::of) == Some(Part::Loads));
+    let loads = || accesses.values().filter(|access| access.kind().and_then(Part::of) == Some(Part::Loads));
     let ideal = known_total(loads().map(|access| access.cost.ideal))?;
     let masked = ideal.checked_sub(count(Metric::LoadWavefronts)?.checked_sub(count(Metric::LoadConflicts)?)?)?;
     loads().any(|access| access.op.is_some_and(|op| op.kind == AccessKind::Load && op.bytes > 4)).then_some(masked)

@@ -1,112 +1,177 @@
 //! Adds a launch's instructions up by the line that each is charged to.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-use super::answer::Line;
-use super::cause::{Cause, Evidence};
-use super::findings::Code;
-use super::words::{counted, percent, ratio};
-use crate::correlate::Access;
+use super::cause::{Cause, Conflict};
+use super::inquiry::Inquiry;
+use super::picture::Picture;
+use crate::correlate::{Access, Accesses};
+use crate::evidence::Evidence;
 use crate::fix::Array;
-use crate::profile::{AccessKind, Cost, Launch, Location, known_total};
-use crate::replay::Replay;
+use crate::model::Estimate;
+use crate::profile::{AccessId, AccessKind, Cost, Launch, Location, Offset, known_total};
 
-/// The most excess first, then in the order of the source.
-pub fn lines(launch: &Launch, accesses: &[Access<'_>], replay: &Replay, arrays: &[Array]) -> Vec<Line> {
-    let all_excess = launch.cost().map_or(0, |cost| cost.excess);
-    let mut by_place: BTreeMap<Result<&Location, usize>, Vec<usize>> = BTreeMap::new();
-    for (position, access) in accesses.iter().enumerate() {
-        by_place.entry(access.site.charged().ok_or(position)).or_default().push(position);
+/// Where a person would edit. Without line information, an instruction stands in for a line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Source(Location),
+    Instruction(AccessId),
+}
+
+impl Place {
+    fn of(access: &Access<'_>) -> Self {
+        access.site.charged().cloned().map_or(Self::Instruction(access.id), Self::Source)
     }
 
-    let from_instructions = |(place, members): (Result<&Location, usize>, Vec<usize>)| {
-        let own = || members.iter().map(|&n| &accesses[n]);
-        let first = &accesses[members[0]];
-        let Cause { text, code, picture } = Evidence { members: &members, accesses, replay, arrays }.cause();
-        let mut line = bare_line(launch, place.ok(), own().map(|access| access.cost).sum(), all_excess);
-        let conflicts_in = |wanted: fn(AccessKind) -> bool| {
-            own().any(|access| access.cost.excess > 0 && access.kind().is_some_and(wanted))
-        };
-        line.codes.extend(code);
-        let contends = conflicts_in(AccessKind::is_atomic) && code != Some(Code::StridedAccess);
-        line.codes.extend(contends.then_some(Code::AtomicContention));
-        line.codes.extend(conflicts_in(AccessKind::is_copy).then_some(Code::CpAsyncExcess));
-        if place.is_err() {
-            (line.offset, line.text) = (Some(first.offset), first.listing.text(first.offset));
+    pub fn location(&self) -> Option<&Location> {
+        match self {
+            Self::Source(location) => Some(location),
+            Self::Instruction(_) => None,
         }
-        line.summary = summary(&own().collect::<Vec<_>>(), line.share).unwrap_or(line.summary);
-        let requests = known_total(own().map(Access::requests));
-        Line { requests, cause: text, picture: picture.map(Arc::new), accesses: members.clone(), ..line }
-    };
-    let mut lines: Vec<_> = if launch.line_costs.is_empty() || by_place.keys().any(Result::is_ok) {
-        by_place.into_iter().map(from_instructions).collect()
+    }
+
+    pub fn file(&self) -> Option<&Arc<str>> {
+        Some(&self.location()?.file)
+    }
+
+    pub fn line(&self) -> Option<u32> {
+        Some(self.location()?.line)
+    }
+
+    pub fn offset(&self) -> Option<Offset> {
+        match self {
+            Self::Source(_) => None,
+            Self::Instruction(access) => Some(access.offset()),
+        }
+    }
+}
+
+/// `transpose.cu:19`, or the offset of the instruction.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Source(location) => location.fmt(f),
+            Self::Instruction(access) => access.offset().fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub place: Place,
+    /// The source text, or else the instruction.
+    pub text: Option<Arc<str>>,
+    pub requests: Option<u64>,
+    pub cost: Cost,
+    /// Its fraction of the launch's excess.
+    pub share: f64,
+    /// What removing its excess alone saves.
+    pub time_saved: Option<Estimate>,
+    /// Of its instructions with excess, or of all if none has any. A page of lines alone has none.
+    pub tally: Option<Arc<Tally>>,
+    pub cause: Option<Arc<Cause>>,
+    /// Sorted.
+    pub accesses: Arc<[AccessId]>,
+    /// Its worst verified request.
+    pub picture: Option<Arc<Picture>>,
+}
+
+/// Some instructions, added up.
+#[derive(Debug)]
+pub struct Tally {
+    /// How many there are of each kind; that is unknown without the code.
+    pub kinds: BTreeMap<Option<AccessKind>, u64>,
+    pub requests: Option<u64>,
+    pub cost: Cost,
+}
+
+impl Tally {
+    fn of(accesses: &[&Access<'_>]) -> Self {
+        let mut kinds = BTreeMap::new();
+        for access in accesses {
+            *kinds.entry(access.kind()).or_default() += 1;
+        }
+        Self {
+            kinds,
+            requests: known_total(accesses.iter().map(|access| access.requests())),
+            cost: accesses.iter().map(|access| access.cost).sum(),
+        }
+    }
+}
+
+impl Line {
+    pub fn has_excess(&self) -> bool {
+        self.cost.excess > 0
+    }
+
+    /// The pattern behind its excess, where replay confirmed one.
+    pub fn conflict(&self) -> Option<&Conflict> {
+        self.cause.as_ref()?.conflict()
+    }
+
+    /// Whether an instruction of a `wanted` kind has excess.
+    pub fn has_excess_in(&self, wanted: fn(AccessKind) -> bool) -> bool {
+        let mut kinds = self.tally.iter().flat_map(|tally| tally.kinds.keys().flatten());
+        self.has_excess() && kinds.any(|&kind| wanted(kind))
+    }
+
+    fn bare(launch: &Launch, place: Place, cost: Cost, all_excess: u64) -> Self {
+        Self {
+            text: place.location().and_then(|location| launch.sources.line(location)).map(|text| text.trim().into()),
+            place,
+            requests: None,
+            cost,
+            share: cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64,
+            time_saved: None,
+            tally: None,
+            cause: None,
+            accesses: Arc::default(),
+            picture: None,
+        }
+    }
+}
+
+/// The most excess first, then in the order of the source.
+pub fn lines(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, arrays: &[Arc<Array>]) -> Vec<Line> {
+    let all_excess = launch.cost().map_or(0, |cost| cost.excess);
+    let mut by_place: BTreeMap<Place, Vec<&Access<'_>>> = BTreeMap::new();
+    for access in accesses.values() {
+        by_place.entry(Place::of(access)).or_default().push(access);
+    }
+
+    let mut lines = Vec::new();
+    if launch.line_costs.is_empty() || by_place.keys().any(|place| place.location().is_some()) {
+        for (place, members) in by_place {
+            let line = Line::bare(launch, place, members.iter().map(|access| access.cost).sum(), all_excess);
+            lines.push(with_instructions(line, &Inquiry { members: &members, evidence, arrays }));
+        }
     } else {
-        launch.line_costs.iter().map(|line| bare_line(launch, Some(&line.location), line.cost, all_excess)).collect()
-    };
-    lines.sort_by_key(|line| std::cmp::Reverse(line.cost.excess));
+        for line in &launch.line_costs {
+            lines.push(Line::bare(launch, Place::Source(line.location.clone()), line.cost, all_excess));
+        }
+    }
+    lines.sort_by_key(|line| Reverse(line.cost.excess));
     lines
 }
 
-fn bare_line(launch: &Launch, place: Option<&Location>, cost: Cost, all_excess: u64) -> Line {
-    let share = cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64;
-    let multiple = cost.ratio().map_or(String::new(), |multiple| format!(", {}× the ideal", ratio(multiple)));
+fn with_instructions(line: Line, inquiry: &Inquiry<'_>) -> Line {
+    let members = inquiry.members;
+    let tallied: Vec<_> =
+        members.iter().copied().filter(|access| access.cost.excess > 0 || !line.has_excess()).collect();
+    let worst = inquiry.worst_request();
     Line {
-        file: place.map(|place| place.file.clone()),
-        line: place.map(|place| place.line),
-        offset: None,
-        text: place.and_then(|place| launch.sources.line(place)).map(|text| text.trim().to_owned()),
-        requests: None,
-        cost,
-        share,
-        time_saved: None,
-        summary: format!("{}{multiple}{}.", counted(cost.excess, "excess wavefront"), share_in_words(share)),
-        cause: None,
-        codes: (cost.excess > 0).then_some(Code::AddressConflict).into_iter().collect(),
-        accesses: Vec::new(),
-        picture: None,
+        text: match line.place {
+            Place::Source(_) => line.text,
+            Place::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
+        },
+        requests: known_total(members.iter().map(|access| access.requests())),
+        tally: Some(Arc::new(Tally::of(&tallied))),
+        cause: inquiry.cause(worst.as_ref()).map(Arc::new),
+        accesses: members.iter().map(|access| access.id).collect(),
+        picture: worst.map(|worst| Arc::new(worst.picture)),
+        ..line
     }
-}
-
-fn share_in_words(share: f64) -> String {
-    match share {
-        0.0 => String::new(),
-        1.0 => ": all of the excess".into(),
-        _ => format!(": {} of the excess", percent(share)),
-    }
-}
-
-/// `4 loads take 32 wavefronts each where 1 would do`, of the instructions with excess if there are any.
-fn summary(all: &[&Access<'_>], share: f64) -> Option<String> {
-    let accesses: Vec<_> = all.iter().filter(|access| access.cost.excess > 0 || share == 0.0).collect();
-    let requests = known_total(accesses.iter().map(|access| access.requests()))?.max(1) as f64;
-    let cost: Cost = accesses.iter().map(|access| access.cost).sum();
-    let (each, ideal) = (cost.wavefronts? as f64 / requests, cost.ideal? as f64 / requests);
-
-    let mut kinds: BTreeMap<_, u64> = BTreeMap::new();
-    accesses.iter().for_each(|access| *kinds.entry(access.kind().map_or("access", AccessKind::noun)).or_default() += 1);
-    let subject = kinds.into_iter().map(|(noun, number)| counted(number, noun)).collect::<Vec<_>>().join(" and ");
-    let (verb, per) = if accesses.len() == 1 { ("takes", "") } else { ("take", " each") };
-    let multiple = ratio(cost.ratio().unwrap_or(1.0));
-    let whole =
-        all.iter().map(|access| access.cost).sum::<Cost>().ratio().map(ratio).filter(|whole| *whole != multiple);
-    let ending = format!(
-        "{}.{}",
-        share_in_words(share),
-        whole.map_or(String::new(), |whole| format!(" With its clean accesses the line is at {whole}×."))
-    );
-    Some(match cost.excess {
-        0 if each == 0.0 => format!("{subject}, not measured."),
-        0 => format!("{subject} at the ideal."),
-        // Requests in which no lane is active would make the averages look better than any real one.
-        _ if ideal < 1.0 => format!("{subject} {verb} {multiple}× the ideal wavefronts{ending}",),
-        _ if ideal == 1.0 => {
-            format!("{subject} {verb} {} wavefronts{per} where 1 would do{ending}", ratio(each),)
-        }
-        _ => format!(
-            "{subject} {verb} {} wavefronts{per} where {} would do ({multiple}×){ending}",
-            ratio(each),
-            ratio(ideal),
-        ),
-    })
 }

@@ -1,7 +1,7 @@
 //! Which lane meets which bank, phase by phase.
 
-use crate::fix::Layout;
-use crate::model::banks::{self, BANK_BYTES, Mask, Request, Service, lanes};
+use crate::fix::Placement;
+use crate::model::banks::{self, BANK_BYTES, LaneRequest, Mask, Service, lanes};
 use crate::model::generation::Generation;
 use crate::profile::SharedOp;
 
@@ -9,11 +9,9 @@ use crate::profile::SharedOp;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Picture {
     pub op: SharedOp,
-    pub request: Request,
+    pub request: LaneRequest,
     /// The rule to draw it by; none for the Source page's, which a report's counts follow.
     pub generation: Option<Generation>,
-    /// The position of its instruction among the launch's.
-    pub access: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,9 +60,9 @@ impl Picture {
         )
     }
 
-    /// The same request under another layout of an array at `start`; of a split vector, its first piece.
-    pub fn under(&self, layout: Layout, start: u32) -> Option<Self> {
-        layout.rewrite(start, self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
+    /// The same request under another layout; of a split vector, its first piece.
+    pub fn under(&self, placement: &Placement) -> Option<Self> {
+        placement.rewrite(self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
     }
 
     pub fn map(&self) -> BankMap {

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::answer::Answer;
-use super::interference::{Interference, Projection};
+use super::figures::Figures;
 use crate::model::Estimate;
-use crate::profile::Dim3;
+use crate::profile::{Dim3, Launch, Metric, Profile};
+
+/// Excess per block that differs by less than this share is the same.
+const STEADY: f64 = 0.01;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Sweep {
@@ -21,6 +23,9 @@ pub struct Sweep {
     pub onset: Option<usize>,
     /// Positions in `launches` of all its launches.
     pub launches: Vec<usize>,
+    /// Whether every size has the same excess in each block.
+    #[serde(skip)]
+    pub is_steady: bool,
 }
 
 /// Of several launches at one size, that with the median counter.
@@ -37,20 +42,25 @@ pub struct Point {
     pub addresses: Option<u64>,
     /// The model's count from other traffic.
     pub expected: Option<Estimate>,
+    /// The counter's part from other traffic.
+    #[serde(skip)]
+    pub observed: Option<u64>,
 }
 
 impl Point {
-    pub fn new(launch: usize, answer: &Answer) -> Option<Self> {
-        let blocks = answer.grid?.count();
+    fn new(position: usize, launch: &Launch, figures: &Figures) -> Option<Self> {
+        let blocks = launch.grid?.count();
+        let other_traffic = figures.interference.arbitration.total;
         Some(Self {
-            launch,
+            launch: position,
             blocks,
-            waves: answer.waves,
-            excess: answer.excess,
-            excess_per_block: answer.excess.map(|excess| excess as f64 / blocks as f64),
-            hardware_conflicts: answer.hardware_conflicts,
-            addresses: answer.ledger.as_ref().and_then(|ledger| ledger.addresses),
-            expected: answer.arbitration.total.estimate(),
+            waves: launch.metrics.get(Metric::Waves),
+            excess: figures.excess(),
+            excess_per_block: figures.excess().map(|excess| excess as f64 / blocks as f64),
+            hardware_conflicts: figures.hardware_conflicts(),
+            addresses: figures.ledger.as_ref().and_then(|ledger| ledger.addresses),
+            expected: other_traffic.estimate(),
+            observed: other_traffic.observed,
         })
     }
 
@@ -62,30 +72,48 @@ impl Point {
 }
 
 impl Sweep {
-    /// Whether every size has the same excess in each block.
-    pub fn is_steady(&self) -> bool {
-        let first = self.points[0].excess_per_block;
-        self.points
+    /// None unless the launches have several sizes.
+    fn new(kernel: &Arc<str>, block: Dim3, mut all: Vec<Point>) -> Option<Self> {
+        let launches = all.iter().map(|point| point.launch).collect();
+        all.sort_by_key(|point| (point.blocks, point.hardware_conflicts));
+        let points: Vec<_> = all.chunk_by(|a, b| a.blocks == b.blocks).map(|same| same[same.len() / 2]).collect();
+        if points.len() < 2 {
+            return None;
+        }
+        // Without Source counts, a counter that starts at zero shows that none of it is from addresses.
+        let other = |point: &Point| point.observed.or(point.hardware_conflicts);
+        let onset = points
             .iter()
-            .all(|point| point.excess_per_block.zip(first).is_some_and(|(a, b)| (a - b).abs() <= 0.01 * b))
+            .position(|point| other(point) != Some(0))
+            .filter(|&first| first > 0 && other(&points[first]).is_some());
+        let is_like_first = |point: &Point| {
+            let both = point.excess_per_block.zip(points[0].excess_per_block);
+            both.is_some_and(|(own, first)| (own - first).abs() <= STEADY * first)
+        };
+        let is_steady = points.iter().all(is_like_first);
+        Some(Self { kernel: kernel.clone(), block, points, onset, launches, is_steady })
     }
 }
 
 /// A launch's own point, with estimates for smaller and larger grids around it.
-pub fn outlook(answer: &Answer, interference: &Interference<'_>) -> Vec<Point> {
-    let Some(own) = Point::new(0, answer).filter(|point| point.hardware_conflicts.is_some()) else { return Vec::new() };
+pub fn outlook(launch: &Launch, figures: &Figures) -> Vec<Point> {
+    let Some(own) = Point::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
+        return Vec::new();
+    };
     let at = |factor: f64| {
         let blocks = (own.blocks as f64 * factor).round();
-        let projection = interference.project(Dim3([blocks as u32, 1, 1])).filter(|_| (1.0..4e9).contains(&blocks))?;
-        let addresses = own.addresses.map(|addresses| (addresses as f64 * factor) as u64);
-        let Projection { waves, excess, other_traffic: expected, .. } = projection;
+        if !(1.0..4e9).contains(&blocks) {
+            return None;
+        }
+        let projection = figures.interference.project(launch, Dim3([blocks as u32, 1, 1]))?;
         Some(Point {
             blocks: blocks as u64,
-            waves,
-            excess,
+            waves: projection.waves,
+            excess: projection.excess,
             hardware_conflicts: None,
-            addresses,
-            expected: Some(expected?),
+            addresses: own.addresses.map(|addresses| (addresses as f64 * factor) as u64),
+            expected: Some(projection.other_traffic?),
+            observed: None,
             ..own
         })
     };
@@ -94,24 +122,13 @@ pub fn outlook(answer: &Answer, interference: &Interference<'_>) -> Vec<Point> {
     points
 }
 
-pub fn sweeps(answers: &[Answer]) -> Vec<Sweep> {
+/// `figures` are those of `launches`, in their order.
+pub fn sweeps(launches: &[(&Profile, &Launch)], figures: &[Figures]) -> Vec<Sweep> {
     let mut kernels: BTreeMap<_, Vec<Point>> = BTreeMap::new();
-    for (position, answer) in answers.iter().enumerate() {
-        if let Some((block, point)) = answer.block.zip(Point::new(position, answer)) {
-            kernels.entry((&answer.input, &answer.kernel, block, answer.shared_bytes)).or_default().push(point);
+    for (position, ((profile, launch), figures)) in launches.iter().zip(figures).enumerate() {
+        if let Some((block, point)) = launch.block.zip(Point::new(position, launch, figures)) {
+            kernels.entry((&profile.input, &launch.name.plain, block, launch.shared_bytes())).or_default().push(point);
         }
     }
-    let sweep = |((_, kernel, block, _), mut all): ((_, &Arc<str>, _, _), Vec<Point>)| {
-        let launches = all.iter().map(|point| point.launch).collect();
-        all.sort_by_key(|point| (point.blocks, point.hardware_conflicts));
-        let points: Vec<_> = all.chunk_by(|a, b| a.blocks == b.blocks).map(|same| same[same.len() / 2]).collect();
-        // Without Source counts, a counter that starts at zero shows that none of it is from addresses.
-        let other = |point: &Point| answers[point.launch].arbitration.total.observed.or(point.hardware_conflicts);
-        let onset = points
-            .iter()
-            .position(|point| other(point) != Some(0))
-            .filter(|&first| first > 0 && other(&points[first]).is_some());
-        (points.len() > 1).then(|| Sweep { kernel: kernel.clone(), block, points, onset, launches })
-    };
-    kernels.into_iter().filter_map(sweep).collect()
+    kernels.into_iter().filter_map(|((_, kernel, block, _), points)| Sweep::new(kernel, block, points)).collect()
 }

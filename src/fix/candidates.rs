@@ -1,59 +1,63 @@
 //! The layouts worth trying for an array, the most natural first.
 
 use super::array::Array;
-use super::layout::{Key, Layout, Workload};
+use super::layout::{Key, Layout};
+use super::workload::Workload;
 use crate::expr::type_bytes;
 use crate::model::banks::WAVEFRONT_BYTES;
-use crate::profile::AccessKind;
-use crate::replay::{Shape, worst_phase};
+use crate::model::shape::{Shape, worst_phase};
+use crate::profile::{AccessKind, SharedOp};
 
 const MAX_SEEN_ROWS: usize = 6;
 
+/// What is known of an array's make-up. Sizes are bytes.
 pub struct Candidates {
-    bytes: u32,
+    pub bytes: u32,
     /// No layout may separate the bytes of a unit this large.
-    unit: u32,
-    widest: u32,
-    /// A row or a struct that the source declares.
-    declared: Vec<u32>,
-    /// Whether it is a matrix of whole units or an array of structs.
-    transposable: bool,
+    pub unit: u32,
+    /// The widest access.
+    pub widest: u32,
+    /// From a word to the next one of its bank.
+    pub bank_cycle: u32,
+    /// Rows or structs that its author speaks of.
+    pub declared: Vec<u32>,
     /// Distances between lanes that conflict.
-    seen: Vec<u32>,
+    pub seen: Vec<u32>,
+    /// Whether it is a matrix of whole units or an array of structs.
+    pub is_transposable: bool,
+}
+
+/// Why a length may be that of a row, the best reason first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum RowKind {
+    Declared,
+    Likely,
+    /// A stride that is shorter than the banks is seldom a row; a flat array's index is cheaper to mend.
+    ShortStride,
 }
 
 impl Candidates {
-    /// `widths` gives the kind and bytes of every access that may touch the array.
-    pub fn new(array: &Array, widths: &[(AccessKind, u32)], workload: &Workload<'_>) -> Self {
-        let all = || widths.iter().map(|&(_, bytes)| bytes);
+    /// `ops` are those of every access that may touch the array.
+    pub fn for_array(array: &Array, ops: &[SharedOp], workload: &Workload<'_>) -> Self {
+        let widths = || ops.iter().map(|op| op.bytes);
+        let declared_type = array.declaration.as_ref().and_then(|declaration| type_bytes(&declaration.type_name));
+        let element = match declared_type {
+            // A pool of bytes is declared with a type that says nothing of what it holds.
+            Some(bytes) if bytes.is_power_of_two() && (bytes > 1 || !array.is_dynamic) => bytes,
+            _ => widths().min().unwrap_or(4),
+        };
         // Plain loads and stores can be split; rows of ldmatrix and cp.async, and atomics, cannot.
-        let whole = widths
-            .iter()
-            .filter(|(kind, _)| !matches!(kind, AccessKind::Load | AccessKind::Store))
-            .map(|&(_, bytes)| bytes);
-        let scalar = array
-            .declaration
-            .as_ref()
-            .and_then(|declaration| type_bytes(&declaration.type_name))
-            .filter(|bytes| bytes.is_power_of_two());
-        let narrowest = all().min().unwrap_or(4);
-        // A pool of bytes is declared with a type that says nothing of what it holds.
-        let element = scalar.filter(|&bytes| bytes > 1 || !array.is_dynamic).unwrap_or(narrowest).min(16);
-        let unit = whole.fold(element.max(4), u32::max);
-
-        let mut seen = Vec::new();
-        for demand in &workload.demands {
-            let service = (workload.rule)(demand.op, &demand.request);
-            if service.excess() > 0 && seen.len() < MAX_SEEN_ROWS {
-                let shape = Shape::of(&demand.request, worst_phase(&demand.request, &service));
-                let fresh: Vec<_> =
-                    shape.distances().filter(|distance| *distance > 16 && !seen.contains(distance)).collect();
-                seen.extend(fresh);
-            }
+        let whole = ops.iter().filter(|op| !matches!(op.kind, AccessKind::Load | AccessKind::Store));
+        let unit = whole.map(|op| op.bytes).fold(element.clamp(4, 16), u32::max);
+        Self {
+            bytes: array.bytes(),
+            unit,
+            widest: widths().max().unwrap_or(4),
+            bank_cycle: WAVEFRONT_BYTES,
+            declared: array.row_bytes().into_iter().chain(array.struct_name().and(array.element_bytes())).collect(),
+            seen: conflicting_distances(workload),
+            is_transposable: if array.rank() == 2 { array.element_bytes() == Some(unit) } else { array.rank() == 1 },
         }
-        let declared = array.row_bytes().into_iter().chain(array.struct_name().and(array.element_bytes())).collect();
-        let transposable = if array.rank() == 2 { array.element_bytes() == Some(unit) } else { array.rank() == 1 };
-        Self { transposable, bytes: array.bytes(), unit, widest: all().max().unwrap_or(4), declared, seen }
     }
 
     fn powers_of_two(&self, from: u32) -> impl Iterator<Item = u32> {
@@ -64,22 +68,27 @@ impl Candidates {
         row_bytes < self.bytes && row_bytes.is_multiple_of(self.unit)
     }
 
+    fn rows(&self) -> Vec<(u32, RowKind)> {
+        let mut rows: Vec<_> = self.declared.iter().map(|&row| (row, RowKind::Declared)).collect();
+        rows.extend(self.powers_of_two(self.bank_cycle).map(|row| (row, RowKind::Likely)));
+        for &row in &self.seen {
+            let is_short = row < self.bank_cycle && row.is_power_of_two();
+            rows.push((row, if is_short { RowKind::ShortStride } else { RowKind::Likely }));
+        }
+        rows.retain(|&(row, _)| self.is_row(row));
+        rows.sort_unstable();
+        rows.dedup_by_key(|&mut (row, _)| row);
+        rows
+    }
+
     pub fn paddings(&self) -> Vec<Layout> {
-        // A stride that is shorter than the banks is seldom a row; a flat array's index is cheaper to mend.
-        let seen = self.seen.iter().copied().filter(|&row| row >= WAVEFRONT_BYTES || !row.is_power_of_two());
-        let mut rows: Vec<_> = self.declared.iter().map(|&row| (0, row)).chain(seen.map(|row| (1, row))).collect();
-        rows.extend(
-            self.powers_of_two(WAVEFRONT_BYTES).map(|row| (1, row)).chain(self.seen.iter().map(|&row| (2, row))),
-        );
-        rows.sort_by_key(|&(rank, row)| (row, rank));
-        rows.dedup_by_key(|&mut (_, row)| row);
         let mut layouts = Vec::new();
-        for (rank, row_bytes) in rows.into_iter().filter(|&(_, row)| self.is_row(row)) {
-            let pads = (self.unit..WAVEFRONT_BYTES).step_by(self.unit as usize).filter(|&pad| pad <= 4 * row_bytes);
-            layouts.extend(pads.map(|pad_bytes| (rank, Layout::Pad { row_bytes, pad_bytes })));
+        for (row_bytes, kind) in self.rows() {
+            let pads = (self.unit..self.bank_cycle).step_by(self.unit as usize).filter(|&pad| pad / 4 <= row_bytes);
+            layouts.extend(pads.map(|pad_bytes| (kind, Layout::Pad { row_bytes, pad_bytes })));
         }
         layouts
-            .sort_by_key(|&(rank, layout)| (layout.whole_bytes() < self.widest, rank, layout.extra_bytes(self.bytes)));
+            .sort_by_key(|&(kind, layout)| (layout.whole_bytes() < self.widest, kind, layout.extra_bytes(self.bytes)));
         layouts.into_iter().map(|(_, layout)| layout).collect()
     }
 
@@ -115,7 +124,7 @@ impl Candidates {
     }
 
     pub fn transpositions(&self) -> Vec<Layout> {
-        let rows = self.declared.iter().filter(|&&row| self.transposable && self.is_row(row));
+        let rows = self.declared.iter().filter(|&&row| self.is_transposable && self.is_row(row));
         rows.map(|&row_bytes| Layout::Transpose {
             row_bytes,
             field_bytes: self.unit,
@@ -123,4 +132,18 @@ impl Candidates {
         })
         .collect()
     }
+}
+
+fn conflicting_distances(workload: &Workload<'_>) -> Vec<u32> {
+    let mut seen = Vec::new();
+    for demand in &workload.demands {
+        let service = (workload.rule)(demand.op, &demand.request);
+        if service.excess() > 0 && seen.len() < MAX_SEEN_ROWS {
+            let shape = Shape::of(&demand.request, worst_phase(&demand.request, &service));
+            let fresh: Vec<_> =
+                shape.distances().filter(|distance| *distance > 16 && !seen.contains(distance)).collect();
+            seen.extend(fresh);
+        }
+    }
+    seen
 }

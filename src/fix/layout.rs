@@ -1,9 +1,10 @@
-//! Other places for the bytes of an array, and what a request costs there.
+//! Other places for the bytes of an array.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::banks::{Request, Service};
+use super::formula::{Formula, Operator};
+use crate::model::banks::LaneRequest;
 use crate::profile::SharedOp;
 
 /// A change of layout. Offsets are bytes from the start of the array.
@@ -30,32 +31,55 @@ pub enum Key {
     Repeated,
 }
 
+impl Key {
+    /// What a column is XORed with. The index counts from 0 to `row` within a row, and `chunk` columns stay together.
+    pub fn formula(self, row: u32, chunk: u32, bits: u32) -> Formula {
+        let (number, mask) = (Formula::row_number(row), (1 << bits) - 1);
+        let number = match self {
+            Self::Low => number,
+            Self::Folded => number.with(Operator::Xor, Formula::row_number(row << bits)),
+            Self::Repeated => {
+                return number.with_constant(Operator::And, 1).with_constant(Operator::Multiply, mask * chunk);
+            }
+        };
+        number.with_constant(Operator::And, mask).with_constant(Operator::ShiftLeft, chunk.ilog2())
+    }
+}
+
 impl Layout {
     pub fn row_bytes(self) -> u32 {
         let (Self::Pad { row_bytes, .. } | Self::Swizzle { row_bytes, .. } | Self::Transpose { row_bytes, .. }) = self;
         row_bytes
     }
 
-    pub fn place(self, offset: u32) -> u32 {
-        let row_bytes = self.row_bytes();
-        let row = if row_bytes.is_power_of_two() { offset >> row_bytes.ilog2() } else { offset / row_bytes };
+    /// Whether an element of this size stays in one piece.
+    pub fn moves_whole(self, element_bytes: u32) -> bool {
+        self.row_bytes().is_multiple_of(element_bytes) && self.whole_bytes().is_multiple_of(element_bytes)
+    }
+
+    /// The new place of an element of the flat array. The layout must move such elements whole.
+    pub fn formula(self, element_bytes: u32) -> Formula {
+        let row = self.row_bytes() / element_bytes;
         match self {
-            Self::Pad { pad_bytes, .. } => offset.wrapping_add(row.wrapping_mul(pad_bytes)),
+            Self::Pad { pad_bytes, .. } => {
+                let padding = Formula::row_number(row).with_constant(Operator::Multiply, pad_bytes / element_bytes);
+                Formula::Index.with(Operator::Add, padding)
+            }
             Self::Swizzle { chunk_bytes, bits, key, .. } => {
-                let key = match key {
-                    Key::Low => row,
-                    Key::Folded => row ^ row >> bits,
-                    Key::Repeated => (row & 1).wrapping_neg(),
-                };
-                offset ^ ((key & ((1 << bits) - 1)) * chunk_bytes)
+                Formula::Index.with(Operator::Xor, key.formula(row, chunk_bytes / element_bytes, bits))
             }
             Self::Transpose { field_bytes, rows, .. } => {
-                let column = offset - row * row_bytes;
-                (column / field_bytes)
-                    .wrapping_mul(rows)
-                    .wrapping_add(row)
-                    .wrapping_mul(field_bytes)
-                    .wrapping_add(column % field_bytes)
+                let field = field_bytes / element_bytes;
+                let column =
+                    Formula::Index.with_constant(Operator::Remainder, row).with_constant(Operator::Divide, field);
+                let slot = column
+                    .with_constant(Operator::Multiply, rows)
+                    .with(Operator::Add, Formula::Index.with_constant(Operator::Divide, row));
+                if field == 1 {
+                    return slot;
+                }
+                let within = Formula::Index.with_constant(Operator::Remainder, field);
+                slot.with_constant(Operator::Multiply, field).with(Operator::Add, within)
             }
         }
     }
@@ -79,89 +103,28 @@ impl Layout {
         }
     }
 
-    /// The requests that take the place of one, for an array at `start`: several, if a vector is split.
-    pub fn rewrite(self, start: u32, op: SharedOp, request: &Request) -> impl Iterator<Item = (SharedOp, Request)> {
-        let piece = SharedOp { bytes: op.bytes.min(self.whole_bytes()), ..op };
+    /// For an array whose first address is `start`.
+    pub fn at(self, start: u32) -> Placement {
+        Placement { start, whole_bytes: self.whole_bytes(), formula: self.formula(1) }
+    }
+}
+
+/// A layout, ready to move the addresses of one array.
+pub struct Placement {
+    start: u32,
+    whole_bytes: u32,
+    formula: Formula,
+}
+
+impl Placement {
+    /// The requests that take the place of one: several, if a vector is split.
+    pub fn rewrite(&self, op: SharedOp, request: &LaneRequest) -> impl Iterator<Item = (SharedOp, LaneRequest)> {
+        let piece = SharedOp { bytes: op.bytes.min(self.whole_bytes), ..op };
         (0..op.bytes).step_by(piece.bytes as usize).map(move |part| {
-            let addresses = request
-                .addresses
-                .map(|address| self.place(address.saturating_sub(start).saturating_add(part)).wrapping_add(start));
-            (piece, Request { addresses, ..*request })
+            let offsets = request.addresses.map(|address| address.saturating_sub(self.start).saturating_add(part));
+            let addresses = self.formula.evaluate(&offsets).map(|offset| offset.wrapping_add(self.start));
+            (piece, LaneRequest { addresses, ..*request })
         })
-    }
-}
-
-/// A request and how often it is made.
-#[derive(Clone, Copy, Debug)]
-pub struct Demand {
-    pub op: SharedOp,
-    pub request: Request,
-    pub times: f64,
-}
-
-/// Every known request to one array, and the rule that prices them.
-pub struct Workload<'a> {
-    pub start: u32,
-    pub demands: Vec<Demand>,
-    pub rule: &'a dyn Fn(SharedOp, &Request) -> Service,
-}
-
-/// Wavefronts of a whole workload.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Price {
-    pub wavefronts: f64,
-    pub excess: f64,
-}
-
-impl Workload<'_> {
-    /// `None` is the layout as it is.
-    pub fn price(&self, layout: Option<Layout>) -> Price {
-        self.demands.iter().fold(Price::default(), |sum, demand| {
-            let price = self.price_of(layout, demand);
-            Price { wavefronts: sum.wavefronts + price.wavefronts, excess: sum.excess + price.excess }
-        })
-    }
-
-    fn price_of(&self, layout: Option<Layout>, demand: &Demand) -> Price {
-        let mut price = Price::default();
-        let mut add = |service: Service| {
-            price.wavefronts += f64::from(service.wavefronts) * demand.times;
-            price.excess += f64::from(service.excess()) * demand.times;
-        };
-        match layout {
-            Some(layout) => layout
-                .rewrite(self.start, demand.op, &demand.request)
-                .for_each(|(op, request)| add((self.rule)(op, &request))),
-            None => add((self.rule)(demand.op, &demand.request)),
-        }
-        price
-    }
-
-    /// The candidate that leaves the fewest wavefronts, if any leaves fewer than now. Of those that
-    /// are about as good, the first wins.
-    pub fn best(&self, candidates: impl IntoIterator<Item = Layout>) -> Option<(Layout, Price)> {
-        const MAX_TRIED_DEMANDS: usize = 2048;
-        let sample = self.demands.iter().step_by(self.demands.len().div_ceil(MAX_TRIED_DEMANDS).max(1));
-        let mut sample: Vec<_> = sample.map(|demand| (demand, self.price_of(None, demand))).collect();
-        // The costly requests come first, so that most candidates are given up after a few.
-        sample.sort_by(|a, b| b.1.excess.total_cmp(&a.1.excess));
-        let excess: f64 = sample.iter().map(|(_, now)| now.excess).sum();
-        let tolerance = excess / 100.0;
-
-        let (mut best, mut bar) = (None, excess - tolerance);
-        for layout in candidates {
-            let above_ideal = sample.iter().try_fold(0.0, |sum, (demand, now)| {
-                Some(sum + self.price_of(Some(layout), demand).wavefronts - (now.wavefronts - now.excess))
-                    .filter(|&sum| sum < bar)
-            });
-            if let Some(above_ideal) = above_ideal {
-                (best, bar) = (Some(layout), above_ideal - tolerance);
-            }
-            if bar <= 0.0 {
-                break;
-            }
-        }
-        best.map(|layout| (layout, self.price(Some(layout))))
     }
 }
 
@@ -169,23 +132,76 @@ impl Workload<'_> {
 mod tests {
     use std::collections::BTreeSet;
 
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+    use crate::expr::Expr;
+    use crate::profile::LANES;
+
+    const ROWS: u32 = 12;
+
+    fn place(layout: Layout, offset: u32) -> u32 {
+        layout.formula(1).evaluate(&[offset; LANES])[0]
+    }
+
+    fn layouts() -> impl Strategy<Value = Layout> {
+        let unit = || prop::sample::select(vec![4_u32, 8, 16]);
+        let key = prop::sample::select(vec![Key::Low, Key::Folded, Key::Repeated]);
+        prop_oneof![
+            (unit(), 1..20_u32, 1..5_u32)
+                .prop_map(|(unit, row, pad)| Layout::Pad { row_bytes: row * unit, pad_bytes: pad * unit }),
+            (unit(), 1..4_u32, 1..4_u32, key).prop_map(|(chunk_bytes, bits, groups, key)| Layout::Swizzle {
+                row_bytes: groups * (chunk_bytes << bits),
+                chunk_bytes,
+                bits,
+                key
+            }),
+            (unit(), 1..20_u32).prop_map(|(field_bytes, fields)| Layout::Transpose {
+                row_bytes: fields * field_bytes,
+                field_bytes,
+                rows: ROWS
+            }),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_printed_index_gives_the_places_that_were_priced(layout in layouts(), exponent in 0..3_u32) {
+            let element_bytes = 1 << exponent;
+            let printed: Expr = layout.formula(element_bytes).to_c("i").parse().unwrap();
+            for element in 0..ROWS * layout.row_bytes() / element_bytes {
+                let index = printed.evaluate(&|name| (name == "i").then_some(element.into())).unwrap();
+                prop_assert_eq!(index * i64::from(element_bytes), i64::from(place(layout, element * element_bytes)));
+            }
+        }
+
+        #[test]
+        fn every_layout_keeps_bytes_apart_and_within_the_stated_size(layout in layouts()) {
+            let (bytes, whole) = (ROWS * layout.row_bytes(), layout.whole_bytes());
+            let places: Vec<_> = (0..bytes).map(|offset| place(layout, offset)).collect();
+            prop_assert_eq!(places.iter().collect::<BTreeSet<_>>().len(), places.len());
+            for (offset, place) in (0..).zip(places) {
+                prop_assert!(place < bytes + layout.extra_bytes(bytes));
+                prop_assert_eq!(place % whole, offset % whole);
+            }
+        }
+    }
 
     #[test]
-    fn every_layout_keeps_bytes_apart_and_within_the_stated_size() {
-        let bytes = 96 * 40;
-        for layout in [
-            Layout::Pad { row_bytes: 96, pad_bytes: 8 },
-            Layout::Swizzle { row_bytes: 96, chunk_bytes: 8, bits: 2, key: Key::Low },
-            Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 3, key: Key::Folded },
-            Layout::Swizzle { row_bytes: 128, chunk_bytes: 8, bits: 4, key: Key::Repeated },
-            Layout::Transpose { row_bytes: 96, field_bytes: 8, rows: 40 },
+    fn formulas_read_as_people_write_them() {
+        let swizzle = |chunk_bytes, bits, key| Layout::Swizzle { row_bytes: 128, chunk_bytes, bits, key };
+        for (layout, text) in [
+            (Layout::Pad { row_bytes: 128, pad_bytes: 4 }, "i + (i >> 5)"),
+            (Layout::Pad { row_bytes: 96, pad_bytes: 8 }, "i + (i / 24) * 2"),
+            (swizzle(16, 3, Key::Low), "i ^ (((i >> 5) & 7) << 2)"),
+            (swizzle(4, 5, Key::Folded), "i ^ (((i >> 5) ^ (i >> 10)) & 31)"),
+            (swizzle(4, 4, Key::Repeated), "i ^ (((i >> 5) & 1) * 15)"),
+            (Layout::Transpose { row_bytes: 32, field_bytes: 8, rows: 128 }, "(i % 8 / 2 * 128 + i / 8) * 2 + i % 2"),
         ] {
-            let places: BTreeSet<_> = (0..bytes).map(|offset| layout.place(offset)).collect();
-            assert_eq!(places.len(), bytes as usize, "{layout:?}");
-            assert!(places.last() < Some(&(bytes + layout.extra_bytes(bytes))), "{layout:?}");
-            let whole = layout.whole_bytes();
-            assert!((0..bytes).all(|offset| layout.place(offset) % whole == offset % whole), "{layout:?}");
+            assert_eq!(layout.formula(4).to_c("i"), text);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The bank rules of each GPU generation. Those before 5.0 are as NVIDIA documents them, not measured.
 
-use super::banks::{self, BANK_BYTES, Mask, Phase, Phases, Request, Service, lanes, runs};
+use super::banks::{self, BANK_BYTES, LaneRequest, Mask, Phase, Phases, Service, lanes, runs};
 use crate::profile::{AccessKind, Arch, SharedOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Generation {
         self.banks() * if matches!(self, Self::Kepler { .. }) { 8 } else { BANK_BYTES }
     }
 
-    pub fn serve(self, op: SharedOp, request: &Request) -> Service {
+    pub fn serve(self, op: SharedOp, request: &LaneRequest) -> Service {
         let whole_warp = match self {
             Self::Modern => return banks::hardware(op, request),
             Self::Tesla => false,
@@ -68,7 +68,7 @@ impl Generation {
         Service { phases, wavefronts, ideal, conflicts: wavefronts - ideal }
     }
 
-    fn steps(self, op: SharedOp, request: &Request, group: Mask) -> u32 {
+    fn steps(self, op: SharedOp, request: &LaneRequest, group: Mask) -> u32 {
         let addresses = |group: Mask| lanes(request.active & group).map(|lane| request.addresses[lane]);
         let words = |group| {
             addresses(group).flat_map(|address| (0..op.bytes).step_by(4).map(move |part| address.wrapping_add(part)))
@@ -134,7 +134,8 @@ mod tests {
     use super::*;
 
     fn loads(generation: Generation, bytes: u32, index: impl Fn(u32) -> u32) -> (u32, u32) {
-        let request = Request { addresses: std::array::from_fn(|lane| index(lane as u32) * bytes), active: Mask::MAX };
+        let request =
+            LaneRequest { addresses: std::array::from_fn(|lane| index(lane as u32) * bytes), active: Mask::MAX };
         let service = generation.serve(SharedOp { kind: AccessKind::Load, bytes, lanes: 32 }, &request);
         (service.wavefronts, service.ideal)
     }

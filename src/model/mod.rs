@@ -4,6 +4,8 @@ pub mod arbitration;
 pub mod banks;
 pub mod generation;
 pub mod occupancy;
+pub mod request;
+pub mod shape;
 pub mod time;
 
 use schemars::JsonSchema;

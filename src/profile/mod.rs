@@ -2,6 +2,7 @@
 
 mod access;
 mod function;
+mod ids;
 mod launch;
 mod metric;
 mod source;
@@ -11,6 +12,7 @@ pub use function::{
     Code, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter, SharedArray,
     SharedCounts, SourceFile,
 };
+pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
 pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
 pub use metric::{Metric, Metrics, SourceMetric};
 pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};

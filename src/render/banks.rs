@@ -2,7 +2,7 @@
 
 use super::document::{Block, Document, Span, Tone};
 use super::heat::Heat;
-use crate::diagnose::words::counted;
+use super::words::counted;
 use crate::diagnose::{BankMap, PhaseMap};
 
 /// Deeper piles end in a row that says how many more there are.

@@ -1,16 +1,22 @@
-//! The gate's outcome for a person.
+//! The gate's ruling, for a person and as JSON.
+
+use serde::Serialize;
 
 use super::document::{Document, Tone};
+use super::json::SCHEMA;
 use super::names::Names;
-use crate::compare::check::{Outcome, Status};
-use crate::diagnose::words::counted;
+use super::words::counted;
+use super::{cause, findings, fix};
+use crate::compare::check::{Reason, Remark, Ruling, Status};
+use crate::diagnose::Code;
+use crate::profile::Location;
 
-pub fn summary(outcome: &Outcome) -> (&'static str, String) {
-    let launches = counted(outcome.launches as u64, "launch");
-    let unjudged = format!("{} could not be judged", counted(outcome.undetermined.len() as u64, "kernel"));
-    match outcome.status {
-        Status::Passed if outcome.tolerated > 0 => {
-            let kernels = counted(outcome.tolerated as u64, "kernel");
+pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
+    let launches = counted(ruling.launches as u64, "launch");
+    let unjudged = format!("{} could not be judged", counted(ruling.undetermined.len() as u64, "kernel"));
+    match ruling.status {
+        Status::Passed if ruling.tolerated > 0 => {
+            let kernels = counted(ruling.tolerated as u64, "kernel");
             (
                 "Passed:",
                 format!(
@@ -21,31 +27,34 @@ pub fn summary(outcome: &Outcome) -> (&'static str, String) {
         Status::Passed => ("Passed:", format!("nothing to report in {launches}.")),
         Status::Undetermined => ("Undetermined:", format!("{unjudged}.")),
         Status::Failed => {
-            let also = if outcome.undetermined.is_empty() { String::new() } else { format!(", and {unjudged}") };
+            let also = if ruling.undetermined.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
                 format!(
                     "address conflicts at {} in {launches}{also}.",
-                    counted(outcome.violations.len() as u64, "place")
+                    counted(ruling.violations.len() as u64, "place")
                 ),
             )
         }
     }
 }
 
-pub fn check(outcome: &Outcome) -> Document {
+pub fn check(ruling: &Ruling<'_>) -> Document {
     let mut document = Document::default();
-    let remarks = || outcome.violations.iter().chain(&outcome.undetermined);
-    let names = Names::new(remarks().map(|remark| &*remark.kernel));
+    let remarks = || ruling.violations.iter().chain(&ruling.undetermined);
+    let names = Names::new(remarks().map(|remark| &**remark.analysis.kernel()));
     for remark in remarks() {
         let place =
-            remark.location.as_ref().map_or(String::new(), |location| format!("{}:{}, ", location.file, location.line));
-        document.heading(names.short(&remark.kernel), format!("{place}launch {} of {}", remark.id, remark.input));
+            remark.location().map_or(String::new(), |location| format!("{}:{}, ", location.file, location.line));
+        document.heading(
+            names.short(remark.analysis.kernel()),
+            format!("{place}launch {} of {}", remark.analysis.launch.id, remark.analysis.input()),
+        );
         document.depth = 1;
-        document.say(format!("{} [{}]", remark.message, remark.code));
+        document.say(format!("{} [{}]", message(remark), remark.code()));
     }
-    let (verdict, sentence) = summary(outcome);
-    let tone = match outcome.status {
+    let (verdict, sentence) = summary(ruling);
+    let tone = match ruling.status {
         Status::Passed => Tone::Good,
         Status::Failed => Tone::Bad,
         Status::Undetermined => Tone::Doubtful,
@@ -54,4 +63,68 @@ pub fn check(outcome: &Outcome) -> Document {
     document.gap();
     document.lead(tone.of(verdict), sentence);
     document
+}
+
+pub fn message(remark: &Remark<'_>) -> String {
+    let mut sentences = Vec::new();
+    match remark.reason {
+        Reason::Line(line) => {
+            if line.place.location().is_none() {
+                sentences.push(format!("At {}:", line.place));
+            }
+            sentences.push(cause::summary(line));
+            sentences.extend(cause::of_line(line));
+            sentences.extend(remark.analysis.fixes_of(line).next().map(|best| format!("Fix: {}.", fix::change(best))));
+        }
+        Reason::Finding(finding) => sentences.push(findings::message(finding)),
+        Reason::UnknownRatio => {
+            sentences.push("The input has the excess but not the ideal, so its ratio is unknown.".into())
+        }
+        Reason::UnknownBaseline => sentences
+            .push("It has address conflicts, and the baseline lacks the Source counters to compare them with.".into()),
+    }
+    if remark.is_new_kernel {
+        sentences.push("The kernel is not in the baseline.".into());
+    }
+    sentences.join(" ")
+}
+
+#[derive(Serialize)]
+pub struct RulingJson<'a> {
+    schema: u32,
+    status: Status,
+    launches: usize,
+    tolerated: usize,
+    violations: Vec<RemarkJson<'a>>,
+    undetermined: Vec<RemarkJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct RemarkJson<'a> {
+    input: &'a str,
+    id: u32,
+    kernel: &'a str,
+    #[serde(flatten)]
+    location: Option<&'a Location>,
+    code: Code,
+    message: String,
+}
+
+pub fn json<'a>(ruling: &Ruling<'a>) -> RulingJson<'a> {
+    let remark = |remark: &Remark<'a>| RemarkJson {
+        input: remark.analysis.input(),
+        id: remark.analysis.launch.id,
+        kernel: remark.analysis.kernel(),
+        location: remark.location(),
+        code: remark.code(),
+        message: message(remark),
+    };
+    RulingJson {
+        schema: SCHEMA,
+        status: ruling.status,
+        launches: ruling.launches,
+        tolerated: ruling.tolerated,
+        violations: ruling.violations.iter().map(remark).collect(),
+        undetermined: ruling.undetermined.iter().map(remark).collect(),
+    }
 }

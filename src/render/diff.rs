@@ -1,10 +1,23 @@
 //! What a change did, kernel by kernel.
 
+use serde::Serialize;
+
 use super::document::{Column, Document, Span, Tone};
+use super::json::SCHEMA;
 use super::names::Names;
 use super::phrases::{self, or_unknown};
+use super::words::{count, duration, percent, percent_range, ratio};
 use crate::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
-use crate::diagnose::words::{count, duration, percent, percent_range, ratio};
+
+#[derive(Serialize)]
+pub struct DiffJson<'a> {
+    schema: u32,
+    kernels: &'a [KernelDiff],
+}
+
+pub fn json(diff: &Diff) -> DiffJson<'_> {
+    DiffJson { schema: SCHEMA, kernels: &diff.kernels }
+}
 
 pub fn diff(diff: &Diff) -> Document {
     let mut document = Document::default();
@@ -97,7 +110,7 @@ fn lines(document: &mut Document, lines: &[LineDiff]) {
             places.join(" → ").into(),
             rate(&line.before).into(),
             rate(&line.after).into(),
-            line.text.clone().unwrap_or_default().into(),
+            line.text.as_deref().unwrap_or_default().into(),
         ]
     };
     if !lines.is_empty() {

@@ -117,7 +117,7 @@ impl Document {
         self.push(Block::Sentence { lead, text: text.into() });
     }
 
-    pub(super) fn table(&mut self, columns: &[(&str, Column)], rows: Vec<Vec<Span>>) {
+    pub fn table(&mut self, columns: &[(&str, Column)], rows: Vec<Vec<Span>>) {
         self.push(Block::Table {
             columns: columns.iter().map(|&(title, column)| (title.to_owned(), column)).collect(),
             rows,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::clipped;
-use crate::diagnose::{Answer, Line};
+use crate::diagnose::{Analysis, Line};
 use crate::profile::Location;
 
 /// Lines shown before and after each access.
@@ -27,27 +27,31 @@ pub struct Row<'a> {
 }
 
 /// The file with the most excess first.
-pub fn excerpts(answer: &Answer) -> Vec<Excerpt<'_>> {
-    let mut lines: Vec<_> = answer.lines.iter().collect();
-    lines.sort_by_key(|line| (&line.file, line.line, line.accesses.first()));
-    let mut files: Vec<_> = lines.chunk_by(|a, b| a.file == b.file).collect();
+pub fn excerpts<'a>(analysis: &'a Analysis<'_>) -> Vec<Excerpt<'a>> {
+    let mut lines: Vec<_> = analysis.lines.iter().collect();
+    lines.sort_by_key(|line| (line.place.file(), &line.place));
+    let mut files: Vec<_> = lines.chunk_by(|a, b| a.place.file() == b.place.file()).collect();
     files.sort_by_key(|lines| std::cmp::Reverse(lines.iter().map(|line| line.cost.excess).max()));
-    files.into_iter().map(|lines| Excerpt { file: lines[0].file.as_deref(), rows: rows(answer, lines) }).collect()
+    files
+        .into_iter()
+        .map(|lines| Excerpt { file: lines[0].place.file().map(|file| &**file), rows: rows(analysis, lines) })
+        .collect()
 }
 
-fn rows<'a>(answer: &Answer, lines: &[&'a Line]) -> Vec<Row<'a>> {
-    let Some(file) = &lines[0].file else {
+fn rows<'a>(analysis: &Analysis<'_>, lines: &[&'a Line]) -> Vec<Row<'a>> {
+    let Some(file) = lines[0].place.file() else {
         let row = |&line: &&'a Line| Row {
-            number: line.label(),
-            text: line.text.clone().unwrap_or_default(),
+            number: line.place.to_string(),
+            text: line.text.as_deref().unwrap_or_default().to_owned(),
             line: Some(line),
             after_gap: false,
         };
         return lines.iter().map(row).collect();
     };
-    let measured: BTreeMap<_, _> = lines.iter().filter_map(|&line| Some((line.line?, line))).collect();
-    let text =
-        |line: u32| answer.sources.line(&Location { file: file.clone(), line }).map(|text| clipped(text, MAX_COLUMNS));
+    let measured: BTreeMap<_, _> = lines.iter().filter_map(|&line| Some((line.place.line()?, line))).collect();
+    let text = |line: u32| {
+        analysis.launch.sources.line(&Location { file: file.clone(), line }).map(|text| clipped(text, MAX_COLUMNS))
+    };
     let around: BTreeSet<_> =
         measured.keys().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT)).collect();
     let shown: Vec<_> = around

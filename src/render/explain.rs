@@ -5,43 +5,47 @@ use rustc_hash::FxHashSet;
 use super::document::{Block, Column, Document, Span, Tone};
 use super::names::Names;
 use super::phrases::{self, or_unknown};
-use super::{banks, triage};
-use crate::diagnose::words::{count, counted, percent, percent_range, ratio, rough_range};
-use crate::diagnose::{Answer, Code, Instruction, Line, Point, Projection, Report, Sweep, Verdict};
+use super::words::{count, counted, percent, percent_range, ratio, rough_range};
+use super::{banks, cause, findings, fix, triage};
+use crate::diagnose::findings::codes_of;
+use crate::diagnose::{
+    Analysis, Code, Diagnosis, Finding, Instruction, Line, Point, Sweep, Verdict, nearest_projection,
+};
 use crate::fix::Fix;
+use crate::profile::Dim3;
 
 /// The rest are summed up in a sentence.
 const MAX_LINES: usize = 6;
 const MAX_ARRAYS: usize = 4;
 
 /// `in_detail` is for a report that was narrowed to a line: it adds instructions and the bank map.
-pub fn explain(report: &Report, in_detail: bool, width: Option<usize>) -> Document {
-    let mut story = Story { document: Document::default(), told: FxHashSet::default() };
-    let (names, with_input) = (Names::of(report), phrases::has_several_inputs(report));
+pub fn explain(diagnosis: &Diagnosis<'_>, in_detail: bool, width: Option<usize>) -> Document {
+    let mut story = Story { document: Document::default(), told: FxHashSet::default(), grid: diagnosis.grid };
+    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
     let mut swept = FxHashSet::default();
-    for group in &report.groups {
-        let answer = &report.launches[group.worst];
-        let name = names.short(&answer.kernel);
-        match report.sweep_of(group.worst) {
+    for group in &diagnosis.groups {
+        let analysis = &diagnosis.launches[group.worst];
+        let name = names.short(analysis.kernel());
+        match diagnosis.sweep_of(group.worst) {
             Some(sweep) if !swept.insert(sweep.launches[0]) => {}
-            Some(sweep) if !in_detail => story.sweep(report, sweep, name, with_input),
+            Some(sweep) if !in_detail => story.sweep(diagnosis, sweep, name, with_input),
             _ => {
-                story.document.heading(name, phrases::circumstances(answer, group.members.len(), with_input));
-                story.headline(answer, "");
-                if in_detail { story.details(answer, width) } else { story.launch(answer) }
+                story.document.heading(name, phrases::circumstances(analysis, group.members.len(), with_input));
+                story.headline(analysis, "");
+                if in_detail { story.details(analysis, width) } else { story.launch(analysis) }
             }
         }
     }
-    triage::unprofiled(&mut story.document, report, &names);
-    sources_read(&mut story.document, report);
+    triage::unprofiled(&mut story.document, diagnosis, &names);
+    sources_read(&mut story.document, diagnosis);
     story.document
 }
 
-pub(super) fn sources_read(document: &mut Document, report: &Report) {
-    if !report.sources_read.is_empty() {
+pub(super) fn sources_read(document: &mut Document, diagnosis: &Diagnosis<'_>) {
+    if !diagnosis.sources_read.is_empty() {
         document.depth = 0;
         document.gap();
-        document.say(format!("Source read from disk: {}", report.sources_read.join(", ")));
+        document.say(format!("Source read from disk: {}", diagnosis.sources_read.join(", ")));
     }
 }
 
@@ -49,30 +53,33 @@ struct Story {
     document: Document,
     /// Explanations that are the same for every kernel, and have been given.
     told: FxHashSet<Code>,
+    /// A grid size to predict the counts for.
+    grid: Option<Dim3>,
 }
 
 impl Story {
-    fn headline(&mut self, answer: &Answer, ending: &str) {
-        let (verdict, sentence) = phrases::headline(answer);
-        self.document.lead(Tone::from(answer.verdict).of(verdict), sentence + ending);
-        if let Some(share) = answer.application_share {
+    fn headline(&mut self, analysis: &Analysis<'_>, ending: &str) {
+        let (verdict, sentence) = phrases::headline(analysis);
+        self.document.lead(Tone::from(analysis.verdict()).of(verdict), sentence + ending);
+        if let Some(share) = analysis.application_share {
             self.document.say(format!("This kernel takes {} of the application's kernel time.", percent(share)));
         }
         self.document.depth = 1;
     }
 
-    fn launch(&mut self, answer: &Answer) {
-        self.conflicts(answer);
-        self.ledger(answer, "");
-        self.notes(answer);
-        answer.at_grid.iter().for_each(|projection| self.projection(projection));
+    fn launch(&mut self, analysis: &Analysis<'_>) {
+        self.conflicts(analysis);
+        self.ledger(analysis, "");
+        self.notes(analysis);
+        self.projection([analysis].into_iter());
     }
 
-    fn conflicts(&mut self, answer: &Answer) {
-        let lines: Vec<_> = answer.conflicted_lines().collect();
-        let mut last_cause = None;
-        for line in lines.iter().take(MAX_LINES) {
-            self.line(line, lines.len() > 1, last_cause.replace(&line.cause) == Some(&line.cause));
+    fn conflicts(&mut self, analysis: &Analysis<'_>) {
+        let lines: Vec<_> = analysis.conflicted_lines().collect();
+        let mut previous = None;
+        for &line in lines.iter().take(MAX_LINES) {
+            self.line(line, lines.len() > 1, previous);
+            previous = Some(line);
         }
         if let Some(rest) = lines.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
             self.document.gap();
@@ -85,37 +92,40 @@ impl Story {
         if lines.len() > 1 {
             self.document.gap();
         }
-        self.fixes(answer, answer.fixes.iter().flat_map(|fixes| fixes.iter()).collect());
+        self.fixes(analysis, analysis.fixes().iter().collect());
     }
 
-    fn line(&mut self, line: &Line, with_time: bool, cause_repeats: bool) {
+    fn line(&mut self, line: &Line, with_time: bool, previous: Option<&Line>) {
         self.document.gap();
-        self.document.push(Block::Source { place: line.label(), text: line.text.clone().unwrap_or_default() });
-        let time = line
-            .time_saved
-            .filter(|_| with_time)
-            .map_or(String::new(), |saved| format!(" Fixed alone, est. saving {}.", percent_range(saved)));
-        let is_explained = line
-            .codes
-            .iter()
-            .any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
-        let cause_repeats = cause_repeats && is_explained;
-        let same = if cause_repeats { " Same cause." } else { "" };
-        self.document.say(format!("{}{time}{same}", line.summary));
-        line.cause.iter().filter(|_| !cause_repeats).for_each(|cause| self.document.say(cause));
+        let text = line.text.as_deref().unwrap_or_default().to_owned();
+        self.document.push(Block::Source { place: line.place.to_string(), text });
+        let time = match line.time_saved {
+            Some(saved) if with_time => format!(" Fixed alone, est. saving {}.", percent_range(saved)),
+            _ => String::new(),
+        };
+        let is_explained =
+            codes_of(line).any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
+        if is_explained && previous.is_some_and(|previous| previous.cause == line.cause) {
+            self.document.say(format!("{}{time} Same cause.", cause::summary(line)));
+            return;
+        }
+        self.document.say(format!("{}{time}", cause::summary(line)));
+        if let Some(cause) = cause::of_line(line) {
+            self.document.say(cause);
+        }
     }
 
-    fn fixes(&mut self, answer: &Answer, fixes: Vec<&Fix>) {
-        for alternatives in fixes.chunk_by(|a, b| a.start == b.start).take(MAX_ARRAYS) {
+    fn fixes(&mut self, analysis: &Analysis<'_>, fixes: Vec<&Fix>) {
+        for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                self.document.lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), phrases::fix(fix));
+                self.document.lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix));
             }
         }
-        if fixes.is_empty() && answer.has(Code::StridedAccess) {
+        if fixes.is_empty() && analysis.has(Code::StridedAccess) {
             self.document.say("No padding or swizzle was found that helps all accesses to the array; change which lane takes which element.");
         }
-        if !answer.inferred_arguments.is_empty() {
-            let values: Vec<_> = answer
+        if !analysis.inferred_arguments.is_empty() {
+            let values: Vec<_> = analysis
                 .inferred_arguments
                 .iter()
                 .map(|argument| format!("--arg {}={}", argument.name, argument.value))
@@ -124,12 +134,14 @@ impl Story {
         }
     }
 
-    fn ledger(&mut self, answer: &Answer, when: &str) {
-        let is_news = matches!(answer.verdict, Verdict::AddressConflicts | Verdict::CounterOnly);
+    fn ledger(&mut self, analysis: &Analysis<'_>, when: &str) {
         self.document.gap();
-        if let Some(ledger) = answer.ledger.as_ref().filter(|_| is_news) {
+        if !matches!(analysis.verdict(), Verdict::AddressConflicts | Verdict::CounterOnly) {
+            return;
+        }
+        if let Some(ledger) = &analysis.figures.ledger {
             self.document.say(format!("{when}{}", phrases::ledger_title(ledger)));
-            let rows: Vec<_> = phrases::ledger_entries(answer, ledger)
+            let rows: Vec<_> = phrases::ledger_entries(analysis, ledger)
                 .into_iter()
                 .map(|(_, number, words)| vec![count(number).into(), words.into()])
                 .collect();
@@ -139,19 +151,30 @@ impl Story {
                 self.document.depth -= 1;
             }
         }
-        phrases::evidence(answer).into_iter().filter(|_| is_news).for_each(|sentence| self.document.say(sentence));
+        for sentence in phrases::evidence(&analysis.figures) {
+            self.document.say(sentence);
+        }
     }
 
-    fn notes(&mut self, answer: &Answer) {
-        for finding in phrases::notes(answer) {
-            if self.told.insert(finding.code) || finding.code != Code::CounterOnly || answer.has_masked_conflicts() {
+    fn notes(&mut self, analysis: &Analysis<'_>) {
+        for finding in phrases::notes(analysis) {
+            if self.told.insert(finding.code())
+                || finding.code() != Code::CounterOnly
+                || analysis.figures.has_masked_conflicts()
+            {
                 self.document.gap();
-                self.document.say(format!("{} [{}]", finding.message, finding.code));
+                self.finding(finding);
             }
         }
     }
 
-    fn projection(&mut self, projection: &Projection) {
+    fn finding(&mut self, finding: &Finding) {
+        self.document.say(format!("{} [{}]", findings::message(finding), finding.code()));
+    }
+
+    /// From the launch whose own grid is closest in size.
+    fn projection<'a>(&mut self, launches: impl Iterator<Item = &'a Analysis<'a>>) {
+        let Some(projection) = self.grid.and_then(|grid| nearest_projection(launches, grid)) else { return };
         let waves = projection.waves.map_or(String::new(), |waves| format!(" ({waves:.2} waves)"));
         let excess = projection.excess.map_or("an unknown excess".into(), |excess| counted(excess, "excess wavefront"));
         let other = projection.other_traffic.map_or("an unknown number of".into(), rough_range);
@@ -160,14 +183,19 @@ impl Story {
             Tone::Strong.of(format!("At grid {}{waves}:", projection.grid)),
             format!("expect {excess} from addresses, and {other} conflicts from other traffic."),
         );
-        self.document.say(format!("This estimate assumes {}.", projection.assumptions.join("; ")));
+        self.document
+            .say(format!("This estimate assumes {}.", phrases::assumptions(projection.calibration).join("; ")));
     }
 
-    fn sweep(&mut self, report: &Report, sweep: &Sweep, name: &str, with_input: bool) {
-        let all = || sweep.points.iter().map(|point| &report.launches[point.launch]);
+    fn sweep(&mut self, diagnosis: &Diagnosis<'_>, sweep: &Sweep, name: &str, with_input: bool) {
+        let all = || sweep.points.iter().map(|point| &diagnosis.launches[point.launch]);
         // The first size that shows the worst verdict is the one that made its author wonder.
-        let Some(shown) = all().min_by_key(|answer| {
-            (answer.verdict, std::cmp::Reverse(answer.excess), answer.hardware_conflicts == Some(0))
+        let Some(shown) = all().min_by_key(|analysis| {
+            (
+                analysis.verdict(),
+                std::cmp::Reverse(analysis.figures.excess()),
+                analysis.figures.hardware_conflicts() == Some(0),
+            )
         }) else {
             return;
         };
@@ -175,12 +203,12 @@ impl Story {
             Some(format!("block {}", sweep.block)),
             phrases::device(shown),
             Some(counted(sweep.launches.len() as u64, "launch")),
-            with_input.then(|| shown.input.clone()),
+            with_input.then(|| shown.input().to_owned()),
         ];
         self.document.heading(name, parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
         self.headline(
             shown,
-            if all().all(|answer| answer.excess == Some(0)) { " That holds at every size." } else { "" },
+            if all().all(|analysis| analysis.figures.excess() == Some(0)) { " That holds at every size." } else { "" },
         );
         self.conflicts(shown);
 
@@ -200,19 +228,20 @@ impl Story {
             sweep.points.iter().map(row).collect(),
         );
 
-        self.ledger(shown, &format!("At {}, ", counted(shown.grid.map_or(0, |grid| grid.count()), "block")));
+        self.ledger(shown, &format!("At {}, ", counted(shown.launch.grid.map_or(0, |grid| grid.count()), "block")));
         self.told.clear();
         self.notes(shown);
-        if !shown.has(Code::GrowsWithGrid) {
-            let growth = all().flat_map(|answer| &answer.findings).find(|finding| finding.code == Code::GrowsWithGrid);
-            growth.into_iter().for_each(|finding| self.document.say(format!("{} [{}]", finding.message, finding.code)));
+        if !shown.has(Code::GrowsWithGrid)
+            && let Some(growth) = all().find_map(|analysis| analysis.finding(Code::GrowsWithGrid))
+        {
+            self.finding(growth);
         }
-        Projection::nearest(all()).into_iter().for_each(|projection| self.projection(projection));
+        self.projection(all());
     }
 
-    fn details(&mut self, answer: &Answer, width: Option<usize>) {
-        for line in &answer.lines {
-            self.line(line, true, false);
+    fn details(&mut self, analysis: &Analysis<'_>, width: Option<usize>) {
+        for line in &analysis.lines {
+            self.line(line, true, None);
             self.document.gap();
             let titles = [
                 ("offset", Column::Number),
@@ -225,17 +254,17 @@ impl Story {
             ];
             self.document.table(
                 &titles,
-                answer
+                analysis
                     .instructions_of(line)
                     .map(|instruction| instruction_cells(instruction).map(Span::from).into())
                     .collect(),
             );
-            let fixes: Vec<_> = answer.fixes_of(line).collect();
+            let fixes: Vec<_> = analysis.fixes_of(line).collect();
             if let Some(picture) = &line.picture {
                 self.document.gap();
                 self.document.say("Its worst request:");
                 banks::draw(&mut self.document, &picture.map(), width);
-                if let Some(after) = fixes.first().and_then(|fix| picture.under(fix.layout, fix.start)) {
+                if let Some(after) = fixes.first().and_then(|fix| picture.under(&fix.placement())) {
                     self.document.gap();
                     self.document.say("The same request after the first fix:");
                     banks::draw(&mut self.document, &after.map(), width);
@@ -243,22 +272,22 @@ impl Story {
             }
             self.document.gap();
             if !fixes.is_empty() {
-                self.fixes(answer, fixes);
+                self.fixes(analysis, fixes);
             }
         }
-        self.notes(answer);
+        self.notes(analysis);
     }
 }
 
 /// Offset, text, requests, wavefronts for each, multiple of the ideal, replay, and chain of calls.
 pub(super) fn instruction_cells(instruction: &Instruction) -> [String; 7] {
     [
-        instruction.offset.to_string(),
+        instruction.id.offset().to_string(),
         or_unknown(instruction.sass.clone(), String::from),
         or_unknown(instruction.requests, count),
         or_unknown(instruction.wavefronts_per_request(), ratio),
         phrases::multiple(instruction.cost),
-        <&str>::from(instruction.replay.status).to_owned(),
-        instruction.chain().map(|place| place.to_string()).collect::<Vec<_>>().join(" ← "),
+        <&str>::from(instruction.status).to_owned(),
+        instruction.chain.iter().map(|place| place.to_string()).collect::<Vec<_>>().join(" ← "),
     ]
 }

@@ -3,25 +3,27 @@
 use super::document::{Block, Document, Span, Tone};
 use super::excerpt::{Row, excerpts};
 use super::explain::{instruction_cells, sources_read};
+use super::findings;
 use super::heat::Heat;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
-use crate::diagnose::words::{count, percent};
-use crate::diagnose::{Answer, Code, Report};
+use super::words::{count, percent};
+use crate::diagnose::{Analysis, Code, Diagnosis};
 
 const BAR: usize = 8;
 /// Under this width the source needs the room more than the count of requests does.
 const ROOMY: usize = 72;
 
-pub fn heatmap(report: &Report, with_sass: bool, width: Option<usize>) -> Document {
+pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>) -> Document {
     let mut document = Document::default();
-    let (names, with_input) = (Names::of(report), phrases::has_several_inputs(report));
-    for group in &report.groups {
-        let answer = &report.launches[group.worst];
-        document.heading(names.short(&answer.kernel), phrases::circumstances(answer, group.members.len(), with_input));
-        let (verdict, sentence) = phrases::headline(answer);
-        document.lead(Tone::from(answer.verdict).of(verdict), sentence);
-        for excerpt in excerpts(answer) {
+    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
+    for group in &diagnosis.groups {
+        let analysis = &diagnosis.launches[group.worst];
+        document
+            .heading(names.short(analysis.kernel()), phrases::circumstances(analysis, group.members.len(), with_input));
+        let (verdict, sentence) = phrases::headline(analysis);
+        document.lead(Tone::from(analysis.verdict()).of(verdict), sentence);
+        for excerpt in excerpts(analysis) {
             let widest =
                 |text: fn(&Row<'_>) -> String| excerpt.rows.iter().map(|row| text(row).len()).max().unwrap_or(0);
             let requests = widest(|row| row.line.map_or(String::new(), |line| or_unknown(line.requests, count)))
@@ -38,16 +40,18 @@ pub fn heatmap(report: &Report, with_sass: bool, width: Option<usize>) -> Docume
                 Tone::Faint,
                 title,
             )];
-            excerpt.rows.iter().for_each(|row| layout.add(&mut lines, answer, row, with_sass));
+            for row in &excerpt.rows {
+                layout.add(&mut lines, analysis, row, with_sass);
+            }
             document.gap();
             document.push(Block::Drawing(lines));
         }
-        for finding in answer.findings.iter().filter(|finding| finding.code == Code::NotMeasured) {
+        for finding in analysis.findings.iter().filter(|finding| finding.code() == Code::NotMeasured) {
             document.gap();
-            document.say(&finding.message);
+            document.say(findings::message(finding));
         }
     }
-    sources_read(&mut document, report);
+    sources_read(&mut document, diagnosis);
     document
 }
 
@@ -75,7 +79,7 @@ impl Layout {
         ]
     }
 
-    fn add(&self, lines: &mut Vec<Vec<Span>>, answer: &Answer, row: &Row<'_>, with_sass: bool) {
+    fn add(&self, lines: &mut Vec<Vec<Span>>, analysis: &Analysis<'_>, row: &Row<'_>, with_sass: bool) {
         if row.after_gap {
             lines.push(self.row(Span::default(), Default::default(), "⋮", Tone::Faint, ""));
         }
@@ -92,7 +96,10 @@ impl Layout {
         };
         let figures = [or_unknown(line.requests, count), multiple(line.cost), share];
         lines.push(self.row(Tone::Heat(Heat::of(line.cost)).of(bar), figures, &row.number, tone, &row.text));
-        for instruction in answer.instructions_of(line).filter(|_| with_sass && line.offset.is_none()) {
+        if !with_sass || line.place.location().is_none() {
+            return;
+        }
+        for instruction in analysis.instructions_of(line) {
             let [offset, sass, requests, _, multiple, replay, _] = instruction_cells(instruction);
             let text = format!("    {offset}  {sass}  ({replay})");
             lines.push(self.row(

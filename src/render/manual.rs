@@ -3,12 +3,13 @@
 use strum::IntoEnumIterator;
 
 use super::document::{Column, Document};
+use super::findings;
 use crate::diagnose::Code;
 
 pub fn page(code: Code) -> Document {
     let mut document = Document::default();
     document.heading(code.to_string(), "");
-    for paragraph in code.manual() {
+    for paragraph in findings::manual(code) {
         document.say(paragraph);
         document.gap();
     }
@@ -19,7 +20,7 @@ pub fn index() -> Document {
     let mut document = Document::default();
     document.say("`smemlens help CODE` explains a finding:");
     document.depth = 1;
-    let row = |code: Code| vec![code.to_string().into(), code.manual().next().unwrap_or_default().into()];
+    let row = |code: Code| vec![code.to_string().into(), findings::manual(code).next().unwrap_or_default().into()];
     document.table(&[("", Column::Words), ("", Column::Words)], Code::iter().map(row).collect());
     document
 }

@@ -1,29 +1,34 @@
-//! Answers as text, Markdown, JSON, pictures and HTML. Nothing here computes a figure.
+//! Answers as text, Markdown, JSON, pictures and HTML. All sentences live here, and nothing here computes a figure.
 
 pub mod annotations;
 mod banks;
+mod cause;
 pub mod check;
 pub mod diff;
 mod document;
 mod excerpt;
 pub mod explain;
+mod findings;
+mod fix;
 mod heat;
 pub mod heatmap;
 pub mod html;
+pub mod json;
 pub mod manual;
 mod markdown;
 mod names;
 mod phrases;
 pub mod plot;
 pub mod predict;
-pub mod rows;
 mod terminal;
 pub mod triage;
+pub mod words;
 
 use std::io::{self, Write};
 
-pub use self::document::{Document, printable};
+pub use self::document::{Column, Document, Span, printable};
 pub use self::markdown::write as write_markdown;
+pub use self::phrases::warnings;
 pub use self::terminal::write as write_text;
 
 pub fn write_json(value: &impl serde::Serialize, mut output: impl Write) -> io::Result<()> {

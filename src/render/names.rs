@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::document::clipped;
-use crate::diagnose::Report;
+use crate::diagnose::Diagnosis;
 use crate::profile::KernelName;
 
 const SHORT: usize = 44;
@@ -13,13 +13,13 @@ const SHORT: usize = 44;
 pub struct Names(FxHashMap<String, String>);
 
 impl Names {
-    pub fn of(report: &Report) -> Self {
+    pub fn of(diagnosis: &Diagnosis<'_>) -> Self {
         Self::new(
-            report
+            diagnosis
                 .launches
                 .iter()
-                .map(|answer| &*answer.kernel)
-                .chain(report.unprofiled.iter().map(|kernel| &*kernel.kernel)),
+                .map(|analysis| &**analysis.kernel())
+                .chain(diagnosis.unprofiled.iter().map(|kernel| &*kernel.kernel)),
         )
     }
 

@@ -1,17 +1,25 @@
 //! A prediction, with the bank map of each access.
 
-use super::banks;
+use serde::Serialize;
+
 use super::document::{Document, Tone};
-use crate::diagnose::predict::{Basis, Outcome, Padding, Prediction};
-use crate::diagnose::words::{counted, ratio};
+use super::words::{counted, ratio};
+use super::{banks, fix};
+use crate::diagnose::predict::{Basis, Counts, Moment, Padding, Prediction, WorstRequest};
 
 pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
     let mut document = Document::default();
-    prediction.accesses.iter().for_each(|outcome| access(&mut document, outcome, width));
+    for worst in &prediction.accesses {
+        access(&mut document, worst, width);
+    }
     document.depth = 0;
     document.gap();
     match &prediction.padding {
-        Some(padding) => document.lead(Tone::Strong.of("Fix:"), fix(padding)),
+        Some(padding) => {
+            let after: Vec<_> = padding.wavefronts.iter().map(u32::to_string).collect();
+            let text = format!("{}. Wavefronts then: {}.", fix::padding(padding), after.join(" and "));
+            document.lead(Tone::Strong.of("Fix:"), text);
+        }
         None if prediction.worst.conflicts > 0
             && prediction.worst.counts.wavefronts > prediction.worst.counts.ideal =>
         {
@@ -22,15 +30,16 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
     document
 }
 
-fn access(document: &mut Document, outcome: &Outcome, width: Option<usize>) {
-    let (op, counts) = (outcome.picture.op, outcome.counts);
-    let place = if outcome.worst_at.is_empty() { String::new() } else { format!(", worst at {}", outcome.worst_at) };
+fn access(document: &mut Document, worst: &WorstRequest, width: Option<usize>) {
+    let (op, counts) = (worst.picture.op, worst.counts);
+    let place =
+        if worst.moment.is_some() { format!(", worst at {}", moment(worst.moment.as_ref())) } else { String::new() };
     document.heading(
-        outcome.index.as_deref().unwrap_or("the given addresses"),
+        worst.index.as_deref().unwrap_or("the given addresses"),
         format!("{}-bit {}{place}", op.bytes * 8, op.kind.noun()),
     );
     let taken = counted(counts.wavefronts.into(), "wavefront");
-    match (counts.wavefronts > counts.ideal, outcome.conflicts > 0) {
+    match (counts.wavefronts > counts.ideal, worst.conflicts > 0) {
         (true, true) => document.lead(
             Tone::Bad.of("Conflicts:"),
             format!(
@@ -51,16 +60,16 @@ fn access(document: &mut Document, outcome: &Outcome, width: Option<usize>) {
             document.lead(Tone::Good.of("No conflict:"), format!("{taken}, the minimum for this access."))
         }
     }
-    if outcome.mean_wavefronts != f64::from(counts.wavefronts) {
-        document.say(format!("Over all warps and loop values the mean is {}.", ratio(outcome.mean_wavefronts)));
+    if worst.mean_wavefronts != f64::from(counts.wavefronts) {
+        document.say(format!("Over all warps and loop values the mean is {}.", ratio(worst.mean_wavefronts)));
     }
-    if let Some(source) = outcome.source_page.filter(|source| source.wavefronts != counts.wavefronts) {
+    if let Some(source) = worst.source_page.filter(|source| source.wavefronts != counts.wavefronts) {
         document.say(format!(
             "ncu's Source page would show {}, against an ideal of {}; its rule differs for wide loads.",
             source.wavefronts, source.ideal
         ));
     }
-    match outcome.basis {
+    match worst.basis {
         Basis::Measured => {}
         Basis::Documented => {
             document.say("This follows the rule that NVIDIA documents for the architecture; we have not measured it.")
@@ -70,20 +79,63 @@ fn access(document: &mut Document, outcome: &Outcome, width: Option<usize>) {
         ),
     }
     document.gap();
-    banks::draw(document, &outcome.picture.map(), width);
+    banks::draw(document, &worst.picture.map(), width);
 }
 
-fn fix(padding: &Padding) -> String {
-    let Padding { row_elements: row, pad_elements: pad, .. } = *padding;
-    let change = if padding.is_row {
-        format!("pad each row of {row} by {}, to a pitch of {}", counted(pad.into(), "element"), row + pad)
-    } else {
-        format!(
-            "leave {} free after every {row}: keep element i at `i + i / {row}{}`",
-            counted(pad.into(), "element"),
-            if pad == 1 { String::new() } else { format!(" * {pad}") }
-        )
+/// `warp 3, k = 8`; empty for listed addresses.
+fn moment(moment: Option<&Moment>) -> String {
+    let Some(Moment { warp, counters }) = moment else { return String::new() };
+    let counters: String = counters.iter().map(|(name, value)| format!(", {name} = {value}")).collect();
+    format!("warp {warp}{counters}")
+}
+
+#[derive(Serialize)]
+pub struct PredictionJson<'a> {
+    #[serde(flatten)]
+    worst: RequestJson<'a>,
+    accesses: Vec<RequestJson<'a>>,
+    padding: Option<PaddingJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct RequestJson<'a> {
+    #[serde(flatten)]
+    counts: Counts,
+    conflicts: u32,
+    source_page: Option<Counts>,
+    basis: Basis,
+    index: Option<&'a str>,
+    worst_at: String,
+    mean_wavefronts: f64,
+}
+
+#[derive(Serialize)]
+struct PaddingJson<'a> {
+    row_elements: u32,
+    pad_elements: u32,
+    is_row: bool,
+    wavefronts: &'a [u32],
+}
+
+pub fn json<'a>(prediction: &'a Prediction) -> PredictionJson<'a> {
+    let request = |worst: &'a WorstRequest| RequestJson {
+        counts: worst.counts,
+        conflicts: worst.conflicts,
+        source_page: worst.source_page,
+        basis: worst.basis,
+        index: worst.index.as_deref(),
+        worst_at: moment(worst.moment.as_ref()),
+        mean_wavefronts: worst.mean_wavefronts,
     };
-    let after: Vec<_> = padding.wavefronts.iter().map(u32::to_string).collect();
-    format!("{change}. Wavefronts then: {}.", after.join(" and "))
+    let padding = |&Padding { row_elements, pad_elements, is_row, ref wavefronts, .. }: &'a Padding| PaddingJson {
+        row_elements,
+        pad_elements,
+        is_row,
+        wavefronts,
+    };
+    PredictionJson {
+        worst: request(&prediction.worst),
+        accesses: prediction.accesses.iter().map(request).collect(),
+        padding: prediction.padding.as_ref().map(padding),
+    }
 }

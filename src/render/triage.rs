@@ -1,14 +1,13 @@
 //! One row a kernel, worst first.
 
-use std::collections::BTreeSet;
-
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Column, Document, Span, Tone};
+use super::findings;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
-use crate::diagnose::words::{count, duration, percent, percent_range};
-use crate::diagnose::{Answer, Code, Group, Report, Unprofiled, Verdict};
+use super::words::{count, duration, percent, percent_range};
+use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Group, Unprofiled, Verdict};
 use crate::profile::{Dim3, file_name};
 
 /// Advice on missing data is given this many times at most.
@@ -16,49 +15,61 @@ const MAX_NOTES: usize = 4;
 /// A narrow terminal loses these columns, in this order, before any name is cut.
 const DISPENSABLE: [&str; 4] = ["time", "grid / block", "runs", "ncu counter"];
 
-pub fn triage(report: &Report, width: Option<usize>) -> Document {
+pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
     let mut document = Document::default();
-    let names = Names::of(report);
-    if !report.launches.is_empty() {
-        table(&mut document, report, &names, width);
-        notes(&mut document, report, &names);
+    let names = Names::of(diagnosis);
+    if !diagnosis.launches.is_empty() {
+        table(&mut document, diagnosis, &names, width);
+        notes(&mut document, diagnosis, &names);
     }
-    unprofiled(&mut document, report, &names);
+    unprofiled(&mut document, diagnosis, &names);
     document
 }
 
-fn table(document: &mut Document, report: &Report, names: &Names, width: Option<usize>) {
-    let any = |holds: fn(&Group, &Answer) -> bool| {
-        report.groups.iter().any(|group| holds(group, &report.launches[group.worst]))
+fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, width: Option<usize>) {
+    let any = |holds: fn(&Group, &Analysis<'_>) -> bool| {
+        diagnosis.groups.iter().any(|group| holds(group, &diagnosis.launches[group.worst]))
     };
-    let has_conflicts = any(|_, answer| answer.verdict == Verdict::AddressConflicts);
-    let shape = |answer: &Answer| {
-        answer.grid.zip(answer.block).map_or(String::new(), |(grid, block): (Dim3, Dim3)| format!("{grid} / {block}"))
+    let has_conflicts = any(|_, analysis| analysis.verdict() == Verdict::AddressConflicts);
+    let shape = |analysis: &Analysis<'_>| {
+        analysis
+            .launch
+            .grid
+            .zip(analysis.launch.block)
+            .map_or(String::new(), |(grid, block): (Dim3, Dim3)| format!("{grid} / {block}"))
     };
-    type Cell<'a> = &'a dyn Fn(&Group, &Answer) -> Span;
+    type Cell<'a> = &'a dyn Fn(&Group, &Analysis<'_>) -> Span;
     let columns: [(bool, &str, Column, Cell<'_>); 10] = [
-        (true, "kernel", Column::Code, &|_, answer| names.short(&answer.kernel).into()),
-        (true, "verdict", Column::Words, &|_, answer| Tone::from(answer.verdict).of(phrases::verdict(answer.verdict))),
-        (has_conflicts, "est. saving", Column::Number, &|_, answer| stake(answer).into()),
-        (any(|_, answer| answer.application_share.is_some()), "of app", Column::Number, &|group, answer| {
-            application(group, answer).into()
+        (true, "kernel", Column::Code, &|_, analysis| names.short(analysis.kernel()).into()),
+        (true, "verdict", Column::Words, &|_, analysis| {
+            Tone::from(analysis.verdict()).of(phrases::verdict(analysis.verdict()))
         }),
-        (has_conflicts, "worst line", Column::Code, &|_, answer| worst_line(answer).into()),
-        (true, "ncu counter", Column::Number, &|_, answer| or_unknown(answer.hardware_conflicts, count).into()),
-        (true, "time", Column::Number, &|_, answer| or_unknown(answer.duration_ns, duration).into()),
+        (has_conflicts, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
+        (any(|_, analysis| analysis.application_share.is_some()), "of app", Column::Number, &|group, analysis| {
+            application(group, analysis).into()
+        }),
+        (has_conflicts, "worst line", Column::Code, &|_, analysis| worst_line(analysis).into()),
+        (true, "ncu counter", Column::Number, &|_, analysis| {
+            or_unknown(analysis.figures.hardware_conflicts(), count).into()
+        }),
+        (true, "time", Column::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
         (
-            any(|group, answer| group.members.len() > 1 || answer.averaged_over.is_some()),
+            any(|group, analysis| group.members.len() > 1 || analysis.launch.averaged_over.is_some()),
             "runs",
             Column::Number,
-            &|group, answer| count(group.members.len() as u64 * u64::from(answer.averaged_over.unwrap_or(1))).into(),
+            &|group, analysis| {
+                count(group.members.len() as u64 * u64::from(analysis.launch.averaged_over.unwrap_or(1))).into()
+            },
         ),
-        (any(|_, answer| answer.grid.is_some()), "grid / block", Column::Words, &|_, answer| shape(answer).into()),
-        (phrases::has_several_inputs(report), "input", Column::Code, &|_, answer| {
-            Tone::Faint.of(short_input(answer, report))
+        (any(|_, analysis| analysis.launch.grid.is_some()), "grid / block", Column::Words, &|_, analysis| {
+            shape(analysis).into()
+        }),
+        (phrases::has_several_inputs(diagnosis), "input", Column::Code, &|_, analysis| {
+            Tone::Faint.of(short_input(analysis, diagnosis))
         }),
     ];
     let cells = |cell: Cell<'_>| {
-        report.groups.iter().map(|group| cell(group, &report.launches[group.worst])).collect::<Vec<_>>()
+        diagnosis.groups.iter().map(|group| cell(group, &diagnosis.launches[group.worst])).collect::<Vec<_>>()
     };
     let mut columns: Vec<_> = columns
         .into_iter()
@@ -74,82 +85,84 @@ fn table(document: &mut Document, report: &Report, names: &Names, width: Option<
         }
     }
     let rows =
-        (0..report.groups.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();
+        (0..diagnosis.groups.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();
     document.table(&columns.iter().map(|(column, _)| *column).collect::<Vec<_>>(), rows);
 }
 
 /// The file's name alone, if all inputs lie in one folder.
-fn short_input<'a>(answer: &'a Answer, report: &Report) -> &'a str {
+fn short_input<'a>(analysis: &'a Analysis<'a>, diagnosis: &Diagnosis<'_>) -> &'a str {
     let folder = |input: &str| input.len() - file_name(input).len();
     // A store's runs have their own paths after its name.
-    let first = report.launches[0].input.split(' ').next().unwrap_or("");
-    answer.input.strip_prefix(&first[..folder(first)]).unwrap_or(&answer.input)
+    let first = diagnosis.launches[0].input().split(' ').next().unwrap_or("");
+    analysis.input().strip_prefix(&first[..folder(first)]).unwrap_or(analysis.input())
 }
 
-fn stake(answer: &Answer) -> String {
-    match answer.verdict {
-        Verdict::AddressConflicts if answer.has(Code::HiddenConflict) => "negligible".into(),
-        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(answer.time_saved, percent_range),
+fn stake(analysis: &Analysis<'_>) -> String {
+    match analysis.verdict() {
+        Verdict::AddressConflicts if analysis.has(Code::HiddenConflict) => "negligible".into(),
+        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.figures.time_saved, percent_range),
         _ => String::new(),
     }
 }
 
-fn application(group: &Group, answer: &Answer) -> String {
+fn application(group: &Group, analysis: &Analysis<'_>) -> String {
     let saves = group
         .application_stake
         .filter(|&stake| stake > 0.0)
         .map_or(String::new(), |stake| format!(", saves {}", percent(stake)));
-    or_unknown(answer.application_share, |share| percent(share) + &saves)
+    or_unknown(analysis.application_share, |share| percent(share) + &saves)
 }
 
-fn worst_line(answer: &Answer) -> String {
-    let mut lines = answer.conflicted_lines();
+fn worst_line(analysis: &Analysis<'_>) -> String {
+    let mut lines = analysis.conflicted_lines();
     let Some(worst) = lines.next() else {
-        return if answer.excess > Some(0) { phrases::UNKNOWN.into() } else { String::new() };
+        return if analysis.figures.excess() > Some(0) { phrases::UNKNOWN.into() } else { String::new() };
     };
-    let more = Some(lines.count()).filter(|&more| more > 0).map_or(String::new(), |more| format!(" +{more}"));
-    format!("{} {}{more}", worst.label(), multiple(worst.cost))
+    let more = match lines.count() {
+        0 => String::new(),
+        more => format!(" +{more}"),
+    };
+    format!("{} {}{more}", worst.place, multiple(worst.cost))
 }
 
-fn notes(document: &mut Document, report: &Report, names: &Names) {
-    let worst = || report.groups.iter().map(|group| &report.launches[group.worst]);
-    let has = |verdict| worst().any(|answer| answer.verdict == verdict);
+fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
+    let worst = || diagnosis.worst_launches();
+    let has = |verdict| worst().any(|analysis| analysis.verdict() == verdict);
     document.gap();
     if has(Verdict::AddressConflicts) {
         document.say("Address conflicts are real: `smemlens explain` gives their cause and a fix.");
     }
     let (masked, fine): (Vec<_>, Vec<_>) = worst()
-        .filter(|answer| answer.verdict == Verdict::CounterOnly)
-        .partition(|answer| answer.has_masked_conflicts());
+        .filter(|analysis| analysis.verdict() == Verdict::CounterOnly)
+        .partition(|analysis| analysis.figures.has_masked_conflicts());
     if !fine.is_empty() {
         document.say("Counter only: the layout is fine. ncu's counter includes turns lost to other L1 traffic.");
     }
-    for answer in masked.iter().take(MAX_NOTES) {
-        let name = names.short(&answer.kernel);
+    for analysis in masked.iter().take(MAX_NOTES) {
+        let name = names.short(analysis.kernel());
         document.say(format!(
             "{name} is an exception: its wide loads have conflicts that the Source page hides. See `smemlens explain`."
         ));
     }
-    let mut said = BTreeSet::new();
-    let missing = worst().flat_map(|answer| {
-        answer
-            .findings
-            .iter()
-            .filter(|finding| finding.code == Code::NotMeasured)
-            .map(move |finding| (answer, &finding.message))
-    });
-    let missing: Vec<_> = missing.filter(|(_, message)| said.insert(*message)).collect();
-    for (answer, message) in missing.iter().take(MAX_NOTES) {
+    let mut missing: Vec<(&Analysis<'_>, &Finding)> = Vec::new();
+    for analysis in worst() {
+        for finding in analysis.findings.iter().filter(|finding| finding.code() == Code::NotMeasured) {
+            if missing.len() <= MAX_NOTES && missing.iter().all(|&(_, said)| said != finding) {
+                missing.push((analysis, finding));
+            }
+        }
+    }
+    for (analysis, finding) in missing.iter().take(MAX_NOTES) {
         document.gap();
-        document.lead(Tone::Doubtful.of(format!("{}:", names.short(&answer.kernel))), *message);
+        document.lead(Tone::Doubtful.of(format!("{}:", names.short(analysis.kernel()))), findings::message(finding));
     }
     if missing.len() > MAX_NOTES {
         document.say("`smemlens explain` says what the other launches lack.");
     }
 }
 
-pub(super) fn unprofiled(document: &mut Document, report: &Report, names: &Names) {
-    let Some(heaviest) = report.unprofiled.first() else { return };
+pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
+    let Some(heaviest) = diagnosis.unprofiled.first() else { return };
     document.depth = 0;
     document.gap();
     document.say("Heavy kernels in the Nsight Systems export that ncu has not profiled yet:");
@@ -158,7 +171,7 @@ pub(super) fn unprofiled(document: &mut Document, report: &Report, names: &Names
     };
     document.table(
         &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],
-        report.unprofiled.iter().map(row).collect(),
+        diagnosis.unprofiled.iter().map(row).collect(),
     );
     // The name goes into a shell, so it keeps only what an identifier can hold.
     let name: String = heaviest.function.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();

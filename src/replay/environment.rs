@@ -1,7 +1,9 @@
 //! What a warp finds outside its registers: its place in the grid, and the constant bank.
 
+use super::unknowns::Unknowns;
 use super::value::{Doubt, Origins, Value};
-use crate::profile::{Arch, Dim3, LANES};
+use crate::kernel::{ArgumentWord, Assignment, Kernel};
+use crate::profile::{Arch, LANES};
 use crate::sass::Special;
 
 /// Stand-ins for the high words of the generic addresses of shared and local memory.
@@ -9,24 +11,20 @@ pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
 const LOCAL_WINDOW: u32 = 0x6b6b_0000;
 const STACK_TOP: u32 = 0x00ff_fc00;
 
-/// Bytes from the start of the kernel's parameters, a multiple of 4.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ArgumentWord(pub u32);
-
 /// Where constant bank 0 keeps things.
 #[derive(Clone, Copy)]
-pub struct Bank {
+struct ConstantLayout {
     /// The block's three sizes.
     block: u32,
     grid: u32,
     stack: u32,
     shared_window: Option<u32>,
     local_window: u32,
-    pub parameters: u32,
+    parameters: u32,
 }
 
-impl Bank {
-    pub fn of(arch: Arch) -> Self {
+impl ConstantLayout {
+    fn of(arch: Arch) -> Self {
         let classic =
             Self { block: 0, grid: 0xc, stack: 0x28, shared_window: Some(0x18), local_window: 0x20, parameters: 0x160 };
         match arch.0 {
@@ -44,21 +42,14 @@ impl Bank {
     }
 }
 
-/// From sm_90 on the driver keeps the first kilobyte of shared memory.
-pub fn first_shared_address(arch: Arch) -> u32 {
-    if arch.0 >= 90 { 0x400 } else { 0 }
-}
-
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
-    pub bank: Bank,
-    pub grid: Dim3,
-    pub block: Dim3,
+    pub kernel: &'a Kernel<'a>,
     pub block_index: [u32; 3],
     pub warp: u32,
-    /// The argument words that the code reads, sorted. A word's position is its slot among the origins.
-    pub read_words: &'a [ArgumentWord],
-    pub known_words: &'a [(ArgumentWord, u32)],
+    /// Values to try, beside the kernel's known ones.
+    pub assumed: &'a [Assignment],
+    pub unknowns: &'a Unknowns,
 }
 
 impl Environment<'_> {
@@ -66,7 +57,7 @@ impl Environment<'_> {
         let per_lane = |value: fn(u32) -> u32| Value::from_fn(Doubt::NONE, |lane| value(lane as u32));
         let thread = |axis: usize| {
             Value::from_fn(Doubt::NONE, |lane| {
-                self.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
+                self.kernel.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
             })
         };
         match special {
@@ -89,29 +80,26 @@ impl Environment<'_> {
 
     /// The word that holds the byte at `offset`.
     pub fn constant(&self, bank: u8, offset: u32) -> Value {
-        let (layout, offset) = (&self.bank, offset & !3);
-        let among = |first: u32, values: &[u32]| values.get(offset.checked_sub(first)? as usize / 4).copied();
         if bank != 0 {
             return Value::all(0, Doubt::shifted(Origins::DATA));
         }
-        if let Some(word) = offset.checked_sub(layout.parameters).map(ArgumentWord) {
-            let unknown = || {
-                Value::all(
-                    0,
-                    Doubt::shifted(self.read_words.binary_search(&word).map_or(Origins::UNCOMPUTED, Origins::argument)),
-                )
-            };
-            return self
-                .known_words
-                .iter()
-                .find(|(known, _)| *known == word)
-                .map_or_else(unknown, |&(_, value)| Value::exact(value));
+        let (layout, offset) = (ConstantLayout::of(self.kernel.arch), offset & !3);
+        if let Some(offset) = offset.checked_sub(layout.parameters) {
+            return self.argument(ArgumentWord(offset));
         }
-        let known = among(layout.block, &self.block.0)
-            .or(among(layout.grid, &self.grid.0))
+        let among = |first: u32, values: &[u32]| values.get(offset.checked_sub(first)? as usize / 4).copied();
+        let known = among(layout.block, &self.kernel.block.0)
+            .or(among(layout.grid, &self.kernel.grid.0))
             .or(among(layout.stack, &[STACK_TOP]))
             .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
             .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
         known.map_or(Value::all(0, Doubt::shifted(Origins::UNCOMPUTED)), Value::exact)
+    }
+
+    fn argument(&self, word: ArgumentWord) -> Value {
+        match self.kernel.known.iter().chain(self.assumed).find(|known| known.word == word) {
+            Some(known) => Value::exact(known.value),
+            None => Value::all(0, Doubt::shifted(self.unknowns.origin(word))),
+        }
     }
 }

@@ -2,11 +2,14 @@
 
 use std::ops::RangeInclusive;
 
+use super::hints::Hints;
 use super::program::{Position, Program};
 use super::value::Truth;
 use crate::model::banks::Mask;
+use crate::sass::Instruction;
 
 const SHORT_LOOP_STEPS: u64 = 256;
+const MAX_SWITCH_CASES: usize = 64;
 
 /// A conditional branch, exit or return that some lanes have reached.
 #[derive(Clone, Copy)]
@@ -18,18 +21,31 @@ pub struct Fork {
     pub condition: Truth,
 }
 
+impl Fork {
+    fn unknown_lanes(self) -> Mask {
+        self.condition.doubt.lanes() & self.mask
+    }
+
+    /// The first instruction of the loop that it closes.
+    fn loop_head(self) -> Option<Position> {
+        self.target.filter(|&target| target <= self.at)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct History {
     visited: bool,
-    /// The fraction of a turn that the rarer way is owed.
-    credit: f64,
-    /// The count of discoveries when this loop last came round, and the rounds since it grew.
+    /// Grows at each visit by the measured share of the branch's rarer way, which is taken on reaching 1.
+    rare_way_due: f64,
+    /// The count of discoveries when this loop last came round.
     discoveries: u64,
+    /// Rounds since that count grew.
     stale_rounds: u32,
 }
 
 pub struct Flow<'a> {
-    program: &'a Program,
+    program: &'a Program<'a>,
+    hints: Option<&'a Hints>,
     history: Vec<History>,
     /// Instructions and requests seen for the first time.
     discoveries: u64,
@@ -40,18 +56,14 @@ pub struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(program: &'a Program) -> Self {
-        Self {
-            program,
-            history: vec![History::default(); program.steps.len()],
-            discoveries: 0,
-            patience: 0,
-            leaving: None,
-        }
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>) -> Self {
+        let history = vec![History::default(); program.len()];
+        Self { program, hints, history, discoveries: 0, patience: 0, leaving: None }
     }
 
     pub fn start_warp(&mut self, patience: u32) {
-        (self.patience, self.leaving) = (patience, None);
+        self.patience = patience;
+        self.leaving = None;
     }
 
     /// From here on every loop is left at once, so that the rest of the kernel is still reached.
@@ -59,8 +71,18 @@ impl<'a> Flow<'a> {
         self.patience = 0;
     }
 
+    pub fn can_reach(&self, position: Position) -> bool {
+        match self.hints {
+            Some(hints) => hints.executed(position) > 0,
+            None => self.program.has_code(position),
+        }
+    }
+
     pub fn visit(&mut self, position: Position) {
-        self.discoveries += u64::from(!std::mem::replace(&mut self.history[position].visited, true));
+        if !self.history[position].visited {
+            self.history[position].visited = true;
+            self.discover();
+        }
     }
 
     pub fn discover(&mut self) {
@@ -69,83 +91,99 @@ impl<'a> Flow<'a> {
 
     /// The lanes that take the branch.
     pub fn decide(&mut self, fork: Fork) -> Mask {
-        let Fork { at, target, mask, condition } = fork;
-        let unknown = condition.doubt.lanes() & mask;
-        let can_fall = self.program.executed(at + 1) > 0 && self.is_conditional(at);
-        let can_take =
-            target.map_or(self.program.steps[at].threads != Some(0), |target| self.program.executed(target) > 0);
-        let mut taken = match (can_take, can_fall) {
-            // The measurement knows better than values that a shortened loop has left wrong.
-            (_, false) => mask,
-            (false, true) => 0,
-            _ if unknown != 0 && self.follows_counts(fork) => condition.bits & mask | unknown,
-            _ => condition.bits & mask & !unknown,
+        let is_conditional = self.program.instruction(fork.at).is_some_and(Instruction::is_conditional);
+        let can_fall = is_conditional && self.can_reach(fork.at + 1);
+        let can_take = match fork.target {
+            Some(target) => self.can_reach(target),
+            None => !self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0)),
+        };
+        // The hints know better than values that a shortened loop has left wrong.
+        let taken = if !can_fall {
+            fork.mask
+        } else if !can_take {
+            0
+        } else if fork.unknown_lanes() != 0 && self.guess(fork) {
+            fork.condition.bits & fork.mask | fork.unknown_lanes()
+        } else {
+            fork.condition.bits & fork.mask & !fork.unknown_lanes()
         };
 
-        if let Some(head) = target.filter(|&target| target <= at) {
-            if taken == 0 {
-                self.history[at].stale_rounds = 0;
-            } else if (self.patience == 0 || self.is_long(head, at)) && self.is_stale(at) {
-                if can_fall { taken = 0 } else { self.leaving = Some(head..=at) }
+        let Some(head) = fork.loop_head() else {
+            return if can_take && self.leaves_loop(fork) { fork.mask } else { taken };
+        };
+        if taken == 0 {
+            self.history[fork.at].stale_rounds = 0;
+        } else if (self.patience == 0 || self.is_long(head, fork)) && self.is_stale(fork.at) {
+            if can_fall {
+                return 0;
             }
-        } else if self
-            .leaving
-            .take_if(|body| can_take && body.contains(&at) && target.is_none_or(|target| target > *body.end()))
-            .is_some()
-        {
-            taken = mask;
+            self.leaving = Some(head..=fork.at);
         }
         taken
     }
 
-    fn is_conditional(&self, at: Position) -> bool {
-        self.program.steps[at].instruction.as_ref().is_some_and(|branch| branch.is_conditional())
+    /// Whether this branch is the way out of a loop that is to be left.
+    fn leaves_loop(&mut self, fork: Fork) -> bool {
+        let leads_out = |body: &mut RangeInclusive<Position>| {
+            body.contains(&fork.at) && fork.target.is_none_or(|target| target > *body.end())
+        };
+        self.leaving.take_if(leads_out).is_some()
     }
 
     /// A short loop runs to its end, which keeps its weight right beside the code around it.
-    fn is_long(&self, head: Position, at: Position) -> bool {
-        let entries = self.program.executed(at + 1);
-        entries == 0 || (self.program.executed(at) / entries).saturating_mul((at - head + 1) as u64) > SHORT_LOOP_STEPS
+    fn is_long(&self, head: Position, fork: Fork) -> bool {
+        let length = (fork.at - head + 1) as u64;
+        match self.hints {
+            Some(hints) => hints.rounds(fork.at).is_none_or(|rounds| rounds.saturating_mul(length) > SHORT_LOOP_STEPS),
+            None => fork.unknown_lanes() != 0,
+        }
     }
 
     fn is_stale(&mut self, at: Position) -> bool {
         let history = &mut self.history[at];
-        let quiet = std::mem::replace(&mut history.discoveries, self.discoveries) == self.discoveries;
-        history.stale_rounds = if quiet { history.stale_rounds + 1 } else { 0 };
-        let stale = history.stale_rounds >= self.patience;
-        if stale {
+        let was_quiet = history.discoveries == self.discoveries;
+        history.discoveries = self.discoveries;
+        history.stale_rounds = if was_quiet { history.stale_rounds + 1 } else { 0 };
+        let is_stale = history.stale_rounds >= self.patience;
+        if is_stale {
             history.stale_rounds = 0;
         }
-        stale
+        is_stale
     }
 
-    /// Takes the branch as often as it was measured to be taken, after trying a way that is still unseen.
-    fn follows_counts(&mut self, Fork { at, target, mask, .. }: Fork) -> bool {
-        let (step, next) = (&self.program.steps[at], &self.program.steps[at + 1]);
-        let seen = |position: Position| self.history[position].visited;
-        if let Some(target) = target.filter(|&target| target > at && seen(target) != seen(at + 1)) {
-            return !seen(target);
+    /// Whether to take a branch whose condition is unknown: first a way that is still unseen, and
+    /// then as often as it was measured to be taken.
+    fn guess(&mut self, fork: Fork) -> bool {
+        let is_seen = |position: Position| self.history[position].visited;
+        if let Some(target) = fork.target
+            && target > fork.at
+            && is_seen(target) != is_seen(fork.at + 1)
+        {
+            return !is_seen(target);
         }
-        let share = match step.threads {
-            Some(threads) if next.is_target => threads as f64 / f64::from(mask.count_ones()) / step.executed as f64,
-            _ => 1.0 - next.executed as f64 / step.executed as f64,
+        let Some(hints) = self.hints else {
+            // Staying in a loop and in the code that follows shows the most.
+            return fork.loop_head().is_some();
         };
-        let usually = share > 0.5;
-        let credit = &mut self.history[at].credit;
-        *credit += (if usually { 1.0 - share } else { share }).max(0.0);
-        let rare_turn = *credit > 1.0 - 1e-6;
-        *credit -= f64::from(u8::from(rare_turn));
-        usually != rare_turn
+        let share = hints.share_taken(fork.at, fork.mask.count_ones());
+        let is_usually_taken = share > 0.5;
+        let due = &mut self.history[fork.at].rare_way_due;
+        *due += (if is_usually_taken { 1.0 - share } else { share }).max(0.0);
+        if *due > 1.0 - 1e-6 {
+            *due -= 1.0;
+            return !is_usually_taken;
+        }
+        is_usually_taken
     }
 
-    /// The case of a `switch`: the nearest that ran, an unseen one first.
+    /// The case of a `switch`: the nearest that nothing else leads to, an unseen one first.
     pub fn indirect_target(&self, at: Position) -> Option<Position> {
-        let steps = &self.program.steps;
-        let falls_through = |position: Position| {
-            steps[position].instruction.as_ref().is_some_and(|instruction| instruction.can_fall_through())
+        let is_case = |&position: &Position| {
+            let is_fallen_into = self.can_reach(position - 1)
+                && self.program.instruction(position - 1).is_some_and(Instruction::can_fall_through);
+            self.can_reach(position) && !is_fallen_into && !self.hints.is_some_and(|hints| hints.is_target(position))
         };
-        let cases = (at + 1..steps.len())
-            .filter(|&case| steps[case].executed > 0 && !steps[case].is_target && !falls_through(case - 1));
-        cases.take(64).min_by_key(|&case| self.history[case].visited)
+        let cases = (at + 1..self.program.len()).filter(is_case);
+        cases.take(MAX_SWITCH_CASES).min_by_key(|&case| self.history[case].visited)
     }
 }

@@ -6,12 +6,14 @@ use arrayvec::ArrayVec;
 use super::compute::compute;
 use super::environment::{Environment, SHARED_WINDOW};
 use super::flow::{Flow, Fork};
-use super::program::{Position, Program, Step};
+use super::hints::Hints;
+use super::program::{Position, Program};
 use super::registers::Registers;
-use super::trace::Trace;
+use super::trace::{Certainty, Trace};
 use super::value::{Doubt, Origins, Truth, Value, ballot};
-use crate::model::banks::{Mask, Request, first_lanes};
-use crate::profile::{AccessKind, LANES};
+use crate::model::banks::{LaneRequest, Mask, first_lanes};
+use crate::model::request::Request;
+use crate::profile::{AccessId, AccessKind, LANES};
 use crate::sass::{Action, Instruction, Operand, Predicate, Register};
 
 /// The bits above these name a block of the cluster.
@@ -36,7 +38,8 @@ struct Group {
 }
 
 pub struct Machine<'a> {
-    program: &'a Program,
+    program: &'a Program<'a>,
+    hints: Option<&'a Hints>,
     registers: Registers,
     groups: Vec<Group>,
     /// The lanes that each convergence barrier waits for.
@@ -45,30 +48,27 @@ pub struct Machine<'a> {
     branch_origins: Origins,
     /// The end of the block's shared memory, past which a trial is wrong.
     limit: Option<u32>,
-    pub flow: Flow<'a>,
-    pub traces: Vec<Trace>,
-    pub steps: usize,
-    pub out_of_bounds: bool,
+    flow: Flow<'a>,
+    pub trace: Trace,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, accesses: usize, limit: Option<u32>) -> Self {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, limit: Option<u32>) -> Self {
         Self {
             program,
+            hints,
             registers: Registers::new(),
             groups: Vec::new(),
             barriers: [0; BARRIERS],
             branch_origins: Origins::NONE,
             limit,
-            flow: Flow::new(program),
-            traces: vec![Trace::default(); accesses],
-            steps: 0,
-            out_of_bounds: false,
+            flow: Flow::new(program, hints),
+            trace: Trace::default(),
         }
     }
 
     pub fn run_block(&mut self, environment: Environment<'_>, effort: Effort) {
-        let threads = environment.block.count() as u32;
+        let threads = environment.kernel.block.count() as u32;
         for warp in 0..threads.div_ceil(LANES as u32) {
             self.registers.forget();
             self.registers.alive = first_lanes(threads - warp * LANES as u32);
@@ -80,10 +80,13 @@ impl<'a> Machine<'a> {
     }
 
     fn run_warp(&mut self, environment: &Environment<'_>, steps: usize) {
-        let hurry_at = self.steps + steps;
-        let stop_at = hurry_at + 3 * self.program.steps.len();
-        while let Some(mut group) = self.next_group().filter(|_| self.steps < stop_at && !self.out_of_bounds) {
-            if self.steps >= hurry_at {
+        let hurry_at = self.trace.steps + steps;
+        let stop_at = hurry_at + 3 * self.program.len();
+        while self.trace.steps < stop_at
+            && !self.trace.left_bounds
+            && let Some(mut group) = self.next_group()
+        {
+            if self.trace.steps >= hurry_at {
                 self.flow.hurry();
             }
             // Straight-line code needs no scheduling until it reaches lanes that wait further on.
@@ -114,7 +117,7 @@ impl<'a> Machine<'a> {
     }
 
     fn waits(&self, group: &Group) -> bool {
-        let instruction = self.program.steps.get(group.at).and_then(|step| step.instruction.as_deref());
+        let instruction = self.program.instruction(group.at);
         let barrier = instruction.filter(|instruction| instruction.action() == Action::Converge).and_then(barrier);
         barrier.is_some_and(|barrier| self.barriers[barrier] & self.registers.alive & !group.mask != 0)
     }
@@ -126,30 +129,34 @@ impl<'a> Machine<'a> {
 
     fn step(&mut self, group: &mut Group, environment: &Environment<'_>) {
         let at = group.at;
-        let Some(step) = self.program.steps.get(at).filter(|step| step.executed > 0) else {
+        if !self.flow.can_reach(at) {
             return self.retire(group, group.mask);
-        };
-        self.steps += 1;
+        }
+        self.trace.steps += 1;
         self.flow.visit(at);
         group.at += 1;
-        let Some(instruction) = step.instruction.as_deref() else { return self.registers.forget() };
+        let Some(instruction) = self.program.instruction(at) else { return self.registers.forget() };
         self.registers.mask = group.mask;
         match instruction.action() {
             Action::Branch | Action::Call | Action::Return | Action::Exit | Action::IndirectBranch => {
                 self.branch(group, at, instruction)
             }
-            Action::Diverge => barrier(instruction).into_iter().for_each(|barrier| self.barriers[barrier] = group.mask),
+            Action::Diverge => {
+                if let Some(barrier) = barrier(instruction) {
+                    self.barriers[barrier] = group.mask;
+                }
+            }
             Action::Break => {
                 let leaving = self.condition(instruction);
-                barrier(instruction).into_iter().for_each(|barrier| {
-                    self.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.doubt.lanes()))
-                });
+                if let Some(barrier) = barrier(instruction) {
+                    self.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.doubt.lanes()));
+                }
             }
             Action::Converge => {}
             action => {
-                self.apply_guard(instruction, step);
+                self.apply_guard(instruction, at);
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
-                    self.access(instruction, step);
+                    self.access(instruction, at);
                 } else if self.registers.mask != 0 {
                     compute(instruction, &mut self.registers, environment);
                 }
@@ -159,15 +166,16 @@ impl<'a> Machine<'a> {
 
     /// Narrows the mask to the lanes whose guard may hold. The measured count of threads settles an
     /// unknown guard that always held, or never.
-    fn apply_guard(&mut self, instruction: &Instruction, step: &Step) {
+    fn apply_guard(&mut self, instruction: &Instruction, at: Position) {
         self.registers.guard_doubt = Doubt::NONE;
         if instruction.guard == Predicate::TRUE {
             return;
         }
         let guard = self.registers.truth(instruction.guard);
         let mask = self.registers.mask & (guard.bits | guard.doubt.lanes());
-        self.registers.mask = if step.threads == Some(0) { 0 } else { mask };
-        if step.threads != Some(step.executed.saturating_mul(mask.count_ones().into())) {
+        let never_held = self.hints.is_some_and(|hints| hints.always_had_lanes(at, 0));
+        self.registers.mask = if never_held { 0 } else { mask };
+        if !self.hints.is_some_and(|hints| hints.always_had_lanes(at, mask.count_ones())) {
             self.registers.guard_doubt = guard.doubt;
         }
     }
@@ -184,7 +192,7 @@ impl<'a> Machine<'a> {
     }
 
     fn branch(&mut self, group: &mut Group, at: Position, instruction: &Instruction) {
-        let (target, condition) = (self.program.steps[at].target, self.condition(instruction));
+        let (target, condition) = (self.program.target(at), self.condition(instruction));
         if instruction.action() == Action::Call && target.is_none() {
             // A callee that was not measured, such as `printf`, returns its result from R4 on.
             self.registers.guard_doubt = Doubt::NONE;
@@ -223,7 +231,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn access(&mut self, instruction: &Instruction, step: &Step) {
+    fn access(&mut self, instruction: &Instruction, at: Position) {
         let registers = &self.registers;
         let Some(op) = instruction.shared_op() else { return };
         let mut loaded = Doubt::loose(Origins::DATA);
@@ -239,7 +247,8 @@ impl<'a> Machine<'a> {
             if address.doubt.loose & active != 0 {
                 origins = address.doubt.origins;
             }
-            if let Some(trace) = step.access.map(|access| &mut self.traces[access]) {
+            {
+                let trace = self.trace.of(AccessId(self.program.id(at)), op);
                 trace.requests += 1;
                 trace.threads += u64::from(registers.mask.count_ones());
                 trace.address_origins |= origins;
@@ -249,11 +258,12 @@ impl<'a> Machine<'a> {
                     let addresses = std::array::from_fn(|lane| {
                         if active >> lane & 1 == 1 { address.lanes[lane] & ADDRESS_BITS } else { 0 }
                     });
-                    self.out_of_bounds |= address.doubt.lanes() == 0
-                        && self.limit.is_some_and(|limit| addresses.iter().any(|&address| address >= limit));
-                    if trace.record(op, &Request { addresses, active }) {
+                    let certainty = if address.doubt.lanes() == 0 { Certainty::Exact } else { Certainty::UpToBase };
+                    if trace.record(Request::new(op, LaneRequest { addresses, active }), certainty) {
                         self.flow.discover();
                     }
+                    self.trace.left_bounds |= certainty == Certainty::Exact
+                        && self.limit.is_some_and(|limit| addresses.iter().any(|&address| address >= limit));
                 }
             }
             if op.kind == AccessKind::Load {

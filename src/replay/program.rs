@@ -1,98 +1,90 @@
-//! A launch's functions as one list of instructions, each with its measured counts.
+//! A kernel's functions as one list of instructions.
 
-use super::environment::{ArgumentWord, Bank};
-use crate::profile::{Arch, Launch, Offset};
-use crate::sass::{Action, Instruction, Listing, Operand, Register};
+use std::cell::OnceCell;
 
-/// A position in [`Program::steps`].
+use crate::kernel::Kernel;
+use crate::profile::{FunctionId, InstructionId, Offset};
+use crate::sass::{Action, Instruction, Operand};
+
+/// A place in the list.
 pub type Position = usize;
 
-pub struct Step {
-    /// Absent if it never ran, or if we cannot read it.
-    pub instruction: Option<Box<Instruction>>,
-    pub executed: u64,
-    pub threads: Option<u64>,
+struct Decoded {
+    instruction: Instruction,
     /// Where it branches or calls to.
-    pub target: Option<Position>,
-    /// Whether a branch leads here.
-    pub is_target: bool,
-    /// Its position among the launch's shared instructions.
-    pub access: Option<usize>,
+    target: Option<Position>,
 }
 
-pub struct Program {
-    pub steps: Vec<Step>,
-    pub read_words: Vec<ArgumentWord>,
-    /// The first instruction that ran and that we cannot read.
-    pub unreadable: Option<Offset>,
+pub struct Program<'a> {
+    kernel: &'a Kernel<'a>,
+    /// Where each function begins, and last where the list ends. An empty place closes each function.
+    starts: Vec<Position>,
+    /// A library's kernel runs little of its code, so each instruction is decoded when it is first asked for.
+    decoded: Vec<OnceCell<Option<Box<Decoded>>>>,
 }
 
-impl Program {
-    pub fn new(launch: &Launch, arch: Arch) -> Self {
+impl<'a> Program<'a> {
+    pub fn new(kernel: &'a Kernel<'a>) -> Self {
         let mut starts = vec![0];
-        // A step that never ran closes each function.
-        launch
-            .executions
-            .iter()
-            .for_each(|execution| starts.push(starts[starts.len() - 1] + execution.executed.len() + 1));
-        let mut program =
-            Self { steps: Vec::with_capacity(starts[starts.len() - 1]), read_words: Vec::new(), unreadable: None };
-        let mut accesses = 0;
-        for (execution, &start) in launch.executions.iter().zip(&starts) {
-            let listing = Listing::new(&execution.function.code, Some(arch));
-            let callee = |offset| {
-                let (_, name) = execution.function.calls.iter().find(|(call, _)| *call == offset)?;
-                Some(starts[launch.executions.iter().position(|other| other.function.name == *name)?])
-            };
-            for (index, &executed) in execution.executed.iter().chain(&[0]).enumerate() {
-                let offset = Offset::of_index(index);
-                let instruction = (executed > 0).then(|| listing.at(offset)).flatten().map(Box::new);
-                program.unreadable = program.unreadable.or((executed > 0 && instruction.is_none()).then_some(offset));
-                let target = instruction.as_ref().and_then(|instruction| {
-                    program.note_arguments(instruction, Bank::of(arch));
-                    let within = instruction.sources.iter().find_map(|source| match source {
-                        Operand::Target(target) => Some(start + target.index().min(execution.executed.len())),
-                        _ => None,
-                    });
-                    if instruction.action() == Action::Call { callee(offset).or(within) } else { within }
-                });
-                program.steps.push(Step {
-                    instruction,
-                    executed,
-                    threads: execution.active_threads(offset),
-                    target,
-                    is_target: false,
-                    access: None,
-                });
-            }
-            for counts in &execution.shared {
-                if counts.offset.index() < execution.executed.len() {
-                    program.steps[start + counts.offset.index()].access = Some(accesses);
-                }
-                accesses += 1;
-            }
+        let mut end = 0;
+        for (function, _) in FunctionId::enumerate(&kernel.functions) {
+            end += kernel.listing(function).len() + 1;
+            starts.push(end);
         }
-        for position in 0..program.steps.len() {
-            program.steps[position].target.into_iter().for_each(|target| program.steps[target].is_target = true);
-        }
-        program.read_words.sort_unstable();
-        program.read_words.dedup();
-        program
+        Self { kernel, starts, decoded: (0..end).map(|_| OnceCell::new()).collect() }
     }
 
-    fn note_arguments(&mut self, instruction: &Instruction, bank: Bank) {
-        for source in &instruction.sources {
-            if let &Operand::Constant { bank: 0, index: Register::Zero, offset, .. } = source
-                && let Some(first) = (offset as u32 & !3).checked_sub(bank.parameters)
-            {
-                self.read_words.extend(
-                    (0..instruction.width().min(4)).map(|word| ArgumentWord(first.saturating_add(4 * u32::from(word)))),
-                );
-            }
+    pub fn len(&self) -> usize {
+        self.decoded.len()
+    }
+
+    pub fn id(&self, position: Position) -> InstructionId {
+        let function = self.starts.partition_point(|&start| start <= position) - 1;
+        InstructionId {
+            function: FunctionId(function as u32),
+            offset: Offset::of_index(position - self.starts[function]),
         }
     }
 
-    pub fn executed(&self, position: Position) -> u64 {
-        self.steps.get(position).map_or(0, |step| step.executed)
+    /// An instruction past the end of its function gets the place that closes it.
+    pub fn position(&self, instruction: InstructionId) -> Position {
+        let function = instruction.function.index();
+        (self.starts[function] + instruction.offset.index()).min(self.starts[function + 1] - 1)
+    }
+
+    /// Whether the place lies within a function's code.
+    pub fn has_code(&self, position: Position) -> bool {
+        position < self.len() && self.starts.binary_search(&(position + 1)).is_err()
+    }
+
+    /// None if we cannot read it.
+    pub fn instruction(&self, position: Position) -> Option<&Instruction> {
+        Some(&self.decoded(position)?.instruction)
+    }
+
+    pub fn target(&self, position: Position) -> Option<Position> {
+        self.decoded(position)?.target
+    }
+
+    fn decoded(&self, position: Position) -> Option<&Decoded> {
+        self.decoded.get(position)?.get_or_init(|| self.decode(self.id(position)).map(Box::new)).as_deref()
+    }
+
+    fn decode(&self, id: InstructionId) -> Option<Decoded> {
+        let instruction = self.kernel.listing(id.function).at(id.offset)?;
+        let within_function = instruction.sources.iter().find_map(|source| match *source {
+            Operand::Target(offset) => Some(self.position(InstructionId { offset, ..id })),
+            _ => None,
+        });
+        let callee = if instruction.action() == Action::Call { self.callee(id) } else { None };
+        Some(Decoded { instruction, target: callee.or(within_function) })
+    }
+
+    /// The start of the separately linked function that a call goes to.
+    fn callee(&self, call: InstructionId) -> Option<Position> {
+        let calls = &self.kernel.functions[call.function.index()].calls;
+        let (_, name) = calls.iter().find(|(offset, _)| *offset == call.offset)?;
+        let callee = self.kernel.functions.iter().position(|function| function.name == *name)?;
+        Some(self.starts[callee])
     }
 }

@@ -1,119 +1,75 @@
-//! Small programs whose wavefronts follow from the bank rule by hand.
+//! Replay with no measurement. The expected counts follow from the bank rule by hand.
 
-use std::sync::Arc;
-
+use super::testing::{function, kernel};
 use super::*;
-use crate::profile::{Arch, Cost, Dim3, Execution, Function, Metric, SharedCounts};
 
-/// One warp, in which each line ran as often as its number says. A shared line also gives its wavefronts.
-fn launch(lines: &[(&str, u64, u64)]) -> Launch {
-    let code = Code::Text { base: 0, lines: lines.iter().map(|(text, ..)| (*text).to_owned()).collect() };
-    let counts = |(index, &(_, executed, wavefronts)): (usize, &(&str, u64, u64))| {
-        let cost = Cost::from_parts(Some(wavefronts), Some(executed), None).filter(|_| wavefronts > 0)?;
-        Some(SharedCounts { offset: Offset::of_index(index), cost })
-    };
-    let execution = Execution {
-        function: Arc::new(Function { code, ..Function::default() }),
-        executed: lines.iter().map(|&(_, executed, _)| executed).collect(),
-        threads: Vec::new(),
-        shared: lines.iter().enumerate().filter_map(counts).collect(),
-    };
-    Launch {
-        grid: Some(Dim3([1; 3])),
-        block: Some(Dim3([32, 1, 1])),
-        arch: Some(Arch(86)),
-        executions: vec![execution],
-        ..Launch::default()
-    }
-}
-
-/// The status of a load from R1 after `setup`, with the thread's index in R0.
-fn status(setup: &[&str], wavefronts: u64) -> Status {
-    let mut lines = vec![("S2R R0, SR_TID.X", 1, 0)];
-    lines.extend(setup.iter().map(|&line| (line, 1, 0)));
-    lines.extend([("LDS R9, [R1]", 1, wavefronts), ("EXIT", 1, 0)]);
-    replay(&launch(&lines), &[]).accesses.last().unwrap().status
+fn trace(lines: &[&str], threads: u32) -> Vec<AccessTrace> {
+    let function = function(lines);
+    let kernel = kernel(&function, threads);
+    let replayer = Replayer::new(&kernel, None);
+    let mut run = replayer.start(&[]);
+    run.block([0; 3], Effort { patience: 4, steps: 10_000 });
+    run.into_trace().accesses.into_values().collect()
 }
 
 #[test]
-fn only_the_measured_count_verifies() {
-    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 4), Status::Verified);
-    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 2), Status::Unverified);
+fn known_loops_and_branches_run_as_written() {
+    // Both warps store rows. Then the first 8 threads read a column, 5 times.
+    let accesses = trace(
+        &[
+            "S2R R0, SR_TID.X",
+            "STS [R0.X4], RZ",
+            "ISETP.GE.AND P1, PT, R0, 0x8, PT",
+            "@P1 EXIT",
+            "MOV R2, RZ",
+            "LEA R1, R0, R2, 0x7",
+            "LDS R3, [R1]",
+            "IADD3 R2, R2, 0x4, RZ",
+            "ISETP.LT.AND P0, PT, R2, 0x14, PT",
+            "@P0 BRA 0x50",
+            "EXIT",
+        ],
+        64,
+    );
+    let counts: Vec<_> = accesses.iter().map(|access| (access.requests, access.threads, access.wavefronts)).collect();
+    assert_eq!(counts, [(2, 64, 2), (5, 40, 40)]);
 }
 
 #[test]
-fn an_addend_common_to_the_warp_does_not_matter() {
-    assert_eq!(status(&["LDG.E R2, [R4.64]", "R2UR UR4, R2", "LEA R1, R0, UR4, 0x3"], 2), Status::Verified);
+fn a_loop_with_an_unknown_bound_is_entered_and_left() {
+    let accesses = trace(
+        &[
+            "S2R R0, SR_TID.X",
+            "MOV R2, RZ",
+            "LDS R3, [R0.X8]",
+            "IADD3 R2, R2, 0x1, RZ",
+            "ISETP.LT.AND P0, PT, R2, c[0x0][0x160], PT",
+            "@P0 BRA 0x20",
+            "STS [R0.X16], R3",
+            "EXIT",
+        ],
+        32,
+    );
+    let each: Vec<_> = accesses.iter().map(|access| access.wavefronts / access.requests).collect();
+    assert_eq!(each, [2, 4]);
 }
 
 #[test]
-fn loaded_indexes_depend_on_data_even_where_the_count_would_match() {
-    assert_eq!(status(&["LDG.E R2, [R0.64]", "LOP3.LUT R1, R2, 0xfc, RZ, 0xc0, !PT"], 1), Status::DataDependent);
-}
-
-#[test]
-fn arithmetic_that_is_not_computed_is_not_guessed() {
-    assert_eq!(status(&["FUTURE R1, R0"], 1), Status::Unverified);
-}
-
-#[test]
-fn division_by_a_constant_and_by_a_run_time_value() {
-    // t / 3 * 128 puts 11 words in one bank.
-    assert_eq!(status(&["IMAD.HI.U32 R2, R0, 0x55555556, RZ", "SHF.L.U32 R1, R2, 0x7, RZ"], 11), Status::Verified);
-    // The compiler's reciprocal of the block's width, 32, is short of 2^27 by a little; (8t + 7) / 32 takes 8 values.
-    let reciprocal = [
-        "I2F.U32.RP R2, c[0x0][0x0]",
-        "MUFU.RCP R2, R2",
-        "IADD3 R2, R2, 0xffffffe, RZ",
-        "F2I.FTZ.U32.TRUNC.NTZ R2, R2",
-    ];
-    let quotient = ["LEA R3, R0, 0x7, 0x3", "IMAD.HI.U32 R3, R2, R3, RZ", "SHF.L.U32 R1, R3, 0x7, RZ"];
-    assert_eq!(status(&[&reciprocal[..], &quotient].concat(), 8), Status::Verified);
-}
-
-#[test]
-fn shuffles_and_spills_carry_addresses() {
-    // Each group of 8 lanes takes its first lane's index, which leaves 4 words in one bank.
-    let setup = [
-        "SHFL.IDX PT, R2, R0, RZ, 0x181f",
-        "MOV R5, 0x40",
-        "STL [R5+0x4], R2",
-        "LDL R3, [R5+0x4]",
-        "SHF.L.U32 R1, R3, 0x7, RZ",
-    ];
-    assert_eq!(status(&setup, 4), Status::Verified);
-}
-
-#[test]
-fn a_long_loop_is_left_to_reach_the_epilogue() {
-    let rounds = 10_000_000;
-    let launch = launch(&[
-        ("S2R R0, SR_TID.X", 1, 0),
-        ("MOV R2, RZ", 1, 0),
-        ("LDS R3, [R0.X4]", rounds, rounds),
-        ("IADD3 R2, R2, 0x1, RZ", rounds, 0),
-        ("ISETP.LT.AND P0, PT, R2, 0x989680, PT", rounds, 0),
-        ("@P0 BRA 0x20", rounds, 0),
-        ("STS [R0.X16], R3", 1, 4),
-        ("EXIT", 1, 0),
-    ]);
-    assert!(replay(&launch, &[]).accesses.iter().map(|access| access.status).eq([Status::Verified; 2]));
-}
-
-#[test]
-fn a_pitch_is_inferred_from_the_counts_and_the_shared_size_or_given() {
-    let mut launch = launch(&[
-        ("S2R R0, SR_TID.X", 1, 0),
-        ("IMAD R1, R0, c[0x0][0x168], RZ", 1, 0),
-        ("LDS R2, [R1.X4]", 1, 8),
-        ("EXIT", 1, 0),
-    ]);
-    launch.name = crate::profile::KernelName::new("f(float *, int)", None);
-    launch.metrics.offer(Metric::StaticShared, 0.0);
-    launch.metrics.offer(Metric::DynamicShared, 32.0 * 24.0 * 4.0);
-    let pitch = |value| Argument { name: ArgumentName::Position(1), value };
-    assert_eq!(replay(&launch, &[]).inferred, [pitch(24)]);
-    let given = replay(&launch, &[pitch(8)]);
-    assert_eq!((given.accesses[0].status, given.inferred.len()), (Status::Verified, 0));
-    assert_eq!(replay(&launch, &[pitch(33)]).accesses[0].status, Status::Unverified);
+fn an_address_keeps_how_sure_it_is() {
+    let accesses = trace(
+        &[
+            "S2R R0, SR_TID.X",
+            "LDS R3, [R0.X4]",
+            "IADD3 R1, R0, c[0x0][0x160], RZ",
+            "LDS R3, [R1.X4]",
+            "IMAD R1, R0, c[0x0][0x160], RZ",
+            "LDS R3, [R1.X4]",
+            "EXIT",
+        ],
+        32,
+    );
+    let certainties: Vec<_> =
+        accesses.iter().map(|access| access.patterns.first().map(|pattern| pattern.certainty)).collect();
+    assert_eq!(certainties, [Some(Certainty::Exact), Some(Certainty::UpToBase), None]);
+    assert!(accesses[2].address_origins.are_arguments());
 }

@@ -3,31 +3,63 @@
 use rustc_hash::FxHashMap;
 
 use super::value::Origins;
-use crate::model::banks::{self, Request};
-use crate::profile::SharedOp;
+use crate::model::request::Request;
+use crate::profile::{AccessId, PerAccess, SharedOp};
 
 /// Further distinct requests of one instruction are counted but not kept.
 const MAX_KEPT: usize = 2048;
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    pub accesses: PerAccess<AccessTrace>,
+    /// Instructions run, by warp.
+    pub steps: usize,
+    /// Whether it was stopped at an address outside the block's shared memory.
+    pub left_bounds: bool,
+}
+
+impl Trace {
+    pub(super) fn of(&mut self, access: AccessId, op: SharedOp) -> &mut AccessTrace {
+        self.accesses.entry(access).or_insert_with(|| AccessTrace::new(op))
+    }
+}
+
+/// How far a request's addresses can be trusted. Those that are unknown are not kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Certainty {
+    Exact,
+    /// All lanes are off by one unknown addend. Their distances hold, but not their place in an array.
+    UpToBase,
+}
 
 /// A request that came up `count` times.
 #[derive(Clone, Copy, Debug)]
 pub struct Pattern {
     pub request: Request,
+    pub certainty: Certainty,
     pub count: u32,
     /// By the Source page's rule.
     pub wavefronts: u32,
     pub ideal: u32,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Trace {
+impl Pattern {
+    pub fn excess(&self) -> u32 {
+        self.wavefronts - self.ideal
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct AccessTrace {
+    pub op: SharedOp,
     /// Includes requests with no lane active, as ncu's count does.
     pub requests: u64,
     pub wavefronts: u64,
     pub ideal: u64,
     pub threads: u64,
     pub patterns: Vec<Pattern>,
-    known: FxHashMap<Request, usize>,
+    /// Where each request lies among the patterns.
+    kept: FxHashMap<Request, usize>,
     /// What its addresses depend on, beyond an addend common to the warp.
     pub address_origins: Origins,
     /// What the choice of its lanes may depend on.
@@ -36,24 +68,39 @@ pub struct Trace {
     pub guard_assumed: bool,
 }
 
-impl Trace {
-    /// Says whether the request is a new one.
-    pub fn record(&mut self, op: SharedOp, request: &Request) -> bool {
-        let known = self.known.get(request).copied();
-        let pattern = known.map(|position| self.patterns[position]).unwrap_or_else(|| {
-            let service = banks::source_page(op, request);
-            Pattern { request: *request, count: 1, wavefronts: service.wavefronts, ideal: service.ideal }
-        });
-        self.wavefronts += u64::from(pattern.wavefronts);
-        self.ideal += u64::from(pattern.ideal);
-        match known {
-            Some(position) => self.patterns[position].count += 1,
-            None if self.patterns.len() < MAX_KEPT => {
-                self.known.insert(*request, self.patterns.len());
-                self.patterns.push(pattern);
-            }
-            None => {}
+impl AccessTrace {
+    fn new(op: SharedOp) -> Self {
+        Self {
+            op,
+            requests: 0,
+            wavefronts: 0,
+            ideal: 0,
+            threads: 0,
+            patterns: Vec::new(),
+            kept: FxHashMap::default(),
+            address_origins: Origins::NONE,
+            lane_origins: Origins::NONE,
+            guard_assumed: false,
         }
-        known.is_none()
+    }
+
+    /// Says whether the request is a new one.
+    pub(super) fn record(&mut self, request: Request, certainty: Certainty) -> bool {
+        if let Some(&position) = self.kept.get(&request) {
+            let pattern = &mut self.patterns[position];
+            pattern.count += 1;
+            self.wavefronts += u64::from(pattern.wavefronts);
+            self.ideal += u64::from(pattern.ideal);
+            return false;
+        }
+        let service = request.on_source_page(self.op);
+        self.wavefronts += u64::from(service.wavefronts);
+        self.ideal += u64::from(service.ideal);
+        if self.patterns.len() < MAX_KEPT {
+            self.kept.insert(request, self.patterns.len());
+            let (wavefronts, ideal) = (service.wavefronts, service.ideal);
+            self.patterns.push(Pattern { request, certainty, count: 1, wavefronts, ideal });
+        }
+        true
     }
 }

@@ -7,7 +7,7 @@ use std::ops::{BitOr, BitOrAssign};
 use crate::model::banks::Mask;
 use crate::profile::LANES;
 
-pub type Lanes<T = u32> = [T; LANES];
+pub type PerLane<T = u32> = [T; LANES];
 
 /// The unknowns that a value depends on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,7 +122,7 @@ impl BitOr for Doubt {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    pub lanes: Lanes,
+    pub lanes: PerLane,
     pub doubt: Doubt,
 }
 
@@ -193,6 +193,10 @@ impl Truth {
         Self { bits, doubt: Doubt::NONE }
     }
 
+    pub fn holds_in(self, lane: usize) -> bool {
+        self.bits >> lane & 1 == 1
+    }
+
     pub fn as_value(self) -> Value {
         Value::from_fn(self.doubt, |lane| self.bits >> lane & 1)
     }
@@ -218,6 +222,14 @@ impl Truth {
         } else {
             Self::logic(0xc0, [self, other, Self::exact(0)])
         }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        !(!self).and(!other)
+    }
+
+    pub fn xor(self, other: Self) -> Self {
+        Self::logic(0x3c, [self, other, Self::exact(0)])
     }
 }
 

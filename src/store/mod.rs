@@ -16,8 +16,8 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use self::read::RunChoice;
 pub use self::write::{Added, Effect};
-use crate::diagnose::Report;
 use crate::profile::Profile;
+use crate::render::json::Report;
 
 /// In the header of every store: "smem".
 const APPLICATION_ID: i32 = 0x736d_656d;

@@ -10,9 +10,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
-use crate::diagnose::{Answer, Line, Report};
+use crate::evidence::Status;
 use crate::profile::{Code, Function, Launch, Metric, Profile, SourceText};
-use crate::replay::Status;
+use crate::render::json::{Answer, Fix, Line, Report};
 
 /// What became of one profile.
 pub struct Added {
@@ -181,7 +181,7 @@ impl Writer<'_> {
                 integer(answer.hardware_conflicts), integer(arbitration.observed), integer(arbitration.predicted),
                 saved.map(|saved| saved.estimate), saved.map(|saved| saved.low), saved.map(|saved| saved.high),
                 answer.waves, integer(answer.registers), integer(answer.shared_bytes), answer.occupancy,
-                codes.join(" "), answer.fixes.as_deref().and_then(<[_]>::first).map(|fix| &fix.change),
+                codes.join(" "), answer.fixes().first().map(Fix::change),
                 to_string(&metrics)?, to_string(&LaunchDetails::new(launch, sources))?,
             ],
         )

@@ -1,19 +1,20 @@
-use super::{Code, Facts};
+use super::facts::Facts;
+use crate::diagnose::cause::Conflict;
+use crate::diagnose::lines::{Line, Place};
+use crate::profile::AccessKind;
 
-manual! {
-    /// Lanes of one atomic meet in a bank, or on one word.
-    ///
-    /// A load broadcasts a word to every lane that wants it. An atomic does not: each lane on a word
-    /// takes a wavefront of its own, except when all add 1 (`ATOMS.POPC.INC`). Compare-and-swap takes two
-    /// wavefronts for each, and atomics on floats and 64-bit integers are loops of it that retry.
-    ///
-    /// Combine the lanes first (`__reduce_add_sync`, `__match_any_sync`), so that one lane updates each
-    /// word, or give each lane its own counter and add them up at the end.
+/// Lanes of one atomic take turns, and not because of a stride.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AtomicContention {
+    pub places: Vec<Place>,
 }
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let message = |places| {
-        format!("Atomics take turns at {places}. Where lanes share a word, combine them first with a warp reduction.")
-    };
-    facts.places(Code::AtomicContention).map(message).into_iter().collect()
+impl AtomicContention {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        Some(Self { places: facts.places(concerns)? })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    line.has_excess_in(AccessKind::is_atomic) && !matches!(line.conflict(), Some(Conflict::Strided { .. }))
 }

@@ -1,37 +1,30 @@
-use super::Facts;
-use crate::diagnose::answer::Verdict;
-use crate::diagnose::words::{counted, rival};
+use super::facts::Facts;
+use crate::diagnose::figures::Verdict;
+use crate::model::arbitration::Rival;
 
-manual! {
-    /// The hardware counted conflicts, but every access is at its ideal.
-    ///
-    /// ncu has two unrelated measurements. The Source page computes conflicts from the lanes' addresses.
-    /// The Details page reads a counter in L1, which also counts each time that a request lost its banks to
-    /// other traffic and went again: data arriving from L2, global stores leaving, new blocks starting.
-    /// That part depends on timing and differs from run to run.
-    ///
-    /// No padding or swizzle changes it, and it costs little. Judge a layout by the excess.
-    ///
-    /// There is one exception, which the answer points out. Wide loads whose lanes read in pairs need only half
-    /// of the Source page's ideal, so a 2-way conflict among them shows in the counter alone.
+/// The hardware counted conflicts, but the Source page shows no excess.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CounterOnly {
+    /// The Source page's ideal for wide loads hides them.
+    Masked {
+        counter: u64,
+    },
+    OtherTraffic {
+        counter: u64,
+        chief: Option<Rival>,
+    },
 }
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let answer = facts.answer;
-    let Some(ledger) = answer.ledger.as_ref().filter(|_| answer.verdict == Verdict::CounterOnly) else {
-        return Vec::new();
-    };
-    let counter = counted(ledger.counter, "conflict");
-    if ledger.masked > 0 {
-        return vec![format!(
-            "The Details page shows {counter} and the Source page none, because its ideal for wide loads is generous: lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it. `smemlens predict` with the load's index finds a padding."
-        )];
+impl CounterOnly {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let figures = facts.figures;
+        let counter = figures.hardware_conflicts()?;
+        if figures.verdict != Verdict::CounterOnly {
+            None
+        } else if figures.has_masked_conflicts() {
+            Some(Self::Masked { counter })
+        } else {
+            Some(Self::OtherTraffic { counter, chief: figures.interference.arbitration.rival })
+        }
     }
-    let chiefly = answer
-        .arbitration
-        .rival
-        .map_or(String::new(), |chief| format!(" (here chiefly {}, by our estimate)", rival(chief)));
-    vec![format!(
-        "The Details page shows {counter} and the Source page none, and both are right. The Source page counts conflicts between the lanes of a request. The Details page reads a hardware counter that also counts requests which lost their turn to other L1 traffic{chiefly}. No layout changes those."
-    )]
 }

@@ -1,21 +1,19 @@
-use super::{Code, Facts};
+use super::facts::Facts;
+use crate::diagnose::cause::Cause;
+use crate::diagnose::lines::{Line, Place};
 
-manual! {
-    /// The banks that lanes meet in come from loaded data.
-    ///
-    /// Histograms, table look-ups and sorts index shared memory by their input. 32 random words take
-    /// about 3.5 wavefronts, and no padding or swizzle changes that: it only renames the banks.
-    ///
-    /// What helps is to let the lane choose the bank. Keep one copy of the table for each lane and
-    /// index it as `table[index][lane]`; with too little room, 4 or 8 copies remove part of the excess.
-    /// If each thread has its own slots, make the thread the last index.
+/// The banks that lanes meet in come from loaded data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataDependent {
+    pub places: Vec<Place>,
 }
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let message = |places| {
-        format!(
-            "No padding or swizzle helps at {places}. Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`."
-        )
-    };
-    facts.places(Code::DataDependent).map(message).into_iter().collect()
+impl DataDependent {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        Some(Self { places: facts.places(concerns)? })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    line.cause.as_deref() == Some(&Cause::DataDependent)
 }

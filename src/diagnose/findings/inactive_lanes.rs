@@ -1,17 +1,19 @@
-use super::{Code, Facts};
+use super::facts::Facts;
+use crate::diagnose::cause::Conflict;
+use crate::diagnose::lines::{Line, Place};
 
-manual! {
-    /// A wide access has excess without a conflict, because its active lanes are scattered.
-    ///
-    /// A 64-bit access is served in two phases of 16 lanes, and a 128-bit one in four of 8. Each phase
-    /// with an active lane takes a wavefront, while ncu's ideal assumes that the active lanes are packed
-    /// together. The hardware counts no conflict, and no layout removes this excess.
-    ///
-    /// If it matters, give the work to consecutive lanes: `lane < 8`, not `lane % 4 == 0`.
+/// A wide access has excess without a conflict.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InactiveLanes {
+    pub places: Vec<Place>,
 }
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let message =
-        |places| format!("No layout removes the excess at {places}. Only giving the work to consecutive lanes would.");
-    facts.places(Code::InactiveLanes).map(message).into_iter().collect()
+impl InactiveLanes {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        Some(Self { places: facts.places(concerns)? })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    line.conflict() == Some(&Conflict::ScatteredLanes)
 }

@@ -1,23 +1,24 @@
-use super::{Code, Facts};
+use std::sync::Arc;
 
-manual! {
-    /// Lanes are a fixed distance apart that brings them back to the same banks.
-    ///
-    /// A stride of s words reaches 32 / gcd(s, 32) banks. So the column of a `float[32][32]` lies in one
-    /// bank, an array of 32-byte structs in four, and a tree whose stride doubles gets worse at each level.
-    /// A warp that spans two rows conflicts where the pitch makes the second overlap the first's banks.
-    ///
-    /// Pad the rows, swizzle the columns by the row's number, or turn an array of structs into a struct
-    /// of arrays. In a reduction, letting neighbouring threads take neighbouring words needs neither.
-    /// The pattern comes from a replay of the code, and is given only where that reproduces the measured counts.
+use super::facts::Facts;
+use crate::diagnose::cause::{Cause, Conflict};
+use crate::diagnose::lines::{Line, Place};
+
+/// Lanes are a fixed distance apart that brings them back to the same banks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StridedAccess {
+    pub places: Vec<Place>,
+    /// That of the first place.
+    pub cause: Arc<Cause>,
 }
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let cause = facts.lines_with(Code::StridedAccess).next().and_then(|line| line.cause.as_ref());
-    facts
-        .places(Code::StridedAccess)
-        .zip(cause)
-        .map(|(places, cause)| format!("At {places}. {cause}"))
-        .into_iter()
-        .collect()
+impl StridedAccess {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let cause = facts.lines.iter().find(|line| concerns(line))?.cause.clone()?;
+        Some(Self { places: facts.places(concerns)?, cause })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    matches!(line.conflict(), Some(Conflict::Strided { .. }))
 }

@@ -1,40 +1,40 @@
-use super::{Code, Facts};
-use crate::diagnose::answer::Verdict;
-use crate::profile::Workload;
-use crate::replay::Obstacle;
+use super::facts::Facts;
+use crate::diagnose::cause::Cause;
+use crate::diagnose::figures::Verdict;
+use crate::diagnose::lines::{Line, Place};
+use crate::evidence::Obstacle;
+use crate::kernel::{ArgumentName, Lack};
+use crate::profile::Offset;
 
-manual! {
-    /// The counts are measured, but replay could not confirm the addresses behind them.
-    ///
-    /// A cause or a fix is given only for instructions whose replayed wavefronts equal the measured ones
-    /// within 1%. Replay needs the code, the block's shape and the execution counts.
-    ///
-    /// If an address depends on a kernel argument, give it: `--arg 3=32` sets the fourth, and `--arg +24=32`
-    /// the word 24 bytes into the arguments, for a member of a struct. If the code has an opcode or an
-    /// architecture that smemlens cannot decode, give ncu's own disassembly beside the report:
-    /// `ncu --import REPORT --page source --csv > source.csv`.
+/// The counts are measured, but replay could not confirm the addresses behind them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unverified {
+    Lacks(Lack),
+    NoExecutionCounts,
+    UnknownOpcode { offset: Offset, places: Vec<Place> },
+    NeedsArguments { names: Vec<ArgumentName>, places: Vec<Place> },
+    NotReproduced { with_given_arguments: bool, places: Vec<Place> },
 }
 
-const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import REPORT --page source --csv`.";
+impl Unverified {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        if facts.figures.verdict != Verdict::AddressConflicts {
+            return None;
+        }
+        let evidence = facts.evidence;
+        let places = facts.places(concerns);
+        Some(match evidence.obstacle {
+            Some(Obstacle::Lacks(lack)) => Self::Lacks(lack),
+            Some(Obstacle::NoExecutionCounts) => Self::NoExecutionCounts,
+            Some(Obstacle::UnknownOpcode(offset)) => Self::UnknownOpcode { offset, places: places? },
+            None if evidence.needed.is_empty() => {
+                Self::NotReproduced { with_given_arguments: !evidence.given.is_empty(), places: places? }
+            }
+            None => Self::NeedsArguments { names: evidence.needed.clone(), places: places? },
+        })
+    }
+}
 
-pub fn check(facts: &Facts<'_>) -> Vec<String> {
-    let places = facts.places(Code::Unverified);
-    let message = match (facts.replay.obstacle, &facts.replay.needed[..]) {
-        _ if facts.answer.verdict != Verdict::AddressConflicts => None,
-        (Some(Obstacle::NoShape), _) if facts.launch.workload != Workload::Kernel => {
-            Some("A range has no block shape, so its code is not replayed. For causes and fixes, profile its kernels one by one.".into())
-        }
-        (Some(Obstacle::NoShape), _) => Some("For causes and fixes, replay needs the block's shape. Give the raw page too: `ncu --import REPORT --page raw --csv`.".into()),
-        (Some(Obstacle::NoCode), _) => Some("The input holds no code, so there is no cause and no fix. Profile again, and leave `--import-sass` on.".into()),
-        (Some(Obstacle::NoExecutionCounts), _) => Some("For causes and fixes, replay needs `inst_executed`, which `--section SourceCounters` collects.".into()),
-        (Some(Obstacle::UnknownArchitecture), _) => Some(format!("This architecture's code cannot be decoded. {ADD_PAGE}")),
-        (Some(Obstacle::UnknownOpcode(offset)), _) => places.map(|places| format!("The instruction at +{:#x} cannot be read, which leaves {places} unverified. {ADD_PAGE}", offset.0)),
-        (None, []) if facts.replay.had_arguments => places.map(|places| format!("With the `--arg` values given, replay does not reproduce the counts at {places}. Check them; positions count from 0.")),
-        (None, []) => places.map(|places| format!("No cause or fix is given for {places}, where replay does not reproduce the counts.")),
-        (None, needed) => {
-            let flags: Vec<_> = needed.iter().take(6).map(|name| format!("--arg {name}=VALUE")).collect();
-            places.map(|places| format!("For the cause at {places}, give `{}`.", flags.join(" ")))
-        }
-    };
-    message.into_iter().collect()
+pub(super) fn concerns(line: &Line) -> bool {
+    matches!(line.cause.as_deref(), Some(Cause::NeedsArgument | Cause::NotReproduced))
 }

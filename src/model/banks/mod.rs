@@ -32,13 +32,13 @@ pub fn runs(length: u32, count: u32) -> impl Iterator<Item = Mask> {
 
 /// One warp's execution of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Request {
+pub struct LaneRequest {
     /// Bytes, each aligned to the width of the access.
     pub addresses: [u32; LANES],
     pub active: Mask,
 }
 
-impl Request {
+impl LaneRequest {
     pub fn active_addresses(&self) -> impl Iterator<Item = u32> + Clone {
         lanes(self.active).map(|lane| self.addresses[lane])
     }
@@ -77,7 +77,7 @@ impl Service {
         self.wavefronts - self.ideal
     }
 
-    fn new(op: SharedOp, request: &Request, phases: Phases) -> Self {
+    fn new(op: SharedOp, request: &LaneRequest, phases: Phases) -> Self {
         let passes = passes(op.kind);
         let wavefronts = passes * phases.iter().map(|phase| phase.wavefronts).sum::<u32>();
         let bytes = (request.active & first_lanes(op.lanes)).count_ones() * op.bytes;
@@ -97,7 +97,7 @@ pub fn merges_lanes(kind: AccessKind) -> bool {
 }
 
 /// The most words that the active lanes of `group` need from one bank.
-fn phase(op: SharedOp, request: &Request, group: Mask) -> Phase {
+fn phase(op: SharedOp, request: &LaneRequest, group: Mask) -> Phase {
     // An aligned wide access takes neighbouring banks together, so they count as one.
     let unit = op.bytes.max(BANK_BYTES).ilog2();
     let last_slot = (WAVEFRONT_BYTES >> unit) - 1;
@@ -124,14 +124,14 @@ fn is_wide_load(op: SharedOp) -> bool {
 }
 
 /// What the hardware does.
-pub fn hardware(op: SharedOp, request: &Request) -> Service {
+pub fn hardware(op: SharedOp, request: &LaneRequest) -> Service {
     let paired = is_wide_load(op) && request.pairs_up(Mask::MAX);
     let groups = runs(lanes_per_phase(op) << u32::from(paired), op.lanes);
     Service::new(op, request, groups.map(|group| phase(op, request, group)).collect())
 }
 
 /// What ncu's Source page computes. It merges two phases of a wide load only where that leaves one wavefront.
-pub fn source_page(op: SharedOp, request: &Request) -> Service {
+pub fn source_page(op: SharedOp, request: &LaneRequest) -> Service {
     if !is_wide_load(op) {
         return hardware(op, request);
     }

@@ -6,7 +6,7 @@ use crate::sass::shared_op;
 
 struct Measured {
     op: SharedOp,
-    request: Request,
+    request: LaneRequest,
     /// The hardware's wavefronts and conflicts, then the Source page's wavefronts and ideal.
     counts: [Option<u32>; 4],
     /// Whether a copy's source is contiguous and aligned.
@@ -22,7 +22,7 @@ fn measurements(name: &str) -> Vec<Measured> {
         let op = shared_op(cells[0]).unwrap();
         Measured {
             op,
-            request: Request {
+            request: LaneRequest {
                 addresses: numbers(cells[8]).try_into().unwrap(),
                 active: u32::from_str_radix(cells[2], 16).unwrap(),
             },
@@ -68,7 +68,7 @@ fn cached_copies_from_a_contiguous_source_follow_the_rule() {
     }
 }
 
-fn any_access() -> impl Strategy<Value = (SharedOp, Request)> {
+fn any_access() -> impl Strategy<Value = (SharedOp, LaneRequest)> {
     let ops = prop::sample::select(
         &[
             "LDS.U8",
@@ -86,7 +86,7 @@ fn any_access() -> impl Strategy<Value = (SharedOp, Request)> {
     );
     (ops, prop::array::uniform32(0_u32..300), any::<u32>()).prop_map(|(name, elements, active)| {
         let op = shared_op(name).unwrap();
-        (op, Request { addresses: elements.map(|element| element * op.bytes), active })
+        (op, LaneRequest { addresses: elements.map(|element| element * op.bytes), active })
     })
 }
 
@@ -96,7 +96,7 @@ proptest! {
     #[test]
     fn a_common_aligned_shift_changes_nothing((op, request) in any_access(), steps in 0_u32..512) {
         for shift in [steps * 128, steps * op.bytes.max(4)] {
-            let shifted = Request { addresses: request.addresses.map(|address| address + shift), ..request };
+            let shifted = LaneRequest { addresses: request.addresses.map(|address| address + shift), ..request };
             prop_assert_eq!(hardware(op, &shifted), hardware(op, &request));
             prop_assert_eq!(source_page(op, &shifted), source_page(op, &request));
         }
@@ -105,7 +105,7 @@ proptest! {
     #[test]
     fn inactive_lanes_do_not_matter((op, request) in any_access(), junk in any::<u32>()) {
         let addresses = std::array::from_fn(|lane| if request.active >> lane & 1 == 1 { request.addresses[lane] } else { junk });
-        prop_assert_eq!(hardware(op, &Request { addresses, ..request }), hardware(op, &request));
+        prop_assert_eq!(hardware(op, &LaneRequest { addresses, ..request }), hardware(op, &request));
     }
 
     #[test]
@@ -117,7 +117,7 @@ proptest! {
 
     #[test]
     fn a_stride_of_words_conflicts_by_its_common_factor_with_32(stride in 1_u32..200) {
-        let request = Request { addresses: std::array::from_fn(|lane| lane as u32 * stride * 4), active: Mask::MAX };
+        let request = LaneRequest { addresses: std::array::from_fn(|lane| lane as u32 * stride * 4), active: Mask::MAX };
         prop_assert_eq!(hardware(shared_op("LDS").unwrap(), &request).wavefronts, 1 << stride.trailing_zeros().min(5));
     }
 }

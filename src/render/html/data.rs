@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Error, Value, json};
 
-use crate::diagnose::words::{count, counted, percent, percent_range, some_of};
-use crate::diagnose::{Answer, BankMap, Group, Line, Point, Report, Verdict};
+use crate::diagnose::{Analysis, BankMap, Diagnosis, Group, Line, Point, Verdict};
+use crate::fix::Fix;
 use crate::profile::file_name;
 use crate::render::banks::phase_title;
 use crate::render::excerpt::{Excerpt, Row, excerpts};
@@ -17,6 +17,8 @@ use crate::render::heat::Heat;
 use crate::render::names::Names;
 use crate::render::phrases::{self, multiple, or_unknown};
 use crate::render::plot::grid::axes;
+use crate::render::words::{count, counted, percent, percent_range, some_of};
+use crate::render::{cause, findings, fix};
 
 /// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
 const MAX_PART_BYTES: usize = 6 << 20;
@@ -25,8 +27,8 @@ const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
 #[derive(Serialize)]
 pub struct Page<'a> {
     summary: String,
-    warnings: &'a [String],
-    sources_read: &'a [String],
+    warnings: Vec<String>,
+    sources_read: &'a [&'a str],
     heat: Vec<Value>,
     kernels: Vec<Value>,
     /// Excerpts, lines and bank maps, which kernels name by position and often share.
@@ -34,23 +36,23 @@ pub struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(report: &'a Report) -> Result<Self, Error> {
+    pub fn new(diagnosis: &'a Diagnosis<'a>) -> Result<Self, Error> {
         let mut builder = Builder {
-            report,
-            names: Names::of(report),
-            with_input: phrases::has_several_inputs(report),
+            diagnosis,
+            names: Names::of(diagnosis),
+            with_input: phrases::has_several_inputs(diagnosis),
             parts: Vec::new(),
             known: FxHashMap::default(),
             bytes: 0,
         };
-        let kernels = report.groups.iter().map(|group| builder.kernel(group)).collect::<Result<_, _>>()?;
-        let inputs: BTreeSet<_> = report.launches.iter().map(|answer| file_name(&answer.input)).collect();
+        let kernels = diagnosis.groups.iter().map(|group| builder.kernel(group)).collect::<Result<_, _>>()?;
+        let inputs: BTreeSet<_> = diagnosis.launches.iter().map(|analysis| file_name(analysis.input())).collect();
         let inputs = some_of(inputs.into_iter().map(str::to_owned).collect());
         let heat = |(level, label)| json!({"label": label, "rgb": Heat(level).rgb(), "dark": Heat(level).is_dark()});
         Ok(Self {
-            summary: format!("{} in {inputs}", counted(report.launches.len() as u64, "launch")),
-            warnings: &report.warnings,
-            sources_read: &report.sources_read,
+            summary: format!("{} in {inputs}", counted(diagnosis.launches.len() as u64, "launch")),
+            warnings: phrases::warnings(diagnosis.profiles),
+            sources_read: &diagnosis.sources_read,
             heat: Heat::LABELS.into_iter().enumerate().map(heat).collect(),
             kernels,
             parts: builder.parts,
@@ -59,7 +61,7 @@ impl<'a> Page<'a> {
 }
 
 struct Builder<'a> {
-    report: &'a Report,
+    diagnosis: &'a Diagnosis<'a>,
     names: Names,
     with_input: bool,
     parts: Vec<Box<RawValue>>,
@@ -79,77 +81,79 @@ impl Builder<'_> {
     }
 
     fn kernel(&mut self, group: &Group) -> Result<Value, Error> {
-        let answer = &self.report.launches[group.worst];
-        let (lead, sentence) = phrases::headline(answer);
-        let stake = answer.time_saved.filter(|_| answer.verdict == Verdict::AddressConflicts).map(percent_range);
+        let analysis = &self.diagnosis.launches[group.worst];
+        let (lead, sentence) = phrases::headline(analysis);
+        let stake =
+            analysis.figures.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts).map(percent_range);
         let has_room = self.bytes < MAX_PART_BYTES;
         Ok(json!({
             "id": format!("k{}", group.worst),
-            "name": self.names.short(&answer.kernel),
-            "full": self.part(&json!(answer.kernel))?,
-            "about": phrases::circumstances(answer, group.members.len(), self.with_input),
-            "grid": answer.grid.map(|grid| grid.to_string()),
-            "verdict": answer.verdict,
-            "label": phrases::verdict(answer.verdict),
+            "name": self.names.short(analysis.kernel()),
+            "full": self.part(&json!(analysis.kernel()))?,
+            "about": phrases::circumstances(analysis, group.members.len(), self.with_input),
+            "grid": analysis.launch.grid.map(|grid| grid.to_string()),
+            "verdict": analysis.verdict(),
+            "label": phrases::verdict(analysis.verdict()),
             "stake": stake,
             "lead": lead,
             "sentence": sentence,
-            "details": has_room.then(|| self.details(group, answer)).transpose()?,
+            "details": has_room.then(|| self.details(group, analysis)).transpose()?,
         }))
     }
 
-    fn details(&mut self, group: &Group, answer: &Answer) -> Result<usize, Error> {
-        let ledger = answer.ledger.as_ref().map(|ledger| {
+    fn details(&mut self, group: &Group, analysis: &Analysis<'_>) -> Result<usize, Error> {
+        let ledger = analysis.figures.ledger.as_ref().map(|ledger| {
             let entry = |(kind, number, words)| json!({"kind": kind, "count": count(number), "share": number as f64 / ledger.counter.max(1) as f64, "words": words});
-            json!({"title": phrases::ledger_title(ledger), "entries": phrases::ledger_entries(answer, ledger).into_iter().map(entry).collect::<Vec<_>>()})
+            json!({"title": phrases::ledger_title(ledger), "entries": phrases::ledger_entries(analysis, ledger).into_iter().map(entry).collect::<Vec<_>>()})
         });
-        let fixes = answer.fixes.as_deref().unwrap_or_default().chunk_by(|a, b| a.start == b.start);
-        let fixes: Vec<Vec<_>> = fixes.map(|alternatives| alternatives.iter().map(phrases::fix).collect()).collect();
-        let notes: Vec<_> = phrases::notes(answer).map(|finding| (finding.code, &finding.message)).collect();
+        let fixes = analysis.fixes().chunk_by(Fix::is_alternative_to);
+        let fixes: Vec<Vec<_>> = fixes.map(|alternatives| alternatives.iter().map(fix::paragraph).collect()).collect();
+        let notes: Vec<_> =
+            phrases::notes(analysis).map(|finding| (finding.code(), findings::message(finding))).collect();
         let excerpts =
-            excerpts(answer).iter().map(|excerpt| self.excerpt(answer, excerpt)).collect::<Result<Vec<_>, _>>()?;
-        let worst = answer
+            excerpts(analysis).iter().map(|excerpt| self.excerpt(analysis, excerpt)).collect::<Result<Vec<_>, _>>()?;
+        let worst = analysis
             .conflicted_lines()
             .next()
-            .map(|line| json!({"place": line.label(), "summary": line.summary, "cause": line.cause}));
-        let plot = plot(self.report.points_of(group.worst)).map(|plot| self.part(&plot)).transpose()?;
-        self.part(&json!({"worst": worst, "fixes": fixes, "ledger": ledger, "evidence": phrases::evidence(answer), "notes": notes, "excerpts": excerpts, "plot": plot}))
+            .map(|line| json!({"place": line.place.to_string(), "summary": cause::summary(line), "cause": cause::of_line(line)}));
+        let plot = plot(&self.diagnosis.points_of(group.worst)).map(|plot| self.part(&plot)).transpose()?;
+        self.part(&json!({"worst": worst, "fixes": fixes, "ledger": ledger, "evidence": phrases::evidence(&analysis.figures), "notes": notes, "excerpts": excerpts, "plot": plot}))
     }
 
-    fn excerpt(&mut self, answer: &Answer, excerpt: &Excerpt<'_>) -> Result<usize, Error> {
+    fn excerpt(&mut self, analysis: &Analysis<'_>, excerpt: &Excerpt<'_>) -> Result<usize, Error> {
         let row = |row: &Row<'_>| {
             Ok(json!([
                 row.number,
                 self.part(&json!(row.text))?,
                 row.after_gap,
-                row.line.map(|line| self.line(answer, line)).transpose()?
+                row.line.map(|line| self.line(analysis, line)).transpose()?
             ]))
         };
         let rows = excerpt.rows.iter().map(row).collect::<Result<Vec<_>, Error>>()?;
         self.part(&json!({"file": excerpt.file, "rows": rows}))
     }
 
-    fn line(&mut self, answer: &Answer, line: &Line) -> Result<usize, Error> {
+    fn line(&mut self, analysis: &Analysis<'_>, line: &Line) -> Result<usize, Error> {
         let instructions: Vec<_> =
-            answer.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE).map(instruction_cells).collect();
-        let fix = answer.fixes_of(line).next();
-        let after = line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(fix.layout, fix.start));
+            analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE).map(instruction_cells).collect();
+        let fix = analysis.fixes_of(line).next();
+        let after = line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(&fix.placement()));
         let maps = [line.picture.as_deref(), after.as_ref()]
             .map(|picture| picture.map(|picture| self.part(&bank_map(&picture.map()))).transpose());
         let [now, after] = maps;
         self.part(&json!({
-            "place": line.label(),
+            "place": line.place.to_string(),
             "heat": Heat::of(line.cost),
             "requests": or_unknown(line.requests, count),
             "multiple": multiple(line.cost),
             "share": line.share,
-            "percent": (line.cost.excess > 0).then(|| percent(line.share)),
-            "summary": line.summary,
-            "cause": line.cause,
+            "percent": (line.has_excess()).then(|| percent(line.share)),
+            "summary": cause::summary(line),
+            "cause": cause::of_line(line),
             "saving": line.time_saved.map(percent_range),
             "more": line.accesses.len().saturating_sub(instructions.len()),
             "instructions": instructions,
-            "fix": fix.map(|fix| &fix.change),
+            "fix": fix.map(fix::change),
             "now": now?,
             "after": after?,
         }))

@@ -3,11 +3,11 @@
 
 mod data;
 
-use crate::diagnose::Report;
+use crate::diagnose::Diagnosis;
 
-pub fn page(report: &Report) -> Result<String, serde_json::Error> {
+pub fn page(diagnosis: &Diagnosis<'_>) -> Result<String, serde_json::Error> {
     // Only `<` can end a script element.
-    let data = serde_json::to_string(&data::Page::new(report)?)?.replace('<', "\\u003c");
+    let data = serde_json::to_string(&data::Page::new(diagnosis)?)?.replace('<', "\\u003c");
     Ok(format!(
         include_str!("page.html"),
         style = include_str!("page.css"),

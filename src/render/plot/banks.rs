@@ -1,43 +1,45 @@
 //! The lane-to-bank map of the worst access, beside the same under its fix.
 
 use super::scene::{CHAR, LINE, MARGIN, Pen, RULE, Scene};
-use crate::diagnose::words::counted;
-use crate::diagnose::{BankMap, Report};
+use crate::diagnose::{BankMap, Diagnosis};
 use crate::render::banks::phase_title;
 use crate::render::document::clipped;
 use crate::render::heat::Heat;
 use crate::render::names::Names;
+use crate::render::words::counted;
+use crate::render::{cause, fix};
 
 const BANK: i32 = 28;
 const ROW: i32 = 18;
 const LABEL: i32 = 5 * CHAR;
 const COLUMNS: usize = 116;
 
-pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
-    let launches = report.groups.iter().map(|group| &report.launches[group.worst]);
-    let mut drawable = launches
-        .flat_map(|answer| answer.lines.iter().filter_map(move |line| Some((answer, line, line.picture.as_ref()?))));
-    let (answer, line, picture) =
-        drawable.clone().find(|(_, line, _)| line.cost.excess > 0).or_else(|| drawable.next())?;
+pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
+    let launches = diagnosis.worst_launches();
+    let mut drawable = launches.flat_map(|analysis| {
+        analysis.lines.iter().filter_map(move |line| Some((analysis, line, line.picture.as_ref()?)))
+    });
+    let (analysis, line, picture) =
+        drawable.clone().find(|(_, line, _)| line.has_excess()).or_else(|| drawable.next())?;
 
     let mut scene = Scene::default();
     scene.text(
         (MARGIN, MARGIN + 6),
-        &clipped(&format!("{}, {}", names.short(&answer.kernel), line.label()), COLUMNS),
+        &clipped(&format!("{}, {}", names.short(analysis.kernel()), line.place), COLUMNS),
         Pen::BOLD,
     );
     scene.text((MARGIN, MARGIN + 6 + LINE), &clipped(line.text.as_deref().unwrap_or(""), COLUMNS), Pen::PLAIN);
-    let story = format!("{} {}", line.summary, line.cause.as_deref().unwrap_or("")).replace('`', "");
+    let story = format!("{} {}", cause::summary(line), cause::of_line(line).unwrap_or_default()).replace('`', "");
     let mut y = scene.paragraph((MARGIN, MARGIN + 6 + 2 * LINE), &story, COLUMNS, Pen::FAINT) + LINE / 2;
-    if line.cost.excess == 0 && answer.lines.iter().any(|line| line.cost.excess > 0) {
+    if line.cost.excess == 0 && analysis.lines.iter().any(|line| line.has_excess()) {
         let note = "This line is at its ideal. The lines with excess have no replayed addresses to draw.";
         y = scene.paragraph((MARGIN, y), note, COLUMNS, Pen::BOLD) + LINE / 2;
     }
     y = panel(&mut scene, y, "Now", &picture.map());
     if let Some((fix, after)) =
-        answer.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(fix.layout, fix.start)?)))
+        analysis.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(&fix.placement())?)))
     {
-        y = scene.paragraph((MARGIN, y), &format!("Fix: {}.", fix.change.replace('`', "")), COLUMNS, Pen::PLAIN);
+        y = scene.paragraph((MARGIN, y), &format!("Fix: {}.", fix::change(fix).replace('`', "")), COLUMNS, Pen::PLAIN);
         y = panel(&mut scene, y, "Then", &after.map());
     }
     scene.text(

@@ -3,10 +3,10 @@
 use plotters::style::RGBColor;
 
 use super::scene::{CHAR, INK, LINE, MARGIN, Pen, RULE, Scene};
-use crate::diagnose::words::count;
-use crate::diagnose::{Point, Report};
+use crate::diagnose::{Diagnosis, Point};
 use crate::render::names::Names;
 use crate::render::phrases;
+use crate::render::words::count;
 
 const ADDRESSES: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
 const MODEL: RGBColor = RGBColor(0x00, 0x72, 0xb2);
@@ -51,25 +51,25 @@ pub fn axes(points: &[Point]) -> (Axis, Axis) {
     (Axis::spanning(points.iter().map(|point| point.blocks as f64), false), Axis::spanning(heights.flatten(), true))
 }
 
-pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
+pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
     let candidates = || {
-        report
+        diagnosis
             .groups
             .iter()
             .map(|group| group.worst)
-            .filter(|&n| report.points_of(n).iter().any(|point| point.hardware_conflicts.is_some()))
+            .filter(|&n| diagnosis.points_of(n).iter().any(|point| point.hardware_conflicts.is_some()))
     };
-    let launch = candidates().find(|&n| report.sweep_of(n).is_some()).or(candidates().next())?;
-    let (answer, points) = (&report.launches[launch], report.points_of(launch));
+    let launch = candidates().find(|&n| diagnosis.sweep_of(n).is_some()).or(candidates().next())?;
+    let (analysis, points) = (&diagnosis.launches[launch], &*diagnosis.points_of(launch));
     let (across, up) = axes(points);
 
     let mut scene = Scene::default();
     scene.text(
         (MARGIN, MARGIN + 6),
-        &format!("{}: bank conflicts by grid size", names.short(&answer.kernel)),
+        &format!("{}: bank conflicts by grid size", names.short(analysis.kernel())),
         Pen::BOLD,
     );
-    let (verdict, sentence) = phrases::headline(answer);
+    let (verdict, sentence) = phrases::headline(analysis);
     let top = scene.paragraph((MARGIN, MARGIN + 6 + LINE), &format!("{verdict} {sentence}"), 104, Pen::FAINT) + LINE;
     let left = MARGIN + (up.ticks(true).map(|(_, label)| label.len()).max()? as i32 + 1) * CHAR;
     let (x, y) = (
@@ -94,7 +94,7 @@ pub fn scene(report: &Report, names: &Names) -> Option<Scene> {
         scene.line(vec![(x(place), y(0.0)), (x(place), y(1.0))], RULE, 1);
         scene.text((x(place), y(0.0) + LINE), &label, Pen::FAINT.centred());
     }
-    let title = match report.sweep_of(launch) {
+    let title = match diagnosis.sweep_of(launch) {
         Some(_) => "blocks",
         None => "blocks (one size was profiled; the lines extrapolate from it)",
     };

@@ -7,7 +7,7 @@ mod scene;
 
 use self::scene::Scene;
 use super::names::Names;
-use crate::diagnose::Report;
+use crate::diagnose::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -40,12 +40,12 @@ pub enum PlotError {
     Drawing(String),
 }
 
-pub fn plot(report: &Report, plot: Plot, image: ImageType) -> Result<Vec<u8>, PlotError> {
-    let names = Names::of(report);
+pub fn plot(diagnosis: &Diagnosis<'_>, plot: Plot, image: ImageType) -> Result<Vec<u8>, PlotError> {
+    let names = Names::of(diagnosis);
     let scene: Scene = match plot {
-        Plot::Lines => lines::scene(report, &names).ok_or(PlotError::NoLines)?,
-        Plot::Banks => banks::scene(report, &names).ok_or(PlotError::NoRequest)?,
-        Plot::Grid => grid::scene(report, &names).ok_or(PlotError::NoCounter)?,
+        Plot::Lines => lines::scene(diagnosis, &names).ok_or(PlotError::NoLines)?,
+        Plot::Banks => banks::scene(diagnosis, &names).ok_or(PlotError::NoRequest)?,
+        Plot::Grid => grid::scene(diagnosis, &names).ok_or(PlotError::NoCounter)?,
     };
     scene.encode(image).map_err(|error| PlotError::Drawing(error.to_string()))
 }

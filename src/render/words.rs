@@ -1,5 +1,6 @@
 //! Figures as they stand in a sentence.
 
+use crate::diagnose::Place;
 use crate::model::Estimate;
 use crate::model::arbitration::Rival;
 use crate::model::time::Limit;
@@ -57,6 +58,11 @@ pub fn ratio(value: f64) -> String {
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+/// The value that [`ratio`] shows.
+pub fn rounded_ratio(value: f64) -> f64 {
+    ratio(value).parse().unwrap_or(value)
+}
+
 pub fn duration(nanoseconds: u64) -> String {
     match nanoseconds as f64 {
         ns if ns < 1e6 => format!("{:.1} µs", ns / 1e3),
@@ -68,13 +74,17 @@ pub fn duration(nanoseconds: u64) -> String {
 /// `a, b and 3 more`
 pub fn some_of(mut items: Vec<String>) -> String {
     const SHOWN: usize = 3;
-    items.dedup();
     let last = match items.len() {
         0 | 1 => return items.concat(),
         length if length > SHOWN => format!("{} more", items.drain(SHOWN - 1..).count()),
         _ => items.pop().unwrap_or_default(),
     };
     format!("{} and {last}", items.join(", "))
+}
+
+/// `gemm.cu:12 and gemm.cu:40`
+pub fn places(places: &[Place]) -> String {
+    some_of(places.iter().map(Place::to_string).collect())
 }
 
 pub fn limit(limit: Limit) -> &'static str {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, json};
 
-use super::document::{Column, Document, Span};
+use crate::render::{Column, Document, Span};
 use crate::store::query::{NAMED, Rows, Value};
 
 pub fn table(rows: &Rows) -> Document {

@@ -1,11 +1,10 @@
-//! Kernel arguments, which no report holds: where they lie, and which values are worth trying.
+//! Kernel arguments, which no report holds: their names, and where they lie.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::environment::ArgumentWord;
 use crate::expr::type_bytes;
-use crate::profile::{Launch, Metric, Parameter};
+use crate::profile::{Launch, Parameter};
 
 /// Names an argument, or a word of one that is a struct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -35,11 +34,22 @@ pub struct Argument {
 
 impl Argument {
     pub(crate) fn applies_to(self, launch: &Launch) -> bool {
-        !Parameters::of(launch).words(self).is_empty()
+        !Parameters::of(launch).assignments(self).is_empty()
     }
 }
 
+/// Bytes from the start of the kernel's parameters, a multiple of 4.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ArgumentWord(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub word: ArgumentWord,
+    pub value: u32,
+}
+
 /// Where a kernel's parameters lie.
+#[derive(Clone, Default)]
 pub struct Parameters(Vec<Parameter>);
 
 impl Parameters {
@@ -63,16 +73,18 @@ impl Parameters {
     }
 
     /// The words that an argument fills; none if the kernel has no such parameter.
-    pub fn words(&self, argument: Argument) -> Vec<(ArgumentWord, u32)> {
+    pub fn assignments(&self, argument: Argument) -> Vec<Assignment> {
         let parameter = match argument.name {
             ArgumentName::Position(position) => self.0.get(position as usize).copied(),
             ArgumentName::Offset(offset) => Some(Parameter { offset, bytes: 4 }),
         };
         let Some(Parameter { offset, bytes }) = parameter else { return Vec::new() };
         let bits = argument.value << (8 * (offset & 3));
-        (0..bytes.div_ceil(4).min(2))
-            .map(|word| (ArgumentWord((offset & !3).saturating_add(4 * word)), (bits >> (32 * word)) as u32))
-            .collect()
+        let assignment = |word: u32| Assignment {
+            word: ArgumentWord((offset & !3).saturating_add(4 * word)),
+            value: (bits >> (32 * word)) as u32,
+        };
+        (0..bytes.div_ceil(4).min(2)).map(assignment).collect()
     }
 
     pub fn name(&self, word: ArgumentWord) -> ArgumentName {
@@ -84,20 +96,4 @@ impl Parameters {
     pub fn is_upper_half(&self, word: ArgumentWord) -> bool {
         self.0.iter().any(|parameter| parameter.bytes == 8 && parameter.offset.checked_add(4) == Some(word.0))
     }
-}
-
-/// Values to try for a pitch or a size. Larger ones come first: they soon run past the end of
-/// shared memory, and the first that fits is the one that fills it.
-pub fn candidates(launch: &Launch) -> Vec<u32> {
-    const LARGEST: u32 = 8192;
-    let dynamic = launch.metrics.count(Metric::DynamicShared).filter(|&bytes| bytes > 0);
-    let divides = |value: &u32| dynamic.is_some_and(|bytes| bytes.is_multiple_of(u64::from(*value)));
-    let usual = |value: &u32| {
-        *value <= 136
-            || [0, 1, 2, 4, 8].iter().any(|pad| (value - pad).is_power_of_two())
-            || value.is_multiple_of(64) && *value <= 1024
-    };
-    let mut values: Vec<_> = (1..=LARGEST).rev().filter(divides).collect();
-    values.extend((0..=LARGEST).rev().filter(|value| usual(value) && !divides(value)));
-    values
 }

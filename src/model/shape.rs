@@ -1,9 +1,9 @@
 //! The regularity in the addresses of a phase.
 
-use crate::model::banks::{Mask, Request, Service, lanes};
+use super::banks::{LaneRequest, Mask, Service, lanes};
 
 /// The active lanes of the first phase that takes the most wavefronts.
-pub fn worst_phase(request: &Request, service: &Service) -> Mask {
+pub fn worst_phase(request: &LaneRequest, service: &Service) -> Mask {
     service.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(0, |phase| phase.lanes & request.active)
 }
 
@@ -22,7 +22,7 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub fn of(request: &Request, group: Mask) -> Self {
+    pub fn of(request: &LaneRequest, group: Mask) -> Self {
         let active = || lanes(group & request.active).map(|lane| (lane as i64, i64::from(request.addresses[lane])));
         let Some((first, start)) = active().next() else { return Self::Irregular };
         let slope = |length: i64, within: bool| {
@@ -72,7 +72,7 @@ mod tests {
     use super::*;
 
     fn shape(active: Mask, address: impl Fn(u32) -> u32) -> Shape {
-        Shape::of(&Request { addresses: std::array::from_fn(|lane| address(lane as u32)), active }, Mask::MAX)
+        Shape::of(&LaneRequest { addresses: std::array::from_fn(|lane| address(lane as u32)), active }, Mask::MAX)
     }
 
     #[test]

@@ -1,0 +1,131 @@
+//! All that is known of one launch. It holds data; `render` has the words.
+
+use std::sync::Arc;
+
+use super::figures::{Figures, Verdict};
+use super::findings::{self, Code, Facts, Finding};
+use super::instruction::Instruction;
+use super::interference::Projection;
+use super::lines::Line;
+use super::study::{Details, Study};
+use super::sweep::Sweep;
+use crate::fix::Fix;
+use crate::kernel::Argument;
+use crate::profile::{Dim3, Launch, Location, Metric, Offset, Profile};
+
+#[derive(Clone, Debug)]
+pub struct Analysis<'a> {
+    pub profile: &'a Profile,
+    pub launch: &'a Launch,
+    pub figures: Figures,
+    /// Those that touched shared memory, the most excess first.
+    pub lines: Vec<Line>,
+    /// In the order of their codes.
+    pub findings: Vec<Finding>,
+    pub details: Option<Arc<Details>>,
+    /// Kernel arguments that replay had to infer.
+    pub inferred_arguments: Vec<Argument>,
+    /// The kernel's share of all kernel time in an Nsight Systems export.
+    pub application_share: Option<f64>,
+}
+
+/// A launch, and what the other launches and inputs say of it.
+pub struct Subject<'a, 'b> {
+    pub profile: &'a Profile,
+    pub launch: &'a Launch,
+    pub figures: &'b Figures,
+    pub sweep: Option<&'b Sweep>,
+    pub application_share: Option<f64>,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(subject: Subject<'a, '_>, study: &Study<'_>) -> Self {
+        let Subject { profile, launch, figures, sweep, application_share } = subject;
+        let Study { accesses, evidence, details, .. } = study;
+        let lines = study.lines_of(launch);
+        let findings =
+            findings::find(&Facts { launch, form: profile.form, figures, lines: &lines, accesses, evidence, sweep });
+        let has_excess = figures.verdict == Verdict::AddressConflicts;
+        Self {
+            profile,
+            launch,
+            figures: figures.clone(),
+            lines,
+            findings,
+            details: details.clone(),
+            inferred_arguments: if has_excess { evidence.inferred.clone() } else { Vec::new() },
+            application_share,
+        }
+    }
+
+    pub fn input(&self) -> &'a str {
+        &self.profile.input
+    }
+
+    /// With template arguments, without parameters.
+    pub fn kernel(&self) -> &'a Arc<str> {
+        &self.launch.name.plain
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.figures.verdict
+    }
+
+    pub fn duration_ns(&self) -> Option<u64> {
+        self.launch.metrics.count(Metric::Duration)
+    }
+
+    /// Both parts of the counter at a grid size that was not profiled.
+    pub fn at_grid(&self, grid: Dim3) -> Option<Projection> {
+        self.figures.interference.project(self.launch, grid)
+    }
+
+    pub fn conflicted_lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.has_excess())
+    }
+
+    pub fn finding(&self, code: Code) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code() == code)
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.finding(code).is_some()
+    }
+
+    pub fn fixes(&self) -> &[Fix] {
+        self.details.as_ref().map_or(&[], |details| &details.fixes)
+    }
+
+    pub fn instructions_of(&self, line: &Line) -> impl Iterator<Item = &Instruction> {
+        let all = self.details.iter().flat_map(|details| &details.instructions);
+        all.filter(|instruction| line.accesses.binary_search(&instruction.id).is_ok())
+    }
+
+    /// The fixes for the arrays that a line conflicts on, the best first.
+    pub fn fixes_of(&self, line: &Line) -> impl Iterator<Item = &Fix> {
+        let conflicted = self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0);
+        let conflicted: Vec<_> = conflicted.map(|instruction| instruction.id).collect();
+        self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.members.contains(access)))
+    }
+
+    /// With only the lines whose instructions come from, or were inlined at, a `wanted` place.
+    pub(super) fn focused(self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Self {
+        let is_wanted = |instruction: &Instruction| {
+            wanted(None, Some(instruction.id.offset()))
+                || instruction.chain.iter().any(|place| wanted(Some(place), None))
+        };
+        let is_kept = |line: &&Line| wanted(line.place.location(), None) || self.instructions_of(line).any(is_wanted);
+        let lines: Vec<_> = self.lines.iter().filter(is_kept).cloned().collect();
+        let instructions = lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect();
+        let details = Details { instructions, fixes: self.fixes().to_vec() };
+        Self { lines, details: Some(Arc::new(details)), ..self }
+    }
+}
+
+/// The projection to `grid` from the launch whose own grid is closest in size.
+pub fn nearest_projection<'a>(launches: impl Iterator<Item = &'a Analysis<'a>>, grid: Dim3) -> Option<Projection> {
+    let distance = |own: Dim3| (grid.count() as f64 / own.count() as f64).ln().abs();
+    let sized = launches.filter_map(|analysis| Some((distance(analysis.launch.grid?), analysis)));
+    let (_, nearest) = sized.min_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    nearest.at_grid(grid)
+}

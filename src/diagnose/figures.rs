@@ -1,0 +1,140 @@
+//! What follows from a launch's counts alone. Unknown is `None`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::IntoStaticStr;
+
+use super::interference::Interference;
+use super::ledger::Ledger;
+use crate::correlate::{Access, Accesses};
+use crate::model::time::{self, Limit, Load, Saving};
+use crate::model::{Estimate, occupancy};
+use crate::profile::{AccessKind, Cost, Launch, Metric, known_total, total};
+
+/// Whether a launch's bank conflicts are real.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Some instruction takes more wavefronts than its ideal.
+    AddressConflicts,
+    /// The input lacks the counts that would tell.
+    Undetermined,
+    /// Every access is at its ideal, yet the hardware counted conflicts.
+    CounterOnly,
+    /// Every access is at its ideal, and the hardware counted none or was not asked.
+    ConflictFree,
+    /// No instruction touched shared memory.
+    NoSharedMemory,
+}
+
+#[derive(Clone, Debug)]
+pub struct Figures {
+    pub verdict: Verdict,
+    pub cost: Option<Cost>,
+    /// Shared instructions executed, counted by warp.
+    pub requests: Option<u64>,
+    pub ledger: Option<Ledger>,
+    pub interference: Interference,
+    /// The fraction of the duration that removing the excess saves.
+    pub time_saved: Option<Estimate>,
+    /// What bounds the kernel once the excess is gone.
+    pub next_limit: Option<Limit>,
+    /// The share of stall samples in short scoreboard and MIO throttle.
+    pub shared_stalls: Option<f64>,
+    /// The most warps that can be resident, as a fraction of the SM's.
+    pub occupancy: Option<f64>,
+}
+
+impl Figures {
+    pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
+        let cost = launch.cost();
+        let ledger = Ledger::total(launch, accesses);
+        let verdict = verdict(launch, accesses, ledger.as_ref());
+        let (time_saved, next_limit) = match verdict {
+            Verdict::AddressConflicts => {
+                let saving = cost.and_then(|cost| saving(launch, cost.excess, accesses.values()));
+                (saving.map(|saving| saving.share), saving.map(|saving| saving.next_limit))
+            }
+            Verdict::Undetermined => (None, None),
+            Verdict::CounterOnly | Verdict::ConflictFree | Verdict::NoSharedMemory => (Some(Estimate::ZERO), None),
+        };
+        let has_instructions = !launch.executions.is_empty();
+        Self {
+            verdict,
+            cost,
+            requests: if has_instructions { known_total(accesses.values().map(Access::requests)) } else { None },
+            interference: Interference::new(launch, accesses, ledger.as_ref()),
+            ledger,
+            time_saved,
+            next_limit,
+            shared_stalls: shared_stalls(launch),
+            occupancy: resident_share(launch),
+        }
+    }
+
+    pub fn excess(&self) -> Option<u64> {
+        Some(self.cost?.excess)
+    }
+
+    pub fn excess_per_request(&self) -> Option<f64> {
+        Some(self.excess()? as f64 / self.requests.filter(|&requests| requests > 0)? as f64)
+    }
+
+    /// ncu's hardware counter.
+    pub fn hardware_conflicts(&self) -> Option<u64> {
+        Some(self.ledger.as_ref()?.counter)
+    }
+
+    /// Whether its wide loads have conflicts that the Source page counts as ideal.
+    pub fn has_masked_conflicts(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
+    }
+}
+
+fn verdict(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
+    let has_none = launch.shared_bytes() == Some(0);
+    let Some(cost) = launch.cost() else {
+        let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
+        return if is_idle || has_none { Verdict::NoSharedMemory } else { Verdict::Undetermined };
+    };
+    if cost.excess > 0 {
+        Verdict::AddressConflicts
+    } else if accesses.is_empty() && (cost.wavefronts == Some(0) || !launch.executions.is_empty() || has_none) {
+        Verdict::NoSharedMemory
+    } else if ledger.is_some_and(|ledger| ledger.counter > 0) {
+        Verdict::CounterOnly
+    } else {
+        Verdict::ConflictFree
+    }
+}
+
+/// What removing `excess`, which belongs to `accesses`, saves.
+pub fn saving<'a>(launch: &Launch, excess: u64, accesses: impl Iterator<Item = &'a Access<'a>>) -> Option<Saving> {
+    let cycles = launch.metrics.elapsed_cycles()?;
+    let used = |metric| launch.metrics.fraction(metric);
+    let copies = accesses.filter(|access| access.kind().is_some_and(AccessKind::is_copy));
+    Some(time::saving(Load {
+        excess: excess as f64 / cycles,
+        copy_excess: total(copies.map(|access| access.cost.excess)) as f64 / cycles,
+        l1: used(Metric::L1Use).or(used(Metric::L1Throughput))?,
+        dram: used(Metric::DramUse)?,
+        l2: used(Metric::L2Use)?,
+        sm: used(Metric::SmUse)?,
+        stalls: shared_stalls(launch),
+    }))
+}
+
+fn shared_stalls(launch: &Launch) -> Option<f64> {
+    /// With fewer samples, a share of them is noise.
+    const ENOUGH: f64 = 100.0;
+    let metric = |metric| launch.metrics.get(metric);
+    let samples = metric(Metric::Samples).filter(|&samples| samples >= ENOUGH)?;
+    Some(((metric(Metric::ShortScoreboardSamples)? + metric(Metric::MioThrottleSamples)?) / samples).min(1.0))
+}
+
+fn resident_share(launch: &Launch) -> Option<f64> {
+    let resident_warps = occupancy::blocks_per_sm(launch, 0)? as f64 * launch.block?.warps() as f64;
+    Some((resident_warps / launch.metrics.get(Metric::WarpsPerSm)?).min(1.0))
+}

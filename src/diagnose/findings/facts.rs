@@ -1,0 +1,27 @@
+//! What a finding may look at.
+
+use crate::correlate::Accesses;
+use crate::diagnose::figures::Figures;
+use crate::diagnose::lines::{Line, Place};
+use crate::diagnose::sweep::Sweep;
+use crate::evidence::Evidence;
+use crate::profile::{Form, Launch};
+
+pub struct Facts<'a> {
+    pub launch: &'a Launch,
+    pub form: Form,
+    pub figures: &'a Figures,
+    pub lines: &'a [Line],
+    pub accesses: &'a Accesses<'a>,
+    pub evidence: &'a Evidence,
+    /// The kernel's launches at other grid sizes.
+    pub sweep: Option<&'a Sweep>,
+}
+
+impl Facts<'_> {
+    /// The lines that a finding concerns, the most excess first, if there are any.
+    pub(super) fn places(&self, concerns: impl Fn(&Line) -> bool) -> Option<Vec<Place>> {
+        let places: Vec<_> = self.lines.iter().filter(|line| concerns(line)).map(|line| line.place.clone()).collect();
+        (!places.is_empty()).then_some(places)
+    }
+}

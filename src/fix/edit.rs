@@ -1,0 +1,103 @@
+//! A layout in the terms of the array's author: a dimension, a pitch, an index.
+
+use super::array::Array;
+use super::formula::Formula;
+use super::layout::Layout;
+use crate::kernel::{Argument, ArgumentName};
+
+/// What to change in the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// Each element is a struct, which grows to `bytes`.
+    PadStruct {
+        type_name: String,
+        pad_bytes: u32,
+        bytes: u32,
+    },
+    /// The last dimension of the declaration grows. These are the new ones, outermost first.
+    PadDimension {
+        pad_bytes: u32,
+        dimensions: Vec<Option<u32>>,
+    },
+    /// An argument gives the pitch, in elements.
+    PadPitch {
+        pad_bytes: u32,
+        argument: ArgumentName,
+        before: u32,
+        after: u32,
+    },
+    /// Every index goes through the layout's formula, and the array grows to `length` elements.
+    PadFlat {
+        row_bytes: u32,
+        pad_bytes: u32,
+        length: u32,
+    },
+    /// Column `x` of row `y` is XORed with `key`, a formula of `y`.
+    SwizzleColumns {
+        key: Formula,
+    },
+    /// Every index goes through the layout's formula.
+    SwizzleFlat,
+    StructOfArrays {
+        type_name: String,
+    },
+    /// These are the new ones.
+    SwapDimensions {
+        rows: u32,
+        columns: u32,
+    },
+}
+
+impl Edit {
+    /// `arguments` are the kernel's known ones, of which one may be the pitch.
+    pub fn choose(array: &Array, layout: Layout, arguments: &[Argument]) -> Self {
+        let element_bytes = index_bytes(array, layout);
+        let row = layout.row_bytes() / element_bytes;
+        let is_row_a_struct = array.element_bytes() == Some(layout.row_bytes());
+        let struct_name = array.struct_name().filter(|_| is_row_a_struct).map(str::to_owned);
+        let counts_elements = array.element_bytes() == Some(element_bytes);
+        match layout {
+            Layout::Pad { row_bytes, pad_bytes } => {
+                let padded_row = row + pad_bytes / element_bytes;
+                if let Some(type_name) = struct_name {
+                    Self::PadStruct { type_name, pad_bytes, bytes: row_bytes + pad_bytes }
+                } else if counts_elements
+                    && array.row_bytes() == Some(row_bytes)
+                    && let Some((_, outer)) = array.dimensions().split_last()
+                {
+                    Self::PadDimension { pad_bytes, dimensions: [outer, &[Some(padded_row)]].concat() }
+                } else if array.is_dynamic
+                    && element_bytes > 1
+                    && let Some(pitch) = arguments.iter().find(|argument| argument.value == i64::from(row))
+                {
+                    Self::PadPitch { pad_bytes, argument: pitch.name, before: row, after: padded_row }
+                } else {
+                    let bytes = array.bytes().saturating_add(layout.extra_bytes(array.bytes()));
+                    Self::PadFlat { row_bytes, pad_bytes, length: bytes.div_ceil(element_bytes) }
+                }
+            }
+            Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
+                // With more dimensions, the row's number would have to run on through the outer ones.
+                if counts_elements
+                    && array.rank() == 2
+                    && let Some(declared) = array.row_bytes()
+                    && row_bytes.is_multiple_of(declared)
+                    && declared.is_multiple_of(chunk_bytes << bits)
+                {
+                    Self::SwizzleColumns { key: key.formula(row_bytes / declared, chunk_bytes / element_bytes, bits) }
+                } else {
+                    Self::SwizzleFlat
+                }
+            }
+            Layout::Transpose { rows, .. } => match struct_name {
+                Some(type_name) => Self::StructOfArrays { type_name },
+                None => Self::SwapDimensions { rows: row, columns: rows },
+            },
+        }
+    }
+}
+
+/// The size of what a fix's index counts: elements where the layout moves whole ones, and else bytes.
+pub fn index_bytes(array: &Array, layout: Layout) -> u32 {
+    array.element_bytes().filter(|&bytes| layout.moves_whole(bytes)).unwrap_or(1)
+}

@@ -1,0 +1,108 @@
+//! What the requests to one array cost, as it is and under other layouts.
+
+use super::layout::{Layout, Placement};
+use crate::model::banks::{LaneRequest, Service};
+use crate::profile::SharedOp;
+
+/// Candidates are tried on a sample of this many requests; the winner is priced on all.
+const MAX_TRIED_DEMANDS: usize = 2048;
+/// A later candidate must beat an earlier one by this share of the excess.
+const MARGIN: f64 = 0.01;
+
+/// A request and how often it is made.
+#[derive(Clone, Copy, Debug)]
+pub struct Demand {
+    pub op: SharedOp,
+    pub request: LaneRequest,
+    pub times: f64,
+}
+
+/// Every known request to one array, and the rule that prices them.
+pub struct Workload<'a> {
+    /// The array's first address.
+    pub start: u32,
+    pub demands: Vec<Demand>,
+    pub rule: &'a dyn Fn(SharedOp, &LaneRequest) -> Service,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Price {
+    pub wavefronts: f64,
+    pub excess: f64,
+}
+
+impl Price {
+    fn of(service: &Service, times: f64) -> Self {
+        Self { wavefronts: f64::from(service.wavefronts) * times, excess: f64::from(service.excess()) * times }
+    }
+
+    fn ideal(self) -> f64 {
+        self.wavefronts - self.excess
+    }
+}
+
+impl std::iter::Sum for Price {
+    fn sum<I: Iterator<Item = Self>>(prices: I) -> Self {
+        prices.fold(Self::default(), |sum, price| Self {
+            wavefronts: sum.wavefronts + price.wavefronts,
+            excess: sum.excess + price.excess,
+        })
+    }
+}
+
+impl Workload<'_> {
+    pub fn price_now(&self) -> Price {
+        self.demands.iter().map(|demand| self.unmoved(demand)).sum()
+    }
+
+    pub fn price_under(&self, layout: Layout) -> Price {
+        let placement = layout.at(self.start);
+        self.demands.iter().map(|demand| self.moved(&placement, demand)).sum()
+    }
+
+    fn unmoved(&self, demand: &Demand) -> Price {
+        Price::of(&(self.rule)(demand.op, &demand.request), demand.times)
+    }
+
+    pub fn moved(&self, placement: &Placement, demand: &Demand) -> Price {
+        let pieces = placement.rewrite(demand.op, &demand.request);
+        pieces.map(|(op, request)| Price::of(&(self.rule)(op, &request), demand.times)).sum()
+    }
+
+    /// The candidate that leaves the fewest wavefronts, if any leaves fewer than now. Of those that
+    /// are about as good, the first wins.
+    pub fn best(&self, candidates: impl IntoIterator<Item = Layout>) -> Option<(Layout, Price)> {
+        let sample = self.demands.iter().step_by(self.demands.len().div_ceil(MAX_TRIED_DEMANDS).max(1));
+        let mut sample: Vec<_> = sample.map(|demand| (demand, self.unmoved(demand))).collect();
+        // The costly requests come first, so that most candidates are given up after a few.
+        sample.sort_by(|(_, a), (_, b)| b.excess.total_cmp(&a.excess));
+        let excess: f64 = sample.iter().map(|(_, now)| now.excess).sum();
+        let margin = excess * MARGIN;
+
+        let mut best = None;
+        let mut to_beat = excess - margin;
+        for layout in candidates {
+            if let Some(above_ideal) = self.above_ideal(layout, &sample, to_beat) {
+                best = Some(layout);
+                to_beat = above_ideal - margin;
+            }
+            if to_beat <= 0.0 {
+                break;
+            }
+        }
+        best.map(|layout| (layout, self.price_under(layout)))
+    }
+
+    /// The wavefronts beyond today's ideal that a layout leaves, unless they reach `to_beat`.
+    fn above_ideal(&self, layout: Layout, sample: &[(&Demand, Price)], to_beat: f64) -> Option<f64> {
+        let placement = layout.at(self.start);
+        let mut sum = 0.0;
+        for (demand, now) in sample {
+            sum = sum + self.moved(&placement, demand).wavefronts - now.ideal();
+            if sum >= to_beat {
+                return None;
+            }
+        }
+        (sum < to_beat).then_some(sum)
+    }
+}

@@ -1,0 +1,77 @@
+//! A kernel's code and how it was launched.
+
+use super::arguments::{Argument, Assignment, Parameters};
+use crate::profile::{Arch, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Workload};
+use crate::sass::Listing;
+
+#[derive(Clone)]
+pub struct Kernel<'a> {
+    /// By [`FunctionId`]; never empty.
+    pub functions: Vec<&'a Function>,
+    pub arch: Arch,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// Static and dynamic shared memory of one block.
+    pub shared_bytes: Option<u64>,
+    pub dynamic_bytes: Option<u64>,
+    pub parameters: Parameters,
+    /// The words of the arguments that are known.
+    pub known: Vec<Assignment>,
+}
+
+/// Why a launch gives no kernel to replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    /// A source page alone has no grid and block.
+    Shape,
+    /// A range or a graph has several kernels, and no shape.
+    SingleKernel,
+    Code,
+    /// Its code is for an architecture that we cannot decode.
+    Decoder,
+}
+
+impl<'a> Kernel<'a> {
+    pub fn of(launch: &'a Launch, arguments: &[Argument]) -> Result<Self, Lack> {
+        if launch.workload != Workload::Kernel {
+            return Err(Lack::SingleKernel);
+        }
+        let block = launch.block.filter(|block| block.count() <= MAX_BLOCK_THREADS);
+        let (Some(grid), Some(block), Some(arch)) = (launch.grid, block, launch.arch) else {
+            return Err(Lack::Shape);
+        };
+        let functions: Vec<_> = launch.executions.iter().map(|execution| &*execution.function).collect();
+        let code = functions.first().map_or(&Code::Absent, |entry| &entry.code);
+        if *code == Code::Absent {
+            return Err(Lack::Code);
+        }
+        if Listing::new(code, Some(arch)).len() == 0 {
+            return Err(Lack::Decoder);
+        }
+        let parameters = Parameters::of(launch);
+        Ok(Self {
+            functions,
+            arch,
+            grid,
+            block,
+            shared_bytes: launch.shared_bytes(),
+            dynamic_bytes: launch.metrics.count(Metric::DynamicShared),
+            known: arguments.iter().flat_map(|&argument| parameters.assignments(argument)).collect(),
+            parameters,
+        })
+    }
+
+    pub fn listing(&self, function: FunctionId) -> Listing<'a> {
+        Listing::new(&self.functions[function.index()].code, Some(self.arch))
+    }
+
+    /// The first address past the block's shared memory.
+    pub fn shared_end(&self) -> Option<u32> {
+        u32::try_from(self.shared_bytes?).ok()?.checked_add(first_shared_address(self.arch))
+    }
+}
+
+/// From sm_90 on the driver keeps the first kilobyte of shared memory.
+pub fn first_shared_address(arch: Arch) -> u32 {
+    if arch.0 >= 90 { 0x400 } else { 0 }
+}

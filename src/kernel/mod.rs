@@ -1,0 +1,11 @@
+//! What ran, apart from what was counted of it. Replay needs the first alone.
+
+mod arguments;
+mod launched;
+mod measurement;
+
+pub use self::arguments::{Argument, ArgumentName, ArgumentWord, Assignment};
+#[cfg(test)]
+pub use self::arguments::Parameters;
+pub use self::launched::{Kernel, Lack, first_shared_address};
+pub use self::measurement::Measurement;

@@ -1,0 +1,20 @@
+use crate::diagnose::findings::data_dependent::DataDependent;
+use crate::render::words::places;
+
+pub const MANUAL: &str = "
+The banks that lanes meet in come from loaded data.
+
+Histograms, table look-ups and sorts index shared memory by their input. 32 random words take
+about 3.5 wavefronts, and no padding or swizzle changes that: it only renames the banks.
+
+What helps is to let the lane choose the bank. Keep one copy of the table for each lane and
+index it as `table[index][lane]`; with too little room, 4 or 8 copies remove part of the excess.
+If each thread has its own slots, make the thread the last index.
+";
+
+pub fn message(finding: &DataDependent) -> String {
+    format!(
+        "No padding or swizzle helps at {}. Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`.",
+        places(&finding.places)
+    )
+}

@@ -1,0 +1,36 @@
+use crate::diagnose::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, Growth};
+use crate::render::words::count;
+
+pub const MANUAL: &str = "
+The counter is low on a small grid and rises with more blocks.
+
+Conflicts from addresses are the same in every block, so they would show with a single one. What
+appears only on a larger grid is lost arbitration. While few blocks share an SM they run in step:
+all load, then all use shared memory. From about half a wave of blocks on they drift apart, and one
+block's shared accesses meet another's global traffic.
+
+Nothing in the layout has changed. `smemlens explain --grid X,Y,Z` predicts both parts at another size.
+";
+
+pub fn message(finding: &GrowsWithGrid) -> String {
+    let (smaller, larger) = (size(finding.smaller), size(finding.larger));
+    let growth = match finding.growth {
+        Growth::Starts => format!("Other traffic starts to count between {smaller} and {larger}"),
+        Growth::Rises => format!("Other traffic counts for more in each block at {larger} than at {smaller}"),
+    };
+    let addresses = match finding.addresses {
+        Some(AddressPart::Steady) => " What the addresses cost is the same in each block at every size.",
+        Some(AddressPart::LikelyNone) => {
+            " Conflicts from addresses would show in a single block too, so the layout is very likely fine."
+        }
+        None => "",
+    };
+    format!(
+        "{growth}: with more blocks on an SM, warps fall out of step and meet each other's global accesses.{addresses}"
+    )
+}
+
+fn size(size: GridSize) -> String {
+    let waves = size.waves.map_or(String::new(), |waves| format!(" ({waves:.2} waves)"));
+    format!("{} blocks{waves}", count(size.blocks))
+}

@@ -1,0 +1,18 @@
+use crate::diagnose::findings::hidden_conflict::HiddenConflict;
+use crate::render::words::{limit, percent_range};
+
+pub const MANUAL: &str = "
+The conflicts are real, but removing them would save next to nothing.
+
+Excess wavefronts cost time only while L1 is what the kernel waits for. Behind saturated DRAM or
+busy arithmetic pipes they are free. ncu's estimated speedup ignores this, and can promise 85% for
+a kernel that gains nothing.
+
+This finding appears when the estimated saving is under 2% of the duration, and under 8% at best. Look again once the
+other limit is gone. `smemlens check --ignore hidden-conflict` lets such launches pass.
+";
+
+pub fn message(finding: &HiddenConflict) -> String {
+    let (limit, saving) = (limit(finding.limit), percent_range(finding.time_saved));
+    format!("Not worth fixing: {limit} is the limit, and the estimated saving is {saving}.")
+}

@@ -1,0 +1,58 @@
+//! The wording of each finding: its message, and its manual page.
+
+mod address_conflict;
+mod atomic_contention;
+mod counter_only;
+mod cp_async_excess;
+mod data_dependent;
+mod false_alarm;
+mod grows_with_grid;
+mod hidden_conflict;
+mod inactive_lanes;
+mod not_measured;
+mod strided_access;
+mod unexplained_counter;
+mod unverified;
+mod wide_access;
+
+use crate::diagnose::{Code, Finding};
+
+pub fn message(finding: &Finding) -> String {
+    match finding {
+        Finding::AddressConflict(finding) => address_conflict::message(finding),
+        Finding::StridedAccess(finding) => strided_access::message(finding),
+        Finding::DataDependent(finding) => data_dependent::message(finding),
+        Finding::AtomicContention(finding) => atomic_contention::message(finding),
+        Finding::CpAsyncExcess(finding) => cp_async_excess::message(finding),
+        Finding::InactiveLanes(finding) => inactive_lanes::message(finding),
+        Finding::HiddenConflict(finding) => hidden_conflict::message(finding),
+        Finding::CounterOnly(finding) => counter_only::message(finding),
+        Finding::GrowsWithGrid(finding) => grows_with_grid::message(finding),
+        Finding::UnexplainedCounter(finding) => unexplained_counter::message(finding),
+        Finding::FalseAlarm(finding) => false_alarm::message(finding),
+        Finding::WideAccess(finding) => wide_access::message(finding),
+        Finding::Unverified(finding) => unverified::message(finding),
+        Finding::NotMeasured(finding) => not_measured::message(finding),
+    }
+}
+
+/// The manual page's paragraphs. The first is a one-line summary.
+pub fn manual(code: Code) -> impl Iterator<Item = String> {
+    let page = match code {
+        Code::AddressConflict => address_conflict::MANUAL,
+        Code::StridedAccess => strided_access::MANUAL,
+        Code::DataDependent => data_dependent::MANUAL,
+        Code::AtomicContention => atomic_contention::MANUAL,
+        Code::CpAsyncExcess => cp_async_excess::MANUAL,
+        Code::InactiveLanes => inactive_lanes::MANUAL,
+        Code::HiddenConflict => hidden_conflict::MANUAL,
+        Code::CounterOnly => counter_only::MANUAL,
+        Code::GrowsWithGrid => grows_with_grid::MANUAL,
+        Code::UnexplainedCounter => unexplained_counter::MANUAL,
+        Code::FalseAlarm => false_alarm::MANUAL,
+        Code::WideAccess => wide_access::MANUAL,
+        Code::Unverified => unverified::MANUAL,
+        Code::NotMeasured => not_measured::MANUAL,
+    };
+    page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
+}

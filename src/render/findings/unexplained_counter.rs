@@ -1,0 +1,22 @@
+use crate::diagnose::findings::unexplained_counter::UnexplainedCounter;
+use crate::render::words::{count, rough_range};
+
+pub const MANUAL: &str = "
+The counter's remainder is far from what other L1 traffic should cause.
+
+After the address conflicts are taken from the counter, the rest is compared with a model of lost
+arbitration. This finding says that it lies more than twice outside the model's range. The model
+was fitted on an H100, and has no term for TMA stores, wgmma, textures or register spills.
+
+The verdict does not depend on it. On GPUs that have `l1tex__data_bank_conflicts_type_arbitration`
+(H100, B200, RTX 50), collect that too: it counts lost arbitration directly.
+";
+
+pub fn message(finding: &UnexplainedCounter) -> String {
+    format!(
+        "The {} conflicts that addresses do not cause are unexplained: the model of other traffic expects {}.{}",
+        count(finding.observed),
+        rough_range(finding.expected),
+        if finding.is_fitted { "" } else { " It was fitted on sm_90 alone." }
+    )
+}

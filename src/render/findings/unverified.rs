@@ -1,0 +1,57 @@
+use crate::diagnose::findings::unverified::Unverified;
+use crate::kernel::Lack;
+use crate::render::words;
+
+pub const MANUAL: &str = "
+The counts are measured, but replay could not confirm the addresses behind them.
+
+A cause or a fix is given only for instructions whose replayed wavefronts equal the measured ones
+within 1%. Replay needs the code, the block's shape and the execution counts.
+
+If an address depends on a kernel argument, give it: `--arg 3=32` sets the fourth, and `--arg +24=32`
+the word 24 bytes into the arguments, for a member of a struct. If the code has an opcode or an
+architecture that smemlens cannot decode, give ncu's own disassembly beside the report:
+`ncu --import REPORT --page source --csv > source.csv`.
+";
+
+const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import REPORT --page source --csv`.";
+const MAX_FLAGS: usize = 6;
+
+pub fn message(finding: &Unverified) -> String {
+    match finding {
+        Unverified::Lacks(Lack::SingleKernel) => "A range has no block shape, so its code is not replayed. For causes \
+                                                  and fixes, profile its kernels one by one."
+            .into(),
+        Unverified::Lacks(Lack::Shape) => "For causes and fixes, replay needs the block's shape. Give the raw page \
+                                           too: `ncu --import REPORT --page raw --csv`."
+            .into(),
+        Unverified::Lacks(Lack::Code) => {
+            "The input holds no code, so there is no cause and no fix. Profile again, and leave `--import-sass` on."
+                .into()
+        }
+        Unverified::Lacks(Lack::Decoder) => format!("This architecture's code cannot be decoded. {ADD_PAGE}"),
+        Unverified::NoExecutionCounts => {
+            "For causes and fixes, replay needs `inst_executed`, which `--section SourceCounters` collects.".into()
+        }
+        Unverified::UnknownOpcode { offset, places } => format!(
+            "The instruction at +{:#x} cannot be read, which leaves {} unverified. {ADD_PAGE}",
+            offset.0,
+            words::places(places)
+        ),
+        Unverified::NeedsArguments { names, places } => {
+            let flags: Vec<_> = names.iter().take(MAX_FLAGS).map(|name| format!("--arg {name}=VALUE")).collect();
+            format!("For the cause at {}, give `{}`.", words::places(places), flags.join(" "))
+        }
+        Unverified::NotReproduced { with_given_arguments: true, places } => format!(
+            "With the `--arg` values given, replay does not reproduce the counts at {}. Check them; positions count \
+             from 0.",
+            words::places(places)
+        ),
+        Unverified::NotReproduced { with_given_arguments: false, places } => {
+            format!(
+                "No cause or fix is given for {}, where replay does not reproduce the counts.",
+                words::places(places)
+            )
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A fix in words: what to type, what it leaves, and what to mind.
+
+use super::words::{count, counted};
+use crate::diagnose::predict::Padding;
+use crate::fix::{BlocksPerSm, Caution, CuteSwizzle, Edit, Fix};
+
+const MAX_UNCHECKED_LINES: usize = 3;
+
+/// The change, its effect and its cautions.
+pub fn paragraph(fix: &Fix) -> String {
+    let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
+    let cute = fix.cute().map_or(String::new(), |swizzle| format!(" (CuTe: `{}`{on_bytes})", cute(swizzle)));
+    let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
+    sentences.extend(fix.cautions.iter().map(caution));
+    sentences.join(" ")
+}
+
+pub fn cute(CuteSwizzle { bits, base, shift }: CuteSwizzle) -> String {
+    format!("Swizzle<{bits},{base},{shift}>")
+}
+
+pub fn change(fix: &Fix) -> String {
+    let name = match &fix.array.name {
+        Some(name) => format!("`{name}`"),
+        None => format!("the array at shared address {:#x}", fix.array.addresses.start),
+    };
+    let unit = if fix.element_bytes() == 1 { "byte" } else { "element" };
+    let moved = || {
+        let flat = if fix.array.rank() > 1 { ", taken as flat," } else { "" };
+        format!("keep {unit} i of {name}{flat} at `{}`", fix.index().to_c("i"))
+    };
+    match &fix.edit {
+        Edit::PadStruct { type_name, pad_bytes, bytes } => {
+            format!(
+                "add {pad_bytes} bytes of padding to `{type_name}`, so that each element of {name} takes {bytes} bytes"
+            )
+        }
+        Edit::PadDimension { pad_bytes, dimensions } => {
+            let bracket = |size: &Option<u32>| size.map_or("[…]".to_owned(), |size| format!("[{size}]"));
+            format!(
+                "pad each row of {name} by {pad_bytes} bytes, `{}`",
+                dimensions.iter().map(bracket).collect::<String>()
+            )
+        }
+        Edit::PadPitch { pad_bytes, argument, before, after } => {
+            format!(
+                "pad each row of {name} by {pad_bytes} bytes: a pitch of {after} where argument {argument} is {before}"
+            )
+        }
+        Edit::PadFlat { row_bytes, pad_bytes, length } => format!(
+            "leave {pad_bytes} bytes free after every {row_bytes} (a pitch of {} bytes): {}, {length} {unit}s in all",
+            row_bytes + pad_bytes,
+            moved()
+        ),
+        Edit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
+        Edit::SwizzleFlat => moved(),
+        Edit::StructOfArrays { type_name } => {
+            format!("make {name} a struct of arrays, with one array for each field of `{type_name}`")
+        }
+        Edit::SwapDimensions { rows, columns } => {
+            format!("swap the dimensions of {name}, to [{rows}][{columns}], and the indexes of each access")
+        }
+    }
+}
+
+fn excess_left(fix: &Fix) -> String {
+    match fix.excess_after {
+        0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
+        0 => "No excess left".to_owned(),
+        after => format!("Leaves {} of its {}", count(after), counted(fix.excess_before, "excess wavefront")),
+    }
+}
+
+fn memory(fix: &Fix) -> String {
+    let bytes = counted(fix.extra_bytes().into(), "byte");
+    match fix.blocks_per_sm {
+        _ if fix.extra_bytes() == 0 => "no extra memory".to_owned(),
+        None => format!("+{bytes}, occupancy unknown"),
+        Some(BlocksPerSm { before, after }) if before == after => format!("+{bytes}, same occupancy"),
+        Some(BlocksPerSm { before, after }) => format!("+{bytes}, and blocks on an SM drop from {before} to {after}"),
+    }
+}
+
+pub fn caution(caution: &Caution) -> String {
+    match caution {
+        Caution::SplitsVectors { bytes } => {
+            format!("Wider accesses must split into {bytes}-byte ones, which adds instructions.")
+        }
+        Caution::SlowsCopies => "cp.async.cg fills this array, and takes more wavefronts once rows are padded.".into(),
+        Caution::Unchecked { instructions, lines } => {
+            let lines: Vec<_> = lines.iter().take(MAX_UNCHECKED_LINES).map(ToString::to_string).collect();
+            let at = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
+            format!("Unchecked for {instructions} of the instructions that may touch it{at}.")
+        }
+        Caution::UnseenUser => {
+            "Something that replay does not see, such as TMA, also uses this array and must follow.".into()
+        }
+        Caution::IssueBound => {
+            "The kernel is bound by instruction issue, so the XOR may cost more than it saves.".into()
+        }
+        Caution::PassesStaticLimit => "Static shared memory would pass 48 KB, so the array must become dynamic.".into(),
+        Caution::GrowsDynamicSize => "Add the extra bytes to the launch's dynamic shared size.".into(),
+    }
+}
+
+/// For `predict`, whose array has no name and is measured in elements.
+pub fn padding(padding: &Padding) -> String {
+    let (row, pad) = (padding.row_elements, counted(padding.pad_elements.into(), "element"));
+    if padding.is_row {
+        format!("pad each row of {row} by {pad}, to a pitch of {}", row + padding.pad_elements)
+    } else {
+        let index = padding.layout.formula(padding.element_bytes).to_c("i");
+        format!("leave {pad} free after every {row}: keep element i at `{index}`")
+    }
+}

@@ -1,0 +1,175 @@
+//! One launch in the JSON. Unknown is null.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::details::{Fix, Instruction, WordedDetails};
+use super::line::Line;
+use crate::diagnose::{self, Analysis, Arbitration, Code, Ledger, Verdict};
+use crate::kernel::Argument;
+use crate::model::Estimate;
+use crate::model::time::Limit;
+use crate::profile::{Arch, Dim3, Metric, Workload};
+use crate::render::{findings, phrases};
+
+/// What is known of one launch.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Answer {
+    pub(crate) input: String,
+    /// Its position in that input, as ncu numbers it.
+    pub(crate) id: u32,
+    /// Demangled, with template arguments, without parameters.
+    pub(crate) kernel: Arc<str>,
+    pub(crate) workload: Workload,
+    pub(crate) grid: Option<Dim3>,
+    pub(crate) block: Option<Dim3>,
+    pub(crate) device: Option<Arc<str>>,
+    /// 90 is sm_90.
+    pub(crate) arch: Option<Arch>,
+    pub(crate) nvtx: Vec<String>,
+    /// On a summary page, how many launches the figures are the mean of.
+    pub(crate) averaged_over: Option<u32>,
+    pub(crate) duration_ns: Option<u64>,
+    /// The kernel's share of all kernel time in an Nsight Systems export.
+    pub(crate) application_share: Option<f64>,
+    pub(crate) registers: Option<u64>,
+    /// For each block, without the driver's share.
+    pub(crate) shared_bytes: Option<u64>,
+    /// The most warps that can be resident, as a fraction of the SM's.
+    pub(crate) occupancy: Option<f64>,
+    /// Blocks, in units of what the GPU holds at once.
+    pub(crate) waves: Option<f64>,
+    pub(crate) verdict: Verdict,
+    /// Shared instructions executed, counted by warp.
+    pub(crate) requests: Option<u64>,
+    pub(crate) wavefronts: Option<u64>,
+    pub(crate) ideal: Option<u64>,
+    /// Wavefronts minus ideal: the only part that a layout can change.
+    pub(crate) excess: Option<u64>,
+    /// ncu's hardware counter.
+    pub(crate) hardware_conflicts: Option<u64>,
+    pub(crate) ledger: Option<Ledger>,
+    pub(crate) arbitration: Arbitration,
+    /// The fraction of the duration that removing the excess saves.
+    pub(crate) time_saved: Option<Estimate>,
+    /// What bounds the kernel once the excess is gone.
+    pub(crate) next_limit: Option<Limit>,
+    /// The share of stall samples in short scoreboard and MIO throttle.
+    pub(crate) shared_stalls: Option<f64>,
+    pub(crate) findings: Vec<Finding>,
+    /// Lines that touched shared memory, the most excess first.
+    pub(crate) lines: Vec<Line>,
+    /// Kernel arguments that replay had to infer.
+    pub(crate) inferred_arguments: Vec<Argument>,
+    /// With `--grid`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) at_grid: Option<Projection>,
+    /// Those that touched shared memory. `triage` leaves them out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) instructions: Option<Arc<[Instruction]>>,
+    /// Best first. `triage` leaves them out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fixes: Option<Arc<[Fix]>>,
+}
+
+impl Answer {
+    pub(super) fn new(analysis: &Analysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
+        let Analysis { launch, figures, .. } = analysis;
+        Self {
+            input: analysis.input().to_owned(),
+            id: launch.id,
+            kernel: analysis.kernel().clone(),
+            workload: launch.workload,
+            grid: launch.grid,
+            block: launch.block,
+            device: launch.device.clone(),
+            arch: launch.arch,
+            nvtx: launch.nvtx.clone(),
+            averaged_over: launch.averaged_over,
+            duration_ns: analysis.duration_ns(),
+            application_share: analysis.application_share,
+            registers: launch.metrics.count(Metric::Registers),
+            shared_bytes: launch.shared_bytes(),
+            occupancy: figures.occupancy,
+            waves: launch.metrics.get(Metric::Waves),
+            verdict: figures.verdict,
+            requests: figures.requests,
+            wavefronts: figures.cost.and_then(|cost| cost.wavefronts),
+            ideal: figures.cost.and_then(|cost| cost.ideal),
+            excess: figures.excess(),
+            hardware_conflicts: figures.hardware_conflicts(),
+            ledger: figures.ledger.clone(),
+            arbitration: figures.interference.arbitration,
+            time_saved: figures.time_saved,
+            next_limit: figures.next_limit,
+            shared_stalls: figures.shared_stalls,
+            findings: analysis.findings.iter().map(Finding::new).collect(),
+            lines: analysis.lines.iter().map(Line::new).collect(),
+            inferred_arguments: analysis.inferred_arguments.clone(),
+            at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(Projection::new),
+            instructions: details.map(|details| details.instructions.clone()),
+            fixes: details.map(|details| details.fixes.clone()),
+        }
+    }
+
+    /// The kernel's name, with template arguments and without parameters.
+    pub fn kernel(&self) -> &str {
+        &self.kernel
+    }
+
+    /// Whether its conflicts are real.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// Wavefronts above the ideal, if they were measured.
+    pub fn excess(&self) -> Option<u64> {
+        self.excess
+    }
+
+    /// The estimated fraction of the duration that removing the excess saves.
+    pub fn time_saved(&self) -> Option<Estimate> {
+        self.time_saved
+    }
+
+    /// The lines that touched shared memory, the most excess first.
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    /// Changes of layout: the array with the most to gain first, and for each array the best first.
+    pub fn fixes(&self) -> &[Fix] {
+        self.fixes.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Finding {
+    fn new(finding: &diagnose::Finding) -> Self {
+        Self { code: finding.code(), message: findings::message(finding) }
+    }
+}
+
+/// Both parts of the counter at a grid size that was not profiled.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Projection {
+    grid: Dim3,
+    waves: Option<f64>,
+    excess: Option<u64>,
+    other_traffic: Option<Estimate>,
+    assumptions: Vec<&'static str>,
+}
+
+impl Projection {
+    fn new(projection: diagnose::Projection) -> Self {
+        let diagnose::Projection { grid, waves, excess, other_traffic, calibration } = projection;
+        Self { grid, waves, excess, other_traffic, assumptions: phrases::assumptions(calibration) }
+    }
+}

@@ -1,0 +1,160 @@
+//! Instructions and fixes in the JSON.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::diagnose::{self, Details};
+use crate::evidence::Status;
+use crate::fix::{self, Layout};
+use crate::profile::{Cost, Launch, Location, Offset};
+use crate::render::fix as wording;
+use crate::sass;
+
+/// Alike launches share them.
+pub struct WordedDetails {
+    pub instructions: Arc<[Instruction]>,
+    pub fixes: Arc<[Fix]>,
+}
+
+impl WordedDetails {
+    pub fn new(details: &Details, launch: &Launch) -> Self {
+        Self {
+            instructions: details
+                .instructions
+                .iter()
+                .map(|instruction| Instruction::new(instruction, launch))
+                .collect(),
+            fixes: details.fixes.iter().map(Fix::new).collect(),
+        }
+    }
+}
+
+/// An instruction that touched shared memory.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Instruction {
+    pub function: String,
+    /// Bytes from the start of the kernel, or of a separately linked callee.
+    pub offset: Offset,
+    pub opcode: Option<String>,
+    /// As nvdisasm prints it.
+    pub sass: Option<String>,
+    pub requests: Option<u64>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// The innermost, as ncu has it.
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    /// The calls that it was inlined into, from the inside out.
+    pub inlined_at: Vec<Location>,
+    pub replay: ReplayResult,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct ReplayResult {
+    pub status: Status,
+    /// As replayed, by the Source page's rule.
+    pub wavefronts_per_request: Option<f64>,
+}
+
+impl Instruction {
+    fn new(instruction: &diagnose::Instruction, launch: &Launch) -> Self {
+        let own = instruction.chain.first();
+        Self {
+            function: launch.executions[instruction.id.0.function.index()].function.name.clone(),
+            offset: instruction.id.offset(),
+            opcode: instruction.sass.as_deref().and_then(sass::opcode).map(str::to_owned),
+            sass: instruction.sass.clone(),
+            requests: instruction.requests,
+            cost: instruction.cost,
+            file: own.map(|place| place.file.clone()),
+            line: own.map(|place| place.line),
+            inlined_at: instruction.chain.iter().skip(1).cloned().collect(),
+            replay: ReplayResult {
+                status: instruction.status,
+                wavefronts_per_request: instruction.replayed_wavefronts,
+            },
+        }
+    }
+}
+
+/// A change of one array's layout, and what it would do.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Fix {
+    #[serde(flatten)]
+    layout: Layout,
+    /// Null where neither the source nor the cubin names it.
+    array: Option<String>,
+    /// The array's measured excess.
+    excess_before: u64,
+    /// Predicted for verified accesses; the others are taken to stay as they are.
+    excess_after: u64,
+    /// For each block.
+    extra_bytes: u32,
+    /// Blocks that fit on an SM, before and after.
+    blocks_per_sm: Option<[u64; 2]>,
+    /// What to do, in words.
+    change: String,
+    /// The new place of element `i` of the flat array, as a C expression.
+    index: String,
+    /// The size of an element in `index` and `cute`.
+    element_bytes: u32,
+    /// The same swizzle in CuTe.
+    cute: Option<String>,
+    /// Whether some vector accesses become narrower ones.
+    splits_vectors: bool,
+    /// Instructions that may touch the array and against which the fix could not be checked.
+    unchecked: usize,
+    cautions: Vec<String>,
+}
+
+impl Fix {
+    fn new(fix: &fix::Fix) -> Self {
+        Self {
+            layout: fix.layout,
+            array: fix.array.name.clone(),
+            excess_before: fix.excess_before,
+            excess_after: fix.excess_after,
+            extra_bytes: fix.extra_bytes(),
+            blocks_per_sm: fix.blocks_per_sm.map(|blocks| [blocks.before, blocks.after]),
+            change: wording::change(fix),
+            index: fix.index().to_c("i"),
+            element_bytes: fix.element_bytes(),
+            cute: fix.cute().map(wording::cute),
+            splits_vectors: fix.splits_vectors(),
+            unchecked: fix.unchecked_instructions(),
+            cautions: fix.cautions.iter().map(wording::caution).collect(),
+        }
+    }
+
+    /// The array's name, if the source or the cubin gives it.
+    pub fn array(&self) -> Option<&str> {
+        self.array.as_deref()
+    }
+
+    /// What to do, in words for a person. They may change from release to release.
+    pub fn change(&self) -> &str {
+        &self.change
+    }
+
+    /// What to know before doing it, a sentence each.
+    pub fn cautions(&self) -> &[String] {
+        &self.cautions
+    }
+
+    /// The array's measured excess.
+    pub fn excess_before(&self) -> u64 {
+        self.excess_before
+    }
+
+    /// The excess that is predicted to be left.
+    pub fn excess_after(&self) -> u64 {
+        self.excess_after
+    }
+
+    /// What each block's shared memory grows by.
+    pub fn extra_bytes(&self) -> u32 {
+        self.extra_bytes
+    }
+}

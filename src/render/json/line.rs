@@ -1,0 +1,78 @@
+//! One line in the JSON.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::diagnose::{self, Code, findings};
+use crate::model::Estimate;
+use crate::profile::{Cost, Offset};
+use crate::render::cause;
+
+/// A line that a person would edit. Without line information, each instruction is one.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Line {
+    pub(crate) file: Option<Arc<str>>,
+    pub(crate) line: Option<u32>,
+    /// The instruction's offset, where it stands in for a line.
+    pub(crate) offset: Option<Offset>,
+    /// The source text, or else that instruction.
+    pub(crate) text: Option<Arc<str>>,
+    pub(crate) requests: Option<u64>,
+    #[serde(flatten)]
+    pub(crate) cost: Cost,
+    /// Its fraction of the launch's excess.
+    pub(crate) share: f64,
+    /// What removing its excess alone saves.
+    pub(crate) time_saved: Option<Estimate>,
+    /// The counts, in words.
+    pub(crate) summary: String,
+    /// Why it has excess, in words.
+    pub(crate) cause: Option<String>,
+    /// The findings that concern it.
+    pub(crate) codes: Vec<Code>,
+}
+
+impl Line {
+    pub(super) fn new(line: &diagnose::Line) -> Self {
+        Self {
+            file: line.place.file().cloned(),
+            line: line.place.line(),
+            offset: line.place.offset(),
+            text: line.text.clone(),
+            requests: line.requests,
+            cost: line.cost,
+            share: line.share,
+            time_saved: line.time_saved,
+            summary: cause::summary(line),
+            cause: cause::of_line(line),
+            codes: findings::codes_of(line).collect(),
+        }
+    }
+
+    /// The path that the compiler saw, if the kernel has line information.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// Its number in that file, counted from 1.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// The source text, or without line information the instruction.
+    pub fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+
+    /// Its wavefronts above the ideal.
+    pub fn excess(&self) -> u64 {
+        self.cost.excess
+    }
+
+    /// Why it has excess, in words for a person. They may change from release to release.
+    pub fn cause(&self) -> Option<&str> {
+        self.cause.as_deref()
+    }
+}

@@ -1,0 +1,71 @@
+//! The diagnosis as programs read it: the JSON, and the library's view of the same.
+//!
+//! Names and doc comments here are published in the schema.
+
+mod answer;
+mod details;
+mod line;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::answer::Answer;
+pub use self::details::Fix;
+use self::details::WordedDetails;
+pub use self::line::Line;
+use super::phrases;
+use crate::diagnose::{Analysis, Diagnosis, Sweep, Unprofiled};
+
+/// The version of the JSON. Keys may be added without changing it.
+pub const SCHEMA: u32 = 1;
+
+/// The answers for a set of inputs.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    schema: u32,
+    /// In the order of the inputs.
+    launches: Vec<Answer>,
+    /// Kernels that were launched at several grid sizes.
+    sweeps: Vec<Sweep>,
+    /// Kernels that take much of the time in an Nsight Systems export and that ncu has not profiled.
+    unprofiled: Vec<Unprofiled>,
+    /// Source files that were read from the local disk.
+    sources_read: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Report {
+    pub(crate) fn new(diagnosis: &Diagnosis<'_>) -> Self {
+        let identity = |analysis: &Analysis<'_>| Some(Arc::as_ptr(analysis.details.as_ref()?).addr());
+        let mut worded = FxHashMap::default();
+        for analysis in &diagnosis.launches {
+            if let Some(details) = &analysis.details {
+                worded.entry(identity(analysis)).or_insert_with(|| WordedDetails::new(details, analysis.launch));
+            }
+        }
+        let answer = |analysis| Answer::new(analysis, worded.get(&identity(analysis)), diagnosis.grid);
+        Self {
+            schema: SCHEMA,
+            launches: diagnosis.launches.par_iter().map(answer).collect(),
+            sweeps: diagnosis.sweeps.clone(),
+            unprofiled: diagnosis.unprofiled.clone(),
+            sources_read: diagnosis.sources_read.iter().map(|&path| path.to_owned()).collect(),
+            warnings: phrases::warnings(diagnosis.profiles),
+        }
+    }
+
+    /// One answer for each launch, in the order of the inputs.
+    pub fn launches(&self) -> &[Answer] {
+        &self.launches
+    }
+
+    /// What the readers skipped or had to assume.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
