@@ -46,11 +46,9 @@ impl Inquiry<'_> {
     fn samples(&self) -> impl Iterator<Item = Sample> {
         let with_op = self.members.iter().filter_map(|access| Some((access.id, access.op?)));
         with_op.flat_map(|(access, op)| {
-            self.evidence.verified(access).iter().map(move |pattern| Sample {
-                access,
-                picture: Picture { op, request: *pattern.request.lanes(), generation: None },
-                excess: pattern.excess(),
-                wavefronts: pattern.wavefronts,
+            self.evidence.verified(access).iter().filter_map(move |pattern| {
+                let picture = Picture { op, request: *pattern.request.lanes()?, generation: None };
+                Some(Sample { access, picture, excess: pattern.excess(), wavefronts: pattern.wavefronts })
             })
         })
     }

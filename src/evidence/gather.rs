@@ -4,6 +4,7 @@ use super::judge::{Judge, Judgement, Status, improve};
 use super::sampling::{self, QUICK, THOROUGH_STEPS};
 use super::search::search;
 use crate::kernel::{Argument, ArgumentName, Assignment, Kernel, Lack, Measurement};
+use crate::model::request::Request;
 use crate::profile::{AccessId, Launch, Offset, PerAccess};
 use crate::replay::{Origins, Pattern, Replayer};
 
@@ -26,6 +27,8 @@ pub struct Evidence {
     /// The arguments that would settle the instructions which need one.
     pub needed: Vec<ArgumentName>,
     pub obstacle: Option<Obstacle>,
+    /// The requests of wgmma and TMA, which no count confirms.
+    pub without_lanes: Vec<Request>,
 }
 
 impl Evidence {
@@ -56,6 +59,7 @@ fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>) -> Evidence {
     let judge = Judge::new(kernel, measurement);
     let mut run = replayer.start(&[]);
     run.block(sampling::middle_block(kernel.grid), QUICK);
+    let without_lanes = run.trace().without_lanes.iter().copied().collect();
     let mut accesses = judge.judge(run.into_trace());
 
     let mut assumed = Vec::new();
@@ -79,6 +83,7 @@ fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>) -> Evidence {
         inferred: inferred.collect(),
         needed: needed.collect(),
         obstacle: unreadable.map(|instruction| Obstacle::UnknownOpcode(instruction.offset)),
+        without_lanes,
         accesses,
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::formula::{Formula, Operator};
 use crate::model::banks::LaneRequest;
+use crate::model::request::Request;
 use crate::profile::SharedOp;
 
 /// A change of layout. Offsets are bytes from the start of the array.
@@ -92,6 +93,18 @@ impl Layout {
             Self::Transpose { field_bytes, .. } => field_bytes,
         };
         1 << sizes.trailing_zeros().min(4)
+    }
+
+    /// Whether a request to the array can follow it. Accesses that cannot be split decide the candidates' unit.
+    pub fn suits(self, request: &Request) -> bool {
+        match request {
+            Request::Lanes(_) | Request::Copy { .. } => true,
+            // The 32-, 64- and 128-byte swizzle modes of the hardware.
+            Request::Descriptor { .. } | Request::Bulk { has_tensor_map: true, .. } => {
+                matches!(self, Self::Swizzle { row_bytes: 128, chunk_bytes: 16, bits: 1..=3, key: Key::Low })
+            }
+            Request::Bulk { has_tensor_map: false, .. } => false,
+        }
     }
 
     /// What an array of `bytes` grows by.

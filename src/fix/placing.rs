@@ -10,6 +10,7 @@ use super::declaration::{Declaration, is_identifier};
 use crate::correlate::{Access, Accesses};
 use crate::evidence::{Evidence, Status};
 use crate::kernel::first_shared_address;
+use crate::model::banks::LaneRequest;
 use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedArray};
 
 /// The linker's order is tried for at most this many arrays; beyond, they lie as declared.
@@ -29,7 +30,11 @@ impl Span {
         if !matches!(judgement.status, Status::Verified | Status::NotModelled) {
             return None;
         }
-        let addresses = judgement.patterns.iter().flat_map(|pattern| pattern.request.lanes().active_addresses());
+        let addresses = judgement
+            .patterns
+            .iter()
+            .filter_map(|pattern| pattern.request.lanes())
+            .flat_map(LaneRequest::active_addresses);
         Some(Self { access: access.id, addresses: addresses.clone().min()?..addresses.max()? + access.op?.bytes })
     }
 

@@ -41,6 +41,10 @@ pub enum Caution {
         instructions: usize,
         lines: Vec<Location>,
     },
+    /// TMA or wgmma uses the array too, and must be set to the swizzle mode of this many bytes.
+    NeedsSwizzleMode {
+        bytes: u32,
+    },
     /// Replay saw the array only read, or only written.
     UnseenUser,
     /// A swizzle adds instructions, which costs time where issuing them is the limit.

@@ -11,8 +11,10 @@ use super::proposal::{BlocksPerSm, Caution, Fix};
 use super::workload::{Demand, Price, Workload};
 use crate::correlate::{Access, Accesses};
 use crate::evidence::{Evidence, Status};
+use crate::model::request::Request;
 use crate::model::{banks, occupancy};
 use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedOp, total};
+use crate::replay::Certainty;
 
 /// A layout that removes less of an array's verified excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;
@@ -70,7 +72,9 @@ impl Problem<'_> {
             Workload { start: self.array.addresses.start, demands: self.demands(), rule: &banks::source_page };
         let candidates = Candidates::for_array(self.array, &self.ops(), &workload);
         let families = [candidates.paddings(), candidates.transpositions(), candidates.swizzles()];
-        let found: Vec<_> = families.into_iter().filter_map(|family| workload.best(family)).collect();
+        let is_allowed = |layout: &Layout| self.without_lanes().all(|request| layout.suits(request));
+        let best = |family: Vec<Layout>| workload.best(family.into_iter().filter(is_allowed));
+        let found: Vec<_> = families.into_iter().filter_map(best).collect();
 
         let now = workload.price_now();
         let fewest = found.iter().map(|(_, price)| price.wavefronts).fold(now.wavefronts, f64::min);
@@ -93,6 +97,17 @@ impl Problem<'_> {
 
     fn suspects(&self) -> impl Iterator<Item = &Access<'_>> {
         self.array.suspects.iter().map(|id| &self.accesses[id])
+    }
+
+    /// The requests of wgmma and TMA that begin in the array.
+    fn without_lanes(&self) -> impl Iterator<Item = &Request> {
+        let is_inside = |request: &&Request| request.start().is_some_and(|start| self.array.addresses.contains(&start));
+        self.evidence.without_lanes.iter().filter(is_inside)
+    }
+
+    /// Whether its place in the array rests on a stand-in for an unknown base.
+    fn has_unknown_base(&self, access: AccessId) -> bool {
+        self.evidence.verified(access).iter().any(|pattern| pattern.certainty == Certainty::UpToBase)
     }
 
     fn ops(&self) -> Vec<SharedOp> {
@@ -125,7 +140,7 @@ impl Problem<'_> {
             let judgement = &self.evidence.accesses[&access.id];
             for pattern in judgement.verified() {
                 let times = f64::from(pattern.count) * judgement.weight;
-                demands.push(Demand { op, request: *pattern.request.lanes(), times });
+                demands.extend(pattern.request.lanes().map(|&request| Demand { op, request, times }));
             }
         }
         demands
@@ -159,7 +174,9 @@ impl Problem<'_> {
         if self.members().any(is_slowed) {
             cautions.push(Caution::SlowsCopies);
         }
-        let doubtful = self.members().filter(|access| !self.is_verified(access.id) || is_slowed(access));
+        let doubtful = self
+            .members()
+            .filter(|access| !self.is_verified(access.id) || self.has_unknown_base(access.id) || is_slowed(access));
         let unchecked: Vec<_> = doubtful.chain(self.suspects()).collect();
         if !unchecked.is_empty() {
             let mut lines: Vec<_> = unchecked.iter().filter_map(|access| access.site.charged().cloned()).collect();
@@ -167,7 +184,11 @@ impl Problem<'_> {
             lines.dedup();
             cautions.push(Caution::Unchecked { instructions: unchecked.len(), lines });
         }
-        if self.is_one_sided() {
+        if let Layout::Swizzle { chunk_bytes, bits, .. } = layout
+            && self.without_lanes().next().is_some()
+        {
+            cautions.push(Caution::NeedsSwizzleMode { bytes: chunk_bytes << bits });
+        } else if self.is_one_sided() {
             cautions.push(Caution::UnseenUser);
         }
         if is_swizzle && metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND) {

@@ -4,8 +4,8 @@ mod arguments;
 mod launched;
 mod measurement;
 
-pub use self::arguments::{Argument, ArgumentName, ArgumentWord, Assignment};
 #[cfg(test)]
 pub use self::arguments::Parameters;
+pub use self::arguments::{Argument, ArgumentName, ArgumentWord, Assignment};
 pub use self::launched::{Kernel, Lack, first_shared_address};
 pub use self::measurement::Measurement;

@@ -9,22 +9,31 @@ pub enum Request {
     Lanes(LaneRequest),
     /// cp.async: each active lane gives a shared address, and a global one to copy from.
     Copy { shared: LaneRequest },
+    /// wgmma reads the matrix at `start` through a descriptor.
+    Descriptor { start: u32 },
+    /// TMA moves the bytes from `start` on: as a tensor map lays them out, or else as they lie.
+    Bulk { start: u32, has_tensor_map: bool },
 }
 
 impl Request {
-    pub fn new(op: SharedOp, lanes: LaneRequest) -> Self {
-        if op.kind.is_copy() { Self::Copy { shared: lanes } } else { Self::Lanes(lanes) }
-    }
-
-    /// The shared addresses of its lanes.
-    pub fn lanes(&self) -> &LaneRequest {
+    /// The shared addresses of its lanes, if it has any.
+    pub fn lanes(&self) -> Option<&LaneRequest> {
         match self {
-            Self::Lanes(lanes) | Self::Copy { shared: lanes } => lanes,
+            Self::Lanes(lanes) | Self::Copy { shared: lanes } => Some(lanes),
+            Self::Descriptor { .. } | Self::Bulk { .. } => None,
         }
     }
 
-    /// What ncu's Source page counts for it.
-    pub fn on_source_page(&self, op: SharedOp) -> Service {
-        banks::source_page(op, self.lanes())
+    /// Where it begins, if it has no lanes.
+    pub fn start(&self) -> Option<u32> {
+        match *self {
+            Self::Lanes(_) | Self::Copy { .. } => None,
+            Self::Descriptor { start } | Self::Bulk { start, .. } => Some(start),
+        }
+    }
+
+    /// What ncu's Source page counts for it, where a rule is known.
+    pub fn on_source_page(&self, op: SharedOp) -> Option<Service> {
+        Some(banks::source_page(op, self.lanes()?))
     }
 }

@@ -9,8 +9,6 @@ use super::function::Offset;
 pub struct FunctionId(pub u32);
 
 impl FunctionId {
-    pub const KERNEL: Self = Self(0);
-
     /// Pairs a launch's functions, or what is known of each, with their ids.
     pub fn enumerate<T>(functions: impl IntoIterator<Item = T>) -> impl Iterator<Item = (Self, T)> {
         (0..).map(Self).zip(functions)

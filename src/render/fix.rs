@@ -92,6 +92,10 @@ pub fn caution(caution: &Caution) -> String {
             let at = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
             format!("Unchecked for {instructions} of the instructions that may touch it{at}.")
         }
+        Caution::NeedsSwizzleMode { bytes } => format!(
+            "TMA or wgmma also uses this array, and gives wrong results unless its tensor map or descriptor changes \
+             from no swizzle to the {bytes}-byte mode."
+        ),
         Caution::UnseenUser => {
             "Something that replay does not see, such as TMA, also uses this array and must follow.".into()
         }

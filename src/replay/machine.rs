@@ -4,6 +4,7 @@
 use arrayvec::ArrayVec;
 
 use super::compute::compute;
+use super::engines::requests_without_lanes;
 use super::environment::{Environment, SHARED_WINDOW};
 use super::flow::{Flow, Fork};
 use super::hints::Hints;
@@ -155,6 +156,9 @@ impl<'a> Machine<'a> {
             Action::Converge => {}
             action => {
                 self.apply_guard(instruction, at);
+                for request in requests_without_lanes(instruction, &self.registers) {
+                    self.trace.record_without_lanes(request);
+                }
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
                     self.access(instruction, at);
                 } else if self.registers.mask != 0 {
@@ -259,7 +263,10 @@ impl<'a> Machine<'a> {
                         if active >> lane & 1 == 1 { address.lanes[lane] & ADDRESS_BITS } else { 0 }
                     });
                     let certainty = if address.doubt.lanes() == 0 { Certainty::Exact } else { Certainty::UpToBase };
-                    if trace.record(Request::new(op, LaneRequest { addresses, active }), certainty) {
+                    let lanes = LaneRequest { addresses, active };
+                    let request =
+                        if op.kind.is_copy() { Request::Copy { shared: lanes } } else { Request::Lanes(lanes) };
+                    if trace.record(request, certainty) {
                         self.flow.discover();
                     }
                     self.trace.left_bounds |= certainty == Certainty::Exact

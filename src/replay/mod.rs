@@ -2,6 +2,7 @@
 //! It needs no measurement. Where there is one, its counts are hints on what replay cannot know.
 
 mod compute;
+mod engines;
 mod environment;
 mod flow;
 mod hints;

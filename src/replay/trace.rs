@@ -1,6 +1,6 @@
 //! The requests that replay has seen at each shared instruction.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::Origins;
 use crate::model::request::Request;
@@ -12,6 +12,8 @@ const MAX_KEPT: usize = 2048;
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     pub accesses: PerAccess<AccessTrace>,
+    /// Those of wgmma and TMA, where their start is known.
+    pub without_lanes: FxHashSet<Request>,
     /// Instructions run, by warp.
     pub steps: usize,
     /// Whether it was stopped at an address outside the block's shared memory.
@@ -21,6 +23,12 @@ pub struct Trace {
 impl Trace {
     pub(super) fn of(&mut self, access: AccessId, op: SharedOp) -> &mut AccessTrace {
         self.accesses.entry(access).or_insert_with(|| AccessTrace::new(op))
+    }
+
+    pub(super) fn record_without_lanes(&mut self, request: Request) {
+        if self.without_lanes.len() < MAX_KEPT {
+            self.without_lanes.insert(request);
+        }
     }
 }
 
@@ -93,7 +101,7 @@ impl AccessTrace {
             self.ideal += u64::from(pattern.ideal);
             return false;
         }
-        let service = request.on_source_page(self.op);
+        let Some(service) = request.on_source_page(self.op) else { return false };
         self.wavefronts += u64::from(service.wavefronts);
         self.ideal += u64::from(service.ideal);
         if self.patterns.len() < MAX_KEPT {

@@ -155,6 +155,11 @@ impl Value {
         self.doubt.lanes() & mask == 0 && self.is_uniform(mask)
     }
 
+    /// The one known value of the lanes of `mask`.
+    pub fn constant(&self, mask: Mask) -> Option<u32> {
+        self.is_constant(mask).then(|| self.first(mask))
+    }
+
     /// `self` where `condition` holds and `other` where not, in the lanes of `mask`.
     pub fn choose(&self, condition: Truth, other: &Self, mask: Mask) -> Self {
         let mut chosen = Self::from_fn(self.doubt.blend(condition.bits, other.doubt), |lane| {

@@ -201,6 +201,9 @@ impl Word {
                 let is_descriptor = self.arch.0 >= 100 || self.arch.0 >= 80 && self.flag(71);
                 Operand::Memory(self.long_address(optional(64), is_descriptor, self.signed(40, 24)))
             }
+            Field::UniformAddress(at) => {
+                Operand::Memory(Address { uniform: Some(self.register(at, true)), ..Address::ZERO })
+            }
             Field::Target => self.target(offset),
             Field::Barrier => Operand::Barrier(self.field(16, 4) as u8),
         };

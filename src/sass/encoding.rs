@@ -45,6 +45,10 @@ pub enum Action {
     StoreLocal,
     Shared(AccessKind),
     Generic(AccessKind),
+    /// TMA, to or from shared memory.
+    BulkCopy {
+        has_tensor_map: bool,
+    },
     Branch,
     IndirectBranch,
     Call,
@@ -94,6 +98,8 @@ pub enum Field {
     ScaledAddress(u8),
     GenericAddress(u8),
     AtomicAddress,
+    /// One that a uniform register holds alone.
+    UniformAddress(u8),
     /// The destination and the source of `cp.async`.
     CopyAddresses,
     /// Shape, A and B of `wgmma`.

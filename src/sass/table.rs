@@ -161,6 +161,10 @@ const fn group_product(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Shared(Kind::TensorRead), &[OUT]).width(128, &[])
 }
 
+const fn bulk(name: &'static str, code: u16, has_tensor_map: bool) -> Encoding {
+    op(name, code, Does::BulkCopy { has_tensor_map }, &[UniformAddress(32), UniformAddress(24)])
+}
+
 /// Overwrites nothing.
 const fn inert(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Opaque, &[])
@@ -283,8 +287,8 @@ pub static TABLE: &[Encoding] = &[
     inert("CCTL", 0x18f), inert("CCTL", 0x13f), inert("CCTL", 0x140), inert("CCTLL", 0x190), inert("CCTLT", 0x191), inert("MEMBAR", 0x192),
     inert("SUST", 0x19b), inert("SUST", 0x19c), inert("SUST", 0x19d), inert("SUST", 0x19e),
     inert("CGAERRBAR", 0x1ab).forms(&[2]), inert("ERRBAR", 0x1ab), inert("LDGDEPBAR", 0x1af), inert("ARRIVES", 0x1b0),
-    inert("UTMALDG", 0x1b4), inert("UTMASTG", 0x1b5), inert("UTMAREDG", 0x1b6), inert("UTMACMDFLUSH", 0x1b7), inert("UTMAPF", 0x1b8),
-    inert("UTMACCTL", 0x1b9), inert("UBLKCP", 0x1ba), inert("UBLKRED", 0x1bb), inert("UBLKPF", 0x1bc), inert("STAS", 0x1bd), inert("REDAS", 0x1be),
+    bulk("UTMALDG", 0x1b4, true), bulk("UTMASTG", 0x1b5, true), bulk("UTMAREDG", 0x1b6, true), inert("UTMACMDFLUSH", 0x1b7), inert("UTMAPF", 0x1b8),
+    inert("UTMACCTL", 0x1b9), bulk("UBLKCP", 0x1ba, false), bulk("UBLKRED", 0x1bb, false), inert("UBLKPF", 0x1bc), inert("STAS", 0x1bd), inert("REDAS", 0x1be),
     inert("WARPGROUP", 0x1c5), inert("WARPGROUPSET", 0x15e), inert("FENCE", 0x1c6), inert("USETSHMSZ", 0x1c9),
     inert("UCGABAR_ARV", 0x1c7).forms(&[4]), inert("UCGABAR_WAIT", 0x1c7),
     inert("UTCCP", 0x1e7), inert("UTCBAR", 0x1e9), inert("UTCHMMA", 0x1ea), inert("STTM", 0x1ed),

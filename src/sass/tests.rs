@@ -53,6 +53,8 @@ fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<Stri
         Some(format!("overwrites {our_registers:?} {our_sets:?}"))
     } else if our_registers != their_registers && ours.action() != Action::Data {
         Some(format!("overwrites more: {our_registers:?}"))
+    } else if matches!(ours.action(), Action::BulkCopy { .. }) {
+        (ours.sources[..] != theirs.sources[..2]).then(|| format!("copies {:?}", ours.sources))
     } else if ours.shared_op().is_some() {
         (ours.to_string() != text || theirs.to_string() != text).then(|| format!("prints as {ours} and {theirs}"))
     } else if computed && ours.action() == Action::HalfMultiplyAdd {

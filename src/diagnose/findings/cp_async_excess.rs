@@ -51,6 +51,6 @@ pub(super) fn concerns(line: &Line) -> bool {
 
 /// Whether eight lanes fill 128 consecutive bytes that do not start at a multiple of 128.
 fn straddles_rows(pattern: &Pattern) -> bool {
-    let mut rows = pattern.request.lanes().addresses.chunks(8);
+    let mut rows = pattern.request.lanes().into_iter().flat_map(|lanes| lanes.addresses.chunks(8));
     rows.any(|row| row.windows(2).all(|pair| pair[1] == pair[0] + 16) && row[0] % WAVEFRONT_BYTES != 0)
 }

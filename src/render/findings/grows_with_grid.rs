@@ -6,7 +6,7 @@ The counter is low on a small grid and rises with more blocks.
 
 Conflicts from addresses are the same in every block, so they would show with a single one. What
 appears only on a larger grid is lost arbitration. While few blocks share an SM they run in step:
-all load, then all use shared memory. From about half a wave of blocks on they drift apart, and one
+all load, then all use shared memory. With more blocks they drift apart, and one
 block's shared accesses meet another's global traffic.
 
 Nothing in the layout has changed. `smemlens explain --grid X,Y,Z` predicts both parts at another size.

@@ -58,8 +58,7 @@ pub fn load_data(operation: &mut Operation<'_>) {
 
 /// Where a word of a local access lies. Replay follows only one address for all lanes, as spills have.
 fn local_address(operation: &Operation<'_>) -> Option<u32> {
-    let address = operation.source(0);
-    address.is_constant(operation.mask).then(|| address.first(operation.mask) & !3)
+    Some(operation.source(0).constant(operation.mask)? & !3)
 }
 
 fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> Value {
