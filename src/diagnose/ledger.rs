@@ -38,7 +38,9 @@ impl Part {
         match kind {
             AccessKind::Load | AccessKind::MatrixLoad => Some(Self::Loads),
             AccessKind::Store | AccessKind::MatrixStore => Some(Self::Stores),
-            AccessKind::Atomic | AccessKind::Increment | AccessKind::CompareAndSwap => Some(Self::Atomics),
+            AccessKind::Atomic | AccessKind::Increment | AccessKind::CompareAndSwap | AccessKind::TrySwap => {
+                Some(Self::Atomics)
+            }
             AccessKind::Copy => Some(Self::Copies),
             AccessKind::BypassCopy | AccessKind::TensorRead => None,
         }
@@ -94,7 +96,7 @@ impl Ledger {
         let seen = |access: &Access<'_>| match access.kind() {
             Some(kind) if !Part::of(kind).is_some_and(covers) => 0,
             // It takes two wavefronts for each that conflicts.
-            Some(AccessKind::CompareAndSwap) => access.cost.excess / 2,
+            Some(AccessKind::CompareAndSwap | AccessKind::TrySwap) => access.cost.excess / 2,
             _ => access.cost.excess,
         };
         let excess = launch.cost().map(|cost| cost.excess);

@@ -16,6 +16,8 @@ pub enum AccessKind {
     /// An atomic increment by one, which merges lanes on a word.
     Increment,
     CompareAndSwap,
+    /// `ATOMS.CAST`, one try of a float atomic. It serves one lane of each bank, and the others try again.
+    TrySwap,
     /// `cp.async.ca`
     Copy,
     /// `cp.async.cg`, which the hardware's shared counters do not see.
@@ -30,7 +32,7 @@ impl AccessKind {
     }
 
     pub fn is_atomic(self) -> bool {
-        matches!(self, Self::Atomic | Self::Increment | Self::CompareAndSwap)
+        matches!(self, Self::Atomic | Self::Increment | Self::CompareAndSwap | Self::TrySwap)
     }
 
     pub fn is_copy(self) -> bool {
@@ -49,7 +51,7 @@ impl AccessKind {
             Self::MatrixLoad => "ldmatrix load",
             Self::MatrixStore => "stmatrix store",
             Self::Atomic | Self::Increment => "atomic",
-            Self::CompareAndSwap => "compare-and-swap",
+            Self::CompareAndSwap | Self::TrySwap => "compare-and-swap",
             Self::Copy | Self::BypassCopy => "cp.async fill",
             Self::TensorRead => "wgmma read",
         }

@@ -6,6 +6,7 @@ use super::document::{Document, Tone};
 use super::words::{counted, ratio};
 use super::{banks, fix};
 use crate::diagnose::predict::{Basis, Counts, Moment, Padding, Prediction, WorstRequest};
+use crate::profile::AccessKind;
 
 pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
     let mut document = Document::default();
@@ -68,6 +69,9 @@ fn access(document: &mut Document, worst: &WorstRequest, width: Option<usize>) {
             "ncu's Source page would show {}, against an ideal of {}; its rule differs for wide loads.",
             source.wavefronts, source.ideal
         ));
+    }
+    if op.kind == AccessKind::TrySwap {
+        document.say("That is one try. It serves one lane of each bank, so lanes that meet in a bank take more tries.");
     }
     match worst.basis {
         Basis::Measured => {}

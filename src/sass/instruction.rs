@@ -238,6 +238,7 @@ impl Instruction {
         let kind = match self.which(&[Modifier::Cas, Modifier::Cast, Modifier::Popc, Modifier::Bypass]) {
             Some(Modifier::Popc) => AccessKind::Increment,
             Some(Modifier::Bypass) => AccessKind::BypassCopy,
+            Some(Modifier::Cast) => AccessKind::TrySwap,
             Some(_) => AccessKind::CompareAndSwap,
             None => kind,
         };

@@ -106,3 +106,11 @@ fn no_layout_is_offered_for_data_and_a_swizzle_comes_first_under_cp_async() {
     );
     assert!(fixes[1]["pad_bytes"] == 16 && fixes[1]["unchecked"] != 0);
 }
+
+/// On an H100 the padding gave wrong results, and this swizzle with `CU_TENSOR_MAP_SWIZZLE_128B` right ones.
+#[test]
+fn an_array_that_tma_stores_gets_only_a_swizzle_that_tma_has() {
+    let fixes = &explain(&[&report("hopper")])[0]["fixes"];
+    assert_eq!(pick(list(fixes), &["cute"]), [[json!("Swizzle<3,4,3>")]]);
+    assert!(fixes[0]["cautions"].to_string().contains("128-byte mode"), "{fixes}");
+}

@@ -88,16 +88,19 @@ impl Service {
 
 /// How many times each phase is served.
 pub fn passes(kind: AccessKind) -> u32 {
-    if kind == AccessKind::CompareAndSwap { 2 } else { 1 }
+    if matches!(kind, AccessKind::CompareAndSwap | AccessKind::TrySwap) { 2 } else { 1 }
 }
 
 /// Whether lanes on one word share a wavefront.
 pub fn merges_lanes(kind: AccessKind) -> bool {
-    !matches!(kind, AccessKind::Atomic | AccessKind::CompareAndSwap | AccessKind::Copy | AccessKind::BypassCopy)
+    kind == AccessKind::Increment || !(kind.is_atomic() || kind.is_copy())
 }
 
 /// The most words that the active lanes of `group` need from one bank.
 fn phase(op: SharedOp, request: &LaneRequest, group: Mask) -> Phase {
+    if op.kind == AccessKind::TrySwap {
+        return Phase { lanes: group, wavefronts: u32::from(request.active & group != 0) };
+    }
     // An aligned wide access takes neighbouring banks together, so they count as one.
     let unit = op.bytes.max(BANK_BYTES).ilog2();
     let last_slot = (WAVEFRONT_BYTES >> unit) - 1;

@@ -68,6 +68,16 @@ fn cached_copies_from_a_contiguous_source_follow_the_rule() {
     }
 }
 
+/// `float_adds` of `validation/probes/partial_copies.cu` took 2 wavefronts for each try, whatever the addresses.
+#[test]
+fn a_try_of_a_float_atomic_never_conflicts() {
+    for (sharing, stride) in [(1, 1), (1, 4), (2, 1), (32, 1), (2, 32)] {
+        let addresses = std::array::from_fn(|lane| lane as u32 / sharing * stride * 4);
+        let service = hardware(shared_op("ATOMS.CAST.SPIN").unwrap(), &LaneRequest { addresses, active: Mask::MAX });
+        assert_eq!((service.wavefronts, service.ideal, service.conflicts), (2, 2, 0));
+    }
+}
+
 fn any_access() -> impl Strategy<Value = (SharedOp, LaneRequest)> {
     let ops = prop::sample::select(
         &[
