@@ -38,7 +38,7 @@ def arbitration_error(all_launches):
 
 def replay_coverage(all_launches):
     each = [i for launch in all_launches for i in launch["instructions"] if not i["opcode"].startswith(("LDGSTS", "HGMMA"))]
-    print("  replay: verified", share([i["replay"]["status"] == "verified" for i in each if i["replay"]["status"] != "data-dependent"]))
+    print("  replay: verified", share([i["replay"]["status"] == "verified" for i in each if i["replay"]["status"] not in ("data-dependent", "bounded")]))
 
 
 def report(title, all_launches, pairs):

@@ -163,7 +163,7 @@ pub struct Reading {
     /// Where to find source files that the report does not hold
     #[arg(long, value_name = "[OLD=]DIR")]
     pub source_root: Vec<SourceRoot>,
-    /// A kernel argument that addresses depend on; N counts from 0, and +N is a byte offset
+    /// A kernel argument that addresses depend on; N counts from 0, +N is a byte offset, and c+N one in __constant__ memory
     #[arg(long = "arg", value_name = "N=VALUE", value_parser = values::argument)]
     pub arguments: Vec<Argument>,
 }
@@ -220,6 +220,12 @@ pub struct Predict {
     /// Each lane's byte address, lane 0 first; lanes without one are inactive
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = values::address)]
     pub addresses: Vec<u32>,
+    /// For cp.async, the index of the element that each lane copies, in a 256-byte aligned global array
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub source_index: Option<String>,
+    /// For cp.async, each lane's global byte address; only the low 32 bits matter
+    #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = values::global_address, conflicts_with = "source_index")]
+    pub source_addresses: Vec<u32>,
     /// The element's C type, or its size in bytes [default: float, or the width of --op]
     #[arg(long = "type", value_name = "TYPE", value_parser = values::element)]
     pub element_bytes: Option<u32>,

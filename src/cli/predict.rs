@@ -15,12 +15,6 @@ pub fn predict(arguments: Predict) -> Result<(), CliError> {
     if arguments.bank_size == BankSize::Eight && !matches!(generation, Generation::Kepler { .. }) {
         return Err(CliError::Usage("only sm_3x has 8-byte banks; add --arch sm_35".into()));
     }
-    if arguments.addresses.len() > LANES {
-        return Err(CliError::Usage(format!(
-            "a warp has {LANES} lanes, but --addresses gives {}",
-            arguments.addresses.len()
-        )));
-    }
     let element_bytes = arguments.element_bytes.or(arguments.op.map(|op| op.bytes)).unwrap_or(4);
     let plain = |kind| SharedOp { kind, bytes: element_bytes, lanes: LANES as u32 };
     let usual = arguments.op.unwrap_or(plain(if arguments.store { AccessKind::Store } else { AccessKind::Load }));
@@ -46,20 +40,36 @@ pub fn predict(arguments: Predict) -> Result<(), CliError> {
         };
         accesses.push((op, Addresses::Indexed(expression(index)?)));
     }
-    if !arguments.addresses.is_empty() {
-        let addresses = std::array::from_fn(|lane| arguments.addresses.get(lane).copied().unwrap_or(0));
-        accesses.push((
-            usual,
-            Addresses::Listed(LaneRequest { addresses, active: first_lanes(arguments.addresses.len() as u32) }),
-        ));
-    }
+    accesses.extend(listed("--addresses", &arguments.addresses)?.map(|addresses| (usual, addresses)));
+    let source = match &arguments.source_index {
+        Some(index) => Some(Addresses::Indexed(expression(index)?)),
+        None => listed("--source-addresses", &arguments.source_addresses)?,
+    };
     let condition = arguments.condition.as_deref().map(expression).transpose()?;
     let Predict { block, bindings, mask, row, printing, .. } = arguments;
-    let prediction =
-        predict::predict(&Question { accesses, element_bytes, block, bindings, condition, mask, row, generation })?;
+    let prediction = predict::predict(&Question {
+        accesses,
+        source,
+        element_bytes,
+        block,
+        bindings,
+        condition,
+        mask,
+        row,
+        generation,
+    })?;
     output::print(
         printing.format,
         || render::predict::json(&prediction),
         |width| render::predict::prediction(&prediction, width),
     )
+}
+
+fn listed(flag: &str, given: &[u32]) -> Result<Option<Addresses>, CliError> {
+    if given.len() > LANES {
+        return Err(CliError::Usage(format!("a warp has {LANES} lanes, but {flag} gives {}", given.len())));
+    }
+    let addresses = std::array::from_fn(|lane| given.get(lane).copied().unwrap_or(0));
+    Ok((!given.is_empty())
+        .then_some(Addresses::Listed(LaneRequest { addresses, active: first_lanes(given.len() as u32) })))
 }

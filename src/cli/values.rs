@@ -70,13 +70,20 @@ fn number(text: &str) -> Result<i64, String> {
     value.ok_or_else(|| format!("`{}` is not a whole number", text.trim()))
 }
 
+pub fn global_address(text: &str) -> Result<u32, String> {
+    let address = u64::try_from(number(text)?).map_err(|_| "an address is not negative")?;
+    Ok(address as u32)
+}
+
 pub fn argument(text: &str) -> Result<Argument, String> {
     let (name, value) = text.split_once('=').ok_or("expected a position and a value, as in 3=32")?;
-    let place = u32::try_from(number(name)?).map_err(|_| "a position counts from 0")?;
-    Ok(Argument {
-        name: if name.starts_with('+') { ArgumentName::Offset(place) } else { ArgumentName::Position(place) },
-        value: number(value)?,
-    })
+    let place = |text: &str| u32::try_from(number(text)?).map_err(|_| "a position counts from 0".to_owned());
+    let name = match name.trim().split_once('+') {
+        Some(("", offset)) => ArgumentName::Offset(place(offset)?),
+        Some(("c", offset)) => ArgumentName::Constant(place(offset)?),
+        _ => ArgumentName::Position(place(name)?),
+    };
+    Ok(Argument { name, value: number(value)? })
 }
 
 pub fn binding(text: &str) -> Result<Binding, String> {

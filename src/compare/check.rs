@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::diff::{Change, UnknownKernel, change, check_pairs, worse_lines};
 use super::matching::{Kernel, Pair, counterparts};
+use crate::diagnose::cause::Cause;
 use crate::diagnose::findings::codes_of;
 use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Line, Verdict};
 use crate::profile::Location;
@@ -117,6 +118,12 @@ impl Gate<'_> {
         self.ignore.contains(&code)
     }
 
+    /// That data decides one part of a line's excess does not excuse the rest.
+    fn excuses(&self, line: &Line) -> bool {
+        let is_all_data = line.causes().all(|cause| matches!(cause, Cause::DataDependent { .. }));
+        codes_of(line).any(|code| self.ignores(code) && (code != Code::DataDependent || is_all_data))
+    }
+
     fn unknown<'a>(&self, reason: Reason<'a>) -> Judgement<'a> {
         if self.ignores(Code::NotMeasured) { Judgement::Passes } else { Judgement::Unknown(reason) }
     }
@@ -129,8 +136,10 @@ impl Gate<'_> {
         }
         let Some(conflict) = analysis.finding(Code::AddressConflict) else { return Judgement::Passes };
         let is_cheap = self.min_saving.zip(figures.time_saved).is_some_and(|(least, saved)| saved.estimate < least);
-        let is_hidden = analysis.has(Code::HiddenConflict) && self.ignores(Code::HiddenConflict);
-        if is_cheap || is_hidden || self.ignores(Code::AddressConflict) {
+        let is_excused = [Code::HiddenConflict, Code::ClosedLibrary]
+            .into_iter()
+            .any(|code| analysis.has(code) && self.ignores(code));
+        if is_cheap || is_excused || self.ignores(Code::AddressConflict) {
             return Judgement::Passes;
         }
         let has_lines = !analysis.lines.is_empty();
@@ -146,7 +155,7 @@ impl Gate<'_> {
         };
 
         let too_high = |ratio: Option<f64>| self.max_ratio.zip(ratio).is_none_or(|(most, ratio)| ratio > most);
-        lines.retain(|line| !codes_of(line).any(|code| self.ignores(code)) && too_high(line.cost.ratio()));
+        lines.retain(|line| !self.excuses(line) && too_high(line.cost.ratio()));
         if has_lines && lines.is_empty() {
             return Judgement::Passes;
         }

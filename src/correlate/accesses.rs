@@ -21,6 +21,11 @@ impl Access<'_> {
         self.op.map(|op| op.kind)
     }
 
+    /// Whether it is a cp.async that ran and that ncu gave no wavefronts.
+    pub fn is_lost(&self) -> bool {
+        self.cost.wavefronts == Some(0)
+    }
+
     pub fn requests(&self) -> Option<u64> {
         self.execution.requests(self.id.offset())
     }

@@ -18,6 +18,11 @@ impl Site {
     pub fn charged(&self) -> Option<&Location> {
         self.chain.get(self.charged)
     }
+
+    /// Its own line, if that lies in a wrapper and a call of it is charged.
+    pub fn wrapper(&self) -> Option<&Location> {
+        if self.charged > 0 { self.chain.first() } else { None }
+    }
 }
 
 pub fn site(table: &LineTable, offset: Offset) -> Site {

@@ -9,6 +9,7 @@ use super::interference::Projection;
 use super::lines::Line;
 use super::study::{Details, Study};
 use super::sweep::Sweep;
+use crate::evidence::Needed;
 use crate::fix::Fix;
 use crate::kernel::Argument;
 use crate::profile::{Dim3, Launch, Location, Metric, Offset, Profile};
@@ -25,6 +26,8 @@ pub struct Analysis<'a> {
     pub details: Option<Arc<Details>>,
     /// Kernel arguments that replay had to infer.
     pub inferred_arguments: Vec<Argument>,
+    /// Those that would settle a conflict.
+    pub needed_arguments: Vec<Needed>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
 }
@@ -43,9 +46,8 @@ impl<'a> Analysis<'a> {
         let Subject { profile, launch, figures, sweep, application_share } = subject;
         let Study { accesses, evidence, details, .. } = study;
         let lines = study.lines_of(launch);
-        let findings =
-            findings::find(&Facts { launch, form: profile.form, figures, lines: &lines, accesses, evidence, sweep });
-        let has_excess = figures.verdict == Verdict::AddressConflicts;
+        let findings = findings::find(&Facts { launch, profile, figures, lines: &lines, accesses, evidence, sweep });
+
         Self {
             profile,
             launch,
@@ -53,7 +55,8 @@ impl<'a> Analysis<'a> {
             lines,
             findings,
             details: details.clone(),
-            inferred_arguments: if has_excess { evidence.inferred.clone() } else { Vec::new() },
+            inferred_arguments: evidence.inferred.clone(),
+            needed_arguments: evidence.needed.clone(),
             application_share,
         }
     }
@@ -84,6 +87,11 @@ impl<'a> Analysis<'a> {
         self.lines.iter().filter(|line| line.has_excess())
     }
 
+    /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
+    pub fn has_masked_conflicts(&self) -> bool {
+        self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+    }
+
     pub fn finding(&self, code: Code) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.code() == code)
     }
@@ -103,7 +111,8 @@ impl<'a> Analysis<'a> {
 
     /// The fixes for the arrays that a line conflicts on, the best first.
     pub fn fixes_of(&self, line: &Line) -> impl Iterator<Item = &Fix> {
-        let conflicted = self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0);
+        let conflicted =
+            self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0 || line.hidden_excess() > 0);
         let conflicted: Vec<_> = conflicted.map(|instruction| instruction.id).collect();
         self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.members.contains(access)))
     }

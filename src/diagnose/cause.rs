@@ -1,20 +1,97 @@
 //! Why a line has excess. Distances are bytes.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use crate::model::shape::Rows;
+use crate::profile::Offset;
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
-    /// Replay reproduced the counts.
     Replayed {
         conflict: Conflict,
-        with_inferred_arguments: bool,
+        basis: Basis,
     },
-    DataDependent,
+    /// `is_beyond_random` if it has far more wavefronts than random indexes take.
+    DataDependent {
+        is_beyond_random: bool,
+    },
     NeedsArgument,
-    NotReproduced,
+    Unverified(Obstruction),
     NotModelled,
 }
 
+/// What a replayed conflict rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// Replay reproduced the counts.
+    Counts,
+    InferredArguments,
+    /// It takes the source of a copy as aligned, though a misaligned one can give the same counts.
+    AlignedSource,
+    /// It is the same for each set of arguments that fits.
+    EveryCandidate,
+    /// Data picks the active lanes or a branch, and the counts lie within what the addresses allow.
+    DataPicksLanes,
+    /// Data picks one of each lane's own slots. The conflict is that of lanes which pick alike.
+    DataPicksSlot,
+    /// The Source page does not show it.
+    RuleAlone,
+}
+
+/// Why replay has no addresses to trust.
 #[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstruction {
+    /// It does not compute the instruction at this offset.
+    Uncomputed {
+        offset: Offset,
+        mnemonic: Option<String>,
+    },
+    /// They depend on a value that the whole warp loads.
+    LoadedValue,
+    NotReached,
+    Mismatch,
+}
+
+/// Why a cp.async takes more than its shared addresses would as a store's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CopyConflict {
+    pub fault: CopyFault,
+    /// For `.cg`, whose time follows them.
+    pub sectors: Option<Sectors>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyFault {
+    /// Padding makes the shared rows straddle lines.
+    PaddedRows(Rows),
+    /// In some other way, the chunks of a global line do not stay together.
+    Shared,
+    /// Several lanes copy the same bytes.
+    RepeatedSource,
+    /// The source's rows do not start lines.
+    Source,
+    Both,
+    /// Each side is as good as rows of this many bytes can be.
+    ShortRows(u32),
+    /// `.ca` reads its source from L1, whose banks the lanes meet in.
+    SourceBanks,
+}
+
+/// From L2, for each request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sectors {
+    pub fetched: f64,
+    pub needed: f64,
+}
+
+impl CopyConflict {
+    /// Whether it fetches no sector twice, and none in part.
+    pub fn is_harmless(self) -> bool {
+        self.sectors.is_some_and(|sectors| sectors.fetched <= sectors.needed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Conflict {
+    Copy(CopyConflict),
     /// No lanes meet in a bank, but the active ones are spread over more phases than their bytes need.
     ScatteredLanes,
     /// Atomics on one word take turns.
@@ -34,10 +111,10 @@ pub enum Conflict {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stride {
-    /// It doubles from step to step.
+    /// It doubles or halves from step to step.
     Doubling {
-        least: u64,
-        most: u64,
+        first: u64,
+        last: u64,
     },
     /// Each lane has its own element of an array of structs.
     Structs {
@@ -48,6 +125,11 @@ pub enum Stride {
     Lanes(Distance),
     /// The rows that ldmatrix or stmatrix is given.
     MatrixRows(Distance),
+    /// Runs of `lanes` neighbours each want one address.
+    Broadcasts {
+        lanes: u32,
+        distance: Distance,
+    },
     /// Runs of `lanes` neighbours lie in rows that are `pitch` apart.
     Rows {
         group: LaneGroup,

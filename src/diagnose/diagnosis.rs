@@ -86,7 +86,7 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
 
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
-        let study = Study::new(launch(members[0]), options.depth, &options.arguments);
+        let study = Study::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments);
         let analyse = |&member: &usize| {
             let (profile, launch) = launches[member];
             let (sweep, application_share) = (sweep_of.get(&member).copied(), timeline.share(&launch.name));

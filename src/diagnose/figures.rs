@@ -7,6 +7,7 @@ use strum::IntoStaticStr;
 use super::interference::Interference;
 use super::ledger::Ledger;
 use crate::correlate::{Access, Accesses};
+use crate::kernel::{Library, is_debug_build};
 use crate::model::time::{self, Limit, Load, Saving};
 use crate::model::{Estimate, occupancy};
 use crate::profile::{AccessKind, Cost, Launch, Metric, known_total, total};
@@ -45,13 +46,20 @@ pub struct Figures {
     pub shared_stalls: Option<f64>,
     /// The most warps that can be resident, as a fraction of the SM's.
     pub occupancy: Option<f64>,
+    /// cp.async instructions that ran and that ncu gave no wavefronts.
+    pub lost_copies: u64,
+    /// The closed library that the kernel belongs to.
+    pub library: Option<Library>,
+    pub is_debug_build: bool,
 }
 
 impl Figures {
     pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
-        let cost = launch.cost();
+        let lost_copies = accesses.values().filter(|access| access.is_lost()).count() as u64;
+        // What is left can prove excess, but not its absence.
+        let cost = launch.cost().filter(|cost| cost.excess > 0 || lost_copies == 0);
         let ledger = Ledger::total(launch, accesses);
-        let verdict = verdict(launch, accesses, ledger.as_ref());
+        let verdict = verdict(launch, cost, accesses, ledger.as_ref());
         let (time_saved, next_limit) = match verdict {
             Verdict::AddressConflicts => {
                 let saving = cost.and_then(|cost| saving(launch, cost.excess, accesses.values()));
@@ -71,6 +79,9 @@ impl Figures {
             next_limit,
             shared_stalls: shared_stalls(launch),
             occupancy: resident_share(launch),
+            lost_copies,
+            library: Library::of(launch),
+            is_debug_build: is_debug_build(launch),
         }
     }
 
@@ -93,11 +104,15 @@ impl Figures {
     }
 }
 
-fn verdict(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
+fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
     let has_none = launch.shared_bytes() == Some(0);
-    let Some(cost) = launch.cost() else {
+    let Some(cost) = cost else {
         let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
-        return if is_idle || has_none { Verdict::NoSharedMemory } else { Verdict::Undetermined };
+        return if (is_idle || has_none) && !launch.has_failed {
+            Verdict::NoSharedMemory
+        } else {
+            Verdict::Undetermined
+        };
     };
     if cost.excess > 0 {
         Verdict::AddressConflicts
@@ -112,16 +127,19 @@ fn verdict(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) ->
 
 /// What removing `excess`, which belongs to `accesses`, saves.
 pub fn saving<'a>(launch: &Launch, excess: u64, accesses: impl Iterator<Item = &'a Access<'a>>) -> Option<Saving> {
-    let cycles = launch.metrics.elapsed_cycles()?;
     let used = |metric| launch.metrics.fraction(metric);
+    // ncu averages over all SMs, also those that a small grid leaves idle.
+    let blocks_and_sms = launch.grid.zip(launch.metrics.get(Metric::Sms));
+    let working = blocks_and_sms.map_or(1.0, |(grid, sms)| (grid.count() as f64 / sms).min(1.0));
+    let cycles = launch.metrics.elapsed_cycles()? * working;
     let copies = accesses.filter(|access| access.kind().is_some_and(AccessKind::is_copy));
     Some(time::saving(Load {
         excess: excess as f64 / cycles,
         copy_excess: total(copies.map(|access| access.cost.excess)) as f64 / cycles,
-        l1: used(Metric::L1Use).or(used(Metric::L1Throughput))?,
+        l1: (used(Metric::L1Use).or(used(Metric::L1Throughput))? / working).min(1.0),
         dram: used(Metric::DramUse)?,
         l2: used(Metric::L2Use)?,
-        sm: used(Metric::SmUse)?,
+        sm: (used(Metric::SmUse)? / working).min(1.0),
         stalls: shared_stalls(launch),
     }))
 }

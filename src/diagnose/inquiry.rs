@@ -1,15 +1,19 @@
-//! Finds a line's cause in the replay of its instructions.
+//! Finds the pattern of a conflict in the replayed requests of some instructions.
 
 use std::sync::Arc;
 
-use super::cause::{Cause, Conflict, Distance, LaneGroup, Meeting, RowsOf, Stride};
+use super::cause::{Conflict, Distance, LaneGroup, Meeting, RowsOf, Stride};
+use super::copies;
 use super::picture::{Cell, Picture};
 use crate::correlate::Access;
-use crate::evidence::{Evidence, Status};
+use crate::evidence::Judgements;
 use crate::fix::Array;
 use crate::model::banks::{self, BANK_BYTES, WAVEFRONT_BYTES};
+use crate::model::generation::Generation;
+use crate::model::request::Request;
 use crate::model::shape::{Shape, worst_phase};
-use crate::profile::{AccessId, LANES, total};
+use crate::profile::{AccessId, AccessKind, LANES};
+use crate::replay::Pattern;
 
 /// This many of the worst requests are searched for a regular one.
 const MAX_COMPARED: usize = 16;
@@ -17,22 +21,25 @@ const MAX_COMPARED: usize = 16;
 const MAX_STRIDES: usize = 512;
 
 pub struct Inquiry<'a> {
-    /// The instructions of one line.
     pub members: &'a [&'a Access<'a>],
-    pub evidence: &'a Evidence,
+    /// Under one set of arguments that fits.
+    pub judgements: &'a Judgements,
     pub arrays: &'a [Arc<Array>],
+    /// Whether to go by the hardware's rule, and not by the Source page's.
+    pub is_masked: bool,
 }
 
-/// A verified request.
+/// A trusted request.
 #[derive(Clone, Copy)]
-pub struct Sample {
+struct Sample<'a> {
     access: AccessId,
-    pub picture: Picture,
+    pattern: &'a Pattern,
+    picture: Picture,
     excess: u32,
     wavefronts: u32,
 }
 
-impl Sample {
+impl Sample<'_> {
     fn badness(&self) -> (u32, u32) {
         (self.excess, self.wavefronts)
     }
@@ -42,76 +49,85 @@ impl Sample {
     }
 }
 
-impl Inquiry<'_> {
-    fn samples(&self) -> impl Iterator<Item = Sample> {
-        let with_op = self.members.iter().filter_map(|access| Some((access.id, access.op?)));
-        with_op.flat_map(|(access, op)| {
-            self.evidence.verified(access).iter().filter_map(move |pattern| {
-                let picture = Picture { op, request: *pattern.request.lanes()?, generation: None };
-                Some(Sample { access, picture, excess: pattern.excess(), wavefronts: pattern.wavefronts })
+impl<'a> Inquiry<'a> {
+    fn samples(&self) -> impl Iterator<Item = Sample<'a>> {
+        let is_masked = self.is_masked;
+        let known =
+            self.members.iter().filter_map(|access| Some((access.id, access.op?, self.judgements.get(&access.id)?)));
+        known.flat_map(move |(access, op, judgement)| {
+            judgement.trusted().iter().filter_map(move |pattern| {
+                let generation = is_masked.then_some(Generation::Modern);
+                let picture = Picture { op, request: *pattern.request.lanes()?, generation };
+                let excess = if is_masked { pattern.request.on_hardware(op)?.excess() } else { pattern.excess() };
+                Some(Sample { access, pattern, picture, excess, wavefronts: pattern.wavefronts })
             })
         })
     }
 
-    fn conflicting(&self) -> impl Iterator<Item = Sample> {
+    fn conflicting(&self) -> impl Iterator<Item = Sample<'a>> {
         self.samples().filter(|sample| sample.excess > 0)
     }
 
-    pub fn worst_request(&self) -> Option<Sample> {
-        let worst = self.samples().map(|sample| sample.badness()).max()?;
-        let equally_bad = || self.samples().filter(|sample| sample.badness() == worst).take(MAX_COMPARED);
+    fn worst(&self) -> Option<Sample<'a>> {
+        self.worst_of(|_| true)
+    }
+
+    fn worst_of(&self, is_wanted: impl Fn(&Sample<'a>) -> bool) -> Option<Sample<'a>> {
+        let worst = self.samples().filter(&is_wanted).map(|sample| sample.badness()).max()?;
+        let equally_bad =
+            || self.samples().filter(&is_wanted).filter(|sample| sample.badness() == worst).take(MAX_COMPARED);
         // A request that wraps around the array's end is as bad as the others, but harder to describe.
         equally_bad().find(|sample| sample.shape() != Shape::Irregular).or_else(|| equally_bad().next())
     }
 
-    /// The status that has most of the line's excess; of equal ones, the one that says more.
-    fn chief_status(&self) -> Option<Status> {
-        let excess_with = |status| {
-            let members = self.members.iter().filter(|access| self.evidence.status(access.id) == Some(status));
-            total(members.map(|access| access.cost.excess))
-        };
-        [Status::NotModelled, Status::Unverified, Status::NeedsArgument, Status::DataDependent, Status::Verified]
-            .into_iter()
-            .filter(|&status| excess_with(status) > 0)
-            .max_by_key(|&status| excess_with(status))
+    /// Of the worst request, unless its cost is not the banks'.
+    pub fn picture(&self) -> Option<Picture> {
+        let worst = self.worst()?;
+        let is_drawable = worst.picture.op.kind != AccessKind::BypassCopy || worst.excess == 0;
+        (is_drawable && (self.is_masked || worst.picture.service().wavefronts == worst.wavefronts))
+            .then_some(worst.picture)
     }
 
-    pub fn cause(&self, worst: Option<&Sample>) -> Option<Cause> {
-        Some(match (self.chief_status()?, worst) {
-            (Status::Verified, Some(worst)) if worst.excess > 0 => Cause::Replayed {
-                conflict: self.conflict(worst),
-                with_inferred_arguments: !self.evidence.inferred.is_empty(),
-            },
-            (Status::Verified | Status::Unverified, _) => Cause::NotReproduced,
-            (Status::DataDependent, _) => Cause::DataDependent,
-            (Status::NeedsArgument, _) => Cause::NeedsArgument,
-            (Status::NotModelled, _) => Cause::NotModelled,
-        })
+    pub fn is_sampled(&self) -> bool {
+        self.samples().any(|sample| sample.pattern.certainty.is_sampled())
     }
 
-    fn conflict(&self, worst: &Sample) -> Conflict {
-        let meets = |sample: Sample| banks::hardware(sample.picture.op, &sample.picture.request).conflicts > 0;
-        if !self.conflicting().any(meets) {
-            return Conflict::ScatteredLanes;
+    /// None if no trusted request has excess.
+    pub fn conflict(&self) -> Option<Conflict> {
+        let worst = self.worst().filter(|worst| worst.excess > 0)?;
+
+        if matches!(worst.pattern.request, Request::Copy { .. }) {
+            let all = self.samples().map(|sample| (sample.pattern.request, f64::from(sample.pattern.count)));
+            if let Some(conflict) = copies::conflict(worst.picture.op, &worst.pattern.request, all) {
+                return Some(Conflict::Copy(conflict));
+            }
         }
+        let meets = |sample: &Sample<'_>| {
+            let Picture { op, request, .. } = sample.picture;
+            let shows_meeting = sample.picture.service().phases.iter().any(|phase| phase.wavefronts > 1);
+            sample.excess > 0 && shows_meeting && banks::hardware(op, &request).conflicts > 0
+        };
+        let Some(worst) = Some(worst).filter(meets).or_else(|| self.worst_of(meets)) else {
+            return Some(Conflict::ScatteredLanes);
+        };
         let Picture { op, request, .. } = worst.picture;
         let service = worst.picture.service();
         let ways = service.phases.iter().map(|phase| phase.wavefronts).max().unwrap_or(0);
         let pile = deepest_pile(&worst.picture);
         if pile.len() > 1 && pile.iter().all(|cell| cell.address == pile[0].address) {
-            return Conflict::SameWord { lanes: ways };
+            return Some(Conflict::SameWord { lanes: ways });
         }
         let phases = service.phases.len() as u32;
-        let Some(stride) = self.stride(worst, phases) else {
+        let Some(stride) = self.stride(&worst, phases) else {
             let lanes = pile.iter().map(|cell| cell.lanes[0]).collect();
-            return Conflict::Irregular { lanes, bank: pile.first().map_or(0, |cell| cell.bank) };
+            return Some(Conflict::Irregular { lanes, bank: pile.first().map_or(0, |cell| cell.bank) });
         };
         let is_all = ways == worst_phase(&request, &service).count_ones();
         let meeting = Meeting { ways, all_of: is_all.then_some(lane_group(phases)), is_wide: op.bytes > BANK_BYTES };
-        Conflict::Strided { stride, meeting }
+        Some(Conflict::Strided { stride, meeting })
     }
 
-    fn stride(&self, worst: &Sample, phases: u32) -> Option<Stride> {
+    fn stride(&self, worst: &Sample<'_>, phases: u32) -> Option<Stride> {
         let op = worst.picture.op;
         let array = self.arrays.iter().find(|array| array.members.contains(&worst.access)).map(Arc::as_ref);
         match worst.shape() {
@@ -129,6 +145,9 @@ impl Inquiry<'_> {
                 } else {
                     Stride::Lanes(distance(bytes, array))
                 })
+            }
+            Shape::Runs { length, step: 0, jump } => {
+                Some(Stride::Broadcasts { lanes: length, distance: distance(jump.unsigned_abs(), array) })
             }
             Shape::Runs { length, step, jump } if step.unsigned_abs() <= op.bytes.into() && jump != 0 => {
                 let rows = (LANES as u32 / phases).div_ceil(length);
@@ -149,10 +168,12 @@ impl Inquiry<'_> {
                 strides.push(stride.unsigned_abs());
             }
         }
+        let earliest = strides.first().copied();
         strides.sort_unstable();
         strides.dedup();
         let [least, _, .., most] = strides[..] else { return None };
-        strides.windows(2).all(|pair| pair[1] == 2 * pair[0]).then_some(Stride::Doubling { least, most })
+        let (first, last) = if earliest == Some(most) { (most, least) } else { (least, most) };
+        strides.windows(2).all(|pair| pair[1] == 2 * pair[0]).then_some(Stride::Doubling { first, last })
     }
 }
 

@@ -6,13 +6,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cause::{Cause, Conflict};
-use super::inquiry::Inquiry;
+use super::neighbours::neighbours;
+use super::parts::{Counted, Knowledge, Part, Tally};
 use super::picture::Picture;
 use crate::correlate::{Access, Accesses};
-use crate::evidence::Evidence;
-use crate::fix::Array;
+
 use crate::model::Estimate;
-use crate::profile::{AccessId, AccessKind, Cost, Launch, Location, Offset, known_total};
+use crate::profile::{AccessId, AccessKind, Cost, Launch, Location, Offset, known_total, total};
 
 /// Where a person would edit. Without line information, an instruction stands in for a line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,34 +72,14 @@ pub struct Line {
     pub time_saved: Option<Estimate>,
     /// Of its instructions with excess, or of all if none has any. A page of lines alone has none.
     pub tally: Option<Arc<Tally>>,
-    pub cause: Option<Arc<Cause>>,
+    /// Its excess by cause, that which the Source page shows first.
+    pub parts: Arc<[Part]>,
+    /// The lines, with this one, whose calls the line table cannot tell apart. Mostly there are none.
+    pub neighbours: Arc<[u32]>,
     /// Sorted.
     pub accesses: Arc<[AccessId]>,
     /// Its worst verified request.
     pub picture: Option<Arc<Picture>>,
-}
-
-/// Some instructions, added up.
-#[derive(Debug)]
-pub struct Tally {
-    /// How many there are of each kind; that is unknown without the code.
-    pub kinds: BTreeMap<Option<AccessKind>, u64>,
-    pub requests: Option<u64>,
-    pub cost: Cost,
-}
-
-impl Tally {
-    fn of(accesses: &[&Access<'_>]) -> Self {
-        let mut kinds = BTreeMap::new();
-        for access in accesses {
-            *kinds.entry(access.kind()).or_default() += 1;
-        }
-        Self {
-            kinds,
-            requests: known_total(accesses.iter().map(|access| access.requests())),
-            cost: accesses.iter().map(|access| access.cost).sum(),
-        }
-    }
 }
 
 impl Line {
@@ -107,9 +87,22 @@ impl Line {
         self.cost.excess > 0
     }
 
-    /// The pattern behind its excess, where replay confirmed one.
-    pub fn conflict(&self) -> Option<&Conflict> {
-        self.cause.as_ref()?.conflict()
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        self.parts.iter().map(|part| &part.cause)
+    }
+
+    /// The patterns behind its excess, where replay confirmed any.
+    pub fn conflicts(&self) -> impl Iterator<Item = &Conflict> {
+        self.causes().filter_map(Cause::conflict)
+    }
+
+    pub fn has_masked_conflicts(&self) -> bool {
+        self.parts.iter().any(|part| part.counted == Counted::Masked)
+    }
+
+    /// Excess that replay shows and the Source page does not.
+    pub fn hidden_excess(&self) -> u64 {
+        total(self.parts.iter().filter(|part| part.counted != Counted::Measured).map(|part| part.tally.cost.excess))
     }
 
     /// Whether an instruction of a `wanted` kind has excess.
@@ -127,7 +120,8 @@ impl Line {
             share: cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64,
             time_saved: None,
             tally: None,
-            cause: None,
+            parts: Arc::default(),
+            neighbours: Arc::default(),
             accesses: Arc::default(),
             picture: None,
         }
@@ -135,7 +129,9 @@ impl Line {
 }
 
 /// The most excess first, then in the order of the source.
-pub fn lines(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, arrays: &[Arc<Array>]) -> Vec<Line> {
+pub fn lines(accesses: &Accesses<'_>, knowledge: &Knowledge<'_>) -> Vec<Line> {
+    let launch = knowledge.launch;
+    let neighbours = neighbours(accesses);
     let all_excess = launch.cost().map_or(0, |cost| cost.excess);
     let mut by_place: BTreeMap<Place, Vec<&Access<'_>>> = BTreeMap::new();
     for access in accesses.values() {
@@ -146,22 +142,23 @@ pub fn lines(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, arra
     if launch.line_costs.is_empty() || by_place.keys().any(|place| place.location().is_some()) {
         for (place, members) in by_place {
             let line = Line::bare(launch, place, members.iter().map(|access| access.cost).sum(), all_excess);
-            lines.push(with_instructions(line, &Inquiry { members: &members, evidence, arrays }));
+            let neighbours =
+                line.place.location().and_then(|location| neighbours.get(location)).cloned().unwrap_or_default();
+            lines.push(with_instructions(Line { neighbours, ..line }, &members, knowledge));
         }
     } else {
         for line in &launch.line_costs {
             lines.push(Line::bare(launch, Place::Source(line.location.clone()), line.cost, all_excess));
         }
     }
-    lines.sort_by_key(|line| Reverse(line.cost.excess));
+    lines.sort_by_key(|line| Reverse((line.cost.excess, line.hidden_excess())));
     lines
 }
 
-fn with_instructions(line: Line, inquiry: &Inquiry<'_>) -> Line {
-    let members = inquiry.members;
+fn with_instructions(line: Line, members: &[&Access<'_>], knowledge: &Knowledge<'_>) -> Line {
     let tallied: Vec<_> =
         members.iter().copied().filter(|access| access.cost.excess > 0 || !line.has_excess()).collect();
-    let worst = inquiry.worst_request();
+
     Line {
         text: match line.place {
             Place::Source(_) => line.text,
@@ -169,9 +166,9 @@ fn with_instructions(line: Line, inquiry: &Inquiry<'_>) -> Line {
         },
         requests: known_total(members.iter().map(|access| access.requests())),
         tally: Some(Arc::new(Tally::of(&tallied))),
-        cause: inquiry.cause(worst.as_ref()).map(Arc::new),
+        parts: knowledge.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),
-        picture: worst.map(|worst| Arc::new(worst.picture)),
+        picture: knowledge.picture(members).map(Arc::new),
         ..line
     }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::figures::saving;
+use super::figures::{Figures, saving};
 use super::instruction::Instruction;
 use super::lines::{Line, lines};
-use crate::correlate::{Accesses, accesses};
+use super::parts::Knowledge;
+use crate::correlate::{Access, Accesses, accesses};
 use crate::evidence::Evidence;
 use crate::fix::{self, Fix};
 use crate::kernel::Argument;
-use crate::profile::Launch;
+use crate::profile::{Launch, Metric, PerAccess, total};
 
 /// How much to work out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,18 +41,25 @@ pub struct Details {
 }
 
 impl<'a> Study<'a> {
-    pub fn new(launch: &'a Launch, depth: Depth, arguments: &[Argument]) -> Self {
+    /// `figures` are those of `launch`.
+    pub fn new(launch: &'a Launch, figures: &Figures, depth: Depth, arguments: &[Argument]) -> Self {
         let accesses = accesses(launch);
-        let has_excess = accesses.values().any(|access| access.cost.excess > 0);
-        let needs_replay = depth == Depth::Fixes || depth == Depth::Causes && has_excess;
+        let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.is_lost());
+        let needs_replay =
+            depth == Depth::Fixes || depth == Depth::Causes && (has_excess || figures.has_masked_conflicts());
         let evidence = if needs_replay { Evidence::gather(launch, arguments) } else { Evidence::default() };
-        let arrays = if has_excess { fix::arrays(launch, &accesses, &evidence) } else { Vec::new() };
+        let hidden = hidden_excess(launch, &accesses, &evidence);
+        let arrays =
+            if has_excess || !hidden.is_empty() { fix::arrays(launch, &accesses, &evidence) } else { Vec::new() };
         let details = || Details {
             instructions: accesses.values().map(|access| Instruction::new(access, &evidence)).collect(),
-            fixes: fix::fixes(launch, &accesses, &evidence, &arrays),
+            fixes: match figures.library {
+                Some(_) => Vec::new(),
+                None => fix::fixes(launch, &accesses, &evidence, &hidden, &arrays),
+            },
         };
         Self {
-            lines: lines(launch, &accesses, &evidence, &arrays),
+            lines: lines(&accesses, &Knowledge { launch, evidence: &evidence, arrays: &arrays, hidden: &hidden }),
             details: (depth == Depth::Fixes).then(|| Arc::new(details())),
             accesses,
             evidence,
@@ -69,10 +77,26 @@ impl<'a> Study<'a> {
         };
         // Launches without instructions count as alike, though each has its own lines.
         let own = if launch.executions.is_empty() {
-            lines(launch, &self.accesses, &self.evidence, &[])
+            lines(
+                &self.accesses,
+                &Knowledge { launch, evidence: &self.evidence, arrays: &[], hidden: &PerAccess::new() },
+            )
         } else {
             self.lines.clone()
         };
         own.into_iter().map(timed).collect()
     }
+}
+
+/// Excess that replay shows and the Source page does not. That of loads is dropped if the hardware did not count it.
+fn hidden_excess(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence) -> PerAccess<u64> {
+    let of_access = |access: &Access<'_>| Some((access.id, evidence.hidden_excess(access.id, access.op?)));
+    let mut hidden: PerAccess<u64> =
+        accesses.values().filter_map(of_access).filter(|&(_, excess)| excess > 0).collect();
+    let masked = total(hidden.iter().filter(|(id, _)| !accesses[id].is_lost()).map(|(_, &excess)| excess));
+    let counter = launch.metrics.count(Metric::LoadConflicts).or(launch.metrics.count(Metric::Conflicts));
+    if counter.is_some_and(|counter| counter < masked / 2) {
+        hidden.retain(|id, _| accesses[id].is_lost());
+    }
+    hidden
 }

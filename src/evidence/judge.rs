@@ -1,77 +1,32 @@
 //! Judges each replayed instruction against its measured counts.
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use strum::IntoStaticStr;
+use std::ops::RangeInclusive;
 
-use crate::kernel::{Kernel, Measurement};
+use super::judgement::{Gap, Judgement, Judgements, Status, Weights};
+use crate::kernel::Measurement;
+use crate::model::banks;
 use crate::profile::{AccessId, AccessKind, Cost, PerAccess};
-use crate::replay::{AccessTrace, Origins, Pattern, Trace};
+use crate::replay::{AccessTrace, Certainty, Origins, Replayer, Trace};
 
-const TOLERANCE: f64 = 0.01;
-
-/// How far replay explains one instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema, IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Status {
-    /// Its replayed wavefronts per request are within 1% of the measured ones.
-    Verified,
-    /// Its addresses, or the lanes that take part, come from loaded data.
-    DataDependent,
-    /// They come from a kernel argument that could not be inferred.
-    NeedsArgument,
-    /// wgmma, or a cp.async that no known rule fits.
-    NotModelled,
-    Unverified,
-}
-
-impl Status {
-    /// That of an instruction which replay never came to.
-    pub fn unreached(kind: Option<AccessKind>) -> Self {
-        if kind == Some(AccessKind::TensorRead) { Self::NotModelled } else { Self::Unverified }
-    }
-}
-
-/// What replay made of one instruction.
-#[derive(Clone, Debug)]
-pub struct Judgement {
-    pub status: Status,
-    pub wavefronts_per_request: Option<f64>,
-    /// The requests whose addresses are known. Only those of a verified instruction are confirmed.
-    pub patterns: Vec<Pattern>,
-    /// How many measured requests each replayed one stands for.
-    pub weight: f64,
-    /// The unknowns that keep it from being verified.
-    pub(super) origins: Origins,
-    was_reached: bool,
-}
-
-impl Judgement {
-    pub fn is_verified(&self) -> bool {
-        self.status == Status::Verified
-    }
-
-    /// The requests, if the measurement confirms them.
-    pub fn verified(&self) -> &[Pattern] {
-        if self.is_verified() { &self.patterns } else { &[] }
-    }
-}
+pub const TOLERANCE: f64 = 0.01;
 
 /// The counts of one shared instruction.
-struct Measured {
+pub struct Measured {
     kind: Option<AccessKind>,
-    cost: Cost,
-    requests: f64,
+    pub cost: Cost,
+    pub requests: f64,
     threads: Option<f64>,
 }
 
-pub struct Judge(PerAccess<Measured>);
+pub struct Judge<'a> {
+    pub replayer: &'a Replayer<'a>,
+    pub measured: PerAccess<Measured>,
+}
 
-impl Judge {
-    pub fn new(kernel: &Kernel<'_>, measurement: Measurement<'_>) -> Self {
+impl<'a> Judge<'a> {
+    pub fn new(replayer: &'a Replayer<'a>, measurement: Measurement<'_>) -> Self {
         let measured = |(access, cost): (AccessId, Cost)| {
-            let instruction = kernel.listing(access.0.function).at(access.offset());
+            let instruction = replayer.kernel.listing(access.0.function).at(access.offset());
             let measured = Measured {
                 kind: instruction.and_then(|instruction| instruction.shared_op()).map(|op| op.kind),
                 cost,
@@ -80,24 +35,48 @@ impl Judge {
             };
             (access, measured)
         };
-        Self(measurement.costs().map(measured).collect())
+        Self { replayer, measured: measurement.costs().map(measured).collect() }
     }
 
     /// One judgement for each instruction that was measured.
-    pub fn judge(&self, mut trace: Trace) -> PerAccess<Judgement> {
+    pub fn judge(&self, mut trace: Trace) -> Judgements {
         let judge = |(&access, measured): (&AccessId, &Measured)| match trace.accesses.remove(&access) {
-            Some(trace) => (access, measured.judge(trace)),
+            Some(trace) => (access, self.reached(measured, trace)),
             None => (access, measured.unreached()),
         };
-        self.0.iter().map(judge).collect()
+        self.measured.iter().map(judge).collect()
     }
-}
 
-/// Takes the later view of whatever is not yet verified, unless that never reached the instruction.
-pub fn improve(judgements: &mut PerAccess<Judgement>, later: PerAccess<Judgement>) {
-    for (judgement, later) in judgements.values_mut().zip(later.into_values()) {
-        if !judgement.is_verified() && later.was_reached {
-            *judgement = later;
+    fn reached(&self, measured: &Measured, trace: AccessTrace) -> Judgement {
+        let has_addresses = trace.address_origins == Origins::NONE && trace.wavefronts > 0;
+        let origins = if has_addresses { trace.lane_origins | trace.path_origins } else { trace.address_origins };
+        let weight = measured.weight(&trace);
+        let status = if trace.op.kind == AccessKind::TensorRead {
+            Status::NotModelled
+        } else if has_addresses {
+            measured.status_of_known(&trace, weight)
+        } else if origins.include(Origins::LANE_DATA) {
+            Status::DataDependent
+        } else if origins.include(Origins::ARGUMENTS) && !origins.include(Origins::UNCOMPUTED | Origins::WARP_DATA) {
+            Status::NeedsArgument
+        } else {
+            Status::Unverified
+        };
+        let blamed = if has_addresses { trace.lane_origins } else { origins };
+        let gap = match self.replayer.culprit(blamed) {
+            Some(instruction) => Gap::Uncomputed(instruction),
+            None if !has_addresses && blamed.include(Origins::WARP_DATA) => Gap::LoadedValue,
+            None => Gap::Mismatch,
+        };
+        let is_modelled = has_addresses && status != Status::NotModelled;
+        Judgement {
+            status,
+            gap,
+            wavefronts_per_request: is_modelled.then(|| trace.wavefronts as f64 * weight / measured.requests),
+            weights: if status == Status::Bounded { measured.weights_by_cost(&trace) } else { Weights::even(weight) },
+            origins,
+            source_origins: trace.source_origins,
+            patterns: trace.patterns,
         }
     }
 }
@@ -106,20 +85,66 @@ impl Measured {
     fn unreached(&self) -> Judgement {
         Judgement {
             status: Status::unreached(self.kind),
+            gap: Gap::NotReached,
             wavefronts_per_request: None,
             patterns: Vec::new(),
-            weight: 0.0,
+            weights: Weights::even(0.0),
             origins: Origins::NONE,
-            was_reached: false,
+            source_origins: Origins::NONE,
         }
     }
 
+    /// ncu can fail to measure a cp.async, and then gives it no wavefronts.
+    pub fn is_lost(&self) -> bool {
+        self.cost.wavefronts == Some(0)
+    }
+
+    pub fn wavefronts_per_request(&self) -> Option<f64> {
+        Some(self.cost.wavefronts? as f64 / self.requests)
+    }
+
     /// Measured lanes in a request, as a multiple of the replayed ones.
-    fn lane_ratio(&self, trace: &AccessTrace) -> Option<f64> {
+    pub fn lane_ratio(&self, trace: &AccessTrace) -> Option<f64> {
         if trace.threads == 0 {
             return None;
         }
         Some(self.threads? / self.requests / (trace.threads as f64 / trace.requests as f64))
+    }
+
+    fn has_other_lanes(&self, trace: &AccessTrace) -> bool {
+        self.lane_ratio(trace).is_some_and(|ratio| (ratio - 1.0).abs() > TOLERANCE)
+    }
+
+    fn weight(&self, trace: &AccessTrace) -> f64 {
+        // Where an unknown guard was taken as true, the measured threads tell how often it was.
+        let share_active = match self.lane_ratio(trace) {
+            Some(ratio) if trace.guard_assumed => ratio.min(1.0),
+            _ => 1.0,
+        };
+        self.requests * share_active / trace.requests as f64
+    }
+
+    /// Those at which the replayed requests have the measured excess. Data is taken to pick at random, and alike in
+    /// all lanes only as often as the excess calls for.
+    fn weights_by_cost(&self, trace: &AccessTrace) -> Weights {
+        let count_and_excess = |is_alike: bool| {
+            let patterns =
+                trace.patterns.iter().filter(|pattern| (pattern.certainty == Certainty::PickedAlike) == is_alike);
+            patterns.fold((0.0, 0.0), |(count, excess), pattern| {
+                (count + f64::from(pattern.count), excess + f64::from(pattern.count) * f64::from(pattern.excess()))
+            })
+        };
+        let ((alike, alike_excess), (apart, apart_excess)) = (count_and_excess(true), count_and_excess(false));
+        let excess = self.cost.excess as f64;
+        let share_alike =
+            (excess / self.requests - apart_excess / apart) / (alike_excess / alike - apart_excess / apart);
+        if share_alike > 0.0 && share_alike <= 1.0 {
+            Weights { alike: self.requests * share_alike / alike, other: self.requests * (1.0 - share_alike) / apart }
+        } else if apart_excess > 0.0 {
+            Weights { alike: 0.0, other: excess / apart_excess }
+        } else {
+            Weights::even(self.requests / (alike + apart))
+        }
     }
 
     fn matches(&self, wavefronts: f64, ideal: f64) -> bool {
@@ -129,38 +154,55 @@ impl Measured {
         }
     }
 
-    fn judge(&self, trace: AccessTrace) -> Judgement {
-        let lane_ratio = self.lane_ratio(&trace);
-        // Where an unknown guard was taken as true, the measured threads tell how often it was.
-        let share_active = match lane_ratio {
-            Some(ratio) if trace.guard_assumed => ratio.min(1.0),
-            _ => 1.0,
-        };
-        let weight = self.requests * share_active / trace.requests as f64;
-        let wavefronts = trace.wavefronts as f64 * weight;
-        let has_addresses = trace.address_origins == Origins::NONE && trace.wavefronts > 0;
-        let has_other_lanes = lane_ratio.is_some_and(|ratio| (ratio - 1.0).abs() > TOLERANCE);
-        let origins = if has_addresses && has_other_lanes { trace.lane_origins } else { trace.address_origins };
-
-        let status = if has_addresses && self.matches(wavefronts, trace.ideal as f64 * weight) {
+    /// Of an instruction whose addresses replay knows.
+    fn status_of_known(&self, trace: &AccessTrace, weight: f64) -> Status {
+        let is_sampled = trace.is_sampled();
+        let data = Origins::LANE_DATA | Origins::WARP_DATA;
+        if self.is_lost() {
+            let is_whole = trace.source_origins == Origins::NONE && !is_sampled && !self.has_other_lanes(trace);
+            if is_whole { Status::Predicted } else { Status::NotModelled }
+        } else if !is_sampled && self.matches(trace.wavefronts as f64 * weight, trace.ideal as f64 * weight) {
             Status::Verified
-        } else if trace.op.kind == AccessKind::TensorRead || trace.op.kind.is_copy() && has_addresses {
+        } else if trace.op.kind.is_copy() {
             Status::NotModelled
-        } else if origins.include(Origins::DATA) {
-            Status::DataDependent
-        } else if origins.are_arguments() {
+        } else if is_sampled && self.lies_within(0.0..=most_wavefronts(trace))
+            || trace.lane_origins.include(data)
+                && self.lies_within(self.fewest_with_any_lanes(trace)..=most_wavefronts(trace))
+            || trace.path_origins.include(data) && self.lies_within(fewest_wavefronts(trace)..=most_wavefronts(trace))
+        {
+            Status::Bounded
+        } else if self.has_other_lanes(trace) && trace.lane_origins.include(Origins::ARGUMENTS) {
             Status::NeedsArgument
         } else {
             Status::Unverified
-        };
-        let is_modelled = has_addresses && status != Status::NotModelled;
-        Judgement {
-            status,
-            wavefronts_per_request: is_modelled.then(|| wavefronts / self.requests),
-            patterns: trace.patterns,
-            weight,
-            origins,
-            was_reached: true,
         }
     }
+
+    /// Whether the wavefronts per request do.
+    pub fn lies_within(&self, range: RangeInclusive<f64>) -> bool {
+        let widened = range.start() * (1.0 - TOLERANCE)..=range.end() * (1.0 + TOLERANCE);
+        self.wavefronts_per_request().is_some_and(|measured| widened.contains(&measured))
+    }
+
+    /// The wavefronts per request that the measured number of lanes needs, whichever they are.
+    fn fewest_with_any_lanes(&self, trace: &AccessTrace) -> f64 {
+        let requests = trace.patterns.iter().filter_map(|pattern| pattern.request.lanes());
+        let served_at_once = requests.map(|request| banks::most_lanes_at_once(trace.op, request)).max().unwrap_or(1);
+        let addressing = f64::from(trace.op.lanes) / 32.0;
+        self.threads.map_or(0.0, |threads| threads * addressing / self.requests / f64::from(served_at_once))
+    }
+}
+
+/// Of one replayed request.
+pub fn most_wavefronts(trace: &AccessTrace) -> f64 {
+    trace.patterns.iter().map(|pattern| pattern.wavefronts).max().unwrap_or(0).into()
+}
+
+/// Of one replayed request; one with no active lane takes none.
+pub fn fewest_wavefronts(trace: &AccessTrace) -> f64 {
+    let with_lanes: u64 = trace.patterns.iter().map(|pattern| u64::from(pattern.count)).sum();
+    if with_lanes < trace.requests {
+        return 0.0;
+    }
+    trace.patterns.iter().map(|pattern| pattern.wavefronts).min().unwrap_or(0).into()
 }

@@ -3,10 +3,15 @@
 
 mod gather;
 mod judge;
+mod judgement;
+mod pitches;
 mod sampling;
+mod scan;
 mod search;
+mod sources;
 #[cfg(test)]
 mod tests;
+mod trial;
 
-pub use self::gather::{Evidence, Obstacle};
-pub use self::judge::Status;
+pub use self::gather::{Evidence, Needed, Obstacle};
+pub use self::judgement::{Gap, Judgements, Status};

@@ -5,6 +5,8 @@ use crate::replay::Effort;
 
 /// Enough where every round of a loop costs the same.
 pub const QUICK: Effort = Effort { patience: 1, steps: 4_000 };
+/// Enough to see the source of a copy move through a line.
+pub const SOURCES: Effort = Effort { patience: 8, steps: 20_000 };
 /// A thorough replay starts no further block after this many steps.
 pub const THOROUGH_STEPS: usize = 200_000;
 

@@ -1,113 +1,142 @@
-//! Searches for kernel arguments that reproduce the measured counts.
+//! Searches for all sets of arguments that fit the counts. Only what they have in common is known.
 
-use super::judge::{Judge, Judgement, Status};
-use super::sampling::{QUICK, middle_block};
-use crate::kernel::{Assignment, Kernel};
-use crate::profile::PerAccess;
-use crate::replay::{Origins, Replayer};
+use super::judge::Judge;
+use super::scan::{Values, scan};
+use super::trial::{OutOfSteps, Reference, Trials};
+use crate::kernel::{ArgumentWord, Assignment};
 
-/// With more unknowns than this, a match would prove little.
-const MAX_WORDS: usize = 4;
-const MAX_STEPS: usize = 300_000;
-/// What setting up a trial costs, in steps.
-const TRIAL_STEPS: usize = 300;
+/// An argument with more values than this is left unknown, and so are more sets of them.
+const MAX_RIVALS: usize = 48;
+/// Of two arguments that explain nothing apart, one is tried up to here.
+const LARGEST_OF_PAIR: u32 = 128;
 
-/// Values for some arguments, and the replay under them.
-pub struct Found {
-    pub values: Vec<Assignment>,
-    pub judgements: PerAccess<Judgement>,
-    /// How many instructions they newly verify.
-    gain: usize,
+/// Values for some of the arguments.
+pub type Solution = Vec<Assignment>;
+
+/// What to assume next.
+enum Step {
+    /// Each of these values may be right. If there are none, an earlier assumption is wrong.
+    Branch(ArgumentWord, Vec<u32>),
+    Nothing,
 }
 
 struct Search<'a> {
-    replayer: &'a Replayer<'a>,
-    judge: &'a Judge,
-    before: &'a PerAccess<Judgement>,
-    /// How many instructions the arguments could verify.
-    goal: usize,
-    steps: usize,
-    best: Option<Found>,
+    trials: Trials<'a>,
 }
 
-pub fn search(replayer: &Replayer<'_>, judge: &Judge, before: &PerAccess<Judgement>) -> Option<Found> {
-    let is_upper_half = |word| replayer.kernel.parameters.is_upper_half(word);
-    let sizes = |origins| replayer.words(origins).into_iter().filter(|&word| !is_upper_half(word)).count();
-    let waiting = before.values().filter(|judgement| judgement.status == Status::NeedsArgument);
-    let mut wants: Vec<_> = waiting.map(|judgement| judgement.origins).collect();
-    // Instructions that wait for few arguments are settled first.
-    wants.sort_by_key(|&origins| sizes(origins));
-    let origins =
-        wants.iter().fold(Origins::NONE, |all, &more| if sizes(all | more) <= MAX_WORDS { all | more } else { all });
-    let goal = wants.iter().filter(|&&wanted| wanted | origins == origins).count();
-    if goal == 0 {
-        return None;
+/// Never empty: where nothing is found, there is one solution that assumes nothing.
+pub fn search(judge: &Judge<'_>) -> Vec<Solution> {
+    let mut search = Search { trials: Trials::new(judge) };
+    let mut settled = Vec::new();
+    match search.settle(&mut settled) {
+        Ok(solutions) if (1..=MAX_RIVALS).contains(&solutions.len()) => solutions,
+        _ => vec![settled],
     }
-
-    let words = replayer.words(origins);
-    let candidates = candidates(replayer.kernel);
-    let mut search = Search { replayer, judge, before, goal, steps: 0, best: None };
-    let all_at = |value| {
-        let assign = |&word| Assignment { word, value: if is_upper_half(word) { 0 } else { value } };
-        words.iter().map(assign).collect::<Vec<_>>()
-    };
-    // A pitch and a width are often equal or close, so first move all together, then each alone.
-    search.try_each(candidates.iter().map(|&value| all_at(value)));
-    for (position, &word) in words.iter().enumerate() {
-        if sizes(origins) == 1 || is_upper_half(word) {
-            continue;
-        }
-        let start = search.best.as_ref().map_or_else(|| all_at(32), |best| best.values.clone());
-        search.try_each(candidates.iter().map(|&value| {
-            let mut values = start.clone();
-            values[position].value = value;
-            values
-        }));
-    }
-    search.best
 }
 
 impl Search<'_> {
-    fn best_gain(&self) -> usize {
-        self.best.as_ref().map_or(0, |best| best.gain)
-    }
-
-    fn try_each(&mut self, trials: impl Iterator<Item = Vec<Assignment>>) {
-        for values in trials {
-            if self.best_gain() >= self.goal || self.steps > MAX_STEPS {
-                return;
-            }
-            let mut run = self.replayer.start_bounded(&values);
-            run.block(middle_block(self.replayer.kernel.grid), QUICK);
-            let trace = run.into_trace();
-            self.steps += trace.steps + TRIAL_STEPS;
-            if trace.left_bounds {
-                continue;
-            }
-            let judgements = self.judge.judge(trace);
-            let pairs = || self.before.values().zip(judgements.values());
-            let gain = pairs().filter(|(before, now)| !before.is_verified() && now.is_verified()).count();
-            // True values cannot spoil what was verified without them.
-            let spoils = pairs().any(|(before, now)| before.is_verified() && !now.is_verified());
-            if gain > self.best_gain() && !spoils {
-                self.best = Some(Found { values, judgements, gain });
+    /// Adds to `settled` each argument that has one value only, which stands even if the rest takes too long.
+    fn settle(&mut self, settled: &mut Solution) -> Result<Vec<Solution>, OutOfSteps> {
+        while let Some(reference) = self.trials.reference(settled.clone())? {
+            match self.step(&reference, false)? {
+                Step::Branch(word, values) if values.len() == 1 => {
+                    *settled = self.trials.extended(settled, word, values[0])
+                }
+                Step::Branch(word, values) => {
+                    return self.branch(settled, word, values).and_then(|all| self.without_races(all));
+                }
+                Step::Nothing => return self.pair(&reference).and_then(|all| self.without_races(all)),
             }
         }
+        Ok(Vec::new())
+    }
+
+    fn branch(
+        &mut self,
+        assumed: &[Assignment],
+        word: ArgumentWord,
+        values: Vec<u32>,
+    ) -> Result<Vec<Solution>, OutOfSteps> {
+        let mut solutions = Vec::new();
+        for value in values {
+            let Some(reference) = self.trials.reference(self.trials.extended(assumed, word, value))? else { continue };
+            match self.step(&reference, true)? {
+                Step::Branch(word, values) => solutions.extend(self.branch(&reference.assumed, word, values)?),
+                Step::Nothing => solutions.push(reference.assumed),
+            }
+            if solutions.len() > MAX_RIVALS {
+                break;
+            }
+        }
+        Ok(solutions)
+    }
+
+    /// The argument with the fewest values. One that only steers the path counts if it has just one.
+    fn step(&mut self, reference: &Reference, is_tentative: bool) -> Result<Step, OutOfSteps> {
+        let in_addresses = distinct(reference.access_words.iter());
+        let alone = reference.path_words.iter().filter(|words| words.len() == 1);
+        // The path comes first, since its counts are exact and rule out most values soonest.
+        let words = distinct(alone.chain([&in_addresses]));
+        let mut best: Option<(ArgumentWord, Vec<u32>)> = None;
+        for word in words {
+            let most = if in_addresses.contains(&word) { MAX_RIVALS } else { 1 };
+            let Values::These(values) = scan(&mut self.trials, reference, word, most)? else { continue };
+            match values.len() {
+                // With nothing tentative to blame, it is replay that is wrong.
+                0 if !is_tentative => {}
+                0 | 1 => return Ok(Step::Branch(word, values)),
+                count if best.as_ref().is_none_or(|(_, fewest)| count < fewest.len()) => best = Some((word, values)),
+                _ => {}
+            }
+        }
+        Ok(best.map_or(Step::Nothing, |(word, values)| Step::Branch(word, values)))
+    }
+
+    /// For addresses that take two arguments, neither of which explains anything alone.
+    fn pair(&mut self, reference: &Reference) -> Result<Vec<Solution>, OutOfSteps> {
+        let Some([first, second]) =
+            reference.access_words.iter().find_map(|words| <[ArgumentWord; 2]>::try_from(&words[..]).ok())
+        else {
+            return Ok(Vec::new());
+        };
+        let mut solutions = Vec::new();
+        for value in 0..=LARGEST_OF_PAIR {
+            let Some(inner) = self.trials.reference(self.trials.extended(&reference.assumed, first, value))? else {
+                continue;
+            };
+            let Values::These(values) = scan(&mut self.trials, &inner, second, MAX_RIVALS)? else {
+                return Ok(Vec::new());
+            };
+            solutions.extend(self.branch(&inner.assumed, second, values)?);
+            if solutions.len() > MAX_RIVALS {
+                break;
+            }
+        }
+        Ok(solutions)
+    }
+
+    /// Unless all have one.
+    fn without_races(&mut self, solutions: Vec<Solution>) -> Result<Vec<Solution>, OutOfSteps> {
+        if !(2..=MAX_RIVALS).contains(&solutions.len()) {
+            return Ok(solutions);
+        }
+        let mut sound = Vec::new();
+        for solution in &solutions {
+            if !self.trials.has_race(solution)? {
+                sound.push(solution.clone());
+            }
+        }
+        Ok(if sound.is_empty() { solutions } else { sound })
     }
 }
 
-/// Values to try for a pitch or a size. Larger ones come first: they soon run past the end of
-/// shared memory, and the first that fits is the one that fills it.
-fn candidates(kernel: &Kernel<'_>) -> Vec<u32> {
-    const LARGEST: u32 = 8192;
-    let divides =
-        |value: &u32| kernel.dynamic_bytes.is_some_and(|bytes| bytes > 0 && bytes.is_multiple_of(u64::from(*value)));
-    let usual = |value: &u32| {
-        *value <= 136
-            || [0, 1, 2, 4, 8].iter().any(|pad| (value - pad).is_power_of_two())
-            || value.is_multiple_of(64) && *value <= 1024
-    };
-    let mut values: Vec<_> = (1..=LARGEST).rev().filter(divides).collect();
-    values.extend((0..=LARGEST).rev().filter(|value| usual(value) && !divides(value)));
-    values
+/// In the order in which they first come.
+fn distinct<'a>(lists: impl Iterator<Item = &'a Vec<ArgumentWord>>) -> Vec<ArgumentWord> {
+    let mut words = Vec::new();
+    for &word in lists.flatten() {
+        if !words.contains(&word) {
+            words.push(word);
+        }
+    }
+    words
 }

@@ -62,6 +62,11 @@ fn arithmetic_that_is_not_computed_is_not_guessed() {
 }
 
 #[test]
+fn an_unknown_opcode_costs_only_what_it_can_write() {
+    assert_eq!(status(&["SHF.L.U32 R1, R0, 0x3, RZ", "FUTURE R20, R0"], 2), Status::Verified);
+}
+
+#[test]
 fn division_by_a_constant_and_by_a_run_time_value() {
     // t / 3 * 128 puts 11 words in one bank.
     assert_eq!(status(&["IMAD.HI.U32 R2, R0, 0x55555556, RZ", "SHF.L.U32 R1, R2, 0x7, RZ"], 11), Status::Verified);
@@ -106,7 +111,7 @@ fn a_long_loop_is_left_to_reach_the_epilogue() {
 }
 
 #[test]
-fn a_pitch_is_inferred_from_the_counts_and_the_shared_size_or_given() {
+fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_its_rivals() {
     let mut launch = launch(&[
         ("S2R R0, SR_TID.X", 1, 0),
         ("IMAD R1, R0, c[0x0][0x168], RZ", 1, 0),
@@ -115,9 +120,15 @@ fn a_pitch_is_inferred_from_the_counts_and_the_shared_size_or_given() {
     ]);
     launch.name = crate::profile::KernelName::new("f(float *, int)", None);
     launch.metrics.offer(Metric::StaticShared, 0.0);
-    launch.metrics.offer(Metric::DynamicShared, 32.0 * 24.0 * 4.0);
     let pitch = |value| Argument { name: ArgumentName::Position(1), value };
-    assert_eq!(Evidence::gather(&launch, &[]).inferred, [pitch(24)]);
+    let mut small = launch.clone();
+    small.metrics.offer(Metric::DynamicShared, 32.0 * 8.0 * 4.0);
+    assert_eq!(Evidence::gather(&small, &[]).inferred, [pitch(8)]);
+
+    // Every odd multiple of 8 puts 8 lanes in a bank.
+    launch.metrics.offer(Metric::DynamicShared, 32.0 * 24.0 * 4.0);
+    let open = Evidence::gather(&launch, &[]);
+    assert_eq!((&open.inferred[..], &open.needed[0].candidates[..]), (&[][..], &[8, 24][..]));
     let given = Evidence::gather(&launch, &[pitch(8)]);
     assert_eq!((statuses(&given)[0], given.inferred.len()), (Status::Verified, 0));
     assert_eq!(statuses(&Evidence::gather(&launch, &[pitch(33)]))[0], Status::Unverified);

@@ -1,11 +1,13 @@
 //! The layouts worth trying for an array, the most natural first.
 
+use std::collections::BTreeSet;
+
 use super::array::Array;
-use super::layout::{Key, Layout};
+use super::layout::{CHUNK_BYTES, Key, Layout};
 use super::workload::Workload;
 use crate::expr::type_bytes;
 use crate::model::banks::WAVEFRONT_BYTES;
-use crate::model::shape::{Shape, worst_phase};
+use crate::model::shape::{Rows, Shape, worst_phase};
 use crate::profile::{AccessKind, SharedOp};
 
 const MAX_SEEN_ROWS: usize = 6;
@@ -123,6 +125,25 @@ impl Candidates {
         layouts
     }
 
+    /// For an array that cp.async.cg fills, which pays for rows that do not start a line.
+    pub fn unpaddings(&self, workload: &Workload<'_>) -> Vec<Layout> {
+        let mut copies = workload.demands.iter().filter(|demand| demand.op.kind == AccessKind::BypassCopy).peekable();
+        if copies.peek().is_none() {
+            return Vec::new();
+        }
+        let copied = copies.find_map(|demand| Rows::of(demand.request.lanes()?, demand.op.bytes));
+        let pitches: BTreeSet<_> = self.declared.iter().copied().chain(copied.map(|rows| rows.pitch)).collect();
+        let mut layouts = Vec::new();
+        for row_bytes in pitches.into_iter().filter(|&pitch| self.is_row(pitch) && pitch.is_multiple_of(CHUNK_BYTES)) {
+            let width = workload.used_of_each(row_bytes).next_multiple_of(CHUNK_BYTES);
+            if (1..row_bytes).contains(&width) && row_bytes - width < WAVEFRONT_BYTES {
+                let fitting = (0..=3).filter(|&bits| width.is_multiple_of(CHUNK_BYTES << bits));
+                layouts.extend(fitting.map(|bits| Layout::Unpad { row_bytes, pad_bytes: row_bytes - width, bits }));
+            }
+        }
+        layouts
+    }
+
     pub fn transpositions(&self) -> Vec<Layout> {
         let rows = self.declared.iter().filter(|&&row| self.is_transposable && self.is_row(row));
         rows.map(|&row_bytes| Layout::Transpose {
@@ -137,9 +158,12 @@ impl Candidates {
 fn conflicting_distances(workload: &Workload<'_>) -> Vec<u32> {
     let mut seen = Vec::new();
     for demand in &workload.demands {
-        let service = (workload.rule)(demand.op, &demand.request);
-        if service.excess() > 0 && seen.len() < MAX_SEEN_ROWS {
-            let shape = Shape::of(&demand.request, worst_phase(&demand.request, &service));
+        if seen.len() < MAX_SEEN_ROWS
+            && let Some(service) = (workload.rule)(demand.op, &demand.request)
+            && service.excess() > 0
+            && let Some(lanes) = demand.request.lanes()
+        {
+            let shape = Shape::of(lanes, worst_phase(lanes, &service));
             let fresh: Vec<_> =
                 shape.distances().filter(|distance| *distance > 16 && !seen.contains(distance)).collect();
             seen.extend(fresh);

@@ -2,8 +2,8 @@
 
 use super::array::Array;
 use super::formula::Formula;
-use super::layout::Layout;
-use crate::kernel::{Argument, ArgumentName};
+use super::layout::{Layout, unpadded_key};
+use crate::kernel::ArgumentName;
 
 /// What to change in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,12 +19,13 @@ pub enum Edit {
         pad_bytes: u32,
         dimensions: Vec<Option<u32>>,
     },
-    /// An argument gives the pitch, in elements.
-    PadPitch {
+    /// Arguments set the pitch, so it is rounded up.
+    RoundPitch(Rounding),
+    /// Rows shrink to `width` elements, and column `x` of row `y` is XORed with `key`, a formula of `y`.
+    DropPadding {
         pad_bytes: u32,
-        argument: ArgumentName,
-        before: u32,
-        after: u32,
+        width: u32,
+        key: Option<Formula>,
     },
     /// Every index goes through the layout's formula, and the array grows to `length` elements.
     PadFlat {
@@ -48,9 +49,22 @@ pub enum Edit {
     },
 }
 
+/// A pitch goes up to the next number that leaves the same remainder by `modulus` as `after` does. All count
+/// elements of `element_bytes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rounding {
+    pub element_bytes: u32,
+    pub before: u32,
+    pub after: u32,
+    /// A power of two.
+    pub modulus: u32,
+    /// One whose value is the pitch.
+    pub argument: Option<ArgumentName>,
+}
+
 impl Edit {
-    /// `arguments` are the kernel's known ones, of which one may be the pitch.
-    pub fn choose(array: &Array, layout: Layout, arguments: &[Argument]) -> Self {
+    /// For a layout that no argument shapes.
+    pub fn choose(array: &Array, layout: Layout) -> Self {
         let element_bytes = index_bytes(array, layout);
         let row = layout.row_bytes() / element_bytes;
         let is_row_a_struct = array.element_bytes() == Some(layout.row_bytes());
@@ -66,11 +80,6 @@ impl Edit {
                     && let Some((_, outer)) = array.dimensions().split_last()
                 {
                     Self::PadDimension { pad_bytes, dimensions: [outer, &[Some(padded_row)]].concat() }
-                } else if array.is_dynamic
-                    && element_bytes > 1
-                    && let Some(pitch) = arguments.iter().find(|argument| argument.value == i64::from(row))
-                {
-                    Self::PadPitch { pad_bytes, argument: pitch.name, before: row, after: padded_row }
                 } else {
                     let bytes = array.bytes().saturating_add(layout.extra_bytes(array.bytes()));
                     Self::PadFlat { row_bytes, pad_bytes, length: bytes.div_ceil(element_bytes) }
@@ -88,6 +97,11 @@ impl Edit {
                 } else {
                     Self::SwizzleFlat
                 }
+            }
+            Layout::Unpad { row_bytes, pad_bytes, bits } => {
+                let width_bytes = row_bytes - pad_bytes;
+                let key = (bits > 0).then(|| unpadded_key(1, width_bytes, element_bytes, bits));
+                Self::DropPadding { pad_bytes, width: width_bytes / element_bytes, key }
             }
             Layout::Transpose { rows, .. } => match struct_name {
                 Some(type_name) => Self::StructOfArrays { type_name },

@@ -4,9 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::formula::{Formula, Operator};
-use crate::model::banks::LaneRequest;
+use crate::model::banks::{LaneRequest, WAVEFRONT_BYTES};
 use crate::model::request::Request;
 use crate::profile::SharedOp;
+
+/// What a lane of cp.async.cg or ldmatrix moves.
+pub const CHUNK_BYTES: u32 = 16;
 
 /// A change of layout. Offsets are bytes from the start of the array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -18,6 +21,9 @@ pub enum Layout {
     Swizzle { row_bytes: u32, chunk_bytes: u32, bits: u32, key: Key },
     /// Each field of `field_bytes` becomes an array of its own: a struct of arrays.
     Transpose { row_bytes: u32, field_bytes: u32, rows: u32 },
+    /// The last `pad_bytes` of every `row_bytes`, which nothing touches, are dropped. In their place the
+    /// 16-byte chunks of a row are swizzled, by `bits` bits of its number.
+    Unpad { row_bytes: u32, pad_bytes: u32, bits: u32 },
 }
 
 /// How a swizzle makes its key of a row's number.
@@ -47,9 +53,18 @@ impl Key {
     }
 }
 
+/// What a column is XORed with in rows of `width_bytes`, where the index counts from 0 to `row` within a row.
+/// Short rows that share a line share a key.
+pub fn unpadded_key(row: u32, width_bytes: u32, element_bytes: u32, bits: u32) -> Formula {
+    Key::Low.formula(row * (WAVEFRONT_BYTES / width_bytes).max(1), CHUNK_BYTES / element_bytes, bits)
+}
+
 impl Layout {
     pub fn row_bytes(self) -> u32 {
-        let (Self::Pad { row_bytes, .. } | Self::Swizzle { row_bytes, .. } | Self::Transpose { row_bytes, .. }) = self;
+        let (Self::Pad { row_bytes, .. }
+        | Self::Swizzle { row_bytes, .. }
+        | Self::Transpose { row_bytes, .. }
+        | Self::Unpad { row_bytes, .. }) = self;
         row_bytes
     }
 
@@ -68,6 +83,15 @@ impl Layout {
             }
             Self::Swizzle { chunk_bytes, bits, key, .. } => {
                 Formula::Index.with(Operator::Xor, key.formula(row, chunk_bytes / element_bytes, bits))
+            }
+            Self::Unpad { pad_bytes, bits, .. } => {
+                let width = row - pad_bytes / element_bytes;
+                let column = Formula::Index.with_constant(Operator::Remainder, row);
+                let column = match bits {
+                    0 => column,
+                    _ => column.with(Operator::Xor, unpadded_key(row, width * element_bytes, element_bytes, bits)),
+                };
+                Formula::row_number(row).with_constant(Operator::Multiply, width).with(Operator::Add, column)
             }
             Self::Transpose { field_bytes, rows, .. } => {
                 let field = field_bytes / element_bytes;
@@ -91,6 +115,7 @@ impl Layout {
             Self::Pad { row_bytes, pad_bytes } => row_bytes | pad_bytes,
             Self::Swizzle { chunk_bytes, .. } => chunk_bytes,
             Self::Transpose { field_bytes, .. } => field_bytes,
+            Self::Unpad { .. } => CHUNK_BYTES,
         };
         1 << sizes.trailing_zeros().min(4)
     }
@@ -112,7 +137,7 @@ impl Layout {
         match self {
             Self::Pad { row_bytes, pad_bytes } => bytes.div_ceil(row_bytes).saturating_mul(pad_bytes),
             Self::Swizzle { chunk_bytes, bits, .. } => bytes.wrapping_neg() % (chunk_bytes << bits),
-            Self::Transpose { .. } => 0,
+            Self::Transpose { .. } | Self::Unpad { .. } => 0,
         }
     }
 
@@ -200,6 +225,16 @@ mod tests {
                 prop_assert!(place < bytes + layout.extra_bytes(bytes));
                 prop_assert_eq!(place % whole, offset % whole);
             }
+        }
+    }
+
+    #[test]
+    fn dropping_the_padding_packs_the_rest() {
+        for (width, pad_bytes, bits) in [(128, 16, 3), (64, 16, 2), (96, 32, 1), (256, 16, 0)] {
+            let layout = Layout::Unpad { row_bytes: width + pad_bytes, pad_bytes, bits };
+            let used = (0..ROWS * layout.row_bytes()).filter(|offset| offset % layout.row_bytes() < width);
+            let places: BTreeSet<_> = used.map(|offset| place(layout, offset)).collect();
+            assert!(places.into_iter().eq(0..ROWS * width), "{layout:?}");
         }
     }
 

@@ -1,20 +1,23 @@
-//! The search for a better layout. It rests on verified accesses alone, and tries each candidate
+//! The search for a better layout. It rests on trusted accesses alone, and tries each candidate
 //! against every one of them that touches the array.
 
 mod array;
 mod candidates;
+mod cautions;
 mod declaration;
 mod edit;
 mod formula;
 mod layout;
 mod placing;
+mod problem;
 mod proposal;
 mod search;
 mod workload;
 
 pub use self::array::Array;
 pub use self::candidates::Candidates;
-pub use self::edit::Edit;
+pub use self::edit::{Edit, Rounding};
+pub use self::formula::Formula;
 pub use self::layout::{Layout, Placement};
 pub use self::placing::arrays;
 pub use self::proposal::{BlocksPerSm, Caution, CuteSwizzle, Fix};

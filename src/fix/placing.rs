@@ -26,15 +26,11 @@ struct Span {
 
 impl Span {
     fn of(access: &Access<'_>, evidence: &Evidence) -> Option<Self> {
-        let judgement = evidence.accesses.get(&access.id)?;
-        if !matches!(judgement.status, Status::Verified | Status::NotModelled) {
+        if !evidence.is_trusted(access.id) && evidence.status(access.id)? != Status::NotModelled {
             return None;
         }
-        let addresses = judgement
-            .patterns
-            .iter()
-            .filter_map(|pattern| pattern.request.lanes())
-            .flat_map(LaneRequest::active_addresses);
+        let patterns = evidence.possibilities().iter().flat_map(|judgements| &judgements[&access.id].patterns);
+        let addresses = patterns.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
         Some(Self { access: access.id, addresses: addresses.clone().min()?..addresses.max()? + access.op?.bytes })
     }
 
@@ -84,6 +80,11 @@ pub fn arrays(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence) -> 
 
 fn declaration(array: &Array, fixed: &[&SharedArray], launch: &Launch, accesses: &Accesses<'_>) -> Option<Declaration> {
     let name = array.name.as_deref().filter(|name| !name.is_empty())?;
+    // A name that the compiler does not list is a pointer's, and a declaration of it belongs to another kernel.
+    let listed = &launch.executions.first()?.function.arrays;
+    if !listed.is_empty() && listed.iter().all(|listed| listed.name != name) {
+        return None;
+    }
     let bytes = fixed.iter().find(|fixed| fixed.name == name && !array.is_dynamic).and_then(|fixed| fixed.bytes);
     let place = array.members.iter().find_map(|id| accesses[id].site.charged())?;
     Declaration::find(&launch.sources, place, name, bytes, &launch.name)

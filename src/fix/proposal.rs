@@ -17,6 +17,9 @@ pub struct Fix {
     pub excess_before: u64,
     /// Predicted for verified accesses; the others are taken to stay as they are.
     pub excess_after: u64,
+    /// Excess that replay shows and the Source page does not.
+    pub hidden_before: u64,
+    pub hidden_after: u64,
     pub blocks_per_sm: Option<BlocksPerSm>,
     pub cautions: Vec<Caution>,
 }
@@ -49,8 +52,23 @@ pub enum Caution {
     UnseenUser,
     /// A swizzle adds instructions, which costs time where issuing them is the limit.
     IssueBound,
-    PassesStaticLimit,
+    /// `has_way_out` on a GPU whose own target, such as sm_90a, has no such limit.
+    PassesStaticLimit {
+        has_way_out: bool,
+    },
     GrowsDynamicSize,
+    /// The block's memory passes 48 KB, which a launch must ask for.
+    NeedsOptIn,
+    /// Rows start lines only if the array does.
+    NeedsAlignment,
+    /// Arguments shape its addresses, and the fix was found for their values in this launch.
+    ForTheseArguments,
+    /// An argument is unknown, and the fix was checked with each value that fits.
+    ForEachCandidate,
+    /// The array has a fixed size, and its pitch is not part of that.
+    MustHoldWiderRows,
+    /// Data picks lanes or slots, so that the excess left depends on it.
+    DependsOnData,
 }
 
 /// CuTe's `Swizzle<B, M, S>`.
@@ -62,6 +80,12 @@ pub struct CuteSwizzle {
 }
 
 impl Fix {
+    /// The excess that it removes, shown or hidden.
+    pub fn gain(&self) -> u64 {
+        let after = self.excess_after.saturating_add(self.hidden_after);
+        self.excess_before.saturating_add(self.hidden_before).saturating_sub(after)
+    }
+
     /// For each block.
     pub fn extra_bytes(&self) -> u32 {
         self.layout.extra_bytes(self.array.bytes())

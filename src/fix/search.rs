@@ -5,29 +5,37 @@ use std::sync::Arc;
 
 use super::array::Array;
 use super::candidates::Candidates;
-use super::edit::Edit;
+use super::cautions::cautions;
+use super::edit::{Edit, Rounding, index_bytes};
 use super::layout::Layout;
+use super::problem::Problem;
 use super::proposal::{BlocksPerSm, Caution, Fix};
-use super::workload::{Demand, Price, Workload};
-use crate::correlate::{Access, Accesses};
-use crate::evidence::{Evidence, Status};
+use super::workload::Workload;
+use crate::correlate::Accesses;
+use crate::evidence::Evidence;
+use crate::model::banks::{Service, WAVEFRONT_BYTES};
+use crate::model::occupancy;
 use crate::model::request::Request;
-use crate::model::{banks, occupancy};
-use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedOp, total};
-use crate::replay::Certainty;
+use crate::profile::{Launch, PerAccess, SharedOp, total};
 
-/// A layout that removes less of an array's verified excess than this is not worth typing.
+/// A layout that removes less of an array's trusted excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;
 /// Layouts within this share of the excess of each other are ranked by their other costs.
 const CLOSE: f64 = 0.05;
-/// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
-const ISSUE_BOUND: f64 = 0.6;
+/// In bytes.
+const WIDEST_ELEMENT: u32 = 16;
 
 /// The fixes for every array, the array with the most to gain first, and within it the best.
-pub fn fixes(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, arrays: &[Arc<Array>]) -> Vec<Fix> {
-    let for_array = |array| Problem { launch, accesses, evidence, array }.solve();
+pub fn fixes(
+    launch: &Launch,
+    accesses: &Accesses<'_>,
+    evidence: &Evidence,
+    hidden: &PerAccess<u64>,
+    arrays: &[Arc<Array>],
+) -> Vec<Fix> {
+    let for_array = |array| solve(&Problem { launch, accesses, evidence, hidden, array });
     let mut groups: Vec<_> = arrays.iter().map(for_array).filter(|fixes| !fixes.is_empty()).collect();
-    groups.sort_by_key(|fixes| Reverse(fixes[0].excess_before.saturating_sub(fixes[0].excess_after)));
+    groups.sort_by_key(|fixes| Reverse(fixes[0].gain()));
     groups.concat()
 }
 
@@ -38,6 +46,7 @@ struct Drawbacks {
     /// How far it is behind the layout with the fewest wavefronts, in steps of [`CLOSE`].
     steps_behind: u64,
     passes_static_limit: bool,
+    is_for_these_arguments: bool,
     is_issue_bound: bool,
     loses_blocks: bool,
     splits_vectors: bool,
@@ -48,7 +57,11 @@ impl Drawbacks {
         Self {
             slows_copies: fix.cautions.contains(&Caution::SlowsCopies),
             steps_behind,
-            passes_static_limit: fix.cautions.contains(&Caution::PassesStaticLimit),
+            passes_static_limit: fix
+                .cautions
+                .iter()
+                .any(|caution| matches!(caution, Caution::PassesStaticLimit { .. })),
+            is_for_these_arguments: fix.cautions.contains(&Caution::ForTheseArguments),
             is_issue_bound: fix.cautions.contains(&Caution::IssueBound),
             loses_blocks: fix.blocks_per_sm.is_some_and(|blocks| blocks.after < blocks.before),
             splits_vectors: fix.splits_vectors(),
@@ -56,161 +69,124 @@ impl Drawbacks {
     }
 }
 
-struct Problem<'a> {
-    launch: &'a Launch,
-    accesses: &'a Accesses<'a>,
-    evidence: &'a Evidence,
-    array: &'a Arc<Array>,
+fn on_hardware(op: SharedOp, request: &Request) -> Option<Service> {
+    request.on_hardware(op)
 }
 
-impl Problem<'_> {
-    fn solve(&self) -> Vec<Fix> {
-        if self.is_mostly_unseen() {
-            return Vec::new();
-        }
-        let workload =
-            Workload { start: self.array.addresses.start, demands: self.demands(), rule: &banks::source_page };
-        let candidates = Candidates::for_array(self.array, &self.ops(), &workload);
-        let families = [candidates.paddings(), candidates.transpositions(), candidates.swizzles()];
-        let is_allowed = |layout: &Layout| self.without_lanes().all(|request| layout.suits(request));
-        let best = |family: Vec<Layout>| workload.best(family.into_iter().filter(is_allowed));
-        let found: Vec<_> = families.into_iter().filter_map(best).collect();
+fn on_source_page(op: SharedOp, request: &Request) -> Option<Service> {
+    request.on_source_page(op)
+}
 
-        let now = workload.price_now();
-        let fewest = found.iter().map(|(_, price)| price.wavefronts).fold(now.wavefronts, f64::min);
-        let least_gain = (LEAST_GAIN * now.excess).max((now.wavefronts - fewest) / 2.0);
-        let mut ranked = Vec::new();
-        for (layout, price) in found {
-            if now.wavefronts - price.wavefronts >= least_gain {
-                let fix = self.fix(layout, price);
-                let steps_behind = ((price.wavefronts - fewest) / (CLOSE * now.excess)) as u64;
-                ranked.push((Drawbacks::of(&fix, steps_behind), fix));
-            }
-        }
-        ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
-        ranked.into_iter().map(|(_, fix)| fix).collect()
+fn solve(problem: &Problem<'_>) -> Vec<Fix> {
+    if is_mostly_unseen(problem) {
+        return Vec::new();
     }
+    let start = problem.array.addresses.start;
+    let workload = |judgements| Workload { start, demands: problem.demands(judgements), rule: &on_hardware };
+    let each: Vec<_> = problem.evidence.possibilities().iter().map(workload).collect();
+    let all = Workload {
+        start,
+        demands: each.iter().flat_map(|one| one.demands.iter().copied()).collect(),
+        rule: &on_hardware,
+    };
 
-    fn members(&self) -> impl Iterator<Item = &Access<'_>> {
-        self.array.members.iter().map(|id| &self.accesses[id])
-    }
+    let candidates = Candidates::for_array(problem.array, &problem.ops(), &all);
+    let families =
+        [candidates.unpaddings(&all), candidates.paddings(), candidates.transpositions(), candidates.swizzles()];
+    let is_allowed = |layout: &Layout| problem.without_lanes().all(|request| layout.suits(request));
+    let best = |family: Vec<Layout>| all.best(family.into_iter().filter(is_allowed));
+    let found: Vec<_> = families.into_iter().filter_map(best).collect();
 
-    fn suspects(&self) -> impl Iterator<Item = &Access<'_>> {
-        self.array.suspects.iter().map(|id| &self.accesses[id])
-    }
-
-    /// The requests of wgmma and TMA that begin in the array.
-    fn without_lanes(&self) -> impl Iterator<Item = &Request> {
-        let is_inside = |request: &&Request| request.start().is_some_and(|start| self.array.addresses.contains(&start));
-        self.evidence.without_lanes.iter().filter(is_inside)
-    }
-
-    /// Whether its place in the array rests on a stand-in for an unknown base.
-    fn has_unknown_base(&self, access: AccessId) -> bool {
-        self.evidence.verified(access).iter().any(|pattern| pattern.certainty == Certainty::UpToBase)
-    }
-
-    fn ops(&self) -> Vec<SharedOp> {
-        self.members().chain(self.suspects()).filter_map(|access| access.op).collect()
-    }
-
-    fn is_verified(&self, access: AccessId) -> bool {
-        self.evidence.status(access) == Some(Status::Verified)
-    }
-
-    fn verified_excess(&self) -> u64 {
-        total(self.members().filter(|access| self.is_verified(access.id)).map(|access| access.cost.excess))
-    }
-
-    fn unverified_excess(&self) -> u64 {
-        total(self.members().filter(|access| !self.is_verified(access.id)).map(|access| access.cost.excess))
-    }
-
-    /// Where most of an array's excess is out of sight, mending the rest would mislead.
-    fn is_mostly_unseen(&self) -> bool {
-        let named = self.suspects().filter(|access| self.array.is_named_by(access));
-        let unseen = total(named.map(|access| access.cost.excess)).saturating_add(self.unverified_excess());
-        self.verified_excess() <= unseen / 3
-    }
-
-    fn demands(&self) -> Vec<Demand> {
-        let mut demands = Vec::new();
-        for access in self.members() {
-            let Some(op) = access.op else { continue };
-            let judgement = &self.evidence.accesses[&access.id];
-            for pattern in judgement.verified() {
-                let times = f64::from(pattern.count) * judgement.weight;
-                demands.extend(pattern.request.lanes().map(|&request| Demand { op, request, times }));
-            }
-        }
-        demands
-    }
-
-    fn fix(&self, layout: Layout, price: Price) -> Fix {
-        let arguments = [&self.evidence.given[..], &self.evidence.inferred].concat();
-        let blocks = |extra_bytes: u32| occupancy::blocks_per_sm(self.launch, extra_bytes.into());
-        let blocks = blocks(0).zip(blocks(layout.extra_bytes(self.array.bytes())));
-        Fix {
-            array: self.array.clone(),
-            layout,
-            edit: Edit::choose(self.array, layout, &arguments),
-            excess_before: self.verified_excess().saturating_add(self.unverified_excess()),
-            excess_after: (price.excess.round() as u64).saturating_add(self.unverified_excess()),
-            blocks_per_sm: blocks.map(|(before, after)| BlocksPerSm { before, after }),
-            cautions: self.cautions(layout),
+    let now = all.price_now();
+    let fewest = found.iter().map(|(_, price)| price.wavefronts).fold(now.wavefronts, f64::min);
+    let least_gain = (LEAST_GAIN * now.excess).max((now.wavefronts - fewest) / 2.0);
+    let mut ranked = Vec::new();
+    for (layout, price) in found {
+        let helps = |one: &Workload<'_>| {
+            let now = one.price_now();
+            now.wavefronts - one.price_under(layout).wavefronts >= LEAST_GAIN * now.excess
+        };
+        if now.wavefronts - price.wavefronts >= least_gain && (each.len() == 1 || each.iter().all(helps)) {
+            let fix = fix(problem, layout, &each);
+            let steps_behind = ((price.wavefronts - fewest) / (CLOSE * now.excess)) as u64;
+            ranked.push((Drawbacks::of(&fix, steps_behind), fix));
         }
     }
+    ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
+    ranked.into_iter().map(|(_, fix)| fix).collect()
+}
 
-    fn cautions(&self, layout: Layout) -> Vec<Caution> {
-        let metrics = &self.launch.metrics;
-        let is_swizzle = matches!(layout, Layout::Swizzle { .. });
-        let extra_bytes = u64::from(layout.extra_bytes(self.array.bytes()));
-        let is_slowed = |access: &Access<'_>| !is_swizzle && access.kind() == Some(AccessKind::BypassCopy);
+/// Where most of an array's excess is out of sight, mending the rest would mislead.
+fn is_mostly_unseen(problem: &Problem<'_>) -> bool {
+    let named = problem.suspects().filter(|access| problem.array.is_named_by(access));
+    let unseen = total(named.map(|access| access.cost.excess)).saturating_add(problem.untrusted_excess());
+    problem.trusted_excess().saturating_add(problem.hidden_excess()) <= unseen / 3
+}
 
-        let mut cautions = Vec::new();
-        if self.ops().iter().any(|op| op.bytes > layout.whole_bytes()) {
-            cautions.push(Caution::SplitsVectors { bytes: layout.whole_bytes() });
+/// Its figures are those of the worst of the workloads.
+fn fix(problem: &Problem<'_>, layout: Layout, workloads: &[Workload<'_>]) -> Fix {
+    let (mut shown, mut hidden) = (0, 0);
+    for workload in workloads {
+        let as_shown = Workload { start: workload.start, demands: workload.demands.clone(), rule: &on_source_page };
+        let excess = as_shown.price_under(layout).excess.round() as u64;
+        shown = excess.max(shown);
+        if problem.hidden_excess() > 0 {
+            hidden = (workload.price_under(layout).excess.round() as u64).saturating_sub(excess).max(hidden);
         }
-        if self.members().any(is_slowed) {
-            cautions.push(Caution::SlowsCopies);
-        }
-        let doubtful = self
-            .members()
-            .filter(|access| !self.is_verified(access.id) || self.has_unknown_base(access.id) || is_slowed(access));
-        let unchecked: Vec<_> = doubtful.chain(self.suspects()).collect();
-        if !unchecked.is_empty() {
-            let mut lines: Vec<_> = unchecked.iter().filter_map(|access| access.site.charged().cloned()).collect();
-            lines.sort();
-            lines.dedup();
-            cautions.push(Caution::Unchecked { instructions: unchecked.len(), lines });
-        }
-        if let Layout::Swizzle { chunk_bytes, bits, .. } = layout
-            && self.without_lanes().next().is_some()
-        {
-            cautions.push(Caution::NeedsSwizzleMode { bytes: chunk_bytes << bits });
-        } else if self.is_one_sided() {
-            cautions.push(Caution::UnseenUser);
-        }
-        if is_swizzle && metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND) {
-            cautions.push(Caution::IssueBound);
-        }
-        if extra_bytes > 0 && self.array.is_dynamic {
-            cautions.push(Caution::GrowsDynamicSize);
-        } else if extra_bytes > 0
-            && let Some(bytes) = metrics.count(Metric::StaticShared)
-            && bytes.saturating_add(extra_bytes) > occupancy::MAX_STATIC_BYTES
-        {
-            cautions.push(Caution::PassesStaticLimit);
-        }
-        cautions
     }
-
-    /// Whether the array is only read or only written, as far as replay sees.
-    fn is_one_sided(&self) -> bool {
-        let kinds = || self.members().filter_map(Access::kind);
-        let loads = kinds().filter(|kind| kind.is_load()).count();
-        (loads == 0 || loads == self.array.members.len())
-            && !kinds().any(AccessKind::is_atomic)
-            && self.array.suspects.is_empty()
+    let edit =
+        rounding(problem, layout, &workloads[0]).map_or_else(|| Edit::choose(problem.array, layout), Edit::RoundPitch);
+    let blocks = |extra_bytes: u32| occupancy::blocks_per_sm(problem.launch, extra_bytes.into());
+    let blocks = blocks(0).zip(blocks(layout.extra_bytes(problem.array.bytes())));
+    Fix {
+        array: problem.array.clone(),
+        layout,
+        excess_before: problem.trusted_excess().saturating_add(problem.untrusted_excess()),
+        excess_after: shown.saturating_add(problem.untrusted_excess()),
+        hidden_before: problem.hidden_excess(),
+        hidden_after: hidden,
+        blocks_per_sm: blocks.map(|(before, after)| BlocksPerSm { before, after }),
+        cautions: cautions(problem, layout, &edit, shown > 0),
+        edit,
     }
+}
+
+/// For a padding of rows whose pitch the arguments set: the rule that gives as good a pitch for any of their values.
+fn rounding(problem: &Problem<'_>, layout: Layout, workload: &Workload<'_>) -> Option<Rounding> {
+    let Layout::Pad { row_bytes, pad_bytes } = layout else { return None };
+    let evidence = problem.evidence;
+    let growing = evidence.shaping.pitches.iter().filter(|(access, _)| problem.array.members.contains(access));
+    let distances: Vec<_> = growing.map(|&(_, distance)| distance).collect();
+    // A walk along a diagonal also grows with the pitch, but is off by an element.
+    if !distances.contains(&row_bytes)
+        || distances.iter().any(|&other| other != row_bytes && other.abs_diff(row_bytes) <= WIDEST_ELEMENT)
+    {
+        return None;
+    }
+    let element_bytes = match index_bytes(problem.array, layout) {
+        1 => problem.ops().iter().map(|op| op.bytes).min()?.min(layout.whole_bytes()),
+        declared => declared,
+    };
+    // The banks repeat, so that one cycle of pitches stands for all.
+    let wavefronts = |pad_bytes| workload.price_under(Layout::Pad { row_bytes, pad_bytes }).wavefronts;
+    let allowed = wavefronts(pad_bytes) + CLOSE * workload.price_now().excess;
+    let is_period = |&period: &u32| {
+        (period..WAVEFRONT_BYTES).step_by(period as usize).all(|more| wavefronts(pad_bytes + more) <= allowed)
+    };
+    let periods = (0..WAVEFRONT_BYTES.ilog2()).map(|exponent| 1 << exponent);
+    let period = periods.filter(|&period| period > pad_bytes).find(is_period).unwrap_or(WAVEFRONT_BYTES);
+
+    let before = row_bytes / element_bytes;
+    let mut arguments =
+        evidence.given.iter().chain(&evidence.inferred).filter(|argument| argument.value == i64::from(before));
+    Some(Rounding {
+        element_bytes,
+        before,
+        after: before + pad_bytes / element_bytes,
+        modulus: period / element_bytes,
+        argument: match (arguments.next(), arguments.next()) {
+            (Some(only), None) => Some(only.name),
+            _ => None,
+        },
+    })
 }

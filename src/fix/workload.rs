@@ -1,7 +1,8 @@
 //! What the requests to one array cost, as it is and under other layouts.
 
 use super::layout::{Layout, Placement};
-use crate::model::banks::{LaneRequest, Service};
+use crate::model::banks::Service;
+use crate::model::request::Request;
 use crate::profile::SharedOp;
 
 /// Candidates are tried on a sample of this many requests; the winner is priced on all.
@@ -13,7 +14,7 @@ const MARGIN: f64 = 0.01;
 #[derive(Clone, Copy, Debug)]
 pub struct Demand {
     pub op: SharedOp,
-    pub request: LaneRequest,
+    pub request: Request,
     pub times: f64,
 }
 
@@ -22,7 +23,7 @@ pub struct Workload<'a> {
     /// The array's first address.
     pub start: u32,
     pub demands: Vec<Demand>,
-    pub rule: &'a dyn Fn(SharedOp, &LaneRequest) -> Service,
+    pub rule: &'a dyn Fn(SharedOp, &Request) -> Option<Service>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -32,7 +33,8 @@ pub struct Price {
 }
 
 impl Price {
-    fn of(service: &Service, times: f64) -> Self {
+    fn of(service: Option<Service>, times: f64) -> Self {
+        let Some(service) = service else { return Self::default() };
         Self { wavefronts: f64::from(service.wavefronts) * times, excess: f64::from(service.excess()) * times }
     }
 
@@ -60,13 +62,26 @@ impl Workload<'_> {
         self.demands.iter().map(|demand| self.moved(&placement, demand)).sum()
     }
 
+    /// How far into rows of this length any request reaches.
+    pub fn used_of_each(&self, row_bytes: u32) -> u32 {
+        let reach = |demand: &Demand| {
+            let columns = demand
+                .request
+                .lanes()?
+                .active_addresses()
+                .map(|address| address.saturating_sub(self.start) % row_bytes);
+            Some(columns.max()? + demand.op.bytes)
+        };
+        self.demands.iter().filter_map(reach).max().unwrap_or(0)
+    }
+
     fn unmoved(&self, demand: &Demand) -> Price {
-        Price::of(&(self.rule)(demand.op, &demand.request), demand.times)
+        Price::of((self.rule)(demand.op, &demand.request), demand.times)
     }
 
     pub fn moved(&self, placement: &Placement, demand: &Demand) -> Price {
-        let pieces = placement.rewrite(demand.op, &demand.request);
-        pieces.map(|(op, request)| Price::of(&(self.rule)(op, &request), demand.times)).sum()
+        let pieces = demand.request.lanes().into_iter().flat_map(|lanes| placement.rewrite(demand.op, lanes));
+        pieces.map(|(op, lanes)| Price::of((self.rule)(op, &demand.request.moved_to(lanes)), demand.times)).sum()
     }
 
     /// The candidate that leaves the fewest wavefronts, if any leaves fewer than now. Of those that

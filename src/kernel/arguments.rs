@@ -14,6 +14,8 @@ pub enum ArgumentName {
     Position(u32),
     /// Bytes from the start of the first argument.
     Offset(u32),
+    /// Bytes from the start of `__constant__` memory.
+    Constant(u32),
 }
 
 impl std::fmt::Display for ArgumentName {
@@ -21,6 +23,7 @@ impl std::fmt::Display for ArgumentName {
         match self {
             Self::Position(position) => write!(f, "{position}"),
             Self::Offset(offset) => write!(f, "+{offset}"),
+            Self::Constant(offset) => write!(f, "c+{offset}"),
         }
     }
 }
@@ -38,9 +41,14 @@ impl Argument {
     }
 }
 
-/// Bytes from the start of the kernel's parameters, a multiple of 4.
+/// Up to four bytes that the host sets and no report holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ArgumentWord(pub u32);
+pub enum ArgumentWord {
+    /// A `char` or `short` parameter, or else an aligned word, at this offset among the parameters.
+    Parameter(u32),
+    /// The word at this offset in `__constant__` memory.
+    Constant(u32),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {
@@ -74,26 +82,71 @@ impl Parameters {
 
     /// The words that an argument fills; none if the kernel has no such parameter.
     pub fn assignments(&self, argument: Argument) -> Vec<Assignment> {
-        let parameter = match argument.name {
-            ArgumentName::Position(position) => self.0.get(position as usize).copied(),
-            ArgumentName::Offset(offset) => Some(Parameter { offset, bytes: 4 }),
-        };
-        let Some(Parameter { offset, bytes }) = parameter else { return Vec::new() };
-        let bits = argument.value << (8 * (offset & 3));
-        let assignment = |word: u32| Assignment {
-            word: ArgumentWord((offset & !3).saturating_add(4 * word)),
-            value: (bits >> (32 * word)) as u32,
-        };
-        (0..bytes.div_ceil(4).min(2)).map(assignment).collect()
+        let low = |word| Assignment { word, value: argument.value as u32 };
+        match argument.name {
+            ArgumentName::Constant(offset) => vec![low(ArgumentWord::Constant(offset & !3))],
+            ArgumentName::Offset(offset) if self.is_small(offset) => vec![low(ArgumentWord::Parameter(offset))],
+            ArgumentName::Offset(offset) => {
+                vec![Assignment {
+                    word: ArgumentWord::Parameter(offset & !3),
+                    value: (argument.value as u32) << (8 * (offset & 3)),
+                }]
+            }
+            ArgumentName::Position(position) => {
+                let Some(parameter) = self.0.get(position as usize) else { return Vec::new() };
+                let mut assignments = vec![low(ArgumentWord::Parameter(parameter.offset))];
+                if parameter.bytes >= 8 {
+                    let word = ArgumentWord::Parameter(parameter.offset.saturating_add(4));
+                    assignments.push(Assignment { word, value: (argument.value >> 32) as u32 });
+                }
+                assignments
+            }
+        }
     }
 
     pub fn name(&self, word: ArgumentWord) -> ArgumentName {
-        let position = self.0.iter().position(|parameter| parameter.offset == word.0 && parameter.bytes <= 8);
-        position.map_or(ArgumentName::Offset(word.0), |position| ArgumentName::Position(position as u32))
+        match word {
+            ArgumentWord::Constant(offset) => ArgumentName::Constant(offset),
+            ArgumentWord::Parameter(offset) => {
+                let position = self.0.iter().position(|parameter| parameter.offset == offset && parameter.bytes <= 8);
+                position.map_or(ArgumentName::Offset(offset), |position| ArgumentName::Position(position as u32))
+            }
+        }
     }
 
-    /// Whether a word is the upper half of a 64-bit argument, which for a size is zero.
-    pub fn is_upper_half(&self, word: ArgumentWord) -> bool {
-        self.0.iter().any(|parameter| parameter.bytes == 8 && parameter.offset.checked_add(4) == Some(word.0))
+    fn is_small(&self, offset: u32) -> bool {
+        self.small_ones(offset, 1).any(|parameter| parameter.offset == offset)
+    }
+
+    /// The `char` and `short` parameters that `bytes` from `offset` on overlap.
+    pub fn small_ones(&self, offset: u32, bytes: u32) -> impl Iterator<Item = Parameter> {
+        self.0.iter().copied().filter(move |parameter| {
+            (1..4).contains(&parameter.bytes)
+                && parameter.offset < offset.saturating_add(bytes)
+                && offset < parameter.offset + parameter.bytes
+        })
+    }
+
+    /// The largest size that a word can hold.
+    pub fn largest(&self, word: ArgumentWord) -> u32 {
+        let ArgumentWord::Parameter(offset) = word else { return i32::MAX as u32 };
+        self.small_ones(offset, 1).next().map_or(i32::MAX as u32, |parameter| (1 << (8 * parameter.bytes)) - 1)
+    }
+
+    /// The other word of a 64-bit argument that starts with `word`. For a size it is zero.
+    pub fn upper_half(&self, word: ArgumentWord) -> Option<ArgumentWord> {
+        let ArgumentWord::Parameter(offset) = word else { return None };
+        let is_long = self.0.contains(&Parameter { offset, bytes: 8 });
+        is_long.then_some(ArgumentWord::Parameter(offset.saturating_add(4)))
+    }
+
+    /// The word itself, unless it is the upper half of a 64-bit argument.
+    pub fn lower_half(&self, word: ArgumentWord) -> ArgumentWord {
+        match word {
+            ArgumentWord::Parameter(offset @ 4..) if self.0.contains(&Parameter { offset: offset - 4, bytes: 8 }) => {
+                ArgumentWord::Parameter(offset - 4)
+            }
+            _ => word,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! A kernel's code and how it was launched.
 
 use super::arguments::{Argument, Assignment, Parameters};
-use crate::profile::{Arch, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Workload};
+use crate::profile::{Arch, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Workload};
 use crate::sass::Listing;
 
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub struct Kernel<'a> {
     pub block: Dim3,
     /// Static and dynamic shared memory of one block.
     pub shared_bytes: Option<u64>,
-    pub dynamic_bytes: Option<u64>,
+
     pub parameters: Parameters,
     /// The words of the arguments that are known.
     pub known: Vec<Assignment>,
@@ -55,7 +55,7 @@ impl<'a> Kernel<'a> {
             grid,
             block,
             shared_bytes: launch.shared_bytes(),
-            dynamic_bytes: launch.metrics.count(Metric::DynamicShared),
+
             known: arguments.iter().flat_map(|&argument| parameters.assignments(argument)).collect(),
             parameters,
         })

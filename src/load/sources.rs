@@ -96,6 +96,7 @@ fn lacking(profile: &Profile) -> BTreeMap<Arc<str>, Lacking> {
 
 /// Adds the files that `profile` lacks and the disk has.
 pub fn complete(profile: &mut Profile, roots: &[SourceRoot]) {
+    profile.had_source_roots = !roots.is_empty();
     let mut found = Vec::new();
     for (path, Lacking { bytes, excerpt }) in lacking(profile) {
         found.extend(

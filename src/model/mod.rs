@@ -2,6 +2,7 @@
 
 pub mod arbitration;
 pub mod banks;
+pub mod copies;
 pub mod generation;
 pub mod occupancy;
 pub mod request;

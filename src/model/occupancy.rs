@@ -4,8 +4,8 @@ use crate::profile::{Launch, Metric};
 
 /// Shared memory is handed out in units of this size from sm_80 on, and of twice this before.
 const UNIT_BYTES: u64 = 128;
-/// More static shared memory than this does not compile.
-pub const MAX_STATIC_BYTES: u64 = 48 << 10;
+/// A block gets more shared memory only by opting in, or as static memory on a target such as sm_90a.
+pub const DEFAULT_LIMIT_BYTES: u64 = 48 << 10;
 
 /// Blocks that an SM holds at once, if each of this launch's took `extra_bytes` more.
 pub fn blocks_per_sm(launch: &Launch, extra_bytes: u64) -> Option<u64> {

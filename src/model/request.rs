@@ -1,14 +1,15 @@
 //! The ways in which one instruction asks for shared memory.
 
 use super::banks::{self, LaneRequest, Service};
+use super::copies::{self, Source};
 use crate::profile::SharedOp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
     /// Each active lane gives an address.
     Lanes(LaneRequest),
-    /// cp.async: each active lane gives a shared address, and a global one to copy from.
-    Copy { shared: LaneRequest },
+    /// cp.async: each active lane gives a shared address, and a global one to copy from, which may be unknown.
+    Copy { shared: LaneRequest, source: Option<Source> },
     /// wgmma reads the matrix at `start` through a descriptor.
     Descriptor { start: u32 },
     /// TMA moves the bytes from `start` on: as a tensor map lays them out, or else as they lie.
@@ -19,7 +20,7 @@ impl Request {
     /// The shared addresses of its lanes, if it has any.
     pub fn lanes(&self) -> Option<&LaneRequest> {
         match self {
-            Self::Lanes(lanes) | Self::Copy { shared: lanes } => Some(lanes),
+            Self::Lanes(lanes) | Self::Copy { shared: lanes, .. } => Some(lanes),
             Self::Descriptor { .. } | Self::Bulk { .. } => None,
         }
     }
@@ -34,6 +35,24 @@ impl Request {
 
     /// What ncu's Source page counts for it, where a rule is known.
     pub fn on_source_page(&self, op: SharedOp) -> Option<Service> {
-        Some(banks::source_page(op, self.lanes()?))
+        match self {
+            Self::Copy { shared, source: Some(source) } => Some(copies::source_page(op, shared, source)),
+            _ => Some(banks::source_page(op, self.lanes()?)),
+        }
+    }
+
+    /// What it costs the hardware, whose ideal is lower than the Source page's for wide loads that pair up.
+    pub fn on_hardware(&self, op: SharedOp) -> Option<Service> {
+        let Self::Lanes(lanes) = self else { return self.on_source_page(op) };
+        let service = banks::hardware(op, lanes);
+        Some(Service { ideal: service.ideal.min(service.wavefronts - service.conflicts), ..service })
+    }
+
+    /// The same request at other shared addresses.
+    pub fn moved_to(&self, shared: LaneRequest) -> Self {
+        match *self {
+            Self::Copy { source, .. } => Self::Copy { shared, source },
+            _ => Self::Lanes(shared),
+        }
     }
 }

@@ -46,14 +46,19 @@ impl Shape {
             let (step, jump) = (slope(length.into(), true).unwrap_or(0), slope(length.into(), false)?);
             fits(length.into(), step, jump).then_some(Self::Runs { length, step, jump })
         };
-        // Lanes that trade places, as in `t ^ k`, still lie at a stride.
-        let shuffled = || {
-            let mut sorted: Vec<_> = active().map(|(_, address)| address).collect();
-            sorted.sort_unstable();
-            let stride = sorted.get(2)? - sorted[1];
-            sorted.windows(2).all(|pair| pair[1] - pair[0] == stride).then_some(Self::Stride(stride))
-        };
-        shuffled().or_else(|| (2..32).rev().find_map(in_runs)).unwrap_or(Self::Irregular)
+        let mut sorted: Vec<_> = active().map(|(_, address)| address).collect();
+        sorted.sort_unstable();
+        let lane_count = sorted.len();
+        sorted.dedup();
+        // Lanes that trade places, as in `t ^ k`, or that wrap around, as in `t % 24`, still lie at a stride.
+        let evenly = sorted
+            .get(2)
+            .map(|third| third - sorted[1])
+            .filter(|&stride| sorted.windows(2).all(|pair| pair[1] - pair[0] == stride));
+        match evenly {
+            Some(stride) if 2 * sorted.len() > lane_count => Self::Stride(stride),
+            _ => (2..32).rev().find_map(in_runs).unwrap_or(Self::Irregular),
+        }
     }
 
     /// The distances that may be the pitch of a row.
@@ -64,6 +69,25 @@ impl Shape {
             Self::Irregular => [0, 0],
         };
         distances.into_iter().filter_map(|distance| u32::try_from(distance.abs()).ok()).filter(|&distance| distance > 0)
+    }
+}
+
+/// Runs of consecutive bytes, all as long and evenly spaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    pub row_bytes: u32,
+    pub pitch: u32,
+}
+
+impl Rows {
+    /// `bytes` are those of each lane.
+    pub fn of(request: &LaneRequest, bytes: u32) -> Option<Self> {
+        let mut addresses: Vec<_> = request.active_addresses().collect();
+        addresses.sort_unstable();
+        let rows: Vec<_> = addresses.chunk_by(|a, b| b - a == bytes).collect();
+        let pitch = rows.get(1)?[0] - rows[0][0];
+        let is_even = rows.windows(2).all(|pair| pair[1][0] - pair[0][0] == pitch && pair[1].len() == pair[0].len());
+        is_even.then_some(Self { row_bytes: rows[0].len() as u32 * bytes, pitch })
     }
 }
 
@@ -81,6 +105,7 @@ mod tests {
         assert_eq!(shape(Mask::MAX, |t| t / 16 * 80 + t % 16 * 4), Shape::Runs { length: 16, step: 4, jump: 80 });
         assert_eq!(shape(Mask::MAX, |t| t % 4 * 2048 + t / 4 * 4), Shape::Runs { length: 4, step: 2048, jump: 4 });
         assert_eq!(shape(Mask::MAX, |t| (t ^ 5) * 32), Shape::Stride(32));
+        assert_eq!(shape(Mask::MAX, |t| (t + 8) % 24 * 128), Shape::Stride(128));
         assert_eq!(shape(Mask::MAX, |t| t * t * 4), Shape::Irregular);
     }
 }

@@ -55,6 +55,10 @@ pub struct Function {
     /// In the order of their declarations.
     pub arrays: Vec<SharedArray>,
     pub parameters: Vec<Parameter>,
+    /// Where they start in constant bank 0. Over 4 KB of them may lie elsewhere than usual.
+    pub parameter_base: Option<u32>,
+    /// The module's `__constant__` variables that are small enough to be sizes.
+    pub constants: Vec<ConstantVariable>,
     /// Calls to separately linked functions, with the callee's `name`.
     pub calls: Vec<(Offset, String)>,
 }
@@ -71,6 +75,14 @@ pub struct SharedArray {
 /// A kernel parameter's place among the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Parameter {
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ConstantVariable {
+    pub name: String,
+    /// In the bank of `__constant__` memory.
     pub offset: u32,
     pub bytes: u32,
 }
@@ -107,11 +119,15 @@ pub struct LineTable {
 }
 
 impl LineTable {
+    /// The position in `rows` of the one that holds at `offset`.
+    pub fn row(&self, offset: Offset) -> Option<usize> {
+        self.rows.partition_point(|&(start, _)| start <= offset).checked_sub(1)
+    }
+
     /// The instruction's own line, then each call that it was inlined into.
     pub fn chain(&self, offset: Offset) -> impl Iterator<Item = &Frame> {
         let frame = |id: FrameId| self.frames.get(id.0 as usize);
-        let after = self.rows.partition_point(|&(start, _)| start <= offset);
-        let innermost = after.checked_sub(1).and_then(|row| frame(self.rows[row].1));
+        let innermost = self.row(offset).and_then(|row| frame(self.rows[row].1));
         std::iter::successors(innermost, move |inner| frame(inner.caller?))
             .take(self.frames.len())
             // Line 0 marks code that the compiler made up.

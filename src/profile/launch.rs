@@ -224,6 +224,8 @@ pub struct Launch {
     pub nvtx: Vec<String>,
     /// On a summary page, how many launches the figures are the mean of.
     pub averaged_over: Option<u32>,
+    /// Whether it failed under ncu, which then gives NaN for its time.
+    pub has_failed: bool,
     pub metrics: Metrics,
     pub ncu_rules: Vec<NcuRule>,
     /// The kernel first, then its callees; for a range, its kernels. Empty without Source counters.

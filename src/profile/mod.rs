@@ -9,8 +9,8 @@ mod source;
 
 pub use access::{AccessKind, Cost, SharedOp};
 pub use function::{
-    Code, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter, SharedArray,
-    SharedCounts, SourceFile,
+    Code, ConstantVariable, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter,
+    SharedArray, SharedCounts, SourceFile,
 };
 pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
 pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
@@ -38,6 +38,8 @@ pub struct Profile {
     /// The kernel of each launch that a filter left out.
     pub filtered_out: Vec<KernelName>,
     pub stored: Option<Stored>,
+    /// Whether the user said where to look for source files.
+    pub had_source_roots: bool,
 }
 
 /// How a profile entered the store that it was read from.

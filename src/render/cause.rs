@@ -2,47 +2,66 @@
 
 use std::collections::BTreeMap;
 
+use super::copies;
 use super::words::{count, counted, percent, ratio, rounded_ratio};
-use crate::diagnose::cause::{Cause, Conflict, Distance, LaneGroup, Meeting, Stride};
-use crate::diagnose::{Line, Tally};
+use crate::diagnose::cause::{Basis, Cause, Conflict, Distance, LaneGroup, Meeting, Obstruction, Stride};
+use crate::diagnose::{Counted, Line, Part, Tally};
 use crate::profile::AccessKind;
 
 /// `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
 pub fn summary(line: &Line) -> String {
-    line.tally.as_ref().and_then(|tally| of_instructions(line, tally)).unwrap_or_else(|| {
+    let counts = line.tally.as_ref().and_then(|tally| of_instructions(line, tally)).unwrap_or_else(|| {
         let multiple = line.cost.ratio().map_or(String::new(), |multiple| format!(", {}× the ideal", ratio(multiple)));
         format!("{}{multiple}{}.", counted(line.cost.excess, "excess wavefront"), share(line.share))
-    })
+    });
+    match (line.has_excess(), &*line.neighbours) {
+        (true, [first, .., last]) => format!(
+            "{counts} Lines {first} to {last} share their figures: the line table cannot tell such back-to-back calls apart."
+        ),
+        _ => counts,
+    }
 }
 
 fn of_instructions(line: &Line, tally: &Tally) -> Option<String> {
-    let requests = tally.requests?.max(1) as f64;
-    let (each, ideal) = (tally.cost.wavefronts? as f64 / requests, tally.cost.ideal? as f64 / requests);
+    let cost = takes(tally)?;
     let subject = subject(tally);
     if !line.has_excess() {
-        return Some(if each == 0.0 {
-            format!("{subject}, not measured.")
-        } else {
-            format!("{subject} at the ideal.")
+        return Some(match tally.cost.wavefronts {
+            Some(0) => format!("{subject}, not measured."),
+            _ if line.has_masked_conflicts() => {
+                format!("{subject} at the Source page's ideal, which is too generous here.")
+            }
+            _ => format!("{subject} at the ideal."),
         });
     }
-    let (verb, per) = if tally.kinds.values().sum::<u64>() == 1 { ("takes", "") } else { ("take", " each") };
-    let multiple = tally.cost.ratio().unwrap_or(1.0);
-    let cost = if ideal < 1.0 {
-        // Requests in which no lane is active would make the averages look better than any real one.
-        format!("{}× the ideal wavefronts", ratio(multiple))
-    } else if ideal == 1.0 {
-        format!("{} wavefronts{per} where 1 would do", ratio(each))
-    } else {
-        format!("{} wavefronts{per} where {} would do ({}×)", ratio(each), ratio(ideal), ratio(multiple))
-    };
-    let whole = match line.cost.ratio() {
-        Some(whole) if rounded_ratio(whole) != rounded_ratio(multiple) => {
+    let measured = line.parts.iter().filter(|part| part.counted == Counted::Measured).count();
+    if measured > 1 {
+        return Some(format!("{subject} have {measured} different conflicts{}.", share(line.share)));
+    }
+    let whole = match (line.cost.ratio(), tally.cost.ratio()) {
+        (Some(whole), Some(own)) if rounded_ratio(whole) != rounded_ratio(own) && line.hidden_excess() == 0 => {
             format!(" With its clean accesses the line is at {}×.", ratio(whole))
         }
         _ => String::new(),
     };
-    Some(format!("{subject} {verb} {cost}{}.{whole}", share(line.share)))
+    Some(format!("{cost}{}.{whole}", share(line.share)))
+}
+
+/// `4 loads take 32 wavefronts each where 1 would do`
+fn takes(tally: &Tally) -> Option<String> {
+    let requests = tally.requests?.max(1) as f64;
+    let (each, ideal) = (tally.cost.wavefronts? as f64 / requests, tally.cost.ideal? as f64 / requests);
+    let (verb, per) = if tally.kinds.values().sum::<u64>() == 1 { ("takes", "") } else { ("take", " each") };
+    let multiple = ratio(tally.cost.ratio().unwrap_or(1.0));
+    let cost = if ideal < 1.0 {
+        // Requests in which no lane is active would make the averages look better than any real one.
+        format!("{multiple}× the ideal wavefronts")
+    } else if ideal == 1.0 {
+        format!("{} wavefronts{per} where 1 would do", ratio(each))
+    } else {
+        format!("{} wavefronts{per} where {} would do ({multiple}×)", ratio(each), ratio(ideal))
+    };
+    Some(format!("{} {verb} {cost}", subject(tally)))
 }
 
 /// `2 loads and 1 store`
@@ -63,24 +82,75 @@ fn share(share: f64) -> String {
 }
 
 pub fn of_line(line: &Line) -> Option<String> {
-    line.cause.as_deref().map(sentence)
+    let parts = of_parts(line);
+    (!parts.is_empty()).then(|| parts.join(" "))
+}
+
+/// Each part's cause, after its own counts unless the line's summary has given them.
+pub fn of_parts(line: &Line) -> Vec<String> {
+    let measured = line.parts.iter().filter(|part| part.counted == Counted::Measured).count();
+    let tell = |part: &Part| {
+        let cause = sentence(&part.cause);
+        let Some(counts) = takes(&part.tally) else { return cause };
+        let on = part.array.as_ref().map_or(String::new(), |name| format!("On `{name}`, "));
+        match part.counted {
+            Counted::Measured if measured == 1 && line.parts.len() == 1 => cause,
+            Counted::Measured if measured == 1 => {
+                format!("{}{cause}", part.array.as_ref().map_or(String::new(), |name| format!("That is on `{name}`. ")))
+            }
+            Counted::Measured => format!("{on}{counts}. {cause}"),
+            Counted::Masked => {
+                format!("{on}{counts} by the hardware's rule, since lanes that read in pairs can share one. {cause}")
+            }
+            Counted::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
+        }
+    };
+    line.parts.iter().map(tell).collect()
 }
 
 pub fn sentence(cause: &Cause) -> String {
     match cause {
-        Cause::Replayed { conflict: replayed, with_inferred_arguments } => {
-            let basis = if *with_inferred_arguments { "replayed with inferred arguments" } else { "replayed" };
-            format!("{} ({basis}, matches the measurement).", conflict(replayed))
+        Cause::Replayed { conflict: replayed, basis } => {
+            let basis = match basis {
+                Basis::Counts => "replayed, matches the measurement",
+                Basis::InferredArguments => "replayed with inferred arguments, matches the measurement",
+                Basis::AlignedSource => {
+                    "replayed with aligned global rows, which matches the measurement; misaligned ones may too"
+                }
+                Basis::EveryCandidate => "replayed, and the same for each argument that fits the measurement",
+                Basis::DataPicksLanes => {
+                    "replayed; data picks which lanes take part, and the measurement lies within what that allows"
+                }
+                Basis::DataPicksSlot => {
+                    "replayed for lanes that pick alike; data picks one of each lane's own slots, and the measurement \
+                     lies within what that allows"
+                }
+                Basis::RuleAlone => "replayed, not measured",
+            };
+            format!("{} ({basis}).", conflict(replayed))
         }
-        Cause::DataDependent => "Which banks the lanes meet in depends on data that the kernel loads.".into(),
+        Cause::DataDependent { .. } => "Which banks the lanes meet in depends on data that the kernel loads.".into(),
         Cause::NeedsArgument => "The addresses depend on a kernel argument that could not be inferred.".into(),
-        Cause::NotReproduced => "Replay did not reproduce the measured counts, so it names no cause.".into(),
+        Cause::Unverified(Obstruction::Uncomputed { offset, mnemonic }) => {
+            let instruction = mnemonic.as_ref().map_or("instruction".into(), |mnemonic| format!("`{mnemonic}`"));
+            format!(
+                "The addresses or the lanes come from the {instruction} at {offset}, which replay does not follow, so it names no cause."
+            )
+        }
+        Cause::Unverified(Obstruction::LoadedValue) => {
+            "The distance between lanes comes from a value that the kernel loads, so replay names no cause.".into()
+        }
+        Cause::Unverified(Obstruction::NotReached) => "Replay did not come to this code, so it names no cause.".into(),
+        Cause::Unverified(Obstruction::Mismatch) => {
+            "Replay did not reproduce the measured counts, so it names no cause.".into()
+        }
         Cause::NotModelled => "No known rule gives this instruction's wavefronts; the counts are as measured.".into(),
     }
 }
 
 fn conflict(conflict: &Conflict) -> String {
     match conflict {
+        Conflict::Copy(copy) => copies::cause(*copy),
         Conflict::ScatteredLanes => {
             "No two lanes meet in a bank: the active lanes are spread over more phases than their bytes need".into()
         }
@@ -101,10 +171,11 @@ fn strided(stride: &Stride, Meeting { ways, all_of, is_wide }: Meeting) -> Strin
         None => format!("they hit {banks} {ways} at a time"),
     };
     match stride {
-        Stride::Doubling { least, most } => format!(
-            "The stride between lanes doubles from step to step, {} to {}; at worst {meeting}",
-            count(*least),
-            counted(*most, "byte")
+        Stride::Doubling { first, last } => format!(
+            "The stride between lanes {} from step to step, {} to {}; at worst {meeting}",
+            if first < last { "doubles" } else { "halves" },
+            count(*first),
+            counted(*last, "byte")
         ),
         Stride::Structs { array, type_name, bytes } => format!(
             "{} is an array of structs: lanes are one `{type_name}`, {}, apart, so {meeting}",
@@ -113,6 +184,9 @@ fn strided(stride: &Stride, Meeting { ways, all_of, is_wide }: Meeting) -> Strin
         ),
         Stride::Lanes(apart) => format!("Lanes are {} apart, so {meeting}", distance(apart)),
         Stride::MatrixRows(apart) => format!("Matrix rows are {} apart, so {meeting}", distance(apart)),
+        Stride::Broadcasts { lanes, distance: apart } => {
+            format!("Each {lanes} lanes share an address, and those are {} apart, so {meeting}", distance(apart))
+        }
         Stride::Rows { group, rows, lanes, pitch } => format!(
             "{} spans {rows} rows of {lanes} lanes at a pitch of {}, so {meeting}",
             if *group == LaneGroup::Warp { "A warp" } else { "A phase" },

@@ -6,10 +6,11 @@ use super::document::{Block, Column, Document, Span, Tone};
 use super::names::Names;
 use super::phrases::{self, or_unknown};
 use super::words::{count, counted, percent, percent_range, ratio, rough_range};
-use super::{banks, cause, findings, fix, triage};
-use crate::diagnose::findings::codes_of;
+use super::{arguments, banks, cause, findings, fix, triage};
+use crate::diagnose::cause::Cause;
 use crate::diagnose::{
-    Analysis, Code, Diagnosis, Finding, Instruction, Line, Point, Sweep, Verdict, nearest_projection,
+    Analysis, Code, Counted, Diagnosis, Finding, Instruction, Line, Passage, Point, Sweep, Verdict, nearest_projection,
+    passages,
 };
 use crate::fix::Fix;
 use crate::profile::Dim3;
@@ -61,6 +62,9 @@ impl Story {
     fn headline(&mut self, analysis: &Analysis<'_>, ending: &str) {
         let (verdict, sentence) = phrases::headline(analysis);
         self.document.lead(Tone::from(analysis.verdict()).of(verdict), sentence + ending);
+        if let Some(debug_build) = analysis.finding(Code::DebugBuild) {
+            self.finding(debug_build);
+        }
         if let Some(share) = analysis.application_share {
             self.document.say(format!("This kernel takes {} of the application's kernel time.", percent(share)));
         }
@@ -75,43 +79,65 @@ impl Story {
     }
 
     fn conflicts(&mut self, analysis: &Analysis<'_>) {
-        let lines: Vec<_> = analysis.conflicted_lines().collect();
+        let passages = passages(&analysis.lines);
         let mut previous = None;
-        for &line in lines.iter().take(MAX_LINES) {
-            self.line(line, lines.len() > 1, previous);
-            previous = Some(line);
+        for passage in passages.iter().take(MAX_LINES) {
+            self.passage(passage, passages.len() > 1, previous);
+            previous = Some(&passage.sum);
         }
-        if let Some(rest) = lines.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
+        if let Some(rest) = passages.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
             self.document.gap();
-            let share = percent(rest.iter().map(|line| line.share).sum());
-            self.document.say(format!(
-                "The last {share} of the excess is on {}; `smemlens heatmap` shows all.",
-                counted(rest.len() as u64, "more line")
-            ));
+            let share = percent(rest.iter().map(|passage| passage.sum.share).sum());
+            let lines = counted(rest.iter().map(|passage| passage.lines.len() as u64).sum(), "more line");
+            self.document.say(format!("The last {share} of the excess is on {lines}; `smemlens heatmap` shows all."));
         }
-        if lines.len() > 1 {
+        if passages.len() > 1 {
             self.document.gap();
         }
-        self.fixes(analysis, analysis.fixes().iter().collect());
+        if !passages.is_empty() {
+            self.fixes(analysis, analysis.fixes().iter().collect());
+        }
     }
 
-    fn line(&mut self, line: &Line, with_time: bool, previous: Option<&Line>) {
+    fn passage(&mut self, passage: &Passage<'_>, with_time: bool, previous: Option<&Line>) {
         self.document.gap();
+        let shown = if passage.sum.place.location().is_some() { passage.lines.len() } else { 1 };
+        for line in &passage.lines[..shown] {
+            self.source(line);
+        }
+        if let [_, .., last] = passage.lines[shown - 1..] {
+            self.document.say(format!(
+                "And {} alike, up to {}.",
+                count((passage.lines.len() - shown) as u64),
+                last.place
+            ));
+        }
+        self.counts_and_causes(&passage.sum, with_time, previous);
+    }
+
+    fn source(&mut self, line: &Line) {
         let text = line.text.as_deref().unwrap_or_default().to_owned();
         self.document.push(Block::Source { place: line.place.to_string(), text });
+    }
+
+    fn counts_and_causes(&mut self, line: &Line, with_time: bool, previous: Option<&Line>) {
         let time = match line.time_saved {
             Some(saved) if with_time => format!(" Fixed alone, est. saving {}.", percent_range(saved)),
             _ => String::new(),
         };
-        let is_explained =
-            codes_of(line).any(|code| matches!(code, Code::StridedAccess | Code::DataDependent | Code::InactiveLanes));
-        if is_explained && previous.is_some_and(|previous| previous.cause == line.cause) {
+        let is_explained = match &*line.parts {
+            [only] if only.counted == Counted::Measured => {
+                only.cause.conflict().is_some() || matches!(only.cause, Cause::DataDependent { .. })
+            }
+            _ => false,
+        };
+        if is_explained && previous.is_some_and(|previous| previous.causes().eq(line.causes())) {
             self.document.say(format!("{}{time} Same cause.", cause::summary(line)));
             return;
         }
         self.document.say(format!("{}{time}", cause::summary(line)));
-        if let Some(cause) = cause::of_line(line) {
-            self.document.say(cause);
+        for part in cause::of_parts(line) {
+            self.document.say(part);
         }
     }
 
@@ -121,16 +147,11 @@ impl Story {
                 self.document.lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix));
             }
         }
-        if fixes.is_empty() && analysis.has(Code::StridedAccess) {
+        if fixes.is_empty() && analysis.has(Code::StridedAccess) && !analysis.has(Code::ClosedLibrary) {
             self.document.say("No padding or swizzle was found that helps all accesses to the array; change which lane takes which element.");
         }
-        if !analysis.inferred_arguments.is_empty() {
-            let values: Vec<_> = analysis
-                .inferred_arguments
-                .iter()
-                .map(|argument| format!("--arg {}={}", argument.name, argument.value))
-                .collect();
-            self.document.say(format!("Inferred from the counts and the shared size: `{}` (arguments count from 0). If that is wrong, give the true value.", values.join(" ")));
+        if let Some(inferred) = arguments::inferred(&analysis.inferred_arguments, analysis.launch) {
+            self.document.say(inferred);
         }
     }
 
@@ -157,10 +178,10 @@ impl Story {
     }
 
     fn notes(&mut self, analysis: &Analysis<'_>) {
-        for finding in phrases::notes(analysis) {
+        for finding in phrases::notes(analysis).filter(|finding| finding.code() != Code::DebugBuild) {
             if self.told.insert(finding.code())
                 || finding.code() != Code::CounterOnly
-                || analysis.figures.has_masked_conflicts()
+                || analysis.has_masked_conflicts()
             {
                 self.document.gap();
                 self.finding(finding);
@@ -241,7 +262,9 @@ impl Story {
 
     fn details(&mut self, analysis: &Analysis<'_>, width: Option<usize>) {
         for line in &analysis.lines {
-            self.line(line, true, None);
+            self.document.gap();
+            self.source(line);
+            self.counts_and_causes(line, true, None);
             self.document.gap();
             let titles = [
                 ("offset", Column::Number),

@@ -2,7 +2,8 @@
 
 use super::words::{count, counted};
 use crate::diagnose::predict::Padding;
-use crate::fix::{BlocksPerSm, Caution, CuteSwizzle, Edit, Fix};
+use crate::fix::{BlocksPerSm, Caution, CuteSwizzle, Edit, Fix, Formula, Rounding};
+use crate::kernel::ArgumentName;
 
 const MAX_UNCHECKED_LINES: usize = 3;
 
@@ -42,9 +43,12 @@ pub fn change(fix: &Fix) -> String {
                 dimensions.iter().map(bracket).collect::<String>()
             )
         }
-        Edit::PadPitch { pad_bytes, argument, before, after } => {
+        Edit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
+        Edit::DropPadding { pad_bytes, width, key } => {
+            let moved = |key: &Formula| format!(", and keep column x of row y at `x ^ ({})`", key.to_c("y"));
             format!(
-                "pad each row of {name} by {pad_bytes} bytes: a pitch of {after} where argument {argument} is {before}"
+                "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{}",
+                key.as_ref().map_or(String::new(), moved)
             )
         }
         Edit::PadFlat { row_bytes, pad_bytes, length } => format!(
@@ -63,7 +67,39 @@ pub fn change(fix: &Fix) -> String {
     }
 }
 
+fn round_pitch(Rounding { element_bytes, before, after, modulus, argument }: Rounding) -> String {
+    let rounded = match (after % modulus, modulus) {
+        (1, 2) => "p | 1".to_owned(),
+        (remainder, _) => format!("p + (({remainder} - p) & {})", modulus - 1),
+    };
+    let now = match argument {
+        Some(ArgumentName::Position(position)) => format!("argument {position}"),
+        _ => "p".to_owned(),
+    };
+    format!(
+        "the arguments set its pitch of p {element_bytes}-byte elements, so round that up to `{rounded}` \
+         (a pitch of {after} where {now} is {before})"
+    )
+}
+
 fn excess_left(fix: &Fix) -> String {
+    if fix.hidden_before == 0 {
+        return shown_excess_left(fix);
+    }
+    let all = counted(fix.hidden_before, "wavefront");
+    let hidden = match fix.hidden_after {
+        0 => format!("all {all} that the Source page does not show"),
+        left if left >= fix.hidden_before => format!("none of the {all} that the Source page does not show"),
+        left => format!("all but {} of the {all} that the Source page does not show", count(left)),
+    };
+    if fix.excess_before == 0 && fix.excess_after == 0 {
+        format!("By the rule, removes {hidden}")
+    } else {
+        format!("{}, and by the rule removes {hidden}", shown_excess_left(fix))
+    }
+}
+
+fn shown_excess_left(fix: &Fix) -> String {
     match fix.excess_after {
         0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
         0 => "No excess left".to_owned(),
@@ -102,7 +138,22 @@ pub fn caution(caution: &Caution) -> String {
         Caution::IssueBound => {
             "The kernel is bound by instruction issue, so the XOR may cost more than it saves.".into()
         }
-        Caution::PassesStaticLimit => "Static shared memory would pass 48 KB, so the array must become dynamic.".into(),
+        Caution::PassesStaticLimit { has_way_out } => format!(
+            "Static shared memory would pass 48 KB, so the array must become dynamic{}.",
+            if *has_way_out { ", unless you compile for a target such as sm_90a" } else { "" }
+        ),
+        Caution::NeedsOptIn => {
+            "The block's shared memory would pass 48 KB, so the launch fails unless you first raise \
+                                `cudaFuncAttributeMaxDynamicSharedMemorySize`."
+                .into()
+        }
+        Caution::NeedsAlignment => "Keep the array aligned to 128 bytes. Some excess stays unless the global rows are \
+                                    too, which these counts cannot show."
+            .into(),
+        Caution::ForTheseArguments => "This holds for the profiled arguments; others may need another layout.".into(),
+        Caution::ForEachCandidate => "This holds for each value of the arguments that fits the counts.".into(),
+        Caution::MustHoldWiderRows => "The declared size must hold the wider rows.".into(),
+        Caution::DependsOnData => "What is left depends on the data.".into(),
         Caution::GrowsDynamicSize => "Add the extra bytes to the launch's dynamic shared size.".into(),
     }
 }

@@ -46,7 +46,9 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
             document.gap();
             document.push(Block::Drawing(lines));
         }
-        for finding in analysis.findings.iter().filter(|finding| finding.code() == Code::NotMeasured) {
+        for finding in
+            analysis.findings.iter().filter(|finding| matches!(finding.code(), Code::NotMeasured | Code::DebugBuild))
+        {
             document.gap();
             document.say(findings::message(finding));
         }

@@ -1,9 +1,11 @@
 //! Answers as text, Markdown, JSON, pictures and HTML. All sentences live here, and nothing here computes a figure.
 
 pub mod annotations;
+mod arguments;
 mod banks;
 mod cause;
 pub mod check;
+mod copies;
 pub mod diff;
 mod document;
 mod excerpt;

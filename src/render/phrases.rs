@@ -3,7 +3,7 @@
 use super::findings;
 use super::words::{self, count, counted, duration, limit, percent, rival, rough_range};
 use crate::diagnose::{
-    Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Part, Verdict,
+    Analysis, Calibration, Code, CounterPart, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
 };
 use crate::profile::{Cost, Profile, Workload};
 
@@ -65,8 +65,12 @@ pub fn device(analysis: &Analysis<'_>) -> Option<String> {
 pub fn headline(analysis: &Analysis<'_>) -> (&'static str, String) {
     match analysis.verdict() {
         Verdict::AddressConflicts => ("Address conflicts.", stake(analysis)),
+        Verdict::Undetermined if analysis.launch.has_failed => ("Undetermined:", "ncu measured nothing.".into()),
+        Verdict::Undetermined if analysis.figures.lost_copies > 0 => {
+            ("Undetermined:", "ncu lost the counts of a cp.async. What it did count has no excess.".into())
+        }
         Verdict::Undetermined => ("Undetermined:", "this input cannot tell whether the addresses conflict.".into()),
-        Verdict::CounterOnly if analysis.figures.has_masked_conflicts() => {
+        Verdict::CounterOnly if analysis.has_masked_conflicts() => {
             ("Counter only:", "the Source page shows no excess, but its ideal hides conflicts of wide loads.".into())
         }
         Verdict::CounterOnly => (
@@ -84,6 +88,9 @@ pub fn headline(analysis: &Analysis<'_>) -> (&'static str, String) {
 }
 
 fn stake(analysis: &Analysis<'_>) -> String {
+    if analysis.has(Code::DebugBuild) {
+        return "What they cost in a release build is unknown.".into();
+    }
     if let Some(hidden) = analysis.finding(Code::HiddenConflict) {
         return findings::message(hidden);
     }
@@ -103,6 +110,10 @@ pub fn notes<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding
     analysis.findings.iter().filter(|finding| match finding.code() {
         Code::StridedAccess | Code::HiddenConflict => false,
         Code::AddressConflict => analysis.lines.is_empty(),
+        // Their advice is for the kernel's author.
+        Code::DataDependent | Code::AtomicContention | Code::CpAsyncExcess | Code::InactiveLanes | Code::Unverified => {
+            !analysis.has(Code::ClosedLibrary)
+        }
         Code::WideAccess => analysis.verdict() != Verdict::AddressConflicts,
         _ => true,
     })
@@ -136,11 +147,11 @@ pub enum Entry {
 }
 
 pub fn ledger_title(ledger: &Ledger) -> String {
-    let noun = |part: &Part| match part {
-        Part::Loads => "loads",
-        Part::Stores => "stores",
-        Part::Atomics => "atomics",
-        Part::Copies => "cp.async",
+    let noun = |part: &CounterPart| match part {
+        CounterPart::Loads => "loads",
+        CounterPart::Stores => "stores",
+        CounterPart::Atomics => "atomics",
+        CounterPart::Copies => "cp.async",
     };
     let scope: Vec<_> = ledger.parts.iter().map(noun).collect();
     let scope = if scope.is_empty() { String::new() } else { format!(" in {}", scope.join(" and ")) };

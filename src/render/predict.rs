@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::document::{Document, Tone};
 use super::words::{counted, ratio};
-use super::{banks, fix};
+use super::{banks, copies, fix};
 use crate::diagnose::predict::{Basis, Counts, Moment, Padding, Prediction, WorstRequest};
 use crate::profile::AccessKind;
 
@@ -21,6 +21,10 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
             let text = format!("{}. Wavefronts then: {}.", fix::padding(padding), after.join(" and "));
             document.lead(Tone::Strong.of("Fix:"), text);
         }
+        None if prediction.worst.copy.is_some() => {}
+        None if prediction.accesses.iter().any(lacks_source) => {
+            document.say("What a padding does to cp.async.cg depends on its source, so none is offered without that.");
+        }
         None if prediction.worst.conflicts > 0
             && prediction.worst.counts.wavefronts > prediction.worst.counts.ideal =>
         {
@@ -29,6 +33,10 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
         None => {}
     }
     document
+}
+
+fn lacks_source(access: &WorstRequest) -> bool {
+    access.basis == Basis::LowerBound && access.picture.op.kind == AccessKind::BypassCopy
 }
 
 fn access(document: &mut Document, worst: &WorstRequest, width: Option<usize>) {
@@ -41,6 +49,11 @@ fn access(document: &mut Document, worst: &WorstRequest, width: Option<usize>) {
     );
     let taken = counted(counts.wavefronts.into(), "wavefront");
     match (counts.wavefronts > counts.ideal, worst.conflicts > 0) {
+        (true, _) if let Some(copy) = worst.copy => {
+            let tone = if copy.is_harmless() { Tone::Doubtful } else { Tone::Bad };
+            document.lead(tone.of("Excess:"), format!("{taken} where {} would do.", counts.ideal));
+            document.say(format!("{}. {}", copies::cause(copy), copies::advice(copy)));
+        }
         (true, true) => document.lead(
             Tone::Bad.of("Conflicts:"),
             format!(
@@ -78,12 +91,16 @@ fn access(document: &mut Document, worst: &WorstRequest, width: Option<usize>) {
         Basis::Documented => {
             document.say("This follows the rule that NVIDIA documents for the architecture; we have not measured it.")
         }
-        Basis::LowerBound => document.say(
-            "A lower bound: a scattered global source adds wavefronts to cp.async, and so do padded rows under `.cg`.",
-        ),
+        Basis::LowerBound => {
+            document.say("A lower bound: cp.async also pays for its global side. Give that with `--source-index`.")
+        }
+        Basis::Near => document.say("The rule of cp.async.ca gave the measured count on 96% of our patterns."),
     }
-    document.gap();
-    banks::draw(document, &worst.picture.map(), width);
+    // The banks do not tell what such a copy takes.
+    if worst.copy.is_none() && worst.sectors.is_none() {
+        document.gap();
+        banks::draw(document, &worst.picture.map(), width);
+    }
 }
 
 /// `warp 3, k = 8`; empty for listed addresses.
@@ -111,6 +128,8 @@ struct RequestJson<'a> {
     index: Option<&'a str>,
     worst_at: String,
     mean_wavefronts: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sectors: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -130,6 +149,7 @@ pub fn json<'a>(prediction: &'a Prediction) -> PredictionJson<'a> {
         index: worst.index.as_deref(),
         worst_at: moment(worst.moment.as_ref()),
         mean_wavefronts: worst.mean_wavefronts,
+        sectors: worst.sectors,
     };
     let padding = |&Padding { row_elements, pad_elements, is_row, ref wavefronts, .. }: &'a Padding| PaddingJson {
         row_elements,

@@ -134,7 +134,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
     let (masked, fine): (Vec<_>, Vec<_>) = worst()
         .filter(|analysis| analysis.verdict() == Verdict::CounterOnly)
-        .partition(|analysis| analysis.figures.has_masked_conflicts());
+        .partition(|analysis| analysis.has_masked_conflicts());
     if !fine.is_empty() {
         document.say("Counter only: the layout is fine. ncu's counter includes turns lost to other L1 traffic.");
     }
@@ -146,7 +146,9 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
     let mut missing: Vec<(&Analysis<'_>, &Finding)> = Vec::new();
     for analysis in worst() {
-        for finding in analysis.findings.iter().filter(|finding| finding.code() == Code::NotMeasured) {
+        for finding in
+            analysis.findings.iter().filter(|finding| matches!(finding.code(), Code::NotMeasured | Code::DebugBuild))
+        {
             if missing.len() <= MAX_NOTES && missing.iter().all(|&(_, said)| said != finding) {
                 missing.push((analysis, finding));
             }

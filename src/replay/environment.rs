@@ -1,7 +1,8 @@
 //! What a warp finds outside its registers: its place in the grid, and the constant bank.
 
+use super::origins::Origins;
 use super::unknowns::Unknowns;
-use super::value::{Doubt, Origins, Value};
+use super::value::{Doubt, Value};
 use crate::kernel::{ArgumentWord, Assignment, Kernel};
 use crate::profile::{Arch, LANES};
 use crate::sass::Special;
@@ -9,6 +10,8 @@ use crate::sass::Special;
 /// Stand-ins for the high words of the generic addresses of shared and local memory.
 pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
 const LOCAL_WINDOW: u32 = 0x6b6b_0000;
+/// The bank of `__constant__` variables.
+const USER_BANK: u8 = 3;
 const STACK_TOP: u32 = 0x00ff_fc00;
 
 /// Where constant bank 0 keeps things.
@@ -45,9 +48,10 @@ impl ConstantLayout {
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
     pub kernel: &'a Kernel<'a>,
-    pub block_index: [u32; 3],
+    /// None for a block that stands for all.
+    pub block_index: Option<[u32; 3]>,
     pub warp: u32,
-    /// Values to try, beside the kernel's known ones.
+    /// Values to try, which go before the kernel's known ones.
     pub assumed: &'a [Assignment],
     pub unknowns: &'a Unknowns,
 }
@@ -60,14 +64,19 @@ impl Environment<'_> {
                 self.kernel.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
             })
         };
+        let block = |axis: usize| match self.block_index {
+            Some(index) => Value::exact(index[axis]),
+            None if self.kernel.grid.0[axis] == 1 => Value::exact(0),
+            None => Value::all(0, Doubt::shifted(Origins::BLOCK)),
+        };
         match special {
             Special::Lane => per_lane(|lane| lane),
             Special::ThreadX => thread(0),
             Special::ThreadY => thread(1),
             Special::ThreadZ => thread(2),
-            Special::BlockX => Value::exact(self.block_index[0]),
-            Special::BlockY => Value::exact(self.block_index[1]),
-            Special::BlockZ => Value::exact(self.block_index[2]),
+            Special::BlockX => block(0),
+            Special::BlockY => block(1),
+            Special::BlockZ => block(2),
             Special::SharedWindowHigh => Value::exact(SHARED_WINDOW),
             Special::EqualMask => per_lane(|lane| 1 << lane),
             Special::LessMask => per_lane(|lane| !(u32::MAX << lane)),
@@ -78,15 +87,18 @@ impl Environment<'_> {
         }
     }
 
-    /// The word that holds the byte at `offset`.
-    pub fn constant(&self, bank: u8, offset: u32) -> Value {
-        if bank != 0 {
-            return Value::all(0, Doubt::shifted(Origins::DATA));
+    /// The word that holds the `bytes` at `offset`. Its other bytes may be wrong.
+    pub fn constant(&self, bank: u8, offset: u32, bytes: u32) -> Value {
+        if bank == USER_BANK {
+            return self.argument(ArgumentWord::Constant(offset & !3));
+        } else if bank != 0 {
+            return Value::all(0, Doubt::shifted(Origins::WARP_DATA));
         }
-        let (layout, offset) = (ConstantLayout::of(self.kernel.arch), offset & !3);
-        if let Some(offset) = offset.checked_sub(layout.parameters) {
-            return self.argument(ArgumentWord(offset));
+        let layout = ConstantLayout::of(self.kernel.arch);
+        if let Some(offset) = offset.checked_sub(self.kernel.functions[0].parameter_base.unwrap_or(layout.parameters)) {
+            return self.parameter(offset, bytes);
         }
+        let offset = offset & !3;
         let among = |first: u32, values: &[u32]| values.get(offset.checked_sub(first)? as usize / 4).copied();
         let known = among(layout.block, &self.kernel.block.0)
             .or(among(layout.grid, &self.kernel.grid.0))
@@ -96,8 +108,22 @@ impl Environment<'_> {
         known.map_or(Value::all(0, Doubt::shifted(Origins::UNCOMPUTED)), Value::exact)
     }
 
+    fn parameter(&self, offset: u32, bytes: u32) -> Value {
+        let mut packed: Option<(u32, Doubt)> = None;
+        for small in self.kernel.parameters.small_ones(offset, bytes) {
+            let part = self.argument(ArgumentWord::Parameter(small.offset));
+            let bits = (part.lanes[0] & ((1 << (8 * small.bytes)) - 1)) << (8 * (small.offset & 3));
+            let (word, doubt) = packed.unwrap_or_default();
+            packed = Some((word | bits, doubt | part.doubt));
+        }
+        match packed {
+            Some((word, doubt)) => Value::all(word, doubt),
+            None => self.argument(ArgumentWord::Parameter(offset & !3)),
+        }
+    }
+
     fn argument(&self, word: ArgumentWord) -> Value {
-        match self.kernel.known.iter().chain(self.assumed).find(|known| known.word == word) {
+        match self.assumed.iter().chain(&self.kernel.known).find(|known| known.word == word) {
             Some(known) => Value::exact(known.value),
             None => Value::all(0, Doubt::shifted(self.unknowns.origin(word))),
         }

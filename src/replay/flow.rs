@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::hints::Hints;
+use super::origins::Origins;
 use super::program::{Position, Program};
 use super::value::Truth;
 use crate::model::banks::Mask;
@@ -10,6 +11,27 @@ use crate::sass::Instruction;
 
 const SHORT_LOOP_STEPS: u64 = 256;
 const MAX_SWITCH_CASES: usize = 64;
+/// A way that depends on the block and that fewer threads take is for the edge of the grid.
+const EDGE_SHARE: f64 = 0.3;
+
+/// The lanes that take a branch, and how sure that is.
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub taken: Mask,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// By the condition, or by counts that leave one way only.
+    Known,
+    /// The condition leads to code that never ran.
+    Overruled,
+    /// The lanes go together, but how often they go this way is a guess.
+    GuessedWay,
+    /// Which lanes go is a guess.
+    GuessedLanes,
+}
 
 /// A conditional branch, exit or return that some lanes have reached.
 #[derive(Clone, Copy)]
@@ -24,6 +46,10 @@ pub struct Fork {
 impl Fork {
     fn unknown_lanes(self) -> Mask {
         self.condition.doubt.lanes() & self.mask
+    }
+
+    pub fn is_unanimous(self) -> bool {
+        self.condition.bits & self.mask == 0 || self.condition.bits & self.mask == self.mask
     }
 
     /// The first instruction of the loop that it closes.
@@ -41,6 +67,8 @@ struct History {
     discoveries: u64,
     /// Rounds since that count grew.
     stale_rounds: u32,
+    /// Rounds since the loop was entered.
+    rounds: u64,
 }
 
 pub struct Flow<'a> {
@@ -53,12 +81,14 @@ pub struct Flow<'a> {
     patience: u32,
     /// A loop that is to be left by the next branch out of it.
     leaving: Option<RangeInclusive<Position>>,
+    /// Whether to keep to the measured path, rather than to show as much of the code as soon as it can.
+    is_faithful: bool,
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>) -> Self {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, is_faithful: bool) -> Self {
         let history = vec![History::default(); program.len()];
-        Self { program, hints, history, discoveries: 0, patience: 0, leaving: None }
+        Self { program, hints, history, discoveries: 0, patience: 0, leaving: None, is_faithful }
     }
 
     pub fn start_warp(&mut self, patience: u32) {
@@ -89,37 +119,71 @@ impl<'a> Flow<'a> {
         self.discoveries += 1;
     }
 
-    /// The lanes that take the branch.
-    pub fn decide(&mut self, fork: Fork) -> Mask {
+    pub fn decide(&mut self, fork: Fork) -> Decision {
         let is_conditional = self.program.instruction(fork.at).is_some_and(Instruction::is_conditional);
         let can_fall = is_conditional && self.can_reach(fork.at + 1);
-        let can_take = match fork.target {
-            Some(target) => self.can_reach(target),
-            None => !self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0)),
-        };
-        // The hints know better than values that a shortened loop has left wrong.
-        let taken = if !can_fall {
-            fork.mask
-        } else if !can_take {
-            0
-        } else if fork.unknown_lanes() != 0 && self.guess(fork) {
-            fork.condition.bits & fork.mask | fork.unknown_lanes()
-        } else {
-            fork.condition.bits & fork.mask & !fork.unknown_lanes()
+        let can_take = fork.target.is_none_or(|target| self.can_reach(target)) && !self.was_never_taken(fork);
+        let decision = self.by_condition(fork, can_fall, can_take);
+        let cut_short = |taken| Decision {
+            taken,
+            basis: if decision.basis == Basis::Known { Basis::GuessedWay } else { decision.basis },
         };
 
         let Some(head) = fork.loop_head() else {
-            return if can_take && self.leaves_loop(fork) { fork.mask } else { taken };
+            let may_leave = can_take && (!self.is_faithful || fork.unknown_lanes() != 0);
+            return if may_leave && self.leaves_loop(fork) { cut_short(fork.mask) } else { decision };
         };
-        if taken == 0 {
-            self.history[fork.at].stale_rounds = 0;
-        } else if (self.patience == 0 || self.is_long(head, fork)) && self.is_stale(fork.at) {
+        let may_cut = if self.is_faithful {
+            fork.unknown_lanes() != 0 || !can_fall
+        } else {
+            self.patience == 0 || self.is_long(head, fork)
+        };
+        self.history[fork.at].rounds += 1;
+        if decision.taken == 0 {
+            (self.history[fork.at].stale_rounds, self.history[fork.at].rounds) = (0, 0);
+        } else if may_cut && (self.is_stale(fork.at) || self.has_outrun_measurement(head, fork)) {
+            self.history[fork.at].rounds = 0;
             if can_fall {
-                return 0;
+                return cut_short(0);
             }
             self.leaving = Some(head..=fork.at);
         }
-        taken
+        decision
+    }
+
+    fn was_never_taken(&self, fork: Fork) -> bool {
+        self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0))
+    }
+
+    fn by_condition(&mut self, fork: Fork, can_fall: bool, can_take: bool) -> Decision {
+        let unknown = fork.unknown_lanes();
+        let known_to_take = fork.condition.bits & fork.mask & !unknown;
+        if !can_fall || !can_take {
+            // The hints know better than values that a shortened loop has left wrong.
+            let taken = if can_fall { 0 } else { fork.mask };
+            let basis = if known_to_take == taken & !unknown { Basis::Known } else { Basis::Overruled };
+            return Decision { taken, basis };
+        }
+        if unknown == 0 {
+            return Decision { taken: known_to_take, basis: Basis::Known };
+        }
+        let (is_taken, basis) = match self.way_of_inner_blocks(fork) {
+            Some(is_taken) => (is_taken, Basis::GuessedWay),
+            None if fork.condition.doubt.loose & fork.mask == 0 => (self.guess(fork), Basis::GuessedWay),
+            None => (self.guess(fork), Basis::GuessedLanes),
+        };
+        Decision { taken: if is_taken { known_to_take | unknown } else { known_to_take }, basis }
+    }
+
+    /// Whether a guard against the edge of the grid is taken elsewhere.
+    fn way_of_inner_blocks(&self, fork: Fork) -> Option<bool> {
+        let origins = fork.condition.doubt.origins;
+        if !origins.include(Origins::BLOCK) || origins.include(Origins::LANE_DATA) || fork.loop_head().is_some() {
+            return None;
+        }
+        let hints = self.hints?;
+        let share = hints.threads(fork.at)? as f64 / hints.executed(fork.at) as f64 / f64::from(fork.mask.count_ones());
+        (share < EDGE_SHARE).then_some(false)
     }
 
     /// Whether this branch is the way out of a loop that is to be left.
@@ -139,6 +203,13 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Whether a loop that is guessed to go on has made as many rounds as it was measured to.
+    fn has_outrun_measurement(&self, head: Position, fork: Fork) -> bool {
+        let Some(hints) = self.hints.filter(|_| self.is_faithful && fork.unknown_lanes() != 0) else { return false };
+        let entries = hints.executed(head.wrapping_sub(1));
+        entries > 0 && self.history[fork.at].rounds >= hints.executed(fork.at).div_ceil(entries)
+    }
+
     fn is_stale(&mut self, at: Position) -> bool {
         let history = &mut self.history[at];
         let was_quiet = history.discoveries == self.discoveries;
@@ -156,6 +227,7 @@ impl<'a> Flow<'a> {
     fn guess(&mut self, fork: Fork) -> bool {
         let is_seen = |position: Position| self.history[position].visited;
         if let Some(target) = fork.target
+            && !self.is_faithful
             && target > fork.at
             && is_seen(target) != is_seen(fork.at + 1)
         {

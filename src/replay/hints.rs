@@ -36,6 +36,11 @@ impl Hints {
         self.0.get(position).map_or(0, |counts| counts.warps)
     }
 
+    /// Threads in which its guard held, if they were counted.
+    pub fn threads(&self, position: Position) -> Option<u64> {
+        self.0[position].threads
+    }
+
     pub fn is_target(&self, position: Position) -> bool {
         self.0[position].is_target
     }

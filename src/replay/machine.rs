@@ -1,24 +1,28 @@
 //! Runs the warps of a block, one after the other. No value passes between them, since whatever
 //! comes from memory is unknown.
 
-use arrayvec::ArrayVec;
+use std::rc::Rc;
 
+use arrayvec::ArrayVec;
+use rustc_hash::FxHashMap;
+
+use super::access::Access;
+use super::audit::{Audit, LaneDoubt, Stop};
 use super::compute::compute;
 use super::engines::requests_without_lanes;
-use super::environment::{Environment, SHARED_WINDOW};
-use super::flow::{Flow, Fork};
+use super::environment::Environment;
+use super::flow::{Basis, Decision, Flow, Fork};
 use super::hints::Hints;
+use super::origins::Origins;
 use super::program::{Position, Program};
+use super::region::Region;
 use super::registers::Registers;
-use super::trace::{Certainty, Trace};
-use super::value::{Doubt, Origins, Truth, Value, ballot};
-use crate::model::banks::{LaneRequest, Mask, first_lanes};
-use crate::model::request::Request;
+use super::trace::Trace;
+use super::value::{Doubt, Truth, Value};
+use crate::model::banks::{Mask, first_lanes};
 use crate::profile::{AccessId, AccessKind, LANES};
 use crate::sass::{Action, Instruction, Operand, Predicate, Register};
 
-/// The bits above these name a block of the cluster.
-const ADDRESS_BITS: u32 = (1 << 24) - 1;
 const BARRIERS: usize = 16;
 
 /// How long a warp may run.
@@ -26,7 +30,7 @@ const BARRIERS: usize = 16;
 pub struct Effort {
     /// Rounds of a loop that may show nothing new.
     pub patience: u32,
-    /// Steps after which loops are left at once.
+    /// Steps after which loops are left at once, or a trial is given up.
     pub steps: usize,
 }
 
@@ -38,6 +42,13 @@ struct Group {
     returns: ArrayVec<Position, 8>,
 }
 
+/// Lanes that may or may not be in a region.
+struct Uncertain {
+    region: Rc<Region>,
+    lanes: Mask,
+    origins: Origins,
+}
+
 pub struct Machine<'a> {
     program: &'a Program<'a>,
     hints: Option<&'a Hints>,
@@ -47,14 +58,20 @@ pub struct Machine<'a> {
     barriers: [Mask; BARRIERS],
     /// What the unknown branches so far depended on.
     branch_origins: Origins,
-    /// The end of the block's shared memory, past which a trial is wrong.
-    limit: Option<u32>,
+    /// The same of those after which some lanes may have exited.
+    exit_origins: Origins,
+    uncertain: Vec<Uncertain>,
+    /// By the position of their branch.
+    regions: FxHashMap<Position, Rc<Region>>,
+    /// Bytes by which the source of each cp.async lies past an aligned one.
+    pub source_shift: u32,
+    pub audit: Option<Audit<'a>>,
     flow: Flow<'a>,
     pub trace: Trace,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, limit: Option<u32>) -> Self {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, audit: Option<Audit<'a>>) -> Self {
         Self {
             program,
             hints,
@@ -62,8 +79,12 @@ impl<'a> Machine<'a> {
             groups: Vec::new(),
             barriers: [0; BARRIERS],
             branch_origins: Origins::NONE,
-            limit,
-            flow: Flow::new(program, hints),
+            exit_origins: Origins::NONE,
+            uncertain: Vec::new(),
+            regions: FxHashMap::default(),
+            source_shift: 0,
+            flow: Flow::new(program, hints, audit.is_some()),
+            audit,
             trace: Trace::default(),
         }
     }
@@ -74,7 +95,12 @@ impl<'a> Machine<'a> {
             self.registers.forget();
             self.registers.alive = first_lanes(threads - warp * LANES as u32);
             self.groups = vec![Group { at: 0, mask: self.registers.alive, returns: ArrayVec::new() }];
-            (self.barriers, self.branch_origins) = ([0; BARRIERS], Origins::NONE);
+            self.barriers = [0; BARRIERS];
+            (self.branch_origins, self.exit_origins) = (Origins::NONE, Origins::NONE);
+            self.uncertain.clear();
+            if let Some(audit) = &mut self.audit {
+                audit.start_warp(warp);
+            }
             self.flow.start_warp(effort.patience);
             self.run_warp(&Environment { warp, ..environment }, effort.steps);
         }
@@ -84,11 +110,14 @@ impl<'a> Machine<'a> {
         let hurry_at = self.trace.steps + steps;
         let stop_at = hurry_at + 3 * self.program.len();
         while self.trace.steps < stop_at
-            && !self.trace.left_bounds
+            && !self.is_stopped()
             && let Some(mut group) = self.next_group()
         {
             if self.trace.steps >= hurry_at {
-                self.flow.hurry();
+                match &mut self.audit {
+                    Some(audit) => audit.stop = Some(Stop::OutOfSteps),
+                    None => self.flow.hurry(),
+                }
             }
             // Straight-line code needs no scheduling until it reaches lanes that wait further on.
             let meeting = self.groups.iter().map(|other| other.at).filter(|&at| at > group.at).min();
@@ -101,6 +130,10 @@ impl<'a> Machine<'a> {
             }
             self.schedule(group);
         }
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.audit.as_ref().is_some_and(|audit| audit.stop.is_some())
     }
 
     fn schedule(&mut self, group: Group) {
@@ -138,6 +171,9 @@ impl<'a> Machine<'a> {
         group.at += 1;
         let Some(instruction) = self.program.instruction(at) else { return self.registers.forget() };
         self.registers.mask = group.mask;
+        if !self.uncertain.is_empty() {
+            self.leave_regions(at);
+        }
         match instruction.action() {
             Action::Branch | Action::Call | Action::Return | Action::Exit | Action::IndirectBranch => {
                 self.branch(group, at, instruction)
@@ -156,16 +192,69 @@ impl<'a> Machine<'a> {
             Action::Converge => {}
             action => {
                 self.apply_guard(instruction, at);
+                let lanes =
+                    LaneDoubt { of_group: self.lane_origins(at, group), of_guard: self.registers.guard_doubt.origins };
+                if let Some(audit) = &mut self.audit {
+                    audit.ran(at, instruction, self.registers.mask, lanes);
+                }
                 for request in requests_without_lanes(instruction, &self.registers) {
                     self.trace.record_without_lanes(request);
                 }
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
-                    self.access(instruction, at);
+                    self.access(instruction, at, lanes.of_group | lanes.of_guard);
                 } else if self.registers.mask != 0 {
-                    compute(instruction, &mut self.registers, environment);
+                    compute(instruction, at, &mut self.registers, environment);
                 }
             }
         }
+    }
+
+    /// What it depends on whether the group's lanes are here.
+    fn lane_origins(&self, at: Position, group: &Group) -> Origins {
+        let mut origins = self.exit_origins;
+        for uncertain in &self.uncertain {
+            let is_inside =
+                uncertain.region.contains(at) || group.returns.iter().any(|&next| uncertain.region.contains(next - 1));
+            if is_inside && uncertain.lanes & group.mask != 0 {
+                origins |= uncertain.origins;
+            }
+        }
+        origins
+    }
+
+    fn enter_region(&mut self, fork: Fork) {
+        let origins = fork.condition.doubt.origins;
+        let Some(target) = fork.target else { return self.exit_origins |= origins };
+        let region = self.regions.entry(fork.at).or_insert_with(|| Rc::new(Region::of(self.program, fork.at, target)));
+        match self.uncertain.iter_mut().find(|uncertain| Rc::ptr_eq(&uncertain.region, region)) {
+            Some(uncertain) => {
+                (uncertain.lanes, uncertain.origins) = (uncertain.lanes | fork.mask, uncertain.origins | origins)
+            }
+            None => self.uncertain.push(Uncertain { region: region.clone(), lanes: fork.mask, origins }),
+        }
+    }
+
+    /// Whatever a region may have written depends on what picked its lanes. Unless that is data, the guess
+    /// stands where only the wavefronts are compared, since they will refute a wrong one.
+    fn leave_regions(&mut self, at: Position) {
+        let (registers, is_audited) = (&mut self.registers, self.audit.is_some());
+        self.uncertain.retain_mut(|Uncertain { region, lanes, origins }| {
+            if region.end != at || *lanes & registers.mask == 0 {
+                return true;
+            }
+            if is_audited || origins.include(Origins::LANE_DATA) {
+                let doubt = Doubt::loose(*origins);
+                registers.guard_doubt = Doubt::NONE;
+                for &register in &region.registers {
+                    registers.set_unknown(register, doubt);
+                }
+                for &predicate in &region.predicates {
+                    registers.set_truth(predicate, Truth { bits: 0, doubt });
+                }
+            }
+            *lanes &= !registers.mask & registers.alive;
+            *lanes != 0
+        });
     }
 
     /// Narrows the mask to the lanes whose guard may hold. The measured count of threads settles an
@@ -179,8 +268,8 @@ impl<'a> Machine<'a> {
         let mask = self.registers.mask & (guard.bits | guard.doubt.lanes());
         let never_held = self.hints.is_some_and(|hints| hints.always_had_lanes(at, 0));
         self.registers.mask = if never_held { 0 } else { mask };
-        if !self.hints.is_some_and(|hints| hints.always_had_lanes(at, mask.count_ones())) {
-            self.registers.guard_doubt = guard.doubt;
+        if !never_held && !self.hints.is_some_and(|hints| hints.always_had_lanes(at, mask.count_ones())) {
+            (self.registers.guard, self.registers.guard_doubt) = (instruction.guard, guard.doubt);
         }
     }
 
@@ -200,13 +289,24 @@ impl<'a> Machine<'a> {
         if instruction.action() == Action::Call && target.is_none() {
             // A callee that was not measured, such as `printf`, returns its result from R4 on.
             self.registers.guard_doubt = Doubt::NONE;
-            let result = Value::all(0, Doubt::loose(Origins::UNCOMPUTED));
-            return (4..16).for_each(|index| self.registers.set(Register::General(index), &result));
+            let result = Value::all(0, Doubt::loose(Origins::uncomputed_at(at)));
+            for index in 4..16 {
+                self.registers.set(Register::General(index), &result);
+            }
+            return;
         }
         self.branch_origins |= condition.doubt.origins;
         let is_plain_call = instruction.action() == Action::Call && !instruction.is_conditional();
-        let taken =
-            if is_plain_call { group.mask } else { self.flow.decide(Fork { at, target, mask: group.mask, condition }) };
+        let fork = Fork { at, target, mask: group.mask, condition };
+        let decision @ Decision { taken, basis } =
+            if is_plain_call { Decision { taken: group.mask, basis: Basis::Known } } else { self.flow.decide(fork) };
+        let lane_origins = self.lane_origins(at, group);
+        if let Some(audit) = &mut self.audit {
+            audit.branched(fork, decision, lane_origins);
+        }
+        if basis == Basis::GuessedLanes {
+            self.enter_region(fork);
+        }
         if taken == 0 {
             return;
         }
@@ -235,50 +335,30 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn access(&mut self, instruction: &Instruction, at: Position) {
-        let registers = &self.registers;
+    fn access(&mut self, instruction: &Instruction, at: Position, lane_origins: Origins) {
         let Some(op) = instruction.shared_op() else { return };
-        let mut loaded = Doubt::loose(Origins::DATA);
+        let mut loaded = Doubt::loose(Origins::LANE_DATA);
         if let Operand::Memory(operand) = instruction.source(0) {
-            let address = registers.address(operand);
-            let mut active = registers.mask & first_lanes(op.lanes);
-            let mut origins = Origins::NONE;
-            if matches!(instruction.action(), Action::Generic(_)) {
-                let window = registers.get(operand.base.after(1));
-                active &= ballot(|lane| window.lanes[lane] == SHARED_WINDOW);
-                origins = if window.doubt.origins.include(Origins::DATA) { Origins::UNCOMPUTED } else { origins };
+            let access = Access::new(instruction, op, operand, &self.registers);
+            let trace = self.trace.of(AccessId(self.program.id(at)), op);
+            trace.lane_origins |= lane_origins;
+            trace.path_origins |= self.branch_origins;
+            trace.guard_assumed |= self.registers.guard_doubt.lanes() != 0;
+            if access.record(trace, self.registers.mask.count_ones(), self.source_shift) {
+                self.flow.discover();
             }
-            if address.doubt.loose & active != 0 {
-                origins = address.doubt.origins;
-            }
+            if let Some(audit) = &mut self.audit
+                && lane_origins == Origins::NONE
+                && let Some(request) = access.exact_lanes()
             {
-                let trace = self.trace.of(AccessId(self.program.id(at)), op);
-                trace.requests += 1;
-                trace.threads += u64::from(registers.mask.count_ones());
-                trace.address_origins |= origins;
-                trace.lane_origins |= self.branch_origins | registers.guard_doubt.origins;
-                trace.guard_assumed |= registers.guard_doubt.lanes() != 0;
-                if active != 0 && origins == Origins::NONE {
-                    let addresses = std::array::from_fn(|lane| {
-                        if active >> lane & 1 == 1 { address.lanes[lane] & ADDRESS_BITS } else { 0 }
-                    });
-                    let certainty = if address.doubt.lanes() == 0 { Certainty::Exact } else { Certainty::UpToBase };
-                    let lanes = LaneRequest { addresses, active };
-                    let request =
-                        if op.kind.is_copy() { Request::Copy { shared: lanes } } else { Request::Lanes(lanes) };
-                    if trace.record(request, certainty) {
-                        self.flow.discover();
-                    }
-                    self.trace.left_bounds |= certainty == Certainty::Exact
-                        && self.limit.is_some_and(|limit| addresses.iter().any(|&address| address >= limit));
-                }
+                audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
             }
             if op.kind == AccessKind::Load {
-                loaded = registers.loaded_from(&address).doubt;
+                loaded = self.registers.loaded_from(&access.address).doubt;
             }
         }
         if self.registers.mask != 0 {
-            self.registers.overwrite(instruction, loaded);
+            self.registers.load(instruction, loaded);
         }
     }
 }

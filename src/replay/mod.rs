@@ -1,15 +1,21 @@
 //! Lane addresses from SASS: runs a kernel's code, warp by warp, and traces its shared accesses.
 //! It needs no measurement. Where there is one, its counts are hints on what replay cannot know.
 
+mod access;
+mod audit;
 mod compute;
 mod engines;
 mod environment;
 mod flow;
+mod guarded;
 mod hints;
 mod machine;
+mod origins;
 mod program;
+mod region;
 mod registers;
 mod replayer;
+mod slack;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -17,8 +23,10 @@ mod tests;
 mod trace;
 mod unknowns;
 mod value;
+mod written;
 
+pub use self::audit::Stop;
 pub use self::machine::Effort;
-pub use self::replayer::Replayer;
+pub use self::origins::Origins;
+pub use self::replayer::{Replayer, Trial};
 pub use self::trace::{AccessTrace, Certainty, Pattern, Trace};
-pub use self::value::Origins;

@@ -13,6 +13,8 @@ struct Decoded {
     instruction: Instruction,
     /// Where it branches or calls to.
     target: Option<Position>,
+    /// Whether it stands in for an opcode that we do not know.
+    is_stand_in: bool,
 }
 
 pub struct Program<'a> {
@@ -57,9 +59,13 @@ impl<'a> Program<'a> {
         position < self.len() && self.starts.binary_search(&(position + 1)).is_err()
     }
 
-    /// None if we cannot read it.
+    /// None if we cannot even tell what it overwrites.
     pub fn instruction(&self, position: Position) -> Option<&Instruction> {
         Some(&self.decoded(position)?.instruction)
+    }
+
+    pub fn can_read(&self, position: Position) -> bool {
+        self.decoded(position).is_some_and(|decoded| !decoded.is_stand_in)
     }
 
     pub fn target(&self, position: Position) -> Option<Position> {
@@ -71,13 +77,16 @@ impl<'a> Program<'a> {
     }
 
     fn decode(&self, id: InstructionId) -> Option<Decoded> {
-        let instruction = self.kernel.listing(id.function).at(id.offset)?;
+        let listing = self.kernel.listing(id.function);
+        let Some(instruction) = listing.at(id.offset) else {
+            return Some(Decoded { instruction: listing.stand_in(id.offset)?, target: None, is_stand_in: true });
+        };
         let within_function = instruction.sources.iter().find_map(|source| match *source {
             Operand::Target(offset) => Some(self.position(InstructionId { offset, ..id })),
             _ => None,
         });
         let callee = if instruction.action() == Action::Call { self.callee(id) } else { None };
-        Some(Decoded { instruction, target: callee.or(within_function) })
+        Some(Decoded { instruction, target: callee.or(within_function), is_stand_in: false })
     }
 
     /// The start of the separately linked function that a call goes to.

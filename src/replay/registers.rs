@@ -3,9 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::environment::Environment;
-use super::value::{Doubt, Origins, Truth, Value};
+use super::guarded::Guarded;
+use super::origins::Origins;
+use super::slack::Slack;
+use super::value::{Doubt, Truth, Value};
+use super::written::Written;
 use crate::model::banks::Mask;
-use crate::sass::{Address, Instruction, Operand, Predicate, Register};
+use crate::sass::{Address, Instruction, Modifier, Operand, Predicate, Register};
 
 const UNKNOWN: Doubt = Doubt::loose(Origins::UNCOMPUTED);
 /// General registers first, then as many uniform ones.
@@ -13,7 +17,9 @@ const FILE: usize = 256;
 
 pub struct Registers {
     values: Vec<Value>,
+    written: Vec<Written>,
     predicates: [Truth; 16],
+    written_predicates: [Written; 16],
     /// Spilled words by address.
     pub local: FxHashMap<u32, Value>,
     /// Lanes that have not exited.
@@ -22,6 +28,9 @@ pub struct Registers {
     pub mask: Mask,
     /// Set where they may or may not run it.
     pub guard_doubt: Doubt,
+    /// The guard that is in doubt.
+    pub guard: Predicate,
+    guarded: Guarded,
 }
 
 fn index(register: Register) -> Option<usize> {
@@ -41,29 +50,50 @@ impl Registers {
         Self {
             values: vec![Value::all(0, UNKNOWN); 2 * FILE],
             predicates: [Truth { bits: 0, doubt: UNKNOWN }; 16],
+            written: vec![Written::default(); 2 * FILE],
+            written_predicates: [Written::default(); 16],
             local: FxHashMap::default(),
             alive: 0,
             mask: 0,
             guard_doubt: Doubt::NONE,
+            guard: Predicate::TRUE,
+            guarded: Guarded::default(),
         }
     }
 
     /// For a new warp, and after an instruction that could have written anything.
     pub fn forget(&mut self) {
-        self.values.iter_mut().for_each(|value| value.doubt = UNKNOWN);
-        self.predicates.iter_mut().for_each(|truth| truth.doubt = UNKNOWN);
+        for value in &mut self.values {
+            (value.doubt, value.bounded) = (UNKNOWN, 0);
+        }
+        for truth in &mut self.predicates {
+            truth.doubt = UNKNOWN;
+        }
+        self.written.fill(Written::default());
+        self.written_predicates.fill(Written::default());
         self.local.clear();
+        self.guarded.clear();
     }
 
     pub fn get(&self, register: Register) -> Value {
-        index(register).map_or(Value::exact(0), |index| Value {
-            doubt: self.values[index].doubt.within(self.mask),
-            ..self.values[index]
-        })
+        self.under_guard(register).unwrap_or_else(|| self.stored(register))
     }
 
     pub fn doubt(&self, register: Register) -> Doubt {
-        index(register).map_or(Doubt::NONE, |index| self.values[index].doubt.within(self.mask))
+        self.under_guard(register).map_or_else(|| self.stored_doubt(register), |value| value.doubt)
+    }
+
+    fn under_guard(&self, register: Register) -> Option<Value> {
+        if self.guard_doubt.lanes() == 0 { None } else { self.guarded.get(register, self.guard, self.mask) }
+    }
+
+    fn stored(&self, register: Register) -> Value {
+        index(register)
+            .map_or(Value::exact(0), |index| Value { doubt: self.stored_doubt(register), ..self.values[index] })
+    }
+
+    fn stored_doubt(&self, register: Register) -> Doubt {
+        index(register).map_or(Doubt::NONE, |index| self.written[index].narrow(self.values[index].doubt, self.mask))
     }
 
     pub fn truth(&self, predicate: Predicate) -> Truth {
@@ -71,13 +101,16 @@ impl Registers {
         let truth = if predicate.is_constant() {
             Truth::exact(Mask::MAX)
         } else {
-            Truth { doubt: stored.doubt.within(self.mask), ..stored }
+            Truth {
+                doubt: self.written_predicates[predicate_index(predicate)].narrow(stored.doubt, self.mask),
+                ..stored
+            }
         };
         if predicate.negated { !truth } else { truth }
     }
 
-    /// One word of an operand, without its sign.
-    pub fn word(&self, operand: Operand, word: u8, environment: &Environment<'_>) -> Value {
+    /// One word of an operand, without its sign. Of a constant, only `bytes` are wanted.
+    pub fn word(&self, operand: Operand, word: u8, bytes: u32, environment: &Environment<'_>) -> Value {
         match operand {
             Operand::Register { register, .. } => self.get(register.after(word)),
             Operand::Immediate(value) => Value::exact((value >> (32 * word.min(1))) as u32),
@@ -88,6 +121,7 @@ impl Registers {
                     environment.constant(
                         bank,
                         index.first(self.mask).wrapping_add_signed(offset).wrapping_add(4 * u32::from(word)),
+                        bytes,
                     )
                 } else {
                     self.loaded_from(&index)
@@ -104,56 +138,83 @@ impl Registers {
     pub fn address(&self, address: Address) -> Value {
         let (base, uniform) = (self.get(address.base), self.get(address.uniform.unwrap_or(Register::Zero)));
         let addend = uniform.lanes[0].wrapping_add_signed(address.offset);
-        Value::from_fn(base.doubt | uniform.doubt, |lane| {
-            base.lanes[lane].wrapping_mul(address.scale.into()).wrapping_add(addend)
-        })
+        let sum = |lane: usize| base.lanes[lane].wrapping_mul(address.scale.into()).wrapping_add(addend);
+        let slack = base.slack(self.mask).and_then(|slack| slack.times(address.scale.into()));
+        Value::from_fn(base.doubt | uniform.doubt, sum).with_slack(slack, self.mask)
     }
 
     /// Lanes that read one address get one value.
     pub fn loaded_from(&self, address: &Value) -> Value {
-        Value::all(0, Doubt::shifted(Origins::DATA).scrambled(|| address.is_uniform(self.mask)))
+        let is_uniform = address.is_uniform(self.mask);
+        Value::all(0, if is_uniform { Doubt::shifted(Origins::WARP_DATA) } else { Doubt::loose(Origins::LANE_DATA) })
     }
 
     pub fn set(&mut self, register: Register, value: &Value) {
         let Some(index) = index(register) else { return };
-        let old = &mut self.values[index];
-        let everywhere = index >= FILE || self.mask == self.alive;
+        self.guarded.forget_register(register);
+        let guarded;
         let value = if self.guard_doubt.lanes() == 0 {
-            *value
-        } else {
-            value.choose(Truth { bits: Mask::MAX, doubt: self.guard_doubt }, old, self.mask)
-        };
-        *old = if index >= FILE && value.doubt.loose != 0 {
-            Value::all(value.first(self.mask), Doubt::shifted(value.doubt.origins))
-        } else if everywhere {
             value
         } else {
-            value.choose(Truth::exact(self.mask), old, self.mask)
+            self.guarded.add(register, self.guard, self.mask, *value);
+            guarded =
+                value.choose(Truth { bits: Mask::MAX, doubt: self.guard_doubt }, &self.stored(register), self.mask);
+            &guarded
         };
+        let stored = &mut self.values[index];
+        if index >= FILE && value.doubt.loose != 0 {
+            *stored = Value::all(value.first(self.mask), Doubt::shifted(value.doubt.origins));
+        } else if index >= FILE || self.mask == self.alive {
+            *stored = *value;
+            self.written[index] = Written::default();
+        } else {
+            let blended = value.choose(Truth::exact(self.mask), stored, self.mask);
+            *stored = Value { bounded: value.bounded & self.mask, slack: value.slack, ..blended };
+            self.written[index].add(self.mask, value.doubt.origins);
+        }
     }
 
     pub fn set_truth(&mut self, predicate: Predicate, truth: Truth) {
+        self.guarded.forget_guard(predicate);
         let old = &mut self.predicates[predicate_index(predicate)];
         let mask = if predicate.uniform || self.mask == self.alive { Mask::MAX } else { self.mask };
+        let doubt = truth.doubt | self.guard_doubt;
+        self.written_predicates[predicate_index(predicate)].add(mask, doubt.origins);
         let bits = if predicate.uniform { Mask::from(truth.bits & self.mask != 0).wrapping_neg() } else { truth.bits };
-        *old = Truth {
-            bits: bits & mask | old.bits & !mask,
-            doubt: (truth.doubt | self.guard_doubt).blend(mask, old.doubt),
-        };
+        *old = Truth { bits: bits & mask | old.bits & !mask, doubt: doubt.blend(mask, old.doubt) };
+    }
+
+    pub fn set_unknown(&mut self, register: Register, doubt: Doubt) {
+        match register {
+            // Most instructions end here, and the stand-in of a loose value does not matter.
+            Register::General(index) if doubt.shifted == 0 && self.mask == self.alive => {
+                self.guarded.forget_register(register);
+                let value = &mut self.values[usize::from(index)];
+                (value.doubt, value.bounded) = (doubt, 0);
+                self.written[usize::from(index)] = Written::default();
+            }
+            _ => self.set(register, &Value::all(0, doubt)),
+        }
     }
 
     /// Overwrites all that an instruction writes with an unknown.
     pub fn overwrite(&mut self, instruction: &Instruction, doubt: Doubt) {
-        let plain = doubt.shifted == 0 && self.mask == self.alive;
-        for register in
-            instruction.destinations.iter().flat_map(|first| (0..instruction.width()).map(|word| first.after(word)))
-        {
-            match register {
-                // Most instructions end here, and the stand-in of a loose value does not matter.
-                Register::General(index) if plain => self.values[usize::from(index)].doubt = doubt,
-                _ => self.set(register, &Value::all(0, doubt)),
-            }
+        for register in instruction.overwritten() {
+            self.set_unknown(register, doubt);
         }
-        instruction.sets.iter().for_each(|&predicate| self.set_truth(predicate, Truth { bits: 0, doubt }));
+        for &predicate in &instruction.sets {
+            self.set_truth(predicate, Truth { bits: 0, doubt });
+        }
+    }
+
+    /// Gives a load its result. An unsigned byte or half is known to be small.
+    pub fn load(&mut self, instruction: &Instruction, doubt: Doubt) {
+        self.overwrite(instruction, doubt);
+        if let (Some(size), Some(&register)) =
+            (instruction.which(&[Modifier::U8, Modifier::U16]), instruction.destinations.first())
+        {
+            let slack = Slack::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
+            self.set(register, &Value::all(0, doubt).with_slack(Some(slack), self.mask));
+        }
     }
 }

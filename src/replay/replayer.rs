@@ -1,12 +1,15 @@
 //! Runs one kernel as often as its caller likes, under different assumptions.
 
+use std::collections::BTreeSet;
+
+use super::audit::{Audit, Count, Stop};
 use super::environment::Environment;
 use super::hints::Hints;
 use super::machine::{Effort, Machine};
+use super::origins::Origins;
 use super::program::Program;
 use super::trace::Trace;
 use super::unknowns::Unknowns;
-use super::value::Origins;
 use crate::kernel::{ArgumentWord, Assignment, Kernel, Measurement};
 use crate::profile::InstructionId;
 
@@ -24,6 +27,22 @@ pub struct Run<'a> {
     assumed: &'a [Assignment],
 }
 
+/// One block that stands for all, replayed in full and held against the execution counts.
+pub struct Trial {
+    pub trace: Trace,
+    pub stop: Option<Stop>,
+    /// Empty if it was stopped.
+    pub counts: Vec<Count>,
+    /// What each guess of a way or of lanes depended on.
+    pub guesses: Vec<Origins>,
+    /// How much of the path rests on them.
+    pub doubts: usize,
+    /// Branches that led lanes, which may not have been there, to code that never ran.
+    pub wrong_ways: BTreeSet<InstructionId>,
+    /// Whether two threads stored to one address with no barrier between them.
+    pub has_race: bool,
+}
+
 impl<'a> Replayer<'a> {
     pub fn new(kernel: &'a Kernel<'a>, measurement: Option<Measurement<'_>>) -> Self {
         let program = Program::new(kernel);
@@ -35,26 +54,54 @@ impl<'a> Replayer<'a> {
         Run { replayer: self, machine: Machine::new(&self.program, self.hints.as_ref(), None), assumed }
     }
 
-    /// A run that stops at an address outside the block's shared memory.
-    pub fn start_bounded(&'a self, assumed: &'a [Assignment]) -> Run<'a> {
-        let machine = Machine::new(&self.program, self.hints.as_ref(), self.kernel.shared_end());
-        Run { replayer: self, machine, assumed }
+    /// None without a measurement.
+    pub fn trial(&self, assumed: &[Assignment], effort: Effort) -> Option<Trial> {
+        let Self { kernel, program, unknowns, .. } = self;
+        let hints = self.hints.as_ref()?;
+        let mut machine = Machine::new(program, Some(hints), Some(Audit::new(kernel, program, hints)));
+        machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns }, effort);
+        let audit = machine.audit?;
+        Some(Trial {
+            trace: machine.trace,
+            stop: audit.stop,
+            counts: if audit.stop.is_none() { audit.counts() } else { Vec::new() },
+            doubts: audit.doubts(),
+            has_race: audit.has_race,
+            guesses: audit.guesses,
+            wrong_ways: audit.wrong_ways,
+        })
     }
 
     pub fn can_read(&self, instruction: InstructionId) -> bool {
-        self.program.instruction(self.program.position(instruction)).is_some()
+        self.program.can_read(self.program.position(instruction))
     }
 
-    /// The argument words among `origins`, sorted.
+    /// The arguments among `origins`, each by its first word, sorted.
     pub fn words(&self, origins: Origins) -> Vec<ArgumentWord> {
-        self.unknowns.words(origins)
+        let words = self.unknowns.words(origins).into_iter();
+        let mut words: Vec<_> = words.map(|word| self.kernel.parameters.lower_half(word)).collect();
+        words.sort_unstable();
+        words.dedup();
+        words
+    }
+
+    /// An instruction among `origins` that replay did not compute.
+    pub fn culprit(&self, origins: Origins) -> Option<InstructionId> {
+        Some(self.program.id(origins.culprit()?))
     }
 }
 
 impl Run<'_> {
+    /// Takes the source of each cp.async to lie this many bytes past an aligned one.
+    pub fn shift_sources(&mut self, bytes: u32) {
+        self.machine.source_shift = bytes;
+    }
+
     pub fn block(&mut self, block_index: [u32; 3], effort: Effort) {
         let Replayer { kernel, unknowns, .. } = self.replayer;
-        self.machine.run_block(Environment { kernel, block_index, warp: 0, assumed: self.assumed, unknowns }, effort);
+        let environment =
+            Environment { kernel, block_index: Some(block_index), warp: 0, assumed: self.assumed, unknowns };
+        self.machine.run_block(environment, effort);
     }
 
     pub fn trace(&self) -> &Trace {

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::value::Origins;
+use super::origins::Origins;
 use crate::model::request::Request;
 use crate::profile::{AccessId, PerAccess, SharedOp};
 
@@ -16,8 +16,6 @@ pub struct Trace {
     pub without_lanes: FxHashSet<Request>,
     /// Instructions run, by warp.
     pub steps: usize,
-    /// Whether it was stopped at an address outside the block's shared memory.
-    pub left_bounds: bool,
 }
 
 impl Trace {
@@ -38,6 +36,16 @@ pub enum Certainty {
     Exact,
     /// All lanes are off by one unknown addend. Their distances hold, but not their place in an array.
     UpToBase,
+    /// Data picks one of each lane's own slots. Here each lane has picked at random.
+    PickedApart,
+    /// The same, and all lanes have picked alike.
+    PickedAlike,
+}
+
+impl Certainty {
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::PickedApart | Self::PickedAlike)
+    }
 }
 
 /// A request that came up `count` times.
@@ -70,8 +78,12 @@ pub struct AccessTrace {
     kept: FxHashMap<Request, usize>,
     /// What its addresses depend on, beyond an addend common to the warp.
     pub address_origins: Origins,
-    /// What the choice of its lanes may depend on.
+    /// The same of the global addresses of a cp.async.
+    pub source_origins: Origins,
+    /// What the choice of its lanes depends on.
     pub lane_origins: Origins,
+    /// What the branches before it depended on, which decides how often each request is made.
+    pub path_origins: Origins,
     /// Whether its own guard was unknown and taken as true.
     pub guard_assumed: bool,
 }
@@ -87,9 +99,15 @@ impl AccessTrace {
             patterns: Vec::new(),
             kept: FxHashMap::default(),
             address_origins: Origins::NONE,
+            source_origins: Origins::NONE,
             lane_origins: Origins::NONE,
+            path_origins: Origins::NONE,
             guard_assumed: false,
         }
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.patterns.iter().any(|pattern| pattern.certainty.is_sampled())
     }
 
     /// Says whether the request is a new one.

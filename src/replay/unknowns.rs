@@ -2,8 +2,11 @@
 
 use std::cell::RefCell;
 
-use super::value::Origins;
+use super::origins::Origins;
 use crate::kernel::ArgumentWord;
+
+/// A table of weights in `__constant__` memory must leave room for the parameters.
+const MAX_CONSTANTS: usize = 24;
 
 /// All runs of one kernel share it, so that their origins can be compared.
 #[derive(Default)]
@@ -12,18 +15,22 @@ pub struct Unknowns(RefCell<Vec<ArgumentWord>>);
 impl Unknowns {
     pub fn origin(&self, word: ArgumentWord) -> Origins {
         let mut words = self.0.borrow_mut();
-        let slot = words.iter().position(|&known| known == word).unwrap_or(words.len());
-        if slot == words.len() && slot < Origins::ARGUMENT_SLOTS {
+        if let Some(slot) = words.iter().position(|&known| known == word) {
+            return Origins::argument(slot);
+        }
+        let is_constant = |word: &ArgumentWord| matches!(word, ArgumentWord::Constant(_));
+        if is_constant(&word) && words.iter().filter(|known| is_constant(known)).count() >= MAX_CONSTANTS {
+            return Origins::WARP_DATA;
+        }
+        let slot = words.len();
+        if slot < Origins::ARGUMENT_SLOTS {
             words.push(word);
         }
         Origins::argument(slot)
     }
 
-    /// Sorted.
     pub fn words(&self, origins: Origins) -> Vec<ArgumentWord> {
         let all = self.0.borrow();
-        let mut words: Vec<_> = origins.argument_slots().map(|slot| all[slot]).collect();
-        words.sort_unstable();
-        words
+        origins.argument_slots().map(|slot| all[slot]).collect()
     }
 }

@@ -2,56 +2,14 @@
 //!
 //! Every value is computed with stand-ins for the unknowns. Its doubt says how far to trust that.
 
-use std::ops::{BitOr, BitOrAssign};
+use std::ops::BitOr;
 
+use super::origins::Origins;
+use super::slack::Slack;
 use crate::model::banks::Mask;
 use crate::profile::LANES;
 
 pub type PerLane<T = u32> = [T; LANES];
-
-/// The unknowns that a value depends on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Origins(u64);
-
-impl Origins {
-    pub const NONE: Self = Self(0);
-    /// Something that the kernel loaded.
-    pub const DATA: Self = Self(1 << 63);
-    /// The result of an instruction that replay does not compute.
-    pub const UNCOMPUTED: Self = Self(1 << 62);
-    /// How many words of the kernel's arguments can be told apart.
-    pub const ARGUMENT_SLOTS: usize = 62;
-
-    pub fn argument(slot: usize) -> Self {
-        if slot < Self::ARGUMENT_SLOTS { Self(1 << slot) } else { Self::UNCOMPUTED }
-    }
-
-    pub fn include(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub fn argument_slots(self) -> impl Iterator<Item = usize> {
-        (0..Self::ARGUMENT_SLOTS).filter(move |&slot| self.include(Self::argument(slot)))
-    }
-
-    pub fn are_arguments(self) -> bool {
-        self != Self::NONE && !self.include(Self::DATA | Self::UNCOMPUTED)
-    }
-}
-
-impl BitOr for Origins {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Origins {
-    fn bitor_assign(&mut self, other: Self) {
-        self.0 |= other.0;
-    }
-}
 
 /// The lanes whose value is not exact.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +25,7 @@ impl Doubt {
     pub const NONE: Self = Self { shifted: 0, loose: 0, origins: Origins::NONE };
 
     pub const fn shifted(origins: Origins) -> Self {
-        Self { shifted: Mask::MAX, loose: 0, origins }
+        Self { shifted: Mask::MAX, loose: 0, origins: origins.made_uniform() }
     }
 
     pub const fn loose(origins: Origins) -> Self {
@@ -124,11 +82,14 @@ impl BitOr for Doubt {
 pub struct Value {
     pub lanes: PerLane,
     pub doubt: Doubt,
+    /// The loose lanes for which `slack` holds.
+    pub bounded: Mask,
+    pub slack: Slack,
 }
 
 impl Value {
     pub const fn all(value: u32, doubt: Doubt) -> Self {
-        Self { lanes: [value; LANES], doubt }
+        Self { lanes: [value; LANES], doubt, bounded: 0, slack: Slack::ZERO }
     }
 
     pub const fn exact(value: u32) -> Self {
@@ -136,7 +97,28 @@ impl Value {
     }
 
     pub fn from_fn(doubt: Doubt, lane: impl FnMut(usize) -> u32) -> Self {
-        Self { lanes: std::array::from_fn(lane), doubt }
+        Self { lanes: std::array::from_fn(lane), doubt, bounded: 0, slack: Slack::ZERO }
+    }
+
+    /// How far the lanes of `mask` can lie from their stand-ins, if that is known.
+    pub fn slack(&self, mask: Mask) -> Option<Slack> {
+        if self.doubt.lanes() & mask == 0 {
+            Some(Slack::ZERO)
+        } else {
+            (self.bounded & mask == mask && self.doubt.shifted & mask == 0).then_some(self.slack)
+        }
+    }
+
+    pub fn with_slack(self, slack: Option<Slack>, mask: Mask) -> Self {
+        match slack {
+            Some(slack) if self.doubt.loose & mask != 0 => Self { bounded: mask, slack, ..self },
+            _ => self,
+        }
+    }
+
+    /// The bits of a lane that are not known.
+    pub fn unknown_bits(&self, lane: usize) -> u32 {
+        self.slack(1 << lane).map_or(u32::MAX, |slack| slack.bits(self.lanes[lane]))
     }
 
     pub fn first(&self, mask: Mask) -> u32 {

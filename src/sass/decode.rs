@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::encoding::{Encoding, Field};
-use super::instruction::{Address, Instruction, Operand, Predicate, Register, Special};
+use super::encoding::{Element, Encoding, Field};
+use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register, Special};
 use super::modifier::Modifier;
-use super::table::TABLE;
+use super::table::{TABLE, UNLISTED};
 use crate::profile::{Arch, INSTRUCTION_BYTES, Offset};
 
 /// Set where an address has a uniform register.
@@ -22,7 +22,11 @@ pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
         rows
     });
     let form = (bits >> 9 & 7) as u8;
-    let fits = |row: &&Encoding| row.forms >> form & 1 == 1 && (row.archs.0..=row.archs.1).contains(&arch.0);
+    let fits = |row: &&Encoding| {
+        row.forms >> form & 1 == 1
+            && (row.archs.0..=row.archs.1).contains(&arch.0)
+            && bits & row.selector.0 == row.selector.1
+    };
     let encoding = BY_CODE[bits as usize & 0x1ff].iter().copied().find(fits).filter(|_| knows(arch))?;
     let word = Word { bits, arch, form, encoding };
 
@@ -32,6 +36,18 @@ pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
     }
     encoding.fields.iter().for_each(|&field| word.read(field, offset, &mut instruction));
     Some(instruction)
+}
+
+/// Stands in for an opcode that the table lacks. It overwrites all that the usual fields could name.
+pub fn unlisted(bits: u128, arch: Arch) -> Instruction {
+    let word = Word { bits, arch, form: 0, encoding: &UNLISTED };
+    let mut instruction = Instruction::new(&UNLISTED, Predicate::TRUE);
+    instruction.modifiers.insert(Modifier::Other);
+    for uniform in [false, true] {
+        instruction.destinations.push(word.register(16, uniform));
+        instruction.sets.extend([81, 84].map(|at| Predicate::new(word.field(at, 3) as u8, uniform, false)));
+    }
+    instruction
 }
 
 struct Word {
@@ -137,8 +153,45 @@ impl Word {
         target.try_into().map_or(Operand::Other, |target| Operand::Target(Offset(target)))
     }
 
-    fn matrices(&self, instruction: &mut Instruction) {
-        instruction.shape = Some(((self.field(53, 5) as u16 + 1) * 8, if self.flag(58) { 8 } else { 16 }));
+    fn product(&self, element: Element) -> Product {
+        const QUARTERS: [&str; 4] = [".E4M3.E4M3", ".E5M2.E4M3", ".E4M3.E5M2", ".E5M2.E5M2"];
+        const BYTES: [[&str; 4]; 2] =
+            [[".U8.U8", ".U8.U8.SAT", ".S8.U8", ".S8.U8.SAT"], [".U8.S8", ".U8.S8.SAT", ".S8.S8", ".S8.S8.SAT"]];
+        let number = self.field(53, 5) as u16;
+        // Products of integers have 8, 16, 24 or 32 columns, or a larger multiple of 16.
+        let sparse = |number: u16| if number < 4 { (number + 1) * 8 } else { (number - 1) * 16 };
+        let (columns, depth, suffix) = match element {
+            Element::Half => ((number + 1) * 8, if self.flag(58) { 8 } else { 16 }, ""),
+            Element::Quarter => ((number + 1) * 8, 32, QUARTERS[self.field(76, 2) as usize]),
+            Element::Byte => (
+                sparse(self.field(53, 6) as u16 / 3),
+                32,
+                BYTES[usize::from(self.flag(82))][self.field(75, 2) as usize],
+            ),
+            Element::Bit => (sparse(number), 256, ".AND.POPC"),
+        };
+        Product { columns, depth, suffix }
+    }
+
+    fn tensor_memory_width(&self) -> u8 {
+        let of_shape: u32 = if self.flag(87) { 1 } else { [2, 4, 1, 1][self.field(81, 2) as usize] };
+        (of_shape << self.field(83, 3)).min(128) as u8
+    }
+
+    /// Whether a source of float arithmetic stands for its absolute value.
+    fn is_absolute(&self, field: Field, source: Operand) -> bool {
+        let is_third_flexible = matches!(self.form, 2 | 3 | 7);
+        match field {
+            _ if !self.encoding.floats || matches!(source, Operand::Immediate(_)) => false,
+            Field::A => self.flag(73),
+            Field::B if is_third_flexible => self.flag(74),
+            Field::C if !is_third_flexible => self.flag(74),
+            _ => self.flag(62),
+        }
+    }
+
+    fn matrices(&self, element: Element, instruction: &mut Instruction) {
+        instruction.product = Some(self.product(element));
         instruction.commits = self.field(84, 3) == 0;
         let a_in_registers = self.form == 6;
         instruction.sources.extend(a_in_registers.then(|| self.operand(24, false, 0)));
@@ -161,7 +214,8 @@ impl Word {
             Field::Test(at) | Field::Carry(at) => return instruction.tests.push(self.predicate(at, uniform)),
             Field::UniformTest(at) => return instruction.tests.push(self.predicate(at, true)),
             Field::MixedTest => return instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
-            Field::Matrices => return self.matrices(instruction),
+            Field::Matrices(element) => return self.matrices(element, instruction),
+            Field::TensorMemoryWidth => return instruction.counted_width = Some(self.tensor_memory_width()),
             Field::CopyAddresses => return instruction.sources.extend(self.copy_addresses().map(Operand::Memory)),
             Field::ShuffleControl => {
                 let either = |immediate, at, width, register| {
@@ -207,6 +261,7 @@ impl Word {
             Field::Target => self.target(offset),
             Field::Barrier => Operand::Barrier(self.field(16, 4) as u8),
         };
+        instruction.absolute[instruction.sources.len()] = self.is_absolute(field, source);
         instruction.sources.push(source);
     }
 }

@@ -29,10 +29,15 @@ pub enum Action {
     CountBits,
     FindBit,
     ReverseBits,
-    /// With the next two, the steps of a division by a run-time value.
     IntToFloat,
     Transcendental,
     FloatToInt,
+    FloatAdd,
+    FloatMultiply,
+    FloatMultiplyAdd,
+    FloatCompare,
+    FloatMinMax,
+    FloatRound,
     PredicatesToRegister,
     RegisterToPredicates,
     Vote,
@@ -58,6 +63,8 @@ pub enum Action {
     Diverge,
     Converge,
     Break,
+    /// `__syncthreads`
+    BlockBarrier,
     /// Its result comes from memory or from tensor cores.
     Data,
     /// Overwrites its destinations with a function of its sources that replay does not compute.
@@ -103,9 +110,20 @@ pub enum Field {
     /// The destination and the source of `cp.async`.
     CopyAddresses,
     /// Shape, A and B of `wgmma`.
-    Matrices,
+    Matrices(Element),
+    /// How many registers a load from tensor memory fills.
+    TensorMemoryWidth,
     Target,
     Barrier,
+}
+
+/// What the matrices of a `wgmma` hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Half,
+    Quarter,
+    Byte,
+    Bit,
 }
 
 /// The bits from a position on choose one of the modifiers, whose number is a power of two.
@@ -120,11 +138,15 @@ pub struct Encoding {
     /// The values of bits 9..12 that this row covers, as a bit set.
     pub forms: u8,
     pub archs: (u16, u16),
+    /// Further bits that tell it from other rows: which ones, and their values.
+    pub selector: (u128, u128),
     pub action: Action,
     /// Whether its registers and predicates are the uniform ones.
     pub uniform: bool,
     /// Whether its sources have sign bits.
     pub negates: bool,
+    /// Whether they are floats, which also have a bit for the absolute value.
+    pub floats: bool,
     pub fields: &'static [Field],
     pub picks: &'static [Pick],
     /// Registers overwritten, unless a modifier in `widths` says otherwise.
@@ -138,9 +160,11 @@ pub const fn op(name: &'static str, code: u16, action: Action, fields: &'static 
         code,
         forms: 0xff,
         archs: (0, u16::MAX),
+        selector: (0, 0),
         action,
         uniform: false,
         negates: false,
+        floats: false,
         fields,
         picks: &[],
         width: 1,
@@ -155,6 +179,15 @@ impl Encoding {
 
     pub const fn negates(self) -> Self {
         Self { negates: true, ..self }
+    }
+
+    pub const fn floats(self) -> Self {
+        Self { floats: true, ..self.negates() }
+    }
+
+    /// Only where the `width` bits from `at` on hold `value`.
+    pub const fn when(self, at: u8, width: u8, value: u128) -> Self {
+        Self { selector: (self.selector.0 | ((1 << width) - 1) << at, self.selector.1 | value << at), ..self }
     }
 
     pub const fn archs(self, first: u16, last: u16) -> Self {

@@ -132,20 +132,32 @@ impl Operand {
     pub const ZERO: Self = Self::Register { register: Register::Zero, negated: false };
 }
 
+/// The sides of a `wgmma`, whose M is always 64.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Product {
+    pub columns: u16,
+    pub depth: u16,
+    /// The types of A and B, as they follow the modifiers.
+    pub suffix: &'static str,
+}
+
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub(super) encoding: &'static Encoding,
     pub(super) modifiers: Modifiers,
-    /// N and K of a `wgmma`.
-    pub(super) shape: Option<(u16, u16)>,
+    pub(super) product: Option<Product>,
+    /// How many registers it writes, where a count in the instruction says so.
+    pub(super) counted_width: Option<u8>,
     /// Whether a `wgmma` ends its group.
     pub(super) commits: bool,
     pub guard: Predicate,
     /// The first of each run of registers that it overwrites.
     pub destinations: ArrayVec<Register, 2>,
     /// The predicates that it overwrites.
-    pub sets: ArrayVec<Predicate, 2>,
+    pub sets: ArrayVec<Predicate, 4>,
     pub sources: ArrayVec<Operand, 4>,
+    /// Which sources stand for their absolute value.
+    pub absolute: [bool; 4],
     /// The predicates that it reads.
     pub tests: ArrayVec<Predicate, 3>,
 }
@@ -155,12 +167,14 @@ impl Instruction {
         Self {
             encoding,
             modifiers: Modifiers::default(),
-            shape: None,
+            product: None,
+            counted_width: None,
             commits: false,
             guard,
             destinations: ArrayVec::new(),
             sets: ArrayVec::new(),
             sources: ArrayVec::new(),
+            absolute: [false; 4],
             tests: ArrayVec::new(),
         }
     }
@@ -213,11 +227,31 @@ impl Instruction {
 
     /// How many registers it overwrites from each destination on.
     pub fn width(&self) -> u8 {
-        if let Some((columns, _)) = self.shape {
+        if let Some(width) = self.counted_width {
+            return width;
+        }
+        if let Some(Product { columns, .. }) = self.product {
             return (columns / if self.has(Modifier::F16) { 4 } else { 2 }).min(128) as u8;
         }
         let resized = self.encoding.widths.iter().find(|&&(modifier, _)| self.has(modifier));
-        resized.map_or(self.encoding.width, |&(_, width)| width)
+        let width = resized.map_or(self.encoding.width, |&(_, width)| width);
+        if self.has(Modifier::Mt1616) { 2 * width } else { width }
+    }
+
+    /// The registers that it may overwrite.
+    pub fn overwritten(&self) -> impl Iterator<Item = Register> {
+        let width = self.width();
+        let is_guess = self.has(Modifier::Other) && width <= 4;
+        self.destinations.iter().flat_map(move |&first| {
+            // A run of registers starts at a multiple of its length, which bounds a width that we had to guess.
+            let width = match first {
+                Register::General(index) | Register::Uniform(index) if is_guess => {
+                    width.min(1 << (index | 4).trailing_zeros())
+                }
+                _ => width,
+            };
+            (0..width).map(move |word| first.after(word))
+        })
     }
 
     /// Bytes that each lane moves, for a memory instruction.
@@ -236,17 +270,22 @@ impl Instruction {
     pub fn shared_op(&self) -> Option<SharedOp> {
         let (Action::Shared(kind) | Action::Generic(kind)) = self.action() else { return None };
         let kind = match self.which(&[Modifier::Cas, Modifier::Cast, Modifier::Popc, Modifier::Bypass]) {
+            _ if kind == AccessKind::TensorRead => kind,
             Some(Modifier::Popc) => AccessKind::Increment,
             Some(Modifier::Bypass) => AccessKind::BypassCopy,
             Some(Modifier::Cast) => AccessKind::TrySwap,
             Some(_) => AccessKind::CompareAndSwap,
             None => kind,
         };
-        Some(match self.which(&[Modifier::X2, Modifier::X4]) {
-            _ if !kind.is_matrix() => SharedOp { kind, bytes: self.bytes(), lanes: 32 },
-            Some(Modifier::X2) => SharedOp { kind, bytes: 16, lanes: 16 },
-            Some(_) => SharedOp { kind, bytes: 16, lanes: 32 },
-            None => SharedOp { kind, bytes: 16, lanes: 8 },
-        })
+        if !kind.is_matrix() {
+            return Some(SharedOp { kind, bytes: self.bytes(), lanes: 32 });
+        }
+        let matrices = match self.which(&[Modifier::X2, Modifier::X4]) {
+            Some(Modifier::X2) => 2,
+            Some(_) => 4,
+            None => 1,
+        };
+        let rows = if self.has(Modifier::Mt1616) { 16 } else { 8 };
+        Some(SharedOp { kind, bytes: 16, lanes: (matrices * rows).min(32) })
     }
 }

@@ -49,6 +49,21 @@ impl<'a> Listing<'a> {
         }
     }
 
+    /// The name of the instruction at `offset`, without its modifiers.
+    pub fn mnemonic(self, offset: Offset) -> Option<&'a str> {
+        match self.code {
+            Code::Text { lines, .. } => opcode(lines.get(offset.index())?)?.split(['.', ';']).next(),
+            _ => Some(self.at(offset)?.encoding.name),
+        }
+    }
+
+    /// For an instruction that cannot be read: one that overwrites what it could, if that can be told.
+    pub fn stand_in(self, offset: Offset) -> Option<Instruction> {
+        let Code::Binary(bytes) = self.code else { return None };
+        let word = bytes.get(offset.0 as usize..)?.first_chunk()?;
+        Some(decode::unlisted(u128::from_le_bytes(*word), self.arch?))
+    }
+
     /// The shared instruction at `offset` as nvdisasm prints it.
     pub fn text(self, offset: Offset) -> Option<String> {
         let instruction = self.at(offset);

@@ -31,10 +31,19 @@ pub enum Modifier {
     Cas,
     Cast,
     Spin,
+    #[strum(serialize = "8")]
+    B8,
     #[strum(serialize = "16")]
     B16,
+    #[strum(serialize = "U4x16P64TO8")]
+    Unpack4,
+    #[strum(serialize = "U6x16P32TO8")]
+    Unpack6,
     M88,
     Mt88,
+    M816,
+    Mt168,
+    Mt1616,
     #[strum(to_string = "2")]
     X2,
     #[strum(to_string = "4")]
@@ -88,6 +97,15 @@ pub enum Modifier {
     Ne,
     Ge,
     T,
+    /// With the next seven, comparisons of floats that tell what NaN gives.
+    Num,
+    Nan,
+    Ltu,
+    Equ,
+    Leu,
+    Gtu,
+    Neu,
+    Geu,
     All,
     Any,
     Idx,
@@ -97,8 +115,14 @@ pub enum Modifier {
     Div,
     Conv,
     Rcp,
+    Rm,
     Rp,
+    Rz,
+    Floor,
+    Ceil,
     Trunc,
+    Sat,
+    Relu,
     #[strum(serialize = "884", serialize = "8x8x4", serialize = "8816", serialize = "8832")]
     SmallTile,
 }

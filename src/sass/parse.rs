@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::encoding::{Action, Encoding, Field};
-use super::instruction::{Address, Instruction, Operand, Predicate, Register};
+use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register};
 use super::modifier::Modifier;
 use super::table::{TABLE, UNLISTED};
 use crate::profile::Offset;
@@ -77,7 +77,16 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
     let mnemonic = MNEMONICS.get(name).or(MNEMONICS.get(UNLISTED.name))?;
     let mut instruction = Instruction::new(mnemonic.encoding, guard);
     instruction.commits = commits.is_some();
-    suffixes.for_each(|suffix| add_suffix(&mut instruction, suffix));
+    if mnemonic.encoding.name == UNLISTED.name {
+        instruction.modifiers.insert(Modifier::Other);
+    }
+    if mnemonic.encoding.fields.contains(&Field::TensorMemoryWidth) {
+        instruction.counted_width = Some(tensor_memory_width(suffixes));
+    } else {
+        for suffix in suffixes {
+            add_suffix(&mut instruction, suffix);
+        }
+    }
 
     let most_destinations = if instruction.has(Modifier::B256) { 2 } else { mnemonic.destinations };
     let mut outputs = true;
@@ -107,30 +116,51 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
     Some(instruction)
 }
 
+fn tensor_memory_width<'a>(suffixes: impl Iterator<Item = &'a str>) -> u8 {
+    let factor = |suffix: &str| match suffix {
+        "16dp128bit" => 2,
+        "16dp256bit" => 4,
+        _ => suffix.strip_prefix('x').and_then(|repeats| repeats.parse().ok()).unwrap_or(1),
+    };
+    suffixes.map(factor).fold(1, u8::saturating_mul)
+}
+
 fn add_suffix(instruction: &mut Instruction, suffix: &str) {
     use Modifier::*;
     let modifier = match (instruction.action(), suffix.parse()) {
         _ if WITHOUT_EFFECT.contains(&suffix) => Plain,
         (Action::Shared(_), Err(_)) if suffix.starts_with("64x") => {
             let mut sides = suffix.split('x').skip(1).map(|side| side.parse().ok());
-            instruction.shape = sides.next().flatten().zip(sides.next().flatten());
+            let sides = sides.next().flatten().zip(sides.next().flatten());
+            instruction.product = sides.map(|(columns, depth)| Product { columns, depth, suffix: "" });
             Plain
         }
         (Action::Shared(_) | Action::Generic(_), Ok(modifier)) => modifier,
         // Signed is the default, which only newer versions spell out.
         (_, Ok(S32)) => Plain,
-        (Action::Compare, Ok(S64)) => B64,
-        (Action::Compare, Ok(U64)) => {
-            instruction.modifiers.insert(U32);
-            B64
+        // These have one field for the sign, which `U32` stands for, and another for the size.
+        (
+            Action::Compare | Action::MinMax { .. } | Action::IntToFloat | Action::FloatToInt,
+            Ok(integer @ (U8 | S8 | U16 | S16 | U64 | S64)),
+        ) => {
+            if matches!(integer, U8 | U16 | U64) {
+                instruction.modifiers.insert(U32);
+            }
+            match integer {
+                U8 | S8 => B8,
+                U16 | S16 => B16,
+                _ => B64,
+            }
         }
+        (Action::IntToFloat, Ok(F32)) => Plain,
         // The second type of a conversion is that of its source.
         (Action::Opaque, Ok(F64)) if instruction.which(&[F16, Bf16, F32]).is_some() => Plain,
-        (Action::IntToFloat | Action::FloatToInt | Action::Transcendental | Action::MinMax { .. }, Ok(modifier))
-            if !matches!(modifier, U32 | Rp | Trunc | Rcp) =>
-        {
+        (
+            Action::IntToFloat | Action::FloatToInt | Action::FloatRound | Action::Transcendental,
+            Ok(format @ (F16 | Bf16 | F64)),
+        ) => {
             instruction.modifiers.insert(Other);
-            if matches!((instruction.action(), modifier), (Action::MinMax { .. }, U64 | S64)) { B64 } else { modifier }
+            format
         }
         (_, modifier) => modifier.unwrap_or(Other),
     };
@@ -151,11 +181,25 @@ fn add_source(instruction: &mut Instruction, word: &str, base: u64) {
             instruction.modifiers.insert(byte);
         }
         let long = instruction.action() == Action::Move && instruction.has(Modifier::B64);
-        operand(word, long, matches!(instruction.action(), Action::Opaque | Action::RegisterToPredicates))
+        if instruction.encoding.floats {
+            float_operand(word, instruction)
+        } else {
+            operand(word, long, matches!(instruction.action(), Action::Opaque | Action::RegisterToPredicates))
+        }
     };
     // Only instructions that replay does not compute have more sources than fit.
     if instruction.sources.try_push(source.unwrap_or(Operand::Other)).is_err() {
         instruction.modifiers.insert(Modifier::Other);
+    }
+}
+
+fn float_operand(word: &str, instruction: &mut Instruction) -> Option<Operand> {
+    if let Some(absolute) = instruction.absolute.get_mut(instruction.sources.len()) {
+        *absolute = word.contains('|');
+    }
+    match word.parse::<f32>() {
+        Ok(number) => Some(Operand::Immediate((number.to_bits() as i32).into())),
+        Err(_) => operand(&word.replace('|', ""), false, false),
     }
 }
 

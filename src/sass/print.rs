@@ -2,12 +2,20 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::instruction::{Address, Instruction, Operand, Predicate, Register};
+use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register};
 use super::modifier::Modifier;
 
 impl Instruction {
+    /// Parsing keeps no types of the matrices of a `wgmma` other than `HGMMA`.
+    fn has_whole_name(&self) -> bool {
+        self.product.is_none_or(|product| self.encoding.name == "HGMMA" || !product.suffix.is_empty())
+    }
+
     pub(super) fn is_printable(&self) -> bool {
-        self.shared_op().is_some() && !self.has(Modifier::Other) && !self.sources.contains(&Operand::Other)
+        self.shared_op().is_some()
+            && self.has_whole_name()
+            && !self.has(Modifier::Other)
+            && !self.sources.contains(&Operand::Other)
     }
 }
 
@@ -17,11 +25,15 @@ impl Display for Instruction {
             write!(f, "@{} ", self.guard)?;
         }
         f.write_str(self.encoding.name)?;
-        if let Some((columns, depth)) = self.shape {
+        if let Some(Product { columns, depth, .. }) = self.product {
             write!(f, ".64x{columns}x{depth}")?;
         }
         for modifier in self.modifiers.iter() {
             write!(f, ".{}", <&str>::from(modifier))?;
+        }
+
+        if let Some(product) = self.product {
+            f.write_str(product.suffix)?;
         }
 
         let mut separator = " ";
@@ -30,7 +42,7 @@ impl Display for Instruction {
         self.destinations.iter().try_for_each(|register| list(register))?;
         self.sources.iter().try_for_each(|source| list(source))?;
         for test in self.tests.iter().filter(|&&test| test != Predicate::TRUE) {
-            if self.shape.is_some() && test.is_constant() { list(&"!UPT") } else { list(test) }?;
+            if self.product.is_some() && test.is_constant() { list(&"!UPT") } else { list(test) }?;
         }
         if self.commits { list(&"gsb0") } else { Ok(()) }
     }

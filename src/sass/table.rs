@@ -3,7 +3,7 @@
 
 use super::encoding::Action as Does;
 use super::encoding::Field::{self, *};
-use super::encoding::{Encoding, Pick, op};
+use super::encoding::{Element, Encoding, Pick, op};
 use super::modifier::Modifier::{self, *};
 use crate::profile::AccessKind as Kind;
 
@@ -15,8 +15,20 @@ const CARRY: Pick = (74, &[Plain, X]);
 const ATOMIC: Pick =
     (87, &[Add, Min, Max, Inc, Dec, And, Or, Xor, Exch, Other, Other, Other, Other, Other, Other, Other]);
 const ATOMIC_SIZE: Pick = (73, &[Plain, S32, B64, Other, B128, Other, Other, Other]);
+const OLD_ATOMIC_SIZE: Pick = (73, &[Plain, S32, B64, Other, Other, Other, Other, Other]);
 const SWAP: &[Pick] = &[(87, &[Cas, Cast]), (88, &[Plain, Spin]), ATOMIC_SIZE];
-const MATRIX: &[Pick] = &[(0, &[B16]), (78, &[M88, Mt88, Other, Other]), (72, &[Plain, X2, X4, Other])];
+const MATRICES: Pick = (72, &[Plain, X2, X4, Other]);
+const LOADED_MATRIX: &[Pick] = &[
+    (75, &[B16, Other, Other, Other, Other, Unpack4, Unpack6, B8]),
+    (78, &[M88, Mt88, M816, Other, Mt1616, Other, Other, Other]),
+    MATRICES,
+];
+const STORED_MATRIX: &[Pick] = &[(75, &[B16, B8]), (78, &[M88, Mt88, Mt168, Other]), MATRICES];
+const ROUNDING: Pick = (78, &[Plain, Rm, Rp, Rz]);
+const TO_WHOLE: Pick = (78, &[Plain, Floor, Ceil, Trunc]);
+const SATURATION: Pick = (77, &[Plain, Sat]);
+const SINGLE: &[Modifier] = &[Other, Other, Plain, Other];
+const INTEGER: &[Modifier] = &[B8, B16, Plain, B64];
 const EXTENDED: Pick = (72, &[Plain, E]);
 const OLD_SCOPE: Pick = (77, &[Cta, Sm, Gpu, Sys]);
 const OLD_ORDER: Pick = (79, &[ReadOnly, Plain, Strong, Other]);
@@ -35,10 +47,9 @@ const ZERO_FILL: Pick = (82, &[Plain, Zfill]);
 const RELATION: Pick = (76, &[F, Lt, Eq, Le, Gt, Ne, Ge, T]);
 const COMBINE: Pick = (74, &[And, Or, Xor, Other]);
 const BYTE: Pick = (76, &[Plain, B1, B2, B3]);
-const PACKED: &[Pick] = &[(72, &[U32, Plain]), (73, &[Plain, Other, Other, Other]), (76, &[Plain, Other])];
+const PACKED: &[Pick] = &[(72, &[U32, Plain]), (73, &[Plain, Other, Other, Other]), (76, &[Plain, Relu])];
 const DOUBLE_RESULT: &[Pick] = &[(75, &[Plain, Plain, Plain, F64])];
 const PAIR_IF_DOUBLE: &[(Modifier, u8)] = &[(F64, 2)];
-const PAIR_IF_LONG: &[(Modifier, u8)] = &[(S64, 2), (U64, 2)];
 
 const MOV: Encoding = op("MOV", 0x002, Does::Move, &[OUT, Second]).picks(&[(80, &[Plain, B64])]);
 const MOV64: Encoding = op("MOV", 0x002, Does::Move, &[OUT, Bits(24, 64)]).picks(&[(0, &[B64])]).forms(&[2]).since(100);
@@ -89,30 +100,38 @@ const VIMNMX: Encoding =
     op("VIMNMX", 0x048, Does::MinMax { after_add: false }, &[OUT, Set(81), Set(84), A, B, Test(87)])
         .picks(PACKED)
         .since(90);
-const IMNMX64: Encoding = op("IMNMX", 0x017, Does::Opaque, &[Set(81), Set(84), OUT, A, B])
-    .picks(&[(74, &[Plain, S64])])
-    .width(1, PAIR_IF_LONG)
-    .since(120);
+const IMNMX64: Encoding =
+    op("IMNMX", 0x017, Does::MinMax { after_add: false }, &[Set(81), Set(84), OUT, A, B, Test(87), Test(77)])
+        .picks(&[SIGN, (74, &[Plain, B64])])
+        .since(120);
 const FLO: Encoding = op("FLO", 0x100, Does::FindBit, &[OUT, Set(81), B]).picks(&[SIGN, (74, &[Plain, Sh])]).negates();
 const BREV: Encoding = op("BREV", 0x101, Does::ReverseBits, &[OUT, B]);
 const POPC: Encoding = op("POPC", 0x109, Does::CountBits, &[OUT, B]).negates();
 const I2F: Encoding = op("I2F", 0x106, Does::IntToFloat, &[OUT, B])
-    .picks(&[
-        (74, &[U32, Plain]),
-        (75, &[Other, Other, Plain, Other]),
-        (84, &[Other, Other, Plain, Other]),
-        (78, &[Plain, Other, Rp, Other]),
-    ])
+    .picks(&[(74, &[U32, Plain]), (75, SINGLE), (84, INTEGER), ROUNDING])
     .width(1, PAIR_IF_DOUBLE);
+/// Of a byte or a half that is not the lowest.
+const I2F_OF_PART: Encoding = op("I2F", 0x106, Does::Opaque, &[OUT, B]);
 const F2I: Encoding = op("F2I", 0x105, Does::FloatToInt, &[OUT, B])
-    .picks(&[
-        (72, &[U32, Plain]),
-        (75, &[Other, Other, Plain, Other]),
-        (84, &[Other, Other, Plain, Other]),
-        (78, &[Plain, Other, Other, Trunc]),
-    ])
-    .width(1, PAIR_IF_LONG)
-    .negates();
+    .picks(&[(72, &[U32, Plain]), (75, INTEGER), (84, SINGLE), TO_WHOLE])
+    .floats();
+const FRND: Encoding = op("FRND", 0x107, Does::FloatRound, &[OUT, B])
+    .picks(&[(75, SINGLE), (84, SINGLE), TO_WHOLE])
+    .width(1, PAIR_IF_DOUBLE)
+    .floats();
+const FADD: Encoding = op("FADD", 0x021, Does::FloatAdd, &[OUT, A, Second]).picks(&[SATURATION, ROUNDING]).floats();
+const FMUL: Encoding = op("FMUL", 0x020, Does::FloatMultiply, &[OUT, A, Second])
+    .picks(&[SATURATION, ROUNDING, (84, &[Other, Other, Other, Other, Plain, Other, Other, Other])])
+    .floats();
+const FFMA: Encoding =
+    op("FFMA", 0x023, Does::FloatMultiplyAdd, &[OUT, A, B, C]).picks(&[SATURATION, ROUNDING]).floats();
+const FSEL: Encoding = op("FSEL", 0x008, Does::Select, &[OUT, A, Second, Test(87)]).floats();
+const FMNMX: Encoding = op("FMNMX", 0x009, Does::FloatMinMax, &[OUT, A, Second, Test(87)])
+    .picks(&[(81, &[Plain, Nan]), (82, &[Plain, Other])])
+    .floats();
+const FSETP: Encoding = op("FSETP", 0x00b, Does::FloatCompare, &[Set(81), Set(84), A, Second, Test(87)])
+    .picks(&[(76, &[F, Lt, Eq, Le, Gt, Ne, Ge, Num, Nan, Ltu, Equ, Leu, Gtu, Neu, Geu, T]), COMBINE])
+    .floats();
 const LDC: Encoding = op("LDC", 0x182, Does::Move, &[OUT, Constant]).picks(&[SIZE]);
 const S2R: Encoding = op("S2R", 0x119, Does::ReadSpecial, &[OUT, Special]);
 const R2UR: Encoding = op("R2UR", 0x0ca, Does::ToUniform, &[Set(81), UniformDestination, A]);
@@ -157,8 +176,8 @@ const fn texture(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Data, &[Set(81), Destination(64), OUT]).width(2, &[])
 }
 
-const fn group_product(name: &'static str, code: u16) -> Encoding {
-    op(name, code, Does::Shared(Kind::TensorRead), &[OUT]).width(128, &[])
+const fn group_product(name: &'static str, code: u16, fields: &'static [Field]) -> Encoding {
+    op(name, code, Does::Shared(Kind::TensorRead), fields)
 }
 
 const fn bulk(name: &'static str, code: u16, has_tensor_map: bool) -> Encoding {
@@ -170,8 +189,8 @@ const fn inert(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Opaque, &[])
 }
 
-/// Stands in for a mnemonic that a source page has and this table lacks. The text shows where the
-/// results go, and no ordinary instruction writes more than four registers.
+/// Stands in for an opcode that this table lacks. A page's text shows where the results go, and no
+/// ordinary instruction writes more than four registers.
 pub static UNLISTED: Encoding = op("?", 0, Does::Opaque, &[Set(0), Set(0), OUT]).width(4, &[]);
 
 #[rustfmt::skip]
@@ -195,9 +214,18 @@ pub static TABLE: &[Encoding] = &[
     op("VIMNMX3", 0x00f, Does::MinMax { after_add: false }, &[OUT, A, B, C, Test(87)]).picks(PACKED),
     op("VIADDMNMX", 0x046, Does::MinMax { after_add: true }, &[OUT, Register(24), B, C, Test(87)]).picks(PACKED).negates(),
     FLO, FLO.twin("UFLO", 0x0bd), BREV, BREV.twin("UBREV", 0x0be), POPC, POPC.twin("UPOPC", 0x0bf),
-    I2F, I2F.twin("UI2F", 0x05a), F2I, F2I.twin("UF2I", 0x05c),
-    op("MUFU", 0x108, Does::Transcendental, &[OUT, B]).negates().picks(&[
+
+    // Floats, through which the compiler divides integers.
+    I2F.forms(&[2, 4]), I2F.when(60, 2, 0), I2F_OF_PART, I2F.twin("UI2F", 0x05a).forms(&[2, 4]), I2F.twin("UI2F", 0x05a).when(60, 2, 0), I2F_OF_PART.twin("UI2F", 0x05a),
+    Encoding { code: 0x112, ..I2F.when(75, 2, 2) }, Encoding { name: "I2FP", code: 0x045, ..I2F }, I2F.twin("UI2FP", 0x05e),
+    F2I, F2I.twin("UF2I", 0x05c), Encoding { code: 0x111, ..F2I }, FRND, FRND.twin("UFRND", 0x05d),
+    binary("FHADD", 0x021).when(81, 1, 1).since(100), ternary("FHFMA", 0x023).when(81, 1, 1).since(100),
+    FADD, FADD.twin("UFADD", 0x054), FMUL, FMUL.twin("UFMUL", 0x056), FFMA, FFMA.twin("UFFMA", 0x055),
+    FSEL, FSEL.twin("UFSEL", 0x051), FMNMX, FMNMX.twin("UFMNMX", 0x050), FSETP, FSETP.twin("UFSETP", 0x053),
+    op("MUFU", 0x108, Does::Transcendental, &[OUT, B]).floats().picks(&[
         (72, &[Plain, Other, Other, Other]), (74, &[Other, Other, Other, Other, Rcp, Other, Other, Other]), (77, &[Plain, Other])]),
+
+    // Constants, and values that pass between lanes.
     HFMA2, Encoding { code: 0x035, ..HFMA2.archs(80, 119) },
     LDC, Encoding { fields: &[OUT, Second], ..LDC.twin("ULDC", 0x0b9) }, LDC.twin("ULDC", 0x0bb), LDC.twin("LDCU", 0x1ac),
     R2UR, Encoding { code: 0x1c2, ..R2UR },
@@ -208,8 +236,8 @@ pub static TABLE: &[Encoding] = &[
     // Shared, generic and local memory.
     op("LDS", 0x184, Does::Shared(Kind::Load), &[OUT, ScaledAddress(32)]).picks(&[SIZE, (76, &[Plain, U])]),
     op("STS", 0x188, Does::Shared(Kind::Store), &[ScaledAddress(64), Register(32)]).picks(&[SIZE]),
-    op("LDSM", 0x03b, Does::Shared(Kind::MatrixLoad), &[OUT, ShortAddress(32)]).picks(MATRIX).width(1, &[(X2, 2), (X4, 4)]),
-    op("STSM", 0x044, Does::Shared(Kind::MatrixStore), &[ShortAddress(64), Register(32)]).picks(MATRIX),
+    op("LDSM", 0x03b, Does::Shared(Kind::MatrixLoad), &[OUT, ShortAddress(32)]).picks(LOADED_MATRIX).width(1, &[(X2, 2), (X4, 4)]),
+    op("STSM", 0x044, Does::Shared(Kind::MatrixStore), &[ShortAddress(64), Register(32)]).picks(STORED_MATRIX),
     INCREMENT.picks(&[(0, &[Popc]), (87, &[Inc, Other]), (73, &[B32, Other])]).archs(80, 89),
     INCREMENT.picks(&[(0, &[Popc]), (0, &[Inc]), (73, &[B32, Other])]),
     op("ATOMS", 0x18c, Does::Shared(Kind::Atomic), &[OUT, ScaledAddress(64), Register(32)]).picks(&[ATOMIC, ATOMIC_SIZE]),
@@ -220,16 +248,19 @@ pub static TABLE: &[Encoding] = &[
     LD.picks(&[EXTENDED, SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79), LD.picks(&[EXTENDED, SIZE, ORDER, SCOPE]),
     Encoding { fields: &[GenericAddress(64), Register(64)], ..ST.picks(&[EXTENDED, SIZE, OLD_ORDER, OLD_SCOPE]).forms(&[1]).archs(70, 79) },
     ST.picks(&[EXTENDED, SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79), ST.picks(&[EXTENDED, SIZE, ORDER, SCOPE]),
-    ATOM.picks(&[EXTENDED, ATOMIC, ATOMIC_SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79), ATOM.picks(&[EXTENDED, ATOMIC, ATOMIC_SIZE, ORDER, SCOPE]),
+    ATOM.picks(&[EXTENDED, ATOMIC, OLD_ATOMIC_SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79), ATOM.picks(&[EXTENDED, ATOMIC, OLD_ATOMIC_SIZE, ORDER, SCOPE]).archs(80, 89),
+    ATOM.picks(&[EXTENDED, ATOMIC, ATOMIC_SIZE, ORDER, SCOPE]),
     ATOM_CAS.picks(&[EXTENDED, (0, &[Cas]), ATOMIC_SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79),
     ATOM_CAS.picks(&[EXTENDED, (0, &[Cas]), ATOMIC_SIZE, ORDER, SCOPE]),
-    op("HGMMA", 0x1f0, Does::Shared(Kind::TensorRead), &[OUT, Matrices]).picks(&[(75, &[F16, F32]), (76, &[Plain, Bf16, Tf32, Other])]),
-    group_product("IGMMA", 0x1f1), group_product("BGMMA", 0x1f2), group_product("QGMMA", 0x1f3),
+    group_product("HGMMA", 0x1f0, &[OUT, Matrices(Element::Half)]).picks(&[(75, &[F16, F32]), (76, &[Plain, Bf16, Tf32, Other])]),
+    group_product("IGMMA", 0x1f1, &[OUT, Matrices(Element::Byte)]), group_product("BGMMA", 0x1f2, &[OUT, Matrices(Element::Bit)]),
+    group_product("QGMMA", 0x1f3, &[OUT, Matrices(Element::Quarter)]).picks(&[(75, &[F16, F32])]),
     op("LDL", 0x183, Does::LoadLocal, &[OUT, ShortAddress(32)]).picks(&[SIZE]),
     op("STL", 0x187, Does::StoreLocal, &[ShortAddress(64), Register(32)]).picks(&[SIZE]),
 
     // Control flow.
     op("BRA", 0x147, Does::Branch, &[UniformTest(24), Test(87), Target]).forms(&[2]).picks(&[(32, &[Other, U, Other, Other])]),
+    op("BRA", 0x147, Does::Branch, &[Test(87), Target]).when(32, 2, 1).when(84, 1, 1).picks(&[(0, &[U]), (0, &[Any])]).since(100),
     op("BRA", 0x147, Does::Branch, &[Test(87), Target]).picks(&[(32, &[Plain, U, Div, Conv])]),
     op("BRX", 0x149, Does::IndirectBranch, &[]), op("JMX", 0x14c, Does::IndirectBranch, &[]), op("JMP", 0x14a, Does::IndirectBranch, &[]),
     op("BRXU", 0x158, Does::IndirectBranch, &[]), op("JMXU", 0x159, Does::IndirectBranch, &[]),
@@ -247,28 +278,27 @@ pub static TABLE: &[Encoding] = &[
     tensor("HMMA", 0x03c, 2).picks(&[(76, &[Plain, F32])]).width(2, &[(SmallTile, 2), (F32, 4)]),
     tensor("IMMA", 0x037, 2).archs(70, 79), tensor("IMMA", 0x037, 4).width(4, &[(SmallTile, 2)]),
     tensor("DMMA", 0x03f, 8).picks(&[(76, &[SmallTile, Plain, Plain, Plain])]).width(8, &[(SmallTile, 4)]),
-    tensor("BMMA", 0x03d, 4), tensor("QMMA", 0x07a, 4), tensor("OMMA", 0x07f, 4), tensor("MOVM", 0x03a, 1), tensor("LDTM", 0x1ee, 128),
+    tensor("BMMA", 0x03d, 4), tensor("QMMA", 0x07a, 4), tensor("OMMA", 0x07f, 4), tensor("MOVM", 0x03a, 1), 
+    op("LDTM", 0x1ee, Does::Data, &[OUT, TensorMemoryWidth]), result("LDGMC", 0x1a5, 4).picks(&[(0, &[Other])]),
     texture("TEX", 0x160), texture("TEX", 0x161), texture("TEX", 0x162), texture("TLD4", 0x163), texture("TLD4", 0x164), texture("TLD4", 0x165),
     texture("TLD", 0x166), texture("TLD", 0x167), texture("TLD", 0x168), texture("TXD", 0x16c), texture("TXD", 0x16d), texture("TXD", 0x16e),
     tensor("SULD", 0x197, 4), tensor("SULD", 0x198, 4), tensor("SULD", 0x199, 4), tensor("SULD", 0x19a, 4),
 
     // Arithmetic that replay does not compute.
-    binary("FSEL", 0x008), binary("FMNMX", 0x009), binary("FSET", 0x00a), binary("FMUL", 0x020), binary("FADD", 0x021), binary("FSWZADD", 0x022),
-    ternary("FFMA", 0x023), ternary("IDP", 0x026), ternary("FMNMX3", 0x076), ternary("VHMNMX", 0x047), ternary("I2IP", 0x039), ternary("F2IP", 0x043),
+    binary("FSET", 0x00a), binary("FSWZADD", 0x022),
+    ternary("IDP", 0x026), ternary("FMNMX3", 0x076), ternary("VHMNMX", 0x047), ternary("I2IP", 0x039), ternary("F2IP", 0x043),
     binary("HADD2", 0x030), binary("HMUL2", 0x032), binary("HSET2", 0x033), binary("HMNMX2", 0x040),
-    unary("I2I", 0x038), unary("F2FP", 0x03e), unary("I2FP", 0x045),
+    unary("I2I", 0x038), unary("F2FP", 0x03e),
     op("VABSDIFF", 0x014, Does::Opaque, &[OUT, Set(81), A]), op("VABSDIFF4", 0x015, Does::Opaque, &[OUT, Set(81), A]),
     binary("DMUL", 0x028).width(2, &[]), op("DADD", 0x029, Does::Opaque, &[OUT, A]).width(2, &[]), ternary("DFMA", 0x02b).width(2, &[]),
     ternary("FFMA2", 0x049).width(2, &[]), binary("FMUL2", 0x04a).width(2, &[]), binary("FADD2", 0x04b).width(2, &[]),
-    comparison("FSETP", 0x00b), comparison("DSETP", 0x02a), comparison("HSETP2", 0x034), op("FCHK", 0x102, Does::Opaque, &[Set(81), A, Second]),
+    comparison("DSETP", 0x02a), comparison("HSETP2", 0x034), op("FCHK", 0x102, Does::Opaque, &[Set(81), A, Second]),
     comparison("PLOP3", 0x01d), comparison("PLOP3", 0x01e), comparison("PLOP3", 0x01f),
     comparison("UPLOP3", 0x09d).on_uniform_path(), comparison("UPLOP3", 0x09e).on_uniform_path(), comparison("UPLOP3", 0x09f).on_uniform_path(),
-    unary("F2F", 0x104).width(1, PAIR_IF_DOUBLE), unary("FRND", 0x107).width(1, PAIR_IF_DOUBLE),
-    unary("F2F", 0x110).picks(DOUBLE_RESULT).width(1, PAIR_IF_DOUBLE), unary("F2I", 0x111).picks(&[(75, &[Plain, Plain, Plain, S64])]).width(1, PAIR_IF_LONG),
+    unary("F2F", 0x104).width(1, PAIR_IF_DOUBLE),
+    unary("F2F", 0x110).picks(DOUBLE_RESULT).width(1, PAIR_IF_DOUBLE),
     unary("I2F", 0x112).picks(DOUBLE_RESULT).width(1, PAIR_IF_DOUBLE), unary("FRND", 0x113).width(2, &[]),
-    binary("UFMNMX", 0x050).on_uniform_path(), binary("UFSEL", 0x051).on_uniform_path(), binary("UFSET", 0x052).on_uniform_path(),
-    comparison("UFSETP", 0x053).on_uniform_path(), binary("UFADD", 0x054).on_uniform_path(), ternary("UFFMA", 0x055).on_uniform_path(),
-    binary("UFMUL", 0x056).on_uniform_path(), unary("UI2FP", 0x05e).on_uniform_path(), unary("UF2FP", 0x0ba).on_uniform_path(),
+    binary("UFSET", 0x052).on_uniform_path(), unary("UF2FP", 0x0ba).on_uniform_path(),
     unary("UF2F", 0x05b).on_uniform_path(), unary("UI2I", 0x04e).on_uniform_path(),
     op("UCLEA", 0x0bc, Does::Opaque, &[OUT, Set(81)]).width(2, &[]).on_uniform_path(),
 
@@ -280,7 +310,7 @@ pub static TABLE: &[Encoding] = &[
     op("USETMAXREG", 0x1c8, Does::Opaque, &[Set(81)]).on_uniform_path(),
     result("LEPC", 0x14e, 2), result("ULEPC", 0x1ce, 2).on_uniform_path(), result("BMOV", 0x155, 1), result("RPCMOV", 0x153, 1),
     result("GETLMEMBASE", 0x1c0, 2), result("MOV64IUR", 0x154, 2).since(120),
-    inert("NOP", 0x118), inert("DEPBAR", 0x11a), inert("ENDCOLLECTIVE", 0x11b), inert("BAR", 0x11d), inert("YIELD", 0x146), inert("WARPSYNC", 0x148),
+    inert("NOP", 0x118), inert("DEPBAR", 0x11a), inert("ENDCOLLECTIVE", 0x11b), op("BAR", 0x11d, Does::BlockBarrier, &[]), inert("YIELD", 0x146), inert("WARPSYNC", 0x148),
     inert("RPCMOV", 0x152), inert("BMOV", 0x156), inert("BMOV", 0x157), inert("NANOSLEEP", 0x15d), inert("PMTRIG", 0x001),
     inert("PREEXIT", 0x02d), inert("ACQBULK", 0x02e), inert("ACQSHMINIT", 0x077), inert("UVIRTCOUNT", 0x04c),
     inert("STG", 0x186), inert("STG", 0x17f), inert("RED", 0x18e).archs(70, 89), inert("REDG", 0x18e), inert("REDG", 0x1a6),
@@ -291,5 +321,7 @@ pub static TABLE: &[Encoding] = &[
     inert("UTMACCTL", 0x1b9), bulk("UBLKCP", 0x1ba, false), bulk("UBLKRED", 0x1bb, false), inert("UBLKPF", 0x1bc), inert("STAS", 0x1bd), inert("REDAS", 0x1be),
     inert("WARPGROUP", 0x1c5), inert("WARPGROUPSET", 0x15e), inert("FENCE", 0x1c6), inert("USETSHMSZ", 0x1c9),
     inert("UCGABAR_ARV", 0x1c7).forms(&[4]), inert("UCGABAR_WAIT", 0x1c7),
-    inert("UTCCP", 0x1e7), inert("UTCBAR", 0x1e9), inert("UTCHMMA", 0x1ea), inert("STTM", 0x1ed),
+    inert("UTCCP", 0x1e7), inert("UTCBAR", 0x1e9), inert("STTM", 0x1ed), inert("UTCSHIFT", 0x1e6), inert("UGETNEXTWORKID", 0x1ca), inert("UMEMSETS", 0x1cb),
+    inert("UTCOMMA", 0x1ea).when(63, 1, 1), inert("UTCIMMA", 0x1ea).when(72, 2, 1), inert("UTCQMMA", 0x1ea).when(72, 2, 3), inert("UTCHMMA", 0x1ea),
+    op("UTCATOMSWS", 0x1e3, Does::Opaque, &[Set(81), OUT]).forms(&[2]).on_uniform_path(), result("UTCATOMSWS", 0x1e3, 1).on_uniform_path(),
 ];

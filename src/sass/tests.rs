@@ -9,9 +9,8 @@ use super::*;
 
 /// Registers and predicates that an instruction overwrites.
 fn overwritten(instruction: &Instruction) -> (Vec<Register>, Vec<Predicate>) {
-    let runs = instruction.destinations.iter().flat_map(|first| (0..instruction.width()).map(|n| first.after(n)));
     let sets = instruction.sets.iter().copied().filter(|predicate| !predicate.is_constant());
-    (runs.filter(|&register| register != Register::Zero).collect(), sets.collect())
+    (instruction.overwritten().filter(|&register| register != Register::Zero).collect(), sets.collect())
 }
 
 /// All that replay reads of an instruction which it computes.
@@ -30,7 +29,11 @@ fn meaning(instruction: &Instruction) -> String {
         _ => {}
     }
     let sets = [0, 1].map(|n| instruction.sets.get(n).copied().unwrap_or(Predicate::TRUE));
-    format!("{modifiers:?} {sets:?} {sources:?} {:?}", [0, 1, 2].map(|n| instruction.test(n)))
+    format!(
+        "{modifiers:?} {sets:?} {sources:?} {:?} {:?}",
+        instruction.absolute,
+        [0, 1, 2].map(|n| instruction.test(n))
+    )
 }
 
 fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<String> {
@@ -40,10 +43,18 @@ fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<Stri
     let (their_registers, their_sets) = overwritten(&theirs);
     let zero = |source: &Operand| matches!(source, Operand::Register { register: Register::Zero, .. });
     let computed = match ours.action() {
+        // A NaN is printed without its bits.
+        _ if text.contains("QNAN") => false,
         Action::HalfMultiplyAdd => theirs.sources.len() == 3 && theirs.sources[..2].iter().all(zero),
-        action => {
-            !matches!(action, Action::Opaque | Action::Data | Action::Elect | Action::Shared(_) | Action::Generic(_))
-        }
+        action => !matches!(
+            action,
+            Action::Opaque
+                | Action::BlockBarrier
+                | Action::Data
+                | Action::Elect
+                | Action::Shared(_)
+                | Action::Generic(_)
+        ),
     };
     if ours.encoding.name != theirs.encoding.name {
         Some(format!("named {}", ours.encoding.name))
@@ -51,12 +62,14 @@ fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<Stri
         Some(format!("guarded by {}", ours.guard))
     } else if our_sets != their_sets || !their_registers.iter().all(|register| our_registers.contains(register)) {
         Some(format!("overwrites {our_registers:?} {our_sets:?}"))
-    } else if our_registers != their_registers && ours.action() != Action::Data {
+    } else if our_registers != their_registers && (ours.action() != Action::Data || ours.counted_width.is_some()) {
         Some(format!("overwrites more: {our_registers:?}"))
     } else if matches!(ours.action(), Action::BulkCopy { .. }) {
         (ours.sources[..] != theirs.sources[..2]).then(|| format!("copies {:?}", ours.sources))
     } else if ours.shared_op().is_some() {
-        (ours.to_string() != text || theirs.to_string() != text).then(|| format!("prints as {ours} and {theirs}"))
+        let is_wrong = |read: &Instruction| read.is_printable() && read.to_string() != text;
+        (is_wrong(&ours) || is_wrong(&theirs) || theirs.is_printable() && !ours.is_printable())
+            .then(|| format!("prints as {ours} and {theirs}"))
     } else if computed && ours.action() == Action::HalfMultiplyAdd {
         (ours.source(2) != theirs.source(2)).then(|| format!("loads {:?}, not {:?}", ours.source(2), theirs.source(2)))
     } else {
@@ -89,6 +102,12 @@ fn unknown_code_is_never_guessed() {
         assert!(Listing::new(&nop, arch).at(Offset(0)).is_none());
     }
     assert!(decode(0x71ff, Arch(90), Offset(0)).is_none());
+    let unlisted = decode::unlisted(7 << 84 | 2 << 81 | 6 << 16 | 0x71ff, Arch(90));
+    let registers = [Register::General(6), Register::General(7), Register::Uniform(6), Register::Uniform(7)];
+    assert_eq!(
+        overwritten(&unlisted),
+        (registers.into(), [false, true].map(|uniform| Predicate::new(2, uniform, false)).into())
+    );
     let future = parse("FUTURE.OP P1, R4, R2, R3", 0).unwrap();
     assert_eq!(overwritten(&future), ((4..8).map(Register::General).collect(), vec![Predicate::new(1, false, false)]));
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{
-    Code, Cost, Dim3, Frame, FrameId, Function, KernelName, Launch, LineCost, LineTable, Location, Offset, Parameter,
-    SharedArray, SourceFile,
+    Code, ConstantVariable, Cost, Dim3, Frame, FrameId, Function, KernelName, Launch, LineCost, LineTable, Location,
+    Offset, Parameter, SharedArray, SourceFile,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub struct LaunchDetails {
     block: Option<[u32; 3]>,
     nvtx: Vec<String>,
     averaged_over: Option<u32>,
+    #[serde(default)]
+    has_failed: bool,
     ncu_rules: Vec<String>,
     line_costs: Vec<StoredLineCost>,
     /// Rows of the `source` table.
@@ -53,6 +55,7 @@ impl LaunchDetails {
             block: launch.block.map(|block| block.0),
             nvtx: launch.nvtx.clone(),
             averaged_over: launch.averaged_over,
+            has_failed: launch.has_failed,
             ncu_rules: launch.ncu_rules.iter().map(ToString::to_string).collect(),
             line_costs: launch.line_costs.iter().cloned().map(line_cost).collect(),
             sources,
@@ -73,6 +76,7 @@ impl LaunchDetails {
             block: size(self.block),
             nvtx: self.nvtx,
             averaged_over: self.averaged_over,
+            has_failed: self.has_failed,
             ncu_rules: self.ncu_rules.iter().filter_map(|rule| rule.parse().ok()).collect(),
             line_costs: self.line_costs.into_iter().map(line_cost).collect(),
             ..Launch::default()
@@ -94,6 +98,11 @@ pub struct FunctionDetails {
     arrays: Vec<(String, Option<u32>, u32)>,
     /// Offset and bytes.
     parameters: Vec<(u32, u32)>,
+    #[serde(default)]
+    parameter_base: Option<u32>,
+    /// Name, offset and bytes.
+    #[serde(default)]
+    constants: Vec<(String, u32, u32)>,
     /// Offset and callee.
     calls: Vec<(u32, String)>,
 }
@@ -112,6 +121,8 @@ impl FunctionDetails {
             rows: rows.iter().map(|(offset, frame)| (offset.0, frame.0)).collect(),
             arrays: function.arrays.iter().map(|array| (array.name.clone(), array.bytes, array.align)).collect(),
             parameters: function.parameters.iter().map(|parameter| (parameter.offset, parameter.bytes)).collect(),
+            parameter_base: function.parameter_base,
+            constants: function.constants.iter().map(|each| (each.name.clone(), each.offset, each.bytes)).collect(),
             calls: function.calls.iter().map(|(offset, callee)| (offset.0, callee.clone())).collect(),
         }
     }
@@ -135,6 +146,12 @@ impl FunctionDetails {
             lines,
             arrays: self.arrays.into_iter().map(|(name, bytes, align)| SharedArray { name, bytes, align }).collect(),
             parameters: self.parameters.into_iter().map(|(offset, bytes)| Parameter { offset, bytes }).collect(),
+            parameter_base: self.parameter_base,
+            constants: self
+                .constants
+                .into_iter()
+                .map(|(name, offset, bytes)| ConstantVariable { name, offset, bytes })
+                .collect(),
             calls: self.calls.into_iter().map(|(offset, callee)| (Offset(offset), callee)).collect(),
         }
     }

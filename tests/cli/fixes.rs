@@ -25,8 +25,8 @@ fn replay_verifies_what_does_not_depend_on_data() {
         for instruction in explain(&[&report(name)]).iter().flat_map(|launch| list(&launch["instructions"])) {
             let allowed: &[&str] = match instruction["opcode"].as_str().unwrap().split('.').next().unwrap() {
                 "HGMMA" => &["not-modelled"],
-                "LDGSTS" => &["verified", "not-modelled"],
-                "ATOMS" => &["data-dependent"],
+
+                "ATOMS" => &["data-dependent", "bounded"],
                 _ => &["verified"],
             };
             assert!(allowed.contains(&instruction["replay"]["status"].as_str().unwrap()), "{name}: {instruction}");
@@ -104,7 +104,10 @@ fn no_layout_is_offered_for_data_and_a_swizzle_comes_first_under_cp_async() {
         pick(&list(fixes)[..2], &["kind", "cute"]),
         [[json!("swizzle"), json!("Swizzle<3,3,3>")], [json!("pad"), Value::Null]]
     );
-    assert!(fixes[1]["pad_bytes"] == 16 && fixes[1]["unchecked"] != 0);
+    // The twin pads both tiles so, and its copies were measured to have this excess.
+    let padded = &triage(&[&report("hgemm")])[1];
+    assert_eq!(fixes[1]["pad_bytes"], 16);
+    assert_eq!(padded["excess"], 2 * fixes[1]["excess_after"].as_u64().unwrap());
 }
 
 /// On an H100 the padding gave wrong results, and this swizzle with `CU_TENSOR_MAP_SWIZZLE_128B` right ones.

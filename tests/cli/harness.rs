@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -68,6 +69,23 @@ pub fn pick(objects: &[Value], keys: &[&str]) -> Vec<Vec<Value>> {
 
 pub fn codes(launch: &Value) -> Vec<&str> {
     list(&launch["findings"]).iter().map(|finding| finding["code"].as_str().unwrap()).collect()
+}
+
+/// The answer for one launch of a report of the project's.
+#[track_caller]
+pub fn launch(name: &str, id: usize) -> Value {
+    explain(&[&report(name), "--launch", &id.to_string()]).remove(0)
+}
+
+/// The replay statuses of a launch's instructions, each once.
+pub fn statuses(launch: &Value) -> Vec<&str> {
+    let each = list(&launch["instructions"]).iter().map(|each| each["replay"]["status"].as_str().unwrap());
+    each.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+#[track_caller]
+pub fn assert_says(text: &Value, words: &str) {
+    assert!(text.to_string().contains(words), "`{words}` is not in {text}");
 }
 
 /// The path of one of the project's reports.

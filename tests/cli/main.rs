@@ -1,7 +1,10 @@
 //! The product's promises, each through the real binary. `tests/data/README.md` says where the
 //! expected values come from.
 
+mod arguments;
 mod bad_input;
+mod copies;
+mod evidence;
 #[cfg(feature = "export")]
 mod export;
 mod findings;

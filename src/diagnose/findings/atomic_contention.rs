@@ -16,5 +16,6 @@ impl AtomicContention {
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    line.has_excess_in(AccessKind::is_atomic) && !matches!(line.conflict(), Some(Conflict::Strided { .. }))
+    line.has_excess_in(AccessKind::is_atomic)
+        && !line.conflicts().any(|conflict| matches!(conflict, Conflict::Strided { .. }))
 }

@@ -8,6 +8,7 @@ pub enum CounterOnly {
     /// The Source page's ideal for wide loads hides them.
     Masked {
         counter: u64,
+        has_lines: bool,
     },
     OtherTraffic {
         counter: u64,
@@ -21,8 +22,8 @@ impl CounterOnly {
         let counter = figures.hardware_conflicts()?;
         if figures.verdict != Verdict::CounterOnly {
             None
-        } else if figures.has_masked_conflicts() {
-            Some(Self::Masked { counter })
+        } else if facts.has_masked_conflicts() {
+            Some(Self::Masked { counter, has_lines: facts.lines.iter().any(|line| line.hidden_excess() > 0) })
         } else {
             Some(Self::OtherTraffic { counter, chief: figures.interference.arbitration.rival })
         }

@@ -1,56 +1,71 @@
-use super::facts::Facts;
-use crate::correlate::Access;
-use crate::diagnose::lines::{Line, Place};
-use crate::evidence::Status;
-use crate::model::banks::WAVEFRONT_BYTES;
-use crate::profile::AccessKind;
-use crate::replay::Pattern;
+use std::mem::discriminant;
 
-/// A cp.async takes more wavefronts than its bytes need.
+use super::facts::Facts;
+use crate::diagnose::cause::{Conflict, CopyConflict};
+use crate::diagnose::lines::{Line, Place};
+use crate::diagnose::parts::{Counted, Part};
+use crate::profile::AccessKind;
+
+/// A cp.async takes more wavefronts than its bytes need. There is one for each thing to do about it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CpAsyncExcess {
     pub places: Vec<Place>,
-    pub fault: CopyFault,
+    pub blame: Blame,
+    /// Whether ncu counted the excess, or only the rule gives it.
+    pub is_measured: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CopyFault {
-    /// Shared rows do not start at multiples of 128 bytes.
-    PaddedRows,
+pub enum Blame {
+    Known(CopyConflict),
     /// The shared addresses conflict as a store's would.
     SharedBanks,
-    /// Nothing on the shared side explains it.
-    GlobalSide,
+    Unknown,
+}
+
+impl Blame {
+    fn of(part: &Part) -> Option<Self> {
+        if !part.tally.kinds.keys().flatten().any(|kind| kind.is_copy()) {
+            return None;
+        }
+        Some(match part.cause.conflict() {
+            Some(&Conflict::Copy(conflict)) => Self::Known(conflict),
+            Some(_) => Self::SharedBanks,
+            None => Self::Unknown,
+        })
+    }
+
+    fn calls_for_the_same_as(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Known(a), Self::Known(b)) => {
+                discriminant(&a.fault) == discriminant(&b.fault) && a.is_harmless() == b.is_harmless()
+            }
+            _ => self == other,
+        }
+    }
 }
 
 impl CpAsyncExcess {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let places = facts.places(concerns)?;
-        let is_costly_copy =
-            |access: &&Access<'_>| access.cost.excess > 0 && access.kind().is_some_and(AccessKind::is_copy);
-        let copies = || facts.accesses.values().filter(is_costly_copy);
-        let is_padded = |access: &Access<'_>| {
-            let mut patterns =
-                facts.evidence.accesses.get(&access.id).into_iter().flat_map(|judgement| &judgement.patterns);
-            access.kind() == Some(AccessKind::BypassCopy) && patterns.any(straddles_rows)
-        };
-        let fault = if copies().any(is_padded) {
-            CopyFault::PaddedRows
-        } else if copies().any(|access| facts.evidence.status(access.id) == Some(Status::Verified)) {
-            CopyFault::SharedBanks
-        } else {
-            CopyFault::GlobalSide
-        };
-        Some(Self { places, fault })
+    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+        let mut findings: Vec<Self> = Vec::new();
+        for line in facts.lines.iter().filter(|line| concerns(line)) {
+            // What is said of one part, above all that it is harmless, must not cover for another.
+            let blames = || line.parts.iter().filter_map(Blame::of);
+            let is_harmless = |blame: &Blame| matches!(blame, Blame::Known(conflict) if conflict.is_harmless());
+            let blame = blames().find(|blame| !is_harmless(blame)).or(blames().next()).unwrap_or(Blame::Unknown);
+            let is_measured = line.has_excess_in(AccessKind::is_copy);
+            match findings
+                .iter_mut()
+                .find(|finding| finding.is_measured == is_measured && finding.blame.calls_for_the_same_as(blame))
+            {
+                Some(finding) => finding.places.push(line.place.clone()),
+                None => findings.push(Self { places: vec![line.place.clone()], blame, is_measured }),
+            }
+        }
+        findings
     }
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    line.has_excess_in(AccessKind::is_copy)
-}
-
-/// Whether eight lanes fill 128 consecutive bytes that do not start at a multiple of 128.
-fn straddles_rows(pattern: &Pattern) -> bool {
-    let mut rows = pattern.request.lanes().into_iter().flat_map(|lanes| lanes.addresses.chunks(8));
-    rows.any(|row| row.windows(2).all(|pair| pair[1] == pair[0] + 16) && row[0] % WAVEFRONT_BYTES != 0)
+    line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.counted == Counted::Lost)
 }

@@ -6,14 +6,18 @@ use crate::diagnose::lines::{Line, Place};
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataDependent {
     pub places: Vec<Place>,
+    /// Whether some take far more wavefronts than random indexes do.
+    pub is_beyond_random: bool,
 }
 
 impl DataDependent {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        Some(Self { places: facts.places(concerns)? })
+        let mut causes = facts.lines.iter().flat_map(Line::causes);
+        let is_beyond_random = causes.any(|cause| *cause == Cause::DataDependent { is_beyond_random: true });
+        Some(Self { places: facts.places(concerns)?, is_beyond_random })
     }
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    line.cause.as_deref() == Some(&Cause::DataDependent)
+    line.causes().any(|cause| matches!(cause, Cause::DataDependent { .. }))
 }

@@ -5,11 +5,11 @@ use crate::diagnose::figures::Figures;
 use crate::diagnose::lines::{Line, Place};
 use crate::diagnose::sweep::Sweep;
 use crate::evidence::Evidence;
-use crate::profile::{Form, Launch};
+use crate::profile::{Launch, Profile};
 
 pub struct Facts<'a> {
     pub launch: &'a Launch,
-    pub form: Form,
+    pub profile: &'a Profile,
     pub figures: &'a Figures,
     pub lines: &'a [Line],
     pub accesses: &'a Accesses<'a>,
@@ -19,6 +19,11 @@ pub struct Facts<'a> {
 }
 
 impl Facts<'_> {
+    /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
+    pub(super) fn has_masked_conflicts(&self) -> bool {
+        self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+    }
+
     /// The lines that a finding concerns, the most excess first, if there are any.
     pub(super) fn places(&self, concerns: impl Fn(&Line) -> bool) -> Option<Vec<Place>> {
         let places: Vec<_> = self.lines.iter().filter(|line| concerns(line)).map(|line| line.place.clone()).collect();

@@ -8,7 +8,7 @@ pub struct FalseAlarm;
 
 impl FalseAlarm {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let is_fine = facts.figures.verdict == Verdict::CounterOnly && !facts.figures.has_masked_conflicts();
+        let is_fine = facts.figures.verdict == Verdict::CounterOnly && !facts.has_masked_conflicts();
         (is_fine && facts.launch.ncu_rules.contains(&NcuRule::Counter)).then_some(Self)
     }
 }

@@ -11,6 +11,10 @@ pub struct HiddenConflict {
 
 impl HiddenConflict {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        // What limits a debug build says nothing of a release build.
+        if facts.figures.is_debug_build {
+            return None;
+        }
         let (time_saved, limit) = (facts.figures.time_saved?, facts.figures.next_limit?);
         (time_saved.estimate < NEGLIGIBLE && time_saved.high < 4.0 * NEGLIGIBLE).then_some(Self { time_saved, limit })
     }

@@ -15,5 +15,5 @@ impl InactiveLanes {
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    line.conflict() == Some(&Conflict::ScatteredLanes)
+    line.conflicts().any(|conflict| *conflict == Conflict::ScatteredLanes)
 }

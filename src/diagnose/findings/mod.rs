@@ -2,9 +2,11 @@
 
 pub mod address_conflict;
 pub mod atomic_contention;
+pub mod closed_library;
 pub mod counter_only;
 pub mod cp_async_excess;
 pub mod data_dependent;
+pub mod debug_build;
 mod facts;
 pub mod false_alarm;
 pub mod grows_with_grid;
@@ -72,6 +74,8 @@ findings! {
     wide_access::WideAccess,
     unverified::Unverified,
     not_measured::NotMeasured,
+    debug_build::DebugBuild,
+    closed_library::ClosedLibrary,
 }
 
 /// The findings that concern a line, from the most general to the most particular.

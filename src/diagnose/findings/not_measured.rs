@@ -1,7 +1,7 @@
 use super::facts::Facts;
 use crate::diagnose::figures::Verdict;
 use crate::diagnose::lines::Place;
-use crate::profile::{Form, Location, Metric, Origin, Workload, known_total};
+use crate::profile::{Form, Location, Metric, Origin, Provenance, Workload, known_total};
 
 /// Other traffic has not come to this share of the shared wavefronts in any kernel that we measured.
 const BEYOND_ARBITRATION: f64 = 0.4;
@@ -9,6 +9,7 @@ const BEYOND_ARBITRATION: f64 = 0.4;
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NotMeasured {
+    LaunchFailed,
     /// No verdict is possible.
     SourceCounters {
         counter: CounterHint,
@@ -21,6 +22,8 @@ pub enum NotMeasured {
         lacks_throughputs: bool,
         is_other_page: bool,
     },
+    /// All else was collected, so the GPU has no such metric.
+    DramMetric,
     /// There are only totals.
     Instructions,
     /// There are only the lines of one file.
@@ -30,7 +33,12 @@ pub enum NotMeasured {
     },
     /// A page has no chain of inlined calls, and this line may be a wrapper.
     CallSites(Location),
-    SourceText(Location),
+    /// With the flags that may still bring it.
+    SourceText {
+        location: Location,
+        can_import: bool,
+        can_search: bool,
+    },
     /// ncu gave no wavefronts for this many cp.async instructions that ran.
     Copies(u64),
 }
@@ -56,9 +64,11 @@ impl NotMeasured {
     pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
         match facts.figures.verdict {
             Verdict::NoSharedMemory => Vec::new(),
+            Verdict::Undetermined if facts.launch.has_failed => vec![Self::LaunchFailed],
+            Verdict::Undetermined if facts.figures.lost_copies > 0 => copies(facts).into_iter().collect(),
             Verdict::Undetermined => {
                 let is_graph = facts.launch.workload == Workload::Graph;
-                vec![Self::SourceCounters { counter: counter_hint(facts), form: facts.form, is_graph }]
+                vec![Self::SourceCounters { counter: counter_hint(facts), form: facts.profile.form, is_graph }]
             }
             _ => [metrics(facts), lines(facts), copies(facts)].into_iter().flatten().collect(),
         }
@@ -82,7 +92,15 @@ fn counter_hint(facts: &Facts<'_>) -> CounterHint {
 fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
     let lacks_counter = facts.figures.ledger.is_none();
     let lacks_throughputs = facts.figures.time_saved.is_none();
-    let is_other_page = facts.form != Form::Whole && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
+    let has = |metric| facts.launch.metrics.get(metric).is_some();
+    if lacks_throughputs
+        && !lacks_counter
+        && !has(Metric::DramUse)
+        && [Metric::L1Use, Metric::L2Use, Metric::SmUse].into_iter().all(has)
+    {
+        return Some(NotMeasured::DramMetric);
+    }
+    let is_other_page = facts.profile.form != Form::Whole && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
     (lacks_counter || lacks_throughputs).then_some(NotMeasured::Metrics {
         lacks_counter,
         lacks_throughputs,
@@ -92,7 +110,10 @@ fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
 
 fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
     let has_excess = facts.figures.verdict == Verdict::AddressConflicts;
-    let is_page = facts.form != Form::Whole;
+    let is_page = facts.profile.form != Form::Whole;
+    if facts.figures.library.is_some() {
+        return None;
+    }
     let Some(worst) = facts.lines.first() else { return has_excess.then_some(NotMeasured::Instructions) };
     match &worst.place {
         _ if facts.accesses.is_empty() => Some(NotMeasured::OtherFiles),
@@ -101,13 +122,14 @@ fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
             Some(NotMeasured::CallSites(location.clone()))
         }
         Place::Source(location) if has_excess && worst.text.is_none() => {
-            Some(NotMeasured::SourceText(location.clone()))
+            let was_imported = facts.launch.sources.0.values().any(|text| text.provenance == Provenance::Embedded);
+            let can_search = !facts.profile.had_source_roots && location.origin() != Origin::Toolkit;
+            Some(NotMeasured::SourceText { location: location.clone(), can_import: !was_imported, can_search })
         }
         Place::Source(_) => None,
     }
 }
 
 fn copies(facts: &Facts<'_>) -> Option<NotMeasured> {
-    let unmeasured = facts.accesses.values().filter(|access| access.cost.wavefronts == Some(0)).count();
-    (unmeasured > 0).then_some(NotMeasured::Copies(unmeasured as u64))
+    (facts.figures.lost_copies > 0).then_some(NotMeasured::Copies(facts.figures.lost_copies))
 }

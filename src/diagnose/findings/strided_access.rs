@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use super::facts::Facts;
 use crate::diagnose::cause::{Cause, Conflict};
 use crate::diagnose::lines::{Line, Place};
@@ -9,16 +7,20 @@ use crate::diagnose::lines::{Line, Place};
 pub struct StridedAccess {
     pub places: Vec<Place>,
     /// That of the first place.
-    pub cause: Arc<Cause>,
+    pub cause: Cause,
 }
 
 impl StridedAccess {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let cause = facts.lines.iter().find(|line| concerns(line))?.cause.clone()?;
+        let cause = facts.lines.iter().flat_map(Line::causes).find(|cause| is_strided(cause))?.clone();
         Some(Self { places: facts.places(concerns)?, cause })
     }
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    matches!(line.conflict(), Some(Conflict::Strided { .. }))
+    line.causes().any(is_strided)
+}
+
+fn is_strided(cause: &Cause) -> bool {
+    matches!(cause.conflict(), Some(Conflict::Strided { .. }))
 }

@@ -2,9 +2,9 @@ use super::facts::Facts;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::figures::Verdict;
 use crate::diagnose::lines::{Line, Place};
-use crate::evidence::Obstacle;
-use crate::kernel::{ArgumentName, Lack};
-use crate::profile::Offset;
+use crate::evidence::{Needed, Obstacle};
+use crate::kernel::Lack;
+use crate::profile::{ConstantVariable, Offset};
 
 /// The counts are measured, but replay could not confirm the addresses behind them.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub enum Unverified {
     Lacks(Lack),
     NoExecutionCounts,
     UnknownOpcode { offset: Offset, places: Vec<Place> },
-    NeedsArguments { names: Vec<ArgumentName>, places: Vec<Place> },
+    NeedsArguments { needed: Vec<Needed>, constants: Vec<ConstantVariable>, places: Vec<Place> },
     NotReproduced { with_given_arguments: bool, places: Vec<Place> },
 }
 
@@ -26,15 +26,21 @@ impl Unverified {
         Some(match evidence.obstacle {
             Some(Obstacle::Lacks(lack)) => Self::Lacks(lack),
             Some(Obstacle::NoExecutionCounts) => Self::NoExecutionCounts,
-            Some(Obstacle::UnknownOpcode(offset)) => Self::UnknownOpcode { offset, places: places? },
+            Some(Obstacle::UnknownOpcode(offset)) if evidence.needed.is_empty() => {
+                Self::UnknownOpcode { offset, places: places? }
+            }
             None if evidence.needed.is_empty() => {
                 Self::NotReproduced { with_given_arguments: !evidence.given.is_empty(), places: places? }
             }
-            None => Self::NeedsArguments { names: evidence.needed.clone(), places: places? },
+            _ => {
+                let constants =
+                    facts.launch.executions.first().map_or(Vec::new(), |kernel| kernel.function.constants.clone());
+                Self::NeedsArguments { needed: evidence.needed.clone(), constants, places: places? }
+            }
         })
     }
 }
 
 pub(super) fn concerns(line: &Line) -> bool {
-    matches!(line.cause.as_deref(), Some(Cause::NeedsArgument | Cause::NotReproduced))
+    line.causes().any(|cause| matches!(cause, Cause::NeedsArgument | Cause::Unverified(_)))
 }

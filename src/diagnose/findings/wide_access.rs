@@ -21,12 +21,12 @@ pub struct Ways {
 
 impl WideAccess {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        if facts.figures.has_masked_conflicts() {
+        if facts.has_masked_conflicts() {
             return None;
         }
         let most_ways = |a: &Ways, b: &Ways| a.ways.total_cmp(&b.ways);
         let widest_of = |line: &Line| {
-            if line.has_excess() {
+            if line.has_excess() || line.hidden_excess() > 0 {
                 return None;
             }
             line.accesses.iter().filter_map(|id| ways(&facts.accesses[id])).max_by(most_ways)

@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use self::question::Occurrence;
 pub use self::question::{Addresses, Binding, Moment, PredictError, Question};
+use super::cause::CopyConflict;
 use super::picture::Picture;
 use crate::fix::{Candidates, Demand, Layout, Workload};
-use crate::model::banks::{self, LaneRequest, Service};
+use crate::model::banks::Service;
+use crate::model::copies;
 use crate::model::generation::Generation;
-use crate::profile::SharedOp;
+use crate::model::request::Request;
+use crate::profile::{AccessKind, SharedOp};
 
 /// How far to trust the rule behind a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -19,8 +22,10 @@ pub enum Basis {
     Measured,
     /// From NVIDIA's programming guide.
     Documented,
-    /// cp.async: its global source, and for `.cg` the alignment of rows, can add more.
+    /// cp.async without its source, which can add more.
     LowerBound,
+    /// cp.async.ca with its source, whose rule gives 96% of the measured counts.
+    Near,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -50,6 +55,10 @@ pub struct WorstRequest {
     /// Over all warps and loop values.
     pub mean_wavefronts: f64,
     pub picture: Picture,
+    /// For a cp.async whose source is given, what its excess comes from, unless that is the shared banks.
+    pub copy: Option<CopyConflict>,
+    /// What cp.async.cg fetches from L2, if its source is given.
+    pub sectors: Option<u32>,
 }
 
 /// The padding that leaves the fewest wavefronts in all accesses together.
@@ -74,11 +83,17 @@ pub struct Prediction {
 }
 
 pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
+    if question.source.is_some() && !question.accesses.iter().any(|(op, _)| op.kind.is_copy()) {
+        return Err(PredictError::NoCopy);
+    }
     let mut accesses = Vec::new();
     let mut demands = Vec::new();
     for &(op, ref addresses) in &question.accesses {
         if question.generation != Generation::Modern && (op.kind.is_matrix() || op.kind.is_copy()) {
             return Err(PredictError::TooNew(op.kind.noun()));
+        }
+        if op.kind.is_copy() && op.bytes < if op.kind == AccessKind::BypassCopy { 16 } else { 4 } {
+            return Err(PredictError::CopySize);
         }
         let requests = question.requests(op, addresses)?;
         accesses.push(worst_request(question.generation, op, addresses, &requests)?);
@@ -87,7 +102,17 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
     }
     let badness = |access: &&WorstRequest| (access.counts.wavefronts - access.counts.ideal, access.counts.wavefronts);
     let worst = accesses.iter().rev().max_by_key(badness).ok_or(PredictError::NobodyActive)?.clone();
-    Ok(Prediction { worst, accesses, padding: padding(question, &demands) })
+    // Padding harms cp.async.cg, and what is wrong with a copy has its own advice.
+    let has_bypass = question.accesses.iter().any(|(op, _)| op.kind == AccessKind::BypassCopy);
+    let is_for_copy = worst.copy.is_some() || has_bypass && question.source.is_none();
+    Ok(Prediction { worst, accesses, padding: if is_for_copy { None } else { padding(question, &demands) } })
+}
+
+fn serve(generation: Generation, op: SharedOp, request: &Request) -> Option<Service> {
+    match request {
+        Request::Lanes(lanes) => Some(generation.serve(op, lanes)),
+        _ => request.on_source_page(op),
+    }
 }
 
 fn worst_request(
@@ -96,40 +121,49 @@ fn worst_request(
     addresses: &Addresses,
     requests: &[Occurrence],
 ) -> Result<WorstRequest, PredictError> {
-    let served: Vec<_> = requests.iter().map(|each| (generation.serve(op, &each.request), each)).collect();
+    let served: Vec<_> =
+        requests.iter().filter_map(|each| Some((serve(generation, op, &each.request)?, each))).collect();
     let worst = served.iter().rev().max_by_key(|(service, _)| (service.wavefronts, service.excess()));
     let (service, Occurrence { request, moment }) = worst.ok_or(PredictError::NobodyActive)?;
+    let lanes = *request.lanes().ok_or(PredictError::NobodyActive)?;
     let all_wavefronts: f64 = served.iter().map(|(service, _)| f64::from(service.wavefronts)).sum();
     let is_modern = generation == Generation::Modern;
+    let (basis, sectors) = match request {
+        _ if !is_modern => (Basis::Documented, None),
+        Request::Copy { shared, source: Some(source) } if op.kind == AccessKind::BypassCopy => {
+            (Basis::Measured, Some(copies::sectors(shared, source)))
+        }
+        Request::Copy { .. } => (Basis::Near, None),
+        _ if op.kind.is_copy() => (Basis::LowerBound, None),
+        _ => (Basis::Measured, None),
+    };
+    let all = requests.iter().map(|each| (each.request, 1.0));
     Ok(WorstRequest {
         counts: Counts::of(service),
-        conflicts: service.conflicts,
-        source_page: is_modern.then(|| Counts::of(&banks::source_page(op, request))),
-        basis: if !is_modern {
-            Basis::Documented
-        } else if op.kind.is_copy() {
-            Basis::LowerBound
-        } else {
-            Basis::Measured
-        },
+        // The counter does not see `.cg`.
+        conflicts: if sectors.is_some() { 0 } else { service.conflicts },
+        source_page: if is_modern { request.on_source_page(op).as_ref().map(Counts::of) } else { None },
+        basis,
+        copy: if service.excess() > 0 { super::copies::conflict(op, request, all) } else { None },
+        sectors,
         index: match addresses {
             Addresses::Indexed(index) => Some(index.text().into()),
             Addresses::Listed(_) => None,
         },
         moment: moment.clone(),
         mean_wavefronts: all_wavefronts / served.len() as f64,
-        picture: Picture { op, request: *request, generation: Some(generation) },
+        picture: Picture { op, request: lanes, generation: Some(generation) },
     })
 }
 
 /// `demands` are those of each access.
 fn padding(question: &Question, demands: &[Vec<Demand>]) -> Option<Padding> {
     let Question { generation, element_bytes, .. } = *question;
-    let rule = |op, request: &LaneRequest| generation.serve(op, request);
+    let rule = |op, request: &Request| serve(generation, op, request);
     let workload = Workload { start: 0, demands: demands.concat(), rule: &rule };
     // The asker chose the width of each access, so none is split.
     let widest = question.accesses.iter().map(|(op, _)| op.bytes).fold(element_bytes, u32::max);
-    let last = workload.demands.iter().flat_map(|demand| demand.request.active_addresses()).max()?;
+    let last = workload.demands.iter().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max()?;
     let candidates = Candidates {
         bytes: (last + widest).next_power_of_two(),
         unit: widest,

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use crate::expr::{Expr, ExprError};
 use crate::model::banks::{self, LaneRequest, Mask, first_lanes};
+use crate::model::copies::Source;
 use crate::model::generation::Generation;
+use crate::model::request::Request;
 use crate::profile::{Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
 
 /// Warps times the values of all loops, for one access.
 const MAX_REQUESTS: u64 = 1 << 16;
-const MAX_ADDRESS: i64 = 1 << 24;
+const SHARED_END: i64 = 1 << 24;
+const GLOBAL_END: i64 = 1 << 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PredictError {
@@ -19,12 +22,16 @@ pub enum PredictError {
     BlockTooLarge(Dim3),
     #[error("the loops and warps make more than {MAX_REQUESTS} requests, which is the limit")]
     TooManyRequests,
-    #[error(
-        "`{index}` is {value} for thread {thread}, which is outside shared memory; leave such threads out with --if"
-    )]
-    OutOfRange { index: String, value: i64, thread: u64 },
-    #[error("lane {lane} is at byte {address}, but a {bytes}-byte access must be aligned to its size")]
-    Misaligned { lane: usize, address: u32, bytes: u32 },
+    #[error("`{index}` is {value} for thread {thread}, which is outside {memory}; leave such threads out with --if")]
+    OutOfRange { index: String, value: i64, thread: u64, memory: &'static str },
+    #[error("lane {lane} is at byte {address} of {memory}, but a {bytes}-byte access must be aligned to its size")]
+    Misaligned { lane: usize, address: u32, bytes: u32, memory: Memory },
+    #[error("a source is for cp.async; add --op LDGSTS.BYPASS.128 for .cg, or --op LDGSTS.128 for .ca")]
+    NoCopy,
+    #[error("cp.async copies 4, 8 or 16 bytes a lane, and cp.async.cg only 16")]
+    CopySize,
+    #[error("lane {0} copies, but has no source address")]
+    NoSource(usize),
     #[error("no thread is active")]
     NobodyActive,
     #[error("{0} does not exist before sm_75")]
@@ -48,6 +55,8 @@ pub enum Addresses {
 /// Accesses to one array.
 pub struct Question {
     pub accesses: Vec<(SharedOp, Addresses)>,
+    /// Where its cp.async accesses copy from.
+    pub source: Option<Addresses>,
     pub element_bytes: u32,
     pub block: Dim3,
     pub bindings: Vec<Binding>,
@@ -66,29 +75,67 @@ pub struct Moment {
 }
 
 pub(super) struct Occurrence {
-    pub request: LaneRequest,
+    pub request: Request,
     /// None for listed addresses.
     pub moment: Option<Moment>,
+}
+
+/// The addresses of one side of a request.
+struct Side {
+    lanes: LaneRequest,
+    moment: Option<Moment>,
+}
+
+#[derive(Clone, Copy, Debug, strum::Display)]
+pub enum Memory {
+    #[strum(serialize = "shared memory")]
+    Shared,
+    #[strum(serialize = "the source")]
+    Global,
 }
 
 impl Question {
     /// Every request with an active lane.
     pub(super) fn requests(&self, op: SharedOp, addresses: &Addresses) -> Result<Vec<Occurrence>, PredictError> {
-        let mut requests = match addresses {
-            Addresses::Listed(request) => vec![Occurrence { request: *request, moment: None }],
-            Addresses::Indexed(index) => self.evaluate(index)?,
+        let shared = self.side(op, addresses, Memory::Shared)?;
+        let sources = match &self.source {
+            Some(source) if op.kind.is_copy() => self.side(op, source, Memory::Global)?,
+            _ => Vec::new(),
         };
-        for Occurrence { request, .. } in &mut requests {
-            request.active &= self.mask & first_lanes(op.lanes);
-            if let Some(lane) = banks::lanes(request.active).find(|&lane| request.addresses[lane] % op.bytes != 0) {
-                return Err(PredictError::Misaligned { lane, address: request.addresses[lane], bytes: op.bytes });
+        let mut requests = Vec::new();
+        for (position, Side { lanes, moment }) in shared.into_iter().enumerate() {
+            // Listed addresses are those of every warp.
+            let request = match sources.get(position).or(sources.first()) {
+                None => Request::Lanes(lanes),
+                Some(Side { lanes: global, .. }) => {
+                    if let Some(lane) = banks::lanes(lanes.active & !global.active).next() {
+                        return Err(PredictError::NoSource(lane));
+                    }
+                    Request::Copy { shared: lanes, source: Some(Source::new(&global.addresses, lanes.active, false)) }
+                }
+            };
+            if lanes.active != 0 {
+                requests.push(Occurrence { request, moment });
             }
         }
-        requests.retain(|occurrence| occurrence.request.active != 0);
         Ok(requests)
     }
 
-    fn evaluate(&self, index: &Expr) -> Result<Vec<Occurrence>, PredictError> {
+    fn side(&self, op: SharedOp, addresses: &Addresses, memory: Memory) -> Result<Vec<Side>, PredictError> {
+        let mut sides = match addresses {
+            Addresses::Listed(lanes) => vec![Side { lanes: *lanes, moment: None }],
+            Addresses::Indexed(index) => self.evaluate(index, memory)?,
+        };
+        for Side { lanes, .. } in &mut sides {
+            lanes.active &= self.mask & first_lanes(op.lanes);
+            if let Some(lane) = banks::lanes(lanes.active).find(|&lane| lanes.addresses[lane] % op.bytes != 0) {
+                return Err(PredictError::Misaligned { lane, address: lanes.addresses[lane], bytes: op.bytes, memory });
+            }
+        }
+        Ok(sides)
+    }
+
+    fn evaluate(&self, index: &Expr, memory: Memory) -> Result<Vec<Side>, PredictError> {
         if self.block.count() > MAX_BLOCK_THREADS {
             return Err(PredictError::BlockTooLarge(self.block));
         }
@@ -109,13 +156,23 @@ impl Question {
             let counters: Arc<[_]> = loops.map(|&(binding, value)| (binding.name.clone(), value)).collect();
             for warp in 0..self.block.warps() {
                 let moment = Some(Moment { warp, counters: counters.clone() });
-                requests.push(Occurrence { request: self.request(index, warp, &values)?, moment });
+                requests.push(Side { lanes: self.request(index, memory, warp, &values)?, moment });
             }
         }
         Ok(requests)
     }
 
-    fn request(&self, index: &Expr, warp: u64, values: &[(&Binding, i64)]) -> Result<LaneRequest, PredictError> {
+    fn request(
+        &self,
+        index: &Expr,
+        memory: Memory,
+        warp: u64,
+        values: &[(&Binding, i64)],
+    ) -> Result<LaneRequest, PredictError> {
+        let (end, memory) = match memory {
+            Memory::Shared => (SHARED_END, "shared memory"),
+            Memory::Global => (GLOBAL_END, "the first 4 GB of the source"),
+        };
         let mut request = LaneRequest { addresses: [0; LANES], active: 0 };
         let threads = (warp * LANES as u64..self.block.count()).take(LANES).enumerate();
         for (lane, thread) in threads.filter(|(lane, _)| self.mask >> lane & 1 == 1) {
@@ -125,10 +182,10 @@ impl Question {
                 continue;
             }
             let value = index.evaluate(&names)?;
-            let address =
-                value.checked_mul(self.element_bytes.into()).filter(|address| (0..MAX_ADDRESS).contains(address));
+            let address = value.checked_mul(self.element_bytes.into()).filter(|address| (0..end).contains(address));
             request.addresses[lane] =
-                address.ok_or_else(|| PredictError::OutOfRange { index: index.text().into(), value, thread })? as u32;
+                address.ok_or_else(|| PredictError::OutOfRange { index: index.text().into(), value, thread, memory })?
+                    as u32;
             request.active |= 1 << lane;
         }
         Ok(request)

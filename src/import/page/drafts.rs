@@ -139,7 +139,10 @@ impl Draft {
             } else {
                 cell.real(mark)?.map(|value| value * unit)
             };
-            value.into_iter().for_each(|value| launch.metrics.offer(*metric, value));
+            launch.has_failed |= *metric == Metric::Duration && text.trim().to_ascii_lowercase().ends_with("nan");
+            if let Some(value) = value {
+                launch.metrics.offer(*metric, value);
+            }
         }
         launch.arch = launch.arch.or(launch.metrics.arch());
         if launch.workload != Workload::Kernel {

@@ -55,6 +55,7 @@ pub fn launch(
                     }
                     Some(&Role::Figure(total, each)) => {
                         if let Some((metric, value)) = total.zip(real(field.message(metric::VALUE))) {
+                            launch.has_failed |= metric == Metric::Duration && value.is_nan();
                             launch.metrics.offer(metric, value);
                         }
                         if let Some(metric) = each {

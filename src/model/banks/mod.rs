@@ -118,6 +118,18 @@ fn phase(op: SharedOp, request: &LaneRequest, group: Mask) -> Phase {
     Phase { lanes: group, wavefronts }
 }
 
+/// A bound on the lanes of a request that one wavefront can serve: those of the most wanted word of each bank.
+pub fn most_lanes_at_once(op: SharedOp, request: &LaneRequest) -> u32 {
+    let unit = op.bytes.max(BANK_BYTES);
+    let mut in_slot = [0; LANES];
+    for word in request.active_addresses().map(|address| address / unit) {
+        let wanting = request.active_addresses().filter(|address| address / unit == word).count() as u32;
+        let slot = &mut in_slot[(word % lanes_per_phase(op)) as usize];
+        *slot = wanting.max(*slot);
+    }
+    in_slot.iter().sum()
+}
+
 fn lanes_per_phase(op: SharedOp) -> u32 {
     WAVEFRONT_BYTES / op.bytes.max(BANK_BYTES)
 }

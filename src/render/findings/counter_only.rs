@@ -17,11 +17,11 @@ of the Source page's ideal, so a 2-way conflict among them shows in the counter 
 
 pub fn message(finding: &CounterOnly) -> String {
     match *finding {
-        CounterOnly::Masked { counter } => format!(
+        CounterOnly::Masked { counter, has_lines } => format!(
             "The Details page shows {} and the Source page none, because its ideal for wide loads is generous: \
-             lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it. \
-             `smemlens predict` with the load's index finds a padding.",
-            counted(counter, "conflict")
+             lanes that read in pairs could share a wavefront, and here bank conflicts keep them from it.{}",
+            counted(counter, "conflict"),
+            if has_lines { "" } else { " `smemlens predict` with the load's index finds a padding." }
         ),
         CounterOnly::OtherTraffic { counter, chief } => format!(
             "The Details page shows {} and the Source page none, and both are right. The Source page counts \

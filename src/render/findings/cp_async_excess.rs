@@ -1,28 +1,32 @@
-use crate::diagnose::findings::cp_async_excess::{CopyFault, CpAsyncExcess};
+use crate::diagnose::findings::cp_async_excess::{Blame, CpAsyncExcess};
+use crate::render::copies;
 use crate::render::words::places;
 
 pub const MANUAL: &str = "
 A cp.async takes more wavefronts than its bytes need.
 
-A copy pays for both of its ends. `cp.async.ca` follows the bank rule while its global source is
-contiguous and aligned, and takes more when it is not, however clean the destination. `cp.async.cg`
-slows down when shared rows do not start at multiples of 128 bytes: on an H100, rows padded to 144
-bytes cost 8.5 cycles a request, and rows of 128, plain or swizzled, 5.4. No exact rule is known.
+A copy pays for both of its ends. `cp.async.ca` reads L1 and writes shared memory in one wavefront, so the
+lanes must meet in the banks of neither. `cp.async.cg` moves 32-byte sectors, and those share a wavefront
+only where they lie in one 128-byte line on both sides. The hardware's conflict counter does not see it.
 
-The hardware's conflict counter does not see `.cg` at all, so this excess can be far above it.
-Use a swizzle in place of padding, copy 16 bytes for each lane, and keep the source aligned to 128.
+The time of `.cg` follows the sectors that it fetches, and hardly its wavefronts. On an H100, a tile with
+aligned rows of 128 bytes took 35 µs, plain or swizzled. Rows of 64 bytes, or padded to 160, have excess
+and took 37 and 38. Rows padded to 144 fetch half of their sectors twice and took 56, and a source that is
+16 bytes off took 74.
+
+So swizzle in place of padding, and keep the source aligned. `smemlens predict` takes both ends, with
+`--source-index`.
 ";
 
 pub fn message(finding: &CpAsyncExcess) -> String {
-    let advice = match finding.fault {
-        CopyFault::PaddedRows => {
-            "Its rows do not start at multiples of 128 bytes, which slows cp.async.cg: drop the padding and swizzle \
-             the 16-byte chunks instead, as in `chunk ^ (row & 7)`."
-        }
-        CopyFault::SharedBanks => "Its shared addresses conflict as a store's would.",
-        CopyFault::GlobalSide => {
-            "The likely cause is on the global side: a scattered or misaligned source, or rows shorter than 128 bytes."
+    let advice = match finding.blame {
+        Blame::Known(conflict) => copies::advice(conflict),
+        Blame::SharedBanks => "Its shared addresses conflict as a store's would.",
+        Blame::Unknown => {
+            "Replay cannot tell which side is at fault. It may be padded shared rows, rows shorter than 128 bytes, or \
+             a scattered or misaligned source."
         }
     };
-    format!("cp.async has excess at {}. {advice}", places(&finding.places))
+    let basis = if finding.is_measured { "" } else { "By the rule, " };
+    format!("{basis}cp.async has excess at {}. {advice}", places(&finding.places))
 }

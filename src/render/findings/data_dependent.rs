@@ -13,8 +13,14 @@ If each thread has its own slots, make the thread the last index.
 ";
 
 pub fn message(finding: &DataDependent) -> String {
-    format!(
-        "No padding or swizzle helps at {}. Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`.",
-        places(&finding.places)
-    )
+    let places = places(&finding.places);
+    let remedy = "Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`.";
+    if finding.is_beyond_random {
+        format!(
+            "Data picks the addresses at {places}, and they meet far more often than random ones would. If the index \
+             is multiplied by an even pitch, pad that first. {remedy}"
+        )
+    } else {
+        format!("No padding or swizzle helps at {places}. {remedy}")
+    }
 }

@@ -2,9 +2,11 @@
 
 mod address_conflict;
 mod atomic_contention;
+mod closed_library;
 mod counter_only;
 mod cp_async_excess;
 mod data_dependent;
+mod debug_build;
 mod false_alarm;
 mod grows_with_grid;
 mod hidden_conflict;
@@ -33,6 +35,8 @@ pub fn message(finding: &Finding) -> String {
         Finding::WideAccess(finding) => wide_access::message(finding),
         Finding::Unverified(finding) => unverified::message(finding),
         Finding::NotMeasured(finding) => not_measured::message(finding),
+        Finding::DebugBuild(finding) => debug_build::message(finding),
+        Finding::ClosedLibrary(finding) => closed_library::message(finding),
     }
 }
 
@@ -53,6 +57,8 @@ pub fn manual(code: Code) -> impl Iterator<Item = String> {
         Code::WideAccess => wide_access::MANUAL,
         Code::Unverified => unverified::MANUAL,
         Code::NotMeasured => not_measured::MANUAL,
+        Code::DebugBuild => debug_build::MANUAL,
+        Code::ClosedLibrary => closed_library::MANUAL,
     };
     page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -51,12 +51,25 @@ pub fn message(finding: &NotMeasured) -> String {
         NotMeasured::CallSites(ref place) => format!(
             "A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."
         ),
-        NotMeasured::SourceText(ref place) => format!(
-            "The text of {place} is not in the input. Give `--source-root DIR`, or profile with \
-             `ncu --import-source yes`."
-        ),
+        NotMeasured::SourceText { ref location, can_import, can_search } => {
+            let remedy = match (can_search, can_import) {
+                (true, true) => "Give `--source-root DIR`, or profile with `ncu --import-source yes`.",
+                (true, false) => "ncu did not find it; give `--source-root DIR`.",
+                (false, true) => "It was not found on this disk either; profile with `ncu --import-source yes`.",
+                (false, false) => "Neither ncu nor smemlens found it.",
+            };
+            format!("The text of {location} is not in the input. {remedy}")
+        }
+        NotMeasured::LaunchFailed => "The launch failed under ncu. Run the program under \
+                                      `compute-sanitizer` to find the fault, and profile it once it runs."
+            .into(),
+        NotMeasured::DramMetric => {
+            "The time at stake needs the use of DRAM, which the input lacks. If `--set full` does \
+                                    not collect it, this GPU has no such metric."
+                .into()
+        }
         NotMeasured::Copies(copies) => format!(
-            "ncu gave no wavefronts for {} that ran, so their excess is unknown.",
+            "ncu gave no wavefronts for {} that ran, so that excess is not measured.",
             counted(copies, "cp.async instruction")
         ),
     }

@@ -1,6 +1,6 @@
 use crate::diagnose::findings::unverified::Unverified;
 use crate::kernel::Lack;
-use crate::render::words;
+use crate::render::{arguments, words};
 
 pub const MANUAL: &str = "
 The counts are measured, but replay could not confirm the addresses behind them.
@@ -9,13 +9,13 @@ A cause or a fix is given only for instructions whose replayed wavefronts equal 
 within 1%. Replay needs the code, the block's shape and the execution counts.
 
 If an address depends on a kernel argument, give it: `--arg 3=32` sets the fourth, and `--arg +24=32`
-the word 24 bytes into the arguments, for a member of a struct. If the code has an opcode or an
+the word 24 bytes into the arguments, for a member of a struct, and `--arg c+0=32` a word of
+`__constant__` memory. A value is inferred only if no rival fits the counts as well. If the code has an opcode or an
 architecture that smemlens cannot decode, give ncu's own disassembly beside the report:
 `ncu --import REPORT --page source --csv > source.csv`.
 ";
 
 const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import REPORT --page source --csv`.";
-const MAX_FLAGS: usize = 6;
 
 pub fn message(finding: &Unverified) -> String {
     match finding {
@@ -38,9 +38,15 @@ pub fn message(finding: &Unverified) -> String {
             offset.0,
             words::places(places)
         ),
-        Unverified::NeedsArguments { names, places } => {
-            let flags: Vec<_> = names.iter().take(MAX_FLAGS).map(|name| format!("--arg {name}=VALUE")).collect();
-            format!("For the cause at {}, give `{}`.", words::places(places), flags.join(" "))
+        Unverified::NeedsArguments { needed, constants, places } => {
+            let mut sentences: Vec<_> =
+                needed.iter().filter_map(|needed| arguments::candidates(needed, constants)).collect();
+            sentences.push(format!(
+                "For the cause at {}, give {}.",
+                words::places(places),
+                arguments::flags(needed, constants)
+            ));
+            sentences.join(" ")
         }
         Unverified::NotReproduced { with_given_arguments: true, places } => format!(
             "With the `--arg` values given, replay does not reproduce the counts at {}. Check them; positions count \
@@ -48,10 +54,7 @@ pub fn message(finding: &Unverified) -> String {
             words::places(places)
         ),
         Unverified::NotReproduced { with_given_arguments: false, places } => {
-            format!(
-                "No cause or fix is given for {}, where replay does not reproduce the counts.",
-                words::places(places)
-            )
+            format!("No cause or fix is given for {}, which replay cannot confirm.", words::places(places))
         }
     }
 }

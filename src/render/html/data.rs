@@ -112,10 +112,7 @@ impl Builder<'_> {
             phrases::notes(analysis).map(|finding| (finding.code(), findings::message(finding))).collect();
         let excerpts =
             excerpts(analysis).iter().map(|excerpt| self.excerpt(analysis, excerpt)).collect::<Result<Vec<_>, _>>()?;
-        let worst = analysis
-            .conflicted_lines()
-            .next()
-            .map(|line| json!({"place": line.place.to_string(), "summary": cause::summary(line), "cause": cause::of_line(line)}));
+        let worst = analysis.lines.first().filter(|line| line.has_excess() || line.hidden_excess() > 0).map(|line| json!({"place": line.place.to_string(), "summary": cause::summary(line), "cause": cause::of_line(line)}));
         let plot = plot(&self.diagnosis.points_of(group.worst)).map(|plot| self.part(&plot)).transpose()?;
         self.part(&json!({"worst": worst, "fixes": fixes, "ledger": ledger, "evidence": phrases::evidence(&analysis.figures), "notes": notes, "excerpts": excerpts, "plot": plot}))
     }

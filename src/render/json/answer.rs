@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::details::{Fix, Instruction, WordedDetails};
 use super::line::Line;
 use crate::diagnose::{self, Analysis, Arbitration, Code, Ledger, Verdict};
+use crate::evidence::Needed;
 use crate::kernel::Argument;
 use crate::model::Estimate;
 use crate::model::time::Limit;
@@ -63,6 +64,8 @@ pub struct Answer {
     pub(crate) lines: Vec<Line>,
     /// Kernel arguments that replay had to infer.
     pub(crate) inferred_arguments: Vec<Argument>,
+    /// Those that would settle a conflict, each with the values that fit.
+    pub(crate) needed_arguments: Vec<Needed>,
     /// With `--grid`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) at_grid: Option<Projection>,
@@ -108,6 +111,7 @@ impl Answer {
             findings: analysis.findings.iter().map(Finding::new).collect(),
             lines: analysis.lines.iter().map(Line::new).collect(),
             inferred_arguments: analysis.inferred_arguments.clone(),
+            needed_arguments: analysis.needed_arguments.clone(),
             at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(Projection::new),
             instructions: details.map(|details| details.instructions.clone()),
             fixes: details.map(|details| details.fixes.clone()),

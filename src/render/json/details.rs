@@ -88,15 +88,18 @@ pub struct Fix {
     array: Option<String>,
     /// The array's measured excess.
     excess_before: u64,
-    /// Predicted for verified accesses; the others are taken to stay as they are.
+    /// Predicted for the accesses that replay confirmed; the others are taken to stay as they are.
     excess_after: u64,
+    /// Excess that replay shows and the Source page does not: of paired wide loads, and of copies whose counts are lost.
+    hidden_before: u64,
+    hidden_after: u64,
     /// For each block.
     extra_bytes: u32,
     /// Blocks that fit on an SM, before and after.
     blocks_per_sm: Option<[u64; 2]>,
     /// What to do, in words.
     change: String,
-    /// The new place of element `i` of the flat array, as a C expression.
+    /// The new place of element `i` of the flat array, as a C expression, for the profiled arguments.
     index: String,
     /// The size of an element in `index` and `cute`.
     element_bytes: u32,
@@ -116,6 +119,8 @@ impl Fix {
             array: fix.array.name.clone(),
             excess_before: fix.excess_before,
             excess_after: fix.excess_after,
+            hidden_before: fix.hidden_before,
+            hidden_after: fix.hidden_after,
             extra_bytes: fix.extra_bytes(),
             blocks_per_sm: fix.blocks_per_sm.map(|blocks| [blocks.before, blocks.after]),
             change: wording::change(fix),

@@ -22,6 +22,10 @@ pub struct Line {
     pub(crate) requests: Option<u64>,
     #[serde(flatten)]
     pub(crate) cost: Cost,
+    /// Excess that replay shows and the Source page does not; null where replay found none or did not run.
+    pub(crate) hidden_excess: Option<u64>,
+    /// The lines, with this one, whose calls the line table cannot tell apart. Only their sum is sure.
+    pub(crate) shares_figures_with: Arc<[u32]>,
     /// Its fraction of the launch's excess.
     pub(crate) share: f64,
     /// What removing its excess alone saves.
@@ -43,6 +47,8 @@ impl Line {
             text: line.text.clone(),
             requests: line.requests,
             cost: line.cost,
+            hidden_excess: Some(line.hidden_excess()).filter(|&excess| excess > 0),
+            shares_figures_with: line.neighbours.clone(),
             share: line.share,
             time_saved: line.time_saved,
             summary: cause::summary(line),

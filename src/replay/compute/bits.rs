@@ -16,16 +16,20 @@ pub fn funnel_shift(operation: &mut Operation<'_>) {
     let is_multiplication = goes_left && !wants_high && amount.is_constant(operation.mask);
     let doubt =
         if is_multiplication { pair.low.doubt } else { doubt_of(&[&pair.low, &amount, &pair.high], operation.mask) };
-    let shift = |lane: usize| {
+    let shift = |long: u64, lane: usize| {
         let bits = if wraps { amount.lanes[lane] % most } else { amount.lanes[lane].min(most) };
         let shifted = match (goes_left, is_signed) {
-            (true, _) => pair.lane(lane).unbounded_shl(bits),
-            (false, true) => (pair.lane(lane) as i64).unbounded_shr(bits) as u64,
-            (false, false) => pair.lane(lane).unbounded_shr(bits),
+            (true, _) => long.unbounded_shl(bits),
+            (false, true) => (long as i64).unbounded_shr(bits) as u64,
+            (false, false) => long.unbounded_shr(bits),
         };
         (if wants_high { shifted >> 32 } else { shifted }) as u32
     };
-    operation.set(&Value::from_fn(doubt, shift));
+    let unknown_bits = |lane| {
+        let unknown = u64::from(pair.high.unknown_bits(lane)) << 32 | u64::from(pair.low.unknown_bits(lane));
+        if amount.unknown_bits(lane) == 0 { shift(unknown, lane) } else { u32::MAX }
+    };
+    operation.set_bits(&Value::from_fn(doubt, |lane| shift(pair.lane(lane), lane)), unknown_bits);
 }
 
 /// Looks each bit of three sources up in a truth table.
@@ -42,23 +46,49 @@ pub fn logic(operation: &mut Operation<'_>) {
         let is_zero = Truth { bits: ballot(|lane| result.lanes[lane] == 0), doubt: result.doubt };
         operation.set_truth(0, (!is_zero).or(operation.test(0)));
     }
-    operation.set(&result);
+    // A bit is unknown where rows of the table with either result could apply.
+    operation.set_bits(&result, |lane| {
+        let mut possible = [0; 2];
+        for row in 0..8 {
+            let could_be = |input: &Value, bit: u32| {
+                input.unknown_bits(lane) | if row & bit != 0 { input.lanes[lane] } else { !input.lanes[lane] }
+            };
+            possible[(table >> row & 1) as usize] |= could_be(&a, 4) & could_be(&b, 2) & could_be(&c, 1);
+        }
+        possible[0] & possible[1]
+    });
 }
 
 /// Each nibble of the selector picks a byte of the other two sources, or with its high bit that byte's sign.
 pub fn permute(operation: &mut Operation<'_>) {
-    operation.map(|[low, selector, high]| {
+    let [low, selector, high] = [0, 1, 2].map(|position| operation.source(position));
+    let pick = |low: u32, high: u32, lane: usize| {
         let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
         u32::from_le_bytes([0, 4, 8, 12].map(|at| {
-            let byte = bytes[(selector >> at & 7) as usize];
-            if selector >> at & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+            let nibble = selector.lanes[lane] >> at;
+            let byte = bytes[(nibble & 7) as usize];
+            if nibble & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
         }))
+    };
+    let doubt = doubt_of(&[&low, &selector, &high], operation.mask);
+    operation.set_bits(&Value::from_fn(doubt, |lane| pick(low.lanes[lane], high.lanes[lane], lane)), |lane| {
+        if selector.unknown_bits(lane) == 0 {
+            pick(low.unknown_bits(lane), high.unknown_bits(lane), lane)
+        } else {
+            u32::MAX
+        }
     });
 }
 
 pub fn extend(operation: &mut Operation<'_>) {
     let (wraps, is_signed) = (operation.has(Modifier::W), !operation.has(Modifier::U32));
-    operation.map(|[word, bits]| low_bits(word, if wraps { bits % 32 } else { bits }, is_signed));
+    let (word, bits) = (operation.source(0), operation.source(1));
+    let extend =
+        |word, lane: usize| low_bits(word, if wraps { bits.lanes[lane] % 32 } else { bits.lanes[lane] }, is_signed);
+    let result = Value::from_fn(doubt_of(&[&word, &bits], operation.mask), |lane| extend(word.lanes[lane], lane));
+    operation.set_bits(&result, |lane| {
+        if bits.unknown_bits(lane) == 0 { extend(word.unknown_bits(lane), lane) } else { u32::MAX }
+    });
 }
 
 pub fn bit_mask(operation: &mut Operation<'_>) {

@@ -57,7 +57,7 @@ pub fn integers(operation: &mut Operation<'_>) {
 }
 
 /// Sets the first result from the relation and the second from its opposite, each combined with a predicate.
-fn set_combined(operation: &mut Operation<'_>, relation: Truth) {
+pub fn set_combined(operation: &mut Operation<'_>, relation: Truth) {
     let other = operation.test(0);
     for (position, relation) in [relation, !relation].into_iter().enumerate() {
         if operation.sets(position).is_some() {

@@ -12,13 +12,14 @@ mod warp;
 
 use self::operation::Operation;
 use super::environment::Environment;
+use super::program::Position;
 use super::registers::Registers;
 use crate::sass::{Action, Instruction, Modifier};
 
 /// Runs an instruction that neither branches nor touches shared memory.
-pub fn compute(instruction: &Instruction, registers: &mut Registers, environment: &Environment<'_>) {
-    let operation = &mut Operation::new(instruction, registers, environment);
-    if instruction.has(Modifier::Other) {
+pub fn compute(instruction: &Instruction, at: Position, registers: &mut Registers, environment: &Environment<'_>) {
+    let operation = &mut Operation::new(instruction, at, registers, environment);
+    if instruction.has(Modifier::Other) && instruction.action() != Action::Data {
         return operation.give_up();
     }
     match instruction.action() {
@@ -49,9 +50,15 @@ pub fn compute(instruction: &Instruction, registers: &mut Registers, environment
         Action::PredicatesToRegister => compare::pack_predicates(operation),
         Action::RegisterToPredicates => compare::unpack_predicates(operation),
 
-        Action::IntToFloat => float::from_integer(operation),
-        Action::Transcendental => float::reciprocal(operation),
-        Action::FloatToInt => float::to_integer(operation),
+        Action::IntToFloat => operation.unless_loose(float::from_integer),
+        Action::FloatToInt => operation.unless_loose(float::to_integer),
+        Action::FloatRound => operation.unless_loose(float::round),
+        Action::FloatAdd => operation.unless_loose(float::add),
+        Action::FloatMultiply => operation.unless_loose(float::multiply),
+        Action::FloatMultiplyAdd => operation.unless_loose(float::multiply_add),
+        Action::FloatMinMax => operation.unless_loose(float::min_max),
+        Action::FloatCompare => float::compare(operation),
+        Action::Transcendental => operation.unless_loose(float::reciprocal),
 
         Action::Vote => warp::vote(operation),
         Action::Shuffle => warp::shuffle(operation),

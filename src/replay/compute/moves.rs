@@ -3,13 +3,14 @@
 use arrayvec::ArrayVec;
 
 use super::bits::low_bits;
+use super::float;
 use super::operation::Operation;
-use crate::replay::value::{Doubt, Origins, Truth, Value};
+use crate::replay::origins::Origins;
+use crate::replay::value::{Doubt, Truth, Value};
 use crate::sass::{Modifier, Operand, Register};
 
 /// Spilled words that are kept for one warp.
 const MAX_SPILLED_WORDS: usize = 4096;
-const UNKNOWN: Value = Value::all(0, Doubt::loose(Origins::UNCOMPUTED));
 
 pub fn copy(operation: &mut Operation<'_>) {
     let instruction = operation.instruction;
@@ -39,7 +40,10 @@ pub fn half_constant(operation: &mut Operation<'_>) {
 
 pub fn select(operation: &mut Operation<'_>) {
     let condition = operation.test(0);
-    let chosen = |word| operation.word(0, word).choose(condition, &operation.word(1, word), operation.mask);
+    // Only the selection of floats has signs, and it is one word wide.
+    let source =
+        |position, word| if word == 0 { float::source(operation, position) } else { operation.word(position, word) };
+    let chosen = |word| source(0, word).choose(condition, &source(1, word), operation.mask);
     let words: ArrayVec<Value, 2> = (0..operation.instruction.width().min(2)).map(chosen).collect();
     for (word, value) in (0..).zip(&words) {
         operation.set_word(word, value);
@@ -51,9 +55,9 @@ pub fn load_data(operation: &mut Operation<'_>) {
     let doubt = if has_one_address {
         operation.registers.loaded_from(&operation.source(0)).doubt
     } else {
-        Doubt::loose(Origins::DATA)
+        Doubt::loose(Origins::LANE_DATA)
     };
-    operation.registers.overwrite(operation.instruction, doubt);
+    operation.registers.load(operation.instruction, doubt);
 }
 
 /// Where a word of a local access lies. Replay follows only one address for all lanes, as spills have.
@@ -61,12 +65,20 @@ fn local_address(operation: &Operation<'_>) -> Option<u32> {
     Some(operation.source(0).constant(operation.mask)? & !3)
 }
 
+/// A word of local memory that replay lost track of. If data gave its address, it depends on data.
+fn unknown(operation: &Operation<'_>) -> Value {
+    Value::all(0, Doubt::loose(operation.source(0).doubt.origins | operation.uncomputed()))
+}
+
 fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> Value {
     match first {
-        Some(first) if operation.instruction.bytes() >= 4 => {
-            *operation.registers.local.get(&first.wrapping_add(4 * u32::from(word))).unwrap_or(&UNKNOWN)
-        }
-        _ => UNKNOWN,
+        Some(first) if operation.instruction.bytes() >= 4 => operation
+            .registers
+            .local
+            .get(&first.wrapping_add(4 * u32::from(word)))
+            .copied()
+            .unwrap_or(unknown(operation)),
+        _ => unknown(operation),
     }
 }
 
@@ -86,7 +98,7 @@ pub fn store_local(operation: &mut Operation<'_>) {
     let bytes = operation.instruction.bytes();
     for word in 0..bytes.div_ceil(4) as u8 {
         let stored = if bytes < 4 {
-            UNKNOWN
+            unknown(operation)
         } else {
             let old = spilled(operation, Some(first), word);
             operation.word(1, word).choose(Truth::exact(operation.mask), &old, operation.mask)

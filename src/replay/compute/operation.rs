@@ -1,10 +1,13 @@
 //! One instruction at work: reads its operands and writes its results.
 
-use crate::model::banks::Mask;
+use crate::model::banks::{Mask, lanes};
 use crate::replay::environment::Environment;
+use crate::replay::origins::Origins;
+use crate::replay::program::Position;
 use crate::replay::registers::Registers;
-use crate::replay::value::{Doubt, Origins, Truth, Value, doubt_of};
-use crate::sass::{Instruction, Modifier, Operand, Predicate};
+use crate::replay::slack::Slack;
+use crate::replay::value::{Doubt, Truth, Value, doubt_of};
+use crate::sass::{Action, Instruction, Modifier, Operand, Predicate};
 
 pub struct Operation<'a> {
     pub instruction: &'a Instruction,
@@ -12,6 +15,7 @@ pub struct Operation<'a> {
     /// The lanes that run it.
     pub mask: Mask,
     environment: &'a Environment<'a>,
+    at: Position,
 }
 
 /// A 64-bit value.
@@ -27,8 +31,13 @@ impl Long {
 }
 
 impl<'a> Operation<'a> {
-    pub fn new(instruction: &'a Instruction, registers: &'a mut Registers, environment: &'a Environment<'a>) -> Self {
-        Self { instruction, mask: registers.mask, registers, environment }
+    pub fn new(
+        instruction: &'a Instruction,
+        at: Position,
+        registers: &'a mut Registers,
+        environment: &'a Environment<'a>,
+    ) -> Self {
+        Self { instruction, mask: registers.mask, registers, environment, at }
     }
 
     pub fn has(&self, modifier: Modifier) -> bool {
@@ -37,7 +46,8 @@ impl<'a> Operation<'a> {
 
     /// One word of a source that may be several words wide.
     pub fn word(&self, position: usize, word: u8) -> Value {
-        self.registers.word(self.instruction.source(position), word, self.environment)
+        let bytes = if self.instruction.action() == Action::Move { self.instruction.bytes().min(4) } else { 4 };
+        self.registers.word(self.instruction.source(position), word, bytes, self.environment)
     }
 
     pub fn source(&self, position: usize) -> Value {
@@ -102,15 +112,52 @@ impl<'a> Operation<'a> {
         self.set(&Value::from_fn(doubt, |lane| function(inputs.each_ref().map(|input| input.lanes[lane]))));
     }
 
-    /// Makes every result unknown, for an instruction that replay does not compute.
-    pub fn give_up(&mut self) {
-        let mut origins = Origins::UNCOMPUTED;
+    /// Those of a result that replay does not compute.
+    pub fn uncomputed(&self) -> Origins {
+        Origins::uncomputed_at(self.at)
+    }
+
+    /// The doubt of the sources that are registers.
+    fn register_doubt(&self) -> Doubt {
+        let mut doubt = Doubt::NONE;
         for source in &self.instruction.sources {
             if let Operand::Register { register, .. } = *source {
-                origins |= self.registers.doubt(register).origins;
+                doubt = doubt | self.registers.doubt(register);
             }
         }
+        doubt
+    }
+
+    /// Makes every result unknown, for an instruction that replay does not compute.
+    pub fn give_up(&mut self) {
         // The sources of most such instructions are not all decoded, so none is taken to be uniform.
+        let origins = self.register_doubt().origins | self.uncomputed();
         self.registers.overwrite(self.instruction, Doubt::loose(origins));
+    }
+
+    /// Most float arithmetic is on loaded data, where computing a stand-in would only take time.
+    pub fn unless_loose(&mut self, compute: fn(&mut Self)) {
+        let doubt = self.register_doubt();
+        if doubt.loose & self.mask == self.mask {
+            self.registers.overwrite(self.instruction, Doubt::loose(doubt.origins));
+        } else {
+            compute(self);
+        }
+    }
+
+    /// Sets a result in which only `unknown_bits` of each lane are in doubt.
+    pub fn set_bits(&mut self, result: &Value, unknown_bits: impl Fn(usize) -> u32) {
+        if !result.doubt.origins.include(Origins::LANE_DATA) {
+            return self.set(result);
+        }
+        let mut unknown = 0;
+        for lane in lanes(self.mask) {
+            unknown |= unknown_bits(lane);
+            if unknown == u32::MAX {
+                return self.set(result);
+            }
+        }
+        let known = Value::from_fn(result.doubt, |lane| result.lanes[lane] & !unknown);
+        self.set(&known.with_slack(Some(Slack::of_bits(unknown)), self.mask));
     }
 }

@@ -26,7 +26,7 @@ fn result(lines: &[&str]) -> Value {
     let function = function(lines);
     let kernel = kernel(&function, 32);
     let unknowns = Unknowns::default();
-    let environment = Environment { kernel: &kernel, block_index: [0; 3], warp: 0, assumed: &[], unknowns: &unknowns };
+    let environment = Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns };
     let mut registers = Registers::new();
     (registers.alive, registers.mask) = (Mask::MAX, Mask::MAX);
     let exact = |lanes: PerLane| Value { lanes, ..Value::exact(0) };
@@ -36,7 +36,7 @@ fn result(lines: &[&str]) -> Value {
     registers.set(Register::General(3), &exact(std::array::from_fn(|lane| lane as u32)));
     let listing = Listing::new(&function.code, None);
     for index in 0..listing.len() {
-        compute(&listing.at(Offset::of_index(index)).unwrap(), &mut registers, &environment);
+        compute(&listing.at(Offset::of_index(index)).unwrap(), index, &mut registers, &environment);
     }
     registers.get(Register::General(9))
 }
@@ -78,11 +78,32 @@ fn products() {
 }
 
 #[test]
+fn a_wide_product_carries_into_the_next_word() {
+    check(&["MOV R3, 0xffffffff", "IMAD.WIDE.U32 R4, P0, R0, R1, R2", "IMAD.X R9, RZ, RZ, RZ, P0"], |[a, b, c]| {
+        (u64::from(a) * u64::from(b)).overflowing_add(long(c, u32::MAX)).1.into()
+    });
+}
+
+#[test]
+fn floats_round_as_the_instruction_says() {
+    let scaled = |last| ["I2FP.F32.U32 R4, R3", "FFMA R4, R4, 0.5, RZ", "FADD R4, R4, -3", last];
+    let number = |lane: usize| lane as f32 * 0.5 - 3.0;
+    check_lanes(&scaled("F2I.TRUNC.NTZ R9, R4"), |lane| number(lane) as i32 as u32);
+    check_lanes(&scaled("F2I.FLOOR.NTZ R9, R4"), |lane| number(lane).floor() as i32 as u32);
+    check_lanes(&scaled("F2I.NTZ R9, R4"), |lane| number(lane).round_ties_even() as i32 as u32);
+    check_lanes(&scaled("F2I.U32.CEIL.NTZ R9, |R4|"), |lane| number(lane).abs().ceil() as u32);
+    check(&["I2FP.F32.S32 R9, R0"], |[a, ..]| (a as i32 as f32).to_bits());
+}
+
+#[test]
 fn extremes() {
     check(&["IMNMX R9, R0, R1, PT"], |[a, b, _]| (a as i32).min(b as i32) as u32);
     check(&["IMNMX.U32 R9, R0, R1, !PT"], |[a, b, _]| a.max(b));
     check(&["VIADDMNMX.U32 R9, R0, R1, R2, PT"], |[a, b, c]| a.wrapping_add(b).min(c));
     check(&["IABS R9, R0"], |[a, ..]| (a as i32).unsigned_abs());
+    check(&["VIADDMNMX.RELU R9, R0, R1, R2, PT"], |[a, b, c]| (a.wrapping_add(b) as i32).min(c as i32).max(0) as u32);
+    let least = |[a, b, c]: [u32; 3]| (long(a, b).min(long(c, 7)) >> 32) as u32;
+    check(&["MOV R3, 0x7", "IMNMX.U64 PT, PT, R8, R0, R2, PT, !PT"], least);
 }
 
 #[test]

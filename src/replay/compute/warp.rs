@@ -3,7 +3,8 @@
 use super::operation::Operation;
 use crate::model::banks::{Mask, lanes};
 use crate::profile::LANES;
-use crate::replay::value::{Doubt, Origins, PerLane, Truth, Value, ballot};
+use crate::replay::origins::Origins;
+use crate::replay::value::{Doubt, PerLane, Truth, Value, ballot};
 use crate::sass::Modifier;
 
 pub fn vote(operation: &mut Operation<'_>) {

@@ -1,0 +1,56 @@
+//! Which side of a cp.async is at fault, found by mending each side in turn.
+
+use std::collections::BTreeSet;
+
+use super::cause::{CopyConflict, CopyFault, Sectors};
+use crate::model::banks::{self, LaneRequest, WAVEFRONT_BYTES, lanes};
+use crate::model::copies::{self, SECTOR_BYTES, Source};
+use crate::model::request::Request;
+use crate::model::shape::Rows;
+use crate::profile::{AccessKind, SharedOp};
+
+/// `all` are the requests that `worst` is the worst of, each with how often it is made. None where the source is
+/// unknown, or where the shared addresses alone explain the excess.
+pub fn conflict(op: SharedOp, worst: &Request, all: impl Iterator<Item = (Request, f64)>) -> Option<CopyConflict> {
+    let Request::Copy { shared, source: Some(source) } = worst else { return None };
+    if op.kind == AccessKind::BypassCopy {
+        return Some(CopyConflict { fault: fault(op, shared, source), sectors: sectors(op, all) });
+    }
+    let adds = copies::source_page(op, shared, source).wavefronts > banks::source_page(op, shared).wavefronts;
+    adds.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
+}
+
+fn fault(op: SharedOp, shared: &LaneRequest, source: &Source) -> CopyFault {
+    let distinct: BTreeSet<_> = lanes(shared.active).map(|lane| source.address(lane)).collect();
+    if distinct.len() < shared.active.count_ones() as usize {
+        return CopyFault::RepeatedSource;
+    }
+    let aligned = source.aligned(shared.active, op.bytes);
+    let mirrored = LaneRequest { addresses: std::array::from_fn(|lane| aligned.address(lane)), ..*shared };
+    let wavefronts = |shared, source| copies::source_page(op, shared, source).wavefronts;
+    let fewest = wavefronts(&mirrored, &aligned);
+    match (wavefronts(shared, &aligned) > fewest, wavefronts(&mirrored, source) > fewest) {
+        (true, true) => CopyFault::Both,
+        (true, false) => match Rows::of(shared, op.bytes) {
+            Some(rows) if rows.row_bytes > op.bytes && rows.pitch % WAVEFRONT_BYTES != 0 => CopyFault::PaddedRows(rows),
+            _ => CopyFault::Shared,
+        },
+        (false, true) => CopyFault::Source,
+        (false, false) => {
+            let longest = source.rows(shared.active, op.bytes).iter().map(Vec::len).max().unwrap_or(0);
+            CopyFault::ShortRows(longest as u32 * op.bytes)
+        }
+    }
+}
+
+fn sectors(op: SharedOp, all: impl Iterator<Item = (Request, f64)>) -> Option<Sectors> {
+    let (mut fetched, mut needed, mut requests) = (0.0, 0.0, 0.0);
+    for (request, times) in all {
+        if let Request::Copy { shared, source: Some(source) } = request {
+            fetched += times * f64::from(copies::sectors(&shared, &source));
+            needed += times * f64::from((shared.active.count_ones() * op.bytes).div_ceil(SECTOR_BYTES));
+            requests += times;
+        }
+    }
+    (requests > 0.0).then(|| Sectors { fetched: fetched / requests, needed: needed / requests })
+}

@@ -1,0 +1,69 @@
+//! Lines that are told together: calls that share their figures, and alike instructions without a line.
+
+use std::sync::Arc;
+
+use super::lines::{Line, Place};
+use super::parts::Part;
+use crate::profile::known_total;
+
+pub struct Passage<'a> {
+    /// In the order of the source.
+    pub lines: Vec<&'a Line>,
+    /// All of them as one.
+    pub sum: Line,
+}
+
+/// Of the lines that have any excess, the most first.
+pub fn passages(lines: &[Line]) -> Vec<Passage<'_>> {
+    let mut passages: Vec<Passage<'_>> = Vec::new();
+    for line in lines.iter().filter(|line| line.has_excess() || !line.parts.is_empty()) {
+        match passages.iter_mut().find(|passage| belong_together(passage.lines[0], line)) {
+            Some(passage) => passage.add(line),
+            None => passages.push(Passage { lines: vec![line], sum: line.clone() }),
+        }
+    }
+    for passage in &mut passages {
+        passage.lines.sort_by_key(|line| &line.place);
+    }
+    passages.sort_by_key(|passage| std::cmp::Reverse(passage.sum.cost.excess));
+    passages
+}
+
+fn belong_together(a: &Line, b: &Line) -> bool {
+    match (&a.place, &b.place, &a.tally, &b.tally) {
+        (Place::Source(first), Place::Source(second), ..) => {
+            first.file == second.file && a.neighbours.contains(&second.line)
+        }
+        (Place::Instruction(_), Place::Instruction(_), Some(first), Some(second)) => {
+            let has_pattern = a.conflicts().next().is_some();
+            first.kinds == second.kinds && a.causes().eq(b.causes()) && (!has_pattern || first.rate() == second.rate())
+        }
+        _ => false,
+    }
+}
+
+impl<'a> Passage<'a> {
+    fn add(&mut self, line: &'a Line) {
+        self.lines.push(line);
+        let sum = &mut self.sum;
+        sum.requests = known_total([sum.requests, line.requests]);
+        sum.cost = [sum.cost, line.cost].into_iter().sum();
+        sum.share += line.share;
+        // Shares that make up the whole must not miss it by a rounding error.
+        if sum.share > 1.0 - 1e-9 {
+            sum.share = 1.0;
+        }
+        sum.time_saved = None;
+        if let (Some(tally), Some(more)) = (&mut sum.tally, &line.tally) {
+            Arc::make_mut(tally).add(more);
+        }
+        let mut parts: Vec<Part> = sum.parts.to_vec();
+        for part in line.parts.iter() {
+            match parts.iter_mut().find(|other| other.counted == part.counted && other.cause == part.cause) {
+                Some(other) => other.tally.add(&part.tally),
+                None => parts.push(part.clone()),
+            }
+        }
+        sum.parts = parts.into();
+    }
+}

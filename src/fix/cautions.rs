@@ -1,0 +1,106 @@
+//! What else a layout costs or asks for.
+
+use super::edit::Edit;
+use super::layout::Layout;
+use super::problem::Problem;
+use super::proposal::Caution;
+use crate::correlate::Access;
+use crate::evidence::Status;
+use crate::model::banks::BANK_BYTES;
+use crate::model::occupancy::DEFAULT_LIMIT_BYTES;
+use crate::model::request::Request;
+use crate::profile::{AccessKind, Arch, Metric};
+use crate::replay::Certainty;
+
+/// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
+const ISSUE_BOUND: f64 = 0.6;
+
+pub fn cautions(problem: &Problem<'_>, layout: Layout, edit: &Edit, leaves_excess: bool) -> Vec<Caution> {
+    let is_swizzle = matches!(layout, Layout::Swizzle { .. } | Layout::Unpad { .. });
+    let is_slowed = |access: &Access<'_>| !is_swizzle && access.kind() == Some(AccessKind::BypassCopy);
+    let is_bounded = |access: &Access<'_>| problem.evidence.status(access.id) == Some(Status::Bounded);
+
+    let mut cautions = Vec::new();
+    if problem.ops().iter().any(|op| op.bytes > layout.whole_bytes()) {
+        cautions.push(Caution::SplitsVectors { bytes: layout.whole_bytes() });
+    }
+    if problem.members().any(is_slowed) {
+        cautions.push(Caution::SlowsCopies);
+    }
+    if matches!(layout, Layout::Unpad { .. }) {
+        cautions.push(Caution::NeedsAlignment);
+    }
+    let is_unchecked = |access: &&Access<'_>| {
+        // Which lanes are active decides the ideal of a wide access, so there data can leave excess.
+        let has_wide_gaps = is_bounded(access)
+            && !problem.has(access, Certainty::PickedApart)
+            && access.op.is_some_and(|op| op.bytes > BANK_BYTES);
+        let is_unpriced = is_slowed(access) && lacks_source(problem, access);
+        !problem.is_trusted(access) || problem.has(access, Certainty::UpToBase) || is_unpriced || has_wide_gaps
+    };
+    cautions.extend(unchecked(problem.members().filter(is_unchecked).chain(problem.suspects()).collect()));
+    if leaves_excess && problem.members().any(is_bounded) {
+        cautions.push(Caution::DependsOnData);
+    }
+    let is_shaped = problem.members().any(|access| problem.evidence.shaping.accesses.contains(&access.id));
+    if is_shaped && !matches!(edit, Edit::RoundPitch(_)) {
+        cautions.push(Caution::ForTheseArguments);
+    }
+    if problem.members().any(|access| problem.evidence.status(access.id) == Some(Status::NeedsArgument)) {
+        cautions.push(Caution::ForEachCandidate);
+    }
+    if matches!(edit, Edit::RoundPitch(_)) && !problem.array.is_dynamic {
+        cautions.push(Caution::MustHoldWiderRows);
+    }
+    if let Layout::Swizzle { chunk_bytes, bits, .. } = layout
+        && problem.without_lanes().next().is_some()
+    {
+        cautions.push(Caution::NeedsSwizzleMode { bytes: chunk_bytes << bits });
+    } else if is_one_sided(problem) {
+        cautions.push(Caution::UnseenUser);
+    }
+    if is_swizzle && problem.launch.metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND) {
+        cautions.push(Caution::IssueBound);
+    }
+    cautions.extend(of_growth(problem, layout.extra_bytes(problem.array.bytes()).into()));
+    cautions
+}
+
+fn lacks_source(problem: &Problem<'_>, access: &Access<'_>) -> bool {
+    let mut patterns = problem.evidence.accesses[&access.id].patterns.iter();
+    patterns.any(|pattern| matches!(pattern.request, Request::Copy { source: None, .. }))
+}
+
+fn unchecked(accesses: Vec<&Access<'_>>) -> Option<Caution> {
+    let mut lines: Vec<_> = accesses.iter().filter_map(|access| access.site.charged().cloned()).collect();
+    lines.sort();
+    lines.dedup();
+    (!accesses.is_empty()).then_some(Caution::Unchecked { instructions: accesses.len(), lines })
+}
+
+/// Whether the array is only read or only written, as far as replay sees.
+fn is_one_sided(problem: &Problem<'_>) -> bool {
+    let kinds = || problem.members().filter_map(Access::kind);
+    let loads = kinds().filter(|kind| kind.is_load()).count();
+    (loads == 0 || loads == problem.array.members.len())
+        && !kinds().any(AccessKind::is_atomic)
+        && problem.array.suspects.is_empty()
+}
+
+fn of_growth(problem: &Problem<'_>, extra_bytes: u64) -> Vec<Caution> {
+    let launch = problem.launch;
+    // What is past the limit already has found its way around it.
+    let crosses = |bytes: Option<u64>| {
+        bytes.is_some_and(|bytes| bytes <= DEFAULT_LIMIT_BYTES && bytes + extra_bytes > DEFAULT_LIMIT_BYTES)
+    };
+    let mut cautions = Vec::new();
+    if problem.array.is_dynamic && extra_bytes > 0 {
+        cautions.push(Caution::GrowsDynamicSize);
+    }
+    if !problem.array.is_dynamic && crosses(launch.metrics.count(Metric::StaticShared)) {
+        cautions.push(Caution::PassesStaticLimit { has_way_out: launch.arch >= Some(Arch(90)) });
+    } else if crosses(launch.shared_bytes()) {
+        cautions.push(Caution::NeedsOptIn);
+    }
+    cautions
+}

@@ -1,0 +1,73 @@
+//! One array of a launch, and all that is known of the accesses to it.
+
+use std::sync::Arc;
+
+use super::array::Array;
+use super::workload::Demand;
+use crate::correlate::{Access, Accesses};
+use crate::evidence::{Evidence, Judgements};
+use crate::model::request::Request;
+use crate::profile::{Launch, PerAccess, SharedOp, total};
+use crate::replay::Certainty;
+
+pub struct Problem<'a> {
+    pub launch: &'a Launch,
+    pub accesses: &'a Accesses<'a>,
+    pub evidence: &'a Evidence,
+    /// Excess that replay shows and the Source page does not.
+    pub hidden: &'a PerAccess<u64>,
+    pub array: &'a Arc<Array>,
+}
+
+impl Problem<'_> {
+    pub fn members(&self) -> impl Iterator<Item = &Access<'_>> {
+        self.array.members.iter().map(|id| &self.accesses[id])
+    }
+
+    pub fn suspects(&self) -> impl Iterator<Item = &Access<'_>> {
+        self.array.suspects.iter().map(|id| &self.accesses[id])
+    }
+
+    pub fn ops(&self) -> Vec<SharedOp> {
+        self.members().chain(self.suspects()).filter_map(|access| access.op).collect()
+    }
+
+    /// The requests of wgmma and TMA that begin in the array.
+    pub fn without_lanes(&self) -> impl Iterator<Item = &Request> {
+        let is_inside = |request: &&Request| request.start().is_some_and(|start| self.array.addresses.contains(&start));
+        self.evidence.without_lanes.iter().filter(is_inside)
+    }
+
+    pub fn is_trusted(&self, access: &Access<'_>) -> bool {
+        self.evidence.is_trusted(access.id)
+    }
+
+    pub fn has(&self, access: &Access<'_>, certainty: Certainty) -> bool {
+        self.evidence.possibilities().iter().any(|judgements| judgements[&access.id].has(certainty))
+    }
+
+    pub fn trusted_excess(&self) -> u64 {
+        total(self.members().filter(|access| self.is_trusted(access)).map(|access| access.cost.excess))
+    }
+
+    pub fn untrusted_excess(&self) -> u64 {
+        total(self.members().filter(|access| !self.is_trusted(access)).map(|access| access.cost.excess))
+    }
+
+    pub fn hidden_excess(&self) -> u64 {
+        total(self.members().filter_map(|access| self.hidden.get(&access.id).copied()))
+    }
+
+    /// Under one set of arguments that fits.
+    pub fn demands(&self, judgements: &Judgements) -> Vec<Demand> {
+        let mut demands = Vec::new();
+        for access in self.members().filter(|access| self.is_trusted(access)) {
+            let Some(op) = access.op else { continue };
+            let judgement = &judgements[&access.id];
+            for pattern in judgement.trusted() {
+                demands.push(Demand { op, request: pattern.request, times: judgement.times(pattern) });
+            }
+        }
+        demands
+    }
+}

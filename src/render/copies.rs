@@ -1,0 +1,59 @@
+//! The excess of a cp.async in words: which side is at fault, and what to change.
+
+use super::words::ratio;
+use crate::diagnose::cause::{CopyConflict, CopyFault, Sectors};
+use crate::model::shape::Rows;
+
+/// Without a full stop.
+pub fn cause(conflict: CopyConflict) -> String {
+    let fault = match conflict.fault {
+        CopyFault::PaddedRows(Rows { row_bytes, pitch }) => format!(
+            "The shared side is at fault: rows of {row_bytes} bytes lie {pitch} apart, so they straddle 128-byte lines"
+        ),
+        CopyFault::Shared => "The shared side is at fault: it splits or shifts the source's 128-byte lines".into(),
+        CopyFault::RepeatedSource => "Several lanes copy the same global bytes, and each copy is made apart".into(),
+        CopyFault::Source => "The global side is at fault: its rows do not start at multiples of 128 bytes".into(),
+        CopyFault::Both => "Both sides are at fault: their rows do not start at multiples of 128 bytes".into(),
+        CopyFault::ShortRows(bytes) => format!("The copied rows have only {bytes} bytes, and each takes a wavefront"),
+        CopyFault::SourceBanks => "The global side is at fault: the lanes' sources meet in the banks of L1".into(),
+    };
+    match conflict.sectors {
+        Some(Sectors { fetched, needed }) if fetched > needed => {
+            format!(
+                "{fault}, and a request fetches {} sectors from L2 where {} would do",
+                ratio(fetched),
+                ratio(needed)
+            )
+        }
+        _ => fault,
+    }
+}
+
+pub fn advice(conflict: CopyConflict) -> &'static str {
+    const HARMLESS: &str =
+        "It is nearly harmless: time follows the sectors that are fetched from L2, and none is fetched twice.";
+    match conflict.fault {
+        _ if conflict.is_harmless() => HARMLESS,
+        CopyFault::Shared => {
+            "Sectors are fetched twice, which costs time. Copy each 128-byte line of the source into one aligned \
+             128-byte line of shared memory; within that, an XOR swizzle costs nothing."
+        }
+        CopyFault::RepeatedSource => "Copy each byte once, and let the lanes that need it read it from shared memory.",
+        CopyFault::PaddedRows(_) => {
+            "Sectors are fetched twice, which costs time. Start each shared row at a multiple of 128 bytes: drop the \
+             padding, and swizzle the 16-byte chunks instead."
+        }
+        CopyFault::Source => {
+            "Sectors are fetched twice, which costs time. No shared layout mends that: align the global pointer, the \
+             tile's offset and the pitch to 128 bytes, or at least to 32."
+        }
+        CopyFault::Both => {
+            "Sectors are fetched twice, which costs time. Align the global pointer and pitch to 128 bytes, and swizzle \
+             the shared rows instead of padding them."
+        }
+        CopyFault::ShortRows(_) => {
+            "Half of each sector is fetched in vain. Let neighbouring lanes copy at least 32 consecutive bytes."
+        }
+        CopyFault::SourceBanks => "Let neighbouring lanes copy consecutive, aligned bytes of the source.",
+    }
+}

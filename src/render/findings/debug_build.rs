@@ -1,0 +1,17 @@
+use crate::diagnose::findings::debug_build::DebugBuild;
+
+pub const MANUAL: &str = "
+The kernel was compiled with `-G`.
+
+That turns optimisation off. Accesses are neither merged into vectors nor kept in registers, and the kernel
+runs many times as long. A conflict in the indexes is still there in a release build, but the counts, the
+times and the estimated saving say nothing of it.
+
+Build with `-lineinfo` in place of `-G`, which keeps the lines and changes no code, and profile again.
+";
+
+pub fn message(_: &DebugBuild) -> String {
+    "This is a `-G` build, whose counts and times say nothing of a release build. Compile with `-lineinfo` in place \
+     of `-G`."
+        .into()
+}
