@@ -16,8 +16,8 @@
 //!
 //! let naive = &report.launches()[0];
 //! assert_eq!(naive.excess(), Some(16_252_928));
-//! assert_eq!((naive.lines()[0].line(), naive.lines()[0].excess()), (Some(19), 16_252_928));
-//! assert_eq!((naive.fixes()[0].array(), naive.fixes()[0].excess_after()), (Some("tile"), 0));
+//! assert_eq!((naive.lines()[0].line(), naive.lines()[0].excess()), (Some(19), Some(16_252_928)));
+//! assert_eq!((naive.fixes()[0].array(), naive.fixes()[0].excess_after()), (Some("tile"), Some(0)));
 //! # Ok::<(), smemlens::Error>(())
 //! ```
 
@@ -42,6 +42,8 @@ mod replay;
 
 mod evidence;
 
+mod forecast;
+
 mod fix;
 
 mod diagnose;
@@ -65,7 +67,7 @@ pub use crate::load::Error;
 pub use crate::model::Estimate;
 pub use crate::render::json::{Answer, Fix, Line, Report};
 
-/// Answers for every launch in `inputs`: reports, pages, stores or folders of them.
+/// Answers for every launch in `inputs`: reports, pages, stores, compiled code that fixes its block size, or folders of them.
 ///
 /// Pages of one run are joined. Source files that a report names and does not hold are read from
 /// disk if they are unchanged since they were compiled.
@@ -75,7 +77,9 @@ pub use crate::render::json::{Answer, Fix, Line, Report};
 /// If any input is missing, foreign, cut off or past a limit.
 pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Report, Error> {
     let inputs: Vec<_> = inputs.into_iter().map(Into::into).collect();
-    let loaded = load::load(&inputs, &load::Selection::default(), &[], &|_| {});
+    let selection = load::Selection::default();
+    let mut loaded = load::load(&inputs, &selection, &[], &|_| {});
+    load::predict(&mut loaded.profiles, &forecast::Launching::default(), &selection, &[], &|_| {});
     match loaded.errors.into_iter().next() {
         Some(error) => Err(error),
         None => Ok(Report::new(&diagnose::diagnose(&loaded.profiles, &diagnose::Options::default(), &|_| {}))),

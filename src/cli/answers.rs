@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::arguments::{Explain, Format, Heatmap, Triage};
 use super::error::CliError;
-use super::inputs::{Reader, analyse};
+use super::inputs::{Earlier, Reader, analyse};
 use super::output;
 use super::values::LineChoice;
 use crate::diagnose::{Depth, Diagnosis};
@@ -12,18 +12,18 @@ use crate::render::json::Report;
 use crate::render::plot::{ImageType, Plot, plot};
 use crate::render::{self, html};
 
-pub fn triage(Triage { printing, inputs }: &Triage, reader: &mut Reader) -> Result<(), CliError> {
+pub fn triage(Triage { printing, inputs, compiled }: &Triage, reader: &mut Reader) -> Result<(), CliError> {
     // The table shows no causes, so it can do without replay.
     let depth = if printing.format == Format::Json { Depth::Causes } else { Depth::Counts };
-    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, Earlier::default())?;
     let diagnosis = analyse(&profiles, &inputs.reading, depth, None);
     output::print(printing.format, || Report::new(&diagnosis), |width| render::triage::triage(&diagnosis, width))
 }
 
-pub fn explain(Explain { line, grid, printing, inputs }: &Explain, reader: &mut Reader) -> Result<(), CliError> {
-    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
-    let diagnosis = analyse(&profiles, &inputs.reading, Depth::Fixes, *grid);
-    if grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
+pub fn explain(Explain { line, printing, inputs, compiled }: &Explain, reader: &mut Reader) -> Result<(), CliError> {
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, Earlier::default())?;
+    let diagnosis = analyse(&profiles, &inputs.reading, Depth::Fixes, compiled.grid);
+    if compiled.grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
         output::warning(&"--grid needs the size at which a launch was profiled, and no launch here has one");
     }
     let diagnosis = focused(diagnosis, line.as_ref())?;
@@ -62,7 +62,8 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         .as_deref()
         .map(|path| Ok::<_, CliError>((path, file_type(path, arguments.plot)?)))
         .transpose()?;
-    let profiles = reader.profiles(&arguments.inputs.paths, &arguments.inputs.reading)?;
+    let profiles =
+        reader.profiles(&arguments.inputs.paths, &arguments.inputs.reading, &arguments.compiled, Earlier::default())?;
     let diagnosis =
         focused(analyse(&profiles, &arguments.inputs.reading, Depth::Fixes, None), arguments.line.as_ref())?;
     let Some((path, file_type)) = file else {

@@ -9,9 +9,8 @@ use super::values::{self, LineChoice};
 use crate::compare::Pair;
 use crate::diagnose::Code;
 use crate::diagnose::predict::Binding;
-use crate::kernel::Argument;
 use crate::load::SourceRoot;
-use crate::profile::{Arch, Dim3, SharedOp};
+use crate::profile::{Arch, Argument, Dim3, SharedOp};
 use crate::render::plot::Plot;
 #[cfg(feature = "export")]
 use crate::store::export::{FileType, Table};
@@ -52,7 +51,7 @@ pub enum Command {
     Triage(Triage),
     /// The full answer: line, cause, fix, and what ncu's counter is made of
     #[command(
-        after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048"
+        after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048\n  smemlens explain kernel.cubin --block 32,8        # no GPU needed"
     )]
     Explain(Explain),
     /// Annotated source, in the terminal or as SVG, PNG or HTML
@@ -67,12 +66,12 @@ pub enum Command {
     Predict(Predict),
     /// What a change did to conflicts, time and resources
     #[command(
-        after_help = "Examples:\n  smemlens diff before.ncu-rep after.ncu-rep\n  smemlens diff report.ncu-rep --pair transpose_naive=transpose_padded\n  smemlens diff runs.db --run main --run latest"
+        after_help = "Examples:\n  smemlens diff before.ncu-rep after.ncu-rep\n  smemlens diff before.ncu-rep a.out\n  smemlens diff report.ncu-rep --pair transpose_naive=transpose_padded\n  smemlens diff runs.db --run main --run latest"
     )]
     Diff(Diff),
     /// A gate for CI: fails on address conflicts, never on the hardware counter
     #[command(
-        after_help = "Examples:\n  smemlens check report.ncu-rep\n  smemlens check report.ncu-rep --min-saving 5% --ignore data-dependent\n  smemlens check report.ncu-rep --baseline main.ncu-rep --format github\n\nExit status: 0 passed, 1 conflicts, 2 bad usage or input, 3 not enough data to judge."
+        after_help = "Examples:\n  smemlens check report.ncu-rep\n  smemlens check report.ncu-rep --min-saving 5% --ignore data-dependent\n  smemlens check report.ncu-rep --baseline main.ncu-rep --format github\n  smemlens check a.out --like main.ncu-rep\n\nExit status: 0 passed, 1 conflicts, 2 bad usage or input, 3 not enough data to judge."
     )]
     Check(Check),
     /// Keep runs in an SQLite store, which every command reads
@@ -135,7 +134,7 @@ pub struct Printing {
 
 #[derive(Args)]
 pub struct Inputs {
-    /// A report, a CSV or text page, an SQLite file, a folder of them, or - for standard input
+    /// A report, a CSV or text page, an SQLite file, compiled code, a folder of them, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -163,9 +162,29 @@ pub struct Reading {
     /// Where to find source files that the report does not hold
     #[arg(long, value_name = "[OLD=]DIR")]
     pub source_root: Vec<SourceRoot>,
-    /// A kernel argument that addresses depend on; N counts from 0, +N is a byte offset, and c+N one in __constant__ memory
+    /// A kernel argument that addresses or loops depend on; N counts from 0, +N is a byte offset, and c+N one in __constant__ memory
     #[arg(long = "arg", value_name = "N=VALUE", value_parser = values::argument)]
     pub arguments: Vec<Argument>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Compiled code")]
+pub struct Compiled {
+    /// The size of a block [default: what the code requires]
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = values::block)]
+    pub block: Option<Dim3>,
+    /// The size of the grid [default: 1]. With a report, `explain` predicts both parts of the counter at this size
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub grid: Option<Dim3>,
+    /// The dynamic shared memory of a block
+    #[arg(long, value_name = "BYTES", value_parser = values::shared_bytes)]
+    pub shared: Option<u64>,
+    /// Take shapes, sizes, arguments and loop counts from the launches of this report
+    #[arg(long, value_name = "REPORT")]
+    pub like: Vec<PathBuf>,
+    /// Which code of a fat binary to read [default: that of --like, else sm_90, else the newest]
+    #[arg(long, value_name = "SM")]
+    pub arch: Option<Arch>,
 }
 
 #[derive(Args)]
@@ -174,6 +193,8 @@ pub struct Triage {
     pub printing: Printing,
     #[command(flatten)]
     pub inputs: Inputs,
+    #[command(flatten)]
+    pub compiled: Compiled,
 }
 
 #[derive(Args)]
@@ -181,13 +202,13 @@ pub struct Explain {
     /// One line in detail: its instructions, call sites and bank map
     #[arg(long, value_name = "FILE:N")]
     pub line: Option<LineChoice>,
-    /// Also predict both parts of the counter at this grid size
-    #[arg(long, value_name = "X[,Y,Z]")]
-    pub grid: Option<Dim3>,
+
     #[command(flatten)]
     pub printing: Printing,
     #[command(flatten)]
     pub inputs: Inputs,
+    #[command(flatten)]
+    pub compiled: Compiled,
 }
 
 #[derive(Args)]
@@ -208,6 +229,8 @@ pub struct Heatmap {
     pub printing: Printing,
     #[command(flatten)]
     pub inputs: Inputs,
+    #[command(flatten)]
+    pub compiled: Compiled,
 }
 
 #[derive(Args)]
@@ -281,6 +304,8 @@ pub struct Diff {
     pub printing: Printing,
     #[command(flatten)]
     pub reading: Reading,
+    #[command(flatten)]
+    pub compiled: Compiled,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -296,6 +321,7 @@ pub enum CheckFormat {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("earlier").multiple(true).args(["baseline", "like"]))]
 pub struct Check {
     /// Let a line take up to this multiple of its ideal
     #[arg(long, value_name = "RATIO", value_parser = values::ratio)]
@@ -312,14 +338,16 @@ pub struct Check {
     /// The run to take from a baseline that is a store [default: latest]
     #[arg(long, value_name = "RUN", requires = "baseline")]
     pub baseline_run: Option<String>,
-    /// A kernel that was renamed since the baseline
-    #[arg(long, value_name = "A=B", requires = "baseline")]
+    /// A kernel that was renamed since the baseline, or since the report of --like
+    #[arg(long, value_name = "A=B", requires = "earlier")]
     pub pair: Vec<Pair>,
     /// How to print the outcome
     #[arg(long, value_enum, default_value_t)]
     pub format: CheckFormat,
     #[command(flatten)]
     pub inputs: Inputs,
+    #[command(flatten)]
+    pub compiled: Compiled,
 }
 
 #[derive(Args)]

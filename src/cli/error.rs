@@ -17,6 +17,10 @@ pub enum CliError {
     Usage(String),
     #[error("none of the {0} launches matches --kernel, --launch and --nvtx")]
     NothingSelected(usize),
+    #[error("{0} is compiled code, and this needs a measurement: give a report, a page or a store")]
+    NotMeasured(String),
+    #[error("the code does not say how large a block of `{kernel}` is; give --block X[,Y,Z], or {}", if *.has_models { "--pair OLD=NEW if it was renamed since the report" } else { "--like REPORT" })]
+    NoBlock { kernel: String, has_models: bool },
     #[error("no shared access comes from {0}; `smemlens heatmap` shows the lines that have one")]
     NoSuchLine(String),
     #[error("{} is an input, and was not overwritten", .0.display())]

@@ -6,7 +6,7 @@ use std::slice;
 
 use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
 use super::error::CliError;
-use super::inputs::{Reader, analyse};
+use super::inputs::{Earlier, Reader, analyse};
 use super::{Exit, output};
 use crate::compare::check::{self, Gate, Status};
 use crate::compare::diff;
@@ -14,7 +14,10 @@ use crate::diagnose::Depth;
 use crate::load::path_in_checkout;
 use crate::render::{self, annotations};
 
-pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut Reader) -> Result<(), CliError> {
+pub fn diff(
+    Diff { before, after, pair, printing, reading, compiled }: &Diff,
+    reader: &mut Reader,
+) -> Result<(), CliError> {
     if after.is_none() && pair.is_empty() && reading.run.len() < 2 || reading.run.len() > 2 {
         return Err(CliError::Usage(
             "give two inputs, or --run twice for a store, or --pair A=B for two kernels of one report".into(),
@@ -22,16 +25,16 @@ pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut
     }
     let after = after.as_ref().unwrap_or(before);
     let is_one_run = before == after && reading.run.len() < 2;
-    let mut read = |path, run: Option<&String>| {
+    let mut read = |path, run: Option<&String>, earlier: Earlier<'_>| {
         let reading = Reading { run: run.into_iter().cloned().collect(), defaults_to_latest: true, ..reading.clone() };
-        reader.profiles(slice::from_ref(path), &reading)
+        reader.profiles(slice::from_ref(path), &reading, compiled, earlier)
     };
-    let earlier_profiles = read(before, reading.run.first())?;
+    let earlier_profiles = read(before, reading.run.first(), Earlier::default())?;
     let earlier = analyse(&earlier_profiles, reading, Depth::Counts, None);
     let diff = if is_one_run {
         diff::diff(&earlier, &earlier, pair, !pair.is_empty())?
     } else {
-        let later_profiles = read(after, reading.run.last())?;
+        let later_profiles = read(after, reading.run.last(), Earlier { profiles: &earlier_profiles, pairs: pair })?;
         diff::diff(&earlier, &analyse(&later_profiles, reading, Depth::Counts, None), pair, false)?
     };
     output::print(printing.format, || render::diff::json(&diff), |_| render::diff::diff(&diff))
@@ -39,15 +42,6 @@ pub fn diff(Diff { before, after, pair, printing, reading }: &Diff, reader: &mut
 
 pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
     let reading = &arguments.inputs.reading;
-    let profiles = reader.profiles(&arguments.inputs.paths, reading)?;
-    // A report that was cut off cannot pass, and neither can what a store kept of it.
-    reader.had_errors |= profiles.iter().any(|profile| profile.fault.is_some());
-    let diagnosis = analyse(&profiles, reading, Depth::Fixes, None);
-    if diagnosis.launches.is_empty() {
-        return Err(CliError::Usage(
-            "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
-        ));
-    }
     // Launches are numbered anew in each run, and kernels that the filters leave out do no harm.
     let of_baseline = Reading {
         kernel: None,
@@ -57,13 +51,32 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
         defaults_to_latest: true,
         ..reading.clone()
     };
-    let baseline_profiles =
-        if arguments.baseline.is_empty() { None } else { Some(reader.profiles(&arguments.baseline, &of_baseline)?) };
+    let baseline_profiles = if arguments.baseline.is_empty() {
+        None
+    } else {
+        Some(reader.profiles(&arguments.baseline, &of_baseline, &arguments.compiled, Earlier::default())?)
+    };
+    let earlier = Earlier { profiles: baseline_profiles.as_deref().unwrap_or_default(), pairs: &arguments.pair };
+    let profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, earlier)?;
+    // A report that was cut off cannot pass, and neither can what a store kept of it.
+    reader.had_errors |= profiles.iter().any(|profile| profile.fault.is_some());
+    let diagnosis = analyse(&profiles, reading, Depth::Fixes, None);
+    if diagnosis.launches.is_empty() {
+        return Err(CliError::Usage(
+            "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
+        ));
+    }
     let baseline = baseline_profiles.as_ref().map(|profiles| analyse(profiles, &of_baseline, Depth::Counts, None));
     let Check { max_ratio, min_saving, .. } = *arguments;
     let ruling = check::check(
         &diagnosis,
-        &Gate { max_ratio, min_saving, ignore: &arguments.ignore, baseline: baseline.as_ref(), pairs: &arguments.pair },
+        &Gate {
+            max_ratio,
+            min_saving,
+            ignore: &arguments.ignore,
+            baseline: baseline.as_ref(),
+            pairs: if baseline.is_some() { &arguments.pair } else { &[] },
+        },
     )?;
 
     let relocate = |path: &str| path_in_checkout(path, &reading.source_root);

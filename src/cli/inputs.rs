@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::arguments::Reading;
+use super::arguments::{Compiled, Reading};
 use super::error::CliError;
 use super::output;
 use super::progress::{Amount, with_progress};
+use crate::compare::Pair;
 use crate::diagnose::{Depth, Diagnosis, Options, diagnose};
+use crate::forecast::Launching;
+use crate::kernel::Parameters;
 use crate::load::{self, Selection};
-use crate::profile::{Dim3, Profile};
+use crate::profile::{Arch, Dim3, Form, Launch, Profile};
 use crate::render::{printable, warnings};
 use crate::store::RunChoice;
 
@@ -19,6 +22,16 @@ pub struct Reader {
     /// Every file that has been read.
     pub files: Vec<PathBuf>,
     was_given_run: bool,
+    /// Whether a flag described the launch of compiled code.
+    was_given_launch: bool,
+    has_read_code: bool,
+}
+
+/// The other side of a comparison.
+#[derive(Clone, Copy, Default)]
+pub struct Earlier<'a> {
+    pub profiles: &'a [Profile],
+    pub pairs: &'a [Pair],
 }
 
 impl Reading {
@@ -29,15 +42,71 @@ impl Reading {
             launches: self.launch.clone(),
             nvtx: self.nvtx.clone(),
             runs: self.run.iter().cloned().chain(latest).map(RunChoice).collect(),
+            arch: None,
         }
     }
 }
 
 impl Reader {
-    pub fn profiles(&mut self, paths: &[PathBuf], reading: &Reading) -> Result<Vec<Profile>, CliError> {
+    /// For a store, which keeps only what was measured.
+    pub fn measured(&mut self, paths: &[PathBuf], reading: &Reading) -> Result<Vec<Profile>, CliError> {
+        let profiles = self.load(paths, reading, None);
+        match profiles.iter().find(|profile| profile.form == Form::Compiled) {
+            Some(compiled) => Err(CliError::NotMeasured(printable(&compiled.input).into_owned())),
+            None => self.selected(profiles),
+        }
+    }
+
+    /// Compiled code takes after `--like`, or else after the measured launches of `earlier`.
+    pub fn profiles(
+        &mut self,
+        paths: &[PathBuf],
+        reading: &Reading,
+        compiled: &Compiled,
+        earlier: Earlier<'_>,
+    ) -> Result<Vec<Profile>, CliError> {
+        let whole = Reading {
+            kernel: None,
+            launch: Vec::new(),
+            nvtx: None,
+            run: Vec::new(),
+            defaults_to_latest: true,
+            ..reading.clone()
+        };
+        let given = if compiled.like.is_empty() { None } else { Some(self.measured(&compiled.like, &whole)?) };
+        let like = given.as_deref().unwrap_or(earlier.profiles);
+        let arch =
+            compiled.arch.or_else(|| like.iter().flat_map(|profile| &profile.launches).find_map(|launch| launch.arch));
+        let mut profiles = self.load(paths, reading, arch);
+
+        self.was_given_launch |=
+            compiled.block.is_some() || compiled.shared.is_some() || compiled.arch.is_some() || given.is_some();
+        let launching = Launching {
+            block: compiled.block,
+            grid: compiled.grid,
+            dynamic_bytes: compiled.shared,
+            arguments: &reading.arguments,
+            like,
+            renamed: earlier.pairs.iter().map(|pair| (&*pair.before, &*pair.after)).collect(),
+        };
+        let kernels = compiled_launches(&profiles).count();
+        with_progress(
+            "predicting",
+            || Amount::Launches(kernels),
+            |done| {
+                load::predict(&mut profiles, &launching, &reading.selection(), &reading.source_root, done);
+            },
+        );
+        self.has_read_code |= kernels > 0;
+        ask_for_block(&profiles, !like.is_empty())?;
+        self.selected(profiles)
+    }
+
+    fn load(&mut self, paths: &[PathBuf], reading: &Reading, arch: Option<Arch>) -> Vec<Profile> {
         let bytes = || Amount::Bytes(paths.iter().map(|path| load::size(path)).sum());
+        let selection = Selection { arch, ..reading.selection() };
         let mut loaded =
-            with_progress("reading", bytes, |read| load::load(paths, &reading.selection(), &reading.source_root, read));
+            with_progress("reading", bytes, |read| load::load(paths, &selection, &reading.source_root, read));
         for error in &loaded.errors {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
         }
@@ -47,25 +116,49 @@ impl Reader {
         self.had_errors |= !loaded.errors.is_empty();
         self.was_given_run |= !reading.run.is_empty();
         self.files.append(&mut loaded.files);
-        let filtered_out = loaded.profiles.iter().map(|profile| profile.filtered_out.len()).sum();
-        match loaded.profiles.iter().any(|profile| !profile.launches.is_empty()) {
+        loaded.profiles
+    }
+
+    fn selected(&self, profiles: Vec<Profile>) -> Result<Vec<Profile>, CliError> {
+        let filtered_out = profiles.iter().map(|profile| profile.filtered_out.len()).sum();
+        match profiles.iter().any(|profile| !profile.launches.is_empty()) {
             false if filtered_out > 0 => Err(CliError::NothingSelected(filtered_out)),
-            false if loaded.profiles.is_empty() && self.had_errors => Err(CliError::AlreadySaid),
-            _ => Ok(loaded.profiles),
+            false if profiles.is_empty() && self.had_errors => Err(CliError::AlreadySaid),
+            _ => Ok(profiles),
         }
     }
 
     /// For the end of a command, since `diff` may read a store after a report.
-    pub fn warn_of_unused_run(&self) {
+    pub fn warn_of_unused_flags(&self) {
+        if self.was_given_launch && !self.has_read_code && !self.had_errors {
+            output::warning(&"--block, --shared, --like and --arch had no effect: no input is compiled code");
+        }
         if self.was_given_run && !self.files.iter().any(|file| load::is_store(file)) {
             output::warning(&"--run had no effect: no input is a store");
         }
     }
 }
 
+fn compiled_launches(profiles: &[Profile]) -> impl Iterator<Item = &Launch> {
+    profiles.iter().flat_map(|profile| &profile.launches).filter(|launch| launch.prediction.is_some())
+}
+
+/// Where no launch at all can be answered for want of a block.
+fn ask_for_block(profiles: &[Profile], has_models: bool) -> Result<(), CliError> {
+    let launches = || profiles.iter().flat_map(|profile| &profile.launches);
+    let lacking = launches().find(|launch| launch.prediction.as_ref().is_some_and(|prediction| prediction.lacks_block));
+    match lacking {
+        Some(launch) if launches().all(|launch| launch.prediction.is_some() && launch.block.is_none()) => {
+            Err(CliError::NoBlock { kernel: printable(&launch.name.plain).into_owned(), has_models })
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Diagnosis<'a> {
-    for argument in &reading.arguments {
-        if !profiles.iter().flat_map(|profile| &profile.launches).any(|launch| argument.applies_to(launch)) {
+    for &argument in &reading.arguments {
+        let has_argument = |launch| !Parameters::of(launch).assignments(argument).is_empty();
+        if !profiles.iter().flat_map(|profile| &profile.launches).any(has_argument) {
             output::warning(&format!(
                 "--arg: no kernel is known to have an argument {}; they count from 0",
                 argument.name

@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
             Exit::BadInput
         }
     };
-    reader.warn_of_unused_run();
+    reader.warn_of_unused_flags();
     ExitCode::from(match if reader.had_errors { Exit::BadInput } else { exit } {
         Exit::Done => 0,
         Exit::FoundConflicts => 1,

@@ -20,7 +20,7 @@ use crate::store::{Effect, Store};
 const MAX_QUERY_ROWS: usize = 1_000_000;
 
 pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Reader) -> Result<(), CliError> {
-    let profiles = reader.profiles(&inputs.paths, &inputs.reading)?;
+    let profiles = reader.measured(&inputs.paths, &inputs.reading)?;
     let report = Report::new(&analyse(&profiles, &inputs.reading, Depth::Fixes, None));
     let write = |_: &(dyn Fn(u64) + Sync)| Store::create(db)?.import(&profiles, &report, label.as_deref());
     let added = with_progress("importing", || Amount::Unknown, write)
@@ -57,7 +57,7 @@ fn as_store(paths: &[PathBuf], reading: &Reading, reader: &mut Reader) -> Result
         reader.files.push(path.clone());
         return Store::open(path).map_err(|source| CliError::StoreFile { path: path.clone(), source });
     }
-    let profiles = reader.profiles(paths, reading)?;
+    let profiles = reader.measured(paths, reading)?;
     let report = Report::new(&analyse(&profiles, reading, Depth::Fixes, None));
     Ok(Store::temporary(&profiles, &report)?)
 }

@@ -8,10 +8,11 @@ use strum::VariantNames;
 use crate::cubin::tidy_path;
 use crate::diagnose::predict::Binding;
 use crate::expr::{Expr, type_bytes};
-use crate::kernel::{Argument, ArgumentName};
-use crate::profile::{AccessKind, Location, Offset, SharedOp};
+use crate::profile::{AccessKind, Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset, SharedOp};
 use crate::sass::shared_op;
 
+/// More than any GPU has.
+const MAX_SHARED_BYTES: u64 = 1 << 20;
 const MAX_LOOP_VALUES: usize = 1 << 16;
 
 /// A variant of an enum that knows nothing of clap.
@@ -68,6 +69,20 @@ impl std::fmt::Display for LineChoice {
 fn number(text: &str) -> Result<i64, String> {
     let value = text.parse::<Expr>().ok().and_then(|expression| expression.evaluate(&|_| None).ok());
     value.ok_or_else(|| format!("`{}` is not a whole number", text.trim()))
+}
+
+pub fn block(text: &str) -> Result<Dim3, String> {
+    let block: Dim3 = text.parse()?;
+    if block.count() > MAX_BLOCK_THREADS {
+        Err(format!("a block has at most {MAX_BLOCK_THREADS} threads"))
+    } else {
+        Ok(block)
+    }
+}
+
+pub fn shared_bytes(text: &str) -> Result<u64, String> {
+    let bytes = u64::try_from(number(text)?).ok().filter(|&bytes| bytes <= MAX_SHARED_BYTES);
+    bytes.ok_or_else(|| format!("expected 0 to {MAX_SHARED_BYTES} bytes"))
 }
 
 pub fn global_address(text: &str) -> Result<u32, String> {

@@ -34,6 +34,8 @@ pub enum Status {
 pub struct Ruling<'a> {
     pub status: Status,
     pub launches: usize,
+    /// How many of them are compiled code.
+    pub predicted: usize,
     /// Kernels that pass although they have address conflicts.
     pub tolerated: usize,
     pub violations: Vec<Remark<'a>>,
@@ -54,6 +56,8 @@ pub enum Reason<'a> {
     Finding(&'a Finding),
     /// The input has the excess but not the ideal.
     UnknownRatio,
+    /// Compiled code has no time to save.
+    UnknownSaving,
     /// The baseline lacks the Source counters.
     UnknownBaseline,
 }
@@ -63,13 +67,14 @@ impl<'a> Remark<'a> {
         match self.reason {
             Reason::Line(line) => codes_of(line).last().unwrap_or(Code::AddressConflict),
             Reason::Finding(finding) => finding.code(),
-            Reason::UnknownRatio | Reason::UnknownBaseline => Code::NotMeasured,
+            Reason::UnknownRatio | Reason::UnknownSaving | Reason::UnknownBaseline => Code::NotMeasured,
         }
     }
 
     pub fn location(&self) -> Option<&'a Location> {
         match self.reason {
             Reason::Line(line) => line.place.location(),
+            Reason::Finding(Finding::OutOfBounds(overrun)) => overrun.places.first()?.location(),
             _ => None,
         }
     }
@@ -110,7 +115,8 @@ pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling
         (true, false) => Status::Undetermined,
         (true, true) => Status::Passed,
     };
-    Ok(Ruling { status, launches: diagnosis.launches.len(), tolerated, violations, undetermined })
+    let predicted = diagnosis.launches.iter().filter(|analysis| analysis.is_predicted()).count();
+    Ok(Ruling { status, launches: diagnosis.launches.len(), predicted, tolerated, violations, undetermined })
 }
 
 impl Gate<'_> {
@@ -129,9 +135,32 @@ impl Gate<'_> {
     }
 
     fn judge<'a>(&self, analysis: &'a Analysis<'a>, earlier: Option<&'a Analysis<'a>>) -> Judgement<'a> {
+        let (mut faults, mut doubt) = (Vec::new(), None);
+        for finding in analysis.findings.iter().filter(|finding| !self.ignores(finding.code())) {
+            match finding {
+                Finding::OutOfBounds(overrun) if overrun.is_sure => faults.push(Reason::Finding(finding)),
+                Finding::OutOfBounds(_) => doubt = Some(finding),
+                Finding::NotPredicted(lack) if lack.is_for_data() && self.ignores(Code::DataDependent) => {}
+                Finding::NotPredicted(lack) if lack.hides_conflicts() => doubt = doubt.or(Some(finding)),
+                _ => {}
+            }
+        }
+        match (self.judge_conflicts(analysis, earlier), doubt) {
+            (Judgement::Fails(conflicts), _) => Judgement::Fails([faults, conflicts].concat()),
+            _ if !faults.is_empty() => Judgement::Fails(faults),
+            (_, Some(doubt)) => Judgement::Unknown(Reason::Finding(doubt)),
+            (judgement, None) => judgement,
+        }
+    }
+
+    fn judge_conflicts<'a>(&self, analysis: &'a Analysis<'a>, earlier: Option<&'a Analysis<'a>>) -> Judgement<'a> {
         let figures = &analysis.figures;
-        let missing = analysis.finding(Code::NotMeasured).map_or(Reason::UnknownRatio, Reason::Finding);
-        if figures.verdict == Verdict::Undetermined {
+        let missing = match analysis.finding(Code::NotMeasured) {
+            _ if analysis.is_predicted() => Reason::UnknownSaving,
+            Some(finding) => Reason::Finding(finding),
+            None => Reason::UnknownRatio,
+        };
+        if figures.verdict == Verdict::Undetermined && !analysis.is_predicted() {
             return self.unknown(missing);
         }
         let Some(conflict) = analysis.finding(Code::AddressConflict) else { return Judgement::Passes };
@@ -150,17 +179,20 @@ impl Gate<'_> {
             Some((earlier, Change::Improved)) if has_lines && !earlier.lines.is_empty() => {
                 worse_lines(earlier, analysis)
             }
+            Some((earlier, Change::Unknown)) if analysis.is_predicted() && !earlier.lines.is_empty() => {
+                return Judgement::Passes;
+            }
             Some((_, Change::Unknown)) => return self.unknown(Reason::UnknownBaseline),
             Some(_) => return Judgement::Passes,
         };
 
         let too_high = |ratio: Option<f64>| self.max_ratio.zip(ratio).is_none_or(|(most, ratio)| ratio > most);
-        lines.retain(|line| !self.excuses(line) && too_high(line.cost.ratio()));
+        lines.retain(|line| !self.excuses(line) && too_high(line.ratio()));
         if has_lines && lines.is_empty() {
             return Judgement::Passes;
         }
         let is_ratio_known = if has_lines {
-            lines.iter().all(|line| line.cost.ratio().is_some())
+            lines.iter().all(|line| line.ratio().is_some())
         } else {
             // The launch's own ratio can prove that a line's is too high, but not that none is.
             figures.cost.and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)))

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::effects::{self, Split, Width};
 use super::matching::{Kernel, Pair, counterparts, lines};
-use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
-use crate::model::Estimate;
+use crate::diagnose::findings::out_of_bounds::OutOfBounds;
+use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Line, Verdict};
 use crate::model::time::NEGLIGIBLE;
-use crate::profile::{Cost, Dim3, Metric, known_total};
+use crate::model::{Estimate, occupancy};
+use crate::profile::{Basis, Cost, Dim3, Metric, known_total};
 
 /// Conflicts that depend on data differ a little from run to run.
 const TOLERANCE: f64 = 0.01;
@@ -28,7 +30,7 @@ pub struct UnknownKernel {
 pub enum Change {
     Regressed,
     Improved,
-    /// One side lacks the Source counters.
+    /// One side lacks the Source counters, or a prediction.
     Unknown,
     Added,
     Removed,
@@ -48,9 +50,13 @@ pub struct KernelDiff {
     pub after: Option<Side>,
     /// The measured fraction of the time that was saved, if the grid and block are the same.
     pub time_saved: Option<f64>,
-    /// What was estimated before, if the excess is now gone.
+    /// What was estimated before, if the excess is now gone. For compiled code, the expected change: negative for a slowdown.
     pub predicted_saving: Option<Estimate>,
     pub prediction_held: Option<bool>,
+    pub splits: Vec<Split>,
+    /// Those of the later side.
+    #[serde(skip)]
+    pub overruns: Vec<OutOfBounds>,
     /// Lines with excess on either side.
     pub lines: Vec<LineDiff>,
 }
@@ -61,7 +67,9 @@ pub struct Side {
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
     pub launches: usize,
+    pub basis: Basis,
     pub verdict: Verdict,
+    pub wavefronts: Option<u64>,
     pub excess: Option<u64>,
     pub excess_per_request: Option<f64>,
     pub hardware_conflicts: Option<u64>,
@@ -70,6 +78,14 @@ pub struct Side {
     pub registers: Option<u64>,
     pub shared_bytes: Option<u64>,
     pub occupancy: Option<f64>,
+    pub blocks_per_sm: Option<u64>,
+    /// Executed, counted by warp.
+    pub instructions: Option<u64>,
+    /// Those that load or store spills and other local memory.
+    pub local_accesses: Option<u64>,
+    pub stack_bytes: Option<u32>,
+    pub widths: Option<Vec<Width>>,
+    pub is_out_of_bounds: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -82,7 +98,7 @@ pub struct LineDiff {
 #[derive(Debug, Serialize)]
 pub struct LineSide {
     pub place: String,
-    pub excess: u64,
+    pub excess: Option<u64>,
     pub excess_per_request: Option<f64>,
 }
 
@@ -96,6 +112,8 @@ pub fn diff(
     let old = Kernel::all(before, pairs.iter().map(|pair| &pair.before));
     let mut new = Kernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
+    // A program holds kernels that the report did not profile.
+    new.retain(|kernel| !kernel.worst().is_predicted() || kernel.worst().launch.block.is_some());
     new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
     let matches = counterparts(&old, &new, pairs);
     let mut kernels: Vec<_> =
@@ -123,6 +141,8 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
             time_saved: None,
             predicted_saving: None,
             prediction_held: None,
+            splits: Vec::new(),
+            overruns: new.map_or(Vec::new(), |new| overruns(new.worst())),
             lines: Vec::new(),
         };
     };
@@ -135,15 +155,22 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
         .excess()
         .zip(new.figures.excess())
         .is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
-    let predicted_saving = old.figures.time_saved.filter(|_| is_gone);
+    let overruns = overruns(new);
+    let predicted_saving = if !new.is_predicted() {
+        old.figures.time_saved.filter(|_| is_gone)
+    } else if is_same_shape(old, new) && old.launch.arch == new.launch.arch && overruns.is_empty() {
+        effects::expected_saving(old, new)
+    } else {
+        None
+    };
     let held = |(predicted, saved): (Estimate, f64)| {
         (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
     };
 
     let line_side = |line: &Line| LineSide {
         place: line.place.to_string(),
-        excess: line.cost.excess,
-        excess_per_request: Rate::of([line]).per_request(),
+        excess: line.excess(),
+        excess_per_request: Rate::of([line]).per_request().or_else(|| excess_of_conflicted(line)),
     };
     let mut lines = lines(old, new);
     lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess()));
@@ -155,7 +182,30 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
     };
     let (lines, prediction_held) =
         (lines.into_iter().map(line_diff).collect(), predicted_saving.zip(time_saved).map(held));
-    KernelDiff { change: change(old, new), before, after, time_saved, predicted_saving, prediction_held, lines }
+    let splits = match (&before, &after) {
+        (Some(Side { widths: Some(old), .. }), Some(Side { widths: Some(new), .. })) => effects::splits(old, new),
+        _ => Vec::new(),
+    };
+    let wavefronts = |side: &Option<Side>| side.as_ref()?.wavefronts;
+    let has_more_wavefronts = wavefronts(&before).zip(wavefronts(&after)).is_some_and(|(old, new)| new > old);
+    let is_worse = overruns.iter().any(|overrun| overrun.is_sure)
+        || !splits.is_empty() && has_more_wavefronts && is_same_shape(old, new);
+    let change = if is_worse { Change::Regressed } else { change(old, new) };
+    KernelDiff { change, before, after, time_saved, predicted_saving, prediction_held, splits, overruns, lines }
+}
+
+/// For a line whose requests are not counted.
+fn excess_of_conflicted(line: &Line) -> Option<f64> {
+    let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
+    Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
+}
+
+fn overruns(analysis: &Analysis<'_>) -> Vec<OutOfBounds> {
+    let overrun = |finding: &Finding| match finding {
+        Finding::OutOfBounds(overrun) => Some(overrun.clone()),
+        _ => None,
+    };
+    analysis.findings.iter().filter_map(overrun).collect()
 }
 
 fn side(kernel: Kernel<'_>) -> Side {
@@ -167,7 +217,9 @@ fn side(kernel: Kernel<'_>) -> Side {
         grid: analysis.launch.grid,
         block: analysis.launch.block,
         launches: kernel.launches().len(),
+        basis: analysis.launch.basis(),
         verdict: analysis.verdict(),
+        wavefronts: analysis.figures.cost.and_then(|cost| cost.wavefronts),
         excess: analysis.figures.excess(),
         excess_per_request: analysis.figures.excess_per_request(),
         hardware_conflicts: analysis.figures.hardware_conflicts(),
@@ -175,6 +227,12 @@ fn side(kernel: Kernel<'_>) -> Side {
         registers: analysis.launch.metrics.count(Metric::Registers),
         shared_bytes: analysis.launch.shared_bytes(),
         occupancy: analysis.figures.occupancy,
+        blocks_per_sm: occupancy::blocks_per_sm(analysis.launch, 0),
+        instructions: analysis.launch.instructions_executed(),
+        local_accesses: effects::local_accesses(analysis.launch),
+        stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
+        widths: effects::widths(analysis.launch),
+        is_out_of_bounds: analysis.has(Code::OutOfBounds),
     }
 }
 
@@ -229,16 +287,26 @@ pub(super) fn worse_lines<'a>(old: &'a Analysis<'a>, new: &'a Analysis<'a>) -> V
     worse
 }
 
+/// Where compiled code hides some lines, the others can still show a regression.
+fn change_of_known_lines(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+    let is_comparable = new.is_predicted() && !old.lines.is_empty();
+    if is_comparable && !worse_lines(old, new).is_empty() { Change::Regressed } else { Change::Unknown }
+}
+
 pub(super) fn change(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
     let rate = |analysis: &Analysis<'_>| match analysis.verdict() {
         Verdict::NoSharedMemory => Some(Rate { cost: Cost::ZERO, requests: Some(0) }),
+        // Where only the number of rounds is unknown, the ratio to the ideal still holds.
+        _ if analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.sees_all()) => {
+            Some(Rate { cost: analysis.launch.cost()?, requests: analysis.figures.requests })
+        }
         _ => Some(Rate { cost: analysis.figures.cost?, requests: analysis.figures.requests }),
     };
-    let Some((was, is)) = rate(old).zip(rate(new)) else { return Change::Unknown };
+    let Some((was, is)) = rate(old).zip(rate(new)) else { return change_of_known_lines(old, new) };
     let has_lines = !old.lines.is_empty() && !new.lines.is_empty();
     // Clean accesses that were added or removed move the rate, but leave the excess as it is.
     let (fell, rose) = (is.cost.excess < was.cost.excess, is.cost.excess > was.cost.excess);
-    let resized = !is_same_shape(old, new);
+    let resized = !is_same_shape(old, new) || !old.launch.has_totals() || !new.launch.has_totals();
     let is_worse = if has_lines { !worse_lines(old, new).is_empty() } else { is.exceeds(was) && (rose || resized) };
     if was.exceeds(is) && (fell || resized) {
         Change::Improved

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::diagnose::{Analysis, Diagnosis, Group, Line};
-use crate::profile::KernelName;
 
 /// `A=B`: a kernel that was renamed. A number names a launch.
 #[derive(Clone, Debug)]
@@ -70,10 +69,7 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn is_called(self, name: &str) -> bool {
-        let analysis = self.worst();
-        analysis.launch.name.unqualified() == KernelName::new(name, None).unqualified()
-            || analysis.launch.name.function() == name
-            || self.launches().any(|each| name.parse() == Ok(each.launch.id))
+        self.worst().launch.is_called(name) || self.launches().any(|each| name.parse() == Ok(each.launch.id))
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod diff;
+pub mod effects;
 mod matching;
 
 pub use matching::Pair;

@@ -12,7 +12,8 @@ pub fn join(profiles: Vec<Profile>) -> Vec<Profile> {
     arrivals.sort_by_key(|(_, profile)| profile.form);
     let mut joined: Vec<(usize, Profile)> = Vec::new();
     for (position, mut page) in arrivals {
-        let candidates = joined.iter_mut().map(|(_, host)| host).filter(|_| page.form != Form::Whole);
+        let is_page = page.form.is_page();
+        let candidates = joined.iter_mut().map(|(_, host)| host).filter(|_| is_page);
         let fits = candidates.map(|host| (pairs(host, &page), host)).filter(|(pairs, _)| !pairs.is_empty());
         // Runs of the same code have the same counts, so the names of the files come first.
         if let Some((pairs, host)) =
@@ -20,7 +21,7 @@ pub fn join(profiles: Vec<Profile>) -> Vec<Profile> {
         {
             absorb(host, &mut page, &pairs);
         }
-        if page.form == Form::Whole || !page.launches.is_empty() {
+        if !is_page || !page.launches.is_empty() {
             joined.push((position, page));
         }
     }

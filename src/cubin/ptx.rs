@@ -2,36 +2,46 @@
 
 use memchr::memmem;
 use object::{Object, ObjectSection};
+use rustc_hash::FxHashMap;
 
 use super::Elf;
 use crate::profile::{KernelName, SharedArray};
 
-/// The arrays that a kernel's PTX mentions, in the order of their declarations.
-pub fn shared_arrays(elf: &Elf<'_>, symbol: &str) -> Vec<SharedArray> {
+const ENTRY: &[u8] = b".entry ";
+const SHARED: &[u8] = b".shared .align ";
+const MAX_ARRAYS: usize = 256;
+
+/// By a kernel's symbol, the arrays that its PTX mentions, in the order of their declarations.
+pub type Arrays = FxHashMap<String, Vec<SharedArray>>;
+
+pub fn shared_arrays(elf: &Elf<'_>) -> Arrays {
     let is_ptx = |name: &str| name.starts_with(".nv_debug_ptx_txt");
     let texts = elf.sections().filter(|section| section.name().is_ok_and(is_ptx));
-    texts.filter_map(|section| section.data().ok()).find_map(|ptx| arrays_in(ptx, symbol)).unwrap_or_default()
+    texts.filter_map(|section| section.data().ok()).flat_map(arrays_in).collect()
 }
 
 /// Lines of `ptx` end in NUL.
-fn arrays_in(ptx: &[u8], symbol: &str) -> Option<Vec<SharedArray>> {
-    let start = memmem::find(ptx, format!(".entry {symbol}(").as_bytes())?;
-    let end = memmem::find(&ptx[start + 1..], b".entry ").map_or(ptx.len(), |length| start + 1 + length);
+fn arrays_in(ptx: &[u8]) -> Arrays {
+    let bounds: Vec<_> = memmem::find_iter(ptx, ENTRY).chain([ptx.len()]).collect();
     // Variables at file scope come before the first kernel.
-    let file_scope = &ptx[..memmem::find(ptx, b".entry ")?];
-    let body = &ptx[start..end];
-    let used = |(symbol, _): &(&str, _)| memmem::find(body, symbol.as_bytes()).is_some();
-    let lines = file_scope.split(|&byte| byte == 0).chain(body.split(|&byte| byte == 0));
-    Some(lines.filter_map(declaration).filter(used).take(MAX_ARRAYS).map(|(_, array)| array).collect())
+    let at_file_scope: Vec<_> = declarations(&ptx[..bounds[0]]).take(MAX_ARRAYS).collect();
+    let of_kernel = |bounds: &[usize]| {
+        let body = &ptx[bounds[0] + ENTRY.len()..bounds[1]];
+        let symbol = str::from_utf8(body.split(|&byte| byte == b'(').next()?).ok()?;
+        let used = at_file_scope.iter().filter(|(symbol, _)| memmem::find(body, symbol.as_bytes()).is_some()).cloned();
+        Some((symbol.to_owned(), used.chain(declarations(body)).take(MAX_ARRAYS).map(|(_, array)| array).collect()))
+    };
+    bounds.windows(2).filter_map(of_kernel).collect()
 }
 
-const MAX_ARRAYS: usize = 256;
+fn declarations(ptx: &[u8]) -> impl Iterator<Item = (&str, SharedArray)> {
+    memmem::find_iter(ptx, SHARED)
+        .filter_map(|at| declaration(ptx[at + SHARED.len()..].split(|&byte| byte == 0).next()?))
+}
 
-/// Reads `.shared .align 4 .b8 symbol[4096];` and its `.extern` and scalar forms.
+/// Reads the `4 .b8 symbol[4096];` of a declaration, or its dynamic or scalar form.
 fn declaration(line: &[u8]) -> Option<(&str, SharedArray)> {
-    let line = line.trim_ascii_start();
-    let line = line.strip_prefix(b".extern ").or(line.strip_prefix(b".weak ")).unwrap_or(line);
-    let mut words = str::from_utf8(line.strip_prefix(b".shared .align ")?).ok()?.split_whitespace();
+    let mut words = str::from_utf8(line).ok()?.split_whitespace();
     let align = words.next()?.parse().ok()?;
     let element_bits: u32 = words.next()?.get(2..)?.parse().ok()?;
     let declarator = words.next()?.trim_end_matches([';', ']']);
@@ -52,7 +62,7 @@ mod tests {
             .visible .entry _Z1fv()\0.shared .align 4 .b8 _ZZ1fvE4tile[4096];\0\
             .shared .align 8 .u64 _ZZ1fvE4flag;\0mov.u32 %r1, pool;\0\
             .visible .entry _Z1gv()\0.shared .align 4 .b8 _ZZ1gvE5other[64];\0";
-        let arrays = arrays_in(ptx, "_Z1fv").unwrap();
+        let arrays = &arrays_in(ptx)["_Z1fv"];
         let found: Vec<_> = arrays.iter().map(|array| (array.name.as_str(), array.bytes)).collect();
         assert_eq!(found, [("pool", None), ("tile", Some(4096)), ("flag", Some(8))]);
     }

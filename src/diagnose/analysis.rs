@@ -11,8 +11,7 @@ use super::study::{Details, Study};
 use super::sweep::Sweep;
 use crate::evidence::Needed;
 use crate::fix::Fix;
-use crate::kernel::Argument;
-use crate::profile::{Dim3, Launch, Location, Metric, Offset, Profile};
+use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, Profile};
 
 #[derive(Clone, Debug)]
 pub struct Analysis<'a> {
@@ -46,7 +45,8 @@ impl<'a> Analysis<'a> {
         let Subject { profile, launch, figures, sweep, application_share } = subject;
         let Study { accesses, evidence, details, .. } = study;
         let lines = study.lines_of(launch);
-        let findings = findings::find(&Facts { launch, profile, figures, lines: &lines, accesses, evidence, sweep });
+        let facts = Facts { launch, profile, figures, lines: &lines, accesses, evidence, sweep };
+        let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
 
         Self {
             profile,
@@ -55,8 +55,12 @@ impl<'a> Analysis<'a> {
             lines,
             findings,
             details: details.clone(),
-            inferred_arguments: evidence.inferred.clone(),
-            needed_arguments: evidence.needed.clone(),
+            inferred_arguments: launch
+                .prediction
+                .as_ref()
+                .map_or(&evidence.inferred, |prediction| &prediction.inferred)
+                .clone(),
+            needed_arguments,
             application_share,
         }
     }
@@ -70,6 +74,11 @@ impl<'a> Analysis<'a> {
         &self.launch.name.plain
     }
 
+    /// Whether its counts come from its code, and not from ncu.
+    pub fn is_predicted(&self) -> bool {
+        self.launch.prediction.is_some()
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.figures.verdict
     }
@@ -80,7 +89,7 @@ impl<'a> Analysis<'a> {
 
     /// Both parts of the counter at a grid size that was not profiled.
     pub fn at_grid(&self, grid: Dim3) -> Option<Projection> {
-        self.figures.interference.project(self.launch, grid)
+        if self.is_predicted() { None } else { self.figures.interference.project(self.launch, grid) }
     }
 
     pub fn conflicted_lines(&self) -> impl Iterator<Item = &Line> {

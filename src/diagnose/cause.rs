@@ -34,6 +34,10 @@ pub enum Basis {
     DataPicksSlot,
     /// The Source page does not show it.
     RuleAlone,
+    /// There is no measurement.
+    Predicted,
+    /// Nor is it known which lanes and rounds take part.
+    PredictedOnGuess,
 }
 
 /// Why replay has no addresses to trust.

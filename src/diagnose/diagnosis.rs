@@ -13,8 +13,7 @@ use super::study::{Depth, Study};
 use super::sweep::{self, Point, Sweep};
 use super::timeline::{Timeline, Unprofiled};
 use crate::correlate::accesses;
-use crate::kernel::Argument;
-use crate::profile::{Dim3, Launch, Location, Offset, Profile};
+use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -118,7 +117,8 @@ fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
         let runs = launch.executions.iter();
         let runs: Vec<_> =
             runs.map(|run| (Arc::as_ptr(&run.function), &run.executed, &run.threads, &run.shared)).collect();
-        groups.entry((runs, launch.grid, launch.block, launch.shared_bytes())).or_default().push(position);
+        let prediction = launch.prediction.as_ref().map(Arc::as_ptr);
+        groups.entry((runs, launch.grid, launch.block, launch.shared_bytes(), prediction)).or_default().push(position);
     }
     groups.into_values().collect()
 }

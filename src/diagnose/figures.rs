@@ -10,7 +10,7 @@ use crate::correlate::{Access, Accesses};
 use crate::kernel::{Library, is_debug_build};
 use crate::model::time::{self, Limit, Load, Saving};
 use crate::model::{Estimate, occupancy};
-use crate::profile::{AccessKind, Cost, Launch, Metric, known_total, total};
+use crate::profile::{AccessKind, Cost, Launch, Metric, Prediction, known_total, total};
 
 /// Whether a launch's bank conflicts are real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
@@ -57,9 +57,12 @@ impl Figures {
     pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
         let lost_copies = accesses.values().filter(|access| access.is_lost()).count() as u64;
         // What is left can prove excess, but not its absence.
-        let cost = launch.cost().filter(|cost| cost.excess > 0 || lost_copies == 0);
+        let cost = launch.cost().filter(|cost| launch.has_totals() && (cost.excess > 0 || lost_copies == 0));
         let ledger = Ledger::total(launch, accesses);
-        let verdict = verdict(launch, cost, accesses, ledger.as_ref());
+        let verdict = match &launch.prediction {
+            Some(prediction) => predicted_verdict(prediction, accesses),
+            None => verdict(launch, cost, accesses, ledger.as_ref()),
+        };
         let (time_saved, next_limit) = match verdict {
             Verdict::AddressConflicts => {
                 let saving = cost.and_then(|cost| saving(launch, cost.excess, accesses.values()));
@@ -68,7 +71,7 @@ impl Figures {
             Verdict::Undetermined => (None, None),
             Verdict::CounterOnly | Verdict::ConflictFree | Verdict::NoSharedMemory => (Some(Estimate::ZERO), None),
         };
-        let has_instructions = !launch.executions.is_empty();
+        let has_instructions = !launch.executions.is_empty() && launch.has_totals();
         Self {
             verdict,
             cost,
@@ -104,6 +107,18 @@ impl Figures {
     }
 }
 
+fn predicted_verdict(prediction: &Prediction, accesses: &Accesses<'_>) -> Verdict {
+    if accesses.values().any(|access| access.cost.excess > 0) {
+        Verdict::AddressConflicts
+    } else if !prediction.sees_all() {
+        Verdict::Undetermined
+    } else if accesses.is_empty() {
+        Verdict::NoSharedMemory
+    } else {
+        Verdict::ConflictFree
+    }
+}
+
 fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
     let has_none = launch.shared_bytes() == Some(0);
     let Some(cost) = cost else {
@@ -127,21 +142,27 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger:
 
 /// What removing `excess`, which belongs to `accesses`, saves.
 pub fn saving<'a>(launch: &Launch, excess: u64, accesses: impl Iterator<Item = &'a Access<'a>>) -> Option<Saving> {
+    let copies = accesses.filter(|access| access.kind().is_some_and(AccessKind::is_copy));
+    let copy_excess = total(copies.map(|access| access.cost.excess));
+    Some(time::saving(load(launch, excess as f64, copy_excess as f64)?))
+}
+
+/// How busy each unit was, beside so many excess wavefronts.
+pub fn load(launch: &Launch, excess: f64, copy_excess: f64) -> Option<Load> {
     let used = |metric| launch.metrics.fraction(metric);
     // ncu averages over all SMs, also those that a small grid leaves idle.
     let blocks_and_sms = launch.grid.zip(launch.metrics.get(Metric::Sms));
     let working = blocks_and_sms.map_or(1.0, |(grid, sms)| (grid.count() as f64 / sms).min(1.0));
     let cycles = launch.metrics.elapsed_cycles()? * working;
-    let copies = accesses.filter(|access| access.kind().is_some_and(AccessKind::is_copy));
-    Some(time::saving(Load {
-        excess: excess as f64 / cycles,
-        copy_excess: total(copies.map(|access| access.cost.excess)) as f64 / cycles,
+    Some(Load {
+        excess: excess / cycles,
+        copy_excess: copy_excess / cycles,
         l1: (used(Metric::L1Use).or(used(Metric::L1Throughput))? / working).min(1.0),
         dram: used(Metric::DramUse)?,
         l2: used(Metric::L2Use)?,
         sm: (used(Metric::SmUse)? / working).min(1.0),
         stalls: shared_stalls(launch),
-    }))
+    })
 }
 
 fn shared_stalls(launch: &Launch) -> Option<f64> {

@@ -97,7 +97,7 @@ impl<'a> Inquiry<'a> {
         let worst = self.worst().filter(|worst| worst.excess > 0)?;
 
         if matches!(worst.pattern.request, Request::Copy { .. }) {
-            let all = self.samples().map(|sample| (sample.pattern.request, f64::from(sample.pattern.count)));
+            let all = self.samples().map(|sample| (sample.pattern.request, sample.pattern.count as f64));
             if let Some(conflict) = copies::conflict(worst.picture.op, &worst.pattern.request, all) {
                 return Some(Conflict::Copy(conflict));
             }

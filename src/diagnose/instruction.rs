@@ -2,7 +2,7 @@
 
 use crate::correlate::Access;
 use crate::evidence::{Evidence, Status};
-use crate::profile::{AccessId, Cost, Location};
+use crate::profile::{AccessId, Cost, Launch, Location};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -10,7 +10,11 @@ pub struct Instruction {
     /// As nvdisasm prints it.
     pub sass: Option<String>,
     pub requests: Option<u64>,
+    /// Where an unknown decides the requests, only its ratios hold.
     pub cost: Cost,
+    /// Whether `cost` is all that it takes.
+    pub is_total: bool,
+    pub wavefronts_per_request: Option<f64>,
     /// Its own line first, then each call that it was inlined into.
     pub chain: Vec<Location>,
     pub status: Status,
@@ -19,21 +23,22 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    pub fn new(access: &Access<'_>, evidence: &Evidence) -> Self {
+    pub fn new(access: &Access<'_>, launch: &Launch, evidence: &Evidence) -> Self {
         let judgement = evidence.accesses.get(&access.id);
         Self {
             id: access.id,
             sass: access.listing.text(access.id.offset()),
-            requests: access.requests(),
+            requests: access.requests().filter(|_| launch.counts(access.id)),
+            is_total: launch.counts(access.id) && launch.blindness(access.id).is_none(),
+            wavefronts_per_request: access
+                .cost
+                .wavefronts
+                .zip(access.requests().filter(|&requests| requests > 0))
+                .map(|(wavefronts, requests)| wavefronts as f64 / requests as f64),
             cost: access.cost,
             chain: access.site.chain.clone(),
             status: judgement.map_or(Status::unreached(access.kind()), |judgement| judgement.status),
             replayed_wavefronts: judgement.and_then(|judgement| judgement.wavefronts_per_request),
         }
-    }
-
-    /// As measured.
-    pub fn wavefronts_per_request(&self) -> Option<f64> {
-        Some(self.cost.wavefronts? as f64 / self.requests.filter(|&requests| requests > 0)? as f64)
     }
 }

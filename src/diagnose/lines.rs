@@ -10,7 +10,6 @@ use super::neighbours::neighbours;
 use super::parts::{Counted, Knowledge, Part, Tally};
 use super::picture::Picture;
 use crate::correlate::{Access, Accesses};
-
 use crate::model::Estimate;
 use crate::profile::{AccessId, AccessKind, Cost, Launch, Location, Offset, known_total, total};
 
@@ -65,9 +64,12 @@ pub struct Line {
     /// The source text, or else the instruction.
     pub text: Option<Arc<str>>,
     pub requests: Option<u64>,
+    /// Where an unknown decides the requests, only its ratios hold.
     pub cost: Cost,
-    /// Its fraction of the launch's excess.
-    pub share: f64,
+    /// Whether `cost` is all that it takes.
+    pub is_total: bool,
+    /// Its fraction of the launch's excess, if that is known.
+    pub share: Option<f64>,
     /// What removing its excess alone saves.
     pub time_saved: Option<Estimate>,
     /// Of its instructions with excess, or of all if none has any. A page of lines alone has none.
@@ -85,6 +87,15 @@ pub struct Line {
 impl Line {
     pub fn has_excess(&self) -> bool {
         self.cost.excess > 0
+    }
+
+    /// Its multiple of the ideal, or where some of its accesses are unknown that of the others with excess.
+    pub fn ratio(&self) -> Option<f64> {
+        self.cost.ratio().or_else(|| self.tally.as_ref()?.cost.ratio())
+    }
+
+    pub fn excess(&self) -> Option<u64> {
+        self.is_total.then_some(self.cost.excess)
     }
 
     pub fn causes(&self) -> impl Iterator<Item = &Cause> {
@@ -117,7 +128,8 @@ impl Line {
             place,
             requests: None,
             cost,
-            share: cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64,
+            is_total: true,
+            share: launch.has_totals().then(|| cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64),
             time_saved: None,
             tally: None,
             parts: Arc::default(),
@@ -156,6 +168,7 @@ pub fn lines(accesses: &Accesses<'_>, knowledge: &Knowledge<'_>) -> Vec<Line> {
 }
 
 fn with_instructions(line: Line, members: &[&Access<'_>], knowledge: &Knowledge<'_>) -> Line {
+    let launch = knowledge.launch;
     let tallied: Vec<_> =
         members.iter().copied().filter(|access| access.cost.excess > 0 || !line.has_excess()).collect();
 
@@ -164,7 +177,8 @@ fn with_instructions(line: Line, members: &[&Access<'_>], knowledge: &Knowledge<
             Place::Source(_) => line.text,
             Place::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
         },
-        requests: known_total(members.iter().map(|access| access.requests())),
+        requests: known_total(members.iter().map(|access| access.requests().filter(|_| launch.counts(access.id)))),
+        is_total: members.iter().all(|access| launch.counts(access.id) && launch.blindness(access.id).is_none()),
         tally: Some(Arc::new(Tally::of(&tallied))),
         parts: knowledge.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),

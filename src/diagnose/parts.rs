@@ -228,7 +228,11 @@ impl Knowledge<'_> {
             return Cause::NeedsArgument;
         }
         let is_shaped = members.iter().any(|access| evidence.shaping.accesses.contains(&access.id));
-        let basis = if counted != Counted::Measured {
+        let is_guessed =
+            |access: &&Access<'_>| !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess();
+        let basis = if self.launch.prediction.is_some() {
+            if members.iter().any(is_guessed) { Basis::PredictedOnGuess } else { Basis::Predicted }
+        } else if counted != Counted::Measured {
             Basis::RuleAlone
         } else if has_status(Status::NeedsArgument) {
             Basis::EveryCandidate

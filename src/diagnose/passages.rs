@@ -48,11 +48,9 @@ impl<'a> Passage<'a> {
         let sum = &mut self.sum;
         sum.requests = known_total([sum.requests, line.requests]);
         sum.cost = [sum.cost, line.cost].into_iter().sum();
-        sum.share += line.share;
+        sum.is_total &= line.is_total;
         // Shares that make up the whole must not miss it by a rounding error.
-        if sum.share > 1.0 - 1e-9 {
-            sum.share = 1.0;
-        }
+        sum.share = sum.share.zip(line.share).map(|(a, b)| if a + b > 1.0 - 1e-9 { 1.0 } else { a + b });
         sum.time_saved = None;
         if let (Some(tally), Some(more)) = (&mut sum.tally, &line.tally) {
             Arc::make_mut(tally).add(more);

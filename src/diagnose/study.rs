@@ -9,8 +9,7 @@ use super::parts::Knowledge;
 use crate::correlate::{Access, Accesses, accesses};
 use crate::evidence::Evidence;
 use crate::fix::{self, Fix};
-use crate::kernel::Argument;
-use crate::profile::{Launch, Metric, PerAccess, total};
+use crate::profile::{Argument, Launch, Metric, PerAccess, total};
 
 /// How much to work out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,14 +48,17 @@ impl<'a> Study<'a> {
             depth == Depth::Fixes || depth == Depth::Causes && (has_excess || figures.has_masked_conflicts());
         let evidence = if needs_replay { Evidence::gather(launch, arguments) } else { Evidence::default() };
         let hidden = hidden_excess(launch, &accesses, &evidence);
-        let arrays =
-            if has_excess || !hidden.is_empty() { fix::arrays(launch, &accesses, &evidence) } else { Vec::new() };
+        // Until they are linked, all arrays seem to start at one address.
+        let is_unlinked = launch.prediction.as_ref().is_some_and(|prediction| prediction.is_unlinked);
+        let arrays = if !is_unlinked && (has_excess || !hidden.is_empty()) {
+            fix::arrays(launch, &accesses, &evidence)
+        } else {
+            Vec::new()
+        };
+        let can_fix = figures.library.is_none();
         let details = || Details {
-            instructions: accesses.values().map(|access| Instruction::new(access, &evidence)).collect(),
-            fixes: match figures.library {
-                Some(_) => Vec::new(),
-                None => fix::fixes(launch, &accesses, &evidence, &hidden, &arrays),
-            },
+            instructions: accesses.values().map(|access| Instruction::new(access, launch, &evidence)).collect(),
+            fixes: if can_fix { fix::fixes(launch, &accesses, &evidence, &hidden, &arrays) } else { Vec::new() },
         };
         Self {
             lines: lines(&accesses, &Knowledge { launch, evidence: &evidence, arrays: &arrays, hidden: &hidden }),
@@ -90,7 +92,8 @@ impl<'a> Study<'a> {
 
 /// Excess that replay shows and the Source page does not. That of loads is dropped if the hardware did not count it.
 fn hidden_excess(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence) -> PerAccess<u64> {
-    let of_access = |access: &Access<'_>| Some((access.id, evidence.hidden_excess(access.id, access.op?)));
+    let of_access =
+        |access: &Access<'_>| Some((access.id, evidence.hidden_excess(access.id, access.op?, access.is_lost())));
     let mut hidden: PerAccess<u64> =
         accesses.values().filter_map(of_access).filter(|&(_, excess)| excess > 0).collect();
     let masked = total(hidden.iter().filter(|(id, _)| !accesses[id].is_lost()).map(|(_, &excess)| excess));

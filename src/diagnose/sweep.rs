@@ -126,7 +126,9 @@ pub fn outlook(launch: &Launch, figures: &Figures) -> Vec<Point> {
 pub fn sweeps(launches: &[(&Profile, &Launch)], figures: &[Figures]) -> Vec<Sweep> {
     let mut kernels: BTreeMap<_, Vec<Point>> = BTreeMap::new();
     for (position, ((profile, launch), figures)) in launches.iter().zip(figures).enumerate() {
-        if let Some((block, point)) = launch.block.zip(Point::new(position, launch, figures)) {
+        if let Some((block, point)) = launch.block.zip(Point::new(position, launch, figures))
+            && launch.prediction.is_none()
+        {
             kernels.entry((&profile.input, &launch.name.plain, block, launch.shared_bytes())).or_default().push(point);
         }
     }

@@ -3,16 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::census::{census, judgements};
 use super::judge::Judge;
 use super::judgement::{Gap, Judgement, Judgements, Status, improve};
 use super::pitches::{Shaping, shaping};
 use super::sampling::{self, QUICK, THOROUGH_STEPS};
 use super::search::{Solution, search};
 use super::sources::find_sources;
-use crate::kernel::{Argument, ArgumentName, ArgumentWord, Assignment, Kernel, Lack, Measurement};
+use crate::kernel::{ArgumentWord, Assignment, Kernel, Lack, Measurement};
 use crate::model::banks::BANK_BYTES;
 use crate::model::request::Request;
-use crate::profile::{AccessId, AccessKind, Launch, Offset, SharedOp};
+use crate::profile::{AccessId, AccessKind, Argument, ArgumentName, Launch, Offset, Precedents, Prediction, SharedOp};
 use crate::replay::{Certainty, Origins, Pattern, Replayer};
 
 /// With more sets of arguments than this, none is replayed for a cause or a fix.
@@ -57,10 +58,16 @@ impl Evidence {
             return Self::default();
         }
         let blocked = |obstacle| Self { obstacle: Some(obstacle), ..Self::default() };
+        if let Some(prediction) = &launch.prediction {
+            return predicted(launch, prediction);
+        }
         match (Kernel::of(launch, given), Measurement::of(launch)) {
             (Err(lack), _) => blocked(Obstacle::Lacks(lack)),
+
             (_, None) => blocked(Obstacle::NoExecutionCounts),
-            (Ok(kernel), Some(measurement)) => Self { given: given.to_vec(), ..replay(&kernel, measurement) },
+            (Ok(kernel), Some(measurement)) => {
+                Self { given: given.to_vec(), ..replay(&kernel, measurement, Search::IfConflictsNeedIt) }
+            }
         }
     }
 
@@ -75,11 +82,11 @@ impl Evidence {
 
     /// Wavefronts above the ideal that replay shows and the Source page does not: those of paired wide loads, by the
     /// hardware's rule, and those of a copy whose counts are lost.
-    pub fn hidden_excess(&self, access: AccessId, op: SharedOp) -> u64 {
+    pub fn hidden_excess(&self, access: AccessId, op: SharedOp, is_lost: bool) -> u64 {
         let Some(judgement) = self.accesses.get(&access) else { return 0 };
         let hidden = |pattern: &Pattern| match judgement.status {
-            Status::Predicted => pattern.excess(),
-            Status::Verified if op.kind == AccessKind::Load && op.bytes > BANK_BYTES => {
+            Status::Predicted if is_lost => pattern.excess(),
+            Status::Verified | Status::Predicted if op.kind == AccessKind::Load && op.bytes > BANK_BYTES => {
                 pattern.request.on_hardware(op).map_or(0, |service| service.excess().saturating_sub(pattern.excess()))
             }
             _ => 0,
@@ -96,7 +103,36 @@ impl Evidence {
     }
 }
 
-fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>) -> Evidence {
+/// When to search for arguments.
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    IfConflictsNeedIt,
+    Always,
+}
+
+/// All that the counts of a profiled launch settle, beyond the given ones.
+pub fn infer_arguments(launch: &Launch, given: &[Argument]) -> Vec<Argument> {
+    match (Kernel::of(launch, given), Measurement::of(launch)) {
+        (Ok(kernel), Some(measurement)) => replay(&kernel, measurement, Search::Always).inferred,
+        _ => Vec::new(),
+    }
+}
+
+/// Takes the census again, since its requests are too many to keep for every kernel of a library.
+fn predicted(launch: &Launch, prediction: &Prediction) -> Evidence {
+    let Ok(kernel) = Kernel::of(launch, &prediction.arguments) else { return Evidence::default() };
+    let replayer = Replayer::new(&kernel, None);
+    let census = census(&replayer, &[], &prediction.precedents);
+    Evidence {
+        without_lanes: census.trace.without_lanes.iter().copied().collect(),
+        accesses: judgements(census),
+        given: prediction.arguments.clone(),
+        shaping: shaping(&replayer, &[]),
+        ..Evidence::default()
+    }
+}
+
+fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>, when: Search) -> Evidence {
     let replayer = Replayer::new(kernel, Some(measurement));
     let judge = Judge::new(&replayer, measurement);
     let mut run = replayer.start(&[]);
@@ -109,7 +145,8 @@ fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>) -> Evidence {
         let is_open = !judgement.is_verified() && judgement.origins.include(Origins::ARGUMENTS);
         judgement.status == Status::NeedsArgument || has_excess && (is_open || judgement.has(Certainty::UpToBase))
     };
-    let mut solutions = if first.values().any(wants_arguments) { search(&judge) } else { vec![Vec::new()] };
+    let mut solutions =
+        if when == Search::Always || first.values().any(wants_arguments) { search(&judge) } else { vec![Vec::new()] };
     let mut common = solutions[0].clone();
     common.retain(|assignment| solutions.iter().all(|solution| solution.contains(assignment)));
 
@@ -153,6 +190,7 @@ fn judge_under(judge: &Judge<'_>, assumed: &[Assignment], first: &Judgements) ->
         judge.judge(run.into_trace())
     };
     look_closer(judge, assumed, &mut judgements);
+    count_whole_grid(judge, assumed, &mut judgements);
     for (judgement, earlier) in judgements.values_mut().zip(first.values()) {
         if earlier.is_verified() && !judgement.is_verified() {
             *judgement = earlier.clone();
@@ -178,6 +216,21 @@ fn look_closer(judge: &Judge<'_>, assumed: &[Assignment], judgements: &mut Judge
         }
         run.block(block, sampling::thorough(kernel.block));
         improve(judgements, judge.judge(run.trace().clone()));
+    }
+}
+
+/// A few blocks give the wrong mix where those at the grid's edge have fewer lanes or rounds.
+fn count_whole_grid(judge: &Judge<'_>, assumed: &[Assignment], judgements: &mut Judgements) {
+    let is_off =
+        |judgement: &Judgement| judgement.status == Status::Unverified && judgement.wavefronts_per_request.is_some();
+    if !judgements.values().any(is_off) {
+        return;
+    }
+    let whole = judge.judge(census(judge.replayer, assumed, &Precedents::default()).trace);
+    for (judgement, later) in judgements.values_mut().zip(whole.into_values()) {
+        if is_off(judgement) && later.is_verified() {
+            *judgement = later;
+        }
     }
 }
 

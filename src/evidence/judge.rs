@@ -131,7 +131,7 @@ impl Measured {
             let patterns =
                 trace.patterns.iter().filter(|pattern| (pattern.certainty == Certainty::PickedAlike) == is_alike);
             patterns.fold((0.0, 0.0), |(count, excess), pattern| {
-                (count + f64::from(pattern.count), excess + f64::from(pattern.count) * f64::from(pattern.excess()))
+                (count + pattern.count as f64, excess + pattern.count as f64 * f64::from(pattern.excess()))
             })
         };
         let ((alike, alike_excess), (apart, apart_excess)) = (count_and_excess(true), count_and_excess(false));
@@ -200,7 +200,7 @@ pub fn most_wavefronts(trace: &AccessTrace) -> f64 {
 
 /// Of one replayed request; one with no active lane takes none.
 pub fn fewest_wavefronts(trace: &AccessTrace) -> f64 {
-    let with_lanes: u64 = trace.patterns.iter().map(|pattern| u64::from(pattern.count)).sum();
+    let with_lanes: u64 = trace.patterns.iter().map(|pattern| pattern.count).sum();
     if with_lanes < trace.requests {
         return 0.0;
     }

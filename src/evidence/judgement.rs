@@ -16,7 +16,7 @@ pub enum Status {
     Verified,
     /// Loaded data picks its lanes, or one of each lane's own slots. The counts lie within what its addresses allow.
     Bounded,
-    /// ncu lost its counts, so the replayed ones stand alone.
+    /// There is no measurement, or ncu lost its counts, so the replayed ones stand alone.
     Predicted,
     /// Its addresses come from data that each lane loads.
     DataDependent,
@@ -94,7 +94,13 @@ impl Judgement {
     /// How often the whole launch makes one of its requests.
     pub fn times(&self, pattern: &Pattern) -> f64 {
         let weight = if pattern.certainty == Certainty::PickedAlike { self.weights.alike } else { self.weights.other };
-        f64::from(pattern.count) * weight
+        pattern.count as f64 * weight
+    }
+
+    /// Whether its lanes, or the cost of its requests, may differ from the truth where an unknown decides its path.
+    pub fn rests_on_guess(&self) -> bool {
+        self.origins != Origins::NONE
+            || self.patterns.iter().any(|pattern| pattern.excess() != self.patterns[0].excess())
     }
 
     pub fn has(&self, certainty: Certainty) -> bool {

@@ -1,6 +1,7 @@
 //! Sets a trace beside the measurement. A report holds no addresses, but it holds the true counts:
 //! so trust only what reproduces them.
 
+mod census;
 mod gather;
 mod judge;
 mod judgement;
@@ -13,5 +14,6 @@ mod sources;
 mod tests;
 mod trial;
 
-pub use self::gather::{Evidence, Needed, Obstacle};
+pub use self::census::{blindness, census, rehearsal};
+pub use self::gather::{Evidence, Needed, Obstacle, infer_arguments};
 pub use self::judgement::{Gap, Judgements, Status};

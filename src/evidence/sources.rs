@@ -9,7 +9,7 @@ use crate::model::request::Request;
 use crate::replay::Origins;
 
 /// Stands in for a pointer or a pitch. It is aligned, and far from any size that a tile has.
-const LARGE: u32 = (1 << 20) + 1024;
+pub const LARGE: u32 = (1 << 20) + 1024;
 /// Many guesses are tried, so one that is not the first must match more closely than usual.
 const TOLERANCE: f64 = 0.001;
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::kernel::{Argument, ArgumentName};
-use crate::profile::{Arch, Code, Cost, Dim3, Execution, Function, Launch, Metric, Offset, SharedCounts};
+use crate::profile::{
+    Arch, Argument, ArgumentName, Code, Cost, Dim3, Execution, Function, Launch, Metric, Offset, SharedCounts,
+};
 
 /// One warp, in which each line ran as often as its number says. A shared line also gives its wavefronts.
 fn launch(lines: &[(&str, u64, u64)]) -> Launch {

@@ -7,7 +7,7 @@ use super::proposal::Caution;
 use crate::correlate::Access;
 use crate::evidence::Status;
 use crate::model::banks::BANK_BYTES;
-use crate::model::occupancy::DEFAULT_LIMIT_BYTES;
+use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
 use crate::model::request::Request;
 use crate::profile::{AccessKind, Arch, Metric};
 use crate::replay::Certainty;
@@ -88,18 +88,23 @@ fn is_one_sided(problem: &Problem<'_>) -> bool {
 }
 
 fn of_growth(problem: &Problem<'_>, extra_bytes: u64) -> Vec<Caution> {
-    let launch = problem.launch;
-    // What is past the limit already has found its way around it.
-    let crosses = |bytes: Option<u64>| {
-        bytes.is_some_and(|bytes| bytes <= DEFAULT_LIMIT_BYTES && bytes + extra_bytes > DEFAULT_LIMIT_BYTES)
-    };
+    let (launch, is_dynamic) = (problem.launch, problem.array.is_dynamic);
+    // What is past a limit already has found its way around it.
+    let crosses =
+        |bytes: Option<u64>, limit: u64| bytes.is_some_and(|bytes| bytes <= limit && bytes + extra_bytes > limit);
     let mut cautions = Vec::new();
-    if problem.array.is_dynamic && extra_bytes > 0 {
+    if is_dynamic && extra_bytes > 0 {
         cautions.push(Caution::GrowsDynamicSize);
     }
-    if !problem.array.is_dynamic && crosses(launch.metrics.count(Metric::StaticShared)) {
+    if let Some(bytes) = launch.arch.and_then(Sm::of).map(Sm::block_limit)
+        && crosses(launch.shared_bytes(), bytes)
+    {
+        cautions.push(Caution::PassesBlockLimit { bytes });
+    } else if !is_dynamic && crosses(launch.metrics.count(Metric::StaticShared), static_limit(launch)) {
         cautions.push(Caution::PassesStaticLimit { has_way_out: launch.arch >= Some(Arch(90)) });
-    } else if crosses(launch.shared_bytes()) {
+    } else if crosses(launch.shared_bytes(), DEFAULT_LIMIT_BYTES)
+        && (is_dynamic || launch.metrics.count(Metric::DynamicShared) > Some(0))
+    {
         cautions.push(Caution::NeedsOptIn);
     }
     cautions

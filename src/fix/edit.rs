@@ -3,7 +3,7 @@
 use super::array::Array;
 use super::formula::Formula;
 use super::layout::{Layout, unpadded_key};
-use crate::kernel::ArgumentName;
+use crate::profile::ArgumentName;
 
 /// What to change in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]

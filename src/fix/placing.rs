@@ -46,11 +46,13 @@ pub fn arrays(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence) -> 
     let (fixed, dynamic): (Vec<_>, Vec<_>) = kernel.function.arrays.iter().partition(|array| array.bytes.is_some());
     let dynamic_start = first.saturating_add(launch.metrics.count(Metric::StaticShared).unwrap_or(0) as u32);
 
+    let has_dynamic =
+        launch.metrics.count(Metric::DynamicShared).map_or(launch.prediction.is_some(), |bytes| bytes > 0);
+
     let mut arrays = best_placement(&fixed, first, &spans, accesses);
     spans.retain(|span| !arrays.iter().any(|array| span.overlaps(array)));
     for mut array in cluster(spans, accesses, arrays.last().map_or(first, |array| array.addresses.end)) {
-        array.is_dynamic =
-            array.addresses.start >= dynamic_start && launch.metrics.count(Metric::DynamicShared) > Some(0);
+        array.is_dynamic = has_dynamic && array.addresses.start >= dynamic_start;
         if array.is_dynamic
             && let [only] = dynamic[..]
         {

@@ -13,13 +13,15 @@ pub struct Fix {
     pub array: Arc<Array>,
     pub layout: Layout,
     pub edit: Edit,
-    /// The array's measured excess.
+    /// The array's excess.
     pub excess_before: u64,
     /// Predicted for verified accesses; the others are taken to stay as they are.
     pub excess_after: u64,
     /// Excess that replay shows and the Source page does not.
     pub hidden_before: u64,
     pub hidden_after: u64,
+    /// False if an unknown decides those four figures, so that only their ratios hold.
+    pub has_totals: bool,
     pub blocks_per_sm: Option<BlocksPerSm>,
     pub cautions: Vec<Caution>,
 }
@@ -55,6 +57,10 @@ pub enum Caution {
     /// `has_way_out` on a GPU whose own target, such as sm_90a, has no such limit.
     PassesStaticLimit {
         has_way_out: bool,
+    },
+    /// No block of this GPU can have more than these bytes.
+    PassesBlockLimit {
+        bytes: u64,
     },
     GrowsDynamicSize,
     /// The block's memory passes 48 KB, which a launch must ask for.

@@ -45,7 +45,7 @@ struct Drawbacks {
     slows_copies: bool,
     /// How far it is behind the layout with the fewest wavefronts, in steps of [`CLOSE`].
     steps_behind: u64,
-    passes_static_limit: bool,
+    passes_limit: bool,
     is_for_these_arguments: bool,
     is_issue_bound: bool,
     loses_blocks: bool,
@@ -57,10 +57,10 @@ impl Drawbacks {
         Self {
             slows_copies: fix.cautions.contains(&Caution::SlowsCopies),
             steps_behind,
-            passes_static_limit: fix
+            passes_limit: fix
                 .cautions
                 .iter()
-                .any(|caution| matches!(caution, Caution::PassesStaticLimit { .. })),
+                .any(|caution| matches!(caution, Caution::PassesStaticLimit { .. } | Caution::PassesBlockLimit { .. })),
             is_for_these_arguments: fix.cautions.contains(&Caution::ForTheseArguments),
             is_issue_bound: fix.cautions.contains(&Caution::IssueBound),
             loses_blocks: fix.blocks_per_sm.is_some_and(|blocks| blocks.after < blocks.before),
@@ -145,6 +145,7 @@ fn fix(problem: &Problem<'_>, layout: Layout, workloads: &[Workload<'_>]) -> Fix
         excess_after: shown.saturating_add(problem.untrusted_excess()),
         hidden_before: problem.hidden_excess(),
         hidden_after: hidden,
+        has_totals: problem.members().all(|access| problem.launch.counts(access.id)),
         blocks_per_sm: blocks.map(|(before, after)| BlocksPerSm { before, after }),
         cautions: cautions(problem, layout, &edit, shown > 0),
         edit,

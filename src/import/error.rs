@@ -2,18 +2,31 @@
 
 use std::io;
 
+use crate::profile::Arch;
+use crate::sass::can_decode;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
     #[error("the file is empty")]
     Empty,
     #[error(
-        "not a file from Nsight Compute: expected a .ncu-rep or .ncu-repz report, ncu's CSV or text output, or an SQLite database"
+        "not a file from Nsight Compute: expected a .ncu-rep or .ncu-repz report, ncu's CSV or text output, an SQLite database or compiled CUDA code"
     )]
     Foreign,
     #[error("the file is cut off; copy or export it again")]
     CutOff,
     #[error("the report is damaged: {0}")]
     Damaged(&'static str),
+    #[error("the GPU code is damaged: {0}")]
+    DamagedCode(&'static str),
+    #[error("it is compiled code, but holds no CUDA kernel")]
+    NoKernels,
+    #[error("it is compiled code, which has no measurement")]
+    Compiled,
+    #[error("there is only PTX, which the driver has yet to compile; give nvcc {}", gencode(*.0))]
+    OnlyPtx(Arch),
+    #[error("the code is for {}, {}", Arch::list(.found), other_arch(*.wanted))]
+    OtherArch { found: Vec<Arch>, wanted: Option<Arch> },
     #[error("it holds no profiled launch")]
     NoLaunches,
     #[error("ncu profiled nothing here, and said: {0}")]
@@ -52,6 +65,17 @@ pub enum ImportError {
     Io(io::Error),
 }
 
+fn gencode(Arch(number): Arch) -> String {
+    format!("`-gencode arch=compute_{number},code=sm_{number}`")
+}
+
+fn other_arch(wanted: Option<Arch>) -> String {
+    match wanted.filter(|&wanted| can_decode(wanted)) {
+        Some(wanted) => format!("and not for {wanted}; give nvcc {}, or pick another with --arch", gencode(wanted)),
+        None => format!("and only sm_70 to sm_121 can be read; give nvcc {}", gencode(Arch::MEASURED)),
+    }
+}
+
 impl ImportError {
     pub(super) fn limit(what: &'static str, limit: u64) -> Self {
         Self::Limit { what, limit }
@@ -59,7 +83,7 @@ impl ImportError {
 
     /// Whether the file is simply none of ours, which is no fault in a folder.
     pub fn is_foreign(&self) -> bool {
-        matches!(self, Self::Empty | Self::Foreign | Self::ForeignDatabase)
+        matches!(self, Self::Empty | Self::Foreign | Self::ForeignDatabase | Self::NoKernels | Self::Compiled)
     }
 }
 

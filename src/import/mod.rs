@@ -1,5 +1,6 @@
 //! Bytes to profiles, a module a format. Nothing here opens a file.
 
+mod binary;
 mod counts;
 mod error;
 pub mod nsys;
@@ -9,11 +10,14 @@ pub mod tables;
 
 use std::io::{BufReader, Cursor, Read};
 
+pub use binary::Wanted;
 pub use error::ImportError;
 
 use crate::profile::Profile;
 
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+/// Enough for an ELF header.
+const HEAD_BYTES: u64 = 64;
 const BUFFER_BYTES: usize = 1 << 17;
 /// Far above the largest report that ncu can open again.
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
@@ -33,32 +37,35 @@ impl From<ImportError> for Imported {
     }
 }
 
-/// Reads a report or a page of text, packed or not. The content says which it is.
-pub fn read(input: impl Read) -> Imported {
+/// Reads a report, a page of text or, if `code` says which, compiled code; packed or not. The content says what it is.
+pub fn read(input: impl Read, code: Option<Wanted<'_>>) -> Imported {
     let imported = peek(input).and_then(|(head, input)| {
         if head.starts_with(ZSTD_MAGIC) {
             let (head, unpacked) = peek(Limited { input: zstd::Decoder::new(input)?, left: MAX_UNPACKED_BYTES })?;
-            unpacked_input(&head, unpacked)
+            unpacked_input(&head, unpacked, code)
         } else {
-            unpacked_input(&head, input)
+            unpacked_input(&head, input, code)
         }
     });
     imported.unwrap_or_else(Imported::from)
 }
 
-fn unpacked_input(head: &[u8], input: impl Read) -> Result<Imported, ImportError> {
+fn unpacked_input(head: &[u8], input: impl Read, code: Option<Wanted<'_>>) -> Result<Imported, ImportError> {
     match head {
         [] => Err(ImportError::Empty),
-        report::MAGIC => Ok(report::read(BufReader::with_capacity(BUFFER_BYTES, input))),
+        _ if head.starts_with(report::MAGIC) => Ok(report::read(BufReader::with_capacity(BUFFER_BYTES, input))),
         _ if report::MAGIC.starts_with(head) => Err(ImportError::CutOff),
+        _ if binary::is_compiled(head) => {
+            binary::read(head, BufReader::with_capacity(BUFFER_BYTES, input), code.ok_or(ImportError::Compiled)?)
+        }
         _ => Ok(page::read(BufReader::with_capacity(BUFFER_BYTES, encoding_rs_io::DecodeReaderBytes::new(input)))),
     }
 }
 
-/// The first four bytes, and the whole input again.
+/// The first bytes, and the whole input again.
 fn peek(mut input: impl Read) -> Result<(Vec<u8>, impl Read), ImportError> {
     let mut head = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut head)?;
+    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Cursor::new(head).chain(input)))
 }
 

@@ -1,45 +1,7 @@
-//! Kernel arguments, which no report holds: their names, and where they lie.
-
-use schemars::JsonSchema;
-use serde::Serialize;
+//! Kernel arguments, which no report holds: where they lie.
 
 use crate::expr::type_bytes;
-use crate::profile::{Launch, Parameter};
-
-/// Names an argument, or a word of one that is a struct.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ArgumentName {
-    /// Its position, counted from 0.
-    Position(u32),
-    /// Bytes from the start of the first argument.
-    Offset(u32),
-    /// Bytes from the start of `__constant__` memory.
-    Constant(u32),
-}
-
-impl std::fmt::Display for ArgumentName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Position(position) => write!(f, "{position}"),
-            Self::Offset(offset) => write!(f, "+{offset}"),
-            Self::Constant(offset) => write!(f, "c+{offset}"),
-        }
-    }
-}
-
-/// The value of a kernel argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-pub struct Argument {
-    pub name: ArgumentName,
-    pub value: i64,
-}
-
-impl Argument {
-    pub(crate) fn applies_to(self, launch: &Launch) -> bool {
-        !Parameters::of(launch).assignments(self).is_empty()
-    }
-}
+use crate::profile::{Argument, ArgumentName, Launch, Parameter};
 
 /// Up to four bytes that the host sets and no report holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +20,11 @@ pub struct Assignment {
 
 /// Where a kernel's parameters lie.
 #[derive(Clone, Default)]
-pub struct Parameters(Vec<Parameter>);
+pub struct Parameters {
+    all: Vec<Parameter>,
+    /// Those that the signature shows to be pointers.
+    pointers: Vec<Parameter>,
+}
 
 impl Parameters {
     /// From the cubin, else from the signature as far as its types have known sizes.
@@ -70,14 +36,29 @@ impl Parameters {
             .filter(|listed| !listed.is_empty());
         let mut end = 0_u32;
         let place = |name: &str| {
-            let bytes = if name.contains('*') && !name.contains('<') { 8 } else { type_bytes(name)? };
+            let bytes = if is_pointer(name) { 8 } else { type_bytes(name)? };
             let offset = end.next_multiple_of(bytes);
             end = offset + bytes;
             Some(Parameter { offset, bytes })
         };
-        Self(listed.unwrap_or_else(|| {
-            launch.name.parameter_list().unwrap_or("").split(',').take(1024).map_while(place).collect()
-        }))
+        let types = parameter_types(launch.name.parameter_list().unwrap_or(""));
+        let all = listed.unwrap_or_else(|| types.iter().copied().map_while(place).collect());
+        let is_pointer = |(parameter, name): &(&Parameter, &&str)| {
+            parameter.bytes == 8 && is_pointer(name) && all.len() == types.len()
+        };
+        let pointers = all.iter().zip(&types).filter(is_pointer).map(|(&parameter, _)| parameter).collect();
+        Self { all, pointers }
+    }
+
+    /// Stand-ins for the pointers: aligned, and far from each other and from null.
+    pub fn pointers(&self) -> impl Iterator<Item = Assignment> {
+        const UPPER_HALF: u32 = 0x7f00;
+        (UPPER_HALF..).zip(&self.pointers).flat_map(|(upper_half, pointer)| {
+            [(0, 0), (4, upper_half)].map(|(at, value)| Assignment {
+                word: ArgumentWord::Parameter(pointer.offset.saturating_add(at)),
+                value,
+            })
+        })
     }
 
     /// The words that an argument fills; none if the kernel has no such parameter.
@@ -93,7 +74,7 @@ impl Parameters {
                 }]
             }
             ArgumentName::Position(position) => {
-                let Some(parameter) = self.0.get(position as usize) else { return Vec::new() };
+                let Some(parameter) = self.all.get(position as usize) else { return Vec::new() };
                 let mut assignments = vec![low(ArgumentWord::Parameter(parameter.offset))];
                 if parameter.bytes >= 8 {
                     let word = ArgumentWord::Parameter(parameter.offset.saturating_add(4));
@@ -108,7 +89,7 @@ impl Parameters {
         match word {
             ArgumentWord::Constant(offset) => ArgumentName::Constant(offset),
             ArgumentWord::Parameter(offset) => {
-                let position = self.0.iter().position(|parameter| parameter.offset == offset && parameter.bytes <= 8);
+                let position = self.all.iter().position(|parameter| parameter.offset == offset && parameter.bytes <= 8);
                 position.map_or(ArgumentName::Offset(offset), |position| ArgumentName::Position(position as u32))
             }
         }
@@ -120,7 +101,7 @@ impl Parameters {
 
     /// The `char` and `short` parameters that `bytes` from `offset` on overlap.
     pub fn small_ones(&self, offset: u32, bytes: u32) -> impl Iterator<Item = Parameter> {
-        self.0.iter().copied().filter(move |parameter| {
+        self.all.iter().copied().filter(move |parameter| {
             (1..4).contains(&parameter.bytes)
                 && parameter.offset < offset.saturating_add(bytes)
                 && offset < parameter.offset + parameter.bytes
@@ -136,17 +117,30 @@ impl Parameters {
     /// The other word of a 64-bit argument that starts with `word`. For a size it is zero.
     pub fn upper_half(&self, word: ArgumentWord) -> Option<ArgumentWord> {
         let ArgumentWord::Parameter(offset) = word else { return None };
-        let is_long = self.0.contains(&Parameter { offset, bytes: 8 });
+        let is_long = self.all.contains(&Parameter { offset, bytes: 8 });
         is_long.then_some(ArgumentWord::Parameter(offset.saturating_add(4)))
     }
 
     /// The word itself, unless it is the upper half of a 64-bit argument.
     pub fn lower_half(&self, word: ArgumentWord) -> ArgumentWord {
         match word {
-            ArgumentWord::Parameter(offset @ 4..) if self.0.contains(&Parameter { offset: offset - 4, bytes: 8 }) => {
+            ArgumentWord::Parameter(offset @ 4..) if self.all.contains(&Parameter { offset: offset - 4, bytes: 8 }) => {
                 ArgumentWord::Parameter(offset - 4)
             }
             _ => word,
         }
     }
+}
+
+fn parameter_types(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let at_comma = |c| {
+        depth += i32::from(matches!(c, '(' | '<')) - i32::from(matches!(c, ')' | '>'));
+        c == ',' && depth == 0
+    };
+    list.split(at_comma).take(1024).collect()
+}
+
+fn is_pointer(type_name: &str) -> bool {
+    type_name.rsplit('>').next().is_some_and(|end| end.contains('*'))
 }

@@ -1,7 +1,7 @@
 //! A kernel's code and how it was launched.
 
-use super::arguments::{Argument, Assignment, Parameters};
-use crate::profile::{Arch, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Workload};
+use super::arguments::{Assignment, Parameters};
+use crate::profile::{Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Workload};
 use crate::sass::Listing;
 
 #[derive(Clone)]

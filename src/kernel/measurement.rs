@@ -9,10 +9,10 @@ pub struct Measurement<'a> {
 }
 
 impl<'a> Measurement<'a> {
-    /// None unless the input says how often each instruction ran.
+    /// None unless ncu counted how often each instruction ran.
     pub fn of(launch: &'a Launch) -> Option<Self> {
         let is_counted = launch.executions.first().is_some_and(|kernel| !kernel.executed.is_empty());
-        is_counted.then_some(Self { executions: &launch.executions })
+        (is_counted && launch.prediction.is_none()).then_some(Self { executions: &launch.executions })
     }
 
     /// Warps that reached the instruction, whether or not its guard held.

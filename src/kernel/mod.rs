@@ -5,9 +5,7 @@ mod build;
 mod launched;
 mod measurement;
 
-#[cfg(test)]
-pub use self::arguments::Parameters;
-pub use self::arguments::{Argument, ArgumentName, ArgumentWord, Assignment};
+pub use self::arguments::{ArgumentWord, Assignment, Parameters};
 pub use self::build::{Library, is_debug_build};
 pub use self::launched::{Kernel, Lack, first_shared_address};
 pub use self::measurement::Measurement;

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Cause, STDIN, files_in};
-use crate::import::{self, ImportError, Imported, nsys, tables};
-use crate::profile::Profile;
+use super::{Cause, STDIN, files_in, triton};
+use crate::import::{self, ImportError, Imported, Wanted, nsys, tables};
+use crate::profile::{Form, Profile};
 use crate::store::{self, RunChoice, Store};
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
@@ -36,11 +36,16 @@ fn header(input: &mut impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// The profiles that could be read, and what stopped the reading.
-pub(super) fn read(path: &Path, runs: &[RunChoice], progress: &(dyn Fn(u64) + Sync)) -> (Vec<Profile>, Option<Cause>) {
+pub(super) fn read(
+    path: &Path,
+    runs: &[RunChoice],
+    code: Option<Wanted<'_>>,
+    progress: &(dyn Fn(u64) + Sync),
+) -> (Vec<Profile>, Option<Cause>) {
     let result = if path == Path::new(STDIN) {
-        read_stream(io::stdin(), path, runs, progress)
+        read_stream(io::stdin(), path, runs, code, progress)
     } else {
-        File::open(path).map_err(Cause::from).and_then(|file| read_stream(file, path, runs, progress))
+        File::open(path).map_err(Cause::from).and_then(|file| read_stream(file, path, runs, code, progress))
     };
     let Imported { mut profiles, damage } = match result {
         Ok(imported) => imported,
@@ -49,6 +54,9 @@ pub(super) fn read(path: &Path, runs: &[RunChoice], progress: &(dyn Fn(u64) + Sy
     for profile in &mut profiles {
         if let Some(error) = &damage {
             profile.fault = Some(format!("only a part was imported: {error}"));
+        }
+        if profile.form == Form::Compiled {
+            triton::complete(profile, path);
         }
         profile.input = if profile.input.is_empty() { name(path) } else { format!("{} {}", name(path), profile.input) };
     }
@@ -59,12 +67,13 @@ fn read_stream(
     mut input: impl Read,
     path: &Path,
     runs: &[RunChoice],
+    code: Option<Wanted<'_>>,
     progress: &dyn Fn(u64),
 ) -> Result<Imported, Cause> {
     let header = header(&mut input)?;
     let mut input = Counted { input: Cursor::new(&header).chain(input), progress };
     if !header.starts_with(SQLITE_MAGIC) {
-        Ok(import::read(input))
+        Ok(import::read(input, code))
     } else if path != Path::new(STDIN) && path.is_file() {
         read_database(path, &header, runs)
     } else {

@@ -3,6 +3,7 @@
 mod input;
 mod selection;
 mod sources;
+mod triton;
 
 use std::path::{Path, PathBuf};
 
@@ -12,8 +13,9 @@ pub use self::input::{is_store, size};
 pub use self::selection::Selection;
 pub use self::sources::{SourceRoot, path_in_checkout};
 use crate::correlate::join;
-use crate::import::ImportError;
-use crate::profile::Profile;
+use crate::forecast::{self, Launching};
+use crate::import::{ImportError, Wanted};
+use crate::profile::{Form, Profile};
 use crate::store::StoreError;
 
 /// Stands for standard input.
@@ -37,7 +39,7 @@ enum Cause {
     Store(#[from] StoreError),
     #[error("no such file")]
     Missing,
-    #[error("the folder holds no report, page or store")]
+    #[error("the folder holds no report, page, store or compiled kernel")]
     EmptyFolder,
 }
 
@@ -71,22 +73,32 @@ pub struct Loaded {
     pub files: Vec<PathBuf>,
 }
 
-/// `read` is told of bytes as they are read.
+/// `read` is told of bytes as they are read. Compiled code has no counts until [`predict`] gives it some.
 pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], read: &(dyn Fn(u64) + Sync)) -> Loaded {
     let mut loaded = Loaded::default();
-    let load_file = |path: &PathBuf| input::read(path, &selection.runs, read);
-    let results: Vec<_> = inputs
-        .par_iter()
-        .map(|input| (input, files_in(input)))
-        .map(|(input, files)| (input, files.par_iter().map(load_file).collect::<Vec<_>>(), files))
-        .collect();
+    let code = Wanted { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
+    let load_input = |input| {
+        let files = files_in(input);
+        let load_files =
+            |code| files.par_iter().map(|path| input::read(path, &selection.runs, code, read)).collect::<Vec<_>>();
+        // Beside reports, the program that they were made of is a bystander.
+        let mut results = load_files((files == [input]).then_some(code));
+        let is_compiled = |(_, cause): &Outcome| matches!(cause, Some(Cause::Import(ImportError::Compiled)));
+        if results.iter().all(is_foreign) && results.iter().any(is_compiled) {
+            results = load_files(Some(code));
+        }
+        (input, results, files)
+    };
+    let results: Vec<_> = inputs.par_iter().map(PathBuf::as_path).map(load_input).collect();
     for (input, results, files) in results {
         let found_before = loaded.profiles.len() + loaded.errors.len();
-        for (path, (profiles, cause)) in files.into_iter().zip(results) {
+        // A cache keeps the PTX of each cubin.
+        let has_profiles = results.iter().any(|(profiles, _)| !profiles.is_empty());
+        for (path, outcome) in files.into_iter().zip(results) {
+            let is_ptx = has_profiles && path.extension().is_some_and(|end| end == "ptx");
             let is_named_as_report = path.extension().is_some_and(|end| end == "ncu-rep" || end == "ncu-repz");
-            let is_bystander = path != *input
-                && !is_named_as_report
-                && matches!(&cause, Some(Cause::Import(error)) if error.is_foreign());
+            let is_bystander = path != input && !is_named_as_report && (is_foreign(&outcome) || is_ptx);
+            let (profiles, cause) = outcome;
             let kept = profiles.iter().map(|profile| profile.launches.len()).sum();
             loaded.errors.extend(cause.filter(|_| !is_bystander).map(|cause| Error {
                 input: input::name(&path),
@@ -101,12 +113,39 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
         }
     }
     loaded.profiles = join(loaded.profiles);
-    for profile in &mut loaded.profiles {
+    for profile in loaded.profiles.iter_mut().filter(|profile| profile.form != Form::Compiled) {
         profile.filtered_out =
             profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
         sources::complete(profile, roots);
     }
     loaded
+}
+
+/// The profiles of one file, and what stopped the reading.
+type Outcome = (Vec<Profile>, Option<Cause>);
+
+fn is_foreign((_, cause): &Outcome) -> bool {
+    matches!(cause, Some(Cause::Import(error)) if error.is_foreign())
+}
+
+/// Launches the kernels of compiled code in thought. `done` is told how many have just been counted.
+pub fn predict(
+    profiles: &mut [Profile],
+    launching: &Launching<'_>,
+    selection: &Selection,
+    roots: &[SourceRoot],
+    done: &(dyn Fn(u64) + Sync),
+) {
+    profiles.par_iter_mut().filter(|profile| profile.form == Form::Compiled).for_each(|profile| {
+        let kernels = std::mem::take(&mut profile.launches);
+        let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        let planned = forecast::plan(kernels, launching, |launch| selection.admits_place(launch));
+        if planned.is_empty() {
+            profile.filtered_out.extend(names);
+        }
+        profile.launches = planned.into_par_iter().map(forecast::count).inspect(|_| done(1)).collect();
+        sources::complete(profile, roots);
+    });
 }
 
 /// The path itself, or the files below a folder in the order of their names, without hidden ones.

@@ -11,6 +11,8 @@ const MEMORY_CEILING: f64 = 0.91;
 const SM_CEILING: f64 = 0.74;
 /// Two limits slow a kernel before either is reached; they combine as a norm of this order.
 const OVERLAP: f64 = 2.7;
+/// What the compiler's new schedule alone can gain or lose.
+const EDIT_MARGIN: f64 = 0.03;
 /// A saving under this is lost in the noise of a timing.
 pub const NEGLIGIBLE: f64 = 0.02;
 
@@ -77,6 +79,33 @@ pub fn saving(load: Load) -> Saving {
     let busiest = uses.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, used)| used / rest > 0.5);
     let share = Estimate { estimate, low: (estimate - margin).max(0.0), high };
     Saving { share, next_limit: busiest.map_or(Limit::Latency, |(limit, _)| limit) }
+}
+
+/// A launch, and how its edited code differs.
+#[derive(Clone, Copy, Debug)]
+pub struct Edit {
+    /// Its `excess` is the wavefronts that go away, and negative if there are more.
+    pub load: Load,
+    /// Those executed, as a multiple of the launch's.
+    pub instructions: f64,
+    /// As a multiple of the launch's.
+    pub occupancy: f64,
+}
+
+/// Negative for a slowdown. Added work costs nothing while its unit has room, and at most its own cycles.
+pub fn saving_of_edit(Edit { load, instructions, occupancy }: Edit) -> Estimate {
+    let gain = if load.excess > 0.0 { saving(load).share } else { Estimate::ZERO };
+    let (added_l1, added_sm) = ((-load.excess).max(0.0), load.sm * (instructions - 1.0).max(0.0));
+    let least = (load.l1 + added_l1).max(load.sm + added_sm) * f64::from(added_l1 + added_sm > 0.0);
+    let least = if added_l1 > 0.0 { least } else { least.min(load.sm + added_sm) };
+    let most_added = added_l1 + added_sm / SM_CEILING;
+    let time = |saved: f64, share_of_added: f64| (1.0 - saved + share_of_added * most_added).max(least);
+    let margin = if load.excess == 0.0 && instructions == 1.0 { 0.0 } else { EDIT_MARGIN };
+    Estimate {
+        estimate: 1.0 - time(gain.estimate, 0.5),
+        low: 1.0 - time(gain.low, 1.0) / occupancy.clamp(0.25, 1.0) - margin,
+        high: 1.0 - time(gain.high, 0.0) * instructions.min(1.0) / occupancy.clamp(1.0, 4.0) + margin,
+    }
 }
 
 #[cfg(test)]

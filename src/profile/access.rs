@@ -1,6 +1,5 @@
 //! Kinds of shared access and what they cost.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 /// How an instruction uses shared memory. Each kind has its own bank rule or its own counter.
@@ -69,11 +68,11 @@ pub struct SharedOp {
 }
 
 /// Wavefronts as the Source page counts them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Cost {
-    /// Wavefronts taken; null where the input holds the excess alone.
+    /// Wavefronts taken; none where the input holds the excess alone.
     pub wavefronts: Option<u64>,
-    /// Wavefronts that the best layout would take; null likewise.
+    /// Wavefronts that the best layout would take; none likewise.
     pub ideal: Option<u64>,
     /// Wavefronts minus ideal.
     pub excess: u64,

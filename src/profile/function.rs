@@ -61,6 +61,10 @@ pub struct Function {
     pub constants: Vec<ConstantVariable>,
     /// Calls to separately linked functions, with the callee's `name`.
     pub calls: Vec<(Offset, String)>,
+    /// Its frame in local memory, which holds spills and arrays that are indexed at run time.
+    pub stack_bytes: Option<u32>,
+    /// Whether it was compiled for one architecture alone, as with `sm_90a`.
+    pub is_arch_specific: bool,
 }
 
 /// A `__shared__` variable.

@@ -1,4 +1,4 @@
-//! One profiled launch, range or graph.
+//! One launch, range or graph.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{Cost, Execution, LANES, Location, Metric, Metrics, Sources, total};
+use super::{
+    AccessId, Basis, Blindness, Cost, Execution, LANES, Location, Metric, Metrics, Prediction, Sources, total,
+};
 
 /// A grid or block size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -65,6 +67,11 @@ pub struct Arch(pub u16);
 impl Arch {
     /// The architecture on which the timing models were measured.
     pub const MEASURED: Self = Self(90);
+
+    /// `sm_80, sm_90`
+    pub fn list<'a>(all: impl IntoIterator<Item = &'a Self>) -> String {
+        all.into_iter().map(Self::to_string).collect::<Vec<_>>().join(", ")
+    }
 
     pub fn new(major: u32, minor: u32) -> Option<Self> {
         ((1..100).contains(&major) && minor < 10).then(|| Self((major * 10 + minor) as u16))
@@ -231,6 +238,8 @@ pub struct Launch {
     /// The kernel first, then its callees; for a range, its kernels. Empty without Source counters.
     pub executions: Vec<Execution>,
     pub line_costs: Vec<LineCost>,
+    /// Present if it comes from compiled code. Then nothing here is measured.
+    pub prediction: Option<Arc<Prediction>>,
     pub sources: Arc<Sources>,
 }
 
@@ -247,8 +256,37 @@ impl Launch {
         instructions.filter(|cost| cost.wavefronts.is_some()).or(totals).or(instructions).or(lines)
     }
 
+    /// Whether `name` is the kernel's, with or without its template arguments, or the launch's number.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.unqualified() == KernelName::new(name, None).unqualified()
+            || self.name.function() == name
+            || name.parse() == Ok(self.id)
+    }
+
+    pub fn basis(&self) -> Basis {
+        if self.prediction.is_some() { Basis::Predicted } else { Basis::Measured }
+    }
+
+    /// Whether no unknown decides the totals.
+    pub fn has_totals(&self) -> bool {
+        self.prediction.as_ref().is_none_or(|prediction| prediction.is_whole())
+    }
+
+    /// Whether no unknown decides how often an access runs.
+    pub fn counts(&self, access: AccessId) -> bool {
+        self.prediction.as_ref().is_none_or(|prediction| !prediction.uncounted.contains(&access))
+    }
+
+    /// Why the wavefronts of a predicted access are unknown, if they are.
+    pub fn blindness(&self, access: AccessId) -> Option<Blindness> {
+        self.prediction.as_ref()?.unseen.get(&access).copied()
+    }
+
     /// Warp instructions executed.
     pub fn instructions_executed(&self) -> Option<u64> {
+        if self.prediction.as_ref().is_some_and(|prediction| !prediction.counts_instructions) {
+            return None;
+        }
         let counted = total(self.executions.iter().flat_map(|execution| execution.executed.iter().copied()));
         (counted > 0).then_some(counted).or(self.metrics.count(Metric::InstructionsExecuted))
     }

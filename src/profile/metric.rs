@@ -44,6 +44,7 @@ pub enum Metric {
     StaticShared,
     DynamicShared,
     DriverShared,
+    CarveOut,
     Registers,
     BlocksByRegisters,
     BlocksByWarps,
@@ -112,6 +113,7 @@ impl Metric {
             Self::StaticShared => &["launch__shared_mem_per_block_static", "Static Shared Memory Per Block"],
             Self::DynamicShared => &["launch__shared_mem_per_block_dynamic", "Dynamic Shared Memory Per Block"],
             Self::DriverShared => &["launch__shared_mem_per_block_driver", "Driver Shared Memory Per Block"],
+            Self::CarveOut => &["launch__shared_mem_config_size", "Shared Memory Configuration Size"],
             Self::Registers => &["launch__registers_per_thread", "Registers Per Thread"],
             Self::BlocksByRegisters => &["launch__occupancy_limit_registers", "Block Limit Registers"],
             Self::BlocksByWarps => &["launch__occupancy_limit_warps", "Block Limit Warps"],
@@ -151,6 +153,7 @@ impl Metric {
                 | Self::StaticShared
                 | Self::DynamicShared
                 | Self::DriverShared
+                | Self::CarveOut
         )
     }
 
@@ -281,6 +284,10 @@ impl Metrics {
         if value.is_finite() && value >= 0.0 {
             self.0[metric as usize].get_or_insert(value);
         }
+    }
+
+    pub fn set(&mut self, metric: Metric, value: f64) {
+        self.0[metric as usize] = Some(value);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Metric, f64)> {

@@ -1,13 +1,16 @@
 //! The vocabulary: what a profiler recorded, whichever file it came from.
 
 mod access;
+mod argument;
 mod function;
 mod ids;
 mod launch;
 mod metric;
+mod prediction;
 mod source;
 
 pub use access::{AccessKind, Cost, SharedOp};
+pub use argument::{Argument, ArgumentName};
 pub use function::{
     Code, ConstantVariable, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter,
     SharedArray, SharedCounts, SourceFile,
@@ -15,6 +18,7 @@ pub use function::{
 pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
 pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
 pub use metric::{Metric, Metrics, SourceMetric};
+pub use prediction::{Basis, Blindness, Like, Overrun, Precedents, Prediction, Ways};
 pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};
 
 /// Lanes in a warp.
@@ -61,6 +65,14 @@ pub enum Form {
     CounterPage,
     /// A source page: instructions, no grid and no counters.
     SourcePage,
+    /// Compiled code: nothing of a run.
+    Compiled,
+}
+
+impl Form {
+    pub fn is_page(self) -> bool {
+        matches!(self, Self::CounterPage | Self::SourcePage)
+    }
 }
 
 /// All launches of one kernel in an application's timeline.

@@ -2,8 +2,7 @@
 
 use super::words::count;
 use crate::evidence::Needed;
-use crate::kernel::{Argument, ArgumentName};
-use crate::profile::{ConstantVariable, Launch};
+use crate::profile::{Argument, ArgumentName, ConstantVariable, Launch};
 
 const MAX_FLAGS: usize = 6;
 const MAX_CANDIDATES: usize = 6;
@@ -40,10 +39,12 @@ pub fn inferred(arguments: &[Argument], launch: &Launch) -> Option<String> {
         arguments.iter().map(|argument| format!("--arg {}={}", argument.name, argument.value)).collect();
     let key = key(arguments.iter().map(|argument| argument.name), constants);
     (!flags.is_empty()).then(|| {
-        format!(
-            "Inferred, since no other value that was tried fits the counts and the shared size: `{}` ({key}).",
-            flags.join(" ")
-        )
+        let how = if launch.prediction.is_some() {
+            " from the profiled launch"
+        } else {
+            ", since no other value that was tried fits the counts and the shared size"
+        };
+        format!("Inferred{how}: `{}` ({key}).", flags.join(" "))
     })
 }
 

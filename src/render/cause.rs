@@ -23,8 +23,11 @@ pub fn summary(line: &Line) -> String {
 }
 
 fn of_instructions(line: &Line, tally: &Tally) -> Option<String> {
-    let cost = takes(tally)?;
     let subject = subject(tally);
+    if !line.is_total && tally.cost.wavefronts.is_none() {
+        return Some(format!("{subject}, whose wavefronts are not known."));
+    }
+    let cost = takes(tally)?;
     if !line.has_excess() {
         return Some(match tally.cost.wavefronts {
             Some(0) => format!("{subject}, not measured."),
@@ -73,11 +76,11 @@ fn subject(tally: &Tally) -> String {
     by_noun.into_iter().map(|(noun, number)| counted(number, noun)).collect::<Vec<_>>().join(" and ")
 }
 
-fn share(share: f64) -> String {
+fn share(share: Option<f64>) -> String {
     match share {
-        0.0 => String::new(),
-        1.0 => ": all of the excess".into(),
-        _ => format!(": {} of the excess", percent(share)),
+        None | Some(0.0) => String::new(),
+        Some(1.0) => ": all of the excess".into(),
+        Some(share) => format!(": {} of the excess", percent(share)),
     }
 }
 
@@ -126,6 +129,8 @@ pub fn sentence(cause: &Cause) -> String {
                      lies within what that allows"
                 }
                 Basis::RuleAlone => "replayed, not measured",
+                Basis::Predicted => "predicted from the code",
+                Basis::PredictedOnGuess => "predicted for a guess at the lanes and rounds, which an unknown decides",
             };
             format!("{} ({basis}).", conflict(replayed))
         }

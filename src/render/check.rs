@@ -9,10 +9,14 @@ use super::words::counted;
 use super::{cause, findings, fix};
 use crate::compare::check::{Reason, Remark, Ruling, Status};
 use crate::diagnose::Code;
-use crate::profile::Location;
+use crate::profile::{Basis, Location};
 
 pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
-    let launches = counted(ruling.launches as u64, "launch");
+    let launches = match ruling.predicted {
+        0 => counted(ruling.launches as u64, "launch"),
+        all if all == ruling.launches => counted(all as u64, "predicted launch"),
+        some => format!("{} ({some} predicted)", counted(ruling.launches as u64, "launch")),
+    };
     let unjudged = format!("{} could not be judged", counted(ruling.undetermined.len() as u64, "kernel"));
     match ruling.status {
         Status::Passed if ruling.tolerated > 0 => {
@@ -27,13 +31,16 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
         Status::Passed => ("Passed:", format!("nothing to report in {launches}.")),
         Status::Undetermined => ("Undetermined:", format!("{unjudged}.")),
         Status::Failed => {
+            let overruns = ruling.violations.iter().filter(|remark| remark.code() == Code::OutOfBounds).count();
+            let faults = match overruns {
+                0 => "address conflicts",
+                all if all == ruling.violations.len() => "accesses out of bounds",
+                _ => "accesses out of bounds and address conflicts",
+            };
             let also = if ruling.undetermined.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
-                format!(
-                    "address conflicts at {} in {launches}{also}.",
-                    counted(ruling.violations.len() as u64, "place")
-                ),
+                format!("{faults} at {} in {launches}{also}.", counted(ruling.violations.len() as u64, "place")),
             )
         }
     }
@@ -46,10 +53,13 @@ pub fn check(ruling: &Ruling<'_>) -> Document {
     for remark in remarks() {
         let place =
             remark.location().map_or(String::new(), |location| format!("{}:{}, ", location.file, location.line));
-        document.heading(
-            names.short(remark.analysis.kernel()),
-            format!("{place}launch {} of {}", remark.analysis.launch.id, remark.analysis.input()),
-        );
+        let (id, input) = (remark.analysis.launch.id, remark.analysis.input());
+        let origin = if remark.analysis.is_predicted() {
+            format!("predicted from {input}")
+        } else {
+            format!("launch {id} of {input}")
+        };
+        document.heading(names.short(remark.analysis.kernel()), place + &origin);
         document.depth = 1;
         document.say(format!("{} [{}]", message(remark), remark.code()));
     }
@@ -80,7 +90,8 @@ pub fn message(remark: &Remark<'_>) -> String {
         Reason::UnknownRatio => {
             sentences.push("The input has the excess but not the ideal, so its ratio is unknown.".into())
         }
-        Reason::UnknownBaseline => sentences
+        Reason::UnknownSaving => sentences.push("It has address conflicts, and `--min-saving` needs a profile to price them. Use `--max-ratio` or `--baseline`.".into()),
+Reason::UnknownBaseline => sentences
             .push("It has address conflicts, and the baseline lacks the Source counters to compare them with.".into()),
     }
     if remark.is_new_kernel {
@@ -104,6 +115,7 @@ struct RemarkJson<'a> {
     input: &'a str,
     id: u32,
     kernel: &'a str,
+    basis: Basis,
     #[serde(flatten)]
     location: Option<&'a Location>,
     code: Code,
@@ -115,6 +127,7 @@ pub fn json<'a>(ruling: &Ruling<'a>) -> RulingJson<'a> {
         input: remark.analysis.input(),
         id: remark.analysis.launch.id,
         kernel: remark.analysis.kernel(),
+        basis: remark.analysis.launch.basis(),
         location: remark.location(),
         code: remark.code(),
         message: message(remark),

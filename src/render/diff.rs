@@ -1,13 +1,19 @@
 //! What a change did, kernel by kernel.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::document::{Column, Document, Span, Tone};
+use super::findings;
 use super::json::SCHEMA;
 use super::names::Names;
 use super::phrases::{self, or_unknown};
-use super::words::{count, duration, percent, percent_range, ratio};
+use super::words::{count, counted, duration, percent, percent_range, ratio};
 use crate::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
+use crate::compare::effects::{Kind, Split};
+use crate::diagnose::{Finding, Verdict};
+use crate::profile::Basis;
 
 #[derive(Serialize)]
 pub struct DiffJson<'a> {
@@ -31,10 +37,13 @@ pub fn diff(diff: &Diff) -> Document {
         document.heading(name, shape(latest));
         let (verdict, sentence) = headline(kernel, latest);
         document.lead(verdict, sentence);
+        for sentence in effects(kernel) {
+            document.say(sentence);
+        }
         if let Some((before, after)) = kernel.before.as_ref().zip(kernel.after.as_ref()) {
             document.depth = 1;
-            figures(&mut document, before, after);
-            lines(&mut document, &kernel.lines);
+            figures(&mut document, [before, after]);
+            lines(&mut document, &kernel.lines, titles([before, after]));
         }
     }
     document
@@ -45,6 +54,50 @@ fn shape(side: &Side) -> String {
 }
 
 fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
+    let is_predicted = latest.basis == Basis::Predicted;
+    let lead = |word: &str| if is_predicted { format!("{word}, predicted:") } else { format!("{word}:") };
+    let time = if is_predicted { expected_time(kernel) } else { measured_time(kernel) };
+    let now = phrases::verdict(latest.verdict);
+    match kernel.change {
+        Change::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", regression(kernel))),
+        Change::Improved if matches!(latest.verdict, Verdict::AddressConflicts) => {
+            (Tone::Good.of(lead("Improved")), format!("fewer address conflicts.{time}"))
+        }
+        Change::Improved => (Tone::Good.of(lead("Improved")), format!("no excess is left.{time}")),
+        Change::Unchanged => (
+            Tone::Strong.of(lead("Unchanged")),
+            format!("the addresses conflict as much or as little as before.{time}"),
+        ),
+        Change::Unknown
+            if kernel
+                .before
+                .iter()
+                .chain([latest])
+                .any(|side| side.basis == Basis::Predicted && side.excess.is_none()) =>
+        {
+            (Tone::Doubtful.of("Unknown:"), "some accesses have no prediction; `smemlens explain` says why.".into())
+        }
+        Change::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
+        Change::Added => (
+            Tone::from(latest.verdict).of(lead("Only after")),
+            format!("{now}. If it was renamed, give `--pair OLD=NEW`."),
+        ),
+        Change::Removed => (Tone::Strong.of(lead("Only before")), format!("{now}.")),
+    }
+}
+
+fn regression(kernel: &KernelDiff) -> String {
+    let wavefronts = |side: &Option<Side>| side.as_ref()?.wavefronts;
+    match wavefronts(&kernel.before).zip(wavefronts(&kernel.after)) {
+        _ if kernel.overruns.iter().any(|overrun| overrun.is_sure) => "it leaves its shared memory".into(),
+        Some((old, new)) if new > old && !kernel.splits.is_empty() => {
+            format!("{} more wavefronts", percent(new as f64 / old.max(1) as f64 - 1.0))
+        }
+        _ => "more address conflicts".into(),
+    }
+}
+
+fn measured_time(kernel: &KernelDiff) -> String {
     let time = match kernel.time_saved {
         Some(saved) if saved.abs() < 0.01 => " The time is the same.".to_owned(),
         Some(saved) => {
@@ -55,51 +108,113 @@ fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
     let prediction = kernel.predicted_saving.zip(kernel.prediction_held).map_or(String::new(), |(predicted, held)| {
         format!(" The predicted saving of {} {}.", percent_range(predicted), if held { "came true" } else { "missed" })
     });
-    let now = phrases::verdict(latest.verdict);
-    match kernel.change {
-        Change::Regressed => (Tone::Bad.of("Regressed:"), format!("more address conflicts.{time}")),
-        Change::Improved if latest.excess == Some(0) => {
-            (Tone::Good.of("Improved:"), format!("no excess is left.{time}{prediction}"))
-        }
-        Change::Improved => (Tone::Good.of("Improved:"), format!("fewer address conflicts.{time}{prediction}")),
-        Change::Unchanged => {
-            (Tone::Strong.of("Unchanged:"), format!("the addresses conflict as much or as little as before.{time}"))
-        }
-        Change::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
-        Change::Added => {
-            (Tone::from(latest.verdict).of("Only after:"), format!("{now}. If it was renamed, give `--pair OLD=NEW`."))
-        }
-        Change::Removed => (Tone::Strong.of("Only before:"), format!("{now}.")),
+    time + &prediction
+}
+
+fn expected_time(kernel: &KernelDiff) -> String {
+    let Some(saving) = kernel.predicted_saving else { return String::new() };
+    let change = |saved: f64| format!("{:+.0}%", (-saved * 100.0).round() + 0.0);
+    if saving.low == saving.high {
+        return " Expect the same time.".into();
+    }
+    format!(
+        " Its time should change by about {} (estimate, {} to {}).",
+        change(saving.estimate),
+        change(saving.high),
+        change(saving.low)
+    )
+}
+
+/// What the edit did that its excess does not show, a sentence each.
+fn effects(kernel: &KernelDiff) -> Vec<String> {
+    let overruns = kernel.overruns.iter().map(|overrun| findings::message(&Finding::OutOfBounds(overrun.clone())));
+    let mut sentences: Vec<_> = overruns.collect();
+    for &Split { kind, from_bits, to_bits } in &kernel.splits {
+        sentences.push(format!("{from_bits}-bit {} were split into {to_bits}-bit ones.", plural(kind)));
+    }
+    let Some((before, after)) = kernel.before.as_ref().zip(kernel.after.as_ref()) else { return sentences };
+    if let Some((old, new)) = before.stack_bytes.zip(after.stack_bytes).filter(|(old, new)| new > old) {
+        sentences.push(format!(
+            "Each thread keeps {} more in local memory, as spills do.",
+            counted((new - old).into(), "byte")
+        ));
+    }
+    if let Some((old, new)) = before.blocks_per_sm.zip(after.blocks_per_sm).filter(|(old, new)| new < old) {
+        sentences.push(format!("Blocks on an SM drop from {old} to {new}."));
+    }
+    sentences
+}
+
+fn plural(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Load => "loads",
+        Kind::Store => "stores",
+        Kind::Atomic => "atomics",
+        Kind::Ldmatrix => "ldmatrix loads",
+        Kind::Stmatrix => "stmatrix stores",
+        Kind::CpAsync => "cp.async fills",
+        Kind::Wgmma => "wgmma reads",
     }
 }
 
-fn figures(document: &mut Document, before: &Side, after: &Side) {
-    type Figure = fn(&Side) -> Option<String>;
-    let figures: [(&str, Figure); 7] = [
-        ("excess per request", |side| side.excess_per_request.map(ratio)),
-        ("excess", |side| side.excess.map(count)),
-        ("time", |side| side.duration_ns.map(duration)),
-        ("registers", |side| side.registers.map(count)),
-        ("shared bytes", |side| side.shared_bytes.map(count)),
-        ("occupancy", |side| side.occupancy.map(percent)),
-        ("ncu's counter (not judged)", |side| side.hardware_conflicts.map(count)),
-    ];
-    let row = |(title, figure): (&str, Figure)| {
-        vec![
-            title.into(),
-            or_unknown(figure(before), String::from).into(),
-            or_unknown(figure(after), String::from).into(),
-        ]
+fn figures(document: &mut Document, sides: [&Side; 2]) {
+    let row = |title: &str, figure: &dyn Fn(&Side) -> Option<String>| {
+        let [before, after] = sides.map(figure);
+        (before.is_some() || after.is_some()).then(|| {
+            vec![
+                title.to_owned().into(),
+                or_unknown(before, String::from).into(),
+                or_unknown(after, String::from).into(),
+            ]
+        })
     };
-    let mut rows: Vec<_> = figures.into_iter().map(row).collect();
-    if shape(before) != shape(after) {
-        rows.push(row(("shape", |side| Some(shape(side)))));
+    let has_stack = sides.iter().any(|side| side.stack_bytes > Some(0) || side.local_accesses > Some(0));
+    let is_measured = sides.iter().all(|side| side.basis == Basis::Measured);
+    let mut rows = vec![
+        row("excess per request", &|side| side.excess_per_request.map(ratio)),
+        row("excess", &|side| side.excess.map(count)),
+        row("all wavefronts", &|side| side.wavefronts.map(count)),
+    ];
+    let widths: BTreeSet<_> =
+        sides.iter().flat_map(|side| side.widths.iter().flatten()).map(|width| (width.kind, width.bits)).collect();
+    for (kind, bits) in widths {
+        let requests = |side: &Side| {
+            let width = side.widths.as_ref()?.iter().find(|width| (width.kind, width.bits) == (kind, bits));
+            width.map_or(Some(0), |width| width.requests).map(count)
+        };
+        rows.push(row(
+            &format!("{}{}", bits.map_or(String::new(), |bits| format!("{bits}-bit ")), plural(kind)),
+            &requests,
+        ));
     }
+    rows.extend([
+        row("instructions executed", &|side| side.instructions.map(count)),
+        row("local loads and stores", &|side| side.local_accesses.filter(|_| has_stack).map(count)),
+        row("stack bytes (spills)", &|side| side.stack_bytes.map(|bytes| count(bytes.into()))),
+        row("time", &|side| side.duration_ns.map(duration)),
+        row("registers", &|side| side.registers.map(count)),
+        row("shared bytes", &|side| side.shared_bytes.map(count)),
+        row("blocks on an SM", &|side| side.blocks_per_sm.map(count)),
+        row("occupancy", &|side| side.occupancy.map(percent)),
+        row("ncu's counter (not judged)", &|side| side.hardware_conflicts.filter(|_| is_measured).map(count)),
+        row("shape", &|side| (shape(sides[0]) != shape(sides[1])).then(|| shape(side))),
+    ]);
+    let [before, after] = titles(sides);
     document.gap();
-    document.table(&[("", Column::Words), ("before", Column::Number), ("after", Column::Number)], rows);
+    document.table(
+        &[("", Column::Words), (before, Column::Number), (after, Column::Number)],
+        rows.into_iter().flatten().collect(),
+    );
 }
 
-fn lines(document: &mut Document, lines: &[LineDiff]) {
+fn titles([before, after]: [&Side; 2]) -> [&'static str; 2] {
+    [
+        if before.basis == Basis::Predicted { "before, predicted" } else { "before" },
+        if after.basis == Basis::Predicted { "after, predicted" } else { "after" },
+    ]
+}
+
+fn lines(document: &mut Document, lines: &[LineDiff], [before, after]: [&str; 2]) {
     let rate = |side: &Option<LineSide>| {
         side.as_ref().map_or("–".to_owned(), |side| or_unknown(side.excess_per_request, ratio))
     };
@@ -118,8 +233,8 @@ fn lines(document: &mut Document, lines: &[LineDiff]) {
         document.table(
             &[
                 ("excess per request at", Column::Code),
-                ("before", Column::Number),
-                ("after", Column::Number),
+                (before, Column::Number),
+                (after, Column::Number),
                 ("", Column::Code),
             ],
             lines.iter().map(row).collect(),

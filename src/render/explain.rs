@@ -50,6 +50,11 @@ pub(super) fn sources_read(document: &mut Document, diagnosis: &Diagnosis<'_>) {
     }
 }
 
+/// Whether it changes how all else is to be read.
+fn is_told_first(finding: &Finding) -> bool {
+    matches!(finding.code(), Code::DebugBuild | Code::OutOfBounds)
+}
+
 struct Story {
     document: Document,
     /// Explanations that are the same for every kernel, and have been given.
@@ -62,8 +67,8 @@ impl Story {
     fn headline(&mut self, analysis: &Analysis<'_>, ending: &str) {
         let (verdict, sentence) = phrases::headline(analysis);
         self.document.lead(Tone::from(analysis.verdict()).of(verdict), sentence + ending);
-        if let Some(debug_build) = analysis.finding(Code::DebugBuild) {
-            self.finding(debug_build);
+        for finding in analysis.findings.iter().filter(|finding| is_told_first(finding)) {
+            self.finding(finding);
         }
         if let Some(share) = analysis.application_share {
             self.document.say(format!("This kernel takes {} of the application's kernel time.", percent(share)));
@@ -87,9 +92,10 @@ impl Story {
         }
         if let Some(rest) = passages.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
             self.document.gap();
-            let share = percent(rest.iter().map(|passage| passage.sum.share).sum());
+            let share: Option<f64> = rest.iter().map(|passage| passage.sum.share).sum();
+            let share = share.map_or("rest".into(), |share| format!("last {}", percent(share)));
             let lines = counted(rest.iter().map(|passage| passage.lines.len() as u64).sum(), "more line");
-            self.document.say(format!("The last {share} of the excess is on {lines}; `smemlens heatmap` shows all."));
+            self.document.say(format!("The {share} of the excess is on {lines}; `smemlens heatmap` shows all."));
         }
         if passages.len() > 1 {
             self.document.gap();
@@ -178,7 +184,7 @@ impl Story {
     }
 
     fn notes(&mut self, analysis: &Analysis<'_>) {
-        for finding in phrases::notes(analysis).filter(|finding| finding.code() != Code::DebugBuild) {
+        for finding in phrases::notes(analysis).filter(|finding| !is_told_first(finding)) {
             if self.told.insert(finding.code())
                 || finding.code() != Code::CounterOnly
                 || analysis.has_masked_conflicts()
@@ -308,7 +314,7 @@ pub(super) fn instruction_cells(instruction: &Instruction) -> [String; 7] {
         instruction.id.offset().to_string(),
         or_unknown(instruction.sass.clone(), String::from),
         or_unknown(instruction.requests, count),
-        or_unknown(instruction.wavefronts_per_request(), ratio),
+        or_unknown(instruction.wavefronts_per_request, ratio),
         phrases::multiple(instruction.cost),
         <&str>::from(instruction.status).to_owned(),
         instruction.chain.iter().map(|place| place.to_string()).collect::<Vec<_>>().join(" ← "),

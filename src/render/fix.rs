@@ -1,9 +1,9 @@
 //! A fix in words: what to type, what it leaves, and what to mind.
 
-use super::words::{count, counted};
+use super::words::{count, counted, percent};
 use crate::diagnose::predict::Padding;
 use crate::fix::{BlocksPerSm, Caution, CuteSwizzle, Edit, Fix, Formula, Rounding};
-use crate::kernel::ArgumentName;
+use crate::profile::ArgumentName;
 
 const MAX_UNCHECKED_LINES: usize = 3;
 
@@ -86,6 +86,9 @@ fn excess_left(fix: &Fix) -> String {
     if fix.hidden_before == 0 {
         return shown_excess_left(fix);
     }
+    if !fix.has_totals {
+        return share_left(fix.excess_after + fix.hidden_after, fix.excess_before + fix.hidden_before);
+    }
     let all = counted(fix.hidden_before, "wavefront");
     let hidden = match fix.hidden_after {
         0 => format!("all {all} that the Source page does not show"),
@@ -103,7 +106,16 @@ fn shown_excess_left(fix: &Fix) -> String {
     match fix.excess_after {
         0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
         0 => "No excess left".to_owned(),
+        after if !fix.has_totals => share_left(after, fix.excess_before),
         after => format!("Leaves {} of its {}", count(after), counted(fix.excess_before, "excess wavefront")),
+    }
+}
+
+fn share_left(after: u64, before: u64) -> String {
+    if after == 0 {
+        "No excess left".into()
+    } else {
+        format!("Leaves about {} of its excess", percent(after as f64 / before as f64))
     }
 }
 
@@ -142,6 +154,9 @@ pub fn caution(caution: &Caution) -> String {
             "Static shared memory would pass 48 KB, so the array must become dynamic{}.",
             if *has_way_out { ", unless you compile for a target such as sm_90a" } else { "" }
         ),
+        Caution::PassesBlockLimit { bytes } => {
+            format!("The block would pass the {} bytes that this GPU allows, so it cannot be launched.", count(*bytes))
+        }
         Caution::NeedsOptIn => {
             "The block's shared memory would pass 48 KB, so the launch fails unless you first raise \
                                 `cudaFuncAttributeMaxDynamicSharedMemorySize`."

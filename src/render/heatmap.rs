@@ -8,7 +8,7 @@ use super::heat::Heat;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, percent};
-use crate::diagnose::{Analysis, Code, Diagnosis};
+use crate::diagnose::{Analysis, Diagnosis};
 
 const BAR: usize = 8;
 /// Under this width the source needs the room more than the count of requests does.
@@ -46,9 +46,7 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
             document.gap();
             document.push(Block::Drawing(lines));
         }
-        for finding in
-            analysis.findings.iter().filter(|finding| matches!(finding.code(), Code::NotMeasured | Code::DebugBuild))
-        {
+        for finding in phrases::caveats(analysis) {
             document.gap();
             document.say(findings::message(finding));
         }
@@ -91,8 +89,8 @@ impl Layout {
         let (bar, share, tone) = match line.cost.excess {
             0 => ("▏".to_owned(), String::new(), Tone::Plain),
             _ => (
-                "█".repeat(((line.share * BAR as f64).round() as usize).clamp(1, BAR)),
-                percent(line.share),
+                "█".repeat(line.share.map_or(1, |share| (share * BAR as f64).round() as usize).clamp(1, BAR)),
+                or_unknown(line.share, percent),
                 Tone::Strong,
             ),
         };

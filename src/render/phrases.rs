@@ -5,7 +5,7 @@ use super::words::{self, count, counted, duration, limit, percent, rival, rough_
 use crate::diagnose::{
     Analysis, Calibration, Code, CounterPart, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
 };
-use crate::profile::{Cost, Profile, Workload};
+use crate::profile::{Cost, Prediction, Profile, Workload};
 
 /// Stands in a table for what was not measured.
 pub const UNKNOWN: &str = "?";
@@ -28,6 +28,22 @@ pub fn verdict(verdict: Verdict) -> &'static str {
     }
 }
 
+/// The verdict, and that it is not measured if it is not.
+pub fn label(analysis: &Analysis<'_>) -> String {
+    let verdict = verdict(analysis.verdict());
+    if analysis.is_predicted() && analysis.verdict() != Verdict::Undetermined {
+        format!("{verdict} (predicted)")
+    } else {
+        verdict.into()
+    }
+}
+
+/// The findings that say what the figures lack or do not mean.
+pub fn caveats<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding> {
+    let codes = [Code::NotMeasured, Code::DebugBuild, Code::NotPredicted, Code::OutOfBounds];
+    analysis.findings.iter().filter(move |finding| codes.contains(&finding.code()))
+}
+
 pub fn has_several_inputs(diagnosis: &Diagnosis<'_>) -> bool {
     diagnosis.launches.iter().any(|analysis| analysis.input() != diagnosis.launches[0].input())
 }
@@ -36,6 +52,9 @@ pub fn has_several_inputs(diagnosis: &Diagnosis<'_>) -> bool {
 pub fn circumstances(analysis: &Analysis<'_>, launches: usize, with_input: bool) -> String {
     let launches = launches * analysis.launch.averaged_over.unwrap_or(1) as usize;
     let which = match analysis.launch.averaged_over {
+        _ if let Some(prediction) = &analysis.launch.prediction => {
+            origin(prediction, with_input.then(|| analysis.input()))
+        }
         _ if launches == 1 => format!("launch {}", analysis.launch.id),
         Some(_) => format!("mean of {launches} launches"),
         None => format!("launch {}, the worst of {}", analysis.launch.id, count(launches as u64)),
@@ -46,9 +65,16 @@ pub fn circumstances(analysis: &Analysis<'_>, launches: usize, with_input: bool)
         analysis.launch.block.map(|block| format!("block {block}")),
         device(analysis),
         analysis.duration_ns().map(duration),
-        Some(if with_input { format!("{which} of {}", analysis.input()) } else { which }),
+        Some(if with_input && !analysis.is_predicted() { format!("{which} of {}", analysis.input()) } else { which }),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn origin(prediction: &Prediction, input: Option<&str>) -> String {
+    let input = input.map_or(String::new(), |input| format!(" from {input}"));
+    let like =
+        prediction.like.as_ref().map_or(String::new(), |like| format!(", like launch {} of {}", like.id, like.input));
+    format!("predicted{input}{like}")
 }
 
 pub fn device(analysis: &Analysis<'_>) -> Option<String> {
@@ -63,6 +89,28 @@ pub fn device(analysis: &Analysis<'_>) -> Option<String> {
 
 /// The verdict, and the sentence that follows it.
 pub fn headline(analysis: &Analysis<'_>) -> (&'static str, String) {
+    if analysis.is_predicted() { predicted_headline(analysis) } else { measured_headline(analysis) }
+}
+
+fn predicted_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
+    match analysis.verdict() {
+        Verdict::AddressConflicts => {
+            let total = |excess| format!("The grid takes {}. ", counted(excess, "excess wavefront"));
+            let total = analysis.figures.excess().map_or(String::new(), total);
+            ("Address conflicts, predicted.", format!("{total}What they cost in time needs a profile."))
+        }
+        Verdict::Undetermined => {
+            ("Undetermined:", "the code alone cannot tell whether all addresses are free of conflicts.".into())
+        }
+        Verdict::NoSharedMemory => ("No shared memory:", "no instruction is predicted to touch it.".into()),
+        _ if analysis.has_masked_conflicts() => {
+            ("No excess, predicted:", "but the Source page's ideal hides conflicts of wide loads.".into())
+        }
+        _ => ("Conflict-free, predicted:", "every shared access is at its ideal.".into()),
+    }
+}
+
+fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
     match analysis.verdict() {
         Verdict::AddressConflicts => ("Address conflicts.", stake(analysis)),
         Verdict::Undetermined if analysis.launch.has_failed => ("Undetermined:", "ncu measured nothing.".into()),

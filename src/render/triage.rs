@@ -30,6 +30,7 @@ fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, widt
     let any = |holds: fn(&Group, &Analysis<'_>) -> bool| {
         diagnosis.groups.iter().any(|group| holds(group, &diagnosis.launches[group.worst]))
     };
+    let has_measured = any(|_, analysis| !analysis.is_predicted());
     let has_conflicts = any(|_, analysis| analysis.verdict() == Verdict::AddressConflicts);
     let shape = |analysis: &Analysis<'_>| {
         analysis
@@ -41,18 +42,16 @@ fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, widt
     type Cell<'a> = &'a dyn Fn(&Group, &Analysis<'_>) -> Span;
     let columns: [(bool, &str, Column, Cell<'_>); 10] = [
         (true, "kernel", Column::Code, &|_, analysis| names.short(analysis.kernel()).into()),
-        (true, "verdict", Column::Words, &|_, analysis| {
-            Tone::from(analysis.verdict()).of(phrases::verdict(analysis.verdict()))
-        }),
-        (has_conflicts, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
+        (true, "verdict", Column::Words, &|_, analysis| Tone::from(analysis.verdict()).of(phrases::label(analysis))),
+        (has_conflicts && has_measured, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
         (any(|_, analysis| analysis.application_share.is_some()), "of app", Column::Number, &|group, analysis| {
             application(group, analysis).into()
         }),
         (has_conflicts, "worst line", Column::Code, &|_, analysis| worst_line(analysis).into()),
-        (true, "ncu counter", Column::Number, &|_, analysis| {
+        (has_measured, "ncu counter", Column::Number, &|_, analysis| {
             or_unknown(analysis.figures.hardware_conflicts(), count).into()
         }),
-        (true, "time", Column::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
+        (has_measured, "time", Column::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
         (
             any(|group, analysis| group.members.len() > 1 || analysis.launch.averaged_over.is_some()),
             "runs",
@@ -116,7 +115,7 @@ fn application(group: &Group, analysis: &Analysis<'_>) -> String {
 fn worst_line(analysis: &Analysis<'_>) -> String {
     let mut lines = analysis.conflicted_lines();
     let Some(worst) = lines.next() else {
-        return if analysis.figures.excess() > Some(0) { phrases::UNKNOWN.into() } else { String::new() };
+        return if analysis.verdict() == Verdict::AddressConflicts { phrases::UNKNOWN.into() } else { String::new() };
     };
     let more = match lines.count() {
         0 => String::new(),
@@ -127,10 +126,17 @@ fn worst_line(analysis: &Analysis<'_>) -> String {
 
 fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     let worst = || diagnosis.worst_launches();
-    let has = |verdict| worst().any(|analysis| analysis.verdict() == verdict);
+
     document.gap();
-    if has(Verdict::AddressConflicts) {
-        document.say("Address conflicts are real: `smemlens explain` gives their cause and a fix.");
+    for analysis in worst() {
+        if let Some(finding) = analysis.finding(Code::OutOfBounds) {
+            document.lead(Tone::Bad.of(format!("{}:", names.short(analysis.kernel()))), findings::message(finding));
+        }
+    }
+    let mut conflicted = worst().filter(|analysis| analysis.verdict() == Verdict::AddressConflicts).peekable();
+    if conflicted.peek().is_some() {
+        let claim = if conflicted.any(Analysis::is_predicted) { "come from the layout" } else { "are real" };
+        document.say(format!("Address conflicts {claim}: `smemlens explain` gives their cause and a fix."));
     }
     let (masked, fine): (Vec<_>, Vec<_>) = worst()
         .filter(|analysis| analysis.verdict() == Verdict::CounterOnly)
@@ -146,9 +152,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
     let mut missing: Vec<(&Analysis<'_>, &Finding)> = Vec::new();
     for analysis in worst() {
-        for finding in
-            analysis.findings.iter().filter(|finding| matches!(finding.code(), Code::NotMeasured | Code::DebugBuild))
-        {
+        for finding in phrases::caveats(analysis).filter(|finding| finding.code() != Code::OutOfBounds) {
             if missing.len() <= MAX_NOTES && missing.iter().all(|&(_, said)| said != finding) {
                 missing.push((analysis, finding));
             }

@@ -6,7 +6,7 @@ use super::registers::Registers;
 use super::slack::Slack;
 use super::trace::{AccessTrace, Certainty};
 use super::value::{Value, ballot};
-use crate::model::banks::{LaneRequest, Mask, first_lanes, lanes};
+use crate::model::banks::{BANK_BYTES, LaneRequest, Mask, WAVEFRONT_BYTES, first_lanes, lanes};
 use crate::model::copies::Source;
 use crate::model::request::Request;
 use crate::profile::SharedOp;
@@ -21,9 +21,9 @@ const SAMPLES: u32 = 8;
 pub struct Access {
     op: SharedOp,
     pub address: Value,
-    active: Mask,
+    pub active: Mask,
     /// What keeps its addresses from being known, beyond an addend common to the warp.
-    origins: Origins,
+    pub origins: Origins,
     /// For cp.async, the global addresses and whether it can fill with zeros.
     source: Option<(Value, bool)>,
 }
@@ -66,9 +66,38 @@ impl Access {
         LaneRequest { addresses, active: self.active }
     }
 
+    /// What keeps the global addresses of a cp.async from being known.
+    pub fn source_origins(&self) -> Origins {
+        match &self.source {
+            Some((global, _)) if global.doubt.loose & self.active != 0 => global.doubt.origins,
+            _ => Origins::NONE,
+        }
+    }
+
+    /// Its one request, unless an unknown decides its wavefronts. With `trusts_stand_ins`, a source that only lacks arguments is taken as computed.
+    pub fn only_request(&self, trusts_stand_ins: bool) -> Option<(Request, Certainty)> {
+        let certainty = if self.origins == Origins::NONE {
+            self.certainty()
+        } else {
+            // Slots that are whole rows of the banks apart leave each lane in its bank.
+            self.own_slots().filter(|slack| slack.step.is_multiple_of(WAVEFRONT_BYTES))?;
+            Certainty::PickedAlike
+        };
+        let origins = self.source_origins();
+        let is_known = origins == Origins::NONE || trusts_stand_ins && !origins.include(Origins::UNFOLLOWED);
+        Some((self.with_source(self.lanes(|_| 0), is_known, 0), certainty))
+    }
+
+    fn certainty(&self) -> Certainty {
+        if self.address.doubt.lanes() == 0 { Certainty::Exact } else { Certainty::UpToBase }
+    }
+
     fn request(&self, shared: LaneRequest, source_shift: u32) -> Request {
+        self.with_source(shared, self.source_origins() == Origins::NONE, source_shift)
+    }
+
+    fn with_source(&self, shared: LaneRequest, is_known: bool, source_shift: u32) -> Request {
         let Some((global, can_fill)) = &self.source else { return Request::Lanes(shared) };
-        let is_known = global.doubt.loose & self.active == 0;
         // A copy that can fill keeps its size in the low bits.
         let addresses = global.lanes.map(|address| address.wrapping_add(source_shift) & self.op.bytes.wrapping_neg());
         Request::Copy { shared, source: is_known.then(|| Source::new(&addresses, self.active, *can_fill)) }
@@ -83,16 +112,11 @@ impl Access {
         trace.requests += 1;
         trace.threads += u64::from(threads);
         trace.address_origins |= self.origins;
-        if let Some((global, _)) = &self.source
-            && global.doubt.loose & self.active != 0
-        {
-            trace.source_origins |= global.doubt.origins;
-        }
+        trace.source_origins |= self.source_origins();
         if self.active == 0 || self.origins != Origins::NONE {
             return false;
         }
-        let certainty = if self.address.doubt.lanes() == 0 { Certainty::Exact } else { Certainty::UpToBase };
-        trace.record(self.request(self.lanes(|_| 0), source_shift), certainty)
+        trace.record(self.request(self.lanes(|_| 0), source_shift), self.certainty())
     }
 
     /// The range from which data picks each lane's address, if no two lanes can pick the same one.
@@ -101,6 +125,11 @@ impl Access {
             return None;
         }
         let slack = self.address.slack(self.active).filter(|slack| slack.most < ADDRESS_BITS)?;
+        let banks =
+            lanes(self.active).fold(0, |banks: Mask, lane| banks | 1 << (self.address.lanes[lane] / BANK_BYTES % 32));
+        if slack.step.is_multiple_of(WAVEFRONT_BYTES) && banks.count_ones() == self.active.count_ones() {
+            return Some(slack);
+        }
         let meets_another = |lane: usize| {
             let mut later = lanes(self.active).filter(|&other| other > lane);
             later.any(|other| slack.can_meet(self.address.lanes[lane], self.address.lanes[other]))

@@ -54,6 +54,8 @@ pub struct Environment<'a> {
     /// Values to try, which go before the kernel's known ones.
     pub assumed: &'a [Assignment],
     pub unknowns: &'a Unknowns,
+    /// What replay computes with for an argument that it does not know.
+    pub stand_in: u32,
 }
 
 impl Environment<'_> {
@@ -125,7 +127,7 @@ impl Environment<'_> {
     fn argument(&self, word: ArgumentWord) -> Value {
         match self.assumed.iter().chain(&self.kernel.known).find(|known| known.word == word) {
             Some(known) => Value::exact(known.value),
-            None => Value::all(0, Doubt::shifted(self.unknowns.origin(word))),
+            None => Value::all(self.stand_in, Doubt::shifted(self.unknowns.origin(word))),
         }
     }
 }

@@ -44,7 +44,7 @@ pub struct Fork {
 }
 
 impl Fork {
-    fn unknown_lanes(self) -> Mask {
+    pub fn unknown_lanes(self) -> Mask {
         self.condition.doubt.lanes() & self.mask
     }
 

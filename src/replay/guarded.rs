@@ -5,6 +5,7 @@ use super::value::Value;
 use crate::model::banks::Mask;
 use crate::sass::{Predicate, Register};
 
+#[derive(Clone)]
 struct Write {
     register: Register,
     guard: Predicate,
@@ -12,7 +13,7 @@ struct Write {
     value: Value,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Guarded(Vec<Write>);
 
 impl Guarded {

@@ -3,9 +3,12 @@
 
 mod access;
 mod audit;
+mod blocks;
+mod census;
 mod compute;
 mod engines;
 mod environment;
+mod extrapolate;
 mod flow;
 mod guarded;
 mod hints;
@@ -16,6 +19,7 @@ mod region;
 mod registers;
 mod replayer;
 mod slack;
+mod survey;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -23,10 +27,13 @@ mod tests;
 mod trace;
 mod unknowns;
 mod value;
+mod warp;
 mod written;
 
 pub use self::audit::Stop;
+pub use self::census::{Census, Guess, Premises};
 pub use self::machine::Effort;
 pub use self::origins::Origins;
 pub use self::replayer::{Replayer, Trial};
+pub use self::survey::Doubted;
 pub use self::trace::{AccessTrace, Certainty, Pattern, Trace};

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::{BitOr, BitOrAssign};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origins {
     bits: u64,
     /// One more than the position of an instruction on the way that replay did not compute.
@@ -20,6 +20,8 @@ impl Origins {
     pub const UNCOMPUTED: Self = Self::of_bits(1 << 61);
     /// The block's place in the grid, where one block stands for all.
     pub const BLOCK: Self = Self::of_bits(1 << 60);
+    /// All that no argument would settle.
+    pub const UNFOLLOWED: Self = Self::of_bits(Self::LANE_DATA.bits | Self::WARP_DATA.bits | Self::UNCOMPUTED.bits);
     /// How many words of the kernel's arguments can be told apart.
     pub const ARGUMENT_SLOTS: usize = 60;
     pub const ARGUMENTS: Self = Self::of_bits((1 << Self::ARGUMENT_SLOTS) - 1);

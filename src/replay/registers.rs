@@ -1,12 +1,14 @@
 //! A warp's registers, read and written as the current instruction's lanes see them.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::environment::Environment;
 use super::guarded::Guarded;
 use super::origins::Origins;
 use super::slack::Slack;
-use super::value::{Doubt, Truth, Value};
+use super::value::{Doubt, PerLane, Truth, Value};
 use super::written::Written;
 use crate::model::banks::Mask;
 use crate::sass::{Address, Instruction, Modifier, Operand, Predicate, Register};
@@ -15,6 +17,15 @@ const UNKNOWN: Doubt = Doubt::loose(Origins::UNCOMPUTED);
 /// General registers first, then as many uniform ones.
 const FILE: usize = 256;
 
+/// A place that holds a value from one round of a loop to the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slot {
+    Register(usize),
+    Predicate(usize),
+    Spilled(u32),
+}
+
+#[derive(Clone)]
 pub struct Registers {
     values: Vec<Value>,
     written: Vec<Written>,
@@ -73,6 +84,43 @@ impl Registers {
         self.written_predicates.fill(Written::default());
         self.local.clear();
         self.guarded.clear();
+    }
+
+    /// The values that are not loose in all running lanes. Loose lanes read 0.
+    pub fn known(&self) -> BTreeMap<Slot, PerLane> {
+        let registers = self.values.iter().enumerate().map(|(index, value)| (Slot::Register(index), *value));
+        let predicates =
+            self.predicates.iter().enumerate().map(|(index, truth)| (Slot::Predicate(index), truth.as_value()));
+        let spilled = self.local.iter().map(|(&address, value)| (Slot::Spilled(address), *value));
+        let known = registers.chain(predicates).chain(spilled).filter(|(_, value)| self.mask & !value.doubt.loose != 0);
+        let firm = |value: Value| {
+            std::array::from_fn(|lane| if value.doubt.loose >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
+        };
+        known.map(|(slot, value)| (slot, firm(value))).collect()
+    }
+
+    /// Adds to each lane of a slot, or with nothing to add makes it unknown.
+    pub fn skip_ahead(&mut self, slot: Slot, addend: Option<PerLane>) {
+        self.guarded.clear();
+        let value = match slot {
+            Slot::Register(index) => {
+                if addend.is_none() {
+                    self.written[index] = Written::default();
+                }
+                &mut self.values[index]
+            }
+            Slot::Spilled(address) => self.local.entry(address).or_insert(Value::all(0, UNKNOWN)),
+            Slot::Predicate(index) => {
+                if addend.is_none() {
+                    (self.predicates[index].doubt, self.written_predicates[index]) = (UNKNOWN, Written::default());
+                }
+                return;
+            }
+        };
+        match addend {
+            Some(addend) => value.lanes = std::array::from_fn(|lane| value.lanes[lane].wrapping_add(addend[lane])),
+            None => (value.doubt, value.bounded) = (UNKNOWN, 0),
+        }
     }
 
     pub fn get(&self, register: Register) -> Value {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::audit::{Audit, Count, Stop};
+use super::census::{Census, Premises};
 use super::environment::Environment;
 use super::hints::Hints;
 use super::machine::{Effort, Machine};
@@ -59,7 +60,7 @@ impl<'a> Replayer<'a> {
         let Self { kernel, program, unknowns, .. } = self;
         let hints = self.hints.as_ref()?;
         let mut machine = Machine::new(program, Some(hints), Some(Audit::new(kernel, program, hints)));
-        machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns }, effort);
+        machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in: 0 }, effort);
         let audit = machine.audit?;
         Some(Trial {
             trace: machine.trace,
@@ -70,6 +71,13 @@ impl<'a> Replayer<'a> {
             guesses: audit.guesses,
             wrong_ways: audit.wrong_ways,
         })
+    }
+
+    /// Counts the whole grid, with no help from a measurement.
+    pub fn census(&self, premises: Premises<'_>) -> Census {
+        let Self { kernel, program, unknowns, .. } = self;
+        let Premises { assumed, stand_in, .. } = premises;
+        Census::take(program, Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in }, premises)
     }
 
     pub fn can_read(&self, instruction: InstructionId) -> bool {
@@ -99,8 +107,14 @@ impl Run<'_> {
 
     pub fn block(&mut self, block_index: [u32; 3], effort: Effort) {
         let Replayer { kernel, unknowns, .. } = self.replayer;
-        let environment =
-            Environment { kernel, block_index: Some(block_index), warp: 0, assumed: self.assumed, unknowns };
+        let environment = Environment {
+            kernel,
+            block_index: Some(block_index),
+            warp: 0,
+            assumed: self.assumed,
+            unknowns,
+            stand_in: 0,
+        };
         self.machine.run_block(environment, effort);
     }
 

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::origins::Origins;
+use crate::model::banks::Service;
 use crate::model::request::Request;
 use crate::profile::{AccessId, PerAccess, SharedOp};
 
@@ -53,7 +54,7 @@ impl Certainty {
 pub struct Pattern {
     pub request: Request,
     pub certainty: Certainty,
-    pub count: u32,
+    pub count: u64,
     /// By the Source page's rule.
     pub wavefronts: u32,
     pub ideal: u32,
@@ -112,21 +113,46 @@ impl AccessTrace {
 
     /// Says whether the request is a new one.
     pub(super) fn record(&mut self, request: Request, certainty: Certainty) -> bool {
-        if let Some(&position) = self.kept.get(&request) {
-            let pattern = &mut self.patterns[position];
-            pattern.count += 1;
-            self.wavefronts += u64::from(pattern.wavefronts);
-            self.ideal += u64::from(pattern.ideal);
-            return false;
-        }
-        let Some(service) = request.on_source_page(self.op) else { return false };
-        self.wavefronts += u64::from(service.wavefronts);
-        self.ideal += u64::from(service.ideal);
-        if self.patterns.len() < MAX_KEPT {
-            self.kept.insert(request, self.patterns.len());
-            let (wavefronts, ideal) = (service.wavefronts, service.ideal);
-            self.patterns.push(Pattern { request, certainty, count: 1, wavefronts, ideal });
-        }
-        true
+        let Some((priced, is_new)) = self.price(request, certainty) else { return false };
+        self.add(priced, 1);
+        is_new
     }
+
+    /// Keeps a request among the patterns without counting it, and says whether it is new there.
+    pub(super) fn price(&mut self, request: Request, certainty: Certainty) -> Option<(Priced, bool)> {
+        if let Some(&position) = self.kept.get(&request) {
+            let Pattern { wavefronts, ideal, .. } = self.patterns[position];
+            return Some((Priced { pattern: Some(position), wavefronts, ideal }, false));
+        }
+        let Service { wavefronts, ideal, .. } = request.on_source_page(self.op)?;
+        let pattern = (self.patterns.len() < MAX_KEPT).then_some(self.patterns.len());
+        if let Some(position) = pattern {
+            self.kept.insert(request, position);
+            self.patterns.push(Pattern { request, certainty, count: 0, wavefronts, ideal });
+        }
+        Some((Priced { pattern, wavefronts, ideal }, true))
+    }
+
+    pub(super) fn add(&mut self, priced: Priced, times: u64) {
+        self.wavefronts = self.wavefronts.saturating_add(times.saturating_mul(priced.wavefronts.into()));
+        self.ideal = self.ideal.saturating_add(times.saturating_mul(priced.ideal.into()));
+        if let Some(position) = priced.pattern {
+            self.patterns[position].count = self.patterns[position].count.saturating_add(times);
+        }
+    }
+
+    /// Drops the patterns that were priced and never counted. Nothing can be added afterwards.
+    pub(super) fn close(&mut self) {
+        self.kept = FxHashMap::default();
+        self.patterns.retain(|pattern| pattern.count > 0);
+    }
+}
+
+/// What one request takes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Priced {
+    /// Its position among the patterns, if it is kept.
+    pub pattern: Option<usize>,
+    pub wavefronts: u32,
+    pub ideal: u32,
 }

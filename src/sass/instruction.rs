@@ -219,10 +219,18 @@ impl Instruction {
             && self.which(&[Modifier::Div, Modifier::Conv, Modifier::Any, Modifier::Other]).is_some()
     }
 
+    pub fn is_trap(&self) -> bool {
+        self.encoding.name == "BPT"
+    }
+
+    /// Whether it can send lanes elsewhere for good, unlike a call.
+    pub fn is_jump(&self) -> bool {
+        matches!(self.action(), Action::Branch | Action::IndirectBranch | Action::Return | Action::Exit)
+    }
+
     /// Whether the instruction after it can run next.
     pub fn can_fall_through(&self) -> bool {
-        self.is_conditional()
-            || !matches!(self.action(), Action::Branch | Action::IndirectBranch | Action::Return | Action::Exit)
+        self.is_conditional() || !self.is_jump()
     }
 
     /// How many registers it overwrites from each destination on.
@@ -236,6 +244,13 @@ impl Instruction {
         let resized = self.encoding.widths.iter().find(|&&(modifier, _)| self.has(modifier));
         let width = resized.map_or(self.encoding.width, |&(_, width)| width);
         if self.has(Modifier::Mt1616) { 2 * width } else { width }
+    }
+
+    /// What the Source page counts for each warp of a `wgmma`: its quarter of the matrices that lie in shared memory.
+    pub fn matrix_wavefronts(&self) -> Option<u32> {
+        const OF_FIRST_MATRIX: u32 = 4;
+        let of_second = u32::from(self.product?.columns).div_ceil(16);
+        Some(of_second + if matches!(self.source(0), Operand::Matrices { .. }) { OF_FIRST_MATRIX } else { 0 })
     }
 
     /// The registers that it may overwrite.

@@ -10,6 +10,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use decode::knows as can_decode;
 pub use encoding::Action;
 pub use instruction::{Address, Instruction, Operand, Predicate, Register, Special};
 pub use modifier::Modifier;

@@ -105,6 +105,10 @@ pub struct FunctionDetails {
     constants: Vec<(String, u32, u32)>,
     /// Offset and callee.
     calls: Vec<(u32, String)>,
+    #[serde(default)]
+    stack_bytes: Option<u32>,
+    #[serde(default)]
+    is_arch_specific: bool,
 }
 
 impl FunctionDetails {
@@ -122,6 +126,8 @@ impl FunctionDetails {
             arrays: function.arrays.iter().map(|array| (array.name.clone(), array.bytes, array.align)).collect(),
             parameters: function.parameters.iter().map(|parameter| (parameter.offset, parameter.bytes)).collect(),
             parameter_base: function.parameter_base,
+            stack_bytes: function.stack_bytes,
+            is_arch_specific: function.is_arch_specific,
             constants: function.constants.iter().map(|each| (each.name.clone(), each.offset, each.bytes)).collect(),
             calls: function.calls.iter().map(|(offset, callee)| (offset.0, callee.clone())).collect(),
         }
@@ -147,6 +153,8 @@ impl FunctionDetails {
             arrays: self.arrays.into_iter().map(|(name, bytes, align)| SharedArray { name, bytes, align }).collect(),
             parameters: self.parameters.into_iter().map(|(offset, bytes)| Parameter { offset, bytes }).collect(),
             parameter_base: self.parameter_base,
+            stack_bytes: self.stack_bytes,
+            is_arch_specific: self.is_arch_specific,
             constants: self
                 .constants
                 .into_iter()

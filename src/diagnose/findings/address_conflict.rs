@@ -1,18 +1,24 @@
 use super::facts::Facts;
+use crate::diagnose::figures::Verdict;
 use crate::diagnose::lines::{Line, Place};
 use crate::profile::Cost;
 
 /// The launch has excess.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AddressConflict {
-    pub cost: Cost,
+    /// None where an unknown decides the totals.
+    pub cost: Option<Cost>,
+    pub is_predicted: bool,
     /// Empty if the input has only totals.
     pub places: Vec<Place>,
 }
 
 impl AddressConflict {
     pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let cost = facts.figures.cost.filter(|cost| cost.excess > 0)?;
-        Some(Self { cost, places: facts.places(Line::has_excess).unwrap_or_default() })
+        (facts.figures.verdict == Verdict::AddressConflicts).then(|| Self {
+            cost: facts.figures.cost,
+            is_predicted: facts.launch.prediction.is_some(),
+            places: facts.places(Line::has_excess).unwrap_or_default(),
+        })
     }
 }

@@ -4,7 +4,7 @@ use crate::correlate::Accesses;
 use crate::diagnose::figures::Figures;
 use crate::diagnose::lines::{Line, Place};
 use crate::diagnose::sweep::Sweep;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Needed};
 use crate::profile::{Launch, Profile};
 
 pub struct Facts<'a> {
@@ -22,6 +22,14 @@ impl Facts<'_> {
     /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
     pub(super) fn has_masked_conflicts(&self) -> bool {
         self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+    }
+
+    /// Those that would settle a conflict or a count.
+    pub fn needed_arguments(&self) -> Vec<Needed> {
+        match &self.launch.prediction {
+            Some(prediction) => prediction.needed.iter().map(|&name| Needed { name, candidates: Vec::new() }).collect(),
+            None => self.evidence.needed.clone(),
+        }
     }
 
     /// The lines that a finding concerns, the most excess first, if there are any.

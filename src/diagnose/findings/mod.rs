@@ -13,6 +13,8 @@ pub mod grows_with_grid;
 pub mod hidden_conflict;
 pub mod inactive_lanes;
 pub mod not_measured;
+pub mod not_predicted;
+pub mod out_of_bounds;
 pub mod strided_access;
 pub mod unexplained_counter;
 pub mod unverified;
@@ -76,6 +78,8 @@ findings! {
     not_measured::NotMeasured,
     debug_build::DebugBuild,
     closed_library::ClosedLibrary,
+    not_predicted::NotPredicted,
+    out_of_bounds::OutOfBounds,
 }
 
 /// The findings that concern a line, from the most general to the most particular.

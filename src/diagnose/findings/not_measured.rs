@@ -39,6 +39,8 @@ pub enum NotMeasured {
         can_import: bool,
         can_search: bool,
     },
+    /// Compiled code holds no text.
+    SourceFile(Location),
     /// ncu gave no wavefronts for this many cp.async instructions that ran.
     Copies(u64),
 }
@@ -64,6 +66,7 @@ impl NotMeasured {
     pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
         match facts.figures.verdict {
             Verdict::NoSharedMemory => Vec::new(),
+            _ if facts.launch.prediction.is_some() => lines(facts).into_iter().collect(),
             Verdict::Undetermined if facts.launch.has_failed => vec![Self::LaunchFailed],
             Verdict::Undetermined if facts.figures.lost_copies > 0 => copies(facts).into_iter().collect(),
             Verdict::Undetermined => {
@@ -100,7 +103,7 @@ fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
     {
         return Some(NotMeasured::DramMetric);
     }
-    let is_other_page = facts.profile.form != Form::Whole && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
+    let is_other_page = facts.profile.form.is_page() && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
     (lacks_counter || lacks_throughputs).then_some(NotMeasured::Metrics {
         lacks_counter,
         lacks_throughputs,
@@ -110,7 +113,7 @@ fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
 
 fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
     let has_excess = facts.figures.verdict == Verdict::AddressConflicts;
-    let is_page = facts.profile.form != Form::Whole;
+    let is_page = facts.profile.form.is_page();
     if facts.figures.library.is_some() {
         return None;
     }
@@ -120,6 +123,9 @@ fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
         Place::Instruction(_) => Some(NotMeasured::LineInformation { is_page }),
         Place::Source(location) if has_excess && is_page && location.origin() != Origin::Program => {
             Some(NotMeasured::CallSites(location.clone()))
+        }
+        Place::Source(location) if has_excess && worst.text.is_none() && facts.launch.prediction.is_some() => {
+            (!facts.profile.had_source_roots).then(|| NotMeasured::SourceFile(location.clone()))
         }
         Place::Source(location) if has_excess && worst.text.is_none() => {
             let was_imported = facts.launch.sources.0.values().any(|text| text.provenance == Provenance::Embedded);

@@ -79,7 +79,7 @@ impl Modules {
         if let Some(function) = module.functions.get(symbol) {
             return function.clone();
         }
-        let function = module.cubin.as_ref().and_then(|cubin| cubin.function(symbol)).unwrap_or_default();
+        let function = module.cubin.as_ref().and_then(|cubin| cubin.open()?.function(symbol)).unwrap_or_default();
         let function = Arc::new(Function { name: name.plain.to_string(), ..function });
         module.functions.insert(symbol.to_owned(), function.clone());
         function

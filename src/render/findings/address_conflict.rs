@@ -14,8 +14,10 @@ against every access to the array. `smemlens predict` tries an index before you 
 ";
 
 pub fn message(finding: &AddressConflict) -> String {
-    let multiple =
-        finding.cost.ratio().map_or(String::new(), |multiple| format!(" ({}× the ideal overall)", ratio(multiple)));
+    let verb = if finding.is_predicted { "are predicted to take" } else { "take" };
+    let excess = finding.cost.map_or("excess wavefronts".into(), |cost| counted(cost.excess, "excess wavefront"));
+    let multiple = finding.cost.and_then(|cost| cost.ratio());
+    let multiple = multiple.map_or(String::new(), |multiple| format!(" ({}× the ideal overall)", ratio(multiple)));
     let at = if finding.places.is_empty() { String::new() } else { format!(", at {}", places(&finding.places)) };
-    format!("Shared accesses take {}{multiple}{at}.", counted(finding.cost.excess, "excess wavefront"))
+    format!("Shared accesses {verb} {excess}{multiple}{at}.")
 }

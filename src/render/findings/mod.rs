@@ -12,6 +12,8 @@ mod grows_with_grid;
 mod hidden_conflict;
 mod inactive_lanes;
 mod not_measured;
+mod not_predicted;
+mod out_of_bounds;
 mod strided_access;
 mod unexplained_counter;
 mod unverified;
@@ -37,6 +39,8 @@ pub fn message(finding: &Finding) -> String {
         Finding::NotMeasured(finding) => not_measured::message(finding),
         Finding::DebugBuild(finding) => debug_build::message(finding),
         Finding::ClosedLibrary(finding) => closed_library::message(finding),
+        Finding::NotPredicted(finding) => not_predicted::message(finding),
+        Finding::OutOfBounds(finding) => out_of_bounds::message(finding),
     }
 }
 
@@ -59,6 +63,8 @@ pub fn manual(code: Code) -> impl Iterator<Item = String> {
         Code::NotMeasured => not_measured::MANUAL,
         Code::DebugBuild => debug_build::MANUAL,
         Code::ClosedLibrary => closed_library::MANUAL,
+        Code::NotPredicted => not_predicted::MANUAL,
+        Code::OutOfBounds => out_of_bounds::MANUAL,
     };
     page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
 }

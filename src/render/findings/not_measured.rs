@@ -60,6 +60,9 @@ pub fn message(finding: &NotMeasured) -> String {
             };
             format!("The text of {location} is not in the input. {remedy}")
         }
+        NotMeasured::SourceFile(ref location) => {
+            format!("The text of {location} was not found as it was compiled. Give `--source-root DIR`.")
+        }
         NotMeasured::LaunchFailed => "The launch failed under ncu. Run the program under \
                                       `compute-sanitizer` to find the fault, and profile it once it runs."
             .into(),
@@ -86,7 +89,7 @@ fn source_counters(counter: CounterHint, form: Form, is_graph: bool) -> String {
                              `--section SourceCounters`."
             .into(),
         Form::CounterPage => format!("{hint} If the report has them, give the report itself; else run {CAPTURE}."),
-        Form::Whole => format!("{hint} Run {CAPTURE}."),
+        Form::Whole | Form::Compiled => format!("{hint} Run {CAPTURE}."),
     }
 }
 

@@ -9,10 +9,9 @@ use super::details::{Fix, Instruction, WordedDetails};
 use super::line::Line;
 use crate::diagnose::{self, Analysis, Arbitration, Code, Ledger, Verdict};
 use crate::evidence::Needed;
-use crate::kernel::Argument;
 use crate::model::Estimate;
 use crate::model::time::Limit;
-use crate::profile::{Arch, Dim3, Metric, Workload};
+use crate::profile::{Arch, Argument, Basis, Dim3, Metric, Workload};
 use crate::render::{findings, phrases};
 
 /// What is known of one launch.
@@ -23,6 +22,7 @@ pub struct Answer {
     pub(crate) id: u32,
     /// Demangled, with template arguments, without parameters.
     pub(crate) kernel: Arc<str>,
+    pub(crate) basis: Basis,
     pub(crate) workload: Workload,
     pub(crate) grid: Option<Dim3>,
     pub(crate) block: Option<Dim3>,
@@ -64,7 +64,7 @@ pub struct Answer {
     pub(crate) lines: Vec<Line>,
     /// Kernel arguments that replay had to infer.
     pub(crate) inferred_arguments: Vec<Argument>,
-    /// Those that would settle a conflict, each with the values that fit.
+    /// Those that would settle a conflict or a count, each with the values that fit.
     pub(crate) needed_arguments: Vec<Needed>,
     /// With `--grid`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +84,7 @@ impl Answer {
             input: analysis.input().to_owned(),
             id: launch.id,
             kernel: analysis.kernel().clone(),
+            basis: launch.basis(),
             workload: launch.workload,
             grid: launch.grid,
             block: launch.block,
@@ -123,12 +124,17 @@ impl Answer {
         &self.kernel
     }
 
+    /// Whether its counts were worked out from compiled code, and not measured.
+    pub fn is_predicted(&self) -> bool {
+        self.basis == Basis::Predicted
+    }
+
     /// Whether its conflicts are real.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
 
-    /// Wavefronts above the ideal, if they were measured.
+    /// Wavefronts above the ideal, if they are known.
     pub fn excess(&self) -> Option<u64> {
         self.excess
     }

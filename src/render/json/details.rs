@@ -5,10 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::counts::Counts;
 use crate::diagnose::{self, Details};
 use crate::evidence::Status;
 use crate::fix::{self, Layout};
-use crate::profile::{Cost, Launch, Location, Offset};
+use crate::profile::{Launch, Location, Offset};
 use crate::render::fix as wording;
 use crate::sass;
 
@@ -42,7 +43,7 @@ pub struct Instruction {
     pub sass: Option<String>,
     pub requests: Option<u64>,
     #[serde(flatten)]
-    pub cost: Cost,
+    pub cost: Counts,
     /// The innermost, as ncu has it.
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
@@ -67,7 +68,7 @@ impl Instruction {
             opcode: instruction.sass.as_deref().and_then(sass::opcode).map(str::to_owned),
             sass: instruction.sass.clone(),
             requests: instruction.requests,
-            cost: instruction.cost,
+            cost: Counts::new(instruction.cost, instruction.is_total),
             file: own.map(|place| place.file.clone()),
             line: own.map(|place| place.line),
             inlined_at: instruction.chain.iter().skip(1).cloned().collect(),
@@ -86,13 +87,13 @@ pub struct Fix {
     layout: Layout,
     /// Null where neither the source nor the cubin names it.
     array: Option<String>,
-    /// The array's measured excess.
-    excess_before: u64,
+    /// The array's excess. It and the next three are null only where an unknown decides a prediction.
+    excess_before: Option<u64>,
     /// Predicted for the accesses that replay confirmed; the others are taken to stay as they are.
-    excess_after: u64,
+    excess_after: Option<u64>,
     /// Excess that replay shows and the Source page does not: of paired wide loads, and of copies whose counts are lost.
-    hidden_before: u64,
-    hidden_after: u64,
+    hidden_before: Option<u64>,
+    hidden_after: Option<u64>,
     /// For each block.
     extra_bytes: u32,
     /// Blocks that fit on an SM, before and after.
@@ -117,10 +118,10 @@ impl Fix {
         Self {
             layout: fix.layout,
             array: fix.array.name.clone(),
-            excess_before: fix.excess_before,
-            excess_after: fix.excess_after,
-            hidden_before: fix.hidden_before,
-            hidden_after: fix.hidden_after,
+            excess_before: fix.has_totals.then_some(fix.excess_before),
+            excess_after: fix.has_totals.then_some(fix.excess_after),
+            hidden_before: fix.has_totals.then_some(fix.hidden_before),
+            hidden_after: fix.has_totals.then_some(fix.hidden_after),
             extra_bytes: fix.extra_bytes(),
             blocks_per_sm: fix.blocks_per_sm.map(|blocks| [blocks.before, blocks.after]),
             change: wording::change(fix),
@@ -148,13 +149,13 @@ impl Fix {
         &self.cautions
     }
 
-    /// The array's measured excess.
-    pub fn excess_before(&self) -> u64 {
+    /// The array's excess, unless an unknown decides a prediction of it.
+    pub fn excess_before(&self) -> Option<u64> {
         self.excess_before
     }
 
     /// The excess that is predicted to be left.
-    pub fn excess_after(&self) -> u64 {
+    pub fn excess_after(&self) -> Option<u64> {
         self.excess_after
     }
 

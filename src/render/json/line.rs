@@ -5,9 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::counts::Counts;
 use crate::diagnose::{self, Code, findings};
 use crate::model::Estimate;
-use crate::profile::{Cost, Offset};
+use crate::profile::Offset;
 use crate::render::cause;
 
 /// A line that a person would edit. Without line information, each instruction is one.
@@ -21,13 +22,13 @@ pub struct Line {
     pub(crate) text: Option<Arc<str>>,
     pub(crate) requests: Option<u64>,
     #[serde(flatten)]
-    pub(crate) cost: Cost,
+    pub(crate) cost: Counts,
     /// Excess that replay shows and the Source page does not; null where replay found none or did not run.
     pub(crate) hidden_excess: Option<u64>,
     /// The lines, with this one, whose calls the line table cannot tell apart. Only their sum is sure.
     pub(crate) shares_figures_with: Arc<[u32]>,
-    /// Its fraction of the launch's excess.
-    pub(crate) share: f64,
+    /// Its fraction of the launch's excess. It is null only in a predicted launch.
+    pub(crate) share: Option<f64>,
     /// What removing its excess alone saves.
     pub(crate) time_saved: Option<Estimate>,
     /// The counts, in words.
@@ -46,8 +47,8 @@ impl Line {
             offset: line.place.offset(),
             text: line.text.clone(),
             requests: line.requests,
-            cost: line.cost,
-            hidden_excess: Some(line.hidden_excess()).filter(|&excess| excess > 0),
+            cost: Counts::new(line.cost, line.is_total),
+            hidden_excess: Some(line.hidden_excess()).filter(|&excess| excess > 0 && line.is_total),
             shares_figures_with: line.neighbours.clone(),
             share: line.share,
             time_saved: line.time_saved,
@@ -72,8 +73,8 @@ impl Line {
         self.text.as_deref()
     }
 
-    /// Its wavefronts above the ideal.
-    pub fn excess(&self) -> u64 {
+    /// Its wavefronts above the ideal, unless an unknown decides a prediction of them.
+    pub fn excess(&self) -> Option<u64> {
         self.cost.excess
     }
 

@@ -3,6 +3,7 @@
 //! Names and doc comments here are published in the schema.
 
 mod answer;
+mod counts;
 mod details;
 mod line;
 
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::answer::Answer;
+
 pub use self::details::Fix;
 use self::details::WordedDetails;
 pub use self::line::Line;

@@ -22,10 +22,11 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
     let (analysis, line, picture) =
         drawable.clone().find(|(_, line, _)| line.has_excess()).or_else(|| drawable.next())?;
 
+    let basis = if analysis.is_predicted() { "Predicted: " } else { "" };
     let mut scene = Scene::default();
     scene.text(
         (MARGIN, MARGIN + 6),
-        &clipped(&format!("{}, {}", names.short(analysis.kernel()), line.place), COLUMNS),
+        &clipped(&format!("{basis}{}, {}", names.short(analysis.kernel()), line.place), COLUMNS),
         Pen::BOLD,
     );
     scene.text((MARGIN, MARGIN + 6 + LINE), &clipped(line.text.as_deref().unwrap_or(""), COLUMNS), Pen::PLAIN);

@@ -69,6 +69,11 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
         header(&mut scene, "input", Pen::FAINT, &|analysis| file_name(analysis.input()).to_owned());
     }
     header(&mut scene, "verdict", Pen::PLAIN, &|analysis| phrases::verdict(analysis.verdict()).to_owned());
+    if launches.iter().any(|analysis| analysis.is_predicted()) {
+        header(&mut scene, "counts", Pen::PLAIN, &|analysis| {
+            if analysis.is_predicted() { "predicted" } else { "measured" }.into()
+        });
+    }
     header(&mut scene, "grid", Pen::FAINT, &|analysis| or_unknown(analysis.launch.grid, |grid| grid.to_string()));
     header(&mut scene, "time", Pen::FAINT, &|analysis| or_unknown(analysis.duration_ns(), duration));
     header(&mut scene, "ncu's counter", Pen::FAINT, &|analysis| {
@@ -88,7 +93,10 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
             .enumerate()
             .filter_map(|(column, analysis)| Some((column, analysis.lines.iter().find(|line| key(line) == key(row))?)))
         {
-            let share = if line.has_excess() { format!(" · {}", percent(line.share)) } else { String::new() };
+            let share = line
+                .share
+                .filter(|_| line.has_excess())
+                .map_or(String::new(), |share| format!(" · {}", percent(share)));
             scene.tile(
                 (left + column as i32 * step + 2, y + 2),
                 (step - 4, ROW - 4),

@@ -1,6 +1,7 @@
 //! One instruction at work: reads its operands and writes its results.
 
 use crate::model::banks::{Mask, lanes};
+use crate::profile::LANES;
 use crate::replay::environment::Environment;
 use crate::replay::origins::Origins;
 use crate::replay::program::Position;
@@ -145,13 +146,23 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// Whether all lanes have the same stand-ins and the same doubt, as with loaded data.
+    fn are_lanes_alike(&self) -> bool {
+        let is_whole = |lanes: Mask| lanes & self.mask == 0 || lanes & self.mask == self.mask;
+        (0..self.instruction.sources.len()).map(|position| self.source(position)).all(|value| {
+            value.lanes == [value.lanes[0]; LANES]
+                && [value.doubt.shifted, value.doubt.loose, value.bounded].into_iter().all(is_whole)
+        })
+    }
+
     /// Sets a result in which only `unknown_bits` of each lane are in doubt.
     pub fn set_bits(&mut self, result: &Value, unknown_bits: impl Fn(usize) -> u32) {
         if !result.doubt.origins.include(Origins::LANE_DATA) {
             return self.set(result);
         }
         let mut unknown = 0;
-        for lane in lanes(self.mask) {
+        let telling = if self.are_lanes_alike() { self.mask & self.mask.wrapping_neg() } else { self.mask };
+        for lane in lanes(telling) {
             unknown |= unknown_bits(lane);
             if unknown == u32::MAX {
                 return self.set(result);

@@ -26,7 +26,8 @@ fn result(lines: &[&str]) -> Value {
     let function = function(lines);
     let kernel = kernel(&function, 32);
     let unknowns = Unknowns::default();
-    let environment = Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns };
+    let environment =
+        Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, stand_in: 0 };
     let mut registers = Registers::new();
     (registers.alive, registers.mask) = (Mask::MAX, Mask::MAX);
     let exact = |lanes: PerLane| Value { lanes, ..Value::exact(0) };

@@ -1,0 +1,153 @@
+//! Turns the census of a planned launch into the counts that a report would have.
+
+use std::sync::Arc;
+
+use super::launching::Planned;
+use super::precedents::precedents;
+use crate::evidence::{blindness, census, infer_arguments};
+use crate::kernel::{Kernel, Measurement, first_shared_address};
+use crate::profile::{
+    AccessId, Argument, Blindness, Cost, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, Precedents, Prediction,
+    SharedCounts,
+};
+use crate::replay::{Census, Doubted, Guess, Origins, Replayer};
+use crate::sass::Listing;
+
+const UNSEEN: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
+
+/// A launch without a block stays without counts.
+pub fn count(Planned { mut launch, model }: Planned<'_>) -> Launch {
+    let mut prediction = Arc::unwrap_or_clone(launch.prediction.take().unwrap_or_default());
+    if !may_use_shared_memory(&launch) && model.is_none() {
+        launch.metrics.offer(Metric::DynamicShared, 0.0);
+        return Launch { prediction: Some(Arc::new(prediction)), ..launch };
+    }
+    prediction.lacks_block = launch.block.is_none_or(|block| block.count() > MAX_BLOCK_THREADS);
+    // An argument's position means nothing once the parameters have changed.
+    let model = model.filter(|model| has_same_parameters(model, &launch));
+    let mut census = take_census(&launch, &mut prediction, model);
+    // The search for arguments can take a second, so it waits until one is missed.
+    if let Some(model) = model.filter(|_| !prediction.needed.is_empty()) {
+        prediction.inferred = infer_arguments(model, &prediction.arguments);
+        if !prediction.inferred.is_empty() {
+            prediction.arguments.extend(&prediction.inferred);
+            census = take_census(&launch, &mut prediction, Some(model));
+        }
+    }
+    if let Some(census) = census {
+        check_bounds(&mut launch, &mut prediction, &census);
+        fill_in(&mut launch, &census);
+    }
+    Launch { prediction: Some(Arc::new(prediction)), ..launch }
+}
+
+/// Notes in `prediction` what the census rests on and what it leaves open.
+fn take_census(launch: &Launch, prediction: &mut Prediction, model: Option<&Launch>) -> Option<Census> {
+    let kernel = Kernel::of(launch, &prediction.arguments).ok()?;
+    let replayer = Replayer::new(&kernel, None);
+    if let Some(model) = model.filter(|model| (model.grid, model.block) == (launch.grid, launch.block)) {
+        prediction.precedents = precedents_of(model, &replayer, &prediction.arguments).unwrap_or_default();
+    }
+    let census = census(&replayer, &[], &prediction.precedents);
+    note_doubts(prediction, &census, &replayer);
+    Some(census)
+}
+
+fn may_use_shared_memory(launch: &Launch) -> bool {
+    launch.executions.iter().any(|execution| {
+        let listing = Listing::new(&execution.function.code, launch.arch);
+        (0..listing.len())
+            .any(|index| listing.at(Offset::of_index(index)).is_none_or(|each| each.shared_op().is_some()))
+    })
+}
+
+fn has_same_parameters(a: &Launch, b: &Launch) -> bool {
+    let parameters = |launch: &Launch| launch.executions.first().map(|kernel| kernel.function.parameters.clone());
+    parameters(a) == parameters(b)
+}
+
+fn precedents_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argument]) -> Option<Precedents> {
+    Some(precedents(edited, &Kernel::of(model, arguments).ok()?, Measurement::of(model)?))
+}
+
+fn note_doubts(prediction: &mut Prediction, census: &Census, replayer: &Replayer<'_>) {
+    let mut needed = Origins::NONE;
+    prediction.unseen.clear();
+    for (&id, access) in &census.trace.accesses {
+        if let Some(blindness) = blindness(access) {
+            prediction.unseen.insert(id, blindness);
+            if blindness == Blindness::NeedsArgument {
+                needed |= access.address_origins | access.source_origins;
+            }
+        }
+    }
+    prediction.unseen.extend(census.unreached.iter().map(|&id| (id, Blindness::NotFollowed)));
+    for guess in
+        census.guesses.iter().filter(|guess| guess.leaves_uncounted && !guess.origins.include(Origins::UNFOLLOWED))
+    {
+        needed |= guess.origins;
+    }
+    prediction.needed = replayer.words(needed).into_iter().map(|word| replayer.kernel.parameters.name(word)).collect();
+    prediction.uncounted = census.uncounted.union(&census.unreached).copied().collect();
+    prediction.counts_instructions = !census.was_cut_short && census.guesses.iter().all(is_minor);
+    prediction.was_cut_short = census.was_cut_short && !prediction.uncounted.is_empty();
+    (prediction.sampled_blocks, prediction.traps) = (census.sampled_blocks, census.traps);
+}
+
+/// Whether a wrong guess would change the count of instructions little, as for a wait or the slow path of a division.
+fn is_minor(guess: &Guess) -> bool {
+    let is_long = guess.doubted == Doubted::Loop && !guess.origins.include(Origins::UNCOMPUTED);
+    let is_size = guess.origins.include(Origins::ARGUMENTS) && !guess.origins.include(Origins::UNFOLLOWED);
+    guess.is_settled || !(guess.leaves_uncounted || is_long || is_size)
+}
+
+fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Census) {
+    let (Some(static_bytes), Some(arch)) = (launch.metrics.count(Metric::StaticShared), launch.arch) else { return };
+    let needed =
+        |highest: i32| u64::try_from(i64::from(highest) + 1 - i64::from(first_shared_address(arch))).unwrap_or(0);
+    if launch.shared_bytes().is_none() {
+        let beyond =
+            census.reaches.values().map(|reach| needed(reach.highest).saturating_sub(static_bytes)).max().unwrap_or(0);
+        let arrays = &launch.executions[0].function.arrays;
+        // Only line information comes with the list of arrays.
+        let has_dynamic = if arrays.is_empty() {
+            beyond > 0 || static_bytes == 0 && !census.trace.accesses.is_empty()
+        } else {
+            arrays.iter().any(|array| array.bytes.is_none())
+        };
+        if has_dynamic {
+            prediction.least_dynamic_bytes = Some(beyond as u32);
+        } else {
+            launch.metrics.set(Metric::DynamicShared, 0.0);
+        }
+    }
+    for (&id, reach) in &census.reaches {
+        let is_sure = !census.uncounted.contains(&id);
+        if reach.lowest < 0 {
+            prediction.overruns.insert(id, Overrun { needed_bytes: None, is_sure });
+        } else if launch.shared_bytes().is_some_and(|bytes| needed(reach.highest) > bytes) {
+            prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed(reach.highest) as u32), is_sure });
+        }
+    }
+}
+
+fn fill_in(launch: &mut Launch, census: &Census) {
+    for (id, &warps) in &census.executed {
+        let executed = &mut launch.executions[id.function.index()].executed;
+        executed.resize(id.offset.index(), 0);
+        executed.push(warps);
+    }
+    let mut add = |id: &AccessId, cost| {
+        launch.executions[id.0.function.index()].shared.push(SharedCounts { offset: id.offset(), cost })
+    };
+    for (id, access) in &census.trace.accesses {
+        let known = Cost::from_parts(Some(access.wavefronts), Some(access.ideal), None);
+        add(id, known.filter(|_| blindness(access).is_none()).unwrap_or(UNSEEN));
+    }
+    for id in &census.unreached {
+        add(id, UNSEEN);
+    }
+    for execution in &mut launch.executions {
+        execution.shared.sort_by_key(|counts| counts.offset);
+    }
+}

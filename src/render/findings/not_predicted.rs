@@ -1,0 +1,66 @@
+use crate::diagnose::findings::not_predicted::NotPredicted;
+use crate::profile::Blindness;
+use crate::render::arguments;
+use crate::render::words::{count, counted, places};
+
+pub const MANUAL: &str = "
+Compiled code leaves something open that a launch would settle.
+
+A binary holds no block, grid, dynamic shared size, argument or data. Give the first four with `--block`,
+`--grid`, `--shared` and `--arg`, or take them from a profiled launch with `--like REPORT`.
+
+Where an unknown decides only how often an access runs, its wavefronts for each request are given, and
+the totals are left out. Where it decides the addresses, nothing is said of that access, and
+`smemlens check` exits with 3. `--ignore data-dependent` lets pass those that loaded data decides,
+and `--ignore not-predicted` all.
+";
+
+pub fn message(finding: &NotPredicted) -> String {
+    match finding {
+        NotPredicted::Block { most_threads } => {
+            let bound =
+                most_threads.map_or(String::new(), |threads| format!(" (its launch bounds allow {threads} threads)"));
+            format!("Its block is unknown{bound}. Give `--block X[,Y,Z]`, or `--like` a report that has this kernel.")
+        }
+        NotPredicted::Addresses { places: at, blindness } => {
+            let why = match blindness {
+                Blindness::NeedsArgument => "the addresses depend on kernel arguments",
+                Blindness::NotFollowed => "replay cannot follow the code that far, or it loads a pitch or an offset",
+                Blindness::Data => "the addresses depend on loaded data, so only a profile can tell",
+            };
+            format!("No prediction for {}: {why}.", places(at))
+        }
+        NotPredicted::Totals { places: at, has_model } => format!(
+            "No totals: an argument or data decides how often the code at {} runs{}.",
+            places(at),
+            if *has_model { ", and the profiled launch does not tell" } else { "" }
+        ),
+        NotPredicted::Arguments { needed, constants } => {
+            format!("For what is missing, give {}.", arguments::flags(needed, constants))
+        }
+        NotPredicted::CutShort => {
+            "No totals, and conflicts may be missed: a loop is too long to replay and too irregular to skip. Smaller \
+             sizes in `--arg` may do."
+                .into()
+        }
+        NotPredicted::Trap => {
+            "With this block and these arguments the code traps, so what follows is not predicted.".into()
+        }
+        NotPredicted::SampledBlocks(blocks) => {
+            format!("Its blocks differ, so the totals are an estimate from {} of them.", count(*blocks as u64))
+        }
+        NotPredicted::DynamicSize(bytes) => {
+            let least = if *bytes == 0 {
+                String::new()
+            } else {
+                format!(" It needs at least {}.", counted((*bytes).into(), "byte"))
+            };
+            format!(
+                "For its occupancy and a check of its bounds, give its dynamic shared memory with `--shared BYTES`.{least}"
+            )
+        }
+        NotPredicted::Unlinked => "This code is not linked yet, so its arrays have no places and its callees may be \
+                                   missing. For fixes and a check of its bounds, give the linked program."
+            .into(),
+    }
+}

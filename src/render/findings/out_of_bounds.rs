@@ -1,0 +1,36 @@
+use crate::diagnose::findings::out_of_bounds::{OutOfBounds, Shortage};
+use crate::render::words::{count, counted, places};
+
+pub const MANUAL: &str = "
+An access leaves the block's shared memory.
+
+The kernel then crashes, or reads and writes what is not its own. The usual cause is a padded layout in
+`extern __shared__` memory whose launch still asks for the old size.
+
+It is found by replaying compiled code, for the accesses whose addresses are known exactly, and against the
+static size plus the dynamic one that `--shared` gives or `--like` takes. An access that only strays
+into the neighbouring array is not found; `compute-sanitizer` does not find that either.
+
+`smemlens check` fails on it, unless it is given `--ignore out-of-bounds`.
+";
+
+pub fn message(finding: &OutOfBounds) -> String {
+    let places = places(&finding.places);
+    let doubt = if finding.is_sure { "" } else { " An unknown decides whether that code runs." };
+    let Some(Shortage { bytes, needed_bytes, inherited_bytes }) = finding.shortage else {
+        return format!("Out of bounds at {places}: an address lies before the start of shared memory.{doubt}");
+    };
+    let more = needed_bytes - bytes;
+    let remedy = inherited_bytes.map_or(String::new(), |dynamic| {
+        format!(
+            " The profiled launch asked for {} dynamic bytes; if this one asks for more, say so with `--shared`.",
+            count(dynamic)
+        )
+    });
+    format!(
+        "Out of bounds at {places}: the block has {} of shared memory and needs at least {}, {} more.{doubt}{remedy}",
+        counted(bytes, "byte"),
+        count(needed_bytes),
+        count(more)
+    )
+}

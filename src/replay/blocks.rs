@@ -1,0 +1,132 @@
+//! Picks blocks to stand for a grid whose blocks differ. A box of the grid whose corners and middle are alike is
+//! taken as all alike. The others are split, the largest first, for as long as there are steps to spare.
+
+use std::collections::{BTreeMap, BinaryHeap};
+
+use crate::profile::Dim3;
+
+pub type Index = [u32; 3];
+
+pub trait Replays {
+    /// The same number for blocks that do the same work.
+    fn kind(&mut self, block: Index) -> usize;
+    fn has_steps_left(&self) -> bool;
+}
+
+pub struct Sample {
+    /// How many blocks each stands for.
+    pub weights: BTreeMap<Index, f64>,
+    /// The share of the grid that lies in boxes which are not all alike.
+    pub unsorted: f64,
+}
+
+/// Both corners are inside.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cuboid {
+    low: Index,
+    high: Index,
+}
+
+impl Cuboid {
+    fn blocks(self) -> u64 {
+        Dim3([0, 1, 2].map(|axis| self.length(axis))).count()
+    }
+
+    fn length(self, axis: usize) -> u32 {
+        self.high[axis] - self.low[axis] + 1
+    }
+
+    fn middle(self) -> Index {
+        [0, 1, 2].map(|axis| self.low[axis] + self.length(axis) / 2)
+    }
+
+    /// The low corner, moved to the far end of one axis.
+    fn along(self, axis: usize) -> Index {
+        let mut corner = self.low;
+        corner[axis] = self.high[axis];
+        corner
+    }
+
+    fn part(mut self, axis: usize, low: u32, high: u32) -> Self {
+        (self.low[axis], self.high[axis]) = (low, high);
+        self
+    }
+
+    /// The edges of the grid come off first, since they are what mostly differs.
+    fn split(self, axis: usize, grid: Dim3) -> Vec<Self> {
+        let (low, high) = (self.low[axis], self.high[axis]);
+        if self.length(axis) == grid.0[axis] && self.length(axis) > 2 {
+            return vec![self.part(axis, low, low), self.part(axis, low + 1, high - 1), self.part(axis, high, high)];
+        }
+        let middle = self.middle()[axis];
+        vec![self.part(axis, low, middle - 1), self.part(axis, middle, high)]
+    }
+
+    /// None if it seems all alike.
+    fn axis_to_split(self, replays: &mut impl Replays) -> Option<usize> {
+        let kind = replays.kind(self.low);
+        let differing =
+            (0..3).filter(|&axis| replays.kind(self.along(axis)) != kind).max_by_key(|&axis| self.length(axis));
+        if differing.is_some() || replays.kind(self.high) == kind && replays.kind(self.middle()) == kind {
+            return differing;
+        }
+        (0..3).max_by_key(|&axis| self.length(axis))
+    }
+}
+
+pub fn sample(grid: Dim3, replays: &mut impl Replays) -> Sample {
+    let whole = Cuboid { low: [0; 3], high: grid.0.map(|side| side - 1) };
+    let mut waiting = BinaryHeap::from([(whole.blocks(), whole)]);
+    let mut sample = Sample { weights: BTreeMap::new(), unsorted: 0.0 };
+    while let Some((blocks, cuboid)) = waiting.pop() {
+        let stands_for = if blocks > 1 && !replays.has_steps_left() {
+            sample.unsorted += blocks as f64 / whole.blocks() as f64;
+            cuboid.middle()
+        } else if let Some(axis) = cuboid.axis_to_split(replays) {
+            waiting.extend(cuboid.split(axis, grid).into_iter().map(|part| (part.blocks(), part)));
+            continue;
+        } else {
+            cuboid.low
+        };
+        *sample.weights.entry(stands_for).or_default() += blocks as f64;
+    }
+    sample
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    struct Work<F>(F, BTreeSet<Index>);
+
+    impl<F: Fn(Index) -> usize> Replays for Work<F> {
+        fn kind(&mut self, block: Index) -> usize {
+            self.1.insert(block);
+            self.0(block)
+        }
+
+        fn has_steps_left(&self) -> bool {
+            self.1.len() < 200
+        }
+    }
+
+    /// The sampled total as a multiple of the true one.
+    fn accuracy(grid: [u32; 3], work: impl Fn(Index) -> usize) -> f64 {
+        let truth: usize = (0..Dim3(grid).count()).map(|block| work(Dim3(grid).coordinates(block))).sum();
+        let weights = sample(Dim3(grid), &mut Work(&work, BTreeSet::new())).weights;
+        weights.into_iter().map(|(block, weight)| work(block) as f64 * weight).sum::<f64>() / truth as f64
+    }
+
+    #[test]
+    fn edges_and_steps_are_exact_and_slopes_are_close() {
+        assert_eq!(
+            accuracy([100, 70, 3], |[x, y, _]| 9 - usize::from(x == 99) - 3 * usize::from(y == 0 || y == 69)),
+            1.0
+        );
+        assert_eq!(accuracy([5000, 1, 1], |[x, ..]| 2 + usize::from(x < 1234)), 1.0);
+        assert!((accuracy([4096, 8, 1], |[x, ..]| x as usize + 1) - 1.0).abs() < 0.01);
+        assert!((accuracy([64, 64, 1], |[x, y, _]| usize::from(x <= y)) - 1.0).abs() < 0.06);
+    }
+}

@@ -1,0 +1,344 @@
+//! The counts of a whole grid, from the kernel alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::blocks::{self, Index, Replays};
+use super::environment::Environment;
+use super::extrapolate::Runner;
+use super::machine::Machine;
+use super::origins::Origins;
+use super::program::{Position, Program};
+use super::survey::{Doubted, Event, Stretch, Surveyor, Tally, Unknown, Visit, Way};
+use super::trace::Trace;
+use crate::kernel::Assignment;
+use crate::profile::{AccessId, InstructionId, PerAccess, Precedents, Ways};
+use crate::sass::{Action, Instruction};
+
+/// For one block. Beyond them, loops are cut short.
+const BLOCK_STEPS: usize = 2_000_000;
+/// After so many, no further box of the grid is split.
+const SAMPLING_STEPS: usize = 400_000;
+/// After so many, the blocks that were replayed stand in for any others, and no detour is begun.
+const ALL_STEPS: usize = 4_000_000;
+const MAX_DETOURS: usize = 16;
+/// What starting a warp costs, in steps.
+const WARP_STEPS: usize = 32;
+/// Boxes of differing blocks may cover this share of the grid before that is worth a word.
+const UNSORTED_SHARE: f64 = 0.01;
+
+#[derive(Clone, Copy)]
+pub struct Premises<'a> {
+    pub assumed: &'a [Assignment],
+    /// For the other arguments. Unless it is 0, the sources of copies are taken as it makes them.
+    pub stand_in: u32,
+    pub precedents: &'a Precedents,
+}
+
+/// An unknown condition that replay came to.
+#[derive(Clone, Debug)]
+pub struct Guess {
+    pub at: InstructionId,
+    pub doubted: Doubted,
+    pub origins: Origins,
+    /// Whether all lanes agree on it.
+    pub is_uniform: bool,
+    /// The most lanes that it applied to.
+    pub lanes: u32,
+    /// Whether the way with the work on it is the taken one.
+    pub is_main_way_taken: bool,
+    /// Those that a loop would make if the stand-ins were true.
+    pub implied_rounds: Option<f64>,
+    /// Whether a precedent tells how often it holds.
+    pub is_settled: bool,
+    /// Whether it is not, and decides how often some shared access runs.
+    pub leaves_uncounted: bool,
+}
+
+/// The bytes that an access touches.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    pub lowest: i32,
+    pub highest: i32,
+}
+
+#[derive(Debug, Default)]
+pub struct Census {
+    /// With the counts of the whole grid.
+    pub trace: Trace,
+    /// Warps that come to each instruction.
+    pub executed: BTreeMap<InstructionId, u64>,
+    /// In the order of the code.
+    pub guesses: Vec<Guess>,
+    /// An unknown decides how often these run.
+    pub uncounted: BTreeSet<AccessId>,
+    /// It may lead to these too, but replay never came to them.
+    pub unreached: BTreeSet<AccessId>,
+    pub reaches: PerAccess<Reach>,
+    pub was_cut_short: bool,
+    /// Whether some threads are sure to trap.
+    pub traps: bool,
+    /// How many blocks stand for the grid, if they could not be sorted into kinds.
+    pub sampled_blocks: Option<usize>,
+}
+
+struct Taker<'a> {
+    program: &'a Program<'a>,
+    environment: Environment<'a>,
+    machine: Machine<'a>,
+    /// Each replayed block's position among the kinds.
+    replayed: BTreeMap<Index, usize>,
+    /// The first block of each kind, and its work.
+    kinds: Vec<(Tally, Tally)>,
+    was_cut_short: bool,
+}
+
+impl Census {
+    pub(super) fn take<'a>(program: &'a Program<'a>, environment: Environment<'a>, premises: Premises<'a>) -> Self {
+        let mut taker = Taker::new(program, environment, premises);
+        let (grid, mut tally) = (environment.kernel.grid, Tally::default());
+        let any_block = taker.block(None, Stretch::Blocks);
+        let (mut sampled_blocks, mut typical) = (None, None);
+        if any_block.events().any(depends_on_block) {
+            taker = Taker::new(program, environment, premises);
+            let sample = blocks::sample(grid, &mut taker);
+            for (&block, &weight) in &sample.weights {
+                let kind = taker.kind(block);
+                tally.add(&taker.kinds[kind].0, weight);
+            }
+            sampled_blocks = (sample.unsorted > UNSORTED_SHARE).then_some(taker.replayed.len());
+            typical = Some(grid.0.map(|side| side / 2));
+        } else {
+            tally.add(&any_block, grid.count() as f64);
+        }
+        taker.make_detours(typical, &mut tally);
+        Self { sampled_blocks, ..taker.sum_up(&tally, premises.precedents) }
+    }
+}
+
+/// Whether knowing the block would settle something.
+fn depends_on_block(event: Event) -> bool {
+    let would_settle = |origins: Origins| origins == Origins::BLOCK;
+    match event {
+        Event::Guessed(_, unknown) => would_settle(unknown.origins),
+        Event::Accessed(visit) => {
+            [visit.base_origins, visit.source_origins, visit.lane_origins].into_iter().any(would_settle)
+        }
+        Event::Ran { .. } | Event::Compared { .. } => false,
+    }
+}
+
+impl Replays for Taker<'_> {
+    fn kind(&mut self, block: Index) -> usize {
+        if let Some(&kind) = self.replayed.get(&block) {
+            return kind;
+        }
+        let distance = |other: &Index| (0..3).map(|axis| u64::from(other[axis].abs_diff(block[axis]))).sum::<u64>();
+        if self.machine.trace.steps > ALL_STEPS
+            && let Some((_, &kind)) = self.replayed.iter().min_by_key(|(other, _)| distance(other))
+        {
+            return kind;
+        }
+        let tally = self.block(Some(block), Stretch::Blocks);
+        let work = tally.work();
+        let kind = self.kinds.iter().position(|(_, other)| other.0 == work.0).unwrap_or(self.kinds.len());
+        if kind == self.kinds.len() {
+            self.kinds.push((tally, work));
+        }
+        self.replayed.insert(block, kind);
+        kind
+    }
+
+    fn has_steps_left(&self) -> bool {
+        self.machine.trace.steps < SAMPLING_STEPS
+    }
+}
+
+impl<'a> Taker<'a> {
+    fn new(program: &'a Program<'a>, environment: Environment<'a>, premises: Premises<'a>) -> Self {
+        let mut machine = Machine::new(program, None, None);
+        machine.survey = Some(Surveyor::new(program, premises.precedents, premises.stand_in != 0));
+        Self { program, environment, machine, replayed: BTreeMap::new(), kinds: Vec::new(), was_cut_short: false }
+    }
+
+    fn block(&mut self, block_index: Option<Index>, stretch: Stretch) -> Tally {
+        let warps = self.environment.kernel.block.warps() as usize;
+        let mut tally = Tally::default();
+        for warp in 0..warps as u32 {
+            let environment = &Environment { block_index, warp, ..self.environment };
+            self.machine.trace.steps += WARP_STEPS;
+            let hurry_at = self.machine.trace.steps + BLOCK_STEPS / warps.max(4);
+            let mut runner = Runner { machine: &mut self.machine, environment, hurry_at };
+            self.was_cut_short |= !runner.run_warp(stretch, self.program.len());
+            tally.take_in(&mut self.machine.surveyor().journal);
+            // Each block will be replayed for itself.
+            if block_index.is_none() && stretch == Stretch::Blocks && tally.events().any(depends_on_block) {
+                break;
+            }
+        }
+        tally
+    }
+
+    /// Replays a block again, by other ways, for as long as that shows more of the code.
+    fn make_detours(&mut self, block_index: Option<Index>, tally: &mut Tally) {
+        for _ in 0..MAX_DETOURS {
+            let discoveries = self.machine.surveyor().discoveries();
+            if self.was_cut_short || self.machine.trace.steps > ALL_STEPS || !self.machine.surveyor().wants_detour() {
+                return;
+            }
+            tally.add(&self.block(block_index, Stretch::Detour), 1.0);
+            if self.machine.surveyor().discoveries() == discoveries {
+                return;
+            }
+        }
+    }
+
+    /// A generic access counts once it has been seen to reach shared memory.
+    fn is_access(&self, at: Position) -> bool {
+        match self.program.instruction(at).map(Instruction::action) {
+            Some(Action::Generic(_)) => self
+                .machine
+                .trace
+                .accesses
+                .get(&AccessId(self.program.id(at)))
+                .is_some_and(|access| !access.patterns.is_empty()),
+            action => matches!(action, Some(Action::Shared(_))),
+        }
+    }
+
+    fn sum_up(mut self, tally: &Tally, precedents: &Precedents) -> Census {
+        let mut gone: FxHashMap<Way, f64> = FxHashMap::default();
+        let mut unknowns: BTreeMap<Position, Unknown> = BTreeMap::new();
+        for (&(_, event), &times) in &tally.0 {
+            let (at, unknown) = match event {
+                Event::Guessed(way, unknown) => {
+                    *gone.entry(way).or_default() += times;
+                    (way.branch, unknown)
+                }
+                Event::Accessed(Visit { at, guard: Some(unknown), .. }) => (at, unknown),
+                _ => continue,
+            };
+            unknowns.entry(at).and_modify(|other| *other = other.or(unknown)).or_insert(unknown);
+        }
+        let mut open = FxHashSet::default();
+        let guesses =
+            unknowns.into_iter().map(|(at, unknown)| self.guess(at, unknown, &gone, precedents, &mut open)).collect();
+
+        let program = self.program;
+        let weight = |stretch, at| match stretch {
+            Stretch::Blocks => 1.0,
+            Stretch::Detour => f64::from(open.contains(&at)),
+            Stretch::After(way) => precedents.branches[&program.id(way.branch)].count(way.is_taken) / gone[&way],
+        };
+        let mut executed = vec![0.0; program.len()];
+        let mut visits: FxHashMap<Visit, f64> = FxHashMap::default();
+        for (&(stretch, event), &times) in &tally.0 {
+            match event {
+                Event::Ran { start, end, .. } => {
+                    (start..end).for_each(|at| executed[at] += times * weight(stretch, at))
+                }
+                Event::Accessed(visit) => *visits.entry(visit).or_default() += times * weight(stretch, visit.at),
+                Event::Guessed(..) | Event::Compared { .. } => {}
+            }
+        }
+
+        let mut census = Census { guesses, was_cut_short: self.was_cut_short, ..Census::default() };
+        census.trace = std::mem::take(&mut self.machine.trace);
+        // What rounding takes from one request of an access goes to the next.
+        let mut remainders = vec![0.0; program.len()];
+        for (visit, times) in visits.into_iter().filter(|&(_, times)| times > 0.0) {
+            let id = AccessId(program.id(visit.at));
+            let share = visit.guard.and(precedents.guards.get(&id).copied()).unwrap_or(1.0);
+            if share > 0.0 {
+                let due = times * share + remainders[visit.at];
+                remainders[visit.at] = due - due.round().max(1.0);
+                census.count(id, visit, due.round().max(1.0) as u64);
+            }
+        }
+        for (at, &warps) in executed.iter().enumerate() {
+            let id = program.id(at);
+            if warps > 0.0 {
+                census.executed.insert(id, warps.round().max(1.0) as u64);
+            }
+            let is_open = open.contains(&at) || census.was_cut_short;
+            let is_trap = |instruction: &Instruction| instruction.is_trap() && !instruction.is_conditional();
+            census.traps |= warps > 0.0 && !is_open && program.instruction(at).is_some_and(is_trap);
+            match census.trace.accesses.get_mut(&AccessId(id)).filter(|_| warps > 0.0) {
+                Some(access) => {
+                    access.requests = census.executed[&id];
+                    census.uncounted.extend(is_open.then_some(AccessId(id)));
+                }
+                None => census.unreached.extend((is_open && self.is_access(at)).then_some(AccessId(id))),
+            }
+        }
+        census.trace.accesses.retain(|_, access| {
+            access.close();
+            access.wavefronts > 0 || access.address_origins != Origins::NONE
+        });
+        census.uncounted.retain(|access| census.trace.accesses.contains_key(access));
+        census
+    }
+
+    /// Adds what it leaves in doubt to `open`.
+    fn guess(
+        &mut self,
+        at: Position,
+        Unknown { origins, is_uniform, lanes }: Unknown,
+        gone: &FxHashMap<Way, f64>,
+        precedents: &Precedents,
+        open: &mut FxHashSet<Position>,
+    ) -> Guess {
+        let id = self.program.id(at);
+        let mut guess = Guess {
+            at: id,
+            doubted: Doubted::Branch,
+            origins,
+            is_uniform,
+            lanes,
+            is_main_way_taken: false,
+            implied_rounds: None,
+            is_settled: false,
+            leaves_uncounted: false,
+        };
+        let controlled = if let Some(op) = self.program.instruction(at).and_then(Instruction::shared_op) {
+            guess.doubted = Doubted::Guard { is_load: op.kind.is_load() };
+            guess.is_settled = precedents.guards.contains_key(&AccessId(id));
+            FxHashSet::from_iter([at])
+        } else {
+            let surveyor = self.machine.surveyor();
+            let branching = surveyor.branching(at);
+            guess.is_main_way_taken = branching.main_way();
+            if branching.is_in_loop() {
+                (guess.doubted, guess.implied_rounds) = (Doubted::Loop, surveyor.implied_rounds(at));
+            }
+            let is_seen =
+                |ways: Ways, is_taken| ways.count(is_taken) == 0.0 || gone.contains_key(&Way { branch: at, is_taken });
+            guess.is_settled = surveyor.precedent(at).is_some_and(|ways| is_seen(ways, true) && is_seen(ways, false));
+            surveyor.control().controlled_by(at)
+        };
+        if !guess.is_settled {
+            guess.leaves_uncounted = controlled.iter().any(|&at| self.is_access(at));
+            open.extend(controlled);
+        }
+        guess
+    }
+}
+
+impl Census {
+    fn count(&mut self, id: AccessId, visit: Visit, times: u64) {
+        let Some(access) = self.trace.accesses.get_mut(&id) else { return };
+
+        access.threads = access.threads.saturating_add(times.saturating_mul(visit.threads.into()));
+        access.address_origins |= visit.address_origins;
+        access.source_origins |= visit.source_origins;
+        access.lane_origins |= visit.lane_origins;
+        if let Some(priced) = visit.priced {
+            access.add(priced, times);
+        }
+        if let Some((lowest, highest)) = visit.bytes {
+            let reach = self.reaches.entry(id).or_insert(Reach { lowest, highest });
+            *reach = Reach { lowest: reach.lowest.min(lowest), highest: reach.highest.max(highest) };
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! What a warp did, in order, so that a round of a loop can be compared, multiplied or taken back.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::banks::Mask;
+use crate::replay::origins::Origins;
+use crate::replay::program::Position;
+use crate::replay::trace::Priced;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Way {
+    pub branch: Position,
+    pub is_taken: bool,
+}
+
+/// What gives the weight of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stretch {
+    /// The blocks that the replayed one stands for.
+    Blocks,
+    /// Nothing: the block is replayed again, to see code that it left out.
+    Detour,
+    /// How often the profiled launch went this way.
+    After(Way),
+}
+
+/// A condition that replay does not know.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Unknown {
+    pub origins: Origins,
+    /// Whether all lanes agree on it.
+    pub is_uniform: bool,
+    pub lanes: u32,
+}
+
+impl Unknown {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            origins: self.origins | other.origins,
+            is_uniform: self.is_uniform && other.is_uniform,
+            lanes: self.lanes.max(other.lanes),
+        }
+    }
+}
+
+/// One execution of a shared instruction.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Visit {
+    pub at: Position,
+    pub threads: u32,
+    /// None without lanes, or without known addresses.
+    pub priced: Option<Priced>,
+    /// A hash of its lanes and their distances.
+    pub shape: u64,
+    pub address_origins: Origins,
+    /// Those of an addend common to the warp too.
+    pub base_origins: Origins,
+    pub source_origins: Origins,
+    pub lane_origins: Origins,
+    pub guard: Option<Unknown>,
+    /// Its lowest and its highest byte, if they are exact and do not rest on a guessed number of rounds.
+    pub bytes: Option<(i32, i32)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Event {
+    Ran {
+        start: Position,
+        end: Position,
+        mask: Mask,
+    },
+    Accessed(Visit),
+    Guessed(Way, Unknown),
+    /// The extremes, over the lanes, of the difference between two known integers.
+    Compared {
+        least: i64,
+        most: i64,
+    },
+}
+
+impl Event {
+    /// Without what changes from round to round and costs nothing.
+    pub fn work(self) -> Self {
+        match self {
+            Self::Accessed(visit) => Self::Accessed(Visit {
+                priced: visit.priced.map(|priced| Priced { pattern: None, ..priced }),
+                bytes: None,
+                shape: 0,
+                ..visit
+            }),
+            Self::Compared { .. } => Self::Compared { least: 0, most: 0 },
+            Self::Ran { .. } | Self::Guessed(..) => self,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub stretch: Stretch,
+    pub event: Event,
+    pub times: f64,
+}
+
+pub fn is_same_work(a: &[Entry], b: &[Entry]) -> bool {
+    let work = |entry: &Entry| (entry.stretch, entry.event.work(), entry.times);
+    a.len() == b.len() && a.iter().map(work).eq(b.iter().map(work))
+}
+
+/// Of entries that do the same work.
+pub fn are_same_shapes(a: &[Entry], b: &[Entry]) -> bool {
+    a.iter().zip(b).all(|(a, b)| match (a.event, b.event) {
+        (Event::Accessed(a), Event::Accessed(b)) => a.shape == b.shape,
+        _ => true,
+    })
+}
+
+/// How often each event happened.
+#[derive(Clone, Default)]
+pub struct Tally(pub FxHashMap<(Stretch, Event), f64>);
+
+impl Tally {
+    pub fn take_in(&mut self, journal: &mut Vec<Entry>) {
+        for entry in journal.drain(..).filter(|entry| !matches!(entry.event, Event::Compared { .. })) {
+            *self.0.entry((entry.stretch, entry.event)).or_default() += entry.times;
+        }
+    }
+
+    pub fn add(&mut self, other: &Self, weight: f64) {
+        for (&key, times) in &other.0 {
+            *self.0.entry(key).or_default() += times * weight;
+        }
+    }
+
+    pub fn work(&self) -> Self {
+        let mut work = Self::default();
+        for (&(stretch, event), times) in &self.0 {
+            *work.0.entry((stretch, event.work())).or_default() += times;
+        }
+        work
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Event> {
+        self.0.keys().map(|&(_, event)| event)
+    }
+}
