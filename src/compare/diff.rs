@@ -190,7 +190,12 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
     let has_more_wavefronts = wavefronts(&before).zip(wavefronts(&after)).is_some_and(|(old, new)| new > old);
     let is_worse = overruns.iter().any(|overrun| overrun.is_sure)
         || !splits.is_empty() && has_more_wavefronts && is_same_shape(old, new);
-    let change = if is_worse { Change::Regressed } else { change(old, new) };
+    let change = match change(old, new) {
+        _ if is_worse => Change::Regressed,
+        // Without the totals, nothing tells whether the gain pays for the splits.
+        Change::Improved if !splits.is_empty() && !new.launch.has_totals() => Change::Unknown,
+        change => change,
+    };
     KernelDiff { change, before, after, time_saved, predicted_saving, prediction_held, splits, overruns, lines }
 }
 

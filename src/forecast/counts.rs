@@ -7,12 +7,14 @@ use super::precedents::precedents;
 use crate::evidence::{blindness, census, infer_arguments};
 use crate::kernel::{Kernel, Measurement, first_shared_address};
 use crate::profile::{
-    AccessId, Argument, Blindness, Cost, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, Precedents, Prediction,
-    SharedCounts,
+    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, Precedents,
+    Prediction, SharedCounts, Shortfall,
 };
 use crate::replay::{Census, Doubted, Guess, Origins, Replayer};
 use crate::sass::Listing;
 
+/// Large enough to have edges and an inside.
+const TRIAL_GRID: Dim3 = Dim3([3, 3, 2]);
 const UNSEEN: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
 
 /// A launch without a block stays without counts.
@@ -91,7 +93,28 @@ fn note_doubts(prediction: &mut Prediction, census: &Census, replayer: &Replayer
     prediction.uncounted = census.uncounted.union(&census.unreached).copied().collect();
     prediction.counts_instructions = !census.was_cut_short && census.guesses.iter().all(is_minor);
     prediction.was_cut_short = census.was_cut_short && !prediction.uncounted.is_empty();
-    (prediction.sampled_blocks, prediction.traps) = (census.sampled_blocks, census.traps);
+    prediction.sampled_blocks = census.sampled_blocks;
+    prediction.shortfall = shortfall(prediction, census, replayer.kernel);
+}
+
+fn shortfall(prediction: &Prediction, census: &Census, kernel: &Kernel<'_>) -> Option<Shortfall> {
+    let is_known = |id: &AccessId| census.executed.contains_key(&id.0) || census.unreached.contains(id);
+    let missed: Vec<_> = kernel.shared_instructions().filter(|id| !is_known(id)).collect();
+    let in_larger_grid = || {
+        let larger = Kernel { grid: TRIAL_GRID, ..kernel.clone() };
+        let reached = self::census(&Replayer::new(&larger, None), &[], &Precedents::default()).trace.accesses;
+        missed.iter().any(|id| reached.contains_key(id))
+    };
+    if census.traps {
+        Some(Shortfall::Trap)
+    } else if missed.is_empty() {
+        None
+    } else if prediction.lacks_grid && in_larger_grid() {
+        Some(Shortfall::OneBlock)
+    } else {
+        (census.trace.accesses.is_empty() && census.unreached.is_empty() && prediction.like.is_none())
+            .then_some(Shortfall::NoAccess)
+    }
 }
 
 /// Whether a wrong guess would change the count of instructions little, as for a wait or the slow path of a division.

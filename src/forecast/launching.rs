@@ -105,8 +105,8 @@ fn shaped(mut launch: Launch, launching: &Launching<'_>, model: Option<Model<'_>
     let profiled = model.map(|(_, launch)| launch);
     let own_bytes = launching.dynamic_bytes.or(launch.metrics.count(Metric::DynamicShared));
     launch.block = launch.block.or(launching.block).or(profiled.and_then(|model| model.block));
-    launch.grid =
-        launch.block.map(|_| launching.grid.or(profiled.and_then(|model| model.grid)).unwrap_or(Dim3([1; 3])));
+    let grid = launching.grid.or(profiled.and_then(|model| model.grid));
+    launch.grid = launch.block.map(|_| grid.unwrap_or(Dim3([1; 3])));
     if let Some(bytes) = own_bytes.or(profiled.and_then(|model| model.metrics.count(Metric::DynamicShared))) {
         launch.metrics.set(Metric::DynamicShared, bytes as f64);
     }
@@ -117,6 +117,7 @@ fn shaped(mut launch: Launch, launching: &Launching<'_>, model: Option<Model<'_>
         sm.describe(block, &mut launch.metrics);
     }
     let prediction = Arc::make_mut(launch.prediction.get_or_insert_default());
+    prediction.lacks_grid = grid.is_none();
     prediction.arguments = launching.arguments.to_vec();
     prediction.like = model.map(|(input, model)| Like {
         input: input.to_owned(),

@@ -1,8 +1,10 @@
 //! A kernel's code and how it was launched.
 
 use super::arguments::{Assignment, Parameters};
-use crate::profile::{Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Workload};
-use crate::sass::Listing;
+use crate::profile::{
+    AccessId, Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Offset, Workload,
+};
+use crate::sass::{Action, Listing};
 
 #[derive(Clone)]
 pub struct Kernel<'a> {
@@ -13,7 +15,6 @@ pub struct Kernel<'a> {
     pub block: Dim3,
     /// Static and dynamic shared memory of one block.
     pub shared_bytes: Option<u64>,
-
     pub parameters: Parameters,
     /// The words of the arguments that are known.
     pub known: Vec<Assignment>,
@@ -55,7 +56,6 @@ impl<'a> Kernel<'a> {
             grid,
             block,
             shared_bytes: launch.shared_bytes(),
-
             known: arguments.iter().flat_map(|&argument| parameters.assignments(argument)).collect(),
             parameters,
         })
@@ -63,6 +63,20 @@ impl<'a> Kernel<'a> {
 
     pub fn listing(&self, function: FunctionId) -> Listing<'a> {
         Listing::new(&self.functions[function.index()].code, Some(self.arch))
+    }
+
+    /// Those that can touch nothing but shared memory.
+    pub fn shared_instructions(&self) -> impl Iterator<Item = AccessId> {
+        FunctionId::enumerate(&self.functions).flat_map(|(function, _)| {
+            let listing = self.listing(function);
+            let is_shared = move |&offset: &Offset| {
+                listing.at(offset).is_some_and(|each| matches!(each.action(), Action::Shared(_)))
+            };
+            (0..listing.len())
+                .map(Offset::of_index)
+                .filter(is_shared)
+                .map(move |offset| AccessId::new(function, offset))
+        })
     }
 
     /// The first address past the block's shared memory.

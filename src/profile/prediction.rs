@@ -29,6 +29,8 @@ pub struct Prediction {
     pub precedents: Precedents,
     /// Whether it may use shared memory, and was not replayed for want of a block.
     pub lacks_block: bool,
+    /// Whether nothing said how large the grid is, so that it has one block.
+    pub lacks_grid: bool,
     /// The most threads that the code allows in a block, if it says.
     pub most_threads: Option<u64>,
     /// Whether the linker has yet to place its shared arrays.
@@ -41,8 +43,7 @@ pub struct Prediction {
     pub needed: Vec<ArgumentName>,
     /// Whether the counts of all other instructions hold too, but for rare paths.
     pub counts_instructions: bool,
-    /// Whether threads trap with this launch, as a failed `assert` does.
-    pub traps: bool,
+    pub shortfall: Option<Shortfall>,
     /// Whether replay used up its steps before it had seen all accesses.
     pub was_cut_short: bool,
     /// How many blocks stand for the grid, if they differ too much to be sorted into kinds.
@@ -60,7 +61,7 @@ impl Prediction {
 
     /// Whether a conflict, if there were one, would have been found.
     pub fn sees_all(&self) -> bool {
-        self.unseen.is_empty() && !self.was_cut_short && !self.lacks_block && !self.traps
+        self.unseen.is_empty() && !self.was_cut_short && !self.lacks_block && self.shortfall.is_none()
     }
 }
 
@@ -70,6 +71,17 @@ pub struct Like {
     pub id: u32,
     /// Whether the size of dynamic shared memory is that launch's.
     pub gave_dynamic_bytes: bool,
+}
+
+/// Why this launch does not show all that the code can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// Threads trap, as after a failed check.
+    Trap,
+    /// It comes to none of its shared accesses.
+    NoAccess,
+    /// More blocks would come to more of them.
+    OneBlock,
 }
 
 /// Why an access has no known addresses.

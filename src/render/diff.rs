@@ -75,7 +75,10 @@ fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
                 .chain([latest])
                 .any(|side| side.basis == Basis::Predicted && side.excess.is_none()) =>
         {
-            (Tone::Doubtful.of("Unknown:"), "some accesses have no prediction; `smemlens explain` says why.".into())
+            (
+                Tone::Doubtful.of("Unknown:"),
+                "the prediction is incomplete; `smemlens explain` says what it lacks.".into(),
+            )
         }
         Change::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
         Change::Added => (

@@ -79,7 +79,6 @@ impl<'a> Audit<'a> {
             program,
             hints,
             blocks: kernel.grid.count() as f64,
-
             shared_end: kernel.shared_end(),
             replayed: vec![0; program.len()],
             visits: vec![0; program.len()],

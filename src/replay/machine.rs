@@ -172,8 +172,12 @@ impl<'a> Machine<'a> {
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
                     self.access(instruction, at, lanes.of_group | lanes.of_guard);
                 } else if self.warp.registers.mask != 0 {
-                    if let (Some(survey), Action::Compare) = (&mut self.survey, action) {
-                        survey.compared(instruction, &self.warp.registers, environment);
+                    match (&mut self.survey, action) {
+                        (Some(survey), Action::Compare) => {
+                            survey.compared(instruction, &self.warp.registers, environment)
+                        }
+                        (Some(survey), Action::PredicateLogic) => survey.combined(instruction),
+                        _ => {}
                     }
                     compute(instruction, at, &mut self.warp.registers, environment);
                 }

@@ -16,7 +16,6 @@ pub fn kernel(function: &Function, threads: u32) -> Kernel<'_> {
         grid: Dim3([1; 3]),
         block: Dim3([threads, 1, 1]),
         shared_bytes: None,
-
         parameters: Parameters::default(),
         known: Vec::new(),
     }

@@ -2,7 +2,7 @@ use super::facts::Facts;
 use crate::diagnose::figures::Verdict;
 use crate::diagnose::lines::Place;
 use crate::evidence::Needed;
-use crate::profile::{AccessId, Blindness, ConstantVariable};
+use crate::profile::{AccessId, Blindness, ConstantVariable, Shortfall};
 
 /// Compiled code leaves something open that a launch would settle.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum NotPredicted {
         constants: Vec<ConstantVariable>,
     },
     CutShort,
-    Trap,
+    Shortfall(Shortfall),
     /// The totals are an estimate from this many blocks.
     SampledBlocks(usize),
     /// The accesses need at least these bytes of it.
@@ -46,7 +46,7 @@ impl NotPredicted {
         }
         let places =
             |concerns: &dyn Fn(AccessId) -> bool| facts.places(|line| line.accesses.iter().copied().any(concerns));
-        let mut findings = Vec::from_iter(prediction.traps.then_some(Self::Trap));
+        let mut findings = Vec::from_iter(prediction.shortfall.map(Self::Shortfall));
         for blindness in [Blindness::NeedsArgument, Blindness::NotFollowed, Blindness::Data] {
             let places = places(&|access| facts.launch.blindness(access) == Some(blindness));
             findings.extend(places.map(|places| Self::Addresses { places, blindness }));
@@ -70,7 +70,7 @@ impl NotPredicted {
 
     /// Whether a conflict could hide behind it.
     pub fn hides_conflicts(&self) -> bool {
-        matches!(self, Self::Block { .. } | Self::Addresses { .. } | Self::CutShort | Self::Trap)
+        matches!(self, Self::Block { .. } | Self::Addresses { .. } | Self::CutShort | Self::Shortfall(_))
     }
 
     pub fn is_for_data(&self) -> bool {

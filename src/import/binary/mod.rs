@@ -100,8 +100,8 @@ struct Binary {
     known: FxHashSet<(u64, u64)>,
     code_bytes: u64,
     chosen: BTreeSet<Arch>,
-    /// Those that the kept kernels were also compiled for.
-    passed_over: BTreeSet<Arch>,
+    /// All that the kept kernels were compiled for.
+    offered: BTreeSet<Arch>,
     /// Those of modules that have kernels, and none that can be used.
     unusable: BTreeSet<Arch>,
     /// Those of modules that have only PTX.
@@ -121,7 +121,7 @@ impl Binary {
             return Ok(());
         }
         self.chosen.insert(arch);
-        self.passed_over.extend(all.iter().filter(|&&other| other != arch && can_decode(other)));
+        self.offered.extend(all.iter().filter(|&&other| can_decode(other)));
         for symbol in symbols {
             let id = self.profile.launches.len() + self.profile.filtered_out.len();
             if id == MAX_LAUNCHES {
@@ -197,9 +197,10 @@ impl Binary {
         }
         let profile = &mut self.profile;
         profile.warnings.extend(lacks.iter().map(|lack| format!("some of its kernels are left out: {lack}")));
-        if wanted.is_none() && !self.passed_over.is_empty() {
-            let (chosen, others) = (Arch::list(&self.chosen), Arch::list(&self.passed_over));
-            profile.warnings.push(format!("this is its code for {chosen}; --arch picks that for {others}"));
+        let others: Vec<_> = self.offered.difference(&self.chosen).collect();
+        if wanted.is_none() && !others.is_empty() {
+            let (chosen, others) = (Arch::list(&self.chosen), Arch::list(others));
+            profile.warnings.push(format!("this is its code for {chosen}; with --arch it also has {others}"));
         }
         // A program that was linked from relocatable code keeps that too.
         let is_unlinked = |launch: &Launch| launch.prediction.as_ref().is_some_and(|prediction| prediction.is_unlinked);

@@ -1,5 +1,5 @@
 use crate::diagnose::findings::not_predicted::NotPredicted;
-use crate::profile::Blindness;
+use crate::profile::{Blindness, Shortfall};
 use crate::render::arguments;
 use crate::render::words::{count, counted, places};
 
@@ -43,8 +43,14 @@ pub fn message(finding: &NotPredicted) -> String {
              sizes in `--arg` may do."
                 .into()
         }
-        NotPredicted::Trap => {
+        NotPredicted::Shortfall(Shortfall::Trap) => {
             "With this block and these arguments the code traps, so what follows is not predicted.".into()
+        }
+        NotPredicted::Shortfall(Shortfall::NoAccess) => {
+            "With this block, grid and arguments the code comes to none of its shared accesses.".into()
+        }
+        NotPredicted::Shortfall(Shortfall::OneBlock) => {
+            "A grid of one block does not come to all shared accesses. Give `--grid`.".into()
         }
         NotPredicted::SampledBlocks(blocks) => {
             format!("Its blocks differ, so the totals are an estimate from {} of them.", count(*blocks as u64))

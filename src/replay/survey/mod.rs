@@ -181,6 +181,15 @@ impl<'a> Surveyor<'a> {
         }
     }
 
+    /// A uniform predicate is copied to a plain one before a branch.
+    pub fn combined(&mut self, instruction: &Instruction) {
+        let input = instruction.tests.iter().find(|predicate| !predicate.is_constant());
+        let gap = input.and_then(|input| self.last_gaps.get(&(input.index, input.uniform))).copied();
+        if let Some((output, gap)) = instruction.sets.first().zip(gap) {
+            self.last_gaps.insert((output.index, output.uniform), gap);
+        }
+    }
+
     pub fn decide(&mut self, fork: Fork, instruction: &Instruction) -> Decision {
         // Replay keeps the lanes of a warp together.
         if instruction.depends_on_convergence() {
