@@ -14,6 +14,9 @@ conda_tool() {
 
 ncu_2026() { echo "$(conda_tool ncu26 nsight-compute=2026.1 zstd)/ncu"; }
 ncu_2025() { echo "$(conda_tool ncu25 nsight-compute=2025.3)/ncu"; }
+# CUDA 12.9 is the one release that has both sm_70 and sm_120. The reports were made with 13.0.
+nvcc_12() { conda_tool nvcc12 cuda-nvcc=12.9 cuda-nvdisasm=12.9; }
+nvcc_13() { conda_tool nvcc13 cuda-nvcc=13.0; }
 unpack() { "$(dirname "$(ncu_2026)")/zstd" --quiet --decompress --stdout "$1"; }
 
 # python_with PACKAGE...  prints a Python that has them.

@@ -13,6 +13,7 @@ use super::study::{Depth, Study};
 use super::sweep::{self, Point, Sweep};
 use super::timeline::{Timeline, Unprofiled};
 use crate::correlate::accesses;
+use crate::model::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
 
 #[derive(Clone, Debug, Default)]
@@ -118,7 +119,10 @@ fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
         let runs: Vec<_> =
             runs.map(|run| (Arc::as_ptr(&run.function), &run.executed, &run.threads, &run.shared)).collect();
         let prediction = launch.prediction.as_ref().map(Arc::as_ptr);
-        groups.entry((runs, launch.grid, launch.block, launch.shared_bytes(), prediction)).or_default().push(position);
+        groups
+            .entry((runs, launch.grid, launch.block, launch.shared_bytes(), chosen_carve_out(launch), prediction))
+            .or_default()
+            .push(position);
     }
     groups.into_values().collect()
 }

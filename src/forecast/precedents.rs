@@ -146,3 +146,36 @@ impl Counts<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::profile::{Arch, Code, Dim3, Execution, Function, Launch};
+
+    /// One warp that was measured to go 40 times round a loop up to an argument.
+    fn launch(step: &str) -> Launch {
+        let lines =
+            ["MOV R2, RZ", "LDS R3, [R2]", step, "ISETP.LT.AND P0, PT, R2, c[0x0][0x160], PT", "@P0 BRA 0x10", "EXIT"];
+        let function =
+            Function { code: Code::Text { base: 0, lines: lines.map(String::from).into() }, ..Function::default() };
+        let execution =
+            Execution { function: Arc::new(function), executed: vec![1, 40, 40, 40, 40, 1], ..Execution::default() };
+        let shape = Some(Dim3([1; 3]));
+        Launch { grid: shape, block: shape, arch: Some(Arch(86)), executions: vec![execution], ..Launch::default() }
+    }
+
+    #[test]
+    fn a_loop_keeps_its_count_only_while_it_keeps_its_step() {
+        let profiled = launch("IADD3 R2, R2, 0x4, RZ");
+        let ways = |step| {
+            let (edited, old) = (launch(step), Kernel::of(&profiled, &[]).unwrap());
+            let edited = Kernel::of(&edited, &[]).unwrap();
+            let found = precedents(&Replayer::new(&edited, None), &old, Measurement::of(&profiled).unwrap());
+            found.branches.into_values().map(|ways| (ways.taken, ways.fallen_through)).collect::<Vec<_>>()
+        };
+        assert_eq!(ways("VIADD R2, R2, 0x4"), [(39.0, 1.0)]);
+        assert_eq!(ways("IADD3 R2, R2, 0x8, RZ"), []);
+    }
+}

@@ -246,10 +246,10 @@ impl Instruction {
         if self.has(Modifier::Mt1616) { 2 * width } else { width }
     }
 
-    /// What the Source page counts for each warp of a `wgmma`: its quarter of the matrices that lie in shared memory.
+    /// What the Source page counts for the four warps of a `wgmma`: the matrices that lie in shared memory, once.
     pub fn matrix_wavefronts(&self) -> Option<u32> {
-        const OF_FIRST_MATRIX: u32 = 4;
-        let of_second = u32::from(self.product?.columns).div_ceil(16);
+        const OF_FIRST_MATRIX: u32 = 16;
+        let of_second = u32::from(self.product?.columns) / 4;
         Some(of_second + if matches!(self.source(0), Operand::Matrices { .. }) { OF_FIRST_MATRIX } else { 0 })
     }
 

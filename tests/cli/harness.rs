@@ -101,6 +101,21 @@ pub fn bytes(path: &str) -> Vec<u8> {
     zstd::decode_all(&*bytes).unwrap_or(bytes)
 }
 
+/// The path of a test binary: a fresh one under `scripts/check-prediction`, else the committed one.
+pub fn code(name: &str) -> String {
+    format!("{}/{name}.zst", std::env::var("FRESH_CODE").unwrap_or("tests/data/code".into()))
+}
+
+/// The program of a report, compiled: afresh under `scripts/check-prediction`, else as the report holds it.
+pub fn program(scratch: &Scratch, name: &str) -> String {
+    if let Ok(folder) = std::env::var("FRESH_CODE") {
+        return format!("{folder}/{name}.cubin");
+    }
+    let report = bytes(&report(name));
+    let start = report.windows(4).position(|bytes| bytes == b"\x7fELF").unwrap();
+    scratch.write(&format!("{name}.cubin"), &report[start..])
+}
+
 pub fn string(path: &str) -> String {
     String::from_utf8(bytes(path)).unwrap()
 }

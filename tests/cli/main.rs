@@ -3,6 +3,8 @@
 
 mod arguments;
 mod bad_input;
+mod compiled;
+mod compiled_inputs;
 mod copies;
 mod evidence;
 #[cfg(feature = "export")]

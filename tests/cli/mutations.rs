@@ -11,8 +11,13 @@ fn setting(name: &str, default: u32) -> u32 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// Gives each input to one of the commands, beside `companion` if there is one.
+/// Beside `companion`, if there is one.
 fn survives(inputs: impl Strategy<Value = Vec<u8>>, companion: Option<&str>) {
+    survives_with(inputs, &Vec::from_iter(companion));
+}
+
+/// Gives each input to one of the commands.
+fn survives_with(inputs: impl Strategy<Value = Vec<u8>>, more: &[&str]) {
     let (cases, rng_seed) = (setting("FUZZ_CASES", 24), RngSeed::Fixed(setting("FUZZ_SEED", 1).into()));
     let mut runner = TestRunner::new(ProptestConfig { cases, rng_seed, ..ProptestConfig::default() });
     let scratch = Scratch::new();
@@ -29,7 +34,7 @@ fn survives(inputs: impl Strategy<Value = Vec<u8>>, companion: Option<&str>) {
     ];
     for (case, arguments) in (0..cases).zip(commands.iter().cycle()) {
         let input = inputs.new_tree(&mut runner).unwrap().current();
-        let run = finish(command(arguments).arg("-").args(companion), &input);
+        let run = finish(command(arguments).arg("-").args(more), &input);
         if !(0..=3).contains(&run.status) {
             let kept = format!("{}/crash-{case}", env!("CARGO_TARGET_TMPDIR"));
             std::fs::write(&kept, input).unwrap();
@@ -125,4 +130,13 @@ fn damaged_logs_and_stores() {
     survives(reworded(string("sample-reports/scan.details.txt")), None);
     let store = bytes("tests/data/store-v1.db");
     survives(flipped(store.clone(), 100..store.len()), None);
+}
+
+#[test]
+fn damaged_binaries() {
+    for name in ["launches.cubin", "launches.o", "launches.so"] {
+        let original = bytes(&code(name));
+        let length = original.len();
+        survives_with(flipped(original, 0..length), &["--block", "32", "--shared", "64"]);
+    }
 }

@@ -302,7 +302,10 @@ impl<'a> Surveyor<'a> {
     /// For `wgmma`, which has no lanes to conflict.
     pub fn multiplied(&mut self, at: Position, instruction: &Instruction, registers: &Registers) {
         self.visited.insert((self.warp, at));
-        let wavefronts = instruction.matrix_wavefronts().filter(|_| registers.mask != 0);
+        let wavefronts = instruction
+            .matrix_wavefronts()
+            .filter(|_| registers.mask != 0)
+            .map(|of_four| (of_four + self.warp % 4) / 4);
         let priced = wavefronts.map(|wavefronts| Priced { pattern: None, wavefronts, ideal: wavefronts });
         self.note(Event::Accessed(Visit { at, threads: registers.mask.count_ones(), priced, ..Visit::default() }));
     }
