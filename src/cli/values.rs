@@ -98,7 +98,8 @@ pub fn argument(text: &str) -> Result<Argument, String> {
         Some(("c", offset)) => ArgumentName::Constant(place(offset)?),
         _ => ArgumentName::Position(place(name)?),
     };
-    Ok(Argument { name, value: number(value)? })
+    let as_float = value.trim().trim_end_matches('f').parse().ok().filter(|_| value.contains('.'));
+    Ok(Argument { name, value: as_float.map_or_else(|| number(value), |float: f32| Ok(float.to_bits().into()))? })
 }
 
 pub fn binding(text: &str) -> Result<Binding, String> {

@@ -36,6 +36,8 @@ pub struct Ruling<'a> {
     pub launches: usize,
     /// How many of them are compiled code.
     pub predicted: usize,
+    /// How many of those have dynamic shared memory of an unknown size.
+    pub unbounded: usize,
     /// Kernels that pass although they have address conflicts.
     pub tolerated: usize,
     pub violations: Vec<Remark<'a>>,
@@ -116,7 +118,11 @@ pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling
         (true, true) => Status::Passed,
     };
     let predicted = diagnosis.launches.iter().filter(|analysis| analysis.is_predicted()).count();
-    Ok(Ruling { status, launches: diagnosis.launches.len(), predicted, tolerated, violations, undetermined })
+    let lacks_size = |analysis: &&Analysis<'_>| {
+        analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.least_dynamic_bytes.is_some())
+    };
+    let unbounded = diagnosis.launches.iter().filter(lacks_size).count();
+    Ok(Ruling { status, unbounded, launches: diagnosis.launches.len(), predicted, tolerated, violations, undetermined })
 }
 
 impl Gate<'_> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::effects::{self, Split, Width};
 use super::matching::{Kernel, Pair, counterparts, lines};
 use crate::diagnose::findings::out_of_bounds::OutOfBounds;
-use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Line, Verdict};
+use crate::diagnose::{Analysis, Diagnosis, Finding, Line, Verdict};
 use crate::model::time::NEGLIGIBLE;
 use crate::model::{Estimate, occupancy};
 use crate::profile::{Basis, Cost, Dim3, Metric, known_total};
@@ -170,10 +170,10 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
     let line_side = |line: &Line| LineSide {
         place: line.place.to_string(),
         excess: line.excess(),
-        excess_per_request: Rate::of([line]).per_request().or_else(|| excess_of_conflicted(line)),
+        excess_per_request: if line.is_total { Rate::of([line]).per_request() } else { excess_of_conflicted(line) },
     };
     let mut lines = lines(old, new);
-    lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess()));
+    lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess() || line.is_unknown()));
     lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
     let line_diff = |[old, new]: [Option<&Line>; 2]| LineDiff {
         text: new.or(old).and_then(|line| line.text.clone()),
@@ -188,8 +188,7 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
     };
     let wavefronts = |side: &Option<Side>| side.as_ref()?.wavefronts;
     let has_more_wavefronts = wavefronts(&before).zip(wavefronts(&after)).is_some_and(|(old, new)| new > old);
-    let is_worse = overruns.iter().any(|overrun| overrun.is_sure)
-        || !splits.is_empty() && has_more_wavefronts && is_same_shape(old, new);
+    let is_worse = new.is_out_of_bounds() || !splits.is_empty() && has_more_wavefronts && is_same_shape(old, new);
     let change = match change(old, new) {
         _ if is_worse => Change::Regressed,
         // Without the totals, nothing tells whether the gain pays for the splits.
@@ -199,7 +198,7 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
     KernelDiff { change, before, after, time_saved, predicted_saving, prediction_held, splits, overruns, lines }
 }
 
-/// For a line whose requests are not counted.
+/// For a line without totals.
 fn excess_of_conflicted(line: &Line) -> Option<f64> {
     let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
     Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
@@ -237,7 +236,7 @@ fn side(kernel: Kernel<'_>) -> Side {
         local_accesses: effects::local_accesses(analysis.launch),
         stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
         widths: effects::widths(analysis.launch),
-        is_out_of_bounds: analysis.has(Code::OutOfBounds),
+        is_out_of_bounds: analysis.is_out_of_bounds(),
     }
 }
 

@@ -28,10 +28,16 @@ fn arrays_in(ptx: &[u8]) -> Arrays {
     let of_kernel = |bounds: &[usize]| {
         let body = &ptx[bounds[0] + ENTRY.len()..bounds[1]];
         let symbol = str::from_utf8(body.split(|&byte| byte == b'(').next()?).ok()?;
-        let used = at_file_scope.iter().filter(|(symbol, _)| memmem::find(body, symbol.as_bytes()).is_some()).cloned();
+        let used = at_file_scope.iter().filter(|(symbol, _)| mentions(body, symbol)).cloned();
         Some((symbol.to_owned(), used.chain(declarations(body)).take(MAX_ARRAYS).map(|(_, array)| array).collect()))
     };
     bounds.windows(2).filter_map(of_kernel).collect()
+}
+
+fn mentions(ptx: &[u8], symbol: &str) -> bool {
+    let is_apart =
+        |at: usize| ptx.get(at).is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"_$%.".contains(&byte));
+    memmem::find_iter(ptx, symbol).any(|at| is_apart(at.wrapping_sub(1)) && is_apart(at + symbol.len()))
 }
 
 fn declarations(ptx: &[u8]) -> impl Iterator<Item = (&str, SharedArray)> {
@@ -58,7 +64,7 @@ mod tests {
 
     #[test]
     fn finds_a_kernels_own_arrays() {
-        let ptx = b".extern .shared .align 16 .b8 pool[];\0.extern .shared .align 16 .b8 unused[];\0\
+        let ptx = b".extern .shared .align 16 .b8 pool[];\0.extern .shared .align 16 .b8 u32[];\0\
             .visible .entry _Z1fv()\0.shared .align 4 .b8 _ZZ1fvE4tile[4096];\0\
             .shared .align 8 .u64 _ZZ1fvE4flag;\0mov.u32 %r1, pool;\0\
             .visible .entry _Z1gv()\0.shared .align 4 .b8 _ZZ1gvE5other[64];\0";

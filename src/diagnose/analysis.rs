@@ -109,6 +109,11 @@ impl<'a> Analysis<'a> {
         self.finding(code).is_some()
     }
 
+    /// Whether some access is sure to leave the block's shared memory.
+    pub fn is_out_of_bounds(&self) -> bool {
+        self.findings.iter().any(|finding| matches!(finding, Finding::OutOfBounds(overrun) if overrun.is_sure))
+    }
+
     pub fn fixes(&self) -> &[Fix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
     }

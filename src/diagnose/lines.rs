@@ -94,6 +94,11 @@ impl Line {
         self.cost.ratio().or_else(|| self.tally.as_ref()?.cost.ratio())
     }
 
+    /// Whether a prediction has no wavefronts for some of its accesses.
+    pub fn is_unknown(&self) -> bool {
+        !self.is_total && self.cost.wavefronts.is_none()
+    }
+
     pub fn excess(&self) -> Option<u64> {
         self.is_total.then_some(self.cost.excess)
     }

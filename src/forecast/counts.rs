@@ -6,6 +6,7 @@ use super::launching::Planned;
 use super::precedents::precedents;
 use crate::evidence::{blindness, census, infer_arguments};
 use crate::kernel::{Kernel, Measurement, first_shared_address};
+use crate::model::occupancy::Sm;
 use crate::profile::{
     AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, Precedents,
     Prediction, SharedCounts, Shortfall,
@@ -15,6 +16,8 @@ use crate::sass::Listing;
 
 /// Large enough to have edges and an inside.
 const TRIAL_GRID: Dim3 = Dim3([3, 3, 2]);
+/// The driver's kilobyte has its users, such as cooperative groups, but they keep to its start.
+const UNUSED_RESERVED_BYTES: i32 = 512;
 const UNSEEN: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
 
 /// A launch without a block stays without counts.
@@ -93,7 +96,7 @@ fn note_doubts(prediction: &mut Prediction, census: &Census, replayer: &Replayer
     prediction.uncounted = census.uncounted.union(&census.unreached).copied().collect();
     prediction.counts_instructions = !census.was_cut_short && census.guesses.iter().all(is_minor);
     prediction.was_cut_short = census.was_cut_short && !prediction.uncounted.is_empty();
-    prediction.sampled_blocks = census.sampled_blocks;
+    prediction.spread = census.spread;
     prediction.shortfall = shortfall(prediction, census, replayer.kernel);
 }
 
@@ -105,8 +108,13 @@ fn shortfall(prediction: &Prediction, census: &Census, kernel: &Kernel<'_>) -> O
         let reached = self::census(&Replayer::new(&larger, None), &[], &Precedents::default()).trace.accesses;
         missed.iter().any(|id| reached.contains_key(id))
     };
-    if census.traps {
+    let has_too_many_threads = prediction.most_threads.is_some_and(|most| kernel.block.count() > most);
+    if has_too_many_threads || Sm::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit())) {
+        Some(Shortfall::TooLarge)
+    } else if census.traps {
         Some(Shortfall::Trap)
+    } else if census.has_changing_loop {
+        Some(Shortfall::LaterRounds)
     } else if missed.is_empty() {
         None
     } else if prediction.lacks_grid && in_larger_grid() {
@@ -146,7 +154,12 @@ fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Censu
     }
     for (&id, reach) in &census.reaches {
         let is_sure = !census.uncounted.contains(&id);
-        if reach.lowest < 0 {
+        // An unknown that picks the lanes is most likely what keeps them in bounds.
+        if !is_sure && census.trace.accesses[&id].lane_origins != Origins::NONE {
+            continue;
+        }
+        let first = first_shared_address(arch) as i32;
+        if reach.lowest < 0 || (first - UNUSED_RESERVED_BYTES..first).contains(&reach.lowest) {
             prediction.overruns.insert(id, Overrun { needed_bytes: None, is_sure });
         } else if launch.shared_bytes().is_some_and(|bytes| needed(reach.highest) > bytes) {
             prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed(reach.highest) as u32), is_sure });

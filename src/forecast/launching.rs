@@ -95,10 +95,8 @@ fn is_one_kernel(models: &[Model<'_>]) -> bool {
 }
 
 fn ran_alike(a: &Launch, b: &Launch) -> bool {
-    let counts = |launch: &Launch| {
-        (launch.grid, launch.block, launch.shared_bytes(), launch.instructions_executed(), launch.cost())
-    };
-    counts(a) == counts(b)
+    let shape = |launch: &Launch| (launch.grid, launch.block, launch.shared_bytes(), chosen_carve_out(launch));
+    shape(a) == shape(b) && a.instructions_executed() == b.instructions_executed() && a.cost() == b.cost()
 }
 
 fn shaped(mut launch: Launch, launching: &Launching<'_>, model: Option<Model<'_>>) -> Launch {

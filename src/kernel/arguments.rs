@@ -24,6 +24,7 @@ pub struct Parameters {
     all: Vec<Parameter>,
     /// Those that the signature shows to be pointers.
     pointers: Vec<Parameter>,
+    floats: Vec<Parameter>,
 }
 
 impl Parameters {
@@ -43,11 +44,14 @@ impl Parameters {
         };
         let types = parameter_types(launch.name.parameter_list().unwrap_or(""));
         let all = listed.unwrap_or_else(|| types.iter().copied().map_while(place).collect());
-        let is_pointer = |(parameter, name): &(&Parameter, &&str)| {
-            parameter.bytes == 8 && is_pointer(name) && all.len() == types.len()
-        };
-        let pointers = all.iter().zip(&types).filter(is_pointer).map(|(&parameter, _)| parameter).collect();
-        Self { all, pointers }
+        let typed = || all.iter().copied().zip(&types).filter(|_| all.len() == types.len());
+        let pointers = typed().filter(|(parameter, name)| parameter.bytes == 8 && is_pointer(name));
+        let floats = typed().filter(|(_, name)| name.trim() == "float");
+        Self {
+            pointers: pointers.map(|(parameter, _)| parameter).collect(),
+            floats: floats.map(|(parameter, _)| parameter).collect(),
+            all,
+        }
     }
 
     /// Stand-ins for the pointers: aligned, and far from each other and from null.
@@ -75,7 +79,13 @@ impl Parameters {
             }
             ArgumentName::Position(position) => {
                 let Some(parameter) = self.all.get(position as usize) else { return Vec::new() };
-                let mut assignments = vec![low(ArgumentWord::Parameter(parameter.offset))];
+                let word = ArgumentWord::Parameter(parameter.offset);
+                // As the bits of a float, so small a number would mean next to nothing.
+                if self.floats.contains(parameter) && argument.value.unsigned_abs() < f32::MIN_POSITIVE.to_bits().into()
+                {
+                    return vec![Assignment { word, value: (argument.value as f32).to_bits() }];
+                }
+                let mut assignments = vec![low(word)];
                 if parameter.bytes >= 8 {
                     let word = ArgumentWord::Parameter(parameter.offset.saturating_add(4));
                     assignments.push(Assignment { word, value: (argument.value >> 32) as u32 });

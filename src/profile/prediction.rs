@@ -46,8 +46,8 @@ pub struct Prediction {
     pub shortfall: Option<Shortfall>,
     /// Whether replay used up its steps before it had seen all accesses.
     pub was_cut_short: bool,
-    /// How many blocks stand for the grid, if they differ too much to be sorted into kinds.
-    pub sampled_blocks: Option<usize>,
+    /// By what share the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
+    pub spread: Option<f64>,
     pub overruns: PerAccess<Overrun>,
     /// What the accesses need of dynamic shared memory, if its size was not given.
     pub least_dynamic_bytes: Option<u32>,
@@ -82,6 +82,10 @@ pub enum Shortfall {
     NoAccess,
     /// More blocks would come to more of them.
     OneBlock,
+    /// Later rounds of a loop with an unknown bound go another way than those that were replayed.
+    LaterRounds,
+    /// The block has more threads than the code allows, or more shared memory than the GPU.
+    TooLarge,
 }
 
 /// Why an access has no known addresses.

@@ -72,6 +72,12 @@ pub fn check(ruling: &Ruling<'_>) -> Document {
     document.depth = 0;
     document.gap();
     document.lead(tone.of(verdict), sentence);
+    if ruling.unbounded > 0 {
+        document.say(format!(
+            "The bounds of {} were not checked; give `--shared BYTES`.",
+            counted(ruling.unbounded as u64, "kernel")
+        ));
+    }
     document
 }
 

@@ -165,7 +165,7 @@ pub fn caution(caution: &Caution) -> String {
         Caution::NeedsAlignment => "Keep the array aligned to 128 bytes. Some excess stays unless the global rows are \
                                     too, which these counts cannot show."
             .into(),
-        Caution::ForTheseArguments => "This holds for the profiled arguments; others may need another layout.".into(),
+        Caution::ForTheseArguments => "This holds for these arguments; others may need another layout.".into(),
         Caution::ForEachCandidate => "This holds for each value of the arguments that fits the counts.".into(),
         Caution::MustHoldWiderRows => "The declared size must hold the wider rows.".into(),
         Caution::DependsOnData => "What is left depends on the data.".into(),

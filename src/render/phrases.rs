@@ -30,8 +30,8 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 
 /// The verdict, and that it is not measured if it is not.
 pub fn label(analysis: &Analysis<'_>) -> String {
-    let verdict = verdict(analysis.verdict());
-    if analysis.is_predicted() && analysis.verdict() != Verdict::Undetermined {
+    let verdict = if analysis.is_out_of_bounds() { "out of bounds" } else { verdict(analysis.verdict()) };
+    if analysis.is_out_of_bounds() || analysis.is_predicted() && analysis.verdict() != Verdict::Undetermined {
         format!("{verdict} (predicted)")
     } else {
         verdict.into()

@@ -42,7 +42,10 @@ fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, widt
     type Cell<'a> = &'a dyn Fn(&Group, &Analysis<'_>) -> Span;
     let columns: [(bool, &str, Column, Cell<'_>); 10] = [
         (true, "kernel", Column::Code, &|_, analysis| names.short(analysis.kernel()).into()),
-        (true, "verdict", Column::Words, &|_, analysis| Tone::from(analysis.verdict()).of(phrases::label(analysis))),
+        (true, "verdict", Column::Words, &|_, analysis| {
+            let tone = if analysis.is_out_of_bounds() { Tone::Bad } else { Tone::from(analysis.verdict()) };
+            tone.of(phrases::label(analysis))
+        }),
         (has_conflicts && has_measured, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
         (any(|_, analysis| analysis.application_share.is_some()), "of app", Column::Number, &|group, analysis| {
             application(group, analysis).into()

@@ -1,11 +1,10 @@
 //! Turns one shared instruction's registers into requests.
 
-use super::environment::SHARED_WINDOW;
 use super::origins::Origins;
 use super::registers::Registers;
 use super::slack::Slack;
 use super::trace::{AccessTrace, Certainty};
-use super::value::{Value, ballot};
+use super::value::{SHARED_WINDOW, Value, ballot};
 use crate::model::banks::{BANK_BYTES, LaneRequest, Mask, WAVEFRONT_BYTES, first_lanes, lanes};
 use crate::model::copies::Source;
 use crate::model::request::Request;
@@ -24,6 +23,8 @@ pub struct Access {
     pub active: Mask,
     /// What keeps its addresses from being known, beyond an addend common to the warp.
     pub origins: Origins,
+    /// For a generic access, what it depends on whether it goes to shared memory.
+    pub space_origins: Origins,
     /// For cp.async, the global addresses and whether it can fill with zeros.
     source: Option<(Value, bool)>,
 }
@@ -32,10 +33,16 @@ impl Access {
     pub fn new(instruction: &Instruction, op: SharedOp, operand: Address, registers: &Registers) -> Self {
         let address = registers.address(operand);
         let mut active = registers.mask & first_lanes(op.lanes);
-        let mut origins = Origins::NONE;
+        let (mut origins, mut space_origins) = (Origins::NONE, Origins::NONE);
         if matches!(instruction.action(), Action::Generic(_)) {
             let window = registers.get(operand.base.after(1));
             active &= ballot(|lane| window.lanes[lane] == SHARED_WINDOW);
+            // A loaded pointer has no stand-in, while one that only has a loaded offset keeps its own.
+            let is_loaded = window.first(registers.mask) == 0
+                && window.doubt.origins.include(Origins::LANE_DATA | Origins::WARP_DATA);
+            if is_loaded || window.doubt.origins.include(Origins::SPACE) {
+                space_origins = window.doubt.origins;
+            }
             if window.doubt.origins.include(Origins::LANE_DATA | Origins::WARP_DATA) {
                 origins = Origins::UNCOMPUTED;
             }
@@ -49,7 +56,7 @@ impl Access {
             }
             _ => None,
         };
-        Self { op, address, active, origins, source }
+        Self { op, address, active, origins, space_origins, source }
     }
 
     /// Its lanes, if nothing about their addresses is in doubt.
@@ -156,6 +163,6 @@ impl Access {
 }
 
 /// The same number for the same seed, with no pattern among neighbours.
-fn scatter(seed: u64) -> u32 {
+pub fn scatter(seed: u64) -> u32 {
     xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) as u32
 }

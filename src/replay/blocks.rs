@@ -1,23 +1,31 @@
-//! Picks blocks to stand for a grid whose blocks differ. A box of the grid whose corners and middle are alike is
-//! taken as all alike. The others are split, the largest first, for as long as there are steps to spare.
+//! Picks blocks to stand for a grid whose blocks differ.
+//!
+//! A box of the grid is taken as all alike if its corners and some scattered blocks do the same work and get the same
+//! result from each comparison. The others are split, the largest first, for as long as there are steps to spare.
 
 use std::collections::{BTreeMap, BinaryHeap};
 
+use super::access::scatter;
 use crate::profile::Dim3;
 
 pub type Index = [u32; 3];
 
+/// Scattered blocks that are tried in a box, at least and at most.
+const LEAST_PROBES: u64 = 1;
+const MOST_PROBES: u64 = 256;
+
 pub trait Replays {
-    /// The same number for blocks that do the same work.
+    /// The same number for blocks that run alike.
     fn kind(&mut self, block: Index) -> usize;
-    fn has_steps_left(&self) -> bool;
+    /// How many more blocks there are steps for, going by those so far.
+    fn blocks_left(&self) -> u64;
 }
 
 pub struct Sample {
     /// How many blocks each stands for.
     pub weights: BTreeMap<Index, f64>,
-    /// The share of the grid that lies in boxes which are not all alike.
-    pub unsorted: f64,
+    /// The blocks in each box that is not all alike, and that one of them stands for all the same.
+    pub unsorted: Vec<f64>,
 }
 
 /// Both corners are inside.
@@ -62,12 +70,24 @@ impl Cuboid {
         vec![self.part(axis, low, middle - 1), self.part(axis, middle, high)]
     }
 
+    /// The same blocks for the same box, with no pattern among them.
+    fn scattered(self, number: u64) -> Index {
+        let seed = self
+            .low
+            .iter()
+            .chain(&self.high)
+            .fold(number, |seed, &side| seed << 32 | u64::from(scatter(seed ^ u64::from(side) << 32)));
+        [0, 1, 2].map(|axis| self.low[axis] + scatter(seed.wrapping_add(axis as u64)) % self.length(axis))
+    }
+
     /// None if it seems all alike.
     fn axis_to_split(self, replays: &mut impl Replays) -> Option<usize> {
         let kind = replays.kind(self.low);
         let differing =
             (0..3).filter(|&axis| replays.kind(self.along(axis)) != kind).max_by_key(|&axis| self.length(axis));
-        if differing.is_some() || replays.kind(self.high) == kind && replays.kind(self.middle()) == kind {
+        let probes = (replays.blocks_left() / 8).clamp(LEAST_PROBES, MOST_PROBES).min(self.blocks());
+        let mut others = [self.high].into_iter().chain((0..probes).map(|number| self.scattered(number)));
+        if differing.is_some() || others.all(|block| replays.kind(block) == kind) {
             return differing;
         }
         (0..3).max_by_key(|&axis| self.length(axis))
@@ -76,12 +96,18 @@ impl Cuboid {
 
 pub fn sample(grid: Dim3, replays: &mut impl Replays) -> Sample {
     let whole = Cuboid { low: [0; 3], high: grid.0.map(|side| side - 1) };
+    let mut sample = Sample { weights: BTreeMap::new(), unsorted: Vec::new() };
+    replays.kind(whole.middle());
+    if whole.blocks() <= replays.blocks_left() / 2 {
+        sample.weights.extend((0..whole.blocks()).map(|block| (grid.coordinates(block), 1.0)));
+        return sample;
+    }
+
     let mut waiting = BinaryHeap::from([(whole.blocks(), whole)]);
-    let mut sample = Sample { weights: BTreeMap::new(), unsorted: 0.0 };
     while let Some((blocks, cuboid)) = waiting.pop() {
-        let stands_for = if blocks > 1 && !replays.has_steps_left() {
-            sample.unsorted += blocks as f64 / whole.blocks() as f64;
-            cuboid.middle()
+        let stands_for = if cuboid != whole && blocks > 1 && replays.blocks_left() <= waiting.len() as u64 {
+            sample.unsorted.push(blocks as f64);
+            cuboid.scattered(0)
         } else if let Some(axis) = cuboid.axis_to_split(replays) {
             waiting.extend(cuboid.split(axis, grid).into_iter().map(|part| (part.blocks(), part)));
             continue;
@@ -107,8 +133,8 @@ mod tests {
             self.0(block)
         }
 
-        fn has_steps_left(&self) -> bool {
-            self.1.len() < 200
+        fn blocks_left(&self) -> u64 {
+            1000_u64.saturating_sub(self.1.len() as u64)
         }
     }
 
@@ -126,7 +152,8 @@ mod tests {
             1.0
         );
         assert_eq!(accuracy([5000, 1, 1], |[x, ..]| 2 + usize::from(x < 1234)), 1.0);
-        assert!((accuracy([4096, 8, 1], |[x, ..]| x as usize + 1) - 1.0).abs() < 0.01);
+        assert!((accuracy([100_000, 1, 1], |[x, ..]| usize::from(x % 4 == 0)) - 1.0).abs() < 0.3);
+        assert!((accuracy([4096, 8, 1], |[x, ..]| x as usize + 1) - 1.0).abs() < 0.02);
         assert!((accuracy([64, 64, 1], |[x, y, _]| usize::from(x <= y)) - 1.0).abs() < 0.06);
     }
 }

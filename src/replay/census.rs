@@ -25,8 +25,10 @@ const ALL_STEPS: usize = 4_000_000;
 const MAX_DETOURS: usize = 16;
 /// What starting a warp costs, in steps.
 const WARP_STEPS: usize = 32;
-/// Boxes of differing blocks may cover this share of the grid before that is worth a word.
-const UNSORTED_SHARE: f64 = 0.01;
+/// A smaller error from sampling is not worth a word.
+const LEAST_SPREAD: f64 = 0.002;
+/// Larger counts could overflow when they are added up.
+const MOST_WARPS: f64 = (1_u64 << 50) as f64;
 
 #[derive(Clone, Copy)]
 pub struct Premises<'a> {
@@ -79,8 +81,12 @@ pub struct Census {
     pub was_cut_short: bool,
     /// Whether some threads are sure to trap.
     pub traps: bool,
-    /// How many blocks stand for the grid, if they could not be sorted into kinds.
-    pub sampled_blocks: Option<usize>,
+    /// By what share of the wavefronts it may be off, if the blocks could not all be sorted into kinds.
+    pub spread: Option<f64>,
+    /// Accesses that a call through a pointer or a `switch` may or may not lead to.
+    unfollowed: BTreeSet<AccessId>,
+    /// Whether later rounds of a loop with an unknown bound go another way than those that were replayed.
+    pub has_changing_loop: bool,
 }
 
 struct Taker<'a> {
@@ -91,6 +97,8 @@ struct Taker<'a> {
     replayed: BTreeMap<Index, usize>,
     /// The first block of each kind, and its work.
     kinds: Vec<(Tally, Tally)>,
+    /// Over all replayed blocks.
+    reaches: PerAccess<Reach>,
     was_cut_short: bool,
 }
 
@@ -99,7 +107,7 @@ impl Census {
         let mut taker = Taker::new(program, environment, premises);
         let (grid, mut tally) = (environment.kernel.grid, Tally::default());
         let any_block = taker.block(None, Stretch::Blocks);
-        let (mut sampled_blocks, mut typical) = (None, None);
+        let (mut spread, mut typical) = (None, None);
         if any_block.events().any(depends_on_block) {
             taker = Taker::new(program, environment, premises);
             let sample = blocks::sample(grid, &mut taker);
@@ -107,13 +115,13 @@ impl Census {
                 let kind = taker.kind(block);
                 tally.add(&taker.kinds[kind].0, weight);
             }
-            sampled_blocks = (sample.unsorted > UNSORTED_SHARE).then_some(taker.replayed.len());
+            spread = taker.spread(&sample.unsorted, tally.wavefronts());
             typical = Some(grid.0.map(|side| side / 2));
         } else {
             tally.add(&any_block, grid.count() as f64);
         }
         taker.make_detours(typical, &mut tally);
-        Self { sampled_blocks, ..taker.sum_up(&tally, premises.precedents) }
+        Self { spread, ..taker.sum_up(&tally, premises.precedents) }
     }
 }
 
@@ -150,8 +158,9 @@ impl Replays for Taker<'_> {
         kind
     }
 
-    fn has_steps_left(&self) -> bool {
-        self.machine.trace.steps < SAMPLING_STEPS
+    fn blocks_left(&self) -> u64 {
+        let steps = self.machine.trace.steps;
+        (SAMPLING_STEPS.saturating_sub(steps) * self.replayed.len() / steps.max(1)) as u64
     }
 }
 
@@ -159,7 +168,15 @@ impl<'a> Taker<'a> {
     fn new(program: &'a Program<'a>, environment: Environment<'a>, premises: Premises<'a>) -> Self {
         let mut machine = Machine::new(program, None, None);
         machine.survey = Some(Surveyor::new(program, premises.precedents, premises.stand_in != 0));
-        Self { program, environment, machine, replayed: BTreeMap::new(), kinds: Vec::new(), was_cut_short: false }
+        Self {
+            program,
+            environment,
+            machine,
+            replayed: BTreeMap::new(),
+            kinds: Vec::new(),
+            reaches: PerAccess::new(),
+            was_cut_short: false,
+        }
     }
 
     fn block(&mut self, block_index: Option<Index>, stretch: Stretch) -> Tally {
@@ -177,7 +194,25 @@ impl<'a> Taker<'a> {
                 break;
             }
         }
+        for event in tally.events() {
+            if let Event::Accessed(Visit { at, bytes: Some((lowest, highest)), .. }) = event {
+                let reach = self.reaches.entry(AccessId(self.program.id(at))).or_insert(Reach { lowest, highest });
+                *reach = Reach { lowest: reach.lowest.min(lowest), highest: reach.highest.max(highest) };
+            }
+        }
         tally
+    }
+
+    /// Two standard errors, where each unsorted box is as far off as the replayed blocks are apart.
+    fn spread(&self, unsorted: &[f64], wavefronts: f64) -> Option<f64> {
+        let of_kinds: Vec<_> = self.kinds.iter().map(|(tally, _)| tally.wavefronts()).collect();
+        let mean_of = |value: &dyn Fn(f64) -> f64| {
+            self.replayed.values().map(|&kind| value(of_kinds[kind])).sum::<f64>() / self.replayed.len() as f64
+        };
+        let mean = mean_of(&|wavefronts| wavefronts);
+        let variance = mean_of(&|wavefronts| (wavefronts - mean).powi(2))
+            * unsorted.iter().map(|blocks| blocks * blocks).sum::<f64>();
+        Some(2.0 * variance.sqrt() / wavefronts.max(1.0)).filter(|&spread| spread > LEAST_SPREAD)
     }
 
     /// Replays a block again, by other ways, for as long as that shows more of the code.
@@ -243,7 +278,16 @@ impl<'a> Taker<'a> {
             }
         }
 
-        let mut census = Census { guesses, was_cut_short: self.was_cut_short, ..Census::default() };
+        let most = executed.iter().copied().fold(0.0, f64::max);
+        if most > MOST_WARPS {
+            executed.iter_mut().chain(visits.values_mut()).for_each(|times| *times *= MOST_WARPS / most);
+            open.extend(0..program.len());
+        }
+
+        let has_changing_loop = !self.machine.surveyor().changing_loops.is_empty();
+        let unfollowed = self.unfollowed(&executed);
+        let mut census =
+            Census { guesses, was_cut_short: self.was_cut_short, has_changing_loop, unfollowed, ..Census::default() };
         census.trace = std::mem::take(&mut self.machine.trace);
         // What rounding takes from one request of an access goes to the next.
         let mut remainders = vec![0.0; program.len()];
@@ -272,12 +316,45 @@ impl<'a> Taker<'a> {
                 None => census.unreached.extend((is_open && self.is_access(at)).then_some(AccessId(id))),
             }
         }
-        census.trace.accesses.retain(|_, access| {
+        census.unreached.extend(census.unfollowed.iter().filter(|id| !census.executed.contains_key(&id.0)));
+        census.trace.accesses.retain(|id, access| {
+            if census.unfollowed.contains(id) && access.wavefronts > 0 {
+                access.address_origins |= Origins::UNCOMPUTED;
+            }
             access.close();
             access.wavefronts > 0 || access.address_origins != Origins::NONE
         });
         census.uncounted.retain(|access| census.trace.accesses.contains_key(access));
+        census.reaches = std::mem::take(&mut self.reaches);
         census
+            .reaches
+            .retain(|access, _| census.trace.accesses.contains_key(access) && !census.unfollowed.contains(access));
+        census
+    }
+
+    fn unfollowed(&mut self, executed: &[f64]) -> BTreeSet<AccessId> {
+        let program = self.program;
+        let first = |action| {
+            (0..program.len()).find(|&at| {
+                executed[at] > 0.0
+                    && program.target(at).is_none()
+                    && program.instruction(at).is_some_and(|each| each.action() == action)
+            })
+        };
+        let mut positions = Vec::new();
+        if let Some(switch) = first(Action::IndirectBranch) {
+            positions.extend(self.machine.surveyor().control().controlled_by(switch));
+            positions.retain(|&at| self.is_access(at));
+        }
+        if first(Action::Call).is_some() {
+            let may_be_shared = |instruction: &Instruction| match instruction.action() {
+                Action::Generic(_) => program.has_shared_pointers(),
+                action => matches!(action, Action::Shared(_)),
+            };
+            let orphans = self.machine.surveyor().control().orphans();
+            positions.extend(orphans.filter(|&at| program.instruction(at).is_some_and(may_be_shared)));
+        }
+        positions.into_iter().map(|at| AccessId(program.id(at))).collect()
     }
 
     /// Adds what it leaves in doubt to `open`.
@@ -314,7 +391,8 @@ impl<'a> Taker<'a> {
             }
             let is_seen =
                 |ways: Ways, is_taken| ways.count(is_taken) == 0.0 || gone.contains_key(&Way { branch: at, is_taken });
-            guess.is_settled = surveyor.precedent(at).is_some_and(|ways| is_seen(ways, true) && is_seen(ways, false));
+            guess.is_settled = surveyor.precedent(at).is_some_and(|ways| is_seen(ways, true) && is_seen(ways, false))
+                && !surveyor.changing_loops.contains(&at);
             surveyor.control().controlled_by(at)
         };
         if !guess.is_settled {
@@ -335,10 +413,6 @@ impl Census {
         access.lane_origins |= visit.lane_origins;
         if let Some(priced) = visit.priced {
             access.add(priced, times);
-        }
-        if let Some((lowest, highest)) = visit.bytes {
-            let reach = self.reaches.entry(id).or_insert(Reach { lowest, highest });
-            *reach = Reach { lowest: reach.lowest.min(lowest), highest: reach.highest.max(highest) };
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use super::origins::Origins;
 use super::unknowns::Unknowns;
-use super::value::{Doubt, Value};
+use super::value::{Doubt, SHARED_WINDOW, Value};
 use crate::kernel::{ArgumentWord, Assignment, Kernel};
 use crate::profile::{Arch, LANES};
-use crate::sass::Special;
+use crate::sass::{Instruction, Operand, Special};
 
-/// Stand-ins for the high words of the generic addresses of shared and local memory.
-pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
+/// Stands in for the high word of the generic addresses of local memory.
 const LOCAL_WINDOW: u32 = 0x6b6b_0000;
 /// The bank of `__constant__` variables.
 const USER_BANK: u8 = 3;
@@ -43,6 +42,15 @@ impl ConstantLayout {
             },
         }
     }
+}
+
+/// Whether an instruction fetches the generic address of shared memory.
+pub fn reads_shared_window(instruction: &Instruction, arch: Arch) -> bool {
+    let window = ConstantLayout::of(arch).shared_window;
+    instruction.sources.iter().any(|source| match *source {
+        Operand::Constant { bank: 0, offset, .. } => window == Some(offset as u32 & !4),
+        source => source == Operand::Special(Special::SharedWindowHigh),
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use super::environment::Environment;
 use super::machine::{Machine, Progress};
 use super::program::Position;
 use super::registers::Slot;
-use super::survey::{Entry, Event, Stretch, are_same_shapes, is_same_work};
+use super::survey::{Entry, Stretch, are_same_shapes, comparisons, is_same_work, periods_alike};
 use super::value::PerLane;
 
 /// Pipelines have up to this many stages.
@@ -208,26 +208,4 @@ impl Runner<'_, '_> {
 fn difference(from: &Mark, to: &Mark, slot: Slot) -> Option<PerLane> {
     let (from, to) = (from.values.get(&slot)?, to.values.get(&slot)?);
     Some(std::array::from_fn(|lane| to[lane].wrapping_sub(from[lane])))
-}
-
-/// The least and the most difference of each.
-fn comparisons(entries: &[Entry]) -> impl Iterator<Item = [i64; 2]> {
-    entries.iter().filter_map(|entry| match entry.event {
-        Event::Compared { least, most } => Some([least, most]),
-        _ => None,
-    })
-}
-
-/// For how many more periods a comparison gives the same result in every lane; none if it always does.
-fn periods_alike(was @ [was_least, was_most]: [i64; 2], is @ [least, most]: [i64; 2]) -> Option<i64> {
-    let (distance, approach) = if was == is {
-        return None;
-    } else if was_least > 0 && least > 0 {
-        (least, was_least - least)
-    } else if was_most < 0 && most < 0 {
-        (-most, most - was_most)
-    } else {
-        return Some(0);
-    };
-    (approach > 0).then(|| (distance - 1) / approach)
 }

@@ -174,7 +174,7 @@ impl<'a> Machine<'a> {
                 } else if self.warp.registers.mask != 0 {
                     match (&mut self.survey, action) {
                         (Some(survey), Action::Compare) => {
-                            survey.compared(instruction, &self.warp.registers, environment)
+                            survey.compared(at, instruction, &self.warp.registers, environment)
                         }
                         (Some(survey), Action::PredicateLogic) => survey.combined(instruction),
                         _ => {}

@@ -20,10 +20,12 @@ impl Origins {
     pub const UNCOMPUTED: Self = Self::of_bits(1 << 61);
     /// The block's place in the grid, where one block stands for all.
     pub const BLOCK: Self = Self::of_bits(1 << 60);
+    /// A choice between a generic address of shared memory and another.
+    pub const SPACE: Self = Self::of_bits(1 << 59);
     /// All that no argument would settle.
     pub const UNFOLLOWED: Self = Self::of_bits(Self::LANE_DATA.bits | Self::WARP_DATA.bits | Self::UNCOMPUTED.bits);
     /// How many words of the kernel's arguments can be told apart.
-    pub const ARGUMENT_SLOTS: usize = 60;
+    pub const ARGUMENT_SLOTS: usize = 59;
     pub const ARGUMENTS: Self = Self::of_bits((1 << Self::ARGUMENT_SLOTS) - 1);
 
     const fn of_bits(bits: u64) -> Self {

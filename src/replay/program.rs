@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::environment::reads_shared_window;
 use crate::kernel::Kernel;
 use crate::profile::{FunctionId, InstructionId, Offset};
 use crate::sass::{Action, Instruction, Operand};
@@ -23,6 +24,7 @@ pub struct Program<'a> {
     starts: Vec<Position>,
     /// A library's kernel runs little of its code, so each instruction is decoded when it is first asked for.
     decoded: Vec<OnceCell<Option<Box<Decoded>>>>,
+    has_shared_pointers: OnceCell<bool>,
 }
 
 impl<'a> Program<'a> {
@@ -33,11 +35,23 @@ impl<'a> Program<'a> {
             end += kernel.listing(function).len() + 1;
             starts.push(end);
         }
-        Self { kernel, starts, decoded: (0..end).map(|_| OnceCell::new()).collect() }
+        Self {
+            kernel,
+            starts,
+            decoded: (0..end).map(|_| OnceCell::new()).collect(),
+            has_shared_pointers: OnceCell::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
         self.decoded.len()
+    }
+
+    /// Whether it makes any generic pointer to shared memory.
+    pub fn has_shared_pointers(&self) -> bool {
+        let reads =
+            |at| self.instruction(at).is_some_and(|instruction| reads_shared_window(instruction, self.kernel.arch));
+        *self.has_shared_pointers.get_or_init(|| (0..self.len()).any(reads))
     }
 
     pub fn id(&self, position: Position) -> InstructionId {

@@ -11,6 +11,9 @@ use crate::profile::LANES;
 
 pub type PerLane<T = u32> = [T; LANES];
 
+/// Stands in for the high word of the generic addresses of shared memory.
+pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
+
 /// The lanes whose value is not exact.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Doubt {
@@ -153,6 +156,9 @@ impl Value {
                 self.lanes[lane].wrapping_sub(other.lanes[lane])
             });
             chosen.doubt = (unsure | gap.doubt).scrambled(|| gap.is_uniform(mask));
+            if (self.first(mask) == SHARED_WINDOW) != (other.first(mask) == SHARED_WINDOW) {
+                chosen.doubt.origins |= Origins::SPACE;
+            }
         }
         chosen
     }

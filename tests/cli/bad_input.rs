@@ -11,7 +11,8 @@ fn refused(content: impl AsRef<[u8]>, reason: &str) {
 fn each_bad_file_gets_one_message() {
     refused("", "is empty");
     refused("name,age\nada,36\n", "not a file from Nsight Compute");
-    refused(b"\x7fELF\x02\x01\x01\0\0\0\n", "not a file from Nsight Compute");
+    refused(b"\x89PNG\r\n\x1a\n\0\0\0\n", "not a file from Nsight Compute");
+    refused([&b"\x7fELF\x02\x01\x01"[..], &[0; 100]].concat(), "holds no CUDA kernel");
     refused("==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM");
     refused("\"File Name\",\"a.cu\"\n\"Line No\",\"Source\"\n\"1\",\"x\"\n", "cuda,sass");
     refused(&bytes(TRANSPOSE)[..5000], "cut off");

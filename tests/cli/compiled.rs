@@ -101,6 +101,11 @@ fn blocks_that_differ_each_count_for_their_kind() {
     // 31,250 whole warps, and one of 5 lanes.
     assert_eq!(of_kernel("strided", "--grid 1000 --arg 1=1000005")["excess"], 31_250 * COLUMN + 4);
     assert_eq!(of_kernel("later_blocks", "--grid 500,3")["excess"], 499 * 3 * 2 * COLUMN);
+    assert_eq!(of_kernel("one_block", "--grid 100000")["excess"], 2 * COLUMN);
+    assert_eq!(of_kernel("one_in_four", "--grid 101")["excess"], 26 * 2 * COLUMN);
+    let sampled = of_kernel("one_in_four", "--grid 1000000");
+    assert!((sampled["excess"].as_f64().unwrap() / (250_000 * 2 * COLUMN) as f64 - 1.0).abs() < 0.25);
+    assert_says(&sampled["findings"], "an estimate from a sample");
     let one_block = of_kernel("later_blocks", "");
     assert_eq!(one_block["verdict"], "undetermined");
     assert_says(&one_block["findings"], "`--grid`");
@@ -124,6 +129,30 @@ fn both_ways_of_an_unknown_branch_are_looked_at() {
         ["", "--arg 1=0", "--arg 1=1"].map(verdict),
         ["address-conflicts", "conflict-free", "address-conflicts"]
     );
+}
+
+#[test]
+fn what_an_unknown_may_hide_is_not_called_free_of_conflicts() {
+    for (kernel, given, requests) in [("late", "--arg 1=600", 100), ("any_space", "--arg 1=1", 1)] {
+        assert_eq!(of_kernel(kernel, "")["verdict"], "undetermined", "{kernel}");
+        assert_eq!(of_kernel(kernel, given)["excess"], 2 * requests * COLUMN, "{kernel}");
+    }
+    let overflowing = of_kernel("rounds", "--grid 2000000000,65535,65535 --arg 1=2000000000");
+    assert!(overflowing["verdict"] == "address-conflicts" && overflowing["excess"].is_null());
+}
+
+#[test]
+fn a_float_argument_is_given_as_a_number() {
+    assert_eq!(of_kernel("scaled", "--arg 1=1")["excess"], 2 * COLUMN);
+    assert_eq!(of_kernel("scaled", "--arg 1=0.5")["excess"], 2 * 15);
+}
+
+#[test]
+fn bounds_are_checked_in_every_block_and_at_both_ends_but_not_behind_an_unknown_guard() {
+    let is_out =
+        |kernel, more: &str| codes(&of_kernel(kernel, &format!("--shared 0 {more}"))).contains(&"out-of-bounds");
+    assert!(!is_out("global_index", "") && is_out("global_index", "--grid 2") && is_out("halo", ""));
+    assert!(!is_out("guarded", "") && !is_out("guarded", "--arg 1=16") && is_out("guarded", "--arg 1=17"));
 }
 
 #[test]

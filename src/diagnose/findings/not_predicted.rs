@@ -27,8 +27,8 @@ pub enum NotPredicted {
     },
     CutShort,
     Shortfall(Shortfall),
-    /// The totals are an estimate from this many blocks.
-    SampledBlocks(usize),
+    /// The totals are an estimate from some blocks, and may be off by this share.
+    SampledBlocks(f64),
     /// The accesses need at least these bytes of it.
     DynamicSize(u32),
     Unlinked,
@@ -62,7 +62,7 @@ impl NotPredicted {
             let constants = facts.launch.executions[0].function.constants.clone();
             findings.push(Self::Arguments { needed: facts.needed_arguments(), constants });
         }
-        findings.extend(prediction.sampled_blocks.filter(|_| prediction.is_whole()).map(Self::SampledBlocks));
+        findings.extend(prediction.spread.filter(|_| prediction.is_whole()).map(Self::SampledBlocks));
         findings.extend(prediction.least_dynamic_bytes.map(Self::DynamicSize));
         findings.extend(prediction.is_unlinked.then_some(Self::Unlinked));
         findings

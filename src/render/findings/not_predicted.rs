@@ -1,7 +1,7 @@
 use crate::diagnose::findings::not_predicted::NotPredicted;
 use crate::profile::{Blindness, Shortfall};
 use crate::render::arguments;
-use crate::render::words::{count, counted, places};
+use crate::render::words::{counted, percent, places};
 
 pub const MANUAL: &str = "
 Compiled code leaves something open that a launch would settle.
@@ -52,8 +52,10 @@ pub fn message(finding: &NotPredicted) -> String {
         NotPredicted::Shortfall(Shortfall::OneBlock) => {
             "A grid of one block does not come to all shared accesses. Give `--grid`.".into()
         }
-        NotPredicted::SampledBlocks(blocks) => {
-            format!("Its blocks differ, so the totals are an estimate from {} of them.", count(*blocks as u64))
+        NotPredicted::Shortfall(Shortfall::LaterRounds) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
+        NotPredicted::Shortfall(Shortfall::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
+        NotPredicted::SampledBlocks(spread) => {
+            format!("Its blocks differ, so the totals are an estimate from a sample of them, within about {}.", percent(*spread))
         }
         NotPredicted::DynamicSize(bytes) => {
             let least = if *bytes == 0 {

@@ -16,9 +16,9 @@ into the neighbouring array is not found; `compute-sanitizer` does not find that
 
 pub fn message(finding: &OutOfBounds) -> String {
     let places = places(&finding.places);
-    let doubt = if finding.is_sure { "" } else { " An unknown decides whether that code runs." };
+    let lead = if finding.is_sure { "Out of bounds" } else { "If the unknowns let that code run, out of bounds" };
     let Some(Shortage { bytes, needed_bytes, inherited_bytes }) = finding.shortage else {
-        return format!("Out of bounds at {places}: an address lies before the start of shared memory.{doubt}");
+        return format!("{lead} at {places}: an address lies before the start of shared memory.");
     };
     let more = needed_bytes - bytes;
     let remedy = inherited_bytes.map_or(String::new(), |dynamic| {
@@ -28,7 +28,7 @@ pub fn message(finding: &OutOfBounds) -> String {
         )
     });
     format!(
-        "Out of bounds at {places}: the block has {} of shared memory and needs at least {}, {} more.{doubt}{remedy}",
+        "{lead} at {places}: the block has {} of shared memory and needs at least {}, {} more.{remedy}",
         counted(bytes, "byte"),
         count(needed_bytes),
         count(more)

@@ -127,6 +127,12 @@ impl<'a> Control<'a> {
         }
     }
 
+    /// The code that no branch or direct call leads to.
+    pub fn orphans(&self) -> impl Iterator<Item = Position> {
+        let reached = self.reached([0], None, false);
+        (0..self.program.len()).filter(move |at| !reached.contains(at))
+    }
+
     pub fn branching(&self, branch: Position) -> Branching {
         let meeting = self.meeting(branch);
         let side = |start: Option<Position>| {

@@ -73,6 +73,7 @@ pub enum Event {
     Guessed(Way, Unknown),
     /// The extremes, over the lanes, of the difference between two known integers.
     Compared {
+        at: Position,
         least: i64,
         most: i64,
     },
@@ -88,7 +89,7 @@ impl Event {
                 shape: 0,
                 ..visit
             }),
-            Self::Compared { .. } => Self::Compared { least: 0, most: 0 },
+            Self::Compared { at, least, most } => Self::Compared { at, least: least.signum(), most: most.signum() },
             Self::Ran { .. } | Self::Guessed(..) => self,
         }
     }
@@ -114,14 +115,45 @@ pub fn are_same_shapes(a: &[Entry], b: &[Entry]) -> bool {
     })
 }
 
+/// The least and the most difference of each.
+pub fn comparisons(entries: &[Entry]) -> impl Iterator<Item = [i64; 2]> {
+    entries.iter().filter_map(|entry| match entry.event {
+        Event::Compared { least, most, .. } => Some([least, most]),
+        _ => None,
+    })
+}
+
+/// For how many more periods a comparison gives the same result in every lane; none if it always does.
+pub fn periods_alike(was @ [was_least, was_most]: [i64; 2], is @ [least, most]: [i64; 2]) -> Option<i64> {
+    let (distance, approach) = if was == is {
+        return None;
+    } else if was_least > 0 && least > 0 {
+        (least, was_least - least)
+    } else if was_most < 0 && most < 0 {
+        (-most, most - was_most)
+    } else {
+        return Some(0);
+    };
+    (approach > 0).then(|| (distance - 1) / approach)
+}
+
+/// Of two rounds that did the same work, how many more there are before a comparison gives another result.
+pub fn rounds_to_turn(earlier: &[Entry], later: &[Entry]) -> Option<i64> {
+    if !is_same_work(earlier, later) {
+        return None;
+    }
+    comparisons(earlier).zip(comparisons(later)).filter_map(|(was, is)| periods_alike(was, is)).min()
+}
+
 /// How often each event happened.
 #[derive(Clone, Default)]
 pub struct Tally(pub FxHashMap<(Stretch, Event), f64>);
 
 impl Tally {
     pub fn take_in(&mut self, journal: &mut Vec<Entry>) {
-        for entry in journal.drain(..).filter(|entry| !matches!(entry.event, Event::Compared { .. })) {
-            *self.0.entry((entry.stretch, entry.event)).or_default() += entry.times;
+        for Entry { stretch, event, times } in journal.drain(..) {
+            let kept = if matches!(event, Event::Compared { .. }) { event.work() } else { event };
+            *self.0.entry((stretch, kept)).or_default() += times;
         }
     }
 
@@ -137,6 +169,14 @@ impl Tally {
             *work.0.entry((stretch, event.work())).or_default() += times;
         }
         work
+    }
+
+    pub fn wavefronts(&self) -> f64 {
+        let of_event = |event: &Event| match event {
+            Event::Accessed(Visit { priced: Some(priced), .. }) => f64::from(priced.wavefronts),
+            _ => 0.0,
+        };
+        self.0.iter().map(|((_, event), times)| of_event(event) * times).sum()
     }
 
     pub fn events(&self) -> impl Iterator<Item = Event> {

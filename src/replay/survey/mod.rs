@@ -10,7 +10,10 @@ use std::rc::Rc;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub use self::control::{Branching, Control};
-pub use self::journal::{Entry, Event, Stretch, Tally, Unknown, Visit, Way, are_same_shapes, is_same_work};
+use self::journal::rounds_to_turn;
+pub use self::journal::{
+    Entry, Event, Stretch, Tally, Unknown, Visit, Way, are_same_shapes, comparisons, is_same_work, periods_alike,
+};
 use super::access::Access;
 use super::environment::Environment;
 use super::flow::{Basis, Decision, Fork};
@@ -48,6 +51,8 @@ struct Open {
     rounds: u32,
     /// How many shapes were known when it was last passed.
     shapes: usize,
+    /// The length of the journal at the last two passes.
+    passes: [usize; 2],
 }
 
 /// What the guesses of one warp have led to.
@@ -77,6 +82,8 @@ pub struct Surveyor<'a> {
     shapes: FxHashSet<(Position, u64)>,
     /// How far apart the two sides were in the comparison that last set a predicate, going by the stand-ins.
     last_gaps: FxHashMap<(u8, bool), i32>,
+    /// Loops that were left although later rounds would go another way.
+    pub changing_loops: FxHashSet<Position>,
     /// The first two of those at each unknown branch.
     gaps: FxHashMap<Position, Vec<i32>>,
 }
@@ -99,6 +106,7 @@ impl<'a> Surveyor<'a> {
             shapes: FxHashSet::default(),
             last_gaps: FxHashMap::default(),
             gaps: FxHashMap::default(),
+            changing_loops: FxHashSet::default(),
         }
     }
 
@@ -165,7 +173,13 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    pub fn compared(&mut self, instruction: &Instruction, registers: &Registers, environment: &Environment<'_>) {
+    pub fn compared(
+        &mut self,
+        at: Position,
+        instruction: &Instruction,
+        registers: &Registers,
+        environment: &Environment<'_>,
+    ) {
         let [a, b] = [0, 1].map(|position| registers.word(instruction.source(position), 0, 4, environment));
         // The upper half of a 64-bit comparison says nothing of the steps.
         if let Some(predicate) = instruction.sets.first().filter(|_| !instruction.has(Modifier::Ex)) {
@@ -177,7 +191,7 @@ impl<'a> Surveyor<'a> {
         let known = registers.mask & !(a.doubt | b.doubt).lanes();
         let differences = || lanes(known).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
         if let Some((least, most)) = differences().min().zip(differences().max()) {
-            self.note(Event::Compared { least, most });
+            self.note(Event::Compared { at, least, most });
         }
     }
 
@@ -244,12 +258,26 @@ impl<'a> Surveyor<'a> {
 
         let (shapes, open) = (self.shapes.len(), &mut self.path.open);
         let position = open.iter().position(|open| open.branch == branch).unwrap_or_else(|| {
-            open.push(Open { branch, meeting: branching.meeting, outer: self.path.stretch, rounds: 0, shapes: 0 });
+            open.push(Open {
+                branch,
+                meeting: branching.meeting,
+                outer: self.path.stretch,
+                rounds: 0,
+                shapes: 0,
+                passes: [0; 2],
+            });
             open.len() - 1
         });
         let open = &mut open[position];
         let is_stale = std::mem::replace(&mut open.shapes, shapes) == shapes;
-        let has_shown_all = open.rounds >= MOST_ROUNDS || open.rounds >= LEAST_ROUNDS && is_stale;
+        let [earlier, later] = std::mem::replace(&mut open.passes, [0, self.journal.len()]);
+        open.passes[0] = later;
+        // Some comparison that replay knows gives another result after so many more rounds.
+        let turn = (open.rounds >= LEAST_ROUNDS)
+            .then(|| rounds_to_turn(&self.journal[earlier..later], &self.journal[later..]))
+            .flatten();
+        let awaits_turn = turn.is_some_and(|rounds| rounds <= MOST_ROUNDS.into());
+        let has_shown_all = open.rounds >= MOST_ROUNDS || open.rounds >= LEAST_ROUNDS && is_stale && !awaits_turn;
         let has_accesses = !branching.side(main.is_taken).accesses.is_empty();
         let leaves = match precedent.map(|ways| (ways.count(main.is_taken), ways.count(other.is_taken))) {
             Some((0.0, _)) => true,
@@ -261,6 +289,11 @@ impl<'a> Surveyor<'a> {
             None if branching.is_in_loop() => has_shown_all || !has_accesses && open.rounds > 0 || is_detour_due,
             None => is_detour_due,
         };
+        let has_run_its_course = precedent
+            .is_some_and(|ways| f64::from(open.rounds) * ways.count(other.is_taken) >= ways.count(main.is_taken));
+        if leaves && has_accesses && turn.is_some() && !awaits_turn && !has_run_its_course {
+            self.changing_loops.insert(branch);
+        }
         open.rounds = if leaves || !branching.is_in_loop() { 0 } else { open.rounds + 1 };
         if leaves { other } else { main }
     }
@@ -279,7 +312,9 @@ impl<'a> Surveyor<'a> {
         let guard = Unknown { origins: doubt.origins, is_uniform: doubt.loose & registers.mask == 0, lanes: threads };
         let guard = (doubt.lanes() & registers.mask != 0).then_some(guard);
         let mut visit = Visit { at, threads, lane_origins, guard, ..Visit::default() };
-        if access.active != 0 {
+        if threads != 0 && access.space_origins != Origins::NONE && self.program.has_shared_pointers() {
+            visit.address_origins = access.space_origins;
+        } else if access.active != 0 {
             match access.only_request(self.trusts_stand_ins) {
                 Some((request, certainty)) => {
                     visit.priced = trace.price(request, certainty).map(|(priced, _)| priced);
