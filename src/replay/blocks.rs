@@ -2,6 +2,7 @@
 //!
 //! A box of the grid is taken as all alike if its corners and some scattered blocks do the same work and get the same
 //! result from each comparison. The others are split, the largest first, for as long as there are steps to spare.
+//! Once a box has differed between alike corners, none is taken as all alike.
 
 use std::collections::{BTreeMap, BinaryHeap};
 
@@ -24,8 +25,8 @@ pub trait Replays {
 pub struct Sample {
     /// How many blocks each stands for.
     pub weights: BTreeMap<Index, f64>,
-    /// The blocks in each box that is not all alike, and that one of them stands for all the same.
-    pub unsorted: Vec<f64>,
+    /// For each box that may not be all alike, the kind of the block that stands for it, and its blocks.
+    pub unsorted: Vec<(usize, f64)>,
 }
 
 /// Both corners are inside.
@@ -80,17 +81,23 @@ impl Cuboid {
         [0, 1, 2].map(|axis| self.low[axis] + scatter(seed.wrapping_add(axis as u64)) % self.length(axis))
     }
 
-    /// None if it seems all alike.
-    fn axis_to_split(self, replays: &mut impl Replays) -> Option<usize> {
+    fn longest_axis(self) -> usize {
+        (0..3).max_by_key(|&axis| self.length(axis)).unwrap_or(0)
+    }
+
+    /// The longest axis whose ends differ.
+    fn differing_axis(self, replays: &mut impl Replays) -> Option<usize> {
         let kind = replays.kind(self.low);
-        let differing =
-            (0..3).filter(|&axis| replays.kind(self.along(axis)) != kind).max_by_key(|&axis| self.length(axis));
+        (0..3)
+            .filter(|&axis| replays.kind(self.along(axis)) != kind)
+            .max_by_key(|&axis| self.length(axis))
+            .or_else(|| (replays.kind(self.high) != kind).then(|| self.longest_axis()))
+    }
+
+    fn differs_inside(self, replays: &mut impl Replays) -> bool {
+        let kind = replays.kind(self.low);
         let probes = (replays.blocks_left() / 8).clamp(LEAST_PROBES, MOST_PROBES).min(self.blocks());
-        let mut others = [self.high].into_iter().chain((0..probes).map(|number| self.scattered(number)));
-        if differing.is_some() || others.all(|block| replays.kind(block) == kind) {
-            return differing;
-        }
-        (0..3).max_by_key(|&axis| self.length(axis))
+        (0..probes).any(|number| replays.kind(self.scattered(number)) != kind)
     }
 }
 
@@ -103,15 +110,21 @@ pub fn sample(grid: Dim3, replays: &mut impl Replays) -> Sample {
         return sample;
     }
 
+    let mut do_corners_mislead = false;
     let mut waiting = BinaryHeap::from([(whole.blocks(), whole)]);
     while let Some((blocks, cuboid)) = waiting.pop() {
         let stands_for = if cuboid != whole && blocks > 1 && replays.blocks_left() <= waiting.len() as u64 {
-            sample.unsorted.push(blocks as f64);
-            cuboid.scattered(0)
-        } else if let Some(axis) = cuboid.axis_to_split(replays) {
-            waiting.extend(cuboid.split(axis, grid).into_iter().map(|part| (part.blocks(), part)));
-            continue;
+            let stand_in = cuboid.scattered(0);
+            sample.unsorted.push((replays.kind(stand_in), blocks as f64));
+            stand_in
         } else {
+            let differing_axis = cuboid.differing_axis(replays);
+            do_corners_mislead = do_corners_mislead || differing_axis.is_none() && cuboid.differs_inside(replays);
+            if differing_axis.is_some() || do_corners_mislead && blocks > 1 {
+                let parts = cuboid.split(differing_axis.unwrap_or(cuboid.longest_axis()), grid);
+                waiting.extend(parts.into_iter().map(|part| (part.blocks(), part)));
+                continue;
+            }
             cuboid.low
         };
         *sample.weights.entry(stands_for).or_default() += blocks as f64;

@@ -11,15 +11,16 @@ use super::machine::Machine;
 use super::origins::Origins;
 use super::program::{Position, Program};
 use super::survey::{Doubted, Event, Stretch, Surveyor, Tally, Unknown, Visit, Way};
-use super::trace::Trace;
+use super::trace::{Priced, Trace};
 use crate::kernel::Assignment;
 use crate::profile::{AccessId, InstructionId, PerAccess, Precedents, Ways};
 use crate::sass::{Action, Instruction};
 
 /// For one block. Beyond them, loops are cut short.
 const BLOCK_STEPS: usize = 2_000_000;
-/// After so many, no further box of the grid is split.
-const SAMPLING_STEPS: usize = 400_000;
+/// After so many, no further box of the grid is split. The second is for a sample that is too coarse.
+const SAMPLING_STEPS: [usize; 2] = [400_000, 3_000_000];
+const COARSE_SPREAD: f64 = 0.02;
 /// After so many, the blocks that were replayed stand in for any others, and no detour is begun.
 const ALL_STEPS: usize = 4_000_000;
 const MAX_DETOURS: usize = 16;
@@ -81,7 +82,7 @@ pub struct Census {
     pub was_cut_short: bool,
     /// Whether some threads are sure to trap.
     pub traps: bool,
-    /// By what share of the wavefronts it may be off, if the blocks could not all be sorted into kinds.
+    /// By what share the wavefronts or the excess may be off, if the blocks could not all be sorted into kinds.
     pub spread: Option<f64>,
     /// Accesses that a call through a pointer or a `switch` may or may not lead to.
     unfollowed: BTreeSet<AccessId>,
@@ -100,6 +101,7 @@ struct Taker<'a> {
     /// Over all replayed blocks.
     reaches: PerAccess<Reach>,
     was_cut_short: bool,
+    sampling_steps: usize,
 }
 
 impl Census {
@@ -110,12 +112,12 @@ impl Census {
         let (mut spread, mut typical) = (None, None);
         if any_block.events().any(depends_on_block) {
             taker = Taker::new(program, environment, premises);
-            let sample = blocks::sample(grid, &mut taker);
-            for (&block, &weight) in &sample.weights {
-                let kind = taker.kind(block);
-                tally.add(&taker.kinds[kind].0, weight);
+            for steps in SAMPLING_STEPS {
+                (tally, spread) = taker.sample(steps);
+                if spread.is_none_or(|spread| spread <= COARSE_SPREAD) {
+                    break;
+                }
             }
-            spread = taker.spread(&sample.unsorted, tally.wavefronts());
             typical = Some(grid.0.map(|side| side / 2));
         } else {
             tally.add(&any_block, grid.count() as f64);
@@ -123,6 +125,12 @@ impl Census {
         taker.make_detours(typical, &mut tally);
         Self { spread, ..taker.sum_up(&tally, premises.precedents) }
     }
+}
+
+fn variance(values: &[f64]) -> f64 {
+    let count = values.len().max(1) as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count
 }
 
 /// Whether knowing the block would settle something.
@@ -160,7 +168,7 @@ impl Replays for Taker<'_> {
 
     fn blocks_left(&self) -> u64 {
         let steps = self.machine.trace.steps;
-        (SAMPLING_STEPS.saturating_sub(steps) * self.replayed.len() / steps.max(1)) as u64
+        (self.sampling_steps.saturating_sub(steps) * self.replayed.len() / steps.max(1)) as u64
     }
 }
 
@@ -176,7 +184,22 @@ impl<'a> Taker<'a> {
             kinds: Vec::new(),
             reaches: PerAccess::new(),
             was_cut_short: false,
+            sampling_steps: 0,
         }
+    }
+
+    /// The work of the whole grid, and its spread. Blocks that were replayed before cost nothing.
+    fn sample(&mut self, steps: usize) -> (Tally, Option<f64>) {
+        self.sampling_steps = steps;
+        let sample = blocks::sample(self.environment.kernel.grid, self);
+        let mut tally = Tally::default();
+        for (&block, &weight) in &sample.weights {
+            let kind = self.kind(block);
+            tally.add(&self.kinds[kind].0, weight);
+        }
+        let of_wavefronts = self.spread(&sample.unsorted, &tally, |priced| priced.wavefronts);
+        let of_excess = self.spread(&sample.unsorted, &tally, |priced| priced.wavefronts.saturating_sub(priced.ideal));
+        (tally, Some(of_wavefronts.max(of_excess)).filter(|&spread| spread > LEAST_SPREAD))
     }
 
     fn block(&mut self, block_index: Option<Index>, stretch: Stretch) -> Tally {
@@ -203,16 +226,15 @@ impl<'a> Taker<'a> {
         tally
     }
 
-    /// Two standard errors, where each unsorted box is as far off as the replayed blocks are apart.
-    fn spread(&self, unsorted: &[f64], wavefronts: f64) -> Option<f64> {
-        let of_kinds: Vec<_> = self.kinds.iter().map(|(tally, _)| tally.wavefronts()).collect();
-        let mean_of = |value: &dyn Fn(f64) -> f64| {
-            self.replayed.values().map(|&kind| value(of_kinds[kind])).sum::<f64>() / self.replayed.len() as f64
-        };
-        let mean = mean_of(&|wavefronts| wavefronts);
-        let variance = mean_of(&|wavefronts| (wavefronts - mean).powi(2))
-            * unsorted.iter().map(|blocks| blocks * blocks).sum::<f64>();
-        Some(2.0 * variance.sqrt() / wavefronts.max(1.0)).filter(|&spread| spread > LEAST_SPREAD)
+    /// Two standard errors of a count, as a share of its total.
+    fn spread(&self, unsorted: &[(usize, f64)], total: &Tally, count: fn(Priced) -> u32) -> f64 {
+        let of_kinds: Vec<_> = self.kinds.iter().map(|(tally, _)| tally.sum(count)).collect();
+        let of_stand_ins: Vec<_> = unsorted.iter().map(|&(kind, _)| of_kinds[kind]).collect();
+        let of_replayed: Vec<_> = self.replayed.values().map(|&kind| of_kinds[kind]).collect();
+        // Unsorted boxes lie where blocks differ most, but may be too few to show by how much.
+        let of_one_block = variance(&of_stand_ins).max(variance(&of_replayed));
+        let of_total = of_one_block * unsorted.iter().map(|(_, blocks)| blocks * blocks).sum::<f64>();
+        2.0 * of_total.sqrt() / total.sum(count).max(1.0)
     }
 
     /// Replays a block again, by other ways, for as long as that shows more of the code.

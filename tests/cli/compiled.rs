@@ -103,8 +103,9 @@ fn blocks_that_differ_each_count_for_their_kind() {
     assert_eq!(of_kernel("later_blocks", "--grid 500,3")["excess"], 499 * 3 * 2 * COLUMN);
     assert_eq!(of_kernel("one_block", "--grid 100000")["excess"], 2 * COLUMN);
     assert_eq!(of_kernel("one_in_four", "--grid 101")["excess"], 26 * 2 * COLUMN);
+    assert_eq!(of_kernel("one_in_four", "--grid 90,60")["excess"], 23 * 60 * 2 * COLUMN);
     let sampled = of_kernel("one_in_four", "--grid 1000000");
-    assert!((sampled["excess"].as_f64().unwrap() / (250_000 * 2 * COLUMN) as f64 - 1.0).abs() < 0.25);
+    assert!((sampled["excess"].as_f64().unwrap() / (250_000 * 2 * COLUMN) as f64 - 1.0).abs() < 0.05);
     assert_says(&sampled["findings"], "an estimate from a sample");
     let one_block = of_kernel("later_blocks", "");
     assert_eq!(one_block["verdict"], "undetermined");

@@ -171,9 +171,9 @@ impl Tally {
         work
     }
 
-    pub fn wavefronts(&self) -> f64 {
+    pub fn sum(&self, count: fn(Priced) -> u32) -> f64 {
         let of_event = |event: &Event| match event {
-            Event::Accessed(Visit { priced: Some(priced), .. }) => f64::from(priced.wavefronts),
+            Event::Accessed(Visit { priced: Some(priced), .. }) => f64::from(count(*priced)),
             _ => 0.0,
         };
         self.0.iter().map(|((_, event), times)| of_event(event) * times).sum()
