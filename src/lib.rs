@@ -44,11 +44,15 @@ mod evidence;
 
 mod forecast;
 
+mod source;
+
 mod fix;
 
 mod diagnose;
 
 mod compare;
+
+mod patch;
 
 mod render;
 

@@ -32,8 +32,9 @@ Examples:
   ncu --set full --import-source yes -o report ./program
   smemlens report.ncu-rep
   smemlens explain report.ncu-rep --kernel transpose
+  smemlens fix report.ncu-rep
 
-Exit status: 0 done, 1 `check` found conflicts, 2 bad usage or input, 3 `check` lacked the data to judge."
+Exit status: 0 done, 1 `check` found conflicts, 2 bad usage or input, 3 `check` lacked the data to judge, or `fix` a safe patch."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -54,6 +55,11 @@ pub enum Command {
         after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048\n  smemlens explain kernel.cubin --block 32,8        # no GPU needed"
     )]
     Explain(Explain),
+    /// A patch that removes the conflicts, as a diff on standard output
+    #[command(
+        after_help = "Examples:\n  smemlens fix report.ncu-rep | git apply\n  smemlens fix report.ncu-rep --build 'nvcc -O3 -lineinfo -arch=sm_90 -cubin kernel.cu -o {out}' --write\n\nExit status: 0 patched, or nothing is worth fixing, 2 bad usage or input, 3 a conflict that is worth fixing has no safe patch."
+    )]
+    Fix(Fix),
     /// Annotated source, in the terminal or as SVG, PNG or HTML
     #[command(
         after_help = "Examples:\n  smemlens heatmap report.ncu-rep --sass\n  smemlens heatmap report.ncu-rep -o report.html\n  smemlens heatmap report.ncu-rep --plot banks -o banks.png"
@@ -203,6 +209,22 @@ pub struct Explain {
     #[arg(long, value_name = "FILE:N")]
     pub line: Option<LineChoice>,
 
+    #[command(flatten)]
+    pub printing: Printing,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub compiled: Compiled,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    /// Compile and replay each patch: a shell command that compiles the kernel to {out}, run in a copy of the source root
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
+    /// Apply the patch to the files under the source root, to all or to none
+    #[arg(long)]
+    pub write: bool,
     #[command(flatten)]
     pub printing: Printing,
     #[command(flatten)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::compare::diff::UnknownKernel;
 use crate::diagnose::predict::PredictError;
+use crate::load::ProjectError;
 use crate::render::plot::PlotError;
 use crate::store::StoreError;
 
@@ -31,6 +32,12 @@ pub enum CliError {
     StoreFile { path: PathBuf, source: StoreError },
     #[error("cannot print: {0}")]
     Print(#[from] io::Error),
+    #[error("the unpatched source does not build, and nothing was changed:\n{0}")]
+    Build(String),
+    #[error("{} changed while the patch was made, and nothing was written", .0.display())]
+    ChangedMeanwhile(PathBuf),
+    #[error(transparent)]
+    Project(#[from] ProjectError),
     #[error(transparent)]
     Predict(#[from] PredictError),
     #[error(transparent)]

@@ -156,7 +156,11 @@ fn ask_for_block(profiles: &[Profile], has_models: bool) -> Result<(), CliError>
 }
 
 pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Diagnosis<'a> {
-    for &argument in &reading.arguments {
+    analyse_with(profiles, &Options { depth, arguments: reading.arguments.clone(), grid, ..Options::default() })
+}
+
+pub fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a> {
+    for &argument in &options.arguments {
         let has_argument = |launch| !Parameters::of(launch).assignments(argument).is_empty();
         if !profiles.iter().flat_map(|profile| &profile.launches).any(has_argument) {
             output::warning(&format!(
@@ -165,10 +169,9 @@ pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, gri
             ));
         }
     }
-    let options = Options { depth, arguments: reading.arguments.clone(), grid };
     let launches = || Amount::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
     let diagnosis =
-        with_progress("analysing", launches, |done| diagnose(profiles, &options, &|launches| done(launches as u64)));
+        with_progress("analysing", launches, |done| diagnose(profiles, options, &|launches| done(launches as u64)));
     for warning in warnings(profiles) {
         output::warning(&printable(&warning));
     }

@@ -4,6 +4,7 @@ mod about;
 mod answers;
 mod arguments;
 mod error;
+mod fix;
 mod gate;
 mod inputs;
 mod output;
@@ -11,6 +12,7 @@ mod predict;
 mod progress;
 mod rows;
 mod runs;
+mod scratch;
 mod values;
 
 use std::process::ExitCode;
@@ -26,6 +28,7 @@ use self::inputs::Reader;
 enum Exit {
     Done,
     CannotJudge,
+    CannotPatch,
     FoundConflicts,
     BadInput,
 }
@@ -47,13 +50,14 @@ pub fn main() -> ExitCode {
         Exit::Done => 0,
         Exit::FoundConflicts => 1,
         Exit::BadInput => 2,
-        Exit::CannotJudge => 3,
+        Exit::CannotJudge | Exit::CannotPatch => 3,
     })
 }
 
 fn dispatch(command: Command, reader: &mut Reader) -> Result<Exit, CliError> {
     match command {
         Command::Check(arguments) => return gate::check(&arguments, reader),
+        Command::Fix(arguments) => return fix::fix(&arguments, reader),
         Command::Diff(arguments) => gate::diff(&arguments, reader),
         Command::Triage(arguments) => answers::triage(&arguments, reader),
         Command::Explain(arguments) => answers::explain(&arguments, reader),

@@ -96,3 +96,19 @@ pub fn write_file(
     };
     replace().map_err(|source| CliError::Write { path: path.into(), source })
 }
+
+/// For a command whose standard output is data.
+pub fn explain_aside(document: &Document) {
+    // If standard error is gone, there is nobody left to tell.
+    render::write_text(document, width(), &mut anstream::stderr()).ok();
+}
+
+/// A pipe gets its bytes. On a terminal, the source's control characters stay text.
+pub fn print_diff(diff: &[u8]) -> Result<(), CliError> {
+    if !io::stdout().is_terminal() {
+        return to_stdout(|output| output.write_all(diff));
+    }
+    to_stdout(|output| {
+        String::from_utf8_lossy(diff).lines().try_for_each(|line| writeln!(output, "{}", printable(line)))
+    })
+}

@@ -73,6 +73,10 @@ impl<'a> Remark<'a> {
         }
     }
 
+    pub fn line(&self) -> Option<&'a Line> {
+        if let Reason::Line(line) = self.reason { Some(line) } else { None }
+    }
+
     pub fn location(&self) -> Option<&'a Location> {
         match self.reason {
             Reason::Line(line) => line.place.location(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::figures::{Figures, Verdict};
+use super::figures::{Figures, Verdict, load};
 use super::findings::{self, Code, Facts, Finding};
 use super::instruction::Instruction;
 use super::interference::Projection;
@@ -11,7 +11,12 @@ use super::study::{Details, Study};
 use super::sweep::Sweep;
 use crate::evidence::Needed;
 use crate::fix::Fix;
-use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, Profile};
+use crate::model::occupancy::blocks_per_sm;
+use crate::model::{Estimate, time};
+use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, Profile, total};
+
+/// What an index map adds to a request: a shift and an XOR or an addition, unless the compiler hoists them.
+const MAP_INSTRUCTIONS: f64 = 1.0;
 
 #[derive(Clone, Debug)]
 pub struct Analysis<'a> {
@@ -116,6 +121,25 @@ impl<'a> Analysis<'a> {
 
     pub fn fixes(&self) -> &[Fix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
+    }
+
+    /// What some of its fixes save together, after what they cost in arithmetic and in occupancy.
+    pub fn saving_of(&self, fixes: &[&Fix]) -> Option<Estimate> {
+        let sum = |figure: &dyn Fn(&Fix) -> u64| total(fixes.iter().map(|fix| figure(fix)));
+        let mapped_requests = sum(&|fix| if fix.edit.is_index_map() { fix.requests } else { 0 });
+        let added = self
+            .launch
+            .instructions_executed()
+            .map_or(0.0, |all| MAP_INSTRUCTIONS * mapped_requests as f64 / all as f64);
+        let blocks = |extra_bytes| Some(blocks_per_sm(self.launch, extra_bytes)? as f64);
+        let occupancy =
+            blocks(sum(&Fix::extra_launch_bytes)).zip(blocks(0)).map_or(1.0, |(after, before)| after / before);
+        let load = load(self.launch, sum(&Fix::gain) as f64, sum(&|fix| fix.copy_excess) as f64)?;
+        Some(if added == 0.0 && occupancy == 1.0 {
+            time::saving(load).share
+        } else {
+            time::saving_of_edit(time::Edit { load, instructions: 1.0 + added, occupancy })
+        })
     }
 
     pub fn instructions_of(&self, line: &Line) -> impl Iterator<Item = &Instruction> {

@@ -15,6 +15,7 @@ use super::timeline::{Timeline, Unprofiled};
 use crate::correlate::accesses;
 use crate::model::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
+use crate::source::{Neighbours, Units};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -22,6 +23,8 @@ pub struct Options {
     pub arguments: Vec<Argument>,
     /// A grid size to predict the counts for.
     pub grid: Option<Dim3>,
+    /// The files of the project, whose use of shared code a patch must respect.
+    pub neighbours: Arc<Neighbours>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,10 +86,11 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
     let sweep_of: FxHashMap<_, _> =
         sweeps.iter().flat_map(|sweep| sweep.launches.iter().map(move |&member| (member, sweep))).collect();
     let timeline = Timeline::new(profiles);
+    let units = Units::new(options.neighbours.clone());
 
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
-        let study = Study::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments);
+        let study = Study::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
         let analyse = |&member: &usize| {
             let (profile, launch) = launches[member];
             let (sweep, application_share) = (sweep_of.get(&member).copied(), timeline.share(&launch.name));

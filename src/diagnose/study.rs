@@ -8,8 +8,9 @@ use super::lines::{Line, lines};
 use super::parts::Knowledge;
 use crate::correlate::{Access, Accesses, accesses};
 use crate::evidence::Evidence;
-use crate::fix::{self, Fix};
+use crate::fix::{self, Arrays, Fix};
 use crate::profile::{Argument, Launch, Metric, PerAccess, total};
+use crate::source::Units;
 
 /// How much to work out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +42,7 @@ pub struct Details {
 
 impl<'a> Study<'a> {
     /// `figures` are those of `launch`.
-    pub fn new(launch: &'a Launch, figures: &Figures, depth: Depth, arguments: &[Argument]) -> Self {
+    pub fn new(launch: &'a Launch, figures: &Figures, depth: Depth, arguments: &[Argument], units: &Units) -> Self {
         let accesses = accesses(launch);
         let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.is_lost());
         let needs_replay =
@@ -51,9 +52,9 @@ impl<'a> Study<'a> {
         // Until they are linked, all arrays seem to start at one address.
         let is_unlinked = launch.prediction.as_ref().is_some_and(|prediction| prediction.is_unlinked);
         let arrays = if !is_unlinked && (has_excess || !hidden.is_empty()) {
-            fix::arrays(launch, &accesses, &evidence)
+            Arrays::of(launch, &accesses, &evidence, units)
         } else {
-            Vec::new()
+            Arrays::default()
         };
         let can_fix = figures.library.is_none();
         let details = || Details {
@@ -61,7 +62,7 @@ impl<'a> Study<'a> {
             fixes: if can_fix { fix::fixes(launch, &accesses, &evidence, &hidden, &arrays) } else { Vec::new() },
         };
         Self {
-            lines: lines(&accesses, &Knowledge { launch, evidence: &evidence, arrays: &arrays, hidden: &hidden }),
+            lines: lines(&accesses, &Knowledge { launch, evidence: &evidence, arrays: &arrays.all, hidden: &hidden }),
             details: (depth == Depth::Fixes).then(|| Arc::new(details())),
             accesses,
             evidence,

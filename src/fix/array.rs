@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::declaration::{Declaration, is_identifier};
+use super::outcome::Refusal;
 use crate::correlate::Access;
-use crate::expr::type_bytes;
 use crate::profile::AccessId;
+use crate::source::{BufferId, is_identifier_character};
 
 #[derive(Clone, Debug)]
 pub struct Array {
     pub name: Option<String>,
     pub addresses: Range<u32>,
+    /// Others that get the same layout: its copies in an array of structs, and arrays that share its code.
+    pub twins: Vec<Twin>,
     /// Whether it lies in memory whose size is a launch parameter.
     pub is_dynamic: bool,
     pub declaration: Option<Declaration>,
@@ -20,9 +22,60 @@ pub struct Array {
     pub suspects: Vec<AccessId>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Twin {
+    /// None for a copy.
+    pub name: Option<String>,
+    pub addresses: Range<u32>,
+}
+
+/// What the source says of an array.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    /// Its own, then those of its twins.
+    pub buffers: Vec<BufferId>,
+    /// Of an element that is a struct of the author's.
+    pub struct_name: Option<String>,
+    pub element_bytes: Option<u32>,
+    /// Outermost first.
+    pub dimensions: Vec<Option<u32>>,
+    /// Where the compiled code contradicts the source.
+    pub doubt: Option<Refusal>,
+}
+
 impl Array {
+    pub(super) fn unnamed(addresses: Range<u32>, members: Vec<AccessId>) -> Self {
+        Self {
+            name: None,
+            addresses,
+            twins: Vec::new(),
+            is_dynamic: false,
+            declaration: None,
+            members,
+            suspects: Vec::new(),
+        }
+    }
+
     pub fn bytes(&self) -> u32 {
         self.addresses.end - self.addresses.start
+    }
+
+    /// Its own addresses, then those of its twins.
+    pub fn ranges(&self) -> impl Iterator<Item = &Range<u32>> + Clone {
+        std::iter::once(&self.addresses).chain(self.twins.iter().map(|twin| &twin.addresses))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.name.iter().chain(self.twins.iter().flat_map(|twin| &twin.name)).map(String::as_str)
+    }
+
+    /// Where the one of its ranges starts that holds an address.
+    pub fn start_around(&self, address: u32) -> Option<u32> {
+        self.ranges().find(|range| range.contains(&address)).map(|range| range.start)
+    }
+
+    pub fn buffers(&self) -> &[BufferId] {
+        self.declaration.as_ref().map_or(&[], |declaration| &declaration.buffers)
     }
 
     /// As declared, outermost first; none if the declaration is unknown.
@@ -36,7 +89,7 @@ impl Array {
 
     /// Whether the source line of an access has its name.
     pub(super) fn is_named_by(&self, access: &Access<'_>) -> bool {
-        self.name.as_ref().is_some_and(|name| mentions(access, name))
+        self.names().any(|name| mentions(access, name))
     }
 
     /// The size of what its index counts, unless it is one struct.
@@ -44,10 +97,8 @@ impl Array {
         self.declaration.as_ref().filter(|declaration| !declaration.dimensions.is_empty())?.element_bytes
     }
 
-    /// The element's type, if that is a struct of the author's.
     pub fn struct_name(&self) -> Option<&str> {
-        let name = &self.declaration.as_ref()?.type_name;
-        (type_bytes(name).is_none() && self.element_bytes()? > 8).then_some(name)
+        self.declaration.as_ref().filter(|_| self.element_bytes().is_some())?.struct_name.as_deref()
     }
 
     /// Bytes in the innermost row, for two dimensions or more.
@@ -58,5 +109,6 @@ impl Array {
 }
 
 pub(super) fn mentions(access: &Access<'_>, name: &str) -> bool {
-    !name.is_empty() && access.source.is_some_and(|text| text.split(|c| !is_identifier(c)).any(|word| word == name))
+    !name.is_empty()
+        && access.source.is_some_and(|text| text.split(|c| !is_identifier_character(c)).any(|word| word == name))
 }

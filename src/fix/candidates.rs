@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::array::Array;
 use super::layout::{CHUNK_BYTES, Key, Layout};
 use super::workload::Workload;
-use crate::expr::type_bytes;
+
 use crate::model::banks::WAVEFRONT_BYTES;
 use crate::model::shape::{Rows, Shape, worst_phase};
 use crate::profile::{AccessKind, SharedOp};
@@ -42,7 +42,7 @@ impl Candidates {
     /// `ops` are those of every access that may touch the array.
     pub fn for_array(array: &Array, ops: &[SharedOp], workload: &Workload<'_>) -> Self {
         let widths = || ops.iter().map(|op| op.bytes);
-        let declared_type = array.declaration.as_ref().and_then(|declaration| type_bytes(&declaration.type_name));
+        let declared_type = array.element_bytes().filter(|_| array.struct_name().is_none());
         let element = match declared_type {
             // A pool of bytes is declared with a type that says nothing of what it holds.
             Some(bytes) if bytes.is_power_of_two() && (bytes > 1 || !array.is_dynamic) => bytes,
@@ -142,6 +142,20 @@ impl Candidates {
             }
         }
         layouts
+    }
+
+    /// For an array of three dimensions. Swaps come before rotations.
+    pub fn reorderings(&self, array: &Array) -> Vec<Layout> {
+        let (&[Some(outer), Some(middle), Some(inner)], true) =
+            (array.dimensions(), array.element_bytes() == Some(self.unit))
+        else {
+            return Vec::new();
+        };
+        if [outer, middle, inner].into_iter().try_fold(self.unit, u32::checked_mul).is_none() {
+            return Vec::new();
+        }
+        let layout = |order| Layout::Reorder { row_bytes: inner * self.unit, lengths: [outer, middle, inner], order };
+        [[0, 2, 1], [1, 0, 2], [2, 1, 0], [1, 2, 0], [2, 0, 1]].map(layout).into()
     }
 
     pub fn transpositions(&self) -> Vec<Layout> {

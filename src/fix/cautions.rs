@@ -3,7 +3,7 @@
 use super::edit::Edit;
 use super::layout::Layout;
 use super::problem::Problem;
-use super::proposal::Caution;
+use super::proposal::{Caution, Fix};
 use crate::correlate::Access;
 use crate::evidence::Status;
 use crate::model::banks::BANK_BYTES;
@@ -15,12 +15,22 @@ use crate::replay::Certainty;
 /// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
 const ISSUE_BOUND: f64 = 0.6;
 
-pub fn cautions(problem: &Problem<'_>, layout: Layout, edit: &Edit, leaves_excess: bool) -> Vec<Caution> {
+pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Caution> {
+    let (layout, edit) = (fix.layout, &fix.edit);
     let is_swizzle = matches!(layout, Layout::Swizzle { .. } | Layout::Unpad { .. });
     let is_slowed = |access: &Access<'_>| !is_swizzle && access.kind() == Some(AccessKind::BypassCopy);
     let is_bounded = |access: &Access<'_>| problem.evidence.status(access.id) == Some(Status::Bounded);
 
     let mut cautions = Vec::new();
+    if edit.is_index_map() && problem.source.is_some_and(|source| source.instances.len() > 1) {
+        cautions.push(Caution::OtherInstances);
+    }
+    if problem.is_cute() {
+        cautions.push(Caution::InCute);
+    }
+    if problem.has_wmma() {
+        cautions.push(Caution::LeadingDimension);
+    }
     if problem.ops().iter().any(|op| op.bytes > layout.whole_bytes()) {
         cautions.push(Caution::SplitsVectors { bytes: layout.whole_bytes() });
     }
@@ -56,13 +66,13 @@ pub fn cautions(problem: &Problem<'_>, layout: Layout, edit: &Edit, leaves_exces
         && problem.without_lanes().next().is_some()
     {
         cautions.push(Caution::NeedsSwizzleMode { bytes: chunk_bytes << bits });
-    } else if is_one_sided(problem) {
+    } else if fix.rewrite.is_none() && is_one_sided(problem) {
         cautions.push(Caution::UnseenUser);
     }
     if is_swizzle && problem.launch.metrics.fraction(Metric::IssueUse).is_some_and(|used| used >= ISSUE_BOUND) {
         cautions.push(Caution::IssueBound);
     }
-    cautions.extend(of_growth(problem, layout.extra_bytes(problem.array.bytes()).into()));
+    cautions.extend(of_growth(problem, fix.extra_launch_bytes()));
     cautions
 }
 

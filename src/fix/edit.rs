@@ -1,9 +1,10 @@
 //! A layout in the terms of the array's author: a dimension, a pitch, an index.
 
 use super::array::Array;
+use super::dialect::TritonOperation;
 use super::formula::Formula;
-use super::layout::{Layout, unpadded_key};
-use crate::profile::ArgumentName;
+use super::layout::{Key, Layout, unpadded_key};
+use crate::profile::{ArgumentName, Location};
 
 /// What to change in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,12 @@ pub enum Edit {
     PadDimension {
         pad_bytes: u32,
         dimensions: Vec<Option<u32>>,
+    },
+    /// Indexes multiply a row's number by `pitch`, as it is written. The other two count elements.
+    PadPitch {
+        pitch: String,
+        before: u32,
+        after: u32,
     },
     /// Arguments set the pitch, so it is rounded up.
     RoundPitch(Rounding),
@@ -42,11 +49,13 @@ pub enum Edit {
     StructOfArrays {
         type_name: String,
     },
-    /// These are the new ones.
-    SwapDimensions {
-        rows: u32,
-        columns: u32,
+    /// `order` has, for each new position, the old one, and `lengths` are the new ones.
+    Reorder {
+        order: Vec<usize>,
+        lengths: Vec<u32>,
     },
+    /// Triton chooses the layout, so only its input can change.
+    InTriton(TritonOperation, Location),
 }
 
 /// A pitch goes up to the next number that leaves the same remainder by `modulus` as `after` does. All count
@@ -62,7 +71,27 @@ pub struct Rounding {
     pub argument: Option<ArgumentName>,
 }
 
+impl Rounding {
+    /// `pitch` needs no brackets.
+    pub fn to_c(self, pitch: &str) -> String {
+        match (self.after % self.modulus, self.modulus) {
+            (1, 2) => format!("{pitch} | 1"),
+            (remainder, modulus) => format!("{pitch} + (({remainder} - {pitch}) & {})", modulus - 1),
+        }
+    }
+}
+
 impl Edit {
+    /// Whether every access pays for it with arithmetic.
+    pub fn is_index_map(&self) -> bool {
+        matches!(
+            self,
+            Self::PadFlat { .. }
+                | Self::SwizzleColumns { .. }
+                | Self::SwizzleFlat
+                | Self::DropPadding { key: Some(_), .. }
+        )
+    }
     /// For a layout that no argument shapes.
     pub fn choose(array: &Array, layout: Layout) -> Self {
         let element_bytes = index_bytes(array, layout);
@@ -86,10 +115,17 @@ impl Edit {
                 }
             }
             Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
-                // With more dimensions, the row's number would have to run on through the outer ones.
+                // With more dimensions, the key must start anew with each of the outer ones.
+                let starts_anew = |declared: u32| match array.dimensions() {
+                    [_, .., rows, _] => {
+                        key == Key::Low
+                            && rows.is_some_and(|rows| rows.saturating_mul(declared).is_multiple_of(row_bytes << bits))
+                    }
+                    _ => true,
+                };
                 if counts_elements
-                    && array.rank() == 2
                     && let Some(declared) = array.row_bytes()
+                    && starts_anew(declared)
                     && row_bytes.is_multiple_of(declared)
                     && declared.is_multiple_of(chunk_bytes << bits)
                 {
@@ -105,8 +141,12 @@ impl Edit {
             }
             Layout::Transpose { rows, .. } => match struct_name {
                 Some(type_name) => Self::StructOfArrays { type_name },
-                None => Self::SwapDimensions { rows: row, columns: rows },
+                None => Self::Reorder { order: vec![1, 0], lengths: vec![row, rows] },
             },
+            Layout::Reorder { lengths, order, .. } => {
+                let order = order.map(usize::from);
+                Self::Reorder { order: order.to_vec(), lengths: order.map(|axis| lengths[axis]).to_vec() }
+            }
         }
     }
 }

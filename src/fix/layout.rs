@@ -24,6 +24,8 @@ pub enum Layout {
     /// The last `pad_bytes` of every `row_bytes`, which nothing touches, are dropped. In their place the
     /// 16-byte chunks of a row are swizzled, by `bits` bits of its number.
     Unpad { row_bytes: u32, pad_bytes: u32, bits: u32 },
+    /// Three dimensions of these `lengths` change places. `order` has, for each new position, the old one.
+    Reorder { row_bytes: u32, lengths: [u32; 3], order: [u8; 3] },
 }
 
 /// How a swizzle makes its key of a row's number.
@@ -64,7 +66,8 @@ impl Layout {
         let (Self::Pad { row_bytes, .. }
         | Self::Swizzle { row_bytes, .. }
         | Self::Transpose { row_bytes, .. }
-        | Self::Unpad { row_bytes, .. }) = self;
+        | Self::Unpad { row_bytes, .. }
+        | Self::Reorder { row_bytes, .. }) = self;
         row_bytes
     }
 
@@ -93,6 +96,24 @@ impl Layout {
                 };
                 Formula::row_number(row).with_constant(Operator::Multiply, width).with(Operator::Add, column)
             }
+            Self::Reorder { row_bytes, lengths, order } => {
+                let cell = row_bytes / lengths[2] / element_bytes;
+                let coordinate = |axis: usize| {
+                    let stride = lengths[axis + 1..].iter().product::<u32>() * cell;
+                    Formula::Index
+                        .with_constant(Operator::Divide, stride)
+                        .with_constant(Operator::Remainder, lengths[axis])
+                };
+                let [outer, middle, inner] = order.map(usize::from);
+                let slot = [middle, inner].into_iter().fold(coordinate(outer), |slot, axis| {
+                    slot.with_constant(Operator::Multiply, lengths[axis]).with(Operator::Add, coordinate(axis))
+                });
+                if cell == 1 {
+                    return slot;
+                }
+                slot.with_constant(Operator::Multiply, cell)
+                    .with(Operator::Add, Formula::Index.with_constant(Operator::Remainder, cell))
+            }
             Self::Transpose { field_bytes, rows, .. } => {
                 let field = field_bytes / element_bytes;
                 let column =
@@ -116,6 +137,8 @@ impl Layout {
             Self::Swizzle { chunk_bytes, .. } => chunk_bytes,
             Self::Transpose { field_bytes, .. } => field_bytes,
             Self::Unpad { .. } => CHUNK_BYTES,
+            Self::Reorder { row_bytes, order: [.., 2], .. } => row_bytes,
+            Self::Reorder { row_bytes, lengths, .. } => row_bytes / lengths[2],
         };
         1 << sizes.trailing_zeros().min(4)
     }
@@ -137,7 +160,7 @@ impl Layout {
         match self {
             Self::Pad { row_bytes, pad_bytes } => bytes.div_ceil(row_bytes).saturating_mul(pad_bytes),
             Self::Swizzle { chunk_bytes, bits, .. } => bytes.wrapping_neg() % (chunk_bytes << bits),
-            Self::Transpose { .. } | Self::Unpad { .. } => 0,
+            Self::Transpose { .. } | Self::Unpad { .. } | Self::Reorder { .. } => 0,
         }
     }
 
@@ -200,6 +223,11 @@ mod tests {
                 field_bytes,
                 rows: ROWS
             }),
+            (unit(), 1..9_u32, prop::sample::select(vec![[2, 1, 0], [0, 2, 1], [1, 2, 0]])).prop_map(
+                |(unit, columns, order)| {
+                    Layout::Reorder { row_bytes: unit * columns, lengths: [3, ROWS / 3, columns], order }
+                }
+            ),
         ]
     }
 

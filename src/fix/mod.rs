@@ -2,24 +2,32 @@
 //! against every one of them that touches the array.
 
 mod array;
+mod buffers;
 mod candidates;
 mod cautions;
-mod declaration;
+mod dialect;
 mod edit;
 mod formula;
 mod layout;
+mod outcome;
 mod placing;
 mod problem;
 mod proposal;
+mod rewrite;
 mod search;
+mod span;
 mod workload;
+mod writer;
 
 pub use self::array::Array;
 pub use self::candidates::Candidates;
+pub use self::dialect::{Interleaving, TritonOperation};
 pub use self::edit::{Edit, Rounding};
 pub use self::formula::Formula;
 pub use self::layout::{Layout, Placement};
-pub use self::placing::arrays;
+pub use self::outcome::{Reason, Refusal, Replacement};
+pub use self::placing::Arrays;
 pub use self::proposal::{BlocksPerSm, Caution, CuteSwizzle, Fix};
+pub use self::rewrite::replacements;
 pub use self::search::fixes;
 pub use self::workload::{Demand, Workload};

@@ -1,103 +1,109 @@
 //! Groups a launch's accesses by the array that they touch, and names it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::array::{Array, mentions};
-use super::declaration::{Declaration, is_identifier};
+use super::buffers::{self, Memory, Mentions, read_source};
+use super::span::Span;
 use crate::correlate::{Access, Accesses};
-use crate::evidence::{Evidence, Status};
+use crate::evidence::Evidence;
 use crate::kernel::first_shared_address;
-use crate::model::banks::LaneRequest;
 use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedArray};
+use crate::source::{KernelSource, Units, is_identifier_character};
 
 /// The linker's order is tried for at most this many arrays; beyond, they lie as declared.
 const MAX_PERMUTED: usize = 5;
 /// A nameless run of addresses up to this size is taken for a row of the like run before it.
 const MAX_ROW_BYTES: u32 = 1024;
 
-/// The addresses that an access was seen to cover.
-struct Span {
-    access: AccessId,
-    addresses: Range<u32>,
+/// Dynamic shared memory starts at a multiple of this, or of more.
+const DYNAMIC_ALIGNMENT: u32 = 16;
+
+#[derive(Default)]
+pub struct Arrays {
+    /// An array that joins several comes after those.
+    pub all: Vec<Arc<Array>>,
+    pub source: Option<KernelSource>,
 }
 
-impl Span {
-    fn of(access: &Access<'_>, evidence: &Evidence) -> Option<Self> {
-        if !evidence.is_trusted(access.id) && evidence.status(access.id)? != Status::NotModelled {
-            return None;
-        }
-        let patterns = evidence.possibilities().iter().flat_map(|judgements| &judgements[&access.id].patterns);
-        let addresses = patterns.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
-        Some(Self { access: access.id, addresses: addresses.clone().min()?..addresses.max()? + access.op?.bytes })
-    }
+impl Arrays {
+    pub fn of(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, units: &Units) -> Self {
+        let (Some(kernel), Some(arch)) = (launch.executions.first(), launch.arch) else { return Self::default() };
+        let mut spans: Vec<_> = accesses.values().filter_map(|access| Span::of(access, evidence)).collect();
+        let (fixed, dynamic): (Vec<_>, Vec<_>) = kernel.function.arrays.iter().partition(|array| array.bytes.is_some());
+        let bytes = |metric| launch.metrics.count(metric).map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
+        let first = first_shared_address(arch);
+        let static_end = first.saturating_add(bytes(Metric::StaticShared).unwrap_or(0));
 
-    fn overlaps(&self, array: &Array) -> bool {
-        self.addresses.start < array.addresses.end && array.addresses.start < self.addresses.end
+        let source = read_source(launch, accesses, evidence, units);
+        let in_source = source.as_ref().map(|source| (source, Mentions::new(source, accesses)));
+        let names = |array: &Array, access: AccessId| match &in_source {
+            Some((source, mentions)) => {
+                let root_name = |id| &source.profiled().buffer(source.profiled().buffer(id).root).declarator.name;
+                mentions.best(access, |_| true).into_iter().any(|id| array.name.as_ref() == Some(root_name(id)))
+            }
+            None => array.is_named_by(&accesses[&access]),
+        };
+        let mut compiled = best_placement(&fixed, first, &spans, &names);
+        let mut arrays = in_source.as_ref().map_or(Vec::new(), |(source, mentions)| {
+            let alignment = dynamic.iter().map(|array| array.align).fold(DYNAMIC_ALIGNMENT, u32::max);
+            let start = static_end.checked_next_multiple_of(alignment).unwrap_or(static_end);
+            let seen_end = spans.iter().map(|span| span.addresses.end).max().unwrap_or(start);
+            let end = bytes(Metric::DynamicShared).map_or(seen_end, |bytes| start.saturating_add(bytes));
+            buffers::arrays(source, mentions, &Memory { fixed: &compiled, dynamic: start..end }, &spans, accesses)
+        });
+
+        // What the source does not explain is named by the compiler, or by the lines.
+        let explained: FxHashSet<_> = arrays.iter().flat_map(|array| array.members.iter().copied()).collect();
+        spans.retain(|span| {
+            !explained.contains(&span.access) && !compiled.iter().any(|array| span.overlaps(&array.addresses))
+        });
+        let has_dynamic = bytes(Metric::DynamicShared).map_or(launch.prediction.is_some(), |bytes| bytes > 0);
+        for mut array in cluster(spans, accesses, compiled.last().map_or(first, |array| array.addresses.end)) {
+            array.is_dynamic = has_dynamic && array.addresses.start >= static_end;
+            if array.is_dynamic
+                && let [only] = dynamic[..]
+            {
+                array.name.get_or_insert_with(|| only.name.clone());
+            }
+            compiled.push(array);
+        }
+        for array in &mut compiled {
+            array.members.retain(|access| !explained.contains(access));
+        }
+        compiled.retain(|array| !array.members.is_empty());
+        add_suspects(&mut compiled, &kernel.function.arrays, &explained, accesses);
+        arrays.append(&mut compiled);
+        Self { all: arrays.into_iter().map(Arc::new).collect(), source }
     }
 }
 
-pub fn arrays(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence) -> Vec<Arc<Array>> {
-    let (Some(kernel), Some(arch)) = (launch.executions.first(), launch.arch) else { return Vec::new() };
-    let mut spans: Vec<_> = accesses.values().filter_map(|access| Span::of(access, evidence)).collect();
-    let first = first_shared_address(arch);
-    let (fixed, dynamic): (Vec<_>, Vec<_>) = kernel.function.arrays.iter().partition(|array| array.bytes.is_some());
-    let dynamic_start = first.saturating_add(launch.metrics.count(Metric::StaticShared).unwrap_or(0) as u32);
-
-    let has_dynamic =
-        launch.metrics.count(Metric::DynamicShared).map_or(launch.prediction.is_some(), |bytes| bytes > 0);
-
-    let mut arrays = best_placement(&fixed, first, &spans, accesses);
-    spans.retain(|span| !arrays.iter().any(|array| span.overlaps(array)));
-    for mut array in cluster(spans, accesses, arrays.last().map_or(first, |array| array.addresses.end)) {
-        array.is_dynamic = has_dynamic && array.addresses.start >= dynamic_start;
-        if array.is_dynamic
-            && let [only] = dynamic[..]
-        {
-            array.name.get_or_insert_with(|| only.name.clone());
-        }
-        arrays.push(array);
-    }
-    arrays.retain(|array| !array.members.is_empty());
-
+fn add_suspects(
+    arrays: &mut [Array],
+    listed: &[SharedArray],
+    explained: &FxHashSet<AccessId>,
+    accesses: &Accesses<'_>,
+) {
     let mut names: Vec<_> = arrays.iter().filter_map(|array| array.name.clone()).collect();
-    names.extend(kernel.function.arrays.iter().map(|array| array.name.clone()));
-    let placed: FxHashSet<_> = arrays.iter().flat_map(|array| array.members.iter().copied()).collect();
-    for array in &mut arrays {
+    names.extend(listed.iter().map(|array| array.name.clone()));
+    let placed: FxHashSet<_> = arrays.iter().flat_map(|array| &array.members).chain(explained).copied().collect();
+    for array in arrays {
         let may_touch =
             |access: &&Access<'_>| array.is_named_by(access) || !names.iter().any(|other| mentions(access, other));
         let unplaced = accesses.values().filter(|access| !placed.contains(&access.id));
         array.suspects = unplaced.filter(may_touch).map(|access| access.id).collect();
-        array.declaration = declaration(array, &fixed, launch, accesses);
-        if let Some(declared) = array.declaration.as_ref().and_then(Declaration::bytes)
-            && declared > array.bytes()
-        {
-            array.addresses.end = array.addresses.start.saturating_add(declared);
-        }
     }
-    arrays.into_iter().map(Arc::new).collect()
 }
 
-fn declaration(array: &Array, fixed: &[&SharedArray], launch: &Launch, accesses: &Accesses<'_>) -> Option<Declaration> {
-    let name = array.name.as_deref().filter(|name| !name.is_empty())?;
-    // A name that the compiler does not list is a pointer's, and a declaration of it belongs to another kernel.
-    let listed = &launch.executions.first()?.function.arrays;
-    if !listed.is_empty() && listed.iter().all(|listed| listed.name != name) {
-        return None;
-    }
-    let bytes = fixed.iter().find(|fixed| fixed.name == name && !array.is_dynamic).and_then(|fixed| fixed.bytes);
-    let place = array.members.iter().find_map(|id| accesses[id].site.charged())?;
-    Declaration::find(&launch.sources, place, name, bytes, &launch.name)
-}
-
-fn unnamed(addresses: Range<u32>, members: Vec<AccessId>) -> Array {
-    Array { name: None, addresses, is_dynamic: false, declaration: None, members, suspects: Vec::new() }
-}
-
-/// Lays the static arrays out in the order that best fits the addresses and the source lines.
-fn best_placement(fixed: &[&SharedArray], first: u32, spans: &[Span], accesses: &Accesses<'_>) -> Vec<Array> {
+/// Lays the static arrays out in the order that best fits the addresses, and the arrays that each access `names`.
+fn best_placement(
+    fixed: &[&SharedArray],
+    first: u32,
+    spans: &[Span],
+    names: &dyn Fn(&Array, AccessId) -> bool,
+) -> Vec<Array> {
     let place = |order: Vec<&SharedArray>| {
         let mut arrays = Vec::new();
         let mut end = first;
@@ -106,12 +112,12 @@ fn best_placement(fixed: &[&SharedArray], first: u32, spans: &[Span], accesses: 
             end = start.saturating_add(declared.bytes.unwrap_or(0));
             let inside = spans.iter().filter(|span| start <= span.addresses.start && span.addresses.end <= end);
             let members = inside.map(|span| span.access).collect();
-            arrays.push(Array { name: Some(declared.name.clone()), ..unnamed(start..end, members) });
+            arrays.push(Array { name: Some(declared.name.clone()), ..Array::unnamed(start..end, members) });
         }
         arrays
     };
     let fit = |arrays: &Vec<Array>| {
-        let named = |array: &Array| array.members.iter().filter(|id| array.is_named_by(&accesses[id])).count();
+        let named = |array: &Array| array.members.iter().filter(|&&id| names(array, id)).count();
         (arrays.iter().map(|array| array.members.len()).sum::<usize>(), arrays.iter().map(named).sum::<usize>())
     };
     let orders = if fixed.len() > MAX_PERMUTED { vec![fixed.to_vec()] } else { permutations(fixed) };
@@ -134,11 +140,11 @@ fn cluster(mut spans: Vec<Span>, accesses: &Accesses<'_>, mut free: u32) -> Vec<
     let mut clusters: Vec<Array> = Vec::new();
     for span in spans {
         match clusters.last_mut() {
-            Some(last) if span.overlaps(last) => {
+            Some(last) if span.overlaps(&last.addresses) => {
                 last.addresses.end = last.addresses.end.max(span.addresses.end);
                 last.members.push(span.access);
             }
-            _ => clusters.push(unnamed(span.addresses, vec![span.access])),
+            _ => clusters.push(Array::unnamed(span.addresses, vec![span.access])),
         }
     }
     for array in &mut clusters {
@@ -179,7 +185,7 @@ fn indexed_name(members: &[AccessId], accesses: &Accesses<'_>) -> Option<String>
             .filter(move |access| is_load(access) == loads)
             .filter_map(|access| access.source);
         let before_brackets = lines.flat_map(|line| {
-            line.match_indices('[').filter_map(|(at, _)| line[..at].rsplit(|c| !is_identifier(c)).next())
+            line.match_indices('[').filter_map(|(at, _)| line[..at].rsplit(|c| !is_identifier_character(c)).next())
         });
         before_brackets.filter(|name| !name.is_empty()).collect::<FxHashSet<_>>()
     };

@@ -6,9 +6,11 @@ use super::array::Array;
 use super::workload::Demand;
 use crate::correlate::{Access, Accesses};
 use crate::evidence::{Evidence, Judgements};
+use crate::model::banks::LaneRequest;
 use crate::model::request::Request;
 use crate::profile::{Launch, PerAccess, SharedOp, total};
 use crate::replay::Certainty;
+use crate::source::KernelSource;
 
 pub struct Problem<'a> {
     pub launch: &'a Launch,
@@ -17,6 +19,7 @@ pub struct Problem<'a> {
     /// Excess that replay shows and the Source page does not.
     pub hidden: &'a PerAccess<u64>,
     pub array: &'a Arc<Array>,
+    pub source: Option<&'a KernelSource>,
 }
 
 impl Problem<'_> {
@@ -34,7 +37,8 @@ impl Problem<'_> {
 
     /// The requests of wgmma and TMA that begin in the array.
     pub fn without_lanes(&self) -> impl Iterator<Item = &Request> {
-        let is_inside = |request: &&Request| request.start().is_some_and(|start| self.array.addresses.contains(&start));
+        let is_inside =
+            |request: &&Request| request.start().is_some_and(|start| self.array.start_around(start).is_some());
         self.evidence.without_lanes.iter().filter(is_inside)
     }
 
@@ -58,14 +62,28 @@ impl Problem<'_> {
         total(self.members().filter_map(|access| self.hidden.get(&access.id).copied()))
     }
 
-    /// Under one set of arguments that fits.
+    /// None for a request to another array, which an access through a pointer that may be either also makes.
+    fn within_array(&self, request: Request) -> Option<Request> {
+        let Some(lanes) = request.lanes().filter(|_| self.array.declaration.is_some()) else { return Some(request) };
+        let start = lanes.active_addresses().find_map(|address| self.array.start_around(address))?;
+        let addresses =
+            lanes.addresses.map(|address| address.wrapping_sub(start).wrapping_add(self.array.addresses.start));
+        Some(request.moved_to(LaneRequest { addresses, ..*lanes }))
+    }
+
+    /// Under one set of arguments that fits. Those to a twin are moved to the same place in the array itself.
     pub fn demands(&self, judgements: &Judgements) -> Vec<Demand> {
         let mut demands = Vec::new();
         for access in self.members().filter(|access| self.is_trusted(access)) {
             let Some(op) = access.op else { continue };
             let judgement = &judgements[&access.id];
             for pattern in judgement.trusted() {
-                demands.push(Demand { op, request: pattern.request, times: judgement.times(pattern) });
+                let request = if pattern.certainty == Certainty::UpToBase {
+                    Some(pattern.request)
+                } else {
+                    self.within_array(pattern.request)
+                };
+                demands.extend(request.map(|request| Demand { op, request, times: judgement.times(pattern) }));
             }
         }
         demands

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use super::array::Array;
+use super::dialect::Interleaving;
 use super::edit::{Edit, index_bytes};
 use super::formula::Formula;
 use super::layout::{Key, Layout, Placement};
+use super::outcome::{Refusal, Replacement, Rewrite};
+use super::rewrite::replacements;
+use crate::model::banks::LaneRequest;
 use crate::profile::Location;
 
 #[derive(Clone, Debug)]
@@ -13,6 +17,12 @@ pub struct Fix {
     pub array: Arc<Array>,
     pub layout: Layout,
     pub edit: Edit,
+    /// The edit as changes to the source. None where a caution names a refusal, and without the array's source.
+    pub rewrite: Option<Rewrite>,
+    /// Those to the array.
+    pub requests: u64,
+    /// The part of its excess that is cp.async's.
+    pub copy_excess: u64,
     /// The array's excess.
     pub excess_before: u64,
     /// Predicted for verified accesses; the others are taken to stay as they are.
@@ -35,6 +45,16 @@ pub struct BlocksPerSm {
 /// What to know before applying a fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caution {
+    /// It is advice only, since some use of the array cannot be rewritten.
+    Refused(Refusal),
+    /// Other elements for each lane would do better than any layout.
+    Interleave(Interleaving),
+    /// The edit holds for the template's other instances too, but was priced for this one.
+    OtherInstances,
+    /// The array is a tensor of CuTe, whose layout makes the addresses.
+    InCute,
+    /// wmma reads it, and its leading dimension must follow.
+    LeadingDimension,
     /// Wider accesses become ones of this many bytes.
     SplitsVectors {
         bytes: u32,
@@ -94,7 +114,26 @@ impl Fix {
 
     /// For each block.
     pub fn extra_bytes(&self) -> u32 {
-        self.layout.extra_bytes(self.array.bytes())
+        self.array.ranges().map(|range| self.layout.extra_bytes(range.end - range.start)).fold(0, u32::saturating_add)
+    }
+
+    /// What the launch's shared memory grows by. The host may allow for more than the array needs.
+    pub fn extra_launch_bytes(&self) -> u64 {
+        self.rewrite
+            .as_ref()
+            .filter(|_| self.array.is_dynamic)
+            .map_or(self.extra_bytes().into(), |rewrite| rewrite.extra_dynamic_bytes)
+    }
+
+    /// Those of a patch that has only this fix.
+    pub fn replacements(&self) -> Vec<Replacement> {
+        replacements(self.rewrite.iter(), self.extra_launch_bytes())
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.cautions
+            .iter()
+            .find_map(|caution| if let Caution::Refused(refusal) = caution { Some(refusal) } else { None })
     }
 
     /// The size of an element in [`Self::index`] and [`Self::cute`].
@@ -113,12 +152,14 @@ impl Fix {
         row_bytes.is_power_of_two().then_some(CuteSwizzle { bits, base, shift })
     }
 
-    pub fn placement(&self) -> Placement {
-        self.layout.at(self.array.addresses.start)
+    /// For the range of the array that a request is in.
+    pub fn placement(&self, request: &LaneRequest) -> Placement {
+        let start = request.active_addresses().find_map(|address| self.array.start_around(address));
+        self.layout.at(start.unwrap_or(self.array.addresses.start))
     }
 
     pub fn is_alternative_to(&self, other: &Self) -> bool {
-        self.array.addresses.start == other.array.addresses.start
+        Arc::ptr_eq(&self.array, &other.array)
     }
 
     pub fn splits_vectors(&self) -> bool {

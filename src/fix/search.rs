@@ -1,22 +1,25 @@
 //! Finds the best layouts for each array of a launch, and ranks them by what else they cost.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use super::array::Array;
 use super::candidates::Candidates;
 use super::cautions::cautions;
 use super::edit::{Edit, Rounding, index_bytes};
 use super::layout::Layout;
+use super::outcome::{Refusal, Rewrite, Style};
+use super::placing::Arrays;
 use super::problem::Problem;
 use super::proposal::{BlocksPerSm, Caution, Fix};
-use super::workload::Workload;
+use super::rewrite;
+use super::workload::{Price, Workload};
+use super::writer::{self, Writer};
 use crate::correlate::Accesses;
 use crate::evidence::Evidence;
 use crate::model::banks::{Service, WAVEFRONT_BYTES};
 use crate::model::occupancy;
 use crate::model::request::Request;
-use crate::profile::{Launch, PerAccess, SharedOp, total};
+use crate::profile::{AccessKind, Launch, PerAccess, SharedOp, total};
 
 /// A layout that removes less of an array's trusted excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;
@@ -25,16 +28,33 @@ const CLOSE: f64 = 0.05;
 /// In bytes.
 const WIDEST_ELEMENT: u32 = 16;
 
+/// wmma takes only a leading dimension, in steps of this many bytes.
+const MATRIX_PITCH_BYTES: u32 = 16;
+
 /// The fixes for every array, the array with the most to gain first, and within it the best.
 pub fn fixes(
     launch: &Launch,
     accesses: &Accesses<'_>,
     evidence: &Evidence,
     hidden: &PerAccess<u64>,
-    arrays: &[Arc<Array>],
+    arrays: &Arrays,
 ) -> Vec<Fix> {
-    let for_array = |array| solve(&Problem { launch, accesses, evidence, hidden, array });
-    let mut groups: Vec<_> = arrays.iter().map(for_array).filter(|fixes| !fixes.is_empty()).collect();
+    let solved = |array| solve(&Problem { launch, accesses, evidence, hidden, array, source: arrays.source.as_ref() });
+    let mut groups: Vec<Vec<Fix>> = Vec::new();
+    for array in &arrays.all {
+        let is_part = |fixes: &Vec<Fix>| fixes[0].array.buffers().iter().any(|id| array.buffers().contains(id));
+        let written_gain = |fixes: &Vec<Fix>| fixes.first().filter(|fix| fix.rewrite.is_some()).map_or(0, Fix::gain);
+        let fixes = solved(array);
+        let apart = total(groups.iter().filter(|fixes| is_part(fixes)).map(written_gain));
+        // Arrays that share code change together only where that does better.
+        if !groups.iter().any(is_part)
+            || written_gain(&fixes) as f64 > apart as f64 * (1.0 + CLOSE)
+            || apart == 0 && !fixes.is_empty()
+        {
+            groups.retain(|fixes| !is_part(fixes));
+            groups.extend((!fixes.is_empty()).then_some(fixes));
+        }
+    }
     groups.sort_by_key(|fixes| Reverse(fixes[0].gain()));
     groups.concat()
 }
@@ -45,11 +65,13 @@ struct Drawbacks {
     slows_copies: bool,
     /// How far it is behind the layout with the fewest wavefronts, in steps of [`CLOSE`].
     steps_behind: u64,
+    flattens: bool,
     passes_limit: bool,
     is_for_these_arguments: bool,
     is_issue_bound: bool,
     loses_blocks: bool,
     splits_vectors: bool,
+    style: Option<Style>,
 }
 
 impl Drawbacks {
@@ -57,6 +79,7 @@ impl Drawbacks {
         Self {
             slows_copies: fix.cautions.contains(&Caution::SlowsCopies),
             steps_behind,
+            flattens: fix.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == Style::Flattening),
             passes_limit: fix
                 .cautions
                 .iter()
@@ -65,6 +88,7 @@ impl Drawbacks {
             is_issue_bound: fix.cautions.contains(&Caution::IssueBound),
             loses_blocks: fix.blocks_per_sm.is_some_and(|blocks| blocks.after < blocks.before),
             splits_vectors: fix.splits_vectors(),
+            style: fix.rewrite.as_ref().map(|rewrite| rewrite.style),
         }
     }
 }
@@ -90,30 +114,119 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
         rule: &on_hardware,
     };
 
-    let candidates = Candidates::for_array(problem.array, &problem.ops(), &all);
-    let families =
-        [candidates.unpaddings(&all), candidates.paddings(), candidates.transpositions(), candidates.swizzles()];
-    let is_allowed = |layout: &Layout| problem.without_lanes().all(|request| layout.suits(request));
-    let best = |family: Vec<Layout>| all.best(family.into_iter().filter(is_allowed));
-    let found: Vec<_> = families.into_iter().filter_map(best).collect();
+    let family = writer::family(problem);
+    let mut candidates = Candidates::for_array(problem.array, &problem.ops(), &all);
+    let pitches = family.iter().flatten().flat_map(rewrite::row_lengths);
+    candidates.seen.extend(pitches.filter(|&bytes| bytes > WIDEST_ELEMENT).collect::<BTreeSet<_>>());
+    let suits_matrices = |layout: &Layout| {
+        !problem.has_wmma()
+            || matches!(*layout, Layout::Pad { pad_bytes, .. } if pad_bytes.is_multiple_of(MATRIX_PITCH_BYTES))
+    };
+    let families = [
+        candidates.unpaddings(&all),
+        candidates.paddings(),
+        candidates.transpositions(),
+        candidates.reorderings(problem.array),
+        candidates.swizzles(),
+    ];
+    let families = families.map(|mut family| {
+        family.retain(|layout| suits_matrices(layout) && problem.without_lanes().all(|request| layout.suits(request)));
+        family
+    });
+    let rounding = |layout| rounding(problem, layout, &each[0]);
+    let writer = family.as_ref().map(|family| Writer::new(problem, family));
 
+    let written = writer
+        .as_ref()
+        .filter(|_| matches!(family, Some(Ok(_))))
+        .map_or(Vec::new(), |writer| written_layouts(writer, &families, &all, &rounding));
+    let fixes = ranked(problem, written, &all, &each);
+    if !fixes.is_empty() {
+        return fixes;
+    }
+    let advice = |(layout, price): (Layout, Price)| {
+        let edit = match &writer {
+            Some(writer) => writer.edits(layout, || rounding(layout)).remove(0),
+            None => rounding(layout).map_or_else(|| Edit::choose(problem.array, layout), Edit::RoundPitch),
+        };
+        Found { layout, price, outcome: writer.as_ref().map(|writer| writer.write(layout, &edit)), edit }
+    };
+    let mut fixes =
+        ranked(problem, families.into_iter().filter_map(|family| all.best(family)).map(advice).collect(), &all, &each);
+    if let Some((operation, location)) = problem.triton_operation() {
+        fixes.truncate(1);
+        for fix in &mut fixes {
+            (fix.edit, fix.cautions) = (Edit::InTriton(operation, location.clone()), Vec::new());
+        }
+    }
+    fixes
+}
+
+/// The best layout of a family.
+struct Found {
+    layout: Layout,
+    price: Price,
+    edit: Edit,
+    /// None without the array's source.
+    outcome: Option<Result<Rewrite, Refusal>>,
+}
+
+/// Of each family, the best that can be written without an index map, and the best with one.
+fn written_layouts(
+    writer: &Writer<'_>,
+    families: &[Vec<Layout>],
+    all: &Workload<'_>,
+    rounding: &dyn Fn(Layout) -> Option<Rounding>,
+) -> Vec<Found> {
+    let mut found: Vec<Found> = Vec::new();
+    for (family, is_map) in families.iter().flat_map(|family| [(family, false), (family, true)]) {
+        let written = |layout| {
+            let edit =
+                writer.edits(layout, || rounding(layout)).into_iter().find(|edit| edit.is_index_map() == is_map)?;
+            Some((writer.write(layout, &edit).ok()?, edit))
+        };
+        let has_such_edit =
+            |&layout: &Layout| writer.edits(layout, || None).iter().any(|edit| edit.is_index_map() == is_map);
+        if let Some((layout, price)) =
+            all.best_allowed(family.iter().copied().filter(has_such_edit), |layout| written(layout).is_some())
+            && let Some((rewrite, edit)) = written(layout)
+            && found.iter().all(|earlier| earlier.layout != layout)
+        {
+            found.push(Found { layout, price, edit, outcome: Some(Ok(rewrite)) });
+        }
+    }
+    found
+}
+
+/// Those that gain enough under each of the workloads, the best first.
+fn ranked(problem: &Problem<'_>, found: Vec<Found>, all: &Workload<'_>, each: &[Workload<'_>]) -> Vec<Fix> {
     let now = all.price_now();
-    let fewest = found.iter().map(|(_, price)| price.wavefronts).fold(now.wavefronts, f64::min);
+    let fewest = found.iter().map(|found| found.price.wavefronts).fold(now.wavefronts, f64::min);
     let least_gain = (LEAST_GAIN * now.excess).max((now.wavefronts - fewest) / 2.0);
     let mut ranked = Vec::new();
-    for (layout, price) in found {
+    for found in found {
         let helps = |one: &Workload<'_>| {
             let now = one.price_now();
-            now.wavefronts - one.price_under(layout).wavefronts >= LEAST_GAIN * now.excess
+            now.wavefronts - one.price_under(found.layout).wavefronts >= LEAST_GAIN * now.excess
         };
-        if now.wavefronts - price.wavefronts >= least_gain && (each.len() == 1 || each.iter().all(helps)) {
-            let fix = fix(problem, layout, &each);
-            let steps_behind = ((price.wavefronts - fewest) / (CLOSE * now.excess)) as u64;
+        if now.wavefronts - found.price.wavefronts >= least_gain && (each.len() == 1 || each.iter().all(helps)) {
+            let steps_behind = ((found.price.wavefronts - fewest) / (CLOSE * now.excess)) as u64;
+            let fix = fix(problem, found, each);
             ranked.push((Drawbacks::of(&fix, steps_behind), fix));
         }
     }
     ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
-    ranked.into_iter().map(|(_, fix)| fix).collect()
+    // Nobody flattens an array while something plainer does as well.
+    if ranked.first().is_some_and(|(best, _)| !best.flattens) {
+        ranked.retain(|(drawbacks, _)| !drawbacks.flattens);
+    }
+    let mut fixes: Vec<_> = ranked.into_iter().map(|(_, fix)| fix).collect();
+    if let Some(best) =
+        fixes.first_mut().filter(|best| best.excess_after as f64 > LEAST_GAIN * best.excess_before as f64)
+    {
+        best.cautions.extend(problem.interleaving().map(Caution::Interleave));
+    }
+    fixes
 }
 
 /// Where most of an array's excess is out of sight, mending the rest would mislead.
@@ -124,7 +237,7 @@ fn is_mostly_unseen(problem: &Problem<'_>) -> bool {
 }
 
 /// Its figures are those of the worst of the workloads.
-fn fix(problem: &Problem<'_>, layout: Layout, workloads: &[Workload<'_>]) -> Fix {
+fn fix(problem: &Problem<'_>, Found { layout, edit, outcome, .. }: Found, workloads: &[Workload<'_>]) -> Fix {
     let (mut shown, mut hidden) = (0, 0);
     for workload in workloads {
         let as_shown = Workload { start: workload.start, demands: workload.demands.clone(), rule: &on_source_page };
@@ -134,22 +247,27 @@ fn fix(problem: &Problem<'_>, layout: Layout, workloads: &[Workload<'_>]) -> Fix
             hidden = (workload.price_under(layout).excess.round() as u64).saturating_sub(excess).max(hidden);
         }
     }
-    let edit =
-        rounding(problem, layout, &workloads[0]).map_or_else(|| Edit::choose(problem.array, layout), Edit::RoundPitch);
-    let blocks = |extra_bytes: u32| occupancy::blocks_per_sm(problem.launch, extra_bytes.into());
-    let blocks = blocks(0).zip(blocks(layout.extra_bytes(problem.array.bytes())));
-    Fix {
+    let copies = problem.members().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
+    let mut fix = Fix {
         array: problem.array.clone(),
         layout,
+        edit,
+        rewrite: outcome.clone().and_then(Result::ok),
+        requests: total(problem.members().filter_map(|access| access.requests())),
+        copy_excess: total(copies.map(|access| access.cost.excess)),
         excess_before: problem.trusted_excess().saturating_add(problem.untrusted_excess()),
         excess_after: shown.saturating_add(problem.untrusted_excess()),
         hidden_before: problem.hidden_excess(),
         hidden_after: hidden,
         has_totals: problem.members().all(|access| problem.launch.counts(access.id)),
-        blocks_per_sm: blocks.map(|(before, after)| BlocksPerSm { before, after }),
-        cautions: cautions(problem, layout, &edit, shown > 0),
-        edit,
-    }
+        blocks_per_sm: None,
+        cautions: outcome.and_then(Result::err).map(Caution::Refused).into_iter().collect(),
+    };
+    let blocks = |extra_bytes| occupancy::blocks_per_sm(problem.launch, extra_bytes);
+    fix.blocks_per_sm =
+        blocks(0).zip(blocks(fix.extra_launch_bytes())).map(|(before, after)| BlocksPerSm { before, after });
+    fix.cautions.extend(cautions(problem, &fix, shown > 0));
+    fix
 }
 
 /// For a padding of rows whose pitch the arguments set: the rule that gives as good a pitch for any of their values.

@@ -6,7 +6,9 @@ use crate::model::request::Request;
 use crate::profile::SharedOp;
 
 /// Candidates are tried on a sample of this many requests; the winner is priced on all.
-const MAX_TRIED_DEMANDS: usize = 2048;
+const MAX_TRIED_DEMANDS: usize = 512;
+/// A candidate that still leads after so many of them is asked whether it is allowed.
+const FIRST_DEMANDS: usize = 16;
 /// A later candidate must beat an earlier one by this share of the excess.
 const MARGIN: f64 = 0.01;
 
@@ -87,7 +89,17 @@ impl Workload<'_> {
     /// The candidate that leaves the fewest wavefronts, if any leaves fewer than now. Of those that
     /// are about as good, the first wins.
     pub fn best(&self, candidates: impl IntoIterator<Item = Layout>) -> Option<(Layout, Price)> {
-        let sample = self.demands.iter().step_by(self.demands.len().div_ceil(MAX_TRIED_DEMANDS).max(1));
+        self.best_allowed(candidates, |_| true)
+    }
+
+    /// `is_allowed` may be slow.
+    pub fn best_allowed(
+        &self,
+        candidates: impl IntoIterator<Item = Layout>,
+        is_allowed: impl Fn(Layout) -> bool,
+    ) -> Option<(Layout, Price)> {
+        // An odd step does not fall in with the loops and warps that make the requests.
+        let sample = self.demands.iter().step_by(self.demands.len().div_ceil(MAX_TRIED_DEMANDS) | 1);
         let mut sample: Vec<_> = sample.map(|demand| (demand, self.unmoved(demand))).collect();
         // The costly requests come first, so that most candidates are given up after a few.
         sample.sort_by(|(_, a), (_, b)| b.excess.total_cmp(&a.excess));
@@ -97,7 +109,11 @@ impl Workload<'_> {
         let mut best = None;
         let mut to_beat = excess - margin;
         for layout in candidates {
-            if let Some(above_ideal) = self.above_ideal(layout, &sample, to_beat) {
+            let first = &sample[..sample.len().min(FIRST_DEMANDS)];
+            if self.above_ideal(layout, first, to_beat).is_some()
+                && is_allowed(layout)
+                && let Some(above_ideal) = self.above_ideal(layout, &sample, to_beat)
+            {
                 best = Some(layout);
                 to_beat = above_ideal - margin;
             }

@@ -42,7 +42,7 @@ impl Parameters {
             end = offset + bytes;
             Some(Parameter { offset, bytes })
         };
-        let types = parameter_types(launch.name.parameter_list().unwrap_or(""));
+        let types = launch.name.parameter_types();
         let all = listed.unwrap_or_else(|| types.iter().copied().map_while(place).collect());
         let typed = || all.iter().copied().zip(&types).filter(|_| all.len() == types.len());
         let pointers = typed().filter(|(parameter, name)| parameter.bytes == 8 && is_pointer(name));
@@ -61,6 +61,20 @@ impl Parameters {
             [(0, 0), (4, upper_half)].map(|(at, value)| Assignment {
                 word: ArgumentWord::Parameter(pointer.offset.saturating_add(at)),
                 value,
+            })
+        })
+    }
+
+    /// Every parameter, and every word of a struct, with one value.
+    pub fn words(&self, value: u32) -> impl Iterator<Item = Assignment> {
+        const MAX_BYTES: u32 = 4096;
+        self.all.iter().flat_map(move |parameter| {
+            (0..parameter.bytes.min(MAX_BYTES)).step_by(4).map(move |at| {
+                let word = ArgumentWord::Parameter(parameter.offset.saturating_add(at));
+                Assignment {
+                    word,
+                    value: if self.lower_half(word) == word { value.min(self.largest(word)) } else { 0 },
+                }
             })
         })
     }
@@ -93,6 +107,13 @@ impl Parameters {
                 assignments
             }
         }
+    }
+
+    /// The value among `arguments` of the word at `offset` in the parameter at `position`.
+    pub fn value(&self, arguments: &[Argument], position: usize, offset: u32) -> Option<u32> {
+        let word = ArgumentWord::Parameter(self.all.get(position)?.offset.checked_add(offset)?);
+        let mut assignments = arguments.iter().flat_map(|&argument| self.assignments(argument));
+        assignments.find(|assignment| assignment.word == word).map(|assignment| assignment.value)
     }
 
     pub fn name(&self, word: ArgumentWord) -> ArgumentName {
@@ -140,15 +161,6 @@ impl Parameters {
             _ => word,
         }
     }
-}
-
-fn parameter_types(list: &str) -> Vec<&str> {
-    let mut depth = 0;
-    let at_comma = |c| {
-        depth += i32::from(matches!(c, '(' | '<')) - i32::from(matches!(c, ')' | '>'));
-        c == ',' && depth == 0
-    };
-    list.split(at_comma).take(1024).collect()
 }
 
 fn is_pointer(type_name: &str) -> bool {

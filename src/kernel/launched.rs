@@ -61,6 +61,13 @@ impl<'a> Kernel<'a> {
         })
     }
 
+    /// A value for every argument that is not known.
+    pub fn stand_ins(&self, value: u32) -> Vec<Assignment> {
+        let mut all: Vec<_> = self.parameters.pointers().chain(self.parameters.words(value)).collect();
+        all.retain(|each| self.known.iter().all(|known| known.word != each.word));
+        all
+    }
+
     pub fn listing(&self, function: FunctionId) -> Listing<'a> {
         Listing::new(&self.functions[function.index()].code, Some(self.arch))
     }

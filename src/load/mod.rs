@@ -1,6 +1,7 @@
 //! Paths to profiles: which kind each is, folders, standard input, filters and source roots.
 
 mod input;
+mod project;
 mod selection;
 mod sources;
 mod triton;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 pub use self::input::{is_store, size};
+pub use self::project::{Change, Links, Project, ProjectError, entries};
 pub use self::selection::Selection;
 pub use self::sources::{SourceRoot, path_in_checkout};
 use crate::correlate::join;

@@ -15,7 +15,7 @@ use crate::profile::{Location, Origin, Profile, Provenance, SourceFile, SourceTe
 
 const EXTENSIONS: [&str; 17] =
     ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc", "py", "jl", "cuf", "f90", "rs"];
-const MAX_BYTES: u64 = 4 << 20;
+pub const MAX_BYTES: u64 = 4 << 20;
 
 /// `[OLD=]DIR`: where the files lie that were compiled under `OLD`, or under any folder.
 #[derive(Clone, Debug)]
@@ -38,6 +38,10 @@ impl std::str::FromStr for SourceRoot {
 }
 
 impl SourceRoot {
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
     fn here() -> Self {
         Self { old: None, directory: PathBuf::new() }
     }
@@ -127,14 +131,8 @@ fn find(
     warnings: &mut Vec<String>,
 ) -> Option<SourceText> {
     let is_the_one = |(text, size): &(SourceText, u64)| match excerpt {
-        Some(excerpt) => Some(
-            excerpt
-                .lines
-                .iter()
-                .all(|(number, line)| text.lines.get(number).is_some_and(|ours| ours.trim() == line.trim())),
-        ),
-        // A checkout may have changed the line endings.
-        None => bytes.map(|bytes| [0, text.lines.len() as u64].contains(&size.abs_diff(bytes))),
+        Some(excerpt) => Some(has_lines(text, excerpt)),
+        None => bytes.map(|bytes| has_size(text, *size, bytes)),
     };
     if let Some(file) = roots.iter().find_map(|root| read(&root.find(recorded)?)) {
         let has_changed = is_the_one(&file) == Some(false);
@@ -152,6 +150,15 @@ fn find(
         .filter_map(|path| read(&path))
         .find(|file| is_the_one(file) == Some(true))
         .map(|(text, _)| text)
+}
+
+pub fn has_lines(text: &SourceText, excerpt: &SourceText) -> bool {
+    excerpt.lines.iter().all(|(number, line)| text.lines.get(number).map_or("", |ours| ours.trim()) == line.trim())
+}
+
+/// A checkout may have changed the line endings.
+pub fn has_size(text: &SourceText, size: u64, compiled_size: u64) -> bool {
+    [0, text.lines.len() as u64].contains(&size.abs_diff(compiled_size))
 }
 
 /// A source file's text and size. A link counts as what it points to.

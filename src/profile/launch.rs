@@ -141,6 +141,15 @@ impl KernelName {
         name.rsplit("::").next().unwrap_or(name)
     }
 
+    pub fn template_arguments(&self) -> Vec<&str> {
+        opening(&self.plain, '<', '>')
+            .map_or(Vec::new(), |open| split_list(&self.plain[open + 1..self.plain.len() - 1]))
+    }
+
+    pub fn parameter_types(&self) -> Vec<&str> {
+        split_list(self.parameter_list().unwrap_or(""))
+    }
+
     /// The name with its template arguments, without the namespaces, casts and spaces in which pages differ.
     pub fn unqualified(&self) -> String {
         static OPTIONAL: LazyLock<Regex> =
@@ -155,6 +164,15 @@ impl KernelName {
             _ => self.function() == other.function() || [self, other].iter().any(|name| &*name.plain == Self::UNKNOWN),
         }
     }
+}
+
+fn split_list(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let at_comma = |c| {
+        depth += i32::from(matches!(c, '(' | '<')) - i32::from(matches!(c, ')' | '>'));
+        c == ',' && depth == 0
+    };
+    list.split(at_comma).take(1024).collect()
 }
 
 /// Where the bracket opens that the last character of `text` closes.

@@ -70,6 +70,8 @@ pub enum Provenance {
     Excerpt,
     /// This file on the local disk.
     Disk(String),
+    /// A file on the local disk that is not shown to have been compiled.
+    Unconfirmed,
 }
 
 /// The known lines of one file.
@@ -93,7 +95,7 @@ impl Sources {
     pub fn read_from_disk(&self) -> impl Iterator<Item = &str> {
         self.0.values().filter_map(|text| match &text.provenance {
             Provenance::Disk(path) => Some(path.as_str()),
-            Provenance::Embedded | Provenance::Excerpt => None,
+            Provenance::Embedded | Provenance::Excerpt | Provenance::Unconfirmed => None,
         })
     }
 

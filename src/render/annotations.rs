@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 
 use super::document::printable;
 use super::names::Names;
-use super::{check, findings};
+use super::{check, findings, fix};
 use crate::compare::check::{Remark, Ruling};
 use crate::diagnose::Code;
+use crate::fix::{Fix, Replacement};
+use crate::profile::{Location, Sources};
+use crate::source::Position;
 
 /// Turns a recorded path into one that the repository knows.
 pub type Relocate<'a> = &'a dyn Fn(&str) -> String;
@@ -47,6 +50,29 @@ pub fn write_github(ruling: &Ruling<'_>, relocate: Relocate<'_>, mut output: imp
     writeln!(output, "{verdict} {sentence}")
 }
 
+/// A fix as SARIF has it, whose columns count UTF-16 units from 1.
+fn edits(best: &Fix, sources: &Sources, relocate: Relocate<'_>) -> Value {
+    let replacement = |Replacement { file, range, text }: &Replacement| {
+        let column = |Position { line, column }| {
+            let before = sources.line(&Location { file: file.clone(), line }).and_then(|line| line.get(..column));
+            before.map_or(column, |before| before.encode_utf16().count()) + 1
+        };
+        let region = json!({"startLine": range.start.line, "startColumn": column(range.start), "endLine": range.end.line, "endColumn": column(range.end)});
+        json!({"deletedRegion": region, "insertedContent": {"text": text}})
+    };
+    let change = |replacements: &[Replacement]| {
+        let uri = utf8_percent_encode(&relocate(&replacements[0].file), NOT_IN_PATH).to_string();
+        json!({"artifactLocation": {"uri": uri}, "replacements": replacements.iter().map(replacement).collect::<Vec<_>>()})
+    };
+    let changes: Vec<_> = best.replacements().chunk_by(|a, b| a.file == b.file).map(change).collect();
+    json!({"description": {"text": without_links(&fix::brief(best))}, "artifactChanges": changes})
+}
+
+/// Square brackets would start a link.
+fn without_links(text: &str) -> String {
+    text.replace('[', "\\[").replace(']', "\\]")
+}
+
 pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
     let remarks = remarks(ruling);
     let rule = |code: Code| {
@@ -59,9 +85,14 @@ pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
             remark.location().map_or((remark.analysis.input().to_owned(), 1), |at| (relocate(&at.file), at.line));
         let uri = utf8_percent_encode(&path, NOT_IN_PATH).to_string();
         let place = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}});
-        // Square brackets would start a link.
-        let text = message.replace('[', "\\[").replace(']', "\\]");
-        json!({"ruleId": remark.code(), "level": level, "message": {"text": text}, "locations": [place]})
+        let text = without_links(message);
+        let mut result =
+            json!({"ruleId": remark.code(), "level": level, "message": {"text": text}, "locations": [place]});
+        let best = remark.line().and_then(|line| remark.analysis.fixes_of(line).next());
+        if let Some(best) = best.filter(|best| best.rewrite.is_some()) {
+            result["fixes"] = json!([edits(best, &remark.analysis.launch.sources, relocate)]);
+        }
+        result
     };
     let rules: Vec<_> =
         remarks.iter().map(|(_, remark, _)| remark.code()).collect::<BTreeSet<_>>().into_iter().map(rule).collect();

@@ -90,7 +90,7 @@ pub fn message(remark: &Remark<'_>) -> String {
             }
             sentences.push(cause::summary(line));
             sentences.extend(cause::of_line(line));
-            sentences.extend(remark.analysis.fixes_of(line).next().map(|best| format!("Fix: {}.", fix::change(best))));
+            sentences.extend(remark.analysis.fixes_of(line).next().map(|best| format!("Fix: {}", fix::brief(best))));
         }
         Reason::Finding(finding) => sentences.push(findings::message(finding)),
         Reason::UnknownRatio => {

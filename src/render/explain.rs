@@ -148,10 +148,18 @@ impl Story {
     }
 
     fn fixes(&mut self, analysis: &Analysis<'_>, fixes: Vec<&Fix>) {
+        let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                self.document.lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix));
+                let saved = analysis.saving_of(&[fix]).filter(|_| position == 0 && has_several_arrays);
+                let saved =
+                    saved.map_or(String::new(), |saved| format!(" Alone, est. saving {}.", percent_range(saved)));
+                self.document
+                    .lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix) + &saved);
             }
+        }
+        if fixes.iter().any(|fix| fix.rewrite.is_some()) {
+            self.document.say("`smemlens fix` prints the patch.");
         }
         if fixes.is_empty() && analysis.has(Code::StridedAccess) && !analysis.has(Code::ClosedLibrary) {
             self.document.say("No padding or swizzle was found that helps all accesses to the array; change which lane takes which element.");
@@ -293,7 +301,7 @@ impl Story {
                 self.document.gap();
                 self.document.say("Its worst request:");
                 banks::draw(&mut self.document, &picture.map(), width);
-                if let Some(after) = fixes.first().and_then(|fix| picture.under(&fix.placement())) {
+                if let Some(after) = fixes.first().and_then(|fix| picture.under(&fix.placement(&picture.request))) {
                     self.document.gap();
                     self.document.say("The same request after the first fix:");
                     banks::draw(&mut self.document, &after.map(), width);

@@ -1,14 +1,21 @@
 //! A fix in words: what to type, what it leaves, and what to mind.
 
-use super::words::{count, counted, percent};
+use super::words::{count, counted, percent, some_of};
 use crate::diagnose::predict::Padding;
-use crate::fix::{BlocksPerSm, Caution, CuteSwizzle, Edit, Fix, Formula, Rounding};
-use crate::profile::ArgumentName;
+use crate::fix::{
+    Array, BlocksPerSm, Caution, CuteSwizzle, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding,
+    TritonOperation,
+};
+use crate::profile::{ArgumentName, Location};
+use crate::source::Pin;
 
 const MAX_UNCHECKED_LINES: usize = 3;
 
 /// The change, its effect and its cautions.
 pub fn paragraph(fix: &Fix) -> String {
+    if matches!(fix.edit, Edit::InTriton(..)) {
+        return format!("{}.", change(fix));
+    }
     let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
     let cute = fix.cute().map_or(String::new(), |swizzle| format!(" (CuTe: `{}`{on_bytes})", cute(swizzle)));
     let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
@@ -16,15 +23,49 @@ pub fn paragraph(fix: &Fix) -> String {
     sentences.join(" ")
 }
 
+/// The change and its cautions, where there is no room for its figures.
+pub fn brief(fix: &Fix) -> String {
+    std::iter::once(format!("{}.", change(fix))).chain(fix.cautions.iter().map(caution)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
+    match reason {
+        Reason::Pinned(Pin::NotFollowed) => format!("{location} uses its address in a way that smemlens cannot follow"),
+        Reason::Pinned(Pin::Bulk) => format!("TMA moves it at {location}, by a layout that the host sets"),
+        Reason::Pinned(Pin::Overlap) => format!("{location} uses the same bytes through another name"),
+        Reason::Pinned(Pin::NotCompiled) => {
+            format!("code that this build leaves out also declares or uses it (see {location})")
+        }
+        Reason::Pinned(Pin::OtherKernel) => format!("another function uses it at {location}"),
+        Reason::StrayAccess => {
+            format!("the compiled code touches it from {location}, where smemlens sees no use of it")
+        }
+        Reason::OtherConstants => format!("it was compiled with another size than {location} gives, as by a `-D` flag"),
+        Reason::Matrix => format!("wmma at {location} takes only a pointer and a leading dimension"),
+        Reason::Index => format!("the index at {location} runs across rows, or is built in steps that cannot follow"),
+        Reason::Width => format!("it would split or misalign what {location} needs in one piece"),
+        Reason::SharedCode => format!("the code at {location} also serves other data"),
+        Reason::Size => format!("{location} depends on its size"),
+        Reason::SharedType => format!("its struct also describes other memory, at {location}"),
+        Reason::Declaration => format!("the declaration at {location} cannot be changed so"),
+        Reason::Launch => {
+            format!("a launch would need more shared memory, and the one that {location} leads to cannot be edited")
+        }
+        Reason::OtherInstance => format!("{location} would need another edit for another instance of the template"),
+        Reason::KindOfEdit => "smemlens does not write this kind of edit".into(),
+        Reason::Limit => format!("{location} would pass a limit of shared memory"),
+        Reason::UnknownFile => {
+            format!("{location} would change, and that file is not shown to be the one that was compiled")
+        }
+    }
+}
+
 pub fn cute(CuteSwizzle { bits, base, shift }: CuteSwizzle) -> String {
     format!("Swizzle<{bits},{base},{shift}>")
 }
 
 pub fn change(fix: &Fix) -> String {
-    let name = match &fix.array.name {
-        Some(name) => format!("`{name}`"),
-        None => format!("the array at shared address {:#x}", fix.array.addresses.start),
-    };
+    let name = array_name(&fix.array);
     let unit = if fix.element_bytes() == 1 { "byte" } else { "element" };
     let moved = || {
         let flat = if fix.array.rank() > 1 { ", taken as flat," } else { "" };
@@ -33,7 +74,7 @@ pub fn change(fix: &Fix) -> String {
     match &fix.edit {
         Edit::PadStruct { type_name, pad_bytes, bytes } => {
             format!(
-                "add {pad_bytes} bytes of padding to `{type_name}`, so that each element of {name} takes {bytes} bytes"
+                "put {pad_bytes} bytes of padding after each `{type_name}` in {name}, so that it takes {bytes} bytes"
             )
         }
         Edit::PadDimension { pad_bytes, dimensions } => {
@@ -42,6 +83,10 @@ pub fn change(fix: &Fix) -> String {
                 "pad each row of {name} by {pad_bytes} bytes, `{}`",
                 dimensions.iter().map(bracket).collect::<String>()
             )
+        }
+        Edit::PadPitch { pitch, before, after } => {
+            let named = if pitch.parse::<u32>().is_ok() { String::new() } else { format!(" (`{pitch}`)") };
+            format!("pad each row of {name}, from a pitch of {before}{named} to {after}")
         }
         Edit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
         Edit::DropPadding { pad_bytes, width, key } => {
@@ -61,17 +106,53 @@ pub fn change(fix: &Fix) -> String {
         Edit::StructOfArrays { type_name } => {
             format!("make {name} a struct of arrays, with one array for each field of `{type_name}`")
         }
-        Edit::SwapDimensions { rows, columns } => {
-            format!("swap the dimensions of {name}, to [{rows}][{columns}], and the indexes of each access")
+        Edit::Reorder { order, lengths } => {
+            let brackets = |each: &dyn Fn(usize) -> String| {
+                (0..order.len()).map(|axis| format!("[{}]", each(axis))).collect::<String>()
+            };
+            let index = |axis: usize| ["i", "j", "k"][axis].to_owned();
+            let (old, new) = (brackets(&index), brackets(&|axis| index(order[axis])));
+            format!(
+                "swap the dimensions of {name}, to `{}`, so that each `{old}` becomes `{new}`",
+                brackets(&|axis| lengths[axis].to_string())
+            )
+        }
+        Edit::InTriton(operation, location) => {
+            format!("Triton lays out this memory itself, {}", in_triton(*operation, location))
         }
     }
 }
 
-fn round_pitch(Rounding { element_bytes, before, after, modulus, argument }: Rounding) -> String {
-    let rounded = match (after % modulus, modulus) {
-        (1, 2) => "p | 1".to_owned(),
-        (remainder, _) => format!("p + (({remainder} - p) & {})", modulus - 1),
-    };
+pub fn array_name(array: &Array) -> String {
+    let names: Vec<_> = array.names().map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { format!("the array at shared address {:#x}", array.addresses.start) } else { some_of(names) }
+}
+
+fn in_triton(operation: TritonOperation, line: &Location) -> String {
+    match operation {
+        TritonOperation::Dot { is_transposed: true } => format!(
+            "for the `tl.dot` whose transposed operand is read at {line}. Drop the `tl.trans`: pass that matrix already \
+             transposed, as (K, N) for the second operand, and load it so. Tensor cores (`input_precision=\"tf32\"`, or 16-bit \
+             operands) also avoid it"
+        ),
+        TritonOperation::Dot { is_transposed: false } => format!(
+            "for the operands of the `tl.dot` at {line}. Try the other memory order for an operand, tensor cores \
+             (`input_precision=\"tf32\"`, or 16-bit operands), or other block sizes"
+        ),
+        TritonOperation::Transpose => format!(
+            "for the transpose at {line}. Load or store with swapped strides in its place, or try other block sizes"
+        ),
+        TritonOperation::Reduction => format!(
+            "for the reduction at {line}. Reduce once after the loop, along the contiguous axis, or try fewer `num_warps`"
+        ),
+        TritonOperation::Conversion => format!(
+            "to pass elements between threads at {line}. Make the same axis contiguous in its loads and stores, or try other block sizes and `num_warps`"
+        ),
+    }
+}
+
+fn round_pitch(rounding: Rounding) -> String {
+    let (Rounding { element_bytes, before, after, argument, .. }, rounded) = (rounding, rounding.to_c("p"));
     let now = match argument {
         Some(ArgumentName::Position(position)) => format!("argument {position}"),
         _ => "p".to_owned(),
@@ -129,8 +210,26 @@ fn memory(fix: &Fix) -> String {
     }
 }
 
+/// Whether it asks for an edit that a patch makes.
+pub fn is_in_patch(caution: &Caution) -> bool {
+    matches!(caution, Caution::GrowsDynamicSize | Caution::NeedsOptIn | Caution::LeadingDimension)
+}
+
 pub fn caution(caution: &Caution) -> String {
     match caution {
+        Caution::Refused(why) => format!("Every use must follow, and there is no patch: {}.", refusal(why)),
+        Caution::Interleave(Interleaving { location, lane, run, step, lanes }) => format!(
+            "Better than any layout: give each thread the elements `{lane} + {step} * {lanes}` in place of \
+             `{lane} * {run} + {step}`, at {location} and where it writes its results. Then \
+ profile it again, since the best pitch changes."
+        ),
+        Caution::OtherInstances => "The template's other instances get this layout too, and may not gain by it.".into(),
+        Caution::InCute => {
+            "In CuTe, change the tensor's layout and no index: `composition(Swizzle<B,M,S>{}, layout)`, or a \
+                            longer stride for a padding."
+                .into()
+        }
+        Caution::LeadingDimension => "Give wmma the new leading dimension.".into(),
         Caution::SplitsVectors { bytes } => {
             format!("Wider accesses must split into {bytes}-byte ones, which adds instructions.")
         }
@@ -138,7 +237,7 @@ pub fn caution(caution: &Caution) -> String {
         Caution::Unchecked { instructions, lines } => {
             let lines: Vec<_> = lines.iter().take(MAX_UNCHECKED_LINES).map(ToString::to_string).collect();
             let at = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
-            format!("Unchecked for {instructions} of the instructions that may touch it{at}.")
+            format!("Its gain is unchecked for {instructions} of the instructions that may touch it{at}.")
         }
         Caution::NeedsSwizzleMode { bytes } => format!(
             "TMA or wgmma also uses this array, and gives wrong results unless its tensor map or descriptor changes \

@@ -19,6 +19,7 @@ pub mod json;
 pub mod manual;
 mod markdown;
 mod names;
+pub mod patch;
 mod phrases;
 pub mod plot;
 pub mod predict;

@@ -49,6 +49,14 @@ pub fn percent(fraction: f64) -> String {
 
 /// `48% (36–60%)`
 pub fn percent_range(share: Estimate) -> String {
+    if share.low < 0.0 {
+        return format!(
+            "{} (from {} slower to {})",
+            percent(share.estimate.max(0.0)),
+            percent(-share.low),
+            percent(share.high.max(0.0))
+        );
+    }
     format!("{:.0}% ({:.0}–{:.0}%)", share.estimate * 100.0, share.low * 100.0, share.high * 100.0)
 }
 

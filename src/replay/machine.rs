@@ -10,6 +10,7 @@ use super::audit::{Audit, LaneDoubt, Stop};
 use super::compute::compute;
 use super::engines::requests_without_lanes;
 use super::environment::Environment;
+use super::exchange::Log;
 use super::flow::{Basis, Decision, Flow, Fork};
 use super::hints::Hints;
 use super::origins::Origins;
@@ -54,6 +55,7 @@ pub struct Machine<'a> {
     pub audit: Option<Audit<'a>>,
     /// If present, it decides unknown branches in place of `flow`, and keeps the counts in place of `trace`.
     pub survey: Option<Surveyor<'a>>,
+    pub log: Option<Log>,
     flow: Flow<'a>,
     pub trace: Trace,
 }
@@ -66,6 +68,7 @@ impl<'a> Machine<'a> {
             warp: Warp::new(),
             regions: FxHashMap::default(),
             survey: None,
+            log: None,
             source_shift: 0,
             flow: Flow::new(program, hints, audit.is_some()),
             audit,
@@ -80,6 +83,9 @@ impl<'a> Machine<'a> {
             if let Some(audit) = &mut self.audit {
                 audit.start_warp(warp);
             }
+            if let Some(log) = &mut self.log {
+                log.start_warp(warp);
+            }
             self.flow.start_warp(effort.patience);
             self.run_warp(&environment, effort.steps);
         }
@@ -90,6 +96,9 @@ impl<'a> Machine<'a> {
         let stop_at = hurry_at + 3 * self.program.len();
         while self.trace.steps < stop_at && !self.is_stopped() && self.advance(environment) != Progress::Ended {
             if self.trace.steps >= hurry_at && self.warp.is_running() {
+                if let Some(log) = &mut self.log {
+                    log.cut();
+                }
                 match &mut self.audit {
                     Some(audit) => audit.stop = Some(Stop::OutOfSteps),
                     None => self.flow.hurry(),
@@ -165,6 +174,9 @@ impl<'a> Machine<'a> {
                 };
                 if let Some(audit) = &mut self.audit {
                     audit.ran(at, instruction, self.warp.registers.mask, lanes);
+                }
+                if let Some(log) = self.log.as_mut().filter(|_| action == Action::BlockBarrier) {
+                    log.pass_barrier();
                 }
                 for request in requests_without_lanes(instruction, &self.warp.registers) {
                     self.trace.record_without_lanes(request);
@@ -290,6 +302,9 @@ impl<'a> Machine<'a> {
                 && let Some(request) = access.exact_lanes()
             {
                 audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
+            }
+            if let Some((log, request)) = self.log.as_mut().and_then(|log| Some((log, access.exact_lanes()?))) {
+                log.accessed(op, request, lane_origins == Origins::NONE);
             }
             if op.kind == AccessKind::Load {
                 loaded = self.warp.registers.loaded_from(&access.address).doubt;

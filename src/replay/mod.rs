@@ -8,6 +8,7 @@ mod census;
 mod compute;
 mod engines;
 mod environment;
+mod exchange;
 mod extrapolate;
 mod flow;
 mod guarded;
@@ -32,6 +33,7 @@ mod written;
 
 pub use self::audit::Stop;
 pub use self::census::{Census, Guess, Premises};
+pub use self::exchange::{Difference, Exchanges};
 pub use self::machine::Effort;
 pub use self::origins::Origins;
 pub use self::replayer::{Replayer, Trial};

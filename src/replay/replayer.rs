@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::audit::{Audit, Count, Stop};
 use super::census::{Census, Premises};
 use super::environment::Environment;
+use super::exchange::{Exchanges, Log};
 use super::hints::Hints;
 use super::machine::{Effort, Machine};
 use super::origins::Origins;
@@ -13,6 +14,9 @@ use super::trace::Trace;
 use super::unknowns::Unknowns;
 use crate::kernel::{ArgumentWord, Assignment, Kernel, Measurement};
 use crate::profile::InstructionId;
+
+/// For the block whose exchanges are followed.
+const EXCHANGE_STEPS: usize = 2_000_000;
 
 pub struct Replayer<'a> {
     pub kernel: &'a Kernel<'a>,
@@ -78,6 +82,14 @@ impl<'a> Replayer<'a> {
         let Self { kernel, program, unknowns, .. } = self;
         let Premises { assumed, stand_in, .. } = premises;
         Census::take(program, Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in }, premises)
+    }
+
+    /// Of the first block.
+    pub fn exchanges(&self, assumed: &[Assignment]) -> Exchanges {
+        let mut run = self.start(assumed);
+        run.machine.log = Some(Log::default());
+        run.block([0; 3], Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
+        run.machine.log.unwrap_or_default().exchanges()
     }
 
     pub fn can_read(&self, instruction: InstructionId) -> bool {

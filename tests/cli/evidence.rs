@@ -16,7 +16,7 @@ fn data_that_picks_only_the_lanes_leaves_a_cause_and_a_fix() {
 #[test]
 fn the_part_of_an_index_that_the_lane_picks_is_used() {
     let (private, shared) = (launch("radix.before", 0), launch("radix.before", 1));
-    assert_says(&private["fixes"][0]["change"], "swap the dimensions of `counters`, to [16][256]");
+    assert_says(&private["fixes"][0]["change"], "swap the dimensions of `counters`, to `[16][256]`");
     assert!(!codes(&private).contains(&"data-dependent"));
     assert!(codes(&shared).contains(&"data-dependent") && shared["fixes"] == json!([]));
 }

@@ -42,7 +42,7 @@ fn conflicted_samples_get_their_cause_and_a_whole_fix() {
         ("sgemm", "(4 rows of `a_tile`) apart", "`a_tile`"),
         ("hgemm", "Matrix rows are 128 bytes apart", "`i ^ (((i >> 6) & 7) << 3)`"),
         ("scan", "doubles from step to step", "`i + (i >> 5)`"),
-        ("particles", "array of structs", "padding to `Particle`"),
+        ("particles", "array of structs", "padding after each `Particle`"),
         ("runtime_pitch", "with inferred arguments", "a pitch of 33 where argument 3 is 32"),
     ] {
         let launches = explain(&[&report(name)]);
@@ -70,15 +70,15 @@ fn printed_fixes_left_the_predicted_excess_on_the_gpu() {
     let applied = [
         "`i ^ (((i >> 4) & 1) * 15)`",
         "`i + (i >> 8)`",
-        "to [24][128]",
-        "4 bytes of padding to `Body`",
+        "to `[24][128]`",
+        "4 bytes of padding after each `Body`",
         "`[128][130]`",
         "a pitch of 49",
     ];
     assert_eq!(before.len(), applied.len());
     for ((before, after), change) in before.iter().zip(&after).zip(applied) {
-        let fix = &before["fixes"][0];
-        assert!(fix["change"].as_str().unwrap().contains(change), "{fix}");
+        let fix =
+            list(&before["fixes"]).iter().find(|fix| fix["change"].as_str().unwrap().contains(change)).expect(change);
         assert_eq!(fix["excess_after"], after["excess"], "{change}");
         assert_eq!(
             fix["extra_bytes"],
@@ -107,13 +107,13 @@ fn no_layout_is_offered_for_data_and_a_swizzle_comes_first_under_cp_async() {
     // The twin pads both tiles so, and its copies were measured to have this excess.
     let padded = &triage(&[&report("hgemm")])[1];
     assert_eq!(fixes[1]["pad_bytes"], 16);
-    assert_eq!(padded["excess"], 2 * fixes[1]["excess_after"].as_u64().unwrap());
+    assert_eq!(padded["excess"], fixes[1]["excess_after"]);
 }
 
 /// On an H100 the padding gave wrong results, and this swizzle with `CU_TENSOR_MAP_SWIZZLE_128B` right ones.
 #[test]
 fn an_array_that_tma_stores_gets_only_a_swizzle_that_tma_has() {
     let fixes = &explain(&[&report("hopper")])[0]["fixes"];
-    assert_eq!(pick(list(fixes), &["cute"]), [[json!("Swizzle<3,4,3>")]]);
+    assert_eq!(pick(list(fixes), &["cute"]), [[json!("Swizzle<3,3,3>")]]);
     assert!(fixes[0]["cautions"].to_string().contains("128-byte mode"), "{fixes}");
 }

@@ -111,6 +111,10 @@ pub fn program(scratch: &Scratch, name: &str) -> String {
     if let Ok(folder) = std::env::var("FRESH_CODE") {
         return format!("{folder}/{name}.cubin");
     }
+    embedded_code(scratch, name)
+}
+
+pub fn embedded_code(scratch: &Scratch, name: &str) -> String {
     let report = bytes(&report(name));
     let start = report.windows(4).position(|bytes| bytes == b"\x7fELF").unwrap();
     scratch.write(&format!("{name}.cubin"), &report[start..])

@@ -16,6 +16,7 @@ mod harness;
 mod heatmap;
 mod mutations;
 mod pages;
+mod patches;
 mod predict;
 mod reports;
 mod store;

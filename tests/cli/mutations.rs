@@ -22,7 +22,8 @@ fn survives_with(inputs: impl Strategy<Value = Vec<u8>>, more: &[&str]) {
     let mut runner = TestRunner::new(ProptestConfig { cases, rng_seed, ..ProptestConfig::default() });
     let scratch = Scratch::new();
     let (page, picture) = (scratch.path("out.html"), scratch.path("out.svg"));
-    let commands: [&[&str]; 8] = [
+    let commands: [&[&str]; 9] = [
+        &["fix", "--source-root", "sample-reports/kernels"],
         &["explain", "--grid", "1000"],
         &["explain", "--line", "25"],
         &["triage"],

@@ -134,7 +134,8 @@ impl Builder<'_> {
         let instructions: Vec<_> =
             analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE).map(instruction_cells).collect();
         let fix = analysis.fixes_of(line).next();
-        let after = line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(&fix.placement()));
+        let after =
+            line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(&fix.placement(&picture.request)));
         let maps = [line.picture.as_deref(), after.as_ref()]
             .map(|picture| picture.map(|picture| self.part(&bank_map(&picture.map()))).transpose());
         let [now, after] = maps;
@@ -151,6 +152,7 @@ impl Builder<'_> {
             "more": line.accesses.len().saturating_sub(instructions.len()),
             "instructions": instructions,
             "fix": fix.map(fix::change),
+        "cautions": fix.map_or(Vec::new(), |fix| fix.cautions.iter().map(fix::caution).collect()),
             "now": now?,
             "after": after?,
         }))

@@ -79,6 +79,7 @@ function openedLine(line, fragment) {
     line.now !== null && [
       bankMap("Its worst request", part(line.now)),
       line.after !== null && bankMap(`If you ${line.fix}`, part(line.after)),
+      line.after !== null && line.cautions.map((caution) => paragraph(caution)),
       html("p", { class: "faint" }, "A column is a bank and a box a lane; each row takes a wavefront. * marks a broadcast."),
     ]);
 }

@@ -80,6 +80,7 @@ pub struct Answer {
 impl Answer {
     pub(super) fn new(analysis: &Analysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
         let Analysis { launch, figures, .. } = analysis;
+        let timed = |(worded, fix): (&Fix, _)| worded.saving(analysis.saving_of(&[fix]));
         Self {
             input: analysis.input().to_owned(),
             id: launch.id,
@@ -115,7 +116,7 @@ impl Answer {
             needed_arguments: analysis.needed_arguments.clone(),
             at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(Projection::new),
             instructions: details.map(|details| details.instructions.clone()),
-            fixes: details.map(|details| details.fixes.clone()),
+            fixes: details.map(|details| details.fixes.iter().zip(analysis.fixes()).map(timed).collect()),
         }
     }
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::counts::Counts;
 use crate::diagnose::{self, Details};
 use crate::evidence::Status;
-use crate::fix::{self, Layout};
+use crate::fix::{self, Layout, Replacement};
+use crate::model::Estimate;
 use crate::profile::{Launch, Location, Offset};
 use crate::render::fix as wording;
 use crate::sass;
@@ -111,10 +112,18 @@ pub struct Fix {
     /// Instructions that may touch the array and against which the fix could not be checked.
     unchecked: usize,
     cautions: Vec<String>,
+    /// The array's addresses in shared memory: the first, and the one past the last.
+    byte_range: [u32; 2],
+    /// What `smemlens fix` would change. Empty if it has no patch.
+    lines_to_edit: Vec<Location>,
+    /// The share of the launch's time that this fix alone saves.
+    time_saved: Option<Estimate>,
 }
 
 impl Fix {
     fn new(fix: &fix::Fix) -> Self {
+        let mut lines_to_edit: Vec<_> = fix.replacements().iter().map(Replacement::location).collect();
+        lines_to_edit.dedup();
         Self {
             layout: fix.layout,
             array: fix.array.name.clone(),
@@ -131,7 +140,15 @@ impl Fix {
             splits_vectors: fix.splits_vectors(),
             unchecked: fix.unchecked_instructions(),
             cautions: fix.cautions.iter().map(wording::caution).collect(),
+            byte_range: [fix.array.addresses.start, fix.array.addresses.end],
+            lines_to_edit,
+            time_saved: None,
         }
+    }
+
+    /// Alike launches share all else.
+    pub(super) fn saving(&self, time_saved: Option<Estimate>) -> Self {
+        Self { time_saved, ..self.clone() }
     }
 
     /// The array's name, if the source or the cubin gives it.

@@ -38,9 +38,9 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
     }
     y = panel(&mut scene, y, "Now", &picture.map());
     if let Some((fix, after)) =
-        analysis.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(&fix.placement())?)))
+        analysis.fixes_of(line).next().and_then(|fix| Some((fix, picture.under(&fix.placement(&picture.request))?)))
     {
-        y = scene.paragraph((MARGIN, y), &format!("Fix: {}.", fix::change(fix).replace('`', "")), COLUMNS, Pen::PLAIN);
+        y = scene.paragraph((MARGIN, y), &format!("Fix: {}", fix::brief(fix).replace('`', "")), COLUMNS, Pen::PLAIN);
         y = panel(&mut scene, y, "Then", &after.map());
     }
     scene.text(

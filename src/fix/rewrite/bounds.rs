@@ -1,0 +1,237 @@
+//! Proves that an offset stays in its row: in every thread and block, in every round, and for any arguments.
+
+use super::alignment::alignment;
+use crate::profile::Dim3;
+use crate::source::{Operator, Shape, Term};
+
+/// Of the bounds that one term may have.
+const MAX_BOUNDS: usize = 6;
+
+/// A constant, plus multiples of sizes that are the same in all threads and never negative.
+#[derive(Clone, Debug, Default)]
+struct Linear {
+    constant: i64,
+    multiples: Vec<(Term, i64)>,
+}
+
+impl Linear {
+    fn number(constant: i64) -> Self {
+        Self { constant, multiples: Vec::new() }
+    }
+
+    fn size(term: &Term) -> Self {
+        Self { constant: 0, multiples: vec![(term.clone(), 1)] }
+    }
+
+    fn plus(&self, other: &Self, times: i64) -> Self {
+        let mut sum =
+            Self { constant: self.constant.saturating_add(other.constant.saturating_mul(times)), ..self.clone() };
+        for (size, multiple) in &other.multiples {
+            match sum.multiples.iter_mut().find(|(own, _)| own.is_same_as(size)) {
+                Some((_, own)) => *own = own.saturating_add(multiple.saturating_mul(times)),
+                None => sum.multiples.push((size.clone(), multiple.saturating_mul(times))),
+            }
+        }
+        sum.multiples.retain(|&(_, multiple)| multiple != 0);
+        sum
+    }
+
+    fn is_natural(&self) -> bool {
+        self.constant >= 0 && self.multiples.iter().all(|&(_, multiple)| multiple > 0)
+    }
+
+    fn value(&self) -> Option<i64> {
+        self.multiples.is_empty().then_some(self.constant)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Low,
+    High,
+}
+
+impl Side {
+    fn other(self) -> Self {
+        if self == Self::Low { Self::High } else { Self::Low }
+    }
+}
+
+/// `low + gap <= high`
+#[derive(Clone)]
+struct Fact {
+    low: Term,
+    high: Term,
+    gap: i64,
+}
+
+#[derive(Clone)]
+struct Prover {
+    block: Option<Dim3>,
+    facts: Vec<Fact>,
+}
+
+/// Whether `bytes` from `offset` on lie below `limit`, wherever the guards hold.
+pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
+    let mut prover = Prover { block, facts: Vec::new() };
+    for guard in guards {
+        prover.learn(guard, true);
+    }
+    let spare = limit.with(Operator::Subtract, offset).with_number(Operator::Subtract, bytes);
+    prover.is_natural(offset) && prover.is_natural(&spare)
+}
+
+impl Prover {
+    fn learn(&mut self, test: &Term, holds: bool) {
+        let Shape::Operation(operator, a, b) = plain(test).shape() else { return };
+        let mut add =
+            |low: &Term, high: &Term, gap| self.facts.push(Fact { low: low.clone(), high: high.clone(), gap });
+        match (operator, holds) {
+            (Operator::Less, true) | (Operator::GreaterOrEqual, false) => add(a, b, 1),
+            (Operator::LessOrEqual, true) | (Operator::Greater, false) => add(a, b, 0),
+            (Operator::Greater, true) | (Operator::LessOrEqual, false) => add(b, a, 1),
+            (Operator::GreaterOrEqual, true) | (Operator::Less, false) => add(b, a, 0),
+            (Operator::And, true) | (Operator::Or, false) => {
+                self.learn(a, holds);
+                self.learn(b, holds);
+            }
+            (Operator::Equal, _) if b.constant() == Some(0) => self.learn(a, !holds),
+            _ => {}
+        }
+    }
+
+    fn is_natural(&self, term: &Term) -> bool {
+        self.bounds(term, Side::Low).iter().any(Linear::is_natural)
+    }
+
+    /// The least constant above a term that is not negative.
+    fn most(&self, term: &Term) -> Option<i64> {
+        self.bounds(term, Side::High).iter().filter_map(Linear::value).min().filter(|_| self.is_natural(term))
+    }
+
+    /// Each of them holds.
+    fn bounds(&self, term: &Term, side: Side) -> Vec<Linear> {
+        if let Some(value) = term.constant() {
+            return vec![Linear::number(value)];
+        }
+        let mut bounds = Vec::new();
+        for (position, Fact { low, high, gap }) in self.facts.iter().enumerate() {
+            let (own, other, gap) = if side == Side::High { (low, high, -gap) } else { (high, low, *gap) };
+            if is_identical(own, term) {
+                // Only the facts before it are left, so that none leads back to itself.
+                let earlier = Self {
+                    block: self.block,
+                    facts: self.facts[..position].iter().rev().take(MAX_BOUNDS).cloned().collect(),
+                };
+                bounds.extend(earlier.bounds(other, side).iter().map(|bound| bound.plus(&Linear::number(gap), 1)));
+            }
+        }
+        bounds.extend(self.by_shape(plain(term), side));
+        for bound in bounds.iter_mut().filter(|bound| side == Side::High && bound.multiples.is_empty()) {
+            bound.constant -= bound.constant.rem_euclid(alignment(term).into());
+        }
+        let numbers = bounds.iter().filter_map(Linear::value);
+        let tightest = if side == Side::High { numbers.min() } else { numbers.max() };
+        bounds.retain(|bound| bound.value().is_none());
+        tightest.map(Linear::number).into_iter().chain(bounds).take(MAX_BOUNDS).collect()
+    }
+
+    fn by_shape(&self, term: &Term, side: Side) -> Vec<Linear> {
+        let shifted = |bounds: Vec<Linear>, by| bounds.iter().map(|bound| bound.plus(&Linear::number(by), 1)).collect();
+        match term.shape() {
+            Shape::Thread(_) if side == Side::Low => vec![Linear::number(0)],
+            Shape::Thread(axis) => shifted(self.bounds(&Term::new(Shape::BlockSize(*axis)), side), -1),
+            Shape::BlockSize(axis) => self
+                .block
+                .map(|block| Linear::number(block.0[*axis].into()))
+                .into_iter()
+                .chain([Linear::size(term)])
+                .collect(),
+            Shape::Counter(counter) => match (counter.step.0, side) {
+                (Operator::Add | Operator::Multiply | Operator::ShiftLeft, Side::Low)
+                | (Operator::Subtract | Operator::Divide | Operator::ShiftRight, Side::High)
+                    if self.is_natural(&counter.step.1) =>
+                {
+                    self.bounds(&counter.start, side)
+                }
+                // The loop's condition is among the guards.
+                _ => Vec::new(),
+            },
+            Shape::Choice(test, yes, no) => self.of_choice(test, [yes, no], side),
+            Shape::Operation(operator, a, b) => {
+                let bounds = self.of_operation(*operator, a, b, side);
+                let is_linear = matches!(operator, Operator::Add | Operator::Subtract)
+                    || *operator == Operator::Multiply && a.constant().or(b.constant()).is_some();
+                bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| Linear::size(term))).collect()
+            }
+            Shape::Argument(_) => vec![Linear::size(term)],
+            _ => Vec::new(),
+        }
+    }
+
+    fn of_choice(&self, test: &Term, branches: [&Term; 2], side: Side) -> Vec<Linear> {
+        let [yes, no] = [true, false].map(|holds| {
+            let mut inside = self.clone();
+            inside.learn(test, holds);
+            inside.bounds(branches[usize::from(!holds)], side)
+        });
+        let covers = |outer: &Linear, inner: &Linear| {
+            if side == Side::High { outer.plus(inner, -1) } else { inner.plus(outer, -1) }.is_natural()
+        };
+        let covers_both =
+            |bound: &&Linear| [&yes, &no].iter().all(|branch| branch.iter().any(|inner| covers(bound, inner)));
+        yes.iter().chain(&no).chain([&Linear::number(0)]).filter(covers_both).cloned().collect()
+    }
+
+    fn of_operation(&self, operator: Operator, a: &Term, b: &Term, side: Side) -> Vec<Linear> {
+        let sums = |left: Vec<Linear>, right: Vec<Linear>, times| {
+            left.iter().flat_map(|left| right.iter().map(move |right| left.plus(right, times))).collect()
+        };
+        let scaled = |term, times: i64| {
+            sums(vec![Linear::default()], self.bounds(term, if times < 0 { side.other() } else { side }), times)
+        };
+        let number = |value: Option<i64>| value.map(Linear::number).into_iter().collect();
+        match (operator, a.constant(), b.constant(), side) {
+            (Operator::Add, ..) => sums(self.bounds(a, side), self.bounds(b, side), 1),
+            (Operator::Subtract, ..) => sums(self.bounds(a, side), self.bounds(b, side.other()), -1),
+            (Operator::Multiply, Some(times), ..) => scaled(b, times),
+            (Operator::Multiply, _, Some(times), _) => scaled(a, times),
+            (Operator::ShiftLeft, _, Some(bits @ 0..=30), _) => scaled(a, 1 << bits),
+            (Operator::BitAnd, _, Some(mask @ 0..), _) => number(Some(if side == Side::High { mask } else { 0 })),
+            // Only a subtraction can make a dividend negative that is an index.
+            (Operator::Remainder, .., Side::Low)
+                if !a.has(&|shape| matches!(shape, Shape::Operation(Operator::Subtract, ..))) =>
+            {
+                number(Some(0))
+            }
+            (Operator::Remainder, .., Side::High) => sums(self.bounds(b, side), vec![Linear::number(1)], -1),
+            (.., Side::Low) => number((self.is_natural(a) && self.is_natural(b)).then_some(0)),
+            (Operator::Divide, _, Some(divisor @ 1..), _) => number(self.most(a).map(|most| most / divisor)),
+            (Operator::ShiftRight, _, Some(bits @ 0..=62), _) => number(self.most(a).map(|most| most >> bits)),
+            (Operator::BitXor | Operator::BitOr, ..) => number(
+                self.most(a).zip(self.most(b)).map(|(a, b)| i64::MAX >> (a | b | 1).leading_zeros().saturating_sub(1)),
+            ),
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn plain(term: &Term) -> &Term {
+    match term.shape() {
+        Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => plain(inner),
+        _ => term,
+    }
+}
+
+/// Whether both have one value at one time.
+fn is_identical(a: &Term, b: &Term) -> bool {
+    match (plain(a).shape(), plain(b).shape()) {
+        (ours, theirs) if std::ptr::eq(ours, theirs) => true,
+        _ if a.constant().is_some() => a.constant() == b.constant(),
+        (Shape::Thread(ours), Shape::Thread(theirs)) => ours == theirs,
+        (Shape::Operation(ours, a, b), Shape::Operation(theirs, c, d)) => {
+            ours == theirs && is_identical(a, c) && is_identical(b, d)
+        }
+        _ => a.is_uniform() && a.is_same_as(b),
+    }
+}

@@ -1,0 +1,259 @@
+//! Collects changes to the text, and accepts one only if everything that reaches that text wants it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::family::{Family, Member};
+use crate::fix::outcome::{LaunchGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
+use crate::profile::Provenance;
+use crate::source::{Action, Instance, Linkage, Site, Span, Term, Tokens, Visit};
+
+/// A term in the instance of this number.
+pub type Placed<'a> = (usize, &'a Term);
+pub type Piece = (Span, String);
+
+struct Request {
+    pieces: Vec<Piece>,
+    sites: BTreeSet<(usize, Site)>,
+}
+
+pub struct Draft<'a> {
+    pub family: &'a Family<'a>,
+    requests: BTreeMap<Span, Request>,
+    /// New text that no other context has a say in.
+    additions: Vec<Piece>,
+    /// What must hold of the constants, as C.
+    conditions: BTreeSet<String>,
+    pub launches: Vec<LaunchGrowth>,
+    pub extra_dynamic_bytes: u64,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(family: &'a Family<'a>) -> Self {
+        Self {
+            family,
+            requests: BTreeMap::new(),
+            additions: Vec::new(),
+            conditions: BTreeSet::new(),
+            launches: Vec::new(),
+            extra_dynamic_bytes: 0,
+        }
+    }
+
+    pub fn span(&self, site: Site) -> Outcome<Span> {
+        let spans = self.family.text.spans(site.tokens);
+        spans.get(site.macros).copied().ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))
+    }
+
+    pub fn place_of(&self, term: &Term) -> Outcome<(Site, Span)> {
+        let site = term
+            .site
+            .ok_or_else(|| self.family.refusal(Reason::Index, self.family.first().buffer.declarator.statement))?;
+        Ok((site, self.span(site)?))
+    }
+
+    pub fn span_of(&self, tokens: Tokens) -> Outcome<Span> {
+        self.span(Site { tokens, macros: 0, visit: None })
+    }
+
+    /// For terms that are written as `[a][b]`: the site and the span of all that, and the span of each.
+    pub fn brackets(&self, terms: &[&Term]) -> Outcome<(Site, Span, Vec<Span>)> {
+        let (first, last) = (self.place_of(terms[0])?.0, self.place_of(terms[terms.len() - 1])?.0);
+        let site =
+            Site { tokens: Tokens { start: first.tokens.start.saturating_sub(1), end: last.tokens.end + 1 }, ..first };
+        let whole = self.span(site)?;
+        let spans =
+            terms.iter().map(|term| self.family.text.span_within(term.site?.tokens, whole)).collect::<Option<_>>();
+        Ok((site, whole, spans.ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))?))
+    }
+
+    /// Asks for `pieces` on behalf of one site, which lies at `span`. With none, it asks that the text stays.
+    pub fn request(&mut self, instance: usize, site: Site, span: Span, pieces: Vec<Piece>) -> Outcome {
+        let request =
+            self.requests.entry(span).or_insert_with(|| Request { pieces: pieces.clone(), sites: BTreeSet::new() });
+        request.sites.insert((instance, site));
+        match request.pieces == pieces {
+            true => Ok(()),
+            false if instance > 0 => Err(self.family.refusal(Reason::OtherInstance, site.tokens)),
+            false => Err(self.family.refusal(Reason::SharedCode, site.tokens)),
+        }
+    }
+
+    /// `change` is given the text as it is written.
+    pub fn replace(&mut self, (instance, term): Placed<'_>, change: impl FnOnce(&str) -> String) -> Outcome {
+        let (site, span) = self.place_of(term)?;
+        self.request(instance, site, span, vec![(span, change(self.family.text.written(span)))])
+    }
+
+    /// It leaves the text between alone, so that other edits can lie there.
+    pub fn wrap(&mut self, (instance, term): Placed<'_>, before: &str, after: &str) -> Outcome {
+        let (site, span) = self.place_of(term)?;
+        self.request(instance, site, span, vec![(span.before(), before.to_owned()), (span.after(), after.to_owned())])
+    }
+
+    pub fn add(&mut self, span: Span, text: String) {
+        if !self.additions.contains(&(span, text.clone())) {
+            self.additions.push((span, text));
+        }
+    }
+
+    /// Each buffer of the profiled instance adds its own text after a span, and the other instances must agree.
+    pub fn append(&mut self, member: Member<'_>, span: Span, text: String) -> Outcome {
+        let piece = (span.after(), text);
+        if member.number == 0 {
+            self.additions.push(piece);
+        } else if !self.additions.contains(&piece) {
+            return Err(self.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+        }
+        Ok(())
+    }
+
+    /// Puts a statement or an item before another, above its comments and pragmas.
+    pub fn add_before(&mut self, tokens: Tokens, text: &str) -> Outcome {
+        let mut span = self.span_of(tokens)?.before();
+        let preceding = self.family.text.preceding(span);
+        let indentation = preceding.rsplit('\n').next().unwrap_or_default();
+        if !indentation.trim().is_empty() {
+            self.add(span, format!("{} ", text.trim_end()));
+            return Ok(());
+        }
+        let above = preceding.strip_suffix(indentation).unwrap_or_default().split_inclusive('\n').rev();
+        let belongs = |line: &&str| ["//", "#pragma unroll"].iter().any(|start| line.trim_start().starts_with(start));
+        let attached: usize = above.take_while(belongs).map(str::len).sum();
+        // A comment that starts the file is the file's.
+        span.start -= indentation.len() + if attached + indentation.len() < preceding.len() { attached } else { 0 };
+        span.end = span.start;
+        let indented = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("{indentation}{line}\n") };
+        self.add(span, text.split('\n').map(indented).collect());
+        Ok(())
+    }
+
+    pub fn require(&mut self, condition: String) {
+        self.conditions.insert(condition);
+    }
+
+    /// The statements of the kernel's outermost block.
+    pub fn kernel_statements(&self) -> impl Iterator<Item = Tokens> + use<'a> {
+        let statements = match &self.family.source.function.body.action {
+            Action::Block(statements) => &statements[..],
+            _ => &[],
+        };
+        statements.iter().map(|statement| statement.tokens)
+    }
+
+    /// The statement before which conditions are asserted.
+    pub fn place_of_conditions(&self) -> Tokens {
+        let declaration = self.family.first().buffer.declarator.statement;
+        let own = self.kernel_statements().find(|statement| statement.contains(declaration));
+        own.or(self.kernel_statements().next()).unwrap_or(declaration)
+    }
+
+    /// A name that the unit does not have yet, and that no patch of another kernel takes.
+    pub fn fresh_name(&self, ending: &str) -> String {
+        let (text, first) = (self.family.text, self.family.first());
+
+        let root = &first.instance.buffer(first.buffer.root).declarator.name;
+        let names: Vec<_> = self.family.profiled_members().map(|member| member.buffer.name.replace('.', "_")).collect();
+        let is_whole_root = first.instance.uses.iter().all(|each| {
+            first.instance.buffer(each.buffer).root != first.buffer.root
+                || self.family.profiled_members().any(|member| member.id == each.buffer)
+        });
+        let has_one_root = self.family.profiled_members().all(|member| member.buffer.root == first.buffer.root);
+        let mut name = match &names[..] {
+            [_, _, ..] if is_whole_root && has_one_root => root.clone(),
+            [first, _, _, ..] => format!("{first}_group"),
+            _ => names.join("_"),
+        };
+        let kernels = self.family.source.unit.items.functions.values().flatten().filter(|function| function.is_kernel);
+        if kernels.count() > 1 && ending != "pitch" {
+            name = format!("{}_{name}", self.family.source.name);
+        }
+        name = format!("{name}_{ending}");
+        while !text.mentions(&name).is_empty() || text.aside_with(&name, |_| true).is_some() {
+            name.push('_');
+        }
+        name
+    }
+
+    /// Whether the sites are all the contexts in which the compiler sees a span.
+    pub fn covers(&self, span: Span, sites: &BTreeSet<(usize, Site)>) -> bool {
+        let copies: BTreeSet<_> = sites.iter().map(|(_, site)| site.tokens).collect();
+        let instances = &self.family.source.instances;
+        let is_in_every_visit = |&(number, site): &(usize, Site)| {
+            let Some(visit) = site.visit else { return true };
+            let Some(call) = instances[number].calls.get(visit.0) else { return false };
+            instances.iter().enumerate().all(|(number, instance)| {
+                let mut visits = (0..instance.calls.len())
+                    .filter(|&other| instance.calls[other].function.tokens == call.function.tokens);
+                visits.all(|other| {
+                    sites.contains(&(number, Site { visit: Some(Visit(other)), ..site }))
+                        && self.is_private(instance, Visit(other))
+                })
+            })
+        };
+        copies.len() == self.family.text.copies(span)
+            && sites.iter().all(is_in_every_visit)
+            && self.is_private_macro(span)
+    }
+
+    /// Whether nothing but this kernel calls the function of a visit.
+    fn is_private(&self, instance: &Instance, visit: Visit) -> bool {
+        let call = &instance.calls[visit.0];
+        let Some((caller, _)) = call.caller else { return true };
+        let is_known = |at: &usize| {
+            let calls = instance.calls.iter().filter_map(|call| Some(call.caller?.1));
+            calls
+                .chain(self.family.source.unit.items.function_names.iter().copied())
+                .any(|name| name.range().contains(at))
+        };
+        let is_only_ours = |name: &String| {
+            self.family.text.mentions(name).iter().all(is_known)
+                && self.family.source.mention_out_of_sight(name).is_none()
+        };
+        call.name.as_ref().is_none_or(is_only_ours) && self.is_private(instance, caller)
+    }
+
+    /// True too if the span is in no macro's body.
+    fn is_private_macro(&self, span: Span) -> bool {
+        let Some(name) = self.family.text.macro_around(span) else { return true };
+        let (unit, file) = (&self.family.source.unit, self.family.text.path(span));
+        unit.mention_out_of_sight(name, file, Linkage::Included).is_none()
+    }
+
+    pub fn finish(mut self, style: Style) -> Outcome<Rewrite> {
+        if !self.conditions.is_empty() {
+            let all: Vec<_> = std::mem::take(&mut self.conditions).into_iter().collect();
+            let name = &self.family.first().buffer.name;
+            let assertion = format!("static_assert({}, \"the layout of {name} relies on this\");", all.join(" && "));
+            self.add_before(self.place_of_conditions(), &assertion)?;
+        }
+        let text = self.family.text;
+        let mut pieces = self.additions.clone();
+        for (&span, request) in self.requests.iter().filter(|(_, request)| !request.pieces.is_empty()) {
+            if let Some((_, site)) = request.sites.first().filter(|_| !self.covers(span, &request.sites)) {
+                return Err(self.family.refusal(Reason::SharedCode, site.tokens));
+            }
+            pieces.extend(request.pieces.iter().cloned());
+        }
+        pieces.sort_by_key(|&(span, _)| span);
+        let replacement = |(span, text_after): Piece| Replacement {
+            file: text.path(span).clone(),
+            range: text.positions(span),
+            text: text_after,
+        };
+        let replacements: Vec<_> =
+            pieces.into_iter().filter(|(span, after)| text.written(*span) != after).map(replacement).collect();
+        for (position, each) in replacements.iter().enumerate() {
+            if replacements[..position].iter().any(|earlier| earlier.overlaps(each)) {
+                return Err(Refusal { reason: Reason::Index, location: each.location() });
+            } else if !self.was_compiled(&each.file) {
+                return Err(Refusal { reason: Reason::UnknownFile, location: each.location() });
+            }
+        }
+        Ok(Rewrite { style, replacements, launches: self.launches, extra_dynamic_bytes: self.extra_dynamic_bytes })
+    }
+
+    pub fn was_compiled(&self, file: &str) -> bool {
+        let provenance = self.family.source.unit.sources.0.get(file).map(|source| &source.provenance);
+        matches!(provenance, Some(Provenance::Embedded | Provenance::Disk(_)))
+    }
+}

@@ -1,0 +1,297 @@
+//! What must follow when a buffer grows: the parts after it, the struct around it, and the limits.
+
+use super::alignment::alignment;
+use super::draft::Draft;
+use super::family::Member;
+use super::launches::Addition;
+use super::spell::{Sight, addend, spell};
+use crate::fix::outcome::{Outcome, Reason, Refusal};
+use crate::source::{
+    Buffer, BufferId, Home, Instance, Linkage, Operator, Pin, Reach, Shape, StepKind, Storage, Term, Text, Tokens,
+    Type, Use, UseKind, offset,
+};
+
+/// What TMA and whatever we cannot follow may need.
+const STRICTEST_ALIGNMENT: u32 = 128;
+
+pub enum Growth {
+    /// Up to so many elements after each row of `row`.
+    EachRow { row: Term, elements: u32 },
+    /// In bytes.
+    EachElement(u32),
+    /// Its length must become a multiple of so many elements.
+    ToMultipleOf(u32),
+}
+
+impl Growth {
+    /// In bytes, for a buffer of `length` elements.
+    fn extra(&self, length: &Term, element_bytes: u32) -> Term {
+        match self {
+            Self::EachRow { row, elements } => {
+                quotient(length, row).with_number(Operator::Multiply, elements * element_bytes)
+            }
+            Self::EachElement(bytes) => length.with_number(Operator::Multiply, *bytes),
+            Self::ToMultipleOf(elements) => Term::literal(elements * element_bytes),
+        }
+    }
+
+    fn addition<'a>(&self, element_bytes: u32, exact: Option<&'a Term>, slack: u32) -> Addition<'a> {
+        let rows = |row_bytes, pad_bytes| Addition::Rows { exact, row_bytes, pad_bytes, slack };
+        match self {
+            Self::EachRow { row, elements } => rows(times(row, element_bytes), elements * element_bytes),
+            Self::EachElement(bytes) => rows(Term::literal(element_bytes), *bytes),
+            Self::ToMultipleOf(elements) => Addition::Bytes(elements * element_bytes + slack),
+        }
+    }
+}
+
+impl<'a> Draft<'a> {
+    pub fn grow(&mut self, member: Member<'a>, growth: &Growth) -> Outcome {
+        let Member { instance, buffer, .. } = member;
+        let is_dynamic = instance.buffer(buffer.root).declarator.storage == Storage::Dynamic;
+        match buffer.home {
+            Home::Member { .. } => self.grow_member(member, growth, is_dynamic),
+            Home::Variable if !is_dynamic => self.check_static(member, growth, 1),
+            _ => self.grow_part(member, growth, is_dynamic),
+        }
+    }
+
+    /// A length that a typedef gives belongs to others too.
+    pub fn check_declared_here(&self, member: Member<'_>, length: &Term) -> Outcome {
+        let statement = member.buffer.declarator.statement;
+        let is_restated = member.buffer.restated.iter().flatten().any(|each| each.site == length.site);
+        match length.site {
+            Some(site) if is_restated || statement.contains(site.tokens) => Ok(()),
+            _ => Err(self.family.refusal(Reason::Declaration, statement)),
+        }
+    }
+
+    fn fixed_extra(member: Member<'_>, growth: &Growth, copies: u32) -> Option<u64> {
+        let length = Term::literal(member.buffer.buffer_type.bytes()? / member.element_bytes);
+        Some(u64::try_from(growth.extra(&length, member.element_bytes).constant()?).ok()? * u64::from(copies))
+    }
+
+    fn check_static(&self, member: Member<'_>, growth: &Growth, copies: u32) -> Outcome {
+        let (family, instance) = (self.family, member.instance);
+        let statement = member.buffer.declarator.statement;
+        let Some(extra) = Self::fixed_extra(member, growth, copies) else { return Ok(()) };
+        let variables = instance.buffers.iter().filter(|each| matches!(each.home, Home::Variable));
+        let declared: u64 = variables.filter_map(|each| each.buffer_type.bytes()).map(u64::from).sum();
+        let before = if member.number == 0 { family.setting.static_bytes } else { declared };
+        if before + extra > family.setting.static_limit {
+            return Err(family.refusal(Reason::Limit, statement));
+        }
+        // Another array may be aligned for its vectors only because this one ends where it does.
+        let is_declared_aligned =
+            |id| instance.lineage(id).any(|id| instance.buffer(id).declarator.alignment.is_some());
+        let others = instance.ids().filter(|&id| id != member.id && !is_declared_aligned(id));
+        match extra % u64::from(needed_alignment(instance, others).min(16)) {
+            0 => Ok(()),
+            _ => Err(family.refusal(Reason::Width, statement)),
+        }
+    }
+
+    fn grow_member(&mut self, member: Member<'a>, growth: &Growth, is_dynamic: bool) -> Outcome {
+        let (family, instance) = (self.family, member.instance);
+        let statement = member.buffer.declarator.statement;
+        let lineage: Vec<_> = instance.lineage(member.id).map(|id| instance.buffer(id)).collect();
+        let copies = |buffer: &&Buffer| if let Home::Member { copies, .. } = buffer.home { Some(copies) } else { None };
+        let owners = &lineage[1..=lineage.iter().map_while(copies).count()];
+        for owner in owners {
+            self.check_struct_is_ours(member, owner, &lineage, is_dynamic)?;
+        }
+        let siblings = instance.ids().filter(|&id| id != member.id && instance.buffer(id).root == member.buffer.root);
+        let unaligned = siblings.clone().filter(|&id| instance.buffer(id).declarator.alignment.is_none());
+        let needed = needed_alignment(
+            instance,
+            unaligned.chain(lineage.iter().filter_map(copies).any(|count| count > 1).then_some(member.id)),
+        );
+        if Self::fixed_extra(member, growth, 1).is_some_and(|extra| extra % u64::from(needed) != 0) {
+            return Err(family.refusal(Reason::Width, statement));
+        }
+        let (outermost, all_copies) = (owners[owners.len() - 1], lineage.iter().filter_map(copies).product());
+        let is_inside = |id: BufferId| instance.lineage(id).any(|id| std::ptr::eq(instance.buffer(id), outermost));
+        let has_company = siblings.filter(|&id| !is_inside(id)).any(|id| instance.uses_of(id).next().is_some());
+        match outermost.buffer_type.element() {
+            _ if !is_dynamic && matches!(outermost.home, Home::Variable) => {
+                self.check_static(member, growth, all_copies)
+            }
+            Type::Struct(definition)
+                if is_dynamic
+                    && !has_company
+                    && let Some(record) = &definition.definition =>
+            {
+                let extra = Self::fixed_extra(member, growth, all_copies)
+                    .unwrap_or(0)
+                    .next_multiple_of(definition.alignment.into());
+                self.grow_launches(member, &Addition::SizeOf { definition: record.tokens, extra })
+            }
+            _ => Err(family.refusal(Reason::Declaration, outermost.declarator.statement)),
+        }
+    }
+
+    /// Whether the struct of `owner` describes nothing but these bytes of shared memory.
+    fn check_struct_is_ours(
+        &self,
+        member: Member<'_>,
+        owner: &Buffer,
+        lineage: &[&Buffer],
+        is_dynamic: bool,
+    ) -> Outcome {
+        let (family, instance) = (self.family, member.instance);
+        let refusal = |tokens| family.refusal(Reason::SharedType, tokens);
+        let is_twin = |other: &&Buffer| other.declarator.name_tokens == member.buffer.declarator.name_tokens;
+        let Type::Struct(own) = owner.buffer_type.element() else { return Err(refusal(owner.declarator.statement)) };
+        let Some(record) = own.definition.as_ref().filter(|_| instance.buffers.iter().filter(is_twin).count() == 1)
+        else {
+            return Err(refusal(owner.declarator.statement));
+        };
+        let helpers =
+            instance.calls.iter().filter(|call| call.caller.is_some()).flat_map(|call| &call.function.parameters);
+        let declarators = lineage.iter().map(|buffer| &buffer.declarator).chain(helpers);
+        let aliases = family.source.unit.items.declarators.get(&own.name).into_iter().flatten();
+        let allowed: Vec<_> = declarators.chain(aliases).map(|each| each.statement).chain([record.tokens]).collect();
+        for name in record.name.iter().chain([&own.name]).filter(|name| !name.is_empty()) {
+            let is_allowed = |at: usize| {
+                allowed.iter().any(|tokens| tokens.range().contains(&at))
+                    || is_dynamic && only_reserves(family.text, at)
+            };
+            if let Some(&at) = family.text.mentions(name).iter().find(|&&at| !is_allowed(at)) {
+                return Err(refusal(Tokens { start: at, end: at + 1 }));
+            }
+            if let Some(location) =
+                family.source.unit.mention_out_of_sight(name, &family.location(record.tokens).file, Linkage::Included)
+            {
+                return Err(Refusal { reason: Reason::SharedType, location });
+            }
+        }
+        Ok(())
+    }
+
+    fn grow_part(&mut self, member: Member<'a>, growth: &Growth, is_dynamic: bool) -> Outcome {
+        let Member { instance, buffer, element_bytes, .. } = member;
+        let length = buffer.next.map(|next| {
+            quotient(&difference(&instance.buffer(next).offset, &buffer.offset), &Term::literal(element_bytes))
+        });
+        if let Growth::ToMultipleOf(elements) = *growth
+            && self.is_multiple_already(member, length.as_ref(), elements)
+        {
+            return Ok(());
+        }
+        if !is_dynamic {
+            return Err(self.family.refusal(Reason::Declaration, instance.buffer(buffer.root).declarator.statement));
+        }
+        let (Some(next), Some(length)) = (buffer.next, length) else {
+            return self.grow_launches(member, &growth.addition(element_bytes, None, 0));
+        };
+        let is_later =
+            |id: BufferId| instance.buffer(id).root == buffer.root && offset(instance, id) >= offset(instance, next);
+        let needed = needed_alignment(instance, instance.ids().filter(|&id| is_later(id)));
+        let mut extra = growth.extra(&length, element_bytes);
+        let is_aligned = self.rely_on_alignment(&extra, needed);
+        if !is_aligned {
+            extra = extra
+                .with_number(Operator::Add, needed - 1)
+                .with_number(Operator::Divide, needed)
+                .with_number(Operator::Multiply, needed);
+        }
+        for later in instance.ids().filter(|&id| is_later(id)).map(|id| instance.buffer(id)) {
+            if !later.parent().is_some_and(is_later) {
+                self.shift(member, later, &extra)?;
+            }
+        }
+        self.grow_launches(member, &growth.addition(element_bytes, Some(&extra), if is_aligned { 0 } else { needed }))
+    }
+
+    fn is_multiple_already(&mut self, member: Member<'_>, length: Option<&Term>, elements: u32) -> bool {
+        if let Some(length) = length {
+            return self.rely_on_alignment(length, elements);
+        }
+        let (source, bytes) = (self.family.source, elements * member.element_bytes);
+        let is_whole = match member.instance.buffer(member.buffer.root).buffer_type.bytes() {
+            Some(pool) => pool.is_multiple_of(bytes),
+            None => {
+                source.unread_launch.is_none()
+                    && !source.launches.is_empty()
+                    && source.launches.iter().all(|launch| alignment(&launch.dynamic_bytes) >= bytes)
+            }
+        };
+        is_whole && self.rely_on_alignment(&member.buffer.offset, bytes)
+    }
+
+    /// Moves the start of a part by some bytes.
+    fn shift(&mut self, member: Member<'_>, part: &Buffer, bytes: &Term) -> Outcome {
+        let family = self.family;
+        let refusal = || family.refusal(Reason::Declaration, part.declarator.statement);
+        let Home::Part { step: Some(step), .. } = &part.home else { return Err(refusal()) };
+        let (site, span) = self.place_of(&step.index)?;
+        let unit = step
+            .unit
+            .filter(|&unit| step.kind != StepKind::Subtraction && alignment(bytes).is_multiple_of(unit))
+            .ok_or_else(refusal)?;
+        let sight = Sight::Before(part.declarator.name_tokens.start, Reach::Kernel);
+        let extra = addend(&spell(family, &quotient(bytes, &Term::literal(unit)), sight).ok_or_else(refusal)?);
+        let written = family.text.written(span);
+        let is_plain = family.text.copies(span) == 1 && family.text.macro_around(span).is_none();
+        if addend(written) != written || !is_plain || !part.declarator.statement.contains(site.tokens) {
+            return Err(refusal());
+        }
+        self.append(member, span, format!(" + {extra}"))
+    }
+}
+
+/// Whether the name at a position is in a `sizeof` that only says how much room to ask for.
+fn only_reserves(text: &Text, at: usize) -> bool {
+    let is_inside = |word: &&str| !matches!(*word, ";" | "{" | "}" | ",");
+    let before: Vec<_> = text.tokens[..at].iter().rev().map(|token| &*token.text).take_while(is_inside).collect();
+    let after = text.tokens[at..].iter().map(|token| &*token.text).take_while(is_inside);
+    before.get(1) == Some(&"sizeof")
+        && !before.into_iter().chain(after).any(|word| matches!(word, "/" | "%" | "static_assert"))
+}
+
+fn needed_alignment(instance: &Instance, buffers: impl Iterator<Item = BufferId>) -> u32 {
+    let of_use = |each: &Use| match each.kind {
+        UseKind::Pin(Pin::Bulk | Pin::NotFollowed) => STRICTEST_ALIGNMENT,
+        _ => each.alignment,
+    };
+    buffers.flat_map(|id| instance.uses_of(id)).map(of_use).max().unwrap_or(1)
+}
+
+fn times(term: &Term, number: u32) -> Term {
+    match term.shape() {
+        Shape::Literal(value) => Term::literal(value.saturating_mul(number.into())),
+        _ => term.with_number(Operator::Multiply, number),
+    }
+}
+
+/// Without the addends that both have.
+fn difference(whole: &Term, part: &Term) -> Term {
+    let mut left = whole.chain(Operator::Add);
+    let mut subtracted = part.chain(Operator::Add);
+    subtracted.retain(|term| match left.iter().position(|other| other.is_same_as(term)) {
+        Some(position) if left.len() > 1 => {
+            left.remove(position);
+            false
+        }
+        _ => term.constant() != Some(0),
+    });
+    let sum = left.into_iter().cloned().reduce(|sum, term| sum.with(Operator::Add, &term)).unwrap_or(Term::literal(0));
+    subtracted.into_iter().fold(sum, |sum, term| sum.with(Operator::Subtract, term))
+}
+
+/// Without a division where a factor cancels.
+pub fn quotient(dividend: &Term, divisor: &Term) -> Term {
+    let mut factors: Vec<_> = dividend.chain(Operator::Multiply).into_iter().cloned().collect();
+    let number = |term: &Term| term.size().filter(|&size| term.is_same_as(&Term::literal(size)));
+    let cancelled =
+        factors.iter().enumerate().rev().find_map(|(position, factor)| match number(factor).zip(number(divisor)) {
+            Some((factor, divisor)) => factor.is_multiple_of(divisor).then_some((position, factor / divisor)),
+            None => factor.is_same_as(divisor).then_some((position, 1)),
+        });
+    let Some((position, left)) = cancelled else {
+        return if number(divisor) == Some(1) { dividend.clone() } else { dividend.with(Operator::Divide, divisor) };
+    };
+    factors.remove(position);
+    let product = factors.into_iter().reduce(|product, factor| product.with(Operator::Multiply, &factor));
+    product.map_or(Term::literal(left), |product| product.with_number(Operator::Multiply, left))
+}

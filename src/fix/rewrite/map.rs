@@ -1,0 +1,310 @@
+//! Sends every index through a small function.
+//!
+//! The compiler keeps a vector, and folds an unrolled loop into offsets, only if it sees them added last. So what
+//! provably does not change the mapping stays outside the call.
+
+use std::collections::BTreeMap;
+
+use super::alignment::alignment;
+use super::draft::Draft;
+use super::facts::limit_of;
+use super::family::{Family, Member};
+use super::growth::Growth;
+use super::spell::{addend, factor};
+use crate::fix::formula::Formula;
+use crate::fix::layout::{Key, Layout};
+use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::source::{Operator, Shape, Step, StepKind, Term, Tokens, Use, UseKind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sums {
+    TakenApart,
+    Whole,
+}
+
+struct Mapping<'a> {
+    sums: Sums,
+    draft: Draft<'a>,
+    layout: Layout,
+    /// In bytes of the profiled instance: what moves in one piece, and after how much the layout repeats.
+    run: u32,
+    period: u32,
+    /// By the bytes that its index counts.
+    functions: BTreeMap<u32, String>,
+    /// The first tokens that call one.
+    first_call: Tokens,
+}
+
+/// How far the steps of a use have come. Whole periods can be added at any time.
+enum Progress<'a> {
+    Start,
+    /// An index of this unit has gone through the function.
+    Mapped(&'a Term, u32),
+    /// An offset within its run has followed.
+    End,
+}
+
+pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Outcome<Rewrite> {
+    let (run, period) = match layout {
+        Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
+            let key_bits = match key {
+                Key::Low => bits,
+                Key::Folded => 2 * bits,
+                Key::Repeated => 1,
+            };
+            (chunk_bytes, row_bytes.saturating_mul(1 << key_bits))
+        }
+        _ => (layout.row_bytes(), layout.row_bytes()),
+    };
+    let declaration = family.first().buffer.declarator.statement;
+    if !period.is_power_of_two() {
+        return Err(family.refusal(Reason::Index, declaration));
+    }
+    let first_call = family.source.function.tokens;
+    let mut mapping =
+        Mapping { sums, draft: Draft::new(family), layout, run, period, functions: BTreeMap::new(), first_call };
+    for &member in &family.members {
+        for each in member.accesses() {
+            check_width(family, layout, member, each)?;
+            if member.rank() > 1 && !family.keeps_to_dimension(member, each, 0) {
+                return Err(family.refuse(Reason::Index, each));
+            }
+            mapping.map_use(member, each)?;
+        }
+        mapping.make_room(member)?;
+    }
+    for (unit, name) in &mapping.functions {
+        let body = layout.formula(*unit).to_c("i");
+        define(&mut mapping.draft, mapping.first_call, &format!("int {name}(int i) {{ return {body}; }}"))?;
+    }
+    mapping.draft.finish(Style::IndexMap)
+}
+
+/// For an array with rows: column `x` of row `y` moves to `x ^ key(y)`, within groups of so many elements.
+pub fn swizzle_columns<'a>(family: &'a Family<'a>, layout: Layout, key: &Formula, group: u32) -> Outcome<Rewrite> {
+    let mut draft = Draft::new(family);
+    let (name, mut first_call) = (draft.fresh_name("column"), family.source.function.tokens);
+    for &member in &family.members {
+        if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group)) {
+            return Err(family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+        }
+        for each in member.accesses() {
+            check_width(family, layout, member, each)?;
+            let subscripts = subscripts(family, member, each)?;
+            let (site, whole, spans) = draft.brackets(&subscripts)?;
+            let ([.., row, column], [.., row_span, _]) = (&subscripts[..], &spans[..]) else {
+                return Err(family.refuse(Reason::Index, each));
+            };
+            if !row.is_pure() || !whole.contains(draft.place_of(column)?.1) {
+                return Err(family.refuse(Reason::Index, each));
+            }
+            let row = family.text.written(*row_span);
+            draft.wrap((member.number, column), &format!("{name}({row}, "), ")")?;
+            first_call = first_call.min(site.tokens);
+        }
+    }
+    define(
+        &mut draft,
+        first_call,
+        &format!("int {name}(int row, int column) {{ return column ^ ({}); }}", key.to_c("row")),
+    )?;
+    draft.finish(Style::IndexMap)
+}
+
+/// The indexes of a use that is written as one element of an array, such as `tile[y][x]`.
+pub fn written_subscripts<'a>(member: Member<'_>, each: &'a Use) -> Option<Vec<&'a Term>> {
+    let (own, rest) = each.steps.split_at_checked(member.rank())?;
+    let start = |step: &Step| if let StepKind::Subscript(tokens) = step.kind { Some(tokens.start) } else { None };
+    let is_plain = own
+        .iter()
+        .rev()
+        .enumerate()
+        .all(|(rank, step)| step.rank == rank && start(step).is_some() && start(step) == start(&own[0]))
+        && own.last()?.unit == Some(member.element_bytes)
+        && rest.iter().all(Step::is_zero);
+    is_plain.then(|| own.iter().map(|step| &step.index).collect())
+}
+
+/// The same, if each keeps to its dimension.
+pub fn subscripts<'a>(family: &Family<'_>, member: Member<'_>, each: &'a Use) -> Outcome<Vec<&'a Term>> {
+    let keeps_to_rows = || (0..member.rank() - 1).all(|rank| family.keeps_to_dimension(member, each, rank));
+    written_subscripts(member, each).filter(|_| keeps_to_rows()).ok_or_else(|| family.refuse(Reason::Index, each))
+}
+
+pub fn check_width(family: &Family<'_>, layout: Layout, member: Member<'_>, each: &Use) -> Outcome {
+    if matches!(each.kind, UseKind::Matrix { .. }) {
+        return Err(family.refuse(Reason::Matrix, each));
+    }
+    let whole = family.scaled(layout.whole_bytes(), member);
+    let is_whole =
+        each.bytes.is_some_and(|bytes| bytes == member.element_bytes || bytes == each.alignment && bytes <= whole);
+    if is_whole { Ok(()) } else { Err(family.refuse(Reason::Width, each)) }
+}
+
+/// Puts a function before the outermost item that has its first call.
+pub fn define(draft: &mut Draft<'_>, first_call: Tokens, function: &str) -> Outcome {
+    let family = draft.family;
+    let item = family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
+    let names: Vec<_> = family.profiled_members().map(|member| member.buffer.name.as_str()).collect();
+    let comment = format!("// Spreads {} over the banks of shared memory.", names.join(", "));
+    draft.add_before(*item.unwrap_or(&first_call), &format!("{comment}\n__host__ __device__ constexpr {function}\n"))
+}
+
+impl<'a> Mapping<'a> {
+    fn is_padding(&self) -> bool {
+        matches!(self.layout, Layout::Pad { .. })
+    }
+
+    /// The name of the function for an index that counts `unit` bytes in the profiled instance.
+    fn function(&mut self, unit: u32, index: &Term) -> String {
+        self.first_call = index.site.map_or(self.first_call, |site| site.tokens.min(self.first_call));
+        let is_element = unit == self.draft.family.first().element_bytes;
+        let ending = if is_element { "index".to_owned() } else { format!("index{unit}") };
+        self.functions.entry(unit).or_insert_with(|| self.draft.fresh_name(&ending)).clone()
+    }
+
+    fn map_use(&mut self, member: Member<'a>, each: &'a Use) -> Outcome {
+        let family = self.draft.family;
+        let profiled =
+            |bytes: u32| u64::from(bytes) * u64::from(family.first().element_bytes) / u64::from(member.element_bytes);
+        let steps: Vec<_> = each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero()).collect();
+        let mut progress = Progress::Start;
+        for step in steps {
+            let unit = step
+                .unit
+                .and_then(|unit| u32::try_from(profiled(unit)).ok())
+                .filter(|unit| unit.is_power_of_two() && self.layout.moves_whole(*unit));
+            let (Some(unit), StepKind::Subscript(_) | StepKind::Addition) = (unit, step.kind) else {
+                return Err(family.refuse(Reason::Index, each));
+            };
+            let index = (member.number, &step.index);
+            if self.draft.rely_on_alignment(&step.index, self.period / unit) {
+                self.map_whole_periods(index, unit)?;
+                continue;
+            }
+            progress = match progress {
+                Progress::Start => {
+                    self.map_main(index, unit)?;
+                    Progress::Mapped(&step.index, unit)
+                }
+                Progress::Mapped(mapped, mapped_unit) => {
+                    let run = alignment(mapped).saturating_mul(mapped_unit).min(self.run);
+                    let fits =
+                        |limit: &Term| limit.size().is_some_and(|limit| limit <= run / unit) && each.bytes <= step.unit;
+                    let limit = limit_of(&step.index).filter(fits).ok_or_else(|| family.refuse(Reason::Index, each))?;
+                    self.draft.rely_on_alignment(mapped, run / mapped_unit);
+                    self.draft.rely_on_at_most(&limit, run / unit);
+                    self.keep(index)?;
+                    Progress::End
+                }
+                Progress::End => return Err(family.refuse(Reason::Index, each)),
+            };
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, (instance, index): (usize, &Term)) -> Outcome {
+        let (site, span) = self.draft.place_of(index)?;
+        self.draft.request(instance, site, span, Vec::new())
+    }
+
+    fn map_whole_periods(&mut self, index: (usize, &Term), unit: u32) -> Outcome {
+        if !self.is_padding() {
+            return self.keep(index);
+        }
+        let function = self.function(unit, index.1);
+        self.draft.wrap(index, &format!("{function}("), ")")
+    }
+
+    fn map_main(&mut self, index: (usize, &'a Term), unit: u32) -> Outcome {
+        let function = self.function(unit, index.1);
+        match self.taken_apart(index.1, unit, &function) {
+            Some(text) => self.draft.replace(index, |_| text),
+            None => self.draft.wrap(index, &format!("{function}("), ")"),
+        }
+    }
+
+    /// A sum with only its middle part in the call. None if all of it goes there.
+    fn taken_apart(&mut self, index: &'a Term, unit: u32, function: &str) -> Option<String> {
+        let text = self.draft.family.text;
+        let (site, span) =
+            self.draft.place_of(index).ok().filter(|_| index.is_pure() && self.sums == Sums::TakenApart)?;
+        let written = |term: &'a Term| Some((term, addend(text.written(text.span_within(term.site?.tokens, span)?))));
+        let addends: Vec<_> = index.chain(Operator::Add).into_iter().map(written).collect::<Option<_>>()?;
+        let is_unrolled = |term: &Term| !term.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Unknown));
+        let (outer, mut middle): (Vec<_>, Vec<_>) = addends
+            .into_iter()
+            .partition(|(term, _)| alignment(term) >= self.period / unit && (is_unrolled(term) || !self.is_padding()));
+        let mut sum = Vec::new();
+        for (term, written) in outer {
+            self.draft.rely_on_alignment(term, self.period / unit);
+            sum.push(if self.is_padding() { format!("{function}({written})") } else { written });
+        }
+        let tail = self.tail(&mut middle, unit);
+        if sum.is_empty() && tail.is_none() {
+            return None;
+        }
+        let middle: Vec<_> = middle.into_iter().map(|(_, written)| written).collect();
+        sum.push(format!("{function}({})", middle.join(" + ")));
+        sum.extend(tail);
+        let sum = sum.join(" + ");
+        Some(if self.draft.is_enclosed(site) { sum } else { format!("({sum})") })
+    }
+
+    /// Takes from a sum the small offset that stays within one run, or the part of it that does.
+    fn tail(&mut self, middle: &mut Vec<(&'a Term, String)>, unit: u32) -> Option<String> {
+        let position = middle.iter().rposition(|(term, _)| limit_of(term).is_some()).filter(|_| middle.len() > 1)?;
+        let others = middle.iter().enumerate().filter(|&(other, _)| other != position);
+        let base = others.map(|(_, (term, _))| Term::clone(term)).reduce(|sum, term| sum.with(Operator::Add, &term))?;
+        let run = alignment(&base).min(self.run / unit);
+        let limit = limit_of(middle[position].0)?;
+        if limit.size()? <= run {
+            self.draft.rely_on_alignment(&base, limit.size()?.next_power_of_two());
+            self.draft.rely_on_at_most(&limit, limit.size()?.next_power_of_two());
+            return Some(middle.remove(position).1);
+        }
+        let vector = run.min(self.draft.family.setting.widest_bytes / unit);
+        if vector <= alignment(middle[position].0) {
+            return None;
+        }
+        self.draft.rely_on_alignment(&base, vector);
+        let offset = factor(&middle[position].1);
+        middle[position].1 = format!("{offset} / {vector} * {vector}");
+        Some(format!("{offset} % {vector}"))
+    }
+
+    fn make_room(&mut self, member: Member<'a>) -> Outcome {
+        let family = self.draft.family;
+        let element = family.first().element_bytes;
+        let lengths = member.statements_of_dimension(0);
+        // The price of the layout counts through all rows, and the function starts anew in each.
+        if member.rank() > 1
+            && member.number == 0
+            && !lengths
+                .iter()
+                .all(|length| length.size().is_some_and(|length| length.is_multiple_of(self.period / element)))
+        {
+            return Err(family.refusal(Reason::Index, member.buffer.declarator.statement));
+        }
+        match self.layout {
+            Layout::Pad { row_bytes, pad_bytes } => {
+                family.refuse_sizes()?;
+                for length in lengths {
+                    self.draft.check_declared_here(member, length)?;
+                    self.map_whole_periods((member.number, length), element)?;
+                }
+                let row = Term::literal(row_bytes / element);
+                self.draft.grow(member, &Growth::EachRow { row, elements: pad_bytes / element })
+            }
+            Layout::Swizzle { chunk_bytes, bits, .. } => {
+                let group = (chunk_bytes << bits) / element;
+                match lengths.first() {
+                    None => self.draft.grow(member, &Growth::ToMultipleOf(group)),
+                    Some(length) if self.draft.rely_on_multiple(length, group) => Ok(()),
+                    Some(_) => Err(family.refusal(Reason::Declaration, member.buffer.declarator.statement)),
+                }
+            }
+            _ => Err(family.refusal(Reason::Index, member.buffer.declarator.statement)),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Puts an array's dimensions in another order.
+
+use super::draft::Draft;
+use super::family::Family;
+use super::map::subscripts;
+use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::source::{Term, UseKind};
+
+/// `order` has, for each new position, the old one.
+pub fn reorder<'a>(family: &'a Family<'a>, order: &[usize]) -> Outcome<Rewrite> {
+    family.refuse_sizes()?;
+    let mut draft = Draft::new(family);
+    for &member in &family.members {
+        let refusal = || family.refusal(Reason::Declaration, member.buffer.declarator.statement);
+        let lengths =
+            member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
+        if !member.buffer.restated.is_empty() || lengths.len() != order.len() {
+            return Err(refusal());
+        }
+        for length in &lengths {
+            draft.check_declared_here(member, length)?;
+        }
+        rearrange(&mut draft, member.number, &lengths, order)?;
+        for each in member.accesses() {
+            if matches!(each.kind, UseKind::Matrix { .. }) {
+                return Err(family.refuse(Reason::Matrix, each));
+            } else if each.bytes != Some(member.element_bytes) {
+                return Err(family.refuse(Reason::Width, each));
+            }
+            rearrange(&mut draft, member.number, &subscripts(family, member, each)?, order)?;
+        }
+    }
+    draft.finish(Style::Reordering)
+}
+
+fn rearrange(draft: &mut Draft<'_>, instance: usize, terms: &[&Term], order: &[usize]) -> Outcome {
+    let (site, whole, spans) = draft.brackets(terms)?;
+    let pieces =
+        spans.iter().zip(order).map(|(&span, &old)| (span, draft.family.text.written(spans[old]).to_owned())).collect();
+    draft.request(instance, site, whole, pieces)
+}

@@ -1,0 +1,103 @@
+//! Changes an array of structs, and leaves the struct itself alone: it may be a format in global memory too.
+
+use std::collections::BTreeSet;
+
+use super::draft::Draft;
+use super::family::{Family, Member};
+use super::growth::Growth;
+use super::map::subscripts;
+use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::source::{Home, Site, StepKind, Term, Tokens, Type, Use};
+
+/// Each element gets a struct around it that has the padding.
+pub fn pad_elements<'a>(family: &'a Family<'a>, pad_bytes: u32) -> Outcome<Rewrite> {
+    let mut draft = Draft::new(family);
+    for &member in &family.members {
+        for (each, site) in elements(family, member)? {
+            if !pad_bytes.is_multiple_of(each.alignment) || each.bytes > Some(member.element_bytes) {
+                return Err(family.refuse(Reason::Width, each));
+            }
+            let span = draft.span(site)?;
+            draft.request(member.number, site, span, vec![(span.after(), ".value".to_owned())])?;
+        }
+        let span = draft.span_of(member.buffer.declarator.type_tokens)?;
+        draft.add(span, format!("struct {{ {} value; char padding[{pad_bytes}]; }}", family.text.written(span)));
+        draft.grow(member, &Growth::EachElement(pad_bytes))?;
+    }
+    draft.finish(Style::PaddedElement)
+}
+
+pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome<Rewrite> {
+    let (mut draft, text) = (Draft::new(family), family.text);
+    for &member in &family.members {
+        for (each, subscript) in elements(family, member)? {
+            let is_direct = |(_, tokens): &&(String, Tokens)| {
+                *tokens == Tokens { end: subscript.tokens.end + 2, ..subscript.tokens }
+            };
+            let (field, tokens) =
+                each.member.as_ref().filter(is_direct).ok_or_else(|| family.refuse(Reason::Width, each))?;
+            let site = Site { tokens: *tokens, ..subscript };
+            let span = draft.span(site)?;
+            let part = |start, end| {
+                text.span_within(Tokens { start, end }, span).ok_or_else(|| family.refuse(Reason::SharedCode, each))
+            };
+            let (name, old) = (part(tokens.start, tokens.start + 1)?, part(tokens.end - 2, tokens.end)?);
+            draft.request(
+                member.number,
+                site,
+                span,
+                vec![(name.after(), format!(".{field}")), (old, String::new())],
+            )?;
+        }
+        let declarator = &member.buffer.declarator;
+        let refusal = || family.refusal(Reason::Declaration, declarator.statement);
+        let Type::Struct(definition) = member.buffer.buffer_type.element() else { return Err(refusal()) };
+        let length = text.written(draft.place_of(member.last_dimension().ok_or_else(refusal)?)?.1);
+        let is_plain =
+            definition.definition.as_ref().is_none_or(|record| record.template.is_empty() && !record.is_union);
+        let mut fields = String::new();
+        for field in &definition.members {
+            let Type::Scalar { name, bytes } = &field.member_type else { return Err(refusal()) };
+            if *bytes != field_bytes || !is_plain || family.members.len() > 1 {
+                return Err(refusal());
+            }
+
+            fields += &format!("{name} {}[{length}]; ", field.name);
+        }
+        draft.add(draft.span_of(declarator.type_tokens)?, format!("struct {{ {fields}}}"));
+        draft.add(draft.span_of(declarator.tokens)?, declarator.name.clone());
+    }
+    draft.finish(Style::StructOfArrays)
+}
+
+/// Each use with its `array[i]`, if the array is declared alone and is never mentioned in another way.
+fn elements<'a>(family: &Family<'a>, member: Member<'a>) -> Outcome<Vec<(&'a Use, Site)>> {
+    family.refuse_sizes()?;
+    let declarator = &member.buffer.declarator;
+    let mut elements = Vec::new();
+    for each in member.accesses() {
+        let index: &Term = subscripts(family, member, each)?[0];
+        if let (StepKind::Subscript(tokens), Some(site)) = (each.steps[0].kind, index.site) {
+            elements.push((each, Site { tokens, ..site }));
+        }
+    }
+    let kernel = family.source.function.body.tokens;
+    let starts: BTreeSet<_> =
+        elements.iter().map(|(_, site)| site.tokens.start).chain([declarator.name_tokens.start]).collect();
+    let mentions = family.text.mentions(&declarator.name).iter().copied().filter(|at| kernel.range().contains(at));
+    let is_alone =
+        declarator.type_tokens.end == declarator.tokens.start && declarator.tokens.end + 1 == declarator.statement.end;
+    let is_written_once =
+        family.text.spans(declarator.statement).first().is_some_and(|&span| family.text.macro_around(span).is_none());
+    if matches!(member.buffer.home, Home::Variable)
+        && member.rank() == 1
+        && member.last_dimension().is_some()
+        && is_alone
+        && is_written_once
+        && mentions.eq(starts)
+    {
+        Ok(elements)
+    } else {
+        Err(family.refusal(Reason::Declaration, declarator.statement))
+    }
+}

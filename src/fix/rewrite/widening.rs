@@ -1,0 +1,211 @@
+//! Makes a pitch wider wherever it is stated: at its definition if nothing else uses that, and else split off from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::draft::{Draft, Placed};
+use super::spell::{Sight, addend, is_in_sight, operand};
+use crate::fix::edit::Rounding;
+use crate::fix::outcome::Outcome;
+use crate::source::{Binding, Linkage, Operator, Reach, Shape, Site, Span, Term, Tokens};
+
+/// Names that stand for names are followed this far.
+const MAX_DEFINITIONS: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Widening {
+    By(u32),
+    Rounded(Rounding),
+}
+
+impl Widening {
+    pub fn applied_to(self, pitch: &str) -> String {
+        match self {
+            Self::By(elements) => match pitch.parse::<u32>() {
+                Ok(number) => number.saturating_add(elements).to_string(),
+                Err(_) => format!("{} + {elements}", addend(pitch)),
+            },
+            Self::Rounded(rounding) => rounding.to_c(&operand(pitch)),
+        }
+    }
+
+    /// The most elements that a row gains.
+    pub fn most(self) -> u32 {
+        match self {
+            Self::By(elements) => elements,
+            Self::Rounded(rounding) => rounding.modulus - 1,
+        }
+    }
+}
+
+impl Draft<'_> {
+    /// Gives the new pitch's name, if it `may_be_named` and gets one.
+    pub fn widen(
+        &mut self,
+        mut pitches: Vec<Placed<'_>>,
+        widening: Widening,
+        may_be_named: bool,
+    ) -> Outcome<Option<String>> {
+        for _ in 0..MAX_DEFINITIONS {
+            let knobs: Vec<_> = pitches.iter().map(|&(instance, term)| (instance, knob(term, widening))).collect();
+            let exclusive = self.exclusive_names(&knobs);
+            for (pitch, (instance, knob)) in pitches.iter_mut().zip(knobs) {
+                match knob.shape() {
+                    Shape::Name(binding, definition) if exclusive.contains(&binding.key()) => {
+                        *pitch = (instance, definition)
+                    }
+                    Shape::Literal(_) if knob.site.is_some_and(|site| self.is_written_within(site, pitch.1)) => {
+                        *pitch = (instance, knob)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let name = if may_be_named { self.split_off(&pitches, widening) } else { None };
+        for (instance, term) in pitches {
+            let (site, _) = self.place_of(term)?;
+            let is_enclosed = site.macros == 0 && self.is_enclosed(site);
+            self.replace((instance, term), |written| match (&name, widening.applied_to(written)) {
+                (Some(name), _) => name.clone(),
+                (None, wider) if is_enclosed => wider,
+                (None, wider) => operand(&wider),
+            })?;
+        }
+        Ok(name)
+    }
+
+    fn is_written_within(&self, site: Site, outer: &Term) -> bool {
+        self.span(site).ok().zip(self.place_of(outer).ok()).is_some_and(|(inner, (_, outer))| outer.contains(inner))
+    }
+
+    /// Whether any expression can stand there without brackets.
+    pub fn is_enclosed(&self, Site { tokens, .. }: Site) -> bool {
+        let is_among =
+            |at: usize, words: &str| self.family.text.tokens.get(at).is_some_and(|token| words.contains(&*token.text));
+        is_among(tokens.start.wrapping_sub(1), "[(,=") && is_among(tokens.end, "]),;")
+    }
+
+    /// The names among these terms that nothing else mentions, and whose definitions can be edited.
+    pub fn exclusive_names<'t>(&self, terms: &[Placed<'t>]) -> BTreeSet<(&'t str, Option<Tokens>)> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for &(instance, term) in terms {
+            if let (Shape::Name(binding, definition), Some(site)) = (term.shape(), term.site) {
+                groups.entry(binding.key()).or_default().push(Mention { instance, site, binding, definition });
+            }
+        }
+        groups.retain(|_, mentions| {
+            self.are_all(mentions)
+                && self.are_editable(mentions.iter().map(|each| (each.instance, each.definition.site)))
+        });
+        groups.into_keys().collect()
+    }
+
+    fn are_all(&self, mentions: &[Mention<'_>]) -> bool {
+        let binding = mentions[0].binding;
+        // The uses of a macro are the copies of its definition.
+        let Some(declared) = binding.declaration else { return true };
+        let text = self.family.text;
+        let others = text
+            .mentions(&binding.text)
+            .iter()
+            .filter(|at| declared.scope.range().contains(at) && !declared.name.range().contains(at));
+        let is_global = declared.scope.start == 0 && declared.scope.end == text.tokens.len();
+        let has_each = |within: &Mention<'_>| {
+            let is_beside = |each: &&Mention<'_>| {
+                is_global || (each.instance, each.site.visit) == (within.instance, within.site.visit)
+            };
+            others.clone().all(|at| mentions.iter().filter(is_beside).any(|each| each.site.tokens.range().contains(at)))
+        };
+        let is_hidden = match is_global {
+            true => self.family.source.unit.mention_out_of_sight(
+                &binding.text,
+                &self.family.location(declared.name).file,
+                Linkage::Included,
+            ),
+            false => text.aside_with(&binding.text, |at| declared.scope.range().contains(&at)),
+        };
+        mentions.iter().all(|each| each.binding.is_fixed() && has_each(each))
+            && is_hidden.is_none()
+            && (!is_global || self.are_in_every_context(mentions.iter().map(|each| (each.instance, Some(each.site)))))
+    }
+
+    fn by_span(
+        &self,
+        sites: impl Iterator<Item = (usize, Option<Site>)>,
+    ) -> Option<BTreeMap<Span, BTreeSet<(usize, Site)>>> {
+        let mut by_span: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (instance, site) in sites {
+            by_span.entry(self.span(site?).ok()?).or_default().insert((instance, site?));
+        }
+        Some(by_span)
+    }
+
+    fn are_in_every_context(&self, sites: impl Iterator<Item = (usize, Option<Site>)>) -> bool {
+        self.by_span(sites).is_some_and(|all| all.iter().all(|(&span, sites)| self.covers(span, sites)))
+    }
+
+    fn are_editable(&self, sites: impl Iterator<Item = (usize, Option<Site>)>) -> bool {
+        let is_editable =
+            |(span, sites): (Span, _)| self.covers(span, &sites) && self.was_compiled(self.family.text.path(span));
+        self.by_span(sites).is_some_and(|all| all.into_iter().all(is_editable))
+    }
+
+    /// Declares the new pitch once, where the kernel itself states the old one in several places.
+    fn split_off(&mut self, pitches: &[Placed<'_>], widening: Widening) -> Option<String> {
+        let (text, kernel) = (self.family.text, self.family.source.function.tokens);
+        let spans = self.by_span(pitches.iter().map(|(instance, term)| (*instance, term.site)))?;
+        let (&(_, first), kernel_span) =
+            (pitches.iter().min_by_key(|(_, term)| term.site)?, self.span_of(kernel).ok()?);
+        let statement = self
+            .kernel_statements()
+            .find(|statement| first.site.is_some_and(|site| statement.contains(site.tokens)))?;
+        let written = text.written(self.place_of(first).ok()?.1);
+        let is_visible = |reach| {
+            is_written_in_sight(first, &|binding| {
+                is_in_sight(self.family, binding, Sight::Before(statement.start, reach))
+            })
+        };
+        let is_worth_it = spans.len() > 2 || matches!(widening, Widening::Rounded(_)) && spans.len() > 1;
+        if !is_worth_it
+            || !is_visible(Reach::Kernel)
+            || !spans.keys().all(|&span| kernel_span.contains(span) && text.macro_around(span).is_none())
+            || !pitches.iter().all(|(_, term)| term.is_same_as(first))
+            || text.aside_with("#", |at| kernel.range().contains(&at)).is_some()
+        {
+            return None;
+        }
+        let keyword =
+            if first.constant().is_some() && is_visible(Reach::KernelConstant) { "constexpr" } else { "const" };
+        let name = self.fresh_name("pitch");
+        self.add_before(statement, &format!("{keyword} int {name} = {};", widening.applied_to(written))).ok()?;
+        Some(name)
+    }
+}
+
+struct Mention<'a> {
+    instance: usize,
+    site: Site,
+    binding: &'a Binding,
+    definition: &'a Term,
+}
+
+/// The part of a pitch that a person would raise: the padding that it already has, or else all of it.
+fn knob(term: &Term, widening: Widening) -> &Term {
+    match term.unbracketed().shape() {
+        Shape::Operation(Operator::Add, row, padding)
+            if matches!(widening, Widening::By(_))
+                && padding.constant().is_some()
+                && padding.constant() < row.constant() =>
+        {
+            padding.unbracketed()
+        }
+        _ => term.unbracketed(),
+    }
+}
+
+fn is_written_in_sight(term: &Term, is_in_sight: &dyn Fn(&Binding) -> bool) -> bool {
+    match term.shape() {
+        Shape::Name(binding, _) => is_in_sight(binding),
+        Shape::Unknown | Shape::Result(_) => false,
+        _ => term.operands().into_iter().all(|operand| is_written_in_sight(operand, is_in_sight)),
+    }
+}

@@ -1,0 +1,63 @@
+//! Says whether a layout can be written into one array's source, and how.
+
+use std::cell::RefCell;
+
+use super::edit::{Edit, Rounding};
+use super::layout::Layout;
+use super::outcome::{Outcome, Refusal, Rewrite};
+use super::problem::Problem;
+use super::rewrite::{self, Family, Setting};
+use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
+use crate::profile::Metric;
+
+pub struct Writer<'a> {
+    problem: &'a Problem<'a>,
+    family: &'a Result<Family<'a>, Refusal>,
+    tried: RefCell<Vec<(Layout, Edit, Outcome<Rewrite>)>>,
+}
+
+/// None without the array's source.
+pub fn family<'a>(problem: &Problem<'a>) -> Option<Result<Family<'a>, Refusal>> {
+    let (source, declaration) = (problem.source?, problem.array.declaration.as_ref()?);
+    let setting = Setting {
+        static_bytes: problem.launch.metrics.count(Metric::StaticShared).unwrap_or(0),
+        dynamic_bytes: problem.launch.metrics.count(Metric::DynamicShared).unwrap_or(0),
+        static_limit: static_limit(problem.launch),
+        block_limit: problem.launch.arch.and_then(Sm::of).map_or(DEFAULT_LIMIT_BYTES, Sm::block_limit),
+        widest_bytes: problem.ops().iter().map(|op| op.bytes).max().unwrap_or(0),
+    };
+    let family = Family::new(source, &declaration.buffers, setting);
+    Some(family.and_then(|family| declaration.doubt.clone().map_or(Ok(family), Err)))
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(problem: &'a Problem<'a>, family: &'a Result<Family<'a>, Refusal>) -> Self {
+        Self { problem, family, tried: RefCell::default() }
+    }
+
+    /// The ways to say a layout, the most natural first.
+    pub fn edits(&self, layout: Layout, rounding: impl FnOnce() -> Option<Rounding>) -> Vec<Edit> {
+        let plain = Edit::choose(self.problem.array, layout);
+        let (Edit::PadFlat { row_bytes, pad_bytes, .. }, Ok(family)) = (&plain, self.family) else {
+            return vec![rounding().map_or(plain, Edit::RoundPitch)];
+        };
+        let element_bytes = family.first().element_bytes;
+        let Some((pitch, is_constant)) = rewrite::pitch(family, *row_bytes) else { return vec![plain] };
+        let (before, after) = (row_bytes / element_bytes, (row_bytes + pad_bytes) / element_bytes);
+        let of_pitch = if !is_constant && let Some(rounding) = rounding() {
+            Edit::RoundPitch(rounding)
+        } else {
+            Edit::PadPitch { pitch, before, after }
+        };
+        vec![of_pitch, plain]
+    }
+
+    pub fn write(&self, layout: Layout, edit: &Edit) -> Result<Rewrite, Refusal> {
+        if let Some((.., outcome)) = self.tried.borrow().iter().find(|tried| (tried.0, &tried.1) == (layout, edit)) {
+            return outcome.clone();
+        }
+        let outcome = rewrite::rewrite(self.family.as_ref().map_err(Clone::clone)?, layout, edit);
+        self.tried.borrow_mut().push((layout, edit.clone(), outcome.clone()));
+        outcome
+    }
+}

@@ -1,0 +1,24 @@
+//! A kernel's source: its buffers in shared memory, and every use of each, with the place where it is written.
+
+mod buffer;
+mod kernel;
+mod neighbours;
+mod overlap;
+mod sample;
+mod syntax;
+mod term;
+mod text;
+mod types;
+mod unit;
+mod walk;
+
+pub use self::buffer::{Buffer, BufferId, Home, Instance, Pin, Step, StepKind, Use, UseKind, bytes_of};
+pub use self::kernel::KernelSource;
+pub use self::neighbours::{Linkage, Neighbour, Neighbours};
+pub use self::overlap::offset;
+pub use self::syntax::{Action, Operator, Storage, TypeOrValue};
+pub use self::term::{Binding, Reach, Shape, Site, Term, Visit};
+pub use self::text::{Lines, Position, Span, Text, Tokens, included, is_identifier_character};
+pub use self::types::Type;
+pub use self::unit::Units;
+pub use self::walk::{HostLaunch, Known, Value};

@@ -1,0 +1,204 @@
+//! Expands macros, and marks each token with every written text that it begins or ends.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::token::{Layer, Mark, Token, joined};
+
+const MAX_DEPTH: usize = 48;
+/// Tokens that expansion may make in all, those of arguments included.
+const MAX_MADE_TOKENS: usize = 1_000_000;
+
+struct Macro {
+    /// None if it is not used like a function.
+    parameters: Option<Vec<Arc<str>>>,
+    is_variadic: bool,
+    body: Vec<Token>,
+}
+
+#[derive(Default)]
+pub struct Macros {
+    defined: FxHashMap<Arc<str>, Arc<Macro>>,
+    layers: u32,
+    made_tokens: usize,
+    /// Whether a limit has left some macro unexpanded.
+    pub has_given_up: bool,
+}
+
+impl Macros {
+    /// From what follows `#define`.
+    pub fn define(&mut self, tokens: &[Token]) {
+        let [name, rest @ ..] = tokens else { return };
+        let has_parameters = rest.first().is_some_and(|first| first.is("(") && !first.follows_space);
+        let definition = match rest.iter().position(|token| token.is(")")) {
+            Some(end) if has_parameters => {
+                let names = rest[..end].iter().filter(|token| token.is_identifier());
+                let mut parameters: Vec<_> = names.map(|token| token.text.clone()).collect();
+                let is_variadic = rest[end - 1].is(".");
+                if is_variadic && !rest[end.saturating_sub(4)].is_identifier() {
+                    parameters.push("__VA_ARGS__".into());
+                }
+                Macro { parameters: Some(parameters), is_variadic, body: rest[end + 1..].to_vec() }
+            }
+            _ => Macro { parameters: None, is_variadic: false, body: rest.to_vec() },
+        };
+        self.defined.insert(name.text.clone(), Arc::new(definition));
+    }
+
+    pub fn undefine(&mut self, name: &str) {
+        self.defined.remove(name);
+    }
+
+    pub fn is_defined(&self, name: &str) -> bool {
+        self.defined.contains_key(name)
+    }
+
+    pub fn new_layer(&mut self) -> Layer {
+        self.layers += 1;
+        Layer(self.layers)
+    }
+
+    pub fn expand(&mut self, tokens: &[Token]) -> Vec<Token> {
+        self.expand_within(tokens, &mut Vec::new(), 0)
+    }
+
+    /// A macro among `active` is not expanded again.
+    fn expand_within(&mut self, mut rest: &[Token], active: &mut Vec<Arc<str>>, depth: usize) -> Vec<Token> {
+        let mut output: Vec<Token> = Vec::new();
+        // What expands to nothing, as `__device__` does, belongs to the token after it.
+        let mut vanished: Vec<Mark> = Vec::new();
+        let mut was_macro = false;
+        while let [first, ..] = rest {
+            let expansion = self.expand_first(rest, active, depth);
+            let is_macro = expansion.is_some();
+            let (mut made, used) = expansion.unwrap_or_else(|| (vec![first.clone()], 1));
+            if let Some(head) = made.first_mut() {
+                if is_macro {
+                    head.opens.extend(&first.opens);
+                }
+                head.opens.append(&mut vanished);
+                head.follows_space |= is_macro || was_macro;
+            } else if vanished.is_empty() {
+                vanished.clone_from(&first.opens);
+            }
+            if is_macro && let Some(last) = made.last_mut() {
+                last.closes.extend(&rest[used - 1].closes);
+            }
+            output.append(&mut made);
+            (rest, was_macro) = (&rest[used..], is_macro);
+        }
+        output
+    }
+
+    /// The expansion of the macro that `tokens` begin with, and how many of them it takes.
+    fn expand_first(
+        &mut self,
+        tokens: &[Token],
+        active: &mut Vec<Arc<str>>,
+        depth: usize,
+    ) -> Option<(Vec<Token>, usize)> {
+        let name = &tokens[0];
+        let definition = self.defined.get(&name.text).filter(|_| !active.contains(&name.text))?.clone();
+        self.has_given_up |= depth > MAX_DEPTH || self.made_tokens > MAX_MADE_TOKENS;
+        if self.has_given_up {
+            return None;
+        }
+        let (arguments, used) = match &definition.parameters {
+            None => (Vec::new(), 1),
+            Some(_) if !tokens.get(1)?.is("(") => return None,
+            Some(parameters) => {
+                let found = arguments(tokens, if definition.is_variadic { parameters.len() } else { usize::MAX });
+                // Each unclosed use would search to the end of the text.
+                self.has_given_up |= found.is_none();
+                found?
+            }
+        };
+        let body = self.substitute(&definition, &arguments, name, active, depth);
+        active.push(name.text.clone());
+        let expanded = self.expand_within(&body, active, depth + 1);
+        active.pop();
+        Some((expanded, used))
+    }
+
+    fn substitute(
+        &mut self,
+        definition: &Macro,
+        arguments: &[&[Token]],
+        name: &Token,
+        active: &mut Vec<Arc<str>>,
+        depth: usize,
+    ) -> Vec<Token> {
+        let layer = self.new_layer();
+        let is_hash = |position: usize| definition.body.get(position).is_some_and(|token| token.is("#"));
+        let mut output: Vec<Token> = Vec::new();
+        for (position, written) in definition.body.iter().enumerate().filter(|(_, token)| !token.is("#")) {
+            let parameter = definition.parameters.iter().flatten().position(|parameter| *parameter == written.text);
+            let argument = parameter.map(|parameter| arguments.get(parameter).copied().unwrap_or(&[]));
+            let in_layer = |marks: &[Mark]| -> Vec<Mark> {
+                marks.iter().map(|&mark| Mark { layer, is_parameter: argument.is_some(), ..mark }).collect()
+            };
+            let is_pasted = position > 1 && is_hash(position - 1) && is_hash(position - 2);
+            let is_quoted = position > 0 && is_hash(position - 1) && !is_pasted;
+            let mut made = match argument {
+                None => vec![Token { follows_space: written.follows_space, ..Token::invented(&written.text, name) }],
+                Some(argument) if is_quoted => vec![Token::invented(&format!("{:?}", joined(argument)), name)],
+                Some(argument) if is_pasted || is_hash(position + 1) && is_hash(position + 2) => self.copy(argument),
+                Some(argument) => {
+                    let copy = self.copy(argument);
+                    self.expand_within(&copy, active, depth + 1)
+                }
+            };
+            if let Some(first) = made.first_mut() {
+                first.opens.extend(in_layer(&written.opens));
+                first.follows_space |= argument.is_some();
+            }
+            if let Some(last) = made.last_mut() {
+                last.closes.extend(in_layer(&written.closes));
+            }
+            self.made_tokens += made.len() + 1;
+            if is_pasted && let Some(left) = output.last_mut().filter(|left| !left.is(",")) {
+                if !made.is_empty() {
+                    let right = made.remove(0);
+                    *left = Token::invented(&format!("{}{}", left.text, right.text), left);
+                }
+            } else if is_pasted && made.is_empty() {
+                output.pop();
+            }
+            output.append(&mut made);
+        }
+        output
+    }
+
+    /// In layers of its own, so that no written text reaches from inside an argument to outside.
+    fn copy(&mut self, argument: &[Token]) -> Vec<Token> {
+        self.made_tokens += argument.len();
+        let mut layers = FxHashMap::default();
+        let mut copy = argument.to_vec();
+        for mark in copy.iter_mut().flat_map(|token| token.opens.iter_mut().chain(&mut token.closes)) {
+            mark.layer = *layers.entry(mark.layer).or_insert_with(|| self.new_layer());
+        }
+        copy
+    }
+}
+
+/// At most `most` arguments of the call that `tokens` begin with, and its length.
+fn arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
+    let (mut arguments, mut start, mut depth) = (Vec::new(), 2, 0);
+    for (position, token) in tokens.iter().enumerate().skip(2) {
+        match &*token.text {
+            "(" => depth += 1,
+            ")" if depth > 0 => depth -= 1,
+            ")" => {
+                arguments.push(&tokens[start..position]);
+                return Some((arguments, position + 1));
+            }
+            "," if depth == 0 && arguments.len() + 1 < most => {
+                arguments.push(&tokens[start..position]);
+                start = position + 1;
+            }
+            _ => {}
+        }
+    }
+    None
+}

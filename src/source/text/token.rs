@@ -1,0 +1,91 @@
+//! The tokens of C++ text, each with the places where it is written.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(pub usize);
+
+/// A file's own text, one expansion of a macro's body, or one copy of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Layer(pub u32);
+
+/// Where something that is written begins or ends: a token, a use of a macro, or a macro's parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    pub layer: Layer,
+    pub file: FileId,
+    pub offset: usize,
+    pub is_parameter: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub text: Arc<str>,
+    /// Punctuation is one character a token, so this tells `<<` from `< <`.
+    pub follows_space: bool,
+    /// The line that the compiler charges it to, which for a macro's body is that of its use.
+    pub file: FileId,
+    pub line: u32,
+    /// What begins with it and what ends with it, the innermost first.
+    pub opens: Vec<Mark>,
+    pub closes: Vec<Mark>,
+}
+
+impl Token {
+    /// One that is written nowhere.
+    pub fn invented(text: &str, beside: &Self) -> Self {
+        Self { text: text.into(), follows_space: true, opens: Vec::new(), closes: Vec::new(), ..*beside }
+    }
+
+    pub fn is(&self, text: &str) -> bool {
+        &*self.text == text
+    }
+
+    pub fn is_identifier(&self) -> bool {
+        self.text.starts_with(|c: char| c.is_alphabetic() || c == '_') && !self.text.ends_with(['"', '\''])
+    }
+}
+
+pub fn joined(tokens: &[Token]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        if token.follows_space && !text.is_empty() {
+            text.push(' ');
+        }
+        text.push_str(&token.text);
+    }
+    text
+}
+
+/// The tokens of each logical line that has any.
+pub fn lines(text: &str, file: FileId, layer: Layer) -> Vec<Vec<Token>> {
+    static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+        let pieces = [
+            r"//(?:\\\n|[^\n])*|/\*(?s:.*?)(?:\*/|\z)|\\[ \t]*\n|\n",
+            r#"R"[A-Za-z_]*\((?s:.*?)\)[A-Za-z_]*"|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'"#,
+            r"\.?[0-9](?:[eEpP][+-]|'[0-9]|[0-9A-Za-z_.])*|[0-9A-Za-z_$]+|[^ \t\r\x0b\x0c]",
+        ];
+        Regex::new(&pieces.join("|")).expect("valid")
+    });
+    let (mut lines, mut tokens) = (Vec::new(), Vec::new());
+    let (mut line, mut previous_end) = (1, None);
+    for piece in PIECE.find_iter(text) {
+        let text = piece.as_str();
+        if text == "\n" && !tokens.is_empty() {
+            lines.push(std::mem::take(&mut tokens));
+        } else if !["\n", "//", "/*", "\\"].iter().any(|start| text.starts_with(start)) {
+            let mark = |offset| vec![Mark { layer, file, offset, is_parameter: false }];
+            let follows_space = previous_end != Some(piece.start());
+            let (opens, closes) = (mark(piece.start()), mark(piece.end()));
+            tokens.push(Token { text: text.into(), follows_space, file, line, opens, closes });
+            previous_end = Some(piece.end());
+        }
+        line += text.matches('\n').count() as u32;
+    }
+    if !tokens.is_empty() {
+        lines.push(tokens);
+    }
+    lines
+}

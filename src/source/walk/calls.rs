@@ -1,0 +1,300 @@
+//! Follows calls into the author's functions, and knows what CUDA's own do with an address.
+
+use std::sync::Arc;
+
+use super::declaring::is_reference;
+use super::value::{Place, Scope, Value};
+use super::{HostLaunch, Walker};
+use crate::source::buffer::{Call, Pin, UseKind};
+use crate::source::syntax::{Expression, Form, Function, KernelLaunch, Name, Operator, Wrapper};
+use crate::source::term::{Shape, Term, Visit};
+use crate::source::text::Tokens;
+use crate::source::types::Type;
+
+const MAX_CALL_DEPTH: usize = 12;
+/// A row of a wmma matrix has so many elements in the usual shape, and the first is aligned to so many bytes.
+const MATRIX_COLUMNS: u32 = 16;
+const MATRIX_ALIGNMENT: u32 = 32;
+/// What a lane of cp.async can copy.
+pub const COPY_BYTES: [u32; 3] = [4, 8, 16];
+
+/// What is called, and the names that it sees.
+struct Callee<'a> {
+    function: &'a Arc<Function>,
+    name: Option<&'a Name>,
+    scope: Scope,
+    template: Vec<Value>,
+}
+
+/// An argument, and the variable that it is the name of.
+type Passed = (Value, Option<usize>);
+
+impl Walker<'_> {
+    pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
+        let Form::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
+        if self.local(&name.text).is_some() {
+            return self.call_value(callee, arguments);
+        }
+        if name.text == "swap"
+            && let [a, b] = arguments
+            && [a, b].iter().all(|each| self.variable_named(&each.form).is_some())
+        {
+            let (first, second) = (self.value(a), self.value(b));
+            self.store(a, second);
+            self.store(b, first);
+            return Value::unknown();
+        }
+        let passed = self.passed(arguments);
+        match self.definition(name, &passed) {
+            Some(function) => {
+                let template = self.template_arguments(name);
+                self.follow(Callee { function: &function, name: Some(name), scope: Scope::new(), template }, passed)
+            }
+            None => self.call_foreign(name, passed.into_iter().map(|(value, _)| value).collect()),
+        }
+    }
+
+    fn passed(&mut self, arguments: &[Expression]) -> Vec<Passed> {
+        arguments.iter().map(|argument| (self.expression(argument), self.variable_named(&argument.form))).collect()
+    }
+
+    fn call_value(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
+        let (called, mut passed) = match &callee.form {
+            // A method can do anything with its object.
+            Form::Member { object, .. } => (self.expression(object), self.passed(arguments)),
+            _ => (self.expression(callee), self.passed(arguments)),
+        };
+        match called {
+            Value::Lambda(function, scope) => {
+                self.follow(Callee { function: &function, name: None, scope, template: Vec::new() }, passed)
+            }
+            Value::Type(target) if passed.len() == 1 => {
+                let value = self.read(passed.remove(0).0);
+                self.convert(value, &target, callee.tokens)
+            }
+            other => {
+                self.lose(&other);
+                self.pass_to_unknown(passed.into_iter().map(|(value, _)| value).collect())
+            }
+        }
+    }
+
+    /// The one function of that name which can take these arguments.
+    fn definition(&mut self, name: &Name, passed: &[Passed]) -> Option<Arc<Function>> {
+        if self.followed.is_some_and(|followed| !followed.contains(&name.text))
+            || self.statements.len() > MAX_CALL_DEPTH
+        {
+            return None;
+        }
+        let mut fitting = self.items.functions.get(&name.text)?.clone();
+        fitting.retain(|function| {
+            let left_out = function.parameters.get(passed.len()..);
+            left_out.is_some_and(|left_out| left_out.iter().all(|parameter| parameter.value.is_some()))
+        });
+        if fitting.len() > 1 {
+            fitting.retain(|function| self.takes_pointers_as_given(function, passed));
+        }
+        fitting.pop().filter(|_| fitting.is_empty())
+    }
+
+    fn takes_pointers_as_given(&mut self, function: &Function, passed: &[Passed]) -> bool {
+        function.parameters.iter().zip(passed).all(|(parameter, (value, _))| {
+            match (value, &parameter.type_name.wrappers[..]) {
+                (Value::Pointer(places), [Wrapper::Pointer]) if function.template.is_empty() => {
+                    let Type::Pointer(pointee) = self.resolve(&parameter.type_name) else { return true };
+                    places.iter().all(|place| pointee.name().is_none_or(|name| place.place_type.name() == Some(name)))
+                }
+                _ => true,
+            }
+        })
+    }
+
+    pub(super) fn call_lambda_blindly(&mut self, function: &Arc<Function>, scope: &Scope) {
+        let call = |walker: &mut Self| {
+            let passed = vec![(Value::unknown(), None); function.parameters.len()];
+            let result =
+                walker.follow(Callee { function, name: None, scope: scope.clone(), template: Vec::new() }, passed);
+            walker.pin(result.places(), Pin::NotFollowed);
+        };
+        if self.statements.len() > MAX_CALL_DEPTH || self.deeper(|_| ()).is_none() {
+            return self.pin_all_in(scope);
+        }
+        self.widen(&call);
+        if !self.is_rehearsal {
+            call(self);
+        }
+    }
+
+    fn pin_all_in(&mut self, scope: &Scope) {
+        let captured: Vec<_> =
+            scope.iter().flat_map(|&(_, variable)| self.variables[variable].value.places().to_vec()).collect();
+        self.pin(&captured, Pin::NotFollowed);
+    }
+
+    /// Whether a call of it would be a recursion.
+    fn is_walking(&self, function: &Function) -> bool {
+        let calls = &self.instance.calls;
+        let chain = std::iter::successors(self.current_call(), |call| calls.get(call.caller?.0.0));
+        chain.take(MAX_CALL_DEPTH + 1).any(|call| call.function.tokens == function.tokens)
+    }
+
+    fn follow(&mut self, Callee { function, name, scope, template }: Callee<'_>, passed: Vec<Passed>) -> Value {
+        if self.is_walking(function) {
+            let passed = passed.iter().flat_map(|(value, _)| value.places()).cloned().collect::<Vec<_>>();
+            self.pin(&passed, Pin::NotFollowed);
+            self.pin_all_in(&scope);
+            return Value::unknown();
+        }
+        // An argument that is passed by value is read on the caller's line.
+        let mut arguments = Vec::new();
+        for (parameter, (value, variable)) in function.parameters.iter().zip(passed) {
+            arguments.push(if is_reference(parameter) { (value, variable) } else { (self.read(value), None) });
+        }
+        let caller = self.visit.map(|visit| (visit, name.map_or(function.tokens, |name| name.tokens)));
+        let outer_visit = self.visit.replace(Visit(self.instance.calls.len()));
+        self.instance.calls.push(Call { function: function.clone(), name: name.map(|name| name.text.clone()), caller });
+        let outer_scope = std::mem::replace(&mut self.scope, scope);
+        let (outer_blocks, outer_returned) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.returned));
+
+        self.bind_template(&function.template, template);
+        for (parameter, (value, _)) in function.parameters.iter().zip(&arguments) {
+            self.deduce(&function.template, parameter, value);
+        }
+        self.complete_template(&function.template);
+        let mut arguments = arguments.into_iter();
+        for parameter in &function.parameters {
+            match arguments.next() {
+                None => self.declare(parameter),
+                Some((value, Some(variable))) if !matches!(value, Value::Object(_)) => {
+                    self.scope.push((parameter.name.clone(), variable))
+                }
+                Some((value, _)) => {
+                    let parameter_type = self.resolve(&parameter.type_name);
+                    let value = self.received(value, parameter, &parameter_type);
+                    self.bind(parameter, parameter_type, value);
+                }
+            }
+        }
+        self.statements.push(function.tokens);
+        self.statement(&function.body);
+        self.statements.pop();
+        let result = self.result(function);
+        (self.visit, self.scope, self.blocks, self.returned) = (outer_visit, outer_scope, outer_blocks, outer_returned);
+        result
+    }
+
+    fn result(&mut self, function: &Function) -> Value {
+        let mut result = Value::Nothing;
+        for (value, guards) in std::mem::take(&mut self.returned).into_iter().rev() {
+            let test = guards[self.guards.len().min(guards.len())..]
+                .iter()
+                .fold(Term::literal(1), |all, guard| all.with(Operator::And, guard));
+            result = self.join(value, result, Some(&test));
+        }
+        let Some(return_type) = &function.return_type else { return result };
+        match (result, self.resolve(return_type)) {
+            (Value::Object(places), returned) => Value::Object(self.retyped(places, &returned, function.tokens)),
+            (Value::Nothing, _) => Value::unknown(),
+            // Nothing in the body can be edited as if it stood at the call.
+            (Value::Number(term), _) => Value::Number(Term::new(Shape::Result(term))),
+            (pointer, returned) => self.convert(pointer, &returned, function.tokens),
+        }
+    }
+
+    fn call_foreign(&mut self, name: &Name, mut arguments: Vec<Value>) -> Value {
+        let is_macro = !name.text.contains(char::is_lowercase) || self.items.functions.contains_key(&name.text);
+        if is_macro {
+            for argument in &arguments {
+                self.lose(argument);
+            }
+            return Value::unknown();
+        }
+        arguments = arguments.into_iter().map(|argument| self.read(argument)).collect();
+        match (&*name.text, &arguments[..]) {
+            ("min" | "max", [Value::Number(a), Value::Number(b)]) => {
+                let operator = if name.text == "min" { Operator::Less } else { Operator::Greater };
+                return Value::Number(Term::new(Shape::Choice(a.with(operator, b), a.clone(), b.clone())));
+            }
+            ("__cvta_generic_to_shared" | "cast_smem_ptr_to_uint", [Value::Pointer(places)]) => {
+                return self.as_integer(places.clone(), name.tokens);
+            }
+            ("__isShared", _) => return Value::unknown(),
+            (text, [Value::Pointer(places), ..]) if text.starts_with("atomic") => {
+                self.access(places, &UseKind::Read);
+                self.access(places, &UseKind::Write);
+                arguments.remove(0);
+            }
+            ("load_matrix_sync", [_, Value::Pointer(places), Value::Number(pitch), ..]) => {
+                self.access_matrix(places, pitch, false);
+                arguments.remove(1);
+            }
+            ("store_matrix_sync", [Value::Pointer(places), _, Value::Number(pitch), ..]) => {
+                self.access_matrix(places, pitch, true);
+                arguments.remove(0);
+            }
+            ("__pipeline_memcpy_async" | "memcpy_async", [Value::Pointer(places), _, Value::Number(bytes), ..])
+                if let Some(bytes) = bytes.size().filter(|bytes| COPY_BYTES.contains(bytes)) =>
+            {
+                self.access_bytes(places, &UseKind::Write, bytes);
+                arguments.remove(0);
+            }
+            (_, [Value::Number(only)])
+                if name.text == "aligned_size_t"
+                    || name.text.ends_with("_t") && Type::built_in(&name.text).bytes() >= Some(4) =>
+            {
+                return Value::Number(only.clone());
+            }
+            _ => {}
+        }
+        // `i < n && j > (k)` can be misread as the call of a template.
+        self.skip(name.tokens);
+        self.pass_to_unknown(arguments)
+    }
+
+    fn pass_to_unknown(&mut self, arguments: Vec<Value>) -> Value {
+        for argument in arguments {
+            let value = self.read(argument);
+            self.lose(&value);
+        }
+        Value::unknown()
+    }
+
+    pub(super) fn access_bytes(&mut self, places: &[Place], kind: &UseKind, bytes: u32) {
+        for place in places {
+            match &place.inside {
+                Some(inside) if inside.member_bytes < Some(bytes) => {
+                    self.pin(std::slice::from_ref(place), Pin::NotFollowed)
+                }
+                _ => self.record(place, kind.clone(), Some(bytes), bytes),
+            }
+        }
+    }
+
+    fn access_matrix(&mut self, places: &[Place], pitch: &Term, writes: bool) {
+        for place in places {
+            let bytes = place
+                .place_type
+                .bytes()
+                .filter(|&bytes| Some(bytes) == self.instance.buffer(place.buffer).element_bytes());
+            let kind = if bytes.is_some() {
+                UseKind::Matrix { pitch: pitch.clone(), writes }
+            } else {
+                UseKind::Pin(Pin::NotFollowed)
+            };
+            self.record(place, kind, bytes.map(|bytes| bytes.saturating_mul(MATRIX_COLUMNS)), MATRIX_ALIGNMENT);
+        }
+    }
+
+    pub(super) fn launch(&mut self, launch: &KernelLaunch, tokens: Tokens) -> Value {
+        let is_whole = |statement: &Tokens| statement.start == tokens.start && statement.end == tokens.end + 1;
+        let launch = HostLaunch {
+            syntax: launch.clone(),
+            statement: self.statements.last().copied().filter(is_whole),
+            template: self.template_arguments(&launch.kernel),
+            dynamic_bytes: launch.configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
+            local_names: self.scope.iter().map(|(name, _)| name.clone()).collect(),
+        };
+        self.launches.push(launch);
+        Value::unknown()
+    }
+}

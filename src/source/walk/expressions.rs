@@ -1,0 +1,311 @@
+//! Evaluates expressions.
+
+use super::Walker;
+use super::value::{Place, Value};
+use crate::source::buffer::{Step, StepKind, UseKind};
+use crate::source::syntax::{Base, Expression, Form, Operator, TypeName, Unary, Wrapper};
+use crate::source::term::{Argument, Shape, Term};
+use crate::source::text::Tokens;
+use crate::source::types::Type;
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+impl Walker<'_> {
+    /// An object in shared memory stays one.
+    pub(super) fn expression(&mut self, expression: &Expression) -> Value {
+        match self.deeper(|walker| walker.evaluate(expression)).unwrap_or_else(|| self.skip(expression.tokens)) {
+            Value::Number(term) => Value::Number(self.written_at(term, expression.tokens)),
+            other => other,
+        }
+    }
+
+    pub(super) fn value(&mut self, expression: &Expression) -> Value {
+        match self.expression(expression) {
+            object @ Value::Object(_) => match self.read(object) {
+                Value::Number(term) => Value::Number(self.written_at(term, expression.tokens)),
+                pointer => pointer,
+            },
+            other => other,
+        }
+    }
+
+    pub(super) fn number(&mut self, expression: &Expression) -> Term {
+        match self.value(expression) {
+            Value::Number(term) => term,
+            other => {
+                self.lose(&other);
+                self.written_at(Term::unknown(), expression.tokens)
+            }
+        }
+    }
+
+    /// A pointer may be tested for null.
+    pub(super) fn condition(&mut self, expression: &Expression) -> Term {
+        self.value(expression).term()
+    }
+
+    pub(super) fn guarded<T>(&mut self, guard: Term, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let guards = self.guards.len();
+        self.guards.push(guard);
+        let result = walk(self);
+        self.guards.truncate(guards);
+        result
+    }
+
+    fn evaluate(&mut self, Expression { tokens, form }: &Expression) -> Value {
+        match form {
+            Form::Integer(value) => Value::Number(Term::literal(*value)),
+            Form::Null => Value::Nothing,
+            Form::Name(name) => self.name(name),
+            Form::Bracketed(inner) => self.expression(inner),
+            Form::Unary(operator, operand) => self.unary(*operator, operand),
+            Form::Binary(operator, sides) => self.binary(*operator, sides),
+            Form::Assignment { operator, target, value } => self.assignment(*operator, target, value.as_deref()),
+            Form::Conditional(parts) => self.conditional(parts),
+            Form::Comma(sides) => {
+                self.value(&sides[0]);
+                let value = self.value(&sides[1]);
+                self.lose(&value);
+                Value::unknown()
+            }
+            Form::Subscript(parts) => self.subscript(parts, *tokens),
+            Form::Member { object, name, is_through_pointer } => {
+                self.member_access(object, name, *is_through_pointer, *tokens)
+            }
+            Form::Call { callee, arguments } => self.call(callee, arguments),
+            Form::Launch(launch) => self.launch(launch, *tokens),
+            Form::Cast(target, operand) => self.cast(target, operand, *tokens),
+            Form::SizeOf(operand) => Value::Number(self.size_of(operand)),
+            Form::List(items) => {
+                for item in items {
+                    self.number(item);
+                }
+                Value::unknown()
+            }
+            Form::Lambda(function) => Value::Lambda(function.clone(), self.scope.clone()),
+            Form::Assembly { text, outputs, inputs } => self.assembly(text, outputs, inputs, *tokens),
+            Form::Opaque => self.skip(*tokens),
+        }
+    }
+
+    fn unary(&mut self, operator: Unary, operand: &Expression) -> Value {
+        let term = match operator {
+            Unary::AddressOf => return self.address_of(operand),
+            Unary::Dereference => {
+                return match self.value(operand) {
+                    Value::Pointer(places) => Value::Object(places),
+                    Value::Table(places) => Value::Pointer(places),
+                    _ => Value::unknown(),
+                };
+            }
+            Unary::Not => self.condition(operand).with_number(Operator::Equal, 0),
+            Unary::Plus => self.number(operand),
+            Unary::Negate => Term::literal(0).with(Operator::Subtract, &self.number(operand)),
+            Unary::Complement => self.number(operand).with_number(Operator::BitXor, -1),
+        };
+        Value::Number(term)
+    }
+
+    fn address_of(&mut self, operand: &Expression) -> Value {
+        match self.expression(operand) {
+            Value::Object(places) => Value::Pointer(places),
+            other => {
+                self.lose(&other);
+                if let Some(variable) = self.variable_named(&operand.form) {
+                    self.assign(variable, Value::unknown());
+                }
+                Value::unknown()
+            }
+        }
+    }
+
+    fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> Value {
+        let continues_sum = matches!(left.form, Form::Binary(Operator::Add, _))
+            && matches!(operator, Operator::Add | Operator::Subtract);
+        let left = self.value(left);
+        let right = match operator {
+            Operator::And => self.guarded(left.term(), |walker| walker.value(right)),
+            _ => self.value(right),
+        };
+        match (left, &right) {
+            (Value::Pointer(places), Value::Number(index)) if continues_sum => {
+                Value::Pointer(self.added_on(places, operator, index))
+            }
+            (left, _) => self.combine(operator, left, right),
+        }
+    }
+
+    /// `p + a + b` is one step of `a + b`.
+    fn added_on(&mut self, places: Vec<Place>, operator: Operator, index: &Term) -> Vec<Place> {
+        let mut moved = Vec::new();
+        for mut place in places {
+            let sites = |step: &Step| {
+                step.index
+                    .site
+                    .zip(index.site)
+                    .filter(|(a, b)| a.tokens.end + 1 == b.tokens.start && a.visit == b.visit)
+            };
+            if let Some(last) =
+                place.steps.last_mut().filter(|last| last.kind == StepKind::Addition && place.inside.is_none())
+                && let Some((first, second)) = sites(last)
+            {
+                last.index = self.written_at(
+                    last.index.with(operator, index),
+                    Tokens { start: first.tokens.start, end: second.tokens.end },
+                );
+                moved.push(place);
+            } else {
+                let kind = if operator == Operator::Add { StepKind::Addition } else { StepKind::Subtraction };
+                moved.extend(self.moved(vec![place], kind, index));
+            }
+        }
+        moved
+    }
+
+    fn combine(&mut self, operator: Operator, left: Value, right: Value) -> Value {
+        match (operator, left, right) {
+            (_, Value::Number(a), Value::Number(b)) => Value::Number(a.with(operator, &b)),
+            (Operator::Add, Value::Pointer(places), Value::Number(index))
+            | (Operator::Add, Value::Number(index), Value::Pointer(places)) => {
+                Value::Pointer(self.moved(places, StepKind::Addition, &index))
+            }
+            (Operator::Subtract, Value::Pointer(places), Value::Number(index)) => {
+                Value::Pointer(self.moved(places, StepKind::Subtraction, &index))
+            }
+            (Operator::Equal | Operator::NotEqual, _, Value::Nothing) | (Operator::And | Operator::Or, ..) => {
+                Value::unknown()
+            }
+            (_, left, right) => {
+                self.lose(&left);
+                self.lose(&right);
+                Value::unknown()
+            }
+        }
+    }
+
+    fn conditional(&mut self, [test, yes, no]: &[Expression; 3]) -> Value {
+        let test = self.condition(test);
+        let mut yes = self.guarded(test.clone(), |walker| walker.expression(yes));
+        let mut no = self.guarded(test.with_number(Operator::Equal, 0), |walker| walker.expression(no));
+        if !matches!((&yes, &no), (Value::Object(_), Value::Object(_))) {
+            yes = self.guarded(test.clone(), |walker| walker.read(yes));
+            no = self.guarded(test.with_number(Operator::Equal, 0), |walker| walker.read(no));
+        }
+        self.join(yes, no, Some(&test))
+    }
+
+    fn subscript(&mut self, [array, index]: &[Expression; 2], tokens: Tokens) -> Value {
+        let (array, index) = (self.value(array), self.number(index));
+        match array {
+            Value::Pointer(places) => Value::Object(self.moved(places, StepKind::Subscript(tokens), &index)),
+            Value::Table(places) => Value::Pointer(places),
+            _ => Value::unknown(),
+        }
+    }
+
+    fn member_access(&mut self, object: &Expression, name: &str, is_through_pointer: bool, tokens: Tokens) -> Value {
+        if let Form::Name(owner) = &object.form
+            && let Some(axis) = AXES.iter().position(|axis| *axis == name)
+        {
+            match &*owner.text {
+                "threadIdx" => return Value::Number(Term::new(Shape::Thread(axis))),
+                "blockDim" => return Value::Number(Term::new(Shape::BlockSize(axis))),
+                _ => {}
+            }
+        }
+        match if is_through_pointer { self.value(object) } else { self.expression(object) } {
+            Value::Object(places) | Value::Pointer(places) => self.member(places, name, tokens),
+            Value::Arguments(argument, owner, offset) => {
+                let Some((member, own_offset)) = owner.member(name).and_then(|member| Some((member, member.offset?)))
+                else {
+                    return Value::unknown();
+                };
+                let members = format!("{}.{name}", argument.members);
+                self.argument(Argument { members, ..argument }, &member.member_type, offset.saturating_add(own_offset))
+            }
+            _ => Value::unknown(),
+        }
+    }
+
+    fn cast(&mut self, target: &TypeName, operand: &Expression, tokens: Tokens) -> Value {
+        // `(n) * x` can be misread as a cast.
+        if let Base::Named(name) = &target.base
+            && self.local(&name.text).is_some_and(|variable| !matches!(self.variables[variable].value, Value::Type(_)))
+        {
+            return self.skip(tokens);
+        }
+        let target_type = self.resolve(target);
+        if !matches!(target.wrappers.last(), Some(Wrapper::Reference)) {
+            let value = self.value(operand);
+            return self.convert(value, &target_type, tokens);
+        }
+        match self.expression(operand) {
+            Value::Object(places) => Value::Object(self.retyped(places, &target_type, tokens)),
+            other => {
+                self.lose(&other);
+                Value::unknown()
+            }
+        }
+    }
+
+    fn assignment(&mut self, operator: Option<Operator>, target: &Expression, value: Option<&Expression>) -> Value {
+        let value = value.map_or(Value::Number(Term::literal(1)), |value| self.value(value));
+        let value = match operator {
+            None => value,
+            Some(operator) => {
+                let before = self.expression(target);
+                if let Value::Object(places) = &before {
+                    self.lose(&value);
+                    self.access(places, &UseKind::Read);
+                    self.access(places, &UseKind::Write);
+                    return Value::unknown();
+                }
+                let after = self.combine(operator, before, value);
+                if self.variable_named(&target.form).is_none() {
+                    self.lose(&after);
+                    return Value::unknown();
+                }
+                after
+            }
+        };
+        // `*p++` has the address from before, which is one of the places that the pointer drifts through.
+        let result = if matches!(value, Value::Pointer(_)) { value.clone() } else { Value::unknown() };
+        self.store(target, value);
+        result
+    }
+
+    pub(super) fn store(&mut self, target: &Expression, value: Value) {
+        let is_local = |walker: &Self, variable: &usize| !matches!(walker.variables[*variable].value, Value::Object(_));
+        if let Some(variable) = self.variable_named(&target.form).filter(|variable| is_local(self, variable)) {
+            let value = self.convert(value, &self.variables[variable].variable_type.clone(), target.tokens);
+            return self.assign(variable, value);
+        }
+        if let (Form::Subscript(parts), Value::Pointer(places)) = (&target.form, &value)
+            && let Some(table) = self.variable_named(&parts[0].form)
+            && matches!(&self.variables[table].variable_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_)))
+        {
+            self.number(&parts[1]);
+            let all = self.join(self.variables[table].value.clone(), Value::Table(places.clone()), None);
+            return self.assign(table, all);
+        }
+        self.lose(&value);
+        match self.expression(target) {
+            Value::Object(places) => self.access(&places, &UseKind::Write),
+            other => self.lose(&other),
+        }
+        if let Form::Member { object, .. } = &target.form
+            && let Some(variable) = self
+                .variable_named(&object.form)
+                .filter(|&each| matches!(self.variables[each].value, Value::Arguments(..)))
+        {
+            self.assign(variable, Value::unknown());
+        }
+    }
+
+    pub(super) fn assign(&mut self, variable: usize, value: Value) {
+        self.variables[variable].binding.note_assignment();
+        let before = std::mem::replace(&mut self.variables[variable].value, value.clone());
+        self.tie(&before, &value);
+        self.journal.push((variable, before));
+    }
+}

@@ -1,0 +1,231 @@
+//! Walks statements, and joins what branches and loops do to the variables.
+
+use std::sync::Arc;
+
+use super::Walker;
+use super::value::Value;
+use crate::source::buffer::Pin;
+use crate::source::syntax::{Action, Expression, Form, Loop, Operator, Statement, Storage};
+use crate::source::term::{Counter, Shape, Term};
+use crate::source::text::{NOT_COMPILED, Tokens};
+
+/// Enough for pointers that trade places, or that move, to show all that they can be.
+const POINTER_REHEARSALS: usize = 4;
+
+impl Walker<'_> {
+    pub(super) fn statement(&mut self, statement: &Statement) {
+        self.at(statement.tokens);
+        if self.deeper(|walker| walker.perform(statement)).is_none() {
+            self.skip(statement.tokens);
+        }
+    }
+
+    fn at(&mut self, statement: Tokens) {
+        self.statements.pop();
+        self.statements.push(statement);
+    }
+
+    fn perform(&mut self, Statement { tokens, action }: &Statement) {
+        match action {
+            Action::Block(statements) => self.in_block(|walker| {
+                for statement in statements {
+                    walker.statement(statement);
+                }
+            }),
+            Action::Declare(declarators) => {
+                for declarator in declarators {
+                    self.declare(declarator);
+                }
+            }
+            Action::Evaluate(expression) => drop(self.expression(expression)),
+            Action::If { condition, then, otherwise } => self.branch(condition, then, otherwise.as_deref()),
+            Action::Loop(parts) => self.in_block(|walker| walker.repeat(parts, *tokens)),
+            Action::Switch { value, cases } => {
+                self.number(value);
+                for case in cases {
+                    self.perhaps(None, |walker| walker.statement(case));
+                }
+            }
+            Action::Return(value) => {
+                let returns_reference = self.current_call().is_some_and(|call| call.function.returns_reference);
+                let value = value
+                    .as_ref()
+                    .map(|value| if returns_reference { self.expression(value) } else { self.value(value) });
+                self.returned.extend(value.map(|value| (value, self.guards.clone())));
+            }
+            Action::Leave => {}
+            Action::Opaque => drop(self.skip(*tokens)),
+        }
+    }
+
+    fn in_block(&mut self, walk: impl FnOnce(&mut Self)) {
+        let (names, guards) = (self.scope.len(), self.guards.len());
+        self.blocks += 1;
+        walk(self);
+        self.blocks -= 1;
+        self.scope.truncate(names);
+        self.guards.truncate(guards);
+    }
+
+    fn branch(&mut self, condition: &Expression, then: &Statement, otherwise: Option<&Statement>) {
+        self.at(condition.tokens);
+        if self.text.words(condition.tokens).any(|word| word == NOT_COMPILED) {
+            return self.perhaps(None, |walker| walker.left_out(then));
+        }
+        let test = self.condition(condition);
+        let opposite = test.with_number(Operator::Equal, 0);
+        self.perhaps(Some(&test), |walker| walker.statement(then));
+        if let Some(otherwise) = otherwise {
+            self.perhaps(Some(&opposite), |walker| walker.statement(otherwise));
+        }
+        if leaves(then) {
+            self.guards.push(opposite);
+        }
+    }
+
+    /// In a build that has these statements, what they declare lives on after them.
+    fn left_out(&mut self, block: &Statement) {
+        let Action::Block(statements) = &block.action else { return self.statement(block) };
+        for statement in statements {
+            self.statement(statement);
+            let Action::Declare(declarators) = &statement.action else { continue };
+            for declarator in declarators {
+                if matches!(declarator.storage, Storage::Shared | Storage::Dynamic) {
+                    self.not_compiled.push((declarator.name.clone(), declarator.statement));
+                } else if let Some(variable) = self.local(&declarator.name) {
+                    let value = self.variables[variable].value.clone();
+                    self.pin(value.places(), Pin::NotCompiled);
+                }
+            }
+        }
+    }
+
+    /// Walks what runs only where `test` holds, or where something unknown does.
+    fn perhaps(&mut self, test: Option<&Term>, walk: impl FnOnce(&mut Self)) {
+        let changed = self.changes(|walker| {
+            walker.in_block(|walker| {
+                walker.guards.extend(test.cloned());
+                walk(walker);
+            });
+        });
+        for (variable, before) in changed {
+            self.variables[variable].value = self.join(self.variables[variable].value.clone(), before, test);
+        }
+    }
+
+    /// The older variables that `walk` assigns, each with its value from before.
+    fn changes(&mut self, walk: impl FnOnce(&mut Self)) -> Vec<(usize, Value)> {
+        let (entries, variables) = (self.journal.len(), self.variables.len());
+        walk(self);
+        let mut changed: Vec<_> = self.journal.drain(entries..).filter(|&(variable, _)| variable < variables).collect();
+        changed.sort_by_key(|&(variable, _)| variable);
+        changed.dedup_by_key(|&mut (variable, _)| variable);
+        self.journal.extend(changed.iter().cloned());
+        changed
+    }
+
+    /// Walks something and forgets its uses, but not what it did to the variables.
+    fn rehearse<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let (uses, calls) = (self.instance.uses.len(), self.instance.calls.len());
+        let (launches, returned) = (self.launches.len(), self.returned.len());
+        let was_rehearsal = std::mem::replace(&mut self.is_rehearsal, true);
+        let result = walk(self);
+        self.is_rehearsal = was_rehearsal;
+        // A pointer that is lost here is no longer there to be lost later.
+        let pins: Vec<_> = self.instance.uses.drain(uses..).filter(|each| !each.is_access()).collect();
+        self.instance.uses.extend(pins);
+        self.instance.calls.truncate(calls);
+        self.launches.truncate(launches);
+        self.returned.truncate(returned);
+        result
+    }
+
+    /// Walks something that runs any number of times. Gives the variables that it assigns.
+    pub(super) fn widen(&mut self, walk: &dyn Fn(&mut Self)) -> Vec<usize> {
+        let mut changed = Vec::new();
+        for _ in 0..if self.is_rehearsal { 1 } else { POINTER_REHEARSALS } {
+            changed = self.rehearse(|walker| walker.changes(|walker| walker.perhaps(None, walk)));
+            if changed.iter().all(|&(variable, _)| self.variables[variable].value.places().is_empty()) {
+                break;
+            }
+        }
+        changed.into_iter().map(|(variable, _)| variable).collect()
+    }
+
+    fn repeat(&mut self, Loop { start, condition, update, body }: &Loop, tokens: Tokens) {
+        if let Some(start) = start {
+            self.statement(start);
+        }
+        let head = if body.tokens.end == tokens.end { Tokens { end: body.tokens.start, ..tokens } } else { tokens };
+        let round = |walker: &mut Self| {
+            walker.at(head);
+            let test = condition.as_ref().map(|condition| walker.condition(condition));
+            walker.guards.extend(test.filter(|_| head != tokens));
+            walker.statement(body);
+            walker.at(head);
+            if let Some(update) = update {
+                walker.expression(update);
+            }
+        };
+        if self.is_rehearsal {
+            return self.perhaps(None, round);
+        }
+        let mut counters = Vec::new();
+        self.find_counters(update.as_ref(), &mut counters);
+        let in_body = self.widen(&|walker| walker.statement(body));
+        let starts: Vec<_> = counters.iter().map(|&(variable, ..)| self.variables[variable].value.clone()).collect();
+        self.widen(&round);
+        self.perhaps(None, |walker| {
+            for ((variable, operator, step), start) in counters.into_iter().zip(starts) {
+                if let (Value::Number(start), false) = (start, in_body.contains(&variable)) {
+                    let counter = walker.rehearse(|walker| Counter {
+                        id: tokens.start,
+                        start,
+                        step: (operator, step.map_or(Term::literal(1), |step| walker.number(step))),
+                        test: condition.as_ref().and_then(|condition| walker.test_of(variable, condition)),
+                    });
+                    walker.assign(variable, Value::Number(Term::new(Shape::Counter(Arc::new(counter)))));
+                }
+            }
+            round(walker);
+        });
+    }
+
+    fn find_counters<'e>(
+        &self,
+        update: Option<&'e Expression>,
+        found: &mut Vec<(usize, Operator, Option<&'e Expression>)>,
+    ) {
+        match update.map(|update| &update.form) {
+            Some(Form::Comma(sides)) => {
+                for side in sides.iter() {
+                    self.find_counters(Some(side), found);
+                }
+            }
+            Some(Form::Assignment { operator: Some(operator), target, value }) => {
+                found.extend(self.variable_named(&target.form).map(|variable| (variable, *operator, value.as_deref())));
+            }
+            _ => {}
+        }
+    }
+
+    fn test_of(&mut self, variable: usize, condition: &Expression) -> Option<(Operator, Term)> {
+        match &condition.form {
+            Form::Binary(Operator::And, sides) => sides.iter().find_map(|side| self.test_of(variable, side)),
+            Form::Binary(operator, sides) if self.variable_named(&sides[0].form) == Some(variable) => {
+                Some((*operator, self.number(&sides[1])))
+            }
+            form if self.variable_named(form) == Some(variable) => Some((Operator::NotEqual, Term::literal(0))),
+            _ => None,
+        }
+    }
+}
+
+/// Whether the rest of the block is skipped after it.
+fn leaves(statement: &Statement) -> bool {
+    match &statement.action {
+        Action::Return(_) | Action::Leave => true,
+        Action::Block(statements) => statements.last().is_some_and(leaves),
+        _ => false,
+    }
+}
