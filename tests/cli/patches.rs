@@ -69,6 +69,13 @@ fn write_changes_one_line_and_keeps_every_other_byte() {
 }
 
 #[test]
+fn a_swizzle_is_not_forced_on_an_instance_that_has_its_own() {
+    let plan = plan(&report("hgemm"), "sample-reports/kernels", &[]);
+    assert_eq!(plan["patches"], json!([]));
+    assert_says(&plan["unpatched"][0]["reason"], "could slow down another launch");
+}
+
+#[test]
 fn a_file_outside_the_root_gets_advice() {
     let scratch = Scratch::new();
     let plan = plan(TRANSPOSE, &scratch.path(""), &["--write"]);
