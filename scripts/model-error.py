@@ -1,33 +1,62 @@
 #!/usr/bin/env python3
-"""model-error.py SMEMLENS: the error of each model, on the held-out kernels and on the samples."""
-import csv
-import glob
+"""model-error.py SMEMLENS CUBINS [--each]: the error of each model. scripts/check-models makes the CUBINS folder."""
 import json
 import os
 import statistics
 import subprocess
 import sys
 
-if len(sys.argv) != 2:
+if len(sys.argv) < 3:
     sys.exit(__doc__)
-SMEMLENS = os.path.abspath(sys.argv[1])
+SMEMLENS, CUBINS, EACH = os.path.abspath(sys.argv[1]), os.path.abspath(sys.argv[2]), "--each" in sys.argv
 os.chdir(os.path.join(os.path.dirname(os.path.abspath(__file__)), ".."))
+NOISE = 0.02
 
 
-def launches(*paths):
-    return json.loads(subprocess.run([SMEMLENS, "explain", "--format", "json", *paths], stdout=subprocess.PIPE, check=True).stdout)["launches"]
+def ask(*arguments):
+    return json.loads(subprocess.run([SMEMLENS, *arguments, "--format", "json"], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def launches(path):
+    return ask("explain", path)["launches"]
 
 
 def share(flags):
-    return f"{sum(flags)} of {len(flags)} ({sum(flags) / len(flags):.0%})"
+    return f"{sum(flags)} of {len(flags)}"
 
 
-def time_error(pairs):
-    """Each pair is a conflicted launch and the fraction of its time that its twin saved."""
-    pairs = [(launch["time_saved"], max(0, saved)) for launch, saved in pairs]
-    print(f"  time: off by {statistics.mean(abs(e['estimate'] - saved) for e, saved in pairs) * 100:.1f} points on average,",
-          f"in range {share([e['low'] <= saved <= e['high'] for e, saved in pairs])},",
-          f"range {statistics.mean(e['high'] - e['low'] for e, _ in pairs) * 100:.1f} points wide")
+def time_error(title, rows):
+    """Each row is a kernel, an estimate or None, and the share of the time that was really saved."""
+    known = [row for row in rows if row[1]]
+    errors = [abs(e["estimate"] - saved) * 100 for _, e, saved in known]
+    # Against a saving of nothing, a loss within the noise is no miss.
+    holds = [e["low"] <= (max(saved, 0) if e["low"] == 0 and saved > -NOISE else saved) <= e["high"] for _, e, saved in known]
+    signs = [e["estimate"] * saved > 0 for _, e, saved in known if abs(saved) > 0.05]
+    print(f"  {title}: {len(known)} of {len(rows)} estimated, off by {statistics.mean(errors):.1f} points (median {statistics.median(errors):.1f}),",
+          f"in range {share(holds)}, median width {statistics.median(e['high'] - e['low'] for _, e, _ in known) * 100:.0f} points,",
+          f"right sign {share(signs)}")
+    for name, e, saved in rows if EACH else []:
+        print(f"    {name:28} {saved:7.1%}", f"{e['estimate']:7.1%} ({e['low']:.0%} to {e['high']:.0%})" if e else "none")
+
+
+def timing(name):
+    report = f"validation/timing/reports/{name}.0.ncu-repz"
+    before, after = launches(report), launches(report.replace(".0.", ".1."))
+    saved = {a["kernel"]: 1 - b["duration_ns"] / a["duration_ns"] for a, b in zip(before, after)}
+    fixed = [a for a in before if not a["kernel"].startswith("harm_") and a["verdict"] == "address-conflicts"]
+    print(name)
+    time_error("headline, against the expert's fix", [(a["kernel"], a["time_saved"], saved[a["kernel"]]) for a in fixed])
+    printed = f"validation/timing/reports/{name}.printed.ncu-repz"
+    if os.path.exists(printed):
+        patched = [(a, b) for a, b in zip(before, launches(printed)) if b["excess"] != a["excess"]]
+        time_error("headline, against our own patch", [(a["kernel"], a["time_saved"], 1 - b["duration_ns"] / a["duration_ns"]) for a, b in patched])
+    dismissed = [a["kernel"] for a in fixed if any(finding["code"] == "hidden-conflict" for finding in a["findings"])]
+    print(f"  not worth fixing: {len(dismissed)}, which save at most {max((saved[kernel] for kernel in dismissed), default=0):.0%}")
+    edits = {k["after"]["kernel"]: k["predicted_saving"] for k in ask("diff", report, f"{CUBINS}/{name}.cubin")["kernels"] if k["after"]}
+    rows = [(kernel, edits.get(kernel), truth) for kernel, truth in saved.items()]
+    time_error("diff with the edited binary", rows)
+    time_error("of those, fixes", [row for row in rows if not row[0].startswith("harm_")])
+    arbitration_error(after)
 
 
 def arbitration_error(all_launches):
@@ -41,18 +70,9 @@ def replay_coverage(all_launches):
     print("  replay: verified", share([i["replay"]["status"] == "verified" for i in each if i["replay"]["status"] not in ("data-dependent", "bounded")]))
 
 
-def report(title, all_launches, pairs):
-    print(title)
-    time_error(pairs)
-    arbitration_error(all_launches)
-    replay_coverage(all_launches)
-
-
-held_out = launches("validation/reports/heldout.ncu-repz")
-report("held out", held_out, [(a, 1 - b["duration_ns"] / a["duration_ns"]) for a, b in zip(held_out[::2], held_out[1::2])])
-
-paths = {os.path.basename(path).removesuffix(".ncu-repz"): path for path in glob.glob("sample-reports/*.ncu-repz") + glob.glob("tests/data/reports/*")}
-rows = list(csv.DictReader(open("tests/data/expected.tsv"), delimiter="\t"))
-samples = {name: launches(paths[name]) for name in {row["report"] for row in rows}}
-pairs = [(samples[row["report"]][int(row["launch"])], float(row["time_saved"])) for row in rows if row["time_saved"] != "-"]
-report("samples, which the models were fitted to", [launch for each in samples.values() for launch in each], pairs)
+for cubin in sorted(os.listdir(CUBINS)):
+    timing(cubin.removesuffix(".cubin"))
+print("validation/kernels/heldout.cu")
+twins = launches("validation/reports/heldout.ncu-repz")
+arbitration_error(twins)
+replay_coverage(twins)

@@ -36,6 +36,8 @@ mod import;
 
 mod correlate;
 
+mod timing;
+
 mod kernel;
 
 mod replay;

@@ -19,7 +19,8 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
         let parts = path.strip_prefix(&root).unwrap().with_extension("");
         let module: Module =
             parts.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod").collect();
-        if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
+        let is_for_tests = path.ends_with("tests.rs") || path.ends_with("timing/fitting.rs");
+        if path.extension().is_some_and(|extension| extension == "rs") && !is_for_tests {
             files.insert(module, fs::read_to_string(path).unwrap());
         }
     }

@@ -348,9 +348,12 @@ pub struct Check {
     /// Let a line take up to this multiple of its ideal
     #[arg(long, value_name = "RATIO", value_parser = values::ratio)]
     pub max_ratio: Option<f64>,
-    /// Let a launch pass if fixing it would save less of its time, as in 5% or 0.05
+    /// Let a launch pass if its conflicts surely cost less of its time, as in 5% or 0.05
     #[arg(long, value_name = "SHARE", value_parser = values::share)]
     pub min_saving: Option<f64>,
+    /// Let a kernel take at most so much more time than in the baseline, as in 5% or 0.05
+    #[arg(long, value_name = "SHARE", value_parser = values::growth, requires = "baseline")]
+    pub max_slowdown: Option<f64>,
     /// Let lines with this finding pass; `smemlens help` lists the codes
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true, value_parser = values::one_of::<Code>())]
     pub ignore: Vec<Code>,

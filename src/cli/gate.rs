@@ -67,12 +67,13 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
         ));
     }
     let baseline = baseline_profiles.as_ref().map(|profiles| analyse(profiles, &of_baseline, Depth::Counts, None));
-    let Check { max_ratio, min_saving, .. } = *arguments;
+    let Check { max_ratio, min_saving, max_slowdown, .. } = *arguments;
     let ruling = check::check(
         &diagnosis,
         &Gate {
             max_ratio,
             min_saving,
+            max_slowdown,
             ignore: &arguments.ignore,
             baseline: baseline.as_ref(),
             pairs: if baseline.is_some() { &arguments.pair } else { &[] },

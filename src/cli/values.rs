@@ -154,9 +154,15 @@ pub fn ratio(text: &str) -> Result<f64, &'static str> {
 }
 
 /// A bare number from 1 on is refused: reading it as a percentage would make 0.5 larger than 2.
-pub fn share(text: &str) -> Result<f64, &'static str> {
+pub fn growth(text: &str) -> Result<f64, &'static str> {
     let number: Option<f64> = text.trim_end_matches('%').parse().ok();
     let share =
         if text.ends_with('%') { number.map(|percent| percent / 100.0) } else { number.filter(|&share| share < 1.0) };
-    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share of the time, as in 5% or 0.05")
+    share.filter(|share| share.is_finite() && *share >= 0.0).ok_or(EXPECTED_SHARE)
 }
+
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    growth(text).ok().filter(|&share| share <= 1.0).ok_or(EXPECTED_SHARE)
+}
+
+const EXPECTED_SHARE: &str = "expected a share of the time, as in 5% or 0.05";

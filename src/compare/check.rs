@@ -1,9 +1,13 @@
 //! Whether a run passes the gate.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::diff::{Change, UnknownKernel, change, check_pairs, worse_lines};
+use super::diff::{KernelDiff, UnknownKernel, check_pairs, kernel_diff};
 use super::matching::{Kernel, Pair, counterparts};
+use super::pace::is_same_gpu;
+use super::rate::{Change, change, worse_lines};
 use crate::diagnose::cause::Cause;
 use crate::diagnose::findings::codes_of;
 use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Line, Verdict};
@@ -14,8 +18,10 @@ use crate::profile::Location;
 pub struct Gate<'a> {
     /// A line may take this multiple of its ideal.
     pub max_ratio: Option<f64>,
-    /// A launch passes if fixing it would save less than this fraction of its time.
+    /// A launch passes if its excess costs less than this fraction of its time, even at the top of the range.
     pub min_saving: Option<f64>,
+    /// A kernel may take this fraction more time than in the baseline, whatever the reason.
+    pub max_slowdown: Option<f64>,
     pub ignore: &'a [Code],
     /// If given, only what got worse since then fails.
     pub baseline: Option<&'a Diagnosis<'a>>,
@@ -52,7 +58,7 @@ pub struct Remark<'a> {
     pub is_new_kernel: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Reason<'a> {
     Line(&'a Line),
     Finding(&'a Finding),
@@ -62,6 +68,10 @@ pub enum Reason<'a> {
     UnknownSaving,
     /// The baseline lacks the Source counters.
     UnknownBaseline,
+    /// It takes more time or more wavefronts than in the baseline.
+    Slowdown(Arc<KernelDiff>),
+    /// Its time cannot be compared with the baseline's.
+    UnknownPace,
 }
 
 impl<'a> Remark<'a> {
@@ -69,7 +79,10 @@ impl<'a> Remark<'a> {
         match self.reason {
             Reason::Line(line) => codes_of(line).last().unwrap_or(Code::AddressConflict),
             Reason::Finding(finding) => finding.code(),
-            Reason::UnknownRatio | Reason::UnknownSaving | Reason::UnknownBaseline => Code::NotMeasured,
+            Reason::UnknownRatio | Reason::UnknownSaving | Reason::UnknownBaseline | Reason::UnknownPace => {
+                Code::NotMeasured
+            }
+            Reason::Slowdown(_) => Code::Slowdown,
         }
     }
 
@@ -81,6 +94,7 @@ impl<'a> Remark<'a> {
         match self.reason {
             Reason::Line(line) => line.place.location(),
             Reason::Finding(Finding::OutOfBounds(overrun)) => overrun.places.first()?.location(),
+            Reason::Slowdown(_) => self.analysis.lines.first()?.place.location(),
             _ => None,
         }
     }
@@ -101,20 +115,27 @@ pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling
     let kernels = Kernel::all(diagnosis, gate.pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &kernels, gate.pairs)?;
     let (mut violations, mut undetermined, mut tolerated) = (Vec::new(), Vec::new(), 0);
-    'kernels: for (kernel, counterpart) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
+    for (&kernel, counterpart) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
         let is_new_kernel = gate.baseline.is_some() && counterpart.is_none();
-        for (analysis, earlier) in kernel.beside(counterpart.map(|position| old[position])) {
-            match gate.judge(analysis, earlier) {
-                Judgement::Passes => continue,
+        let earlier = counterpart.map(|position| old[position]);
+        let mut of_launches =
+            kernel.beside(earlier).map(|(analysis, earlier)| (analysis, gate.judge(analysis, earlier)));
+        // Alike launches would repeat each other, so the first that does not pass speaks for all.
+        let of_conflicts = of_launches.find(|(_, judgement)| !matches!(judgement, Judgement::Passes));
+        let of_time = earlier.map(|earlier| (kernel.worst(), gate.judge_time(earlier, kernel)));
+        let known = violations.len() + undetermined.len();
+        for (analysis, judgement) in of_conflicts.into_iter().chain(of_time) {
+            match judgement {
+                Judgement::Passes => {}
                 Judgement::Fails(reasons) => {
                     violations.extend(reasons.into_iter().map(|reason| Remark { analysis, reason, is_new_kernel }));
                 }
+                Judgement::Unknown(_) if violations.len() + undetermined.len() > known => {}
                 Judgement::Unknown(reason) => undetermined.push(Remark { analysis, reason, is_new_kernel: false }),
             }
-            // Alike launches would repeat each other, so the first that does not pass speaks for all.
-            continue 'kernels;
         }
-        tolerated += usize::from(kernel.launches().any(|analysis| analysis.verdict() == Verdict::AddressConflicts));
+        let has_conflicts = kernel.launches().any(|analysis| analysis.verdict() == Verdict::AddressConflicts);
+        tolerated += usize::from(has_conflicts && violations.len() + undetermined.len() == known);
     }
     let status = match (violations.is_empty(), undetermined.is_empty()) {
         (false, _) => Status::Failed,
@@ -163,6 +184,28 @@ impl Gate<'_> {
         }
     }
 
+    /// Without a limit, only a change to the use of shared memory can fail.
+    fn judge_time<'a>(&self, earlier: Kernel<'_>, later: Kernel<'_>) -> Judgement<'a> {
+        // An overrun is told by itself, and has no time.
+        if self.ignores(Code::Slowdown) || later.worst().is_out_of_bounds() {
+            return Judgement::Passes;
+        }
+        let diff = kernel_diff(Some(earlier), Some(later));
+        let fails = match (self.max_slowdown, diff.pace) {
+            (Some(most), Some(pace)) if is_same_gpu(earlier.worst().launch, later.worst().launch) => {
+                -pace.saved() > most
+            }
+            (Some(_), _) => return self.unknown(Reason::UnknownPace),
+            // More conflicts are judged line by line, with what the flags allow.
+            (None, _) if diff.conflicts == Change::Regressed => false,
+            (None, _) => {
+                let is_of_layout = diff.conflicts == Change::Improved || !diff.splits.is_empty();
+                diff.change == Change::Regressed && is_of_layout
+            }
+        };
+        if fails { Judgement::Fails(vec![Reason::Slowdown(Arc::new(diff))]) } else { Judgement::Passes }
+    }
+
     fn judge_conflicts<'a>(&self, analysis: &'a Analysis<'a>, earlier: Option<&'a Analysis<'a>>) -> Judgement<'a> {
         let figures = &analysis.figures;
         let missing = match analysis.finding(Code::NotMeasured) {
@@ -174,7 +217,7 @@ impl Gate<'_> {
             return self.unknown(missing);
         }
         let Some(conflict) = analysis.finding(Code::AddressConflict) else { return Judgement::Passes };
-        let is_cheap = self.min_saving.zip(figures.time_saved).is_some_and(|(least, saved)| saved.estimate < least);
+        let is_cheap = self.min_saving.zip(analysis.worth.excess_cost).is_some_and(|(least, cost)| cost.high < least);
         let is_excused = [Code::HiddenConflict, Code::ClosedLibrary]
             .into_iter()
             .any(|code| analysis.has(code) && self.ignores(code));
@@ -207,7 +250,9 @@ impl Gate<'_> {
             // The launch's own ratio can prove that a line's is too high, but not that none is.
             figures.cost.and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)))
         };
-        if self.max_ratio.is_some() && !is_ratio_known || self.min_saving.is_some() && figures.time_saved.is_none() {
+        if self.max_ratio.is_some() && !is_ratio_known
+            || self.min_saving.is_some() && analysis.worth.excess_cost.is_none()
+        {
             self.unknown(missing)
         } else if has_lines {
             Judgement::Fails(lines.into_iter().map(Reason::Line).collect())

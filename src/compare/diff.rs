@@ -6,14 +6,15 @@ use serde::Serialize;
 
 use super::effects::{self, Split, Width};
 use super::matching::{Kernel, Pair, counterparts, lines};
+use super::pace::{Pace, Trend};
+pub use super::rate::Change;
+use super::rate::{Rate, TOLERANCE, change};
 use crate::diagnose::findings::out_of_bounds::OutOfBounds;
-use crate::diagnose::{Analysis, Diagnosis, Finding, Line, Verdict};
-use crate::model::time::NEGLIGIBLE;
+use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
 use crate::model::{Estimate, occupancy};
-use crate::profile::{Basis, Cost, Dim3, Metric, known_total};
+use crate::profile::{Basis, Dim3, Metric};
+use crate::timing::NEGLIGIBLE;
 
-/// Conflicts that depend on data differ a little from run to run.
-const TOLERANCE: f64 = 0.01;
 /// A saving is predicted for removing all of the excess, so it is judged once this much is gone.
 const MOSTLY: f64 = 0.9;
 
@@ -22,19 +23,6 @@ const MOSTLY: f64 = 0.9;
 pub struct UnknownKernel {
     name: String,
     side: &'static str,
-}
-
-/// What happened to the address conflicts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Change {
-    Regressed,
-    Improved,
-    /// One side lacks the Source counters, or a prediction.
-    Unknown,
-    Added,
-    Removed,
-    Unchanged,
 }
 
 #[derive(Debug)]
@@ -57,6 +45,11 @@ pub struct KernelDiff {
     /// Those of the later side.
     #[serde(skip)]
     pub overruns: Vec<OutOfBounds>,
+    /// What happened to the address conflicts alone.
+    #[serde(skip)]
+    pub conflicts: Change,
+    #[serde(skip)]
+    pub pace: Option<Pace>,
     /// Lines with excess on either side.
     pub lines: Vec<LineDiff>,
 }
@@ -130,43 +123,83 @@ pub(super) fn check_pairs(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[
     unknown.next().map_or(Ok(()), |(name, _, side)| Err(UnknownKernel { name: name.clone(), side }))
 }
 
-fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
-    let (before, after) = (old.map(side), new.map(side));
-    let Some((old, new)) = old.map(Kernel::worst).zip(new.map(Kernel::worst)) else {
-        let change = if after.is_some() { Change::Added } else { Change::Removed };
-        return KernelDiff {
-            change,
-            before,
-            after,
-            time_saved: None,
-            predicted_saving: None,
-            prediction_held: None,
-            splits: Vec::new(),
-            overruns: new.map_or(Vec::new(), |new| overruns(new.worst())),
-            lines: Vec::new(),
-        };
+pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>) -> KernelDiff {
+    let mut diff = KernelDiff {
+        change: if later.is_some() { Change::Added } else { Change::Removed },
+        before: earlier.map(side),
+        after: later.map(side),
+        time_saved: None,
+        predicted_saving: None,
+        prediction_held: None,
+        splits: Vec::new(),
+        overruns: later.map_or(Vec::new(), |later| effects::overruns(later.worst())),
+        conflicts: Change::Unknown,
+        pace: None,
+        lines: Vec::new(),
     };
-    let duration = |side: &Option<Side>| {
-        side.as_ref()?.duration_ns.filter(|&ns| ns > 0 && is_same_shape(old, new)).map(|ns| ns as f64)
-    };
-    let time_saved = duration(&before).zip(duration(&after)).map(|(before, after)| 1.0 - after / before);
-    let is_gone = old
-        .figures
-        .excess()
-        .zip(new.figures.excess())
-        .is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64);
-    let overruns = overruns(new);
-    let predicted_saving = if !new.is_predicted() {
-        old.figures.time_saved.filter(|_| is_gone)
-    } else if is_same_shape(old, new) && old.launch.arch == new.launch.arch && overruns.is_empty() {
-        effects::expected_saving(old, new)
-    } else {
-        None
-    };
-    let held = |(predicted, saved): (Estimate, f64)| {
+    let Some((earlier, later)) = earlier.zip(later) else { return diff };
+    let (old, new) = (earlier.worst(), later.worst());
+    diff.pace = Pace::of(earlier, later);
+    match diff.pace {
+        Some(Pace::Measured { saved, .. }) => diff.time_saved = Some(saved),
+        Some(Pace::Expected(saving)) => diff.predicted_saving = Some(saving),
+        None => {}
+    }
+    let excess = old.figures.excess().zip(new.figures.excess());
+    if !new.is_predicted() && excess.is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64) {
+        diff.predicted_saving = old.worth.excess_cost;
+    }
+    diff.prediction_held = diff.predicted_saving.zip(diff.time_saved).map(|(predicted, saved)| {
         (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
-    };
+    });
+    if let (Some(Side { widths: Some(old), .. }), Some(Side { widths: Some(new), .. })) = (&diff.before, &diff.after) {
+        diff.splits = effects::splits(old, new);
+    }
+    diff.lines = line_diffs(old, new);
+    diff.conflicts = change(old, new);
+    diff.change = overall_change(&diff, old, new);
+    diff
+}
 
+impl KernelDiff {
+    /// A figure after, as a multiple of that before.
+    pub fn growth(&self, figure: impl Fn(&Side) -> Option<u64>) -> Option<f64> {
+        Some(figure(self.after.as_ref()?)? as f64 / figure(self.before.as_ref()?).filter(|&old| old > 0)? as f64)
+    }
+
+    pub fn has_more_wavefronts(&self) -> bool {
+        let shape = |side: &Option<Side>| side.as_ref().map(|side| (side.grid, side.block));
+        shape(&self.before) == shape(&self.after) && self.growth(|side| side.wavefronts) > Some(1.0 + TOLERANCE)
+    }
+
+    pub fn trend(&self) -> Trend {
+        self.pace.map_or(Trend::Unclear, Pace::trend)
+    }
+}
+
+/// Time decides where it is clear, then all wavefronts, then the excess.
+fn overall_change(diff: &KernelDiff, old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+    // The same code with the same conflicts differs in time only by its problem, or by chance.
+    let is_edited = effects::has_same_code(old.launch, new.launch) == Some(false)
+        || matches!(diff.conflicts, Change::Improved | Change::Regressed)
+        || diff.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth != 1.0);
+    let trend = if is_edited { diff.trend() } else { Trend::Unclear };
+    let has_splits = !diff.splits.is_empty();
+    match (trend, diff.conflicts) {
+        _ if new.is_out_of_bounds() => Change::Regressed,
+        (Trend::Slower, _) => Change::Regressed,
+        (Trend::Faster, Change::Improved | Change::Unchanged) => Change::Improved,
+        (Trend::Faster, Change::Regressed) if !diff.has_more_wavefronts() => Change::Improved,
+        (_, conflicts) if diff.has_more_wavefronts() && (has_splits || conflicts == Change::Improved) => {
+            Change::Regressed
+        }
+        // Without the totals, nothing tells whether the gain pays for the splits.
+        (_, Change::Improved) if has_splits && !new.launch.has_totals() => Change::Unknown,
+        (_, conflicts) => conflicts,
+    }
+}
+
+fn line_diffs(old: &Analysis<'_>, new: &Analysis<'_>) -> Vec<LineDiff> {
     let line_side = |line: &Line| LineSide {
         place: line.place.to_string(),
         excess: line.excess(),
@@ -180,22 +213,7 @@ fn kernel_diff(old: Option<Kernel<'_>>, new: Option<Kernel<'_>>) -> KernelDiff {
         before: old.map(line_side),
         after: new.map(line_side),
     };
-    let (lines, prediction_held) =
-        (lines.into_iter().map(line_diff).collect(), predicted_saving.zip(time_saved).map(held));
-    let splits = match (&before, &after) {
-        (Some(Side { widths: Some(old), .. }), Some(Side { widths: Some(new), .. })) => effects::splits(old, new),
-        _ => Vec::new(),
-    };
-    let wavefronts = |side: &Option<Side>| side.as_ref()?.wavefronts;
-    let has_more_wavefronts = wavefronts(&before).zip(wavefronts(&after)).is_some_and(|(old, new)| new > old);
-    let is_worse = new.is_out_of_bounds() || !splits.is_empty() && has_more_wavefronts && is_same_shape(old, new);
-    let change = match change(old, new) {
-        _ if is_worse => Change::Regressed,
-        // Without the totals, nothing tells whether the gain pays for the splits.
-        Change::Improved if !splits.is_empty() && !new.launch.has_totals() => Change::Unknown,
-        change => change,
-    };
-    KernelDiff { change, before, after, time_saved, predicted_saving, prediction_held, splits, overruns, lines }
+    lines.into_iter().map(line_diff).collect()
 }
 
 /// For a line without totals.
@@ -204,18 +222,8 @@ fn excess_of_conflicted(line: &Line) -> Option<f64> {
     Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
 }
 
-fn overruns(analysis: &Analysis<'_>) -> Vec<OutOfBounds> {
-    let overrun = |finding: &Finding| match finding {
-        Finding::OutOfBounds(overrun) => Some(overrun.clone()),
-        _ => None,
-    };
-    analysis.findings.iter().filter_map(overrun).collect()
-}
-
 fn side(kernel: Kernel<'_>) -> Side {
     let analysis = kernel.worst();
-    let mut durations: Vec<_> = kernel.launches().filter_map(|launch| launch.duration_ns()).collect();
-    durations.sort_unstable();
     Side {
         kernel: analysis.kernel().clone(),
         grid: analysis.launch.grid,
@@ -227,7 +235,7 @@ fn side(kernel: Kernel<'_>) -> Side {
         excess: analysis.figures.excess(),
         excess_per_request: analysis.figures.excess_per_request(),
         hardware_conflicts: analysis.figures.hardware_conflicts(),
-        duration_ns: durations.get(durations.len() / 2).copied(),
+        duration_ns: kernel.duration_ns(),
         registers: analysis.launch.metrics.count(Metric::Registers),
         shared_bytes: analysis.launch.shared_bytes(),
         occupancy: analysis.figures.occupancy,
@@ -237,86 +245,5 @@ fn side(kernel: Kernel<'_>) -> Side {
         stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
         widths: effects::widths(analysis.launch),
         is_out_of_bounds: analysis.is_out_of_bounds(),
-    }
-}
-
-fn is_same_shape(old: &Analysis<'_>, new: &Analysis<'_>) -> bool {
-    (old.launch.grid, old.launch.block) == (new.launch.grid, new.launch.block)
-}
-
-/// Excess beside the work that it belongs to, so that a larger problem is no regression.
-#[derive(Clone, Copy)]
-struct Rate {
-    cost: Cost,
-    requests: Option<u64>,
-}
-
-impl Rate {
-    fn of<'a>(lines: impl IntoIterator<Item = &'a Line> + Clone) -> Self {
-        let requests = known_total(lines.clone().into_iter().map(|line| line.requests));
-        Self { cost: lines.into_iter().map(|line| line.cost).sum(), requests }
-    }
-
-    fn per_request(self) -> Option<f64> {
-        Some(self.cost.excess as f64 / self.requests?.max(1) as f64)
-    }
-
-    /// Goes by the ideal where it can, since wider accesses make fewer requests of more wavefronts.
-    fn exceeds(self, other: Self) -> bool {
-        let over_ideal = |rate: Self| Some(rate.cost.excess as f64 / rate.cost.ideal?.max(1) as f64);
-        let (ours, theirs) = (over_ideal(self).zip(over_ideal(other)))
-            .or(self.per_request().zip(other.per_request()))
-            .unwrap_or((self.cost.excess as f64, other.cost.excess as f64));
-        ours > theirs * (1.0 + TOLERANCE)
-    }
-}
-
-/// The lines of `new` that conflict more than they did. Edited lines are compared all together.
-pub(super) fn worse_lines<'a>(old: &'a Analysis<'a>, new: &'a Analysis<'a>) -> Vec<&'a Line> {
-    let (mut worse, mut edited) = (Vec::new(), [Vec::new(), Vec::new()]);
-    for sides in lines(old, new) {
-        match sides {
-            [Some(old), Some(new)] => worse.extend(Rate::of([new]).exceeds(Rate::of([old])).then_some(new)),
-            _ => (0..2).for_each(|side| edited[side].extend(sides[side].filter(|line| line.has_excess()))),
-        }
-    }
-    let [was, is] = edited.each_ref().map(|lines| Rate::of(lines.iter().copied()));
-    if is.exceeds(was)
-        || edited[1].len() > edited[0].len()
-            && is_same_shape(old, new)
-            && is.cost.excess as f64 > was.cost.excess as f64 * (1.0 + TOLERANCE)
-    {
-        worse.append(&mut edited[1]);
-    }
-    worse
-}
-
-/// Where compiled code hides some lines, the others can still show a regression.
-fn change_of_known_lines(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
-    let is_comparable = new.is_predicted() && !old.lines.is_empty();
-    if is_comparable && !worse_lines(old, new).is_empty() { Change::Regressed } else { Change::Unknown }
-}
-
-pub(super) fn change(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
-    let rate = |analysis: &Analysis<'_>| match analysis.verdict() {
-        Verdict::NoSharedMemory => Some(Rate { cost: Cost::ZERO, requests: Some(0) }),
-        // Where only the number of rounds is unknown, the ratio to the ideal still holds.
-        _ if analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.sees_all()) => {
-            Some(Rate { cost: analysis.launch.cost()?, requests: analysis.figures.requests })
-        }
-        _ => Some(Rate { cost: analysis.figures.cost?, requests: analysis.figures.requests }),
-    };
-    let Some((was, is)) = rate(old).zip(rate(new)) else { return change_of_known_lines(old, new) };
-    let has_lines = !old.lines.is_empty() && !new.lines.is_empty();
-    // Clean accesses that were added or removed move the rate, but leave the excess as it is.
-    let (fell, rose) = (is.cost.excess < was.cost.excess, is.cost.excess > was.cost.excess);
-    let resized = !is_same_shape(old, new) || !old.launch.has_totals() || !new.launch.has_totals();
-    let is_worse = if has_lines { !worse_lines(old, new).is_empty() } else { is.exceeds(was) && (rose || resized) };
-    if was.exceeds(is) && (fell || resized) {
-        Change::Improved
-    } else if is_worse {
-        Change::Regressed
-    } else {
-        Change::Unchanged
     }
 }

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::correlate::accesses;
-use crate::diagnose::{Analysis, load};
+use crate::diagnose::findings::out_of_bounds::OutOfBounds;
+use crate::diagnose::{Analysis, Finding};
 use crate::model::Estimate;
-use crate::model::time::{self, Edit};
-use crate::profile::{AccessKind, Launch, Offset, total};
+use crate::profile::{AccessKind, Code, Launch, Offset, PerAccess, total};
 use crate::sass::{Action, Listing};
+use crate::timing::{Clock, Totals};
 
 /// Accesses count as split once their mean width has fallen to this share.
 const NARROWER: f64 = 0.9;
+/// Predicted wavefronts within this share of the measured ones are the same.
+const SAME_WORK: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -130,9 +133,38 @@ pub fn expected_saving(old: &Analysis<'_>, new: &Analysis<'_>) -> Option<Estimat
         let copies = accesses.values().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
         total(copies.map(|access| access.cost.excess)) as f64
     };
-    Some(time::saving_of_edit(Edit {
-        load: load(old.launch, work(old)? - work(new)?, of_copies(old) - of_copies(new))?,
-        instructions: new.launch.instructions_executed()? as f64 / old.launch.instructions_executed()? as f64,
+    let totals = Totals {
+        removed: work(old)? - work(new)?,
+        removed_of_copies: of_copies(old) - of_copies(new),
+        instructions: new.launch.instructions_executed()? as f64 / old.launch.instructions_executed()?.max(1) as f64,
         occupancy: new.figures.occupancy.zip(old.figures.occupancy).map_or(1.0, |(new, old)| new / old),
-    }))
+    };
+    let clock = Clock::of(old.launch, &PerAccess::new())?;
+    if has_same_code(old.launch, new.launch) == Some(true)
+        && totals.removed.abs() <= SAME_WORK * work(old)?
+        && totals.occupancy == 1.0
+    {
+        return Some(Estimate::ZERO);
+    }
+    Some(clock.price_edit(new.launch, None).unwrap_or_else(|| clock.price_totals(totals)).share)
+}
+
+/// None unless both have their binary code.
+pub fn has_same_code(a: &Launch, b: &Launch) -> Option<bool> {
+    match (&a.executions.first()?.function.code, &b.executions.first()?.function.code) {
+        (Code::Binary(a), Code::Binary(b)) => Some(a == b),
+        _ => None,
+    }
+}
+
+pub fn overruns(analysis: &Analysis<'_>) -> Vec<OutOfBounds> {
+    let overrun = |finding: &Finding| match finding {
+        Finding::OutOfBounds(overrun) => Some(overrun.clone()),
+        _ => None,
+    };
+    analysis.findings.iter().filter_map(overrun).collect()
+}
+
+pub fn is_same_shape(old: &Analysis<'_>, new: &Analysis<'_>) -> bool {
+    (old.launch.grid, old.launch.block) == (new.launch.grid, new.launch.block)
 }

@@ -1,10 +1,19 @@
 //! Finds a kernel, and its lines, again in another run.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rustc_hash::FxHashMap;
+use similar::TextDiff;
 
 use crate::diagnose::{Analysis, Diagnosis, Group, Line};
+
+/// Lines with less in common are not one line, edited.
+const LEAST_LIKENESS: f32 = 0.6;
+/// Where more lines have changed, the kernel was rewritten.
+const MOST_COMPARISONS: usize = 2500;
+const MOST_TOKENS: usize = 128;
 
 /// `A=B`: a kernel that was renamed. A number names a launch.
 #[derive(Clone, Debug)]
@@ -55,6 +64,17 @@ impl<'a> Kernel<'a> {
         self.members.iter().map(|&n| &self.diagnosis.launches[n])
     }
 
+    pub fn median(self, figure: impl Fn(&Analysis<'_>) -> Option<u64>) -> Option<u64> {
+        let mut figures: Vec<_> = self.launches().filter_map(figure).collect();
+        figures.sort_unstable();
+        figures.get(figures.len() / 2).copied()
+    }
+
+    /// The median.
+    pub fn duration_ns(self) -> Option<u64> {
+        self.median(|analysis| analysis.duration_ns())
+    }
+
     /// Each launch, the most excess first, beside the one of its rank in `earlier`. If the number of
     /// launches changed, all stand beside the worst.
     pub fn beside(self, earlier: Option<Self>) -> impl Iterator<Item = (&'a Analysis<'a>, Option<&'a Analysis<'a>>)> {
@@ -102,7 +122,7 @@ pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair])
     after.iter().map(counterpart).collect()
 }
 
-/// Lines with the same text, side by side, so that moved code is found. Lines that were edited stand alone.
+/// Lines side by side: those with the same text, so that moved code is found, and then those that were edited.
 pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Option<&'a Line>; 2]> {
     let mut by_text: BTreeMap<String, [Vec<&Line>; 2]> = BTreeMap::new();
     for (side, analysis) in [before, after].into_iter().enumerate() {
@@ -116,5 +136,41 @@ pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Opti
         sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.place.line(), line.place.offset())));
         (0..sides[0].len().max(sides[1].len())).map(move |n| [sides[0].get(n).copied(), sides[1].get(n).copied()])
     };
-    by_text.into_values().flat_map(in_order).collect()
+    let (mut paired, alone): (Vec<_>, Vec<_>) =
+        by_text.into_values().flat_map(in_order).partition(|sides| sides.iter().all(Option::is_some));
+    let [old, new] = [0, 1].map(|side| alone.iter().filter_map(|sides| sides[side]).collect());
+    paired.extend(edited(old, new));
+    paired
+}
+
+/// Pairs the lines whose texts are most alike, and of those the nearest. The rest stand alone.
+fn edited<'a>(old: Vec<&'a Line>, new: Vec<&'a Line>) -> Vec<[Option<&'a Line>; 2]> {
+    let mut candidates = Vec::new();
+    if old.len() * new.len() <= MOST_COMPARISONS {
+        for (was, before) in old.iter().enumerate() {
+            for (is, after) in new.iter().enumerate() {
+                let distance = before.place.line().zip(after.place.line()).map(|(a, b)| a.abs_diff(b));
+                candidates.extend(likeness(before, after).map(|likeness| (likeness, distance, was, is)));
+            }
+        }
+    }
+    candidates.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    let [mut old, mut new] = [old, new].map(|lines| lines.into_iter().map(Some).collect::<Vec<_>>());
+    let mut pairs = Vec::new();
+    for (_, _, was, is) in candidates {
+        if old[was].is_some() && new[is].is_some() {
+            pairs.push([old[was].take(), new[is].take()]);
+        }
+    }
+    pairs.extend(old.into_iter().flatten().map(|line| [Some(line), None]));
+    pairs.extend(new.into_iter().flatten().map(|line| [None, Some(line)]));
+    pairs
+}
+
+/// The share of their words and signs that two lines have in common, in order. None if it is small.
+fn likeness(a: &Line, b: &Line) -> Option<f32> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("valid"));
+    let [a, b] = [a.text.as_deref()?, b.text.as_deref()?]
+        .map(|text| TOKEN.find_iter(text).map(|token| token.as_str()).take(MOST_TOKENS).collect::<Vec<_>>());
+    Some(TextDiff::from_slices(&a, &b).ratio()).filter(|&ratio| ratio >= LEAST_LIKENESS)
 }

@@ -4,5 +4,7 @@ pub mod check;
 pub mod diff;
 pub mod effects;
 mod matching;
+pub mod pace;
+mod rate;
 
 pub use matching::Pair;

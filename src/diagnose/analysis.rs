@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
-use super::figures::{Figures, Verdict, load};
+use super::figures::{Figures, Verdict};
 use super::findings::{self, Code, Facts, Finding};
 use super::instruction::Instruction;
 use super::interference::Projection;
 use super::lines::Line;
 use super::study::{Details, Study};
 use super::sweep::Sweep;
+use super::worth::{Worth, removal};
+use crate::correlate::accesses;
 use crate::evidence::Needed;
-use crate::fix::Fix;
-use crate::model::occupancy::blocks_per_sm;
-use crate::model::{Estimate, time};
-use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, Profile, total};
-
-/// What an index map adds to a request: a shift and an XOR or an addition, unless the compiler hoists them.
-const MAP_INSTRUCTIONS: f64 = 1.0;
+use crate::fix::{self, Fix};
+use crate::model::Estimate;
+use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess, Profile};
+use crate::timing::Clock;
 
 #[derive(Clone, Debug)]
 pub struct Analysis<'a> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
     pub figures: Figures,
+    pub worth: Arc<Worth>,
     /// Those that touched shared memory, the most excess first.
     pub lines: Vec<Line>,
     /// In the order of their codes.
@@ -34,6 +34,7 @@ pub struct Analysis<'a> {
     pub needed_arguments: Vec<Needed>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
+    hidden: Arc<PerAccess<u64>>,
 }
 
 /// A launch, and what the other launches and inputs say of it.
@@ -41,16 +42,20 @@ pub struct Subject<'a, 'b> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
     pub figures: &'b Figures,
+    pub worth: Arc<Worth>,
     pub sweep: Option<&'b Sweep>,
     pub application_share: Option<f64>,
 }
 
 impl<'a> Analysis<'a> {
     pub fn new(subject: Subject<'a, '_>, study: &Study<'_>) -> Self {
-        let Subject { profile, launch, figures, sweep, application_share } = subject;
+        let Subject { profile, launch, figures, worth, sweep, application_share } = subject;
         let Study { accesses, evidence, details, .. } = study;
-        let lines = study.lines_of(launch);
-        let facts = Facts { launch, profile, figures, lines: &lines, accesses, evidence, sweep };
+        let mut lines = study.lines_of(launch).into_owned();
+        for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&worth.of_lines) {
+            line.time_saved = Some(saved);
+        }
+        let facts = Facts { launch, profile, figures, worth: &worth, lines: &lines, accesses, evidence, sweep };
         let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
 
         Self {
@@ -67,6 +72,8 @@ impl<'a> Analysis<'a> {
                 .clone(),
             needed_arguments,
             application_share,
+            worth,
+            hidden: study.hidden.clone(),
         }
     }
 
@@ -123,23 +130,23 @@ impl<'a> Analysis<'a> {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
     }
 
+    /// It holds all of the code, so it is not kept.
+    fn clock(&self) -> Option<Clock<'a>> {
+        Clock::of(self.launch, &self.hidden)
+    }
+
     /// What some of its fixes save together, after what they cost in arithmetic and in occupancy.
     pub fn saving_of(&self, fixes: &[&Fix]) -> Option<Estimate> {
-        let sum = |figure: &dyn Fn(&Fix) -> u64| total(fixes.iter().map(|fix| figure(fix)));
-        let mapped_requests = sum(&|fix| if fix.edit.is_index_map() { fix.requests } else { 0 });
-        let added = self
-            .launch
-            .instructions_executed()
-            .map_or(0.0, |all| MAP_INSTRUCTIONS * mapped_requests as f64 / all as f64);
-        let blocks = |extra_bytes| Some(blocks_per_sm(self.launch, extra_bytes)? as f64);
-        let occupancy =
-            blocks(sum(&Fix::extra_launch_bytes)).zip(blocks(0)).map_or(1.0, |(after, before)| after / before);
-        let load = load(self.launch, sum(&Fix::gain) as f64, sum(&|fix| fix.copy_excess) as f64)?;
-        Some(if added == 0.0 && occupancy == 1.0 {
-            time::saving(load).share
-        } else {
-            time::saving_of_edit(time::Edit { load, instructions: 1.0 + added, occupancy })
-        })
+        let position = |fix: &Fix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
+        match fixes {
+            [only] if let Some(position) = position(only) => self.worth.of_fixes[position],
+            _ => Some(self.clock()?.price(&fix::change(fixes)).share),
+        }
+    }
+
+    /// What the excess of some of its lines costs.
+    pub fn cost_of(&self, lines: &[&Line]) -> Option<Estimate> {
+        Some(self.clock()?.price(&removal(lines, &accesses(self.launch))).share)
     }
 
     pub fn instructions_of(&self, line: &Line) -> impl Iterator<Item = &Instruction> {

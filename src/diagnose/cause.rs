@@ -1,5 +1,6 @@
 //! Why a line has excess. Distances are bytes.
 
+use crate::model::request::Sectors;
 use crate::model::shape::Rows;
 use crate::profile::Offset;
 
@@ -77,13 +78,6 @@ pub enum CopyFault {
     ShortRows(u32),
     /// `.ca` reads its source from L1, whose banks the lanes meet in.
     SourceBanks,
-}
-
-/// From L2, for each request.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sectors {
-    pub fetched: f64,
-    pub needed: f64,
 }
 
 impl CopyConflict {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::cause::{CopyConflict, CopyFault, Sectors};
+use super::cause::{CopyConflict, CopyFault};
 use crate::model::banks::{self, LaneRequest, WAVEFRONT_BYTES, lanes};
-use crate::model::copies::{self, SECTOR_BYTES, Source};
-use crate::model::request::Request;
+use crate::model::copies::{self, Source};
+use crate::model::request::{Request, Sectors};
 use crate::model::shape::Rows;
 use crate::profile::{AccessKind, SharedOp};
 
@@ -14,7 +14,7 @@ use crate::profile::{AccessKind, SharedOp};
 pub fn conflict(op: SharedOp, worst: &Request, all: impl Iterator<Item = (Request, f64)>) -> Option<CopyConflict> {
     let Request::Copy { shared, source: Some(source) } = worst else { return None };
     if op.kind == AccessKind::BypassCopy {
-        return Some(CopyConflict { fault: fault(op, shared, source), sectors: sectors(op, all) });
+        return Some(CopyConflict { fault: fault(op, shared, source), sectors: Sectors::of(op, all) });
     }
     let adds = copies::source_page(op, shared, source).wavefronts > banks::source_page(op, shared).wavefronts;
     adds.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
@@ -41,16 +41,4 @@ fn fault(op: SharedOp, shared: &LaneRequest, source: &Source) -> CopyFault {
             CopyFault::ShortRows(longest as u32 * op.bytes)
         }
     }
-}
-
-fn sectors(op: SharedOp, all: impl Iterator<Item = (Request, f64)>) -> Option<Sectors> {
-    let (mut fetched, mut needed, mut requests) = (0.0, 0.0, 0.0);
-    for (request, times) in all {
-        if let Request::Copy { shared, source: Some(source) } = request {
-            fetched += times * f64::from(copies::sectors(&shared, &source));
-            needed += times * f64::from((shared.active.count_ones() * op.bytes).div_ceil(SECTOR_BYTES));
-            requests += times;
-        }
-    }
-    (requests > 0.0).then(|| Sectors { fetched: fetched / requests, needed: needed / requests })
 }

@@ -12,6 +12,7 @@ use super::ranking::{self, Group};
 use super::study::{Depth, Study};
 use super::sweep::{self, Point, Sweep};
 use super::timeline::{Timeline, Unprofiled};
+use super::worth::{Worth, cost_alike};
 use crate::correlate::accesses;
 use crate::model::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
@@ -91,12 +92,16 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
         let study = Study::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
-        let analyse = |&member: &usize| {
+        let worths = worths(members, &launch, |member| Worth::new(launch(member), &figures[member], &study));
+        let analyse = |(&member, worth): (&usize, Arc<Worth>)| {
             let (profile, launch) = launches[member];
             let (sweep, application_share) = (sweep_of.get(&member).copied(), timeline.share(&launch.name));
-            Analysis::new(Subject { profile, launch, figures: &figures[member], sweep, application_share }, &study)
+            Analysis::new(
+                Subject { profile, launch, figures: &figures[member], worth, sweep, application_share },
+                &study,
+            )
         };
-        let analyses = members.par_iter().map(analyse).collect();
+        let analyses = members.par_iter().zip(worths).map(analyse).collect();
         done(members.len());
         analyses
     });
@@ -129,6 +134,28 @@ fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
             .push(position);
     }
     groups.into_values().collect()
+}
+
+/// One for each of alike launches. Pricing runs a model, so those that also ran alike share the first one's.
+fn worths<'a>(
+    members: &[usize],
+    launch: &dyn Fn(usize) -> &'a Launch,
+    price: impl Fn(usize) -> Worth + Sync,
+) -> Vec<Arc<Worth>> {
+    /// Only the latest are searched, so that the time stays linear.
+    const SEARCHED: usize = 64;
+    let mut firsts: Vec<usize> = Vec::new();
+    let mut positions = Vec::with_capacity(members.len());
+    for &member in members {
+        let mut latest = (0..firsts.len()).rev().take(SEARCHED);
+        let found = latest.find(|&position| cost_alike(launch(firsts[position]), launch(member)));
+        positions.push(found.unwrap_or(firsts.len()));
+        if found.is_none() {
+            firsts.push(member);
+        }
+    }
+    let worths: Vec<_> = firsts.par_iter().map(|&member| Arc::new(price(member))).collect();
+    positions.into_iter().map(|position| worths[position].clone()).collect()
 }
 
 /// `work` gives a result for each member of a group. They come back in the order of the launches.

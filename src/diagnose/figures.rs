@@ -8,9 +8,9 @@ use super::interference::Interference;
 use super::ledger::Ledger;
 use crate::correlate::{Access, Accesses};
 use crate::kernel::{Library, is_debug_build};
-use crate::model::time::{self, Limit, Load, Saving};
-use crate::model::{Estimate, occupancy};
-use crate::profile::{AccessKind, Cost, Launch, Metric, Prediction, known_total, total};
+
+use crate::model::occupancy;
+use crate::profile::{Cost, Launch, Metric, Prediction, known_total};
 
 /// Whether a launch's bank conflicts are real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
@@ -38,10 +38,6 @@ pub struct Figures {
     pub requests: Option<u64>,
     pub ledger: Option<Ledger>,
     pub interference: Interference,
-    /// The fraction of the duration that removing the excess saves.
-    pub time_saved: Option<Estimate>,
-    /// What bounds the kernel once the excess is gone.
-    pub next_limit: Option<Limit>,
     /// The share of stall samples in short scoreboard and MIO throttle.
     pub shared_stalls: Option<f64>,
     /// The most warps that can be resident, as a fraction of the SM's.
@@ -63,14 +59,6 @@ impl Figures {
             Some(prediction) => predicted_verdict(prediction, accesses),
             None => verdict(launch, cost, accesses, ledger.as_ref()),
         };
-        let (time_saved, next_limit) = match verdict {
-            Verdict::AddressConflicts => {
-                let saving = cost.and_then(|cost| saving(launch, cost.excess, accesses.values()));
-                (saving.map(|saving| saving.share), saving.map(|saving| saving.next_limit))
-            }
-            Verdict::Undetermined => (None, None),
-            Verdict::CounterOnly | Verdict::ConflictFree | Verdict::NoSharedMemory => (Some(Estimate::ZERO), None),
-        };
         let has_instructions = !launch.executions.is_empty() && launch.has_totals();
         Self {
             verdict,
@@ -78,9 +66,7 @@ impl Figures {
             requests: if has_instructions { known_total(accesses.values().map(Access::requests)) } else { None },
             interference: Interference::new(launch, accesses, ledger.as_ref()),
             ledger,
-            time_saved,
-            next_limit,
-            shared_stalls: shared_stalls(launch),
+            shared_stalls: launch.metrics.shared_stalls(),
             occupancy: resident_share(launch),
             lost_copies,
             library: Library::of(launch),
@@ -138,39 +124,6 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger:
     } else {
         Verdict::ConflictFree
     }
-}
-
-/// What removing `excess`, which belongs to `accesses`, saves.
-pub fn saving<'a>(launch: &Launch, excess: u64, accesses: impl Iterator<Item = &'a Access<'a>>) -> Option<Saving> {
-    let copies = accesses.filter(|access| access.kind().is_some_and(AccessKind::is_copy));
-    let copy_excess = total(copies.map(|access| access.cost.excess));
-    Some(time::saving(load(launch, excess as f64, copy_excess as f64)?))
-}
-
-/// How busy each unit was, beside so many excess wavefronts.
-pub fn load(launch: &Launch, excess: f64, copy_excess: f64) -> Option<Load> {
-    let used = |metric| launch.metrics.fraction(metric);
-    // ncu averages over all SMs, also those that a small grid leaves idle.
-    let blocks_and_sms = launch.grid.zip(launch.metrics.get(Metric::Sms));
-    let working = blocks_and_sms.map_or(1.0, |(grid, sms)| (grid.count() as f64 / sms).min(1.0));
-    let cycles = launch.metrics.elapsed_cycles()? * working;
-    Some(Load {
-        excess: excess / cycles,
-        copy_excess: copy_excess / cycles,
-        l1: (used(Metric::L1Use).or(used(Metric::L1Throughput))? / working).min(1.0),
-        dram: used(Metric::DramUse)?,
-        l2: used(Metric::L2Use)?,
-        sm: (used(Metric::SmUse)? / working).min(1.0),
-        stalls: shared_stalls(launch),
-    })
-}
-
-fn shared_stalls(launch: &Launch) -> Option<f64> {
-    /// With fewer samples, a share of them is noise.
-    const ENOUGH: f64 = 100.0;
-    let metric = |metric| launch.metrics.get(metric);
-    let samples = metric(Metric::Samples).filter(|&samples| samples >= ENOUGH)?;
-    Some(((metric(Metric::ShortScoreboardSamples)? + metric(Metric::MioThrottleSamples)?) / samples).min(1.0))
 }
 
 fn resident_share(launch: &Launch) -> Option<f64> {

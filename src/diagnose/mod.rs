@@ -20,10 +20,11 @@ mod ranking;
 mod study;
 mod sweep;
 mod timeline;
+mod worth;
 
 pub use self::analysis::{Analysis, nearest_projection};
 pub use self::diagnosis::{Diagnosis, Options, diagnose};
-pub use self::figures::{Figures, Verdict, load};
+pub use self::figures::{Figures, Verdict};
 pub use self::findings::{Code, Finding};
 pub use self::instruction::Instruction;
 pub use self::interference::{Arbitration, Calibration, Expectation, Projection};

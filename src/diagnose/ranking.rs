@@ -32,7 +32,7 @@ pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
         let worst = members.iter().copied().rev().max_by_key(badness).unwrap_or_default();
         let stake_ns: f64 = members.iter().map(|&member| stake_ns(&analyses[member])).sum();
         let analysis = &analyses[worst];
-        let application_stake = match (analysis.application_share, analysis.figures.time_saved) {
+        let application_stake = match (analysis.application_share, analysis.worth.time_saved) {
             (Some(share), Some(_)) => Some(share * stake_ns / profiled_ns[&**analysis.kernel()].max(1.0)),
             _ => None,
         };
@@ -59,5 +59,5 @@ fn total_ns(analysis: &Analysis<'_>) -> f64 {
 }
 
 fn stake_ns(analysis: &Analysis<'_>) -> f64 {
-    analysis.figures.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
+    analysis.worth.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
 }

@@ -1,8 +1,9 @@
 //! What follows from a launch's code and Source counts, and so holds for every launch that shares them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::figures::{Figures, saving};
+use super::figures::Figures;
 use super::instruction::Instruction;
 use super::lines::{Line, lines};
 use super::parts::Knowledge;
@@ -27,6 +28,9 @@ pub enum Depth {
 pub struct Study<'a> {
     pub accesses: Accesses<'a>,
     pub evidence: Evidence,
+    pub depth: Depth,
+    /// Excess that replay shows and the Source page does not.
+    pub hidden: Arc<PerAccess<u64>>,
     lines: Vec<Line>,
     pub details: Option<Arc<Details>>,
 }
@@ -66,28 +70,24 @@ impl<'a> Study<'a> {
             details: (depth == Depth::Fixes).then(|| Arc::new(details())),
             accesses,
             evidence,
+            depth,
+            hidden: Arc::new(hidden),
         }
     }
 
-    /// The lines of one of the alike launches, each with the time that it costs there.
-    pub fn lines_of(&self, launch: &Launch) -> Vec<Line> {
-        let timed = |line: Line| {
-            if !line.has_excess() {
-                return line;
-            }
-            let saving = saving(launch, line.cost.excess, line.accesses.iter().map(|id| &self.accesses[id]));
-            Line { time_saved: saving.map(|saving| saving.share), ..line }
-        };
+    /// Those of one of the alike launches.
+    pub fn lines_of(&self, launch: &Launch) -> Cow<'_, [Line]> {
         // Launches without instructions count as alike, though each has its own lines.
-        let own = if launch.executions.is_empty() {
-            lines(
-                &self.accesses,
-                &Knowledge { launch, evidence: &self.evidence, arrays: &[], hidden: &PerAccess::new() },
-            )
+        if launch.executions.is_empty() {
+            let knowledge = Knowledge { launch, evidence: &self.evidence, arrays: &[], hidden: &self.hidden };
+            Cow::Owned(lines(&self.accesses, &knowledge))
         } else {
-            self.lines.clone()
-        };
-        own.into_iter().map(timed).collect()
+            Cow::Borrowed(&self.lines)
+        }
+    }
+
+    pub fn fixes(&self) -> &[Fix] {
+        self.details.as_ref().map_or(&[], |details| &details.fixes)
     }
 }
 

@@ -73,9 +73,15 @@ impl Problem<'_> {
 
     /// Under one set of arguments that fits. Those to a twin are moved to the same place in the array itself.
     pub fn demands(&self, judgements: &Judgements) -> Vec<Demand> {
+        self.members().flat_map(|access| self.demands_of(access, judgements)).collect()
+    }
+
+    /// None for an access that is not trusted.
+    pub fn demands_of(&self, access: &Access<'_>, judgements: &Judgements) -> Vec<Demand> {
         let mut demands = Vec::new();
-        for access in self.members().filter(|access| self.is_trusted(access)) {
-            let Some(op) = access.op else { continue };
+        if let Some(op) = access.op
+            && self.is_trusted(access)
+        {
             let judgement = &judgements[&access.id];
             for pattern in judgement.trusted() {
                 let request = if pattern.certainty == Certainty::UpToBase {

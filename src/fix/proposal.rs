@@ -10,7 +10,8 @@ use super::layout::{Key, Layout, Placement};
 use super::outcome::{Refusal, Replacement, Rewrite};
 use super::rewrite::replacements;
 use crate::model::banks::LaneRequest;
-use crate::profile::Location;
+use crate::profile::{Location, PerAccess, total};
+use crate::timing::{AccessChange, Change};
 
 #[derive(Clone, Debug)]
 pub struct Fix {
@@ -19,10 +20,8 @@ pub struct Fix {
     pub edit: Edit,
     /// The edit as changes to the source. None where a caution names a refusal, and without the array's source.
     pub rewrite: Option<Rewrite>,
-    /// Those to the array.
-    pub requests: u64,
-    /// The part of its excess that is cp.async's.
-    pub copy_excess: u64,
+    /// What it does to each access of the array.
+    pub changes: PerAccess<AccessChange>,
     /// The array's excess.
     pub excess_before: u64,
     /// Predicted for verified accesses; the others are taken to stay as they are.
@@ -103,6 +102,17 @@ pub struct CuteSwizzle {
     pub bits: u32,
     pub base: u32,
     pub shift: u32,
+}
+
+/// What fixes of different arrays do together.
+pub fn change(fixes: &[&Fix]) -> Change {
+    let mut accesses: PerAccess<AccessChange> = PerAccess::new();
+    for (&id, &change) in fixes.iter().flat_map(|fix| &fix.changes) {
+        // An access through a pointer may go to several of them.
+        let merge = |known: &mut AccessChange| known.removed += change.removed;
+        accesses.entry(id).and_modify(merge).or_insert(change);
+    }
+    Change { accesses, unplaced: 0, extra_bytes: total(fixes.iter().map(|fix| fix.extra_launch_bytes())) }
 }
 
 impl Fix {

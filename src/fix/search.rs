@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::candidates::Candidates;
 use super::cautions::cautions;
+use super::changes::changes;
 use super::edit::{Edit, Rounding, index_bytes};
 use super::layout::Layout;
 use super::outcome::{Refusal, Rewrite, Style};
@@ -19,7 +20,7 @@ use crate::evidence::Evidence;
 use crate::model::banks::{Service, WAVEFRONT_BYTES};
 use crate::model::occupancy;
 use crate::model::request::Request;
-use crate::profile::{AccessKind, Launch, PerAccess, SharedOp, total};
+use crate::profile::{Launch, PerAccess, SharedOp, total};
 
 /// A layout that removes less of an array's trusted excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;
@@ -157,6 +158,7 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
         fixes.truncate(1);
         for fix in &mut fixes {
             (fix.edit, fix.cautions) = (Edit::InTriton(operation, location.clone()), Vec::new());
+            fix.changes = changes(problem, fix.layout, false);
         }
     }
     fixes
@@ -247,14 +249,13 @@ fn fix(problem: &Problem<'_>, Found { layout, edit, outcome, .. }: Found, worklo
             hidden = (workload.price_under(layout).excess.round() as u64).saturating_sub(excess).max(hidden);
         }
     }
-    let copies = problem.members().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
+    let changes = changes(problem, layout, edit.is_index_map());
     let mut fix = Fix {
         array: problem.array.clone(),
         layout,
         edit,
         rewrite: outcome.clone().and_then(Result::ok),
-        requests: total(problem.members().filter_map(|access| access.requests())),
-        copy_excess: total(copies.map(|access| access.cost.excess)),
+        changes,
         excess_before: problem.trusted_excess().saturating_add(problem.untrusted_excess()),
         excess_after: shown.saturating_add(problem.untrusted_excess()),
         hidden_before: problem.hidden_excess(),

@@ -7,11 +7,12 @@ use super::precedents::precedents;
 use crate::evidence::{blindness, census, infer_arguments};
 use crate::kernel::{Kernel, Measurement, first_shared_address};
 use crate::model::occupancy::Sm;
+use crate::model::request::Sectors;
 use crate::profile::{
-    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, Precedents,
-    Prediction, SharedCounts, Shortfall,
+    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, PerAccess,
+    Precedents, Prediction, SharedCounts, Shortfall,
 };
-use crate::replay::{Census, Doubted, Guess, Origins, Replayer};
+use crate::replay::{AccessTrace, Census, Doubted, Guess, Origins, Replayer};
 use crate::sass::Listing;
 
 /// Large enough to have edges and an inside.
@@ -42,6 +43,7 @@ pub fn count(Planned { mut launch, model }: Planned<'_>) -> Launch {
     if let Some(census) = census {
         check_bounds(&mut launch, &mut prediction, &census);
         fill_in(&mut launch, &census);
+        prediction.fetches = fetches(&census);
     }
     Launch { prediction: Some(Arc::new(prediction)), ..launch }
 }
@@ -165,6 +167,14 @@ fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Censu
             prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed(reach.highest) as u32), is_sure });
         }
     }
+}
+
+fn fetches(census: &Census) -> PerAccess<f64> {
+    let of_access = |(&id, access): (&AccessId, &AccessTrace)| {
+        let requests = access.patterns.iter().map(|pattern| (pattern.request, pattern.count as f64));
+        Some((id, Sectors::of(access.op, requests)?.fetches()))
+    };
+    census.trace.accesses.iter().filter_map(of_access).collect()
 }
 
 fn fill_in(launch: &mut Launch, census: &Census) {

@@ -7,7 +7,6 @@ pub mod generation;
 pub mod occupancy;
 pub mod request;
 pub mod shape;
-pub mod time;
 
 use schemars::JsonSchema;
 use serde::Serialize;

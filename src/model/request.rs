@@ -2,7 +2,7 @@
 
 use super::banks::{self, LaneRequest, Service};
 use super::copies::{self, Source};
-use crate::profile::SharedOp;
+use crate::profile::{AccessKind, SharedOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
@@ -54,5 +54,35 @@ impl Request {
             Self::Copy { source, .. } => Self::Copy { shared, source },
             _ => Self::Lanes(shared),
         }
+    }
+}
+
+/// Those that a `cp.async.cg` takes from L2, for each request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sectors {
+    pub fetched: f64,
+    pub needed: f64,
+}
+
+impl Sectors {
+    /// Each request comes with how often it is made. None for other accesses, and where no source is known.
+    pub fn of(op: SharedOp, all: impl Iterator<Item = (Request, f64)>) -> Option<Self> {
+        if op.kind != AccessKind::BypassCopy {
+            return None;
+        }
+        let (mut fetched, mut needed, mut requests) = (0.0, 0.0, 0.0);
+        for (request, times) in all {
+            if let Request::Copy { shared, source: Some(source) } = request {
+                fetched += times * f64::from(copies::sectors(&shared, &source));
+                needed += times * f64::from((shared.active.count_ones() * op.bytes).div_ceil(copies::SECTOR_BYTES));
+                requests += times;
+            }
+        }
+        (requests > 0.0).then(|| Self { fetched: fetched / requests, needed: needed / requests })
+    }
+
+    /// Those fetched, as a multiple of those needed.
+    pub fn fetches(self) -> f64 {
+        (self.fetched / self.needed).max(1.0)
     }
 }

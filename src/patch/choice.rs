@@ -6,8 +6,8 @@ use crate::diagnose::{Analysis, Line};
 use crate::fix::{self, Caution, Fix, Replacement};
 use crate::model::Estimate;
 use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, blocks_per_sm, static_limit};
-use crate::model::time::NEGLIGIBLE;
 use crate::profile::{Metric, total};
+use crate::timing::NEGLIGIBLE;
 
 /// For each array.
 const MAX_BUILT_FIXES: usize = 3;

@@ -2,11 +2,11 @@
 
 use super::choice::{self, Obstacle, Patch, Unpatched, has_overlap};
 use super::trial::{BuildError, Builder, Trial};
-use crate::diagnose::{Analysis, Diagnosis, Line, Verdict, load};
+use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
 use crate::fix::{Fix, Replacement};
-use crate::model::Estimate;
-use crate::model::time::{self, NEGLIGIBLE};
-use crate::profile::{Argument, Launch, total};
+
+use crate::profile::{Argument, Launch};
+use crate::timing::NEGLIGIBLE;
 
 /// A conflict without a patch is worth an author's time from this estimate on.
 const WORTH_FIXING: f64 = 0.05;
@@ -83,7 +83,7 @@ impl<'a> Planner<'a, '_> {
                 analysis,
                 obstacle,
                 advice: Some(fix),
-                time_saved: saving(analysis, fix.gain(), fix.copy_excess),
+                time_saved: analysis.saving_of(&[fix]),
             });
         }
         let has_fix = |line: &Line| {
@@ -91,11 +91,7 @@ impl<'a> Planner<'a, '_> {
         };
         let lines: Vec<_> = analysis.conflicted_lines().filter(|line| !has_fix(line)).collect();
         if !lines.is_empty() || analysis.lines.is_empty() {
-            let time_saved = if lines.is_empty() {
-                analysis.figures.time_saved
-            } else {
-                saving(analysis, total(lines.iter().map(|line| line.cost.excess)), 0)
-            };
+            let time_saved = if lines.is_empty() { analysis.worth.time_saved } else { analysis.cost_of(&lines) };
             self.plan.unpatched.push(Unpatched {
                 analysis,
                 obstacle: Obstacle::NoLayout(lines),
@@ -194,9 +190,4 @@ impl<'a> Planner<'a, '_> {
 fn have_one_source(a: &Analysis<'_>, b: &Analysis<'_>) -> bool {
     let file = |analysis: &Analysis<'_>| analysis.lines.iter().filter_map(|line| line.place.file().cloned()).min();
     a.launch.name.function() == b.launch.name.function() && file(a) == file(b)
-}
-
-/// What so much excess costs, however it is removed.
-fn saving(analysis: &Analysis<'_>, excess: u64, of_copies: u64) -> Option<Estimate> {
-    Some(time::saving(load(analysis.launch, excess as f64, of_copies as f64)?).share)
 }

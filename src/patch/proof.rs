@@ -2,14 +2,14 @@
 
 use crate::compare::effects::{self, Split};
 use crate::correlate::{Access, accesses};
-use crate::diagnose::{Analysis, load};
+use crate::diagnose::Analysis;
 use crate::evidence::Status;
 use crate::kernel::Kernel;
 use crate::model::Estimate;
 use crate::model::occupancy::blocks_per_sm;
-use crate::model::time::{self, Edit};
-use crate::profile::{AccessKind, Argument, Launch, Metric, total};
+use crate::profile::{AccessKind, Argument, Launch, Metric, PerAccess, total};
 use crate::replay::{Difference, Exchanges, Replayer};
+use crate::timing::{Clock, Totals};
 
 /// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
 const STAND_INS: [u32; 3] = [256, 64, 16];
@@ -56,6 +56,7 @@ pub struct Baseline<'a> {
     arguments: Vec<Argument>,
     stand_in: u32,
     exchanges: Option<Exchanges>,
+    clock: Option<Clock<'a>>,
 }
 
 /// Replayed counts, in which an access that data decides costs what such accesses were measured to.
@@ -70,7 +71,8 @@ struct Work {
 
 impl<'a> Baseline<'a> {
     pub fn new(analysis: &'a Analysis<'a>, launch: Launch, arguments: Vec<Argument>) -> Self {
-        let mut baseline = Self { analysis, launch, arguments, stand_in: 0, exchanges: None };
+        let clock = Clock::of(analysis.launch, &PerAccess::new());
+        let mut baseline = Self { clock, analysis, launch, arguments, stand_in: 0, exchanges: None };
         let end = Kernel::of(&baseline.launch, &[]).ok().and_then(|kernel| kernel.shared_end());
         for stand_in in STAND_INS {
             baseline.stand_in = stand_in;
@@ -112,10 +114,10 @@ impl<'a> Baseline<'a> {
         let measured = self.analysis.launch;
         let (before, mut after) = (self.work(&self.launch, 1.0), self.work(patched, left_by_data));
         // Where loops were only guessed at, both guesses must be brought to the same amount of data.
-        if [&self.launch, patched]
+        let is_guessed = [&self.launch, patched]
             .iter()
-            .any(|launch| launch.prediction.as_ref().is_some_and(|each| !each.uncounted.is_empty()))
-        {
+            .any(|launch| launch.prediction.as_ref().is_some_and(|each| !each.uncounted.is_empty()));
+        if is_guessed {
             let scale = before.bytes / after.bytes.max(1.0);
             let Work { wavefronts, excess, copy_excess, instructions, .. } = after;
             after = Work {
@@ -133,22 +135,25 @@ impl<'a> Baseline<'a> {
         let both = |figure: &dyn Fn(&Launch) -> Option<u64>| Some([figure(&self.launch)?, figure(patched)?]);
         let blocks_per_sm = both(&|launch| blocks_per_sm(launch, 0));
         let stack = |launch: &Launch| launch.executions.first().and_then(|each| each.function.stack_bytes).unwrap_or(0);
-        let edit = |load| Edit {
-            load,
+        let totals = Totals {
+            removed: (before.wavefronts - after.wavefronts) * scale,
+            removed_of_copies: (before.copy_excess - after.copy_excess) * scale,
             instructions: after.instructions / before.instructions.max(1.0),
             occupancy: blocks_per_sm.map_or(1.0, |[before, after]| after as f64 / before.max(1) as f64),
         };
-        let removed = load(
-            measured,
-            (before.wavefronts - after.wavefronts) * scale,
-            (before.copy_excess - after.copy_excess) * scale,
-        );
+        // The model needs the counts of the profiled problem, which guessed loops do not give.
+        let is_counted = !is_guessed && patched.instructions_executed().is_some();
+        let time_saved = self.clock.as_ref().map(|clock| {
+            let simulated =
+                if is_counted { clock.price_edit(patched, Some(self.unseen_request(left_by_data))) } else { None };
+            simulated.unwrap_or_else(|| clock.price_totals(totals)).share
+        });
         let widths = effects::widths(&self.launch).zip(effects::widths(patched));
         Proof {
             excess_after: (cost.map_or(0, |cost| cost.excess) as f64 * after.excess / before.excess.max(1.0)).round()
                 as u64,
             work: after.wavefronts / before.wavefronts.max(1.0),
-            time_saved: removed.map(|load| time::saving_of_edit(edit(load))),
+            time_saved,
             splits: widths.map_or(Vec::new(), |(before, after)| effects::splits(&before, &after)),
             registers: both(&|launch| launch.metrics.count(Metric::Registers)),
             blocks_per_sm,
@@ -156,24 +161,26 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    fn work(&self, launch: &Launch, left_by_data: f64) -> Work {
+    /// The wavefronts and the excess of a request whose addresses data decides.
+    fn unseen_request(&self, left_by_data: f64) -> (f64, f64) {
         let details = self.analysis.details.iter().flat_map(|details| &details.instructions);
         let by_data: Vec<_> =
             details.filter(|each| !matches!(each.status, Status::Verified | Status::Predicted)).collect();
         let requests = total(by_data.iter().filter_map(|each| each.requests)).max(1) as f64;
         let wavefronts_each = total(by_data.iter().filter_map(|each| each.cost.wavefronts)) as f64 / requests;
         let excess_each = total(by_data.iter().map(|each| each.cost.excess)) as f64 / requests;
+        (wavefronts_each - excess_each * (1.0 - left_by_data), excess_each * left_by_data)
+    }
 
+    fn work(&self, launch: &Launch, left_by_data: f64) -> Work {
+        let (wavefronts_each, excess_each) = self.unseen_request(left_by_data);
         let executed = total(launch.executions.iter().flat_map(|each| each.executed.iter().copied()));
         let spills = effects::local_accesses(launch).unwrap_or(0);
         let add = |work: Work, access: &Access<'_>| {
             let requests = access.requests().unwrap_or(0) as f64;
             let (wavefronts, excess) = match access.cost.wavefronts {
                 Some(wavefronts) => (wavefronts as f64, access.cost.excess as f64),
-                None => (
-                    requests * (wavefronts_each - excess_each * (1.0 - left_by_data)),
-                    requests * excess_each * left_by_data,
-                ),
+                None => (requests * wavefronts_each, requests * excess_each),
             };
             Work {
                 wavefronts: work.wavefronts + wavefronts,

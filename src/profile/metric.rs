@@ -303,6 +303,14 @@ impl Metrics {
         Arch::new(self.get(Metric::CapabilityMajor)? as u32, self.get(Metric::CapabilityMinor)? as u32)
     }
 
+    /// The share of stall samples in short scoreboard and MIO throttle.
+    pub fn shared_stalls(&self) -> Option<f64> {
+        /// With fewer samples, a share of them is noise.
+        const ENOUGH: f64 = 100.0;
+        let samples = self.get(Metric::Samples).filter(|&samples| samples >= ENOUGH)?;
+        Some(((self.get(Metric::ShortScoreboardSamples)? + self.get(Metric::MioThrottleSamples)?) / samples).min(1.0))
+    }
+
     /// Cycles in which L1 had work, summed over the SMs.
     pub fn active_cycles(&self) -> Option<f64> {
         self.summed_over_sms(Metric::L1ActiveCycles, Metric::ActiveCyclesPerSm)

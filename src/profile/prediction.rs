@@ -49,6 +49,8 @@ pub struct Prediction {
     /// By what share the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
     pub spread: Option<f64>,
     pub overruns: PerAccess<Overrun>,
+    /// For each `cp.async.cg`, the sectors that it fetches, as a multiple of those that it needs.
+    pub fetches: PerAccess<f64>,
     /// What the accesses need of dynamic shared memory, if its size was not given.
     pub least_dynamic_bytes: Option<u32>,
 }

@@ -1,12 +1,14 @@
 //! The gate's ruling, for a person and as JSON.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::document::{Document, Tone};
 use super::json::SCHEMA;
 use super::names::Names;
-use super::words::counted;
-use super::{cause, findings, fix};
+use super::words::{counted, some_of};
+use super::{cause, diff, findings, fix};
 use crate::compare::check::{Reason, Remark, Ruling, Status};
 use crate::diagnose::Code;
 use crate::profile::{Basis, Location};
@@ -31,12 +33,13 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
         Status::Passed => ("Passed:", format!("nothing to report in {launches}.")),
         Status::Undetermined => ("Undetermined:", format!("{unjudged}.")),
         Status::Failed => {
-            let overruns = ruling.violations.iter().filter(|remark| remark.code() == Code::OutOfBounds).count();
-            let faults = match overruns {
-                0 => "address conflicts",
-                all if all == ruling.violations.len() => "accesses out of bounds",
-                _ => "accesses out of bounds and address conflicts",
+            let fault = |remark: &Remark<'_>| match remark.code() {
+                Code::OutOfBounds => "accesses out of bounds",
+                Code::Slowdown => "slowdowns",
+                _ => "address conflicts",
             };
+            let faults: BTreeSet<_> = ruling.violations.iter().map(fault).collect();
+            let faults = some_of(faults.into_iter().map(String::from).collect());
             let also = if ruling.undetermined.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
@@ -83,7 +86,7 @@ pub fn check(ruling: &Ruling<'_>) -> Document {
 
 pub fn message(remark: &Remark<'_>) -> String {
     let mut sentences = Vec::new();
-    match remark.reason {
+    match &remark.reason {
         Reason::Line(line) => {
             if line.place.location().is_none() {
                 sentences.push(format!("At {}:", line.place));
@@ -97,7 +100,9 @@ pub fn message(remark: &Remark<'_>) -> String {
             sentences.push("The input has the excess but not the ideal, so its ratio is unknown.".into())
         }
         Reason::UnknownSaving => sentences.push("It has address conflicts, and `--min-saving` needs a profile to price them. Use `--max-ratio` or `--baseline`.".into()),
-Reason::UnknownBaseline => sentences
+Reason::Slowdown(kernel) => sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel))),
+        Reason::UnknownPace => sentences.push("`--max-slowdown` cannot compare its time with the baseline's. That takes one GPU, grid and block, and both times or a whole prediction.".into()),
+        Reason::UnknownBaseline => sentences
             .push("It has address conflicts, and the baseline lacks the Source counters to compare them with.".into()),
     }
     if remark.is_new_kernel {

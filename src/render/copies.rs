@@ -1,7 +1,8 @@
 //! The excess of a cp.async in words: which side is at fault, and what to change.
 
 use super::words::ratio;
-use crate::diagnose::cause::{CopyConflict, CopyFault, Sectors};
+use crate::diagnose::cause::{CopyConflict, CopyFault};
+use crate::model::request::Sectors;
 use crate::model::shape::Rows;
 
 /// Without a full stop.

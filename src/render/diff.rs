@@ -9,11 +9,15 @@ use super::findings;
 use super::json::SCHEMA;
 use super::names::Names;
 use super::phrases::{self, or_unknown};
-use super::words::{count, counted, duration, percent, percent_range, ratio};
+use super::words::{count, counted, duration, percent, percent_range, ratio, some_of};
 use crate::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
 use crate::compare::effects::{Kind, Split};
+use crate::compare::pace::Trend;
 use crate::diagnose::{Finding, Verdict};
 use crate::profile::Basis;
+
+/// A count that grows less is no cause of a slowdown.
+const NOTABLE_GROWTH: f64 = 1.01;
 
 #[derive(Serialize)]
 pub struct DiffJson<'a> {
@@ -56,10 +60,14 @@ fn shape(side: &Side) -> String {
 fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
     let is_predicted = latest.basis == Basis::Predicted;
     let lead = |word: &str| if is_predicted { format!("{word}, predicted:") } else { format!("{word}:") };
-    let time = if is_predicted { expected_time(kernel) } else { measured_time(kernel) };
+    let time = time(kernel);
     let now = phrases::verdict(latest.verdict);
     match kernel.change {
-        Change::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", regression(kernel))),
+        Change::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", harm(kernel))),
+        Change::Improved if kernel.conflicts != Change::Improved => {
+            let conflicts = if kernel.conflicts == Change::Regressed { "more" } else { "the same" };
+            (Tone::Good.of(lead("Improved")), format!("faster, with {conflicts} address conflicts.{time}"))
+        }
         Change::Improved if matches!(latest.verdict, Verdict::AddressConflicts) => {
             (Tone::Good.of(lead("Improved")), format!("fewer address conflicts.{time}"))
         }
@@ -89,20 +97,46 @@ fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
     }
 }
 
-fn regression(kernel: &KernelDiff) -> String {
-    let wavefronts = |side: &Option<Side>| side.as_ref()?.wavefronts;
-    match wavefronts(&kernel.before).zip(wavefronts(&kernel.after)) {
-        _ if kernel.overruns.iter().any(|overrun| overrun.is_sure) => "it leaves its shared memory".into(),
-        Some((old, new)) if new > old && !kernel.splits.is_empty() => {
-            format!("{} more wavefronts", percent(new as f64 / old.max(1) as f64 - 1.0))
-        }
-        _ => "more address conflicts".into(),
+/// What got worse, by how much, and why.
+pub fn regression(kernel: &KernelDiff) -> String {
+    let sentences = [format!("{}.{}", harm(kernel), time(kernel))];
+    sentences.into_iter().chain(effects(kernel)).collect::<Vec<_>>().join(" ")
+}
+
+fn harm(kernel: &KernelDiff) -> String {
+    let more = |growth: Option<f64>, noun: &str| {
+        let growth = growth.filter(|&growth| growth >= NOTABLE_GROWTH)?;
+        Some(format!("{} more {noun}", percent(growth - 1.0)))
+    };
+    if kernel.overruns.iter().any(|overrun| overrun.is_sure) {
+        return "it leaves its shared memory".into();
+    } else if kernel.conflicts == Change::Regressed && kernel.splits.is_empty() {
+        return "more address conflicts".into();
     }
+    let fewer_blocks = kernel.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth < 1.0);
+    let causes: Vec<_> = [
+        more(kernel.growth(|side| side.wavefronts), "wavefronts"),
+        more(kernel.growth(|side| side.instructions), "instructions"),
+        fewer_blocks.then(|| "fewer blocks at once".into()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let causes = if causes.is_empty() { "slower, for no cause that the counts show".into() } else { some_of(causes) };
+    if kernel.conflicts == Change::Improved { format!("less excess, but {causes}") } else { causes }
+}
+
+fn time(kernel: &KernelDiff) -> String {
+    let is_predicted = kernel.after.as_ref().is_some_and(|side| side.basis == Basis::Predicted);
+    if is_predicted { expected_time(kernel) } else { measured_time(kernel) }
 }
 
 fn measured_time(kernel: &KernelDiff) -> String {
     let time = match kernel.time_saved {
         Some(saved) if saved.abs() < 0.01 => " The time is the same.".to_owned(),
+        Some(saved) if saved < 0.0 && kernel.trend() == Trend::Unclear => {
+            format!(" It took {} more time, which noise, the clock or the GPU can explain.", percent(-saved))
+        }
         Some(saved) => {
             format!(" It takes {} {} time.", percent(saved.abs()), if saved > 0.0 { "less" } else { "more" })
         }

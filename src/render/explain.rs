@@ -151,9 +151,11 @@ impl Story {
         let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                let saved = analysis.saving_of(&[fix]).filter(|_| position == 0 && has_several_arrays);
-                let saved =
-                    saved.map_or(String::new(), |saved| format!(" Alone, est. saving {}.", percent_range(saved)));
+                let saved = match analysis.saving_of(&[fix]).filter(|_| !analysis.has(Code::DebugBuild)) {
+                    Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
+                    Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
+                    None => String::new(),
+                };
                 self.document
                     .lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix) + &saved);
             }

@@ -26,6 +26,7 @@ pub mod predict;
 mod terminal;
 pub mod triage;
 pub mod words;
+mod worth;
 
 use std::io::{self, Write};
 

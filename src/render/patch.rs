@@ -76,10 +76,8 @@ pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, is_written: bool) -> Do
         document.depth = 0;
     }
     for analysis in &plan.left_alone {
-        let saved = analysis
-            .figures
-            .time_saved
-            .map_or(String::new(), |saved| format!(" (est. saving {})", percent_range(saved)));
+        let saved =
+            analysis.worth.time_saved.map_or(String::new(), |saved| format!(" (est. saving {})", percent_range(saved)));
         document.lead(
             lead(Tone::Plain, analysis),
             format!("left alone, since its conflicts are not worth a patch{saved}."),

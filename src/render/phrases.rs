@@ -1,7 +1,7 @@
 //! Wording that the terminal, Markdown and the page share.
 
-use super::findings;
-use super::words::{self, count, counted, duration, limit, percent, rival, rough_range};
+use super::words::{self, count, counted, duration, percent, rival, rough_range};
+use super::worth::stake;
 use crate::diagnose::{
     Analysis, Calibration, Code, CounterPart, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
 };
@@ -133,24 +133,6 @@ fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
         }
         Verdict::NoSharedMemory => ("No shared memory:", "no instruction touched it.".into()),
     }
-}
-
-fn stake(analysis: &Analysis<'_>) -> String {
-    if analysis.has(Code::DebugBuild) {
-        return "What they cost in a release build is unknown.".into();
-    }
-    if let Some(hidden) = analysis.finding(Code::HiddenConflict) {
-        return findings::message(hidden);
-    }
-    let Some((saved, next)) = analysis.figures.time_saved.zip(analysis.figures.next_limit) else {
-        return "What they cost in time was not measured.".into();
-    };
-    let range = format!("estimate, {:.0}–{:.0}%", saved.low * 100.0, saved.high * 100.0);
-    format!(
-        "Fixing them saves about {} of the time ({range}); then {} is the limit.",
-        percent(saved.estimate),
-        limit(next)
-    )
 }
 
 /// The findings that the headline and the lines have not already told.

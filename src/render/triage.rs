@@ -102,7 +102,7 @@ fn short_input<'a>(analysis: &'a Analysis<'a>, diagnosis: &Diagnosis<'_>) -> &'a
 fn stake(analysis: &Analysis<'_>) -> String {
     match analysis.verdict() {
         Verdict::AddressConflicts if analysis.has(Code::HiddenConflict) => "negligible".into(),
-        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.figures.time_saved, percent_range),
+        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.worth.time_saved, percent_range),
         _ => String::new(),
     }
 }

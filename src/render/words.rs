@@ -3,7 +3,7 @@
 use crate::diagnose::Place;
 use crate::model::Estimate;
 use crate::model::arbitration::Rival;
-use crate::model::time::Limit;
+use crate::timing::Limit;
 
 /// `16,414,184`
 pub fn count(number: u64) -> String {
@@ -47,17 +47,21 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-/// `48% (36–60%)`
+/// `48% (36–60%)`, or `-8% (from 15% slower to 2% faster)`
 pub fn percent_range(share: Estimate) -> String {
-    if share.low < 0.0 {
-        return format!(
-            "{} (from {} slower to {})",
-            percent(share.estimate.max(0.0)),
-            percent(-share.low),
-            percent(share.high.max(0.0))
-        );
+    format!("{}% ({})", whole_percent(share.estimate), saving_range(share))
+}
+
+pub fn saving_range(share: Estimate) -> String {
+    match (whole_percent(share.low), whole_percent(share.high)) {
+        (low @ 0.., high) => format!("{low}–{high}%"),
+        (low, high @ 0..) => format!("from {}% slower to {high}% faster", low.unsigned_abs()),
+        (low, high) => format!("{}–{}% slower", high.unsigned_abs(), low.unsigned_abs()),
     }
-    format!("{:.0}% ({:.0}–{:.0}%)", share.estimate * 100.0, share.low * 100.0, share.high * 100.0)
+}
+
+fn whole_percent(share: f64) -> i64 {
+    (share * 100.0).round() as i64
 }
 
 /// `32`, `2.6`, `1.02`

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::environment::reads_shared_window;
 use crate::kernel::Kernel;
 use crate::profile::{FunctionId, InstructionId, Offset};
-use crate::sass::{Action, Instruction, Operand};
+use crate::sass::{Action, Instruction};
 
 /// A place in the list.
 pub type Position = usize;
@@ -95,10 +95,7 @@ impl<'a> Program<'a> {
         let Some(instruction) = listing.at(id.offset) else {
             return Some(Decoded { instruction: listing.stand_in(id.offset)?, target: None, is_stand_in: true });
         };
-        let within_function = instruction.sources.iter().find_map(|source| match *source {
-            Operand::Target(offset) => Some(self.position(InstructionId { offset, ..id })),
-            _ => None,
-        });
+        let within_function = instruction.target().map(|offset| self.position(InstructionId { offset, ..id }));
         let callee = if instruction.action() == Action::Call { self.callee(id) } else { None };
         Some(Decoded { instruction, target: callee.or(within_function), is_stand_in: false })
     }

@@ -201,6 +201,16 @@ impl Instruction {
         self.sources.get(position).copied().unwrap_or(Operand::Other)
     }
 
+    /// Its first memory operand.
+    pub fn address(&self) -> Option<Address> {
+        self.sources.iter().find_map(|source| if let Operand::Memory(address) = *source { Some(address) } else { None })
+    }
+
+    /// Where it branches or calls to within its function.
+    pub fn target(&self) -> Option<Offset> {
+        self.sources.iter().find_map(|source| if let Operand::Target(target) = *source { Some(target) } else { None })
+    }
+
     /// nvdisasm leaves out a predicate that is always true.
     pub fn test(&self, position: usize) -> Predicate {
         self.tests.get(position).copied().unwrap_or(Predicate::TRUE)

@@ -6,6 +6,7 @@ mod instruction;
 mod modifier;
 mod parse;
 mod print;
+mod schedule;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ pub use decode::knows as can_decode;
 pub use encoding::Action;
 pub use instruction::{Address, Instruction, Operand, Predicate, Register, Special};
 pub use modifier::Modifier;
+pub use schedule::{Local, Pipe, SCOREBOARDS, Schedule, Scoreboard, Scoreboards, Unit};
 
 use crate::profile::{Arch, Code, INSTRUCTION_BYTES, Offset, SharedOp};
 
@@ -48,6 +50,15 @@ impl<'a> Listing<'a> {
             Code::Text { base, lines } => parse::parse(lines.get(offset.index())?, *base),
             Code::Absent => None,
         }
+    }
+
+    /// The instruction at `offset`, if it is known, and its scheduling bits. A page's text has none.
+    pub fn scheduled(self, offset: Offset) -> Option<(Option<Instruction>, Schedule)> {
+        let Code::Binary(bytes) = self.code else { return None };
+        let bits = u128::from_le_bytes(*bytes.get(offset.0 as usize..)?.first_chunk()?);
+        let instruction = decode::decode(bits, self.arch.filter(|&arch| decode::knows(arch))?, offset);
+        let schedule = schedule::schedule(bits, instruction.as_ref());
+        Some((instruction, schedule))
     }
 
     /// The name of the instruction at `offset`, without its modifiers.

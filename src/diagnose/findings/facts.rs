@@ -4,6 +4,7 @@ use crate::correlate::Accesses;
 use crate::diagnose::figures::Figures;
 use crate::diagnose::lines::{Line, Place};
 use crate::diagnose::sweep::Sweep;
+use crate::diagnose::worth::Worth;
 use crate::evidence::{Evidence, Needed};
 use crate::profile::{Launch, Profile};
 
@@ -11,6 +12,7 @@ pub struct Facts<'a> {
     pub launch: &'a Launch,
     pub profile: &'a Profile,
     pub figures: &'a Figures,
+    pub worth: &'a Worth,
     pub lines: &'a [Line],
     pub accesses: &'a Accesses<'a>,
     pub evidence: &'a Evidence,

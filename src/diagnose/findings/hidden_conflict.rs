@@ -1,6 +1,6 @@
 use super::facts::Facts;
 use crate::model::Estimate;
-use crate::model::time::{Limit, NEGLIGIBLE};
+use crate::timing::Limit;
 
 /// The conflicts are real, but removing them would save next to nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +15,7 @@ impl HiddenConflict {
         if facts.figures.is_debug_build {
             return None;
         }
-        let (time_saved, limit) = (facts.figures.time_saved?, facts.figures.next_limit?);
-        (time_saved.estimate < NEGLIGIBLE && time_saved.high < 4.0 * NEGLIGIBLE).then_some(Self { time_saved, limit })
+        let (time_saved, limit) = (facts.worth.excess_cost?, facts.worth.next_limit?);
+        facts.worth.is_negligible.then_some(Self { time_saved, limit })
     }
 }

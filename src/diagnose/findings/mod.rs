@@ -37,6 +37,8 @@ macro_rules! findings {
         #[strum(serialize_all = "kebab-case")]
         pub enum Code {
             $($name,)*
+            // Of a comparison, so that no launch has it by itself.
+            Slowdown,
         }
 
         #[derive(Clone, Debug, PartialEq)]

@@ -22,8 +22,6 @@ pub enum NotMeasured {
         lacks_throughputs: bool,
         is_other_page: bool,
     },
-    /// All else was collected, so the GPU has no such metric.
-    DramMetric,
     /// There are only totals.
     Instructions,
     /// There are only the lines of one file.
@@ -94,15 +92,7 @@ fn counter_hint(facts: &Facts<'_>) -> CounterHint {
 
 fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
     let lacks_counter = facts.figures.ledger.is_none();
-    let lacks_throughputs = facts.figures.time_saved.is_none();
-    let has = |metric| facts.launch.metrics.get(metric).is_some();
-    if lacks_throughputs
-        && !lacks_counter
-        && !has(Metric::DramUse)
-        && [Metric::L1Use, Metric::L2Use, Metric::SmUse].into_iter().all(has)
-    {
-        return Some(NotMeasured::DramMetric);
-    }
+    let lacks_throughputs = facts.worth.time_saved.is_none();
     let is_other_page = facts.profile.form.is_page() && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
     (lacks_counter || lacks_throughputs).then_some(NotMeasured::Metrics {
         lacks_counter,

@@ -14,6 +14,7 @@ mod inactive_lanes;
 mod not_measured;
 mod not_predicted;
 mod out_of_bounds;
+mod slowdown;
 mod strided_access;
 mod unexplained_counter;
 mod unverified;
@@ -65,6 +66,7 @@ pub fn manual(code: Code) -> impl Iterator<Item = String> {
         Code::ClosedLibrary => closed_library::MANUAL,
         Code::NotPredicted => not_predicted::MANUAL,
         Code::OutOfBounds => out_of_bounds::MANUAL,
+        Code::Slowdown => slowdown::MANUAL,
     };
     page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
 }

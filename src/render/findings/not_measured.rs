@@ -66,11 +66,6 @@ pub fn message(finding: &NotMeasured) -> String {
         NotMeasured::LaunchFailed => "The launch failed under ncu. Run the program under \
                                       `compute-sanitizer` to find the fault, and profile it once it runs."
             .into(),
-        NotMeasured::DramMetric => {
-            "The time at stake needs the use of DRAM, which the input lacks. If `--set full` does \
-                                    not collect it, this GPU has no such metric."
-                .into()
-        }
         NotMeasured::Copies(copies) => format!(
             "ncu gave no wavefronts for {} that ran, so that excess is not measured.",
             counted(copies, "cp.async instruction")

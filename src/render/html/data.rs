@@ -84,7 +84,7 @@ impl Builder<'_> {
         let analysis = &self.diagnosis.launches[group.worst];
         let (lead, sentence) = phrases::headline(analysis);
         let stake =
-            analysis.figures.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts).map(percent_range);
+            analysis.worth.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts).map(percent_range);
         let has_room = self.bytes < MAX_PART_BYTES;
         Ok(json!({
             "id": format!("k{}", group.worst),

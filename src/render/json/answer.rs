@@ -10,9 +10,9 @@ use super::line::Line;
 use crate::diagnose::{self, Analysis, Arbitration, Code, Ledger, Verdict};
 use crate::evidence::Needed;
 use crate::model::Estimate;
-use crate::model::time::Limit;
 use crate::profile::{Arch, Argument, Basis, Dim3, Metric, Workload};
 use crate::render::{findings, phrases};
+use crate::timing::{Grounds, Limit};
 
 /// What is known of one launch.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -53,9 +53,14 @@ pub struct Answer {
     pub(crate) hardware_conflicts: Option<u64>,
     pub(crate) ledger: Option<Ledger>,
     pub(crate) arbitration: Arbitration,
-    /// The fraction of the duration that removing the excess saves.
+    /// The fraction of the duration that the best `fixes` save together; negative for a slowdown. Without any, as in
+    /// `triage`, it is `excess_cost`.
     pub(crate) time_saved: Option<Estimate>,
-    /// What bounds the kernel once the excess is gone.
+    /// The fraction that removing all of the excess would save, if that cost nothing.
+    pub(crate) excess_cost: Option<Estimate>,
+    /// What those estimates rest on.
+    pub(crate) time_grounds: Option<Grounds>,
+    /// What bounds the kernel then.
     pub(crate) next_limit: Option<Limit>,
     /// The share of stall samples in short scoreboard and MIO throttle.
     pub(crate) shared_stalls: Option<f64>,
@@ -79,8 +84,8 @@ pub struct Answer {
 
 impl Answer {
     pub(super) fn new(analysis: &Analysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
-        let Analysis { launch, figures, .. } = analysis;
-        let timed = |(worded, fix): (&Fix, _)| worded.saving(analysis.saving_of(&[fix]));
+        let Analysis { launch, figures, worth, .. } = analysis;
+        let timed = |(worded, &saved): (&Fix, _)| worded.saving(saved);
         Self {
             input: analysis.input().to_owned(),
             id: launch.id,
@@ -107,8 +112,10 @@ impl Answer {
             hardware_conflicts: figures.hardware_conflicts(),
             ledger: figures.ledger.clone(),
             arbitration: figures.interference.arbitration,
-            time_saved: figures.time_saved,
-            next_limit: figures.next_limit,
+            time_saved: worth.time_saved,
+            excess_cost: worth.excess_cost,
+            time_grounds: worth.grounds,
+            next_limit: worth.next_limit,
             shared_stalls: figures.shared_stalls,
             findings: analysis.findings.iter().map(Finding::new).collect(),
             lines: analysis.lines.iter().map(Line::new).collect(),
@@ -116,7 +123,7 @@ impl Answer {
             needed_arguments: analysis.needed_arguments.clone(),
             at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(Projection::new),
             instructions: details.map(|details| details.instructions.clone()),
-            fixes: details.map(|details| details.fixes.iter().zip(analysis.fixes()).map(timed).collect()),
+            fixes: details.map(|details| details.fixes.iter().zip(&worth.of_fixes).map(timed).collect()),
         }
     }
 
@@ -140,7 +147,7 @@ impl Answer {
         self.excess
     }
 
-    /// The estimated fraction of the duration that removing the excess saves.
+    /// The estimated fraction of the duration that its best fixes save, or without any, removing the excess.
     pub fn time_saved(&self) -> Option<Estimate> {
         self.time_saved
     }

@@ -1,0 +1,118 @@
+//! The way of a typical warp through the code, with long loops cut short.
+
+use std::ops::Range;
+
+use super::step::Step;
+
+/// The most rounds that a loop keeps. The first of these that gives a short enough route holds.
+const KEPT_ROUNDS: [u32; 9] = [64, 32, 16, 12, 8, 6, 4, 3, 2];
+/// Deeper loops are taken as straight code.
+const MAX_DEPTH: usize = 8;
+const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Visit {
+    pub step: usize,
+    /// The share of a block's warps that make it.
+    pub share: f64,
+    /// How many real visits it stands for.
+    pub weight: f64,
+    /// Between 0 and 1, and the same throughout a round. It decides whether a warp on the margin takes part.
+    pub lot: f64,
+}
+
+enum Part {
+    Step(usize),
+    Loop { rounds: f64, body: Vec<Part> },
+}
+
+/// `warps` are those of the grid. The route has at most `most_visits`, unless two rounds of each loop are more.
+pub fn route(steps: &[Step], warps: f64, most_visits: usize) -> Vec<Visit> {
+    let mut loop_ends = vec![None; steps.len()];
+    for (position, step) in steps.iter().enumerate() {
+        if let Some(start) = step.loop_start {
+            loop_ends[start] = Some(position + 1);
+        }
+    }
+    let parts = Nest { steps, loop_ends }.parts(0..steps.len(), warps, 0);
+    let kept_rounds = KEPT_ROUNDS.into_iter().find(|&kept| length(&parts, kept) <= most_visits as f64);
+    let fewest = if length(&parts, 2) <= 4.0 * most_visits as f64 { 2 } else { 1 };
+    let mut unroller = Unroller { steps, kept_rounds: kept_rounds.unwrap_or(fewest), visits: Vec::new(), lot: 0.5 };
+    unroller.unroll(&parts, warps, 1.0);
+    unroller.visits
+}
+
+struct Nest<'a> {
+    steps: &'a [Step],
+    /// For each step that starts a loop.
+    loop_ends: Vec<Option<usize>>,
+}
+
+impl Nest<'_> {
+    /// `entered` is how often warps start on `range`.
+    fn parts(&self, range: Range<usize>, entered: f64, depth: usize) -> Vec<Part> {
+        let mut parts = Vec::new();
+        let (mut position, mut arriving) = (range.start, entered);
+        while position < range.end {
+            let executed = self.steps[position].executed;
+            let is_this_loop = depth > 0 && position == range.start;
+            match self.loop_ends[position] {
+                Some(end) if end <= range.end && !is_this_loop && depth < MAX_DEPTH && executed > arriving => {
+                    let body = self.parts(position..end, executed, depth + 1);
+                    parts.push(Part::Loop { rounds: executed / arriving, body });
+                    position = end;
+                }
+                _ => {
+                    parts.push(Part::Step(position));
+                    arriving = executed.min(entered);
+                    position += 1;
+                }
+            }
+        }
+        parts
+    }
+}
+
+fn length(parts: &[Part], kept_rounds: u32) -> f64 {
+    let of_part = |part: &Part| match part {
+        Part::Step(_) => 1.0,
+        Part::Loop { rounds, body } => rounds.round().min(kept_rounds.into()) * length(body, kept_rounds),
+    };
+    parts.iter().map(of_part).sum()
+}
+
+struct Unroller<'a> {
+    steps: &'a [Step],
+    kept_rounds: u32,
+    visits: Vec<Visit>,
+    lot: f64,
+}
+
+impl Unroller<'_> {
+    /// A step that `everyone` executes is made by all warps in all rounds.
+    fn unroll(&mut self, parts: &[Part], everyone: f64, weight: f64) {
+        let lot = self.lot;
+        for part in parts {
+            match part {
+                &Part::Step(step) => {
+                    // A subroutine, or code that diverged lanes take in turns, runs more often than that.
+                    let share = self.steps[step].executed / everyone;
+                    self.visits.push(Visit { step, share: share.min(1.0), weight: weight * share.max(1.0), lot });
+                }
+                Part::Loop { rounds, body } => {
+                    let kept = rounds.round().min(self.kept_rounds.into());
+                    for round in 0..kept as u32 {
+                        // The first round waits for what came before the loop, and so stands for itself alone.
+                        let stands_for = match round {
+                            _ if kept < 3.0 => rounds / kept,
+                            0 => 1.0,
+                            _ => (rounds - 1.0) / (kept - 1.0),
+                        };
+                        self.lot = (self.lot + GOLDEN_RATIO).fract();
+                        self.unroll(body, everyone * rounds, weight * stands_for);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Written by `scripts/fit-timing`.
+
+use super::constants::Fitted;
+
+/// On an H100.
+pub const MEASURED: Fitted = Fitted {
+    launch_cycles: 7500.0,
+    block_latency: 267.0,
+    block_interval: 120.0,
+    issue_cycles: 1.05,
+    narrow_cycles: 0.3,
+    tensor_factor: 1.79,
+    branch_latency: 10.0,
+    unit_latency: 13.3,
+    barrier_latency: 20.0,
+    shared_latency: 22.0,
+    wavefront_latency: 0.445,
+    wavefront_path_cycles: 2.0,
+    register_cycles: 1.33,
+    queue_cycles: 80.0,
+    copy_cycles: 1.0,
+    bypass_cycles: 0.266,
+    fill_cycles: 0.5,
+    refetch_cycles: 6.0,
+    l2_latency: 280.0,
+    dram_latency: 350.0,
+    scatter: 0.45,
+    link_cycles: 2.0,
+    l2_ceiling: 0.997,
+    dram_ceiling: 0.888,
+    burst_cycles: 400.0,
+    spill_share: 0.5,
+    latency_share: 0.4,
+    blame_share: 1.0,
+    map_instructions: 1.7,
+    spread: 0.075,
+    memory_ceiling: 0.873,
+    sm_ceiling: 0.74,
+    overlap: 2.41,
+    stall_weight: 1.58,
+    stall_power: 0.709,
+    exposure_linear: 0.19,
+    exposure_square: 0.88,
+    formula_spread: 0.205,
+};
+
+/// From each architecture on, how long an instruction holds each pipe.
+pub const PIPE_CYCLES: [(u16, [f64; 6]); 12] = [
+    (70, [2.0, 2.0, 2.0, 4.0, 8.0, 2.0]),
+    (72, [2.0, 2.0, 2.0, 64.0, 8.0, 2.0]),
+    (75, [2.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
+    (80, [2.0, 2.0, 2.0, 4.0, 8.0, 8.0]),
+    (86, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
+    (87, [1.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
+    (89, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
+    (90, [1.0, 2.0, 2.0, 2.0, 8.0, 4.0]),
+    (100, [1.0, 2.0, 2.0, 2.0, 8.0, 4.0]),
+    (103, [1.0, 2.0, 2.0, 64.0, 4.0, 4.0]),
+    (110, [1.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
+    (120, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
+];
