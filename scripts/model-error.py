@@ -29,10 +29,12 @@ def time_error(title, rows):
     """Each row is a kernel, an estimate or None, and the share of the time that was really saved."""
     known = [row for row in rows if row[1]]
     errors = [abs(e["estimate"] - saved) * 100 for _, e, saved in known]
+    of_longer = [error / max(1, 1 - saved) for error, (_, _, saved) in zip(errors, known)]
     # Against a saving of nothing, a loss within the noise is no miss.
     holds = [e["low"] <= (max(saved, 0) if e["low"] == 0 and saved > -NOISE else saved) <= e["high"] for _, e, saved in known]
     signs = [e["estimate"] * saved > 0 for _, e, saved in known if abs(saved) > 0.05]
-    print(f"  {title}: {len(known)} of {len(rows)} estimated, off by {statistics.mean(errors):.1f} points (median {statistics.median(errors):.1f}),",
+    print(f"  {title}: {len(known)} of {len(rows)} estimated, off by {statistics.mean(errors):.1f} points (median {statistics.median(errors):.1f};",
+          f"{statistics.mean(of_longer):.1f} of the longer time),",
           f"in range {share(holds)}, median width {statistics.median(e['high'] - e['low'] for _, e, _ in known) * 100:.0f} points,",
           f"right sign {share(signs)}")
     for name, e, saved in rows if EACH else []:

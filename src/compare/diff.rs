@@ -142,7 +142,7 @@ pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>
     diff.pace = Pace::of(earlier, later);
     match diff.pace {
         Some(Pace::Measured { saved, .. }) => diff.time_saved = Some(saved),
-        Some(Pace::Expected(saving)) => diff.predicted_saving = Some(saving),
+        Some(Pace::Expected { saving, .. }) => diff.predicted_saving = Some(saving),
         None => {}
     }
     let excess = old.figures.excess().zip(new.figures.excess());

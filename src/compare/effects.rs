@@ -125,6 +125,12 @@ pub fn local_accesses(launch: &Launch) -> Option<u64> {
 
 /// The share of a profiled launch's time that the edited code is expected to save.
 pub fn expected_saving(old: &Analysis<'_>, new: &Analysis<'_>) -> Option<Estimate> {
+    let clock = Clock::of(old.launch, &PerAccess::new())?;
+    let prediction = new.launch.prediction.as_ref()?;
+    if prediction.lacks_only_addresses() {
+        let is_unedited = has_same_code(old.launch, new.launch) == Some(true);
+        return if is_unedited { None } else { Some(clock.price_edit(new.launch)?.share) };
+    }
     let work = |analysis: &Analysis<'_>| {
         Some(analysis.figures.cost?.wavefronts? as f64 + local_accesses(analysis.launch)? as f64)
     };
@@ -139,14 +145,13 @@ pub fn expected_saving(old: &Analysis<'_>, new: &Analysis<'_>) -> Option<Estimat
         instructions: new.launch.instructions_executed()? as f64 / old.launch.instructions_executed()?.max(1) as f64,
         occupancy: new.figures.occupancy.zip(old.figures.occupancy).map_or(1.0, |(new, old)| new / old),
     };
-    let clock = Clock::of(old.launch, &PerAccess::new())?;
     if has_same_code(old.launch, new.launch) == Some(true)
         && totals.removed.abs() <= SAME_WORK * work(old)?
         && totals.occupancy == 1.0
     {
         return Some(Estimate::ZERO);
     }
-    Some(clock.price_edit(new.launch, None).unwrap_or_else(|| clock.price_totals(totals)).share)
+    Some(clock.price_edit(new.launch).unwrap_or_else(|| clock.price_totals(totals)).share)
 }
 
 /// None unless both have their binary code.

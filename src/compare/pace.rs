@@ -16,7 +16,10 @@ pub enum Pace {
         trend: Trend,
     },
     /// For compiled code.
-    Expected(Estimate),
+    Expected {
+        saving: Estimate,
+        trend: Trend,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +38,13 @@ impl Pace {
             return None;
         } else if after.is_predicted() {
             let is_comparable = before.launch.arch == after.launch.arch && effects::overruns(after).is_empty();
-            return if is_comparable { effects::expected_saving(before, after).map(Self::Expected) } else { None };
+            let saving = if is_comparable { effects::expected_saving(before, after) } else { None }?;
+            // Where addresses are guessed, only what holds for all guesses is a trend.
+            let is_clear = after.launch.has_totals() || trend(saving.low) == trend(saving.high);
+            return Some(Self::Expected {
+                saving,
+                trend: if is_clear { trend(saving.estimate) } else { Trend::Unclear },
+            });
         }
         let (was, is) =
             (old.duration_ns().filter(|&ns| ns > 0)? as f64, new.duration_ns().filter(|&ns| ns > 0)? as f64);
@@ -51,14 +60,13 @@ impl Pace {
     pub fn saved(self) -> f64 {
         match self {
             Self::Measured { saved, .. } => saved,
-            Self::Expected(saving) => saving.estimate,
+            Self::Expected { saving, .. } => saving.estimate,
         }
     }
 
     pub fn trend(self) -> Trend {
         match self {
-            Self::Measured { trend, .. } => trend,
-            Self::Expected(saving) => trend(saving.estimate),
+            Self::Measured { trend, .. } | Self::Expected { trend, .. } => trend,
         }
     }
 }

@@ -8,7 +8,6 @@ use super::interference::Interference;
 use super::ledger::Ledger;
 use crate::correlate::{Access, Accesses};
 use crate::kernel::{Library, is_debug_build};
-
 use crate::model::occupancy;
 use crate::profile::{Cost, Launch, Metric, Prediction, known_total};
 

@@ -144,8 +144,8 @@ impl<'a> Baseline<'a> {
         // The model needs the counts of the profiled problem, which guessed loops do not give.
         let is_counted = !is_guessed && patched.instructions_executed().is_some();
         let time_saved = self.clock.as_ref().map(|clock| {
-            let simulated =
-                if is_counted { clock.price_edit(patched, Some(self.unseen_request(left_by_data))) } else { None };
+            let (_, unseen_excess) = self.unseen_request(left_by_data);
+            let simulated = if is_counted { clock.price_patch(patched, unseen_excess) } else { None };
             simulated.unwrap_or_else(|| clock.price_totals(totals)).share
         });
         let widths = effects::widths(&self.launch).zip(effects::widths(patched));

@@ -61,6 +61,11 @@ impl Prediction {
         self.uncounted.is_empty() && self.sees_all()
     }
 
+    /// Whether it is known how often each instruction runs, but not where some accesses go.
+    pub fn lacks_only_addresses(&self) -> bool {
+        !self.unseen.is_empty() && self.uncounted.is_empty() && self.counts_instructions && self.shortfall.is_none()
+    }
+
     /// Whether a conflict, if there were one, would have been found.
     pub fn sees_all(&self) -> bool {
         self.unseen.is_empty() && !self.was_cut_short && !self.lacks_block && self.shortfall.is_none()

@@ -99,9 +99,17 @@ pub fn message(remark: &Remark<'_>) -> String {
         Reason::UnknownRatio => {
             sentences.push("The input has the excess but not the ideal, so its ratio is unknown.".into())
         }
-        Reason::UnknownSaving => sentences.push("It has address conflicts, and `--min-saving` needs a profile to price them. Use `--max-ratio` or `--baseline`.".into()),
-Reason::Slowdown(kernel) => sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel))),
-        Reason::UnknownPace => sentences.push("`--max-slowdown` cannot compare its time with the baseline's. That takes one GPU, grid and block, and both times or a whole prediction.".into()),
+        Reason::UnknownSaving => sentences.push(
+            "It has address conflicts, and `--min-saving` needs a profile to price them. Use `--max-ratio` or \
+             `--baseline`."
+                .into(),
+        ),
+        Reason::Slowdown(kernel) => sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel))),
+        Reason::UnknownPace => sentences.push(
+            "`--max-slowdown` cannot compare its time with the baseline's. That takes one GPU, grid and block, and \
+             both times or a whole prediction."
+                .into(),
+        ),
         Reason::UnknownBaseline => sentences
             .push("It has address conflicts, and the baseline lacks the Source counters to compare them with.".into()),
     }

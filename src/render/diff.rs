@@ -85,7 +85,7 @@ fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
         {
             (
                 Tone::Doubtful.of("Unknown:"),
-                "the prediction is incomplete; `smemlens explain` says what it lacks.".into(),
+                format!("the prediction is incomplete; `smemlens explain` says what it lacks.{time}"),
             )
         }
         Change::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
@@ -114,9 +114,12 @@ fn harm(kernel: &KernelDiff) -> String {
         return "more address conflicts".into();
     }
     let fewer_blocks = kernel.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth < 1.0);
+    let local = |side: &Option<Side>| side.as_ref()?.local_accesses;
+    let more_local = local(&kernel.before).zip(local(&kernel.after)).is_some_and(|(old, new)| new > old);
     let causes: Vec<_> = [
         more(kernel.growth(|side| side.wavefronts), "wavefronts"),
         more(kernel.growth(|side| side.instructions), "instructions"),
+        more_local.then(|| "more accesses to local memory".into()),
         fewer_blocks.then(|| "fewer blocks at once".into()),
     ]
     .into_iter()

@@ -8,7 +8,6 @@ use super::chip::Chip;
 use super::formula::{Load, Totals};
 use super::saving::Saving;
 use super::simulation::Simulation;
-
 use super::work::Work;
 use crate::correlate::accesses;
 use crate::model::Estimate;
@@ -23,6 +22,8 @@ const LIGHT_L2_USE: f64 = 0.05;
 const WORST_FIT: f64 = 2.0;
 /// The compiler may make this multiple of the usual instructions of an index map, or none.
 const COSTLY_MAP: f64 = 2.0;
+/// Of 32 lanes with random addresses, about 3.5 meet in the fullest bank.
+const RANDOM_EXCESS: f64 = 2.5;
 
 /// What an estimate of time rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -90,14 +91,26 @@ impl<'a> Clock<'a> {
     }
 
     /// For the edited kernel, with counts for the same problem. None if the model cannot run both.
-    /// `unseen` are the wavefronts and the excess of each request whose addresses are unknown.
-    pub fn price_edit(&self, edited: &Launch, unseen: Option<(f64, f64)>) -> Option<Saving> {
+    pub fn price_edit(&self, edited: &Launch) -> Option<Saving> {
         let simulation = self.simulation.as_ref()?;
-        let mut work = Work::of(edited, &PerAccess::new())?;
-        if let Some((wavefronts, excess)) = unseen {
-            work.assume(edited, wavefronts, excess);
+        let work = Work::of(edited, &PerAccess::new())?;
+        let unseen = work.sum(|op| if edited.blindness(AccessId(op.id)).is_some() { op.executed } else { 0.0 });
+        if unseen == 0.0 {
+            return Some(self.widened(simulation.saving(&work)));
         }
-        Some(self.widened(simulation.saving(&work)))
+        // Unknown addresses may be free of conflicts or have all of the old ones, and are taken to be random.
+        let of_old = self.launch.cost()?.excess as f64 / unseen;
+        let with = |excess: &dyn Fn(f64) -> f64| simulation.saving(&work.assuming(edited, excess));
+        let mut saving = with(&|ideal| of_old.min(RANDOM_EXCESS * ideal));
+        saving.share.low = saving.share.low.min(with(&|ideal| of_old.max(RANDOM_EXCESS * ideal)).share.low);
+        saving.share.high = saving.share.high.max(with(&|_| 0.0).share.high);
+        Some(self.widened(saving))
+    }
+
+    /// For a patch of ours, which is known to leave `excess` in each request whose addresses are unknown.
+    pub fn price_patch(&self, patched: &Launch, excess: f64) -> Option<Saving> {
+        let work = Work::of(patched, &PerAccess::new())?.assuming(patched, |_| excess);
+        Some(self.widened(self.simulation.as_ref()?.saving(&work)))
     }
 
     pub fn price_totals(&self, totals: Totals) -> Saving {

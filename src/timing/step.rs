@@ -5,7 +5,6 @@ use strum::EnumCount;
 use super::chip::Chip;
 use super::traffic::{Passage, Traffic};
 use super::work::{Op, Work};
-
 use crate::sass::{Local, Pipe, SCOREBOARDS, Scoreboard, Scoreboards, Unit};
 
 /// A longer step would keep a scheduler from its other warps for too long.

@@ -106,8 +106,13 @@ impl Traffic {
                 Unit::Local(local) => {
                     let scattering = if local.is_indexed { self.indexed_wavefronts } else { 1.0 };
                     let l1 = f64::from(local.bytes.div_ceil(4)) * scattering;
-                    let l2 = if local.is_store { fitted.spill_share * l1 * fitted.link_cycles } else { 0.0 };
-                    Passage { l1, l2, ..Passage::default() }
+                    let beyond_l1 = match local.is_store {
+                        // Each lane then takes a line of its own, and L1 cannot keep them.
+                        _ if scattering > 1.0 => 1.0,
+                        true => fitted.spill_share,
+                        false => 0.0,
+                    };
+                    Passage { l1, l2: beyond_l1 * l1 * fitted.link_cycles, ..Passage::default() }
                 }
                 _ => Passage {
                     l1: wavefronts_per_byte * through_l1(op) / op.executed + fitted.fill_cycles * filled / LINE_BYTES,

@@ -157,11 +157,15 @@ impl Work {
         })
     }
 
-    /// For accesses of compiled code whose addresses are unknown: what each request is taken to cost.
-    pub fn assume(&mut self, launch: &Launch, wavefronts: f64, excess: f64) {
-        for op in self.ops.iter_mut().filter(|op| launch.blindness(AccessId(op.id)).is_some()) {
-            (op.wavefronts, op.excess) = (wavefronts, excess);
+    /// With this excess, from the ideal, in each request of the compiled `launch` whose addresses are unknown.
+    pub fn assuming(&self, launch: &Launch, excess: impl Fn(f64) -> f64) -> Self {
+        let mut work = self.clone();
+        for op in work.ops.iter_mut().filter(|op| launch.blindness(AccessId(op.id)).is_some()) {
+            let ideal = op.wavefronts - op.excess;
+            op.excess = excess(ideal);
+            op.wavefronts = ideal + op.excess;
         }
+        work
     }
 
     /// Requests to local arrays, whose cost depends on how the lanes' indexes differ.
