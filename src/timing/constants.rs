@@ -56,7 +56,7 @@ pub struct Fitted {
     pub blame_share: f64,
     /// What an index map adds to an access whose address is worked out anew.
     pub map_instructions: f64,
-    /// Half the width of the range for a change of some size, where the model fits and little is saved.
+    /// What a doubt of 1 adds to each side of the range.
     pub spread: f64,
 
     // Those of the formula follow.

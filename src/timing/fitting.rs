@@ -93,6 +93,10 @@ impl Pair {
         ((estimate.estimate - self.saved).abs() / (1.0 - self.saved).max(1.0)).min(WORST_MISS)
     }
 
+    fn by_printed_fix(&self, chip: Chip) -> Estimate {
+        Clock::on(chip, &self.before, &PerAccess::new()).unwrap().price(&self.printed).share
+    }
+
     /// By the formula: with the stall samples, and as from a page that lacks them.
     fn by_formula(&self, chip: Chip) -> [Estimate; 2] {
         let mut page = Launch { metrics: Metrics::default(), ..self.before.clone() };
@@ -179,7 +183,9 @@ fn write_table() {
     let all: Vec<_> = pairs.iter().collect();
     let real: Vec<_> = pairs.iter().filter(|pair| pair.weight == 1.0).collect();
     let fixes: Vec<_> = pairs.iter().filter(|pair| pair.is_fix).collect();
-    let mapped: Vec<_> = real.iter().copied().filter(|pair| pair.is_fix && pair.printed.has_map()).collect();
+    let printed: Vec<_> =
+        real.iter().copied().filter(|pair| pair.is_fix && !pair.printed.accesses.is_empty()).collect();
+    let mapped: Vec<_> = printed.iter().copied().filter(|pair| pair.printed.has_map()).collect();
     let priors = rows(include_str!("../../validation/timing/priors.tsv"));
     let mut values: Values = priors.map(|row| (row[0].into(), row[2].parse().unwrap())).collect();
 
@@ -189,18 +195,18 @@ fn write_table() {
             pair.miss(simulation.saving(&pair.after).share) + WEIGHT_OF_FIT * simulation.fit.ln().abs()
         })
     });
-    descend(&mut values, "map", |chip| {
-        weighted_mean(&mapped, |pair| {
-            pair.miss(Clock::on(chip, &pair.before, &PerAccess::new()).unwrap().price(&pair.printed).share)
-        })
-    });
+    descend(&mut values, "map", |chip| weighted_mean(&mapped, |pair| pair.miss(pair.by_printed_fix(chip))));
     descend(&mut values, "formula", |chip| {
         weighted_mean(&fixes, |pair| {
             pair.by_formula(chip).map(|estimate| pair.miss(estimate)).iter().sum::<f64>() / 2.0
         })
     });
     widen(&mut values, "spread", |chip| {
-        weighted_mean(&real, |pair| holds(simulate(&pair.before, chip).unwrap().saving(&pair.after).share, pair.saved))
+        let of_edits = weighted_mean(&real, |pair| {
+            holds(simulate(&pair.before, chip).unwrap().saving(&pair.after).share, pair.saved)
+        });
+        let of_printed = weighted_mean(&printed, |pair| holds(pair.by_printed_fix(chip), pair.saved.max(0.0)));
+        of_edits.min(of_printed)
     });
     widen(&mut values, "formula_spread", |chip| {
         weighted_mean(&fixes, |pair| {

@@ -19,6 +19,8 @@ const SHORT_LAUNCH_OVERHEAD: f64 = 0.25;
 const MOST_SLOWNESS: f64 = 2.5;
 /// A change to less of the units' time than this share has a narrower range.
 const SIZEABLE: f64 = 0.15;
+/// What is left of the range at a saving of nothing, beside what a saving of a third adds.
+const LEAST_DOUBT: f64 = 0.4;
 /// The range doubles where the model misses the measured time by this share.
 const POOR_FIT: f64 = 0.2;
 /// No kernel gets more of DRAM than this share of its peak.
@@ -70,10 +72,8 @@ impl Simulation {
         let estimate = self.share_saved(&changed);
         let occupancy = (work.blocks_per_sm as f64 / self.work.blocks_per_sm as f64).ln().abs();
         let size = changed.busy.distance(self.unchanged.busy) / self.unchanged.cycles + occupancy + estimate.abs();
-        // The error lies in the time that is left, so that a large saving is a sure one.
-        let left = if estimate > 0.0 { (1.0 - estimate).sqrt() } else { 1.0 - estimate };
-        let margin =
-            self.chip.fitted.spread * left * (size / SIZEABLE).min(1.0) * (1.0 + self.fit.ln().abs() / POOR_FIT);
+        let doubt = doubt(estimate) * (size / SIZEABLE).min(1.0) * (1.0 + self.fit.ln().abs() / POOR_FIT);
+        let margin = self.chip.fitted.spread * doubt;
 
         let least_time = changed.busy.dram * self.chip.fitted.dram_ceiling / BEST_DRAM_USE / self.measured_cycles;
         let mut share = Estimate {
@@ -95,6 +95,18 @@ impl Simulation {
         let unaccounted = (1.0 - self.unchanged.cycles / self.measured_cycles).max(0.0);
         let relief = ((self.unchanged.busy.l1 - changed.busy.l1) / self.unchanged.cycles).clamp(0.0, 1.0);
         simulated + (1.0 - simulated) * (self.chip.fitted.blame_share * unaccounted * relief).min(unaccounted)
+    }
+}
+
+/// The error is small where one unit is the limit throughout: for next to no saving, and for a large one. It peaks
+/// at a saving of a third, where limits compete. That of a slowdown grows with the longer time.
+fn doubt(saved: f64) -> f64 {
+    /// Brings the peak of x(1 − x)² to 1.
+    const SCALE: f64 = 6.75;
+    if saved >= 0.0 {
+        LEAST_DOUBT + SCALE * saved * (1.0 - saved).powi(2)
+    } else {
+        (LEAST_DOUBT - SCALE * saved).min(1.0) * (1.0 - saved)
     }
 }
 

@@ -33,7 +33,7 @@ pub const MEASURED: Fitted = Fitted {
     latency_share: 0.4,
     blame_share: 1.0,
     map_instructions: 1.7,
-    spread: 0.075,
+    spread: 0.07,
     memory_ceiling: 0.873,
     sm_ceiling: 0.74,
     overlap: 2.41,
