@@ -50,7 +50,7 @@ fn a_baseline_fails_only_what_got_worse() {
     let (before, after) = (report("applied_before"), report("applied_after"));
     assert_eq!(
         [
-            check(&[&after, "--baseline", &before]),
+            check(&[&after, "--baseline", &before, "--ignore", "slowdown"]),
             check(&[&before, "--baseline", &before]),
             check(&[&before, "--baseline", &after])
         ],

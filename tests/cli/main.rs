@@ -20,3 +20,4 @@ mod patches;
 mod predict;
 mod reports;
 mod store;
+mod timing;
