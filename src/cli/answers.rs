@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::arguments::{Explain, Format, Heatmap, Triage};
 use super::error::CliError;
+use super::files::{self, Staged};
 use super::inputs::{Earlier, Reader, analyse};
 use super::output;
 use super::values::LineChoice;
@@ -77,7 +78,8 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         FileType::Page => html::page(&diagnosis)?.into_bytes(),
         FileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(Plot::Lines), image)?,
     };
-    output::write_file(path, &reader.files, |file| file.write_all(&bytes))?;
+    files::refuse_input(path, &reader.files)?;
+    files::commit(vec![Staged::new(path, |file| file.write_all(&bytes))?])?;
     if !diagnosis.sources_read.is_empty() {
         output::warning(&format!(
             "{} shows lines of these local files: {}",

@@ -11,7 +11,9 @@ use crate::diagnose::Code;
 use crate::diagnose::predict::Binding;
 use crate::load::SourceRoot;
 use crate::profile::{Arch, Argument, Dim3, SharedOp};
+use crate::render::capture;
 use crate::render::plot::Plot;
+use crate::store::RunChoice;
 #[cfg(feature = "export")]
 use crate::store::export::{FileType, Table};
 
@@ -26,15 +28,15 @@ use crate::store::export::{FileType, Table};
     arg_required_else_help = true,
     disable_help_subcommand = true,
     max_term_width = 110,
-    after_help = "\
+    after_help = format!("\
 Examples:
   nvcc -O3 -lineinfo kernel.cu -o program
-  ncu --set full --import-source yes -o report ./program
+  {}
   smemlens report.ncu-rep
   smemlens explain report.ncu-rep --kernel transpose
   smemlens fix report.ncu-rep
 
-Exit status: 0 done, 1 `check` found conflicts, 2 bad usage or input, 3 `check` lacked the data to judge, or `fix` a safe patch."
+Exit status: 0 done, 1 `check` found conflicts, 2 bad usage or input, 3 `check` lacked the data to judge, or `fix` a safe patch.", capture::full())
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -99,7 +101,7 @@ pub enum Command {
     Export(Export),
     /// The least that ncu must collect for a full answer
     #[command(
-        after_help = "The whole capture:\n  nvcc -O3 -lineinfo kernel.cu -o program\n  ncu --metrics $(smemlens metrics) --import-source yes -o report ./program\n  smemlens explain report.ncu-rep"
+        after_help = format!("The whole capture:\n  nvcc -O3 -lineinfo kernel.cu -o program\n  {}\n  smemlens explain report.ncu-rep", capture::least())
     )]
     Metrics {
         /// Add the counter of lost arbitration, which only some GPUs have (H100, B200, RTX 50)
@@ -162,9 +164,12 @@ pub struct Reading {
     /// Only this run of a store: a label, a number or `latest`
     #[arg(long, value_name = "RUN")]
     pub run: Vec<String>,
-    // Without --run, a store gives its last import and not all of them.
+    // What a store gives without --run, if not all of its runs.
     #[arg(skip)]
-    pub defaults_to_latest: bool,
+    pub default_run: Option<RunChoice>,
+    // The other side of a comparison, which a folder must not bring in.
+    #[arg(skip)]
+    pub excluded: Vec<PathBuf>,
     /// Where to find source files that the report does not hold
     #[arg(long, value_name = "[OLD=]DIR")]
     pub source_root: Vec<SourceRoot>,

@@ -47,10 +47,10 @@ pub fn fix(Fix { build, write, printing, inputs, compiled }: &Fix, reader: &mut 
         patch::plan(&diagnosis, &reading.arguments, &absence, builder).map_err(|error| CliError::Build(error.0))?;
 
     let replacements = plan.replacements();
-    let is_written = *write && !replacements.is_empty() && !reader.had_errors;
+    let is_written = *write && !replacements.is_empty() && reader.errors.is_empty();
     if is_written {
         write_all(root, &project.changes(&replacements))?;
-    } else if *write && reader.had_errors {
+    } else if *write && !reader.errors.is_empty() {
         output::warning(&"nothing was written, since an input could not be read whole");
     }
     let diff = |replacements: &[Replacement]| {

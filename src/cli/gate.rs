@@ -5,6 +5,7 @@ use std::path::Path;
 use std::slice;
 
 use super::arguments::{Check, CheckFormat, Diff, Format, Reading};
+use super::baseline::{self, Sides};
 use super::error::CliError;
 use super::inputs::{Earlier, Reader, analyse};
 use super::{Exit, output};
@@ -12,7 +13,9 @@ use crate::compare::check::{self, Gate, Status};
 use crate::compare::diff;
 use crate::diagnose::Depth;
 use crate::load::path_in_checkout;
+use crate::profile::Profile;
 use crate::render::{self, annotations};
+use crate::store::RunChoice;
 
 pub fn diff(
     Diff { before, after, pair, printing, reading, compiled }: &Diff,
@@ -26,7 +29,8 @@ pub fn diff(
     let after = after.as_ref().unwrap_or(before);
     let is_one_run = before == after && reading.run.len() < 2;
     let mut read = |path, run: Option<&String>, earlier: Earlier<'_>| {
-        let reading = Reading { run: run.into_iter().cloned().collect(), defaults_to_latest: true, ..reading.clone() };
+        let (run, excluded) = (run.into_iter().cloned().collect(), vec![before.clone(), after.clone()]);
+        let reading = Reading { run, excluded, default_run: Some(RunChoice::latest()), ..reading.clone() };
         reader.profiles(slice::from_ref(path), &reading, compiled, earlier)
     };
     let earlier_profiles = read(before, reading.run.first(), Earlier::default())?;
@@ -42,31 +46,15 @@ pub fn diff(
 
 pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
     let reading = &arguments.inputs.reading;
-    // Launches are numbered anew in each run, and kernels that the filters leave out do no harm.
-    let of_baseline = Reading {
-        kernel: None,
-        launch: Vec::new(),
-        nvtx: None,
-        run: arguments.baseline_run.iter().cloned().collect(),
-        defaults_to_latest: true,
-        ..reading.clone()
-    };
-    let baseline_profiles = if arguments.baseline.is_empty() {
-        None
-    } else {
-        Some(reader.profiles(&arguments.baseline, &of_baseline, &arguments.compiled, Earlier::default())?)
-    };
-    let earlier = Earlier { profiles: baseline_profiles.as_deref().unwrap_or_default(), pairs: &arguments.pair };
-    let profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, earlier)?;
-    // A report that was cut off cannot pass, and neither can what a store kept of it.
-    reader.had_errors |= profiles.iter().any(|profile| profile.fault.is_some());
+    let Sides { inputs: profiles, baseline: baseline_profiles } = baseline::read(arguments, reader)?;
+    note_missing_launches(&profiles, reading, reader);
     let diagnosis = analyse(&profiles, reading, Depth::Fixes, None);
     if diagnosis.launches.is_empty() {
         return Err(CliError::Usage(
             "the inputs hold no launch that ncu profiled, so there is nothing to check".into(),
         ));
     }
-    let baseline = baseline_profiles.as_ref().map(|profiles| analyse(profiles, &of_baseline, Depth::Counts, None));
+    let baseline = baseline_profiles.as_ref().map(|profiles| analyse(profiles, reading, Depth::Counts, None));
     let Check { max_ratio, min_saving, max_slowdown, .. } = *arguments;
     let ruling = check::check(
         &diagnosis,
@@ -77,6 +65,7 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
             ignore: &arguments.ignore,
             baseline: baseline.as_ref(),
             pairs: if baseline.is_some() { &arguments.pair } else { &[] },
+            input_errors: &reader.errors,
         },
     )?;
 
@@ -88,7 +77,9 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
             output::warning(&render::printable(&format!("{file} {advice}")));
         }
     }
-    let print = |format| output::print(format, || render::check::json(&ruling), |_| render::check::check(&ruling));
+    let print = |format| {
+        output::print(format, || render::check::json(&ruling, &reader.skipped), |_| render::check::check(&ruling))
+    };
     match arguments.format {
         CheckFormat::Text => print(Format::Text),
         CheckFormat::Json => print(Format::Json),
@@ -103,4 +94,22 @@ pub fn check(arguments: &Check, reader: &mut Reader) -> Result<Exit, CliError> {
         Status::Failed => Exit::FoundConflicts,
         Status::Undetermined => Exit::CannotJudge,
     })
+}
+
+/// Other commands answer for what is there. The gate must have seen everything.
+fn note_missing_launches(profiles: &[Profile], reading: &Reading, reader: &mut Reader) {
+    // The reading of a damaged file has had its error.
+    for profile in profiles {
+        if let Some(fault) =
+            profile.fault.as_ref().filter(|fault| profile.stored.is_some() || profile.warnings.contains(fault))
+        {
+            reader.errors.push(format!("{}: {fault}", profile.input));
+        }
+    }
+    let found: BTreeSet<_> = profiles.iter().flat_map(|profile| &profile.launches).map(|launch| launch.id).collect();
+    for id in reading.launch.iter().filter(|id| !found.contains(id)) {
+        let error = format!("--launch names {id}, and no such launch is selected from the inputs");
+        output::error(&error);
+        reader.errors.push(error);
+    }
 }

@@ -18,9 +18,11 @@ use crate::store::RunChoice;
 /// A bad file is reported and the run goes on; this remembers it for the exit status.
 #[derive(Default)]
 pub struct Reader {
-    pub had_errors: bool,
+    pub errors: Vec<String>,
     /// Every file that has been read.
     pub files: Vec<PathBuf>,
+    /// Files in folders that are none of ours.
+    pub skipped: Vec<PathBuf>,
     was_given_run: bool,
     /// Whether a flag described the launch of compiled code.
     was_given_launch: bool,
@@ -36,13 +38,26 @@ pub struct Earlier<'a> {
 
 impl Reading {
     pub fn selection(&self) -> Selection {
-        let latest = (self.defaults_to_latest && self.run.is_empty()).then(|| "latest".to_owned());
+        let default_run = self.default_run.clone().filter(|_| self.run.is_empty());
         Selection {
             kernel: self.kernel.clone(),
             launches: self.launch.clone(),
             nvtx: self.nvtx.clone(),
-            runs: self.run.iter().cloned().chain(latest).map(RunChoice).collect(),
+            runs: self.run.iter().cloned().map(RunChoice::Named).chain(default_run).collect(),
             arch: None,
+            excluded: self.excluded.clone(),
+        }
+    }
+
+    /// For an earlier run to compare with, whose launches are numbered anew and do no harm if they are not asked for.
+    pub fn unfiltered(&self) -> Self {
+        Self {
+            kernel: None,
+            launch: Vec::new(),
+            nvtx: None,
+            run: Vec::new(),
+            default_run: Some(RunChoice::latest()),
+            ..self.clone()
         }
     }
 }
@@ -65,14 +80,7 @@ impl Reader {
         compiled: &Compiled,
         earlier: Earlier<'_>,
     ) -> Result<Vec<Profile>, CliError> {
-        let whole = Reading {
-            kernel: None,
-            launch: Vec::new(),
-            nvtx: None,
-            run: Vec::new(),
-            defaults_to_latest: true,
-            ..reading.clone()
-        };
+        let whole = Reading { excluded: Vec::new(), ..reading.unfiltered() };
         let given = if compiled.like.is_empty() { None } else { Some(self.measured(&compiled.like, &whole)?) };
         let like = given.as_deref().unwrap_or(earlier.profiles);
         let arch =
@@ -111,9 +119,13 @@ impl Reader {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
         }
         for profile in loaded.profiles.iter().filter(|profile| profile.stored.is_some()) {
-            profile.fault.iter().for_each(|fault| output::warning(&printable(&format!("{}: {fault}", profile.input))));
+            if let Some(fault) = profile.fault.as_ref().filter(|fault| !profile.warnings.contains(fault)) {
+                output::warning(&printable(&format!("{}: {fault}", profile.input)));
+            }
         }
-        self.had_errors |= !loaded.errors.is_empty();
+        name_skipped(&loaded.skipped);
+        self.skipped.append(&mut loaded.skipped);
+        self.errors.extend(loaded.errors.iter().map(ToString::to_string));
         self.was_given_run |= !reading.run.is_empty();
         self.files.append(&mut loaded.files);
         loaded.profiles
@@ -123,20 +135,30 @@ impl Reader {
         let filtered_out = profiles.iter().map(|profile| profile.filtered_out.len()).sum();
         match profiles.iter().any(|profile| !profile.launches.is_empty()) {
             false if filtered_out > 0 => Err(CliError::NothingSelected(filtered_out)),
-            false if profiles.is_empty() && self.had_errors => Err(CliError::AlreadySaid),
+            false if profiles.is_empty() && !self.errors.is_empty() => Err(CliError::AlreadySaid),
             _ => Ok(profiles),
         }
     }
 
     /// For the end of a command, since `diff` may read a store after a report.
     pub fn warn_of_unused_flags(&self) {
-        if self.was_given_launch && !self.has_read_code && !self.had_errors {
+        if self.was_given_launch && !self.has_read_code && self.errors.is_empty() {
             output::warning(&"--block, --shared, --like and --arch had no effect: no input is compiled code");
         }
         if self.was_given_run && !self.files.iter().any(|file| load::is_store(file)) {
             output::warning(&"--run had no effect: no input is a store");
         }
     }
+}
+
+fn name_skipped(paths: &[PathBuf]) {
+    const NAMED: usize = 8;
+    if paths.is_empty() {
+        return;
+    }
+    let names: Vec<_> = paths.iter().take(NAMED).map(|path| path.display().to_string()).collect();
+    let more = if paths.len() > NAMED { format!(" and {} more", paths.len() - NAMED) } else { String::new() };
+    output::note(&printable(&format!("skipped, as no results of ncu: {}{more}", names.join(", "))));
 }
 
 fn compiled_launches(profiles: &[Profile]) -> impl Iterator<Item = &Launch> {

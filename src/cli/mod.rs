@@ -3,10 +3,13 @@
 mod about;
 mod answers;
 mod arguments;
+mod baseline;
 mod error;
+mod files;
 mod fix;
 mod gate;
 mod inputs;
+mod order;
 mod output;
 mod predict;
 mod progress;
@@ -17,7 +20,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command};
 use self::error::CliError;
@@ -35,7 +38,7 @@ enum Exit {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(order::command_first(std::env::args_os().collect(), &Cli::command()));
     let mut reader = Reader::default();
     let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
         Ok(exit) => exit,
@@ -46,7 +49,7 @@ pub fn main() -> ExitCode {
         }
     };
     reader.warn_of_unused_flags();
-    ExitCode::from(match if reader.had_errors { Exit::BadInput } else { exit } {
+    ExitCode::from(match if reader.errors.is_empty() { exit } else { Exit::BadInput } {
         Exit::Done => 0,
         Exit::FoundConflicts => 1,
         Exit::BadInput => 2,

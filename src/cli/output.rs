@@ -1,15 +1,14 @@
-//! Standard output, standard error and files.
+//! Standard output and standard error.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use super::arguments::Format;
 use super::error::CliError;
-use crate::render::{self, Document, printable};
+use crate::render::{self, Document, printable, unprefixed};
 
 /// The terminal's width, which `COLUMNS` overrides; none in a pipe.
 pub fn width() -> Option<usize> {
@@ -57,7 +56,7 @@ pub fn print<Json: Serialize>(
 
 fn complain(level: &str, colour: anstyle::AnsiColor, message: &dyn Display) {
     let style = colour.on_default().bold();
-    let lines: Vec<_> = message.to_string().lines().map(|line| printable(line).into_owned()).collect();
+    let lines: Vec<_> = message.to_string().lines().map(|line| unprefixed(&printable(line)).into_owned()).collect();
     // If standard error is gone too, there is nobody left to tell.
     writeln!(anstream::stderr(), "{style}{level}:{style:#} {}", lines.join("\n")).ok();
 }
@@ -70,31 +69,8 @@ pub fn warning(message: &dyn Display) {
     complain("warning", anstyle::AnsiColor::Yellow, message);
 }
 
-pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<(), CliError> {
-    let is_input = path
-        .canonicalize()
-        .is_ok_and(|real| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real)));
-    if is_input { Err(CliError::WouldOverwrite(path.into())) } else { Ok(()) }
-}
-
-/// Writes a file whole or not at all, and never over one of `inputs`.
-pub fn write_file(
-    path: &Path,
-    inputs: &[PathBuf],
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<(), CliError> {
-    refuse_input(path, inputs)?;
-    let replace = || {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Made as an ordinary file is, and not readable by its owner alone.
-        let mut file =
-            tempfile::Builder::new().prefix(".smemlens").make_in(folder, |path| std::fs::File::create_new(path))?;
-        let mut buffered = BufWriter::new(file.as_file_mut());
-        write(&mut buffered)?;
-        buffered.into_inner()?.sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    replace().map_err(|source| CliError::Write { path: path.into(), source })
+pub fn note(message: &dyn Display) {
+    complain("note", anstyle::AnsiColor::Cyan, message);
 }
 
 /// For a command whose standard output is data.

@@ -89,6 +89,7 @@ fn named(name: &str) -> Result<&'static str, CliError> {
 
 #[cfg(feature = "export")]
 pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Result<(), CliError> {
+    use super::files::{Staged, commit, refuse_input};
     use crate::store::export::{self, FileType, Table};
 
     let path = &arguments.output;
@@ -113,19 +114,21 @@ pub fn export(arguments: &super::arguments::Export, reader: &mut Reader) -> Resu
         }
     };
     let store = as_store(&arguments.inputs.paths, &arguments.inputs.reading, reader)?;
-    files.iter().try_for_each(|(_, file)| output::refuse_input(file, &reader.files))?;
+    files.iter().try_for_each(|(_, file)| refuse_input(file, &reader.files))?;
     if files[0].1 != *path {
         std::fs::create_dir_all(path).map_err(|source| CliError::Write { path: path.clone(), source })?;
     }
     let mut document = Document::default();
+    let mut staged = Vec::new();
     for (table, file) in files {
-        output::write_file(&file, &reader.files, |output| {
+        staged.push(Staged::new(&file, |output| {
             let rows =
                 with_progress("exporting", || Amount::Unknown, |_| export::write(&store, table, file_type, output))
                     .map_err(std::io::Error::other)?;
             document.say(format!("{}: {} of {table}", file.display(), counted(rows as u64, "row")));
             Ok(())
-        })?;
+        })?);
     }
+    commit(staged)?;
     output::print_text(&document)
 }

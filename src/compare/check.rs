@@ -26,6 +26,8 @@ pub struct Gate<'a> {
     /// If given, only what got worse since then fails.
     pub baseline: Option<&'a Diagnosis<'a>>,
     pub pairs: &'a [Pair],
+    /// Why launches may be missing. With any of these, nothing passes.
+    pub input_errors: &'a [String],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -33,7 +35,7 @@ pub struct Gate<'a> {
 pub enum Status {
     Passed,
     Failed,
-    /// Nothing failed, but some launch lacks the data to judge it.
+    /// Nothing failed, but some launch is missing or lacks the data to judge it.
     Undetermined,
 }
 
@@ -48,6 +50,7 @@ pub struct Ruling<'a> {
     pub tolerated: usize,
     pub violations: Vec<Remark<'a>>,
     pub undetermined: Vec<Remark<'a>>,
+    pub input_errors: &'a [String],
 }
 
 /// About one line of a kernel, or about all of it.
@@ -137,7 +140,7 @@ pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling
         let has_conflicts = kernel.launches().any(|analysis| analysis.verdict() == Verdict::AddressConflicts);
         tolerated += usize::from(has_conflicts && violations.len() + undetermined.len() == known);
     }
-    let status = match (violations.is_empty(), undetermined.is_empty()) {
+    let status = match (violations.is_empty(), undetermined.is_empty() && gate.input_errors.is_empty()) {
         (false, _) => Status::Failed,
         (true, false) => Status::Undetermined,
         (true, true) => Status::Passed,
@@ -147,7 +150,16 @@ pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<Ruling
         analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.least_dynamic_bytes.is_some())
     };
     let unbounded = diagnosis.launches.iter().filter(lacks_size).count();
-    Ok(Ruling { status, unbounded, launches: diagnosis.launches.len(), predicted, tolerated, violations, undetermined })
+    Ok(Ruling {
+        status,
+        unbounded,
+        launches: diagnosis.launches.len(),
+        predicted,
+        tolerated,
+        violations,
+        undetermined,
+        input_errors: gate.input_errors,
+    })
 }
 
 impl Gate<'_> {

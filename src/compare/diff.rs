@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::effects::{self, Split, Width};
@@ -111,7 +112,8 @@ pub fn diff(
     let matches = counterparts(&old, &new, pairs);
     let mut kernels: Vec<_> =
         new.iter().zip(&matches).map(|(&new, found)| kernel_diff(found.map(|n| old[n]), Some(new))).collect();
-    let gone = (0..old.len()).filter(|&n| !only_pairs && !matches.contains(&Some(n)));
+    let matched: FxHashSet<_> = matches.into_iter().flatten().collect();
+    let gone = (0..old.len()).filter(|n| !only_pairs && !matched.contains(n));
     kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
     kernels.sort_by_key(|kernel| kernel.change);
     Ok(Diff { kernels })

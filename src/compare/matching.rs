@@ -7,6 +7,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use similar::TextDiff;
 
+use super::shelf::Shelf;
 use crate::diagnose::{Analysis, Diagnosis, Group, Line};
 
 /// Lines with less in common are not one line, edited.
@@ -94,30 +95,25 @@ impl<'a> Kernel<'a> {
 }
 
 /// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
-pub fn counterparts(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Vec<Option<usize>> {
-    let mut by_name: FxHashMap<String, Vec<usize>> = FxHashMap::default();
-    before
-        .iter()
-        .enumerate()
-        .for_each(|(n, kernel)| by_name.entry(kernel.worst().launch.name.unqualified()).or_default().push(n));
-    let mut uses = vec![0_usize; before.len()];
-    let counterpart = |kernel: &Kernel<'_>| {
-        let new = kernel.worst();
-        let candidates = match pairs.iter().find(|pair| kernel.is_called(&pair.after)) {
-            Some(pair) => &(0..before.len()).filter(|&n| before[n].is_called(&pair.before)).collect(),
-            None => by_name.get(&new.launch.name.unqualified())?,
-        };
-        let distance = |&n: &usize| {
-            let old = before[n].worst();
-            (
-                old.kernel() != new.kernel(),
-                old.launch.block != new.launch.block,
-                old.launch.grid != new.launch.grid,
-                uses[n],
-                old.launch.shared_bytes() != new.launch.shared_bytes(),
-            )
-        };
-        candidates.iter().copied().min_by_key(distance).inspect(|&n| uses[n] += 1)
+pub fn counterparts<'a>(before: &[Kernel<'a>], after: &[Kernel<'a>], pairs: &[Pair]) -> Vec<Option<usize>> {
+    let launch = |position: usize| (position, before[position].worst().launch);
+    let mut by_name: FxHashMap<String, Shelf<'_>> = FxHashMap::default();
+    for (position, launch) in (0..before.len()).map(launch) {
+        by_name.entry(launch.name.unqualified()).or_default().add(position, launch);
+    }
+    let of_pair = |pair: &Pair| {
+        let mut shelf = Shelf::default();
+        let called = (0..before.len()).filter(|&position| before[position].is_called(&pair.before));
+        called.map(launch).for_each(|(position, launch)| shelf.add(position, launch));
+        shelf
+    };
+    let mut by_pair: Vec<_> = pairs.iter().map(of_pair).collect();
+    let counterpart = |kernel: &Kernel<'a>| {
+        let new = kernel.worst().launch;
+        match pairs.iter().position(|pair| kernel.is_called(&pair.after)) {
+            Some(pair) => by_pair[pair].take_closest(new),
+            None => by_name.get_mut(&new.name.unqualified())?.take_closest(new),
+        }
     };
     after.iter().map(counterpart).collect()
 }

@@ -6,5 +6,6 @@ pub mod effects;
 mod matching;
 pub mod pace;
 mod rate;
+mod shelf;
 
 pub use matching::Pair;

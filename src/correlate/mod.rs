@@ -1,6 +1,7 @@
 //! Instructions to lines and call sites; pages to launches.
 
 mod accesses;
+mod hosts;
 mod lines;
 mod pages;
 

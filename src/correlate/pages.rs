@@ -1,27 +1,34 @@
 //! Joins the pages of one run into the same launches.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::hosts::Hosts;
 use crate::profile::{Code, Cost, Execution, Form, Function, KernelName, Launch, Metric, Profile, Workload};
 
 /// Pages that fit no other input stay profiles of their own. Two reports never join.
 pub fn join(profiles: Vec<Profile>) -> Vec<Profile> {
+    if !profiles.iter().any(|profile| profile.form.is_page()) {
+        return profiles;
+    }
     let mut arrivals: Vec<_> = profiles.into_iter().enumerate().collect();
     arrivals.sort_by_key(|(_, profile)| profile.form);
     let mut joined: Vec<(usize, Profile)> = Vec::new();
+    let mut hosts = Hosts::default();
     for (position, mut page) in arrivals {
         let is_page = page.form.is_page();
-        let candidates = joined.iter_mut().map(|(_, host)| host).filter(|_| is_page);
-        let fits = candidates.map(|host| (pairs(host, &page), host)).filter(|(pairs, _)| !pairs.is_empty());
+        let candidates = if is_page { hosts.near(&page) } else { BTreeSet::new() };
+        let fits = candidates.into_iter().map(|at| (pairs(&joined[at].1, &page), at));
         // Runs of the same code have the same counts, so the names of the files come first.
-        if let Some((pairs, host)) =
-            fits.rev().max_by_key(|(pairs, host)| (shared_prefix(&host.input, &page.input), pairs.len()))
-        {
-            absorb(host, &mut page, &pairs);
+        let likeness =
+            |(pairs, at): &(Vec<Pair>, usize)| (shared_prefix(&joined[*at].1.input, &page.input), pairs.len());
+        if let Some((pairs, at)) = fits.filter(|(pairs, _)| !pairs.is_empty()).rev().max_by_key(likeness) {
+            absorb(&mut joined[at].1, &mut page, &pairs);
         }
         if !is_page || !page.launches.is_empty() {
+            hosts.add(&page, joined.len());
             joined.push((position, page));
         }
     }
@@ -153,6 +160,13 @@ fn absorb(host: &mut Profile, page: &mut Profile, pairs: &[Pair]) {
     page.launches.retain(|_| taken.next() != Some(true));
     if host.form == Form::SourcePage {
         host.warnings.append(&mut page.warnings);
+    }
+    // A page that has given all its launches away is dropped, but not what was wrong with it.
+    if page.launches.is_empty()
+        && let Some(fault) = page.fault.take()
+    {
+        host.warnings.extend(page.warnings.drain(..).filter(|warning| *warning == fault));
+        host.fault.get_or_insert(fault);
     }
 }
 

@@ -37,8 +37,12 @@ pub struct Diagnosis<'a> {
     pub groups: Vec<Group>,
     /// Kernels that were launched at several grid sizes.
     pub sweeps: Vec<Sweep>,
+    /// For each launch that is in one, the position of its sweep.
+    sweep_positions: FxHashMap<usize, usize>,
     /// Kernels that take much of the time in an Nsight Systems export and that ncu has not profiled.
     pub unprofiled: Vec<Unprofiled>,
+    /// The share of that export's time in graphs, whose kernels it does not name.
+    pub graph_share: Option<f64>,
     /// Source files that were read from the local disk.
     pub sources_read: Vec<&'a str>,
     /// A grid size to predict the counts for.
@@ -53,7 +57,7 @@ impl Diagnosis<'_> {
 
     /// The sweep that a launch belongs to.
     pub fn sweep_of(&self, launch: usize) -> Option<&Sweep> {
-        self.sweeps.iter().find(|sweep| sweep.launches.binary_search(&launch).is_ok())
+        self.sweep_positions.get(&launch).map(|&position| &self.sweeps[position])
     }
 
     /// What to plot against the grid size for a launch: its sweep, or else the model's outlook.
@@ -84,8 +88,9 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
         members.par_iter().map(|&member| Figures::new(launch(member), &accesses)).collect()
     });
     let sweeps = sweep::sweeps(&launches, &figures);
-    let sweep_of: FxHashMap<_, _> =
-        sweeps.iter().flat_map(|sweep| sweep.launches.iter().map(move |&member| (member, sweep))).collect();
+    let members =
+        sweeps.iter().enumerate().flat_map(|(at, sweep)| sweep.launches.iter().map(move |&member| (member, at)));
+    let sweep_positions: FxHashMap<_, _> = members.collect();
     let timeline = Timeline::new(profiles);
     let units = Units::new(options.neighbours.clone());
 
@@ -95,7 +100,8 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
         let worths = worths(members, &launch, |member| Worth::new(launch(member), &figures[member], &study));
         let analyse = |(&member, worth): (&usize, Arc<Worth>)| {
             let (profile, launch) = launches[member];
-            let (sweep, application_share) = (sweep_of.get(&member).copied(), timeline.share(&launch.name));
+            let (sweep, application_share) =
+                (sweep_positions.get(&member).map(|&at| &sweeps[at]), timeline.share(&launch.name));
             Analysis::new(
                 Subject { profile, launch, figures: &figures[member], worth, sweep, application_share },
                 &study,
@@ -114,7 +120,9 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
         groups: ranking::groups(&analyses),
         launches: analyses,
         sweeps,
+        sweep_positions,
         unprofiled: timeline.unprofiled(),
+        graph_share: timeline.graph_share(),
         sources_read,
         grid: options.grid,
     }

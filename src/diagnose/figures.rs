@@ -29,6 +29,13 @@ pub enum Verdict {
     NoSharedMemory,
 }
 
+/// What no GPU can have done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Impossibility {
+    AccessesWithoutWavefronts,
+    ExcessAboveWavefronts,
+}
+
 #[derive(Clone, Debug)]
 pub struct Figures {
     pub verdict: Verdict,
@@ -43,6 +50,7 @@ pub struct Figures {
     pub occupancy: Option<f64>,
     /// cp.async instructions that ran and that ncu gave no wavefronts.
     pub lost_copies: u64,
+    pub impossibility: Option<Impossibility>,
     /// The closed library that the kernel belongs to.
     pub library: Option<Library>,
     pub is_debug_build: bool,
@@ -50,12 +58,16 @@ pub struct Figures {
 
 impl Figures {
     pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
-        let lost_copies = accesses.values().filter(|access| access.is_lost()).count() as u64;
+        let impossibility = impossibility(launch, accesses);
+        let is_void = impossibility.is_some() || launch.has_failed;
+        let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_void).count() as u64;
         // What is left can prove excess, but not its absence.
-        let cost = launch.cost().filter(|cost| launch.has_totals() && (cost.excess > 0 || lost_copies == 0));
+        let cost =
+            launch.cost().filter(|cost| !is_void && launch.has_totals() && (cost.excess > 0 || lost_copies == 0));
         let ledger = Ledger::total(launch, accesses);
         let verdict = match &launch.prediction {
             Some(prediction) => predicted_verdict(prediction, accesses),
+            None if is_void => Verdict::Undetermined,
             None => verdict(launch, cost, accesses, ledger.as_ref()),
         };
         let has_instructions = !launch.executions.is_empty() && launch.has_totals();
@@ -68,6 +80,7 @@ impl Figures {
             shared_stalls: launch.metrics.shared_stalls(),
             occupancy: resident_share(launch),
             lost_copies,
+            impossibility,
             library: Library::of(launch),
             is_debug_build: is_debug_build(launch),
         }
@@ -108,11 +121,7 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger:
     let has_none = launch.shared_bytes() == Some(0);
     let Some(cost) = cost else {
         let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
-        return if (is_idle || has_none) && !launch.has_failed {
-            Verdict::NoSharedMemory
-        } else {
-            Verdict::Undetermined
-        };
+        return if is_idle || has_none { Verdict::NoSharedMemory } else { Verdict::Undetermined };
     };
     if cost.excess > 0 {
         Verdict::AddressConflicts
@@ -122,6 +131,30 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger:
         Verdict::CounterOnly
     } else {
         Verdict::ConflictFree
+    }
+}
+
+fn impossibility(launch: &Launch, accesses: &Accesses<'_>) -> Option<Impossibility> {
+    if launch.prediction.is_some() {
+        return None;
+    }
+    let count = |metric| launch.metrics.count(metric);
+    let has_requests = [Metric::LoadRequests, Metric::StoreRequests, Metric::MatrixRequests]
+        .into_iter()
+        .any(|metric| count(metric) > Some(0));
+    // A request whose lanes are all inactive takes none, so the Source counters have the last word.
+    let has_no_wavefronts = match launch.cost() {
+        None => count(Metric::Wavefronts) == Some(0),
+        Some(cost) => {
+            cost.wavefronts == Some(0) && launch.executions.is_empty() && count(Metric::LoadWavefronts) > Some(0)
+        }
+    };
+    let is_lost = |access: &Access<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
+    if has_requests && has_no_wavefronts || accesses.values().any(is_lost) {
+        Some(Impossibility::AccessesWithoutWavefronts)
+    } else {
+        let (excess, wavefronts) = count(Metric::SourceExcess).zip(count(Metric::SourceWavefronts))?;
+        (excess > wavefronts).then_some(Impossibility::ExcessAboveWavefronts)
     }
 }
 

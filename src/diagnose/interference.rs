@@ -80,7 +80,7 @@ pub struct Interference {
 
 impl Interference {
     pub fn new(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Self {
-        let traffic = traffic(launch, accesses);
+        let traffic = traffic(launch, accesses).filter(|_| !launch.is_summed());
         let prediction = traffic.map(|traffic| predict(traffic, launch.arch == Some(Arch::MEASURED)));
         let part = |parts: &[Part], pick: fn(Prediction) -> Estimate| {
             let collected = parts

@@ -24,13 +24,28 @@ pub enum Part {
     Stores,
     Atomics,
     Copies,
+    /// ldmatrix, which is among the loads if they were counted.
+    Matrices,
 }
 
 impl Part {
     const ALL: [Self; 4] = [Self::Loads, Self::Stores, Self::Atomics, Self::Copies];
 
     pub fn conflicts(self) -> Metric {
-        [Metric::LoadConflicts, Metric::StoreConflicts, Metric::AtomicConflicts, Metric::CopyConflicts][self as usize]
+        match self {
+            Self::Loads => Metric::LoadConflicts,
+            Self::Stores => Metric::StoreConflicts,
+            Self::Atomics => Metric::AtomicConflicts,
+            Self::Copies => Metric::CopyConflicts,
+            Self::Matrices => Metric::MatrixConflicts,
+        }
+    }
+
+    /// Those whose counters the input has, none of them within another.
+    pub fn collected(launch: &Launch) -> Vec<Self> {
+        let has = |part: Self| launch.metrics.get(part.conflicts()).is_some();
+        let matrices = (!has(Self::Loads)).then_some(Self::Matrices);
+        Self::ALL.into_iter().chain(matrices).filter(|&part| has(part)).collect()
     }
 
     /// None for the accesses that no shared counter sees.
@@ -78,11 +93,9 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn total(launch: &Launch, accesses: &Accesses<'_>) -> Option<Self> {
-        let collected: Vec<_> =
-            Part::ALL.into_iter().filter(|part| launch.metrics.get(part.conflicts()).is_some()).collect();
         match launch.metrics.count(Metric::Conflicts) {
             Some(counter) => Some(Self::new(launch, accesses, counter, Vec::new())),
-            None => Self::of_parts(launch, accesses, collected),
+            None => Self::of_parts(launch, accesses, Part::collected(launch)),
         }
     }
 
@@ -94,6 +107,7 @@ impl Ledger {
     fn new(launch: &Launch, accesses: &Accesses<'_>, counter: u64, parts: Vec<Part>) -> Self {
         let covers = |part: Part| parts.is_empty() || parts.contains(&part);
         let seen = |access: &Access<'_>| match access.kind() {
+            Some(AccessKind::MatrixLoad) if covers(Part::Matrices) => access.cost.excess,
             Some(kind) if !Part::of(kind).is_some_and(covers) => 0,
             // It takes two wavefronts for each that conflicts.
             Some(AccessKind::CompareAndSwap | AccessKind::TrySwap) => access.cost.excess / 2,

@@ -6,6 +6,7 @@ mod copies;
 mod diagnosis;
 mod figures;
 pub mod findings;
+pub mod hint;
 mod inquiry;
 mod instruction;
 mod interference;
@@ -24,7 +25,7 @@ mod worth;
 
 pub use self::analysis::{Analysis, nearest_projection};
 pub use self::diagnosis::{Diagnosis, Options, diagnose};
-pub use self::figures::{Figures, Verdict};
+pub use self::figures::{Figures, Impossibility, Verdict};
 pub use self::findings::{Code, Finding};
 pub use self::instruction::Instruction;
 pub use self::interference::{Arbitration, Calibration, Expectation, Projection};

@@ -48,13 +48,19 @@ impl<'a> Timeline<'a> {
         Some(total(matches.iter().map(|&position| self.kernels[position].total_ns)) as f64 / self.all_ns)
     }
 
+    /// The share of graphs that were traced as a whole, whose kernels are unknown.
+    pub fn graph_share(&self) -> Option<f64> {
+        let graphs = self.kernels.iter().filter(|kernel| kernel.is_of_graphs());
+        Some(total(graphs.map(|graphs| graphs.total_ns)) as f64 / self.all_ns).filter(|&share| share > 0.0)
+    }
+
     /// The heavy kernels that ncu has not profiled.
     pub fn unprofiled(&self) -> Vec<Unprofiled> {
         let profiled: FxHashSet<_> = self.matches.values().flatten().collect();
         let mut unprofiled = Vec::new();
         for (position, kernel) in self.kernels.iter().enumerate() {
             let share = kernel.total_ns as f64 / self.all_ns;
-            if share >= HEAVY && !profiled.contains(&position) {
+            if share >= HEAVY && !kernel.is_of_graphs() && !profiled.contains(&position) {
                 let (name, function) = (kernel.name.plain.clone(), kernel.name.function().to_owned());
                 unprofiled.push(Unprofiled { kernel: name, launches: kernel.launches, share, function });
             }
@@ -65,7 +71,8 @@ impl<'a> Timeline<'a> {
 
 /// A page has no mangled names, so there a kernel matches only where no other can be meant.
 fn matching(name: &KernelName, timeline: &[&KernelTime]) -> Vec<usize> {
-    let mut alike: Vec<_> = (0..timeline.len()).filter(|&n| timeline[n].name.resembles(name)).collect();
+    let mut alike: Vec<_> =
+        (0..timeline.len()).filter(|&n| !timeline[n].is_of_graphs() && timeline[n].name.resembles(name)).collect();
     if alike.iter().any(|&n| timeline[n].name.plain != timeline[alike[0]].name.plain) {
         alike.retain(|&n| timeline[n].name.unqualified() == name.unqualified());
     }

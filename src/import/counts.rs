@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use strum::EnumCount;
 
-use crate::profile::{Arch, Cost, Execution, Function, INSTRUCTION_BYTES, Offset, SharedCounts, SourceMetric};
+use crate::profile::{
+    AccessKind, Arch, Cost, Execution, Function, INSTRUCTION_BYTES, Offset, SharedCounts, SourceMetric,
+};
 use crate::sass::{Action, Listing};
 
 /// Twenty times the largest kernel that we have met.
@@ -70,6 +72,7 @@ impl Counts {
         execution.executed.shrink_to_fit();
         execution.threads.shrink_to_fit();
         let listing = Listing::new(&execution.function.code, arch);
+        let has_no_wavefronts = self.parts.values().all(|parts| *parts == Parts::default());
         let touches_shared = |&SharedCounts { offset, cost }: &SharedCounts| {
             let ran = || execution.active_threads(offset).or(execution.requests(offset)) != Some(0);
             let kind = || match listing.at(offset)?.action() {
@@ -77,8 +80,12 @@ impl Counts {
                 _ => None,
             };
             match cost.wavefronts {
-                // ncu can fail to measure a cp.async, and then gives it no wavefronts.
-                Some(0) => ran() && kind().is_some_and(|kind| kind.is_copy()),
+                // ncu can fail to measure a cp.async or a whole kernel, and then gives no wavefronts.
+                Some(0) if !ran() => false,
+                Some(0) => kind().is_some_and(|kind| {
+                    let is_plain = matches!(kind, AccessKind::Load | AccessKind::Store | AccessKind::MatrixLoad);
+                    kind.is_copy() || is_plain && has_no_wavefronts && execution.active_threads(offset).is_some()
+                }),
                 Some(_) => true,
                 None => cost.excess > 0 || ran() && kind().is_some(),
             }

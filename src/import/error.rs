@@ -1,6 +1,7 @@
 //! Why an input could not be read.
 
 use std::io;
+use std::sync::Arc;
 
 use crate::profile::Arch;
 use crate::sass::can_decode;
@@ -15,6 +16,26 @@ pub enum ImportError {
     Foreign,
     #[error("the file is cut off; copy or export it again")]
     CutOff,
+    #[error("it is a zip archive; unpack it, or save a spreadsheet as CSV")]
+    Zip,
+    #[error("it is a Git LFS pointer, and not the file itself; run `git lfs pull`")]
+    LfsPointer,
+    #[error(
+        "it looks like ncu's output, but no launch could be read from it; give the report, or a page as ncu wrote it"
+    )]
+    UnknownLayout,
+    #[error("it has ncu's progress messages, and no results: ncu was stopped, or they went elsewhere")]
+    NoResults,
+    #[error("it has only ncu's progress messages; give the report that they name")]
+    OnlyProgress,
+    #[error("it is a session page, which has no counts; export --page raw or --page source")]
+    SessionPage,
+    #[error("line {line}: this source page lacks its `{title}` column; use the file as ncu wrote it")]
+    LacksColumn { line: u64, title: &'static str },
+    #[error(
+        "this source page lacks rows of `{0}`, so that its counts would be too low; give the report, or the whole page of --print-source sass"
+    )]
+    LacksRows(Arc<str>),
     #[error("the report is damaged: {0}")]
     Damaged(&'static str),
     #[error("the GPU code is damaged: {0}")]
@@ -49,7 +70,7 @@ pub enum ImportError {
     Ragged { line: u64, expected: usize, found: usize },
     #[error("this page holds source text but no counts; export it with --page source --print-source cuda,sass --csv")]
     SourceTextOnly,
-    #[error("line {line}: expected a source page's header, which starts with `Address` or `Line No` and has `Source`")]
+    #[error("line {line}: expected a source page's header, with `Source` and `Address` or `Line No`")]
     SourceHeader { line: u64 },
     #[error("this source page wraps its cells to fit a terminal; export it again with --csv")]
     WrappedSourcePage,
@@ -81,9 +102,18 @@ impl ImportError {
         Self::Limit { what, limit }
     }
 
-    /// Whether the file is simply none of ours, which is no fault in a folder.
+    /// Whether the file is sound, but holds nothing for us.
     pub fn is_foreign(&self) -> bool {
-        matches!(self, Self::Empty | Self::Foreign | Self::ForeignDatabase | Self::NoKernels | Self::Compiled)
+        matches!(
+            self,
+            Self::Foreign
+                | Self::ForeignDatabase
+                | Self::NoKernels
+                | Self::Compiled
+                | Self::Zip
+                | Self::OnlyProgress
+                | Self::SessionPage
+        )
     }
 }
 

@@ -6,9 +6,12 @@ mod error;
 pub mod nsys;
 mod page;
 mod report;
+mod shape;
 pub mod tables;
 
 use std::io::{BufReader, Cursor, Read};
+
+use flate2::read::MultiGzDecoder;
 
 pub use binary::Wanted;
 pub use error::ImportError;
@@ -16,6 +19,9 @@ pub use error::ImportError;
 use crate::profile::Profile;
 
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+const LFS_POINTER: &[u8] = b"version https://git-lfs.";
 /// Enough for an ELF header.
 const HEAD_BYTES: u64 = 64;
 const BUFFER_BYTES: usize = 1 << 17;
@@ -26,7 +32,7 @@ const MAX_LAUNCHES: usize = 500_000;
 /// What could be read, and what stopped the reading early.
 #[derive(Debug, Default)]
 pub struct Imported {
-    /// One for each kind of page in the input.
+    /// One for each run and kind of page in the input.
     pub profiles: Vec<Profile>,
     pub damage: Option<ImportError>,
 }
@@ -43,6 +49,9 @@ pub fn read(input: impl Read, code: Option<Wanted<'_>>) -> Imported {
         if head.starts_with(ZSTD_MAGIC) {
             let (head, unpacked) = peek(Limited { input: zstd::Decoder::new(input)?, left: MAX_UNPACKED_BYTES })?;
             unpacked_input(&head, unpacked, code)
+        } else if head.starts_with(GZIP_MAGIC) {
+            let (head, unpacked) = peek(Limited { input: MultiGzDecoder::new(input), left: MAX_UNPACKED_BYTES })?;
+            unpacked_input(&head, unpacked, code)
         } else {
             unpacked_input(&head, input, code)
         }
@@ -55,6 +64,8 @@ fn unpacked_input(head: &[u8], input: impl Read, code: Option<Wanted<'_>>) -> Re
         [] => Err(ImportError::Empty),
         _ if head.starts_with(report::MAGIC) => Ok(report::read(BufReader::with_capacity(BUFFER_BYTES, input))),
         _ if report::MAGIC.starts_with(head) => Err(ImportError::CutOff),
+        _ if head.starts_with(ZIP_MAGIC) => Err(ImportError::Zip),
+        _ if head.starts_with(LFS_POINTER) => Err(ImportError::LfsPointer),
         _ if binary::is_compiled(head) => {
             binary::read(head, BufReader::with_capacity(BUFFER_BYTES, input), code.ok_or(ImportError::Compiled)?)
         }

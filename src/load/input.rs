@@ -6,7 +6,8 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Cause, STDIN, files_in, triton};
+use super::folder::{STDIN, files_in};
+use super::{Cause, triton};
 use crate::import::{self, ImportError, Imported, Wanted, nsys, tables};
 use crate::profile::{Form, Profile};
 use crate::store::{self, RunChoice, Store};
@@ -20,7 +21,7 @@ pub fn name(path: &Path) -> String {
 
 /// Bytes in a file or a folder; 0 where that is unknown.
 pub fn size(path: &Path) -> u64 {
-    files_in(path).iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
+    files_in(path, &[]).iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
 
 pub fn is_store(path: &Path) -> bool {

@@ -1,15 +1,18 @@
 //! Paths to profiles: which kind each is, folders, standard input, filters and source roots.
 
+mod folder;
 mod input;
 mod project;
 mod selection;
 mod sources;
 mod triton;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
+pub use self::folder::STDIN;
+use self::folder::{Claim, files_in};
 pub use self::input::{is_store, size};
 pub use self::project::{Change, Links, Project, ProjectError, entries};
 pub use self::selection::Selection;
@@ -19,9 +22,6 @@ use crate::forecast::{self, Launching};
 use crate::import::{ImportError, Wanted};
 use crate::profile::{Form, Profile};
 use crate::store::StoreError;
-
-/// Stands for standard input.
-pub const STDIN: &str = "-";
 
 /// An input that could not be read, or not to its end.
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +54,8 @@ impl From<std::io::Error> for Cause {
 fn kept_note(kept: usize) -> String {
     match kept {
         0 => String::new(),
-        1 => ". The one launch before that is whole, and is used".into(),
-        _ => format!(". The {kept} launches before that are whole, and are used"),
+        1 => ". One launch is whole, and is used".into(),
+        _ => format!(". {kept} launches are whole, and are used"),
     }
 }
 
@@ -73,6 +73,8 @@ pub struct Loaded {
     pub errors: Vec<Error>,
     /// Every file that was tried, so that no output replaces one.
     pub files: Vec<PathBuf>,
+    /// Files in folders that are none of ours.
+    pub skipped: Vec<PathBuf>,
 }
 
 /// `read` is told of bytes as they are read. Compiled code has no counts until [`predict`] gives it some.
@@ -80,13 +82,14 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
     let mut loaded = Loaded::default();
     let code = Wanted { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
     let load_input = |input| {
-        let files = files_in(input);
+        let files = files_in(input, &selection.excluded);
         let load_files =
             |code| files.par_iter().map(|path| input::read(path, &selection.runs, code, read)).collect::<Vec<_>>();
         // Beside reports, the program that they were made of is a bystander.
         let mut results = load_files((files == [input]).then_some(code));
         let is_compiled = |(_, cause): &Outcome| matches!(cause, Some(Cause::Import(ImportError::Compiled)));
-        if results.iter().all(is_foreign) && results.iter().any(is_compiled) {
+        let is_useless = |(path, outcome): (&PathBuf, &Outcome)| is_bystander(Claim::of(path), outcome, false);
+        if files.iter().zip(&results).all(is_useless) && results.iter().any(is_compiled) {
             results = load_files(Some(code));
         }
         (input, results, files)
@@ -94,20 +97,16 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
     let results: Vec<_> = inputs.par_iter().map(PathBuf::as_path).map(load_input).collect();
     for (input, results, files) in results {
         let found_before = loaded.profiles.len() + loaded.errors.len();
-        // A cache keeps the PTX of each cubin.
         let has_profiles = results.iter().any(|(profiles, _)| !profiles.is_empty());
         for (path, outcome) in files.into_iter().zip(results) {
-            let is_ptx = has_profiles && path.extension().is_some_and(|end| end == "ptx");
-            let is_named_as_report = path.extension().is_some_and(|end| end == "ncu-rep" || end == "ncu-repz");
-            let is_bystander = path != input && !is_named_as_report && (is_foreign(&outcome) || is_ptx);
+            if path != input && is_bystander(Claim::of(&path), &outcome, has_profiles) {
+                loaded.skipped.push(path);
+                continue;
+            }
             let (profiles, cause) = outcome;
             let kept = profiles.iter().map(|profile| profile.launches.len()).sum();
-            loaded.errors.extend(cause.filter(|_| !is_bystander).map(|cause| Error {
-                input: input::name(&path),
-                cause,
-                kept,
-            }));
-            loaded.files.extend((!is_bystander).then_some(path));
+            loaded.errors.extend(cause.map(|cause| Error { input: input::name(&path), cause, kept }));
+            loaded.files.push(path);
             loaded.profiles.extend(profiles);
         }
         if loaded.profiles.len() + loaded.errors.len() == found_before {
@@ -126,8 +125,21 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
 /// The profiles of one file, and what stopped the reading.
 type Outcome = (Vec<Profile>, Option<Cause>);
 
-fn is_foreign((_, cause): &Outcome) -> bool {
-    matches!(cause, Some(Cause::Import(error)) if error.is_foreign())
+/// Whether a file in a folder is simply none of ours. One that looks like ncu's and cannot be read is an error.
+fn is_bystander(claim: Claim, (profiles, cause): &Outcome, is_beside_profiles: bool) -> bool {
+    let is_quotation = |profile: &Profile| {
+        profile.form == Form::CounterPage && profile.launches.iter().all(|launch| launch.name.is_unknown())
+    };
+    match (claim, cause) {
+        (Claim::Report, _) => false,
+        // A cache keeps the PTX of each cubin.
+        (Claim::Ptx, _) if is_beside_profiles => true,
+        (Claim::Other, None) => profiles.iter().all(is_quotation),
+        (_, Some(Cause::Missing | Cause::Import(ImportError::Empty | ImportError::LfsPointer))) => claim != Claim::Data,
+        (Claim::Other, Some(Cause::Import(ImportError::UnknownLayout | ImportError::NoResults))) => true,
+        (_, Some(Cause::Import(error))) => error.is_foreign(),
+        _ => false,
+    }
 }
 
 /// Launches the kernels of compiled code in thought. `done` is told how many have just been counted.
@@ -148,20 +160,4 @@ pub fn predict(
         profile.launches = planned.into_par_iter().map(forecast::count).inspect(|_| done(1)).collect();
         sources::complete(profile, roots);
     });
-}
-
-/// The path itself, or the files below a folder in the order of their names, without hidden ones.
-pub fn files_in(path: &Path) -> Vec<PathBuf> {
-    if path == Path::new(STDIN) || !path.is_dir() {
-        return vec![path.to_owned()];
-    }
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
-    // What cannot be listed is tried as a file, which reports why.
-    let file = |entry: walkdir::Result<walkdir::DirEntry>| match entry {
-        Ok(entry) => entry.path().is_file().then(|| entry.into_path()),
-        Err(error) => error.path().map(Path::to_owned),
-    };
-    entries.filter_map(file).collect()
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use walkdir::{DirEntry, WalkDir};
 
+use super::folder::is_visible;
 use super::sources::{MAX_BYTES, has_lines, has_size};
 use crate::fix::Replacement;
 use crate::patch::{self, Absence};
@@ -57,7 +58,6 @@ pub enum Links {
 
 /// All below a root but what is hidden.
 pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError> {
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let all = WalkDir::new(root)
         .follow_links(links == Links::Followed)
         .sort_by_file_name()

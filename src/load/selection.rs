@@ -1,5 +1,7 @@
 //! Which launches to keep.
 
+use std::path::PathBuf;
+
 use regex::Regex;
 
 use crate::profile::{Arch, KernelName, Launch};
@@ -15,6 +17,8 @@ pub struct Selection {
     pub runs: Vec<RunChoice>,
     /// Of compiled code.
     pub arch: Option<Arch>,
+    /// Files and folders to leave out of a folder.
+    pub excluded: Vec<PathBuf>,
 }
 
 impl Selection {

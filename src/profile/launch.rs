@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
@@ -111,7 +111,7 @@ pub struct KernelName {
 }
 
 impl KernelName {
-    /// A page that was loaded without its first row, or that shows lines alone, names no kernel.
+    /// Pasted text, a page that was loaded without its first row, and a view of lines alone name no kernel.
     pub const UNKNOWN: &str = "(unnamed kernel)";
 
     pub fn new(signature: &str, mangled: Option<&str>) -> Self {
@@ -125,6 +125,19 @@ impl KernelName {
     pub fn from_symbol(symbol: &str) -> Self {
         let demangled = cpp_demangle::Symbol::new(symbol).ok().and_then(|symbol| symbol.demangle().ok());
         Self::new(demangled.as_deref().filter(|_| symbol.starts_with("_Z")).unwrap_or(symbol), Some(symbol))
+    }
+
+    /// A page has the signature or, with `--print-kernel-base mangled`, the symbol.
+    pub fn from_page(name: &str) -> Self {
+        if name.starts_with("_Z") { Self::from_symbol(name) } else { Self::new(name, None) }
+    }
+
+    pub fn unknown() -> Self {
+        Self::new(Self::UNKNOWN, None)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        &*self.plain == Self::UNKNOWN
     }
 
     /// The text between the parentheses of the signature.
@@ -150,18 +163,28 @@ impl KernelName {
         split_list(self.parameter_list().unwrap_or(""))
     }
 
-    /// The name with its template arguments, without the namespaces, casts and spaces in which pages differ.
+    /// The name with its template arguments, without what pages and demanglers spell differently.
     pub fn unqualified(&self) -> String {
-        static OPTIONAL: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(\w+|<unnamed>)::|\([\w: ]+\)|\s").expect("valid"));
-        OPTIONAL.replace_all(&self.plain, "").into_owned()
+        static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| {
+            let namespace = r"(?:\w+|<unnamed>|\(anonymous namespace\))::";
+            Regex::new(&format!(
+                r"{namespace}|\([\w: ]+\)|\s|\bconst\b|\b(?<number>\d+)[uUlL]+\b|\b(?<truth>true|false)\b"
+            ))
+            .expect("valid")
+        });
+        let plainly = |found: &Captures<'_>| match (found.name("number"), found.name("truth")) {
+            (Some(number), _) => number.as_str().to_owned(),
+            (_, Some(truth)) => u8::from(truth.as_str() == "true").to_string(),
+            _ => String::new(),
+        };
+        OPTIONAL.replace_all(&self.plain, plainly).into_owned()
     }
 
     /// Whether both can name one kernel. Pages differ in namespaces and in how they print constants.
     pub fn resembles(&self, other: &Self) -> bool {
         match (&self.mangled, &other.mangled) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            _ => self.function() == other.function() || [self, other].iter().any(|name| &*name.plain == Self::UNKNOWN),
+            _ => self.function() == other.function() || self.is_unknown() || other.is_unknown(),
         }
     }
 }
@@ -309,6 +332,18 @@ impl Launch {
         (counted > 0).then_some(counted).or(self.metrics.count(Metric::InstructionsExecuted))
     }
 
+    /// Whether its figures add up several runs, as `ReportMergeTool -a sum` leaves them.
+    pub fn is_summed(&self) -> bool {
+        /// Replay passes disagree, so a real use can be a little over its peak.
+        const MOST_USE: f64 = 1.2;
+        let uses = [Metric::L1Use, Metric::L2Use, Metric::DramUse, Metric::SmUse, Metric::IssueUse];
+        // Every warp executes a kernel's first instruction once.
+        let starts = self.executions.first().and_then(|kernel| kernel.executed.first());
+        let is_repeated = |(&starts, warps): (&u64, u64)| starts > warps && starts.is_multiple_of(warps);
+        uses.into_iter().any(|metric| self.metrics.fraction(metric) > Some(MOST_USE))
+            || self.prediction.is_none() && starts.zip(self.warps()).is_some_and(is_repeated)
+    }
+
     pub fn warps(&self) -> Option<u64> {
         Some(self.grid?.count().saturating_mul(self.block?.warps()))
     }
@@ -338,6 +373,16 @@ mod tests {
         }
         assert_eq!(&*KernelName::from_symbol("_Z14sum_of_squaresPKf").plain, "sum_of_squares");
         assert_eq!(&*KernelName::from_symbol("f").plain, "f");
+    }
+
+    #[test]
+    fn a_symbol_and_ncus_two_spellings_are_one_name() {
+        let symbol = KernelName::from_page("_ZN12_GLOBAL__N_14scanILb1ELj4EKfEEvPT1_");
+        for spelling in
+            ["void <unnamed>::scan<(bool)1, (unsigned int)4, const float>(T3 *)", "void scan<1, 4, const float>(T3 *)"]
+        {
+            assert_eq!(KernelName::from_page(spelling).unqualified(), symbol.unqualified());
+        }
     }
 
     #[test]

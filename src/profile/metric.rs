@@ -16,11 +16,15 @@ pub enum Metric {
     StoreConflicts,
     AtomicConflicts,
     CopyConflicts,
+    MatrixConflicts,
     ArbitrationConflicts,
     Wavefronts,
     LoadWavefronts,
     StoreWavefronts,
     AtomicWavefronts,
+    LoadRequests,
+    StoreRequests,
+    MatrixRequests,
     SourceWavefronts,
     SourceIdeal,
     SourceExcess,
@@ -69,11 +73,28 @@ impl Metric {
             Self::StoreConflicts => &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum"],
             Self::AtomicConflicts => &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_atom.sum"],
             Self::CopyConflicts => &["l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ldgsts.sum"],
+            Self::MatrixConflicts => &[
+                "sm__sass_l1tex_data_bank_conflicts_pipe_lsu_mem_shared_op_ldsm.sum",
+                "smsp__sass_l1tex_data_bank_conflicts_pipe_lsu_mem_shared_op_ldsm.sum",
+            ],
             Self::ArbitrationConflicts => &["l1tex__data_bank_conflicts_type_arbitration.sum"],
             Self::Wavefronts => &["l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"],
             Self::LoadWavefronts => &["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum"],
             Self::StoreWavefronts => &["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum"],
             Self::AtomicWavefronts => &["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_atom.sum"],
+            Self::LoadRequests => &[
+                "smsp__inst_executed_op_shared_ld.sum",
+                "smsp__sass_inst_executed_op_shared_ld.sum",
+                "sm__sass_inst_executed_op_shared_ld.sum",
+                "sass__inst_executed_shared_loads",
+            ],
+            Self::StoreRequests => &[
+                "smsp__inst_executed_op_shared_st.sum",
+                "smsp__sass_inst_executed_op_shared_st.sum",
+                "sm__sass_inst_executed_op_shared_st.sum",
+                "sass__inst_executed_shared_stores",
+            ],
+            Self::MatrixRequests => &["smsp__inst_executed_op_ldsm.sum", "sm__inst_executed_op_ldsm.sum"],
             Self::SourceWavefronts => SourceMetric::Wavefronts.names(),
             Self::SourceIdeal => SourceMetric::Ideal.names(),
             Self::SourceExcess => SourceMetric::Excess.names(),
@@ -131,11 +152,13 @@ impl Metric {
         self.names()[0]
     }
 
+    /// In any case.
     pub fn named(name: &str) -> Option<Self> {
-        static BY_NAME: LazyLock<FxHashMap<&str, Metric>> = LazyLock::new(|| {
-            Metric::iter().flat_map(|metric| metric.names().iter().map(move |&name| (name, metric))).collect()
+        static BY_NAME: LazyLock<FxHashMap<String, Metric>> = LazyLock::new(|| {
+            let names = |metric: Metric| metric.names().iter().map(move |name| (name.to_ascii_lowercase(), metric));
+            Metric::iter().flat_map(names).collect()
         });
-        BY_NAME.get(name).copied()
+        BY_NAME.get(&name.to_ascii_lowercase()).copied()
     }
 
     /// Whether answers print this metric as an exact count of events.
@@ -246,7 +269,12 @@ impl SourceMetric {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::iter().find(|metric| metric.names().contains(&name))
+        Self::iter().find(|metric| metric.names().iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
+    /// Whether it is one of the three figures of a cost.
+    pub fn is_cost(self) -> bool {
+        matches!(self, Self::Wavefronts | Self::Ideal | Self::Excess)
     }
 
     /// Whether it comes from stall sampling, of which only the launch's totals are kept.

@@ -37,7 +37,7 @@ pub struct Profile {
     pub timeline: Vec<KernelTime>,
     /// What the reader skipped or had to assume.
     pub warnings: Vec<String>,
-    /// Why the input could not be read to its end.
+    /// Why it may not hold all of its run: the input ends early, or ncu reported an error.
     pub fault: Option<String>,
     /// The kernel of each launch that a filter left out.
     pub filtered_out: Vec<KernelName>,
@@ -81,6 +81,15 @@ pub struct KernelTime {
     pub name: KernelName,
     pub launches: u64,
     pub total_ns: u64,
+}
+
+impl KernelTime {
+    /// Stands for the kernels of all graphs that were traced as a whole.
+    pub const GRAPHS: &str = "(CUDA graphs)";
+
+    pub fn is_of_graphs(&self) -> bool {
+        &*self.name.plain == Self::GRAPHS
+    }
 }
 
 /// Adds counts. No real report nears the limit, but a damaged one must not overflow.

@@ -46,6 +46,9 @@ pub fn write_github(ruling: &Ruling<'_>, relocate: Relocate<'_>, mut output: imp
             .map_or(String::new(), |at| format!("file={},line={},", property(&relocate(&at.file)), at.line));
         writeln!(output, "::{level} {place}title=smemlens {}::{}", remark.code(), data(&message))?;
     }
+    for error in ruling.input_errors {
+        writeln!(output, "::error title=smemlens bad input::{}", data(error))?;
+    }
     let (verdict, sentence) = check::summary(ruling);
     writeln!(output, "{verdict} {sentence}")
 }
@@ -61,29 +64,41 @@ fn edits(best: &Fix, sources: &Sources, relocate: Relocate<'_>) -> Value {
         json!({"deletedRegion": region, "insertedContent": {"text": text}})
     };
     let change = |replacements: &[Replacement]| {
-        let uri = utf8_percent_encode(&relocate(&replacements[0].file), NOT_IN_PATH).to_string();
+        let uri = uri(&relocate(&replacements[0].file));
         json!({"artifactLocation": {"uri": uri}, "replacements": replacements.iter().map(replacement).collect::<Vec<_>>()})
     };
     let changes: Vec<_> = best.replacements().chunk_by(|a, b| a.file == b.file).map(change).collect();
     json!({"description": {"text": without_links(&fix::brief(best))}, "artifactChanges": changes})
 }
 
-/// Square brackets would start a link.
+/// Plain text has no escapes, but `[text](target)` is a link in it.
 fn without_links(text: &str) -> String {
-    text.replace('[', "\\[").replace(']', "\\]")
+    text.replace("](", "] (")
+}
+
+/// A relative path stays a relative reference.
+fn uri(path: &str) -> String {
+    let encoded = |path: &str| utf8_percent_encode(&path.replace('\\', "/"), NOT_IN_PATH).to_string();
+    match path.as_bytes() {
+        [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => {
+            format!("file:///{}{}", &path[..2], encoded(&path[2..]))
+        }
+        [b'/', ..] => format!("file://{}", encoded(path)),
+        _ => encoded(path),
+    }
 }
 
 pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
     let remarks = remarks(ruling);
     let rule = |code: Code| {
         let paragraphs: Vec<_> = findings::manual(code).collect();
-        json!({"id": code, "shortDescription": {"text": paragraphs.first()}, "help": {"text": paragraphs.join("\n\n")}})
+        json!({"id": code, "shortDescription": {"text": paragraphs.first()}, "fullDescription": {"text": paragraphs.get(1).or(paragraphs.first())}, "help": {"text": paragraphs.join("\n\n")}})
     };
     let result = |(level, remark, message): &(&str, &Remark<'_>, String)| {
         // Code scanning drops a result without a place, so one about a whole launch points at its input.
         let (path, line) =
             remark.location().map_or((remark.analysis.input().to_owned(), 1), |at| (relocate(&at.file), at.line));
-        let uri = utf8_percent_encode(&path, NOT_IN_PATH).to_string();
+        let uri = uri(&path);
         let place = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}});
         let text = without_links(message);
         let mut result =
@@ -96,10 +111,13 @@ pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
     };
     let rules: Vec<_> =
         remarks.iter().map(|(_, remark, _)| remark.code()).collect::<BTreeSet<_>>().into_iter().map(rule).collect();
+    let errors =
+        ruling.input_errors.iter().map(|error| json!({"level": "error", "message": {"text": without_links(error)}}));
+    let invocation = json!({"executionSuccessful": ruling.input_errors.is_empty(), "toolExecutionNotifications": errors.collect::<Vec<_>>()});
     let driver = json!({"name": "smemlens", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": remarks.iter().map(result).collect::<Vec<_>>()}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": remarks.iter().map(result).collect::<Vec<_>>()}],
     })
 }

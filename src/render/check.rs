@@ -1,6 +1,7 @@
 //! The gate's ruling, for a person and as JSON.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -19,7 +20,17 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
         all if all == ruling.launches => counted(all as u64, "predicted launch"),
         some => format!("{} ({some} predicted)", counted(ruling.launches as u64, "launch")),
     };
-    let unjudged = format!("{} could not be judged", counted(ruling.undetermined.len() as u64, "kernel"));
+    let doubts = [
+        (!ruling.undetermined.is_empty())
+            .then(|| format!("{} could not be judged", counted(ruling.undetermined.len() as u64, "kernel"))),
+        (!ruling.input_errors.is_empty()).then(|| {
+            format!(
+                "after {} in the input, launches may be missing",
+                counted(ruling.input_errors.len() as u64, "error")
+            )
+        }),
+    ];
+    let unjudged = doubts.into_iter().flatten().collect::<Vec<_>>().join(", and ");
     match ruling.status {
         Status::Passed if ruling.tolerated > 0 => {
             let kernels = counted(ruling.tolerated as u64, "kernel");
@@ -40,7 +51,7 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
             };
             let faults: BTreeSet<_> = ruling.violations.iter().map(fault).collect();
             let faults = some_of(faults.into_iter().map(String::from).collect());
-            let also = if ruling.undetermined.is_empty() { String::new() } else { format!(", and {unjudged}") };
+            let also = if unjudged.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
                 format!("{faults} at {} in {launches}{also}.", counted(ruling.violations.len() as u64, "place")),
@@ -127,6 +138,9 @@ pub struct RulingJson<'a> {
     tolerated: usize,
     violations: Vec<RemarkJson<'a>>,
     undetermined: Vec<RemarkJson<'a>>,
+    input_errors: &'a [String],
+    /// Files in folders that hold nothing to judge.
+    skipped: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -141,7 +155,7 @@ struct RemarkJson<'a> {
     message: String,
 }
 
-pub fn json<'a>(ruling: &Ruling<'a>) -> RulingJson<'a> {
+pub fn json<'a>(ruling: &Ruling<'a>, skipped: &[PathBuf]) -> RulingJson<'a> {
     let remark = |remark: &Remark<'a>| RemarkJson {
         input: remark.analysis.input(),
         id: remark.analysis.launch.id,
@@ -158,5 +172,7 @@ pub fn json<'a>(ruling: &Ruling<'a>) -> RulingJson<'a> {
         tolerated: ruling.tolerated,
         violations: ruling.violations.iter().map(remark).collect(),
         undetermined: ruling.undetermined.iter().map(remark).collect(),
+        input_errors: ruling.input_errors,
+        skipped: skipped.iter().map(|path| path.display().to_string()).collect(),
     }
 }

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::heat::Heat;
+use super::inert::unmarked;
 use crate::diagnose::Verdict;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -125,16 +126,16 @@ impl Document {
     }
 }
 
-/// Replaces what would move a terminal's cursor or reorder its text.
+/// Replaces what would move a terminal's cursor, reorder its text or command a CI runner.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| {
         c.is_control()
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
     };
     if text.contains(is_active) {
-        text.replace('\t', "    ").replace(is_active, "\u{fffd}").into()
+        unmarked(&text.replace('\t', "    ").replace(is_active, "\u{fffd}"), "# ").into_owned().into()
     } else {
-        text.into()
+        unmarked(text, "# ")
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::document::{Block, Column, Document, Span, printable};
+use super::inert::unprefixed;
 
 pub fn write(document: &Document, mut output: impl Write) -> io::Result<()> {
     let blocks = document.blocks.iter().filter_map(|(_, block)| match block {
@@ -20,7 +21,8 @@ pub fn write(document: &Document, mut output: impl Write) -> io::Result<()> {
             Some(format!("{0}text\n{text}\n{0}", fence(&text, 3)))
         }
     });
-    writeln!(output, "{}", blocks.map(|block| block.trim_end().to_owned()).collect::<Vec<_>>().join("\n\n"))
+    let text = blocks.map(|block| block.trim_end().to_owned()).collect::<Vec<_>>().join("\n\n");
+    text.split('\n').try_for_each(|line| writeln!(output, "{}", unprefixed(line)))
 }
 
 /// More backticks than `text` has in a row.

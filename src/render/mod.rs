@@ -3,6 +3,7 @@
 pub mod annotations;
 mod arguments;
 mod banks;
+pub mod capture;
 mod cause;
 pub mod check;
 mod copies;
@@ -14,7 +15,9 @@ mod findings;
 mod fix;
 mod heat;
 pub mod heatmap;
+mod hint;
 pub mod html;
+mod inert;
 pub mod json;
 pub mod manual;
 mod markdown;
@@ -28,14 +31,8 @@ pub mod triage;
 pub mod words;
 mod worth;
 
-use std::io::{self, Write};
-
 pub use self::document::{Column, Document, Span, printable};
+pub use self::inert::{unprefixed, write_json};
 pub use self::markdown::write as write_markdown;
 pub use self::phrases::warnings;
 pub use self::terminal::write as write_text;
-
-pub fn write_json(value: &impl serde::Serialize, mut output: impl Write) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut output, value)?;
-    writeln!(output)
-}

@@ -3,7 +3,7 @@
 use super::words::{self, count, counted, duration, percent, rival, rough_range};
 use super::worth::stake;
 use crate::diagnose::{
-    Analysis, Calibration, Code, CounterPart, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
+    Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
 };
 use crate::profile::{Cost, Prediction, Profile, Workload};
 
@@ -79,7 +79,9 @@ fn origin(prediction: &Prediction, input: Option<&str>) -> String {
 
 pub fn device(analysis: &Analysis<'_>) -> Option<String> {
     let model = |name: &str| {
+        // As in A100-SXM4-80GB.
         name.split(' ')
+            .map(|word| word.split_once('-').filter(|_| word.ends_with("GB")).map_or(word, |(chip, _)| chip))
             .filter(|word| !matches!(*word, "NVIDIA" | "GeForce") && !word.ends_with("GB") && !word.starts_with("HBM"))
             .collect::<Vec<_>>()
             .join(" ")
@@ -114,6 +116,9 @@ fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
     match analysis.verdict() {
         Verdict::AddressConflicts => ("Address conflicts.", stake(analysis)),
         Verdict::Undetermined if analysis.launch.has_failed => ("Undetermined:", "ncu measured nothing.".into()),
+        Verdict::Undetermined if analysis.figures.impossibility.is_some() => {
+            ("Undetermined:", "ncu's counts cannot be right.".into())
+        }
         Verdict::Undetermined if analysis.figures.lost_copies > 0 => {
             ("Undetermined:", "ncu lost the counts of a cp.async. What it did count has no excess.".into())
         }
@@ -159,6 +164,14 @@ pub fn assumptions(calibration: Option<Calibration>) -> Vec<&'static str> {
     assumptions
 }
 
+pub fn graphs(share: f64) -> String {
+    format!(
+        "CUDA graphs take {} of the GPU time, and the export does not name their kernels, so any share may be too low. \
+         Run `nsys profile` with `--cuda-graph-trace=node`.",
+        percent(share)
+    )
+}
+
 /// What the readers skipped or had to assume.
 pub fn warnings(profiles: &[Profile]) -> Vec<String> {
     let mut warnings = Vec::new();
@@ -177,13 +190,7 @@ pub enum Entry {
 }
 
 pub fn ledger_title(ledger: &Ledger) -> String {
-    let noun = |part: &CounterPart| match part {
-        CounterPart::Loads => "loads",
-        CounterPart::Stores => "stores",
-        CounterPart::Atomics => "atomics",
-        CounterPart::Copies => "cp.async",
-    };
-    let scope: Vec<_> = ledger.parts.iter().map(noun).collect();
+    let scope: Vec<_> = ledger.parts.iter().copied().map(words::counter_part).collect();
     let scope = if scope.is_empty() { String::new() } else { format!(" in {}", scope.join(" and ")) };
     let why = match ledger.obscured_by {
         None => "",

@@ -6,6 +6,7 @@ use anstyle::{Ansi256Color, AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Block, Column, Document, Span, Tone, clipped, printable};
+use super::inert::unprefixed;
 
 /// Sentences are hard to read in lines longer than this.
 const PROSE_WIDTH: usize = 110;
@@ -57,8 +58,10 @@ impl<W: Write> Terminal<W> {
     fn line(&mut self, spans: &[Span]) -> io::Result<()> {
         let length = spans.iter().rposition(|span| !span.text.trim().is_empty()).map_or(0, |last| last + 1);
         let mut room = self.width.saturating_sub(self.indent);
+        let first = spans.iter().position(|span| !span.text.trim().is_empty());
         for (position, span) in spans[..length].iter().enumerate() {
-            let text = clipped(if position + 1 == length { span.text.trim_end() } else { &span.text }, room);
+            let text = if position + 1 == length { span.text.trim_end() } else { &span.text };
+            let text = clipped(&if Some(position) == first { unprefixed(text) } else { text.into() }, room);
             room -= text.width().min(room);
             let (indent, style) = (if position == 0 { self.indent } else { 0 }, style(span.tone));
             write!(self.output, "{:indent$}{style}{text}{style:#}", "")?;

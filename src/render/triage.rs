@@ -3,10 +3,10 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Column, Document, Span, Tone};
-use super::findings;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, duration, percent, percent_range};
+use super::{capture, findings};
 use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Group, Unprofiled, Verdict};
 use crate::profile::{Dim3, file_name};
 
@@ -171,6 +171,11 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
 }
 
 pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
+    if let Some(share) = diagnosis.graph_share {
+        document.depth = 0;
+        document.gap();
+        document.say(phrases::graphs(share));
+    }
     let Some(heaviest) = diagnosis.unprofiled.first() else { return };
     document.depth = 0;
     document.gap();
@@ -182,9 +187,5 @@ pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, nam
         &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],
         diagnosis.unprofiled.iter().map(row).collect(),
     );
-    // The name goes into a shell, so it keeps only what an identifier can hold.
-    let name: String = heaviest.function.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-    document.say(format!(
-        "Start with `ncu -k {name} -c 3 --metrics $(smemlens metrics) --import-source yes -o report ./program`."
-    ));
+    document.say(format!("Start with `{}`.", capture::least_of(&heaviest.function)));
 }

@@ -1,5 +1,6 @@
 //! Figures as they stand in a sentence.
 
+use crate::diagnose::CounterPart;
 use crate::diagnose::Place;
 use crate::model::Estimate;
 use crate::model::arbitration::Rival;
@@ -97,6 +98,16 @@ pub fn some_of(mut items: Vec<String>) -> String {
 /// `gemm.cu:12 and gemm.cu:40`
 pub fn places(places: &[Place]) -> String {
     some_of(places.iter().map(Place::to_string).collect())
+}
+
+pub fn counter_part(part: CounterPart) -> &'static str {
+    match part {
+        CounterPart::Loads => "loads",
+        CounterPart::Stores => "stores",
+        CounterPart::Atomics => "atomics",
+        CounterPart::Copies => "cp.async",
+        CounterPart::Matrices => "ldmatrix",
+    }
 }
 
 pub fn limit(limit: Limit) -> &'static str {

@@ -24,6 +24,7 @@ const APPLICATION_ID: i32 = 0x736d_656d;
 const VERSION: i32 = 1;
 /// How long to wait for another import to finish.
 const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE_WITH_READERS: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -35,6 +36,12 @@ pub enum StoreError {
     Newer(i32),
     #[error("the store has no run `{0}`; `smemlens query STORE runs` lists them")]
     NoSuchRun(String),
+    #[error("SQLite keeps a database of this name in memory, so nothing would last; name a file")]
+    NotAFile,
+    #[error(
+        "the runs were added, but another program is reading the store, so they are still in its -wal file; import again before you copy it"
+    )]
+    StillInLog,
     #[error("the store is damaged: {0}")]
     Damaged(#[from] serde_json::Error),
     #[error("only statements that read are allowed")]
@@ -64,7 +71,8 @@ impl Store {
 
     /// Opens a store to import into it, or names a file that the first import makes one.
     pub fn create(path: &Path) -> Result<Self, StoreError> {
-        Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)
+        let store = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        if store.connection.path() == Some("") { Err(StoreError::NotAFile) } else { Ok(store) }
     }
 
     /// A store that lasts as long as the value, for asking reports in SQL.
@@ -97,7 +105,10 @@ impl Store {
         }
         let added = write::runs(&transaction, profiles, report, label)?;
         transaction.commit()?;
-        Ok(added)
+        // In WAL mode, which a user may have chosen, a commit leaves the main file as it was.
+        self.connection.busy_timeout(PATIENCE_WITH_READERS)?;
+        let is_blocked = self.connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0))?;
+        if is_blocked { Err(StoreError::StillInLog) } else { Ok(added) }
     }
 
     /// The chosen runs, or all if none is.

@@ -14,9 +14,19 @@ use crate::profile::{
     Sources, Stored,
 };
 
-/// Picks runs by label, else by number; `latest` is all of the last import.
 #[derive(Clone, Debug)]
-pub struct RunChoice(pub String);
+pub enum RunChoice {
+    /// By label, else by number; `latest` is all of the last import.
+    Named(String),
+    /// All of the import before the last, or of the only one.
+    Previous,
+}
+
+impl RunChoice {
+    pub fn latest() -> Self {
+        Self::Named("latest".into())
+    }
+}
 
 /// The profiles have their run's number, label and file as `input`; the caller adds the store's name.
 pub fn runs(connection: &Connection, choices: &[RunChoice]) -> Result<Vec<Profile>, StoreError> {
@@ -27,7 +37,14 @@ pub fn runs(connection: &Connection, choices: &[RunChoice]) -> Result<Vec<Profil
             .collect()
     };
     let mut chosen = if choices.is_empty() { ids("true", &[])? } else { Vec::new() };
-    for RunChoice(name) in choices {
+    for choice in choices {
+        let RunChoice::Named(name) = choice else {
+            chosen.extend(ids(
+                "batch = (SELECT min(batch) FROM (SELECT DISTINCT batch FROM run ORDER BY 1 DESC LIMIT 2))",
+                &[],
+            )?);
+            continue;
+        };
         let mut found = ids("label = ?", &[name])?;
         if found.is_empty() {
             found = ids("id = ?1 OR ?1 = 'latest' AND batch = (SELECT max(batch) FROM run)", &[name])?;

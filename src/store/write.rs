@@ -107,14 +107,15 @@ impl Writer<'_> {
 
     fn detail(&self, run: i64) -> Result<Detail, StoreError> {
         let sql = "SELECT count(DISTINCT launch), count(DISTINCT iif(text IS NULL, NULL, launch)),
-                (SELECT count(*) FROM instructions WHERE run = ?1 AND replay = 'verified')
+                (SELECT count(*) FROM instruction WHERE replay = 'verified' AND launch IN (SELECT id FROM launch WHERE run = ?1))
             FROM line WHERE file IS NOT NULL AND launch IN (SELECT id FROM launch WHERE run = ?1)";
-        Ok(self.connection.query_row(sql, [run], |row| row.try_into())?)
+        Ok(self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?)
     }
 
     fn run(&mut self, profile: &Profile, answers: &[Answer], label: Option<&str>) -> Result<Added, StoreError> {
         let digest = run_digest(profile);
         if let Some(run) = self.find("run", &digest)? {
+            self.connection.prepare_cached("UPDATE run SET batch = ? WHERE id = ?")?.execute([self.batch, run])?;
             if detail(answers) <= self.detail(run)? {
                 return Ok(Added { run, effect: Effect::Nothing });
             }

@@ -53,13 +53,13 @@ pub struct Clock<'a> {
 }
 
 impl<'a> Clock<'a> {
-    /// None without the throughputs. `hidden` is excess that the launch's counts do not show.
+    /// None without the throughputs of one run. `hidden` is excess that the launch's counts do not show.
     pub fn of(launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
         Self::on(Chip::of(launch.arch), launch, hidden)
     }
 
     pub(super) fn on(chip: Chip, launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
-        let load = Load::of(launch)?;
+        let load = Load::of(launch).filter(|_| !launch.is_summed())?;
         let fits = |simulation: &Simulation| (WORST_FIT.recip()..WORST_FIT).contains(&simulation.fit);
         Some(Self { launch, chip, load, simulation: Simulation::of(launch, hidden, chip).filter(fits) })
     }
@@ -114,7 +114,11 @@ impl<'a> Clock<'a> {
     }
 
     pub fn price_totals(&self, totals: Totals) -> Saving {
-        self.widened(self.load.saving(totals, &self.chip.fitted))
+        let mut saving = self.widened(self.load.saving(totals, &self.chip.fitted));
+        if let Some(ceiling) = self.load.ceiling(totals) {
+            saving.share.high = saving.share.high.min(ceiling).max(saving.share.estimate);
+        }
+        saving
     }
 
     fn totals(&self, change: &Change) -> Totals {

@@ -3,12 +3,16 @@
 use super::constants::Fitted;
 use super::saving::{Limit, Saving};
 use crate::model::Estimate;
-use crate::profile::{Launch, Metric};
+use crate::profile::{Arch, Launch, Metric, total};
 
 /// What the compiler's new schedule alone can gain or lose.
 const EDIT_MARGIN: f64 = 0.03;
 /// A warp that is alone waits so many cycles for each wavefront.
 const LONE_WAVEFRONT_CYCLES: f64 = 2.2;
+/// Among many warps, no wavefront has been seen to cost more.
+const CROWDED_WAVEFRONT_CYCLES: f64 = 1.45;
+const CROWD_OF_WARPS: u64 = 16;
+const FIRST_WITH_COPIES: Arch = Arch(80);
 
 /// Fractions of each unit's peak over the launch, on the SMs that have a block.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +24,10 @@ pub struct Load {
     sm: f64,
     /// The share of stall samples that wait for the shared-memory pipe.
     stalls: Option<f64>,
+    /// The most that an excess wavefront can cost.
+    wavefront_cycles: f64,
+    /// Whether nothing rules out that the excess is cp.async's.
+    may_be_copies: bool,
 }
 
 /// How changed code differs from a launch's.
@@ -42,7 +50,10 @@ impl Load {
         let blocks_and_sms = launch.grid.zip(launch.metrics.get(Metric::Sms));
         let working = blocks_and_sms.map_or(1.0, |(grid, sms)| (grid.count() as f64 / sms).min(1.0));
         let l1 = used(Metric::L1Use).map(|all| all / working).or(used(Metric::L1Throughput))?;
+        let is_crowded = launch.block.is_some_and(|block| block.warps() >= CROWD_OF_WARPS);
         Some(Self {
+            wavefront_cycles: if is_crowded { CROWDED_WAVEFRONT_CYCLES } else { LONE_WAVEFRONT_CYCLES },
+            may_be_copies: may_be_copies(launch),
             cycles: launch.metrics.elapsed_cycles()? * working,
             l1: l1.min(1.0),
             dram: used(Metric::DramUse).unwrap_or(0.0),
@@ -73,6 +84,13 @@ impl Load {
         Saving { share, ..gain }
     }
 
+    /// The most that a removal can save on any GPU, unless it also spares fetches.
+    pub fn ceiling(self, totals: Totals) -> Option<f64> {
+        let is_plain = totals.removed_of_copies == 0.0 && totals.instructions >= 1.0 && totals.occupancy <= 1.0;
+        (is_plain && totals.removed > 0.0 && !self.may_be_copies)
+            .then(|| self.wavefront_cycles * totals.removed / self.cycles)
+    }
+
     fn gain(self, totals: Totals, fitted: &Fitted) -> Saving {
         let excess = (totals.removed / self.cycles).max(0.0);
         // At most, all time is L1's and shrinks with its work.
@@ -89,7 +107,7 @@ impl Load {
         let estimate = (most * exposed.min(1.0)).min(1.0 - floor).max(0.0);
 
         let margin = (fitted.formula_spread * (estimate / 0.2).clamp(0.5, 1.0)).min(LONE_WAVEFRONT_CYCLES * excess);
-        let high = if is_copy {
+        let high = if is_copy || self.may_be_copies {
             // A misplaced cp.async fetches its sectors again, so that L2's load shrinks with the fix.
             most
         } else if self.l1.max(floor) < 0.7 {
@@ -111,4 +129,13 @@ impl Load {
         let share = Estimate { estimate, low: (estimate - margin).max(0.0), high: high.clamp(estimate, 0.99) };
         Saving { share, next_limit: busiest.map_or(Limit::Latency, |(limit, _)| limit) }
     }
+}
+
+/// Without instructions, only the counters of loads and stores can show whose the excess is.
+fn may_be_copies(launch: &Launch) -> bool {
+    let count = |metric| launch.metrics.count(metric);
+    let of_parts = total([Metric::LoadConflicts, Metric::StoreConflicts].into_iter().filter_map(count));
+    launch.executions.is_empty()
+        && launch.arch.is_none_or(|arch| arch >= FIRST_WITH_COPIES)
+        && launch.cost().is_some_and(|cost| count(Metric::Conflicts).unwrap_or(of_parts) < cost.excess / 2)
 }

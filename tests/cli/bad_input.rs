@@ -27,7 +27,7 @@ fn input_past_a_limit_is_refused() {
     refused(zstd::encode_all(&[&b"NVR\0\x02\0\0\0\x08\x07"[..], &[0; 1 << 20]].concat()[..], 1).unwrap(), "damaged");
     refused(zstd::encode_all("x".repeat(17 << 20).as_bytes(), 1).unwrap(), "bytes in one line");
     refused(
-        "\"Address\",\"Source\",\"L1 Wavefronts Shared Excessive\"\n\"0x0\",\"NOP\",\"0\"\n\"0xffffff00\",\"EXIT\",\"0\"\n",
+        "\"Address\",\"Source\",\"L1 Wavefronts Shared Excessive\"\n\"0x0\",\"NOP\",\"0\"\n\"0xffffff08\",\"EXIT\",\"0\"\n",
         "instructions",
     );
 }

@@ -9,6 +9,9 @@ pub const TRANSPOSE: &str = "sample-reports/transpose.ncu-repz";
 pub const STENCIL_RAW: &str = "sample-reports/stencil.raw.csv";
 pub const STENCIL_SOURCE: &str = "sample-reports/stencil.source.csv";
 
+pub const TOTALS: &[&str] =
+    &["verdict", "wavefronts", "ideal", "excess", "hardware_conflicts", "grid", "block", "duration_ns"];
+
 pub struct Run {
     pub status: i32,
     pub stdout: String,
@@ -57,6 +60,14 @@ pub fn triage(arguments: &[&str]) -> Vec<Value> {
     list(&json(&[&["triage"], arguments].concat())["launches"]).to_vec()
 }
 
+/// The launches of what is given on standard input.
+#[track_caller]
+pub fn triage_of(input: &(impl AsRef<[u8]> + ?Sized)) -> Vec<Value> {
+    let run = finish(&mut command(&["-", "--format", "json"]), input.as_ref());
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    list(&serde_json::from_str::<Value>(&run.stdout).unwrap()["launches"]).to_vec()
+}
+
 #[track_caller]
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
@@ -93,6 +104,10 @@ pub fn report(name: &str) -> String {
     let paths = ["sample-reports", "tests/data/reports", "validation/reports"]
         .map(|folder| format!("{folder}/{name}.ncu-repz"));
     paths.into_iter().find(|path| Path::new(env!("CARGO_MANIFEST_DIR")).join(path).exists()).unwrap()
+}
+
+pub fn page(name: &str) -> String {
+    format!("tests/data/pages/{name}")
 }
 
 /// A file's bytes, unpacked.

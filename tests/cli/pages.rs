@@ -2,13 +2,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const TOTALS: &[&str] =
-    &["verdict", "wavefronts", "ideal", "excess", "hardware_conflicts", "grid", "block", "duration_ns"];
-
-fn page(name: &str) -> String {
-    format!("tests/data/pages/{name}")
-}
-
 fn instructions(launches: &[Value], keys: &[&str]) -> Vec<Vec<Vec<Value>>> {
     // A page by lines has the kernels of a range in another order than its report.
     let in_order = |launch: &Value| {
@@ -237,10 +230,147 @@ fn an_edited_page_never_loses_a_launch_silently() {
         pick(&triage(&[STENCIL_SOURCE]), TOTALS)
     );
     for (page, old, new, complaint) in [
-        (STENCIL_SOURCE, "Line No", "LINE NO", "line 3: expected a source page's header"),
+        (STENCIL_SOURCE, "Address", "Adresse", "line 3: this source page lacks its `Address` column"),
         (STENCIL_RAW, "stencil_tight(", "stencil_tight\n(", "line 3: expected 2238 cells"),
     ] {
         let found = run(&[&scratch.write("edited.csv", string(page).replacen(old, new, 1))]);
         assert!(found.status == 2 && found.stderr.contains(complaint), "{}", found.stderr);
     }
+}
+
+#[test]
+fn pages_under_ncus_print_options() {
+    let expected = triage(&[&report("hgemm")]);
+    for name in [
+        "details.txt",
+        "details-labels.txt",
+        "details-labels.csv",
+        "details-names.txt",
+        "summary-gpu.txt",
+        "summary-gpu.csv",
+    ] {
+        let mut found = triage(&[&page(&format!("hgemm.{name}.zst"))]);
+        found.sort_by_key(|launch| std::cmp::Reverse(launch["duration_ns"].as_u64()));
+        assert_eq!(pick(&found, &["grid", "block"]), pick(&expected, &["grid", "block"]), "{name}");
+        // A summary has no rules. In the text page, dashes stand between `Padded`'s two.
+        if name.starts_with("details") {
+            assert_eq!(pick(&found[..2], &["excess"]), pick(&expected[..2], &["excess"]), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_details_page_has_a_range_that_holds_the_reports_estimate() {
+    let (found, expected) = (triage(&[&page("hgemm.details.txt.zst")]), triage(&[&report("hgemm")]));
+    for (found, expected) in found.iter().zip(&expected).take(2) {
+        let [low, high] = ["low", "high"].map(|end| found["excess_cost"][end].as_f64());
+        assert!((low..=high).contains(&expected["excess_cost"]["estimate"].as_f64()), "{}", found["excess_cost"]);
+    }
+}
+
+#[test]
+fn mangled_names_join_pages_and_match_baselines() {
+    let (sass, hgemm) = (page("hgemm.sass-mangled.csv.zst"), report("hgemm"));
+    assert_eq!(pick(&triage(&[&sass]), &["kernel", "excess"]), pick(&triage(&[&hgemm]), &["kernel", "excess"]));
+    assert_eq!(triage(&[&sass, &page("hgemm.raw.csv.zst")]).len(), 3);
+    assert_eq!(run(&["check", &sass, "--baseline", &hgemm]).status, 0);
+}
+
+#[test]
+fn a_kernel_without_the_columns_does_not_hide_anothers_excess() {
+    let page = "Kernel Name,staged()\nAddress,Source,Instructions Executed,L1 Wavefronts Shared,L1 Wavefronts Shared Ideal\n\
+                0x100,\"STS [R0], R1\",10,40,10\n0x110,EXIT,10,0,0\n\
+                Kernel Name,plain()\nAddress,Source,Instructions Executed\n0x200,EXIT,10\n";
+    assert_eq!(
+        pick(&triage_of(page), &["verdict", "excess"]),
+        [[json!("address-conflicts"), json!(30)], [json!("no-shared-memory"), json!(0)]]
+    );
+    for counts in ["n/a,n/a", ",", "-1,-1"] {
+        assert_eq!(triage_of(&page.replace("40,10", counts))[0]["verdict"], "undetermined", "{counts}");
+    }
+}
+
+#[test]
+fn a_page_by_lines_is_cut_off_wherever_a_kernel_is() {
+    let whole = string(&page("hgemm.lines.2026.csv.zst"));
+    let lines: Vec<_> = whole.split_inclusive('\n').collect();
+    let wavefronts = pick(&triage_of(&whole), &["wavefronts"]);
+    for length in (5..lines.len()).step_by(53) {
+        let found = finish(&mut command(&["-", "--format", "json"]), lines[..length].concat().as_bytes());
+        assert!(found.status == 2 && found.stderr.contains("cut off"), "{length}: {}", found.stderr);
+        let answer: Value = serde_json::from_str(&found.stdout).unwrap_or(json!({"launches": []}));
+        assert!(wavefronts.starts_with(&pick(list(&answer["launches"]), &["wavefronts"])), "{length}");
+    }
+}
+
+#[test]
+fn a_page_with_deleted_rows_says_what_it_lacks() {
+    for name in ["hgemm.sass.2026.csv.zst", "hgemm.lines.2026.csv.zst"] {
+        let kept: String = string(&page(name)).split_inclusive('\n').filter(|line| !line.contains("LDSM")).collect();
+        let found = finish(&mut command(&["-"]), kept.as_bytes());
+        assert!(found.status == 2 && found.stderr.contains("lacks rows of `tc::hgemm"), "{name}: {}", found.stderr);
+    }
+}
+
+/// A raw page of one launch with these further columns.
+fn raw_page(columns: &[(&str, &str, &str)]) -> String {
+    let own =
+        [("ID", "", "0"), ("Process ID", "", "7"), ("Kernel Name", "", "staged()"), ("Block Size", "", "(1024, 1, 1)")];
+    let row =
+        |part: fn(&(&str, &str, &str)) -> String| own.iter().chain(columns).map(part).collect::<Vec<_>>().join("\t");
+    [row(|column| column.0.into()), row(|column| column.1.into()), row(|column| column.2.into())].join("\n") + "\n"
+}
+
+#[test]
+fn the_sides_of_the_grid_outrank_the_header_and_a_device_keeps_its_name() {
+    let page = raw_page(&[
+        ("launch__grid_dim_x", "", "8"),
+        ("launch__grid_dim_y", "", "4"),
+        ("Grid Size", "", "(32, 1, 1)"),
+        ("device__attribute_display_name", "", "NVIDIA A100-PCIE-40GB"),
+    ]);
+    let answer = finish(&mut command(&["explain", "-"]), page.as_bytes()).stdout;
+    assert!(answer.starts_with("staged   grid 8×4, block 1024, A100, launch 0"), "{answer}");
+}
+
+#[test]
+fn the_excess_of_one_block_is_all_on_one_sm() {
+    let costing = |use_of_sm| {
+        triage_of(&raw_page(&[
+            ("Grid Size", "", "(1, 1, 1)"),
+            ("device__attribute_multiprocessor_count", "", "50"),
+            ("l1tex__cycles_elapsed.sum", "cycle", "500000"),
+            ("l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed", "%", "1.1"),
+            ("lts__throughput.avg.pct_of_peak_sustained_elapsed", "%", "1"),
+            ("sm__throughput.avg.pct_of_peak_sustained_elapsed", "%", use_of_sm),
+            ("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", "", "5000"),
+            ("memory_l1_wavefronts_shared", "", "5200"),
+            ("memory_l1_wavefronts_shared_ideal", "", "200"),
+        ]))
+        .remove(0)
+    };
+    // 5,000 of that SM's 10,000 cycles.
+    let high = costing("0.3")["time_saved"]["high"].as_f64().unwrap();
+    assert!((0.5..0.75).contains(&high), "{high}");
+    let summed = costing("170");
+    assert_eq!(summed["time_saved"], Value::Null);
+    assert_says(&summed["findings"], "ReportMergeTool");
+}
+
+#[test]
+fn graphs_count_into_the_applications_time() {
+    let scratch = Scratch::new();
+    let timeline = scratch.path("timeline.sqlite");
+    let tables = "CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
+        INSERT INTO StringIds VALUES (1, 'transpose_naive(const float *, float *, int)');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, demangledName);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 10, 1);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end);
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (10, 500), (500, 1000);";
+    rusqlite::Connection::open(&timeline).unwrap().execute_batch(tables).unwrap();
+    let answer = json(&[TRANSPOSE, &timeline]);
+    assert_eq!([&answer["launches"][0]["application_share"], &answer["graph_share"]], [0.01, 0.99]);
+    assert!(
+        list(&answer["unprofiled"]).is_empty() && text(&[TRANSPOSE, &timeline]).contains("--cuda-graph-trace=node")
+    );
 }

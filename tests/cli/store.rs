@@ -38,8 +38,8 @@ fn a_version_1_store_opens_whole() {
     let scratch = Scratch::new();
     let database = scratch.write("copy.db", bytes(VERSION_1));
     assert_eq!(without_input(explain(&[&database])), without_input(explain(&[TRANSPOSE, STENCIL_RAW, STENCIL_SOURCE])));
-    assert!(text(&["import", TRANSPOSE, "--db", &database]).contains("already there, as run 1"));
     assert_eq!(bytes(&database), bytes(VERSION_1));
+    assert!(text(&["import", TRANSPOSE, "--db", &database]).contains("already there, as run 1"));
 }
 
 #[test]

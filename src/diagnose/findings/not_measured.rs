@@ -1,18 +1,20 @@
 use super::facts::Facts;
-use crate::diagnose::figures::Verdict;
+use crate::diagnose::figures::{Impossibility, Verdict};
+use crate::diagnose::hint::Hint;
 use crate::diagnose::lines::Place;
-use crate::profile::{Form, Location, Metric, Origin, Provenance, Workload, known_total};
-
-/// Other traffic has not come to this share of the shared wavefronts in any kernel that we measured.
-const BEYOND_ARBITRATION: f64 = 0.4;
+use crate::profile::{Form, Location, Metric, Origin, Provenance, Workload};
 
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NotMeasured {
     LaunchFailed,
+    /// Its counts contradict each other.
+    Impossible(Impossibility),
+    /// Its percentages add up several runs.
+    Summed,
     /// No verdict is possible.
     SourceCounters {
-        counter: CounterHint,
+        hint: Option<Hint>,
         form: Form,
         is_graph: bool,
     },
@@ -43,54 +45,31 @@ pub enum NotMeasured {
     Copies(u64),
 }
 
-/// What the hardware counter suggests by itself.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum CounterHint {
-    Absent,
-    Zero,
-    /// The wavefronts to set it beside are unknown.
-    Alone {
-        conflicts: u64,
-    },
-    /// `share` is of the shared wavefronts.
-    Share {
-        conflicts: u64,
-        share: f64,
-        suggests_addresses: bool,
-    },
-}
-
 impl NotMeasured {
     pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
         match facts.figures.verdict {
             Verdict::NoSharedMemory => Vec::new(),
             _ if facts.launch.prediction.is_some() => lines(facts).into_iter().collect(),
             Verdict::Undetermined if facts.launch.has_failed => vec![Self::LaunchFailed],
+            _ if let Some(impossibility) = facts.figures.impossibility => vec![Self::Impossible(impossibility)],
             Verdict::Undetermined if facts.figures.lost_copies > 0 => copies(facts).into_iter().collect(),
             Verdict::Undetermined => {
                 let is_graph = facts.launch.workload == Workload::Graph;
-                vec![Self::SourceCounters { counter: counter_hint(facts), form: facts.profile.form, is_graph }]
+                vec![Self::SourceCounters {
+                    hint: Hint::of(facts.launch, facts.figures.ledger.as_ref()),
+                    form: facts.profile.form,
+                    is_graph,
+                }]
             }
             _ => [metrics(facts), lines(facts), copies(facts)].into_iter().flatten().collect(),
         }
     }
 }
 
-fn counter_hint(facts: &Facts<'_>) -> CounterHint {
-    let count = |metric| facts.launch.metrics.count(metric);
-    let parts = [Metric::LoadWavefronts, Metric::StoreWavefronts].map(count);
-    match (facts.figures.hardware_conflicts(), count(Metric::Wavefronts).or(known_total(parts))) {
-        (None, _) => CounterHint::Absent,
-        (Some(0), _) => CounterHint::Zero,
-        (Some(conflicts), None | Some(0)) => CounterHint::Alone { conflicts },
-        (Some(conflicts), Some(wavefronts)) => {
-            let share = (conflicts as f64 / wavefronts as f64).min(1.0);
-            CounterHint::Share { conflicts, share, suggests_addresses: share > BEYOND_ARBITRATION }
-        }
-    }
-}
-
 fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
+    if facts.launch.is_summed() {
+        return Some(NotMeasured::Summed);
+    }
     let lacks_counter = facts.figures.ledger.is_none();
     let lacks_throughputs = facts.worth.time_saved.is_none();
     let is_other_page = facts.profile.form.is_page() && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();

@@ -1,7 +1,10 @@
 //! The details, summary and raw pages, as ncu and its GUI lay them out.
 
-use super::drafts::{Drafts, Property, whole_number};
+use super::drafts::Drafts;
+use super::number::whole_number;
+use super::property::Property;
 use super::row::Row;
+use super::rules::quotes;
 use crate::import::ImportError;
 
 /// A column that we read.
@@ -15,7 +18,8 @@ pub enum CounterTable {
     /// Details and summary: a row for each metric of each launch.
     Long { launch: Vec<Column>, name: usize, unit: Option<usize>, value: usize, rule: Option<usize>, width: usize },
     /// Raw: a row for each launch, after one of units.
-    Wide { columns: Vec<Column>, id: usize, width: usize },
+    /// `metrics` are the columns of all metrics, also those that we do not read.
+    Wide { columns: Vec<Column>, metrics: Vec<usize>, id: usize, width: usize },
     /// The GUI's raw page: a row for each metric and a column for each launch, from `first` on.
     Transposed { first: usize, title: usize },
 }
@@ -29,7 +33,7 @@ fn titled(title: &str) -> Option<(Property, &str)> {
 }
 
 impl CounterTable {
-    /// The table that this row is the header of.
+    /// The table that this row is the header of, which is a run of its own.
     pub fn headed_by(row: &Row<'_>, drafts: &mut Drafts) -> Result<Option<Self>, ImportError> {
         let column = |at| titled(row.cell(at)).map(|(property, unit)| Column { at, property, unit: unit.into() });
         let columns = || (0..row.cells.len()).filter_map(column).collect::<Vec<_>>();
@@ -37,11 +41,14 @@ impl CounterTable {
         if let Some((name, value)) = row.column("Metric Name").zip(row.column("Metric Value").or(row.column("Average")))
         {
             let (unit, rule) = (row.column("Metric Unit"), row.column("Rule Description"));
+            drafts.start_run();
             return Ok(Some(Self::Long { launch: columns(), name, unit, value, rule, width }));
         }
         let Some(id) = row.column("ID") else { return Ok(None) };
-        let ids: Option<Vec<_>> = row.filled().skip(1).map(whole_number).collect();
+        let after_title = row.cells.iter().skip(id + 1).filter(|cell| !cell.trim().is_empty());
+        let ids: Option<Vec<_>> = after_title.map(|cell| whole_number(cell)).collect();
         if let Some(ids) = ids.filter(|ids| !ids.is_empty()) {
+            drafts.start_run();
             let first = drafts.len();
             for id in ids {
                 drafts.start()?.launch.id = id;
@@ -51,7 +58,11 @@ impl CounterTable {
         let columns = columns();
         let named =
             columns.iter().any(|column| matches!(column.property, Property::Signature | Property::FunctionName));
-        Ok(named.then_some(Self::Wide { columns, id, width }))
+        if named {
+            drafts.start_run();
+        }
+        let metrics = (0..width).filter(|&at| row.cell(at).contains("__")).collect();
+        Ok(named.then_some(Self::Wide { columns, metrics, id, width }))
     }
 
     /// The fewest cells of a whole row.
@@ -109,9 +120,9 @@ impl CounterTable {
                 if let Some(property) = Property::titled(row.cell(*name)) {
                     draft.set(property, row.cell(*unit), row.cell(*value), row.number)?;
                 }
-                draft.read_rule(row.cell(*rule), row.number)
+                quotes(row.cell(*rule)).into_iter().try_for_each(|quote| draft.take_quote(quote, row.number))
             }
-            Self::Wide { columns, id, width } => {
+            Self::Wide { columns, metrics, id, width } => {
                 let last_read = columns.last().map_or(0, |column| column.at);
                 if whole_number(row.cell(*id)).is_none() {
                     if row.cell(*id).is_empty()
@@ -126,11 +137,7 @@ impl CounterTable {
                 } else if row.cells.len() <= last_read || row.cells.iter().skip(*width).any(|cell| !cell.is_empty()) {
                     return Err(ImportError::Ragged { line: row.number, expected: *width, found: row.cells.len() });
                 }
-                let first_metric = columns.iter().find(|column| matches!(column.property, Property::Metric(_)));
-                row.cells
-                    .iter()
-                    .skip(first_metric.map_or(*width, |column| column.at))
-                    .for_each(|cell| drafts.witness(cell));
+                metrics.iter().for_each(|&at| drafts.witness(row.cell(at)));
                 let draft = drafts.start()?;
                 columns
                     .iter()

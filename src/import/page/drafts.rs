@@ -1,56 +1,14 @@
 //! Launches in the making, from any page of counters. Values stay text until the whole page has
 //! shown which decimal mark it uses.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use super::number::{Cell, DecimalMark, unit_size};
+use super::number::{Cell, DecimalMark, unit_size, whole_number};
+use super::property::Property;
+use super::rules::Quote;
+use crate::import::shape::Sides;
 use crate::import::{ImportError, MAX_LAUNCHES};
-use crate::profile::{Dim3, KernelName, Launch, Metric, NcuRule, Workload};
-
-/// What a column or row of a counter page holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Property {
-    Id,
-    Process,
-    Signature,
-    FunctionName,
-    Mangled,
-    Grid,
-    Block,
-    GridSide(usize),
-    BlockSide(usize),
-    Device,
-    Capability,
-    Nvtx,
-    Invocations,
-    Metric(Metric),
-}
-
-impl Property {
-    pub fn titled(title: &str) -> Option<Self> {
-        let axis = |prefix| ["x", "y", "z"].iter().position(|&axis| title.strip_prefix(prefix) == Some(axis));
-        Some(match title {
-            "ID" => Self::Id,
-            "Process ID" | "Process" => Self::Process,
-            "Kernel Name" | "Original Demangled Name" => Self::Signature,
-            "Function Name" | "Demangled Name" => Self::FunctionName,
-            "Mangled Name" => Self::Mangled,
-            "Grid Size" => Self::Grid,
-            "Block Size" => Self::Block,
-            "Device Name" | Metric::DEVICE_NAME => Self::Device,
-            "CC" => Self::Capability,
-            "Invocations" => Self::Invocations,
-            _ if title.contains("Push/Pop_Range") || title.contains("Start/Stop_Range") => Self::Nvtx,
-            _ => Metric::named(title)
-                .map(Self::Metric)
-                .or(axis("launch__grid_dim_").map(Self::GridSide))
-                .or(axis("launch__block_dim_").map(Self::BlockSide))?,
-        })
-    }
-}
+use crate::profile::{KernelName, Launch, Metric, Workload};
 
 struct Value {
     metric: Metric,
@@ -63,16 +21,12 @@ struct Value {
 pub struct Draft {
     pub launch: Launch,
     values: Vec<Value>,
+    sides: Sides,
 }
 
 impl Draft {
     pub fn set(&mut self, property: Property, unit: &str, text: &str, line: u64) -> Result<(), ImportError> {
         let launch = &mut self.launch;
-        let set_side = |size: &mut Option<Dim3>, axis: usize| {
-            if let Some(side) = whole_number(text).filter(|&side| side > 0) {
-                size.get_or_insert(Dim3([1; 3])).0[axis] = side;
-            }
-        };
         match property {
             _ if text.is_empty() => {}
             Property::Id => launch.id = whole_number(text).unwrap_or(launch.id),
@@ -82,7 +36,8 @@ impl Draft {
             // The GUI's shortened names have dots in place of what they leave out.
             Property::FunctionName if text.contains("..") => {}
             Property::Signature | Property::FunctionName => {
-                launch.name = KernelName::new(text, launch.name.mangled.as_deref());
+                let name = KernelName::from_page(text);
+                launch.name = KernelName { mangled: launch.name.mangled.take().or(name.mangled), ..name };
                 launch.workload = text.parse().unwrap_or(Workload::Kernel);
             }
             Property::Mangled => launch.name.mangled = Some(text.into()),
@@ -90,8 +45,8 @@ impl Draft {
             Property::Grid | Property::Block if text.split([',', ';']).count() != 3 || !text.contains([' ', '(']) => {}
             Property::Grid => launch.grid = text.parse().ok(),
             Property::Block => launch.block = text.parse().ok(),
-            Property::GridSide(axis) => set_side(&mut launch.grid, axis),
-            Property::BlockSide(axis) => set_side(&mut launch.block, axis),
+            Property::Side(side) => self.sides.set(side, whole_number(text)),
+            Property::Grouping => {}
             Property::Device => launch.device = Some(text.into()),
             Property::Capability => launch.arch = text.parse().ok(),
             // Each range reads `"domain:name:payload…"`.
@@ -99,6 +54,9 @@ impl Draft {
                 launch.nvtx.extend(text.split('"').filter_map(|range| range.split(':').nth(1)).map(str::to_owned))
             }
             Property::Invocations => launch.averaged_over = whole_number(text),
+            Property::Metric(Metric::Duration) if text.trim().to_ascii_lowercase().ends_with("nan") => {
+                launch.has_failed = true
+            }
             Property::Metric(metric) if self.values.iter().any(|value| value.metric == metric) => {}
             // ncu scales times and sizes, so without their units they are unknown.
             Property::Metric(metric) if unit.is_empty() && metric.is_scaled() => {}
@@ -114,20 +72,15 @@ impl Draft {
         Ok(())
     }
 
-    /// A Details page has none of the shared counts, but ncu's rules quote some.
-    pub fn read_rule(&mut self, text: &str, line: u64) -> Result<(), ImportError> {
-        static EXCESS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"uncoalesced shared accesses resulting in a total of (\d+) excessive wavefronts \(\d+% of the total (\d+) ").expect("valid")
-        });
-        if text.contains("memory access pattern for shared") && !self.launch.ncu_rules.contains(&NcuRule::Counter) {
-            self.launch.ncu_rules.push(NcuRule::Counter);
+    pub fn has(&self, metric: Metric) -> bool {
+        self.values.iter().any(|value| value.metric == metric)
+    }
+
+    pub fn take_quote(&mut self, Quote { rule, counts }: Quote<'_>, line: u64) -> Result<(), ImportError> {
+        if !self.launch.ncu_rules.contains(&rule) {
+            self.launch.ncu_rules.push(rule);
         }
-        if let Some(counts) = EXCESS.captures(text) {
-            self.launch.ncu_rules.push(NcuRule::Source);
-            self.set(Property::Metric(Metric::SourceExcess), "", &counts[1], line)?;
-            self.set(Property::Metric(Metric::SourceWavefronts), "", &counts[2], line)?;
-        }
-        Ok(())
+        counts.into_iter().try_for_each(|(metric, count)| self.set(Property::Metric(metric), "", count, line))
     }
 
     fn finish(self, mark: Option<DecimalMark>) -> Result<Launch, ImportError> {
@@ -139,12 +92,12 @@ impl Draft {
             } else {
                 cell.real(mark)?.map(|value| value * unit)
             };
-            launch.has_failed |= *metric == Metric::Duration && text.trim().to_ascii_lowercase().ends_with("nan");
             if let Some(value) = value {
                 launch.metrics.offer(*metric, value);
             }
         }
         launch.arch = launch.arch.or(launch.metrics.arch());
+        self.sides.apply(&mut launch);
         if launch.workload != Workload::Kernel {
             // Its sizes are the largest of its kernels'.
             (launch.grid, launch.block) = (None, None);
@@ -153,13 +106,12 @@ impl Draft {
     }
 }
 
-pub fn whole_number(text: &str) -> Option<u32> {
-    Cell { line: 0, what: "", text }.count(1.0).ok()??.try_into().ok()
-}
-
 #[derive(Default)]
 pub struct Drafts {
     drafts: Vec<Draft>,
+    /// The position at which each run but the first begins.
+    runs: Vec<usize>,
+    /// Of the last run.
     by_key: FxHashMap<String, usize>,
     mark: Option<DecimalMark>,
 }
@@ -170,12 +122,22 @@ impl Drafts {
     }
 
     pub fn start(&mut self) -> Result<&mut Draft, ImportError> {
-        let id = self.drafts.len();
-        if id == MAX_LAUNCHES {
+        let position = self.drafts.len();
+        if position == MAX_LAUNCHES {
             return Err(ImportError::limit("launches", MAX_LAUNCHES as u64));
         }
-        self.drafts.push(Draft { launch: Launch { id: id as u32, ..Launch::default() }, values: Vec::new() });
-        Ok(&mut self.drafts[id])
+        let id = position.saturating_sub(self.runs.last().copied().unwrap_or(0)) as u32;
+        let launch = Launch { id, name: KernelName::unknown(), ..Launch::default() };
+        self.drafts.push(Draft { launch, ..Draft::default() });
+        Ok(&mut self.drafts[position])
+    }
+
+    /// The launches to come are of another page, which may number and name them as the last did.
+    pub fn start_run(&mut self) {
+        if self.runs.last().copied().unwrap_or(0) < self.drafts.len() {
+            self.runs.push(self.drafts.len());
+            self.by_key = FxHashMap::default();
+        }
     }
 
     /// The launch that `key` names, and whether it is new. A sorted sheet scatters a launch's rows.
@@ -205,8 +167,12 @@ impl Drafts {
         self.mark = self.mark.or_else(|| DecimalMark::shown_by(value));
     }
 
-    /// `usual` is the mark to assume where no value shows it.
-    pub fn finish(self, usual: Option<DecimalMark>) -> Result<Vec<Launch>, ImportError> {
-        self.drafts.into_iter().map(|draft| draft.finish(self.mark.or(usual))).collect()
+    /// The launches of each run. `usual` is the mark to assume where no value shows it.
+    pub fn finish(self, usual: Option<DecimalMark>) -> Result<Vec<Vec<Launch>>, ImportError> {
+        let mut runs = vec![Vec::new(); self.runs.len() + 1];
+        for (position, draft) in self.drafts.into_iter().enumerate() {
+            runs[self.runs.partition_point(|&start| start <= position)].push(draft.finish(self.mark.or(usual))?);
+        }
+        Ok(runs)
     }
 }

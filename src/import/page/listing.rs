@@ -14,7 +14,8 @@ use crate::sass;
 pub struct InstructionRow {
     pub address: u64,
     pub text: String,
-    pub counts: PerMetric<u64>,
+    /// None where the page has no column, or no number in it.
+    pub counts: PerMetric<Option<u64>>,
     pub place: Option<Location>,
 }
 
@@ -29,11 +30,31 @@ fn mnemonic(row: &InstructionRow) -> &str {
     sass::opcode(&row.text).and_then(|opcode| opcode.split('.').next()).unwrap_or("")
 }
 
-/// Whether the rows end as code does. A page by file lists them out of order, so there a hole gives a cut away.
-pub fn is_whole(rows: &[InstructionRow], by_file: bool) -> bool {
-    let last = rows.iter().max_by_key(|row| row.address);
-    let ends_well = last.is_some_and(|last| matches!(mnemonic(last), "NOP" | "BRA" | "EXIT" | "RET" | "BPT"));
-    ends_well && (by_file || rows.iter().any(|row| matches!(mnemonic(row), "EXIT" | "RET")))
+impl InstructionRow {
+    /// Whether it addresses shared memory, or may through a generic pointer.
+    pub fn may_touch_shared(&self) -> bool {
+        let mnemonic = mnemonic(self);
+        matches!(
+            mnemonic,
+            "LD" | "ST" | "ATOM" | "LDS" | "STS" | "ATOMS" | "LDSM" | "STSM" | "LDGSTS" | "STAS" | "REDAS"
+        ) || mnemonic.ends_with("GMMA")
+    }
+}
+
+/// Whether the rows end as code does. They are sorted by address.
+pub fn ends_well(rows: &[InstructionRow]) -> bool {
+    rows.last().is_some_and(|last| matches!(mnemonic(last), "NOP" | "BRA" | "EXIT" | "RET" | "BPT"))
+}
+
+pub fn has_exit(rows: &[InstructionRow]) -> bool {
+    rows.iter().any(|row| matches!(mnemonic(row), "EXIT" | "RET"))
+}
+
+/// Whether instructions are missing between the rows, which are sorted by address. Before sm_70 that cannot be told.
+pub fn has_holes(rows: &[InstructionRow]) -> bool {
+    let step = u64::from(INSTRUCTION_BYTES);
+    let gaps = || rows.windows(2).map(|pair| pair[1].address - pair[0].address);
+    gaps().all(|gap| gap.is_multiple_of(step)) && gaps().any(|gap| gap > step)
 }
 
 /// Whether `address` lies among the rows, and some instructions between them are missing.
@@ -49,7 +70,6 @@ pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
 pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function, Shape), ImportError> {
     let base = rows[0].address;
     let length = (rows[rows.len() - 1].address - base) / u64::from(INSTRUCTION_BYTES) + 1;
-    // Instructions without a line are missing from a page by file, but not most of them.
     let limit = MAX_INSTRUCTIONS.min(4096 + rows.len() * 16) as u64;
     if length > limit {
         return Err(ImportError::limit("instructions between one function's first and last address", limit));

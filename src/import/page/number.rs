@@ -94,6 +94,10 @@ impl Cell<'_> {
     }
 }
 
+pub fn whole_number(text: &str) -> Option<u32> {
+    Cell { line: 0, what: "", text }.count(1.0).ok()??.try_into().ok()
+}
+
 /// How many base units (nanoseconds, bytes, events) a unit holds.
 pub fn unit_size(unit: &str) -> Option<f64> {
     let unit = unit.split('/').next().unwrap_or(unit);

@@ -57,8 +57,9 @@ impl<'a> Row<'a> {
         column.into().and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim())
     }
 
+    /// In any case.
     pub fn column(&self, title: &str) -> Option<usize> {
-        self.cells.iter().position(|cell| cell.trim() == title)
+        self.cells.iter().position(|cell| cell.trim_ascii().eq_ignore_ascii_case(title))
     }
 
     pub fn filled(&self) -> impl Iterator<Item = &'a str> {

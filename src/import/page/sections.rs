@@ -15,7 +15,7 @@ use crate::import::counts::{Counts, MAX_INSTRUCTIONS, PerMetric, tell_excess};
 use crate::import::{ImportError, MAX_LAUNCHES};
 use crate::profile::{
     Code, Execution, Form, Function, KernelName, Launch, LineCost, Location, Metric, Offset, Profile, Provenance,
-    SourceMetric, SourceText, Sources,
+    SourceMetric, SourceText, Sources, known_total,
 };
 
 /// The rows of one function in one launch, so far.
@@ -23,13 +23,15 @@ struct Open {
     position: usize,
     files: FxHashSet<Option<Arc<str>>>,
     rows: Vec<InstructionRow>,
+    /// Whether rows are missing where a cut cannot have taken them.
+    is_edited: bool,
 }
 
 /// One function in one launch.
 struct Section {
     name: KernelName,
     execution: Execution,
-    totals: PerMetric<u64>,
+    totals: PerMetric<Option<u64>>,
     /// Of every count, stall samples included, in which two real launches differ.
     fingerprint: u64,
     by_file: bool,
@@ -38,7 +40,6 @@ struct Section {
 
 #[derive(Default)]
 pub struct Sections {
-    pub collected: PerMetric<bool>,
     pub line_costs: Option<Vec<LineCost>>,
     current: Option<Arc<str>>,
     open: FxHashMap<Arc<str>, Open>,
@@ -46,6 +47,8 @@ pub struct Sections {
     opened: usize,
     functions: FxHashSet<Arc<Function>>,
     sources: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
+    /// Why the first section that had to be dropped was.
+    fault: Option<ImportError>,
 }
 
 impl Sections {
@@ -53,15 +56,15 @@ impl Sections {
     pub fn open(&mut self, name: &str, file: Option<Arc<str>>) -> Result<(), ImportError> {
         let name: Arc<str> = name.into();
         if self.open.get(&name).is_some_and(|open| open.files.contains(&file)) {
-            self.close(&name)?;
+            self.close(&name, false)?;
         } else if let Some(previous) = self.current.take().filter(|_| file.is_none()) {
-            self.close(&previous)?;
+            self.close(&previous, false)?;
         }
         if self.opened == MAX_LAUNCHES {
             return Err(ImportError::limit("sections", MAX_LAUNCHES as u64));
         }
         self.opened += 1;
-        let fresh = Open { position: self.opened, files: FxHashSet::default(), rows: Vec::new() };
+        let fresh = Open { position: self.opened, files: FxHashSet::default(), rows: Vec::new(), is_edited: false };
         self.open.entry(name.clone()).or_insert(fresh).files.insert(file);
         self.current = Some(name);
         Ok(())
@@ -113,29 +116,42 @@ impl Sections {
         }
     }
 
-    /// Whether the last section stops in the middle of its code, as after a cut between two rows.
-    pub fn ends_abruptly(&self) -> bool {
-        let open = self.current.as_ref().and_then(|name| self.open.get(name));
-        open.is_some_and(|open| !listing::is_whole(&open.rows, !open.files.contains(&None)))
+    /// Notes that someone has deleted rows of the current section.
+    pub fn mark_edited(&mut self) {
+        if let Some(open) = self.current.as_ref().and_then(|name| self.open.get_mut(name)) {
+            open.is_edited = true;
+        }
     }
 
-    fn close(&mut self, name: &str) -> Result<(), ImportError> {
-        let Some(Open { position, files, mut rows }) = self.open.remove(name).filter(|open| !open.rows.is_empty())
-        else {
+    /// Drops a section that lacks rows. Only the page's `last` can be cut off.
+    fn close(&mut self, name: &str, is_last: bool) -> Result<(), ImportError> {
+        let Some(Open { position, files, mut rows, is_edited }) = self.open.remove(name) else { return Ok(()) };
+        if rows.is_empty() && !is_last {
             return Ok(());
-        };
-        let name = KernelName::new(name, None);
+        }
+        let (name, by_file) = (KernelName::from_page(name), !files.contains(&None));
         rows.sort_by_key(|row| row.address);
+        let has_holes = listing::has_holes(&rows);
+        let ends_well = listing::ends_well(&rows) && (by_file || !is_last || listing::has_exit(&rows));
+        if has_holes || !ends_well {
+            // A page by file lists instructions out of order, so there a cut leaves holes too.
+            let is_cut = is_last && if by_file { !is_edited } else { !has_holes };
+            self.fault.get_or_insert(if is_cut { ImportError::CutOff } else { ImportError::LacksRows(name.plain) });
+            return Ok(());
+        }
         let (function, shape) = listing::function(&name, &rows)?;
         let function = self.functions.get(&function).cloned().unwrap_or_else(|| Arc::new(function));
         self.functions.insert(function.clone());
 
         rows.dedup_by_key(|row| row.address);
-        let (mut counts, mut totals) = (Counts::new(function, MAX_INSTRUCTIONS), PerMetric::<u64>::default());
+        let collected = collected(&rows);
+        let (mut counts, mut totals) =
+            (Counts::new(function, MAX_INSTRUCTIONS), collected.map(|is| is.then_some(0_u64)));
         for row in &rows {
-            for metric in SourceMetric::iter().filter(|&metric| self.collected[metric as usize]) {
-                let value = row.counts[metric as usize];
-                totals[metric as usize] = totals[metric as usize].saturating_add(value);
+            for (metric, total) in SourceMetric::iter().zip(&mut totals) {
+                let Some(total) = total else { continue };
+                let value = row.counts[metric as usize].unwrap_or(0);
+                *total = total.saturating_add(value);
                 // Of the rows without a count, only those with an address can be shared accesses.
                 if value > 0 || row.text.contains('[') {
                     counts.set(Offset((row.address - rows[0].address) as u32), metric, value);
@@ -143,15 +159,20 @@ impl Sections {
             }
         }
         let fingerprint = hash(rows.iter().map(|row| (row.address, row.counts)).collect::<Vec<_>>());
-        let execution = counts.finish(&self.collected, None);
-        self.closed
-            .insert(position, Section { name, execution, totals, fingerprint, by_file: !files.contains(&None), shape });
+        let execution = counts.finish(&collected, None);
+        self.closed.insert(position, Section { name, execution, totals, fingerprint, by_file, shape });
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Profile, ImportError> {
-        for name in self.open.keys().cloned().collect::<Vec<_>>() {
-            self.close(&name)?;
+    /// The launches that are whole, and why any other is not.
+    pub fn finish(mut self) -> (Profile, Option<ImportError>) {
+        let mut open: Vec<_> = self.open.iter().map(|(name, open)| (open.position, name.clone())).collect();
+        open.sort_unstable();
+        let last = self.current.take().map(|name| (name, true));
+        for (name, is_last) in last.into_iter().chain(open.into_iter().map(|(_, name)| (name, false))) {
+            if let Err(error) = self.close(&name, is_last) {
+                self.fault.get_or_insert(error);
+            }
         }
         let text = |(path, lines)| (path, Arc::new(SourceText { lines, provenance: Provenance::Excerpt }));
         let sources = Arc::new(Sources(self.sources.into_iter().map(text).collect()));
@@ -159,22 +180,37 @@ impl Sections {
         let mut groups = group(self.closed.into_values());
         let listed = groups.len();
         groups.dedup_by_key(|group| hash(group.iter().map(|section| section.fingerprint).collect::<Vec<_>>()));
-        if groups.len() < listed && !self.collected[SourceMetric::Samples as usize] {
+        let lacks_samples =
+            groups.iter().flatten().any(|section| section.totals[SourceMetric::Samples as usize].is_none());
+        if groups.len() < listed && lacks_samples {
             let doubt = "identical sections count once: without stall samples, only the raw page tells ncu's repeats from launches";
             profile.warnings.push(doubt.into());
         }
-        profile.launches = groups.into_iter().map(|group| launch(group, &self.collected)).collect();
+        profile.launches = groups.into_iter().map(launch).collect();
         if let Some(line_costs) = self.line_costs {
             if profile.launches.is_empty() {
-                profile.launches.push(Launch { name: KernelName::new(KernelName::UNKNOWN, None), ..Launch::default() });
+                profile.launches.push(Launch { name: KernelName::unknown(), ..Launch::default() });
             }
             profile.launches[0].line_costs = line_costs;
         }
         for (id, launch) in (0..).zip(&mut profile.launches) {
             (launch.id, launch.sources) = (id, sources.clone());
         }
-        Ok(profile)
+        (profile, self.fault)
     }
+}
+
+/// The metrics that have a number wherever they need one.
+fn collected(rows: &[InstructionRow]) -> PerMetric<bool> {
+    let mut collected = PerMetric::<bool>::default();
+    let is_counted = |metric: SourceMetric| rows.iter().all(|row| row.counts[metric as usize].is_some());
+    for metric in SourceMetric::iter() {
+        let is_missing = |row: &InstructionRow| row.counts[metric as usize].is_none() && row.may_touch_shared();
+        // ncu drops the columns of a cost for a function that has no use for them.
+        let is_needless = metric.is_cost() && is_counted(SourceMetric::Executed) && !rows.iter().any(is_missing);
+        collected[metric as usize] = is_counted(metric) || is_needless;
+    }
+    collected
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -197,16 +233,20 @@ fn group(sections: impl Iterator<Item = Section>) -> Vec<Vec<Section>> {
     groups
 }
 
-fn launch(mut group: Vec<Section>, collected: &PerMetric<bool>) -> Launch {
+fn launch(mut group: Vec<Section>) -> Launch {
     let mut launch = Launch { name: group[0].name.clone(), ..Launch::default() };
-    for metric in SourceMetric::iter().filter(|&metric| collected[metric as usize]) {
-        let total = group.iter().map(|section| section.totals[metric as usize] as f64).sum();
-        Metric::named(metric.name()).into_iter().for_each(|metric| launch.metrics.offer(metric, total));
+    let mut collected = PerMetric::<bool>::default();
+    for metric in SourceMetric::iter() {
+        let total = known_total(group.iter().map(|section| section.totals[metric as usize]));
+        collected[metric as usize] = total.is_some();
+        if let Some((metric, total)) = Metric::named(metric.name()).zip(total) {
+            launch.metrics.offer(metric, total as f64);
+        }
     }
     if group.len() > 1 {
         link(&mut group);
     }
-    if tell_excess(collected) {
+    if tell_excess(&collected) {
         launch.executions = group.into_iter().map(|section| section.execution).collect();
     }
     launch

@@ -5,6 +5,7 @@ use super::schema::{ResultFields, kernel, metric, nvtx, source};
 use super::wire::{Message, Value};
 use crate::import::ImportError;
 use crate::import::counts::{Counts, PerMetric, tell_excess};
+use crate::import::shape::{Side, Sides};
 use crate::profile::{
     Code, Dim3, Execution, INSTRUCTION_BYTES, KernelName, Launch, Metric, NcuRule, Offset, SourceMetric, Workload,
 };
@@ -17,6 +18,7 @@ pub enum Role {
     Figure(Option<Metric>, Option<SourceMetric>),
     FunctionAddresses,
     DeviceName,
+    Side(Side),
 }
 
 impl Role {
@@ -24,7 +26,7 @@ impl Role {
         match (name, Metric::named(name), SourceMetric::named(name)) {
             ("launch__function_pcs", ..) => Self::FunctionAddresses,
             (Metric::DEVICE_NAME, ..) => Self::DeviceName,
-            (_, None, None) => Self::Unused,
+            (_, None, None) => Side::named(name).map_or(Self::Unused, Self::Side),
             (_, total, each) => Self::Figure(total, each),
         }
     }
@@ -39,6 +41,7 @@ pub fn launch(
     let mut launch = Launch { workload: fields.workload, sources: modules.sources(), ..Launch::default() };
     let mut lists: PerMetric<Option<Message<'_>>> = Default::default();
     let (mut bases, mut reference) = (Vec::new(), Reference::default());
+    let mut sides = Sides::default();
     let [mut mangled, mut function, mut demangled] = [Message::default(); 3];
     for field in message.checked_fields() {
         let (number, Value::Message(field)) = field? else { continue };
@@ -52,6 +55,9 @@ pub fn launch(
                     }
                     Some(Role::DeviceName) => {
                         launch.device = Some(field.message(metric::VALUE).message(metric::TEXT).text().into())
+                    }
+                    Some(&Role::Side(side)) => {
+                        sides.set(side, whole(field.message(metric::VALUE)).and_then(|length| length.try_into().ok()));
                     }
                     Some(&Role::Figure(total, each)) => {
                         if let Some((metric, value)) = total.zip(real(field.message(metric::VALUE))) {
@@ -86,6 +92,9 @@ pub fn launch(
         None => KernelName::new(fields.workload.into(), None),
     };
     launch.arch = launch.metrics.arch();
+    if fields.workload == Workload::Kernel {
+        sides.apply(&mut launch);
+    }
     if tell_excess(&lists.map(|list| list.is_some())) {
         launch.executions = executions(&launch, &lists, bases, reference, modules)?;
     }

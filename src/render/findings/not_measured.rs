@@ -1,6 +1,10 @@
-use crate::diagnose::findings::not_measured::{CounterHint, NotMeasured};
+use crate::diagnose::Impossibility;
+use crate::diagnose::findings::not_measured::NotMeasured;
+use crate::diagnose::hint::Hint;
 use crate::profile::Form;
-use crate::render::words::{counted, percent};
+use crate::render::capture;
+use crate::render::hint::hint;
+use crate::render::words::counted;
 
 pub const MANUAL: &str = "
 The input lacks something that the answer needs. Missing is never taken as zero.
@@ -10,17 +14,25 @@ it, and ncu collects no Source counters for a graph that it profiles as a whole.
 `-lineinfo`, and their text `--import-source yes` or `--source-root`. The time at stake needs the
 use of L1, L2, DRAM and the SM.
 
-This gets all of it: compile with `nvcc -lineinfo`, then run
-`ncu --metrics $(smemlens metrics) --import-source yes -o report ./program`. So does `--set full`.
+This gets all of it: compile with `nvcc -lineinfo`, then profile with `--set full`, or as
+`smemlens help metrics` shows.
 ";
 
-const CAPTURE: &str = "`ncu --set full --import-source yes -o report ./program` \
-                       (faster: `--metrics $(smemlens metrics)` in place of `--set full`)";
 const SOURCE_PAGE: &str = "`ncu --import REPORT --page source --print-source cuda,sass --csv`";
 
 pub fn message(finding: &NotMeasured) -> String {
     match *finding {
-        NotMeasured::SourceCounters { counter, form, is_graph } => source_counters(counter, form, is_graph),
+        NotMeasured::SourceCounters { ref hint, form, is_graph } => source_counters(hint.as_ref(), form, is_graph),
+        NotMeasured::Impossible(impossibility) => {
+            let counts = match impossibility {
+                Impossibility::AccessesWithoutWavefronts => "shared accesses ran and took no wavefront",
+                Impossibility::ExcessAboveWavefronts => "there is more excess than there are wavefronts",
+            };
+            format!("The measurement is impossible: by its counts, {counts}. Run {}.", rerun())
+        }
+        NotMeasured::Summed => "Its figures add up several runs, as `ReportMergeTool -a sum` leaves them, so they do \
+                                not tell the time at stake. Give one of the reports that were merged."
+            .into(),
         NotMeasured::Metrics { lacks_counter, lacks_throughputs, is_other_page } => {
             let missing = [
                 lacks_counter.then_some("ncu's hardware counter"),
@@ -30,7 +42,7 @@ pub fn message(finding: &NotMeasured) -> String {
             if is_other_page {
                 format!("This page lacks {missing}. Give the raw page too: `ncu --import REPORT --page raw --csv`.")
             } else {
-                format!("Not collected: {missing}. Run {CAPTURE}.")
+                format!("Not collected: {missing}. Run {}.", rerun())
             }
         }
         NotMeasured::Instructions => format!(
@@ -73,40 +85,25 @@ pub fn message(finding: &NotMeasured) -> String {
     }
 }
 
-fn source_counters(counter: CounterHint, form: Form, is_graph: bool) -> String {
-    let hint = hint(counter, form);
+fn source_counters(counters: Option<&Hint>, form: Form, is_graph: bool) -> String {
+    let hint = match counters {
+        Some(counters) => hint(counters),
+        None if form == Form::CounterPage => "This page shows neither the excess nor the conflict counter.".into(),
+        None => "Neither the Source counters nor the conflict counter were collected.".into(),
+    };
     match form {
-        _ if is_graph => format!(
-            "{hint} ncu has none for a whole graph: profile its kernels with `ncu --graph-profiling node --set full`."
+        _ if is_graph => {
+            format!("{hint} ncu has none for a whole graph: profile its kernels with `{}`.", capture::of_graph_nodes())
+        }
+        Form::SourcePage => format!(
+            "This page does not give the shared wavefronts of the whole kernel: it lacks their columns, has n/a in \
+             them, or shows one file. Export {SOURCE_PAGE} from a report with `--section SourceCounters`."
         ),
-        Form::SourcePage => "This page shows no excess, but it does not cover the whole kernel. Export \
-                             `--page source --print-source cuda,sass --csv` from a report with \
-                             `--section SourceCounters`."
-            .into(),
-        Form::CounterPage => format!("{hint} If the report has them, give the report itself; else run {CAPTURE}."),
-        Form::Whole | Form::Compiled => format!("{hint} Run {CAPTURE}."),
+        Form::CounterPage => format!("{hint} If the report has them, give the report itself; else run {}.", rerun()),
+        Form::Whole | Form::Compiled => format!("{hint} Run {}.", rerun()),
     }
 }
 
-fn hint(counter: CounterHint, form: Form) -> String {
-    match counter {
-        CounterHint::Absent if form == Form::CounterPage => {
-            "This page shows neither the excess nor the conflict counter.".into()
-        }
-        CounterHint::Absent => "Neither the Source counters nor the conflict counter were collected.".into(),
-        CounterHint::Zero => "The hardware counted no conflict, which suggests that there is none, but the Source \
-                              counters that would prove it are missing."
-            .into(),
-        CounterHint::Alone { conflicts } => format!(
-            "The hardware counted {}, but without the Source counters addresses cannot be told from other traffic.",
-            counted(conflicts, "conflict")
-        ),
-        CounterHint::Share { conflicts, share, suggests_addresses } => format!(
-            "The hardware counted {}, {} of the shared wavefronts, which {}. The Source counters that would tell \
-             are missing.",
-            counted(conflicts, "conflict"),
-            percent(share),
-            if suggests_addresses { "suggests address conflicts" } else { "other L1 traffic alone can cause" }
-        ),
-    }
+fn rerun() -> String {
+    format!("`{}` (faster: `--metrics $(smemlens metrics)` in place of `--set full`)", capture::full())
 }

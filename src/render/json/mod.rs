@@ -36,6 +36,8 @@ pub struct Report {
     sweeps: Vec<Sweep>,
     /// Kernels that take much of the time in an Nsight Systems export and that ncu has not profiled.
     unprofiled: Vec<Unprofiled>,
+    /// The share of that export's time in graphs that were traced as a whole, whose kernels it does not name.
+    graph_share: Option<f64>,
     /// Source files that were read from the local disk.
     sources_read: Vec<String>,
     warnings: Vec<String>,
@@ -56,6 +58,7 @@ impl Report {
             launches: diagnosis.launches.par_iter().map(answer).collect(),
             sweeps: diagnosis.sweeps.clone(),
             unprofiled: diagnosis.unprofiled.clone(),
+            graph_share: diagnosis.graph_share,
             sources_read: diagnosis.sources_read.iter().map(|&path| path.to_owned()).collect(),
             warnings: phrases::warnings(diagnosis.profiles),
         }

@@ -1,0 +1,49 @@
+//! A launch's grid and block, from the metrics that give each side.
+
+use crate::profile::{Dim3, Launch};
+
+/// One of `launch__grid_dim_x` to `launch__block_dim_z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Grid(usize),
+    Block(usize),
+}
+
+impl Side {
+    pub fn named(name: &str) -> Option<Self> {
+        let (size, axis) = name.strip_prefix("launch__")?.split_once("_dim_")?;
+        let axis = ["x", "y", "z"].iter().position(|&known| known == axis)?;
+        match size {
+            "grid" => Some(Self::Grid(axis)),
+            "block" => Some(Self::Block(axis)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sides {
+    grid: [Option<u32>; 3],
+    block: [Option<u32>; 3],
+}
+
+impl Sides {
+    pub fn set(&mut self, side: Side, length: Option<u32>) {
+        let known = match side {
+            Side::Grid(axis) => &mut self.grid[axis],
+            Side::Block(axis) => &mut self.block[axis],
+        };
+        *known = known.or(length.filter(|&length| length > 0));
+    }
+
+    /// They outrank the launch's header, which old reports can have wrong.
+    pub fn apply(self, launch: &mut Launch) {
+        for (size, lengths) in [(&mut launch.grid, self.grid), (&mut launch.block, self.block)] {
+            for (axis, length) in lengths.into_iter().enumerate() {
+                if let Some(length) = length {
+                    size.get_or_insert(Dim3([1; 3])).0[axis] = length;
+                }
+            }
+        }
+    }
+}
