@@ -33,7 +33,9 @@ pub fn hint(hint: &Hint) -> String {
         Leaning::OtherTraffic => {
             "That points to other L1 traffic, and not to the addresses. The Source counters that would tell are missing."
         }
-        Leaning::Either => "That is as few as other L1 traffic alone can cause. The Source counters that would tell are missing.",
+        Leaning::Either => {
+            "That is as few as other L1 traffic alone can cause. The Source counters that would tell are missing."
+        }
         Leaning::Unknown => "Without the Source counters, addresses cannot be told from other traffic.",
     };
     format!("The hardware counted {figures}.{arbitration} {leaning}")

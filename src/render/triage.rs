@@ -7,7 +7,7 @@ use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, duration, percent, percent_range};
 use super::{capture, findings};
-use crate::diagnose::{Analysis, Code, Diagnosis, Finding, Group, Unprofiled, Verdict};
+use crate::diagnose::{Analysis, Code, Diagnosis, Group, Unprofiled, Verdict};
 use crate::profile::{Dim3, file_name};
 
 /// Advice on missing data is given this many times at most.
@@ -153,17 +153,19 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
             "{name} is an exception: its wide loads have conflicts that the Source page hides. See `smemlens explain`."
         ));
     }
-    let mut missing: Vec<(&Analysis<'_>, &Finding)> = Vec::new();
+    let mut missing: Vec<(&Analysis<'_>, String)> = Vec::new();
     for analysis in worst() {
         for finding in phrases::caveats(analysis).filter(|finding| finding.code() != Code::OutOfBounds) {
-            if missing.len() <= MAX_NOTES && missing.iter().all(|&(_, said)| said != finding) {
-                missing.push((analysis, finding));
+            // Findings that differ in a figure which their note leaves out would read the same.
+            let note = (missing.len() <= MAX_NOTES).then(|| findings::message(finding));
+            if let Some(note) = note.filter(|note| missing.iter().all(|(_, said)| said != note)) {
+                missing.push((analysis, note));
             }
         }
     }
-    for (analysis, finding) in missing.iter().take(MAX_NOTES) {
+    for (analysis, note) in missing.iter().take(MAX_NOTES) {
         document.gap();
-        document.lead(Tone::Doubtful.of(format!("{}:", names.short(analysis.kernel()))), findings::message(finding));
+        document.lead(Tone::Doubtful.of(format!("{}:", names.short(analysis.kernel()))), note.clone());
     }
     if missing.len() > MAX_NOTES {
         document.say("`smemlens explain` says what the other launches lack.");
