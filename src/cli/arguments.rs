@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use regex::Regex;
 
+use super::opcodes::{NamedOp, named_op};
 use super::values::{self, LineChoice};
 use crate::compare::Pair;
 use crate::diagnose::Code;
-use crate::diagnose::predict::Binding;
+use crate::diagnose::predict::{Binding, CuteLayout};
 use crate::load::SourceRoot;
-use crate::profile::{Arch, Argument, Dim3, SharedOp};
+use crate::profile::{Arch, Argument, Dim3};
 use crate::render::capture;
 use crate::render::plot::Plot;
 use crate::store::RunChoice;
@@ -69,9 +70,9 @@ pub enum Command {
     Heatmap(Heatmap),
     /// Wavefronts of an access that you describe, with no report
     #[command(
-        after_help = "Examples:\n  smemlens predict --index 'tx*32+ty' --type float --block 32,8\n  smemlens predict --index 'store:ty*N+tx' --index 'tx*N+ty' --let N=16 --block 16,16\n  smemlens predict --index '2*s*tid' --let s=1,2,4,8 --if '2*s*tid<256' --block 256\n  smemlens predict --op LDSM.4 --type half --index 'lane%16*64 + lane/16*8'\n  smemlens predict --op LDS.64 --addresses 0,128,256,384"
+        after_help = "Examples:\n  smemlens predict --index 'tx*32+ty' --type float --block 32,8\n  smemlens predict --index 'store:ty*N+tx' --index 'tx*N+ty' --let N=16 --block 16,16\n  smemlens predict --index '2*s*tid' --let s=1,2,4,8 --if '2*s*tid<256' --block 256\n  smemlens predict --op ldmatrix.x4 --layout '(_16,_64):(_64,_1)' --at 'lane%16, lane/16*8'\n  smemlens predict --let row=lane%16 --let P=32,33,34 --index 'row*P + lane/16'\n  smemlens predict --op LDS.64 --addresses 0,128,256,384"
     )]
-    Predict(Predict),
+    Predict(Box<Predict>),
     /// What a change did to conflicts, time and resources
     #[command(
         after_help = "Examples:\n  smemlens diff before.ncu-rep after.ncu-rep\n  smemlens diff before.ncu-rep a.out\n  smemlens diff report.ncu-rep --pair transpose_naive=transpose_padded\n  smemlens diff runs.db --run main --run latest"
@@ -185,7 +186,7 @@ pub struct Compiled {
     #[arg(long, value_name = "X[,Y,Z]", value_parser = values::block)]
     pub block: Option<Dim3>,
     /// The size of the grid [default: 1]. With a report, `explain` predicts both parts of the counter at this size
-    #[arg(long, value_name = "X[,Y,Z]")]
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = values::grid)]
     pub grid: Option<Dim3>,
     /// The dynamic shared memory of a block
     #[arg(long, value_name = "BYTES", value_parser = values::shared_bytes)]
@@ -261,12 +262,18 @@ pub struct Heatmap {
 }
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("access").required(true).args(["index", "addresses"]))]
+#[command(group = clap::ArgGroup::new("access").required(true).args(["index", "addresses", "at"]))]
 pub struct Predict {
     /// An element's index: a C expression over tx ty tz tid lane warp. Repeat it for each access to
     /// the array; a prefix (load:, store:, atomic: or an opcode) sets that one's kind
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub index: Vec<String>,
+    /// The array's layout as CuTe prints it, as in 'Sw<3,3,3> o _0 o (_16,_64):(_64,_1)'
+    #[arg(long, requires = "at", conflicts_with_all = ["index", "addresses", "row"], value_parser = str::parse::<CuteLayout>)]
+    pub layout: Option<CuteLayout>,
+    /// A lane's coordinates in --layout, as in 'lane%16, lane/16*8'. It repeats and takes prefixes as --index does
+    #[arg(long, value_name = "EXPR,...", requires = "layout", allow_hyphen_values = true)]
+    pub at: Vec<String>,
     /// Each lane's byte address, lane 0 first; lanes without one are inactive
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = values::address)]
     pub addresses: Vec<u32>,
@@ -276,19 +283,19 @@ pub struct Predict {
     /// For cp.async, each lane's global byte address; only the low 32 bits matter
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', value_parser = values::global_address, conflicts_with = "source_index")]
     pub source_addresses: Vec<u32>,
-    /// The element's C type, or its size in bytes [default: float, or the width of --op]
+    /// The element's type (float, half, bf16, fp8, int4), or its size in bytes [default: what the layout or a PTX name says, else the width of --op, else float]
     #[arg(long = "type", value_name = "TYPE", value_parser = values::element)]
     pub element_bytes: Option<u32>,
-    /// The instruction, such as LDS.128, STS.U8, LDSM.4, ATOMS.CAS or LDGSTS.128
-    #[arg(long, value_parser = values::op)]
-    pub op: Option<SharedOp>,
+    /// The instruction, such as LDS.128, ATOMS.CAS, ld.shared.v2.f32, ldmatrix.x4.trans, stmatrix.x4 or cp.async.cg
+    #[arg(long, value_parser = named_op)]
+    pub op: Option<NamedOp>,
     /// The access is a store
     #[arg(long, conflicts_with = "op")]
     pub store: bool,
     /// The block's size
     #[arg(long, value_name = "X[,Y,Z]", default_value = "32")]
     pub block: Dim3,
-    /// A constant (N=32), or a loop's values (k=0..32, k=0..32:8, s=1,2,4); a range leaves out its end
+    /// An expression over the lane and earlier names (N=32, row=lane%16), a loop that leaves out its end (k=0..N, k=0..32:8), or values that get a row each (P=64,65)
     #[arg(long = "let", short = 'D', value_name = "NAME=VALUES", visible_aliases = ["define", "for"], value_parser = values::binding)]
     pub bindings: Vec<Binding>,
     /// Only threads for which this holds take part

@@ -9,6 +9,7 @@ mod files;
 mod fix;
 mod gate;
 mod inputs;
+mod opcodes;
 mod order;
 mod output;
 mod predict;
@@ -65,7 +66,7 @@ fn dispatch(command: Command, reader: &mut Reader) -> Result<Exit, CliError> {
         Command::Triage(arguments) => answers::triage(&arguments, reader),
         Command::Explain(arguments) => answers::explain(&arguments, reader),
         Command::Heatmap(arguments) => answers::heatmap(&arguments, reader),
-        Command::Predict(arguments) => predict::predict(arguments),
+        Command::Predict(arguments) => predict::predict(*arguments),
         Command::Import(arguments) => runs::import(&arguments, reader),
         Command::Query(arguments) => runs::query(arguments, reader),
         #[cfg(feature = "export")]

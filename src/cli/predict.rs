@@ -2,67 +2,102 @@
 
 use super::arguments::{BankSize, Predict};
 use super::error::CliError;
-use super::{output, values};
+use super::opcodes::{NamedOp, named_op};
+use super::output;
 use crate::diagnose::predict::{self, Addresses, PredictError, Question};
-use crate::expr::Expr;
+use crate::expr::{Expr, ExprError};
 use crate::model::banks::{LaneRequest, first_lanes};
 use crate::model::generation::Generation;
 use crate::profile::{AccessKind, LANES, SharedOp};
 use crate::render;
 
+/// What moves the elements of one access.
+#[derive(Clone, Copy)]
+enum Mover {
+    /// One element for each lane.
+    Plain(AccessKind),
+    Named(NamedOp),
+}
+
 pub fn predict(arguments: Predict) -> Result<(), CliError> {
+    let printing = arguments.printing.format;
+    let prediction = predict::predict(&question(arguments)?)?;
+    output::print(
+        printing,
+        || render::predict::json(&prediction),
+        |width| render::predict::prediction(&prediction, width),
+    )
+}
+
+fn question(arguments: Predict) -> Result<Question, CliError> {
     let generation = Generation::of(arguments.arch, arguments.bank_size == BankSize::Eight);
     if arguments.bank_size == BankSize::Eight && !matches!(generation, Generation::Kepler { .. }) {
         return Err(CliError::Usage("only sm_3x has 8-byte banks; add --arch sm_35".into()));
     }
-    let element_bytes = arguments.element_bytes.or(arguments.op.map(|op| op.bytes)).unwrap_or(4);
-    let plain = |kind| SharedOp { kind, bytes: element_bytes, lanes: LANES as u32 };
-    let usual = arguments.op.unwrap_or(plain(if arguments.store { AccessKind::Store } else { AccessKind::Load }));
-    let expression = |text: &str| text.trim().parse::<Expr>().map_err(PredictError::from);
+    let plain = Mover::Plain(if arguments.store { AccessKind::Store } else { AccessKind::Load });
+    let usual = arguments.op.map_or(plain, Mover::Named);
 
     let mut accesses = Vec::new();
-    for text in &arguments.index {
-        let (op, index) = match text
-            .split_once(':')
-            .filter(|(prefix, _)| !prefix.contains('?'))
-            .map(|(prefix, index)| (prefix.trim(), index))
-        {
-            None => (usual, text.as_str()),
-            Some(("load", index)) => (plain(AccessKind::Load), index),
-            Some(("store", index)) => (plain(AccessKind::Store), index),
-            Some(("atomic", index)) => (plain(AccessKind::Atomic), index),
-            Some((opcode, index)) => (
-                values::op(opcode).map_err(|expected| {
-                    CliError::Usage(format!("`{opcode}:` is not load:, store: or atomic:, so we {expected}"))
-                })?,
-                index,
-            ),
+    for text in arguments.index.iter().chain(&arguments.at) {
+        let (mover, text) = split_prefix(text)?;
+        let addresses = match &arguments.layout {
+            Some(layout) => Addresses::At { layout: Box::new(layout.clone()), coordinates: parse(text)? },
+            None => Addresses::Indexed(parse(text)?),
         };
-        accesses.push((op, Addresses::Indexed(expression(index)?)));
+        accesses.push((mover.unwrap_or(usual), addresses));
     }
     accesses.extend(listed("--addresses", &arguments.addresses)?.map(|addresses| (usual, addresses)));
+    let element_bytes = element_bytes(&arguments, accesses.iter().map(|&(mover, _)| mover))?;
+    let op = |mover| match mover {
+        Mover::Plain(kind) => SharedOp { kind, bytes: element_bytes, lanes: LANES as u32 },
+        Mover::Named(named) => named.op,
+    };
     let source = match &arguments.source_index {
-        Some(index) => Some(Addresses::Indexed(expression(index)?)),
+        Some(index) => Some(Addresses::Indexed(parse(index)?)),
         None => listed("--source-addresses", &arguments.source_addresses)?,
     };
-    let condition = arguments.condition.as_deref().map(expression).transpose()?;
-    let Predict { block, bindings, mask, row, printing, .. } = arguments;
-    let prediction = predict::predict(&Question {
-        accesses,
-        source,
-        element_bytes,
-        block,
-        bindings,
-        condition,
-        mask,
-        row,
-        generation,
-    })?;
-    output::print(
-        printing.format,
-        || render::predict::json(&prediction),
-        |width| render::predict::prediction(&prediction, width),
-    )
+    let condition = arguments.condition.as_deref().map(parse::<Expr>).transpose()?;
+    let accesses = accesses.into_iter().map(|(mover, addresses)| (op(mover), addresses)).collect();
+    let Predict { block, bindings, mask, row, arch, .. } = arguments;
+    Ok(Question { accesses, source, element_bytes, block, bindings, condition, mask, row, arch, generation })
+}
+
+fn parse<T: std::str::FromStr<Err = ExprError>>(text: &str) -> Result<T, PredictError> {
+    Ok(text.trim().parse()?)
+}
+
+/// A prefix ends at a single colon that is not that of `?:`.
+fn split_prefix(text: &str) -> Result<(Option<Mover>, &str), CliError> {
+    let is_single = |&at: &usize| !text[..at].ends_with(':') && !text[at + 1..].starts_with(':');
+    let colon = text.match_indices(':').map(|(at, _)| at).find(is_single);
+    let Some(at) = colon.filter(|&at| !text[..at].contains('?')) else { return Ok((None, text)) };
+    let mover = match text[..at].trim() {
+        "load" => Mover::Plain(AccessKind::Load),
+        "store" => Mover::Plain(AccessKind::Store),
+        "atomic" => Mover::Plain(AccessKind::Atomic),
+        name => Mover::Named(named_op(name).map_err(|problem| {
+            CliError::Usage(format!("`{name}:` is not load:, store:, atomic: or an instruction; {problem}"))
+        })?),
+    };
+    Ok((Some(mover), &text[at + 1..]))
+}
+
+fn element_bytes(arguments: &Predict, movers: impl Iterator<Item = Mover>) -> Result<u32, CliError> {
+    let of_pointer = arguments.layout.as_ref().and_then(|layout| layout.element_bytes);
+    if let Some((given, of_pointer)) = arguments.element_bytes.zip(of_pointer).filter(|(given, own)| given != own) {
+        return Err(CliError::Usage(format!("--type has {given} bytes, but the layout's pointer has {of_pointer}")));
+    }
+    let named: Vec<_> =
+        movers.filter_map(|mover| if let Mover::Named(named) = mover { Some(named) } else { None }).collect();
+    let of_name = named.iter().find_map(|named| named.element_bytes);
+    match arguments.element_bytes.or(of_pointer).or(of_name) {
+        Some(bytes) => Ok(bytes),
+        // Nobody writes a layout in units of an instruction's width.
+        None if arguments.layout.is_some() && named.iter().any(|named| named.op.bytes > 4) => {
+            Err(CliError::Usage("the layout counts elements: add their type, as in --type half".into()))
+        }
+        None => Ok(arguments.op.map_or(4, |named| named.op.bytes)),
+    }
 }
 
 fn listed(flag: &str, given: &[u32]) -> Result<Option<Addresses>, CliError> {

@@ -6,14 +6,15 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use crate::cubin::tidy_path;
-use crate::diagnose::predict::Binding;
-use crate::expr::{Expr, type_bytes};
-use crate::profile::{AccessKind, Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset, SharedOp};
-use crate::sass::shared_op;
+use crate::diagnose::predict::{Binding, Loop, Values};
+use crate::expr::{Expr, ExprError, Tuple, informal_type_bytes};
+use crate::profile::{Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset};
 
 /// More than any GPU has.
 const MAX_SHARED_BYTES: u64 = 1 << 20;
-const MAX_LOOP_VALUES: usize = 1 << 16;
+const MAX_GRID_SIDES: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// Larger grids could make a count of wavefronts overflow.
+const MAX_GRID_BLOCKS: u64 = 1 << 36;
 
 /// A variant of an enum that knows nothing of clap.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
@@ -80,6 +81,17 @@ pub fn block(text: &str) -> Result<Dim3, String> {
     }
 }
 
+pub fn grid(text: &str) -> Result<Dim3, String> {
+    let grid: Dim3 = text.parse()?;
+    if grid.0.iter().zip(MAX_GRID_SIDES).any(|(&side, most)| side > most) {
+        Err(format!("CUDA launches no grid beyond {}", Dim3(MAX_GRID_SIDES)))
+    } else if grid.count() > MAX_GRID_BLOCKS {
+        Err(format!("the limit is {MAX_GRID_BLOCKS} blocks"))
+    } else {
+        Ok(grid)
+    }
+}
+
 pub fn shared_bytes(text: &str) -> Result<u64, String> {
     let bytes = u64::try_from(number(text)?).ok().filter(|&bytes| bytes <= MAX_SHARED_BYTES);
     bytes.ok_or_else(|| format!("expected 0 to {MAX_SHARED_BYTES} bytes"))
@@ -104,21 +116,24 @@ pub fn argument(text: &str) -> Result<Argument, String> {
 
 pub fn binding(text: &str) -> Result<Binding, String> {
     let (name, values) = text.split_once('=').ok_or("expected a name and its values, as in N=32 or k=0..32")?;
-    let values: Vec<_> = match values.split_once("..") {
-        Some((first, rest)) => {
-            let (end, step) = rest.split_once(':').unwrap_or((rest, "1"));
-            let step = usize::try_from(number(step)?).ok().filter(|&step| step > 0).ok_or("a step is above 0")?;
-            let end = end
-                .strip_prefix('=')
-                .map_or_else(|| number(end), |last| number(last).map(|last| last.saturating_add(1)))?;
-            (number(first)?..end).step_by(step).take(MAX_LOOP_VALUES + 1).collect()
-        }
-        None => values.split(',').map(number).collect::<Result<_, _>>()?,
-    };
-    if values.is_empty() || values.len() > MAX_LOOP_VALUES {
-        return Err(format!("a loop has 1 to {MAX_LOOP_VALUES} values"));
-    }
+    let values = values_of_binding(values).map_err(|error| error.to_string())?;
     Ok(Binding { name: name.trim().into(), values })
+}
+
+fn values_of_binding(text: &str) -> Result<Values, ExprError> {
+    let Some((first, rest)) = text.split_once("..") else {
+        return Ok(match text.parse()? {
+            Tuple::One(formula) => Values::One(formula),
+            list => Values::List(list.leaves().into_iter().cloned().collect()),
+        });
+    };
+    let (end, step) = rest.split_once(':').map_or((rest, None), |(end, step)| (end, Some(step)));
+    Ok(Values::Range(Box::new(Loop {
+        first: first.parse()?,
+        end: end.strip_prefix('=').unwrap_or(end).parse()?,
+        includes_end: end.starts_with('='),
+        step: step.map(str::parse).transpose()?,
+    })))
 }
 
 pub fn address(text: &str) -> Result<u32, String> {
@@ -131,18 +146,13 @@ pub fn mask(text: &str) -> Result<u32, &'static str> {
 }
 
 pub fn element(text: &str) -> Result<u32, String> {
-    match text.parse().ok().or_else(|| type_bytes(text)) {
+    match text.parse().ok().or_else(|| informal_type_bytes(text)) {
         Some(bytes @ (1 | 2 | 4 | 8 | 16)) => Ok(bytes),
         Some(bytes) => {
             Err(format!("no one instruction moves {bytes} bytes; index its fields, as in --type float --index '3*tx'"))
         }
-        None => Err("expected a type such as float, double, half, int4 or char, or a size in bytes".into()),
+        None => Err("expected a type such as float, half, bf16, fp8, double or int4, or a size in bytes".into()),
     }
-}
-
-pub fn op(text: &str) -> Result<SharedOp, &'static str> {
-    let op = shared_op(&text.to_uppercase()).filter(|op| op.kind != AccessKind::TensorRead);
-    op.ok_or("expected LDS, STS, LDSM, STSM, ATOMS or LDGSTS with its suffixes, as in LDS.128 or LDSM.4")
 }
 
 pub fn ratio(text: &str) -> Result<f64, &'static str> {

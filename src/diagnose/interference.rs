@@ -110,10 +110,11 @@ impl Interference {
         let model =
             self.traffic.map(|traffic| predict(traffic.scaled(factor), launch.arch == Some(Arch::MEASURED)).total);
         let (other_traffic, calibration) = model.map(|model| self.calibrate(model)).unzip();
+        let excess = launch.cost().map(|cost| (cost.excess as f64 * factor).round());
         Some(Projection {
             grid,
             waves: launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
-            excess: launch.cost().map(|cost| (cost.excess as f64 * factor).round() as u64),
+            excess: excess.filter(|&excess| excess < u64::MAX as f64).map(|excess| excess as u64),
             other_traffic,
             calibration,
         })

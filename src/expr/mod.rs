@@ -1,13 +1,18 @@
 //! C integer expressions, to turn an index into lane addresses.
 
 mod parse;
+mod swizzle;
 mod token;
+mod tuple;
 mod types;
 
 use std::fmt;
 use std::ops::Range;
 
-pub use types::type_bytes;
+use swizzle::Marks;
+pub use swizzle::{Operand, RULE_OF_SWIZZLE, swizzled};
+pub use tuple::Tuple;
+pub use types::{informal_type_bytes, type_bytes};
 
 /// A fault, with the bytes of the expression at which it lies.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,6 +20,12 @@ pub struct ExprError {
     problem: String,
     source_text: String,
     span: Range<usize>,
+}
+
+impl ExprError {
+    fn new((problem, span): Fault, text: &str) -> Self {
+        Self { problem, source_text: text.to_owned(), span }
+    }
 }
 
 impl fmt::Display for ExprError {
@@ -61,6 +72,8 @@ enum Node {
     /// Casts to 32 bits.
     Signed(Box<Node>),
     Unsigned(Box<Node>),
+    /// B, M, S and the offset.
+    Swizzle(Box<[Node; 4]>, Range<usize>),
 }
 
 /// A parsed expression.
@@ -68,6 +81,7 @@ enum Node {
 pub struct Expr {
     text: String,
     root: Node,
+    marks: Marks,
 }
 
 /// Gives the value of a name, if it has one.
@@ -78,10 +92,31 @@ impl std::str::FromStr for Expr {
 
     fn from_str(text: &str) -> Result<Self, ExprError> {
         let text = text.replace(char::is_whitespace, " ");
-        match parse::parse(&text) {
-            Ok(root) => Ok(Self { text, root }),
-            Err((problem, span)) => Err(ExprError { problem, source_text: text, span }),
-        }
+        let (root, marks) = parse::parse(&text).map_err(|fault| ExprError::new(fault, &text))?;
+        Ok(Self { text, root, marks })
+    }
+}
+
+impl std::str::FromStr for Tuple<Expr> {
+    type Err = ExprError;
+
+    /// The outermost brackets may be left out.
+    fn from_str(text: &str) -> Result<Self, ExprError> {
+        let text = text.replace(char::is_whitespace, " ");
+        let spans = parse::tuple(&text).map_err(|fault| ExprError::new(fault, &text))?;
+        spans.try_map(&|span| text[span.clone()].parse())
+    }
+}
+
+impl fmt::Display for Tuple<Expr> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.to_text(&|leaf| leaf.text().to_owned()))
+    }
+}
+
+impl From<u32> for Expr {
+    fn from(number: u32) -> Self {
+        Self { text: number.to_string(), root: Node::Number(number.into()), marks: Marks::default() }
     }
 }
 
@@ -91,11 +126,7 @@ impl Expr {
     }
 
     pub fn evaluate(&self, names: Names<'_>) -> Result<i64, ExprError> {
-        self.value(&self.root, names).map_err(|(problem, span)| ExprError {
-            problem,
-            source_text: self.text.clone(),
-            span,
-        })
+        self.value(&self.root, names).map_err(|fault| ExprError::new(fault, &self.text))
     }
 
     /// The factors by which it multiplies, where `constants` alone determine them: candidates for a row's length.
@@ -116,6 +147,7 @@ impl Expr {
                     pending.extend(&**sides);
                 }
                 Node::Choice(parts) => pending.extend(&**parts),
+                Node::Swizzle(parts, _) => pending.push(&parts[3]),
                 Node::Signed(inner) | Node::Unsigned(inner) => pending.push(inner),
                 Node::Number(_) | Node::Name(_) => {}
             }
@@ -135,6 +167,10 @@ impl Expr {
             Node::Signed(inner) => Ok((self.value(inner, names)? as i32).into()),
             Node::Unsigned(inner) => Ok((self.value(inner, names)? as u32).into()),
             Node::Choice(parts) => self.value(&parts[if self.value(&parts[0], names)? != 0 { 1 } else { 2 }], names),
+            Node::Swizzle(parts, span) => {
+                let [bits, base, shift, offset] = parts.each_ref().map(|part| self.value(part, names));
+                swizzled([bits?, base?, shift?], offset?).ok_or_else(|| (RULE_OF_SWIZZLE.into(), span.clone()))
+            }
             Node::Binary(operator, sides, span) => match (operator, self.value(&sides[0], names)?) {
                 (Binary::And, 0) => Ok(0),
                 (Binary::Or, left) if left != 0 => Ok(1),
@@ -206,6 +242,9 @@ mod tests {
             ("(unsigned int)(tx - 6) % 32", 31),
             ("(int)(tx - 6u) / 1", -1),
             ("-8 >> 1u", -4),
+            ("Swizzle<2,0,2>(tx * 2)", 8),
+            ("cute::Swizzle<1,1,1>::apply(tx)", 7),
+            ("Sw<_1,0,1+1>{}(tx) + Swizzle<0,0,0>()(_16)", 20),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
         }
@@ -227,7 +266,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn an_error_marks_bytes_of_its_text(text in "(tx|min|[-+*/%<>=!~&|^?:(),é 0-9x]|9223372036854775807){0,24}") {
+        fn an_error_marks_bytes_of_its_text(text in "(tx|min|Sw<|cute::|\\{\\}|[-+*/%<>=!~&|^?:(),é 0-9x]|9223372036854775807){0,24}") {
             if let Err(error) = value(&text) {
                 prop_assert!(error.source_text.get(error.span).is_some());
             }

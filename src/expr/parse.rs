@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
+use super::swizzle::Marks;
 use super::token::{Token, tokens};
+use super::tuple::Tuple;
 use super::{Binary, Fault, Node};
 
 const MAX_BYTES: usize = 1000;
 const MAX_DEPTH: u32 = 64;
+
+/// The level from which no operator can be taken for the end of a template's arguments.
+const SUMS: usize = 8;
 
 /// The loosest first.
 const LEVELS: [&[(&str, Binary)]; 10] = [
@@ -22,22 +27,33 @@ const LEVELS: [&[(&str, Binary)]; 10] = [
     &[("*", Binary::Multiply), ("/", Binary::Divide), ("%", Binary::Remainder)],
 ];
 
-pub fn parse(text: &str) -> Result<Node, Fault> {
+pub fn parse(text: &str) -> Result<(Node, Marks), Fault> {
     if text.len() > MAX_BYTES {
-        return Err((format!("the expression is longer than {MAX_BYTES} bytes"), 0..0));
+        return Err(too_long());
     }
-    let mut parser = Parser { tokens: tokens(text)?, at: 0, depth: 0 };
+    let mut parser = Parser::new(text)?;
     let root = parser.choice()?;
-    match parser.next() {
-        (Token::End, _) => Ok(root),
-        (_, span) => Err(("expected an operator".into(), span)),
-    }
+    parser.end()?;
+    Ok((root, parser.marks))
+}
+
+/// The bytes of each expression in a nested list.
+pub fn tuple(text: &str) -> Result<Tuple<Range<usize>>, Fault> {
+    let mut parser = Parser::new(text)?;
+    let mut parts = parser.list()?;
+    parser.end()?;
+    Ok(if parts.len() == 1 { parts.remove(0) } else { Tuple::Many(parts) })
+}
+
+fn too_long() -> Fault {
+    (format!("the expression is longer than {MAX_BYTES} bytes"), 0..0)
 }
 
 struct Parser<'a> {
     tokens: Vec<(Token<'a>, Range<usize>)>,
     at: usize,
     depth: u32,
+    marks: Marks,
 }
 
 fn unsigned(node: Node) -> Node {
@@ -56,6 +72,22 @@ fn binary(operator: Binary, left: Node, right: Node, span: Range<usize>) -> Node
 }
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Result<Self, Fault> {
+        Ok(Self { tokens: tokens(text)?, at: 0, depth: 0, marks: Marks::default() })
+    }
+
+    fn end(&self) -> Result<(), Fault> {
+        match self.peek() {
+            (Token::End, _) => Ok(()),
+            (_, span) => Err(("expected an operator".into(), span)),
+        }
+    }
+
+    /// The bytes from `start` to the end of the last token taken.
+    fn since(&self, start: usize) -> Range<usize> {
+        start..self.tokens[self.at.min(self.tokens.len()) - 1].1.end
+    }
+
     fn peek(&self) -> (Token<'a>, Range<usize>) {
         self.tokens[self.at.min(self.tokens.len() - 1)].clone()
     }
@@ -76,7 +108,7 @@ impl<'a> Parser<'a> {
         if self.accept(symbol) { Ok(()) } else { Err((format!("expected `{symbol}`"), self.peek().1)) }
     }
 
-    fn nested(&mut self, rule: fn(&mut Self) -> Result<Node, Fault>) -> Result<Node, Fault> {
+    fn nested<T>(&mut self, rule: fn(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         if self.depth == MAX_DEPTH {
             return Err((format!("the expression is nested more than {MAX_DEPTH} deep"), self.peek().1));
         }
@@ -84,6 +116,28 @@ impl<'a> Parser<'a> {
         let node = rule(self);
         self.depth -= 1;
         node
+    }
+
+    fn list(&mut self) -> Result<Vec<Tuple<Range<usize>>>, Fault> {
+        let mut parts = vec![self.item()?];
+        while self.accept(",") {
+            parts.push(self.item()?);
+        }
+        Ok(parts)
+    }
+
+    /// Brackets make a list only if a comma stands in them.
+    fn item(&mut self) -> Result<Tuple<Range<usize>>, Fault> {
+        let (first, start) = (self.at, self.peek().1.start);
+        if self.accept("(") {
+            let parts = self.nested(Self::list)?;
+            if !matches!(parts[..], [Tuple::One(_)]) {
+                return self.expect(")").map(|()| Tuple::Many(parts));
+            }
+            self.at = first;
+        }
+        self.choice()?;
+        Ok(Tuple::One(self.since(start)))
     }
 
     fn choice(&mut self) -> Result<Node, Fault> {
@@ -98,6 +152,7 @@ impl<'a> Parser<'a> {
 
     /// A run of operators from level `loosest` on.
     fn operators(&mut self, loosest: usize) -> Result<Node, Fault> {
+        let start = self.peek().1.start;
         let mut left = self.operand()?;
         loop {
             let (token, span) = self.peek();
@@ -110,12 +165,59 @@ impl<'a> Parser<'a> {
             let Some((level, operator)) = LEVELS.iter().enumerate().skip(loosest).find_map(in_level) else {
                 return Ok(left);
             };
+            let left_bytes = self.since(start);
+            if left_bytes.len() > MAX_BYTES {
+                return Err(too_long());
+            }
             self.at += 1;
+            let right_start = self.peek().1.start;
             left = binary(operator, left, self.operators(level + 1)?, span);
+            if operator == Binary::BitXor {
+                self.marks.xors.push([left_bytes, self.since(right_start)]);
+            }
         }
     }
 
+    fn starts_swizzle(&self) -> bool {
+        let token = |ahead: usize| self.tokens.get(self.at + ahead).map(|(token, _)| *token);
+        match token(0) {
+            Some(Token::Name("Swizzle" | "Sw")) => token(1) == Some(Token::Symbol("<")),
+            Some(Token::Name("cute")) => token(1) == Some(Token::Symbol("::")),
+            _ => false,
+        }
+    }
+
+    /// `Swizzle<B,M,S>`, then `{}`, `()`, `::apply` or nothing, and the offset in brackets.
+    fn swizzle(&mut self) -> Result<Node, Fault> {
+        let start = self.peek().1.start;
+        if self.peek().0 == Token::Name("cute") {
+            self.at += 2;
+        }
+        if let (Token::Name("Swizzle" | "Sw"), _) = self.peek() {
+            self.at += 1;
+        }
+        let mut parameter = |before| self.expect(before).and_then(|()| self.operators(SUMS));
+        let [bits, base, shift] = [parameter("<")?, parameter(",")?, parameter(",")?];
+        self.expect(">")?;
+        let call = self.tokens.get(self.at..self.at + 2).map(|pair| [pair[0].0, pair[1].0]);
+        match call {
+            Some([Token::Symbol("{}"), _]) => self.at += 1,
+            Some([Token::Symbol("("), Token::Symbol(")")] | [Token::Symbol("::"), Token::Name("apply")]) => {
+                self.at += 2
+            }
+            _ => {}
+        }
+        let name = self.since(start);
+        self.marks.calls.push(name.clone());
+        self.expect("(")?;
+        let offset = self.choice()?;
+        self.expect(")").map(|()| Node::Swizzle(Box::new([bits, base, shift, offset]), name))
+    }
+
     fn operand(&mut self) -> Result<Node, Fault> {
+        if self.starts_swizzle() {
+            return self.nested(Self::swizzle);
+        }
         let (token, span) = self.next();
         let (operator, left) = match token {
             Token::Number(number) => return Ok(Node::Number(number)),

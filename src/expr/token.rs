@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::Fault;
 
 /// Two-character operators come before their first character.
-const SYMBOLS: [&str; 25] = [
-    "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "!", "~", "?",
-    ":", "(", ")", ",",
+const SYMBOLS: [&str; 27] = [
+    "::", "{}", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "^", "|", "!",
+    "~", "?", ":", "(", ")", ",",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,11 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
         let start = text.len() - rest.len();
         let word =
             &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.').unwrap_or(rest.len())];
-        let (token, length) = if first.is_ascii_digit() {
+        // CuTe prints the numbers that the compiler knows as `_16`.
+        let fixed = word.strip_prefix('_').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+        let (token, length) = if let Some(number) = fixed.and_then(number) {
+            (Token::Number(number), word.len())
+        } else if first.is_ascii_digit() {
             let number =
                 number(word).ok_or_else(|| (format!("`{word}` is not a whole number"), start..start + word.len()))?;
             let is_unsigned = word.ends_with(['u', 'U']) && !word.contains(['l', 'L']);

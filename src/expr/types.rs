@@ -24,6 +24,21 @@ pub fn type_bytes(name: &str) -> Option<u32> {
     })
 }
 
+/// Bytes in an element as people name it in questions: also the short names of PTX, CUTLASS and PyTorch.
+pub fn informal_type_bytes(name: &str) -> Option<u32> {
+    let word = name.trim().rsplit([':', '.']).next()?.to_lowercase();
+    Some(match word.trim_end_matches("_t") {
+        "fp8" | "f8" | "e4m3" | "e5m2" | "float_e4m3" | "float_e5m2" | "float8_e4m3fn" | "float8_e5m2" | "int8"
+        | "uint8" | "i8" | "s8" | "u8" | "b8" => 1,
+        "fp16" | "f16" | "bf16" | "float16" | "int16" | "uint16" | "i16" | "s16" | "u16" | "b16" => 2,
+        "fp32" | "f32" | "tf32" | "tfloat32" | "float32" | "f16x2" | "bf16x2" | "int32" | "uint32" | "i32" | "s32"
+        | "u32" | "b32" => 4,
+        "fp64" | "f64" | "float64" | "int64" | "uint64" | "i64" | "s64" | "u64" | "b64" => 8,
+        "uint128" | "b128" => 16,
+        _ => return type_bytes(name).or_else(|| type_bytes(&word)),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -28,6 +28,20 @@ pub enum Layout {
     Reorder { row_bytes: u32, lengths: [u32; 3], order: [u8; 3] },
 }
 
+/// CuTe's `Swizzle<B, M, S>`.
+#[derive(Clone, Copy, Debug)]
+pub struct CuteSwizzle {
+    pub bits: u32,
+    pub base: u32,
+    pub shift: u32,
+}
+
+impl std::fmt::Display for CuteSwizzle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Swizzle<{},{},{}>", self.bits, self.base, self.shift)
+    }
+}
+
 /// How a swizzle makes its key of a row's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -128,6 +142,13 @@ impl Layout {
                 slot.with_constant(Operator::Multiply, field).with(Operator::Add, within)
             }
         }
+    }
+
+    /// The same map of elements, if CuTe has one.
+    pub fn cute(self, element_bytes: u32) -> Option<CuteSwizzle> {
+        let Self::Swizzle { row_bytes, chunk_bytes, bits, key: Key::Low } = self else { return None };
+        let (base, shift) = ((chunk_bytes / element_bytes).ilog2(), (row_bytes / chunk_bytes).ilog2());
+        row_bytes.is_power_of_two().then_some(CuteSwizzle { bits, base, shift })
     }
 
     /// The widest access that stays whole and aligned.

@@ -6,7 +6,7 @@ use super::array::Array;
 use super::dialect::Interleaving;
 use super::edit::{Edit, index_bytes};
 use super::formula::Formula;
-use super::layout::{Key, Layout, Placement};
+use super::layout::{CuteSwizzle, Layout, Placement};
 use super::outcome::{Refusal, Replacement, Rewrite};
 use super::rewrite::replacements;
 use crate::model::banks::LaneRequest;
@@ -96,14 +96,6 @@ pub enum Caution {
     DependsOnData,
 }
 
-/// CuTe's `Swizzle<B, M, S>`.
-#[derive(Clone, Copy, Debug)]
-pub struct CuteSwizzle {
-    pub bits: u32,
-    pub base: u32,
-    pub shift: u32,
-}
-
 /// What fixes of different arrays do together.
 pub fn change(fixes: &[&Fix]) -> Change {
     let mut accesses: PerAccess<AccessChange> = PerAccess::new();
@@ -157,9 +149,7 @@ impl Fix {
     }
 
     pub fn cute(&self) -> Option<CuteSwizzle> {
-        let Layout::Swizzle { row_bytes, chunk_bytes, bits, key: Key::Low } = self.layout else { return None };
-        let (base, shift) = ((chunk_bytes / self.element_bytes()).ilog2(), (row_bytes / chunk_bytes).ilog2());
-        row_bytes.is_power_of_two().then_some(CuteSwizzle { bits, base, shift })
+        self.layout.cute(self.element_bytes())
     }
 
     /// For the range of the array that a request is in.

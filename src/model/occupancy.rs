@@ -60,6 +60,19 @@ impl Sm {
     }
 }
 
+/// None for a number that no GPU has.
+pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
+    let kilobytes = match arch.0 {
+        10..=13 => 16,
+        20 | 21 | 30 | 32 | 35 => 48,
+        37 => 112,
+        50 | 53 | 60 | 62 => 64,
+        52 | 61 => 96,
+        _ => return Sm::of(arch).map(|sm| sm.shared_bytes as u32),
+    };
+    Some(kilobytes << 10)
+}
+
 /// The most static shared memory that the launch's code may declare.
 pub fn static_limit(launch: &Launch) -> u64 {
     let is_specific = launch.executions.first().is_some_and(|kernel| kernel.function.is_arch_specific);

@@ -1,10 +1,9 @@
 //! A fix in words: what to type, what it leaves, and what to mind.
 
 use super::words::{count, counted, percent, some_of};
-use crate::diagnose::predict::Padding;
+
 use crate::fix::{
-    Array, BlocksPerSm, Caution, CuteSwizzle, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding,
-    TritonOperation,
+    Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, TritonOperation,
 };
 use crate::profile::{ArgumentName, Location};
 use crate::source::Pin;
@@ -17,7 +16,7 @@ pub fn paragraph(fix: &Fix) -> String {
         return format!("{}.", change(fix));
     }
     let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
-    let cute = fix.cute().map_or(String::new(), |swizzle| format!(" (CuTe: `{}`{on_bytes})", cute(swizzle)));
+    let cute = fix.cute().map_or(String::new(), |swizzle| format!(" (CuTe: `{swizzle}`{on_bytes})"));
     let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
     sentences.extend(fix.cautions.iter().map(caution));
     sentences.join(" ")
@@ -58,10 +57,6 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
             format!("{location} would change, and that file is not shown to be the one that was compiled")
         }
     }
-}
-
-pub fn cute(CuteSwizzle { bits, base, shift }: CuteSwizzle) -> String {
-    format!("Swizzle<{bits},{base},{shift}>")
 }
 
 pub fn change(fix: &Fix) -> String {
@@ -269,16 +264,5 @@ pub fn caution(caution: &Caution) -> String {
         Caution::MustHoldWiderRows => "The declared size must hold the wider rows.".into(),
         Caution::DependsOnData => "What is left depends on the data.".into(),
         Caution::GrowsDynamicSize => "Add the extra bytes to the launch's dynamic shared size.".into(),
-    }
-}
-
-/// For `predict`, whose array has no name and is measured in elements.
-pub fn padding(padding: &Padding) -> String {
-    let (row, pad) = (padding.row_elements, counted(padding.pad_elements.into(), "element"));
-    if padding.is_row {
-        format!("pad each row of {row} by {pad}, to a pitch of {}", row + padding.pad_elements)
-    } else {
-        let index = padding.layout.formula(padding.element_bytes).to_c("i");
-        format!("leave {pad} free after every {row}: keep element i at `{index}`")
     }
 }

@@ -1,15 +1,27 @@
 //! The wavefronts of accesses that a person describes, with no report.
 
+mod bindings;
+mod comparison;
+mod cute;
+mod error;
+mod own_swizzle;
 mod question;
+mod remedy;
 
 use serde::Serialize;
 
+pub use self::bindings::{Binding, Counter, Loop, Values};
+pub use self::comparison::Case;
+pub use self::cute::CuteLayout;
+use self::cute::Spelling;
+pub use self::error::PredictError;
+pub use self::own_swizzle::OwnSwizzle;
 use self::question::Occurrence;
-pub use self::question::{Addresses, Binding, Moment, PredictError, Question};
+pub use self::question::{Addresses, Moment, Question};
+pub use self::remedy::{Remedies, Remedy};
 use super::cause::CopyConflict;
 use super::picture::Picture;
-use crate::fix::{Candidates, Demand, Layout, Workload};
-use crate::model::banks::Service;
+use crate::model::banks::{self, LaneRequest, Service};
 use crate::model::copies;
 use crate::model::generation::Generation;
 use crate::model::request::Request;
@@ -35,7 +47,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    fn of(service: &Service) -> Self {
+    pub fn of(service: &Service) -> Self {
         Self { wavefronts: service.wavefronts, ideal: service.ideal }
     }
 }
@@ -55,23 +67,14 @@ pub struct WorstRequest {
     /// Over all warps and loop values.
     pub mean_wavefronts: f64,
     pub picture: Picture,
+    /// Whether lanes that share addresses halve its phases.
+    pub is_paired: bool,
+    /// The most of its lanes that have one address.
+    pub on_one_address: u32,
     /// For a cp.async whose source is given, what its excess comes from, unless that is the shared banks.
     pub copy: Option<CopyConflict>,
     /// What cp.async.cg fetches from L2, if its source is given.
     pub sectors: Option<u32>,
-}
-
-/// The padding that leaves the fewest wavefronts in all accesses together.
-#[derive(Clone, Debug)]
-pub struct Padding {
-    pub layout: Layout,
-    pub element_bytes: u32,
-    pub row_elements: u32,
-    pub pad_elements: u32,
-    /// Whether the index has rows of that length; else the array is flat.
-    pub is_row: bool,
-    /// The worst request of each access afterwards.
-    pub wavefronts: Vec<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,50 +82,59 @@ pub struct Prediction {
     /// The worst of all accesses.
     pub worst: WorstRequest,
     pub accesses: Vec<WorstRequest>,
-    pub padding: Option<Padding>,
+    pub element_bytes: u32,
+    pub cases: Vec<Case>,
+    pub remedies: Remedies,
+    /// Whether the layout's swizzle, which was taken as one of elements, looks like one of TMA's, which are of bytes.
+    pub may_swizzle_bytes: bool,
 }
 
 pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
-    if question.source.is_some() && !question.accesses.iter().any(|(op, _)| op.kind.is_copy()) {
-        return Err(PredictError::NoCopy);
-    }
-    let mut accesses = Vec::new();
-    let mut demands = Vec::new();
-    for &(op, ref addresses) in &question.accesses {
-        if question.generation != Generation::Modern && (op.kind.is_matrix() || op.kind.is_copy()) {
-            return Err(PredictError::TooNew(op.kind.noun()));
+    let requests = question.requests().map_err(|error| match error {
+        PredictError::Misaligned { bytes, .. } if let Some(better) = remedy::in_place_of_splitting(question) => {
+            PredictError::SwizzleSplits { bytes, better }
         }
-        if op.kind.is_copy() && op.bytes < if op.kind == AccessKind::BypassCopy { 16 } else { 4 } {
-            return Err(PredictError::CopySize);
-        }
-        let requests = question.requests(op, addresses)?;
-        accesses.push(worst_request(question.generation, op, addresses, &requests)?);
-        demands
-            .push(requests.iter().map(|occurrence| Demand { op, request: occurrence.request, times: 1.0 }).collect());
-    }
+        error => error,
+    })?;
+    let of_access = |((op, addresses), requests): (&(_, _), &Vec<_>)| worst_request(question, *op, addresses, requests);
+    let accesses = question.accesses.iter().zip(&requests).map(of_access).collect::<Result<Vec<_>, _>>()?;
     let badness = |access: &&WorstRequest| (access.counts.wavefronts - access.counts.ideal, access.counts.wavefronts);
     let worst = accesses.iter().rev().max_by_key(badness).ok_or(PredictError::NobodyActive)?.clone();
-    // Padding harms cp.async.cg, and what is wrong with a copy has its own advice.
-    let has_bypass = question.accesses.iter().any(|(op, _)| op.kind == AccessKind::BypassCopy);
-    let is_for_copy = worst.copy.is_some() || has_bypass && question.source.is_none();
-    Ok(Prediction { worst, accesses, padding: if is_for_copy { None } else { padding(question, &demands) } })
+    // What is wrong with a copy has its own advice.
+    let remedies = remedy::remedies(question, &requests, worst.copy.is_none()).unwrap_or_default();
+    Ok(Prediction {
+        worst,
+        accesses,
+        element_bytes: question.element_bytes,
+        cases: comparison::cases(question, &requests),
+        remedies,
+        may_swizzle_bytes: may_swizzle_bytes(question),
+    })
 }
 
-fn serve(generation: Generation, op: SharedOp, request: &Request) -> Option<Service> {
-    match request {
-        Request::Lanes(lanes) => Some(generation.serve(op, lanes)),
-        _ => request.on_source_page(op),
-    }
+/// CuTe's Python prints a swizzle of the pointer and one of the elements alike.
+fn may_swizzle_bytes(question: &Question) -> bool {
+    let swizzle = question.layout().and_then(|layout| layout.swizzle.as_ref());
+    swizzle.is_some_and(|swizzle| {
+        let is_like_tma = matches!(swizzle.values(&|_| None), Ok([1..=3, 4, 3]));
+        swizzle.spelling == Spelling::Python && !swizzle.is_on_bytes && is_like_tma && question.element_bytes > 1
+    })
+}
+
+/// The most active lanes on one address.
+fn most_on_one_address(lanes: &LaneRequest) -> u32 {
+    let wanting = |address| lanes.active_addresses().filter(|&other| other == address).count() as u32;
+    lanes.active_addresses().map(wanting).max().unwrap_or(0)
 }
 
 fn worst_request(
-    generation: Generation,
+    question: &Question,
     op: SharedOp,
     addresses: &Addresses,
     requests: &[Occurrence],
 ) -> Result<WorstRequest, PredictError> {
-    let served: Vec<_> =
-        requests.iter().filter_map(|each| Some((serve(generation, op, &each.request)?, each))).collect();
+    let generation = question.generation;
+    let served: Vec<_> = requests.iter().filter_map(|each| Some((question.serve(op, &each.request)?, each))).collect();
     let worst = served.iter().rev().max_by_key(|(service, _)| (service.wavefronts, service.excess()));
     let (service, Occurrence { request, moment }) = worst.ok_or(PredictError::NobodyActive)?;
     let lanes = *request.lanes().ok_or(PredictError::NobodyActive)?;
@@ -146,45 +158,11 @@ fn worst_request(
         basis,
         copy: if service.excess() > 0 { super::copies::conflict(op, request, all) } else { None },
         sectors,
-        index: match addresses {
-            Addresses::Indexed(index) => Some(index.text().into()),
-            Addresses::Listed(_) => None,
-        },
+        index: addresses.text(),
+        is_paired: is_modern && banks::is_paired(op, &lanes) && most_on_one_address(&lanes) > 1,
+        on_one_address: most_on_one_address(&lanes),
         moment: moment.clone(),
         mean_wavefronts: all_wavefronts / served.len() as f64,
         picture: Picture { op, request: lanes, generation: Some(generation) },
-    })
-}
-
-/// `demands` are those of each access.
-fn padding(question: &Question, demands: &[Vec<Demand>]) -> Option<Padding> {
-    let Question { generation, element_bytes, .. } = *question;
-    let rule = |op, request: &Request| serve(generation, op, request);
-    let workload = Workload { start: 0, demands: demands.concat(), rule: &rule };
-    // The asker chose the width of each access, so none is split.
-    let widest = question.accesses.iter().map(|(op, _)| op.bytes).fold(element_bytes, u32::max);
-    let last = workload.demands.iter().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max()?;
-    let candidates = Candidates {
-        bytes: (last + widest).next_power_of_two(),
-        unit: widest,
-        widest,
-        bank_cycle: generation.banks() * generation.word_bytes(),
-        declared: question.rows(),
-        seen: Vec::new(),
-        is_transposable: false,
-    };
-    let is_row = |layout: &Layout| candidates.declared.contains(&layout.row_bytes());
-    let allowed = candidates.paddings().into_iter().filter(|layout| question.row.is_none() || is_row(layout));
-    let (layout @ Layout::Pad { row_bytes, pad_bytes }, _) = workload.best(allowed)? else { return None };
-
-    let placement = layout.at(0);
-    let after = |demand: &Demand| workload.moved(&placement, demand).wavefronts as u32;
-    Some(Padding {
-        layout,
-        element_bytes,
-        row_elements: row_bytes / element_bytes,
-        pad_elements: pad_bytes / element_bytes,
-        is_row: is_row(&layout),
-        wavefronts: demands.iter().map(|access| access.iter().map(after).max().unwrap_or(0)).collect(),
     })
 }

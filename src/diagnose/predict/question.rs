@@ -2,57 +2,30 @@
 
 use std::sync::Arc;
 
-use crate::expr::{Expr, ExprError};
-use crate::model::banks::{self, LaneRequest, Mask, first_lanes};
+use super::bindings::{Binding, Counter, Round, Scope};
+use super::cute::CuteLayout;
+use super::error::{Memory, PredictError};
+use crate::expr::{Expr, Names, Tuple};
+use crate::model::banks::{self, LaneRequest, Mask, Service, first_lanes};
 use crate::model::copies::Source;
 use crate::model::generation::Generation;
+use crate::model::occupancy::shared_bytes_of_sm;
 use crate::model::request::Request;
-use crate::profile::{Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
-
-/// Warps times the values of all loops, for one access.
-const MAX_REQUESTS: u64 = 1 << 16;
-const SHARED_END: i64 = 1 << 24;
-const GLOBAL_END: i64 = 1 << 32;
-
-#[derive(Debug, thiserror::Error)]
-pub enum PredictError {
-    #[error(transparent)]
-    Expression(#[from] ExprError),
-    #[error("a block has at most {MAX_BLOCK_THREADS} threads, and {0} has more")]
-    BlockTooLarge(Dim3),
-    #[error("the loops and warps make more than {MAX_REQUESTS} requests, which is the limit")]
-    TooManyRequests,
-    #[error("`{index}` is {value} for thread {thread}, which is outside {memory}; leave such threads out with --if")]
-    OutOfRange { index: String, value: i64, thread: u64, memory: &'static str },
-    #[error("lane {lane} is at byte {address} of {memory}, but a {bytes}-byte access must be aligned to its size")]
-    Misaligned { lane: usize, address: u32, bytes: u32, memory: Memory },
-    #[error("a source is for cp.async; add --op LDGSTS.BYPASS.128 for .cg, or --op LDGSTS.128 for .ca")]
-    NoCopy,
-    #[error("cp.async copies 4, 8 or 16 bytes a lane, and cp.async.cg only 16")]
-    CopySize,
-    #[error("lane {0} copies, but has no source address")]
-    NoSource(usize),
-    #[error("no thread is active")]
-    NobodyActive,
-    #[error("{0} does not exist before sm_75")]
-    TooNew(&'static str),
-}
-
-/// A constant, or a loop's counter with each of its values.
-#[derive(Clone, Debug)]
-pub struct Binding {
-    pub name: String,
-    pub values: Vec<i64>,
-}
+use crate::profile::{AccessKind, Arch, Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
 
 #[derive(Clone, Debug)]
 pub enum Addresses {
     Listed(LaneRequest),
     /// In elements.
     Indexed(Expr),
+    At {
+        layout: Box<CuteLayout>,
+        coordinates: Tuple<Expr>,
+    },
 }
 
 /// Accesses to one array.
+#[derive(Clone)]
 pub struct Question {
     pub accesses: Vec<(SharedOp, Addresses)>,
     /// Where its cp.async accesses copy from.
@@ -64,14 +37,15 @@ pub struct Question {
     pub mask: Mask,
     /// Elements in a row, if the asker knows.
     pub row: Option<u32>,
+    pub arch: Arch,
     pub generation: Generation,
 }
 
-/// A warp, and the name and value of each loop's counter.
+/// A warp, and the value of each name that has several.
 #[derive(Clone, Debug)]
 pub struct Moment {
     pub warp: u64,
-    pub counters: Arc<[(String, i64)]>,
+    pub counters: Arc<[Counter]>,
 }
 
 pub(super) struct Occurrence {
@@ -86,20 +60,71 @@ struct Side {
     moment: Option<Moment>,
 }
 
-#[derive(Clone, Copy, Debug, strum::Display)]
-pub enum Memory {
-    #[strum(serialize = "shared memory")]
-    Shared,
-    #[strum(serialize = "the source")]
-    Global,
+impl Addresses {
+    pub(super) fn text(&self) -> Option<String> {
+        match self {
+            Self::Listed(_) => None,
+            Self::Indexed(index) => Some(index.text().into()),
+            Self::At { coordinates, .. } => Some(coordinates.to_string()),
+        }
+    }
 }
 
 impl Question {
-    /// Every request with an active lane.
-    pub(super) fn requests(&self, op: SharedOp, addresses: &Addresses) -> Result<Vec<Occurrence>, PredictError> {
-        let shared = self.side(op, addresses, Memory::Shared)?;
+    pub(super) fn scope(&self) -> Scope<'_> {
+        Scope { bindings: &self.bindings, block: self.block }
+    }
+
+    pub(super) fn layout(&self) -> Option<&CuteLayout> {
+        match self.accesses.first()? {
+            (_, Addresses::At { layout, .. }) => Some(layout),
+            _ => None,
+        }
+    }
+
+    pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<Service> {
+        match request {
+            Request::Lanes(lanes) => Some(self.generation.serve(op, lanes)),
+            _ => request.on_source_page(op),
+        }
+    }
+
+    /// For each access, every request with an active lane.
+    pub(super) fn requests(&self) -> Result<Vec<Vec<Occurrence>>, PredictError> {
+        let bytes = shared_bytes_of_sm(self.arch).ok_or(PredictError::UnknownArch(self.arch))?;
+        self.check()?;
+        let (memory, rounds) = (Memory::Shared { arch: self.arch, bytes }, self.scope().rounds()?);
+        self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &rounds)).collect()
+    }
+
+    fn check(&self) -> Result<(), PredictError> {
+        if self.block.count() > MAX_BLOCK_THREADS {
+            return Err(PredictError::BlockTooLarge(self.block));
+        }
+        if self.source.is_some() && !self.accesses.iter().any(|(op, _)| op.kind.is_copy()) {
+            return Err(PredictError::NoCopy);
+        }
+        for (op, _) in &self.accesses {
+            if let Some(first) = first_arch(op.kind).filter(|&first| self.arch < first) {
+                return Err(PredictError::TooNew { noun: op.kind.noun(), first });
+            }
+            if op.kind.is_copy() && op.bytes < if op.kind == AccessKind::BypassCopy { 16 } else { 4 } {
+                return Err(PredictError::CopySize);
+            }
+        }
+        Ok(())
+    }
+
+    fn requests_of(
+        &self,
+        op: SharedOp,
+        addresses: &Addresses,
+        memory: Memory,
+        rounds: &[Round],
+    ) -> Result<Vec<Occurrence>, PredictError> {
+        let shared = self.side(op, addresses, memory, rounds)?;
         let sources = match &self.source {
-            Some(source) if op.kind.is_copy() => self.side(op, source, Memory::Global)?,
+            Some(source) if op.kind.is_copy() => self.side(op, source, Memory::Global, rounds)?,
             _ => Vec::new(),
         };
         let mut requests = Vec::new();
@@ -121,107 +146,134 @@ impl Question {
         Ok(requests)
     }
 
-    fn side(&self, op: SharedOp, addresses: &Addresses, memory: Memory) -> Result<Vec<Side>, PredictError> {
-        let mut sides = match addresses {
-            Addresses::Listed(lanes) => vec![Side { lanes: *lanes, moment: None }],
-            Addresses::Indexed(index) => self.evaluate(index, memory)?,
-        };
-        for Side { lanes, .. } in &mut sides {
-            lanes.active &= self.mask & first_lanes(op.lanes);
-            if let Some(lane) = banks::lanes(lanes.active).find(|&lane| lanes.addresses[lane] % op.bytes != 0) {
-                return Err(PredictError::Misaligned { lane, address: lanes.addresses[lane], bytes: op.bytes, memory });
+    fn side(
+        &self,
+        op: SharedOp,
+        addresses: &Addresses,
+        memory: Memory,
+        rounds: &[Round],
+    ) -> Result<Vec<Side>, PredictError> {
+        // ldmatrix.x1 and .x2 ignore the addresses of their upper lanes.
+        let mask = self.mask & first_lanes(op.lanes);
+        let mut sides = Vec::new();
+        if let Addresses::Listed(lanes) = addresses {
+            sides.push(Side { lanes: LaneRequest { active: lanes.active & mask, ..*lanes }, moment: None });
+        } else {
+            for (round, warp) in rounds.iter().flat_map(|round| (0..self.block.warps()).map(move |warp| (round, warp)))
+            {
+                let moment = Some(Moment { warp, counters: round.counters.clone() });
+                sides.push(Side { lanes: self.request(addresses, memory, mask, warp, round)?, moment });
             }
         }
+        sides.iter().try_for_each(|side| side.check(op, memory))?;
         Ok(sides)
-    }
-
-    fn evaluate(&self, index: &Expr, memory: Memory) -> Result<Vec<Side>, PredictError> {
-        if self.block.count() > MAX_BLOCK_THREADS {
-            return Err(PredictError::BlockTooLarge(self.block));
-        }
-        let rounds =
-            self.bindings.iter().fold(1_u64, |rounds, binding| rounds.saturating_mul(binding.values.len() as u64));
-        if rounds.saturating_mul(self.block.warps()) > MAX_REQUESTS {
-            return Err(PredictError::TooManyRequests);
-        }
-        let mut requests = Vec::new();
-        for mut round in 0..rounds as usize {
-            let mut next = |binding: &Binding| {
-                let value = binding.values[round % binding.values.len()];
-                round /= binding.values.len();
-                value
-            };
-            let values: Vec<_> = self.bindings.iter().map(|binding| (binding, next(binding))).collect();
-            let loops = values.iter().filter(|(binding, _)| binding.values.len() > 1);
-            let counters: Arc<[_]> = loops.map(|&(binding, value)| (binding.name.clone(), value)).collect();
-            for warp in 0..self.block.warps() {
-                let moment = Some(Moment { warp, counters: counters.clone() });
-                requests.push(Side { lanes: self.request(index, memory, warp, &values)?, moment });
-            }
-        }
-        Ok(requests)
     }
 
     fn request(
         &self,
-        index: &Expr,
+        addresses: &Addresses,
         memory: Memory,
+        mask: Mask,
         warp: u64,
-        values: &[(&Binding, i64)],
+        round: &Round,
     ) -> Result<LaneRequest, PredictError> {
-        let (end, memory) = match memory {
-            Memory::Shared => (SHARED_END, "shared memory"),
-            Memory::Global => (GLOBAL_END, "the first 4 GB of the source"),
-        };
         let mut request = LaneRequest { addresses: [0; LANES], active: 0 };
         let threads = (warp * LANES as u64..self.block.count()).take(LANES).enumerate();
-        for (lane, thread) in threads.filter(|(lane, _)| self.mask >> lane & 1 == 1) {
-            let bound = |name: &str| values.iter().rfind(|(binding, _)| binding.name == name).map(|&(_, value)| value);
-            let names = |name: &str| bound(name).or_else(|| self.built_in(name, Some(thread)));
-            if self.condition.as_ref().map(|condition| condition.evaluate(&names)).transpose()? == Some(0) {
-                continue;
+        for (lane, thread) in threads.filter(|(lane, _)| mask >> lane & 1 == 1) {
+            let address = |names: Names<'_>| self.address(addresses, memory, thread, names);
+            if let Some(address) = self.scope().of_thread(round, thread, address)? {
+                request.addresses[lane] = address;
+                request.active |= 1 << lane;
             }
-            let value = index.evaluate(&names)?;
-            let address = value.checked_mul(self.element_bytes.into()).filter(|address| (0..end).contains(address));
-            request.addresses[lane] =
-                address.ok_or_else(|| PredictError::OutOfRange { index: index.text().into(), value, thread, memory })?
-                    as u32;
-            request.active |= 1 << lane;
         }
         Ok(request)
     }
 
-    /// With no `thread`, only the names that are the same for all.
-    fn built_in(&self, name: &str, thread: Option<u64>) -> Option<i64> {
-        let axis = |names: [&str; 3]| names.iter().position(|known| *known == name);
-        if let Some(axis) = axis(["tx", "ty", "tz"]).or(axis(["threadIdx.x", "threadIdx.y", "threadIdx.z"])) {
-            return Some(self.block.coordinates(thread?)[axis].into());
+    /// None if the thread takes no part.
+    fn address(
+        &self,
+        addresses: &Addresses,
+        memory: Memory,
+        thread: u64,
+        names: Names<'_>,
+    ) -> Result<Option<u32>, PredictError> {
+        if self.condition.as_ref().map(|condition| condition.evaluate(names)).transpose()? == Some(0) {
+            return Ok(None);
         }
-        match name {
-            "tid" | "t" => Some(thread? as i64),
-            "lane" => Some((thread? % LANES as u64) as i64),
-            "warp" => Some((thread? / LANES as u64) as i64),
-            "warpSize" => Some(LANES as i64),
-            _ => Some(self.block.0[axis(["blockDim.x", "blockDim.y", "blockDim.z"])?].into()),
+        let element_bytes = i64::from(self.element_bytes);
+        let (value, address) = match addresses {
+            Addresses::Listed(lanes) => return Ok(Some(lanes.addresses[thread as usize % LANES])),
+            Addresses::Indexed(index) => {
+                let value = index.evaluate(names)?;
+                (value, value.saturating_mul(element_bytes))
+            }
+            Addresses::At { layout, coordinates } => {
+                let address = layout.address(coordinates, self.element_bytes, thread, names)?;
+                (address / element_bytes, address)
+            }
+        };
+        if !(0..memory.bytes()).contains(&address) {
+            return Err(PredictError::OutOfRange {
+                index: addresses.text().unwrap_or_default(),
+                value,
+                thread,
+                memory,
+            });
         }
+        Ok(Some(address as u32))
     }
 
     /// The row that the asker gave, or else the lengths that the indexes multiply by, in bytes.
-    pub(super) fn rows(&self) -> Vec<u32> {
+    pub(super) fn rows(&self, constants: Names<'_>) -> Vec<u32> {
         if let Some(row) = self.row {
             return vec![row.saturating_mul(self.element_bytes)];
         }
-        let constant = |name: &str| match self.bindings.iter().rfind(|binding| binding.name == name) {
-            Some(binding) => (binding.values.len() == 1).then(|| binding.values[0]),
-            None => self.built_in(name, None),
+        let factors = match self.layout() {
+            Some(layout) => layout.strides(constants),
+            None => self.indexes().chain(self.formulas()).flat_map(|index| index.factors(constants)).collect(),
         };
-        let factors = self.accesses.iter().flat_map(|(_, addresses)| match addresses {
-            Addresses::Indexed(index) => index.factors(&constant),
-            Addresses::Listed(_) => Vec::new(),
-        });
         factors
+            .into_iter()
             .filter_map(|factor| u32::try_from(factor.checked_mul(self.element_bytes.into())?).ok())
             .filter(|&bytes| bytes > self.element_bytes)
             .collect()
+    }
+
+    pub(super) fn indexes(&self) -> impl Iterator<Item = &Expr> {
+        self.accesses.iter().flat_map(|(_, addresses)| match addresses {
+            Addresses::Listed(_) => Vec::new(),
+            Addresses::Indexed(index) => vec![index],
+            Addresses::At { coordinates, .. } => coordinates.leaves(),
+        })
+    }
+
+    /// Those of the bindings with one value.
+    pub(super) fn formulas(&self) -> impl Iterator<Item = &Expr> {
+        self.bindings.iter().filter_map(Binding::formula)
+    }
+}
+
+impl Side {
+    fn check(&self, op: SharedOp, memory: Memory) -> Result<(), PredictError> {
+        for lane in banks::lanes(self.lanes.active) {
+            let address = self.lanes.addresses[lane];
+            if i64::from(address) >= memory.bytes() {
+                return Err(PredictError::AddressOutOfRange { lane, address, memory });
+            }
+            if !address.is_multiple_of(op.bytes) {
+                let counters = self.moment.iter().flat_map(|moment| moment.counters.iter());
+                let when = counters.map(|Counter { name, value, .. }| format!("with {name} = {value}, ")).collect();
+                return Err(PredictError::Misaligned { when, lane, address, bytes: op.bytes, memory });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn first_arch(kind: AccessKind) -> Option<Arch> {
+    match kind {
+        AccessKind::MatrixLoad => Some(Arch(75)),
+        AccessKind::MatrixStore => Some(Arch(90)),
+        _ => kind.is_copy().then_some(Arch(80)),
     }
 }

@@ -138,10 +138,14 @@ fn is_wide_load(op: SharedOp) -> bool {
     op.kind == AccessKind::Load && op.bytes > BANK_BYTES
 }
 
+/// Whether the hardware serves it in half as many phases, because lanes share addresses in pairs.
+pub fn is_paired(op: SharedOp, request: &LaneRequest) -> bool {
+    is_wide_load(op) && request.pairs_up(Mask::MAX)
+}
+
 /// What the hardware does.
 pub fn hardware(op: SharedOp, request: &LaneRequest) -> Service {
-    let paired = is_wide_load(op) && request.pairs_up(Mask::MAX);
-    let groups = runs(lanes_per_phase(op) << u32::from(paired), op.lanes);
+    let groups = runs(lanes_per_phase(op) << u32::from(is_paired(op, request)), op.lanes);
     Service::new(op, request, groups.map(|group| phase(op, request, group)).collect())
 }
 

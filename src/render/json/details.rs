@@ -136,7 +136,7 @@ impl Fix {
             change: wording::change(fix),
             index: fix.index().to_c("i"),
             element_bytes: fix.element_bytes(),
-            cute: fix.cute().map(wording::cute),
+            cute: fix.cute().map(|swizzle| swizzle.to_string()),
             splits_vectors: fix.splits_vectors(),
             unchecked: fix.unchecked_instructions(),
             cautions: fix.cautions.iter().map(wording::caution).collect(),

@@ -1,0 +1,181 @@
+//! A prediction, with the bank map of each access.
+
+mod json;
+mod moment;
+mod remedy;
+
+pub use self::json::json;
+use super::document::{Column, Document, Span, Tone};
+use super::words::{counted, ratio, some_of};
+use super::{banks, copies};
+use crate::diagnose::predict::{Basis, Case, Prediction, Remedy, WorstRequest};
+use crate::model::banks::{Service, merges_lanes};
+use crate::profile::AccessKind;
+
+pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
+    let mut document = Document::default();
+    comparison(&mut document, prediction);
+    for worst in &prediction.accesses {
+        access(&mut document, worst, prediction.element_bytes, width);
+    }
+    document.depth = 0;
+    document.gap();
+    if prediction.may_swizzle_bytes {
+        document.say(format!(
+            "This takes the swizzle as one of elements. If your code puts it on the pointer, as for TMA and wgmma, it is one \
+             of bytes: write `smem_ptr[{}b]` in place of the offset.",
+            prediction.element_bytes * 8 ));
+    }
+    advice(&mut document, prediction);
+    document
+}
+
+fn comparison(document: &mut Document, Prediction { cases, accesses, .. }: &Prediction) {
+    let Some(first) = cases.first() else { return };
+    let names = first.values.iter().map(|counter| (counter.name.as_str(), Column::Number));
+    let titles = accesses.iter().map(|access| (access.index.as_deref().unwrap_or_default(), Column::Words));
+    let cell = |worst: &Option<Service>| match worst {
+        None => Tone::Faint.of("no thread"),
+        Some(service) => {
+            let taken = counted(service.wavefronts.into(), "wavefront");
+            match service.excess() {
+                0 => Tone::Good.of(format!("{taken}, the ideal")),
+                _ => Tone::Bad.of(format!("{taken} where {} would do", service.ideal)),
+            }
+        }
+    };
+    let row = |case: &Case| {
+        let values = case.values.iter().map(|counter| Span::from(counter.value.to_string()));
+        values.chain(case.worst.iter().map(cell)).collect()
+    };
+    document.table(&names.chain(titles).collect::<Vec<_>>(), cases.iter().map(row).collect());
+}
+
+fn advice(document: &mut Document, prediction: &Prediction) {
+    let Prediction { worst, accesses, cases, remedies, .. } = prediction;
+    let free: Vec<_> = cases.iter().filter(|case| case.is_ideal()).collect();
+    if !free.is_empty() && free.len() < cases.len() {
+        let values = |case: &&Case| moment::values(&case.values).join(" and ");
+        document.lead(Tone::Good.of("No excess"), format!("with {}.", some_of(free.iter().map(values).collect())));
+    }
+    // Someone who compares values has an answer by now. Half a remedy for a loop would only mislead them.
+    let is_whole =
+        |each: &&Remedy| each.wavefronts.iter().zip(accesses).all(|(&left, access)| left <= access.counts.ideal);
+    let offered: Vec<_> = remedies.all.iter().filter(|each| free.is_empty() || is_whole(each)).collect();
+    if !cases.is_empty() && !offered.is_empty() {
+        document.say("If the listed values are those of a loop, this suits them all:");
+    }
+    for (position, each) in offered.into_iter().enumerate() {
+        let lead = if position == 0 { "Fix:" } else { " or:" };
+        document.lead(Tone::Strong.of(lead), remedy::paragraph(prediction, each));
+    }
+    let has_conflict = worst.conflicts > 0 && worst.counts.wavefronts > worst.counts.ideal;
+    if worst.copy.is_some() || !has_conflict {
+        return;
+    }
+    if accesses.iter().any(lacks_source) {
+        document.say("What a padding does to cp.async.cg depends on its source, so none is offered without that.");
+    }
+    if remedies.all.is_empty() && free.is_empty() && !is_contended(worst) {
+        document.say("No padding or swizzle was found that helps. Change which lane takes which element.");
+    }
+}
+
+/// Whether lanes on one address take turns.
+fn is_contended(access: &WorstRequest) -> bool {
+    let kind = access.picture.op.kind;
+    access.on_one_address > 1 && kind.is_atomic() && !merges_lanes(kind)
+}
+
+fn shared_addresses(document: &mut Document, worst: &WorstRequest) {
+    let is_all = worst.on_one_address > 1 && worst.on_one_address == worst.picture.request.active.count_ones();
+    let who = if is_all { "All".to_owned() } else { worst.on_one_address.to_string() };
+    if is_contended(worst) {
+        let those = if is_all { "" } else { " those" };
+        document.say(format!(
+            "{who} lanes hit one address and take turns, so no layout helps{those}. Combine their values in the warp first, \
+             or keep several copies."
+        ));
+    } else if is_all {
+        document.say("All lanes hit one address, so no layout helps, and none is needed.");
+    }
+    if worst.is_paired {
+        let phases = worst.picture.service().phases.len();
+        document.say(format!(
+            "Lanes read the same address in pairs, which halves this wide load: {} in place of {}.",
+            counted(phases as u64, "phase"),
+            2 * phases
+        ));
+    }
+}
+
+fn lacks_source(access: &WorstRequest) -> bool {
+    access.basis == Basis::LowerBound && access.picture.op.kind == AccessKind::BypassCopy
+}
+
+fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, width: Option<usize>) {
+    let (op, counts) = (worst.picture.op, worst.counts);
+    let place = match &worst.moment {
+        Some(moment) => format!(", {element_bytes}-byte elements, worst at {}", moment::words(Some(moment))),
+        None => String::new(),
+    };
+    document.heading(
+        worst.index.as_deref().unwrap_or("the given addresses"),
+        format!("{}-bit {}{place}", op.bytes * 8, op.kind.noun()),
+    );
+    let taken = counted(counts.wavefronts.into(), "wavefront");
+    match (counts.wavefronts > counts.ideal, worst.conflicts > 0) {
+        (true, _) if let Some(copy) = worst.copy => {
+            let tone = if copy.is_harmless() { Tone::Doubtful } else { Tone::Bad };
+            document.lead(tone.of("Excess:"), format!("{taken} where {} would do.", counts.ideal));
+            document.say(format!("{}. {}", copies::cause(copy), copies::advice(copy)));
+        }
+        (true, true) => document.lead(
+            Tone::Bad.of("Conflicts:"),
+            format!(
+                "{taken} where {} would do ({}× the ideal).",
+                counts.ideal,
+                ratio(f64::from(counts.wavefronts) / f64::from(counts.ideal))
+            ),
+        ),
+        (true, false) => document.lead(
+            Tone::Doubtful.of("No conflict,"),
+            format!("but {taken} where {} would do, since the active lanes are spread over the phases.", counts.ideal),
+        ),
+        (false, true) => document.lead(
+            Tone::Good.of("No excess:"),
+            format!("{taken}, ncu's ideal, though lanes that share addresses could need fewer."),
+        ),
+        (false, false) => {
+            document.lead(Tone::Good.of("No conflict:"), format!("{taken}, the minimum for this access."))
+        }
+    }
+    shared_addresses(document, worst);
+    if worst.mean_wavefronts != f64::from(counts.wavefronts) {
+        document.say(format!("Over all warps and loop values the mean is {}.", ratio(worst.mean_wavefronts)));
+    }
+    if let Some(source) = worst.source_page.filter(|source| source.wavefronts != counts.wavefronts) {
+        document.say(format!(
+            "ncu's Source page would show {}, against an ideal of {}; its rule differs for wide loads.",
+            source.wavefronts, source.ideal
+        ));
+    }
+    if op.kind == AccessKind::TrySwap {
+        document.say("That is one try. It serves one lane of each bank, so lanes that meet in a bank take more tries.");
+    }
+    match worst.basis {
+        Basis::Measured => {}
+        Basis::Documented => {
+            document.say("This follows the rule that NVIDIA documents for the architecture; we have not measured it.")
+        }
+        Basis::LowerBound => {
+            document.say("A lower bound: cp.async also pays for its global side. Give that with `--source-index`.")
+        }
+        Basis::Near => document.say("The rule of cp.async.ca gave the measured count on 96% of our patterns."),
+    }
+    // The banks do not tell what such a copy takes.
+    if worst.copy.is_none() && worst.sectors.is_none() {
+        document.gap();
+        banks::draw(document, &worst.picture.map(), width);
+    }
+}

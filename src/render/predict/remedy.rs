@@ -1,0 +1,72 @@
+//! A remedy in the asker's notation.
+
+use crate::diagnose::predict::{OwnSwizzle, Prediction, Remedy};
+use crate::fix::Layout;
+use crate::render::words::counted;
+
+pub fn paragraph(prediction: &Prediction, remedy: &Remedy) -> String {
+    let after: Vec<_> = remedy.wavefronts.iter().map(u32::to_string).collect();
+    let length = remedy.length_unit.map(|unit| format!(" The array's length must be a multiple of {unit}."));
+    let hardware = prediction.remedies.was_on_pointer.then_some(
+        " If TMA or wgmma uses this array, its swizzle mode must change too, and they have only `Sw<0,4,3>` to `Sw<3,4,3>`.",
+    );
+    let cautions = length.unwrap_or_default() + hardware.unwrap_or_default();
+    format!("{}. Wavefronts then: {}.{cautions}", change(prediction, remedy), after.join(" and "))
+}
+
+pub fn change(prediction: &Prediction, remedy: &Remedy) -> String {
+    let remedies = &prediction.remedies;
+    let own = match &remedies.replaced {
+        None => None,
+        Some(OwnSwizzle::Cute) => Some("your swizzle".to_owned()),
+        Some(OwnSwizzle::Xor(keys)) => {
+            let mut keys: Vec<_> = keys.iter().map(|key| format!("`{}`", key.text())).collect();
+            keys.dedup();
+            Some(format!("your swizzle, the XOR with {},", keys.join(" and ")))
+        }
+    };
+    let new = match (&remedy.rewritten, remedy.layout) {
+        (Some(layout), _) => format!("use the layout `{layout}`"),
+        (None, Some(layout)) => of_index(prediction, layout, remedy.is_row),
+        (None, None) => "index the array plainly".to_owned(),
+    };
+    match own {
+        Some(own) if remedy.rewritten.is_none() || matches!(remedies.replaced, Some(OwnSwizzle::Xor(_))) => {
+            format!("drop {own} and {new}")
+        }
+        _ => new,
+    }
+}
+
+fn of_index(prediction: &Prediction, layout: Layout, is_row: bool) -> String {
+    let element_bytes = prediction.element_bytes;
+    let (row, index) = (layout.row_bytes() / element_bytes, layout.formula(element_bytes).to_c("i"));
+    let cute = layout.cute(element_bytes);
+    match layout {
+        Layout::Pad { pad_bytes, .. } => {
+            let pad = pad_bytes / element_bytes;
+            let elements = counted(pad.into(), "element");
+            if is_row {
+                format!("pad each row of {row} by {elements}, to a pitch of {}", row + pad)
+            } else {
+                format!("leave {elements} free after every {row}: keep element i at `{index}`")
+            }
+        }
+        _ if let Some(cute) = cute.filter(|_| prediction.remedies.is_in_cute) => {
+            match &prediction.remedies.plain_indexes[..] {
+                [only] => format!("use `{cute}({only})`"),
+                _ => format!("apply `{cute}` to each whole index"),
+            }
+        }
+        _ => {
+            let cute = cute.map_or(String::new(), |cute| format!(" (CuTe: `{cute}`)"));
+            match layout {
+                Layout::Swizzle { chunk_bytes, bits, key, .. } if is_row => {
+                    let key = key.formula(1, chunk_bytes / element_bytes, bits).to_c("y");
+                    format!("swizzle the rows of {row}: keep column x of row y at `x ^ ({key})`{cute}")
+                }
+                _ => format!("swizzle the array: keep element i at `{index}`{cute}"),
+            }
+        }
+    }
+}
