@@ -26,6 +26,8 @@ python_with() {
     echo "$TOOLS/python/bin/python"
 }
 
+node_packages() { npm install --prefix tests/browser --no-package-lock --no-audit --no-fund --silent; }
+
 # Prints the binary to check: $SMEMLENS, or a fresh build with these cargo flags.
 smemlens_binary() {
     [ -n "${SMEMLENS:-}" ] || cargo build --locked --quiet "$@" >&2

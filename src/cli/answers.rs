@@ -75,7 +75,7 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         );
     };
     let bytes = match file_type {
-        FileType::Page => html::page(&diagnosis)?.into_bytes(),
+        FileType::Page => html::page(&diagnosis, &reader.errors)?.into_bytes(),
         FileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(Plot::Lines), image)?,
     };
     files::refuse_input(path, &reader.files)?;

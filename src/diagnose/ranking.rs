@@ -13,7 +13,8 @@ pub struct Group {
     pub worst: usize,
     /// The estimated fraction of the whole application's kernel time that fixing them saves.
     pub application_stake: Option<f64>,
-    stake_ns: f64,
+    /// The estimated time that fixing them saves, in all members together.
+    pub stake_ns: f64,
 }
 
 pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {

@@ -8,6 +8,6 @@ mod trial;
 
 pub use self::bytes::apply;
 pub use self::choice::{Obstacle, Patch, Unpatched};
-pub use self::plan::{Absence, Plan, plan};
+pub use self::plan::{Absence, Plan, derive_alone, plan};
 pub use self::proof::{Proof, Rejection};
 pub use self::trial::{BuildError, Builder, Mismatch};

@@ -1,4 +1,4 @@
-//! The source around a launch's shared accesses. Nothing else of a file is ever shown.
+//! The source around a launch's shared accesses. Nothing else of a file is shown, but for the lines of a patch.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use crate::profile::Location;
 /// Lines shown before and after each access.
 const CONTEXT: u32 = 2;
 /// A minified or generated line is cut here.
-const MAX_COLUMNS: usize = 400;
+pub const MAX_COLUMNS: usize = 400;
 
 pub struct Excerpt<'a> {
     /// None for instructions without line information.

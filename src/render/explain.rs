@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::document::{Block, Column, Document, Span, Tone};
 use super::names::Names;
-use super::phrases::{self, or_unknown};
+use super::phrases::{self, is_told_first, or_unknown};
 use super::words::{count, counted, percent, percent_range, ratio, rough_range};
-use super::{arguments, banks, cause, findings, fix, triage};
+use super::{arguments, banks, cause, findings, fix, triage, worth};
 use crate::diagnose::cause::Cause;
 use crate::diagnose::{
     Analysis, Code, Counted, Diagnosis, Finding, Instruction, Line, Passage, Point, Sweep, Verdict, nearest_projection,
@@ -50,11 +50,6 @@ pub(super) fn sources_read(document: &mut Document, diagnosis: &Diagnosis<'_>) {
     }
 }
 
-/// Whether it changes how all else is to be read.
-fn is_told_first(finding: &Finding) -> bool {
-    matches!(finding.code(), Code::DebugBuild | Code::OutOfBounds)
-}
-
 struct Story {
     document: Document,
     /// Explanations that are the same for every kernel, and have been given.
@@ -71,7 +66,7 @@ impl Story {
             self.finding(finding);
         }
         if let Some(share) = analysis.application_share {
-            self.document.say(format!("This kernel takes {} of the application's kernel time.", percent(share)));
+            self.document.say(phrases::application_share(share));
         }
         self.document.depth = 1;
     }
@@ -151,11 +146,7 @@ impl Story {
         let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                let saved = match analysis.saving_of(&[fix]).filter(|_| !analysis.has(Code::DebugBuild)) {
-                    Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
-                    Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
-                    None => String::new(),
-                };
+                let saved = worth::of_fix(analysis, fix, has_several_arrays);
                 self.document
                     .lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix) + &saved);
             }

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::document::{Block, Document, Span, Tone};
+use super::document::{Block, Document, Span, Tone, clipped};
+use super::excerpt::MAX_COLUMNS;
 use super::json::SCHEMA;
 use super::names::Names;
 use super::words::{count, counted, percent_range, places, some_of};
@@ -15,7 +16,8 @@ use crate::compare::effects::Split;
 use crate::diagnose::{Analysis, Code, Diagnosis, Verdict};
 use crate::fix::{Caution, Edit, Fix, Replacement};
 use crate::model::Estimate;
-use crate::patch::{Mismatch, Obstacle, Patch, Plan, Proof, Rejection, Unpatched};
+use crate::patch::{Mismatch, Obstacle, Patch, Plan, Proof, Rejection, Unpatched, apply};
+use crate::profile::{Provenance, file_name};
 use crate::replay::Difference;
 
 const CONTEXT_LINES: usize = 3;
@@ -47,6 +49,27 @@ pub fn unified_diff(path: &Path, before: &[u8], after: &[u8]) -> Vec<u8> {
         hunk.to_writer(&mut diff).expect("a vector takes every write");
     }
     diff
+}
+
+/// The changed lines and their neighbours, from the source that the launch holds. It is for reading, not for applying.
+pub fn preview(patch: &Patch<'_>) -> Option<Vec<String>> {
+    let mut lines = Vec::new();
+    for replacements in patch.replacements.chunk_by(|a, b| a.file == b.file) {
+        let file = &replacements[0].file;
+        let source =
+            patch.analysis.launch.sources.0.get(file).filter(|source| source.provenance != Provenance::Excerpt)?;
+        let before: String = source.lines.values().flat_map(|line| [line, "\n"]).collect();
+        let after = String::from_utf8_lossy(&apply(before.as_bytes(), replacements.iter())).into_owned();
+        let changes = TextDiff::from_lines(&before, &after);
+        for hunk in changes.grouped_ops(1) {
+            lines.push(format!("@ {}:{}", file_name(file), hunk[0].old_range().start + 1));
+            let changes = hunk.iter().flat_map(|operation| changes.iter_changes(operation));
+            lines.extend(
+                changes.map(|change| format!("{}{}", change.tag(), clipped(change.value().trim_end(), MAX_COLUMNS))),
+            );
+        }
+    }
+    Some(lines)
 }
 
 pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, is_written: bool) -> Document {

@@ -154,6 +154,15 @@ pub fn notes<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding
     })
 }
 
+/// Whether it changes how all else is to be read.
+pub fn is_told_first(finding: &Finding) -> bool {
+    matches!(finding.code(), Code::DebugBuild | Code::OutOfBounds)
+}
+
+pub fn application_share(share: f64) -> String {
+    format!("This kernel takes {} of the application's kernel time.", percent(share))
+}
+
 pub fn assumptions(calibration: Option<Calibration>) -> Vec<&'static str> {
     let mut assumptions = vec!["equal work in each block, which a grid-stride loop breaks"];
     assumptions.extend(calibration.map(|calibration| match calibration {

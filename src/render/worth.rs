@@ -54,3 +54,12 @@ fn caveat(grounds: Grounds) -> String {
     let reasons: Vec<_> = reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect();
     if reasons.is_empty() { String::new() } else { format!(" The range is widened: {}.", reasons.join("; ")) }
 }
+
+/// What follows the words of one fix.
+pub fn of_fix(analysis: &Analysis<'_>, fix: &Fix, has_several_arrays: bool) -> String {
+    match analysis.saving_of(&[fix]).filter(|_| !analysis.has(Code::DebugBuild)) {
+        Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
+        Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
+        None => String::new(),
+    }
+}

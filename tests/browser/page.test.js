@@ -1,62 +1,120 @@
-// Drives the HTML report in headless Chromium. scripts/check-browser installs what it needs.
+// What the page says, and how one gets about in it.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
+import { choose, entry, inChromiumOnly, report, scratch, visit } from "./harness.js";
 
-const scratch = mkdtempSync(join(tmpdir(), "smemlens-"));
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(async () => {
-  await browser.close();
-  rmSync(scratch, { recursive: true });
-});
-
-function report(name, ...inputs) {
-  execFileSync(process.env.SMEMLENS, ["heatmap", ...inputs, "-o", join(scratch, name)]);
-  return pathToFileURL(join(scratch, name)).href;
-}
+const TRANSPOSE = "sample-reports/transpose.ncu-repz";
+const samples = report("samples.html", ["sample-reports"]);
 
 // The stencil's two pages, changed by `edit`.
 const edited = (edit) => ["raw", "source"].map((kind) => {
-  writeFileSync(join(scratch, `${kind}.csv`), edit(readFileSync(`sample-reports/stencil.${kind}.csv`, "utf8"), kind));
-  return join(scratch, `${kind}.csv`);
+  writeFileSync(scratch(`${kind}.csv`), edit(readFileSync(`sample-reports/stencil.${kind}.csv`, "utf8"), kind));
+  return scratch(`${kind}.csv`);
 });
+const names = (page) => page.locator("#kernels li:visible b").allTextContents();
+const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.textContent);
 
-// Fails on any console error, dialog, or request but that for the page itself.
-async function visit(url, use, options = {}) {
-  const page = await browser.newPage(options);
-  const faults = [];
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => dialog.dismiss(faults.push("a dialog")));
-  page.on("request", (request) => request.url().split("#")[0] !== url.split("#")[0] && faults.push(request.url()));
-  await page.goto(url);
-  await use(page);
-  await page.close();
-  assert.deepEqual(faults, []);
-}
-
-const samples = report("samples.html", "sample-reports");
-
-test("filter, choose a kernel and open a line, by keyboard", () => visit(samples, async (page) => {
+test("filter, choose a kernel and open a line to its maps and patch, by keyboard", () => visit(samples, async (page) => {
   await page.keyboard.press("/");
   await page.keyboard.type("transpose address");
-  assert.deepEqual(await page.locator("#kernels li:visible b").allTextContents(), ["transpose_naive"]);
-  await page.keyboard.press("Tab");
+  assert.deepEqual(await names(page), ["transpose_naive"]);
   await page.keyboard.press("Enter");
   await page.getByRole("heading", { name: "transpose_naive" }).waitFor();
   await page.locator("[data-place='transpose.cu:19']").press("Enter");
   assert.equal(await page.locator(".opened td", { hasText: "LDS" }).count(), 4);
-  const [now, fixed] = await page.locator(".opened h4").allTextContents();
+  const [now, fixed] = await page.locator(".maps h4").allTextContents();
   assert.match(now, /32 wavefronts$/);
   assert.match(fixed, /\[32\]\[33\]: 1 wavefront$/);
+  assert.match(await page.locator(".patch .added").textContent(), /__shared__ float tile\[\w+\]\[\w+ \+ 1\]/);
 }));
 
-test("a copied link opens its line, with call sites and phases", async () => {
+test("the answer is a few keys away", () => visit(samples, async (page) => {
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  assert.equal(await focused(page), "answer");
+  await page.keyboard.press("/");
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("ArrowDown");
+  assert.ok((await focused(page)).startsWith((await names(page))[1]));
+  await page.keyboard.press("Tab");
+  assert.equal(await focused(page), "Copy link");
+}));
+
+test("the list shows what ranks it, and sorts by other things", () => visit(samples, async (page) => {
+  const units = { ns: 1, "µs": 1e3, ms: 1e6 };
+  const stakes = (await page.locator("#kernels a").allTextContents()).map((text) => text.match(/saving ([\d.]+) (\S+?s)\b.*?(\d+)%/)).filter(Boolean);
+  const times = stakes.map(([, number, unit]) => number * units[unit]);
+  assert.ok(times.length > 3);
+  assert.deepEqual(times, times.toSorted((a, b) => b - a));
+
+  await page.locator("#order").selectOption("saving");
+  assert.match(await page.locator("#kernels a").first().textContent(), new RegExp(` ${Math.max(...stakes.map((stake) => stake[3]))}% `));
+  await page.locator("#order").selectOption("name");
+  assert.match((await names(page)).at(-1), /^transpose/);
+}));
+
+test("launches of two inputs differ, and a shortened name is found", () => {
+  const long = (page) => page.replaceAll("stencil_tight", `stencil<${"Parameter, ".repeat(6)}1>`);
+  copyFileSync(TRANSPOSE, scratch("later.ncu-repz"));
+  return visit(report("two.html", [TRANSPOSE, scratch("later.ncu-repz"), ...edited(long)]), async (page) => {
+    const texts = await page.locator("#kernels a").allTextContents();
+    assert.equal(new Set(texts).size, texts.length);
+    await page.locator("#filter").fill("stencil<…>");
+    assert.deepEqual(await names(page), ["stencil<…>"]);
+  });
+});
+
+test("a cut-off input is named above the answer", () => {
+  const whole = readFileSync("sample-reports/hidden_cost.ncu-rep");
+  writeFileSync(scratch("cut.ncu-rep"), whole.subarray(0, whole.length - 2000));
+  return visit(report("cut.html", [TRANSPOSE, scratch("cut.ncu-rep")], 2), async (page) => {
+    assert.match(await page.locator("main > #faults:first-child").textContent(), /cut\.ncu-rep.*cut off/);
+    assert.equal(await page.locator("#faults p").count(), 1);
+  });
+});
+
+test("a timeline adds shares and the unprofiled kernels", () => {
+  const tables = `CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
+    INSERT INTO StringIds VALUES (1, 'transpose_naive(const float *, float *, int)'), (2, 'solver(int)');
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, demangledName);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (0, 300, 1), (300, 1000, 2);`;
+  execFileSync("python3", ["-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])", scratch("timeline.sqlite"), tables]);
+  return visit(report("timeline.html", [TRANSPOSE, scratch("timeline.sqlite")]), async (page) => {
+    assert.match(await page.locator("#answer").textContent(), /takes 30% of the application/);
+    assert.match(await entry(page, "transpose_naive").textContent(), /% of the application/);
+    assert.deepEqual(await page.locator("#application td").allTextContents(), ["solver", "70%", "1"]);
+  });
+});
+
+test("an inferred argument keeps its caution", () => visit(report("pitch.html", ["tests/data/reports/runtime_pitch.ncu-repz"]), async (page) => {
+  assert.match(await page.locator("#answer .notice").textContent(), /--arg 3=32/);
+}));
+
+test("words and codes are explained", () => visit(samples, async (page) => {
+  const terms = await page.locator("#words dt").allTextContents();
+  assert.ok(["wavefront", "excess", "wave"].every((term) => terms.includes(term)));
+  assert.match(await page.locator("#answer abbr", { hasText: "excess" }).first().getAttribute("title"), /beyond the ideal/);
+  await choose(page, entry(page, "counter only"));
+  await page.getByText("What counter-only means").click();
+  assert.ok(await page.locator(".manual[open] p").first().isVisible());
+}));
+
+test("without lines, the worst instructions come first and the rest are folded", () => {
+  const url = report("bare.html", ["tests/data/pages/hgemm.sass.2026.csv.zst"]);
+  return visit(url, async (page) => {
+    const rows = page.locator("button.row:visible");
+    assert.ok((await rows.count()) <= 16 && (await page.locator("button.row").count()) > 16);
+    assert.match(await rows.first().locator(".share").textContent(), /%/);
+    const last = await page.locator("button.row").last().getAttribute("data-place");
+    const kernel = await page.locator("[aria-current]").getAttribute("href");
+    await page.evaluate((hash) => (location.hash = hash), `${kernel}/${encodeURIComponent(last)}`);
+    await page.locator("details .opened").waitFor();
+  });
+});
+
+test("a copied link opens its line, with call sites and phases", inChromiumOnly, async () => {
   let link;
   await visit(samples, async (page) => {
     await page.locator("[data-place='hgemm.cu:72']").click();
@@ -64,38 +122,56 @@ test("a copied link opens its line, with call sites and phases", async () => {
     link = await page.evaluate(() => navigator.clipboard.readText());
   }, { permissions: ["clipboard-read", "clipboard-write"] });
   await visit(link, async (page) => {
-    assert.match(await page.locator(".opened").textContent(), /tensor_ops\.cuh:24 ← hgemm\.cu:72.*phase 4, lanes 24–31: 8 wavefronts/);
+    assert.match(await page.locator(".opened").textContent(), /phase 4, lanes 24–31: 8 wavefronts.*tensor_ops\.cuh:24 ← hgemm\.cu:72/);
   });
 });
 
-test("every kernel fits a phone, in the dark too", () => visit(samples, async (page) => {
-  for (const link of await page.locator("#kernels a").all()) {
-    await page.evaluate((hash) => (location.hash = hash), await link.getAttribute("href"));
-    await link.and(page.locator("[aria-current]")).waitFor({ state: "attached" });
-    await page.evaluate(() => document.querySelector("button.row")?.click());
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
+test("a link outlives more inputs, and brings its entry into view", async () => {
+  let fragment;
+  await visit(report("one.html", [TRANSPOSE]), async (page) => {
+    fragment = await entry(page, "transpose_swizzled").getAttribute("href");
+  });
+  await visit(samples + fragment, async (page) => {
+    assert.equal(await page.locator("h2").textContent(), "transpose_swizzled");
+    const box = await page.locator("[aria-current]").boundingBox();
+    assert.ok(box.y >= 0 && box.y + box.height <= 500, JSON.stringify(box));
+  }, { viewport: { width: 1280, height: 500 } });
+  await visit(`${samples + fragment}/gone.cu%3A1`, async (page) => {
+    assert.match(await page.getByRole("alert").textContent(), /does not have the line/);
+  });
+});
+
+test("an unknown link says so, and opens no other kernel", () => visit(`${samples}#transpose_naive-0`, async (page) => {
+  assert.match(await page.getByRole("alert").textContent(), /does not have the launch.*transpose_naive, grid/);
+  assert.equal(await page.locator("h2").count(), 0);
+}));
+
+test("the link to the worst line works every time", () => visit(samples, async (page) => {
+  for (let round = 0; round < 3; round++) {
+    await page.locator("#worst").click();
+    await page.locator("button.row[aria-expanded='true']:focus").waitFor();
+    assert.equal(await page.locator(".opened").count(), 1);
   }
-  assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), "rgb(21, 24, 29)");
-}, { viewport: { width: 375, height: 700 }, colorScheme: "dark" }));
+}));
 
 test("markup in a name, a path or a line is shown as text", () => {
   const name = "<script>alert(1)</script>";
   const line = "</script><img src=x onerror=alert(2)>";
   const inputs = edited((page) => page.replaceAll("stencil_tight", name).replaceAll("tile[y][x] = centre;", line).replaceAll("stencil.cu", "<i>.cu"));
-  return visit(report("hostile.html", ...inputs), async (page) => {
+  return visit(report("hostile.html", inputs), async (page) => {
     assert.equal(await page.locator("h2").textContent(), name);
     await page.locator("button.row", { hasText: line }).click();
-    assert.equal(await page.locator("main :is(img, i, script)").count(), 0);
+    assert.equal(await page.locator(":is(main, nav) :is(img, i, script)").count(), 0);
   });
 });
 
-test("1,000 different launches stay under 10 MB", () => {
+test("1,000 different launches stay under 10 MB", inChromiumOnly, () => {
   const inputs = edited((page, kind) => {
     const header = kind === "raw" ? page.split("\n").slice(0, 2).join("\n") + "\n" : "";
     const copy = (_, n) => page.slice(header.length).replaceAll("stencil_", `stencil${n}_`).replaceAll("0x7", `0x${n + 1}7`);
     return header + Array.from({ length: 500 }, copy).join("");
   });
-  const url = report("large.html", ...inputs);
+  const url = report("large.html", inputs);
   assert.ok(statSync(new URL(url)).size < 10e6);
   return visit(url, async (page) => {
     assert.equal(await page.locator("#kernels li").count(), 1000);

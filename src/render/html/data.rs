@@ -1,201 +1,188 @@
-//! What the page's script shows, already in words.
+//! What the page's script shows, already in words. `script/data.d.ts` declares the same for the script.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Error, Value, json};
 
-use crate::diagnose::{Analysis, BankMap, Diagnosis, Group, Line, Point, Verdict};
-use crate::fix::Fix;
-use crate::profile::file_name;
-use crate::render::banks::phase_title;
-use crate::render::excerpt::{Excerpt, Row, excerpts};
-use crate::render::explain::instruction_cells;
+use super::parts::{Part, Parts};
+use crate::diagnose::{Code, Verdict};
 use crate::render::heat::Heat;
-use crate::render::names::Names;
-use crate::render::phrases::{self, multiple, or_unknown};
-use crate::render::plot::grid::axes;
-use crate::render::words::{count, counted, percent, percent_range, some_of};
-use crate::render::{cause, findings, fix};
-
-/// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
-const MAX_PART_BYTES: usize = 6 << 20;
-const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
+use crate::render::phrases::Entry;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Page<'a> {
-    summary: String,
-    warnings: Vec<String>,
-    sources_read: &'a [&'a str],
-    heat: Vec<Value>,
-    kernels: Vec<Value>,
-    /// Excerpts, lines and bank maps, which kernels name by position and often share.
-    parts: Vec<Box<RawValue>>,
+    pub summary: String,
+    /// Why the page may not show all of the run.
+    pub faults: Vec<String>,
+    pub warnings: Vec<String>,
+    pub sources_read: &'a [&'a str],
+    pub heat: Vec<Colour>,
+    /// The manual page of each finding.
+    pub manual: BTreeMap<Code, Vec<String>>,
+    pub kernels: Vec<Kernel>,
+    pub application: Option<Application>,
+    pub parts: Parts,
 }
 
-impl<'a> Page<'a> {
-    pub fn new(diagnosis: &'a Diagnosis<'a>) -> Result<Self, Error> {
-        let mut builder = Builder {
-            diagnosis,
-            names: Names::of(diagnosis),
-            with_input: phrases::has_several_inputs(diagnosis),
-            parts: Vec::new(),
-            known: FxHashMap::default(),
-            bytes: 0,
-        };
-        let kernels = diagnosis.groups.iter().map(|group| builder.kernel(group)).collect::<Result<_, _>>()?;
-        let inputs: BTreeSet<_> = diagnosis.launches.iter().map(|analysis| file_name(analysis.input())).collect();
-        let inputs = some_of(inputs.into_iter().map(str::to_owned).collect());
-        let heat = |(level, label)| json!({"label": label, "rgb": Heat(level).rgb(), "dark": Heat(level).is_dark()});
-        Ok(Self {
-            summary: format!("{} in {inputs}", counted(diagnosis.launches.len() as u64, "launch")),
-            warnings: phrases::warnings(diagnosis.profiles),
-            sources_read: &diagnosis.sources_read,
-            heat: Heat::LABELS.into_iter().enumerate().map(heat).collect(),
-            kernels,
-            parts: builder.parts,
-        })
-    }
+#[derive(Serialize)]
+pub struct Colour {
+    pub rgb: [u8; 3],
+    pub dark: bool,
 }
 
-struct Builder<'a> {
-    diagnosis: &'a Diagnosis<'a>,
-    names: Names,
-    with_input: bool,
-    parts: Vec<Box<RawValue>>,
-    known: FxHashMap<String, usize>,
-    bytes: usize,
+/// What an Nsight Systems export adds.
+#[derive(Serialize)]
+pub struct Application {
+    pub graphs: Option<String>,
+    /// Each kernel's name, share and launches.
+    pub unprofiled: Vec<[String; 3]>,
+    pub advice: Option<String>,
 }
 
-impl Builder<'_> {
-    fn part(&mut self, value: &Value) -> Result<usize, Error> {
-        let raw = to_raw_value(value)?;
-        let position = *self.known.entry(raw.get().to_owned()).or_insert(self.parts.len());
-        if position == self.parts.len() {
-            self.bytes += raw.get().len();
-            self.parts.push(raw);
-        }
-        Ok(position)
-    }
-
-    fn kernel(&mut self, group: &Group) -> Result<Value, Error> {
-        let analysis = &self.diagnosis.launches[group.worst];
-        let (lead, sentence) = phrases::headline(analysis);
-        let stake =
-            analysis.worth.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts).map(percent_range);
-        let has_room = self.bytes < MAX_PART_BYTES;
-        Ok(json!({
-            "id": format!("k{}", group.worst),
-            "name": self.names.short(analysis.kernel()),
-            "full": self.part(&json!(analysis.kernel()))?,
-            "about": phrases::circumstances(analysis, group.members.len(), self.with_input),
-            "grid": analysis.launch.grid.map(|grid| grid.to_string()),
-            "verdict": analysis.verdict(),
-            "label": phrases::label(analysis),
-            "stake": stake,
-            "lead": lead,
-            "sentence": sentence,
-            "details": has_room.then(|| self.details(group, analysis)).transpose()?,
-        }))
-    }
-
-    fn details(&mut self, group: &Group, analysis: &Analysis<'_>) -> Result<usize, Error> {
-        let ledger = analysis.figures.ledger.as_ref().map(|ledger| {
-            let entry = |(kind, number, words)| json!({"kind": kind, "count": count(number), "share": number as f64 / ledger.counter.max(1) as f64, "words": words});
-            json!({"title": phrases::ledger_title(ledger), "entries": phrases::ledger_entries(analysis, ledger).into_iter().map(entry).collect::<Vec<_>>()})
-        });
-        let fixes = analysis.fixes().chunk_by(Fix::is_alternative_to);
-        let fixes: Vec<Vec<_>> = fixes.map(|alternatives| alternatives.iter().map(fix::paragraph).collect()).collect();
-        let notes: Vec<_> =
-            phrases::notes(analysis).map(|finding| (finding.code(), findings::message(finding))).collect();
-        let excerpts =
-            excerpts(analysis).iter().map(|excerpt| self.excerpt(analysis, excerpt)).collect::<Result<Vec<_>, _>>()?;
-        let worst = analysis.lines.first().filter(|line| line.has_excess() || line.hidden_excess() > 0).map(|line| json!({"place": line.place.to_string(), "summary": cause::summary(line), "cause": cause::of_line(line)}));
-        let plot = plot(&self.diagnosis.points_of(group.worst)).map(|plot| self.part(&plot)).transpose()?;
-        self.part(&json!({"worst": worst, "fixes": fixes, "ledger": ledger, "evidence": phrases::evidence(&analysis.figures), "notes": notes, "excerpts": excerpts, "plot": plot}))
-    }
-
-    fn excerpt(&mut self, analysis: &Analysis<'_>, excerpt: &Excerpt<'_>) -> Result<usize, Error> {
-        let row = |row: &Row<'_>| {
-            Ok(json!([
-                row.number,
-                self.part(&json!(row.text))?,
-                row.after_gap,
-                row.line.map(|line| self.line(analysis, line)).transpose()?
-            ]))
-        };
-        let rows = excerpt.rows.iter().map(row).collect::<Result<Vec<_>, Error>>()?;
-        self.part(&json!({"file": excerpt.file, "rows": rows}))
-    }
-
-    fn line(&mut self, analysis: &Analysis<'_>, line: &Line) -> Result<usize, Error> {
-        let instructions: Vec<_> =
-            analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE).map(instruction_cells).collect();
-        let fix = analysis.fixes_of(line).next();
-        let after =
-            line.picture.as_ref().zip(fix).and_then(|(picture, fix)| picture.under(&fix.placement(&picture.request)));
-        let maps = [line.picture.as_deref(), after.as_ref()]
-            .map(|picture| picture.map(|picture| self.part(&bank_map(&picture.map()))).transpose());
-        let [now, after] = maps;
-        self.part(&json!({
-            "place": line.place.to_string(),
-            "heat": Heat::of(line.cost),
-            "requests": or_unknown(line.requests, count),
-            "multiple": multiple(line.cost),
-            "share": line.share.unwrap_or(0.0),
-            "percent": line.has_excess().then(|| or_unknown(line.share, percent)),
-            "summary": cause::summary(line),
-            "cause": cause::of_line(line),
-            "saving": line.time_saved.map(percent_range),
-            "more": line.accesses.len().saturating_sub(instructions.len()),
-            "instructions": instructions,
-            "fix": fix.map(fix::change),
-        "cautions": fix.map_or(Vec::new(), |fix| fix.cautions.iter().map(fix::caution).collect()),
-            "now": now?,
-            "after": after?,
-        }))
-    }
+#[derive(Serialize)]
+pub struct Kernel {
+    /// For links. It does not depend on the other inputs.
+    pub id: String,
+    pub name: String,
+    pub full: Part<str>,
+    pub about: String,
+    pub verdict: Verdict,
+    pub label: String,
+    /// What its place in the list rests on.
+    pub stake: Option<String>,
+    /// What tells it from other launches of the kernel.
+    pub origin: String,
+    pub order: Order,
+    pub lead: &'static str,
+    pub sentence: String,
+    pub application: Option<String>,
+    /// None once the page is full.
+    pub details: Option<Part<Details>>,
 }
 
-fn bank_map(map: &BankMap) -> Value {
-    let phases = map.phases.iter().enumerate().map(|(position, phase)| {
-        let cells = phase
-            .cells
-            .iter()
-            .map(|cell| json!([cell.bank, cell.span, cell.depth, cell.lanes, Heat::of_ways(cell.ways)]));
-        json!({"title": phase_title(map, position), "cells": cells.collect::<Vec<_>>()})
-    });
-    json!({"total": counted(map.wavefronts.into(), "wavefront"), "banks": map.banks, "phases": phases.collect::<Vec<_>>()})
+/// What the list can be sorted by.
+#[derive(Serialize)]
+pub struct Order {
+    pub saving: Option<f32>,
+    pub excess: Option<u64>,
+    pub time: Option<u64>,
 }
 
-/// Everything in fractions of the plot's sides.
-fn plot(points: &[Point]) -> Option<Value> {
-    let (across, up) = axes(points);
-    let rounded = |place: f64| (place * 1000.0).round() / 1000.0;
-    let series = |value: fn(&Point) -> Option<f64>| -> Vec<_> {
-        points
-            .iter()
-            .filter_map(|point| Some([across.place(point.blocks as f64), up.place(value(point)?)].map(rounded)))
-            .collect()
-    };
-    let titles: Vec<_> = points
-        .iter()
-        .filter_map(|point| {
-            Some(format!("{}: {}", counted(point.blocks, "block"), counted(point.hardware_conflicts?, "conflict")))
-        })
-        .collect();
-    (points.len() > 1 && !titles.is_empty()).then(|| {
-        json!({
-            "across": across.ticks(false).map(|(place, label)| (rounded(place), label)).collect::<Vec<_>>(),
-            "up": up.ticks(true).map(|(place, label)| (rounded(place), label)).collect::<Vec<_>>(),
-            "counter": series(|point| Some(point.hardware_conflicts? as f64)),
-            "titles": titles,
-            "addresses": series(|point| Some(point.addresses? as f64)),
-            "model": series(|point| Some(point.expected_counter()?.estimate)),
-            "low": series(|point| Some(point.expected_counter()?.low)),
-            "high": series(|point| Some(point.expected_counter()?.high)),
-        })
-    })
+#[derive(Serialize)]
+pub struct Details {
+    /// Findings that change how all else is to be read.
+    pub alerts: Vec<Note>,
+    pub worst: Option<WorstLine>,
+    /// For each array, its alternatives.
+    pub fixes: Vec<Vec<String>>,
+    pub inferred: Option<String>,
+    pub notes: Vec<Note>,
+    pub excerpts: Vec<Part<Excerpt>>,
+    pub ledger: Option<Ledger>,
+    pub evidence: Vec<String>,
+    pub plot: Option<Part<Plot>>,
+}
+
+#[derive(Serialize)]
+pub struct Note {
+    pub code: Code,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+pub struct WorstLine {
+    pub place: String,
+    pub summary: String,
+    pub cause: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Ledger {
+    pub title: String,
+    pub entries: Vec<LedgerEntry>,
+}
+
+#[derive(Serialize)]
+pub struct LedgerEntry {
+    pub kind: Entry,
+    pub count: String,
+    pub share: f64,
+    pub words: String,
+}
+
+#[derive(Serialize)]
+pub struct Excerpt {
+    pub file: Option<String>,
+    pub rows: Vec<Row>,
+    /// The instructions that are listed only on request.
+    pub folded: Vec<Row>,
+}
+
+/// Its number, its text, whether lines were left out before it, and its figures. There are many, so it has no keys.
+#[derive(Serialize)]
+pub struct Row(pub String, pub Part<str>, pub bool, pub Option<Part<Line>>);
+
+#[derive(Serialize)]
+pub struct Line {
+    pub place: String,
+    pub heat: Heat,
+    pub requests: String,
+    pub multiple: String,
+    pub share: f64,
+    pub percent: Option<String>,
+    pub summary: String,
+    pub cause: Option<String>,
+    pub saving: Option<String>,
+    pub instructions: Vec<[String; 7]>,
+    /// The instructions left out.
+    pub more: usize,
+    pub now: Option<Part<BankMap>>,
+    pub fix: Option<LineFix>,
+}
+
+#[derive(Serialize)]
+pub struct LineFix {
+    pub change: String,
+    pub cautions: Vec<String>,
+    pub after: Option<Part<BankMap>>,
+    /// The kernel's patch, if this fix is part of it.
+    pub patch: Option<Part<Patch>>,
+}
+
+#[derive(Serialize)]
+pub struct Patch {
+    /// Those of a unified diff.
+    pub lines: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct BankMap {
+    pub total: String,
+    pub banks: u32,
+    pub phases: Vec<Phase>,
+}
+
+#[derive(Serialize)]
+pub struct Phase {
+    pub title: String,
+    pub cells: Vec<Cell>,
+}
+
+/// Its first bank, how many it covers, its wavefront, its lanes and its colour.
+#[derive(Serialize)]
+pub struct Cell(pub u32, pub u32, pub u32, pub Vec<u32>, pub Heat);
+
+/// Places are fractions of the plot's sides.
+#[derive(Serialize)]
+pub struct Plot {
+    pub across: Vec<(f64, String)>,
+    pub up: Vec<(f64, String)>,
+    pub counter: Vec<[f64; 2]>,
+    /// One for each point of `counter`.
+    pub titles: Vec<String>,
+    pub addresses: Vec<[f64; 2]>,
+    pub model: Vec<[f64; 2]>,
+    pub low: Vec<[f64; 2]>,
+    pub high: Vec<[f64; 2]>,
 }

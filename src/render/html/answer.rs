@@ -1,0 +1,151 @@
+//! What the page shows of one kernel.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde_json::Error;
+
+use super::data::{Details, Excerpt, Line, LineFix, Note, Patch, Plot, Row, WorstLine};
+use super::parts::{Part, Parts};
+use super::pictures;
+use crate::diagnose::{self, Analysis, Diagnosis, Finding};
+use crate::fix::Fix;
+use crate::patch;
+
+use crate::render::explain::instruction_cells;
+use crate::render::heat::Heat;
+use crate::render::phrases::{self, multiple, or_unknown};
+use crate::render::words::{count, percent, percent_range};
+use crate::render::{self, arguments, cause, excerpt, findings, fix, worth};
+
+/// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
+const MAX_PART_BYTES: usize = 6 << 20;
+const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
+/// Of a kernel without lines; the others are folded away.
+const MAX_LISTED_INSTRUCTIONS: usize = 16;
+
+pub struct Answers<'a> {
+    diagnosis: &'a Diagnosis<'a>,
+    pub parts: Parts,
+    /// By the first launch of a sweep, since all its launches share one.
+    plots: FxHashMap<usize, Option<Part<Plot>>>,
+}
+
+/// A launch, and the patch that `fix` would derive for it.
+struct Subject<'a> {
+    analysis: &'a Analysis<'a>,
+    patched: Vec<&'a Fix>,
+    patch: Option<Part<Patch>>,
+}
+
+impl<'a> Answers<'a> {
+    pub fn new(diagnosis: &'a Diagnosis<'a>) -> Self {
+        Self { diagnosis, parts: Parts::default(), plots: FxHashMap::default() }
+    }
+
+    pub fn details(&mut self, launch: usize) -> Result<Option<Part<Details>>, Error> {
+        if self.parts.bytes() >= MAX_PART_BYTES {
+            return Ok(None);
+        }
+        let analysis = &self.diagnosis.launches[launch];
+        let subject = self.subject(analysis)?;
+        let note = |finding: &Finding| Note { code: finding.code(), message: findings::message(finding) };
+        let (alerts, notes): (Vec<_>, Vec<_>) = phrases::notes(analysis).partition(|each| phrases::is_told_first(each));
+        let worst = analysis.lines.first().filter(|line| has_conflict(line));
+        let alternatives = analysis.fixes().chunk_by(Fix::is_alternative_to);
+        let has_several_arrays = alternatives.clone().count() > 1;
+        let paragraph = |fix: &Fix| fix::paragraph(fix) + &worth::of_fix(analysis, fix, has_several_arrays);
+        let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&subject, excerpt));
+        let details = Details {
+            excerpts: excerpts.collect::<Result<_, _>>()?,
+            alerts: alerts.into_iter().map(note).collect(),
+            worst: worst.map(|line| WorstLine {
+                place: line.place.to_string(),
+                summary: cause::summary(line),
+                cause: cause::of_line(line),
+            }),
+            fixes: alternatives.map(|fixes| fixes.iter().map(paragraph).collect()).collect(),
+            inferred: arguments::inferred(&analysis.inferred_arguments, analysis.launch),
+            notes: notes.into_iter().map(note).collect(),
+            ledger: pictures::ledger(analysis),
+            evidence: phrases::evidence(&analysis.figures),
+            plot: self.plot(launch)?,
+        };
+        self.parts.add(&details).map(Some)
+    }
+
+    fn subject(&mut self, analysis: &'a Analysis<'a>) -> Result<Subject<'a>, Error> {
+        let derived = patch::derive_alone(self.diagnosis, analysis);
+        let lines = derived.as_ref().and_then(render::patch::preview);
+        let patch = lines.map(|lines| self.parts.add(&Patch { lines })).transpose()?;
+        Ok(Subject { analysis, patched: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
+    }
+
+    fn plot(&mut self, launch: usize) -> Result<Option<Part<Plot>>, Error> {
+        let owner = self.diagnosis.sweep_of(launch).map_or(launch, |sweep| sweep.launches[0]);
+        if let Some(&known) = self.plots.get(&owner) {
+            return Ok(known);
+        }
+        let plot = pictures::plot(&self.diagnosis.points_of(launch)).map(|plot| self.parts.add(&plot)).transpose()?;
+        self.plots.insert(owner, plot);
+        Ok(plot)
+    }
+
+    fn excerpt(&mut self, subject: &Subject<'_>, excerpt: excerpt::Excerpt<'_>) -> Result<Part<Excerpt>, Error> {
+        let excerpt::Excerpt { file, mut rows } = excerpt;
+        let mut listed = rows.len();
+        if file.is_none() && listed > MAX_LISTED_INSTRUCTIONS {
+            rows.sort_by_key(|row| Reverse(row.line.map(|line| (line.cost.excess, line.hidden_excess()))));
+            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(has_conflict)).count();
+            listed = conflicted.min(MAX_LISTED_INSTRUCTIONS);
+        }
+        let mut rows = rows.into_iter().map(|row| self.row(subject, row)).collect::<Result<Vec<_>, _>>()?;
+        let folded = rows.split_off(listed);
+        self.parts.add(&Excerpt { file: file.map(str::to_owned), rows, folded })
+    }
+
+    fn row(&mut self, subject: &Subject<'_>, row: excerpt::Row<'_>) -> Result<Row, Error> {
+        let line = row.line.map(|line| self.line(subject, line)).transpose()?;
+        Ok(Row(row.number, self.parts.add(&*row.text)?, row.after_gap, line))
+    }
+
+    fn line(&mut self, subject: &Subject<'_>, line: &diagnose::Line) -> Result<Part<Line>, Error> {
+        let instructions = subject.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
+        let instructions: Vec<_> = instructions.map(instruction_cells).collect();
+        let now = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
+        let line = Line {
+            place: line.place.to_string(),
+            heat: Heat::of(line.cost),
+            requests: or_unknown(line.requests, count),
+            multiple: multiple(line.cost),
+            share: line.share.unwrap_or(0.0),
+            percent: line.has_excess().then(|| or_unknown(line.share, percent)),
+            summary: cause::summary(line),
+            cause: cause::of_line(line),
+            saving: line.time_saved.map(percent_range),
+            more: line.accesses.len().saturating_sub(instructions.len()),
+            instructions,
+            now: now.transpose()?,
+            fix: self.fix(subject, line)?,
+        };
+        self.parts.add(&line)
+    }
+
+    /// The fix that the patch makes, so that the map shows what the patch does; or else the first.
+    fn fix(&mut self, subject: &Subject<'_>, line: &diagnose::Line) -> Result<Option<LineFix>, Error> {
+        let fixes = || subject.analysis.fixes_of(line);
+        let patched = fixes().find(|&fix| subject.patched.iter().any(|&patched| std::ptr::eq(patched, fix)));
+        let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };
+        let after = line.picture.as_ref().and_then(|picture| picture.under(&fix.placement(&picture.request)));
+        Ok(Some(LineFix {
+            change: fix::change(fix),
+            cautions: fix.cautions.iter().map(fix::caution).collect(),
+            after: after.map(|after| self.parts.add(&pictures::bank_map(&after.map()))).transpose()?,
+            patch: patched.and(subject.patch),
+        }))
+    }
+}
+
+fn has_conflict(line: &diagnose::Line) -> bool {
+    line.has_excess() || line.hidden_excess() > 0
+}

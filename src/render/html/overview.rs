@@ -1,0 +1,113 @@
+//! The page as a whole: what it was made of, and its list of kernels.
+
+use std::collections::BTreeSet;
+
+use serde_json::Error;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::answer::Answers;
+use super::data::{Application, Colour, Kernel, Order, Page};
+use crate::diagnose::{Analysis, Code, Diagnosis, Group, Unprofiled, Verdict};
+use crate::profile::file_name;
+use crate::render::heat::Heat;
+use crate::render::names::Names;
+use crate::render::words::{count, counted, duration, percent, percent_range, some_of};
+use crate::render::{capture, findings, phrases};
+
+pub fn page<'a>(diagnosis: &'a Diagnosis<'a>, errors: &[String]) -> Result<Page<'a>, Error> {
+    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
+    let mut answers = Answers::new(diagnosis);
+    let mut kernels = Vec::new();
+    for group in &diagnosis.groups {
+        let analysis = &diagnosis.launches[group.worst];
+        let (lead, sentence) = phrases::headline(analysis);
+        kernels.push(Kernel {
+            id: link(analysis),
+            name: names.short(analysis.kernel()).to_owned(),
+            full: answers.parts.add(&**analysis.kernel())?,
+            about: phrases::circumstances(analysis, group.members.len(), with_input),
+            verdict: analysis.verdict(),
+            label: phrases::label(analysis),
+            stake: stake(group, analysis),
+            origin: origin(analysis, with_input),
+            order: Order {
+                saving: analysis.worth.time_saved.map(|saved| saved.estimate as f32),
+                excess: analysis.figures.excess(),
+                time: analysis.duration_ns(),
+            },
+            lead,
+            sentence,
+            application: analysis.application_share.map(phrases::application_share),
+            details: answers.details(group.worst)?,
+        });
+    }
+    let inputs: BTreeSet<_> = diagnosis.launches.iter().map(|analysis| file_name(analysis.input())).collect();
+    let inputs = some_of(inputs.into_iter().map(str::to_owned).collect());
+    let codes: BTreeSet<Code> = diagnosis.worst_launches().flat_map(phrases::notes).map(|note| note.code()).collect();
+    let faults = faults(diagnosis, errors);
+    Ok(Page {
+        summary: format!("{} in {inputs}", counted(diagnosis.launches.len() as u64, "launch")),
+        warnings: phrases::warnings(diagnosis.profiles).into_iter().filter(|each| !faults.contains(each)).collect(),
+        faults,
+        sources_read: &diagnosis.sources_read,
+        heat: (0..Heat::LABELS.len()).map(Heat).map(|heat| Colour { rgb: heat.rgb(), dark: heat.is_dark() }).collect(),
+        manual: codes.into_iter().map(|code| (code, findings::manual(code).collect())).collect(),
+        kernels,
+        application: application(diagnosis, &names),
+        parts: answers.parts,
+    })
+}
+
+fn faults(diagnosis: &Diagnosis<'_>, errors: &[String]) -> Vec<String> {
+    let of_profiles = diagnosis.profiles.iter().filter_map(|profile| {
+        let (input, fault) = (format!("{}: ", profile.input), profile.fault.as_ref()?);
+        (!errors.iter().any(|error| error.starts_with(&input))).then(|| input + fault)
+    });
+    errors.iter().cloned().chain(of_profiles).collect()
+}
+
+/// The function, and a digest of what makes launches one group.
+fn link(analysis: &Analysis<'_>) -> String {
+    let launch = analysis.launch;
+    let [grid, block] = [launch.grid, launch.block].map(|size| size.map(|size| size.0));
+    let input = analysis.input().trim_start_matches("./");
+    let key = serde_json::json!([input, analysis.kernel(), grid, block, launch.shared_bytes(), analysis.verdict()]);
+    let function = launch.name.function().chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_');
+    format!("{}-{:012x}", function.take(40).collect::<String>(), xxh3_64(key.to_string().as_bytes()) >> 16)
+}
+
+fn stake(group: &Group, analysis: &Analysis<'_>) -> Option<String> {
+    let of_application = analysis.application_share.map(|share| format!("{} of the application", percent(share)));
+    let saved = analysis.worth.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts);
+    let Some(saved) = saved else { return of_application };
+    let time = match group.application_stake {
+        Some(stake) => format!("{} of the application", percent(stake)),
+        None if group.members.len() > 1 => {
+            format!("{} in {}", duration(group.stake_ns as u64), counted(group.members.len() as u64, "launch"))
+        }
+        None => duration(group.stake_ns as u64),
+    };
+    Some(format!("est. saving {time}, {} of its time", percent_range(saved)))
+}
+
+fn origin(analysis: &Analysis<'_>, with_input: bool) -> String {
+    let parts = [
+        analysis.launch.grid.map(|grid| format!("grid {grid}")),
+        analysis.launch.block.map(|block| format!("block {block}")),
+        (!analysis.is_predicted()).then(|| format!("launch {}", analysis.launch.id)),
+        with_input.then(|| analysis.input().to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn application(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Application> {
+    let row = |kernel: &Unprofiled| [names.short(&kernel.kernel).into(), percent(kernel.share), count(kernel.launches)];
+    (diagnosis.graph_share.is_some() || !diagnosis.unprofiled.is_empty()).then(|| Application {
+        graphs: diagnosis.graph_share.map(phrases::graphs),
+        unprofiled: diagnosis.unprofiled.iter().map(row).collect(),
+        advice: diagnosis
+            .unprofiled
+            .first()
+            .map(|first| format!("Start with `{}`.", capture::least_of(&first.function))),
+    })
+}

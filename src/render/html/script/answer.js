@@ -1,0 +1,66 @@
+// The answer for one kernel.
+
+/** Its code opens to the finding's manual page. @param {Note} note */
+function noteView({ code, message }) {
+  const manual = html("details", { class: "manual" },
+    html("summary", {}, `What ${code} means`),
+    page.manual[code].map((text) => paragraph(text)));
+  return [paragraph(message), manual];
+}
+
+/** @param {Kernel} kernel @param {Details} details @param {number} room */
+function detailsView(kernel, { alerts, worst, fixes, inferred, notes, excerpts, ledger, evidence, plot }, room) {
+  const alternatives = (/** @type {string[]} */ all) => all.map((fix, n) => html("p", {}, html("b", {}, n ? "or: " : "Fix: "), prose(fix)));
+  const link = worst && html("a", { id: "worst", href: fragmentOf(kernel, worst.place) }, worst.place);
+  return [
+    alerts.map((alert) => html("div", { class: "notice" }, noteView(alert))),
+    worst && html("p", {}, link, ": ", prose(`${worst.summary} ${worst.cause ?? ""}`)),
+    fixes.map((all) => html("div", { class: "fix" }, alternatives(all))),
+    paragraph(inferred, { class: "notice" }),
+    notes.map(noteView),
+    excerpts.map((position) => annotated(kernel, part(position))),
+    ledger && ledgerBar(ledger),
+    evidence.map((sentence) => paragraph(sentence, { class: "faint" })),
+    plot !== null && gridPlot(part(plot), room),
+  ];
+}
+
+/** @param {Kernel} kernel */
+function showKernel(kernel) {
+  const answer = byId("answer");
+  const full = part(kernel.full);
+  const tooMany = "The page is full, so this kernel has its verdict alone. Make one for it with `--kernel`.";
+  const room = answer.clientWidth;
+  answer.replaceChildren();
+  fill(answer, {}, [
+    html("div", { class: "title" }, html("h2", {}, kernel.name), copyButton(fragmentOf(kernel), "kernel")),
+    full !== kernel.name && html("details", { class: "faint" }, html("summary", {}, "Full name"), full),
+    html("p", { class: "faint" }, kernel.about),
+    html("p", { class: "headline" }, html("b", { class: kernel.verdict }, kernel.lead), " ", prose(kernel.sentence)),
+    paragraph(kernel.application),
+    kernel.details === null ? paragraph(tooMany) : detailsView(kernel, part(kernel.details), room),
+  ]);
+  document.title = `${kernel.name} · smemlens`;
+}
+
+/** Returns its row, if the kernel has it. @param {string} encodedPlace */
+function openLine(encodedPlace) {
+  const rows = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("button.row"));
+  const row = [...rows].find((button) => encodeURIComponent(button.dataset.place ?? "") === encodedPlace);
+  row?.closest("details")?.setAttribute("open", "");
+  row?.click();
+  return row;
+}
+
+/** @param {Application} application */
+function applicationView({ graphs, unprofiled, advice }) {
+  return [
+    html("h3", {}, "The rest of the application"),
+    paragraph(graphs),
+    unprofiled.length > 0 && [
+      paragraph("Heavy kernels in the Nsight Systems export that ncu has not profiled yet:"),
+      table(["kernel", "of kernel time", "launches"], unprofiled),
+    ],
+    paragraph(advice),
+  ];
+}
