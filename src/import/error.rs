@@ -68,6 +68,8 @@ pub enum ImportError {
     Unit { line: u64, what: &'static str, found: String },
     #[error("line {line}: expected {expected} cells as in the header, found {found}")]
     Ragged { line: u64, expected: usize, found: usize },
+    #[error("line {line}: the metrics were renamed; keep ncu's names, such as gpu__time_duration.sum")]
+    RenamedMetrics { line: u64 },
     #[error("this page holds source text but no counts; export it with --page source --print-source cuda,sass --csv")]
     SourceTextOnly,
     #[error("line {line}: expected a source page's header, with `Source` and `Address` or `Line No`")]

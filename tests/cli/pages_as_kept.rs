@@ -98,3 +98,27 @@ fn with_pandas_row_numbers() {
     assert_eq!(pick(&triage_of(&numbered), &["wavefronts"]), pick(&triage_of(&whole), &["wavefronts"]));
     assert_eq!(triage_of(&numbered)[2]["kernel"], json!("tc::hgemm<tc::Swizzled>"));
 }
+
+#[test]
+fn a_log_may_end_with_the_table_of_a_rule() {
+    let table = "    WRN   A rule.\n\n    ------ ------ ------\n    Metric Name   Value   Guidance\n    ------ ------ ------\n    \
+                 some__metric  12.000000  Lower it\n\n";
+    let scratch = Scratch::new();
+    let path = scratch.write("log.txt", string(LOG) + table);
+    assert_eq!(pick(&triage(&[&path]), TOTALS), pick(&triage(&[LOG]), TOTALS));
+}
+
+#[test]
+fn a_spoilt_capability_does_not_split_a_launch() {
+    let page = string(DETAILS);
+    let spoilt = page.replacen("\"9.0\"", "\"#VALUE!\"", 1);
+    assert_ne!(spoilt, page);
+    assert_eq!(figures(&spoilt), figures(&page));
+    assert_eq!(triage_of(&spoilt)[0]["arch"], 90);
+}
+
+#[test]
+fn renamed_metrics_are_named_as_the_cause() {
+    let run = finish(&mut command(&["-"]), string(STENCIL_RAW).replace("__", " ").as_bytes());
+    assert!(run.status == 2 && run.stderr.contains("the metrics were renamed"), "{}", run.stderr);
+}

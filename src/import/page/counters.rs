@@ -61,7 +61,10 @@ impl CounterTable {
         if named {
             drafts.start_run();
         }
-        let metrics = (0..width).filter(|&at| row.cell(at).contains("__")).collect();
+        let metrics: Vec<_> = (0..width).filter(|&at| row.cell(at).contains("__")).collect();
+        if named && metrics.is_empty() && row.cells.iter().any(|title| title.to_lowercase().ends_with(".sum")) {
+            return Err(ImportError::RenamedMetrics { line: row.number });
+        }
         Ok(named.then_some(Self::Wide { columns, metrics, id, width }))
     }
 
@@ -112,9 +115,12 @@ impl CounterTable {
                     return Ok(());
                 }
                 drafts.witness(row.cell(*value));
-                let (draft, is_new) =
-                    drafts.keyed(launch.iter().flat_map(|column| [row.cell(column.at), "\n"]).collect())?;
-                for column in launch.iter().filter(|_| is_new) {
+                // The capability follows from the device, and a spreadsheet takes it for a number and may rewrite it.
+                let names_launch = |column: &&Column| column.property != Property::Capability;
+                let key = launch.iter().filter(names_launch).flat_map(|column| [row.cell(column.at), "\n"]);
+                let (draft, is_new) = drafts.keyed(key.collect())?;
+                let lacks_arch = draft.launch.arch.is_none();
+                for column in launch.iter().filter(|column| is_new || lacks_arch && !names_launch(column)) {
                     draft.set(column.property, "", row.cell(column.at), row.number)?;
                 }
                 if let Some(property) = Property::titled(row.cell(*name)) {

@@ -35,7 +35,7 @@ pub struct Log {
     /// Lines of dashes since the last blank line. A table has two, or three with its titles.
     dashes: usize,
     titled: bool,
-    /// A raw page has no dashes above its titles, and a blank line in place of those below its rows.
+    /// A blank line ends the table, in place of dashes: that of a raw page, which has none above it, or a rule's.
     unruled: bool,
     paragraph: String,
 }
@@ -116,7 +116,7 @@ impl Log {
         if text.starts_with("---") {
             self.dashes += 1;
         } else if text.starts_with("Metric Name") {
-            (self.unruled, self.dashes, self.titled) = (self.dashes == 0, 1, true);
+            (self.unruled, self.dashes, self.titled) = (self.dashes == 0 || text.ends_with("Guidance"), 1, true);
         } else if self.is_in_table() && (self.titled || matches!(self.open, Some(Open::Headed(_)))) {
             self.push_metric(text, number, drafts)?;
         } else if text.split_ascii_whitespace().next().is_some_and(|first| first.contains('_')) {
