@@ -5,10 +5,11 @@ use std::path::Path;
 use super::arguments::{Explain, Format, Heatmap, Triage};
 use super::error::CliError;
 use super::files::{self, Staged};
-use super::inputs::{Earlier, Reader, analyse};
+use super::inputs::{Earlier, Reader, analyse, analyse_in};
 use super::output;
 use super::values::LineChoice;
 use crate::diagnose::{Depth, Diagnosis};
+use crate::load::Project;
 use crate::render::json::Report;
 use crate::render::plot::{ImageType, Plot, plot};
 use crate::render::{self, html};
@@ -63,10 +64,18 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         .as_deref()
         .map(|path| Ok::<_, CliError>((path, file_type(path, arguments.plot)?)))
         .transpose()?;
-    let profiles =
-        reader.profiles(&arguments.inputs.paths, &arguments.inputs.reading, &arguments.compiled, Earlier::default())?;
-    let diagnosis =
-        focused(analyse(&profiles, &arguments.inputs.reading, Depth::Fixes, None), arguments.line.as_ref())?;
+    let reading = &arguments.inputs.reading;
+    let mut profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, Earlier::default())?;
+    // With the files that `fix` reads, a page has the same patch. A root too large for that still gives lines.
+    let mut project = match (&file, &reading.source_root[..]) {
+        (Some((_, FileType::Page)), [root]) => Project::read(root.directory()).ok(),
+        _ => None,
+    };
+    let diagnosis = match &mut project {
+        Some(project) => analyse_in(project, &mut profiles, reading, false),
+        None => analyse(&profiles, reading, Depth::Fixes, None),
+    };
+    let diagnosis = focused(diagnosis, arguments.line.as_ref())?;
     let Some((path, file_type)) = file else {
         return output::print(
             arguments.printing.format,
@@ -75,7 +84,10 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         );
     };
     let bytes = match file_type {
-        FileType::Page => html::page(&diagnosis, &reader.errors)?.into_bytes(),
+        FileType::Page => {
+            let absence = project.as_ref().map(|project| |file: &str| project.absence(file));
+            html::page(&diagnosis, &reader.errors, absence.as_ref().map(|absence| absence as _))?.into_bytes()
+        }
         FileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(Plot::Lines), image)?,
     };
     files::refuse_input(path, &reader.files)?;

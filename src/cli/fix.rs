@@ -2,16 +2,15 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
 use super::arguments::{Fix, Format};
 use super::error::CliError;
-use super::inputs::{Earlier, Reader, analyse_with};
+use super::inputs::{Earlier, Reader, analyse_in};
 use super::scratch::{OUTPUT, Scratch};
 use super::{Exit, output};
-use crate::diagnose::Options;
+
 use crate::fix::Replacement;
 use crate::load::{Change, Project};
 use crate::patch::{self, Builder, Unpatched};
@@ -31,13 +30,7 @@ pub fn fix(Fix { build, write, printing, inputs, compiled }: &Fix, reader: &mut 
     };
     let mut profiles = reader.profiles(&inputs.paths, reading, compiled, Earlier::default())?;
     let mut project = Project::read(root)?;
-    project.complete(&mut profiles, build.is_some());
-    let options = Options {
-        arguments: reading.arguments.clone(),
-        neighbours: Arc::new(project.take_neighbours()),
-        ..Options::default()
-    };
-    let diagnosis = analyse_with(&profiles, &options);
+    let diagnosis = analyse_in(&mut project, &mut profiles, reading, build.is_some());
 
     let arch = diagnosis.launches.iter().find_map(|analysis| analysis.launch.arch);
     let mut scratch = build.as_ref().map(|command| Scratch::new(&project, command, arch));

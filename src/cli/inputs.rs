@@ -1,6 +1,7 @@
 //! Reads a command's inputs and analyses them, saying what went wrong on the way.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::arguments::{Compiled, Reading};
 use super::error::CliError;
@@ -10,7 +11,7 @@ use crate::compare::Pair;
 use crate::diagnose::{Depth, Diagnosis, Options, diagnose};
 use crate::forecast::Launching;
 use crate::kernel::Parameters;
-use crate::load::{self, Selection};
+use crate::load::{self, Project, Selection};
 use crate::profile::{Arch, Dim3, Form, Launch, Profile};
 use crate::render::{printable, warnings};
 use crate::store::RunChoice;
@@ -181,7 +182,19 @@ pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, gri
     analyse_with(profiles, &Options { depth, arguments: reading.arguments.clone(), grid, ..Options::default() })
 }
 
-pub fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a> {
+/// With the user's files. With `trusts_includes`, a build will show that those which a kernel includes were compiled.
+pub fn analyse_in<'a>(
+    project: &mut Project,
+    profiles: &'a mut [Profile],
+    reading: &Reading,
+    trusts_includes: bool,
+) -> Diagnosis<'a> {
+    project.complete(profiles, trusts_includes);
+    let neighbours = Arc::new(project.take_neighbours());
+    analyse_with(profiles, &Options { arguments: reading.arguments.clone(), neighbours, ..Options::default() })
+}
+
+fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a> {
     for &argument in &options.arguments {
         let has_argument = |launch| !Parameters::of(launch).assignments(argument).is_empty();
         if !profiles.iter().flat_map(|profile| &profile.launches).any(has_argument) {

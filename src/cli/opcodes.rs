@@ -28,6 +28,7 @@ pub fn named_op(text: &str) -> Result<NamedOp, &'static str> {
         ["cp", "async", "ca", ref suffixes @ ..] => (copy("LDGSTS", suffixes, None)?, None),
         ["ld", ref suffixes @ ..] if suffixes.contains(&"shared") => plain("LDS", suffixes)?,
         ["st", ref suffixes @ ..] if suffixes.contains(&"shared") => plain("STS", suffixes)?,
+        ["atom" | "red", ref suffixes @ ..] if suffixes.contains(&"shared") => (atomic(suffixes)?.into(), None),
         _ => match copy_atom(&name) {
             Some(sass) => (sass, Some(2)),
             None => (name.to_uppercase().replace("SM.X", "SM."), None),
@@ -36,8 +37,11 @@ pub fn named_op(text: &str) -> Result<NamedOp, &'static str> {
     let op = shared_op(&sass).filter(|op| op.kind != AccessKind::TensorRead).ok_or(EXPECTED)?;
     // The parser of SASS takes the suffixes of every opcode.
     let mut numbers = sass.split('.').filter_map(|part| part.trim_start_matches(['U', 'S']).parse::<u32>().ok());
-    let fits = |number| if op.kind.is_matrix() { number <= 16 } else { number == op.bytes * 8 && number <= 128 };
-    if numbers.all(fits) { Ok(NamedOp { op, element_bytes }) } else { Err(TOO_WIDE) }
+    let fits = |number| {
+        if op.kind.is_matrix() { matches!(number, 1 | 2 | 4 | 16) } else { number == op.bytes * 8 && number <= 128 }
+    };
+    let problem = if op.kind.is_matrix() { EXPECTED } else { TOO_WIDE };
+    if numbers.all(fits) { Ok(NamedOp { op, element_bytes }) } else { Err(problem) }
 }
 
 fn matrix(opcode: &str, suffixes: &[&str]) -> Result<String, &'static str> {
@@ -79,6 +83,19 @@ fn plain(opcode: &str, suffixes: &[&str]) -> Result<(String, Option<u32>), &'sta
     }
     let bits = bits.ok_or(EXPECTED)?;
     if count * bits > 128 { Err(TOO_WIDE) } else { Ok((with_width(opcode, count * bits), Some(bits / 8))) }
+}
+
+/// Only 32-bit integers have atomics of their own. The others compile to a loop of compare-and-swap.
+fn atomic(suffixes: &[&str]) -> Result<&'static str, &'static str> {
+    Ok(match (suffixes.contains(&"cas"), suffixes.last().copied()) {
+        (true, Some("b32")) => "ATOMS.CAS",
+        (true, Some("b64")) => "ATOMS.CAS.64",
+        (false, Some("b32" | "u32" | "s32")) => "ATOMS.ADD",
+        (false, Some("b64")) if suffixes.contains(&"exch") => "ATOMS.EXCH.64",
+        (false, Some("f32")) => "ATOMS.CAST.SPIN",
+        (false, Some("f64" | "u64" | "s64" | "b64")) => "ATOMS.CAST.SPIN.64",
+        _ => return Err("expected an atomic that ends in its type of 32 or 64 bits, as in atom.shared.add.u32"),
+    })
 }
 
 fn with_width(opcode: &str, bits: u32) -> String {

@@ -10,7 +10,7 @@ use std::fmt;
 use std::ops::Range;
 
 use swizzle::Marks;
-pub use swizzle::{Operand, RULE_OF_SWIZZLE, swizzled};
+pub use swizzle::{RULE_OF_SWIZZLE, swizzled};
 pub use tuple::Tuple;
 pub use types::{informal_type_bytes, type_bytes};
 

@@ -26,12 +26,6 @@ pub(super) struct Marks {
     pub xors: Vec<[Range<usize>; 2]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operand {
-    Left,
-    Right,
-}
-
 impl Expr {
     pub fn calls_swizzle(&self) -> bool {
         !self.marks.calls.is_empty()
@@ -41,19 +35,15 @@ impl Expr {
         self.without(&self.marks.calls)
     }
 
-    /// That operand of each `^`.
-    pub fn xor_operands(&self, operand: Operand) -> Vec<Self> {
-        let operands = self.marks.xors.iter().map(|operands| &self.text[operands[operand as usize].clone()]);
-        operands.filter_map(|text| text.parse().ok()).collect()
+    pub fn xors(&self) -> usize {
+        self.marks.xors.len()
     }
 
-    /// With only the other operand in place of each `^`.
-    pub fn without_xor_operands(&self, operand: Operand) -> Self {
-        let cut = |[left, right]: &[Range<usize>; 2]| match operand {
-            Operand::Left => left.start..right.start,
-            Operand::Right => left.end..right.end,
-        };
-        self.without(&self.marks.xors.iter().map(cut).collect::<Vec<_>>())
+    /// The expression without one operand of one `^`, and that operand: outer ones first, and right before left.
+    pub fn xor_cuts(&self) -> impl Iterator<Item = (Self, Self)> {
+        let cuts = self.marks.xors.iter().rev();
+        let cuts = cuts.flat_map(|[left, right]| [(left.end..right.end, right), (left.start..right.start, left)]);
+        cuts.filter_map(|(cut, operand)| Some((self.without(&[cut]), self.text[operand.clone()].parse().ok()?)))
     }
 
     fn without(&self, cuts: &[Range<usize>]) -> Self {
@@ -81,9 +71,9 @@ mod tests {
 
     #[test]
     fn a_swizzle_is_cut_from_the_text() {
-        let index: Expr = "row*64 + (col ^ row%8 ^ 1)*8".parse().unwrap();
-        assert_eq!(index.without_xor_operands(Operand::Right).text(), "row*64 + (col)*8");
-        assert_eq!(index.without_xor_operands(Operand::Left).text(), "row*64 + (1)*8");
+        let index: Expr = "row*64 + (col ^ row%8)*8".parse().unwrap();
+        let cuts: Vec<_> = index.xor_cuts().map(|(rest, key)| [rest.text, key.text]).collect();
+        assert_eq!(cuts, [["row*64 + (col)*8", "row%8"], ["row*64 + (row%8)*8", "col"]]);
         let index: Expr = "cute::Swizzle<3,3,3>{}(row*64 + col)".parse().unwrap();
         assert_eq!(index.without_swizzle_calls().text(), "row*64 + col");
     }

@@ -28,10 +28,12 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
         let start = text.len() - rest.len();
         let word =
             &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.').unwrap_or(rest.len())];
-        // CuTe prints the numbers that the compiler knows as `_16`.
+        // CuTe prints the numbers that the compiler knows as `_16` and `_-16`.
         let fixed = word.strip_prefix('_').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
         let (token, length) = if let Some(number) = fixed.and_then(number) {
             (Token::Number(number), word.len())
+        } else if rest.starts_with("_-") {
+            (Token::Symbol("-"), 2)
         } else if first.is_ascii_digit() {
             let number =
                 number(word).ok_or_else(|| (format!("`{word}` is not a whole number"), start..start + word.len()))?;

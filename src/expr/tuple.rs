@@ -14,10 +14,10 @@ impl<T> Tuple<T> {
         }
     }
 
-    pub fn map<U>(&self, change: &impl Fn(&T) -> U) -> Tuple<U> {
+    pub fn leaves_mut(&mut self) -> Vec<&mut T> {
         match self {
-            Self::One(leaf) => Tuple::One(change(leaf)),
-            Self::Many(parts) => Tuple::Many(parts.iter().map(|part| part.map(change)).collect()),
+            Self::One(leaf) => vec![leaf],
+            Self::Many(parts) => parts.iter_mut().flat_map(Self::leaves_mut).collect(),
         }
     }
 

@@ -26,6 +26,9 @@ pub fn type_bytes(name: &str) -> Option<u32> {
 
 /// Bytes in an element as people name it in questions: also the short names of PTX, CUTLASS and PyTorch.
 pub fn informal_type_bytes(name: &str) -> Option<u32> {
+    if name.split_whitespace().any(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
+        return None;
+    }
     let word = name.trim().rsplit([':', '.']).next()?.to_lowercase();
     Some(match word.trim_end_matches("_t") {
         "fp8" | "f8" | "e4m3" | "e5m2" | "float_e4m3" | "float_e5m2" | "float8_e4m3fn" | "float8_e5m2" | "int8"

@@ -54,18 +54,16 @@ pub fn plan<'a, 'b>(
     Ok(planner.plan)
 }
 
-/// The patch of one launch, as if no other were patched and its files were at hand.
-pub fn derive_alone<'a>(diagnosis: &'a Diagnosis<'a>, analysis: &'a Analysis<'a>) -> Option<Patch<'a>> {
+/// The patch of one launch, as if no other were patched.
+pub fn derive_alone<'a>(
+    diagnosis: &'a Diagnosis<'a>,
+    analysis: &'a Analysis<'a>,
+    absence: &dyn Fn(&str) -> Option<Absence>,
+) -> Option<Patch<'a>> {
     analysis.fixes().iter().find(|fix| fix.rewrite.is_some())?;
-    let absence = |_: &str| None;
-    let planner = Planner {
-        diagnosis,
-        plan: Plan::default(),
-        absence: &absence,
-        arguments: &[],
-        builder: None,
-        unpatched_kernels: None,
-    };
+
+    let planner =
+        Planner { diagnosis, plan: Plan::default(), absence, arguments: &[], builder: None, unpatched_kernels: None };
     let mut left = Vec::new();
     let arrays = planner.patchable(analysis, &mut left);
     Some(choice::derive(analysis, &arrays, &mut left)).filter(|patch| !patch.fixes.is_empty())

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { test } from "node:test";
 import { choose, entry, inChromiumOnly, report, scratch, visit } from "./harness.js";
 
@@ -66,6 +67,16 @@ test("launches of two inputs differ, and a shortened name is found", () => {
   });
 });
 
+test("Enter opens the kernel of exactly that name", () => {
+  const inputs = edited((page) => page.replaceAll("stencil_padded", "stencil"));
+  return visit(report("exact.html", inputs), async (page) => {
+    await page.locator("#filter").fill("stencil");
+    assert.deepEqual(await names(page), ["stencil_tight", "stencil"]);
+    await page.keyboard.press("Enter");
+    await page.getByRole("heading", { name: "stencil", exact: true }).waitFor();
+  });
+});
+
 test("a cut-off input is named above the answer", () => {
   const whole = readFileSync("sample-reports/hidden_cost.ncu-rep");
   writeFileSync(scratch("cut.ncu-rep"), whole.subarray(0, whole.length - 2000));
@@ -126,9 +137,9 @@ test("a copied link opens its line, with call sites and phases", inChromiumOnly,
   });
 });
 
-test("a link outlives more inputs, and brings its entry into view", async () => {
+test("a link outlives more inputs and another folder, and brings its entry into view", async () => {
   let fragment;
-  await visit(report("one.html", [TRANSPOSE]), async (page) => {
+  await visit(report("one.html", [resolve(TRANSPOSE)]), async (page) => {
     fragment = await entry(page, "transpose_swizzled").getAttribute("href");
   });
   await visit(samples + fragment, async (page) => {

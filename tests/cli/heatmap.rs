@@ -76,3 +76,18 @@ fn never_writes_over_an_input() {
     assert_eq!(run(&["heatmap", &input, "-o", &input]).status, 2);
     assert_eq!(bytes(&input), bytes(TRANSPOSE));
 }
+
+#[test]
+fn with_a_source_root_the_page_has_the_patch_of_fix() {
+    let scratch = Scratch::new();
+    let (report, path) = ("validation/reports/heldout.ncu-repz", scratch.path("page.html"));
+    let page = |root: &[&str]| {
+        text(&[&["heatmap", report, "-k", "add_transposed", "-o", &path], root].concat());
+        string(&path)
+    };
+    let root = ["--source-root", "validation/kernels"];
+    let diff = text(&[&["fix", report, "-k", "add_transposed"][..], &root].concat());
+    let added = diff.lines().find(|line| line.starts_with("+ ")).unwrap();
+    assert!(page(&root).contains(added), "{added}");
+    assert!(page(&[]).contains("A draft from the source in the report alone"));
+}

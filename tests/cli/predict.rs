@@ -74,6 +74,7 @@ fn layouts_are_read_as_cute_prints_them() {
     for (layout, wavefronts) in [
         ("(_16,_64):(_64,_1)", 32),
         ("(16, 64) : (72, 1)", 4),
+        ("_1080 o (_16,_64):(_-72,_1)", 4),
         ("Sw<3,3,3> o _0 o (_16,_64):(_64,_1)", 4),
         ("Sw<1,3,3> o _0 o (_16,_64):(_64,_1)", 16),
         ("Swizzle<3,3,3> o ((_8,_2),(_8,_8)):((_64,_512),(_1,_8))", 4),
@@ -102,6 +103,7 @@ fn each_offered_layout_gives_what_it_promises() {
         ("Sw<3,3,3> o _0 o (_16,_64):(_72,_1)", &["(_16,_64):(_72,_1)"]),
         ("Sw<1,4,3> o smem_ptr[16b](unset) o (16,64):(64,1)", &["Sw<3,4,3> o smem_ptr[16b](unset) o (16,64):(64,1)"]),
         ("Sw<3,3,3> o _0 o (_16,_64):(_64,_1)", &[]),
+        ("((_16),_64):((_64),_1)", &["Sw<3,3,3> o _0 o ((_16),_64):((_64),_1)", "((_16),_64):((_72),_1)"]),
     ] {
         let answer = in_layout(layout, &[]);
         let layouts: Vec<_> =
@@ -153,6 +155,8 @@ fn names_that_people_type() {
         ("cp.async.ca.shared.global.8", "LDGSTS.64"),
         ("ld.shared.v4.f32", "LDS.128"),
         ("st.shared.u16", "STS.U16"),
+        ("atom.shared.add.u32", "ATOMS.ADD"),
+        ("red.shared.add.f32", "ATOMS.CAST.SPIN"),
     ] {
         let ask = |op: &str| said(&["--type", "half", "--index", &format!("{op}: lane*32")]);
         assert_eq!(ask(name), ask(sass), "{name}");
@@ -209,6 +213,13 @@ fn what_cannot_be_is_refused() {
         (&["--let", "k=4..4", "--index", "k"], "empty"),
         (&["--let", "a=0..999999999999", "--index", "0"], "limit"),
         (&["--let", "q=64/lane", "--index", "q"], "division by zero"),
+        (&["--let", "q=64/lane", "--index", "oops"], "`oops` has no value"),
+        (&["--op", "LDSM.8", "--index", "0"], "expected an instruction"),
+        (&["--type", "float 4", "--index", "0"], "expected a type"),
+        (
+            &["--op", "LDS.128", "--type", "float", "--layout", "Sw<2,0,5> o (32,32):(32,1)", "--at", "lane%8*4, 0"],
+            "smaller than a 16-byte",
+        ),
     ] {
         let run = run(&[&["predict"], arguments].concat());
         assert!(run.status == 2 && run.stderr.contains(cause), "{arguments:?}: {}", run.stderr);
@@ -216,4 +227,37 @@ fn what_cannot_be_is_refused() {
     for grid in ["4000000000,4000000000,4000000000", "2147483647,65535,65535"] {
         assert_eq!(run(&["explain", TRANSPOSE, "--grid", grid]).status, 2, "{grid}");
     }
+}
+
+#[test]
+fn only_the_key_of_a_swizzle_is_dropped() {
+    let fragment = ["--op", "ldmatrix.x4", "--let", "row=lane%16", "--let", "k=0..4"];
+    let square = ["--block", "32,32", "--let", "stage=0..2"];
+    for (common, indexes, keys) in [
+        (&[][..], &["tx*32 + (tx%8 ^ ty)"][..], "`tx%8`"),
+        (&square, &["(stage^1)*1024 + tx*32 + (ty ^ tx%8)"], "`tx%8`"),
+        (&square, &["store: ty*32 + (tx ^ ty%8)", "tx*32 + (tx%8 ^ ty)"], "`ty%8` and `tx%8`"),
+        (&fragment, &["(row*64 + (lane/16 ^ row%4)*8) ^ k*16"], "`row%4`"),
+        (&fragment, &["Swizzle<2,3,3>(row*64 + k*16)", "STS.128: lane/8*64 + (lane%8 ^ lane/8%4)*8"], "`lane/8%4`"),
+    ] {
+        let flags: Vec<_> = indexes.iter().flat_map(|index| ["--index", index]).collect();
+        let answer = predict(&[common, &flags].concat());
+        assert_says(&answer["fixes"][0]["change"], &format!("(the XOR with {keys})"));
+        assert_eq!([&answer["padding"], &answer["swizzle_flaw"]], [&Value::Null; 2], "{indexes:?}");
+    }
+}
+
+#[test]
+fn a_swizzle_that_loses_elements_is_called_wrong() {
+    // A key of 3 bits leaves a row of 4 chunks.
+    let index = "lane%16*32 + ((lane/16 + 2*k) ^ lane%8)*8";
+    let overlap = predict(&["--op", "ldmatrix.x4", "--let", "k=0..2", "--index", index]);
+    assert_says(&overlap["swizzle_flaw"], "one overwrites the other");
+    assert_eq!(overlap["swizzle"]["cute"], "Swizzle<2,3,3>");
+    let unlike = predict(&["--block", "32,32", "--index", "store: ty*32 + (tx^ty)", "--index", "tx*32 + (ty ^ tx%8)"]);
+    assert_says(&unlike["swizzle_flaw"], "in one request");
+    assert!(
+        said(&["--op", "ldmatrix.x4", "--layout", "(64,64):(8,512)", "--at", FRAGMENT])
+            .contains("8 neighbouring elements")
+    );
 }

@@ -1,5 +1,6 @@
 //! The names of a question, and their values in each round of its loops.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::error::{MAX_REQUESTS, PredictError};
@@ -84,7 +85,7 @@ impl Scope<'_> {
     }
 
     fn values_of(self, binding: &Binding, round: &Round, most: usize) -> Result<Vec<Option<i64>>, PredictError> {
-        let uniform = |expression: &Expr| expression.evaluate(&|name| self.lookup(name, &round.values, None));
+        let uniform = |expression: &Expr| expression.evaluate(&|name| self.uniform(name, round));
         let bound = |expression: &Expr| {
             uniform(expression).map_err(|error| match self.of_thread(round, 0, |names| expression.evaluate(names)) {
                 Ok(_) => PredictError::LoopOfThread(binding.name.clone()),
@@ -106,41 +107,51 @@ impl Scope<'_> {
     }
 
     /// Calls `work` with the names as one thread sees them. A binding that has no value for this thread matters only
-    /// if `work` fails, since `--if` may leave the thread out.
+    /// once it is used, since `--if` may leave the thread out.
     pub fn of_thread<T, E: From<ExprError>>(
         self,
         round: &Round,
         thread: u64,
         work: impl FnOnce(Names<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let (mut values, mut first_failure) = (Vec::with_capacity(round.values.len()), None);
+        let mut values: Vec<Result<i64, ExprError>> = Vec::with_capacity(round.values.len());
         for (binding, &uniform) in self.bindings.iter().zip(&round.values) {
-            let value = match (uniform, &binding.values) {
-                (None, Values::One(expression)) => expression
-                    .evaluate(&|name| self.lookup(name, &values, Some(thread)))
-                    .map_err(|error| first_failure.get_or_insert(error))
-                    .ok(),
-                _ => uniform,
-            };
-            values.push(value);
+            let own = |formula: &Expr| self.with_values(&values, thread, |names| formula.evaluate(names));
+            values.extend(uniform.map(Ok).or_else(|| binding.formula().map(own)));
         }
-        work(&|name| self.lookup(name, &values, Some(thread))).map_err(|error| first_failure.map_or(error, E::from))
+        self.with_values(&values, thread, work)
+    }
+
+    /// Where `work` fails for want of a binding, the error is that binding's.
+    fn with_values<T, E: From<ExprError>>(
+        self,
+        values: &[Result<i64, ExprError>],
+        thread: u64,
+        work: impl FnOnce(Names<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let cause = Cell::new(None);
+        let names = |name: &str| match self.bindings.iter().zip(values).rfind(|(binding, _)| binding.name == name) {
+            Some((_, value)) => value.as_ref().inspect_err(|&error| cause.set(Some(error))).ok().copied(),
+            None => self.built_in(name, Some(thread)),
+        };
+        work(&names).map_err(|error| cause.get().map_or(error, |cause| cause.clone().into()))
     }
 
     /// The value of a name that is the same for all threads, in all rounds.
     pub fn constant(self, name: &str, rounds: &[Round]) -> Option<i64> {
-        let first = self.lookup(name, &rounds.first()?.values, None)?;
-        rounds.iter().all(|round| self.lookup(name, &round.values, None) == Some(first)).then_some(first)
+        let first = self.uniform(name, rounds.first()?)?;
+        rounds.iter().all(|round| self.uniform(name, round) == Some(first)).then_some(first)
     }
 
-    /// With no `thread`, only the names that are the same for all.
-    fn lookup(self, name: &str, values: &[Option<i64>], thread: Option<u64>) -> Option<i64> {
-        match self.bindings.iter().zip(values).rfind(|(binding, _)| binding.name == name) {
+    /// The value of a name that is the same for all threads.
+    fn uniform(self, name: &str, round: &Round) -> Option<i64> {
+        match self.bindings.iter().zip(&round.values).rfind(|(binding, _)| binding.name == name) {
             Some((_, &value)) => value,
-            None => self.built_in(name, thread),
+            None => self.built_in(name, None),
         }
     }
 
+    /// With no `thread`, only the names that are the same for all.
     fn built_in(self, name: &str, thread: Option<u64>) -> Option<i64> {
         let axis = |names: [&str; 3]| names.iter().position(|known| *known == name);
         if let Some(axis) = axis(["tx", "ty", "tz"]).or(axis(["threadIdx.x", "threadIdx.y", "threadIdx.z"])) {

@@ -123,6 +123,27 @@ impl CuteLayout {
         self.modes.leaves().into_iter().filter_map(|(_, stride)| stride.evaluate(constants).ok()).collect()
     }
 
+    /// What its swizzle keeps together, if it moves anything.
+    pub(super) fn piece_bytes(&self, element_bytes: u32, constants: Names<'_>) -> Option<i64> {
+        let swizzle = self.swizzle.as_ref()?;
+        let [1..32, base @ 0..32, shift] = swizzle.values(constants).ok()? else { return None };
+        let unit = if swizzle.is_on_bytes { 1 } else { i64::from(element_bytes) };
+        (shift > 0).then_some(unit << base)
+    }
+
+    /// How many elements from its first lie side by side.
+    pub(super) fn longest_run(&self, constants: Names<'_>) -> Option<i64> {
+        let mode =
+            |(size, stride): &(Expr, Expr)| Some((stride.evaluate(constants).ok()?, size.evaluate(constants).ok()?));
+        let mut modes: Vec<_> = self.modes.leaves().into_iter().map(mode).collect::<Option<_>>()?;
+        modes.sort_unstable();
+        Some(
+            modes
+                .into_iter()
+                .fold(1, |run: i64, (stride, size)| if stride == run { run.saturating_mul(size) } else { run }),
+        )
+    }
+
     /// The elements from its first to past its last, before any swizzle.
     pub(super) fn extent(&self, constants: Names<'_>) -> Option<i64> {
         let reach = |(size, stride): &(Expr, Expr)| {
@@ -141,15 +162,21 @@ impl CuteLayout {
         }
         let longer = |(size, stride): &(Expr, Expr)| {
             let value = stride.evaluate(constants).ok()?;
-            let mark =
-                if stride.text().contains('_') && !stride.text().contains(char::is_alphabetic) { "_" } else { "" };
             let padded = value.checked_add((value / row).checked_mul(pad)?)?;
-            let stride = if padded == value { stride.clone() } else { format!("{mark}{padded}").parse().ok()? };
+            let stride = if padded == value { stride.clone() } else { respelled(stride, padded)? };
             Some((size.clone(), stride))
         };
         let modes = self.modes.try_map(&|mode| longer(mode).ok_or(())).ok()?;
         (0..row).contains(&within_row).then(|| Self { modes, ..self.clone() })
     }
+}
+
+/// Another number in the place of a stride, in its brackets and with its underscore.
+fn respelled(stride: &Expr, number: i64) -> Option<Expr> {
+    let old = stride.text().trim_matches(['(', ')', '_', ' ']);
+    let text =
+        if old.parse::<i64>().is_ok() { stride.text().replace(old, &number.to_string()) } else { number.to_string() };
+    text.parse().ok()
 }
 
 /// A single coordinate into nested modes counts through them, the first fastest.

@@ -25,7 +25,7 @@ pub enum PredictError {
     AddressOutOfRange { lane: usize, address: u32, memory: Memory },
     #[error("{when}lane {lane} is at byte {address} of {}, but a {bytes}-byte access must be aligned to its size", memory.name())]
     Misaligned { when: String, lane: usize, address: u32, bytes: u32, memory: Memory },
-    #[error("the swizzle moves pieces smaller than a {bytes}-byte access, which it leaves misaligned{}", in_its_place(*.better))]
+    #[error("the swizzle moves pieces smaller than a {bytes}-byte access{}", in_its_place(*.better))]
     SwizzleSplits { bytes: u32, better: Option<CuteSwizzle> },
     #[error("{RULE_OF_SWIZZLE}")]
     Swizzle,

@@ -15,7 +15,7 @@ pub use self::comparison::Case;
 pub use self::cute::CuteLayout;
 use self::cute::Spelling;
 pub use self::error::PredictError;
-pub use self::own_swizzle::OwnSwizzle;
+pub use self::own_swizzle::Flaw;
 use self::question::Occurrence;
 pub use self::question::{Addresses, Moment, Question};
 pub use self::remedy::{Remedies, Remedy};
@@ -87,6 +87,8 @@ pub struct Prediction {
     pub remedies: Remedies,
     /// Whether the layout's swizzle, which was taken as one of elements, looks like one of TMA's, which are of bytes.
     pub may_swizzle_bytes: bool,
+    /// The elements of the widest access, if the layout has no such run of neighbours.
+    pub missing_run: Option<u32>,
 }
 
 pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
@@ -96,6 +98,7 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
         }
         error => error,
     })?;
+    let missing_run = check_vectors(question)?;
     let of_access = |((op, addresses), requests): (&(_, _), &Vec<_>)| worst_request(question, *op, addresses, requests);
     let accesses = question.accesses.iter().zip(&requests).map(of_access).collect::<Result<Vec<_>, _>>()?;
     let badness = |access: &&WorstRequest| (access.counts.wavefronts - access.counts.ideal, access.counts.wavefronts);
@@ -109,7 +112,22 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
         cases: comparison::cases(question, &requests),
         remedies,
         may_swizzle_bytes: may_swizzle_bytes(question),
+        missing_run,
     })
+}
+
+/// Refuses a layout whose swizzle splits the widest access. A layout may leave out the mode that holds a vector, so
+/// one without such a run only gives the run's length.
+fn check_vectors(question: &Question) -> Result<Option<u32>, PredictError> {
+    let Some(layout) = question.layout() else { return Ok(None) };
+    let rounds = question.scope().rounds()?;
+    let constants = |name: &str| question.scope().constant(name, &rounds);
+    let bytes = question.accesses.iter().map(|(op, _)| op.bytes).fold(question.element_bytes, u32::max);
+    if layout.piece_bytes(question.element_bytes, &constants).is_some_and(|piece| piece < bytes.into()) {
+        return Err(PredictError::SwizzleSplits { bytes, better: remedy::in_place_of_splitting(question).flatten() });
+    }
+    let elements = bytes / question.element_bytes;
+    Ok(layout.longest_run(&constants).is_some_and(|run| run < elements.into()).then_some(elements))
 }
 
 /// CuTe's Python prints a swizzle of the pointer and one of the elements alike.

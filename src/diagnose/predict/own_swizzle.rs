@@ -4,20 +4,29 @@ use rustc_hash::FxHashMap;
 
 use super::bindings::Values;
 use super::question::{Addresses, Occurrence, Question};
-use crate::expr::{Expr, Names, Operand};
+use crate::expr::{Expr, Names};
+
+/// Each is tried by asking the whole question again.
+const MAX_XORS: usize = 12;
 
 #[derive(Clone, Debug)]
-pub enum OwnSwizzle {
-    /// `Swizzle<B,M,S>` in an index or a layout.
-    Cute,
-    /// An XOR with these keys.
-    Xor(Vec<Expr>),
+pub struct OwnSwizzle {
+    /// Those of its XORs; none if it is all `Swizzle<B,M,S>`.
+    pub keys: Vec<Expr>,
+    pub flaw: Option<Flaw>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Within {
-    Indexes,
-    Bindings,
+/// Why a swizzle gives wrong results. The numbers count elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Overlap { elements: [u32; 2], place: u32 },
+    Disagreement { element: u32, places: [u32; 2] },
+}
+
+/// A question without its swizzle.
+pub(super) struct Plain {
+    pub question: Question,
+    pub requests: Vec<Vec<Occurrence>>,
 }
 
 impl Question {
@@ -26,8 +35,10 @@ impl Question {
         if !is_called && self.layout().is_none_or(|layout| layout.swizzle.is_none()) {
             return None;
         }
-        let cut = Expr::without_swizzle_calls;
-        let mut plain = self.changed(Within::Indexes, &cut).changed(Within::Bindings, &cut);
+        let mut plain = self.clone();
+        for expression in plain.expressions_mut() {
+            *expression = expression.without_swizzle_calls();
+        }
         for (_, addresses) in &mut plain.accesses {
             if let Addresses::At { layout, .. } = addresses {
                 layout.swizzle = None;
@@ -36,62 +47,92 @@ impl Question {
         Some(plain)
     }
 
-    /// An XOR is a swizzle if its key varies and it always moves one element to one place. That of a butterfly,
-    /// `tid ^ step`, takes a thread to another element in each round.
-    pub(super) fn without_xor_swizzle(
+    /// None if it has none. `requests` are its own.
+    pub(super) fn without_swizzle(
         &self,
         requests: &[Vec<Occurrence>],
         constants: Names<'_>,
-    ) -> Option<(Self, OwnSwizzle)> {
-        let attempt = |within, operand| {
-            let expressions: Vec<_> = match within {
-                Within::Indexes => self.indexes().collect(),
-                Within::Bindings => self.formulas().collect(),
-            };
-            let keys: Vec<_> = expressions.iter().flat_map(|expression| expression.xor_operands(operand)).collect();
-            if keys.iter().all(|key| key.evaluate(constants).is_ok()) {
-                return None;
-            }
-            let plain = self.changed(within, &|expression| expression.without_xor_operands(operand));
-            is_one_map(&plain.requests().ok()?, requests).then_some((plain, OwnSwizzle::Xor(keys)))
-        };
-        [Within::Indexes, Within::Bindings]
-            .into_iter()
-            .find_map(|within| attempt(within, Operand::Right).or_else(|| attempt(within, Operand::Left)))
+    ) -> Option<(Plain, OwnSwizzle)> {
+        let without_cute = self.without_cute_swizzle();
+        let has_cute = without_cute.is_some();
+        let has_xor = self.indexes().chain(self.formulas()).any(|expression| expression.xors() > 0);
+        let question = without_cute.or_else(|| has_xor.then(|| self.clone()))?;
+        let (mut plain, mut keys) = (Plain { requests: question.requests().ok()?, question }, Vec::new());
+        while let Some((plainer, key)) = plain.without_one_xor(constants) {
+            plain = plainer;
+            keys.push(key);
+        }
+        let flaw = flaw(&plain.requests, requests, self.element_bytes);
+        (has_cute || !keys.is_empty()).then_some((plain, OwnSwizzle { keys, flaw }))
     }
 
-    fn changed(&self, within: Within, change: &dyn Fn(&Expr) -> Expr) -> Self {
-        let mut changed = self.clone();
-        match within {
-            Within::Indexes => {
-                for (_, addresses) in &mut changed.accesses {
-                    match addresses {
-                        Addresses::Listed(_) => {}
-                        Addresses::Indexed(index) => *index = change(index),
-                        Addresses::At { coordinates, .. } => *coordinates = coordinates.map(&change),
-                    }
-                }
-            }
-            Within::Bindings => {
-                for binding in &mut changed.bindings {
-                    if let Values::One(formula) = &mut binding.values {
-                        *formula = change(formula);
-                    }
-                }
-            }
-        }
-        changed
+    /// The indexes, then the formulas.
+    fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+        let indexes = self.accesses.iter_mut().flat_map(|(_, addresses)| match addresses {
+            Addresses::Listed(_) => Vec::new(),
+            Addresses::Indexed(index) => vec![index],
+            Addresses::At { coordinates, .. } => coordinates.leaves_mut(),
+        });
+        let formulas = self.bindings.iter_mut().filter_map(|binding| match &mut binding.values {
+            Values::One(formula) => Some(formula),
+            Values::List(_) | Values::Range(_) => None,
+        });
+        indexes.chain(formulas).collect()
     }
 }
 
-/// Whether each address of `from` always stands for the same one of `to`.
-fn is_one_map(from: &[Vec<Occurrence>], to: &[Vec<Occurrence>]) -> bool {
+impl Plain {
+    /// An operand of an XOR is the key of a swizzle if it varies, and each access always moves one element to one
+    /// place by it. A butterfly's `tid ^ step` does not, nor does a column in place of the key.
+    fn without_one_xor(&self, constants: Names<'_>) -> Option<(Self, Expr)> {
+        let expressions = || self.question.indexes().chain(self.question.formulas());
+        if expressions().map(Expr::xors).sum::<usize>() > MAX_XORS {
+            return None;
+        }
+        for (position, expression) in expressions().enumerate() {
+            for (rest, key) in expression.xor_cuts().filter(|(_, key)| key.evaluate(constants).is_err()) {
+                let mut question = self.question.clone();
+                *question.expressions_mut()[position] = rest;
+                let Ok(requests) = question.requests() else { continue };
+                let accesses = || requests.iter().zip(&self.requests);
+                let moves_any = accesses().any(|(from, to)| moves(from, to).any(|(_, from, to)| from != to));
+                if moves_any && accesses().all(|(from, to)| is_one_map(from, to)) {
+                    return Some((Self { question, requests }, key));
+                }
+            }
+        }
+        None
+    }
+}
+
+/// For each active lane of an access, its request and its address in both.
+fn moves<'a>(from: &'a [Occurrence], to: &'a [Occurrence]) -> impl Iterator<Item = (&'a Occurrence, u32, u32)> {
+    let addresses = |each: &'a Occurrence| each.request.lanes().into_iter().flat_map(|lanes| lanes.active_addresses());
+    from.iter().zip(to).flat_map(move |(from, to)| addresses(from).zip(addresses(to)).map(move |(a, b)| (from, a, b)))
+}
+
+fn is_one_map(from: &[Occurrence], to: &[Occurrence]) -> bool {
+    let active = |each: &Occurrence| each.request.lanes().map(|lanes| lanes.active);
     let mut places = FxHashMap::default();
-    let mut agrees = |(from, to): (&Occurrence, &Occurrence)| {
-        from.request.lanes().zip(to.request.lanes()).is_some_and(|(from, to)| {
-            let mut pairs = from.active_addresses().zip(to.active_addresses());
-            from.active == to.active && pairs.all(|(from, to)| *places.entry(from).or_insert(to) == to)
-        })
-    };
-    from.iter().zip(to).all(|(from, to)| from.len() == to.len() && from.iter().zip(to).all(&mut agrees))
+    from.iter().map(active).eq(to.iter().map(active))
+        && moves(from, to).all(|(_, from, to)| *places.entry(from).or_insert(to) == to)
+}
+
+/// Values that are compared make arrays of their own, so only the first case is looked at.
+fn flaw(plain: &[Vec<Occurrence>], swizzled: &[Vec<Occurrence>], element_bytes: u32) -> Option<Flaw> {
+    fn case(each: &Occurrence) -> impl Iterator<Item = i64> {
+        let counters = each.moment.iter().flat_map(|moment| moment.counters.iter());
+        counters.filter(|counter| counter.is_listed).map(|counter| counter.value)
+    }
+    let first = plain.first()?.first()?;
+    let (mut places, mut elements) = (FxHashMap::default(), FxHashMap::default());
+    let all = plain.iter().zip(swizzled).flat_map(|(from, to)| moves(from, to));
+    all.filter(|(each, ..)| case(each).eq(case(first))).find_map(|(_, from, to)| {
+        let (element, place) = (from / element_bytes, to / element_bytes);
+        match (*places.entry(element).or_insert(place), *elements.entry(place).or_insert(element)) {
+            (earlier, _) if earlier != place => Some(Flaw::Disagreement { element, places: [earlier, place] }),
+            (_, earlier) if earlier != element => Some(Flaw::Overlap { elements: [earlier, element], place }),
+            _ => None,
+        }
+    })
 }

@@ -1,7 +1,7 @@
 //! The padding and the swizzle that suit all accesses of a question.
 
 use super::cute::{CuteLayout, Spelling, Swizzle};
-use super::own_swizzle::OwnSwizzle;
+use super::own_swizzle::{OwnSwizzle, Plain};
 use super::question::{Addresses, Occurrence, Question};
 use crate::expr::Names;
 use crate::fix::{Candidates, CuteSwizzle, Demand, Layout, Workload};
@@ -30,8 +30,8 @@ pub struct Remedies {
     pub all: Vec<Remedy>,
     /// What each of them takes the place of.
     pub replaced: Option<OwnSwizzle>,
-    /// The indexes without that swizzle, if it stands in them.
-    pub plain_indexes: Vec<String>,
+    /// The only access's index without that swizzle, if it stands there.
+    pub plain_index: Option<String>,
     pub is_in_cute: bool,
     /// Whether the replaced swizzle is on the pointer, as those of TMA and wgmma are.
     pub was_on_pointer: bool,
@@ -41,8 +41,8 @@ pub struct Remedies {
 pub(super) fn remedies(asked: &Question, requests: &[Vec<Occurrence>], may_pad: bool) -> Option<Remedies> {
     let rounds = asked.scope().rounds().ok()?;
     let constants = |name: &str| asked.scope().constant(name, &rounds);
-    let own = asked.without_cute_swizzle().map(|plain| (plain, OwnSwizzle::Cute));
-    let Some((plain, own)) = own.or_else(|| asked.without_xor_swizzle(requests, &constants)) else {
+    let Some((Plain { question: plain, requests: plain_requests }, own)) = asked.without_swizzle(requests, &constants)
+    else {
         let search = Search::new(asked, asked, requests, &constants);
         let mut all: Vec<_> = [search.padding().filter(|_| may_pad), search.swizzle()].into_iter().flatten().collect();
         if search.is_in_cute {
@@ -52,19 +52,19 @@ pub(super) fn remedies(asked: &Question, requests: &[Vec<Occurrence>], may_pad: 
         return Some(Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() });
     };
 
-    let plain_requests = plain.requests().ok()?;
     let search = Search::new(asked, &plain, &plain_requests, &constants);
     let now = Search::new(asked, asked, requests, &constants).unchanged().total;
     let candidates = [search.swizzle(), Some(search.unchanged()), search.padding().filter(|_| may_pad)];
-    let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now);
-    let changed = plain.accesses.iter().zip(&asked.accesses).filter_map(|((_, plain), (_, asked))| match plain {
-        Addresses::Indexed(_) if plain.text() != asked.text() => plain.text(),
+    let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now || own.flaw.is_some());
+    let all = best.min_by(|a, b| a.total.total_cmp(&b.total)).into_iter().collect();
+    let plain_index = match (&plain.accesses[..], &asked.accesses[..]) {
+        ([(_, plain @ Addresses::Indexed(_))], [(_, asked)]) if plain.text() != asked.text() => plain.text(),
         _ => None,
-    });
+    };
     Some(Remedies {
-        all: best.min_by(|a, b| a.total.total_cmp(&b.total)).into_iter().collect(),
+        all,
         replaced: Some(own),
-        plain_indexes: changed.collect(),
+        plain_index,
         was_on_pointer: asked.layout().and_then(|layout| layout.swizzle.as_ref()).is_some_and(|own| own.is_on_bytes),
         is_in_cute: search.is_in_cute,
     })

@@ -30,7 +30,7 @@ impl Remarks {
         let fault = error.or(OMISSIONS.iter().any(|start| line.starts_with(start)).then_some(line));
         if let Some(fault) = fault.filter(|_| self.faults.len() < MAX_FAULTS) {
             self.faults.push(fault.trim().to_owned());
-        } else if line.starts_with("==WARNING== No ") {
+        } else if ["==WARNING== No ", "==WARNING== Unable to "].iter().any(|start| line.starts_with(start)) {
             self.lack.get_or_insert_with(|| line.to_owned());
         }
         self.has_progress |= line.starts_with("==PROF== ");

@@ -10,7 +10,7 @@ use super::parts::{Part, Parts};
 use super::pictures;
 use crate::diagnose::{self, Analysis, Diagnosis, Finding};
 use crate::fix::Fix;
-use crate::patch;
+use crate::patch::{self, Absence};
 
 use crate::render::explain::instruction_cells;
 use crate::render::heat::Heat;
@@ -23,9 +23,17 @@ const MAX_PART_BYTES: usize = 6 << 20;
 const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
 /// Of a kernel without lines; the others are folded away.
 const MAX_LISTED_INSTRUCTIONS: usize = 16;
+const FROM_PROJECT: &str =
+    "Derived from the source, and not compiled. `smemlens fix` writes it, and with `--build` proves it.";
+const FROM_REPORT: &str = "A draft from the source in the report alone. Apply that of `smemlens fix`, which also reads your \
+                           other files, and so may choose another edit or none.";
+
+/// Says why a compiled file is not among the user's.
+pub type Absences<'a> = &'a dyn Fn(&str) -> Option<Absence>;
 
 pub struct Answers<'a> {
     diagnosis: &'a Diagnosis<'a>,
+    project: Option<Absences<'a>>,
     pub parts: Parts,
     /// By the first launch of a sweep, since all its launches share one.
     plots: FxHashMap<usize, Option<Part<Plot>>>,
@@ -39,8 +47,8 @@ struct Subject<'a> {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(diagnosis: &'a Diagnosis<'a>) -> Self {
-        Self { diagnosis, parts: Parts::default(), plots: FxHashMap::default() }
+    pub fn new(diagnosis: &'a Diagnosis<'a>, project: Option<Absences<'a>>) -> Self {
+        Self { diagnosis, project, parts: Parts::default(), plots: FxHashMap::default() }
     }
 
     pub fn details(&mut self, launch: usize) -> Result<Option<Part<Details>>, Error> {
@@ -75,9 +83,10 @@ impl<'a> Answers<'a> {
     }
 
     fn subject(&mut self, analysis: &'a Analysis<'a>) -> Result<Subject<'a>, Error> {
-        let derived = patch::derive_alone(self.diagnosis, analysis);
+        let derived = patch::derive_alone(self.diagnosis, analysis, self.project.unwrap_or(&|_| None));
         let lines = derived.as_ref().and_then(render::patch::preview);
-        let patch = lines.map(|lines| self.parts.add(&Patch { lines })).transpose()?;
+        let trust = if self.project.is_some() { FROM_PROJECT } else { FROM_REPORT };
+        let patch = lines.map(|lines| self.parts.add(&Patch { lines, trust })).transpose()?;
         Ok(Subject { analysis, patched: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
     }
 

@@ -154,6 +154,7 @@ pub struct LineFix {
 pub struct Patch {
     /// Those of a unified diff.
     pub lines: Vec<String>,
+    pub trust: &'static str,
 }
 
 #[derive(Serialize)]

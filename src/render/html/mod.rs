@@ -7,6 +7,7 @@ mod overview;
 mod parts;
 mod pictures;
 
+use self::answer::Absences;
 use crate::diagnose::Diagnosis;
 
 const SCRIPT: &str = concat!(
@@ -18,9 +19,13 @@ const SCRIPT: &str = concat!(
     include_str!("script/main.js"),
 );
 
-/// `errors` are those of inputs that could not be read whole.
-pub fn page(diagnosis: &Diagnosis<'_>, errors: &[String]) -> Result<String, serde_json::Error> {
+/// `errors` are those of inputs that could not be read whole. `project` is there if the user's files were read.
+pub fn page(
+    diagnosis: &Diagnosis<'_>,
+    errors: &[String],
+    project: Option<Absences<'_>>,
+) -> Result<String, serde_json::Error> {
     // Only `<` can end a script element.
-    let data = serde_json::to_string(&overview::page(diagnosis, errors)?)?.replace('<', "\\u003c");
+    let data = serde_json::to_string(&overview::page(diagnosis, errors, project)?)?.replace('<', "\\u003c");
     Ok(format!(include_str!("page.html"), style = include_str!("page.css"), script = SCRIPT, data = data))
 }

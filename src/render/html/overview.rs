@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::answer::Answers;
+use super::answer::{Absences, Answers};
 use super::data::{Application, Colour, Kernel, Order, Page};
 use crate::diagnose::{Analysis, Code, Diagnosis, Group, Unprofiled, Verdict};
 use crate::profile::file_name;
@@ -14,9 +14,13 @@ use crate::render::names::Names;
 use crate::render::words::{count, counted, duration, percent, percent_range, some_of};
 use crate::render::{capture, findings, phrases};
 
-pub fn page<'a>(diagnosis: &'a Diagnosis<'a>, errors: &[String]) -> Result<Page<'a>, Error> {
+pub fn page<'a>(
+    diagnosis: &'a Diagnosis<'a>,
+    errors: &[String],
+    project: Option<Absences<'a>>,
+) -> Result<Page<'a>, Error> {
     let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
-    let mut answers = Answers::new(diagnosis);
+    let mut answers = Answers::new(diagnosis, project);
     let mut kernels = Vec::new();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
@@ -66,14 +70,15 @@ fn faults(diagnosis: &Diagnosis<'_>, errors: &[String]) -> Vec<String> {
     errors.iter().cloned().chain(of_profiles).collect()
 }
 
-/// The function, and a digest of what makes launches one group.
+/// The function, a digest of what makes launches one group, and one of the input's folder, which may change.
 fn link(analysis: &Analysis<'_>) -> String {
     let launch = analysis.launch;
     let [grid, block] = [launch.grid, launch.block].map(|size| size.map(|size| size.0));
-    let input = analysis.input().trim_start_matches("./");
+    let input = file_name(analysis.input());
     let key = serde_json::json!([input, analysis.kernel(), grid, block, launch.shared_bytes(), analysis.verdict()]);
     let function = launch.name.function().chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_');
-    format!("{}-{:012x}", function.take(40).collect::<String>(), xxh3_64(key.to_string().as_bytes()) >> 16)
+    let [group, folder] = [&key.to_string(), analysis.input()].map(|text| xxh3_64(text.as_bytes()));
+    format!("{}-{:012x}-{:06x}", function.take(40).collect::<String>(), group >> 16, folder >> 40)
 }
 
 fn stake(group: &Group, analysis: &Analysis<'_>) -> Option<String> {

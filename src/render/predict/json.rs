@@ -19,6 +19,8 @@ pub struct PredictionJson<'a> {
     fixes: Vec<FixJson<'a>>,
     cases: Vec<CaseJson<'a>>,
     element_bytes: u32,
+    /// Why the asker's swizzle gives wrong results.
+    swizzle_flaw: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -122,6 +124,7 @@ pub fn json<'a>(prediction: &'a Prediction) -> PredictionJson<'a> {
         padding: additions.find_map(|remedy| padding(remedy, element_bytes)),
         swizzle: remedies.all.iter().find_map(|remedy| swizzle(remedy, element_bytes)),
         fixes: remedies.all.iter().map(fix).collect(),
+        swizzle_flaw: remedies.replaced.as_ref().and_then(|own| own.flaw).map(remedy::flaw),
         cases: prediction.cases.iter().map(case).collect(),
         element_bytes,
     }

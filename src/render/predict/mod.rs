@@ -26,6 +26,15 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
              of bytes: write `smem_ptr[{}b]` in place of the offset.",
             prediction.element_bytes * 8 ));
     }
+    if let Some(run) = prediction.missing_run {
+        document.say(format!(
+            "The widest access moves {run} neighbouring elements, and no mode of the layout holds such a run. The count \
+             holds only if the layout gives where each lane's vector starts."
+        ));
+    }
+    if let Some(flaw) = prediction.remedies.replaced.as_ref().and_then(|own| own.flaw) {
+        document.lead(Tone::Bad.of("As a swizzle, yours gives wrong results:"), remedy::flaw(flaw));
+    }
     advice(&mut document, prediction);
     document
 }
@@ -63,7 +72,8 @@ fn advice(document: &mut Document, prediction: &Prediction) {
         |each: &&Remedy| each.wavefronts.iter().zip(accesses).all(|(&left, access)| left <= access.counts.ideal);
     let offered: Vec<_> = remedies.all.iter().filter(|each| free.is_empty() || is_whole(each)).collect();
     if !cases.is_empty() && !offered.is_empty() {
-        document.say("If the listed values are those of a loop, this suits them all:");
+        document
+            .say("To mend one of these values, ask with it alone. If they are a loop's, one layout must serve all:");
     }
     for (position, each) in offered.into_iter().enumerate() {
         let lead = if position == 0 { "Fix:" } else { " or:" };

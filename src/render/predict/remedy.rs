@@ -1,6 +1,6 @@
 //! A remedy in the asker's notation.
 
-use crate::diagnose::predict::{OwnSwizzle, Prediction, Remedy};
+use crate::diagnose::predict::{Flaw, Prediction, Remedy};
 use crate::fix::Layout;
 use crate::render::words::counted;
 
@@ -16,25 +16,30 @@ pub fn paragraph(prediction: &Prediction, remedy: &Remedy) -> String {
 
 pub fn change(prediction: &Prediction, remedy: &Remedy) -> String {
     let remedies = &prediction.remedies;
-    let own = match &remedies.replaced {
-        None => None,
-        Some(OwnSwizzle::Cute) => Some("your swizzle".to_owned()),
-        Some(OwnSwizzle::Xor(keys)) => {
-            let mut keys: Vec<_> = keys.iter().map(|key| format!("`{}`", key.text())).collect();
-            keys.dedup();
-            Some(format!("your swizzle, the XOR with {},", keys.join(" and ")))
-        }
-    };
     let new = match (&remedy.rewritten, remedy.layout) {
         (Some(layout), _) => format!("use the layout `{layout}`"),
         (None, Some(layout)) => of_index(prediction, layout, remedy.is_row),
         (None, None) => "index the array plainly".to_owned(),
     };
-    match own {
-        Some(own) if remedy.rewritten.is_none() || matches!(remedies.replaced, Some(OwnSwizzle::Xor(_))) => {
-            format!("drop {own} and {new}")
+    let Some(own) = &remedies.replaced else { return new };
+    let mut keys: Vec<_> = own.keys.iter().map(|key| format!("`{}`", key.text())).collect();
+    keys.dedup();
+    let each = if prediction.accesses.len() > 1 { " from every access" } else { "" };
+    match &keys[..] {
+        [] if remedy.rewritten.is_some() => new,
+        [] => format!("drop your swizzle{each} and {new}"),
+        _ => format!("drop your swizzle{each} (the XOR with {}) and {new}", keys.join(" and ")),
+    }
+}
+
+pub fn flaw(flaw: Flaw) -> String {
+    match flaw {
+        Flaw::Overlap { elements: [first, second], place } => {
+            format!("it keeps both element {first} and element {second} at {place}, so one overwrites the other.")
         }
-        _ => new,
+        Flaw::Disagreement { element, places: [first, second] } => {
+            format!("it has element {element} at {first} in one request and at {second} in another.")
+        }
     }
 }
 
@@ -53,9 +58,9 @@ fn of_index(prediction: &Prediction, layout: Layout, is_row: bool) -> String {
             }
         }
         _ if let Some(cute) = cute.filter(|_| prediction.remedies.is_in_cute) => {
-            match &prediction.remedies.plain_indexes[..] {
-                [only] => format!("use `{cute}({only})`"),
-                _ => format!("apply `{cute}` to each whole index"),
+            match &prediction.remedies.plain_index {
+                Some(only) => format!("use `{cute}({only})`"),
+                None => format!("apply `{cute}` to each whole index"),
             }
         }
         _ => {

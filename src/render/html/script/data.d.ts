@@ -98,6 +98,7 @@ interface LineFix {
 
 interface Patch {
   lines: string[];
+  trust: string;
 }
 
 interface BankMap {

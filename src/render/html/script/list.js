@@ -36,6 +36,11 @@ function filterKernels() {
   makeTabStop(shown.find((entry) => entry.link.ariaCurrent) ?? shown[0]);
 }
 
+function bestMatch() {
+  const shown = shownEntries();
+  return shown.find(({ kernel }) => [kernel.name, part(kernel.full)].includes(filter.value.trim())) ?? shown[0];
+}
+
 function sortKernels() {
   const key = order.value;
   if (key === "name") {
@@ -74,7 +79,7 @@ function moveInList(event) {
 
 filter.addEventListener("input", filterKernels);
 filter.addEventListener("keydown", (event) => {
-  if (event.key === "Enter") shownEntries()[0]?.link.click();
+  if (event.key === "Enter") bestMatch()?.link.click();
   else moveInList(event);
 });
 order.addEventListener("change", sortKernels);

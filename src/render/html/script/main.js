@@ -19,9 +19,16 @@ function showUnknownLink(id) {
   document.title = "smemlens";
 }
 
+/** An input may have moved to another folder, which the last part of a link stands for. @param {string} id */
+function linkedEntry(id) {
+  const launchOf = (/** @type {string} */ link) => link.slice(0, link.lastIndexOf("-"));
+  const alike = entries.filter((entry) => launchOf(entry.kernel.id) === launchOf(id));
+  return alike.length === 1 ? alike[0] : alike.find((entry) => entry.kernel.id === id);
+}
+
 function followLink() {
   const [id, place] = location.hash.slice(1).split("/");
-  const entry = id ? entries.find((candidate) => candidate.kernel.id === id) : entries[0];
+  const entry = id ? linkedEntry(id) : entries[0];
   if (!entry) {
     if (id) showUnknownLink(id);
     return;

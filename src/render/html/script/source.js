@@ -17,12 +17,12 @@ function highlighted(text) {
 }
 
 /** @param {Patch} patch */
-function patchView({ lines }) {
+function patchView({ lines, trust }) {
   const kind = (/** @type {string} */ line) => ({ "+": "added", "-": "removed", " ": "kept" })[line[0]] ?? "faint";
   return html("div", { class: "patch" },
     html("h4", {}, "The kernel's patch"),
     html("pre", {}, lines.map((line) => html("span", { class: kind(line) }, line))),
-    paragraph("Derived from the source, and not compiled. `smemlens fix` checks it against your other files, and with `--build` proves it.", { class: "faint" }));
+    paragraph(trust, { class: "faint" }));
 }
 
 /** @param {Line} line */
