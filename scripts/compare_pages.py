@@ -67,7 +67,8 @@ def page_faults(page, report, tally):
 
 
 report, tally = ask("triage", "run.ncu-rep")[0], collections.Counter()
-faults = list(joined_faults())
+# With a graph among the launches, ncu's source page leaves out some kernels and all counts.
+faults = [] if any(own["workload"] == "graph" for own in report) else list(joined_faults())
 for page in sorted(folder.iterdir()):
     if page.suffix in (".txt", ".csv"):
         faults += [f"{page.name}: {fault}" for fault in page_faults(page, report, tally)]

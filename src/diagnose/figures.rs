@@ -50,6 +50,8 @@ pub struct Figures {
     pub occupancy: Option<f64>,
     /// cp.async instructions that ran and that ncu gave no wavefronts.
     pub lost_copies: u64,
+    /// Whether there are any, which a page without instructions may show too.
+    pub has_lost_copies: bool,
     pub impossibility: Option<Impossibility>,
     /// The closed library that the kernel belongs to.
     pub library: Option<Library>,
@@ -61,9 +63,10 @@ impl Figures {
         let impossibility = impossibility(launch, accesses);
         let is_void = impossibility.is_some() || launch.has_failed;
         let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_void).count() as u64;
+        let has_lost_copies = lost_copies > 0 || !is_void && totals_show_lost_copies(launch);
         // What is left can prove excess, but not its absence.
         let cost =
-            launch.cost().filter(|cost| !is_void && launch.has_totals() && (cost.excess > 0 || lost_copies == 0));
+            launch.cost().filter(|cost| !is_void && launch.has_totals() && (cost.excess > 0 || !has_lost_copies));
         let ledger = Ledger::total(launch, accesses);
         let verdict = match &launch.prediction {
             Some(prediction) => predicted_verdict(prediction, accesses),
@@ -80,6 +83,7 @@ impl Figures {
             shared_stalls: launch.metrics.shared_stalls(),
             occupancy: resident_share(launch),
             lost_copies,
+            has_lost_copies,
             impossibility,
             library: Library::of(launch),
             is_debug_build: is_debug_build(launch),
@@ -103,6 +107,12 @@ impl Figures {
     pub fn has_masked_conflicts(&self) -> bool {
         self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
     }
+}
+
+/// The pass that loses the wavefronts of a cp.async.cg loses its sectors too.
+fn totals_show_lost_copies(launch: &Launch) -> bool {
+    let count = |metric| launch.metrics.count(metric);
+    launch.executions.is_empty() && count(Metric::BypassRequests) > Some(0) && count(Metric::BypassSectors) == Some(0)
 }
 
 fn predicted_verdict(prediction: &Prediction, accesses: &Accesses<'_>) -> Verdict {

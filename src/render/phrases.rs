@@ -119,7 +119,7 @@ fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
         Verdict::Undetermined if analysis.figures.impossibility.is_some() => {
             ("Undetermined:", "ncu's counts cannot be right.".into())
         }
-        Verdict::Undetermined if analysis.figures.lost_copies > 0 => {
+        Verdict::Undetermined if analysis.figures.has_lost_copies => {
             ("Undetermined:", "ncu lost the counts of a cp.async. What it did count has no excess.".into())
         }
         Verdict::Undetermined => ("Undetermined:", "this input cannot tell whether the addresses conflict.".into()),

@@ -374,3 +374,27 @@ fn graphs_count_into_the_applications_time() {
         list(&answer["unprofiled"]).is_empty() && text(&[TRANSPOSE, &timeline]).contains("--cuda-graph-trace=node")
     );
 }
+
+#[test]
+fn totals_that_lack_a_copy_do_not_clear_the_layout() {
+    // `copy_guarded` of the traps, whose cp.async ncu counts as requests without sectors or wavefronts.
+    let page = |sectors: u32| {
+        format!(
+            "ID,Kernel Name,memory_l1_wavefronts_shared,memory_l1_wavefronts_shared_ideal,\
+             sm__sass_l1tex_t_requests_pipe_lsu_mem_global_op_ldgsts_cache_bypass.sum,\
+             sm__sass_l1tex_t_sectors_pipe_lsu_mem_global_op_ldgsts_cache_bypass.sum\n0,copy,32768,32768,32768,{sectors}\n"
+        )
+    };
+    assert_eq!(
+        [0, 524_288].map(|sectors| triage_of(&page(sectors))[0]["verdict"].clone()),
+        ["undetermined", "conflict-free"]
+    );
+}
+
+#[test]
+fn a_page_of_only_warnings_repeats_the_first() {
+    for warning in ["Unable to open source file /src/k.cu.", "PTX source is not available for k(int)."] {
+        let run = finish(&mut command(&["-"]), format!("==WARNING== {warning}\n").as_bytes());
+        assert!(run.status == 2 && run.stderr.contains(warning), "{}", run.stderr);
+    }
+}

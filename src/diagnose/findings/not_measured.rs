@@ -41,8 +41,8 @@ pub enum NotMeasured {
     },
     /// Compiled code holds no text.
     SourceFile(Location),
-    /// ncu gave no wavefronts for this many cp.async instructions that ran.
-    Copies(u64),
+    /// ncu gave no wavefronts for this many cp.async instructions that ran; a page of totals does not say how many.
+    Copies(Option<u64>),
 }
 
 impl NotMeasured {
@@ -52,7 +52,7 @@ impl NotMeasured {
             _ if facts.launch.prediction.is_some() => lines(facts).into_iter().collect(),
             Verdict::Undetermined if facts.launch.has_failed => vec![Self::LaunchFailed],
             _ if let Some(impossibility) = facts.figures.impossibility => vec![Self::Impossible(impossibility)],
-            Verdict::Undetermined if facts.figures.lost_copies > 0 => copies(facts).into_iter().collect(),
+            Verdict::Undetermined if facts.figures.has_lost_copies => copies(facts).into_iter().collect(),
             Verdict::Undetermined => {
                 let is_graph = facts.launch.workload == Workload::Graph;
                 vec![Self::SourceCounters {
@@ -106,5 +106,6 @@ fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
 }
 
 fn copies(facts: &Facts<'_>) -> Option<NotMeasured> {
-    (facts.figures.lost_copies > 0).then_some(NotMeasured::Copies(facts.figures.lost_copies))
+    let instructions = Some(facts.figures.lost_copies).filter(|&known| known > 0);
+    facts.figures.has_lost_copies.then_some(NotMeasured::Copies(instructions))
 }

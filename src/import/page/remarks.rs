@@ -4,6 +4,8 @@ use crate::import::ImportError;
 
 /// After each of these, a kernel is missing from the page.
 const OMISSIONS: [&str; 2] = ["==WARNING== No lineinfo", "==WARNING== Sass source is not available"];
+/// Each of these says why a page is empty.
+const LACKS: [&str; 3] = ["==WARNING== No ", "==WARNING== Unable to ", "==WARNING== PTX source is not available"];
 /// A line with all words of one of these heads one of ncu's tables.
 const HEADERS: [&[&str]; 3] =
     [&["Metric Name", "Metric Value"], &["Kernel Name", "Process ID"], &["Wavefronts Shared"]];
@@ -30,7 +32,7 @@ impl Remarks {
         let fault = error.or(OMISSIONS.iter().any(|start| line.starts_with(start)).then_some(line));
         if let Some(fault) = fault.filter(|_| self.faults.len() < MAX_FAULTS) {
             self.faults.push(fault.trim().to_owned());
-        } else if ["==WARNING== No ", "==WARNING== Unable to "].iter().any(|start| line.starts_with(start)) {
+        } else if LACKS.iter().any(|start| line.starts_with(start)) {
             self.lack.get_or_insert_with(|| line.to_owned());
         }
         self.has_progress |= line.starts_with("==PROF== ");

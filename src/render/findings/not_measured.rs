@@ -80,7 +80,7 @@ pub fn message(finding: &NotMeasured) -> String {
             .into(),
         NotMeasured::Copies(copies) => format!(
             "ncu gave no wavefronts for {} that ran, so that excess is not measured.",
-            counted(copies, "cp.async instruction")
+            copies.map_or("a cp.async".into(), |copies| counted(copies, "cp.async instruction"))
         ),
     }
 }
