@@ -59,7 +59,8 @@ impl<'a> Row<'a> {
 
     /// In any case.
     pub fn column(&self, title: &str) -> Option<usize> {
-        self.cells.iter().position(|cell| cell.trim_ascii().eq_ignore_ascii_case(title))
+        // Every row is asked whether it is a header, and most of its cells are short numbers.
+        self.cells.iter().position(|cell| cell.len() >= title.len() && cell.trim_ascii().eq_ignore_ascii_case(title))
     }
 
     pub fn filled(&self) -> impl Iterator<Item = &'a str> {

@@ -32,8 +32,16 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
              holds only if the layout gives where each lane's vector starts."
         ));
     }
-    if let Some(flaw) = prediction.remedies.replaced.as_ref().and_then(|own| own.flaw) {
-        document.lead(Tone::Bad.of("As a swizzle, yours gives wrong results:"), remedy::flaw(flaw));
+    if let Some(own) = &prediction.remedies.replaced
+        && let Some(flaw) = own.flaw
+    {
+        // An XOR may also be how the algorithm picks its elements.
+        let lead = if own.keys.is_empty() {
+            "Your swizzle gives wrong results:"
+        } else {
+            "If your XOR is a swizzle, it gives wrong results:"
+        };
+        document.lead(Tone::Bad.of(lead), remedy::flaw(flaw));
     }
     advice(&mut document, prediction);
     document
