@@ -13,8 +13,6 @@ use crate::profile::{Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, 
 /// More than any GPU has.
 const MAX_SHARED_BYTES: u64 = 1 << 20;
 const MAX_GRID_SIDES: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-/// Larger grids could make a count of wavefronts overflow.
-const MAX_GRID_BLOCKS: u64 = 1 << 36;
 
 /// A variant of an enum that knows nothing of clap.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
@@ -85,8 +83,6 @@ pub fn grid(text: &str) -> Result<Dim3, String> {
     let grid: Dim3 = text.parse()?;
     if grid.0.iter().zip(MAX_GRID_SIDES).any(|(&side, most)| side > most) {
         Err(format!("CUDA launches no grid beyond {}", Dim3(MAX_GRID_SIDES)))
-    } else if grid.count() > MAX_GRID_BLOCKS {
-        Err(format!("the limit is {MAX_GRID_BLOCKS} blocks"))
     } else {
         Ok(grid)
     }

@@ -109,12 +109,14 @@ impl Interference {
         let factor = grid.count() as f64 / launch.grid?.count() as f64;
         let model =
             self.traffic.map(|traffic| predict(traffic.scaled(factor), launch.arch == Some(Arch::MEASURED)).total);
-        let (other_traffic, calibration) = model.map(|model| self.calibrate(model)).unzip();
+        let is_countable = |count: f64| count < u64::MAX as f64;
+        let calibrated = model.map(|model| self.calibrate(model));
+        let (other_traffic, calibration) = calibrated.filter(|(model, _)| is_countable(model.high)).unzip();
         let excess = launch.cost().map(|cost| (cost.excess as f64 * factor).round());
         Some(Projection {
             grid,
             waves: launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
-            excess: excess.filter(|&excess| excess < u64::MAX as f64).map(|excess| excess as u64),
+            excess: excess.filter(|&excess| is_countable(excess)).map(|excess| excess as u64),
             other_traffic,
             calibration,
         })

@@ -224,9 +224,9 @@ fn what_cannot_be_is_refused() {
         let run = run(&[&["predict"], arguments].concat());
         assert!(run.status == 2 && run.stderr.contains(cause), "{arguments:?}: {}", run.stderr);
     }
-    for grid in ["4000000000,4000000000,4000000000", "2147483647,65535,65535"] {
-        assert_eq!(run(&["explain", TRANSPOSE, "--grid", grid]).status, 2, "{grid}");
-    }
+    assert_eq!(run(&["explain", TRANSPOSE, "--grid", "4000000000,4000000000,4000000000"]).status, 2);
+    let largest = text(&["explain", TRANSPOSE, "-k", "naive", "--grid", "2147483647,65535,65535"]);
+    assert!(largest.contains("expect an unknown excess") && !largest.contains("18,446,744"), "{largest}");
 }
 
 #[test]
