@@ -137,10 +137,13 @@ impl Scope<'_> {
         work(&names).map_err(|error| cause.get().map_or(error, |cause| cause.clone().into()))
     }
 
-    /// The value of a name that is the same for all threads, in all rounds.
-    pub fn constant(self, name: &str, rounds: &[Round]) -> Option<i64> {
-        let first = self.uniform(name, rounds.first()?)?;
-        rounds.iter().all(|round| self.uniform(name, round) == Some(first)).then_some(first)
+    /// Gives the value of a name that is the same for all threads, in all rounds. Faulty loops have none.
+    pub fn constants(self) -> impl Fn(&str) -> Option<i64> {
+        let rounds = self.rounds().unwrap_or_default();
+        move |name| {
+            let first = self.uniform(name, rounds.first()?)?;
+            rounds.iter().all(|round| self.uniform(name, round) == Some(first)).then_some(first)
+        }
     }
 
     /// The value of a name that is the same for all threads.

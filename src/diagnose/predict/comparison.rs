@@ -23,9 +23,8 @@ impl Case {
 pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<Case> {
     let mut cases: Vec<Case> = Vec::new();
     for (access, (&(op, _), occurrences)) in question.accesses.iter().zip(requests).enumerate() {
-        for Occurrence { request, moment } in occurrences {
-            let counters = moment.iter().flat_map(|moment| moment.counters.iter());
-            let values: Vec<_> = counters.filter(|counter| counter.is_listed).cloned().collect();
+        for occurrence in occurrences {
+            let values: Vec<_> = occurrence.case().cloned().collect();
             let position = cases.iter().position(|case| case.values == values).unwrap_or(cases.len());
             if values.is_empty() || position == MAX_CASES {
                 return Vec::new();
@@ -34,7 +33,7 @@ pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<Ca
                 cases.push(Case { values, worst: vec![None; requests.len()] });
             }
             let worst = &mut cases[position].worst[access];
-            let both = question.serve(op, request).into_iter().chain(worst.take());
+            let both = question.serve(op, &occurrence.request).into_iter().chain(worst.take());
             *worst = both.max_by_key(|service| (service.wavefronts, service.excess()));
         }
     }

@@ -131,32 +131,31 @@ impl CuteLayout {
         (shift > 0).then_some(unit << base)
     }
 
+    /// Each size with its stride, if all are constant.
+    fn known_modes(&self, constants: Names<'_>) -> Option<Vec<(i64, i64)>> {
+        let known = |(size, stride): &(Expr, Expr)| size.evaluate(constants).ok().zip(stride.evaluate(constants).ok());
+        self.modes.leaves().into_iter().map(known).collect()
+    }
+
     /// How many elements from its first lie side by side.
     pub(super) fn longest_run(&self, constants: Names<'_>) -> Option<i64> {
-        let mode =
-            |(size, stride): &(Expr, Expr)| Some((stride.evaluate(constants).ok()?, size.evaluate(constants).ok()?));
-        let mut modes: Vec<_> = self.modes.leaves().into_iter().map(mode).collect::<Option<_>>()?;
-        modes.sort_unstable();
-        Some(
-            modes
-                .into_iter()
-                .fold(1, |run: i64, (stride, size)| if stride == run { run.saturating_mul(size) } else { run }),
-        )
+        let mut modes = self.known_modes(constants)?;
+        modes.sort_unstable_by_key(|&(size, stride)| (stride, size));
+        let longer = |run: i64, (size, stride)| if stride == run { run.saturating_mul(size) } else { run };
+        Some(modes.into_iter().fold(1, longer))
     }
 
     /// The elements from its first to past its last, before any swizzle.
     pub(super) fn extent(&self, constants: Names<'_>) -> Option<i64> {
-        let reach = |(size, stride): &(Expr, Expr)| {
-            (size.evaluate(constants).ok()?.checked_sub(1)?).checked_mul(stride.evaluate(constants).ok()?)
-        };
-        self.modes.leaves().into_iter().try_fold(1_i64, |extent, mode| extent.checked_add(reach(mode)?))
+        let longer =
+            |extent: i64, (size, stride): (i64, i64)| extent.checked_add(size.checked_sub(1)?.checked_mul(stride)?);
+        self.known_modes(constants)?.into_iter().try_fold(1, longer)
     }
 
     /// With `pad` elements free after every `row`, if longer strides can say that.
     pub(super) fn padded(&self, row: i64, pad: i64, constants: Names<'_>) -> Option<Self> {
         let mut within_row = self.offset.as_ref().map_or(Ok(0), |offset| offset.evaluate(constants)).ok()?;
-        for (size, stride) in self.modes.leaves() {
-            let (size, stride) = (size.evaluate(constants).ok()?, stride.evaluate(constants).ok()?);
+        for (size, stride) in self.known_modes(constants)? {
             let reach = size.checked_sub(1)?.checked_mul(stride % row).filter(|_| stride >= 0)?;
             within_row = within_row.checked_add(reach)?;
         }

@@ -21,6 +21,7 @@ pub use self::question::{Addresses, Moment, Question};
 pub use self::remedy::{Remedies, Remedy};
 use super::cause::CopyConflict;
 use super::picture::Picture;
+use crate::expr::Names;
 use crate::model::banks::{self, LaneRequest, Service};
 use crate::model::copies;
 use crate::model::generation::Generation;
@@ -92,19 +93,22 @@ pub struct Prediction {
 }
 
 pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
+    let constants = question.scope().constants();
     let requests = question.requests().map_err(|error| match error {
-        PredictError::Misaligned { bytes, .. } if let Some(better) = remedy::in_place_of_splitting(question) => {
+        PredictError::Misaligned { bytes, .. }
+            if let Some(better) = remedy::in_place_of_splitting(question, &constants) =>
+        {
             PredictError::SwizzleSplits { bytes, better }
         }
         error => error,
     })?;
-    let missing_run = check_vectors(question)?;
+    let missing_run = check_vectors(question, &constants)?;
     let of_access = |((op, addresses), requests): (&(_, _), &Vec<_>)| worst_request(question, *op, addresses, requests);
     let accesses = question.accesses.iter().zip(&requests).map(of_access).collect::<Result<Vec<_>, _>>()?;
     let badness = |access: &&WorstRequest| (access.counts.wavefronts - access.counts.ideal, access.counts.wavefronts);
     let worst = accesses.iter().rev().max_by_key(badness).ok_or(PredictError::NobodyActive)?.clone();
     // What is wrong with a copy has its own advice.
-    let remedies = remedy::remedies(question, &requests, worst.copy.is_none()).unwrap_or_default();
+    let remedies = remedy::remedies(question, &requests, &constants, worst.copy.is_none());
     Ok(Prediction {
         worst,
         accesses,
@@ -118,22 +122,22 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
 
 /// Refuses a layout whose swizzle splits the widest access. A layout may leave out the mode that holds a vector, so
 /// one without such a run only gives the run's length.
-fn check_vectors(question: &Question) -> Result<Option<u32>, PredictError> {
+fn check_vectors(question: &Question, constants: Names<'_>) -> Result<Option<u32>, PredictError> {
     let Some(layout) = question.layout() else { return Ok(None) };
-    let rounds = question.scope().rounds()?;
-    let constants = |name: &str| question.scope().constant(name, &rounds);
-    let bytes = question.accesses.iter().map(|(op, _)| op.bytes).fold(question.element_bytes, u32::max);
-    if layout.piece_bytes(question.element_bytes, &constants).is_some_and(|piece| piece < bytes.into()) {
-        return Err(PredictError::SwizzleSplits { bytes, better: remedy::in_place_of_splitting(question).flatten() });
+    let bytes = question.widest_bytes();
+    if layout.piece_bytes(question.element_bytes, constants).is_some_and(|piece| piece < bytes.into()) {
+        return Err(PredictError::SwizzleSplits {
+            bytes,
+            better: remedy::in_place_of_splitting(question, constants).flatten(),
+        });
     }
     let elements = bytes / question.element_bytes;
-    Ok(layout.longest_run(&constants).is_some_and(|run| run < elements.into()).then_some(elements))
+    Ok(layout.longest_run(constants).is_some_and(|run| run < elements.into()).then_some(elements))
 }
 
 /// CuTe's Python prints a swizzle of the pointer and one of the elements alike.
 fn may_swizzle_bytes(question: &Question) -> bool {
-    let swizzle = question.layout().and_then(|layout| layout.swizzle.as_ref());
-    swizzle.is_some_and(|swizzle| {
+    question.layout_swizzle().is_some_and(|swizzle| {
         let is_like_tma = matches!(swizzle.values(&|_| None), Ok([1..=3, 4, 3]));
         swizzle.spelling == Spelling::Python && !swizzle.is_on_bytes && is_like_tma && question.element_bytes > 1
     })
@@ -167,6 +171,7 @@ fn worst_request(
         _ if op.kind.is_copy() => (Basis::LowerBound, None),
         _ => (Basis::Measured, None),
     };
+    let on_one_address = most_on_one_address(&lanes);
     let all = requests.iter().map(|each| (each.request, 1.0));
     Ok(WorstRequest {
         counts: Counts::of(service),
@@ -177,8 +182,8 @@ fn worst_request(
         copy: if service.excess() > 0 { super::copies::conflict(op, request, all) } else { None },
         sectors,
         index: addresses.text(),
-        is_paired: is_modern && banks::is_paired(op, &lanes) && most_on_one_address(&lanes) > 1,
-        on_one_address: most_on_one_address(&lanes),
+        is_paired: is_modern && banks::is_paired(op, &lanes) && on_one_address > 1,
+        on_one_address,
         moment: moment.clone(),
         mean_wavefronts: all_wavefronts / served.len() as f64,
         picture: Picture { op, request: lanes, generation: Some(generation) },

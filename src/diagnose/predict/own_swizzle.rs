@@ -30,9 +30,16 @@ pub(super) struct Plain {
 }
 
 impl Question {
+    pub(super) fn has_cute_swizzle(&self) -> bool {
+        self.layout_swizzle().is_some() || self.expressions().any(Expr::calls_swizzle)
+    }
+
+    fn xors(&self) -> usize {
+        self.expressions().map(Expr::xors).sum()
+    }
+
     pub(super) fn without_cute_swizzle(&self) -> Option<Self> {
-        let is_called = self.indexes().chain(self.formulas()).any(Expr::calls_swizzle);
-        if !is_called && self.layout().is_none_or(|layout| layout.swizzle.is_none()) {
+        if !self.has_cute_swizzle() {
             return None;
         }
         let mut plain = self.clone();
@@ -53,20 +60,24 @@ impl Question {
         requests: &[Vec<Occurrence>],
         constants: Names<'_>,
     ) -> Option<(Plain, OwnSwizzle)> {
-        let without_cute = self.without_cute_swizzle();
-        let has_cute = without_cute.is_some();
-        let has_xor = self.indexes().chain(self.formulas()).any(|expression| expression.xors() > 0);
-        let question = without_cute.or_else(|| has_xor.then(|| self.clone()))?;
-        let (mut plain, mut keys) = (Plain { requests: question.requests().ok()?, question }, Vec::new());
+        let mut plain = match self.without_cute_swizzle() {
+            Some(question) => Plain { requests: question.requests().ok()?, question },
+            None if self.xors() > 0 => Plain { question: self.clone(), requests: requests.to_vec() },
+            None => return None,
+        };
+        let mut keys = Vec::new();
         while let Some((plainer, key)) = plain.without_one_xor(constants) {
             plain = plainer;
             keys.push(key);
         }
+        if keys.is_empty() && !self.has_cute_swizzle() {
+            return None;
+        }
         let flaw = flaw(&plain.requests, requests, self.element_bytes);
-        (has_cute || !keys.is_empty()).then_some((plain, OwnSwizzle { keys, flaw }))
+        Some((plain, OwnSwizzle { keys, flaw }))
     }
 
-    /// The indexes, then the formulas.
+    /// In the order of `expressions`.
     fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         let indexes = self.accesses.iter_mut().flat_map(|(_, addresses)| match addresses {
             Addresses::Listed(_) => Vec::new(),
@@ -85,11 +96,10 @@ impl Plain {
     /// An operand of an XOR is the key of a swizzle if it varies, and each access always moves one element to one
     /// place by it. A butterfly's `tid ^ step` does not, nor does a column in place of the key.
     fn without_one_xor(&self, constants: Names<'_>) -> Option<(Self, Expr)> {
-        let expressions = || self.question.indexes().chain(self.question.formulas());
-        if expressions().map(Expr::xors).sum::<usize>() > MAX_XORS {
+        if self.question.xors() > MAX_XORS {
             return None;
         }
-        for (position, expression) in expressions().enumerate() {
+        for (position, expression) in self.question.expressions().enumerate() {
             for (rest, key) in expression.xor_cuts().filter(|(_, key)| key.evaluate(constants).is_err()) {
                 let mut question = self.question.clone();
                 *question.expressions_mut()[position] = rest;
@@ -120,14 +130,10 @@ fn is_one_map(from: &[Occurrence], to: &[Occurrence]) -> bool {
 
 /// Values that are compared make arrays of their own, so only the first case is looked at.
 fn flaw(plain: &[Vec<Occurrence>], swizzled: &[Vec<Occurrence>], element_bytes: u32) -> Option<Flaw> {
-    fn case(each: &Occurrence) -> impl Iterator<Item = i64> {
-        let counters = each.moment.iter().flat_map(|moment| moment.counters.iter());
-        counters.filter(|counter| counter.is_listed).map(|counter| counter.value)
-    }
     let first = plain.first()?.first()?;
     let (mut places, mut elements) = (FxHashMap::default(), FxHashMap::default());
     let all = plain.iter().zip(swizzled).flat_map(|(from, to)| moves(from, to));
-    all.filter(|(each, ..)| case(each).eq(case(first))).find_map(|(_, from, to)| {
+    all.filter(|(each, ..)| each.case().eq(first.case())).find_map(|(_, from, to)| {
         let (element, place) = (from / element_bytes, to / element_bytes);
         match (*places.entry(element).or_insert(place), *elements.entry(place).or_insert(element)) {
             (earlier, _) if earlier != place => Some(Flaw::Disagreement { element, places: [earlier, place] }),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::bindings::{Binding, Counter, Round, Scope};
-use super::cute::CuteLayout;
+use super::cute::{CuteLayout, Swizzle};
 use super::error::{Memory, PredictError};
 use crate::expr::{Expr, Names, Tuple};
 use crate::model::banks::{self, LaneRequest, Mask, Service, first_lanes};
@@ -48,6 +48,7 @@ pub struct Moment {
     pub counters: Arc<[Counter]>,
 }
 
+#[derive(Clone)]
 pub(super) struct Occurrence {
     pub request: Request,
     /// None for listed addresses.
@@ -58,6 +59,13 @@ pub(super) struct Occurrence {
 struct Side {
     lanes: LaneRequest,
     moment: Option<Moment>,
+}
+
+impl Occurrence {
+    /// The values that it has of the names that were given a list.
+    pub fn case(&self) -> impl Iterator<Item = &Counter> {
+        self.moment.iter().flat_map(|moment| moment.counters.iter()).filter(|counter| counter.is_listed)
+    }
 }
 
 impl Addresses {
@@ -80,6 +88,15 @@ impl Question {
             (_, Addresses::At { layout, .. }) => Some(layout),
             _ => None,
         }
+    }
+
+    pub(super) fn layout_swizzle(&self) -> Option<&Swizzle> {
+        self.layout()?.swizzle.as_ref()
+    }
+
+    /// Those of its widest access, or of an element if that is wider.
+    pub(super) fn widest_bytes(&self) -> u32 {
+        self.accesses.iter().map(|(op, _)| op.bytes).fold(self.element_bytes, u32::max)
     }
 
     pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<Service> {
@@ -230,7 +247,7 @@ impl Question {
         }
         let factors = match self.layout() {
             Some(layout) => layout.strides(constants),
-            None => self.indexes().chain(self.formulas()).flat_map(|index| index.factors(constants)).collect(),
+            None => self.expressions().flat_map(|index| index.factors(constants)).collect(),
         };
         factors
             .into_iter()
@@ -239,17 +256,14 @@ impl Question {
             .collect()
     }
 
-    pub(super) fn indexes(&self) -> impl Iterator<Item = &Expr> {
-        self.accesses.iter().flat_map(|(_, addresses)| match addresses {
+    /// The indexes, then the formulas of the bindings with one value.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let indexes = self.accesses.iter().flat_map(|(_, addresses)| match addresses {
             Addresses::Listed(_) => Vec::new(),
             Addresses::Indexed(index) => vec![index],
             Addresses::At { coordinates, .. } => coordinates.leaves(),
-        })
-    }
-
-    /// Those of the bindings with one value.
-    pub(super) fn formulas(&self) -> impl Iterator<Item = &Expr> {
-        self.bindings.iter().filter_map(Binding::formula)
+        });
+        indexes.chain(self.bindings.iter().filter_map(Binding::formula))
     }
 }
 

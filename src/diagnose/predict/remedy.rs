@@ -38,22 +38,25 @@ pub struct Remedies {
 }
 
 /// `requests` are those of the question as it was asked.
-pub(super) fn remedies(asked: &Question, requests: &[Vec<Occurrence>], may_pad: bool) -> Option<Remedies> {
-    let rounds = asked.scope().rounds().ok()?;
-    let constants = |name: &str| asked.scope().constant(name, &rounds);
-    let Some((Plain { question: plain, requests: plain_requests }, own)) = asked.without_swizzle(requests, &constants)
+pub(super) fn remedies(
+    asked: &Question,
+    requests: &[Vec<Occurrence>],
+    constants: Names<'_>,
+    may_pad: bool,
+) -> Remedies {
+    let Some((Plain { question: plain, requests: plain_requests }, own)) = asked.without_swizzle(requests, constants)
     else {
-        let search = Search::new(asked, asked, requests, &constants);
+        let search = Search::new(asked, asked, requests, constants);
         let mut all: Vec<_> = [search.padding().filter(|_| may_pad), search.swizzle()].into_iter().flatten().collect();
         if search.is_in_cute {
             all.reverse();
         }
         all.sort_by(|a, b| a.total.total_cmp(&b.total));
-        return Some(Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() });
+        return Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() };
     };
 
-    let search = Search::new(asked, &plain, &plain_requests, &constants);
-    let now = Search::new(asked, asked, requests, &constants).unchanged().total;
+    let search = Search::new(asked, &plain, &plain_requests, constants);
+    let now = all_wavefronts(asked, requests);
     let candidates = [search.swizzle(), Some(search.unchanged()), search.padding().filter(|_| may_pad)];
     let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now || own.flaw.is_some());
     let all = best.min_by(|a, b| a.total.total_cmp(&b.total)).into_iter().collect();
@@ -61,20 +64,26 @@ pub(super) fn remedies(asked: &Question, requests: &[Vec<Occurrence>], may_pad: 
         ([(_, plain @ Addresses::Indexed(_))], [(_, asked)]) if plain.text() != asked.text() => plain.text(),
         _ => None,
     };
-    Some(Remedies {
+    Remedies {
         all,
         replaced: Some(own),
         plain_index,
-        was_on_pointer: asked.layout().and_then(|layout| layout.swizzle.as_ref()).is_some_and(|own| own.is_on_bytes),
+        was_on_pointer: asked.layout_swizzle().is_some_and(|own| own.is_on_bytes),
         is_in_cute: search.is_in_cute,
-    })
+    }
+}
+
+fn all_wavefronts(question: &Question, requests: &[Vec<Occurrence>]) -> f64 {
+    let accesses = question.accesses.iter().zip(requests);
+    let served =
+        accesses.flat_map(|(&(op, _), all)| all.iter().filter_map(move |each| question.serve(op, &each.request)));
+    served.map(|service| f64::from(service.wavefronts)).sum()
 }
 
 /// The swizzle of elements for a question whose own one misaligns an access. None if that is not the swizzle's fault.
-pub(super) fn in_place_of_splitting(asked: &Question) -> Option<Option<CuteSwizzle>> {
-    let (plain, rounds) = (asked.without_cute_swizzle()?, asked.scope().rounds().ok()?);
-    let constants = |name: &str| asked.scope().constant(name, &rounds);
-    let better = Search::new(asked, &plain, &plain.requests().ok()?, &constants).swizzle();
+pub(super) fn in_place_of_splitting(asked: &Question, constants: Names<'_>) -> Option<Option<CuteSwizzle>> {
+    let plain = asked.without_cute_swizzle()?;
+    let better = Search::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
     Some(better.and_then(|remedy| remedy.layout?.cute(asked.element_bytes)))
 }
 
@@ -96,7 +105,7 @@ impl<'a> Search<'a> {
         };
         let demands: Vec<Vec<_>> = plain.accesses.iter().zip(requests).map(of_access).collect();
         // The asker chose the width of each access, so none is split.
-        let widest = plain.accesses.iter().map(|(op, _)| op.bytes).fold(plain.element_bytes, u32::max);
+        let widest = plain.widest_bytes();
         let last = demands.iter().flatten().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max();
         let candidates = Candidates {
             bytes: (last.unwrap_or(0) + widest).next_power_of_two(),
@@ -107,13 +116,8 @@ impl<'a> Search<'a> {
             seen: Vec::new(),
             is_transposable: false,
         };
-        let is_in_cute = asked.layout().is_some() || asked.without_cute_swizzle().is_some();
+        let is_in_cute = asked.layout().is_some() || asked.has_cute_swizzle();
         Self { asked, plain, constants, demands, candidates, is_in_cute }
-    }
-
-    fn with_workload<T>(&self, work: impl FnOnce(&Workload<'_>) -> T) -> T {
-        let rule = |op, request: &Request| self.plain.serve(op, request);
-        work(&Workload { start: 0, demands: self.demands.concat(), rule: &rule })
     }
 
     fn is_row(&self, layout: Layout) -> bool {
@@ -133,18 +137,18 @@ impl<'a> Search<'a> {
     }
 
     fn best(&self, layouts: impl Iterator<Item = Layout>) -> Option<Remedy> {
-        self.with_workload(|workload| {
-            let (layout, price) = workload.best(layouts)?;
-            let placement = layout.at(0);
-            let after = |demand: &Demand| workload.moved(&placement, demand).wavefronts as u32;
-            Some(Remedy {
-                layout: Some(layout),
-                is_row: self.is_row(layout),
-                rewritten: self.rewritten(layout),
-                length_unit: self.length_unit(layout),
-                wavefronts: self.demands.iter().map(|access| access.iter().map(after).max().unwrap_or(0)).collect(),
-                total: price.wavefronts,
-            })
+        let rule = |op, request: &Request| self.plain.serve(op, request);
+        let workload = Workload { start: 0, demands: self.demands.concat(), rule: &rule };
+        let (layout, price) = workload.best(layouts)?;
+        let placement = layout.at(0);
+        let after = |demand: &Demand| workload.moved(&placement, demand).wavefronts as u32;
+        Some(Remedy {
+            layout: Some(layout),
+            is_row: self.is_row(layout),
+            rewritten: self.rewritten(layout),
+            length_unit: self.length_unit(layout),
+            wavefronts: self.demands.iter().map(|access| access.iter().map(after).max().unwrap_or(0)).collect(),
+            total: price.wavefronts,
         })
     }
 
@@ -175,7 +179,7 @@ impl<'a> Search<'a> {
                 self.constants,
             );
         }
-        let own = self.asked.layout()?.swizzle.as_ref();
+        let own = self.asked.layout_swizzle();
         let is_on_bytes = own.is_some_and(|own| own.is_on_bytes);
         let CuteSwizzle { bits, base, shift } = layout.cute(if is_on_bytes { 1 } else { element_bytes })?;
         let spelling = own.map_or(Spelling::Printed, |own| own.spelling);
