@@ -10,7 +10,6 @@ use super::error::CliError;
 use super::inputs::{Earlier, Reader, analyse_in};
 use super::scratch::{OUTPUT, Scratch};
 use super::{Exit, output};
-
 use crate::fix::Replacement;
 use crate::load::{Change, Project};
 use crate::patch::{self, Builder, Unpatched};

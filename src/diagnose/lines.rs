@@ -89,6 +89,11 @@ impl Line {
         self.cost.excess > 0
     }
 
+    /// Whether the Source page shows it or not.
+    pub fn has_any_excess(&self) -> bool {
+        self.has_excess() || self.hidden_excess() > 0
+    }
+
     /// Its multiple of the ideal, or where some of its accesses are unknown that of the others with excess.
     pub fn ratio(&self) -> Option<f64> {
         self.cost.ratio().or_else(|| self.tally.as_ref()?.cost.ratio())

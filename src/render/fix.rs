@@ -1,7 +1,6 @@
 //! A fix in words: what to type, what it leaves, and what to mind.
 
 use super::words::{count, counted, percent, some_of};
-
 use crate::fix::{
     Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, TritonOperation,
 };

@@ -1,9 +1,11 @@
 //! Wording that the terminal, Markdown and the page share.
 
+use super::capture;
+use super::names::Names;
 use super::words::{self, count, counted, duration, percent, rival, rough_range};
 use super::worth::stake;
 use crate::diagnose::{
-    Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Verdict,
+    Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Unprofiled, Verdict,
 };
 use crate::profile::{Cost, Prediction, Profile, Workload};
 
@@ -171,6 +173,15 @@ pub fn assumptions(calibration: Option<Calibration>) -> Vec<&'static str> {
     }));
     assumptions.push("the same GPU, block size and cache hit rates");
     assumptions
+}
+
+/// Its name, its share and its launches.
+pub fn unprofiled_cells(kernel: &Unprofiled, names: &Names) -> [String; 3] {
+    [names.short(&kernel.kernel).into(), percent(kernel.share), count(kernel.launches)]
+}
+
+pub fn start_with(heaviest: &Unprofiled) -> String {
+    format!("Start with `{}`.", capture::least_of(&heaviest.function))
 }
 
 pub fn graphs(share: f64) -> String {

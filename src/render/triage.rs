@@ -3,11 +3,11 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Column, Document, Span, Tone};
+use super::findings;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, duration, percent, percent_range};
-use super::{capture, findings};
-use crate::diagnose::{Analysis, Code, Diagnosis, Group, Unprofiled, Verdict};
+use crate::diagnose::{Analysis, Code, Diagnosis, Group, Verdict};
 use crate::profile::{Dim3, file_name};
 
 /// Advice on missing data is given this many times at most.
@@ -182,12 +182,10 @@ pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, nam
     document.depth = 0;
     document.gap();
     document.say("Heavy kernels in the Nsight Systems export that ncu has not profiled yet:");
-    let row = |kernel: &Unprofiled| {
-        vec![names.short(&kernel.kernel).into(), percent(kernel.share).into(), count(kernel.launches).into()]
-    };
+    let row = |kernel| phrases::unprofiled_cells(kernel, names).map(Span::from).into();
     document.table(
         &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],
         diagnosis.unprofiled.iter().map(row).collect(),
     );
-    document.say(format!("Start with `{}`.", capture::least_of(&heaviest.function)));
+    document.say(phrases::start_with(heaviest));
 }

@@ -26,7 +26,7 @@ impl WideAccess {
         }
         let most_ways = |a: &Ways, b: &Ways| a.ways.total_cmp(&b.ways);
         let widest_of = |line: &Line| {
-            if line.has_excess() || line.hidden_excess() > 0 {
+            if line.has_any_excess() {
                 return None;
             }
             line.accesses.iter().filter_map(|id| ways(&facts.accesses[id])).max_by(most_ways)

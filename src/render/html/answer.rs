@@ -11,7 +11,6 @@ use super::pictures;
 use crate::diagnose::{self, Analysis, Diagnosis, Finding};
 use crate::fix::Fix;
 use crate::patch::{self, Absence};
-
 use crate::render::explain::instruction_cells;
 use crate::render::heat::Heat;
 use crate::render::phrases::{self, multiple, or_unknown};
@@ -59,7 +58,7 @@ impl<'a> Answers<'a> {
         let subject = self.subject(analysis)?;
         let note = |finding: &Finding| Note { code: finding.code(), message: findings::message(finding) };
         let (alerts, notes): (Vec<_>, Vec<_>) = phrases::notes(analysis).partition(|each| phrases::is_told_first(each));
-        let worst = analysis.lines.first().filter(|line| has_conflict(line));
+        let worst = analysis.lines.first().filter(|line| line.has_any_excess());
         let alternatives = analysis.fixes().chunk_by(Fix::is_alternative_to);
         let has_several_arrays = alternatives.clone().count() > 1;
         let paragraph = |fix: &Fix| fix::paragraph(fix) + &worth::of_fix(analysis, fix, has_several_arrays);
@@ -105,7 +104,7 @@ impl<'a> Answers<'a> {
         let mut listed = rows.len();
         if file.is_none() && listed > MAX_LISTED_INSTRUCTIONS {
             rows.sort_by_key(|row| Reverse(row.line.map(|line| (line.cost.excess, line.hidden_excess()))));
-            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(has_conflict)).count();
+            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(diagnose::Line::has_any_excess)).count();
             listed = conflicted.min(MAX_LISTED_INSTRUCTIONS);
         }
         let mut rows = rows.into_iter().map(|row| self.row(subject, row)).collect::<Result<Vec<_>, _>>()?;
@@ -153,8 +152,4 @@ impl<'a> Answers<'a> {
             patch: patched.and(subject.patch),
         }))
     }
-}
-
-fn has_conflict(line: &diagnose::Line) -> bool {
-    line.has_excess() || line.hidden_excess() > 0
 }

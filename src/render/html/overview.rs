@@ -7,12 +7,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::answer::{Absences, Answers};
 use super::data::{Application, Colour, Kernel, Order, Page};
-use crate::diagnose::{Analysis, Code, Diagnosis, Group, Unprofiled, Verdict};
+use crate::diagnose::{Analysis, Code, Diagnosis, Group, Verdict};
 use crate::profile::file_name;
 use crate::render::heat::Heat;
 use crate::render::names::Names;
-use crate::render::words::{count, counted, duration, percent, percent_range, some_of};
-use crate::render::{capture, findings, phrases};
+use crate::render::words::{counted, duration, percent, percent_range, some_of};
+use crate::render::{findings, phrases};
 
 pub fn page<'a>(
     diagnosis: &'a Diagnosis<'a>,
@@ -106,13 +106,9 @@ fn origin(analysis: &Analysis<'_>, with_input: bool) -> String {
 }
 
 fn application(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Application> {
-    let row = |kernel: &Unprofiled| [names.short(&kernel.kernel).into(), percent(kernel.share), count(kernel.launches)];
     (diagnosis.graph_share.is_some() || !diagnosis.unprofiled.is_empty()).then(|| Application {
         graphs: diagnosis.graph_share.map(phrases::graphs),
-        unprofiled: diagnosis.unprofiled.iter().map(row).collect(),
-        advice: diagnosis
-            .unprofiled
-            .first()
-            .map(|first| format!("Start with `{}`.", capture::least_of(&first.function))),
+        unprofiled: diagnosis.unprofiled.iter().map(|kernel| phrases::unprofiled_cells(kernel, names)).collect(),
+        advice: diagnosis.unprofiled.first().map(phrases::start_with),
     })
 }
