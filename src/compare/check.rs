@@ -96,7 +96,7 @@ impl<'a> Remark<'a> {
     pub fn location(&self) -> Option<&'a Location> {
         match self.reason {
             Reason::Line(line) => line.place.location(),
-            Reason::Finding(Finding::OutOfBounds(overrun)) => overrun.places.first()?.location(),
+            Reason::Finding(finding) => finding.fault()?.places.first()?.location(),
             Reason::Slowdown(_) => self.analysis.lines.first()?.place.location(),
             _ => None,
         }
@@ -181,8 +181,8 @@ impl Gate<'_> {
         let (mut faults, mut doubt) = (Vec::new(), None);
         for finding in analysis.findings.iter().filter(|finding| !self.ignores(finding.code())) {
             match finding {
-                Finding::OutOfBounds(overrun) if overrun.is_sure => faults.push(Reason::Finding(finding)),
-                Finding::OutOfBounds(_) => doubt = Some(finding),
+                _ if finding.is_sure_fault() => faults.push(Reason::Finding(finding)),
+                _ if finding.fault().is_some() => doubt = Some(finding),
                 Finding::NotPredicted(lack) if lack.is_for_data() && self.ignores(Code::DataDependent) => {}
                 Finding::NotPredicted(lack) if lack.hides_conflicts() => doubt = doubt.or(Some(finding)),
                 _ => {}
@@ -198,8 +198,8 @@ impl Gate<'_> {
 
     /// Without a limit, only a change to the use of shared memory can fail.
     fn judge_time<'a>(&self, earlier: Kernel<'_>, later: Kernel<'_>) -> Judgement<'a> {
-        // An overrun is told by itself, and has no time.
-        if self.ignores(Code::Slowdown) || later.worst().is_out_of_bounds() {
+        // A fault is told by itself, and has no time.
+        if self.ignores(Code::Slowdown) || later.worst().sure_fault().is_some() {
             return Judgement::Passes;
         }
         let diff = kernel_diff(Some(earlier), Some(later));

@@ -10,8 +10,8 @@ use super::matching::{Kernel, Pair, counterparts, lines};
 use super::pace::{Pace, Trend};
 pub use super::rate::Change;
 use super::rate::{Rate, TOLERANCE, change};
-use crate::diagnose::findings::out_of_bounds::OutOfBounds;
 use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
+use crate::diagnose::{Code, Finding};
 use crate::model::{Estimate, occupancy};
 use crate::profile::{Basis, Dim3, Metric};
 use crate::timing::NEGLIGIBLE;
@@ -45,7 +45,7 @@ pub struct KernelDiff {
     pub splits: Vec<Split>,
     /// Those of the later side.
     #[serde(skip)]
-    pub overruns: Vec<OutOfBounds>,
+    pub faults: Vec<Finding>,
     /// What happened to the address conflicts alone.
     #[serde(skip)]
     pub conflicts: Change,
@@ -80,6 +80,7 @@ pub struct Side {
     pub stack_bytes: Option<u32>,
     pub widths: Option<Vec<Width>>,
     pub is_out_of_bounds: bool,
+    pub is_misaligned: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -134,7 +135,7 @@ pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>
         predicted_saving: None,
         prediction_held: None,
         splits: Vec::new(),
-        overruns: later.map_or(Vec::new(), |later| effects::overruns(later.worst())),
+        faults: later.map_or(Vec::new(), |later| later.worst().faults().cloned().collect()),
         conflicts: Change::Unknown,
         pace: None,
         lines: Vec::new(),
@@ -188,7 +189,7 @@ fn overall_change(diff: &KernelDiff, old: &Analysis<'_>, new: &Analysis<'_>) -> 
     let trend = if is_edited { diff.trend() } else { Trend::Unclear };
     let has_splits = !diff.splits.is_empty();
     match (trend, diff.conflicts) {
-        _ if new.is_out_of_bounds() => Change::Regressed,
+        _ if new.sure_fault().is_some() => Change::Regressed,
         (Trend::Slower, _) => Change::Regressed,
         (Trend::Faster, Change::Improved | Change::Unchanged) => Change::Improved,
         (Trend::Faster, Change::Regressed) if !diff.has_more_wavefronts() => Change::Improved,
@@ -246,6 +247,7 @@ fn side(kernel: Kernel<'_>) -> Side {
         local_accesses: effects::local_accesses(analysis.launch),
         stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
         widths: effects::widths(analysis.launch),
-        is_out_of_bounds: analysis.is_out_of_bounds(),
+        is_out_of_bounds: analysis.sure_fault() == Some(Code::OutOfBounds),
+        is_misaligned: analysis.finding(Code::Misaligned).is_some_and(Finding::is_sure_fault),
     }
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::correlate::accesses;
-use crate::diagnose::findings::out_of_bounds::OutOfBounds;
-use crate::diagnose::{Analysis, Finding};
+use crate::diagnose::Analysis;
 use crate::model::Estimate;
 use crate::profile::{AccessKind, Code, Launch, Offset, PerAccess, total};
 use crate::sass::{Action, Listing};
@@ -160,14 +159,6 @@ pub fn has_same_code(a: &Launch, b: &Launch) -> Option<bool> {
         (Code::Binary(a), Code::Binary(b)) => Some(a == b),
         _ => None,
     }
-}
-
-pub fn overruns(analysis: &Analysis<'_>) -> Vec<OutOfBounds> {
-    let overrun = |finding: &Finding| match finding {
-        Finding::OutOfBounds(overrun) => Some(overrun.clone()),
-        _ => None,
-    };
-    analysis.findings.iter().filter_map(overrun).collect()
 }
 
 pub fn is_same_shape(old: &Analysis<'_>, new: &Analysis<'_>) -> bool {

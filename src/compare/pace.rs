@@ -37,7 +37,7 @@ impl Pace {
         if !effects::is_same_shape(before, after) {
             return None;
         } else if after.is_predicted() {
-            let is_comparable = before.launch.arch == after.launch.arch && effects::overruns(after).is_empty();
+            let is_comparable = before.launch.arch == after.launch.arch && after.faults().next().is_none();
             let saving = if is_comparable { effects::expected_saving(before, after) } else { None }?;
             // Where addresses are guessed, only what holds for all guesses is a trend.
             let is_clear = after.launch.has_totals() || trend(saving.low) == trend(saving.high);

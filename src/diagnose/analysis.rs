@@ -121,9 +121,14 @@ impl<'a> Analysis<'a> {
         self.finding(code).is_some()
     }
 
-    /// Whether some access is sure to leave the block's shared memory.
-    pub fn is_out_of_bounds(&self) -> bool {
-        self.findings.iter().any(|finding| matches!(finding, Finding::OutOfBounds(overrun) if overrun.is_sure))
+    /// The findings that some access leaves the block's shared memory or is misaligned.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.fault().is_some())
+    }
+
+    /// The code of the first fault that no unknown can avert.
+    pub fn sure_fault(&self) -> Option<Code> {
+        self.findings.iter().find(|finding| finding.is_sure_fault()).map(Finding::code)
     }
 
     pub fn fixes(&self) -> &[Fix] {

@@ -43,7 +43,7 @@ pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
     groups.sort_by(|a, b| {
         let (first, second) = (&analyses[a.worst], &analyses[b.worst]);
         let larger_first = |a: Option<f64>, b: Option<f64>| b.unwrap_or(0.0).total_cmp(&a.unwrap_or(0.0));
-        (second.is_out_of_bounds().cmp(&first.is_out_of_bounds()))
+        (second.sure_fault().is_some().cmp(&first.sure_fault().is_some()))
             .then(first.verdict().cmp(&second.verdict()))
             .then(larger_first(a.application_stake, b.application_stake))
             .then(b.stake_ns.total_cmp(&a.stake_ns))

@@ -6,13 +6,14 @@ use super::launching::Planned;
 use super::precedents::precedents;
 use crate::evidence::{blindness, census, infer_arguments};
 use crate::kernel::{Kernel, Measurement, first_shared_address};
+use crate::model::banks::LaneRequest;
 use crate::model::occupancy::Sm;
 use crate::model::request::Sectors;
 use crate::profile::{
-    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, Overrun, PerAccess,
-    Precedents, Prediction, SharedCounts, Shortfall,
+    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Misalignment, Offset, Overrun,
+    PerAccess, Precedents, Prediction, SharedCounts, Shortfall,
 };
-use crate::replay::{AccessTrace, Census, Doubted, Guess, Origins, Replayer};
+use crate::replay::{AccessTrace, Census, Certainty, Doubted, Guess, Origins, Replayer};
 use crate::sass::Listing;
 
 /// Large enough to have edges and an inside.
@@ -43,6 +44,7 @@ pub fn count(Planned { mut launch, model }: Planned<'_>) -> Launch {
     if let Some(census) = census {
         check_bounds(&mut launch, &mut prediction, &census);
         fill_in(&mut launch, &census);
+        prediction.misalignments = misalignments(&census);
         prediction.fetches = fetches(&census);
     }
     Launch { prediction: Some(Arc::new(prediction)), ..launch }
@@ -167,6 +169,20 @@ fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Censu
             prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed(reach.highest) as u32), is_sure });
         }
     }
+}
+
+fn misalignments(census: &Census) -> PerAccess<Misalignment> {
+    let mut found = PerAccess::new();
+    for (&id, access) in &census.trace.accesses {
+        let access_bytes = access.op.bytes;
+        let exact = access.patterns.iter().filter(|pattern| pattern.certainty == Certainty::Exact);
+        let addresses = exact.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
+        if let Some(bytes_off) = addresses.filter_map(|address| address.checked_rem(access_bytes)).find(|&off| off != 0)
+        {
+            found.insert(id, Misalignment { access_bytes, bytes_off, is_sure: !census.uncounted.contains(&id) });
+        }
+    }
+    found
 }
 
 fn fetches(census: &Census) -> PerAccess<f64> {

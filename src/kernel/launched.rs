@@ -2,7 +2,7 @@
 
 use super::arguments::{Assignment, Parameters};
 use crate::profile::{
-    AccessId, Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Offset, Workload,
+    AccessId, Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Offset, Workload,
 };
 use crate::sass::{Action, Listing};
 
@@ -15,6 +15,8 @@ pub struct Kernel<'a> {
     pub block: Dim3,
     /// Static and dynamic shared memory of one block.
     pub shared_bytes: Option<u64>,
+    /// The dynamic part of that.
+    pub dynamic_bytes: Option<u32>,
     pub parameters: Parameters,
     /// The words of the arguments that are known.
     pub known: Vec<Assignment>,
@@ -56,6 +58,7 @@ impl<'a> Kernel<'a> {
             grid,
             block,
             shared_bytes: launch.shared_bytes(),
+            dynamic_bytes: launch.metrics.count(Metric::DynamicShared).and_then(|bytes| bytes.try_into().ok()),
             known: arguments.iter().flat_map(|&argument| parameters.assignments(argument)).collect(),
             parameters,
         })

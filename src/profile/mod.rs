@@ -18,7 +18,7 @@ pub use function::{
 pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
 pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
 pub use metric::{Metric, Metrics, SourceMetric};
-pub use prediction::{Basis, Blindness, Like, Overrun, Precedents, Prediction, Shortfall, Ways};
+pub use prediction::{Basis, Blindness, Like, Misalignment, Overrun, Precedents, Prediction, Shortfall, Ways};
 pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};
 
 /// Lanes in a warp.

@@ -49,6 +49,7 @@ pub struct Prediction {
     /// By what share the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
     pub spread: Option<f64>,
     pub overruns: PerAccess<Overrun>,
+    pub misalignments: PerAccess<Misalignment>,
     /// For each `cp.async.cg`, the sectors that it fetches, as a multiple of those that it needs.
     pub fetches: PerAccess<f64>,
     /// What the accesses need of dynamic shared memory, if its size was not given.
@@ -109,6 +110,16 @@ pub struct Overrun {
     /// The size that would hold it; none for an access before the start.
     pub needed_bytes: Option<u32>,
     /// False if an unknown decides whether it runs.
+    pub is_sure: bool,
+}
+
+/// An address that is no multiple of the width of its access. The GPU stops the kernel there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Misalignment {
+    pub access_bytes: u32,
+    /// How far the address lies past a multiple of `access_bytes`.
+    pub bytes_off: u32,
+    /// False if an unknown decides whether the access runs.
     pub is_sure: bool,
 }
 

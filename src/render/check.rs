@@ -46,6 +46,7 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
         Status::Failed => {
             let fault = |remark: &Remark<'_>| match remark.code() {
                 Code::OutOfBounds => "accesses out of bounds",
+                Code::Misaligned => "misaligned accesses",
                 Code::Slowdown => "slowdowns",
                 _ => "address conflicts",
             };

@@ -108,8 +108,9 @@ fn harm(kernel: &KernelDiff) -> String {
         let growth = growth.filter(|&growth| growth >= NOTABLE_GROWTH)?;
         Some(format!("{} more {noun}", percent(growth - 1.0)))
     };
-    if kernel.overruns.iter().any(|overrun| overrun.is_sure) {
-        return "it leaves its shared memory".into();
+    if let Some(fault) = kernel.faults.iter().find(|fault| fault.is_sure_fault()) {
+        let is_misaligned = matches!(fault, Finding::Misaligned(_));
+        return if is_misaligned { "an access is misaligned" } else { "it leaves its shared memory" }.into();
     } else if kernel.conflicts == Change::Regressed && kernel.splits.is_empty() {
         return "more address conflicts".into();
     }
@@ -167,8 +168,7 @@ fn expected_time(kernel: &KernelDiff) -> String {
 
 /// What the edit did that its excess does not show, a sentence each.
 fn effects(kernel: &KernelDiff) -> Vec<String> {
-    let overruns = kernel.overruns.iter().map(|overrun| findings::message(&Finding::OutOfBounds(overrun.clone())));
-    let mut sentences: Vec<_> = overruns.collect();
+    let mut sentences: Vec<_> = kernel.faults.iter().map(findings::message).collect();
     for &Split { kind, from_bits, to_bits } in &kernel.splits {
         sentences.push(format!("{from_bits}-bit {} were split into {to_bits}-bit ones.", plural(kind)));
     }

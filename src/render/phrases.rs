@@ -32,8 +32,12 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 
 /// The verdict, and that it is not measured if it is not.
 pub fn label(analysis: &Analysis<'_>) -> String {
-    let verdict = if analysis.is_out_of_bounds() { "out of bounds" } else { verdict(analysis.verdict()) };
-    if analysis.is_out_of_bounds() || analysis.is_predicted() && analysis.verdict() != Verdict::Undetermined {
+    let verdict = match analysis.sure_fault() {
+        Some(Code::Misaligned) => "misaligned",
+        Some(_) => "out of bounds",
+        None => verdict(analysis.verdict()),
+    };
+    if analysis.sure_fault().is_some() || analysis.is_predicted() && analysis.verdict() != Verdict::Undetermined {
         format!("{verdict} (predicted)")
     } else {
         verdict.into()
@@ -42,7 +46,7 @@ pub fn label(analysis: &Analysis<'_>) -> String {
 
 /// The findings that say what the figures lack or do not mean.
 pub fn caveats<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding> {
-    let codes = [Code::NotMeasured, Code::DebugBuild, Code::NotPredicted, Code::OutOfBounds];
+    let codes = [Code::NotMeasured, Code::DebugBuild, Code::NotPredicted, Code::OutOfBounds, Code::Misaligned];
     analysis.findings.iter().filter(move |finding| codes.contains(&finding.code()))
 }
 
@@ -158,7 +162,7 @@ pub fn notes<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding
 
 /// Whether it changes how all else is to be read.
 pub fn is_told_first(finding: &Finding) -> bool {
-    matches!(finding.code(), Code::DebugBuild | Code::OutOfBounds)
+    finding.code() == Code::DebugBuild || finding.fault().is_some()
 }
 
 pub fn application_share(share: f64) -> String {

@@ -43,7 +43,7 @@ fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, widt
     let columns: [(bool, &str, Column, Cell<'_>); 10] = [
         (true, "kernel", Column::Code, &|_, analysis| names.short(analysis.kernel()).into()),
         (true, "verdict", Column::Words, &|_, analysis| {
-            let tone = if analysis.is_out_of_bounds() { Tone::Bad } else { Tone::from(analysis.verdict()) };
+            let tone = if analysis.sure_fault().is_some() { Tone::Bad } else { Tone::from(analysis.verdict()) };
             tone.of(phrases::label(analysis))
         }),
         (has_conflicts && has_measured, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
@@ -132,7 +132,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
 
     document.gap();
     for analysis in worst() {
-        if let Some(finding) = analysis.finding(Code::OutOfBounds) {
+        for finding in analysis.faults() {
             document.lead(Tone::Bad.of(format!("{}:", names.short(analysis.kernel()))), findings::message(finding));
         }
     }
@@ -155,7 +155,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
     let mut missing: Vec<(&Analysis<'_>, String)> = Vec::new();
     for analysis in worst() {
-        for finding in phrases::caveats(analysis).filter(|finding| finding.code() != Code::OutOfBounds) {
+        for finding in phrases::caveats(analysis).filter(|finding| finding.fault().is_none()) {
             // Findings that differ in a figure which their note leaves out would read the same.
             let note = (missing.len() <= MAX_NOTES).then(|| findings::message(finding));
             if let Some(note) = note.filter(|note| missing.iter().all(|(_, said)| said != note)) {

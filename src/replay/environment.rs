@@ -20,6 +20,8 @@ struct ConstantLayout {
     block: u32,
     grid: u32,
     stack: u32,
+    /// PTX's `%dynamic_smem_size`.
+    dynamic_bytes: u32,
     shared_window: Option<u32>,
     local_window: u32,
     parameters: u32,
@@ -27,8 +29,15 @@ struct ConstantLayout {
 
 impl ConstantLayout {
     fn of(arch: Arch) -> Self {
-        let classic =
-            Self { block: 0, grid: 0xc, stack: 0x28, shared_window: Some(0x18), local_window: 0x20, parameters: 0x160 };
+        let classic = Self {
+            block: 0,
+            grid: 0xc,
+            stack: 0x28,
+            dynamic_bytes: 0x2c,
+            shared_window: Some(0x18),
+            local_window: 0x20,
+            parameters: 0x160,
+        };
         match arch.0 {
             ..90 => classic,
             90..100 => Self { parameters: 0x210, ..classic },
@@ -36,6 +45,7 @@ impl ConstantLayout {
                 block: 0x360,
                 grid: 0x370,
                 stack: 0x37c,
+                dynamic_bytes: 0x2ac,
                 shared_window: None,
                 local_window: 0x2f8,
                 parameters: 0x380,
@@ -93,7 +103,7 @@ impl Environment<'_> {
             Special::LessOrEqualMask => per_lane(|lane| u32::MAX >> (31 - lane)),
             Special::GreaterMask => per_lane(|lane| u32::MAX << lane << 1),
             Special::GreaterOrEqualMask => per_lane(|lane| u32::MAX << lane),
-            Special::RankInCluster | Special::Zero => Value::exact(0),
+            Special::RankInCluster | Special::ClusterTable | Special::Zero => Value::exact(0),
         }
     }
 
@@ -113,6 +123,7 @@ impl Environment<'_> {
         let known = among(layout.block, &self.kernel.block.0)
             .or(among(layout.grid, &self.kernel.grid.0))
             .or(among(layout.stack, &[STACK_TOP]))
+            .or(among(layout.dynamic_bytes, self.kernel.dynamic_bytes.as_slice()))
             .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
             .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
         known.map_or(Value::all(0, Doubt::shifted(Origins::UNCOMPUTED)), Value::exact)

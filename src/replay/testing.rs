@@ -11,6 +11,7 @@ pub fn function(lines: &[&str]) -> Function {
 /// One block on sm_86, whose first argument is `c[0x0][0x160]`.
 pub fn kernel(function: &Function, threads: u32) -> Kernel<'_> {
     Kernel {
+        dynamic_bytes: None,
         functions: vec![function],
         arch: Arch(86),
         grid: Dim3([1; 3]),

@@ -78,6 +78,9 @@ pub enum Special {
     GreaterOrEqualMask = 60,
     #[strum(serialize = "SR_CgaCtaId")]
     RankInCluster = 136,
+    /// From sm_100 on, it picks one of two tables in the constant bank. Replay uses that of a launch without clusters.
+    #[strum(serialize = "SR_CgaSize")]
+    ClusterTable = 138,
     #[strum(serialize = "SRZ")]
     Zero = 255,
 }

@@ -278,3 +278,24 @@ fn rare_opcodes_cost_no_address() {
         }
     }
 }
+
+#[test]
+fn a_vector_in_a_row_of_33_floats_is_misaligned_and_fails_the_gate() {
+    for arch in ["sm_86", "sm_90", "sm_120"] {
+        let check =
+            |kernel| run(&["check", &code("misaligned.fatbin"), "--arch", arch, "--block", "32", "--kernel", kernel]);
+        let odd = check("33");
+        assert_eq!(odd.status, 1, "{arch}");
+        assert!(odd.stdout.contains("16 bytes starts 4 bytes past a multiple of 16"), "{}", odd.stdout);
+        assert_eq!(check("36").status, 0, "{arch}");
+    }
+}
+
+#[test]
+fn replay_knows_the_dynamic_shared_size() {
+    for arch in ["sm_86", "sm_90", "sm_120"] {
+        let flags = ["--arch", arch, "--block", "32", "--shared", "4096", "--kernel", "pitch_from_size"];
+        let launch = explain(&[&[code("misaligned.fatbin").as_str()], &flags[..]].concat()).remove(0);
+        assert_eq!(launch["wavefronts"], 32, "{arch}");
+    }
+}

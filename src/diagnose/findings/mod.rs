@@ -12,6 +12,7 @@ pub mod false_alarm;
 pub mod grows_with_grid;
 pub mod hidden_conflict;
 pub mod inactive_lanes;
+pub mod misaligned;
 pub mod not_measured;
 pub mod not_predicted;
 pub mod out_of_bounds;
@@ -25,7 +26,7 @@ use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 
 pub use self::facts::Facts;
-use super::lines::Line;
+use super::lines::{Line, Place};
 
 /// Makes [`Code`], [`Finding`] and [`find`] of one list, so that they cannot disagree.
 macro_rules! findings {
@@ -82,6 +83,29 @@ findings! {
     closed_library::ClosedLibrary,
     not_predicted::NotPredicted,
     out_of_bounds::OutOfBounds,
+    misaligned::Misaligned,
+}
+
+/// A finding that the kernel crashes or computes wrong results, which matters more than any conflict.
+#[derive(Clone, Copy)]
+pub struct Fault<'a> {
+    pub places: &'a [Place],
+    /// False if an unknown decides whether the faulty code runs.
+    pub is_sure: bool,
+}
+
+impl Finding {
+    pub fn fault(&self) -> Option<Fault<'_>> {
+        match self {
+            Self::OutOfBounds(overrun) => Some(Fault { places: &overrun.places, is_sure: overrun.is_sure }),
+            Self::Misaligned(found) => Some(Fault { places: &found.places, is_sure: found.example.is_sure }),
+            _ => None,
+        }
+    }
+
+    pub fn is_sure_fault(&self) -> bool {
+        self.fault().is_some_and(|fault| fault.is_sure)
+    }
 }
 
 /// The findings that concern a line, from the most general to the most particular.

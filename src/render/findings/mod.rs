@@ -11,6 +11,7 @@ mod false_alarm;
 mod grows_with_grid;
 mod hidden_conflict;
 mod inactive_lanes;
+mod misaligned;
 mod not_measured;
 mod not_predicted;
 mod out_of_bounds;
@@ -42,6 +43,7 @@ pub fn message(finding: &Finding) -> String {
         Finding::ClosedLibrary(finding) => closed_library::message(finding),
         Finding::NotPredicted(finding) => not_predicted::message(finding),
         Finding::OutOfBounds(finding) => out_of_bounds::message(finding),
+        Finding::Misaligned(finding) => misaligned::message(finding),
     }
 }
 
@@ -66,6 +68,7 @@ pub fn manual(code: Code) -> impl Iterator<Item = String> {
         Code::ClosedLibrary => closed_library::MANUAL,
         Code::NotPredicted => not_predicted::MANUAL,
         Code::OutOfBounds => out_of_bounds::MANUAL,
+        Code::Misaligned => misaligned::MANUAL,
         Code::Slowdown => slowdown::MANUAL,
     };
     page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
