@@ -62,6 +62,8 @@ mod store;
 
 mod load;
 
+mod build;
+
 mod cli;
 
 use std::path::PathBuf;

@@ -8,6 +8,7 @@ use super::files::{self, Staged};
 use super::inputs::{Earlier, Reader, analyse, analyse_in};
 use super::output;
 use super::values::LineChoice;
+use crate::build::{Databases, Recipes};
 use crate::diagnose::{Depth, Diagnosis};
 use crate::load::Project;
 use crate::render::json::Report;
@@ -72,7 +73,10 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         _ => None,
     };
     let diagnosis = match &mut project {
-        Some(project) => analyse_in(project, &mut profiles, reading, false),
+        Some(project) => {
+            let recipes = Recipes { databases: Databases::near(&project.real_root), arguments: Vec::new() };
+            analyse_in(project, &mut profiles, reading, &recipes, false)
+        }
         None => analyse(&profiles, reading, Depth::Fixes, None),
     };
     let diagnosis = focused(diagnosis, arguments.line.as_ref())?;

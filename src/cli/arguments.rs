@@ -225,9 +225,18 @@ pub struct Explain {
 
 #[derive(Args)]
 pub struct Fix {
-    /// Compile and replay each patch: a shell command that compiles the kernel to {out}, run in a copy of the source root
+    /// Take the compiler's flags from this compile_commands.json or build.ninja, or from this build folder
+    #[arg(long, value_name = "PATH")]
+    pub compile_commands: Option<PathBuf>,
+    /// Add an argument for nvcc, such as -DTILE=32 or -Iinclude. May be repeated
+    #[arg(long = "nvcc-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub nvcc_arguments: Vec<String>,
+    /// Compile with this shell command in place of nvcc. It runs in a copy of the source root, and writes a binary to {out}
     #[arg(long, value_name = "COMMAND")]
     pub build: Option<String>,
+    /// Run no compiler. Only a longer row of a declared array is then patched
+    #[arg(long, conflicts_with = "build")]
+    pub no_compile: bool,
     /// Apply the patch to the files under the source root, to all or to none
     #[arg(long)]
     pub write: bool,

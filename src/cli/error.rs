@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::build::DatabaseError;
 use crate::compare::diff::UnknownKernel;
 use crate::diagnose::predict::PredictError;
 use crate::load::ProjectError;
@@ -36,6 +37,8 @@ pub enum CliError {
     Build(String),
     #[error("{} changed while the patch was made, and nothing was written", .0.display())]
     ChangedMeanwhile(PathBuf),
+    #[error("--compile-commands {0}")]
+    Database(#[from] DatabaseError),
     #[error(transparent)]
     Project(#[from] ProjectError),
     #[error(transparent)]

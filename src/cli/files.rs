@@ -35,8 +35,9 @@ impl Staged {
                 Ok(old) if old.is_file() && !has_other_names(&old) => {
                     let real = path.canonicalize()?;
                     let content = beside(&real)?;
+                    let keeps_owner = give_owner(content.as_file(), &old).is_ok();
                     content.as_file().set_permissions(old.permissions())?;
-                    (content, Some(real))
+                    (content, keeps_owner.then_some(real))
                 }
                 Err(_) if !path.is_symlink() => (beside(path)?, Some(path.to_owned())),
                 _ => (NamedTempFile::new()?, None),
@@ -49,7 +50,7 @@ impl Staged {
         stage().map_err(|source| CliError::Write { path: path.into(), source })
     }
 
-    fn place(self) -> Result<(), CliError> {
+    pub fn place(self) -> Result<(), CliError> {
         let Self { path, content, replaces } = self;
         let placed = match replaces {
             Some(real) => content.persist(real).map(drop).map_err(|error| error.error),
@@ -74,6 +75,17 @@ fn beside(path: &Path) -> io::Result<NamedTempFile> {
 #[cfg(unix)]
 fn has_other_names(file: &Metadata) -> bool {
     std::os::unix::fs::MetadataExt::nlink(file) > 1
+}
+
+#[cfg(unix)]
+fn give_owner(file: &File, like: &Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    fchown(file, Some(like.uid()), Some(like.gid()))
+}
+
+#[cfg(not(unix))]
+fn give_owner(_: &File, _: &Metadata) -> io::Result<()> {
+    Ok(())
 }
 
 #[cfg(not(unix))]

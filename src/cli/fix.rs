@@ -1,58 +1,79 @@
 //! `fix`.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use tempfile::NamedTempFile;
-
-use super::arguments::{Fix, Format};
+use super::arguments::{Fix, Format, Reading};
 use super::error::CliError;
+use super::files::{self, Staged};
 use super::inputs::{Earlier, Reader, analyse_in};
-use super::scratch::{OUTPUT, Scratch};
+use super::progress::{Amount, with_progress};
 use super::{Exit, output};
+use crate::build::{
+    BuildCommand, Databases, Nvcc, OUTPUT, Observer, Recipes, find_nvcc, hold_off_interrupts, source_folder_of_build,
+};
 use crate::fix::Replacement;
 use crate::load::{Change, Project};
 use crate::patch::{self, Builder, Unpatched};
 use crate::render;
+use crate::render::patch::Compiler;
 
-pub fn fix(Fix { build, write, printing, inputs, compiled }: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
+/// The folder whose files are patched, and how it lies to the current one.
+struct Root {
+    path: PathBuf,
+    /// What the paths of the diff begin with, so that it applies in the current folder.
+    diff_prefix: PathBuf,
+    /// Where `--build` runs, from the root.
+    build_folder: PathBuf,
+}
+
+pub fn fix(arguments: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
+    let Fix { compile_commands, nvcc_arguments, build, no_compile, write, printing, inputs, compiled } = arguments;
     let reading = &inputs.reading;
     if build.as_ref().is_some_and(|command| !command.contains(OUTPUT)) {
         return Err(CliError::Usage(format!(
             "--build must write its binary to {OUTPUT}, as in `nvcc -cubin kernel.cu -o {OUTPUT}`"
         )));
     }
-    let root = match &reading.source_root[..] {
-        [] => Path::new("."),
-        [only] => only.directory(),
-        _ => return Err(CliError::Usage("a patch has one root: give --source-root once".into())),
-    };
+    let root = Root::of(reading)?;
+    let given = compile_commands.as_deref().map(Databases::at).transpose()?;
     let mut profiles = reader.profiles(&inputs.paths, reading, compiled, Earlier::default())?;
-    let mut project = Project::read(root)?;
-    let diagnosis = analyse_in(&mut project, &mut profiles, reading, build.is_some());
+    let mut project = Project::read(&root.path)?;
+    let databases = given.unwrap_or_else(|| Databases::near(&project.real_root));
+    let recipes = Recipes { databases, arguments: nvcc_arguments.clone() };
+    let nvcc = if *no_compile { None } else { find_nvcc() };
+    let diagnosis = analyse_in(&mut project, &mut profiles, reading, &recipes, build.is_some() || nvcc.is_some());
 
-    let arch = diagnosis.launches.iter().find_map(|analysis| analysis.launch.arch);
-    let mut scratch = build.as_ref().map(|command| Scratch::new(&project, command, arch));
-    let builder = scratch.as_mut().map(|scratch| scratch as &mut dyn Builder);
+    let (compiler, mut builder): (_, Option<Box<dyn Builder>>) = match (build, nvcc) {
+        (Some(command), _) => {
+            (Compiler::Command, Some(Box::new(BuildCommand::new(&project, command, root.build_folder, &Terminal))))
+        }
+        (None, Some(nvcc)) => (Compiler::Nvcc, Some(Box::new(Nvcc::new(nvcc, &project, &recipes, &Terminal)))),
+        (None, None) => (if *no_compile { Compiler::TurnedOff } else { Compiler::NotFound }, None),
+    };
     let absence = |file: &str| project.absence(file);
     let plan =
-        patch::plan(&diagnosis, &reading.arguments, &absence, builder).map_err(|error| CliError::Build(error.0))?;
+        patch::plan(&diagnosis, &reading.arguments, &absence, builder.as_mut().map(|builder| &mut **builder as _));
+    let plan = plan.map_err(|error| CliError::Build(error.0))?;
 
     let replacements = plan.replacements();
     let is_written = *write && !replacements.is_empty() && reader.errors.is_empty();
     if is_written {
-        write_all(root, &project.changes(&replacements))?;
+        write_all(&root.path, &project.changes(&replacements))?;
     } else if *write && !reader.errors.is_empty() {
         output::warning(&"nothing was written, since an input could not be read whole");
     }
     let diff = |replacements: &[Replacement]| {
-        let of_file =
-            |change: &Change<'_>| render::patch::unified_diff(&change.file.path, &change.file.bytes, &change.patched);
+        let of_file = |change: &Change<'_>| {
+            render::patch::unified_diff(&root.diff_prefix.join(&change.file.path), &change.file.bytes, &change.patched)
+        };
         project.changes(replacements).iter().flat_map(of_file).collect::<Vec<u8>>()
     };
-    let story = || render::patch::story(&plan, &diagnosis, is_written);
+    let story = || render::patch::story(&plan, &diagnosis, compiler, is_written);
     match printing.format {
-        Format::Json => output::to_stdout(|output| render::write_json(&render::patch::json(&plan, &diff), output))?,
+        Format::Json => {
+            output::to_stdout(|output| render::write_json(&render::patch::json(&plan, compiler, &diff), output))?
+        }
         Format::Markdown => {
             output::to_stdout(|output| render::patch::write_markdown(&story(), &diff(&replacements), output))?
         }
@@ -64,39 +85,54 @@ pub fn fix(Fix { build, write, printing, inputs, compiled }: &Fix, reader: &mut 
     Ok(if plan.unpatched.iter().any(Unpatched::is_worth_fixing) { Exit::CannotPatch } else { Exit::Done })
 }
 
-/// Every new file is complete beside its old one before the first takes its place.
+impl Root {
+    /// `--source-root`, else the sources of the CMake build folder that we are in, else the current folder.
+    fn of(reading: &Reading) -> Result<Self, CliError> {
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let (path, build_folder) = match (&reading.source_root[..], source_folder_of_build(&here)) {
+            ([only], _) => (only.directory().to_owned(), PathBuf::new()),
+            ([], Some(sources)) => {
+                let build_folder = here.strip_prefix(&sources).map(Path::to_owned).unwrap_or_default();
+                (sources, build_folder)
+            }
+            ([], None) => (PathBuf::from("."), PathBuf::new()),
+            _ => return Err(CliError::Usage("a patch has one root: give --source-root once".into())),
+        };
+        let from_here = path.canonicalize().ok().and_then(|real| Some(real.strip_prefix(&here).ok()?.to_owned()));
+        Ok(Self { path, diff_prefix: from_here.unwrap_or_default(), build_folder })
+    }
+}
+
+/// Shows builds on standard error.
+struct Terminal;
+
+impl Observer for Terminal {
+    fn building(&self, builds: usize, work: &mut dyn FnMut(&(dyn Fn() + Sync))) {
+        with_progress("compiling", || Amount::Builds(builds), |done| work(&|| done(1)));
+    }
+
+    fn still_running(&self, command: &str, elapsed: Duration) {
+        output::note(&format!(
+            "{command} is still running after {} s. Ctrl-C stops it and changes nothing",
+            elapsed.as_secs()
+        ));
+    }
+}
+
+/// Every new file is complete before the first takes its place. If one then cannot, the others are put back.
 fn write_all(root: &Path, changes: &[Change<'_>]) -> Result<(), CliError> {
-    let mut prepared = Vec::new();
+    let (mut patched_files, mut originals) = (Vec::new(), Vec::new());
     for Change { file, patched } in changes {
         let path = root.join(&file.path);
         let failure = |source| CliError::Write { path: path.clone(), source };
         if std::fs::read(&path).map_err(failure)? != file.bytes {
             return Err(CliError::ChangedMeanwhile(path));
+        } else if path.metadata().map_err(failure)?.permissions().readonly() {
+            return Err(failure(std::io::ErrorKind::PermissionDenied.into()));
         }
-        prepared.push((beside(&path, patched).map_err(failure)?, beside(&path, &file.bytes).map_err(failure)?, path));
+        patched_files.push(Staged::new(&path, |output| output.write_all(patched))?);
+        originals.push(Staged::new(&path, |output| output.write_all(&file.bytes))?);
     }
-    let mut done: Vec<(NamedTempFile, _)> = Vec::new();
-    for (patched, original, path) in prepared {
-        if let Err(error) = patched.persist(&path) {
-            for (original, path) in done {
-                original.persist(path).ok();
-            }
-            return Err(CliError::Write { path, source: error.error });
-        }
-        done.push((original, path));
-    }
-    Ok(())
-}
-
-/// With the mode of the file at `path`, which must be writable.
-fn beside(path: &Path, bytes: &[u8]) -> std::io::Result<NamedTempFile> {
-    let permissions = path.metadata()?.permissions();
-    if permissions.readonly() {
-        return Err(std::io::ErrorKind::PermissionDenied.into());
-    }
-    let mut file = NamedTempFile::with_prefix_in(".smemlens", path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(bytes)?;
-    file.as_file().set_permissions(permissions)?;
-    file.as_file().sync_all()?;
-    Ok(file)
+    let _held_off = hold_off_interrupts();
+    files::commit(patched_files).inspect_err(|_| originals.into_iter().for_each(|original| drop(original.place())))
 }

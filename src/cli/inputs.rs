@@ -7,6 +7,7 @@ use super::arguments::{Compiled, Reading};
 use super::error::CliError;
 use super::output;
 use super::progress::{Amount, with_progress};
+use crate::build::Recipes;
 use crate::compare::Pair;
 use crate::diagnose::{Depth, Diagnosis, Options, diagnose};
 use crate::forecast::Launching;
@@ -14,6 +15,7 @@ use crate::kernel::Parameters;
 use crate::load::{self, Project, Selection};
 use crate::profile::{Arch, Dim3, Form, Launch, Profile};
 use crate::render::{printable, warnings};
+use crate::source::Surroundings;
 use crate::store::RunChoice;
 
 /// A bad file is reported and the run goes on; this remembers it for the exit status.
@@ -187,11 +189,20 @@ pub fn analyse_in<'a>(
     project: &mut Project,
     profiles: &'a mut [Profile],
     reading: &Reading,
+    recipes: &Recipes,
     trusts_includes: bool,
 ) -> Diagnosis<'a> {
     project.complete(profiles, trusts_includes);
-    let neighbours = Arc::new(project.take_neighbours());
-    analyse_with(profiles, &Options { arguments: reading.arguments.clone(), neighbours, ..Options::default() })
+    let mut surroundings = Surroundings { neighbours: project.neighbours(), ..Surroundings::default() };
+    for launch in profiles.iter().flat_map(|profile| &profile.launches) {
+        if let Some(file) = launch.kernel_file().filter(|&file| !surroundings.units.contains_key(file))
+            && let Some(unit) = recipes.translation_unit(project, launch)
+        {
+            surroundings.units.insert(file.clone(), unit);
+        }
+    }
+    let surroundings = Arc::new(surroundings);
+    analyse_with(profiles, &Options { arguments: reading.arguments.clone(), surroundings, ..Options::default() })
 }
 
 fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a> {

@@ -16,7 +16,6 @@ mod predict;
 mod progress;
 mod rows;
 mod runs;
-mod scratch;
 mod values;
 
 use std::process::ExitCode;

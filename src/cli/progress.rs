@@ -13,6 +13,7 @@ const TICK: Duration = Duration::from_millis(100);
 pub enum Amount {
     Bytes(u64),
     Launches(usize),
+    Builds(usize),
     Unknown,
 }
 
@@ -30,6 +31,7 @@ pub fn with_progress<T>(
         Amount::Bytes(bytes) => (bytes, "{msg} {wide_bar} {bytes}/{total_bytes}"),
         Amount::Launches(launches) => (launches as u64, "{msg} {wide_bar} {pos}/{len}"),
         Amount::Unknown => (0, "{spinner} {msg}"),
+        Amount::Builds(builds) => (builds as u64, "{spinner} {msg} {pos}/{len} {elapsed}"),
     };
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     let bar = &ProgressBar::with_draw_target(Some(length), ProgressDrawTarget::hidden())

@@ -12,7 +12,7 @@ use super::sweep::Sweep;
 use super::worth::{Worth, removal};
 use crate::correlate::accesses;
 use crate::evidence::Needed;
-use crate::fix::{self, Fix};
+use crate::fix::{self, Fix, SeenLaunches};
 use crate::model::Estimate;
 use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess, Profile};
 use crate::timing::Clock;
@@ -135,6 +135,11 @@ impl<'a> Analysis<'a> {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
     }
 
+    pub fn seen_launches(&self) -> &SeenLaunches {
+        static NONE: SeenLaunches = SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false };
+        self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
+    }
+
     /// It holds all of the code, so it is not kept.
     fn clock(&self) -> Option<Clock<'a>> {
         Clock::of(self.launch, &self.hidden)
@@ -176,7 +181,7 @@ impl<'a> Analysis<'a> {
         let is_kept = |line: &&Line| wanted(line.place.location(), None) || self.instructions_of(line).any(is_wanted);
         let lines: Vec<_> = self.lines.iter().filter(is_kept).cloned().collect();
         let instructions = lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect();
-        let details = Details { instructions, fixes: self.fixes().to_vec() };
+        let details = Details { instructions, ..self.details.as_deref().cloned().unwrap_or_default() };
         Self { lines, details: Some(Arc::new(details)), ..self }
     }
 }

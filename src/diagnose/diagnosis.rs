@@ -16,7 +16,7 @@ use super::worth::{Worth, cost_alike};
 use crate::correlate::accesses;
 use crate::model::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
-use crate::source::{Neighbours, Units};
+use crate::source::{Surroundings, Units};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -24,8 +24,7 @@ pub struct Options {
     pub arguments: Vec<Argument>,
     /// A grid size to predict the counts for.
     pub grid: Option<Dim3>,
-    /// The files of the project, whose use of shared code a patch must respect.
-    pub neighbours: Arc<Neighbours>,
+    pub surroundings: Arc<Surroundings>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +91,7 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
         sweeps.iter().enumerate().flat_map(|(at, sweep)| sweep.launches.iter().map(move |&member| (member, at)));
     let sweep_positions: FxHashMap<_, _> = members.collect();
     let timeline = Timeline::new(profiles);
-    let units = Units::new(options.neighbours.clone());
+    let units = Units::new(options.surroundings.clone());
 
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {

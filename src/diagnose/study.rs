@@ -9,8 +9,8 @@ use super::lines::{Line, lines};
 use super::parts::Knowledge;
 use crate::correlate::{Access, Accesses, accesses};
 use crate::evidence::Evidence;
-use crate::fix::{self, Arrays, Fix};
-use crate::profile::{Argument, Launch, Metric, PerAccess, total};
+use crate::fix::{self, Arrays, Fix, SeenLaunches};
+use crate::profile::{Argument, ArgumentName, Launch, Metric, PerAccess, total};
 use crate::source::Units;
 
 /// How much to work out.
@@ -36,12 +36,15 @@ pub struct Study<'a> {
 }
 
 /// What only [`Depth::Fixes`] works out.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Details {
     /// Those that touched shared memory.
     pub instructions: Vec<Instruction>,
     /// Best first.
     pub fixes: Vec<Fix>,
+    pub seen_launches: SeenLaunches,
+    /// The arguments that change the distances between the addresses of lanes.
+    pub shaping_arguments: Vec<ArgumentName>,
 }
 
 impl<'a> Study<'a> {
@@ -64,6 +67,8 @@ impl<'a> Study<'a> {
         let details = || Details {
             instructions: accesses.values().map(|access| Instruction::new(access, launch, &evidence)).collect(),
             fixes: if can_fix { fix::fixes(launch, &accesses, &evidence, &hidden, &arrays) } else { Vec::new() },
+            seen_launches: arrays.source.as_ref().map(SeenLaunches::of).unwrap_or_default(),
+            shaping_arguments: evidence.shaping.arguments.clone(),
         };
         Self {
             lines: lines(&accesses, &Knowledge { launch, evidence: &evidence, arrays: &arrays.all, hidden: &hidden }),

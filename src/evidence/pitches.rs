@@ -6,7 +6,7 @@ use super::sampling::{QUICK, middle_block};
 use crate::kernel::Assignment;
 use crate::model::banks::{LaneRequest, lanes};
 use crate::model::shape::{Shape, worst_phase};
-use crate::profile::AccessId;
+use crate::profile::{AccessId, ArgumentName};
 use crate::replay::{AccessTrace, Replayer};
 
 /// A pitch grows by no more than this many bytes when an argument grows by one.
@@ -16,6 +16,8 @@ const MAX_GROWTH: u32 = 64;
 pub struct Shaping {
     /// The accesses in which the distances between lanes change with an argument.
     pub accesses: BTreeSet<AccessId>,
+    /// The arguments that change them.
+    pub arguments: Vec<ArgumentName>,
     /// Those distances, in bytes, that grow with one as the pitch of a row does.
     pub pitches: BTreeSet<(AccessId, u32)>,
 }
@@ -47,6 +49,10 @@ pub fn shaping(replayer: &Replayer<'_>, inferred: &[Assignment]) -> Shaping {
                 continue;
             }
             shaping.accesses.insert(id);
+            let name = replayer.kernel.parameters.name(assignment.word);
+            if !shaping.arguments.contains(&name) {
+                shaping.arguments.push(name);
+            }
             for (pitch, grown) in before.1.distances().zip(after.1.distances()) {
                 if (pitch + 1..=pitch + MAX_GROWTH).contains(&grown) {
                     shaping.pitches.insert((id, pitch));

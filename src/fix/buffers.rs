@@ -159,7 +159,7 @@ fn declaration(source: &KernelSource, id: BufferId, memory: &Memory<'_>) -> Decl
     let is_contradicted = sizes.is_some_and(|(declared, compiled)| declared != compiled.bytes());
     let struct_name = match buffer.buffer_type.element() {
         Type::Struct(own) if own.definition.is_some() => Some(own.name.clone()),
-        Type::Scalar { name, bytes: 9.. } if type_bytes(name).is_none() => Some(name.to_string()),
+        Type::Scalar { name, bytes: 9.., .. } if type_bytes(name).is_none() => Some(name.to_string()),
         _ => None,
     };
     Declaration {

@@ -53,7 +53,7 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
         cautions.push(Caution::DependsOnData);
     }
     let is_shaped = problem.members().any(|access| problem.evidence.shaping.accesses.contains(&access.id));
-    if is_shaped && !matches!(edit, Edit::RoundPitch(_)) {
+    if is_shaped && !matches!(edit, Edit::RoundPitch(_) | Edit::SwizzleByPitch(_)) {
         cautions.push(Caution::ForTheseArguments);
     }
     if problem.members().any(|access| problem.evidence.status(access.id) == Some(Status::NeedsArgument)) {

@@ -79,7 +79,7 @@ impl Problem<'_> {
                     matches!(term.resolved().shape(), Shape::Counter(counter) if counter.test.as_ref().is_some_and(|(_, bound)| bound.is_same_as(run)))
                 };
                 let step = addends.iter().find(counts_run).filter(|_| lane.has(&|shape| matches!(shape, Shape::Thread(0))))?;
-                let lanes = each.values(lane, instance.samples()).max()?.saturating_add(1);
+                let lanes = each.values(lane, instance.samples(None)).max()?.saturating_add(1);
                 Some(Interleaving { location: location.clone(), lane: written(lane)?, run: written(run)?, step: written(step)?, lanes })
             })
         };

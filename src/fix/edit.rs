@@ -4,6 +4,7 @@ use super::array::Array;
 use super::dialect::TritonOperation;
 use super::formula::Formula;
 use super::layout::{Key, Layout, unpadded_key};
+use crate::model::banks::WAVEFRONT_BYTES;
 use crate::profile::{ArgumentName, Location};
 
 /// What to change in the source.
@@ -46,6 +47,7 @@ pub enum Edit {
     },
     /// Every index goes through the layout's formula.
     SwizzleFlat,
+    SwizzleByPitch(PitchSwizzle),
     StructOfArrays {
         type_name: String,
     },
@@ -81,6 +83,64 @@ impl Rounding {
     }
 }
 
+/// An XOR within aligned groups of g elements, where g is the largest power of two that divides the pitch at run time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PitchSwizzle {
+    /// The pitch as it is written.
+    pub text: String,
+    /// Its value in the profiled launch, in elements.
+    pub pitch: u32,
+    pub element_bytes: u32,
+    /// So many bytes stay together.
+    pub chunk_bytes: u32,
+    pub index: SwizzledIndex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwizzledIndex {
+    /// The column alone, which must be proved to stay in its row.
+    Column,
+    Whole,
+}
+
+impl PitchSwizzle {
+    /// The elements in one row of the banks.
+    pub fn largest_group(&self) -> u32 {
+        WAVEFRONT_BYTES / self.element_bytes
+    }
+
+    /// What it is for the profiled pitch. None if it moves nothing there.
+    pub fn layout(&self) -> Option<Layout> {
+        let pitch_bytes = self.pitch.checked_mul(self.element_bytes)?;
+        let aligned_bytes = 1_u32.checked_shl(pitch_bytes.trailing_zeros())?;
+        let group_bytes = aligned_bytes.min(WAVEFRONT_BYTES);
+        let row_bytes = match self.index {
+            SwizzledIndex::Column => pitch_bytes.checked_mul(WAVEFRONT_BYTES / group_bytes)?,
+            SwizzledIndex::Whole => aligned_bytes.max(WAVEFRONT_BYTES),
+        };
+        let has_chunks = self.element_bytes.is_power_of_two() && self.chunk_bytes.is_power_of_two();
+        (has_chunks && group_bytes > self.chunk_bytes).then(|| Layout::Swizzle {
+            row_bytes,
+            chunk_bytes: self.chunk_bytes,
+            bits: (group_bytes / self.chunk_bytes).ilog2(),
+            key: Key::Low,
+        })
+    }
+
+    /// The new place of `index`, which is the column in `row` or else the whole index. `group` holds g.
+    pub fn to_c(&self, row: &str, index: &str, pitch: &str, group: &str) -> String {
+        let shift = self.largest_group().ilog2();
+        let key = match self.index {
+            SwizzledIndex::Column => format!("({row} * {group} >> {shift})"),
+            SwizzledIndex::Whole => format!("({index} >> max({shift}, __ffs({pitch}) - 1))"),
+        };
+        match self.chunk_bytes / self.element_bytes {
+            1 => format!("{index} ^ ({key} & ({group} - 1))"),
+            chunk => format!("{index} ^ (({key} * {chunk}) & ({group} - 1))"),
+        }
+    }
+}
+
 impl Edit {
     /// Whether every access pays for it with arithmetic.
     pub fn is_index_map(&self) -> bool {
@@ -89,6 +149,7 @@ impl Edit {
             Self::PadFlat { .. }
                 | Self::SwizzleColumns { .. }
                 | Self::SwizzleFlat
+                | Self::SwizzleByPitch(_)
                 | Self::DropPadding { key: Some(_), .. }
         )
     }
@@ -154,4 +215,67 @@ impl Edit {
 /// The size of what a fix's index counts: elements where the layout moves whole ones, and else bytes.
 pub fn index_bytes(array: &Array, layout: Layout) -> u32 {
     array.element_bytes().filter(|&bytes| layout.moves_whole(bytes)).unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::expr::Expr;
+    use crate::profile::LANES;
+
+    /// The new place of each of `length` elements, by the C of a patch that runs with this pitch.
+    fn places(swizzle: &PitchSwizzle, pitch: i64, length: i64) -> Vec<i64> {
+        let sizes = pitch | length | i64::from(swizzle.largest_group());
+        let text = swizzle.to_c("row", "i", "p", "g").replace("__ffs(p)", &(pitch.trailing_zeros() + 1).to_string());
+        let formula: Expr = text.parse().unwrap();
+        let place = |element: i64| {
+            let start = if swizzle.index == SwizzledIndex::Column { element - element % pitch } else { 0 };
+            let values = [("row", element / pitch), ("i", element - start), ("g", sizes & -sizes)];
+            start
+                + formula
+                    .evaluate(&|name| values.iter().find(|(own, _)| *own == name).map(|&(_, value)| value))
+                    .unwrap()
+        };
+        (0..length).map(place).collect()
+    }
+
+    fn swizzles() -> impl Strategy<Value = PitchSwizzle> {
+        let index = prop::sample::select(vec![SwizzledIndex::Column, SwizzledIndex::Whole]);
+        (1..6_u32, 0..7_u32, 0..4_u32, 2..5_u32, index).prop_map(|(odd, twos, element, chunk, index)| PitchSwizzle {
+            text: String::new(),
+            pitch: odd << twos,
+            element_bytes: 1 << element,
+            chunk_bytes: 1 << chunk.max(element),
+            index,
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_pitch_swizzle_permutes_any_array_and_keeps_its_vectors_whole(swizzle in swizzles(), rows in 1..12_i64, more in 0..3_i64) {
+            let length = rows * i64::from(swizzle.pitch) + more * 8;
+            let mut places = places(&swizzle, swizzle.pitch.into(), length);
+            let chunk = i64::from(swizzle.chunk_bytes / swizzle.element_bytes);
+            for (element, place) in (0..).zip(&places) {
+                prop_assert_eq!(place - element % chunk, places[(element - element % chunk) as usize]);
+                prop_assert_eq!(place % chunk, element % chunk);
+            }
+            places.sort_unstable();
+            prop_assert!(places.into_iter().eq(0..length));
+        }
+
+        #[test]
+        fn a_pitch_swizzle_gives_the_places_that_were_priced(swizzle in swizzles()) {
+            let Some(layout) = swizzle.layout() else { return Ok(()) };
+            let priced = layout.formula(swizzle.element_bytes);
+            for (element, place) in (0..).zip(places(&swizzle, swizzle.pitch.into(), 8 * i64::from(swizzle.pitch))) {
+                prop_assert_eq!(place, i64::from(priced.evaluate(&[element; LANES])[0]));
+            }
+        }
+    }
 }

@@ -266,13 +266,14 @@ mod tests {
         }
 
         #[test]
-        fn every_layout_keeps_bytes_apart_and_within_the_stated_size(layout in layouts()) {
+        fn every_layout_is_one_to_one_and_keeps_vectors_whole_and_aligned(layout in layouts()) {
             let (bytes, whole) = (ROWS * layout.row_bytes(), layout.whole_bytes());
             let places: Vec<_> = (0..bytes).map(|offset| place(layout, offset)).collect();
             prop_assert_eq!(places.iter().collect::<BTreeSet<_>>().len(), places.len());
             for (offset, place) in (0..).zip(places) {
                 prop_assert!(place < bytes + layout.extra_bytes(bytes));
                 prop_assert_eq!(place % whole, offset % whole);
+                prop_assert_eq!(place - offset % whole, self::place(layout, offset - offset % whole));
             }
         }
     }
@@ -284,6 +285,14 @@ mod tests {
             let used = (0..ROWS * layout.row_bytes()).filter(|offset| offset % layout.row_bytes() < width);
             let places: BTreeSet<_> = used.map(|offset| place(layout, offset)).collect();
             assert!(places.into_iter().eq(0..ROWS * width), "{layout:?}");
+            for start in (0..ROWS * layout.row_bytes()).step_by(16).filter(|offset| offset % layout.row_bytes() < width)
+            {
+                assert_eq!(
+                    (place(layout, start) % 16, place(layout, start + 15) - place(layout, start)),
+                    (0, 15),
+                    "{layout:?}"
+                );
+            }
         }
     }
 

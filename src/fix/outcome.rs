@@ -30,6 +30,8 @@ impl Replacement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Style {
     Dimension,
+    /// Some index may run on into the next row, and skips the padding there.
+    DimensionWithCarry,
     Pitch,
     Reordering,
     StructOfArrays,
@@ -42,39 +44,20 @@ pub enum Style {
 pub struct Rewrite {
     pub style: Style,
     pub replacements: Vec<Replacement>,
-    /// One for each launch that must ask for more.
-    pub launches: Vec<LaunchGrowth>,
-    /// What the profiled launch then asks for more.
-    pub extra_dynamic_bytes: u64,
+    pub growth: MemoryGrowth,
+    /// Whether another buffer has the same bytes at another time, which only replay shows to be harmless.
+    pub shares_bytes: bool,
 }
 
-/// What one buffer adds to the dynamic shared memory of one launch.
-#[derive(Clone, Debug)]
-pub struct LaunchGrowth {
-    pub file: Arc<str>,
-    pub kernel: String,
-    pub size: Range<Position>,
-    pub size_text: String,
-    /// None if the size grows by itself, as a `sizeof` does.
-    pub addition: Option<String>,
-    /// The name that `addition` may have for the size.
-    pub variable: String,
-    /// How much the launch can grow before it must opt in. None if it always must.
+/// What a rewrite adds to a block's shared memory, in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MemoryGrowth {
+    /// To the dynamic memory of the profiled launch.
+    pub dynamic_bytes: u64,
+    /// To the launch that grows most, in memory of either kind.
+    pub most_bytes: u64,
+    /// How much every launch can grow before one passes a limit. None if nothing grows.
     pub room: Option<u64>,
-    pub statement: Range<Position>,
-    /// What goes between statements there: a line end and the indentation, or a space.
-    pub separator: String,
-    pub enclosure: Enclosure,
-}
-
-/// What keeps a launch and the statements that are put before it together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Enclosure {
-    /// The block that it is alone in.
-    None,
-    Braces,
-    /// It is the argument of a macro, which adds the semicolon.
-    DoWhile,
 }
 
 /// Why a layout cannot be written into the source.
@@ -91,10 +74,22 @@ pub enum Reason {
     StrayAccess,
     /// The source gives another size than the compiler.
     OtherConstants,
+    /// The source does not give its size, which a flag may set.
+    UnknownSize,
     /// wmma takes only a pointer and a leading dimension.
     Matrix,
-    /// The use runs across rows, or is not written in a form that can follow.
+    /// The address is built in steps that no edit of one index can move.
     Index,
+    /// A column is not proved to stay in its row.
+    LeavesRow,
+    /// The index is in a helper, which does not see what the kernel works out at run time.
+    InHelper,
+    /// Rows whose length is set at run time would need more memory.
+    RunTimePitch,
+    /// The dynamic shared size of this launch is no constant, so more memory may not fit.
+    RunTimeSize,
+    /// The kernel may be launched here in a way that we cannot read, so more memory may not fit.
+    UnseenLaunch,
     /// The layout would break up or misalign what this use moves in one piece.
     Width,
     /// The helper, macro or constant also serves other data.
@@ -118,3 +113,10 @@ pub enum Reason {
 }
 
 pub type Outcome<T = ()> = Result<T, Refusal>;
+
+impl Reason {
+    /// Whether the edit could be made if every launch were known to have room for more shared memory.
+    pub fn is_lack_of_room(self) -> bool {
+        matches!(self, Self::RunTimePitch | Self::RunTimeSize | Self::UnseenLaunch | Self::Launch | Self::Limit)
+    }
+}

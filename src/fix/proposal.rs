@@ -7,8 +7,7 @@ use super::dialect::Interleaving;
 use super::edit::{Edit, index_bytes};
 use super::formula::Formula;
 use super::layout::{CuteSwizzle, Layout, Placement};
-use super::outcome::{Refusal, Replacement, Rewrite};
-use super::rewrite::replacements;
+use super::outcome::{Refusal, Replacement, Rewrite, Style};
 use crate::model::banks::LaneRequest;
 use crate::profile::{Location, PerAccess, total};
 use crate::timing::{AccessChange, Change};
@@ -124,12 +123,19 @@ impl Fix {
         self.rewrite
             .as_ref()
             .filter(|_| self.array.is_dynamic)
-            .map_or(self.extra_bytes().into(), |rewrite| rewrite.extra_dynamic_bytes)
+            .map_or(self.extra_bytes().into(), |rewrite| rewrite.growth.dynamic_bytes)
     }
 
     /// Those of a patch that has only this fix.
-    pub fn replacements(&self) -> Vec<Replacement> {
-        replacements(self.rewrite.iter(), self.extra_launch_bytes())
+    pub fn replacements(&self) -> &[Replacement] {
+        self.rewrite.as_ref().map_or(&[], |rewrite| &rewrite.replacements)
+    }
+
+    /// Whether the source alone shows the patch to be right: a longer row of a declared array in static memory of its own.
+    pub fn needs_no_compiler(&self) -> bool {
+        self.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == Style::Dimension && !rewrite.shares_bytes)
+            && !self.array.is_dynamic
+            && !self.cautions.contains(&Caution::ForTheseArguments)
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

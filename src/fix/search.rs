@@ -44,7 +44,7 @@ pub fn fixes(
     let mut groups: Vec<Vec<Fix>> = Vec::new();
     for array in &arrays.all {
         let is_part = |fixes: &Vec<Fix>| fixes[0].array.buffers().iter().any(|id| array.buffers().contains(id));
-        let written_gain = |fixes: &Vec<Fix>| fixes.first().filter(|fix| fix.rewrite.is_some()).map_or(0, Fix::gain);
+        let written_gain = |fixes: &Vec<Fix>| fixes.iter().find(|fix| fix.rewrite.is_some()).map_or(0, Fix::gain);
         let fixes = solved(array);
         let apart = total(groups.iter().filter(|fixes| is_part(fixes)).map(written_gain));
         // Arrays that share code change together only where that does better.
@@ -121,7 +121,8 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
     candidates.seen.extend(pitches.filter(|&bytes| bytes > WIDEST_ELEMENT).collect::<BTreeSet<_>>());
     let suits_matrices = |layout: &Layout| {
         !problem.has_wmma()
-            || matches!(*layout, Layout::Pad { pad_bytes, .. } if pad_bytes.is_multiple_of(MATRIX_PITCH_BYTES))
+            || matches!(*layout, Layout::Pad { row_bytes, pad_bytes }
+                if pad_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && problem.array.row_bytes().is_none_or(|declared| declared == row_bytes))
     };
     let families = [
         candidates.unpaddings(&all),
@@ -137,14 +138,6 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
     let rounding = |layout| rounding(problem, layout, &each[0]);
     let writer = family.as_ref().map(|family| Writer::new(problem, family));
 
-    let written = writer
-        .as_ref()
-        .filter(|_| matches!(family, Some(Ok(_))))
-        .map_or(Vec::new(), |writer| written_layouts(writer, &families, &all, &rounding));
-    let fixes = ranked(problem, written, &all, &each);
-    if !fixes.is_empty() {
-        return fixes;
-    }
     let advice = |(layout, price): (Layout, Price)| {
         let edit = match &writer {
             Some(writer) => writer.edits(layout, || rounding(layout)).remove(0),
@@ -152,6 +145,27 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
         };
         Found { layout, price, outcome: writer.as_ref().map(|writer| writer.write(layout, &edit)), edit }
     };
+    if let Some(writer) = writer.as_ref().filter(|_| matches!(family, Some(Ok(_)))) {
+        let mut found = Vec::new();
+        for (layout, edit, rewrite) in writer.pitch_swizzles() {
+            found.push(Found { layout, price: all.price_under(layout), edit, outcome: Some(Ok(rewrite)) });
+        }
+        found.extend(written_layouts(writer, &families, &all, &rounding));
+        // These are often better than any patch, and their author can make them: by dropping a padding, or by finding room.
+        let [unpaddings, paddings, ..] = &families;
+        found.extend(all.best(unpaddings.iter().copied()).map(&advice));
+        let lacks_room =
+            |found: &Found| matches!(&found.outcome, Some(Err(refusal)) if refusal.reason.is_lack_of_room());
+        found.extend(
+            all.best(paddings.iter().copied())
+                .map(&advice)
+                .filter(|found| problem.array.is_dynamic && lacks_room(found)),
+        );
+        let fixes = ranked(problem, found, &all, &each);
+        if fixes.iter().any(|fix| fix.rewrite.is_some()) {
+            return fixes;
+        }
+    }
     let mut fixes =
         ranked(problem, families.into_iter().filter_map(|family| all.best(family)).map(advice).collect(), &all, &each);
     if let Some((operation, location)) = problem.triton_operation() {

@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 
-use super::edit::{Edit, Rounding};
+use super::edit::{Edit, PitchSwizzle, Rounding};
 use super::layout::Layout;
 use super::outcome::{Outcome, Refusal, Rewrite};
 use super::problem::Problem;
 use super::rewrite::{self, Family, Setting};
-use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
 use crate::profile::Metric;
 
 pub struct Writer<'a> {
@@ -19,11 +18,12 @@ pub struct Writer<'a> {
 /// None without the array's source.
 pub fn family<'a>(problem: &Problem<'a>) -> Option<Result<Family<'a>, Refusal>> {
     let (source, declaration) = (problem.source?, problem.array.declaration.as_ref()?);
+    let conflicted =
+        problem.members().filter(|access| access.cost.excess > 0 || problem.hidden.contains_key(&access.id));
     let setting = Setting {
         static_bytes: problem.launch.metrics.count(Metric::StaticShared).unwrap_or(0),
         dynamic_bytes: problem.launch.metrics.count(Metric::DynamicShared).unwrap_or(0),
-        static_limit: static_limit(problem.launch),
-        block_limit: problem.launch.arch.and_then(Sm::of).map_or(DEFAULT_LIMIT_BYTES, Sm::block_limit),
+        conflicted_lines: conflicted.flat_map(|access| access.site.chain.iter().cloned()).collect(),
         widest_bytes: problem.ops().iter().map(|op| op.bytes).max().unwrap_or(0),
     };
     let family = Family::new(source, &declaration.buffers, setting);
@@ -50,6 +50,17 @@ impl<'a> Writer<'a> {
             Edit::PadPitch { pitch, before, after }
         };
         vec![of_pitch, plain]
+    }
+
+    /// For each pitch that is set at run time, the cheapest swizzle that can be written.
+    pub fn pitch_swizzles(&self) -> Vec<(Layout, Edit, Rewrite)> {
+        let written = |swizzle: PitchSwizzle| {
+            let (layout, edit) = (swizzle.layout()?, Edit::SwizzleByPitch(swizzle));
+            let rewrite = self.write(layout, &edit).ok()?;
+            Some((layout, edit, rewrite))
+        };
+        let pairs = self.family.iter().flat_map(rewrite::pitch_swizzles);
+        pairs.filter_map(|pair| pair.into_iter().find_map(written)).collect()
     }
 
     pub fn write(&self, layout: Layout, edit: &Edit) -> Result<Rewrite, Refusal> {

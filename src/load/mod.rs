@@ -14,7 +14,7 @@ use rayon::prelude::*;
 pub use self::folder::STDIN;
 use self::folder::{Claim, files_in};
 pub use self::input::{is_store, size};
-pub use self::project::{Change, Links, Project, ProjectError, entries};
+pub use self::project::{Change, Links, MainFile, Project, ProjectError, entries};
 pub use self::selection::Selection;
 pub use self::sources::{SourceRoot, path_in_checkout};
 use crate::correlate::join;

@@ -1,18 +1,19 @@
 //! The source files under a root, and which of them are the ones that were compiled.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
 use super::folder::is_visible;
 use super::sources::{MAX_BYTES, has_lines, has_size};
 use crate::fix::Replacement;
 use crate::patch::{self, Absence};
-use crate::profile::{Launch, Location, Origin, Profile, Provenance, SourceText, Sources, file_name};
+use crate::profile::{Launch, Location, Origin, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
 use crate::source::{Neighbour, Neighbours, included};
 
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
@@ -20,6 +21,8 @@ const MAX_ENTRIES: usize = 200_000;
 const MAX_SOURCE_BYTES: u64 = 512 << 20;
 /// Files that only launch a kernel are read with it, if there are no more than these.
 const MAX_LAUNCHING_FILES: usize = 4;
+/// What only those files include is left out beyond this size of all text, which must stay small enough to parse.
+const MAX_UNIT_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
@@ -42,12 +45,28 @@ pub struct Change<'a> {
 }
 
 pub struct Project {
+    /// As the user wrote it.
     pub root: PathBuf,
+    /// Absolute, and without links.
+    pub real_root: PathBuf,
     files: Vec<File>,
     /// Each has the position of its file. Its path is the compiler's, once it is matched.
     neighbours: Neighbours,
     /// The files that can be patched, by every name that they go by.
     compiled: FxHashMap<Arc<str>, usize>,
+    /// The compiled files of which there are several equally likely copies.
+    ambiguous: FxHashSet<Arc<str>>,
+    /// For the name of a file, each `#include` that ends with it: the position of its own file, and its text.
+    includes_by_name: FxHashMap<String, Vec<(usize, String)>>,
+}
+
+/// A file that can be given to the compiler.
+pub struct MainFile {
+    /// What the sources of a launch call it.
+    pub name: Arc<str>,
+    /// Absolute.
+    pub path: PathBuf,
+    position: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,10 +109,24 @@ impl Project {
         }
         let neighbour = |file: &File| Neighbour {
             path: file.path.to_string_lossy().into(),
-            text: String::from_utf8_lossy(&file.bytes).into_owned(),
+            text: String::from_utf8_lossy(&file.bytes).into(),
         };
         let neighbours = Neighbours(files.iter().map(neighbour).collect());
-        Ok(Self { root: root.to_owned(), files, neighbours, compiled: FxHashMap::default() })
+        let mut includes_by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (position, neighbour) in neighbours.0.iter().enumerate() {
+            for name in neighbour.includes() {
+                includes_by_name.entry(file_name(name).to_owned()).or_default().push((position, name.to_owned()));
+            }
+        }
+        Ok(Self {
+            root: root.to_owned(),
+            real_root: root.canonicalize().map_err(|source| ProjectError::Io { path: root.to_owned(), source })?,
+            files,
+            neighbours,
+            compiled: FxHashMap::default(),
+            ambiguous: FxHashSet::default(),
+            includes_by_name,
+        })
     }
 
     /// Gives each launch its files as they are here, with those that they include and that launch it.
@@ -110,51 +143,33 @@ impl Project {
     }
 
     fn sources_of(&mut self, launch: &Launch, trusts_includes: bool) -> Sources {
-        let mut sources = Sources::clone(&launch.sources);
         let mut own = BTreeMap::new();
         for file in launch.executions.iter().flat_map(|execution| &execution.function.lines.files) {
-            let is_it = |&position: &usize| {
-                let ours = self.text(position, false);
-                match (launch.sources.0.get(&file.path), file.bytes) {
-                    (Some(known), _) if known.provenance == Provenance::Embedded => {
-                        has_lines(&ours, known) && has_lines(known, &ours)
-                    }
-                    (_, Some(bytes)) => has_size(&ours, self.files[position].bytes.len() as u64, bytes),
-                    (known, None) => known.is_some_and(|excerpt| has_lines(&ours, excerpt)),
+            match self.copies_of(file, launch)[..] {
+                [] => {}
+                [position] => {
+                    self.neighbours.0[position].path = file.path.clone();
+                    self.compiled.insert(file.path.clone(), position);
+                    own.insert(position, true);
                 }
-            };
-            let is_users = Location { file: file.path.clone(), line: 1 }.origin() != Origin::Toolkit;
-            let common_end = |&position: &usize| {
-                self.files[position]
-                    .path
-                    .iter()
-                    .rev()
-                    .zip(file.path.rsplit('/'))
-                    .take_while(|(ours, theirs)| ours == theirs)
-                    .count()
-            };
-            if let Some(position) =
-                self.namesakes(&file.path).filter(|_| is_users).filter(is_it).rev().max_by_key(common_end)
-            {
-                self.neighbours.0[position].path = file.path.clone();
-                self.compiled.insert(file.path.clone(), position);
-                own.insert(position, true);
+                _ => drop(self.ambiguous.insert(file.path.clone())),
             }
         }
-        self.add_includes(&mut own, trusts_includes);
-        let launches_it = |position: &usize| {
-            let neighbour = &self.neighbours.0[*position];
-            let includes_own = neighbour.includes().any(|name| {
-                own.iter().any(|(&own, _)| {
-                    self.neighbours.0[own].text.contains("__global__") && self.namesakes(name).any(|each| each == own)
-                })
-            });
-            !own.contains_key(position) && includes_own && neighbour.text.contains(launch.name.function())
-        };
-        let launching: Vec<_> = (0..self.files.len()).filter(launches_it).collect();
-        if launching.len() <= MAX_LAUNCHING_FILES {
-            own.extend(launching.into_iter().map(|position| (position, false)));
+        self.add_includes(&mut own, trusts_includes, u64::MAX);
+        // The files around a header hold its launches, and may define what it leaves open.
+        if let Some(&header) = launch.kernel_file().and_then(|file| self.compiled.get(file)) {
+            let mut around = self.includers(header);
+            around.retain(|&position| self.neighbours.0[position].mentions(launch.name.function()).next().is_some());
+            if around.len() > MAX_LAUNCHING_FILES {
+                around.clear();
+            }
+            around.extend(self.main_files(header, launch).first());
+            for position in around {
+                own.entry(position).or_insert(trusts_includes);
+            }
+            self.add_includes(&mut own, trusts_includes, MAX_UNIT_BYTES);
         }
+        let mut sources = Sources::clone(&launch.sources);
         for (position, is_compiled) in own {
             let path = self.neighbours.0[position].path.clone();
             if is_compiled {
@@ -165,16 +180,125 @@ impl Project {
         sources
     }
 
-    fn add_includes(&self, own: &mut BTreeMap<usize, bool>, are_compiled: bool) {
-        let paths: Vec<_> = self.files.iter().map(|file| file.path.to_string_lossy()).collect();
+    /// The files that have the text of a compiled one, and of those, the ones whose paths are most like its own.
+    fn copies_of(&self, file: &SourceFile, launch: &Launch) -> Vec<usize> {
+        if (Location { file: file.path.clone(), line: 1 }).origin() == Origin::Toolkit {
+            return Vec::new();
+        }
+        let has_its_text = |&position: &usize| {
+            let ours = self.text(position, false);
+            match (launch.sources.0.get(&file.path), file.bytes) {
+                (Some(known), _) if known.provenance == Provenance::Embedded => {
+                    has_lines(&ours, known) && has_lines(known, &ours)
+                }
+                (_, Some(bytes)) => has_size(&ours, self.files[position].bytes.len() as u64, bytes),
+                (known, None) => known.is_some_and(|excerpt| has_lines(&ours, excerpt)),
+            }
+        };
+        // First the folders that both paths end with, then whether that is all of the path from the root.
+        let likeness = |position: usize| {
+            let full = self.path_on_disk(position);
+            let common =
+                full.iter().rev().zip(file.path.rsplit('/')).take_while(|(ours, theirs)| ours == theirs).count();
+            (common, common >= self.files[position].path.iter().count())
+        };
+        // If the compiled file itself has been edited since, a copy with its old text must not stand in for it.
+        let best = self.namesakes(&file.path).map(|position| likeness(position).0).max();
+        let mut copies: Vec<_> =
+            self.namesakes(&file.path).filter(|&each| Some(likeness(each).0) == best).filter(has_its_text).collect();
+        let best = copies.iter().map(|&position| likeness(position)).max();
+        copies.retain(|&position| Some(likeness(position)) == best);
+        copies
+    }
+
+    /// The files that include one, themselves or through others.
+    fn includers(&self, included_file: usize) -> Vec<usize> {
+        let paths = self.paths();
+        let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
+        let mut found = vec![included_file];
+        let mut next = 0;
+        while let Some(&target) = found.get(next) {
+            next += 1;
+            for (position, name) in self.includes_by_name.get(file_name(paths[target])).into_iter().flatten() {
+                if included(name, paths[*position], &paths).is_none_or(|meant| meant == target)
+                    && !found.contains(position)
+                {
+                    found.push(*position);
+                }
+            }
+        }
+        found.split_off(1)
+    }
+
+    /// The files that a compiler may have been given for a kernel in the file at a position, the most likely first.
+    fn main_files(&self, position: usize, launch: &Launch) -> Vec<usize> {
+        let mut files = [vec![position], self.includers(position)].concat();
+        let is_cuda =
+            |position: usize| self.files[position].path.extension().is_some_and(|extension| extension == "cu");
+        let is_included = |position: usize| !self.includers(position).is_empty();
+        files.retain(|&each| is_cuda(each) || !is_included(each));
+        let names_kernel =
+            |position: usize| self.neighbours.0[position].mentions(launch.name.function()).next().is_some();
+        files.sort_by_cached_key(|&each| (!is_cuda(each), is_included(each), !names_kernel(each)));
+        files
+    }
+
+    /// The same for a profiled launch. Empty if its kernel's file is not here.
+    pub fn main_files_of(&self, launch: &Launch) -> Vec<MainFile> {
+        let own = launch.kernel_file().and_then(|file| self.compiled.get(file));
+        let main_file = |position: usize| MainFile {
+            name: self.neighbours.0[position].path.clone(),
+            path: self.path_on_disk(position),
+            position,
+        };
+        own.map_or(Vec::new(), |&position| self.main_files(position, launch)).into_iter().map(main_file).collect()
+    }
+
+    /// The folders that must be searched for the project's headers that a file includes, as far as their names show.
+    pub fn include_folders(&self, main: &MainFile) -> Vec<PathBuf> {
+        let paths = self.paths();
+        let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
+        let mut unit = BTreeMap::from([(main.position, false)]);
+        self.add_includes(&mut unit, false, u64::MAX);
+        let mut folders = Vec::new();
+        for &from in unit.keys() {
+            for name in self.neighbours.0[from].includes().filter(|name| !name.starts_with('.')) {
+                let Some(header) = included(name, paths[from], &paths).map(|position| self.path_on_disk(position))
+                else {
+                    continue;
+                };
+                if let Some(folder) = header.ancestors().nth(Path::new(name).iter().count())
+                    && !folders.iter().any(|known| known == folder)
+                {
+                    folders.push(folder.to_owned());
+                }
+            }
+        }
+        folders
+    }
+
+    fn paths(&self) -> Vec<Cow<'_, str>> {
+        self.files.iter().map(|file| file.path.to_string_lossy()).collect()
+    }
+
+    fn path_on_disk(&self, position: usize) -> PathBuf {
+        self.real_root.join(&self.files[position].path)
+    }
+
+    /// Adds what the files include, for as long as all of them have no more than `most_bytes`.
+    fn add_includes(&self, own: &mut BTreeMap<usize, bool>, are_compiled: bool, most_bytes: u64) {
+        let paths = self.paths();
+        let mut bytes: u64 = own.keys().map(|&position| self.files[position].bytes.len() as u64).sum();
         let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
         let mut waiting: Vec<_> = own.keys().copied().collect();
         while let Some(from) = waiting.pop() {
             for position in self.neighbours.0[from].includes().filter_map(|name| included(name, paths[from], &paths)) {
-                own.entry(position).or_insert_with(|| {
+                let with_it = bytes + self.files[position].bytes.len() as u64;
+                if with_it <= most_bytes && !own.contains_key(&position) {
+                    own.insert(position, are_compiled);
                     waiting.push(position);
-                    are_compiled
-                });
+                    bytes = with_it;
+                }
             }
         }
     }
@@ -191,13 +315,14 @@ impl Project {
         )
     }
 
-    pub fn take_neighbours(&mut self) -> Neighbours {
-        std::mem::take(&mut self.neighbours)
+    pub fn neighbours(&self) -> Neighbours {
+        self.neighbours.clone()
     }
 
     pub fn absence(&self, recorded: &str) -> Option<Absence> {
         match self.namesakes(recorded).next() {
             _ if self.compiled.contains_key(recorded) => None,
+            _ if self.ambiguous.contains(recorded) => Some(Absence::Ambiguous),
             Some(_) => Some(Absence::Changed),
             None => Some(Absence::NotInRoot),
         }

@@ -1,6 +1,6 @@
 //! How many blocks fit on an SM.
 
-use crate::profile::{Arch, Dim3, Launch, Metric, Metrics};
+use crate::profile::{Arch, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Metrics};
 
 /// Shared memory is handed out in units of this size from sm_80 on, and of twice this before.
 const UNIT_BYTES: u64 = 128;
@@ -71,6 +71,18 @@ pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
         _ => return Sm::of(arch).map(|sm| sm.shared_bytes as u32),
     };
     Some(kilobytes << 10)
+}
+
+/// How much a block's shared memory can grow and still fit every GPU that it fits now, with or without the opt-in.
+pub fn room_below_next_limit(bytes: u64) -> u64 {
+    let limits = (70..=121).filter_map(|number| Sm::of(Arch(number))).map(Sm::block_limit).chain([DEFAULT_LIMIT_BYTES]);
+    limits.filter_map(|limit| limit.checked_sub(bytes)).min().unwrap_or(0)
+}
+
+/// The most threads that a block can have if each takes so many registers.
+pub fn most_threads_with(registers: u64) -> u64 {
+    let of_warp = (registers.clamp(1, QUARTER_REGISTERS) * 32).next_multiple_of(REGISTER_UNIT);
+    (QUARTER_REGISTERS / of_warp * 4 * 32).min(MAX_BLOCK_THREADS)
 }
 
 /// The most static shared memory that the launch's code may declare.

@@ -1,13 +1,18 @@
 //! Chooses among a kernel's fixes those that make its patch, and with a compiler, proves them.
 
+mod builder;
 mod bytes;
 mod choice;
+mod other_launches;
 mod plan;
 mod proof;
+mod soundness;
 mod trial;
 
+pub use self::builder::{BuildError, Builder, Built};
 pub use self::bytes::apply;
 pub use self::choice::{Obstacle, Patch, Unpatched};
 pub use self::plan::{Absence, Plan, derive_alone, plan};
-pub use self::proof::{Proof, Rejection};
-pub use self::trial::{BuildError, Builder, Mismatch};
+pub use self::proof::{LaunchShape, Proof, Rejection, Slowdown};
+pub use self::soundness::Breakage;
+pub use self::trial::{Mismatch, MismatchKind};

@@ -1,11 +1,12 @@
 //! The patches of all kernels, and the conflicts that get none.
 
-use super::choice::{self, Obstacle, Patch, Unpatched, has_overlap};
-use super::trial::{BuildError, Builder, Trial};
+use super::builder::{BuildError, Builder};
+use super::choice::{self, Obstacle, Patch, Refused, Unpatched, has_overlap};
+use super::proof::Rejection;
+use super::trial::{MismatchKind, Trial};
 use crate::diagnose::{Analysis, Diagnosis, Line, Verdict};
 use crate::fix::{Fix, Replacement};
-
-use crate::profile::{Argument, Launch};
+use crate::profile::Argument;
 use crate::timing::NEGLIGIBLE;
 
 /// A conflict without a patch is worth an author's time from this estimate on.
@@ -19,6 +20,8 @@ pub struct Plan<'a> {
     pub unpatched: Vec<Unpatched<'a>>,
     /// Kernels with conflicts that are not worth fixing.
     pub left_alone: Vec<&'a Analysis<'a>>,
+    /// Kernels whose unpatched source could not be compiled, with the compiler's message. None if it lacked the kernel.
+    pub uncompiled: Vec<(&'a Analysis<'a>, Option<BuildError>)>,
 }
 
 /// Why a compiled file cannot be patched.
@@ -26,6 +29,7 @@ pub struct Plan<'a> {
 pub enum Absence {
     NotInRoot,
     Changed,
+    Ambiguous,
 }
 
 struct Planner<'a, 'b> {
@@ -34,18 +38,16 @@ struct Planner<'a, 'b> {
     absence: &'b dyn Fn(&str) -> Option<Absence>,
     arguments: &'b [Argument],
     builder: Option<&'b mut dyn Builder>,
-    unpatched_kernels: Option<Vec<Launch>>,
 }
 
-/// Fails only if the unpatched source does not build.
+/// Fails only if the unpatched source does not build with a builder that the user asked for.
 pub fn plan<'a, 'b>(
     diagnosis: &'a Diagnosis<'a>,
     arguments: &'b [Argument],
     absence: &'b dyn Fn(&str) -> Option<Absence>,
     builder: Option<&'b mut dyn Builder>,
 ) -> Result<Plan<'a>, BuildError> {
-    let mut planner =
-        Planner { diagnosis, plan: Plan::default(), absence, arguments, builder, unpatched_kernels: None };
+    let mut planner = Planner { diagnosis, plan: Plan::default(), absence, arguments, builder };
     for analysis in diagnosis.worst_launches() {
         if analysis.verdict() == Verdict::AddressConflicts || !analysis.fixes().is_empty() {
             planner.add(analysis)?;
@@ -60,10 +62,8 @@ pub fn derive_alone<'a>(
     analysis: &'a Analysis<'a>,
     absence: &dyn Fn(&str) -> Option<Absence>,
 ) -> Option<Patch<'a>> {
-    analysis.fixes().iter().find(|fix| fix.rewrite.is_some())?;
-
-    let planner =
-        Planner { diagnosis, plan: Plan::default(), absence, arguments: &[], builder: None, unpatched_kernels: None };
+    analysis.fixes().iter().find(|fix| fix.needs_no_compiler())?;
+    let planner = Planner { diagnosis, plan: Plan::default(), absence, arguments: &[], builder: None };
     let mut left = Vec::new();
     let arrays = planner.patchable(analysis, &mut left);
     Some(choice::derive(analysis, &arrays, &mut left)).filter(|patch| !patch.fixes.is_empty())
@@ -73,7 +73,7 @@ impl Plan<'_> {
     /// In the order of files and places.
     pub fn replacements(&self) -> Vec<Replacement> {
         let mut all: Vec<_> = self.patches.iter().flat_map(|patch| patch.replacements.iter().cloned()).collect();
-        all.sort_by_key(|each| (each.file.clone(), each.range.start, each.range.end));
+        choice::sort(&mut all);
         all
     }
 }
@@ -91,15 +91,20 @@ impl<'a> Planner<'a, '_> {
         let mut left = Vec::new();
         let arrays = self.patchable(analysis, &mut left);
         let patch = self.choose(analysis, &arrays, &mut left)?;
-        let has_patch = patch.as_ref().is_some_and(|patch| !patch.fixes.is_empty());
-        self.plan.patches.extend(patch.filter(|_| has_patch));
-        for (fix, obstacle) in left {
-            self.plan.unpatched.push(Unpatched {
-                analysis,
-                obstacle,
-                advice: Some(fix),
-                time_saved: analysis.saving_of(&[fix]),
-            });
+        let has_patch = !patch.fixes.is_empty();
+        if has_patch {
+            self.plan.patches.push(patch);
+        }
+        for Refused { best, obstacle, refuted } in left {
+            let is_open =
+                |fix: &&Fix| fix.is_alternative_to(best) && refuted.iter().all(|other| other.layout != fix.layout);
+            let advice = if refuted.is_empty() {
+                Some(best)
+            } else {
+                analysis.fixes().iter().filter(is_open).find(|fix| fix.rewrite.is_none())
+            };
+            let time_saved = analysis.saving_of(&[advice.unwrap_or(best)]);
+            self.plan.unpatched.push(Unpatched { analysis, obstacle, best: Some(best), advice, time_saved });
         }
         let has_fix = |line: &Line| {
             line.accesses.iter().any(|id| analysis.fixes().iter().any(|fix| fix.array.members.contains(id)))
@@ -110,6 +115,7 @@ impl<'a> Planner<'a, '_> {
             self.plan.unpatched.push(Unpatched {
                 analysis,
                 obstacle: Obstacle::NoLayout(lines),
+                best: None,
                 advice: None,
                 time_saved,
             });
@@ -118,7 +124,11 @@ impl<'a> Planner<'a, '_> {
             each.is_worth_fixing()
                 || matches!(
                     each.obstacle,
-                    Obstacle::Mismatch(_) | Obstacle::NotInRoot(_) | Obstacle::Changed(_) | Obstacle::Rejected(_)
+                    Obstacle::Mismatch(_)
+                        | Obstacle::NotInRoot(_)
+                        | Obstacle::Changed(_)
+                        | Obstacle::Ambiguous(_)
+                        | Obstacle::Rejected(_)
                 )
         };
         self.plan.unpatched.extract_if(known.., |each| !is_told(each)).for_each(drop);
@@ -140,7 +150,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// For each array that is worth it, the fixes that can be applied.
-    fn patchable(&self, analysis: &'a Analysis<'a>, left: &mut Vec<(&'a Fix, Obstacle<'a>)>) -> Vec<Vec<&'a Fix>> {
+    fn patchable(&self, analysis: &'a Analysis<'a>, left: &mut Vec<Refused<'a>>) -> Vec<Vec<&'a Fix>> {
         let all: Vec<_> = analysis.fixes().chunk_by(Fix::is_alternative_to).map(|fixes| &fixes[0]).collect();
         if analysis.saving_of(&all).is_some_and(|saved| saved.estimate < NEGLIGIBLE && saved.high < 2.0 * WORTH_FIXING)
         {
@@ -161,8 +171,9 @@ impl<'a> Planner<'a, '_> {
                     _ if fix.rewrite.is_none() => Some(Obstacle::NotWritten),
                     Some((Absence::NotInRoot, file)) => Some(Obstacle::NotInRoot(file)),
                     Some((Absence::Changed, file)) => Some(Obstacle::Changed(file)),
+                    Some((Absence::Ambiguous, file)) => Some(Obstacle::Ambiguous(file)),
                     None if self.has_bystander(analysis, fix) => Some(Obstacle::Bystander),
-                    None => (self.is_patched(analysis) || has_overlap(&[&taken[..], &replacements].concat()))
+                    None => (self.is_patched(analysis) || has_overlap(&[&taken[..], replacements].concat()))
                         .then_some(Obstacle::Clash),
                 }
             };
@@ -173,7 +184,8 @@ impl<'a> Planner<'a, '_> {
             if !usable.is_empty() {
                 arrays.push(usable);
             } else if !fixes.iter().any(is_done) {
-                left.extend(obstacle(&fixes[0]).map(|obstacle| (&fixes[0], obstacle)));
+                let best = fixes.iter().find(|fix| fix.rewrite.is_some()).unwrap_or(&fixes[0]);
+                left.extend(obstacle(best).map(|obstacle| Refused::new(best, obstacle)));
             }
         }
         arrays
@@ -183,22 +195,36 @@ impl<'a> Planner<'a, '_> {
         &mut self,
         analysis: &'a Analysis<'a>,
         arrays: &[Vec<&'a Fix>],
-        left: &mut Vec<(&'a Fix, Obstacle<'a>)>,
-    ) -> Result<Option<Patch<'a>>, BuildError> {
+        left: &mut Vec<Refused<'a>>,
+    ) -> Result<Patch<'a>, BuildError> {
+        let mut together = self.plan.replacements();
         let Some(builder) = self.builder.as_deref_mut().filter(|_| !arrays.is_empty()) else {
-            return Ok(Some(choice::derive(analysis, arrays, left)));
+            return Ok(choice::derive(analysis, arrays, left));
         };
-        let unpatched = match &mut self.unpatched_kernels {
-            Some(kernels) => kernels,
-            none => none.insert(builder.build(&[])?),
-        };
-        match Trial::new(analysis, unpatched, self.arguments) {
-            Ok(trial) => Ok(Some(choice::prove(analysis, arrays, &trial, builder, left))),
-            Err(mismatch) => {
-                left.push((arrays[0][0], Obstacle::Mismatch(mismatch)));
-                Ok(None)
+        let trial =
+            match builder.unpatched(analysis.launch).map(|kernels| Trial::new(analysis, &kernels, self.arguments)) {
+                Ok(Ok(trial)) => trial,
+                Err(error) if builder.is_required() => return Err(error),
+                Ok(Err(mismatch)) if builder.is_required() || !matches!(mismatch.kind, MismatchKind::NoKernel) => {
+                    left.push(Refused::new(arrays[0][0], Obstacle::Mismatch(mismatch)));
+                    return Ok(Patch::new(analysis, Vec::new()));
+                }
+                failure => {
+                    self.plan.uncompiled.push((analysis, failure.err()));
+                    return Ok(choice::derive(analysis, arrays, left));
+                }
+            };
+        let patch = choice::prove(analysis, arrays, &trial, builder, left);
+        // Each patch was built alone, and the user will build them all at once.
+        if let (Some(&first), false) = (patch.fixes.first(), together.is_empty()) {
+            together.extend(patch.replacements.iter().cloned());
+            choice::sort(&mut together);
+            if let Some(Err(error)) = builder.patched(analysis.launch, &[&together]).pop() {
+                left.push(Refused::new(first, Obstacle::Rejected(Rejection::DoesNotBuild(error.0))));
+                return Ok(Patch::new(analysis, Vec::new()));
             }
         }
+        Ok(patch)
     }
 }
 

@@ -1,18 +1,16 @@
 //! Holds a patched kernel against the unpatched one, both compiled and replayed.
 
+use std::sync::Arc;
+
+use super::soundness::{Behaviour, Breakage};
 use crate::compare::effects::{self, Split};
 use crate::correlate::{Access, accesses};
 use crate::diagnose::Analysis;
 use crate::evidence::Status;
-use crate::kernel::Kernel;
 use crate::model::Estimate;
 use crate::model::occupancy::blocks_per_sm;
-use crate::profile::{AccessKind, Argument, Launch, Metric, PerAccess, total};
-use crate::replay::{Difference, Exchanges, Replayer};
+use crate::profile::{AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
 use crate::timing::{Clock, Totals};
-
-/// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
-const STAND_INS: [u32; 3] = [256, 64, 16];
 
 /// What the compiled patch does.
 #[derive(Clone, Debug)]
@@ -27,14 +25,10 @@ pub struct Proof {
     pub registers: Option<[u64; 2]>,
     pub blocks_per_sm: Option<[u64; 2]>,
     pub more_stack_bytes: u32,
-}
-
-impl Proof {
-    pub fn has_no_drawback(&self) -> bool {
-        self.splits.is_empty()
-            && self.more_stack_bytes == 0
-            && self.blocks_per_sm.is_none_or(|[before, after]| after >= before)
-    }
+    /// Whether the unpatched source gave the very code that was profiled.
+    pub is_same_code: bool,
+    /// Of the other launches that were checked, the one that loses most, if that is noticeable.
+    pub worst_elsewhere: Option<Slowdown>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,20 +37,61 @@ pub enum Rejection {
     DoesNotBuild(String),
     /// The build does not read the copy that was patched.
     HasNoEffect,
-    CannotLaunch,
-    LeavesBounds,
-    Dataflow(Difference),
+    /// In the profiled launch, or else in this one.
+    Breaks(Breakage, Option<Box<LaunchShape>>),
+    /// With its new count of registers, a block of `kernel` can have only so many threads.
+    TooManyRegisters {
+        kernel: Arc<str>,
+        registers: u64,
+        most_threads: u64,
+    },
+    /// Fewer blocks fit on an SM, and a cooperative launch may need them all at once.
+    LosesResidentBlocks,
     Slower(Box<Proof>),
+    SlowerElsewhere(Box<Slowdown>),
+}
+
+impl Rejection {
+    /// Whether it speaks against the layout itself, and not only against our way of building it.
+    pub fn refutes_layout(&self) -> bool {
+        !matches!(self, Self::DoesNotBuild(_) | Self::HasNoEffect)
+    }
+}
+
+/// One way to launch one instance of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchShape {
+    pub kernel: Arc<str>,
+    pub block: Dim3,
+    /// None if it is as much as the kernel needs.
+    pub dynamic_bytes: Option<u64>,
+    pub arguments: Vec<Argument>,
+    pub occurrence: Occurrence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occurrence {
+    /// The source has this launch.
+    Seen,
+    /// The source leaves its block or arguments to run time.
+    Possible,
+    /// The source would have to pass another constant.
+    AfterAnEdit,
+}
+
+/// The estimated time of another launch, as a multiple of its time without the patch.
+#[derive(Clone, Debug)]
+pub struct Slowdown {
+    pub launch: LaunchShape,
+    pub time: f64,
 }
 
 /// The profiled kernel, built again without a patch.
 pub struct Baseline<'a> {
     analysis: &'a Analysis<'a>,
     launch: Launch,
-    arguments: Vec<Argument>,
-    stand_in: u32,
-    exchanges: Option<Exchanges>,
-    clock: Option<Clock<'a>>,
+    pub behaviour: Behaviour,
+    pub clock: Option<Clock<'a>>,
 }
 
 /// Replayed counts, in which an access that data decides costs what such accesses were measured to.
@@ -70,44 +105,24 @@ struct Work {
 }
 
 impl<'a> Baseline<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, launch: Launch, arguments: Vec<Argument>) -> Self {
+    pub fn new(analysis: &'a Analysis<'a>, launch: Launch, arguments: &[Argument]) -> Self {
         let clock = Clock::of(analysis.launch, &PerAccess::new());
-        let mut baseline = Self { clock, analysis, launch, arguments, stand_in: 0, exchanges: None };
-        let end = Kernel::of(&baseline.launch, &[]).ok().and_then(|kernel| kernel.shared_end());
-        for stand_in in STAND_INS {
-            baseline.stand_in = stand_in;
-            baseline.exchanges = baseline.exchanges_of(&baseline.launch);
-            let is_sound =
-                |exchanges: &Exchanges| !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end);
-            if baseline.exchanges.as_ref().is_none_or(is_sound) {
-                break;
-            }
-        }
-        baseline
-    }
-
-    fn exchanges_of(&self, launch: &Launch) -> Option<Exchanges> {
-        let kernel = Kernel::of(launch, &self.arguments).ok()?;
-        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in)))
+        Self { clock, analysis, behaviour: Behaviour::of(&launch, arguments), launch }
     }
 
     /// `left_by_data` is the share of their excess that accesses keep whose addresses data decides.
     pub fn judge(&self, patched: &Launch, left_by_data: f64) -> Result<Proof, Rejection> {
-        let overruns =
-            |launch: &Launch| launch.prediction.as_ref().is_some_and(|prediction| !prediction.overruns.is_empty());
-        let (before, after) = (self.launch.executions.first(), patched.executions.first());
-        if before.map(|each| &each.function.code) == after.map(|each| &each.function.code) {
+        if self.launch.code() == patched.code() {
             return Err(Rejection::HasNoEffect);
-        } else if blocks_per_sm(patched, 0) == Some(0) {
-            return Err(Rejection::CannotLaunch);
-        } else if overruns(patched) && !overruns(&self.launch) {
-            return Err(Rejection::LeavesBounds);
         }
-        let exchanges = self.exchanges_of(patched).zip(self.exchanges.as_ref());
-        match exchanges.and_then(|(after, before)| after.difference_from(before)) {
-            Some(difference) => Err(Rejection::Dataflow(difference)),
-            None => Ok(self.effects(patched, left_by_data)),
+        self.behaviour.check(patched).map_err(|breakage| Rejection::Breaks(breakage, None))?;
+        let proof = self.effects(patched, left_by_data);
+        if self.analysis.seen_launches().may_be_cooperative
+            && proof.blocks_per_sm.is_none_or(|[before, after]| after < before)
+        {
+            return Err(Rejection::LosesResidentBlocks);
         }
+        Ok(proof)
     }
 
     fn effects(&self, patched: &Launch, left_by_data: f64) -> Proof {
@@ -157,6 +172,8 @@ impl<'a> Baseline<'a> {
             splits: widths.map_or(Vec::new(), |(before, after)| effects::splits(&before, &after)),
             registers: both(&|launch| launch.metrics.count(Metric::Registers)),
             blocks_per_sm,
+            worst_elsewhere: None,
+            is_same_code: self.launch.code() == measured.code(),
             more_stack_bytes: stack(patched).saturating_sub(stack(&self.launch)),
         }
     }

@@ -1,53 +1,96 @@
-//! Builds the source with and without a patch, and launches the result in thought as the profiled kernel was.
+//! Replays the source's kernel, built with and without a patch, with the shape and arguments of the profiled launch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::proof::{Baseline, Proof, Rejection};
+use super::other_launches::OtherLaunches;
+use super::proof::{Baseline, Proof, Rejection, Slowdown};
 use crate::correlate::accesses;
 use crate::diagnose::Analysis;
-use crate::fix::Replacement;
 use crate::forecast::{self, Launching};
-use crate::profile::{Argument, Cost, Launch, Location, Metric};
+use crate::profile::{Argument, Cost, Launch, Location, Metric, Origin};
+use crate::source::tested_macros;
 
 /// Another compiler's code passes for the profiled kernel if each line's wavefronts are this close.
 const SAME_WAVEFRONTS: f64 = 0.1;
-
-/// With the compiler's message.
-pub struct BuildError(pub String);
-
-pub trait Builder {
-    /// The kernels of the source with these replacements.
-    fn build(&mut self, replacements: &[Replacement]) -> Result<Vec<Launch>, BuildError>;
-}
+/// And if the launch's wavefronts in all are this close, where they can be counted.
+const SAME_TOTAL: f64 = 0.25;
 
 /// How the unpatched source's kernel differs from the profiled one.
 #[derive(Clone, Debug)]
-pub enum Mismatch {
+pub struct Mismatch {
+    pub kind: MismatchKind,
+    /// The macros that the kernel's files test, which a flag of the profiled build may have set.
+    pub tested_macros: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum MismatchKind {
     NoKernel,
-    Memory,
-    Wavefronts(Location),
+    /// Bytes of shared memory.
+    Memory {
+        built: Option<u64>,
+        profiled: Option<u64>,
+    },
+    /// The wavefronts of this line are another multiple of the ideal.
+    Conflicts(Location),
+    Wavefronts {
+        built: u64,
+        profiled: u64,
+    },
 }
 
 pub struct Trial<'a> {
     analysis: &'a Analysis<'a>,
     arguments: Vec<Argument>,
     baseline: Baseline<'a>,
+    other_launches: OtherLaunches<'a>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(analysis: &'a Analysis<'a>, unpatched: &[Launch], given: &[Argument]) -> Result<Self, Mismatch> {
+        let mismatch = |kind| Mismatch { kind, tested_macros: macros_of(analysis.launch) };
         let arguments = [given, &analysis.inferred_arguments].concat();
-        let launch = launched(analysis, unpatched, &arguments, 0).ok_or(Mismatch::NoKernel)?;
-        check_is_profiled(&launch, analysis.launch)?;
-        Ok(Self { analysis, baseline: Baseline::new(analysis, launch, arguments.clone()), arguments })
+        let launch = launched(analysis, unpatched, &arguments, 0).ok_or_else(|| mismatch(MismatchKind::NoKernel))?;
+        check_is_profiled(&launch, analysis.launch).map_err(mismatch)?;
+        let instances = instances(analysis.launch, unpatched);
+        let profiled =
+            instances.iter().find(|each| each.name.mangled == launch.name.mangled).unwrap_or(&launch).clone();
+        let baseline = Baseline::new(analysis, launch, &arguments);
+        let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline.behaviour);
+        Ok(Self { analysis, arguments, baseline, other_launches })
     }
 
+    /// Judges the patched kernels in the profiled launch.
     pub fn judge(&self, patched: &[Launch], extra_dynamic_bytes: u64, left_by_data: f64) -> Result<Proof, Rejection> {
         self.baseline.judge(
             &launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?,
             left_by_data,
         )
     }
+
+    pub fn check_other_launches(
+        &self,
+        patched: &[Launch],
+        extra_dynamic_bytes: u64,
+    ) -> Result<Option<Slowdown>, Rejection> {
+        self.other_launches.check(patched, extra_dynamic_bytes, self.baseline.clock.as_ref())
+    }
+}
+
+fn instances(profiled: &Launch, kernels: &[Launch]) -> Vec<Launch> {
+    kernels.iter().filter(|kernel| kernel.name.function() == profiled.name.function()).cloned().collect()
+}
+
+fn macros_of(launch: &Launch) -> Vec<String> {
+    let own = launch
+        .sources
+        .0
+        .iter()
+        .filter(|(file, _)| Location { file: Arc::clone(file), line: 1 }.origin() != Origin::Toolkit);
+    let texts = own.map(|(_, source)| source.lines.values().map(String::as_str).collect::<Vec<_>>().join("\n"));
+    let names: BTreeSet<_> = texts.flat_map(|text| tested_macros(&text)).collect();
+    names.into_iter().collect()
 }
 
 fn launched(analysis: &Analysis<'_>, kernels: &[Launch], arguments: &[Argument], extra_bytes: u64) -> Option<Launch> {
@@ -60,20 +103,25 @@ fn launched(analysis: &Analysis<'_>, kernels: &[Launch], arguments: &[Argument],
         like: std::slice::from_ref(analysis.profile),
         renamed: Vec::new(),
     };
-    let namesakes =
-        kernels.iter().filter(|kernel| kernel.name.function() == profiled.name.function()).cloned().collect();
+    let namesakes = instances(profiled, kernels);
     let mut planned =
         forecast::plan(namesakes, &launching, |launch| launch.id == profiled.id || analysis.is_predicted());
     planned.retain(|planned| planned.launch.name.plain == profiled.name.plain);
     planned.pop().map(forecast::count)
 }
 
-fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), Mismatch> {
-    let code = |launch: &Launch| launch.executions.first().map(|kernel| kernel.function.code.clone());
-    if code(built) == code(profiled) {
+fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), MismatchKind> {
+    if built.code() == profiled.code() {
         return Ok(());
     } else if built.shared_bytes() != profiled.shared_bytes() {
-        return Err(Mismatch::Memory);
+        return Err(MismatchKind::Memory { built: built.shared_bytes(), profiled: profiled.shared_bytes() });
+    }
+    let is_exact = built.prediction.as_ref().is_some_and(|each| each.is_whole() && each.precedents.branches.is_empty());
+    let wavefronts = |launch: &Launch| launch.cost()?.wavefronts;
+    if let (true, Some(built), Some(profiled)) = (is_exact, wavefronts(built), wavefronts(profiled))
+        && (built as f64 / profiled as f64 - 1.0).abs() > SAME_TOTAL
+    {
+        return Err(MismatchKind::Wavefronts { built, profiled });
     }
     let (ours, theirs) = (ratios(built), ratios(profiled));
     let differs = |(line, ratio): &(&u32, &(Location, f64))| {
@@ -87,7 +135,7 @@ fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), Mismatch> 
         .iter()
         .find(differs)
         .or(worst)
-        .map_or(Ok(()), |(_, (location, _))| Err(Mismatch::Wavefronts(location.clone())))
+        .map_or(Ok(()), |(_, (location, _))| Err(MismatchKind::Conflicts(location.clone())))
 }
 
 /// Wavefronts over the ideal, by the number of the line, since the files have other paths.

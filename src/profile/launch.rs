@@ -1,5 +1,6 @@
 //! One launch, range or graph.
 
+use super::Code;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -159,6 +160,15 @@ impl KernelName {
             .map_or(Vec::new(), |open| split_list(&self.plain[open + 1..self.plain.len() - 1]))
     }
 
+    /// The value of each template argument that is a number. ncu prints one as `(int)32` or as `32`.
+    pub fn template_constants(&self) -> Vec<Option<i64>> {
+        let constant = |text: &str| {
+            let text = text.rsplit(')').next()?.trim();
+            text.trim_end_matches(['u', 'l', 'U', 'L']).parse().ok().or(text.parse::<bool>().ok().map(i64::from))
+        };
+        self.template_arguments().into_iter().map(constant).collect()
+    }
+
     pub fn parameter_types(&self) -> Vec<&str> {
         split_list(self.parameter_list().unwrap_or(""))
     }
@@ -285,6 +295,18 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// That of the kernel itself, without its callees.
+    pub fn code(&self) -> Option<&Code> {
+        self.executions.first().map(|kernel| &kernel.function.code)
+    }
+
+    /// The file that defines the kernel, if its code has line information.
+    pub fn kernel_file(&self) -> Option<&Arc<str>> {
+        let kernel = self.executions.first()?;
+        let outermost = kernel.shared.iter().find_map(|counts| kernel.function.lines.chain(counts.offset).last());
+        Some(&outermost?.location.file)
+    }
+
     /// The Source page's totals, from the best evidence at hand.
     pub fn cost(&self) -> Option<Cost> {
         let count = |metric| self.metrics.count(metric);

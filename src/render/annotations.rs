@@ -104,7 +104,7 @@ pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
         let mut result =
             json!({"ruleId": remark.code(), "level": level, "message": {"text": text}, "locations": [place]});
         let best = remark.line().and_then(|line| remark.analysis.fixes_of(line).next());
-        if let Some(best) = best.filter(|best| best.rewrite.is_some()) {
+        if let Some(best) = best.filter(|best| best.needs_no_compiler()) {
             result["fixes"] = json!([edits(best, &remark.analysis.launch.sources, relocate)]);
         }
         result

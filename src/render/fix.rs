@@ -2,7 +2,8 @@
 
 use super::words::{count, counted, percent, some_of};
 use crate::fix::{
-    Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, TritonOperation,
+    Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, SwizzledIndex,
+    TritonOperation,
 };
 use crate::profile::{ArgumentName, Location};
 use crate::source::Pin;
@@ -15,7 +16,9 @@ pub fn paragraph(fix: &Fix) -> String {
         return format!("{}.", change(fix));
     }
     let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
-    let cute = fix.cute().map_or(String::new(), |swizzle| format!(" (CuTe: `{swizzle}`{on_bytes})"));
+    let is_constant = !matches!(fix.edit, Edit::SwizzleByPitch(_));
+    let cute =
+        fix.cute().filter(|_| is_constant).map_or(String::new(), |swizzle| format!(" (CuTe: `{swizzle}`{on_bytes})"));
     let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
     sentences.extend(fix.cautions.iter().map(caution));
     sentences.join(" ")
@@ -39,15 +42,37 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
             format!("the compiled code touches it from {location}, where smemlens sees no use of it")
         }
         Reason::OtherConstants => format!("it was compiled with another size than {location} gives, as by a `-D` flag"),
+        Reason::UnknownSize => format!(
+            "smemlens cannot work out its size at {location}. If a flag defines it, add `--nvcc-arg=-DNAME=VALUE` or give --compile-commands"
+        ),
         Reason::Matrix => format!("wmma at {location} takes only a pointer and a leading dimension"),
-        Reason::Index => format!("the index at {location} runs across rows, or is built in steps that cannot follow"),
+        Reason::Pinned(Pin::Overridable) => {
+            format!("{location} reaches it through a macro, type or function that another build may define differently")
+        }
+        Reason::Pinned(Pin::Reshaped) => format!("{location} uses it through a cast to other dimensions"),
+        Reason::Index => {
+            format!("the address at {location} is built in several steps, and no single index can be changed")
+        }
+        Reason::LeavesRow => {
+            format!("the column at {location} is not proved to stay in its row for every block, argument and build")
+        }
+        Reason::InHelper => format!(
+            "{location} indexes it in a helper, and a swizzle for a run-time pitch is only written in the kernel"
+        ),
+        Reason::RunTimePitch => "its pitch is set at run time, so longer rows may not fit every launch".into(),
+        Reason::RunTimeSize => format!(
+            "it needs more shared memory, and the size at {location} is not a constant that is known to leave room"
+        ),
+        Reason::UnseenLaunch => {
+            format!("it needs more shared memory, and smemlens cannot see the size of every launch (see {location})")
+        }
         Reason::Width => format!("it would split or misalign what {location} needs in one piece"),
         Reason::SharedCode => format!("the code at {location} also serves other data"),
         Reason::Size => format!("{location} depends on its size"),
         Reason::SharedType => format!("its struct also describes other memory, at {location}"),
         Reason::Declaration => format!("the declaration at {location} cannot be changed so"),
         Reason::Launch => {
-            format!("a launch would need more shared memory, and the one that {location} leads to cannot be edited")
+            format!("the launch at {location} would need more shared memory, and its size cannot be edited")
         }
         Reason::OtherInstance => format!("{location} would need another edit for another instance of the template"),
         Reason::KindOfEdit => "smemlens does not write this kind of edit".into(),
@@ -97,6 +122,19 @@ pub fn change(fix: &Fix) -> String {
         ),
         Edit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
         Edit::SwizzleFlat => moved(),
+        Edit::SwizzleByPitch(swizzle) => {
+            let place = match swizzle.index {
+                SwizzledIndex::Column => {
+                    format!("column x of row y of {name} at `{}`", swizzle.to_c("y", "x", "p", "g"))
+                }
+                SwizzledIndex::Whole => format!("element i of {name} at `{}`", swizzle.to_c("", "i", "p", "g")),
+            };
+            format!(
+                "keep {place}, where p is the pitch `{}` and g is `min(p & -p, {})`",
+                swizzle.text,
+                swizzle.largest_group()
+            )
+        }
         Edit::StructOfArrays { type_name } => {
             format!("make {name} a struct of arrays, with one array for each field of `{type_name}`")
         }

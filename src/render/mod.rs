@@ -28,6 +28,7 @@ pub mod plot;
 pub mod predict;
 mod terminal;
 pub mod triage;
+mod unpatched;
 pub mod words;
 mod worth;
 

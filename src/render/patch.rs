@@ -10,29 +10,19 @@ use super::document::{Block, Document, Span, Tone, clipped};
 use super::excerpt::MAX_COLUMNS;
 use super::json::SCHEMA;
 use super::names::Names;
-use super::words::{count, counted, percent_range, places, some_of};
-use super::{arguments, findings, fix, markdown};
-use crate::compare::effects::Split;
-use crate::diagnose::{Analysis, Code, Diagnosis, Verdict};
+pub use super::unpatched::Compiler;
+use super::unpatched::{advice, effects, reason, slowdown};
+use super::words::{count, counted, percent_range, some_of};
+use super::{arguments, fix, markdown};
+use crate::diagnose::{Analysis, Diagnosis, Verdict};
 use crate::fix::{Caution, Edit, Fix, Replacement};
 use crate::model::Estimate;
-use crate::patch::{Mismatch, Obstacle, Patch, Plan, Proof, Rejection, Unpatched, apply};
+use crate::patch::{BuildError, Obstacle, Patch, Plan, Rejection, Unpatched, apply};
 use crate::profile::{Provenance, file_name};
-use crate::replay::Difference;
 
 const CONTEXT_LINES: usize = 3;
-/// The findings that say why a line has no layout, the most telling first.
-const EXPLAINING: [Code; 9] = [
-    Code::NotMeasured,
-    Code::ClosedLibrary,
-    Code::DataDependent,
-    Code::AtomicContention,
-    Code::Unverified,
-    Code::NotPredicted,
-    Code::CpAsyncExcess,
-    Code::InactiveLanes,
-    Code::WideAccess,
-];
+/// The first error is the one that matters.
+const COMPILER_LINES: usize = 8;
 
 /// As `git apply` takes it, with the file's own bytes.
 pub fn unified_diff(path: &Path, before: &[u8], after: &[u8]) -> Vec<u8> {
@@ -72,30 +62,53 @@ pub fn preview(patch: &Patch<'_>) -> Option<Vec<String>> {
     Some(lines)
 }
 
-pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, is_written: bool) -> Document {
+pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_written: bool) -> Document {
     let (mut document, names) = (Document::default(), Names::of(diagnosis));
     let lead = |tone: Tone, analysis: &Analysis<'_>| tone.of(format!("{}:", names.short(analysis.kernel())));
+    for (position, (analysis, error)) in plan.uncompiled.iter().enumerate() {
+        let problem = if error.is_some() {
+            "nvcc cannot compile its file"
+        } else {
+            "compiling its file does not give this kernel"
+        };
+        document.lead(
+            lead(Tone::Doubtful, analysis),
+            format!("{problem}, so only a longer row can be patched; {}.", compiler.remedy()),
+        );
+        let is_repeated = |error: &BuildError| {
+            plan.uncompiled[..position]
+                .iter()
+                .any(|(_, earlier)| earlier.as_ref().is_some_and(|earlier| earlier.0 == error.0))
+        };
+        if let Some(error) = error.as_ref().filter(|error| !is_repeated(error)) {
+            document.depth = 1;
+            document.push(compiler_message(&error.0));
+            document.depth = 0;
+        }
+    }
     for patch in &plan.patches {
         document.lead(
             lead(Tone::Good, patch.analysis),
             format!("{}.{}", changes(&patch.fixes), saving(patch.time_saved())),
         );
         document.depth = 1;
-        document.say(trust(patch));
+        document.say(trust(patch, compiler));
         for caution in cautions(patch) {
             document.say(caution);
         }
         document.depth = 0;
     }
     for unpatched in &plan.unpatched {
-        let array = unpatched.advice.map_or(String::new(), |advice| format!(" for {}", fix::array_name(&advice.array)));
-        document.lead(lead(Tone::Doubtful, unpatched.analysis), format!("no patch{array}: {}.", reason(unpatched)));
+        let array = unpatched.best.map_or(String::new(), |best| format!(" for {}", fix::array_name(&best.array)));
+        document.lead(
+            lead(Tone::Doubtful, unpatched.analysis),
+            format!("no patch{array}: {}.", reason(unpatched, compiler)),
+        );
         document.depth = 1;
         if let Obstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
-            document.push(Block::Drawing(message.lines().map(|line| vec![Span::from(line)]).collect()));
+            document.push(compiler_message(message));
         }
-
-        document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(unpatched.time_saved));
+        document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(advised_saving(unpatched)));
         document.depth = 0;
     }
     for analysis in &plan.left_alone {
@@ -120,37 +133,46 @@ pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, is_written: bool) -> Do
     document
 }
 
+fn compiler_message(message: &str) -> Block {
+    let lines = message.lines().filter(|line| !line.trim().is_empty()).take(COMPILER_LINES);
+    Block::Drawing(lines.map(|line| vec![Span::from(line)]).collect())
+}
+
+/// A layout that a build has refuted saves nothing that we could promise.
+fn advised_saving(unpatched: &Unpatched<'_>) -> Option<Estimate> {
+    if unpatched.best.is_some() && unpatched.advice.is_none() { None } else { unpatched.time_saved }
+}
+
 /// The diff has the details, so arrays with one kind of edit share a phrase.
 fn changes(fixes: &[&Fix]) -> String {
-    let mut phrases: Vec<((&str, String), Vec<String>)> = Vec::new();
+    let mut phrases: Vec<(&str, Vec<String>)> = Vec::new();
     for fix in fixes {
-        let around_names = match &fix.edit {
-            Edit::PadDimension { .. } | Edit::PadPitch { .. } => ("pad the rows of", String::new()),
-            Edit::RoundPitch(rounding) => ("round the pitch p of", format!(" up to `{}`", rounding.to_c("p"))),
-            Edit::PadStruct { .. } => ("pad the elements of", String::new()),
-            Edit::StructOfArrays { .. } => ("make a struct of arrays of", String::new()),
-            Edit::Reorder { .. } => ("swap the dimensions of", String::new()),
-            Edit::PadFlat { .. } => ("leave gaps in", String::new()),
-            Edit::SwizzleColumns { .. } | Edit::SwizzleFlat | Edit::DropPadding { .. } | Edit::InTriton(..) => {
-                ("swizzle", String::new())
-            }
+        let verb = match &fix.edit {
+            Edit::PadDimension { .. } | Edit::PadPitch { .. } | Edit::RoundPitch(_) => "pad the rows of",
+            Edit::PadStruct { .. } => "pad the elements of",
+            Edit::StructOfArrays { .. } => "make a struct of arrays of",
+            Edit::Reorder { .. } => "swap the dimensions of",
+            Edit::PadFlat { .. } => "leave gaps in",
+            Edit::SwizzleColumns { .. }
+            | Edit::SwizzleFlat
+            | Edit::SwizzleByPitch(_)
+            | Edit::DropPadding { .. }
+            | Edit::InTriton(..) => "swizzle",
         };
         let names = fix.array.names().map(|name| format!("`{name}`"));
-        match phrases.iter_mut().find(|(words, _)| *words == around_names) {
+        match phrases.iter_mut().find(|(words, _)| *words == verb) {
             Some((_, all)) => all.extend(names),
-            None => phrases.push((around_names, names.collect())),
+            None => phrases.push((verb, names.collect())),
         }
     }
-    let phrase =
-        |((before, after), names): ((&str, String), Vec<String>)| format!("{before} {}{after}", some_of(names));
-    phrases.into_iter().map(phrase).collect::<Vec<_>>().join("; ")
+    phrases.into_iter().map(|(verb, names)| format!("{verb} {}", some_of(names))).collect::<Vec<_>>().join("; ")
 }
 
 fn saving(saved: Option<Estimate>) -> String {
     saved.map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)))
 }
 
-fn trust(patch: &Patch<'_>) -> String {
+fn trust(patch: &Patch<'_>, compiler: Compiler) -> String {
     let excess = match (patch.excess_after(), patch.analysis.figures.excess()) {
         (Some(0), _) => "no excess left".to_owned(),
         (Some(after), Some(before)) => format!("{} of {} left", count(after), counted(before, "excess wavefront")),
@@ -158,28 +180,13 @@ fn trust(patch: &Patch<'_>) -> String {
     };
     match &patch.proof {
         Some(proof) => format!("Compiled and replayed: {excess}, {}.", effects(proof)),
-        None => format!("Derived from the source, and not compiled: {excess}. `--build` compiles and checks it."),
+        None if compiler == Compiler::NotFound => {
+            format!(
+                "Derived from the source, and not compiled: {excess}. With nvcc on PATH, `fix` compiles and checks it."
+            )
+        }
+        None => format!("Derived from the source, and not compiled: {excess}."),
     }
-}
-
-fn effects(proof: &Proof) -> String {
-    let split = |split: &Split| format!("some {}-bit accesses split into {}-bit ones", split.from_bits, split.to_bits);
-    let mut effects: Vec<_> = proof.splits.iter().map(split).collect();
-    effects.dedup();
-    if effects.is_empty() {
-        effects.push("no vector split".to_owned());
-    }
-    effects.extend(proof.registers.map(|[before, after]| match before == after {
-        true => format!("{after} registers as before"),
-        false => format!("{after} registers for {before}"),
-    }));
-    if proof.more_stack_bytes > 0 {
-        effects.push(format!("{} more of spills", counted(proof.more_stack_bytes.into(), "byte")));
-    }
-    if let Some([before, after]) = proof.blocks_per_sm.filter(|[before, after]| before != after) {
-        effects.push(format!("{} on an SM for {before}", counted(after, "block")));
-    }
-    effects.join(", ")
 }
 
 /// Those that the patch or its proof has not settled.
@@ -193,69 +200,25 @@ fn cautions(patch: &Patch<'_>) -> Vec<String> {
             sentences.push(sentence);
         }
     }
+    if let Some(worst) = patch.proof.as_ref().and_then(|proof| proof.worst_elsewhere.as_ref()) {
+        sentences.push(format!("It is {}.", slowdown(worst, patch.analysis)));
+    }
+    if patch.proof.as_ref().is_some_and(|proof| !proof.is_same_code) {
+        sentences.push("Unpatched, this build has the profiled conflicts but other code, so its flags or its nvcc differ from the profiled build's.".into());
+    }
+    for swizzle in patch.fixes.iter().filter(|fix| fix.edit.is_index_map()) {
+        let is_padding = |fix: &&Fix| {
+            fix.is_alternative_to(swizzle) && fix.refusal().is_some_and(|why| why.reason.is_lack_of_room())
+        };
+        if let Some(padding) = patch.analysis.fixes().iter().find(is_padding) {
+            sentences.push(format!(
+                "If every launch has room for more shared memory, this takes fewer instructions: {}.",
+                fix::change(padding)
+            ));
+        }
+    }
     sentences.extend(arguments::inferred(&patch.analysis.inferred_arguments, patch.analysis.launch));
     sentences
-}
-
-fn reason(Unpatched { obstacle, advice, analysis, .. }: &Unpatched<'_>) -> String {
-    match obstacle {
-        Obstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
-            Some((Some(refusal), _)) => fix::refusal(refusal),
-            Some((_, Edit::InTriton(..))) => "it is Triton's".into(),
-            _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
-                "it was compiled without `-lineinfo`".into()
-            }
-            _ if analysis.lines.iter().all(|line| line.text.is_none()) => {
-                "its source was not found, or has changed since; give --source-root".into()
-            }
-            _ => "smemlens cannot trace it to a declaration in the source".into(),
-        },
-        Obstacle::NoLayout(lines) if lines.is_empty() => "the input has no counts for its instructions".into(),
-        Obstacle::NoLayout(lines) => {
-            format!(
-                "no layout is known to help {}",
-                places(&lines.iter().map(|line| line.place.clone()).collect::<Vec<_>>())
-            )
-        }
-        Obstacle::NotInRoot(file) => {
-            format!("{file} is not under the source root, or only as a link; give --source-root")
-        }
-        Obstacle::Changed(file) => format!("{file} has changed since it was compiled; profile it again"),
-        Obstacle::Risky => "it could cost more in occupancy or arithmetic than it saves; `--build` can tell".into(),
-        Obstacle::Bystander => "it could slow down another launch of this kernel, which has no such conflict".into(),
-        Obstacle::Clash => "another launch's patch changes the same code".into(),
-        Obstacle::Mismatch(mismatch) => {
-            let how = match mismatch {
-                Mismatch::NoKernel => "lacks that kernel".to_owned(),
-                Mismatch::Memory => "has another amount of shared memory".to_owned(),
-                Mismatch::Wavefronts(location) => format!("has other conflicts at {location}"),
-            };
-            format!("the unpatched source does not build to the profiled kernel: the binary {how}")
-        }
-        Obstacle::Rejected(rejection) => match rejection {
-            Rejection::DoesNotBuild(_) => "the patched source does not build".into(),
-            Rejection::HasNoEffect => {
-                "the build ignores the patched copy; its paths must be relative to the source root".into()
-            }
-            Rejection::CannotLaunch => "compiled, a block no longer fits on an SM".into(),
-            Rejection::LeavesBounds => "compiled, it leaves the block's shared memory".into(),
-            Rejection::Dataflow(Difference::ReadsUnwritten) => "compiled, it reads bytes that no thread wrote".into(),
-            Rejection::Dataflow(Difference::OtherWriters) => {
-                "compiled, it changes which threads read what which threads wrote".into()
-            }
-            Rejection::Slower(proof) => format!("compiled, it is not expected to be faster ({})", effects(proof)),
-        },
-    }
-}
-
-fn advice(Unpatched { advice, analysis, .. }: &Unpatched<'_>) -> String {
-    if let Some(advice) = advice {
-        let cautions =
-            advice.cautions.iter().filter(|caution| !matches!(caution, Caution::Refused(_))).map(fix::caution);
-        return std::iter::once(format!("{}.", fix::change(advice))).chain(cautions).collect::<Vec<_>>().join(" ");
-    }
-    let finding = EXPLAINING.iter().find_map(|&code| analysis.finding(code));
-    finding.map_or("change which lane takes which element.".into(), findings::message)
 }
 
 pub fn write_markdown(story: &Document, diff: &[u8], mut output: impl Write) -> io::Result<()> {
@@ -298,9 +261,18 @@ pub struct PlanView<'a> {
     schema: u32,
     patches: Vec<PatchView<'a>>,
     unpatched: Vec<UnpatchedView<'a>>,
+    uncompiled: Vec<UncompiledView<'a>>,
 }
 
-pub fn json<'a>(plan: &'a Plan<'a>, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanView<'a> {
+/// A kernel whose unpatched source nvcc could not compile.
+#[derive(Serialize)]
+struct UncompiledView<'a> {
+    kernel: &'a str,
+    /// None if the file compiled, and lacked the kernel.
+    message: Option<&'a str>,
+}
+
+pub fn json<'a>(plan: &'a Plan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanView<'a> {
     let patch = |patch: &'a Patch<'a>| PatchView {
         kernel: patch.analysis.kernel(),
         diff: String::from_utf8_lossy(&diff(&patch.replacements)).into_owned(),
@@ -313,18 +285,28 @@ pub fn json<'a>(plan: &'a Plan<'a>, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) ->
     };
     let unpatched = |unpatched: &'a Unpatched<'a>| UnpatchedView {
         kernel: unpatched.analysis.kernel(),
-        array: unpatched.advice.and_then(|advice| advice.array.name.as_deref()),
+        array: unpatched.best.and_then(|best| best.array.name.as_deref()),
         reason: match &unpatched.obstacle {
-            Obstacle::Rejected(Rejection::DoesNotBuild(message)) => format!("{}:\n{message}", reason(unpatched)),
-            _ => reason(unpatched),
+            Obstacle::Rejected(Rejection::DoesNotBuild(message)) => {
+                format!("{}:\n{message}", reason(unpatched, compiler))
+            }
+            _ => reason(unpatched, compiler),
         },
         advice: advice(unpatched),
-        time_saved: unpatched.time_saved,
+        time_saved: advised_saving(unpatched),
     };
     PlanView {
         schema: SCHEMA,
         patches: plan.patches.iter().map(patch).collect(),
         unpatched: plan.unpatched.iter().map(unpatched).collect(),
+        uncompiled: plan
+            .uncompiled
+            .iter()
+            .map(|(analysis, error)| UncompiledView {
+                kernel: analysis.kernel(),
+                message: error.as_ref().map(|error| &*error.0),
+            })
+            .collect(),
     }
 }
 

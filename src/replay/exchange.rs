@@ -47,6 +47,8 @@ pub struct Exchanges {
     cut_at: Option<Phase>,
     /// The first address past all accesses.
     pub end: u32,
+    /// Whether two threads store to one byte with no barrier between.
+    pub has_race: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +79,7 @@ impl Log {
     /// A warp sees its own writes at once, and those of the others after the next barrier.
     pub fn exchanges(mut self) -> Exchanges {
         self.events.sort_by_key(|event| event.phase);
-        let mut exchanges = Exchanges { readings: FxHashSet::default(), cut_at: self.cut_at, end: 0 };
+        let mut exchanges = Exchanges { readings: FxHashSet::default(), cut_at: self.cut_at, end: 0, has_race: false };
         let mut settled: FxHashMap<u32, Writer> = FxHashMap::default();
         for of_phase in self.events.chunk_by(|a, b| a.phase == b.phase) {
             let mut written = FxHashMap::default();
@@ -86,6 +88,7 @@ impl Log {
                 for event in of_warp {
                     exchanges.add(event, &mut own, &settled);
                 }
+                exchanges.has_race |= own.keys().any(|byte| written.contains_key(byte));
                 written.extend(own);
             }
             settled.extend(written);
@@ -104,7 +107,8 @@ impl Exchanges {
             self.end = self.end.max(bytes.end);
             for byte in bytes.step_by(op.bytes.clamp(1, 2) as usize) {
                 if writes {
-                    own.insert(byte, Writer { thread, phase });
+                    let earlier = own.insert(byte, Writer { thread, phase });
+                    self.has_race |= earlier.is_some_and(|earlier| earlier.thread != thread);
                     continue;
                 }
                 let from = own.get(&byte).or(settled.get(&byte)).copied();
@@ -148,6 +152,13 @@ mod tests {
             log.accessed(SharedOp { kind: AccessKind::Load, bytes: 4, lanes: 32 }, request(loaded), true);
         }
         log.exchanges()
+    }
+
+    #[test]
+    fn two_threads_that_store_to_one_word_race() {
+        assert!(!exchanges(|thread| thread, |_| 0).has_race);
+        assert!(exchanges(|thread| thread / 2, |_| 0).has_race, "within a warp");
+        assert!(exchanges(|thread| thread % 32, |_| 0).has_race, "between warps");
     }
 
     #[test]

@@ -29,6 +29,8 @@ pub struct Buffer {
     pub restated: Vec<Vec<Term>>,
     /// The part that it ends at, if it is a part and not the last.
     pub next: Option<BufferId>,
+    /// Whether another buffer uses its bytes at another time.
+    pub is_reused: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +124,10 @@ pub enum Pin {
     Overlap,
     /// It is used in code that this build leaves out.
     NotCompiled,
+    /// The use goes through a macro, type or function that another build or instance may define differently.
+    Overridable,
+    /// A cast gives it other dimensions.
+    Reshaped,
     /// Another kernel may use it.
     OtherKernel,
 }
@@ -136,6 +142,8 @@ pub struct Use {
     pub alignment: u32,
     /// If it is only a member of the element, the name and the whole expression.
     pub member: Option<(String, Tokens)>,
+    /// Whether its pointer comes from the name of the `__shared__` variable, and not from that of a part.
+    pub names_pool: bool,
     /// Its statement, then each call that led there.
     pub statements: Vec<Tokens>,
     /// It runs only where none of these is zero.
@@ -176,6 +184,8 @@ pub struct Call {
 pub struct Instance {
     /// Known only for the one that was profiled.
     pub block: Option<Dim3>,
+    /// Every block that the kernel is seen to be launched with. They can refute an assumption, and never prove one.
+    pub seen_blocks: Vec<Dim3>,
     pub buffers: Vec<Buffer>,
     /// In the order of the program's text.
     pub uses: Vec<Use>,
@@ -183,8 +193,8 @@ pub struct Instance {
     pub calls: Vec<Call>,
     /// Buffers that one pointer may point to, which can only change together, with the statement that makes it so.
     pub ties: Vec<([BufferId; 2], Tokens)>,
-    /// Whether its type arguments are only guessed.
-    pub has_unknown_types: bool,
+    /// The names that are declared at more than one place, so that one may hide the other.
+    pub ambiguous_names: Vec<String>,
 }
 
 impl Instance {
@@ -205,8 +215,10 @@ impl Instance {
         std::iter::successors(Some(id), |&id| self.buffer(id).parent())
     }
 
-    pub fn samples(&self) -> impl Iterator<Item = Sample> + Clone + use<> {
-        Sample::all(self.block, None)
+    /// The threads of each block that is seen. Unknown arguments have the value `stand_in`, if there is one.
+    pub fn samples(&self, stand_in: Option<i64>) -> impl Iterator<Item = Sample> + Clone {
+        let blocks = self.seen_blocks.iter().copied().map(Some).chain(self.seen_blocks.is_empty().then_some(None));
+        blocks.flat_map(move |block| Sample::all(block, stand_in))
     }
 
     /// Of a term that is the same in all threads.
@@ -222,6 +234,7 @@ impl Instance {
             bytes: None,
             alignment: 1,
             member: None,
+            names_pool: false,
             statements: vec![statement],
             guards: Vec::new(),
         });

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use super::buffer::{Home, Instance, Pin};
-use super::neighbours::Linkage;
+use super::launches::Launches;
 use super::overlap;
 use super::syntax::{Function, Storage};
 use super::term::Term;
 use super::text::{Token, Tokens};
+use super::types::Type;
 use super::unit::Unit;
-use super::walk::{HostLaunch, Known, Value, Walker};
-use crate::profile::{KernelName, Location, Origin};
+use super::walk::{Known, Value, Walker};
+use crate::profile::{Dim3, KernelName, Location, MAX_BLOCK_THREADS, Origin};
 
-/// Templates that only pass their arguments on to a launch are followed this far out.
-const MAX_LAUNCHERS: usize = 8;
 const MAX_INSTANCES: usize = 32;
+/// The template arguments of a type with a longer name are not read.
+const MAX_TYPE_NAME: usize = 256;
 
 pub struct KernelSource {
     pub unit: Arc<Unit>,
@@ -22,9 +23,7 @@ pub struct KernelSource {
     pub function: Arc<Function>,
     /// The profiled one comes first.
     pub instances: Vec<Instance>,
-    pub launches: Vec<HostLaunch>,
-    /// Where the kernel is named in a way that may be a launch, and that we cannot read.
-    pub unread_launch: Option<Location>,
+    pub launches: Launches,
 }
 
 impl KernelSource {
@@ -32,18 +31,13 @@ impl KernelSource {
     pub fn new(unit: Arc<Unit>, name: &KernelName, line: &Location, known: Known<'_>) -> Option<Self> {
         let has_line = |function: &&Arc<Function>| function.is_kernel && unit.text.lines(function.tokens).contain(line);
         let function = unit.items.functions.get(name.function())?.iter().find(has_line)?.clone();
-        let mut source = Self {
-            unit,
-            name: name.function().to_owned(),
-            function,
-            instances: Vec::new(),
-            launches: Vec::new(),
-            unread_launch: None,
-        };
-        let launchers = source.find_launches();
-        let profiled = source.template_arguments(name);
-        source.instances.push(source.walk(profiled.clone(), known));
-        source.add_other_instances(&profiled, &launchers);
+        let launches = Launches::find(&unit, name.function());
+        let mut source = Self { unit, name: name.function().to_owned(), function, instances: Vec::new(), launches };
+        for (template, seen_blocks) in source.instance_arguments(&source.template_arguments(name), known.block) {
+            let known =
+                if source.instances.is_empty() { known } else { Known { arrays: known.arrays, ..Known::NOTHING } };
+            source.instances.push(source.walk(template, known, seen_blocks));
+        }
         Some(source)
     }
 
@@ -67,120 +61,58 @@ impl KernelSource {
             || matches!(tokens[..], [only] | [only, _] if only.is_identifier() && !only.text.contains(char::is_lowercase))
     }
 
-    /// Of a function.
-    pub fn mention_out_of_sight(&self, name: &str) -> Option<Location> {
-        let mut definitions = self.unit.items.functions.get(name)?.iter();
-        definitions.find_map(|each| {
-            self.unit.mention_out_of_sight(name, &self.unit.location(each.tokens).file, Linkage::Linked)
-        })
-    }
-
-    /// Gives the templates that lead to them.
-    fn find_launches(&mut self) -> Vec<String> {
-        let Unit { text, items, .. } = &*self.unit;
-        let mentions = |function: &Function, name: &str| {
-            text.mentions(name).iter().any(|at| function.body.tokens.range().contains(at))
-        };
-        let mut functions: Vec<_> =
-            items.functions.iter().flat_map(|(name, all)| all.iter().map(move |each| (name, each))).collect();
-        functions.sort_by_key(|(_, function)| function.tokens);
-        let mut followed = vec![self.name.clone()];
-        for _ in 0..MAX_LAUNCHERS {
-            let leads_there = |(name, function): &&(&String, &Arc<Function>)| {
-                !function.template.is_empty()
-                    && !followed.contains(name)
-                    && followed.iter().any(|other| mentions(function, other))
-            };
-            let Some((name, _)) = functions.iter().find(leads_there) else { break };
-            followed.push(String::clone(name));
-        }
-        let mut walker = Walker::new(text, items, Known::NOTHING);
-        walker.followed = Some(&followed);
-        for (name, function) in &functions {
-            if !followed.contains(name) && followed.iter().any(|other| mentions(function, other)) {
-                walker.enter(name, function, Vec::new());
-            }
-        }
-        let mut launches = walker.launches;
-        launches.retain(|launch| launch.syntax.kernel.text == self.name);
-        let is_read = |at: usize| {
-            let is_query = text
-                .words(Tokens { start: at.saturating_sub(6), end: at })
-                .any(|word| word.starts_with("cudaFunc") || word.starts_with("cudaOccupancy"));
-            let mut names =
-                launches.iter().map(|launch| launch.syntax.kernel.tokens).chain(items.function_names.iter().copied());
-            is_query || names.any(|name| name.range().contains(&at))
-        };
-        let unread = text.mentions(&self.name).iter().find(|&&at| !is_read(at));
-        let unread = unread.map(|&at| text.lines(Tokens { start: at, end: at + 1 }).first);
-        self.unread_launch = unread.or_else(|| self.mention_out_of_sight(&self.name));
-        self.launches = launches;
-        followed.split_off(1)
-    }
-
-    /// ncu prints a constant as `(int)32` or as `32`.
     fn template_arguments(&self, name: &KernelName) -> Vec<Value> {
         let mut walker = Walker::new(&self.unit.text, &self.unit.items, Known::NOTHING);
-        let argument = |text: &str| {
-            let text = text.rsplit(')').next().unwrap_or(text).trim();
-            match text
-                .trim_end_matches(['u', 'l', 'U', 'L'])
-                .parse::<i64>()
-                .ok()
-                .or(text.parse::<bool>().ok().map(i64::from))
-            {
-                Some(number) => Value::Number(Term::literal(number)),
-                None => Value::Type(walker.type_called(text.rsplit("::").next().unwrap_or(text))),
-            }
-        };
-        name.template_arguments().into_iter().map(argument).collect()
+        template_values(&mut walker, name)
     }
 
-    fn add_other_instances(&mut self, profiled: &[Value], launchers: &[String]) {
-        let has_unseen =
-            self.unread_launch.is_some() || launchers.iter().any(|name| self.mention_out_of_sight(name).is_some());
-        if self.function.template.is_empty() || self.launches.len() <= 1 && !has_unseen {
-            return;
-        }
-        let key = |arguments: &[Value]| -> Vec<_> {
-            let of_argument = |argument: &Value| match argument {
-                Value::Type(given) => (given.name().map(str::to_owned), given.bytes().map(i64::from)),
-                other => (None, other.term().constant()),
-            };
-            arguments.iter().map(of_argument).collect()
-        };
-        let mut all: Vec<Vec<Value>> =
-            self.launches.iter().map(|launch| launch.template.clone()).take(MAX_INSTANCES).collect();
-        let has_too_many = self.launches.len() > MAX_INSTANCES;
-        all.extend((has_unseen || has_too_many).then(|| vec![Value::unknown(); profiled.len()]));
-        let mut seen = vec![key(profiled)];
-        for mut arguments in all {
-            if seen.contains(&key(&arguments)) {
-                continue;
+    /// The template's arguments for each instance that the source may have, the profiled one first, each with the blocks
+    /// that it is seen to be launched with.
+    fn instance_arguments(&self, profiled: &[Value], block: Option<Dim3>) -> Vec<(Vec<Value>, Vec<Dim3>)> {
+        let mut all = vec![(profiled.to_vec(), Vec::from_iter(block))];
+        let seen = &self.launches.seen;
+        let launched = seen.iter().take(MAX_INSTANCES).map(|launch| (&launch.template[..], launch.block));
+        let has_unseen = !self.launches.are_all_seen() || seen.len() > MAX_INSTANCES;
+        let unknown = vec![Value::unknown(); profiled.len()];
+        for (given, block) in launched.chain(has_unseen.then_some((&unknown[..], block))) {
+            let arguments = self.completed(given, profiled);
+            let known = all.iter().position(|(other, _)| identity(other) == identity(&arguments));
+            let position = known.unwrap_or_else(|| {
+                all.push((arguments, Vec::new()));
+                all.len() - 1
+            });
+            let blocks = &mut all[position].1;
+            if let Some(block) = block.filter(|block| block.count() <= MAX_BLOCK_THREADS && !blocks.contains(block)) {
+                blocks.push(block);
             }
-            seen.push(key(&arguments));
-            let mut has_unknown_types = false;
-            for (position, parameter) in self.function.template.iter().enumerate().take(profiled.len()) {
-                let is_known = matches!(arguments.get(position), Some(Value::Type(given)) if given.bytes().is_some());
-                if parameter.storage == Storage::Alias && !is_known && position <= arguments.len() {
-                    has_unknown_types = true;
-                    arguments.splice(position..arguments.len().min(position + 1), [profiled[position].clone()]);
+        }
+        all
+    }
+
+    /// An argument that is unknown or deduced has the profiled value, marked as one that may be another.
+    fn completed(&self, given: &[Value], profiled: &[Value]) -> Vec<Value> {
+        let mut arguments = Vec::new();
+        for (position, (parameter, profiled)) in self.function.template.iter().zip(profiled).enumerate() {
+            let is_type = parameter.storage == Storage::Alias;
+            arguments.push(match (given.get(position), profiled) {
+                (Some(Value::Type(own)), _) if own.bytes().is_some() => Value::Type(own.clone()),
+                (Some(Value::Number(own)), _) if !is_type && own.constant().is_some() => {
+                    Value::Number(own.fixed().map_or(own.overridden(), Term::literal))
                 }
-            }
-            self.instances.push(Instance { has_unknown_types, ..self.walk(arguments, Known::NOTHING) });
+                (None, _) if parameter.value.is_some() => break,
+                (_, Value::Type(profiled)) => Value::Type(profiled.overridden(&parameter.name)),
+                (_, profiled) => Value::Number(profiled.term().overridden()),
+            });
         }
+        arguments
     }
 
-    fn walk(&self, template: Vec<Value>, known: Known<'_>) -> Instance {
+    fn walk(&self, template: Vec<Value>, known: Known<'_>, seen_blocks: Vec<Dim3>) -> Instance {
         let Unit { text, items, .. } = &*self.unit;
         let mut walker = Walker::new(text, items, known);
-        // Each is written at its launch, which no edit of the kernel must reach.
-        let unplaced = |argument: Value| match argument {
-            Value::Number(term) => Value::Number(term.constant().map_or(Term::unknown(), Term::literal)),
-            other => other,
-        };
-        walker.enter(&self.name, &self.function, template.into_iter().map(unplaced).collect());
-        let mut instance = walker.instance;
+        walker.enter(&self.name, &self.function, template);
+        let mut instance = Instance { seen_blocks, ..walker.instance };
+        let unfollowed = self.unfollowed_code(&instance);
         for id in instance.ids() {
             let buffer = instance.buffer(id).clone();
             let declarator = &instance.buffer(buffer.root).declarator.clone();
@@ -194,7 +126,11 @@ impl KernelSource {
                         .words(Tokens { start: at.saturating_sub(4), end: **at })
                         .any(|word| word.contains("decltype") || word.contains("typeof"))
             };
-            if let Some(&at) = names.iter().flat_map(|name| text.mentions(name)).find(gives_type) {
+            if let Some(at) =
+                unfollowed.jump.or(unfollowed.dynamic_memory.filter(|_| declarator.storage == Storage::Dynamic))
+            {
+                instance.pin(id, Pin::NotFollowed, Tokens { start: at, end: at + 1 });
+            } else if let Some(&at) = names.iter().flat_map(|name| text.mentions(name)).find(gives_type) {
                 instance.pin(id, Pin::NotFollowed, Tokens { start: at, end: at + 1 });
             } else if let Some(&(_, statement)) = walker.not_compiled.iter().find(|(name, _)| names.contains(&name)) {
                 instance.pin(id, Pin::NotCompiled, statement);
@@ -210,4 +146,85 @@ impl KernelSource {
         overlap::settle(&mut instance);
         instance
     }
+
+    fn unfollowed_code(&self, instance: &Instance) -> UnfollowedCode {
+        let Unit { text, items, .. } = &*self.unit;
+        let is_walked = |at: usize| instance.calls.iter().any(|call| call.function.tokens.range().contains(&at));
+        // A method or an operator can be called without its name showing.
+        let may_run = |&at: &usize| {
+            let has_it = |all: &&Vec<Arc<Function>>| all.iter().any(|function| function.tokens.range().contains(&at));
+            match items.functions.iter().find(|(_, all)| has_it(all)) {
+                Some((name, _)) => {
+                    !is_walked(at)
+                        && text.mentions(name).iter().any(|&call| is_walked(call) && !items.is_function_name(call))
+                }
+                None => !items
+                    .declarators
+                    .values()
+                    .flatten()
+                    .any(|each| each.storage == Storage::Dynamic && each.statement.range().contains(&at)),
+            }
+        };
+        let is_extern =
+            |at: &usize| text.words(Tokens { start: at.saturating_sub(6), end: *at }).any(|word| word == "extern");
+        let declarations = text.mentions("__shared__").iter().copied().filter(is_extern);
+        let global = items.declarators.values().flatten().filter(|each| each.storage == Storage::Dynamic);
+        let mentions = global.flat_map(|each| text.mentions(&each.name)).copied();
+        UnfollowedCode {
+            jump: text.mentions("goto").iter().copied().find(|&at| is_walked(at)),
+            dynamic_memory: declarations.chain(mentions).filter(may_run).min(),
+        }
+    }
+}
+
+/// The positions of tokens that make a walk of the kernel incomplete.
+struct UnfollowedCode {
+    /// A `goto`, after which no value or guard is sure.
+    jump: Option<usize>,
+    /// A use of `extern __shared__` memory in a function that may be called and was not walked.
+    dynamic_memory: Option<usize>,
+}
+
+/// What tells the template's arguments of one instance from those of another.
+fn identity(arguments: &[Value]) -> Vec<(Option<&str>, Option<i64>, bool)> {
+    let mut identity = Vec::new();
+    for argument in arguments {
+        identity.push(match argument {
+            Value::Type(given) => (given.name(), given.bytes().map(i64::from), given.is_overridable()),
+            other => (None, other.term().constant(), other.term().is_overridable()),
+        });
+        if let Value::Type(Type::Struct(traits)) = argument {
+            identity.extend(
+                traits
+                    .constants
+                    .iter()
+                    .map(|(name, value)| (Some(name.as_str()), value.constant(), value.is_overridable())),
+            );
+            identity.extend(
+                traits.aliases.iter().map(|(_, own)| (own.name(), own.bytes().map(i64::from), own.is_overridable())),
+            );
+            identity.extend(
+                traits.members.iter().map(|member| (member.member_type.name(), member.offset.map(i64::from), false)),
+            );
+        }
+    }
+    identity
+}
+
+/// The template arguments in the demangled name of a kernel or of a type.
+fn template_values(walker: &mut Walker<'_>, name: &KernelName) -> Vec<Value> {
+    let mut values = Vec::new();
+    for (text, constant) in name.template_arguments().into_iter().zip(name.template_constants()) {
+        values.push(match constant {
+            Some(number) => Value::Number(Term::literal(number)),
+            None => {
+                let type_name = KernelName::new(text.trim(), None);
+                let arguments =
+                    if text.len() > MAX_TYPE_NAME { Vec::new() } else { template_values(walker, &type_name) };
+                let without_arguments = text.split('<').next().unwrap_or(text);
+                Value::Type(walker.type_called(without_arguments.rsplit("::").next().unwrap_or(text).trim(), arguments))
+            }
+        });
+    }
+    values
 }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod kernel;
+mod launches;
 mod neighbours;
 mod overlap;
 mod sample;
@@ -16,9 +17,9 @@ pub use self::buffer::{Buffer, BufferId, Home, Instance, Pin, Step, StepKind, Us
 pub use self::kernel::KernelSource;
 pub use self::neighbours::{Linkage, Neighbour, Neighbours};
 pub use self::overlap::offset;
-pub use self::syntax::{Action, Operator, Storage, TypeOrValue};
+pub use self::syntax::{Action, Operator, Storage};
 pub use self::term::{Binding, Reach, Shape, Site, Term, Visit};
-pub use self::text::{Lines, Position, Span, Text, Tokens, included, is_identifier_character};
+pub use self::text::{Define, Lines, Position, Span, Text, Tokens, included, is_identifier_character, tested_macros};
 pub use self::types::Type;
-pub use self::unit::Units;
-pub use self::walk::{HostLaunch, Known, Value};
+pub use self::unit::{Surroundings, TranslationUnit, Units};
+pub use self::walk::{Known, Value};

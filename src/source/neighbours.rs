@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::text::is_identifier_character;
+use super::text::{includes, is_identifier_character};
 use crate::profile::{Location, file_name};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,31 +14,32 @@ pub enum Linkage {
     Linked,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Neighbour {
     /// The one that the compiler knew it by, if that is known.
     pub path: Arc<str>,
-    pub text: String,
+    pub text: Arc<str>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Neighbours(pub Vec<Neighbour>);
 
 impl Neighbour {
-    /// What follows each `#include`.
     pub fn includes(&self) -> impl Iterator<Item = &str> {
-        self.text.lines().filter_map(|line| {
-            let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
-            rest.split(['"', '<', '>']).nth(1)
-        })
+        includes(&self.text)
     }
 
-    fn mentions<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-        let is_whole = move |&at: &usize| {
-            !self.text[..at].ends_with(is_identifier_character)
-                && !self.text[at + name.len()..].starts_with(is_identifier_character)
+    /// Where the name stands as a word of its own, outside of comments and `#include` lines.
+    pub fn mentions<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
+        let is_use = move |&at: &usize| {
+            let (before, after) = (&self.text[..at], &self.text[at + name.len()..]);
+            let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+            !before.ends_with(is_identifier_character)
+                && !after.starts_with(is_identifier_character)
+                && !line.starts_with("//")
+                && includes(line).next().is_none()
         };
-        self.text.match_indices(name).map(|(at, _)| at).filter(is_whole)
+        self.text.match_indices(name).map(|(at, _)| at).filter(is_use)
     }
 
     /// Whether it has a function of that name itself, as another program in the same folder may.
@@ -66,6 +67,13 @@ impl Neighbours {
             file: each.path.clone(),
             line: each.text[..at].matches('\n').count() as u32 + 1,
         })
+    }
+
+    /// How many `#include` lines of the project name a file like this one.
+    pub fn times_included(&self, path: &str) -> usize {
+        let name = file_name(path);
+        let mentioning = self.0.iter().filter(|each| each.text.contains(name));
+        mentioning.flat_map(Neighbour::includes).filter(|included| file_name(included) == name).count()
     }
 
     /// Whether it includes a file of that name, itself or through others.

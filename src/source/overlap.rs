@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::buffer::{BufferId, Home, Instance, Pin, Use, UseKind, bytes_of};
 use super::sample::Sample;
+use super::term::Shape;
 use super::text::Tokens;
 
 /// An unknown argument must have some value for parts to be put in order.
@@ -43,6 +44,7 @@ pub fn settle(instance: &mut Instance) {
         for own in &extents {
             for other in extents.iter().filter(|other| other.id != own.id) {
                 let overlaps = own.touched.start < other.touched.end && other.touched.start < own.touched.end;
+                instance.buffers[own.id.0].is_reused |= overlaps;
                 if overlaps && !take_turns(instance, own.id, other.id) {
                     let culprit = if own.start < other.start { own.widest } else { other.widest };
                     instance.pin(own.id, Pin::Overlap, culprit);
@@ -115,10 +117,13 @@ fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {
     let start = offset(instance, id)?;
     let declared = buffer.buffer_type.bytes().map(i64::from);
     let mut extent = Extent { id, start, touched: 0..declared.unwrap_or(1), widest: buffer.declarator.statement };
+    let is_whole_pool = |each: &Use| each.names_pool && buffer.name != instance.buffer(buffer.root).declarator.name;
     for each in instance.uses_of(id) {
         let touched = match &each.kind {
             UseKind::Pin(Pin::NotFollowed | Pin::Bulk) if declared.is_none() => 0..i64::from(i32::MAX),
             UseKind::Pin(_) | UseKind::Size => continue,
+            // The start of a pool stands for all of it, so an index that nothing bounds may go on into any part.
+            _ if is_whole_pool(each) && !is_bounded(instance, each) => 0..i64::from(i32::MAX),
             _ => touched(instance, each),
         };
         if touched.start < extent.touched.start
@@ -133,6 +138,11 @@ fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {
     Some(extent)
 }
 
+fn is_bounded(instance: &Instance, each: &Use) -> bool {
+    let offset = bytes_of(&each.steps);
+    !offset.has(&Shape::is_unbounded) && each.values(&offset, instance.samples(STAND_IN)).next().is_some()
+}
+
 fn touched(instance: &Instance, each: &Use) -> Range<i64> {
     let mut bytes = i64::from(each.bytes.unwrap_or(1));
     if let UseKind::Matrix { pitch, .. } = &each.kind {
@@ -140,6 +150,6 @@ fn touched(instance: &Instance, each: &Use) -> Range<i64> {
         bytes = bytes.saturating_add(instance.value(pitch).unwrap_or(0).saturating_mul(element * (MATRIX_ROWS - 1)));
     }
     let offset = bytes_of(&each.steps);
-    let offsets = each.values(&offset, Sample::all(instance.block, STAND_IN));
+    let offsets = each.values(&offset, instance.samples(STAND_IN));
     offsets.fold(0..0, |all, offset| all.start.min(offset)..all.end.max(offset.saturating_add(bytes)))
 }

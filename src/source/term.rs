@@ -78,6 +78,7 @@ pub struct Argument {
     pub members: String,
     /// In the profiled launch.
     pub value: Option<i64>,
+    pub is_unsigned: bool,
 }
 
 /// The variable of a loop.
@@ -95,9 +96,12 @@ pub enum Shape {
     Literal(i64),
     /// A constant that is not written as a number, such as a `sizeof`.
     Given(i64),
+    /// A constant with this value here, and perhaps another in a build with other flags or another template argument.
+    Overridable(i64),
     SizeOfStruct {
         definition: Tokens,
         bytes: i64,
+        is_overridable: bool,
     },
     Name(Arc<Binding>, Term),
     /// In brackets, or cast.
@@ -110,7 +114,19 @@ pub enum Shape {
     Counter(Arc<Counter>),
     Operation(Operator, Term, Term),
     Choice(Term, Term, Term),
-    Unknown,
+    Unknown {
+        is_natural: bool,
+    },
+}
+
+impl Shape {
+    /// Whether nothing in the source limits it: an unknown, or the counter of a loop without a test on it.
+    pub fn is_unbounded(&self) -> bool {
+        match self {
+            Self::Counter(counter) => counter.test.is_none(),
+            shape => matches!(shape, Self::Unknown { .. }),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -119,27 +135,48 @@ pub struct Term {
     /// None for one that was worked out.
     pub site: Option<Site>,
     constant: Option<i64>,
+    is_overridable: bool,
     parts: u32,
 }
 
 impl Term {
     pub fn new(shape: Shape) -> Self {
         let constant = match &shape {
-            Shape::Literal(value) | Shape::Given(value) | Shape::SizeOfStruct { bytes: value, .. } => Some(*value),
+            Shape::Literal(value)
+            | Shape::Given(value)
+            | Shape::Overridable(value)
+            | Shape::SizeOfStruct { bytes: value, .. } => Some(*value),
             Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => inner.constant,
             Shape::Operation(operator, a, b) => a.constant.zip(b.constant).and_then(|(a, b)| apply(*operator, a, b)),
             Shape::Choice(test, yes, no) => test.constant.and_then(|test| if test != 0 { yes } else { no }.constant),
             _ => None,
         };
-        let term = Self { shape: Arc::new(shape), site: None, constant, parts: 1 };
+        let is_overridable = matches!(shape, Shape::Overridable(_) | Shape::SizeOfStruct { is_overridable: true, .. });
+        let mut term = Self { shape: Arc::new(shape), site: None, constant, is_overridable, parts: 1 };
+        term.is_overridable |= term.operands().iter().any(|operand| operand.is_overridable);
         match term.operands().iter().map(|operand| operand.parts).sum() {
-            MAX_PARTS.. => Self::new(constant.map_or(Shape::Unknown, Shape::Given)),
+            MAX_PARTS.. => term.detached(),
             parts => Self { parts: parts + 1, ..term },
         }
     }
 
     pub fn unknown() -> Self {
-        Self::new(Shape::Unknown)
+        Self::new(Shape::Unknown { is_natural: false })
+    }
+
+    /// An unknown that is not negative.
+    pub fn natural() -> Self {
+        Self::new(Shape::Unknown { is_natural: true })
+    }
+
+    /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
+    pub fn overridden(&self) -> Self {
+        self.constant.map_or_else(Self::unknown, |value| Self::new(Shape::Overridable(value)))
+    }
+
+    /// Its value alone, without the places where it is written.
+    pub fn detached(&self) -> Self {
+        self.fixed().map_or_else(|| self.overridden(), |value| Self::new(Shape::Given(value)))
     }
 
     pub fn literal(value: impl Into<i64>) -> Self {
@@ -162,8 +199,18 @@ impl Term {
         &self.shape
     }
 
+    /// Its value in this build and instance, if that is a constant. A proof may only use [`Self::fixed`].
     pub fn constant(&self) -> Option<i64> {
         self.constant
+    }
+
+    /// Its value, if that is the same constant in every build.
+    pub fn fixed(&self) -> Option<i64> {
+        if self.is_overridable { None } else { self.constant }
+    }
+
+    pub fn is_overridable(&self) -> bool {
+        self.is_overridable
     }
 
     /// As a length or a count of bytes.
@@ -189,14 +236,14 @@ impl Term {
 
     /// Whether it is the same in all threads and at all times of a launch.
     pub fn is_uniform(&self) -> bool {
-        !self.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_) | Shape::Unknown))
+        !self.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_) | Shape::Unknown { .. }))
     }
 
     /// Whether its text can be written twice: it calls nothing, changes nothing and reads no array.
     pub fn is_pure(&self) -> bool {
         match self.shape() {
             Shape::Name(binding, _) if binding.declaration.is_some() => true,
-            Shape::Unknown | Shape::Result(_) => false,
+            Shape::Unknown { .. } | Shape::Result(_) => false,
             _ => self.operands().into_iter().all(Self::is_pure),
         }
     }
@@ -213,7 +260,10 @@ impl Term {
         match self.shape() {
             Shape::Same(inner) => inner.resolved(),
             Shape::Name(_, inner)
-                if !matches!(inner.unbracketed().shape(), Shape::Literal(_) | Shape::Given(_) | Shape::Unknown) =>
+                if !matches!(
+                    inner.unbracketed().shape(),
+                    Shape::Literal(_) | Shape::Given(_) | Shape::Overridable(_) | Shape::Unknown { .. }
+                ) =>
             {
                 inner.resolved()
             }
@@ -221,13 +271,19 @@ impl Term {
         }
     }
 
-    /// Whether both are one formula, and so stay equal when a constant or an argument changes.
+    /// Whether both are one formula, and so stay equal when a constant or an argument changes. They may be of different
+    /// instances of a template.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self.resolved().shape(), other.resolved().shape()) {
             (Shape::Literal(a) | Shape::Given(a), Shape::Literal(b) | Shape::Given(b)) => a == b,
-            (Shape::Name(a, _), Shape::Name(b, _)) => a.key() == b.key(),
+            // A variable has another value after an assignment, and a parameter in another call.
+            (Shape::Name(a, first), Shape::Name(b, second)) => {
+                let is_one_constant = a.declaration.is_some() && a.reach <= Reach::KernelConstant
+                    || first.constant.is_some() && first.constant == second.constant;
+                a.key() == b.key() && (is_one_constant || Arc::ptr_eq(&first.shape, &second.shape))
+            }
             (Shape::BlockSize(a), Shape::BlockSize(b)) => a == b,
-            (Shape::Argument(a), Shape::Argument(b)) => a == b,
+            (Shape::Argument(a), Shape::Argument(b)) => (a.position, &a.members) == (b.position, &b.members),
             (Shape::Operation(ours, a, b), Shape::Operation(theirs, c, d)) => {
                 ours == theirs && a.is_same_as(c) && b.is_same_as(d)
             }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::syntax::{Declarator, Record};
-use super::term::Term;
+use super::syntax::{Declarator, Operator, Record};
+use super::term::{Shape, Term};
 use crate::expr::type_bytes;
 
 const WIDEST_ALIGNMENT: u32 = 16;
@@ -16,10 +16,27 @@ pub enum Type {
     Scalar {
         name: Arc<str>,
         bytes: u32,
+        /// Whether another build or instance may put another type in its place.
+        is_overridable: bool,
     },
     Struct(Arc<Struct>),
     Array(Arc<Type>, Option<Term>),
     Pointer(Arc<Type>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberKind {
+    Signed,
+    Unsigned,
+    Bool,
+    Float,
+}
+
+/// A member as it is declared, with the value of each `alignas` on it.
+pub struct Field<'a> {
+    pub declarator: &'a Declarator,
+    pub field_type: Type,
+    pub alignments: Vec<Term>,
 }
 
 #[derive(Debug)]
@@ -29,6 +46,8 @@ pub struct Struct {
     pub definition: Option<Arc<Record>>,
     pub bytes: Option<u32>,
     pub alignment: u32,
+    /// Whether another build or instance may give it another size or alignment.
+    pub is_overridable: bool,
     pub members: Vec<Member>,
     pub constants: Vec<(String, Term)>,
     pub aliases: Vec<(String, Type)>,
@@ -53,10 +72,12 @@ impl Type {
                 .filter(|&count| type_bytes(element).map(|each| each * count) == Some(bytes))?;
             Some((element, count))
         });
-        let Some((element, count)) = vector else { return Self::Scalar { name: name.into(), bytes } };
+        let Some((element, count)) = vector else {
+            return Self::Scalar { name: name.into(), bytes, is_overridable: false };
+        };
         let member = |(position, member): (u32, &str)| Member {
             name: member.to_owned(),
-            member_type: Self::Scalar { name: element.into(), bytes: bytes / count },
+            member_type: Self::Scalar { name: element.into(), bytes: bytes / count, is_overridable: false },
             offset: Some(position * bytes / count),
             declarator: None,
         };
@@ -65,10 +86,71 @@ impl Type {
             definition: None,
             bytes: Some(bytes),
             alignment: if count == 3 { bytes / count } else { bytes.min(WIDEST_ALIGNMENT) },
+            is_overridable: false,
             members: (0..count).zip(["x", "y", "z", "w"]).map(member).collect(),
             constants: Vec::new(),
             aliases: Vec::new(),
         }))
+    }
+
+    /// A type that is only known by its size here, and that goes by `name` in every build.
+    pub fn overridden(&self, name: &str) -> Self {
+        match (self, self.bytes()) {
+            // A struct of traits has no members, and only its constants matter.
+            (Self::Struct(own), _) if own.members.is_empty() => Self::Struct(Arc::new(Struct {
+                name: name.to_owned(),
+                definition: own.definition.clone(),
+                is_overridable: true,
+                members: Vec::new(),
+                constants: own.constants.iter().map(|(name, value)| (name.clone(), value.overridden())).collect(),
+                aliases: own.aliases.iter().map(|(name, aliased)| (name.clone(), aliased.overridden(name))).collect(),
+                ..**own
+            })),
+            (Self::Scalar { .. } | Self::Struct(_), Some(bytes)) => {
+                Self::Scalar { name: name.into(), bytes, is_overridable: true }
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Whether its size may differ in another build or instance.
+    pub fn is_overridable(&self) -> bool {
+        match self {
+            Self::Scalar { is_overridable, .. } => *is_overridable,
+            Self::Struct(definition) => definition.is_overridable,
+            Self::Array(element, length) => {
+                element.is_overridable() || length.as_ref().is_some_and(Term::is_overridable)
+            }
+            Self::Unknown | Self::Auto | Self::Pointer(_) => false,
+        }
+    }
+
+    /// Its size in bytes, in terms of the constants that its lengths are written with.
+    pub fn size(&self) -> Term {
+        match (self, self.bytes().map(i64::from)) {
+            (Self::Array(element, Some(length)), _) => length.with(Operator::Multiply, &element.size()),
+            (Self::Struct(own), Some(bytes)) if let Some(record) = &own.definition => {
+                Term::new(Shape::SizeOfStruct { definition: record.tokens, bytes, is_overridable: own.is_overridable })
+            }
+            (_, Some(bytes)) if self.is_overridable() => Term::new(Shape::Overridable(bytes)),
+            (_, Some(bytes)) => Term::new(Shape::Given(bytes)),
+            (_, None) => Term::unknown(),
+        }
+    }
+
+    /// None if it is no scalar of C++ or CUDA, or may be another in some build.
+    pub fn number_kind(&self) -> Option<NumberKind> {
+        let Self::Scalar { name, is_overridable: false, .. } = self else { return None };
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        Some(if has(&["float", "double", "half", "fp8", "Complex"]) {
+            NumberKind::Float
+        } else if has(&["bool"]) {
+            NumberKind::Bool
+        } else if has(&["unsigned", "size_t"]) || name.starts_with('u') {
+            NumberKind::Unsigned
+        } else {
+            NumberKind::Signed
+        })
     }
 
     pub fn bytes(&self) -> Option<u32> {
@@ -134,12 +216,19 @@ impl Type {
 }
 
 impl Struct {
-    /// Gives each member its offset.
-    pub fn lay_out(record: &Arc<Record>, declared: Vec<(&Declarator, Type)>) -> Self {
+    /// Gives each member its offset. `alignments` are the values of the struct's own `alignas`. If any alignment is
+    /// unknown, so is the size, and the struct is taken to need the widest.
+    pub fn lay_out(record: &Arc<Record>, fields: Vec<Field<'_>>, alignments: &[Term]) -> Self {
+        let stated = || fields.iter().flat_map(|field| &field.alignments).chain(alignments);
+        let is_known = record.is_plain && stated().all(|each| each.size().is_some_and(u32::is_power_of_two));
+        let is_overridable =
+            stated().any(Term::is_overridable) || fields.iter().any(|field| field.field_type.is_overridable());
+        let strictest = |stated: &[Term]| stated.iter().filter_map(Term::size).max().unwrap_or(1);
         let mut members = Vec::new();
-        let (mut end, mut alignment) = (record.is_plain.then_some(0_u32), record.alignment.unwrap_or(1));
-        for (declarator, member_type) in declared {
-            let own_alignment = member_type.alignment().max(declarator.alignment.unwrap_or(1));
+        let mut end = is_known.then_some(0_u32);
+        let mut alignment = strictest(alignments).max(if is_known { 1 } else { WIDEST_ALIGNMENT });
+        for Field { declarator, field_type: member_type, alignments } in fields {
+            let own_alignment = member_type.alignment().max(strictest(&alignments));
             let offset =
                 if record.is_union { Some(0) } else { end.and_then(|end| end.checked_next_multiple_of(own_alignment)) };
             end = (|| Some(offset?.checked_add(member_type.bytes()?)?.max(end?)))();
@@ -165,6 +254,7 @@ impl Struct {
             definition: Some(record.clone()),
             bytes: end.and_then(|end| end.max(1).checked_next_multiple_of(alignment)),
             alignment,
+            is_overridable,
             members,
             constants: Vec::new(),
             aliases: Vec::new(),

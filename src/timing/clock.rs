@@ -149,6 +149,6 @@ impl<'a> Clock<'a> {
         if !grounds.has_dram_metric && self.launch.metrics.fraction(Metric::L2Use) >= Some(LIGHT_L2_USE) {
             (low, high) = (low.min(0.0), high.max(0.0));
         }
-        Saving { share: Estimate { estimate, low, high }, next_limit }
+        Saving { share: Estimate { estimate, low, high: high.min(estimate.max(0.99)) }, next_limit }
     }
 }

@@ -22,6 +22,10 @@ pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_smemlens"));
     command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR"));
     command.env_remove("COLUMNS").env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE").env_remove("CLICOLOR");
+    // The tests give the same results on a machine that has CUDA.
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let without_nvcc = std::env::split_paths(&path).filter(|folder| !folder.join("nvcc").exists());
+    command.env("PATH", std::env::join_paths(without_nvcc).unwrap()).env_remove("CUDACXX").env_remove("CUDA_HOME");
     command
 }
 

@@ -5,24 +5,34 @@ use crate::source::{Operator, Shape, Term};
 /// Stands for the alignment of zero.
 const HIGHEST_ALIGNMENT: u32 = 1 << 20;
 
-/// The largest power of two that is sure to divide a term.
-pub fn alignment(term: &Term) -> u32 {
-    alignment_by(term, true)
+/// Which named constants an alignment may rest on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TrustedConstants {
+    All,
+    /// Those that no flag or template argument can change.
+    Fixed,
+    None,
 }
 
-/// Unless it `trusts_names`, it holds whatever the named constants are.
-pub fn alignment_by(term: &Term, trusts_names: bool) -> u32 {
-    let of = |term: &Term| alignment_by(term, trusts_names);
-    match (term.constant(), term.shape()) {
-        (Some(value), shape) if trusts_names || matches!(shape, Shape::Literal(_) | Shape::Given(_)) => {
-            1 << value.trailing_zeros().min(HIGHEST_ALIGNMENT.ilog2())
-        }
-        (Some(_), Shape::Name(..)) => 1,
-        _ => match parts(term) {
-            Parts::Each(all) => all.into_iter().map(of).min().unwrap_or(1),
-            Parts::Either(a, b) => of(a).max(of(b)),
-            Parts::Product(a, b) => of(&a).saturating_mul(of(&b)).min(HIGHEST_ALIGNMENT),
-        },
+/// The largest power of two that divides a term in this build.
+pub fn alignment(term: &Term) -> u32 {
+    alignment_by(term, TrustedConstants::All)
+}
+
+pub fn alignment_by(term: &Term, trusted: TrustedConstants) -> u32 {
+    let of = |term: &Term| alignment_by(term, trusted);
+    let value = match trusted {
+        TrustedConstants::All => term.constant(),
+        TrustedConstants::Fixed => term.fixed(),
+        TrustedConstants::None if matches!(term.shape(), Shape::Literal(_) | Shape::Given(_)) => term.constant(),
+        TrustedConstants::None if term.constant().is_some() && matches!(term.shape(), Shape::Name(..)) => return 1,
+        TrustedConstants::None => None,
+    };
+    match (value, parts(term)) {
+        (Some(value), _) => 1 << value.trailing_zeros().min(HIGHEST_ALIGNMENT.ilog2()),
+        (None, Parts::Each(all)) => all.into_iter().map(of).min().unwrap_or(1),
+        (None, Parts::Either(a, b)) => of(a).max(of(b)),
+        (None, Parts::Product(a, b)) => of(&a).saturating_mul(of(&b)).min(HIGHEST_ALIGNMENT),
     }
 }
 

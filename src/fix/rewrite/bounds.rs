@@ -1,13 +1,17 @@
-//! Proves that an offset stays in its row: in every thread and block, in every round, and for any arguments.
+//! Proves that an offset stays in its row: in every thread and iteration, for any arguments, block and build.
+//!
+//! A bound is a constant plus multiples of *symbols*, which are values that all threads share and that are unknown:
+//! arguments, the block's sides, and constants that a flag can override. In `for (k = t; k < dim; k += blockDim.x)`, the
+//! lower bound of `k` is 0 and the upper one `dim - 1`, so `k` stays in a row of `dim` elements whatever that is.
 
-use super::alignment::alignment;
-use crate::profile::Dim3;
+use super::alignment::{TrustedConstants, alignment_by};
+use crate::profile::{Dim3, MAX_BLOCK_THREADS};
 use crate::source::{Operator, Shape, Term};
 
 /// Of the bounds that one term may have.
 const MAX_BOUNDS: usize = 6;
 
-/// A constant, plus multiples of sizes that are the same in all threads and never negative.
+/// A constant, plus multiples of symbols.
 #[derive(Clone, Debug, Default)]
 struct Linear {
     constant: i64,
@@ -34,10 +38,6 @@ impl Linear {
         }
         sum.multiples.retain(|&(_, multiple)| multiple != 0);
         sum
-    }
-
-    fn is_natural(&self) -> bool {
-        self.constant >= 0 && self.multiples.iter().all(|&(_, multiple)| multiple > 0)
     }
 
     fn value(&self) -> Option<i64> {
@@ -67,21 +67,70 @@ struct Fact {
 
 #[derive(Clone)]
 struct Prover {
-    block: Option<Dim3>,
+    assumptions: Assumptions,
+    /// The overridable constants that the length of a row is written with, which are taken not to be negative.
+    sizes: Vec<Term>,
     facts: Vec<Fact>,
 }
 
-/// Whether `bytes` from `offset` on lie below `limit`, wherever the guards hold.
-pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
-    let mut prover = Prover { block, facts: Vec::new() };
-    for guard in guards {
-        prover.learn(guard, true);
+/// What a bound may rest on. The default is nothing, and only that gives a proof.
+#[derive(Clone, Copy, Default)]
+struct Assumptions {
+    block: Option<Dim3>,
+    /// Whether overridable constants have the values of this build.
+    is_this_build: bool,
+    /// Whether no remainder is negative, as none is in a subscript that C++ allows.
+    is_subscript: bool,
+}
+
+/// Whether `bytes` from `offset` on are proved to lie below `limit`, wherever the guards hold.
+pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term]) -> bool {
+    Prover::new(Assumptions::default(), limit, guards).is_within(offset, bytes, limit)
+}
+
+/// Whether an offset in a row of length `limit` is proved not to be negative, wherever the guards hold.
+pub fn is_natural(offset: &Term, limit: &Term, guards: &[Term]) -> bool {
+    Prover::new(Assumptions::default(), limit, guards).is_natural(offset)
+}
+
+/// Whether a subscript stays in its dimension in this build, with this block, and for any arguments and data.
+pub fn subscript_fits(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
+    let assumptions = Assumptions { block, is_this_build: true, is_subscript: true };
+    Prover::new(assumptions, limit, guards).is_within(offset, bytes, limit)
+}
+
+/// Whether a flag can raise the highest value of a subscript without raising its dimension.
+pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
+    let prover = Prover::new(Assumptions { block, is_this_build: false, is_subscript: true }, limit, guards);
+    let is_foreign = |(symbol, multiple): &(Term, i64)| {
+        *multiple != 0
+            && matches!(symbol.shape(), Shape::Name(..))
+            && !prover.sizes.iter().any(|size| size.is_same_as(symbol))
+    };
+    let has_foreign = |side| {
+        let bounds = prover.bounds(offset, side);
+        !bounds.is_empty() && bounds.iter().all(|bound| bound.multiples.iter().any(is_foreign))
+    };
+    has_foreign(Side::High) || has_foreign(Side::Low)
+}
+
+fn collect_overridable_names(term: &Term, names: &mut Vec<Term>) {
+    match plain(term).shape() {
+        Shape::Name(..) => names.push(plain(term).clone()),
+        _ => plain(term).operands().into_iter().for_each(|operand| collect_overridable_names(operand, names)),
     }
-    let spare = limit.with(Operator::Subtract, offset).with_number(Operator::Subtract, bytes);
-    prover.is_natural(offset) && prover.is_natural(&spare)
 }
 
 impl Prover {
+    fn new(assumptions: Assumptions, limit: &Term, guards: &[Term]) -> Self {
+        let mut prover = Self { assumptions, sizes: Vec::new(), facts: Vec::new() };
+        collect_overridable_names(limit, &mut prover.sizes);
+        for guard in guards {
+            prover.learn(guard, true);
+        }
+        prover
+    }
+
     fn learn(&mut self, test: &Term, holds: bool) {
         let Shape::Operation(operator, a, b) = plain(test).shape() else { return };
         let mut add =
@@ -95,13 +144,36 @@ impl Prover {
                 self.learn(a, holds);
                 self.learn(b, holds);
             }
-            (Operator::Equal, _) if b.constant() == Some(0) => self.learn(a, !holds),
+            (Operator::Equal, _) if b.fixed() == Some(0) => self.learn(a, !holds),
             _ => {}
         }
     }
 
     fn is_natural(&self, term: &Term) -> bool {
-        self.bounds(term, Side::Low).iter().any(Linear::is_natural)
+        self.bounds(term, Side::Low).iter().any(|bound| self.is_natural_sum(bound))
+    }
+
+    fn is_natural_sum(&self, sum: &Linear) -> bool {
+        sum.constant >= 0
+            && sum.multiples.iter().all(|(symbol, multiple)| *multiple > 0 && self.is_natural_symbol(symbol))
+    }
+
+    fn is_natural_symbol(&self, symbol: &Term) -> bool {
+        match plain(symbol).shape() {
+            Shape::BlockSize(_) => true,
+            Shape::Argument(argument) => argument.is_unsigned,
+            Shape::Operation(_, a, b) => self.is_natural(a) && self.is_natural(b),
+            _ => self.sizes.iter().any(|size| size.is_same_as(symbol)),
+        }
+    }
+
+    fn constant(&self, term: &Term) -> Option<i64> {
+        if self.assumptions.is_this_build { term.constant() } else { term.fixed() }
+    }
+
+    fn is_within(&self, offset: &Term, bytes: u32, limit: &Term) -> bool {
+        self.is_natural(offset)
+            && self.is_natural(&limit.with(Operator::Subtract, offset).with_number(Operator::Subtract, bytes))
     }
 
     /// The least constant above a term that is not negative.
@@ -111,7 +183,7 @@ impl Prover {
 
     /// Each of them holds.
     fn bounds(&self, term: &Term, side: Side) -> Vec<Linear> {
-        if let Some(value) = term.constant() {
+        if let Some(value) = self.constant(term) {
             return vec![Linear::number(value)];
         }
         let mut bounds = Vec::new();
@@ -119,16 +191,15 @@ impl Prover {
             let (own, other, gap) = if side == Side::High { (low, high, -gap) } else { (high, low, *gap) };
             if is_identical(own, term) {
                 // Only the facts before it are left, so that none leads back to itself.
-                let earlier = Self {
-                    block: self.block,
-                    facts: self.facts[..position].iter().rev().take(MAX_BOUNDS).cloned().collect(),
-                };
+                let facts = self.facts[..position].iter().rev().take(MAX_BOUNDS).cloned().collect();
+                let earlier = Self { facts, sizes: self.sizes.clone(), ..*self };
                 bounds.extend(earlier.bounds(other, side).iter().map(|bound| bound.plus(&Linear::number(gap), 1)));
             }
         }
         bounds.extend(self.by_shape(plain(term), side));
+        let trusted = if self.assumptions.is_this_build { TrustedConstants::All } else { TrustedConstants::Fixed };
         for bound in bounds.iter_mut().filter(|bound| side == Side::High && bound.multiples.is_empty()) {
-            bound.constant -= bound.constant.rem_euclid(alignment(term).into());
+            bound.constant -= bound.constant.rem_euclid(alignment_by(term, trusted).into());
         }
         let numbers = bounds.iter().filter_map(Linear::value);
         let tightest = if side == Side::High { numbers.min() } else { numbers.max() };
@@ -141,13 +212,19 @@ impl Prover {
         match term.shape() {
             Shape::Thread(_) if side == Side::Low => vec![Linear::number(0)],
             Shape::Thread(axis) => shifted(self.bounds(&Term::new(Shape::BlockSize(*axis)), side), -1),
-            Shape::BlockSize(axis) => self
-                .block
-                .map(|block| Linear::number(block.0[*axis].into()))
-                .into_iter()
-                .chain([Linear::size(term)])
-                .collect(),
+            Shape::BlockSize(axis) => {
+                let limit = if side == Side::High { MAX_BLOCK_THREADS as i64 } else { 1 };
+                let number = self.assumptions.block.map_or(limit, |block| block.0[*axis].into());
+                vec![Linear::number(number), Linear::size(term)]
+            }
             Shape::Counter(counter) => match (counter.step.0, side) {
+                // With a negative step, such a loop would never end.
+                (Operator::Add, Side::Low)
+                    if counter.step.1.is_uniform()
+                        && matches!(counter.test, Some((Operator::Less | Operator::LessOrEqual, _))) =>
+                {
+                    self.bounds(&counter.start, side)
+                }
                 (Operator::Add | Operator::Multiply | Operator::ShiftLeft, Side::Low)
                 | (Operator::Subtract | Operator::Divide | Operator::ShiftRight, Side::High)
                     if self.is_natural(&counter.step.1) =>
@@ -161,10 +238,11 @@ impl Prover {
             Shape::Operation(operator, a, b) => {
                 let bounds = self.of_operation(*operator, a, b, side);
                 let is_linear = matches!(operator, Operator::Add | Operator::Subtract)
-                    || *operator == Operator::Multiply && a.constant().or(b.constant()).is_some();
+                    || *operator == Operator::Multiply && self.constant(a).or(self.constant(b)).is_some();
                 bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| Linear::size(term))).collect()
             }
-            Shape::Argument(_) => vec![Linear::size(term)],
+            Shape::Argument(_) | Shape::Name(..) => vec![Linear::size(term)],
+            Shape::Unknown { is_natural: true } if side == Side::Low => vec![Linear::number(0)],
             _ => Vec::new(),
         }
     }
@@ -176,7 +254,7 @@ impl Prover {
             inside.bounds(branches[usize::from(!holds)], side)
         });
         let covers = |outer: &Linear, inner: &Linear| {
-            if side == Side::High { outer.plus(inner, -1) } else { inner.plus(outer, -1) }.is_natural()
+            self.is_natural_sum(&if side == Side::High { outer.plus(inner, -1) } else { inner.plus(outer, -1) })
         };
         let covers_both =
             |bound: &&Linear| [&yes, &no].iter().all(|branch| branch.iter().any(|inner| covers(bound, inner)));
@@ -191,20 +269,20 @@ impl Prover {
             sums(vec![Linear::default()], self.bounds(term, if times < 0 { side.other() } else { side }), times)
         };
         let number = |value: Option<i64>| value.map(Linear::number).into_iter().collect();
-        match (operator, a.constant(), b.constant(), side) {
+        match (operator, self.constant(a), self.constant(b), side) {
             (Operator::Add, ..) => sums(self.bounds(a, side), self.bounds(b, side), 1),
             (Operator::Subtract, ..) => sums(self.bounds(a, side), self.bounds(b, side.other()), -1),
             (Operator::Multiply, Some(times), ..) => scaled(b, times),
             (Operator::Multiply, _, Some(times), _) => scaled(a, times),
             (Operator::ShiftLeft, _, Some(bits @ 0..=30), _) => scaled(a, 1 << bits),
             (Operator::BitAnd, _, Some(mask @ 0..), _) => number(Some(if side == Side::High { mask } else { 0 })),
-            // Only a subtraction can make a dividend negative that is an index.
-            (Operator::Remainder, .., Side::Low)
-                if !a.has(&|shape| matches!(shape, Shape::Operation(Operator::Subtract, ..))) =>
-            {
+            (Operator::BitAnd, .., Side::High) if self.is_natural(b) => self.bounds(b, side),
+            (Operator::Remainder, .., Side::Low) if self.assumptions.is_subscript || self.is_natural(a) => {
                 number(Some(0))
             }
+            // A divisor that is a bound of a row is positive, or the row would be empty.
             (Operator::Remainder, .., Side::High) => sums(self.bounds(b, side), vec![Linear::number(1)], -1),
+
             (.., Side::Low) => number((self.is_natural(a) && self.is_natural(b)).then_some(0)),
             (Operator::Divide, _, Some(divisor @ 1..), _) => number(self.most(a).map(|most| most / divisor)),
             (Operator::ShiftRight, _, Some(bits @ 0..=62), _) => number(self.most(a).map(|most| most >> bits)),
@@ -216,8 +294,10 @@ impl Prover {
     }
 }
 
+/// Without names and brackets, but for the name of an overridable constant.
 fn plain(term: &Term) -> &Term {
     match term.shape() {
+        Shape::Name(_, inner) if matches!(inner.unbracketed().shape(), Shape::Overridable(_)) => term,
         Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => plain(inner),
         _ => term,
     }
@@ -227,7 +307,7 @@ fn plain(term: &Term) -> &Term {
 fn is_identical(a: &Term, b: &Term) -> bool {
     match (plain(a).shape(), plain(b).shape()) {
         (ours, theirs) if std::ptr::eq(ours, theirs) => true,
-        _ if a.constant().is_some() => a.constant() == b.constant(),
+        _ if a.fixed().is_some() => a.fixed() == b.fixed(),
         (Shape::Thread(ours), Shape::Thread(theirs)) => ours == theirs,
         (Shape::Operation(ours, a, b), Shape::Operation(theirs, c, d)) => {
             ours == theirs && is_identical(a, c) && is_identical(b, d)

@@ -3,13 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::family::{Family, Member};
-use crate::fix::outcome::{LaunchGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
+use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
 use crate::profile::Provenance;
-use crate::source::{Action, Instance, Linkage, Site, Span, Term, Tokens, Visit};
+use crate::source::{Action, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit};
 
 /// A term in the instance of this number.
 pub type Placed<'a> = (usize, &'a Term);
 pub type Piece = (Span, String);
+
+/// Where a new name is declared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameScope {
+    File,
+    Kernel,
+}
 
 struct Request {
     pieces: Vec<Piece>,
@@ -23,8 +30,7 @@ pub struct Draft<'a> {
     additions: Vec<Piece>,
     /// What must hold of the constants, as C.
     conditions: BTreeSet<String>,
-    pub launches: Vec<LaunchGrowth>,
-    pub extra_dynamic_bytes: u64,
+    pub growth: MemoryGrowth,
 }
 
 impl<'a> Draft<'a> {
@@ -34,14 +40,24 @@ impl<'a> Draft<'a> {
             requests: BTreeMap::new(),
             additions: Vec::new(),
             conditions: BTreeSet::new(),
-            launches: Vec::new(),
-            extra_dynamic_bytes: 0,
+            growth: MemoryGrowth::default(),
         }
     }
 
     pub fn span(&self, site: Site) -> Outcome<Span> {
-        let spans = self.family.text.spans(site.tokens);
-        spans.get(site.macros).copied().ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))
+        let text = self.family.text;
+        let span = text.spans(site.tokens).get(site.macros).copied();
+        let span = span.ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))?;
+        // Another build has its own body for an overridable macro, which an edit of this one would not reach.
+        match text.overridable_macro(site.tokens) {
+            Some((origin, whole))
+                if whole.contains(site.tokens)
+                    && (whole != site.tokens || text.macro_around(span) == Some(&origin.name)) =>
+            {
+                Err(self.family.refusal(Reason::Pinned(Pin::Overridable), site.tokens))
+            }
+            _ => Ok(span),
+        }
     }
 
     pub fn place_of(&self, term: &Term) -> Outcome<(Site, Span)> {
@@ -110,10 +126,19 @@ impl<'a> Draft<'a> {
     /// Puts a statement or an item before another, above its comments and pragmas.
     pub fn add_before(&mut self, tokens: Tokens, text: &str) -> Outcome {
         let mut span = self.span_of(tokens)?.before();
+        // Text that only some builds compile would leave the others without it.
+        if self.family.text.may_lack(tokens, self.family.source.function.tokens) {
+            return Err(self.family.refusal(Reason::Pinned(Pin::NotCompiled), tokens));
+        }
+        if self.family.text.macro_around(span).is_some() {
+            return Err(self.family.refusal(Reason::SharedCode, tokens));
+        }
         let preceding = self.family.text.preceding(span);
         let indentation = preceding.rsplit('\n').next().unwrap_or_default();
         if !indentation.trim().is_empty() {
-            self.add(span, format!("{} ", text.trim_end()));
+            // A comment in the text must end before the rest of the line goes on.
+            let separator = if text.contains("//") { "\n" } else { " " };
+            self.add(span, format!("{}{separator}", text.trim_end()));
             return Ok(());
         }
         let above = preceding.strip_suffix(indentation).unwrap_or_default().split_inclusive('\n').rev();
@@ -125,6 +150,25 @@ impl<'a> Draft<'a> {
         let indented = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("{indentation}{line}\n") };
         self.add(span, text.split('\n').map(indented).collect());
         Ok(())
+    }
+
+    /// The same, for a text that is made for each instance. All must agree.
+    pub fn add_before_in_every_instance(&mut self, member: Member<'_>, tokens: Tokens, text: &str) -> Outcome {
+        let known = self.additions.len();
+        self.add_before(tokens, text)?;
+        if member.number > 0 && self.additions.len() > known {
+            return Err(self.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+        }
+        Ok(())
+    }
+
+    /// Puts a function before the outermost item that has its first call.
+    pub fn define(&mut self, first_call: Tokens, comment: &str, function: &str) -> Outcome {
+        let item = self.family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
+        self.add_before(
+            *item.unwrap_or(&first_call),
+            &format!("// {comment}\n__host__ __device__ constexpr {function}\n"),
+        )
     }
 
     pub fn require(&mut self, condition: String) {
@@ -148,7 +192,7 @@ impl<'a> Draft<'a> {
     }
 
     /// A name that the unit does not have yet, and that no patch of another kernel takes.
-    pub fn fresh_name(&self, ending: &str) -> String {
+    pub fn fresh_name(&self, ending: &str, scope: NameScope) -> String {
         let (text, first) = (self.family.text, self.family.first());
 
         let root = &first.instance.buffer(first.buffer.root).declarator.name;
@@ -164,11 +208,16 @@ impl<'a> Draft<'a> {
             _ => names.join("_"),
         };
         let kernels = self.family.source.unit.items.functions.values().flatten().filter(|function| function.is_kernel);
-        if kernels.count() > 1 && ending != "pitch" {
+        if kernels.count() > 1 && scope == NameScope::File {
             name = format!("{}_{name}", self.family.source.name);
         }
         name = format!("{name}_{ending}");
-        while !text.mentions(&name).is_empty() || text.aside_with(&name, |_| true).is_some() {
+        let file = self.family.location(self.family.source.function.tokens).file;
+        let unit = &self.family.source.unit;
+        while !text.mentions(&name).is_empty()
+            || text.is_macro(&name)
+            || unit.mention_out_of_sight(&name, &file, Linkage::Included).is_some()
+        {
             name.push('_');
         }
         name
@@ -207,7 +256,7 @@ impl<'a> Draft<'a> {
         };
         let is_only_ours = |name: &String| {
             self.family.text.mentions(name).iter().all(is_known)
-                && self.family.source.mention_out_of_sight(name).is_none()
+                && self.family.source.unit.function_out_of_sight(name).is_none()
         };
         call.name.as_ref().is_none_or(is_only_ours) && self.is_private(instance, caller)
     }
@@ -249,7 +298,11 @@ impl<'a> Draft<'a> {
                 return Err(Refusal { reason: Reason::UnknownFile, location: each.location() });
             }
         }
-        Ok(Rewrite { style, replacements, launches: self.launches, extra_dynamic_bytes: self.extra_dynamic_bytes })
+        if self.growth.room.is_some_and(|room| self.growth.most_bytes > room) {
+            return Err(self.family.refusal(Reason::Limit, self.family.first().buffer.declarator.statement));
+        }
+        let shares_bytes = self.family.members.iter().any(|member| member.buffer.is_reused);
+        Ok(Rewrite { style, replacements, growth: self.growth, shares_bytes })
     }
 
     pub fn was_compiled(&self, file: &str) -> bool {

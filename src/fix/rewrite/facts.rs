@@ -1,20 +1,27 @@
 //! What can be proved of an index. A proof that rests on a named constant becomes a `static_assert`, so that a later
-//! change of the constant cannot make the patch wrong in silence.
+//! change of the constant cannot make the patch wrong in silence. If a flag can change a constant that no assertion can
+//! name, there is no proof.
 
-use super::alignment::{Parts, alignment, alignment_by, parts};
+use super::alignment::{Parts, TrustedConstants, alignment, alignment_by, parts};
 use super::draft::Draft;
 use super::spell::{Sight, addend, factor, spell};
 use crate::source::{Operator, Reach, Shape, Term};
 
 impl Draft<'_> {
-    fn constant_text(&self, term: &Term) -> Option<String> {
-        let sight = Sight::Before(self.place_of_conditions().start, Reach::KernelConstant);
-        spell(self.family, term, sight).filter(|text| text.contains(char::is_alphabetic))
+    /// Asserts what `condition` makes of a constant's text. False if it needs an assertion and cannot have one.
+    fn assert_of(&mut self, term: &Term, condition: impl FnOnce(&str) -> String) -> bool {
+        let sight = Sight { before: self.place_of_conditions().start, reach: Reach::KernelConstant };
+        match spell(self.family, term, sight) {
+            Some(text) if text.contains(char::is_alphabetic) => self.require(condition(&text)),
+            _ => return !term.is_overridable(),
+        }
+        true
     }
 
     /// Whether a term is a multiple of a power of two. If so, the patch may rely on it.
+    #[must_use]
     pub fn rely_on_alignment(&mut self, term: &Term, power: u32) -> bool {
-        if alignment(term) < power || alignment_by(term, false) >= power {
+        if alignment(term) < power || alignment_by(term, TrustedConstants::None) >= power {
             return alignment(term) >= power;
         }
         match parts(term) {
@@ -29,33 +36,33 @@ impl Draft<'_> {
     }
 
     /// Whether a term is a constant multiple of `number`. If so, the patch may rely on it.
+    #[must_use]
     pub fn rely_on_multiple(&mut self, term: &Term, number: u32) -> bool {
-        let holds = term.constant().is_some_and(|value| value % i64::from(number) == 0);
-        if let Some(text) =
-            self.constant_text(term).filter(|_| holds && !alignment_by(term, false).is_multiple_of(number))
-        {
-            self.require(format!("{} % {number} == 0", factor(&text)));
+        if alignment_by(term, TrustedConstants::None).is_multiple_of(number) {
+            return true;
         }
-        holds || number == 1
+        term.constant().is_some_and(|value| value.checked_rem(number.into()) == Some(0))
+            && self.assert_of(term, |text| format!("{} % {number} == 0", factor(text)))
     }
 
-    pub fn rely_on_at_most(&mut self, term: &Term, number: u32) {
-        if let Some(text) = self.constant_text(term) {
-            self.require(format!("{} <= {number}", addend(&text)));
-        }
+    /// Whether a term is a constant of at most `number`. If so, the patch may rely on it.
+    #[must_use]
+    pub fn rely_on_at_most(&mut self, term: &Term, number: u32) -> bool {
+        term.constant().is_some_and(|value| value <= number.into())
+            && self.assert_of(term, |text| format!("{} <= {number}", addend(text)))
     }
 }
 
 /// For a constant or the counter of a loop over constants, which are never negative: a number that it stays below.
 pub fn limit_of(term: &Term) -> Option<Term> {
-    let is_natural = |term: &Term| term.constant().is_some_and(|value| value >= 0);
+    let is_natural = |term: &Term| term.fixed().is_some_and(|value| value >= 0);
     if is_natural(term) {
         return Some(term.with_number(Operator::Add, 1));
     }
     let Shape::Counter(counter) = term.resolved().shape() else { return None };
-    let counts_up = counter.step.0 == Operator::Add && is_natural(&counter.step.1) && is_natural(&counter.start);
+    let counts_up = counter.step.0 == Operator::Add && counter.step.1.size().is_some() && is_natural(&counter.start);
     match &counter.test {
-        Some((Operator::Less, bound)) if counts_up && is_natural(bound) => Some(bound.clone()),
+        Some((Operator::Less, bound)) if counts_up && bound.size().is_some() => Some(bound.clone()),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::bounds::is_within;
+use super::bounds::{is_within, outgrows_by_flag, subscript_fits};
 use crate::fix::outcome::{Outcome, Reason, Refusal};
 use crate::profile::Location;
 use crate::source::{
@@ -13,12 +13,12 @@ use crate::source::{
 };
 
 /// What the profiled launch adds to the source.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Setting {
     pub static_bytes: u64,
     pub dynamic_bytes: u64,
-    pub static_limit: u64,
-    pub block_limit: u64,
+    /// The lines on which accesses to the buffers have excess, with those of the calls that lead there.
+    pub conflicted_lines: Vec<Location>,
     /// The widest instruction that touches the buffers.
     pub widest_bytes: u32,
 }
@@ -84,6 +84,11 @@ impl<'a> Family<'a> {
                 };
                 let refusal = || family.refusal(Reason::OtherInstance, profiled.declarator.statement);
                 let id = instance.ids().find(is_it).ok_or_else(refusal)?;
+                for each in instance.uses_of(id) {
+                    if let UseKind::Pin(pin) = each.kind {
+                        return Err(family.refuse(Reason::Pinned(pin), each));
+                    }
+                }
                 let buffer = instance.buffer(id);
                 let element_bytes = buffer.element_bytes().filter(|_| buffer.buffer_type.rank() > 0);
                 let element_bytes =
@@ -99,17 +104,6 @@ impl<'a> Family<'a> {
             {
                 return Err(family.refusal(Reason::SharedCode, statement));
             }
-            for each in member.uses() {
-                let is_cast = each.bytes != Some(member.element_bytes)
-                    || each.steps.iter().any(|step| step.rank == 0 && step.unit != each.bytes);
-                match each.kind {
-                    UseKind::Pin(pin) => return Err(family.refuse(Reason::Pinned(pin), each)),
-                    _ if is_cast && member.instance.has_unknown_types => {
-                        return Err(family.refuse(Reason::OtherInstance, each));
-                    }
-                    _ => {}
-                }
-            }
         }
         Ok(family)
     }
@@ -120,6 +114,12 @@ impl<'a> Family<'a> {
 
     pub fn profiled_members(&self) -> impl Iterator<Item = Member<'a>> {
         self.members.iter().copied().filter(|member| member.number == 0)
+    }
+
+    /// Whether a name means more than one thing in the kernel, its helpers or its launches.
+    pub fn is_ambiguous(&self, name: &str) -> bool {
+        let of_instances = self.source.instances.iter().flat_map(|instance| &instance.ambiguous_names);
+        of_instances.chain(&self.source.launches.ambiguous_names).any(|each| each == name)
     }
 
     /// A layout counts elements, so its bytes differ in an instance with another type.
@@ -156,40 +156,46 @@ impl<'a> Family<'a> {
     }
 }
 
+/// C++ requires a subscript to stay in its dimension, and yet programs run on into the next row, as in `tile[0][i]`. So
+/// one that is not proved to stay is left to that rule only if the block alone could take it outside, and no block that
+/// the kernel is seen to be launched with does.
 fn keeps_to_dimension(member: Member<'_>, each: &Use, rank: usize) -> bool {
-    let lengths = member.buffer.buffer_type.lengths();
-    let limit =
-        lengths.iter().rev().take(rank + 1).try_fold(member.element_bytes, |bytes, &length| bytes.checked_mul(length?));
-    let own: Vec<&Step> = each.steps.iter().filter(|step| step.rank == rank && !step.is_zero()).collect();
-    let (offset, bytes) = (bytes_of(own.iter().copied()), each.bytes.unwrap_or(u32::MAX));
-    // In row 0 an index may run on through the whole array, for a larger block or another argument.
-    let in_other_rows = |other: &Use| {
-        let has = |own: &&Step| {
-            other
-                .steps
-                .iter()
-                .any(|step| step.index.site.map(|site| site.tokens) == own.index.site.map(|site| site.tokens))
-        };
-        own.iter().all(has) && other.steps.iter().any(|step| step.rank == rank + 1 && !step.is_zero())
+    let Some(length) = member.buffer.buffer_type.dimensions().into_iter().rev().nth(rank).flatten() else {
+        return false;
     };
-    let has_row = member.accesses().any(in_other_rows);
-    let is_subscript = |step: &Step| matches!(step.kind, StepKind::Subscript(_));
-    let is_plain =
-        each.steps.iter().filter(|step| step.rank == rank).count() == 1 && each.steps.iter().all(is_subscript);
-    if (has_row || is_plain || own.is_empty())
-        && limit
-            .is_some_and(|limit| is_within(&offset, bytes, &Term::literal(limit), &each.guards, member.instance.block))
+    let own: Vec<&Step> = each.steps.iter().filter(|step| step.rank == rank && !step.is_zero()).collect();
+    let (offset, bytes, limit) = if rank == 0 {
+        let Some(bytes) = each.bytes else { return false };
+        (bytes_of(own.iter().copied()), bytes, length.with_number(Operator::Multiply, member.element_bytes))
+    } else {
+        let in_rows: Vec<_> = own.iter().map(|&step| Step { unit: Some(1), ..step.clone() }).collect();
+        (bytes_of(&in_rows), 1, length.clone())
+    };
+    if own.is_empty() && (rank > 0 || bytes == member.element_bytes) || is_within(&offset, bytes, &limit, &each.guards)
     {
         return true;
     }
-    // What cannot be proved is left to C's rule, for one subscript that has no stride of its own and is not seen to break it.
-    let strides = |shape: &Shape| matches!(shape, Shape::Operation(Operator::Multiply, a, b) if [a, b].iter().any(|factor| factor.is_uniform() && factor.size().is_none_or(|size| Some(size) >= lengths.iter().rev().nth(rank).copied().flatten())));
-    let is_outside = |value: i64| limit.is_some_and(|limit| value < 0 || value + i64::from(bytes) > i64::from(limit));
-    let is_written_so = each.steps.len() >= member.rank() && each.steps[..member.rank()].windows(2).all(|pair| {
-        matches!((pair[0].kind, pair[1].kind), (StepKind::Subscript(outer), StepKind::Subscript(inner)) if outer.start == inner.start)
-    });
-    let rest_is_zero = each.steps.iter().skip(member.rank()).all(Step::is_zero);
-    (has_row || own.is_empty() || member.number > 0)
-        && (is_written_so && rest_is_zero || is_plain && own.iter().all(|step| !step.index.has(&strides)))
-        && !each.values(&offset, member.instance.samples()).any(is_outside)
+    let instance = member.instance;
+    let mut blocks =
+        instance.seen_blocks.iter().copied().map(Some).chain(instance.seen_blocks.is_empty().then_some(None));
+    let fits = |block| subscript_fits(&offset, bytes, &limit, &each.guards, block);
+    let is_outside = |value: i64| value < 0 || limit.constant().is_none_or(|limit| value + i64::from(bytes) > limit);
+    // Samples stand in for a proof only if nothing but the thread and counted loops decides the subscript.
+    let is_closed = !offset.has(&|shape| shape.is_unbounded() || matches!(shape, Shape::Argument(_)));
+    (own.is_empty() || is_in_a_row(member, each, &own, rank))
+        && !outgrows_by_flag(&offset, &limit, &each.guards, instance.seen_blocks.first().copied())
+        && (blocks.all(fits) || is_closed && !each.values(&offset, instance.samples(None)).any(is_outside))
+}
+
+/// Whether the steps of one rank start from a row that was chosen, and not from the start of the whole array.
+fn is_in_a_row(member: Member<'_>, each: &Use, steps: &[&Step], rank: usize) -> bool {
+    let site = |step: &Step| step.index.site.map(|site| site.tokens);
+    let chooses_row = |other: &Use| {
+        steps.iter().all(|own| other.steps.iter().any(|step| site(step) == site(own)))
+            && other.steps.iter().any(|step| step.rank == rank + 1 && !step.is_zero())
+    };
+    let start = |step: &Step| if let StepKind::Subscript(tokens) = step.kind { Some(tokens.start) } else { None };
+    let has_all_subscripts = each.steps.len() == member.rank()
+        && each.steps.iter().all(|step| start(step).is_some() && start(step) == start(&each.steps[0]));
+    has_all_subscripts || member.accesses().any(chooses_row)
 }

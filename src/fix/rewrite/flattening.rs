@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::draft::Draft;
+use super::draft::{Draft, NameScope};
 use super::family::Family;
 use super::growth::Growth;
 use super::map::{check_width, define, written_subscripts};
@@ -14,7 +14,7 @@ use crate::source::{Home, Operator, Reach, Term};
 pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
     family.refuse_sizes()?;
     let (mut draft, text, kernel) = (Draft::new(family), family.text, family.source.function.tokens);
-    let (name, element_bytes) = (draft.fresh_name("index"), family.first().element_bytes);
+    let (name, element_bytes) = (draft.fresh_name("index", NameScope::File), family.first().element_bytes);
     for &member in &family.members {
         let declarator = &member.buffer.declarator;
         let refusal = || family.refusal(Reason::Declaration, declarator.statement);
@@ -30,7 +30,7 @@ pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
             let (site, whole, spans) = draft.brackets(&indexes)?;
             let mut flat = text.written(spans[0]).to_owned();
             for (length, &span) in lengths.iter().zip(&spans).skip(1) {
-                let length = spell(family, length, Sight::Before(site.tokens.start, Reach::KernelConstant))
+                let length = spell(family, length, Sight { before: site.tokens.start, reach: Reach::KernelConstant })
                     .ok_or_else(refusal)?;
                 flat = format!("{} * {} + {}", factor(&flat), operand(&length), addend(text.written(span)));
             }

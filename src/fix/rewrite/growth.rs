@@ -1,6 +1,6 @@
 //! What must follow when a buffer grows: the parts after it, the struct around it, and the limits.
 
-use super::alignment::alignment;
+use super::alignment::{TrustedConstants, alignment_by};
 use super::draft::Draft;
 use super::family::Member;
 use super::launches::Addition;
@@ -15,7 +15,7 @@ use crate::source::{
 const STRICTEST_ALIGNMENT: u32 = 128;
 
 pub enum Growth {
-    /// Up to so many elements after each row of `row`.
+    /// So many elements after each row of `row`.
     EachRow { row: Term, elements: u32 },
     /// In bytes.
     EachElement(u32),
@@ -35,12 +35,16 @@ impl Growth {
         }
     }
 
-    fn addition<'a>(&self, element_bytes: u32, exact: Option<&'a Term>, slack: u32) -> Addition<'a> {
-        let rows = |row_bytes, pad_bytes| Addition::Rows { exact, row_bytes, pad_bytes, slack };
+    /// For the last part of dynamic memory, whose length only the launch knows.
+    fn of_last_part(&self, element_bytes: u32) -> Addition {
         match self {
-            Self::EachRow { row, elements } => rows(times(row, element_bytes), elements * element_bytes),
-            Self::EachElement(bytes) => rows(Term::literal(element_bytes), *bytes),
-            Self::ToMultipleOf(elements) => Addition::Bytes(elements * element_bytes + slack),
+            Self::EachRow { row, elements } => {
+                Addition::EachRow { row_bytes: times(row, element_bytes), pad_bytes: elements * element_bytes }
+            }
+            Self::EachElement(bytes) => {
+                Addition::EachRow { row_bytes: Term::literal(element_bytes), pad_bytes: *bytes }
+            }
+            Self::ToMultipleOf(elements) => Addition::Bytes(Term::literal(elements * element_bytes)),
         }
     }
 }
@@ -51,7 +55,7 @@ impl<'a> Draft<'a> {
         let is_dynamic = instance.buffer(buffer.root).declarator.storage == Storage::Dynamic;
         match buffer.home {
             Home::Member { .. } => self.grow_member(member, growth, is_dynamic),
-            Home::Variable if !is_dynamic => self.check_static(member, growth, 1),
+            Home::Variable if !is_dynamic => self.grow_variable(member, growth, 1),
             _ => self.grow_part(member, growth, is_dynamic),
         }
     }
@@ -66,34 +70,44 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn fixed_extra(member: Member<'_>, growth: &Growth, copies: u32) -> Option<u64> {
-        let length = Term::literal(member.buffer.buffer_type.bytes()? / member.element_bytes);
-        Some(u64::try_from(growth.extra(&length, member.element_bytes).constant()?).ok()? * u64::from(copies))
+    /// In bytes, for a buffer whose dimensions are all declared.
+    fn declared_extra(&self, member: Member<'_>, growth: &Growth) -> Outcome<(Term, u64)> {
+        let lengths =
+            member.buffer.buffer_type.dimensions().into_iter().map(|length| length.cloned().unwrap_or(Term::unknown()));
+        let elements = lengths.reduce(|product, length| product.with(Operator::Multiply, &length));
+        let extra = growth.extra(&elements.unwrap_or(Term::unknown()), member.element_bytes);
+        match extra.constant().and_then(|bytes| u64::try_from(bytes).ok()) {
+            Some(bytes) => Ok((extra, bytes)),
+            None => Err(self.family.refusal(Reason::Declaration, member.buffer.declarator.statement)),
+        }
     }
 
-    fn check_static(&self, member: Member<'_>, growth: &Growth, copies: u32) -> Outcome {
-        let (family, instance) = (self.family, member.instance);
-        let statement = member.buffer.declarator.statement;
-        let Some(extra) = Self::fixed_extra(member, growth, copies) else { return Ok(()) };
-        let variables = instance.buffers.iter().filter(|each| matches!(each.home, Home::Variable));
-        let declared: u64 = variables.filter_map(|each| each.buffer_type.bytes()).map(u64::from).sum();
-        let before = if member.number == 0 { family.setting.static_bytes } else { declared };
-        if before + extra > family.setting.static_limit {
-            return Err(family.refusal(Reason::Limit, statement));
-        }
+    fn grow_variable(&mut self, member: Member<'_>, growth: &Growth, copies: u32) -> Outcome {
+        let instance = member.instance;
+        let (extra, bytes) = self.declared_extra(member, growth)?;
+        self.grow_static(member, bytes * u64::from(copies))?;
         // Another array may be aligned for its vectors only because this one ends where it does.
         let is_declared_aligned =
-            |id| instance.lineage(id).any(|id| instance.buffer(id).declarator.alignment.is_some());
-        let others = instance.ids().filter(|&id| id != member.id && !is_declared_aligned(id));
-        match extra % u64::from(needed_alignment(instance, others).min(16)) {
-            0 => Ok(()),
-            _ => Err(family.refusal(Reason::Width, statement)),
-        }
+            |id| instance.lineage(id).any(|id| !instance.buffer(id).declarator.alignments.is_empty());
+        let is_aligned_by_chance = |&id: &BufferId| {
+            id != member.id
+                && !is_declared_aligned(id)
+                && needed_alignment(instance, [id].into_iter()) > instance.buffer(id).buffer_type.alignment()
+        };
+        let needed = needed_alignment(instance, instance.ids().filter(is_aligned_by_chance)).min(16);
+        self.keep_aligned(member, &extra.with_number(Operator::Multiply, copies), needed)
+    }
+
+    fn keep_aligned(&mut self, member: Member<'_>, extra_bytes: &Term, needed: u32) -> Outcome {
+        let is_aligned = match extra_bytes.fixed() {
+            Some(bytes) => bytes % i64::from(needed) == 0,
+            None => self.rely_on_alignment(extra_bytes, needed),
+        };
+        if is_aligned { Ok(()) } else { Err(self.family.refusal(Reason::Width, member.buffer.declarator.statement)) }
     }
 
     fn grow_member(&mut self, member: Member<'a>, growth: &Growth, is_dynamic: bool) -> Outcome {
         let (family, instance) = (self.family, member.instance);
-        let statement = member.buffer.declarator.statement;
         let lineage: Vec<_> = instance.lineage(member.id).map(|id| instance.buffer(id)).collect();
         let copies = |buffer: &&Buffer| if let Home::Member { copies, .. } = buffer.home { Some(copies) } else { None };
         let owners = &lineage[1..=lineage.iter().map_while(copies).count()];
@@ -101,30 +115,27 @@ impl<'a> Draft<'a> {
             self.check_struct_is_ours(member, owner, &lineage, is_dynamic)?;
         }
         let siblings = instance.ids().filter(|&id| id != member.id && instance.buffer(id).root == member.buffer.root);
-        let unaligned = siblings.clone().filter(|&id| instance.buffer(id).declarator.alignment.is_none());
+        let unaligned = siblings.clone().filter(|&id| instance.buffer(id).declarator.alignments.is_empty());
         let needed = needed_alignment(
             instance,
             unaligned.chain(lineage.iter().filter_map(copies).any(|count| count > 1).then_some(member.id)),
         );
-        if Self::fixed_extra(member, growth, 1).is_some_and(|extra| extra % u64::from(needed) != 0) {
-            return Err(family.refusal(Reason::Width, statement));
-        }
+        let (extra, extra_bytes) = self.declared_extra(member, growth)?;
+        self.keep_aligned(member, &extra, needed)?;
         let (outermost, all_copies) = (owners[owners.len() - 1], lineage.iter().filter_map(copies).product());
         let is_inside = |id: BufferId| instance.lineage(id).any(|id| std::ptr::eq(instance.buffer(id), outermost));
         let has_company = siblings.filter(|&id| !is_inside(id)).any(|id| instance.uses_of(id).next().is_some());
         match outermost.buffer_type.element() {
             _ if !is_dynamic && matches!(outermost.home, Home::Variable) => {
-                self.check_static(member, growth, all_copies)
+                self.grow_variable(member, growth, all_copies)
             }
             Type::Struct(definition)
                 if is_dynamic
                     && !has_company
-                    && let Some(record) = &definition.definition =>
+                    && let Some((record, bytes)) = definition.definition.as_ref().zip(definition.bytes) =>
             {
-                let extra = Self::fixed_extra(member, growth, all_copies)
-                    .unwrap_or(0)
-                    .next_multiple_of(definition.alignment.into());
-                self.grow_launches(member, &Addition::SizeOf { definition: record.tokens, extra })
+                let extra_bytes = (extra_bytes * u64::from(all_copies)).next_multiple_of(definition.alignment.into());
+                self.grow_dynamic(member, &Addition::SizeOf { definition: record.tokens, bytes, extra_bytes })
             }
             _ => Err(family.refusal(Reason::Declaration, outermost.declarator.statement)),
         }
@@ -181,26 +192,29 @@ impl<'a> Draft<'a> {
         if !is_dynamic {
             return Err(self.family.refusal(Reason::Declaration, instance.buffer(buffer.root).declarator.statement));
         }
+        if buffer.buffer_type.element().is_overridable() {
+            return Err(self.family.refusal(Reason::Pinned(Pin::Overridable), buffer.declarator.statement));
+        }
         let (Some(next), Some(length)) = (buffer.next, length) else {
-            return self.grow_launches(member, &growth.addition(element_bytes, None, 0));
+            return self.grow_dynamic(member, &growth.of_last_part(element_bytes));
         };
         let is_later =
             |id: BufferId| instance.buffer(id).root == buffer.root && offset(instance, id) >= offset(instance, next);
         let needed = needed_alignment(instance, instance.ids().filter(|&id| is_later(id)));
         let mut extra = growth.extra(&length, element_bytes);
-        let is_aligned = self.rely_on_alignment(&extra, needed);
-        if !is_aligned {
+        if !self.rely_on_alignment(&extra, needed) {
             extra = extra
                 .with_number(Operator::Add, needed - 1)
                 .with_number(Operator::Divide, needed)
                 .with_number(Operator::Multiply, needed);
         }
+        self.grow_dynamic(member, &Addition::Bytes(extra.clone()))?;
         for later in instance.ids().filter(|&id| is_later(id)).map(|id| instance.buffer(id)) {
             if !later.parent().is_some_and(is_later) {
                 self.shift(member, later, &extra)?;
             }
         }
-        self.grow_launches(member, &growth.addition(element_bytes, Some(&extra), if is_aligned { 0 } else { needed }))
+        Ok(())
     }
 
     fn is_multiple_already(&mut self, member: Member<'_>, length: Option<&Term>, elements: u32) -> bool {
@@ -208,15 +222,18 @@ impl<'a> Draft<'a> {
             return self.rely_on_alignment(length, elements);
         }
         let (source, bytes) = (self.family.source, elements * member.element_bytes);
-        let is_whole = match member.instance.buffer(member.buffer.root).buffer_type.bytes() {
-            Some(pool) => pool.is_multiple_of(bytes),
-            None => {
-                source.unread_launch.is_none()
-                    && !source.launches.is_empty()
-                    && source.launches.iter().all(|launch| alignment(&launch.dynamic_bytes) >= bytes)
+        let is_multiple = |size: &Term| alignment_by(size, TrustedConstants::Fixed) >= bytes;
+        let pool = member.instance.buffer(member.buffer.root);
+        let is_whole = match pool.declarator.storage {
+            Storage::Dynamic => {
+                source.launches.are_all_seen()
+                    && source.launches.seen.iter().all(|launch| is_multiple(&launch.dynamic_bytes))
             }
+            _ => is_multiple(&pool.buffer_type.size()),
         };
-        is_whole && self.rely_on_alignment(&member.buffer.offset, bytes)
+        is_whole
+            && !member.buffer.buffer_type.element().is_overridable()
+            && self.rely_on_alignment(&member.buffer.offset, bytes)
     }
 
     /// Moves the start of a part by some bytes.
@@ -227,9 +244,11 @@ impl<'a> Draft<'a> {
         let (site, span) = self.place_of(&step.index)?;
         let unit = step
             .unit
-            .filter(|&unit| step.kind != StepKind::Subtraction && alignment(bytes).is_multiple_of(unit))
+            .filter(|&unit| {
+                step.kind != StepKind::Subtraction && alignment_by(bytes, TrustedConstants::Fixed).is_multiple_of(unit)
+            })
             .ok_or_else(refusal)?;
-        let sight = Sight::Before(part.declarator.name_tokens.start, Reach::Kernel);
+        let sight = Sight { before: part.declarator.name_tokens.start, reach: Reach::Kernel };
         let extra = addend(&spell(family, &quotient(bytes, &Term::literal(unit)), sight).ok_or_else(refusal)?);
         let written = family.text.written(span);
         let is_plain = family.text.copies(span) == 1 && family.text.macro_around(span).is_none();
@@ -265,7 +284,7 @@ fn times(term: &Term, number: u32) -> Term {
 }
 
 /// Without the addends that both have.
-fn difference(whole: &Term, part: &Term) -> Term {
+pub fn difference(whole: &Term, part: &Term) -> Term {
     let mut left = whole.chain(Operator::Add);
     let mut subtracted = part.chain(Operator::Add);
     subtracted.retain(|term| match left.iter().position(|other| other.is_same_as(term)) {
@@ -273,7 +292,7 @@ fn difference(whole: &Term, part: &Term) -> Term {
             left.remove(position);
             false
         }
-        _ => term.constant() != Some(0),
+        _ => term.fixed() != Some(0),
     });
     let sum = left.into_iter().cloned().reduce(|sum, term| sum.with(Operator::Add, &term)).unwrap_or(Term::literal(0));
     subtracted.into_iter().fold(sum, |sum, term| sum.with(Operator::Subtract, term))

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::alignment::alignment;
-use super::draft::Draft;
+use super::alignment::{TrustedConstants, alignment, alignment_by};
+use super::draft::{Draft, NameScope};
 use super::facts::limit_of;
 use super::family::{Family, Member};
 use super::growth::Growth;
@@ -66,8 +66,15 @@ pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Ou
     for &member in &family.members {
         for each in member.accesses() {
             check_width(family, layout, member, each)?;
-            if member.rank() > 1 && !family.keeps_to_dimension(member, each, 0) {
-                return Err(family.refuse(Reason::Index, each));
+            // An index that runs on into the next row finds the same layout there, if each row is whole periods long.
+            let period_elements = period / family.first().element_bytes;
+            if member.rank() > 1
+                && !family.keeps_to_dimension(member, each, 0)
+                && !member
+                    .last_dimension()
+                    .is_some_and(|length| mapping.draft.rely_on_multiple(length, period_elements))
+            {
+                return Err(family.refuse(Reason::LeavesRow, each));
             }
             mapping.map_use(member, each)?;
         }
@@ -83,7 +90,7 @@ pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Ou
 /// For an array with rows: column `x` of row `y` moves to `x ^ key(y)`, within groups of so many elements.
 pub fn swizzle_columns<'a>(family: &'a Family<'a>, layout: Layout, key: &Formula, group: u32) -> Outcome<Rewrite> {
     let mut draft = Draft::new(family);
-    let (name, mut first_call) = (draft.fresh_name("column"), family.source.function.tokens);
+    let (name, mut first_call) = (draft.fresh_name("column", NameScope::File), family.source.function.tokens);
     for &member in &family.members {
         if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group)) {
             return Err(family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
@@ -128,7 +135,8 @@ pub fn written_subscripts<'a>(member: Member<'_>, each: &'a Use) -> Option<Vec<&
 /// The same, if each keeps to its dimension.
 pub fn subscripts<'a>(family: &Family<'_>, member: Member<'_>, each: &'a Use) -> Outcome<Vec<&'a Term>> {
     let keeps_to_rows = || (0..member.rank() - 1).all(|rank| family.keeps_to_dimension(member, each, rank));
-    written_subscripts(member, each).filter(|_| keeps_to_rows()).ok_or_else(|| family.refuse(Reason::Index, each))
+    let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(Reason::Index, each))?;
+    if keeps_to_rows() { Ok(indexes) } else { Err(family.refuse(Reason::LeavesRow, each)) }
 }
 
 pub fn check_width(family: &Family<'_>, layout: Layout, member: Member<'_>, each: &Use) -> Outcome {
@@ -138,16 +146,16 @@ pub fn check_width(family: &Family<'_>, layout: Layout, member: Member<'_>, each
     let whole = family.scaled(layout.whole_bytes(), member);
     let is_whole =
         each.bytes.is_some_and(|bytes| bytes == member.element_bytes || bytes == each.alignment && bytes <= whole);
-    if is_whole { Ok(()) } else { Err(family.refuse(Reason::Width, each)) }
+    // A vector is whole in its group only if the buffer itself starts at a multiple of its width.
+    let starts_aligned = each.bytes == Some(member.element_bytes)
+        || alignment_by(&member.buffer.offset, TrustedConstants::Fixed) >= each.alignment;
+    if is_whole && starts_aligned { Ok(()) } else { Err(family.refuse(Reason::Width, each)) }
 }
 
-/// Puts a function before the outermost item that has its first call.
+/// Defines a function that maps an index.
 pub fn define(draft: &mut Draft<'_>, first_call: Tokens, function: &str) -> Outcome {
-    let family = draft.family;
-    let item = family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
-    let names: Vec<_> = family.profiled_members().map(|member| member.buffer.name.as_str()).collect();
-    let comment = format!("// Spreads {} over the banks of shared memory.", names.join(", "));
-    draft.add_before(*item.unwrap_or(&first_call), &format!("{comment}\n__host__ __device__ constexpr {function}\n"))
+    let names: Vec<_> = draft.family.profiled_members().map(|member| member.buffer.name.as_str()).collect();
+    draft.define(first_call, &format!("Spreads {} over the banks of shared memory.", names.join(", ")), function)
 }
 
 impl<'a> Mapping<'a> {
@@ -160,7 +168,7 @@ impl<'a> Mapping<'a> {
         self.first_call = index.site.map_or(self.first_call, |site| site.tokens.min(self.first_call));
         let is_element = unit == self.draft.family.first().element_bytes;
         let ending = if is_element { "index".to_owned() } else { format!("index{unit}") };
-        self.functions.entry(unit).or_insert_with(|| self.draft.fresh_name(&ending)).clone()
+        self.functions.entry(unit).or_insert_with(|| self.draft.fresh_name(&ending, NameScope::File)).clone()
     }
 
     fn map_use(&mut self, member: Member<'a>, each: &'a Use) -> Outcome {
@@ -192,8 +200,11 @@ impl<'a> Mapping<'a> {
                     let fits =
                         |limit: &Term| limit.size().is_some_and(|limit| limit <= run / unit) && each.bytes <= step.unit;
                     let limit = limit_of(&step.index).filter(fits).ok_or_else(|| family.refuse(Reason::Index, each))?;
-                    self.draft.rely_on_alignment(mapped, run / mapped_unit);
-                    self.draft.rely_on_at_most(&limit, run / unit);
+                    if !self.draft.rely_on_alignment(mapped, run / mapped_unit)
+                        || !self.draft.rely_on_at_most(&limit, run / unit)
+                    {
+                        return Err(family.refuse(Reason::Index, each));
+                    }
                     self.keep(index)?;
                     Progress::End
                 }
@@ -231,13 +242,15 @@ impl<'a> Mapping<'a> {
             self.draft.place_of(index).ok().filter(|_| index.is_pure() && self.sums == Sums::TakenApart)?;
         let written = |term: &'a Term| Some((term, addend(text.written(text.span_within(term.site?.tokens, span)?))));
         let addends: Vec<_> = index.chain(Operator::Add).into_iter().map(written).collect::<Option<_>>()?;
-        let is_unrolled = |term: &Term| !term.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Unknown));
+        let is_unrolled = |term: &Term| !term.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Unknown { .. }));
         let (outer, mut middle): (Vec<_>, Vec<_>) = addends
             .into_iter()
             .partition(|(term, _)| alignment(term) >= self.period / unit && (is_unrolled(term) || !self.is_padding()));
         let mut sum = Vec::new();
         for (term, written) in outer {
-            self.draft.rely_on_alignment(term, self.period / unit);
+            if !self.draft.rely_on_alignment(term, self.period / unit) {
+                return None;
+            }
             sum.push(if self.is_padding() { format!("{function}({written})") } else { written });
         }
         let tail = self.tail(&mut middle, unit);
@@ -259,15 +272,14 @@ impl<'a> Mapping<'a> {
         let run = alignment(&base).min(self.run / unit);
         let limit = limit_of(middle[position].0)?;
         if limit.size()? <= run {
-            self.draft.rely_on_alignment(&base, limit.size()?.next_power_of_two());
-            self.draft.rely_on_at_most(&limit, limit.size()?.next_power_of_two());
-            return Some(middle.remove(position).1);
+            let power = limit.size()?.next_power_of_two();
+            let is_proved = self.draft.rely_on_alignment(&base, power) && self.draft.rely_on_at_most(&limit, power);
+            return is_proved.then(|| middle.remove(position).1);
         }
         let vector = run.min(self.draft.family.setting.widest_bytes / unit);
-        if vector <= alignment(middle[position].0) {
+        if vector <= alignment(middle[position].0) || !self.draft.rely_on_alignment(&base, vector) {
             return None;
         }
-        self.draft.rely_on_alignment(&base, vector);
         let offset = factor(&middle[position].1);
         middle[position].1 = format!("{offset} / {vector} * {vector}");
         Some(format!("{offset} % {vector}"))

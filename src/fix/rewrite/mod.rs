@@ -9,7 +9,8 @@ mod flattening;
 mod growth;
 mod launches;
 mod map;
-
+mod pitch;
+mod pitch_swizzle;
 mod reordering;
 mod rows;
 mod spell;
@@ -19,22 +20,28 @@ mod tests;
 mod widening;
 
 pub use self::family::{Family, Setting};
-pub use self::launches::replacements;
 
 use self::map::Sums;
-use self::widening::Widening;
-use super::edit::Edit;
+use super::edit::{Edit, PitchSwizzle, SwizzledIndex};
 use super::layout::Layout;
 use super::outcome::{Outcome, Reason, Rewrite};
+use crate::model::banks::BANK_BYTES;
+use crate::source::Storage;
 
 /// `edit` is the layout in the terms of the declaration.
 pub fn rewrite<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outcome<Rewrite> {
+    let buffer = family.first().buffer;
+    let has_unknown_size = buffer.declarator.storage == Storage::Shared
+        && buffer.buffer_type.dimensions().into_iter().flatten().any(|length| length.constant().is_none());
+    // No proof about an index succeeds without the size, so that is the cause to name.
+    let unknown_size = || family.refusal(Reason::UnknownSize, buffer.declarator.statement);
+    write_edit(family, layout, edit).map_err(|refusal| if has_unknown_size { unknown_size() } else { refusal })
+}
+
+fn write_edit<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outcome<Rewrite> {
     let element_bytes = family.first().element_bytes;
     let refusal = |reason| family.refusal(reason, family.first().buffer.declarator.statement);
-    let pad_pitch = |widening| {
-        let pitch = rows::pitch_of(family, layout.row_bytes()).ok_or_else(|| refusal(Reason::Index))?;
-        rows::pad_pitch(family, pitch, widening)
-    };
+    let pitch_of = |row_bytes| pitch::pitch_of(family, row_bytes).ok_or_else(|| refusal(Reason::Index));
     let flattened = |refusal| {
         if family.first().rank() > 1 { flattening::flatten(family, layout).or(Err(refusal)) } else { Err(refusal) }
     };
@@ -45,10 +52,13 @@ pub fn rewrite<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outco
         }
         _ if !layout.moves_whole(element_bytes) => Err(refusal(Reason::Width)),
         (Edit::PadDimension { pad_bytes, .. }, _) => rows::pad_dimension(family, pad_bytes / element_bytes),
-        (Edit::RoundPitch(rounding), _) if rounding.element_bytes == element_bytes => {
-            pad_pitch(Widening::Rounded(*rounding))
+        (Edit::PadPitch { before, after, .. }, _) if pitch_of(layout.row_bytes())?.constant().is_some() => {
+            rows::pad_pitch(family, pitch_of(layout.row_bytes())?, after - before)
         }
-        (Edit::PadPitch { before, after, .. }, _) => pad_pitch(Widening::By(after - before)),
+        (Edit::PadPitch { .. } | Edit::RoundPitch(_), _) => Err(refusal(Reason::RunTimePitch)),
+        (Edit::SwizzleByPitch(swizzle), _) => {
+            pitch_swizzle::swizzle_by_pitch(family, pitch_of(swizzle.pitch * element_bytes)?, swizzle)
+        }
         (Edit::PadFlat { .. } | Edit::SwizzleFlat, _) => {
             // A macro's one index may come apart differently in each of its uses.
             let map = |sums| map::map_indexes(family, layout, sums);
@@ -63,12 +73,38 @@ pub fn rewrite<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outco
 }
 
 pub fn row_lengths(family: &Family<'_>) -> Vec<u32> {
-    rows::pitches(family).map(|(_, bytes)| bytes).collect()
+    pitch::pitches(family).into_iter().map(|(_, bytes)| bytes).collect()
+}
+
+/// The swizzles that follow a pitch at run time, two for each pitch: the cheaper one, and the one that needs no proof.
+pub fn pitch_swizzles(family: &Family<'_>) -> Vec<[PitchSwizzle; 2]> {
+    let first = family.first();
+    let is_dynamic = first.instance.buffer(first.buffer.root).declarator.storage == Storage::Dynamic;
+    let widest_bytes = first.accesses().filter_map(|each| each.bytes).fold(BANK_BYTES, u32::max);
+    let mut swizzles = Vec::new();
+    for row_bytes in row_lengths(family) {
+        let Some((text, _)) = pitch(family, row_bytes).filter(|&(_, is_constant)| is_dynamic || !is_constant) else {
+            continue;
+        };
+        let (element_bytes, pitch) = (first.element_bytes, row_bytes / first.element_bytes);
+        let pair = [SwizzledIndex::Column, SwizzledIndex::Whole].map(|index| PitchSwizzle {
+            text: text.clone(),
+            pitch,
+            element_bytes,
+            chunk_bytes: widest_bytes,
+            index,
+        });
+        if !swizzles.contains(&pair) {
+            swizzles.push(pair);
+        }
+    }
+    swizzles
 }
 
 /// The text of the factor that the indexes make rows of this length with, and whether it is a constant.
 pub fn pitch(family: &Family<'_>, row_bytes: u32) -> Option<(String, bool)> {
-    let pitch = rows::pitch_of(family, row_bytes).filter(|_| row_bytes.is_multiple_of(family.first().element_bytes))?;
+    let pitch =
+        pitch::pitch_of(family, row_bytes).filter(|_| row_bytes.is_multiple_of(family.first().element_bytes))?;
     let span = *family.text.spans(pitch.site?.tokens).first()?;
     Some((family.text.written(span).to_owned(), pitch.constant().is_some()))
 }

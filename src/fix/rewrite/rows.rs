@@ -1,338 +1,359 @@
-//! Pads rows: those of a declared dimension, or those that indexes make with a pitch.
+//! Pads rows: those of a declared dimension, or those that indexes make with a constant pitch.
+//!
+//! A use whose column stays in its row needs only the wider pitch. Any other gets a *carry*: with rows of 32 padded by 1,
+//! column `c` becomes `c + c / 32`, which skips the padding of each row that it runs through. That is right for any
+//! block and argument. A column that may be negative goes through a function that rounds down.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::bounds::is_within;
-use super::draft::{Draft, Placed};
+use super::alignment::{TrustedConstants, alignment_by};
+use super::bounds::{is_natural, is_within};
+use super::draft::{Draft, NameScope, Placed};
 use super::family::{Family, Member};
 use super::growth::Growth;
+use super::pitch::{RowsAndColumn, addends, pitch_in, row_factor, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};
-use super::widening::Widening;
+use super::widening::PitchDefinition;
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Operator, Reach, Shape, Site, Step, StepKind, Term, Tokens, Use, UseKind, bytes_of};
+use crate::source::{Operator, Reach, Shape, Span, Step, StepKind, Term, Tokens, Use, UseKind, bytes_of};
 
-/// Of the leading dimension of wmma.
+/// The leading dimension of wmma is a multiple of this many bytes.
 const MATRIX_PITCH_BYTES: u32 = 16;
 
-/// The terms to widen, by how many elements of the buffer one of their units has.
-type Pitches<'a> = BTreeMap<u32, Vec<Placed<'a>>>;
+/// An index that may run across rows.
+struct Carry<'a> {
+    instance: usize,
+    index: &'a Term,
+    column: Column,
+    /// How many of the buffer's elements the index counts at once.
+    width: u32,
+    pitch: &'a Term,
+    /// The widest reach of the names that the pitch may be written with there.
+    reach: Reach,
+}
+
+/// What a carry is computed from.
+#[derive(PartialEq, Eq)]
+enum Column {
+    WholeIndex,
+    /// The text of the addends that are no rows.
+    Part(String),
+    /// The whole index, which may be negative or cannot be written twice.
+    ThroughFunction,
+}
 
 struct Padding<'a> {
     draft: Draft<'a>,
-    /// In elements.
-    widening: Widening,
-    pitches: Pitches<'a>,
-    /// Indexes that run across rows, each with its buffer's pitch.
-    flat: Vec<(Member<'a>, &'a Step, &'a Term)>,
+    /// What each row gains.
+    elements: u32,
+    /// The terms to widen, by how many elements of the buffer one of their units has.
+    pitches: BTreeMap<u32, Vec<Placed<'a>>>,
+    carries: Vec<Carry<'a>>,
 }
 
 pub fn pad_dimension<'a>(family: &'a Family<'a>, elements: u32) -> Outcome<Rewrite> {
-    let mut padding = Padding::new(family, Widening::By(elements))?;
+    let mut padding = Padding::new(family, elements)?;
+    let leaving = padding.leaving_indexes(|member, each| family.keeps_to_dimension(member, each, 0));
     for &member in &family.members {
         let refusal = || family.refusal(Reason::Declaration, member.buffer.declarator.statement);
         let pitch = member.last_dimension().ok_or_else(refusal)?;
         if !pitch.site.is_some_and(|site| member.buffer.declarator.statement.contains(site.tokens)) {
             return Err(refusal());
         }
-        padding
-            .pitches
-            .entry(1)
-            .or_default()
-            .extend(member.statements_of_dimension(0).into_iter().map(|term| (member.number, term)));
+        for length in member.statements_of_dimension(0) {
+            padding.widen(member, 1, length);
+        }
         for each in member.accesses() {
-            padding.follow(member, each, pitch, family.keeps_to_dimension(member, each, 0))?;
+            let rows = bytes_of(each.steps.iter().filter(|step| step.rank > 0));
+            let is_in_row = family.keeps_to_dimension(member, each, 0) && !padding.is_among(each, &leaving);
+            padding.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
+            if !is_in_row {
+                let step = padding.only_step(each)?;
+                let is_natural = rows.fixed() == Some(0) || is_natural(&step.index, pitch, &each.guards);
+                let column =
+                    if is_natural && step.index.is_pure() { Column::WholeIndex } else { Column::ThroughFunction };
+                padding.carry(member, each, step, column, pitch)?;
+            }
         }
         padding.grow(member, pitch)?;
     }
-    padding.finish(Style::Dimension)
+    let style = if padding.carries.is_empty() { Style::Dimension } else { Style::DimensionWithCarry };
+    padding.finish(style)
 }
 
-/// The factors that indexes make rows with, each with the bytes of a row.
-pub fn pitches<'a>(family: &Family<'a>) -> impl Iterator<Item = (&'a Term, u32)> {
-    let member = family.first();
-    let counts_elements = move |step: &&Step| step.rank == 0 && step.unit == Some(member.element_bytes);
-    let steps = member.accesses().flat_map(|each| &each.steps).filter(counts_elements);
-    let products = steps.flat_map(|step| addends(&step.index, &|_| true)).filter(|(_, term)| !term.is_uniform());
-    let factors = products.flat_map(|(_, term)| term.chain(Operator::Multiply)).filter(|factor| factor.is_uniform());
-    factors.filter_map(move |factor| {
-        Some((factor, u32::try_from(member.instance.value(factor)?).ok()?.checked_mul(member.element_bytes)?))
-    })
-}
-
-pub fn pitch_of<'a>(family: &Family<'a>, row_bytes: u32) -> Option<&'a Term> {
-    pitches(family).find(|&(_, bytes)| bytes == row_bytes).map(|(pitch, _)| pitch)
-}
-
-pub fn pad_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, widening: Widening) -> Outcome<Rewrite> {
-    let mut padding = Padding::new(family, widening)?;
+pub fn pad_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, elements: u32) -> Outcome<Rewrite> {
+    let mut padding = Padding::new(family, elements)?;
     let exclusive = padding.exclusive_variables();
     let is_exclusive =
         |term: &Term| matches!(term.shape(), Shape::Name(binding, _) if exclusive.contains(&binding.key()));
+    let own_pitch = |member| pitch_in(member, pitch).unwrap_or(pitch);
+    let stays_in_row = |member: Member<'a>, each: &'a Use| {
+        let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
+        let limit = own_pitch(member).with_number(Operator::Multiply, member.element_bytes);
+        let is_first = split.column_bytes().fixed() == Some(0) && each.bytes == Some(member.element_bytes);
+        each.steps.iter().all(|step| step.kind != StepKind::Drift)
+            && (is_first
+                || each.bytes.is_some_and(|bytes| is_within(&split.column_bytes(), bytes, &limit, &each.guards)))
+    };
+    let leaving = padding.leaving_indexes(stays_in_row);
     let mut with_rows = 0;
     for &member in &family.members {
-        let own_pitch = padding.pitch_in(member, pitch).unwrap_or(pitch);
         for each in member.accesses() {
-            if member.rank() > 1 && !family.keeps_to_dimension(member, each, 0) {
-                return Err(family.refuse(Reason::Index, each));
+            // An index that runs on into the next stage finds the same rows there, if each stage is whole rows long.
+            let has_whole_rows = member.last_dimension().is_some_and(|length| row_factor(length, pitch, 1).is_some());
+            if member.rank() > 1 && !has_whole_rows && !family.keeps_to_dimension(member, each, 0) {
+                return Err(family.refuse(Reason::LeavesRow, each));
             }
-            let steps = || each.steps.iter().filter(|step| step.rank == 0);
-            let Split { factors, column } = Split::of(steps(), member, pitch, &is_exclusive);
-            let limit = own_pitch.with_number(Operator::Multiply, member.element_bytes);
-            let is_first = column.constant() == Some(0) && each.bytes == Some(member.element_bytes);
-            let is_in_row = steps().all(Step::is_zero)
-                || !factors.is_empty()
-                    && steps().all(|step| step.kind != StepKind::Drift)
-                    && (is_first
-                        || is_within(
-                            &column,
-                            each.bytes.unwrap_or(u32::MAX),
-                            &limit,
-                            &each.guards,
-                            member.instance.block,
-                        ));
-            padding.follow(member, each, own_pitch, is_in_row)?;
-            with_rows += usize::from(is_in_row);
-            for (width, factor) in factors.into_iter().filter(|_| is_in_row) {
-                padding.pitches.entry(width).or_default().push((member.number, factor));
-            }
+            let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
+            let is_in_row = stays_in_row(member, each) && !padding.is_among(each, &leaving);
+            with_rows += usize::from(padding.follow_flat_use(member, each, &split, own_pitch(member), is_in_row)?);
         }
         for length in member.statements_of_dimension(0) {
-            padding.lengthen(member, length, own_pitch)?;
+            padding.lengthen(member, length, own_pitch(member))?;
         }
-        padding.grow(member, own_pitch)?;
+        padding.grow(member, own_pitch(member))?;
     }
-    // Where most indexes are flat, an index map says the same more briefly.
-    if padding.flat.len() > with_rows && matches!(widening, Widening::By(_)) {
+    // Where most indexes have no rows in them, an index map says the same more briefly.
+    if 2 * with_rows < family.members.iter().flat_map(|member| member.accesses()).count() {
         return Err(family.refusal(Reason::Index, family.first().buffer.declarator.statement));
     }
     padding.finish(Style::Pitch)
 }
 
+/// The steps of a use that move it within a row, or through a flat array.
+fn column_steps(each: &Use) -> impl DoubleEndedIterator<Item = &Step> {
+    each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero())
+}
+
 impl<'a> Padding<'a> {
-    fn new(family: &'a Family<'a>, widening: Widening) -> Outcome<Self> {
+    fn new(family: &'a Family<'a>, elements: u32) -> Outcome<Self> {
         family.refuse_sizes()?;
-        Ok(Self { draft: Draft::new(family), widening, pitches: Pitches::new(), flat: Vec::new() })
+        Ok(Self { draft: Draft::new(family), elements, pitches: BTreeMap::new(), carries: Vec::new() })
     }
 
     /// The variables that only ever are a part of these buffers' indexes.
     fn exclusive_variables(&self) -> BTreeSet<(&'a str, Option<Tokens>)> {
         let mut mentions = Vec::new();
         for member in &self.draft.family.members {
-            let steps = member.accesses().flat_map(|each| &each.steps).filter(|step| step.rank == 0);
-            let parts = steps.flat_map(|step| addends(&step.index, &|_| false));
+            let parts = member.accesses().flat_map(column_steps).flat_map(|step| addends(&step.index, &|_| false));
             mentions.extend(parts.map(|(_, term)| (member.number, term.unbracketed())));
         }
         self.draft.exclusive_names(&mentions)
     }
 
-    /// The same pitch, with the value that it has in a member's instance.
-    fn pitch_in(&self, member: Member<'a>, pitch: &Term) -> Option<&'a Term> {
-        let indexes = member.accesses().flat_map(|each| &each.steps).flat_map(|step| addends(&step.index, &|_| true));
-        indexes.flat_map(|(_, term)| term.chain(Operator::Multiply)).find(|factor| factor.is_same_as(pitch))
+    fn last_index(&self, each: &Use) -> Option<Span> {
+        Some(self.draft.place_of(&column_steps(each).next_back()?.index).ok()?.1)
     }
 
-    /// Every row moves by a multiple of this many bytes.
-    fn step_bytes(&self, member: Member<'_>) -> u32 {
-        let elements = match self.widening {
-            Widening::By(elements) => elements,
-            Widening::Rounded(rounding) => 1 << (rounding.after | rounding.modulus).trailing_zeros(),
-        };
-        elements.saturating_mul(member.element_bytes)
+    /// The text of the indexes that may leave their row. In a macro, helper or template, all its uses then get a carry.
+    fn leaving_indexes(&self, stays_in_row: impl Fn(Member<'a>, &'a Use) -> bool) -> BTreeSet<Span> {
+        let members = self.draft.family.members.iter();
+        let leaving = members.flat_map(|&member| member.accesses().map(move |each| (member, each)));
+        leaving
+            .filter(|&(member, each)| !stays_in_row(member, each))
+            .filter_map(|(_, each)| self.last_index(each))
+            .collect()
     }
 
-    fn follow(&mut self, member: Member<'a>, each: &'a Use, pitch: &'a Term, is_in_row: bool) -> Outcome {
+    fn is_among(&self, each: &Use, indexes: &BTreeSet<Span>) -> bool {
+        column_steps(each)
+            .filter_map(|step| self.draft.place_of(&step.index).ok())
+            .any(|(_, span)| indexes.contains(&span))
+    }
+
+    fn widen(&mut self, member: Member<'_>, width: u32, pitch: &'a Term) {
+        self.pitches.entry(width).or_default().push((member.number, pitch));
+    }
+
+    /// Says whether the use keeps its rows as a product with the pitch.
+    fn follow_flat_use(
+        &mut self,
+        member: Member<'a>,
+        each: &'a Use,
+        split: &RowsAndColumn<'a>,
+        pitch: &'a Term,
+        is_in_row: bool,
+    ) -> Outcome<bool> {
         let family = self.draft.family;
-        if let UseKind::Matrix { pitch: leading, .. } = &each.kind {
-            if !is_in_row || !self.suits_matrix(member, each, pitch, leading) {
-                return Err(family.refuse(Reason::Matrix, each));
+        let row_steps: Vec<_> =
+            split.rows.iter().map(|row| Step { index: row.addend.term.clone(), ..row.addend.step.clone() }).collect();
+        let rows = bytes_of(row_steps.iter().chain(each.steps.iter().filter(|step| step.rank > 0)));
+        self.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
+        if !is_in_row {
+            let last = column_steps(each).next_back();
+            let column = last.and_then(|step| written_sum(family, step, split.column.iter()));
+            let has_rows = !split.rows.is_empty() && !split.column.is_empty();
+            let (Some(step), Some(column), true) =
+                (last, column, has_rows && is_natural(&split.column_bytes(), pitch, &each.guards))
+            else {
+                let step = self.only_step(each)?;
+                let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
+                let column =
+                    if is_natural && step.index.is_pure() { Column::WholeIndex } else { Column::ThroughFunction };
+                self.carry(member, each, step, column, pitch)?;
+                return Ok(false);
+            };
+            self.carry(member, each, step, Column::Part(column), pitch)?;
+        }
+        for row in &split.rows {
+            if !self.draft.rely_on_multiple(pitch, row.width) {
+                return Err(family.refuse(Reason::Width, each));
             }
-            self.pitches.entry(1).or_default().push((member.number, leading));
-            return Ok(());
+            self.widen(member, row.width, row.pitch);
         }
-        if !self.step_bytes(member).is_multiple_of(each.alignment) {
-            return Err(family.refuse(Reason::Width, each));
+        Ok(true)
+    }
+
+    /// Whether a use stays aligned once rows move. `rows` is the offset of its row in bytes, if it stays in that.
+    fn keep_aligned(&mut self, member: Member<'a>, each: &'a Use, pitch: &'a Term, rows: Option<&Term>) -> Outcome {
+        let family = self.draft.family;
+        let step_bytes = self.elements.saturating_mul(member.element_bytes);
+        let is_aligned = step_bytes.is_multiple_of(each.alignment);
+        let UseKind::Matrix { pitch: leading, .. } = &each.kind else {
+            return if is_aligned { Ok(()) } else { Err(family.refuse(Reason::Width, each)) };
+        };
+        // A matrix needs twice the alignment of its rows, which it keeps if it starts in an even row.
+        let two_rows = pitch.size().map(|pitch| (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros());
+        let is_in_even_row =
+            |rows: &Term| two_rows.is_some_and(|bytes| u64::from(alignment_by(rows, TrustedConstants::All)) >= bytes);
+        let has_the_pitch = leading.is_same_as(pitch) || leading.fixed().is_some() && leading.fixed() == pitch.fixed();
+        if !has_the_pitch
+            || !is_aligned && !(step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row))
+        {
+            return Err(family.refuse(Reason::Matrix, each));
         }
-        if is_in_row {
-            return Ok(());
-        }
-        let mut moving = each.steps.iter().filter(|step| {
-            !step.is_zero() && (step.rank == 0 || member.last_dimension().is_some_and(|last| std::ptr::eq(last, pitch)))
-        });
-        let is_piece = each.bytes == Some(member.element_bytes) || each.bytes == Some(each.alignment);
-        // A division by a number that is not a constant takes some twenty instructions.
-        let loops = each.guards.iter().filter(|guard| guard.has(&|shape| matches!(shape, Shape::Counter(_)))).count();
-        match (moving.next(), moving.next()) {
-            (Some(step), None)
-                if step.rank == 0
-                    && matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition)
-                    && step.index.is_pure()
-                    && is_piece
-                    && (pitch.constant().is_some() || loops < 2)
-                    && self.draft.rely_on_multiple(pitch, (each.alignment / member.element_bytes).max(1)) =>
-            {
-                self.flat.push((member, step, pitch));
-                Ok(())
-            }
-            _ => Err(family.refuse(Reason::Index, each)),
+        self.widen(member, 1, leading);
+        Ok(())
+    }
+
+    /// The one step that moves a use within its row, or through a flat array.
+    fn only_step(&self, each: &'a Use) -> Outcome<&'a Step> {
+        match column_steps(each).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            _ => Err(self.draft.family.refuse(Reason::LeavesRow, each)),
         }
     }
 
-    fn suits_matrix(&self, member: Member<'_>, each: &Use, pitch: &Term, leading: &Term) -> bool {
-        let is_the_pitch =
-            leading.is_same_as(pitch) || leading.constant().is_some() && leading.constant() == pitch.constant();
-        let step = self.step_bytes(member);
-        let rows =
-            bytes_of(&each.steps).with(Operator::Divide, &pitch.with_number(Operator::Multiply, member.element_bytes));
-        let mut rows = each.values(&rows, member.instance.samples()).peekable();
-        let stays_aligned = (rows.peek().is_some() || member.number > 0) && rows.all(|row| row % 2 == 0);
-        is_the_pitch
-            && (step.is_multiple_of(each.alignment) || step.is_multiple_of(MATRIX_PITCH_BYTES) && stays_aligned)
+    fn carry(&mut self, member: Member<'a>, each: &Use, step: &'a Step, column: Column, pitch: &'a Term) -> Outcome {
+        let family = self.draft.family;
+        // What the use moves in one piece must never lie across the end of a row.
+        let piece_bytes = each.bytes.filter(|&bytes| bytes == member.element_bytes || bytes == each.alignment);
+        let starts_aligned = piece_bytes == Some(member.element_bytes)
+            || alignment_by(&member.buffer.offset, TrustedConstants::Fixed) >= each.alignment;
+        let in_elements = |bytes: Option<u32>| {
+            bytes.filter(|bytes| bytes.is_multiple_of(member.element_bytes)).map(|bytes| bytes / member.element_bytes)
+        };
+        if let (Some(piece), Some(width @ 1..)) = (in_elements(piece_bytes), in_elements(step.unit))
+            && matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition)
+            && starts_aligned
+            && self.draft.rely_on_multiple(pitch, piece.max(1))
+            && self.draft.rely_on_multiple(pitch, width)
+        {
+            self.carries.push(Carry {
+                instance: member.number,
+                index: &step.index,
+                column,
+                width,
+                pitch,
+                reach: Reach::Kernel,
+            });
+            return Ok(());
+        }
+        Err(family.refuse(Reason::LeavesRow, each))
     }
 
     /// For the length of an array that holds rows.
     fn lengthen(&mut self, member: Member<'a>, length: &'a Term, pitch: &'a Term) -> Outcome {
-        let statement = member.buffer.declarator.statement;
         self.draft.check_declared_here(member, length)?;
-        if pitch.has(&|shape| matches!(shape, Shape::Argument(_) | Shape::BlockSize(_))) {
-            return Err(self.draft.family.refusal(Reason::Declaration, statement));
-        }
         let in_rows = addends(length, &|_| false).into_iter().map(|(_, term)| row_factor(term, pitch, 1));
         match in_rows.collect::<Option<Vec<_>>>() {
-            Some(factors) => {
-                self.pitches.entry(1).or_default().extend(factors.into_iter().map(|factor| (member.number, factor)))
-            }
-            None => self.spread((member.number, length), 1, pitch, Reach::KernelConstant, None)?,
+            Some(factors) => factors.into_iter().for_each(|factor| self.widen(member, 1, factor)),
+            None => self.carries.push(Carry {
+                instance: member.number,
+                index: length,
+                column: Column::WholeIndex,
+                width: 1,
+                pitch,
+                reach: Reach::KernelConstant,
+            }),
         }
         Ok(())
     }
 
     fn grow(&mut self, member: Member<'a>, pitch: &Term) -> Outcome {
-        let family = self.draft.family;
-        let shared_banks = |pitch: i64| (pitch * i64::from(member.element_bytes)).trailing_zeros().min(7);
-        if let (Some(own), Widening::By(elements), 1..) = (pitch.size(), self.widening, member.number)
-            && shared_banks(i64::from(own) + i64::from(elements))
-                > shared_banks(own.into()).max(shared_banks(elements.into()))
-        {
-            return Err(family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+        let shared_banks = |pitch: u32| (u64::from(pitch) * u64::from(member.element_bytes)).trailing_zeros().min(7);
+        let makes_conflicts = |own: u32| {
+            shared_banks(own.saturating_add(self.elements)) > shared_banks(own).max(shared_banks(self.elements))
+        };
+        if member.number > 0 && pitch.size().is_some_and(makes_conflicts) {
+            return Err(self.draft.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
         }
-        self.draft.grow(member, &Growth::EachRow { row: pitch.clone(), elements: self.widening.most() })
+        self.draft.grow(member, &Growth::EachRow { row: pitch.clone(), elements: self.elements })
     }
 
-    /// Rewrites an index that counts `width` elements and runs on across rows.
-    fn spread(&mut self, index: Placed<'_>, width: u32, pitch: &Term, reach: Reach, wider: Option<&str>) -> Outcome {
+    /// The text of the old pitch where a carry is written, in the units of its index.
+    fn old_pitch(&self, carry: &Carry<'_>) -> Outcome<String> {
         let family = self.draft.family;
-        let (site, _) = self.draft.place_of(index.1)?;
-        let reach = if family.source.function.tokens.contains(site.tokens) { reach } else { Reach::Everywhere };
-        let row = spell(family, &pitch.with_number(Operator::Divide, width), Sight::Before(site.tokens.start, reach));
-        let row = operand(&row.ok_or_else(|| family.refusal(Reason::Index, site.tokens))?);
-        let widening = self.widening;
-        let is_enclosed = self.draft.is_enclosed(site) && site.macros == 0;
-        self.draft.replace(index, |written| {
-            let (rows, sum) = (format!("{} / {row}", factor(written)), addend(written));
-            let spread = match widening {
-                Widening::By(elements) if elements == width => format!("{sum} + {rows}"),
-                Widening::By(elements) => format!("{sum} + {rows} * {}", elements / width),
-                Widening::Rounded(_) => {
-                    let wider = wider.map_or_else(|| operand(&widening.applied_to(&row)), str::to_owned);
-                    format!("{rows} * {wider} + {} % {row}", factor(written))
-                }
-            };
-            if is_enclosed { spread } else { operand(&spread) }
-        })
+        let (site, _) = self.draft.place_of(carry.index)?;
+        let reach = if family.source.function.tokens.contains(site.tokens) { carry.reach } else { Reach::Everywhere };
+        let row = spell(
+            family,
+            &carry.pitch.with_number(Operator::Divide, carry.width),
+            Sight { before: site.tokens.start, reach },
+        );
+        Ok(operand(&row.ok_or_else(|| family.refusal(Reason::LeavesRow, site.tokens))?))
+    }
+
+    fn write_carry(&mut self, carry: Carry<'_>) -> Outcome {
+        let (family, row) = (self.draft.family, self.old_pitch(&carry)?);
+        let Carry { instance, index, column, width, .. } = carry;
+        let (site, span) = self.draft.place_of(index)?;
+        let written = family.text.written(span);
+        let column = match &column {
+            Column::WholeIndex => written,
+            Column::Part(text) => text,
+            Column::ThroughFunction => {
+                let call = format!("{}(", self.draft.fresh_name("column", NameScope::File));
+                return self.draft.wrap((instance, index), &call, &format!(", {row}, {})", self.elements / width));
+            }
+        };
+        let mut carry = format!(" + {} / {row}", factor(column));
+        if self.elements != width {
+            carry += &format!(" * {}", self.elements / width);
+        }
+        let (mut before, mut after) =
+            if addend(written) == written { (String::new(), carry) } else { ("(".into(), format!("){carry}")) };
+        if !self.draft.is_enclosed(site) || site.macros > 0 {
+            (before, after) = (format!("({before}"), format!("{after})"));
+        }
+        self.draft.wrap((instance, index), &before, &after)
     }
 
     fn finish(mut self, style: Style) -> Outcome<Rewrite> {
         let family = self.draft.family;
-        let refusal = || family.refusal(Reason::Width, family.first().buffer.declarator.statement);
-        let fits = |width: u32, widening| {
-            width == 1 || matches!(widening, Widening::By(elements) if width > 0 && elements % width == 0)
-        };
-        let mut named = None;
-        for (width, pitches) in std::mem::take(&mut self.pitches) {
-            let first_site = pitches.iter().filter_map(|(_, term)| term.site).min();
-            match self.widening {
-                _ if !fits(width, self.widening) => return Err(refusal()),
-                Widening::By(elements) if width > 1 => {
-                    drop(self.draft.widen(pitches, Widening::By(elements / width), false)?)
-                }
-                widening => named = self.draft.widen(pitches, widening, true)?.zip(first_site),
-            }
+        let widths = self.pitches.keys().copied().chain(self.carries.iter().map(|carry| carry.width));
+        if widths.into_iter().any(|width| !self.elements.is_multiple_of(width)) {
+            return Err(family.refusal(Reason::Width, family.first().buffer.declarator.statement));
         }
-        for (member, step, pitch) in std::mem::take(&mut self.flat) {
-            let width =
-                step.unit.filter(|unit| unit % member.element_bytes == 0).map_or(0, |unit| unit / member.element_bytes);
-            if !fits(width, self.widening) || !self.draft.rely_on_multiple(pitch, width) {
-                return Err(refusal());
-            }
-            let is_after = |(_, first): &&(String, Site)| {
-                step.index.site.is_some_and(|site| site > *first && site.visit == first.visit)
-            };
-            self.spread(
-                (member.number, &step.index),
-                width,
-                pitch,
-                Reach::Kernel,
-                named.as_ref().filter(is_after).map(|(name, _)| name.as_str()),
-            )?;
+        let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<Outcome<Vec<_>>>()?;
+        let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
+        let definition = if is_named { PitchDefinition::MustStay } else { PitchDefinition::MayChange };
+        for (width, pitches) in std::mem::take(&mut self.pitches) {
+            self.draft.widen(pitches, self.elements / width, definition, width == 1)?;
+        }
+        let calls = self.carries.iter().filter(|carry| carry.column == Column::ThroughFunction);
+        if let Some(first_call) = calls.filter_map(|carry| carry.index.site).map(|site| site.tokens).min() {
+            let name = self.draft.fresh_name("column", NameScope::File);
+            let comment =
+                format!("Skips the padding of each row of {} that a column runs through.", family.first().buffer.name);
+            let function = format!(
+                "int {name}(int column, int length, int padding) {{\n    return column + (column < 0 ? (column + 1) / length - 1 : column / length) * padding;\n}}"
+            );
+            self.draft.define(first_call, &comment, &function)?;
+        }
+        for carry in std::mem::take(&mut self.carries) {
+            self.write_carry(carry)?;
         }
         self.draft.finish(style)
-    }
-}
-
-/// An offset, taken apart into whole rows and the rest.
-struct Split<'a> {
-    /// Each factor that is the pitch, with the elements that its index counts.
-    factors: Vec<(u32, &'a Term)>,
-    /// In bytes.
-    column: Term,
-}
-
-impl<'a> Split<'a> {
-    fn of(
-        steps: impl Iterator<Item = &'a Step>,
-        member: Member<'_>,
-        pitch: &Term,
-        opens: &dyn Fn(&Term) -> bool,
-    ) -> Self {
-        let mut split = Self { factors: Vec::new(), column: Term::literal(0) };
-        for step in steps {
-            let width =
-                step.unit.filter(|unit| unit % member.element_bytes == 0).map(|unit| unit / member.element_bytes);
-            let addends = addends(&step.index, opens);
-            let subtracts = addends.iter().any(|&(operator, _)| operator == Operator::Subtract);
-            for (operator, term) in addends {
-                // `pitch - 1` is the last column, and not the row after.
-                match width
-                    .filter(|_| !(subtracts && term.is_same_as(pitch)))
-                    .and_then(|width| Some((width, row_factor(term, pitch, width)?)))
-                {
-                    Some(factor) => split.factors.push(factor),
-                    None => {
-                        split.column =
-                            split.column.with(operator, &Step { index: term.clone(), ..step.clone() }.bytes())
-                    }
-                }
-            }
-        }
-        split
-    }
-}
-
-/// The factor of a product that is the pitch, in units of `width` elements.
-fn row_factor<'a>(product: &'a Term, pitch: &Term, width: u32) -> Option<&'a Term> {
-    product.chain(Operator::Multiply).into_iter().find(|factor| match factor.resolved().shape() {
-        _ if width == 1 => factor.is_same_as(pitch),
-        Shape::Operation(Operator::Divide, whole, divisor) => whole.is_same_as(pitch) && divisor.size() == Some(width),
-        _ => false,
-    })
-}
-
-/// Each with its sign. It looks inside the variables that `opens` allows, unless they are the same in all threads.
-fn addends<'a>(term: &'a Term, opens: &dyn Fn(&Term) -> bool) -> Vec<(Operator, &'a Term)> {
-    match term.unbracketed().shape() {
-        Shape::Operation(Operator::Add, a, b) => [addends(a, opens), addends(b, opens)].concat(),
-        Shape::Operation(Operator::Subtract, a, b) => [addends(a, opens), vec![(Operator::Subtract, b)]].concat(),
-        Shape::Name(_, inner) if opens(term.unbracketed()) && !inner.is_uniform() => addends(inner, opens),
-        _ => vec![(Operator::Add, term)],
     }
 }

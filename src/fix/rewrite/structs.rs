@@ -53,11 +53,13 @@ pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome
         let refusal = || family.refusal(Reason::Declaration, declarator.statement);
         let Type::Struct(definition) = member.buffer.buffer_type.element() else { return Err(refusal()) };
         let length = text.written(draft.place_of(member.last_dimension().ok_or_else(refusal)?)?.1);
-        let is_plain =
-            definition.definition.as_ref().is_none_or(|record| record.template.is_empty() && !record.is_union);
+        let is_plain = definition
+            .definition
+            .as_ref()
+            .is_none_or(|record| record.template.is_empty() && !record.is_union && record.is_plain);
         let mut fields = String::new();
         for field in &definition.members {
-            let Type::Scalar { name, bytes } = &field.member_type else { return Err(refusal()) };
+            let Type::Scalar { name, bytes, is_overridable: false } = &field.member_type else { return Err(refusal()) };
             if *bytes != field_bytes || !is_plain || family.members.len() > 1 {
                 return Err(refusal());
             }

@@ -2,51 +2,40 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::draft::{Draft, Placed};
+use super::draft::{Draft, NameScope, Placed};
 use super::spell::{Sight, addend, is_in_sight, operand};
-use crate::fix::edit::Rounding;
 use crate::fix::outcome::Outcome;
 use crate::source::{Binding, Linkage, Operator, Reach, Shape, Site, Span, Term, Tokens};
 
 /// Names that stand for names are followed this far.
 const MAX_DEFINITIONS: usize = 6;
 
+/// Where a wider pitch may be written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Widening {
-    By(u32),
-    Rounded(Rounding),
+pub enum PitchDefinition {
+    MayChange,
+    /// Other edits still need the old pitch by its name.
+    MustStay,
 }
 
-impl Widening {
-    pub fn applied_to(self, pitch: &str) -> String {
-        match self {
-            Self::By(elements) => match pitch.parse::<u32>() {
-                Ok(number) => number.saturating_add(elements).to_string(),
-                Err(_) => format!("{} + {elements}", addend(pitch)),
-            },
-            Self::Rounded(rounding) => rounding.to_c(&operand(pitch)),
-        }
-    }
-
-    /// The most elements that a row gains.
-    pub fn most(self) -> u32 {
-        match self {
-            Self::By(elements) => elements,
-            Self::Rounded(rounding) => rounding.modulus - 1,
-        }
+fn widened(pitch: &str, elements: u32) -> String {
+    match pitch.parse::<u32>() {
+        Ok(number) if !pitch.starts_with('0') || number == 0 => number.saturating_add(elements).to_string(),
+        _ => format!("{} + {elements}", addend(pitch)),
     }
 }
 
 impl Draft<'_> {
-    /// Gives the new pitch's name, if it `may_be_named` and gets one.
+    /// Adds `elements` to each pitch. If they count single elements, the sum `may_be_named`.
     pub fn widen(
         &mut self,
         mut pitches: Vec<Placed<'_>>,
-        widening: Widening,
+        elements: u32,
+        definition: PitchDefinition,
         may_be_named: bool,
-    ) -> Outcome<Option<String>> {
-        for _ in 0..MAX_DEFINITIONS {
-            let knobs: Vec<_> = pitches.iter().map(|&(instance, term)| (instance, knob(term, widening))).collect();
+    ) -> Outcome {
+        for _ in 0..if definition == PitchDefinition::MayChange { MAX_DEFINITIONS } else { 0 } {
+            let knobs: Vec<_> = pitches.iter().map(|&(instance, term)| (instance, knob(term))).collect();
             let exclusive = self.exclusive_names(&knobs);
             for (pitch, (instance, knob)) in pitches.iter_mut().zip(knobs) {
                 match knob.shape() {
@@ -60,17 +49,17 @@ impl Draft<'_> {
                 }
             }
         }
-        let name = if may_be_named { self.split_off(&pitches, widening) } else { None };
+        let name = if may_be_named { self.split_off(&pitches, elements) } else { None };
         for (instance, term) in pitches {
             let (site, _) = self.place_of(term)?;
             let is_enclosed = site.macros == 0 && self.is_enclosed(site);
-            self.replace((instance, term), |written| match (&name, widening.applied_to(written)) {
+            self.replace((instance, term), |written| match (&name, widened(written, elements)) {
                 (Some(name), _) => name.clone(),
                 (None, wider) if is_enclosed => wider,
                 (None, wider) => operand(&wider),
             })?;
         }
-        Ok(name)
+        Ok(())
     }
 
     fn is_written_within(&self, site: Site, outer: &Term) -> bool {
@@ -93,7 +82,10 @@ impl Draft<'_> {
             }
         }
         groups.retain(|_, mentions| {
-            self.are_all(mentions)
+            let is_overridable =
+                |each: &Mention<'_>| matches!(each.definition.unbracketed().shape(), Shape::Overridable(_));
+            !mentions.iter().any(is_overridable)
+                && self.are_all(mentions)
                 && self.are_editable(mentions.iter().map(|each| (each.instance, each.definition.site)))
         });
         groups.into_keys().collect()
@@ -104,6 +96,10 @@ impl Draft<'_> {
         // The uses of a macro are the copies of its definition.
         let Some(declared) = binding.declaration else { return true };
         let text = self.family.text;
+        // A constant of a struct of traits describes more than this one array.
+        if binding.reach == Reach::Inner && text.words(declared.statement).any(|word| word == "static") {
+            return false;
+        }
         let others = text
             .mentions(&binding.text)
             .iter()
@@ -150,7 +146,7 @@ impl Draft<'_> {
     }
 
     /// Declares the new pitch once, where the kernel itself states the old one in several places.
-    fn split_off(&mut self, pitches: &[Placed<'_>], widening: Widening) -> Option<String> {
+    fn split_off(&mut self, pitches: &[Placed<'_>], elements: u32) -> Option<String> {
         let (text, kernel) = (self.family.text, self.family.source.function.tokens);
         let spans = self.by_span(pitches.iter().map(|(instance, term)| (*instance, term.site)))?;
         let (&(_, first), kernel_span) =
@@ -161,11 +157,10 @@ impl Draft<'_> {
         let written = text.written(self.place_of(first).ok()?.1);
         let is_visible = |reach| {
             is_written_in_sight(first, &|binding| {
-                is_in_sight(self.family, binding, Sight::Before(statement.start, reach))
+                is_in_sight(self.family, binding, Sight { before: statement.start, reach })
             })
         };
-        let is_worth_it = spans.len() > 2 || matches!(widening, Widening::Rounded(_)) && spans.len() > 1;
-        if !is_worth_it
+        if spans.len() <= 2
             || !is_visible(Reach::Kernel)
             || !spans.keys().all(|&span| kernel_span.contains(span) && text.macro_around(span).is_none())
             || !pitches.iter().all(|(_, term)| term.is_same_as(first))
@@ -175,8 +170,8 @@ impl Draft<'_> {
         }
         let keyword =
             if first.constant().is_some() && is_visible(Reach::KernelConstant) { "constexpr" } else { "const" };
-        let name = self.fresh_name("pitch");
-        self.add_before(statement, &format!("{keyword} int {name} = {};", widening.applied_to(written))).ok()?;
+        let name = self.fresh_name("pitch", NameScope::Kernel);
+        self.add_before(statement, &format!("{keyword} int {name} = {};", widened(written, elements))).ok()?;
         Some(name)
     }
 }
@@ -189,12 +184,10 @@ struct Mention<'a> {
 }
 
 /// The part of a pitch that a person would raise: the padding that it already has, or else all of it.
-fn knob(term: &Term, widening: Widening) -> &Term {
+fn knob(term: &Term) -> &Term {
     match term.unbracketed().shape() {
         Shape::Operation(Operator::Add, row, padding)
-            if matches!(widening, Widening::By(_))
-                && padding.constant().is_some()
-                && padding.constant() < row.constant() =>
+            if padding.constant().is_some() && padding.constant() < row.constant() =>
         {
             padding.unbracketed()
         }
@@ -205,7 +198,7 @@ fn knob(term: &Term, widening: Widening) -> &Term {
 fn is_written_in_sight(term: &Term, is_in_sight: &dyn Fn(&Binding) -> bool) -> bool {
     match term.shape() {
         Shape::Name(binding, _) => is_in_sight(binding),
-        Shape::Unknown | Shape::Result(_) => false,
+        Shape::Unknown { .. } | Shape::Result(_) => false,
         _ => term.operands().into_iter().all(|operand| is_written_in_sight(operand, is_in_sight)),
     }
 }

@@ -6,7 +6,8 @@ use tree_sitter::Node;
 
 use super::lowering::Lowering;
 use super::{
-    Base, Declarator, Expression, Form, Function, Items, Record, Storage, TemplateParameter, TypeName, Wrapper,
+    Base, Declarator, Expression, Form, Function, Items, Record, Storage, TemplateParameter, TypeName, TypeOrValue,
+    Wrapper,
 };
 use crate::source::text::Tokens;
 
@@ -45,6 +46,9 @@ impl Lowering<'_> {
                 {
                     items.function_names.push(name.tokens);
                     let function = self.function(node, &declared, template.to_vec(), whole);
+                    if function.is_none() && node.kind() == "function_definition" {
+                        items.unread_functions.insert(name.text.clone());
+                    }
                     items.functions.entry(name.text).or_default().extend(function.map(Arc::new));
                 } else if !self.is_faulty(node) {
                     for declarator in self.declarators(node, template).unwrap_or_default() {
@@ -76,6 +80,7 @@ impl Lowering<'_> {
         let last_of_head = &self.text.tokens[head.range()].last()?.text;
         Some(Function {
             tokens,
+            name_tokens: self.tokens(declared.name?),
             template,
             parameters: parameters.collect::<Option<_>>()?,
             return_type: node.child_by_field_name("type").map(|specifier| TypeName {
@@ -89,13 +94,18 @@ impl Lowering<'_> {
     }
 
     pub fn lambda(&self, node: Node<'_>) -> Option<Function> {
+        let captures = node.child_by_field_name("captures")?;
         // A capture may declare a name of its own.
-        if self.children(node.child_by_field_name("captures")?).iter().any(|each| each.kind().ends_with("initializer"))
-        {
+        if self.children(captures).iter().any(|each| each.kind().ends_with("initializer")) {
             return None;
         }
         let parameters = node.child_by_field_name("declarator").and_then(|head| head.child_by_field_name("parameters"));
-        self.function(node, &Unwrapped { parameters, ..Unwrapped::default() }, Vec::new(), self.tokens(node))
+        self.function(
+            node,
+            &Unwrapped { parameters, name: Some(captures), wrappers: Vec::new() },
+            Vec::new(),
+            self.tokens(node),
+        )
     }
 
     fn template(&self, list: Option<Node<'_>>) -> Vec<TemplateParameter> {
@@ -153,12 +163,24 @@ impl Lowering<'_> {
             // `float4 v(tile[i]);` reads as the prototype of a function.
             let value = match self.unwrap(Some(inner)).parameters {
                 Some(_) if node.kind() == "field_declaration" => continue,
-                Some(list) => Some(Expression { tokens: self.tokens(list), form: Form::Opaque }),
+                Some(list) => Some(Expression {
+                    tokens: self.tokens(list),
+                    form: self.names_in(list).map_or(Form::Opaque, Form::List),
+                }),
                 None => value.map(|value| self.expression(value)),
             };
             declarators.push(self.declarator(node, Some(inner), base.clone(), value));
         }
         Some(declarators)
+    }
+
+    /// The `(TILE, ROWS)` of `dim3 block(TILE, ROWS);`, which reads as a list of parameters without names.
+    fn names_in(&self, parameters: Node<'_>) -> Option<Vec<Expression>> {
+        let name = |parameter: Node<'_>| {
+            let [only] = self.children(parameter)[..] else { return None };
+            Some(Expression { tokens: self.tokens(only), form: Form::Name(self.name(only)?) })
+        };
+        self.children(parameters).into_iter().map(name).collect()
     }
 
     fn declarator(
@@ -184,6 +206,13 @@ impl Lowering<'_> {
             (false, true) => Storage::Constant,
             (false, false) => Storage::Plain,
         };
+        let before_value = value.as_ref().map_or(whole.end, |value| value.tokens.start);
+        let after_type = Tokens { start: type_tokens.end, end: before_value.max(type_tokens.end) };
+        let alignments = [self.alignments(statement, around_type[0]), self.alignments(statement, after_type)].concat();
+        let has_attributes =
+            !alignments.is_empty() || self.text.words(after_type).any(|word| word.contains("vector_size"));
+        // An attribute of a typedef changes the size or alignment of the type that it names.
+        let base = if storage == Storage::Alias && has_attributes { Base::Unknown } else { base };
         Declarator {
             name: name.map_or("", |name| self.code(name)).to_owned(),
             name_tokens: name.map_or(whole, |name| self.tokens(name)),
@@ -191,7 +220,7 @@ impl Lowering<'_> {
             type_tokens,
             statement: whole,
             storage,
-            alignment: self.alignment(around_type[0]).or(self.alignment(Tokens { start: type_tokens.end, ..whole })),
+            alignments,
             type_name: TypeName { base, wrappers },
             value,
         }
@@ -206,7 +235,7 @@ impl Lowering<'_> {
             type_tokens: whole,
             statement: whole,
             storage: Storage::Alias,
-            alignment: None,
+            alignments: Vec::new(),
             type_name,
             value: None,
         }
@@ -221,9 +250,16 @@ impl Lowering<'_> {
         list.map_or(Vec::new(), |list| self.children(list)).into_iter().filter_map(constant).collect()
     }
 
-    fn alignment(&self, tokens: Tokens) -> Option<u32> {
-        let mut rest = self.text.words(tokens).skip_while(|word| !matches!(*word, "alignas" | "aligned"));
-        rest.nth(2)?.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two())
+    /// The operands of `alignas` and `aligned` among some tokens of a node. One that cannot be read is opaque.
+    fn alignments(&self, node: Node<'_>, tokens: Tokens) -> Vec<TypeOrValue> {
+        let is_keyword =
+            |&at: &usize| matches!(&*self.text.tokens[at].text, "alignas" | "_Alignas" | "aligned" | "__aligned__");
+        let operand = |keyword: usize| {
+            let found = self.bracketed_after(keyword).and_then(|inside| self.node_of(node, inside));
+            let opaque = Expression { tokens: Tokens { start: keyword, end: keyword + 1 }, form: Form::Opaque };
+            found.map_or(TypeOrValue::Value(opaque), |found| self.type_or_value(found))
+        };
+        tokens.range().filter(is_keyword).map(operand).collect()
     }
 
     pub fn type_name(&self, node: Node<'_>) -> TypeName {
@@ -248,10 +284,13 @@ impl Lowering<'_> {
 
     fn record(&self, node: Node<'_>, body: Node<'_>, template: &[TemplateParameter]) -> Record {
         let mut is_plain = self.children(node).iter().all(|child| child.kind() != "base_class_clause");
-        let mut members = Vec::new();
+        let (mut members, mut has_functions) = (Vec::new(), false);
         for member in self.children(body) {
             let is_bit_field = self.children(member).iter().any(|child| child.kind() == "bitfield_clause");
             is_plain &= !is_bit_field && !member.is_error() && !self.is_faulty(member);
+            has_functions |= member.kind() == "template_declaration"
+                || self.unwrap(member.child_by_field_name("declarator")).parameters.is_some()
+                || member.kind() == "function_definition";
             match self.declarators(member, &[]) {
                 // A nameless struct or union is a member without a name.
                 Some(named) if named.is_empty() && member.child_by_field_name("declarator").is_none() => {
@@ -260,13 +299,30 @@ impl Lowering<'_> {
                 named => members.extend(named.unwrap_or_default()),
             }
         }
-        let tokens = self.tokens(node);
+        let (tokens, inside) = (self.tokens(node), self.tokens(body));
+        let to_semicolon =
+            self.text.tokens[inside.end..].iter().take_while(|token| !matches!(&*token.text, ";" | "{")).count();
+        let around =
+            [Tokens { end: inside.start, ..tokens }, Tokens { start: inside.end, end: inside.end + to_semicolon }];
+        let is_unusual = |member: &Declarator| {
+            member.type_name.wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::Reference))
+                || member.storage == Storage::Plain && self.text.words(member.statement).any(|word| word == "static")
+        };
+        let moves_members = |word: &str| matches!(word, "virtual" | "packed" | "__packed__");
+        is_plain &= !self.text.packs_structs
+            && !members.iter().any(is_unusual)
+            && !self.text.words(Tokens { end: around[1].end, ..tokens }).any(moves_members)
+            && !self.text.is_split_by_condition(inside);
+        let statement = node.parent().unwrap_or(node);
+        let name = node.child_by_field_name("name").and_then(|name| self.name(name));
         Record {
-            name: node.child_by_field_name("name").and_then(|name| self.name(name)).map(|name| name.text),
+            specialised_for: name.as_ref().and_then(|name| name.arguments.clone()),
+            name: name.map(|name| name.text),
             tokens,
             template: template.to_vec(),
             is_union: node.kind() == "union_specifier",
-            alignment: self.alignment(Tokens { end: self.tokens(body).start, ..tokens }),
+            alignments: around.into_iter().flat_map(|tokens| self.alignments(statement, tokens)).collect(),
+            has_functions,
             members,
             is_plain,
         }

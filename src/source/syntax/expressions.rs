@@ -132,7 +132,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn type_or_value(&self, node: Node<'_>) -> TypeOrValue {
+    pub fn type_or_value(&self, node: Node<'_>) -> TypeOrValue {
         if node.kind() == "type_descriptor" {
             TypeOrValue::Type(self.type_name(node))
         } else {

@@ -42,6 +42,23 @@ impl<'a> Lowering<'a> {
         Tokens { start: position(node.start_byte()), end: position(node.end_byte()) }
     }
 
+    /// The tokens inside the brackets that follow the token at a position.
+    pub fn bracketed_after(&self, position: usize) -> Option<Tokens> {
+        let mut depth = 0;
+        let closing = self.text.tokens[position + 1..].iter().position(|token| {
+            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+            depth <= 0
+        })?;
+        (closing > 1).then_some(Tokens { start: position + 2, end: position + 1 + closing })
+    }
+
+    /// The node inside `outer` that has just these tokens.
+    pub fn node_of<'t>(&self, outer: Node<'t>, tokens: Tokens) -> Option<Node<'t>> {
+        let end = self.starts[tokens.end - 1] + self.text.tokens[tokens.end - 1].text.len();
+        let node = outer.named_descendant_for_byte_range(self.starts[tokens.start], end)?;
+        (self.tokens(node) == tokens && !node.has_error()).then_some(node)
+    }
+
     pub fn code(&self, node: Node<'_>) -> &str {
         self.code.get(node.byte_range()).unwrap_or_default()
     }

@@ -7,7 +7,7 @@ mod statements;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use strum::{Display, EnumString};
 
 use self::lowering::Lowering;
@@ -185,7 +185,8 @@ pub struct Declarator {
     pub type_tokens: Tokens,
     pub statement: Tokens,
     pub storage: Storage,
-    pub alignment: Option<u32>,
+    /// The operand of each `alignas` or `aligned` attribute.
+    pub alignments: Vec<TypeOrValue>,
     pub type_name: TypeName,
     pub value: Option<Expression>,
 }
@@ -215,7 +216,10 @@ pub enum Action {
     Return(Option<Expression>),
     /// `break` or `continue`
     Leave,
+    /// A statement that was not understood, but whose own names end with it.
     Opaque,
+    /// One that does not parse, and so may declare any name that it mentions.
+    Faulty,
 }
 
 #[derive(Clone, Debug)]
@@ -233,6 +237,8 @@ pub type TemplateParameter = Declarator;
 pub struct Function {
     /// With its `template` line.
     pub tokens: Tokens,
+    /// Its name, or the captures of a lambda.
+    pub name_tokens: Tokens,
     pub template: Vec<TemplateParameter>,
     pub parameters: Vec<Declarator>,
     /// None for a lambda.
@@ -247,10 +253,16 @@ pub struct Record {
     pub name: Option<String>,
     pub tokens: Tokens,
     pub template: Vec<TemplateParameter>,
+    /// The arguments after its name, if it is a specialisation of a template.
+    pub specialised_for: Option<Vec<TypeOrValue>>,
     pub is_union: bool,
-    pub alignment: Option<u32>,
+    /// The operand of each `alignas` or `aligned` attribute.
+    pub alignments: Vec<TypeOrValue>,
+    /// Whether it has a constructor or another member function.
+    pub has_functions: bool,
     pub members: Vec<Declarator>,
-    /// False with a base class, a bit field or text that was not understood, which all may move the members.
+    /// False if the members may not simply follow each other: with a base class, a bit field, a virtual function, a
+    /// reference, packing, or text that was not understood.
     pub is_plain: bool,
 }
 
@@ -262,6 +274,8 @@ pub struct Items {
     pub declarators: FxHashMap<String, Vec<Declarator>>,
     /// The names of functions in their definitions and prototypes.
     pub function_names: Vec<Tokens>,
+    /// The names of functions whose definitions were not understood, such as variadic ones.
+    pub unread_functions: FxHashSet<String>,
     /// The outermost items, in order.
     pub outermost: Vec<Tokens>,
     /// Those with a name.
@@ -269,6 +283,11 @@ pub struct Items {
 }
 
 impl Items {
+    /// Whether the token at a position names a function where that is defined or declared.
+    pub fn is_function_name(&self, position: usize) -> bool {
+        self.function_names.iter().any(|name| name.range().contains(&position))
+    }
+
     pub fn parse(text: &Text) -> Option<Self> {
         let lowering = Lowering::new(text);
         let tree = lowering.parse()?;

@@ -17,13 +17,13 @@ impl Lowering<'_> {
     fn action(&self, node: Node<'_>) -> Option<Action> {
         if node.kind() == "compound_statement" {
             return Some(Action::Block(self.statements(self.children(node))));
-        } else if self.is_faulty(node) {
-            return None;
+        } else if self.is_faulty(node) || node.is_error() {
+            return Some(Action::Faulty);
         }
         let part = |name| Some(self.statement(node.child_by_field_name(name)?));
         Some(match node.kind() {
             "declaration" | "type_definition" | "alias_declaration" | "struct_specifier" | "union_specifier"
-            | "enum_specifier" => Action::Declare(self.declarators(node, &[])?),
+            | "enum_specifier" => self.declarators(node, &[]).map_or(Action::Faulty, Action::Declare),
             "expression_statement" => Action::Evaluate(self.expression(node.named_child(0)?)),
             "assignment_expression" | "comma_expression" => Action::Evaluate(self.expression(node)),
             "if_statement" => {
@@ -52,6 +52,7 @@ impl Lowering<'_> {
             }
             "return_statement" => Action::Return(node.named_child(0).map(|value| self.expression(value))),
             "break_statement" | "continue_statement" => Action::Leave,
+            "labeled_statement" | "attributed_statement" | "using_declaration" => Action::Faulty,
             _ => return None,
         })
     }

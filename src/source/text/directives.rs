@@ -5,18 +5,19 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use super::builds::{OtherBuilds, depends_on_build, is_guard};
 use super::macros::Macros;
-use super::token::{self, FileId, Token, joined};
+use super::token::{self, BranchId, FileId, PRELUDE_FILE, Token, joined};
 use crate::expr::Expr;
 use crate::profile::Arch;
 
 /// The condition of the `if` that holds a branch which is not taken.
 pub const NOT_COMPILED: &str = "__not_compiled";
-/// The file of the macros below, which is no text of the user's.
-pub const PRELUDE_FILE: FileId = FileId(usize::MAX);
 /// CUDA's own words that the parser has no use for, or would stumble over.
 const PRELUDE: &str = "#define __CUDACC__ 1\n#define __NVCC__ 1\n#define __cplusplus 201703\n\
-    #define __align__(n) alignas(n)\n#define __launch_bounds__(...)\n#define __cluster_dims__(...)\n\
+    #define __align__(n) alignas(n)\n#define __builtin_align__(n) alignas(n)\n#define __launch_bounds__(...)\n#define __cluster_dims__(...)\n\
     #define __maxnreg__(n)\n#define _Pragma(text)\n#define __host__\n#define __device__\n#define __forceinline__\n\
     #define __noinline__\n#define __inline__\n#define __restrict__\n#define __restrict\n#define __grid_constant__\n\
     #define __volatile__ volatile\n#define __asm__ asm\n";
@@ -27,11 +28,40 @@ pub struct File {
     pub text: String,
 }
 
-/// A line that the compiled code does not contain: a condition, or part of a branch that was not taken.
+/// A macro as a `-D` flag defines it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Define {
+    /// With its parameters, if it has any.
+    pub name: String,
+    pub body: String,
+}
+
+/// Text that the compiled code does not contain, and that matters to another build.
 pub struct Aside {
+    pub kind: AsideKind,
     pub tokens: Vec<Token>,
     /// How many compiled tokens come before it.
     pub position: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AsideKind {
+    /// An `#if` or `#elif` line.
+    Condition,
+    /// A line of a branch that was not taken.
+    Uncompiled,
+    /// All that a use of an overridable macro may expand to.
+    MacroUse,
+}
+
+/// An `#if` whose `#endif` is yet to come.
+struct Conditional {
+    state: Branch,
+    /// The branch around it.
+    outer: BranchId,
+    /// Its directives so far, which name the present branch.
+    directives: String,
+    depends_on_build: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,21 +82,35 @@ pub struct Preprocessor<'a> {
     pub asides: Vec<Aside>,
     /// For each open brace, whether it is inside a function.
     braces: Vec<bool>,
+    branch: BranchId,
+    /// Whether a `#pragma pack` may have moved the members of structs.
+    pub packs_structs: bool,
+    /// For each macro, how many tokens come before each `#define` and `#undef` of it.
+    pub macro_changes: FxHashMap<Arc<str>, Vec<usize>>,
 }
 
 impl<'a> Preprocessor<'a> {
-    pub fn new(files: &'a [File], arch: Option<Arch>) -> Self {
+    pub fn new(files: &'a [File], arch: Option<Arch>, defines: &[Define], other_builds: OtherBuilds) -> Self {
         let mut preprocessor = Self {
             files,
             was_read: vec![false; files.len()],
-            macros: Macros::default(),
+            macros: Macros::new(other_builds),
             pending: Vec::new(),
             tokens: Vec::new(),
             asides: Vec::new(),
             braces: Vec::new(),
+            branch: BranchId::default(),
+            packs_structs: false,
+            macro_changes: FxHashMap::default(),
         };
-        let prelude = format!("{PRELUDE}#define __CUDA_ARCH__ {}0", arch.map_or(90, |arch| arch.0));
-        preprocessor.read_text(&prelude, PRELUDE_FILE, 0);
+        preprocessor.read_text(PRELUDE, PRELUDE_FILE, 0);
+        let target = Define { name: "__CUDA_ARCH__".into(), body: format!("{}0", arch.map_or(90, |arch| arch.0)) };
+        for Define { name, body } in defines.iter().chain([&target]) {
+            let layer = preprocessor.macros.new_layer();
+            let tokens = token::lines(&format!("{name} {body}"), PRELUDE_FILE, layer).concat();
+            preprocessor.macros.define(&tokens);
+            preprocessor.macros.note_other_definition(&tokens);
+        }
         preprocessor
     }
 
@@ -78,37 +122,47 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn read_text(&mut self, text: &str, file: FileId, depth: usize) {
-        let mut branches: Vec<Branch> = Vec::new();
+        let mut open: Vec<Conditional> = Vec::new();
         let mut skipped: Vec<Vec<Token>> = Vec::new();
-        for line in token::lines(text, file, self.macros.new_layer()) {
-            let is_live = |branches: &[Branch]| branches.last().is_none_or(|&branch| branch == Branch::Taken);
-            let [hash, directive, rest @ ..] = &line[..] else {
-                if is_live(&branches) {
-                    self.pending.extend(line)
-                } else {
-                    skipped.push(line)
-                }
-                continue;
+        let mut lines = token::lines(text, file, self.macros.new_layer()).into_iter().peekable();
+        while let Some(mut line) = lines.next() {
+            line.iter_mut().for_each(|token| token.branch = self.branch);
+            let (directive, rest) = match &line[..] {
+                [hash, directive, rest @ ..] if hash.is("#") => (&*directive.text, rest),
+                _ => ("", &line[..]),
             };
-            let directive = if hash.is("#") { &*directive.text } else { "" };
-            let is_switch = matches!(directive, "elif" | "else" | "endif");
-            let is_seen = is_live(&branches[..branches.len().saturating_sub(is_switch.into())]);
+            let is_switch = directive.starts_with("el") || directive == "endif";
+            let around = &open[..open.len().saturating_sub(is_switch.into())];
+            let is_seen = around.last().is_none_or(|conditional| conditional.state == Branch::Taken);
             if directive == "pragma" {
+                self.packs_structs |= rest.first().is_some_and(|word| word.is("pack"));
                 continue;
             } else if is_seen && !directive.is_empty() {
                 self.flush();
+                if open.last().is_some_and(|conditional| conditional.depends_on_build) {
+                    self.note_other_definitions(&skipped);
+                }
                 self.keep(std::mem::take(&mut skipped));
             }
             match directive {
-                "if" | "ifdef" | "ifndef" if is_seen => branches.push(self.branch(directive, rest)),
-                "if" | "ifdef" | "ifndef" => branches.push(Branch::Passed),
-                "elif" | "else" => match branches.pop() {
-                    Some(Branch::Waiting) => branches.push(self.branch(directive, rest)),
-                    _ => branches.push(Branch::Passed),
-                },
-                "endif" => drop(branches.pop()),
-                "define" if is_seen => self.macros.define(rest),
-                "undef" if is_seen => self.macros.undefine(&joined(rest)),
+                "if" | "ifdef" | "ifndef" => {
+                    let state = if is_seen { Branch::Waiting } else { Branch::Passed };
+                    let start =
+                        Conditional { state, outer: self.branch, directives: String::new(), depends_on_build: false };
+                    open.push(self.next_branch(start, &line, is_guard(&line, lines.peek())));
+                }
+                "elif" | "elifdef" | "elifndef" | "else" => {
+                    if let Some(conditional) = open.pop() {
+                        open.push(self.next_branch(conditional, &line, false));
+                    }
+                }
+                "endif" => self.branch = open.pop().map_or(self.branch, |conditional| conditional.outer),
+                "define" | "undef" if is_seen => {
+                    if let Some(name) = rest.first() {
+                        self.macro_changes.entry(name.text.clone()).or_default().push(self.tokens.len());
+                    }
+                    if directive == "define" { self.macros.define(rest) } else { self.macros.undefine(&joined(rest)) }
+                }
                 "include" if is_seen => self.include(&joined(rest), file, depth),
                 _ => {}
             }
@@ -116,18 +170,36 @@ impl<'a> Preprocessor<'a> {
                 skipped.push(line);
             } else if directive.is_empty() {
                 self.pending.extend(line);
-            } else if matches!(directive, "if" | "ifdef" | "ifndef" | "elif") {
-                self.asides.push(Aside { tokens: line, position: self.tokens.len() });
+            } else if directive.starts_with("if") || directive.starts_with("elif") {
+                let tokens = self.macros.with_bodies(&line);
+                self.asides.push(Aside { kind: AsideKind::Condition, tokens, position: self.tokens.len() });
             }
         }
         self.flush();
         self.keep(skipped);
     }
 
+    /// Enters the branch that the directive on `line` begins.
+    fn next_branch(&mut self, mut conditional: Conditional, line: &[Token], is_guard: bool) -> Conditional {
+        let (directive, condition) = (&*line[1].text, &line[2..]);
+        // A branch after one that every build takes is in no build.
+        let is_reachable = conditional.state == Branch::Waiting || conditional.depends_on_build;
+        conditional.depends_on_build |= is_reachable && !is_guard && depends_on_build(directive, condition);
+        conditional.directives += &joined(line);
+        conditional.state =
+            if conditional.state == Branch::Waiting { self.branch(directive, condition) } else { Branch::Passed };
+        self.branch = if conditional.depends_on_build && conditional.state == Branch::Taken {
+            self.macros.other_builds.open_branch(conditional.outer, conditional.directives.clone())
+        } else {
+            conditional.outer
+        };
+        conditional
+    }
+
     fn branch(&mut self, directive: &str, condition: &[Token]) -> Branch {
         let is_taken = match directive {
-            "ifdef" => self.macros.is_defined(&joined(condition)),
-            "ifndef" => !self.macros.is_defined(&joined(condition)),
+            "ifdef" | "elifdef" => self.macros.is_defined(&joined(condition)),
+            "ifndef" | "elifndef" => !self.macros.is_defined(&joined(condition)),
             "else" => true,
             _ => self.holds(condition),
         };
@@ -147,7 +219,10 @@ impl<'a> Preprocessor<'a> {
             }
         }
         let expression = joined(&self.macros.expand(&settled)).parse::<Expr>();
-        expression.is_ok_and(|expression| expression.evaluate(&|_| Some(0)).is_ok_and(|value| value != 0))
+        self.macros.overridable_uses.clear();
+        expression.is_ok_and(|expression| {
+            expression.evaluate(&|name| Some((name == "true").into())).is_ok_and(|value| value != 0)
+        })
     }
 
     fn include(&mut self, written: &str, from: FileId, depth: usize) {
@@ -158,7 +233,7 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn flush(&mut self) {
-        let pending = std::mem::take(&mut self.pending);
+        let (pending, first) = (std::mem::take(&mut self.pending), self.tokens.len());
         for token in self.macros.expand(&pending) {
             if token.is("{") {
                 let follows_signature = self.tokens.last().is_some_and(|last| last.is(")") || last.is("const"));
@@ -168,6 +243,10 @@ impl<'a> Preprocessor<'a> {
                 self.braces.pop();
             }
             self.tokens.push(token);
+        }
+        for tokens in std::mem::take(&mut self.macros.overridable_uses) {
+            let position = first + self.tokens[first..].partition_point(|token| token.line < tokens[0].line);
+            self.asides.push(Aside { kind: AsideKind::MacroUse, tokens, position });
         }
     }
 
@@ -185,7 +264,24 @@ impl<'a> Preprocessor<'a> {
             self.pending.push(invented("}"));
             self.flush();
         } else {
-            self.asides.extend(lines.into_iter().map(|tokens| Aside { tokens, position: self.tokens.len() }));
+            for line in lines {
+                let tokens = self.macros.with_bodies(&line);
+                self.asides.push(Aside { kind: AsideKind::Uncompiled, tokens, position: self.tokens.len() });
+            }
+        }
+    }
+
+    fn note_other_definitions(&mut self, lines: &[Vec<Token>]) {
+        for line in lines {
+            if let [hash, directive, rest @ ..] = &line[..]
+                && hash.is("#")
+                && (directive.is("define") || directive.is("undef"))
+            {
+                self.macros.note_other_definition(rest);
+            }
+        }
+        if !self.is_in_function() {
+            self.macros.other_builds.note_uncompiled_items(lines);
         }
     }
 }
@@ -211,4 +307,12 @@ pub fn included(written: &str, from: &str, paths: &[&str]) -> Option<usize> {
     let mut found = (0..paths.len()).filter(|&position| ends_so(paths[position]));
     let only = found.next().filter(|_| found.next().is_none());
     paths.iter().position(|path| *path == beside).or(only)
+}
+
+/// What follows each `#include` in a file's text, whichever branch it is in.
+pub fn includes(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| {
+        let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+        rest.split(['"', '<', '>']).nth(1)
+    })
 }

@@ -2,48 +2,105 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::token::{Layer, Mark, Token, joined};
+use super::builds::OtherBuilds;
+use super::token::{Layer, Mark, OverridableMacro, Token, joined};
 
 const MAX_DEPTH: usize = 48;
 /// Tokens that expansion may make in all, those of arguments included.
 const MAX_MADE_TOKENS: usize = 1_000_000;
 
 struct Macro {
+    name: Token,
     /// None if it is not used like a function.
     parameters: Option<Vec<Arc<str>>>,
     is_variadic: bool,
     body: Vec<Token>,
 }
 
-#[derive(Default)]
 pub struct Macros {
+    pub other_builds: OtherBuilds,
     defined: FxHashMap<Arc<str>, Arc<Macro>>,
+    /// For each macro that a flag or an uncompiled branch sets, the tokens of those other bodies.
+    other_bodies: FxHashMap<Arc<str>, Vec<Token>>,
+    /// For each use of an overridable macro, all that it may mention in some build. The first token is its name.
+    pub overridable_uses: Vec<Vec<Token>>,
     layers: u32,
     made_tokens: usize,
     /// Whether a limit has left some macro unexpanded.
     pub has_given_up: bool,
 }
 
+impl Macro {
+    /// From what follows `#define`.
+    fn parse(tokens: &[Token]) -> Option<Self> {
+        let (name, rest) = tokens.split_first()?;
+        let has_parameters = rest.first().is_some_and(|first| first.is("(") && !first.follows_space);
+        let Some(end) = rest.iter().position(|token| token.is(")")).filter(|_| has_parameters) else {
+            return Some(Self { name: name.clone(), parameters: None, is_variadic: false, body: rest.to_vec() });
+        };
+        let names = rest[..end].iter().filter(|token| token.is_identifier());
+        let mut parameters: Vec<_> = names.map(|token| token.text.clone()).collect();
+        let is_variadic = rest[end - 1].is(".");
+        if is_variadic && !rest[end.saturating_sub(4)].is_identifier() {
+            parameters.push("__VA_ARGS__".into());
+        }
+        Some(Self { name: name.clone(), parameters: Some(parameters), is_variadic, body: rest[end + 1..].to_vec() })
+    }
+
+    fn body_without_parameters(&self) -> impl Iterator<Item = &Token> {
+        self.body.iter().filter(|token| !self.parameters.iter().flatten().any(|name| *name == token.text))
+    }
+}
+
 impl Macros {
+    pub fn new(other_builds: OtherBuilds) -> Self {
+        Self {
+            other_builds,
+            defined: FxHashMap::default(),
+            other_bodies: FxHashMap::default(),
+            overridable_uses: Vec::new(),
+            layers: 0,
+            made_tokens: 0,
+            has_given_up: false,
+        }
+    }
+
     /// From what follows `#define`.
     pub fn define(&mut self, tokens: &[Token]) {
-        let [name, rest @ ..] = tokens else { return };
-        let has_parameters = rest.first().is_some_and(|first| first.is("(") && !first.follows_space);
-        let definition = match rest.iter().position(|token| token.is(")")) {
-            Some(end) if has_parameters => {
-                let names = rest[..end].iter().filter(|token| token.is_identifier());
-                let mut parameters: Vec<_> = names.map(|token| token.text.clone()).collect();
-                let is_variadic = rest[end - 1].is(".");
-                if is_variadic && !rest[end.saturating_sub(4)].is_identifier() {
-                    parameters.push("__VA_ARGS__".into());
-                }
-                Macro { parameters: Some(parameters), is_variadic, body: rest[end + 1..].to_vec() }
+        if let Some(definition) = Macro::parse(tokens) {
+            self.defined.insert(definition.name.text.clone(), Arc::new(definition));
+        }
+    }
+
+    /// From what follows a `#define` or `#undef` that only some builds have.
+    pub fn note_other_definition(&mut self, tokens: &[Token]) {
+        if let Some(other) = Macro::parse(tokens) {
+            let bodies = self.other_bodies.entry(other.name.text.clone()).or_default();
+            bodies.extend(other.body_without_parameters().cloned());
+        }
+    }
+
+    fn is_overridable(&self, definition: &Macro, used: &Token) -> bool {
+        self.other_bodies.contains_key(&used.text)
+            || self.other_builds.may_lack(&definition.name, used)
+            || self.other_builds.is_left_to_includer(&definition.name, used)
+    }
+
+    /// The tokens, then the bodies that their macros have in any build, as if written at the first token.
+    pub fn with_bodies(&self, tokens: &[Token]) -> Vec<Token> {
+        let (mut all, mut opened) = (tokens.to_vec(), FxHashSet::default());
+        let mut next = 0;
+        while let Some(name) = all.get(next).map(|token| token.text.clone()) {
+            next += 1;
+            if opened.insert(name.clone()) {
+                let own = self.defined.get(&name).into_iter().flat_map(|own| own.body_without_parameters());
+                let bodies = own.chain(self.other_bodies.get(&name).into_iter().flatten());
+                all.extend(bodies.map(|token| Token::invented(&token.text, &tokens[0])));
             }
-            _ => Macro { parameters: None, is_variadic: false, body: rest.to_vec() },
-        };
-        self.defined.insert(name.text.clone(), Arc::new(definition));
+        }
+        all
     }
 
     pub fn undefine(&mut self, name: &str) {
@@ -116,8 +173,18 @@ impl Macros {
         };
         let body = self.substitute(&definition, &arguments, name, active, depth);
         active.push(name.text.clone());
-        let expanded = self.expand_within(&body, active, depth + 1);
+        let mut expanded = self.expand_within(&body, active, depth + 1);
         active.pop();
+        if self.is_overridable(&definition, name) {
+            let origin =
+                Arc::new(OverridableMacro { name: name.text.clone(), has_parameters: definition.parameters.is_some() });
+            for token in &mut expanded {
+                token.overridable = Some(origin.clone());
+            }
+            let mentioned = self.with_bodies(&tokens[..used]);
+            self.made_tokens += mentioned.len();
+            self.overridable_uses.push(mentioned);
+        }
         Some((expanded, used))
     }
 

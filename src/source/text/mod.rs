@@ -1,5 +1,6 @@
 //! A translation unit after the preprocessor, and the way back from its tokens to what is written.
 
+mod builds;
 mod directives;
 mod macros;
 mod token;
@@ -7,12 +8,14 @@ mod token;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::directives::{Aside, File, PRELUDE_FILE, Preprocessor};
-pub use self::directives::{NOT_COMPILED, included};
-pub use self::token::Token;
-use self::token::{FileId, joined};
+use self::builds::OtherBuilds;
+pub use self::builds::tested_macros;
+use self::directives::{Aside, AsideKind, File, Preprocessor};
+pub use self::directives::{Define, NOT_COMPILED, included, includes};
+use self::token::{FileId, PRELUDE_FILE, joined};
+pub use self::token::{OverridableMacro, Token};
 use crate::profile::{Arch, Location, Origin, Sources};
 
 /// With more text than this in all its files, a kernel's source is not read.
@@ -79,10 +82,20 @@ impl Lines {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HiddenUse {
+    Reads,
+    MayAssign,
+}
+
 pub struct Text {
     files: Vec<File>,
     pub tokens: Vec<Token>,
+    /// In the order of their positions.
     asides: Vec<Aside>,
+    other_builds: OtherBuilds,
+    pub packs_structs: bool,
+    macro_changes: FxHashMap<Arc<str>, Vec<usize>>,
     /// Where each identifier stands among the tokens.
     mentions: FxHashMap<Arc<str>, Vec<usize>>,
     /// How many tokens begin at a written place.
@@ -91,7 +104,14 @@ pub struct Text {
 
 impl Text {
     /// The file `main` with what it includes, and then the other files. None if they are too large.
-    pub fn new(sources: &Sources, main: &str, arch: Option<Arch>) -> Option<Self> {
+    /// `times_included` counts the `#include`s of a file in the whole project.
+    pub fn new(
+        sources: &Sources,
+        main: &str,
+        arch: Option<Arch>,
+        defines: &[Define],
+        times_included: impl Fn(&str) -> usize,
+    ) -> Option<Self> {
         let mut files = Vec::new();
         let mut bytes = 0;
         for (path, source) in sources.0.iter().filter(|(path, _)| is_users_cpp(path)) {
@@ -104,15 +124,26 @@ impl Text {
             files.push(File { path: path.clone(), text: lines.join("\n") });
         }
         let main = files.iter().position(|file| &*file.path == main)?;
-        let mut preprocessor = Preprocessor::new(&files, arch);
+        let mut preprocessor =
+            Preprocessor::new(&files, arch, defines, OtherBuilds::new(own_includes(&files, times_included)));
         for file in std::iter::once(main).chain(0..files.len()) {
             preprocessor.read(FileId(file), 0);
         }
-        let Preprocessor { macros, tokens, asides, .. } = preprocessor;
+        let Preprocessor { macros, tokens, mut asides, packs_structs, macro_changes, .. } = preprocessor;
         if macros.has_given_up {
             return None;
         }
-        let mut text = Self { files, tokens, asides, mentions: FxHashMap::default(), copies: FxHashMap::default() };
+        asides.sort_by_key(|aside| aside.position);
+        let mut text = Self {
+            files,
+            tokens,
+            asides,
+            other_builds: macros.other_builds,
+            packs_structs,
+            macro_changes,
+            mentions: FxHashMap::default(),
+            copies: FxHashMap::default(),
+        };
         for (position, token) in text.tokens.iter().enumerate() {
             if token.is_identifier() {
                 text.mentions.entry(token.text.clone()).or_default().push(position);
@@ -142,6 +173,61 @@ impl Text {
         let defines = |aside: &Aside| aside.tokens.get(1).is_some_and(|word| word.is("define"));
         let asides = self.asides.iter().filter(|aside| within(aside.position) || defines(aside));
         asides.flat_map(|aside| &aside.tokens).find(|token| token.is(name)).map(|token| self.location_of(token))
+    }
+
+    pub fn is_macro(&self, name: &str) -> bool {
+        self.macro_changes.contains_key(name)
+    }
+
+    /// Whether a macro has one definition in all of `within` and in what comes between that and a position.
+    pub fn keeps_definition(&self, name: &str, within: Tokens, position: usize) -> bool {
+        let between = within.start.min(position) + 1..within.end.max(position + 1);
+        !self.macro_changes.get(name).is_some_and(|changes| changes.iter().any(|at| between.contains(at)))
+    }
+
+    fn asides_at(&self, positions: Range<usize>) -> &[Aside] {
+        let from = |position| self.asides.partition_point(|aside| aside.position < position);
+        &self.asides[from(positions.start)..from(positions.end)]
+    }
+
+    /// What other builds may do with a name among some tokens, in code that is not parsed. None if they do not mention it.
+    pub fn hidden_use(&self, name: &str, within: Tokens) -> Option<HiddenUse> {
+        let mentions =
+            |aside: &&Aside| aside.kind != AsideKind::Condition && aside.tokens.iter().any(|token| token.is(name));
+        let use_in = |aside: &Aside| {
+            let is_plain_macro = aside.kind == AsideKind::MacroUse && !may_assign(&aside.tokens);
+            if is_plain_macro { HiddenUse::Reads } else { HiddenUse::MayAssign }
+        };
+        self.asides_at(within.range()).iter().filter(mentions).map(use_in).max()
+    }
+
+    /// Whether an `#if` begins or ends among some tokens, or leaves out text right beside them.
+    pub fn is_split_by_condition(&self, tokens: Tokens) -> bool {
+        let own = &self.tokens[tokens.range()];
+        let is_code = |aside: &Aside| aside.kind == AsideKind::Uncompiled && !aside.tokens[0].is("#");
+        own.iter().any(|token| token.branch != own[0].branch)
+            || self.asides_at(tokens.start..tokens.end + 1).iter().any(is_code)
+    }
+
+    /// Whether some build compiles the tokens `used` without the tokens `declared`.
+    pub fn may_lack(&self, declared: Tokens, used: Tokens) -> bool {
+        let both = self.tokens.get(declared.start).zip(self.tokens.get(used.start));
+        both.is_some_and(|(declared, used)| self.other_builds.may_lack(declared, used))
+    }
+
+    /// Whether another build may give a name, which is `declared` outside of functions, another meaning where it is `used`.
+    pub fn is_overridable_item(&self, declared: Tokens, used: Tokens) -> bool {
+        let both = self.tokens[declared.range()].first().zip(self.tokens[used.range()].first());
+        both.is_some_and(|(declared, used)| self.other_builds.is_overridable_item(declared, used))
+    }
+
+    /// The use of an overridable macro that the first of some tokens comes from, and all of its tokens.
+    pub fn overridable_macro(&self, tokens: Tokens) -> Option<(&OverridableMacro, Tokens)> {
+        let origin = self.tokens[tokens.range()].first()?.overridable.as_ref()?;
+        let is_from_it = |token: &&Token| token.overridable.as_ref().is_some_and(|other| Arc::ptr_eq(origin, other));
+        let before = self.tokens[..tokens.start].iter().rev().take_while(is_from_it).count();
+        let from_start = self.tokens[tokens.start..].iter().take_while(is_from_it).count();
+        Some((origin, Tokens { start: tokens.start - before, end: tokens.start + from_start }))
     }
 
     /// Every written text that expands to just these tokens, the outermost first, and whether it is a macro's parameter.
@@ -215,6 +301,37 @@ impl Text {
         let last = self.tokens[tokens.range()].iter().map(|token| token.line).max();
         Lines { first: self.location_of(first), last: last.unwrap_or(first.line) }
     }
+}
+
+/// For each file that is included in several places, the files that it includes, itself among them.
+fn own_includes(files: &[File], times_included: impl Fn(&str) -> usize) -> Vec<Option<FxHashSet<FileId>>> {
+    let paths: Vec<_> = files.iter().map(|file| &*file.path).collect();
+    let included_by =
+        |file: &File| includes(&file.text).filter_map(|name| included(name, &file.path, &paths)).collect();
+    let direct: Vec<Vec<usize>> = files.iter().map(included_by).collect();
+    let closure = |header: usize| {
+        let in_unit = direct.iter().flatten().filter(|&&each| each == header).count();
+        if in_unit.max(times_included(paths[header])) < 2 {
+            return None;
+        }
+        let (mut reached, mut waiting) = (FxHashSet::default(), vec![header]);
+        while let Some(file) = waiting.pop() {
+            if reached.insert(FileId(file)) {
+                waiting.extend(&direct[file]);
+            }
+        }
+        Some(reached)
+    };
+    (0..files.len()).map(closure).collect()
+}
+
+/// Whether some tokens hold `=`, a compound assignment, `++`, `--`, or an `&` that may take an address.
+fn may_assign(tokens: &[Token]) -> bool {
+    let mut code: String = tokens.iter().map(|token| &*token.text).collect();
+    for comparison in ["==", "!=", "<<=", ">>=", "<=", ">="] {
+        code = code.replace(comparison, if comparison.len() == 3 { "=" } else { "" });
+    }
+    ["=", "++", "--", "(&", ",&"].iter().any(|operator| code.contains(operator))
 }
 
 pub fn is_identifier(text: &str) -> bool {

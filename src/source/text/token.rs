@@ -7,6 +7,20 @@ use regex::Regex;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub usize);
 
+/// The file of the macros that the compiler and its flags define, which is no text of the user's.
+pub const PRELUDE_FILE: FileId = FileId(usize::MAX);
+
+/// A branch of an `#if` that another build may decide differently. The default is outside of any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BranchId(pub usize);
+
+/// One use of a macro that another build may define differently.
+#[derive(Debug)]
+pub struct OverridableMacro {
+    pub name: Arc<str>,
+    pub has_parameters: bool,
+}
+
 /// A file's own text, one expansion of a macro's body, or one copy of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layer(pub u32);
@@ -28,6 +42,9 @@ pub struct Token {
     /// The line that the compiler charges it to, which for a macro's body is that of its use.
     pub file: FileId,
     pub line: u32,
+    pub branch: BranchId,
+    /// The outermost such use that it comes from.
+    pub overridable: Option<Arc<OverridableMacro>>,
     /// What begins with it and what ends with it, the innermost first.
     pub opens: Vec<Mark>,
     pub closes: Vec<Mark>,
@@ -36,7 +53,14 @@ pub struct Token {
 impl Token {
     /// One that is written nowhere.
     pub fn invented(text: &str, beside: &Self) -> Self {
-        Self { text: text.into(), follows_space: true, opens: Vec::new(), closes: Vec::new(), ..*beside }
+        Self {
+            text: text.into(),
+            follows_space: true,
+            opens: Vec::new(),
+            closes: Vec::new(),
+            overridable: None,
+            ..*beside
+        }
     }
 
     pub fn is(&self, text: &str) -> bool {
@@ -79,7 +103,16 @@ pub fn lines(text: &str, file: FileId, layer: Layer) -> Vec<Vec<Token>> {
             let mark = |offset| vec![Mark { layer, file, offset, is_parameter: false }];
             let follows_space = previous_end != Some(piece.start());
             let (opens, closes) = (mark(piece.start()), mark(piece.end()));
-            tokens.push(Token { text: text.into(), follows_space, file, line, opens, closes });
+            tokens.push(Token {
+                text: text.into(),
+                follows_space,
+                file,
+                line,
+                branch: BranchId::default(),
+                overridable: None,
+                opens,
+                closes,
+            });
             previous_end = Some(piece.end());
         }
         line += text.matches('\n').count() as u32;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use super::Walker;
 use super::declaring::is_reference;
+use super::pointers::converted;
+use super::unseen::{Passed, takes_values};
 use super::value::{Place, Scope, Value};
-use super::{HostLaunch, Walker};
 use crate::source::buffer::{Call, Pin, UseKind};
-use crate::source::syntax::{Expression, Form, Function, KernelLaunch, Name, Operator, Wrapper};
+use crate::source::syntax::{Action, Expression, Form, Function, Name, Operator, Wrapper};
 use crate::source::term::{Shape, Term, Visit};
-use crate::source::text::Tokens;
+use crate::source::text::Text;
 use crate::source::types::Type;
 
 const MAX_CALL_DEPTH: usize = 12;
@@ -26,9 +28,6 @@ struct Callee<'a> {
     template: Vec<Value>,
 }
 
-/// An argument, and the variable that it is the name of.
-type Passed = (Value, Option<usize>);
-
 impl Walker<'_> {
     pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
         let Form::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
@@ -44,13 +43,17 @@ impl Walker<'_> {
             self.store(b, first);
             return Value::unknown();
         }
+        if name.text == "dim3" {
+            return self.extent(arguments);
+        }
+        self.note_runtime_call(&name.text, arguments);
         let passed = self.passed(arguments);
         match self.definition(name, &passed) {
             Some(function) => {
                 let template = self.template_arguments(name);
                 self.follow(Callee { function: &function, name: Some(name), scope: Scope::new(), template }, passed)
             }
-            None => self.call_foreign(name, passed.into_iter().map(|(value, _)| value).collect()),
+            None => self.call_foreign(name, passed),
         }
     }
 
@@ -61,20 +64,25 @@ impl Walker<'_> {
     fn call_value(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
         let (called, mut passed) = match &callee.form {
             // A method can do anything with its object.
-            Form::Member { object, .. } => (self.expression(object), self.passed(arguments)),
+            Form::Member { object, .. } => {
+                let called = self.expression(object);
+                self.forget_owner(&callee.form);
+                (called, self.passed(arguments))
+            }
             _ => (self.expression(callee), self.passed(arguments)),
         };
         match called {
             Value::Lambda(function, scope) => {
                 self.follow(Callee { function: &function, name: None, scope, template: Vec::new() }, passed)
             }
-            Value::Type(target) if passed.len() == 1 => {
+            Value::Type(target @ (Type::Scalar { .. } | Type::Pointer(_))) if passed.len() == 1 => {
                 let value = self.read(passed.remove(0).0);
                 self.convert(value, &target, callee.tokens)
             }
             other => {
                 self.lose(&other);
-                self.pass_to_unknown(passed.into_iter().map(|(value, _)| value).collect())
+                passed.into_iter().for_each(|argument| self.pass_by_reference(argument));
+                Value::unknown()
             }
         }
     }
@@ -86,7 +94,7 @@ impl Walker<'_> {
         {
             return None;
         }
-        let mut fitting = self.items.functions.get(&name.text)?.clone();
+        let mut fitting = self.definitions(name)?.to_vec();
         fitting.retain(|function| {
             let left_out = function.parameters.get(passed.len()..);
             left_out.is_some_and(|left_out| left_out.iter().all(|parameter| parameter.value.is_some()))
@@ -95,6 +103,20 @@ impl Walker<'_> {
             fitting.retain(|function| self.takes_pointers_as_given(function, passed));
         }
         fitting.pop().filter(|_| fitting.is_empty())
+    }
+
+    /// None unless they are all that a call can mean, in every build.
+    fn definitions(&self, name: &Name) -> Option<&[Arc<Function>]> {
+        let all = self.items.functions.get(&name.text)?;
+        let is_complete =
+            !all.is_empty() && !self.items.unread_functions.contains(&name.text) && !self.is_overridable_call(name);
+        is_complete.then_some(all)
+    }
+
+    fn is_overridable_call(&self, name: &Name) -> bool {
+        let mut all = self.items.functions.get(&name.text).into_iter().flatten();
+        all.any(|function| self.text.is_overridable_item(function.name_tokens, name.tokens))
+            || self.text.overridable_macro(name.tokens).is_some()
     }
 
     fn takes_pointers_as_given(&mut self, function: &Function, passed: &[Passed]) -> bool {
@@ -176,7 +198,11 @@ impl Walker<'_> {
             }
         }
         self.statements.push(function.tokens);
-        self.statement(&function.body);
+        let ((), changed) = self.changes(|walker| walker.statement(&function.body));
+        // After an early return, the assignments that follow it may not have happened.
+        if returns_early(self.text, function) {
+            self.join_changes(changed, None);
+        }
         self.statements.pop();
         let result = self.result(function);
         (self.visit, self.scope, self.blocks, self.returned) = (outer_visit, outer_scope, outer_blocks, outer_returned);
@@ -196,20 +222,34 @@ impl Walker<'_> {
             (Value::Object(places), returned) => Value::Object(self.retyped(places, &returned, function.tokens)),
             (Value::Nothing, _) => Value::unknown(),
             // Nothing in the body can be edited as if it stood at the call.
-            (Value::Number(term), _) => Value::Number(Term::new(Shape::Result(term))),
+            (Value::Number(term), returned) => Value::Number(Term::new(Shape::Result(converted(term, &returned)))),
             (pointer, returned) => self.convert(pointer, &returned, function.tokens),
         }
     }
 
-    fn call_foreign(&mut self, name: &Name, mut arguments: Vec<Value>) -> Value {
-        let is_macro = !name.text.contains(char::is_lowercase) || self.items.functions.contains_key(&name.text);
-        if is_macro {
-            for argument in &arguments {
-                self.lose(argument);
-            }
-            return Value::unknown();
+    /// For a function whose body is not walked.
+    fn call_foreign(&mut self, name: &Name, passed: Vec<Passed>) -> Value {
+        let is_overridable = self.is_overridable_call(name);
+        if takes_values(&name.text) && !is_overridable && !self.items.functions.contains_key(&name.text) {
+            let arguments = passed.into_iter().map(|(argument, _)| self.read(argument)).collect();
+            return self.call_built_in(name, arguments);
         }
-        arguments = arguments.into_iter().map(|argument| self.read(argument)).collect();
+        self.lose_mentioned(name.tokens);
+        for (position, argument) in passed.into_iter().enumerate() {
+            let takes_value = |function: &Arc<Function>| !function.parameters.get(position).is_some_and(is_reference);
+            if is_overridable {
+                self.pin(argument.0.places(), Pin::Overridable);
+            }
+            if self.definitions(name).is_some_and(|all| all.iter().all(takes_value)) {
+                self.pass_by_value(argument.0);
+            } else {
+                self.pass_by_reference(argument);
+            }
+        }
+        Value::unknown()
+    }
+
+    fn call_built_in(&mut self, name: &Name, mut arguments: Vec<Value>) -> Value {
         match (&*name.text, &arguments[..]) {
             ("min" | "max", [Value::Number(a), Value::Number(b)]) => {
                 let operator = if name.text == "min" { Operator::Less } else { Operator::Greater };
@@ -238,30 +278,24 @@ impl Walker<'_> {
                 self.access_bytes(places, &UseKind::Write, bytes);
                 arguments.remove(0);
             }
-            (_, [Value::Number(only)])
-                if name.text == "aligned_size_t"
-                    || name.text.ends_with("_t") && Type::built_in(&name.text).bytes() >= Some(4) =>
-            {
-                return Value::Number(only.clone());
+            ("aligned_size_t", [Value::Number(only)]) => return Value::Number(only.clone()),
+            (text, [Value::Number(only)]) if let target @ Type::Scalar { .. } = Type::built_in(text) => {
+                return Value::Number(converted(only.clone(), &target));
             }
             _ => {}
         }
         // `i < n && j > (k)` can be misread as the call of a template.
-        self.skip(name.tokens);
-        self.pass_to_unknown(arguments)
-    }
-
-    fn pass_to_unknown(&mut self, arguments: Vec<Value>) -> Value {
-        for argument in arguments {
-            let value = self.read(argument);
-            self.lose(&value);
-        }
+        self.lose_mentioned(name.tokens);
+        arguments.into_iter().for_each(|argument| self.pass_by_value(argument));
         Value::unknown()
     }
 
     pub(super) fn access_bytes(&mut self, places: &[Place], kind: &UseKind, bytes: u32) {
         for place in places {
             match &place.inside {
+                _ if self.instance.buffer(place.buffer).buffer_type.element().is_overridable() => {
+                    self.pin(std::slice::from_ref(place), Pin::Overridable)
+                }
                 Some(inside) if inside.member_bytes < Some(bytes) => {
                     self.pin(std::slice::from_ref(place), Pin::NotFollowed)
                 }
@@ -284,17 +318,13 @@ impl Walker<'_> {
             self.record(place, kind, bytes.map(|bytes| bytes.saturating_mul(MATRIX_COLUMNS)), MATRIX_ALIGNMENT);
         }
     }
+}
 
-    pub(super) fn launch(&mut self, launch: &KernelLaunch, tokens: Tokens) -> Value {
-        let is_whole = |statement: &Tokens| statement.start == tokens.start && statement.end == tokens.end + 1;
-        let launch = HostLaunch {
-            syntax: launch.clone(),
-            statement: self.statements.last().copied().filter(is_whole),
-            template: self.template_arguments(&launch.kernel),
-            dynamic_bytes: launch.configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
-            local_names: self.scope.iter().map(|(name, _)| name.clone()).collect(),
-        };
-        self.launches.push(launch);
-        Value::unknown()
-    }
+/// Whether a function has a `return` that is not its last statement.
+fn returns_early(text: &Text, function: &Function) -> bool {
+    let last = match &function.body.action {
+        Action::Block(statements) => statements.last().map(|last| last.tokens.start),
+        _ => None,
+    };
+    text.mentions("return").iter().any(|at| function.body.tokens.range().contains(at) && Some(*at) != last)
 }

@@ -6,8 +6,9 @@ use super::Walker;
 use super::value::{Place, Value, Variable};
 use crate::source::buffer::{Buffer, BufferId, Home, Pin, UseKind, bytes_of};
 use crate::source::syntax::{Base, Declarator, Expression, Form, Operator, Storage, TemplateParameter, Wrapper};
-use crate::source::term::{Argument, Reach, Shape, Term};
-use crate::source::types::Type;
+use crate::source::term::{Argument, Binding, Reach, Shape, Term};
+use crate::source::text::HiddenUse;
+use crate::source::types::{NumberKind, Type};
 
 impl Walker<'_> {
     pub(super) fn bind(&mut self, declarator: &Declarator, variable_type: Type, value: Value) {
@@ -20,8 +21,28 @@ impl Walker<'_> {
             _ => Reach::Inner,
         };
         let binding = self.binding(declarator, reach, self.current_call().map(|call| call.function.tokens));
-        self.scope.push((declarator.name.clone(), self.variables.len()));
-        self.variables.push(Variable { binding, variable_type, is_constant, value });
+        let is_namesake = |other: &Variable| other.binding.text == binding.text && other.binding.key() != binding.key();
+        let hides_another = self.local(&declarator.name).is_some_and(|other| is_namesake(&self.variables[other]))
+            || self.items.declarators.contains_key(&declarator.name);
+        if hides_another && !self.instance.ambiguous_names.contains(&declarator.name) {
+            self.instance.ambiguous_names.push(declarator.name.clone());
+        }
+        self.add_variable(binding, variable_type, is_constant, value);
+    }
+
+    pub(super) fn add_variable(&mut self, binding: Arc<Binding>, variable_type: Type, is_constant: bool, value: Value) {
+        let hidden_use =
+            self.current_call().and_then(|call| self.text.hidden_use(&binding.text, call.function.body.tokens));
+        let has_escaped = hidden_use == Some(HiddenUse::MayAssign) && !is_constant;
+        if hidden_use.is_some() {
+            self.pin(value.places(), Pin::Overridable);
+        }
+        if has_escaped {
+            binding.note_assignment();
+        }
+        self.scope.push((binding.text.clone(), self.variables.len()));
+        let is_used_unseen = hidden_use.is_some();
+        self.variables.push(Variable { binding, variable_type, is_constant, has_escaped, is_used_unseen, value });
     }
 
     pub(super) fn bind_template(&mut self, template: &[TemplateParameter], arguments: Vec<Value>) {
@@ -43,16 +64,21 @@ impl Walker<'_> {
 
     pub(super) fn declare_argument(&mut self, position: usize, parameter: &Declarator) {
         let parameter_type = self.resolve(&parameter.type_name);
-        let value = self.argument(Argument { position, members: String::new(), value: None }, &parameter_type, 0);
+        let value = self.argument(
+            Argument { position, members: String::new(), value: None, is_unsigned: false },
+            &parameter_type,
+            0,
+        );
         self.bind(parameter, parameter_type, value);
     }
 
     pub(super) fn argument(&self, argument: Argument, argument_type: &Type, offset: u32) -> Value {
         match argument_type {
             Type::Struct(definition) => Value::Arguments(argument, definition.clone(), offset),
-            Type::Scalar { .. } => {
+            Type::Scalar { .. } if argument_type.number_kind() != Some(NumberKind::Float) => {
                 let value = (self.known.argument)(argument.position, offset);
-                Value::Number(Term::new(Shape::Argument(Argument { value, ..argument })))
+                let is_unsigned = argument_type.number_kind() == Some(NumberKind::Unsigned);
+                Value::Number(Term::new(Shape::Argument(Argument { value, is_unsigned, ..argument })))
             }
             _ => Value::unknown(),
         }
@@ -63,10 +89,24 @@ impl Walker<'_> {
             let value = self.shared_variable(declarator);
             return self.bind(declarator, Type::Unknown, value);
         }
+        if declarator.name.starts_with('[') {
+            // A structured binding declares each name in its brackets.
+            self.skip_declaration(declarator.statement);
+            return;
+        }
         let declared_type = self.resolve(&declarator.type_name);
+        let is_extent = matches!(&declarator.type_name.base, Base::Named(name) if name.text == "dim3")
+            && declarator.type_name.wrappers.is_empty();
         let value = match &declarator.value {
             _ if declarator.storage == Storage::Alias => Value::Type(declared_type.clone()),
             None => Value::Nothing,
+            Some(Expression { form: Form::List(sides), .. }) if is_extent => self.extent(sides),
+            // A constructor may keep a reference to any of its arguments.
+            Some(Expression { form: Form::List(_) | Form::Opaque, tokens }) if may_have_constructor(&declared_type) => {
+                self.lose_mentioned(*tokens);
+                self.let_escape(*tokens);
+                Value::unknown()
+            }
             Some(Expression { form: Form::List(items), .. }) if matches!(&declared_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_))) => {
                 self.table(items)
             }
@@ -77,8 +117,18 @@ impl Walker<'_> {
                 {
                     return self.scope.push((declarator.name.clone(), variable));
                 }
-                let value = self.expression(value);
-                self.received(value, declarator, &declared_type)
+                let referred = self.expression(value);
+                if matches!(referred, Value::Object(_)) {
+                    self.received(referred, declarator, &declared_type)
+                } else {
+                    // It may stand for any variable that the expression mentions.
+                    self.lose(&referred);
+                    if !matches!(value.form, Form::Subscript(_)) {
+                        self.let_escape(value.tokens);
+                    }
+                    self.bind(declarator, declared_type, Value::unknown());
+                    return self.let_escape(declarator.name_tokens);
+                }
             }
             Some(value) => {
                 let value = self.initial_value(value);
@@ -138,12 +188,14 @@ impl Walker<'_> {
             let deduced = if is_bare { Type::Auto } else { place.place_type.element().clone() };
             self.bind(type_parameter, Type::Unknown, Value::Type(deduced));
         }
-        for (wrapper, length) in parameter.type_name.wrappers.iter().zip(place.place_type.lengths().into_iter().rev()) {
+        for (wrapper, length) in
+            parameter.type_name.wrappers.iter().zip(place.place_type.dimensions().into_iter().rev())
+        {
             if let Wrapper::Array(Some(Expression { form: Form::Name(name), .. })) = wrapper
                 && let Some(length_parameter) = open(self, &name.text)
             {
                 self.access(argument.places(), &UseKind::Size);
-                let length = Term::new(length.map_or(Shape::Unknown, |length| Shape::Given(length.into())));
+                let length = length.map_or(Term::unknown(), Term::detached);
                 self.bind(length_parameter, Type::Unknown, Value::Number(length));
             }
         }
@@ -152,11 +204,14 @@ impl Walker<'_> {
     pub(super) fn shared_variable(&mut self, declarator: &Declarator) -> Value {
         let known =
             self.instance.buffers.iter().position(|buffer| buffer.declarator.name_tokens == declarator.name_tokens);
-        let id = known.map(BufferId).unwrap_or_else(|| self.add_variable(declarator));
-        Value::Object(vec![Place::start_of(id, self.instance.buffer(id).buffer_type.clone())])
+        let id = known.map(BufferId).unwrap_or_else(|| self.add_buffer(declarator));
+        Value::Object(vec![Place {
+            names_pool: true,
+            ..Place::start_of(id, self.instance.buffer(id).buffer_type.clone())
+        }])
     }
 
-    fn add_variable(&mut self, declarator: &Declarator) -> BufferId {
+    fn add_buffer(&mut self, declarator: &Declarator) -> BufferId {
         let id = BufferId(self.instance.buffers.len());
         let is_dynamic = |buffer: &Buffer| buffer.declarator.storage == Storage::Dynamic;
         let first_dynamic = self.instance.buffers.iter().position(is_dynamic).map(BufferId);
@@ -172,6 +227,7 @@ impl Walker<'_> {
             buffer_type,
             restated: Vec::new(),
             next: None,
+            is_reused: false,
         });
         id
     }
@@ -190,13 +246,14 @@ impl Walker<'_> {
             declared.with_element(Type::Scalar {
                 name: self.text.expanded(declarator.type_tokens).into(),
                 bytes: bytes / known,
+                is_overridable: true,
             })
         } else {
             with_open_length(&declared, bytes / known)
         }
     }
 
-    /// A pointer that the kernel sets to a fixed place in a pool of memory begins a part of it.
+    /// A pointer that the kernel sets to a place in a pool of memory, without a thread's index, begins a part of it.
     fn carved(&mut self, value: Value, declarator: &Declarator) -> Value {
         let [place] = value.places() else { return value };
         let parent = self.instance.buffer(place.buffer);
@@ -210,7 +267,7 @@ impl Walker<'_> {
             || !(matches!(value, Value::Pointer(_)) || matches!(value, Value::Object(_)) && is_whole_thing)
             || place.inside.is_some()
             || place.place_type.bytes().is_none()
-            || !moved.is_uniform()
+            || moved.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_)))
         {
             return value;
         }
@@ -220,7 +277,7 @@ impl Walker<'_> {
         };
         let step = place.steps.iter().rfind(|step| !step.is_zero()).cloned();
         let mut id = place.buffer;
-        if step.is_none() && buffer_type.is_laid_out_as(&parent.buffer_type) {
+        if step.is_none() && buffer_type.is_laid_out_as(&parent.buffer_type) && !place.has_overridable_cast {
             if parent.name == root.declarator.name && self.instance.uses_of(id).next().is_none() {
                 self.instance.buffers[id.0].name.clone_from(&declarator.name);
             }
@@ -238,6 +295,7 @@ impl Walker<'_> {
                 buffer_type,
                 restated,
                 next: None,
+                is_reused: false,
             });
             if place.place_type.rank() > 0 && self.instance.buffer(id).restated.is_empty() {
                 self.instance.pin(id, Pin::NotFollowed, declarator.statement);
@@ -265,12 +323,19 @@ pub fn is_reference(declarator: &Declarator) -> bool {
     matches!(declarator.type_name.wrappers.last(), Some(Wrapper::Reference))
 }
 
+fn may_have_constructor(declared: &Type) -> bool {
+    match declared.element() {
+        Type::Struct(own) => own.definition.as_ref().is_some_and(|record| record.has_functions || !record.is_plain),
+        other => matches!(other, Type::Unknown),
+    }
+}
+
 fn with_open_length(array: &Type, length: u32) -> Type {
     let Type::Array(element, Some(own)) = array else { return array.clone() };
     if own.size().is_some() {
         return Type::Array(Arc::new(with_open_length(element, length)), Some(own.clone()));
     }
-    let mut given = Term::new(Shape::Given(length.into()));
+    let mut given = Term::new(Shape::Overridable(length.into()));
     given.site = own.site;
     Type::Array(element.clone(), Some(given))
 }

@@ -1,9 +1,9 @@
 //! Evaluates expressions.
 
 use super::Walker;
-use super::value::{Place, Value};
-use crate::source::buffer::{Step, StepKind, UseKind};
-use crate::source::syntax::{Base, Expression, Form, Operator, TypeName, Unary, Wrapper};
+use super::value::{Place, Scope, Value};
+use crate::source::buffer::{Pin, Step, StepKind, UseKind};
+use crate::source::syntax::{Base, Expression, Form, Function, Operator, TypeName, Unary, Wrapper};
 use crate::source::term::{Argument, Shape, Term};
 use crate::source::text::Tokens;
 use crate::source::types::Type;
@@ -13,9 +13,47 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 impl Walker<'_> {
     /// An object in shared memory stays one.
     pub(super) fn expression(&mut self, expression: &Expression) -> Value {
-        match self.deeper(|walker| walker.evaluate(expression)).unwrap_or_else(|| self.skip(expression.tokens)) {
-            Value::Number(term) => Value::Number(self.written_at(term, expression.tokens)),
+        let tokens = expression.tokens;
+        match self.in_any_build(tokens, |walker| {
+            walker.deeper(|walker| walker.evaluate(expression)).unwrap_or_else(|| walker.skip(tokens))
+        }) {
+            Value::Number(term) => Value::Number(self.written_at(term, tokens)),
             other => other,
+        }
+    }
+
+    /// Evaluates some tokens, and keeps of their value only what holds however overridable macros are defined.
+    pub(super) fn in_any_build(&mut self, tokens: Tokens, evaluate: impl FnOnce(&mut Self) -> Value) -> Value {
+        let origin = self.text.overridable_macro(tokens).filter(|(_, whole)| whole.contains(tokens));
+        if self.is_in_overridable || origin.is_none() && !self.text.is_split_by_condition(tokens) {
+            return evaluate(self);
+        }
+        let is_named_constant = origin.is_some_and(|(origin, whole)| whole == tokens && !origin.has_parameters);
+        self.is_in_overridable = is_named_constant;
+        let value = evaluate(self);
+        self.is_in_overridable = false;
+        match value {
+            Value::Number(_) if !is_named_constant => Value::unknown(),
+            value => self.overridden(value, origin.map_or("", |(origin, _)| &origin.name)),
+        }
+    }
+
+    /// What is left of a value whose definition, called `name`, another build may replace.
+    pub(super) fn overridden(&mut self, value: Value, name: &str) -> Value {
+        match value {
+            Value::Number(term) => Value::Number(term.overridden()),
+            Value::Type(own) => Value::Type(own.overridden(name)),
+            Value::Extent(_) | Value::Arguments(..) => Value::unknown(),
+            // An `#if` inside a lambda is dealt with where its body is walked.
+            lambda @ Value::Lambda(..) if name.is_empty() => lambda,
+            lambda @ Value::Lambda(..) => {
+                self.lose(&lambda);
+                Value::unknown()
+            }
+            other => {
+                self.pin(other.places(), Pin::Overridable);
+                other
+            }
         }
     }
 
@@ -73,7 +111,7 @@ impl Walker<'_> {
                 self.member_access(object, name, *is_through_pointer, *tokens)
             }
             Form::Call { callee, arguments } => self.call(callee, arguments),
-            Form::Launch(launch) => self.launch(launch, *tokens),
+            Form::Launch(launch) => self.launch(launch),
             Form::Cast(target, operand) => self.cast(target, operand, *tokens),
             Form::SizeOf(operand) => Value::Number(self.size_of(operand)),
             Form::List(items) => {
@@ -82,10 +120,27 @@ impl Walker<'_> {
                 }
                 Value::unknown()
             }
-            Form::Lambda(function) => Value::Lambda(function.clone(), self.scope.clone()),
+            Form::Lambda(function) => Value::Lambda(function.clone(), self.captured(function)),
             Form::Assembly { text, outputs, inputs } => self.assembly(text, outputs, inputs, *tokens),
             Form::Opaque => self.skip(*tokens),
         }
+    }
+
+    /// The names that a lambda sees. A variable that it captures by value keeps the value that it has now.
+    fn captured(&mut self, lambda: &Function) -> Scope {
+        let captures: Vec<_> = self.text.words(lambda.name_tokens).collect();
+        let mut scope = self.scope.clone();
+        for (name, variable) in &mut scope {
+            let is_copied = match captures.iter().position(|word| word == name) {
+                Some(position) => position == 0 || captures[position - 1] != "&",
+                None => captures.contains(&"="),
+            };
+            if is_copied {
+                self.variables.push(self.variables[*variable].clone());
+                *variable = self.variables.len() - 1;
+            }
+        }
+        scope
     }
 
     fn unary(&mut self, operator: Unary, operand: &Expression) -> Value {
@@ -111,8 +166,8 @@ impl Walker<'_> {
             Value::Object(places) => Value::Pointer(places),
             other => {
                 self.lose(&other);
-                if let Some(variable) = self.variable_named(&operand.form) {
-                    self.assign(variable, Value::unknown());
+                if !matches!(operand.form, Form::Subscript(_)) {
+                    self.let_escape(operand.tokens);
                 }
                 Value::unknown()
             }
@@ -124,7 +179,10 @@ impl Walker<'_> {
             && matches!(operator, Operator::Add | Operator::Subtract);
         let left = self.value(left);
         let right = match operator {
-            Operator::And => self.guarded(left.term(), |walker| walker.value(right)),
+            Operator::And => self.perhaps(Some(&left.term()), |walker| walker.value(right)),
+            Operator::Or => {
+                self.perhaps(Some(&left.term().with_number(Operator::Equal, 0)), |walker| walker.value(right))
+            }
             _ => self.value(right),
         };
         match (left, &right) {
@@ -185,8 +243,8 @@ impl Walker<'_> {
 
     fn conditional(&mut self, [test, yes, no]: &[Expression; 3]) -> Value {
         let test = self.condition(test);
-        let mut yes = self.guarded(test.clone(), |walker| walker.expression(yes));
-        let mut no = self.guarded(test.with_number(Operator::Equal, 0), |walker| walker.expression(no));
+        let mut yes = self.perhaps(Some(&test), |walker| walker.expression(yes));
+        let mut no = self.perhaps(Some(&test.with_number(Operator::Equal, 0)), |walker| walker.expression(no));
         if !matches!((&yes, &no), (Value::Object(_), Value::Object(_))) {
             yes = self.guarded(test.clone(), |walker| walker.read(yes));
             no = self.guarded(test.with_number(Operator::Equal, 0), |walker| walker.read(no));
@@ -210,11 +268,15 @@ impl Walker<'_> {
             match &*owner.text {
                 "threadIdx" => return Value::Number(Term::new(Shape::Thread(axis))),
                 "blockDim" => return Value::Number(Term::new(Shape::BlockSize(axis))),
+                "blockIdx" | "gridDim" => return Value::Number(Term::natural()),
                 _ => {}
             }
         }
         match if is_through_pointer { self.value(object) } else { self.expression(object) } {
             Value::Object(places) | Value::Pointer(places) => self.member(places, name, tokens),
+            Value::Extent(sides) if let Some(axis) = AXES.iter().position(|axis| *axis == name) => {
+                Value::Number(sides[axis].clone())
+            }
             Value::Arguments(argument, owner, offset) => {
                 let Some((member, own_offset)) = owner.member(name).and_then(|member| Some((member, member.offset?)))
                 else {
@@ -243,6 +305,9 @@ impl Walker<'_> {
             Value::Object(places) => Value::Object(self.retyped(places, &target_type, tokens)),
             other => {
                 self.lose(&other);
+                if !matches!(operand.form, Form::Subscript(_)) {
+                    self.let_escape(operand.tokens);
+                }
                 Value::unknown()
             }
         }
@@ -263,6 +328,7 @@ impl Walker<'_> {
                 let after = self.combine(operator, before, value);
                 if self.variable_named(&target.form).is_none() {
                     self.lose(&after);
+                    self.forget_assigned(target);
                     return Value::unknown();
                 }
                 after
@@ -291,18 +357,29 @@ impl Walker<'_> {
         self.lose(&value);
         match self.expression(target) {
             Value::Object(places) => self.access(&places, &UseKind::Write),
-            other => self.lose(&other),
+            other => {
+                self.lose(&other);
+                self.forget_assigned(target);
+            }
         }
-        if let Form::Member { object, .. } = &target.form
-            && let Some(variable) = self
-                .variable_named(&object.form)
-                .filter(|&each| matches!(self.variables[each].value, Value::Arguments(..)))
-        {
-            self.assign(variable, Value::unknown());
+    }
+
+    /// For the target of an assignment that is neither a variable nor in shared memory.
+    fn forget_assigned(&mut self, target: &Expression) {
+        match &target.form {
+            Form::Member { .. } => self.forget_owner(&target.form),
+            Form::Subscript(_) | Form::Unary(..) => {}
+            // A conditional or a call may stand for any variable that it mentions.
+            _ => drop(self.skip(target.tokens)),
         }
     }
 
     pub(super) fn assign(&mut self, variable: usize, value: Value) {
+        if self.variables[variable].is_used_unseen {
+            self.pin(value.places(), Pin::Overridable);
+        } else if self.variables[variable].has_escaped {
+            self.pin(value.places(), Pin::NotFollowed);
+        }
         self.variables[variable].binding.note_assignment();
         let before = std::mem::replace(&mut self.variables[variable].value, value.clone());
         self.tie(&before, &value);

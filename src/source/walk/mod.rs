@@ -7,17 +7,20 @@ mod assembly;
 mod calls;
 mod declaring;
 mod expressions;
+mod host;
 mod names;
 mod pointers;
 mod statements;
+mod unseen;
 mod value;
 
 use std::sync::Arc;
 
+pub use self::host::{HostLaunch, SizeStatement};
 pub use self::value::Value;
 use self::value::{Place, Scope, Variable};
 use super::buffer::{Call, Instance, Pin, Use, UseKind};
-use super::syntax::{Function, Items, KernelLaunch};
+use super::syntax::{Function, Items};
 use super::term::{Site, Term, Visit};
 use super::text::{Text, Tokens};
 use crate::profile::{Dim3, SharedArray};
@@ -39,18 +42,6 @@ impl Known<'_> {
     pub const NOTHING: Known<'static> = Known { block: None, arrays: &[], argument: &|_, _| None };
 }
 
-/// A `<<<…>>>` on the host.
-#[derive(Clone, Debug)]
-pub struct HostLaunch {
-    pub syntax: KernelLaunch,
-    /// None if it is only part of one.
-    pub statement: Option<Tokens>,
-    pub template: Vec<Value>,
-    pub dynamic_bytes: Term,
-    /// Those that the function has declared by then.
-    pub local_names: Vec<String>,
-}
-
 pub struct Walker<'a> {
     text: &'a Text,
     items: &'a Items,
@@ -59,6 +50,7 @@ pub struct Walker<'a> {
     pub followed: Option<&'a [String]>,
     pub instance: Instance,
     pub launches: Vec<HostLaunch>,
+    pub size_statements: Vec<SizeStatement>,
     /// Names that code which is not compiled declares in shared memory.
     pub not_compiled: Vec<(String, Tokens)>,
     variables: Vec<Variable>,
@@ -75,6 +67,8 @@ pub struct Walker<'a> {
     returned: Vec<(Value, Vec<Term>)>,
     /// Whether this is the walk that only finds out what a loop changes.
     is_rehearsal: bool,
+    /// Whether the expression being evaluated is part of an overridable macro's own value.
+    is_in_overridable: bool,
     depth: usize,
     steps: usize,
 }
@@ -88,6 +82,7 @@ impl<'a> Walker<'a> {
             followed: None,
             instance: Instance { block: known.block, ..Instance::default() },
             launches: Vec::new(),
+            size_statements: Vec::new(),
             not_compiled: Vec::new(),
             variables: Vec::new(),
             scope: Scope::new(),
@@ -98,6 +93,7 @@ impl<'a> Walker<'a> {
             guards: Vec::new(),
             returned: Vec::new(),
             is_rehearsal: false,
+            is_in_overridable: false,
             depth: 0,
             steps: 0,
         }
@@ -143,12 +139,23 @@ impl<'a> Walker<'a> {
 
     fn record(&mut self, place: &Place, kind: UseKind, bytes: Option<u32>, alignment: u32) {
         let inside = place.inside.as_ref();
+        let kind = match kind {
+            UseKind::Pin(_) | UseKind::Size => kind,
+            _ if place.has_overridable_cast => UseKind::Pin(Pin::Overridable),
+            _ if place.is_reshaped => UseKind::Pin(Pin::Reshaped),
+            _ => kind,
+        };
         self.instance.uses.push(Use {
             buffer: place.buffer,
             kind,
             steps: place.steps.clone(),
             bytes: inside.map_or(bytes, |inside| inside.element.bytes()),
-            alignment: inside.map_or(alignment, |inside| inside.element.alignment()),
+            alignment: match inside {
+                Some(inside) if inside.member_bytes.is_none() => inside.element.alignment(),
+                Some(inside) => inside.element.alignment().max(alignment),
+                None => alignment,
+            },
+            names_pool: place.names_pool,
             member: inside.map(|inside| (inside.member.clone(), inside.expression)),
             statements: self.statements.iter().rev().copied().collect(),
             guards: self.guards.clone(),
@@ -163,36 +170,5 @@ impl<'a> Walker<'a> {
 
     fn pin(&mut self, places: &[Place], pin: Pin) {
         self.access(places, &UseKind::Pin(pin));
-    }
-
-    /// For a value that goes where the walk cannot follow.
-    fn lose(&mut self, value: &Value) {
-        self.pin(value.places(), Pin::NotFollowed);
-        if let Value::Lambda(function, scope) = value {
-            self.call_lambda_blindly(function, scope);
-        }
-    }
-
-    /// Loses whatever some tokens mention, and forgets the numbers that they may assign.
-    fn skip(&mut self, tokens: Tokens) -> Value {
-        let code = self.text.expanded(tokens);
-        let may_assign = ["=", "++", "--"].iter().any(|operator| code.replace("==", "").contains(operator));
-        let mut names: Vec<_> = self.text.words(tokens).collect();
-        names.sort_unstable();
-        names.dedup();
-        for name in names {
-            let Some(variable) = self.local(name) else {
-                let buffer = self.global_buffer(name).unwrap_or(Value::Nothing);
-                self.lose(&buffer);
-                continue;
-            };
-            let Variable { value, is_constant, .. } = &self.variables[variable];
-            let (value, may_change) = (value.clone(), may_assign && !is_constant);
-            self.lose(&value);
-            if may_change && matches!(value, Value::Number(_)) {
-                self.assign(variable, Value::unknown());
-            }
-        }
-        Value::unknown()
     }
 }

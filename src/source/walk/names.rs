@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::Walker;
-use super::value::{Scope, Value};
+use super::pointers::converted;
+use super::value::{Scope, Value, Variable};
 use crate::source::buffer::UseKind;
 use crate::source::syntax::{Base, Declarator, Form, Name, Record, Storage, TypeName, TypeOrValue, Wrapper};
 use crate::source::term::{Binding, Declared, Reach, Shape, Site, Term};
 use crate::source::text::{Tokens, is_identifier};
-use crate::source::types::{Struct, Type};
+use crate::source::types::{Field, NumberKind, Struct, Type};
 
 const WARP_SIZE: i64 = 32;
 
@@ -47,12 +48,18 @@ impl<'a> Walker<'a> {
             };
             return Value::Number(constant.clone());
         }
-        if let Some(variable) = self.local(&name.text).filter(|_| name.scope.is_none()) {
-            let variable = &self.variables[variable];
-            return match &variable.value {
-                Value::Number(term) => Value::Number(Term::new(Shape::Name(variable.binding.clone(), term.clone()))),
-                other => other.clone(),
-            };
+        // A scope that is no namespace has members of its own, whatever else has their names.
+        let is_type = |scope: &Name| {
+            scope.arguments.is_some()
+                || self.local(&scope.text).is_some()
+                || self.items.declarators.contains_key(&scope.text)
+        };
+        if name.scope.as_deref().is_some_and(is_type) {
+            return Value::unknown();
+        } else if let Some(variable) = self.local(&name.text).filter(|_| name.scope.is_none()) {
+            return self.variable(variable, name);
+        } else if let Some(specialised) = self.specialised_type(name) {
+            return Value::Type(specialised);
         }
         let Some(declarator) = self.global(&name.text) else {
             return match (&*name.text, Type::built_in(&name.text)) {
@@ -61,18 +68,62 @@ impl<'a> Walker<'a> {
                 (_, built_in) => Value::Type(built_in),
             };
         };
+        let is_overridable = self.text.is_overridable_item(declarator.name_tokens, name.tokens);
         match declarator.storage {
             Storage::Shared | Storage::Dynamic => self.global_buffer(&name.text).unwrap_or(Value::unknown()),
-            Storage::Constant | Storage::StaticConstant if name.arguments.is_none() => self.global_constant(declarator),
+            Storage::Constant | Storage::StaticConstant if name.arguments.is_none() => {
+                self.global_constant(declarator, name.tokens)
+            }
+            Storage::Alias if is_overridable => Value::Type(self.global_type(declarator, name).overridden(&name.text)),
             Storage::Alias => Value::Type(self.global_type(declarator, name)),
             _ => self.foreign_name(name),
+        }
+    }
+
+    /// For a struct template with full specialisations: the one that the name's arguments select, or else the template.
+    fn specialised_type(&mut self, name: &Name) -> Option<Type> {
+        let all = self.items.declarators.get(&name.text).filter(|all| all.len() > 1 && name.arguments.is_some())?;
+        let arguments = self.template_arguments(name);
+        let wanted = selection(&arguments)?;
+        let (mut primaries, mut selected) = (Vec::new(), None);
+        for declarator in all {
+            let Base::Record(record) = &declarator.type_name.base else { return None };
+            match &record.specialised_for {
+                _ if self.text.is_overridable_item(declarator.name_tokens, name.tokens) => return None,
+                None => primaries.push(declarator),
+                Some(own) if record.template.is_empty() && own.len() == arguments.len() => {
+                    let own =
+                        self.outside(|walker| own.iter().map(|each| walker.type_or_value(each)).collect::<Vec<_>>())?;
+                    selected = selected.or((selection(&own)? == wanted).then_some(declarator));
+                }
+                Some(_) => return None,
+            }
+        }
+        match (selected, &primaries[..]) {
+            (Some(declarator), [] | [_]) | (None, &[declarator]) => Some(self.instantiate(declarator, arguments)),
+            _ => None,
+        }
+    }
+
+    /// The value of a variable where `name` mentions it.
+    fn variable(&mut self, variable: usize, name: &Name) -> Value {
+        let Variable { binding, has_escaped, mut value, .. } = self.variables[variable].clone();
+        if has_escaped && value.places().is_empty() && !matches!(value, Value::Lambda(..) | Value::Type(_)) {
+            value = Value::unknown();
+        } else if binding.declaration.is_some_and(|declared| self.text.may_lack(declared.name, name.tokens)) {
+            value = self.overridden(value, &name.text);
+        }
+        match value {
+            Value::Number(term) => Value::Number(Term::new(Shape::Name(binding, term))),
+            other => other,
         }
     }
 
     /// One whose value we do not know. Its template arguments may be a misread comparison.
     fn foreign_name(&mut self, name: &Name) -> Value {
         if name.arguments.is_some() {
-            return self.skip(name.tokens);
+            self.lose_mentioned(name.tokens);
+            return Value::unknown();
         }
         let declared = Declared { name: name.tokens, statement: name.tokens, scope: Tokens::default() };
         Value::Number(Term::new(Shape::Name(
@@ -81,12 +132,21 @@ impl<'a> Walker<'a> {
         )))
     }
 
-    fn global_constant(&mut self, declarator: &Declarator) -> Value {
+    fn global_constant(&mut self, declarator: &Declarator, used: Tokens) -> Value {
+        let evaluate = |walker: &mut Self| {
+            let declared_type = walker.resolve(&declarator.type_name);
+            Some(converted(walker.initial_value(declarator.value.as_ref()?).term(), &declared_type))
+        };
+        let value = self.outside(evaluate).flatten().unwrap_or(Term::unknown());
         let value =
-            declarator.value.as_ref().and_then(|value| self.outside(|walker| walker.initial_value(value).term()));
-        let is_hidden = self.items.namespaces.iter().any(|namespace| namespace.contains(declarator.statement));
+            if self.text.is_overridable_item(declarator.name_tokens, used) { value.overridden() } else { value };
+        let is_hidden = self
+            .items
+            .namespaces
+            .iter()
+            .any(|namespace| namespace.contains(declarator.statement) && !namespace.contains(used));
         let binding = self.binding(declarator, if is_hidden { Reach::Inner } else { Reach::Everywhere }, None);
-        Value::Number(Term::new(Shape::Name(binding, value.unwrap_or(Term::unknown()))))
+        Value::Number(Term::new(Shape::Name(binding, value)))
     }
 
     /// `function` is the one that has the name, if any.
@@ -101,9 +161,22 @@ impl<'a> Walker<'a> {
         let mut term = if term.site.is_some() { Term::new(Shape::Same(term)) } else { term };
         let is_from_macro = self.text.tokens.get(tokens.start).is_some_and(|first| first.opens.len() > 1);
         let spans = if is_from_macro { self.text.spans(tokens) } else { Vec::new() };
-        let names: Vec<_> =
+        let mut names: Vec<_> =
             spans.windows(2).map(|pair| self.text.written(pair[0])).take_while(|text| is_identifier(text)).collect();
         term.site = Some(Site { macros: names.len(), ..self.site(tokens) });
+        // The body of an overridable macro is no place for an edit, and says nothing of other builds.
+        if let Some((origin, whole)) = self.text.overridable_macro(tokens)
+            && whole == tokens
+            && !origin.has_parameters
+        {
+            names = spans
+                .iter()
+                .map(|&span| self.text.written(span))
+                .take_while(|&text| is_identifier(text) && text != &*origin.name)
+                .collect();
+            names.push(&origin.name);
+            term = term.overridden();
+        }
         for (macros, name) in names.into_iter().enumerate().rev() {
             let reach =
                 if term.constant().is_some() && !term.has(&is_local_name) { Reach::Everywhere } else { Reach::Inner };
@@ -117,7 +190,7 @@ impl<'a> Walker<'a> {
         match either {
             TypeOrValue::Value(expression) => self.expression(expression),
             TypeOrValue::Type(TypeName { base: Base::Named(name), wrappers }) if wrappers.is_empty() => {
-                match self.name(name) {
+                match self.in_any_build(name.tokens, |walker| walker.name(name)) {
                     Value::Number(term) => Value::Number(self.written_at(term, name.tokens)),
                     other => other,
                 }
@@ -150,17 +223,23 @@ impl<'a> Walker<'a> {
         resolved
     }
 
-    pub fn type_called(&mut self, text: &str) -> Type {
-        self.named_type(&Name { tokens: Tokens::default(), scope: None, text: text.to_owned(), arguments: None })
+    /// The type of this name outside of functions, with these template arguments.
+    pub fn type_called(&mut self, text: &str, arguments: Vec<Value>) -> Type {
+        match self.global(text) {
+            Some(declarator) if declarator.storage == Storage::Alias => self.instantiate(declarator, arguments),
+            Some(_) => Type::Unknown,
+            None if arguments.is_empty() => Type::built_in(text),
+            None => Type::Unknown,
+        }
     }
 
     fn named_type(&mut self, name: &Name) -> Type {
         // Unlike a value's, the arguments of an unknown type use nothing.
-        let is_declared = self.local(&name.text).is_some() || self.global(&name.text).is_some();
+        let is_declared = self.local(&name.text).is_some() || self.items.declarators.contains_key(&name.text);
         if name.arguments.is_some() && !is_declared {
             return Type::Unknown;
         }
-        match self.deeper(|walker| walker.name(name)) {
+        match self.deeper(|walker| walker.in_any_build(name.tokens, |walker| walker.name(name))) {
             Some(Value::Type(found)) => found,
             _ => Type::Unknown,
         }
@@ -168,6 +247,10 @@ impl<'a> Walker<'a> {
 
     fn global_type(&mut self, declarator: &Declarator, name: &Name) -> Type {
         let arguments = self.template_arguments(name);
+        self.instantiate(declarator, arguments)
+    }
+
+    fn instantiate(&mut self, declarator: &Declarator, arguments: Vec<Value>) -> Type {
         let resolved = self.outside(|walker| match &declarator.type_name {
             TypeName { base: Base::Record(record), wrappers } if wrappers.is_empty() => {
                 Type::Struct(Arc::new(Struct { name: declarator.name.clone(), ..walker.lay_out(record, arguments) }))
@@ -200,13 +283,28 @@ impl<'a> Walker<'a> {
                 }
             } else if member.type_name.wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::Pointer)) {
                 // What it points to may be this struct again.
-                fields.push((member, self.resolve(&TypeName { base: Base::Unknown, ..member.type_name.clone() })));
+                fields.push(self.field(member, &TypeName { base: Base::Unknown, ..member.type_name.clone() }));
             } else {
-                fields.push((member, self.resolve(&member.type_name)));
+                fields.push(self.field(member, &member.type_name));
             }
         }
+        let alignments = self.alignments(&record.alignments);
         self.scope = outer;
-        Struct { constants, aliases, ..Struct::lay_out(record, fields) }
+        Struct { constants, aliases, ..Struct::lay_out(record, fields, &alignments) }
+    }
+
+    fn field<'d>(&mut self, declarator: &'d Declarator, type_name: &TypeName) -> Field<'d> {
+        Field { declarator, field_type: self.resolve(type_name), alignments: self.alignments(&declarator.alignments) }
+    }
+
+    fn alignments(&mut self, operands: &[TypeOrValue]) -> Vec<Term> {
+        let of_operand = |operand| match self.type_or_value(operand) {
+            Value::Type(named) if named.bytes().is_some() && !named.is_overridable() => {
+                Term::literal(named.alignment())
+            }
+            value => value.term(),
+        };
+        operands.iter().map(of_operand).collect()
     }
 
     pub(super) fn size_of(&mut self, operand: &TypeOrValue) -> Term {
@@ -220,13 +318,11 @@ impl<'a> Walker<'a> {
             }
             _ => Type::Unknown,
         };
-        let Some(bytes) = measured.bytes().map(i64::from) else { return Term::unknown() };
-        Term::new(match &measured {
-            Type::Struct(own) if let Some(record) = &own.definition => {
-                Shape::SizeOfStruct { definition: record.tokens, bytes }
-            }
-            _ => Shape::Given(bytes),
-        })
+        match (&measured, measured.size()) {
+            // The lengths of an array are written elsewhere, where no edit on behalf of this `sizeof` belongs.
+            (Type::Array(..), size) => size.detached(),
+            (_, size) => size,
+        }
     }
 
     /// The variable that an expression is the name of.
@@ -237,6 +333,25 @@ impl<'a> Walker<'a> {
             _ => None,
         }
     }
+}
+
+/// What selects a specialisation: each argument's value, or its type's kind and size. None if a build can change one.
+fn selection(arguments: &[Value]) -> Option<Vec<(Option<String>, i64)>> {
+    let of_argument = |argument: &Value| match argument {
+        Value::Type(given) if given.is_overridable() => None,
+        // One type has several spellings, such as `half` and `__half`, or `unsigned` and `uint32_t`.
+        Value::Type(given) => {
+            let kind = match given.number_kind() {
+                Some(NumberKind::Float) | None => {
+                    given.name()?.trim_start_matches("__").trim_start_matches("nv_").to_owned()
+                }
+                Some(integer) => format!("{integer:?}"),
+            };
+            Some((Some(kind), given.bytes()?.into()))
+        }
+        other => Some((None, other.term().fixed()?)),
+    };
+    arguments.iter().map(of_argument).collect()
 }
 
 fn is_local_name(shape: &Shape) -> bool {

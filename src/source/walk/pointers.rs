@@ -6,7 +6,7 @@ use crate::source::buffer::{Buffer, BufferId, Home, Pin, StepKind, UseKind};
 use crate::source::syntax::Operator;
 use crate::source::term::{Shape, Term};
 use crate::source::text::Tokens;
-use crate::source::types::{Member, Struct, Type};
+use crate::source::types::{Member, NumberKind, Struct, Type};
 
 /// In an array of structs, a member this large is a buffer of its own.
 const LARGE_MEMBER_BYTES: u32 = 256;
@@ -53,7 +53,7 @@ impl Walker<'_> {
                 self.lose(&value);
                 Value::unknown()
             }
-            (Value::Number(_), Type::Scalar { bytes: ..2, name }) if &**name != "bool" => Value::unknown(),
+            (Value::Number(term), _) => Value::Number(converted(term, target)),
             (value, _) => value,
         }
     }
@@ -69,13 +69,16 @@ impl Walker<'_> {
         for place in &mut places {
             let lengths: Vec<_> = target.dimensions().into_iter().flatten().cloned().collect();
             let is_written_here = |length: &Term| length.site.is_some_and(|site| written.contains(site.tokens));
-            let outgrows_member = |inside: &Inside| target.bytes() > inside.member_bytes;
+            let outgrows_member = |inside: &Inside| target.bytes().is_none() || target.bytes() > inside.member_bytes;
             if !lengths.iter().all(is_written_here) || place.inside.as_ref().is_some_and(outgrows_member) {
                 self.pin(std::slice::from_ref(place), Pin::NotFollowed);
             } else if !lengths.is_empty() {
                 place.is_reshaped |= !target.is_laid_out_as(&place.place_type);
                 self.instance.buffers[place.buffer.0].restated.push(lengths);
             }
+            let (old, new) = (place.place_type.element(), target.element());
+            let is_same = (old.name(), old.is_overridable()) == (new.name(), new.is_overridable());
+            place.has_overridable_cast |= !is_same && (old.is_overridable() || new.is_overridable());
             place.place_type = target.clone();
         }
         places
@@ -117,7 +120,14 @@ impl Walker<'_> {
         };
         let id = self.instance.buffers.iter().position(is_it).unwrap_or(self.instance.buffers.len());
         let offset = member.offset.map_or(Term::unknown(), |offset| {
-            parent.offset.with(Operator::Add, &Term::new(Shape::Given(offset.into())))
+            parent.offset.with(
+                Operator::Add,
+                &Term::new(if owner.is_overridable {
+                    Shape::Overridable(offset.into())
+                } else {
+                    Shape::Given(offset.into())
+                }),
+            )
         });
         if id == self.instance.buffers.len() {
             self.instance.buffers.push(Buffer {
@@ -129,6 +139,7 @@ impl Walker<'_> {
                 buffer_type: member.member_type.clone(),
                 restated: Vec::new(),
                 next: None,
+                is_reused: false,
             });
         }
         Place::start_of(BufferId(id), member.member_type.clone())
@@ -171,4 +182,31 @@ fn inside(place: &Place, member: &str, member_type: &Type, expression: Tokens) -
         None => Inside { element, member: member.to_owned(), expression, member_bytes, is_in_array: false },
     };
     Place { place_type: member_type.clone(), inside: Some(inside), ..place.clone() }
+}
+
+/// The value of a number once it is stored in, or cast to, a type.
+pub fn converted(term: Term, target: &Type) -> Term {
+    let (Some(kind), Some(bytes)) = (target.number_kind(), target.bytes()) else { return term };
+    let is_unknown = matches!(term.unbracketed().shape(), Shape::Unknown { .. });
+    let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
+    match kind {
+        NumberKind::Float => Term::unknown(),
+        NumberKind::Bool if term.fixed().is_none_or(|value| !(0..=1).contains(&value)) && !is_test(&term) => {
+            term.with_number(Operator::NotEqual, 0)
+        }
+        NumberKind::Unsigned if bytes >= 4 && is_unknown => Term::natural(),
+        _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
+        _ if bytes == 2 && matches!(term.resolved().shape(), Shape::Thread(_)) => term,
+        NumberKind::Unsigned => Term::unknown().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
+        _ => Term::unknown(),
+    }
+}
+
+/// Whether a term is a comparison or a logical operation, whose value is 0 or 1.
+fn is_test(term: &Term) -> bool {
+    use Operator::{And, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Or};
+    matches!(
+        term.resolved().shape(),
+        Shape::Operation(And | Or | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual, ..)
+    )
 }

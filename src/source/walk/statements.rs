@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Walker;
-use super::value::Value;
+use super::value::{Value, Variable};
 use crate::source::buffer::Pin;
 use crate::source::syntax::{Action, Expression, Form, Loop, Operator, Statement, Storage};
 use crate::source::term::{Counter, Shape, Term};
@@ -29,7 +29,12 @@ impl Walker<'_> {
         match action {
             Action::Block(statements) => self.in_block(|walker| {
                 for statement in statements {
-                    walker.statement(statement);
+                    let is_conditional = walker.text.may_lack(statement.tokens, *tokens);
+                    if is_conditional && !matches!(statement.action, Action::Declare(_) | Action::Faulty) {
+                        walker.perhaps(None, |walker| walker.statement(statement));
+                    } else {
+                        walker.statement(statement);
+                    }
                 }
             }),
             Action::Declare(declarators) => {
@@ -55,22 +60,32 @@ impl Walker<'_> {
             }
             Action::Leave => {}
             Action::Opaque => drop(self.skip(*tokens)),
+            Action::Faulty => self.skip_declaration(*tokens),
         }
     }
 
-    fn in_block(&mut self, walk: impl FnOnce(&mut Self)) {
+    fn in_block<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
         let (names, guards) = (self.scope.len(), self.guards.len());
         self.blocks += 1;
-        walk(self);
+        let result = walk(self);
         self.blocks -= 1;
         self.scope.truncate(names);
         self.guards.truncate(guards);
+        result
     }
 
     fn branch(&mut self, condition: &Expression, then: &Statement, otherwise: Option<&Statement>) {
         self.at(condition.tokens);
         if self.text.words(condition.tokens).any(|word| word == NOT_COMPILED) {
-            return self.perhaps(None, |walker| walker.left_out(then));
+            self.perhaps(None, |walker| walker.left_out(then));
+            return self.hide_declared(then);
+        }
+        let names = self.scope.len();
+        // The condition may declare a variable, as in `if (int i = f(); i < n)`.
+        if matches!(condition.form, Form::Opaque)
+            || matches!(&condition.form, Form::Bracketed(inner) if matches!(inner.form, Form::Opaque))
+        {
+            self.skip_declaration(condition.tokens);
         }
         let test = self.condition(condition);
         let opposite = test.with_number(Operator::Equal, 0);
@@ -78,7 +93,8 @@ impl Walker<'_> {
         if let Some(otherwise) = otherwise {
             self.perhaps(Some(&opposite), |walker| walker.statement(otherwise));
         }
-        if leaves(then) {
+        self.scope.truncate(names);
+        if leaves(then) && !self.text.is_split_by_condition(then.tokens) {
             self.guards.push(opposite);
         }
     }
@@ -100,34 +116,55 @@ impl Walker<'_> {
         }
     }
 
+    /// In a build that has these statements, their variables hide the outer ones of the same names.
+    fn hide_declared(&mut self, block: &Statement) {
+        let Action::Block(statements) = &block.action else { return };
+        for statement in statements {
+            let Action::Declare(declarators) = &statement.action else { continue };
+            for declarator in declarators {
+                let Some(outer) = self.local(&declarator.name) else { continue };
+                self.let_escape(declarator.name_tokens);
+                let value = self.overridden(self.variables[outer].value.clone(), &declarator.name);
+                self.scope.push((declarator.name.clone(), self.variables.len()));
+                self.variables.push(Variable { value, ..self.variables[outer].clone() });
+            }
+        }
+    }
+
     /// Walks what runs only where `test` holds, or where something unknown does.
-    fn perhaps(&mut self, test: Option<&Term>, walk: impl FnOnce(&mut Self)) {
-        let changed = self.changes(|walker| {
+    pub(super) fn perhaps<T>(&mut self, test: Option<&Term>, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let (result, changed) = self.changes(|walker| {
             walker.in_block(|walker| {
-                walker.guards.extend(test.cloned());
-                walk(walker);
-            });
+                walker.guards.push(test.cloned().unwrap_or_else(Term::unknown));
+                walk(walker)
+            })
         });
+        self.join_changes(changed, test);
+        result
+    }
+
+    /// Gives each changed variable its new value where `test` holds, and else the one from before.
+    pub(super) fn join_changes(&mut self, changed: Vec<(usize, Value)>, test: Option<&Term>) {
         for (variable, before) in changed {
             self.variables[variable].value = self.join(self.variables[variable].value.clone(), before, test);
         }
     }
 
     /// The older variables that `walk` assigns, each with its value from before.
-    fn changes(&mut self, walk: impl FnOnce(&mut Self)) -> Vec<(usize, Value)> {
+    pub(super) fn changes<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> (T, Vec<(usize, Value)>) {
         let (entries, variables) = (self.journal.len(), self.variables.len());
-        walk(self);
+        let result = walk(self);
         let mut changed: Vec<_> = self.journal.drain(entries..).filter(|&(variable, _)| variable < variables).collect();
         changed.sort_by_key(|&(variable, _)| variable);
         changed.dedup_by_key(|&mut (variable, _)| variable);
         self.journal.extend(changed.iter().cloned());
-        changed
+        (result, changed)
     }
 
     /// Walks something and forgets its uses, but not what it did to the variables.
     fn rehearse<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
         let (uses, calls) = (self.instance.uses.len(), self.instance.calls.len());
-        let (launches, returned) = (self.launches.len(), self.returned.len());
+        let (launches, sizes, returned) = (self.launches.len(), self.size_statements.len(), self.returned.len());
         let was_rehearsal = std::mem::replace(&mut self.is_rehearsal, true);
         let result = walk(self);
         self.is_rehearsal = was_rehearsal;
@@ -136,6 +173,7 @@ impl Walker<'_> {
         self.instance.uses.extend(pins);
         self.instance.calls.truncate(calls);
         self.launches.truncate(launches);
+        self.size_statements.truncate(sizes);
         self.returned.truncate(returned);
         result
     }
@@ -144,7 +182,7 @@ impl Walker<'_> {
     pub(super) fn widen(&mut self, walk: &dyn Fn(&mut Self)) -> Vec<usize> {
         let mut changed = Vec::new();
         for _ in 0..if self.is_rehearsal { 1 } else { POINTER_REHEARSALS } {
-            changed = self.rehearse(|walker| walker.changes(|walker| walker.perhaps(None, walk)));
+            changed = self.rehearse(|walker| walker.changes(|walker| walker.perhaps(None, walk)).1);
             if changed.iter().all(|&(variable, _)| self.variables[variable].value.places().is_empty()) {
                 break;
             }

@@ -25,6 +25,8 @@ pub enum Value {
     Table(Vec<Place>),
     /// A kernel's parameter that is a struct, or a member at this offset in it.
     Arguments(Argument, Arc<Struct>, u32),
+    /// A `dim3` on the host.
+    Extent([Term; 3]),
     Lambda(Arc<Function>, Scope),
     Type(Type),
 }
@@ -32,10 +34,15 @@ pub enum Value {
 /// The names in sight, the innermost last, each with its position among the variables.
 pub type Scope = Vec<(String, usize)>;
 
+#[derive(Clone)]
 pub struct Variable {
     pub binding: Arc<Binding>,
     pub variable_type: Type,
     pub is_constant: bool,
+    /// Whether code that the walk does not see can change it at any time, so that its value is never known.
+    pub has_escaped: bool,
+    /// Whether such code, in another build, mentions it.
+    pub is_used_unseen: bool,
     pub value: Value,
 }
 
@@ -47,6 +54,10 @@ pub struct Place {
     pub steps: Vec<Step>,
     /// Whether a cast has given it dimensions that are not the buffer's.
     pub is_reshaped: bool,
+    /// Whether a cast has changed its type, and another build may make either type a different one.
+    pub has_overridable_cast: bool,
+    /// Whether it comes from the name of the `__shared__` variable, and not from that of a part.
+    pub names_pool: bool,
     pub inside: Option<Inside>,
 }
 
@@ -83,7 +94,15 @@ impl Value {
 
 impl Place {
     pub fn start_of(buffer: BufferId, place_type: Type) -> Self {
-        Self { buffer, place_type, steps: Vec::new(), is_reshaped: false, inside: None }
+        Self {
+            buffer,
+            place_type,
+            steps: Vec::new(),
+            is_reshaped: false,
+            has_overridable_cast: false,
+            names_pool: false,
+            inside: None,
+        }
     }
 
     pub fn step(&mut self, kind: StepKind, index: &Term) {

@@ -1,0 +1,208 @@
+//! Why a conflict got no patch, and what its author can do.
+
+use super::words::{count, counted, percent, places, some_of};
+use super::{findings, fix};
+use crate::compare::effects::Split;
+use crate::diagnose::{Analysis, Code};
+use crate::fix::{Caution, Edit};
+use crate::patch::{Breakage, LaunchShape, Mismatch, MismatchKind, Obstacle, Proof, Rejection, Slowdown, Unpatched};
+use crate::replay::Difference;
+
+const MAX_NAMED_MACROS: usize = 4;
+/// The findings that say why a line has no layout, the most telling first.
+const EXPLAINING: [Code; 9] = [
+    Code::NotMeasured,
+    Code::ClosedLibrary,
+    Code::DataDependent,
+    Code::AtomicContention,
+    Code::Unverified,
+    Code::NotPredicted,
+    Code::CpAsyncExcess,
+    Code::InactiveLanes,
+    Code::WideAccess,
+];
+
+/// What checked the patches, or why nothing did.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compiler {
+    Nvcc,
+    /// That of `--build`.
+    Command,
+    NotFound,
+    TurnedOff,
+}
+
+impl Compiler {
+    /// What the user can do to have a patch compiled.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NotFound => "nvcc was not found: put it on PATH, or set CUDA_HOME",
+            Self::TurnedOff => "leave out --no-compile",
+            Self::Nvcc => "give its flags with --compile-commands or --nvcc-arg",
+            Self::Command => "change the command of --build",
+        }
+    }
+}
+
+pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
+    let Unpatched { obstacle, advice, analysis, .. } = unpatched;
+    match obstacle {
+        Obstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
+            Some((Some(refusal), _)) => fix::refusal(refusal),
+            Some((_, Edit::InTriton(..))) => "it is Triton's".into(),
+            _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
+                "it was compiled without `-lineinfo`".into()
+            }
+            _ if analysis.lines.iter().all(|line| line.text.is_none()) => {
+                "its source was not found, or has changed since; give --source-root".into()
+            }
+            _ => "smemlens cannot trace it to a declaration in the source".into(),
+        },
+        Obstacle::NoLayout(lines) if lines.is_empty() => "the input has no counts for its instructions".into(),
+        Obstacle::NoLayout(lines) => {
+            format!(
+                "no layout is known to help {}",
+                places(&lines.iter().map(|line| line.place.clone()).collect::<Vec<_>>())
+            )
+        }
+        Obstacle::NotInRoot(file) => {
+            format!("{file} is not under the source root, or only as a link; give --source-root")
+        }
+        Obstacle::Changed(file) => format!("{file} has changed since it was compiled; profile it again"),
+        Obstacle::Ambiguous(file) => {
+            format!(
+                "several files under the source root have the text of {file}; give the folder of the right one as --source-root"
+            )
+        }
+        Obstacle::NeedsCompiler => {
+            format!("this edit is only made once a compiler has checked it; {}", compiler.remedy())
+        }
+        Obstacle::NoRoom => "it does not fit together with the kernel's other fixes".into(),
+        Obstacle::Bystander => "it could slow down another launch of this kernel, which has no such conflict".into(),
+        Obstacle::Clash => "another launch's patch changes the same code".into(),
+        Obstacle::Mismatch(found) => mismatch(found, compiler),
+        Obstacle::Rejected(found) => rejection(found, analysis, compiler),
+    }
+}
+
+fn mismatch(Mismatch { kind, tested_macros }: &Mismatch, compiler: Compiler) -> String {
+    let difference = match kind {
+        MismatchKind::NoKernel => "the binary lacks that kernel".to_owned(),
+        MismatchKind::Memory { built: Some(built), profiled: Some(profiled) } => {
+            format!("it has {} of shared memory, and the profiled one {}", counted(*built, "byte"), count(*profiled))
+        }
+        MismatchKind::Memory { .. } => "it has another amount of shared memory".to_owned(),
+        MismatchKind::Conflicts(location) => format!("it has other conflicts at {location}"),
+        MismatchKind::Wavefronts { built, profiled } => {
+            format!("it takes {}, and the profiled one {}", counted(*built, "wavefront"), count(*profiled))
+        }
+    };
+    let names: Vec<_> = tested_macros.iter().take(MAX_NAMED_MACROS).map(|name| format!("`{name}`")).collect();
+    let remedy = match (tested_macros.first(), compiler) {
+        (Some(first), Compiler::Nvcc) => format!(
+            "The source tests {}: if the profiled build set a macro, add `--nvcc-arg=-D{first}=VALUE` or give --compile-commands",
+            some_of(names)
+        ),
+        (Some(_), _) => {
+            format!("The source tests {}: add the profiled build's `-D` flags to the command", some_of(names))
+        }
+        (None, _) => format!("If the profiled build had other flags, {}", compiler.remedy()),
+    };
+    format!("the unpatched source does not build to the profiled kernel: {difference}. {remedy}")
+}
+
+fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler) -> String {
+    match rejection {
+        Rejection::DoesNotBuild(_) => "the patched source does not build".into(),
+        Rejection::HasNoEffect if compiler == Compiler::Command => {
+            "the build ignores the patched copy; it must read its sources from under the source root".into()
+        }
+        Rejection::HasNoEffect => "compiled, the edit leaves the kernel's code as it was".into(),
+        Rejection::Breaks(breakage, launch) => {
+            let harm = match breakage {
+                Breakage::CannotLaunch => "a block no longer fits on an SM",
+                Breakage::LeavesBounds => "it leaves the block's shared memory",
+                Breakage::Misaligned => "it has a misaligned access",
+                Breakage::Dataflow(Difference::ReadsUnwritten) => "it reads bytes that no thread wrote",
+                Breakage::Dataflow(Difference::OtherWriters) => {
+                    "it changes which threads read what which threads wrote"
+                }
+            };
+            let launch =
+                launch.as_ref().map_or(String::new(), |launch| format!(" in {}", other_launch(launch, analysis)));
+            format!("compiled, {harm}{launch}")
+        }
+        Rejection::TooManyRegisters { kernel, registers, most_threads } => format!(
+            "compiled, {kernel} takes {registers} registers, so that a launch with over {} in a block would fail; \
+             `__launch_bounds__` would prevent that",
+            counted(*most_threads, "thread")
+        ),
+        Rejection::LosesResidentBlocks => {
+            "compiled, fewer blocks fit on an SM, and a cooperative launch may need them all".into()
+        }
+        Rejection::Slower(proof) => format!("compiled, it is not expected to be faster ({})", effects(proof)),
+        Rejection::SlowerElsewhere(found) => format!("compiled, it is {}", slowdown(found, analysis)),
+    }
+}
+
+pub fn slowdown(Slowdown { launch, time }: &Slowdown, profiled: &Analysis<'_>) -> String {
+    format!("estimated to be {} slower in {}", percent(time - 1.0), other_launch(launch, profiled))
+}
+
+/// Names a launch by how it differs from the profiled one.
+fn other_launch(launch: &LaunchShape, profiled: &Analysis<'_>) -> String {
+    let mut differences = Vec::new();
+    if Some(launch.block) != profiled.launch.block {
+        differences.push(format!("block {}", launch.block));
+    }
+    let is_known = |name| profiled.inferred_arguments.iter().any(|known| known.name == name);
+    let changed =
+        launch.arguments.iter().filter(|each| is_known(each.name) && !profiled.inferred_arguments.contains(each));
+    differences.extend(changed.map(|argument| format!("argument {} = {}", argument.name, argument.value)));
+    let with = if differences.is_empty() { String::new() } else { format!(" with {}", differences.join(" and ")) };
+    format!("a launch of {}{with}", launch.kernel)
+}
+
+/// What the compiler has made of a patch.
+pub fn effects(proof: &Proof) -> String {
+    let split = |split: &Split| format!("some {}-bit accesses split into {}-bit ones", split.from_bits, split.to_bits);
+    let mut effects: Vec<_> = proof.splits.iter().map(split).collect();
+    effects.dedup();
+    if effects.is_empty() {
+        effects.push("no vector split".to_owned());
+    }
+    effects.extend(proof.registers.map(|[before, after]| match before == after {
+        true => format!("{after} registers as before"),
+        false => format!("{after} registers instead of {before}"),
+    }));
+    if proof.more_stack_bytes > 0 {
+        effects.push(format!("{} more of spills", counted(proof.more_stack_bytes.into(), "byte")));
+    }
+    if let Some([before, after]) = proof.blocks_per_sm.filter(|[before, after]| before != after) {
+        effects.push(format!("an SM holds {} instead of {before}", counted(after, "block")));
+    }
+    effects.join(", ")
+}
+
+pub fn advice(Unpatched { advice, best, analysis, .. }: &Unpatched<'_>) -> String {
+    match (advice, best) {
+        (Some(advice), _) => {
+            let cautions =
+                advice.cautions.iter().filter(|caution| !matches!(caution, Caution::Refused(_))).map(fix::caution);
+            std::iter::once(format!("{}.", fix::change(advice))).chain(cautions).collect::<Vec<_>>().join(" ")
+        }
+        (None, Some(refuted)) => {
+            let cautions =
+                analysis.fixes().iter().filter(|fix| fix.is_alternative_to(refuted)).flat_map(|fix| &fix.cautions);
+            let lane_order = cautions.into_iter().find(|caution| matches!(caution, Caution::Interleave(_)));
+            lane_order.map_or(
+                "keep the layout, since none that was compiled is better for every launch.".into(),
+                fix::caution,
+            )
+        }
+        (None, None) => {
+            let finding = EXPLAINING.iter().find_map(|&code| analysis.finding(code));
+            finding.map_or("change which lane takes which element.".into(), findings::message)
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What host code says of a kernel's launches.
+
+use super::Walker;
+use super::value::Value;
+use crate::profile::Dim3;
+use crate::source::syntax::{Expression, KernelLaunch, Name};
+use crate::source::term::Term;
+use crate::source::text::Tokens;
+
+/// A `<<<…>>>` on the host.
+#[derive(Clone, Debug)]
+pub struct HostLaunch {
+    pub kernel: Name,
+    pub template: Vec<Value>,
+    /// None unless it is a constant.
+    pub block: Option<Dim3>,
+    /// With a site, unless the launch leaves it out.
+    pub dynamic_bytes: Term,
+    /// The value of each argument that is a constant integer.
+    pub arguments: Vec<Option<i64>>,
+    /// The function at which the walk that came here began.
+    pub entry: Option<String>,
+}
+
+/// A call of the CUDA runtime that repeats a kernel's dynamic shared size: the opt-in, or a query of the occupancy.
+#[derive(Clone, Debug)]
+pub struct SizeStatement {
+    /// The argument that names the kernel.
+    pub kernel: Tokens,
+    /// None for a call that sets or reads something else.
+    pub bytes: Option<Term>,
+}
+
+impl Walker<'_> {
+    pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> Value {
+        let block = match configuration.get(1).map(|block| self.value(block)) {
+            Some(Value::Extent(sides)) => sides,
+            other => [other.map_or(Term::unknown(), |value| value.term()), Term::literal(1), Term::literal(1)],
+        };
+        let launch = HostLaunch {
+            kernel: kernel.clone(),
+            entry: self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone()),
+            template: self.template_arguments(kernel),
+            block: match block.map(|side| side.size()) {
+                [Some(x), Some(y), Some(z)] => Some(Dim3([x, y, z])),
+                _ => None,
+            },
+            dynamic_bytes: configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
+            arguments: arguments.iter().map(|argument| self.number(argument).constant()).collect(),
+        };
+        self.launches.push(launch);
+        Value::unknown()
+    }
+
+    /// The value of `dim3(x, y, z)`.
+    pub(super) fn extent(&mut self, sides: &[Expression]) -> Value {
+        if let [only] = sides
+            && let copy @ Value::Extent(_) = self.value(only)
+        {
+            return copy;
+        }
+        Value::Extent([0, 1, 2].map(|axis| sides.get(axis).map_or(Term::literal(1), |side| self.number(side))))
+    }
+
+    /// Notes a call that names a kernel without launching it.
+    pub(super) fn note_runtime_call(&mut self, function: &str, arguments: &[Expression]) {
+        let (kernel, bytes) = match (function, arguments) {
+            ("cudaFuncSetAttribute", [kernel, attribute, value]) => {
+                let sets_carve_out = self.text.expanded(attribute.tokens).ends_with("Carveout");
+                (kernel, if sets_carve_out { None } else { Some(value) })
+            }
+            ("cudaOccupancyMaxActiveBlocksPerMultiprocessor", [_, kernel, _, bytes]) => (kernel, Some(bytes)),
+            ("cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig", [kernel, _])
+            | ("cudaFuncGetAttributes", [_, kernel]) => (kernel, None),
+            _ => return,
+        };
+        let bytes = bytes.map(|bytes| self.number(bytes));
+        self.size_statements.push(SizeStatement { kernel: kernel.tokens, bytes });
+    }
+}
