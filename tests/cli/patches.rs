@@ -1,4 +1,5 @@
-//! `fix`. The patches that it must print are those that ran on an H100, by `validation/patching/run`.
+//! `fix` without a compiler. The patches that it must print are those that ran on an H100. `scripts/check-patches` holds
+//! it to the others.
 
 use std::fs;
 use std::path::Path;
@@ -6,8 +7,6 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::harness::*;
-
-const PROGRAMS: &str = "validation/patching";
 
 fn in_repository(path: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -29,22 +28,38 @@ fn transposes(change: impl Fn(String) -> String) -> (Scratch, String) {
     (scratch, file)
 }
 
-#[test]
-fn each_patch_is_the_one_that_ran_on_the_gpu() {
-    let mut patched = 0;
-    for entry in fs::read_dir(in_repository(&format!("{PROGRAMS}/reports"))).unwrap() {
+/// Runs `fix` on each program of a corpus, and gives the names of those that get a patch. `root_of` gives a program's
+/// folder within the corpus.
+fn patched_without_a_compiler(corpus: &str, root_of: fn(&str) -> &str) -> Vec<String> {
+    let mut patched = Vec::new();
+    for entry in fs::read_dir(in_repository(&format!("{corpus}/reports"))).unwrap() {
         let report = entry.unwrap().path();
         let name = report.file_stem().unwrap().to_str().unwrap();
-        let ran = fs::read_to_string(in_repository(&format!("{PROGRAMS}/patches/{name}.diff"))).unwrap_or_default();
-        let run = fix(report.to_str().unwrap(), PROGRAMS, &[]);
-        assert_eq!(run.stdout, ran, "{name}: run it on a GPU again");
-        assert!(
-            if ran.is_empty() { run.status == 3 && run.stderr.contains("Advice") } else { run.status != 2 },
-            "{name}"
-        );
-        patched += usize::from(!ran.is_empty());
+        let root = in_repository(corpus).join(root_of(name));
+        let run = finish(command(&["fix", report.to_str().unwrap()]).current_dir(root), &[]);
+        if run.stdout.is_empty() {
+            assert!(run.status == 3 && run.stderr.contains("Advice"), "{name}: {}", run.stderr);
+            continue;
+        }
+        let ran = fs::read(in_repository(&format!("{corpus}/patches/{name}.diff"))).unwrap_or_default();
+        assert_eq!(run.stdout, String::from_utf8_lossy(&ran), "{name}: run it on a GPU again");
+        patched.push(name.to_owned());
     }
-    assert_eq!(patched, 17);
+    patched.sort();
+    patched
+}
+
+#[test]
+fn without_a_compiler_only_longer_rows_are_patched_and_as_they_ran_on_the_gpu() {
+    assert_eq!(patched_without_a_compiler("validation/patching", |_| ""), ["brick_smooth", "l1_distance", "wmma_gemm"]);
+}
+
+#[test]
+fn without_a_compiler_no_hazard_gets_a_patch_that_has_not_run_on_the_gpu() {
+    let patched = patched_without_a_compiler("validation/hazards", |name| name);
+    for name in ["plain", "struct_member", "pack_only", "alignas_constant"] {
+        assert!(patched.iter().any(|each| each == name), "{name} is not among {patched:?}");
+    }
 }
 
 #[test]
@@ -106,7 +121,7 @@ fn built_as(name: &str, patched: &str) -> Value {
     scratch.write(&format!("root/{name}.cu"), &source);
     let (before, after) = (embedded_code(&scratch, &format!("{name}.before")), embedded_code(&scratch, patched));
     let command = format!(
-        "if cmp -s {name}.cu {original}; then cp {before} {{out}}; else ! grep -q shared_bytes {name}.cu && cp {after} {{out}}; fi"
+        "if cmp -s {name}.cu {original}; then cp {before} {{out}}; else ! grep -q 'THREADS, bytes +' {name}.cu && cp {after} {{out}}; fi"
     );
     let plan = plan(&report(&format!("{name}.before")), &scratch.path("root"), &["--build", &command, "--write"]);
     assert_eq!(string(&scratch.path(&format!("root/{name}.cu"))) == source, plan["patches"] == json!([]));
