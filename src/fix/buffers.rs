@@ -10,8 +10,8 @@ use crate::correlate::{Access, Accesses};
 use crate::evidence::Evidence;
 use crate::expr::type_bytes;
 use crate::kernel::Parameters;
-use crate::profile::{AccessId, Launch, PerAccess};
-use crate::source::{BufferId, Home, Instance, KernelSource, Known, Lines, Storage, Type, Units, UseKind};
+use crate::profile::{AccessId, AccessKind, Launch, PerAccess};
+use crate::source::{BufferId, Home, Instance, KernelSource, Known, Lines, Storage, Type, Units, Use, UseKind};
 
 /// Beyond so many, the copies of a member in an array of structs are priced as one run.
 const MAX_COPIES: u32 = 64;
@@ -42,27 +42,59 @@ pub struct Memory<'a> {
 }
 
 /// Which buffers the source uses on the lines of each access.
-pub struct Mentions(PerAccess<Vec<(BufferId, usize)>>);
+pub struct Mentions(PerAccess<Vec<(BufferId, Fit)>>);
+
+/// How well a use in the source fits an access in the code, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    /// How many of its statement and the calls that lead there are among the access's lines.
+    common_lines: usize,
+    /// False for a read that is held against a store, and for a write against a load.
+    has_same_direction: bool,
+}
 
 impl Mentions {
     pub fn new(source: &KernelSource, accesses: &Accesses<'_>) -> Self {
         let uses = source.profiled().uses.iter().filter(|each| !matches!(each.kind, UseKind::Size));
         let lines = |statements: &[_]| statements.iter().map(|&statement| source.unit.text.lines(statement)).collect();
-        let uses: Vec<(BufferId, Vec<Lines>)> = uses.map(|each| (each.buffer, lines(&each.statements))).collect();
+        let uses: Vec<(&Use, Vec<Lines>)> = uses.map(|each| (each, lines(&each.statements))).collect();
         let of_access = |access: &Access<'_>| {
             let is_in_chain = |lines: &&Lines| access.site.chain.iter().any(|location| lines.contain(location));
-            let scores =
-                uses.iter().map(|(buffer, statements)| (*buffer, statements.iter().filter(is_in_chain).count()));
-            (access.id, scores.filter(|&(_, score)| score > 0).collect())
+            let fit = |(each, statements): &(&Use, Vec<Lines>)| {
+                let is_opposite = matches!(
+                    (&each.kind, access.kind()),
+                    (UseKind::Read, Some(AccessKind::Store)) | (UseKind::Write, Some(AccessKind::Load))
+                );
+                let common_lines = statements.iter().filter(is_in_chain).count();
+                (each.buffer, Fit { common_lines, has_same_direction: !is_opposite })
+            };
+            (access.id, uses.iter().map(fit).filter(|(_, fit)| fit.common_lines > 0).collect())
         };
         Self(accesses.values().map(of_access).collect())
     }
 
-    /// Of the buffers that are allowed, those whose uses have the most of the access's calls.
+    /// Of the buffers that are allowed, those with a use that fits the access best.
     pub fn best(&self, access: AccessId, is_allowed: impl Fn(BufferId) -> bool) -> BTreeSet<BufferId> {
         let allowed = || self.0[&access].iter().filter(|&&(buffer, _)| is_allowed(buffer));
-        let most = allowed().map(|&(_, score)| score).max();
-        allowed().filter(|&&(_, score)| Some(score) == most).map(|&(buffer, _)| buffer).collect()
+        let best = allowed().map(|&(_, fit)| fit).max();
+        allowed().filter(|&&(_, fit)| Some(fit) == best).map(|&(buffer, _)| buffer).collect()
+    }
+}
+
+/// Where the source does not give the places of some buffers, a line that names several leaves open which one an access
+/// touches. The accesses that can only be one buffer's show where that lies. If they do not settle it, nobody owns it.
+fn settle_unplaced(owners: &mut [BTreeSet<BufferId>], spans: &[Span], is_unplaced: impl Fn(BufferId) -> bool) {
+    let sole_owner = |owners: &BTreeSet<BufferId>| owners.first().copied().filter(|_| owners.len() == 1);
+    let sure: Vec<_> =
+        spans.iter().zip(&*owners).filter_map(|(span, owners)| Some((span, sole_owner(owners)?))).collect();
+    for (span, owners) in spans.iter().zip(owners) {
+        if owners.len() > 1 && owners.iter().any(|&id| is_unplaced(id)) {
+            let meets = |other: &Span| span.is_exact && other.is_exact && span.overlaps(&other.addresses);
+            owners.retain(|&id| sure.iter().any(|&(other, owner)| owner == id && meets(other)));
+            if owners.len() > 1 {
+                owners.clear();
+            }
+        }
     }
 }
 
@@ -78,7 +110,8 @@ pub fn arrays(
     let ranges: Vec<_> = instance.ids().map(|id| ranges(instance, id, memory)).collect();
     let touches = |span: &Span, id: BufferId| ranges[id.0].iter().any(|range| span.overlaps(range));
     let may_touch = |span: &Span, id: BufferId| !span.is_exact || ranges[id.0].is_empty() || touches(span, id);
-    let owners: Vec<_> = spans.iter().map(|span| mentions.best(span.access, |id| may_touch(span, id))).collect();
+    let mut owners: Vec<_> = spans.iter().map(|span| mentions.best(span.access, |id| may_touch(span, id))).collect();
+    settle_unplaced(&mut owners, spans, |id| ranges[id.0].is_empty());
 
     let mut arrays = Vec::new();
     for id in instance.ids().filter(|&id| instance.uses_of(id).next().is_some()) {

@@ -34,6 +34,11 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
         Reason::Pinned(Pin::NotFollowed) => format!("{location} uses its address in a way that smemlens cannot follow"),
         Reason::Pinned(Pin::Bulk) => format!("TMA moves it at {location}, by a layout that the host sets"),
         Reason::Pinned(Pin::Overlap) => format!("{location} uses the same bytes through another name"),
+        Reason::Pinned(Pin::UnknownPlace) => {
+            format!(
+                "the source does not show where each part of its buffer starts (see {location}), so they may overlap"
+            )
+        }
         Reason::Pinned(Pin::NotCompiled) => {
             format!("code that this build leaves out also declares or uses it (see {location})")
         }

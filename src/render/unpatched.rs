@@ -10,7 +10,7 @@ use crate::replay::Difference;
 
 const MAX_NAMED_MACROS: usize = 4;
 /// The findings that say why a line has no layout, the most telling first.
-const EXPLAINING: [Code; 9] = [
+const EXPLAINING: [Code; 8] = [
     Code::NotMeasured,
     Code::ClosedLibrary,
     Code::DataDependent,
@@ -19,7 +19,6 @@ const EXPLAINING: [Code; 9] = [
     Code::NotPredicted,
     Code::CpAsyncExcess,
     Code::InactiveLanes,
-    Code::WideAccess,
 ];
 
 /// What checked the patches, or why nothing did.

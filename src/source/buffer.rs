@@ -122,6 +122,8 @@ pub enum Pin {
     Bulk,
     /// Its bytes are also used through another name.
     Overlap,
+    /// It is a part of a pool in which the start of some part is unknown.
+    UnknownPlace,
     /// It is used in code that this build leaves out.
     NotCompiled,
     /// The use goes through a macro, type or function that another build or instance may define differently.

@@ -37,7 +37,7 @@ pub fn settle(instance: &mut Instance) {
         let used = used_in(instance, root);
         let Some(extents) = used.iter().map(|&id| extent(instance, id)).collect::<Option<Vec<_>>>() else {
             for id in used {
-                instance.pin(id, Pin::NotFollowed, instance.buffer(id).declarator.statement);
+                instance.pin(id, Pin::UnknownPlace, instance.buffer(id).declarator.statement);
             }
             continue;
         };
@@ -86,7 +86,7 @@ fn merge_aliases(instance: &mut Instance, root: BufferId) {
             if rank(instance, alias) == 1
                 && !has_members
                 && instance.uses_of(kept).next().is_some()
-                && offset(instance, kept) == offset(instance, alias)
+                && offset(instance, kept).is_some_and(|start| offset(instance, alias) == Some(start))
                 && !take_turns(instance, kept, alias)
             {
                 for each in instance.uses.iter_mut().filter(|each| each.buffer == alias) {

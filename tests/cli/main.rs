@@ -3,6 +3,8 @@
 
 mod arguments;
 mod bad_input;
+#[cfg(unix)]
+mod building;
 mod compiled;
 mod compiled_inputs;
 mod copies;
@@ -25,3 +27,4 @@ mod predict;
 mod reports;
 mod store;
 mod timing;
+mod writing;

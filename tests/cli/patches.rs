@@ -12,17 +12,17 @@ fn in_repository(path: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-fn fix(report: &str, root: &str, more: &[&str]) -> Run {
+pub fn fix(report: &str, root: &str, more: &[&str]) -> Run {
     run(&[&["fix", report, "--source-root", root], more].concat())
 }
 
-fn plan(report: &str, root: &str, more: &[&str]) -> Value {
+pub fn plan(report: &str, root: &str, more: &[&str]) -> Value {
     let run = fix(report, root, &[more, &["--format", "json"]].concat());
     serde_json::from_str(&run.stdout).expect(&run.stderr)
 }
 
 /// A root with the source of the transposes, after `change`.
-fn transposes(change: impl Fn(String) -> String) -> (Scratch, String) {
+pub fn transposes(change: impl Fn(String) -> String) -> (Scratch, String) {
     let scratch = Scratch::new();
     let file = scratch.write("gpu code/transpose.cu", change(string("sample-reports/kernels/transpose.cu")));
     (scratch, file)
@@ -63,27 +63,6 @@ fn without_a_compiler_no_hazard_gets_a_patch_that_has_not_run_on_the_gpu() {
 }
 
 #[test]
-fn write_changes_one_line_and_keeps_every_other_byte() {
-    let (scratch, file) = transposes(|text| format!("\u{feff}{}  \r\n", text.replace('\n', "\r\n")));
-    let before = string(&file);
-    let printed = fix(TRANSPOSE, &scratch.path(""), &[]);
-    assert!(
-        printed.stdout.starts_with("--- a/gpu code/transpose.cu\t\n+++ b/gpu code/transpose.cu\t\n@@"),
-        "{}",
-        printed.stdout
-    );
-    assert!(printed.stdout.contains("\n+    __shared__ float tile[TILE][TILE + 1];\r\n"));
-    assert_eq!((printed.status, string(&file)), (0, before.clone()));
-
-    assert_eq!(fix(TRANSPOSE, &scratch.path(""), &["--write"]).status, 0);
-    let after = before.replacen("tile[TILE][TILE]", "tile[TILE][TILE + 1]", 1);
-    assert_eq!(string(&file), after);
-    let again = fix(TRANSPOSE, &scratch.path(""), &["--write"]);
-    assert!(again.stderr.contains("has changed since it was compiled"), "{}", again.stderr);
-    assert_eq!((again.status, again.stdout, string(&file)), (3, String::new(), after));
-}
-
-#[test]
 fn a_swizzle_is_not_forced_on_an_instance_that_has_its_own() {
     let plan = plan(&report("hgemm"), "sample-reports/kernels", &[]);
     assert_eq!(plan["patches"], json!([]));
@@ -110,52 +89,6 @@ fn tma_and_triton_get_advice_and_random_bins_are_left_alone() {
     assert!(radix.status == 0 && radix.stdout.is_empty() && radix.stderr.contains("left alone"), "{}", radix.stderr);
     let triton = plan(&report("gram"), "validation/kernels", &[]);
     assert_says(&triton["unpatched"][0]["advice"], "Drop the `tl.trans`");
-}
-
-/// Its "compiler" gives the profiled code for the unpatched source, and for a patch that leaves the launch alone, that of
-/// another report.
-fn built_as(name: &str, patched: &str) -> Value {
-    let scratch = Scratch::new();
-    let source = string(&format!("validation/kernels/{name}.before.cu"));
-    let original = scratch.write("original", &source);
-    scratch.write(&format!("root/{name}.cu"), &source);
-    let (before, after) = (embedded_code(&scratch, &format!("{name}.before")), embedded_code(&scratch, patched));
-    let command = format!(
-        "if cmp -s {name}.cu {original}; then cp {before} {{out}}; else ! grep -q 'THREADS, bytes +' {name}.cu && cp {after} {{out}}; fi"
-    );
-    let plan = plan(&report(&format!("{name}.before")), &scratch.path("root"), &["--build", &command, "--write"]);
-    assert_eq!(string(&scratch.path(&format!("root/{name}.cu"))) == source, plan["patches"] == json!([]));
-    plan
-}
-
-#[test]
-fn a_build_that_overruns_or_splits_vectors_is_rejected_and_a_sound_one_is_trusted() {
-    let reason = |name, patched| built_as(name, patched)["unpatched"][0]["reason"].clone();
-    assert_says(&reason("fa", "fa.literal"), "leaves the block's shared memory");
-    assert_says(&reason("sgemm", "sgemm.literal"), "128-bit accesses split into 32-bit ones");
-    assert_says(&reason("fa", "fa.before"), "ignores the patched copy");
-    let plan = built_as("fa", "fa.best");
-    let measured = &triage(&[&report("fa.best")])[0];
-    assert_eq!(
-        pick(list(&plan["patches"]), &["trust", "excess_after"]),
-        [[json!("compiled"), measured["excess"].clone()]]
-    );
-}
-
-#[test]
-fn a_failed_or_foreign_build_changes_nothing() {
-    let (scratch, file) = transposes(|text| text);
-    let before = string(&file);
-    let with = |command: &str| fix(TRANSPOSE, &scratch.path(""), &["--write", "--build", command]);
-    let failed = with("rm 'gpu code/transpose.cu'; echo 'no such header' >&2; false {out}");
-    assert!(failed.status == 2 && failed.stderr.contains("no such header"), "{}", failed.stderr);
-    let foreign = with(&format!("cp {} {{out}}", embedded_code(&scratch, "stencil")));
-    assert!(
-        foreign.status == 3 && foreign.stderr.contains("does not build to the profiled kernel"),
-        "{}",
-        foreign.stderr
-    );
-    assert_eq!((with("true").status, with("true {out}").status, string(&file)), (2, 2, before));
 }
 
 #[test]
