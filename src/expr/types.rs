@@ -13,7 +13,7 @@ pub fn type_bytes(name: &str) -> Option<u32> {
             "short" | "ushort" | "int16_t" | "uint16_t" | "half" | "half_t" | "bfloat16" | "bfloat16_t" => 2,
             "int" | "uint" | "int32_t" | "uint32_t" | "float" => 4,
             "long" | "ulong" | "longlong" | "ulonglong" | "int64_t" | "uint64_t" | "size_t" | "double"
-            | "cuComplex" | "cuFloatComplex" => 8,
+            | "ptrdiff_t" | "intptr_t" | "uintptr_t" | "cuComplex" | "cuFloatComplex" => 8,
             "cuDoubleComplex" => 16,
             _ => return None,
         })

@@ -82,6 +82,8 @@ pub enum Reason {
     Index,
     /// A column is not proved to stay in its row.
     LeavesRow,
+    /// An index of one part of a pool is not proved to end before the next part.
+    LeavesPart,
     /// The index is in a helper, which does not see what the kernel works out at run time.
     InHelper,
     /// Rows whose length is set at run time would need more memory.
@@ -90,8 +92,12 @@ pub enum Reason {
     RunTimeSize,
     /// The kernel may be launched here in a way that we cannot read, so more memory may not fit.
     UnseenLaunch,
+    /// With more memory fewer blocks may fit on the GPU, and they may wait for each other.
+    Cooperative,
     /// The layout would break up or misalign what this use moves in one piece.
     Width,
+    /// The edit would stand beside a macro whose body lacks brackets.
+    BareMacro,
     /// The helper, macro or constant also serves other data.
     SharedCode,
     /// Something depends on the buffer's `sizeof`.
@@ -117,6 +123,14 @@ pub type Outcome<T = ()> = Result<T, Refusal>;
 impl Reason {
     /// Whether the edit could be made if every launch were known to have room for more shared memory.
     pub fn is_lack_of_room(self) -> bool {
-        matches!(self, Self::RunTimePitch | Self::RunTimeSize | Self::UnseenLaunch | Self::Launch | Self::Limit)
+        matches!(
+            self,
+            Self::RunTimePitch
+                | Self::RunTimeSize
+                | Self::UnseenLaunch
+                | Self::Cooperative
+                | Self::Launch
+                | Self::Limit
+        )
     }
 }

@@ -64,6 +64,8 @@ pub enum Caution {
         instructions: usize,
         lines: Vec<Location>,
     },
+    /// This line uses the array and never ran in the launch, so the fix may slow a launch that runs it.
+    Unvisited(Location),
     /// TMA or wgmma uses the array too, and must be set to the swizzle mode of this many bytes.
     NeedsSwizzleMode {
         bytes: u32,
@@ -135,7 +137,10 @@ impl Fix {
     pub fn needs_no_compiler(&self) -> bool {
         self.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == Style::Dimension && !rewrite.shares_bytes)
             && !self.array.is_dynamic
-            && !self.cautions.contains(&Caution::ForTheseArguments)
+            && !self
+                .cautions
+                .iter()
+                .any(|caution| matches!(caution, Caution::ForTheseArguments | Caution::Unvisited(_)))
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

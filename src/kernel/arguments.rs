@@ -79,6 +79,13 @@ impl Parameters {
         })
     }
 
+    /// The names of the parameters that are no pointers, and of the words of structs.
+    pub fn numbers(&self) -> impl Iterator<Item = ArgumentName> {
+        let is_number =
+            |word: &ArgumentWord| self.lower_half(*word) == *word && self.pointers().all(|each| each.word != *word);
+        self.words(0).map(|each| each.word).filter(is_number).map(|word| self.name(word))
+    }
+
     /// The words that an argument fills; none if the kernel has no such parameter.
     pub fn assignments(&self, argument: Argument) -> Vec<Assignment> {
         let low = |word| Assignment { word, value: argument.value as u32 };

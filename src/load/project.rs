@@ -14,7 +14,7 @@ use super::sources::{MAX_BYTES, has_lines, has_size};
 use crate::fix::Replacement;
 use crate::patch::{self, Absence};
 use crate::profile::{Launch, Location, Origin, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
-use crate::source::{Neighbour, Neighbours, included};
+use crate::source::{Neighbour, Neighbours, included, includes};
 
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
 const MAX_ENTRIES: usize = 200_000;
@@ -87,17 +87,23 @@ pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError>
     if entries.len() > MAX_ENTRIES { Err(ProjectError::TooLarge(root.to_owned())) } else { Ok(entries) }
 }
 
-impl Project {
-    pub fn read(root: &Path) -> Result<Self, ProjectError> {
-        let (mut files, mut all_bytes) = (Vec::new(), 0);
-        // What a link leads to may lie outside the root, so it is never patched.
-        for entry in entries(root, Links::Kept)? {
-            let is_source = entry
-                .path()
-                .extension()
-                .is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)));
-            let size =
-                entry.metadata().ok().filter(|metadata| is_source && metadata.is_file()).map(|metadata| metadata.len());
+/// The files below a root that have the extension of C++ or CUDA, or whose name one of those includes.
+fn source_files(root: &Path) -> Result<Vec<File>, ProjectError> {
+    // What a link leads to may lie outside the root, so it is never patched.
+    let mut unread = entries(root, Links::Kept)?;
+    let (mut files, mut all_bytes, mut included_names) = (Vec::new(), 0, FxHashSet::<String>::default());
+    loop {
+        let is_source = |entry: &mut DirEntry| {
+            let extension = entry.path().extension().unwrap_or_default();
+            EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+                || included_names.contains(&*entry.file_name().to_string_lossy())
+        };
+        let found: Vec<_> = unread.extract_if(.., is_source).collect();
+        if found.is_empty() {
+            return Ok(files);
+        }
+        for entry in found {
+            let size = entry.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
             let Some(size) = size.filter(|&size| size <= MAX_BYTES) else { continue };
             all_bytes += size;
             if all_bytes > MAX_SOURCE_BYTES {
@@ -105,8 +111,15 @@ impl Project {
             }
             let bytes = std::fs::read(entry.path())
                 .map_err(|source| ProjectError::Io { path: entry.path().to_owned(), source })?;
+            included_names.extend(includes(&String::from_utf8_lossy(&bytes)).map(|name| file_name(name).to_owned()));
             files.push(File { path: entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned(), bytes });
         }
+    }
+}
+
+impl Project {
+    pub fn read(root: &Path) -> Result<Self, ProjectError> {
+        let files = source_files(root)?;
         let neighbour = |file: &File| Neighbour {
             path: file.path.to_string_lossy().into(),
             text: String::from_utf8_lossy(&file.bytes).into(),

@@ -3,6 +3,7 @@
 mod builder;
 mod bytes;
 mod choice;
+mod coverage;
 mod other_launches;
 mod plan;
 mod proof;

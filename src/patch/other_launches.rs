@@ -1,12 +1,14 @@
 //! Checks a patch under the launches that were not profiled.
 //!
 //! They are those that the source shows, for each instance of the kernel's template, and likely ones: other values of
-//! the arguments that shape addresses, and other blocks where the source leaves the block open. A launch counts only if
+//! the arguments that shape addresses, values that lead to other branches, and other blocks where the source leaves the
+//! block open. A launch counts only if
 //! the unpatched kernel works in it: it keeps to its memory, and has no race that the profiled launch is free of.
 
 use rayon::prelude::*;
 
-use super::proof::{LaunchShape, Occurrence, Rejection, Slowdown};
+use super::coverage::arguments_to_try;
+use super::proof::{Baseline, LaunchShape, Occurrence, Rejection, Slowdown};
 use super::soundness::{Behaviour, overruns};
 use crate::correlate::accesses;
 use crate::diagnose::Analysis;
@@ -24,7 +26,7 @@ const MOST_SLOWDOWN_AFTER_AN_EDIT: f64 = 1.5;
 /// A smaller one is not mentioned.
 const NOTICEABLE_SLOWDOWN: f64 = 1.1;
 const MAX_SEEN: usize = 12;
-const MAX_LIKELY: usize = 12;
+const MAX_LIKELY: usize = 16;
 /// The value of an argument that counts iterations and is not known.
 const ITERATIONS: i64 = 64;
 /// An SM issues so many instructions in the time of one wavefront.
@@ -46,24 +48,28 @@ struct OtherLaunch {
 
 impl<'a> OtherLaunches<'a> {
     /// `profiled` is the one of the instances that was profiled.
-    pub fn new(
-        analysis: &'a Analysis<'a>,
-        instances: Vec<Launch>,
-        profiled: &Launch,
-        profiled_behaviour: &Behaviour,
-    ) -> Self {
+    pub fn new(analysis: &'a Analysis<'a>, instances: Vec<Launch>, profiled: &Launch, baseline: &Baseline<'_>) -> Self {
         let shape = LaunchShape {
             kernel: profiled.name.plain.clone(),
             block: analysis.launch.block.unwrap_or(Dim3([1; 3])),
             dynamic_bytes: analysis.launch.metrics.count(Metric::DynamicShared),
-            arguments: profiled_behaviour.arguments.clone(),
+            arguments: baseline.behaviour.arguments.clone(),
+            varied: Vec::new(),
             occurrence: Occurrence::Seen,
         };
         let mut shapes = seen_shapes(analysis, &instances, &shape);
         shapes.truncate(MAX_SEEN);
         shapes.extend(likely_shapes(analysis, profiled, &shape).into_iter().take(MAX_LIKELY));
+        let made = accesses(&baseline.launch)
+            .values()
+            .filter(|access| access.requests() != Some(0))
+            .map(|access| access.id)
+            .collect();
+        let to_other_branches =
+            arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.stand_in, &made);
+        shapes.extend(to_other_branches.into_iter().map(|argument| with_argument(analysis, &shape, argument)));
         let works = |launch: &OtherLaunch| {
-            let has_new_race = launch.behaviour.has_race() && !profiled_behaviour.has_race();
+            let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
             launch.shape.occurrence == Occurrence::Seen || launch.behaviour.is_sound && !has_new_race
         };
         let launches = shapes.into_par_iter().filter_map(|shape| OtherLaunch::new(analysis, &instances, shape));
@@ -125,6 +131,7 @@ impl<'a> OtherLaunches<'a> {
             block: Dim3(block),
             dynamic_bytes: None,
             arguments,
+            varied: Vec::new(),
             occurrence: Occurrence::Possible,
         };
         replayed(self.analysis, &self.instances, &shape).is_none_or(|launch| !overruns(&launch))
@@ -163,6 +170,9 @@ impl OtherLaunch {
         if self.behaviour.is_sound {
             let breaks = |breakage| Rejection::Breaks(breakage, Some(Box::new(self.shape.clone())));
             self.behaviour.check(&patched).map_err(breaks)?;
+        }
+        if self.unpatched.cost().is_none_or(|cost| cost.wavefronts == Some(0)) {
+            return Ok(None);
         }
         let slowdown = Slowdown { launch: self.shape.clone(), time: slowdown(&self.unpatched, &patched, clock) };
         let limit =
@@ -206,6 +216,7 @@ fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchS
         own.extend(own.is_empty().then_some(None));
         for launch in own {
             let mut arguments = launch.map_or(Vec::new(), |launch| launch.arguments.clone());
+            let varied = arguments.iter().filter(|given| !profiled.arguments.contains(given)).copied().collect();
             let is_open = |known: &&Argument| arguments.iter().all(|given| given.name != known.name);
             let open: Vec<_> = profiled.arguments.iter().filter(is_open).copied().collect();
             arguments.extend(open);
@@ -214,6 +225,7 @@ fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchS
                 block: launch.and_then(|launch| launch.block).unwrap_or(profiled.block),
                 dynamic_bytes: launch.and_then(|launch| launch.dynamic_bytes),
                 arguments,
+                varied,
                 occurrence: if launch.is_some_and(|launch| launch.block.is_some()) {
                     Occurrence::Seen
                 } else {
@@ -246,20 +258,27 @@ fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShap
     }
     let shaping = analysis.details.iter().flat_map(|details| &details.shaping_arguments);
     for name in shaping {
-        let Some(position) = profiled.arguments.iter().position(|argument| argument.name == *name) else { continue };
-        let now = profiled.arguments[position].value;
+        let Some(known) = profiled.arguments.iter().find(|argument| argument.name == *name) else { continue };
+        let now = known.value;
         // Neighbours of a multiple of 32 are the pitches without a conflict that a fixed layout is most likely to spoil.
-        let mut values = vec![now - 1, now + 1, now / 2, 2 * now, 1, 31, 33];
+        let mut values = vec![now - 1, now + 1, now / 2, 2 * now, -now, 1, 31, 33];
         values.sort_unstable();
         values.dedup();
-        for value in values.into_iter().filter(|&value| value > 0 && value != now) {
-            let mut shape = likely.clone();
-            if analysis.seen_launches().fix_argument(*name) {
-                shape.occurrence = Occurrence::AfterAnEdit;
-            }
-            shape.arguments[position].value = value;
-            shapes.push(shape);
-        }
+        let others = values.into_iter().filter(|&value| value != 0 && value != now);
+        shapes.extend(others.map(|value| with_argument(analysis, profiled, Argument { value, ..*known })));
     }
     shapes
+}
+
+/// The profiled launch with another value for one argument, and as much dynamic memory as that needs.
+fn with_argument(analysis: &Analysis<'_>, profiled: &LaunchShape, argument: Argument) -> LaunchShape {
+    let kept = profiled.arguments.iter().copied().filter(|other| other.name != argument.name);
+    let is_fixed = analysis.seen_launches().fix_argument(argument.name);
+    LaunchShape {
+        dynamic_bytes: None,
+        arguments: kept.chain([argument]).collect(),
+        varied: vec![argument],
+        occurrence: if is_fixed { Occurrence::AfterAnEdit } else { Occurrence::Possible },
+        ..profiled.clone()
+    }
 }

@@ -12,6 +12,9 @@ use crate::model::occupancy::blocks_per_sm;
 use crate::profile::{AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
 use crate::timing::{Clock, Totals};
 
+/// A thread is given registers in multiples of this.
+const REGISTER_STEP: u64 = 8;
+
 /// What the compiled patch does.
 #[derive(Clone, Debug)]
 pub struct Proof {
@@ -45,8 +48,10 @@ pub enum Rejection {
         registers: u64,
         most_threads: u64,
     },
-    /// Fewer blocks fit on an SM, and a cooperative launch may need them all at once.
+    /// With more registers fewer blocks may fit on an SM, and a cooperative launch may need them all at once.
     LosesResidentBlocks,
+    /// The code of this other kernel changes too.
+    ChangesOtherKernel(Arc<str>),
     Slower(Box<Proof>),
     SlowerElsewhere(Box<Slowdown>),
 }
@@ -54,7 +59,7 @@ pub enum Rejection {
 impl Rejection {
     /// Whether it speaks against the layout itself, and not only against our way of building it.
     pub fn refutes_layout(&self) -> bool {
-        !matches!(self, Self::DoesNotBuild(_) | Self::HasNoEffect)
+        !matches!(self, Self::DoesNotBuild(_) | Self::HasNoEffect | Self::ChangesOtherKernel(_))
     }
 }
 
@@ -66,6 +71,8 @@ pub struct LaunchShape {
     /// None if it is as much as the kernel needs.
     pub dynamic_bytes: Option<u64>,
     pub arguments: Vec<Argument>,
+    /// Those of the arguments that set it apart from the profiled launch.
+    pub varied: Vec<Argument>,
     pub occurrence: Occurrence,
 }
 
@@ -89,7 +96,7 @@ pub struct Slowdown {
 /// The profiled kernel, built again without a patch.
 pub struct Baseline<'a> {
     analysis: &'a Analysis<'a>,
-    launch: Launch,
+    pub launch: Launch,
     pub behaviour: Behaviour,
     pub clock: Option<Clock<'a>>,
 }
@@ -117,9 +124,8 @@ impl<'a> Baseline<'a> {
         }
         self.behaviour.check(patched).map_err(|breakage| Rejection::Breaks(breakage, None))?;
         let proof = self.effects(patched, left_by_data);
-        if self.analysis.seen_launches().may_be_cooperative
-            && proof.blocks_per_sm.is_none_or(|[before, after]| after < before)
-        {
+        let takes_more = |[before, after]: [u64; 2]| after > before.next_multiple_of(REGISTER_STEP);
+        if self.analysis.seen_launches().may_be_cooperative && proof.registers.is_none_or(takes_more) {
             return Err(Rejection::LosesResidentBlocks);
         }
         Ok(proof)

@@ -20,7 +20,8 @@ pub enum Breakage {
 /// What the unpatched kernel does with its shared memory.
 pub struct Behaviour {
     pub arguments: Vec<Argument>,
-    stand_in: u32,
+    /// The value of the other arguments.
+    pub stand_in: u32,
     exchanges: Option<Exchanges>,
     overruns: bool,
     is_misaligned: bool,

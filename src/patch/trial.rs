@@ -8,7 +8,8 @@ use super::proof::{Baseline, Proof, Rejection, Slowdown};
 use crate::correlate::accesses;
 use crate::diagnose::Analysis;
 use crate::forecast::{self, Launching};
-use crate::profile::{Argument, Cost, Launch, Location, Metric, Origin};
+use crate::profile::{Argument, Cost, Launch, Location, Metric, Offset, Origin};
+use crate::sass::{Action, Listing};
 use crate::source::tested_macros;
 
 /// Another compiler's code passes for the profiled kernel if each line's wavefronts are this close.
@@ -45,6 +46,8 @@ pub struct Trial<'a> {
     arguments: Vec<Argument>,
     baseline: Baseline<'a>,
     other_launches: OtherLaunches<'a>,
+    /// The other kernels of the unpatched file.
+    bystanders: Vec<Launch>,
 }
 
 impl<'a> Trial<'a> {
@@ -57,16 +60,29 @@ impl<'a> Trial<'a> {
         let profiled =
             instances.iter().find(|each| each.name.mangled == launch.name.mangled).unwrap_or(&launch).clone();
         let baseline = Baseline::new(analysis, launch, &arguments);
-        let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline.behaviour);
-        Ok(Self { analysis, arguments, baseline, other_launches })
+        let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline);
+        let bystanders = unpatched.iter().filter(|kernel| kernel.name.function() != analysis.launch.name.function());
+        Ok(Self { analysis, arguments, baseline, other_launches, bystanders: bystanders.cloned().collect() })
     }
 
     /// Judges the patched kernels in the profiled launch.
     pub fn judge(&self, patched: &[Launch], extra_dynamic_bytes: u64, left_by_data: f64) -> Result<Proof, Rejection> {
+        if let Some(changed) = patched.iter().find(|kernel| self.is_changed_bystander(kernel)) {
+            return Err(Rejection::ChangesOtherKernel(changed.name.plain.clone()));
+        }
         self.baseline.judge(
             &launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?,
             left_by_data,
         )
+    }
+
+    fn is_changed_bystander(&self, patched: &Launch) -> bool {
+        let unpatched = self.bystanders.iter().find(|kernel| kernel.name.mangled == patched.name.mangled);
+        // The code of an `assert` holds the number of its line, which a patch may move.
+        unpatched.is_some_and(|unpatched| {
+            unpatched.shared_bytes() != patched.shared_bytes()
+                || unpatched.code() != patched.code() && !has_calls(unpatched)
+        })
     }
 
     pub fn check_other_launches(
@@ -80,6 +96,15 @@ impl<'a> Trial<'a> {
 
 fn instances(profiled: &Launch, kernels: &[Launch]) -> Vec<Launch> {
     kernels.iter().filter(|kernel| kernel.name.function() == profiled.name.function()).cloned().collect()
+}
+
+fn has_calls(kernel: &Launch) -> bool {
+    kernel.executions.iter().any(|execution| {
+        let listing = Listing::new(&execution.function.code, kernel.arch);
+        (0..listing.len())
+            .filter_map(|index| listing.at(Offset::of_index(index)))
+            .any(|each| each.action() == Action::Call)
+    })
 }
 
 fn macros_of(launch: &Launch) -> Vec<String> {

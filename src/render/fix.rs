@@ -42,6 +42,9 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
         Reason::Pinned(Pin::NotCompiled) => {
             format!("code that this build leaves out also declares or uses it (see {location})")
         }
+        Reason::Pinned(Pin::ConditionalCode) => {
+            format!("an `#if` at {location} changes the kernel in a way that smemlens cannot follow")
+        }
         Reason::Pinned(Pin::OtherKernel) => format!("another function uses it at {location}"),
         Reason::StrayAccess => {
             format!("the compiled code touches it from {location}, where smemlens sees no use of it")
@@ -61,6 +64,7 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
         Reason::LeavesRow => {
             format!("the column at {location} is not proved to stay in its row for every block, argument and build")
         }
+        Reason::LeavesPart => format!("the index at {location} is not proved to stay in its own part of the buffer"),
         Reason::InHelper => format!(
             "{location} indexes it in a helper, and a swizzle for a run-time pitch is only written in the kernel"
         ),
@@ -71,7 +75,11 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
         Reason::UnseenLaunch => {
             format!("it needs more shared memory, and smemlens cannot see the size of every launch (see {location})")
         }
+        Reason::Cooperative => {
+            "it needs more shared memory, and a cooperative launch may need all its blocks to fit at once".into()
+        }
         Reason::Width => format!("it would split or misalign what {location} needs in one piece"),
+        Reason::BareMacro => format!("a macro that {location} uses has no brackets around its body; add them"),
         Reason::SharedCode => format!("the code at {location} also serves other data"),
         Reason::Size => format!("{location} depends on its size"),
         Reason::SharedType => format!("its struct also describes other memory, at {location}"),
@@ -274,7 +282,10 @@ pub fn caution(caution: &Caution) -> String {
         Caution::Unchecked { instructions, lines } => {
             let lines: Vec<_> = lines.iter().take(MAX_UNCHECKED_LINES).map(ToString::to_string).collect();
             let at = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
-            format!("Its gain is unchecked for {instructions} of the instructions that may touch it{at}.")
+            format!("Replay could not check it against {instructions} of the instructions that may touch it{at}.")
+        }
+        Caution::Unvisited(location) => {
+            format!("{location} also uses it and did not run, so the effect there is unknown.")
         }
         Caution::NeedsSwizzleMode { bytes } => format!(
             "TMA or wgmma also uses this array, and gives wrong results unless its tensor map or descriptor changes \

@@ -192,7 +192,8 @@ fn trust(patch: &Patch<'_>, compiler: Compiler) -> String {
 /// Those that the patch or its proof has not settled.
 fn cautions(patch: &Patch<'_>) -> Vec<String> {
     let is_open = |caution: &&Caution| {
-        !(fix::is_in_patch(caution) || patch.proof.is_some() && matches!(caution, Caution::SplitsVectors { .. }))
+        !(fix::is_in_patch(caution)
+            || patch.proof.is_some() && matches!(caution, Caution::SplitsVectors { .. } | Caution::Unvisited(_)))
     };
     let mut sentences: Vec<String> = Vec::new();
     for sentence in patch.fixes.iter().flat_map(|fix| &fix.cautions).filter(is_open).map(fix::caution) {

@@ -137,8 +137,9 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
             counted(*most_threads, "thread")
         ),
         Rejection::LosesResidentBlocks => {
-            "compiled, fewer blocks fit on an SM, and a cooperative launch may need them all".into()
+            "compiled, it takes more registers, and a cooperative launch may need all its blocks to fit at once".into()
         }
+        Rejection::ChangesOtherKernel(kernel) => format!("compiled, it also changes {kernel}"),
         Rejection::Slower(proof) => format!("compiled, it is not expected to be faster ({})", effects(proof)),
         Rejection::SlowerElsewhere(found) => format!("compiled, it is {}", slowdown(found, analysis)),
     }
@@ -154,10 +155,7 @@ fn other_launch(launch: &LaunchShape, profiled: &Analysis<'_>) -> String {
     if Some(launch.block) != profiled.launch.block {
         differences.push(format!("block {}", launch.block));
     }
-    let is_known = |name| profiled.inferred_arguments.iter().any(|known| known.name == name);
-    let changed =
-        launch.arguments.iter().filter(|each| is_known(each.name) && !profiled.inferred_arguments.contains(each));
-    differences.extend(changed.map(|argument| format!("argument {} = {}", argument.name, argument.value)));
+    differences.extend(launch.varied.iter().map(|argument| format!("argument {} = {}", argument.name, argument.value)));
     let with = if differences.is_empty() { String::new() } else { format!(" with {}", differences.join(" and ")) };
     format!("a launch of {}{with}", launch.kernel)
 }

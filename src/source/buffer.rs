@@ -53,6 +53,10 @@ impl Buffer {
         self.buffer_type.element().bytes()
     }
 
+    pub fn is_member(&self) -> bool {
+        matches!(self.home, Home::Member { .. })
+    }
+
     pub fn parent(&self) -> Option<BufferId> {
         match self.home {
             Home::Variable => None,
@@ -126,6 +130,8 @@ pub enum Pin {
     UnknownPlace,
     /// It is used in code that this build leaves out.
     NotCompiled,
+    /// An `#if` changes the kernel in a way that we do not read, such as the head of a loop.
+    ConditionalCode,
     /// The use goes through a macro, type or function that another build or instance may define differently.
     Overridable,
     /// A cast gives it other dimensions.

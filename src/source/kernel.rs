@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::buffer::{Home, Instance, Pin};
+use super::buffer::Instance;
+use super::hidden_uses;
 use super::launches::Launches;
 use super::overlap;
 use super::syntax::{Function, Storage};
 use super::term::Term;
-use super::text::{Token, Tokens};
+use super::text::Token;
 use super::types::Type;
 use super::unit::Unit;
 use super::walk::{Known, Value, Walker};
@@ -112,77 +113,10 @@ impl KernelSource {
         let mut walker = Walker::new(text, items, known);
         walker.enter(&self.name, &self.function, template);
         let mut instance = Instance { seen_blocks, ..walker.instance };
-        let unfollowed = self.unfollowed_code(&instance);
-        for id in instance.ids() {
-            let buffer = instance.buffer(id).clone();
-            let declarator = &instance.buffer(buffer.root).declarator.clone();
-            let is_walked = |at: usize| instance.calls.iter().any(|call| call.function.tokens.range().contains(&at));
-            let is_outside = |at: &&usize| !is_walked(**at) && !declarator.name_tokens.range().contains(at);
-            let is_global = !is_walked(declarator.name_tokens.start);
-            let names = [&declarator.name, &buffer.declarator.name];
-            let gives_type = |at: &&usize| {
-                is_walked(**at)
-                    && text
-                        .words(Tokens { start: at.saturating_sub(4), end: **at })
-                        .any(|word| word.contains("decltype") || word.contains("typeof"))
-            };
-            if let Some(at) =
-                unfollowed.jump.or(unfollowed.dynamic_memory.filter(|_| declarator.storage == Storage::Dynamic))
-            {
-                instance.pin(id, Pin::NotFollowed, Tokens { start: at, end: at + 1 });
-            } else if let Some(&at) = names.iter().flat_map(|name| text.mentions(name)).find(gives_type) {
-                instance.pin(id, Pin::NotFollowed, Tokens { start: at, end: at + 1 });
-            } else if let Some(&(_, statement)) = walker.not_compiled.iter().find(|(name, _)| names.contains(&name)) {
-                instance.pin(id, Pin::NotCompiled, statement);
-            } else if names.iter().any(|name| text.aside_with(name, |at| is_walked(at) || is_global).is_some()) {
-                instance.pin(id, Pin::NotCompiled, buffer.declarator.statement);
-            } else if is_global
-                && (declarator.storage == Storage::Shared || !matches!(buffer.home, Home::Variable | Home::Part { .. }))
-                && let Some(&at) = text.mentions(&declarator.name).iter().find(is_outside)
-            {
-                instance.pin(id, Pin::OtherKernel, Tokens { start: at, end: at + 1 });
-            }
-        }
+        hidden_uses::pin(&self.unit, &mut instance, &walker.not_compiled, walker.conditional_head);
         overlap::settle(&mut instance);
         instance
     }
-
-    fn unfollowed_code(&self, instance: &Instance) -> UnfollowedCode {
-        let Unit { text, items, .. } = &*self.unit;
-        let is_walked = |at: usize| instance.calls.iter().any(|call| call.function.tokens.range().contains(&at));
-        // A method or an operator can be called without its name showing.
-        let may_run = |&at: &usize| {
-            let has_it = |all: &&Vec<Arc<Function>>| all.iter().any(|function| function.tokens.range().contains(&at));
-            match items.functions.iter().find(|(_, all)| has_it(all)) {
-                Some((name, _)) => {
-                    !is_walked(at)
-                        && text.mentions(name).iter().any(|&call| is_walked(call) && !items.is_function_name(call))
-                }
-                None => !items
-                    .declarators
-                    .values()
-                    .flatten()
-                    .any(|each| each.storage == Storage::Dynamic && each.statement.range().contains(&at)),
-            }
-        };
-        let is_extern =
-            |at: &usize| text.words(Tokens { start: at.saturating_sub(6), end: *at }).any(|word| word == "extern");
-        let declarations = text.mentions("__shared__").iter().copied().filter(is_extern);
-        let global = items.declarators.values().flatten().filter(|each| each.storage == Storage::Dynamic);
-        let mentions = global.flat_map(|each| text.mentions(&each.name)).copied();
-        UnfollowedCode {
-            jump: text.mentions("goto").iter().copied().find(|&at| is_walked(at)),
-            dynamic_memory: declarations.chain(mentions).filter(may_run).min(),
-        }
-    }
-}
-
-/// The positions of tokens that make a walk of the kernel incomplete.
-struct UnfollowedCode {
-    /// A `goto`, after which no value or guard is sure.
-    jump: Option<usize>,
-    /// A use of `extern __shared__` memory in a function that may be called and was not walked.
-    dynamic_memory: Option<usize>,
 }
 
 /// What tells the template's arguments of one instance from those of another.

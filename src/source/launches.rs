@@ -17,7 +17,9 @@ pub struct Launches {
     pub size_statements: Vec<SizeStatement>,
     /// Where the kernel is named in a way that may be a launch, and that we cannot read.
     pub unread: Option<Location>,
-    /// Whether the unit makes any cooperative launch, whose blocks must all fit on the GPU at once.
+    /// Whether such a launch may ask for dynamic shared memory.
+    pub unread_may_have_dynamic_size: bool,
+    /// Whether blocks may wait for each other, so that all of a launch must fit on the GPU at once.
     pub may_be_cooperative: bool,
     /// The functions that lead to a launch and that only callers which were walked mention.
     pub fully_called: Vec<String>,
@@ -75,9 +77,8 @@ impl Launches {
         };
         Self {
             fully_called: followed[1..].iter().filter(is_fully_called).cloned().collect(),
-            may_be_cooperative: ["cudaLaunchCooperativeKernel", "this_grid"]
-                .iter()
-                .any(|name| !text.mentions(name).is_empty()),
+            may_be_cooperative: unit.texts_around(kernel).any(may_need_resident_blocks),
+            unread_may_have_dynamic_size: unread.is_some() && unit.texts_around(kernel).any(may_pass_dynamic_size),
             ambiguous_names: instance.ambiguous_names,
             seen,
             size_statements,
@@ -89,4 +90,25 @@ impl Launches {
     pub fn are_all_seen(&self) -> bool {
         self.unread.is_none() && !self.seen.is_empty()
     }
+}
+
+/// Whether source text shows a cooperative launch, or what a barrier of the author's own across blocks is made of.
+fn may_need_resident_blocks(text: &str) -> bool {
+    let has_any = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    has_any(&["LaunchCooperative", "AttributeCooperative", "ATTRIBUTE_COOPERATIVE", "this_grid"])
+        || has_any(&["__threadfence()"]) && has_any(&["while"]) && has_any(&["volatile", "atomic"])
+}
+
+/// Whether source text launches some kernel through the runtime's functions, or with a third size that is not 0.
+fn may_pass_dynamic_size(text: &str) -> bool {
+    let has_third_size = |configuration: &str| {
+        let mut depth = 0;
+        let mut sizes = configuration.split(|c| {
+            depth += i32::from(c == '(' || c == '{') - i32::from(c == ')' || c == '}');
+            depth == 0 && c == ','
+        });
+        sizes.nth(2).is_some_and(|size| size.trim() != "0")
+    };
+    text.contains("LaunchKernel")
+        || text.split("<<<").skip(1).filter_map(|rest| rest.split(">>>").next()).any(has_third_size)
 }

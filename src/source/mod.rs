@@ -1,6 +1,7 @@
 //! A kernel's source: its buffers in shared memory, and every use of each, with the place where it is written.
 
 mod buffer;
+mod hidden_uses;
 mod kernel;
 mod launches;
 mod neighbours;
@@ -18,8 +19,11 @@ pub use self::kernel::KernelSource;
 pub use self::neighbours::{Linkage, Neighbour, Neighbours};
 pub use self::overlap::offset;
 pub use self::syntax::{Action, Operator, Storage};
-pub use self::term::{Binding, Reach, Shape, Site, Term, Visit};
-pub use self::text::{Define, Lines, Position, Span, Text, Tokens, included, is_identifier_character, tested_macros};
+pub use self::term::{Binding, Domain, Reach, Shape, Site, Term, Visit};
+pub use self::text::{
+    Define, Lines, Position, Span, Text, Tokens, included, includes, is_identifier, is_identifier_character,
+    tested_macros,
+};
 pub use self::types::Type;
 pub use self::unit::{Surroundings, TranslationUnit, Units};
 pub use self::walk::{Known, Value};

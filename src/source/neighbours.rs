@@ -42,6 +42,12 @@ impl Neighbour {
         self.text.match_indices(name).map(|(at, _)| at).filter(is_use)
     }
 
+    /// Where it has the first of two words that `##` could paste into the name.
+    fn mention_in_pieces(&self, name: &str) -> Option<usize> {
+        let mut splits = (1..name.len()).filter_map(|at| name.split_at_checked(at));
+        splits.find_map(|(start, end)| self.mentions(start).next().filter(|_| self.mentions(end).next().is_some()))
+    }
+
     /// Whether it has a function of that name itself, as another program in the same folder may.
     fn defines(&self, name: &str) -> bool {
         self.mentions(name).any(|at| {
@@ -59,9 +65,13 @@ impl Neighbours {
         defined_in: &'a str,
         linkage: Linkage,
     ) -> impl Iterator<Item = Location> + 'a {
-        let mentioning = self.0.iter().filter_map(move |each| Some((each, each.mentions(name).next()?)));
+        let first_mention = move |each: &Neighbour| match each.mentions(name).next() {
+            None if linkage == Linkage::Linked && each.text.contains("##") => each.mention_in_pieces(name),
+            whole => whole,
+        };
+        let mentioning = self.0.iter().filter_map(move |each| Some((each, first_mention(each)?)));
         let means_it = move |&(each, _): &(&Neighbour, usize)| {
-            linkage == Linkage::Linked && !each.defines(name) || self.reaches(each, file_name(defined_in))
+            linkage == Linkage::Linked && !each.defines(name) || self.is_compiled_with(each, file_name(defined_in))
         };
         mentioning.filter(means_it).map(|(each, at)| Location {
             file: each.path.clone(),
@@ -74,6 +84,17 @@ impl Neighbours {
         let name = file_name(path);
         let mentioning = self.0.iter().filter(|each| each.text.contains(name));
         mentioning.flat_map(Neighbour::includes).filter(|included| file_name(included) == name).count()
+    }
+
+    /// Whether it includes a file of that name, or is included by a file that does.
+    fn is_compiled_with(&self, file: &Neighbour, wanted: &str) -> bool {
+        let name = file_name(&file.path);
+        let is_included = self.times_included(name) > 0;
+        self.reaches(file, wanted)
+            || is_included
+                && self.0.iter().any(|other| {
+                    self.reaches(other, name) && (file_name(&other.path) == wanted || self.reaches(other, wanted))
+                })
     }
 
     /// Whether it includes a file of that name, itself or through others.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::buffer::{BufferId, Home, Instance, Pin, Use, UseKind, bytes_of};
 use super::sample::Sample;
-use super::term::Shape;
+use super::term::{Shape, Term};
 use super::text::Tokens;
 
 /// An unknown argument must have some value for parts to be put in order.
@@ -107,9 +107,17 @@ fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
         let (first, last) = (instance.uses.iter().position(is_own)?, instance.uses.iter().rposition(is_own)?);
         let is_followed =
             instance.uses_of(id).all(|each| !matches!(each.kind, UseKind::Pin(Pin::NotFollowed | Pin::Bulk)));
-        (is_followed && instance.uses[first].writes() && !instance.uses[last].writes()).then_some(first..last)
+        let starts_afresh = instance.uses[first].writes() && !instance.uses[first].guards.iter().any(may_skip);
+        (is_followed && starts_afresh && !instance.uses[last].writes()).then_some(first..last)
     };
     lifetime(a).zip(lifetime(b)).is_some_and(|(a, b)| a.end < b.start || b.end < a.start)
+}
+
+/// Whether a guard is a test of arguments or data, and not that of a loop or of the thread alone.
+fn may_skip(guard: &Term) -> bool {
+    guard.has(&|shape| matches!(shape, Shape::Argument(_) | Shape::Unknown(_)))
+        && !guard.has(&|shape| matches!(shape, Shape::Counter(_)))
+        && !guard.operands().is_empty()
 }
 
 fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {

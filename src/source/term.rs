@@ -114,9 +114,17 @@ pub enum Shape {
     Counter(Arc<Counter>),
     Operation(Operator, Term, Term),
     Choice(Term, Term, Term),
-    Unknown {
-        is_natural: bool,
-    },
+    Unknown(Domain),
+}
+
+/// What is known of a value that is otherwise unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    /// It may be a fraction, or no number at all.
+    Any,
+    Integer,
+    /// An integer that is not negative.
+    Natural,
 }
 
 impl Shape {
@@ -161,12 +169,16 @@ impl Term {
     }
 
     pub fn unknown() -> Self {
-        Self::new(Shape::Unknown { is_natural: false })
+        Self::new(Shape::Unknown(Domain::Any))
+    }
+
+    pub fn integer() -> Self {
+        Self::new(Shape::Unknown(Domain::Integer))
     }
 
     /// An unknown that is not negative.
     pub fn natural() -> Self {
-        Self::new(Shape::Unknown { is_natural: true })
+        Self::new(Shape::Unknown(Domain::Natural))
     }
 
     /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
@@ -218,6 +230,11 @@ impl Term {
         self.constant?.try_into().ok().filter(|&size| size > 0)
     }
 
+    /// The same, if no build can change it.
+    pub fn fixed_size(&self) -> Option<u32> {
+        if self.is_overridable { None } else { self.size() }
+    }
+
     pub fn operands(&self) -> Vec<&Self> {
         match self.shape() {
             Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => vec![inner],
@@ -237,6 +254,19 @@ impl Term {
     /// Whether it is the same in all threads and at all times of a launch.
     pub fn is_uniform(&self) -> bool {
         !self.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_) | Shape::Unknown { .. }))
+    }
+
+    /// Whether C++ may work it out in floating point, where the rules of integers do not hold.
+    pub fn may_be_fraction(&self) -> bool {
+        use Operator::{Add, Divide, Multiply, Subtract};
+        match self.shape() {
+            Shape::Unknown(domain) => *domain == Domain::Any,
+            Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => inner.may_be_fraction(),
+            Shape::Operation(Add | Subtract | Multiply | Divide, a, b) | Shape::Choice(_, a, b) => {
+                a.may_be_fraction() || b.may_be_fraction()
+            }
+            _ => false,
+        }
     }
 
     /// Whether its text can be written twice: it calls nothing, changes nothing and reads no array.
@@ -289,6 +319,13 @@ impl Term {
             }
             _ => false,
         }
+    }
+
+    /// Whether both have one value in every build.
+    pub fn is_always_equal_to(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shape, &other.shape)
+            || self.is_same_as(other)
+            || self.fixed().is_some() && self.fixed() == other.fixed()
     }
 
     /// The operands of a chain of `+` or of `*`, as far as it is written in one piece.

@@ -39,7 +39,7 @@ pub struct Field<'a> {
     pub alignments: Vec<Term>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Struct {
     pub name: String,
     /// None for one of CUDA's vectors.
@@ -97,15 +97,11 @@ impl Type {
     pub fn overridden(&self, name: &str) -> Self {
         match (self, self.bytes()) {
             // A struct of traits has no members, and only its constants matter.
-            (Self::Struct(own), _) if own.members.is_empty() => Self::Struct(Arc::new(Struct {
-                name: name.to_owned(),
-                definition: own.definition.clone(),
-                is_overridable: true,
-                members: Vec::new(),
-                constants: own.constants.iter().map(|(name, value)| (name.clone(), value.overridden())).collect(),
-                aliases: own.aliases.iter().map(|(name, aliased)| (name.clone(), aliased.overridden(name))).collect(),
-                ..**own
-            })),
+            (Self::Struct(own), _) if own.members.is_empty() => {
+                let mut traits = Struct { name: name.to_owned(), ..Struct::clone(own) };
+                traits.override_constants();
+                Self::Struct(Arc::new(traits))
+            }
             (Self::Scalar { .. } | Self::Struct(_), Some(bytes)) => {
                 Self::Scalar { name: name.into(), bytes, is_overridable: true }
             }
@@ -153,6 +149,19 @@ impl Type {
         })
     }
 
+    /// What tells it from other types, however it is spelled: `unsigned` and `uint32_t`, or `half` and `__half`, have one
+    /// identity. None if it is unknown, or may be another in some build.
+    pub fn identity(&self) -> Option<(String, u32)> {
+        let kind = match self.number_kind() {
+            _ if self.is_overridable() => return None,
+            Some(NumberKind::Float) | None => {
+                self.name()?.trim_start_matches("__").trim_start_matches("nv_").to_owned()
+            }
+            Some(integer) => format!("{integer:?}"),
+        };
+        Some((kind, self.bytes()?))
+    }
+
     pub fn bytes(&self) -> Option<u32> {
         match self {
             Self::Unknown | Self::Auto => None,
@@ -194,8 +203,15 @@ impl Type {
         self.dimensions().len()
     }
 
+    /// Whether both have the same lengths in every build, and elements of one size in this one.
     pub fn is_laid_out_as(&self, other: &Self) -> bool {
-        self.lengths() == other.lengths() && self.element().bytes() == other.element().bytes()
+        let is_same_length = |pair: (Option<&Term>, Option<&Term>)| match pair {
+            (Some(ours), Some(theirs)) => ours.is_always_equal_to(theirs),
+            (ours, theirs) => ours.is_none() && theirs.is_none(),
+        };
+        self.rank() == other.rank()
+            && self.dimensions().into_iter().zip(other.dimensions()).all(is_same_length)
+            && self.element().bytes() == other.element().bytes()
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -258,6 +274,17 @@ impl Struct {
             members,
             constants: Vec::new(),
             aliases: Vec::new(),
+        }
+    }
+
+    /// Marks its size, constants and aliases as ones that another build may change.
+    pub fn override_constants(&mut self) {
+        self.is_overridable = true;
+        for (_, value) in &mut self.constants {
+            *value = value.overridden();
+        }
+        for (name, aliased) in &mut self.aliases {
+            *aliased = aliased.overridden(name);
         }
     }
 

@@ -31,6 +31,12 @@ impl Unit {
         definitions.find_map(|each| self.mention_out_of_sight(name, &self.location(each.tokens).file, Linkage::Linked))
     }
 
+    /// The text of its own files, and of the project's other files that mention a name.
+    pub fn texts_around<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let neighbours = self.surroundings.neighbours.0.iter().filter(|each| each.mentions(name).next().is_some());
+        self.text.file_texts().chain(neighbours.map(|each| &*each.text))
+    }
+
     pub fn location(&self, tokens: Tokens) -> Location {
         self.text.lines(tokens).first
     }

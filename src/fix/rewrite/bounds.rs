@@ -6,7 +6,7 @@
 
 use super::alignment::{TrustedConstants, alignment_by};
 use crate::profile::{Dim3, MAX_BLOCK_THREADS};
-use crate::source::{Operator, Shape, Term};
+use crate::source::{Domain, Operator, Shape, Term};
 
 /// Of the bounds that one term may have.
 const MAX_BOUNDS: usize = 6;
@@ -109,7 +109,12 @@ pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Opt
     };
     let has_foreign = |side| {
         let bounds = prover.bounds(offset, side);
-        !bounds.is_empty() && bounds.iter().all(|bound| bound.multiples.iter().any(is_foreign))
+        if bounds.is_empty() {
+            let mut names = Vec::new();
+            collect_overridable_names(offset, &mut names);
+            return names.into_iter().any(|name| is_foreign(&(name, 1)));
+        }
+        bounds.iter().all(|bound| bound.multiples.iter().any(is_foreign))
     };
     has_foreign(Side::High) || has_foreign(Side::Low)
 }
@@ -242,7 +247,7 @@ impl Prover {
                 bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| Linear::size(term))).collect()
             }
             Shape::Argument(_) | Shape::Name(..) => vec![Linear::size(term)],
-            Shape::Unknown { is_natural: true } if side == Side::Low => vec![Linear::number(0)],
+            Shape::Unknown(Domain::Natural) if side == Side::Low => vec![Linear::number(0)],
             _ => Vec::new(),
         }
     }

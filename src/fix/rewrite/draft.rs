@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::family::{Family, Member};
 use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
-use crate::profile::Provenance;
-use crate::source::{Action, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit};
+use crate::profile::{Location, Provenance};
+use crate::source::{
+    Action, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit, is_identifier, is_identifier_character,
+};
 
 /// A term in the instance of this number.
 pub type Placed<'a> = (usize, &'a Term);
@@ -114,6 +116,9 @@ impl<'a> Draft<'a> {
 
     /// Each buffer of the profiled instance adds its own text after a span, and the other instances must agree.
     pub fn append(&mut self, member: Member<'_>, span: Span, text: String) -> Outcome {
+        if self.misbinds_a_macro(&format!("{} + 0", self.family.text.written(span))) {
+            return Err(self.family.refusal(Reason::BareMacro, member.buffer.declarator.statement));
+        }
         let piece = (span.after(), text);
         if member.number == 0 {
             self.additions.push(piece);
@@ -135,7 +140,10 @@ impl<'a> Draft<'a> {
         }
         let preceding = self.family.text.preceding(span);
         let indentation = preceding.rsplit('\n').next().unwrap_or_default();
-        if !indentation.trim().is_empty() {
+        if !indentation.trim().is_empty() && text.starts_with('#') {
+            self.add(span, format!("\n{text}"));
+            return Ok(());
+        } else if !indentation.trim().is_empty() {
             // A comment in the text must end before the rest of the line goes on.
             let separator = if text.contains("//") { "\n" } else { " " };
             self.add(span, format!("{}{separator}", text.trim_end()));
@@ -165,9 +173,15 @@ impl<'a> Draft<'a> {
     /// Puts a function before the outermost item that has its first call.
     pub fn define(&mut self, first_call: Tokens, comment: &str, function: &str) -> Outcome {
         let item = self.family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
+        let item = *item.unwrap_or(&first_call);
+        let definition = format!("// {comment}\n__host__ __device__ constexpr {function}\n");
+        // A host compiler may read the part of a header that lies outside of its `#ifdef __CUDACC__`.
+        let is_between = |at: usize| (item.start + 1..=first_call.start).contains(&at);
+        let hides_device_code =
+            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.family.text.aside_with(name, is_between).is_some());
         self.add_before(
-            *item.unwrap_or(&first_call),
-            &format!("// {comment}\n__host__ __device__ constexpr {function}\n"),
+            item,
+            &if hides_device_code { format!("#ifdef __CUDACC__\n{definition}#endif\n") } else { definition },
         )
     }
 
@@ -268,6 +282,16 @@ impl<'a> Draft<'a> {
         unit.mention_out_of_sight(name, file, Linkage::Included).is_none()
     }
 
+    /// Whether new text has a macro without brackets, whose operators may bind to their new neighbours.
+    pub fn misbinds_a_macro(&self, new: &str) -> bool {
+        let is_plain_sum =
+            new.split_once(" + ").is_some_and(|(name, number)| is_identifier(name) && number.parse::<u32>().is_ok());
+        let harmless = if is_plain_sum { "+-*/%" } else { "" };
+        let code = new.lines().filter(|line| !line.trim_start().starts_with("//"));
+        let mut words = code.flat_map(|line| line.split(|c| !is_identifier_character(c)));
+        words.any(|word| self.family.text.bare_operators(word).contains(|operator| !harmless.contains(operator)))
+    }
+
     pub fn finish(mut self, style: Style) -> Outcome<Rewrite> {
         if !self.conditions.is_empty() {
             let all: Vec<_> = std::mem::take(&mut self.conditions).into_iter().collect();
@@ -284,6 +308,10 @@ impl<'a> Draft<'a> {
             pieces.extend(request.pieces.iter().cloned());
         }
         pieces.sort_by_key(|&(span, _)| span);
+        if let Some(&(span, _)) = pieces.iter().find(|(_, new)| self.misbinds_a_macro(new)) {
+            let location = Location { file: text.path(span).clone(), line: text.positions(span).start.line };
+            return Err(Refusal { reason: Reason::BareMacro, location });
+        }
         let replacement = |(span, text_after): Piece| Replacement {
             file: text.path(span).clone(),
             range: text.positions(span),

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 use super::bounds::{is_within, outgrows_by_flag, subscript_fits};
+use super::parts::use_across_parts;
 use crate::fix::outcome::{Outcome, Reason, Refusal};
 use crate::profile::Location;
 use crate::source::{
@@ -104,6 +105,9 @@ impl<'a> Family<'a> {
             {
                 return Err(family.refusal(Reason::SharedCode, statement));
             }
+        }
+        if let Some(each) = family.members.iter().find_map(|member| use_across_parts(member.instance, member.id)) {
+            return Err(family.refuse(Reason::LeavesPart, each));
         }
         Ok(family)
     }

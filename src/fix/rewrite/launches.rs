@@ -31,6 +31,7 @@ impl<'a> Draft<'a> {
     pub fn grow_static(&mut self, member: Member<'_>, extra_bytes: u64) -> Outcome {
         let source = self.family.source;
         let has_dynamic_memory = self.family.setting.dynamic_bytes > 0
+            || source.launches.unread_may_have_dynamic_size
             || member.instance.buffers.iter().any(|buffer| buffer.declarator.storage == Storage::Dynamic)
             || source.launches.seen.iter().any(|launch| launch.dynamic_bytes.fixed() != Some(0));
         let sizes = if has_dynamic_memory { self.constant_sizes()? } else { Vec::new() };
@@ -108,6 +109,9 @@ impl<'a> Draft<'a> {
         let variables = member.instance.buffers.iter().filter(|each| matches!(each.home, Home::Variable));
         let declared: u64 = variables.filter_map(|each| each.buffer_type.bytes()).map(u64::from).sum();
         let static_bytes = if member.number == 0 { self.family.setting.static_bytes } else { declared };
+        if self.family.source.launches.may_be_cooperative {
+            return Err(self.family.refusal(Reason::Cooperative, member.buffer.declarator.statement));
+        }
         let room = room_below_next_limit(static_bytes + dynamic_bytes);
         self.growth.room = Some(self.growth.room.map_or(room, |other| other.min(room)));
         if extra_bytes > room {

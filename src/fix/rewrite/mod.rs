@@ -1,5 +1,6 @@
 //! Writes a layout into the source. Every use of the buffer follows it, or there is a refusal that names one that cannot.
 
+mod algebra;
 mod alignment;
 mod bounds;
 mod draft;
@@ -9,6 +10,7 @@ mod flattening;
 mod growth;
 mod launches;
 mod map;
+mod parts;
 mod pitch;
 mod pitch_swizzle;
 mod reordering;

@@ -4,11 +4,11 @@
 //! groups of g elements spreads it over all 32. The patch also makes g divide the array's length, which it reads at run
 //! time, so that no element leaves the array even if its last row is not whole.
 
+use super::algebra::{difference, quotient};
 use super::alignment::{TrustedConstants, alignment_by};
 use super::bounds::is_within;
 use super::draft::{Draft, NameScope};
 use super::family::{Family, Member};
-use super::growth::{difference, quotient};
 use super::map::check_width;
 use super::pitch::{RowAddend, RowsAndColumn, pitch_in, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};

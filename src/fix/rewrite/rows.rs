@@ -216,10 +216,9 @@ impl<'a> Padding<'a> {
         let two_rows = pitch.size().map(|pitch| (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros());
         let is_in_even_row =
             |rows: &Term| two_rows.is_some_and(|bytes| u64::from(alignment_by(rows, TrustedConstants::All)) >= bytes);
-        let has_the_pitch = leading.is_same_as(pitch) || leading.fixed().is_some() && leading.fixed() == pitch.fixed();
-        if !has_the_pitch
-            || !is_aligned && !(step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row))
-        {
+        let stays_aligned =
+            is_aligned || step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row);
+        if !leading.is_always_equal_to(pitch) || !stays_aligned {
             return Err(family.refuse(Reason::Matrix, each));
         }
         self.widen(member, 1, leading);
@@ -337,7 +336,18 @@ impl<'a> Padding<'a> {
         }
         let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<Outcome<Vec<_>>>()?;
         let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
-        let definition = if is_named { PitchDefinition::MustStay } else { PitchDefinition::MayChange };
+        let may_be_odd =
+            |(_, pitch): &Placed<'_>| alignment_by(pitch, TrustedConstants::Fixed) == 1 && pitch.is_overridable();
+        let is_even_here = |(number, pitch): &Placed<'_>| *number > 0 || pitch.size().is_some_and(|size| size % 2 == 0);
+        let all = || self.pitches.values().flatten();
+        let definition =
+            if self.elements == 1 && self.carries.is_empty() && all().any(may_be_odd) && all().all(is_even_here) {
+                PitchDefinition::RoundedToOdd
+            } else if is_named {
+                PitchDefinition::MustStay
+            } else {
+                PitchDefinition::MayChange
+            };
         for (width, pitches) in std::mem::take(&mut self.pitches) {
             self.draft.widen(pitches, self.elements / width, definition, width == 1)?;
         }

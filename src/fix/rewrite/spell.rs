@@ -17,6 +17,7 @@ pub fn spell(family: &Family<'_>, term: &Term, sight: Sight) -> Option<String> {
     let spell = |term| spell(family, term, sight);
     let is_in_kernel = sight.reach >= Reach::Kernel;
     match term.shape() {
+        _ if depends_on_signedness(term) => None,
         Shape::Literal(value)
         | Shape::Given(value)
         | Shape::SizeOfStruct { bytes: value, is_overridable: false, .. } => Some(value.to_string()),
@@ -47,6 +48,19 @@ pub fn spell(family: &Family<'_>, term: &Term, sight: Sight) -> Option<String> {
         }
         Shape::Choice(test, yes, no) => Some(format!("{} ? {} : {}", operand(&spell(test)?), spell(yes)?, spell(no)?)),
         _ => None,
+    }
+}
+
+/// Whether an operation may give another result on unsigned operands. A term keeps no casts, and `threadIdx` is unsigned.
+fn depends_on_signedness(term: &Term) -> bool {
+    use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, ShiftLeft, Subtract};
+    let is_signed = |shape: &Shape| matches!(shape, Shape::Operation(Subtract, ..) | Shape::Argument(_));
+    let is_unsigned =
+        |shape: &Shape| matches!(shape, Shape::Operation(Subtract, ..) | Shape::Thread(_) | Shape::BlockSize(_));
+    match term.shape() {
+        Shape::Operation(Add | Subtract | Multiply | ShiftLeft | BitAnd | BitOr | BitXor, ..) => false,
+        Shape::Operation(..) => term.constant().is_none() && term.has(&is_signed) && term.has(&is_unsigned),
+        _ => false,
     }
 }
 

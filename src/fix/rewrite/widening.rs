@@ -16,6 +16,8 @@ pub enum PitchDefinition {
     MayChange,
     /// Other edits still need the old pitch by its name.
     MustStay,
+    /// Another build may have an odd pitch, which has no conflict and stays as it is.
+    RoundedToOdd,
 }
 
 fn widened(pitch: &str, elements: u32) -> String {
@@ -49,11 +51,15 @@ impl Draft<'_> {
                 }
             }
         }
-        let name = if may_be_named { self.split_off(&pitches, elements) } else { None };
+        let wider = |pitch: &str| match definition {
+            PitchDefinition::RoundedToOdd => format!("{} | 1", addend(pitch)),
+            _ => widened(pitch, elements),
+        };
+        let name = if may_be_named { self.split_off(&pitches, &wider) } else { None };
         for (instance, term) in pitches {
             let (site, _) = self.place_of(term)?;
             let is_enclosed = site.macros == 0 && self.is_enclosed(site);
-            self.replace((instance, term), |written| match (&name, widened(written, elements)) {
+            self.replace((instance, term), |written| match (&name, wider(written)) {
                 (Some(name), _) => name.clone(),
                 (None, wider) if is_enclosed => wider,
                 (None, wider) => operand(&wider),
@@ -146,7 +152,7 @@ impl Draft<'_> {
     }
 
     /// Declares the new pitch once, where the kernel itself states the old one in several places.
-    fn split_off(&mut self, pitches: &[Placed<'_>], elements: u32) -> Option<String> {
+    fn split_off(&mut self, pitches: &[Placed<'_>], wider: &dyn Fn(&str) -> String) -> Option<String> {
         let (text, kernel) = (self.family.text, self.family.source.function.tokens);
         let spans = self.by_span(pitches.iter().map(|(instance, term)| (*instance, term.site)))?;
         let (&(_, first), kernel_span) =
@@ -171,7 +177,7 @@ impl Draft<'_> {
         let keyword =
             if first.constant().is_some() && is_visible(Reach::KernelConstant) { "constexpr" } else { "const" };
         let name = self.fresh_name("pitch", NameScope::Kernel);
-        self.add_before(statement, &format!("{keyword} int {name} = {};", widened(written, elements))).ok()?;
+        self.add_before(statement, &format!("{keyword} int {name} = {};", wider(written))).ok()?;
         Some(name)
     }
 }

@@ -244,7 +244,11 @@ impl Lowering<'_> {
     fn enumerators(&self, specifier: Node<'_>) -> Vec<Declarator> {
         let list = specifier.child_by_field_name("body").filter(|body| body.kind() == "enumerator_list");
         let constant = |node: Node<'_>| {
-            let named = self.alias(specifier, node.child_by_field_name("name")?, UNKNOWN_TYPE);
+            let named = self.alias(
+                specifier,
+                node.child_by_field_name("name")?,
+                TypeName { base: Base::Auto, wrappers: Vec::new() },
+            );
             Some(Declarator { storage: Storage::StaticConstant, value: self.field(node, "value"), ..named })
         };
         list.map_or(Vec::new(), |list| self.children(list)).into_iter().filter_map(constant).collect()

@@ -114,7 +114,7 @@ pub fn tested_macros(text: &str) -> Vec<String> {
         if let [hash, directive, condition @ ..] = &line[..]
             && hash.is("#")
             && (directive.text.starts_with("if") || directive.text.starts_with("elif"))
-            && !is_guard(line, lines.get(position + 1))
+            && !is_guard(&lines[position..])
         {
             let is_users = |token: &&Token| {
                 token.is_identifier() && !token.text.starts_with('_') && !token.text.contains(char::is_lowercase)
@@ -125,12 +125,17 @@ pub fn tested_macros(text: &str) -> Vec<String> {
     names
 }
 
-/// Whether a line and the one after it are the `#ifndef X` and `#define X` that guard a header.
-pub fn is_guard(line: &[Token], next: Option<&Vec<Token>>) -> bool {
-    match (line, next.map(Vec::as_slice)) {
-        ([_, test, name], Some([_, define, defined])) => {
-            test.is("ifndef") && define.is("define") && name.text == defined.text
-        }
-        _ => false,
-    }
+/// Whether the rest of a file is one `#ifndef X` that begins with `#define X`, as a header's guard is.
+pub fn is_guard(lines: &[Vec<Token>]) -> bool {
+    let [first, second, inside @ .., _] = lines else { return false };
+    let ([_, test, name], [_, define, defined]) = (&first[..], &second[..]) else { return false };
+    let depth_after = |depth: u32, line: &Vec<Token>| match &line[..] {
+        [hash, directive, ..] if hash.is("#") && directive.text.starts_with("if") => Some(depth + 1),
+        [hash, directive, ..] if hash.is("#") && directive.is("endif") => depth.checked_sub(1),
+        _ => Some(depth),
+    };
+    test.is("ifndef")
+        && define.is("define")
+        && name.text == defined.text
+        && inside.iter().try_fold(0, depth_after).is_some()
 }

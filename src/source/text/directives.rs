@@ -124,8 +124,10 @@ impl<'a> Preprocessor<'a> {
     fn read_text(&mut self, text: &str, file: FileId, depth: usize) {
         let mut open: Vec<Conditional> = Vec::new();
         let mut skipped: Vec<Vec<Token>> = Vec::new();
-        let mut lines = token::lines(text, file, self.macros.new_layer()).into_iter().peekable();
-        while let Some(mut line) = lines.next() {
+        let lines = token::lines(text, file, self.macros.new_layer());
+        let guard = lines.iter().position(|line| line.get(1).is_some_and(|word| word.text.starts_with("if")));
+        let guard = guard.filter(|&position| is_guard(&lines[position..]));
+        for (position, mut line) in lines.into_iter().enumerate() {
             line.iter_mut().for_each(|token| token.branch = self.branch);
             let (directive, rest) = match &line[..] {
                 [hash, directive, rest @ ..] if hash.is("#") => (&*directive.text, rest),
@@ -149,7 +151,7 @@ impl<'a> Preprocessor<'a> {
                     let state = if is_seen { Branch::Waiting } else { Branch::Passed };
                     let start =
                         Conditional { state, outer: self.branch, directives: String::new(), depends_on_build: false };
-                    open.push(self.next_branch(start, &line, is_guard(&line, lines.peek())));
+                    open.push(self.next_branch(start, &line, guard == Some(position)));
                 }
                 "elif" | "elifdef" | "elifndef" | "else" => {
                     if let Some(conditional) = open.pop() {

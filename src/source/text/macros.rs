@@ -26,6 +26,8 @@ pub struct Macros {
     other_bodies: FxHashMap<Arc<str>, Vec<Token>>,
     /// For each use of an overridable macro, all that it may mention in some build. The first token is its name.
     pub overridable_uses: Vec<Vec<Token>>,
+    /// For each macro, the tokens that stand outside of brackets in any of its bodies.
+    pub unbracketed: FxHashMap<Arc<str>, Vec<Arc<str>>>,
     layers: u32,
     made_tokens: usize,
     /// Whether a limit has left some macro unexpanded.
@@ -61,6 +63,7 @@ impl Macros {
             defined: FxHashMap::default(),
             other_bodies: FxHashMap::default(),
             overridable_uses: Vec::new(),
+            unbracketed: FxHashMap::default(),
             layers: 0,
             made_tokens: 0,
             has_given_up: false,
@@ -70,6 +73,7 @@ impl Macros {
     /// From what follows `#define`.
     pub fn define(&mut self, tokens: &[Token]) {
         if let Some(definition) = Macro::parse(tokens) {
+            self.note_unbracketed(&definition);
             self.defined.insert(definition.name.text.clone(), Arc::new(definition));
         }
     }
@@ -77,9 +81,21 @@ impl Macros {
     /// From what follows a `#define` or `#undef` that only some builds have.
     pub fn note_other_definition(&mut self, tokens: &[Token]) {
         if let Some(other) = Macro::parse(tokens) {
+            self.note_unbracketed(&other);
             let bodies = self.other_bodies.entry(other.name.text.clone()).or_default();
             bodies.extend(other.body_without_parameters().cloned());
         }
+    }
+
+    fn note_unbracketed(&mut self, definition: &Macro) {
+        let (mut depth, mut outside) = (0, Vec::new());
+        for token in &definition.body {
+            depth += i32::from(token.is("(") || token.is("[")) - i32::from(token.is(")") || token.is("]"));
+            if depth == 0 {
+                outside.push(token.text.clone());
+            }
+        }
+        self.unbracketed.entry(definition.name.text.clone()).or_default().append(&mut outside);
     }
 
     fn is_overridable(&self, definition: &Macro, used: &Token) -> bool {

@@ -96,6 +96,7 @@ pub struct Text {
     other_builds: OtherBuilds,
     pub packs_structs: bool,
     macro_changes: FxHashMap<Arc<str>, Vec<usize>>,
+    unbracketed_in_macros: FxHashMap<Arc<str>, Vec<Arc<str>>>,
     /// Where each identifier stands among the tokens.
     mentions: FxHashMap<Arc<str>, Vec<usize>>,
     /// How many tokens begin at a written place.
@@ -141,6 +142,7 @@ impl Text {
             other_builds: macros.other_builds,
             packs_structs,
             macro_changes,
+            unbracketed_in_macros: macros.unbracketed,
             mentions: FxHashMap::default(),
             copies: FxHashMap::default(),
         };
@@ -153,6 +155,10 @@ impl Text {
             }
         }
         Some(text)
+    }
+
+    pub fn file_texts(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| &*file.text)
     }
 
     /// As the compiler sees them.
@@ -177,6 +183,42 @@ impl Text {
 
     pub fn is_macro(&self, name: &str) -> bool {
         self.macro_changes.contains_key(name)
+    }
+
+    /// The operators that a macro's expansion has outside of brackets, as `#define WIDTH TILE + 2` has a `+`.
+    pub fn bare_operators(&self, name: &str) -> String {
+        let (mut opened, mut waiting, mut operators) = (FxHashSet::default(), vec![name], String::new());
+        while let Some(word) = waiting.pop() {
+            match self.unbracketed_in_macros.get(word) {
+                Some(body) if opened.insert(word) => waiting.extend(body.iter().map(|each| &**each)),
+                Some(_) => {}
+                None => operators.extend(word.chars().filter(|&c| "+-*/%<>&|^?=".contains(c))),
+            }
+        }
+        operators
+    }
+
+    /// Whether `decltype` or `typeof` is applied to something with this name among some tokens.
+    pub fn gives_type(&self, name: &str, within: Tokens) -> bool {
+        let operators = ["decltype", "typeof", "__typeof__"].into_iter().flat_map(|word| self.mentions(word));
+        operators.filter(|at| within.range().contains(at)).any(|&at| {
+            let mut depth = 0;
+            let is_inside = |word: &&str| {
+                depth += i32::from(*word == "(") - i32::from(*word == ")");
+                depth > 0
+            };
+            self.words(Tokens { start: at + 1, end: within.end }).take_while(is_inside).any(|word| word == name)
+        })
+    }
+
+    /// The position of a line that is not compiled, and that has all of some words.
+    pub fn uncompiled_lines_with<'a>(&'a self, words: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
+        let has_all = |aside: &&Aside| words.iter().all(|word| aside.tokens.iter().any(|token| token.is(word)));
+        self.asides
+            .iter()
+            .filter(|aside| aside.kind != AsideKind::Condition)
+            .filter(has_all)
+            .map(|aside| aside.position)
     }
 
     /// Whether a macro has one definition in all of `within` and in what comes between that and a position.

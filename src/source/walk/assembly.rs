@@ -33,7 +33,7 @@ impl Walker<'_> {
         static BETWEEN_LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""\s*"|"|\\[nt]"#).expect("valid"));
         let text = BETWEEN_LITERALS.replace_all(text, "");
         let values: Vec<_> = inputs.iter().map(|input| self.value(input)).collect();
-        let operand = |number: usize| values.get(number.checked_sub(outputs.len())?)?.term().size();
+        let operand = |number: usize| values.get(number.checked_sub(outputs.len())?)?.term().fixed_size();
         let mut result = Value::unknown();
         for (number, value) in (outputs.len()..).zip(&values) {
             let Value::Pointer(places) = value else {

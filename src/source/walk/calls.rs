@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Walker;
 use super::declaring::is_reference;
 use super::pointers::converted;
-use super::unseen::{Passed, takes_values};
+use super::unseen::{Passed, is_overloaded_by_cuda, takes_values};
 use super::value::{Place, Scope, Value};
 use crate::source::buffer::{Call, Pin, UseKind};
 use crate::source::syntax::{Action, Expression, Form, Function, Name, Operator, Wrapper};
@@ -31,7 +31,7 @@ struct Callee<'a> {
 impl Walker<'_> {
     pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
         let Form::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
-        if self.local(&name.text).is_some() {
+        if name.scope.is_none() && self.local(&name.text).is_some() {
             return self.call_value(callee, arguments);
         }
         if name.text == "swap"
@@ -99,17 +99,21 @@ impl Walker<'_> {
             let left_out = function.parameters.get(passed.len()..);
             left_out.is_some_and(|left_out| left_out.iter().all(|parameter| parameter.value.is_some()))
         });
-        if fitting.len() > 1 {
-            fitting.retain(|function| self.takes_pointers_as_given(function, passed));
+        fitting.retain(|function| self.may_take(function, passed));
+        match &fitting[..] {
+            [only] if self.is_in_scope_of(name, only.name_tokens) => Some(only.clone()),
+            _ => None,
         }
-        fitting.pop().filter(|_| fitting.is_empty())
     }
 
     /// None unless they are all that a call can mean, in every build.
     fn definitions(&self, name: &Name) -> Option<&[Arc<Function>]> {
         let all = self.items.functions.get(&name.text)?;
-        let is_complete =
-            !all.is_empty() && !self.items.unread_functions.contains(&name.text) && !self.is_overridable_call(name);
+        // CUDA has overloads of its own for names such as `max` and `atomicAdd`.
+        let is_complete = all.iter().any(|function| self.is_in_scope_of(name, function.name_tokens))
+            && !self.items.unread_functions.contains(&name.text)
+            && !is_overloaded_by_cuda(&name.text)
+            && !self.is_overridable_call(name);
         is_complete.then_some(all)
     }
 
@@ -119,15 +123,22 @@ impl Walker<'_> {
             || self.text.overridable_macro(name.tokens).is_some()
     }
 
-    fn takes_pointers_as_given(&mut self, function: &Function, passed: &[Passed]) -> bool {
+    /// False only where a pointer to shared memory is sure not to fit a parameter.
+    fn may_take(&mut self, function: &Function, passed: &[Passed]) -> bool {
         function.parameters.iter().zip(passed).all(|(parameter, (value, _))| {
-            match (value, &parameter.type_name.wrappers[..]) {
-                (Value::Pointer(places), [Wrapper::Pointer]) if function.template.is_empty() => {
-                    let Type::Pointer(pointee) = self.resolve(&parameter.type_name) else { return true };
-                    places.iter().all(|place| pointee.name().is_none_or(|name| place.place_type.name() == Some(name)))
+            let (Value::Pointer(places), [Wrapper::Pointer], []) =
+                (value, &parameter.type_name.wrappers[..], &function.template[..])
+            else {
+                return true;
+            };
+            let Type::Pointer(pointee) = self.resolve(&parameter.type_name) else { return true };
+            let fits = |place: &Place| match (&*pointee, &place.place_type) {
+                (Type::Scalar { .. }, Type::Scalar { .. }) => {
+                    pointee.identity().zip(place.place_type.identity()).is_none_or(|(taken, given)| taken == given)
                 }
-                _ => true,
-            }
+                (taken, given) => taken.bytes().zip(given.bytes()).is_none_or(|(taken, given)| taken == given),
+            };
+            places.iter().all(fits)
         })
     }
 
@@ -180,7 +191,7 @@ impl Walker<'_> {
 
         self.bind_template(&function.template, template);
         for (parameter, (value, _)) in function.parameters.iter().zip(&arguments) {
-            self.deduce(&function.template, parameter, value);
+            self.deduce(function, parameter, value);
         }
         self.complete_template(&function.template);
         let mut arguments = arguments.into_iter();
@@ -273,7 +284,7 @@ impl Walker<'_> {
                 arguments.remove(0);
             }
             ("__pipeline_memcpy_async" | "memcpy_async", [Value::Pointer(places), _, Value::Number(bytes), ..])
-                if let Some(bytes) = bytes.size().filter(|bytes| COPY_BYTES.contains(bytes)) =>
+                if let Some(bytes) = bytes.fixed_size().filter(|bytes| COPY_BYTES.contains(bytes)) =>
             {
                 self.access_bytes(places, &UseKind::Write, bytes);
                 arguments.remove(0);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::Walker;
 use super::value::{Place, Value, Variable};
 use crate::source::buffer::{Buffer, BufferId, Home, Pin, UseKind, bytes_of};
-use crate::source::syntax::{Base, Declarator, Expression, Form, Operator, Storage, TemplateParameter, Wrapper};
+use crate::source::syntax::{
+    Base, Declarator, Expression, Form, Function, Operator, Storage, TemplateParameter, Wrapper,
+};
 use crate::source::term::{Argument, Binding, Reach, Shape, Term};
 use crate::source::text::HiddenUse;
 use crate::source::types::{NumberKind, Type};
@@ -40,9 +42,23 @@ impl Walker<'_> {
         if has_escaped {
             binding.note_assignment();
         }
+        if !value.places().is_empty()
+            && self.current_call().is_some_and(|call| self.text.gives_type(&binding.text, call.function.tokens))
+        {
+            self.pin(value.places(), Pin::NotFollowed);
+        }
         self.scope.push((binding.text.clone(), self.variables.len()));
         let is_used_unseen = hidden_use.is_some();
-        self.variables.push(Variable { binding, variable_type, is_constant, has_escaped, is_used_unseen, value });
+        let left_with = Vec::new();
+        self.variables.push(Variable {
+            binding,
+            variable_type,
+            is_constant,
+            has_escaped,
+            is_used_unseen,
+            value,
+            left_with,
+        });
     }
 
     pub(super) fn bind_template(&mut self, template: &[TemplateParameter], arguments: Vec<Value>) {
@@ -177,7 +193,8 @@ impl Walker<'_> {
     }
 
     /// Binds the template parameters that an argument's type settles.
-    pub(super) fn deduce(&mut self, template: &[TemplateParameter], parameter: &Declarator, argument: &Value) {
+    pub(super) fn deduce(&mut self, function: &Function, parameter: &Declarator, argument: &Value) {
+        let template = &function.template;
         let open =
             |walker: &Self, name: &str| template.iter().find(|each| each.name == name && walker.local(name).is_none());
         let Some(place) = argument.places().first() else { return };
@@ -185,7 +202,13 @@ impl Walker<'_> {
             && let Some(type_parameter) = open(self, &name.text)
         {
             let is_bare = parameter.type_name.wrappers.iter().all(|wrapper| matches!(wrapper, Wrapper::Reference));
-            let deduced = if is_bare { Type::Auto } else { place.place_type.element().clone() };
+            let is_whole_type = is_bare || place.place_type.rank() >= parameter.type_name.wrappers.len();
+            // The type's size, and any object that is made of it, would follow the array's new dimensions.
+            let is_used_again = self.text.words(function.body.tokens).any(|word| word == name.text);
+            if is_whole_type && is_used_again && matches!(place.place_type, Type::Array(..) | Type::Struct(_)) {
+                self.pin(argument.places(), Pin::NotFollowed);
+            }
+            let deduced = if is_whole_type { Type::Auto } else { place.place_type.element().clone() };
             self.bind(type_parameter, Type::Unknown, Value::Type(deduced));
         }
         for (wrapper, length) in
@@ -283,7 +306,7 @@ impl Walker<'_> {
             }
         } else {
             let offset =
-                if parent.offset.constant() == Some(0) { moved } else { parent.offset.with(Operator::Add, &moved) };
+                if parent.offset.fixed() == Some(0) { moved } else { parent.offset.with(Operator::Add, &moved) };
             let restated = self.lengths_written_in(declarator);
             id = BufferId(self.instance.buffers.len());
             self.instance.buffers.push(Buffer {

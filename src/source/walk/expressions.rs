@@ -374,7 +374,10 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn assign(&mut self, variable: usize, value: Value) {
+    pub(super) fn assign(&mut self, variable: usize, mut value: Value) {
+        if !self.variables[variable].left_with.is_empty() {
+            value = self.join(value, Value::Pointer(self.variables[variable].left_with.clone()), None);
+        }
         if self.variables[variable].is_used_unseen {
             self.pin(value.places(), Pin::Overridable);
         } else if self.variables[variable].has_escaped {

@@ -53,6 +53,8 @@ pub struct Walker<'a> {
     pub size_statements: Vec<SizeStatement>,
     /// Names that code which is not compiled declares in shared memory.
     pub not_compiled: Vec<(String, Tokens)>,
+    /// The first `if`, loop or `switch` whose head an `#if` decides, so that its guard does not hold in every build.
+    pub conditional_head: Option<Tokens>,
     variables: Vec<Variable>,
     scope: Scope,
     /// Each assignment, with the value before it.
@@ -84,6 +86,7 @@ impl<'a> Walker<'a> {
             launches: Vec::new(),
             size_statements: Vec::new(),
             not_compiled: Vec::new(),
+            conditional_head: None,
             variables: Vec::new(),
             scope: Scope::new(),
             journal: Vec::new(),

@@ -9,7 +9,7 @@ use crate::source::buffer::UseKind;
 use crate::source::syntax::{Base, Declarator, Form, Name, Record, Storage, TypeName, TypeOrValue, Wrapper};
 use crate::source::term::{Binding, Declared, Reach, Shape, Site, Term};
 use crate::source::text::{Tokens, is_identifier};
-use crate::source::types::{Field, NumberKind, Struct, Type};
+use crate::source::types::{Field, Struct, Type};
 
 const WARP_SIZE: i64 = 32;
 
@@ -18,11 +18,24 @@ impl<'a> Walker<'a> {
         self.scope.iter().rev().find(|(own, _)| own == name).map(|&(_, variable)| variable)
     }
 
+    fn is_type(&self, name: &Name) -> bool {
+        name.arguments.is_some() || self.local(&name.text).is_some() || self.items.declarators.contains_key(&name.text)
+    }
+
     /// The one declaration of a name outside of functions. `typedef struct A {…} A` counts as one.
     fn global(&self, name: &str) -> Option<&'a Declarator> {
         let all = self.items.declarators.get(name)?;
         let is_same = |other: &Declarator| other.statement == all[0].statement || other.storage == Storage::Dynamic;
         all.first().filter(|_| all.iter().all(is_same))
+    }
+
+    /// Whether a name can mean what is `declared` outside of functions. `a::b` can only mean a `b` in a namespace `a`.
+    pub(super) fn is_in_scope_of(&self, name: &Name, declared: Tokens) -> bool {
+        let Some(scope) = &name.scope else { return true };
+        let is_called_so = |namespace: &Tokens| {
+            self.text.words(*namespace).take_while(|&word| word != "{").any(|word| word == scope.text)
+        };
+        self.items.namespaces.iter().any(|namespace| namespace.contains(declared) && is_called_so(namespace))
     }
 
     /// Works something out as if no function were being walked.
@@ -48,13 +61,8 @@ impl<'a> Walker<'a> {
             };
             return Value::Number(constant.clone());
         }
-        // A scope that is no namespace has members of its own, whatever else has their names.
-        let is_type = |scope: &Name| {
-            scope.arguments.is_some()
-                || self.local(&scope.text).is_some()
-                || self.items.declarators.contains_key(&scope.text)
-        };
-        if name.scope.as_deref().is_some_and(is_type) {
+        let declared = self.items.declarators.get(&name.text);
+        if declared.is_some_and(|all| !all.iter().any(|each| self.is_in_scope_of(name, each.name_tokens))) {
             return Value::unknown();
         } else if let Some(variable) = self.local(&name.text).filter(|_| name.scope.is_none()) {
             return self.variable(variable, name);
@@ -65,6 +73,7 @@ impl<'a> Walker<'a> {
             return match (&*name.text, Type::built_in(&name.text)) {
                 ("warpSize", _) => Value::Number(Term::new(Shape::Given(WARP_SIZE))),
                 (_, Type::Unknown) => self.foreign_name(name),
+                _ if name.scope.as_deref().is_some_and(|scope| self.is_type(scope)) => Value::unknown(),
                 (_, built_in) => Value::Type(built_in),
             };
         };
@@ -290,7 +299,11 @@ impl<'a> Walker<'a> {
         }
         let alignments = self.alignments(&record.alignments);
         self.scope = outer;
-        Struct { constants, aliases, ..Struct::lay_out(record, fields, &alignments) }
+        let mut laid_out = Struct { constants, aliases, ..Struct::lay_out(record, fields, &alignments) };
+        if self.text.is_split_by_condition(Tokens { start: record.tokens.start + 1, end: record.tokens.end - 1 }) {
+            laid_out.override_constants();
+        }
+        laid_out
     }
 
     fn field<'d>(&mut self, declarator: &'d Declarator, type_name: &TypeName) -> Field<'d> {
@@ -338,17 +351,7 @@ impl<'a> Walker<'a> {
 /// What selects a specialisation: each argument's value, or its type's kind and size. None if a build can change one.
 fn selection(arguments: &[Value]) -> Option<Vec<(Option<String>, i64)>> {
     let of_argument = |argument: &Value| match argument {
-        Value::Type(given) if given.is_overridable() => None,
-        // One type has several spellings, such as `half` and `__half`, or `unsigned` and `uint32_t`.
-        Value::Type(given) => {
-            let kind = match given.number_kind() {
-                Some(NumberKind::Float) | None => {
-                    given.name()?.trim_start_matches("__").trim_start_matches("nv_").to_owned()
-                }
-                Some(integer) => format!("{integer:?}"),
-            };
-            Some((Some(kind), given.bytes()?.into()))
-        }
+        Value::Type(given) => given.identity().map(|(kind, bytes)| (Some(kind), bytes.into())),
         other => Some((None, other.term().fixed()?)),
     };
     arguments.iter().map(of_argument).collect()

@@ -36,7 +36,7 @@ impl Walker<'_> {
         for place in &mut places {
             match &place.inside {
                 None => place.step(kind, index),
-                Some(inside) if inside.is_in_array || index.constant() == Some(0) => {}
+                Some(inside) if inside.is_in_array || index.fixed() == Some(0) => {}
                 Some(_) => self.pin(std::slice::from_ref(place), Pin::NotFollowed),
             }
         }
@@ -186,19 +186,23 @@ fn inside(place: &Place, member: &str, member_type: &Type, expression: Tokens) -
 
 /// The value of a number once it is stored in, or cast to, a type.
 pub fn converted(term: Term, target: &Type) -> Term {
-    let (Some(kind), Some(bytes)) = (target.number_kind(), target.bytes()) else { return term };
-    let is_unknown = matches!(term.unbracketed().shape(), Shape::Unknown { .. });
+    let (Some(kind), Some(bytes)) = (target.number_kind(), target.bytes()) else {
+        // A type that is unknown, or another in some build, may round the number or make a float of it.
+        return if matches!(target, Type::Auto) { term } else { term.overridden() };
+    };
+    let is_opaque = matches!(term.unbracketed().shape(), Shape::Unknown(_)) || term.may_be_fraction();
     let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
     match kind {
         NumberKind::Float => Term::unknown(),
         NumberKind::Bool if term.fixed().is_none_or(|value| !(0..=1).contains(&value)) && !is_test(&term) => {
             term.with_number(Operator::NotEqual, 0)
         }
-        NumberKind::Unsigned if bytes >= 4 && is_unknown => Term::natural(),
+        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::natural(),
+        NumberKind::Signed if term.may_be_fraction() => Term::integer(),
         _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
         _ if bytes == 2 && matches!(term.resolved().shape(), Shape::Thread(_)) => term,
-        NumberKind::Unsigned => Term::unknown().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
-        _ => Term::unknown(),
+        NumberKind::Unsigned => Term::integer().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
+        _ => Term::integer(),
     }
 }
 

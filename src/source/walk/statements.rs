@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Walker;
-use super::value::{Value, Variable};
+use super::value::{Value, Variable, either};
 use crate::source::buffer::Pin;
 use crate::source::syntax::{Action, Expression, Form, Loop, Operator, Statement, Storage};
 use crate::source::term::{Counter, Shape, Term};
@@ -15,6 +15,9 @@ const POINTER_REHEARSALS: usize = 4;
 impl Walker<'_> {
     pub(super) fn statement(&mut self, statement: &Statement) {
         self.at(statement.tokens);
+        if !self.is_rehearsal && self.has_conditional_head(statement) {
+            self.conditional_head.get_or_insert(statement.tokens);
+        }
         if self.deeper(|walker| walker.perform(statement)).is_none() {
             self.skip(statement.tokens);
         }
@@ -57,11 +60,39 @@ impl Walker<'_> {
                     .as_ref()
                     .map(|value| if returns_reference { self.expression(value) } else { self.value(value) });
                 self.returned.extend(value.map(|value| (value, self.guards.clone())));
+                if !self.is_in_kernel() {
+                    self.note_jump();
+                }
             }
-            Action::Leave => {}
+            Action::Leave => self.note_jump(),
             Action::Opaque => drop(self.skip(*tokens)),
             Action::Faulty => self.skip_declaration(*tokens),
         }
+    }
+
+    fn note_jump(&mut self) {
+        for &(_, variable) in &self.scope {
+            let Variable { value, left_with, .. } = &mut self.variables[variable];
+            if let Value::Pointer(places) = value {
+                *left_with = either(std::mem::take(left_with), places.clone());
+            }
+        }
+    }
+
+    /// Whether some build compiles a part of an `if`, loop or `switch` without its head, or with another head.
+    fn has_conditional_head(&self, Statement { tokens, action }: &Statement) -> bool {
+        let bodies = match action {
+            Action::If { then, otherwise, .. } => std::iter::once(&**then).chain(otherwise.as_deref()).collect(),
+            Action::Loop(parts) => vec![&parts.body],
+            Action::Switch { .. } => Vec::new(),
+            _ => return false,
+        };
+        let is_cut_off = |body: &&Statement| {
+            let start = Tokens { start: body.tokens.start, end: body.tokens.start };
+            self.text.is_split_by_condition(start) || self.text.may_lack(body.tokens, *tokens)
+        };
+        tokens.range().any(|at| self.text.may_lack(*tokens, Tokens { start: at, end: at + 1 }))
+            || bodies.iter().any(is_cut_off)
     }
 
     fn in_block<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {

@@ -25,8 +25,14 @@ pub type Passed = (Value, Option<usize>);
 /// Whether a function of C or CUDA is known to take all its arguments by value.
 pub fn takes_values(name: &str) -> bool {
     BY_VALUE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || BY_VALUE.split_whitespace().any(|known| known == name || name.strip_suffix('f') == Some(known))
+        || is_overloaded_by_cuda(name)
         || !matches!(Type::built_in(name), Type::Unknown)
+}
+
+/// Whether a call of this name may go to a function of C or CUDA, though the author has defined one too.
+pub fn is_overloaded_by_cuda(name: &str) -> bool {
+    name.starts_with("atomic")
+        || BY_VALUE.split_whitespace().any(|known| known == name || name.strip_suffix('f') == Some(known))
 }
 
 impl Walker<'_> {

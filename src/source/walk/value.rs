@@ -44,6 +44,8 @@ pub struct Variable {
     /// Whether such code, in another build, mentions it.
     pub is_used_unseen: bool,
     pub value: Value,
+    /// Where it pointed at each `break`, `continue` or early `return` so far. Later assignments may have been skipped.
+    pub left_with: Vec<Place>,
 }
 
 #[derive(Clone, Debug)]

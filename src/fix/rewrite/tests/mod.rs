@@ -1,0 +1,143 @@
+//! Each kernel has a use that a careless edit would break. What is expected follows from C++.
+
+mod builds;
+mod memory;
+mod proofs;
+mod uses;
+
+use std::sync::Arc;
+
+use super::{Family, Setting, rewrite};
+use crate::fix::edit::{Edit, PitchSwizzle, SwizzledIndex};
+use crate::fix::layout::{Key, Layout};
+use crate::fix::outcome::Reason;
+use crate::profile::{Dim3, KernelName, Location, Provenance, SourceText, Sources};
+use crate::source::{KernelSource, Known, Neighbour, Neighbours, Pin, Surroundings, Units};
+
+const PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 4 };
+const WIDE_PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 16 };
+const SWIZZLE: Layout = Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 5, key: Key::Low };
+
+/// The file with the buffer `t` of kernel `k` rewritten, for a block of 32 threads whose arguments are 32.
+fn rewritten_beside(code: &str, neighbour: &str, name: &str, layout: Layout, edit: &Edit) -> Result<String, Reason> {
+    let sources = Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(code, Provenance::Embedded)))].into()));
+    let neighbours = Neighbours(vec![Neighbour { path: "other.cu".into(), text: neighbour.into() }]);
+    let units = Units::new(Arc::new(Surroundings { neighbours, ..Surroundings::default() }));
+    let unit = units.of(&sources, &"k.cu".into(), None).unwrap();
+    let line = Location {
+        file: "k.cu".into(),
+        line: code.lines().position(|line| line.contains("void k(")).unwrap() as u32 + 1,
+    };
+    let known = Known { block: Some(Dim3([32, 1, 1])), arrays: &[], argument: &|_, _| Some(32) };
+    let source = KernelSource::new(unit, &KernelName::new(name, None), &line, known).unwrap();
+    let id =
+        source.profiled().ids().find(|&id| source.profiled().buffer(id).name.rsplit('.').next() == Some("t")).unwrap();
+    let is_dynamic = code.contains("extern __shared__");
+    let setting = Setting {
+        static_bytes: if is_dynamic { 0 } else { 4096 },
+        dynamic_bytes: if is_dynamic { 8192 } else { 0 },
+        conflicted_lines: every_line(code),
+        widest_bytes: 16,
+    };
+    let family = Family::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
+    let rewrite = rewrite(&family, layout, edit).map_err(|refusal| refusal.reason)?;
+    let mut lines: Vec<_> = code.lines().map(str::to_owned).collect();
+    for each in rewrite.replacements.iter().rev() {
+        lines[each.range.start.line as usize - 1]
+            .replace_range(each.range.start.column..each.range.end.column, &each.text);
+    }
+    Ok(lines.join("\n"))
+}
+
+fn every_line(code: &str) -> Vec<Location> {
+    (1..=code.lines().count() as u32).map(|line| Location { file: "k.cu".into(), line }).collect()
+}
+
+fn rewritten(code: &str, layout: Layout, edit: &Edit) -> Result<String, Reason> {
+    rewritten_beside(code, "", "k()", layout, edit)
+}
+
+fn padded(code: &str, layout: Layout) -> Result<String, Reason> {
+    let Layout::Pad { pad_bytes, .. } = layout else { unreachable!() };
+    rewritten(code, layout, &Edit::PadDimension { pad_bytes, dimensions: Vec::new() })
+}
+
+fn pitched(code: &str) -> Result<String, Reason> {
+    rewritten(code, PAD, &Edit::PadPitch { pitch: String::new(), before: 32, after: 33 })
+}
+
+fn kernel(before: &str, body: &str) -> String {
+    format!("{before}\n__global__ void k(float* g, int n) {{\nint x = threadIdx.x;\n{body}\n}}")
+}
+
+fn tile(before: &str, body: &str) -> String {
+    kernel(before, &format!("__shared__ float t[32][32];\ng[x] = t[x][0];\n{body}"))
+}
+
+#[track_caller]
+fn assert_has(code: Result<String, Reason>, parts: &[&str]) {
+    let code = code.unwrap();
+    for part in parts {
+        assert!(code.contains(part), "`{part}` is not in\n{code}");
+    }
+}
+
+/// Whether the column of a use is left as it is when a flat array's pitch grows.
+#[track_caller]
+fn keeps_column(before: &str, statements: &str) -> bool {
+    let body = format!("__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\n{statements} g[x] = t[x * 32 + c];");
+    let patched = pitched(&kernel(before, &body)).unwrap();
+    let kept = ["g[x] = t[x * t_pitch + c];", "g[x] = t[x * 33 + c];"].iter().any(|text| patched.contains(text));
+    let carried = ["+ c + c / 32]", "t[x * 32 + c + (x * 32 + c) / 32]", "t[t_column(x * 32 + c, 32, 1)]"]
+        .iter()
+        .any(|text| patched.contains(text));
+    assert_ne!(kept, carried, "{patched}");
+    kept
+}
+
+#[test]
+fn damaged_source_causes_no_panic() {
+    let code = include_str!("../../../../validation/kernels/fa.before.cu").replace("flash_fwd", "k").replace("sK", "t");
+    let pieces = [
+        "(",
+        ")",
+        "[",
+        "]",
+        "{",
+        "}",
+        "#if 0\n",
+        "#define a(b) a(b##b",
+        "<",
+        "&",
+        "*",
+        "\"",
+        "/*",
+        ";",
+        "4294967296",
+        "\\\n",
+        "é",
+    ];
+    let body = code.find("const int lane").unwrap();
+    for seed in 0..60_u64 {
+        let number = |salt: u64| xxhash_rust::xxh3::xxh3_64_with_seed(&salt.to_le_bytes(), seed) as usize;
+        let mut damaged = code.clone();
+        damaged.insert_str(body + number(0) % (code.len() - body), pieces[number(1) % pieces.len()]);
+        let sources =
+            Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(&damaged, Provenance::Embedded)))].into()));
+        let Some(unit) = Units::default().of(&sources, &"k.cu".into(), None) else { continue };
+        let line = Location { file: "k.cu".into(), line: code[..body].lines().count() as u32 };
+        let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, Known::NOTHING) else {
+            continue;
+        };
+        let setting = Setting {
+            static_bytes: 0,
+            dynamic_bytes: 24_576,
+            conflicted_lines: every_line(code.as_str()),
+            widest_bytes: 16,
+        };
+        for family in source.profiled().ids().filter_map(|id| Family::new(&source, &[id], setting.clone()).ok()) {
+            let edits = rewrite(&family, WIDE_PAD, &Edit::PadPitch { pitch: String::new(), before: 64, after: 72 });
+            assert!(edits.is_err() || edits.is_ok_and(|edits| !edits.replacements.is_empty()));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What is proved of an index, and what an index gets where nothing is.
+
+use super::*;
+
+#[test]
+fn a_column_that_is_proved_to_stay_in_its_row_is_left_alone() {
+    for statements in [
+        "int c = n; if (c >= 0 && c < 32)",
+        "int c = (int)g[x] & 31;",
+        "int c = x + 1; if (c <= 31)",
+        "int c = (x + blockIdx.x) % 32;",
+        "int c = min(x, 31);",
+        "unsigned c = g[x]; if (c < 32)",
+        "int c = 3; sqrtf(c); __shfl_sync(~0u, c, 0);",
+        "for (int c = x; c < 32; c += blockDim.x)",
+    ] {
+        assert!(keeps_column("", statements), "{statements}");
+    }
+}
+
+#[test]
+fn no_proof_rests_on_the_profiled_block_or_arguments() {
+    for statements in
+        ["int c = x;", "int c = n;", "int c = n; if (c < 32)", "int c = (x + n) % 32;", "int c = blockIdx.x;"]
+    {
+        assert!(!keeps_column("", statements), "{statements}");
+    }
+}
+
+#[test]
+fn a_variable_is_unknown_after_code_that_may_have_changed_it() {
+    for (before, statements) in [
+        ("", "int c = 0; Scan(s).ExclusiveSum(1, c);"),
+        ("", "int c = 0; cub::scan(1, c);"),
+        ("", "int c = 0; SCAN(c);"),
+        ("", "int c; int* p = &c; c = 0; *p = n;"),
+        ("", "int c = 0, d = 0; int& r = n ? c : d; r = n;"),
+        ("", "int c = 0, d = 0; (n ? c : d) = n;"),
+        ("", "int c = n; n > 5 && (c = 0);"),
+        ("", "int d = n; auto f = [=] { return d; }; d = 0; int c = f();"),
+        ("const int c = 0;", "auto [c, d] = pair(n);"),
+        ("void f(int n, int& c) { if (n) return; c = 0; }", "int c = n; f(n, c);"),
+        ("int f(int n) { for (int i = 0; i < 4; i++) switch (n) { case 1: return 0; } return n; }", "int c = f(n);"),
+        ("template <class... A> void f(int& c, A... a) { c = 40; }", "int c = 0; f(c);"),
+        ("", "float f = 63; int c = f / 2 * 2 - 31;"),
+    ] {
+        assert!(!keeps_column(before, statements), "{statements}");
+    }
+}
+
+#[test]
+fn a_subscript_that_may_leave_its_declared_row_skips_the_padding() {
+    let host = |block: &str| format!("\nvoid run() {{ dim3 block({block}); k<<<1, block>>>(0, 0); }}");
+    assert_has(padded(&(tile("", "g[x] = t[1][x];") + &host("32, 8")), PAD), &["t[1][x];"]);
+    assert_has(padded(&(tile("", "g[x] = t[1][x];") + &host("64")), PAD), &["t[1][x + x / 32];"]);
+    assert_has(padded(&tile("", "g[x] = t[x][x + 1];"), PAD), &["t[x][x + 1 + (x + 1) / 32]"]);
+    assert_has(padded(&tile("", "g[x] = t[x][x + n];"), PAD), &["t[x][t_column(x + n, 32, 1)]"]);
+    let window = tile("#ifndef W\n#define W 32\n#endif", "for (int c = 0; c < W; c++) g[c] = t[x][c];");
+    assert_has(padded(&window, PAD), &["t[x][c + c / 32]"]);
+}
+
+#[test]
+fn an_alignment_is_worked_out_or_the_use_is_refused() {
+    for (before, name) in [
+        ("template <class T, int N> struct alignas(sizeof(T) * N) Pack { T v[N]; };", "Pack<float, 4>"),
+        ("constexpr int A = 16; struct alignas(A) Four { float v[4]; };", "Four"),
+        ("struct Four { float v[4]; } __attribute__((aligned(16)));", "Four"),
+        ("struct Four { alignas(float4) float v[4]; };", "Four"),
+        (
+            "template <int N> struct V { using type = float; }; template <> struct V<4> { using type = float4; };",
+            "V<4>::type",
+        ),
+    ] {
+        let code = tile(before, &format!("*reinterpret_cast<{name}*>(t[x]) = {{}};"));
+        assert_eq!(padded(&code, PAD), Err(Reason::Width), "{before}");
+        assert_has(padded(&code, WIDE_PAD), &["t[32][36]"]);
+    }
+    for before in [
+        "struct alignas(ELSEWHERE) Four { float v[4]; };",
+        "typedef float Four __attribute__((vector_size(16)));",
+        "#ifdef WIDE\nusing Four = float4;\n#else\nusing Four = float;\n#endif",
+        "#ifndef Four\n#define Four float\n#endif",
+    ] {
+        assert!(padded(&tile(before, "*reinterpret_cast<Four*>(t[x]) = {};"), PAD).is_err(), "{before}");
+    }
+}
+
+#[test]
+fn a_vector_keeps_its_base_and_says_what_that_relies_on() {
+    let code =
+        kernel("constexpr int N = 4;", "__shared__ float t[1024];\nfor (int j = 0; j < N; j++) g[j] = t[x * N + j];");
+    let edit = Edit::PadFlat { row_bytes: 128, pad_bytes: 16, length: 0 };
+    assert_has(
+        rewritten(&code, WIDE_PAD, &edit),
+        &["t[t_index(1024)]", "t[t_index(x * N) + j]", "static_assert(N % 4 == 0 && N <= 4"],
+    );
+}
+
+#[test]
+fn a_constant_in_a_product_of_constants_is_not_taken_for_the_pitch() {
+    let code =
+        kernel("#define JOBS 32\n#define WIDTH 64", "__shared__ float t[4096];\nt[x / 8 * WIDTH * JOBS + x] = 0;");
+    assert_eq!(pitched(&code), Err(Reason::Index));
+}
+
+#[test]
+fn arithmetic_in_floating_point_proves_nothing() {
+    for statements in
+        ["float u = g[0]; int c = u * 32; c = c & 63;", "typedef float real; real u = x % 32; int c = u * 1.5f;"]
+    {
+        assert!(!keeps_column("", statements), "{statements}");
+    }
+    let sampled =
+        kernel("", "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\ng[x] = t[x * 32 + (int)(g[0] * 32)];");
+    assert_has(pitched(&sampled), &["t[t_column(x * 32 + (int)(g[0] * 32), 32, 1)]"]);
+    let picked = kernel("", "__shared__ float t[1024];\nt[x * 32] = 0;\nint at = g[0] * 1024;\ng[x] = t[at];");
+    assert_has(rewritten(&picked, SWIZZLE, &Edit::SwizzleFlat), &["t[t_index(at)]"]);
+}
+
+#[test]
+fn a_pointer_keeps_the_place_at_which_a_loop_was_left() {
+    let search = "float* hit = 0; for (int r = 0; r < 8; r++) { hit = &t[r * 32]; if (*hit > 0) break; hit = 0; }";
+    let body = format!("__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\n{search}\ng[x] = hit[32];");
+    assert!(!pitched(&kernel("", &body)).is_ok_and(|patched| patched.contains("hit[32]")));
+}
+
+#[test]
+fn a_macro_without_brackets_is_not_put_beside_an_operator() {
+    let with = |width: &str, more: &str| {
+        let body = format!("__shared__ float t[32][WIDTH];\ng[x] = t[x][0] + WIDTH;\n{more}");
+        padded(&kernel(&format!("#define WIDTH {width}"), &body), PAD)
+    };
+    assert_has(with("28 + 4", ""), &["t[32][WIDTH + 1]"]);
+    assert_eq!(with("1 << 5", ""), Err(Reason::BareMacro));
+    assert_eq!(with("28 + 4", "float* flat = t[0]; g[0] = flat[n];"), Err(Reason::BareMacro));
+    assert_has(with("(28 + 4)", "float* flat = t[0]; g[0] = flat[n];"), &["flat[n + n / WIDTH]"]);
+}

@@ -1,0 +1,124 @@
+//! Every use follows a layout, or pins it.
+
+use super::*;
+
+#[test]
+fn a_use_that_cannot_follow_pins_the_layout() {
+    let lost = Reason::Pinned(Pin::NotFollowed);
+    for (before, body, reason) in [
+        ("", "memset(t, 0, 4096);", lost),
+        ("", "auto f = [&](auto self) { self(self); self(self); t[0][0] = 1; }; f(f);", lost),
+        ("", "unknown(&t[x][0]);", lost),
+        ("", "UNKNOWN(t[x][0]) = 1;", lost),
+        ("", "struct { float* p; } view{&t[0][0]};", lost),
+        ("", "float* p = n ? t[x] : g; *p = 1;", lost),
+        ("", "g[(size_t)t[x] & 15] = 0;", lost),
+        ("", "__shared__ float u[32][32]; g[0] = (n ? t : u)[x][0];", Reason::SharedCode),
+        (
+            "",
+            "__shared__ float u[32][32]; auto p = t, q = u; while (n--) { p[x][0] = 1; swap(p, q); }",
+            Reason::SharedCode,
+        ),
+        ("", "for (auto& row : t) row[0] = 0;", lost),
+        ("", r#"asm("ld.shared.f32 %0, [%1+128];" : "=f"(g[0]) : "l"(&t[0][x]));"#, lost),
+        (
+            "",
+            r#"asm("cp.async.bulk.global.shared::cta [%0], [%1], 4096;" :: "l"(g), "l"(t));"#,
+            Reason::Pinned(Pin::Bulk),
+        ),
+        ("", "for (int i = x; i < sizeof(t) / 4; i += 32) t[i / 32][i % 32] = 0;", Reason::Size),
+        ("", "float* p = t[0] + x; while (n--) { *p = 0; p += 32; }", Reason::LeavesRow),
+        ("", "float* p = &t[x][1]; for (int i = 0; i < g[0]; i++) p[i * 32] = 0;", Reason::LeavesRow),
+        ("", "g[x] = ((float (*)[64])t)[1][x];", Reason::Pinned(Pin::Reshaped)),
+        ("", "again: t[0][x] = 0; x += 32; if (x < 64) goto again;", lost),
+        ("", "object.method(t[x][0]);", lost),
+        ("struct Four { float& first; Four(float& f) : first(f) {} };", "Four four{t[x][0]};", lost),
+        ("", "g[0] = (*(decltype(t)*)g)[1][x];", lost),
+        ("", "*(float4*)&t[x][4] = {};", Reason::Width),
+        ("", "wmma::load_matrix_sync(f, &t[0][0], 32);", Reason::Matrix),
+        ("void f(float (*r)[32]) { r[1][0] = 0; }\nvoid other() { f(0); }", "f(t);", Reason::SharedCode),
+        (
+            "template <int C> void f(float (&r)[32][C]) { for (int c = 0; c < C; c++) r[1][c] = 0; }",
+            "f(t);",
+            Reason::Size,
+        ),
+        ("#ifdef A\n#define CLEAR t[0][40] = 0\n#endif", "", Reason::Pinned(Pin::NotCompiled)),
+    ] {
+        assert_eq!(padded(&tile(before, body), PAD), Err(reason), "{body}");
+    }
+}
+
+#[test]
+fn all_that_states_a_dimension_follows_it() {
+    let helper = "void f(float r[][32]) { r[1][0] = 0; }";
+    assert_has(padded(&tile(helper, "f(t);"), PAD), &["t[32][33]", "r[][33]"]);
+    assert_has(
+        padded(&tile("", "wmma::load_matrix_sync(f, &t[16][0], 32);"), WIDE_PAD),
+        &["t[32][36]", "&t[16][0], 36)"],
+    );
+    assert_has(padded(&tile("", "for (int i = x; i < 1024; i += 32) t[0][i] = 0;"), PAD), &["t[0][i + i / 32]"]);
+    assert_has(
+        padded(&tile("", "for (int i = x; i < 256; i += 32) ((float4*)t)[i] = {};"), WIDE_PAD),
+        &["[i + i / (32 / 4)]"],
+    );
+    assert_has(padded(&tile("", "if (x < 31) g[x] = t[x][x + 1];"), PAD), &["t[32][33]"]);
+}
+
+#[test]
+fn a_pitch_changes_at_its_definition_unless_that_means_more() {
+    let body = "__shared__ float t[32 * P];\nt[x * P] = 1;\ng[x] = t[P + (x & 31)];";
+    assert_has(pitched(&kernel("#define P 32", body)), &["#define P 33", "t[x * P]"]);
+    assert_has(pitched(&kernel("constexpr int W = 32, PAD = 0, P = W + PAD;", body)), &["W = 32, PAD = 1"]);
+    let also_bounds = format!("{body}\nfor (int i = 0; i < P; i++) g[i] = 0;");
+    assert_has(
+        pitched(&kernel("const int P = 32;", &also_bounds)),
+        &["P = 32;", "constexpr int t_pitch = P + 1;", "i < P;"],
+    );
+    let edit = Edit::PadPitch { pitch: String::new(), before: 32, after: 33 };
+    let elsewhere = rewritten_beside(&kernel("#define P 32", body), "#include \"k.cu\"\nint a[P];", "k()", PAD, &edit);
+    assert_has(elsewhere, &["#define P 32", "t_pitch = P + 1"]);
+}
+
+#[test]
+fn a_macro_or_helper_that_also_serves_global_memory_stays() {
+    let with_macro =
+        kernel("#define AT(r, c) ((r) * 32 + (c))", "__shared__ float t[1024];\nt[AT(x, 1)] = g[AT(x, 2)];");
+    assert_eq!(pitched(&with_macro), Err(Reason::SharedCode));
+    assert_has(rewritten(&with_macro, SWIZZLE, &Edit::SwizzleFlat), &["t[t_index(AT(x, 1))] = g[AT(x, 2)]"]);
+    let helper = "void clear(float* p, int pitch) { p[threadIdx.x * pitch] = 0; }";
+    let with_helper = kernel(helper, "__shared__ float t[32 * 32];\nclear(t, 32);\nclear(g, 32);");
+    assert_has(pitched(&with_helper), &["clear(t, 33);", "clear(g, 32);"]);
+    assert_eq!(rewritten(&with_helper, SWIZZLE, &Edit::SwizzleFlat), Err(Reason::SharedCode));
+}
+
+#[test]
+fn a_call_is_followed_only_into_the_function_that_cpp_picks() {
+    let plain = "void clear(float* row) { row[0] = 0; }";
+    for (before, call) in [
+        (format!("{plain}\nstruct Wide {{ static void clear(float* row); }};"), "Wide::clear(&t[x][0]);"),
+        (plain.to_owned(), "library::clear(&t[x][0]);"),
+        (format!("template <class T> void clear(T* row) {{ row[0] = 0; }}\n{plain}"), "clear(&t[x][0]);"),
+        ("void clear(double* row) { row[0] = 0; }".to_owned(), "clear(&t[x][0]);"),
+    ] {
+        assert_eq!(padded(&tile(&before, call), PAD), Err(Reason::Pinned(Pin::NotFollowed)), "{before}");
+    }
+    assert_has(padded(&tile(&format!("namespace own {{ {plain} }}"), "own::clear(&t[x][0]);"), PAD), &["t[32][33]"]);
+}
+
+#[test]
+fn a_type_that_is_taken_from_the_array_pins_it() {
+    for (before, body) in [
+        ("template <class Tile> int bytes(const Tile& tile) { return sizeof(Tile); }", "g[0] = bytes(t);"),
+        ("", "auto& same = t; g[0] = sizeof(decltype(same));"),
+    ] {
+        assert!(padded(&tile(before, body), PAD).is_err(), "{body}");
+    }
+}
+
+#[test]
+fn an_array_at_file_scope_is_pinned_by_another_caller_of_its_helper() {
+    let before = "__shared__ float t[32][32];\nfloat* row(int r) { return t[r]; }";
+    assert_has(padded(&kernel(before, "g[x] = row(x)[0];"), PAD), &["t[32][33]"]);
+    let other = format!("{before}\n__global__ void other() {{ *(float4*)row(1) = {{}}; }}");
+    assert_eq!(padded(&kernel(&other, "g[x] = row(x)[0];"), PAD), Err(Reason::Pinned(Pin::OtherKernel)));
+}
