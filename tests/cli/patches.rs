@@ -63,6 +63,15 @@ fn without_a_compiler_no_hazard_gets_a_patch_that_has_not_run_on_the_gpu() {
 }
 
 #[test]
+fn advice_names_no_part_whose_offset_is_unknown() {
+    let hazard = "validation/hazards/constant_offsets";
+    let report = "validation/hazards/reports/constant_offsets.ncu-repz";
+    assert_eq!(pick(list(&plan(report, hazard, &[])["unpatched"]), &["array"]), [[json!("pool")]]);
+    let offsets = ["--arg", "c+0=0", "--arg", "c+4=1024", "--arg", "c+8=2048"];
+    assert_eq!(pick(list(&plan(report, hazard, &offsets)["unpatched"]), &["array"]), [[json!("tile")]]);
+}
+
+#[test]
 fn a_swizzle_is_not_forced_on_an_instance_that_has_its_own() {
     let plan = plan(&report("hgemm"), "sample-reports/kernels", &[]);
     assert_eq!(plan["patches"], json!([]));

@@ -1,0 +1,19 @@
+#include "h.h"
+// A build may bring its own settings.
+#ifndef HAVE_SETTINGS
+#define HAVE_SETTINGS
+#define HEAD 32
+#endif
+__global__ void flip(const float* in, float* out) {
+    __shared__ float tile[32 * 32];
+    const int tx = threadIdx.x, ty = threadIdx.y, base = blockIdx.x * 1024;
+    for (int r = ty; r < 32; r += 8) tile[r * 32 + tx] = in[base + r * 32 + tx];
+    __syncthreads();
+    for (int r = ty; r < 32; r += 8) out[base + r * 32 + tx] = tile[tx * 32 + r];
+    for (int i = ty * 32 + tx; i < HEAD; i += 256) out[WORDS + blockIdx.x * HEAD + i] = tile[i];
+}
+int main() {
+    for (Run r("profiled"); r.next();) {
+        flip<<<4096, dim3(32, 8)>>>(IN, OUT);
+    }
+}

@@ -1,0 +1,20 @@
+#include "h.h"
+__global__ void flip(const float* in, float* out) {
+    __shared__ float tile[32 * 32];
+    const int tx = threadIdx.x, ty = threadIdx.y, base = blockIdx.x * 1024;
+    for (int r = ty; r < 32; r += 8) tile[r * 32 + tx] = in[base + r * 32 + tx];
+    __syncthreads();
+    for (int r = ty; r < 32; r += 8) out[base + r * 32 + tx] = tile[tx * 32 + r];
+    const unsigned t = ty * 32 + tx;
+#ifndef FULL_PREVIEW
+    if (t < 32)
+#endif
+    {
+        out[WORDS + blockIdx.x * 256 + t] = tile[t];
+    }
+}
+int main() {
+    for (Run r("profiled"); r.next();) {
+        flip<<<4096, dim3(32, 8)>>>(IN, OUT);
+    }
+}
