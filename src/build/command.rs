@@ -11,8 +11,9 @@ use super::kernels_in;
 use super::workspace::{Observer, Workspace};
 use crate::fix::Replacement;
 use crate::load::{self, Links, Project, ProjectError};
-use crate::patch::{BuildError, Builder, Built};
+use crate::patch::{BuildError, Builder, Built, MacroChange};
 use crate::profile::{Arch, Launch};
+use crate::source::Define;
 
 /// Stands for the binary to write.
 pub const OUTPUT: &str = "{out}";
@@ -89,6 +90,14 @@ impl Builder for BuildCommand<'_> {
             }
         });
         built
+    }
+
+    fn defines(&self, _: &Launch) -> Vec<Define> {
+        Vec::new()
+    }
+
+    fn with_macros(&mut self, _: &Launch, _: &[Replacement], _: &[MacroChange]) -> Vec<Built> {
+        Vec::new()
     }
 
     fn is_required(&self) -> bool {

@@ -12,14 +12,15 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::flags::{Flag, is_inert};
+use super::flags::{Flag, defines, is_inert};
 use super::kernels_in;
 use super::recipes::{Recipe, Recipes};
 use super::workspace::{Observer, Workspace};
 use crate::fix::Replacement;
 use crate::load::Project;
-use crate::patch::{BuildError, Builder, Built};
+use crate::patch::{BuildError, Builder, Built, MacroChange};
 use crate::profile::{Launch, Location, Metric, Origin};
+use crate::source::Define;
 
 /// From `CUDACXX`, `PATH` or `CUDA_HOME`, in that order.
 pub fn find_nvcc() -> Option<PathBuf> {
@@ -139,6 +140,22 @@ impl Builder for Nvcc<'_> {
         self.observer.building(candidates.len(), &mut |done| {
             let compiled = candidates.par_iter().map(|replacements| invocation.compile(files, replacements, profiled));
             built = compiled.inspect(|_| done()).collect();
+        });
+        built
+    }
+
+    fn defines(&self, profiled: &Launch) -> Vec<Define> {
+        defines(&self.compilations[self.chosen[&profiled.name.plain]].recipe.flags)
+    }
+
+    fn with_macros(&mut self, profiled: &Launch, replacements: &[Replacement], changes: &[MacroChange]) -> Vec<Built> {
+        let recipe = &self.compilations[self.chosen[&profiled.name.plain]].recipe;
+        let recipes: Vec<_> = changes.iter().map(|change| recipe.with(change)).collect();
+        let invocations: Vec<_> = recipes.iter().map(|recipe| self.invocation(recipe)).collect();
+        let mut built = Vec::new();
+        self.observer.building(changes.len(), &mut |done| {
+            let compile = |each: &Invocation<'_>| each.compile(&each.included_files()?, replacements, profiled);
+            built = invocations.par_iter().map(compile).inspect(|_| done()).collect();
         });
         built
     }

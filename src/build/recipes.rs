@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::databases::Databases;
 use super::flags::{Flag, defines, is_inert, shaping_flags};
 use crate::load::{MainFile, Project};
+use crate::patch::MacroChange;
 use crate::profile::Launch;
 use crate::source::TranslationUnit;
 
@@ -74,6 +75,13 @@ impl Recipes {
 }
 
 impl Recipe {
+    pub fn with(&self, MacroChange { name, value }: &MacroChange) -> Self {
+        let is_other = |flag: &&Flag| defines(std::slice::from_ref(*flag)).iter().all(|define| define.name != *name);
+        let own = value.map(|value| Flag::Define(format!("{name}={value}")));
+        let is_kept = |flag: &&Flag| is_other(flag) && **flag != Flag::Undefine(name.clone());
+        Self { flags: self.flags.iter().filter(is_kept).cloned().chain(own).collect(), ..self.clone() }
+    }
+
     pub fn differs_only_in_standard(&self, other: &Self) -> bool {
         let is_kept = |flag: &&Flag| !matches!(flag, Flag::Option(option) if option.starts_with("--std="));
         self.file == other.file && self.flags.iter().filter(is_kept).eq(other.flags.iter().filter(is_kept))

@@ -221,7 +221,7 @@ fn extended<'a>(
 ) -> Result<Patch<'a>, Refused<'a>> {
     let possible = fixes.iter().map(|&fix| (fix, patch.with(fix))).filter(|(_, larger)| larger.is_possible());
     let (candidates, mut rejections) = build(possible.take(MAX_BUILT_FIXES).collect(), patch, trial, builder);
-    if let Some(best) = fastest_everywhere(candidates, trial, &mut rejections) {
+    if let Some(best) = fastest_everywhere(candidates, trial, builder, &mut rejections) {
         return Ok(best);
     }
     let refutations = rejections.iter().filter(|(_, rejection)| rejection.refutes_layout());
@@ -264,6 +264,7 @@ fn build<'a>(
 fn fastest_everywhere<'a>(
     mut candidates: Vec<Candidate<'a>>,
     trial: &Trial<'_>,
+    builder: &mut dyn Builder,
     rejections: &mut Rejections<'a>,
 ) -> Option<Patch<'a>> {
     loop {
@@ -271,7 +272,11 @@ fn fastest_everywhere<'a>(
         // They come in the order in which a person would rather read them, which wins unless another is clearly faster.
         let position = candidates.iter().position(|candidate| candidate.patch.cost() <= least + NEGLIGIBLE)?;
         let Candidate { fix, patch, kernels } = candidates.remove(position);
-        match trial.check_other_launches(&kernels, patch.most_dynamic_bytes()) {
+        let extra_bytes = patch.most_dynamic_bytes();
+        let checked = trial.check_other_launches(&kernels, extra_bytes);
+        match checked
+            .and_then(|worst| trial.check_other_builds(&patch.replacements, extra_bytes, builder).map(|()| worst))
+        {
             Ok(worst_elsewhere) => {
                 return Some(Patch {
                     proof: patch.proof.clone().map(|proof| Proof { worst_elsewhere, ..proof }),

@@ -4,13 +4,14 @@ mod builder;
 mod bytes;
 mod choice;
 mod coverage;
+mod other_builds;
 mod other_launches;
 mod plan;
 mod proof;
 mod soundness;
 mod trial;
 
-pub use self::builder::{BuildError, Builder, Built};
+pub use self::builder::{BuildError, Builder, Built, MacroChange};
 pub use self::bytes::apply;
 pub use self::choice::{Obstacle, Patch, Unpatched};
 pub use self::plan::{Absence, Plan, derive_alone, plan};

@@ -26,7 +26,7 @@ const MOST_SLOWDOWN_AFTER_AN_EDIT: f64 = 1.5;
 /// A smaller one is not mentioned.
 const NOTICEABLE_SLOWDOWN: f64 = 1.1;
 const MAX_SEEN: usize = 12;
-const MAX_LIKELY: usize = 16;
+const MAX_LIKELY: usize = 20;
 /// The value of an argument that counts iterations and is not known.
 const ITERATIONS: i64 = 64;
 /// An SM issues so many instructions in the time of one wavefront.
@@ -35,7 +35,7 @@ const ISSUE_WIDTH: f64 = 4.0;
 pub struct OtherLaunches<'a> {
     analysis: &'a Analysis<'a>,
     /// Each instance of the unpatched kernel.
-    instances: Vec<Launch>,
+    pub instances: Vec<Launch>,
     launches: Vec<OtherLaunch>,
 }
 
@@ -49,25 +49,36 @@ struct OtherLaunch {
 impl<'a> OtherLaunches<'a> {
     /// `profiled` is the one of the instances that was profiled.
     pub fn new(analysis: &'a Analysis<'a>, instances: Vec<Launch>, profiled: &Launch, baseline: &Baseline<'_>) -> Self {
-        let shape = LaunchShape {
-            kernel: profiled.name.plain.clone(),
-            block: analysis.launch.block.unwrap_or(Dim3([1; 3])),
-            dynamic_bytes: analysis.launch.metrics.count(Metric::DynamicShared),
-            arguments: baseline.behaviour.arguments.clone(),
-            varied: Vec::new(),
-            occurrence: Occurrence::Seen,
-        };
+        let shape = profiled_shape(analysis, profiled, baseline);
         let mut shapes = seen_shapes(analysis, &instances, &shape);
         shapes.truncate(MAX_SEEN);
         shapes.extend(likely_shapes(analysis, profiled, &shape).into_iter().take(MAX_LIKELY));
-        let made = accesses(&baseline.launch)
-            .values()
-            .filter(|access| access.requests() != Some(0))
-            .map(|access| access.id)
-            .collect();
-        let to_other_branches =
-            arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.stand_in, &made);
-        shapes.extend(to_other_branches.into_iter().map(|argument| with_argument(analysis, &shape, argument)));
+        let ran = accesses(&baseline.launch).into_iter().filter(|(_, access)| access.requests() != Some(0));
+        let made = ran.map(|(id, _)| id).collect();
+        let tried = arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.stand_in, &made);
+        shapes.extend(tried.into_iter().map(|argument| with_argument(analysis, &shape, argument)));
+        Self::of_shapes(analysis, instances, shapes, baseline)
+    }
+
+    /// Launches each instance of another build as the profiled one was.
+    pub fn in_other_build(
+        analysis: &'a Analysis<'a>,
+        instances: Vec<Launch>,
+        baseline: &Baseline<'_>,
+        occurrence: Occurrence,
+    ) -> Self {
+        let shape =
+            |kernel| LaunchShape { dynamic_bytes: None, occurrence, ..profiled_shape(analysis, kernel, baseline) };
+        let shapes = instances.iter().take(MAX_SEEN).map(shape).collect();
+        Self::of_shapes(analysis, instances, shapes, baseline)
+    }
+
+    fn of_shapes(
+        analysis: &'a Analysis<'a>,
+        instances: Vec<Launch>,
+        shapes: Vec<LaunchShape>,
+        baseline: &Baseline<'_>,
+    ) -> Self {
         let works = |launch: &OtherLaunch| {
             let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
             launch.shape.occurrence == Occurrence::Seen || launch.behaviour.is_sound && !has_new_race
@@ -208,6 +219,17 @@ fn replayed(analysis: &Analysis<'_>, kernels: &[Launch], shape: &LaunchShape) ->
     forecast::plan(vec![kernel.clone()], &launching, |_| true).pop().map(forecast::count)
 }
 
+fn profiled_shape(analysis: &Analysis<'_>, kernel: &Launch, baseline: &Baseline<'_>) -> LaunchShape {
+    LaunchShape {
+        kernel: kernel.name.plain.clone(),
+        block: analysis.launch.block.unwrap_or(Dim3([1; 3])),
+        dynamic_bytes: analysis.launch.metrics.count(Metric::DynamicShared),
+        arguments: baseline.behaviour.arguments.clone(),
+        varied: Vec::new(),
+        occurrence: Occurrence::Seen,
+    }
+}
+
 /// What the source leaves open about a launch is as in the profiled one.
 fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchShape) -> Vec<LaunchShape> {
     let mut shapes = Vec::new();
@@ -255,6 +277,11 @@ fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShap
         let is_legal = |block: &Dim3| (1..=MAX_BLOCK_THREADS).contains(&block.count());
         shapes
             .extend(blocks.into_iter().map(Dim3).filter(is_legal).map(|block| LaunchShape { block, ..likely.clone() }));
+    }
+    // An argument that places a part of dynamic memory may make two parts one.
+    if analysis.fixes().iter().any(|fix| fix.array.is_dynamic) {
+        let zeroed = |&known| with_argument(analysis, profiled, Argument { value: 0, ..known });
+        shapes.extend(profiled.arguments.iter().map(zeroed));
     }
     let shaping = analysis.details.iter().flat_map(|details| &details.shaping_arguments);
     for name in shaping {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::builder::MacroChange;
 use super::soundness::{Behaviour, Breakage};
 use crate::compare::effects::{self, Split};
 use crate::correlate::{Access, accesses};
@@ -52,6 +53,8 @@ pub enum Rejection {
     LosesResidentBlocks,
     /// The code of this other kernel changes too.
     ChangesOtherKernel(Arc<str>),
+    /// In a build with another flag.
+    InOtherBuild(MacroChange, Box<Rejection>),
     Slower(Box<Proof>),
     SlowerElsewhere(Box<Slowdown>),
 }
@@ -59,7 +62,11 @@ pub enum Rejection {
 impl Rejection {
     /// Whether it speaks against the layout itself, and not only against our way of building it.
     pub fn refutes_layout(&self) -> bool {
-        !matches!(self, Self::DoesNotBuild(_) | Self::HasNoEffect | Self::ChangesOtherKernel(_))
+        match self {
+            Self::DoesNotBuild(_) | Self::HasNoEffect | Self::ChangesOtherKernel(_) => false,
+            Self::InOtherBuild(_, rejection) => rejection.refutes_layout(),
+            _ => true,
+        }
     }
 }
 

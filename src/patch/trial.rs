@@ -1,16 +1,18 @@
 //! Replays the source's kernel, built with and without a patch, with the shape and arguments of the profiled launch.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
+use super::builder::Builder;
+use super::other_builds::{OtherBuilds, macros_of};
 use super::other_launches::OtherLaunches;
 use super::proof::{Baseline, Proof, Rejection, Slowdown};
 use crate::correlate::accesses;
 use crate::diagnose::Analysis;
+use crate::fix::Replacement;
 use crate::forecast::{self, Launching};
-use crate::profile::{Argument, Cost, Launch, Location, Metric, Offset, Origin};
+use crate::profile::{Argument, Cost, Launch, Location, Metric, Offset};
 use crate::sass::{Action, Listing};
-use crate::source::tested_macros;
 
 /// Another compiler's code passes for the profiled kernel if each line's wavefronts are this close.
 const SAME_WAVEFRONTS: f64 = 0.1;
@@ -46,6 +48,8 @@ pub struct Trial<'a> {
     arguments: Vec<Argument>,
     baseline: Baseline<'a>,
     other_launches: OtherLaunches<'a>,
+    /// They are compiled once some patch has passed every other check.
+    other_builds: OnceLock<OtherBuilds<'a>>,
     /// The other kernels of the unpatched file.
     bystanders: Vec<Launch>,
 }
@@ -62,7 +66,14 @@ impl<'a> Trial<'a> {
         let baseline = Baseline::new(analysis, launch, &arguments);
         let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline);
         let bystanders = unpatched.iter().filter(|kernel| kernel.name.function() != analysis.launch.name.function());
-        Ok(Self { analysis, arguments, baseline, other_launches, bystanders: bystanders.cloned().collect() })
+        Ok(Self {
+            analysis,
+            arguments,
+            baseline,
+            other_launches,
+            other_builds: OnceLock::new(),
+            bystanders: bystanders.cloned().collect(),
+        })
     }
 
     /// Judges the patched kernels in the profiled launch.
@@ -85,6 +96,16 @@ impl<'a> Trial<'a> {
         })
     }
 
+    pub fn check_other_builds(
+        &self,
+        replacements: &[Replacement],
+        extra_dynamic_bytes: u64,
+        builder: &mut dyn Builder,
+    ) -> Result<(), Rejection> {
+        let new = || OtherBuilds::new(self.analysis, &self.baseline, &self.other_launches.instances, builder);
+        self.other_builds.get_or_init(new).check(replacements, extra_dynamic_bytes, &self.baseline, builder)
+    }
+
     pub fn check_other_launches(
         &self,
         patched: &[Launch],
@@ -105,17 +126,6 @@ fn has_calls(kernel: &Launch) -> bool {
             .filter_map(|index| listing.at(Offset::of_index(index)))
             .any(|each| each.action() == Action::Call)
     })
-}
-
-fn macros_of(launch: &Launch) -> Vec<String> {
-    let own = launch
-        .sources
-        .0
-        .iter()
-        .filter(|(file, _)| Location { file: Arc::clone(file), line: 1 }.origin() != Origin::Toolkit);
-    let texts = own.map(|(_, source)| source.lines.values().map(String::as_str).collect::<Vec<_>>().join("\n"));
-    let names: BTreeSet<_> = texts.flat_map(|text| tested_macros(&text)).collect();
-    names.into_iter().collect()
 }
 
 fn launched(analysis: &Analysis<'_>, kernels: &[Launch], arguments: &[Argument], extra_bytes: u64) -> Option<Launch> {

@@ -5,7 +5,9 @@ use super::{findings, fix};
 use crate::compare::effects::Split;
 use crate::diagnose::{Analysis, Code};
 use crate::fix::{Caution, Edit};
-use crate::patch::{Breakage, LaunchShape, Mismatch, MismatchKind, Obstacle, Proof, Rejection, Slowdown, Unpatched};
+use crate::patch::{
+    Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, Obstacle, Proof, Rejection, Slowdown, Unpatched,
+};
 use crate::replay::Difference;
 
 const MAX_NAMED_MACROS: usize = 4;
@@ -140,6 +142,10 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
             "compiled, it takes more registers, and a cooperative launch may need all its blocks to fit at once".into()
         }
         Rejection::ChangesOtherKernel(kernel) => format!("compiled, it also changes {kernel}"),
+        Rejection::InOtherBuild(MacroChange { name, value }, there) => {
+            let flag = value.map_or(format!("without `-D{name}`"), |value| format!("with `-D{name}={value}`"));
+            format!("in a build {flag}: {}", self::rejection(there, analysis, compiler))
+        }
         Rejection::Slower(proof) => format!("compiled, it is not expected to be faster ({})", effects(proof)),
         Rejection::SlowerElsewhere(found) => format!("compiled, it is {}", slowdown(found, analysis)),
     }

@@ -156,6 +156,8 @@ pub struct Use {
     pub statements: Vec<Tokens>,
     /// It runs only where none of these is zero.
     pub guards: Vec<Term>,
+    /// The first token of each loop around it. Each of them adds one unknown guard.
+    pub loops: Vec<usize>,
 }
 
 impl Use {
@@ -245,6 +247,7 @@ impl Instance {
             names_pool: false,
             statements: vec![statement],
             guards: Vec::new(),
+            loops: Vec::new(),
         });
     }
 }

@@ -3,26 +3,29 @@
 //! The walk follows pointers, and pins a buffer where it loses one. But some memory can be reached without a pointer from
 //! the kernel: a buffer at file scope by its name, and dynamic shared memory by any `extern __shared__` declaration.
 
-use super::buffer::{BufferId, Call, Instance, Pin};
+use super::buffer::{BufferId, Instance, Pin};
 use super::neighbours::Linkage;
 use super::syntax::Storage;
 use super::text::Tokens;
 use super::unit::Unit;
+use super::walk::Walker;
 
 struct Search<'a> {
     unit: &'a Unit,
     instance: &'a Instance,
 }
 
-/// `not_compiled` has the names that uncompiled code declares in shared memory, and `conditional_head` is a statement
-/// whose guard some build lacks.
-pub fn pin(unit: &Unit, instance: &mut Instance, not_compiled: &[(String, Tokens)], conditional_head: Option<Tokens>) {
-    let search = Search { unit, instance };
-    let of_all = conditional_head.map(|statement| (Pin::ConditionalCode, statement)).or_else(|| search.unread_code());
-    let of_buffer = |id: BufferId| Some((id, of_all.or_else(|| search.hidden_use_of(id, not_compiled))?));
-    for (id, (pin, statement)) in instance.ids().filter_map(of_buffer).collect::<Vec<_>>() {
-        instance.pin(id, pin, statement);
-    }
+/// Each buffer that the finished walk may have missed a use of, with the reason and its place.
+pub fn pins(unit: &Unit, walker: &Walker<'_>) -> Vec<(BufferId, Pin, Tokens)> {
+    let search = Search { unit, instance: &walker.instance };
+    let of_all =
+        walker.conditional_head.map(|statement| (Pin::ConditionalCode, statement)).or_else(|| search.unread_code());
+    let of_buffer = |id: BufferId| {
+        let unread = || Some((Pin::NotFollowed, token(search.unread_mention(id, walker)?)));
+        let (pin, statement) = of_all.or_else(|| search.hidden_use_of(id, &walker.not_compiled)).or_else(unread)?;
+        Some((id, pin, statement))
+    };
+    walker.instance.ids().filter_map(of_buffer).collect()
 }
 
 fn token(at: usize) -> Tokens {
@@ -50,6 +53,23 @@ impl Search<'_> {
         self.instance.calls.iter().any(|call| call.name.is_some() && call.function.tokens.start == at)
     }
 
+    /// A place where a name that stands for a buffer is written and was not read, as in a `decltype`.
+    fn unread_mention(&self, id: BufferId, walker: &Walker<'_>) -> Option<usize> {
+        let text = &self.unit.text;
+        let is_member = |at: usize| {
+            let before: String = text.words(Tokens { start: at.saturating_sub(2), end: at }).collect();
+            [".", "->", "::"].iter().any(|operator| before.ends_with(operator))
+        };
+        let is_unread = |at: &usize| !walker.read_names.contains(at) && !is_member(*at);
+        let own = &self.instance.buffer(id).declarator;
+        let by_own_name =
+            text.mentions(&own.name).iter().filter(|&&at| !self.is_walked(own.name_tokens.start) && self.is_walked(at));
+        let holders = walker.holders.iter().filter(|holder| holder.buffer == id);
+        let by_holders = holders
+            .flat_map(|holder| text.mentions(&holder.name).iter().filter(|at| holder.within.range().contains(at)));
+        by_own_name.chain(by_holders).copied().find(is_unread)
+    }
+
     fn hidden_use_of(&self, id: BufferId, not_compiled: &[(String, Tokens)]) -> Option<(Pin, Tokens)> {
         let text = &self.unit.text;
         let buffer = self.instance.buffer(id);
@@ -64,10 +84,6 @@ impl Search<'_> {
                 && text.uncompiled_lines_with(&["extern", "__shared__"]).next().is_some()
         {
             return Some((Pin::NotCompiled, buffer.declarator.statement));
-        }
-        let gives_type = |call: &Call| names.iter().any(|name| text.gives_type(name, call.function.tokens));
-        if self.instance.calls.iter().any(gives_type) {
-            return Some((Pin::NotFollowed, buffer.declarator.statement));
         }
         if root.storage == Storage::Dynamic
             && let Some(at) = self.other_use_of_dynamic_memory()

@@ -112,8 +112,11 @@ impl KernelSource {
         let Unit { text, items, .. } = &*self.unit;
         let mut walker = Walker::new(text, items, known);
         walker.enter(&self.name, &self.function, template);
+        let pins = hidden_uses::pins(&self.unit, &walker);
         let mut instance = Instance { seen_blocks, ..walker.instance };
-        hidden_uses::pin(&self.unit, &mut instance, &walker.not_compiled, walker.conditional_head);
+        for (id, pin, statement) in pins {
+            instance.pin(id, pin, statement);
+        }
         overlap::settle(&mut instance);
         instance
     }

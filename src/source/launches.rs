@@ -17,6 +17,8 @@ pub struct Launches {
     pub size_statements: Vec<SizeStatement>,
     /// Where the kernel is named in a way that may be a launch, and that we cannot read.
     pub unread: Option<Location>,
+    /// Whether a file that is compiled apart may make instances of the kernel's template.
+    pub has_instances_elsewhere: bool,
     /// Whether such a launch may ask for dynamic shared memory.
     pub unread_may_have_dynamic_size: bool,
     /// Whether blocks may wait for each other, so that all of a launch must fit on the GPU at once.
@@ -68,14 +70,20 @@ impl Launches {
                 .map(|at| unit.location(Tokens { start: at, end: at + 1 }))
                 .or_else(|| unit.function_out_of_sight(name))
         };
-        let is_template = |name: &&String| items.functions[*name].iter().any(|each| !each.template.is_empty());
+        let is_template =
+            |name: &&String| items.functions.get(*name).into_iter().flatten().any(|each| !each.template.is_empty());
         let unread =
             followed[1..].iter().filter(is_template).chain(&followed[..1]).find_map(|name| unread_mention(name));
         let is_fully_called = |name: &&String| {
             instance.calls.iter().any(|call| call.caller.is_some() && call.name.as_ref() == Some(name))
                 && unread_mention(name).is_none()
         };
+        let is_mentioned_elsewhere = |name: &String| {
+            text.mentions(name).iter().any(|&at| !text.is_compiled_together(at))
+                || unit.function_out_of_sight(name).is_some()
+        };
         Self {
+            has_instances_elsewhere: followed.iter().filter(is_template).any(is_mentioned_elsewhere),
             fully_called: followed[1..].iter().filter(is_fully_called).cloned().collect(),
             may_be_cooperative: unit.texts_around(kernel).any(may_need_resident_blocks),
             unread_may_have_dynamic_size: unread.is_some() && unit.texts_around(kernel).any(may_pass_dynamic_size),
@@ -99,7 +107,8 @@ fn may_need_resident_blocks(text: &str) -> bool {
         || has_any(&["__threadfence()"]) && has_any(&["while"]) && has_any(&["volatile", "atomic"])
 }
 
-/// Whether source text launches some kernel through the runtime's functions, or with a third size that is not 0.
+/// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with a third
+/// size that is not 0.
 fn may_pass_dynamic_size(text: &str) -> bool {
     let has_third_size = |configuration: &str| {
         let mut depth = 0;
@@ -109,6 +118,6 @@ fn may_pass_dynamic_size(text: &str) -> bool {
         });
         sizes.nth(2).is_some_and(|size| size.trim() != "0")
     };
-    text.contains("LaunchKernel")
+    ["LaunchKernel", "sharedMemBytes", "extern __shared__"].iter().any(|words| text.contains(words))
         || text.split("<<<").skip(1).filter_map(|rest| rest.split(">>>").next()).any(has_third_size)
 }

@@ -14,15 +14,15 @@ mod types;
 mod unit;
 mod walk;
 
-pub use self::buffer::{Buffer, BufferId, Home, Instance, Pin, Step, StepKind, Use, UseKind, bytes_of};
+pub use self::buffer::{Buffer, BufferId, Call, Home, Instance, Pin, Step, StepKind, Use, UseKind, bytes_of};
 pub use self::kernel::KernelSource;
 pub use self::neighbours::{Linkage, Neighbour, Neighbours};
 pub use self::overlap::offset;
 pub use self::syntax::{Action, Operator, Storage};
-pub use self::term::{Binding, Domain, Reach, Shape, Site, Term, Visit};
+pub use self::term::{Binding, Declared, Domain, Reach, Shape, Site, Term, Visit};
 pub use self::text::{
-    Define, Lines, Position, Span, Text, Tokens, included, includes, is_identifier, is_identifier_character,
-    tested_macros,
+    Define, Lines, Position, Span, Text, Tokens, defined_number, included, includes, is_identifier,
+    is_identifier_character, tested_macros,
 };
 pub use self::types::Type;
 pub use self::unit::{Surroundings, TranslationUnit, Units};

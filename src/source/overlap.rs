@@ -107,17 +107,24 @@ fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
         let (first, last) = (instance.uses.iter().position(is_own)?, instance.uses.iter().rposition(is_own)?);
         let is_followed =
             instance.uses_of(id).all(|each| !matches!(each.kind, UseKind::Pin(Pin::NotFollowed | Pin::Bulk)));
-        let starts_afresh = instance.uses[first].writes() && !instance.uses[first].guards.iter().any(may_skip);
+        let starts_afresh = instance.uses[first].writes() && !may_be_skipped(&instance.uses[first]);
         (is_followed && starts_afresh && !instance.uses[last].writes()).then_some(first..last)
     };
-    lifetime(a).zip(lifetime(b)).is_some_and(|(a, b)| a.end < b.start || b.end < a.start)
+    // In a loop around both, the earlier one comes again, and must then be written again.
+    let is_before = |earlier: &Range<usize>, later: &Range<usize>| {
+        let [written, read, next] = [earlier.start, earlier.end, later.start].map(|each| &instance.uses[each].loops);
+        earlier.end < later.start && read.iter().all(|each| written.contains(each) || !next.contains(each))
+    };
+    lifetime(a).zip(lifetime(b)).is_some_and(|(a, b)| is_before(&a, &b) || is_before(&b, &a))
 }
 
-/// Whether a guard is a test of arguments or data, and not that of a loop or of the thread alone.
-fn may_skip(guard: &Term) -> bool {
-    guard.has(&|shape| matches!(shape, Shape::Argument(_) | Shape::Unknown(_)))
-        && !guard.has(&|shape| matches!(shape, Shape::Counter(_)))
-        && !guard.operands().is_empty()
+/// Whether arguments, data or the build decide if a use runs, and not only its loops and the thread.
+fn may_be_skipped(each: &Use) -> bool {
+    let is_open = |guard: &&Term| {
+        guard.has(&|shape| matches!(shape, Shape::Argument(_) | Shape::Unknown(_) | Shape::Overridable(_)))
+            && !guard.has(&|shape| matches!(shape, Shape::Counter(_)))
+    };
+    each.guards.iter().filter(is_open).count() > each.loops.len()
 }
 
 fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {

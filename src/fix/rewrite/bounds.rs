@@ -81,6 +81,8 @@ struct Assumptions {
     is_this_build: bool,
     /// Whether no remainder is negative, as none is in a subscript that C++ allows.
     is_subscript: bool,
+    /// Whether an unsigned value may stand for a negative one, as it does in a sum that wraps around.
+    may_wrap: bool,
 }
 
 /// Whether `bytes` from `offset` on are proved to lie below `limit`, wherever the guards hold.
@@ -90,18 +92,18 @@ pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term]) -> bo
 
 /// Whether an offset in a row of length `limit` is proved not to be negative, wherever the guards hold.
 pub fn is_natural(offset: &Term, limit: &Term, guards: &[Term]) -> bool {
-    Prover::new(Assumptions::default(), limit, guards).is_natural(offset)
+    Prover::new(Assumptions { may_wrap: true, ..Assumptions::default() }, limit, guards).is_natural(offset)
 }
 
 /// Whether a subscript stays in its dimension in this build, with this block, and for any arguments and data.
 pub fn subscript_fits(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
-    let assumptions = Assumptions { block, is_this_build: true, is_subscript: true };
+    let assumptions = Assumptions { block, is_this_build: true, is_subscript: true, may_wrap: false };
     Prover::new(assumptions, limit, guards).is_within(offset, bytes, limit)
 }
 
 /// Whether a flag can raise the highest value of a subscript without raising its dimension.
 pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
-    let prover = Prover::new(Assumptions { block, is_this_build: false, is_subscript: true }, limit, guards);
+    let prover = Prover::new(Assumptions { block, is_subscript: true, ..Assumptions::default() }, limit, guards);
     let is_foreign = |(symbol, multiple): &(Term, i64)| {
         *multiple != 0
             && matches!(symbol.shape(), Shape::Name(..))
@@ -166,7 +168,7 @@ impl Prover {
     fn is_natural_symbol(&self, symbol: &Term) -> bool {
         match plain(symbol).shape() {
             Shape::BlockSize(_) => true,
-            Shape::Argument(argument) => argument.is_unsigned,
+            Shape::Argument(argument) => argument.is_unsigned && !self.assumptions.may_wrap,
             Shape::Operation(_, a, b) => self.is_natural(a) && self.is_natural(b),
             _ => self.sizes.iter().any(|size| size.is_same_as(symbol)),
         }
@@ -247,7 +249,9 @@ impl Prover {
                 bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| Linear::size(term))).collect()
             }
             Shape::Argument(_) | Shape::Name(..) => vec![Linear::size(term)],
-            Shape::Unknown(Domain::Natural) if side == Side::Low => vec![Linear::number(0)],
+            Shape::Unknown(Domain::Natural) if side == Side::Low && !self.assumptions.may_wrap => {
+                vec![Linear::number(0)]
+            }
             _ => Vec::new(),
         }
     }

@@ -6,7 +6,7 @@ use super::family::{Family, Member};
 use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
 use crate::profile::{Location, Provenance};
 use crate::source::{
-    Action, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit, is_identifier, is_identifier_character,
+    Action, Call, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit, is_identifier, is_identifier_character,
 };
 
 /// A term in the instance of this number.
@@ -132,7 +132,9 @@ impl<'a> Draft<'a> {
     pub fn add_before(&mut self, tokens: Tokens, text: &str) -> Outcome {
         let mut span = self.span_of(tokens)?.before();
         // Text that only some builds compile would leave the others without it.
-        if self.family.text.may_lack(tokens, self.family.source.function.tokens) {
+        if self.family.text.may_lack(tokens, self.family.source.function.tokens)
+            || self.family.text.follows_unfinished_code(tokens.start)
+        {
             return Err(self.family.refusal(Reason::Pinned(Pin::NotCompiled), tokens));
         }
         if self.family.text.macro_around(span).is_some() {
@@ -244,6 +246,9 @@ impl<'a> Draft<'a> {
         let is_in_every_visit = |&(number, site): &(usize, Site)| {
             let Some(visit) = site.visit else { return true };
             let Some(call) = instances[number].calls.get(visit.0) else { return false };
+            if site.tokens.start < call.function.body.tokens.start && self.has_prototype(call) {
+                return false;
+            }
             instances.iter().enumerate().all(|(number, instance)| {
                 let mut visits = (0..instance.calls.len())
                     .filter(|&other| instance.calls[other].function.tokens == call.function.tokens);
@@ -256,6 +261,14 @@ impl<'a> Draft<'a> {
         copies.len() == self.family.text.copies(span)
             && sites.iter().all(is_in_every_visit)
             && self.is_private_macro(span)
+    }
+
+    /// Whether a function's parameters are also written somewhere else.
+    fn has_prototype(&self, call: &Call) -> bool {
+        let (text, items) = (self.family.text, &self.family.source.unit.items);
+        let Some(name) = &call.name else { return false };
+        let declarations = text.mentions(name).iter().filter(|&&at| items.is_function_name(at)).count();
+        declarations > items.functions.get(name).map_or(0, Vec::len)
     }
 
     /// Whether nothing but this kernel calls the function of a visit.

@@ -12,6 +12,8 @@ impl Draft<'_> {
     fn assert_of(&mut self, term: &Term, condition: impl FnOnce(&str) -> String) -> bool {
         let sight = Sight { before: self.place_of_conditions().start, reach: Reach::KernelConstant };
         match spell(self.family, term, sight) {
+            // The assertion could stop the program's own build, in a file that we do not compile.
+            _ if term.is_overridable() && self.family.source.launches.has_instances_elsewhere => return false,
             Some(text) if text.contains(char::is_alphabetic) => self.require(condition(&text)),
             _ => return !term.is_overridable(),
         }

@@ -8,8 +8,8 @@ use super::launches::Addition;
 use super::spell::{Sight, addend, spell};
 use crate::fix::outcome::{Outcome, Reason, Refusal};
 use crate::source::{
-    Buffer, BufferId, Home, Instance, Linkage, Operator, Pin, Reach, Shape, StepKind, Storage, Term, Text, Tokens,
-    Type, Use, UseKind, offset,
+    Buffer, BufferId, Home, Instance, Linkage, Operator, Pin, Reach, Shape, StepKind, Storage, Term, Tokens, Type, Use,
+    UseKind, offset,
 };
 
 /// What TMA and whatever we cannot follow may need.
@@ -165,8 +165,7 @@ impl<'a> Draft<'a> {
         let allowed: Vec<_> = declarators.chain(aliases).map(|each| each.statement).chain([record.tokens]).collect();
         for name in record.name.iter().chain([&own.name]).filter(|name| !name.is_empty()) {
             let is_allowed = |at: usize| {
-                allowed.iter().any(|tokens| tokens.range().contains(&at))
-                    || is_dynamic && only_reserves(family.text, at)
+                allowed.iter().any(|tokens| tokens.range().contains(&at)) || is_dynamic && self.only_reserves(at)
             };
             if let Some(&at) = family.text.mentions(name).iter().find(|&&at| !is_allowed(at)) {
                 return Err(refusal(Tokens { start: at, end: at + 1 }));
@@ -258,15 +257,6 @@ impl<'a> Draft<'a> {
         }
         self.append(member, span, format!(" + {extra}"))
     }
-}
-
-/// Whether the name at a position is in a `sizeof` that only says how much room to ask for.
-fn only_reserves(text: &Text, at: usize) -> bool {
-    let is_inside = |word: &&str| !matches!(*word, ";" | "{" | "}" | ",");
-    let before: Vec<_> = text.tokens[..at].iter().rev().map(|token| &*token.text).take_while(is_inside).collect();
-    let after = text.tokens[at..].iter().map(|token| &*token.text).take_while(is_inside);
-    before.get(1) == Some(&"sizeof")
-        && !before.into_iter().chain(after).any(|word| matches!(word, "/" | "%" | "static_assert"))
 }
 
 fn needed_alignment(instance: &Instance, buffers: impl Iterator<Item = BufferId>) -> u32 {

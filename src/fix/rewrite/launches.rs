@@ -8,7 +8,8 @@ use super::family::Member;
 use super::spell::{Sight, addend, operand, spell};
 use crate::fix::outcome::{Outcome, Reason, Refusal};
 use crate::model::occupancy::room_below_next_limit;
-use crate::source::{Home, Reach, Shape, Storage, Term, Tokens};
+use crate::profile::total;
+use crate::source::{Binding, Buffer, Declared, Home, Instance, Operator, Reach, Shape, Storage, Term, Tokens};
 
 /// What a buffer in dynamic shared memory adds to each launch.
 pub enum Addition {
@@ -101,14 +102,71 @@ impl<'a> Draft<'a> {
             let bytes = size.fixed().and_then(|bytes| u64::try_from(bytes).ok());
             Ok((size, bytes.ok_or_else(|| family.refusal(Reason::RunTimeSize, kernel))?))
         };
-        of_launches.chain(others).map(with_value).collect()
+        let sizes = of_launches.chain(others).map(with_value).collect::<Outcome<Vec<_>>>()?;
+        // What the host does with a variable is not all followed, so one counts only if it serves these sizes alone.
+        let is_variable = |declared: Declared| {
+            !family.text.words(declared.statement).any(|word| word.starts_with("const") || word == "enum")
+        };
+        let variables = self.parts_of_sizes().into_iter().filter_map(|part| match part.shape() {
+            Shape::Name(binding, _)
+                if binding.declaration.is_some_and(is_variable) && binding.reach != Reach::KernelConstant =>
+            {
+                Some(binding)
+            }
+            _ => None,
+        });
+        match variables.into_iter().find_map(|binding| self.use_beside_sizes(binding)) {
+            Some(tokens) => Err(family.refusal(Reason::RunTimeSize, tokens)),
+            None => Ok(sizes),
+        }
+    }
+
+    /// Every term that some statement of the dynamic shared size is made of.
+    pub fn parts_of_sizes(&self) -> Vec<&'a Term> {
+        let launches = &self.family.source.launches;
+        let others = launches.size_statements.iter().filter_map(|each| each.bytes.as_ref());
+        launches.seen.iter().map(|launch| &launch.dynamic_bytes).chain(others).flat_map(with_parts).collect()
+    }
+
+    /// A mention of a name that is no part of a statement of the dynamic shared size.
+    pub fn use_beside_sizes(&self, binding: &Binding) -> Option<Tokens> {
+        let declared = binding.declaration?;
+        let is_name = |part: &&Term| matches!(part.shape(), Shape::Name(..));
+        let read: Vec<_> =
+            self.parts_of_sizes().into_iter().filter(is_name).filter_map(|part| Some(part.site?.tokens)).collect();
+        let is_other = |at: &&usize| {
+            declared.scope.range().contains(at)
+                && !read.iter().chain([&declared.name]).any(|own| own.range().contains(at))
+        };
+        self.family.text.mentions(&binding.text).iter().find(is_other).map(|&at| Tokens { start: at, end: at + 1 })
+    }
+
+    /// Whether the name of a struct at a position is in a `sizeof` that only says how much dynamic memory to ask for.
+    pub fn only_reserves(&self, at: usize) -> bool {
+        let parts = self.parts_of_sizes();
+        let is_here = |part: &Term| {
+            matches!(part.shape(), Shape::SizeOfStruct { .. })
+                && part.site.is_some_and(|site| site.tokens.range().contains(&at))
+        };
+        let serves_sizes_alone = |part: &&Term| match part.shape() {
+            Shape::Name(binding, _) => self.use_beside_sizes(binding).is_none(),
+            Shape::Operation(operator, ..) => matches!(operator, Operator::Add | Operator::Multiply),
+            _ => true,
+        };
+        let mut around = parts.iter().copied().filter(|part| with_parts(part).into_iter().any(is_here)).peekable();
+        around.peek().is_some() && around.all(|part| serves_sizes_alone(&part))
     }
 
     /// Notes how far a launch with so many dynamic bytes can grow, and refuses if that is less than `extra_bytes`.
     fn take_room(&mut self, member: Member<'_>, dynamic_bytes: u64, extra_bytes: u64) -> Outcome {
-        let variables = member.instance.buffers.iter().filter(|each| matches!(each.home, Home::Variable));
-        let declared: u64 = variables.filter_map(|each| each.buffer_type.bytes()).map(u64::from).sum();
-        let static_bytes = if member.number == 0 { self.family.setting.static_bytes } else { declared };
+        // Too much static memory alone stops the compiler. Beside dynamic memory it makes a launch fail instead.
+        let is_sure = |size: &Term| size.fixed().is_some();
+        if dynamic_bytes > 0 && !static_sizes(member.instance).iter().all(is_sure) {
+            return Err(self.family.refusal(Reason::Limit, member.buffer.declarator.statement));
+        }
+        let declared = |instance| total(static_sizes(instance).iter().filter_map(Term::size).map(u64::from));
+        let undeclared = self.family.setting.static_bytes.saturating_sub(declared(self.family.source.profiled()));
+        let static_bytes = declared(member.instance) + undeclared;
         if self.family.source.launches.may_be_cooperative {
             return Err(self.family.refusal(Reason::Cooperative, member.buffer.declarator.statement));
         }
@@ -119,6 +177,16 @@ impl<'a> Draft<'a> {
         }
         Ok(())
     }
+}
+
+fn static_sizes(instance: &Instance) -> Vec<Term> {
+    let is_static = |each: &&Buffer| matches!(each.home, Home::Variable) && each.declarator.storage == Storage::Shared;
+    instance.buffers.iter().filter(is_static).map(|each| each.buffer_type.size()).collect()
+}
+
+/// A term and all that it is made of.
+fn with_parts(term: &Term) -> Vec<&Term> {
+    std::iter::once(term).chain(term.operands().into_iter().flat_map(with_parts)).collect()
 }
 
 impl Addition {

@@ -1,24 +1,36 @@
 //! Whether the parts of a pool of memory keep to themselves.
 //!
 //! Samples of each index have shown that they do, for some values of the arguments. That says nothing of an index that
-//! data decides, or an argument on which the end of its part does not depend. Such an index needs a proof.
+//! data decides, or an argument or flag on which the end of its part does not depend. Such an index needs a proof.
 
 use super::algebra::difference;
-use super::bounds::subscript_fits;
+use super::bounds::{is_natural, outgrows_by_flag, subscript_fits};
 use crate::source::{BufferId, Instance, Operator, Shape, Term, Use, bytes_of};
 
-/// A use that may run out of the part `changed`, or into it from an earlier part.
+/// A use that may run out of the part `changed`, or into it from another part.
 pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> {
-    let leads_to_it =
-        |id: &BufferId| std::iter::successors(Some(*id), |&id| instance.buffer(id).next).any(|later| later == changed);
-    for id in instance.ids().filter(leads_to_it) {
+    let root = instance.buffer(changed).root;
+    let parts: Vec<_> =
+        instance.ids().filter(|&id| instance.buffer(id).root == root && !instance.buffer(id).is_member()).collect();
+    let leads_to =
+        |from: BufferId, to| std::iter::successors(Some(from), |&id| instance.buffer(id).next).any(|id| id == to);
+    let block = instance.seen_blocks.first().copied();
+    for id in parts {
         let part = instance.buffer(id);
-        let (Some(next), false) = (part.next, part.is_member()) else { continue };
-        let end = &instance.buffer(next).offset;
-        let (length, block) = (difference(end, &part.offset), instance.seen_blocks.first().copied());
+        let has_predecessor = instance.ids().any(|other| instance.buffer(other).next == Some(id));
         for each in instance.uses_of(id).filter(|each| each.is_access()) {
             let offset = bytes_of(&each.steps);
-            let fits = |bytes| subscript_fits(&offset, bytes, &length, &each.guards, block);
+            let may_run_back = has_predecessor && leads_to(changed, id) && subtracts_open_end(&offset, &part.offset);
+            if may_run_back && !is_natural(&offset, &Term::unknown(), &each.guards) {
+                return Some(each);
+            }
+            let Some(next) = part.next.filter(|_| leads_to(id, changed)) else { continue };
+            let end = &instance.buffer(next).offset;
+            let length = difference(end, &part.offset);
+            let fits = |bytes| {
+                subscript_fits(&offset, bytes, &length, &each.guards, block)
+                    && !outgrows_by_flag(&offset, &length, &each.guards, block)
+            };
             if is_open_ended(&offset, end) && !each.bytes.is_some_and(fits) {
                 return Some(each);
             }
@@ -27,10 +39,19 @@ pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> 
     None
 }
 
-/// Whether data, or an argument that the `end` of a part does not depend on, can raise an index without limit.
+fn subtracts_open_end(index: &Term, start: &Term) -> bool {
+    matches!(index.shape(), Shape::Operation(Operator::Subtract, _, subtracted) if is_open_ended(subtracted, start))
+        || !matches!(index.shape(), Shape::Counter(_))
+            && index.operands().into_iter().any(|operand| subtracts_open_end(operand, start))
+}
+
+/// Whether an index can grow without limit by data, or by an argument or flag that the `end` of its part does not follow.
 fn is_open_ended(index: &Term, end: &Term) -> bool {
     match index.shape() {
         Shape::Argument(own) => !end.has(&|shape| matches!(shape, Shape::Argument(other) if other == own)),
+        Shape::Name(own, value) if matches!(value.unbracketed().shape(), Shape::Overridable(_)) => {
+            !end.has(&|shape| matches!(shape, Shape::Name(other, _) if other.key() == own.key()))
+        }
         Shape::Choice(test, a, b)
             if let Shape::Operation(Operator::Less, low, high) = test.resolved().shape()
                 && low.is_always_equal_to(a)

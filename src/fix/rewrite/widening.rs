@@ -117,11 +117,13 @@ impl Draft<'_> {
             };
             others.clone().all(|at| mentions.iter().filter(is_beside).any(|each| each.site.tokens.range().contains(at)))
         };
+        let declarations = self.family.source.unit.items.declarators.get(&binding.text).into_iter().flatten();
+        let is_extern = declarations.flat_map(|each| text.words(each.statement)).any(|word| word == "extern");
         let is_hidden = match is_global {
             true => self.family.source.unit.mention_out_of_sight(
                 &binding.text,
                 &self.family.location(declared.name).file,
-                Linkage::Included,
+                if is_extern { Linkage::Linked } else { Linkage::Included },
             ),
             false => text.aside_with(&binding.text, |at| declared.scope.range().contains(&at)),
         };

@@ -13,9 +13,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::token::{self, BranchId, FileId, Layer, PRELUDE_FILE, Token};
+use crate::expr::Expr;
 
-/// Every compilation of device code defines these, so testing for them gives one answer in all builds.
-const ALWAYS_DEFINED: [&str; 4] = ["__CUDACC__", "__NVCC__", "__cplusplus", "__CUDA_ARCH__"];
+/// nvcc defines these in every pass, so testing for them gives one answer in all builds.
+const ALWAYS_DEFINED: [&str; 3] = ["__CUDACC__", "__NVCC__", "__cplusplus"];
 
 pub struct OtherBuilds {
     /// For each [`BranchId`], the text of the conditions under which its code is compiled.
@@ -123,6 +124,16 @@ pub fn tested_macros(text: &str) -> Vec<String> {
         }
     }
     names
+}
+
+/// The integer that a file's `#define` gives a macro.
+pub fn defined_number(text: &str, name: &str) -> Option<i64> {
+    token::lines(text, FileId(0), Layer(0)).iter().find_map(|line| match &line[..] {
+        [_, define, own, body @ ..] if define.is("define") && own.is(name) => {
+            token::joined(body).parse::<Expr>().ok()?.evaluate(&|_| None).ok()
+        }
+        _ => None,
+    })
 }
 
 /// Whether the rest of a file is one `#ifndef X` that begins with `#define X`, as a header's guard is.

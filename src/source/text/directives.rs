@@ -44,12 +44,21 @@ pub struct Aside {
     pub position: usize,
 }
 
+impl Aside {
+    pub fn is_uncompiled_code(&self) -> bool {
+        matches!(self.kind, AsideKind::Uncompiled { .. }) && !self.tokens[0].is("#")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AsideKind {
     /// An `#if` or `#elif` line.
     Condition,
     /// A line of a branch that was not taken.
-    Uncompiled,
+    Uncompiled {
+        /// Whether it is code that goes on in the next line, as a `template <…>` or an `if (…)` does.
+        is_unfinished: bool,
+    },
     /// All that a use of an overridable macro may expand to.
     MacroUse,
 }
@@ -268,7 +277,9 @@ impl<'a> Preprocessor<'a> {
         } else {
             for line in lines {
                 let tokens = self.macros.with_bodies(&line);
-                self.asides.push(Aside { kind: AsideKind::Uncompiled, tokens, position: self.tokens.len() });
+                let is_unfinished = !line[0].is("#") && line.last().is_some_and(|last| !last.is(";") && !last.is("}"));
+                let kind = AsideKind::Uncompiled { is_unfinished };
+                self.asides.push(Aside { kind, tokens, position: self.tokens.len() });
             }
         }
     }

@@ -28,6 +28,8 @@ pub struct Macros {
     pub overridable_uses: Vec<Vec<Token>>,
     /// For each macro, the tokens that stand outside of brackets in any of its bodies.
     pub unbracketed: FxHashMap<Arc<str>, Vec<Arc<str>>>,
+    /// The tokens that `#` or `##` has made part of a string or of another name. An edit of them would change that too.
+    pub spelled_out: Vec<Token>,
     layers: u32,
     made_tokens: usize,
     /// Whether a limit has left some macro unexpanded.
@@ -64,6 +66,7 @@ impl Macros {
             other_bodies: FxHashMap::default(),
             overridable_uses: Vec::new(),
             unbracketed: FxHashMap::default(),
+            spelled_out: Vec::new(),
             layers: 0,
             made_tokens: 0,
             has_given_up: false,
@@ -223,6 +226,9 @@ impl Macros {
             };
             let is_pasted = position > 1 && is_hash(position - 1) && is_hash(position - 2);
             let is_quoted = position > 0 && is_hash(position - 1) && !is_pasted;
+            if is_quoted || is_pasted || is_hash(position + 1) && is_hash(position + 2) {
+                self.spelled_out.extend(argument.into_iter().flatten().cloned());
+            }
             let mut made = match argument {
                 None => vec![Token { follows_space: written.follows_space, ..Token::invented(&written.text, name) }],
                 Some(argument) if is_quoted => vec![Token::invented(&format!("{:?}", joined(argument)), name)],
@@ -239,7 +245,7 @@ impl Macros {
             if let Some(last) = made.last_mut() {
                 last.closes.extend(in_layer(&written.closes));
             }
-            self.made_tokens += made.len() + 1;
+            self.made_tokens += made.len().max(argument.map_or(0, <[_]>::len)) + 1;
             if is_pasted && let Some(left) = output.last_mut().filter(|left| !left.is(",")) {
                 if !made.is_empty() {
                     let right = made.remove(0);

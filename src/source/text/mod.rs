@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builds::OtherBuilds;
-pub use self::builds::tested_macros;
+pub use self::builds::{defined_number, tested_macros};
 use self::directives::{Aside, AsideKind, File, Preprocessor};
 pub use self::directives::{Define, NOT_COMPILED, included, includes};
 use self::token::{FileId, PRELUDE_FILE, joined};
@@ -91,6 +91,8 @@ pub enum HiddenUse {
 pub struct Text {
     files: Vec<File>,
     pub tokens: Vec<Token>,
+    /// How many of them come from the main file and what it includes.
+    main_tokens: usize,
     /// In the order of their positions.
     asides: Vec<Aside>,
     other_builds: OtherBuilds,
@@ -127,7 +129,9 @@ impl Text {
         let main = files.iter().position(|file| &*file.path == main)?;
         let mut preprocessor =
             Preprocessor::new(&files, arch, defines, OtherBuilds::new(own_includes(&files, times_included)));
-        for file in std::iter::once(main).chain(0..files.len()) {
+        preprocessor.read(FileId(main), 0);
+        let main_tokens = preprocessor.tokens.len();
+        for file in 0..files.len() {
             preprocessor.read(FileId(file), 0);
         }
         let Preprocessor { macros, tokens, mut asides, packs_structs, macro_changes, .. } = preprocessor;
@@ -138,6 +142,7 @@ impl Text {
         let mut text = Self {
             files,
             tokens,
+            main_tokens,
             asides,
             other_builds: macros.other_builds,
             packs_structs,
@@ -150,9 +155,9 @@ impl Text {
             if token.is_identifier() {
                 text.mentions.entry(token.text.clone()).or_default().push(position);
             }
-            for mark in &token.opens {
-                *text.copies.entry((mark.file, mark.offset)).or_default() += 1;
-            }
+        }
+        for mark in text.tokens.iter().chain(&macros.spelled_out).flat_map(|token| &token.opens) {
+            *text.copies.entry((mark.file, mark.offset)).or_default() += 1;
         }
         Some(text)
     }
@@ -198,19 +203,6 @@ impl Text {
         operators
     }
 
-    /// Whether `decltype` or `typeof` is applied to something with this name among some tokens.
-    pub fn gives_type(&self, name: &str, within: Tokens) -> bool {
-        let operators = ["decltype", "typeof", "__typeof__"].into_iter().flat_map(|word| self.mentions(word));
-        operators.filter(|at| within.range().contains(at)).any(|&at| {
-            let mut depth = 0;
-            let is_inside = |word: &&str| {
-                depth += i32::from(*word == "(") - i32::from(*word == ")");
-                depth > 0
-            };
-            self.words(Tokens { start: at + 1, end: within.end }).take_while(is_inside).any(|word| word == name)
-        })
-    }
-
     /// The position of a line that is not compiled, and that has all of some words.
     pub fn uncompiled_lines_with<'a>(&'a self, words: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
         let has_all = |aside: &&Aside| words.iter().all(|word| aside.tokens.iter().any(|token| token.is(word)));
@@ -246,9 +238,20 @@ impl Text {
     /// Whether an `#if` begins or ends among some tokens, or leaves out text right beside them.
     pub fn is_split_by_condition(&self, tokens: Tokens) -> bool {
         let own = &self.tokens[tokens.range()];
-        let is_code = |aside: &Aside| aside.kind == AsideKind::Uncompiled && !aside.tokens[0].is("#");
+        let is_code = |aside: &Aside| aside.is_uncompiled_code();
         own.iter().any(|token| token.branch != own[0].branch)
             || self.asides_at(tokens.start..tokens.end + 1).iter().any(is_code)
+    }
+
+    /// Whether another build has the first words of a statement or an item right before a position.
+    pub fn follows_unfinished_code(&self, position: usize) -> bool {
+        let last = self.asides_at(position..position + 1).iter().rfind(|aside| aside.is_uncompiled_code());
+        last.is_some_and(|aside| aside.kind == AsideKind::Uncompiled { is_unfinished: true })
+    }
+
+    /// Whether a position is in what the compiler is given, and not in another file that launches its kernels.
+    pub fn is_compiled_together(&self, position: usize) -> bool {
+        position < self.main_tokens
     }
 
     /// Whether some build compiles the tokens `used` without the tokens `declared`.

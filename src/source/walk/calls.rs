@@ -199,7 +199,7 @@ impl Walker<'_> {
             match arguments.next() {
                 None => self.declare(parameter),
                 Some((value, Some(variable))) if !matches!(value, Value::Object(_)) => {
-                    self.scope.push((parameter.name.clone(), variable))
+                    self.bind_alias(parameter, variable)
                 }
                 Some((value, _)) => {
                     let parameter_type = self.resolve(&parameter.type_name);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Walker;
 use super::value::{Place, Value, Variable};
+use super::{Holder, Walker};
 use crate::source::buffer::{Buffer, BufferId, Home, Pin, UseKind, bytes_of};
 use crate::source::syntax::{
     Base, Declarator, Expression, Form, Function, Operator, Storage, TemplateParameter, Wrapper,
 };
 use crate::source::term::{Argument, Binding, Reach, Shape, Term};
-use crate::source::text::HiddenUse;
+use crate::source::text::{HiddenUse, Tokens};
 use crate::source::types::{NumberKind, Type};
 
 impl Walker<'_> {
@@ -42,11 +42,8 @@ impl Walker<'_> {
         if has_escaped {
             binding.note_assignment();
         }
-        if !value.places().is_empty()
-            && self.current_call().is_some_and(|call| self.text.gives_type(&binding.text, call.function.tokens))
-        {
-            self.pin(value.places(), Pin::NotFollowed);
-        }
+        self.read_names.extend(binding.declaration.map(|declared| declared.name.start));
+        self.note_holder(&binding.text, &value);
         self.scope.push((binding.text.clone(), self.variables.len()));
         let is_used_unseen = hidden_use.is_some();
         let left_with = Vec::new();
@@ -59,6 +56,22 @@ impl Walker<'_> {
             value,
             left_with,
         });
+    }
+
+    /// Makes a reference another name of a variable.
+    pub(super) fn bind_alias(&mut self, reference: &Declarator, variable: usize) {
+        self.read_names.insert(reference.name_tokens.start);
+        self.note_holder(&reference.name, &self.variables[variable].value.clone());
+        self.scope.push((reference.name.clone(), variable));
+    }
+
+    pub(super) fn note_holder(&mut self, name: &str, value: &Value) {
+        let within = self.current_call().map_or(Tokens::default(), |call| call.function.tokens);
+        self.holders.extend(value.places().iter().map(|place| Holder {
+            name: name.to_owned(),
+            within,
+            buffer: place.buffer,
+        }));
     }
 
     pub(super) fn bind_template(&mut self, template: &[TemplateParameter], arguments: Vec<Value>) {
@@ -111,6 +124,13 @@ impl Walker<'_> {
             return;
         }
         let declared_type = self.resolve(&declarator.type_name);
+        let mut specifiers =
+            self.text.words(Tokens { start: declarator.statement.start, end: declarator.tokens.start });
+        if declarator.storage == Storage::Plain && specifiers.any(|word| word == "static") {
+            // It keeps whatever value an earlier call has given it.
+            self.bind(declarator, declared_type, Value::unknown());
+            return self.let_escape(declarator.name_tokens);
+        }
         let is_extent = matches!(&declarator.type_name.base, Base::Named(name) if name.text == "dim3")
             && declarator.type_name.wrappers.is_empty();
         let value = match &declarator.value {
@@ -131,7 +151,8 @@ impl Walker<'_> {
                     .variable_named(&value.form)
                     .filter(|&variable| !matches!(self.variables[variable].value, Value::Object(_)))
                 {
-                    return self.scope.push((declarator.name.clone(), variable));
+                    self.read_names.extend(value.tokens.range());
+                    return self.bind_alias(declarator, variable);
                 }
                 let referred = self.expression(value);
                 if matches!(referred, Value::Object(_)) {

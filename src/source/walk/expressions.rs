@@ -5,7 +5,7 @@ use super::value::{Place, Scope, Value};
 use crate::source::buffer::{Pin, Step, StepKind, UseKind};
 use crate::source::syntax::{Base, Expression, Form, Function, Operator, TypeName, Unary, Wrapper};
 use crate::source::term::{Argument, Shape, Term};
-use crate::source::text::Tokens;
+use crate::source::text::{Tokens, is_identifier};
 use crate::source::types::Type;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -129,6 +129,10 @@ impl Walker<'_> {
     /// The names that a lambda sees. A variable that it captures by value keeps the value that it has now.
     fn captured(&mut self, lambda: &Function) -> Scope {
         let captures: Vec<_> = self.text.words(lambda.name_tokens).collect();
+        // A capture with an initial value declares a variable that the walk does not follow.
+        if !captures.windows(2).any(|pair| pair[1] == "=" && is_identifier(pair[0])) {
+            self.read_names.extend(lambda.name_tokens.range());
+        }
         let mut scope = self.scope.clone();
         for (name, variable) in &mut scope {
             let is_copied = match captures.iter().position(|word| word == name) {
@@ -177,7 +181,11 @@ impl Walker<'_> {
     fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> Value {
         let continues_sum = matches!(left.form, Form::Binary(Operator::Add, _))
             && matches!(operator, Operator::Add | Operator::Subtract);
-        let left = self.value(left);
+        let (left, target) = (self.value(left), self.variable_named(&right.form));
+        // On the host, `stream >> variable` assigns it.
+        if let (Some(variable), Operator::ShiftRight, Some(_)) = (target, operator, self.followed) {
+            self.forget(variable);
+        }
         let right = match operator {
             Operator::And => self.perhaps(Some(&left.term()), |walker| walker.value(right)),
             Operator::Or => {
@@ -343,6 +351,7 @@ impl Walker<'_> {
     pub(super) fn store(&mut self, target: &Expression, value: Value) {
         let is_local = |walker: &Self, variable: &usize| !matches!(walker.variables[*variable].value, Value::Object(_));
         if let Some(variable) = self.variable_named(&target.form).filter(|variable| is_local(self, variable)) {
+            self.read_names.extend(target.tokens.range());
             let value = self.convert(value, &self.variables[variable].variable_type.clone(), target.tokens);
             return self.assign(variable, value);
         }
@@ -350,6 +359,7 @@ impl Walker<'_> {
             && let Some(table) = self.variable_named(&parts[0].form)
             && matches!(&self.variables[table].variable_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_)))
         {
+            self.read_names.extend(parts[0].tokens.range());
             self.number(&parts[1]);
             let all = self.join(self.variables[table].value.clone(), Value::Table(places.clone()), None);
             return self.assign(table, all);
@@ -384,6 +394,7 @@ impl Walker<'_> {
             self.pin(value.places(), Pin::NotFollowed);
         }
         self.variables[variable].binding.note_assignment();
+        self.note_holder(&self.variables[variable].binding.text.clone(), &value);
         let before = std::mem::replace(&mut self.variables[variable].value, value.clone());
         self.tie(&before, &value);
         self.journal.push((variable, before));

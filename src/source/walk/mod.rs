@@ -14,12 +14,15 @@ mod statements;
 mod unseen;
 mod value;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 pub use self::host::{HostLaunch, SizeStatement};
 pub use self::value::Value;
 use self::value::{Place, Scope, Variable};
-use super::buffer::{Call, Instance, Pin, Use, UseKind};
+use super::buffer::{BufferId, Call, Instance, Pin, Use, UseKind};
 use super::syntax::{Function, Items};
 use super::term::{Site, Term, Visit};
 use super::text::{Text, Tokens};
@@ -42,6 +45,14 @@ impl Known<'_> {
     pub const NOTHING: Known<'static> = Known { block: None, arrays: &[], argument: &|_, _| None };
 }
 
+/// A name that has stood for a place in a buffer, somewhere in a function.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Holder {
+    pub name: String,
+    pub within: Tokens,
+    pub buffer: BufferId,
+}
+
 pub struct Walker<'a> {
     text: &'a Text,
     items: &'a Items,
@@ -55,6 +66,9 @@ pub struct Walker<'a> {
     pub not_compiled: Vec<(String, Tokens)>,
     /// The first `if`, loop or `switch` whose head an `#if` decides, so that its guard does not hold in every build.
     pub conditional_head: Option<Tokens>,
+    pub holders: BTreeSet<Holder>,
+    /// The positions of the names that the walk has read. Any other mention of a holder is a use that it has missed.
+    pub read_names: FxHashSet<usize>,
     variables: Vec<Variable>,
     scope: Scope,
     /// Each assignment, with the value before it.
@@ -65,6 +79,8 @@ pub struct Walker<'a> {
     /// The statement being walked comes last, after those that made the calls.
     statements: Vec<Tokens>,
     guards: Vec<Term>,
+    /// The first token of each loop that is open.
+    loops: Vec<usize>,
     /// What the function has returned, with the guards there.
     returned: Vec<(Value, Vec<Term>)>,
     /// Whether this is the walk that only finds out what a loop changes.
@@ -87,6 +103,8 @@ impl<'a> Walker<'a> {
             size_statements: Vec::new(),
             not_compiled: Vec::new(),
             conditional_head: None,
+            holders: BTreeSet::new(),
+            read_names: FxHashSet::default(),
             variables: Vec::new(),
             scope: Scope::new(),
             journal: Vec::new(),
@@ -94,6 +112,7 @@ impl<'a> Walker<'a> {
             blocks: 0,
             statements: Vec::new(),
             guards: Vec::new(),
+            loops: Vec::new(),
             returned: Vec::new(),
             is_rehearsal: false,
             is_in_overridable: false,
@@ -162,6 +181,7 @@ impl<'a> Walker<'a> {
             member: inside.map(|inside| (inside.member.clone(), inside.expression)),
             statements: self.statements.iter().rev().copied().collect(),
             guards: self.guards.clone(),
+            loops: self.loops.clone(),
         });
     }
 

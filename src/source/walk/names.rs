@@ -52,6 +52,8 @@ impl<'a> Walker<'a> {
     }
 
     pub(super) fn name(&mut self, name: &Name) -> Value {
+        self.read_names.insert(name.tokens.start);
+        self.read_names.extend(name.scope.as_ref().map(|_| name.tokens.end - 1));
         if let Some(Type::Struct(owner)) = name.scope.as_ref().map(|scope| self.named_type(scope)) {
             if let Some((_, aliased)) = owner.aliases.iter().find(|(own, _)| *own == name.text) {
                 return Value::Type(aliased.clone());

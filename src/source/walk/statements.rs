@@ -20,6 +20,7 @@ impl Walker<'_> {
         }
         if self.deeper(|walker| walker.perform(statement)).is_none() {
             self.skip(statement.tokens);
+            self.note_unread_jumps(statement.tokens);
         }
     }
 
@@ -47,7 +48,11 @@ impl Walker<'_> {
             }
             Action::Evaluate(expression) => drop(self.expression(expression)),
             Action::If { condition, then, otherwise } => self.branch(condition, then, otherwise.as_deref()),
-            Action::Loop(parts) => self.in_block(|walker| walker.repeat(parts, *tokens)),
+            Action::Loop(parts) => {
+                self.loops.push(tokens.start);
+                self.in_block(|walker| walker.repeat(parts, *tokens));
+                self.loops.pop();
+            }
             Action::Switch { value, cases } => {
                 self.number(value);
                 for case in cases {
@@ -65,12 +70,18 @@ impl Walker<'_> {
                 }
             }
             Action::Leave => self.note_jump(),
-            Action::Opaque => drop(self.skip(*tokens)),
-            Action::Faulty => self.skip_declaration(*tokens),
+            Action::Opaque => {
+                self.skip(*tokens);
+                self.note_unread_jumps(*tokens);
+            }
+            Action::Faulty => {
+                self.skip_declaration(*tokens);
+                self.note_unread_jumps(*tokens);
+            }
         }
     }
 
-    fn note_jump(&mut self) {
+    pub(super) fn note_jump(&mut self) {
         for &(_, variable) in &self.scope {
             let Variable { value, left_with, .. } = &mut self.variables[variable];
             if let Value::Pointer(places) = value {

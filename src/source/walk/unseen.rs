@@ -7,7 +7,7 @@ use super::Walker;
 use super::value::Value;
 use crate::source::buffer::Pin;
 use crate::source::syntax::{Declarator, Form, Storage};
-use crate::source::term::{Binding, Reach};
+use crate::source::term::{Binding, Reach, Term};
 use crate::source::text::{Tokens, is_identifier};
 use crate::source::types::Type;
 
@@ -98,6 +98,16 @@ impl Walker<'_> {
             self.forget(variable);
         }
         Value::unknown()
+    }
+
+    /// For a statement that is not read, and that may leave the loop or the function.
+    pub(super) fn note_unread_jumps(&mut self, tokens: Tokens) {
+        if self.text.words(tokens).any(|word| word == "return") {
+            self.returned.push((Value::unknown(), [&self.guards[..], &[Term::unknown()]].concat()));
+        }
+        if self.text.words(tokens).any(|word| matches!(word, "return" | "break" | "continue")) {
+            self.note_jump();
+        }
     }
 
     pub(super) fn lose_mentioned(&mut self, tokens: Tokens) {

@@ -116,3 +116,39 @@ fn a_part_is_not_changed_if_another_argument_decides_how_far_its_index_goes() {
         [Ok(()), Ok(()), Err(Reason::LeavesPart)]
     );
 }
+
+#[test]
+fn a_size_in_a_variable_counts_only_if_nothing_else_mentions_the_variable() {
+    let with = |host: &str| padded(&with_host("__shared__ float t[32][32];\ng[x] = t[x][0];", host), PAD);
+    assert_has(with("int bytes = 1024; k<<<1, 32, bytes>>>(0, w);"), &["t[32][33]"]);
+    for before in
+        ["int bytes = 1024; words >> bytes;", "static int bytes = 1024;", "int bytes = 1024; keep(bytes + 1);"]
+    {
+        assert_eq!(with(&format!("{before} k<<<1, 32, bytes>>>(0, w);")), Err(Reason::RunTimeSize), "{before}");
+    }
+}
+
+#[test]
+fn a_struct_grows_only_if_its_size_serves_nothing_but_the_launch() {
+    let with = |launch: &str| {
+        let code = with_host("extern __shared__ char m[];\nS& s = *(S*)m;\ng[x] = s.t[x][0];", launch);
+        padded(&format!("struct S {{ float t[32][32]; }};\nconstexpr int BYTES = sizeof(S);\n{code}"), PAD)
+    };
+    assert_has(with("k<<<1, 32, BYTES>>>(0, w);"), &["t[32][33]"]);
+    assert_eq!(with("k<<<w / BYTES, 32, BYTES>>>(0, w);"), Err(Reason::SharedType));
+}
+
+#[test]
+fn members_of_a_union_do_not_take_turns_if_one_outlives_a_loop_or_the_other_may_not_be_written() {
+    let with = |uses: &str| {
+        let body = format!("__shared__ U u;\nu.t[x][0] = 1;\n{uses}");
+        padded(&kernel("union U { float t[32][32]; int flat[1024]; };", &body), PAD)
+    };
+    for uses in [
+        "for (int i = 0; i < 2; i++) { g[0] = u.t[0][0]; u.flat[x] = 1; g[1] = u.flat[0]; }",
+        "g[0] = u.t[0][0]; if (n != 2) u.flat[x] = 1; g[1] = u.flat[0];",
+        "g[0] = u.t[0][0];\n#ifndef KEEP\nu.flat[x] = 1;\n#endif\ng[1] = u.flat[0];",
+    ] {
+        assert_eq!(with(uses), Err(Reason::Pinned(Pin::Overlap)), "{uses}");
+    }
+}

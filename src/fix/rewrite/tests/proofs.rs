@@ -135,3 +135,16 @@ fn a_macro_without_brackets_is_not_put_beside_an_operator() {
     assert_eq!(with("28 + 4", "float* flat = t[0]; g[0] = flat[n];"), Err(Reason::BareMacro));
     assert_has(with("(28 + 4)", "float* flat = t[0]; g[0] = flat[n];"), &["flat[n + n / WIDTH]"]);
 }
+
+#[test]
+fn an_unsigned_column_may_have_wrapped_around() {
+    let body =
+        "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\nunsigned c = offset();\ng[x] = t[x * 32 + c];";
+    assert_has(pitched(&kernel("", body)), &["t[x * 32 + c + (x * 32 + c) / 32]"]);
+}
+
+#[test]
+fn a_return_in_a_statement_that_is_not_read_counts() {
+    let helper = "int jump(float v) { for (float edge : edges) if (v > edge) return 40; return 0; }";
+    assert!(!keeps_column(helper, "int c = jump(g[0]);"));
+}

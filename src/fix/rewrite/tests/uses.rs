@@ -122,3 +122,26 @@ fn an_array_at_file_scope_is_pinned_by_another_caller_of_its_helper() {
     let other = format!("{before}\n__global__ void other() {{ *(float4*)row(1) = {{}}; }}");
     assert_eq!(padded(&kernel(&other, "g[x] = row(x)[0];"), PAD), Err(Reason::Pinned(Pin::OtherKernel)));
 }
+
+#[test]
+fn a_mention_that_the_walk_has_not_read_pins_the_array() {
+    let unread = "library::Loader<float, sizeof(t[0]) / 4> loader;";
+    assert_eq!(padded(&tile("", unread), PAD), Err(Reason::Pinned(Pin::NotFollowed)));
+    assert_has(padded(&tile("", "auto f = [&t, x] { t[0][x % 32] = 0; }; f();"), PAD), &["t[32][33]"]);
+}
+
+#[test]
+fn a_definition_stays_if_it_is_also_quoted_or_linked_to() {
+    let body = "__shared__ float t[32][W];\ng[x] = t[x][0];";
+    let quoted = "#define W 32\n#define TEXT(x) #x\n#define QUOTE(x) TEXT(x)\nconst char* width = QUOTE(W);";
+    assert_has(padded(&kernel(quoted, body), PAD), &["#define W 32", "t[32][W + 1]"]);
+    let edit = Edit::PadDimension { pad_bytes: 4, dimensions: Vec::new() };
+    let linked = rewritten_beside(&kernel("extern const int W = 32;", body), "extern const int W;", "k()", PAD, &edit);
+    assert_has(linked, &["W = 32;", "t[32][W + 1]"]);
+}
+
+#[test]
+fn a_parameter_that_a_prototype_repeats_is_not_edited() {
+    let before = "void f(float (*rows)[32]);\nvoid f(float (*rows)[32]) { rows[1][0] = 0; }";
+    assert_eq!(padded(&tile(before, "f(t);"), PAD), Err(Reason::SharedCode));
+}
