@@ -1,18 +1,15 @@
 //! What else a layout costs or asks for.
 
-use rustc_hash::FxHashSet;
-
 use super::edit::Edit;
 use super::layout::Layout;
 use super::problem::Problem;
 use super::proposal::{Caution, Fix};
 use crate::correlate::Access;
 use crate::evidence::Status;
-use crate::kernel::Kernel;
 use crate::model::banks::BANK_BYTES;
 use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
 use crate::model::request::Request;
-use crate::profile::{AccessId, AccessKind, Arch, Location, Metric};
+use crate::profile::{AccessKind, Arch, Metric};
 use crate::replay::Certainty;
 
 /// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
@@ -52,7 +49,7 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
         !problem.is_trusted(access) || problem.has(access, Certainty::UpToBase) || is_unpriced || has_wide_gaps
     };
     cautions.extend(unchecked(problem.members().filter(is_unchecked).chain(problem.suspects()).collect()));
-    cautions.extend(unvisited_line(problem).map(Caution::Unvisited));
+    cautions.extend(problem.unvisited_use().map(Caution::Unvisited));
     if leaves_excess && problem.members().any(is_bounded) {
         cautions.push(Caution::DependsOnData);
     }
@@ -78,21 +75,6 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
     }
     cautions.extend(of_growth(problem, fix.extra_launch_bytes()));
     cautions
-}
-
-/// A line that uses the array and has shared instructions, none of which ran.
-fn unvisited_line(problem: &Problem<'_>) -> Option<Location> {
-    let (source, kernel) = (problem.source?, Kernel::of(problem.launch, &[]).ok()?);
-    let uses = problem.array.buffers().iter().flat_map(|&id| source.profiled().uses_of(id));
-    let lines: Vec<_> = uses.filter_map(|each| Some(source.unit.text.lines(*each.statements.first()?))).collect();
-    let ran = problem.accesses.values().filter(|access| access.requests() != Some(0));
-    let visited: FxHashSet<_> = ran.flat_map(|access| &access.site.chain).collect();
-    let is_unvisited =
-        |location: &Location| !visited.contains(location) && lines.iter().any(|each| each.contain(location));
-    kernel.shared_instructions().find_map(|AccessId(instruction)| {
-        let table = &kernel.functions[instruction.function.index()].lines;
-        table.chain(instruction.offset).map(|frame| frame.location.clone()).find(is_unvisited)
-    })
 }
 
 fn lacks_source(problem: &Problem<'_>, access: &Access<'_>) -> bool {

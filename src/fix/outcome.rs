@@ -110,6 +110,8 @@ pub enum Reason {
     Launch,
     /// It would not suit another instance of the template.
     OtherInstance,
+    /// This use did not run, and may in an instance that only another file compiles.
+    UnpricedInstance,
     /// Shared memory would pass its limit.
     Limit,
     /// No patch makes such an edit.

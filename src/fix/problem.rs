@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::array::Array;
 use super::workload::Demand;
 use crate::correlate::{Access, Accesses};
 use crate::evidence::{Evidence, Judgements};
 use crate::model::banks::LaneRequest;
 use crate::model::request::Request;
-use crate::profile::{Launch, PerAccess, SharedOp, total};
+use crate::profile::{Launch, Location, PerAccess, SharedOp, total};
 use crate::replay::Certainty;
 use crate::source::KernelSource;
 
@@ -23,6 +25,17 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
+    /// A use of the array in the source that made no access in this launch, as in a branch or a build that did not run.
+    pub fn unvisited_use(&self) -> Option<Location> {
+        let source = self.source?;
+        let ran = self.accesses.values().filter(|access| access.requests() != Some(0));
+        let visited: FxHashSet<_> = ran.flat_map(|access| &access.site.chain).collect();
+        let uses = self.array.buffers().iter().flat_map(|&id| source.profiled().uses_of(id));
+        let conditional = uses.filter(|each| each.is_access() && !each.guards.is_empty());
+        let mut lines = conditional.filter_map(|each| Some(source.unit.text.lines(*each.statements.first()?)));
+        lines.find(|own| !visited.iter().any(|location| own.contain(location))).map(|own| own.first)
+    }
+
     pub fn members(&self) -> impl Iterator<Item = &Access<'_>> {
         self.array.members.iter().map(|id| &self.accesses[id])
     }

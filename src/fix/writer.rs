@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::edit::{Edit, PitchSwizzle, Rounding};
 use super::layout::Layout;
-use super::outcome::{Outcome, Refusal, Rewrite};
+use super::outcome::{Outcome, Reason, Refusal, Rewrite};
 use super::problem::Problem;
 use super::rewrite::{self, Family, Setting};
 use crate::profile::Metric;
@@ -27,7 +27,11 @@ pub fn family<'a>(problem: &Problem<'a>) -> Option<Result<Family<'a>, Refusal>> 
         widest_bytes: problem.ops().iter().map(|op| op.bytes).max().unwrap_or(0),
     };
     let family = Family::new(source, &declaration.buffers, setting);
-    Some(family.and_then(|family| declaration.doubt.clone().map_or(Ok(family), Err)))
+    // Another instance may run what this one does not, and one in another file is never compiled and priced.
+    let unpriced = if source.launches.has_instances_elsewhere { problem.unvisited_use() } else { None };
+    let doubt =
+        declaration.doubt.clone().or(unpriced.map(|location| Refusal { reason: Reason::UnpricedInstance, location }));
+    Some(family.and_then(|family| doubt.map_or(Ok(family), Err)))
 }
 
 impl<'a> Writer<'a> {

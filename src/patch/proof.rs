@@ -8,9 +8,11 @@ use crate::compare::effects::{self, Split};
 use crate::correlate::{Access, accesses};
 use crate::diagnose::Analysis;
 use crate::evidence::Status;
+use crate::fix::Caution;
+use crate::kernel::Kernel;
 use crate::model::Estimate;
 use crate::model::occupancy::blocks_per_sm;
-use crate::profile::{AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
+use crate::profile::{AccessId, AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
 use crate::timing::{Clock, Totals};
 
 /// A thread is given registers in multiples of this.
@@ -51,6 +53,8 @@ pub enum Rejection {
     },
     /// With more registers fewer blocks may fit on an SM, and a cooperative launch may need them all at once.
     LosesResidentBlocks,
+    /// It splits vectors in code that the launch did not run, where that cannot be priced.
+    SplitsIdleVectors,
     /// The code of this other kernel changes too.
     ChangesOtherKernel(Arc<str>),
     /// In a build with another flag.
@@ -130,6 +134,13 @@ impl<'a> Baseline<'a> {
             return Err(Rejection::HasNoEffect);
         }
         self.behaviour.check(patched).map_err(|breakage| Rejection::Breaks(breakage, None))?;
+        let mut cautions = self.analysis.fixes().iter().flat_map(|fix| &fix.cautions);
+        if cautions.any(|caution| matches!(caution, Caution::Unvisited(_)))
+            && let (Some(before), Some(after)) = (widest_idle_access(&self.launch), widest_idle_access(patched))
+            && after < before
+        {
+            return Err(Rejection::SplitsIdleVectors);
+        }
         let proof = self.effects(patched, left_by_data);
         let takes_more = |[before, after]: [u64; 2]| after > before.next_multiple_of(REGISTER_STEP);
         if self.analysis.seen_launches().may_be_cooperative && proof.registers.is_none_or(takes_more) {
@@ -225,4 +236,11 @@ impl<'a> Baseline<'a> {
             .values()
             .fold(Work { wavefronts: spills as f64, instructions: executed as f64, ..Work::default() }, add)
     }
+}
+
+/// The bytes of a lane in the widest shared instruction that a launch never runs.
+fn widest_idle_access(launch: &Launch) -> Option<u32> {
+    let (kernel, ran) = (Kernel::of(launch, &[]).ok()?, accesses(launch));
+    let idle = kernel.shared_instructions().filter(|id| ran.get(id).is_none_or(|access| access.requests() == Some(0)));
+    idle.filter_map(|AccessId(at)| Some(kernel.listing(at.function).at(at.offset)?.shared_op()?.bytes)).max()
 }

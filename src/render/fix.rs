@@ -88,6 +88,9 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
             format!("the launch at {location} would need more shared memory, and its size cannot be edited")
         }
         Reason::OtherInstance => format!("{location} would need another edit for another instance of the template"),
+        Reason::UnpricedInstance => {
+            format!("{location} did not run here, and might get slower in an instance that another file compiles")
+        }
         Reason::KindOfEdit => "smemlens does not write this kind of edit".into(),
         Reason::Limit => format!("{location} would pass a limit of shared memory"),
         Reason::UnknownFile => {
@@ -285,7 +288,7 @@ pub fn caution(caution: &Caution) -> String {
             format!("Replay could not check it against {instructions} of the instructions that may touch it{at}.")
         }
         Caution::Unvisited(location) => {
-            format!("{location} also uses it and did not run, so the effect there is unknown.")
+            format!("{location} also uses it and made no access in this launch, so the effect there is unknown.")
         }
         Caution::NeedsSwizzleMode { bytes } => format!(
             "TMA or wgmma also uses this array, and gives wrong results unless its tensor map or descriptor changes \

@@ -141,6 +141,9 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
         Rejection::LosesResidentBlocks => {
             "compiled, it takes more registers, and a cooperative launch may need all its blocks to fit at once".into()
         }
+        Rejection::SplitsIdleVectors => {
+            "compiled, it splits vector accesses in code that this launch did not run".into()
+        }
         Rejection::ChangesOtherKernel(kernel) => format!("compiled, it also changes {kernel}"),
         Rejection::InOtherBuild(MacroChange { name, value }, there) => {
             let flag = value.map_or(format!("without `-D{name}`"), |value| format!("with `-D{name}={value}`"));

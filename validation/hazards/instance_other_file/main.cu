@@ -1,0 +1,7 @@
+#include "h.h"
+#include "flip.cuh"
+void flip_and_smooth(const float* in, float* out);
+int main() {
+    for (Run r("profiled"); r.next();) flip<0><<<4096, dim3(32, 8)>>>(IN, OUT);
+    for (Run r("other"); r.next();) flip_and_smooth(IN, OUT);
+}
