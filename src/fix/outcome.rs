@@ -58,6 +58,8 @@ pub struct MemoryGrowth {
     pub most_bytes: u64,
     /// How much every launch can grow before one passes a limit. None if nothing grows.
     pub room: Option<u64>,
+    /// Whether some launch adds dynamic memory, so that only the compiler knows the total.
+    pub has_dynamic_memory: bool,
 }
 
 /// Why a layout cannot be written into the source.

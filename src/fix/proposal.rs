@@ -135,12 +135,19 @@ impl Fix {
 
     /// Whether the source alone shows the patch to be right: a longer row of a declared array in static memory of its own.
     pub fn needs_no_compiler(&self) -> bool {
-        self.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == Style::Dimension && !rewrite.shares_bytes)
-            && !self.array.is_dynamic
+        self.rewrite.as_ref().is_some_and(|rewrite| {
+            rewrite.style == Style::Dimension && !rewrite.shares_bytes && !rewrite.growth.has_dynamic_memory
+        }) && !self.array.is_dynamic
             && !self
                 .cautions
                 .iter()
                 .any(|caution| matches!(caution, Caution::ForTheseArguments | Caution::Unvisited(_)))
+    }
+
+    /// Whether its patch computes new indexes, and does not leave the addresses to the array's type.
+    pub fn rewrites_indexes(&self) -> bool {
+        let styles = [Style::DimensionWithCarry, Style::Pitch, Style::IndexMap, Style::Flattening];
+        self.rewrite.as_ref().is_some_and(|rewrite| styles.contains(&rewrite.style))
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

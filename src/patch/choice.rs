@@ -6,7 +6,7 @@ use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::builder::Builder;
-use super::proof::{Proof, Rejection};
+use super::proof::{Proof, Rejection, Slowdown};
 use super::trial::{Mismatch, Trial};
 use crate::diagnose::{Analysis, Line};
 use crate::fix::{Caution, Fix, Replacement};
@@ -126,6 +126,22 @@ impl<'a> Patch<'a> {
         let (before, after) =
             (total(by_data().map(|fix| fix.excess_before)), total(by_data().map(|fix| fix.excess_after)));
         trial.judge(kernels, self.extra_bytes(true), if before == 0 { 1.0 } else { after as f64 / before as f64 })
+    }
+
+    /// The checks that only the fastest candidate needs, the cheapest first. `newest` is the fix that is being added.
+    fn check_everywhere(
+        &self,
+        newest: &Fix,
+        kernels: &[Launch],
+        trial: &Trial<'_>,
+        builder: &mut dyn Builder,
+    ) -> Result<Option<Slowdown>, Rejection> {
+        if newest.rewrites_indexes() {
+            trial.check_with_data(kernels, self.extra_bytes(true))?;
+        }
+        let worst = trial.check_other_launches(kernels, self.most_dynamic_bytes())?;
+        trial.check_other_builds(&self.replacements, self.most_dynamic_bytes(), builder)?;
+        Ok(worst)
     }
 
     fn most_dynamic_bytes(&self) -> u64 {
@@ -272,11 +288,7 @@ fn fastest_everywhere<'a>(
         // They come in the order in which a person would rather read them, which wins unless another is clearly faster.
         let position = candidates.iter().position(|candidate| candidate.patch.cost() <= least + NEGLIGIBLE)?;
         let Candidate { fix, patch, kernels } = candidates.remove(position);
-        let extra_bytes = patch.most_dynamic_bytes();
-        let checked = trial.check_other_launches(&kernels, extra_bytes);
-        match checked
-            .and_then(|worst| trial.check_other_builds(&patch.replacements, extra_bytes, builder).map(|()| worst))
-        {
+        match patch.check_everywhere(fix, &kernels, trial, builder) {
             Ok(worst_elsewhere) => {
                 return Some(Patch {
                     proof: patch.proof.clone().map(|proof| Proof { worst_elsewhere, ..proof }),

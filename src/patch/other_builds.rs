@@ -14,12 +14,18 @@ use crate::profile::{Launch, Location, Origin};
 use crate::source::{Define, defined_number, tested_macros};
 
 const MAX_BUILDS: usize = 8;
-/// A patch may stop another build with one of these errors, since that is loud and names its cause.
+/// A patch may stop a build with a size that we guessed by one of these errors, since that is loud and names its cause.
 const ALLOWED_ERRORS: [&str; 2] = ["relies on this", "too much shared data"];
 
 pub struct OtherBuilds<'a> {
     analysis: &'a Analysis<'a>,
-    builds: Vec<(MacroChange, OtherLaunches<'a>)>,
+    builds: Vec<OtherBuild<'a>>,
+}
+
+struct OtherBuild<'a> {
+    change: MacroChange,
+    occurrence: Occurrence,
+    launches: OtherLaunches<'a>,
 }
 
 impl<'a> OtherBuilds<'a> {
@@ -41,7 +47,8 @@ impl<'a> OtherBuilds<'a> {
             let is_new = |kernel: &Launch| instances.iter().all(|known| known.code() != kernel.code());
             if !kernels.is_empty() {
                 kernels.retain(is_new);
-                builds.push((change, OtherLaunches::in_other_build(analysis, kernels, baseline, occurrence)));
+                let launches = OtherLaunches::in_other_build(analysis, kernels, baseline, occurrence);
+                builds.push(OtherBuild { change, occurrence, launches });
             }
         }
         Self { analysis, builds }
@@ -54,13 +61,18 @@ impl<'a> OtherBuilds<'a> {
         baseline: &Baseline<'_>,
         builder: &mut dyn Builder,
     ) -> Result<(), Rejection> {
-        let changes: Vec<_> = self.builds.iter().map(|(change, _)| change.clone()).collect();
-        for (built, (change, launches)) in
+        let changes: Vec<_> = self.builds.iter().map(|build| build.change.clone()).collect();
+        for (built, OtherBuild { change, occurrence, launches }) in
             builder.with_macros(self.analysis.launch, replacements, &changes).into_iter().zip(&self.builds)
         {
             let outcome = match built {
                 Ok(kernels) => launches.check(&kernels, extra_bytes, baseline.clock.as_ref()).map(drop),
-                Err(BuildError(message)) if ALLOWED_ERRORS.iter().any(|words| message.contains(words)) => Ok(()),
+                Err(BuildError(message))
+                    if *occurrence == Occurrence::AfterAnEdit
+                        && ALLOWED_ERRORS.iter().any(|words| message.contains(words)) =>
+                {
+                    Ok(())
+                }
                 Err(BuildError(message)) => Err(Rejection::DoesNotBuild(message)),
             };
             outcome.map_err(|rejection| Rejection::InOtherBuild(change.clone(), Box::new(rejection)))?;

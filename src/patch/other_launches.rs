@@ -29,6 +29,7 @@ const MAX_SEEN: usize = 12;
 const MAX_LIKELY: usize = 20;
 /// The value of an argument that counts iterations and is not known.
 const ITERATIONS: i64 = 64;
+const FEW_ITERATIONS: i64 = 8;
 /// An SM issues so many instructions in the time of one wavefront.
 const ISSUE_WIDTH: f64 = 4.0;
 
@@ -283,6 +284,9 @@ fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShap
         let zeroed = |&known| with_argument(analysis, profiled, Argument { value: 0, ..known });
         shapes.extend(profiled.arguments.iter().map(zeroed));
     }
+    // A loop that ran a few times in the profile may be where another launch spends its time.
+    let small = profiled.arguments.iter().filter(|known| (1..=FEW_ITERATIONS).contains(&known.value));
+    shapes.extend(small.map(|&known| with_argument(analysis, profiled, Argument { value: ITERATIONS, ..known })));
     let shaping = analysis.details.iter().flat_map(|details| &details.shaping_arguments);
     for name in shaping {
         let Some(known) = profiled.arguments.iter().find(|argument| argument.name == *name) else { continue };

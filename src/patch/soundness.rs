@@ -1,9 +1,9 @@
 //! Whether a patched kernel still does what the unpatched one does, in one launch.
 
 use crate::kernel::Kernel;
-use crate::model::occupancy::blocks_per_sm;
+use crate::model::occupancy::{blocks_per_sm, room_below_next_limit};
 use crate::profile::{Argument, Launch};
-use crate::replay::{Difference, Exchanges, Replayer};
+use crate::replay::{Difference, Exchanges, MadeUpData, Replayer};
 
 /// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
 const STAND_INS: [u32; 3] = [256, 64, 16];
@@ -23,6 +23,7 @@ pub struct Behaviour {
     /// The value of the other arguments.
     pub stand_in: u32,
     exchanges: Option<Exchanges>,
+    shared_bytes: Option<u64>,
     overruns: bool,
     is_misaligned: bool,
     /// Whether it keeps to its memory, and reads only what it has written.
@@ -36,17 +37,15 @@ impl Behaviour {
             arguments: arguments.to_vec(),
             stand_in: 0,
             exchanges: None,
+            shared_bytes: unpatched.shared_bytes(),
             overruns,
             is_misaligned,
             is_sound: false,
         };
-        let end = Kernel::of(unpatched, &[]).ok().and_then(|kernel| kernel.shared_end());
         for stand_in in STAND_INS {
             behaviour.stand_in = stand_in;
-            behaviour.exchanges = behaviour.exchanges_of(unpatched);
-            let is_sound =
-                |exchanges: &Exchanges| !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end);
-            if behaviour.exchanges.as_ref().is_none_or(is_sound) {
+            behaviour.exchanges = behaviour.exchanges_of(unpatched, None);
+            if behaviour.exchanges.as_ref().is_none_or(|exchanges| keeps_to_its_memory(unpatched, exchanges)) {
                 behaviour.is_sound = !overruns && !is_misaligned;
                 break;
             }
@@ -58,24 +57,46 @@ impl Behaviour {
         self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_race)
     }
 
-    fn exchanges_of(&self, launch: &Launch) -> Option<Exchanges> {
+    fn exchanges_of(&self, launch: &Launch, data: Option<MadeUpData>) -> Option<Exchanges> {
         let kernel = Kernel::of(launch, &self.arguments).ok()?;
-        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in)))
+        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), data))
     }
 
     pub fn check(&self, patched: &Launch) -> Result<(), Breakage> {
-        if blocks_per_sm(patched, 0) == Some(0) {
+        let passes_limit = self
+            .shared_bytes
+            .zip(patched.shared_bytes())
+            .is_some_and(|(before, after)| after > before + room_below_next_limit(before));
+        if passes_limit || blocks_per_sm(patched, 0) == Some(0) {
             return Err(Breakage::CannotLaunch);
         } else if overruns(patched) && !self.overruns {
             return Err(Breakage::LeavesBounds);
         } else if is_misaligned(patched) && !self.is_misaligned {
             return Err(Breakage::Misaligned);
         }
-        let exchanges = self.exchanges_of(patched).zip(self.exchanges.as_ref());
-        exchanges
-            .and_then(|(after, before)| after.difference_from(before))
-            .map_or(Ok(()), |each| Err(Breakage::Dataflow(each)))
+        self.exchanges.as_ref().map_or(Ok(()), |before| self.check_exchanges(before, patched, None))
     }
+
+    fn check_exchanges(&self, before: &Exchanges, patched: &Launch, data: Option<MadeUpData>) -> Result<(), Breakage> {
+        let difference = self.exchanges_of(patched, data).and_then(|after| after.difference_from(before));
+        difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
+    }
+
+    /// Where data decides addresses, compares both kernels on each kind of made-up data that suits the unpatched one.
+    pub fn check_with_data(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
+        let Some(without_data) = self.exchanges.as_ref().filter(|exchanges| exchanges.has_gaps) else { return Ok(()) };
+        MadeUpData::ALL.into_iter().try_for_each(|data| match self.exchanges_of(unpatched, Some(data)) {
+            Some(before) if keeps_to_its_memory(unpatched, &before) && (without_data.has_race || !before.has_race) => {
+                self.check_exchanges(&before, patched, Some(data))
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+fn keeps_to_its_memory(launch: &Launch, exchanges: &Exchanges) -> bool {
+    let end = Kernel::of(launch, &[]).ok().and_then(|kernel| kernel.shared_end());
+    !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end)
 }
 
 pub fn overruns(launch: &Launch) -> bool {

@@ -96,6 +96,14 @@ impl<'a> Trial<'a> {
         })
     }
 
+    /// For a patch that rewrites indexes, which must be right for any data. A plain one relies on valid subscripts.
+    pub fn check_with_data(&self, patched: &[Launch], extra_dynamic_bytes: u64) -> Result<(), Rejection> {
+        let Baseline { behaviour, launch, .. } = &self.baseline;
+        let patched =
+            launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?;
+        behaviour.check_with_data(launch, &patched).map_err(|breakage| Rejection::Breaks(breakage, None))
+    }
+
     pub fn check_other_builds(
         &self,
         replacements: &[Replacement],
@@ -116,7 +124,16 @@ impl<'a> Trial<'a> {
 }
 
 fn instances(profiled: &Launch, kernels: &[Launch]) -> Vec<Launch> {
-    kernels.iter().filter(|kernel| kernel.name.function() == profiled.name.function()).cloned().collect()
+    let symbol = |launch: &Launch| launch.name.mangled.clone().filter(|symbol| !symbol.is_empty());
+    let has_own_symbol = kernels.iter().any(|kernel| symbol(kernel).is_some() && symbol(kernel) == symbol(profiled));
+    let is_overload = |kernel: &Launch| {
+        has_own_symbol && kernel.name.plain == profiled.name.plain && symbol(kernel) != symbol(profiled)
+    };
+    kernels
+        .iter()
+        .filter(|kernel| kernel.name.function() == profiled.name.function() && !is_overload(kernel))
+        .cloned()
+        .collect()
 }
 
 fn has_calls(kernel: &Launch) -> bool {

@@ -121,7 +121,7 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
         Rejection::HasNoEffect => "compiled, the edit leaves the kernel's code as it was".into(),
         Rejection::Breaks(breakage, launch) => {
             let harm = match breakage {
-                Breakage::CannotLaunch => "a block no longer fits on an SM",
+                Breakage::CannotLaunch => "a block passes a limit of shared memory or registers",
                 Breakage::LeavesBounds => "it leaves the block's shared memory",
                 Breakage::Misaligned => "it has a misaligned access",
                 Breakage::Dataflow(Difference::ReadsUnwritten) => "it reads bytes that no thread wrote",

@@ -25,6 +25,8 @@ pub struct Log {
     phase: Phase,
     /// The first phase in which some warp ran out of steps.
     cut_at: Option<Phase>,
+    /// Whether some access has addresses or lanes that are not known.
+    pub has_gaps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +51,8 @@ pub struct Exchanges {
     pub end: u32,
     /// Whether two threads store to one byte with no barrier between.
     pub has_race: bool,
+    /// Whether some access has addresses or lanes that are not known.
+    pub has_gaps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +75,7 @@ impl Log {
     }
 
     pub fn accessed(&mut self, op: SharedOp, request: LaneRequest, is_sure: bool) {
+        self.has_gaps |= !is_sure;
         if self.cut_at.is_none_or(|cut_at| self.phase < cut_at) {
             self.events.push(Event { phase: self.phase, warp: self.warp, op, request, is_sure });
         }
@@ -79,7 +84,13 @@ impl Log {
     /// A warp sees its own writes at once, and those of the others after the next barrier.
     pub fn exchanges(mut self) -> Exchanges {
         self.events.sort_by_key(|event| event.phase);
-        let mut exchanges = Exchanges { readings: FxHashSet::default(), cut_at: self.cut_at, end: 0, has_race: false };
+        let mut exchanges = Exchanges {
+            readings: FxHashSet::default(),
+            cut_at: self.cut_at,
+            end: 0,
+            has_race: false,
+            has_gaps: self.has_gaps,
+        };
         let mut settled: FxHashMap<u32, Writer> = FxHashMap::default();
         for of_phase in self.events.chunk_by(|a, b| a.phase == b.phase) {
             let mut written = FxHashMap::default();

@@ -13,6 +13,7 @@ use super::environment::Environment;
 use super::exchange::Log;
 use super::flow::{Basis, Decision, Flow, Fork};
 use super::hints::Hints;
+use super::made_up_data::MadeUpData;
 use super::origins::Origins;
 use super::program::{Position, Program};
 use super::region::Region;
@@ -56,6 +57,7 @@ pub struct Machine<'a> {
     /// If present, it decides unknown branches in place of `flow`, and keeps the counts in place of `trace`.
     pub survey: Option<Surveyor<'a>>,
     pub log: Option<Log>,
+    pub data: Option<MadeUpData>,
     flow: Flow<'a>,
     pub trace: Trace,
 }
@@ -69,6 +71,7 @@ impl<'a> Machine<'a> {
             regions: FxHashMap::default(),
             survey: None,
             log: None,
+            data: None,
             source_shift: 0,
             flow: Flow::new(program, hints, audit.is_some()),
             audit,
@@ -183,7 +186,7 @@ impl<'a> Machine<'a> {
                 }
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
                     self.access(instruction, at, lanes.of_group | lanes.of_guard);
-                } else if self.warp.registers.mask != 0 {
+                } else if self.warp.registers.mask != 0 && !self.loads_made_up_data(instruction, environment.warp) {
                     match (&mut self.survey, action) {
                         (Some(survey), Action::Compare) => {
                             survey.compared(at, instruction, &self.warp.registers, environment)
@@ -195,6 +198,11 @@ impl<'a> Machine<'a> {
                 }
             }
         }
+    }
+
+    fn loads_made_up_data(&mut self, instruction: &Instruction, warp: u32) -> bool {
+        instruction.action() == Action::Data
+            && self.data.is_some_and(|data| data.load(instruction, warp, &mut self.warp.registers))
     }
 
     /// Narrows the mask to the lanes whose guard may hold. The measured count of threads settles an
@@ -303,8 +311,11 @@ impl<'a> Machine<'a> {
             {
                 audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
             }
-            if let Some((log, request)) = self.log.as_mut().and_then(|log| Some((log, access.exact_lanes()?))) {
-                log.accessed(op, request, lane_origins == Origins::NONE);
+            if let Some(log) = &mut self.log {
+                match access.exact_lanes() {
+                    Some(request) => log.accessed(op, request, lane_origins == Origins::NONE),
+                    None => log.has_gaps = true,
+                }
             }
             if op.kind == AccessKind::Load {
                 loaded = self.warp.registers.loaded_from(&access.address).doubt;

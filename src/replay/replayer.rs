@@ -8,6 +8,7 @@ use super::environment::Environment;
 use super::exchange::{Exchanges, Log};
 use super::hints::Hints;
 use super::machine::{Effort, Machine};
+use super::made_up_data::MadeUpData;
 use super::origins::Origins;
 use super::program::Program;
 use super::trace::Trace;
@@ -85,9 +86,9 @@ impl<'a> Replayer<'a> {
     }
 
     /// Of the first block.
-    pub fn exchanges(&self, assumed: &[Assignment]) -> Exchanges {
+    pub fn exchanges(&self, assumed: &[Assignment], data: Option<MadeUpData>) -> Exchanges {
         let mut run = self.start(assumed);
-        run.machine.log = Some(Log::default());
+        (run.machine.log, run.machine.data) = (Some(Log::default()), data);
         run.block([0; 3], Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
         run.machine.log.unwrap_or_default().exchanges()
     }

@@ -189,6 +189,13 @@ pub struct Call {
     pub caller: Option<(Visit, Tokens)>,
 }
 
+impl Call {
+    /// Where the callee's name stands in the caller. None for the kernel and for a lambda.
+    pub fn name_at_call(&self) -> Option<Tokens> {
+        self.name.as_ref().and(self.caller).map(|(_, name)| name)
+    }
+}
+
 /// The kernel, for one set of template arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Instance {

@@ -3,7 +3,7 @@
 //! The walk follows pointers, and pins a buffer where it loses one. But some memory can be reached without a pointer from
 //! the kernel: a buffer at file scope by its name, and dynamic shared memory by any `extern __shared__` declaration.
 
-use super::buffer::{BufferId, Instance, Pin};
+use super::buffer::{BufferId, Call, Instance, Pin};
 use super::neighbours::Linkage;
 use super::syntax::Storage;
 use super::text::Tokens;
@@ -114,7 +114,7 @@ impl Search<'_> {
             holders.flat_map(|call| std::iter::successors(Some(call), |call| instance.calls.get(call.caller?.0.0)));
         let is_followed = |at: &usize| {
             unit.items.is_function_name(*at)
-                || instance.calls.iter().filter_map(|call| call.caller).any(|(_, name)| name.range().contains(at))
+                || instance.calls.iter().filter_map(Call::name_at_call).any(|name| name.range().contains(at))
         };
         for call in helpers.filter(|call| call.caller.is_some()) {
             let Some(name) = &call.name else { continue };
@@ -152,11 +152,12 @@ impl Search<'_> {
             _ if self.is_walked(at) || depth == MAX_DEPTH => true,
             Some((_, function)) if function.is_kernel => false,
             Some((name, _)) => {
+                let is_taken_as_pointer =
+                    |at: usize| text.tokens.get(at + 1).is_none_or(|next| !next.is("(") && !next.is("<"));
                 text.uncompiled_lines_with(&[name]).next().is_some()
-                    || text
-                        .mentions(name)
-                        .iter()
-                        .any(|&call| !items.is_function_name(call) && self.may_run(call, depth + 1))
+                    || text.mentions(name).iter().any(|&call| {
+                        !items.is_function_name(call) && (is_taken_as_pointer(call) || self.may_run(call, depth + 1))
+                    })
             }
             None => true,
         }

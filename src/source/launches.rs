@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::buffer::Call;
 use super::syntax::Function;
 use super::text::Tokens;
 use super::unit::Unit;
@@ -57,9 +58,7 @@ impl Launches {
         let Walker { launches: mut seen, mut size_statements, instance, .. } = walker;
         seen.retain(|launch| launch.kernel.text == kernel);
         size_statements.retain(|statement| text.words(statement.kernel).any(|word| word == kernel));
-        let mut read: Vec<Tokens> = instance.calls.iter().filter_map(|call| Some(call.caller?.1)).collect();
-        // A lambda stands for its own name, and may hold anything.
-        read.retain(|name| !text.tokens[name.start].is("["));
+        let mut read: Vec<Tokens> = instance.calls.iter().filter_map(Call::name_at_call).collect();
         read.extend(seen.iter().map(|launch| launch.kernel.tokens));
         read.extend(size_statements.iter().map(|statement| statement.kernel));
         let unread_mention = |name: &str| {
@@ -74,6 +73,9 @@ impl Launches {
             |name: &&String| items.functions.get(*name).into_iter().flatten().any(|each| !each.template.is_empty());
         let unread =
             followed[1..].iter().filter(is_template).chain(&followed[..1]).find_map(|name| unread_mention(name));
+        // Launches are matched by name, which does not tell overloads or namesakes in other namespaces apart.
+        let namesake = items.functions.get(kernel).and_then(|all| all.get(1));
+        let unread = unread.or(namesake.map(|other| unit.location(other.name_tokens)));
         let is_fully_called = |name: &&String| {
             instance.calls.iter().any(|call| call.caller.is_some() && call.name.as_ref() == Some(name))
                 && unread_mention(name).is_none()
@@ -85,7 +87,10 @@ impl Launches {
         Self {
             has_instances_elsewhere: followed.iter().filter(is_template).any(is_mentioned_elsewhere),
             fully_called: followed[1..].iter().filter(is_fully_called).cloned().collect(),
-            may_be_cooperative: unit.texts_around(kernel).any(may_need_resident_blocks),
+            may_be_cooperative: unit
+                .texts_around(kernel)
+                .any(|text| has_cooperative_launch(text) || may_wait_for_blocks(text))
+                || unread.is_some() && unit.project_texts().any(has_cooperative_launch),
             unread_may_have_dynamic_size: unread.is_some() && unit.texts_around(kernel).any(may_pass_dynamic_size),
             ambiguous_names: instance.ambiguous_names,
             seen,
@@ -100,11 +105,14 @@ impl Launches {
     }
 }
 
-/// Whether source text shows a cooperative launch, or what a barrier of the author's own across blocks is made of.
-fn may_need_resident_blocks(text: &str) -> bool {
-    let has_any = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    has_any(&["LaunchCooperative", "AttributeCooperative", "ATTRIBUTE_COOPERATIVE", "this_grid"])
-        || has_any(&["__threadfence()"]) && has_any(&["while"]) && has_any(&["volatile", "atomic"])
+fn has_cooperative_launch(text: &str) -> bool {
+    ["LaunchCooperative", "AttributeCooperative", "ATTRIBUTE_COOPERATIVE"].iter().any(|word| text.contains(word))
+}
+
+/// Whether source text has what a barrier across blocks is made of.
+fn may_wait_for_blocks(text: &str) -> bool {
+    let has = |word| text.contains(word);
+    has("this_grid") || has("__threadfence()") && has("while") && (has("volatile") || has("atomic"))
 }
 
 /// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with a third

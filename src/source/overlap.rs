@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::buffer::{BufferId, Home, Instance, Pin, Use, UseKind, bytes_of};
 use super::sample::Sample;
-use super::term::{Shape, Term};
+use super::term::{Domain, Shape, Term};
 use super::text::Tokens;
 
 /// An unknown argument must have some value for parts to be put in order.
@@ -86,7 +86,7 @@ fn merge_aliases(instance: &mut Instance, root: BufferId) {
             if rank(instance, alias) == 1
                 && !has_members
                 && instance.uses_of(kept).next().is_some()
-                && offset(instance, kept).is_some_and(|start| offset(instance, alias) == Some(start))
+                && instance.buffer(kept).offset.is_always_equal_to(&instance.buffer(alias).offset)
                 && !take_turns(instance, kept, alias)
             {
                 for each in instance.uses.iter_mut().filter(|each| each.buffer == alias) {
@@ -108,6 +108,8 @@ fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
         let is_followed =
             instance.uses_of(id).all(|each| !matches!(each.kind, UseKind::Pin(Pin::NotFollowed | Pin::Bulk)));
         let starts_afresh = instance.uses[first].writes() && !may_be_skipped(&instance.uses[first]);
+        // Only replay shows that it reads nothing but its own writes, and replay cannot where data picks the element.
+        let is_followed = is_followed && !instance.uses_of(id).any(|each| bytes_of(&each.steps).has(&is_data));
         (is_followed && starts_afresh && !instance.uses[last].writes()).then_some(first..last)
     };
     // In a loop around both, the earlier one comes again, and must then be written again.
@@ -116,6 +118,10 @@ fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
         earlier.end < later.start && read.iter().all(|each| written.contains(each) || !next.contains(each))
     };
     lifetime(a).zip(lifetime(b)).is_some_and(|(a, b)| is_before(&a, &b) || is_before(&b, &a))
+}
+
+fn is_data(shape: &Shape) -> bool {
+    matches!(shape, Shape::Unknown(domain) if *domain != Domain::Natural)
 }
 
 /// Whether arguments, data or the build decide if a use runs, and not only its loops and the thread.
@@ -129,7 +135,9 @@ fn may_be_skipped(each: &Use) -> bool {
 
 fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {
     let buffer = instance.buffer(id);
-    let start = offset(instance, id)?;
+    // A part that is placed by a test may lie elsewhere for other arguments than the sampled ones.
+    let is_choice = |shape: &Shape| matches!(shape, Shape::Choice(test, a, _) if test.constant().is_none() && !is_compared(a, test));
+    let start = offset(instance, id).filter(|_| !buffer.offset.has(&is_choice))?;
     let declared = buffer.buffer_type.bytes().map(i64::from);
     let mut extent = Extent { id, start, touched: 0..declared.unwrap_or(1), widest: buffer.declarator.statement };
     let is_whole_pool = |each: &Use| each.names_pool && buffer.name != instance.buffer(buffer.root).declarator.name;
@@ -151,6 +159,11 @@ fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {
     }
     extent.touched = start.saturating_add(extent.touched.start)..start.saturating_add(extent.touched.end);
     Some(extent)
+}
+
+/// Whether a choice is a `min` or a `max`, which picks one of the values that it compares.
+fn is_compared(chosen: &Term, test: &Term) -> bool {
+    test.resolved().operands().into_iter().any(|side| side.is_always_equal_to(chosen))
 }
 
 fn is_bounded(instance: &Instance, each: &Use) -> bool {

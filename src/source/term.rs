@@ -123,8 +123,10 @@ pub enum Domain {
     /// It may be a fraction, or no number at all.
     Any,
     Integer,
-    /// An integer that is not negative.
+    /// An integer that is not negative, in whatever type it is put.
     Natural,
+    /// Any value of an unsigned type. It may stand for a negative one, which a sum wraps around to.
+    Unsigned,
 }
 
 impl Shape {
@@ -184,6 +186,11 @@ impl Term {
     /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
     pub fn overridden(&self) -> Self {
         self.constant.map_or_else(Self::unknown, |value| Self::new(Shape::Overridable(value)))
+    }
+
+    /// An unknown integer that is written where this term is.
+    pub fn opaque(&self) -> Self {
+        Self { site: self.site, ..Self::integer() }
     }
 
     /// Its value alone, without the places where it is written.
@@ -265,7 +272,20 @@ impl Term {
             Shape::Operation(Add | Subtract | Multiply | Divide, a, b) | Shape::Choice(_, a, b) => {
                 a.may_be_fraction() || b.may_be_fraction()
             }
+            Shape::Counter(counter) => counter.start.may_be_fraction() || counter.step.1.may_be_fraction(),
             _ => false,
+        }
+    }
+
+    /// Whether it may be an unsigned number whose highest bit is set, which is negative as a signed one.
+    pub fn may_have_top_bit(&self) -> bool {
+        match self.shape() {
+            Shape::Unknown(domain) => *domain == Domain::Unsigned,
+            Shape::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
+            Shape::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
+            Shape::Operation(Operator::ShiftRight | Operator::Divide, ..) => false,
+            Shape::Choice(_, a, b) => a.may_have_top_bit() || b.may_have_top_bit(),
+            _ => self.operands().into_iter().any(Self::may_have_top_bit),
         }
     }
 
@@ -312,7 +332,7 @@ impl Term {
                     || first.constant.is_some() && first.constant == second.constant;
                 a.key() == b.key() && (is_one_constant || Arc::ptr_eq(&first.shape, &second.shape))
             }
-            (Shape::BlockSize(a), Shape::BlockSize(b)) => a == b,
+            (Shape::BlockSize(a), Shape::BlockSize(b)) | (Shape::Thread(a), Shape::Thread(b)) => a == b,
             (Shape::Argument(a), Shape::Argument(b)) => (a.position, &a.members) == (b.position, &b.members),
             (Shape::Operation(ours, a, b), Shape::Operation(theirs, c, d)) => {
                 ours == theirs && a.is_same_as(c) && b.is_same_as(d)

@@ -37,6 +37,10 @@ impl Unit {
         self.text.file_texts().chain(neighbours.map(|each| &*each.text))
     }
 
+    pub fn project_texts(&self) -> impl Iterator<Item = &str> {
+        self.surroundings.neighbours.0.iter().map(|each| &*each.text)
+    }
+
     pub fn location(&self, tokens: Tokens) -> Location {
         self.text.lines(tokens).first
     }

@@ -249,7 +249,8 @@ impl Prover {
                 bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| Linear::size(term))).collect()
             }
             Shape::Argument(_) | Shape::Name(..) => vec![Linear::size(term)],
-            Shape::Unknown(Domain::Natural) if side == Side::Low && !self.assumptions.may_wrap => {
+            Shape::Unknown(Domain::Natural) if side == Side::Low => vec![Linear::number(0)],
+            Shape::Unknown(Domain::Unsigned) if side == Side::Low && !self.assumptions.may_wrap => {
                 vec![Linear::number(0)]
             }
             _ => Vec::new(),

@@ -84,6 +84,15 @@ impl<'a> Draft<'a> {
         Ok((site, whole, spans.ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))?))
     }
 
+    /// C++ evaluates subscripts from left to right, which matters if one of them changes something.
+    pub fn check_order_is_free(&self, subscripts: &[&Term]) -> Outcome {
+        let mut written = subscripts.iter().filter(|term| !term.is_pure()).filter_map(|term| term.site);
+        match written.find(|site| self.family.text.may_have_effects(site.tokens)) {
+            Some(site) => Err(self.family.refusal(Reason::Index, site.tokens)),
+            None => Ok(()),
+        }
+    }
+
     /// Asks for `pieces` on behalf of one site, which lies at `span`. With none, it asks that the text stays.
     pub fn request(&mut self, instance: usize, site: Site, span: Span, pieces: Vec<Piece>) -> Outcome {
         let request =
@@ -276,7 +285,7 @@ impl<'a> Draft<'a> {
         let call = &instance.calls[visit.0];
         let Some((caller, _)) = call.caller else { return true };
         let is_known = |at: &usize| {
-            let calls = instance.calls.iter().filter_map(|call| Some(call.caller?.1));
+            let calls = instance.calls.iter().filter_map(Call::name_at_call);
             calls
                 .chain(self.family.source.unit.items.function_names.iter().copied())
                 .any(|name| name.range().contains(at))

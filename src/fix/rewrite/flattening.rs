@@ -28,6 +28,7 @@ pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
             check_width(family, layout, member, each)?;
             let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(Reason::Index, each))?;
             let (site, whole, spans) = draft.brackets(&indexes)?;
+            draft.check_order_is_free(&indexes)?;
             let mut flat = text.written(spans[0]).to_owned();
             for (length, &span) in lengths.iter().zip(&spans).skip(1) {
                 let length = spell(family, length, Sight { before: site.tokens.start, reach: Reach::KernelConstant })

@@ -158,6 +158,11 @@ impl<'a> Draft<'a> {
         else {
             return Err(refusal(owner.declarator.statement));
         };
+        // In `typedef struct {…} Frame, *FramePtr;` the second name uses the struct without mentioning the first.
+        let mut after_body = family.text.tokens[record.tokens.end..].iter().take_while(|token| !token.is(";"));
+        if after_body.any(|token| token.is(",")) {
+            return Err(refusal(record.tokens));
+        }
         let helpers =
             instance.calls.iter().filter(|call| call.caller.is_some()).flat_map(|call| &call.function.parameters);
         let declarators = lineage.iter().map(|buffer| &buffer.declarator).chain(helpers);

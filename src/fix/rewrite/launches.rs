@@ -170,6 +170,7 @@ impl<'a> Draft<'a> {
         if self.family.source.launches.may_be_cooperative {
             return Err(self.family.refusal(Reason::Cooperative, member.buffer.declarator.statement));
         }
+        self.growth.has_dynamic_memory |= dynamic_bytes > 0;
         let room = room_below_next_limit(static_bytes + dynamic_bytes);
         self.growth.room = Some(self.growth.room.map_or(room, |other| other.min(room)));
         if extra_bytes > room {

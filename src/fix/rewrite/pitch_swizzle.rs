@@ -14,7 +14,7 @@ use super::pitch::{RowAddend, RowsAndColumn, pitch_in, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};
 use crate::fix::edit::{PitchSwizzle, SwizzledIndex};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Home, Operator, Reach, Step, StepKind, Storage, Term, Tokens, Use};
+use crate::source::{Home, Operator, Reach, Step, StepKind, Storage, Term, Tokens, Use, Visit};
 
 struct Swizzling<'a> {
     draft: Draft<'a>,
@@ -54,7 +54,7 @@ pub fn swizzle_by_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, swizzle: &P
 }
 
 impl<'a> Swizzling<'a> {
-    /// The steps that move a use, if each is written in the kernel, where the lambda is in sight.
+    /// The steps that move a use, if each is written in the kernel itself, where the new lambda is in sight.
     fn steps(&self, each: &'a Use) -> Outcome<Vec<&'a Step>> {
         let family = self.draft.family;
         let after_declaration = Tokens { start: self.first_use.start, ..family.source.function.tokens };
@@ -62,7 +62,11 @@ impl<'a> Swizzling<'a> {
         for step in &steps {
             if !matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition) {
                 return Err(family.refuse(Reason::Index, each));
-            } else if !step.index.site.is_some_and(|site| after_declaration.contains(site.tokens)) {
+            } else if !step
+                .index
+                .site
+                .is_some_and(|site| after_declaration.contains(site.tokens) && site.visit == Some(Visit(0)))
+            {
                 return Err(family.refuse(Reason::InHelper, each));
             }
         }

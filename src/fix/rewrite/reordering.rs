@@ -35,6 +35,7 @@ pub fn reorder<'a>(family: &'a Family<'a>, order: &[usize]) -> Outcome<Rewrite> 
 
 fn rearrange(draft: &mut Draft<'_>, instance: usize, terms: &[&Term], order: &[usize]) -> Outcome {
     let (site, whole, spans) = draft.brackets(terms)?;
+    draft.check_order_is_free(terms)?;
     let pieces =
         spans.iter().zip(order).map(|(&span, &old)| (span, draft.family.text.written(spans[old]).to_owned())).collect();
     draft.request(instance, site, whole, pieces)

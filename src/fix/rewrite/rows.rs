@@ -11,7 +11,7 @@ use super::bounds::{is_natural, is_within};
 use super::draft::{Draft, NameScope, Placed};
 use super::family::{Family, Member};
 use super::growth::Growth;
-use super::pitch::{RowsAndColumn, addends, pitch_in, row_factor, written_sum};
+use super::pitch::{RowAddend, RowsAndColumn, addends, pitch_in, row_factor, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};
 use super::widening::PitchDefinition;
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
@@ -187,6 +187,16 @@ impl<'a> Padding<'a> {
                 (last, column, has_rows && is_natural(&split.column_bytes(), pitch, &each.guards))
             else {
                 let step = self.only_step(each)?;
+                // A variable that holds rows gets the wider pitch for its other uses, which the carry would add again.
+                let is_in_index = |row: &RowAddend<'_>| {
+                    step.index
+                        .site
+                        .zip(row.pitch.site)
+                        .is_some_and(|(index, pitch)| index.tokens.contains(pitch.tokens))
+                };
+                if !split.rows.iter().all(is_in_index) {
+                    return Err(family.refuse(Reason::LeavesRow, each));
+                }
                 let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
                 let column =
                     if is_natural && step.index.is_pure() { Column::WholeIndex } else { Column::ThroughFunction };
@@ -300,7 +310,9 @@ impl<'a> Padding<'a> {
             &carry.pitch.with_number(Operator::Divide, carry.width),
             Sight { before: site.tokens.start, reach },
         );
-        Ok(operand(&row.ok_or_else(|| family.refusal(Reason::LeavesRow, site.tokens))?))
+        let row = row.ok_or_else(|| family.refusal(Reason::LeavesRow, site.tokens))?;
+        // A flag may define the macro as a product.
+        Ok(if carry.pitch.is_overridable() && family.text.is_macro(&row) { format!("({row})") } else { operand(&row) })
     }
 
     fn write_carry(&mut self, carry: Carry<'_>) -> Outcome {
@@ -336,18 +348,23 @@ impl<'a> Padding<'a> {
         }
         let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<Outcome<Vec<_>>>()?;
         let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
-        let may_be_odd =
-            |(_, pitch): &Placed<'_>| alignment_by(pitch, TrustedConstants::Fixed) == 1 && pitch.is_overridable();
-        let is_even_here = |(number, pitch): &Placed<'_>| *number > 0 || pitch.size().is_some_and(|size| size % 2 == 0);
-        let all = || self.pitches.values().flatten();
-        let definition =
-            if self.elements == 1 && self.carries.is_empty() && all().any(may_be_odd) && all().all(is_even_here) {
-                PitchDefinition::RoundedToOdd
-            } else if is_named {
-                PitchDefinition::MustStay
-            } else {
-                PitchDefinition::MayChange
-            };
+        let pitches = || {
+            self.pitches.iter().flat_map(|(&width, all)| all.iter().map(move |&(number, pitch)| (width, number, pitch)))
+        };
+        let may_have_bit = pitches().any(|(width, _, pitch)| {
+            pitch.is_overridable() && alignment_by(pitch, TrustedConstants::Fixed) <= self.elements / width
+        });
+        let lacks_bit_here = pitches().all(|(width, number, pitch)| {
+            number > 0 || pitch.size().is_some_and(|size| size & (self.elements / width) == 0)
+        });
+        let definition = if self.elements.is_power_of_two() && self.carries.is_empty() && may_have_bit && lacks_bit_here
+        {
+            PitchDefinition::BitIsSet
+        } else if is_named {
+            PitchDefinition::MustStay
+        } else {
+            PitchDefinition::MayChange
+        };
         for (width, pitches) in std::mem::take(&mut self.pitches) {
             self.draft.widen(pitches, self.elements / width, definition, width == 1)?;
         }

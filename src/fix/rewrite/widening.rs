@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::draft::{Draft, NameScope, Placed};
 use super::spell::{Sight, addend, is_in_sight, operand};
 use crate::fix::outcome::Outcome;
-use crate::source::{Binding, Linkage, Operator, Reach, Shape, Site, Span, Term, Tokens};
+use crate::source::{Binding, Declared, Linkage, Operator, Reach, Shape, Site, Span, Term, Text, Tokens};
 
 /// Names that stand for names are followed this far.
 const MAX_DEFINITIONS: usize = 6;
@@ -16,8 +16,8 @@ pub enum PitchDefinition {
     MayChange,
     /// Other edits still need the old pitch by its name.
     MustStay,
-    /// Another build may have an odd pitch, which has no conflict and stays as it is.
-    RoundedToOdd,
+    /// The padding is set as a bit, as in `N | 1`. A build whose pitch has that bit is free of the conflict already.
+    BitIsSet,
 }
 
 fn widened(pitch: &str, elements: u32) -> String {
@@ -52,7 +52,7 @@ impl Draft<'_> {
             }
         }
         let wider = |pitch: &str| match definition {
-            PitchDefinition::RoundedToOdd => format!("{} | 1", addend(pitch)),
+            PitchDefinition::BitIsSet => format!("{} | {elements}", addend(pitch)),
             _ => widened(pitch, elements),
         };
         let name = if may_be_named { self.split_off(&pitches, &wider) } else { None };
@@ -104,6 +104,10 @@ impl Draft<'_> {
         let text = self.family.text;
         // A constant of a struct of traits describes more than this one array.
         if binding.reach == Reach::Inner && text.words(declared.statement).any(|word| word == "static") {
+            return false;
+        }
+        // The enumerators after it may count on from its value.
+        if text.words(declared.statement).any(|word| word == "enum") && !is_last_or_followed_by_value(text, declared) {
             return false;
         }
         let others = text
@@ -182,6 +186,12 @@ impl Draft<'_> {
         self.add_before(statement, &format!("{keyword} int {name} = {};", wider(written))).ok()?;
         Some(name)
     }
+}
+
+fn is_last_or_followed_by_value(text: &Text, enumerator: Declared) -> bool {
+    let rest = text.words(Tokens { start: enumerator.name.end, end: enumerator.statement.end });
+    let next: Vec<_> = rest.skip_while(|&word| word != ",").skip(1).take(2).collect();
+    matches!(next[..], [] | ["}", ..] | [_, "="])
 }
 
 struct Mention<'a> {

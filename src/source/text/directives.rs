@@ -146,6 +146,12 @@ impl<'a> Preprocessor<'a> {
             let around = &open[..open.len().saturating_sub(is_switch.into())];
             let is_seen = around.last().is_none_or(|conditional| conditional.state == Branch::Taken);
             if directive == "pragma" {
+                if let [word, _, name, ..] = rest
+                    && word.is("pop_macro")
+                {
+                    self.flush();
+                    self.macros.note_other_definition(&[Token::invented(name.text.trim_matches('"'), name)]);
+                }
                 self.packs_structs |= rest.first().is_some_and(|word| word.is("pack"));
                 continue;
             } else if is_seen && !directive.is_empty() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builds::OtherBuilds;
-use super::token::{Layer, Mark, OverridableMacro, Token, joined};
+use super::token::{Layer, Mark, OverridableMacro, PRELUDE_FILE, Token, joined};
 
 const MAX_DEPTH: usize = 48;
 /// Tokens that expansion may make in all, those of arguments included.
@@ -215,6 +215,10 @@ impl Macros {
         active: &mut Vec<Arc<str>>,
         depth: usize,
     ) -> Vec<Token> {
+        // The compiler reads the arguments of `__launch_bounds__` and its like, which we leave out.
+        if definition.name.file == PRELUDE_FILE && definition.body.is_empty() && !arguments.is_empty() {
+            self.overridable_uses.push(self.with_bodies(&[std::slice::from_ref(name), &arguments.concat()].concat()));
+        }
         let layer = self.new_layer();
         let is_hash = |position: usize| definition.body.get(position).is_some_and(|token| token.is("#"));
         let mut output: Vec<Token> = Vec::new();

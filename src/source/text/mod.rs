@@ -235,6 +235,12 @@ impl Text {
         self.asides_at(within.range()).iter().filter(mentions).map(use_in).max()
     }
 
+    /// Whether some tokens assign something, or call something.
+    pub fn may_have_effects(&self, tokens: Tokens) -> bool {
+        let own = &self.tokens[tokens.range()];
+        may_assign(own) || own.windows(2).any(|pair| pair[0].is_identifier() && pair[1].is("("))
+    }
+
     /// Whether an `#if` begins or ends among some tokens, or leaves out text right beside them.
     pub fn is_split_by_condition(&self, tokens: Tokens) -> bool {
         let own = &self.tokens[tokens.range()];

@@ -228,8 +228,8 @@ impl Walker<'_> {
                 .fold(Term::literal(1), |all, guard| all.with(Operator::And, guard));
             result = self.join(value, result, Some(&test));
         }
-        let Some(return_type) = &function.return_type else { return result };
-        match (result, self.resolve(return_type)) {
+        let returned = function.return_type.as_ref().map_or(Type::Auto, |written| self.resolve(written));
+        match (result, returned) {
             (Value::Object(places), returned) => Value::Object(self.retyped(places, &returned, function.tokens)),
             (Value::Nothing, _) => Value::unknown(),
             // Nothing in the body can be edited as if it stood at the call.
@@ -283,13 +283,14 @@ impl Walker<'_> {
                 self.access_matrix(places, pitch, true);
                 arguments.remove(0);
             }
-            ("__pipeline_memcpy_async" | "memcpy_async", [Value::Pointer(places), _, Value::Number(bytes), ..])
-                if let Some(bytes) = bytes.fixed_size().filter(|bytes| COPY_BYTES.contains(bytes)) =>
+            ("__pipeline_memcpy_async" | "memcpy_async", [Value::Pointer(places), _, Value::Number(size), ..])
+                if let Some(bytes) = size.fixed_size().filter(|bytes| COPY_BYTES.contains(bytes))
+                    && (name.text != "memcpy_async" || is_aligned_copy(places, size)) =>
             {
                 self.access_bytes(places, &UseKind::Write, bytes);
                 arguments.remove(0);
             }
-            ("aligned_size_t", [Value::Number(only)]) => return Value::Number(only.clone()),
+            ("aligned_size_t", [Value::Number(only)]) => return Value::Number(Term::new(Shape::Result(only.clone()))),
             (text, [Value::Number(only)]) if let target @ Type::Scalar { .. } = Type::built_in(text) => {
                 return Value::Number(converted(only.clone(), &target));
             }
@@ -329,6 +330,12 @@ impl Walker<'_> {
             self.record(place, kind, bytes.map(|bytes| bytes.saturating_mul(MATRIX_COLUMNS)), MATRIX_ALIGNMENT);
         }
     }
+}
+
+/// `cuda::memcpy_async` takes any address, unless its size comes from `aligned_size_t` or is that of one element.
+fn is_aligned_copy(places: &[Place], size: &Term) -> bool {
+    matches!(size.resolved().shape(), Shape::Result(_))
+        || places.iter().all(|place| Some(place.place_type.alignment()) == size.size())
 }
 
 /// Whether a function has a `return` that is not its last statement.

@@ -1,7 +1,7 @@
 //! Evaluates expressions.
 
 use super::Walker;
-use super::value::{Place, Scope, Value};
+use super::value::{Place, Scope, Value, Variable, either};
 use crate::source::buffer::{Pin, Step, StepKind, UseKind};
 use crate::source::syntax::{Base, Expression, Form, Function, Operator, TypeName, Unary, Wrapper};
 use crate::source::term::{Argument, Shape, Term};
@@ -181,9 +181,10 @@ impl Walker<'_> {
     fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> Value {
         let continues_sum = matches!(left.form, Form::Binary(Operator::Add, _))
             && matches!(operator, Operator::Add | Operator::Subtract);
-        let (left, target) = (self.value(left), self.variable_named(&right.form));
-        // On the host, `stream >> variable` assigns it.
-        if let (Some(variable), Operator::ShiftRight, Some(_)) = (target, operator, self.followed) {
+        // `stream >> variable` assigns it, unless the left side is known to be a number.
+        let may_be_stream = operator == Operator::ShiftRight && self.may_be_object(left);
+        let left = self.value(left);
+        if let Some(variable) = self.variable_named(&right.form).filter(|_| may_be_stream) {
             self.forget(variable);
         }
         let right = match operator {
@@ -198,6 +199,17 @@ impl Walker<'_> {
                 Value::Pointer(self.added_on(places, operator, index))
             }
             (left, _) => self.combine(operator, left, right),
+        }
+    }
+
+    fn may_be_object(&self, expression: &Expression) -> bool {
+        match (&expression.form, self.variable_named(&expression.form)) {
+            (_, Some(variable)) => {
+                let Variable { variable_type, value, .. } = &self.variables[variable];
+                !matches!(variable_type, Type::Scalar { .. }) && value.term().may_be_fraction()
+            }
+            (Form::Binary(Operator::ShiftRight, sides), _) => self.may_be_object(&sides[0]),
+            (form, _) => matches!(form, Form::Name(_) | Form::Call { .. } | Form::Opaque),
         }
     }
 
@@ -322,6 +334,7 @@ impl Walker<'_> {
     }
 
     fn assignment(&mut self, operator: Option<Operator>, target: &Expression, value: Option<&Expression>) -> Value {
+        let (is_step, mut earlier_places) = (value.is_none(), Vec::new());
         let value = value.map_or(Value::Number(Term::literal(1)), |value| self.value(value));
         let value = match operator {
             None => value,
@@ -333,6 +346,9 @@ impl Walker<'_> {
                     self.access(places, &UseKind::Write);
                     return Value::unknown();
                 }
+                if is_step {
+                    earlier_places = before.places().to_vec();
+                }
                 let after = self.combine(operator, before, value);
                 if self.variable_named(&target.form).is_none() {
                     self.lose(&after);
@@ -342,8 +358,11 @@ impl Walker<'_> {
                 after
             }
         };
-        // `*p++` has the address from before, which is one of the places that the pointer drifts through.
-        let result = if matches!(value, Value::Pointer(_)) { value.clone() } else { Value::unknown() };
+        // `p++` gives the address from before, and `++p` the new one.
+        let result = match &value {
+            Value::Pointer(places) => Value::Pointer(either(earlier_places, places.clone())),
+            _ => Value::unknown(),
+        };
         self.store(target, value);
         result
     }
@@ -355,13 +374,14 @@ impl Walker<'_> {
             let value = self.convert(value, &self.variables[variable].variable_type.clone(), target.tokens);
             return self.assign(variable, value);
         }
-        if let (Form::Subscript(parts), Value::Pointer(places)) = (&target.form, &value)
+        if let Form::Subscript(parts) = &target.form
             && let Some(table) = self.variable_named(&parts[0].form)
             && matches!(&self.variables[table].variable_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_)))
         {
             self.read_names.extend(parts[0].tokens.range());
             self.number(&parts[1]);
-            let all = self.join(self.variables[table].value.clone(), Value::Table(places.clone()), None);
+            let entry = if let Value::Pointer(places) = value { Value::Table(places) } else { value };
+            let all = self.join(self.variables[table].value.clone(), entry, None);
             return self.assign(table, all);
         }
         self.lose(&value);

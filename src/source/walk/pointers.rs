@@ -4,7 +4,7 @@ use super::Walker;
 use super::value::{Inside, Place, Value, either};
 use crate::source::buffer::{Buffer, BufferId, Home, Pin, StepKind, UseKind};
 use crate::source::syntax::Operator;
-use crate::source::term::{Shape, Term};
+use crate::source::term::{Domain, Shape, Term};
 use crate::source::text::Tokens;
 use crate::source::types::{Member, NumberKind, Struct, Type};
 
@@ -190,15 +190,15 @@ pub fn converted(term: Term, target: &Type) -> Term {
         // A type that is unknown, or another in some build, may round the number or make a float of it.
         return if matches!(target, Type::Auto) { term } else { term.overridden() };
     };
-    let is_opaque = matches!(term.unbracketed().shape(), Shape::Unknown(_)) || term.may_be_fraction();
+    let is_opaque = matches!(term.unbracketed().shape(), Shape::Unknown(Domain::Integer)) || term.may_be_fraction();
     let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
     match kind {
         NumberKind::Float => Term::unknown(),
         NumberKind::Bool if term.fixed().is_none_or(|value| !(0..=1).contains(&value)) && !is_test(&term) => {
             term.with_number(Operator::NotEqual, 0)
         }
-        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::natural(),
-        NumberKind::Signed if term.may_be_fraction() => Term::integer(),
+        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::new(Shape::Unknown(Domain::Unsigned)),
+        NumberKind::Signed if term.may_be_fraction() || term.may_have_top_bit() => Term::integer(),
         _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
         _ if bytes == 2 && matches!(term.resolved().shape(), Shape::Thread(_)) => term,
         NumberKind::Unsigned => Term::integer().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),

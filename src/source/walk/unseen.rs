@@ -44,11 +44,12 @@ impl Walker<'_> {
         }
     }
 
-    /// For an argument that an unknown function may take by reference.
+    /// For an argument that an unknown function may take by reference, and keep.
     pub(super) fn pass_by_reference(&mut self, (value, variable): Passed) {
         self.lose(&value);
         if let Some(variable) = variable {
             self.forget(variable);
+            self.variables[variable].has_escaped = !self.variables[variable].is_constant;
         }
     }
 

@@ -127,7 +127,14 @@ impl Place {
 /// The places of a pointer that may have either value.
 pub fn either(mut places: Vec<Place>, others: Vec<Place>) -> Vec<Place> {
     for mut other in others {
-        if places.iter().any(|place| place.is_same_as(&other)) {
+        if let Some(place) = places.iter_mut().find(|place| place.is_same_as(&other)) {
+            // One index has another value in another iteration or call.
+            for (own, other) in place.steps.iter_mut().zip(&other.steps).filter(|(own, _)| own.kind != StepKind::Drift)
+            {
+                if !own.index.is_always_equal_to(&other.index) {
+                    own.index = own.index.opaque();
+                }
+            }
             continue;
         }
         if other.has_drifted() || places.iter().filter(|place| place.buffer == other.buffer).count() >= MAX_PLACES {

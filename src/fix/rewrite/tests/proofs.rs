@@ -119,9 +119,10 @@ fn arithmetic_in_floating_point_proves_nothing() {
 
 #[test]
 fn a_pointer_keeps_the_place_at_which_a_loop_was_left() {
-    let search = "float* hit = 0; for (int r = 0; r < 8; r++) { hit = &t[r * 32]; if (*hit > 0) break; hit = 0; }";
+    let search =
+        "float* hit = nullptr; for (int r = 0; r < 8; r++) { hit = &t[r * 32]; if (*hit > 0) break; hit = nullptr; }";
     let body = format!("__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\n{search}\ng[x] = hit[32];");
-    assert!(!pitched(&kernel("", &body)).is_ok_and(|patched| patched.contains("hit[32]")));
+    assert_eq!(pitched(&kernel("", &body)), Err(Reason::LeavesRow));
 }
 
 #[test]
@@ -147,4 +148,31 @@ fn an_unsigned_column_may_have_wrapped_around() {
 fn a_return_in_a_statement_that_is_not_read_counts() {
     let helper = "int jump(float v) { for (float edge : edges) if (v > edge) return 40; return 0; }";
     assert!(!keeps_column(helper, "int c = jump(g[0]);"));
+}
+
+#[test]
+fn a_value_that_the_walk_has_not_seen_being_made_proves_nothing() {
+    for statements in [
+        "int c = 0; Reader reader; reader >> c;",
+        "int c; auto cursor = Cursor(c); c = 0; cursor.skip();",
+        "unsigned word = load(); int c = (int)word >> 28;",
+        "int c = 0; for (float u = 0; u < 1; u += 0.5f) c = u * 1024;",
+    ] {
+        assert!(!keeps_column("", statements), "{statements}");
+    }
+}
+
+#[test]
+fn a_call_in_an_index_runs_once_and_in_its_turn() {
+    let body = "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\nauto draw = [&] { return n++ & 63; };\ng[x] = t[draw()];";
+    assert_has(pitched(&kernel("", body)), &["t[t_column(draw(), 32, 1)]"]);
+    let swap = Edit::Reorder { order: vec![1, 0], lengths: vec![32, 32] };
+    assert_eq!(rewritten(&tile("", "g[0] = t[draw() & 31][draw() & 31];"), PAD, &swap), Err(Reason::Index));
+}
+
+#[test]
+fn a_pointer_from_an_earlier_iteration_has_that_iterations_index() {
+    let search = "float* best = nullptr; for (int k = 0; k < 4; k++) best = g[k] > 0 ? best : &t[k * 33];";
+    let code = kernel("", &format!("__shared__ float t[1024];\nt[x * 32] = 0;\n{search}\ng[x] = *best;"));
+    assert_has(rewritten(&code, SWIZZLE, &Edit::SwizzleFlat), &["&t[t_index(k * 33)]"]);
 }

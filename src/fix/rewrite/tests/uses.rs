@@ -145,3 +145,17 @@ fn a_parameter_that_a_prototype_repeats_is_not_edited() {
     let before = "void f(float (*rows)[32]);\nvoid f(float (*rows)[32]) { rows[1][0] = 0; }";
     assert_eq!(padded(&tile(before, "f(t);"), PAD), Err(Reason::SharedCode));
 }
+
+#[test]
+fn a_definition_stays_if_something_else_follows_from_it() {
+    let body = "__shared__ float t[32][W];\ng[x] = t[x][0];";
+    assert_has(padded(&kernel("enum { W = 32, NEXT };", body), PAD), &["W = 32,", "t[32][W + 1]"]);
+    let bounded = kernel("constexpr int W = 32;", body).replace("void k(", "__launch_bounds__(W) void k(");
+    assert_has(padded(&bounded, PAD), &["W = 32;", "t[32][W + 1]"]);
+}
+
+#[test]
+fn a_table_of_pointers_that_also_has_global_ones_pins_the_array() {
+    let table = "float* levels[2]; levels[0] = g; levels[1] = t[0]; g[0] = levels[n][x];";
+    assert_eq!(padded(&tile("", table), PAD), Err(Reason::Pinned(Pin::NotFollowed)));
+}
