@@ -136,7 +136,8 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn seen_launches(&self) -> &SeenLaunches {
-        static NONE: SeenLaunches = SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false };
+        static NONE: SeenLaunches =
+            SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false, queries_occupancy: false };
         self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
     }
 

@@ -133,11 +133,13 @@ impl Fix {
         self.rewrite.as_ref().map_or(&[], |rewrite| &rewrite.replacements)
     }
 
-    /// Whether the source alone shows the patch to be right: a longer row of a declared array in static memory of its own.
+    /// Whether the source alone shows the patch to be right: a longer row of a declared array in static memory of its own,
+    /// which makes no access slower.
     pub fn needs_no_compiler(&self) -> bool {
         self.rewrite.as_ref().is_some_and(|rewrite| {
             rewrite.style == Style::Dimension && !rewrite.shares_bytes && !rewrite.growth.has_dynamic_memory
         }) && !self.array.is_dynamic
+            && self.changes.values().all(|change| change.removed >= 0.0)
             && !self
                 .cautions
                 .iter()

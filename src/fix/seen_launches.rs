@@ -10,6 +10,8 @@ pub struct SeenLaunches {
     pub are_all: bool,
     /// Whether all blocks of a launch may have to fit on the GPU at once.
     pub may_be_cooperative: bool,
+    /// Whether the host asks how many blocks fit on an SM, and so may launch another grid if that changes.
+    pub queries_occupancy: bool,
 }
 
 /// What is constant about one launch, in this build.
@@ -17,6 +19,7 @@ pub struct SeenLaunches {
 pub struct SeenLaunch {
     /// None for a type, or a value that is not known.
     template: Vec<Option<i64>>,
+    pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
     pub dynamic_bytes: Option<u64>,
     pub arguments: Vec<Argument>,
@@ -35,6 +38,7 @@ impl SeenLaunches {
             });
             let seen = SeenLaunch {
                 template: launch.template.iter().map(|argument| Value::term(argument).constant()).collect(),
+                grid: launch.grid,
                 block: launch.block,
                 dynamic_bytes: launch.dynamic_bytes.constant().and_then(|bytes| bytes.try_into().ok()),
                 arguments: arguments.collect(),
@@ -46,6 +50,7 @@ impl SeenLaunches {
         Self {
             launches,
             are_all: source.launches.are_all_seen(),
+            queries_occupancy: source.launches.size_statements.iter().any(|statement| statement.is_occupancy_query),
             may_be_cooperative: source.launches.may_be_cooperative,
         }
     }

@@ -172,6 +172,9 @@ pub fn has_overlap(replacements: &[Replacement]) -> bool {
 fn is_sure_to_gain(patch: &Patch<'_>, fix: &Fix) -> bool {
     let launch = patch.analysis.launch;
     let loses_blocks = blocks_per_sm(launch, patch.extra_bytes(false)) < blocks_per_sm(launch, 0);
+    if loses_blocks && patch.analysis.seen_launches().queries_occupancy {
+        return false;
+    }
     !(loses_blocks || fix.splits_vectors()) || patch.time_saved().is_none_or(|saved| saved.low > -NEGLIGIBLE)
 }
 

@@ -26,10 +26,12 @@ const MOST_SLOWDOWN_AFTER_AN_EDIT: f64 = 1.5;
 /// A smaller one is not mentioned.
 const NOTICEABLE_SLOWDOWN: f64 = 1.1;
 const MAX_SEEN: usize = 12;
-const MAX_LIKELY: usize = 20;
+const MAX_LIKELY: usize = 28;
 /// The value of an argument that counts iterations and is not known.
 const ITERATIONS: i64 = 64;
+/// An argument that is unknown or no more than the first may count a loop, and is also tried at the second.
 const FEW_ITERATIONS: i64 = 8;
+const MANY_ITERATIONS: i64 = 1024;
 /// An SM issues so many instructions in the time of one wavefront.
 const ISSUE_WIDTH: f64 = 4.0;
 
@@ -84,7 +86,7 @@ impl<'a> OtherLaunches<'a> {
             let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
             launch.shape.occurrence == Occurrence::Seen || launch.behaviour.is_sound && !has_new_race
         };
-        let launches = shapes.into_par_iter().filter_map(|shape| OtherLaunch::new(analysis, &instances, shape));
+        let launches = shapes.into_par_iter().filter_map(|shape| OtherLaunch::new(&instances, shape));
         let launches = launches.filter(works).collect();
         Self { analysis, instances, launches }
     }
@@ -101,7 +103,7 @@ impl<'a> OtherLaunches<'a> {
                 self.check_registers(unpatched, patched)?;
             }
         }
-        let check = |launch: &OtherLaunch| launch.check(self.analysis, patched, extra_bytes, clock);
+        let check = |launch: &OtherLaunch| launch.check(patched, extra_bytes, clock);
         let outcomes: Vec<_> = self.launches.par_iter().map(check).collect();
         let slowdowns = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
         Ok(slowdowns.filter(|each| each.time >= NOTICEABLE_SLOWDOWN).max_by(|a, b| a.time.total_cmp(&b.time)))
@@ -140,28 +142,29 @@ impl<'a> OtherLaunches<'a> {
         let arguments = self.analysis.inferred_arguments.clone();
         let shape = LaunchShape {
             kernel: kernel.name.plain.clone(),
+            grid: self.analysis.launch.grid,
             block: Dim3(block),
             dynamic_bytes: None,
             arguments,
             varied: Vec::new(),
             occurrence: Occurrence::Possible,
         };
-        replayed(self.analysis, &self.instances, &shape).is_none_or(|launch| !overruns(&launch))
+        replayed(&self.instances, &shape).is_none_or(|launch| !overruns(&launch))
     }
 }
 
 impl OtherLaunch {
     /// None if the unpatched kernel cannot be launched so.
-    fn new(analysis: &Analysis<'_>, instances: &[Launch], mut shape: LaunchShape) -> Option<Self> {
-        let mut unpatched = replayed(analysis, instances, &shape)?;
+    fn new(instances: &[Launch], mut shape: LaunchShape) -> Option<Self> {
+        let mut unpatched = replayed(instances, &shape)?;
         let needed = &unpatched.prediction.as_ref()?.needed;
         if !needed.is_empty() {
             shape.arguments.extend(needed.iter().map(|&name| Argument { name, value: ITERATIONS }));
-            unpatched = replayed(analysis, instances, &shape)?;
+            unpatched = replayed(instances, &shape)?;
         }
         if let Some(bytes) = unpatched.prediction.as_ref()?.least_dynamic_bytes {
             shape.dynamic_bytes = Some(u64::from(bytes).next_multiple_of(WAVEFRONT_BYTES.into()));
-            unpatched = replayed(analysis, instances, &shape)?;
+            unpatched = replayed(instances, &shape)?;
         }
         let behaviour = Behaviour::of(&unpatched, &shape.arguments);
         let can_launch = behaviour.check(&unpatched).is_ok() && unpatched.block == Some(shape.block);
@@ -170,13 +173,12 @@ impl OtherLaunch {
 
     fn check(
         &self,
-        analysis: &Analysis<'_>,
         kernels: &[Launch],
         extra_bytes: u64,
         clock: Option<&Clock<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         let dynamic_bytes = self.shape.dynamic_bytes.map(|bytes| bytes + extra_bytes);
-        let Some(patched) = replayed(analysis, kernels, &LaunchShape { dynamic_bytes, ..self.shape.clone() }) else {
+        let Some(patched) = replayed(kernels, &LaunchShape { dynamic_bytes, ..self.shape.clone() }) else {
             return Ok(None);
         };
         if self.behaviour.is_sound {
@@ -208,11 +210,11 @@ fn slowdown(unpatched: &Launch, patched: &Launch, clock: Option<&Clock<'_>>) -> 
     cycles(patched) / cycles(unpatched)
 }
 
-fn replayed(analysis: &Analysis<'_>, kernels: &[Launch], shape: &LaunchShape) -> Option<Launch> {
+fn replayed(kernels: &[Launch], shape: &LaunchShape) -> Option<Launch> {
     let kernel = kernels.iter().find(|kernel| kernel.name.plain == shape.kernel)?;
     let launching = Launching {
         block: Some(shape.block),
-        grid: analysis.launch.grid,
+        grid: shape.grid,
         dynamic_bytes: shape.dynamic_bytes,
         arguments: &shape.arguments,
         ..Launching::default()
@@ -223,6 +225,7 @@ fn replayed(analysis: &Analysis<'_>, kernels: &[Launch], shape: &LaunchShape) ->
 fn profiled_shape(analysis: &Analysis<'_>, kernel: &Launch, baseline: &Baseline<'_>) -> LaunchShape {
     LaunchShape {
         kernel: kernel.name.plain.clone(),
+        grid: analysis.launch.grid,
         block: analysis.launch.block.unwrap_or(Dim3([1; 3])),
         dynamic_bytes: analysis.launch.metrics.count(Metric::DynamicShared),
         arguments: baseline.behaviour.arguments.clone(),
@@ -245,6 +248,7 @@ fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchS
             arguments.extend(open);
             let shape = LaunchShape {
                 kernel: instance.name.plain.clone(),
+                grid: launch.and_then(|launch| launch.grid).or(profiled.grid),
                 block: launch.and_then(|launch| launch.block).unwrap_or(profiled.block),
                 dynamic_bytes: launch.and_then(|launch| launch.dynamic_bytes),
                 arguments,
@@ -255,7 +259,8 @@ fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchS
                     Occurrence::Possible
                 },
             };
-            let is_like_profiled = (&shape.kernel, shape.block) == (&profiled.kernel, profiled.block)
+            let is_like_profiled = (&shape.kernel, shape.grid, shape.block)
+                == (&profiled.kernel, profiled.grid, profiled.block)
                 && shape.arguments.iter().all(|argument| profiled.arguments.contains(argument));
             if !is_like_profiled && !shapes.contains(&shape) {
                 shapes.push(shape);
@@ -271,7 +276,7 @@ fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShap
     if analysis.seen_launches().all_blocks(&kernel.name).is_none() {
         let Dim3([x, y, z]) = profiled.block;
         let blocks = if y > 1 {
-            vec![[2 * x, y / 2, z], [x / 2, 2 * y, z], [x - 1, y + 1, z]]
+            vec![[2 * x, y / 2, z], [x / 2, 2 * y, z], [x - 1, y + 1, z], [2 * x, y, z], [8 * x, y, z]]
         } else {
             vec![[x / 2, y, z], [2 * x, y, z]]
         };
@@ -286,7 +291,9 @@ fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShap
     }
     // A loop that ran a few times in the profile may be where another launch spends its time.
     let small = profiled.arguments.iter().filter(|known| (1..=FEW_ITERATIONS).contains(&known.value));
-    shapes.extend(small.map(|&known| with_argument(analysis, profiled, Argument { value: ITERATIONS, ..known })));
+    let uncounted = replayed(std::slice::from_ref(kernel), profiled).and_then(|launch| launch.prediction);
+    let counts = small.map(|known| known.name).chain(uncounted.iter().flat_map(|each| each.needed.iter().copied()));
+    shapes.extend(counts.map(|name| with_argument(analysis, profiled, Argument { name, value: MANY_ITERATIONS })));
     let shaping = analysis.details.iter().flat_map(|details| &details.shaping_arguments);
     for name in shaping {
         let Some(known) = profiled.arguments.iter().find(|argument| argument.name == *name) else { continue };

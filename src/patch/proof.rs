@@ -53,6 +53,8 @@ pub enum Rejection {
     },
     /// With more registers fewer blocks may fit on an SM, and a cooperative launch may need them all at once.
     LosesResidentBlocks,
+    /// Another number of blocks fits on an SM, and the host asks for that number.
+    ChangesQueriedOccupancy,
     /// It splits vectors in code that the launch did not run, where that cannot be priced.
     SplitsIdleVectors,
     /// The code of this other kernel changes too.
@@ -78,6 +80,7 @@ impl Rejection {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchShape {
     pub kernel: Arc<str>,
+    pub grid: Option<Dim3>,
     pub block: Dim3,
     /// None if it is as much as the kernel needs.
     pub dynamic_bytes: Option<u64>,
@@ -145,6 +148,11 @@ impl<'a> Baseline<'a> {
         let takes_more = |[before, after]: [u64; 2]| after > before.next_multiple_of(REGISTER_STEP);
         if self.analysis.seen_launches().may_be_cooperative && proof.registers.is_none_or(takes_more) {
             return Err(Rejection::LosesResidentBlocks);
+        }
+        if self.analysis.seen_launches().queries_occupancy
+            && proof.blocks_per_sm.is_none_or(|[before, after]| before != after)
+        {
+            return Err(Rejection::ChangesQueriedOccupancy);
         }
         Ok(proof)
     }

@@ -141,6 +141,9 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
         Rejection::LosesResidentBlocks => {
             "compiled, it takes more registers, and a cooperative launch may need all its blocks to fit at once".into()
         }
+        Rejection::ChangesQueriedOccupancy => {
+            "compiled, it changes how many blocks fit on an SM, which the host asks for and may size its grid by".into()
+        }
         Rejection::SplitsIdleVectors => {
             "compiled, it splits vector accesses in code that this launch did not run".into()
         }
@@ -161,6 +164,9 @@ pub fn slowdown(Slowdown { launch, time }: &Slowdown, profiled: &Analysis<'_>) -
 /// Names a launch by how it differs from the profiled one.
 fn other_launch(launch: &LaunchShape, profiled: &Analysis<'_>) -> String {
     let mut differences = Vec::new();
+    if let Some(grid) = launch.grid.filter(|&grid| Some(grid) != profiled.launch.grid) {
+        differences.push(format!("grid {grid}"));
+    }
     if Some(launch.block) != profiled.launch.block {
         differences.push(format!("block {}", launch.block));
     }

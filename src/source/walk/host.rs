@@ -12,7 +12,8 @@ use crate::source::text::Tokens;
 pub struct HostLaunch {
     pub kernel: Name,
     pub template: Vec<Value>,
-    /// None unless it is a constant.
+    /// Each is None unless it is a constant.
+    pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
     /// With a site, unless the launch leaves it out.
     pub dynamic_bytes: Term,
@@ -29,27 +30,31 @@ pub struct SizeStatement {
     pub kernel: Tokens,
     /// None for a call that sets or reads something else.
     pub bytes: Option<Term>,
+    pub is_occupancy_query: bool,
 }
 
 impl Walker<'_> {
     pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> Value {
-        let block = match configuration.get(1).map(|block| self.value(block)) {
-            Some(Value::Extent(sides)) => sides,
-            other => [other.map_or(Term::unknown(), |value| value.term()), Term::literal(1), Term::literal(1)],
-        };
+        let [grid, block] = [0, 1].map(|position| self.constant_extent(configuration.get(position)?));
         let launch = HostLaunch {
             kernel: kernel.clone(),
             entry: self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone()),
             template: self.template_arguments(kernel),
-            block: match block.map(|side| side.size()) {
-                [Some(x), Some(y), Some(z)] => Some(Dim3([x, y, z])),
-                _ => None,
-            },
+            grid,
+            block,
             dynamic_bytes: configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
             arguments: arguments.iter().map(|argument| self.number(argument).constant()).collect(),
         };
         self.launches.push(launch);
         Value::unknown()
+    }
+
+    fn constant_extent(&mut self, extent: &Expression) -> Option<Dim3> {
+        let [x, y, z] = match self.value(extent) {
+            Value::Extent(sides) => sides,
+            other => [other.term(), Term::literal(1), Term::literal(1)],
+        };
+        Some(Dim3([x.size()?, y.size()?, z.size()?]))
     }
 
     /// The value of `dim3(x, y, z)`.
@@ -75,6 +80,10 @@ impl Walker<'_> {
             _ => return,
         };
         let bytes = bytes.map(|bytes| self.number(bytes));
-        self.size_statements.push(SizeStatement { kernel: kernel.tokens, bytes });
+        self.size_statements.push(SizeStatement {
+            kernel: kernel.tokens,
+            bytes,
+            is_occupancy_query: function.starts_with("cudaOccupancy"),
+        });
     }
 }
