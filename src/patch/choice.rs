@@ -136,9 +136,7 @@ impl<'a> Patch<'a> {
         trial: &Trial<'_>,
         builder: &mut dyn Builder,
     ) -> Result<Option<Slowdown>, Rejection> {
-        if newest.rewrites_indexes() {
-            trial.check_with_data(kernels, self.extra_bytes(true))?;
-        }
+        trial.check_more_blocks(kernels, self.extra_bytes(true), newest.rewrites_indexes())?;
         let worst = trial.check_other_launches(kernels, self.most_dynamic_bytes())?;
         trial.check_other_builds(&self.replacements, self.most_dynamic_bytes(), builder)?;
         Ok(worst)

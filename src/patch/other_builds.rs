@@ -11,7 +11,7 @@ use super::proof::{Baseline, Occurrence, Rejection};
 use crate::diagnose::Analysis;
 use crate::fix::Replacement;
 use crate::profile::{Launch, Location, Origin};
-use crate::source::{Define, defined_number, tested_macros};
+use crate::source::{Define, compared_number, defined_number, tested_macros};
 
 const MAX_BUILDS: usize = 8;
 /// A patch may stop a build with a size that we guessed by one of these errors, since that is loud and names its cause.
@@ -116,13 +116,20 @@ fn changes(launch: &Launch, defines: &[Define]) -> Vec<(MacroChange, Occurrence)
             Some(define) => define.body.parse().ok(),
             None => texts.iter().find_map(|text| defined_number(text, &name)),
         };
-        let (switches, sizes) = match (number, by_flag) {
+        let (mut switches, sizes) = match (number, by_flag) {
             (Some(size @ 2..), _) => (Vec::new(), vec![size.saturating_mul(2), size - 1, size / 2]),
             (Some(1), Some(_)) => (vec![None], vec![4]),
             (Some(1), None) => (vec![Some(0)], vec![4]),
             (None, Some(_)) => (vec![None], Vec::new()),
             _ => (vec![Some(1)], Vec::new()),
         };
+        // One of these is past the threshold, whether the test is `>`, `>=` or `==`.
+        let threshold = texts.iter().filter_map(|text| compared_number(text, &name)).max().filter(|&number| number > 0);
+        for value in threshold.into_iter().flat_map(|number| [number, number.saturating_add(1)]) {
+            if number != Some(value) && !switches.contains(&Some(value)) {
+                switches.push(Some(value));
+            }
+        }
         let switches = switches.into_iter().map(|value| (value, Occurrence::Possible));
         let values = switches.chain(sizes.into_iter().map(|size| (Some(size), Occurrence::AfterAnEdit)));
         let change = |(rank, (value, occurrence))| (rank, (MacroChange { name: name.clone(), value }, occurrence));

@@ -3,7 +3,7 @@
 use crate::kernel::Kernel;
 use crate::model::occupancy::{blocks_per_sm, room_below_next_limit};
 use crate::profile::{Argument, Launch};
-use crate::replay::{Difference, Exchanges, MadeUpData, Replayer};
+use crate::replay::{Difference, Exchanges, MadeUpData, Replayer, Scenario};
 
 /// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
 const STAND_INS: [u32; 3] = [256, 64, 16];
@@ -44,7 +44,7 @@ impl Behaviour {
         };
         for stand_in in STAND_INS {
             behaviour.stand_in = stand_in;
-            behaviour.exchanges = behaviour.exchanges_of(unpatched, None);
+            behaviour.exchanges = behaviour.exchanges_of(unpatched, Scenario::default());
             if behaviour.exchanges.as_ref().is_none_or(|exchanges| keeps_to_its_memory(unpatched, exchanges)) {
                 behaviour.is_sound = !overruns && !is_misaligned;
                 break;
@@ -57,9 +57,9 @@ impl Behaviour {
         self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_race)
     }
 
-    fn exchanges_of(&self, launch: &Launch, data: Option<MadeUpData>) -> Option<Exchanges> {
+    fn exchanges_of(&self, launch: &Launch, scenario: Scenario) -> Option<Exchanges> {
         let kernel = Kernel::of(launch, &self.arguments).ok()?;
-        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), data))
+        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), scenario))
     }
 
     pub fn check(&self, patched: &Launch) -> Result<(), Breakage> {
@@ -74,20 +74,35 @@ impl Behaviour {
         } else if is_misaligned(patched) && !self.is_misaligned {
             return Err(Breakage::Misaligned);
         }
-        self.exchanges.as_ref().map_or(Ok(()), |before| self.check_exchanges(before, patched, None))
+        self.exchanges.as_ref().map_or(Ok(()), |before| self.check_exchanges(before, patched, Scenario::default()))
     }
 
-    fn check_exchanges(&self, before: &Exchanges, patched: &Launch, data: Option<MadeUpData>) -> Result<(), Breakage> {
-        let difference = self.exchanges_of(patched, data).and_then(|after| after.difference_from(before));
+    fn check_exchanges(&self, before: &Exchanges, patched: &Launch, scenario: Scenario) -> Result<(), Breakage> {
+        let difference = self.exchanges_of(patched, scenario).and_then(|after| after.difference_from(before));
         difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
     }
 
-    /// Where data decides addresses, compares both kernels on each kind of made-up data that suits the unpatched one.
+    /// Compares both kernels in the second and the last block, where `check` has only followed the first.
+    pub fn check_other_blocks(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
+        let Some(grid) = unpatched.grid.filter(|grid| grid.count() > 1) else { return Ok(()) };
+        let scenarios = [1, grid.count() - 1].map(|number| Scenario { block: grid.coordinates(number), data: None });
+        self.check_scenarios(unpatched, patched, &scenarios)
+    }
+
+    /// Where data decides addresses, compares both kernels on each kind of made-up data.
     pub fn check_with_data(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
-        let Some(without_data) = self.exchanges.as_ref().filter(|exchanges| exchanges.has_gaps) else { return Ok(()) };
-        MadeUpData::ALL.into_iter().try_for_each(|data| match self.exchanges_of(unpatched, Some(data)) {
-            Some(before) if keeps_to_its_memory(unpatched, &before) && (without_data.has_race || !before.has_race) => {
-                self.check_exchanges(&before, patched, Some(data))
+        if !self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_gaps) {
+            return Ok(());
+        }
+        let scenarios = MadeUpData::ALL.map(|data| Scenario { data: Some(data), ..Scenario::default() });
+        self.check_scenarios(unpatched, patched, &scenarios)
+    }
+
+    /// A scenario counts only if the unpatched kernel works in it.
+    fn check_scenarios(&self, unpatched: &Launch, patched: &Launch, scenarios: &[Scenario]) -> Result<(), Breakage> {
+        scenarios.iter().try_for_each(|&scenario| match self.exchanges_of(unpatched, scenario) {
+            Some(before) if keeps_to_its_memory(unpatched, &before) && (self.has_race() || !before.has_race) => {
+                self.check_exchanges(&before, patched, scenario)
             }
             _ => Ok(()),
         })

@@ -96,12 +96,22 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// For a patch that rewrites indexes, which must be right for any data. A plain one relies on valid subscripts.
-    pub fn check_with_data(&self, patched: &[Launch], extra_dynamic_bytes: u64) -> Result<(), Rejection> {
+    /// Follows more of the profiled launch. A patch that `rewrites_indexes` must be right for any data, while a plainer one
+    /// relies on valid subscripts.
+    pub fn check_more_blocks(
+        &self,
+        patched: &[Launch],
+        extra_dynamic_bytes: u64,
+        rewrites_indexes: bool,
+    ) -> Result<(), Rejection> {
         let Baseline { behaviour, launch, .. } = &self.baseline;
         let patched =
             launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?;
-        behaviour.check_with_data(launch, &patched).map_err(|breakage| Rejection::Breaks(breakage, None))
+        let with_data = |()| if rewrites_indexes { behaviour.check_with_data(launch, &patched) } else { Ok(()) };
+        behaviour
+            .check_other_blocks(launch, &patched)
+            .and_then(with_data)
+            .map_err(|breakage| Rejection::Breaks(breakage, None))
     }
 
     pub fn check_other_builds(

@@ -38,6 +38,6 @@ pub use self::exchange::{Difference, Exchanges};
 pub use self::machine::Effort;
 pub use self::made_up_data::MadeUpData;
 pub use self::origins::Origins;
-pub use self::replayer::{Replayer, Trial};
+pub use self::replayer::{Replayer, Scenario, Trial};
 pub use self::survey::Doubted;
 pub use self::trace::{AccessTrace, Certainty, Pattern, Trace};

@@ -26,6 +26,13 @@ pub struct Replayer<'a> {
     unknowns: Unknowns,
 }
 
+/// The block whose exchanges are followed, and what it loads from global memory.
+#[derive(Clone, Copy, Default)]
+pub struct Scenario {
+    pub block: [u32; 3],
+    pub data: Option<MadeUpData>,
+}
+
 /// Blocks that are replayed into one trace.
 pub struct Run<'a> {
     replayer: &'a Replayer<'a>,
@@ -85,11 +92,10 @@ impl<'a> Replayer<'a> {
         Census::take(program, Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in }, premises)
     }
 
-    /// Of the first block.
-    pub fn exchanges(&self, assumed: &[Assignment], data: Option<MadeUpData>) -> Exchanges {
+    pub fn exchanges(&self, assumed: &[Assignment], Scenario { block, data }: Scenario) -> Exchanges {
         let mut run = self.start(assumed);
         (run.machine.log, run.machine.data) = (Some(Log::default()), data);
-        run.block([0; 3], Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
+        run.block(block, Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
         run.machine.log.unwrap_or_default().exchanges()
     }
 

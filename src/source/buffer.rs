@@ -175,7 +175,14 @@ impl Use {
         term: &'a Term,
         samples: impl Iterator<Item = Sample> + 'a,
     ) -> impl Iterator<Item = i64> + 'a {
-        let may_run = |sample: &Sample| self.guards.iter().all(|guard| sample.value(guard) != Some(0));
+        // A test of arguments or flags alone may hold in another launch or build.
+        let tests: Vec<_> = self
+            .guards
+            .iter()
+            .flat_map(|guard| guard.chain(Operator::And))
+            .filter(|test| !test.is_uniform() || test.fixed().is_some())
+            .collect();
+        let may_run = move |sample: &Sample| tests.iter().all(|test| sample.value(test) != Some(0));
         samples.filter_map(move |sample| sample.value(term).filter(|_| may_run(&sample)))
     }
 }

@@ -127,8 +127,10 @@ impl Search<'_> {
     /// A place from which the kernel may reach its dynamic shared memory without the walk having seen it.
     fn other_use_of_dynamic_memory(&self) -> Option<usize> {
         let Unit { text, items, .. } = self.unit;
-        let is_extern =
-            |at: &usize| text.words(Tokens { start: at.saturating_sub(6), end: *at }).any(|word| word == "extern");
+        let is_extern = |at: &usize| {
+            let before = text.tokens[..*at].iter().rev().map(|token| &*token.text);
+            before.take_while(|word| !matches!(*word, ";" | "{" | "}")).any(|word| word == "extern")
+        };
         let global: Vec<_> =
             items.declarators.values().flatten().filter(|each| each.storage == Storage::Dynamic).collect();
         let declarations = text.mentions("__shared__").iter().copied().filter(is_extern);

@@ -21,7 +21,7 @@ pub use self::overlap::offset;
 pub use self::syntax::{Action, Operator, Storage};
 pub use self::term::{Binding, Declared, Domain, Reach, Shape, Site, Term, Visit};
 pub use self::text::{
-    Define, Lines, Position, Span, Text, Tokens, defined_number, included, includes, is_identifier,
+    Define, Lines, Position, Span, Text, Tokens, compared_number, defined_number, included, includes, is_identifier,
     is_identifier_character, tested_macros,
 };
 pub use self::types::Type;

@@ -8,6 +8,7 @@ use super::text::Tokens;
 
 /// A term with more parts than this is unknown.
 const MAX_PARTS: u32 = 400;
+const HASH_BITS: i64 = 16;
 
 /// One walk through a function: the kernel's own, or that of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -284,6 +285,13 @@ impl Term {
             Shape::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
             Shape::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
             Shape::Operation(Operator::ShiftRight | Operator::Divide, ..) => false,
+            // So large a factor is that of a hash, which wraps around.
+            Shape::Operation(Operator::Multiply, a, b) if a.constant.max(b.constant) >= Some(1 << HASH_BITS) => {
+                self.constant.is_none()
+            }
+            Shape::Operation(Operator::ShiftLeft, _, bits) if bits.constant >= Some(HASH_BITS) => {
+                self.constant.is_none()
+            }
             Shape::Choice(_, a, b) => a.may_have_top_bit() || b.may_have_top_bit(),
             _ => self.operands().into_iter().any(Self::may_have_top_bit),
         }

@@ -225,9 +225,9 @@ impl Prover {
                 vec![Linear::number(number), Linear::size(term)]
             }
             Shape::Counter(counter) => match (counter.step.0, side) {
-                // With a negative step, such a loop would never end.
+                // With a negative step, such a loop would never end, and no flag would be set so.
                 (Operator::Add, Side::Low)
-                    if counter.step.1.is_uniform()
+                    if counter.step.1.size().is_some()
                         && matches!(counter.test, Some((Operator::Less | Operator::LessOrEqual, _))) =>
                 {
                     self.bounds(&counter.start, side)

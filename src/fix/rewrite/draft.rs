@@ -151,10 +151,7 @@ impl<'a> Draft<'a> {
         }
         let preceding = self.family.text.preceding(span);
         let indentation = preceding.rsplit('\n').next().unwrap_or_default();
-        if !indentation.trim().is_empty() && text.starts_with('#') {
-            self.add(span, format!("\n{text}"));
-            return Ok(());
-        } else if !indentation.trim().is_empty() {
+        if !indentation.trim().is_empty() {
             // A comment in the text must end before the rest of the line goes on.
             let separator = if text.contains("//") { "\n" } else { " " };
             self.add(span, format!("{}{separator}", text.trim_end()));
@@ -184,16 +181,12 @@ impl<'a> Draft<'a> {
     /// Puts a function before the outermost item that has its first call.
     pub fn define(&mut self, first_call: Tokens, comment: &str, function: &str) -> Outcome {
         let item = self.family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
-        let item = *item.unwrap_or(&first_call);
-        let definition = format!("// {comment}\n__host__ __device__ constexpr {function}\n");
-        // A host compiler may read the part of a header that lies outside of its `#ifdef __CUDACC__`.
-        let is_between = |at: usize| (item.start + 1..=first_call.start).contains(&at);
-        let hides_device_code =
-            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.family.text.aside_with(name, is_between).is_some());
-        self.add_before(
-            item,
-            &if hides_device_code { format!("#ifdef __CUDACC__\n{definition}#endif\n") } else { definition },
-        )
+        // A file that tests for nvcc is also read by a host compiler.
+        let is_read_by_host =
+            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.family.text.aside_with(name, |_| true).is_some());
+        let qualifiers =
+            if is_read_by_host { "#ifdef __CUDACC__\n__host__ __device__\n#endif\n" } else { "__host__ __device__ " };
+        self.add_before(*item.unwrap_or(&first_call), &format!("// {comment}\n{qualifiers}constexpr {function}\n"))
     }
 
     pub fn require(&mut self, condition: String) {
@@ -255,7 +248,10 @@ impl<'a> Draft<'a> {
         let is_in_every_visit = |&(number, site): &(usize, Site)| {
             let Some(visit) = site.visit else { return true };
             let Some(call) = instances[number].calls.get(visit.0) else { return false };
-            if site.tokens.start < call.function.body.tokens.start && self.has_prototype(call) {
+            // A file that is included in the middle of a function may be a part of other functions too.
+            let is_in_fragment =
+                self.family.location(site.tokens).file != self.family.location(call.function.tokens).file;
+            if is_in_fragment || site.tokens.start < call.function.body.tokens.start && self.has_prototype(call) {
                 return false;
             }
             instances.iter().enumerate().all(|(number, instance)| {

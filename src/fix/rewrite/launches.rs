@@ -46,6 +46,11 @@ impl<'a> Draft<'a> {
     /// Makes every launch, opt-in and query of the occupancy ask for more dynamic shared memory.
     pub fn grow_dynamic(&mut self, member: Member<'_>, addition: &Addition) -> Outcome {
         let family = self.family;
+        // PTX's `%dynamic_smem_size` and `%total_smem_size` would change.
+        if family.text.file_texts().any(|text| text.contains("%dynamic_smem_size") || text.contains("%total_smem_size"))
+        {
+            return Err(family.refusal(Reason::Size, family.source.function.tokens));
+        }
         let (mut most_bytes, mut edited) = (0, Vec::new());
         for (size, bytes) in self.constant_sizes()? {
             let tokens = size.site.map_or(family.source.function.tokens, |site| site.tokens);
@@ -161,7 +166,8 @@ impl<'a> Draft<'a> {
     fn take_room(&mut self, member: Member<'_>, dynamic_bytes: u64, extra_bytes: u64) -> Outcome {
         // Too much static memory alone stops the compiler. Beside dynamic memory it makes a launch fail instead.
         let is_sure = |size: &Term| size.fixed().is_some();
-        if dynamic_bytes > 0 && !static_sizes(member.instance).iter().all(is_sure) {
+        let may_have_more = self.family.text.uncompiled_lines_with(&["__shared__"]).next().is_some();
+        if dynamic_bytes > 0 && (may_have_more || !static_sizes(member.instance).iter().all(is_sure)) {
             return Err(self.family.refusal(Reason::Limit, member.buffer.declarator.statement));
         }
         let declared = |instance| total(static_sizes(instance).iter().filter_map(Term::size).map(u64::from));

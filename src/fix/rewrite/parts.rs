@@ -24,6 +24,10 @@ pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> 
             if may_run_back && !is_natural(&offset, &Term::unknown(), &each.guards) {
                 return Some(each);
             }
+            if part.next.is_some_and(|next| is_open_ended(&part.offset, &instance.buffer(next).offset)) {
+                // The next part is placed without regard to this one, so another launch may order them differently.
+                return Some(each);
+            }
             let Some(next) = part.next.filter(|_| leads_to(id, changed)) else { continue };
             let end = &instance.buffer(next).offset;
             let length = difference(end, &part.offset);

@@ -67,7 +67,10 @@ fn depends_on_signedness(term: &Term) -> bool {
 pub fn is_in_sight(family: &Family<'_>, binding: &Binding, Sight { before, reach }: Sight) -> bool {
     let is_declared_in_every_build = match binding.declaration {
         Some(declared) => {
+            let is_left =
+                |namespace: &Tokens| namespace.contains(declared.name) && !namespace.range().contains(&before);
             declared.statement.end <= before
+                && !family.source.unit.items.namespaces.iter().any(is_left)
                 && !family.text.may_lack(declared.name, Tokens { start: before, end: before + 1 })
         }
         None => family.text.keeps_definition(&binding.text, family.source.function.tokens, before),

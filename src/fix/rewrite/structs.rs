@@ -58,9 +58,13 @@ pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome
             .as_ref()
             .is_none_or(|record| record.template.is_empty() && !record.is_union && record.is_plain);
         let mut fields = String::new();
-        for field in &definition.members {
+        for (position, field) in (0..).zip(&definition.members) {
             let Type::Scalar { name, bytes, is_overridable: false } = &field.member_type else { return Err(refusal()) };
-            if *bytes != field_bytes || !is_plain || family.members.len() > 1 {
+            if *bytes != field_bytes
+                || field.offset != Some(position * field_bytes)
+                || !is_plain
+                || family.members.len() > 1
+            {
                 return Err(refusal());
             }
 

@@ -87,7 +87,12 @@ impl Lowering<'_> {
                 base: self.base(Some(specifier), &[]),
                 wrappers: declared.wrappers.clone(),
             }),
-            returns_reference: matches!(declared.wrappers.last(), Some(Wrapper::Reference)) || &**last_of_head == "&",
+            returns_reference: matches!(declared.wrappers.last(), Some(Wrapper::Reference))
+                || &**last_of_head == "&"
+                || self
+                    .text
+                    .words(Tokens { end: self.tokens(declared.name?).start, ..self.tokens(node) })
+                    .any(|word| word == "decltype"),
             is_kernel: self.text.words(head).any(|word| word == "__global__"),
             body,
         })

@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::lowering::Lowering;
 use super::{Expression, Form, KernelLaunch, Name, Operator, TypeOrValue};
+use crate::source::text::Tokens;
 
 const CASTS: [&str; 3] = ["reinterpret_cast", "static_cast", "const_cast"];
 
@@ -115,7 +116,15 @@ impl Lowering<'_> {
                 let mut name = inner()?;
                 // The tree nests to the right, and only the last scope matters.
                 if name.scope.is_none() {
-                    name.scope = node.child_by_field_name("scope").and_then(|scope| self.name(scope)).map(Box::new);
+                    // The scope of `::name` has an empty name.
+                    let outermost = Name {
+                        tokens: Tokens { end: tokens.start, ..tokens },
+                        scope: None,
+                        text: String::new(),
+                        arguments: None,
+                    };
+                    let written = node.child_by_field_name("scope").and_then(|scope| self.name(scope));
+                    name.scope = Some(Box::new(written.unwrap_or(outermost)));
                 }
                 Some(Name { tokens, ..name })
             }

@@ -296,6 +296,11 @@ impl Items {
             items.outermost.push(lowering.tokens(node));
             lowering.item(node, &[], lowering.tokens(node), &mut items);
         }
+        // A friend is defined inside a struct, and yet is an overload of the functions outside.
+        for &at in text.mentions("friend") {
+            let declaration = text.tokens[at..].iter().take_while(|token| !matches!(&*token.text, "(" | ";" | "{"));
+            items.unread_functions.extend(declaration.last().map(|name| name.text.to_string()));
+        }
         Some(items)
     }
 }

@@ -126,6 +126,21 @@ pub fn tested_macros(text: &str) -> Vec<String> {
     names
 }
 
+/// The largest integer in the `#if`s of a file that test a macro.
+pub fn compared_number(text: &str, name: &str) -> Option<i64> {
+    let tests_it = |line: &&Vec<Token>| {
+        line[0].is("#")
+            && line.get(1).is_some_and(|word| word.is("if") || word.is("elif"))
+            && line.iter().any(|token| token.is(name))
+    };
+    token::lines(text, FileId(0), Layer(0))
+        .iter()
+        .filter(tests_it)
+        .flatten()
+        .filter_map(|token| token.text.parse().ok())
+        .max()
+}
+
 /// The integer that a file's `#define` gives a macro.
 pub fn defined_number(text: &str, name: &str) -> Option<i64> {
     token::lines(text, FileId(0), Layer(0)).iter().find_map(|line| match &line[..] {

@@ -180,7 +180,7 @@ impl<'a> Preprocessor<'a> {
                     }
                     if directive == "define" { self.macros.define(rest) } else { self.macros.undefine(&joined(rest)) }
                 }
-                "include" if is_seen => self.include(&joined(rest), file, depth),
+                "include" if is_seen => self.include(&line, file, depth),
                 _ => {}
             }
             if !is_seen {
@@ -242,10 +242,15 @@ impl<'a> Preprocessor<'a> {
         })
     }
 
-    fn include(&mut self, written: &str, from: FileId, depth: usize) {
+    fn include(&mut self, line: &[Token], from: FileId, depth: usize) {
         let paths: Vec<_> = self.files.iter().map(|file| &*file.path).collect();
-        if let Some(position) = included(written, paths[from.0], &paths) {
-            self.read(FileId(position), depth + 1);
+        match included(&joined(&line[2..]), paths[from.0], &paths) {
+            Some(position) if !(self.is_in_function() && self.was_read[position]) => {
+                self.read(FileId(position), depth + 1)
+            }
+            // A part of a function that we do not have is like one that is not compiled.
+            _ if self.is_in_function() => self.keep(vec![line.to_vec()]),
+            _ => {}
         }
     }
 
@@ -273,8 +278,13 @@ impl<'a> Preprocessor<'a> {
 
     /// Keeps the lines of a branch that was not taken.
     fn keep(&mut self, lines: Vec<Vec<Token>>) {
+        let is_unexpanded = |token: &Token| self.macros.is_only_in_other_builds(&token.text);
         let is_between_statements = self.tokens.last().is_some_and(|last| matches!(&*last.text, ";" | "{" | "}"));
-        if self.is_in_function() && is_between_statements && are_statements(&lines) {
+        if self.is_in_function()
+            && is_between_statements
+            && are_statements(&lines)
+            && !lines.iter().flatten().any(is_unexpanded)
+        {
             let invented = |text| Token::invented(text, &lines[0][0]);
             self.pending.extend(["if", "(", NOT_COMPILED, ")", "{"].map(invented));
             self.pending.extend(lines.concat());

@@ -126,6 +126,10 @@ impl Macros {
         self.defined.remove(name);
     }
 
+    pub fn is_only_in_other_builds(&self, name: &str) -> bool {
+        self.other_bodies.contains_key(name) && !self.is_defined(name)
+    }
+
     pub fn is_defined(&self, name: &str) -> bool {
         self.defined.contains_key(name)
     }

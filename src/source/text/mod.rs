@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builds::OtherBuilds;
-pub use self::builds::{defined_number, tested_macros};
+pub use self::builds::{compared_number, defined_number, tested_macros};
 use self::directives::{Aside, AsideKind, File, Preprocessor};
 pub use self::directives::{Define, NOT_COMPILED, included, includes};
 use self::token::{FileId, PRELUDE_FILE, joined};
@@ -229,7 +229,8 @@ impl Text {
         let mentions =
             |aside: &&Aside| aside.kind != AsideKind::Condition && aside.tokens.iter().any(|token| token.is(name));
         let use_in = |aside: &Aside| {
-            let is_plain_macro = aside.kind == AsideKind::MacroUse && !may_assign(&aside.tokens);
+            let is_plain_macro =
+                aside.kind == AsideKind::MacroUse && !may_assign(&aside.tokens) && !has_call(&aside.tokens[1..]);
             if is_plain_macro { HiddenUse::Reads } else { HiddenUse::MayAssign }
         };
         self.asides_at(within.range()).iter().filter(mentions).map(use_in).max()
@@ -238,7 +239,7 @@ impl Text {
     /// Whether some tokens assign something, or call something.
     pub fn may_have_effects(&self, tokens: Tokens) -> bool {
         let own = &self.tokens[tokens.range()];
-        may_assign(own) || own.windows(2).any(|pair| pair[0].is_identifier() && pair[1].is("("))
+        may_assign(own) || has_call(own)
     }
 
     /// Whether an `#if` begins or ends among some tokens, or leaves out text right beside them.
@@ -383,6 +384,16 @@ fn may_assign(tokens: &[Token]) -> bool {
         code = code.replace(comparison, if comparison.len() == 3 { "=" } else { "" });
     }
     ["=", "++", "--", "(&", ",&"].iter().any(|operator| code.contains(operator))
+}
+
+/// Whether some tokens call a function that may take a reference.
+fn has_call(tokens: &[Token]) -> bool {
+    let is_harmless = |word: &str| {
+        word.starts_with("__") || matches!(word, "if" | "while" | "sizeof" | "printf" | "assert" | "min" | "max")
+    };
+    tokens
+        .windows(2)
+        .any(|pair| pair[1].is("(") && (pair[0].is(">") || pair[0].is_identifier() && !is_harmless(&pair[0].text)))
 }
 
 pub fn is_identifier(text: &str) -> bool {

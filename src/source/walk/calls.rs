@@ -8,8 +8,8 @@ use super::pointers::converted;
 use super::unseen::{Passed, is_overloaded_by_cuda, takes_values};
 use super::value::{Place, Scope, Value};
 use crate::source::buffer::{Call, Pin, UseKind};
-use crate::source::syntax::{Action, Expression, Form, Function, Name, Operator, Wrapper};
-use crate::source::term::{Shape, Term, Visit};
+use crate::source::syntax::{Action, Declarator, Expression, Form, Function, Name, Operator, Storage, Wrapper};
+use crate::source::term::{Binding, Reach, Shape, Term, Visit};
 use crate::source::text::Text;
 use crate::source::types::Type;
 
@@ -19,6 +19,9 @@ const MATRIX_COLUMNS: u32 = 16;
 const MATRIX_ALIGNMENT: u32 = 32;
 /// What a lane of cp.async can copy.
 pub const COPY_BYTES: [u32; 3] = [4, 8, 16];
+
+const ALIGNED_SIZE: &str = "aligned_size_t";
+const ATOMICS: [&str; 11] = ["Add", "Sub", "Exch", "Min", "Max", "Inc", "Dec", "CAS", "And", "Or", "Xor"];
 
 /// What is called, and the names that it sees.
 struct Callee<'a> {
@@ -48,7 +51,22 @@ impl Walker<'_> {
         }
         self.note_runtime_call(&name.text, arguments);
         let passed = self.passed(arguments);
-        match self.definition(name, &passed) {
+        let definition = self.definition(name, &passed);
+        // A member, or a choice among variables, that is passed by reference may be assigned.
+        for (position, argument) in arguments.iter().enumerate() {
+            let is_written = |parameter: &Declarator| is_reference(parameter) && parameter.storage != Storage::Constant;
+            let may_be_written = match &definition {
+                Some(function) => function.parameters.get(position).is_some_and(is_written),
+                None => !takes_values(&name.text),
+            };
+            if may_be_written
+                && matches!(passed[position], (Value::Number(_), None))
+                && matches!(argument.form, Form::Member { .. } | Form::Conditional(_))
+            {
+                self.forget_assigned(argument);
+            }
+        }
+        match definition {
             Some(function) => {
                 let template = self.template_arguments(name);
                 self.follow(Callee { function: &function, name: Some(name), scope: Scope::new(), template }, passed)
@@ -152,9 +170,19 @@ impl Walker<'_> {
         if self.statements.len() > MAX_CALL_DEPTH || self.deeper(|_| ()).is_none() {
             return self.pin_all_in(scope);
         }
-        self.widen(&call);
+        // It may run at any later time, when the variables that it sees have other values.
+        let is_open =
+            |&variable: &usize| !self.variables[variable].is_constant && !self.variables[variable].has_escaped;
+        let mentioned = scope.iter().filter(|(name, _)| self.text.words(function.tokens).any(|word| word == name));
+        let seen: Vec<_> = mentioned.map(|&(_, variable)| variable).filter(is_open).collect();
+        seen.iter().for_each(|&variable| self.variables[variable].has_escaped = true);
+        let assigned = self.widen(&call);
         if !self.is_rehearsal {
             call(self);
+        }
+        for variable in seen {
+            self.variables[variable].has_escaped =
+                assigned.contains(&variable) || !self.variables[variable].value.places().is_empty();
         }
     }
 
@@ -173,8 +201,10 @@ impl Walker<'_> {
 
     fn follow(&mut self, Callee { function, name, scope, template }: Callee<'_>, passed: Vec<Passed>) -> Value {
         if self.is_walking(function) {
-            let passed = passed.iter().flat_map(|(value, _)| value.places()).cloned().collect::<Vec<_>>();
-            self.pin(&passed, Pin::NotFollowed);
+            for (parameter, (value, variable)) in function.parameters.iter().zip(passed) {
+                self.pin(value.places(), Pin::NotFollowed);
+                self.pass_by_reference((Value::Nothing, variable.filter(|_| is_reference(parameter))));
+            }
             self.pin_all_in(&scope);
             return Value::unknown();
         }
@@ -193,7 +223,7 @@ impl Walker<'_> {
         for (parameter, (value, _)) in function.parameters.iter().zip(&arguments) {
             self.deduce(function, parameter, value);
         }
-        self.complete_template(&function.template);
+        self.complete_template(&function.template, &function.parameters);
         let mut arguments = arguments.into_iter();
         for parameter in &function.parameters {
             match arguments.next() {
@@ -241,7 +271,8 @@ impl Walker<'_> {
     /// For a function whose body is not walked.
     fn call_foreign(&mut self, name: &Name, passed: Vec<Passed>) -> Value {
         let is_overridable = self.is_overridable_call(name);
-        if takes_values(&name.text) && !is_overridable && !self.items.functions.contains_key(&name.text) {
+        let is_member = name.scope.as_deref().is_some_and(|scope| self.is_type(scope));
+        if takes_values(&name.text) && !is_member && !is_overridable && !self.items.functions.contains_key(&name.text) {
             let arguments = passed.into_iter().map(|(argument, _)| self.read(argument)).collect();
             return self.call_built_in(name, arguments);
         }
@@ -270,7 +301,7 @@ impl Walker<'_> {
                 return self.as_integer(places.clone(), name.tokens);
             }
             ("__isShared", _) => return Value::unknown(),
-            (text, [Value::Pointer(places), ..]) if text.starts_with("atomic") => {
+            (text, [Value::Pointer(places), ..]) if is_atomic(text) => {
                 self.access(places, &UseKind::Read);
                 self.access(places, &UseKind::Write);
                 arguments.remove(0);
@@ -290,7 +321,12 @@ impl Walker<'_> {
                 self.access_bytes(places, &UseKind::Write, bytes);
                 arguments.remove(0);
             }
-            ("aligned_size_t", [Value::Number(only)]) => return Value::Number(Term::new(Shape::Result(only.clone()))),
+            (ALIGNED_SIZE, [Value::Number(only)]) => {
+                return Value::Number(Term::new(Shape::Name(
+                    Binding::new(ALIGNED_SIZE.into(), Reach::Inner, None),
+                    only.clone(),
+                )));
+            }
             (text, [Value::Number(only)]) if let target @ Type::Scalar { .. } = Type::built_in(text) => {
                 return Value::Number(converted(only.clone(), &target));
             }
@@ -332,9 +368,14 @@ impl Walker<'_> {
     }
 }
 
+fn is_atomic(name: &str) -> bool {
+    let operation = name.trim_end_matches("_block").trim_end_matches("_system").strip_prefix("atomic");
+    operation.is_some_and(|operation| ATOMICS.contains(&operation))
+}
+
 /// `cuda::memcpy_async` takes any address, unless its size comes from `aligned_size_t` or is that of one element.
 fn is_aligned_copy(places: &[Place], size: &Term) -> bool {
-    matches!(size.resolved().shape(), Shape::Result(_))
+    size.has(&|shape| matches!(shape, Shape::Name(binding, _) if binding.text == ALIGNED_SIZE))
         || places.iter().all(|place| Some(place.place_type.alignment()) == size.size())
 }
 

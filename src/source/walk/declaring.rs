@@ -9,14 +9,15 @@ use crate::source::syntax::{
     Base, Declarator, Expression, Form, Function, Operator, Storage, TemplateParameter, Wrapper,
 };
 use crate::source::term::{Argument, Binding, Reach, Shape, Term};
-use crate::source::text::{HiddenUse, Tokens};
+use crate::source::text::{HiddenUse, Tokens, is_identifier};
 use crate::source::types::{NumberKind, Type};
 
 impl Walker<'_> {
     pub(super) fn bind(&mut self, declarator: &Declarator, variable_type: Type, value: Value) {
         let is_in_kernel = self.is_in_kernel() && self.blocks <= 1;
-        let is_constant =
-            declarator.storage != Storage::Plain || self.blocks == 0 && matches!(variable_type, Type::Unknown);
+        // The `const` of `const float* p` is not the pointer's own.
+        let is_constant = declarator.storage != Storage::Plain && !matches!(variable_type, Type::Pointer(_))
+            || self.blocks == 0 && matches!(variable_type, Type::Unknown);
         let reach = match &value {
             Value::Number(term) if is_in_kernel && is_constant && term.constant().is_some() => Reach::KernelConstant,
             _ if is_in_kernel => Reach::Kernel,
@@ -38,6 +39,9 @@ impl Walker<'_> {
         let has_escaped = hidden_use == Some(HiddenUse::MayAssign) && !is_constant;
         if hidden_use.is_some() {
             self.pin(value.places(), Pin::Overridable);
+            if matches!(value, Value::Lambda(..)) {
+                self.lose(&value);
+            }
         }
         if has_escaped {
             binding.note_assignment();
@@ -80,13 +84,20 @@ impl Walker<'_> {
         }
     }
 
-    /// Gives the parameters that are still open their defaults.
-    pub(super) fn complete_template(&mut self, template: &[TemplateParameter]) {
+    /// Gives the parameters that are still open their defaults, but for those that C++ deduces from a function's `parameters`.
+    pub(super) fn complete_template(&mut self, template: &[TemplateParameter], parameters: &[Declarator]) {
         for parameter in template {
             let declared =
                 self.local(&parameter.name).and_then(|variable| self.variables[variable].binding.declaration);
-            if declared.is_none_or(|declared| declared.name != parameter.name_tokens) {
-                self.declare(parameter);
+            if declared.is_some_and(|declared| declared.name == parameter.name_tokens) {
+                continue;
+            }
+            let is_deduced =
+                parameters.iter().flat_map(|each| self.text.words(each.statement)).any(|word| word == parameter.name);
+            match parameter.storage {
+                Storage::Alias if is_deduced => self.bind(parameter, Type::Unknown, Value::Type(Type::Unknown)),
+                _ if is_deduced => self.bind(parameter, Type::Unknown, Value::unknown()),
+                _ => self.declare(parameter),
             }
         }
     }
@@ -179,9 +190,15 @@ impl Walker<'_> {
     /// `x{1}` and `x(1)` are `x = 1`.
     pub(super) fn initial_value(&mut self, value: &Expression) -> Value {
         match &value.form {
-            Form::List(items) if items.len() == 1 => self.value(&items[0]),
+            Form::List(items) if items.len() == 1 && !self.constructs_object(value.tokens) => self.value(&items[0]),
             _ => self.value(value),
         }
+    }
+
+    /// Whether a list in braces follows the name of a type that is not CUDA's own, as in `View{tile}`.
+    pub(super) fn constructs_object(&self, list: Tokens) -> bool {
+        let first = self.text.words(list).next().unwrap_or_default();
+        is_identifier(first) && first != "dim3" && matches!(Type::built_in(first), Type::Unknown)
     }
 
     fn table(&mut self, items: &[Expression]) -> Value {

@@ -118,6 +118,11 @@ impl Walker<'_> {
                 for item in items {
                     self.number(item);
                 }
+                // A constructor may keep a reference to any of them.
+                if self.constructs_object(*tokens) {
+                    self.lose_mentioned(*tokens);
+                    self.let_escape(*tokens);
+                }
                 Value::unknown()
             }
             Form::Lambda(function) => Value::Lambda(function.clone(), self.captured(function)),
@@ -395,7 +400,7 @@ impl Walker<'_> {
     }
 
     /// For the target of an assignment that is neither a variable nor in shared memory.
-    fn forget_assigned(&mut self, target: &Expression) {
+    pub(super) fn forget_assigned(&mut self, target: &Expression) {
         match &target.form {
             Form::Member { .. } => self.forget_owner(&target.form),
             Form::Subscript(_) | Form::Unary(..) => {}

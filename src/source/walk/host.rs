@@ -71,8 +71,10 @@ impl Walker<'_> {
     pub(super) fn note_runtime_call(&mut self, function: &str, arguments: &[Expression]) {
         let (kernel, bytes) = match (function, arguments) {
             ("cudaFuncSetAttribute", [kernel, attribute, value]) => {
-                let sets_carve_out = self.text.expanded(attribute.tokens).ends_with("Carveout");
-                (kernel, if sets_carve_out { None } else { Some(value) })
+                let attribute = self.text.expanded(attribute.tokens);
+                let sets_something_else =
+                    attribute.starts_with("cudaFuncAttribute") && !attribute.ends_with("MaxDynamicSharedMemorySize");
+                (kernel, if sets_something_else { None } else { Some(value) })
             }
             ("cudaOccupancyMaxActiveBlocksPerMultiprocessor", [_, kernel, _, bytes]) => (kernel, Some(bytes)),
             ("cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig", [kernel, _])

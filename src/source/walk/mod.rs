@@ -128,7 +128,7 @@ impl<'a> Walker<'a> {
         self.visit = Some(Visit(self.instance.calls.len()));
         self.instance.calls.push(Call { function: function.clone(), name: Some(name.to_owned()), caller: None });
         self.bind_template(&function.template, template);
-        self.complete_template(&function.template);
+        self.complete_template(&function.template, &function.parameters);
         for (position, parameter) in function.parameters.iter().enumerate() {
             self.declare_argument(position, parameter);
         }

@@ -18,7 +18,7 @@ impl<'a> Walker<'a> {
         self.scope.iter().rev().find(|(own, _)| own == name).map(|&(_, variable)| variable)
     }
 
-    fn is_type(&self, name: &Name) -> bool {
+    pub(super) fn is_type(&self, name: &Name) -> bool {
         name.arguments.is_some() || self.local(&name.text).is_some() || self.items.declarators.contains_key(&name.text)
     }
 
@@ -32,6 +32,9 @@ impl<'a> Walker<'a> {
     /// Whether a name can mean what is `declared` outside of functions. `a::b` can only mean a `b` in a namespace `a`.
     pub(super) fn is_in_scope_of(&self, name: &Name, declared: Tokens) -> bool {
         let Some(scope) = &name.scope else { return true };
+        if scope.text.is_empty() {
+            return !self.items.namespaces.iter().any(|namespace| namespace.contains(declared));
+        }
         let is_called_so = |namespace: &Tokens| {
             self.text.words(*namespace).take_while(|&word| word != "{").any(|word| word == scope.text)
         };
@@ -278,7 +281,7 @@ impl<'a> Walker<'a> {
     fn lay_out(&mut self, record: &Arc<Record>, arguments: Vec<Value>) -> Struct {
         let outer: Scope = self.scope.clone();
         self.bind_template(&record.template, arguments);
-        self.complete_template(&record.template);
+        self.complete_template(&record.template, &[]);
         let (mut fields, mut constants, mut aliases) = (Vec::new(), Vec::new(), Vec::new());
         for member in &record.members {
             if matches!(member.storage, Storage::StaticConstant | Storage::Alias) {

@@ -35,6 +35,10 @@ impl Walker<'_> {
     pub(super) fn moved(&mut self, mut places: Vec<Place>, kind: StepKind, index: &Term) -> Vec<Place> {
         for place in &mut places {
             match &place.inside {
+                // A pointer that drifts through rows says nothing of a step within one.
+                None if place.has_drifted_in_other_units() && index.fixed() != Some(0) => {
+                    self.pin(std::slice::from_ref(place), Pin::NotFollowed)
+                }
                 None => place.step(kind, index),
                 Some(inside) if inside.is_in_array || index.fixed() == Some(0) => {}
                 Some(_) => self.pin(std::slice::from_ref(place), Pin::NotFollowed),

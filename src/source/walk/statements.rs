@@ -237,14 +237,17 @@ impl Walker<'_> {
             self.statement(start);
         }
         let head = if body.tokens.end == tokens.end { Tokens { end: body.tokens.start, ..tokens } } else { tokens };
+        let is_do_loop = head == tokens;
+        let (before_body, after_body) =
+            if is_do_loop { (None, condition.as_ref()) } else { (condition.as_ref(), update.as_ref()) };
         let round = |walker: &mut Self| {
             walker.at(head);
-            let test = condition.as_ref().map(|condition| walker.condition(condition));
-            walker.guards.extend(test.filter(|_| head != tokens));
+            let test = before_body.map(|condition| walker.condition(condition));
+            walker.guards.extend(test);
             walker.statement(body);
             walker.at(head);
-            if let Some(update) = update {
-                walker.expression(update);
+            if let Some(last) = after_body {
+                walker.value(last);
             }
         };
         if self.is_rehearsal {

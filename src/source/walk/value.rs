@@ -114,6 +114,10 @@ impl Place {
         }
     }
 
+    pub fn has_drifted_in_other_units(&self) -> bool {
+        self.has_drifted() && self.steps.last().is_some_and(|drift| drift.unit != self.place_type.bytes())
+    }
+
     fn has_drifted(&self) -> bool {
         self.steps.last().is_some_and(|step| step.kind == StepKind::Drift)
     }

@@ -113,11 +113,11 @@ fn a_row_whose_length_a_flag_sets_is_rounded_to_an_odd_one() {
 }
 
 #[test]
-fn a_new_function_is_hidden_from_a_host_compiler_that_reads_its_header() {
+fn a_new_function_suits_a_host_compiler_that_reads_its_header() {
     let code =
         kernel("namespace sums {\n#ifdef __CUDACC__", "__shared__ float t[1024];\nt[x * 32] = 0;") + "\n#endif\n}";
     assert_has(
         rewritten(&code, SWIZZLE, &Edit::SwizzleFlat),
-        &["#ifdef __CUDACC__\n// Spreads", "#endif\n\nnamespace sums"],
+        &["#ifdef __CUDACC__\n__host__ __device__\n#endif\nconstexpr int t_index"],
     );
 }
