@@ -46,9 +46,9 @@ pub fn fix(arguments: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
 
     let (compiler, mut builder): (_, Option<Box<dyn Builder>>) = match (build, nvcc) {
         (Some(command), _) => {
-            (Compiler::Command, Some(Box::new(BuildCommand::new(&project, command, root.build_folder, &Terminal))))
+            (Compiler::Command, Some(Box::new(BuildCommand::new(&project, command, root.build_folder, &BuildProgress))))
         }
-        (None, Some(nvcc)) => (Compiler::Nvcc, Some(Box::new(Nvcc::new(nvcc, &project, &recipes, &Terminal)))),
+        (None, Some(nvcc)) => (Compiler::Nvcc, Some(Box::new(Nvcc::new(nvcc, &project, &recipes, &BuildProgress)))),
         (None, None) => (if *no_compile { Compiler::TurnedOff } else { Compiler::NotFound }, None),
     };
     let absence = |file: &str| project.absence(file);
@@ -104,9 +104,9 @@ impl Root {
 }
 
 /// Shows builds on standard error.
-struct Terminal;
+struct BuildProgress;
 
-impl Observer for Terminal {
+impl Observer for BuildProgress {
     fn building(&self, builds: usize, work: &mut dyn FnMut(&(dyn Fn() + Sync))) {
         with_progress("compiling", || Amount::Builds(builds), |done| work(&|| done(1)));
     }

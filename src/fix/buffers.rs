@@ -42,11 +42,11 @@ pub struct Memory<'a> {
 }
 
 /// Which buffers the source uses on the lines of each access.
-pub struct Mentions(PerAccess<Vec<(BufferId, Fit)>>);
+pub struct Mentions(PerAccess<Vec<(BufferId, UseFit)>>);
 
 /// How well a use in the source fits an access in the code, the weightiest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
+struct UseFit {
     /// How many of its statement and the calls that lead there are among the access's lines.
     common_lines: usize,
     /// False for a read that is held against a store, and for a write against a load.
@@ -66,7 +66,7 @@ impl Mentions {
                     (UseKind::Read, Some(AccessKind::Store)) | (UseKind::Write, Some(AccessKind::Load))
                 );
                 let common_lines = statements.iter().filter(is_in_chain).count();
-                (each.buffer, Fit { common_lines, has_same_direction: !is_opposite })
+                (each.buffer, UseFit { common_lines, has_same_direction: !is_opposite })
             };
             (access.id, uses.iter().map(fit).filter(|(_, fit)| fit.common_lines > 0).collect())
         };

@@ -4,6 +4,7 @@ mod builder;
 mod bytes;
 mod choice;
 mod coverage;
+mod launch_shapes;
 mod other_builds;
 mod other_launches;
 mod plan;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::builder::{BuildError, Builder, MacroChange};
 use super::other_launches::OtherLaunches;
-use super::proof::{Baseline, Occurrence, Rejection};
+use super::proof::{Baseline, Likelihood, Rejection};
 use crate::diagnose::Analysis;
 use crate::fix::Replacement;
 use crate::profile::{Launch, Location, Origin};
@@ -24,7 +24,7 @@ pub struct OtherBuilds<'a> {
 
 struct OtherBuild<'a> {
     change: MacroChange,
-    occurrence: Occurrence,
+    likelihood: Likelihood,
     launches: OtherLaunches<'a>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> OtherBuilds<'a> {
     ) -> Self {
         let changes = changes(analysis.launch, &builder.defines(analysis.launch));
         let mut builds = Vec::new();
-        for (built, (change, occurrence)) in
+        for (built, (change, likelihood)) in
             builder.with_macros(analysis.launch, &[], &only_changes(&changes)).into_iter().zip(changes)
         {
             let mut kernels = built.unwrap_or_default();
@@ -47,8 +47,8 @@ impl<'a> OtherBuilds<'a> {
             let is_new = |kernel: &Launch| instances.iter().all(|known| known.code() != kernel.code());
             if !kernels.is_empty() {
                 kernels.retain(is_new);
-                let launches = OtherLaunches::in_other_build(analysis, kernels, baseline, occurrence);
-                builds.push(OtherBuild { change, occurrence, launches });
+                let launches = OtherLaunches::in_other_build(analysis, kernels, baseline, likelihood);
+                builds.push(OtherBuild { change, likelihood, launches });
             }
         }
         Self { analysis, builds }
@@ -62,13 +62,13 @@ impl<'a> OtherBuilds<'a> {
         builder: &mut dyn Builder,
     ) -> Result<(), Rejection> {
         let changes: Vec<_> = self.builds.iter().map(|build| build.change.clone()).collect();
-        for (built, OtherBuild { change, occurrence, launches }) in
+        for (built, OtherBuild { change, likelihood, launches }) in
             builder.with_macros(self.analysis.launch, replacements, &changes).into_iter().zip(&self.builds)
         {
             let outcome = match built {
                 Ok(kernels) => launches.check(&kernels, extra_bytes, baseline.clock.as_ref()).map(drop),
                 Err(BuildError(message))
-                    if *occurrence == Occurrence::AfterAnEdit
+                    if *likelihood == Likelihood::AfterAnEdit
                         && ALLOWED_ERRORS.iter().any(|words| message.contains(words)) =>
                 {
                     Ok(())
@@ -81,7 +81,7 @@ impl<'a> OtherBuilds<'a> {
     }
 }
 
-fn only_changes(changes: &[(MacroChange, Occurrence)]) -> Vec<MacroChange> {
+fn only_changes(changes: &[(MacroChange, Likelihood)]) -> Vec<MacroChange> {
     changes.iter().map(|(change, _)| change.clone()).collect()
 }
 
@@ -105,7 +105,7 @@ pub fn macros_of(launch: &Launch) -> Vec<String> {
 }
 
 /// Each macro's first change comes before any second one.
-fn changes(launch: &Launch, defines: &[Define]) -> Vec<(MacroChange, Occurrence)> {
+fn changes(launch: &Launch, defines: &[Define]) -> Vec<(MacroChange, Likelihood)> {
     let (texts, mut names) = (own_texts(launch), macros_of(launch));
     let is_used = |name: &String| !names.contains(name) && texts.iter().any(|text| text.contains(name));
     names.extend(defines.iter().map(|define| define.name.clone()).filter(is_used).collect::<Vec<_>>());
@@ -130,9 +130,9 @@ fn changes(launch: &Launch, defines: &[Define]) -> Vec<(MacroChange, Occurrence)
                 switches.push(Some(value));
             }
         }
-        let switches = switches.into_iter().map(|value| (value, Occurrence::Possible));
-        let values = switches.chain(sizes.into_iter().map(|size| (Some(size), Occurrence::AfterAnEdit)));
-        let change = |(rank, (value, occurrence))| (rank, (MacroChange { name: name.clone(), value }, occurrence));
+        let switches = switches.into_iter().map(|value| (value, Likelihood::Possible));
+        let values = switches.chain(sizes.into_iter().map(|size| (Some(size), Likelihood::AfterAnEdit)));
+        let change = |(rank, (value, likelihood))| (rank, (MacroChange { name: name.clone(), value }, likelihood));
         ranked.extend(values.enumerate().map(change));
     }
     ranked.sort_by_key(|&(rank, _)| rank);

@@ -1,18 +1,16 @@
 //! Checks a patch under the launches that were not profiled.
 //!
-//! They are those that the source shows, for each instance of the kernel's template, and likely ones: other values of
-//! the arguments that shape addresses, values that lead to other branches, and other blocks where the source leaves the
-//! block open. A launch counts only if
-//! the unpatched kernel works in it: it keeps to its memory, and has no race that the profiled launch is free of.
+//! Each is replayed with and without the patch. One that the source does not show counts only if the unpatched kernel works
+//! in it: it keeps to its memory, and has no race that the profiled launch is free of.
 
 use rayon::prelude::*;
 
 use super::coverage::arguments_to_try;
-use super::proof::{Baseline, LaunchShape, Occurrence, Rejection, Slowdown};
+use super::launch_shapes::{likely_shapes, profiled_shape, replayed, seen_shapes, with_argument};
+use super::proof::{Baseline, LaunchShape, Likelihood, Rejection, Slowdown};
 use super::soundness::{Behaviour, overruns};
 use crate::correlate::accesses;
 use crate::diagnose::Analysis;
-use crate::forecast::{self, Launching};
 use crate::model::banks::WAVEFRONT_BYTES;
 use crate::model::occupancy::most_threads_with;
 use crate::profile::{Argument, Dim3, LANES, Launch, MAX_BLOCK_THREADS, Metric, total};
@@ -29,9 +27,6 @@ const MAX_SEEN: usize = 12;
 const MAX_LIKELY: usize = 28;
 /// The value of an argument that counts iterations and is not known.
 const ITERATIONS: i64 = 64;
-/// An argument that is unknown or no more than the first may count a loop, and is also tried at the second.
-const FEW_ITERATIONS: i64 = 8;
-const MANY_ITERATIONS: i64 = 1024;
 /// An SM issues so many instructions in the time of one wavefront.
 const ISSUE_WIDTH: f64 = 4.0;
 
@@ -68,10 +63,10 @@ impl<'a> OtherLaunches<'a> {
         analysis: &'a Analysis<'a>,
         instances: Vec<Launch>,
         baseline: &Baseline<'_>,
-        occurrence: Occurrence,
+        likelihood: Likelihood,
     ) -> Self {
         let shape =
-            |kernel| LaunchShape { dynamic_bytes: None, occurrence, ..profiled_shape(analysis, kernel, baseline) };
+            |kernel| LaunchShape { dynamic_bytes: None, likelihood, ..profiled_shape(analysis, kernel, baseline) };
         let shapes = instances.iter().take(MAX_SEEN).map(shape).collect();
         Self::of_shapes(analysis, instances, shapes, baseline)
     }
@@ -84,7 +79,7 @@ impl<'a> OtherLaunches<'a> {
     ) -> Self {
         let works = |launch: &OtherLaunch| {
             let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
-            launch.shape.occurrence == Occurrence::Seen || launch.behaviour.is_sound && !has_new_race
+            launch.shape.likelihood == Likelihood::Seen || launch.behaviour.is_sound && !has_new_race
         };
         let launches = shapes.into_par_iter().filter_map(|shape| OtherLaunch::new(&instances, shape));
         let launches = launches.filter(works).collect();
@@ -147,7 +142,7 @@ impl<'a> OtherLaunches<'a> {
             dynamic_bytes: None,
             arguments,
             varied: Vec::new(),
-            occurrence: Occurrence::Possible,
+            likelihood: Likelihood::Possible,
         };
         replayed(&self.instances, &shape).is_none_or(|launch| !overruns(&launch))
     }
@@ -190,7 +185,7 @@ impl OtherLaunch {
         }
         let slowdown = Slowdown { launch: self.shape.clone(), time: slowdown(&self.unpatched, &patched, clock) };
         let limit =
-            if self.shape.occurrence == Occurrence::AfterAnEdit { MOST_SLOWDOWN_AFTER_AN_EDIT } else { MOST_SLOWDOWN };
+            if self.shape.likelihood == Likelihood::AfterAnEdit { MOST_SLOWDOWN_AFTER_AN_EDIT } else { MOST_SLOWDOWN };
         if slowdown.time > limit { Err(Rejection::SlowerElsewhere(Box::new(slowdown))) } else { Ok(Some(slowdown)) }
     }
 }
@@ -208,115 +203,4 @@ fn slowdown(unpatched: &Launch, patched: &Launch, clock: Option<&Clock<'_>>) -> 
         (wavefronts as f64 + instructions as f64 / ISSUE_WIDTH).max(1.0)
     };
     cycles(patched) / cycles(unpatched)
-}
-
-fn replayed(kernels: &[Launch], shape: &LaunchShape) -> Option<Launch> {
-    let kernel = kernels.iter().find(|kernel| kernel.name.plain == shape.kernel)?;
-    let launching = Launching {
-        block: Some(shape.block),
-        grid: shape.grid,
-        dynamic_bytes: shape.dynamic_bytes,
-        arguments: &shape.arguments,
-        ..Launching::default()
-    };
-    forecast::plan(vec![kernel.clone()], &launching, |_| true).pop().map(forecast::count)
-}
-
-fn profiled_shape(analysis: &Analysis<'_>, kernel: &Launch, baseline: &Baseline<'_>) -> LaunchShape {
-    LaunchShape {
-        kernel: kernel.name.plain.clone(),
-        grid: analysis.launch.grid,
-        block: analysis.launch.block.unwrap_or(Dim3([1; 3])),
-        dynamic_bytes: analysis.launch.metrics.count(Metric::DynamicShared),
-        arguments: baseline.behaviour.arguments.clone(),
-        varied: Vec::new(),
-        occurrence: Occurrence::Seen,
-    }
-}
-
-/// What the source leaves open about a launch is as in the profiled one.
-fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchShape) -> Vec<LaunchShape> {
-    let mut shapes = Vec::new();
-    for instance in instances {
-        let mut own: Vec<_> = analysis.seen_launches().of_instance(&instance.name).map(Some).collect();
-        own.extend(own.is_empty().then_some(None));
-        for launch in own {
-            let mut arguments = launch.map_or(Vec::new(), |launch| launch.arguments.clone());
-            let varied = arguments.iter().filter(|given| !profiled.arguments.contains(given)).copied().collect();
-            let is_open = |known: &&Argument| arguments.iter().all(|given| given.name != known.name);
-            let open: Vec<_> = profiled.arguments.iter().filter(is_open).copied().collect();
-            arguments.extend(open);
-            let shape = LaunchShape {
-                kernel: instance.name.plain.clone(),
-                grid: launch.and_then(|launch| launch.grid).or(profiled.grid),
-                block: launch.and_then(|launch| launch.block).unwrap_or(profiled.block),
-                dynamic_bytes: launch.and_then(|launch| launch.dynamic_bytes),
-                arguments,
-                varied,
-                occurrence: if launch.is_some_and(|launch| launch.block.is_some()) {
-                    Occurrence::Seen
-                } else {
-                    Occurrence::Possible
-                },
-            };
-            let is_like_profiled = (&shape.kernel, shape.grid, shape.block)
-                == (&profiled.kernel, profiled.grid, profiled.block)
-                && shape.arguments.iter().all(|argument| profiled.arguments.contains(argument));
-            if !is_like_profiled && !shapes.contains(&shape) {
-                shapes.push(shape);
-            }
-        }
-    }
-    shapes
-}
-
-fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShape) -> Vec<LaunchShape> {
-    let likely = LaunchShape { dynamic_bytes: None, occurrence: Occurrence::Possible, ..profiled.clone() };
-    let mut shapes = Vec::new();
-    if analysis.seen_launches().all_blocks(&kernel.name).is_none() {
-        let Dim3([x, y, z]) = profiled.block;
-        let blocks = if y > 1 {
-            vec![[2 * x, y / 2, z], [x / 2, 2 * y, z], [x - 1, y + 1, z], [2 * x, y, z], [8 * x, y, z]]
-        } else {
-            vec![[x / 2, y, z], [2 * x, y, z]]
-        };
-        let is_legal = |block: &Dim3| (1..=MAX_BLOCK_THREADS).contains(&block.count());
-        shapes
-            .extend(blocks.into_iter().map(Dim3).filter(is_legal).map(|block| LaunchShape { block, ..likely.clone() }));
-    }
-    // An argument that places a part of dynamic memory may make two parts one.
-    if analysis.fixes().iter().any(|fix| fix.array.is_dynamic) {
-        let zeroed = |&known| with_argument(analysis, profiled, Argument { value: 0, ..known });
-        shapes.extend(profiled.arguments.iter().map(zeroed));
-    }
-    // A loop that ran a few times in the profile may be where another launch spends its time.
-    let small = profiled.arguments.iter().filter(|known| (1..=FEW_ITERATIONS).contains(&known.value));
-    let uncounted = replayed(std::slice::from_ref(kernel), profiled).and_then(|launch| launch.prediction);
-    let counts = small.map(|known| known.name).chain(uncounted.iter().flat_map(|each| each.needed.iter().copied()));
-    shapes.extend(counts.map(|name| with_argument(analysis, profiled, Argument { name, value: MANY_ITERATIONS })));
-    let shaping = analysis.details.iter().flat_map(|details| &details.shaping_arguments);
-    for name in shaping {
-        let Some(known) = profiled.arguments.iter().find(|argument| argument.name == *name) else { continue };
-        let now = known.value;
-        // Neighbours of a multiple of 32 are the pitches without a conflict that a fixed layout is most likely to spoil.
-        let mut values = vec![now - 1, now + 1, now / 2, 2 * now, -now, 1, 31, 33];
-        values.sort_unstable();
-        values.dedup();
-        let others = values.into_iter().filter(|&value| value != 0 && value != now);
-        shapes.extend(others.map(|value| with_argument(analysis, profiled, Argument { value, ..*known })));
-    }
-    shapes
-}
-
-/// The profiled launch with another value for one argument, and as much dynamic memory as that needs.
-fn with_argument(analysis: &Analysis<'_>, profiled: &LaunchShape, argument: Argument) -> LaunchShape {
-    let kept = profiled.arguments.iter().copied().filter(|other| other.name != argument.name);
-    let is_fixed = analysis.seen_launches().fix_argument(argument.name);
-    LaunchShape {
-        dynamic_bytes: None,
-        arguments: kept.chain([argument]).collect(),
-        varied: vec![argument],
-        occurrence: if is_fixed { Occurrence::AfterAnEdit } else { Occurrence::Possible },
-        ..profiled.clone()
-    }
 }

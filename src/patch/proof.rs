@@ -87,16 +87,16 @@ pub struct LaunchShape {
     pub arguments: Vec<Argument>,
     /// Those of the arguments that set it apart from the profiled launch.
     pub varied: Vec<Argument>,
-    pub occurrence: Occurrence,
+    pub likelihood: Likelihood,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occurrence {
+pub enum Likelihood {
     /// The source has this launch.
     Seen,
     /// The source leaves its block or arguments to run time.
     Possible,
-    /// The source would have to pass another constant.
+    /// The source would have to pass another constant, or a flag set a size that we have guessed.
     AfterAnEdit,
 }
 

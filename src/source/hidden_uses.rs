@@ -10,14 +10,14 @@ use super::text::Tokens;
 use super::unit::Unit;
 use super::walk::Walker;
 
-struct Search<'a> {
+struct HiddenUseSearch<'a> {
     unit: &'a Unit,
     instance: &'a Instance,
 }
 
 /// Each buffer that the finished walk may have missed a use of, with the reason and its place.
 pub fn pins(unit: &Unit, walker: &Walker<'_>) -> Vec<(BufferId, Pin, Tokens)> {
-    let search = Search { unit, instance: &walker.instance };
+    let search = HiddenUseSearch { unit, instance: &walker.instance };
     let of_all =
         walker.conditional_head.map(|statement| (Pin::ConditionalCode, statement)).or_else(|| search.unread_code());
     let of_buffer = |id: BufferId| {
@@ -32,7 +32,7 @@ fn token(at: usize) -> Tokens {
     Tokens { start: at, end: at + 1 }
 }
 
-impl Search<'_> {
+impl HiddenUseSearch<'_> {
     fn is_walked(&self, at: usize) -> bool {
         self.instance.calls.iter().any(|call| call.function.tokens.range().contains(&at))
     }

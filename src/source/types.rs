@@ -33,7 +33,7 @@ pub enum NumberKind {
 }
 
 /// A member as it is declared, with the value of each `alignas` on it.
-pub struct Field<'a> {
+pub struct DeclaredMember<'a> {
     pub declarator: &'a Declarator,
     pub field_type: Type,
     pub alignments: Vec<Term>,
@@ -234,7 +234,7 @@ impl Type {
 impl Struct {
     /// Gives each member its offset. `alignments` are the values of the struct's own `alignas`. If any alignment is
     /// unknown, so is the size, and the struct is taken to need the widest.
-    pub fn lay_out(record: &Arc<Record>, fields: Vec<Field<'_>>, alignments: &[Term]) -> Self {
+    pub fn lay_out(record: &Arc<Record>, fields: Vec<DeclaredMember<'_>>, alignments: &[Term]) -> Self {
         let stated = || fields.iter().flat_map(|field| &field.alignments).chain(alignments);
         let is_known = record.is_plain && stated().all(|each| each.size().is_some_and(u32::is_power_of_two));
         let is_overridable =
@@ -243,7 +243,7 @@ impl Struct {
         let mut members = Vec::new();
         let mut end = is_known.then_some(0_u32);
         let mut alignment = strictest(alignments).max(if is_known { 1 } else { WIDEST_ALIGNMENT });
-        for Field { declarator, field_type: member_type, alignments } in fields {
+        for DeclaredMember { declarator, field_type: member_type, alignments } in fields {
             let own_alignment = member_type.alignment().max(strictest(&alignments));
             let offset =
                 if record.is_union { Some(0) } else { end.and_then(|end| end.checked_next_multiple_of(own_alignment)) };

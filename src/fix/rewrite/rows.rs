@@ -24,7 +24,7 @@ const MATRIX_PITCH_BYTES: u32 = 16;
 struct Carry<'a> {
     instance: usize,
     index: &'a Term,
-    column: Column,
+    column: CarriedColumn,
     /// How many of the buffer's elements the index counts at once.
     width: u32,
     pitch: &'a Term,
@@ -34,7 +34,7 @@ struct Carry<'a> {
 
 /// What a carry is computed from.
 #[derive(PartialEq, Eq)]
-enum Column {
+enum CarriedColumn {
     WholeIndex,
     /// The text of the addends that are no rows.
     Part(String),
@@ -70,8 +70,11 @@ pub fn pad_dimension<'a>(family: &'a Family<'a>, elements: u32) -> Outcome<Rewri
             if !is_in_row {
                 let step = padding.only_step(each)?;
                 let is_natural = rows.fixed() == Some(0) || is_natural(&step.index, pitch, &each.guards);
-                let column =
-                    if is_natural && step.index.is_pure() { Column::WholeIndex } else { Column::ThroughFunction };
+                let column = if is_natural && step.index.is_pure() {
+                    CarriedColumn::WholeIndex
+                } else {
+                    CarriedColumn::ThroughFunction
+                };
                 padding.carry(member, each, step, column, pitch)?;
             }
         }
@@ -198,12 +201,15 @@ impl<'a> Padding<'a> {
                     return Err(family.refuse(Reason::LeavesRow, each));
                 }
                 let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
-                let column =
-                    if is_natural && step.index.is_pure() { Column::WholeIndex } else { Column::ThroughFunction };
+                let column = if is_natural && step.index.is_pure() {
+                    CarriedColumn::WholeIndex
+                } else {
+                    CarriedColumn::ThroughFunction
+                };
                 self.carry(member, each, step, column, pitch)?;
                 return Ok(false);
             };
-            self.carry(member, each, step, Column::Part(column), pitch)?;
+            self.carry(member, each, step, CarriedColumn::Part(column), pitch)?;
         }
         for row in &split.rows {
             if !self.draft.rely_on_multiple(pitch, row.width) {
@@ -243,7 +249,14 @@ impl<'a> Padding<'a> {
         }
     }
 
-    fn carry(&mut self, member: Member<'a>, each: &Use, step: &'a Step, column: Column, pitch: &'a Term) -> Outcome {
+    fn carry(
+        &mut self,
+        member: Member<'a>,
+        each: &Use,
+        step: &'a Step,
+        column: CarriedColumn,
+        pitch: &'a Term,
+    ) -> Outcome {
         let family = self.draft.family;
         // What the use moves in one piece must never lie across the end of a row.
         let piece_bytes = each.bytes.filter(|&bytes| bytes == member.element_bytes || bytes == each.alignment);
@@ -280,7 +293,7 @@ impl<'a> Padding<'a> {
             None => self.carries.push(Carry {
                 instance: member.number,
                 index: length,
-                column: Column::WholeIndex,
+                column: CarriedColumn::WholeIndex,
                 width: 1,
                 pitch,
                 reach: Reach::KernelConstant,
@@ -321,9 +334,9 @@ impl<'a> Padding<'a> {
         let (site, span) = self.draft.place_of(index)?;
         let written = family.text.written(span);
         let column = match &column {
-            Column::WholeIndex => written,
-            Column::Part(text) => text,
-            Column::ThroughFunction => {
+            CarriedColumn::WholeIndex => written,
+            CarriedColumn::Part(text) => text,
+            CarriedColumn::ThroughFunction => {
                 let call = format!("{}(", self.draft.fresh_name("column", NameScope::File));
                 return self.draft.wrap((instance, index), &call, &format!(", {row}, {})", self.elements / width));
             }
@@ -368,7 +381,7 @@ impl<'a> Padding<'a> {
         for (width, pitches) in std::mem::take(&mut self.pitches) {
             self.draft.widen(pitches, self.elements / width, definition, width == 1)?;
         }
-        let calls = self.carries.iter().filter(|carry| carry.column == Column::ThroughFunction);
+        let calls = self.carries.iter().filter(|carry| carry.column == CarriedColumn::ThroughFunction);
         if let Some(first_call) = calls.filter_map(|carry| carry.index.site).map(|site| site.tokens).min() {
             let name = self.draft.fresh_name("column", NameScope::File);
             let comment =

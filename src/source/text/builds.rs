@@ -18,7 +18,7 @@ use crate::expr::Expr;
 /// nvcc defines these in every pass, so testing for them gives one answer in all builds.
 const ALWAYS_DEFINED: [&str; 3] = ["__CUDACC__", "__NVCC__", "__cplusplus"];
 
-pub struct OtherBuilds {
+pub struct BuildConditions {
     /// For each [`BranchId`], the text of the conditions under which its code is compiled.
     conditions: Vec<Vec<String>>,
     /// For each file that is included in several places, the files that it includes, itself among them.
@@ -29,7 +29,7 @@ pub struct OtherBuilds {
     has_uncompiled_include: bool,
 }
 
-impl OtherBuilds {
+impl BuildConditions {
     pub fn new(own_includes: Vec<Option<FxHashSet<FileId>>>) -> Self {
         Self {
             conditions: vec![Vec::new()],

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::builds::{OtherBuilds, depends_on_build, is_guard};
+use super::builds::{BuildConditions, depends_on_build, is_guard};
 use super::macros::Macros;
 use super::token::{self, BranchId, FileId, PRELUDE_FILE, Token, joined};
 use crate::expr::Expr;
@@ -99,7 +99,7 @@ pub struct Preprocessor<'a> {
 }
 
 impl<'a> Preprocessor<'a> {
-    pub fn new(files: &'a [File], arch: Option<Arch>, defines: &[Define], other_builds: OtherBuilds) -> Self {
+    pub fn new(files: &'a [File], arch: Option<Arch>, defines: &[Define], other_builds: BuildConditions) -> Self {
         let mut preprocessor = Self {
             files,
             was_read: vec![false; files.len()],

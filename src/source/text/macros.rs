@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::builds::OtherBuilds;
+use super::builds::BuildConditions;
 use super::token::{Layer, Mark, OverridableMacro, PRELUDE_FILE, Token, joined};
 
 const MAX_DEPTH: usize = 48;
@@ -20,7 +20,7 @@ struct Macro {
 }
 
 pub struct Macros {
-    pub other_builds: OtherBuilds,
+    pub other_builds: BuildConditions,
     defined: FxHashMap<Arc<str>, Arc<Macro>>,
     /// For each macro that a flag or an uncompiled branch sets, the tokens of those other bodies.
     other_bodies: FxHashMap<Arc<str>, Vec<Token>>,
@@ -59,7 +59,7 @@ impl Macro {
 }
 
 impl Macros {
-    pub fn new(other_builds: OtherBuilds) -> Self {
+    pub fn new(other_builds: BuildConditions) -> Self {
         Self {
             other_builds,
             defined: FxHashMap::default(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::builds::OtherBuilds;
+use self::builds::BuildConditions;
 pub use self::builds::{compared_number, defined_number, tested_macros};
 use self::directives::{Aside, AsideKind, File, Preprocessor};
 pub use self::directives::{Define, NOT_COMPILED, included, includes};
@@ -95,7 +95,7 @@ pub struct Text {
     main_tokens: usize,
     /// In the order of their positions.
     asides: Vec<Aside>,
-    other_builds: OtherBuilds,
+    other_builds: BuildConditions,
     pub packs_structs: bool,
     macro_changes: FxHashMap<Arc<str>, Vec<usize>>,
     unbracketed_in_macros: FxHashMap<Arc<str>, Vec<Arc<str>>>,
@@ -128,7 +128,7 @@ impl Text {
         }
         let main = files.iter().position(|file| &*file.path == main)?;
         let mut preprocessor =
-            Preprocessor::new(&files, arch, defines, OtherBuilds::new(own_includes(&files, times_included)));
+            Preprocessor::new(&files, arch, defines, BuildConditions::new(own_includes(&files, times_included)));
         preprocessor.read(FileId(main), 0);
         let main_tokens = preprocessor.tokens.len();
         for file in 0..files.len() {

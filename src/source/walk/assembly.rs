@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Walker;
-use super::calls::COPY_BYTES;
+use super::built_ins::COPY_BYTES;
 use super::value::Value;
 use crate::source::buffer::{Pin, UseKind};
 use crate::source::syntax::Expression;

@@ -4,6 +4,8 @@
 //! pins its buffer.
 
 mod assembly;
+mod assignments;
+mod built_ins;
 mod calls;
 mod declaring;
 mod expressions;

@@ -9,7 +9,7 @@ use crate::source::buffer::UseKind;
 use crate::source::syntax::{Base, Declarator, Form, Name, Record, Storage, TypeName, TypeOrValue, Wrapper};
 use crate::source::term::{Binding, Declared, Reach, Shape, Site, Term};
 use crate::source::text::{Tokens, is_identifier};
-use crate::source::types::{Field, Struct, Type};
+use crate::source::types::{DeclaredMember, Struct, Type};
 
 const WARP_SIZE: i64 = 32;
 
@@ -311,8 +311,12 @@ impl<'a> Walker<'a> {
         laid_out
     }
 
-    fn field<'d>(&mut self, declarator: &'d Declarator, type_name: &TypeName) -> Field<'d> {
-        Field { declarator, field_type: self.resolve(type_name), alignments: self.alignments(&declarator.alignments) }
+    fn field<'d>(&mut self, declarator: &'d Declarator, type_name: &TypeName) -> DeclaredMember<'d> {
+        DeclaredMember {
+            declarator,
+            field_type: self.resolve(type_name),
+            alignments: self.alignments(&declarator.alignments),
+        }
     }
 
     fn alignments(&mut self, operands: &[TypeOrValue]) -> Vec<Term> {

@@ -152,3 +152,10 @@ fn members_of_a_union_do_not_take_turns_if_one_outlives_a_loop_or_the_other_may_
         assert_eq!(with(uses), Err(Reason::Pinned(Pin::Overlap)), "{uses}");
     }
 }
+
+#[test]
+fn only_the_attribute_of_the_dynamic_size_is_raised() {
+    let body = "extern __shared__ float s[];\nfloat* t = s;\nt[x * 32] = t[x * 32 + 1];";
+    let host = "cudaFuncSetAttribute(k, cudaFuncAttributeRequiredClusterWidth, 2); k<<<2, 32, 8192>>>(0, w);";
+    assert_has(pitched(&with_host(body, host)), &["ClusterWidth, 2);", "<<<2, 32, 8192 + "]);
+}

@@ -176,3 +176,18 @@ fn a_pointer_from_an_earlier_iteration_has_that_iterations_index() {
     let code = kernel("", &format!("__shared__ float t[1024];\nt[x * 32] = 0;\n{search}\ng[x] = *best;"));
     assert_has(rewritten(&code, SWIZZLE, &Edit::SwizzleFlat), &["&t[t_index(k * 33)]"]);
 }
+
+#[test]
+fn a_name_or_a_value_is_that_of_cpp_and_not_the_nearest_one() {
+    for (before, statements) in [
+        ("constexpr int reach = 40;", "const int reach = 4; int c = ::reach;"),
+        (
+            "template <class F> struct Later { F f; };",
+            "int k = 0; auto later = Later{[&] { k += 40; }}; k = 0; int c = k;",
+        ),
+        ("void add(int& to, int n) { if (n) { to += 8; add(to, n - 1); } }", "int c = 0; add(c, 1);"),
+        ("", "int c = (int)(blockIdx.x * 2654435761u) % 32;"),
+    ] {
+        assert!(!keeps_column(before, statements), "{statements}");
+    }
+}
