@@ -6,7 +6,7 @@ use super::Walker;
 use super::declaring::is_reference;
 use super::pointers::converted;
 use super::unseen::{Passed, is_overloaded_by_cuda, takes_values};
-use super::value::{Place, Scope, Value};
+use super::value::{Place, Scope, Value, Variable};
 use crate::source::buffer::{Call, Pin};
 use crate::source::syntax::{Action, Declarator, Expression, Form, Function, Name, Operator, Storage, Wrapper};
 use crate::source::term::{Shape, Term, Visit};
@@ -162,8 +162,11 @@ impl Walker<'_> {
             return self.pin_all_in(scope);
         }
         // It may run at any later time, when the variables that it sees have other values.
-        let is_open =
-            |&variable: &usize| !self.variables[variable].is_constant && !self.variables[variable].has_escaped;
+        let is_open = |&variable: &usize| {
+            let Variable { binding, is_constant, has_escaped, .. } = &self.variables[variable];
+            let later = function.tokens.end..binding.declaration.map_or(usize::MAX, |declared| declared.scope.end);
+            !is_constant && !has_escaped && self.text.mentions(&binding.text).iter().any(|at| later.contains(at))
+        };
         let mentioned = scope.iter().filter(|(name, _)| self.text.words(function.tokens).any(|word| word == name));
         let seen: Vec<_> = mentioned.map(|&(_, variable)| variable).filter(is_open).collect();
         seen.iter().for_each(|&variable| self.variables[variable].has_escaped = true);
