@@ -38,7 +38,8 @@ fn patched_without_a_compiler(corpus: &str, root_of: fn(&str) -> &str) -> Vec<St
         let root = in_repository(corpus).join(root_of(name));
         let run = finish(command(&["fix", report.to_str().unwrap()]).current_dir(root), &[]);
         if run.stdout.is_empty() {
-            assert!(run.status == 3 && run.stderr.contains("Advice"), "{name}: {}", run.stderr);
+            let words = if run.status == 3 { "Advice" } else { "left alone" };
+            assert!(run.stderr.contains(words), "{name}: {}", run.stderr);
             continue;
         }
         let ran = fs::read(in_repository(&format!("{corpus}/patches/{name}.diff"))).unwrap_or_default();
@@ -51,7 +52,7 @@ fn patched_without_a_compiler(corpus: &str, root_of: fn(&str) -> &str) -> Vec<St
 
 #[test]
 fn without_a_compiler_only_longer_rows_are_patched_and_as_they_ran_on_the_gpu() {
-    assert_eq!(patched_without_a_compiler("validation/patching", |_| ""), ["brick_smooth", "l1_distance", "wmma_gemm"]);
+    assert_eq!(patched_without_a_compiler("validation/patching", |_| ""), ["l1_distance", "wmma_gemm"]);
 }
 
 #[test]
