@@ -60,7 +60,7 @@ pub enum Command {
     Explain(Explain),
     /// A patch that removes the conflicts, as a diff on standard output
     #[command(
-        after_help = "Examples:\n  smemlens fix report.ncu-rep | git apply\n  smemlens fix report.ncu-rep --build 'nvcc -O3 -lineinfo -arch=sm_90 -cubin kernel.cu -o {out}' --write\n\nExit status: 0 patched, or nothing is worth fixing, 2 bad usage or input, 3 a conflict that is worth fixing has no safe patch."
+        after_help = "Examples:\n  smemlens fix report.ncu-rep | git apply\n  smemlens fix report.ncu-rep --write --nvcc-arg=-DTILE=32\n  smemlens fix report.ncu-rep --build 'make app && cp app {out}'\n\nExit status: 0 patched, or nothing is worth fixing, 2 bad usage or input, 3 a conflict that is worth fixing has no safe patch."
     )]
     Fix(Fix),
     /// Annotated source, in the terminal or as SVG, PNG or HTML

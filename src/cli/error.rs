@@ -37,6 +37,8 @@ pub enum CliError {
     Build(String),
     #[error("{} changed while the patch was made, and nothing was written", .0.display())]
     ChangedMeanwhile(PathBuf),
+    #[error("{} is read-only, and nothing was written; make it writable, or leave out --write", .0.display())]
+    ReadOnly(PathBuf),
     #[error("--compile-commands {0}")]
     Database(#[from] DatabaseError),
     #[error(transparent)]

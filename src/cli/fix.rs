@@ -128,7 +128,7 @@ fn write_all(root: &Path, changes: &[Change<'_>]) -> Result<(), CliError> {
         if std::fs::read(&path).map_err(failure)? != file.bytes {
             return Err(CliError::ChangedMeanwhile(path));
         } else if path.metadata().map_err(failure)?.permissions().readonly() {
-            return Err(failure(std::io::ErrorKind::PermissionDenied.into()));
+            return Err(CliError::ReadOnly(path));
         }
         patched_files.push(Staged::new(&path, |output| output.write_all(patched))?);
         originals.push(Staged::new(&path, |output| output.write_all(&file.bytes))?);

@@ -45,6 +45,19 @@ fn write_keeps_hard_links_and_permissions() {
 }
 
 #[test]
+fn write_leaves_a_read_only_file_and_says_why() {
+    let (scratch, file) = transposes(|text| text);
+    let before = string(&file);
+    let mut permissions = fs::metadata(&file).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&file, permissions).unwrap();
+    let run = fix(TRANSPOSE, &scratch.path(""), &["--write"]);
+    assert_eq!(run.status, 2);
+    assert!(run.stderr.contains("is read-only"), "{}", run.stderr);
+    assert_eq!(string(&file), before);
+}
+
+#[test]
 fn of_identical_files_the_one_on_the_compiled_path_is_patched() {
     let compiled = launch("transpose", 0)["lines"][0]["file"].as_str().unwrap().to_owned();
     let folder = compiled.rsplit('/').nth(1).unwrap();
