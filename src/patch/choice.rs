@@ -176,9 +176,20 @@ fn is_sure_to_gain(patch: &Patch<'_>, fix: &Fix) -> bool {
     !(loses_blocks || fix.splits_vectors()) || patch.time_saved().is_none_or(|saved| saved.low > -NEGLIGIBLE)
 }
 
+/// Whether the source launches the kernel with a block that is not known to be the profiled one. The present pitch may
+/// suit that block, and only compiled code can be priced for it.
+fn may_have_another_block(analysis: &Analysis<'_>) -> bool {
+    let profiled = analysis.launch;
+    analysis.seen_launches().of_instance(&profiled.name).any(|seen| seen.block != profiled.block)
+}
+
 /// Without a compiler: for each array, the first longer row that is safe.
 pub fn derive<'a>(analysis: &'a Analysis<'a>, arrays: &[Vec<&'a Fix>], refused: &mut Vec<Refused<'a>>) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
+    if may_have_another_block(analysis) {
+        refused.extend(arrays.iter().map(|fixes| Refused::new(fixes[0], Obstacle::NeedsCompiler)));
+        return patch;
+    }
     for fixes in arrays {
         let plain: Vec<_> = fixes.iter().copied().filter(|fix| fix.needs_no_compiler()).collect();
         let mut larger = plain.iter().map(|&fix| (patch.with(fix), fix));
