@@ -24,56 +24,38 @@
 // Data flows down this list: a module imports only from those above it.
 mod profile;
 
-mod model;
-
-mod expr;
-
-mod cubin;
-
 mod sass;
-
-mod import;
-
-mod correlate;
-
-mod timing;
-
-mod kernel;
-
-mod replay;
-
-mod evidence;
-
-mod forecast;
-
-mod source;
-
-mod fix;
-
-mod diagnose;
-
-mod compare;
-
-mod patch;
-
-mod render;
 
 mod store;
 
-mod load;
+mod input;
 
-mod build;
+mod gpu;
+
+mod cuda;
+
+mod replay;
+
+mod fix;
+
+mod analysis;
+
+mod project;
+
+mod render;
 
 mod cli;
 
 use std::path::PathBuf;
 
+use crate::analysis::explain;
+pub use crate::analysis::explain::Verdict;
 #[doc(hidden)]
 pub use crate::cli::main;
-pub use crate::diagnose::Verdict;
-pub use crate::load::Error;
-pub use crate::model::Estimate;
+pub use crate::gpu::Estimate;
+pub use crate::input::Error;
 pub use crate::render::json::{Answer, Fix, Line, Report};
+use crate::replay::prediction;
 
 /// Answers for every launch in `inputs`: reports, pages, stores, compiled code that fixes its block size, or folders of them.
 ///
@@ -85,11 +67,11 @@ pub use crate::render::json::{Answer, Fix, Line, Report};
 /// If any input is missing, foreign, cut off or past a limit.
 pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Report, Error> {
     let inputs: Vec<_> = inputs.into_iter().map(Into::into).collect();
-    let selection = load::Selection::default();
-    let mut loaded = load::load(&inputs, &selection, &[], &|_| {});
-    load::predict(&mut loaded.profiles, &forecast::Launching::default(), &selection, &[], &|_| {});
+    let selection = input::Selection::default();
+    let mut loaded = input::load(&inputs, &selection, &[], &|_| {});
+    prediction::predict(&mut loaded.profiles, &prediction::Launching::default(), &selection, &[], &|_| {});
     match loaded.errors.into_iter().next() {
         Some(error) => Err(error),
-        None => Ok(Report::new(&diagnose::diagnose(&loaded.profiles, &diagnose::Options::default(), &|_| {}))),
+        None => Ok(Report::new(&explain::diagnose(&loaded.profiles, &explain::Options::default(), &|_| {}))),
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use regex::Regex;
 use walkdir::WalkDir;
 
-/// A module's path from the crate's root, such as `["replay", "compute", "bits"]`.
+/// A module's path from the crate's root, such as `["fix", "rewrite", "rows"]`.
 type Module = Vec<String>;
 
 /// What each file imports, without its tests.
@@ -40,18 +40,39 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
     files.iter().map(|(module, text)| (module.clone(), of_file(module, text))).collect()
 }
 
-#[test]
-fn a_module_imports_only_from_those_above_it() {
-    let order: Vec<_> =
-        include_str!("../src/lib.rs").lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
-    let rank = |module: &Module| order.iter().position(|name| *name == module[0]).unwrap();
-    let imports = imports();
-    assert!(imports.values().flatten().count() > 300);
-    for (module, imported) in &imports {
+/// Asserts that the children of the module `parent` import only from those that its text `listing` declares earlier.
+fn assert_layered(parent: &[&str], listing: &str) {
+    let declaration = Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap();
+    let order: Vec<_> = declaration.captures_iter(listing).map(|found| found[1].to_owned()).collect();
+    let rank = |module: &Module| {
+        let (start, rest) = module.split_at_checked(parent.len())?;
+        if start == parent { order.iter().position(|name| Some(name) == rest.first()) } else { None }
+    };
+    let mut checked = 0;
+    for (module, imported) in &imports() {
         for other in imported {
-            assert!(rank(other) <= rank(module), "{module:?} imports {other:?}");
+            if let (Some(own_rank), Some(other_rank)) = (rank(module), rank(other)) {
+                assert!(other_rank <= own_rank, "{module:?} imports {other:?}");
+                checked += 1;
+            }
         }
     }
+    assert!(checked > 100, "only {checked} imports were found");
+}
+
+#[test]
+fn a_folder_imports_only_from_those_above_it() {
+    assert_layered(&[], include_str!("../src/lib.rs"));
+}
+
+#[test]
+fn the_parts_of_replay_import_only_from_those_above_them() {
+    assert_layered(&["replay"], include_str!("../src/replay/mod.rs"));
+}
+
+#[test]
+fn the_parts_of_analysis_import_only_from_those_above_them() {
+    assert_layered(&["analysis"], include_str!("../src/analysis/mod.rs"));
 }
 
 /// A folder's `mod.rs` and the files in it may share types.

@@ -7,10 +7,10 @@ use regex::Regex;
 
 use super::opcodes::{NamedOp, named_op};
 use super::values::{self, LineChoice};
-use crate::compare::Pair;
-use crate::diagnose::Code;
-use crate::diagnose::predict::{Binding, CuteLayout};
-use crate::load::SourceRoot;
+use crate::analysis::compare::Pair;
+use crate::analysis::explain::Code;
+use crate::analysis::predict::{Binding, CuteLayout};
+use crate::input::SourceRoot;
 use crate::profile::{Arch, Argument, Dim3};
 use crate::render::capture;
 use crate::render::plot::Plot;

@@ -3,10 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::build::DatabaseError;
-use crate::compare::diff::UnknownKernel;
-use crate::diagnose::predict::PredictError;
-use crate::load::ProjectError;
+use crate::analysis::compare::diff::UnknownKernel;
+use crate::analysis::predict::PredictError;
+use crate::project::ProjectError;
+use crate::project::build::DatabaseError;
 use crate::render::plot::PlotError;
 use crate::store::StoreError;
 

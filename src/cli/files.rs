@@ -8,7 +8,7 @@ use same_file::Handle;
 use tempfile::NamedTempFile;
 
 use super::error::CliError;
-use crate::load::STDIN;
+use crate::input::STDIN;
 
 /// A file's whole content, which has yet to take its place.
 pub struct Staged {

@@ -9,12 +9,12 @@ use super::files::{self, Staged};
 use super::inputs::{Earlier, Reader, analyse_in};
 use super::progress::{Amount, with_progress};
 use super::{Exit, output};
-use crate::build::{
+use crate::analysis::patch::{self, Builder, Unpatched};
+use crate::fix::Replacement;
+use crate::project::build::{
     BuildCommand, Databases, Nvcc, OUTPUT, Observer, Recipes, find_nvcc, hold_off_interrupts, source_folder_of_build,
 };
-use crate::fix::Replacement;
-use crate::load::{Change, Project};
-use crate::patch::{self, Builder, Unpatched};
+use crate::project::{Change, Project};
 use crate::render;
 use crate::render::patch::Compiler;
 

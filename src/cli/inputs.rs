@@ -7,15 +7,16 @@ use super::arguments::{Compiled, Reading};
 use super::error::CliError;
 use super::output;
 use super::progress::{Amount, with_progress};
-use crate::build::Recipes;
-use crate::compare::Pair;
-use crate::diagnose::{Depth, Diagnosis, Options, diagnose};
-use crate::forecast::Launching;
-use crate::kernel::Parameters;
-use crate::load::{self, Project, Selection};
+use crate::analysis::compare::Pair;
+use crate::analysis::explain::{Depth, Diagnosis, Options, diagnose};
+use crate::cuda::Surroundings;
+use crate::input::{self, Selection};
 use crate::profile::{Arch, Dim3, Form, Launch, Profile};
+use crate::project::Project;
+use crate::project::build::Recipes;
 use crate::render::{printable, warnings};
-use crate::source::Surroundings;
+use crate::replay::kernel::Parameters;
+use crate::replay::prediction::Launching;
 use crate::store::RunChoice;
 
 /// A bad file is reported and the run goes on; this remembers it for the exit status.
@@ -105,7 +106,13 @@ impl Reader {
             "predicting",
             || Amount::Launches(kernels),
             |done| {
-                load::predict(&mut profiles, &launching, &reading.selection(), &reading.source_root, done);
+                crate::replay::prediction::predict(
+                    &mut profiles,
+                    &launching,
+                    &reading.selection(),
+                    &reading.source_root,
+                    done,
+                );
             },
         );
         self.has_read_code |= kernels > 0;
@@ -114,10 +121,10 @@ impl Reader {
     }
 
     fn load(&mut self, paths: &[PathBuf], reading: &Reading, arch: Option<Arch>) -> Vec<Profile> {
-        let bytes = || Amount::Bytes(paths.iter().map(|path| load::size(path)).sum());
+        let bytes = || Amount::Bytes(paths.iter().map(|path| input::size(path)).sum());
         let selection = Selection { arch, ..reading.selection() };
         let mut loaded =
-            with_progress("reading", bytes, |read| load::load(paths, &selection, &reading.source_root, read));
+            with_progress("reading", bytes, |read| input::load(paths, &selection, &reading.source_root, read));
         for error in &loaded.errors {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
         }
@@ -148,7 +155,7 @@ impl Reader {
         if self.was_given_launch && !self.has_read_code && self.errors.is_empty() {
             output::warning(&"--block, --shared, --like and --arch had no effect: no input is compiled code");
         }
-        if self.was_given_run && !self.files.iter().any(|file| load::is_store(file)) {
+        if self.was_given_run && !self.files.iter().any(|file| input::is_store(file)) {
             output::warning(&"--run had no effect: no input is a store");
         }
     }

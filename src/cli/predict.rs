@@ -4,10 +4,10 @@ use super::arguments::{BankSize, Predict};
 use super::error::CliError;
 use super::opcodes::{NamedOp, named_op};
 use super::output;
-use crate::diagnose::predict::{self, Addresses, PredictError, Question};
-use crate::expr::{Expr, ExprError};
-use crate::model::banks::{LaneRequest, first_lanes};
-use crate::model::generation::Generation;
+use crate::analysis::predict::{self, Addresses, PredictError, Question};
+use crate::cuda::index::{Expr, ExprError};
+use crate::gpu::banks::{LaneRequest, first_lanes};
+use crate::gpu::generation::Generation;
 use crate::profile::{AccessKind, LANES, SharedOp};
 use crate::render;
 

@@ -9,10 +9,10 @@ use super::error::CliError;
 use super::inputs::{Reader, analyse};
 use super::progress::{Amount, with_progress};
 use super::{output, rows};
-use crate::diagnose::Depth;
-use crate::load;
+use crate::analysis::explain::Depth;
+use crate::input;
 use crate::render::Document;
-use crate::render::json::Report;
+use crate::render::json::{Report, store_rows};
 use crate::render::words::counted;
 use crate::store::query::NAMED;
 use crate::store::{Effect, Store};
@@ -22,7 +22,7 @@ const MAX_QUERY_ROWS: usize = 1_000_000;
 pub fn import(Import { db, label, printing, inputs }: &Import, reader: &mut Reader) -> Result<(), CliError> {
     let profiles = reader.measured(&inputs.paths, &inputs.reading)?;
     let report = Report::new(&analyse(&profiles, &inputs.reading, Depth::Fixes, None));
-    let write = |_: &(dyn Fn(u64) + Sync)| Store::create(db)?.import(&profiles, &report, label.as_deref());
+    let write = |_: &(dyn Fn(u64) + Sync)| Store::create(db)?.import(&profiles, store_rows(&report), label.as_deref());
     let added = with_progress("importing", || Amount::Unknown, write)
         .map_err(|source| CliError::StoreFile { path: db.clone(), source })?;
 
@@ -52,14 +52,14 @@ fn as_store(paths: &[PathBuf], reading: &Reading, reader: &mut Reader) -> Result
         && reading.selection().admits_all()
         && reading.source_root.is_empty()
         && reading.arguments.is_empty()
-        && load::is_store(path)
+        && input::is_store(path)
     {
         reader.files.push(path.clone());
         return Store::open(path).map_err(|source| CliError::StoreFile { path: path.clone(), source });
     }
     let profiles = reader.measured(paths, reading)?;
     let report = Report::new(&analyse(&profiles, reading, Depth::Fixes, None));
-    Ok(Store::temporary(&profiles, &report)?)
+    Ok(Store::temporary(&profiles, store_rows(&report))?)
 }
 
 pub fn query(Query { mut paths, sql, list, printing, reading }: Query, reader: &mut Reader) -> Result<(), CliError> {

@@ -5,10 +5,10 @@ use std::str::FromStr;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use crate::cubin::tidy_path;
-use crate::diagnose::predict::{Binding, Loop, Values};
-use crate::expr::{Expr, ExprError, Tuple, informal_type_bytes};
+use crate::analysis::predict::{Binding, Loop, Values};
+use crate::cuda::index::{Expr, ExprError, Tuple, informal_type_bytes};
 use crate::profile::{Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset};
+use crate::sass::cubin::tidy_path;
 
 /// More than any GPU has.
 const MAX_SHARED_BYTES: u64 = 1 << 20;

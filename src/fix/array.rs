@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::outcome::Refusal;
-use crate::correlate::Access;
+use crate::cuda::{BufferId, is_identifier_character};
 use crate::profile::AccessId;
-use crate::source::{BufferId, is_identifier_character};
+use crate::sass::Access;
 
 #[derive(Clone, Debug)]
 pub struct Array {

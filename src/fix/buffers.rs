@@ -6,12 +6,12 @@ use std::ops::Range;
 use super::array::{Array, Declaration, Twin};
 use super::outcome::{Reason, Refusal};
 use super::span::Span;
-use crate::correlate::{Access, Accesses};
-use crate::evidence::Evidence;
-use crate::expr::type_bytes;
-use crate::kernel::Parameters;
+use crate::cuda::index::type_bytes;
+use crate::cuda::{BufferId, Home, Instance, KernelSource, Known, Lines, Storage, Type, Units, Use, UseKind};
 use crate::profile::{AccessId, AccessKind, Launch, PerAccess};
-use crate::source::{BufferId, Home, Instance, KernelSource, Known, Lines, Storage, Type, Units, Use, UseKind};
+use crate::replay::evidence::Evidence;
+use crate::replay::kernel::Parameters;
+use crate::sass::{Access, Accesses};
 
 /// Beyond so many, the copies of a member in an array of structs are priced as one run.
 const MAX_COPIES: u32 = 64;

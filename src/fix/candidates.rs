@@ -6,8 +6,8 @@ use super::array::Array;
 use super::layout::{CHUNK_BYTES, Key, Layout};
 use super::workload::Workload;
 
-use crate::model::banks::WAVEFRONT_BYTES;
-use crate::model::shape::{Rows, Shape, worst_phase};
+use crate::gpu::banks::WAVEFRONT_BYTES;
+use crate::gpu::shape::{Rows, Shape, worst_phase};
 use crate::profile::{AccessKind, SharedOp};
 
 const MAX_SEEN_ROWS: usize = 6;

@@ -4,13 +4,13 @@ use super::edit::Edit;
 use super::layout::Layout;
 use super::problem::Problem;
 use super::proposal::{Caution, Fix};
-use crate::correlate::Access;
-use crate::evidence::Status;
-use crate::model::banks::BANK_BYTES;
-use crate::model::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
-use crate::model::request::Request;
+use crate::gpu::banks::BANK_BYTES;
+use crate::gpu::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
+use crate::gpu::request::Request;
 use crate::profile::{AccessKind, Arch, Metric};
-use crate::replay::Certainty;
+use crate::replay::evidence::Status;
+use crate::replay::interpreter::Certainty;
+use crate::sass::Access;
 
 /// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
 const ISSUE_BOUND: f64 = 0.6;

@@ -3,11 +3,11 @@
 use super::layout::Layout;
 use super::problem::Problem;
 use super::workload::{Demand, Workload};
-use crate::correlate::Access;
-use crate::evidence::Judgements;
-use crate::model::request::{Request, Sectors};
+use crate::gpu::request::{Request, Sectors};
+use crate::gpu::timing::AccessChange;
 use crate::profile::PerAccess;
-use crate::timing::AccessChange;
+use crate::replay::evidence::Judgements;
+use crate::sass::Access;
 
 /// Under the set of arguments with which each access gains least.
 pub fn changes(problem: &Problem<'_>, layout: Layout, is_mapped: bool) -> PerAccess<AccessChange> {

@@ -1,8 +1,8 @@
 //! Kernels whose authors do not write addresses, and lanes that would better take other elements.
 
 use super::problem::Problem;
+use crate::cuda::{Operator, Shape, Term, Use};
 use crate::profile::Location;
-use crate::source::{Operator, Shape, Term, Use};
 
 /// What makes Triton's compiler go through shared memory on a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use super::array::Array;
 use super::dialect::TritonOperation;
 use super::formula::Formula;
 use super::layout::{Key, Layout, unpadded_key};
-use crate::model::banks::WAVEFRONT_BYTES;
+use crate::gpu::banks::WAVEFRONT_BYTES;
 use crate::profile::{ArgumentName, Location};
 
 /// What to change in the source.
@@ -223,7 +223,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::expr::Expr;
+    use crate::cuda::index::Expr;
     use crate::profile::LANES;
 
     /// The new place of each of `length` elements, by the C of a patch that runs with this pitch.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::formula::{Formula, Operator};
-use crate::model::banks::{LaneRequest, WAVEFRONT_BYTES};
-use crate::model::request::Request;
+use crate::gpu::banks::{LaneRequest, WAVEFRONT_BYTES};
+use crate::gpu::request::Request;
 use crate::profile::SharedOp;
 
 /// What a lane of cp.async.cg or ldmatrix moves.
@@ -218,7 +218,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::expr::Expr;
+    use crate::cuda::index::Expr;
     use crate::profile::LANES;
 
     const ROWS: u32 = 12;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::cuda::{Pin, Position};
 use crate::profile::Location;
-use crate::source::{Pin, Position};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Replacement {

@@ -7,11 +7,11 @@ use rustc_hash::FxHashSet;
 use super::array::{Array, mentions};
 use super::buffers::{self, Memory, Mentions, read_source};
 use super::span::Span;
-use crate::correlate::{Access, Accesses};
-use crate::evidence::Evidence;
-use crate::kernel::first_shared_address;
+use crate::cuda::{KernelSource, Units, is_identifier_character};
 use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedArray};
-use crate::source::{KernelSource, Units, is_identifier_character};
+use crate::replay::evidence::Evidence;
+use crate::replay::kernel::first_shared_address;
+use crate::sass::{Access, Accesses};
 
 /// The linker's order is tried for at most this many arrays; beyond, they lie as declared.
 const MAX_PERMUTED: usize = 5;

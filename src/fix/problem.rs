@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 
 use super::array::Array;
 use super::workload::Demand;
-use crate::correlate::{Access, Accesses};
-use crate::evidence::{Evidence, Judgements};
-use crate::model::banks::LaneRequest;
-use crate::model::request::Request;
+use crate::cuda::KernelSource;
+use crate::gpu::banks::LaneRequest;
+use crate::gpu::request::Request;
 use crate::profile::{Launch, Location, PerAccess, SharedOp, total};
-use crate::replay::Certainty;
-use crate::source::KernelSource;
+use crate::replay::evidence::{Evidence, Judgements};
+use crate::replay::interpreter::Certainty;
+use crate::sass::{Access, Accesses};
 
 pub struct Problem<'a> {
     pub launch: &'a Launch,

@@ -8,9 +8,9 @@ use super::edit::{Edit, index_bytes};
 use super::formula::Formula;
 use super::layout::{CuteSwizzle, Layout, Placement};
 use super::outcome::{Refusal, Replacement, Rewrite, Style};
-use crate::model::banks::LaneRequest;
+use crate::gpu::banks::LaneRequest;
+use crate::gpu::timing::{AccessChange, Change};
 use crate::profile::{Location, PerAccess, total};
-use crate::timing::{AccessChange, Change};
 
 #[derive(Clone, Debug)]
 pub struct Fix {

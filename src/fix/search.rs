@@ -15,12 +15,12 @@ use super::proposal::{BlocksPerSm, Caution, Fix};
 use super::rewrite;
 use super::workload::{Price, Workload};
 use super::writer::{self, Writer};
-use crate::correlate::Accesses;
-use crate::evidence::Evidence;
-use crate::model::banks::{Service, WAVEFRONT_BYTES};
-use crate::model::occupancy;
-use crate::model::request::Request;
+use crate::gpu::banks::{Service, WAVEFRONT_BYTES};
+use crate::gpu::occupancy;
+use crate::gpu::request::Request;
 use crate::profile::{Launch, PerAccess, SharedOp, total};
+use crate::replay::evidence::Evidence;
+use crate::sass::Accesses;
 
 /// A layout that removes less of an array's trusted excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;

@@ -1,7 +1,7 @@
 //! The launches of a kernel that its source shows, under which a patch is checked besides the profiled one.
 
+use crate::cuda::{KernelSource, Value};
 use crate::profile::{Argument, ArgumentName, Dim3, KernelName};
-use crate::source::{KernelSource, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct SeenLaunches {

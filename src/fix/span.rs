@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::correlate::Access;
-use crate::evidence::{Evidence, Status};
-use crate::model::banks::LaneRequest;
+use crate::gpu::banks::LaneRequest;
 use crate::profile::AccessId;
-use crate::replay::Certainty;
+use crate::replay::evidence::{Evidence, Status};
+use crate::replay::interpreter::Certainty;
+use crate::sass::Access;
 
 pub struct Span {
     pub access: AccessId,

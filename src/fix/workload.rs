@@ -1,8 +1,8 @@
 //! What the requests to one array cost, as it is and under other layouts.
 
 use super::layout::{Layout, Placement};
-use crate::model::banks::Service;
-use crate::model::request::Request;
+use crate::gpu::banks::Service;
+use crate::gpu::request::Request;
 use crate::profile::SharedOp;
 
 /// Candidates are tried on a sample of this many requests; the winner is priced on all.

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::document::printable;
 use super::names::Names;
 use super::{check, findings, fix};
-use crate::compare::check::{Remark, Ruling};
-use crate::diagnose::Code;
+use crate::analysis::compare::check::{Remark, Ruling};
+use crate::analysis::explain::Code;
+use crate::cuda::Position;
 use crate::fix::{Fix, Replacement};
 use crate::profile::{Location, Sources};
-use crate::source::Position;
 
 /// Turns a recorded path into one that the repository knows.
 pub type Relocate<'a> = &'a dyn Fn(&str) -> String;

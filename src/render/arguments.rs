@@ -1,8 +1,8 @@
 //! Kernel arguments as the flags that give them.
 
 use super::words::count;
-use crate::evidence::Needed;
 use crate::profile::{Argument, ArgumentName, ConstantVariable, Launch};
+use crate::replay::evidence::Needed;
 
 const MAX_FLAGS: usize = 6;
 const MAX_CANDIDATES: usize = 6;

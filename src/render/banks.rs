@@ -3,7 +3,7 @@
 use super::document::{Block, Document, Span, Tone};
 use super::heat::Heat;
 use super::words::counted;
-use crate::diagnose::{BankMap, PhaseMap};
+use crate::analysis::explain::{BankMap, PhaseMap};
 
 /// Deeper piles end in a row that says how many more there are.
 const MAX_ROWS: u32 = 8;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::copies;
 use super::words::{count, counted, percent, ratio, rounded_ratio};
-use crate::diagnose::cause::{Basis, Cause, Conflict, Distance, LaneGroup, Meeting, Obstruction, Stride};
-use crate::diagnose::{Counted, Line, Part, Tally};
+use crate::analysis::explain::cause::{Basis, Cause, Conflict, Distance, LaneGroup, Meeting, Obstruction, Stride};
+use crate::analysis::explain::{Counted, Line, Part, Tally};
 use crate::profile::AccessKind;
 
 /// `4 loads take 32 wavefronts each where 1 would do: all of the excess.`

@@ -10,8 +10,8 @@ use super::json::SCHEMA;
 use super::names::Names;
 use super::words::{counted, some_of};
 use super::{cause, diff, findings, fix};
-use crate::compare::check::{Reason, Remark, Ruling, Status};
-use crate::diagnose::Code;
+use crate::analysis::compare::check::{Reason, Remark, Ruling, Status};
+use crate::analysis::explain::Code;
 use crate::profile::{Basis, Location};
 
 pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {

@@ -1,9 +1,9 @@
 //! The excess of a cp.async in words: which side is at fault, and what to change.
 
 use super::words::ratio;
-use crate::diagnose::cause::{CopyConflict, CopyFault};
-use crate::model::request::Sectors;
-use crate::model::shape::Rows;
+use crate::analysis::explain::cause::{CopyConflict, CopyFault};
+use crate::gpu::request::Sectors;
+use crate::gpu::shape::Rows;
 
 /// Without a full stop.
 pub fn cause(conflict: CopyConflict) -> String {

@@ -10,10 +10,10 @@ use super::json::SCHEMA;
 use super::names::Names;
 use super::phrases::{self, or_unknown};
 use super::words::{count, counted, duration, percent, percent_range, ratio, some_of};
-use crate::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
-use crate::compare::effects::{Kind, Split};
-use crate::compare::pace::Trend;
-use crate::diagnose::{Finding, Verdict};
+use crate::analysis::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
+use crate::analysis::compare::effects::{Kind, Split};
+use crate::analysis::compare::time_change::Trend;
+use crate::analysis::explain::{Finding, Verdict};
 use crate::profile::Basis;
 
 /// A count that grows less is no cause of a slowdown.

@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::heat::Heat;
 use super::inert::unmarked;
-use crate::diagnose::Verdict;
+use crate::analysis::explain::Verdict;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tone {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::clipped;
-use crate::diagnose::{Analysis, Line};
+use crate::analysis::explain::{Analysis, Line};
 use crate::profile::Location;
 
 /// Lines shown before and after each access.

@@ -6,9 +6,9 @@ use super::document::{Block, Column, Document, Span, Tone};
 use super::names::Names;
 use super::phrases::{self, is_told_first, or_unknown};
 use super::words::{count, counted, percent, percent_range, ratio, rough_range};
-use super::{arguments, banks, cause, findings, fix, triage, worth};
-use crate::diagnose::cause::Cause;
-use crate::diagnose::{
+use super::{arguments, banks, cause, findings, fix, savings, triage};
+use crate::analysis::explain::cause::Cause;
+use crate::analysis::explain::{
     Analysis, Code, Counted, Diagnosis, Finding, Instruction, Line, Passage, Point, Sweep, Verdict, nearest_projection,
     passages,
 };
@@ -146,7 +146,7 @@ impl Story {
         let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                let saved = worth::of_fix(analysis, fix, has_several_arrays);
+                let saved = savings::of_fix(analysis, fix, has_several_arrays);
                 self.document
                     .lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix) + &saved);
             }

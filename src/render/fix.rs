@@ -1,12 +1,12 @@
 //! A fix in words: what to type, what it leaves, and what to mind.
 
 use super::words::{count, counted, percent, some_of};
+use crate::cuda::Pin;
 use crate::fix::{
     Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, SwizzledIndex,
     TritonOperation,
 };
 use crate::profile::{ArgumentName, Location};
-use crate::source::Pin;
 
 const MAX_UNCHECKED_LINES: usize = 3;
 

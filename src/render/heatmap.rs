@@ -8,7 +8,7 @@ use super::heat::Heat;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, percent};
-use crate::diagnose::{Analysis, Diagnosis};
+use crate::analysis::explain::{Analysis, Diagnosis};
 
 const BAR: usize = 8;
 /// Under this width the source needs the room more than the count of requests does.

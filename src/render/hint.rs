@@ -1,7 +1,7 @@
 //! What the hardware's counters suggest by themselves.
 
 use super::words::{count, counted, counter_part, percent, ratio};
-use crate::diagnose::hint::{Hint, Leaning, Tally};
+use crate::analysis::explain::hint::{Hint, Leaning, Tally};
 
 pub fn hint(hint: &Hint) -> String {
     let counted_parts = hint.parts.iter().filter(|(_, tally)| tally.conflicts != Some(0) || hint.total.is_none());

@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::document::{Column, Document};
 use super::findings;
-use crate::diagnose::Code;
+use crate::analysis::explain::Code;
 
 pub fn page(code: Code) -> Document {
     let mut document = Document::default();

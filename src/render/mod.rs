@@ -26,11 +26,11 @@ pub mod patch;
 mod phrases;
 pub mod plot;
 pub mod predict;
+mod savings;
 mod terminal;
 pub mod triage;
 mod unpatched;
 pub mod words;
-mod worth;
 
 pub use self::document::{Column, Document, Span, printable};
 pub use self::inert::{unprefixed, write_json};

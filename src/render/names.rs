@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::document::clipped;
-use crate::diagnose::Diagnosis;
+use crate::analysis::explain::Diagnosis;
 use crate::profile::KernelName;
 
 const SHORT: usize = 44;

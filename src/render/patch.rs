@@ -14,10 +14,10 @@ pub use super::unpatched::Compiler;
 use super::unpatched::{advice, effects, reason, slowdown};
 use super::words::{count, counted, percent_range, some_of};
 use super::{arguments, fix, markdown};
-use crate::diagnose::{Analysis, Diagnosis, Verdict};
+use crate::analysis::explain::{Analysis, Diagnosis, Verdict};
+use crate::analysis::patch::{BuildError, Obstacle, Patch, Plan, Rejection, Unpatched, apply};
 use crate::fix::{Caution, Edit, Fix, Replacement};
-use crate::model::Estimate;
-use crate::patch::{BuildError, Obstacle, Patch, Plan, Rejection, Unpatched, apply};
+use crate::gpu::Estimate;
 use crate::profile::{Provenance, file_name};
 
 const CONTEXT_LINES: usize = 3;

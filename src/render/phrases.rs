@@ -2,9 +2,9 @@
 
 use super::capture;
 use super::names::Names;
+use super::savings::stake;
 use super::words::{self, count, counted, duration, percent, rival, rough_range};
-use super::worth::stake;
-use crate::diagnose::{
+use crate::analysis::explain::{
     Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Unprofiled, Verdict,
 };
 use crate::profile::{Cost, Prediction, Profile, Workload};

@@ -7,7 +7,7 @@ use super::findings;
 use super::names::Names;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, duration, percent, percent_range};
-use crate::diagnose::{Analysis, Code, Diagnosis, Group, Verdict};
+use crate::analysis::explain::{Analysis, Code, Diagnosis, Group, Verdict};
 use crate::profile::{Dim3, file_name};
 
 /// Advice on missing data is given this many times at most.

@@ -2,13 +2,13 @@
 
 use super::words::{count, counted, percent, places, some_of};
 use super::{findings, fix};
-use crate::compare::effects::Split;
-use crate::diagnose::{Analysis, Code};
-use crate::fix::{Caution, Edit};
-use crate::patch::{
+use crate::analysis::compare::effects::Split;
+use crate::analysis::explain::{Analysis, Code};
+use crate::analysis::patch::{
     Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, Obstacle, Proof, Rejection, Slowdown, Unpatched,
 };
-use crate::replay::Difference;
+use crate::fix::{Caution, Edit};
+use crate::replay::interpreter::Difference;
 
 const MAX_NAMED_MACROS: usize = 4;
 /// The findings that say why a line has no layout, the most telling first.

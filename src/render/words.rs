@@ -1,10 +1,10 @@
 //! Figures as they stand in a sentence.
 
-use crate::diagnose::CounterPart;
-use crate::diagnose::Place;
-use crate::model::Estimate;
-use crate::model::arbitration::Rival;
-use crate::timing::Limit;
+use crate::analysis::explain::CounterPart;
+use crate::analysis::explain::Place;
+use crate::gpu::Estimate;
+use crate::gpu::arbitration::Rival;
+use crate::gpu::timing::Limit;
 
 /// `16,414,184`
 pub fn count(number: u64) -> String {

@@ -1,5 +1,8 @@
 //! One instruction type for sm_70 to sm_120, decoded from code or parsed from a source page.
 
+mod accesses;
+mod attribution;
+pub mod cubin;
 mod decode;
 mod encoding;
 mod instruction;
@@ -11,6 +14,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use accesses::{Access, Accesses, accesses};
 pub use decode::knows as can_decode;
 pub use encoding::Action;
 pub use instruction::{Address, Instruction, Operand, Predicate, Register, Special};

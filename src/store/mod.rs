@@ -6,6 +6,7 @@ pub mod export;
 pub mod query;
 mod read;
 mod records;
+mod rows;
 mod write;
 
 use std::path::Path;
@@ -15,9 +16,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use self::read::RunChoice;
+pub use self::rows::{AnswerRow, InstructionRow, LineRow, WavefrontColumns};
 pub use self::write::{Added, Effect};
 use crate::profile::Profile;
-use crate::render::json::Report;
 
 /// In the header of every store: "smem".
 const APPLICATION_ID: i32 = 0x736d_656d;
@@ -76,9 +77,12 @@ impl Store {
     }
 
     /// A store that lasts as long as the value, for asking reports in SQL.
-    pub fn temporary(profiles: &[Profile], report: &Report) -> Result<Self, StoreError> {
+    pub fn temporary<'a>(
+        profiles: &[Profile],
+        answers: impl Iterator<Item = AnswerRow<'a>>,
+    ) -> Result<Self, StoreError> {
         let mut store = Self { connection: Connection::open_in_memory()? };
-        store.import(profiles, report, None)?;
+        store.import(profiles, answers, None)?;
         Ok(store)
     }
 
@@ -90,11 +94,11 @@ impl Store {
         Ok(Self { connection })
     }
 
-    /// Adds each profile as a run, all or none. `report` holds their answers, in order.
-    pub fn import(
+    /// Adds each profile as a run, all or none. `answers` has one for each of their launches, in order.
+    pub fn import<'a>(
         &mut self,
         profiles: &[Profile],
-        report: &Report,
+        answers: impl Iterator<Item = AnswerRow<'a>>,
         label: Option<&str>,
     ) -> Result<Vec<Added>, StoreError> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -103,7 +107,7 @@ impl Store {
             transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
             transaction.pragma_update(None, "user_version", VERSION)?;
         }
-        let added = write::runs(&transaction, profiles, report, label)?;
+        let added = write::runs(&transaction, profiles, answers, label)?;
         transaction.commit()?;
         // In WAL mode, which a user may have chosen, a commit leaves the main file as it was.
         self.connection.busy_timeout(PATIENCE_WITH_READERS)?;

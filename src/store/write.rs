@@ -10,9 +10,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
-use crate::evidence::Status;
+use super::rows::{AnswerRow, LineRow};
 use crate::profile::{Code, Function, Launch, Metric, Profile, SourceText};
-use crate::render::json::{Answer, Fix, Line, Report};
 
 /// What became of one profile.
 pub struct Added {
@@ -31,28 +30,31 @@ pub enum Effect {
 /// How much is known of a run beyond its counts: launches with lines, launches with their text, and verified instructions.
 type Detail = (i64, i64, i64);
 
-fn detail(answers: &[Answer]) -> Detail {
-    let having = |test: fn(&Line) -> bool| answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64;
-    let instructions = answers.iter().flat_map(|answer| answer.instructions.as_deref().unwrap_or_default());
+fn detail(answers: &[AnswerRow<'_>]) -> Detail {
+    let having =
+        |test: fn(&LineRow<'_>) -> bool| answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64;
+    let instructions = answers.iter().flat_map(|answer| &answer.instructions);
     (
         having(|line| line.file.is_some()),
         having(|line| line.file.is_some() && line.text.is_some()),
-        instructions.filter(|instruction| instruction.replay.status == Status::Verified).count() as i64,
+        instructions.filter(|instruction| instruction.is_verified).count() as i64,
     )
 }
 
-pub fn runs(
+pub fn runs<'a>(
     connection: &Connection,
     profiles: &[Profile],
-    report: &Report,
+    mut answers: impl Iterator<Item = AnswerRow<'a>>,
     label: Option<&str>,
 ) -> Result<Vec<Added>, StoreError> {
     let batch = connection.query_row("SELECT coalesce(max(batch), 0) + 1 FROM run", [], |row| row.get(0))?;
     let mut writer = Writer { connection, batch, functions: FxHashMap::default(), sources: FxHashMap::default() };
-    let mut answers = report.launches();
-    let run =
-        |profile: &Profile| writer.run(profile, answers.split_off(..profile.launches.len()).unwrap_or_default(), label);
-    profiles.iter().map(run).collect()
+    let mut added = Vec::new();
+    for profile in profiles {
+        let own_answers: Vec<_> = answers.by_ref().take(profile.launches.len()).collect();
+        added.push(writer.run(profile, &own_answers, label)?);
+    }
+    Ok(added)
 }
 
 fn digest(parts: &[&[u8]]) -> String {
@@ -112,7 +114,7 @@ impl Writer<'_> {
         Ok(self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?)
     }
 
-    fn run(&mut self, profile: &Profile, answers: &[Answer], label: Option<&str>) -> Result<Added, StoreError> {
+    fn run(&mut self, profile: &Profile, answers: &[AnswerRow<'_>], label: Option<&str>) -> Result<Added, StoreError> {
         let digest = run_digest(profile);
         if let Some(run) = self.find("run", &digest)? {
             self.connection.prepare_cached("UPDATE run SET batch = ? WHERE id = ?")?.execute([self.batch, run])?;
@@ -153,7 +155,7 @@ impl Writer<'_> {
         Ok(Added { run, effect: Effect::Added })
     }
 
-    fn launches(&mut self, run: i64, profile: &Profile, answers: &[Answer]) -> Result<(), StoreError> {
+    fn launches(&mut self, run: i64, profile: &Profile, answers: &[AnswerRow<'_>]) -> Result<(), StoreError> {
         for (launch, answer) in profile.launches.iter().zip(answers) {
             let id = self.launch(run, launch, answer)?;
             self.lines(id, answer)?;
@@ -162,35 +164,33 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn launch(&mut self, run: i64, launch: &Launch, answer: &Answer) -> Result<i64, StoreError> {
+    fn launch(&mut self, run: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<i64, StoreError> {
         let files =
             launch.executions.iter().flat_map(|execution| &execution.function.lines.files).map(|file| &file.path);
         let used: FxHashSet<_> = files.chain(launch.line_costs.iter().map(|line| &line.location.file)).collect();
         let sources = launch.sources.0.iter().filter(|(path, _)| used.contains(path));
         let sources = sources.map(|(path, text)| self.source(path, text)).collect::<Result<_, _>>()?;
         let metrics: BTreeMap<_, _> = launch.metrics.iter().map(|(metric, value)| (metric.name(), value)).collect();
-        let mut codes: Vec<&str> = answer.findings.iter().map(|finding| finding.code.into()).collect();
-        codes.dedup();
-        let (saved, arbitration) = (answer.time_saved, answer.arbitration.total);
         self.insert(
             "INSERT INTO launch VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run, launch.id, answer.kernel,
                 launch.grid.map(|grid| grid.to_string()), launch.block.map(|block| block.to_string()), integer(launch.grid.map(|grid| grid.count())),
-                launch.device, launch.arch.map(|arch| arch.0), <&str>::from(answer.verdict),
-                integer(answer.duration_ns), integer(answer.requests), integer(answer.wavefronts), integer(answer.ideal), integer(answer.excess),
-                integer(answer.hardware_conflicts), integer(arbitration.observed), integer(arbitration.predicted),
-                saved.map(|saved| saved.estimate), saved.map(|saved| saved.low), saved.map(|saved| saved.high),
+                launch.device, launch.arch.map(|arch| arch.0), answer.verdict,
+                integer(answer.duration_ns), integer(answer.requests),
+                integer(answer.cost.wavefronts), integer(answer.cost.ideal), integer(answer.cost.excess),
+                integer(answer.hardware_conflicts), integer(answer.other_traffic), integer(answer.expected_other_traffic),
+                answer.time_saved, answer.time_saved_low, answer.time_saved_high,
                 answer.waves, integer(answer.registers), integer(answer.shared_bytes), answer.occupancy,
-                codes.join(" "), answer.fixes().first().map(Fix::change),
+                answer.finding_codes.join(" "), answer.fix,
                 to_string(&metrics)?, to_string(&LaunchDetails::new(launch, sources))?,
             ],
         )
     }
 
-    fn lines(&self, launch: i64, answer: &Answer) -> Result<(), StoreError> {
+    fn lines(&self, launch: i64, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
         answer.lines.iter().try_for_each(|line| {
-            let (cost, saved) = (line.cost, line.time_saved.map(|saved| saved.estimate));
+            let cost = line.cost;
             let values = params![
                 launch,
                 line.file,
@@ -200,16 +200,16 @@ impl Writer<'_> {
                 integer(cost.wavefronts),
                 integer(cost.ideal),
                 integer(cost.excess),
-                cost.ratio(),
-                saved,
+                line.ratio,
+                line.time_saved,
                 line.cause,
             ];
             self.insert("INSERT INTO line VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
         })
     }
 
-    fn executions(&mut self, id: i64, launch: &Launch, answer: &Answer) -> Result<(), StoreError> {
-        let mut instructions = answer.instructions.as_deref().unwrap_or_default().iter();
+    fn executions(&mut self, id: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
+        let mut instructions = answer.instructions.iter();
         for (position, execution) in (0_i64..).zip(&launch.executions) {
             let values = params![
                 id,
@@ -224,7 +224,7 @@ impl Writer<'_> {
                 let values = params![
                     id,
                     position,
-                    instruction.offset.0,
+                    instruction.offset,
                     instruction.opcode,
                     instruction.sass,
                     instruction.file,
@@ -233,7 +233,7 @@ impl Writer<'_> {
                     integer(cost.wavefronts),
                     integer(cost.ideal),
                     integer(cost.excess),
-                    <&str>::from(instruction.replay.status),
+                    instruction.replay_status,
                 ];
                 self.insert("INSERT INTO instruction VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
             }

@@ -1,6 +1,6 @@
 //! Subtracts and divides terms so that what they share cancels, and the result is short enough to write down.
 
-use crate::source::{Operator, Term};
+use crate::cuda::{Operator, Term};
 
 /// Without the addends that both have.
 pub fn difference(whole: &Term, part: &Term) -> Term {

@@ -1,6 +1,6 @@
 //! The powers of two that an index is a multiple of.
 
-use crate::source::{Operator, Shape, Term};
+use crate::cuda::{Operator, Shape, Term};
 
 /// Stands for the alignment of zero.
 const HIGHEST_ALIGNMENT: u32 = 1 << 20;

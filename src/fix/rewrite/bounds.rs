@@ -5,8 +5,8 @@
 //! lower bound of `k` is 0 and the upper one `dim - 1`, so `k` stays in a row of `dim` elements whatever that is.
 
 use super::alignment::{TrustedConstants, alignment_by};
+use crate::cuda::{Domain, Operator, Shape, Term};
 use crate::profile::{Dim3, MAX_BLOCK_THREADS};
-use crate::source::{Domain, Operator, Shape, Term};
 
 /// Of the bounds that one term may have.
 const MAX_BOUNDS: usize = 6;

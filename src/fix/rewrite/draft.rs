@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::family::{Family, Member};
-use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
-use crate::profile::{Location, Provenance};
-use crate::source::{
+use super::buffer_group::{Family, Member};
+use crate::cuda::{
     Action, Call, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit, is_identifier, is_identifier_character,
 };
+use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
+use crate::profile::{Location, Provenance};
 
 /// A term in the instance of this number.
 pub type Placed<'a> = (usize, &'a Term);

@@ -5,7 +5,7 @@
 use super::alignment::{Parts, TrustedConstants, alignment, alignment_by, parts};
 use super::draft::Draft;
 use super::spell::{Sight, addend, factor, spell};
-use crate::source::{Operator, Reach, Shape, Term};
+use crate::cuda::{Operator, Reach, Shape, Term};
 
 impl Draft<'_> {
     /// Asserts what `condition` makes of a constant's text. False if it needs an assertion and cannot have one.

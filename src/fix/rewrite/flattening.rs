@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::buffer_group::Family;
 use super::draft::{Draft, NameScope};
-use super::family::Family;
 use super::growth::Growth;
 use super::map::{check_width, define, written_subscripts};
 use super::spell::{Sight, addend, factor, operand, spell};
+use crate::cuda::{Home, Operator, Reach, Term};
 use crate::fix::layout::Layout;
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Home, Operator, Reach, Term};
 
 pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
     family.refuse_sizes()?;

@@ -2,15 +2,15 @@
 
 use super::algebra::{difference, quotient};
 use super::alignment::{TrustedConstants, alignment_by};
+use super::buffer_group::Member;
 use super::draft::Draft;
-use super::family::Member;
 use super::launches::Addition;
 use super::spell::{Sight, addend, spell};
-use crate::fix::outcome::{Outcome, Reason, Refusal};
-use crate::source::{
+use crate::cuda::{
     Buffer, BufferId, Home, Instance, Linkage, Operator, Pin, Reach, Shape, StepKind, Storage, Term, Tokens, Type, Use,
     UseKind, offset,
 };
+use crate::fix::outcome::{Outcome, Reason, Refusal};
 
 /// What TMA and whatever we cannot follow may need.
 const STRICTEST_ALIGNMENT: u32 = 128;

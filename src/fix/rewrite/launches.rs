@@ -3,13 +3,13 @@
 //! That is so if the kernel has no dynamic shared memory, or if every launch is seen and asks for a constant amount.
 //! Even then no total may pass the limit of any GPU that it was under.
 
+use super::buffer_group::Member;
 use super::draft::Draft;
-use super::family::Member;
 use super::spell::{Sight, addend, operand, spell};
+use crate::cuda::{Binding, Buffer, Declared, Home, Instance, Operator, Reach, Shape, Storage, Term, Tokens};
 use crate::fix::outcome::{Outcome, Reason, Refusal};
-use crate::model::occupancy::room_below_next_limit;
+use crate::gpu::occupancy::room_below_next_limit;
 use crate::profile::total;
-use crate::source::{Binding, Buffer, Declared, Home, Instance, Operator, Reach, Shape, Storage, Term, Tokens};
 
 /// What a buffer in dynamic shared memory adds to each launch.
 pub enum Addition {

@@ -6,15 +6,15 @@
 use std::collections::BTreeMap;
 
 use super::alignment::{TrustedConstants, alignment, alignment_by};
+use super::buffer_group::{Family, Member};
 use super::draft::{Draft, NameScope};
 use super::facts::limit_of;
-use super::family::{Family, Member};
 use super::growth::Growth;
 use super::spell::{addend, factor};
+use crate::cuda::{Operator, Shape, Step, StepKind, Term, Tokens, Use, UseKind};
 use crate::fix::formula::Formula;
 use crate::fix::layout::{Key, Layout};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Operator, Shape, Step, StepKind, Term, Tokens, Use, UseKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sums {

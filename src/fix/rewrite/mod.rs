@@ -3,9 +3,9 @@
 mod algebra;
 mod alignment;
 mod bounds;
+mod buffer_group;
 mod draft;
 mod facts;
-mod family;
 mod flattening;
 mod growth;
 mod launches;
@@ -21,14 +21,14 @@ mod structs;
 mod tests;
 mod widening;
 
-pub use self::family::{Family, Setting};
+pub use self::buffer_group::{Family, Setting};
 
 use self::map::Sums;
 use super::edit::{Edit, PitchSwizzle, SwizzledIndex};
 use super::layout::Layout;
 use super::outcome::{Outcome, Reason, Rewrite};
-use crate::model::banks::BANK_BYTES;
-use crate::source::Storage;
+use crate::cuda::Storage;
+use crate::gpu::banks::BANK_BYTES;
 
 /// `edit` is the layout in the terms of the declaration.
 pub fn rewrite<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outcome<Rewrite> {

@@ -5,7 +5,7 @@
 
 use super::algebra::difference;
 use super::bounds::{is_natural, outgrows_by_flag, subscript_fits};
-use crate::source::{BufferId, Instance, Operator, Shape, Term, Use, bytes_of};
+use crate::cuda::{BufferId, Instance, Operator, Shape, Term, Use, bytes_of};
 
 /// A use that may run out of the part `changed`, or into it from another part.
 pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> {

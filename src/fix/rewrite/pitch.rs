@@ -1,8 +1,8 @@
 //! Finds the pitch that a flat array's indexes make rows with, and takes an index apart into rows and a column.
 
-use super::family::{Family, Member};
+use super::buffer_group::{Family, Member};
 use super::spell::{addend, factor, operand};
-use crate::source::{Operator, Shape, Step, Term, Use};
+use crate::cuda::{Operator, Shape, Step, Term, Use};
 
 /// The factors that the conflicting indexes make rows with, each with the bytes of a row in the profiled launch.
 ///

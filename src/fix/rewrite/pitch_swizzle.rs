@@ -7,14 +7,14 @@
 use super::algebra::{difference, quotient};
 use super::alignment::{TrustedConstants, alignment_by};
 use super::bounds::is_within;
+use super::buffer_group::{Family, Member};
 use super::draft::{Draft, NameScope};
-use super::family::{Family, Member};
 use super::map::check_width;
 use super::pitch::{RowAddend, RowsAndColumn, pitch_in, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};
+use crate::cuda::{Home, Operator, Reach, Step, StepKind, Storage, Term, Tokens, Use, Visit};
 use crate::fix::edit::{PitchSwizzle, SwizzledIndex};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Home, Operator, Reach, Step, StepKind, Storage, Term, Tokens, Use, Visit};
 
 struct Swizzling<'a> {
     draft: Draft<'a>,

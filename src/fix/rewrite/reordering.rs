@@ -1,10 +1,10 @@
 //! Puts an array's dimensions in another order.
 
+use super::buffer_group::Family;
 use super::draft::Draft;
-use super::family::Family;
 use super::map::subscripts;
+use crate::cuda::{Term, UseKind};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Term, UseKind};
 
 /// `order` has, for each new position, the old one.
 pub fn reorder<'a>(family: &'a Family<'a>, order: &[usize]) -> Outcome<Rewrite> {

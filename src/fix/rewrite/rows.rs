@@ -8,14 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::alignment::{TrustedConstants, alignment_by};
 use super::bounds::{is_natural, is_within};
+use super::buffer_group::{Family, Member};
 use super::draft::{Draft, NameScope, Placed};
-use super::family::{Family, Member};
 use super::growth::Growth;
 use super::pitch::{RowAddend, RowsAndColumn, addends, pitch_in, row_factor, written_sum};
 use super::spell::{Sight, addend, factor, operand, spell};
 use super::widening::PitchDefinition;
+use crate::cuda::{Operator, Reach, Shape, Span, Step, StepKind, Term, Tokens, Use, UseKind, bytes_of};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Operator, Reach, Shape, Span, Step, StepKind, Term, Tokens, Use, UseKind, bytes_of};
 
 /// The leading dimension of wmma is a multiple of this many bytes.
 const MATRIX_PITCH_BYTES: u32 = 16;

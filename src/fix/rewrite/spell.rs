@@ -1,7 +1,7 @@
 //! Writes a term as C, in the names that some other place of the source has in sight.
 
-use super::family::Family;
-use crate::source::{Binding, Operator, Reach, Shape, Term, Tokens, is_identifier_character};
+use super::buffer_group::Family;
+use crate::cuda::{Binding, Operator, Reach, Shape, Term, Tokens, is_identifier_character};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::buffer_group::{Family, Member};
 use super::draft::Draft;
-use super::family::{Family, Member};
 use super::growth::Growth;
 use super::map::subscripts;
+use crate::cuda::{Home, Site, StepKind, Term, Tokens, Type, Use};
 use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
-use crate::source::{Home, Site, StepKind, Term, Tokens, Type, Use};
 
 /// Each element gets a struct around it that has the padding.
 pub fn pad_elements<'a>(family: &'a Family<'a>, pad_bytes: u32) -> Outcome<Rewrite> {

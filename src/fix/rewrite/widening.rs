@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::{Draft, NameScope, Placed};
 use super::spell::{Sight, addend, is_in_sight, operand};
+use crate::cuda::{Binding, Declared, Linkage, Operator, Reach, Shape, Site, Span, Term, Text, Tokens};
 use crate::fix::outcome::Outcome;
-use crate::source::{Binding, Declared, Linkage, Operator, Reach, Shape, Site, Span, Term, Text, Tokens};
 
 /// Names that stand for names are followed this far.
 const MAX_DEFINITIONS: usize = 6;

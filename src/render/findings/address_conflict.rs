@@ -1,4 +1,4 @@
-use crate::diagnose::findings::address_conflict::AddressConflict;
+use crate::analysis::explain::findings::address_conflict::AddressConflict;
 use crate::render::words::{counted, places, ratio};
 
 pub const MANUAL: &str = "

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::atomic_contention::AtomicContention;
+use crate::analysis::explain::findings::atomic_contention::AtomicContention;
 use crate::render::words::places;
 
 pub const MANUAL: &str = "

@@ -1,5 +1,5 @@
-use crate::diagnose::findings::closed_library::ClosedLibrary;
-use crate::kernel::Library;
+use crate::analysis::explain::findings::closed_library::ClosedLibrary;
+use crate::replay::kernel::Library;
 
 pub const MANUAL: &str = "
 The conflicts lie in a kernel of one of NVIDIA's closed libraries.

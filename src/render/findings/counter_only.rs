@@ -1,4 +1,4 @@
-use crate::diagnose::findings::counter_only::CounterOnly;
+use crate::analysis::explain::findings::counter_only::CounterOnly;
 use crate::render::words::{counted, rival};
 
 pub const MANUAL: &str = "

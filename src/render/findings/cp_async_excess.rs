@@ -1,4 +1,4 @@
-use crate::diagnose::findings::cp_async_excess::{Blame, CpAsyncExcess};
+use crate::analysis::explain::findings::cp_async_excess::{Blame, CpAsyncExcess};
 use crate::render::copies;
 use crate::render::words::places;
 

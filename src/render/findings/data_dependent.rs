@@ -1,4 +1,4 @@
-use crate::diagnose::findings::data_dependent::DataDependent;
+use crate::analysis::explain::findings::data_dependent::DataDependent;
 use crate::render::words::places;
 
 pub const MANUAL: &str = "

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::debug_build::DebugBuild;
+use crate::analysis::explain::findings::debug_build::DebugBuild;
 
 pub const MANUAL: &str = "
 The kernel was compiled with `-G`.

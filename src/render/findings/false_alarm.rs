@@ -1,4 +1,4 @@
-use crate::diagnose::findings::false_alarm::FalseAlarm;
+use crate::analysis::explain::findings::false_alarm::FalseAlarm;
 
 pub const MANUAL: &str = r#"
 ncu warns of bank conflicts in a kernel that has none to fix.

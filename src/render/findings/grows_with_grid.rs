@@ -1,4 +1,4 @@
-use crate::diagnose::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, Growth};
+use crate::analysis::explain::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, Growth};
 use crate::render::words::count;
 
 pub const MANUAL: &str = "

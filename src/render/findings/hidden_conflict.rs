@@ -1,4 +1,4 @@
-use crate::diagnose::findings::hidden_conflict::HiddenConflict;
+use crate::analysis::explain::findings::hidden_conflict::HiddenConflict;
 use crate::render::words::{limit, percent_range};
 
 pub const MANUAL: &str = "

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::inactive_lanes::InactiveLanes;
+use crate::analysis::explain::findings::inactive_lanes::InactiveLanes;
 use crate::render::words::places;
 
 pub const MANUAL: &str = "

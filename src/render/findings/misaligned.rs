@@ -1,4 +1,4 @@
-use crate::diagnose::findings::misaligned::Misaligned;
+use crate::analysis::explain::findings::misaligned::Misaligned;
 use crate::profile::Misalignment;
 use crate::render::words::{counted, places};
 

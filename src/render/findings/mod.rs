@@ -21,7 +21,7 @@ mod unexplained_counter;
 mod unverified;
 mod wide_access;
 
-use crate::diagnose::{Code, Finding};
+use crate::analysis::explain::{Code, Finding};
 
 pub fn message(finding: &Finding) -> String {
     match finding {

@@ -1,6 +1,6 @@
-use crate::diagnose::Impossibility;
-use crate::diagnose::findings::not_measured::NotMeasured;
-use crate::diagnose::hint::Hint;
+use crate::analysis::explain::Impossibility;
+use crate::analysis::explain::findings::not_measured::NotMeasured;
+use crate::analysis::explain::hint::Hint;
 use crate::profile::Form;
 use crate::render::capture;
 use crate::render::hint::hint;

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::not_predicted::NotPredicted;
+use crate::analysis::explain::findings::not_predicted::NotPredicted;
 use crate::profile::{Blindness, Shortfall};
 use crate::render::arguments;
 use crate::render::words::{counted, percent, places};

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::out_of_bounds::{OutOfBounds, Shortage};
+use crate::analysis::explain::findings::out_of_bounds::{OutOfBounds, Shortage};
 use crate::render::words::{count, counted, places};
 
 pub const MANUAL: &str = "

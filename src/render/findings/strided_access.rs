@@ -1,4 +1,4 @@
-use crate::diagnose::findings::strided_access::StridedAccess;
+use crate::analysis::explain::findings::strided_access::StridedAccess;
 use crate::render::cause;
 use crate::render::words::places;
 

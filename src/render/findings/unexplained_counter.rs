@@ -1,4 +1,4 @@
-use crate::diagnose::findings::unexplained_counter::UnexplainedCounter;
+use crate::analysis::explain::findings::unexplained_counter::UnexplainedCounter;
 use crate::render::words::{count, rough_range};
 
 pub const MANUAL: &str = "

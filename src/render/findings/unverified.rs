@@ -1,6 +1,6 @@
-use crate::diagnose::findings::unverified::Unverified;
-use crate::kernel::Lack;
+use crate::analysis::explain::findings::unverified::Unverified;
 use crate::render::{arguments, words};
+use crate::replay::kernel::Lack;
 
 pub const MANUAL: &str = "
 The counts are measured, but replay could not confirm the addresses behind them.

@@ -1,4 +1,4 @@
-use crate::diagnose::findings::wide_access::WideAccess;
+use crate::analysis::explain::findings::wide_access::WideAccess;
 use crate::render::words::{places, ratio};
 
 pub const MANUAL: &str = r#"

@@ -8,14 +8,14 @@ use serde_json::Error;
 use super::data::{Details, Excerpt, Line, LineFix, Note, Patch, Plot, Row, WorstLine};
 use super::parts::{Part, Parts};
 use super::pictures;
-use crate::diagnose::{self, Analysis, Diagnosis, Finding};
+use crate::analysis::explain::{self, Analysis, Diagnosis, Finding};
+use crate::analysis::patch::{self, Absence};
 use crate::fix::Fix;
-use crate::patch::{self, Absence};
 use crate::render::explain::instruction_cells;
 use crate::render::heat::Heat;
 use crate::render::phrases::{self, multiple, or_unknown};
 use crate::render::words::{count, percent, percent_range};
-use crate::render::{self, arguments, cause, excerpt, findings, fix, worth};
+use crate::render::{self, arguments, cause, excerpt, findings, fix, savings};
 
 /// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
 const MAX_PART_BYTES: usize = 6 << 20;
@@ -61,7 +61,7 @@ impl<'a> Answers<'a> {
         let worst = analysis.lines.first().filter(|line| line.has_any_excess());
         let alternatives = analysis.fixes().chunk_by(Fix::is_alternative_to);
         let has_several_arrays = alternatives.clone().count() > 1;
-        let paragraph = |fix: &Fix| fix::paragraph(fix) + &worth::of_fix(analysis, fix, has_several_arrays);
+        let paragraph = |fix: &Fix| fix::paragraph(fix) + &savings::of_fix(analysis, fix, has_several_arrays);
         let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&subject, excerpt));
         let details = Details {
             excerpts: excerpts.collect::<Result<_, _>>()?,
@@ -104,7 +104,7 @@ impl<'a> Answers<'a> {
         let mut listed = rows.len();
         if file.is_none() && listed > MAX_LISTED_INSTRUCTIONS {
             rows.sort_by_key(|row| Reverse(row.line.map(|line| (line.cost.excess, line.hidden_excess()))));
-            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(diagnose::Line::has_any_excess)).count();
+            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(explain::Line::has_any_excess)).count();
             listed = conflicted.min(MAX_LISTED_INSTRUCTIONS);
         }
         let mut rows = rows.into_iter().map(|row| self.row(subject, row)).collect::<Result<Vec<_>, _>>()?;
@@ -117,7 +117,7 @@ impl<'a> Answers<'a> {
         Ok(Row(row.number, self.parts.add(&*row.text)?, row.after_gap, line))
     }
 
-    fn line(&mut self, subject: &Subject<'_>, line: &diagnose::Line) -> Result<Part<Line>, Error> {
+    fn line(&mut self, subject: &Subject<'_>, line: &explain::Line) -> Result<Part<Line>, Error> {
         let instructions = subject.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
         let instructions: Vec<_> = instructions.map(instruction_cells).collect();
         let now = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
@@ -140,7 +140,7 @@ impl<'a> Answers<'a> {
     }
 
     /// The fix that the patch makes, so that the map shows what the patch does; or else the first.
-    fn fix(&mut self, subject: &Subject<'_>, line: &diagnose::Line) -> Result<Option<LineFix>, Error> {
+    fn fix(&mut self, subject: &Subject<'_>, line: &explain::Line) -> Result<Option<LineFix>, Error> {
         let fixes = || subject.analysis.fixes_of(line);
         let patched = fixes().find(|&fix| subject.patched.iter().any(|&patched| std::ptr::eq(patched, fix)));
         let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };

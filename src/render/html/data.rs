@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::parts::{Part, Parts};
-use crate::diagnose::{Code, Verdict};
+use crate::analysis::explain::{Code, Verdict};
 use crate::render::heat::Heat;
 use crate::render::phrases::Entry;
 

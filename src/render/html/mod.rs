@@ -8,7 +8,7 @@ mod parts;
 mod pictures;
 
 use self::answer::Absences;
-use crate::diagnose::Diagnosis;
+use crate::analysis::explain::Diagnosis;
 
 const SCRIPT: &str = concat!(
     include_str!("script/dom.js"),

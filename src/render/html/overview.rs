@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::answer::{Absences, Answers};
 use super::data::{Application, Colour, Kernel, Order, Page};
-use crate::diagnose::{Analysis, Code, Diagnosis, Group, Verdict};
+use crate::analysis::explain::{Analysis, Code, Diagnosis, Group, Verdict};
 use crate::profile::file_name;
 use crate::render::heat::Heat;
 use crate::render::names::Names;

@@ -1,14 +1,14 @@
 //! The figures behind the page's pictures.
 
 use super::data::{BankMap, Cell, Ledger, LedgerEntry, Phase, Plot};
-use crate::diagnose::{self, Analysis, Point};
+use crate::analysis::explain::{self, Analysis, Point};
 use crate::render::banks::phase_title;
 use crate::render::heat::Heat;
 use crate::render::phrases;
 use crate::render::plot::grid::axes;
 use crate::render::words::{count, counted};
 
-pub fn bank_map(map: &diagnose::BankMap) -> BankMap {
+pub fn bank_map(map: &explain::BankMap) -> BankMap {
     let phases = map.phases.iter().enumerate().map(|(position, phase)| {
         let cells = phase.cells.iter();
         let cells =

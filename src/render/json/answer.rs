@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::details::{Fix, Instruction, WordedDetails};
 use super::line::Line;
-use crate::diagnose::{self, Analysis, Arbitration, Code, Ledger, Verdict};
-use crate::evidence::Needed;
-use crate::model::Estimate;
+use crate::analysis::explain::{self, Analysis, Arbitration, Code, Ledger, Verdict};
+use crate::gpu::Estimate;
+use crate::gpu::timing::{Grounds, Limit};
 use crate::profile::{Arch, Argument, Basis, Dim3, Metric, Workload};
 use crate::render::{findings, phrases};
-use crate::timing::{Grounds, Limit};
+use crate::replay::evidence::Needed;
 
 /// What is known of one launch.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -170,7 +170,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(finding: &diagnose::Finding) -> Self {
+    fn new(finding: &explain::Finding) -> Self {
         Self { code: finding.code(), message: findings::message(finding) }
     }
 }
@@ -186,8 +186,8 @@ pub struct Projection {
 }
 
 impl Projection {
-    fn new(projection: diagnose::Projection) -> Self {
-        let diagnose::Projection { grid, waves, excess, other_traffic, calibration } = projection;
+    fn new(projection: explain::Projection) -> Self {
+        let explain::Projection { grid, waves, excess, other_traffic, calibration } = projection;
         Self { grid, waves, excess, other_traffic, assumptions: phrases::assumptions(calibration) }
     }
 }

@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::counts::Counts;
-use crate::diagnose::{self, Details};
-use crate::evidence::Status;
+use crate::analysis::explain::{self, Details};
 use crate::fix::{self, Layout, Replacement};
-use crate::model::Estimate;
+use crate::gpu::Estimate;
 use crate::profile::{Launch, Location, Offset};
 use crate::render::fix as wording;
+use crate::replay::evidence::Status;
 use crate::sass;
 
 /// Alike launches share them.
@@ -61,7 +61,7 @@ pub struct ReplayResult {
 }
 
 impl Instruction {
-    fn new(instruction: &diagnose::Instruction, launch: &Launch) -> Self {
+    fn new(instruction: &explain::Instruction, launch: &Launch) -> Self {
         let own = instruction.chain.first();
         Self {
             function: launch.executions[instruction.id.0.function.index()].function.name.clone(),

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::counts::Counts;
-use crate::diagnose::{self, Code, findings};
-use crate::model::Estimate;
+use crate::analysis::explain::{self, Code, findings};
+use crate::gpu::Estimate;
 use crate::profile::Offset;
 use crate::render::cause;
 
@@ -40,7 +40,7 @@ pub struct Line {
 }
 
 impl Line {
-    pub(super) fn new(line: &diagnose::Line) -> Self {
+    pub(super) fn new(line: &explain::Line) -> Self {
         Self {
             file: line.place.file().cloned(),
             line: line.place.line(),

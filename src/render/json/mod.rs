@@ -6,6 +6,7 @@ mod answer;
 mod counts;
 mod details;
 mod line;
+mod store_rows;
 
 use std::sync::Arc;
 
@@ -15,12 +16,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::answer::Answer;
+pub use self::store_rows::store_rows;
 
 pub use self::details::Fix;
 use self::details::WordedDetails;
 pub use self::line::Line;
 use super::phrases;
-use crate::diagnose::{Analysis, Diagnosis, Sweep, Unprofiled};
+use crate::analysis::explain::{Analysis, Diagnosis, Sweep, Unprofiled};
 
 /// The version of the JSON. Keys may be added without changing it.
 pub const SCHEMA: u32 = 1;

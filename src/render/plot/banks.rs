@@ -1,7 +1,7 @@
 //! The lane-to-bank map of the worst access, beside the same under its fix.
 
 use super::scene::{CHAR, LINE, MARGIN, Pen, RULE, Scene};
-use crate::diagnose::{BankMap, Diagnosis};
+use crate::analysis::explain::{BankMap, Diagnosis};
 use crate::render::banks::phase_title;
 use crate::render::document::clipped;
 use crate::render::heat::Heat;

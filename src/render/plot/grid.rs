@@ -3,7 +3,7 @@
 use plotters::style::RGBColor;
 
 use super::scene::{CHAR, INK, LINE, MARGIN, Pen, RULE, Scene};
-use crate::diagnose::{Diagnosis, Point};
+use crate::analysis::explain::{Diagnosis, Point};
 use crate::render::names::Names;
 use crate::render::phrases;
 use crate::render::words::count;

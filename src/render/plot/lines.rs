@@ -1,7 +1,7 @@
 //! Source lines by launches: a sweep, or a before and after, in one picture.
 
 use super::scene::{CHAR, LINE, MARGIN, Pen, RULE, Scene};
-use crate::diagnose::{Analysis, Diagnosis, Line};
+use crate::analysis::explain::{Analysis, Diagnosis, Line};
 use crate::profile::file_name;
 use crate::render::document::clipped;
 use crate::render::heat::Heat;

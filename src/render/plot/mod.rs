@@ -7,7 +7,7 @@ mod scene;
 
 use self::scene::Scene;
 use super::names::Names;
-use crate::diagnose::Diagnosis;
+use crate::analysis::explain::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{moment, remedy};
-use crate::diagnose::predict::{Basis, Case, Counts, Prediction, Remedy, WorstRequest};
+use crate::analysis::predict::{Basis, Case, Counts, Prediction, Remedy, WorstRequest};
 use crate::fix::Layout;
 
 #[derive(Serialize)]

@@ -8,8 +8,8 @@ pub use self::json::json;
 use super::document::{Column, Document, Span, Tone};
 use super::words::{counted, ratio, some_of};
 use super::{banks, copies};
-use crate::diagnose::predict::{Basis, Case, Prediction, Remedy, WorstRequest};
-use crate::model::banks::{Service, merges_lanes};
+use crate::analysis::predict::{Basis, Case, Prediction, Remedy, WorstRequest};
+use crate::gpu::banks::{Service, merges_lanes};
 use crate::profile::AccessKind;
 
 pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {

@@ -1,6 +1,6 @@
 //! When a request is made.
 
-use crate::diagnose::predict::{Counter, Moment};
+use crate::analysis::predict::{Counter, Moment};
 
 /// `warp 3, k = 8`; empty for listed addresses.
 pub fn words(moment: Option<&Moment>) -> String {

@@ -1,6 +1,6 @@
 //! A remedy in the asker's notation.
 
-use crate::diagnose::predict::{Flaw, Prediction, Remedy};
+use crate::analysis::predict::{Flaw, Prediction, Remedy};
 use crate::fix::Layout;
 use crate::render::words::counted;
 

@@ -8,11 +8,11 @@ mod uses;
 use std::sync::Arc;
 
 use super::{Family, Setting, rewrite};
+use crate::cuda::{KernelSource, Known, Neighbour, Neighbours, Pin, Surroundings, Units};
 use crate::fix::edit::{Edit, PitchSwizzle, SwizzledIndex};
 use crate::fix::layout::{Key, Layout};
 use crate::fix::outcome::Reason;
 use crate::profile::{Dim3, KernelName, Location, Provenance, SourceText, Sources};
-use crate::source::{KernelSource, Known, Neighbour, Neighbours, Pin, Surroundings, Units};
 
 const PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 4 };
 const WIDE_PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 16 };

@@ -1,0 +1,253 @@
+//! What changed between two runs.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::effects::{self, Split, Width};
+use super::matching::{Kernel, Pair, counterparts, lines};
+pub use super::rate::Change;
+use super::rate::{Rate, TOLERANCE, change};
+use super::time_change::{Pace, Trend};
+use crate::analysis::explain::{Analysis, Diagnosis, Line, Verdict};
+use crate::analysis::explain::{Code, Finding};
+use crate::gpu::timing::NEGLIGIBLE;
+use crate::gpu::{Estimate, occupancy};
+use crate::profile::{Basis, Dim3, Metric};
+
+/// A saving is predicted for removing all of the excess, so it is judged once this much is gone.
+const MOSTLY: f64 = 0.9;
+
+#[derive(Debug, thiserror::Error)]
+#[error("--pair names `{name}`, but the {side} input has no such kernel or launch")]
+pub struct UnknownKernel {
+    name: String,
+    side: &'static str,
+}
+
+#[derive(Debug)]
+pub struct Diff {
+    /// Regressions first.
+    pub kernels: Vec<KernelDiff>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KernelDiff {
+    pub change: Change,
+    pub before: Option<Side>,
+    pub after: Option<Side>,
+    /// The measured fraction of the time that was saved, if the grid and block are the same.
+    pub time_saved: Option<f64>,
+    /// What was estimated before, if the excess is now gone. For compiled code, the expected change: negative for a slowdown.
+    pub predicted_saving: Option<Estimate>,
+    pub prediction_held: Option<bool>,
+    pub splits: Vec<Split>,
+    /// Those of the later side.
+    #[serde(skip)]
+    pub faults: Vec<Finding>,
+    /// What happened to the address conflicts alone.
+    #[serde(skip)]
+    pub conflicts: Change,
+    #[serde(skip)]
+    pub pace: Option<Pace>,
+    /// Lines with excess on either side.
+    pub lines: Vec<LineDiff>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Side {
+    pub kernel: Arc<str>,
+    pub grid: Option<Dim3>,
+    pub block: Option<Dim3>,
+    pub launches: usize,
+    pub basis: Basis,
+    pub verdict: Verdict,
+    pub wavefronts: Option<u64>,
+    pub excess: Option<u64>,
+    pub excess_per_request: Option<f64>,
+    pub hardware_conflicts: Option<u64>,
+    /// The median.
+    pub duration_ns: Option<u64>,
+    pub registers: Option<u64>,
+    pub shared_bytes: Option<u64>,
+    pub occupancy: Option<f64>,
+    pub blocks_per_sm: Option<u64>,
+    /// Executed, counted by warp.
+    pub instructions: Option<u64>,
+    /// Those that load or store spills and other local memory.
+    pub local_accesses: Option<u64>,
+    pub stack_bytes: Option<u32>,
+    pub widths: Option<Vec<Width>>,
+    pub is_out_of_bounds: bool,
+    pub is_misaligned: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LineDiff {
+    pub text: Option<Arc<str>>,
+    pub before: Option<LineSide>,
+    pub after: Option<LineSide>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LineSide {
+    pub place: String,
+    pub excess: Option<u64>,
+    pub excess_per_request: Option<f64>,
+}
+
+/// With `only_pairs`, as within one report, other kernels are left out.
+pub fn diff(
+    before: &Diagnosis<'_>,
+    after: &Diagnosis<'_>,
+    pairs: &[Pair],
+    only_pairs: bool,
+) -> Result<Diff, UnknownKernel> {
+    let old = Kernel::all(before, pairs.iter().map(|pair| &pair.before));
+    let mut new = Kernel::all(after, pairs.iter().map(|pair| &pair.after));
+    check_pairs(&old, &new, pairs)?;
+    // A program holds kernels that the report did not profile.
+    new.retain(|kernel| !kernel.worst().is_predicted() || kernel.worst().launch.block.is_some());
+    new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
+    let matches = counterparts(&old, &new, pairs);
+    let mut kernels: Vec<_> =
+        new.iter().zip(&matches).map(|(&new, found)| kernel_diff(found.map(|n| old[n]), Some(new))).collect();
+    let matched: FxHashSet<_> = matches.into_iter().flatten().collect();
+    let gone = (0..old.len()).filter(|n| !only_pairs && !matched.contains(n));
+    kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
+    kernels.sort_by_key(|kernel| kernel.change);
+    Ok(Diff { kernels })
+}
+
+pub(super) fn check_pairs(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Result<(), UnknownKernel> {
+    let names = pairs.iter().flat_map(|pair| [(&pair.before, before, "earlier"), (&pair.after, after, "later")]);
+    let mut unknown = names.filter(|(name, kernels, _)| !kernels.iter().any(|kernel| kernel.is_called(name)));
+    unknown.next().map_or(Ok(()), |(name, _, side)| Err(UnknownKernel { name: name.clone(), side }))
+}
+
+pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>) -> KernelDiff {
+    let mut diff = KernelDiff {
+        change: if later.is_some() { Change::Added } else { Change::Removed },
+        before: earlier.map(side),
+        after: later.map(side),
+        time_saved: None,
+        predicted_saving: None,
+        prediction_held: None,
+        splits: Vec::new(),
+        faults: later.map_or(Vec::new(), |later| later.worst().faults().cloned().collect()),
+        conflicts: Change::Unknown,
+        pace: None,
+        lines: Vec::new(),
+    };
+    let Some((earlier, later)) = earlier.zip(later) else { return diff };
+    let (old, new) = (earlier.worst(), later.worst());
+    diff.pace = Pace::of(earlier, later);
+    match diff.pace {
+        Some(Pace::Measured { saved, .. }) => diff.time_saved = Some(saved),
+        Some(Pace::Expected { saving, .. }) => diff.predicted_saving = Some(saving),
+        None => {}
+    }
+    let excess = old.figures.excess().zip(new.figures.excess());
+    if !new.is_predicted() && excess.is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64) {
+        diff.predicted_saving = old.worth.excess_cost;
+    }
+    diff.prediction_held = diff.predicted_saving.zip(diff.time_saved).map(|(predicted, saved)| {
+        (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
+    });
+    if let (Some(Side { widths: Some(old), .. }), Some(Side { widths: Some(new), .. })) = (&diff.before, &diff.after) {
+        diff.splits = effects::splits(old, new);
+    }
+    diff.lines = line_diffs(old, new);
+    diff.conflicts = change(old, new);
+    diff.change = overall_change(&diff, old, new);
+    diff
+}
+
+impl KernelDiff {
+    /// A figure after, as a multiple of that before.
+    pub fn growth(&self, figure: impl Fn(&Side) -> Option<u64>) -> Option<f64> {
+        Some(figure(self.after.as_ref()?)? as f64 / figure(self.before.as_ref()?).filter(|&old| old > 0)? as f64)
+    }
+
+    pub fn has_more_wavefronts(&self) -> bool {
+        let shape = |side: &Option<Side>| side.as_ref().map(|side| (side.grid, side.block));
+        shape(&self.before) == shape(&self.after) && self.growth(|side| side.wavefronts) > Some(1.0 + TOLERANCE)
+    }
+
+    pub fn trend(&self) -> Trend {
+        self.pace.map_or(Trend::Unclear, Pace::trend)
+    }
+}
+
+/// Time decides where it is clear, then all wavefronts, then the excess.
+fn overall_change(diff: &KernelDiff, old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+    // The same code with the same conflicts differs in time only by its problem, or by chance.
+    let is_edited = effects::has_same_code(old.launch, new.launch) == Some(false)
+        || matches!(diff.conflicts, Change::Improved | Change::Regressed)
+        || diff.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth != 1.0);
+    let trend = if is_edited { diff.trend() } else { Trend::Unclear };
+    let has_splits = !diff.splits.is_empty();
+    match (trend, diff.conflicts) {
+        _ if new.sure_fault().is_some() => Change::Regressed,
+        (Trend::Slower, _) => Change::Regressed,
+        (Trend::Faster, Change::Improved | Change::Unchanged) => Change::Improved,
+        (Trend::Faster, Change::Regressed) if !diff.has_more_wavefronts() => Change::Improved,
+        (_, conflicts) if diff.has_more_wavefronts() && (has_splits || conflicts == Change::Improved) => {
+            Change::Regressed
+        }
+        // Without the totals, nothing tells whether the gain pays for the splits.
+        (_, Change::Improved) if has_splits && !new.launch.has_totals() => Change::Unknown,
+        (_, conflicts) => conflicts,
+    }
+}
+
+fn line_diffs(old: &Analysis<'_>, new: &Analysis<'_>) -> Vec<LineDiff> {
+    let line_side = |line: &Line| LineSide {
+        place: line.place.to_string(),
+        excess: line.excess(),
+        excess_per_request: if line.is_total { Rate::of([line]).per_request() } else { excess_of_conflicted(line) },
+    };
+    let mut lines = lines(old, new);
+    lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess() || line.is_unknown()));
+    lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
+    let line_diff = |[old, new]: [Option<&Line>; 2]| LineDiff {
+        text: new.or(old).and_then(|line| line.text.clone()),
+        before: old.map(line_side),
+        after: new.map(line_side),
+    };
+    lines.into_iter().map(line_diff).collect()
+}
+
+/// For a line without totals.
+fn excess_of_conflicted(line: &Line) -> Option<f64> {
+    let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
+    Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
+}
+
+fn side(kernel: Kernel<'_>) -> Side {
+    let analysis = kernel.worst();
+    Side {
+        kernel: analysis.kernel().clone(),
+        grid: analysis.launch.grid,
+        block: analysis.launch.block,
+        launches: kernel.launches().len(),
+        basis: analysis.launch.basis(),
+        verdict: analysis.verdict(),
+        wavefronts: analysis.figures.cost.and_then(|cost| cost.wavefronts),
+        excess: analysis.figures.excess(),
+        excess_per_request: analysis.figures.excess_per_request(),
+        hardware_conflicts: analysis.figures.hardware_conflicts(),
+        duration_ns: kernel.duration_ns(),
+        registers: analysis.launch.metrics.count(Metric::Registers),
+        shared_bytes: analysis.launch.shared_bytes(),
+        occupancy: analysis.figures.occupancy,
+        blocks_per_sm: occupancy::blocks_per_sm(analysis.launch, 0),
+        instructions: analysis.launch.instructions_executed(),
+        local_accesses: effects::local_accesses(analysis.launch),
+        stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
+        widths: effects::widths(analysis.launch),
+        is_out_of_bounds: analysis.sure_fault() == Some(Code::OutOfBounds),
+        is_misaligned: analysis.finding(Code::Misaligned).is_some_and(Finding::is_sure_fault),
+    }
+}

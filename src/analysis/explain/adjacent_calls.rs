@@ -1,0 +1,43 @@
+//! Calls of one wrapper that the line table cannot tell apart. Where they follow each other in the code, it has
+//! no row between them, so the later ones are charged to the first one's line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::profile::Location;
+use crate::sass::{Access, Accesses};
+
+/// Calls that are more lines apart than this have other code between them.
+const MAX_GAP: u32 = 2;
+
+/// For each line with such a call, the numbers of all the lines that share their figures, sorted.
+pub fn neighbours(accesses: &Accesses<'_>) -> BTreeMap<Location, Arc<[u32]>> {
+    let mut by_wrapper: BTreeMap<&Location, BTreeMap<&Location, Vec<&Access<'_>>>> = BTreeMap::new();
+    for access in accesses.values() {
+        if let (Some(wrapper), Some(call)) = (access.site.wrapper(), access.site.charged()) {
+            by_wrapper.entry(wrapper).or_default().entry(call).or_default().push(access);
+        }
+    }
+    let mut shared = BTreeMap::new();
+    for calls in by_wrapper.into_values() {
+        let calls: Vec<_> = calls.into_iter().collect();
+        for run in calls.chunk_by(|(a, _), (b, _)| a.file == b.file && b.line - a.line <= MAX_GAP) {
+            let is_uneven = run.iter().any(|(_, members)| members.len() != run[0].1.len());
+            if is_uneven && has_merged_rows(run.iter().flat_map(|(_, members)| members)) {
+                let numbers: Arc<[u32]> = run.iter().map(|(call, _)| call.line).collect();
+                shared.extend(run.iter().map(|&(call, _)| (call.clone(), numbers.clone())));
+            }
+        }
+    }
+    shared
+}
+
+/// Whether some rows of the line table hold more of the accesses than others do.
+fn has_merged_rows<'a>(accesses: impl Iterator<Item = &'a &'a Access<'a>>) -> bool {
+    let mut in_row: BTreeMap<_, usize> = BTreeMap::new();
+    for access in accesses {
+        *in_row.entry((access.id.0.function, access.execution.function.lines.row(access.id.offset()))).or_default() +=
+            1;
+    }
+    in_row.values().min() != in_row.values().max()
+}

@@ -1,0 +1,44 @@
+//! Which side of a cp.async is at fault, found by mending each side in turn.
+
+use std::collections::BTreeSet;
+
+use super::cause::{CopyConflict, CopyFault};
+use crate::gpu::banks::{self, LaneRequest, WAVEFRONT_BYTES, lanes};
+use crate::gpu::copies::{self, Source};
+use crate::gpu::request::{Request, Sectors};
+use crate::gpu::shape::Rows;
+use crate::profile::{AccessKind, SharedOp};
+
+/// `all` are the requests that `worst` is the worst of, each with how often it is made. None where the source is
+/// unknown, or where the shared addresses alone explain the excess.
+pub fn conflict(op: SharedOp, worst: &Request, all: impl Iterator<Item = (Request, f64)>) -> Option<CopyConflict> {
+    let Request::Copy { shared, source: Some(source) } = worst else { return None };
+    if op.kind == AccessKind::BypassCopy {
+        return Some(CopyConflict { fault: fault(op, shared, source), sectors: Sectors::of(op, all) });
+    }
+    let adds = copies::source_page(op, shared, source).wavefronts > banks::source_page(op, shared).wavefronts;
+    adds.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
+}
+
+fn fault(op: SharedOp, shared: &LaneRequest, source: &Source) -> CopyFault {
+    let distinct: BTreeSet<_> = lanes(shared.active).map(|lane| source.address(lane)).collect();
+    if distinct.len() < shared.active.count_ones() as usize {
+        return CopyFault::RepeatedSource;
+    }
+    let aligned = source.aligned(shared.active, op.bytes);
+    let mirrored = LaneRequest { addresses: std::array::from_fn(|lane| aligned.address(lane)), ..*shared };
+    let wavefronts = |shared, source| copies::source_page(op, shared, source).wavefronts;
+    let fewest = wavefronts(&mirrored, &aligned);
+    match (wavefronts(shared, &aligned) > fewest, wavefronts(&mirrored, source) > fewest) {
+        (true, true) => CopyFault::Both,
+        (true, false) => match Rows::of(shared, op.bytes) {
+            Some(rows) if rows.row_bytes > op.bytes && rows.pitch % WAVEFRONT_BYTES != 0 => CopyFault::PaddedRows(rows),
+            _ => CopyFault::Shared,
+        },
+        (false, true) => CopyFault::Source,
+        (false, false) => {
+            let longest = source.rows(shared.active, op.bytes).iter().map(Vec::len).max().unwrap_or(0);
+            CopyFault::ShortRows(longest as u32 * op.bytes)
+        }
+    }
+}

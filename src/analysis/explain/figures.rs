@@ -1,0 +1,174 @@
+//! What follows from a launch's counts alone. Unknown is `None`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::IntoStaticStr;
+
+use super::interference::Interference;
+use super::ledger::Ledger;
+use crate::gpu::occupancy;
+use crate::profile::{Cost, Launch, Metric, Prediction, known_total};
+use crate::replay::kernel::{Library, is_debug_build};
+use crate::sass::{Access, Accesses};
+
+/// Whether a launch's bank conflicts are real.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Some instruction takes more wavefronts than its ideal.
+    AddressConflicts,
+    /// The input lacks the counts that would tell.
+    Undetermined,
+    /// Every access is at its ideal, yet the hardware counted conflicts.
+    CounterOnly,
+    /// Every access is at its ideal, and the hardware counted none or was not asked.
+    ConflictFree,
+    /// No instruction touched shared memory.
+    NoSharedMemory,
+}
+
+/// What no GPU can have done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Impossibility {
+    AccessesWithoutWavefronts,
+    ExcessAboveWavefronts,
+}
+
+#[derive(Clone, Debug)]
+pub struct Figures {
+    pub verdict: Verdict,
+    pub cost: Option<Cost>,
+    /// Shared instructions executed, counted by warp.
+    pub requests: Option<u64>,
+    pub ledger: Option<Ledger>,
+    pub interference: Interference,
+    /// The share of stall samples in short scoreboard and MIO throttle.
+    pub shared_stalls: Option<f64>,
+    /// The most warps that can be resident, as a fraction of the SM's.
+    pub occupancy: Option<f64>,
+    /// cp.async instructions that ran and that ncu gave no wavefronts.
+    pub lost_copies: u64,
+    /// Whether there are any, which a page without instructions may show too.
+    pub has_lost_copies: bool,
+    pub impossibility: Option<Impossibility>,
+    /// The closed library that the kernel belongs to.
+    pub library: Option<Library>,
+    pub is_debug_build: bool,
+}
+
+impl Figures {
+    pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
+        let impossibility = impossibility(launch, accesses);
+        let is_void = impossibility.is_some() || launch.has_failed;
+        let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_void).count() as u64;
+        let has_lost_copies = lost_copies > 0 || !is_void && totals_show_lost_copies(launch);
+        // What is left can prove excess, but not its absence.
+        let cost =
+            launch.cost().filter(|cost| !is_void && launch.has_totals() && (cost.excess > 0 || !has_lost_copies));
+        let ledger = Ledger::total(launch, accesses);
+        let verdict = match &launch.prediction {
+            Some(prediction) => predicted_verdict(prediction, accesses),
+            None if is_void => Verdict::Undetermined,
+            None => verdict(launch, cost, accesses, ledger.as_ref()),
+        };
+        let has_instructions = !launch.executions.is_empty() && launch.has_totals();
+        Self {
+            verdict,
+            cost,
+            requests: if has_instructions { known_total(accesses.values().map(Access::requests)) } else { None },
+            interference: Interference::new(launch, accesses, ledger.as_ref()),
+            ledger,
+            shared_stalls: launch.metrics.shared_stalls(),
+            occupancy: resident_share(launch),
+            lost_copies,
+            has_lost_copies,
+            impossibility,
+            library: Library::of(launch),
+            is_debug_build: is_debug_build(launch),
+        }
+    }
+
+    pub fn excess(&self) -> Option<u64> {
+        Some(self.cost?.excess)
+    }
+
+    pub fn excess_per_request(&self) -> Option<f64> {
+        Some(self.excess()? as f64 / self.requests.filter(|&requests| requests > 0)? as f64)
+    }
+
+    /// ncu's hardware counter.
+    pub fn hardware_conflicts(&self) -> Option<u64> {
+        Some(self.ledger.as_ref()?.counter)
+    }
+
+    /// Whether its wide loads have conflicts that the Source page counts as ideal.
+    pub fn has_masked_conflicts(&self) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
+    }
+}
+
+/// The pass that loses the wavefronts of a cp.async.cg loses its sectors too.
+fn totals_show_lost_copies(launch: &Launch) -> bool {
+    let count = |metric| launch.metrics.count(metric);
+    launch.executions.is_empty() && count(Metric::BypassRequests) > Some(0) && count(Metric::BypassSectors) == Some(0)
+}
+
+fn predicted_verdict(prediction: &Prediction, accesses: &Accesses<'_>) -> Verdict {
+    if accesses.values().any(|access| access.cost.excess > 0) {
+        Verdict::AddressConflicts
+    } else if !prediction.sees_all() {
+        Verdict::Undetermined
+    } else if accesses.is_empty() {
+        Verdict::NoSharedMemory
+    } else {
+        Verdict::ConflictFree
+    }
+}
+
+fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
+    let has_none = launch.shared_bytes() == Some(0);
+    let Some(cost) = cost else {
+        let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
+        return if is_idle || has_none { Verdict::NoSharedMemory } else { Verdict::Undetermined };
+    };
+    if cost.excess > 0 {
+        Verdict::AddressConflicts
+    } else if accesses.is_empty() && (cost.wavefronts == Some(0) || !launch.executions.is_empty() || has_none) {
+        Verdict::NoSharedMemory
+    } else if ledger.is_some_and(|ledger| ledger.counter > 0) {
+        Verdict::CounterOnly
+    } else {
+        Verdict::ConflictFree
+    }
+}
+
+fn impossibility(launch: &Launch, accesses: &Accesses<'_>) -> Option<Impossibility> {
+    if launch.prediction.is_some() {
+        return None;
+    }
+    let count = |metric| launch.metrics.count(metric);
+    let has_requests = [Metric::LoadRequests, Metric::StoreRequests, Metric::MatrixRequests]
+        .into_iter()
+        .any(|metric| count(metric) > Some(0));
+    // A request whose lanes are all inactive takes none, so the Source counters have the last word.
+    let has_no_wavefronts = match launch.cost() {
+        None => count(Metric::Wavefronts) == Some(0),
+        Some(cost) => {
+            cost.wavefronts == Some(0) && launch.executions.is_empty() && count(Metric::LoadWavefronts) > Some(0)
+        }
+    };
+    let is_lost = |access: &Access<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
+    if has_requests && has_no_wavefronts || accesses.values().any(is_lost) {
+        Some(Impossibility::AccessesWithoutWavefronts)
+    } else {
+        let (excess, wavefronts) = count(Metric::SourceExcess).zip(count(Metric::SourceWavefronts))?;
+        (excess > wavefronts).then_some(Impossibility::ExcessAboveWavefronts)
+    }
+}
+
+fn resident_share(launch: &Launch) -> Option<f64> {
+    let resident_warps = occupancy::blocks_per_sm(launch, 0)? as f64 * launch.block?.warps() as f64;
+    Some((resident_warps / launch.metrics.get(Metric::WarpsPerSm)?).min(1.0))
+}

@@ -1,0 +1,14 @@
+use super::facts::Facts;
+use crate::analysis::explain::figures::Verdict;
+use crate::replay::kernel::Library;
+
+/// The conflicts lie in a kernel whose source the user does not have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClosedLibrary(pub Library);
+
+impl ClosedLibrary {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let has_conflicts = facts.figures.verdict == Verdict::AddressConflicts || facts.figures.has_masked_conflicts();
+        if has_conflicts { facts.figures.library.map(Self) } else { None }
+    }
+}

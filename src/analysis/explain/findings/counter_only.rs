@@ -1,0 +1,31 @@
+use super::facts::Facts;
+use crate::analysis::explain::figures::Verdict;
+use crate::gpu::arbitration::Rival;
+
+/// The hardware counted conflicts, but the Source page shows no excess.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CounterOnly {
+    /// The Source page's ideal for wide loads hides them.
+    Masked {
+        counter: u64,
+        has_lines: bool,
+    },
+    OtherTraffic {
+        counter: u64,
+        chief: Option<Rival>,
+    },
+}
+
+impl CounterOnly {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let figures = facts.figures;
+        let counter = figures.hardware_conflicts()?;
+        if figures.verdict != Verdict::CounterOnly {
+            None
+        } else if facts.has_masked_conflicts() {
+            Some(Self::Masked { counter, has_lines: facts.lines.iter().any(|line| line.hidden_excess() > 0) })
+        } else {
+            Some(Self::OtherTraffic { counter, chief: figures.interference.arbitration.rival })
+        }
+    }
+}

@@ -1,0 +1,23 @@
+use super::facts::Facts;
+use crate::analysis::explain::cause::Cause;
+use crate::analysis::explain::lines::{Line, Place};
+
+/// The banks that lanes meet in come from loaded data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataDependent {
+    pub places: Vec<Place>,
+    /// Whether some take far more wavefronts than random indexes do.
+    pub is_beyond_random: bool,
+}
+
+impl DataDependent {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let mut causes = facts.lines.iter().flat_map(Line::causes);
+        let is_beyond_random = causes.any(|cause| *cause == Cause::DataDependent { is_beyond_random: true });
+        Some(Self { places: facts.places(concerns)?, is_beyond_random })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    line.causes().any(|cause| matches!(cause, Cause::DataDependent { .. }))
+}

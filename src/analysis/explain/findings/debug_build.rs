@@ -1,0 +1,12 @@
+use super::facts::Facts;
+use crate::analysis::explain::figures::Verdict;
+
+/// The kernel was compiled with `-G`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DebugBuild;
+
+impl DebugBuild {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        (facts.figures.is_debug_build && facts.figures.verdict != Verdict::NoSharedMemory).then_some(Self)
+    }
+}

@@ -1,0 +1,57 @@
+use super::facts::Facts;
+use crate::analysis::explain::sweep::Point;
+
+/// The counter is low on a small grid and rises with more blocks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GrowsWithGrid {
+    pub growth: Growth,
+    pub smaller: GridSize,
+    pub larger: GridSize,
+    pub addresses: Option<AddressPart>,
+}
+
+/// What other traffic does between the two sizes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Growth {
+    Starts,
+    /// It counts for over twice as much in each block.
+    Rises,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GridSize {
+    pub blocks: u64,
+    pub waves: Option<f64>,
+}
+
+/// What the sweep shows of the conflicts from addresses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AddressPart {
+    /// Each block has the same at every size.
+    Steady,
+    /// They were not measured, but the smallest grid counted no conflict at all.
+    LikelyNone,
+}
+
+impl GrowsWithGrid {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let sweep = facts.sweep?;
+        let (first, last) = (sweep.points.first()?, sweep.points.last()?);
+        let per_block = |point: &Point| Some(point.observed? as f64 / point.blocks as f64);
+        let (growth, smaller, larger) = match sweep.onset {
+            Some(onset) => (Growth::Starts, &sweep.points[onset - 1], &sweep.points[onset]),
+            None if per_block(last)? > 2.0 * per_block(first)? => (Growth::Rises, first, last),
+            None => return None,
+        };
+        if facts.launch.grid?.count() < larger.blocks {
+            return None;
+        }
+        let addresses = match first.excess {
+            Some(_) if sweep.is_steady => Some(AddressPart::Steady),
+            None if first.hardware_conflicts == Some(0) => Some(AddressPart::LikelyNone),
+            _ => None,
+        };
+        let size = |point: &Point| GridSize { blocks: point.blocks, waves: point.waves };
+        Some(Self { growth, smaller: size(smaller), larger: size(larger), addresses })
+    }
+}

@@ -1,0 +1,21 @@
+use super::facts::Facts;
+use crate::gpu::Estimate;
+use crate::gpu::timing::Limit;
+
+/// The conflicts are real, but removing them would save next to nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HiddenConflict {
+    pub time_saved: Estimate,
+    pub limit: Limit,
+}
+
+impl HiddenConflict {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        // What limits a debug build says nothing of a release build.
+        if facts.figures.is_debug_build {
+            return None;
+        }
+        let (time_saved, limit) = (facts.worth.excess_cost?, facts.worth.next_limit?);
+        facts.worth.is_negligible.then_some(Self { time_saved, limit })
+    }
+}

@@ -1,0 +1,48 @@
+use super::facts::Facts;
+use crate::analysis::explain::lines::Place;
+use crate::profile::Metric;
+
+/// An access leaves the block's shared memory. There is one for those past its end, and one for those before it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutOfBounds {
+    pub places: Vec<Place>,
+    /// None for accesses before the start.
+    pub shortage: Option<Shortage>,
+    /// False if an unknown decides whether any of them runs.
+    pub is_sure: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shortage {
+    pub bytes: u64,
+    pub needed_bytes: u64,
+    /// The dynamic part of `bytes`, if it was taken from a profiled launch.
+    pub inherited_bytes: Option<u64>,
+}
+
+impl OutOfBounds {
+    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+        [true, false].into_iter().filter_map(|is_past_end| Self::on_side(facts, is_past_end)).collect()
+    }
+
+    fn on_side(facts: &Facts<'_>, is_past_end: bool) -> Option<Self> {
+        let (launch, prediction) = (facts.launch, facts.launch.prediction.as_ref()?);
+        let on_side =
+            || prediction.overruns.iter().filter(|(_, overrun)| overrun.needed_bytes.is_some() == is_past_end);
+        let is_sure = on_side().any(|(_, overrun)| overrun.is_sure);
+        let overruns: Vec<_> = on_side().filter(|(_, overrun)| overrun.is_sure == is_sure).collect();
+        let is_inherited = prediction.like.as_ref().is_some_and(|like| like.gave_dynamic_bytes);
+        let shortage = |(needed_bytes, bytes): (u32, u64)| Shortage {
+            bytes,
+            needed_bytes: needed_bytes.into(),
+            inherited_bytes: launch.metrics.count(Metric::DynamicShared).filter(|&bytes| is_inherited && bytes > 0),
+        };
+        let needed_bytes = overruns.iter().filter_map(|(_, overrun)| overrun.needed_bytes).max();
+        Some(Self {
+            places: facts
+                .places(|line| overruns.iter().any(|(access, _)| line.accesses.binary_search(access).is_ok()))?,
+            shortage: needed_bytes.zip(launch.shared_bytes()).map(shortage),
+            is_sure,
+        })
+    }
+}

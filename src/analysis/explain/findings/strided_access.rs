@@ -1,0 +1,26 @@
+use super::facts::Facts;
+use crate::analysis::explain::cause::{Cause, Conflict};
+use crate::analysis::explain::lines::{Line, Place};
+
+/// Lanes are a fixed distance apart that brings them back to the same banks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StridedAccess {
+    pub places: Vec<Place>,
+    /// That of the first place.
+    pub cause: Cause,
+}
+
+impl StridedAccess {
+    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+        let cause = facts.lines.iter().flat_map(Line::causes).find(|cause| is_strided(cause))?.clone();
+        Some(Self { places: facts.places(concerns)?, cause })
+    }
+}
+
+pub(super) fn concerns(line: &Line) -> bool {
+    line.causes().any(is_strided)
+}
+
+fn is_strided(cause: &Cause) -> bool {
+    matches!(cause.conflict(), Some(Conflict::Strided { .. }))
+}

@@ -1,0 +1,196 @@
+//! All that is known of one launch. It holds data; `render` has the words.
+
+use std::sync::Arc;
+
+use super::figures::{Figures, Verdict};
+use super::findings::{self, Code, Facts, Finding};
+use super::instruction::Instruction;
+use super::interference::Projection;
+use super::kernel_analysis::{Details, Study};
+use super::lines::Line;
+use super::savings::{Worth, removal};
+use super::sweep::Sweep;
+use crate::fix::{self, Fix, SeenLaunches};
+use crate::gpu::Estimate;
+use crate::gpu::timing::Clock;
+use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess, Profile};
+use crate::replay::evidence::Needed;
+use crate::sass::accesses;
+
+#[derive(Clone, Debug)]
+pub struct Analysis<'a> {
+    pub profile: &'a Profile,
+    pub launch: &'a Launch,
+    pub figures: Figures,
+    pub worth: Arc<Worth>,
+    /// Those that touched shared memory, the most excess first.
+    pub lines: Vec<Line>,
+    /// In the order of their codes.
+    pub findings: Vec<Finding>,
+    pub details: Option<Arc<Details>>,
+    /// Kernel arguments that replay had to infer.
+    pub inferred_arguments: Vec<Argument>,
+    /// Those that would settle a conflict.
+    pub needed_arguments: Vec<Needed>,
+    /// The kernel's share of all kernel time in an Nsight Systems export.
+    pub application_share: Option<f64>,
+    hidden: Arc<PerAccess<u64>>,
+}
+
+/// A launch, and what the other launches and inputs say of it.
+pub struct Subject<'a, 'b> {
+    pub profile: &'a Profile,
+    pub launch: &'a Launch,
+    pub figures: &'b Figures,
+    pub worth: Arc<Worth>,
+    pub sweep: Option<&'b Sweep>,
+    pub application_share: Option<f64>,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(subject: Subject<'a, '_>, study: &Study<'_>) -> Self {
+        let Subject { profile, launch, figures, worth, sweep, application_share } = subject;
+        let Study { accesses, evidence, details, .. } = study;
+        let mut lines = study.lines_of(launch).into_owned();
+        for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&worth.of_lines) {
+            line.time_saved = Some(saved);
+        }
+        let facts = Facts { launch, profile, figures, worth: &worth, lines: &lines, accesses, evidence, sweep };
+        let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
+
+        Self {
+            profile,
+            launch,
+            figures: figures.clone(),
+            lines,
+            findings,
+            details: details.clone(),
+            inferred_arguments: launch
+                .prediction
+                .as_ref()
+                .map_or(&evidence.inferred, |prediction| &prediction.inferred)
+                .clone(),
+            needed_arguments,
+            application_share,
+            worth,
+            hidden: study.hidden.clone(),
+        }
+    }
+
+    pub fn input(&self) -> &'a str {
+        &self.profile.input
+    }
+
+    /// With template arguments, without parameters.
+    pub fn kernel(&self) -> &'a Arc<str> {
+        &self.launch.name.plain
+    }
+
+    /// Whether its counts come from its code, and not from ncu.
+    pub fn is_predicted(&self) -> bool {
+        self.launch.prediction.is_some()
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.figures.verdict
+    }
+
+    pub fn duration_ns(&self) -> Option<u64> {
+        self.launch.metrics.count(Metric::Duration)
+    }
+
+    /// Both parts of the counter at a grid size that was not profiled.
+    pub fn at_grid(&self, grid: Dim3) -> Option<Projection> {
+        if self.is_predicted() { None } else { self.figures.interference.project(self.launch, grid) }
+    }
+
+    pub fn conflicted_lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.has_excess())
+    }
+
+    /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
+    pub fn has_masked_conflicts(&self) -> bool {
+        self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+    }
+
+    pub fn finding(&self, code: Code) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code() == code)
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.finding(code).is_some()
+    }
+
+    /// The findings that some access leaves the block's shared memory or is misaligned.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.fault().is_some())
+    }
+
+    /// The code of the first fault that no unknown can avert.
+    pub fn sure_fault(&self) -> Option<Code> {
+        self.findings.iter().find(|finding| finding.is_sure_fault()).map(Finding::code)
+    }
+
+    pub fn fixes(&self) -> &[Fix] {
+        self.details.as_ref().map_or(&[], |details| &details.fixes)
+    }
+
+    pub fn seen_launches(&self) -> &SeenLaunches {
+        static NONE: SeenLaunches =
+            SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false, queries_occupancy: false };
+        self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
+    }
+
+    /// It holds all of the code, so it is not kept.
+    fn clock(&self) -> Option<Clock<'a>> {
+        Clock::of(self.launch, &self.hidden)
+    }
+
+    /// What some of its fixes save together, after what they cost in arithmetic and in occupancy.
+    pub fn saving_of(&self, fixes: &[&Fix]) -> Option<Estimate> {
+        let position = |fix: &Fix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
+        match fixes {
+            [only] if let Some(position) = position(only) => self.worth.of_fixes[position],
+            _ => Some(self.clock()?.price(&fix::change(fixes)).share),
+        }
+    }
+
+    /// What the excess of some of its lines costs.
+    pub fn cost_of(&self, lines: &[&Line]) -> Option<Estimate> {
+        Some(self.clock()?.price(&removal(lines, &accesses(self.launch))).share)
+    }
+
+    pub fn instructions_of(&self, line: &Line) -> impl Iterator<Item = &Instruction> {
+        let all = self.details.iter().flat_map(|details| &details.instructions);
+        all.filter(|instruction| line.accesses.binary_search(&instruction.id).is_ok())
+    }
+
+    /// The fixes for the arrays that a line conflicts on, the best first.
+    pub fn fixes_of(&self, line: &Line) -> impl Iterator<Item = &Fix> {
+        let conflicted =
+            self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0 || line.hidden_excess() > 0);
+        let conflicted: Vec<_> = conflicted.map(|instruction| instruction.id).collect();
+        self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.members.contains(access)))
+    }
+
+    /// With only the lines whose instructions come from, or were inlined at, a `wanted` place.
+    pub(super) fn focused(self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Self {
+        let is_wanted = |instruction: &Instruction| {
+            wanted(None, Some(instruction.id.offset()))
+                || instruction.chain.iter().any(|place| wanted(Some(place), None))
+        };
+        let is_kept = |line: &&Line| wanted(line.place.location(), None) || self.instructions_of(line).any(is_wanted);
+        let lines: Vec<_> = self.lines.iter().filter(is_kept).cloned().collect();
+        let instructions = lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect();
+        let details = Details { instructions, ..self.details.as_deref().cloned().unwrap_or_default() };
+        Self { lines, details: Some(Arc::new(details)), ..self }
+    }
+}
+
+/// The projection to `grid` from the launch whose own grid is closest in size.
+pub fn nearest_projection<'a>(launches: impl Iterator<Item = &'a Analysis<'a>>, grid: Dim3) -> Option<Projection> {
+    let distance = |own: Dim3| (grid.count() as f64 / own.count() as f64).ln().abs();
+    let sized = launches.filter_map(|analysis| Some((distance(analysis.launch.grid?), analysis)));
+    let (_, nearest) = sized.min_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    nearest.at_grid(grid)
+}

@@ -1,0 +1,40 @@
+//! Verdicts, causes and findings: plain data, no sentences.
+
+mod adjacent_calls;
+mod bank_map;
+pub mod cause;
+mod classifier;
+mod copies;
+mod diagnosis;
+mod figures;
+pub mod findings;
+pub mod hint;
+mod instruction;
+mod interference;
+mod kernel_analysis;
+mod launch_analysis;
+mod ledger;
+mod line_groups;
+mod lines;
+mod parts;
+mod ranking;
+mod savings;
+mod sweep;
+mod timeline;
+
+pub use self::bank_map::{BankMap, PhaseMap, Picture};
+pub use self::copies::conflict as copy_conflict;
+pub use self::diagnosis::{Diagnosis, Options, diagnose};
+pub use self::figures::{Figures, Impossibility, Verdict};
+pub use self::findings::{Code, Finding};
+pub use self::instruction::Instruction;
+pub use self::interference::{Arbitration, Calibration, Expectation, Projection};
+pub use self::kernel_analysis::{Depth, Details};
+pub use self::launch_analysis::{Analysis, nearest_projection};
+pub use self::ledger::{Ledger, Obscurity, Part as CounterPart};
+pub use self::line_groups::{Passage, passages};
+pub use self::lines::{Line, Place};
+pub use self::parts::{Counted, Part, Tally};
+pub use self::ranking::Group;
+pub use self::sweep::{Point, Sweep};
+pub use self::timeline::Unprofiled;

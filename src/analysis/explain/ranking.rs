@@ -1,0 +1,64 @@
+//! Which kernels to look at first.
+
+use rustc_hash::FxHashMap;
+
+use super::launch_analysis::Analysis;
+
+/// Launches of one kernel with one shape and one verdict.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// Positions among the launches.
+    pub members: Vec<usize>,
+    /// The member with the most excess, or else the highest counter.
+    pub worst: usize,
+    /// The estimated fraction of the whole application's kernel time that fixing them saves.
+    pub application_stake: Option<f64>,
+    /// The estimated time that fixing them saves, in all members together.
+    pub stake_ns: f64,
+}
+
+pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
+    let mut members: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+    let mut profiled_ns: FxHashMap<&str, f64> = FxHashMap::default();
+    for (position, analysis) in analyses.iter().enumerate() {
+        let launch = analysis.launch;
+        let key =
+            (analysis.input(), analysis.kernel(), launch.grid, launch.block, launch.shared_bytes(), analysis.verdict());
+        members.entry(key).or_default().push(position);
+        *profiled_ns.entry(analysis.kernel()).or_default() += total_ns(analysis);
+    }
+    let group = |members: Vec<usize>| {
+        let badness =
+            |&member: &usize| (analyses[member].figures.excess(), analyses[member].figures.hardware_conflicts());
+        let worst = members.iter().copied().rev().max_by_key(badness).unwrap_or_default();
+        let stake_ns: f64 = members.iter().map(|&member| stake_ns(&analyses[member])).sum();
+        let analysis = &analyses[worst];
+        let application_stake = match (analysis.application_share, analysis.worth.time_saved) {
+            (Some(share), Some(_)) => Some(share * stake_ns / profiled_ns[&**analysis.kernel()].max(1.0)),
+            _ => None,
+        };
+        Group { members, worst, application_stake, stake_ns }
+    };
+    let mut groups: Vec<_> = members.into_values().map(group).collect();
+    groups.sort_by(|a, b| {
+        let (first, second) = (&analyses[a.worst], &analyses[b.worst]);
+        let larger_first = |a: Option<f64>, b: Option<f64>| b.unwrap_or(0.0).total_cmp(&a.unwrap_or(0.0));
+        (second.sure_fault().is_some().cmp(&first.sure_fault().is_some()))
+            .then(first.verdict().cmp(&second.verdict()))
+            .then(larger_first(a.application_stake, b.application_stake))
+            .then(b.stake_ns.total_cmp(&a.stake_ns))
+            .then(second.figures.excess().cmp(&first.figures.excess()))
+            .then(larger_first(first.application_share, second.application_share))
+            .then(a.members[0].cmp(&b.members[0]))
+    });
+    groups
+}
+
+/// A row of a summary page stands for many launches.
+fn total_ns(analysis: &Analysis<'_>) -> f64 {
+    analysis.duration_ns().unwrap_or(0) as f64 * f64::from(analysis.launch.averaged_over.unwrap_or(1))
+}
+
+fn stake_ns(analysis: &Analysis<'_>) -> f64 {
+    analysis.worth.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
+}

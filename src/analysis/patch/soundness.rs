@@ -1,0 +1,123 @@
+//! Whether a patched kernel still does what the unpatched one does, in one launch.
+
+use crate::gpu::occupancy::{blocks_per_sm, room_below_next_limit};
+use crate::profile::{Argument, Launch};
+use crate::replay::interpreter::{Difference, Exchanges, MadeUpData, Replayer, Scenario};
+use crate::replay::kernel::Kernel;
+
+/// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
+const STAND_INS: [u32; 3] = [256, 64, 16];
+
+/// How a patch breaks a launch.
+#[derive(Clone, Copy, Debug)]
+pub enum Breakage {
+    CannotLaunch,
+    LeavesBounds,
+    Misaligned,
+    Dataflow(Difference),
+}
+
+/// What the unpatched kernel does with its shared memory.
+pub struct Behaviour {
+    pub arguments: Vec<Argument>,
+    /// The value of the other arguments.
+    pub stand_in: u32,
+    exchanges: Option<Exchanges>,
+    shared_bytes: Option<u64>,
+    overruns: bool,
+    is_misaligned: bool,
+    /// Whether it keeps to its memory, and reads only what it has written.
+    pub is_sound: bool,
+}
+
+impl Behaviour {
+    pub fn of(unpatched: &Launch, arguments: &[Argument]) -> Self {
+        let (overruns, is_misaligned) = (overruns(unpatched), is_misaligned(unpatched));
+        let mut behaviour = Self {
+            arguments: arguments.to_vec(),
+            stand_in: 0,
+            exchanges: None,
+            shared_bytes: unpatched.shared_bytes(),
+            overruns,
+            is_misaligned,
+            is_sound: false,
+        };
+        for stand_in in STAND_INS {
+            behaviour.stand_in = stand_in;
+            behaviour.exchanges = behaviour.exchanges_of(unpatched, Scenario::default());
+            if behaviour.exchanges.as_ref().is_none_or(|exchanges| keeps_to_its_memory(unpatched, exchanges)) {
+                behaviour.is_sound = !overruns && !is_misaligned;
+                break;
+            }
+        }
+        behaviour
+    }
+
+    pub fn has_race(&self) -> bool {
+        self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_race)
+    }
+
+    fn exchanges_of(&self, launch: &Launch, scenario: Scenario) -> Option<Exchanges> {
+        let kernel = Kernel::of(launch, &self.arguments).ok()?;
+        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), scenario))
+    }
+
+    pub fn check(&self, patched: &Launch) -> Result<(), Breakage> {
+        let passes_limit = self
+            .shared_bytes
+            .zip(patched.shared_bytes())
+            .is_some_and(|(before, after)| after > before + room_below_next_limit(before));
+        if passes_limit || blocks_per_sm(patched, 0) == Some(0) {
+            return Err(Breakage::CannotLaunch);
+        } else if overruns(patched) && !self.overruns {
+            return Err(Breakage::LeavesBounds);
+        } else if is_misaligned(patched) && !self.is_misaligned {
+            return Err(Breakage::Misaligned);
+        }
+        self.exchanges.as_ref().map_or(Ok(()), |before| self.check_exchanges(before, patched, Scenario::default()))
+    }
+
+    fn check_exchanges(&self, before: &Exchanges, patched: &Launch, scenario: Scenario) -> Result<(), Breakage> {
+        let difference = self.exchanges_of(patched, scenario).and_then(|after| after.difference_from(before));
+        difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
+    }
+
+    /// Compares both kernels in the second and the last block, where `check` has only followed the first.
+    pub fn check_other_blocks(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
+        let Some(grid) = unpatched.grid.filter(|grid| grid.count() > 1) else { return Ok(()) };
+        let scenarios = [1, grid.count() - 1].map(|number| Scenario { block: grid.coordinates(number), data: None });
+        self.check_scenarios(unpatched, patched, &scenarios)
+    }
+
+    /// Where data decides addresses, compares both kernels on each kind of made-up data.
+    pub fn check_with_data(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
+        if !self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_gaps) {
+            return Ok(());
+        }
+        let scenarios = MadeUpData::ALL.map(|data| Scenario { data: Some(data), ..Scenario::default() });
+        self.check_scenarios(unpatched, patched, &scenarios)
+    }
+
+    /// A scenario counts only if the unpatched kernel works in it.
+    fn check_scenarios(&self, unpatched: &Launch, patched: &Launch, scenarios: &[Scenario]) -> Result<(), Breakage> {
+        scenarios.iter().try_for_each(|&scenario| match self.exchanges_of(unpatched, scenario) {
+            Some(before) if keeps_to_its_memory(unpatched, &before) && (self.has_race() || !before.has_race) => {
+                self.check_exchanges(&before, patched, scenario)
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+fn keeps_to_its_memory(launch: &Launch, exchanges: &Exchanges) -> bool {
+    let end = Kernel::of(launch, &[]).ok().and_then(|kernel| kernel.shared_end());
+    !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end)
+}
+
+pub fn overruns(launch: &Launch) -> bool {
+    launch.prediction.as_ref().is_some_and(|prediction| !prediction.overruns.is_empty())
+}
+
+fn is_misaligned(launch: &Launch) -> bool {
+    launch.prediction.as_ref().is_some_and(|prediction| !prediction.misalignments.is_empty())
+}

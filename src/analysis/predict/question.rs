@@ -1,0 +1,293 @@
+//! Accesses that a person describes, and the requests that they make.
+
+use std::sync::Arc;
+
+use super::bindings::{Binding, Counter, Round, Scope};
+use super::cute::{CuteLayout, Swizzle};
+use super::error::{Memory, PredictError};
+use crate::cuda::index::{Expr, Names, Tuple};
+use crate::gpu::banks::{self, LaneRequest, Mask, Service, first_lanes};
+use crate::gpu::copies::Source;
+use crate::gpu::generation::Generation;
+use crate::gpu::occupancy::shared_bytes_of_sm;
+use crate::gpu::request::Request;
+use crate::profile::{AccessKind, Arch, Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
+
+#[derive(Clone, Debug)]
+pub enum Addresses {
+    Listed(LaneRequest),
+    /// In elements.
+    Indexed(Expr),
+    At {
+        layout: Box<CuteLayout>,
+        coordinates: Tuple<Expr>,
+    },
+}
+
+/// Accesses to one array.
+#[derive(Clone)]
+pub struct Question {
+    pub accesses: Vec<(SharedOp, Addresses)>,
+    /// Where its cp.async accesses copy from.
+    pub source: Option<Addresses>,
+    pub element_bytes: u32,
+    pub block: Dim3,
+    pub bindings: Vec<Binding>,
+    pub condition: Option<Expr>,
+    pub mask: Mask,
+    /// Elements in a row, if the asker knows.
+    pub row: Option<u32>,
+    pub arch: Arch,
+    pub generation: Generation,
+}
+
+/// A warp, and the value of each name that has several.
+#[derive(Clone, Debug)]
+pub struct Moment {
+    pub warp: u64,
+    pub counters: Arc<[Counter]>,
+}
+
+#[derive(Clone)]
+pub(super) struct Occurrence {
+    pub request: Request,
+    /// None for listed addresses.
+    pub moment: Option<Moment>,
+}
+
+/// The addresses of one side of a request.
+struct Side {
+    lanes: LaneRequest,
+    moment: Option<Moment>,
+}
+
+impl Occurrence {
+    /// The values that it has of the names that were given a list.
+    pub fn case(&self) -> impl Iterator<Item = &Counter> {
+        self.moment.iter().flat_map(|moment| moment.counters.iter()).filter(|counter| counter.is_listed)
+    }
+}
+
+impl Addresses {
+    pub(super) fn text(&self) -> Option<String> {
+        match self {
+            Self::Listed(_) => None,
+            Self::Indexed(index) => Some(index.text().into()),
+            Self::At { coordinates, .. } => Some(coordinates.to_string()),
+        }
+    }
+}
+
+impl Question {
+    pub(super) fn scope(&self) -> Scope<'_> {
+        Scope { bindings: &self.bindings, block: self.block }
+    }
+
+    pub(super) fn layout(&self) -> Option<&CuteLayout> {
+        match self.accesses.first()? {
+            (_, Addresses::At { layout, .. }) => Some(layout),
+            _ => None,
+        }
+    }
+
+    pub(super) fn layout_swizzle(&self) -> Option<&Swizzle> {
+        self.layout()?.swizzle.as_ref()
+    }
+
+    /// Those of its widest access, or of an element if that is wider.
+    pub(super) fn widest_bytes(&self) -> u32 {
+        self.accesses.iter().map(|(op, _)| op.bytes).fold(self.element_bytes, u32::max)
+    }
+
+    pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<Service> {
+        match request {
+            Request::Lanes(lanes) => Some(self.generation.serve(op, lanes)),
+            _ => request.on_source_page(op),
+        }
+    }
+
+    /// For each access, every request with an active lane.
+    pub(super) fn requests(&self) -> Result<Vec<Vec<Occurrence>>, PredictError> {
+        let bytes = shared_bytes_of_sm(self.arch).ok_or(PredictError::UnknownArch(self.arch))?;
+        self.check()?;
+        let (memory, rounds) = (Memory::Shared { arch: self.arch, bytes }, self.scope().rounds()?);
+        self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &rounds)).collect()
+    }
+
+    fn check(&self) -> Result<(), PredictError> {
+        if self.block.count() > MAX_BLOCK_THREADS {
+            return Err(PredictError::BlockTooLarge(self.block));
+        }
+        if self.source.is_some() && !self.accesses.iter().any(|(op, _)| op.kind.is_copy()) {
+            return Err(PredictError::NoCopy);
+        }
+        for (op, _) in &self.accesses {
+            if let Some(first) = first_arch(op.kind).filter(|&first| self.arch < first) {
+                return Err(PredictError::TooNew { noun: op.kind.noun(), first });
+            }
+            if op.kind.is_copy() && op.bytes < if op.kind == AccessKind::BypassCopy { 16 } else { 4 } {
+                return Err(PredictError::CopySize);
+            }
+        }
+        Ok(())
+    }
+
+    fn requests_of(
+        &self,
+        op: SharedOp,
+        addresses: &Addresses,
+        memory: Memory,
+        rounds: &[Round],
+    ) -> Result<Vec<Occurrence>, PredictError> {
+        let shared = self.side(op, addresses, memory, rounds)?;
+        let sources = match &self.source {
+            Some(source) if op.kind.is_copy() => self.side(op, source, Memory::Global, rounds)?,
+            _ => Vec::new(),
+        };
+        let mut requests = Vec::new();
+        for (position, Side { lanes, moment }) in shared.into_iter().enumerate() {
+            // Listed addresses are those of every warp.
+            let request = match sources.get(position).or(sources.first()) {
+                None => Request::Lanes(lanes),
+                Some(Side { lanes: global, .. }) => {
+                    if let Some(lane) = banks::lanes(lanes.active & !global.active).next() {
+                        return Err(PredictError::NoSource(lane));
+                    }
+                    Request::Copy { shared: lanes, source: Some(Source::new(&global.addresses, lanes.active, false)) }
+                }
+            };
+            if lanes.active != 0 {
+                requests.push(Occurrence { request, moment });
+            }
+        }
+        Ok(requests)
+    }
+
+    fn side(
+        &self,
+        op: SharedOp,
+        addresses: &Addresses,
+        memory: Memory,
+        rounds: &[Round],
+    ) -> Result<Vec<Side>, PredictError> {
+        // ldmatrix.x1 and .x2 ignore the addresses of their upper lanes.
+        let mask = self.mask & first_lanes(op.lanes);
+        let mut sides = Vec::new();
+        if let Addresses::Listed(lanes) = addresses {
+            sides.push(Side { lanes: LaneRequest { active: lanes.active & mask, ..*lanes }, moment: None });
+        } else {
+            for (round, warp) in rounds.iter().flat_map(|round| (0..self.block.warps()).map(move |warp| (round, warp)))
+            {
+                let moment = Some(Moment { warp, counters: round.counters.clone() });
+                sides.push(Side { lanes: self.request(addresses, memory, mask, warp, round)?, moment });
+            }
+        }
+        sides.iter().try_for_each(|side| side.check(op, memory))?;
+        Ok(sides)
+    }
+
+    fn request(
+        &self,
+        addresses: &Addresses,
+        memory: Memory,
+        mask: Mask,
+        warp: u64,
+        round: &Round,
+    ) -> Result<LaneRequest, PredictError> {
+        let mut request = LaneRequest { addresses: [0; LANES], active: 0 };
+        let threads = (warp * LANES as u64..self.block.count()).take(LANES).enumerate();
+        for (lane, thread) in threads.filter(|(lane, _)| mask >> lane & 1 == 1) {
+            let address = |names: Names<'_>| self.address(addresses, memory, thread, names);
+            if let Some(address) = self.scope().of_thread(round, thread, address)? {
+                request.addresses[lane] = address;
+                request.active |= 1 << lane;
+            }
+        }
+        Ok(request)
+    }
+
+    /// None if the thread takes no part.
+    fn address(
+        &self,
+        addresses: &Addresses,
+        memory: Memory,
+        thread: u64,
+        names: Names<'_>,
+    ) -> Result<Option<u32>, PredictError> {
+        if self.condition.as_ref().map(|condition| condition.evaluate(names)).transpose()? == Some(0) {
+            return Ok(None);
+        }
+        let element_bytes = i64::from(self.element_bytes);
+        let (value, address) = match addresses {
+            Addresses::Listed(lanes) => return Ok(Some(lanes.addresses[thread as usize % LANES])),
+            Addresses::Indexed(index) => {
+                let value = index.evaluate(names)?;
+                (value, value.saturating_mul(element_bytes))
+            }
+            Addresses::At { layout, coordinates } => {
+                let address = layout.address(coordinates, self.element_bytes, thread, names)?;
+                (address / element_bytes, address)
+            }
+        };
+        if !(0..memory.bytes()).contains(&address) {
+            return Err(PredictError::OutOfRange {
+                index: addresses.text().unwrap_or_default(),
+                value,
+                thread,
+                memory,
+            });
+        }
+        Ok(Some(address as u32))
+    }
+
+    /// The row that the asker gave, or else the lengths that the indexes multiply by, in bytes.
+    pub(super) fn rows(&self, constants: Names<'_>) -> Vec<u32> {
+        if let Some(row) = self.row {
+            return vec![row.saturating_mul(self.element_bytes)];
+        }
+        let factors = match self.layout() {
+            Some(layout) => layout.strides(constants),
+            None => self.expressions().flat_map(|index| index.factors(constants)).collect(),
+        };
+        factors
+            .into_iter()
+            .filter_map(|factor| u32::try_from(factor.checked_mul(self.element_bytes.into())?).ok())
+            .filter(|&bytes| bytes > self.element_bytes)
+            .collect()
+    }
+
+    /// The indexes, then the formulas of the bindings with one value.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let indexes = self.accesses.iter().flat_map(|(_, addresses)| match addresses {
+            Addresses::Listed(_) => Vec::new(),
+            Addresses::Indexed(index) => vec![index],
+            Addresses::At { coordinates, .. } => coordinates.leaves(),
+        });
+        indexes.chain(self.bindings.iter().filter_map(Binding::formula))
+    }
+}
+
+impl Side {
+    fn check(&self, op: SharedOp, memory: Memory) -> Result<(), PredictError> {
+        for lane in banks::lanes(self.lanes.active) {
+            let address = self.lanes.addresses[lane];
+            if i64::from(address) >= memory.bytes() {
+                return Err(PredictError::AddressOutOfRange { lane, address, memory });
+            }
+            if !address.is_multiple_of(op.bytes) {
+                let counters = self.moment.iter().flat_map(|moment| moment.counters.iter());
+                let when = counters.map(|Counter { name, value, .. }| format!("with {name} = {value}, ")).collect();
+                return Err(PredictError::Misaligned { when, lane, address, bytes: op.bytes, memory });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn first_arch(kind: AccessKind) -> Option<Arch> {
+    match kind {
+        AccessKind::MatrixLoad => Some(Arch(75)),
+        AccessKind::MatrixStore => Some(Arch(90)),
+        _ => kind.is_copy().then_some(Arch(80)),
+    }
+}

@@ -1,0 +1,201 @@
+//! The padding and the swizzle that suit all accesses of a question.
+
+use super::cute::{CuteLayout, Spelling, Swizzle};
+use super::own_swizzle::{OwnSwizzle, Plain};
+use super::question::{Addresses, Occurrence, Question};
+use crate::cuda::index::Names;
+use crate::fix::{Candidates, CuteSwizzle, Demand, Layout, Workload};
+use crate::gpu::request::Request;
+use crate::profile::AccessKind;
+
+/// A layout that leaves fewer wavefronts, in all accesses together, than the asker's.
+#[derive(Clone, Debug)]
+pub struct Remedy {
+    /// None if it is enough to drop the asker's swizzle.
+    pub layout: Option<Layout>,
+    /// Whether the index has rows of the layout's length; else the array is flat.
+    pub is_row: bool,
+    /// The asker's `--layout`, changed.
+    pub rewritten: Option<CuteLayout>,
+    /// What the array's length must be a multiple of, in elements, unless it is known to be.
+    pub length_unit: Option<u32>,
+    /// The worst request of each access afterwards.
+    pub wavefronts: Vec<u32>,
+    total: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Remedies {
+    /// The better first.
+    pub all: Vec<Remedy>,
+    /// What each of them takes the place of.
+    pub replaced: Option<OwnSwizzle>,
+    /// The only access's index without that swizzle, if it stands there.
+    pub plain_index: Option<String>,
+    pub is_in_cute: bool,
+    /// Whether the replaced swizzle is on the pointer, as those of TMA and wgmma are.
+    pub was_on_pointer: bool,
+}
+
+/// `requests` are those of the question as it was asked.
+pub(super) fn remedies(
+    asked: &Question,
+    requests: &[Vec<Occurrence>],
+    constants: Names<'_>,
+    may_pad: bool,
+) -> Remedies {
+    let Some((Plain { question: plain, requests: plain_requests }, own)) = asked.without_swizzle(requests, constants)
+    else {
+        let search = Search::new(asked, asked, requests, constants);
+        let mut all: Vec<_> = [search.padding().filter(|_| may_pad), search.swizzle()].into_iter().flatten().collect();
+        if search.is_in_cute {
+            all.reverse();
+        }
+        all.sort_by(|a, b| a.total.total_cmp(&b.total));
+        return Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() };
+    };
+
+    let search = Search::new(asked, &plain, &plain_requests, constants);
+    let now = all_wavefronts(asked, requests);
+    let candidates = [search.swizzle(), Some(search.unchanged()), search.padding().filter(|_| may_pad)];
+    let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now || own.flaw.is_some());
+    let all = best.min_by(|a, b| a.total.total_cmp(&b.total)).into_iter().collect();
+    let plain_index = match (&plain.accesses[..], &asked.accesses[..]) {
+        ([(_, plain @ Addresses::Indexed(_))], [(_, asked)]) if plain.text() != asked.text() => plain.text(),
+        _ => None,
+    };
+    Remedies {
+        all,
+        replaced: Some(own),
+        plain_index,
+        was_on_pointer: asked.layout_swizzle().is_some_and(|own| own.is_on_bytes),
+        is_in_cute: search.is_in_cute,
+    }
+}
+
+fn all_wavefronts(question: &Question, requests: &[Vec<Occurrence>]) -> f64 {
+    let accesses = question.accesses.iter().zip(requests);
+    let served =
+        accesses.flat_map(|(&(op, _), all)| all.iter().filter_map(move |each| question.serve(op, &each.request)));
+    served.map(|service| f64::from(service.wavefronts)).sum()
+}
+
+/// The swizzle of elements for a question whose own one misaligns an access. None if that is not the swizzle's fault.
+pub(super) fn in_place_of_splitting(asked: &Question, constants: Names<'_>) -> Option<Option<CuteSwizzle>> {
+    let plain = asked.without_cute_swizzle()?;
+    let better = Search::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
+    Some(better.and_then(|remedy| remedy.layout?.cute(asked.element_bytes)))
+}
+
+struct Search<'a> {
+    asked: &'a Question,
+    /// Without a swizzle.
+    plain: &'a Question,
+    constants: Names<'a>,
+    /// Those of each access.
+    demands: Vec<Vec<Demand>>,
+    candidates: Candidates,
+    is_in_cute: bool,
+}
+
+impl<'a> Search<'a> {
+    fn new(asked: &'a Question, plain: &'a Question, requests: &[Vec<Occurrence>], constants: Names<'a>) -> Self {
+        let of_access = |(&(op, _), requests): (&(_, _), &Vec<Occurrence>)| {
+            requests.iter().map(|each| Demand { op, request: each.request, times: 1.0 }).collect()
+        };
+        let demands: Vec<Vec<_>> = plain.accesses.iter().zip(requests).map(of_access).collect();
+        // The asker chose the width of each access, so none is split.
+        let widest = plain.widest_bytes();
+        let last = demands.iter().flatten().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max();
+        let candidates = Candidates {
+            bytes: (last.unwrap_or(0) + widest).next_power_of_two(),
+            unit: widest,
+            widest,
+            bank_cycle: plain.generation.banks() * plain.generation.word_bytes(),
+            declared: plain.rows(constants),
+            seen: Vec::new(),
+            is_transposable: false,
+        };
+        let is_in_cute = asked.layout().is_some() || asked.has_cute_swizzle();
+        Self { asked, plain, constants, demands, candidates, is_in_cute }
+    }
+
+    fn is_row(&self, layout: Layout) -> bool {
+        self.candidates.declared.contains(&layout.row_bytes())
+    }
+
+    fn unchanged(&self) -> Remedy {
+        let served = |demand: &Demand| Some(self.plain.serve(demand.op, &demand.request)?.wavefronts);
+        Remedy {
+            layout: None,
+            is_row: false,
+            rewritten: self.plain.layout().cloned(),
+            length_unit: None,
+            wavefronts: self.demands.iter().map(|access| access.iter().filter_map(served).max().unwrap_or(0)).collect(),
+            total: self.demands.iter().flatten().filter_map(served).map(f64::from).sum(),
+        }
+    }
+
+    fn best(&self, layouts: impl Iterator<Item = Layout>) -> Option<Remedy> {
+        let rule = |op, request: &Request| self.plain.serve(op, request);
+        let workload = Workload { start: 0, demands: self.demands.concat(), rule: &rule };
+        let (layout, price) = workload.best(layouts)?;
+        let placement = layout.at(0);
+        let after = |demand: &Demand| workload.moved(&placement, demand).wavefronts as u32;
+        Some(Remedy {
+            layout: Some(layout),
+            is_row: self.is_row(layout),
+            rewritten: self.rewritten(layout),
+            length_unit: self.length_unit(layout),
+            wavefronts: self.demands.iter().map(|access| access.iter().map(after).max().unwrap_or(0)).collect(),
+            total: price.wavefronts,
+        })
+    }
+
+    fn padding(&self) -> Option<Remedy> {
+        // What padding does to cp.async.cg depends on its source.
+        let has_bypass = self.plain.accesses.iter().any(|(op, _)| op.kind == AccessKind::BypassCopy);
+        if has_bypass && self.plain.source.is_none() {
+            return None;
+        }
+        let can_be_written = |&layout: &Layout| match self.plain.layout() {
+            Some(_) => self.rewritten(layout).is_some(),
+            None => self.plain.row.is_none() || self.is_row(layout),
+        };
+        self.best(self.candidates.paddings().into_iter().filter(can_be_written))
+    }
+
+    fn swizzle(&self) -> Option<Remedy> {
+        let can_be_written = |layout: &Layout| !self.is_in_cute || layout.cute(self.plain.element_bytes).is_some();
+        self.best(self.candidates.swizzles().into_iter().filter(can_be_written))
+    }
+
+    fn rewritten(&self, layout: Layout) -> Option<CuteLayout> {
+        let (plain, element_bytes) = (self.plain.layout()?, self.plain.element_bytes);
+        if let Layout::Pad { row_bytes, pad_bytes } = layout {
+            return plain.padded(
+                (row_bytes / element_bytes).into(),
+                (pad_bytes / element_bytes).into(),
+                self.constants,
+            );
+        }
+        let own = self.asked.layout_swizzle();
+        let is_on_bytes = own.is_some_and(|own| own.is_on_bytes);
+        let CuteSwizzle { bits, base, shift } = layout.cute(if is_on_bytes { 1 } else { element_bytes })?;
+        let spelling = own.map_or(Spelling::Printed, |own| own.spelling);
+        let mut rewritten = plain.clone();
+        rewritten.swizzle = Some(Swizzle { spelling, parameters: [bits, base, shift].map(Into::into), is_on_bytes });
+        Some(rewritten)
+    }
+
+    /// A swizzle moves elements within groups, so the array must hold whole ones.
+    fn length_unit(&self, layout: Layout) -> Option<u32> {
+        let Layout::Swizzle { chunk_bytes, bits, .. } = layout else { return None };
+        let unit = (chunk_bytes << bits) / self.plain.element_bytes;
+        let is_whole = match self.plain.layout() {
+            Some(own) => own.extent(self.constants).is_some_and(|extent| extent % i64::from(unit) == 0),
+            None => self.is_row(layout),
+        };
+        (!is_whole).then_some(unit)
+    }
+}

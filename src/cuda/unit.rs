@@ -1,0 +1,103 @@
+//! A parsed translation unit, and what lies around it.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::neighbours::{Linkage, Neighbours};
+use super::preprocessor::{Define, Text, Tokens};
+use super::syntax::Items;
+use crate::profile::{Arch, Location, Sources};
+
+pub struct Unit {
+    pub text: Text,
+    pub items: Items,
+    pub sources: Arc<Sources>,
+    surroundings: Arc<Surroundings>,
+}
+
+impl Unit {
+    /// A mention of a name in code that this build leaves out, or in a file that is no part of the unit.
+    pub fn mention_out_of_sight(&self, name: &str, defined_in: &str, linkage: Linkage) -> Option<Location> {
+        self.text.aside_with(name, |_| true).or_else(|| {
+            let mut users = self.surroundings.neighbours.users(name, defined_in, linkage);
+            users.find(|location| !self.sources.0.contains_key(&location.file))
+        })
+    }
+
+    /// The same, for the name of a function.
+    pub fn function_out_of_sight(&self, name: &str) -> Option<Location> {
+        let mut definitions = self.items.functions.get(name)?.iter();
+        definitions.find_map(|each| self.mention_out_of_sight(name, &self.location(each.tokens).file, Linkage::Linked))
+    }
+
+    /// The text of its own files, and of the project's other files that mention a name.
+    pub fn texts_around<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let neighbours = self.surroundings.neighbours.0.iter().filter(|each| each.mentions(name).next().is_some());
+        self.text.file_texts().chain(neighbours.map(|each| &*each.text))
+    }
+
+    pub fn project_texts(&self) -> impl Iterator<Item = &str> {
+        self.surroundings.neighbours.0.iter().map(|each| &*each.text)
+    }
+
+    pub fn location(&self, tokens: Tokens) -> Location {
+        self.text.lines(tokens).first
+    }
+}
+
+/// How the file that holds a kernel is compiled.
+#[derive(Clone, Debug)]
+pub struct TranslationUnit {
+    /// The file that the compiler is given, which may only include the kernel's.
+    pub main: Arc<str>,
+    pub defines: Vec<Define>,
+}
+
+/// What a project adds to the sources that a launch holds.
+#[derive(Debug, Default)]
+pub struct Surroundings {
+    /// The project's files, whose use of shared code a patch must respect.
+    pub neighbours: Neighbours,
+    /// By the file that holds a kernel.
+    pub units: FxHashMap<Arc<str>, TranslationUnit>,
+}
+
+/// The sources by their address, which their launches keep alive, then the main file.
+type Key = (usize, Arc<str>, Option<Arch>);
+
+/// None for text that is too large.
+type Parsed = OnceLock<Option<Arc<Unit>>>;
+
+/// Parses each unit once.
+#[derive(Default)]
+pub struct Units {
+    surroundings: Arc<Surroundings>,
+    parsed: Mutex<FxHashMap<Key, Arc<Parsed>>>,
+}
+
+impl Units {
+    pub fn new(surroundings: Arc<Surroundings>) -> Self {
+        Self { surroundings, parsed: Mutex::default() }
+    }
+
+    /// The unit of the kernels in `file`.
+    pub fn of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<Unit>> {
+        let Surroundings { neighbours, units } = &*self.surroundings;
+        let known = units.get(file);
+        let main = known.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
+        let defines = known.map_or(&[][..], |unit| &unit.defines);
+        let key = (Arc::as_ptr(sources) as usize, main.clone(), arch);
+        let cell = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let parse = || {
+            let text = Text::new(sources, main, arch, defines, |path| neighbours.times_included(path))?;
+            Some(Arc::new(Unit {
+                items: Items::parse(&text)?,
+                text,
+                sources: sources.clone(),
+                surroundings: self.surroundings.clone(),
+            }))
+        };
+        cell.get_or_init(parse).clone()
+    }
+}

@@ -1,0 +1,91 @@
+//! What host code says of a kernel's launches.
+
+use super::Walker;
+use super::value::Value;
+use crate::cuda::preprocessor::Tokens;
+use crate::cuda::syntax::{Expression, KernelLaunch, Name};
+use crate::cuda::term::Term;
+use crate::profile::Dim3;
+
+/// A `<<<…>>>` on the host.
+#[derive(Clone, Debug)]
+pub struct HostLaunch {
+    pub kernel: Name,
+    pub template: Vec<Value>,
+    /// Each is None unless it is a constant.
+    pub grid: Option<Dim3>,
+    pub block: Option<Dim3>,
+    /// With a site, unless the launch leaves it out.
+    pub dynamic_bytes: Term,
+    /// The value of each argument that is a constant integer.
+    pub arguments: Vec<Option<i64>>,
+    /// The function at which the walk that came here began.
+    pub entry: Option<String>,
+}
+
+/// A call of the CUDA runtime that repeats a kernel's dynamic shared size: the opt-in, or a query of the occupancy.
+#[derive(Clone, Debug)]
+pub struct SizeStatement {
+    /// The argument that names the kernel.
+    pub kernel: Tokens,
+    /// None for a call that sets or reads something else.
+    pub bytes: Option<Term>,
+    pub is_occupancy_query: bool,
+}
+
+impl Walker<'_> {
+    pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> Value {
+        let [grid, block] = [0, 1].map(|position| self.constant_extent(configuration.get(position)?));
+        let launch = HostLaunch {
+            kernel: kernel.clone(),
+            entry: self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone()),
+            template: self.template_arguments(kernel),
+            grid,
+            block,
+            dynamic_bytes: configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
+            arguments: arguments.iter().map(|argument| self.number(argument).constant()).collect(),
+        };
+        self.launches.push(launch);
+        Value::unknown()
+    }
+
+    fn constant_extent(&mut self, extent: &Expression) -> Option<Dim3> {
+        let [x, y, z] = match self.value(extent) {
+            Value::Extent(sides) => sides,
+            other => [other.term(), Term::literal(1), Term::literal(1)],
+        };
+        Some(Dim3([x.size()?, y.size()?, z.size()?]))
+    }
+
+    /// The value of `dim3(x, y, z)`.
+    pub(super) fn extent(&mut self, sides: &[Expression]) -> Value {
+        if let [only] = sides
+            && let copy @ Value::Extent(_) = self.value(only)
+        {
+            return copy;
+        }
+        Value::Extent([0, 1, 2].map(|axis| sides.get(axis).map_or(Term::literal(1), |side| self.number(side))))
+    }
+
+    /// Notes a call that names a kernel without launching it.
+    pub(super) fn note_runtime_call(&mut self, function: &str, arguments: &[Expression]) {
+        let (kernel, bytes) = match (function, arguments) {
+            ("cudaFuncSetAttribute", [kernel, attribute, value]) => {
+                let attribute = self.text.expanded(attribute.tokens);
+                let sets_something_else =
+                    attribute.starts_with("cudaFuncAttribute") && !attribute.ends_with("MaxDynamicSharedMemorySize");
+                (kernel, if sets_something_else { None } else { Some(value) })
+            }
+            ("cudaOccupancyMaxActiveBlocksPerMultiprocessor", [_, kernel, _, bytes]) => (kernel, Some(bytes)),
+            ("cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig", [kernel, _])
+            | ("cudaFuncGetAttributes", [_, kernel]) => (kernel, None),
+            _ => return,
+        };
+        let bytes = bytes.map(|bytes| self.number(bytes));
+        self.size_statements.push(SizeStatement {
+            kernel: kernel.tokens,
+            bytes,
+            is_occupancy_query: function.starts_with("cudaOccupancy"),
+        });
+    }
+}

@@ -1,0 +1,32 @@
+//! Pure arithmetic. `docs/models.md` gives each model's evidence and error.
+
+pub mod arbitration;
+pub mod banks;
+pub mod copies;
+pub mod generation;
+pub mod occupancy;
+pub mod request;
+pub mod shape;
+pub mod timing;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// A figure that a model gives, with the range in which the truth usually lies.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Estimate {
+    /// The likeliest value.
+    pub estimate: f64,
+    /// The bottom of the range.
+    pub low: f64,
+    /// The top of the range.
+    pub high: f64,
+}
+
+impl Estimate {
+    pub(crate) const ZERO: Self = Self { estimate: 0.0, low: 0.0, high: 0.0 };
+
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        Self { estimate: self.estimate * factor, low: self.low * factor, high: self.high * factor }
+    }
+}

@@ -1,0 +1,92 @@
+//! Cases whose time follows from counting, with the constants that would blur it set to nothing.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use strum::EnumCount;
+
+use super::constants::Fitted;
+use super::sm::{self, Filling};
+use super::step::{Opening, Request, Step};
+use super::table::MEASURED;
+use super::traffic::Passage;
+use super::warp_path::route;
+use crate::sass::{Pipe, SCOREBOARDS, Scoreboards};
+
+const PLAIN: Fitted = Fitted { block_latency: 0.0, block_interval: 0.0, barrier_latency: 0.0, ..MEASURED };
+
+fn arithmetic(executed: f64, instructions: f64) -> Step {
+    Step {
+        waits_for: Scoreboards::default(),
+        opening: Opening::Arithmetic,
+        executed,
+        cycles: instructions,
+        issue_cycles: instructions,
+        pipe_cycles: [0.0; Pipe::COUNT],
+        frees: [0.0; SCOREBOARDS],
+        loop_start: None,
+    }
+}
+
+fn store(executed: f64, wavefronts: f64) -> Step {
+    let passage = Passage { l1: wavefronts, ..Passage::default() };
+    let request =
+        Request { passage, path_cycles: 1.0, latency: 0.0, is_copy: false, until_written: None, until_read: None };
+    Step { opening: Opening::Request(request), ..arithmetic(executed, 1.0) }
+}
+
+fn barrier(executed: f64) -> Step {
+    Step { opening: Opening::Barrier, ..arithmetic(executed, 1.0) }
+}
+
+/// Of one block, which runs `body` for so many rounds.
+fn cycles(warps: usize, rounds: usize, body: impl Fn(f64) -> Vec<Step>) -> f64 {
+    let mut steps = body((warps * rounds) as f64);
+    steps.last_mut().unwrap().loop_start = Some(0);
+    let filling = Filling { warps_per_block: warps, places: 1, timed_blocks: 1, all_blocks: 1 };
+    sm::run(&steps, &route(&steps, warps as f64, 1000), filling, &PLAIN)[0].cycles
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found / expected - 1.0).abs() < 0.05, "{found} is not near {expected}");
+}
+
+#[test]
+fn l1_serves_one_wavefront_a_cycle_for_all_warps() {
+    assert_near(cycles(16, 1000, |executed| vec![store(executed, 32.0)]), 16.0 * 1000.0 * 32.0);
+}
+
+#[test]
+fn four_schedulers_issue_one_instruction_a_cycle_each() {
+    assert_near(cycles(16, 1000, |executed| vec![arithmetic(executed, 20.0)]), 16.0 * 1000.0 * 20.0 / 4.0);
+}
+
+#[test]
+fn arithmetic_hides_conflicts_unless_barriers_part_them() {
+    let (of_l1, of_issue) = (16.0 * 16.0, 16.0 * 100.0 / 4.0);
+    let together = cycles(16, 1000, |executed| vec![store(executed, 16.0), arithmetic(executed, 100.0)]);
+    assert_near(together, 1000.0 * of_issue);
+    let apart = cycles(16, 1000, |executed| {
+        vec![store(executed, 16.0), barrier(executed), arithmetic(executed, 100.0), barrier(executed)]
+    });
+    assert_near(apart, 1000.0 * (of_l1 + of_issue));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_shortened_route_stands_for_every_execution(outer in 2..500_u32, inner in 2..500_u32, most in 8..400_usize) {
+        let warps = 8.0;
+        let counts = [1, outer, outer * inner, outer, 1].map(|times| warps * f64::from(times));
+        let mut steps = counts.map(|executed| arithmetic(executed, 1.0));
+        (steps[2].loop_start, steps[3].loop_start) = (Some(2), Some(1));
+        let mut visits = [0.0; 5];
+        for visit in route(&steps, warps, most) {
+            visits[visit.step] += warps * visit.share * visit.weight;
+        }
+        for (found, expected) in visits.into_iter().zip(counts) {
+            prop_assert!((found / expected - 1.0).abs() < 1e-9, "{visits:?} against {counts:?}");
+        }
+    }
+}

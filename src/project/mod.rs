@@ -1,0 +1,6 @@
+//! The user's project: its source files, which a patch changes, and the builds that check a patch.
+
+pub mod build;
+mod files;
+
+pub use self::files::{Change, Links, MainFile, Project, ProjectError, entries};

@@ -1,0 +1,65 @@
+//! What the conflicts cost, and what the fixes save.
+
+use super::findings;
+use super::words::{limit, percent, percent_range, saving_range};
+use crate::analysis::explain::{Analysis, Code};
+use crate::fix::Fix;
+use crate::gpu::Estimate;
+use crate::gpu::timing::{Grounds, Method};
+
+pub fn stake(analysis: &Analysis<'_>) -> String {
+    if analysis.has(Code::DebugBuild) {
+        return "What they cost in a release build is unknown.".into();
+    }
+    saving(analysis) + &analysis.worth.grounds.map_or(String::new(), caveat)
+}
+
+fn saving(analysis: &Analysis<'_>) -> String {
+    if let Some(hidden) = analysis.finding(Code::HiddenConflict) {
+        return findings::message(hidden);
+    }
+    let worth = &analysis.worth;
+    let (Some(cost), Some(saved), Some(next)) = (worth.excess_cost, worth.time_saved, worth.next_limit) else {
+        return "What they cost in time was not measured.".into();
+    };
+    let estimated =
+        |share: Estimate| format!("{} of the time (estimate, {})", percent(share.estimate.abs()), saving_range(share));
+    let (noun, ending) = match analysis.fixes().chunk_by(Fix::is_alternative_to).count() {
+        0 => return format!("Removing them would save about {}; then {} is the limit.", estimated(cost), limit(next)),
+        1 => ("fix", "s"),
+        _ => ("fixes", ""),
+    };
+
+    if !worth.falls_short() {
+        let saved = Estimate { estimate: saved.estimate.max(0.0), ..saved };
+        format!("The {noun} save{ending} about {}; then {} is the limit.", estimated(saved), limit(next))
+    } else if saved.estimate > 0.0 {
+        format!("They cost about {}, but the {noun} save{ending} only about {}.", estimated(cost), percent_range(saved))
+    } else {
+        format!(
+            "They cost about {}, but the {noun} would not pay: est. saving {}.",
+            estimated(cost),
+            percent_range(saved)
+        )
+    }
+}
+
+/// What makes the estimates of time less sure than usual.
+fn caveat(grounds: Grounds) -> String {
+    let reasons = [
+        (grounds.method == Method::Formula, "it rests on the launch's totals alone"),
+        (!grounds.is_calibrated, "the model was fitted to an H100, not to this GPU"),
+        (!grounds.has_dram_metric, "the use of DRAM is unknown, and DRAM may hide the saving"),
+    ];
+    let reasons: Vec<_> = reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect();
+    if reasons.is_empty() { String::new() } else { format!(" The range is widened: {}.", reasons.join("; ")) }
+}
+
+/// What follows the words of one fix.
+pub fn of_fix(analysis: &Analysis<'_>, fix: &Fix, has_several_arrays: bool) -> String {
+    match analysis.saving_of(&[fix]).filter(|_| !analysis.has(Code::DebugBuild)) {
+        Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
+        Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,219 @@
+//! Tries values for the unknown arguments against everything that was counted.
+
+use rustc_hash::FxHashSet;
+
+use super::judge::{Judge, Measured, TOLERANCE, fewest_wavefronts, most_wavefronts};
+use crate::profile::InstructionId;
+use crate::replay::interpreter::{AccessTrace, Effort, Origins, Stop, Trial};
+use crate::replay::kernel::{ArgumentWord, Assignment};
+
+/// For all trials of one launch: about a second.
+const MAX_STEPS: usize = 8_000_000;
+/// For one warp of one trial.
+const EFFORT: Effort = Effort { patience: 1, steps: 150_000 };
+/// What setting up a trial costs, in steps.
+const SETUP_STEPS: usize = 200;
+/// What rounding leaves of an exact match.
+const ROUNDING: f64 = 1e-9;
+/// Where branches were guessed, the block may run its warps and rounds in another mix than the grid did.
+const COUNT_TOLERANCE: f64 = 0.03;
+
+/// Of the requests that a trial without the value comes to, those that a trial with it must.
+const LEAST_COVERAGE: f64 = 0.9;
+
+/// The trials have taken too long.
+#[derive(Debug)]
+pub struct OutOfSteps;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closeness {
+    Exact,
+    Near,
+    Off,
+}
+
+/// Values of a lower rank rule out those of a higher one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub closeness: Closeness,
+    /// A pitch that is shorter than its rows can give the right counts, but makes threads overwrite each other.
+    pub has_race: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fit {
+    /// `explains_more` if less is in doubt than without the value.
+    Holds {
+        rank: Rank,
+        explains_more: bool,
+    },
+    Fails(Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    OutOfBounds {
+        at: InstructionId,
+        is_before: bool,
+    },
+    TooOften(InstructionId),
+    TooSeldom {
+        at: InstructionId,
+        ran: bool,
+    },
+    /// One that says nothing of the values nearby, such as other wavefronts.
+    Isolated,
+}
+
+/// The trial of the values so far, which those of a further word are compared with.
+pub struct Reference {
+    pub assumed: Vec<Assignment>,
+    /// The arguments that each guess of the path depends on.
+    pub path_words: Vec<Vec<ArgumentWord>>,
+    /// The same for the addresses and the lanes of each shared access.
+    pub access_words: Vec<Vec<ArgumentWord>>,
+    pub has_race: bool,
+    doubts: usize,
+    /// The measured requests of the shared instructions that it came to.
+    covered: f64,
+    /// Instructions that are off already, and so say nothing of the further word.
+    unreliable: FxHashSet<InstructionId>,
+}
+
+pub struct Trials<'a> {
+    pub judge: &'a Judge<'a>,
+    steps: usize,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(judge: &'a Judge<'a>) -> Self {
+        Self { judge, steps: 0 }
+    }
+
+    fn run(&mut self, assumed: &[Assignment]) -> Result<Trial, OutOfSteps> {
+        let trial = self.judge.replayer.trial(assumed, EFFORT).ok_or(OutOfSteps)?;
+        self.steps += trial.trace.steps + SETUP_STEPS;
+        if self.steps > MAX_STEPS || trial.stop == Some(Stop::OutOfSteps) { Err(OutOfSteps) } else { Ok(trial) }
+    }
+
+    /// None if the values so far are refuted.
+    pub fn reference(&mut self, assumed: Vec<Assignment>) -> Result<Option<Reference>, OutOfSteps> {
+        let trial = self.run(&assumed)?;
+        if trial.stop.is_some() {
+            return Ok(None);
+        }
+        let words = |origins: Origins| {
+            if origins.include(Origins::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(origins) }
+        };
+        let accesses = trial.trace.accesses.values();
+        let unreliable = self.misses(&trial).filter(|&(_, closeness)| closeness != Closeness::Exact);
+        Ok(Some(Reference {
+            assumed,
+            path_words: trial.guesses.iter().map(|&origins| words(origins)).collect(),
+            access_words: accesses.map(|access| words(access.address_origins)).collect(),
+            has_race: trial.has_race,
+            doubts: doubts(&trial),
+            covered: self.covered(&trial),
+            unreliable: unreliable.map(|(instruction, _)| instruction).collect(),
+        }))
+    }
+
+    /// The reference's values and one more. The upper half of a 64-bit size is zero.
+    pub fn extended(&self, assumed: &[Assignment], word: ArgumentWord, value: u32) -> Vec<Assignment> {
+        let mut assumed = [assumed, &[Assignment { word, value }]].concat();
+        assumed
+            .extend(self.judge.replayer.kernel.parameters.upper_half(word).map(|word| Assignment { word, value: 0 }));
+        assumed
+    }
+
+    pub fn fit(&mut self, reference: &Reference, assumed: &[Assignment]) -> Result<Fit, OutOfSteps> {
+        let trial = self.run(assumed)?;
+        match trial.stop {
+            Some(Stop::OutOfBounds { at, is_before }) => return Ok(Fit::Fails(Failure::OutOfBounds { at, is_before })),
+            Some(Stop::RanTooOften(at)) => return Ok(Fit::Fails(Failure::TooOften(at))),
+            Some(_) => return Ok(Fit::Fails(Failure::Isolated)),
+            None => {}
+        }
+        // A value that skips the code has nothing to contradict it.
+        if self.covered(&trial) < LEAST_COVERAGE * reference.covered {
+            return Ok(Fit::Fails(Failure::Isolated));
+        }
+        let is_reliable = |instruction| !reference.unreliable.contains(&instruction);
+        let reliable = self.misses(&trial).filter(|&(instruction, _)| is_reliable(instruction));
+        let closeness = reliable.map(|(_, closeness)| closeness).max().unwrap_or(Closeness::Exact);
+        if closeness != Closeness::Off {
+            return Ok(Fit::Holds {
+                rank: Rank { closeness, has_race: trial.has_race },
+                explains_more: doubts(&trial) < reference.doubts,
+            });
+        }
+        let is_guessed = !trial.guesses.is_empty();
+        let off = trial.counts.iter().filter(|count| {
+            is_reliable(count.instruction)
+                && count_closeness(count.replayed, count.expected, is_guessed) == Closeness::Off
+        });
+        // The busiest instruction lies in the main loop, and not in what is left over from unrolling it.
+        Ok(Fit::Fails(match off.max_by(|a, b| a.expected.total_cmp(&b.expected)) {
+            Some(count) if count.replayed > count.expected => Failure::TooOften(count.instruction),
+            Some(count) => Failure::TooSeldom { at: count.instruction, ran: count.replayed > 0.0 },
+            None => Failure::Isolated,
+        }))
+    }
+
+    /// Whether, under these values, two threads store to one address with no barrier between them.
+    pub fn has_race(&mut self, assumed: &[Assignment]) -> Result<bool, OutOfSteps> {
+        Ok(self.run(assumed)?.has_race)
+    }
+
+    fn covered(&self, trial: &Trial) -> f64 {
+        trial.trace.accesses.keys().filter_map(|id| self.judge.measured.get(id)).map(|measured| measured.requests).sum()
+    }
+
+    /// How close each count of threads and of wavefronts comes to the measured one.
+    fn misses(&self, trial: &Trial) -> impl Iterator<Item = (InstructionId, Closeness)> {
+        let is_guessed = !trial.guesses.is_empty();
+        let threads = trial.counts.iter();
+        let threads =
+            threads.map(move |count| (count.instruction, count_closeness(count.replayed, count.expected, is_guessed)));
+        let wavefronts = trial.trace.accesses.iter().filter_map(move |(id, trace)| {
+            Some((id.0, wavefront_closeness(self.judge.measured.get(id)?, trace, is_guessed)?))
+        });
+        threads.chain(wavefronts).chain(trial.wrong_ways.iter().map(|&branch| (branch, Closeness::Off)))
+    }
+}
+
+fn doubts(trial: &Trial) -> usize {
+    trial.doubts + trial.trace.accesses.values().filter(|access| access.address_origins != Origins::NONE).count()
+}
+
+fn count_closeness(replayed: f64, expected: f64, is_guessed: bool) -> Closeness {
+    match (replayed - expected).abs() / expected.max(1.0) {
+        ..=ROUNDING => Closeness::Exact,
+        ..=COUNT_TOLERANCE if is_guessed => Closeness::Near,
+        _ => Closeness::Off,
+    }
+}
+
+/// None where the wavefronts say nothing of the values.
+fn wavefront_closeness(measured: &Measured, trace: &AccessTrace, is_guessed: bool) -> Option<Closeness> {
+    // A copy's wavefronts also depend on its source.
+    if trace.address_origins != Origins::NONE
+        || trace.patterns.is_empty()
+        || trace.op.kind.is_copy()
+        || trace.is_sampled()
+    {
+        return None;
+    }
+    let expected = measured.wavefronts_per_request()?;
+    if trace.lane_origins != Origins::NONE {
+        return (!measured.lies_within(0.0..=most_wavefronts(trace))).then_some(Closeness::Off);
+    }
+    // Blocks at the edge of the grid may have fewer lanes.
+    let fewest = fewest_wavefronts(trace) * measured.lane_ratio(trace).unwrap_or(1.0).min(1.0);
+    Some(match (trace.wavefronts as f64 / trace.requests as f64 - expected).abs() / expected {
+        ..=ROUNDING => Closeness::Exact,
+        ..=TOLERANCE => Closeness::Near,
+        _ if is_guessed && measured.lies_within(fewest..=most_wavefronts(trace)) => Closeness::Near,
+        _ => Closeness::Off,
+    })
+}

@@ -1,0 +1,19 @@
+//! Sets a trace beside the measurement. A report holds no addresses, but it holds the true counts:
+//! so trust only what reproduces them.
+
+mod argument_check;
+mod argument_scan;
+mod argument_search;
+mod copy_sources;
+mod gather;
+mod judge;
+mod judgement;
+mod pitches;
+mod sampling;
+mod static_count;
+#[cfg(test)]
+mod tests;
+
+pub use self::gather::{Evidence, Needed, Obstacle, infer_arguments};
+pub use self::judgement::{Gap, Judgements, Status};
+pub use self::static_count::{blindness, census, rehearsal};

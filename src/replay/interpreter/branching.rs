@@ -1,0 +1,261 @@
+//! Which way a branch goes where its condition is unknown or its loop has shown all it has.
+
+use std::ops::RangeInclusive;
+
+use super::execution_counts::Hints;
+use super::program::{Position, Program};
+use super::taint::Origins;
+use super::value::Truth;
+use crate::gpu::banks::Mask;
+use crate::sass::Instruction;
+
+const SHORT_LOOP_STEPS: u64 = 256;
+const MAX_SWITCH_CASES: usize = 64;
+/// A way that depends on the block and that fewer threads take is for the edge of the grid.
+const EDGE_SHARE: f64 = 0.3;
+
+/// The lanes that take a branch, and how sure that is.
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub taken: Mask,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// By the condition, or by counts that leave one way only.
+    Known,
+    /// The condition leads to code that never ran.
+    Overruled,
+    /// The lanes go together, but how often they go this way is a guess.
+    GuessedWay,
+    /// Which lanes go is a guess.
+    GuessedLanes,
+}
+
+/// A conditional branch, exit or return that some lanes have reached.
+#[derive(Clone, Copy)]
+pub struct Fork {
+    pub at: Position,
+    /// Absent for an exit or a return.
+    pub target: Option<Position>,
+    pub mask: Mask,
+    pub condition: Truth,
+}
+
+impl Fork {
+    pub fn unknown_lanes(self) -> Mask {
+        self.condition.doubt.lanes() & self.mask
+    }
+
+    pub fn is_unanimous(self) -> bool {
+        self.condition.bits & self.mask == 0 || self.condition.bits & self.mask == self.mask
+    }
+
+    /// The first instruction of the loop that it closes.
+    fn loop_head(self) -> Option<Position> {
+        self.target.filter(|&target| target <= self.at)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    visited: bool,
+    /// Grows at each visit by the measured share of the branch's rarer way, which is taken on reaching 1.
+    rare_way_due: f64,
+    /// The count of discoveries when this loop last came round.
+    discoveries: u64,
+    /// Rounds since that count grew.
+    stale_rounds: u32,
+    /// Rounds since the loop was entered.
+    rounds: u64,
+}
+
+pub struct Flow<'a> {
+    program: &'a Program<'a>,
+    hints: Option<&'a Hints>,
+    history: Vec<History>,
+    /// Instructions and requests seen for the first time.
+    discoveries: u64,
+    /// Rounds without a discovery after which a loop is left.
+    patience: u32,
+    /// A loop that is to be left by the next branch out of it.
+    leaving: Option<RangeInclusive<Position>>,
+    /// Whether to keep to the measured path, rather than to show as much of the code as soon as it can.
+    is_faithful: bool,
+}
+
+impl<'a> Flow<'a> {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, is_faithful: bool) -> Self {
+        let history = vec![History::default(); program.len()];
+        Self { program, hints, history, discoveries: 0, patience: 0, leaving: None, is_faithful }
+    }
+
+    pub fn start_warp(&mut self, patience: u32) {
+        self.patience = patience;
+        self.leaving = None;
+    }
+
+    /// From here on every loop is left at once, so that the rest of the kernel is still reached.
+    pub fn hurry(&mut self) {
+        self.patience = 0;
+    }
+
+    pub fn can_reach(&self, position: Position) -> bool {
+        match self.hints {
+            Some(hints) => hints.executed(position) > 0,
+            None => self.program.has_code(position),
+        }
+    }
+
+    pub fn visit(&mut self, position: Position) {
+        if !self.history[position].visited {
+            self.history[position].visited = true;
+            self.discover();
+        }
+    }
+
+    pub fn discover(&mut self) {
+        self.discoveries += 1;
+    }
+
+    pub fn decide(&mut self, fork: Fork) -> Decision {
+        let is_conditional = self.program.instruction(fork.at).is_some_and(Instruction::is_conditional);
+        let can_fall = is_conditional && self.can_reach(fork.at + 1);
+        let can_take = fork.target.is_none_or(|target| self.can_reach(target)) && !self.was_never_taken(fork);
+        let decision = self.by_condition(fork, can_fall, can_take);
+        let cut_short = |taken| Decision {
+            taken,
+            basis: if decision.basis == Basis::Known { Basis::GuessedWay } else { decision.basis },
+        };
+
+        let Some(head) = fork.loop_head() else {
+            let may_leave = can_take && (!self.is_faithful || fork.unknown_lanes() != 0);
+            return if may_leave && self.leaves_loop(fork) { cut_short(fork.mask) } else { decision };
+        };
+        let may_cut = if self.is_faithful {
+            fork.unknown_lanes() != 0 || !can_fall
+        } else {
+            self.patience == 0 || self.is_long(head, fork)
+        };
+        self.history[fork.at].rounds += 1;
+        if decision.taken == 0 {
+            (self.history[fork.at].stale_rounds, self.history[fork.at].rounds) = (0, 0);
+        } else if may_cut && (self.is_stale(fork.at) || self.has_outrun_measurement(head, fork)) {
+            self.history[fork.at].rounds = 0;
+            if can_fall {
+                return cut_short(0);
+            }
+            self.leaving = Some(head..=fork.at);
+        }
+        decision
+    }
+
+    fn was_never_taken(&self, fork: Fork) -> bool {
+        self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0))
+    }
+
+    fn by_condition(&mut self, fork: Fork, can_fall: bool, can_take: bool) -> Decision {
+        let unknown = fork.unknown_lanes();
+        let known_to_take = fork.condition.bits & fork.mask & !unknown;
+        if !can_fall || !can_take {
+            // The hints know better than values that a shortened loop has left wrong.
+            let taken = if can_fall { 0 } else { fork.mask };
+            let basis = if known_to_take == taken & !unknown { Basis::Known } else { Basis::Overruled };
+            return Decision { taken, basis };
+        }
+        if unknown == 0 {
+            return Decision { taken: known_to_take, basis: Basis::Known };
+        }
+        let (is_taken, basis) = match self.way_of_inner_blocks(fork) {
+            Some(is_taken) => (is_taken, Basis::GuessedWay),
+            None if fork.condition.doubt.loose & fork.mask == 0 => (self.guess(fork), Basis::GuessedWay),
+            None => (self.guess(fork), Basis::GuessedLanes),
+        };
+        Decision { taken: if is_taken { known_to_take | unknown } else { known_to_take }, basis }
+    }
+
+    /// Whether a guard against the edge of the grid is taken elsewhere.
+    fn way_of_inner_blocks(&self, fork: Fork) -> Option<bool> {
+        let origins = fork.condition.doubt.origins;
+        if !origins.include(Origins::BLOCK) || origins.include(Origins::LANE_DATA) || fork.loop_head().is_some() {
+            return None;
+        }
+        let hints = self.hints?;
+        let share = hints.threads(fork.at)? as f64 / hints.executed(fork.at) as f64 / f64::from(fork.mask.count_ones());
+        (share < EDGE_SHARE).then_some(false)
+    }
+
+    /// Whether this branch is the way out of a loop that is to be left.
+    fn leaves_loop(&mut self, fork: Fork) -> bool {
+        let leads_out = |body: &mut RangeInclusive<Position>| {
+            body.contains(&fork.at) && fork.target.is_none_or(|target| target > *body.end())
+        };
+        self.leaving.take_if(leads_out).is_some()
+    }
+
+    /// A short loop runs to its end, which keeps its weight right beside the code around it.
+    fn is_long(&self, head: Position, fork: Fork) -> bool {
+        let length = (fork.at - head + 1) as u64;
+        match self.hints {
+            Some(hints) => hints.rounds(fork.at).is_none_or(|rounds| rounds.saturating_mul(length) > SHORT_LOOP_STEPS),
+            None => fork.unknown_lanes() != 0,
+        }
+    }
+
+    /// Whether a loop that is guessed to go on has made as many rounds as it was measured to.
+    fn has_outrun_measurement(&self, head: Position, fork: Fork) -> bool {
+        let Some(hints) = self.hints.filter(|_| self.is_faithful && fork.unknown_lanes() != 0) else { return false };
+        let entries = hints.executed(head.wrapping_sub(1));
+        entries > 0 && self.history[fork.at].rounds >= hints.executed(fork.at).div_ceil(entries)
+    }
+
+    fn is_stale(&mut self, at: Position) -> bool {
+        let history = &mut self.history[at];
+        let was_quiet = history.discoveries == self.discoveries;
+        history.discoveries = self.discoveries;
+        history.stale_rounds = if was_quiet { history.stale_rounds + 1 } else { 0 };
+        let is_stale = history.stale_rounds >= self.patience;
+        if is_stale {
+            history.stale_rounds = 0;
+        }
+        is_stale
+    }
+
+    /// Whether to take a branch whose condition is unknown: first a way that is still unseen, and
+    /// then as often as it was measured to be taken.
+    fn guess(&mut self, fork: Fork) -> bool {
+        let is_seen = |position: Position| self.history[position].visited;
+        if let Some(target) = fork.target
+            && !self.is_faithful
+            && target > fork.at
+            && is_seen(target) != is_seen(fork.at + 1)
+        {
+            return !is_seen(target);
+        }
+        let Some(hints) = self.hints else {
+            // Staying in a loop and in the code that follows shows the most.
+            return fork.loop_head().is_some();
+        };
+        let share = hints.share_taken(fork.at, fork.mask.count_ones());
+        let is_usually_taken = share > 0.5;
+        let due = &mut self.history[fork.at].rare_way_due;
+        *due += (if is_usually_taken { 1.0 - share } else { share }).max(0.0);
+        if *due > 1.0 - 1e-6 {
+            *due -= 1.0;
+            return !is_usually_taken;
+        }
+        is_usually_taken
+    }
+
+    /// The case of a `switch`: the nearest that nothing else leads to, an unseen one first.
+    pub fn indirect_target(&self, at: Position) -> Option<Position> {
+        let is_case = |&position: &Position| {
+            let is_fallen_into = self.can_reach(position - 1)
+                && self.program.instruction(position - 1).is_some_and(Instruction::can_fall_through);
+            self.can_reach(position) && !is_fallen_into && !self.hints.is_some_and(|hints| hints.is_target(position))
+        };
+        let cases = (at + 1..self.program.len()).filter(is_case);
+        cases.take(MAX_SWITCH_CASES).min_by_key(|&case| self.history[case].visited)
+    }
+}

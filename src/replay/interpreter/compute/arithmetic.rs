@@ -1,0 +1,221 @@
+//! Integer sums, products and extremes.
+
+use arrayvec::ArrayVec;
+
+use super::operation::{Long, Operation};
+use crate::gpu::banks::Mask;
+use crate::profile::LANES;
+use crate::replay::interpreter::strided_interval::Slack;
+use crate::replay::interpreter::value::{Doubt, PerLane, Truth, Value, ballot, doubt_of};
+use crate::sass::Modifier;
+
+/// What a sum adds or takes away.
+struct Term {
+    value: Value,
+    is_negated: bool,
+}
+
+impl Term {
+    fn of(operation: &Operation<'_>, position: usize) -> Self {
+        Self { value: operation.source(position), is_negated: operation.is_negated(position) }
+    }
+
+    /// Slack lies above the stand-in, so a negation loses it.
+    fn slack(&self, mask: Mask) -> Option<Slack> {
+        self.value.slack(mask).filter(|&slack| !self.is_negated || slack == Slack::ZERO)
+    }
+}
+
+pub fn add(operation: &mut Operation<'_>) {
+    if operation.has(Modifier::B64) {
+        return add_long(operation);
+    }
+    let positions = 0..operation.instruction.sources.len();
+    let terms: ArrayVec<Term, 4> = positions.map(|position| Term::of(operation, position)).collect();
+    sum(operation, &terms);
+}
+
+/// Adds the terms and the incoming carries, and sets the outgoing ones.
+fn sum(operation: &mut Operation<'_>, terms: &[Term]) {
+    let takes_carries = operation.has(Modifier::X);
+    let mut totals: PerLane<u64> = [0; LANES];
+    let mut doubt = Doubt::NONE;
+    let mut slack = (!takes_carries).then_some(Slack::ZERO);
+    for term in terms {
+        // A negation is a complement plus one, and under `.X` the carry brings that one.
+        let flip = if term.is_negated { u32::MAX } else { 0 };
+        let one = u64::from(term.is_negated && !takes_carries);
+        for (total, word) in totals.iter_mut().zip(term.value.lanes) {
+            *total += u64::from(word ^ flip) + one;
+        }
+        doubt = doubt | term.value.doubt;
+        slack = slack.and_then(|sum| sum.plus(term.slack(operation.mask)?));
+    }
+    if takes_carries {
+        for position in 0..operation.instruction.tests.len() {
+            let carry = operation.test(position);
+            for (lane, total) in totals.iter_mut().enumerate() {
+                *total += u64::from(carry.bits >> lane & 1);
+            }
+            doubt = doubt | carry.doubt;
+        }
+    }
+    let result = Value::from_fn(doubt, |lane| totals[lane] as u32).with_slack(slack, operation.mask);
+    for position in 0..2 {
+        if operation.sets(position).is_some() {
+            let bits = ballot(|lane| totals[lane] >> 32 > position as u64);
+            operation.set_truth(position, Truth { bits, doubt: doubt_of(&[&result], operation.mask) });
+        }
+    }
+    operation.set(&result);
+}
+
+/// A sum of 64-bit terms, with what it carries out.
+struct LongSum {
+    totals: PerLane<u128>,
+    low_doubt: Doubt,
+    high_doubt: Doubt,
+}
+
+impl LongSum {
+    fn add_source(&mut self, operation: &Operation<'_>, position: usize) {
+        let term = operation.long(position);
+        let flip = if operation.is_negated(position) { u64::MAX } else { 0 };
+        let one = u128::from(operation.is_negated(position) && !operation.has(Modifier::X));
+        for (lane, total) in self.totals.iter_mut().enumerate() {
+            *total += u128::from(term.lane(lane) ^ flip) + one;
+        }
+        self.low_doubt = self.low_doubt | term.low.doubt;
+        self.high_doubt = self.high_doubt | term.high.doubt;
+    }
+
+    /// Adds the incoming carries, and sets the result and the outgoing ones.
+    fn finish(mut self, operation: &mut Operation<'_>) {
+        let carries = if operation.has(Modifier::X) { operation.instruction.tests.len() } else { 0 };
+        for position in 0..carries {
+            let carry = operation.test(position);
+            for (lane, total) in self.totals.iter_mut().enumerate() {
+                *total += u128::from(carry.holds_in(lane));
+            }
+            self.low_doubt = self.low_doubt | carry.doubt;
+        }
+        let low = Value::from_fn(self.low_doubt, |lane| self.totals[lane] as u32);
+        // The high word takes a carry that an unknown addend can change.
+        let high = Value::from_fn(doubt_of(&[&low], operation.mask) | self.high_doubt, |lane| {
+            (self.totals[lane] >> 32) as u32
+        });
+        for position in 0..2 {
+            if operation.sets(position).is_some() {
+                let bits = ballot(|lane| self.totals[lane] >> 64 > position as u128);
+                operation.set_truth(position, Truth { bits, doubt: doubt_of(&[&low, &high], operation.mask) });
+            }
+        }
+        if operation.has(Modifier::Hi) {
+            operation.set(&high);
+        } else {
+            operation.set_long(&Long { low, high });
+        }
+    }
+}
+
+fn add_long(operation: &mut Operation<'_>) {
+    let mut sum = LongSum { totals: [0; LANES], low_doubt: Doubt::NONE, high_doubt: Doubt::NONE };
+    for position in 0..operation.instruction.sources.len() {
+        sum.add_source(operation, position);
+    }
+    sum.finish(operation);
+}
+
+pub fn multiply_add(operation: &mut Operation<'_>) {
+    let (a, b, mask) = (operation.source(0), operation.source(1), operation.mask);
+    let keeps_addend_common = || a.is_constant(mask) || b.is_constant(mask) || a.is_uniform(mask) && b.is_uniform(mask);
+    let doubt = (a.doubt | b.doubt).scrambled(keeps_addend_common);
+    if !operation.has(Modifier::Wide) && !operation.has(Modifier::Hi) {
+        let scaled = |unknown: &Value, factor: &Value| unknown.slack(mask)?.times(factor.constant(mask)?);
+        let slack = if a.bounded != 0 {
+            scaled(&a, &b)
+        } else if b.bounded != 0 {
+            scaled(&b, &a)
+        } else {
+            None
+        };
+        let product = Term {
+            value: Value::from_fn(doubt, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane])).with_slack(slack, mask),
+            is_negated: operation.is_negated(0) != operation.is_negated(1),
+        };
+        return sum(operation, &[product, Term::of(operation, 2)]);
+    }
+    let is_unsigned = operation.has(Modifier::U32);
+    let widen = |word: u32| if is_unsigned { u64::from(word) } else { word as i32 as u64 };
+    let totals = std::array::from_fn(|lane| widen(a.lanes[lane]).wrapping_mul(widen(b.lanes[lane])).into());
+    let mut sum = LongSum { totals, low_doubt: doubt, high_doubt: Doubt::NONE };
+    sum.add_source(operation, 2);
+    sum.finish(operation);
+}
+
+pub fn shift_add(operation: &mut Operation<'_>) {
+    let low = operation.source(0);
+    let shift = operation.immediate(operation.instruction.sources.len().saturating_sub(1)) % 32;
+    let value = if operation.has(Modifier::Hi) {
+        let high = if operation.has(Modifier::Sx32) {
+            Value::from_fn(low.doubt, |lane| (low.lanes[lane] as i32 >> 31) as u32)
+        } else {
+            operation.source(2)
+        };
+        let doubt = doubt_of(&[&low, &high], operation.mask);
+        let pair = Long { low, high };
+        Value::from_fn(doubt, |lane| (pair.lane(lane) << shift >> 32) as u32)
+    } else {
+        let slack = low.slack(operation.mask).and_then(|slack| slack.times(1 << shift));
+        Value::from_fn(low.doubt, |lane| low.lanes[lane] << shift).with_slack(slack, operation.mask)
+    };
+    sum(operation, &[Term { value, is_negated: operation.is_negated(0) }, Term::of(operation, 1)]);
+}
+
+pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
+    if operation.has(Modifier::B64) {
+        return min_max_long(operation);
+    }
+    let with_sign = |position| {
+        let Term { value, is_negated } = Term::of(operation, position);
+        if is_negated { Value { lanes: value.lanes.map(u32::wrapping_neg), ..value } } else { value }
+    };
+    let (a, b) = (with_sign(0), with_sign(1));
+    let c = if operation.instruction.sources.len() > 2 { with_sign(2) } else { b };
+    let (wants_least, is_rectified) = (operation.test(0), operation.has(Modifier::Relu));
+    // Flipping the sign bit orders signed words as unsigned ones.
+    let bias = if operation.has(Modifier::U32) { 0 } else { 1 << 31 };
+    let result = Value::from_fn(doubt_of(&[&a, &b, &c], operation.mask) | wants_least.doubt, |lane| {
+        let extreme = |x: u32, y: u32| if (x ^ bias < y ^ bias) == wants_least.holds_in(lane) { x } else { y };
+        let (a, b) = (a.lanes[lane], b.lanes[lane]);
+        let result = extreme(if after_add { a.wrapping_add(b) } else { extreme(a, b) }, c.lanes[lane]);
+        if is_rectified { (result as i32).max(0) as u32 } else { result }
+    });
+    forget_order(operation, result.doubt);
+    operation.set(&result);
+}
+
+fn min_max_long(operation: &mut Operation<'_>) {
+    let (a, b, wants_least) = (operation.long(0), operation.long(1), operation.test(0));
+    let bias = if operation.has(Modifier::U32) { 0 } else { 1 << 63 };
+    let extreme = |lane| {
+        let (a, b) = (a.lane(lane), b.lane(lane));
+        if (a ^ bias < b ^ bias) == wants_least.holds_in(lane) { a } else { b }
+    };
+    let doubt = doubt_of(&[&a.low, &a.high, &b.low, &b.high], operation.mask) | wants_least.doubt;
+    let low = Value::from_fn(doubt, |lane| extreme(lane) as u32);
+    let high = Value::from_fn(doubt, |lane| (extreme(lane) >> 32) as u32);
+    forget_order(operation, doubt);
+    operation.set_long(&Long { low, high });
+}
+
+/// Newer extremes can also say which source won.
+fn forget_order(operation: &mut Operation<'_>, doubt: Doubt) {
+    for position in 0..2 {
+        operation.set_truth(position, Truth { bits: 0, doubt: Doubt::loose(doubt.origins | operation.uncomputed()) });
+    }
+}
+
+pub fn absolute(operation: &mut Operation<'_>) {
+    operation.map(|[a]| (a as i32).unsigned_abs());
+}

@@ -1,0 +1,116 @@
+//! Instructions that make, combine and pack predicates.
+
+use super::operation::Operation;
+use crate::gpu::banks::Mask;
+use crate::replay::interpreter::value::{Doubt, Truth, Value, ballot, doubt_of};
+use crate::sass::{Modifier, Predicate};
+
+/// The lanes in which the first source is below the second, and those in which the two are equal.
+struct Order {
+    less: Mask,
+    equal: Mask,
+    doubt: Doubt,
+}
+
+impl Order {
+    fn of_words(operation: &Operation<'_>, word: u8, is_signed: bool) -> Self {
+        let (a, b) = (operation.word(0, word), operation.word(1, word));
+        // Flipping the sign bit orders signed words as unsigned ones.
+        let bias = if is_signed { 1 << 31 } else { 0 };
+        Self {
+            less: ballot(|lane| a.lanes[lane] ^ bias < b.lanes[lane] ^ bias),
+            equal: ballot(|lane| a.lanes[lane] == b.lanes[lane]),
+            doubt: doubt_of(&[&a, &b], operation.mask),
+        }
+    }
+
+    fn of_integers(operation: &Operation<'_>) -> Self {
+        let is_signed = !operation.has(Modifier::U32);
+        if !operation.has(Modifier::B64) {
+            return Self::of_words(operation, 0, is_signed);
+        }
+        let (low, high) = (Self::of_words(operation, 0, false), Self::of_words(operation, 1, is_signed));
+        Self { less: high.less | high.equal & low.less, equal: high.equal & low.equal, doubt: low.doubt | high.doubt }
+    }
+}
+
+pub fn integers(operation: &mut Operation<'_>) {
+    use Modifier::{Eq, Ge, Gt, Le, Lt, Ne, T};
+    let Order { less, equal, doubt } = Order::of_integers(operation);
+    let bits = match operation.instruction.which(&[Lt, Eq, Le, Gt, Ne, Ge, T]) {
+        Some(Lt) => less,
+        Some(Eq) => equal,
+        Some(Le) => less | equal,
+        Some(Gt) => !(less | equal),
+        Some(Ne) => !equal,
+        Some(Ge) => !less,
+        Some(_) => Mask::MAX,
+        None => 0,
+    };
+    let mut relation = Truth { bits, doubt };
+    if operation.has(Modifier::Ex) {
+        // Equal high words leave the matter to the low ones.
+        let of_low_words = operation.test(1);
+        relation = Truth { bits: equal & of_low_words.bits | !equal & bits, doubt: doubt | of_low_words.doubt };
+    }
+    set_combined(operation, relation);
+}
+
+/// Sets the first result from the relation and the second from its opposite, each combined with a predicate.
+pub fn set_combined(operation: &mut Operation<'_>, relation: Truth) {
+    let other = operation.test(0);
+    for (position, relation) in [relation, !relation].into_iter().enumerate() {
+        if operation.sets(position).is_some() {
+            let combined = match operation.instruction.which(&[Modifier::Or, Modifier::Xor]) {
+                Some(Modifier::Or) => relation.or(other),
+                Some(_) => relation.xor(other),
+                None => relation.and(other),
+            };
+            operation.set_truth(position, combined);
+        }
+    }
+}
+
+pub fn predicate_logic(operation: &mut Operation<'_>) {
+    if operation.instruction.tests.len() != 3 {
+        return operation.give_up();
+    }
+    let inputs = [0, 1, 2].map(|position| operation.test(position));
+    for position in 0..2 {
+        operation.set_truth(position, Truth::logic(operation.immediate(position) as u8, inputs));
+    }
+}
+
+/// The predicates that the instruction's mask names, each with its bit in the register.
+fn packed_predicates(operation: &Operation<'_>) -> impl Iterator<Item = (Predicate, u8)> + use<> {
+    let first_bit = match operation.instruction.which(&[Modifier::B1, Modifier::B2, Modifier::B3]) {
+        Some(Modifier::B1) => 8,
+        Some(Modifier::B2) => 16,
+        Some(_) => 24,
+        None => 0,
+    };
+    let chosen = operation.source(1).first(operation.mask);
+    let is_uniform = operation.instruction.is_uniform();
+    (0..Predicate::TRUE.index)
+        .filter(move |index| chosen >> index & 1 == 1)
+        .map(move |index| (Predicate::new(index, is_uniform, false), first_bit + index))
+}
+
+pub fn pack_predicates(operation: &mut Operation<'_>) {
+    let mut packed = operation.source(0);
+    for (predicate, bit) in packed_predicates(operation) {
+        let truth = operation.registers.truth(predicate).as_value();
+        let doubt = doubt_of(&[&packed, &truth], operation.mask);
+        packed = Value::from_fn(doubt, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
+    }
+    operation.set(&packed);
+}
+
+pub fn unpack_predicates(operation: &mut Operation<'_>) {
+    let packed = operation.source(0);
+    let doubt = doubt_of(&[&packed], operation.mask);
+    for (predicate, bit) in packed_predicates(operation) {
+        let bits = ballot(|lane| packed.lanes[lane] >> bit & 1 == 1);
+        operation.registers.set_truth(predicate, Truth { bits, doubt });
+    }
+}

@@ -1,0 +1,148 @@
+//! Instructions on register values. Each expected value is the C expression that the compiler turns
+//! into that instruction.
+
+use super::compute;
+use crate::gpu::banks::Mask;
+use crate::profile::Offset;
+use crate::replay::interpreter::argument_words::Unknowns;
+use crate::replay::interpreter::environment::Environment;
+use crate::replay::interpreter::registers::Registers;
+use crate::replay::interpreter::testing::{function, kernel};
+use crate::replay::interpreter::value::{PerLane, Value};
+use crate::sass::{Listing, Register};
+
+/// Words at which signs, carries and shifts go wrong.
+fn awkward(lane: usize) -> u32 {
+    const EDGES: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xffff_fffe, 0xffff_ffff];
+    EDGES.get(lane).copied().unwrap_or((lane as u32).wrapping_mul(0x9e37_79b9))
+}
+
+fn inputs(lane: usize) -> [u32; 3] {
+    [awkward(lane), awkward((lane * 5 + 7) % 32), awkward((lane * 11 + 6) % 32)]
+}
+
+/// R9 after `lines`, with the inputs in R0, R1 and R2 and the lane's number in R3.
+fn result(lines: &[&str]) -> Value {
+    let function = function(lines);
+    let kernel = kernel(&function, 32);
+    let unknowns = Unknowns::default();
+    let environment =
+        Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, stand_in: 0 };
+    let mut registers = Registers::new();
+    (registers.alive, registers.mask) = (Mask::MAX, Mask::MAX);
+    let exact = |lanes: PerLane| Value { lanes, ..Value::exact(0) };
+    for input in 0..3 {
+        registers.set(Register::General(input), &exact(std::array::from_fn(|lane| inputs(lane)[usize::from(input)])));
+    }
+    registers.set(Register::General(3), &exact(std::array::from_fn(|lane| lane as u32)));
+    let listing = Listing::new(&function.code, None);
+    for index in 0..listing.len() {
+        compute(&listing.at(Offset::of_index(index)).unwrap(), index, &mut registers, &environment);
+    }
+    registers.get(Register::General(9))
+}
+
+#[track_caller]
+fn check_lanes(lines: &[&str], expected: impl Fn(usize) -> u32) {
+    let value = result(lines);
+    assert_eq!(value.doubt.lanes(), 0, "{lines:?}");
+    assert_eq!(value.lanes, std::array::from_fn(expected), "{lines:?}");
+}
+
+#[track_caller]
+fn check(lines: &[&str], expected: impl Fn([u32; 3]) -> u32) {
+    check_lanes(lines, |lane| expected(inputs(lane)));
+}
+
+fn long(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+#[test]
+fn sums_and_their_carries() {
+    check(&["IADD3 R9, R0, -R1, R2"], |[a, b, c]| a.wrapping_sub(b).wrapping_add(c));
+    check(&["LEA R9, R0, R1, 0x5"], |[a, b, _]| (a << 5).wrapping_add(b));
+    check(&["LEA.HI R9, R0, R1, RZ, 0x1b"], |[a, b, _]| (a >> 5).wrapping_add(b));
+    check(&["IADD3 R8, P0, R0, R2, RZ", "IADD3.X R9, R1, RZ, RZ, P0, !PT"], |[a, b, c]| {
+        (long(a, b).wrapping_add(c.into()) >> 32) as u32
+    });
+    check(&["IADD3 R8, P0, R0, -R2, RZ", "IADD3.X R9, R1, ~RZ, RZ, P0, !PT"], |[a, b, c]| {
+        (long(a, b).wrapping_sub(c.into()) >> 32) as u32
+    });
+}
+
+#[test]
+fn products() {
+    check(&["IMAD R9, R0, R1, R2"], |[a, b, c]| a.wrapping_mul(b).wrapping_add(c));
+    check(&["IMAD.HI.U32 R9, R0, R1, RZ"], |[a, b, _]| ((u64::from(a) * u64::from(b)) >> 32) as u32);
+    check(&["IMAD.WIDE R8, R0, R1, RZ"], |[a, b, _]| ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32);
+}
+
+#[test]
+fn a_wide_product_carries_into_the_next_word() {
+    check(&["MOV R3, 0xffffffff", "IMAD.WIDE.U32 R4, P0, R0, R1, R2", "IMAD.X R9, RZ, RZ, RZ, P0"], |[a, b, c]| {
+        (u64::from(a) * u64::from(b)).overflowing_add(long(c, u32::MAX)).1.into()
+    });
+}
+
+#[test]
+fn floats_round_as_the_instruction_says() {
+    let scaled = |last| ["I2FP.F32.U32 R4, R3", "FFMA R4, R4, 0.5, RZ", "FADD R4, R4, -3", last];
+    let number = |lane: usize| lane as f32 * 0.5 - 3.0;
+    check_lanes(&scaled("F2I.TRUNC.NTZ R9, R4"), |lane| number(lane) as i32 as u32);
+    check_lanes(&scaled("F2I.FLOOR.NTZ R9, R4"), |lane| number(lane).floor() as i32 as u32);
+    check_lanes(&scaled("F2I.NTZ R9, R4"), |lane| number(lane).round_ties_even() as i32 as u32);
+    check_lanes(&scaled("F2I.U32.CEIL.NTZ R9, |R4|"), |lane| number(lane).abs().ceil() as u32);
+    check(&["I2FP.F32.S32 R9, R0"], |[a, ..]| (a as i32 as f32).to_bits());
+}
+
+#[test]
+fn extremes() {
+    check(&["IMNMX R9, R0, R1, PT"], |[a, b, _]| (a as i32).min(b as i32) as u32);
+    check(&["IMNMX.U32 R9, R0, R1, !PT"], |[a, b, _]| a.max(b));
+    check(&["VIADDMNMX.U32 R9, R0, R1, R2, PT"], |[a, b, c]| a.wrapping_add(b).min(c));
+    check(&["IABS R9, R0"], |[a, ..]| (a as i32).unsigned_abs());
+    check(&["VIADDMNMX.RELU R9, R0, R1, R2, PT"], |[a, b, c]| (a.wrapping_add(b) as i32).min(c as i32).max(0) as u32);
+    let least = |[a, b, c]: [u32; 3]| (long(a, b).min(long(c, 7)) >> 32) as u32;
+    check(&["MOV R3, 0x7", "IMNMX.U64 PT, PT, R8, R0, R2, PT, !PT"], least);
+}
+
+#[test]
+fn shifts_and_fields() {
+    check(&["SHF.L.U32 R9, R0, 0x3, RZ"], |[a, ..]| a << 3);
+    check(&["SHF.R.S32.HI R9, RZ, 0x4, R0"], |[a, ..]| (a as i32 >> 4) as u32);
+    check(&["SHF.L.W.U32.HI R9, R0, R1, R0"], |[a, b, _]| a.rotate_left(b % 32));
+    check(&["LOP3.LUT R9, R0, R1, R2, 0x78, !PT"], |[a, b, c]| a ^ (b & c));
+    check(&["PRMT R9, R0, 0x123, RZ"], |[a, ..]| a.swap_bytes());
+    check(&["SGXT R9, R0, 0x8"], |[a, ..]| a as i8 as u32);
+    check(&["POPC R9, R0"], |[a, ..]| a.count_ones());
+    check(&["FLO.U32 R9, R0"], |[a, ..]| 31_u32.wrapping_sub(a.leading_zeros()));
+    check(&["BREV R9, R0"], |[a, ..]| a.reverse_bits());
+}
+
+#[test]
+fn comparisons_select() {
+    check(
+        &["ISETP.LT.AND P0, PT, R0, R1, PT", "SEL R9, R0, R2, P0"],
+        |[a, b, c]| {
+            if (a as i32) < b as i32 { a } else { c }
+        },
+    );
+    let as_long = ["ISETP.GE.U32.AND P0, PT, R0, R2, PT", "ISETP.GE.U32.AND.EX P0, PT, R1, RZ, PT, P0"];
+    check(&[as_long[0], as_long[1], "SEL R9, RZ, 0x1, !P0"], |[a, b, c]| u32::from(long(a, b) >= c.into()));
+}
+
+#[test]
+fn lanes_exchange_values() {
+    check_lanes(&["SHFL.BFLY PT, R9, R0, 0x5, 0x1f"], |lane| awkward(lane ^ 5));
+    check_lanes(&["SHFL.UP PT, R9, R0, 0x2, RZ"], |lane| awkward(if lane < 2 { lane } else { lane - 2 }));
+    check_lanes(&["SHFL.DOWN PT, R9, R0, 0x4, 0x181f"], |lane| awkward(if lane % 8 < 4 { lane + 4 } else { lane }));
+    check_lanes(&["ISETP.LT.AND P0, PT, R3, 0x5, PT", "VOTE.ANY R9, PT, P0"], |_| 0b11111);
+}
+
+#[test]
+fn an_unknown_addend_stays_common_through_linear_steps_alone() {
+    let linear = result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "IMAD R9, R8, 0xc, RZ"]);
+    assert_eq!((linear.doubt.shifted, linear.lanes[2].wrapping_sub(linear.lanes[0])), (Mask::MAX, 24));
+    assert_eq!(result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).doubt.loose, Mask::MAX);
+}

@@ -1,0 +1,63 @@
+//! Instructions that pass values between the lanes of a warp.
+
+use super::operation::Operation;
+use crate::gpu::banks::{Mask, lanes};
+use crate::profile::LANES;
+use crate::replay::interpreter::taint::Origins;
+use crate::replay::interpreter::value::{Doubt, PerLane, Truth, Value, ballot};
+use crate::sass::Modifier;
+
+pub fn vote(operation: &mut Operation<'_>) {
+    let truth = operation.test(0);
+    let doubt = if truth.doubt.lanes() == 0 { Doubt::NONE } else { Doubt::shifted(truth.doubt.origins) };
+    let ayes = truth.bits & operation.mask;
+    let is_carried =
+        ayes == operation.mask || operation.has(Modifier::Any) && ayes != 0 || operation.has(Modifier::Eq) && ayes == 0;
+    operation.set(&Value::all(ayes, doubt));
+    operation.set_truth(0, Truth { bits: if is_carried { Mask::MAX } else { 0 }, doubt });
+}
+
+/// The lane that `lane` reads, unless that lies outside its segment.
+fn shuffle_source(mode: Option<Modifier>, lane: i32, other: u32, control: u32) -> Option<usize> {
+    let (other, clamp, segment) = ((other & 31) as i32, (control & 31) as i32, (control >> 8 & 31) as i32);
+    let bound = lane & segment | clamp & !segment;
+    let source = match mode {
+        Some(Modifier::Up) => lane - other,
+        Some(Modifier::Down) => lane + other,
+        Some(_) => lane ^ other,
+        None => lane & segment | other & !segment,
+    };
+    let is_inside = if mode == Some(Modifier::Up) { source >= bound } else { source <= bound };
+    is_inside.then_some(source as usize)
+}
+
+pub fn shuffle(operation: &mut Operation<'_>) {
+    let [value, other, control] = [0, 1, 2].map(|position| operation.source(position));
+    let mode = operation.instruction.which(&[Modifier::Up, Modifier::Down, Modifier::Bfly]);
+    let sources: PerLane<Option<usize>> =
+        std::array::from_fn(|lane| shuffle_source(mode, lane as i32, other.lanes[lane], control.lanes[lane]));
+    let source = |lane: usize| sources[lane].unwrap_or(lane);
+
+    let route_doubt = (other.doubt | control.doubt).scrambled(|| false);
+    let first_lane = operation.mask.trailing_zeros() as usize % LANES;
+    let is_broadcast = lanes(operation.mask).all(|lane| source(lane) == source(first_lane));
+    let doubt = match value.doubt {
+        Doubt { loose: 0, .. } => value.doubt,
+        Doubt { origins, .. } if is_broadcast => Doubt::shifted(origins),
+        Doubt { origins, .. } => Doubt::loose(origins),
+    };
+    operation.set_truth(0, Truth { bits: ballot(|lane| sources[lane].is_some()), doubt: route_doubt });
+    operation.set(&Value::from_fn(doubt | route_doubt, |lane| value.lanes[source(lane)]));
+}
+
+pub fn to_uniform(operation: &mut Operation<'_>) {
+    let value = operation.source(0);
+    operation.set(&Value::all(value.first(operation.mask), value.doubt));
+    operation.set_truth(0, Truth { bits: 0, doubt: Doubt::shifted(Origins::UNCOMPUTED) });
+}
+
+pub fn elect(operation: &mut Operation<'_>) {
+    let first_lane = operation.mask.trailing_zeros();
+    operation.set(&Value::exact(first_lane));
+    operation.set_truth(0, Truth::exact(1_u32.unbounded_shl(first_lane)));
+}

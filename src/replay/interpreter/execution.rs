@@ -1,0 +1,331 @@
+//! Runs the warps of a block, one after the other. No value passes between them, since whatever
+//! comes from memory is unknown.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::access::Access;
+use super::branching::{Basis, Decision, Flow, Fork};
+use super::compute::compute;
+use super::count_check::{Audit, LaneDoubt, Stop};
+use super::dataflow::Log;
+use super::descriptors::requests_without_lanes;
+use super::divergent_region::Region;
+use super::environment::Environment;
+use super::execution_counts::Hints;
+use super::exploration::Surveyor;
+use super::made_up_data::MadeUpData;
+use super::program::{Position, Program};
+use super::taint::Origins;
+use super::trace::Trace;
+use super::value::{Doubt, Truth, Value};
+use super::warp::{Group, Warp, barrier};
+use crate::gpu::banks::Mask;
+use crate::profile::{AccessId, AccessKind};
+use crate::sass::{Action, Instruction, Operand, Predicate, Register};
+
+/// How long a warp may run.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// Rounds of a loop that may show nothing new.
+    pub patience: u32,
+    /// Steps after which loops are left at once, or a trial is given up.
+    pub steps: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Moved,
+    /// Lanes went back from the branch at `end`.
+    Looped {
+        head: Position,
+        end: Position,
+    },
+    Ended,
+}
+
+pub struct Machine<'a> {
+    program: &'a Program<'a>,
+    hints: Option<&'a Hints>,
+    pub warp: Warp,
+    /// By the position of their branch.
+    regions: FxHashMap<Position, Rc<Region>>,
+    /// Bytes by which the source of each cp.async lies past an aligned one.
+    pub source_shift: u32,
+    pub audit: Option<Audit<'a>>,
+    /// If present, it decides unknown branches in place of `flow`, and keeps the counts in place of `trace`.
+    pub survey: Option<Surveyor<'a>>,
+    pub log: Option<Log>,
+    pub data: Option<MadeUpData>,
+    flow: Flow<'a>,
+    pub trace: Trace,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, audit: Option<Audit<'a>>) -> Self {
+        Self {
+            program,
+            hints,
+            warp: Warp::new(),
+            regions: FxHashMap::default(),
+            survey: None,
+            log: None,
+            data: None,
+            source_shift: 0,
+            flow: Flow::new(program, hints, audit.is_some()),
+            audit,
+            trace: Trace::default(),
+        }
+    }
+
+    pub fn run_block(&mut self, environment: Environment<'_>, effort: Effort) {
+        for warp in 0..environment.kernel.block.warps() as u32 {
+            let environment = Environment { warp, ..environment };
+            self.warp.start(&environment);
+            if let Some(audit) = &mut self.audit {
+                audit.start_warp(warp);
+            }
+            if let Some(log) = &mut self.log {
+                log.start_warp(warp);
+            }
+            self.flow.start_warp(effort.patience);
+            self.run_warp(&environment, effort.steps);
+        }
+    }
+
+    fn run_warp(&mut self, environment: &Environment<'_>, steps: usize) {
+        let hurry_at = self.trace.steps + steps;
+        let stop_at = hurry_at + 3 * self.program.len();
+        while self.trace.steps < stop_at && !self.is_stopped() && self.advance(environment) != Progress::Ended {
+            if self.trace.steps >= hurry_at && self.warp.is_running() {
+                if let Some(log) = &mut self.log {
+                    log.cut();
+                }
+                match &mut self.audit {
+                    Some(audit) => audit.stop = Some(Stop::OutOfSteps),
+                    None => self.flow.hurry(),
+                }
+            }
+        }
+    }
+
+    /// Runs one group of lanes until it jumps, or reaches lanes that wait further on.
+    pub fn advance(&mut self, environment: &Environment<'_>) -> Progress {
+        let Some(mut group) = self.warp.next_group(self.program) else { return Progress::Ended };
+        let meeting = self.warp.next_waiting_after(group.at);
+        let last = loop {
+            let at = group.at;
+            self.step(&mut group, environment);
+            if group.mask == 0
+                || group.at != at + 1
+                || Some(group.at) == meeting
+                || self.warp.waits(&group, self.program)
+            {
+                break at;
+            }
+        };
+        let has_looped = group.mask != 0 && group.at <= last && self.program.target(last) == Some(group.at);
+        let progress = if has_looped { Progress::Looped { head: group.at, end: last } } else { Progress::Moved };
+        self.warp.schedule(group);
+        progress
+    }
+
+    pub fn surveyor(&mut self) -> &mut Surveyor<'a> {
+        self.survey.as_mut().expect("a census gives its machine a surveyor")
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.audit.as_ref().is_some_and(|audit| audit.stop.is_some())
+    }
+
+    fn step(&mut self, group: &mut Group, environment: &Environment<'_>) {
+        let at = group.at;
+        if !self.flow.can_reach(at) {
+            return self.warp.retire(group, group.mask);
+        }
+        self.trace.steps += 1;
+        self.flow.visit(at);
+        group.at += 1;
+        let Some(instruction) = self.program.instruction(at) else { return self.warp.registers.forget() };
+        self.warp.registers.mask = group.mask;
+        self.warp.leave_regions(at, self.audit.is_some());
+        if let Some(survey) = &mut self.survey {
+            survey.ran(at, group.mask);
+        }
+        match instruction.action() {
+            Action::Branch | Action::Call | Action::Return | Action::Exit | Action::IndirectBranch => {
+                self.branch(group, at, instruction)
+            }
+            Action::Diverge => {
+                if let Some(barrier) = barrier(instruction) {
+                    self.warp.barriers[barrier] = group.mask;
+                }
+            }
+            Action::Break => {
+                let leaving = self.condition(instruction);
+                if let Some(barrier) = barrier(instruction) {
+                    self.warp.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.doubt.lanes()));
+                }
+            }
+            Action::Converge => {}
+            action => {
+                self.apply_guard(instruction, at);
+                let lanes = LaneDoubt {
+                    of_group: self.warp.lane_origins(at, group),
+                    of_guard: self.warp.registers.guard_doubt.origins,
+                };
+                if let Some(audit) = &mut self.audit {
+                    audit.ran(at, instruction, self.warp.registers.mask, lanes);
+                }
+                if let Some(log) = self.log.as_mut().filter(|_| action == Action::BlockBarrier) {
+                    log.pass_barrier();
+                }
+                for request in requests_without_lanes(instruction, &self.warp.registers) {
+                    self.trace.record_without_lanes(request);
+                }
+                if matches!(action, Action::Shared(_) | Action::Generic(_)) {
+                    self.access(instruction, at, lanes.of_group | lanes.of_guard);
+                } else if self.warp.registers.mask != 0 && !self.loads_made_up_data(instruction, environment.warp) {
+                    match (&mut self.survey, action) {
+                        (Some(survey), Action::Compare) => {
+                            survey.compared(at, instruction, &self.warp.registers, environment)
+                        }
+                        (Some(survey), Action::PredicateLogic) => survey.combined(instruction),
+                        _ => {}
+                    }
+                    compute(instruction, at, &mut self.warp.registers, environment);
+                }
+            }
+        }
+    }
+
+    fn loads_made_up_data(&mut self, instruction: &Instruction, warp: u32) -> bool {
+        instruction.action() == Action::Data
+            && self.data.is_some_and(|data| data.load(instruction, warp, &mut self.warp.registers))
+    }
+
+    /// Narrows the mask to the lanes whose guard may hold. The measured count of threads settles an
+    /// unknown guard that always held, or never.
+    fn apply_guard(&mut self, instruction: &Instruction, at: Position) {
+        self.warp.registers.guard_doubt = Doubt::NONE;
+        if instruction.guard == Predicate::TRUE {
+            return;
+        }
+        let guard = self.warp.registers.truth(instruction.guard);
+        let mask = self.warp.registers.mask & (guard.bits | guard.doubt.lanes());
+        let never_held = self.hints.is_some_and(|hints| hints.always_had_lanes(at, 0));
+        self.warp.registers.mask = if never_held { 0 } else { mask };
+        if !never_held && !self.hints.is_some_and(|hints| hints.always_had_lanes(at, mask.count_ones())) {
+            (self.warp.registers.guard, self.warp.registers.guard_doubt) = (instruction.guard, guard.doubt);
+        }
+    }
+
+    fn condition(&self, instruction: &Instruction) -> Truth {
+        let guard = if instruction.depends_on_convergence() {
+            Truth { bits: 0, doubt: Doubt::shifted(Origins::NONE) }
+        } else {
+            Truth::exact(Mask::MAX)
+        };
+        std::iter::once(&instruction.guard)
+            .chain(&instruction.tests)
+            .fold(guard, |all, &predicate| all.and(self.warp.registers.truth(predicate)))
+    }
+
+    fn branch(&mut self, group: &mut Group, at: Position, instruction: &Instruction) {
+        let (target, condition) = (self.program.target(at), self.condition(instruction));
+        if instruction.action() == Action::Call && target.is_none() {
+            // A callee that was not measured, such as `printf`, returns its result from R4 on.
+            self.warp.registers.guard_doubt = Doubt::NONE;
+            let result = Value::all(0, Doubt::loose(Origins::uncomputed_at(at)));
+            for index in 4..16 {
+                self.warp.registers.set(Register::General(index), &result);
+            }
+            return;
+        }
+        self.warp.branch_origins |= condition.doubt.origins;
+        let is_plain_call = instruction.action() == Action::Call && !instruction.is_conditional();
+        let fork = Fork { at, target, mask: group.mask, condition };
+        let decision @ Decision { taken, basis } = match &mut self.survey {
+            _ if is_plain_call => Decision { taken: group.mask, basis: Basis::Known },
+            Some(survey) => survey.decide(fork, instruction),
+            None => self.flow.decide(fork),
+        };
+        let lane_origins = self.warp.lane_origins(at, group);
+        if let Some(audit) = &mut self.audit {
+            audit.branched(fork, decision, lane_origins);
+        }
+        if basis == Basis::GuessedLanes {
+            let region = target.map(|target| {
+                self.regions.entry(at).or_insert_with(|| Rc::new(Region::of(self.program, at, target))).clone()
+            });
+            self.warp.enter_region(fork, region);
+        }
+        if taken == 0 {
+            return;
+        }
+        let mut moved = Group { mask: taken, ..group.clone() };
+        let destination = match instruction.action() {
+            Action::Return => moved.returns.pop(),
+            Action::IndirectBranch => self.flow.indirect_target(at),
+            Action::Call => {
+                // The compiler also uses a call as a jump, which never returns.
+                if moved.returns.is_full() {
+                    moved.returns.remove(0);
+                }
+                moved.returns.push(at + 1);
+                target
+            }
+            _ => target,
+        };
+        match destination {
+            None => self.warp.retire(group, taken),
+            Some(at) if taken == group.mask => *group = Group { at, ..moved },
+            Some(at) => {
+                // Ending the straight run lets the scheduler choose between the two ways.
+                let rest = Group { mask: group.mask & !taken, ..std::mem::replace(group, Group { at, ..moved }) };
+                self.warp.schedule(rest);
+            }
+        }
+    }
+
+    fn access(&mut self, instruction: &Instruction, at: Position, lane_origins: Origins) {
+        let Some(op) = instruction.shared_op() else { return };
+        let mut loaded = Doubt::loose(Origins::LANE_DATA);
+        if let Operand::Memory(operand) = instruction.source(0) {
+            let access = Access::new(instruction, op, operand, &self.warp.registers);
+            let trace = self.trace.of(AccessId(self.program.id(at)), op);
+            if let Some(survey) = &mut self.survey {
+                survey.accessed(at, &access, trace, &self.warp.registers, lane_origins);
+            } else {
+                trace.lane_origins |= lane_origins;
+                trace.path_origins |= self.warp.branch_origins;
+                trace.guard_assumed |= self.warp.registers.guard_doubt.lanes() != 0;
+                if access.record(trace, self.warp.registers.mask.count_ones(), self.source_shift) {
+                    self.flow.discover();
+                }
+            }
+            if let Some(audit) = &mut self.audit
+                && lane_origins == Origins::NONE
+                && let Some(request) = access.exact_lanes()
+            {
+                audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
+            }
+            if let Some(log) = &mut self.log {
+                match access.exact_lanes() {
+                    Some(request) => log.accessed(op, request, lane_origins == Origins::NONE),
+                    None => log.has_gaps = true,
+                }
+            }
+            if op.kind == AccessKind::Load {
+                loaded = self.warp.registers.loaded_from(&access.address).doubt;
+            }
+        } else if let Some(survey) = &mut self.survey {
+            self.trace.of(AccessId(self.program.id(at)), op);
+            survey.multiplied(at, instruction, &self.warp.registers);
+        }
+        if self.warp.registers.mask != 0 {
+            self.warp.registers.load(instruction, loaded);
+        }
+    }
+}

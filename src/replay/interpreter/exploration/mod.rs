@@ -1,0 +1,360 @@
+//! Watches a replay that has no measurement beside it: decides unknown branches, and writes all into a journal.
+
+mod control;
+mod journal;
+
+use std::cell::OnceCell;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+pub use self::control::{Branching, Control};
+use self::journal::rounds_to_turn;
+pub use self::journal::{
+    Entry, Event, Stretch, Tally, Unknown, Visit, Way, are_same_shapes, comparisons, is_same_work, periods_alike,
+};
+use super::access::Access;
+use super::branching::{Basis, Decision, Fork};
+use super::environment::Environment;
+use super::program::{Position, Program};
+use super::registers::Registers;
+use super::taint::Origins;
+use super::trace::{AccessTrace, Priced};
+use super::value::PerLane;
+use crate::gpu::banks::{LaneRequest, Mask, lanes};
+use crate::profile::{Precedents, Ways};
+use crate::sass::{Action, Instruction, Modifier, Predicate};
+
+/// A loop with an unknown bound is gone round this often, and on while it shows new shapes of request.
+const LEAST_ROUNDS: u32 = 2;
+const MOST_ROUNDS: u32 = 12;
+
+/// What an unknown condition belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubted {
+    Loop,
+    Branch,
+    /// The guard of a shared access.
+    Guard {
+        is_load: bool,
+    },
+}
+
+/// An unknown branch whose ways have not met again.
+#[derive(Clone)]
+struct Open {
+    branch: Position,
+    meeting: Option<Position>,
+    /// The stretch that goes on where they meet.
+    outer: Stretch,
+    rounds: u32,
+    /// How many shapes were known when it was last passed.
+    shapes: usize,
+    /// The length of the journal at the last two passes.
+    passes: [usize; 2],
+}
+
+/// What the guesses of one warp have led to.
+#[derive(Clone)]
+pub struct Path {
+    stretch: Stretch,
+    open: Vec<Open>,
+}
+
+pub struct Surveyor<'a> {
+    program: &'a Program<'a>,
+    precedents: &'a Precedents,
+    trusts_stand_ins: bool,
+    control: OnceCell<Control<'a>>,
+    branchings: FxHashMap<Position, Rc<Branching>>,
+    pub journal: Vec<Entry>,
+    pub path: Path,
+    is_detour: bool,
+    /// Whether to leave every loop at once.
+    pub hurries: bool,
+    warp: u32,
+    /// How often each warp has gone each way.
+    gone: FxHashMap<(u32, Way), u32>,
+    /// The accesses that each warp has come to.
+    visited: FxHashSet<(u32, Position)>,
+    /// The lanes and their distances, for each access.
+    shapes: FxHashSet<(Position, u64)>,
+    /// How far apart the two sides were in the comparison that last set a predicate, going by the stand-ins.
+    last_gaps: FxHashMap<(u8, bool), i32>,
+    /// Loops that were left although later rounds would go another way.
+    pub changing_loops: FxHashSet<Position>,
+    /// The first two of those at each unknown branch.
+    gaps: FxHashMap<Position, Vec<i32>>,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(program: &'a Program<'a>, precedents: &'a Precedents, trusts_stand_ins: bool) -> Self {
+        Self {
+            program,
+            precedents,
+            trusts_stand_ins,
+            control: OnceCell::new(),
+            branchings: FxHashMap::default(),
+            journal: Vec::new(),
+            path: Path { stretch: Stretch::Blocks, open: Vec::new() },
+            is_detour: false,
+            hurries: false,
+            warp: 0,
+            gone: FxHashMap::default(),
+            visited: FxHashSet::default(),
+            shapes: FxHashSet::default(),
+            last_gaps: FxHashMap::default(),
+            gaps: FxHashMap::default(),
+            changing_loops: FxHashSet::default(),
+        }
+    }
+
+    pub fn start_warp(&mut self, warp: u32, stretch: Stretch) {
+        self.warp = warp;
+        self.path = Path { stretch, open: Vec::new() };
+        (self.is_detour, self.hurries) = (stretch == Stretch::Detour, false);
+    }
+
+    pub fn control(&self) -> &Control<'a> {
+        self.control.get_or_init(|| Control::new(self.program, self.precedents))
+    }
+
+    pub fn branching(&mut self, branch: Position) -> Rc<Branching> {
+        let control = self.control.get_or_init(|| Control::new(self.program, self.precedents));
+        self.branchings.entry(branch).or_insert_with(|| Rc::new(control.branching(branch))).clone()
+    }
+
+    pub fn precedent(&self, branch: Position) -> Option<Ways> {
+        self.precedents.branches.get(&self.program.id(branch)).copied()
+    }
+
+    /// The rounds that a loop would make if the stand-ins were true.
+    pub fn implied_rounds(&self, branch: Position) -> Option<f64> {
+        let [first, second] = self.gaps.get(&branch)?[..] else { return None };
+        (first != second).then(|| (f64::from(first) / f64::from(second.wrapping_sub(first))).abs())
+    }
+
+    /// Whether a warp might find something new that way.
+    fn promises(&self, warp: u32, way: Way) -> bool {
+        let accesses = &self.branchings[&way.branch].side(way.is_taken).accesses;
+        let has_unvisited = || accesses.iter().any(|&at| !self.visited.contains(&(warp, at)));
+        match self.precedent(way.branch) {
+            Some(ways) => ways.count(way.is_taken) > 0.0 && (!self.gone.contains_key(&(warp, way)) || has_unvisited()),
+            None => has_unvisited(),
+        }
+    }
+
+    pub fn wants_detour(&self) -> bool {
+        self.gone.keys().any(|&(warp, way)| self.promises(warp, Way { is_taken: !way.is_taken, ..way }))
+    }
+
+    /// Grows with each access and each way that a warp comes to for the first time.
+    pub fn discoveries(&self) -> usize {
+        self.visited.len() + self.gone.len()
+    }
+
+    fn note(&mut self, event: Event) {
+        self.journal.push(Entry { stretch: self.path.stretch, event, times: 1.0 });
+    }
+
+    pub fn ran(&mut self, at: Position, mask: Mask) {
+        if let Some(met) = self.path.open.iter().position(|open| open.meeting == Some(at)) {
+            self.path.stretch = self.path.open[met].outer;
+            self.path.open.truncate(met);
+        }
+        match self.journal.last_mut() {
+            Some(Entry { event: Event::Ran { end, mask: same, .. }, stretch, .. })
+                if *end == at && *same == mask && *stretch == self.path.stretch =>
+            {
+                *end += 1
+            }
+            _ => self.note(Event::Ran { start: at, end: at + 1, mask }),
+        }
+    }
+
+    pub fn compared(
+        &mut self,
+        at: Position,
+        instruction: &Instruction,
+        registers: &Registers,
+        environment: &Environment<'_>,
+    ) {
+        let [a, b] = [0, 1].map(|position| registers.word(instruction.source(position), 0, 4, environment));
+        // The upper half of a 64-bit comparison says nothing of the steps.
+        if let Some(predicate) = instruction.sets.first().filter(|_| !instruction.has(Modifier::Ex)) {
+            let gap = a.first(registers.mask).wrapping_sub(b.first(registers.mask));
+            self.last_gaps.insert((predicate.index, predicate.uniform), gap as i32);
+        }
+        let is_signed = !instruction.has(Modifier::U32);
+        let number = |word: u32| if is_signed { i64::from(word as i32) } else { i64::from(word) };
+        let known = registers.mask & !(a.doubt | b.doubt).lanes();
+        let differences = || lanes(known).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
+        if let Some((least, most)) = differences().min().zip(differences().max()) {
+            self.note(Event::Compared { at, least, most });
+        }
+    }
+
+    /// A uniform predicate is copied to a plain one before a branch.
+    pub fn combined(&mut self, instruction: &Instruction) {
+        let input = instruction.tests.iter().find(|predicate| !predicate.is_constant());
+        let gap = input.and_then(|input| self.last_gaps.get(&(input.index, input.uniform))).copied();
+        if let Some((output, gap)) = instruction.sets.first().zip(gap) {
+            self.last_gaps.insert((output.index, output.uniform), gap);
+        }
+    }
+
+    pub fn decide(&mut self, fork: Fork, instruction: &Instruction) -> Decision {
+        // Replay keeps the lanes of a warp together.
+        if instruction.depends_on_convergence() {
+            let taken = if instruction.has(Modifier::Conv) { fork.mask } else { 0 };
+            return Decision { taken, basis: Basis::Known };
+        }
+        if self.hurries && instruction.is_conditional() && self.branching(fork.at).is_in_loop() {
+            let taken = if self.branching(fork.at).taken.loops { 0 } else { fork.mask };
+            return Decision { taken, basis: Basis::GuessedWay };
+        }
+        let unknown = fork.unknown_lanes();
+        let known_to_take = fork.condition.bits & fork.mask & !unknown;
+        if instruction.action() == Action::IndirectBranch {
+            let doubt = Unknown { origins: Origins::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
+            self.note(Event::Guessed(Way { branch: fork.at, is_taken: true }, doubt));
+        }
+        if unknown == 0 {
+            return Decision { taken: known_to_take, basis: Basis::Known };
+        }
+        self.keep_gap(fork.at, instruction);
+        let way = self.guess(fork.at);
+        let is_uniform = fork.condition.doubt.loose & fork.mask == 0;
+        let origins = fork.condition.doubt.origins;
+        self.note(Event::Guessed(way, Unknown { origins, is_uniform, lanes: fork.mask.count_ones() }));
+        *self.gone.entry((self.warp, way)).or_default() += 1;
+        if self.precedent(fork.at).is_some_and(Ways::is_mixed) {
+            self.path.stretch = Stretch::After(way);
+        }
+        Decision {
+            taken: if way.is_taken { known_to_take | unknown } else { known_to_take },
+            basis: if is_uniform { Basis::GuessedWay } else { Basis::GuessedLanes },
+        }
+    }
+
+    fn keep_gap(&mut self, branch: Position, instruction: &Instruction) {
+        let predicate = if instruction.guard == Predicate::TRUE { instruction.test(0) } else { instruction.guard };
+        let gaps = self.gaps.entry(branch).or_default();
+        if gaps.len() < 2 {
+            gaps.extend(self.last_gaps.get(&(predicate.index, predicate.uniform)));
+        }
+    }
+
+    /// The main way, unless that is round a loop which has shown what it has, or a detour is due.
+    fn guess(&mut self, branch: Position) -> Way {
+        let (branching, precedent) = (self.branching(branch), self.precedent(branch));
+        let main = Way { branch, is_taken: branching.main_way() };
+        let other = Way { branch, is_taken: !main.is_taken };
+        let times_gone = |way| self.gone.get(&(self.warp, way)).copied().unwrap_or(0);
+        let is_detour_due = self.is_detour
+            && self.promises(self.warp, other)
+            && (!self.promises(self.warp, main) || times_gone(other) < times_gone(main));
+
+        let (shapes, open) = (self.shapes.len(), &mut self.path.open);
+        let position = open.iter().position(|open| open.branch == branch).unwrap_or_else(|| {
+            open.push(Open {
+                branch,
+                meeting: branching.meeting,
+                outer: self.path.stretch,
+                rounds: 0,
+                shapes: 0,
+                passes: [0; 2],
+            });
+            open.len() - 1
+        });
+        let open = &mut open[position];
+        let is_stale = std::mem::replace(&mut open.shapes, shapes) == shapes;
+        let [earlier, later] = std::mem::replace(&mut open.passes, [0, self.journal.len()]);
+        open.passes[0] = later;
+        // Some comparison that replay knows gives another result after so many more rounds.
+        let turn = (open.rounds >= LEAST_ROUNDS)
+            .then(|| rounds_to_turn(&self.journal[earlier..later], &self.journal[later..]))
+            .flatten();
+        let awaits_turn = turn.is_some_and(|rounds| rounds <= MOST_ROUNDS.into());
+        let has_shown_all = open.rounds >= MOST_ROUNDS || open.rounds >= LEAST_ROUNDS && is_stale && !awaits_turn;
+        let has_accesses = !branching.side(main.is_taken).accesses.is_empty();
+        let leaves = match precedent.map(|ways| (ways.count(main.is_taken), ways.count(other.is_taken))) {
+            Some((0.0, _)) => true,
+            Some((_, 0.0)) => false,
+            Some((stayed, left)) if branching.is_in_loop() => has_shown_all || f64::from(open.rounds) >= stayed / left,
+            Some((main, other)) if !self.is_detour => main < other,
+            Some(_) => is_detour_due,
+            // A loop without accesses is mostly a wait, and one round shows its step.
+            None if branching.is_in_loop() => has_shown_all || !has_accesses && open.rounds > 0 || is_detour_due,
+            None => is_detour_due,
+        };
+        let has_run_its_course = precedent
+            .is_some_and(|ways| f64::from(open.rounds) * ways.count(other.is_taken) >= ways.count(main.is_taken));
+        if leaves && has_accesses && turn.is_some() && !awaits_turn && !has_run_its_course {
+            self.changing_loops.insert(branch);
+        }
+        open.rounds = if leaves || !branching.is_in_loop() { 0 } else { open.rounds + 1 };
+        if leaves { other } else { main }
+    }
+
+    pub fn accessed(
+        &mut self,
+        at: Position,
+        access: &Access,
+        trace: &mut AccessTrace,
+        registers: &Registers,
+        lane_origins: Origins,
+    ) {
+        self.visited.insert((self.warp, at));
+        let threads = registers.mask.count_ones();
+        let doubt = registers.guard_doubt;
+        let guard = Unknown { origins: doubt.origins, is_uniform: doubt.loose & registers.mask == 0, lanes: threads };
+        let guard = (doubt.lanes() & registers.mask != 0).then_some(guard);
+        let mut visit = Visit { at, threads, lane_origins, guard, ..Visit::default() };
+        if threads != 0 && access.space_origins != Origins::NONE && self.program.has_shared_pointers() {
+            visit.address_origins = access.space_origins;
+        } else if access.active != 0 {
+            match access.only_request(self.trusts_stand_ins) {
+                Some((request, certainty)) => {
+                    visit.priced = trace.price(request, certainty).map(|(priced, _)| priced);
+                    visit.shape = request.lanes().map_or(0, shape);
+                    if !self.path.open.is_empty() {
+                        self.shapes.insert((at, visit.shape));
+                    }
+                }
+                None => visit.address_origins = access.origins,
+            }
+            visit.base_origins = access.address.doubt.origins;
+            visit.source_origins = access.source_origins();
+            if self.path.open.iter().all(|open| open.rounds == 0) {
+                visit.bytes = access.exact_lanes().and_then(|request| extent(&request, trace.op.bytes));
+            }
+        }
+        self.note(Event::Accessed(visit));
+    }
+
+    /// For `wgmma`, which has no lanes to conflict.
+    pub fn multiplied(&mut self, at: Position, instruction: &Instruction, registers: &Registers) {
+        self.visited.insert((self.warp, at));
+        let wavefronts = instruction
+            .matrix_wavefronts()
+            .filter(|_| registers.mask != 0)
+            .map(|of_four| (of_four + self.warp % 4) / 4);
+        let priced = wavefronts.map(|wavefronts| Priced { pattern: None, wavefronts, ideal: wavefronts });
+        self.note(Event::Accessed(Visit { at, threads: registers.mask.count_ones(), priced, ..Visit::default() }));
+    }
+}
+
+fn shape(request: &LaneRequest) -> u64 {
+    let first = request.active_addresses().next().unwrap_or(0);
+    let distances: PerLane =
+        std::array::from_fn(|lane| request.addresses[lane].wrapping_sub(first) * (request.active >> lane & 1));
+    FxBuildHasher.hash_one((request.active, distances))
+}
+
+fn extent(request: &LaneRequest, bytes: u32) -> Option<(i32, i32)> {
+    // The top byte names a block of the cluster, unless the address has gone below zero.
+    let addresses = || request.active_addresses().map(|address| (address << 8) as i32 >> 8);
+    Some((addresses().min()?, addresses().max()? + bytes as i32 - 1))
+}

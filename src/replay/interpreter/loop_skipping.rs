@@ -1,0 +1,211 @@
+//! Runs a warp to its end, skipping the rounds of a long loop that repeat the last few.
+//!
+//! Two periods of rounds must do the same work. Each known value then moves by a step in a period, and so does each
+//! comparison; the first that would change its result limits the skip. One more period is run after the skip, and
+//! all is taken back unless it does that work again and ends where the steps say.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::environment::Environment;
+use super::execution::{Machine, Progress};
+use super::exploration::{Entry, Stretch, are_same_shapes, comparisons, is_same_work, periods_alike};
+use super::program::Position;
+use super::registers::Slot;
+use super::value::PerLane;
+
+/// Pipelines have up to this many stages.
+const LONGEST_PERIOD: usize = 8;
+/// Rounds that are watched before a pause.
+const MOST_MARKS: usize = 32;
+/// A loop runs this many steps before it is watched.
+const WARM_UP_STEPS: usize = 256;
+/// A shorter skip does not pay for its check.
+const LEAST_SKIP: i64 = 2;
+/// A check can show more values to be irregular, and is then made again without them.
+const ATTEMPTS: usize = 3;
+
+/// The end of a round.
+struct Mark {
+    journal_length: usize,
+    steps: usize,
+    values: BTreeMap<Slot, PerLane>,
+}
+
+struct Watch {
+    head: Position,
+    end: Position,
+    entered_at: usize,
+    /// The count of steps at which rounds are marked again.
+    wakes_at: usize,
+    marks: Vec<Mark>,
+    failed_periods: BTreeSet<usize>,
+}
+
+pub struct Runner<'a, 'b> {
+    pub machine: &'b mut Machine<'a>,
+    pub environment: &'b Environment<'b>,
+    /// The count of steps at which loops are cut short.
+    pub hurry_at: usize,
+}
+
+/// Where a check of a skip ends.
+#[derive(Clone, Copy)]
+struct Goal {
+    head: Position,
+    rounds: usize,
+    steps: usize,
+}
+
+impl Runner<'_, '_> {
+    /// False if it ran out of steps.
+    pub fn run_warp(&mut self, stretch: Stretch, program_length: usize) -> bool {
+        self.machine.warp.start(self.environment);
+        self.machine.surveyor().start_warp(self.environment.warp, stretch);
+        if self.run(None) {
+            return true;
+        }
+        self.machine.surveyor().hurries = true;
+        let stop_at = self.steps() + 3 * program_length;
+        while self.steps() < stop_at && self.machine.advance(self.environment) != Progress::Ended {}
+        false
+    }
+
+    fn steps(&self) -> usize {
+        self.machine.trace.steps
+    }
+
+    /// Whether it reached the goal, or without one the warp's end.
+    fn run(&mut self, mut goal: Option<Goal>) -> bool {
+        let mut watches: Vec<Watch> = Vec::new();
+        while self.steps() < goal.map_or(self.hurry_at, |goal| goal.steps.min(self.hurry_at)) {
+            let (head, end) = match self.machine.advance(self.environment) {
+                Progress::Moved => continue,
+                Progress::Ended => return goal.is_none(),
+                Progress::Looped { head, end } => (head, end),
+            };
+            watches.retain(|inner| inner.head <= head || inner.end > end);
+            if let Some(goal) = goal.as_mut().filter(|goal| goal.head == head) {
+                goal.rounds -= 1;
+                if goal.rounds == 0 {
+                    return true;
+                }
+            } else if let Some(watch) = watches.iter_mut().find(|watch| watch.head == head) {
+                self.watch(watch);
+            } else {
+                let entered_at = self.steps().saturating_sub(end - head);
+                let wakes_at = entered_at + WARM_UP_STEPS;
+                let mut watch =
+                    Watch { head, end, entered_at, wakes_at, marks: Vec::new(), failed_periods: BTreeSet::new() };
+                self.watch(&mut watch);
+                watches.push(watch);
+            }
+        }
+        false
+    }
+
+    fn watch(&mut self, watch: &mut Watch) {
+        if self.steps() < watch.wakes_at {
+            return;
+        }
+        let journal_length = self.machine.surveyor().journal.len();
+        watch.marks.push(Mark { journal_length, steps: self.steps(), values: self.machine.warp.registers.known() });
+        let last = watch.marks.len() - 1;
+        for period in 1..=LONGEST_PERIOD.min(last / 2) {
+            let marks = [2, 1, 0].map(|back| &watch.marks[last - back * period]);
+            if watch.failed_periods.contains(&period) || !self.is_period(&watch.marks, period) {
+                continue;
+            }
+            let Some(skipped) = self.safe_skip(marks) else { continue };
+            if self.skip(watch.head, period, marks, skipped) {
+                return watch.marks.clear();
+            }
+            watch.failed_periods.insert(period);
+        }
+        if last == MOST_MARKS {
+            watch.marks.clear();
+            watch.failed_periods.clear();
+            watch.wakes_at = self.steps() + (self.steps() - watch.entered_at);
+        }
+    }
+
+    /// Where the lanes' distances change from round to round, equal wavefronts may be chance, and must have lasted.
+    fn is_period(&mut self, marks: &[Mark], period: usize) -> bool {
+        let journal = &self.machine.surveyor().journal;
+        let round = |round: usize| &journal[marks[round].journal_length..marks[round + 1].journal_length];
+        let rounds = marks.len() - 1;
+        let repeat = |first: usize, is_same: fn(&[Entry], &[Entry]) -> bool| {
+            (first..rounds).all(|later| is_same(round(later - period), round(later)))
+        };
+        repeat(rounds - period, is_same_work)
+            && (repeat(rounds - period, are_same_shapes) || rounds == MOST_MARKS && repeat(period, is_same_work))
+    }
+
+    fn periods(&mut self, [first, second, third]: [&Mark; 3]) -> [&[Entry]; 2] {
+        let journal = &self.machine.surveyor().journal;
+        [&journal[first.journal_length..second.journal_length], &journal[second.journal_length..third.journal_length]]
+    }
+
+    /// How many periods can be skipped and still leave one for the check.
+    fn safe_skip(&mut self, marks: [&Mark; 3]) -> Option<i64> {
+        let [earlier, later] = self.periods(marks);
+
+        let alike =
+            comparisons(earlier).zip(comparisons(later)).filter_map(|(was, is)| periods_alike(was, is)).min()?;
+        (alike > LEAST_SKIP).then_some(alike - 1)
+    }
+
+    fn skip(&mut self, head: Position, period: usize, marks: [&Mark; 3], skipped: i64) -> bool {
+        let [first, second, third] = marks;
+        let (warp, path) = (self.machine.warp.clone(), self.machine.surveyor().path.clone());
+        let mut steps: BTreeMap<Slot, Option<PerLane>> = BTreeMap::new();
+        for &slot in third.values.keys() {
+            let step = difference(second, third, slot);
+            steps.insert(slot, step.filter(|_| step == difference(first, second, slot)));
+        }
+        let times = |step: PerLane, factor: i64| step.map(|lane| lane.wrapping_mul(factor as u32));
+
+        for _ in 0..ATTEMPTS {
+            for (&slot, step) in &steps {
+                self.machine.warp.registers.skip_ahead(slot, step.map(|step| times(step, skipped)));
+            }
+            let goal = Goal { head, rounds: period, steps: self.steps() + 2 * (third.steps - second.steps) };
+            let repeats = self.run(Some(goal)) && self.repeats(marks, skipped + 1);
+            let after = Mark { journal_length: 0, steps: 0, values: self.machine.warp.registers.known() };
+            let mut has_strays = false;
+            for (&slot, step) in &mut steps {
+                let is_stray = |step: &mut PerLane| difference(third, &after, slot) != Some(times(*step, skipped + 1));
+                has_strays |= step.take_if(is_stray).is_some();
+            }
+            if repeats && !has_strays {
+                for entry in &mut self.machine.surveyor().journal[third.journal_length..] {
+                    entry.times *= (skipped + 1) as f64;
+                }
+                return true;
+            }
+            self.machine.warp = warp.clone();
+            self.machine.surveyor().path = path.clone();
+            self.machine.surveyor().journal.truncate(third.journal_length);
+            if !repeats {
+                break;
+            }
+        }
+        false
+    }
+
+    /// Whether the period that was just run is as the marked ones foretell for so many periods on.
+    fn repeats(&mut self, [first, second, third]: [&Mark; 3], periods: i64) -> bool {
+        let journal = &self.machine.surveyor().journal;
+        let earlier = &journal[first.journal_length..second.journal_length];
+        let (later, check) = journal[second.journal_length..].split_at(third.journal_length - second.journal_length);
+
+        let foretold = comparisons(earlier).zip(comparisons(later)).map(|(was, is)| {
+            [0, 1].map(|extreme| is[extreme].saturating_add((is[extreme] - was[extreme]).saturating_mul(periods)))
+        });
+        is_same_work(later, check) && foretold.eq(comparisons(check))
+    }
+}
+
+fn difference(from: &Mark, to: &Mark, slot: Slot) -> Option<PerLane> {
+    let (from, to) = (from.values.get(&slot)?, to.values.get(&slot)?);
+    Some(std::array::from_fn(|lane| to[lane].wrapping_sub(from[lane])))
+}

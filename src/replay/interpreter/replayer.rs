@@ -1,0 +1,147 @@
+//! Runs one kernel as often as its caller likes, under different assumptions.
+
+use std::collections::BTreeSet;
+
+use super::argument_words::Unknowns;
+use super::count_check::{Audit, Count, Stop};
+use super::dataflow::{Exchanges, Log};
+use super::environment::Environment;
+use super::execution::{Effort, Machine};
+use super::execution_counts::Hints;
+use super::made_up_data::MadeUpData;
+use super::program::Program;
+use super::static_count::{Census, Premises};
+use super::taint::Origins;
+use super::trace::Trace;
+use crate::profile::InstructionId;
+use crate::replay::kernel::{ArgumentWord, Assignment, Kernel, Measurement};
+
+/// For the block whose exchanges are followed.
+const EXCHANGE_STEPS: usize = 2_000_000;
+
+pub struct Replayer<'a> {
+    pub kernel: &'a Kernel<'a>,
+    program: Program<'a>,
+    hints: Option<Hints>,
+    unknowns: Unknowns,
+}
+
+/// The block whose exchanges are followed, and what it loads from global memory.
+#[derive(Clone, Copy, Default)]
+pub struct Scenario {
+    pub block: [u32; 3],
+    pub data: Option<MadeUpData>,
+}
+
+/// Blocks that are replayed into one trace.
+pub struct Run<'a> {
+    replayer: &'a Replayer<'a>,
+    machine: Machine<'a>,
+    assumed: &'a [Assignment],
+}
+
+/// One block that stands for all, replayed in full and held against the execution counts.
+pub struct Trial {
+    pub trace: Trace,
+    pub stop: Option<Stop>,
+    /// Empty if it was stopped.
+    pub counts: Vec<Count>,
+    /// What each guess of a way or of lanes depended on.
+    pub guesses: Vec<Origins>,
+    /// How much of the path rests on them.
+    pub doubts: usize,
+    /// Branches that led lanes, which may not have been there, to code that never ran.
+    pub wrong_ways: BTreeSet<InstructionId>,
+    /// Whether two threads stored to one address with no barrier between them.
+    pub has_race: bool,
+}
+
+impl<'a> Replayer<'a> {
+    pub fn new(kernel: &'a Kernel<'a>, measurement: Option<Measurement<'_>>) -> Self {
+        let program = Program::new(kernel);
+        let hints = measurement.map(|measurement| Hints::new(&program, measurement));
+        Self { kernel, program, hints, unknowns: Unknowns::default() }
+    }
+
+    pub fn start(&'a self, assumed: &'a [Assignment]) -> Run<'a> {
+        Run { replayer: self, machine: Machine::new(&self.program, self.hints.as_ref(), None), assumed }
+    }
+
+    /// None without a measurement.
+    pub fn trial(&self, assumed: &[Assignment], effort: Effort) -> Option<Trial> {
+        let Self { kernel, program, unknowns, .. } = self;
+        let hints = self.hints.as_ref()?;
+        let mut machine = Machine::new(program, Some(hints), Some(Audit::new(kernel, program, hints)));
+        machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in: 0 }, effort);
+        let audit = machine.audit?;
+        Some(Trial {
+            trace: machine.trace,
+            stop: audit.stop,
+            counts: if audit.stop.is_none() { audit.counts() } else { Vec::new() },
+            doubts: audit.doubts(),
+            has_race: audit.has_race,
+            guesses: audit.guesses,
+            wrong_ways: audit.wrong_ways,
+        })
+    }
+
+    /// Counts the whole grid, with no help from a measurement.
+    pub fn census(&self, premises: Premises<'_>) -> Census {
+        let Self { kernel, program, unknowns, .. } = self;
+        let Premises { assumed, stand_in, .. } = premises;
+        Census::take(program, Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in }, premises)
+    }
+
+    pub fn exchanges(&self, assumed: &[Assignment], Scenario { block, data }: Scenario) -> Exchanges {
+        let mut run = self.start(assumed);
+        (run.machine.log, run.machine.data) = (Some(Log::default()), data);
+        run.block(block, Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
+        run.machine.log.unwrap_or_default().exchanges()
+    }
+
+    pub fn can_read(&self, instruction: InstructionId) -> bool {
+        self.program.can_read(self.program.position(instruction))
+    }
+
+    /// The arguments among `origins`, each by its first word, sorted.
+    pub fn words(&self, origins: Origins) -> Vec<ArgumentWord> {
+        let words = self.unknowns.words(origins).into_iter();
+        let mut words: Vec<_> = words.map(|word| self.kernel.parameters.lower_half(word)).collect();
+        words.sort_unstable();
+        words.dedup();
+        words
+    }
+
+    /// An instruction among `origins` that replay did not compute.
+    pub fn culprit(&self, origins: Origins) -> Option<InstructionId> {
+        Some(self.program.id(origins.culprit()?))
+    }
+}
+
+impl Run<'_> {
+    /// Takes the source of each cp.async to lie this many bytes past an aligned one.
+    pub fn shift_sources(&mut self, bytes: u32) {
+        self.machine.source_shift = bytes;
+    }
+
+    pub fn block(&mut self, block_index: [u32; 3], effort: Effort) {
+        let Replayer { kernel, unknowns, .. } = self.replayer;
+        let environment = Environment {
+            kernel,
+            block_index: Some(block_index),
+            warp: 0,
+            assumed: self.assumed,
+            unknowns,
+            stand_in: 0,
+        };
+        self.machine.run_block(environment, effort);
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.machine.trace
+    }
+
+    pub fn into_trace(self) -> Trace {
+        self.machine.trace
+    }
+}

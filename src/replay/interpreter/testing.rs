@@ -1,0 +1,23 @@
+//! Kernels written as SASS text, for tests.
+
+use crate::profile::{Arch, Code, Dim3, Function};
+use crate::replay::kernel::{Kernel, Parameters};
+
+pub fn function(lines: &[&str]) -> Function {
+    let lines = lines.iter().map(|&line| line.to_owned()).collect();
+    Function { code: Code::Text { base: 0, lines }, ..Function::default() }
+}
+
+/// One block on sm_86, whose first argument is `c[0x0][0x160]`.
+pub fn kernel(function: &Function, threads: u32) -> Kernel<'_> {
+    Kernel {
+        dynamic_bytes: None,
+        functions: vec![function],
+        arch: Arch(86),
+        grid: Dim3([1; 3]),
+        block: Dim3([threads, 1, 1]),
+        shared_bytes: None,
+        parameters: Parameters::default(),
+        known: Vec::new(),
+    }
+}

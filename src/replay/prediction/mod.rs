@@ -1,0 +1,33 @@
+//! Gives compiled code the counts that a launch of it would have.
+
+mod branch_profile;
+mod counts;
+mod launch_plan;
+
+use rayon::prelude::*;
+
+pub use self::counts::count;
+pub use self::launch_plan::{Launching, plan};
+use crate::input::{Selection, SourceRoot, complete_sources};
+use crate::profile::{Form, Profile};
+
+/// Gives each kernel of compiled code a launch, and the counts that ncu would report for it. `done` is told how many
+/// launches have just been counted.
+pub fn predict(
+    profiles: &mut [Profile],
+    launching: &Launching<'_>,
+    selection: &Selection,
+    roots: &[SourceRoot],
+    done: &(dyn Fn(u64) + Sync),
+) {
+    profiles.par_iter_mut().filter(|profile| profile.form == Form::Compiled).for_each(|profile| {
+        let kernels = std::mem::take(&mut profile.launches);
+        let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        let planned = plan(kernels, launching, |launch| selection.admits_place(launch));
+        if planned.is_empty() {
+            profile.filtered_out.extend(names);
+        }
+        profile.launches = planned.into_par_iter().map(count).inspect(|_| done(1)).collect();
+        complete_sources(profile, roots);
+    });
+}
