@@ -69,9 +69,9 @@ pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<R
     let inputs: Vec<_> = inputs.into_iter().map(Into::into).collect();
     let selection = input::Selection::default();
     let mut loaded = input::load(&inputs, &selection, &[], &|_| {});
-    prediction::predict(&mut loaded.profiles, &prediction::Launching::default(), &selection, &[], &|_| {});
+    prediction::predict(&mut loaded.profiles, &prediction::LaunchOptions::default(), &selection, &[], &|_| {});
     match loaded.errors.into_iter().next() {
         Some(error) => Err(error),
-        None => Ok(Report::new(&explain::diagnose(&loaded.profiles, &explain::Options::default(), &|_| {}))),
+        None => Ok(Report::new(&explain::diagnose(&loaded.profiles, &explain::DiagnosisOptions::default(), &|_| {}))),
     }
 }

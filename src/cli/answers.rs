@@ -2,30 +2,36 @@
 
 use std::path::Path;
 
-use super::arguments::{Explain, Format, Heatmap, Triage};
+use super::arguments::{ExplainArguments, HeatmapArguments, OutputFormat, TriageArguments};
 use super::error::CliError;
-use super::files::{self, Staged};
-use super::inputs::{Earlier, Reader, analyse, analyse_in};
+use super::files::{self, StagedFile};
+use super::inputs::{EarlierRun, InputReader, analyse, analyse_in};
 use super::output;
 use super::values::LineChoice;
-use crate::analysis::explain::{Depth, Diagnosis};
+use crate::analysis::explain::{AnalysisDepth, Diagnosis};
 use crate::project::Project;
 use crate::project::build::{Databases, Recipes};
 use crate::render::json::Report;
-use crate::render::plot::{ImageType, Plot, plot};
+use crate::render::plot::{ImageType, PlotKind, plot};
 use crate::render::{self, html};
 
-pub fn triage(Triage { printing, inputs, compiled }: &Triage, reader: &mut Reader) -> Result<(), CliError> {
+pub fn triage(
+    TriageArguments { printing, inputs, compiled }: &TriageArguments,
+    reader: &mut InputReader,
+) -> Result<(), CliError> {
     // The table shows no causes, so it can do without replay.
-    let depth = if printing.format == Format::Json { Depth::Causes } else { Depth::Counts };
-    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, Earlier::default())?;
+    let depth = if printing.format == OutputFormat::Json { AnalysisDepth::Causes } else { AnalysisDepth::Counts };
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, EarlierRun::default())?;
     let diagnosis = analyse(&profiles, &inputs.reading, depth, None);
     output::print(printing.format, || Report::new(&diagnosis), |width| render::triage::triage(&diagnosis, width))
 }
 
-pub fn explain(Explain { line, printing, inputs, compiled }: &Explain, reader: &mut Reader) -> Result<(), CliError> {
-    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, Earlier::default())?;
-    let diagnosis = analyse(&profiles, &inputs.reading, Depth::Fixes, compiled.grid);
+pub fn explain(
+    ExplainArguments { line, printing, inputs, compiled }: &ExplainArguments,
+    reader: &mut InputReader,
+) -> Result<(), CliError> {
+    let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, EarlierRun::default())?;
+    let diagnosis = analyse(&profiles, &inputs.reading, AnalysisDepth::Fixes, compiled.grid);
     if compiled.grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
         output::warning(&"--grid needs the size at which a launch was profiled, and no launch here has one");
     }
@@ -42,34 +48,34 @@ fn focused<'a>(diagnosis: Diagnosis<'a>, line: Option<&LineChoice>) -> Result<Di
     diagnosis.focused(|place, offset| line.matches(place, offset)).ok_or_else(|| CliError::NoSuchLine(line.to_string()))
 }
 
-enum FileType {
+enum OutputFileType {
     Page,
     Image(ImageType),
 }
 
-fn file_type(path: &Path, plot: Option<Plot>) -> Result<FileType, CliError> {
+fn file_type(path: &Path, plot: Option<PlotKind>) -> Result<OutputFileType, CliError> {
     match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
-        Some("svg") => Ok(FileType::Image(ImageType::Svg)),
-        Some("png") => Ok(FileType::Image(ImageType::Png)),
+        Some("svg") => Ok(OutputFileType::Image(ImageType::Svg)),
+        Some("png") => Ok(OutputFileType::Image(ImageType::Png)),
         Some("html" | "htm") if plot.is_some() => {
             Err(CliError::Usage("a page holds every picture; --plot is for .svg and .png".into()))
         }
-        Some("html" | "htm") => Ok(FileType::Page),
+        Some("html" | "htm") => Ok(OutputFileType::Page),
         _ => Err(CliError::Usage(format!("{} must end in .svg, .png or .html", path.display()))),
     }
 }
 
-pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError> {
+pub fn heatmap(arguments: &HeatmapArguments, reader: &mut InputReader) -> Result<(), CliError> {
     let file = arguments
         .output
         .as_deref()
         .map(|path| Ok::<_, CliError>((path, file_type(path, arguments.plot)?)))
         .transpose()?;
     let reading = &arguments.inputs.reading;
-    let mut profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, Earlier::default())?;
+    let mut profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, EarlierRun::default())?;
     // With the files that `fix` reads, a page has the same patch. A root too large for that still gives lines.
     let mut project = match (&file, &reading.source_root[..]) {
-        (Some((_, FileType::Page)), [root]) => Project::read(root.directory()).ok(),
+        (Some((_, OutputFileType::Page)), [root]) => Project::read(root.directory()).ok(),
         _ => None,
     };
     let diagnosis = match &mut project {
@@ -77,7 +83,7 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
             let recipes = Recipes { databases: Databases::near(&project.real_root), arguments: Vec::new() };
             analyse_in(project, &mut profiles, reading, &recipes, false)
         }
-        None => analyse(&profiles, reading, Depth::Fixes, None),
+        None => analyse(&profiles, reading, AnalysisDepth::Fixes, None),
     };
     let diagnosis = focused(diagnosis, arguments.line.as_ref())?;
     let Some((path, file_type)) = file else {
@@ -88,14 +94,14 @@ pub fn heatmap(arguments: &Heatmap, reader: &mut Reader) -> Result<(), CliError>
         );
     };
     let bytes = match file_type {
-        FileType::Page => {
+        OutputFileType::Page => {
             let absence = project.as_ref().map(|project| |file: &str| project.absence(file));
             html::page(&diagnosis, &reader.errors, absence.as_ref().map(|absence| absence as _))?.into_bytes()
         }
-        FileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(Plot::Lines), image)?,
+        OutputFileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(PlotKind::Lines), image)?,
     };
     files::refuse_input(path, &reader.files)?;
-    files::commit(vec![Staged::new(path, |file| file.write_all(&bytes))?])?;
+    files::commit(vec![StagedFile::new(path, |file| file.write_all(&bytes))?])?;
     if !diagnosis.sources_read.is_empty() {
         output::warning(&format!(
             "{} shows lines of these local files: {}",

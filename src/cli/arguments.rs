@@ -7,16 +7,16 @@ use regex::Regex;
 
 use super::opcodes::{NamedOp, named_op};
 use super::values::{self, LineChoice};
-use crate::analysis::compare::Pair;
-use crate::analysis::explain::Code;
-use crate::analysis::predict::{Binding, CuteLayout};
+use crate::analysis::compare::RenamedKernel;
+use crate::analysis::explain::FindingCode;
+use crate::analysis::predict::{CuteLayout, LetBinding};
 use crate::input::SourceRoot;
 use crate::profile::{Arch, Argument, Dim3};
 use crate::render::capture;
-use crate::render::plot::Plot;
+use crate::render::plot::PlotKind;
 use crate::store::RunChoice;
 #[cfg(feature = "export")]
-use crate::store::export::{FileType, Table};
+use crate::store::export::{ExportFileType, ExportTable};
 
 /// Tells from Nsight Compute's reports whether shared-memory bank conflicts are real, on which line,
 /// why, what fixes them and what that is worth.
@@ -43,7 +43,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub triage: Triage,
+    pub triage: TriageArguments,
 }
 
 #[derive(Subcommand)]
@@ -52,40 +52,40 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  smemlens triage report.ncu-rep\n  smemlens triage raw.csv source.csv\n  smemlens triage report.ncu-rep timeline.sqlite    # weighted by an Nsight Systems export"
     )]
-    Triage(Triage),
+    Triage(TriageArguments),
     /// The full answer: line, cause, fix, and what ncu's counter is made of
     #[command(
         after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048\n  smemlens explain kernel.cubin --block 32,8        # no GPU needed"
     )]
-    Explain(Explain),
+    Explain(ExplainArguments),
     /// A patch that removes the conflicts, as a diff on standard output
     #[command(
         after_help = "Examples:\n  smemlens fix report.ncu-rep | git apply\n  smemlens fix report.ncu-rep --write --nvcc-arg=-DTILE=32\n  smemlens fix report.ncu-rep --build 'make app && cp app {out}'\n\nExit status: 0 patched, or nothing is worth fixing, 2 bad usage or input, 3 a conflict that is worth fixing has no safe patch."
     )]
-    Fix(Fix),
+    Fix(FixArguments),
     /// Annotated source, in the terminal or as SVG, PNG or HTML
     #[command(
         after_help = "Examples:\n  smemlens heatmap report.ncu-rep --sass\n  smemlens heatmap report.ncu-rep -o report.html\n  smemlens heatmap report.ncu-rep --plot banks -o banks.png"
     )]
-    Heatmap(Heatmap),
+    Heatmap(HeatmapArguments),
     /// Wavefronts of an access that you describe, with no report
     #[command(
         after_help = "Examples:\n  smemlens predict --index 'tx*32+ty' --type float --block 32,8\n  smemlens predict --index 'store:ty*N+tx' --index 'tx*N+ty' --let N=16 --block 16,16\n  smemlens predict --index '2*s*tid' --let s=1,2,4,8 --if '2*s*tid<256' --block 256\n  smemlens predict --op ldmatrix.x4 --layout '(_16,_64):(_64,_1)' --at 'lane%16, lane/16*8'\n  smemlens predict --let row=lane%16 --let P=32,33,34 --index 'row*P + lane/16'\n  smemlens predict --op LDS.64 --addresses 0,128,256,384"
     )]
-    Predict(Box<Predict>),
+    Predict(Box<PredictArguments>),
     /// What a change did to conflicts, time and resources
     #[command(
         after_help = "Examples:\n  smemlens diff before.ncu-rep after.ncu-rep\n  smemlens diff before.ncu-rep a.out\n  smemlens diff report.ncu-rep --pair transpose_naive=transpose_padded\n  smemlens diff runs.db --run main --run latest"
     )]
-    Diff(Diff),
+    Diff(DiffArguments),
     /// A gate for CI: fails on address conflicts, never on the hardware counter
     #[command(
         after_help = "Examples:\n  smemlens check report.ncu-rep\n  smemlens check report.ncu-rep --min-saving 5% --ignore data-dependent\n  smemlens check report.ncu-rep --baseline main.ncu-rep --format github\n  smemlens check a.out --like main.ncu-rep\n\nExit status: 0 passed, 1 conflicts, 2 bad usage or input, 3 not enough data to judge."
     )]
-    Check(Check),
+    Check(CheckArguments),
     /// Keep runs in an SQLite store, which every command reads
     #[command(after_help = "Example:\n  smemlens import report.ncu-rep --db runs.db --label main")]
-    Import(Import),
+    Import(ImportArguments),
     /// Ask reports or a store in SQL
     #[command(
         override_usage = "smemlens query [OPTIONS] <INPUT>... <NAME>\n       smemlens query [OPTIONS] <INPUT>... --sql <SQL>\n       smemlens query --list"
@@ -93,13 +93,13 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  smemlens query report.ncu-rep worst-lines\n  smemlens query runs.db --sql 'SELECT kernel, excess FROM launches'"
     )]
-    Query(Query),
+    Query(QueryArguments),
     /// Tables of launches, lines and instructions, as Parquet or CSV
     #[cfg(feature = "export")]
     #[command(
         after_help = "Examples:\n  smemlens export runs.db -o tables\n  smemlens export report.ncu-rep --table lines -o lines.csv\n  smemlens export reports --by kernel -o kernels.parquet"
     )]
-    Export(Export),
+    Export(ExportArguments),
     /// The least that ncu must collect for a full answer
     #[command(
         after_help = format!("The whole capture:\n  nvcc -O3 -lineinfo kernel.cu -o program\n  {}\n  smemlens explain report.ncu-rep", capture::least())
@@ -127,7 +127,7 @@ pub enum Command {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     #[default]
     Text,
     Json,
@@ -135,24 +135,24 @@ pub enum Format {
 }
 
 #[derive(Args)]
-pub struct Printing {
+pub struct PrintingOptions {
     /// How to print the answer
     #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    pub format: OutputFormat,
 }
 
 #[derive(Args)]
-pub struct Inputs {
+pub struct InputOptions {
     /// A report, a CSV or text page, an SQLite file, compiled code, a folder of them, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingOptions,
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Reading")]
-pub struct Reading {
+pub struct ReadingOptions {
     /// Only kernels whose name matches
     #[arg(long, short, value_name = "REGEX")]
     pub kernel: Option<Regex>,
@@ -181,7 +181,7 @@ pub struct Reading {
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Compiled code")]
-pub struct Compiled {
+pub struct CompiledCodeOptions {
     /// The size of a block [default: what the code requires]
     #[arg(long, value_name = "X[,Y,Z]", value_parser = values::block)]
     pub block: Option<Dim3>,
@@ -200,31 +200,31 @@ pub struct Compiled {
 }
 
 #[derive(Args)]
-pub struct Triage {
+pub struct TriageArguments {
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArguments {
     /// One line in detail: its instructions, call sites and bank map
     #[arg(long, value_name = "FILE:N")]
     pub line: Option<LineChoice>,
 
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Args)]
-pub struct Fix {
+pub struct FixArguments {
     /// Take the compiler's flags from this compile_commands.json or build.ninja, or from this build folder
     #[arg(long, value_name = "PATH")]
     pub compile_commands: Option<PathBuf>,
@@ -241,21 +241,21 @@ pub struct Fix {
     #[arg(long)]
     pub write: bool,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Args)]
-pub struct Heatmap {
+pub struct HeatmapArguments {
     /// Write a .svg, .png or .html file
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Which picture: source lines by launches (the default), an access's bank map, or conflicts by grid size
-    #[arg(long, requires = "output", value_parser = values::one_of::<Plot>())]
-    pub plot: Option<Plot>,
+    #[arg(long, requires = "output", value_parser = values::one_of::<PlotKind>())]
+    pub plot: Option<PlotKind>,
     /// Open each line into its instructions
     #[arg(long, conflicts_with = "output")]
     pub sass: bool,
@@ -263,16 +263,16 @@ pub struct Heatmap {
     #[arg(long, value_name = "FILE:N")]
     pub line: Option<LineChoice>,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("access").required(true).args(["index", "addresses", "at"]))]
-pub struct Predict {
+pub struct PredictArguments {
     /// An element's index: a C expression over tx ty tz tid lane warp. Repeat it for each access to
     /// the array; a prefix (load:, store:, atomic: or an opcode) sets that one's kind
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
@@ -306,7 +306,7 @@ pub struct Predict {
     pub block: Dim3,
     /// An expression over the lane and earlier names (N=32, row=lane%16), a loop that leaves out its end (k=0..N, k=0..32:8), or values that get a row each (P=64,65)
     #[arg(long = "let", short = 'D', value_name = "NAME=VALUES", visible_aliases = ["define", "for"], value_parser = values::binding)]
-    pub bindings: Vec<Binding>,
+    pub bindings: Vec<LetBinding>,
     /// Only threads for which this holds take part
     #[arg(long = "if", value_name = "EXPR")]
     pub condition: Option<String>,
@@ -323,7 +323,7 @@ pub struct Predict {
     #[arg(long, value_enum, default_value = "4", visible_alias = "bank-mode")]
     pub bank_size: BankSize,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -335,20 +335,20 @@ pub enum BankSize {
 }
 
 #[derive(Args)]
-pub struct Diff {
+pub struct DiffArguments {
     /// The earlier input; put the pages of one run in a folder. Of two --run, it takes the first
     pub before: PathBuf,
     /// The later input [default: the same]
     pub after: Option<PathBuf>,
     /// A kernel that was renamed; a number names a launch
     #[arg(long, value_name = "A=B")]
-    pub pair: Vec<Pair>,
+    pub pair: Vec<RenamedKernel>,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -365,7 +365,7 @@ pub enum CheckFormat {
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("earlier").multiple(true).args(["baseline", "like"]))]
-pub struct Check {
+pub struct CheckArguments {
     /// Let a line take up to this multiple of its ideal
     #[arg(long, value_name = "RATIO", value_parser = values::ratio)]
     pub max_ratio: Option<f64>,
@@ -376,8 +376,8 @@ pub struct Check {
     #[arg(long, value_name = "SHARE", value_parser = values::growth, requires = "baseline")]
     pub max_slowdown: Option<f64>,
     /// Let lines with this finding pass; `smemlens help` lists the codes
-    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true, value_parser = values::one_of::<Code>())]
-    pub ignore: Vec<Code>,
+    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true, value_parser = values::one_of::<FindingCode>())]
+    pub ignore: Vec<FindingCode>,
     /// Fail only on what got worse since this input
     #[arg(long, value_name = "INPUT")]
     pub baseline: Vec<PathBuf>,
@@ -386,18 +386,18 @@ pub struct Check {
     pub baseline_run: Option<String>,
     /// A kernel that was renamed since the baseline, or since the report of --like
     #[arg(long, value_name = "A=B", requires = "earlier")]
-    pub pair: Vec<Pair>,
+    pub pair: Vec<RenamedKernel>,
     /// How to print the outcome
     #[arg(long, value_enum, default_value_t)]
     pub format: CheckFormat,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
     #[command(flatten)]
-    pub compiled: Compiled,
+    pub compiled: CompiledCodeOptions,
 }
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportArguments {
     /// The store, which is made if it does not exist
     #[arg(long, value_name = "FILE")]
     pub db: PathBuf,
@@ -405,13 +405,13 @@ pub struct Import {
     #[arg(long, value_name = "NAME")]
     pub label: Option<String>,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
 }
 
 #[derive(Args)]
-pub struct Query {
+pub struct QueryArguments {
     /// Inputs, and last the name of a query unless --sql gives one
     #[arg(value_name = "INPUT", required_unless_present = "list")]
     pub paths: Vec<PathBuf>,
@@ -422,28 +422,28 @@ pub struct Query {
     #[arg(long, conflicts_with = "sql")]
     pub list: bool,
     #[command(flatten)]
-    pub printing: Printing,
+    pub printing: PrintingOptions,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingOptions,
 }
 
 #[cfg(feature = "export")]
 #[derive(Args)]
-pub struct Export {
+pub struct ExportArguments {
     /// A folder for all tables, or a .parquet or .csv file for one
     #[arg(long, short, value_name = "PATH")]
     pub output: PathBuf,
     /// The type of the files in a folder [default: parquet]
-    #[arg(long, value_parser = values::one_of::<FileType>())]
-    pub format: Option<FileType>,
+    #[arg(long, value_parser = values::one_of::<ExportFileType>())]
+    pub format: Option<ExportFileType>,
     /// Only this table [default for a file: the one that its name says, else launches]
-    #[arg(long, value_parser = values::one_of::<Table>())]
-    pub table: Option<Table>,
+    #[arg(long, value_parser = values::one_of::<ExportTable>())]
+    pub table: Option<ExportTable>,
     /// Medians and spreads over the repeated launches of each kernel and shape
     #[arg(long, value_enum, conflicts_with = "table")]
     pub by: Option<Grouping>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    pub inputs: InputOptions,
 }
 
 #[cfg(feature = "export")]

@@ -4,36 +4,36 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::arguments::{Check, Reading};
+use super::arguments::{CheckArguments, ReadingOptions};
 use super::error::CliError;
-use super::inputs::{Earlier, Reader};
+use super::inputs::{EarlierRun, InputReader};
 use super::output;
 use crate::profile::{Launch, Metric, Profile};
 use crate::store::RunChoice;
 
-pub struct Sides {
+pub struct GateInputs {
     pub inputs: Vec<Profile>,
     pub baseline: Option<Vec<Profile>>,
 }
 
-pub fn read(arguments: &Check, reader: &mut Reader) -> Result<Sides, CliError> {
-    let Check { inputs, compiled, pair, .. } = arguments;
+pub fn read(arguments: &CheckArguments, reader: &mut InputReader) -> Result<GateInputs, CliError> {
+    let CheckArguments { inputs, compiled, pair, .. } = arguments;
     if arguments.baseline.is_empty() {
-        let earlier = Earlier { profiles: &[], pairs: pair };
-        return Ok(Sides {
+        let earlier = EarlierRun { profiles: &[], pairs: pair };
+        return Ok(GateInputs {
             inputs: reader.profiles(&inputs.paths, &inputs.reading, compiled, earlier)?,
             baseline: None,
         });
     }
-    let of_baseline = Reading {
+    let of_baseline = ReadingOptions {
         run: arguments.baseline_run.iter().cloned().collect(),
         excluded: inputs.paths.clone(),
         ..inputs.reading.unfiltered()
     };
-    let mut baseline = reader.profiles(&arguments.baseline, &of_baseline, compiled, Earlier::default())?;
-    let of_inputs = Reading { excluded: arguments.baseline.clone(), ..inputs.reading.clone() };
+    let mut baseline = reader.profiles(&arguments.baseline, &of_baseline, compiled, EarlierRun::default())?;
+    let of_inputs = ReadingOptions { excluded: arguments.baseline.clone(), ..inputs.reading.clone() };
     let profiles =
-        reader.profiles(&inputs.paths, &of_inputs, compiled, Earlier { profiles: &baseline, pairs: pair })?;
+        reader.profiles(&inputs.paths, &of_inputs, compiled, EarlierRun { profiles: &baseline, pairs: pair })?;
 
     // `--pair` compares two kernels, which may well be of one report.
     if pair.is_empty() {
@@ -44,8 +44,8 @@ pub fn read(arguments: &Check, reader: &mut Reader) -> Result<Sides, CliError> {
                 || profiles.len() == 1 && Path::new(&profile.input) == Path::new(&profiles[0].input)
         };
         if of_baseline.run.is_empty() && baseline.iter().any(|profile| profile.stored.is_some() && is_input(profile)) {
-            let previous = Reading { default_run: Some(RunChoice::Previous), ..of_baseline };
-            baseline = reader.profiles(&arguments.baseline, &previous, compiled, Earlier::default())?;
+            let previous = ReadingOptions { default_run: Some(RunChoice::Previous), ..of_baseline };
+            baseline = reader.profiles(&arguments.baseline, &previous, compiled, EarlierRun::default())?;
         }
         if baseline.iter().all(is_input) {
             output::warning(&"the baseline holds nothing but the input itself, so nothing can have got worse");
@@ -53,7 +53,7 @@ pub fn read(arguments: &Check, reader: &mut Reader) -> Result<Sides, CliError> {
             baseline.retain(|profile| !is_input(profile));
         }
     }
-    Ok(Sides { inputs: profiles, baseline: Some(baseline) })
+    Ok(GateInputs { inputs: profiles, baseline: Some(baseline) })
 }
 
 /// What no two measurements share.

@@ -11,7 +11,7 @@ use super::error::CliError;
 use crate::input::STDIN;
 
 /// A file's whole content, which has yet to take its place.
-pub struct Staged {
+pub struct StagedFile {
     path: PathBuf,
     content: NamedTempFile,
     /// The ordinary file that it replaces or makes. Without one, the content is poured into `path`.
@@ -27,7 +27,7 @@ pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<(), CliError> {
     if inputs.any(|input| input == output) { Err(CliError::WouldOverwrite(path.into())) } else { Ok(()) }
 }
 
-impl Staged {
+impl StagedFile {
     pub fn new(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self, CliError> {
         let stage = || {
             let (mut content, replaces) = match fs::metadata(path) {
@@ -60,10 +60,10 @@ impl Staged {
     }
 }
 
-pub fn commit(mut files: Vec<Staged>) -> Result<(), CliError> {
+pub fn commit(mut files: Vec<StagedFile>) -> Result<(), CliError> {
     // Pouring is the more likely to fail.
     files.sort_by_key(|file| file.replaces.is_some());
-    files.into_iter().try_for_each(Staged::place)
+    files.into_iter().try_for_each(StagedFile::place)
 }
 
 /// Made as an ordinary file is, and not readable by its owner alone.

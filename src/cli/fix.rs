@@ -3,23 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::arguments::{Fix, Format, Reading};
+use super::arguments::{FixArguments, OutputFormat, ReadingOptions};
 use super::error::CliError;
-use super::files::{self, Staged};
-use super::inputs::{Earlier, Reader, analyse_in};
-use super::progress::{Amount, with_progress};
+use super::files::{self, StagedFile};
+use super::inputs::{EarlierRun, InputReader, analyse_in};
+use super::progress::{ProgressTotal, with_progress};
 use super::{Exit, output};
 use crate::analysis::patch::{self, Builder, Unpatched};
 use crate::fix::Replacement;
 use crate::project::build::{
-    BuildCommand, Databases, Nvcc, OUTPUT, Observer, Recipes, find_nvcc, hold_off_interrupts, source_folder_of_build,
+    BuildCommand, BuildObserver, Databases, Nvcc, OUTPUT, Recipes, find_nvcc, hold_off_interrupts,
+    source_folder_of_build,
 };
-use crate::project::{Change, Project};
+use crate::project::{PatchedFile, Project};
 use crate::render;
 use crate::render::patch::Compiler;
 
 /// The folder whose files are patched, and how it lies to the current one.
-struct Root {
+struct PatchRoot {
     path: PathBuf,
     /// What the paths of the diff begin with, so that it applies in the current folder.
     diff_prefix: PathBuf,
@@ -27,17 +28,18 @@ struct Root {
     build_folder: PathBuf,
 }
 
-pub fn fix(arguments: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
-    let Fix { compile_commands, nvcc_arguments, build, no_compile, write, printing, inputs, compiled } = arguments;
+pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, CliError> {
+    let FixArguments { compile_commands, nvcc_arguments, build, no_compile, write, printing, inputs, compiled } =
+        arguments;
     let reading = &inputs.reading;
     if build.as_ref().is_some_and(|command| !command.contains(OUTPUT)) {
         return Err(CliError::Usage(format!(
             "--build must write its binary to {OUTPUT}, as in `nvcc -cubin kernel.cu -o {OUTPUT}`"
         )));
     }
-    let root = Root::of(reading)?;
+    let root = PatchRoot::of(reading)?;
     let given = compile_commands.as_deref().map(Databases::at).transpose()?;
-    let mut profiles = reader.profiles(&inputs.paths, reading, compiled, Earlier::default())?;
+    let mut profiles = reader.profiles(&inputs.paths, reading, compiled, EarlierRun::default())?;
     let mut project = Project::read(&root.path)?;
     let databases = given.unwrap_or_else(|| Databases::near(&project.real_root));
     let recipes = Recipes { databases, arguments: nvcc_arguments.clone() };
@@ -64,20 +66,20 @@ pub fn fix(arguments: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
         output::warning(&"nothing was written, since an input could not be read whole");
     }
     let diff = |replacements: &[Replacement]| {
-        let of_file = |change: &Change<'_>| {
+        let of_file = |change: &PatchedFile<'_>| {
             render::patch::unified_diff(&root.diff_prefix.join(&change.file.path), &change.file.bytes, &change.patched)
         };
         project.changes(replacements).iter().flat_map(of_file).collect::<Vec<u8>>()
     };
     let story = || render::patch::story(&plan, &diagnosis, compiler, is_written);
     match printing.format {
-        Format::Json => {
+        OutputFormat::Json => {
             output::to_stdout(|output| render::write_json(&render::patch::json(&plan, compiler, &diff), output))?
         }
-        Format::Markdown => {
+        OutputFormat::Markdown => {
             output::to_stdout(|output| render::patch::write_markdown(&story(), &diff(&replacements), output))?
         }
-        Format::Text => {
+        OutputFormat::Text => {
             output::explain_aside(&story());
             output::print_diff(&diff(&replacements))?;
         }
@@ -85,9 +87,9 @@ pub fn fix(arguments: &Fix, reader: &mut Reader) -> Result<Exit, CliError> {
     Ok(if plan.unpatched.iter().any(Unpatched::is_worth_fixing) { Exit::CannotPatch } else { Exit::Done })
 }
 
-impl Root {
+impl PatchRoot {
     /// `--source-root`, else the sources of the CMake build folder that we are in, else the current folder.
-    fn of(reading: &Reading) -> Result<Self, CliError> {
+    fn of(reading: &ReadingOptions) -> Result<Self, CliError> {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let (path, build_folder) = match (&reading.source_root[..], source_folder_of_build(&here)) {
             ([only], _) => (only.directory().to_owned(), PathBuf::new()),
@@ -106,9 +108,9 @@ impl Root {
 /// Shows builds on standard error.
 struct BuildProgress;
 
-impl Observer for BuildProgress {
+impl BuildObserver for BuildProgress {
     fn building(&self, builds: usize, work: &mut dyn FnMut(&(dyn Fn() + Sync))) {
-        with_progress("compiling", || Amount::Builds(builds), |done| work(&|| done(1)));
+        with_progress("compiling", || ProgressTotal::Builds(builds), |done| work(&|| done(1)));
     }
 
     fn still_running(&self, command: &str, elapsed: Duration) {
@@ -120,9 +122,9 @@ impl Observer for BuildProgress {
 }
 
 /// Every new file is complete before the first takes its place. If one then cannot, the others are put back.
-fn write_all(root: &Path, changes: &[Change<'_>]) -> Result<(), CliError> {
+fn write_all(root: &Path, changes: &[PatchedFile<'_>]) -> Result<(), CliError> {
     let (mut patched_files, mut originals) = (Vec::new(), Vec::new());
-    for Change { file, patched } in changes {
+    for PatchedFile { file, patched } in changes {
         let path = root.join(&file.path);
         let failure = |source| CliError::Write { path: path.clone(), source };
         if std::fs::read(&path).map_err(failure)? != file.bytes {
@@ -130,8 +132,8 @@ fn write_all(root: &Path, changes: &[Change<'_>]) -> Result<(), CliError> {
         } else if path.metadata().map_err(failure)?.permissions().readonly() {
             return Err(CliError::ReadOnly(path));
         }
-        patched_files.push(Staged::new(&path, |output| output.write_all(patched))?);
-        originals.push(Staged::new(&path, |output| output.write_all(&file.bytes))?);
+        patched_files.push(StagedFile::new(&path, |output| output.write_all(patched))?);
+        originals.push(StagedFile::new(&path, |output| output.write_all(&file.bytes))?);
     }
     let _held_off = hold_off_interrupts();
     files::commit(patched_files).inspect_err(|_| originals.into_iter().for_each(|original| drop(original.place())))

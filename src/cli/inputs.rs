@@ -3,25 +3,25 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::arguments::{Compiled, Reading};
+use super::arguments::{CompiledCodeOptions, ReadingOptions};
 use super::error::CliError;
 use super::output;
-use super::progress::{Amount, with_progress};
-use crate::analysis::compare::Pair;
-use crate::analysis::explain::{Depth, Diagnosis, Options, diagnose};
-use crate::cuda::Surroundings;
+use super::progress::{ProgressTotal, with_progress};
+use crate::analysis::compare::RenamedKernel;
+use crate::analysis::explain::{AnalysisDepth, Diagnosis, DiagnosisOptions, diagnose};
+use crate::cuda::ProjectContext;
 use crate::input::{self, Selection};
-use crate::profile::{Arch, Dim3, Form, Launch, Profile};
+use crate::profile::{Arch, Dim3, InputForm, Launch, Profile};
 use crate::project::Project;
 use crate::project::build::Recipes;
 use crate::render::{printable, warnings};
 use crate::replay::kernel::Parameters;
-use crate::replay::prediction::Launching;
+use crate::replay::prediction::LaunchOptions;
 use crate::store::RunChoice;
 
 /// A bad file is reported and the run goes on; this remembers it for the exit status.
 #[derive(Default)]
-pub struct Reader {
+pub struct InputReader {
     pub errors: Vec<String>,
     /// Every file that has been read.
     pub files: Vec<PathBuf>,
@@ -35,12 +35,12 @@ pub struct Reader {
 
 /// The other side of a comparison.
 #[derive(Clone, Copy, Default)]
-pub struct Earlier<'a> {
+pub struct EarlierRun<'a> {
     pub profiles: &'a [Profile],
-    pub pairs: &'a [Pair],
+    pub pairs: &'a [RenamedKernel],
 }
 
-impl Reading {
+impl ReadingOptions {
     pub fn selection(&self) -> Selection {
         let default_run = self.default_run.clone().filter(|_| self.run.is_empty());
         Selection {
@@ -66,11 +66,11 @@ impl Reading {
     }
 }
 
-impl Reader {
+impl InputReader {
     /// For a store, which keeps only what was measured.
-    pub fn measured(&mut self, paths: &[PathBuf], reading: &Reading) -> Result<Vec<Profile>, CliError> {
+    pub fn measured(&mut self, paths: &[PathBuf], reading: &ReadingOptions) -> Result<Vec<Profile>, CliError> {
         let profiles = self.load(paths, reading, None);
-        match profiles.iter().find(|profile| profile.form == Form::Compiled) {
+        match profiles.iter().find(|profile| profile.form == InputForm::Compiled) {
             Some(compiled) => Err(CliError::NotMeasured(printable(&compiled.input).into_owned())),
             None => self.selected(profiles),
         }
@@ -80,11 +80,11 @@ impl Reader {
     pub fn profiles(
         &mut self,
         paths: &[PathBuf],
-        reading: &Reading,
-        compiled: &Compiled,
-        earlier: Earlier<'_>,
+        reading: &ReadingOptions,
+        compiled: &CompiledCodeOptions,
+        earlier: EarlierRun<'_>,
     ) -> Result<Vec<Profile>, CliError> {
-        let whole = Reading { excluded: Vec::new(), ..reading.unfiltered() };
+        let whole = ReadingOptions { excluded: Vec::new(), ..reading.unfiltered() };
         let given = if compiled.like.is_empty() { None } else { Some(self.measured(&compiled.like, &whole)?) };
         let like = given.as_deref().unwrap_or(earlier.profiles);
         let arch =
@@ -93,7 +93,7 @@ impl Reader {
 
         self.was_given_launch |=
             compiled.block.is_some() || compiled.shared.is_some() || compiled.arch.is_some() || given.is_some();
-        let launching = Launching {
+        let launching = LaunchOptions {
             block: compiled.block,
             grid: compiled.grid,
             dynamic_bytes: compiled.shared,
@@ -104,7 +104,7 @@ impl Reader {
         let kernels = compiled_launches(&profiles).count();
         with_progress(
             "predicting",
-            || Amount::Launches(kernels),
+            || ProgressTotal::Launches(kernels),
             |done| {
                 crate::replay::prediction::predict(
                     &mut profiles,
@@ -120,8 +120,8 @@ impl Reader {
         self.selected(profiles)
     }
 
-    fn load(&mut self, paths: &[PathBuf], reading: &Reading, arch: Option<Arch>) -> Vec<Profile> {
-        let bytes = || Amount::Bytes(paths.iter().map(|path| input::size(path)).sum());
+    fn load(&mut self, paths: &[PathBuf], reading: &ReadingOptions, arch: Option<Arch>) -> Vec<Profile> {
+        let bytes = || ProgressTotal::Bytes(paths.iter().map(|path| input::size(path)).sum());
         let selection = Selection { arch, ..reading.selection() };
         let mut loaded =
             with_progress("reading", bytes, |read| input::load(paths, &selection, &reading.source_root, read));
@@ -187,20 +187,28 @@ fn ask_for_block(profiles: &[Profile], has_models: bool) -> Result<(), CliError>
     }
 }
 
-pub fn analyse<'a>(profiles: &'a [Profile], reading: &Reading, depth: Depth, grid: Option<Dim3>) -> Diagnosis<'a> {
-    analyse_with(profiles, &Options { depth, arguments: reading.arguments.clone(), grid, ..Options::default() })
+pub fn analyse<'a>(
+    profiles: &'a [Profile],
+    reading: &ReadingOptions,
+    depth: AnalysisDepth,
+    grid: Option<Dim3>,
+) -> Diagnosis<'a> {
+    analyse_with(
+        profiles,
+        &DiagnosisOptions { depth, arguments: reading.arguments.clone(), grid, ..DiagnosisOptions::default() },
+    )
 }
 
 /// With the user's files. With `trusts_includes`, a build will show that those which a kernel includes were compiled.
 pub fn analyse_in<'a>(
     project: &mut Project,
     profiles: &'a mut [Profile],
-    reading: &Reading,
+    reading: &ReadingOptions,
     recipes: &Recipes,
     trusts_includes: bool,
 ) -> Diagnosis<'a> {
     project.complete(profiles, trusts_includes);
-    let mut surroundings = Surroundings { neighbours: project.neighbours(), ..Surroundings::default() };
+    let mut surroundings = ProjectContext { neighbours: project.neighbours(), ..ProjectContext::default() };
     for launch in profiles.iter().flat_map(|profile| &profile.launches) {
         if let Some(file) = launch.kernel_file().filter(|&file| !surroundings.units.contains_key(file))
             && let Some(unit) = recipes.translation_unit(project, launch)
@@ -209,10 +217,13 @@ pub fn analyse_in<'a>(
         }
     }
     let surroundings = Arc::new(surroundings);
-    analyse_with(profiles, &Options { arguments: reading.arguments.clone(), surroundings, ..Options::default() })
+    analyse_with(
+        profiles,
+        &DiagnosisOptions { arguments: reading.arguments.clone(), surroundings, ..DiagnosisOptions::default() },
+    )
 }
 
-fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a> {
+fn analyse_with<'a>(profiles: &'a [Profile], options: &DiagnosisOptions) -> Diagnosis<'a> {
     for &argument in &options.arguments {
         let has_argument = |launch| !Parameters::of(launch).assignments(argument).is_empty();
         if !profiles.iter().flat_map(|profile| &profile.launches).any(has_argument) {
@@ -222,7 +233,7 @@ fn analyse_with<'a>(profiles: &'a [Profile], options: &Options) -> Diagnosis<'a>
             ));
         }
     }
-    let launches = || Amount::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
+    let launches = || ProgressTotal::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
     let diagnosis =
         with_progress("analysing", launches, |done| diagnose(profiles, options, &|launches| done(launches as u64)));
     for warning in warnings(profiles) {

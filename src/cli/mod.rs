@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Cli, Command};
 use self::error::CliError;
-use self::inputs::Reader;
+use self::inputs::InputReader;
 
 /// How a command ended.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ enum Exit {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(order::command_first(std::env::args_os().collect(), &Cli::command()));
-    let mut reader = Reader::default();
+    let mut reader = InputReader::default();
     let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
         Ok(exit) => exit,
         Err(CliError::AlreadySaid) => Exit::BadInput,
@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(command: Command, reader: &mut Reader) -> Result<Exit, CliError> {
+fn dispatch(command: Command, reader: &mut InputReader) -> Result<Exit, CliError> {
     match command {
         Command::Check(arguments) => return gate::check(&arguments, reader),
         Command::Fix(arguments) => return fix::fix(&arguments, reader),

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
-use super::arguments::Format;
+use super::arguments::OutputFormat;
 use super::error::CliError;
 use crate::render::{self, Document, printable, unprefixed};
 
@@ -43,14 +43,14 @@ pub fn print_text(document: &Document) -> Result<(), CliError> {
 
 /// Makes and prints either the JSON or the document.
 pub fn print<Json: Serialize>(
-    format: Format,
+    format: OutputFormat,
     json: impl FnOnce() -> Json,
     document: impl FnOnce(Option<usize>) -> Document,
 ) -> Result<(), CliError> {
     match format {
-        Format::Json => to_stdout(|output| render::write_json(&json(), output)),
-        Format::Markdown => to_stdout(|output| render::write_markdown(&document(None), output)),
-        Format::Text => print_text(&document(width())),
+        OutputFormat::Json => to_stdout(|output| render::write_json(&json(), output)),
+        OutputFormat::Markdown => to_stdout(|output| render::write_markdown(&document(None), output)),
+        OutputFormat::Text => print_text(&document(width())),
     }
 }
 

@@ -1,11 +1,11 @@
 //! `predict`.
 
-use super::arguments::{BankSize, Predict};
+use super::arguments::{BankSize, PredictArguments};
 use super::error::CliError;
 use super::opcodes::{NamedOp, named_op};
 use super::output;
 use crate::analysis::predict::{self, Addresses, PredictError, Question};
-use crate::cuda::index::{Expr, ExprError};
+use crate::cuda::index::{IndexError, IndexExpression};
 use crate::gpu::banks::{LaneRequest, first_lanes};
 use crate::gpu::generation::Generation;
 use crate::profile::{AccessKind, LANES, SharedOp};
@@ -13,13 +13,13 @@ use crate::render;
 
 /// What moves the elements of one access.
 #[derive(Clone, Copy)]
-enum Mover {
+enum AccessInstruction {
     /// One element for each lane.
     Plain(AccessKind),
     Named(NamedOp),
 }
 
-pub fn predict(arguments: Predict) -> Result<(), CliError> {
+pub fn predict(arguments: PredictArguments) -> Result<(), CliError> {
     let printing = arguments.printing.format;
     let prediction = predict::predict(&question(arguments)?)?;
     output::print(
@@ -29,13 +29,13 @@ pub fn predict(arguments: Predict) -> Result<(), CliError> {
     )
 }
 
-fn question(arguments: Predict) -> Result<Question, CliError> {
+fn question(arguments: PredictArguments) -> Result<Question, CliError> {
     let generation = Generation::of(arguments.arch, arguments.bank_size == BankSize::Eight);
     if arguments.bank_size == BankSize::Eight && !matches!(generation, Generation::Kepler { .. }) {
         return Err(CliError::Usage("only sm_3x has 8-byte banks; add --arch sm_35".into()));
     }
-    let plain = Mover::Plain(if arguments.store { AccessKind::Store } else { AccessKind::Load });
-    let usual = arguments.op.map_or(plain, Mover::Named);
+    let plain = AccessInstruction::Plain(if arguments.store { AccessKind::Store } else { AccessKind::Load });
+    let usual = arguments.op.map_or(plain, AccessInstruction::Named);
 
     let mut accesses = Vec::new();
     for text in arguments.index.iter().chain(&arguments.at) {
@@ -49,46 +49,50 @@ fn question(arguments: Predict) -> Result<Question, CliError> {
     accesses.extend(listed("--addresses", &arguments.addresses)?.map(|addresses| (usual, addresses)));
     let element_bytes = element_bytes(&arguments, accesses.iter().map(|&(mover, _)| mover))?;
     let op = |mover| match mover {
-        Mover::Plain(kind) => SharedOp { kind, bytes: element_bytes, lanes: LANES as u32 },
-        Mover::Named(named) => named.op,
+        AccessInstruction::Plain(kind) => SharedOp { kind, bytes: element_bytes, lanes: LANES as u32 },
+        AccessInstruction::Named(named) => named.op,
     };
     let source = match &arguments.source_index {
         Some(index) => Some(Addresses::Indexed(parse(index)?)),
         None => listed("--source-addresses", &arguments.source_addresses)?,
     };
-    let condition = arguments.condition.as_deref().map(parse::<Expr>).transpose()?;
+    let condition = arguments.condition.as_deref().map(parse::<IndexExpression>).transpose()?;
     let accesses = accesses.into_iter().map(|(mover, addresses)| (op(mover), addresses)).collect();
-    let Predict { block, bindings, mask, row, arch, .. } = arguments;
+    let PredictArguments { block, bindings, mask, row, arch, .. } = arguments;
     Ok(Question { accesses, source, element_bytes, block, bindings, condition, mask, row, arch, generation })
 }
 
-fn parse<T: std::str::FromStr<Err = ExprError>>(text: &str) -> Result<T, PredictError> {
+fn parse<T: std::str::FromStr<Err = IndexError>>(text: &str) -> Result<T, PredictError> {
     Ok(text.trim().parse()?)
 }
 
 /// A prefix ends at a single colon that is not that of `?:`.
-fn split_prefix(text: &str) -> Result<(Option<Mover>, &str), CliError> {
+fn split_prefix(text: &str) -> Result<(Option<AccessInstruction>, &str), CliError> {
     let is_single = |&at: &usize| !text[..at].ends_with(':') && !text[at + 1..].starts_with(':');
     let colon = text.match_indices(':').map(|(at, _)| at).find(is_single);
     let Some(at) = colon.filter(|&at| !text[..at].contains('?')) else { return Ok((None, text)) };
     let mover = match text[..at].trim() {
-        "load" => Mover::Plain(AccessKind::Load),
-        "store" => Mover::Plain(AccessKind::Store),
-        "atomic" => Mover::Plain(AccessKind::Atomic),
-        name => Mover::Named(named_op(name).map_err(|problem| {
+        "load" => AccessInstruction::Plain(AccessKind::Load),
+        "store" => AccessInstruction::Plain(AccessKind::Store),
+        "atomic" => AccessInstruction::Plain(AccessKind::Atomic),
+        name => AccessInstruction::Named(named_op(name).map_err(|problem| {
             CliError::Usage(format!("`{name}:` is not load:, store:, atomic: or an instruction; {problem}"))
         })?),
     };
     Ok((Some(mover), &text[at + 1..]))
 }
 
-fn element_bytes(arguments: &Predict, movers: impl Iterator<Item = Mover>) -> Result<u32, CliError> {
+fn element_bytes(
+    arguments: &PredictArguments,
+    movers: impl Iterator<Item = AccessInstruction>,
+) -> Result<u32, CliError> {
     let of_pointer = arguments.layout.as_ref().and_then(|layout| layout.element_bytes);
     if let Some((given, of_pointer)) = arguments.element_bytes.zip(of_pointer).filter(|(given, own)| given != own) {
         return Err(CliError::Usage(format!("--type has {given} bytes, but the layout's pointer has {of_pointer}")));
     }
-    let named: Vec<_> =
-        movers.filter_map(|mover| if let Mover::Named(named) = mover { Some(named) } else { None }).collect();
+    let named: Vec<_> = movers
+        .filter_map(|mover| if let AccessInstruction::Named(named) = mover { Some(named) } else { None })
+        .collect();
     let of_name = named.iter().find_map(|named| named.element_bytes);
     match arguments.element_bytes.or(of_pointer).or(of_name) {
         Some(bytes) => Ok(bytes),

@@ -2,19 +2,19 @@
 
 use serde_json::{Map, json};
 
-use crate::render::{Column, Document, Span};
-use crate::store::query::{NAMED, Rows, Value};
+use crate::render::{ColumnKind, Document, TextSpan};
+use crate::store::query::{NAMED, QueryResult, Value};
 
-pub fn table(rows: &Rows) -> Document {
+pub fn table(rows: &QueryResult) -> Document {
     let is_text = |at: usize| rows.rows.iter().any(|row| matches!(row[at], Value::Text(_)));
     let columns: Vec<_> = rows
         .columns
         .iter()
         .enumerate()
-        .map(|(at, (name, _))| (name.as_str(), if is_text(at) { Column::Code } else { Column::Number }))
+        .map(|(at, (name, _))| (name.as_str(), if is_text(at) { ColumnKind::Code } else { ColumnKind::Number }))
         .collect();
     let cell = |value: &Value| match to_json(value) {
-        serde_json::Value::Null => Span::from("NULL"),
+        serde_json::Value::Null => TextSpan::from("NULL"),
         serde_json::Value::String(text) => text.into(),
         number => number.to_string().into(),
     };
@@ -24,7 +24,7 @@ pub fn table(rows: &Rows) -> Document {
 }
 
 /// An object for each row.
-pub fn objects(rows: &Rows) -> Vec<Map<String, serde_json::Value>> {
+pub fn objects(rows: &QueryResult) -> Vec<Map<String, serde_json::Value>> {
     rows.rows
         .iter()
         .map(|row| rows.columns.iter().map(|(name, _)| name.clone()).zip(row.iter().map(to_json)).collect())
@@ -41,8 +41,8 @@ fn to_json(value: &Value) -> serde_json::Value {
     }
 }
 
-pub fn named() -> Rows {
+pub fn named() -> QueryResult {
     let rows =
         NAMED.iter().map(|query| [query.name, query.summary()].map(|text| Value::Text(text.into())).into()).collect();
-    Rows { columns: vec![("name".into(), None), ("shows".into(), None)], rows }
+    QueryResult { columns: vec![("name".into(), None), ("shows".into(), None)], rows }
 }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use crate::analysis::predict::{Binding, Loop, Values};
-use crate::cuda::index::{Expr, ExprError, Tuple, informal_type_bytes};
+use crate::analysis::predict::{BoundValues, LetBinding, ValueRange};
+use crate::cuda::index::{IndexError, IndexExpression, Tuple, informal_type_bytes};
 use crate::profile::{Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset};
 use crate::sass::cubin::tidy_path;
 
@@ -66,7 +66,7 @@ impl std::fmt::Display for LineChoice {
 }
 
 fn number(text: &str) -> Result<i64, String> {
-    let value = text.parse::<Expr>().ok().and_then(|expression| expression.evaluate(&|_| None).ok());
+    let value = text.parse::<IndexExpression>().ok().and_then(|expression| expression.evaluate(&|_| None).ok());
     value.ok_or_else(|| format!("`{}` is not a whole number", text.trim()))
 }
 
@@ -110,21 +110,21 @@ pub fn argument(text: &str) -> Result<Argument, String> {
     Ok(Argument { name, value: as_float.map_or_else(|| number(value), |float: f32| Ok(float.to_bits().into()))? })
 }
 
-pub fn binding(text: &str) -> Result<Binding, String> {
+pub fn binding(text: &str) -> Result<LetBinding, String> {
     let (name, values) = text.split_once('=').ok_or("expected a name and its values, as in N=32 or k=0..32")?;
     let values = values_of_binding(values).map_err(|error| error.to_string())?;
-    Ok(Binding { name: name.trim().into(), values })
+    Ok(LetBinding { name: name.trim().into(), values })
 }
 
-fn values_of_binding(text: &str) -> Result<Values, ExprError> {
+fn values_of_binding(text: &str) -> Result<BoundValues, IndexError> {
     let Some((first, rest)) = text.split_once("..") else {
         return Ok(match text.parse()? {
-            Tuple::One(formula) => Values::One(formula),
-            list => Values::List(list.leaves().into_iter().cloned().collect()),
+            Tuple::One(formula) => BoundValues::One(formula),
+            list => BoundValues::List(list.leaves().into_iter().cloned().collect()),
         });
     };
     let (end, step) = rest.split_once(':').map_or((rest, None), |(end, step)| (end, Some(step)));
-    Ok(Values::Range(Box::new(Loop {
+    Ok(BoundValues::Range(Box::new(ValueRange {
         first: first.parse()?,
         end: end.strip_prefix('=').unwrap_or(end).parse()?,
         includes_end: end.starts_with('='),

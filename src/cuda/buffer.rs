@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::preprocessor::Tokens;
-use super::syntax::{Declarator, Function, Operator};
-use super::term::{Term, Visit};
-use super::term_values::Sample;
+use super::preprocessor::TokenRange;
+use super::syntax::{Declarator, FunctionDefinition, Operator};
+use super::term::{FunctionVisit, Term};
+use super::term_values::TermSample;
 use super::types::Type;
 use crate::profile::Dim3;
 
@@ -18,7 +18,7 @@ pub struct Buffer {
     /// As its author writes it, such as `storage.a`.
     pub name: String,
     pub declarator: Declarator,
-    pub home: Home,
+    pub home: BufferHome,
     /// The `__shared__` variable that it lies in. All `extern` ones are one.
     pub root: BufferId,
     /// Bytes from the start of that.
@@ -34,7 +34,7 @@ pub struct Buffer {
 }
 
 #[derive(Clone, Debug)]
-pub enum Home {
+pub enum BufferHome {
     Variable,
     /// In an array of structs it is there `copies` times.
     Member {
@@ -44,7 +44,7 @@ pub enum Home {
     /// `step` is the last one from the start of the buffer that it is carved from.
     Part {
         of: BufferId,
-        step: Option<Step>,
+        step: Option<AddressStep>,
     },
 }
 
@@ -54,20 +54,20 @@ impl Buffer {
     }
 
     pub fn is_member(&self) -> bool {
-        matches!(self.home, Home::Member { .. })
+        matches!(self.home, BufferHome::Member { .. })
     }
 
     pub fn parent(&self) -> Option<BufferId> {
         match self.home {
-            Home::Variable => None,
-            Home::Member { of, .. } | Home::Part { of, .. } => Some(of),
+            BufferHome::Variable => None,
+            BufferHome::Member { of, .. } | BufferHome::Part { of, .. } => Some(of),
         }
     }
 }
 
 /// A subscript, or an addition to a pointer.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct AddressStep {
     pub kind: StepKind,
     pub index: Term,
     /// The bytes that the index counts.
@@ -79,14 +79,14 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepKind {
     /// With the tokens from the array's name to the closing bracket.
-    Subscript(Tokens),
+    Subscript(TokenRange),
     Addition,
     Subtraction,
     /// Whatever a loop has added.
     Drift,
 }
 
-impl Step {
+impl AddressStep {
     pub fn is_zero(&self) -> bool {
         self.index.constant() == Some(0) && self.index.is_same_as(&Term::literal(0))
     }
@@ -98,8 +98,8 @@ impl Step {
     }
 }
 
-pub fn bytes_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Term {
-    let moving = steps.into_iter().filter(|step| !step.is_zero()).map(Step::bytes);
+pub fn bytes_of<'a>(steps: impl IntoIterator<Item = &'a AddressStep>) -> Term {
+    let moving = steps.into_iter().filter(|step| !step.is_zero()).map(AddressStep::bytes);
     moving.reduce(|sum, bytes| sum.with(Operator::Add, &bytes)).unwrap_or(Term::literal(0))
 }
 
@@ -141,26 +141,26 @@ pub enum Pin {
 }
 
 #[derive(Clone, Debug)]
-pub struct Use {
+pub struct BufferUse {
     pub buffer: BufferId,
     pub kind: UseKind,
-    pub steps: Vec<Step>,
+    pub steps: Vec<AddressStep>,
     /// What it touches from there on, and the alignment that this needs.
     pub bytes: Option<u32>,
     pub alignment: u32,
     /// If it is only a member of the element, the name and the whole expression.
-    pub member: Option<(String, Tokens)>,
+    pub member: Option<(String, TokenRange)>,
     /// Whether its pointer comes from the name of the `__shared__` variable, and not from that of a part.
     pub names_pool: bool,
     /// Its statement, then each call that led there.
-    pub statements: Vec<Tokens>,
+    pub statements: Vec<TokenRange>,
     /// It runs only where none of these is zero.
     pub guards: Vec<Term>,
     /// The first token of each loop around it. Each of them adds one unknown guard.
     pub loops: Vec<usize>,
 }
 
-impl Use {
+impl BufferUse {
     pub fn is_access(&self) -> bool {
         matches!(self.kind, UseKind::Read | UseKind::Write | UseKind::Matrix { .. })
     }
@@ -173,7 +173,7 @@ impl Use {
     pub fn values<'a>(
         &'a self,
         term: &'a Term,
-        samples: impl Iterator<Item = Sample> + 'a,
+        samples: impl Iterator<Item = TermSample> + 'a,
     ) -> impl Iterator<Item = i64> + 'a {
         // A test of arguments or flags alone may hold in another launch or build.
         let tests: Vec<_> = self
@@ -182,46 +182,46 @@ impl Use {
             .flat_map(|guard| guard.chain(Operator::And))
             .filter(|test| !test.is_uniform() || test.fixed().is_some())
             .collect();
-        let may_run = move |sample: &Sample| tests.iter().all(|test| sample.value(test) != Some(0));
+        let may_run = move |sample: &TermSample| tests.iter().all(|test| sample.value(test) != Some(0));
         samples.filter_map(move |sample| sample.value(term).filter(|_| may_run(&sample)))
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    pub function: Arc<Function>,
+    pub function: Arc<FunctionDefinition>,
     /// None for a lambda.
     pub name: Option<String>,
     /// The visit that made it, and the callee's name there. None for the kernel.
-    pub caller: Option<(Visit, Tokens)>,
+    pub caller: Option<(FunctionVisit, TokenRange)>,
 }
 
 impl Call {
     /// Where the callee's name stands in the caller. None for the kernel and for a lambda.
-    pub fn name_at_call(&self) -> Option<Tokens> {
+    pub fn name_at_call(&self) -> Option<TokenRange> {
         self.name.as_ref().and(self.caller).map(|(_, name)| name)
     }
 }
 
 /// The kernel, for one set of template arguments.
 #[derive(Clone, Debug, Default)]
-pub struct Instance {
+pub struct KernelInstance {
     /// Known only for the one that was profiled.
     pub block: Option<Dim3>,
     /// Every block that the kernel is seen to be launched with. They can refute an assumption, and never prove one.
     pub seen_blocks: Vec<Dim3>,
     pub buffers: Vec<Buffer>,
     /// In the order of the program's text.
-    pub uses: Vec<Use>,
+    pub uses: Vec<BufferUse>,
     /// By [`Visit`].
     pub calls: Vec<Call>,
     /// Buffers that one pointer may point to, which can only change together, with the statement that makes it so.
-    pub ties: Vec<([BufferId; 2], Tokens)>,
+    pub ties: Vec<([BufferId; 2], TokenRange)>,
     /// The names that are declared at more than one place, so that one may hide the other.
     pub ambiguous_names: Vec<String>,
 }
 
-impl Instance {
+impl KernelInstance {
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id.0]
     }
@@ -230,7 +230,7 @@ impl Instance {
         (0..self.buffers.len()).map(BufferId)
     }
 
-    pub fn uses_of(&self, id: BufferId) -> impl Iterator<Item = &Use> + Clone {
+    pub fn uses_of(&self, id: BufferId) -> impl Iterator<Item = &BufferUse> + Clone {
         self.uses.iter().filter(move |each| each.buffer == id)
     }
 
@@ -240,18 +240,18 @@ impl Instance {
     }
 
     /// The threads of each block that is seen. Unknown arguments have the value `stand_in`, if there is one.
-    pub fn samples(&self, stand_in: Option<i64>) -> impl Iterator<Item = Sample> + Clone {
+    pub fn samples(&self, stand_in: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
         let blocks = self.seen_blocks.iter().copied().map(Some).chain(self.seen_blocks.is_empty().then_some(None));
-        blocks.flat_map(move |block| Sample::all(block, stand_in))
+        blocks.flat_map(move |block| TermSample::all(block, stand_in))
     }
 
     /// Of a term that is the same in all threads.
     pub fn value(&self, term: &Term) -> Option<i64> {
-        Sample::first(self.block, None).value(term)
+        TermSample::first(self.block, None).value(term)
     }
 
-    pub fn pin(&mut self, buffer: BufferId, pin: Pin, statement: Tokens) {
-        self.uses.push(Use {
+    pub fn pin(&mut self, buffer: BufferId, pin: Pin, statement: TokenRange) {
+        self.uses.push(BufferUse {
             buffer,
             kind: UseKind::Pin(pin),
             steps: Vec::new(),

@@ -3,20 +3,20 @@
 //! The walk follows pointers, and pins a buffer where it loses one. But some memory can be reached without a pointer from
 //! the kernel: a buffer at file scope by its name, and dynamic shared memory by any `extern __shared__` declaration.
 
-use super::buffer::{BufferId, Call, Instance, Pin};
+use super::buffer::{BufferId, Call, KernelInstance, Pin};
 use super::neighbours::Linkage;
-use super::preprocessor::Tokens;
+use super::preprocessor::TokenRange;
 use super::syntax::Storage;
-use super::unit::Unit;
+use super::unit::ParsedUnit;
 use super::walk::Walker;
 
 struct HiddenUseSearch<'a> {
-    unit: &'a Unit,
-    instance: &'a Instance,
+    unit: &'a ParsedUnit,
+    instance: &'a KernelInstance,
 }
 
 /// Each buffer that the finished walk may have missed a use of, with the reason and its place.
-pub fn pins(unit: &Unit, walker: &Walker<'_>) -> Vec<(BufferId, Pin, Tokens)> {
+pub fn pins(unit: &ParsedUnit, walker: &Walker<'_>) -> Vec<(BufferId, Pin, TokenRange)> {
     let search = HiddenUseSearch { unit, instance: &walker.instance };
     let of_all =
         walker.conditional_head.map(|statement| (Pin::ConditionalCode, statement)).or_else(|| search.unread_code());
@@ -28,8 +28,8 @@ pub fn pins(unit: &Unit, walker: &Walker<'_>) -> Vec<(BufferId, Pin, Tokens)> {
     walker.instance.ids().filter_map(of_buffer).collect()
 }
 
-fn token(at: usize) -> Tokens {
-    Tokens { start: at, end: at + 1 }
+fn token(at: usize) -> TokenRange {
+    TokenRange { start: at, end: at + 1 }
 }
 
 impl HiddenUseSearch<'_> {
@@ -38,7 +38,7 @@ impl HiddenUseSearch<'_> {
     }
 
     /// What leaves no use sure: a `goto`, or a file that another build includes in the middle of a function.
-    fn unread_code(&self) -> Option<(Pin, Tokens)> {
+    fn unread_code(&self) -> Option<(Pin, TokenRange)> {
         let text = &self.unit.text;
         if let Some(&at) = text.mentions("goto").iter().find(|&&at| self.is_walked(at)) {
             return Some((Pin::NotFollowed, token(at)));
@@ -57,7 +57,7 @@ impl HiddenUseSearch<'_> {
     fn unread_mention(&self, id: BufferId, walker: &Walker<'_>) -> Option<usize> {
         let text = &self.unit.text;
         let is_member = |at: usize| {
-            let before: String = text.words(Tokens { start: at.saturating_sub(2), end: at }).collect();
+            let before: String = text.words(TokenRange { start: at.saturating_sub(2), end: at }).collect();
             [".", "->", "::"].iter().any(|operator| before.ends_with(operator))
         };
         let is_unread = |at: &usize| !walker.read_names.contains(at) && !is_member(*at);
@@ -70,7 +70,7 @@ impl HiddenUseSearch<'_> {
         by_own_name.chain(by_holders).copied().find(is_unread)
     }
 
-    fn hidden_use_of(&self, id: BufferId, not_compiled: &[(String, Tokens)]) -> Option<(Pin, Tokens)> {
+    fn hidden_use_of(&self, id: BufferId, not_compiled: &[(String, TokenRange)]) -> Option<(Pin, TokenRange)> {
         let text = &self.unit.text;
         let buffer = self.instance.buffer(id);
         let root = &self.instance.buffer(buffer.root).declarator;
@@ -126,7 +126,7 @@ impl HiddenUseSearch<'_> {
 
     /// A place from which the kernel may reach its dynamic shared memory without the walk having seen it.
     fn other_use_of_dynamic_memory(&self) -> Option<usize> {
-        let Unit { text, items, .. } = self.unit;
+        let ParsedUnit { text, items, .. } = self.unit;
         let is_extern = |at: &usize| {
             let before = text.tokens[..*at].iter().rev().map(|token| &*token.text);
             before.take_while(|word| !matches!(*word, ";" | "{" | "}")).any(|word| word == "extern")
@@ -148,7 +148,7 @@ impl HiddenUseSearch<'_> {
     /// Whether the kernel may come to a position. A method or an operator can be called without its name showing.
     fn may_run(&self, at: usize, depth: usize) -> bool {
         const MAX_DEPTH: usize = 4;
-        let Unit { text, items, .. } = self.unit;
+        let ParsedUnit { text, items, .. } = self.unit;
         let mut functions = items.functions.iter().flat_map(|(name, all)| all.iter().map(move |each| (name, each)));
         match functions.find(|(_, function)| function.tokens.range().contains(&at)) {
             _ if self.is_walked(at) || depth == MAX_DEPTH => true,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::buffer::Call;
-use super::preprocessor::Tokens;
-use super::syntax::Function;
-use super::unit::Unit;
-use super::walk::{HostLaunch, Known, SizeStatement, Walker};
+use super::preprocessor::TokenRange;
+use super::syntax::FunctionDefinition;
+use super::unit::ParsedUnit;
+use super::walk::{CompiledFacts, HostLaunch, SizeStatement, Walker};
 use crate::profile::Location;
 
 /// So many functions that lead to a launch are walked with the arguments of their callers.
@@ -31,12 +31,12 @@ pub struct Launches {
 }
 
 impl Launches {
-    pub fn find(unit: &Unit, kernel: &str) -> Self {
-        let Unit { text, items, .. } = unit;
-        let mut functions: Vec<(&String, &Arc<Function>)> =
+    pub fn find(unit: &ParsedUnit, kernel: &str) -> Self {
+        let ParsedUnit { text, items, .. } = unit;
+        let mut functions: Vec<(&String, &Arc<FunctionDefinition>)> =
             items.functions.iter().flat_map(|(name, all)| all.iter().map(move |each| (name, each))).collect();
         functions.sort_by_key(|(_, function)| (function.template.is_empty(), function.tokens));
-        let calls_any = |function: &Function, names: &[String]| {
+        let calls_any = |function: &FunctionDefinition, names: &[String]| {
             names.iter().flat_map(|name| text.mentions(name)).any(|at| function.body.tokens.range().contains(at))
         };
         let mut followed = vec![kernel.to_owned()];
@@ -47,7 +47,7 @@ impl Launches {
             followed.push(String::clone(name));
         }
         // A function that is no template may have callers that we do not see, so it is also walked with unknown arguments.
-        let mut walker = Walker::new(text, items, Known::NOTHING);
+        let mut walker = Walker::new(text, items, CompiledFacts::NOTHING);
         walker.followed = Some(&followed);
         for (name, function) in &functions {
             if function.template.is_empty() && *name != kernel && calls_any(function, &followed) {
@@ -58,7 +58,7 @@ impl Launches {
         let Walker { launches: mut seen, mut size_statements, instance, .. } = walker;
         seen.retain(|launch| launch.kernel.text == kernel);
         size_statements.retain(|statement| text.words(statement.kernel).any(|word| word == kernel));
-        let mut read: Vec<Tokens> = instance.calls.iter().filter_map(Call::name_at_call).collect();
+        let mut read: Vec<TokenRange> = instance.calls.iter().filter_map(Call::name_at_call).collect();
         read.extend(seen.iter().map(|launch| launch.kernel.tokens));
         read.extend(size_statements.iter().map(|statement| statement.kernel));
         let unread_mention = |name: &str| {
@@ -66,7 +66,7 @@ impl Launches {
                 |&at: &usize| items.is_function_name(at) || read.iter().any(|name| name.range().contains(&at));
             let in_unit = text.mentions(name).iter().copied().find(|at| !is_read(at));
             in_unit
-                .map(|at| unit.location(Tokens { start: at, end: at + 1 }))
+                .map(|at| unit.location(TokenRange { start: at, end: at + 1 }))
                 .or_else(|| unit.function_out_of_sight(name))
         };
         let is_template =

@@ -15,16 +15,18 @@ mod types;
 mod unit;
 mod walk;
 
-pub use self::buffer::{Buffer, BufferId, Call, Home, Instance, Pin, Step, StepKind, Use, UseKind, bytes_of};
+pub use self::buffer::{
+    AddressStep, Buffer, BufferHome, BufferId, BufferUse, Call, KernelInstance, Pin, StepKind, UseKind, bytes_of,
+};
 pub use self::kernel::KernelSource;
 pub use self::neighbours::{Linkage, Neighbour, Neighbours};
 pub use self::overlap::offset;
 pub use self::preprocessor::{
-    Define, Lines, Position, Span, Text, Tokens, compared_number, defined_number, included, includes, is_identifier,
-    is_identifier_character, tested_macros,
+    Define, FilePosition, FileSpan, LineRange, PreprocessedText, TokenRange, compared_number, defined_number, included,
+    includes, is_identifier, is_identifier_character, tested_macros,
 };
-pub use self::syntax::{Action, Operator, Storage};
-pub use self::term::{Binding, Declared, Domain, Reach, Shape, Site, Term, Visit};
+pub use self::syntax::{Operator, StatementKind, Storage};
+pub use self::term::{DeclarationSite, Domain, FunctionVisit, NameBinding, NameReach, Term, TermKind, TermSite};
 pub use self::types::Type;
-pub use self::unit::{Surroundings, TranslationUnit, Units};
-pub use self::walk::{Known, Value};
+pub use self::unit::{ProjectContext, TranslationUnit, UnitCache};
+pub use self::walk::{CompiledFacts, SourceValue};

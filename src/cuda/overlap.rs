@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::buffer::{BufferId, Home, Instance, Pin, Use, UseKind, bytes_of};
-use super::preprocessor::Tokens;
-use super::term::{Domain, Shape, Term};
-use super::term_values::Sample;
+use super::buffer::{BufferHome, BufferId, BufferUse, KernelInstance, Pin, UseKind, bytes_of};
+use super::preprocessor::TokenRange;
+use super::term::{Domain, Term, TermKind};
+use super::term_values::TermSample;
 
 /// An unknown argument must have some value for parts to be put in order.
 const STAND_IN: Option<i64> = Some(64);
@@ -19,14 +19,14 @@ struct Extent {
     /// What its uses are seen to touch, or may touch.
     touched: Range<i64>,
     /// The use that goes furthest.
-    widest: Tokens,
+    widest: TokenRange,
 }
 
-pub fn offset(instance: &Instance, id: BufferId) -> Option<i64> {
-    Sample::first(instance.block, STAND_IN).value(&instance.buffer(id).offset)
+pub fn offset(instance: &KernelInstance, id: BufferId) -> Option<i64> {
+    TermSample::first(instance.block, STAND_IN).value(&instance.buffer(id).offset)
 }
 
-pub fn settle(instance: &mut Instance) {
+pub fn settle(instance: &mut KernelInstance) {
     pin_members_of_used_structs(instance);
     let mut roots: Vec<_> =
         instance.buffers.iter().filter(|buffer| buffer.parent().is_some()).map(|each| each.root).collect();
@@ -56,13 +56,13 @@ pub fn settle(instance: &mut Instance) {
     }
 }
 
-fn used_in(instance: &Instance, root: BufferId) -> Vec<BufferId> {
+fn used_in(instance: &KernelInstance, root: BufferId) -> Vec<BufferId> {
     instance.ids().filter(|&id| instance.buffer(id).root == root && instance.uses_of(id).next().is_some()).collect()
 }
 
-fn pin_members_of_used_structs(instance: &mut Instance) {
+fn pin_members_of_used_structs(instance: &mut KernelInstance) {
     for id in instance.ids() {
-        let Home::Member { of, .. } = instance.buffer(id).home else { continue };
+        let BufferHome::Member { of, .. } = instance.buffer(id).home else { continue };
         let whole = instance.uses_of(of).find(|each| !matches!(each.kind, UseKind::Size));
         if let Some(statement) = whole.map(|each| each.statements[0]) {
             instance.pin(id, Pin::Overlap, statement);
@@ -71,10 +71,10 @@ fn pin_members_of_used_structs(instance: &mut Instance) {
 }
 
 /// A pointer to the start of a part, with another type, is only a cast of it.
-fn merge_aliases(instance: &mut Instance, root: BufferId) {
+fn merge_aliases(instance: &mut KernelInstance, root: BufferId) {
     let mut parts = used_in(instance, root);
-    parts.retain(|&id| !matches!(instance.buffer(id).home, Home::Member { .. }));
-    let rank = |instance: &Instance, id| instance.buffer(id).buffer_type.rank();
+    parts.retain(|&id| !matches!(instance.buffer(id).home, BufferHome::Member { .. }));
+    let rank = |instance: &KernelInstance, id| instance.buffer(id).buffer_type.rank();
     parts.sort_by_key(|&id| {
         let bytes = instance.buffer(id).element_bytes();
         (std::cmp::Reverse(rank(instance, id)), bytes == Some(1), bytes)
@@ -82,7 +82,7 @@ fn merge_aliases(instance: &mut Instance, root: BufferId) {
     for (position, &kept) in parts.iter().enumerate() {
         for &alias in &parts[position + 1..] {
             let has_members =
-                instance.buffers.iter().any(|each| matches!(each.home, Home::Member { of, .. } if of == kept));
+                instance.buffers.iter().any(|each| matches!(each.home, BufferHome::Member { of, .. } if of == kept));
             if rank(instance, alias) == 1
                 && !has_members
                 && instance.uses_of(kept).next().is_some()
@@ -101,9 +101,9 @@ fn merge_aliases(instance: &mut Instance, root: BufferId) {
 }
 
 /// Whether one is done with before the other is first used, and neither reads what the other wrote.
-fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
+fn take_turns(instance: &KernelInstance, a: BufferId, b: BufferId) -> bool {
     let lifetime = |id: BufferId| {
-        let is_own = |each: &Use| each.buffer == id && each.is_access();
+        let is_own = |each: &BufferUse| each.buffer == id && each.is_access();
         let (first, last) = (instance.uses.iter().position(is_own)?, instance.uses.iter().rposition(is_own)?);
         let is_followed =
             instance.uses_of(id).all(|each| !matches!(each.kind, UseKind::Pin(Pin::NotFollowed | Pin::Bulk)));
@@ -120,27 +120,28 @@ fn take_turns(instance: &Instance, a: BufferId, b: BufferId) -> bool {
     lifetime(a).zip(lifetime(b)).is_some_and(|(a, b)| is_before(&a, &b) || is_before(&b, &a))
 }
 
-fn is_data(shape: &Shape) -> bool {
-    matches!(shape, Shape::Unknown(domain) if *domain != Domain::Natural)
+fn is_data(shape: &TermKind) -> bool {
+    matches!(shape, TermKind::Unknown(domain) if *domain != Domain::Natural)
 }
 
 /// Whether arguments, data or the build decide if a use runs, and not only its loops and the thread.
-fn may_be_skipped(each: &Use) -> bool {
+fn may_be_skipped(each: &BufferUse) -> bool {
     let is_open = |guard: &&Term| {
-        guard.has(&|shape| matches!(shape, Shape::Argument(_) | Shape::Unknown(_) | Shape::Overridable(_)))
-            && !guard.has(&|shape| matches!(shape, Shape::Counter(_)))
+        guard.has(&|shape| matches!(shape, TermKind::Argument(_) | TermKind::Unknown(_) | TermKind::Overridable(_)))
+            && !guard.has(&|shape| matches!(shape, TermKind::Counter(_)))
     };
     each.guards.iter().filter(is_open).count() > each.loops.len()
 }
 
-fn extent(instance: &Instance, id: BufferId) -> Option<Extent> {
+fn extent(instance: &KernelInstance, id: BufferId) -> Option<Extent> {
     let buffer = instance.buffer(id);
     // A part that is placed by a test may lie elsewhere for other arguments than the sampled ones.
-    let is_choice = |shape: &Shape| matches!(shape, Shape::Choice(test, a, _) if test.constant().is_none() && !is_compared(a, test));
+    let is_choice = |shape: &TermKind| matches!(shape, TermKind::Choice(test, a, _) if test.constant().is_none() && !is_compared(a, test));
     let start = offset(instance, id).filter(|_| !buffer.offset.has(&is_choice))?;
     let declared = buffer.buffer_type.bytes().map(i64::from);
     let mut extent = Extent { id, start, touched: 0..declared.unwrap_or(1), widest: buffer.declarator.statement };
-    let is_whole_pool = |each: &Use| each.names_pool && buffer.name != instance.buffer(buffer.root).declarator.name;
+    let is_whole_pool =
+        |each: &BufferUse| each.names_pool && buffer.name != instance.buffer(buffer.root).declarator.name;
     for each in instance.uses_of(id) {
         let touched = match &each.kind {
             UseKind::Pin(Pin::NotFollowed | Pin::Bulk) if declared.is_none() => 0..i64::from(i32::MAX),
@@ -166,12 +167,12 @@ fn is_compared(chosen: &Term, test: &Term) -> bool {
     test.resolved().operands().into_iter().any(|side| side.is_always_equal_to(chosen))
 }
 
-fn is_bounded(instance: &Instance, each: &Use) -> bool {
+fn is_bounded(instance: &KernelInstance, each: &BufferUse) -> bool {
     let offset = bytes_of(&each.steps);
-    !offset.has(&Shape::is_unbounded) && each.values(&offset, instance.samples(STAND_IN)).next().is_some()
+    !offset.has(&TermKind::is_unbounded) && each.values(&offset, instance.samples(STAND_IN)).next().is_some()
 }
 
-fn touched(instance: &Instance, each: &Use) -> Range<i64> {
+fn touched(instance: &KernelInstance, each: &BufferUse) -> Range<i64> {
     let mut bytes = i64::from(each.bytes.unwrap_or(1));
     if let UseKind::Matrix { pitch, .. } = &each.kind {
         let element = i64::from(instance.buffer(each.buffer).element_bytes().unwrap_or(1));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::preprocessor::Tokens;
+use super::preprocessor::TokenRange;
 use super::syntax::Operator;
 
 /// A term with more parts than this is unknown.
@@ -12,20 +12,20 @@ const HASH_BITS: i64 = 16;
 
 /// One walk through a function: the kernel's own, or that of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Visit(pub usize);
+pub struct FunctionVisit(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site {
-    pub tokens: Tokens,
+pub struct TermSite {
+    pub tokens: TokenRange,
     /// Among the nested macros that expand to just these tokens, how many it lies inside.
     pub macros: usize,
     /// None outside of functions.
-    pub visit: Option<Visit>,
+    pub visit: Option<FunctionVisit>,
 }
 
 /// Where a name means the same as here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum NameReach {
     Everywhere,
     /// A constant in all of the kernel, such as a template's parameter.
     KernelConstant,
@@ -35,29 +35,29 @@ pub enum Reach {
 }
 
 #[derive(Debug)]
-pub struct Binding {
+pub struct NameBinding {
     pub text: String,
-    pub reach: Reach,
+    pub reach: NameReach,
     /// None for a macro.
-    pub declaration: Option<Declared>,
+    pub declaration: Option<DeclarationSite>,
     was_assigned: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Declared {
-    pub name: Tokens,
-    pub statement: Tokens,
+pub struct DeclarationSite {
+    pub name: TokenRange,
+    pub statement: TokenRange,
     /// The function that has the name, or else the whole unit.
-    pub scope: Tokens,
+    pub scope: TokenRange,
 }
 
-impl Binding {
-    pub fn new(text: String, reach: Reach, declaration: Option<Declared>) -> Arc<Self> {
+impl NameBinding {
+    pub fn new(text: String, reach: NameReach, declaration: Option<DeclarationSite>) -> Arc<Self> {
         Arc::new(Self { text, reach, declaration, was_assigned: AtomicBool::new(false) })
     }
 
     /// The same for each mention of one name.
-    pub fn key(&self) -> (&str, Option<Tokens>) {
+    pub fn key(&self) -> (&str, Option<TokenRange>) {
         (&self.text, self.declaration.map(|declared| declared.name))
     }
 
@@ -73,7 +73,7 @@ impl Binding {
 
 /// A kernel's parameter, or a member of one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Argument {
+pub struct KernelParameter {
     pub position: usize,
     /// As in `.size.x`.
     pub members: String,
@@ -84,7 +84,7 @@ pub struct Argument {
 
 /// The variable of a loop.
 #[derive(Debug)]
-pub struct Counter {
+pub struct LoopCounter {
     pub id: usize,
     pub start: Term,
     pub step: (Operator, Term),
@@ -93,26 +93,26 @@ pub struct Counter {
 }
 
 #[derive(Clone, Debug)]
-pub enum Shape {
+pub enum TermKind {
     Literal(i64),
     /// A constant that is not written as a number, such as a `sizeof`.
     Given(i64),
     /// A constant with this value here, and perhaps another in a build with other flags or another template argument.
     Overridable(i64),
     SizeOfStruct {
-        definition: Tokens,
+        definition: TokenRange,
         bytes: i64,
         is_overridable: bool,
     },
-    Name(Arc<Binding>, Term),
+    Name(Arc<NameBinding>, Term),
     /// In brackets, or cast.
     Same(Term),
     /// What a function returns.
     Result(Term),
     Thread(usize),
     BlockSize(usize),
-    Argument(Argument),
-    Counter(Arc<Counter>),
+    Argument(KernelParameter),
+    Counter(Arc<LoopCounter>),
     Operation(Operator, Term, Term),
     Choice(Term, Term, Term),
     Unknown(Domain),
@@ -130,7 +130,7 @@ pub enum Domain {
     Unsigned,
 }
 
-impl Shape {
+impl TermKind {
     /// Whether nothing in the source limits it: an unknown, or the counter of a loop without a test on it.
     pub fn is_unbounded(&self) -> bool {
         match self {
@@ -142,27 +142,28 @@ impl Shape {
 
 #[derive(Clone, Debug)]
 pub struct Term {
-    shape: Arc<Shape>,
+    shape: Arc<TermKind>,
     /// None for one that was worked out.
-    pub site: Option<Site>,
+    pub site: Option<TermSite>,
     constant: Option<i64>,
     is_overridable: bool,
     parts: u32,
 }
 
 impl Term {
-    pub fn new(shape: Shape) -> Self {
+    pub fn new(shape: TermKind) -> Self {
         let constant = match &shape {
-            Shape::Literal(value)
-            | Shape::Given(value)
-            | Shape::Overridable(value)
-            | Shape::SizeOfStruct { bytes: value, .. } => Some(*value),
-            Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => inner.constant,
-            Shape::Operation(operator, a, b) => a.constant.zip(b.constant).and_then(|(a, b)| apply(*operator, a, b)),
-            Shape::Choice(test, yes, no) => test.constant.and_then(|test| if test != 0 { yes } else { no }.constant),
+            TermKind::Literal(value)
+            | TermKind::Given(value)
+            | TermKind::Overridable(value)
+            | TermKind::SizeOfStruct { bytes: value, .. } => Some(*value),
+            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => inner.constant,
+            TermKind::Operation(operator, a, b) => a.constant.zip(b.constant).and_then(|(a, b)| apply(*operator, a, b)),
+            TermKind::Choice(test, yes, no) => test.constant.and_then(|test| if test != 0 { yes } else { no }.constant),
             _ => None,
         };
-        let is_overridable = matches!(shape, Shape::Overridable(_) | Shape::SizeOfStruct { is_overridable: true, .. });
+        let is_overridable =
+            matches!(shape, TermKind::Overridable(_) | TermKind::SizeOfStruct { is_overridable: true, .. });
         let mut term = Self { shape: Arc::new(shape), site: None, constant, is_overridable, parts: 1 };
         term.is_overridable |= term.operands().iter().any(|operand| operand.is_overridable);
         match term.operands().iter().map(|operand| operand.parts).sum() {
@@ -172,21 +173,21 @@ impl Term {
     }
 
     pub fn unknown() -> Self {
-        Self::new(Shape::Unknown(Domain::Any))
+        Self::new(TermKind::Unknown(Domain::Any))
     }
 
     pub fn integer() -> Self {
-        Self::new(Shape::Unknown(Domain::Integer))
+        Self::new(TermKind::Unknown(Domain::Integer))
     }
 
     /// An unknown that is not negative.
     pub fn natural() -> Self {
-        Self::new(Shape::Unknown(Domain::Natural))
+        Self::new(TermKind::Unknown(Domain::Natural))
     }
 
     /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
     pub fn overridden(&self) -> Self {
-        self.constant.map_or_else(Self::unknown, |value| Self::new(Shape::Overridable(value)))
+        self.constant.map_or_else(Self::unknown, |value| Self::new(TermKind::Overridable(value)))
     }
 
     /// An unknown integer that is written where this term is.
@@ -196,15 +197,15 @@ impl Term {
 
     /// Its value alone, without the places where it is written.
     pub fn detached(&self) -> Self {
-        self.fixed().map_or_else(|| self.overridden(), |value| Self::new(Shape::Given(value)))
+        self.fixed().map_or_else(|| self.overridden(), |value| Self::new(TermKind::Given(value)))
     }
 
     pub fn literal(value: impl Into<i64>) -> Self {
-        Self::new(Shape::Literal(value.into()))
+        Self::new(TermKind::Literal(value.into()))
     }
 
     pub fn with(&self, operator: Operator, right: &Self) -> Self {
-        Self::new(Shape::Operation(operator, self.clone(), right.clone()))
+        Self::new(TermKind::Operation(operator, self.clone(), right.clone()))
     }
 
     /// Leaves out a step that changes nothing.
@@ -215,7 +216,7 @@ impl Term {
         }
     }
 
-    pub fn shape(&self) -> &Shape {
+    pub fn shape(&self) -> &TermKind {
         &self.shape
     }
 
@@ -245,35 +246,35 @@ impl Term {
 
     pub fn operands(&self) -> Vec<&Self> {
         match self.shape() {
-            Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => vec![inner],
-            Shape::Operation(_, a, b) => vec![a, b],
-            Shape::Choice(test, yes, no) => vec![test, yes, no],
-            Shape::Counter(counter) => {
+            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => vec![inner],
+            TermKind::Operation(_, a, b) => vec![a, b],
+            TermKind::Choice(test, yes, no) => vec![test, yes, no],
+            TermKind::Counter(counter) => {
                 [&counter.start, &counter.step.1].into_iter().chain(counter.test.iter().map(|test| &test.1)).collect()
             }
             _ => Vec::new(),
         }
     }
 
-    pub fn has(&self, is_wanted: &impl Fn(&Shape) -> bool) -> bool {
+    pub fn has(&self, is_wanted: &impl Fn(&TermKind) -> bool) -> bool {
         is_wanted(self.shape()) || self.operands().into_iter().any(|operand| operand.has(is_wanted))
     }
 
     /// Whether it is the same in all threads and at all times of a launch.
     pub fn is_uniform(&self) -> bool {
-        !self.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_) | Shape::Unknown { .. }))
+        !self.has(&|shape| matches!(shape, TermKind::Thread(_) | TermKind::Counter(_) | TermKind::Unknown { .. }))
     }
 
     /// Whether C++ may work it out in floating point, where the rules of integers do not hold.
     pub fn may_be_fraction(&self) -> bool {
         use Operator::{Add, Divide, Multiply, Subtract};
         match self.shape() {
-            Shape::Unknown(domain) => *domain == Domain::Any,
-            Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => inner.may_be_fraction(),
-            Shape::Operation(Add | Subtract | Multiply | Divide, a, b) | Shape::Choice(_, a, b) => {
+            TermKind::Unknown(domain) => *domain == Domain::Any,
+            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => inner.may_be_fraction(),
+            TermKind::Operation(Add | Subtract | Multiply | Divide, a, b) | TermKind::Choice(_, a, b) => {
                 a.may_be_fraction() || b.may_be_fraction()
             }
-            Shape::Counter(counter) => counter.start.may_be_fraction() || counter.step.1.may_be_fraction(),
+            TermKind::Counter(counter) => counter.start.may_be_fraction() || counter.step.1.may_be_fraction(),
             _ => false,
         }
     }
@@ -281,18 +282,18 @@ impl Term {
     /// Whether it may be an unsigned number whose highest bit is set, which is negative as a signed one.
     pub fn may_have_top_bit(&self) -> bool {
         match self.shape() {
-            Shape::Unknown(domain) => *domain == Domain::Unsigned,
-            Shape::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
-            Shape::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
-            Shape::Operation(Operator::ShiftRight | Operator::Divide, ..) => false,
+            TermKind::Unknown(domain) => *domain == Domain::Unsigned,
+            TermKind::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
+            TermKind::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
+            TermKind::Operation(Operator::ShiftRight | Operator::Divide, ..) => false,
             // So large a factor is that of a hash, which wraps around.
-            Shape::Operation(Operator::Multiply, a, b) if a.constant.max(b.constant) >= Some(1 << HASH_BITS) => {
+            TermKind::Operation(Operator::Multiply, a, b) if a.constant.max(b.constant) >= Some(1 << HASH_BITS) => {
                 self.constant.is_none()
             }
-            Shape::Operation(Operator::ShiftLeft, _, bits) if bits.constant >= Some(HASH_BITS) => {
+            TermKind::Operation(Operator::ShiftLeft, _, bits) if bits.constant >= Some(HASH_BITS) => {
                 self.constant.is_none()
             }
-            Shape::Choice(_, a, b) => a.may_have_top_bit() || b.may_have_top_bit(),
+            TermKind::Choice(_, a, b) => a.may_have_top_bit() || b.may_have_top_bit(),
             _ => self.operands().into_iter().any(Self::may_have_top_bit),
         }
     }
@@ -300,15 +301,15 @@ impl Term {
     /// Whether its text can be written twice: it calls nothing, changes nothing and reads no array.
     pub fn is_pure(&self) -> bool {
         match self.shape() {
-            Shape::Name(binding, _) if binding.declaration.is_some() => true,
-            Shape::Unknown { .. } | Shape::Result(_) => false,
+            TermKind::Name(binding, _) if binding.declaration.is_some() => true,
+            TermKind::Unknown { .. } | TermKind::Result(_) => false,
             _ => self.operands().into_iter().all(Self::is_pure),
         }
     }
 
     pub fn unbracketed(&self) -> &Self {
         match self.shape() {
-            Shape::Same(inner) => inner.unbracketed(),
+            TermKind::Same(inner) => inner.unbracketed(),
             _ => self,
         }
     }
@@ -316,11 +317,11 @@ impl Term {
     /// Without brackets, and without the names that only stand for another or for a formula.
     pub fn resolved(&self) -> &Self {
         match self.shape() {
-            Shape::Same(inner) => inner.resolved(),
-            Shape::Name(_, inner)
+            TermKind::Same(inner) => inner.resolved(),
+            TermKind::Name(_, inner)
                 if !matches!(
                     inner.unbracketed().shape(),
-                    Shape::Literal(_) | Shape::Given(_) | Shape::Overridable(_) | Shape::Unknown { .. }
+                    TermKind::Literal(_) | TermKind::Given(_) | TermKind::Overridable(_) | TermKind::Unknown { .. }
                 ) =>
             {
                 inner.resolved()
@@ -333,16 +334,16 @@ impl Term {
     /// instances of a template.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self.resolved().shape(), other.resolved().shape()) {
-            (Shape::Literal(a) | Shape::Given(a), Shape::Literal(b) | Shape::Given(b)) => a == b,
+            (TermKind::Literal(a) | TermKind::Given(a), TermKind::Literal(b) | TermKind::Given(b)) => a == b,
             // A variable has another value after an assignment, and a parameter in another call.
-            (Shape::Name(a, first), Shape::Name(b, second)) => {
-                let is_one_constant = a.declaration.is_some() && a.reach <= Reach::KernelConstant
+            (TermKind::Name(a, first), TermKind::Name(b, second)) => {
+                let is_one_constant = a.declaration.is_some() && a.reach <= NameReach::KernelConstant
                     || first.constant.is_some() && first.constant == second.constant;
                 a.key() == b.key() && (is_one_constant || Arc::ptr_eq(&first.shape, &second.shape))
             }
-            (Shape::BlockSize(a), Shape::BlockSize(b)) | (Shape::Thread(a), Shape::Thread(b)) => a == b,
-            (Shape::Argument(a), Shape::Argument(b)) => (a.position, &a.members) == (b.position, &b.members),
-            (Shape::Operation(ours, a, b), Shape::Operation(theirs, c, d)) => {
+            (TermKind::BlockSize(a), TermKind::BlockSize(b)) | (TermKind::Thread(a), TermKind::Thread(b)) => a == b,
+            (TermKind::Argument(a), TermKind::Argument(b)) => (a.position, &a.members) == (b.position, &b.members),
+            (TermKind::Operation(ours, a, b), TermKind::Operation(theirs, c, d)) => {
                 ours == theirs && a.is_same_as(c) && b.is_same_as(d)
             }
             _ => false,
@@ -359,7 +360,7 @@ impl Term {
     /// The operands of a chain of `+` or of `*`, as far as it is written in one piece.
     pub fn chain(&self, operator: Operator) -> Vec<&Self> {
         match self.unbracketed().shape() {
-            Shape::Operation(own, a, b) if *own == operator => [a.chain(operator), b.chain(operator)].concat(),
+            TermKind::Operation(own, a, b) if *own == operator => [a.chain(operator), b.chain(operator)].concat(),
             _ => vec![self],
         }
     }

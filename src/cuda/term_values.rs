@@ -3,14 +3,14 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::syntax::Operator;
-use super::term::{Counter, Shape, Term, apply};
+use super::term::{LoopCounter, Term, TermKind, apply};
 use crate::profile::Dim3;
 
 /// Of a loop that multiplies or shifts its variable.
 const MAX_DOUBLINGS: usize = 40;
 
 #[derive(Clone, Copy, Debug)]
-enum Round {
+enum SampledIteration {
     First,
     Last,
     /// Each loop is in a round of its own, which this seed picks.
@@ -18,24 +18,29 @@ enum Round {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sample {
+pub struct TermSample {
     block: Option<Dim3>,
     thread: u64,
-    round: Round,
+    round: SampledIteration,
     /// The value of the arguments that are unknown.
     stand_in: Option<i64>,
 }
 
-impl Sample {
+impl TermSample {
     /// Without a block, all that depends on the thread is unknown.
     pub fn all(block: Option<Dim3>, stand_in: Option<i64>) -> impl Iterator<Item = Self> + Clone {
         (0..block.map_or(1, Dim3::count)).flat_map(move |thread| {
-            [Round::First, Round::Last, Round::Any(thread)].map(|round| Self { block, thread, round, stand_in })
+            [SampledIteration::First, SampledIteration::Last, SampledIteration::Any(thread)].map(|round| Self {
+                block,
+                thread,
+                round,
+                stand_in,
+            })
         })
     }
 
     pub fn first(block: Option<Dim3>, stand_in: Option<i64>) -> Self {
-        Self { block, thread: 0, round: Round::First, stand_in }
+        Self { block, thread: 0, round: SampledIteration::First, stand_in }
     }
 
     pub fn value(&self, term: &Term) -> Option<i64> {
@@ -43,33 +48,33 @@ impl Sample {
             return Some(constant);
         }
         match term.shape() {
-            Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => self.value(inner),
-            Shape::Thread(axis) => Some(self.block?.coordinates(self.thread)[*axis].into()),
-            Shape::BlockSize(axis) => Some(self.block?.0[*axis].into()),
-            Shape::Argument(argument) => argument.value.or(self.stand_in),
-            Shape::Counter(counter) => self.counter(counter),
-            Shape::Operation(operator, a, b) => match (operator, self.value(a), self.value(b)) {
+            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => self.value(inner),
+            TermKind::Thread(axis) => Some(self.block?.coordinates(self.thread)[*axis].into()),
+            TermKind::BlockSize(axis) => Some(self.block?.0[*axis].into()),
+            TermKind::Argument(argument) => argument.value.or(self.stand_in),
+            TermKind::Counter(counter) => self.counter(counter),
+            TermKind::Operation(operator, a, b) => match (operator, self.value(a), self.value(b)) {
                 (Operator::And, Some(0), _) | (Operator::And, _, Some(0)) => Some(0),
                 (_, a, b) => apply(*operator, a?, b?),
             },
-            Shape::Choice(test, yes, no) => self.value(if self.value(test)? != 0 { yes } else { no }),
+            TermKind::Choice(test, yes, no) => self.value(if self.value(test)? != 0 { yes } else { no }),
             _ => None,
         }
     }
 
     /// A loop with an unknown bound stays in its first round.
-    fn counter(&self, counter: &Counter) -> Option<i64> {
+    fn counter(&self, counter: &LoopCounter) -> Option<i64> {
         let start = self.value(&counter.start)?;
         Some(self.later_value(counter, start).unwrap_or(start))
     }
 
-    fn later_value(&self, counter: &Counter, start: i64) -> Option<i64> {
+    fn later_value(&self, counter: &LoopCounter, start: i64) -> Option<i64> {
         let pick = |rounds: u64| match self.round {
-            Round::First => 0,
-            Round::Last => rounds - 1,
-            Round::Any(seed) => xxh3_64_with_seed(&counter.id.to_le_bytes(), seed) % rounds,
+            SampledIteration::First => 0,
+            SampledIteration::Last => rounds - 1,
+            SampledIteration::Any(seed) => xxh3_64_with_seed(&counter.id.to_le_bytes(), seed) % rounds,
         };
-        let (comparison, bound) = counter.test.as_ref().filter(|_| !matches!(self.round, Round::First))?;
+        let (comparison, bound) = counter.test.as_ref().filter(|_| !matches!(self.round, SampledIteration::First))?;
         let (operator, step, bound) = (counter.step.0, self.value(&counter.step.1)?, self.value(bound)?);
         let goes_on = |value: &i64| apply(*comparison, *value, bound) == Some(1);
         if !goes_on(&start) {

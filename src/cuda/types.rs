@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::syntax::{Declarator, Operator, Record};
-use super::term::{Shape, Term};
+use super::term::{Term, TermKind};
 use crate::cuda::index::type_bytes;
 
 const WIDEST_ALIGNMENT: u32 = 16;
@@ -48,13 +48,13 @@ pub struct Struct {
     pub alignment: u32,
     /// Whether another build or instance may give it another size or alignment.
     pub is_overridable: bool,
-    pub members: Vec<Member>,
+    pub members: Vec<StructMember>,
     pub constants: Vec<(String, Term)>,
     pub aliases: Vec<(String, Type)>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct StructMember {
     pub name: String,
     pub member_type: Type,
     pub offset: Option<u32>,
@@ -75,7 +75,7 @@ impl Type {
         let Some((element, count)) = vector else {
             return Self::Scalar { name: name.into(), bytes, is_overridable: false };
         };
-        let member = |(position, member): (u32, &str)| Member {
+        let member = |(position, member): (u32, &str)| StructMember {
             name: member.to_owned(),
             member_type: Self::Scalar { name: element.into(), bytes: bytes / count, is_overridable: false },
             offset: Some(position * bytes / count),
@@ -126,10 +126,14 @@ impl Type {
         match (self, self.bytes().map(i64::from)) {
             (Self::Array(element, Some(length)), _) => length.with(Operator::Multiply, &element.size()),
             (Self::Struct(own), Some(bytes)) if let Some(record) = &own.definition => {
-                Term::new(Shape::SizeOfStruct { definition: record.tokens, bytes, is_overridable: own.is_overridable })
+                Term::new(TermKind::SizeOfStruct {
+                    definition: record.tokens,
+                    bytes,
+                    is_overridable: own.is_overridable,
+                })
             }
-            (_, Some(bytes)) if self.is_overridable() => Term::new(Shape::Overridable(bytes)),
-            (_, Some(bytes)) => Term::new(Shape::Given(bytes)),
+            (_, Some(bytes)) if self.is_overridable() => Term::new(TermKind::Overridable(bytes)),
+            (_, Some(bytes)) => Term::new(TermKind::Given(bytes)),
             (_, None) => Term::unknown(),
         }
     }
@@ -251,13 +255,13 @@ impl Struct {
             alignment = alignment.max(own_alignment);
             match member_type {
                 Type::Struct(inner) if declarator.name.is_empty() => {
-                    let moved = |member: &Member| Member {
+                    let moved = |member: &StructMember| StructMember {
                         offset: (|| offset?.checked_add(member.offset?))(),
                         ..member.clone()
                     };
                     members.extend(inner.members.iter().map(moved));
                 }
-                _ => members.push(Member {
+                _ => members.push(StructMember {
                     name: declarator.name.clone(),
                     member_type,
                     offset,
@@ -288,7 +292,7 @@ impl Struct {
         }
     }
 
-    pub fn member(&self, name: &str) -> Option<&Member> {
+    pub fn member(&self, name: &str) -> Option<&StructMember> {
         self.members.iter().find(|member| member.name == name)
     }
 }

@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::neighbours::{Linkage, Neighbours};
-use super::preprocessor::{Define, Text, Tokens};
-use super::syntax::Items;
+use super::preprocessor::{Define, PreprocessedText, TokenRange};
+use super::syntax::TopLevelItems;
 use crate::profile::{Arch, Location, Sources};
 
-pub struct Unit {
-    pub text: Text,
-    pub items: Items,
+pub struct ParsedUnit {
+    pub text: PreprocessedText,
+    pub items: TopLevelItems,
     pub sources: Arc<Sources>,
-    surroundings: Arc<Surroundings>,
+    surroundings: Arc<ProjectContext>,
 }
 
-impl Unit {
+impl ParsedUnit {
     /// A mention of a name in code that this build leaves out, or in a file that is no part of the unit.
     pub fn mention_out_of_sight(&self, name: &str, defined_in: &str, linkage: Linkage) -> Option<Location> {
         self.text.aside_with(name, |_| true).or_else(|| {
@@ -41,7 +41,7 @@ impl Unit {
         self.surroundings.neighbours.0.iter().map(|each| &*each.text)
     }
 
-    pub fn location(&self, tokens: Tokens) -> Location {
+    pub fn location(&self, tokens: TokenRange) -> Location {
         self.text.lines(tokens).first
     }
 }
@@ -56,7 +56,7 @@ pub struct TranslationUnit {
 
 /// What a project adds to the sources that a launch holds.
 #[derive(Debug, Default)]
-pub struct Surroundings {
+pub struct ProjectContext {
     /// The project's files, whose use of shared code a patch must respect.
     pub neighbours: Neighbours,
     /// By the file that holds a kernel.
@@ -64,35 +64,35 @@ pub struct Surroundings {
 }
 
 /// The sources by their address, which their launches keep alive, then the main file.
-type Key = (usize, Arc<str>, Option<Arch>);
+type UnitKey = (usize, Arc<str>, Option<Arch>);
 
 /// None for text that is too large.
-type Parsed = OnceLock<Option<Arc<Unit>>>;
+type UnitSlot = OnceLock<Option<Arc<ParsedUnit>>>;
 
 /// Parses each unit once.
 #[derive(Default)]
-pub struct Units {
-    surroundings: Arc<Surroundings>,
-    parsed: Mutex<FxHashMap<Key, Arc<Parsed>>>,
+pub struct UnitCache {
+    surroundings: Arc<ProjectContext>,
+    parsed: Mutex<FxHashMap<UnitKey, Arc<UnitSlot>>>,
 }
 
-impl Units {
-    pub fn new(surroundings: Arc<Surroundings>) -> Self {
+impl UnitCache {
+    pub fn new(surroundings: Arc<ProjectContext>) -> Self {
         Self { surroundings, parsed: Mutex::default() }
     }
 
     /// The unit of the kernels in `file`.
-    pub fn of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<Unit>> {
-        let Surroundings { neighbours, units } = &*self.surroundings;
+    pub fn of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<ParsedUnit>> {
+        let ProjectContext { neighbours, units } = &*self.surroundings;
         let known = units.get(file);
         let main = known.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
         let defines = known.map_or(&[][..], |unit| &unit.defines);
         let key = (Arc::as_ptr(sources) as usize, main.clone(), arch);
         let cell = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let parse = || {
-            let text = Text::new(sources, main, arch, defines, |path| neighbours.times_included(path))?;
-            Some(Arc::new(Unit {
-                items: Items::parse(&text)?,
+            let text = PreprocessedText::new(sources, main, arch, defines, |path| neighbours.times_included(path))?;
+            Some(Arc::new(ParsedUnit {
+                items: TopLevelItems::parse(&text)?,
                 text,
                 sources: sources.clone(),
                 surroundings: self.surroundings.clone(),

@@ -5,17 +5,17 @@ use std::ops::Range;
 use super::outcome::Refusal;
 use crate::cuda::{BufferId, is_identifier_character};
 use crate::profile::AccessId;
-use crate::sass::Access;
+use crate::sass::SharedAccess;
 
 #[derive(Clone, Debug)]
-pub struct Array {
+pub struct PlacedArray {
     pub name: Option<String>,
     pub addresses: Range<u32>,
     /// Others that get the same layout: its copies in an array of structs, and arrays that share its code.
-    pub twins: Vec<Twin>,
+    pub twins: Vec<AlikeArray>,
     /// Whether it lies in memory whose size is a launch parameter.
     pub is_dynamic: bool,
-    pub declaration: Option<Declaration>,
+    pub declaration: Option<ArrayDeclaration>,
     /// The accesses that replay placed in it.
     pub members: Vec<AccessId>,
     /// Accesses without known addresses that may touch it.
@@ -23,7 +23,7 @@ pub struct Array {
 }
 
 #[derive(Clone, Debug)]
-pub struct Twin {
+pub struct AlikeArray {
     /// None for a copy.
     pub name: Option<String>,
     pub addresses: Range<u32>,
@@ -31,7 +31,7 @@ pub struct Twin {
 
 /// What the source says of an array.
 #[derive(Clone, Debug)]
-pub struct Declaration {
+pub struct ArrayDeclaration {
     /// Its own, then those of its twins.
     pub buffers: Vec<BufferId>,
     /// Of an element that is a struct of the author's.
@@ -43,7 +43,7 @@ pub struct Declaration {
     pub doubt: Option<Refusal>,
 }
 
-impl Array {
+impl PlacedArray {
     pub(super) fn unnamed(addresses: Range<u32>, members: Vec<AccessId>) -> Self {
         Self {
             name: None,
@@ -88,7 +88,7 @@ impl Array {
     }
 
     /// Whether the source line of an access has its name.
-    pub(super) fn is_named_by(&self, access: &Access<'_>) -> bool {
+    pub(super) fn is_named_by(&self, access: &SharedAccess<'_>) -> bool {
         self.names().any(|name| mentions(access, name))
     }
 
@@ -108,7 +108,7 @@ impl Array {
     }
 }
 
-pub(super) fn mentions(access: &Access<'_>, name: &str) -> bool {
+pub(super) fn mentions(access: &SharedAccess<'_>, name: &str) -> bool {
     !name.is_empty()
         && access.source.is_some_and(|text| text.split(|c| !is_identifier_character(c)).any(|word| word == name))
 }

@@ -3,24 +3,27 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::array::{Array, Declaration, Twin};
-use super::outcome::{Reason, Refusal};
-use super::span::Span;
+use super::array::{AlikeArray, ArrayDeclaration, PlacedArray};
+use super::outcome::{Refusal, RefusalReason};
+use super::span::AddressSpan;
 use crate::cuda::index::type_bytes;
-use crate::cuda::{BufferId, Home, Instance, KernelSource, Known, Lines, Storage, Type, Units, Use, UseKind};
+use crate::cuda::{
+    BufferHome, BufferId, BufferUse, CompiledFacts, KernelInstance, KernelSource, LineRange, Storage, Type, UnitCache,
+    UseKind,
+};
 use crate::profile::{AccessId, AccessKind, Launch, PerAccess};
 use crate::replay::evidence::Evidence;
 use crate::replay::kernel::Parameters;
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Beyond so many, the copies of a member in an array of structs are priced as one run.
 const MAX_COPIES: u32 = 64;
 
 pub fn read_source(
     launch: &Launch,
-    accesses: &Accesses<'_>,
+    accesses: &SharedAccesses<'_>,
     evidence: &Evidence,
-    units: &Units,
+    units: &UnitCache,
 ) -> Option<KernelSource> {
     let line = accesses
         .values()
@@ -31,13 +34,14 @@ pub fn read_source(
     let parameters = Parameters::of(launch);
     let argument =
         |position, offset| parameters.value(&arguments, position, offset).map(|word| i64::from(word.cast_signed()));
-    let known = Known { block: launch.block, arrays: &launch.executions.first()?.function.arrays, argument: &argument };
+    let known =
+        CompiledFacts { block: launch.block, arrays: &launch.executions.first()?.function.arrays, argument: &argument };
     KernelSource::new(units.of(&launch.sources, &line.file, launch.arch)?, &launch.name, line, known)
 }
 
 /// Where the compiler has put the kernel's variables.
-pub struct Memory<'a> {
-    pub fixed: &'a [Array],
+pub struct VariableAddresses<'a> {
+    pub fixed: &'a [PlacedArray],
     pub dynamic: Range<u32>,
 }
 
@@ -54,13 +58,13 @@ struct UseFit {
 }
 
 impl Mentions {
-    pub fn new(source: &KernelSource, accesses: &Accesses<'_>) -> Self {
+    pub fn new(source: &KernelSource, accesses: &SharedAccesses<'_>) -> Self {
         let uses = source.profiled().uses.iter().filter(|each| !matches!(each.kind, UseKind::Size));
         let lines = |statements: &[_]| statements.iter().map(|&statement| source.unit.text.lines(statement)).collect();
-        let uses: Vec<(&Use, Vec<Lines>)> = uses.map(|each| (each, lines(&each.statements))).collect();
-        let of_access = |access: &Access<'_>| {
-            let is_in_chain = |lines: &&Lines| access.site.chain.iter().any(|location| lines.contain(location));
-            let fit = |(each, statements): &(&Use, Vec<Lines>)| {
+        let uses: Vec<(&BufferUse, Vec<LineRange>)> = uses.map(|each| (each, lines(&each.statements))).collect();
+        let of_access = |access: &SharedAccess<'_>| {
+            let is_in_chain = |lines: &&LineRange| access.site.chain.iter().any(|location| lines.contain(location));
+            let fit = |(each, statements): &(&BufferUse, Vec<LineRange>)| {
                 let is_opposite = matches!(
                     (&each.kind, access.kind()),
                     (UseKind::Read, Some(AccessKind::Store)) | (UseKind::Write, Some(AccessKind::Load))
@@ -83,13 +87,13 @@ impl Mentions {
 
 /// Where the source does not give the places of some buffers, a line that names several leaves open which one an access
 /// touches. The accesses that can only be one buffer's show where that lies. If they do not settle it, nobody owns it.
-fn settle_unplaced(owners: &mut [BTreeSet<BufferId>], spans: &[Span], is_unplaced: impl Fn(BufferId) -> bool) {
+fn settle_unplaced(owners: &mut [BTreeSet<BufferId>], spans: &[AddressSpan], is_unplaced: impl Fn(BufferId) -> bool) {
     let sole_owner = |owners: &BTreeSet<BufferId>| owners.first().copied().filter(|_| owners.len() == 1);
     let sure: Vec<_> =
         spans.iter().zip(&*owners).filter_map(|(span, owners)| Some((span, sole_owner(owners)?))).collect();
     for (span, owners) in spans.iter().zip(owners) {
         if owners.len() > 1 && owners.iter().any(|&id| is_unplaced(id)) {
-            let meets = |other: &Span| span.is_exact && other.is_exact && span.overlaps(&other.addresses);
+            let meets = |other: &AddressSpan| span.is_exact && other.is_exact && span.overlaps(&other.addresses);
             owners.retain(|&id| sure.iter().any(|&(other, owner)| owner == id && meets(other)));
             if owners.len() > 1 {
                 owners.clear();
@@ -102,20 +106,21 @@ fn settle_unplaced(owners: &mut [BTreeSet<BufferId>], spans: &[Span], is_unplace
 pub fn arrays(
     source: &KernelSource,
     mentions: &Mentions,
-    memory: &Memory<'_>,
-    spans: &[Span],
-    accesses: &Accesses<'_>,
-) -> Vec<Array> {
+    memory: &VariableAddresses<'_>,
+    spans: &[AddressSpan],
+    accesses: &SharedAccesses<'_>,
+) -> Vec<PlacedArray> {
     let instance = source.profiled();
     let ranges: Vec<_> = instance.ids().map(|id| ranges(instance, id, memory)).collect();
-    let touches = |span: &Span, id: BufferId| ranges[id.0].iter().any(|range| span.overlaps(range));
-    let may_touch = |span: &Span, id: BufferId| !span.is_exact || ranges[id.0].is_empty() || touches(span, id);
+    let touches = |span: &AddressSpan, id: BufferId| ranges[id.0].iter().any(|range| span.overlaps(range));
+    let may_touch = |span: &AddressSpan, id: BufferId| !span.is_exact || ranges[id.0].is_empty() || touches(span, id);
     let mut owners: Vec<_> = spans.iter().map(|span| mentions.best(span.access, |id| may_touch(span, id))).collect();
     settle_unplaced(&mut owners, spans, |id| ranges[id.0].is_empty());
 
     let mut arrays = Vec::new();
     for id in instance.ids().filter(|&id| instance.uses_of(id).next().is_some()) {
-        let is_stray = |(span, owners): &(&Span, &BTreeSet<_>)| owners.is_empty() && span.is_exact && touches(span, id);
+        let is_stray =
+            |(span, owners): &(&AddressSpan, &BTreeSet<_>)| owners.is_empty() && span.is_exact && touches(span, id);
         let own: Vec<_> = spans.iter().zip(&owners).filter(|pair| pair.1.contains(&id) || is_stray(pair)).collect();
         let seen = || own.iter().map(|(span, _)| &span.addresses);
         let (Some(lowest), Some(end)) = (seen().map(|seen| seen.start).min(), seen().map(|seen| seen.end).max()) else {
@@ -130,16 +135,16 @@ pub fn arrays(
         let mut declaration = declaration(source, id, memory);
         declaration.doubt = declaration
             .doubt
-            .or(stray.map(|location| Refusal { reason: Reason::StrayAccess, location: location.clone() }));
+            .or(stray.map(|location| Refusal { reason: RefusalReason::StrayAccess, location: location.clone() }));
         let may_be_ours = |access: &AccessId| {
             let named = mentions.best(*access, |_| true);
             spans.iter().all(|span| span.access != *access) && (named.is_empty() || named.contains(&id))
         };
         let buffer = instance.buffer(id);
-        arrays.push(Array {
+        arrays.push(PlacedArray {
             name: Some(buffer.name.clone()),
             addresses: own_ranges.remove(0),
-            twins: own_ranges.into_iter().map(|addresses| Twin { name: None, addresses }).collect(),
+            twins: own_ranges.into_iter().map(|addresses| AlikeArray { name: None, addresses }).collect(),
             is_dynamic: instance.buffer(buffer.root).declarator.storage == Storage::Dynamic,
             declaration: Some(declaration),
             members: own.iter().map(|(span, _)| span.access).collect(),
@@ -152,14 +157,14 @@ pub fn arrays(
     arrays
 }
 
-fn compiled<'a>(instance: &Instance, root: BufferId, memory: &Memory<'a>) -> Option<&'a Array> {
+fn compiled<'a>(instance: &KernelInstance, root: BufferId, memory: &VariableAddresses<'a>) -> Option<&'a PlacedArray> {
     let name = &instance.buffer(root).declarator.name;
     let mut namesakes = memory.fixed.iter().filter(|array| array.name.as_ref() == Some(name));
     namesakes.next().filter(|_| namesakes.next().is_none())
 }
 
 /// None where an unknown decides them.
-fn ranges(instance: &Instance, id: BufferId, memory: &Memory<'_>) -> Vec<Range<u32>> {
+fn ranges(instance: &KernelInstance, id: BufferId, memory: &VariableAddresses<'_>) -> Vec<Range<u32>> {
     let buffer = instance.buffer(id);
     let place = || {
         let root = match instance.buffer(buffer.root).declarator.storage {
@@ -175,7 +180,9 @@ fn ranges(instance: &Instance, id: BufferId, memory: &Memory<'_>) -> Vec<Range<u
             (None, None) => root.end,
         };
         let (copies, stride) = match buffer.home {
-            Home::Member { of, copies } => (copies.min(MAX_COPIES), instance.buffer(of).element_bytes().unwrap_or(0)),
+            BufferHome::Member { of, copies } => {
+                (copies.min(MAX_COPIES), instance.buffer(of).element_bytes().unwrap_or(0))
+            }
             _ => (1, 0),
         };
         let copy =
@@ -185,7 +192,7 @@ fn ranges(instance: &Instance, id: BufferId, memory: &Memory<'_>) -> Vec<Range<u
     place().unwrap_or_default()
 }
 
-fn declaration(source: &KernelSource, id: BufferId, memory: &Memory<'_>) -> Declaration {
+fn declaration(source: &KernelSource, id: BufferId, memory: &VariableAddresses<'_>) -> ArrayDeclaration {
     let instance = source.profiled();
     let (buffer, root) = (instance.buffer(id), instance.buffer(instance.buffer(id).root));
     let sizes = root.buffer_type.bytes().zip(compiled(instance, buffer.root, memory));
@@ -195,7 +202,7 @@ fn declaration(source: &KernelSource, id: BufferId, memory: &Memory<'_>) -> Decl
         Type::Scalar { name, bytes: 9.., .. } if type_bytes(name).is_none() => Some(name.to_string()),
         _ => None,
     };
-    Declaration {
+    ArrayDeclaration {
         buffers: vec![id],
         struct_name,
         element_bytes: buffer.element_bytes(),
@@ -206,27 +213,28 @@ fn declaration(source: &KernelSource, id: BufferId, memory: &Memory<'_>) -> Decl
             .map(|length| length.filter(|_| !is_contradicted))
             .collect(),
         doubt: is_contradicted.then(|| Refusal {
-            reason: Reason::OtherConstants,
+            reason: RefusalReason::OtherConstants,
             location: source.unit.location(root.declarator.statement),
         }),
     }
 }
 
 /// Arrays that one index serves, in a helper or through a pointer that may be either, can only change together.
-fn joint_arrays(source: &KernelSource, arrays: &[Array]) -> Vec<Array> {
+fn joint_arrays(source: &KernelSource, arrays: &[PlacedArray]) -> Vec<PlacedArray> {
     let (instance, text) = (source.profiled(), &source.unit.text);
-    let indexes = |array: &Array| -> BTreeSet<_> {
+    let indexes = |array: &PlacedArray| -> BTreeSet<_> {
         let id = array.buffers()[0];
         let steps =
             instance.uses_of(id).flat_map(|each| &each.steps).filter(|step| !step.is_zero()).map(|step| &step.index);
         let terms = steps.chain(instance.buffer(id).restated.iter().flatten());
         terms.filter_map(|term| text.spans(term.site?.tokens).first().copied()).collect()
     };
-    let mut groups: Vec<(Vec<&Array>, BTreeSet<_>)> = Vec::new();
+    let mut groups: Vec<(Vec<&PlacedArray>, BTreeSet<_>)> = Vec::new();
     for array in arrays {
         let (mut members, mut own) = (vec![array], indexes(array));
-        let is_alike =
-            |other: &Array| (other.element_bytes(), other.row_bytes()) == (array.element_bytes(), array.row_bytes());
+        let is_alike = |other: &PlacedArray| {
+            (other.element_bytes(), other.row_bytes()) == (array.element_bytes(), array.row_bytes())
+        };
         for (others, theirs) in groups
             .extract_if(.., |(others, theirs)| is_alike(others[0]) && !own.is_disjoint(theirs))
             .collect::<Vec<_>>()
@@ -239,10 +247,10 @@ fn joint_arrays(source: &KernelSource, arrays: &[Array]) -> Vec<Array> {
     groups.iter().filter(|(members, _)| members.len() > 1).map(|(members, _)| joined(members)).collect()
 }
 
-fn joined(arrays: &[&Array]) -> Array {
+fn joined(arrays: &[&PlacedArray]) -> PlacedArray {
     let mut joint = arrays[0].clone();
     for other in &arrays[1..] {
-        joint.twins.push(Twin { name: other.name.clone(), addresses: other.addresses.clone() });
+        joint.twins.push(AlikeArray { name: other.name.clone(), addresses: other.addresses.clone() });
         joint.twins.extend(other.twins.iter().cloned());
         joint.members.extend(&other.members);
         joint.suspects.extend(&other.suspects);

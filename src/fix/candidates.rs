@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::array::Array;
-use super::layout::{CHUNK_BYTES, Key, Layout};
-use super::workload::Workload;
+use super::array::PlacedArray;
+use super::layout::{CHUNK_BYTES, Layout, SwizzleKey};
+use super::workload::ArrayWorkload;
 
 use crate::gpu::banks::WAVEFRONT_BYTES;
-use crate::gpu::shape::{Rows, Shape, worst_phase};
+use crate::gpu::shape::{AddressShape, EvenRows, worst_phase};
 use crate::profile::{AccessKind, SharedOp};
 
 const MAX_SEEN_ROWS: usize = 6;
 
 /// What is known of an array's make-up. Sizes are bytes.
-pub struct Candidates {
+pub struct CandidateLayouts {
     pub bytes: u32,
     /// No layout may separate the bytes of a unit this large.
     pub unit: u32,
@@ -38,9 +38,9 @@ enum RowKind {
     ShortStride,
 }
 
-impl Candidates {
+impl CandidateLayouts {
     /// `ops` are those of every access that may touch the array.
-    pub fn for_array(array: &Array, ops: &[SharedOp], workload: &Workload<'_>) -> Self {
+    pub fn for_array(array: &PlacedArray, ops: &[SharedOp], workload: &ArrayWorkload<'_>) -> Self {
         let widths = || ops.iter().map(|op| op.bytes);
         let declared_type = array.element_bytes().filter(|_| array.struct_name().is_none());
         let element = match declared_type {
@@ -101,13 +101,13 @@ impl Candidates {
             .chain(odd.flat_map(|&row| (0..4).map(move |shift| row.saturating_mul(1 << shift))))
             .collect();
         let mut layouts = Vec::new();
-        for key in [Key::Low, Key::Folded, Key::Repeated] {
+        for key in [SwizzleKey::Low, SwizzleKey::Folded, SwizzleKey::Repeated] {
             for chunk_bytes in (self.unit.ilog2()..WAVEFRONT_BYTES.ilog2()).map(|exponent| 1 << exponent) {
                 for bits in 1..=(WAVEFRONT_BYTES / chunk_bytes).ilog2() {
                     let fits = |row: &&u32| {
                         self.is_row(**row)
                             && row.is_multiple_of(chunk_bytes << bits)
-                            && (key == Key::Low || **row == WAVEFRONT_BYTES)
+                            && (key == SwizzleKey::Low || **row == WAVEFRONT_BYTES)
                     };
                     layouts.extend(rows.iter().filter(fits).map(|&row_bytes| Layout::Swizzle {
                         row_bytes,
@@ -118,7 +118,7 @@ impl Candidates {
                 }
             }
         }
-        let is_plain = |layout: &Layout| matches!(layout, Layout::Swizzle { key: Key::Low, .. });
+        let is_plain = |layout: &Layout| matches!(layout, Layout::Swizzle { key: SwizzleKey::Low, .. });
         layouts.sort_by_key(|layout| {
             (layout.whole_bytes() < self.widest, !is_plain(layout), !self.declared.contains(&layout.row_bytes()))
         });
@@ -126,12 +126,12 @@ impl Candidates {
     }
 
     /// For an array that cp.async.cg fills, which pays for rows that do not start a line.
-    pub fn unpaddings(&self, workload: &Workload<'_>) -> Vec<Layout> {
+    pub fn unpaddings(&self, workload: &ArrayWorkload<'_>) -> Vec<Layout> {
         let mut copies = workload.demands.iter().filter(|demand| demand.op.kind == AccessKind::BypassCopy).peekable();
         if copies.peek().is_none() {
             return Vec::new();
         }
-        let copied = copies.find_map(|demand| Rows::of(demand.request.lanes()?, demand.op.bytes));
+        let copied = copies.find_map(|demand| EvenRows::of(demand.request.lanes()?, demand.op.bytes));
         let pitches: BTreeSet<_> = self.declared.iter().copied().chain(copied.map(|rows| rows.pitch)).collect();
         let mut layouts = Vec::new();
         for row_bytes in pitches.into_iter().filter(|&pitch| self.is_row(pitch) && pitch.is_multiple_of(CHUNK_BYTES)) {
@@ -145,7 +145,7 @@ impl Candidates {
     }
 
     /// For an array of three dimensions. Swaps come before rotations.
-    pub fn reorderings(&self, array: &Array) -> Vec<Layout> {
+    pub fn reorderings(&self, array: &PlacedArray) -> Vec<Layout> {
         let (&[Some(outer), Some(middle), Some(inner)], true) =
             (array.dimensions(), array.element_bytes() == Some(self.unit))
         else {
@@ -169,7 +169,7 @@ impl Candidates {
     }
 }
 
-fn conflicting_distances(workload: &Workload<'_>) -> Vec<u32> {
+fn conflicting_distances(workload: &ArrayWorkload<'_>) -> Vec<u32> {
     let mut seen = Vec::new();
     for demand in &workload.demands {
         if seen.len() < MAX_SEEN_ROWS
@@ -177,7 +177,7 @@ fn conflicting_distances(workload: &Workload<'_>) -> Vec<u32> {
             && service.excess() > 0
             && let Some(lanes) = demand.request.lanes()
         {
-            let shape = Shape::of(lanes, worst_phase(lanes, &service));
+            let shape = AddressShape::of(lanes, worst_phase(lanes, &service));
             let fresh: Vec<_> =
                 shape.distances().filter(|distance| *distance > 16 && !seen.contains(distance)).collect();
             seen.extend(fresh);

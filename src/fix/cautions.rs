@@ -1,25 +1,25 @@
 //! What else a layout costs or asks for.
 
-use super::edit::Edit;
+use super::edit::SourceEdit;
 use super::layout::Layout;
-use super::problem::Problem;
-use super::proposal::{Caution, Fix};
+use super::problem::LayoutProblem;
+use super::proposal::{Caution, LayoutFix};
 use crate::gpu::banks::BANK_BYTES;
-use crate::gpu::occupancy::{DEFAULT_LIMIT_BYTES, Sm, static_limit};
+use crate::gpu::occupancy::{DEFAULT_LIMIT_BYTES, SmLimits, static_limit};
 use crate::gpu::request::Request;
 use crate::profile::{AccessKind, Arch, Metric};
-use crate::replay::evidence::Status;
-use crate::replay::interpreter::Certainty;
-use crate::sass::Access;
+use crate::replay::evidence::ReplayStatus;
+use crate::replay::interpreter::AddressCertainty;
+use crate::sass::SharedAccess;
 
 /// From this use of the issue slots on, a swizzle's arithmetic can cost more than it saves.
 const ISSUE_BOUND: f64 = 0.6;
 
-pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Caution> {
+pub fn cautions(problem: &LayoutProblem<'_>, fix: &LayoutFix, leaves_excess: bool) -> Vec<Caution> {
     let (layout, edit) = (fix.layout, &fix.edit);
     let is_swizzle = matches!(layout, Layout::Swizzle { .. } | Layout::Unpad { .. });
-    let is_slowed = |access: &Access<'_>| !is_swizzle && access.kind() == Some(AccessKind::BypassCopy);
-    let is_bounded = |access: &Access<'_>| problem.evidence.status(access.id) == Some(Status::Bounded);
+    let is_slowed = |access: &SharedAccess<'_>| !is_swizzle && access.kind() == Some(AccessKind::BypassCopy);
+    let is_bounded = |access: &SharedAccess<'_>| problem.evidence.status(access.id) == Some(ReplayStatus::Bounded);
 
     let mut cautions = Vec::new();
     if edit.is_index_map() && problem.source.is_some_and(|source| source.instances.len() > 1) {
@@ -40,13 +40,13 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
     if matches!(layout, Layout::Unpad { .. }) {
         cautions.push(Caution::NeedsAlignment);
     }
-    let is_unchecked = |access: &&Access<'_>| {
+    let is_unchecked = |access: &&SharedAccess<'_>| {
         // Which lanes are active decides the ideal of a wide access, so there data can leave excess.
         let has_wide_gaps = is_bounded(access)
-            && !problem.has(access, Certainty::PickedApart)
+            && !problem.has(access, AddressCertainty::PickedApart)
             && access.op.is_some_and(|op| op.bytes > BANK_BYTES);
         let is_unpriced = is_slowed(access) && lacks_source(problem, access);
-        !problem.is_trusted(access) || problem.has(access, Certainty::UpToBase) || is_unpriced || has_wide_gaps
+        !problem.is_trusted(access) || problem.has(access, AddressCertainty::UpToBase) || is_unpriced || has_wide_gaps
     };
     cautions.extend(unchecked(problem.members().filter(is_unchecked).chain(problem.suspects()).collect()));
     cautions.extend(problem.unvisited_use().map(Caution::Unvisited));
@@ -54,13 +54,13 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
         cautions.push(Caution::DependsOnData);
     }
     let is_shaped = problem.members().any(|access| problem.evidence.shaping.accesses.contains(&access.id));
-    if is_shaped && !matches!(edit, Edit::RoundPitch(_) | Edit::SwizzleByPitch(_)) {
+    if is_shaped && !matches!(edit, SourceEdit::RoundPitch(_) | SourceEdit::SwizzleByPitch(_)) {
         cautions.push(Caution::ForTheseArguments);
     }
-    if problem.members().any(|access| problem.evidence.status(access.id) == Some(Status::NeedsArgument)) {
+    if problem.members().any(|access| problem.evidence.status(access.id) == Some(ReplayStatus::NeedsArgument)) {
         cautions.push(Caution::ForEachCandidate);
     }
-    if matches!(edit, Edit::RoundPitch(_)) && !problem.array.is_dynamic {
+    if matches!(edit, SourceEdit::RoundPitch(_)) && !problem.array.is_dynamic {
         cautions.push(Caution::MustHoldWiderRows);
     }
     if let Layout::Swizzle { chunk_bytes, bits, .. } = layout
@@ -77,12 +77,12 @@ pub fn cautions(problem: &Problem<'_>, fix: &Fix, leaves_excess: bool) -> Vec<Ca
     cautions
 }
 
-fn lacks_source(problem: &Problem<'_>, access: &Access<'_>) -> bool {
+fn lacks_source(problem: &LayoutProblem<'_>, access: &SharedAccess<'_>) -> bool {
     let mut patterns = problem.evidence.accesses[&access.id].patterns.iter();
     patterns.any(|pattern| matches!(pattern.request, Request::Copy { source: None, .. }))
 }
 
-fn unchecked(accesses: Vec<&Access<'_>>) -> Option<Caution> {
+fn unchecked(accesses: Vec<&SharedAccess<'_>>) -> Option<Caution> {
     let mut lines: Vec<_> = accesses.iter().filter_map(|access| access.site.charged().cloned()).collect();
     lines.sort();
     lines.dedup();
@@ -90,15 +90,15 @@ fn unchecked(accesses: Vec<&Access<'_>>) -> Option<Caution> {
 }
 
 /// Whether the array is only read or only written, as far as replay sees.
-fn is_one_sided(problem: &Problem<'_>) -> bool {
-    let kinds = || problem.members().filter_map(Access::kind);
+fn is_one_sided(problem: &LayoutProblem<'_>) -> bool {
+    let kinds = || problem.members().filter_map(SharedAccess::kind);
     let loads = kinds().filter(|kind| kind.is_load()).count();
     (loads == 0 || loads == problem.array.members.len())
         && !kinds().any(AccessKind::is_atomic)
         && problem.array.suspects.is_empty()
 }
 
-fn of_growth(problem: &Problem<'_>, extra_bytes: u64) -> Vec<Caution> {
+fn of_growth(problem: &LayoutProblem<'_>, extra_bytes: u64) -> Vec<Caution> {
     let (launch, is_dynamic) = (problem.launch, problem.array.is_dynamic);
     // What is past a limit already has found its way around it.
     let crosses =
@@ -107,7 +107,7 @@ fn of_growth(problem: &Problem<'_>, extra_bytes: u64) -> Vec<Caution> {
     if is_dynamic && extra_bytes > 0 {
         cautions.push(Caution::GrowsDynamicSize);
     }
-    if let Some(bytes) = launch.arch.and_then(Sm::of).map(Sm::block_limit)
+    if let Some(bytes) = launch.arch.and_then(SmLimits::of).map(SmLimits::block_limit)
         && crosses(launch.shared_bytes(), bytes)
     {
         cautions.push(Caution::PassesBlockLimit { bytes });

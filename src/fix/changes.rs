@@ -1,17 +1,17 @@
 //! What a layout does to each access, in the terms of the timing model.
 
 use super::layout::Layout;
-use super::problem::Problem;
-use super::workload::{Demand, Workload};
+use super::problem::LayoutProblem;
+use super::workload::{ArrayWorkload, RepeatedRequest};
 use crate::gpu::request::{Request, Sectors};
 use crate::gpu::timing::AccessChange;
 use crate::profile::PerAccess;
-use crate::replay::evidence::Judgements;
-use crate::sass::Access;
+use crate::replay::evidence::AccessJudgements;
+use crate::sass::SharedAccess;
 
 /// Under the set of arguments with which each access gains least.
-pub fn changes(problem: &Problem<'_>, layout: Layout, is_mapped: bool) -> PerAccess<AccessChange> {
-    let of_access = |access: &Access<'_>| {
+pub fn changes(problem: &LayoutProblem<'_>, layout: Layout, is_mapped: bool) -> PerAccess<AccessChange> {
+    let of_access = |access: &SharedAccess<'_>| {
         let each = problem.evidence.possibilities().iter();
         let changes = each.map(|judgements| change(problem, access, judgements, layout, is_mapped));
         Some((access.id, changes.min_by(|a, b| a.removed.total_cmp(&b.removed))?))
@@ -20,18 +20,19 @@ pub fn changes(problem: &Problem<'_>, layout: Layout, is_mapped: bool) -> PerAcc
 }
 
 fn change(
-    problem: &Problem<'_>,
-    access: &Access<'_>,
-    judgements: &Judgements,
+    problem: &LayoutProblem<'_>,
+    access: &SharedAccess<'_>,
+    judgements: &AccessJudgements,
     layout: Layout,
     is_mapped: bool,
 ) -> AccessChange {
     let (start, demands) = (problem.array.addresses.start, problem.demands_of(access, judgements));
-    let workload = Workload { start, demands, rule: &|op, request: &Request| request.on_hardware(op) };
+    let workload = ArrayWorkload { start, demands, rule: &|op, request: &Request| request.on_hardware(op) };
     let placement = layout.at(start);
-    let pieces =
-        |demand: &Demand| demand.request.lanes().map_or(1, |lanes| placement.rewrite(demand.op, lanes).count());
-    let moved = |demand: &Demand| {
+    let pieces = |demand: &RepeatedRequest| {
+        demand.request.lanes().map_or(1, |lanes| placement.rewrite(demand.op, lanes).count())
+    };
+    let moved = |demand: &RepeatedRequest| {
         let (_, lanes) = placement.rewrite(demand.op, demand.request.lanes()?).next()?;
         Some((demand.request.moved_to(lanes), demand.times))
     };

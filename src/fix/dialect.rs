@@ -1,7 +1,7 @@
 //! Kernels whose authors do not write addresses, and lanes that would better take other elements.
 
-use super::problem::Problem;
-use crate::cuda::{Operator, Shape, Term, Use};
+use super::problem::LayoutProblem;
+use crate::cuda::{BufferUse, Operator, Term, TermKind};
 use crate::profile::Location;
 
 /// What makes Triton's compiler go through shared memory on a line.
@@ -27,7 +27,7 @@ pub struct Interleaving {
     pub lanes: i64,
 }
 
-impl Problem<'_> {
+impl LayoutProblem<'_> {
     fn has_path_with(&self, part: &str) -> bool {
         self.members().flat_map(|access| &access.site.chain).any(|location| location.file.contains(part))
     }
@@ -70,15 +70,15 @@ impl Problem<'_> {
             .filter(|access| access.op.map(|op| op.bytes) == self.array.element_bytes())?;
         let (text, instance, location) = (&source.unit.text, source.profiled(), worst.site.charged()?);
         let written = |term: &Term| Some(text.written(*text.spans(term.site?.tokens).first()?).to_owned());
-        let of_use = |each: &Use| {
+        let of_use = |each: &BufferUse| {
             let addends = each.steps.last()?.index.chain(Operator::Add);
             addends.iter().find_map(|product| {
                 let [lane, run] = product.chain(Operator::Multiply)[..] else { return None };
                 let (lane, run) = if lane.constant().is_some() { (run, lane) } else { (lane, run) };
                 let counts_run = |term: &&&Term| {
-                    matches!(term.resolved().shape(), Shape::Counter(counter) if counter.test.as_ref().is_some_and(|(_, bound)| bound.is_same_as(run)))
+                    matches!(term.resolved().shape(), TermKind::Counter(counter) if counter.test.as_ref().is_some_and(|(_, bound)| bound.is_same_as(run)))
                 };
-                let step = addends.iter().find(counts_run).filter(|_| lane.has(&|shape| matches!(shape, Shape::Thread(0))))?;
+                let step = addends.iter().find(counts_run).filter(|_| lane.has(&|shape| matches!(shape, TermKind::Thread(0))))?;
                 let lanes = each.values(lane, instance.samples(None)).max()?.saturating_add(1);
                 Some(Interleaving { location: location.clone(), lane: written(lane)?, run: written(run)?, step: written(step)?, lanes })
             })

@@ -1,15 +1,15 @@
 //! A layout in the terms of the array's author: a dimension, a pitch, an index.
 
-use super::array::Array;
+use super::array::PlacedArray;
 use super::dialect::TritonOperation;
 use super::formula::Formula;
-use super::layout::{Key, Layout, unpadded_key};
+use super::layout::{Layout, SwizzleKey, unpadded_key};
 use crate::gpu::banks::WAVEFRONT_BYTES;
 use crate::profile::{ArgumentName, Location};
 
 /// What to change in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Edit {
+pub enum SourceEdit {
     /// Each element is a struct, which grows to `bytes`.
     PadStruct {
         type_name: String,
@@ -28,7 +28,7 @@ pub enum Edit {
         after: u32,
     },
     /// Arguments set the pitch, so it is rounded up.
-    RoundPitch(Rounding),
+    RoundPitch(PitchRounding),
     /// Rows shrink to `width` elements, and column `x` of row `y` is XORed with `key`, a formula of `y`.
     DropPadding {
         pad_bytes: u32,
@@ -63,7 +63,7 @@ pub enum Edit {
 /// A pitch goes up to the next number that leaves the same remainder by `modulus` as `after` does. All count
 /// elements of `element_bytes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rounding {
+pub struct PitchRounding {
     pub element_bytes: u32,
     pub before: u32,
     pub after: u32,
@@ -73,7 +73,7 @@ pub struct Rounding {
     pub argument: Option<ArgumentName>,
 }
 
-impl Rounding {
+impl PitchRounding {
     /// `pitch` needs no brackets.
     pub fn to_c(self, pitch: &str) -> String {
         match (self.after % self.modulus, self.modulus) {
@@ -123,7 +123,7 @@ impl PitchSwizzle {
             row_bytes,
             chunk_bytes: self.chunk_bytes,
             bits: (group_bytes / self.chunk_bytes).ilog2(),
-            key: Key::Low,
+            key: SwizzleKey::Low,
         })
     }
 
@@ -141,7 +141,7 @@ impl PitchSwizzle {
     }
 }
 
-impl Edit {
+impl SourceEdit {
     /// Whether every access pays for it with arithmetic.
     pub fn is_index_map(&self) -> bool {
         matches!(
@@ -154,7 +154,7 @@ impl Edit {
         )
     }
     /// For a layout that no argument shapes.
-    pub fn choose(array: &Array, layout: Layout) -> Self {
+    pub fn choose(array: &PlacedArray, layout: Layout) -> Self {
         let element_bytes = index_bytes(array, layout);
         let row = layout.row_bytes() / element_bytes;
         let is_row_a_struct = array.element_bytes() == Some(layout.row_bytes());
@@ -179,7 +179,7 @@ impl Edit {
                 // With more dimensions, the key must start anew with each of the outer ones.
                 let starts_anew = |declared: u32| match array.dimensions() {
                     [_, .., rows, _] => {
-                        key == Key::Low
+                        key == SwizzleKey::Low
                             && rows.is_some_and(|rows| rows.saturating_mul(declared).is_multiple_of(row_bytes << bits))
                     }
                     _ => true,
@@ -213,7 +213,7 @@ impl Edit {
 }
 
 /// The size of what a fix's index counts: elements where the layout moves whole ones, and else bytes.
-pub fn index_bytes(array: &Array, layout: Layout) -> u32 {
+pub fn index_bytes(array: &PlacedArray, layout: Layout) -> u32 {
     array.element_bytes().filter(|&bytes| layout.moves_whole(bytes)).unwrap_or(1)
 }
 
@@ -223,14 +223,14 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::cuda::index::Expr;
+    use crate::cuda::index::IndexExpression;
     use crate::profile::LANES;
 
     /// The new place of each of `length` elements, by the C of a patch that runs with this pitch.
     fn places(swizzle: &PitchSwizzle, pitch: i64, length: i64) -> Vec<i64> {
         let sizes = pitch | length | i64::from(swizzle.largest_group());
         let text = swizzle.to_c("row", "i", "p", "g").replace("__ffs(p)", &(pitch.trailing_zeros() + 1).to_string());
-        let formula: Expr = text.parse().unwrap();
+        let formula: IndexExpression = text.parse().unwrap();
         let place = |element: i64| {
             let start = if swizzle.index == SwizzledIndex::Column { element - element % pitch } else { 0 };
             let values = [("row", element / pitch), ("i", element - start), ("g", sizes & -sizes)];

@@ -6,13 +6,13 @@ use crate::profile::LANES;
 pub enum Formula {
     Index,
     Constant(u32),
-    Binary(Operator, Box<[Formula; 2]>),
+    Binary(FormulaOperator, Box<[Formula; 2]>),
     /// In brackets that help a reader, though C needs none.
     Grouped(Box<Formula>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
+pub enum FormulaOperator {
     Multiply,
     Divide,
     Remainder,
@@ -33,14 +33,15 @@ enum Precedence {
 }
 
 impl Formula {
-    pub fn with(self, operator: Operator, right: Self) -> Self {
+    pub fn with(self, operator: FormulaOperator, right: Self) -> Self {
         Self::Binary(operator, Box::new([self, right]))
     }
 
     /// Leaves out a step that changes nothing.
-    pub fn with_constant(self, operator: Operator, constant: u32) -> Self {
+    pub fn with_constant(self, operator: FormulaOperator, constant: u32) -> Self {
         match (operator, constant) {
-            (Operator::Multiply | Operator::Divide, 1) | (Operator::ShiftLeft | Operator::ShiftRight, 0) => self,
+            (FormulaOperator::Multiply | FormulaOperator::Divide, 1)
+            | (FormulaOperator::ShiftLeft | FormulaOperator::ShiftRight, 0) => self,
             _ => self.with(operator, Self::Constant(constant)),
         }
     }
@@ -48,9 +49,9 @@ impl Formula {
     /// The number of the row that the index lies in.
     pub fn row_number(row_length: u32) -> Self {
         if row_length.is_power_of_two() {
-            Self::Index.with_constant(Operator::ShiftRight, row_length.ilog2())
+            Self::Index.with_constant(FormulaOperator::ShiftRight, row_length.ilog2())
         } else {
-            Self::Grouped(Box::new(Self::Index.with_constant(Operator::Divide, row_length)))
+            Self::Grouped(Box::new(Self::Index.with_constant(FormulaOperator::Divide, row_length)))
         }
     }
 
@@ -90,7 +91,7 @@ impl Formula {
     }
 }
 
-impl Operator {
+impl FormulaOperator {
     fn apply(self, left: [u32; LANES], right: [u32; LANES]) -> [u32; LANES] {
         fn each(left: [u32; LANES], right: [u32; LANES], apply: impl Fn(u32, u32) -> u32) -> [u32; LANES] {
             std::array::from_fn(|lane| apply(left[lane], right[lane]))

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::formula::{Formula, Operator};
+use super::formula::{Formula, FormulaOperator};
 use crate::gpu::banks::{LaneRequest, WAVEFRONT_BYTES};
 use crate::gpu::request::Request;
 use crate::profile::SharedOp;
@@ -18,7 +18,7 @@ pub enum Layout {
     /// `pad_bytes` are left free after every `row_bytes`.
     Pad { row_bytes: u32, pad_bytes: u32 },
     /// Within each row, chunk `c` moves to `c ^ k`, where `k` has `bits` bits and comes from the row's number.
-    Swizzle { row_bytes: u32, chunk_bytes: u32, bits: u32, key: Key },
+    Swizzle { row_bytes: u32, chunk_bytes: u32, bits: u32, key: SwizzleKey },
     /// Each field of `field_bytes` becomes an array of its own: a struct of arrays.
     Transpose { row_bytes: u32, field_bytes: u32, rows: u32 },
     /// The last `pad_bytes` of every `row_bytes`, which nothing touches, are dropped. In their place the
@@ -45,7 +45,7 @@ impl std::fmt::Display for CuteSwizzle {
 /// How a swizzle makes its key of a row's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Key {
+pub enum SwizzleKey {
     /// Its low bits, as in the textbook.
     Low,
     /// Its low bits XOR the next ones, for strides that go on doubling.
@@ -54,25 +54,27 @@ pub enum Key {
     Repeated,
 }
 
-impl Key {
+impl SwizzleKey {
     /// What a column is XORed with. The index counts from 0 to `row` within a row, and `chunk` columns stay together.
     pub fn formula(self, row: u32, chunk: u32, bits: u32) -> Formula {
         let (number, mask) = (Formula::row_number(row), (1 << bits) - 1);
         let number = match self {
             Self::Low => number,
-            Self::Folded => number.with(Operator::Xor, Formula::row_number(row << bits)),
+            Self::Folded => number.with(FormulaOperator::Xor, Formula::row_number(row << bits)),
             Self::Repeated => {
-                return number.with_constant(Operator::And, 1).with_constant(Operator::Multiply, mask * chunk);
+                return number
+                    .with_constant(FormulaOperator::And, 1)
+                    .with_constant(FormulaOperator::Multiply, mask * chunk);
             }
         };
-        number.with_constant(Operator::And, mask).with_constant(Operator::ShiftLeft, chunk.ilog2())
+        number.with_constant(FormulaOperator::And, mask).with_constant(FormulaOperator::ShiftLeft, chunk.ilog2())
     }
 }
 
 /// What a column is XORed with in rows of `width_bytes`, where the index counts from 0 to `row` within a row.
 /// Short rows that share a line share a key.
 pub fn unpadded_key(row: u32, width_bytes: u32, element_bytes: u32, bits: u32) -> Formula {
-    Key::Low.formula(row * (WAVEFRONT_BYTES / width_bytes).max(1), CHUNK_BYTES / element_bytes, bits)
+    SwizzleKey::Low.formula(row * (WAVEFRONT_BYTES / width_bytes).max(1), CHUNK_BYTES / element_bytes, bits)
 }
 
 impl Layout {
@@ -95,58 +97,65 @@ impl Layout {
         let row = self.row_bytes() / element_bytes;
         match self {
             Self::Pad { pad_bytes, .. } => {
-                let padding = Formula::row_number(row).with_constant(Operator::Multiply, pad_bytes / element_bytes);
-                Formula::Index.with(Operator::Add, padding)
+                let padding =
+                    Formula::row_number(row).with_constant(FormulaOperator::Multiply, pad_bytes / element_bytes);
+                Formula::Index.with(FormulaOperator::Add, padding)
             }
             Self::Swizzle { chunk_bytes, bits, key, .. } => {
-                Formula::Index.with(Operator::Xor, key.formula(row, chunk_bytes / element_bytes, bits))
+                Formula::Index.with(FormulaOperator::Xor, key.formula(row, chunk_bytes / element_bytes, bits))
             }
             Self::Unpad { pad_bytes, bits, .. } => {
                 let width = row - pad_bytes / element_bytes;
-                let column = Formula::Index.with_constant(Operator::Remainder, row);
+                let column = Formula::Index.with_constant(FormulaOperator::Remainder, row);
                 let column = match bits {
                     0 => column,
-                    _ => column.with(Operator::Xor, unpadded_key(row, width * element_bytes, element_bytes, bits)),
+                    _ => {
+                        column.with(FormulaOperator::Xor, unpadded_key(row, width * element_bytes, element_bytes, bits))
+                    }
                 };
-                Formula::row_number(row).with_constant(Operator::Multiply, width).with(Operator::Add, column)
+                Formula::row_number(row)
+                    .with_constant(FormulaOperator::Multiply, width)
+                    .with(FormulaOperator::Add, column)
             }
             Self::Reorder { row_bytes, lengths, order } => {
                 let cell = row_bytes / lengths[2] / element_bytes;
                 let coordinate = |axis: usize| {
                     let stride = lengths[axis + 1..].iter().product::<u32>() * cell;
                     Formula::Index
-                        .with_constant(Operator::Divide, stride)
-                        .with_constant(Operator::Remainder, lengths[axis])
+                        .with_constant(FormulaOperator::Divide, stride)
+                        .with_constant(FormulaOperator::Remainder, lengths[axis])
                 };
                 let [outer, middle, inner] = order.map(usize::from);
                 let slot = [middle, inner].into_iter().fold(coordinate(outer), |slot, axis| {
-                    slot.with_constant(Operator::Multiply, lengths[axis]).with(Operator::Add, coordinate(axis))
+                    slot.with_constant(FormulaOperator::Multiply, lengths[axis])
+                        .with(FormulaOperator::Add, coordinate(axis))
                 });
                 if cell == 1 {
                     return slot;
                 }
-                slot.with_constant(Operator::Multiply, cell)
-                    .with(Operator::Add, Formula::Index.with_constant(Operator::Remainder, cell))
+                slot.with_constant(FormulaOperator::Multiply, cell)
+                    .with(FormulaOperator::Add, Formula::Index.with_constant(FormulaOperator::Remainder, cell))
             }
             Self::Transpose { field_bytes, rows, .. } => {
                 let field = field_bytes / element_bytes;
-                let column =
-                    Formula::Index.with_constant(Operator::Remainder, row).with_constant(Operator::Divide, field);
+                let column = Formula::Index
+                    .with_constant(FormulaOperator::Remainder, row)
+                    .with_constant(FormulaOperator::Divide, field);
                 let slot = column
-                    .with_constant(Operator::Multiply, rows)
-                    .with(Operator::Add, Formula::Index.with_constant(Operator::Divide, row));
+                    .with_constant(FormulaOperator::Multiply, rows)
+                    .with(FormulaOperator::Add, Formula::Index.with_constant(FormulaOperator::Divide, row));
                 if field == 1 {
                     return slot;
                 }
-                let within = Formula::Index.with_constant(Operator::Remainder, field);
-                slot.with_constant(Operator::Multiply, field).with(Operator::Add, within)
+                let within = Formula::Index.with_constant(FormulaOperator::Remainder, field);
+                slot.with_constant(FormulaOperator::Multiply, field).with(FormulaOperator::Add, within)
             }
         }
     }
 
     /// The same map of elements, if CuTe has one.
     pub fn cute(self, element_bytes: u32) -> Option<CuteSwizzle> {
-        let Self::Swizzle { row_bytes, chunk_bytes, bits, key: Key::Low } = self else { return None };
+        let Self::Swizzle { row_bytes, chunk_bytes, bits, key: SwizzleKey::Low } = self else { return None };
         let (base, shift) = ((chunk_bytes / element_bytes).ilog2(), (row_bytes / chunk_bytes).ilog2());
         row_bytes.is_power_of_two().then_some(CuteSwizzle { bits, base, shift })
     }
@@ -170,7 +179,7 @@ impl Layout {
             Request::Lanes(_) | Request::Copy { .. } => true,
             // The 32-, 64- and 128-byte swizzle modes of the hardware.
             Request::Descriptor { .. } | Request::Bulk { has_tensor_map: true, .. } => {
-                matches!(self, Self::Swizzle { row_bytes: 128, chunk_bytes: 16, bits: 1..=3, key: Key::Low })
+                matches!(self, Self::Swizzle { row_bytes: 128, chunk_bytes: 16, bits: 1..=3, key: SwizzleKey::Low })
             }
             Request::Bulk { has_tensor_map: false, .. } => false,
         }
@@ -218,7 +227,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::cuda::index::Expr;
+    use crate::cuda::index::IndexExpression;
     use crate::profile::LANES;
 
     const ROWS: u32 = 12;
@@ -229,7 +238,7 @@ mod tests {
 
     fn layouts() -> impl Strategy<Value = Layout> {
         let unit = || prop::sample::select(vec![4_u32, 8, 16]);
-        let key = prop::sample::select(vec![Key::Low, Key::Folded, Key::Repeated]);
+        let key = prop::sample::select(vec![SwizzleKey::Low, SwizzleKey::Folded, SwizzleKey::Repeated]);
         prop_oneof![
             (unit(), 1..20_u32, 1..5_u32)
                 .prop_map(|(unit, row, pad)| Layout::Pad { row_bytes: row * unit, pad_bytes: pad * unit }),
@@ -258,7 +267,7 @@ mod tests {
         #[test]
         fn the_printed_index_gives_the_places_that_were_priced(layout in layouts(), exponent in 0..3_u32) {
             let element_bytes = 1 << exponent;
-            let printed: Expr = layout.formula(element_bytes).to_c("i").parse().unwrap();
+            let printed: IndexExpression = layout.formula(element_bytes).to_c("i").parse().unwrap();
             for element in 0..ROWS * layout.row_bytes() / element_bytes {
                 let index = printed.evaluate(&|name| (name == "i").then_some(element.into())).unwrap();
                 prop_assert_eq!(index * i64::from(element_bytes), i64::from(place(layout, element * element_bytes)));
@@ -302,9 +311,9 @@ mod tests {
         for (layout, text) in [
             (Layout::Pad { row_bytes: 128, pad_bytes: 4 }, "i + (i >> 5)"),
             (Layout::Pad { row_bytes: 96, pad_bytes: 8 }, "i + (i / 24) * 2"),
-            (swizzle(16, 3, Key::Low), "i ^ (((i >> 5) & 7) << 2)"),
-            (swizzle(4, 5, Key::Folded), "i ^ (((i >> 5) ^ (i >> 10)) & 31)"),
-            (swizzle(4, 4, Key::Repeated), "i ^ (((i >> 5) & 1) * 15)"),
+            (swizzle(16, 3, SwizzleKey::Low), "i ^ (((i >> 5) & 7) << 2)"),
+            (swizzle(4, 5, SwizzleKey::Folded), "i ^ (((i >> 5) ^ (i >> 10)) & 31)"),
+            (swizzle(4, 4, SwizzleKey::Repeated), "i ^ (((i >> 5) & 1) * 15)"),
             (Layout::Transpose { row_bytes: 32, field_bytes: 8, rows: 128 }, "(i % 8 / 2 * 128 + i / 8) * 2 + i % 2"),
         ] {
             assert_eq!(layout.formula(4).to_c("i"), text);

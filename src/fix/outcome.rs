@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::cuda::{Pin, Position};
+use crate::cuda::{FilePosition, Pin};
 use crate::profile::Location;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Replacement {
     /// As the compiler knew it.
     pub file: Arc<str>,
-    pub range: Range<Position>,
+    pub range: Range<FilePosition>,
     /// Its lines end in LF.
     pub text: String,
 }
@@ -28,7 +28,7 @@ impl Replacement {
 
 /// The kind of edit, the one that a person would rather make first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Style {
+pub enum EditStyle {
     Dimension,
     /// Some index may run on into the next row, and skips the padding there.
     DimensionWithCarry,
@@ -42,7 +42,7 @@ pub enum Style {
 
 #[derive(Clone, Debug)]
 pub struct Rewrite {
-    pub style: Style,
+    pub style: EditStyle,
     pub replacements: Vec<Replacement>,
     pub growth: MemoryGrowth,
     /// Whether another buffer has the same bytes at another time, which only replay shows to be harmless.
@@ -65,12 +65,12 @@ pub struct MemoryGrowth {
 /// Why a layout cannot be written into the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    pub reason: Reason,
+    pub reason: RefusalReason,
     pub location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum RefusalReason {
     Pinned(Pin),
     /// Compiled code touches the buffer from a line where we see no use of it.
     StrayAccess,
@@ -122,9 +122,9 @@ pub enum Reason {
     UnknownFile,
 }
 
-pub type Outcome<T = ()> = Result<T, Refusal>;
+pub type RewriteResult<T = ()> = Result<T, Refusal>;
 
-impl Reason {
+impl RefusalReason {
     /// Whether the edit could be made if every launch were known to have room for more shared memory.
     pub fn is_lack_of_room(self) -> bool {
         matches!(

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::array::{Array, mentions};
-use super::buffers::{self, Memory, Mentions, read_source};
-use super::span::Span;
-use crate::cuda::{KernelSource, Units, is_identifier_character};
+use super::array::{PlacedArray, mentions};
+use super::buffers::{self, Mentions, VariableAddresses, read_source};
+use super::span::AddressSpan;
+use crate::cuda::{KernelSource, UnitCache, is_identifier_character};
 use crate::profile::{AccessId, AccessKind, Launch, Metric, SharedArray};
 use crate::replay::evidence::Evidence;
 use crate::replay::kernel::first_shared_address;
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// The linker's order is tried for at most this many arrays; beyond, they lie as declared.
 const MAX_PERMUTED: usize = 5;
@@ -22,16 +22,16 @@ const MAX_ROW_BYTES: u32 = 1024;
 const DYNAMIC_ALIGNMENT: u32 = 16;
 
 #[derive(Default)]
-pub struct Arrays {
+pub struct PlacedArrays {
     /// An array that joins several comes after those.
-    pub all: Vec<Arc<Array>>,
+    pub all: Vec<Arc<PlacedArray>>,
     pub source: Option<KernelSource>,
 }
 
-impl Arrays {
-    pub fn of(launch: &Launch, accesses: &Accesses<'_>, evidence: &Evidence, units: &Units) -> Self {
+impl PlacedArrays {
+    pub fn of(launch: &Launch, accesses: &SharedAccesses<'_>, evidence: &Evidence, units: &UnitCache) -> Self {
         let (Some(kernel), Some(arch)) = (launch.executions.first(), launch.arch) else { return Self::default() };
-        let mut spans: Vec<_> = accesses.values().filter_map(|access| Span::of(access, evidence)).collect();
+        let mut spans: Vec<_> = accesses.values().filter_map(|access| AddressSpan::of(access, evidence)).collect();
         let (fixed, dynamic): (Vec<_>, Vec<_>) = kernel.function.arrays.iter().partition(|array| array.bytes.is_some());
         let bytes = |metric| launch.metrics.count(metric).map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
         let first = first_shared_address(arch);
@@ -39,7 +39,7 @@ impl Arrays {
 
         let source = read_source(launch, accesses, evidence, units);
         let in_source = source.as_ref().map(|source| (source, Mentions::new(source, accesses)));
-        let names = |array: &Array, access: AccessId| match &in_source {
+        let names = |array: &PlacedArray, access: AccessId| match &in_source {
             Some((source, mentions)) => {
                 let root_name = |id| &source.profiled().buffer(source.profiled().buffer(id).root).declarator.name;
                 mentions.best(access, |_| true).into_iter().any(|id| array.name.as_ref() == Some(root_name(id)))
@@ -52,7 +52,13 @@ impl Arrays {
             let start = static_end.checked_next_multiple_of(alignment).unwrap_or(static_end);
             let seen_end = spans.iter().map(|span| span.addresses.end).max().unwrap_or(start);
             let end = bytes(Metric::DynamicShared).map_or(seen_end, |bytes| start.saturating_add(bytes));
-            buffers::arrays(source, mentions, &Memory { fixed: &compiled, dynamic: start..end }, &spans, accesses)
+            buffers::arrays(
+                source,
+                mentions,
+                &VariableAddresses { fixed: &compiled, dynamic: start..end },
+                &spans,
+                accesses,
+            )
         });
 
         // What the source does not explain is named by the compiler, or by the lines.
@@ -81,17 +87,18 @@ impl Arrays {
 }
 
 fn add_suspects(
-    arrays: &mut [Array],
+    arrays: &mut [PlacedArray],
     listed: &[SharedArray],
     explained: &FxHashSet<AccessId>,
-    accesses: &Accesses<'_>,
+    accesses: &SharedAccesses<'_>,
 ) {
     let mut names: Vec<_> = arrays.iter().filter_map(|array| array.name.clone()).collect();
     names.extend(listed.iter().map(|array| array.name.clone()));
     let placed: FxHashSet<_> = arrays.iter().flat_map(|array| &array.members).chain(explained).copied().collect();
     for array in arrays {
-        let may_touch =
-            |access: &&Access<'_>| array.is_named_by(access) || !names.iter().any(|other| mentions(access, other));
+        let may_touch = |access: &&SharedAccess<'_>| {
+            array.is_named_by(access) || !names.iter().any(|other| mentions(access, other))
+        };
         let unplaced = accesses.values().filter(|access| !placed.contains(&access.id));
         array.suspects = unplaced.filter(may_touch).map(|access| access.id).collect();
     }
@@ -101,9 +108,9 @@ fn add_suspects(
 fn best_placement(
     fixed: &[&SharedArray],
     first: u32,
-    spans: &[Span],
-    names: &dyn Fn(&Array, AccessId) -> bool,
-) -> Vec<Array> {
+    spans: &[AddressSpan],
+    names: &dyn Fn(&PlacedArray, AccessId) -> bool,
+) -> Vec<PlacedArray> {
     let place = |order: Vec<&SharedArray>| {
         let mut arrays = Vec::new();
         let mut end = first;
@@ -112,12 +119,12 @@ fn best_placement(
             end = start.saturating_add(declared.bytes.unwrap_or(0));
             let inside = spans.iter().filter(|span| start <= span.addresses.start && span.addresses.end <= end);
             let members = inside.map(|span| span.access).collect();
-            arrays.push(Array { name: Some(declared.name.clone()), ..Array::unnamed(start..end, members) });
+            arrays.push(PlacedArray { name: Some(declared.name.clone()), ..PlacedArray::unnamed(start..end, members) });
         }
         arrays
     };
-    let fit = |arrays: &Vec<Array>| {
-        let named = |array: &Array| array.members.iter().filter(|&&id| names(array, id)).count();
+    let fit = |arrays: &Vec<PlacedArray>| {
+        let named = |array: &PlacedArray| array.members.iter().filter(|&&id| names(array, id)).count();
         (arrays.iter().map(|array| array.members.len()).sum::<usize>(), arrays.iter().map(named).sum::<usize>())
     };
     let orders = if fixed.len() > MAX_PERMUTED { vec![fixed.to_vec()] } else { permutations(fixed) };
@@ -135,23 +142,23 @@ fn permutations<T: Copy>(items: &[T]) -> Vec<Vec<T>> {
 }
 
 /// Without a declared size, an array is a run of addresses that accesses tie together.
-fn cluster(mut spans: Vec<Span>, accesses: &Accesses<'_>, mut free: u32) -> Vec<Array> {
+fn cluster(mut spans: Vec<AddressSpan>, accesses: &SharedAccesses<'_>, mut free: u32) -> Vec<PlacedArray> {
     spans.sort_by_key(|span| span.addresses.start);
-    let mut clusters: Vec<Array> = Vec::new();
+    let mut clusters: Vec<PlacedArray> = Vec::new();
     for span in spans {
         match clusters.last_mut() {
             Some(last) if span.overlaps(&last.addresses) => {
                 last.addresses.end = last.addresses.end.max(span.addresses.end);
                 last.members.push(span.access);
             }
-            _ => clusters.push(Array::unnamed(span.addresses, vec![span.access])),
+            _ => clusters.push(PlacedArray::unnamed(span.addresses, vec![span.access])),
         }
     }
     for array in &mut clusters {
         array.name = indexed_name(&array.members, accesses);
     }
     // Unrolled code can keep to separate rows of one array.
-    let ops = |array: &Array| array.members.iter().map(|id| accesses[id].op).collect::<FxHashSet<_>>();
+    let ops = |array: &PlacedArray| array.members.iter().map(|id| accesses[id].op).collect::<FxHashSet<_>>();
     clusters.dedup_by(|next, array| {
         let continues = || {
             next.bytes() <= MAX_ROW_BYTES
@@ -176,9 +183,9 @@ fn cluster(mut spans: Vec<Span>, accesses: &Accesses<'_>, mut free: u32) -> Vec<
 }
 
 /// The one name that is indexed both on a line that stores and on a line that loads.
-fn indexed_name(members: &[AccessId], accesses: &Accesses<'_>) -> Option<String> {
+fn indexed_name(members: &[AccessId], accesses: &SharedAccesses<'_>) -> Option<String> {
     let indexed = |loads: bool| {
-        let is_load = |access: &Access<'_>| access.kind().is_some_and(AccessKind::is_load);
+        let is_load = |access: &SharedAccess<'_>| access.kind().is_some_and(AccessKind::is_load);
         let lines = members
             .iter()
             .map(|id| &accesses[id])

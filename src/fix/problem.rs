@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::array::Array;
-use super::workload::Demand;
+use super::array::PlacedArray;
+use super::workload::RepeatedRequest;
 use crate::cuda::KernelSource;
 use crate::gpu::banks::LaneRequest;
 use crate::gpu::request::Request;
 use crate::profile::{Launch, Location, PerAccess, SharedOp, total};
-use crate::replay::evidence::{Evidence, Judgements};
-use crate::replay::interpreter::Certainty;
-use crate::sass::{Access, Accesses};
+use crate::replay::evidence::{AccessJudgements, Evidence};
+use crate::replay::interpreter::AddressCertainty;
+use crate::sass::{SharedAccess, SharedAccesses};
 
-pub struct Problem<'a> {
+pub struct LayoutProblem<'a> {
     pub launch: &'a Launch,
-    pub accesses: &'a Accesses<'a>,
+    pub accesses: &'a SharedAccesses<'a>,
     pub evidence: &'a Evidence,
     /// Excess that replay shows and the Source page does not.
     pub hidden: &'a PerAccess<u64>,
-    pub array: &'a Arc<Array>,
+    pub array: &'a Arc<PlacedArray>,
     pub source: Option<&'a KernelSource>,
 }
 
-impl Problem<'_> {
+impl LayoutProblem<'_> {
     /// A use of the array in the source that made no access in this launch, as in a branch or a build that did not run.
     pub fn unvisited_use(&self) -> Option<Location> {
         let source = self.source?;
@@ -36,11 +36,11 @@ impl Problem<'_> {
         lines.find(|own| !visited.iter().any(|location| own.contain(location))).map(|own| own.first)
     }
 
-    pub fn members(&self) -> impl Iterator<Item = &Access<'_>> {
+    pub fn members(&self) -> impl Iterator<Item = &SharedAccess<'_>> {
         self.array.members.iter().map(|id| &self.accesses[id])
     }
 
-    pub fn suspects(&self) -> impl Iterator<Item = &Access<'_>> {
+    pub fn suspects(&self) -> impl Iterator<Item = &SharedAccess<'_>> {
         self.array.suspects.iter().map(|id| &self.accesses[id])
     }
 
@@ -55,11 +55,11 @@ impl Problem<'_> {
         self.evidence.without_lanes.iter().filter(is_inside)
     }
 
-    pub fn is_trusted(&self, access: &Access<'_>) -> bool {
+    pub fn is_trusted(&self, access: &SharedAccess<'_>) -> bool {
         self.evidence.is_trusted(access.id)
     }
 
-    pub fn has(&self, access: &Access<'_>, certainty: Certainty) -> bool {
+    pub fn has(&self, access: &SharedAccess<'_>, certainty: AddressCertainty) -> bool {
         self.evidence.possibilities().iter().any(|judgements| judgements[&access.id].has(certainty))
     }
 
@@ -85,24 +85,24 @@ impl Problem<'_> {
     }
 
     /// Under one set of arguments that fits. Those to a twin are moved to the same place in the array itself.
-    pub fn demands(&self, judgements: &Judgements) -> Vec<Demand> {
+    pub fn demands(&self, judgements: &AccessJudgements) -> Vec<RepeatedRequest> {
         self.members().flat_map(|access| self.demands_of(access, judgements)).collect()
     }
 
     /// None for an access that is not trusted.
-    pub fn demands_of(&self, access: &Access<'_>, judgements: &Judgements) -> Vec<Demand> {
+    pub fn demands_of(&self, access: &SharedAccess<'_>, judgements: &AccessJudgements) -> Vec<RepeatedRequest> {
         let mut demands = Vec::new();
         if let Some(op) = access.op
             && self.is_trusted(access)
         {
             let judgement = &judgements[&access.id];
             for pattern in judgement.trusted() {
-                let request = if pattern.certainty == Certainty::UpToBase {
+                let request = if pattern.certainty == AddressCertainty::UpToBase {
                     Some(pattern.request)
                 } else {
                     self.within_array(pattern.request)
                 };
-                demands.extend(request.map(|request| Demand { op, request, times: judgement.times(pattern) }));
+                demands.extend(request.map(|request| RepeatedRequest { op, request, times: judgement.times(pattern) }));
             }
         }
         demands

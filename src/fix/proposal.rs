@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use super::array::Array;
+use super::array::PlacedArray;
 use super::dialect::Interleaving;
-use super::edit::{Edit, index_bytes};
+use super::edit::{SourceEdit, index_bytes};
 use super::formula::Formula;
 use super::layout::{CuteSwizzle, Layout, Placement};
-use super::outcome::{Refusal, Replacement, Rewrite, Style};
+use super::outcome::{EditStyle, Refusal, Replacement, Rewrite};
 use crate::gpu::banks::LaneRequest;
-use crate::gpu::timing::{AccessChange, Change};
+use crate::gpu::timing::{AccessChange, LaunchChange};
 use crate::profile::{Location, PerAccess, total};
 
 #[derive(Clone, Debug)]
-pub struct Fix {
-    pub array: Arc<Array>,
+pub struct LayoutFix {
+    pub array: Arc<PlacedArray>,
     pub layout: Layout,
-    pub edit: Edit,
+    pub edit: SourceEdit,
     /// The edit as changes to the source. None where a caution names a refusal, and without the array's source.
     pub rewrite: Option<Rewrite>,
     /// What it does to each access of the array.
@@ -98,17 +98,17 @@ pub enum Caution {
 }
 
 /// What fixes of different arrays do together.
-pub fn change(fixes: &[&Fix]) -> Change {
+pub fn change(fixes: &[&LayoutFix]) -> LaunchChange {
     let mut accesses: PerAccess<AccessChange> = PerAccess::new();
     for (&id, &change) in fixes.iter().flat_map(|fix| &fix.changes) {
         // An access through a pointer may go to several of them.
         let merge = |known: &mut AccessChange| known.removed += change.removed;
         accesses.entry(id).and_modify(merge).or_insert(change);
     }
-    Change { accesses, unplaced: 0, extra_bytes: total(fixes.iter().map(|fix| fix.extra_launch_bytes())) }
+    LaunchChange { accesses, unplaced: 0, extra_bytes: total(fixes.iter().map(|fix| fix.extra_launch_bytes())) }
 }
 
-impl Fix {
+impl LayoutFix {
     /// The excess that it removes, shown or hidden.
     pub fn gain(&self) -> u64 {
         let after = self.excess_after.saturating_add(self.hidden_after);
@@ -137,7 +137,7 @@ impl Fix {
     /// which makes no access slower.
     pub fn needs_no_compiler(&self) -> bool {
         self.rewrite.as_ref().is_some_and(|rewrite| {
-            rewrite.style == Style::Dimension && !rewrite.shares_bytes && !rewrite.growth.has_dynamic_memory
+            rewrite.style == EditStyle::Dimension && !rewrite.shares_bytes && !rewrite.growth.has_dynamic_memory
         }) && !self.array.is_dynamic
             && self.changes.values().all(|change| change.removed >= 0.0)
             && !self
@@ -148,7 +148,7 @@ impl Fix {
 
     /// Whether its patch computes new indexes, and does not leave the addresses to the array's type.
     pub fn rewrites_indexes(&self) -> bool {
-        let styles = [Style::DimensionWithCarry, Style::Pitch, Style::IndexMap, Style::Flattening];
+        let styles = [EditStyle::DimensionWithCarry, EditStyle::Pitch, EditStyle::IndexMap, EditStyle::Flattening];
         self.rewrite.as_ref().is_some_and(|rewrite| styles.contains(&rewrite.style))
     }
 

@@ -3,24 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::candidates::Candidates;
+use super::candidates::CandidateLayouts;
 use super::cautions::cautions;
 use super::changes::changes;
-use super::edit::{Edit, Rounding, index_bytes};
+use super::edit::{PitchRounding, SourceEdit, index_bytes};
 use super::layout::Layout;
-use super::outcome::{Refusal, Rewrite, Style};
-use super::placing::Arrays;
-use super::problem::Problem;
-use super::proposal::{BlocksPerSm, Caution, Fix};
+use super::outcome::{EditStyle, Refusal, Rewrite};
+use super::placing::PlacedArrays;
+use super::problem::LayoutProblem;
+use super::proposal::{BlocksPerSm, Caution, LayoutFix};
 use super::rewrite;
-use super::workload::{Price, Workload};
-use super::writer::{self, Writer};
-use crate::gpu::banks::{Service, WAVEFRONT_BYTES};
+use super::workload::{ArrayWorkload, LayoutCost};
+use super::writer::{self, LayoutWriter};
+use crate::gpu::banks::{RequestCost, WAVEFRONT_BYTES};
 use crate::gpu::occupancy;
 use crate::gpu::request::Request;
 use crate::profile::{Launch, PerAccess, SharedOp, total};
 use crate::replay::evidence::Evidence;
-use crate::sass::Accesses;
+use crate::sass::SharedAccesses;
 
 /// A layout that removes less of an array's trusted excess than this is not worth typing.
 const LEAST_GAIN: f64 = 0.25;
@@ -35,16 +35,18 @@ const MATRIX_PITCH_BYTES: u32 = 16;
 /// The fixes for every array, the array with the most to gain first, and within it the best.
 pub fn fixes(
     launch: &Launch,
-    accesses: &Accesses<'_>,
+    accesses: &SharedAccesses<'_>,
     evidence: &Evidence,
     hidden: &PerAccess<u64>,
-    arrays: &Arrays,
-) -> Vec<Fix> {
-    let solved = |array| solve(&Problem { launch, accesses, evidence, hidden, array, source: arrays.source.as_ref() });
-    let mut groups: Vec<Vec<Fix>> = Vec::new();
+    arrays: &PlacedArrays,
+) -> Vec<LayoutFix> {
+    let solved =
+        |array| solve(&LayoutProblem { launch, accesses, evidence, hidden, array, source: arrays.source.as_ref() });
+    let mut groups: Vec<Vec<LayoutFix>> = Vec::new();
     for array in &arrays.all {
-        let is_part = |fixes: &Vec<Fix>| fixes[0].array.buffers().iter().any(|id| array.buffers().contains(id));
-        let written_gain = |fixes: &Vec<Fix>| fixes.iter().find(|fix| fix.rewrite.is_some()).map_or(0, Fix::gain);
+        let is_part = |fixes: &Vec<LayoutFix>| fixes[0].array.buffers().iter().any(|id| array.buffers().contains(id));
+        let written_gain =
+            |fixes: &Vec<LayoutFix>| fixes.iter().find(|fix| fix.rewrite.is_some()).map_or(0, LayoutFix::gain);
         let fixes = solved(array);
         let apart = total(groups.iter().filter(|fixes| is_part(fixes)).map(written_gain));
         // Arrays that share code change together only where that does better.
@@ -72,15 +74,15 @@ struct Drawbacks {
     is_issue_bound: bool,
     loses_blocks: bool,
     splits_vectors: bool,
-    style: Option<Style>,
+    style: Option<EditStyle>,
 }
 
 impl Drawbacks {
-    fn of(fix: &Fix, steps_behind: u64) -> Self {
+    fn of(fix: &LayoutFix, steps_behind: u64) -> Self {
         Self {
             slows_copies: fix.cautions.contains(&Caution::SlowsCopies),
             steps_behind,
-            flattens: fix.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == Style::Flattening),
+            flattens: fix.rewrite.as_ref().is_some_and(|rewrite| rewrite.style == EditStyle::Flattening),
             passes_limit: fix
                 .cautions
                 .iter()
@@ -94,29 +96,29 @@ impl Drawbacks {
     }
 }
 
-fn on_hardware(op: SharedOp, request: &Request) -> Option<Service> {
+fn on_hardware(op: SharedOp, request: &Request) -> Option<RequestCost> {
     request.on_hardware(op)
 }
 
-fn on_source_page(op: SharedOp, request: &Request) -> Option<Service> {
+fn on_source_page(op: SharedOp, request: &Request) -> Option<RequestCost> {
     request.on_source_page(op)
 }
 
-fn solve(problem: &Problem<'_>) -> Vec<Fix> {
+fn solve(problem: &LayoutProblem<'_>) -> Vec<LayoutFix> {
     if is_mostly_unseen(problem) {
         return Vec::new();
     }
     let start = problem.array.addresses.start;
-    let workload = |judgements| Workload { start, demands: problem.demands(judgements), rule: &on_hardware };
+    let workload = |judgements| ArrayWorkload { start, demands: problem.demands(judgements), rule: &on_hardware };
     let each: Vec<_> = problem.evidence.possibilities().iter().map(workload).collect();
-    let all = Workload {
+    let all = ArrayWorkload {
         start,
         demands: each.iter().flat_map(|one| one.demands.iter().copied()).collect(),
         rule: &on_hardware,
     };
 
     let family = writer::family(problem);
-    let mut candidates = Candidates::for_array(problem.array, &problem.ops(), &all);
+    let mut candidates = CandidateLayouts::for_array(problem.array, &problem.ops(), &all);
     let pitches = family.iter().flatten().flat_map(rewrite::row_lengths);
     candidates.seen.extend(pitches.filter(|&bytes| bytes > WIDEST_ELEMENT).collect::<BTreeSet<_>>());
     let suits_matrices = |layout: &Layout| {
@@ -136,26 +138,26 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
         family
     });
     let rounding = |layout| rounding(problem, layout, &each[0]);
-    let writer = family.as_ref().map(|family| Writer::new(problem, family));
+    let writer = family.as_ref().map(|family| LayoutWriter::new(problem, family));
 
-    let advice = |(layout, price): (Layout, Price)| {
+    let advice = |(layout, price): (Layout, LayoutCost)| {
         let edit = match &writer {
             Some(writer) => writer.edits(layout, || rounding(layout)).remove(0),
-            None => rounding(layout).map_or_else(|| Edit::choose(problem.array, layout), Edit::RoundPitch),
+            None => rounding(layout).map_or_else(|| SourceEdit::choose(problem.array, layout), SourceEdit::RoundPitch),
         };
-        Found { layout, price, outcome: writer.as_ref().map(|writer| writer.write(layout, &edit)), edit }
+        BestLayout { layout, price, outcome: writer.as_ref().map(|writer| writer.write(layout, &edit)), edit }
     };
     if let Some(writer) = writer.as_ref().filter(|_| matches!(family, Some(Ok(_)))) {
         let mut found = Vec::new();
         for (layout, edit, rewrite) in writer.pitch_swizzles() {
-            found.push(Found { layout, price: all.price_under(layout), edit, outcome: Some(Ok(rewrite)) });
+            found.push(BestLayout { layout, price: all.price_under(layout), edit, outcome: Some(Ok(rewrite)) });
         }
         found.extend(written_layouts(writer, &families, &all, &rounding));
         // These are often better than any patch, and their author can make them: by dropping a padding, or by finding room.
         let [unpaddings, paddings, ..] = &families;
         found.extend(all.best(unpaddings.iter().copied()).map(&advice));
         let lacks_room =
-            |found: &Found| matches!(&found.outcome, Some(Err(refusal)) if refusal.reason.is_lack_of_room());
+            |found: &BestLayout| matches!(&found.outcome, Some(Err(refusal)) if refusal.reason.is_lack_of_room());
         found.extend(
             all.best(paddings.iter().copied())
                 .map(&advice)
@@ -171,7 +173,7 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
     if let Some((operation, location)) = problem.triton_operation() {
         fixes.truncate(1);
         for fix in &mut fixes {
-            (fix.edit, fix.cautions) = (Edit::InTriton(operation, location.clone()), Vec::new());
+            (fix.edit, fix.cautions) = (SourceEdit::InTriton(operation, location.clone()), Vec::new());
             fix.changes = changes(problem, fix.layout, false);
         }
     }
@@ -179,22 +181,22 @@ fn solve(problem: &Problem<'_>) -> Vec<Fix> {
 }
 
 /// The best layout of a family.
-struct Found {
+struct BestLayout {
     layout: Layout,
-    price: Price,
-    edit: Edit,
+    price: LayoutCost,
+    edit: SourceEdit,
     /// None without the array's source.
     outcome: Option<Result<Rewrite, Refusal>>,
 }
 
 /// Of each family, the best that can be written without an index map, and the best with one.
 fn written_layouts(
-    writer: &Writer<'_>,
+    writer: &LayoutWriter<'_>,
     families: &[Vec<Layout>],
-    all: &Workload<'_>,
-    rounding: &dyn Fn(Layout) -> Option<Rounding>,
-) -> Vec<Found> {
-    let mut found: Vec<Found> = Vec::new();
+    all: &ArrayWorkload<'_>,
+    rounding: &dyn Fn(Layout) -> Option<PitchRounding>,
+) -> Vec<BestLayout> {
+    let mut found: Vec<BestLayout> = Vec::new();
     for (family, is_map) in families.iter().flat_map(|family| [(family, false), (family, true)]) {
         let written = |layout| {
             let edit =
@@ -208,20 +210,25 @@ fn written_layouts(
             && let Some((rewrite, edit)) = written(layout)
             && found.iter().all(|earlier| earlier.layout != layout)
         {
-            found.push(Found { layout, price, edit, outcome: Some(Ok(rewrite)) });
+            found.push(BestLayout { layout, price, edit, outcome: Some(Ok(rewrite)) });
         }
     }
     found
 }
 
 /// Those that gain enough under each of the workloads, the best first.
-fn ranked(problem: &Problem<'_>, found: Vec<Found>, all: &Workload<'_>, each: &[Workload<'_>]) -> Vec<Fix> {
+fn ranked(
+    problem: &LayoutProblem<'_>,
+    found: Vec<BestLayout>,
+    all: &ArrayWorkload<'_>,
+    each: &[ArrayWorkload<'_>],
+) -> Vec<LayoutFix> {
     let now = all.price_now();
     let fewest = found.iter().map(|found| found.price.wavefronts).fold(now.wavefronts, f64::min);
     let least_gain = (LEAST_GAIN * now.excess).max((now.wavefronts - fewest) / 2.0);
     let mut ranked = Vec::new();
     for found in found {
-        let helps = |one: &Workload<'_>| {
+        let helps = |one: &ArrayWorkload<'_>| {
             let now = one.price_now();
             now.wavefronts - one.price_under(found.layout).wavefronts >= LEAST_GAIN * now.excess
         };
@@ -246,17 +253,22 @@ fn ranked(problem: &Problem<'_>, found: Vec<Found>, all: &Workload<'_>, each: &[
 }
 
 /// Where most of an array's excess is out of sight, mending the rest would mislead.
-fn is_mostly_unseen(problem: &Problem<'_>) -> bool {
+fn is_mostly_unseen(problem: &LayoutProblem<'_>) -> bool {
     let named = problem.suspects().filter(|access| problem.array.is_named_by(access));
     let unseen = total(named.map(|access| access.cost.excess)).saturating_add(problem.untrusted_excess());
     problem.trusted_excess().saturating_add(problem.hidden_excess()) <= unseen / 3
 }
 
 /// Its figures are those of the worst of the workloads.
-fn fix(problem: &Problem<'_>, Found { layout, edit, outcome, .. }: Found, workloads: &[Workload<'_>]) -> Fix {
+fn fix(
+    problem: &LayoutProblem<'_>,
+    BestLayout { layout, edit, outcome, .. }: BestLayout,
+    workloads: &[ArrayWorkload<'_>],
+) -> LayoutFix {
     let (mut shown, mut hidden) = (0, 0);
     for workload in workloads {
-        let as_shown = Workload { start: workload.start, demands: workload.demands.clone(), rule: &on_source_page };
+        let as_shown =
+            ArrayWorkload { start: workload.start, demands: workload.demands.clone(), rule: &on_source_page };
         let excess = as_shown.price_under(layout).excess.round() as u64;
         shown = excess.max(shown);
         if problem.hidden_excess() > 0 {
@@ -264,7 +276,7 @@ fn fix(problem: &Problem<'_>, Found { layout, edit, outcome, .. }: Found, worklo
         }
     }
     let changes = changes(problem, layout, edit.is_index_map());
-    let mut fix = Fix {
+    let mut fix = LayoutFix {
         array: problem.array.clone(),
         layout,
         edit,
@@ -286,7 +298,7 @@ fn fix(problem: &Problem<'_>, Found { layout, edit, outcome, .. }: Found, worklo
 }
 
 /// For a padding of rows whose pitch the arguments set: the rule that gives as good a pitch for any of their values.
-fn rounding(problem: &Problem<'_>, layout: Layout, workload: &Workload<'_>) -> Option<Rounding> {
+fn rounding(problem: &LayoutProblem<'_>, layout: Layout, workload: &ArrayWorkload<'_>) -> Option<PitchRounding> {
     let Layout::Pad { row_bytes, pad_bytes } = layout else { return None };
     let evidence = problem.evidence;
     let growing = evidence.shaping.pitches.iter().filter(|(access, _)| problem.array.members.contains(access));
@@ -313,7 +325,7 @@ fn rounding(problem: &Problem<'_>, layout: Layout, workload: &Workload<'_>) -> O
     let before = row_bytes / element_bytes;
     let mut arguments =
         evidence.given.iter().chain(&evidence.inferred).filter(|argument| argument.value == i64::from(before));
-    Some(Rounding {
+    Some(PitchRounding {
         element_bytes,
         before,
         after: before + pad_bytes / element_bytes,

@@ -1,6 +1,6 @@
 //! The launches of a kernel that its source shows, under which a patch is checked besides the profiled one.
 
-use crate::cuda::{KernelSource, Value};
+use crate::cuda::{KernelSource, SourceValue};
 use crate::profile::{Argument, ArgumentName, Dim3, KernelName};
 
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ impl SeenLaunches {
                 Some(Argument { name: ArgumentName::Position(position), value: (*value)? })
             });
             let seen = SeenLaunch {
-                template: launch.template.iter().map(|argument| Value::term(argument).constant()).collect(),
+                template: launch.template.iter().map(|argument| SourceValue::term(argument).constant()).collect(),
                 grid: launch.grid,
                 block: launch.block,
                 dynamic_bytes: launch.dynamic_bytes.constant().and_then(|bytes| bytes.try_into().ok()),

@@ -1,7 +1,7 @@
 //! What the requests to one array cost, as it is and under other layouts.
 
 use super::layout::{Layout, Placement};
-use crate::gpu::banks::Service;
+use crate::gpu::banks::RequestCost;
 use crate::gpu::request::Request;
 use crate::profile::SharedOp;
 
@@ -14,28 +14,28 @@ const MARGIN: f64 = 0.01;
 
 /// A request and how often it is made.
 #[derive(Clone, Copy, Debug)]
-pub struct Demand {
+pub struct RepeatedRequest {
     pub op: SharedOp,
     pub request: Request,
     pub times: f64,
 }
 
 /// Every known request to one array, and the rule that prices them.
-pub struct Workload<'a> {
+pub struct ArrayWorkload<'a> {
     /// The array's first address.
     pub start: u32,
-    pub demands: Vec<Demand>,
-    pub rule: &'a dyn Fn(SharedOp, &Request) -> Option<Service>,
+    pub demands: Vec<RepeatedRequest>,
+    pub rule: &'a dyn Fn(SharedOp, &Request) -> Option<RequestCost>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Price {
+pub struct LayoutCost {
     pub wavefronts: f64,
     pub excess: f64,
 }
 
-impl Price {
-    fn of(service: Option<Service>, times: f64) -> Self {
+impl LayoutCost {
+    fn of(service: Option<RequestCost>, times: f64) -> Self {
         let Some(service) = service else { return Self::default() };
         Self { wavefronts: f64::from(service.wavefronts) * times, excess: f64::from(service.excess()) * times }
     }
@@ -45,7 +45,7 @@ impl Price {
     }
 }
 
-impl std::iter::Sum for Price {
+impl std::iter::Sum for LayoutCost {
     fn sum<I: Iterator<Item = Self>>(prices: I) -> Self {
         prices.fold(Self::default(), |sum, price| Self {
             wavefronts: sum.wavefronts + price.wavefronts,
@@ -54,19 +54,19 @@ impl std::iter::Sum for Price {
     }
 }
 
-impl Workload<'_> {
-    pub fn price_now(&self) -> Price {
+impl ArrayWorkload<'_> {
+    pub fn price_now(&self) -> LayoutCost {
         self.demands.iter().map(|demand| self.unmoved(demand)).sum()
     }
 
-    pub fn price_under(&self, layout: Layout) -> Price {
+    pub fn price_under(&self, layout: Layout) -> LayoutCost {
         let placement = layout.at(self.start);
         self.demands.iter().map(|demand| self.moved(&placement, demand)).sum()
     }
 
     /// How far into rows of this length any request reaches.
     pub fn used_of_each(&self, row_bytes: u32) -> u32 {
-        let reach = |demand: &Demand| {
+        let reach = |demand: &RepeatedRequest| {
             let columns = demand
                 .request
                 .lanes()?
@@ -77,18 +77,18 @@ impl Workload<'_> {
         self.demands.iter().filter_map(reach).max().unwrap_or(0)
     }
 
-    fn unmoved(&self, demand: &Demand) -> Price {
-        Price::of((self.rule)(demand.op, &demand.request), demand.times)
+    fn unmoved(&self, demand: &RepeatedRequest) -> LayoutCost {
+        LayoutCost::of((self.rule)(demand.op, &demand.request), demand.times)
     }
 
-    pub fn moved(&self, placement: &Placement, demand: &Demand) -> Price {
+    pub fn moved(&self, placement: &Placement, demand: &RepeatedRequest) -> LayoutCost {
         let pieces = demand.request.lanes().into_iter().flat_map(|lanes| placement.rewrite(demand.op, lanes));
-        pieces.map(|(op, lanes)| Price::of((self.rule)(op, &demand.request.moved_to(lanes)), demand.times)).sum()
+        pieces.map(|(op, lanes)| LayoutCost::of((self.rule)(op, &demand.request.moved_to(lanes)), demand.times)).sum()
     }
 
     /// The candidate that leaves the fewest wavefronts, if any leaves fewer than now. Of those that
     /// are about as good, the first wins.
-    pub fn best(&self, candidates: impl IntoIterator<Item = Layout>) -> Option<(Layout, Price)> {
+    pub fn best(&self, candidates: impl IntoIterator<Item = Layout>) -> Option<(Layout, LayoutCost)> {
         self.best_allowed(candidates, |_| true)
     }
 
@@ -97,7 +97,7 @@ impl Workload<'_> {
         &self,
         candidates: impl IntoIterator<Item = Layout>,
         is_allowed: impl Fn(Layout) -> bool,
-    ) -> Option<(Layout, Price)> {
+    ) -> Option<(Layout, LayoutCost)> {
         // An odd step does not fall in with the loops and warps that make the requests.
         let sample = self.demands.iter().step_by(self.demands.len().div_ceil(MAX_TRIED_DEMANDS) | 1);
         let mut sample: Vec<_> = sample.map(|demand| (demand, self.unmoved(demand))).collect();
@@ -125,7 +125,7 @@ impl Workload<'_> {
     }
 
     /// The wavefronts beyond today's ideal that a layout leaves, unless they reach `to_beat`.
-    fn above_ideal(&self, layout: Layout, sample: &[(&Demand, Price)], to_beat: f64) -> Option<f64> {
+    fn above_ideal(&self, layout: Layout, sample: &[(&RepeatedRequest, LayoutCost)], to_beat: f64) -> Option<f64> {
         let placement = layout.at(self.start);
         let mut sum = 0.0;
         for (demand, now) in sample {

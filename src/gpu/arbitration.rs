@@ -23,7 +23,7 @@ const SPREAD: f64 = 4.9;
 
 /// A launch's work, summed over all SMs.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Traffic {
+pub struct L1Traffic {
     /// Wavefronts, without those lost to arbitration.
     pub loads: f64,
     pub stores: f64,
@@ -43,7 +43,7 @@ pub struct Traffic {
     pub sms: f64,
 }
 
-impl Traffic {
+impl L1Traffic {
     /// The same work for each block at `factor` times the blocks.
     pub fn scaled(self, factor: f64) -> Self {
         let waves = self.waves * factor;
@@ -72,7 +72,7 @@ impl Traffic {
 /// What takes the banks from a shared access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Rival {
+pub enum CompetingTraffic {
     FillsFromL2,
     GlobalStores,
     BlockTurnover,
@@ -81,17 +81,17 @@ pub enum Rival {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Prediction {
+pub struct ArbitrationEstimate {
     pub total: Estimate,
     pub loads: Estimate,
     /// With atomics and cp.async.
     pub stores: Estimate,
     /// The largest term, if any is above zero.
-    pub rival: Option<Rival>,
+    pub rival: Option<CompetingTraffic>,
 }
 
 /// `calibrated` says that the GPU is of the kind that the model was fitted on.
-pub fn predict(traffic: Traffic, calibrated: bool) -> Prediction {
+pub fn predict(traffic: L1Traffic, calibrated: bool) -> ArbitrationEstimate {
     let per_cycle = |events: f64| events / traffic.active_cycles.max(1.0);
     let [fills, writes] =
         [traffic.fill_bytes, traffic.write_bytes].map(|bytes| per_cycle(bytes / f64::from(WAVEFRONT_BYTES)));
@@ -105,19 +105,19 @@ pub fn predict(traffic: Traffic, calibrated: bool) -> Prediction {
     let burstiness = (3.0 * (0.4 - per_cycle(traffic.l1_cycles).min(1.0))).exp();
     let by_global_stores = LOADS_BY_GLOBAL_STORES * 256.0 / traffic.block_threads.max(64.0) * burstiness;
     let terms = [
-        (Rival::BlockTurnover, traffic.loads * per_cycle(traffic.warps) * LOADS_BY_TURNOVER),
-        (Rival::GlobalStores, traffic.loads * writes * by_global_stores),
+        (CompetingTraffic::BlockTurnover, traffic.loads * per_cycle(traffic.warps) * LOADS_BY_TURNOVER),
+        (CompetingTraffic::GlobalStores, traffic.loads * writes * by_global_stores),
         (
-            Rival::FillsFromL2,
+            CompetingTraffic::FillsFromL2,
             traffic.stores * fills * STORES_BY_FILLS + traffic.updates * (fills + writes) * UPDATES_BY_TRAFFIC,
         ),
-        (Rival::Shuffles, traffic.shuffles * (fills + writes) * SHUFFLES_BY_TRAFFIC),
+        (CompetingTraffic::Shuffles, traffic.shuffles * (fills + writes) * SHUFFLES_BY_TRAFFIC),
     ]
     .map(|(rival, conflicts)| (rival, conflicts * out_of_step));
 
     // Half of the launches under two waves count nothing at all, and older GPUs often do not either.
     let may_be_none = traffic.waves < 2.0 || !calibrated;
-    let ranged = |terms: &[(Rival, f64)]| {
+    let ranged = |terms: &[(CompetingTraffic, f64)]| {
         let estimate = terms.iter().map(|(_, conflicts)| conflicts).sum::<f64>().round();
         Estimate {
             estimate,
@@ -126,7 +126,7 @@ pub fn predict(traffic: Traffic, calibrated: bool) -> Prediction {
         }
     };
     let largest = terms.into_iter().filter(|&(_, conflicts)| conflicts > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
-    Prediction {
+    ArbitrationEstimate {
         total: ranged(&terms),
         loads: ranged(&terms[..2]),
         stores: ranged(&terms[2..3]),
@@ -138,7 +138,7 @@ pub fn predict(traffic: Traffic, calibrated: bool) -> Prediction {
 mod tests {
     use super::*;
 
-    const STREAMING: Traffic = Traffic {
+    const STREAMING: L1Traffic = L1Traffic {
         loads: 0.0,
         stores: 1e6,
         updates: 0.0,
@@ -159,7 +159,7 @@ mod tests {
         // A fill in one cycle of 20, and 99 blocks in 100 started out of step: 50,000 × 0.85 × 0.99^1.5.
         let prediction = predict(STREAMING, true);
         assert_eq!((prediction.total.estimate, prediction.loads.estimate), (41_864.0, 0.0));
-        assert_eq!(prediction.rival, Some(Rival::FillsFromL2));
+        assert_eq!(prediction.rival, Some(CompetingTraffic::FillsFromL2));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The bank rules of each GPU generation. Those before 5.0 are as NVIDIA documents them, not measured.
 
-use super::banks::{self, BANK_BYTES, LaneRequest, Mask, Phase, Phases, Service, lanes, runs};
+use super::banks::{self, BANK_BYTES, LaneMask, LaneRequest, Phase, Phases, RequestCost, lanes, runs};
 use crate::profile::{AccessKind, Arch, SharedOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Generation {
         self.banks() * if matches!(self, Self::Kepler { .. }) { 8 } else { BANK_BYTES }
     }
 
-    pub fn serve(self, op: SharedOp, request: &LaneRequest) -> Service {
+    pub fn serve(self, op: SharedOp, request: &LaneRequest) -> RequestCost {
         let whole_warp = match self {
             Self::Modern => return banks::hardware(op, request),
             Self::Tesla => false,
@@ -65,11 +65,11 @@ impl Generation {
                 .min(phase.wavefronts),
         };
         let (wavefronts, ideal) = (phases.iter().map(|phase| phase.wavefronts).sum(), phases.iter().map(least).sum());
-        Service { phases, wavefronts, ideal, conflicts: wavefronts - ideal }
+        RequestCost { phases, wavefronts, ideal, conflicts: wavefronts - ideal }
     }
 
-    fn steps(self, op: SharedOp, request: &LaneRequest, group: Mask) -> u32 {
-        let addresses = |group: Mask| lanes(request.active & group).map(|lane| request.addresses[lane]);
+    fn steps(self, op: SharedOp, request: &LaneRequest, group: LaneMask) -> u32 {
+        let addresses = |group: LaneMask| lanes(request.active & group).map(|lane| request.addresses[lane]);
         let words = |group| {
             addresses(group).flat_map(|address| (0..op.bytes).step_by(4).map(move |part| address.wrapping_add(part)))
         };
@@ -135,7 +135,7 @@ mod tests {
 
     fn loads(generation: Generation, bytes: u32, index: impl Fn(u32) -> u32) -> (u32, u32) {
         let request =
-            LaneRequest { addresses: std::array::from_fn(|lane| index(lane as u32) * bytes), active: Mask::MAX };
+            LaneRequest { addresses: std::array::from_fn(|lane| index(lane as u32) * bytes), active: LaneMask::MAX };
         let service = generation.serve(SharedOp { kind: AccessKind::Load, bytes, lanes: 32 }, &request);
         (service.wavefronts, service.ideal)
     }

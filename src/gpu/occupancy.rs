@@ -12,7 +12,7 @@ const REGISTER_UNIT: u64 = 256;
 
 /// What one SM holds, by the CUDA Programming Guide and the device attributes in reports.
 #[derive(Clone, Copy)]
-pub struct Sm {
+pub struct SmLimits {
     warps: u64,
     blocks: u64,
     shared_bytes: u64,
@@ -20,7 +20,7 @@ pub struct Sm {
     driver_bytes: u64,
 }
 
-impl Sm {
+impl SmLimits {
     pub fn of(arch: Arch) -> Option<Self> {
         let (warps, blocks, kilobytes) = match arch.0 {
             70 | 72 => (64, 32, 96),
@@ -68,14 +68,17 @@ pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
         37 => 112,
         50 | 53 | 60 | 62 => 64,
         52 | 61 => 96,
-        _ => return Sm::of(arch).map(|sm| sm.shared_bytes as u32),
+        _ => return SmLimits::of(arch).map(|sm| sm.shared_bytes as u32),
     };
     Some(kilobytes << 10)
 }
 
 /// How much a block's shared memory can grow and still fit every GPU that it fits now, with or without the opt-in.
 pub fn room_below_next_limit(bytes: u64) -> u64 {
-    let limits = (70..=121).filter_map(|number| Sm::of(Arch(number))).map(Sm::block_limit).chain([DEFAULT_LIMIT_BYTES]);
+    let limits = (70..=121)
+        .filter_map(|number| SmLimits::of(Arch(number)))
+        .map(SmLimits::block_limit)
+        .chain([DEFAULT_LIMIT_BYTES]);
     limits.filter_map(|limit| limit.checked_sub(bytes)).min().unwrap_or(0)
 }
 
@@ -88,7 +91,7 @@ pub fn most_threads_with(registers: u64) -> u64 {
 /// The most static shared memory that the launch's code may declare.
 pub fn static_limit(launch: &Launch) -> u64 {
     let is_specific = launch.executions.first().is_some_and(|kernel| kernel.function.is_arch_specific);
-    match launch.arch.and_then(Sm::of) {
+    match launch.arch.and_then(SmLimits::of) {
         Some(sm) if is_specific => sm.block_limit(),
         _ => DEFAULT_LIMIT_BYTES,
     }

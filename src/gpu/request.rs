@@ -1,7 +1,7 @@
 //! The ways in which one instruction asks for shared memory.
 
-use super::banks::{self, LaneRequest, Service};
-use super::copies::{self, Source};
+use super::banks::{self, LaneRequest, RequestCost};
+use super::copies::{self, CopySource};
 use crate::profile::{AccessKind, SharedOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,7 +9,7 @@ pub enum Request {
     /// Each active lane gives an address.
     Lanes(LaneRequest),
     /// cp.async: each active lane gives a shared address, and a global one to copy from, which may be unknown.
-    Copy { shared: LaneRequest, source: Option<Source> },
+    Copy { shared: LaneRequest, source: Option<CopySource> },
     /// wgmma reads the matrix at `start` through a descriptor.
     Descriptor { start: u32 },
     /// TMA moves the bytes from `start` on: as a tensor map lays them out, or else as they lie.
@@ -34,7 +34,7 @@ impl Request {
     }
 
     /// What ncu's Source page counts for it, where a rule is known.
-    pub fn on_source_page(&self, op: SharedOp) -> Option<Service> {
+    pub fn on_source_page(&self, op: SharedOp) -> Option<RequestCost> {
         match self {
             Self::Copy { shared, source: Some(source) } => Some(copies::source_page(op, shared, source)),
             _ => Some(banks::source_page(op, self.lanes()?)),
@@ -42,10 +42,10 @@ impl Request {
     }
 
     /// What it costs the hardware, whose ideal is lower than the Source page's for wide loads that pair up.
-    pub fn on_hardware(&self, op: SharedOp) -> Option<Service> {
+    pub fn on_hardware(&self, op: SharedOp) -> Option<RequestCost> {
         let Self::Lanes(lanes) = self else { return self.on_source_page(op) };
         let service = banks::hardware(op, lanes);
-        Some(Service { ideal: service.ideal.min(service.wavefronts - service.conflicts), ..service })
+        Some(RequestCost { ideal: service.ideal.min(service.wavefronts - service.conflicts), ..service })
     }
 
     /// The same request at other shared addresses.

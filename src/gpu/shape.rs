@@ -1,15 +1,15 @@
 //! The regularity in the addresses of a phase.
 
-use super::banks::{LaneRequest, Mask, Service, lanes};
+use super::banks::{LaneMask, LaneRequest, RequestCost, lanes};
 
 /// The active lanes of the first phase that takes the most wavefronts.
-pub fn worst_phase(request: &LaneRequest, service: &Service) -> Mask {
+pub fn worst_phase(request: &LaneRequest, service: &RequestCost) -> LaneMask {
     service.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(0, |phase| phase.lanes & request.active)
 }
 
 /// Distances are bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum AddressShape {
     /// From each lane to the next.
     Stride(i64),
     /// Runs of lanes: `step` from lane to lane within a run, `jump` from the start of one run to the next.
@@ -21,8 +21,8 @@ pub enum Shape {
     Irregular,
 }
 
-impl Shape {
-    pub fn of(request: &LaneRequest, group: Mask) -> Self {
+impl AddressShape {
+    pub fn of(request: &LaneRequest, group: LaneMask) -> Self {
         let active = || lanes(group & request.active).map(|lane| (lane as i64, i64::from(request.addresses[lane])));
         let Some((first, start)) = active().next() else { return Self::Irregular };
         let slope = |length: i64, within: bool| {
@@ -74,12 +74,12 @@ impl Shape {
 
 /// Runs of consecutive bytes, all as long and evenly spaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rows {
+pub struct EvenRows {
     pub row_bytes: u32,
     pub pitch: u32,
 }
 
-impl Rows {
+impl EvenRows {
     /// `bytes` are those of each lane.
     pub fn of(request: &LaneRequest, bytes: u32) -> Option<Self> {
         let mut addresses: Vec<_> = request.active_addresses().collect();
@@ -95,17 +95,26 @@ impl Rows {
 mod tests {
     use super::*;
 
-    fn shape(active: Mask, address: impl Fn(u32) -> u32) -> Shape {
-        Shape::of(&LaneRequest { addresses: std::array::from_fn(|lane| address(lane as u32)), active }, Mask::MAX)
+    fn shape(active: LaneMask, address: impl Fn(u32) -> u32) -> AddressShape {
+        AddressShape::of(
+            &LaneRequest { addresses: std::array::from_fn(|lane| address(lane as u32)), active },
+            LaneMask::MAX,
+        )
     }
 
     #[test]
     fn tells_strides_from_rows() {
-        assert_eq!(shape(0xff0, |t| 4096 - t * 128), Shape::Stride(-128));
-        assert_eq!(shape(Mask::MAX, |t| t / 16 * 80 + t % 16 * 4), Shape::Runs { length: 16, step: 4, jump: 80 });
-        assert_eq!(shape(Mask::MAX, |t| t % 4 * 2048 + t / 4 * 4), Shape::Runs { length: 4, step: 2048, jump: 4 });
-        assert_eq!(shape(Mask::MAX, |t| (t ^ 5) * 32), Shape::Stride(32));
-        assert_eq!(shape(Mask::MAX, |t| (t + 8) % 24 * 128), Shape::Stride(128));
-        assert_eq!(shape(Mask::MAX, |t| t * t * 4), Shape::Irregular);
+        assert_eq!(shape(0xff0, |t| 4096 - t * 128), AddressShape::Stride(-128));
+        assert_eq!(
+            shape(LaneMask::MAX, |t| t / 16 * 80 + t % 16 * 4),
+            AddressShape::Runs { length: 16, step: 4, jump: 80 }
+        );
+        assert_eq!(
+            shape(LaneMask::MAX, |t| t % 4 * 2048 + t / 4 * 4),
+            AddressShape::Runs { length: 4, step: 2048, jump: 4 }
+        );
+        assert_eq!(shape(LaneMask::MAX, |t| (t ^ 5) * 32), AddressShape::Stride(32));
+        assert_eq!(shape(LaneMask::MAX, |t| (t + 8) % 24 * 128), AddressShape::Stride(128));
+        assert_eq!(shape(LaneMask::MAX, |t| t * t * 4), AddressShape::Irregular);
     }
 }

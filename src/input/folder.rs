@@ -10,7 +10,7 @@ pub const STDIN: &str = "-";
 
 /// What a file's name says of its content.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Claim {
+pub enum FileNameHint {
     Report,
     /// A table or a database, which is never empty on purpose.
     Data,
@@ -19,7 +19,7 @@ pub enum Claim {
     Other,
 }
 
-impl Claim {
+impl FileNameHint {
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let unpacked = [".gz", ".zst", ".zip"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);

@@ -12,14 +12,14 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use self::folder::{Claim, files_in};
+use self::folder::{FileNameHint, files_in};
 pub use self::folder::{STDIN, is_visible};
-use self::formats::{ImportError, Wanted};
+use self::formats::{ImportError, WantedCode};
 use self::join::join;
 pub use self::open::{is_store, size};
 pub use self::selection::Selection;
 pub use self::sources::{MAX_BYTES, SourceRoot, complete as complete_sources, has_lines, has_size, path_in_checkout};
-use crate::profile::{Form, Profile};
+use crate::profile::{InputForm, Profile};
 use crate::store::StoreError;
 
 /// An input that could not be read, or not to its end.
@@ -27,13 +27,13 @@ use crate::store::StoreError;
 #[error("{input}: {cause}{}", kept_note(*.kept))]
 pub struct Error {
     input: String,
-    cause: Cause,
+    cause: LoadFailure,
     /// Launches that were whole before the fault.
     kept: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Cause {
+enum LoadFailure {
     #[error(transparent)]
     Import(#[from] ImportError),
     #[error(transparent)]
@@ -44,7 +44,7 @@ enum Cause {
     EmptyFolder,
 }
 
-impl From<std::io::Error> for Cause {
+impl From<std::io::Error> for LoadFailure {
     fn from(error: std::io::Error) -> Self {
         if error.kind() == std::io::ErrorKind::NotFound { Self::Missing } else { Self::Import(error.into()) }
     }
@@ -66,7 +66,7 @@ impl Error {
 }
 
 #[derive(Default)]
-pub struct Loaded {
+pub struct LoadedInputs {
     pub profiles: Vec<Profile>,
     /// One bad file does not stop the rest.
     pub errors: Vec<Error>,
@@ -77,17 +77,23 @@ pub struct Loaded {
 }
 
 /// `read` is told of bytes as they are read. Compiled code has no counts until `replay::prediction` gives it some.
-pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], read: &(dyn Fn(u64) + Sync)) -> Loaded {
-    let mut loaded = Loaded::default();
-    let code = Wanted { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
+pub fn load(
+    inputs: &[PathBuf],
+    selection: &Selection,
+    roots: &[SourceRoot],
+    read: &(dyn Fn(u64) + Sync),
+) -> LoadedInputs {
+    let mut loaded = LoadedInputs::default();
+    let code = WantedCode { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
     let load_input = |input| {
         let files = files_in(input, &selection.excluded);
         let load_files =
             |code| files.par_iter().map(|path| open::read(path, &selection.runs, code, read)).collect::<Vec<_>>();
         // Beside reports, the program that they were made of is a bystander.
         let mut results = load_files((files == [input]).then_some(code));
-        let is_compiled = |(_, cause): &Outcome| matches!(cause, Some(Cause::Import(ImportError::Compiled)));
-        let is_useless = |(path, outcome): (&PathBuf, &Outcome)| is_bystander(Claim::of(path), outcome, false);
+        let is_compiled = |(_, cause): &FileResult| matches!(cause, Some(LoadFailure::Import(ImportError::Compiled)));
+        let is_useless =
+            |(path, outcome): (&PathBuf, &FileResult)| is_bystander(FileNameHint::of(path), outcome, false);
         if files.iter().zip(&results).all(is_useless) && results.iter().any(is_compiled) {
             results = load_files(Some(code));
         }
@@ -98,7 +104,7 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
         let found_before = loaded.profiles.len() + loaded.errors.len();
         let has_profiles = results.iter().any(|(profiles, _)| !profiles.is_empty());
         for (path, outcome) in files.into_iter().zip(results) {
-            if path != input && is_bystander(Claim::of(&path), &outcome, has_profiles) {
+            if path != input && is_bystander(FileNameHint::of(&path), &outcome, has_profiles) {
                 loaded.skipped.push(path);
                 continue;
             }
@@ -109,11 +115,11 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
             loaded.profiles.extend(profiles);
         }
         if loaded.profiles.len() + loaded.errors.len() == found_before {
-            loaded.errors.push(Error { input: open::name(input), cause: Cause::EmptyFolder, kept: 0 });
+            loaded.errors.push(Error { input: open::name(input), cause: LoadFailure::EmptyFolder, kept: 0 });
         }
     }
     loaded.profiles = join(loaded.profiles);
-    for profile in loaded.profiles.iter_mut().filter(|profile| profile.form != Form::Compiled) {
+    for profile in loaded.profiles.iter_mut().filter(|profile| profile.form != InputForm::Compiled) {
         profile.filtered_out =
             profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
         sources::complete(profile, roots);
@@ -122,21 +128,23 @@ pub fn load(inputs: &[PathBuf], selection: &Selection, roots: &[SourceRoot], rea
 }
 
 /// The profiles of one file, and what stopped the reading.
-type Outcome = (Vec<Profile>, Option<Cause>);
+type FileResult = (Vec<Profile>, Option<LoadFailure>);
 
 /// Whether a file in a folder is simply none of ours. One that looks like ncu's and cannot be read is an error.
-fn is_bystander(claim: Claim, (profiles, cause): &Outcome, is_beside_profiles: bool) -> bool {
+fn is_bystander(claim: FileNameHint, (profiles, cause): &FileResult, is_beside_profiles: bool) -> bool {
     let is_quotation = |profile: &Profile| {
-        profile.form == Form::CounterPage && profile.launches.iter().all(|launch| launch.name.is_unknown())
+        profile.form == InputForm::CounterPage && profile.launches.iter().all(|launch| launch.name.is_unknown())
     };
     match (claim, cause) {
-        (Claim::Report, _) => false,
+        (FileNameHint::Report, _) => false,
         // A cache keeps the PTX of each cubin.
-        (Claim::Ptx, _) if is_beside_profiles => true,
-        (Claim::Other, None) => profiles.iter().all(is_quotation),
-        (_, Some(Cause::Missing | Cause::Import(ImportError::Empty | ImportError::LfsPointer))) => claim != Claim::Data,
-        (Claim::Other, Some(Cause::Import(ImportError::UnknownLayout | ImportError::NoResults))) => true,
-        (_, Some(Cause::Import(error))) => error.is_foreign(),
+        (FileNameHint::Ptx, _) if is_beside_profiles => true,
+        (FileNameHint::Other, None) => profiles.iter().all(is_quotation),
+        (_, Some(LoadFailure::Missing | LoadFailure::Import(ImportError::Empty | ImportError::LfsPointer))) => {
+            claim != FileNameHint::Data
+        }
+        (FileNameHint::Other, Some(LoadFailure::Import(ImportError::UnknownLayout | ImportError::NoResults))) => true,
+        (_, Some(LoadFailure::Import(error))) => error.is_foreign(),
         _ => false,
     }
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::folder::{STDIN, files_in};
-use super::{Cause, triton};
-use crate::input::formats::{self, ImportError, Imported, Wanted, nsys, tables};
-use crate::profile::{Form, Profile};
+use super::{LoadFailure, triton};
+use crate::input::formats::{self, ImportError, Imported, WantedCode, nsys, tables};
+use crate::profile::{InputForm, Profile};
 use crate::store::{self, RunChoice, Store};
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
@@ -40,13 +40,13 @@ fn header(input: &mut impl Read) -> io::Result<Vec<u8>> {
 pub(super) fn read(
     path: &Path,
     runs: &[RunChoice],
-    code: Option<Wanted<'_>>,
+    code: Option<WantedCode<'_>>,
     progress: &(dyn Fn(u64) + Sync),
-) -> (Vec<Profile>, Option<Cause>) {
+) -> (Vec<Profile>, Option<LoadFailure>) {
     let result = if path == Path::new(STDIN) {
         read_stream(io::stdin(), path, runs, code, progress)
     } else {
-        File::open(path).map_err(Cause::from).and_then(|file| read_stream(file, path, runs, code, progress))
+        File::open(path).map_err(LoadFailure::from).and_then(|file| read_stream(file, path, runs, code, progress))
     };
     let Imported { mut profiles, damage } = match result {
         Ok(imported) => imported,
@@ -56,23 +56,23 @@ pub(super) fn read(
         if let Some(error) = &damage {
             profile.fault = Some(format!("only a part was imported: {error}"));
         }
-        if profile.form == Form::Compiled {
+        if profile.form == InputForm::Compiled {
             triton::complete(profile, path);
         }
         profile.input = if profile.input.is_empty() { name(path) } else { format!("{} {}", name(path), profile.input) };
     }
-    (profiles, damage.map(Cause::from))
+    (profiles, damage.map(LoadFailure::from))
 }
 
 fn read_stream(
     mut input: impl Read,
     path: &Path,
     runs: &[RunChoice],
-    code: Option<Wanted<'_>>,
+    code: Option<WantedCode<'_>>,
     progress: &dyn Fn(u64),
-) -> Result<Imported, Cause> {
+) -> Result<Imported, LoadFailure> {
     let header = header(&mut input)?;
-    let mut input = Counted { input: Cursor::new(&header).chain(input), progress };
+    let mut input = ProgressReader { input: Cursor::new(&header).chain(input), progress };
     if !header.starts_with(SQLITE_MAGIC) {
         Ok(formats::read(input, code))
     } else if path != Path::new(STDIN) && path.is_file() {
@@ -85,7 +85,7 @@ fn read_stream(
     }
 }
 
-fn read_database(path: &Path, header: &[u8], runs: &[RunChoice]) -> Result<Imported, Cause> {
+fn read_database(path: &Path, header: &[u8], runs: &[RunChoice]) -> Result<Imported, LoadFailure> {
     if store::is_store(header) {
         return Ok(Imported { profiles: Store::open(path)?.runs(runs)?, damage: None });
     }
@@ -97,12 +97,12 @@ fn read_database(path: &Path, header: &[u8], runs: &[RunChoice]) -> Result<Impor
     })
 }
 
-struct Counted<'a, R> {
+struct ProgressReader<'a, R> {
     input: R,
     progress: &'a dyn Fn(u64),
 }
 
-impl<R: Read> Read for Counted<'_, R> {
+impl<R: Read> Read for ProgressReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.input.read(buffer).inspect(|&count| (self.progress)(count as u64))
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::profile::{Location, Origin, Profile, Provenance, SourceFile, SourceText, Sources};
+use crate::profile::{FileOrigin, Location, Profile, Provenance, SourceFile, SourceText, Sources};
 use crate::sass::cubin::tidy_path;
 
 const EXTENSIONS: [&str; 17] =
@@ -68,21 +68,21 @@ pub fn path_in_checkout(recorded: &str, roots: &[SourceRoot]) -> String {
 }
 
 /// What an input knows of a file whose text it lacks.
-struct Lacking {
+struct MissingText {
     bytes: Option<u64>,
     excerpt: Option<Arc<SourceText>>,
 }
 
 /// The files with shared accesses that `profile` has no text of, or only excerpts.
-fn lacking(profile: &Profile) -> BTreeMap<Arc<str>, Lacking> {
+fn lacking(profile: &Profile) -> BTreeMap<Arc<str>, MissingText> {
     let mut lacking = BTreeMap::new();
     for launch in &profile.launches {
         let mut note = |place: &Location, files: &[SourceFile]| {
             let known = launch.sources.0.get(&place.file);
             let is_whole = known.is_some_and(|text| text.provenance != Provenance::Excerpt);
-            if !is_whole && !lacking.contains_key(&place.file) && place.origin() != Origin::Toolkit {
+            if !is_whole && !lacking.contains_key(&place.file) && place.origin() != FileOrigin::Toolkit {
                 let bytes = files.iter().find(|file| file.path == place.file).and_then(|file| file.bytes);
-                lacking.insert(place.file.clone(), Lacking { bytes, excerpt: known.cloned() });
+                lacking.insert(place.file.clone(), MissingText { bytes, excerpt: known.cloned() });
             }
         };
         for execution in &launch.executions {
@@ -102,7 +102,7 @@ fn lacking(profile: &Profile) -> BTreeMap<Arc<str>, Lacking> {
 pub fn complete(profile: &mut Profile, roots: &[SourceRoot]) {
     profile.had_source_roots = !roots.is_empty();
     let mut found = Vec::new();
-    for (path, Lacking { bytes, excerpt }) in lacking(profile) {
+    for (path, MissingText { bytes, excerpt }) in lacking(profile) {
         found.extend(
             find(&path, bytes, excerpt.as_deref(), roots, &mut profile.warnings).map(|text| (path, Arc::new(text))),
         );

@@ -11,7 +11,7 @@ use crate::profile::{Dim3, LANES, Metric, Profile};
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
-struct Metadata {
+struct TritonMetadata {
     name: String,
     num_warps: u8,
     /// Dynamic, in bytes.
@@ -22,7 +22,7 @@ struct Metadata {
 pub fn complete(profile: &mut Profile, cubin: &Path) {
     let path = cubin.with_extension("json");
     let Some(file) = path.is_file().then(|| File::open(&path).ok()).flatten() else { return };
-    let Ok(metadata) = serde_json::from_reader::<_, Metadata>(BufReader::new(file).take(MAX_BYTES)) else {
+    let Ok(metadata) = serde_json::from_reader::<_, TritonMetadata>(BufReader::new(file).take(MAX_BYTES)) else {
         return profile.warnings.push(format!("{} is not Triton's metadata, and is not used", path.display()));
     };
     for launch in profile.launches.iter_mut().filter(|launch| *launch.name.plain == metadata.name) {

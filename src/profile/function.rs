@@ -34,7 +34,7 @@ impl std::fmt::Display for Offset {
 
 /// A function's instructions, in the form that the input had.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Code {
+pub enum FunctionCode {
     #[default]
     Absent,
     Binary(Vec<u8>),
@@ -50,7 +50,7 @@ pub enum Code {
 pub struct Function {
     /// Demangled, without parameters.
     pub name: String,
-    pub code: Code,
+    pub code: FunctionCode,
     pub lines: LineTable,
     /// In the order of their declarations.
     pub arrays: Vec<SharedArray>,

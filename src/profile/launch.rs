@@ -1,6 +1,6 @@
 //! One launch, range or graph.
 
-use super::Code;
+use super::FunctionCode;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -11,7 +11,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
-    AccessId, Basis, Blindness, Cost, Execution, LANES, Location, Metric, Metrics, Prediction, Sources, total,
+    AccessId, Basis, Cost, Execution, LANES, Location, Metric, Metrics, Prediction, Sources, UnknownAddresses, total,
 };
 
 /// A grid or block size.
@@ -296,7 +296,7 @@ pub struct Launch {
 
 impl Launch {
     /// That of the kernel itself, without its callees.
-    pub fn code(&self) -> Option<&Code> {
+    pub fn code(&self) -> Option<&FunctionCode> {
         self.executions.first().map(|kernel| &kernel.function.code)
     }
 
@@ -341,7 +341,7 @@ impl Launch {
     }
 
     /// Why the wavefronts of a predicted access are unknown, if they are.
-    pub fn blindness(&self, access: AccessId) -> Option<Blindness> {
+    pub fn blindness(&self, access: AccessId) -> Option<UnknownAddresses> {
         self.prediction.as_ref()?.unseen.get(&access).copied()
     }
 

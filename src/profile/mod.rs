@@ -12,14 +12,17 @@ mod source;
 pub use access::{AccessKind, Cost, SharedOp};
 pub use argument::{Argument, ArgumentName};
 pub use function::{
-    Code, ConstantVariable, Execution, Frame, FrameId, Function, INSTRUCTION_BYTES, LineTable, Offset, Parameter,
-    SharedArray, SharedCounts, SourceFile,
+    ConstantVariable, Execution, Frame, FrameId, Function, FunctionCode, INSTRUCTION_BYTES, LineTable, Offset,
+    Parameter, SharedArray, SharedCounts, SourceFile,
 };
 pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
 pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
 pub use metric::{Metric, Metrics, SourceMetric};
-pub use prediction::{Basis, Blindness, Like, Misalignment, Overrun, Precedents, Prediction, Shortfall, Ways};
-pub use source::{Location, Origin, Provenance, SourceText, Sources, file_name};
+pub use prediction::{
+    Basis, BranchProfile, BranchWeights, LikeLaunch, Misalignment, Overrun, Prediction, PredictionLimit,
+    UnknownAddresses,
+};
+pub use source::{FileOrigin, Location, Provenance, SourceText, Sources, file_name};
 
 /// Lanes in a warp.
 pub const LANES: usize = 32;
@@ -32,7 +35,7 @@ pub struct Profile {
     /// The input, as the user named it.
     pub input: String,
     pub launches: Vec<Launch>,
-    pub form: Form,
+    pub form: InputForm,
     /// Where the whole application spent its GPU time; only Nsight Systems knows.
     pub timeline: Vec<KernelTime>,
     /// What the reader skipped or had to assume.
@@ -41,14 +44,14 @@ pub struct Profile {
     pub fault: Option<String>,
     /// The kernel of each launch that a filter left out.
     pub filtered_out: Vec<KernelName>,
-    pub stored: Option<Stored>,
+    pub stored: Option<StoreOrigin>,
     /// Whether the user said where to look for source files.
     pub had_source_roots: bool,
 }
 
 /// How a profile entered the store that it was read from.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoreOrigin {
     pub input: String,
     pub label: Option<String>,
     pub imported_at: String,
@@ -57,7 +60,7 @@ pub struct Stored {
 /// How much of a run an input holds, which decides what it can be joined with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Form {
+pub enum InputForm {
     /// A report or a stored run.
     #[default]
     Whole,
@@ -69,7 +72,7 @@ pub enum Form {
     Compiled,
 }
 
-impl Form {
+impl InputForm {
     pub fn is_page(self) -> bool {
         matches!(self, Self::CounterPage | Self::SourcePage)
     }

@@ -21,12 +21,12 @@ pub enum Basis {
 #[derive(Clone, Debug, Default)]
 pub struct Prediction {
     /// The profiled launch that it takes after.
-    pub like: Option<Like>,
+    pub like: Option<LikeLaunch>,
     /// Those that the user gave, and those of that launch.
     pub arguments: Vec<Argument>,
     /// The latter alone.
     pub inferred: Vec<Argument>,
-    pub precedents: Precedents,
+    pub precedents: BranchProfile,
     /// Whether it may use shared memory, and was not replayed for want of a block.
     pub lacks_block: bool,
     /// Whether nothing said how large the grid is, so that it has one block.
@@ -38,12 +38,12 @@ pub struct Prediction {
     /// An unknown decides how often these run. Their counts are those of a guess, and hold only for each request.
     pub uncounted: BTreeSet<AccessId>,
     /// Nothing is known of the wavefronts of these.
-    pub unseen: PerAccess<Blindness>,
+    pub unseen: PerAccess<UnknownAddresses>,
     /// The arguments that would settle some of either.
     pub needed: Vec<ArgumentName>,
     /// Whether the counts of all other instructions hold too, but for rare paths.
     pub counts_instructions: bool,
-    pub shortfall: Option<Shortfall>,
+    pub shortfall: Option<PredictionLimit>,
     /// Whether replay used up its steps before it had seen all accesses.
     pub was_cut_short: bool,
     /// By what share the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
@@ -74,7 +74,7 @@ impl Prediction {
 }
 
 #[derive(Clone, Debug)]
-pub struct Like {
+pub struct LikeLaunch {
     pub input: String,
     pub id: u32,
     /// Whether the size of dynamic shared memory is that launch's.
@@ -83,7 +83,7 @@ pub struct Like {
 
 /// Why this launch does not show all that the code can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shortfall {
+pub enum PredictionLimit {
     /// Threads trap, as after a failed check.
     Trap,
     /// It comes to none of its shared accesses.
@@ -98,7 +98,7 @@ pub enum Shortfall {
 
 /// Why an access has no known addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Blindness {
+pub enum UnknownAddresses {
     NeedsArgument,
     NotFollowed,
     Data,
@@ -125,20 +125,20 @@ pub struct Misalignment {
 
 /// What a profiled launch says of conditions that replay cannot know.
 #[derive(Clone, Debug, Default)]
-pub struct Precedents {
-    pub branches: BTreeMap<InstructionId, Ways>,
+pub struct BranchProfile {
+    pub branches: BTreeMap<InstructionId, BranchWeights>,
     /// The share of an access's requests in which its guard holds.
     pub guards: PerAccess<f64>,
 }
 
 /// How many warps of the grid went each way at a branch.
 #[derive(Clone, Copy, Debug)]
-pub struct Ways {
+pub struct BranchWeights {
     pub taken: f64,
     pub fallen_through: f64,
 }
 
-impl Ways {
+impl BranchWeights {
     /// If not, only the way matters, and not how often it was gone.
     pub fn is_mixed(self) -> bool {
         self.taken > 0.0 && self.fallen_through > 0.0

@@ -18,7 +18,7 @@ pub struct Location {
 
 /// Whose code a file holds, from the user's own to the least so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
+pub enum FileOrigin {
     Program,
     Header,
     /// CUDA's headers and Triton's library, which nobody edits to mend a kernel.
@@ -26,7 +26,7 @@ pub enum Origin {
 }
 
 impl Location {
-    pub fn origin(&self) -> Origin {
+    pub fn origin(&self) -> FileOrigin {
         const FOLDERS: [&str; 9] = [
             "-linux/include/",
             "/cuda/include/",
@@ -40,11 +40,11 @@ impl Location {
         ];
         let path = &*self.file;
         if FOLDERS.iter().any(|folder| path.contains(folder)) {
-            Origin::Toolkit
+            FileOrigin::Toolkit
         } else if [".h", ".cuh", ".hpp", ".inl"].iter().any(|extension| path.ends_with(extension)) {
-            Origin::Header
+            FileOrigin::Header
         } else {
-            Origin::Program
+            FileOrigin::Program
         }
     }
 }

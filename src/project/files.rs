@@ -9,11 +9,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::analysis::patch::{self, Absence};
+use crate::analysis::patch::{self, WhyNotInProject};
 use crate::cuda::{Neighbour, Neighbours, included, includes};
 use crate::fix::Replacement;
 use crate::input::{MAX_BYTES, has_lines, has_size, is_visible};
-use crate::profile::{Launch, Location, Origin, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
+use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
 
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
 const MAX_ENTRIES: usize = 200_000;
@@ -31,15 +31,15 @@ pub enum ProjectError {
     Io { path: PathBuf, source: io::Error },
 }
 
-pub struct File {
+pub struct ProjectFile {
     /// From the root.
     pub path: PathBuf,
     pub bytes: Vec<u8>,
 }
 
 /// A file and what a patch makes of it.
-pub struct Change<'a> {
-    pub file: &'a File,
+pub struct PatchedFile<'a> {
+    pub file: &'a ProjectFile,
     pub patched: Vec<u8>,
 }
 
@@ -48,7 +48,7 @@ pub struct Project {
     pub root: PathBuf,
     /// Absolute, and without links.
     pub real_root: PathBuf,
-    files: Vec<File>,
+    files: Vec<ProjectFile>,
     /// Each has the position of its file. Its path is the compiler's, once it is matched.
     neighbours: Neighbours,
     /// The files that can be patched, by every name that they go by.
@@ -87,7 +87,7 @@ pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError>
 }
 
 /// The files below a root that have the extension of C++ or CUDA, or whose name one of those includes.
-fn source_files(root: &Path) -> Result<Vec<File>, ProjectError> {
+fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
     // What a link leads to may lie outside the root, so it is never patched.
     let mut unread = entries(root, Links::Kept)?;
     let (mut files, mut all_bytes, mut included_names) = (Vec::new(), 0, FxHashSet::<String>::default());
@@ -111,7 +111,7 @@ fn source_files(root: &Path) -> Result<Vec<File>, ProjectError> {
             let bytes = std::fs::read(entry.path())
                 .map_err(|source| ProjectError::Io { path: entry.path().to_owned(), source })?;
             included_names.extend(includes(&String::from_utf8_lossy(&bytes)).map(|name| file_name(name).to_owned()));
-            files.push(File { path: entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned(), bytes });
+            files.push(ProjectFile { path: entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned(), bytes });
         }
     }
 }
@@ -119,7 +119,7 @@ fn source_files(root: &Path) -> Result<Vec<File>, ProjectError> {
 impl Project {
     pub fn read(root: &Path) -> Result<Self, ProjectError> {
         let files = source_files(root)?;
-        let neighbour = |file: &File| Neighbour {
+        let neighbour = |file: &ProjectFile| Neighbour {
             path: file.path.to_string_lossy().into(),
             text: String::from_utf8_lossy(&file.bytes).into(),
         };
@@ -194,7 +194,7 @@ impl Project {
 
     /// The files that have the text of a compiled one, and of those, the ones whose paths are most like its own.
     fn copies_of(&self, file: &SourceFile, launch: &Launch) -> Vec<usize> {
-        if (Location { file: file.path.clone(), line: 1 }).origin() == Origin::Toolkit {
+        if (Location { file: file.path.clone(), line: 1 }).origin() == FileOrigin::Toolkit {
             return Vec::new();
         }
         let has_its_text = |&position: &usize| {
@@ -331,17 +331,17 @@ impl Project {
         self.neighbours.clone()
     }
 
-    pub fn absence(&self, recorded: &str) -> Option<Absence> {
+    pub fn absence(&self, recorded: &str) -> Option<WhyNotInProject> {
         match self.namesakes(recorded).next() {
             _ if self.compiled.contains_key(recorded) => None,
-            _ if self.ambiguous.contains(recorded) => Some(Absence::Ambiguous),
-            Some(_) => Some(Absence::Changed),
-            None => Some(Absence::NotInRoot),
+            _ if self.ambiguous.contains(recorded) => Some(WhyNotInProject::Ambiguous),
+            Some(_) => Some(WhyNotInProject::Changed),
+            None => Some(WhyNotInProject::NotInRoot),
         }
     }
 
     /// The replacements are in order within each file.
-    pub fn changes(&self, replacements: &[Replacement]) -> Vec<Change<'_>> {
+    pub fn changes(&self, replacements: &[Replacement]) -> Vec<PatchedFile<'_>> {
         let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for replacement in replacements {
             if let Some(&position) = self.compiled.get(&replacement.file) {
@@ -350,7 +350,7 @@ impl Project {
         }
         let change = |(position, replacements): (usize, Vec<_>)| {
             let file = &self.files[position];
-            Change { file, patched: patch::apply(&file.bytes, replacements.into_iter()) }
+            PatchedFile { file, patched: patch::apply(&file.bytes, replacements.into_iter()) }
         };
         by_file.into_iter().map(change).collect()
     }

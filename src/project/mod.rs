@@ -3,4 +3,4 @@
 pub mod build;
 mod files;
 
-pub use self::files::{Change, Links, MainFile, Project, ProjectError, entries};
+pub use self::files::{Links, MainFile, PatchedFile, Project, ProjectError, entries};

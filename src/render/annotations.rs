@@ -7,12 +7,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::document::printable;
-use super::names::Names;
+use super::names::ShortNames;
 use super::{check, findings, fix};
-use crate::analysis::compare::check::{Remark, Ruling};
-use crate::analysis::explain::Code;
-use crate::cuda::Position;
-use crate::fix::{Fix, Replacement};
+use crate::analysis::compare::check::{GateRemark, GateResult};
+use crate::analysis::explain::FindingCode;
+use crate::cuda::FilePosition;
+use crate::fix::{LayoutFix, Replacement};
 use crate::profile::{Location, Sources};
 
 /// Turns a recorded path into one that the repository knows.
@@ -21,7 +21,7 @@ pub type Relocate<'a> = &'a dyn Fn(&str) -> String;
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// Each remark with its level and its whole message.
-fn remarks<'a>(ruling: &'a Ruling<'_>) -> Vec<(&'static str, &'a Remark<'a>, String)> {
+fn remarks<'a>(ruling: &'a GateResult<'_>) -> Vec<(&'static str, &'a GateRemark<'a>, String)> {
     let all = || {
         ruling
             .violations
@@ -29,7 +29,7 @@ fn remarks<'a>(ruling: &'a Ruling<'_>) -> Vec<(&'static str, &'a Remark<'a>, Str
             .map(|remark| ("error", remark))
             .chain(ruling.undetermined.iter().map(|remark| ("warning", remark)))
     };
-    let names = Names::new(all().map(|(_, remark)| &**remark.analysis.kernel()));
+    let names = ShortNames::new(all().map(|(_, remark)| &**remark.analysis.kernel()));
     all()
         .map(|(level, remark)| {
             (level, remark, format!("{}: {}", names.short(remark.analysis.kernel()), check::message(remark)))
@@ -37,7 +37,7 @@ fn remarks<'a>(ruling: &'a Ruling<'_>) -> Vec<(&'static str, &'a Remark<'a>, Str
         .collect()
 }
 
-pub fn write_github(ruling: &Ruling<'_>, relocate: Relocate<'_>, mut output: impl Write) -> io::Result<()> {
+pub fn write_github(ruling: &GateResult<'_>, relocate: Relocate<'_>, mut output: impl Write) -> io::Result<()> {
     let data = |text: &str| printable(text).replace('%', "%25");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     for (level, remark, message) in remarks(ruling) {
@@ -54,9 +54,9 @@ pub fn write_github(ruling: &Ruling<'_>, relocate: Relocate<'_>, mut output: imp
 }
 
 /// A fix as SARIF has it, whose columns count UTF-16 units from 1.
-fn edits(best: &Fix, sources: &Sources, relocate: Relocate<'_>) -> Value {
+fn edits(best: &LayoutFix, sources: &Sources, relocate: Relocate<'_>) -> Value {
     let replacement = |Replacement { file, range, text }: &Replacement| {
-        let column = |Position { line, column }| {
+        let column = |FilePosition { line, column }| {
             let before = sources.line(&Location { file: file.clone(), line }).and_then(|line| line.get(..column));
             before.map_or(column, |before| before.encode_utf16().count()) + 1
         };
@@ -88,13 +88,13 @@ fn uri(path: &str) -> String {
     }
 }
 
-pub fn sarif(ruling: &Ruling<'_>, relocate: Relocate<'_>) -> Value {
+pub fn sarif(ruling: &GateResult<'_>, relocate: Relocate<'_>) -> Value {
     let remarks = remarks(ruling);
-    let rule = |code: Code| {
+    let rule = |code: FindingCode| {
         let paragraphs: Vec<_> = findings::manual(code).collect();
         json!({"id": code, "shortDescription": {"text": paragraphs.first()}, "fullDescription": {"text": paragraphs.get(1).or(paragraphs.first())}, "help": {"text": paragraphs.join("\n\n")}})
     };
-    let result = |(level, remark, message): &(&str, &Remark<'_>, String)| {
+    let result = |(level, remark, message): &(&str, &GateRemark<'_>, String)| {
         // Code scanning drops a result without a place, so one about a whole launch points at its input.
         let (path, line) =
             remark.location().map_or((remark.analysis.input().to_owned(), 1), |at| (relocate(&at.file), at.line));

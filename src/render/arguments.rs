@@ -2,7 +2,7 @@
 
 use super::words::count;
 use crate::profile::{Argument, ArgumentName, ConstantVariable, Launch};
-use crate::replay::evidence::Needed;
+use crate::replay::evidence::NeededArgument;
 
 const MAX_FLAGS: usize = 6;
 const MAX_CANDIDATES: usize = 6;
@@ -49,14 +49,14 @@ pub fn inferred(arguments: &[Argument], launch: &Launch) -> Option<String> {
 }
 
 /// The flags to pass, with their key.
-pub fn flags(needed: &[Needed], constants: &[ConstantVariable]) -> String {
+pub fn flags(needed: &[NeededArgument], constants: &[ConstantVariable]) -> String {
     let names = || needed.iter().take(MAX_FLAGS).map(|needed| needed.name);
     let flags: Vec<_> = names().map(|name| format!("--arg {name}=VALUE")).collect();
     format!("`{}` ({})", flags.join(" "), key(names(), constants))
 }
 
 /// A sentence, if the values that fit are known.
-pub fn candidates(needed: &Needed, constants: &[ConstantVariable]) -> Option<String> {
+pub fn candidates(needed: &NeededArgument, constants: &[ConstantVariable]) -> Option<String> {
     let (last, others) = needed.candidates.split_last()?;
     let shown: Vec<_> = others.iter().take(MAX_CANDIDATES).map(u32::to_string).collect();
     let end = match others.len().checked_sub(MAX_CANDIDATES) {

@@ -1,6 +1,6 @@
 //! The lane-to-bank map in characters: a column a bank, a row a wavefront.
 
-use super::document::{Block, Document, Span, Tone};
+use super::document::{Document, DocumentBlock, TextSpan, Tone};
 use super::heat::Heat;
 use super::words::counted;
 use crate::analysis::explain::{BankMap, PhaseMap};
@@ -44,10 +44,10 @@ pub fn draw(document: &mut Document, map: &BankMap, width: Option<usize>) {
             ]);
         }
     }
-    document.push(Block::Drawing(lines));
+    document.push(DocumentBlock::Drawing(lines));
 }
 
-fn grid(phase: &PhaseMap, banks: std::ops::Range<u32>) -> Vec<Vec<Span>> {
+fn grid(phase: &PhaseMap, banks: std::ops::Range<u32>) -> Vec<Vec<TextSpan>> {
     let pile = |bank: u32| phase.cells.iter().filter(move |cell| (cell.bank..cell.bank + cell.span).contains(&bank));
     let height = banks.clone().map(|bank| pile(bank).count() as u32).max().unwrap_or(0).max(1);
     let cell = |bank: u32, depth: u32| {

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use super::copies;
 use super::words::{count, counted, percent, ratio, rounded_ratio};
-use crate::analysis::explain::cause::{Basis, Cause, Conflict, Distance, LaneGroup, Meeting, Obstruction, Stride};
-use crate::analysis::explain::{Counted, Line, Part, Tally};
+use crate::analysis::explain::cause::{
+    BankCollision, Cause, CauseBasis, Conflict, Distance, LaneGroup, Obstruction, Stride,
+};
+use crate::analysis::explain::{CountSource, InstructionTotals, LinePart, LineSummary};
 use crate::profile::AccessKind;
 
 /// `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
-pub fn summary(line: &Line) -> String {
+pub fn summary(line: &LineSummary) -> String {
     let counts = line.tally.as_ref().and_then(|tally| of_instructions(line, tally)).unwrap_or_else(|| {
         let multiple = line.cost.ratio().map_or(String::new(), |multiple| format!(", {}× the ideal", ratio(multiple)));
         format!("{}{multiple}{}.", counted(line.cost.excess, "excess wavefront"), share(line.share))
@@ -22,7 +24,7 @@ pub fn summary(line: &Line) -> String {
     }
 }
 
-fn of_instructions(line: &Line, tally: &Tally) -> Option<String> {
+fn of_instructions(line: &LineSummary, tally: &InstructionTotals) -> Option<String> {
     let subject = subject(tally);
     if !line.is_total && tally.cost.wavefronts.is_none() {
         return Some(format!("{subject}, whose wavefronts are not known."));
@@ -37,7 +39,7 @@ fn of_instructions(line: &Line, tally: &Tally) -> Option<String> {
             _ => format!("{subject} at the ideal."),
         });
     }
-    let measured = line.parts.iter().filter(|part| part.counted == Counted::Measured).count();
+    let measured = line.parts.iter().filter(|part| part.counted == CountSource::Measured).count();
     if measured > 1 {
         return Some(format!("{subject} have {measured} different conflicts{}.", share(line.share)));
     }
@@ -51,7 +53,7 @@ fn of_instructions(line: &Line, tally: &Tally) -> Option<String> {
 }
 
 /// `4 loads take 32 wavefronts each where 1 would do`
-fn takes(tally: &Tally) -> Option<String> {
+fn takes(tally: &InstructionTotals) -> Option<String> {
     let requests = tally.requests?.max(1) as f64;
     let (each, ideal) = (tally.cost.wavefronts? as f64 / requests, tally.cost.ideal? as f64 / requests);
     let (verb, per) = if tally.kinds.values().sum::<u64>() == 1 { ("takes", "") } else { ("take", " each") };
@@ -68,7 +70,7 @@ fn takes(tally: &Tally) -> Option<String> {
 }
 
 /// `2 loads and 1 store`
-fn subject(tally: &Tally) -> String {
+fn subject(tally: &InstructionTotals) -> String {
     let mut by_noun: BTreeMap<_, u64> = BTreeMap::new();
     for (kind, number) in &tally.kinds {
         *by_noun.entry(kind.map_or("access", AccessKind::noun)).or_default() += number;
@@ -84,28 +86,28 @@ fn share(share: Option<f64>) -> String {
     }
 }
 
-pub fn of_line(line: &Line) -> Option<String> {
+pub fn of_line(line: &LineSummary) -> Option<String> {
     let parts = of_parts(line);
     (!parts.is_empty()).then(|| parts.join(" "))
 }
 
 /// Each part's cause, after its own counts unless the line's summary has given them.
-pub fn of_parts(line: &Line) -> Vec<String> {
-    let measured = line.parts.iter().filter(|part| part.counted == Counted::Measured).count();
-    let tell = |part: &Part| {
+pub fn of_parts(line: &LineSummary) -> Vec<String> {
+    let measured = line.parts.iter().filter(|part| part.counted == CountSource::Measured).count();
+    let tell = |part: &LinePart| {
         let cause = sentence(&part.cause);
         let Some(counts) = takes(&part.tally) else { return cause };
         let on = part.array.as_ref().map_or(String::new(), |name| format!("On `{name}`, "));
         match part.counted {
-            Counted::Measured if measured == 1 && line.parts.len() == 1 => cause,
-            Counted::Measured if measured == 1 => {
+            CountSource::Measured if measured == 1 && line.parts.len() == 1 => cause,
+            CountSource::Measured if measured == 1 => {
                 format!("{}{cause}", part.array.as_ref().map_or(String::new(), |name| format!("That is on `{name}`. ")))
             }
-            Counted::Measured => format!("{on}{counts}. {cause}"),
-            Counted::Masked => {
+            CountSource::Measured => format!("{on}{counts}. {cause}"),
+            CountSource::Masked => {
                 format!("{on}{counts} by the hardware's rule, since lanes that read in pairs can share one. {cause}")
             }
-            Counted::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
+            CountSource::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
         }
     };
     line.parts.iter().map(tell).collect()
@@ -115,22 +117,24 @@ pub fn sentence(cause: &Cause) -> String {
     match cause {
         Cause::Replayed { conflict: replayed, basis } => {
             let basis = match basis {
-                Basis::Counts => "replayed, matches the measurement",
-                Basis::InferredArguments => "replayed with inferred arguments, matches the measurement",
-                Basis::AlignedSource => {
+                CauseBasis::Counts => "replayed, matches the measurement",
+                CauseBasis::InferredArguments => "replayed with inferred arguments, matches the measurement",
+                CauseBasis::AlignedSource => {
                     "replayed with aligned global rows, which matches the measurement; misaligned ones may too"
                 }
-                Basis::EveryCandidate => "replayed, and the same for each argument that fits the measurement",
-                Basis::DataPicksLanes => {
+                CauseBasis::EveryCandidate => "replayed, and the same for each argument that fits the measurement",
+                CauseBasis::DataPicksLanes => {
                     "replayed; data picks which lanes take part, and the measurement lies within what that allows"
                 }
-                Basis::DataPicksSlot => {
+                CauseBasis::DataPicksSlot => {
                     "replayed for lanes that pick alike; data picks one of each lane's own slots, and the measurement \
                      lies within what that allows"
                 }
-                Basis::RuleAlone => "replayed, not measured",
-                Basis::Predicted => "predicted from the code",
-                Basis::PredictedOnGuess => "predicted for a guess at the lanes and rounds, which an unknown decides",
+                CauseBasis::RuleAlone => "replayed, not measured",
+                CauseBasis::Predicted => "predicted from the code",
+                CauseBasis::PredictedOnGuess => {
+                    "predicted for a guess at the lanes and rounds, which an unknown decides"
+                }
             };
             format!("{} ({basis}).", conflict(replayed))
         }
@@ -168,7 +172,7 @@ fn conflict(conflict: &Conflict) -> String {
     }
 }
 
-fn strided(stride: &Stride, Meeting { ways, all_of, is_wide }: Meeting) -> String {
+fn strided(stride: &Stride, BankCollision { ways, all_of, is_wide }: BankCollision) -> String {
     let banks = if is_wide { "the same banks" } else { "one bank" };
     let meeting = match all_of {
         Some(LaneGroup::Warp) => format!("all {ways} hit {banks}"),

@@ -7,14 +7,14 @@ use serde::Serialize;
 
 use super::document::{Document, Tone};
 use super::json::SCHEMA;
-use super::names::Names;
+use super::names::ShortNames;
 use super::words::{counted, some_of};
 use super::{cause, diff, findings, fix};
-use crate::analysis::compare::check::{Reason, Remark, Ruling, Status};
-use crate::analysis::explain::Code;
+use crate::analysis::compare::check::{GateRemark, GateResult, GateStatus, RemarkReason};
+use crate::analysis::explain::FindingCode;
 use crate::profile::{Basis, Location};
 
-pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
+pub fn summary(ruling: &GateResult<'_>) -> (&'static str, String) {
     let launches = match ruling.predicted {
         0 => counted(ruling.launches as u64, "launch"),
         all if all == ruling.launches => counted(all as u64, "predicted launch"),
@@ -32,7 +32,7 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
     ];
     let unjudged = doubts.into_iter().flatten().collect::<Vec<_>>().join(", and ");
     match ruling.status {
-        Status::Passed if ruling.tolerated > 0 => {
+        GateStatus::Passed if ruling.tolerated > 0 => {
             let kernels = counted(ruling.tolerated as u64, "kernel");
             (
                 "Passed:",
@@ -41,13 +41,13 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
                 ),
             )
         }
-        Status::Passed => ("Passed:", format!("nothing to report in {launches}.")),
-        Status::Undetermined => ("Undetermined:", format!("{unjudged}.")),
-        Status::Failed => {
-            let fault = |remark: &Remark<'_>| match remark.code() {
-                Code::OutOfBounds => "accesses out of bounds",
-                Code::Misaligned => "misaligned accesses",
-                Code::Slowdown => "slowdowns",
+        GateStatus::Passed => ("Passed:", format!("nothing to report in {launches}.")),
+        GateStatus::Undetermined => ("Undetermined:", format!("{unjudged}.")),
+        GateStatus::Failed => {
+            let fault = |remark: &GateRemark<'_>| match remark.code() {
+                FindingCode::OutOfBounds => "accesses out of bounds",
+                FindingCode::Misaligned => "misaligned accesses",
+                FindingCode::Slowdown => "slowdowns",
                 _ => "address conflicts",
             };
             let faults: BTreeSet<_> = ruling.violations.iter().map(fault).collect();
@@ -61,10 +61,10 @@ pub fn summary(ruling: &Ruling<'_>) -> (&'static str, String) {
     }
 }
 
-pub fn check(ruling: &Ruling<'_>) -> Document {
+pub fn check(ruling: &GateResult<'_>) -> Document {
     let mut document = Document::default();
     let remarks = || ruling.violations.iter().chain(&ruling.undetermined);
-    let names = Names::new(remarks().map(|remark| &**remark.analysis.kernel()));
+    let names = ShortNames::new(remarks().map(|remark| &**remark.analysis.kernel()));
     for remark in remarks() {
         let place =
             remark.location().map_or(String::new(), |location| format!("{}:{}, ", location.file, location.line));
@@ -80,9 +80,9 @@ pub fn check(ruling: &Ruling<'_>) -> Document {
     }
     let (verdict, sentence) = summary(ruling);
     let tone = match ruling.status {
-        Status::Passed => Tone::Good,
-        Status::Failed => Tone::Bad,
-        Status::Undetermined => Tone::Doubtful,
+        GateStatus::Passed => Tone::Good,
+        GateStatus::Failed => Tone::Bad,
+        GateStatus::Undetermined => Tone::Doubtful,
     };
     document.depth = 0;
     document.gap();
@@ -96,10 +96,10 @@ pub fn check(ruling: &Ruling<'_>) -> Document {
     document
 }
 
-pub fn message(remark: &Remark<'_>) -> String {
+pub fn message(remark: &GateRemark<'_>) -> String {
     let mut sentences = Vec::new();
     match &remark.reason {
-        Reason::Line(line) => {
+        RemarkReason::Line(line) => {
             if line.place.location().is_none() {
                 sentences.push(format!("At {}:", line.place));
             }
@@ -107,22 +107,24 @@ pub fn message(remark: &Remark<'_>) -> String {
             sentences.extend(cause::of_line(line));
             sentences.extend(remark.analysis.fixes_of(line).next().map(|best| format!("Fix: {}", fix::brief(best))));
         }
-        Reason::Finding(finding) => sentences.push(findings::message(finding)),
-        Reason::UnknownRatio => {
+        RemarkReason::Finding(finding) => sentences.push(findings::message(finding)),
+        RemarkReason::UnknownRatio => {
             sentences.push("The input has the excess but not the ideal, so its ratio is unknown.".into())
         }
-        Reason::UnknownSaving => sentences.push(
+        RemarkReason::UnknownSaving => sentences.push(
             "It has address conflicts, and `--min-saving` needs a profile to price them. Use `--max-ratio` or \
              `--baseline`."
                 .into(),
         ),
-        Reason::Slowdown(kernel) => sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel))),
-        Reason::UnknownPace => sentences.push(
+        RemarkReason::Slowdown(kernel) => {
+            sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel)))
+        }
+        RemarkReason::UnknownPace => sentences.push(
             "`--max-slowdown` cannot compare its time with the baseline's. That takes one GPU, grid and block, and \
              both times or a whole prediction."
                 .into(),
         ),
-        Reason::UnknownBaseline => sentences
+        RemarkReason::UnknownBaseline => sentences
             .push("It has address conflicts, and the baseline lacks the Source counters to compare them with.".into()),
     }
     if remark.is_new_kernel {
@@ -134,7 +136,7 @@ pub fn message(remark: &Remark<'_>) -> String {
 #[derive(Serialize)]
 pub struct RulingJson<'a> {
     schema: u32,
-    status: Status,
+    status: GateStatus,
     launches: usize,
     tolerated: usize,
     violations: Vec<RemarkJson<'a>>,
@@ -152,12 +154,12 @@ struct RemarkJson<'a> {
     basis: Basis,
     #[serde(flatten)]
     location: Option<&'a Location>,
-    code: Code,
+    code: FindingCode,
     message: String,
 }
 
-pub fn json<'a>(ruling: &Ruling<'a>, skipped: &[PathBuf]) -> RulingJson<'a> {
-    let remark = |remark: &Remark<'a>| RemarkJson {
+pub fn json<'a>(ruling: &GateResult<'a>, skipped: &[PathBuf]) -> RulingJson<'a> {
+    let remark = |remark: &GateRemark<'a>| RemarkJson {
         input: remark.analysis.input(),
         id: remark.analysis.launch.id,
         kernel: remark.analysis.kernel(),

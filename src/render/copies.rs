@@ -3,12 +3,12 @@
 use super::words::ratio;
 use crate::analysis::explain::cause::{CopyConflict, CopyFault};
 use crate::gpu::request::Sectors;
-use crate::gpu::shape::Rows;
+use crate::gpu::shape::EvenRows;
 
 /// Without a full stop.
 pub fn cause(conflict: CopyConflict) -> String {
     let fault = match conflict.fault {
-        CopyFault::PaddedRows(Rows { row_bytes, pitch }) => format!(
+        CopyFault::PaddedRows(EvenRows { row_bytes, pitch }) => format!(
             "The shared side is at fault: rows of {row_bytes} bytes lie {pitch} apart, so they straddle 128-byte lines"
         ),
         CopyFault::Shared => "The shared side is at fault: it splits or shifts the source's 128-byte lines".into(),

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::document::{Column, Document, Span, Tone};
+use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::findings;
 use super::json::SCHEMA;
-use super::names::Names;
+use super::names::ShortNames;
 use super::phrases::{self, or_unknown};
 use super::words::{count, counted, duration, percent, percent_range, ratio, some_of};
-use crate::analysis::compare::diff::{Change, Diff, KernelDiff, LineDiff, LineSide, Side};
-use crate::analysis::compare::effects::{Kind, Split};
+use crate::analysis::compare::diff::{KernelChange, KernelDiff, KernelSide, LineDiff, LineSide, RunDiff};
+use crate::analysis::compare::effects::{OperationKind, VectorSplit};
 use crate::analysis::compare::time_change::Trend;
 use crate::analysis::explain::{Finding, Verdict};
 use crate::profile::Basis;
@@ -25,14 +25,14 @@ pub struct DiffJson<'a> {
     kernels: &'a [KernelDiff],
 }
 
-pub fn json(diff: &Diff) -> DiffJson<'_> {
+pub fn json(diff: &RunDiff) -> DiffJson<'_> {
     DiffJson { schema: SCHEMA, kernels: &diff.kernels }
 }
 
-pub fn diff(diff: &Diff) -> Document {
+pub fn diff(diff: &RunDiff) -> Document {
     let mut document = Document::default();
     let sides = diff.kernels.iter().flat_map(|kernel| kernel.before.iter().chain(&kernel.after));
-    let names = Names::new(sides.map(|side| &*side.kernel));
+    let names = ShortNames::new(sides.map(|side| &*side.kernel));
     for kernel in &diff.kernels {
         let Some(latest) = kernel.after.as_ref().or(kernel.before.as_ref()) else { continue };
         let renamed = kernel.before.as_ref().filter(|before| before.kernel != latest.kernel);
@@ -53,30 +53,30 @@ pub fn diff(diff: &Diff) -> Document {
     document
 }
 
-fn shape(side: &Side) -> String {
+fn shape(side: &KernelSide) -> String {
     side.grid.zip(side.block).map_or(String::new(), |(grid, block)| format!("grid {grid}, block {block}"))
 }
 
-fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
+fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
     let is_predicted = latest.basis == Basis::Predicted;
     let lead = |word: &str| if is_predicted { format!("{word}, predicted:") } else { format!("{word}:") };
     let time = time(kernel);
     let now = phrases::verdict(latest.verdict);
     match kernel.change {
-        Change::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", harm(kernel))),
-        Change::Improved if kernel.conflicts != Change::Improved => {
-            let conflicts = if kernel.conflicts == Change::Regressed { "more" } else { "the same" };
+        KernelChange::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", harm(kernel))),
+        KernelChange::Improved if kernel.conflicts != KernelChange::Improved => {
+            let conflicts = if kernel.conflicts == KernelChange::Regressed { "more" } else { "the same" };
             (Tone::Good.of(lead("Improved")), format!("faster, with {conflicts} address conflicts.{time}"))
         }
-        Change::Improved if matches!(latest.verdict, Verdict::AddressConflicts) => {
+        KernelChange::Improved if matches!(latest.verdict, Verdict::AddressConflicts) => {
             (Tone::Good.of(lead("Improved")), format!("fewer address conflicts.{time}"))
         }
-        Change::Improved => (Tone::Good.of(lead("Improved")), format!("no excess is left.{time}")),
-        Change::Unchanged => (
+        KernelChange::Improved => (Tone::Good.of(lead("Improved")), format!("no excess is left.{time}")),
+        KernelChange::Unchanged => (
             Tone::Strong.of(lead("Unchanged")),
             format!("the addresses conflict as much or as little as before.{time}"),
         ),
-        Change::Unknown
+        KernelChange::Unknown
             if kernel
                 .before
                 .iter()
@@ -88,12 +88,12 @@ fn headline(kernel: &KernelDiff, latest: &Side) -> (Span, String) {
                 format!("the prediction is incomplete; `smemlens explain` says what it lacks.{time}"),
             )
         }
-        Change::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
-        Change::Added => (
+        KernelChange::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
+        KernelChange::Added => (
             Tone::from(latest.verdict).of(lead("Only after")),
             format!("{now}. If it was renamed, give `--pair OLD=NEW`."),
         ),
-        Change::Removed => (Tone::Strong.of(lead("Only before")), format!("{now}.")),
+        KernelChange::Removed => (Tone::Strong.of(lead("Only before")), format!("{now}.")),
     }
 }
 
@@ -111,11 +111,11 @@ fn harm(kernel: &KernelDiff) -> String {
     if let Some(fault) = kernel.faults.iter().find(|fault| fault.is_sure_fault()) {
         let is_misaligned = matches!(fault, Finding::Misaligned(_));
         return if is_misaligned { "an access is misaligned" } else { "it leaves its shared memory" }.into();
-    } else if kernel.conflicts == Change::Regressed && kernel.splits.is_empty() {
+    } else if kernel.conflicts == KernelChange::Regressed && kernel.splits.is_empty() {
         return "more address conflicts".into();
     }
     let fewer_blocks = kernel.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth < 1.0);
-    let local = |side: &Option<Side>| side.as_ref()?.local_accesses;
+    let local = |side: &Option<KernelSide>| side.as_ref()?.local_accesses;
     let more_local = local(&kernel.before).zip(local(&kernel.after)).is_some_and(|(old, new)| new > old);
     let causes: Vec<_> = [
         more(kernel.growth(|side| side.wavefronts), "wavefronts"),
@@ -127,7 +127,7 @@ fn harm(kernel: &KernelDiff) -> String {
     .flatten()
     .collect();
     let causes = if causes.is_empty() { "slower, for no cause that the counts show".into() } else { some_of(causes) };
-    if kernel.conflicts == Change::Improved { format!("less excess, but {causes}") } else { causes }
+    if kernel.conflicts == KernelChange::Improved { format!("less excess, but {causes}") } else { causes }
 }
 
 fn time(kernel: &KernelDiff) -> String {
@@ -169,7 +169,7 @@ fn expected_time(kernel: &KernelDiff) -> String {
 /// What the edit did that its excess does not show, a sentence each.
 fn effects(kernel: &KernelDiff) -> Vec<String> {
     let mut sentences: Vec<_> = kernel.faults.iter().map(findings::message).collect();
-    for &Split { kind, from_bits, to_bits } in &kernel.splits {
+    for &VectorSplit { kind, from_bits, to_bits } in &kernel.splits {
         sentences.push(format!("{from_bits}-bit {} were split into {to_bits}-bit ones.", plural(kind)));
     }
     let Some((before, after)) = kernel.before.as_ref().zip(kernel.after.as_ref()) else { return sentences };
@@ -185,20 +185,20 @@ fn effects(kernel: &KernelDiff) -> Vec<String> {
     sentences
 }
 
-fn plural(kind: Kind) -> &'static str {
+fn plural(kind: OperationKind) -> &'static str {
     match kind {
-        Kind::Load => "loads",
-        Kind::Store => "stores",
-        Kind::Atomic => "atomics",
-        Kind::Ldmatrix => "ldmatrix loads",
-        Kind::Stmatrix => "stmatrix stores",
-        Kind::CpAsync => "cp.async fills",
-        Kind::Wgmma => "wgmma reads",
+        OperationKind::Load => "loads",
+        OperationKind::Store => "stores",
+        OperationKind::Atomic => "atomics",
+        OperationKind::Ldmatrix => "ldmatrix loads",
+        OperationKind::Stmatrix => "stmatrix stores",
+        OperationKind::CpAsync => "cp.async fills",
+        OperationKind::Wgmma => "wgmma reads",
     }
 }
 
-fn figures(document: &mut Document, sides: [&Side; 2]) {
-    let row = |title: &str, figure: &dyn Fn(&Side) -> Option<String>| {
+fn figures(document: &mut Document, sides: [&KernelSide; 2]) {
+    let row = |title: &str, figure: &dyn Fn(&KernelSide) -> Option<String>| {
         let [before, after] = sides.map(figure);
         (before.is_some() || after.is_some()).then(|| {
             vec![
@@ -218,7 +218,7 @@ fn figures(document: &mut Document, sides: [&Side; 2]) {
     let widths: BTreeSet<_> =
         sides.iter().flat_map(|side| side.widths.iter().flatten()).map(|width| (width.kind, width.bits)).collect();
     for (kind, bits) in widths {
-        let requests = |side: &Side| {
+        let requests = |side: &KernelSide| {
             let width = side.widths.as_ref()?.iter().find(|width| (width.kind, width.bits) == (kind, bits));
             width.map_or(Some(0), |width| width.requests).map(count)
         };
@@ -242,12 +242,12 @@ fn figures(document: &mut Document, sides: [&Side; 2]) {
     let [before, after] = titles(sides);
     document.gap();
     document.table(
-        &[("", Column::Words), (before, Column::Number), (after, Column::Number)],
+        &[("", ColumnKind::Words), (before, ColumnKind::Number), (after, ColumnKind::Number)],
         rows.into_iter().flatten().collect(),
     );
 }
 
-fn titles([before, after]: [&Side; 2]) -> [&'static str; 2] {
+fn titles([before, after]: [&KernelSide; 2]) -> [&'static str; 2] {
     [
         if before.basis == Basis::Predicted { "before, predicted" } else { "before" },
         if after.basis == Basis::Predicted { "after, predicted" } else { "after" },
@@ -272,10 +272,10 @@ fn lines(document: &mut Document, lines: &[LineDiff], [before, after]: [&str; 2]
         document.gap();
         document.table(
             &[
-                ("excess per request at", Column::Code),
-                (before, Column::Number),
-                (after, Column::Number),
-                ("", Column::Code),
+                ("excess per request at", ColumnKind::Code),
+                (before, ColumnKind::Number),
+                (after, ColumnKind::Number),
+                ("", ColumnKind::Code),
             ],
             lines.iter().map(row).collect(),
         );

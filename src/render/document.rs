@@ -34,25 +34,25 @@ impl From<Verdict> for Tone {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Span {
+pub struct TextSpan {
     pub text: String,
     pub tone: Tone,
 }
 
 impl Tone {
-    pub fn of(self, text: impl Into<String>) -> Span {
-        Span { text: text.into(), tone: self }
+    pub fn of(self, text: impl Into<String>) -> TextSpan {
+        TextSpan { text: text.into(), tone: self }
     }
 }
 
-impl<T: Into<String>> From<T> for Span {
+impl<T: Into<String>> From<T> for TextSpan {
     fn from(text: T) -> Self {
         Tone::Plain.of(text)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
+pub enum ColumnKind {
     Words,
     Number,
     /// Names or source: monospaced, and the first to be cut on a narrow terminal.
@@ -60,7 +60,7 @@ pub enum Column {
 }
 
 #[derive(Clone, Debug)]
-pub enum Block {
+pub enum DocumentBlock {
     /// Starts a section.
     Heading {
         name: String,
@@ -68,7 +68,7 @@ pub enum Block {
     },
     /// A sentence whose `backticks` mark code. `lead` stands before it, and later lines hang under it.
     Sentence {
-        lead: Span,
+        lead: TextSpan,
         text: String,
     },
     /// A line of source, and its place.
@@ -78,48 +78,48 @@ pub enum Block {
     },
     /// A header of empty titles is left out.
     Table {
-        columns: Vec<(String, Column)>,
-        rows: Vec<Vec<Span>>,
+        columns: Vec<(String, ColumnKind)>,
+        rows: Vec<Vec<TextSpan>>,
     },
     /// Lines whose spacing matters.
-    Drawing(Vec<Vec<Span>>),
+    Drawing(Vec<Vec<TextSpan>>),
     Gap,
 }
 
 #[derive(Debug, Default)]
 pub struct Document {
     /// Each with its depth of indentation.
-    pub(super) blocks: Vec<(usize, Block)>,
+    pub(super) blocks: Vec<(usize, DocumentBlock)>,
     pub(super) depth: usize,
 }
 
 impl Document {
-    pub(super) fn push(&mut self, block: Block) {
+    pub(super) fn push(&mut self, block: DocumentBlock) {
         self.blocks.push((self.depth, block));
     }
 
     pub(super) fn gap(&mut self) {
-        if !matches!(self.blocks.last(), None | Some((_, Block::Gap))) {
-            self.push(Block::Gap);
+        if !matches!(self.blocks.last(), None | Some((_, DocumentBlock::Gap))) {
+            self.push(DocumentBlock::Gap);
         }
     }
 
     pub(super) fn heading(&mut self, name: impl Into<String>, detail: impl Into<String>) {
         self.depth = 0;
         self.gap();
-        self.push(Block::Heading { name: name.into(), detail: detail.into() });
+        self.push(DocumentBlock::Heading { name: name.into(), detail: detail.into() });
     }
 
     pub fn say(&mut self, text: impl Into<String>) {
-        self.lead(Span::default(), text);
+        self.lead(TextSpan::default(), text);
     }
 
-    pub(super) fn lead(&mut self, lead: Span, text: impl Into<String>) {
-        self.push(Block::Sentence { lead, text: text.into() });
+    pub(super) fn lead(&mut self, lead: TextSpan, text: impl Into<String>) {
+        self.push(DocumentBlock::Sentence { lead, text: text.into() });
     }
 
-    pub fn table(&mut self, columns: &[(&str, Column)], rows: Vec<Vec<Span>>) {
-        self.push(Block::Table {
+    pub fn table(&mut self, columns: &[(&str, ColumnKind)], rows: Vec<Vec<TextSpan>>) {
+        self.push(DocumentBlock::Table {
             columns: columns.iter().map(|&(title, column)| (title.to_owned(), column)).collect(),
             rows,
         });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::clipped;
-use crate::analysis::explain::{Analysis, Line};
+use crate::analysis::explain::{LaunchAnalysis, LineSummary};
 use crate::profile::Location;
 
 /// Lines shown before and after each access.
@@ -14,20 +14,20 @@ pub const MAX_COLUMNS: usize = 400;
 pub struct Excerpt<'a> {
     /// None for instructions without line information.
     pub file: Option<&'a str>,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<ExcerptRow<'a>>,
 }
 
-pub struct Row<'a> {
+pub struct ExcerptRow<'a> {
     /// The line's number, or the instruction's offset.
     pub number: String,
     pub text: String,
-    pub line: Option<&'a Line>,
+    pub line: Option<&'a LineSummary>,
     /// Whether lines were left out before it.
     pub after_gap: bool,
 }
 
 /// The file with the most excess first.
-pub fn excerpts<'a>(analysis: &'a Analysis<'_>) -> Vec<Excerpt<'a>> {
+pub fn excerpts<'a>(analysis: &'a LaunchAnalysis<'_>) -> Vec<Excerpt<'a>> {
     let mut lines: Vec<_> = analysis.lines.iter().collect();
     lines.sort_by_key(|line| (line.place.file(), &line.place));
     let mut files: Vec<_> = lines.chunk_by(|a, b| a.place.file() == b.place.file()).collect();
@@ -38,9 +38,9 @@ pub fn excerpts<'a>(analysis: &'a Analysis<'_>) -> Vec<Excerpt<'a>> {
         .collect()
 }
 
-fn rows<'a>(analysis: &Analysis<'_>, lines: &[&'a Line]) -> Vec<Row<'a>> {
+fn rows<'a>(analysis: &LaunchAnalysis<'_>, lines: &[&'a LineSummary]) -> Vec<ExcerptRow<'a>> {
     let Some(file) = lines[0].place.file() else {
-        let row = |&line: &&'a Line| Row {
+        let row = |&line: &&'a LineSummary| ExcerptRow {
             number: line.place.to_string(),
             text: line.text.as_deref().unwrap_or_default().to_owned(),
             line: Some(line),
@@ -61,7 +61,7 @@ fn rows<'a>(analysis: &Analysis<'_>, lines: &[&'a Line]) -> Vec<Row<'a>> {
         .collect();
     let indents = shown.iter().filter_map(|(_, text)| text.as_ref()?.find(|c| c != ' '));
     let indent = indents.min().unwrap_or(0);
-    let row = |(position, (number, text)): (usize, &(u32, Option<String>))| Row {
+    let row = |(position, (number, text)): (usize, &(u32, Option<String>))| ExcerptRow {
         number: number.to_string(),
         text: text.as_ref().and_then(|text| text.get(indent..)).unwrap_or("").to_owned(),
         line: measured.get(number).copied(),

@@ -2,17 +2,17 @@
 
 use rustc_hash::FxHashSet;
 
-use super::document::{Block, Column, Document, Span, Tone};
-use super::names::Names;
+use super::document::{ColumnKind, Document, DocumentBlock, TextSpan, Tone};
+use super::names::ShortNames;
 use super::phrases::{self, is_told_first, or_unknown};
 use super::words::{count, counted, percent, percent_range, ratio, rough_range};
 use super::{arguments, banks, cause, findings, fix, savings, triage};
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::{
-    Analysis, Code, Counted, Diagnosis, Finding, Instruction, Line, Passage, Point, Sweep, Verdict, nearest_projection,
-    passages,
+    CountSource, Diagnosis, Finding, FindingCode, InstructionSummary, LaunchAnalysis, LineGroup, LineSummary, Sweep,
+    SweepPoint, Verdict, nearest_projection, passages,
 };
-use crate::fix::Fix;
+use crate::fix::LayoutFix;
 use crate::profile::Dim3;
 
 /// The rest are summed up in a sentence.
@@ -21,8 +21,8 @@ const MAX_ARRAYS: usize = 4;
 
 /// `in_detail` is for a report that was narrowed to a line: it adds instructions and the bank map.
 pub fn explain(diagnosis: &Diagnosis<'_>, in_detail: bool, width: Option<usize>) -> Document {
-    let mut story = Story { document: Document::default(), told: FxHashSet::default(), grid: diagnosis.grid };
-    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
+    let mut story = ExplainWriter { document: Document::default(), told: FxHashSet::default(), grid: diagnosis.grid };
+    let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
     let mut swept = FxHashSet::default();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
@@ -50,16 +50,16 @@ pub(super) fn sources_read(document: &mut Document, diagnosis: &Diagnosis<'_>) {
     }
 }
 
-struct Story {
+struct ExplainWriter {
     document: Document,
     /// Explanations that are the same for every kernel, and have been given.
-    told: FxHashSet<Code>,
+    told: FxHashSet<FindingCode>,
     /// A grid size to predict the counts for.
     grid: Option<Dim3>,
 }
 
-impl Story {
-    fn headline(&mut self, analysis: &Analysis<'_>, ending: &str) {
+impl ExplainWriter {
+    fn headline(&mut self, analysis: &LaunchAnalysis<'_>, ending: &str) {
         let (verdict, sentence) = phrases::headline(analysis);
         self.document.lead(Tone::from(analysis.verdict()).of(verdict), sentence + ending);
         for finding in analysis.findings.iter().filter(|finding| is_told_first(finding)) {
@@ -71,14 +71,14 @@ impl Story {
         self.document.depth = 1;
     }
 
-    fn launch(&mut self, analysis: &Analysis<'_>) {
+    fn launch(&mut self, analysis: &LaunchAnalysis<'_>) {
         self.conflicts(analysis);
         self.ledger(analysis, "");
         self.notes(analysis);
         self.projection([analysis].into_iter());
     }
 
-    fn conflicts(&mut self, analysis: &Analysis<'_>) {
+    fn conflicts(&mut self, analysis: &LaunchAnalysis<'_>) {
         let passages = passages(&analysis.lines);
         let mut previous = None;
         for passage in passages.iter().take(MAX_LINES) {
@@ -100,7 +100,7 @@ impl Story {
         }
     }
 
-    fn passage(&mut self, passage: &Passage<'_>, with_time: bool, previous: Option<&Line>) {
+    fn passage(&mut self, passage: &LineGroup<'_>, with_time: bool, previous: Option<&LineSummary>) {
         self.document.gap();
         let shown = if passage.sum.place.location().is_some() { passage.lines.len() } else { 1 };
         for line in &passage.lines[..shown] {
@@ -116,18 +116,18 @@ impl Story {
         self.counts_and_causes(&passage.sum, with_time, previous);
     }
 
-    fn source(&mut self, line: &Line) {
+    fn source(&mut self, line: &LineSummary) {
         let text = line.text.as_deref().unwrap_or_default().to_owned();
-        self.document.push(Block::Source { place: line.place.to_string(), text });
+        self.document.push(DocumentBlock::Source { place: line.place.to_string(), text });
     }
 
-    fn counts_and_causes(&mut self, line: &Line, with_time: bool, previous: Option<&Line>) {
+    fn counts_and_causes(&mut self, line: &LineSummary, with_time: bool, previous: Option<&LineSummary>) {
         let time = match line.time_saved {
             Some(saved) if with_time => format!(" Fixed alone, est. saving {}.", percent_range(saved)),
             _ => String::new(),
         };
         let is_explained = match &*line.parts {
-            [only] if only.counted == Counted::Measured => {
+            [only] if only.counted == CountSource::Measured => {
                 only.cause.conflict().is_some() || matches!(only.cause, Cause::DataDependent { .. })
             }
             _ => false,
@@ -142,7 +142,7 @@ impl Story {
         }
     }
 
-    fn fixes(&mut self, analysis: &Analysis<'_>, fixes: Vec<&Fix>) {
+    fn fixes(&mut self, analysis: &LaunchAnalysis<'_>, fixes: Vec<&LayoutFix>) {
         let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
@@ -154,7 +154,7 @@ impl Story {
         if fixes.iter().any(|fix| fix.rewrite.is_some()) {
             self.document.say("`smemlens fix` prints the patch.");
         }
-        if fixes.is_empty() && analysis.has(Code::StridedAccess) && !analysis.has(Code::ClosedLibrary) {
+        if fixes.is_empty() && analysis.has(FindingCode::StridedAccess) && !analysis.has(FindingCode::ClosedLibrary) {
             self.document.say("No padding or swizzle was found that helps all accesses to the array; change which lane takes which element.");
         }
         if let Some(inferred) = arguments::inferred(&analysis.inferred_arguments, analysis.launch) {
@@ -162,7 +162,7 @@ impl Story {
         }
     }
 
-    fn ledger(&mut self, analysis: &Analysis<'_>, when: &str) {
+    fn ledger(&mut self, analysis: &LaunchAnalysis<'_>, when: &str) {
         self.document.gap();
         if !matches!(analysis.verdict(), Verdict::AddressConflicts | Verdict::CounterOnly) {
             return;
@@ -175,7 +175,7 @@ impl Story {
                 .collect();
             if !rows.is_empty() {
                 self.document.depth += 1;
-                self.document.table(&[("", Column::Number), ("", Column::Words)], rows);
+                self.document.table(&[("", ColumnKind::Number), ("", ColumnKind::Words)], rows);
                 self.document.depth -= 1;
             }
         }
@@ -184,10 +184,10 @@ impl Story {
         }
     }
 
-    fn notes(&mut self, analysis: &Analysis<'_>) {
+    fn notes(&mut self, analysis: &LaunchAnalysis<'_>) {
         for finding in phrases::notes(analysis).filter(|finding| !is_told_first(finding)) {
             if self.told.insert(finding.code())
-                || finding.code() != Code::CounterOnly
+                || finding.code() != FindingCode::CounterOnly
                 || analysis.has_masked_conflicts()
             {
                 self.document.gap();
@@ -201,7 +201,7 @@ impl Story {
     }
 
     /// From the launch whose own grid is closest in size.
-    fn projection<'a>(&mut self, launches: impl Iterator<Item = &'a Analysis<'a>>) {
+    fn projection<'a>(&mut self, launches: impl Iterator<Item = &'a LaunchAnalysis<'a>>) {
         let Some(projection) = self.grid.and_then(|grid| nearest_projection(launches, grid)) else { return };
         let waves = projection.waves.map_or(String::new(), |waves| format!(" ({waves:.2} waves)"));
         let excess = projection.excess.map_or("an unknown excess".into(), |excess| counted(excess, "excess wavefront"));
@@ -240,53 +240,53 @@ impl Story {
         );
         self.conflicts(shown);
 
-        let row = |point: &Point| -> Vec<Span> {
+        let row = |point: &SweepPoint| -> Vec<TextSpan> {
             let cells = [
                 count(point.blocks),
                 or_unknown(point.waves, |waves| format!("{waves:.2}")),
                 or_unknown(point.excess_per_block, ratio),
                 or_unknown(point.hardware_conflicts, count),
             ];
-            cells.into_iter().chain([or_unknown(point.expected, rough_range)]).map(Span::from).collect()
+            cells.into_iter().chain([or_unknown(point.expected, rough_range)]).map(TextSpan::from).collect()
         };
-        let numbers = ["blocks", "waves", "excess per block", "ncu's counter"].map(|title| (title, Column::Number));
+        let numbers = ["blocks", "waves", "excess per block", "ncu's counter"].map(|title| (title, ColumnKind::Number));
         self.document.gap();
         self.document.table(
-            &[&numbers[..], &[("expected from other traffic", Column::Words)]].concat(),
+            &[&numbers[..], &[("expected from other traffic", ColumnKind::Words)]].concat(),
             sweep.points.iter().map(row).collect(),
         );
 
         self.ledger(shown, &format!("At {}, ", counted(shown.launch.grid.map_or(0, |grid| grid.count()), "block")));
         self.told.clear();
         self.notes(shown);
-        if !shown.has(Code::GrowsWithGrid)
-            && let Some(growth) = all().find_map(|analysis| analysis.finding(Code::GrowsWithGrid))
+        if !shown.has(FindingCode::GrowsWithGrid)
+            && let Some(growth) = all().find_map(|analysis| analysis.finding(FindingCode::GrowsWithGrid))
         {
             self.finding(growth);
         }
         self.projection(all());
     }
 
-    fn details(&mut self, analysis: &Analysis<'_>, width: Option<usize>) {
+    fn details(&mut self, analysis: &LaunchAnalysis<'_>, width: Option<usize>) {
         for line in &analysis.lines {
             self.document.gap();
             self.source(line);
             self.counts_and_causes(line, true, None);
             self.document.gap();
             let titles = [
-                ("offset", Column::Number),
-                ("instruction", Column::Code),
-                ("requests", Column::Number),
-                ("wavefronts each", Column::Number),
-                ("of ideal", Column::Number),
-                ("replay", Column::Words),
-                ("from", Column::Code),
+                ("offset", ColumnKind::Number),
+                ("instruction", ColumnKind::Code),
+                ("requests", ColumnKind::Number),
+                ("wavefronts each", ColumnKind::Number),
+                ("of ideal", ColumnKind::Number),
+                ("replay", ColumnKind::Words),
+                ("from", ColumnKind::Code),
             ];
             self.document.table(
                 &titles,
                 analysis
                     .instructions_of(line)
-                    .map(|instruction| instruction_cells(instruction).map(Span::from).into())
+                    .map(|instruction| instruction_cells(instruction).map(TextSpan::from).into())
                     .collect(),
             );
             let fixes: Vec<_> = analysis.fixes_of(line).collect();
@@ -310,7 +310,7 @@ impl Story {
 }
 
 /// Offset, text, requests, wavefronts for each, multiple of the ideal, replay, and chain of calls.
-pub(super) fn instruction_cells(instruction: &Instruction) -> [String; 7] {
+pub(super) fn instruction_cells(instruction: &InstructionSummary) -> [String; 7] {
     [
         instruction.id.offset().to_string(),
         or_unknown(instruction.sass.clone(), String::from),

@@ -3,20 +3,20 @@
 use super::words::{count, counted, percent, some_of};
 use crate::cuda::Pin;
 use crate::fix::{
-    Array, BlocksPerSm, Caution, Edit, Fix, Formula, Interleaving, Reason, Refusal, Rounding, SwizzledIndex,
-    TritonOperation,
+    BlocksPerSm, Caution, Formula, Interleaving, LayoutFix, PitchRounding, PlacedArray, Refusal, RefusalReason,
+    SourceEdit, SwizzledIndex, TritonOperation,
 };
 use crate::profile::{ArgumentName, Location};
 
 const MAX_UNCHECKED_LINES: usize = 3;
 
 /// The change, its effect and its cautions.
-pub fn paragraph(fix: &Fix) -> String {
-    if matches!(fix.edit, Edit::InTriton(..)) {
+pub fn paragraph(fix: &LayoutFix) -> String {
+    if matches!(fix.edit, SourceEdit::InTriton(..)) {
         return format!("{}.", change(fix));
     }
     let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
-    let is_constant = !matches!(fix.edit, Edit::SwizzleByPitch(_));
+    let is_constant = !matches!(fix.edit, SourceEdit::SwizzleByPitch(_));
     let cute =
         fix.cute().filter(|_| is_constant).map_or(String::new(), |swizzle| format!(" (CuTe: `{swizzle}`{on_bytes})"));
     let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
@@ -25,81 +25,89 @@ pub fn paragraph(fix: &Fix) -> String {
 }
 
 /// The change and its cautions, where there is no room for its figures.
-pub fn brief(fix: &Fix) -> String {
+pub fn brief(fix: &LayoutFix) -> String {
     std::iter::once(format!("{}.", change(fix))).chain(fix.cautions.iter().map(caution)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
     match reason {
-        Reason::Pinned(Pin::NotFollowed) => format!("{location} uses its address in a way that smemlens cannot follow"),
-        Reason::Pinned(Pin::Bulk) => format!("TMA moves it at {location}, by a layout that the host sets"),
-        Reason::Pinned(Pin::Overlap) => format!("{location} uses the same bytes through another name"),
-        Reason::Pinned(Pin::UnknownPlace) => {
+        RefusalReason::Pinned(Pin::NotFollowed) => {
+            format!("{location} uses its address in a way that smemlens cannot follow")
+        }
+        RefusalReason::Pinned(Pin::Bulk) => format!("TMA moves it at {location}, by a layout that the host sets"),
+        RefusalReason::Pinned(Pin::Overlap) => format!("{location} uses the same bytes through another name"),
+        RefusalReason::Pinned(Pin::UnknownPlace) => {
             format!(
                 "the source does not show where each part of its buffer starts (see {location}), so they may overlap"
             )
         }
-        Reason::Pinned(Pin::NotCompiled) => {
+        RefusalReason::Pinned(Pin::NotCompiled) => {
             format!("code that this build leaves out also declares or uses it (see {location})")
         }
-        Reason::Pinned(Pin::ConditionalCode) => {
+        RefusalReason::Pinned(Pin::ConditionalCode) => {
             format!("an `#if` at {location} changes the kernel in a way that smemlens cannot follow")
         }
-        Reason::Pinned(Pin::OtherKernel) => format!("another function uses it at {location}"),
-        Reason::StrayAccess => {
+        RefusalReason::Pinned(Pin::OtherKernel) => format!("another function uses it at {location}"),
+        RefusalReason::StrayAccess => {
             format!("the compiled code touches it from {location}, where smemlens sees no use of it")
         }
-        Reason::OtherConstants => format!("it was compiled with another size than {location} gives, as by a `-D` flag"),
-        Reason::UnknownSize => format!(
+        RefusalReason::OtherConstants => {
+            format!("it was compiled with another size than {location} gives, as by a `-D` flag")
+        }
+        RefusalReason::UnknownSize => format!(
             "smemlens cannot work out its size at {location}. If a flag defines it, add `--nvcc-arg=-DNAME=VALUE` or give --compile-commands"
         ),
-        Reason::Matrix => format!("wmma at {location} takes only a pointer and a leading dimension"),
-        Reason::Pinned(Pin::Overridable) => {
+        RefusalReason::Matrix => format!("wmma at {location} takes only a pointer and a leading dimension"),
+        RefusalReason::Pinned(Pin::Overridable) => {
             format!("{location} reaches it through a macro, type or function that another build may define differently")
         }
-        Reason::Pinned(Pin::Reshaped) => format!("{location} uses it through a cast to other dimensions"),
-        Reason::Index => {
+        RefusalReason::Pinned(Pin::Reshaped) => format!("{location} uses it through a cast to other dimensions"),
+        RefusalReason::Index => {
             format!("the address at {location} is built in several steps, and no single index can be changed")
         }
-        Reason::LeavesRow => {
+        RefusalReason::LeavesRow => {
             format!("the column at {location} is not proved to stay in its row for every block, argument and build")
         }
-        Reason::LeavesPart => format!("the index at {location} is not proved to stay in its own part of the buffer"),
-        Reason::InHelper => format!(
+        RefusalReason::LeavesPart => {
+            format!("the index at {location} is not proved to stay in its own part of the buffer")
+        }
+        RefusalReason::InHelper => format!(
             "{location} indexes it in a helper, and a swizzle for a run-time pitch is only written in the kernel"
         ),
-        Reason::RunTimePitch => "its pitch is set at run time, so longer rows may not fit every launch".into(),
-        Reason::RunTimeSize => format!(
+        RefusalReason::RunTimePitch => "its pitch is set at run time, so longer rows may not fit every launch".into(),
+        RefusalReason::RunTimeSize => format!(
             "it needs more shared memory, and the size at {location} is not a constant that is known to leave room"
         ),
-        Reason::UnseenLaunch => {
+        RefusalReason::UnseenLaunch => {
             format!("it needs more shared memory, and smemlens cannot see the size of every launch (see {location})")
         }
-        Reason::Cooperative => {
+        RefusalReason::Cooperative => {
             "it needs more shared memory, and a cooperative launch may need all its blocks to fit at once".into()
         }
-        Reason::Width => format!("it would split or misalign what {location} needs in one piece"),
-        Reason::BareMacro => format!("a macro that {location} uses has no brackets around its body; add them"),
-        Reason::SharedCode => format!("the code at {location} also serves other data"),
-        Reason::Size => format!("{location} depends on its size"),
-        Reason::SharedType => format!("its struct also describes other memory, at {location}"),
-        Reason::Declaration => format!("the declaration at {location} cannot be changed so"),
-        Reason::Launch => {
+        RefusalReason::Width => format!("it would split or misalign what {location} needs in one piece"),
+        RefusalReason::BareMacro => format!("a macro that {location} uses has no brackets around its body; add them"),
+        RefusalReason::SharedCode => format!("the code at {location} also serves other data"),
+        RefusalReason::Size => format!("{location} depends on its size"),
+        RefusalReason::SharedType => format!("its struct also describes other memory, at {location}"),
+        RefusalReason::Declaration => format!("the declaration at {location} cannot be changed so"),
+        RefusalReason::Launch => {
             format!("the launch at {location} would need more shared memory, and its size cannot be edited")
         }
-        Reason::OtherInstance => format!("{location} would need another edit for another instance of the template"),
-        Reason::UnpricedInstance => {
+        RefusalReason::OtherInstance => {
+            format!("{location} would need another edit for another instance of the template")
+        }
+        RefusalReason::UnpricedInstance => {
             format!("{location} did not run here, and might get slower in an instance that another file compiles")
         }
-        Reason::KindOfEdit => "smemlens does not write this kind of edit".into(),
-        Reason::Limit => format!("{location} would pass a limit of shared memory"),
-        Reason::UnknownFile => {
+        RefusalReason::KindOfEdit => "smemlens does not write this kind of edit".into(),
+        RefusalReason::Limit => format!("{location} would pass a limit of shared memory"),
+        RefusalReason::UnknownFile => {
             format!("{location} would change, and that file is not shown to be the one that was compiled")
         }
     }
 }
 
-pub fn change(fix: &Fix) -> String {
+pub fn change(fix: &LayoutFix) -> String {
     let name = array_name(&fix.array);
     let unit = if fix.element_bytes() == 1 { "byte" } else { "element" };
     let moved = || {
@@ -107,38 +115,38 @@ pub fn change(fix: &Fix) -> String {
         format!("keep {unit} i of {name}{flat} at `{}`", fix.index().to_c("i"))
     };
     match &fix.edit {
-        Edit::PadStruct { type_name, pad_bytes, bytes } => {
+        SourceEdit::PadStruct { type_name, pad_bytes, bytes } => {
             format!(
                 "put {pad_bytes} bytes of padding after each `{type_name}` in {name}, so that it takes {bytes} bytes"
             )
         }
-        Edit::PadDimension { pad_bytes, dimensions } => {
+        SourceEdit::PadDimension { pad_bytes, dimensions } => {
             let bracket = |size: &Option<u32>| size.map_or("[…]".to_owned(), |size| format!("[{size}]"));
             format!(
                 "pad each row of {name} by {pad_bytes} bytes, `{}`",
                 dimensions.iter().map(bracket).collect::<String>()
             )
         }
-        Edit::PadPitch { pitch, before, after } => {
+        SourceEdit::PadPitch { pitch, before, after } => {
             let named = if pitch.parse::<u32>().is_ok() { String::new() } else { format!(" (`{pitch}`)") };
             format!("pad each row of {name}, from a pitch of {before}{named} to {after}")
         }
-        Edit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
-        Edit::DropPadding { pad_bytes, width, key } => {
+        SourceEdit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
+        SourceEdit::DropPadding { pad_bytes, width, key } => {
             let moved = |key: &Formula| format!(", and keep column x of row y at `x ^ ({})`", key.to_c("y"));
             format!(
                 "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{}",
                 key.as_ref().map_or(String::new(), moved)
             )
         }
-        Edit::PadFlat { row_bytes, pad_bytes, length } => format!(
+        SourceEdit::PadFlat { row_bytes, pad_bytes, length } => format!(
             "leave {pad_bytes} bytes free after every {row_bytes} (a pitch of {} bytes): {}, {length} {unit}s in all",
             row_bytes + pad_bytes,
             moved()
         ),
-        Edit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
-        Edit::SwizzleFlat => moved(),
-        Edit::SwizzleByPitch(swizzle) => {
+        SourceEdit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
+        SourceEdit::SwizzleFlat => moved(),
+        SourceEdit::SwizzleByPitch(swizzle) => {
             let place = match swizzle.index {
                 SwizzledIndex::Column => {
                     format!("column x of row y of {name} at `{}`", swizzle.to_c("y", "x", "p", "g"))
@@ -151,10 +159,10 @@ pub fn change(fix: &Fix) -> String {
                 swizzle.largest_group()
             )
         }
-        Edit::StructOfArrays { type_name } => {
+        SourceEdit::StructOfArrays { type_name } => {
             format!("make {name} a struct of arrays, with one array for each field of `{type_name}`")
         }
-        Edit::Reorder { order, lengths } => {
+        SourceEdit::Reorder { order, lengths } => {
             let brackets = |each: &dyn Fn(usize) -> String| {
                 (0..order.len()).map(|axis| format!("[{}]", each(axis))).collect::<String>()
             };
@@ -165,13 +173,13 @@ pub fn change(fix: &Fix) -> String {
                 brackets(&|axis| lengths[axis].to_string())
             )
         }
-        Edit::InTriton(operation, location) => {
+        SourceEdit::InTriton(operation, location) => {
             format!("Triton lays out this memory itself, {}", in_triton(*operation, location))
         }
     }
 }
 
-pub fn array_name(array: &Array) -> String {
+pub fn array_name(array: &PlacedArray) -> String {
     let names: Vec<_> = array.names().map(|name| format!("`{name}`")).collect();
     if names.is_empty() { format!("the array at shared address {:#x}", array.addresses.start) } else { some_of(names) }
 }
@@ -199,8 +207,8 @@ fn in_triton(operation: TritonOperation, line: &Location) -> String {
     }
 }
 
-fn round_pitch(rounding: Rounding) -> String {
-    let (Rounding { element_bytes, before, after, argument, .. }, rounded) = (rounding, rounding.to_c("p"));
+fn round_pitch(rounding: PitchRounding) -> String {
+    let (PitchRounding { element_bytes, before, after, argument, .. }, rounded) = (rounding, rounding.to_c("p"));
     let now = match argument {
         Some(ArgumentName::Position(position)) => format!("argument {position}"),
         _ => "p".to_owned(),
@@ -211,7 +219,7 @@ fn round_pitch(rounding: Rounding) -> String {
     )
 }
 
-fn excess_left(fix: &Fix) -> String {
+fn excess_left(fix: &LayoutFix) -> String {
     if fix.hidden_before == 0 {
         return shown_excess_left(fix);
     }
@@ -231,7 +239,7 @@ fn excess_left(fix: &Fix) -> String {
     }
 }
 
-fn shown_excess_left(fix: &Fix) -> String {
+fn shown_excess_left(fix: &LayoutFix) -> String {
     match fix.excess_after {
         0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
         0 => "No excess left".to_owned(),
@@ -248,7 +256,7 @@ fn share_left(after: u64, before: u64) -> String {
     }
 }
 
-fn memory(fix: &Fix) -> String {
+fn memory(fix: &LayoutFix) -> String {
     let bytes = counted(fix.extra_bytes().into(), "byte");
     match fix.blocks_per_sm {
         _ if fix.extra_bytes() == 0 => "no extra memory".to_owned(),

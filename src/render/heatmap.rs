@@ -1,14 +1,14 @@
 //! Annotated source in the terminal.
 
-use super::document::{Block, Document, Span, Tone};
-use super::excerpt::{Row, excerpts};
+use super::document::{Document, DocumentBlock, TextSpan, Tone};
+use super::excerpt::{ExcerptRow, excerpts};
 use super::explain::{instruction_cells, sources_read};
 use super::findings;
 use super::heat::Heat;
-use super::names::Names;
+use super::names::ShortNames;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, percent};
-use crate::analysis::explain::{Analysis, Diagnosis};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis};
 
 const BAR: usize = 8;
 /// Under this width the source needs the room more than the count of requests does.
@@ -16,7 +16,7 @@ const ROOMY: usize = 72;
 
 pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>) -> Document {
     let mut document = Document::default();
-    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
+    let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
         document
@@ -25,16 +25,16 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
         document.lead(Tone::from(analysis.verdict()).of(verdict), sentence);
         for excerpt in excerpts(analysis) {
             let widest =
-                |text: fn(&Row<'_>) -> String| excerpt.rows.iter().map(|row| text(row).len()).max().unwrap_or(0);
+                |text: fn(&ExcerptRow<'_>) -> String| excerpt.rows.iter().map(|row| text(row).len()).max().unwrap_or(0);
             let requests = widest(|row| row.line.map_or(String::new(), |line| or_unknown(line.requests, count)))
                 .max("requests".len());
-            let layout = Layout {
+            let layout = ColumnWidths {
                 number: widest(|row| row.number.clone()).max(4),
                 requests: width.is_none_or(|width| width >= ROOMY).then_some(requests),
             };
             let title = excerpt.file.unwrap_or("instructions");
             let mut lines = vec![layout.row(
-                Span::default(),
+                TextSpan::default(),
                 ["requests", "× ideal", "excess"].map(String::from),
                 "line",
                 Tone::Faint,
@@ -44,7 +44,7 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
                 layout.add(&mut lines, analysis, row, with_sass);
             }
             document.gap();
-            document.push(Block::Drawing(lines));
+            document.push(DocumentBlock::Drawing(lines));
         }
         for finding in phrases::caveats(analysis) {
             document.gap();
@@ -56,20 +56,20 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
 }
 
 /// The widths of the columns that vary.
-struct Layout {
+struct ColumnWidths {
     number: usize,
     requests: Option<usize>,
 }
 
-impl Layout {
+impl ColumnWidths {
     fn row(
         &self,
-        bar: Span,
+        bar: TextSpan,
         [requests, multiple, share]: [String; 3],
         number: &str,
         tone: Tone,
         text: &str,
-    ) -> Vec<Span> {
+    ) -> Vec<TextSpan> {
         let requests = self.requests.map_or(String::new(), |width| format!("{requests:>width$} "));
         vec![
             bar.tone.of(format!("{:<BAR$} ", bar.text)),
@@ -79,12 +79,18 @@ impl Layout {
         ]
     }
 
-    fn add(&self, lines: &mut Vec<Vec<Span>>, analysis: &Analysis<'_>, row: &Row<'_>, with_sass: bool) {
+    fn add(
+        &self,
+        lines: &mut Vec<Vec<TextSpan>>,
+        analysis: &LaunchAnalysis<'_>,
+        row: &ExcerptRow<'_>,
+        with_sass: bool,
+    ) {
         if row.after_gap {
-            lines.push(self.row(Span::default(), Default::default(), "⋮", Tone::Faint, ""));
+            lines.push(self.row(TextSpan::default(), Default::default(), "⋮", Tone::Faint, ""));
         }
         let Some(line) = row.line else {
-            return lines.push(self.row(Span::default(), Default::default(), &row.number, Tone::Faint, &row.text));
+            return lines.push(self.row(TextSpan::default(), Default::default(), &row.number, Tone::Faint, &row.text));
         };
         let (bar, share, tone) = match line.cost.excess {
             0 => ("▏".to_owned(), String::new(), Tone::Plain),
@@ -103,7 +109,7 @@ impl Layout {
             let [offset, sass, requests, _, multiple, replay, _] = instruction_cells(instruction);
             let text = format!("    {offset}  {sass}  ({replay})");
             lines.push(self.row(
-                Span::default(),
+                TextSpan::default(),
                 [requests, multiple, String::new()],
                 "",
                 Tone::Heat(Heat::of(instruction.cost)),

@@ -1,9 +1,9 @@
 //! What the hardware's counters suggest by themselves.
 
 use super::words::{count, counted, counter_part, percent, ratio};
-use crate::analysis::explain::hint::{Hint, Leaning, Tally};
+use crate::analysis::explain::hint::{CounterHint, CounterTotals, Leaning};
 
-pub fn hint(hint: &Hint) -> String {
+pub fn hint(hint: &CounterHint) -> String {
     let counted_parts = hint.parts.iter().filter(|(_, tally)| tally.conflicts != Some(0) || hint.total.is_none());
     let is_noun_said = |position| position > 0 || hint.total.is_some();
     let parts: Vec<_> = counted_parts
@@ -41,7 +41,7 @@ pub fn hint(hint: &Hint) -> String {
     format!("The hardware counted {figures}.{arbitration} {leaning}")
 }
 
-fn of_part(noun: &str, tally: Tally, is_noun_said: bool) -> String {
+fn of_part(noun: &str, tally: CounterTotals, is_noun_said: bool) -> String {
     let share =
         tally.share().filter(|&share| share > 0.0).map(|share| format!("{} of their wavefronts", percent(share)));
     let per_request = match (tally.wavefronts_per_request(), tally.conflicts_per_request()) {

@@ -2,11 +2,11 @@
 
 use strum::IntoEnumIterator;
 
-use super::document::{Column, Document};
+use super::document::{ColumnKind, Document};
 use super::findings;
-use crate::analysis::explain::Code;
+use crate::analysis::explain::FindingCode;
 
-pub fn page(code: Code) -> Document {
+pub fn page(code: FindingCode) -> Document {
     let mut document = Document::default();
     document.heading(code.to_string(), "");
     for paragraph in findings::manual(code) {
@@ -20,7 +20,8 @@ pub fn index() -> Document {
     let mut document = Document::default();
     document.say("`smemlens help CODE` explains a finding:");
     document.depth = 1;
-    let row = |code: Code| vec![code.to_string().into(), findings::manual(code).next().unwrap_or_default().into()];
-    document.table(&[("", Column::Words), ("", Column::Words)], Code::iter().map(row).collect());
+    let row =
+        |code: FindingCode| vec![code.to_string().into(), findings::manual(code).next().unwrap_or_default().into()];
+    document.table(&[("", ColumnKind::Words), ("", ColumnKind::Words)], FindingCode::iter().map(row).collect());
     document
 }

@@ -2,19 +2,19 @@
 
 use std::io::{self, Write};
 
-use super::document::{Block, Column, Document, Span, printable};
+use super::document::{ColumnKind, Document, DocumentBlock, TextSpan, printable};
 use super::inert::unprefixed;
 
 pub fn write(document: &Document, mut output: impl Write) -> io::Result<()> {
     let blocks = document.blocks.iter().filter_map(|(_, block)| match block {
-        Block::Gap => None,
-        Block::Heading { name, detail } => Some(format!("### {}\n\n{}", code(name), prose(detail))),
-        Block::Sentence { lead, text } if lead.text.is_empty() => Some(prose(text)),
-        Block::Sentence { lead, text } => Some(format!("**{}** {}", escaped(lead.text.trim()), prose(text))),
-        Block::Source { place, text } => Some(format!("**{}** {}", code(place), code(text))),
-        Block::Table { columns, rows } => Some(table(columns, rows)),
-        Block::Drawing(lines) => {
-            let line = |spans: &Vec<Span>| {
+        DocumentBlock::Gap => None,
+        DocumentBlock::Heading { name, detail } => Some(format!("### {}\n\n{}", code(name), prose(detail))),
+        DocumentBlock::Sentence { lead, text } if lead.text.is_empty() => Some(prose(text)),
+        DocumentBlock::Sentence { lead, text } => Some(format!("**{}** {}", escaped(lead.text.trim()), prose(text))),
+        DocumentBlock::Source { place, text } => Some(format!("**{}** {}", code(place), code(text))),
+        DocumentBlock::Table { columns, rows } => Some(table(columns, rows)),
+        DocumentBlock::Drawing(lines) => {
+            let line = |spans: &Vec<TextSpan>| {
                 spans.iter().map(|span| printable(&span.text)).collect::<String>().trim_end().to_owned()
             };
             let text = lines.iter().map(line).collect::<Vec<_>>().join("\n");
@@ -62,16 +62,20 @@ fn prose(text: &str) -> String {
         .collect()
 }
 
-fn table(columns: &[(String, Column)], rows: &[Vec<Span>]) -> String {
+fn table(columns: &[(String, ColumnKind)], rows: &[Vec<TextSpan>]) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     // A backslash before a bar would undo its escape and end the cell, so such text is not set as code.
-    let cell = |(span, (_, column)): (&Span, &(String, Column))| {
+    let cell = |(span, (_, column)): (&TextSpan, &(String, ColumnKind))| {
         let text = span.text.trim();
-        if *column == Column::Code && !text.contains("\\|") { code(text) } else { escaped(text) }.replace('|', "\\|")
+        if *column == ColumnKind::Code && !text.contains("\\|") { code(text) } else { escaped(text) }
+            .replace('|', "\\|")
     };
     let mut table = line(columns.iter().map(|(title, _)| escaped(title).replace('|', "\\|")).collect());
     table += &line(
-        columns.iter().map(|(_, column)| if *column == Column::Number { "--:" } else { "---" }.to_owned()).collect(),
+        columns
+            .iter()
+            .map(|(_, column)| if *column == ColumnKind::Number { "--:" } else { "---" }.to_owned())
+            .collect(),
     );
     table.extend(rows.iter().map(|row| line(row.iter().zip(columns).map(cell).collect())));
     table
@@ -86,6 +90,6 @@ mod tests {
         assert_eq!(code("a`b"), "`` a`b ``");
         assert_eq!(prose("pad `tile[32]` of <img> [x](y)"), "pad `tile[32]` of &lt;img&gt; \\[x\\](y)");
         assert_eq!(prose("a ` <b>"), "a \\` &lt;b&gt;");
-        assert_eq!(table(&[("k".into(), Column::Code)], &[vec!["a|b\n".into()]]), "| k |\n| --- |\n| `a\\|b` |\n");
+        assert_eq!(table(&[("k".into(), ColumnKind::Code)], &[vec!["a|b\n".into()]]), "| k |\n| --- |\n| `a\\|b` |\n");
     }
 }

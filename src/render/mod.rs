@@ -32,7 +32,7 @@ pub mod triage;
 mod unpatched;
 pub mod words;
 
-pub use self::document::{Column, Document, Span, printable};
+pub use self::document::{ColumnKind, Document, TextSpan, printable};
 pub use self::inert::{unprefixed, write_json};
 pub use self::markdown::write as write_markdown;
 pub use self::phrases::warnings;

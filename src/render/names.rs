@@ -10,9 +10,9 @@ use crate::profile::KernelName;
 
 const SHORT: usize = 44;
 
-pub struct Names(FxHashMap<String, String>);
+pub struct ShortNames(FxHashMap<String, String>);
 
-impl Names {
+impl ShortNames {
     pub fn of(diagnosis: &Diagnosis<'_>) -> Self {
         Self::new(
             diagnosis
@@ -73,7 +73,7 @@ mod tests {
         };
         let full =
             [gemm(128, "RowMajor"), gemm(128, "ColumnMajor"), gemm(256, "RowMajor"), "tc::hgemm<tc::Padded>".into()];
-        let names = Names::new(full.iter().map(String::as_str));
+        let names = ShortNames::new(full.iter().map(String::as_str));
         let short: Vec<_> = full.iter().map(|name| names.short(name)).collect();
         assert_eq!(
             short,

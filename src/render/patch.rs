@@ -6,17 +6,17 @@ use std::path::Path;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::document::{Block, Document, Span, Tone, clipped};
+use super::document::{Document, DocumentBlock, TextSpan, Tone, clipped};
 use super::excerpt::MAX_COLUMNS;
 use super::json::SCHEMA;
-use super::names::Names;
+use super::names::ShortNames;
 pub use super::unpatched::Compiler;
 use super::unpatched::{advice, effects, reason, slowdown};
 use super::words::{count, counted, percent_range, some_of};
 use super::{arguments, fix, markdown};
-use crate::analysis::explain::{Analysis, Diagnosis, Verdict};
-use crate::analysis::patch::{BuildError, Obstacle, Patch, Plan, Rejection, Unpatched, apply};
-use crate::fix::{Caution, Edit, Fix, Replacement};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Verdict};
+use crate::analysis::patch::{BuildError, Patch, PatchObstacle, PatchPlan, Rejection, Unpatched, apply};
+use crate::fix::{Caution, LayoutFix, Replacement, SourceEdit};
 use crate::gpu::Estimate;
 use crate::profile::{Provenance, file_name};
 
@@ -62,9 +62,9 @@ pub fn preview(patch: &Patch<'_>) -> Option<Vec<String>> {
     Some(lines)
 }
 
-pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_written: bool) -> Document {
-    let (mut document, names) = (Document::default(), Names::of(diagnosis));
-    let lead = |tone: Tone, analysis: &Analysis<'_>| tone.of(format!("{}:", names.short(analysis.kernel())));
+pub fn story(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_written: bool) -> Document {
+    let (mut document, names) = (Document::default(), ShortNames::of(diagnosis));
+    let lead = |tone: Tone, analysis: &LaunchAnalysis<'_>| tone.of(format!("{}:", names.short(analysis.kernel())));
     for (position, (analysis, error)) in plan.uncompiled.iter().enumerate() {
         let problem = if error.is_some() {
             "nvcc cannot compile its file"
@@ -105,7 +105,7 @@ pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_
             format!("no patch{array}: {}.", reason(unpatched, compiler)),
         );
         document.depth = 1;
-        if let Obstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
+        if let PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
             document.push(compiler_message(message));
         }
         document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(advised_saving(unpatched)));
@@ -133,9 +133,9 @@ pub fn story(plan: &Plan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_
     document
 }
 
-fn compiler_message(message: &str) -> Block {
+fn compiler_message(message: &str) -> DocumentBlock {
     let lines = message.lines().filter(|line| !line.trim().is_empty()).take(COMPILER_LINES);
-    Block::Drawing(lines.map(|line| vec![Span::from(line)]).collect())
+    DocumentBlock::Drawing(lines.map(|line| vec![TextSpan::from(line)]).collect())
 }
 
 /// A layout that a build has refuted saves nothing that we could promise.
@@ -144,20 +144,22 @@ fn advised_saving(unpatched: &Unpatched<'_>) -> Option<Estimate> {
 }
 
 /// The diff has the details, so arrays with one kind of edit share a phrase.
-fn changes(fixes: &[&Fix]) -> String {
+fn changes(fixes: &[&LayoutFix]) -> String {
     let mut phrases: Vec<(&str, Vec<String>)> = Vec::new();
     for fix in fixes {
         let verb = match &fix.edit {
-            Edit::PadDimension { .. } | Edit::PadPitch { .. } | Edit::RoundPitch(_) => "pad the rows of",
-            Edit::PadStruct { .. } => "pad the elements of",
-            Edit::StructOfArrays { .. } => "make a struct of arrays of",
-            Edit::Reorder { .. } => "swap the dimensions of",
-            Edit::PadFlat { .. } => "leave gaps in",
-            Edit::SwizzleColumns { .. }
-            | Edit::SwizzleFlat
-            | Edit::SwizzleByPitch(_)
-            | Edit::DropPadding { .. }
-            | Edit::InTriton(..) => "swizzle",
+            SourceEdit::PadDimension { .. } | SourceEdit::PadPitch { .. } | SourceEdit::RoundPitch(_) => {
+                "pad the rows of"
+            }
+            SourceEdit::PadStruct { .. } => "pad the elements of",
+            SourceEdit::StructOfArrays { .. } => "make a struct of arrays of",
+            SourceEdit::Reorder { .. } => "swap the dimensions of",
+            SourceEdit::PadFlat { .. } => "leave gaps in",
+            SourceEdit::SwizzleColumns { .. }
+            | SourceEdit::SwizzleFlat
+            | SourceEdit::SwizzleByPitch(_)
+            | SourceEdit::DropPadding { .. }
+            | SourceEdit::InTriton(..) => "swizzle",
         };
         let names = fix.array.names().map(|name| format!("`{name}`"));
         match phrases.iter_mut().find(|(words, _)| *words == verb) {
@@ -208,7 +210,7 @@ fn cautions(patch: &Patch<'_>) -> Vec<String> {
         sentences.push("Unpatched, this build has the profiled conflicts but other code, so its flags or its nvcc differ from the profiled build's.".into());
     }
     for swizzle in patch.fixes.iter().filter(|fix| fix.edit.is_index_map()) {
-        let is_padding = |fix: &&Fix| {
+        let is_padding = |fix: &&LayoutFix| {
             fix.is_alternative_to(swizzle) && fix.refusal().is_some_and(|why| why.reason.is_lack_of_room())
         };
         if let Some(padding) = patch.analysis.fixes().iter().find(is_padding) {
@@ -237,7 +239,7 @@ enum Trust {
 }
 
 #[derive(Serialize)]
-struct PatchView<'a> {
+struct PatchJson<'a> {
     kernel: &'a str,
     diff: String,
     trust: Trust,
@@ -249,7 +251,7 @@ struct PatchView<'a> {
 }
 
 #[derive(Serialize)]
-struct UnpatchedView<'a> {
+struct UnpatchedJson<'a> {
     kernel: &'a str,
     array: Option<&'a str>,
     reason: String,
@@ -258,23 +260,23 @@ struct UnpatchedView<'a> {
 }
 
 #[derive(Serialize)]
-pub struct PlanView<'a> {
+pub struct PlanJson<'a> {
     schema: u32,
-    patches: Vec<PatchView<'a>>,
-    unpatched: Vec<UnpatchedView<'a>>,
-    uncompiled: Vec<UncompiledView<'a>>,
+    patches: Vec<PatchJson<'a>>,
+    unpatched: Vec<UnpatchedJson<'a>>,
+    uncompiled: Vec<UncompiledJson<'a>>,
 }
 
 /// A kernel whose unpatched source nvcc could not compile.
 #[derive(Serialize)]
-struct UncompiledView<'a> {
+struct UncompiledJson<'a> {
     kernel: &'a str,
     /// None if the file compiled, and lacked the kernel.
     message: Option<&'a str>,
 }
 
-pub fn json<'a>(plan: &'a Plan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanView<'a> {
-    let patch = |patch: &'a Patch<'a>| PatchView {
+pub fn json<'a>(plan: &'a PatchPlan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanJson<'a> {
+    let patch = |patch: &'a Patch<'a>| PatchJson {
         kernel: patch.analysis.kernel(),
         diff: String::from_utf8_lossy(&diff(&patch.replacements)).into_owned(),
         trust: if patch.proof.is_some() { Trust::Compiled } else { Trust::Derived },
@@ -284,11 +286,11 @@ pub fn json<'a>(plan: &'a Plan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacem
         change: changes(&patch.fixes),
         cautions: cautions(patch),
     };
-    let unpatched = |unpatched: &'a Unpatched<'a>| UnpatchedView {
+    let unpatched = |unpatched: &'a Unpatched<'a>| UnpatchedJson {
         kernel: unpatched.analysis.kernel(),
         array: unpatched.best.and_then(|best| best.array.name.as_deref()),
         reason: match &unpatched.obstacle {
-            Obstacle::Rejected(Rejection::DoesNotBuild(message)) => {
+            PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) => {
                 format!("{}:\n{message}", reason(unpatched, compiler))
             }
             _ => reason(unpatched, compiler),
@@ -296,14 +298,14 @@ pub fn json<'a>(plan: &'a Plan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacem
         advice: advice(unpatched),
         time_saved: advised_saving(unpatched),
     };
-    PlanView {
+    PlanJson {
         schema: SCHEMA,
         patches: plan.patches.iter().map(patch).collect(),
         unpatched: plan.unpatched.iter().map(unpatched).collect(),
         uncompiled: plan
             .uncompiled
             .iter()
-            .map(|(analysis, error)| UncompiledView {
+            .map(|(analysis, error)| UncompiledJson {
                 kernel: analysis.kernel(),
                 message: error.as_ref().map(|error| &*error.0),
             })

@@ -1,11 +1,12 @@
 //! Wording that the terminal, Markdown and the page share.
 
 use super::capture;
-use super::names::Names;
+use super::names::ShortNames;
 use super::savings::stake;
 use super::words::{self, count, counted, duration, percent, rival, rough_range};
 use crate::analysis::explain::{
-    Analysis, Calibration, Code, Diagnosis, Expectation, Figures, Finding, Ledger, Obscurity, Unprofiled, Verdict,
+    Calibration, Diagnosis, Expectation, Finding, FindingCode, LaunchAnalysis, LaunchFigures, Ledger, Unprofiled,
+    Verdict, WhyUnsplit,
 };
 use crate::profile::{Cost, Prediction, Profile, Workload};
 
@@ -31,9 +32,9 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 }
 
 /// The verdict, and that it is not measured if it is not.
-pub fn label(analysis: &Analysis<'_>) -> String {
+pub fn label(analysis: &LaunchAnalysis<'_>) -> String {
     let verdict = match analysis.sure_fault() {
-        Some(Code::Misaligned) => "misaligned",
+        Some(FindingCode::Misaligned) => "misaligned",
         Some(_) => "out of bounds",
         None => verdict(analysis.verdict()),
     };
@@ -45,8 +46,14 @@ pub fn label(analysis: &Analysis<'_>) -> String {
 }
 
 /// The findings that say what the figures lack or do not mean.
-pub fn caveats<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding> {
-    let codes = [Code::NotMeasured, Code::DebugBuild, Code::NotPredicted, Code::OutOfBounds, Code::Misaligned];
+pub fn caveats<'a>(analysis: &'a LaunchAnalysis<'_>) -> impl Iterator<Item = &'a Finding> {
+    let codes = [
+        FindingCode::NotMeasured,
+        FindingCode::DebugBuild,
+        FindingCode::NotPredicted,
+        FindingCode::OutOfBounds,
+        FindingCode::Misaligned,
+    ];
     analysis.findings.iter().filter(move |finding| codes.contains(&finding.code()))
 }
 
@@ -55,7 +62,7 @@ pub fn has_several_inputs(diagnosis: &Diagnosis<'_>) -> bool {
 }
 
 /// `grid 128×128, block 32×8, H100, 85.8 µs`
-pub fn circumstances(analysis: &Analysis<'_>, launches: usize, with_input: bool) -> String {
+pub fn circumstances(analysis: &LaunchAnalysis<'_>, launches: usize, with_input: bool) -> String {
     let launches = launches * analysis.launch.averaged_over.unwrap_or(1) as usize;
     let which = match analysis.launch.averaged_over {
         _ if let Some(prediction) = &analysis.launch.prediction => {
@@ -83,7 +90,7 @@ fn origin(prediction: &Prediction, input: Option<&str>) -> String {
     format!("predicted{input}{like}")
 }
 
-pub fn device(analysis: &Analysis<'_>) -> Option<String> {
+pub fn device(analysis: &LaunchAnalysis<'_>) -> Option<String> {
     let model = |name: &str| {
         // As in A100-SXM4-80GB.
         name.split(' ')
@@ -96,11 +103,11 @@ pub fn device(analysis: &Analysis<'_>) -> Option<String> {
 }
 
 /// The verdict, and the sentence that follows it.
-pub fn headline(analysis: &Analysis<'_>) -> (&'static str, String) {
+pub fn headline(analysis: &LaunchAnalysis<'_>) -> (&'static str, String) {
     if analysis.is_predicted() { predicted_headline(analysis) } else { measured_headline(analysis) }
 }
 
-fn predicted_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
+fn predicted_headline(analysis: &LaunchAnalysis<'_>) -> (&'static str, String) {
     match analysis.verdict() {
         Verdict::AddressConflicts => {
             let total = |excess| format!("The grid takes {}. ", counted(excess, "excess wavefront"));
@@ -118,7 +125,7 @@ fn predicted_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
     }
 }
 
-fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
+fn measured_headline(analysis: &LaunchAnalysis<'_>) -> (&'static str, String) {
     match analysis.verdict() {
         Verdict::AddressConflicts => ("Address conflicts.", stake(analysis)),
         Verdict::Undetermined if analysis.launch.has_failed => ("Undetermined:", "ncu measured nothing.".into()),
@@ -147,22 +154,24 @@ fn measured_headline(analysis: &Analysis<'_>) -> (&'static str, String) {
 }
 
 /// The findings that the headline and the lines have not already told.
-pub fn notes<'a>(analysis: &'a Analysis<'_>) -> impl Iterator<Item = &'a Finding> {
+pub fn notes<'a>(analysis: &'a LaunchAnalysis<'_>) -> impl Iterator<Item = &'a Finding> {
     analysis.findings.iter().filter(|finding| match finding.code() {
-        Code::StridedAccess | Code::HiddenConflict => false,
-        Code::AddressConflict => analysis.lines.is_empty(),
+        FindingCode::StridedAccess | FindingCode::HiddenConflict => false,
+        FindingCode::AddressConflict => analysis.lines.is_empty(),
         // Their advice is for the kernel's author.
-        Code::DataDependent | Code::AtomicContention | Code::CpAsyncExcess | Code::InactiveLanes | Code::Unverified => {
-            !analysis.has(Code::ClosedLibrary)
-        }
-        Code::WideAccess => analysis.verdict() != Verdict::AddressConflicts,
+        FindingCode::DataDependent
+        | FindingCode::AtomicContention
+        | FindingCode::CpAsyncExcess
+        | FindingCode::InactiveLanes
+        | FindingCode::Unverified => !analysis.has(FindingCode::ClosedLibrary),
+        FindingCode::WideAccess => analysis.verdict() != Verdict::AddressConflicts,
         _ => true,
     })
 }
 
 /// Whether it changes how all else is to be read.
 pub fn is_told_first(finding: &Finding) -> bool {
-    finding.code() == Code::DebugBuild || finding.fault().is_some()
+    finding.code() == FindingCode::DebugBuild || finding.fault().is_some()
 }
 
 pub fn application_share(share: f64) -> String {
@@ -180,7 +189,7 @@ pub fn assumptions(calibration: Option<Calibration>) -> Vec<&'static str> {
 }
 
 /// Its name, its share and its launches.
-pub fn unprofiled_cells(kernel: &Unprofiled, names: &Names) -> [String; 3] {
+pub fn unprofiled_cells(kernel: &Unprofiled, names: &ShortNames) -> [String; 3] {
     [names.short(&kernel.kernel).into(), percent(kernel.share), count(kernel.launches)]
 }
 
@@ -208,7 +217,7 @@ pub fn warnings(profiles: &[Profile]) -> Vec<String> {
 /// A part of the counter.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Entry {
+pub enum LedgerEntryKind {
     Addresses,
     Other,
 }
@@ -218,18 +227,18 @@ pub fn ledger_title(ledger: &Ledger) -> String {
     let scope = if scope.is_empty() { String::new() } else { format!(" in {}", scope.join(" and ")) };
     let why = match ledger.obscured_by {
         None => "",
-        Some(Obscurity::NotMeasured) => ". This input cannot tell how many come from addresses.",
-        Some(Obscurity::Retries) => {
+        Some(WhyUnsplit::NotMeasured) => ". This input cannot tell how many come from addresses.",
+        Some(WhyUnsplit::Retries) => {
             ". It cannot be split: compare-and-swap loops retry a different number of times in each pass."
         }
-        Some(Obscurity::ExcessAboveCounter) => {
+        Some(WhyUnsplit::ExcessAboveCounter) => {
             ". It cannot be split: part of the excess is no bank conflict, so the counter does not see it."
         }
     };
     format!("ncu's counter says {}{scope}{why}", counted(ledger.counter, "conflict"))
 }
 
-pub fn ledger_entries(analysis: &Analysis<'_>, ledger: &Ledger) -> Vec<(Entry, u64, String)> {
+pub fn ledger_entries(analysis: &LaunchAnalysis<'_>, ledger: &Ledger) -> Vec<(LedgerEntryKind, u64, String)> {
     let Some((addresses, other)) = ledger.addresses.zip(ledger.other) else { return Vec::new() };
     let lost = match analysis.figures.interference.arbitration.total.estimate() {
         _ if other == 0 && addresses > 0 => "from other L1 traffic, within the noise between ncu's passes".to_owned(),
@@ -238,20 +247,24 @@ pub fn ledger_entries(analysis: &Analysis<'_>, ledger: &Ledger) -> Vec<(Entry, u
     };
     let masked = (ledger.masked > 0).then(|| {
         (
-            Entry::Addresses,
+            LedgerEntryKind::Addresses,
             ledger.masked,
             "from the addresses of wide loads, which the Source page counts as ideal".to_owned(),
         )
     });
     let plain = if masked.is_some() { "from the addresses of other accesses" } else { "from addresses" };
-    [Some((Entry::Addresses, addresses, plain.to_owned())), masked, Some((Entry::Other, other, lost))]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        Some((LedgerEntryKind::Addresses, addresses, plain.to_owned())),
+        masked,
+        Some((LedgerEntryKind::Other, other, lost)),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// What else bears on the counter and the time, a sentence each.
-pub fn evidence(figures: &Figures) -> Vec<String> {
+pub fn evidence(figures: &LaunchFigures) -> Vec<String> {
     let arbitration = figures.interference.arbitration;
     let has_excess = figures.verdict == Verdict::AddressConflicts;
     let mut sentences = Vec::new();

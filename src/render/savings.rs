@@ -2,20 +2,20 @@
 
 use super::findings;
 use super::words::{limit, percent, percent_range, saving_range};
-use crate::analysis::explain::{Analysis, Code};
-use crate::fix::Fix;
+use crate::analysis::explain::{FindingCode, LaunchAnalysis};
+use crate::fix::LayoutFix;
 use crate::gpu::Estimate;
-use crate::gpu::timing::{Grounds, Method};
+use crate::gpu::timing::{EstimateBasis, EstimateMethod};
 
-pub fn stake(analysis: &Analysis<'_>) -> String {
-    if analysis.has(Code::DebugBuild) {
+pub fn stake(analysis: &LaunchAnalysis<'_>) -> String {
+    if analysis.has(FindingCode::DebugBuild) {
         return "What they cost in a release build is unknown.".into();
     }
     saving(analysis) + &analysis.worth.grounds.map_or(String::new(), caveat)
 }
 
-fn saving(analysis: &Analysis<'_>) -> String {
-    if let Some(hidden) = analysis.finding(Code::HiddenConflict) {
+fn saving(analysis: &LaunchAnalysis<'_>) -> String {
+    if let Some(hidden) = analysis.finding(FindingCode::HiddenConflict) {
         return findings::message(hidden);
     }
     let worth = &analysis.worth;
@@ -24,7 +24,7 @@ fn saving(analysis: &Analysis<'_>) -> String {
     };
     let estimated =
         |share: Estimate| format!("{} of the time (estimate, {})", percent(share.estimate.abs()), saving_range(share));
-    let (noun, ending) = match analysis.fixes().chunk_by(Fix::is_alternative_to).count() {
+    let (noun, ending) = match analysis.fixes().chunk_by(LayoutFix::is_alternative_to).count() {
         0 => return format!("Removing them would save about {}; then {} is the limit.", estimated(cost), limit(next)),
         1 => ("fix", "s"),
         _ => ("fixes", ""),
@@ -45,9 +45,9 @@ fn saving(analysis: &Analysis<'_>) -> String {
 }
 
 /// What makes the estimates of time less sure than usual.
-fn caveat(grounds: Grounds) -> String {
+fn caveat(grounds: EstimateBasis) -> String {
     let reasons = [
-        (grounds.method == Method::Formula, "it rests on the launch's totals alone"),
+        (grounds.method == EstimateMethod::Formula, "it rests on the launch's totals alone"),
         (!grounds.is_calibrated, "the model was fitted to an H100, not to this GPU"),
         (!grounds.has_dram_metric, "the use of DRAM is unknown, and DRAM may hide the saving"),
     ];
@@ -56,8 +56,8 @@ fn caveat(grounds: Grounds) -> String {
 }
 
 /// What follows the words of one fix.
-pub fn of_fix(analysis: &Analysis<'_>, fix: &Fix, has_several_arrays: bool) -> String {
-    match analysis.saving_of(&[fix]).filter(|_| !analysis.has(Code::DebugBuild)) {
+pub fn of_fix(analysis: &LaunchAnalysis<'_>, fix: &LayoutFix, has_several_arrays: bool) -> String {
+    match analysis.saving_of(&[fix]).filter(|_| !analysis.has(FindingCode::DebugBuild)) {
         Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
         Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
         None => String::new(),

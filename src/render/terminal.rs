@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{Ansi256Color, AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::document::{Block, Column, Document, Span, Tone, clipped, printable};
+use super::document::{ColumnKind, Document, DocumentBlock, TextSpan, Tone, clipped, printable};
 use super::inert::unprefixed;
 
 /// Sentences are hard to read in lines longer than this.
@@ -29,20 +29,25 @@ fn style(tone: Tone) -> Style {
 pub fn write(document: &Document, width: Option<usize>, output: impl Write) -> io::Result<()> {
     let mut terminal = Terminal { output, indent: 0, width: width.unwrap_or(usize::MAX) };
     let prose_width = width.map_or(usize::MAX, |width| width.min(PROSE_WIDTH));
-    let length = document.blocks.iter().rposition(|(_, block)| !matches!(block, Block::Gap)).map_or(0, |last| last + 1);
+    let length =
+        document.blocks.iter().rposition(|(_, block)| !matches!(block, DocumentBlock::Gap)).map_or(0, |last| last + 1);
     for (depth, block) in &document.blocks[..length] {
         terminal.indent = 2 * depth;
         match block {
-            Block::Gap => terminal.line(&[])?,
-            Block::Heading { name, detail } if name.width() + detail.width() + 3 > terminal.width => {
+            DocumentBlock::Gap => terminal.line(&[])?,
+            DocumentBlock::Heading { name, detail } if name.width() + detail.width() + 3 > terminal.width => {
                 terminal.line(&[Tone::Strong.of(name)])?;
-                terminal.sentence(&Span::default(), detail, prose_width)?;
+                terminal.sentence(&TextSpan::default(), detail, prose_width)?;
             }
-            Block::Heading { name, detail } => terminal.line(&[Tone::Strong.of(name), "   ".into(), detail.into()])?,
-            Block::Sentence { lead, text } => terminal.sentence(lead, text, prose_width)?,
-            Block::Source { place, text } => terminal.line(&[Tone::Strong.of(place), "   ".into(), text.into()])?,
-            Block::Table { columns, rows } => terminal.table(columns, rows)?,
-            Block::Drawing(lines) => lines.iter().try_for_each(|line| terminal.line(line))?,
+            DocumentBlock::Heading { name, detail } => {
+                terminal.line(&[Tone::Strong.of(name), "   ".into(), detail.into()])?
+            }
+            DocumentBlock::Sentence { lead, text } => terminal.sentence(lead, text, prose_width)?,
+            DocumentBlock::Source { place, text } => {
+                terminal.line(&[Tone::Strong.of(place), "   ".into(), text.into()])?
+            }
+            DocumentBlock::Table { columns, rows } => terminal.table(columns, rows)?,
+            DocumentBlock::Drawing(lines) => lines.iter().try_for_each(|line| terminal.line(line))?,
         }
     }
     Ok(())
@@ -55,7 +60,7 @@ struct Terminal<W> {
 }
 
 impl<W: Write> Terminal<W> {
-    fn line(&mut self, spans: &[Span]) -> io::Result<()> {
+    fn line(&mut self, spans: &[TextSpan]) -> io::Result<()> {
         let length = spans.iter().rposition(|span| !span.text.trim().is_empty()).map_or(0, |last| last + 1);
         let mut room = self.width.saturating_sub(self.indent);
         let first = spans.iter().position(|span| !span.text.trim().is_empty());
@@ -69,7 +74,7 @@ impl<W: Write> Terminal<W> {
         writeln!(self.output)
     }
 
-    fn sentence(&mut self, lead: &Span, text: &str, width: usize) -> io::Result<()> {
+    fn sentence(&mut self, lead: &TextSpan, text: &str, width: usize) -> io::Result<()> {
         // A short lead is a label, and the text hangs beside it; a long one is just the start.
         let start = if lead.text.is_empty() { String::new() } else { format!("{} ", lead.text) };
         let (first, hang) = (" ".repeat(start.width()), " ".repeat(if start.width() <= 6 { start.width() } else { 0 }));
@@ -88,7 +93,7 @@ impl<W: Write> Terminal<W> {
         Ok(())
     }
 
-    fn table(&mut self, columns: &[(String, Column)], rows: &[Vec<Span>]) -> io::Result<()> {
+    fn table(&mut self, columns: &[(String, ColumnKind)], rows: &[Vec<TextSpan>]) -> io::Result<()> {
         let header: Vec<_> = columns.iter().map(|(title, _)| Tone::Faint.of(title)).collect();
         let has_header = header.iter().any(|title| !title.text.is_empty());
         let rows = || has_header.then_some(&header).into_iter().chain(rows);
@@ -99,7 +104,7 @@ impl<W: Write> Terminal<W> {
         let mut over = (self.indent + widths.iter().map(|width| width + GUTTER).sum::<usize>())
             .saturating_sub(self.width.saturating_add(GUTTER));
         while let Some(at) = (0..columns.len())
-            .filter(|&at| over > 0 && columns[at].1 == Column::Code && widths[at] > NARROWEST_COLUMN)
+            .filter(|&at| over > 0 && columns[at].1 == ColumnKind::Code && widths[at] > NARROWEST_COLUMN)
             .max_by_key(|&at| widths[at])
         {
             let cut = over.min((widths[at] - NARROWEST_COLUMN).div_ceil(4));
@@ -108,12 +113,12 @@ impl<W: Write> Terminal<W> {
         // Words in the last column go on below it, since a figure that is cut misleads.
         let before_last = widths.iter().rev().skip(1).map(|width| width + GUTTER).sum();
         let room = self.width.saturating_sub(self.indent + before_last);
-        let wraps = over > 0 && room >= NARROWEST_COLUMN && matches!(columns.last(), Some((_, Column::Words)));
+        let wraps = over > 0 && room >= NARROWEST_COLUMN && matches!(columns.last(), Some((_, ColumnKind::Words)));
         for row in rows() {
-            let cell = |((cell, &width), (_, column)): ((&Span, &usize), &(String, Column))| {
+            let cell = |((cell, &width), (_, column)): ((&TextSpan, &usize), &(String, ColumnKind))| {
                 let text = clipped(&cell.text, width);
                 let fill = " ".repeat(width.saturating_sub(text.width()));
-                cell.tone.of(if *column == Column::Number {
+                cell.tone.of(if *column == ColumnKind::Number {
                     format!("{fill}{text}{:GUTTER$}", "")
                 } else {
                     format!("{text}{fill}{:GUTTER$}", "")

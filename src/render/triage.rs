@@ -2,12 +2,12 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::document::{Column, Document, Span, Tone};
+use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::findings;
-use super::names::Names;
+use super::names::ShortNames;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, duration, percent, percent_range};
-use crate::analysis::explain::{Analysis, Code, Diagnosis, Group, Verdict};
+use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
 use crate::profile::{Dim3, file_name};
 
 /// Advice on missing data is given this many times at most.
@@ -17,7 +17,7 @@ const DISPENSABLE: [&str; 4] = ["time", "grid / block", "runs", "ncu counter"];
 
 pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
     let mut document = Document::default();
-    let names = Names::of(diagnosis);
+    let names = ShortNames::of(diagnosis);
     if !diagnosis.launches.is_empty() {
         table(&mut document, diagnosis, &names, width);
         notes(&mut document, diagnosis, &names);
@@ -26,47 +26,47 @@ pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
     document
 }
 
-fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, width: Option<usize>) {
-    let any = |holds: fn(&Group, &Analysis<'_>) -> bool| {
+fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames, width: Option<usize>) {
+    let any = |holds: fn(&LaunchGroup, &LaunchAnalysis<'_>) -> bool| {
         diagnosis.groups.iter().any(|group| holds(group, &diagnosis.launches[group.worst]))
     };
     let has_measured = any(|_, analysis| !analysis.is_predicted());
     let has_conflicts = any(|_, analysis| analysis.verdict() == Verdict::AddressConflicts);
-    let shape = |analysis: &Analysis<'_>| {
+    let shape = |analysis: &LaunchAnalysis<'_>| {
         analysis
             .launch
             .grid
             .zip(analysis.launch.block)
             .map_or(String::new(), |(grid, block): (Dim3, Dim3)| format!("{grid} / {block}"))
     };
-    type Cell<'a> = &'a dyn Fn(&Group, &Analysis<'_>) -> Span;
-    let columns: [(bool, &str, Column, Cell<'_>); 10] = [
-        (true, "kernel", Column::Code, &|_, analysis| names.short(analysis.kernel()).into()),
-        (true, "verdict", Column::Words, &|_, analysis| {
+    type Cell<'a> = &'a dyn Fn(&LaunchGroup, &LaunchAnalysis<'_>) -> TextSpan;
+    let columns: [(bool, &str, ColumnKind, Cell<'_>); 10] = [
+        (true, "kernel", ColumnKind::Code, &|_, analysis| names.short(analysis.kernel()).into()),
+        (true, "verdict", ColumnKind::Words, &|_, analysis| {
             let tone = if analysis.sure_fault().is_some() { Tone::Bad } else { Tone::from(analysis.verdict()) };
             tone.of(phrases::label(analysis))
         }),
-        (has_conflicts && has_measured, "est. saving", Column::Number, &|_, analysis| stake(analysis).into()),
-        (any(|_, analysis| analysis.application_share.is_some()), "of app", Column::Number, &|group, analysis| {
+        (has_conflicts && has_measured, "est. saving", ColumnKind::Number, &|_, analysis| stake(analysis).into()),
+        (any(|_, analysis| analysis.application_share.is_some()), "of app", ColumnKind::Number, &|group, analysis| {
             application(group, analysis).into()
         }),
-        (has_conflicts, "worst line", Column::Code, &|_, analysis| worst_line(analysis).into()),
-        (has_measured, "ncu counter", Column::Number, &|_, analysis| {
+        (has_conflicts, "worst line", ColumnKind::Code, &|_, analysis| worst_line(analysis).into()),
+        (has_measured, "ncu counter", ColumnKind::Number, &|_, analysis| {
             or_unknown(analysis.figures.hardware_conflicts(), count).into()
         }),
-        (has_measured, "time", Column::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
+        (has_measured, "time", ColumnKind::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
         (
             any(|group, analysis| group.members.len() > 1 || analysis.launch.averaged_over.is_some()),
             "runs",
-            Column::Number,
+            ColumnKind::Number,
             &|group, analysis| {
                 count(group.members.len() as u64 * u64::from(analysis.launch.averaged_over.unwrap_or(1))).into()
             },
         ),
-        (any(|_, analysis| analysis.launch.grid.is_some()), "grid / block", Column::Words, &|_, analysis| {
+        (any(|_, analysis| analysis.launch.grid.is_some()), "grid / block", ColumnKind::Words, &|_, analysis| {
             shape(analysis).into()
         }),
-        (phrases::has_several_inputs(diagnosis), "input", Column::Code, &|_, analysis| {
+        (phrases::has_several_inputs(diagnosis), "input", ColumnKind::Code, &|_, analysis| {
             Tone::Faint.of(short_input(analysis, diagnosis))
         }),
     ];
@@ -92,22 +92,22 @@ fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names, widt
 }
 
 /// The file's name alone, if all inputs lie in one folder.
-fn short_input<'a>(analysis: &'a Analysis<'a>, diagnosis: &Diagnosis<'_>) -> &'a str {
+fn short_input<'a>(analysis: &'a LaunchAnalysis<'a>, diagnosis: &Diagnosis<'_>) -> &'a str {
     let folder = |input: &str| input.len() - file_name(input).len();
     // A store's runs have their own paths after its name.
     let first = diagnosis.launches[0].input().split(' ').next().unwrap_or("");
     analysis.input().strip_prefix(&first[..folder(first)]).unwrap_or(analysis.input())
 }
 
-fn stake(analysis: &Analysis<'_>) -> String {
+fn stake(analysis: &LaunchAnalysis<'_>) -> String {
     match analysis.verdict() {
-        Verdict::AddressConflicts if analysis.has(Code::HiddenConflict) => "negligible".into(),
+        Verdict::AddressConflicts if analysis.has(FindingCode::HiddenConflict) => "negligible".into(),
         Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.worth.time_saved, percent_range),
         _ => String::new(),
     }
 }
 
-fn application(group: &Group, analysis: &Analysis<'_>) -> String {
+fn application(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> String {
     let saves = group
         .application_stake
         .filter(|&stake| stake > 0.0)
@@ -115,7 +115,7 @@ fn application(group: &Group, analysis: &Analysis<'_>) -> String {
     or_unknown(analysis.application_share, |share| percent(share) + &saves)
 }
 
-fn worst_line(analysis: &Analysis<'_>) -> String {
+fn worst_line(analysis: &LaunchAnalysis<'_>) -> String {
     let mut lines = analysis.conflicted_lines();
     let Some(worst) = lines.next() else {
         return if analysis.verdict() == Verdict::AddressConflicts { phrases::UNKNOWN.into() } else { String::new() };
@@ -127,7 +127,7 @@ fn worst_line(analysis: &Analysis<'_>) -> String {
     format!("{} {}{more}", worst.place, multiple(worst.cost))
 }
 
-fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
+fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     let worst = || diagnosis.worst_launches();
 
     document.gap();
@@ -138,7 +138,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
     let mut conflicted = worst().filter(|analysis| analysis.verdict() == Verdict::AddressConflicts).peekable();
     if conflicted.peek().is_some() {
-        let claim = if conflicted.any(Analysis::is_predicted) { "come from the layout" } else { "are real" };
+        let claim = if conflicted.any(LaunchAnalysis::is_predicted) { "come from the layout" } else { "are real" };
         document.say(format!("Address conflicts {claim}: `smemlens explain` gives their cause and a fix."));
     }
     let (masked, fine): (Vec<_>, Vec<_>) = worst()
@@ -153,7 +153,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
             "{name} is an exception: its wide loads have conflicts that the Source page hides. See `smemlens explain`."
         ));
     }
-    let mut missing: Vec<(&Analysis<'_>, String)> = Vec::new();
+    let mut missing: Vec<(&LaunchAnalysis<'_>, String)> = Vec::new();
     for analysis in worst() {
         for finding in phrases::caveats(analysis).filter(|finding| finding.fault().is_none()) {
             // Findings that differ in a figure which their note leaves out would read the same.
@@ -172,7 +172,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
     }
 }
 
-pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &Names) {
+pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     if let Some(share) = diagnosis.graph_share {
         document.depth = 0;
         document.gap();
@@ -182,9 +182,9 @@ pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, nam
     document.depth = 0;
     document.gap();
     document.say("Heavy kernels in the Nsight Systems export that ncu has not profiled yet:");
-    let row = |kernel| phrases::unprofiled_cells(kernel, names).map(Span::from).into();
+    let row = |kernel| phrases::unprofiled_cells(kernel, names).map(TextSpan::from).into();
     document.table(
-        &[("kernel", Column::Code), ("of kernel time", Column::Number), ("launches", Column::Number)],
+        &[("kernel", ColumnKind::Code), ("of kernel time", ColumnKind::Number), ("launches", ColumnKind::Number)],
         diagnosis.unprofiled.iter().map(row).collect(),
     );
     document.say(phrases::start_with(heaviest));

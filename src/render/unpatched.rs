@@ -2,25 +2,26 @@
 
 use super::words::{count, counted, percent, places, some_of};
 use super::{findings, fix};
-use crate::analysis::compare::effects::Split;
-use crate::analysis::explain::{Analysis, Code};
+use crate::analysis::compare::effects::VectorSplit;
+use crate::analysis::explain::{FindingCode, LaunchAnalysis};
 use crate::analysis::patch::{
-    Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, Obstacle, Proof, Rejection, Slowdown, Unpatched,
+    Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, PatchMeasures, PatchObstacle, Rejection, Slowdown,
+    Unpatched,
 };
-use crate::fix::{Caution, Edit};
-use crate::replay::interpreter::Difference;
+use crate::fix::{Caution, SourceEdit};
+use crate::replay::interpreter::DataflowDifference;
 
 const MAX_NAMED_MACROS: usize = 4;
 /// The findings that say why a line has no layout, the most telling first.
-const EXPLAINING: [Code; 8] = [
-    Code::NotMeasured,
-    Code::ClosedLibrary,
-    Code::DataDependent,
-    Code::AtomicContention,
-    Code::Unverified,
-    Code::NotPredicted,
-    Code::CpAsyncExcess,
-    Code::InactiveLanes,
+const EXPLAINING: [FindingCode; 8] = [
+    FindingCode::NotMeasured,
+    FindingCode::ClosedLibrary,
+    FindingCode::DataDependent,
+    FindingCode::AtomicContention,
+    FindingCode::Unverified,
+    FindingCode::NotPredicted,
+    FindingCode::CpAsyncExcess,
+    FindingCode::InactiveLanes,
 ];
 
 /// What checked the patches, or why nothing did.
@@ -48,9 +49,9 @@ impl Compiler {
 pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
     let Unpatched { obstacle, advice, analysis, .. } = unpatched;
     match obstacle {
-        Obstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
+        PatchObstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
             Some((Some(refusal), _)) => fix::refusal(refusal),
-            Some((_, Edit::InTriton(..))) => "it is Triton's".into(),
+            Some((_, SourceEdit::InTriton(..))) => "it is Triton's".into(),
             _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
                 "it was compiled without `-lineinfo`".into()
             }
@@ -59,30 +60,32 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
             }
             _ => "smemlens cannot trace it to a declaration in the source".into(),
         },
-        Obstacle::NoLayout(lines) if lines.is_empty() => "the input has no counts for its instructions".into(),
-        Obstacle::NoLayout(lines) => {
+        PatchObstacle::NoLayout(lines) if lines.is_empty() => "the input has no counts for its instructions".into(),
+        PatchObstacle::NoLayout(lines) => {
             format!(
                 "no layout is known to help {}",
                 places(&lines.iter().map(|line| line.place.clone()).collect::<Vec<_>>())
             )
         }
-        Obstacle::NotInRoot(file) => {
+        PatchObstacle::NotInRoot(file) => {
             format!("{file} is not under the source root, or only as a link; give --source-root")
         }
-        Obstacle::Changed(file) => format!("{file} has changed since it was compiled; profile it again"),
-        Obstacle::Ambiguous(file) => {
+        PatchObstacle::Changed(file) => format!("{file} has changed since it was compiled; profile it again"),
+        PatchObstacle::Ambiguous(file) => {
             format!(
                 "several files under the source root have the text of {file}; give the folder of the right one as --source-root"
             )
         }
-        Obstacle::NeedsCompiler => {
+        PatchObstacle::NeedsCompiler => {
             format!("this edit is only made once a compiler has checked it; {}", compiler.remedy())
         }
-        Obstacle::NoRoom => "it does not fit together with the kernel's other fixes".into(),
-        Obstacle::Bystander => "it could slow down another launch of this kernel, which has no such conflict".into(),
-        Obstacle::Clash => "another launch's patch changes the same code".into(),
-        Obstacle::Mismatch(found) => mismatch(found, compiler),
-        Obstacle::Rejected(found) => rejection(found, analysis, compiler),
+        PatchObstacle::NoRoom => "it does not fit together with the kernel's other fixes".into(),
+        PatchObstacle::Bystander => {
+            "it could slow down another launch of this kernel, which has no such conflict".into()
+        }
+        PatchObstacle::Clash => "another launch's patch changes the same code".into(),
+        PatchObstacle::Mismatch(found) => mismatch(found, compiler),
+        PatchObstacle::Rejected(found) => rejection(found, analysis, compiler),
     }
 }
 
@@ -112,7 +115,7 @@ fn mismatch(Mismatch { kind, tested_macros }: &Mismatch, compiler: Compiler) -> 
     format!("the unpatched source does not build to the profiled kernel: {difference}. {remedy}")
 }
 
-fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler) -> String {
+fn rejection(rejection: &Rejection, analysis: &LaunchAnalysis<'_>, compiler: Compiler) -> String {
     match rejection {
         Rejection::DoesNotBuild(_) => "the patched source does not build".into(),
         Rejection::HasNoEffect if compiler == Compiler::Command => {
@@ -124,8 +127,8 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
                 Breakage::CannotLaunch => "a block passes a limit of shared memory or registers",
                 Breakage::LeavesBounds => "it leaves the block's shared memory",
                 Breakage::Misaligned => "it has a misaligned access",
-                Breakage::Dataflow(Difference::ReadsUnwritten) => "it reads bytes that no thread wrote",
-                Breakage::Dataflow(Difference::OtherWriters) => {
+                Breakage::Dataflow(DataflowDifference::ReadsUnwritten) => "it reads bytes that no thread wrote",
+                Breakage::Dataflow(DataflowDifference::OtherWriters) => {
                     "it changes which threads read what which threads wrote"
                 }
             };
@@ -157,12 +160,12 @@ fn rejection(rejection: &Rejection, analysis: &Analysis<'_>, compiler: Compiler)
     }
 }
 
-pub fn slowdown(Slowdown { launch, time }: &Slowdown, profiled: &Analysis<'_>) -> String {
+pub fn slowdown(Slowdown { launch, time }: &Slowdown, profiled: &LaunchAnalysis<'_>) -> String {
     format!("estimated to be {} slower in {}", percent(time - 1.0), other_launch(launch, profiled))
 }
 
 /// Names a launch by how it differs from the profiled one.
-fn other_launch(launch: &LaunchShape, profiled: &Analysis<'_>) -> String {
+fn other_launch(launch: &LaunchShape, profiled: &LaunchAnalysis<'_>) -> String {
     let mut differences = Vec::new();
     if let Some(grid) = launch.grid.filter(|&grid| Some(grid) != profiled.launch.grid) {
         differences.push(format!("grid {grid}"));
@@ -176,8 +179,9 @@ fn other_launch(launch: &LaunchShape, profiled: &Analysis<'_>) -> String {
 }
 
 /// What the compiler has made of a patch.
-pub fn effects(proof: &Proof) -> String {
-    let split = |split: &Split| format!("some {}-bit accesses split into {}-bit ones", split.from_bits, split.to_bits);
+pub fn effects(proof: &PatchMeasures) -> String {
+    let split =
+        |split: &VectorSplit| format!("some {}-bit accesses split into {}-bit ones", split.from_bits, split.to_bits);
     let mut effects: Vec<_> = proof.splits.iter().map(split).collect();
     effects.dedup();
     if effects.is_empty() {

@@ -1,9 +1,9 @@
 //! Figures as they stand in a sentence.
 
 use crate::analysis::explain::CounterPart;
-use crate::analysis::explain::Place;
+use crate::analysis::explain::EditPlace;
 use crate::gpu::Estimate;
-use crate::gpu::arbitration::Rival;
+use crate::gpu::arbitration::CompetingTraffic;
 use crate::gpu::timing::Limit;
 
 /// `16,414,184`
@@ -96,8 +96,8 @@ pub fn some_of(mut items: Vec<String>) -> String {
 }
 
 /// `gemm.cu:12 and gemm.cu:40`
-pub fn places(places: &[Place]) -> String {
-    some_of(places.iter().map(Place::to_string).collect())
+pub fn places(places: &[EditPlace]) -> String {
+    some_of(places.iter().map(EditPlace::to_string).collect())
 }
 
 pub fn counter_part(part: CounterPart) -> &'static str {
@@ -120,12 +120,12 @@ pub fn limit(limit: Limit) -> &'static str {
     }
 }
 
-pub fn rival(rival: Rival) -> &'static str {
+pub fn rival(rival: CompetingTraffic) -> &'static str {
     match rival {
-        Rival::FillsFromL2 => "fills from L2",
-        Rival::GlobalStores => "global stores leaving L1",
-        Rival::BlockTurnover => "new blocks starting",
-        Rival::Shuffles => "global traffic, against the kernel's shuffles",
+        CompetingTraffic::FillsFromL2 => "fills from L2",
+        CompetingTraffic::GlobalStores => "global stores leaving L1",
+        CompetingTraffic::BlockTurnover => "new blocks starting",
+        CompetingTraffic::Shuffles => "global traffic, against the kernel's shuffles",
     }
 }
 

@@ -1,22 +1,22 @@
 //! A launch's shared instructions, each with its counts, its kind and its place in the source.
 
 use super::Listing;
-use super::attribution::{Site, site};
+use super::attribution::{CallSite, site};
 use crate::profile::{AccessId, AccessKind, Cost, Execution, FunctionId, Launch, PerAccess, SharedOp};
 
-pub struct Access<'a> {
+pub struct SharedAccess<'a> {
     pub id: AccessId,
     pub execution: &'a Execution,
     pub listing: Listing<'a>,
     pub cost: Cost,
     /// Unknown without the code.
     pub op: Option<SharedOp>,
-    pub site: Site,
+    pub site: CallSite,
     /// The text of the line that it is charged to.
     pub source: Option<&'a str>,
 }
 
-impl Access<'_> {
+impl SharedAccess<'_> {
     pub fn kind(&self) -> Option<AccessKind> {
         self.op.map(|op| op.kind)
     }
@@ -31,9 +31,9 @@ impl Access<'_> {
     }
 }
 
-pub type Accesses<'a> = PerAccess<Access<'a>>;
+pub type SharedAccesses<'a> = PerAccess<SharedAccess<'a>>;
 
-pub fn accesses(launch: &Launch) -> Accesses<'_> {
+pub fn accesses(launch: &Launch) -> SharedAccesses<'_> {
     let mut accesses = PerAccess::new();
     for (function, execution) in FunctionId::enumerate(&launch.executions) {
         let listing = Listing::new(&execution.function.code, launch.arch);
@@ -42,7 +42,7 @@ pub fn accesses(launch: &Launch) -> Accesses<'_> {
             let site = site(&execution.function.lines, counts.offset);
             let op = listing.at(counts.offset).and_then(|instruction| instruction.shared_op());
             let source = site.charged().and_then(|location| launch.sources.line(location));
-            accesses.insert(id, Access { id, execution, listing, cost: counts.cost, op, site, source });
+            accesses.insert(id, SharedAccess { id, execution, listing, cost: counts.cost, op, site, source });
         }
     }
     accesses

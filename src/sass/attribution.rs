@@ -1,20 +1,20 @@
 //! Chooses, from an instruction's chain of inlined calls, the line that a person would edit.
 
-use crate::profile::{Frame, LineTable, Location, Offset, Origin};
+use crate::profile::{FileOrigin, Frame, LineTable, Location, Offset};
 
 /// A function of this many lines or fewer only passes on an address that its caller computed.
 const THIN: u32 = 2;
 
 /// Where an instruction comes from.
 #[derive(Clone, Debug, Default)]
-pub struct Site {
+pub struct CallSite {
     /// Its own line first, then each call that it was inlined into. Empty without line information.
     pub chain: Vec<Location>,
     /// The position in `chain` of the line that it is charged to.
     charged: usize,
 }
 
-impl Site {
+impl CallSite {
     pub fn charged(&self) -> Option<&Location> {
         self.chain.get(self.charged)
     }
@@ -25,15 +25,15 @@ impl Site {
     }
 }
 
-pub fn site(table: &LineTable, offset: Offset) -> Site {
+pub fn site(table: &LineTable, offset: Offset) -> CallSite {
     let frames: Vec<&Frame> = table.chain(offset).collect();
     let substantial = |frame: &&Frame| frame.function_lines > THIN;
-    let own = |frame: &&Frame| frame.location.origin() != Origin::Toolkit;
+    let own = |frame: &&Frame| frame.location.origin() != FileOrigin::Toolkit;
     // A library's kernel is often one line that calls the real body, so a thin entry is the last resort.
     let charged = (frames.iter().position(|frame| own(frame) && substantial(frame)))
         .or_else(|| frames.iter().position(substantial))
         .or_else(|| frames.iter().position(own));
-    Site { chain: frames.iter().map(|frame| frame.location.clone()).collect(), charged: charged.unwrap_or(0) }
+    CallSite { chain: frames.iter().map(|frame| frame.location.clone()).collect(), charged: charged.unwrap_or(0) }
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::encoding::{Element, Encoding, Field};
-use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register, Special};
+use super::encoding::{Encoding, MatrixElement, OperandField};
+use super::instruction::{Address, Instruction, MatrixProduct, Operand, Predicate, Register, SpecialRegister};
 use super::modifier::Modifier;
 use super::table::{TABLE, UNLISTED};
 use crate::profile::{Arch, INSTRUCTION_BYTES, Offset};
@@ -28,7 +28,7 @@ pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
             && bits & row.selector.0 == row.selector.1
     };
     let encoding = BY_CODE[bits as usize & 0x1ff].iter().copied().find(fits).filter(|_| knows(arch))?;
-    let word = Word { bits, arch, form, encoding };
+    let word = InstructionWord { bits, arch, form, encoding };
 
     let mut instruction = Instruction::new(encoding, word.predicate(12, encoding.uniform));
     for &(at, choices) in encoding.picks {
@@ -40,7 +40,7 @@ pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
 
 /// Stands in for an opcode that the table lacks. It overwrites all that the usual fields could name.
 pub fn unlisted(bits: u128, arch: Arch) -> Instruction {
-    let word = Word { bits, arch, form: 0, encoding: &UNLISTED };
+    let word = InstructionWord { bits, arch, form: 0, encoding: &UNLISTED };
     let mut instruction = Instruction::new(&UNLISTED, Predicate::TRUE);
     instruction.modifiers.insert(Modifier::Other);
     for uniform in [false, true] {
@@ -50,7 +50,7 @@ pub fn unlisted(bits: u128, arch: Arch) -> Instruction {
     instruction
 }
 
-struct Word {
+struct InstructionWord {
     bits: u128,
     arch: Arch,
     /// Says which of the second and third source is not a register, and what it is.
@@ -58,7 +58,7 @@ struct Word {
     encoding: &'static Encoding,
 }
 
-impl Word {
+impl InstructionWord {
     fn field(&self, at: u8, width: u8) -> u64 {
         (self.bits >> at & ((1 << width) - 1)) as u64
     }
@@ -153,7 +153,7 @@ impl Word {
         target.try_into().map_or(Operand::Other, |target| Operand::Target(Offset(target)))
     }
 
-    fn product(&self, element: Element) -> Product {
+    fn product(&self, element: MatrixElement) -> MatrixProduct {
         const QUARTERS: [&str; 4] = [".E4M3.E4M3", ".E5M2.E4M3", ".E4M3.E5M2", ".E5M2.E5M2"];
         const BYTES: [[&str; 4]; 2] =
             [[".U8.U8", ".U8.U8.SAT", ".S8.U8", ".S8.U8.SAT"], [".U8.S8", ".U8.S8.SAT", ".S8.S8", ".S8.S8.SAT"]];
@@ -161,16 +161,16 @@ impl Word {
         // Products of integers have 8, 16, 24 or 32 columns, or a larger multiple of 16.
         let sparse = |number: u16| if number < 4 { (number + 1) * 8 } else { (number - 1) * 16 };
         let (columns, depth, suffix) = match element {
-            Element::Half => ((number + 1) * 8, if self.flag(58) { 8 } else { 16 }, ""),
-            Element::Quarter => ((number + 1) * 8, 32, QUARTERS[self.field(76, 2) as usize]),
-            Element::Byte => (
+            MatrixElement::Half => ((number + 1) * 8, if self.flag(58) { 8 } else { 16 }, ""),
+            MatrixElement::Quarter => ((number + 1) * 8, 32, QUARTERS[self.field(76, 2) as usize]),
+            MatrixElement::Byte => (
                 sparse(self.field(53, 6) as u16 / 3),
                 32,
                 BYTES[usize::from(self.flag(82))][self.field(75, 2) as usize],
             ),
-            Element::Bit => (sparse(number), 256, ".AND.POPC"),
+            MatrixElement::Bit => (sparse(number), 256, ".AND.POPC"),
         };
-        Product { columns, depth, suffix }
+        MatrixProduct { columns, depth, suffix }
     }
 
     fn tensor_memory_width(&self) -> u8 {
@@ -179,18 +179,18 @@ impl Word {
     }
 
     /// Whether a source of float arithmetic stands for its absolute value.
-    fn is_absolute(&self, field: Field, source: Operand) -> bool {
+    fn is_absolute(&self, field: OperandField, source: Operand) -> bool {
         let is_third_flexible = matches!(self.form, 2 | 3 | 7);
         match field {
             _ if !self.encoding.floats || matches!(source, Operand::Immediate(_)) => false,
-            Field::A => self.flag(73),
-            Field::B if is_third_flexible => self.flag(74),
-            Field::C if !is_third_flexible => self.flag(74),
+            OperandField::A => self.flag(73),
+            OperandField::B if is_third_flexible => self.flag(74),
+            OperandField::C if !is_third_flexible => self.flag(74),
             _ => self.flag(62),
         }
     }
 
-    fn matrices(&self, element: Element, instruction: &mut Instruction) {
+    fn matrices(&self, element: MatrixElement, instruction: &mut Instruction) {
         instruction.product = Some(self.product(element));
         instruction.commits = self.field(84, 3) == 0;
         let a_in_registers = self.form == 6;
@@ -202,22 +202,30 @@ impl Word {
         instruction.tests.push(Predicate::new(7 - self.field(87, 3) as u8, true, self.flag(90)));
     }
 
-    fn read(&self, field: Field, offset: Offset, instruction: &mut Instruction) {
+    fn read(&self, field: OperandField, offset: Offset, instruction: &mut Instruction) {
         let uniform = self.encoding.uniform;
         let optional = |at| self.flag(HAS_UNIFORM).then(|| self.register(at, true));
         let source = match field {
-            Field::Destination(at) => return instruction.destinations.push(self.register(at, uniform)),
-            Field::UniformDestination => return instruction.destinations.push(self.register(16, true)),
-            Field::Set(at) => return instruction.sets.push(Predicate::new(self.field(at, 3) as u8, uniform, false)),
-            Field::UniformSet => return instruction.sets.push(Predicate::new(self.field(81, 3) as u8, true, false)),
-            Field::Carry(_) if instruction.which(&[Modifier::X, Modifier::Ex]).is_none() => return,
-            Field::Test(at) | Field::Carry(at) => return instruction.tests.push(self.predicate(at, uniform)),
-            Field::UniformTest(at) => return instruction.tests.push(self.predicate(at, true)),
-            Field::MixedTest => return instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
-            Field::Matrices(element) => return self.matrices(element, instruction),
-            Field::TensorMemoryWidth => return instruction.counted_width = Some(self.tensor_memory_width()),
-            Field::CopyAddresses => return instruction.sources.extend(self.copy_addresses().map(Operand::Memory)),
-            Field::ShuffleControl => {
+            OperandField::Destination(at) => return instruction.destinations.push(self.register(at, uniform)),
+            OperandField::UniformDestination => return instruction.destinations.push(self.register(16, true)),
+            OperandField::Set(at) => {
+                return instruction.sets.push(Predicate::new(self.field(at, 3) as u8, uniform, false));
+            }
+            OperandField::UniformSet => {
+                return instruction.sets.push(Predicate::new(self.field(81, 3) as u8, true, false));
+            }
+            OperandField::Carry(_) if instruction.which(&[Modifier::X, Modifier::Ex]).is_none() => return,
+            OperandField::Test(at) | OperandField::Carry(at) => {
+                return instruction.tests.push(self.predicate(at, uniform));
+            }
+            OperandField::UniformTest(at) => return instruction.tests.push(self.predicate(at, true)),
+            OperandField::MixedTest => return instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
+            OperandField::Matrices(element) => return self.matrices(element, instruction),
+            OperandField::TensorMemoryWidth => return instruction.counted_width = Some(self.tensor_memory_width()),
+            OperandField::CopyAddresses => {
+                return instruction.sources.extend(self.copy_addresses().map(Operand::Memory));
+            }
+            OperandField::ShuffleControl => {
                 let either = |immediate, at, width, register| {
                     if immediate {
                         Operand::Immediate(self.field(at, width) as i64)
@@ -229,37 +237,39 @@ impl Word {
                     [either(matches!(self.form, 4 | 7), 53, 5, 32), either(matches!(self.form, 2 | 7), 40, 13, 64)];
                 return instruction.sources.extend(controls);
             }
-            Field::HighC if !instruction.has(Modifier::Hi) || instruction.has(Modifier::Sx32) => return,
+            OperandField::HighC if !instruction.has(Modifier::Hi) || instruction.has(Modifier::Sx32) => return,
             // `LEA` keeps its shift where others keep this source's sign.
-            Field::HighC if !matches!(self.form, 2 | 3 | 7) => {
+            OperandField::HighC if !matches!(self.form, 2 | 3 | 7) => {
                 Operand::Register { register: self.register(64, uniform), negated: false }
             }
-            Field::A => self.operand(24, uniform, 72),
-            Field::B => self.pair()[0],
-            Field::C | Field::HighC => self.pair()[1],
-            Field::Second => self.flexible(),
-            Field::Register(at) => Operand::Register { register: self.register(at, false), negated: false },
-            Field::Bits(at, width) => Operand::Immediate(self.field(at, width) as i64),
-            Field::TruthTable => Operand::Immediate((self.field(72, 5) << 3 | self.field(64, 3)) as i64),
-            Field::Constant => self.constant(self.register(24, uniform), false),
-            Field::Special => Special::from_repr(self.field(72, 8) as u8).map_or(Operand::Other, Operand::Special),
-            Field::ShortAddress(at) => Operand::Memory(self.short_address(at)),
-            Field::ScaledAddress(at) => {
+            OperandField::A => self.operand(24, uniform, 72),
+            OperandField::B => self.pair()[0],
+            OperandField::C | OperandField::HighC => self.pair()[1],
+            OperandField::Second => self.flexible(),
+            OperandField::Register(at) => Operand::Register { register: self.register(at, false), negated: false },
+            OperandField::Bits(at, width) => Operand::Immediate(self.field(at, width) as i64),
+            OperandField::TruthTable => Operand::Immediate((self.field(72, 5) << 3 | self.field(64, 3)) as i64),
+            OperandField::Constant => self.constant(self.register(24, uniform), false),
+            OperandField::Special => {
+                SpecialRegister::from_repr(self.field(72, 8) as u8).map_or(Operand::Other, Operand::Special)
+            }
+            OperandField::ShortAddress(at) => Operand::Memory(self.short_address(at)),
+            OperandField::ScaledAddress(at) => {
                 Operand::Memory(Address { scale: [1, 4, 8, 16][self.field(78, 2) as usize], ..self.short_address(at) })
             }
-            Field::GenericAddress(at) => {
+            OperandField::GenericAddress(at) => {
                 let displacement = if self.flag(HAS_UNIFORM) { self.signed(40, 24) } else { self.signed(32, 32) };
                 Operand::Memory(self.long_address(optional(at), self.arch.0 >= 80 && self.flag(76), displacement))
             }
-            Field::AtomicAddress => {
+            OperandField::AtomicAddress => {
                 let is_descriptor = self.arch.0 >= 100 || self.arch.0 >= 80 && self.flag(71);
                 Operand::Memory(self.long_address(optional(64), is_descriptor, self.signed(40, 24)))
             }
-            Field::UniformAddress(at) => {
+            OperandField::UniformAddress(at) => {
                 Operand::Memory(Address { uniform: Some(self.register(at, true)), ..Address::ZERO })
             }
-            Field::Target => self.target(offset),
-            Field::Barrier => Operand::Barrier(self.field(16, 4) as u8),
+            OperandField::Target => self.target(offset),
+            OperandField::Barrier => Operand::Barrier(self.field(16, 4) as u8),
         };
         instruction.absolute[instruction.sources.len()] = self.is_absolute(field, source);
         instruction.sources.push(source);

@@ -73,7 +73,7 @@ pub enum Action {
 
 /// Where an operand lies in the 128 bits. Numbers are bit positions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Field {
+pub enum OperandField {
     Destination(u8),
     UniformDestination,
     Set(u8),
@@ -110,7 +110,7 @@ pub enum Field {
     /// The destination and the source of `cp.async`.
     CopyAddresses,
     /// Shape, A and B of `wgmma`.
-    Matrices(Element),
+    Matrices(MatrixElement),
     /// How many registers a load from tensor memory fills.
     TensorMemoryWidth,
     Target,
@@ -119,7 +119,7 @@ pub enum Field {
 
 /// What the matrices of a `wgmma` hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Element {
+pub enum MatrixElement {
     Half,
     Quarter,
     Byte,
@@ -127,7 +127,7 @@ pub enum Element {
 }
 
 /// The bits from a position on choose one of the modifiers, whose number is a power of two.
-pub type Pick = (u8, &'static [Modifier]);
+pub type ModifierField = (u8, &'static [Modifier]);
 
 /// A row of the opcode table.
 #[derive(Clone, Copy, Debug)]
@@ -147,14 +147,14 @@ pub struct Encoding {
     pub negates: bool,
     /// Whether they are floats, which also have a bit for the absolute value.
     pub floats: bool,
-    pub fields: &'static [Field],
-    pub picks: &'static [Pick],
+    pub fields: &'static [OperandField],
+    pub picks: &'static [ModifierField],
     /// Registers overwritten, unless a modifier in `widths` says otherwise.
     pub width: u8,
     pub widths: &'static [(Modifier, u8)],
 }
 
-pub const fn op(name: &'static str, code: u16, action: Action, fields: &'static [Field]) -> Encoding {
+pub const fn op(name: &'static str, code: u16, action: Action, fields: &'static [OperandField]) -> Encoding {
     Encoding {
         name,
         code,
@@ -173,7 +173,7 @@ pub const fn op(name: &'static str, code: u16, action: Action, fields: &'static 
 }
 
 impl Encoding {
-    pub const fn picks(self, picks: &'static [Pick]) -> Self {
+    pub const fn picks(self, picks: &'static [ModifierField]) -> Self {
         Self { picks, ..self }
     }
 

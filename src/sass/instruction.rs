@@ -49,7 +49,7 @@ impl Predicate {
 /// The special registers that replay knows, numbered as in the encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, FromRepr)]
 #[repr(u8)]
-pub enum Special {
+pub enum SpecialRegister {
     #[strum(serialize = "SR_LANEID")]
     Lane = 0,
     #[strum(serialize = "SR_TID.X")]
@@ -117,7 +117,7 @@ pub enum Operand {
         offset: i32,
         negated: bool,
     },
-    Special(Special),
+    Special(SpecialRegister),
     Memory(Address),
     Target(Offset),
     /// A convergence barrier.
@@ -137,7 +137,7 @@ impl Operand {
 
 /// The sides of a `wgmma`, whose M is always 64.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Product {
+pub(super) struct MatrixProduct {
     pub columns: u16,
     pub depth: u16,
     /// The types of A and B, as they follow the modifiers.
@@ -148,7 +148,7 @@ pub(super) struct Product {
 pub struct Instruction {
     pub(super) encoding: &'static Encoding,
     pub(super) modifiers: Modifiers,
-    pub(super) product: Option<Product>,
+    pub(super) product: Option<MatrixProduct>,
     /// How many registers it writes, where a count in the instruction says so.
     pub(super) counted_width: Option<u8>,
     /// Whether a `wgmma` ends its group.
@@ -251,7 +251,7 @@ impl Instruction {
         if let Some(width) = self.counted_width {
             return width;
         }
-        if let Some(Product { columns, .. }) = self.product {
+        if let Some(MatrixProduct { columns, .. }) = self.product {
             return (columns / if self.has(Modifier::F16) { 4 } else { 2 }).min(128) as u8;
         }
         let resized = self.encoding.widths.iter().find(|&&(modifier, _)| self.has(modifier));

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::encoding::{Action, Encoding, Field};
-use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register};
+use super::encoding::{Action, Encoding, OperandField};
+use super::instruction::{Address, Instruction, MatrixProduct, Operand, Predicate, Register};
 use super::modifier::Modifier;
 use super::table::{TABLE, UNLISTED};
 use crate::profile::Offset;
@@ -39,11 +39,13 @@ struct Mnemonic {
 
 impl Mnemonic {
     fn new(encoding: &'static Encoding) -> Self {
-        let count = |wanted: fn(&&Field) -> bool| encoding.fields.iter().filter(wanted).count();
+        let count = |wanted: fn(&&OperandField) -> bool| encoding.fields.iter().filter(wanted).count();
         Self {
             encoding,
-            destinations: count(|field| matches!(field, Field::Destination(_) | Field::UniformDestination)),
-            sets: count(|field| matches!(field, Field::Set(_) | Field::UniformSet)),
+            destinations: count(|field| {
+                matches!(field, OperandField::Destination(_) | OperandField::UniformDestination)
+            }),
+            sets: count(|field| matches!(field, OperandField::Set(_) | OperandField::UniformSet)),
         }
     }
 }
@@ -80,7 +82,7 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
     if mnemonic.encoding.name == UNLISTED.name {
         instruction.modifiers.insert(Modifier::Other);
     }
-    if mnemonic.encoding.fields.contains(&Field::TensorMemoryWidth) {
+    if mnemonic.encoding.fields.contains(&OperandField::TensorMemoryWidth) {
         instruction.counted_width = Some(tensor_memory_width(suffixes));
     } else {
         for suffix in suffixes {
@@ -132,7 +134,7 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
         (Action::Shared(_), Err(_)) if suffix.starts_with("64x") => {
             let mut sides = suffix.split('x').skip(1).map(|side| side.parse().ok());
             let sides = sides.next().flatten().zip(sides.next().flatten());
-            instruction.product = sides.map(|(columns, depth)| Product { columns, depth, suffix: "" });
+            instruction.product = sides.map(|(columns, depth)| MatrixProduct { columns, depth, suffix: "" });
             Plain
         }
         (Action::Shared(_) | Action::Generic(_), Ok(modifier)) => modifier,

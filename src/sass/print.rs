@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::instruction::{Address, Instruction, Operand, Predicate, Product, Register};
+use super::instruction::{Address, Instruction, MatrixProduct, Operand, Predicate, Register};
 use super::modifier::Modifier;
 
 impl Instruction {
@@ -25,7 +25,7 @@ impl Display for Instruction {
             write!(f, "@{} ", self.guard)?;
         }
         f.write_str(self.encoding.name)?;
-        if let Some(Product { columns, depth, .. }) = self.product {
+        if let Some(MatrixProduct { columns, depth, .. }) = self.product {
             write!(f, ".64x{columns}x{depth}")?;
         }
         for modifier in self.modifiers.iter() {

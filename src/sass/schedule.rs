@@ -43,7 +43,7 @@ pub enum Pipe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum ExecutionUnit {
     Pipe(Pipe),
     /// `IMAD.WIDE` and `IMAD.HI`, which pass through their pipe twice.
     WideMultiply,
@@ -55,7 +55,7 @@ pub enum Unit {
     /// With the bytes of each lane, as is the next.
     GlobalLoad(u32),
     GlobalStore(u32),
-    Local(Local),
+    Local(LocalAccess),
     Barrier,
     /// Closes a group of cp.async.
     Commit,
@@ -67,7 +67,7 @@ pub enum Unit {
 
 /// An access to a thread's local memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Local {
+pub struct LocalAccess {
     pub bytes: u32,
     pub is_store: bool,
     /// False for a spill, whose place is the same in every lane.
@@ -76,7 +76,7 @@ pub struct Local {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Schedule {
-    pub unit: Unit,
+    pub unit: ExecutionUnit,
     /// Cycles until the warp may issue again.
     pub stall: u8,
     /// Held until its result is there.
@@ -92,7 +92,7 @@ pub fn schedule(bits: u128, instruction: Option<&Instruction>) -> Schedule {
     let scoreboard = |at| Some(Scoreboard(field(at, 3))).filter(|board| board.index() < SCOREBOARDS);
     let bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(field(73, 3))];
     Schedule {
-        unit: instruction.map_or(Unit::Issue, |instruction| unit(instruction, bytes, field(38, 6))),
+        unit: instruction.map_or(ExecutionUnit::Issue, |instruction| unit(instruction, bytes, field(38, 6))),
         stall: field(105, 4),
         until_written: scoreboard(110),
         until_read: scoreboard(113),
@@ -100,34 +100,36 @@ pub fn schedule(bits: u128, instruction: Option<&Instruction>) -> Schedule {
     }
 }
 
-fn unit(instruction: &Instruction, bytes: u32, groups: u8) -> Unit {
+fn unit(instruction: &Instruction, bytes: u32, groups: u8) -> ExecutionUnit {
     match (instruction.action(), instruction.encoding.name) {
-        (Action::Shared(AccessKind::TensorRead) | Action::BulkCopy { .. }, _) => Unit::Engine,
-        (_, "UTCHMMA" | "UTCQMMA" | "UTCIMMA" | "UTCOMMA") => Unit::Engine,
-        (Action::Shared(_), _) => instruction.shared_op().map_or(Unit::Issue, Unit::Shared),
-        (action @ (Action::LoadLocal | Action::StoreLocal), _) => Unit::Local(Local {
+        (Action::Shared(AccessKind::TensorRead) | Action::BulkCopy { .. }, _) => ExecutionUnit::Engine,
+        (_, "UTCHMMA" | "UTCQMMA" | "UTCIMMA" | "UTCOMMA") => ExecutionUnit::Engine,
+        (Action::Shared(_), _) => instruction.shared_op().map_or(ExecutionUnit::Issue, ExecutionUnit::Shared),
+        (action @ (Action::LoadLocal | Action::StoreLocal), _) => ExecutionUnit::Local(LocalAccess {
             bytes,
             is_store: action == Action::StoreLocal,
             is_indexed: instruction.address().is_none_or(|address| address.base != STACK_POINTER),
         }),
-        (Action::BlockBarrier, _) => Unit::Barrier,
-        (Action::Branch | Action::IndirectBranch | Action::Call | Action::Return, _) => Unit::Branch,
-        (_, "SHFL" | "MATCH") => Unit::Shuffle,
-        (_, "LDG" | "LD") => Unit::GlobalLoad(bytes),
-        (_, "STG" | "ST") => Unit::GlobalStore(bytes),
-        (_, "ATOMG" | "ATOM" | "TEX" | "TLD" | "TLD4" | "TXD" | "SULD") => Unit::GlobalLoad(4),
-        (_, "RED" | "REDG" | "SUST") => Unit::GlobalStore(4),
-        (_, "LDGDEPBAR") => Unit::Commit,
-        (_, "DEPBAR") => Unit::AwaitGroups(groups),
-        _ if instruction.is_uniform() => Unit::Issue,
-        (_, "FFMA" | "FMUL" | "FADD" | "HFMA2" | "HADD2" | "HMUL2") => Unit::Pipe(Pipe::Float),
-        (_, "IMAD") if instruction.which(&[Modifier::Wide, Modifier::Hi]).is_some() => Unit::WideMultiply,
-        (_, "IMAD" | "IDP" | "VIADD" | "FFMA2" | "FMUL2" | "FADD2") => Unit::Pipe(Pipe::Multiply),
-        (_, "DFMA" | "DMUL" | "DADD" | "DSETP") => Unit::Pipe(Pipe::Double),
-        (_, "MUFU" | "I2F" | "F2I" | "F2F" | "FRND" | "POPC" | "FLO" | "BREV") => Unit::Pipe(Pipe::Transcendental),
-        (_, "HMMA" | "IMMA" | "DMMA" | "BMMA" | "QMMA" | "OMMA") => Unit::Pipe(Pipe::Tensor),
-        (_, "LDC" | "S2R") => Unit::Issue,
-        _ if instruction.destinations.is_empty() && instruction.sets.is_empty() => Unit::Issue,
-        _ => Unit::Pipe(Pipe::Integer),
+        (Action::BlockBarrier, _) => ExecutionUnit::Barrier,
+        (Action::Branch | Action::IndirectBranch | Action::Call | Action::Return, _) => ExecutionUnit::Branch,
+        (_, "SHFL" | "MATCH") => ExecutionUnit::Shuffle,
+        (_, "LDG" | "LD") => ExecutionUnit::GlobalLoad(bytes),
+        (_, "STG" | "ST") => ExecutionUnit::GlobalStore(bytes),
+        (_, "ATOMG" | "ATOM" | "TEX" | "TLD" | "TLD4" | "TXD" | "SULD") => ExecutionUnit::GlobalLoad(4),
+        (_, "RED" | "REDG" | "SUST") => ExecutionUnit::GlobalStore(4),
+        (_, "LDGDEPBAR") => ExecutionUnit::Commit,
+        (_, "DEPBAR") => ExecutionUnit::AwaitGroups(groups),
+        _ if instruction.is_uniform() => ExecutionUnit::Issue,
+        (_, "FFMA" | "FMUL" | "FADD" | "HFMA2" | "HADD2" | "HMUL2") => ExecutionUnit::Pipe(Pipe::Float),
+        (_, "IMAD") if instruction.which(&[Modifier::Wide, Modifier::Hi]).is_some() => ExecutionUnit::WideMultiply,
+        (_, "IMAD" | "IDP" | "VIADD" | "FFMA2" | "FMUL2" | "FADD2") => ExecutionUnit::Pipe(Pipe::Multiply),
+        (_, "DFMA" | "DMUL" | "DADD" | "DSETP") => ExecutionUnit::Pipe(Pipe::Double),
+        (_, "MUFU" | "I2F" | "F2I" | "F2F" | "FRND" | "POPC" | "FLO" | "BREV") => {
+            ExecutionUnit::Pipe(Pipe::Transcendental)
+        }
+        (_, "HMMA" | "IMMA" | "DMMA" | "BMMA" | "QMMA" | "OMMA") => ExecutionUnit::Pipe(Pipe::Tensor),
+        (_, "LDC" | "S2R") => ExecutionUnit::Issue,
+        _ if instruction.destinations.is_empty() && instruction.sets.is_empty() => ExecutionUnit::Issue,
+        _ => ExecutionUnit::Pipe(Pipe::Integer),
     }
 }

@@ -2,53 +2,53 @@
 //! `scripts/check-decoder` compares every row with nvdisasm.
 
 use super::encoding::Action as Does;
-use super::encoding::Field::{self, *};
-use super::encoding::{Element, Encoding, Pick, op};
+use super::encoding::OperandField::{self, *};
+use super::encoding::{Encoding, MatrixElement, ModifierField, op};
 use super::modifier::Modifier::{self, *};
 use crate::profile::AccessKind as Kind;
 
-const OUT: Field = Destination(16);
+const OUT: OperandField = Destination(16);
 const SIZES: &[Modifier] = &[U8, S8, U16, S16, Plain, B64, B128, Other];
-const SIZE: Pick = (73, SIZES);
-const SIGN: Pick = (73, &[U32, Plain]);
-const CARRY: Pick = (74, &[Plain, X]);
-const ATOMIC: Pick =
+const SIZE: ModifierField = (73, SIZES);
+const SIGN: ModifierField = (73, &[U32, Plain]);
+const CARRY: ModifierField = (74, &[Plain, X]);
+const ATOMIC: ModifierField =
     (87, &[Add, Min, Max, Inc, Dec, And, Or, Xor, Exch, Other, Other, Other, Other, Other, Other, Other]);
-const ATOMIC_SIZE: Pick = (73, &[Plain, S32, B64, Other, B128, Other, Other, Other]);
-const OLD_ATOMIC_SIZE: Pick = (73, &[Plain, S32, B64, Other, Other, Other, Other, Other]);
-const SWAP: &[Pick] = &[(87, &[Cas, Cast]), (88, &[Plain, Spin]), ATOMIC_SIZE];
-const MATRICES: Pick = (72, &[Plain, X2, X4, Other]);
-const LOADED_MATRIX: &[Pick] = &[
+const ATOMIC_SIZE: ModifierField = (73, &[Plain, S32, B64, Other, B128, Other, Other, Other]);
+const OLD_ATOMIC_SIZE: ModifierField = (73, &[Plain, S32, B64, Other, Other, Other, Other, Other]);
+const SWAP: &[ModifierField] = &[(87, &[Cas, Cast]), (88, &[Plain, Spin]), ATOMIC_SIZE];
+const MATRICES: ModifierField = (72, &[Plain, X2, X4, Other]);
+const LOADED_MATRIX: &[ModifierField] = &[
     (75, &[B16, Other, Other, Other, Other, Unpack4, Unpack6, B8]),
     (78, &[M88, Mt88, M816, Other, Mt1616, Other, Other, Other]),
     MATRICES,
 ];
-const STORED_MATRIX: &[Pick] = &[(75, &[B16, B8]), (78, &[M88, Mt88, Mt168, Other]), MATRICES];
-const ROUNDING: Pick = (78, &[Plain, Rm, Rp, Rz]);
-const TO_WHOLE: Pick = (78, &[Plain, Floor, Ceil, Trunc]);
-const SATURATION: Pick = (77, &[Plain, Sat]);
+const STORED_MATRIX: &[ModifierField] = &[(75, &[B16, B8]), (78, &[M88, Mt88, Mt168, Other]), MATRICES];
+const ROUNDING: ModifierField = (78, &[Plain, Rm, Rp, Rz]);
+const TO_WHOLE: ModifierField = (78, &[Plain, Floor, Ceil, Trunc]);
+const SATURATION: ModifierField = (77, &[Plain, Sat]);
 const SINGLE: &[Modifier] = &[Other, Other, Plain, Other];
 const INTEGER: &[Modifier] = &[B8, B16, Plain, B64];
-const EXTENDED: Pick = (72, &[Plain, E]);
-const OLD_SCOPE: Pick = (77, &[Cta, Sm, Gpu, Sys]);
-const OLD_ORDER: Pick = (79, &[ReadOnly, Plain, Strong, Other]);
-const ORDER: Pick = (
+const EXTENDED: ModifierField = (72, &[Plain, E]);
+const OLD_SCOPE: ModifierField = (77, &[Cta, Sm, Gpu, Sys]);
+const OLD_ORDER: ModifierField = (79, &[ReadOnly, Plain, Strong, Other]);
+const ORDER: ModifierField = (
     77,
     &[
         Plain, Other, Other, Other, ReadOnly, Strong, Other, Strong, Other, Other, Strong, Other, Other, Other, Other,
         Other,
     ],
 );
-const SCOPE: Pick =
+const SCOPE: ModifierField =
     (77, &[Plain, Plain, Plain, Plain, Plain, Sm, Plain, Gpu, Plain, Plain, Sys, Plain, Plain, Plain, Plain, Plain]);
 const PREFETCH: &[Modifier] = &[Plain, Ltc64b, Ltc128b, Ltc256b];
-const CACHING: Pick = (81, &[Bypass, Plain]);
-const ZERO_FILL: Pick = (82, &[Plain, Zfill]);
-const RELATION: Pick = (76, &[F, Lt, Eq, Le, Gt, Ne, Ge, T]);
-const COMBINE: Pick = (74, &[And, Or, Xor, Other]);
-const BYTE: Pick = (76, &[Plain, B1, B2, B3]);
-const PACKED: &[Pick] = &[(72, &[U32, Plain]), (73, &[Plain, Other, Other, Other]), (76, &[Plain, Relu])];
-const DOUBLE_RESULT: &[Pick] = &[(75, &[Plain, Plain, Plain, F64])];
+const CACHING: ModifierField = (81, &[Bypass, Plain]);
+const ZERO_FILL: ModifierField = (82, &[Plain, Zfill]);
+const RELATION: ModifierField = (76, &[F, Lt, Eq, Le, Gt, Ne, Ge, T]);
+const COMBINE: ModifierField = (74, &[And, Or, Xor, Other]);
+const BYTE: ModifierField = (76, &[Plain, B1, B2, B3]);
+const PACKED: &[ModifierField] = &[(72, &[U32, Plain]), (73, &[Plain, Other, Other, Other]), (76, &[Plain, Relu])];
+const DOUBLE_RESULT: &[ModifierField] = &[(75, &[Plain, Plain, Plain, F64])];
 const PAIR_IF_DOUBLE: &[(Modifier, u8)] = &[(F64, 2)];
 
 const MOV: Encoding = op("MOV", 0x002, Does::Move, &[OUT, Second]).picks(&[(80, &[Plain, B64])]);
@@ -57,7 +57,7 @@ const P2R: Encoding = op("P2R", 0x003, Does::PredicatesToRegister, &[OUT, A, B])
 const R2P: Encoding = op("R2P", 0x004, Does::RegisterToPredicates, &[A, B]).picks(&[BYTE]);
 const CS2R: Encoding =
     op("CS2R", 0x005, Does::ReadSpecial, &[OUT, Special]).picks(&[(80, &[B32, Plain])]).width(2, &[(B32, 1)]);
-const VOTE: &[Pick] = &[(72, &[All, Any, Eq, Other])];
+const VOTE: &[ModifierField] = &[(72, &[All, Any, Eq, Other])];
 const SEL: Encoding = op("SEL", 0x007, Does::Select, &[OUT, A, Second, Test(87)]);
 const SEL64: Encoding = SEL.picks(&[(0, &[B64])]).forms(&[2, 3, 7]).since(120);
 const ISETP: Encoding = op("ISETP", 0x00c, Does::Compare, &[Set(81), Set(84), A, B, Test(87), Carry(68)]).picks(&[
@@ -176,7 +176,7 @@ const fn texture(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Data, &[Set(81), Destination(64), OUT]).width(2, &[])
 }
 
-const fn group_product(name: &'static str, code: u16, fields: &'static [Field]) -> Encoding {
+const fn group_product(name: &'static str, code: u16, fields: &'static [OperandField]) -> Encoding {
     op(name, code, Does::Shared(Kind::TensorRead), fields)
 }
 
@@ -252,9 +252,9 @@ pub static TABLE: &[Encoding] = &[
     ATOM.picks(&[EXTENDED, ATOMIC, ATOMIC_SIZE, ORDER, SCOPE]),
     ATOM_CAS.picks(&[EXTENDED, (0, &[Cas]), ATOMIC_SIZE, OLD_ORDER, OLD_SCOPE]).archs(70, 79),
     ATOM_CAS.picks(&[EXTENDED, (0, &[Cas]), ATOMIC_SIZE, ORDER, SCOPE]),
-    group_product("HGMMA", 0x1f0, &[OUT, Matrices(Element::Half)]).picks(&[(75, &[F16, F32]), (76, &[Plain, Bf16, Tf32, Other])]),
-    group_product("IGMMA", 0x1f1, &[OUT, Matrices(Element::Byte)]), group_product("BGMMA", 0x1f2, &[OUT, Matrices(Element::Bit)]),
-    group_product("QGMMA", 0x1f3, &[OUT, Matrices(Element::Quarter)]).picks(&[(75, &[F16, F32])]),
+    group_product("HGMMA", 0x1f0, &[OUT, Matrices(MatrixElement::Half)]).picks(&[(75, &[F16, F32]), (76, &[Plain, Bf16, Tf32, Other])]),
+    group_product("IGMMA", 0x1f1, &[OUT, Matrices(MatrixElement::Byte)]), group_product("BGMMA", 0x1f2, &[OUT, Matrices(MatrixElement::Bit)]),
+    group_product("QGMMA", 0x1f3, &[OUT, Matrices(MatrixElement::Quarter)]).picks(&[(75, &[F16, F32])]),
     op("LDL", 0x183, Does::LoadLocal, &[OUT, ShortAddress(32)]).picks(&[SIZE]),
     op("STL", 0x187, Does::StoreLocal, &[ShortAddress(64), Register(32)]).picks(&[SIZE]),
 

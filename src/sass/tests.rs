@@ -96,7 +96,7 @@ fn decoder_agrees_with_nvdisasm() {
 
 #[test]
 fn unknown_code_is_never_guessed() {
-    let nop = Code::Binary(0x7918_u128.to_le_bytes().to_vec());
+    let nop = FunctionCode::Binary(0x7918_u128.to_le_bytes().to_vec());
     assert!(Listing::new(&nop, Some(Arch(90))).at(Offset(0)).is_some());
     for arch in [Some(Arch(61)), Some(Arch(130)), None] {
         assert!(Listing::new(&nop, arch).at(Offset(0)).is_none());

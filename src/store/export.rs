@@ -8,7 +8,7 @@ use polars::prelude::{
     QuantileMethod, SerWriter,
 };
 
-use super::query::{ColumnType, Rows, Value};
+use super::query::{ColumnType, QueryResult, Value};
 use super::{Store, StoreError};
 
 /// The measures of `launches` that are summarised for each kernel.
@@ -25,7 +25,7 @@ pub enum ExportError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
-pub enum Table {
+pub enum ExportTable {
     Launches,
     Lines,
     Instructions,
@@ -35,20 +35,25 @@ pub enum Table {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
-pub enum FileType {
+pub enum ExportFileType {
     Parquet,
     Csv,
 }
 
 /// Writes one table, and returns its number of rows.
-pub fn write(store: &Store, table: Table, file_type: FileType, output: impl Write) -> Result<usize, ExportError> {
+pub fn write(
+    store: &Store,
+    table: ExportTable,
+    file_type: ExportFileType,
+    output: impl Write,
+) -> Result<usize, ExportError> {
     let mut frame = match table {
-        Table::Kernels => by_kernel(store, file_type)?,
+        ExportTable::Kernels => by_kernel(store, file_type)?,
         view => frame(&store.query(&format!("SELECT * FROM {view} ORDER BY run, launch"), usize::MAX)?, file_type)?,
     };
     match file_type {
-        FileType::Parquet => ParquetWriter::new(output).finish(&mut frame).map(drop)?,
-        FileType::Csv => CsvWriter::new(output).finish(&mut frame)?,
+        ExportFileType::Parquet => ParquetWriter::new(output).finish(&mut frame).map(drop)?,
+        ExportFileType::Csv => CsvWriter::new(output).finish(&mut frame)?,
     }
     Ok(frame.height())
 }
@@ -68,12 +73,12 @@ fn inert(text: &str) -> String {
 }
 
 /// Types come from the schema, so that files from many runs have the same ones.
-fn frame(table: &Rows, file_type: FileType) -> Result<DataFrame, PolarsError> {
+fn frame(table: &QueryResult, file_type: ExportFileType) -> Result<DataFrame, PolarsError> {
     let column = |(at, (name, kind)): (usize, &(String, Option<ColumnType>))| {
         let values = table.rows.iter().map(|row| &row[at]);
         let integer = |value: &Value| if let Value::Integer(number) = value { Some(*number) } else { None };
         let text = |value: &Value| match value {
-            Value::Text(text) if file_type == FileType::Csv => Some(inert(text)),
+            Value::Text(text) if file_type == ExportFileType::Csv => Some(inert(text)),
             Value::Text(text) => Some(text.clone()),
             _ => None,
         };
@@ -86,7 +91,7 @@ fn frame(table: &Rows, file_type: FileType) -> Result<DataFrame, PolarsError> {
     DataFrame::new(table.rows.len(), table.columns.iter().enumerate().map(column).collect())
 }
 
-fn by_kernel(store: &Store, file_type: FileType) -> Result<DataFrame, ExportError> {
+fn by_kernel(store: &Store, file_type: ExportFileType) -> Result<DataFrame, ExportError> {
     let group = format!("dense_rank() OVER (ORDER BY {KERNEL_KEY})");
     let launches = store.query(&format!("SELECT {group}, {} FROM launches", MEASURES.join(", ")), usize::MAX)?;
     let mut groups: BTreeMap<u64, Vec<&[Value]>> = BTreeMap::new();

@@ -17,7 +17,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 pub use self::read::RunChoice;
 pub use self::rows::{AnswerRow, InstructionRow, LineRow, WavefrontColumns};
-pub use self::write::{Added, Effect};
+pub use self::write::{ImportEffect, ImportedRun};
 use crate::profile::Profile;
 
 /// In the header of every store: "smem".
@@ -100,7 +100,7 @@ impl Store {
         profiles: &[Profile],
         answers: impl Iterator<Item = AnswerRow<'a>>,
         label: Option<&str>,
-    ) -> Result<Vec<Added>, StoreError> {
+    ) -> Result<Vec<ImportedRun>, StoreError> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_blank(&transaction)? {
             transaction.execute_batch(include_str!("schema.sql"))?;

@@ -6,18 +6,18 @@ pub use rusqlite::types::Value;
 use super::{Store, StoreError};
 
 /// A query from `queries/`. Its first line says what it shows.
-pub struct Named {
+pub struct NamedQuery {
     pub name: &'static str,
     pub sql: &'static str,
 }
 
 macro_rules! named {
     ($($name:literal),* $(,)?) => {
-        &[$(Named { name: $name, sql: include_str!(concat!("../../queries/", $name, ".sql")) }),*]
+        &[$(NamedQuery { name: $name, sql: include_str!(concat!("../../queries/", $name, ".sql")) }),*]
     };
 }
 
-pub const NAMED: &[Named] = named![
+pub const NAMED: &[NamedQuery] = named![
     "worst-lines",
     "time-at-stake",
     "counter-only",
@@ -29,7 +29,7 @@ pub const NAMED: &[Named] = named![
     "runs"
 ];
 
-impl Named {
+impl NamedQuery {
     pub fn summary(&self) -> &'static str {
         self.sql.lines().next().unwrap_or("").trim_start_matches("-- ")
     }
@@ -44,14 +44,14 @@ pub enum ColumnType {
     Text,
 }
 
-pub struct Rows {
+pub struct QueryResult {
     pub columns: Vec<(String, Option<ColumnType>)>,
     pub rows: Vec<Vec<Value>>,
 }
 
 impl Store {
     /// Runs one statement that changes nothing, here or in any other file.
-    pub fn query(&self, sql: &str, most_rows: usize) -> Result<Rows, StoreError> {
+    pub fn query(&self, sql: &str, most_rows: usize) -> Result<QueryResult, StoreError> {
         self.connection.pragma_update(None, "query_only", true)?;
         self.connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         let mut statement = self.connection.prepare(sql)?;
@@ -64,6 +64,6 @@ impl Store {
         let columns: Vec<_> = statement.columns().map(describe).collect();
         let rows = statement.query_map([], |row| (0..columns.len()).map(|column| row.get(column)).collect())?;
         let rows: Vec<_> = rows.take(most_rows.saturating_add(1)).collect::<Result<_, _>>()?;
-        if rows.len() > most_rows { Err(StoreError::TooManyRows(most_rows)) } else { Ok(Rows { columns, rows }) }
+        if rows.len() > most_rows { Err(StoreError::TooManyRows(most_rows)) } else { Ok(QueryResult { columns, rows }) }
     }
 }

@@ -11,7 +11,7 @@ use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
 use crate::profile::{
     Arch, Cost, Execution, Function, KernelName, KernelTime, Launch, Metric, Offset, Profile, SharedCounts, SourceText,
-    Sources, Stored,
+    Sources, StoreOrigin,
 };
 
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ pub fn runs(connection: &Connection, choices: &[RunChoice]) -> Result<Vec<Profil
     }
     chosen.sort_unstable();
     chosen.dedup();
-    let mut reader = Reader { connection, functions: FxHashMap::default(), sources: FxHashMap::default() };
+    let mut reader = RunReader { connection, functions: FxHashMap::default(), sources: FxHashMap::default() };
     chosen.into_iter().map(|id| reader.run(id)).collect()
 }
 
@@ -82,13 +82,13 @@ fn only<T>(rows: Vec<T>) -> Result<T, StoreError> {
     Ok(rows.into_iter().next().ok_or(rusqlite::Error::QueryReturnedNoRows)?)
 }
 
-struct Reader<'a> {
+struct RunReader<'a> {
     connection: &'a Connection,
     functions: FxHashMap<i64, Arc<Function>>,
     sources: FxHashMap<Vec<i64>, Arc<Sources>>,
 }
 
-impl Reader<'_> {
+impl RunReader<'_> {
     fn run(&mut self, id: i64) -> Result<Profile, StoreError> {
         let connection = self.connection;
         let kernel_time = |row: &Row<'_>| {
@@ -103,8 +103,11 @@ impl Reader<'_> {
             })
         };
         only(rows(connection, "SELECT * FROM run WHERE id = ?", &[id], |row| {
-            let stored =
-                Stored { input: row.get("input")?, label: row.get("label")?, imported_at: row.get("imported_at")? };
+            let stored = StoreOrigin {
+                input: row.get("input")?,
+                label: row.get("label")?,
+                imported_at: row.get("imported_at")?,
+            };
             Ok(Profile {
                 input: format!(
                     "run {id} ({})",

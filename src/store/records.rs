@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{
-    Code, ConstantVariable, Cost, Dim3, Frame, FrameId, Function, KernelName, Launch, LineCost, LineTable, Location,
-    Offset, Parameter, SharedArray, SourceFile,
+    ConstantVariable, Cost, Dim3, Frame, FrameId, Function, FunctionCode, KernelName, Launch, LineCost, LineTable,
+    Location, Offset, Parameter, SharedArray, SourceFile,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -119,7 +119,11 @@ impl FunctionDetails {
             (file, frame.location.line, frame.caller.map(|caller| caller.0), frame.function_lines)
         };
         Self {
-            sass: if let Code::Text { base, lines } = &function.code { Some((*base, lines.clone())) } else { None },
+            sass: if let FunctionCode::Text { base, lines } = &function.code {
+                Some((*base, lines.clone()))
+            } else {
+                None
+            },
             files: files.iter().map(|file| (file.path.clone(), file.bytes)).collect(),
             frames: frames.iter().map(frame).collect(),
             rows: rows.iter().map(|(offset, frame)| (offset.0, frame.0)).collect(),
@@ -146,8 +150,8 @@ impl FunctionDetails {
         Function {
             name,
             code: binary
-                .map(Code::Binary)
-                .or(self.sass.map(|(base, lines)| Code::Text { base, lines }))
+                .map(FunctionCode::Binary)
+                .or(self.sass.map(|(base, lines)| FunctionCode::Text { base, lines }))
                 .unwrap_or_default(),
             lines,
             arrays: self.arrays.into_iter().map(|(name, bytes, align)| SharedArray { name, bytes, align }).collect(),

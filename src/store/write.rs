@@ -11,16 +11,16 @@ use xxhash_rust::xxh3::Xxh3;
 use super::StoreError;
 use super::records::{FunctionDetails, LaunchDetails};
 use super::rows::{AnswerRow, LineRow};
-use crate::profile::{Code, Function, Launch, Metric, Profile, SourceText};
+use crate::profile::{Function, FunctionCode, Launch, Metric, Profile, SourceText};
 
 /// What became of one profile.
-pub struct Added {
+pub struct ImportedRun {
     pub run: i64,
-    pub effect: Effect,
+    pub effect: ImportEffect,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
+pub enum ImportEffect {
     Added,
     /// The store had the run from a poorer input, such as a page without lines.
     Completed,
@@ -28,9 +28,9 @@ pub enum Effect {
 }
 
 /// How much is known of a run beyond its counts: launches with lines, launches with their text, and verified instructions.
-type Detail = (i64, i64, i64);
+type RunDetail = (i64, i64, i64);
 
-fn detail(answers: &[AnswerRow<'_>]) -> Detail {
+fn detail(answers: &[AnswerRow<'_>]) -> RunDetail {
     let having =
         |test: fn(&LineRow<'_>) -> bool| answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64;
     let instructions = answers.iter().flat_map(|answer| &answer.instructions);
@@ -46,9 +46,9 @@ pub fn runs<'a>(
     profiles: &[Profile],
     mut answers: impl Iterator<Item = AnswerRow<'a>>,
     label: Option<&str>,
-) -> Result<Vec<Added>, StoreError> {
+) -> Result<Vec<ImportedRun>, StoreError> {
     let batch = connection.query_row("SELECT coalesce(max(batch), 0) + 1 FROM run", [], |row| row.get(0))?;
-    let mut writer = Writer { connection, batch, functions: FxHashMap::default(), sources: FxHashMap::default() };
+    let mut writer = RunWriter { connection, batch, functions: FxHashMap::default(), sources: FxHashMap::default() };
     let mut added = Vec::new();
     for profile in profiles {
         let own_answers: Vec<_> = answers.by_ref().take(profile.launches.len()).collect();
@@ -87,14 +87,14 @@ fn integer(count: impl Into<Option<u64>>) -> Option<i64> {
     count.into().map(|count| count.try_into().unwrap_or(i64::MAX))
 }
 
-struct Writer<'a> {
+struct RunWriter<'a> {
     connection: &'a Connection,
     batch: i64,
     functions: FxHashMap<*const Function, i64>,
     sources: FxHashMap<*const SourceText, i64>,
 }
 
-impl Writer<'_> {
+impl RunWriter<'_> {
     fn insert(&self, sql: &str, values: &[&dyn rusqlite::ToSql]) -> Result<i64, StoreError> {
         self.connection.prepare_cached(sql)?.execute(values)?;
         Ok(self.connection.last_insert_rowid())
@@ -107,25 +107,30 @@ impl Writer<'_> {
             .optional()?)
     }
 
-    fn detail(&self, run: i64) -> Result<Detail, StoreError> {
+    fn detail(&self, run: i64) -> Result<RunDetail, StoreError> {
         let sql = "SELECT count(DISTINCT launch), count(DISTINCT iif(text IS NULL, NULL, launch)),
                 (SELECT count(*) FROM instruction WHERE replay = 'verified' AND launch IN (SELECT id FROM launch WHERE run = ?1))
             FROM line WHERE file IS NOT NULL AND launch IN (SELECT id FROM launch WHERE run = ?1)";
         Ok(self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?)
     }
 
-    fn run(&mut self, profile: &Profile, answers: &[AnswerRow<'_>], label: Option<&str>) -> Result<Added, StoreError> {
+    fn run(
+        &mut self,
+        profile: &Profile,
+        answers: &[AnswerRow<'_>],
+        label: Option<&str>,
+    ) -> Result<ImportedRun, StoreError> {
         let digest = run_digest(profile);
         if let Some(run) = self.find("run", &digest)? {
             self.connection.prepare_cached("UPDATE run SET batch = ? WHERE id = ?")?.execute([self.batch, run])?;
             if detail(answers) <= self.detail(run)? {
-                return Ok(Added { run, effect: Effect::Nothing });
+                return Ok(ImportedRun { run, effect: ImportEffect::Nothing });
             }
             self.connection.execute("DELETE FROM launch WHERE run = ?", [run])?;
             let values = params![profile.form.to_string(), to_string(&profile.warnings)?, run];
             self.connection.execute("UPDATE run SET form = ?, warnings = ? WHERE id = ?", values)?;
             self.launches(run, profile, answers)?;
-            return Ok(Added { run, effect: Effect::Completed });
+            return Ok(ImportedRun { run, effect: ImportEffect::Completed });
         }
         let stored = profile.stored.as_ref();
         let run = self.insert(
@@ -152,7 +157,7 @@ impl Writer<'_> {
             self.insert("INSERT INTO kernel_time VALUES (?, ?, ?, ?, ?)", values)?;
         }
         self.launches(run, profile, answers)?;
-        Ok(Added { run, effect: Effect::Added })
+        Ok(ImportedRun { run, effect: ImportEffect::Added })
     }
 
     fn launches(&mut self, run: i64, profile: &Profile, answers: &[AnswerRow<'_>]) -> Result<(), StoreError> {
@@ -245,7 +250,7 @@ impl Writer<'_> {
         if let Some(&id) = self.functions.get(&Arc::as_ptr(function)) {
             return Ok(id);
         }
-        let binary = if let Code::Binary(binary) = &function.code { Some(binary.as_slice()) } else { None };
+        let binary = if let FunctionCode::Binary(binary) = &function.code { Some(binary.as_slice()) } else { None };
         let details = to_string(&FunctionDetails::new(function))?;
         let digest = digest(&[function.name.as_bytes(), details.as_bytes(), binary.unwrap_or_default()]);
         let insert = || {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::effects::{self, Split, Width};
-use super::matching::{Kernel, Pair, counterparts, lines};
-pub use super::rate::Change;
-use super::rate::{Rate, TOLERANCE, change};
-use super::time_change::{Pace, Trend};
-use crate::analysis::explain::{Analysis, Diagnosis, Line, Verdict};
-use crate::analysis::explain::{Code, Finding};
+use super::effects::{self, AccessesOfWidth, VectorSplit};
+use super::matching::{ComparedKernel, RenamedKernel, counterparts, lines};
+pub use super::rate::KernelChange;
+use super::rate::{ConflictRate, TOLERANCE, change};
+use super::time_change::{TimeChange, Trend};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LineSummary, Verdict};
+use crate::analysis::explain::{Finding, FindingCode};
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::gpu::{Estimate, occupancy};
 use crate::profile::{Basis, Dim3, Metric};
@@ -27,36 +27,36 @@ pub struct UnknownKernel {
 }
 
 #[derive(Debug)]
-pub struct Diff {
+pub struct RunDiff {
     /// Regressions first.
     pub kernels: Vec<KernelDiff>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct KernelDiff {
-    pub change: Change,
-    pub before: Option<Side>,
-    pub after: Option<Side>,
+    pub change: KernelChange,
+    pub before: Option<KernelSide>,
+    pub after: Option<KernelSide>,
     /// The measured fraction of the time that was saved, if the grid and block are the same.
     pub time_saved: Option<f64>,
     /// What was estimated before, if the excess is now gone. For compiled code, the expected change: negative for a slowdown.
     pub predicted_saving: Option<Estimate>,
     pub prediction_held: Option<bool>,
-    pub splits: Vec<Split>,
+    pub splits: Vec<VectorSplit>,
     /// Those of the later side.
     #[serde(skip)]
     pub faults: Vec<Finding>,
     /// What happened to the address conflicts alone.
     #[serde(skip)]
-    pub conflicts: Change,
+    pub conflicts: KernelChange,
     #[serde(skip)]
-    pub pace: Option<Pace>,
+    pub pace: Option<TimeChange>,
     /// Lines with excess on either side.
     pub lines: Vec<LineDiff>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Side {
+pub struct KernelSide {
     pub kernel: Arc<str>,
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
@@ -78,7 +78,7 @@ pub struct Side {
     /// Those that load or store spills and other local memory.
     pub local_accesses: Option<u64>,
     pub stack_bytes: Option<u32>,
-    pub widths: Option<Vec<Width>>,
+    pub widths: Option<Vec<AccessesOfWidth>>,
     pub is_out_of_bounds: bool,
     pub is_misaligned: bool,
 }
@@ -101,11 +101,11 @@ pub struct LineSide {
 pub fn diff(
     before: &Diagnosis<'_>,
     after: &Diagnosis<'_>,
-    pairs: &[Pair],
+    pairs: &[RenamedKernel],
     only_pairs: bool,
-) -> Result<Diff, UnknownKernel> {
-    let old = Kernel::all(before, pairs.iter().map(|pair| &pair.before));
-    let mut new = Kernel::all(after, pairs.iter().map(|pair| &pair.after));
+) -> Result<RunDiff, UnknownKernel> {
+    let old = ComparedKernel::all(before, pairs.iter().map(|pair| &pair.before));
+    let mut new = ComparedKernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
     // A program holds kernels that the report did not profile.
     new.retain(|kernel| !kernel.worst().is_predicted() || kernel.worst().launch.block.is_some());
@@ -117,18 +117,22 @@ pub fn diff(
     let gone = (0..old.len()).filter(|n| !only_pairs && !matched.contains(n));
     kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
     kernels.sort_by_key(|kernel| kernel.change);
-    Ok(Diff { kernels })
+    Ok(RunDiff { kernels })
 }
 
-pub(super) fn check_pairs(before: &[Kernel<'_>], after: &[Kernel<'_>], pairs: &[Pair]) -> Result<(), UnknownKernel> {
+pub(super) fn check_pairs(
+    before: &[ComparedKernel<'_>],
+    after: &[ComparedKernel<'_>],
+    pairs: &[RenamedKernel],
+) -> Result<(), UnknownKernel> {
     let names = pairs.iter().flat_map(|pair| [(&pair.before, before, "earlier"), (&pair.after, after, "later")]);
     let mut unknown = names.filter(|(name, kernels, _)| !kernels.iter().any(|kernel| kernel.is_called(name)));
     unknown.next().map_or(Ok(()), |(name, _, side)| Err(UnknownKernel { name: name.clone(), side }))
 }
 
-pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>) -> KernelDiff {
+pub(super) fn kernel_diff(earlier: Option<ComparedKernel<'_>>, later: Option<ComparedKernel<'_>>) -> KernelDiff {
     let mut diff = KernelDiff {
-        change: if later.is_some() { Change::Added } else { Change::Removed },
+        change: if later.is_some() { KernelChange::Added } else { KernelChange::Removed },
         before: earlier.map(side),
         after: later.map(side),
         time_saved: None,
@@ -136,16 +140,16 @@ pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>
         prediction_held: None,
         splits: Vec::new(),
         faults: later.map_or(Vec::new(), |later| later.worst().faults().cloned().collect()),
-        conflicts: Change::Unknown,
+        conflicts: KernelChange::Unknown,
         pace: None,
         lines: Vec::new(),
     };
     let Some((earlier, later)) = earlier.zip(later) else { return diff };
     let (old, new) = (earlier.worst(), later.worst());
-    diff.pace = Pace::of(earlier, later);
+    diff.pace = TimeChange::of(earlier, later);
     match diff.pace {
-        Some(Pace::Measured { saved, .. }) => diff.time_saved = Some(saved),
-        Some(Pace::Expected { saving, .. }) => diff.predicted_saving = Some(saving),
+        Some(TimeChange::Measured { saved, .. }) => diff.time_saved = Some(saved),
+        Some(TimeChange::Expected { saving, .. }) => diff.predicted_saving = Some(saving),
         None => {}
     }
     let excess = old.figures.excess().zip(new.figures.excess());
@@ -155,7 +159,9 @@ pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>
     diff.prediction_held = diff.predicted_saving.zip(diff.time_saved).map(|(predicted, saved)| {
         (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
     });
-    if let (Some(Side { widths: Some(old), .. }), Some(Side { widths: Some(new), .. })) = (&diff.before, &diff.after) {
+    if let (Some(KernelSide { widths: Some(old), .. }), Some(KernelSide { widths: Some(new), .. })) =
+        (&diff.before, &diff.after)
+    {
         diff.splits = effects::splits(old, new);
     }
     diff.lines = line_diffs(old, new);
@@ -166,52 +172,56 @@ pub(super) fn kernel_diff(earlier: Option<Kernel<'_>>, later: Option<Kernel<'_>>
 
 impl KernelDiff {
     /// A figure after, as a multiple of that before.
-    pub fn growth(&self, figure: impl Fn(&Side) -> Option<u64>) -> Option<f64> {
+    pub fn growth(&self, figure: impl Fn(&KernelSide) -> Option<u64>) -> Option<f64> {
         Some(figure(self.after.as_ref()?)? as f64 / figure(self.before.as_ref()?).filter(|&old| old > 0)? as f64)
     }
 
     pub fn has_more_wavefronts(&self) -> bool {
-        let shape = |side: &Option<Side>| side.as_ref().map(|side| (side.grid, side.block));
+        let shape = |side: &Option<KernelSide>| side.as_ref().map(|side| (side.grid, side.block));
         shape(&self.before) == shape(&self.after) && self.growth(|side| side.wavefronts) > Some(1.0 + TOLERANCE)
     }
 
     pub fn trend(&self) -> Trend {
-        self.pace.map_or(Trend::Unclear, Pace::trend)
+        self.pace.map_or(Trend::Unclear, TimeChange::trend)
     }
 }
 
 /// Time decides where it is clear, then all wavefronts, then the excess.
-fn overall_change(diff: &KernelDiff, old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+fn overall_change(diff: &KernelDiff, old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChange {
     // The same code with the same conflicts differs in time only by its problem, or by chance.
     let is_edited = effects::has_same_code(old.launch, new.launch) == Some(false)
-        || matches!(diff.conflicts, Change::Improved | Change::Regressed)
+        || matches!(diff.conflicts, KernelChange::Improved | KernelChange::Regressed)
         || diff.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth != 1.0);
     let trend = if is_edited { diff.trend() } else { Trend::Unclear };
     let has_splits = !diff.splits.is_empty();
     match (trend, diff.conflicts) {
-        _ if new.sure_fault().is_some() => Change::Regressed,
-        (Trend::Slower, _) => Change::Regressed,
-        (Trend::Faster, Change::Improved | Change::Unchanged) => Change::Improved,
-        (Trend::Faster, Change::Regressed) if !diff.has_more_wavefronts() => Change::Improved,
-        (_, conflicts) if diff.has_more_wavefronts() && (has_splits || conflicts == Change::Improved) => {
-            Change::Regressed
+        _ if new.sure_fault().is_some() => KernelChange::Regressed,
+        (Trend::Slower, _) => KernelChange::Regressed,
+        (Trend::Faster, KernelChange::Improved | KernelChange::Unchanged) => KernelChange::Improved,
+        (Trend::Faster, KernelChange::Regressed) if !diff.has_more_wavefronts() => KernelChange::Improved,
+        (_, conflicts) if diff.has_more_wavefronts() && (has_splits || conflicts == KernelChange::Improved) => {
+            KernelChange::Regressed
         }
         // Without the totals, nothing tells whether the gain pays for the splits.
-        (_, Change::Improved) if has_splits && !new.launch.has_totals() => Change::Unknown,
+        (_, KernelChange::Improved) if has_splits && !new.launch.has_totals() => KernelChange::Unknown,
         (_, conflicts) => conflicts,
     }
 }
 
-fn line_diffs(old: &Analysis<'_>, new: &Analysis<'_>) -> Vec<LineDiff> {
-    let line_side = |line: &Line| LineSide {
+fn line_diffs(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Vec<LineDiff> {
+    let line_side = |line: &LineSummary| LineSide {
         place: line.place.to_string(),
         excess: line.excess(),
-        excess_per_request: if line.is_total { Rate::of([line]).per_request() } else { excess_of_conflicted(line) },
+        excess_per_request: if line.is_total {
+            ConflictRate::of([line]).per_request()
+        } else {
+            excess_of_conflicted(line)
+        },
     };
     let mut lines = lines(old, new);
     lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess() || line.is_unknown()));
     lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
-    let line_diff = |[old, new]: [Option<&Line>; 2]| LineDiff {
+    let line_diff = |[old, new]: [Option<&LineSummary>; 2]| LineDiff {
         text: new.or(old).and_then(|line| line.text.clone()),
         before: old.map(line_side),
         after: new.map(line_side),
@@ -220,14 +230,14 @@ fn line_diffs(old: &Analysis<'_>, new: &Analysis<'_>) -> Vec<LineDiff> {
 }
 
 /// For a line without totals.
-fn excess_of_conflicted(line: &Line) -> Option<f64> {
+fn excess_of_conflicted(line: &LineSummary) -> Option<f64> {
     let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
     Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
 }
 
-fn side(kernel: Kernel<'_>) -> Side {
+fn side(kernel: ComparedKernel<'_>) -> KernelSide {
     let analysis = kernel.worst();
-    Side {
+    KernelSide {
         kernel: analysis.kernel().clone(),
         grid: analysis.launch.grid,
         block: analysis.launch.block,
@@ -247,7 +257,7 @@ fn side(kernel: Kernel<'_>) -> Side {
         local_accesses: effects::local_accesses(analysis.launch),
         stack_bytes: analysis.launch.executions.first().and_then(|kernel| kernel.function.stack_bytes),
         widths: effects::widths(analysis.launch),
-        is_out_of_bounds: analysis.sure_fault() == Some(Code::OutOfBounds),
-        is_misaligned: analysis.finding(Code::Misaligned).is_some_and(Finding::is_sure_fault),
+        is_out_of_bounds: analysis.sure_fault() == Some(FindingCode::OutOfBounds),
+        is_misaligned: analysis.finding(FindingCode::Misaligned).is_some_and(Finding::is_sure_fault),
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::analysis::explain::Analysis;
+use crate::analysis::explain::LaunchAnalysis;
 use crate::gpu::Estimate;
-use crate::gpu::timing::{Clock, Totals};
-use crate::profile::{AccessKind, Code, Launch, Offset, PerAccess, total};
+use crate::gpu::timing::{ChangedTotals, TimeEstimator};
+use crate::profile::{AccessKind, FunctionCode, Launch, Offset, PerAccess, total};
 use crate::sass::accesses;
 use crate::sass::{Action, Listing};
 
@@ -18,7 +18,7 @@ const SAME_WORK: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum OperationKind {
     Load,
     Store,
     Atomic,
@@ -28,7 +28,7 @@ pub enum Kind {
     Wgmma,
 }
 
-impl Kind {
+impl OperationKind {
     fn of(kind: AccessKind) -> Self {
         match kind {
             AccessKind::Load => Self::Load,
@@ -46,8 +46,8 @@ impl Kind {
 
 /// The shared accesses of one kind and width.
 #[derive(Clone, Debug, Serialize)]
-pub struct Width {
-    pub kind: Kind,
+pub struct AccessesOfWidth {
+    pub kind: OperationKind,
     /// For each lane. Null for wgmma.
     pub bits: Option<u32>,
     pub instructions: u64,
@@ -59,13 +59,19 @@ pub struct Width {
 }
 
 /// None without the code.
-pub fn widths(launch: &Launch) -> Option<Vec<Width>> {
+pub fn widths(launch: &Launch) -> Option<Vec<AccessesOfWidth>> {
     let mut widths = BTreeMap::new();
     for access in accesses(launch).values() {
         let (op, requests) = (access.op?, access.requests()?);
-        let (kind, bits) = (Kind::of(op.kind), (op.kind != AccessKind::TensorRead).then_some(op.bytes * op.lanes / 4));
-        let width =
-            widths.entry((kind, bits)).or_insert(Width { kind, bits, instructions: 0, requests: Some(0), weight: 0.0 });
+        let (kind, bits) =
+            (OperationKind::of(op.kind), (op.kind != AccessKind::TensorRead).then_some(op.bytes * op.lanes / 4));
+        let width = widths.entry((kind, bits)).or_insert(AccessesOfWidth {
+            kind,
+            bits,
+            instructions: 0,
+            requests: Some(0),
+            weight: 0.0,
+        });
         width.instructions += 1;
         width.requests = width.requests.filter(|_| launch.counts(access.id)).map(|sum| sum.saturating_add(requests));
         width.weight += requests as f64;
@@ -75,13 +81,13 @@ pub fn widths(launch: &Launch) -> Option<Vec<Width>> {
 
 /// Vector accesses that became narrower ones.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Split {
-    pub kind: Kind,
+pub struct VectorSplit {
+    pub kind: OperationKind,
     pub from_bits: u32,
     pub to_bits: u32,
 }
 
-pub fn splits(old: &[Width], new: &[Width]) -> Vec<Split> {
+pub fn splits(old: &[AccessesOfWidth], new: &[AccessesOfWidth]) -> Vec<VectorSplit> {
     let of_kind = |kind| {
         let (old, new) = (byte_shares(old, kind), byte_shares(new, kind));
         let mean =
@@ -89,13 +95,13 @@ pub fn splits(old: &[Width], new: &[Width]) -> Vec<Split> {
         let gain = |bits: &u32| new.get(bits).unwrap_or(&0.0) - old.get(bits).unwrap_or(&0.0);
         let from_bits = *old.keys().min_by(|a, b| gain(a).total_cmp(&gain(b)))?;
         let to_bits = *new.keys().max_by(|a, b| gain(a).total_cmp(&gain(b)))?;
-        (to_bits < from_bits && mean(&new) < NARROWER * mean(&old)).then_some(Split { kind, from_bits, to_bits })
+        (to_bits < from_bits && mean(&new) < NARROWER * mean(&old)).then_some(VectorSplit { kind, from_bits, to_bits })
     };
-    [Kind::Load, Kind::Store, Kind::CpAsync].into_iter().filter_map(of_kind).collect()
+    [OperationKind::Load, OperationKind::Store, OperationKind::CpAsync].into_iter().filter_map(of_kind).collect()
 }
 
 /// By width, the share of a kind's bytes that it moves.
-fn byte_shares(widths: &[Width], kind: Kind) -> BTreeMap<u32, f64> {
+fn byte_shares(widths: &[AccessesOfWidth], kind: OperationKind) -> BTreeMap<u32, f64> {
     let of_kind = widths.iter().filter(|width| width.kind == kind);
     let moved: Vec<_> =
         of_kind.filter_map(|width| Some((width.bits?, f64::from(width.bits?) * width.weight))).collect();
@@ -123,22 +129,22 @@ pub fn local_accesses(launch: &Launch) -> Option<u64> {
 }
 
 /// The share of a profiled launch's time that the edited code is expected to save.
-pub fn expected_saving(old: &Analysis<'_>, new: &Analysis<'_>) -> Option<Estimate> {
-    let clock = Clock::of(old.launch, &PerAccess::new())?;
+pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Option<Estimate> {
+    let clock = TimeEstimator::of(old.launch, &PerAccess::new())?;
     let prediction = new.launch.prediction.as_ref()?;
     if prediction.lacks_only_addresses() {
         let is_unedited = has_same_code(old.launch, new.launch) == Some(true);
         return if is_unedited { None } else { Some(clock.price_edit(new.launch)?.share) };
     }
-    let work = |analysis: &Analysis<'_>| {
+    let work = |analysis: &LaunchAnalysis<'_>| {
         Some(analysis.figures.cost?.wavefronts? as f64 + local_accesses(analysis.launch)? as f64)
     };
-    let of_copies = |analysis: &Analysis<'_>| {
+    let of_copies = |analysis: &LaunchAnalysis<'_>| {
         let accesses = accesses(analysis.launch);
         let copies = accesses.values().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
         total(copies.map(|access| access.cost.excess)) as f64
     };
-    let totals = Totals {
+    let totals = ChangedTotals {
         removed: work(old)? - work(new)?,
         removed_of_copies: of_copies(old) - of_copies(new),
         instructions: new.launch.instructions_executed()? as f64 / old.launch.instructions_executed()?.max(1) as f64,
@@ -156,11 +162,11 @@ pub fn expected_saving(old: &Analysis<'_>, new: &Analysis<'_>) -> Option<Estimat
 /// None unless both have their binary code.
 pub fn has_same_code(a: &Launch, b: &Launch) -> Option<bool> {
     match (&a.executions.first()?.function.code, &b.executions.first()?.function.code) {
-        (Code::Binary(a), Code::Binary(b)) => Some(a == b),
+        (FunctionCode::Binary(a), FunctionCode::Binary(b)) => Some(a == b),
         _ => None,
     }
 }
 
-pub fn is_same_shape(old: &Analysis<'_>, new: &Analysis<'_>) -> bool {
+pub fn is_same_shape(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> bool {
     (old.launch.grid, old.launch.block) == (new.launch.grid, new.launch.block)
 }

@@ -10,23 +10,23 @@ use crate::profile::{Dim3, Launch};
 const SEARCHED: usize = 64;
 
 /// The name, block and grid; None where any will do.
-type Key<'a> = (Option<&'a str>, Option<Option<Dim3>>, Option<Option<Dim3>>);
+type LaunchKey<'a> = (Option<&'a str>, Option<Option<Dim3>>, Option<Option<Dim3>>);
 
 #[derive(Default)]
-pub struct Shelf<'a> {
+pub struct LaunchIndex<'a> {
     launches: FxHashMap<usize, &'a Launch>,
     /// How often each has been taken, and its position.
-    filed: FxHashMap<Key<'a>, BTreeSet<(usize, usize)>>,
+    filed: FxHashMap<LaunchKey<'a>, BTreeSet<(usize, usize)>>,
 }
 
 /// From the closest match to the loosest.
-fn keys(launch: &Launch) -> impl Iterator<Item = Key<'_>> {
+fn keys(launch: &Launch) -> impl Iterator<Item = LaunchKey<'_>> {
     let names = [Some(&*launch.name.plain), None].into_iter();
     let with_blocks = names.flat_map(|name| [(name, Some(launch.block)), (name, None)]);
     with_blocks.flat_map(|(name, block)| [(name, block, Some(launch.grid)), (name, block, None)])
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> LaunchIndex<'a> {
     pub fn add(&mut self, position: usize, launch: &'a Launch) {
         self.launches.insert(position, launch);
         for key in keys(launch) {

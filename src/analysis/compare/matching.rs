@@ -7,8 +7,8 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use similar::TextDiff;
 
-use super::launch_index::Shelf;
-use crate::analysis::explain::{Analysis, Diagnosis, Group, Line};
+use super::launch_index::LaunchIndex;
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LaunchGroup, LineSummary};
 
 /// Lines with less in common are not one line, edited.
 const LEAST_LIKENESS: f32 = 0.6;
@@ -18,12 +18,12 @@ const MOST_TOKENS: usize = 128;
 
 /// `A=B`: a kernel that was renamed. A number names a launch.
 #[derive(Clone, Debug)]
-pub struct Pair {
+pub struct RenamedKernel {
     pub before: String,
     pub after: String,
 }
 
-impl std::str::FromStr for Pair {
+impl std::str::FromStr for RenamedKernel {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -35,17 +35,17 @@ impl std::str::FromStr for Pair {
 
 /// Alike launches of one report.
 #[derive(Clone, Copy)]
-pub struct Kernel<'a> {
+pub struct ComparedKernel<'a> {
     diagnosis: &'a Diagnosis<'a>,
     members: &'a [usize],
     worst: usize,
 }
 
-impl<'a> Kernel<'a> {
+impl<'a> ComparedKernel<'a> {
     /// In the order of their first launches. Launches stand alone where `names` has the number of one.
     pub fn all<'n>(diagnosis: &'a Diagnosis<'a>, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
         let numbers: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
-        let of_group = |Group { members, worst, .. }: &'a Group| {
+        let of_group = |LaunchGroup { members, worst, .. }: &'a LaunchGroup| {
             if members.iter().any(|&n| numbers.contains(&diagnosis.launches[n].launch.id)) {
                 members.chunks(1).map(|members| Self { diagnosis, members, worst: members[0] }).collect()
             } else {
@@ -57,15 +57,15 @@ impl<'a> Kernel<'a> {
         kernels
     }
 
-    pub fn worst(self) -> &'a Analysis<'a> {
+    pub fn worst(self) -> &'a LaunchAnalysis<'a> {
         &self.diagnosis.launches[self.worst]
     }
 
-    pub fn launches(self) -> impl ExactSizeIterator<Item = &'a Analysis<'a>> {
+    pub fn launches(self) -> impl ExactSizeIterator<Item = &'a LaunchAnalysis<'a>> {
         self.members.iter().map(|&n| &self.diagnosis.launches[n])
     }
 
-    pub fn median(self, figure: impl Fn(&Analysis<'_>) -> Option<u64>) -> Option<u64> {
+    pub fn median(self, figure: impl Fn(&LaunchAnalysis<'_>) -> Option<u64>) -> Option<u64> {
         let mut figures: Vec<_> = self.launches().filter_map(figure).collect();
         figures.sort_unstable();
         figures.get(figures.len() / 2).copied()
@@ -78,7 +78,10 @@ impl<'a> Kernel<'a> {
 
     /// Each launch, the most excess first, beside the one of its rank in `earlier`. If the number of
     /// launches changed, all stand beside the worst.
-    pub fn beside(self, earlier: Option<Self>) -> impl Iterator<Item = (&'a Analysis<'a>, Option<&'a Analysis<'a>>)> {
+    pub fn beside(
+        self,
+        earlier: Option<Self>,
+    ) -> impl Iterator<Item = (&'a LaunchAnalysis<'a>, Option<&'a LaunchAnalysis<'a>>)> {
         let ranked = |kernel: Self| {
             let mut launches: Vec<_> = kernel.launches().collect();
             launches.sort_by_key(|launch| std::cmp::Reverse(launch.figures.excess()));
@@ -95,20 +98,24 @@ impl<'a> Kernel<'a> {
 }
 
 /// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
-pub fn counterparts<'a>(before: &[Kernel<'a>], after: &[Kernel<'a>], pairs: &[Pair]) -> Vec<Option<usize>> {
+pub fn counterparts<'a>(
+    before: &[ComparedKernel<'a>],
+    after: &[ComparedKernel<'a>],
+    pairs: &[RenamedKernel],
+) -> Vec<Option<usize>> {
     let launch = |position: usize| (position, before[position].worst().launch);
-    let mut by_name: FxHashMap<String, Shelf<'_>> = FxHashMap::default();
+    let mut by_name: FxHashMap<String, LaunchIndex<'_>> = FxHashMap::default();
     for (position, launch) in (0..before.len()).map(launch) {
         by_name.entry(launch.name.unqualified()).or_default().add(position, launch);
     }
-    let of_pair = |pair: &Pair| {
-        let mut shelf = Shelf::default();
+    let of_pair = |pair: &RenamedKernel| {
+        let mut shelf = LaunchIndex::default();
         let called = (0..before.len()).filter(|&position| before[position].is_called(&pair.before));
         called.map(launch).for_each(|(position, launch)| shelf.add(position, launch));
         shelf
     };
     let mut by_pair: Vec<_> = pairs.iter().map(of_pair).collect();
-    let counterpart = |kernel: &Kernel<'a>| {
+    let counterpart = |kernel: &ComparedKernel<'a>| {
         let new = kernel.worst().launch;
         match pairs.iter().position(|pair| kernel.is_called(&pair.after)) {
             Some(pair) => by_pair[pair].take_closest(new),
@@ -119,8 +126,8 @@ pub fn counterparts<'a>(before: &[Kernel<'a>], after: &[Kernel<'a>], pairs: &[Pa
 }
 
 /// Lines side by side: those with the same text, so that moved code is found, and then those that were edited.
-pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Option<&'a Line>; 2]> {
-    let mut by_text: BTreeMap<String, [Vec<&Line>; 2]> = BTreeMap::new();
+pub fn lines<'a>(before: &'a LaunchAnalysis<'a>, after: &'a LaunchAnalysis<'a>) -> Vec<[Option<&'a LineSummary>; 2]> {
+    let mut by_text: BTreeMap<String, [Vec<&LineSummary>; 2]> = BTreeMap::new();
     for (side, analysis) in [before, after].into_iter().enumerate() {
         for line in &analysis.lines {
             let key =
@@ -128,7 +135,7 @@ pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Opti
             by_text.entry(key).or_default()[side].push(line);
         }
     }
-    let in_order = |mut sides: [Vec<&'a Line>; 2]| {
+    let in_order = |mut sides: [Vec<&'a LineSummary>; 2]| {
         sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.place.line(), line.place.offset())));
         (0..sides[0].len().max(sides[1].len())).map(move |n| [sides[0].get(n).copied(), sides[1].get(n).copied()])
     };
@@ -140,7 +147,7 @@ pub fn lines<'a>(before: &'a Analysis<'a>, after: &'a Analysis<'a>) -> Vec<[Opti
 }
 
 /// Pairs the lines whose texts are most alike, and of those the nearest. The rest stand alone.
-fn edited<'a>(old: Vec<&'a Line>, new: Vec<&'a Line>) -> Vec<[Option<&'a Line>; 2]> {
+fn edited<'a>(old: Vec<&'a LineSummary>, new: Vec<&'a LineSummary>) -> Vec<[Option<&'a LineSummary>; 2]> {
     let mut candidates = Vec::new();
     if old.len() * new.len() <= MOST_COMPARISONS {
         for (was, before) in old.iter().enumerate() {
@@ -164,7 +171,7 @@ fn edited<'a>(old: Vec<&'a Line>, new: Vec<&'a Line>) -> Vec<[Option<&'a Line>; 
 }
 
 /// The share of their words and signs that two lines have in common, in order. None if it is small.
-fn likeness(a: &Line, b: &Line) -> Option<f32> {
+fn likeness(a: &LineSummary, b: &LineSummary) -> Option<f32> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("valid"));
     let [a, b] = [a.text.as_deref()?, b.text.as_deref()?]
         .map(|text| TOKEN.find_iter(text).map(|token| token.as_str()).take(MOST_TOKENS).collect::<Vec<_>>());

@@ -8,4 +8,4 @@ mod matching;
 mod rate;
 pub mod time_change;
 
-pub use matching::Pair;
+pub use matching::RenamedKernel;

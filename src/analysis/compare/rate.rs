@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::effects::is_same_shape;
 use super::matching::lines;
-use crate::analysis::explain::{Analysis, Line, Verdict};
+use crate::analysis::explain::{LaunchAnalysis, LineSummary, Verdict};
 use crate::profile::{Cost, known_total};
 
 /// Conflicts that depend on data differ a little from run to run.
@@ -13,7 +13,7 @@ pub const TOLERANCE: f64 = 0.01;
 /// What happened to a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Change {
+pub enum KernelChange {
     Regressed,
     Improved,
     /// One side lacks the Source counters, or a prediction.
@@ -25,13 +25,13 @@ pub enum Change {
 
 /// Excess beside the work that it belongs to, so that a larger problem is no regression.
 #[derive(Clone, Copy)]
-pub struct Rate {
+pub struct ConflictRate {
     cost: Cost,
     requests: Option<u64>,
 }
 
-impl Rate {
-    pub fn of<'a>(lines: impl IntoIterator<Item = &'a Line> + Clone) -> Self {
+impl ConflictRate {
+    pub fn of<'a>(lines: impl IntoIterator<Item = &'a LineSummary> + Clone) -> Self {
         let requests = known_total(lines.clone().into_iter().map(|line| line.requests));
         Self { cost: lines.into_iter().map(|line| line.cost).sum(), requests }
     }
@@ -51,15 +51,17 @@ impl Rate {
 }
 
 /// The lines of `new` that conflict more than they did. New lines are compared all together with those that are gone.
-pub fn worse_lines<'a>(old: &'a Analysis<'a>, new: &'a Analysis<'a>) -> Vec<&'a Line> {
+pub fn worse_lines<'a>(old: &'a LaunchAnalysis<'a>, new: &'a LaunchAnalysis<'a>) -> Vec<&'a LineSummary> {
     let (mut worse, mut edited) = (Vec::new(), [Vec::new(), Vec::new()]);
     for sides in lines(old, new) {
         match sides {
-            [Some(old), Some(new)] => worse.extend(Rate::of([new]).exceeds(Rate::of([old])).then_some(new)),
+            [Some(old), Some(new)] => {
+                worse.extend(ConflictRate::of([new]).exceeds(ConflictRate::of([old])).then_some(new))
+            }
             _ => (0..2).for_each(|side| edited[side].extend(sides[side].filter(|line| line.has_excess()))),
         }
     }
-    let [was, is] = edited.each_ref().map(|lines| Rate::of(lines.iter().copied()));
+    let [was, is] = edited.each_ref().map(|lines| ConflictRate::of(lines.iter().copied()));
     if is.exceeds(was)
         || edited[1].len() > edited[0].len()
             && is_same_shape(old, new)
@@ -71,19 +73,19 @@ pub fn worse_lines<'a>(old: &'a Analysis<'a>, new: &'a Analysis<'a>) -> Vec<&'a 
 }
 
 /// Where compiled code hides some lines, the others can still show a regression.
-fn change_of_known_lines(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
+fn change_of_known_lines(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChange {
     let is_comparable = new.is_predicted() && !old.lines.is_empty();
-    if is_comparable && !worse_lines(old, new).is_empty() { Change::Regressed } else { Change::Unknown }
+    if is_comparable && !worse_lines(old, new).is_empty() { KernelChange::Regressed } else { KernelChange::Unknown }
 }
 
-pub fn change(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
-    let rate = |analysis: &Analysis<'_>| match analysis.verdict() {
-        Verdict::NoSharedMemory => Some(Rate { cost: Cost::ZERO, requests: Some(0) }),
+pub fn change(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChange {
+    let rate = |analysis: &LaunchAnalysis<'_>| match analysis.verdict() {
+        Verdict::NoSharedMemory => Some(ConflictRate { cost: Cost::ZERO, requests: Some(0) }),
         // Where only the number of rounds is unknown, the ratio to the ideal still holds.
         _ if analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.sees_all()) => {
-            Some(Rate { cost: analysis.launch.cost()?, requests: analysis.figures.requests })
+            Some(ConflictRate { cost: analysis.launch.cost()?, requests: analysis.figures.requests })
         }
-        _ => Some(Rate { cost: analysis.figures.cost?, requests: analysis.figures.requests }),
+        _ => Some(ConflictRate { cost: analysis.figures.cost?, requests: analysis.figures.requests }),
     };
     let Some((was, is)) = rate(old).zip(rate(new)) else { return change_of_known_lines(old, new) };
     let has_lines = !old.lines.is_empty() && !new.lines.is_empty();
@@ -92,10 +94,10 @@ pub fn change(old: &Analysis<'_>, new: &Analysis<'_>) -> Change {
     let resized = !is_same_shape(old, new) || !old.launch.has_totals() || !new.launch.has_totals();
     let is_worse = if has_lines { !worse_lines(old, new).is_empty() } else { is.exceeds(was) && (rose || resized) };
     if was.exceeds(is) && (fell || resized) {
-        Change::Improved
+        KernelChange::Improved
     } else if is_worse {
-        Change::Regressed
+        KernelChange::Regressed
     } else {
-        Change::Unchanged
+        KernelChange::Unchanged
     }
 }

@@ -1,7 +1,7 @@
 //! How a kernel's time has changed.
 
 use super::effects;
-use super::matching::Kernel;
+use super::matching::ComparedKernel;
 use crate::gpu::Estimate;
 use crate::profile::Launch;
 
@@ -10,7 +10,7 @@ const NOISE: f64 = 0.03;
 
 /// Shares of the earlier time that are saved; negative for a slowdown.
 #[derive(Clone, Copy, Debug)]
-pub enum Pace {
+pub enum TimeChange {
     Measured {
         saved: f64,
         trend: Trend,
@@ -30,9 +30,9 @@ pub enum Trend {
     Faster,
 }
 
-impl Pace {
+impl TimeChange {
     /// None unless both have one shape, and so presumably one problem.
-    pub fn of(old: Kernel<'_>, new: Kernel<'_>) -> Option<Self> {
+    pub fn of(old: ComparedKernel<'_>, new: ComparedKernel<'_>) -> Option<Self> {
         let (before, after) = (old.worst(), new.worst());
         if !effects::is_same_shape(before, after) {
             return None;
@@ -81,7 +81,7 @@ fn trend(saved: f64) -> Trend {
     }
 }
 
-fn cycles(kernel: Kernel<'_>) -> Option<f64> {
+fn cycles(kernel: ComparedKernel<'_>) -> Option<f64> {
     kernel.median(|analysis| Some(analysis.launch.metrics.elapsed_cycles()? as u64)).map(|cycles| cycles as f64)
 }
 

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::profile::Location;
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Calls that are more lines apart than this have other code between them.
 const MAX_GAP: u32 = 2;
 
 /// For each line with such a call, the numbers of all the lines that share their figures, sorted.
-pub fn neighbours(accesses: &Accesses<'_>) -> BTreeMap<Location, Arc<[u32]>> {
-    let mut by_wrapper: BTreeMap<&Location, BTreeMap<&Location, Vec<&Access<'_>>>> = BTreeMap::new();
+pub fn neighbours(accesses: &SharedAccesses<'_>) -> BTreeMap<Location, Arc<[u32]>> {
+    let mut by_wrapper: BTreeMap<&Location, BTreeMap<&Location, Vec<&SharedAccess<'_>>>> = BTreeMap::new();
     for access in accesses.values() {
         if let (Some(wrapper), Some(call)) = (access.site.wrapper(), access.site.charged()) {
             by_wrapper.entry(wrapper).or_default().entry(call).or_default().push(access);
@@ -33,7 +33,7 @@ pub fn neighbours(accesses: &Accesses<'_>) -> BTreeMap<Location, Arc<[u32]>> {
 }
 
 /// Whether some rows of the line table hold more of the accesses than others do.
-fn has_merged_rows<'a>(accesses: impl Iterator<Item = &'a &'a Access<'a>>) -> bool {
+fn has_merged_rows<'a>(accesses: impl Iterator<Item = &'a &'a SharedAccess<'a>>) -> bool {
     let mut in_row: BTreeMap<_, usize> = BTreeMap::new();
     for access in accesses {
         *in_row.entry((access.id.0.function, access.execution.function.lines.row(access.id.offset()))).or_default() +=

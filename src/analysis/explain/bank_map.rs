@@ -1,13 +1,13 @@
 //! Which lane meets which bank, phase by phase.
 
 use crate::fix::Placement;
-use crate::gpu::banks::{self, BANK_BYTES, LaneRequest, Mask, Service, lanes};
+use crate::gpu::banks::{self, BANK_BYTES, LaneMask, LaneRequest, RequestCost, lanes};
 use crate::gpu::generation::Generation;
 use crate::profile::SharedOp;
 
 /// One request, kept small until someone draws it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Picture {
+pub struct SavedRequest {
     pub op: SharedOp,
     pub request: LaneRequest,
     /// The rule to draw it by; none for the Source page's, which a report's counts follow.
@@ -28,12 +28,12 @@ pub struct PhaseMap {
     pub first_lane: u32,
     pub last_lane: u32,
     pub wavefronts: u32,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<BankCell>,
 }
 
 /// An address that some lanes want.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cell {
+pub struct BankCell {
     pub bank: u32,
     /// How many banks it covers.
     pub span: u32,
@@ -52,8 +52,8 @@ impl PhaseMap {
     }
 }
 
-impl Picture {
-    pub fn service(&self) -> Service {
+impl SavedRequest {
+    pub fn service(&self) -> RequestCost {
         self.generation.map_or_else(
             || banks::source_page(self.op, &self.request),
             |generation| generation.serve(self.op, &self.request),
@@ -77,13 +77,13 @@ impl Picture {
         BankMap { banks: generation.banks(), wavefronts: service.wavefronts, ideal: service.ideal, phases }
     }
 
-    fn cells(&self, generation: Generation, group: Mask) -> Vec<Cell> {
+    fn cells(&self, generation: Generation, group: LaneMask) -> Vec<BankCell> {
         let span = self.op.bytes.max(BANK_BYTES).div_ceil(generation.word_bytes());
-        let mut cells: Vec<Cell> = Vec::new();
+        let mut cells: Vec<BankCell> = Vec::new();
         for lane in lanes(group & self.request.active) {
             let address = self.request.addresses[lane];
             let bank = generation.bank(address);
-            let joins = |cell: &&mut Cell| {
+            let joins = |cell: &&mut BankCell| {
                 cell.bank == bank
                     && generation.row(cell.address) == generation.row(address)
                     && banks::merges_lanes(self.op.kind)
@@ -92,7 +92,7 @@ impl Picture {
                 cell.lanes.push(lane as u32);
             } else {
                 let depth = cells.iter().filter(|cell| cell.bank == bank).count() as u32;
-                cells.push(Cell { bank, span, depth, ways: 0, address, lanes: vec![lane as u32] });
+                cells.push(BankCell { bank, span, depth, ways: 0, address, lanes: vec![lane as u32] });
             }
         }
         let banks: Vec<_> = cells.iter().map(|cell| cell.bank).collect();

@@ -1,14 +1,14 @@
 //! Why a line has excess. Distances are bytes.
 
 use crate::gpu::request::Sectors;
-use crate::gpu::shape::Rows;
+use crate::gpu::shape::EvenRows;
 use crate::profile::Offset;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     Replayed {
         conflict: Conflict,
-        basis: Basis,
+        basis: CauseBasis,
     },
     /// `is_beyond_random` if it has far more wavefronts than random indexes take.
     DataDependent {
@@ -21,7 +21,7 @@ pub enum Cause {
 
 /// What a replayed conflict rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub enum CauseBasis {
     /// Replay reproduced the counts.
     Counts,
     InferredArguments,
@@ -66,7 +66,7 @@ pub struct CopyConflict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyFault {
     /// Padding makes the shared rows straddle lines.
-    PaddedRows(Rows),
+    PaddedRows(EvenRows),
     /// In some other way, the chunks of a global line do not stay together.
     Shared,
     /// Several lanes copy the same bytes.
@@ -98,7 +98,7 @@ pub enum Conflict {
     },
     Strided {
         stride: Stride,
-        meeting: Meeting,
+        meeting: BankCollision,
     },
     /// These lanes of the worst request meet in `bank`.
     Irregular {
@@ -164,7 +164,7 @@ pub enum LaneGroup {
 
 /// How many lanes want different words of one bank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Meeting {
+pub struct BankCollision {
     pub ways: u32,
     /// Where they are all the active lanes of a group.
     pub all_of: Option<LaneGroup>,

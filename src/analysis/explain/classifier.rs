@@ -2,86 +2,86 @@
 
 use std::sync::Arc;
 
-use super::bank_map::{Cell, Picture};
-use super::cause::{Conflict, Distance, LaneGroup, Meeting, RowsOf, Stride};
+use super::bank_map::{BankCell, SavedRequest};
+use super::cause::{BankCollision, Conflict, Distance, LaneGroup, RowsOf, Stride};
 use super::copies;
-use crate::fix::Array;
+use crate::fix::PlacedArray;
 use crate::gpu::banks::{self, BANK_BYTES, WAVEFRONT_BYTES};
 use crate::gpu::generation::Generation;
 use crate::gpu::request::Request;
-use crate::gpu::shape::{Shape, worst_phase};
+use crate::gpu::shape::{AddressShape, worst_phase};
 use crate::profile::{AccessId, AccessKind, LANES};
-use crate::replay::evidence::Judgements;
-use crate::replay::interpreter::Pattern;
-use crate::sass::Access;
+use crate::replay::evidence::AccessJudgements;
+use crate::replay::interpreter::RequestPattern;
+use crate::sass::SharedAccess;
 
 /// This many of the worst requests are searched for a regular one.
 const MAX_COMPARED: usize = 16;
 /// This many conflicting requests are searched for strides that double.
 const MAX_STRIDES: usize = 512;
 
-pub struct Inquiry<'a> {
-    pub members: &'a [&'a Access<'a>],
+pub struct ConflictClassifier<'a> {
+    pub members: &'a [&'a SharedAccess<'a>],
     /// Under one set of arguments that fits.
-    pub judgements: &'a Judgements,
-    pub arrays: &'a [Arc<Array>],
+    pub judgements: &'a AccessJudgements,
+    pub arrays: &'a [Arc<PlacedArray>],
     /// Whether to go by the hardware's rule, and not by the Source page's.
     pub is_masked: bool,
 }
 
 /// A trusted request.
 #[derive(Clone, Copy)]
-struct Sample<'a> {
+struct TrustedRequest<'a> {
     access: AccessId,
-    pattern: &'a Pattern,
-    picture: Picture,
+    pattern: &'a RequestPattern,
+    picture: SavedRequest,
     excess: u32,
     wavefronts: u32,
 }
 
-impl Sample<'_> {
+impl TrustedRequest<'_> {
     fn badness(&self) -> (u32, u32) {
         (self.excess, self.wavefronts)
     }
 
-    fn shape(&self) -> Shape {
-        Shape::of(&self.picture.request, worst_phase(&self.picture.request, &self.picture.service()))
+    fn shape(&self) -> AddressShape {
+        AddressShape::of(&self.picture.request, worst_phase(&self.picture.request, &self.picture.service()))
     }
 }
 
-impl<'a> Inquiry<'a> {
-    fn samples(&self) -> impl Iterator<Item = Sample<'a>> {
+impl<'a> ConflictClassifier<'a> {
+    fn samples(&self) -> impl Iterator<Item = TrustedRequest<'a>> {
         let is_masked = self.is_masked;
         let known =
             self.members.iter().filter_map(|access| Some((access.id, access.op?, self.judgements.get(&access.id)?)));
         known.flat_map(move |(access, op, judgement)| {
             judgement.trusted().iter().filter_map(move |pattern| {
                 let generation = is_masked.then_some(Generation::Modern);
-                let picture = Picture { op, request: *pattern.request.lanes()?, generation };
+                let picture = SavedRequest { op, request: *pattern.request.lanes()?, generation };
                 let excess = if is_masked { pattern.request.on_hardware(op)?.excess() } else { pattern.excess() };
-                Some(Sample { access, pattern, picture, excess, wavefronts: pattern.wavefronts })
+                Some(TrustedRequest { access, pattern, picture, excess, wavefronts: pattern.wavefronts })
             })
         })
     }
 
-    fn conflicting(&self) -> impl Iterator<Item = Sample<'a>> {
+    fn conflicting(&self) -> impl Iterator<Item = TrustedRequest<'a>> {
         self.samples().filter(|sample| sample.excess > 0)
     }
 
-    fn worst(&self) -> Option<Sample<'a>> {
+    fn worst(&self) -> Option<TrustedRequest<'a>> {
         self.worst_of(|_| true)
     }
 
-    fn worst_of(&self, is_wanted: impl Fn(&Sample<'a>) -> bool) -> Option<Sample<'a>> {
+    fn worst_of(&self, is_wanted: impl Fn(&TrustedRequest<'a>) -> bool) -> Option<TrustedRequest<'a>> {
         let worst = self.samples().filter(&is_wanted).map(|sample| sample.badness()).max()?;
         let equally_bad =
             || self.samples().filter(&is_wanted).filter(|sample| sample.badness() == worst).take(MAX_COMPARED);
         // A request that wraps around the array's end is as bad as the others, but harder to describe.
-        equally_bad().find(|sample| sample.shape() != Shape::Irregular).or_else(|| equally_bad().next())
+        equally_bad().find(|sample| sample.shape() != AddressShape::Irregular).or_else(|| equally_bad().next())
     }
 
     /// Of the worst request, unless its cost is not the banks'.
-    pub fn picture(&self) -> Option<Picture> {
+    pub fn picture(&self) -> Option<SavedRequest> {
         let worst = self.worst()?;
         let is_drawable = worst.picture.op.kind != AccessKind::BypassCopy || worst.excess == 0;
         (is_drawable && (self.is_masked || worst.picture.service().wavefronts == worst.wavefronts))
@@ -102,15 +102,15 @@ impl<'a> Inquiry<'a> {
                 return Some(Conflict::Copy(conflict));
             }
         }
-        let meets = |sample: &Sample<'_>| {
-            let Picture { op, request, .. } = sample.picture;
+        let meets = |sample: &TrustedRequest<'_>| {
+            let SavedRequest { op, request, .. } = sample.picture;
             let shows_meeting = sample.picture.service().phases.iter().any(|phase| phase.wavefronts > 1);
             sample.excess > 0 && shows_meeting && banks::hardware(op, &request).conflicts > 0
         };
         let Some(worst) = Some(worst).filter(meets).or_else(|| self.worst_of(meets)) else {
             return Some(Conflict::ScatteredLanes);
         };
-        let Picture { op, request, .. } = worst.picture;
+        let SavedRequest { op, request, .. } = worst.picture;
         let service = worst.picture.service();
         let ways = service.phases.iter().map(|phase| phase.wavefronts).max().unwrap_or(0);
         let pile = deepest_pile(&worst.picture);
@@ -123,15 +123,16 @@ impl<'a> Inquiry<'a> {
             return Some(Conflict::Irregular { lanes, bank: pile.first().map_or(0, |cell| cell.bank) });
         };
         let is_all = ways == worst_phase(&request, &service).count_ones();
-        let meeting = Meeting { ways, all_of: is_all.then_some(lane_group(phases)), is_wide: op.bytes > BANK_BYTES };
+        let meeting =
+            BankCollision { ways, all_of: is_all.then_some(lane_group(phases)), is_wide: op.bytes > BANK_BYTES };
         Some(Conflict::Strided { stride, meeting })
     }
 
-    fn stride(&self, worst: &Sample<'_>, phases: u32) -> Option<Stride> {
+    fn stride(&self, worst: &TrustedRequest<'_>, phases: u32) -> Option<Stride> {
         let op = worst.picture.op;
         let array = self.arrays.iter().find(|array| array.members.contains(&worst.access)).map(Arc::as_ref);
         match worst.shape() {
-            Shape::Stride(stride) => {
+            AddressShape::Stride(stride) => {
                 let bytes = stride.unsigned_abs();
                 Some(if let Some(doubling) = self.doubling_strides() {
                     doubling
@@ -146,17 +147,19 @@ impl<'a> Inquiry<'a> {
                     Stride::Lanes(distance(bytes, array))
                 })
             }
-            Shape::Runs { length, step: 0, jump } => {
+            AddressShape::Runs { length, step: 0, jump } => {
                 Some(Stride::Broadcasts { lanes: length, distance: distance(jump.unsigned_abs(), array) })
             }
-            Shape::Runs { length, step, jump } if step.unsigned_abs() <= op.bytes.into() && jump != 0 => {
+            AddressShape::Runs { length, step, jump } if step.unsigned_abs() <= op.bytes.into() && jump != 0 => {
                 let rows = (LANES as u32 / phases).div_ceil(length);
                 Some(Stride::Rows { group: lane_group(phases), rows, lanes: length, pitch: jump.unsigned_abs() })
             }
-            Shape::Runs { length, step, .. } if step.unsigned_abs() * u64::from(length) > WAVEFRONT_BYTES.into() => {
+            AddressShape::Runs { length, step, .. }
+                if step.unsigned_abs() * u64::from(length) > WAVEFRONT_BYTES.into() =>
+            {
                 Some(Stride::Runs { lanes: length, distance: distance(step.unsigned_abs(), array) })
             }
-            Shape::Runs { .. } | Shape::Irregular => None,
+            AddressShape::Runs { .. } | AddressShape::Irregular => None,
         }
     }
 
@@ -164,7 +167,7 @@ impl<'a> Inquiry<'a> {
     fn doubling_strides(&self) -> Option<Stride> {
         let mut strides = Vec::new();
         for sample in self.conflicting().take(MAX_STRIDES) {
-            if let Shape::Stride(stride) = sample.shape() {
+            if let AddressShape::Stride(stride) = sample.shape() {
                 strides.push(stride.unsigned_abs());
             }
         }
@@ -181,8 +184,8 @@ fn lane_group(phases: u32) -> LaneGroup {
     if phases == 1 { LaneGroup::Warp } else { LaneGroup::Phase }
 }
 
-fn distance(bytes: u64, array: Option<&Array>) -> Distance {
-    let rows_of = |array: &Array| {
+fn distance(bytes: u64, array: Option<&PlacedArray>) -> Distance {
+    let rows_of = |array: &PlacedArray| {
         let row_bytes = u64::from(array.row_bytes()?);
         let count = bytes.checked_div(row_bytes)?;
         bytes.is_multiple_of(row_bytes).then(|| RowsOf { count, array: array.name.clone() })
@@ -191,7 +194,7 @@ fn distance(bytes: u64, array: Option<&Array>) -> Distance {
 }
 
 /// The addresses that meet in the busiest bank of the worst phase.
-fn deepest_pile(picture: &Picture) -> Vec<Cell> {
+fn deepest_pile(picture: &SavedRequest) -> Vec<BankCell> {
     let phase = picture.map().phases.into_iter().rev().max_by_key(|phase| phase.wavefronts);
     let mut cells = phase.map_or(Vec::new(), |phase| phase.cells);
     let bank = cells.iter().max_by_key(|cell| cell.depth).map(|cell| cell.bank);

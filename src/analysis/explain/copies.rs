@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::cause::{CopyConflict, CopyFault};
 use crate::gpu::banks::{self, LaneRequest, WAVEFRONT_BYTES, lanes};
-use crate::gpu::copies::{self, Source};
+use crate::gpu::copies::{self, CopySource};
 use crate::gpu::request::{Request, Sectors};
-use crate::gpu::shape::Rows;
+use crate::gpu::shape::EvenRows;
 use crate::profile::{AccessKind, SharedOp};
 
 /// `all` are the requests that `worst` is the worst of, each with how often it is made. None where the source is
@@ -20,7 +20,7 @@ pub fn conflict(op: SharedOp, worst: &Request, all: impl Iterator<Item = (Reques
     adds.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
 }
 
-fn fault(op: SharedOp, shared: &LaneRequest, source: &Source) -> CopyFault {
+fn fault(op: SharedOp, shared: &LaneRequest, source: &CopySource) -> CopyFault {
     let distinct: BTreeSet<_> = lanes(shared.active).map(|lane| source.address(lane)).collect();
     if distinct.len() < shared.active.count_ones() as usize {
         return CopyFault::RepeatedSource;
@@ -31,7 +31,7 @@ fn fault(op: SharedOp, shared: &LaneRequest, source: &Source) -> CopyFault {
     let fewest = wavefronts(&mirrored, &aligned);
     match (wavefronts(shared, &aligned) > fewest, wavefronts(&mirrored, source) > fewest) {
         (true, true) => CopyFault::Both,
-        (true, false) => match Rows::of(shared, op.bytes) {
+        (true, false) => match EvenRows::of(shared, op.bytes) {
             Some(rows) if rows.row_bytes > op.bytes && rows.pitch % WAVEFRONT_BYTES != 0 => CopyFault::PaddedRows(rows),
             _ => CopyFault::Shared,
         },

@@ -6,34 +6,34 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::figures::Figures;
-use super::kernel_analysis::{Depth, Study};
-use super::launch_analysis::{Analysis, Subject};
-use super::ranking::{self, Group};
-use super::savings::{Worth, cost_alike};
-use super::sweep::{self, Point, Sweep};
+use super::figures::LaunchFigures;
+use super::kernel_analysis::{AnalysisDepth, KernelAnalysis};
+use super::launch_analysis::{LaunchAnalysis, LaunchContext};
+use super::ranking::{self, LaunchGroup};
+use super::savings::{LaunchSavings, cost_alike};
+use super::sweep::{self, Sweep, SweepPoint};
 use super::timeline::{Timeline, Unprofiled};
-use crate::cuda::{Surroundings, Units};
+use crate::cuda::{ProjectContext, UnitCache};
 use crate::gpu::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
 use crate::sass::accesses;
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub depth: Depth,
+pub struct DiagnosisOptions {
+    pub depth: AnalysisDepth,
     pub arguments: Vec<Argument>,
     /// A grid size to predict the counts for.
     pub grid: Option<Dim3>,
-    pub surroundings: Arc<Surroundings>,
+    pub surroundings: Arc<ProjectContext>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Diagnosis<'a> {
     pub profiles: &'a [Profile],
     /// In the order of the inputs.
-    pub launches: Vec<Analysis<'a>>,
+    pub launches: Vec<LaunchAnalysis<'a>>,
     /// Alike launches, the most time at stake first.
-    pub groups: Vec<Group>,
+    pub groups: Vec<LaunchGroup>,
     /// Kernels that were launched at several grid sizes.
     pub sweeps: Vec<Sweep>,
     /// For each launch that is in one, the position of its sweep.
@@ -50,7 +50,7 @@ pub struct Diagnosis<'a> {
 
 impl Diagnosis<'_> {
     /// The launch that speaks for each group.
-    pub fn worst_launches(&self) -> impl Iterator<Item = &Analysis<'_>> + Clone {
+    pub fn worst_launches(&self) -> impl Iterator<Item = &LaunchAnalysis<'_>> + Clone {
         self.groups.iter().map(|group| &self.launches[group.worst])
     }
 
@@ -60,7 +60,7 @@ impl Diagnosis<'_> {
     }
 
     /// What to plot against the grid size for a launch: its sweep, or else the model's outlook.
-    pub fn points_of(&self, launch: usize) -> Cow<'_, [Point]> {
+    pub fn points_of(&self, launch: usize) -> Cow<'_, [SweepPoint]> {
         match self.sweep_of(launch) {
             Some(sweep) => Cow::Borrowed(&sweep.points),
             None => Cow::Owned(sweep::outlook(self.launches[launch].launch, &self.launches[launch].figures)),
@@ -76,7 +76,11 @@ impl Diagnosis<'_> {
 }
 
 /// `done` is told how many launches have just been analysed.
-pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(usize) + Sync)) -> Diagnosis<'a> {
+pub fn diagnose<'a>(
+    profiles: &'a [Profile],
+    options: &DiagnosisOptions,
+    done: &(dyn Fn(usize) + Sync),
+) -> Diagnosis<'a> {
     let launches: Vec<_> =
         profiles.iter().flat_map(|profile| profile.launches.iter().map(move |launch| (profile, launch))).collect();
     let alike = alike(launches.iter().map(|&(_, launch)| launch));
@@ -84,25 +88,26 @@ pub fn diagnose<'a>(profiles: &'a [Profile], options: &Options, done: &(dyn Fn(u
 
     let figures = for_each_launch(&alike, |members| {
         let accesses = accesses(launch(members[0]));
-        members.par_iter().map(|&member| Figures::new(launch(member), &accesses)).collect()
+        members.par_iter().map(|&member| LaunchFigures::new(launch(member), &accesses)).collect()
     });
     let sweeps = sweep::sweeps(&launches, &figures);
     let members =
         sweeps.iter().enumerate().flat_map(|(at, sweep)| sweep.launches.iter().map(move |&member| (member, at)));
     let sweep_positions: FxHashMap<_, _> = members.collect();
     let timeline = Timeline::new(profiles);
-    let units = Units::new(options.surroundings.clone());
+    let units = UnitCache::new(options.surroundings.clone());
 
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
-        let study = Study::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
-        let worths = worths(members, &launch, |member| Worth::new(launch(member), &figures[member], &study));
-        let analyse = |(&member, worth): (&usize, Arc<Worth>)| {
+        let study =
+            KernelAnalysis::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
+        let worths = worths(members, &launch, |member| LaunchSavings::new(launch(member), &figures[member], &study));
+        let analyse = |(&member, worth): (&usize, Arc<LaunchSavings>)| {
             let (profile, launch) = launches[member];
             let (sweep, application_share) =
                 (sweep_positions.get(&member).map(|&at| &sweeps[at]), timeline.share(&launch.name));
-            Analysis::new(
-                Subject { profile, launch, figures: &figures[member], worth, sweep, application_share },
+            LaunchAnalysis::new(
+                LaunchContext { profile, launch, figures: &figures[member], worth, sweep, application_share },
                 &study,
             )
         };
@@ -147,8 +152,8 @@ fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
 fn worths<'a>(
     members: &[usize],
     launch: &dyn Fn(usize) -> &'a Launch,
-    price: impl Fn(usize) -> Worth + Sync,
-) -> Vec<Arc<Worth>> {
+    price: impl Fn(usize) -> LaunchSavings + Sync,
+) -> Vec<Arc<LaunchSavings>> {
     /// Only the latest are searched, so that the time stays linear.
     const SEARCHED: usize = 64;
     let mut firsts: Vec<usize> = Vec::new();

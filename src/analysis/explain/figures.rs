@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use crate::gpu::occupancy;
 use crate::profile::{Cost, Launch, Metric, Prediction, known_total};
 use crate::replay::kernel::{Library, is_debug_build};
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Whether a launch's bank conflicts are real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
@@ -37,7 +37,7 @@ pub enum Impossibility {
 }
 
 #[derive(Clone, Debug)]
-pub struct Figures {
+pub struct LaunchFigures {
     pub verdict: Verdict,
     pub cost: Option<Cost>,
     /// Shared instructions executed, counted by warp.
@@ -58,8 +58,8 @@ pub struct Figures {
     pub is_debug_build: bool,
 }
 
-impl Figures {
-    pub fn new(launch: &Launch, accesses: &Accesses<'_>) -> Self {
+impl LaunchFigures {
+    pub fn new(launch: &Launch, accesses: &SharedAccesses<'_>) -> Self {
         let impossibility = impossibility(launch, accesses);
         let is_void = impossibility.is_some() || launch.has_failed;
         let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_void).count() as u64;
@@ -77,7 +77,7 @@ impl Figures {
         Self {
             verdict,
             cost,
-            requests: if has_instructions { known_total(accesses.values().map(Access::requests)) } else { None },
+            requests: if has_instructions { known_total(accesses.values().map(SharedAccess::requests)) } else { None },
             interference: Interference::new(launch, accesses, ledger.as_ref()),
             ledger,
             shared_stalls: launch.metrics.shared_stalls(),
@@ -115,7 +115,7 @@ fn totals_show_lost_copies(launch: &Launch) -> bool {
     launch.executions.is_empty() && count(Metric::BypassRequests) > Some(0) && count(Metric::BypassSectors) == Some(0)
 }
 
-fn predicted_verdict(prediction: &Prediction, accesses: &Accesses<'_>) -> Verdict {
+fn predicted_verdict(prediction: &Prediction, accesses: &SharedAccesses<'_>) -> Verdict {
     if accesses.values().any(|access| access.cost.excess > 0) {
         Verdict::AddressConflicts
     } else if !prediction.sees_all() {
@@ -127,7 +127,7 @@ fn predicted_verdict(prediction: &Prediction, accesses: &Accesses<'_>) -> Verdic
     }
 }
 
-fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Verdict {
+fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &SharedAccesses<'_>, ledger: Option<&Ledger>) -> Verdict {
     let has_none = launch.shared_bytes() == Some(0);
     let Some(cost) = cost else {
         let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
@@ -144,7 +144,7 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &Accesses<'_>, ledger:
     }
 }
 
-fn impossibility(launch: &Launch, accesses: &Accesses<'_>) -> Option<Impossibility> {
+fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impossibility> {
     if launch.prediction.is_some() {
         return None;
     }
@@ -159,7 +159,7 @@ fn impossibility(launch: &Launch, accesses: &Accesses<'_>) -> Option<Impossibili
             cost.wavefronts == Some(0) && launch.executions.is_empty() && count(Metric::LoadWavefronts) > Some(0)
         }
     };
-    let is_lost = |access: &Access<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
+    let is_lost = |access: &SharedAccess<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
     if has_requests && has_no_wavefronts || accesses.values().any(is_lost) {
         Some(Impossibility::AccessesWithoutWavefronts)
     } else {

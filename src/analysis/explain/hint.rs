@@ -1,6 +1,6 @@
 //! What the hardware's counters suggest by themselves, where the Source counters are missing.
 
-use super::ledger::{Ledger, Part};
+use super::ledger::{CounterPart, Ledger};
 use crate::profile::{Launch, Metric, known_total};
 
 /// Other traffic has not come to this share of the shared wavefronts in any kernel that we measured.
@@ -11,17 +11,17 @@ const BEYOND_ARBITRATION_OF_STORES: f64 = 0.6;
 const FAR_BEYOND_IDEAL: f64 = 8.0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Hint {
+pub struct CounterHint {
     /// None if only parts were counted.
-    pub total: Option<Tally>,
-    pub parts: Vec<(Part, Tally)>,
+    pub total: Option<CounterTotals>,
+    pub parts: Vec<(CounterPart, CounterTotals)>,
     /// The GPU's own count of lost arbitration, which includes global accesses.
     pub arbitration: Option<u64>,
     pub leaning: Leaning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tally {
+pub struct CounterTotals {
     pub conflicts: Option<u64>,
     pub wavefronts: Option<u64>,
     pub requests: Option<u64>,
@@ -39,18 +39,18 @@ pub enum Leaning {
     Unknown,
 }
 
-impl Tally {
-    fn of(launch: &Launch, part: Part) -> Self {
+impl CounterTotals {
+    fn of(launch: &Launch, part: CounterPart) -> Self {
         let count = |metric| launch.metrics.count(metric);
         let (wavefronts, requests) = match part {
-            Part::Loads => {
+            CounterPart::Loads => {
                 let matrices = count(Metric::MatrixRequests).unwrap_or(0);
                 (count(Metric::LoadWavefronts), count(Metric::LoadRequests).map(|plain| plain.saturating_add(matrices)))
             }
-            Part::Stores => (count(Metric::StoreWavefronts), count(Metric::StoreRequests)),
-            Part::Atomics => (count(Metric::AtomicWavefronts), None),
-            Part::Copies => (None, None),
-            Part::Matrices => (None, count(Metric::MatrixRequests)),
+            CounterPart::Stores => (count(Metric::StoreWavefronts), count(Metric::StoreRequests)),
+            CounterPart::Atomics => (count(Metric::AtomicWavefronts), None),
+            CounterPart::Copies => (None, None),
+            CounterPart::Matrices => (None, count(Metric::MatrixRequests)),
         };
         Self { conflicts: count(part.conflicts()), wavefronts, requests }
     }
@@ -86,20 +86,20 @@ fn ratio(part: Option<u64>, whole: Option<u64>) -> Option<f64> {
     Some(part? as f64 / whole.filter(|&whole| whole > 0)? as f64)
 }
 
-impl Hint {
+impl CounterHint {
     /// None if the input has no such counter.
     pub fn of(launch: &Launch, ledger: Option<&Ledger>) -> Option<Self> {
         let count = |metric| launch.metrics.count(metric);
-        let mut counted = Part::collected(launch);
-        for part in [Part::Loads, Part::Stores] {
-            if !counted.contains(&part) && Tally::of(launch, part).wavefronts_per_request().is_some() {
+        let mut counted = CounterPart::collected(launch);
+        for part in [CounterPart::Loads, CounterPart::Stores] {
+            if !counted.contains(&part) && CounterTotals::of(launch, part).wavefronts_per_request().is_some() {
                 counted.push(part);
             }
         }
-        let parts: Vec<_> = counted.into_iter().map(|part| (part, Tally::of(launch, part))).collect();
+        let parts: Vec<_> = counted.into_iter().map(|part| (part, CounterTotals::of(launch, part))).collect();
         let wavefronts =
             count(Metric::Wavefronts).or(known_total([Metric::LoadWavefronts, Metric::StoreWavefronts].map(count)));
-        let whole = Tally { conflicts: ledger.map(|ledger| ledger.counter), wavefronts, requests: None };
+        let whole = CounterTotals { conflicts: ledger.map(|ledger| ledger.counter), wavefronts, requests: None };
         let arbitration = count(Metric::ArbitrationConflicts);
         let total = count(Metric::Conflicts).map(|_| whole);
         (total.is_some() || !parts.is_empty()).then(|| Self {
@@ -111,9 +111,10 @@ impl Hint {
     }
 }
 
-fn leaning(whole: Tally, parts: &[(Part, Tally)], arbitration: Option<u64>) -> Leaning {
-    let most_share = |part| if part == Part::Loads { BEYOND_ARBITRATION } else { BEYOND_ARBITRATION_OF_STORES };
-    let is_all_stores = parts.iter().any(|&(part, tally)| part == Part::Stores && tally.conflicts == whole.conflicts);
+fn leaning(whole: CounterTotals, parts: &[(CounterPart, CounterTotals)], arbitration: Option<u64>) -> Leaning {
+    let most_share = |part| if part == CounterPart::Loads { BEYOND_ARBITRATION } else { BEYOND_ARBITRATION_OF_STORES };
+    let is_all_stores =
+        parts.iter().any(|&(part, tally)| part == CounterPart::Stores && tally.conflicts == whole.conflicts);
     let explained = ratio(arbitration, whole.conflicts);
     if whole.conflicts == Some(0) {
         Leaning::NoConflicts
@@ -121,7 +122,7 @@ fn leaning(whole: Tally, parts: &[(Part, Tally)], arbitration: Option<u64>) -> L
         Leaning::NearCertainAddresses
     } else if explained.is_some_and(|explained| explained < 0.5)
         || parts.iter().any(|&(part, tally)| tally.suggests_addresses(most_share(part)))
-        || whole.suggests_addresses(most_share(if is_all_stores { Part::Stores } else { Part::Loads }))
+        || whole.suggests_addresses(most_share(if is_all_stores { CounterPart::Stores } else { CounterPart::Loads }))
     {
         Leaning::Addresses
     } else if explained >= Some(0.9) {

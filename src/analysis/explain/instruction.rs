@@ -1,11 +1,11 @@
 //! One instruction that touched shared memory, as answers list it.
 
 use crate::profile::{AccessId, Cost, Launch, Location};
-use crate::replay::evidence::{Evidence, Status};
-use crate::sass::Access;
+use crate::replay::evidence::{Evidence, ReplayStatus};
+use crate::sass::SharedAccess;
 
 #[derive(Clone, Debug)]
-pub struct Instruction {
+pub struct InstructionSummary {
     pub id: AccessId,
     /// As nvdisasm prints it.
     pub sass: Option<String>,
@@ -17,13 +17,13 @@ pub struct Instruction {
     pub wavefronts_per_request: Option<f64>,
     /// Its own line first, then each call that it was inlined into.
     pub chain: Vec<Location>,
-    pub status: Status,
+    pub status: ReplayStatus,
     /// Wavefronts for each request, by the Source page's rule.
     pub replayed_wavefronts: Option<f64>,
 }
 
-impl Instruction {
-    pub fn new(access: &Access<'_>, launch: &Launch, evidence: &Evidence) -> Self {
+impl InstructionSummary {
+    pub fn new(access: &SharedAccess<'_>, launch: &Launch, evidence: &Evidence) -> Self {
         let judgement = evidence.accesses.get(&access.id);
         Self {
             id: access.id,
@@ -37,7 +37,7 @@ impl Instruction {
                 .map(|(wavefronts, requests)| wavefronts as f64 / requests as f64),
             cost: access.cost,
             chain: access.site.chain.clone(),
-            status: judgement.map_or(Status::unreached(access.kind()), |judgement| judgement.status),
+            status: judgement.map_or(ReplayStatus::unreached(access.kind()), |judgement| judgement.status),
             replayed_wavefronts: judgement.and_then(|judgement| judgement.wavefronts_per_request),
         }
     }

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ledger::{Ledger, Part};
+use super::ledger::{CounterPart, Ledger};
 use crate::gpu::Estimate;
-use crate::gpu::arbitration::{Prediction, Rival, Traffic, predict};
+use crate::gpu::arbitration::{ArbitrationEstimate, CompetingTraffic, L1Traffic, predict};
 use crate::profile::{Arch, Dim3, Launch, Metric, Offset, known_total, total};
-use crate::sass::{Access, Accesses};
 use crate::sass::{Action, Listing};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Below this a count says too little to correct the model by, or to contradict it.
 pub const SIGNIFICANT: u64 = 2000;
@@ -48,14 +48,14 @@ pub struct Arbitration {
     /// With atomics and cp.async, where those were counted.
     pub stores: Expectation,
     /// The largest term of the prediction.
-    pub rival: Option<Rival>,
+    pub rival: Option<CompetingTraffic>,
     /// The GPU's own count of lost arbitration, where it has one. It includes global accesses.
     pub counter: Option<u64>,
 }
 
 /// Both parts of the counter at a grid size that was not profiled.
 #[derive(Clone, Copy, Debug)]
-pub struct Projection {
+pub struct GridProjection {
     pub grid: Dim3,
     pub waves: Option<f64>,
     pub excess: Option<u64>,
@@ -74,15 +74,15 @@ pub enum Calibration {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interference {
-    traffic: Option<Traffic>,
+    traffic: Option<L1Traffic>,
     pub arbitration: Arbitration,
 }
 
 impl Interference {
-    pub fn new(launch: &Launch, accesses: &Accesses<'_>, ledger: Option<&Ledger>) -> Self {
+    pub fn new(launch: &Launch, accesses: &SharedAccesses<'_>, ledger: Option<&Ledger>) -> Self {
         let traffic = traffic(launch, accesses).filter(|_| !launch.is_summed());
         let prediction = traffic.map(|traffic| predict(traffic, launch.arch == Some(Arch::MEASURED)));
-        let part = |parts: &[Part], pick: fn(Prediction) -> Estimate| {
+        let part = |parts: &[CounterPart], pick: fn(ArbitrationEstimate) -> Estimate| {
             let collected = parts
                 .iter()
                 .copied()
@@ -97,15 +97,17 @@ impl Interference {
                 ledger.and_then(|ledger| ledger.other),
                 prediction.map(|prediction| prediction.total),
             ),
-            loads: part(&[Part::Loads], |prediction| prediction.loads),
-            stores: part(&[Part::Stores, Part::Atomics, Part::Copies], |prediction| prediction.stores),
+            loads: part(&[CounterPart::Loads], |prediction| prediction.loads),
+            stores: part(&[CounterPart::Stores, CounterPart::Atomics, CounterPart::Copies], |prediction| {
+                prediction.stores
+            }),
             rival: prediction.and_then(|prediction| prediction.rival),
             counter: launch.metrics.count(Metric::ArbitrationConflicts),
         };
         Self { traffic, arbitration }
     }
 
-    pub fn project(&self, launch: &Launch, grid: Dim3) -> Option<Projection> {
+    pub fn project(&self, launch: &Launch, grid: Dim3) -> Option<GridProjection> {
         let factor = grid.count() as f64 / launch.grid?.count() as f64;
         let model =
             self.traffic.map(|traffic| predict(traffic.scaled(factor), launch.arch == Some(Arch::MEASURED)).total);
@@ -113,7 +115,7 @@ impl Interference {
         let calibrated = model.map(|model| self.calibrate(model));
         let (other_traffic, calibration) = calibrated.filter(|(model, _)| is_countable(model.high)).unzip();
         let excess = launch.cost().map(|cost| (cost.excess as f64 * factor).round());
-        Some(Projection {
+        Some(GridProjection {
             grid,
             waves: launch.metrics.get(Metric::Waves).map(|waves| waves * factor),
             excess: excess.filter(|&excess| is_countable(excess)).map(|excess| excess as u64),
@@ -135,11 +137,11 @@ impl Interference {
     }
 }
 
-fn traffic(launch: &Launch, accesses: &Accesses<'_>) -> Option<Traffic> {
+fn traffic(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<L1Traffic> {
     let metric = |metric| launch.metrics.get(metric);
-    let by_instruction = |parts: &[Part]| {
-        let wavefronts = |access: &Access<'_>| {
-            Some(if Part::of(access.kind()?).is_some_and(|part| parts.contains(&part)) {
+    let by_instruction = |parts: &[CounterPart]| {
+        let wavefronts = |access: &SharedAccess<'_>| {
+            Some(if CounterPart::of(access.kind()?).is_some_and(|part| parts.contains(&part)) {
                 access.cost.wavefronts?
             } else {
                 0
@@ -151,12 +153,14 @@ fn traffic(launch: &Launch, accesses: &Accesses<'_>) -> Option<Traffic> {
         .into_iter()
         .filter_map(|used| launch.metrics.fraction(used))
         .fold(0.0, f64::max);
-    Some(Traffic {
+    Some(L1Traffic {
         fill_bytes: metric(Metric::FillBytes)?,
         write_bytes: metric(Metric::WriteBytes)?,
-        loads: by_instruction(&[Part::Loads]).or(metric(Metric::LoadWavefronts))?,
-        stores: by_instruction(&[Part::Stores]).or(metric(Metric::StoreWavefronts))?,
-        updates: by_instruction(&[Part::Atomics, Part::Copies]).or(metric(Metric::AtomicWavefronts)).unwrap_or(0.0),
+        loads: by_instruction(&[CounterPart::Loads]).or(metric(Metric::LoadWavefronts))?,
+        stores: by_instruction(&[CounterPart::Stores]).or(metric(Metric::StoreWavefronts))?,
+        updates: by_instruction(&[CounterPart::Atomics, CounterPart::Copies])
+            .or(metric(Metric::AtomicWavefronts))
+            .unwrap_or(0.0),
         warps: launch.warps()? as f64,
         block_threads: launch.block?.count() as f64,
         waves: metric(Metric::Waves)?,

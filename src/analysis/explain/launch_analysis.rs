@@ -2,60 +2,60 @@
 
 use std::sync::Arc;
 
-use super::figures::{Figures, Verdict};
-use super::findings::{self, Code, Facts, Finding};
-use super::instruction::Instruction;
-use super::interference::Projection;
-use super::kernel_analysis::{Details, Study};
-use super::lines::Line;
-use super::savings::{Worth, removal};
+use super::figures::{LaunchFigures, Verdict};
+use super::findings::{self, Finding, FindingCode, LaunchFacts};
+use super::instruction::InstructionSummary;
+use super::interference::GridProjection;
+use super::kernel_analysis::{KernelAnalysis, KernelDetails};
+use super::lines::LineSummary;
+use super::savings::{LaunchSavings, removal};
 use super::sweep::Sweep;
-use crate::fix::{self, Fix, SeenLaunches};
+use crate::fix::{self, LayoutFix, SeenLaunches};
 use crate::gpu::Estimate;
-use crate::gpu::timing::Clock;
+use crate::gpu::timing::TimeEstimator;
 use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess, Profile};
-use crate::replay::evidence::Needed;
+use crate::replay::evidence::NeededArgument;
 use crate::sass::accesses;
 
 #[derive(Clone, Debug)]
-pub struct Analysis<'a> {
+pub struct LaunchAnalysis<'a> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
-    pub figures: Figures,
-    pub worth: Arc<Worth>,
+    pub figures: LaunchFigures,
+    pub worth: Arc<LaunchSavings>,
     /// Those that touched shared memory, the most excess first.
-    pub lines: Vec<Line>,
+    pub lines: Vec<LineSummary>,
     /// In the order of their codes.
     pub findings: Vec<Finding>,
-    pub details: Option<Arc<Details>>,
+    pub details: Option<Arc<KernelDetails>>,
     /// Kernel arguments that replay had to infer.
     pub inferred_arguments: Vec<Argument>,
     /// Those that would settle a conflict.
-    pub needed_arguments: Vec<Needed>,
+    pub needed_arguments: Vec<NeededArgument>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
     hidden: Arc<PerAccess<u64>>,
 }
 
 /// A launch, and what the other launches and inputs say of it.
-pub struct Subject<'a, 'b> {
+pub struct LaunchContext<'a, 'b> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
-    pub figures: &'b Figures,
-    pub worth: Arc<Worth>,
+    pub figures: &'b LaunchFigures,
+    pub worth: Arc<LaunchSavings>,
     pub sweep: Option<&'b Sweep>,
     pub application_share: Option<f64>,
 }
 
-impl<'a> Analysis<'a> {
-    pub fn new(subject: Subject<'a, '_>, study: &Study<'_>) -> Self {
-        let Subject { profile, launch, figures, worth, sweep, application_share } = subject;
-        let Study { accesses, evidence, details, .. } = study;
+impl<'a> LaunchAnalysis<'a> {
+    pub fn new(subject: LaunchContext<'a, '_>, study: &KernelAnalysis<'_>) -> Self {
+        let LaunchContext { profile, launch, figures, worth, sweep, application_share } = subject;
+        let KernelAnalysis { accesses, evidence, details, .. } = study;
         let mut lines = study.lines_of(launch).into_owned();
         for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&worth.of_lines) {
             line.time_saved = Some(saved);
         }
-        let facts = Facts { launch, profile, figures, worth: &worth, lines: &lines, accesses, evidence, sweep };
+        let facts = LaunchFacts { launch, profile, figures, worth: &worth, lines: &lines, accesses, evidence, sweep };
         let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
 
         Self {
@@ -100,24 +100,24 @@ impl<'a> Analysis<'a> {
     }
 
     /// Both parts of the counter at a grid size that was not profiled.
-    pub fn at_grid(&self, grid: Dim3) -> Option<Projection> {
+    pub fn at_grid(&self, grid: Dim3) -> Option<GridProjection> {
         if self.is_predicted() { None } else { self.figures.interference.project(self.launch, grid) }
     }
 
-    pub fn conflicted_lines(&self) -> impl Iterator<Item = &Line> {
+    pub fn conflicted_lines(&self) -> impl Iterator<Item = &LineSummary> {
         self.lines.iter().filter(|line| line.has_excess())
     }
 
     /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
-        self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+        self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
 
-    pub fn finding(&self, code: Code) -> Option<&Finding> {
+    pub fn finding(&self, code: FindingCode) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.code() == code)
     }
 
-    pub fn has(&self, code: Code) -> bool {
+    pub fn has(&self, code: FindingCode) -> bool {
         self.finding(code).is_some()
     }
 
@@ -127,11 +127,11 @@ impl<'a> Analysis<'a> {
     }
 
     /// The code of the first fault that no unknown can avert.
-    pub fn sure_fault(&self) -> Option<Code> {
+    pub fn sure_fault(&self) -> Option<FindingCode> {
         self.findings.iter().find(|finding| finding.is_sure_fault()).map(Finding::code)
     }
 
-    pub fn fixes(&self) -> &[Fix] {
+    pub fn fixes(&self) -> &[LayoutFix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
     }
 
@@ -142,13 +142,13 @@ impl<'a> Analysis<'a> {
     }
 
     /// It holds all of the code, so it is not kept.
-    fn clock(&self) -> Option<Clock<'a>> {
-        Clock::of(self.launch, &self.hidden)
+    fn clock(&self) -> Option<TimeEstimator<'a>> {
+        TimeEstimator::of(self.launch, &self.hidden)
     }
 
     /// What some of its fixes save together, after what they cost in arithmetic and in occupancy.
-    pub fn saving_of(&self, fixes: &[&Fix]) -> Option<Estimate> {
-        let position = |fix: &Fix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
+    pub fn saving_of(&self, fixes: &[&LayoutFix]) -> Option<Estimate> {
+        let position = |fix: &LayoutFix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
         match fixes {
             [only] if let Some(position) = position(only) => self.worth.of_fixes[position],
             _ => Some(self.clock()?.price(&fix::change(fixes)).share),
@@ -156,17 +156,17 @@ impl<'a> Analysis<'a> {
     }
 
     /// What the excess of some of its lines costs.
-    pub fn cost_of(&self, lines: &[&Line]) -> Option<Estimate> {
+    pub fn cost_of(&self, lines: &[&LineSummary]) -> Option<Estimate> {
         Some(self.clock()?.price(&removal(lines, &accesses(self.launch))).share)
     }
 
-    pub fn instructions_of(&self, line: &Line) -> impl Iterator<Item = &Instruction> {
+    pub fn instructions_of(&self, line: &LineSummary) -> impl Iterator<Item = &InstructionSummary> {
         let all = self.details.iter().flat_map(|details| &details.instructions);
         all.filter(|instruction| line.accesses.binary_search(&instruction.id).is_ok())
     }
 
     /// The fixes for the arrays that a line conflicts on, the best first.
-    pub fn fixes_of(&self, line: &Line) -> impl Iterator<Item = &Fix> {
+    pub fn fixes_of(&self, line: &LineSummary) -> impl Iterator<Item = &LayoutFix> {
         let conflicted =
             self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0 || line.hidden_excess() > 0);
         let conflicted: Vec<_> = conflicted.map(|instruction| instruction.id).collect();
@@ -175,20 +175,24 @@ impl<'a> Analysis<'a> {
 
     /// With only the lines whose instructions come from, or were inlined at, a `wanted` place.
     pub(super) fn focused(self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Self {
-        let is_wanted = |instruction: &Instruction| {
+        let is_wanted = |instruction: &InstructionSummary| {
             wanted(None, Some(instruction.id.offset()))
                 || instruction.chain.iter().any(|place| wanted(Some(place), None))
         };
-        let is_kept = |line: &&Line| wanted(line.place.location(), None) || self.instructions_of(line).any(is_wanted);
+        let is_kept =
+            |line: &&LineSummary| wanted(line.place.location(), None) || self.instructions_of(line).any(is_wanted);
         let lines: Vec<_> = self.lines.iter().filter(is_kept).cloned().collect();
         let instructions = lines.iter().flat_map(|line| self.instructions_of(line)).cloned().collect();
-        let details = Details { instructions, ..self.details.as_deref().cloned().unwrap_or_default() };
+        let details = KernelDetails { instructions, ..self.details.as_deref().cloned().unwrap_or_default() };
         Self { lines, details: Some(Arc::new(details)), ..self }
     }
 }
 
 /// The projection to `grid` from the launch whose own grid is closest in size.
-pub fn nearest_projection<'a>(launches: impl Iterator<Item = &'a Analysis<'a>>, grid: Dim3) -> Option<Projection> {
+pub fn nearest_projection<'a>(
+    launches: impl Iterator<Item = &'a LaunchAnalysis<'a>>,
+    grid: Dim3,
+) -> Option<GridProjection> {
     let distance = |own: Dim3| (grid.count() as f64 / own.count() as f64).ln().abs();
     let sized = launches.filter_map(|analysis| Some((distance(analysis.launch.grid?), analysis)));
     let (_, nearest) = sized.min_by(|(a, _), (b, _)| a.total_cmp(b))?;

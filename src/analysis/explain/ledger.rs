@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::profile::{AccessKind, Launch, Metric, known_total, total};
 use crate::sass::Modifier;
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Counters from different replay passes differ by up to about this much.
 const PASS_NOISE: u64 = 4000;
@@ -19,7 +19,7 @@ fn noise(visible: u64) -> u64 {
 /// Accesses that have a counter of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Part {
+pub enum CounterPart {
     Loads,
     Stores,
     Atomics,
@@ -28,7 +28,7 @@ pub enum Part {
     Matrices,
 }
 
-impl Part {
+impl CounterPart {
     const ALL: [Self; 4] = [Self::Loads, Self::Stores, Self::Atomics, Self::Copies];
 
     pub fn conflicts(self) -> Metric {
@@ -65,7 +65,7 @@ impl Part {
 /// Why the counter cannot be split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Obscurity {
+pub enum WhyUnsplit {
     /// The input has no Source counts, or none for each instruction where they are needed.
     NotMeasured,
     /// Compare-and-swap loops retry a different number of times in each replay pass.
@@ -79,43 +79,43 @@ pub enum Obscurity {
 pub struct Ledger {
     pub counter: u64,
     /// Empty if the total was collected; else the parts that `counter` adds up.
-    pub parts: Vec<Part>,
+    pub parts: Vec<CounterPart>,
     /// Conflicts from the excess.
     pub addresses: Option<u64>,
     /// Conflicts from the addresses of wide loads, which the Source page counts into its ideal.
     pub masked: u64,
     /// Lost arbitration; 0 where the remainder is below the noise between replay passes.
     pub other: Option<u64>,
-    pub obscured_by: Option<Obscurity>,
+    pub obscured_by: Option<WhyUnsplit>,
     /// Excess that this counter does not see: of cp.async.cg and wgmma, and half that of compare-and-swap.
     pub unseen_excess: u64,
 }
 
 impl Ledger {
-    pub fn total(launch: &Launch, accesses: &Accesses<'_>) -> Option<Self> {
+    pub fn total(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Self> {
         match launch.metrics.count(Metric::Conflicts) {
             Some(counter) => Some(Self::new(launch, accesses, counter, Vec::new())),
-            None => Self::of_parts(launch, accesses, Part::collected(launch)),
+            None => Self::of_parts(launch, accesses, CounterPart::collected(launch)),
         }
     }
 
-    pub fn of_parts(launch: &Launch, accesses: &Accesses<'_>, parts: Vec<Part>) -> Option<Self> {
+    pub fn of_parts(launch: &Launch, accesses: &SharedAccesses<'_>, parts: Vec<CounterPart>) -> Option<Self> {
         let counter = known_total(parts.iter().map(|part| launch.metrics.count(part.conflicts())))?;
         (!parts.is_empty()).then(|| Self::new(launch, accesses, counter, parts))
     }
 
-    fn new(launch: &Launch, accesses: &Accesses<'_>, counter: u64, parts: Vec<Part>) -> Self {
-        let covers = |part: Part| parts.is_empty() || parts.contains(&part);
-        let seen = |access: &Access<'_>| match access.kind() {
-            Some(AccessKind::MatrixLoad) if covers(Part::Matrices) => access.cost.excess,
-            Some(kind) if !Part::of(kind).is_some_and(covers) => 0,
+    fn new(launch: &Launch, accesses: &SharedAccesses<'_>, counter: u64, parts: Vec<CounterPart>) -> Self {
+        let covers = |part: CounterPart| parts.is_empty() || parts.contains(&part);
+        let seen = |access: &SharedAccess<'_>| match access.kind() {
+            Some(AccessKind::MatrixLoad) if covers(CounterPart::Matrices) => access.cost.excess,
+            Some(kind) if !CounterPart::of(kind).is_some_and(covers) => 0,
             // It takes two wavefronts for each that conflicts.
             Some(AccessKind::CompareAndSwap | AccessKind::TrySwap) => access.cost.excess / 2,
             _ => access.cost.excess,
         };
         let excess = launch.cost().map(|cost| cost.excess);
         let kinds_known = !accesses.is_empty() && accesses.values().all(|access| access.op.is_some());
-        let covers_both = covers(Part::Loads) && covers(Part::Stores);
+        let covers_both = covers(CounterPart::Loads) && covers(CounterPart::Stores);
         let visible = if kinds_known {
             Some(total(accesses.values().map(seen)))
         } else {
@@ -126,15 +126,15 @@ impl Ledger {
         });
 
         let split = match visible {
-            None => Err(Obscurity::NotMeasured),
-            Some(_) if retries => Err(Obscurity::Retries),
-            Some(visible) if visible > counter.saturating_add(noise(visible)) => Err(Obscurity::ExcessAboveCounter),
+            None => Err(WhyUnsplit::NotMeasured),
+            Some(_) if retries => Err(WhyUnsplit::Retries),
+            Some(visible) if visible > counter.saturating_add(noise(visible)) => Err(WhyUnsplit::ExcessAboveCounter),
             Some(visible) if counter.saturating_sub(visible) <= noise(visible) => Ok((counter, 0)),
             Some(visible) => Ok((visible, counter - visible)),
         };
         let rest = split.map_or(0, |(_, rest)| rest);
         let masked = masked(launch, accesses)
-            .filter(|&masked| covers(Part::Loads) && masked > PASS_NOISE.max(rest / 2))
+            .filter(|&masked| covers(CounterPart::Loads) && masked > PASS_NOISE.max(rest / 2))
             .map_or(0, |masked| masked.min(rest));
         Self {
             counter,
@@ -150,9 +150,10 @@ impl Ledger {
 
 /// The Source page's ideal for wide loads ignores that pairs of lanes can share a phase. What it
 /// grants beyond the hardware's conflict-free wavefronts are conflicts that it does not call excess.
-fn masked(launch: &Launch, accesses: &Accesses<'_>) -> Option<u64> {
+fn masked(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
-    let loads = || accesses.values().filter(|access| access.kind().and_then(Part::of) == Some(Part::Loads));
+    let loads =
+        || accesses.values().filter(|access| access.kind().and_then(CounterPart::of) == Some(CounterPart::Loads));
     let ideal = known_total(loads().map(|access| access.cost.ideal))?;
     let masked = ideal.checked_sub(count(Metric::LoadWavefronts)?.checked_sub(count(Metric::LoadConflicts)?)?)?;
     loads().any(|access| access.op.is_some_and(|op| op.kind == AccessKind::Load && op.bytes > 4)).then_some(masked)
@@ -163,13 +164,13 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::profile::{Code, Cost, Execution, Function, Offset, SharedCounts};
+    use crate::profile::{Cost, Execution, Function, FunctionCode, Offset, SharedCounts};
     use crate::sass::accesses;
 
     /// Addresses, other traffic, and unseen excess for one instruction with an excess of a million.
     fn split(instruction: &str, counter: f64) -> (Option<u64>, Option<u64>, u64) {
         let function =
-            Function { code: Code::Text { base: 0, lines: vec![instruction.into()] }, ..Function::default() };
+            Function { code: FunctionCode::Text { base: 0, lines: vec![instruction.into()] }, ..Function::default() };
         let counts =
             SharedCounts { offset: Offset(0), cost: Cost::from_parts(None, Some(100_000), Some(1_000_000)).unwrap() };
         let execution = Execution { function: Arc::new(function), shared: vec![counts], ..Execution::default() };

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use super::lines::{Line, Place};
-use super::parts::Part;
+use super::lines::{EditPlace, LineSummary};
+use super::parts::LinePart;
 use crate::profile::known_total;
 
-pub struct Passage<'a> {
+pub struct LineGroup<'a> {
     /// In the order of the source.
-    pub lines: Vec<&'a Line>,
+    pub lines: Vec<&'a LineSummary>,
     /// All of them as one.
-    pub sum: Line,
+    pub sum: LineSummary,
 }
 
 /// Of the lines that have any excess, the most first.
-pub fn passages(lines: &[Line]) -> Vec<Passage<'_>> {
-    let mut passages: Vec<Passage<'_>> = Vec::new();
+pub fn passages(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
+    let mut passages: Vec<LineGroup<'_>> = Vec::new();
     for line in lines.iter().filter(|line| line.has_excess() || !line.parts.is_empty()) {
         match passages.iter_mut().find(|passage| belong_together(passage.lines[0], line)) {
             Some(passage) => passage.add(line),
-            None => passages.push(Passage { lines: vec![line], sum: line.clone() }),
+            None => passages.push(LineGroup { lines: vec![line], sum: line.clone() }),
         }
     }
     for passage in &mut passages {
@@ -29,12 +29,12 @@ pub fn passages(lines: &[Line]) -> Vec<Passage<'_>> {
     passages
 }
 
-fn belong_together(a: &Line, b: &Line) -> bool {
+fn belong_together(a: &LineSummary, b: &LineSummary) -> bool {
     match (&a.place, &b.place, &a.tally, &b.tally) {
-        (Place::Source(first), Place::Source(second), ..) => {
+        (EditPlace::Source(first), EditPlace::Source(second), ..) => {
             first.file == second.file && a.neighbours.contains(&second.line)
         }
-        (Place::Instruction(_), Place::Instruction(_), Some(first), Some(second)) => {
+        (EditPlace::Instruction(_), EditPlace::Instruction(_), Some(first), Some(second)) => {
             let has_pattern = a.conflicts().next().is_some();
             first.kinds == second.kinds && a.causes().eq(b.causes()) && (!has_pattern || first.rate() == second.rate())
         }
@@ -42,8 +42,8 @@ fn belong_together(a: &Line, b: &Line) -> bool {
     }
 }
 
-impl<'a> Passage<'a> {
-    fn add(&mut self, line: &'a Line) {
+impl<'a> LineGroup<'a> {
+    fn add(&mut self, line: &'a LineSummary) {
         self.lines.push(line);
         let sum = &mut self.sum;
         sum.requests = known_total([sum.requests, line.requests]);
@@ -55,7 +55,7 @@ impl<'a> Passage<'a> {
         if let (Some(tally), Some(more)) = (&mut sum.tally, &line.tally) {
             Arc::make_mut(tally).add(more);
         }
-        let mut parts: Vec<Part> = sum.parts.to_vec();
+        let mut parts: Vec<LinePart> = sum.parts.to_vec();
         for part in line.parts.iter() {
             match parts.iter_mut().find(|other| other.counted == part.counted && other.cause == part.cause) {
                 Some(other) => other.tally.add(&part.tally),

@@ -6,22 +6,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::adjacent_calls::neighbours;
-use super::bank_map::Picture;
+use super::bank_map::SavedRequest;
 use super::cause::{Cause, Conflict};
-use super::parts::{Counted, Knowledge, Part, Tally};
+use super::parts::{AccessEvidence, CountSource, InstructionTotals, LinePart};
 use crate::gpu::Estimate;
 use crate::profile::{AccessId, AccessKind, Cost, Launch, Location, Offset, known_total, total};
-use crate::sass::{Access, Accesses};
+use crate::sass::{SharedAccess, SharedAccesses};
 
 /// Where a person would edit. Without line information, an instruction stands in for a line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum EditPlace {
     Source(Location),
     Instruction(AccessId),
 }
 
-impl Place {
-    fn of(access: &Access<'_>) -> Self {
+impl EditPlace {
+    fn of(access: &SharedAccess<'_>) -> Self {
         access.site.charged().cloned().map_or(Self::Instruction(access.id), Self::Source)
     }
 
@@ -49,7 +49,7 @@ impl Place {
 }
 
 /// `transpose.cu:19`, or the offset of the instruction.
-impl fmt::Display for Place {
+impl fmt::Display for EditPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source(location) => location.fmt(f),
@@ -59,8 +59,8 @@ impl fmt::Display for Place {
 }
 
 #[derive(Clone, Debug)]
-pub struct Line {
-    pub place: Place,
+pub struct LineSummary {
+    pub place: EditPlace,
     /// The source text, or else the instruction.
     pub text: Option<Arc<str>>,
     pub requests: Option<u64>,
@@ -73,18 +73,18 @@ pub struct Line {
     /// What removing its excess alone saves.
     pub time_saved: Option<Estimate>,
     /// Of its instructions with excess, or of all if none has any. A page of lines alone has none.
-    pub tally: Option<Arc<Tally>>,
+    pub tally: Option<Arc<InstructionTotals>>,
     /// Its excess by cause, that which the Source page shows first.
-    pub parts: Arc<[Part]>,
+    pub parts: Arc<[LinePart]>,
     /// The lines, with this one, whose calls the line table cannot tell apart. Mostly there are none.
     pub neighbours: Arc<[u32]>,
     /// Sorted.
     pub accesses: Arc<[AccessId]>,
     /// Its worst verified request.
-    pub picture: Option<Arc<Picture>>,
+    pub picture: Option<Arc<SavedRequest>>,
 }
 
-impl Line {
+impl LineSummary {
     pub fn has_excess(&self) -> bool {
         self.cost.excess > 0
     }
@@ -118,12 +118,12 @@ impl Line {
     }
 
     pub fn has_masked_conflicts(&self) -> bool {
-        self.parts.iter().any(|part| part.counted == Counted::Masked)
+        self.parts.iter().any(|part| part.counted == CountSource::Masked)
     }
 
     /// Excess that replay shows and the Source page does not.
     pub fn hidden_excess(&self) -> u64 {
-        total(self.parts.iter().filter(|part| part.counted != Counted::Measured).map(|part| part.tally.cost.excess))
+        total(self.parts.iter().filter(|part| part.counted != CountSource::Measured).map(|part| part.tally.cost.excess))
     }
 
     /// Whether an instruction of a `wanted` kind has excess.
@@ -132,7 +132,7 @@ impl Line {
         self.has_excess() && kinds.any(|&kind| wanted(kind))
     }
 
-    fn bare(launch: &Launch, place: Place, cost: Cost, all_excess: u64) -> Self {
+    fn bare(launch: &Launch, place: EditPlace, cost: Cost, all_excess: u64) -> Self {
         Self {
             text: place.location().and_then(|location| launch.sources.line(location)).map(|text| text.trim().into()),
             place,
@@ -151,45 +151,45 @@ impl Line {
 }
 
 /// The most excess first, then in the order of the source.
-pub fn lines(accesses: &Accesses<'_>, knowledge: &Knowledge<'_>) -> Vec<Line> {
+pub fn lines(accesses: &SharedAccesses<'_>, knowledge: &AccessEvidence<'_>) -> Vec<LineSummary> {
     let launch = knowledge.launch;
     let neighbours = neighbours(accesses);
     let all_excess = launch.cost().map_or(0, |cost| cost.excess);
-    let mut by_place: BTreeMap<Place, Vec<&Access<'_>>> = BTreeMap::new();
+    let mut by_place: BTreeMap<EditPlace, Vec<&SharedAccess<'_>>> = BTreeMap::new();
     for access in accesses.values() {
-        by_place.entry(Place::of(access)).or_default().push(access);
+        by_place.entry(EditPlace::of(access)).or_default().push(access);
     }
 
     let mut lines = Vec::new();
     if launch.line_costs.is_empty() || by_place.keys().any(|place| place.location().is_some()) {
         for (place, members) in by_place {
-            let line = Line::bare(launch, place, members.iter().map(|access| access.cost).sum(), all_excess);
+            let line = LineSummary::bare(launch, place, members.iter().map(|access| access.cost).sum(), all_excess);
             let neighbours =
                 line.place.location().and_then(|location| neighbours.get(location)).cloned().unwrap_or_default();
-            lines.push(with_instructions(Line { neighbours, ..line }, &members, knowledge));
+            lines.push(with_instructions(LineSummary { neighbours, ..line }, &members, knowledge));
         }
     } else {
         for line in &launch.line_costs {
-            lines.push(Line::bare(launch, Place::Source(line.location.clone()), line.cost, all_excess));
+            lines.push(LineSummary::bare(launch, EditPlace::Source(line.location.clone()), line.cost, all_excess));
         }
     }
     lines.sort_by_key(|line| Reverse((line.cost.excess, line.hidden_excess())));
     lines
 }
 
-fn with_instructions(line: Line, members: &[&Access<'_>], knowledge: &Knowledge<'_>) -> Line {
+fn with_instructions(line: LineSummary, members: &[&SharedAccess<'_>], knowledge: &AccessEvidence<'_>) -> LineSummary {
     let launch = knowledge.launch;
     let tallied: Vec<_> =
         members.iter().copied().filter(|access| access.cost.excess > 0 || !line.has_excess()).collect();
 
-    Line {
+    LineSummary {
         text: match line.place {
-            Place::Source(_) => line.text,
-            Place::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
+            EditPlace::Source(_) => line.text,
+            EditPlace::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
         },
         requests: known_total(members.iter().map(|access| access.requests().filter(|_| launch.counts(access.id)))),
         is_total: members.iter().all(|access| launch.counts(access.id) && launch.blindness(access.id).is_none()),
-        tally: Some(Arc::new(Tally::of(&tallied))),
+        tally: Some(Arc::new(InstructionTotals::of(&tallied))),
         parts: knowledge.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),
         picture: knowledge.picture(members).map(Arc::new),

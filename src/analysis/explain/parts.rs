@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::bank_map::Picture;
-use super::cause::{Basis, Cause, Conflict, CopyConflict, CopyFault, Obstruction, Stride};
-use super::classifier::Inquiry;
-use crate::fix::Array;
+use super::bank_map::SavedRequest;
+use super::cause::{Cause, CauseBasis, Conflict, CopyConflict, CopyFault, Obstruction, Stride};
+use super::classifier::ConflictClassifier;
+use crate::fix::PlacedArray;
 use crate::profile::{AccessKind, Cost, Launch, PerAccess, known_total, total};
-use crate::replay::evidence::{Evidence, Gap, Judgements, Status};
-use crate::sass::Access;
+use crate::replay::evidence::{AccessJudgements, Evidence, ReplayGap, ReplayStatus};
 use crate::sass::Listing;
+use crate::sass::SharedAccess;
 
 /// Instructions on one array that differ in more ways than this are told as one.
 const MAX_RATES: usize = 3;
@@ -20,15 +20,15 @@ const BEYOND_RANDOM: f64 = 6.0;
 
 /// Some instructions, added up.
 #[derive(Clone, Debug)]
-pub struct Tally {
+pub struct InstructionTotals {
     /// How many there are of each kind; that is unknown without the code.
     pub kinds: BTreeMap<Option<AccessKind>, u64>,
     pub requests: Option<u64>,
     pub cost: Cost,
 }
 
-impl Tally {
-    pub fn of(accesses: &[&Access<'_>]) -> Self {
+impl InstructionTotals {
+    pub fn of(accesses: &[&SharedAccess<'_>]) -> Self {
         let mut kinds = BTreeMap::new();
         for access in accesses {
             *kinds.entry(access.kind()).or_default() += 1;
@@ -56,7 +56,7 @@ impl Tally {
 
 /// Where the figures of a part come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Counted {
+pub enum CountSource {
     Measured,
     /// By the hardware's rule, for paired wide loads that the Source page counts as ideal.
     Masked,
@@ -65,73 +65,73 @@ pub enum Counted {
 }
 
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct LinePart {
     /// Its name, if all of the part lies in one.
     pub array: Option<String>,
-    pub counted: Counted,
-    pub tally: Tally,
+    pub counted: CountSource,
+    pub tally: InstructionTotals,
     pub cause: Cause,
 }
 
 /// What is known of a launch's accesses beyond their counts.
-pub struct Knowledge<'a> {
+pub struct AccessEvidence<'a> {
     pub launch: &'a Launch,
     pub evidence: &'a Evidence,
-    pub arrays: &'a [Arc<Array>],
+    pub arrays: &'a [Arc<PlacedArray>],
     /// Excess that replay shows and the Source page does not.
     pub hidden: &'a PerAccess<u64>,
 }
 
 /// What the instructions of one part have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Kinship {
-    counted: Counted,
+struct LinePartKey {
+    counted: CountSource,
     /// None for those that causes may rest on.
-    status: Option<Status>,
+    status: Option<ReplayStatus>,
     /// Its position among the arrays.
     array: Option<usize>,
     is_copy: bool,
 }
 
-impl Knowledge<'_> {
+impl AccessEvidence<'_> {
     fn inquiry<'a>(
         &'a self,
-        members: &'a [&'a Access<'a>],
-        judgements: &'a Judgements,
-        counted: Counted,
-    ) -> Inquiry<'a> {
-        Inquiry { members, judgements, arrays: self.arrays, is_masked: counted == Counted::Masked }
+        members: &'a [&'a SharedAccess<'a>],
+        judgements: &'a AccessJudgements,
+        counted: CountSource,
+    ) -> ConflictClassifier<'a> {
+        ConflictClassifier { members, judgements, arrays: self.arrays, is_masked: counted == CountSource::Masked }
     }
 
     /// The worst trusted request of a line.
-    pub fn picture(&self, members: &[&Access<'_>]) -> Option<Picture> {
+    pub fn picture(&self, members: &[&SharedAccess<'_>]) -> Option<SavedRequest> {
         let has_excess = members.iter().any(|access| access.cost.excess > 0);
-        let is_masked = !has_excess && members.iter().any(|access| self.counted(access) == Some(Counted::Masked));
-        let counted = if is_masked { Counted::Masked } else { Counted::Measured };
+        let is_masked = !has_excess && members.iter().any(|access| self.counted(access) == Some(CountSource::Masked));
+        let counted = if is_masked { CountSource::Masked } else { CountSource::Measured };
         self.inquiry(members, &self.evidence.accesses, counted).picture()
     }
 
     /// None for an access without excess.
-    fn counted(&self, access: &Access<'_>) -> Option<Counted> {
+    fn counted(&self, access: &SharedAccess<'_>) -> Option<CountSource> {
         if access.cost.excess > 0 {
-            Some(Counted::Measured)
+            Some(CountSource::Measured)
         } else if !self.hidden.contains_key(&access.id) {
             None
         } else if access.is_lost() {
-            Some(Counted::Lost)
+            Some(CountSource::Lost)
         } else {
-            Some(Counted::Masked)
+            Some(CountSource::Masked)
         }
     }
 
     /// The most excess first. None if the launch was not replayed.
-    pub fn parts(&self, members: &[&Access<'_>]) -> Vec<Part> {
-        let mut families: BTreeMap<Kinship, Vec<&Access<'_>>> = BTreeMap::new();
+    pub fn parts(&self, members: &[&SharedAccess<'_>]) -> Vec<LinePart> {
+        let mut families: BTreeMap<LinePartKey, Vec<&SharedAccess<'_>>> = BTreeMap::new();
         for &access in members {
             let (Some(counted), Some(status)) = (self.counted(access), self.evidence.status(access.id)) else {
                 continue;
             };
-            let kinship = Kinship {
+            let kinship = LinePartKey {
                 counted,
                 status: (!self.evidence.is_trusted(access.id)).then_some(status),
                 array: self.arrays.iter().position(|array| array.members.contains(&access.id)),
@@ -139,9 +139,9 @@ impl Knowledge<'_> {
             };
             families.entry(kinship).or_default().push(access);
         }
-        let mut parts: Vec<Part> = Vec::new();
+        let mut parts: Vec<LinePart> = Vec::new();
         for part in families.iter().flat_map(|(&kinship, family)| self.parts_of_family(kinship, family)) {
-            let is_alike = |other: &&mut Part| {
+            let is_alike = |other: &&mut LinePart| {
                 let is_untrusted = part.cause.conflict().is_none();
                 other.counted == part.counted
                     && other.cause == part.cause
@@ -160,11 +160,11 @@ impl Knowledge<'_> {
     }
 
     /// Instructions on one array are told apart where they have a few different strides.
-    fn parts_of_family(&self, kinship: Kinship, family: &[&Access<'_>]) -> Vec<Part> {
+    fn parts_of_family(&self, kinship: LinePartKey, family: &[&SharedAccess<'_>]) -> Vec<LinePart> {
         let whole = self.part(kinship, family);
         let mut by_rate: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for &access in family {
-            by_rate.entry(Tally::of(&[access]).rate()).or_default().push(access);
+            by_rate.entry(InstructionTotals::of(&[access]).rate()).or_default().push(access);
         }
         let is_doubling =
             matches!(whole.cause.conflict(), Some(Conflict::Strided { stride: Stride::Doubling { .. }, .. }));
@@ -172,7 +172,7 @@ impl Knowledge<'_> {
             return vec![whole];
         }
         let parts: Vec<_> = by_rate.values().map(|members| self.part(kinship, members)).collect();
-        let is_strided = |part: &Part| matches!(part.cause.conflict(), Some(Conflict::Strided { .. }));
+        let is_strided = |part: &LinePart| matches!(part.cause.conflict(), Some(Conflict::Strided { .. }));
         if parts.iter().all(is_strided) && parts.iter().any(|part| part.cause != whole.cause) {
             parts
         } else {
@@ -180,28 +180,28 @@ impl Knowledge<'_> {
         }
     }
 
-    fn part(&self, kinship: Kinship, members: &[&Access<'_>]) -> Part {
-        let mut tally = Tally::of(members);
-        if kinship.counted != Counted::Measured {
+    fn part(&self, kinship: LinePartKey, members: &[&SharedAccess<'_>]) -> LinePart {
+        let mut tally = InstructionTotals::of(members);
+        if kinship.counted != CountSource::Measured {
             tally.cost = self.by_rule(members, kinship.counted, tally.requests);
         }
         let cause = match kinship.status {
             None => self.replayed(members, kinship.counted),
-            Some(Status::DataDependent) => {
+            Some(ReplayStatus::DataDependent) => {
                 let is_plain = !members.iter().any(|access| access.kind().is_some_and(AccessKind::is_atomic));
                 Cause::DataDependent {
                     is_beyond_random: is_plain && tally.cost.ratio().is_some_and(|ratio| ratio > BEYOND_RANDOM),
                 }
             }
-            Some(Status::NeedsArgument) => Cause::NeedsArgument,
-            Some(Status::NotModelled) => Cause::NotModelled,
+            Some(ReplayStatus::NeedsArgument) => Cause::NeedsArgument,
+            Some(ReplayStatus::NotModelled) => Cause::NotModelled,
             Some(_) => Cause::Unverified(self.obstruction(members[0])),
         };
         let array = kinship.array.and_then(|position| self.arrays[position].name.clone());
-        Part { array, counted: kinship.counted, tally, cause }
+        LinePart { array, counted: kinship.counted, tally, cause }
     }
 
-    fn by_rule(&self, members: &[&Access<'_>], counted: Counted, requests: Option<u64>) -> Cost {
+    fn by_rule(&self, members: &[&SharedAccess<'_>], counted: CountSource, requests: Option<u64>) -> Cost {
         let excess = total(members.iter().filter_map(|access| self.hidden.get(&access.id).copied()));
         let mut wavefronts = 0.0;
         for access in members {
@@ -209,7 +209,7 @@ impl Knowledge<'_> {
             for pattern in judgement.trusted() {
                 let on_hardware = access.op.and_then(|op| pattern.request.on_hardware(op));
                 let each = match (counted, on_hardware) {
-                    (Counted::Masked, Some(service)) => service.wavefronts,
+                    (CountSource::Masked, Some(service)) => service.wavefronts,
                     _ => pattern.wavefronts,
                 };
                 wavefronts += f64::from(each) * judgement.times(pattern);
@@ -219,7 +219,7 @@ impl Knowledge<'_> {
         Cost { wavefronts, ideal: wavefronts.map(|all| all.saturating_sub(excess)), excess }
     }
 
-    fn replayed(&self, members: &[&Access<'_>], counted: Counted) -> Cause {
+    fn replayed(&self, members: &[&SharedAccess<'_>], counted: CountSource) -> Cause {
         let evidence = self.evidence;
         let has_status = |status| members.iter().any(|access| evidence.status(access.id) == Some(status));
         let inquiries = || evidence.possibilities().iter().map(|judgements| self.inquiry(members, judgements, counted));
@@ -228,46 +228,49 @@ impl Knowledge<'_> {
             return Cause::NeedsArgument;
         }
         let is_shaped = members.iter().any(|access| evidence.shaping.accesses.contains(&access.id));
-        let is_guessed =
-            |access: &&Access<'_>| !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess();
+        let is_guessed = |access: &&SharedAccess<'_>| {
+            !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess()
+        };
         let basis = if self.launch.prediction.is_some() {
-            if members.iter().any(is_guessed) { Basis::PredictedOnGuess } else { Basis::Predicted }
-        } else if counted != Counted::Measured {
-            Basis::RuleAlone
-        } else if has_status(Status::NeedsArgument) {
-            Basis::EveryCandidate
+            if members.iter().any(is_guessed) { CauseBasis::PredictedOnGuess } else { CauseBasis::Predicted }
+        } else if counted != CountSource::Measured {
+            CauseBasis::RuleAlone
+        } else if has_status(ReplayStatus::NeedsArgument) {
+            CauseBasis::EveryCandidate
         } else if inquiries().any(|inquiry| inquiry.is_sampled()) {
-            Basis::DataPicksSlot
-        } else if has_status(Status::Bounded) {
-            Basis::DataPicksLanes
+            CauseBasis::DataPicksSlot
+        } else if has_status(ReplayStatus::Bounded) {
+            CauseBasis::DataPicksLanes
         } else if is_shaped && !evidence.inferred.is_empty() {
-            Basis::InferredArguments
+            CauseBasis::InferredArguments
         } else {
-            Basis::Counts
+            CauseBasis::Counts
         };
         match conflicts.into_iter().next().flatten() {
             Some(
                 conflict @ Conflict::Copy(CopyConflict { fault: CopyFault::PaddedRows(_) | CopyFault::Shared, .. }),
-            ) if matches!(basis, Basis::Counts | Basis::InferredArguments) => {
-                Cause::Replayed { conflict, basis: Basis::AlignedSource }
+            ) if matches!(basis, CauseBasis::Counts | CauseBasis::InferredArguments) => {
+                Cause::Replayed { conflict, basis: CauseBasis::AlignedSource }
             }
             Some(conflict) => Cause::Replayed { conflict, basis },
             // Lanes that never meet leave excess only by being spread over the phases.
-            None if basis == Basis::DataPicksLanes => Cause::Replayed { conflict: Conflict::ScatteredLanes, basis },
+            None if basis == CauseBasis::DataPicksLanes => {
+                Cause::Replayed { conflict: Conflict::ScatteredLanes, basis }
+            }
             None => Cause::Unverified(Obstruction::Mismatch),
         }
     }
 
-    fn obstruction(&self, access: &Access<'_>) -> Obstruction {
+    fn obstruction(&self, access: &SharedAccess<'_>) -> Obstruction {
         match self.evidence.accesses[&access.id].gap {
-            Gap::Uncomputed(instruction) => {
+            ReplayGap::Uncomputed(instruction) => {
                 let code = &self.launch.executions[instruction.function.index()].function.code;
                 let mnemonic = Listing::new(code, self.launch.arch).mnemonic(instruction.offset);
                 Obstruction::Uncomputed { offset: instruction.offset, mnemonic: mnemonic.map(str::to_owned) }
             }
-            Gap::LoadedValue => Obstruction::LoadedValue,
-            Gap::NotReached => Obstruction::NotReached,
-            Gap::Mismatch => Obstruction::Mismatch,
+            ReplayGap::LoadedValue => Obstruction::LoadedValue,
+            ReplayGap::NotReached => Obstruction::NotReached,
+            ReplayGap::Mismatch => Obstruction::Mismatch,
         }
     }
 }

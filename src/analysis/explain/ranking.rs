@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::launch_analysis::Analysis;
+use super::launch_analysis::LaunchAnalysis;
 
 /// Launches of one kernel with one shape and one verdict.
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct LaunchGroup {
     /// Positions among the launches.
     pub members: Vec<usize>,
     /// The member with the most excess, or else the highest counter.
@@ -17,7 +17,7 @@ pub struct Group {
     pub stake_ns: f64,
 }
 
-pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
+pub fn groups(analyses: &[LaunchAnalysis<'_>]) -> Vec<LaunchGroup> {
     let mut members: FxHashMap<_, Vec<usize>> = FxHashMap::default();
     let mut profiled_ns: FxHashMap<&str, f64> = FxHashMap::default();
     for (position, analysis) in analyses.iter().enumerate() {
@@ -37,7 +37,7 @@ pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
             (Some(share), Some(_)) => Some(share * stake_ns / profiled_ns[&**analysis.kernel()].max(1.0)),
             _ => None,
         };
-        Group { members, worst, application_stake, stake_ns }
+        LaunchGroup { members, worst, application_stake, stake_ns }
     };
     let mut groups: Vec<_> = members.into_values().map(group).collect();
     groups.sort_by(|a, b| {
@@ -55,10 +55,10 @@ pub fn groups(analyses: &[Analysis<'_>]) -> Vec<Group> {
 }
 
 /// A row of a summary page stands for many launches.
-fn total_ns(analysis: &Analysis<'_>) -> f64 {
+fn total_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
     analysis.duration_ns().unwrap_or(0) as f64 * f64::from(analysis.launch.averaged_over.unwrap_or(1))
 }
 
-fn stake_ns(analysis: &Analysis<'_>) -> f64 {
+fn stake_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
     analysis.worth.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
 }

@@ -2,14 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::figures::{Figures, Verdict};
-use super::kernel_analysis::{Depth, Study};
-use super::lines::Line;
-use crate::fix::{self, Fix};
+use super::figures::{LaunchFigures, Verdict};
+use super::kernel_analysis::{AnalysisDepth, KernelAnalysis};
+use super::lines::LineSummary;
+use crate::fix::{self, LayoutFix};
 use crate::gpu::Estimate;
-use crate::gpu::timing::{Change, Clock, Grounds, Limit, NEGLIGIBLE, Saving};
+use crate::gpu::timing::{EstimateBasis, LaunchChange, Limit, NEGLIGIBLE, Saving, TimeEstimator};
 use crate::profile::{Launch, Metric, total};
-use crate::sass::Accesses;
+use crate::sass::SharedAccesses;
 
 /// So many lines are priced one by one. The others get their share of what they save together.
 const PRICED_LINES: usize = 4;
@@ -18,8 +18,8 @@ const ALIKE: f64 = 0.04;
 
 /// Shares of the duration. Unknown is `None`.
 #[derive(Clone, Debug, Default)]
-pub struct Worth {
-    pub grounds: Option<Grounds>,
+pub struct LaunchSavings {
+    pub grounds: Option<EstimateBasis>,
     /// What removing all of the excess would save, if that cost nothing.
     pub excess_cost: Option<Estimate>,
     /// What the best fixes save together. Without any, the cost of the excess.
@@ -34,8 +34,8 @@ pub struct Worth {
     pub of_lines: Vec<Estimate>,
 }
 
-impl Worth {
-    pub fn new(launch: &Launch, figures: &Figures, study: &Study<'_>) -> Self {
+impl LaunchSavings {
+    pub fn new(launch: &Launch, figures: &LaunchFigures, study: &KernelAnalysis<'_>) -> Self {
         let fixes = study.fixes();
         let excess = figures.excess().filter(|_| figures.verdict == Verdict::AddressConflicts);
         let is_clean = !matches!(figures.verdict, Verdict::AddressConflicts | Verdict::Undetermined);
@@ -45,7 +45,7 @@ impl Worth {
         if excess.is_none() && fixes.is_empty() {
             return unpriced;
         }
-        let Some(clock) = Clock::of(launch, &study.hidden) else { return unpriced };
+        let Some(clock) = TimeEstimator::of(launch, &study.hidden) else { return unpriced };
         let of_fixes: Vec<_> = fixes.par_iter().map(|fix| clock.price(&fix::change(&[fix]))).collect();
         let worth = Self {
             grounds: Some(clock.grounds()),
@@ -57,14 +57,14 @@ impl Worth {
         let shown_or_hidden = study.accesses.values().map(|access| {
             (access.id, access.cost.excess.saturating_add(study.hidden.get(&access.id).copied().unwrap_or(0)))
         });
-        let cost = clock.price(&Change::removing(excess, shown_or_hidden));
+        let cost = clock.price(&LaunchChange::removing(excess, shown_or_hidden));
         let fixed = of_best_fixes(&clock, fixes, &of_fixes).unwrap_or(cost);
         Self {
             excess_cost: Some(cost.share),
             time_saved: Some(fixed.share),
             next_limit: Some(fixed.next_limit),
             is_negligible: cost.is_negligible() && fixed.is_negligible(),
-            of_lines: if study.depth == Depth::Counts {
+            of_lines: if study.depth == AnalysisDepth::Counts {
                 Vec::new()
             } else {
                 of_lines(&clock, launch, study, cost.share)
@@ -95,7 +95,7 @@ pub fn cost_alike(a: &Launch, b: &Launch) -> bool {
 }
 
 /// The first fix of each array, but for those that lose time where others gain.
-fn of_best_fixes(clock: &Clock<'_>, fixes: &[Fix], alone: &[Saving]) -> Option<Saving> {
+fn of_best_fixes(clock: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving]) -> Option<Saving> {
     let is_first = |&position: &usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
     let firsts: Vec<_> = (0..fixes.len()).filter(is_first).collect();
     let harmless: Vec<_> =
@@ -109,13 +109,13 @@ fn of_best_fixes(clock: &Clock<'_>, fixes: &[Fix], alone: &[Saving]) -> Option<S
     together(&firsts).into_iter().chain(without_harmful).max_by(|a, b| a.share.estimate.total_cmp(&b.share.estimate))
 }
 
-fn of_lines(clock: &Clock<'_>, launch: &Launch, study: &Study<'_>, of_all: Estimate) -> Vec<Estimate> {
+fn of_lines(clock: &TimeEstimator<'_>, launch: &Launch, study: &KernelAnalysis<'_>, of_all: Estimate) -> Vec<Estimate> {
     let lines = study.lines_of(launch);
     let conflicted: Vec<_> = lines.iter().filter(|line| line.has_excess()).collect();
     if conflicted.len() == 1 && study.hidden.is_empty() && !study.accesses.is_empty() {
         return vec![of_all];
     }
-    let price = |lines: &[&Line]| clock.price(&removal(lines, &study.accesses)).share;
+    let price = |lines: &[&LineSummary]| clock.price(&removal(lines, &study.accesses)).share;
     let (first, rest) = conflicted.split_at(conflicted.len().min(PRICED_LINES));
     let mut savings: Vec<_> = first.par_iter().map(|&line| price(&[line])).collect();
     if !rest.is_empty() {
@@ -126,7 +126,7 @@ fn of_lines(clock: &Clock<'_>, launch: &Launch, study: &Study<'_>, of_all: Estim
 }
 
 /// The removal of these lines' excess at no cost.
-pub fn removal(lines: &[&Line], accesses: &Accesses<'_>) -> Change {
+pub fn removal(lines: &[&LineSummary], accesses: &SharedAccesses<'_>) -> LaunchChange {
     let placed = lines.iter().flat_map(|line| line.accesses.iter()).map(|id| (*id, accesses[id].cost.excess));
-    Change::removing(total(lines.iter().map(|line| line.cost.excess)), placed)
+    LaunchChange::removing(total(lines.iter().map(|line| line.cost.excess)), placed)
 }

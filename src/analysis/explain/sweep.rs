@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::figures::Figures;
+use super::figures::LaunchFigures;
 use crate::gpu::Estimate;
 use crate::profile::{Dim3, Launch, Metric, Profile};
 
@@ -18,7 +18,7 @@ pub struct Sweep {
     pub kernel: Arc<str>,
     pub block: Dim3,
     /// One for each size, the smallest first.
-    pub points: Vec<Point>,
+    pub points: Vec<SweepPoint>,
     /// The first point at which other traffic shows in the counter, if one before it shows none.
     pub onset: Option<usize>,
     /// Positions in `launches` of all its launches.
@@ -30,7 +30,7 @@ pub struct Sweep {
 
 /// Of several launches at one size, that with the median counter.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct Point {
+pub struct SweepPoint {
     /// Its position in `launches`.
     pub launch: usize,
     pub blocks: u64,
@@ -47,8 +47,8 @@ pub struct Point {
     pub observed: Option<u64>,
 }
 
-impl Point {
-    fn new(position: usize, launch: &Launch, figures: &Figures) -> Option<Self> {
+impl SweepPoint {
+    fn new(position: usize, launch: &Launch, figures: &LaunchFigures) -> Option<Self> {
         let blocks = launch.grid?.count();
         let other_traffic = figures.interference.arbitration.total;
         Some(Self {
@@ -73,7 +73,7 @@ impl Point {
 
 impl Sweep {
     /// None unless the launches have several sizes.
-    fn new(kernel: &Arc<str>, block: Dim3, mut all: Vec<Point>) -> Option<Self> {
+    fn new(kernel: &Arc<str>, block: Dim3, mut all: Vec<SweepPoint>) -> Option<Self> {
         let launches = all.iter().map(|point| point.launch).collect();
         all.sort_by_key(|point| (point.blocks, point.hardware_conflicts));
         let points: Vec<_> = all.chunk_by(|a, b| a.blocks == b.blocks).map(|same| same[same.len() / 2]).collect();
@@ -81,12 +81,12 @@ impl Sweep {
             return None;
         }
         // Without Source counts, a counter that starts at zero shows that none of it is from addresses.
-        let other = |point: &Point| point.observed.or(point.hardware_conflicts);
+        let other = |point: &SweepPoint| point.observed.or(point.hardware_conflicts);
         let onset = points
             .iter()
             .position(|point| other(point) != Some(0))
             .filter(|&first| first > 0 && other(&points[first]).is_some());
-        let is_like_first = |point: &Point| {
+        let is_like_first = |point: &SweepPoint| {
             let both = point.excess_per_block.zip(points[0].excess_per_block);
             both.is_some_and(|(own, first)| (own - first).abs() <= STEADY * first)
         };
@@ -96,8 +96,8 @@ impl Sweep {
 }
 
 /// A launch's own point, with estimates for smaller and larger grids around it.
-pub fn outlook(launch: &Launch, figures: &Figures) -> Vec<Point> {
-    let Some(own) = Point::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
+pub fn outlook(launch: &Launch, figures: &LaunchFigures) -> Vec<SweepPoint> {
+    let Some(own) = SweepPoint::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
         return Vec::new();
     };
     let at = |factor: f64| {
@@ -106,7 +106,7 @@ pub fn outlook(launch: &Launch, figures: &Figures) -> Vec<Point> {
             return None;
         }
         let projection = figures.interference.project(launch, Dim3([blocks as u32, 1, 1]))?;
-        Some(Point {
+        Some(SweepPoint {
             blocks: blocks as u64,
             waves: projection.waves,
             excess: projection.excess,
@@ -123,10 +123,10 @@ pub fn outlook(launch: &Launch, figures: &Figures) -> Vec<Point> {
 }
 
 /// `figures` are those of `launches`, in their order.
-pub fn sweeps(launches: &[(&Profile, &Launch)], figures: &[Figures]) -> Vec<Sweep> {
-    let mut kernels: BTreeMap<_, Vec<Point>> = BTreeMap::new();
+pub fn sweeps(launches: &[(&Profile, &Launch)], figures: &[LaunchFigures]) -> Vec<Sweep> {
+    let mut kernels: BTreeMap<_, Vec<SweepPoint>> = BTreeMap::new();
     for (position, ((profile, launch), figures)) in launches.iter().zip(figures).enumerate() {
-        if let Some((block, point)) = launch.block.zip(Point::new(position, launch, figures))
+        if let Some((block, point)) = launch.block.zip(SweepPoint::new(position, launch, figures))
             && launch.prediction.is_none()
         {
             kernels.entry((&profile.input, &launch.name.plain, block, launch.shared_bytes())).or_default().push(point);

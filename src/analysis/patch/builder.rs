@@ -9,7 +9,7 @@ use crate::profile::Launch;
 pub struct BuildError(pub String);
 
 /// The kernels that a build made, without a shape or counts.
-pub type Built = Result<Vec<Launch>, BuildError>;
+pub type BuildResult = Result<Vec<Launch>, BuildError>;
 
 /// A build that differs from the profiled one in one macro.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,16 +21,21 @@ pub struct MacroChange {
 
 pub trait Builder {
     /// Builds the source that a profiled launch comes from, as it is.
-    fn unpatched(&mut self, profiled: &Launch) -> Built;
+    fn unpatched(&mut self, profiled: &Launch) -> BuildResult;
 
     /// Builds that source once for each set of replacements.
-    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<Built>;
+    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<BuildResult>;
 
     /// The macros that flags define for that source.
     fn defines(&self, profiled: &Launch) -> Vec<Define>;
 
     /// Builds that source with one set of replacements, once for each change. Empty if its flags cannot be changed.
-    fn with_macros(&mut self, profiled: &Launch, replacements: &[Replacement], changes: &[MacroChange]) -> Vec<Built>;
+    fn with_macros(
+        &mut self,
+        profiled: &Launch,
+        replacements: &[Replacement],
+        changes: &[MacroChange],
+    ) -> Vec<BuildResult>;
 
     /// Whether the user asked for this build, so that nothing is patched if it fails.
     fn is_required(&self) -> bool;

@@ -1,6 +1,6 @@
 //! Applies replacements to a file as it is on disk, and leaves every other byte alone.
 
-use crate::cuda::Position;
+use crate::cuda::FilePosition;
 use crate::fix::Replacement;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -9,7 +9,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub fn apply<'a>(file: &[u8], replacements: impl Iterator<Item = &'a Replacement>) -> Vec<u8> {
     let first = if file.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let starts: Vec<_> = std::iter::once(first).chain(memchr::memchr_iter(b'\n', file).map(|end| end + 1)).collect();
-    let offset = |Position { line, column }| {
+    let offset = |FilePosition { line, column }| {
         let start = starts.get(line as usize - 1).copied().unwrap_or(file.len());
         start + bytes_of_text(&file[start..], column)
     };
@@ -45,7 +45,7 @@ mod tests {
 
     #[test]
     fn line_ends_a_byte_order_mark_and_latin_1_stay() {
-        let at = |line, column| Position { line, column };
+        let at = |line, column| FilePosition { line, column };
         let replacement = |range, text: &str| Replacement { file: "k.cu".into(), range, text: text.to_owned() };
         let replacements = [replacement(at(1, 0)..at(1, 0), "new\n"), replacement(at(2, 10)..at(2, 12), "33")];
         let patched = apply(b"\xef\xbb\xbfa\r\n/*\xe9*/ t[32]\r\nend", replacements.iter());

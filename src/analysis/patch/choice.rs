@@ -6,10 +6,10 @@ use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::builder::Builder;
-use super::comparison::{Proof, Rejection, Slowdown};
-use super::verification::{Mismatch, Trial};
-use crate::analysis::explain::{Analysis, Line};
-use crate::fix::{Caution, Fix, Replacement};
+use super::comparison::{PatchMeasures, Rejection, Slowdown};
+use super::verification::{Mismatch, PatchVerifier};
+use crate::analysis::explain::{LaunchAnalysis, LineSummary};
+use crate::fix::{Caution, LayoutFix, Replacement};
 use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::NEGLIGIBLE;
@@ -24,44 +24,44 @@ const TIE_BREAK: f64 = 0.05;
 
 #[derive(Clone)]
 pub struct Patch<'a> {
-    pub analysis: &'a Analysis<'a>,
-    pub fixes: Vec<&'a Fix>,
+    pub analysis: &'a LaunchAnalysis<'a>,
+    pub fixes: Vec<&'a LayoutFix>,
     pub replacements: Vec<Replacement>,
     /// None if it was not compiled.
-    pub proof: Option<Proof>,
+    pub proof: Option<PatchMeasures>,
 }
 
 /// A conflict that stays.
 pub struct Unpatched<'a> {
-    pub analysis: &'a Analysis<'a>,
-    pub obstacle: Obstacle<'a>,
+    pub analysis: &'a LaunchAnalysis<'a>,
+    pub obstacle: PatchObstacle<'a>,
     /// The best layout for the array that it is in, whether or not that is still advised.
-    pub best: Option<&'a Fix>,
+    pub best: Option<&'a LayoutFix>,
     /// What a person could do.
-    pub advice: Option<&'a Fix>,
+    pub advice: Option<&'a LayoutFix>,
     /// What the advice saves, or without advice, what the conflict costs.
     pub time_saved: Option<Estimate>,
 }
 
 /// An array that gets no patch.
-pub struct Refused<'a> {
-    pub best: &'a Fix,
-    pub obstacle: Obstacle<'a>,
+pub struct RefusedArray<'a> {
+    pub best: &'a LayoutFix,
+    pub obstacle: PatchObstacle<'a>,
     /// The layouts that a build has shown to be wrong or no faster.
-    pub refuted: Vec<&'a Fix>,
+    pub refuted: Vec<&'a LayoutFix>,
 }
 
-impl<'a> Refused<'a> {
-    pub fn new(best: &'a Fix, obstacle: Obstacle<'a>) -> Self {
+impl<'a> RefusedArray<'a> {
+    pub fn new(best: &'a LayoutFix, obstacle: PatchObstacle<'a>) -> Self {
         Self { best, obstacle, refuted: Vec::new() }
     }
 }
 
-pub enum Obstacle<'a> {
+pub enum PatchObstacle<'a> {
     /// The advice has the reason among its cautions, or lacks the source.
     NotWritten,
     /// No layout was found for these lines.
-    NoLayout(Vec<&'a Line>),
+    NoLayout(Vec<&'a LineSummary>),
     NotInRoot(String),
     Changed(String),
     /// Several files under the root are equally like the compiled one.
@@ -79,13 +79,13 @@ pub enum Obstacle<'a> {
 }
 
 impl<'a> Patch<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, fixes: Vec<&'a Fix>) -> Self {
+    pub fn new(analysis: &'a LaunchAnalysis<'a>, fixes: Vec<&'a LayoutFix>) -> Self {
         let mut replacements: Vec<_> = fixes.iter().flat_map(|fix| fix.replacements()).cloned().collect();
         sort(&mut replacements);
         Self { analysis, fixes, replacements, proof: None }
     }
 
-    fn with(&self, fix: &'a Fix) -> Self {
+    fn with(&self, fix: &'a LayoutFix) -> Self {
         let others = self.fixes.iter().copied().filter(|other| !other.is_alternative_to(fix));
         Self::new(self.analysis, others.chain([fix]).collect())
     }
@@ -115,12 +115,13 @@ impl<'a> Patch<'a> {
 
     /// Lower is better: the estimated time, or without one, the wavefronts.
     fn cost(&self) -> f64 {
-        let of_proof =
-            |proof: &Proof| proof.time_saved.map_or(proof.work, |saved| 1.0 - saved.estimate + TIE_BREAK * proof.work);
+        let of_proof = |proof: &PatchMeasures| {
+            proof.time_saved.map_or(proof.work, |saved| 1.0 - saved.estimate + TIE_BREAK * proof.work)
+        };
         self.proof.as_ref().map_or(1.0 + TIE_BREAK, of_proof)
     }
 
-    fn judge(&self, trial: &Trial<'_>, kernels: &[Launch]) -> Result<Proof, Rejection> {
+    fn judge(&self, trial: &PatchVerifier<'_>, kernels: &[Launch]) -> Result<PatchMeasures, Rejection> {
         // Compiled code cannot show what data picks, so the fixes' own figures stand for that.
         let by_data = || self.fixes.iter().filter(|fix| fix.cautions.contains(&Caution::DependsOnData));
         let (before, after) =
@@ -131,9 +132,9 @@ impl<'a> Patch<'a> {
     /// The checks that only the fastest candidate needs, the cheapest first. `newest` is the fix that is being added.
     fn check_everywhere(
         &self,
-        newest: &Fix,
+        newest: &LayoutFix,
         kernels: &[Launch],
-        trial: &Trial<'_>,
+        trial: &PatchVerifier<'_>,
         builder: &mut dyn Builder,
     ) -> Result<Option<Slowdown>, Rejection> {
         trial.check_more_blocks(kernels, self.extra_bytes(true), newest.rewrites_indexes())?;
@@ -167,7 +168,7 @@ pub fn has_overlap(replacements: &[Replacement]) -> bool {
 }
 
 /// Whether a lost block on each SM, or a split vector, is unlikely to cost more than a padding saves.
-fn is_sure_to_gain(patch: &Patch<'_>, fix: &Fix) -> bool {
+fn is_sure_to_gain(patch: &Patch<'_>, fix: &LayoutFix) -> bool {
     let launch = patch.analysis.launch;
     let loses_blocks = blocks_per_sm(launch, patch.extra_bytes(false)) < blocks_per_sm(launch, 0);
     if loses_blocks && patch.analysis.seen_launches().queries_occupancy {
@@ -178,16 +179,20 @@ fn is_sure_to_gain(patch: &Patch<'_>, fix: &Fix) -> bool {
 
 /// Whether the source launches the kernel with a block that is not known to be the profiled one. The present pitch may
 /// suit that block, and only compiled code can be priced for it.
-fn may_have_another_block(analysis: &Analysis<'_>) -> bool {
+fn may_have_another_block(analysis: &LaunchAnalysis<'_>) -> bool {
     let profiled = analysis.launch;
     analysis.seen_launches().of_instance(&profiled.name).any(|seen| seen.block != profiled.block)
 }
 
 /// Without a compiler: for each array, the first longer row that is safe.
-pub fn derive<'a>(analysis: &'a Analysis<'a>, arrays: &[Vec<&'a Fix>], refused: &mut Vec<Refused<'a>>) -> Patch<'a> {
+pub fn derive<'a>(
+    analysis: &'a LaunchAnalysis<'a>,
+    arrays: &[Vec<&'a LayoutFix>],
+    refused: &mut Vec<RefusedArray<'a>>,
+) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
     if may_have_another_block(analysis) {
-        refused.extend(arrays.iter().map(|fixes| Refused::new(fixes[0], Obstacle::NeedsCompiler)));
+        refused.extend(arrays.iter().map(|fixes| RefusedArray::new(fixes[0], PatchObstacle::NeedsCompiler)));
         return patch;
     }
     for fixes in arrays {
@@ -195,26 +200,26 @@ pub fn derive<'a>(analysis: &'a Analysis<'a>, arrays: &[Vec<&'a Fix>], refused: 
         let mut larger = plain.iter().map(|&fix| (patch.with(fix), fix));
         match larger.find(|(larger, fix)| larger.is_possible() && is_sure_to_gain(larger, fix)) {
             Some((larger, _)) => patch = larger,
-            None => refused.push(Refused::new(fixes[0], Obstacle::NeedsCompiler)),
+            None => refused.push(RefusedArray::new(fixes[0], PatchObstacle::NeedsCompiler)),
         }
     }
     patch
 }
 
 /// A fix on top of those chosen so far, compiled and sound in the profiled launch.
-struct Candidate<'a> {
-    fix: &'a Fix,
+struct BuiltCandidate<'a> {
+    fix: &'a LayoutFix,
     patch: Patch<'a>,
     kernels: Vec<Launch>,
 }
 
 /// Builds each array's best few fixes on top of those chosen so far, and keeps the fastest that no launch loses by.
 pub fn prove<'a>(
-    analysis: &'a Analysis<'a>,
-    arrays: &[Vec<&'a Fix>],
-    trial: &Trial<'_>,
+    analysis: &'a LaunchAnalysis<'a>,
+    arrays: &[Vec<&'a LayoutFix>],
+    trial: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
-    refused: &mut Vec<Refused<'a>>,
+    refused: &mut Vec<RefusedArray<'a>>,
 ) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
     let mut left = Vec::new();
@@ -226,7 +231,7 @@ pub fn prove<'a>(
     }
     for (fixes, refusal, fixes_before) in left {
         // What one fix costs another launch, a later fix may win back there.
-        let is_slower_elsewhere = matches!(refusal.obstacle, Obstacle::Rejected(Rejection::SlowerElsewhere(_)));
+        let is_slower_elsewhere = matches!(refusal.obstacle, PatchObstacle::Rejected(Rejection::SlowerElsewhere(_)));
         if is_slower_elsewhere
             && patch.fixes.len() > fixes_before
             && let Ok(larger) = extended(&patch, fixes, trial, builder)
@@ -243,10 +248,10 @@ pub fn prove<'a>(
 /// The patch with the best of one more array's fixes.
 fn extended<'a>(
     patch: &Patch<'a>,
-    fixes: &[&'a Fix],
-    trial: &Trial<'_>,
+    fixes: &[&'a LayoutFix],
+    trial: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
-) -> Result<Patch<'a>, Refused<'a>> {
+) -> Result<Patch<'a>, RefusedArray<'a>> {
     let possible = fixes.iter().map(|&fix| (fix, patch.with(fix))).filter(|(_, larger)| larger.is_possible());
     let (candidates, mut rejections) = build(possible.take(MAX_BUILT_FIXES).collect(), patch, trial, builder);
     if let Some(best) = fastest_everywhere(candidates, trial, builder, &mut rejections) {
@@ -256,21 +261,21 @@ fn extended<'a>(
     let refuted = refutations.map(|&(fix, _)| fix).collect();
     rejections.sort_by_key(|&(fix, _)| fixes.iter().position(|&each| std::ptr::eq(each, fix)));
     let (best, obstacle) = match rejections.into_iter().next() {
-        Some((fix, rejection)) => (fix, Obstacle::Rejected(rejection)),
-        None => (fixes[0], Obstacle::NoRoom),
+        Some((fix, rejection)) => (fix, PatchObstacle::Rejected(rejection)),
+        None => (fixes[0], PatchObstacle::NoRoom),
     };
-    Err(Refused { best, obstacle, refuted })
+    Err(RefusedArray { best, obstacle, refuted })
 }
 
-type Rejections<'a> = Vec<(&'a Fix, Rejection)>;
+type Rejections<'a> = Vec<(&'a LayoutFix, Rejection)>;
 
 /// Gives those that are faster than the patch `so_far` in the profiled launch, and why the others are not.
 fn build<'a>(
-    tried: Vec<(&'a Fix, Patch<'a>)>,
+    tried: Vec<(&'a LayoutFix, Patch<'a>)>,
     so_far: &Patch<'a>,
-    trial: &Trial<'_>,
+    trial: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
-) -> (Vec<Candidate<'a>>, Rejections<'a>) {
+) -> (Vec<BuiltCandidate<'a>>, Rejections<'a>) {
     let replacements: Vec<_> = tried.iter().map(|(_, patch)| &patch.replacements[..]).collect();
     let built = builder.patched(so_far.analysis.launch, &replacements);
     tried.into_par_iter().zip(built).partition_map(|((fix, mut patch), built)| {
@@ -280,7 +285,7 @@ fn build<'a>(
             Ok((proof, kernels)) => {
                 patch.proof = Some(proof.clone());
                 if patch.is_faster_than(so_far) {
-                    Either::Left(Candidate { fix, patch, kernels })
+                    Either::Left(BuiltCandidate { fix, patch, kernels })
                 } else {
                     Either::Right((fix, Rejection::Slower(Box::new(proof))))
                 }
@@ -290,8 +295,8 @@ fn build<'a>(
 }
 
 fn fastest_everywhere<'a>(
-    mut candidates: Vec<Candidate<'a>>,
-    trial: &Trial<'_>,
+    mut candidates: Vec<BuiltCandidate<'a>>,
+    trial: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
     rejections: &mut Rejections<'a>,
 ) -> Option<Patch<'a>> {
@@ -299,11 +304,11 @@ fn fastest_everywhere<'a>(
         let least = candidates.iter().map(|candidate| candidate.patch.cost()).reduce(f64::min)?;
         // They come in the order in which a person would rather read them, which wins unless another is clearly faster.
         let position = candidates.iter().position(|candidate| candidate.patch.cost() <= least + NEGLIGIBLE)?;
-        let Candidate { fix, patch, kernels } = candidates.remove(position);
+        let BuiltCandidate { fix, patch, kernels } = candidates.remove(position);
         match patch.check_everywhere(fix, &kernels, trial, builder) {
             Ok(worst_elsewhere) => {
                 return Some(Patch {
-                    proof: patch.proof.clone().map(|proof| Proof { worst_elsewhere, ..proof }),
+                    proof: patch.proof.clone().map(|proof| PatchMeasures { worst_elsewhere, ..proof }),
                     ..patch
                 });
             }

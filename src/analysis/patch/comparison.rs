@@ -4,29 +4,29 @@ use std::sync::Arc;
 
 use super::builder::MacroChange;
 use super::soundness::{Behaviour, Breakage};
-use crate::analysis::compare::effects::{self, Split};
-use crate::analysis::explain::Analysis;
+use crate::analysis::compare::effects::{self, VectorSplit};
+use crate::analysis::explain::LaunchAnalysis;
 use crate::fix::Caution;
 use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
-use crate::gpu::timing::{Clock, Totals};
+use crate::gpu::timing::{ChangedTotals, TimeEstimator};
 use crate::profile::{AccessId, AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
-use crate::replay::evidence::Status;
+use crate::replay::evidence::ReplayStatus;
 use crate::replay::kernel::Kernel;
-use crate::sass::{Access, accesses};
+use crate::sass::{SharedAccess, accesses};
 
 /// A thread is given registers in multiples of this.
 const REGISTER_STEP: u64 = 8;
 
 /// What the compiled patch does.
 #[derive(Clone, Debug)]
-pub struct Proof {
+pub struct PatchMeasures {
     /// Of the whole launch.
     pub excess_after: u64,
     /// Wavefronts as a multiple of those before.
     pub work: f64,
     pub time_saved: Option<Estimate>,
-    pub splits: Vec<Split>,
+    pub splits: Vec<VectorSplit>,
     /// Before and after.
     pub registers: Option<[u64; 2]>,
     pub blocks_per_sm: Option<[u64; 2]>,
@@ -61,7 +61,7 @@ pub enum Rejection {
     ChangesOtherKernel(Arc<str>),
     /// In a build with another flag.
     InOtherBuild(MacroChange, Box<Rejection>),
-    Slower(Box<Proof>),
+    Slower(Box<PatchMeasures>),
     SlowerElsewhere(Box<Slowdown>),
 }
 
@@ -108,16 +108,16 @@ pub struct Slowdown {
 }
 
 /// The profiled kernel, built again without a patch.
-pub struct Baseline<'a> {
-    analysis: &'a Analysis<'a>,
+pub struct UnpatchedBuild<'a> {
+    analysis: &'a LaunchAnalysis<'a>,
     pub launch: Launch,
     pub behaviour: Behaviour,
-    pub clock: Option<Clock<'a>>,
+    pub clock: Option<TimeEstimator<'a>>,
 }
 
 /// Replayed counts, in which an access that data decides costs what such accesses were measured to.
 #[derive(Clone, Copy, Default)]
-struct Work {
+struct ReplayedWork {
     wavefronts: f64,
     excess: f64,
     copy_excess: f64,
@@ -125,14 +125,14 @@ struct Work {
     instructions: f64,
 }
 
-impl<'a> Baseline<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, launch: Launch, arguments: &[Argument]) -> Self {
-        let clock = Clock::of(analysis.launch, &PerAccess::new());
+impl<'a> UnpatchedBuild<'a> {
+    pub fn new(analysis: &'a LaunchAnalysis<'a>, launch: Launch, arguments: &[Argument]) -> Self {
+        let clock = TimeEstimator::of(analysis.launch, &PerAccess::new());
         Self { clock, analysis, behaviour: Behaviour::of(&launch, arguments), launch }
     }
 
     /// `left_by_data` is the share of their excess that accesses keep whose addresses data decides.
-    pub fn judge(&self, patched: &Launch, left_by_data: f64) -> Result<Proof, Rejection> {
+    pub fn judge(&self, patched: &Launch, left_by_data: f64) -> Result<PatchMeasures, Rejection> {
         if self.launch.code() == patched.code() {
             return Err(Rejection::HasNoEffect);
         }
@@ -157,7 +157,7 @@ impl<'a> Baseline<'a> {
         Ok(proof)
     }
 
-    fn effects(&self, patched: &Launch, left_by_data: f64) -> Proof {
+    fn effects(&self, patched: &Launch, left_by_data: f64) -> PatchMeasures {
         let measured = self.analysis.launch;
         let (before, mut after) = (self.work(&self.launch, 1.0), self.work(patched, left_by_data));
         // Where loops were only guessed at, both guesses must be brought to the same amount of data.
@@ -166,8 +166,8 @@ impl<'a> Baseline<'a> {
             .any(|launch| launch.prediction.as_ref().is_some_and(|each| !each.uncounted.is_empty()));
         if is_guessed {
             let scale = before.bytes / after.bytes.max(1.0);
-            let Work { wavefronts, excess, copy_excess, instructions, .. } = after;
-            after = Work {
+            let ReplayedWork { wavefronts, excess, copy_excess, instructions, .. } = after;
+            after = ReplayedWork {
                 wavefronts: wavefronts * scale,
                 excess: excess * scale,
                 copy_excess: copy_excess * scale,
@@ -182,7 +182,7 @@ impl<'a> Baseline<'a> {
         let both = |figure: &dyn Fn(&Launch) -> Option<u64>| Some([figure(&self.launch)?, figure(patched)?]);
         let blocks_per_sm = both(&|launch| blocks_per_sm(launch, 0));
         let stack = |launch: &Launch| launch.executions.first().and_then(|each| each.function.stack_bytes).unwrap_or(0);
-        let totals = Totals {
+        let totals = ChangedTotals {
             removed: (before.wavefronts - after.wavefronts) * scale,
             removed_of_copies: (before.copy_excess - after.copy_excess) * scale,
             instructions: after.instructions / before.instructions.max(1.0),
@@ -196,7 +196,7 @@ impl<'a> Baseline<'a> {
             simulated.unwrap_or_else(|| clock.price_totals(totals)).share
         });
         let widths = effects::widths(&self.launch).zip(effects::widths(patched));
-        Proof {
+        PatchMeasures {
             excess_after: (cost.map_or(0, |cost| cost.excess) as f64 * after.excess / before.excess.max(1.0)).round()
                 as u64,
             work: after.wavefronts / before.wavefronts.max(1.0),
@@ -214,24 +214,24 @@ impl<'a> Baseline<'a> {
     fn unseen_request(&self, left_by_data: f64) -> (f64, f64) {
         let details = self.analysis.details.iter().flat_map(|details| &details.instructions);
         let by_data: Vec<_> =
-            details.filter(|each| !matches!(each.status, Status::Verified | Status::Predicted)).collect();
+            details.filter(|each| !matches!(each.status, ReplayStatus::Verified | ReplayStatus::Predicted)).collect();
         let requests = total(by_data.iter().filter_map(|each| each.requests)).max(1) as f64;
         let wavefronts_each = total(by_data.iter().filter_map(|each| each.cost.wavefronts)) as f64 / requests;
         let excess_each = total(by_data.iter().map(|each| each.cost.excess)) as f64 / requests;
         (wavefronts_each - excess_each * (1.0 - left_by_data), excess_each * left_by_data)
     }
 
-    fn work(&self, launch: &Launch, left_by_data: f64) -> Work {
+    fn work(&self, launch: &Launch, left_by_data: f64) -> ReplayedWork {
         let (wavefronts_each, excess_each) = self.unseen_request(left_by_data);
         let executed = total(launch.executions.iter().flat_map(|each| each.executed.iter().copied()));
         let spills = effects::local_accesses(launch).unwrap_or(0);
-        let add = |work: Work, access: &Access<'_>| {
+        let add = |work: ReplayedWork, access: &SharedAccess<'_>| {
             let requests = access.requests().unwrap_or(0) as f64;
             let (wavefronts, excess) = match access.cost.wavefronts {
                 Some(wavefronts) => (wavefronts as f64, access.cost.excess as f64),
                 None => (requests * wavefronts_each, requests * excess_each),
             };
-            Work {
+            ReplayedWork {
                 wavefronts: work.wavefronts + wavefronts,
                 excess: work.excess + excess,
                 copy_excess: work.copy_excess
@@ -240,9 +240,10 @@ impl<'a> Baseline<'a> {
                 ..work
             }
         };
-        accesses(launch)
-            .values()
-            .fold(Work { wavefronts: spills as f64, instructions: executed as f64, ..Work::default() }, add)
+        accesses(launch).values().fold(
+            ReplayedWork { wavefronts: spills as f64, instructions: executed as f64, ..ReplayedWork::default() },
+            add,
+        )
     }
 }
 

@@ -1,9 +1,9 @@
 //! The launches to check a patch in: those that the source shows, and likely ones.
 
-use super::comparison::{Baseline, LaunchShape, Likelihood};
-use crate::analysis::explain::Analysis;
+use super::comparison::{LaunchShape, Likelihood, UnpatchedBuild};
+use crate::analysis::explain::LaunchAnalysis;
 use crate::profile::{Argument, Dim3, Launch, MAX_BLOCK_THREADS, Metric};
-use crate::replay::prediction::{self, Launching};
+use crate::replay::prediction::{self, LaunchOptions};
 
 /// An argument that is unknown or no more than the first may count a loop, and is also tried at the second.
 const FEW_ITERATIONS: i64 = 8;
@@ -11,17 +11,17 @@ const MANY_ITERATIONS: i64 = 1024;
 
 pub fn replayed(kernels: &[Launch], shape: &LaunchShape) -> Option<Launch> {
     let kernel = kernels.iter().find(|kernel| kernel.name.plain == shape.kernel)?;
-    let launching = Launching {
+    let launching = LaunchOptions {
         block: Some(shape.block),
         grid: shape.grid,
         dynamic_bytes: shape.dynamic_bytes,
         arguments: &shape.arguments,
-        ..Launching::default()
+        ..LaunchOptions::default()
     };
     prediction::plan(vec![kernel.clone()], &launching, |_| true).pop().map(prediction::count)
 }
 
-pub fn profiled_shape(analysis: &Analysis<'_>, kernel: &Launch, baseline: &Baseline<'_>) -> LaunchShape {
+pub fn profiled_shape(analysis: &LaunchAnalysis<'_>, kernel: &Launch, baseline: &UnpatchedBuild<'_>) -> LaunchShape {
     LaunchShape {
         kernel: kernel.name.plain.clone(),
         grid: analysis.launch.grid,
@@ -34,7 +34,7 @@ pub fn profiled_shape(analysis: &Analysis<'_>, kernel: &Launch, baseline: &Basel
 }
 
 /// What the source leaves open about a launch is as in the profiled one.
-pub fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &LaunchShape) -> Vec<LaunchShape> {
+pub fn seen_shapes(analysis: &LaunchAnalysis<'_>, instances: &[Launch], profiled: &LaunchShape) -> Vec<LaunchShape> {
     let mut shapes = Vec::new();
     for instance in instances {
         let mut own: Vec<_> = analysis.seen_launches().of_instance(&instance.name).map(Some).collect();
@@ -70,7 +70,7 @@ pub fn seen_shapes(analysis: &Analysis<'_>, instances: &[Launch], profiled: &Lau
 }
 
 /// Other blocks, and other values of one argument at a time.
-pub fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &LaunchShape) -> Vec<LaunchShape> {
+pub fn likely_shapes(analysis: &LaunchAnalysis<'_>, kernel: &Launch, profiled: &LaunchShape) -> Vec<LaunchShape> {
     let likely = LaunchShape { dynamic_bytes: None, likelihood: Likelihood::Possible, ..profiled.clone() };
     let mut shapes = Vec::new();
     if analysis.seen_launches().all_blocks(&kernel.name).is_none() {
@@ -110,7 +110,7 @@ pub fn likely_shapes(analysis: &Analysis<'_>, kernel: &Launch, profiled: &Launch
 }
 
 /// The profiled launch with another value for one argument, and as much dynamic memory as that needs.
-pub fn with_argument(analysis: &Analysis<'_>, profiled: &LaunchShape, argument: Argument) -> LaunchShape {
+pub fn with_argument(analysis: &LaunchAnalysis<'_>, profiled: &LaunchShape, argument: Argument) -> LaunchShape {
     let kept = profiled.arguments.iter().copied().filter(|other| other.name != argument.name);
     let is_fixed = analysis.seen_launches().fix_argument(argument.name);
     LaunchShape {

@@ -12,10 +12,10 @@ mod plan;
 mod soundness;
 mod verification;
 
-pub use self::builder::{BuildError, Builder, Built, MacroChange};
+pub use self::builder::{BuildError, BuildResult, Builder, MacroChange};
 pub use self::bytes::apply;
-pub use self::choice::{Obstacle, Patch, Unpatched};
-pub use self::comparison::{LaunchShape, Proof, Rejection, Slowdown};
-pub use self::plan::{Absence, Plan, derive_alone, plan};
+pub use self::choice::{Patch, PatchObstacle, Unpatched};
+pub use self::comparison::{LaunchShape, PatchMeasures, Rejection, Slowdown};
+pub use self::plan::{PatchPlan, WhyNotInProject, derive_alone, plan};
 pub use self::soundness::Breakage;
 pub use self::verification::{Mismatch, MismatchKind};

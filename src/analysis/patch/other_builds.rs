@@ -6,19 +6,19 @@
 use std::sync::Arc;
 
 use super::builder::{BuildError, Builder, MacroChange};
-use super::comparison::{Baseline, Likelihood, Rejection};
+use super::comparison::{Likelihood, Rejection, UnpatchedBuild};
 use super::other_launches::OtherLaunches;
-use crate::analysis::explain::Analysis;
+use crate::analysis::explain::LaunchAnalysis;
 use crate::cuda::{Define, compared_number, defined_number, tested_macros};
 use crate::fix::Replacement;
-use crate::profile::{Launch, Location, Origin};
+use crate::profile::{FileOrigin, Launch, Location};
 
 const MAX_BUILDS: usize = 8;
 /// A patch may stop a build with a size that we guessed by one of these errors, since that is loud and names its cause.
 const ALLOWED_ERRORS: [&str; 2] = ["relies on this", "too much shared data"];
 
 pub struct OtherBuilds<'a> {
-    analysis: &'a Analysis<'a>,
+    analysis: &'a LaunchAnalysis<'a>,
     builds: Vec<OtherBuild<'a>>,
 }
 
@@ -31,8 +31,8 @@ struct OtherBuild<'a> {
 impl<'a> OtherBuilds<'a> {
     /// Compiles the unpatched source in each. `instances` are those of the kernel's template in the profiled build.
     pub fn new(
-        analysis: &'a Analysis<'a>,
-        baseline: &Baseline<'_>,
+        analysis: &'a LaunchAnalysis<'a>,
+        baseline: &UnpatchedBuild<'_>,
         instances: &[Launch],
         builder: &mut dyn Builder,
     ) -> Self {
@@ -58,7 +58,7 @@ impl<'a> OtherBuilds<'a> {
         &self,
         replacements: &[Replacement],
         extra_bytes: u64,
-        baseline: &Baseline<'_>,
+        baseline: &UnpatchedBuild<'_>,
         builder: &mut dyn Builder,
     ) -> Result<(), Rejection> {
         let changes: Vec<_> = self.builds.iter().map(|build| build.change.clone()).collect();
@@ -87,7 +87,7 @@ fn only_changes(changes: &[(MacroChange, Likelihood)]) -> Vec<MacroChange> {
 
 /// The text of the author's files, those with the kernel's code first.
 fn own_texts(launch: &Launch) -> Vec<String> {
-    let is_own = |file: &Arc<str>| Location { file: file.clone(), line: 1 }.origin() != Origin::Toolkit;
+    let is_own = |file: &Arc<str>| Location { file: file.clone(), line: 1 }.origin() != FileOrigin::Toolkit;
     let mut own: Vec<_> = launch.sources.0.iter().filter(|(file, _)| is_own(file)).collect();
     own.sort_by_key(|&(file, _)| Some(file) != launch.kernel_file());
     own.iter().map(|(_, source)| source.lines.values().map(String::as_str).collect::<Vec<_>>().join("\n")).collect()

@@ -5,14 +5,14 @@
 
 use rayon::prelude::*;
 
-use super::comparison::{Baseline, LaunchShape, Likelihood, Rejection, Slowdown};
+use super::comparison::{LaunchShape, Likelihood, Rejection, Slowdown, UnpatchedBuild};
 use super::coverage::arguments_to_try;
 use super::launch_shapes::{likely_shapes, profiled_shape, replayed, seen_shapes, with_argument};
 use super::soundness::{Behaviour, overruns};
-use crate::analysis::explain::Analysis;
+use crate::analysis::explain::LaunchAnalysis;
 use crate::gpu::banks::WAVEFRONT_BYTES;
 use crate::gpu::occupancy::most_threads_with;
-use crate::gpu::timing::Clock;
+use crate::gpu::timing::TimeEstimator;
 use crate::profile::{Argument, Dim3, LANES, Launch, MAX_BLOCK_THREADS, Metric, total};
 use crate::sass::accesses;
 
@@ -31,7 +31,7 @@ const ITERATIONS: i64 = 64;
 const ISSUE_WIDTH: f64 = 4.0;
 
 pub struct OtherLaunches<'a> {
-    analysis: &'a Analysis<'a>,
+    analysis: &'a LaunchAnalysis<'a>,
     /// Each instance of the unpatched kernel.
     pub instances: Vec<Launch>,
     launches: Vec<OtherLaunch>,
@@ -46,7 +46,12 @@ struct OtherLaunch {
 
 impl<'a> OtherLaunches<'a> {
     /// `profiled` is the one of the instances that was profiled.
-    pub fn new(analysis: &'a Analysis<'a>, instances: Vec<Launch>, profiled: &Launch, baseline: &Baseline<'_>) -> Self {
+    pub fn new(
+        analysis: &'a LaunchAnalysis<'a>,
+        instances: Vec<Launch>,
+        profiled: &Launch,
+        baseline: &UnpatchedBuild<'_>,
+    ) -> Self {
         let shape = profiled_shape(analysis, profiled, baseline);
         let mut shapes = seen_shapes(analysis, &instances, &shape);
         shapes.truncate(MAX_SEEN);
@@ -60,9 +65,9 @@ impl<'a> OtherLaunches<'a> {
 
     /// Launches each instance of another build as the profiled one was.
     pub fn in_other_build(
-        analysis: &'a Analysis<'a>,
+        analysis: &'a LaunchAnalysis<'a>,
         instances: Vec<Launch>,
-        baseline: &Baseline<'_>,
+        baseline: &UnpatchedBuild<'_>,
         likelihood: Likelihood,
     ) -> Self {
         let shape =
@@ -72,10 +77,10 @@ impl<'a> OtherLaunches<'a> {
     }
 
     fn of_shapes(
-        analysis: &'a Analysis<'a>,
+        analysis: &'a LaunchAnalysis<'a>,
         instances: Vec<Launch>,
         shapes: Vec<LaunchShape>,
-        baseline: &Baseline<'_>,
+        baseline: &UnpatchedBuild<'_>,
     ) -> Self {
         let works = |launch: &OtherLaunch| {
             let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
@@ -91,7 +96,7 @@ impl<'a> OtherLaunches<'a> {
         &self,
         patched: &[Launch],
         extra_bytes: u64,
-        clock: Option<&Clock<'_>>,
+        clock: Option<&TimeEstimator<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         for unpatched in &self.instances {
             if let Some(patched) = patched.iter().find(|each| each.name.plain == unpatched.name.plain) {
@@ -170,7 +175,7 @@ impl OtherLaunch {
         &self,
         kernels: &[Launch],
         extra_bytes: u64,
-        clock: Option<&Clock<'_>>,
+        clock: Option<&TimeEstimator<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         let dynamic_bytes = self.shape.dynamic_bytes.map(|bytes| bytes + extra_bytes);
         let Some(patched) = replayed(kernels, &LaunchShape { dynamic_bytes, ..self.shape.clone() }) else {
@@ -191,7 +196,7 @@ impl OtherLaunch {
 }
 
 /// The time of the patched launch as a multiple of the unpatched one's.
-fn slowdown(unpatched: &Launch, patched: &Launch, clock: Option<&Clock<'_>>) -> f64 {
+fn slowdown(unpatched: &Launch, patched: &Launch, clock: Option<&TimeEstimator<'_>>) -> f64 {
     let simulated = |launch| Some(1.0 - clock?.price_patch(launch, 0.0)?.share.estimate).filter(|&time| time > 0.0);
     if let (Some(before), Some(after)) = (simulated(unpatched), simulated(patched)) {
         return after / before;

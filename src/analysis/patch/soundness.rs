@@ -2,7 +2,7 @@
 
 use crate::gpu::occupancy::{blocks_per_sm, room_below_next_limit};
 use crate::profile::{Argument, Launch};
-use crate::replay::interpreter::{Difference, Exchanges, MadeUpData, Replayer, Scenario};
+use crate::replay::interpreter::{Dataflow, DataflowDifference, DataflowScenario, MadeUpData, Replayer};
 use crate::replay::kernel::Kernel;
 
 /// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
@@ -14,7 +14,7 @@ pub enum Breakage {
     CannotLaunch,
     LeavesBounds,
     Misaligned,
-    Dataflow(Difference),
+    Dataflow(DataflowDifference),
 }
 
 /// What the unpatched kernel does with its shared memory.
@@ -22,7 +22,7 @@ pub struct Behaviour {
     pub arguments: Vec<Argument>,
     /// The value of the other arguments.
     pub stand_in: u32,
-    exchanges: Option<Exchanges>,
+    exchanges: Option<Dataflow>,
     shared_bytes: Option<u64>,
     overruns: bool,
     is_misaligned: bool,
@@ -44,7 +44,7 @@ impl Behaviour {
         };
         for stand_in in STAND_INS {
             behaviour.stand_in = stand_in;
-            behaviour.exchanges = behaviour.exchanges_of(unpatched, Scenario::default());
+            behaviour.exchanges = behaviour.exchanges_of(unpatched, DataflowScenario::default());
             if behaviour.exchanges.as_ref().is_none_or(|exchanges| keeps_to_its_memory(unpatched, exchanges)) {
                 behaviour.is_sound = !overruns && !is_misaligned;
                 break;
@@ -57,7 +57,7 @@ impl Behaviour {
         self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_race)
     }
 
-    fn exchanges_of(&self, launch: &Launch, scenario: Scenario) -> Option<Exchanges> {
+    fn exchanges_of(&self, launch: &Launch, scenario: DataflowScenario) -> Option<Dataflow> {
         let kernel = Kernel::of(launch, &self.arguments).ok()?;
         Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), scenario))
     }
@@ -74,10 +74,12 @@ impl Behaviour {
         } else if is_misaligned(patched) && !self.is_misaligned {
             return Err(Breakage::Misaligned);
         }
-        self.exchanges.as_ref().map_or(Ok(()), |before| self.check_exchanges(before, patched, Scenario::default()))
+        self.exchanges
+            .as_ref()
+            .map_or(Ok(()), |before| self.check_exchanges(before, patched, DataflowScenario::default()))
     }
 
-    fn check_exchanges(&self, before: &Exchanges, patched: &Launch, scenario: Scenario) -> Result<(), Breakage> {
+    fn check_exchanges(&self, before: &Dataflow, patched: &Launch, scenario: DataflowScenario) -> Result<(), Breakage> {
         let difference = self.exchanges_of(patched, scenario).and_then(|after| after.difference_from(before));
         difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
     }
@@ -85,7 +87,8 @@ impl Behaviour {
     /// Compares both kernels in the second and the last block, where `check` has only followed the first.
     pub fn check_other_blocks(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
         let Some(grid) = unpatched.grid.filter(|grid| grid.count() > 1) else { return Ok(()) };
-        let scenarios = [1, grid.count() - 1].map(|number| Scenario { block: grid.coordinates(number), data: None });
+        let scenarios =
+            [1, grid.count() - 1].map(|number| DataflowScenario { block: grid.coordinates(number), data: None });
         self.check_scenarios(unpatched, patched, &scenarios)
     }
 
@@ -94,12 +97,18 @@ impl Behaviour {
         if !self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_gaps) {
             return Ok(());
         }
-        let scenarios = MadeUpData::ALL.map(|data| Scenario { data: Some(data), ..Scenario::default() });
+        let scenarios =
+            MadeUpData::ALL.map(|data| DataflowScenario { data: Some(data), ..DataflowScenario::default() });
         self.check_scenarios(unpatched, patched, &scenarios)
     }
 
     /// A scenario counts only if the unpatched kernel works in it.
-    fn check_scenarios(&self, unpatched: &Launch, patched: &Launch, scenarios: &[Scenario]) -> Result<(), Breakage> {
+    fn check_scenarios(
+        &self,
+        unpatched: &Launch,
+        patched: &Launch,
+        scenarios: &[DataflowScenario],
+    ) -> Result<(), Breakage> {
         scenarios.iter().try_for_each(|&scenario| match self.exchanges_of(unpatched, scenario) {
             Some(before) if keeps_to_its_memory(unpatched, &before) && (self.has_race() || !before.has_race) => {
                 self.check_exchanges(&before, patched, scenario)
@@ -109,7 +118,7 @@ impl Behaviour {
     }
 }
 
-fn keeps_to_its_memory(launch: &Launch, exchanges: &Exchanges) -> bool {
+fn keeps_to_its_memory(launch: &Launch, exchanges: &Dataflow) -> bool {
     let end = Kernel::of(launch, &[]).ok().and_then(|kernel| kernel.shared_end());
     !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end)
 }

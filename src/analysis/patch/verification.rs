@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::builder::Builder;
-use super::comparison::{Baseline, Proof, Rejection, Slowdown};
+use super::comparison::{PatchMeasures, Rejection, Slowdown, UnpatchedBuild};
 use super::other_builds::{OtherBuilds, macros_of};
 use super::other_launches::OtherLaunches;
-use crate::analysis::explain::Analysis;
+use crate::analysis::explain::LaunchAnalysis;
 use crate::fix::Replacement;
 use crate::profile::{Argument, Cost, Launch, Location, Metric, Offset};
-use crate::replay::prediction::{self, Launching};
+use crate::replay::prediction::{self, LaunchOptions};
 use crate::sass::accesses;
 use crate::sass::{Action, Listing};
 
@@ -43,10 +43,10 @@ pub enum MismatchKind {
     },
 }
 
-pub struct Trial<'a> {
-    analysis: &'a Analysis<'a>,
+pub struct PatchVerifier<'a> {
+    analysis: &'a LaunchAnalysis<'a>,
     arguments: Vec<Argument>,
-    baseline: Baseline<'a>,
+    baseline: UnpatchedBuild<'a>,
     other_launches: OtherLaunches<'a>,
     /// They are compiled once some patch has passed every other check.
     other_builds: OnceLock<OtherBuilds<'a>>,
@@ -54,8 +54,8 @@ pub struct Trial<'a> {
     bystanders: Vec<Launch>,
 }
 
-impl<'a> Trial<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, unpatched: &[Launch], given: &[Argument]) -> Result<Self, Mismatch> {
+impl<'a> PatchVerifier<'a> {
+    pub fn new(analysis: &'a LaunchAnalysis<'a>, unpatched: &[Launch], given: &[Argument]) -> Result<Self, Mismatch> {
         let mismatch = |kind| Mismatch { kind, tested_macros: macros_of(analysis.launch) };
         let arguments = [given, &analysis.inferred_arguments].concat();
         let launch = launched(analysis, unpatched, &arguments, 0).ok_or_else(|| mismatch(MismatchKind::NoKernel))?;
@@ -63,7 +63,7 @@ impl<'a> Trial<'a> {
         let instances = instances(analysis.launch, unpatched);
         let profiled =
             instances.iter().find(|each| each.name.mangled == launch.name.mangled).unwrap_or(&launch).clone();
-        let baseline = Baseline::new(analysis, launch, &arguments);
+        let baseline = UnpatchedBuild::new(analysis, launch, &arguments);
         let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline);
         let bystanders = unpatched.iter().filter(|kernel| kernel.name.function() != analysis.launch.name.function());
         Ok(Self {
@@ -77,7 +77,12 @@ impl<'a> Trial<'a> {
     }
 
     /// Judges the patched kernels in the profiled launch.
-    pub fn judge(&self, patched: &[Launch], extra_dynamic_bytes: u64, left_by_data: f64) -> Result<Proof, Rejection> {
+    pub fn judge(
+        &self,
+        patched: &[Launch],
+        extra_dynamic_bytes: u64,
+        left_by_data: f64,
+    ) -> Result<PatchMeasures, Rejection> {
         if let Some(changed) = patched.iter().find(|kernel| self.is_changed_bystander(kernel)) {
             return Err(Rejection::ChangesOtherKernel(changed.name.plain.clone()));
         }
@@ -104,7 +109,7 @@ impl<'a> Trial<'a> {
         extra_dynamic_bytes: u64,
         rewrites_indexes: bool,
     ) -> Result<(), Rejection> {
-        let Baseline { behaviour, launch, .. } = &self.baseline;
+        let UnpatchedBuild { behaviour, launch, .. } = &self.baseline;
         let patched =
             launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?;
         let with_data = |()| if rewrites_indexes { behaviour.check_with_data(launch, &patched) } else { Ok(()) };
@@ -155,9 +160,14 @@ fn has_calls(kernel: &Launch) -> bool {
     })
 }
 
-fn launched(analysis: &Analysis<'_>, kernels: &[Launch], arguments: &[Argument], extra_bytes: u64) -> Option<Launch> {
+fn launched(
+    analysis: &LaunchAnalysis<'_>,
+    kernels: &[Launch],
+    arguments: &[Argument],
+    extra_bytes: u64,
+) -> Option<Launch> {
     let profiled = analysis.launch;
-    let launching = Launching {
+    let launching = LaunchOptions {
         block: profiled.block,
         grid: profiled.grid,
         dynamic_bytes: profiled.metrics.count(Metric::DynamicShared).map(|bytes| bytes + extra_bytes),

@@ -4,42 +4,42 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::error::{MAX_REQUESTS, PredictError};
-use crate::cuda::index::{Expr, ExprError, Names};
+use crate::cuda::index::{IndexError, IndexExpression, NameLookup};
 use crate::profile::{Dim3, LANES};
 
 /// A name that later ones may use.
 #[derive(Clone, Debug)]
-pub struct Binding {
+pub struct LetBinding {
     pub name: String,
-    pub values: Values,
+    pub values: BoundValues,
 }
 
 #[derive(Clone, Debug)]
-pub enum Values {
+pub enum BoundValues {
     /// It may differ between threads.
-    One(Expr),
+    One(IndexExpression),
     /// A loop's values, or those of a constant that are to be compared.
-    List(Vec<Expr>),
-    Range(Box<Loop>),
+    List(Vec<IndexExpression>),
+    Range(Box<ValueRange>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Loop {
-    pub first: Expr,
-    pub end: Expr,
+pub struct ValueRange {
+    pub first: IndexExpression,
+    pub end: IndexExpression,
     pub includes_end: bool,
-    pub step: Option<Expr>,
+    pub step: Option<IndexExpression>,
 }
 
-impl Binding {
-    pub(super) fn formula(&self) -> Option<&Expr> {
-        if let Values::One(formula) = &self.values { Some(formula) } else { None }
+impl LetBinding {
+    pub(super) fn formula(&self) -> Option<&IndexExpression> {
+        if let BoundValues::One(formula) = &self.values { Some(formula) } else { None }
     }
 }
 
 /// A name with several values, and the one that it has now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counter {
+pub struct LoopVariable {
     pub name: String,
     pub value: i64,
     pub is_listed: bool,
@@ -47,24 +47,24 @@ pub struct Counter {
 
 /// One choice of a value for each loop.
 #[derive(Clone, Default)]
-pub(super) struct Round {
+pub(super) struct LoopIteration {
     /// Those of the first bindings; none for one that each thread must work out.
     values: Vec<Option<i64>>,
-    pub counters: Arc<[Counter]>,
+    pub counters: Arc<[LoopVariable]>,
 }
 
 /// The names of a question.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
-    pub bindings: &'a [Binding],
+pub(super) struct QuestionScope<'a> {
+    pub bindings: &'a [LetBinding],
     pub block: Dim3,
 }
 
-impl Scope<'_> {
+impl QuestionScope<'_> {
     /// The first loop varies fastest.
-    pub fn rounds(self) -> Result<Vec<Round>, PredictError> {
+    pub fn rounds(self) -> Result<Vec<LoopIteration>, PredictError> {
         let most = (MAX_REQUESTS / self.block.warps()) as usize;
-        let mut rounds = vec![Round::default()];
+        let mut rounds = vec![LoopIteration::default()];
         for binding in self.bindings {
             let mut longer = Vec::new();
             for round in &rounds {
@@ -84,19 +84,26 @@ impl Scope<'_> {
         Ok(rounds)
     }
 
-    fn values_of(self, binding: &Binding, round: &Round, most: usize) -> Result<Vec<Option<i64>>, PredictError> {
-        let uniform = |expression: &Expr| expression.evaluate(&|name| self.uniform(name, round));
-        let bound = |expression: &Expr| {
+    fn values_of(
+        self,
+        binding: &LetBinding,
+        round: &LoopIteration,
+        most: usize,
+    ) -> Result<Vec<Option<i64>>, PredictError> {
+        let uniform = |expression: &IndexExpression| expression.evaluate(&|name| self.uniform(name, round));
+        let bound = |expression: &IndexExpression| {
             uniform(expression).map_err(|error| match self.of_thread(round, 0, |names| expression.evaluate(names)) {
                 Ok(_) => PredictError::LoopOfThread(binding.name.clone()),
                 Err(_) => error.into(),
             })
         };
         match &binding.values {
-            Values::One(expression) => Ok(vec![uniform(expression).ok()]),
-            Values::List(expressions) => expressions.iter().map(|expression| bound(expression).map(Some)).collect(),
-            Values::Range(range) => {
-                let Loop { first, end, includes_end, step } = &**range;
+            BoundValues::One(expression) => Ok(vec![uniform(expression).ok()]),
+            BoundValues::List(expressions) => {
+                expressions.iter().map(|expression| bound(expression).map(Some)).collect()
+            }
+            BoundValues::Range(range) => {
+                let ValueRange { first, end, includes_end, step } = &**range;
                 let step = step.as_ref().map_or(Ok(1), bound)?;
                 let step = usize::try_from(step).ok().filter(|&step| step > 0);
                 let step = step.ok_or_else(|| PredictError::EmptyLoop(binding.name.clone()))?;
@@ -108,26 +115,26 @@ impl Scope<'_> {
 
     /// Calls `work` with the names as one thread sees them. A binding that has no value for this thread matters only
     /// once it is used, since `--if` may leave the thread out.
-    pub fn of_thread<T, E: From<ExprError>>(
+    pub fn of_thread<T, E: From<IndexError>>(
         self,
-        round: &Round,
+        round: &LoopIteration,
         thread: u64,
-        work: impl FnOnce(Names<'_>) -> Result<T, E>,
+        work: impl FnOnce(NameLookup<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut values: Vec<Result<i64, ExprError>> = Vec::with_capacity(round.values.len());
+        let mut values: Vec<Result<i64, IndexError>> = Vec::with_capacity(round.values.len());
         for (binding, &uniform) in self.bindings.iter().zip(&round.values) {
-            let own = |formula: &Expr| self.with_values(&values, thread, |names| formula.evaluate(names));
+            let own = |formula: &IndexExpression| self.with_values(&values, thread, |names| formula.evaluate(names));
             values.extend(uniform.map(Ok).or_else(|| binding.formula().map(own)));
         }
         self.with_values(&values, thread, work)
     }
 
     /// Where `work` fails for want of a binding, the error is that binding's.
-    fn with_values<T, E: From<ExprError>>(
+    fn with_values<T, E: From<IndexError>>(
         self,
-        values: &[Result<i64, ExprError>],
+        values: &[Result<i64, IndexError>],
         thread: u64,
-        work: impl FnOnce(Names<'_>) -> Result<T, E>,
+        work: impl FnOnce(NameLookup<'_>) -> Result<T, E>,
     ) -> Result<T, E> {
         let cause = Cell::new(None);
         let names = |name: &str| match self.bindings.iter().zip(values).rfind(|(binding, _)| binding.name == name) {
@@ -147,7 +154,7 @@ impl Scope<'_> {
     }
 
     /// The value of a name that is the same for all threads.
-    fn uniform(self, name: &str, round: &Round) -> Option<i64> {
+    fn uniform(self, name: &str, round: &LoopIteration) -> Option<i64> {
         match self.bindings.iter().zip(&round.values).rfind(|(binding, _)| binding.name == name) {
             Some((_, &value)) => value,
             None => self.built_in(name, None),
@@ -170,13 +177,13 @@ impl Scope<'_> {
     }
 }
 
-impl Round {
-    fn with(&self, binding: &Binding, value: Option<i64>, is_one_of_several: bool) -> Self {
+impl LoopIteration {
+    fn with(&self, binding: &LetBinding, value: Option<i64>, is_one_of_several: bool) -> Self {
         let mut longer = self.clone();
         longer.values.push(value);
         if let Some(value) = value.filter(|_| is_one_of_several) {
-            let is_listed = matches!(binding.values, Values::List(_));
-            let counter = Counter { name: binding.name.clone(), value, is_listed };
+            let is_listed = matches!(binding.values, BoundValues::List(_));
+            let counter = LoopVariable { name: binding.name.clone(), value, is_listed };
             longer.counters = self.counters.iter().cloned().chain([counter]).collect();
         }
         longer

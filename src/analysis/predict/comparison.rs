@@ -1,27 +1,27 @@
 //! One row for each value of the names that were given a list.
 
-use super::bindings::Counter;
+use super::bindings::LoopVariable;
 use super::question::{Occurrence, Question};
-use crate::gpu::banks::Service;
+use crate::gpu::banks::RequestCost;
 
 /// Longer lists are taken as loops only.
 const MAX_CASES: usize = 64;
 
 #[derive(Clone, Debug)]
-pub struct Case {
-    pub values: Vec<Counter>,
+pub struct ComparedCase {
+    pub values: Vec<LoopVariable>,
     /// The worst request of each access; none where no thread is active.
-    pub worst: Vec<Option<Service>>,
+    pub worst: Vec<Option<RequestCost>>,
 }
 
-impl Case {
+impl ComparedCase {
     pub fn is_ideal(&self) -> bool {
         self.worst.iter().any(Option::is_some) && self.worst.iter().flatten().all(|service| service.excess() == 0)
     }
 }
 
-pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<Case> {
-    let mut cases: Vec<Case> = Vec::new();
+pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<ComparedCase> {
+    let mut cases: Vec<ComparedCase> = Vec::new();
     for (access, (&(op, _), occurrences)) in question.accesses.iter().zip(requests).enumerate() {
         for occurrence in occurrences {
             let values: Vec<_> = occurrence.case().cloned().collect();
@@ -30,7 +30,7 @@ pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<Ca
                 return Vec::new();
             }
             if position == cases.len() {
-                cases.push(Case { values, worst: vec![None; requests.len()] });
+                cases.push(ComparedCase { values, worst: vec![None; requests.len()] });
             }
             let worst = &mut cases[position].worst[access];
             let both = question.serve(op, &occurrence.request).into_iter().chain(worst.take());

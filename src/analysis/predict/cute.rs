@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::error::PredictError;
-use crate::cuda::index::{Expr, ExprError, Names, Tuple, swizzled};
+use crate::cuda::index::{IndexError, IndexExpression, NameLookup, Tuple, swizzled};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LayoutError {
     #[error(transparent)]
-    Expression(#[from] ExprError),
+    Expression(#[from] IndexError),
     #[error("expected a shape and its strides, as in (_16,_64):(_64,_1) or Sw<3,3,3> o _0 o (_16,_64):(_64,_1)")]
     Form,
     #[error("the shape and the strides are not nested alike")]
@@ -24,25 +24,25 @@ pub enum LayoutError {
 #[derive(Clone, Debug)]
 pub struct CuteLayout {
     /// Each size with its stride.
-    modes: Tuple<(Expr, Expr)>,
+    modes: Tuple<(IndexExpression, IndexExpression)>,
     /// Added before the swizzle.
-    offset: Option<Expr>,
-    pub swizzle: Option<Swizzle>,
+    offset: Option<IndexExpression>,
+    pub swizzle: Option<TypedSwizzle>,
     /// What its pointer says.
     pub element_bytes: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Swizzle {
-    pub spelling: Spelling,
+pub struct TypedSwizzle {
+    pub spelling: SwizzleSpelling,
     /// B, M and S.
-    pub parameters: [Expr; 3],
+    pub parameters: [IndexExpression; 3],
     /// One that stands before the pointer acts on the address, and not on the element's number.
     pub is_on_bytes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-pub enum Spelling {
+pub enum SwizzleSpelling {
     #[strum(serialize = "Sw")]
     Printed,
     #[strum(serialize = "S")]
@@ -63,7 +63,7 @@ impl FromStr for CuteLayout {
         // `print_tensor` ends its first line with a colon.
         let mut parts: Vec<_> = COMPOSITION.split(text.trim().trim_end_matches(':')).collect();
         let (shape, strides) = parts.pop().and_then(|last| last.split_once(':')).ok_or(LayoutError::Form)?;
-        let modes = shape.parse::<Tuple<Expr>>()?.zip(strides.parse()?).ok_or(LayoutError::Incongruent)?;
+        let modes = shape.parse::<Tuple<IndexExpression>>()?.zip(strides.parse()?).ok_or(LayoutError::Incongruent)?;
         let mut layout = Self { modes, offset: None, swizzle: None, element_bytes: None };
         for part in parts {
             let (swizzle, pointer) = (SWIZZLE.captures(part), POINTER.captures(part));
@@ -71,7 +71,7 @@ impl FromStr for CuteLayout {
                 return Err(LayoutError::Form);
             }
             if let Some(found) = swizzle
-                && layout.swizzle.replace(Swizzle::new(&found[1], &found[2])?).is_some()
+                && layout.swizzle.replace(TypedSwizzle::new(&found[1], &found[2])?).is_some()
             {
                 return Err(LayoutError::Form);
             }
@@ -85,9 +85,9 @@ impl FromStr for CuteLayout {
     }
 }
 
-impl Swizzle {
+impl TypedSwizzle {
     fn new(spelling: &str, parameters: &str) -> Result<Self, LayoutError> {
-        let parameters: Vec<_> = parameters.parse::<Tuple<Expr>>()?.leaves().into_iter().cloned().collect();
+        let parameters: Vec<_> = parameters.parse::<Tuple<IndexExpression>>()?.leaves().into_iter().cloned().collect();
         Ok(Self {
             spelling: spelling.parse().map_err(|_| LayoutError::Form)?,
             parameters: parameters.try_into().map_err(|_| LayoutError::Form)?,
@@ -95,7 +95,7 @@ impl Swizzle {
         })
     }
 
-    pub fn values(&self, names: Names<'_>) -> Result<[i64; 3], ExprError> {
+    pub fn values(&self, names: NameLookup<'_>) -> Result<[i64; 3], IndexError> {
         let [bits, base, shift] = self.parameters.each_ref().map(|parameter| parameter.evaluate(names));
         Ok([bits?, base?, shift?])
     }
@@ -105,10 +105,10 @@ impl CuteLayout {
     /// The byte of the element at these coordinates.
     pub(super) fn address(
         &self,
-        coordinates: &Tuple<Expr>,
+        coordinates: &Tuple<IndexExpression>,
         element_bytes: u32,
         thread: u64,
-        names: Names<'_>,
+        names: NameLookup<'_>,
     ) -> Result<i64, PredictError> {
         let start = self.offset.as_ref().map_or(Ok(0), |offset| offset.evaluate(names))?;
         let offset = offset_in(&self.modes, coordinates, thread, names)?;
@@ -119,12 +119,12 @@ impl CuteLayout {
         if swizzle.is_on_bytes { moved(in_bytes(offset)?) } else { in_bytes(moved(offset)?) }
     }
 
-    pub(super) fn strides(&self, constants: Names<'_>) -> Vec<i64> {
+    pub(super) fn strides(&self, constants: NameLookup<'_>) -> Vec<i64> {
         self.modes.leaves().into_iter().filter_map(|(_, stride)| stride.evaluate(constants).ok()).collect()
     }
 
     /// What its swizzle keeps together, if it moves anything.
-    pub(super) fn piece_bytes(&self, element_bytes: u32, constants: Names<'_>) -> Option<i64> {
+    pub(super) fn piece_bytes(&self, element_bytes: u32, constants: NameLookup<'_>) -> Option<i64> {
         let swizzle = self.swizzle.as_ref()?;
         let [1..32, base @ 0..32, shift] = swizzle.values(constants).ok()? else { return None };
         let unit = if swizzle.is_on_bytes { 1 } else { i64::from(element_bytes) };
@@ -132,13 +132,15 @@ impl CuteLayout {
     }
 
     /// Each size with its stride, if all are constant.
-    fn known_modes(&self, constants: Names<'_>) -> Option<Vec<(i64, i64)>> {
-        let known = |(size, stride): &(Expr, Expr)| size.evaluate(constants).ok().zip(stride.evaluate(constants).ok());
+    fn known_modes(&self, constants: NameLookup<'_>) -> Option<Vec<(i64, i64)>> {
+        let known = |(size, stride): &(IndexExpression, IndexExpression)| {
+            size.evaluate(constants).ok().zip(stride.evaluate(constants).ok())
+        };
         self.modes.leaves().into_iter().map(known).collect()
     }
 
     /// How many elements from its first lie side by side.
-    pub(super) fn longest_run(&self, constants: Names<'_>) -> Option<i64> {
+    pub(super) fn longest_run(&self, constants: NameLookup<'_>) -> Option<i64> {
         let mut modes = self.known_modes(constants)?;
         modes.sort_unstable_by_key(|&(size, stride)| (stride, size));
         let longer = |run: i64, (size, stride)| if stride == run { run.saturating_mul(size) } else { run };
@@ -146,20 +148,20 @@ impl CuteLayout {
     }
 
     /// The elements from its first to past its last, before any swizzle.
-    pub(super) fn extent(&self, constants: Names<'_>) -> Option<i64> {
+    pub(super) fn extent(&self, constants: NameLookup<'_>) -> Option<i64> {
         let longer =
             |extent: i64, (size, stride): (i64, i64)| extent.checked_add(size.checked_sub(1)?.checked_mul(stride)?);
         self.known_modes(constants)?.into_iter().try_fold(1, longer)
     }
 
     /// With `pad` elements free after every `row`, if longer strides can say that.
-    pub(super) fn padded(&self, row: i64, pad: i64, constants: Names<'_>) -> Option<Self> {
+    pub(super) fn padded(&self, row: i64, pad: i64, constants: NameLookup<'_>) -> Option<Self> {
         let mut within_row = self.offset.as_ref().map_or(Ok(0), |offset| offset.evaluate(constants)).ok()?;
         for (size, stride) in self.known_modes(constants)? {
             let reach = size.checked_sub(1)?.checked_mul(stride % row).filter(|_| stride >= 0)?;
             within_row = within_row.checked_add(reach)?;
         }
-        let longer = |(size, stride): &(Expr, Expr)| {
+        let longer = |(size, stride): &(IndexExpression, IndexExpression)| {
             let value = stride.evaluate(constants).ok()?;
             let padded = value.checked_add((value / row).checked_mul(pad)?)?;
             let stride = if padded == value { stride.clone() } else { respelled(stride, padded)? };
@@ -171,7 +173,7 @@ impl CuteLayout {
 }
 
 /// Another number in the place of a stride, in its brackets and with its underscore.
-fn respelled(stride: &Expr, number: i64) -> Option<Expr> {
+fn respelled(stride: &IndexExpression, number: i64) -> Option<IndexExpression> {
     let old = stride.text().trim_matches(['(', ')', '_', ' ']);
     let text =
         if old.parse::<i64>().is_ok() { stride.text().replace(old, &number.to_string()) } else { number.to_string() };
@@ -180,10 +182,10 @@ fn respelled(stride: &Expr, number: i64) -> Option<Expr> {
 
 /// A single coordinate into nested modes counts through them, the first fastest.
 fn offset_in(
-    modes: &Tuple<(Expr, Expr)>,
-    coordinates: &Tuple<Expr>,
+    modes: &Tuple<(IndexExpression, IndexExpression)>,
+    coordinates: &Tuple<IndexExpression>,
     thread: u64,
-    names: Names<'_>,
+    names: NameLookup<'_>,
 ) -> Result<i64, PredictError> {
     let add = |sum: i64, part: Option<i64>| part.and_then(|part| sum.checked_add(part)).ok_or(PredictError::LayoutSize);
     match (modes, coordinates) {
@@ -211,10 +213,10 @@ fn offset_in(
 
 impl fmt::Display for CuteLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let offset = self.offset.as_ref().map(Expr::text);
+        let offset = self.offset.as_ref().map(IndexExpression::text);
         match &self.swizzle {
-            Some(Swizzle { spelling, parameters, is_on_bytes }) => {
-                write!(f, "{spelling}<{}> o ", parameters.each_ref().map(Expr::text).join(","))?;
+            Some(TypedSwizzle { spelling, parameters, is_on_bytes }) => {
+                write!(f, "{spelling}<{}> o ", parameters.each_ref().map(IndexExpression::text).join(","))?;
                 match self.element_bytes.filter(|_| *is_on_bytes) {
                     Some(bytes) => write!(f, "smem_ptr[{}b](unset) o ", bytes * 8)?,
                     None if offset.is_none() => f.write_str("_0 o ")?,

@@ -1,6 +1,6 @@
 //! Why a question has no answer.
 
-use crate::cuda::index::{ExprError, RULE_OF_SWIZZLE};
+use crate::cuda::index::{IndexError, RULE_OF_SWIZZLE};
 use crate::fix::CuteSwizzle;
 use crate::profile::{Arch, Dim3, MAX_BLOCK_THREADS};
 
@@ -10,7 +10,7 @@ pub const MAX_REQUESTS: u64 = 1 << 16;
 #[derive(Debug, thiserror::Error)]
 pub enum PredictError {
     #[error(transparent)]
-    Expression(#[from] ExprError),
+    Expression(#[from] IndexError),
     #[error("a block has at most {MAX_BLOCK_THREADS} threads, and {0} has more")]
     BlockTooLarge(Dim3),
     #[error("the loops and warps make more than {MAX_REQUESTS} requests, which is the limit")]
@@ -20,11 +20,11 @@ pub enum PredictError {
     #[error("the values of `{0}` differ between threads; those of a list or a range cannot")]
     LoopOfThread(String),
     #[error("`{index}` is {value} for thread {thread}, which is outside {memory}; leave such threads out with --if")]
-    OutOfRange { index: String, value: i64, thread: u64, memory: Memory },
+    OutOfRange { index: String, value: i64, thread: u64, memory: MemorySpace },
     #[error("lane {lane} is at byte {address}, which is outside {memory}")]
-    AddressOutOfRange { lane: usize, address: u32, memory: Memory },
+    AddressOutOfRange { lane: usize, address: u32, memory: MemorySpace },
     #[error("{when}lane {lane} is at byte {address} of {}, but a {bytes}-byte access must be aligned to its size", memory.name())]
-    Misaligned { when: String, lane: usize, address: u32, bytes: u32, memory: Memory },
+    Misaligned { when: String, lane: usize, address: u32, bytes: u32, memory: MemorySpace },
     #[error("the swizzle moves pieces smaller than a {bytes}-byte access{}", in_its_place(*.better))]
     SwizzleSplits { bytes: u32, better: Option<CuteSwizzle> },
     #[error("{RULE_OF_SWIZZLE}")]
@@ -54,12 +54,12 @@ fn in_its_place(better: Option<CuteSwizzle>) -> String {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Memory {
+pub enum MemorySpace {
     Shared { arch: Arch, bytes: u32 },
     Global,
 }
 
-impl Memory {
+impl MemorySpace {
     pub fn bytes(self) -> i64 {
         match self {
             Self::Shared { bytes, .. } => bytes.into(),
@@ -75,7 +75,7 @@ impl Memory {
     }
 }
 
-impl std::fmt::Display for Memory {
+impl std::fmt::Display for MemorySpace {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Shared { arch, bytes } => write!(f, "shared memory ({} KB on {arch})", bytes >> 10),

@@ -10,19 +10,19 @@ mod remedy;
 
 use serde::Serialize;
 
-pub use self::bindings::{Binding, Counter, Loop, Values};
-pub use self::comparison::Case;
+pub use self::bindings::{BoundValues, LetBinding, LoopVariable, ValueRange};
+pub use self::comparison::ComparedCase;
 pub use self::cute::CuteLayout;
-use self::cute::Spelling;
+use self::cute::SwizzleSpelling;
 pub use self::error::PredictError;
-pub use self::own_swizzle::Flaw;
+pub use self::own_swizzle::SwizzleFlaw;
 use self::question::Occurrence;
-pub use self::question::{Addresses, Moment, Question};
+pub use self::question::{Addresses, Question, WarpIteration};
 pub use self::remedy::{Remedies, Remedy};
 use super::explain::cause::CopyConflict;
-use super::explain::{Picture, copy_conflict};
-use crate::cuda::index::Names;
-use crate::gpu::banks::{self, LaneRequest, Service};
+use super::explain::{SavedRequest, copy_conflict};
+use crate::cuda::index::NameLookup;
+use crate::gpu::banks::{self, LaneRequest, RequestCost};
 use crate::gpu::copies;
 use crate::gpu::generation::Generation;
 use crate::gpu::request::Request;
@@ -31,7 +31,7 @@ use crate::profile::{AccessKind, SharedOp};
 /// How far to trust the rule behind a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Basis {
+pub enum RuleBasis {
     Measured,
     /// From NVIDIA's programming guide.
     Documented,
@@ -42,13 +42,13 @@ pub enum Basis {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Counts {
+pub struct RequestWavefronts {
     pub wavefronts: u32,
     pub ideal: u32,
 }
 
-impl Counts {
-    pub fn of(service: &Service) -> Self {
+impl RequestWavefronts {
+    pub fn of(service: &RequestCost) -> Self {
         Self { wavefronts: service.wavefronts, ideal: service.ideal }
     }
 }
@@ -57,17 +57,17 @@ impl Counts {
 #[derive(Clone, Debug)]
 pub struct WorstRequest {
     /// The hardware's.
-    pub counts: Counts,
+    pub counts: RequestWavefronts,
     /// What the hardware's counter adds.
     pub conflicts: u32,
     /// What ncu's Source page would show, from sm_50 on.
-    pub source_page: Option<Counts>,
-    pub basis: Basis,
+    pub source_page: Option<RequestWavefronts>,
+    pub basis: RuleBasis,
     pub index: Option<String>,
-    pub moment: Option<Moment>,
+    pub moment: Option<WarpIteration>,
     /// Over all warps and loop values.
     pub mean_wavefronts: f64,
-    pub picture: Picture,
+    pub picture: SavedRequest,
     /// Whether lanes that share addresses halve its phases.
     pub is_paired: bool,
     /// The most of its lanes that have one address.
@@ -79,12 +79,12 @@ pub struct WorstRequest {
 }
 
 #[derive(Clone, Debug)]
-pub struct Prediction {
+pub struct QuestionAnswer {
     /// The worst of all accesses.
     pub worst: WorstRequest,
     pub accesses: Vec<WorstRequest>,
     pub element_bytes: u32,
-    pub cases: Vec<Case>,
+    pub cases: Vec<ComparedCase>,
     pub remedies: Remedies,
     /// Whether the layout's swizzle, which was taken as one of elements, looks like one of TMA's, which are of bytes.
     pub may_swizzle_bytes: bool,
@@ -92,7 +92,7 @@ pub struct Prediction {
     pub missing_run: Option<u32>,
 }
 
-pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
+pub fn predict(question: &Question) -> Result<QuestionAnswer, PredictError> {
     let constants = question.scope().constants();
     let requests = question.requests().map_err(|error| match error {
         PredictError::Misaligned { bytes, .. }
@@ -109,7 +109,7 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
     let worst = accesses.iter().rev().max_by_key(badness).ok_or(PredictError::NobodyActive)?.clone();
     // What is wrong with a copy has its own advice.
     let remedies = remedy::remedies(question, &requests, &constants, worst.copy.is_none());
-    Ok(Prediction {
+    Ok(QuestionAnswer {
         worst,
         accesses,
         element_bytes: question.element_bytes,
@@ -122,7 +122,7 @@ pub fn predict(question: &Question) -> Result<Prediction, PredictError> {
 
 /// Refuses a layout whose swizzle splits the widest access. A layout may leave out the mode that holds a vector, so
 /// one without such a run only gives the run's length.
-fn check_vectors(question: &Question, constants: Names<'_>) -> Result<Option<u32>, PredictError> {
+fn check_vectors(question: &Question, constants: NameLookup<'_>) -> Result<Option<u32>, PredictError> {
     let Some(layout) = question.layout() else { return Ok(None) };
     let bytes = question.widest_bytes();
     if layout.piece_bytes(question.element_bytes, constants).is_some_and(|piece| piece < bytes.into()) {
@@ -139,7 +139,7 @@ fn check_vectors(question: &Question, constants: Names<'_>) -> Result<Option<u32
 fn may_swizzle_bytes(question: &Question) -> bool {
     question.layout_swizzle().is_some_and(|swizzle| {
         let is_like_tma = matches!(swizzle.values(&|_| None), Ok([1..=3, 4, 3]));
-        swizzle.spelling == Spelling::Python && !swizzle.is_on_bytes && is_like_tma && question.element_bytes > 1
+        swizzle.spelling == SwizzleSpelling::Python && !swizzle.is_on_bytes && is_like_tma && question.element_bytes > 1
     })
 }
 
@@ -163,21 +163,21 @@ fn worst_request(
     let all_wavefronts: f64 = served.iter().map(|(service, _)| f64::from(service.wavefronts)).sum();
     let is_modern = generation == Generation::Modern;
     let (basis, sectors) = match request {
-        _ if !is_modern => (Basis::Documented, None),
+        _ if !is_modern => (RuleBasis::Documented, None),
         Request::Copy { shared, source: Some(source) } if op.kind == AccessKind::BypassCopy => {
-            (Basis::Measured, Some(copies::sectors(shared, source)))
+            (RuleBasis::Measured, Some(copies::sectors(shared, source)))
         }
-        Request::Copy { .. } => (Basis::Near, None),
-        _ if op.kind.is_copy() => (Basis::LowerBound, None),
-        _ => (Basis::Measured, None),
+        Request::Copy { .. } => (RuleBasis::Near, None),
+        _ if op.kind.is_copy() => (RuleBasis::LowerBound, None),
+        _ => (RuleBasis::Measured, None),
     };
     let on_one_address = most_on_one_address(&lanes);
     let all = requests.iter().map(|each| (each.request, 1.0));
     Ok(WorstRequest {
-        counts: Counts::of(service),
+        counts: RequestWavefronts::of(service),
         // The counter does not see `.cg`.
         conflicts: if sectors.is_some() { 0 } else { service.conflicts },
-        source_page: if is_modern { request.on_source_page(op).as_ref().map(Counts::of) } else { None },
+        source_page: if is_modern { request.on_source_page(op).as_ref().map(RequestWavefronts::of) } else { None },
         basis,
         copy: if service.excess() > 0 { copy_conflict(op, request, all) } else { None },
         sectors,
@@ -186,6 +186,6 @@ fn worst_request(
         on_one_address,
         moment: moment.clone(),
         mean_wavefronts: all_wavefronts / served.len() as f64,
-        picture: Picture { op, request: lanes, generation: Some(generation) },
+        picture: SavedRequest { op, request: lanes, generation: Some(generation) },
     })
 }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bindings::Values;
+use super::bindings::BoundValues;
 use super::question::{Addresses, Occurrence, Question};
-use crate::cuda::index::{Expr, Names};
+use crate::cuda::index::{IndexExpression, NameLookup};
 
 /// Each is tried by asking the whole question again.
 const MAX_XORS: usize = 12;
@@ -12,30 +12,30 @@ const MAX_XORS: usize = 12;
 #[derive(Clone, Debug)]
 pub struct OwnSwizzle {
     /// Those of its XORs; none if it is all `Swizzle<B,M,S>`.
-    pub keys: Vec<Expr>,
-    pub flaw: Option<Flaw>,
+    pub keys: Vec<IndexExpression>,
+    pub flaw: Option<SwizzleFlaw>,
 }
 
 /// Why a swizzle gives wrong results. The numbers count elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum SwizzleFlaw {
     Overlap { elements: [u32; 2], place: u32 },
     Disagreement { element: u32, places: [u32; 2] },
 }
 
 /// A question without its swizzle.
-pub(super) struct Plain {
+pub(super) struct UnswizzledQuestion {
     pub question: Question,
     pub requests: Vec<Vec<Occurrence>>,
 }
 
 impl Question {
     pub(super) fn has_cute_swizzle(&self) -> bool {
-        self.layout_swizzle().is_some() || self.expressions().any(Expr::calls_swizzle)
+        self.layout_swizzle().is_some() || self.expressions().any(IndexExpression::calls_swizzle)
     }
 
     fn xors(&self) -> usize {
-        self.expressions().map(Expr::xors).sum()
+        self.expressions().map(IndexExpression::xors).sum()
     }
 
     pub(super) fn without_cute_swizzle(&self) -> Option<Self> {
@@ -58,11 +58,11 @@ impl Question {
     pub(super) fn without_swizzle(
         &self,
         requests: &[Vec<Occurrence>],
-        constants: Names<'_>,
-    ) -> Option<(Plain, OwnSwizzle)> {
+        constants: NameLookup<'_>,
+    ) -> Option<(UnswizzledQuestion, OwnSwizzle)> {
         let mut plain = match self.without_cute_swizzle() {
-            Some(question) => Plain { requests: question.requests().ok()?, question },
-            None if self.xors() > 0 => Plain { question: self.clone(), requests: requests.to_vec() },
+            Some(question) => UnswizzledQuestion { requests: question.requests().ok()?, question },
+            None if self.xors() > 0 => UnswizzledQuestion { question: self.clone(), requests: requests.to_vec() },
             None => return None,
         };
         let mut keys = Vec::new();
@@ -78,24 +78,24 @@ impl Question {
     }
 
     /// In the order of `expressions`.
-    fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+    fn expressions_mut(&mut self) -> Vec<&mut IndexExpression> {
         let indexes = self.accesses.iter_mut().flat_map(|(_, addresses)| match addresses {
             Addresses::Listed(_) => Vec::new(),
             Addresses::Indexed(index) => vec![index],
             Addresses::At { coordinates, .. } => coordinates.leaves_mut(),
         });
         let formulas = self.bindings.iter_mut().filter_map(|binding| match &mut binding.values {
-            Values::One(formula) => Some(formula),
-            Values::List(_) | Values::Range(_) => None,
+            BoundValues::One(formula) => Some(formula),
+            BoundValues::List(_) | BoundValues::Range(_) => None,
         });
         indexes.chain(formulas).collect()
     }
 }
 
-impl Plain {
+impl UnswizzledQuestion {
     /// An operand of an XOR is the key of a swizzle if it varies, and each access always moves one element to one
     /// place by it. A butterfly's `tid ^ step` does not, nor does a column in place of the key.
-    fn without_one_xor(&self, constants: Names<'_>) -> Option<(Self, Expr)> {
+    fn without_one_xor(&self, constants: NameLookup<'_>) -> Option<(Self, IndexExpression)> {
         if self.question.xors() > MAX_XORS {
             return None;
         }
@@ -129,15 +129,15 @@ fn is_one_map(from: &[Occurrence], to: &[Occurrence]) -> bool {
 }
 
 /// Values that are compared make arrays of their own, so only the first case is looked at.
-fn flaw(plain: &[Vec<Occurrence>], swizzled: &[Vec<Occurrence>], element_bytes: u32) -> Option<Flaw> {
+fn flaw(plain: &[Vec<Occurrence>], swizzled: &[Vec<Occurrence>], element_bytes: u32) -> Option<SwizzleFlaw> {
     let first = plain.first()?.first()?;
     let (mut places, mut elements) = (FxHashMap::default(), FxHashMap::default());
     let all = plain.iter().zip(swizzled).flat_map(|(from, to)| moves(from, to));
     all.filter(|(each, ..)| each.case().eq(first.case())).find_map(|(_, from, to)| {
         let (element, place) = (from / element_bytes, to / element_bytes);
         match (*places.entry(element).or_insert(place), *elements.entry(place).or_insert(element)) {
-            (earlier, _) if earlier != place => Some(Flaw::Disagreement { element, places: [earlier, place] }),
-            (_, earlier) if earlier != element => Some(Flaw::Overlap { elements: [earlier, element], place }),
+            (earlier, _) if earlier != place => Some(SwizzleFlaw::Disagreement { element, places: [earlier, place] }),
+            (_, earlier) if earlier != element => Some(SwizzleFlaw::Overlap { elements: [earlier, element], place }),
             _ => None,
         }
     })

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::bindings::{Binding, Counter, Round, Scope};
-use super::cute::{CuteLayout, Swizzle};
-use super::error::{Memory, PredictError};
-use crate::cuda::index::{Expr, Names, Tuple};
-use crate::gpu::banks::{self, LaneRequest, Mask, Service, first_lanes};
-use crate::gpu::copies::Source;
+use super::bindings::{LetBinding, LoopIteration, LoopVariable, QuestionScope};
+use super::cute::{CuteLayout, TypedSwizzle};
+use super::error::{MemorySpace, PredictError};
+use crate::cuda::index::{IndexExpression, NameLookup, Tuple};
+use crate::gpu::banks::{self, LaneMask, LaneRequest, RequestCost, first_lanes};
+use crate::gpu::copies::CopySource;
 use crate::gpu::generation::Generation;
 use crate::gpu::occupancy::shared_bytes_of_sm;
 use crate::gpu::request::Request;
@@ -17,10 +17,10 @@ use crate::profile::{AccessKind, Arch, Dim3, LANES, MAX_BLOCK_THREADS, SharedOp}
 pub enum Addresses {
     Listed(LaneRequest),
     /// In elements.
-    Indexed(Expr),
+    Indexed(IndexExpression),
     At {
         layout: Box<CuteLayout>,
-        coordinates: Tuple<Expr>,
+        coordinates: Tuple<IndexExpression>,
     },
 }
 
@@ -32,9 +32,9 @@ pub struct Question {
     pub source: Option<Addresses>,
     pub element_bytes: u32,
     pub block: Dim3,
-    pub bindings: Vec<Binding>,
-    pub condition: Option<Expr>,
-    pub mask: Mask,
+    pub bindings: Vec<LetBinding>,
+    pub condition: Option<IndexExpression>,
+    pub mask: LaneMask,
     /// Elements in a row, if the asker knows.
     pub row: Option<u32>,
     pub arch: Arch,
@@ -43,27 +43,27 @@ pub struct Question {
 
 /// A warp, and the value of each name that has several.
 #[derive(Clone, Debug)]
-pub struct Moment {
+pub struct WarpIteration {
     pub warp: u64,
-    pub counters: Arc<[Counter]>,
+    pub counters: Arc<[LoopVariable]>,
 }
 
 #[derive(Clone)]
 pub(super) struct Occurrence {
     pub request: Request,
     /// None for listed addresses.
-    pub moment: Option<Moment>,
+    pub moment: Option<WarpIteration>,
 }
 
 /// The addresses of one side of a request.
-struct Side {
+struct RequestSide {
     lanes: LaneRequest,
-    moment: Option<Moment>,
+    moment: Option<WarpIteration>,
 }
 
 impl Occurrence {
     /// The values that it has of the names that were given a list.
-    pub fn case(&self) -> impl Iterator<Item = &Counter> {
+    pub fn case(&self) -> impl Iterator<Item = &LoopVariable> {
         self.moment.iter().flat_map(|moment| moment.counters.iter()).filter(|counter| counter.is_listed)
     }
 }
@@ -79,8 +79,8 @@ impl Addresses {
 }
 
 impl Question {
-    pub(super) fn scope(&self) -> Scope<'_> {
-        Scope { bindings: &self.bindings, block: self.block }
+    pub(super) fn scope(&self) -> QuestionScope<'_> {
+        QuestionScope { bindings: &self.bindings, block: self.block }
     }
 
     pub(super) fn layout(&self) -> Option<&CuteLayout> {
@@ -90,7 +90,7 @@ impl Question {
         }
     }
 
-    pub(super) fn layout_swizzle(&self) -> Option<&Swizzle> {
+    pub(super) fn layout_swizzle(&self) -> Option<&TypedSwizzle> {
         self.layout()?.swizzle.as_ref()
     }
 
@@ -99,7 +99,7 @@ impl Question {
         self.accesses.iter().map(|(op, _)| op.bytes).fold(self.element_bytes, u32::max)
     }
 
-    pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<Service> {
+    pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<RequestCost> {
         match request {
             Request::Lanes(lanes) => Some(self.generation.serve(op, lanes)),
             _ => request.on_source_page(op),
@@ -110,7 +110,7 @@ impl Question {
     pub(super) fn requests(&self) -> Result<Vec<Vec<Occurrence>>, PredictError> {
         let bytes = shared_bytes_of_sm(self.arch).ok_or(PredictError::UnknownArch(self.arch))?;
         self.check()?;
-        let (memory, rounds) = (Memory::Shared { arch: self.arch, bytes }, self.scope().rounds()?);
+        let (memory, rounds) = (MemorySpace::Shared { arch: self.arch, bytes }, self.scope().rounds()?);
         self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &rounds)).collect()
     }
 
@@ -136,24 +136,27 @@ impl Question {
         &self,
         op: SharedOp,
         addresses: &Addresses,
-        memory: Memory,
-        rounds: &[Round],
+        memory: MemorySpace,
+        rounds: &[LoopIteration],
     ) -> Result<Vec<Occurrence>, PredictError> {
         let shared = self.side(op, addresses, memory, rounds)?;
         let sources = match &self.source {
-            Some(source) if op.kind.is_copy() => self.side(op, source, Memory::Global, rounds)?,
+            Some(source) if op.kind.is_copy() => self.side(op, source, MemorySpace::Global, rounds)?,
             _ => Vec::new(),
         };
         let mut requests = Vec::new();
-        for (position, Side { lanes, moment }) in shared.into_iter().enumerate() {
+        for (position, RequestSide { lanes, moment }) in shared.into_iter().enumerate() {
             // Listed addresses are those of every warp.
             let request = match sources.get(position).or(sources.first()) {
                 None => Request::Lanes(lanes),
-                Some(Side { lanes: global, .. }) => {
+                Some(RequestSide { lanes: global, .. }) => {
                     if let Some(lane) = banks::lanes(lanes.active & !global.active).next() {
                         return Err(PredictError::NoSource(lane));
                     }
-                    Request::Copy { shared: lanes, source: Some(Source::new(&global.addresses, lanes.active, false)) }
+                    Request::Copy {
+                        shared: lanes,
+                        source: Some(CopySource::new(&global.addresses, lanes.active, false)),
+                    }
                 }
             };
             if lanes.active != 0 {
@@ -167,19 +170,19 @@ impl Question {
         &self,
         op: SharedOp,
         addresses: &Addresses,
-        memory: Memory,
-        rounds: &[Round],
-    ) -> Result<Vec<Side>, PredictError> {
+        memory: MemorySpace,
+        rounds: &[LoopIteration],
+    ) -> Result<Vec<RequestSide>, PredictError> {
         // ldmatrix.x1 and .x2 ignore the addresses of their upper lanes.
         let mask = self.mask & first_lanes(op.lanes);
         let mut sides = Vec::new();
         if let Addresses::Listed(lanes) = addresses {
-            sides.push(Side { lanes: LaneRequest { active: lanes.active & mask, ..*lanes }, moment: None });
+            sides.push(RequestSide { lanes: LaneRequest { active: lanes.active & mask, ..*lanes }, moment: None });
         } else {
             for (round, warp) in rounds.iter().flat_map(|round| (0..self.block.warps()).map(move |warp| (round, warp)))
             {
-                let moment = Some(Moment { warp, counters: round.counters.clone() });
-                sides.push(Side { lanes: self.request(addresses, memory, mask, warp, round)?, moment });
+                let moment = Some(WarpIteration { warp, counters: round.counters.clone() });
+                sides.push(RequestSide { lanes: self.request(addresses, memory, mask, warp, round)?, moment });
             }
         }
         sides.iter().try_for_each(|side| side.check(op, memory))?;
@@ -189,15 +192,15 @@ impl Question {
     fn request(
         &self,
         addresses: &Addresses,
-        memory: Memory,
-        mask: Mask,
+        memory: MemorySpace,
+        mask: LaneMask,
         warp: u64,
-        round: &Round,
+        round: &LoopIteration,
     ) -> Result<LaneRequest, PredictError> {
         let mut request = LaneRequest { addresses: [0; LANES], active: 0 };
         let threads = (warp * LANES as u64..self.block.count()).take(LANES).enumerate();
         for (lane, thread) in threads.filter(|(lane, _)| mask >> lane & 1 == 1) {
-            let address = |names: Names<'_>| self.address(addresses, memory, thread, names);
+            let address = |names: NameLookup<'_>| self.address(addresses, memory, thread, names);
             if let Some(address) = self.scope().of_thread(round, thread, address)? {
                 request.addresses[lane] = address;
                 request.active |= 1 << lane;
@@ -210,9 +213,9 @@ impl Question {
     fn address(
         &self,
         addresses: &Addresses,
-        memory: Memory,
+        memory: MemorySpace,
         thread: u64,
-        names: Names<'_>,
+        names: NameLookup<'_>,
     ) -> Result<Option<u32>, PredictError> {
         if self.condition.as_ref().map(|condition| condition.evaluate(names)).transpose()? == Some(0) {
             return Ok(None);
@@ -241,7 +244,7 @@ impl Question {
     }
 
     /// The row that the asker gave, or else the lengths that the indexes multiply by, in bytes.
-    pub(super) fn rows(&self, constants: Names<'_>) -> Vec<u32> {
+    pub(super) fn rows(&self, constants: NameLookup<'_>) -> Vec<u32> {
         if let Some(row) = self.row {
             return vec![row.saturating_mul(self.element_bytes)];
         }
@@ -257,18 +260,18 @@ impl Question {
     }
 
     /// The indexes, then the formulas of the bindings with one value.
-    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &IndexExpression> {
         let indexes = self.accesses.iter().flat_map(|(_, addresses)| match addresses {
             Addresses::Listed(_) => Vec::new(),
             Addresses::Indexed(index) => vec![index],
             Addresses::At { coordinates, .. } => coordinates.leaves(),
         });
-        indexes.chain(self.bindings.iter().filter_map(Binding::formula))
+        indexes.chain(self.bindings.iter().filter_map(LetBinding::formula))
     }
 }
 
-impl Side {
-    fn check(&self, op: SharedOp, memory: Memory) -> Result<(), PredictError> {
+impl RequestSide {
+    fn check(&self, op: SharedOp, memory: MemorySpace) -> Result<(), PredictError> {
         for lane in banks::lanes(self.lanes.active) {
             let address = self.lanes.addresses[lane];
             if i64::from(address) >= memory.bytes() {
@@ -276,7 +279,8 @@ impl Side {
             }
             if !address.is_multiple_of(op.bytes) {
                 let counters = self.moment.iter().flat_map(|moment| moment.counters.iter());
-                let when = counters.map(|Counter { name, value, .. }| format!("with {name} = {value}, ")).collect();
+                let when =
+                    counters.map(|LoopVariable { name, value, .. }| format!("with {name} = {value}, ")).collect();
                 return Err(PredictError::Misaligned { when, lane, address, bytes: op.bytes, memory });
             }
         }

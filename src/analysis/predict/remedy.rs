@@ -1,10 +1,10 @@
 //! The padding and the swizzle that suit all accesses of a question.
 
-use super::cute::{CuteLayout, Spelling, Swizzle};
-use super::own_swizzle::{OwnSwizzle, Plain};
+use super::cute::{CuteLayout, SwizzleSpelling, TypedSwizzle};
+use super::own_swizzle::{OwnSwizzle, UnswizzledQuestion};
 use super::question::{Addresses, Occurrence, Question};
-use crate::cuda::index::Names;
-use crate::fix::{Candidates, CuteSwizzle, Demand, Layout, Workload};
+use crate::cuda::index::NameLookup;
+use crate::fix::{ArrayWorkload, CandidateLayouts, CuteSwizzle, Layout, RepeatedRequest};
 use crate::gpu::request::Request;
 use crate::profile::AccessKind;
 
@@ -41,12 +41,13 @@ pub struct Remedies {
 pub(super) fn remedies(
     asked: &Question,
     requests: &[Vec<Occurrence>],
-    constants: Names<'_>,
+    constants: NameLookup<'_>,
     may_pad: bool,
 ) -> Remedies {
-    let Some((Plain { question: plain, requests: plain_requests }, own)) = asked.without_swizzle(requests, constants)
+    let Some((UnswizzledQuestion { question: plain, requests: plain_requests }, own)) =
+        asked.without_swizzle(requests, constants)
     else {
-        let search = Search::new(asked, asked, requests, constants);
+        let search = RemedySearch::new(asked, asked, requests, constants);
         let mut all: Vec<_> = [search.padding().filter(|_| may_pad), search.swizzle()].into_iter().flatten().collect();
         if search.is_in_cute {
             all.reverse();
@@ -55,7 +56,7 @@ pub(super) fn remedies(
         return Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() };
     };
 
-    let search = Search::new(asked, &plain, &plain_requests, constants);
+    let search = RemedySearch::new(asked, &plain, &plain_requests, constants);
     let now = all_wavefronts(asked, requests);
     let candidates = [search.swizzle(), Some(search.unchanged()), search.padding().filter(|_| may_pad)];
     let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now || own.flaw.is_some());
@@ -81,33 +82,33 @@ fn all_wavefronts(question: &Question, requests: &[Vec<Occurrence>]) -> f64 {
 }
 
 /// The swizzle of elements for a question whose own one misaligns an access. None if that is not the swizzle's fault.
-pub(super) fn in_place_of_splitting(asked: &Question, constants: Names<'_>) -> Option<Option<CuteSwizzle>> {
+pub(super) fn in_place_of_splitting(asked: &Question, constants: NameLookup<'_>) -> Option<Option<CuteSwizzle>> {
     let plain = asked.without_cute_swizzle()?;
-    let better = Search::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
+    let better = RemedySearch::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
     Some(better.and_then(|remedy| remedy.layout?.cute(asked.element_bytes)))
 }
 
-struct Search<'a> {
+struct RemedySearch<'a> {
     asked: &'a Question,
     /// Without a swizzle.
     plain: &'a Question,
-    constants: Names<'a>,
+    constants: NameLookup<'a>,
     /// Those of each access.
-    demands: Vec<Vec<Demand>>,
-    candidates: Candidates,
+    demands: Vec<Vec<RepeatedRequest>>,
+    candidates: CandidateLayouts,
     is_in_cute: bool,
 }
 
-impl<'a> Search<'a> {
-    fn new(asked: &'a Question, plain: &'a Question, requests: &[Vec<Occurrence>], constants: Names<'a>) -> Self {
+impl<'a> RemedySearch<'a> {
+    fn new(asked: &'a Question, plain: &'a Question, requests: &[Vec<Occurrence>], constants: NameLookup<'a>) -> Self {
         let of_access = |(&(op, _), requests): (&(_, _), &Vec<Occurrence>)| {
-            requests.iter().map(|each| Demand { op, request: each.request, times: 1.0 }).collect()
+            requests.iter().map(|each| RepeatedRequest { op, request: each.request, times: 1.0 }).collect()
         };
         let demands: Vec<Vec<_>> = plain.accesses.iter().zip(requests).map(of_access).collect();
         // The asker chose the width of each access, so none is split.
         let widest = plain.widest_bytes();
         let last = demands.iter().flatten().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max();
-        let candidates = Candidates {
+        let candidates = CandidateLayouts {
             bytes: (last.unwrap_or(0) + widest).next_power_of_two(),
             unit: widest,
             widest,
@@ -125,7 +126,7 @@ impl<'a> Search<'a> {
     }
 
     fn unchanged(&self) -> Remedy {
-        let served = |demand: &Demand| Some(self.plain.serve(demand.op, &demand.request)?.wavefronts);
+        let served = |demand: &RepeatedRequest| Some(self.plain.serve(demand.op, &demand.request)?.wavefronts);
         Remedy {
             layout: None,
             is_row: false,
@@ -138,10 +139,10 @@ impl<'a> Search<'a> {
 
     fn best(&self, layouts: impl Iterator<Item = Layout>) -> Option<Remedy> {
         let rule = |op, request: &Request| self.plain.serve(op, request);
-        let workload = Workload { start: 0, demands: self.demands.concat(), rule: &rule };
+        let workload = ArrayWorkload { start: 0, demands: self.demands.concat(), rule: &rule };
         let (layout, price) = workload.best(layouts)?;
         let placement = layout.at(0);
-        let after = |demand: &Demand| workload.moved(&placement, demand).wavefronts as u32;
+        let after = |demand: &RepeatedRequest| workload.moved(&placement, demand).wavefronts as u32;
         Some(Remedy {
             layout: Some(layout),
             is_row: self.is_row(layout),
@@ -182,9 +183,10 @@ impl<'a> Search<'a> {
         let own = self.asked.layout_swizzle();
         let is_on_bytes = own.is_some_and(|own| own.is_on_bytes);
         let CuteSwizzle { bits, base, shift } = layout.cute(if is_on_bytes { 1 } else { element_bytes })?;
-        let spelling = own.map_or(Spelling::Printed, |own| own.spelling);
+        let spelling = own.map_or(SwizzleSpelling::Printed, |own| own.spelling);
         let mut rewritten = plain.clone();
-        rewritten.swizzle = Some(Swizzle { spelling, parameters: [bits, base, shift].map(Into::into), is_on_bytes });
+        rewritten.swizzle =
+            Some(TypedSwizzle { spelling, parameters: [bits, base, shift].map(Into::into), is_on_bytes });
         Some(rewritten)
     }
 

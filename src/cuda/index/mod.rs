@@ -9,26 +9,26 @@ mod types;
 use std::fmt;
 use std::ops::Range;
 
-use swizzle::Marks;
+use swizzle::SwizzleSpans;
 pub use swizzle::{RULE_OF_SWIZZLE, swizzled};
 pub use tuple::Tuple;
 pub use types::{informal_type_bytes, type_bytes};
 
 /// A fault, with the bytes of the expression at which it lies.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct ExprError {
+pub struct IndexError {
     problem: String,
     source_text: String,
     span: Range<usize>,
 }
 
-impl ExprError {
-    fn new((problem, span): Fault, text: &str) -> Self {
+impl IndexError {
+    fn new((problem, span): SpannedProblem, text: &str) -> Self {
         Self { problem, source_text: text.to_owned(), span }
     }
 }
 
-impl fmt::Display for ExprError {
+impl fmt::Display for IndexError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |span: Range<usize>| self.source_text.get(span).map_or(0, |text| text.chars().count());
         let (indent, marks) = (" ".repeat(width(0..self.span.start)), "^".repeat(width(self.span.clone()).max(1)));
@@ -37,10 +37,10 @@ impl fmt::Display for ExprError {
 }
 
 /// A problem and its place, before the text is attached.
-type Fault = (String, Range<usize>);
+type SpannedProblem = (String, Range<usize>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Binary {
+enum IndexOperator {
     Multiply,
     Divide,
     Remainder,
@@ -64,119 +64,121 @@ enum Binary {
 }
 
 #[derive(Clone, Debug)]
-enum Node {
+enum IndexNode {
     Number(i64),
     Name(Range<usize>),
-    Binary(Binary, Box<[Node; 2]>, Range<usize>),
-    Choice(Box<[Node; 3]>),
+    Binary(IndexOperator, Box<[IndexNode; 2]>, Range<usize>),
+    Choice(Box<[IndexNode; 3]>),
     /// Casts to 32 bits.
-    Signed(Box<Node>),
-    Unsigned(Box<Node>),
+    Signed(Box<IndexNode>),
+    Unsigned(Box<IndexNode>),
     /// B, M, S and the offset.
-    Swizzle(Box<[Node; 4]>, Range<usize>),
+    Swizzle(Box<[IndexNode; 4]>, Range<usize>),
 }
 
 /// A parsed expression.
 #[derive(Clone, Debug)]
-pub struct Expr {
+pub struct IndexExpression {
     text: String,
-    root: Node,
-    marks: Marks,
+    root: IndexNode,
+    marks: SwizzleSpans,
 }
 
 /// Gives the value of a name, if it has one.
-pub type Names<'a> = &'a dyn Fn(&str) -> Option<i64>;
+pub type NameLookup<'a> = &'a dyn Fn(&str) -> Option<i64>;
 
-impl std::str::FromStr for Expr {
-    type Err = ExprError;
+impl std::str::FromStr for IndexExpression {
+    type Err = IndexError;
 
-    fn from_str(text: &str) -> Result<Self, ExprError> {
+    fn from_str(text: &str) -> Result<Self, IndexError> {
         let text = text.replace(char::is_whitespace, " ");
-        let (root, marks) = parse::parse(&text).map_err(|fault| ExprError::new(fault, &text))?;
+        let (root, marks) = parse::parse(&text).map_err(|fault| IndexError::new(fault, &text))?;
         Ok(Self { text, root, marks })
     }
 }
 
-impl std::str::FromStr for Tuple<Expr> {
-    type Err = ExprError;
+impl std::str::FromStr for Tuple<IndexExpression> {
+    type Err = IndexError;
 
     /// The outermost brackets may be left out.
-    fn from_str(text: &str) -> Result<Self, ExprError> {
+    fn from_str(text: &str) -> Result<Self, IndexError> {
         let text = text.replace(char::is_whitespace, " ");
-        let spans = parse::tuple(&text).map_err(|fault| ExprError::new(fault, &text))?;
+        let spans = parse::tuple(&text).map_err(|fault| IndexError::new(fault, &text))?;
         spans.try_map(&|span| text[span.clone()].parse())
     }
 }
 
-impl fmt::Display for Tuple<Expr> {
+impl fmt::Display for Tuple<IndexExpression> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.to_text(&|leaf| leaf.text().to_owned()))
     }
 }
 
-impl From<u32> for Expr {
+impl From<u32> for IndexExpression {
     fn from(number: u32) -> Self {
-        Self { text: number.to_string(), root: Node::Number(number.into()), marks: Marks::default() }
+        Self { text: number.to_string(), root: IndexNode::Number(number.into()), marks: SwizzleSpans::default() }
     }
 }
 
-impl Expr {
+impl IndexExpression {
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn evaluate(&self, names: Names<'_>) -> Result<i64, ExprError> {
-        self.value(&self.root, names).map_err(|fault| ExprError::new(fault, &self.text))
+    pub fn evaluate(&self, names: NameLookup<'_>) -> Result<i64, IndexError> {
+        self.value(&self.root, names).map_err(|fault| IndexError::new(fault, &self.text))
     }
 
     /// The factors by which it multiplies, where `constants` alone determine them: candidates for a row's length.
-    pub fn factors(&self, constants: Names<'_>) -> Vec<i64> {
+    pub fn factors(&self, constants: NameLookup<'_>) -> Vec<i64> {
         let (mut found, mut pending) = (Vec::new(), vec![&self.root]);
         while let Some(node) = pending.pop() {
             match node {
-                Node::Binary(..) if self.value(node, constants).is_ok() => {}
-                Node::Binary(operator, sides, _) => {
+                IndexNode::Binary(..) if self.value(node, constants).is_ok() => {}
+                IndexNode::Binary(operator, sides, _) => {
                     let [left, right] = sides.each_ref().map(|side| self.value(side, constants).ok());
                     match operator {
-                        Binary::Multiply => found.extend(left.or(right)),
-                        Binary::ShiftLeft => {
+                        IndexOperator::Multiply => found.extend(left.or(right)),
+                        IndexOperator::ShiftLeft => {
                             found.extend(right.filter(|bits| (0..32).contains(bits)).map(|bits| 1 << bits))
                         }
                         _ => {}
                     }
                     pending.extend(&**sides);
                 }
-                Node::Choice(parts) => pending.extend(&**parts),
-                Node::Swizzle(parts, _) => pending.push(&parts[3]),
-                Node::Signed(inner) | Node::Unsigned(inner) => pending.push(inner),
-                Node::Number(_) | Node::Name(_) => {}
+                IndexNode::Choice(parts) => pending.extend(&**parts),
+                IndexNode::Swizzle(parts, _) => pending.push(&parts[3]),
+                IndexNode::Signed(inner) | IndexNode::Unsigned(inner) => pending.push(inner),
+                IndexNode::Number(_) | IndexNode::Name(_) => {}
             }
         }
         found
     }
 
-    fn value(&self, node: &Node, names: Names<'_>) -> Result<i64, Fault> {
+    fn value(&self, node: &IndexNode, names: NameLookup<'_>) -> Result<i64, SpannedProblem> {
         match node {
-            Node::Number(number) => Ok(*number),
-            Node::Name(span) => {
+            IndexNode::Number(number) => Ok(*number),
+            IndexNode::Name(span) => {
                 let name = &self.text[span.clone()];
                 names(name).ok_or_else(|| {
                     (format!("`{name}` has no value; give it one with --let {name}=VALUE"), span.clone())
                 })
             }
-            Node::Signed(inner) => Ok((self.value(inner, names)? as i32).into()),
-            Node::Unsigned(inner) => Ok((self.value(inner, names)? as u32).into()),
-            Node::Choice(parts) => self.value(&parts[if self.value(&parts[0], names)? != 0 { 1 } else { 2 }], names),
-            Node::Swizzle(parts, span) => {
+            IndexNode::Signed(inner) => Ok((self.value(inner, names)? as i32).into()),
+            IndexNode::Unsigned(inner) => Ok((self.value(inner, names)? as u32).into()),
+            IndexNode::Choice(parts) => {
+                self.value(&parts[if self.value(&parts[0], names)? != 0 { 1 } else { 2 }], names)
+            }
+            IndexNode::Swizzle(parts, span) => {
                 let [bits, base, shift, offset] = parts.each_ref().map(|part| self.value(part, names));
                 swizzled([bits?, base?, shift?], offset?).ok_or_else(|| (RULE_OF_SWIZZLE.into(), span.clone()))
             }
-            Node::Binary(operator, sides, span) => match (operator, self.value(&sides[0], names)?) {
-                (Binary::And, 0) => Ok(0),
-                (Binary::Or, left) if left != 0 => Ok(1),
+            IndexNode::Binary(operator, sides, span) => match (operator, self.value(&sides[0], names)?) {
+                (IndexOperator::And, 0) => Ok(0),
+                (IndexOperator::Or, left) if left != 0 => Ok(1),
                 (_, left) => {
                     let right = self.value(&sides[1], names)?;
-                    let by_zero = right == 0 && matches!(operator, Binary::Divide | Binary::Remainder);
+                    let by_zero = right == 0 && matches!(operator, IndexOperator::Divide | IndexOperator::Remainder);
                     apply(*operator, left, right).ok_or_else(|| {
                         (if by_zero { "division by zero" } else { "the result is out of range" }.into(), span.clone())
                     })
@@ -186,28 +188,28 @@ impl Expr {
     }
 }
 
-fn apply(operator: Binary, left: i64, right: i64) -> Option<i64> {
+fn apply(operator: IndexOperator, left: i64, right: i64) -> Option<i64> {
     let shift = || u32::try_from(right).ok().filter(|&bits| bits < 63);
     Some(match operator {
-        Binary::Multiply => left.checked_mul(right)?,
-        Binary::Divide => left.checked_div(right)?,
-        Binary::Remainder => left.checked_rem(right)?,
-        Binary::Add => left.checked_add(right)?,
-        Binary::Subtract => left.checked_sub(right)?,
-        Binary::ShiftLeft => left.checked_mul(1 << shift()?)?,
-        Binary::ShiftRight => left >> shift()?,
-        Binary::Less => (left < right).into(),
-        Binary::LessOrEqual => (left <= right).into(),
-        Binary::Greater => (left > right).into(),
-        Binary::GreaterOrEqual => (left >= right).into(),
-        Binary::Equal => (left == right).into(),
-        Binary::NotEqual => (left != right).into(),
-        Binary::BitAnd => left & right,
-        Binary::BitXor => left ^ right,
-        Binary::BitOr => left | right,
-        Binary::And | Binary::Or => (right != 0).into(),
-        Binary::Min => left.min(right),
-        Binary::Max => left.max(right),
+        IndexOperator::Multiply => left.checked_mul(right)?,
+        IndexOperator::Divide => left.checked_div(right)?,
+        IndexOperator::Remainder => left.checked_rem(right)?,
+        IndexOperator::Add => left.checked_add(right)?,
+        IndexOperator::Subtract => left.checked_sub(right)?,
+        IndexOperator::ShiftLeft => left.checked_mul(1 << shift()?)?,
+        IndexOperator::ShiftRight => left >> shift()?,
+        IndexOperator::Less => (left < right).into(),
+        IndexOperator::LessOrEqual => (left <= right).into(),
+        IndexOperator::Greater => (left > right).into(),
+        IndexOperator::GreaterOrEqual => (left >= right).into(),
+        IndexOperator::Equal => (left == right).into(),
+        IndexOperator::NotEqual => (left != right).into(),
+        IndexOperator::BitAnd => left & right,
+        IndexOperator::BitXor => left ^ right,
+        IndexOperator::BitOr => left | right,
+        IndexOperator::And | IndexOperator::Or => (right != 0).into(),
+        IndexOperator::Min => left.min(right),
+        IndexOperator::Max => left.max(right),
     })
 }
 
@@ -218,8 +220,8 @@ mod tests {
 
     use super::*;
 
-    fn value(text: &str) -> Result<i64, ExprError> {
-        text.parse::<Expr>()?.evaluate(&|name| matches!(name, "tx" | "threadIdx.x").then_some(5))
+    fn value(text: &str) -> Result<i64, IndexError> {
+        text.parse::<IndexExpression>()?.evaluate(&|name| matches!(name, "tx" | "threadIdx.x").then_some(5))
     }
 
     #[test]

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::swizzle::Marks;
-use super::token::{Token, tokens};
+use super::swizzle::SwizzleSpans;
+use super::token::{IndexToken, tokens};
 use super::tuple::Tuple;
-use super::{Binary, Fault, Node};
+use super::{IndexNode, IndexOperator, SpannedProblem};
 
 const MAX_BYTES: usize = 1000;
 const MAX_DEPTH: u32 = 64;
@@ -14,71 +14,76 @@ const MAX_DEPTH: u32 = 64;
 const SUMS: usize = 8;
 
 /// The loosest first.
-const LEVELS: [&[(&str, Binary)]; 10] = [
-    &[("||", Binary::Or)],
-    &[("&&", Binary::And)],
-    &[("|", Binary::BitOr)],
-    &[("^", Binary::BitXor)],
-    &[("&", Binary::BitAnd)],
-    &[("==", Binary::Equal), ("!=", Binary::NotEqual)],
-    &[("<", Binary::Less), ("<=", Binary::LessOrEqual), (">", Binary::Greater), (">=", Binary::GreaterOrEqual)],
-    &[("<<", Binary::ShiftLeft), (">>", Binary::ShiftRight)],
-    &[("+", Binary::Add), ("-", Binary::Subtract)],
-    &[("*", Binary::Multiply), ("/", Binary::Divide), ("%", Binary::Remainder)],
+const LEVELS: [&[(&str, IndexOperator)]; 10] = [
+    &[("||", IndexOperator::Or)],
+    &[("&&", IndexOperator::And)],
+    &[("|", IndexOperator::BitOr)],
+    &[("^", IndexOperator::BitXor)],
+    &[("&", IndexOperator::BitAnd)],
+    &[("==", IndexOperator::Equal), ("!=", IndexOperator::NotEqual)],
+    &[
+        ("<", IndexOperator::Less),
+        ("<=", IndexOperator::LessOrEqual),
+        (">", IndexOperator::Greater),
+        (">=", IndexOperator::GreaterOrEqual),
+    ],
+    &[("<<", IndexOperator::ShiftLeft), (">>", IndexOperator::ShiftRight)],
+    &[("+", IndexOperator::Add), ("-", IndexOperator::Subtract)],
+    &[("*", IndexOperator::Multiply), ("/", IndexOperator::Divide), ("%", IndexOperator::Remainder)],
 ];
 
-pub fn parse(text: &str) -> Result<(Node, Marks), Fault> {
+pub fn parse(text: &str) -> Result<(IndexNode, SwizzleSpans), SpannedProblem> {
     if text.len() > MAX_BYTES {
         return Err(too_long());
     }
-    let mut parser = Parser::new(text)?;
+    let mut parser = IndexParser::new(text)?;
     let root = parser.choice()?;
     parser.end()?;
     Ok((root, parser.marks))
 }
 
 /// The bytes of each expression in a nested list.
-pub fn tuple(text: &str) -> Result<Tuple<Range<usize>>, Fault> {
-    let mut parser = Parser::new(text)?;
+pub fn tuple(text: &str) -> Result<Tuple<Range<usize>>, SpannedProblem> {
+    let mut parser = IndexParser::new(text)?;
     let mut parts = parser.list()?;
     parser.end()?;
     Ok(if parts.len() == 1 { parts.remove(0) } else { Tuple::Many(parts) })
 }
 
-fn too_long() -> Fault {
+fn too_long() -> SpannedProblem {
     (format!("the expression is longer than {MAX_BYTES} bytes"), 0..0)
 }
 
-struct Parser<'a> {
-    tokens: Vec<(Token<'a>, Range<usize>)>,
+struct IndexParser<'a> {
+    tokens: Vec<(IndexToken<'a>, Range<usize>)>,
     at: usize,
     depth: u32,
-    marks: Marks,
+    marks: SwizzleSpans,
 }
 
-fn unsigned(node: Node) -> Node {
-    if let Node::Unsigned(_) = node { node } else { Node::Unsigned(Box::new(node)) }
+fn unsigned(node: IndexNode) -> IndexNode {
+    if let IndexNode::Unsigned(_) = node { node } else { IndexNode::Unsigned(Box::new(node)) }
 }
 
 /// As in C, one unsigned operand makes the other unsigned, and the result too unless it is a truth value.
-fn binary(operator: Binary, left: Node, right: Node, span: Range<usize>) -> Node {
-    use Binary::*;
-    let node = |sides| Node::Binary(operator, Box::new(sides), span);
-    match (operator, [&left, &right].map(|side| matches!(side, Node::Unsigned(_)))) {
+fn binary(operator: IndexOperator, left: IndexNode, right: IndexNode, span: Range<usize>) -> IndexNode {
+    use IndexOperator::*;
+    let node = |sides| IndexNode::Binary(operator, Box::new(sides), span);
+    match (operator, [&left, &right].map(|side| matches!(side, IndexNode::Unsigned(_)))) {
         (And | Or, _) | (ShiftLeft | ShiftRight, [false, _]) | (_, [false, false]) => node([left, right]),
         (Less | LessOrEqual | Greater | GreaterOrEqual | Equal | NotEqual, _) => node([left, right].map(unsigned)),
         _ => unsigned(node([left, right].map(unsigned))),
     }
 }
 
-impl<'a> Parser<'a> {
-    fn new(text: &'a str) -> Result<Self, Fault> {
-        Ok(Self { tokens: tokens(text)?, at: 0, depth: 0, marks: Marks::default() })
+impl<'a> IndexParser<'a> {
+    fn new(text: &'a str) -> Result<Self, SpannedProblem> {
+        Ok(Self { tokens: tokens(text)?, at: 0, depth: 0, marks: SwizzleSpans::default() })
     }
 
-    fn end(&self) -> Result<(), Fault> {
+    fn end(&self) -> Result<(), SpannedProblem> {
         match self.peek() {
-            (Token::End, _) => Ok(()),
+            (IndexToken::End, _) => Ok(()),
             (_, span) => Err(("expected an operator".into(), span)),
         }
     }
@@ -88,27 +93,27 @@ impl<'a> Parser<'a> {
         start..self.tokens[self.at.min(self.tokens.len()) - 1].1.end
     }
 
-    fn peek(&self) -> (Token<'a>, Range<usize>) {
+    fn peek(&self) -> (IndexToken<'a>, Range<usize>) {
         self.tokens[self.at.min(self.tokens.len() - 1)].clone()
     }
 
-    fn next(&mut self) -> (Token<'a>, Range<usize>) {
+    fn next(&mut self) -> (IndexToken<'a>, Range<usize>) {
         let token = self.peek();
         self.at += 1;
         token
     }
 
     fn accept(&mut self, symbol: &'static str) -> bool {
-        let found = self.peek().0 == Token::Symbol(symbol);
+        let found = self.peek().0 == IndexToken::Symbol(symbol);
         self.at += usize::from(found);
         found
     }
 
-    fn expect(&mut self, symbol: &'static str) -> Result<(), Fault> {
+    fn expect(&mut self, symbol: &'static str) -> Result<(), SpannedProblem> {
         if self.accept(symbol) { Ok(()) } else { Err((format!("expected `{symbol}`"), self.peek().1)) }
     }
 
-    fn nested<T>(&mut self, rule: fn(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn nested<T>(&mut self, rule: fn(&mut Self) -> Result<T, SpannedProblem>) -> Result<T, SpannedProblem> {
         if self.depth == MAX_DEPTH {
             return Err((format!("the expression is nested more than {MAX_DEPTH} deep"), self.peek().1));
         }
@@ -118,7 +123,7 @@ impl<'a> Parser<'a> {
         node
     }
 
-    fn list(&mut self) -> Result<Vec<Tuple<Range<usize>>>, Fault> {
+    fn list(&mut self) -> Result<Vec<Tuple<Range<usize>>>, SpannedProblem> {
         let mut parts = vec![self.item()?];
         while self.accept(",") {
             parts.push(self.item()?);
@@ -127,7 +132,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Brackets make a list only if a comma stands in them.
-    fn item(&mut self) -> Result<Tuple<Range<usize>>, Fault> {
+    fn item(&mut self) -> Result<Tuple<Range<usize>>, SpannedProblem> {
         let (first, start) = (self.at, self.peek().1.start);
         if self.accept("(") {
             let parts = self.nested(Self::list)?;
@@ -140,26 +145,26 @@ impl<'a> Parser<'a> {
         Ok(Tuple::One(self.since(start)))
     }
 
-    fn choice(&mut self) -> Result<Node, Fault> {
+    fn choice(&mut self) -> Result<IndexNode, SpannedProblem> {
         let condition = self.operators(0)?;
         if !self.accept("?") {
             return Ok(condition);
         }
         let if_true = self.nested(Self::choice)?;
         self.expect(":")?;
-        Ok(Node::Choice(Box::new([condition, if_true, self.nested(Self::choice)?])))
+        Ok(IndexNode::Choice(Box::new([condition, if_true, self.nested(Self::choice)?])))
     }
 
     /// A run of operators from level `loosest` on.
-    fn operators(&mut self, loosest: usize) -> Result<Node, Fault> {
+    fn operators(&mut self, loosest: usize) -> Result<IndexNode, SpannedProblem> {
         let start = self.peek().1.start;
         let mut left = self.operand()?;
         loop {
             let (token, span) = self.peek();
-            let in_level = |(level, operators): (usize, &&[(&'static str, Binary)])| {
+            let in_level = |(level, operators): (usize, &&[(&'static str, IndexOperator)])| {
                 operators
                     .iter()
-                    .find(|(symbol, _)| token == Token::Symbol(symbol))
+                    .find(|(symbol, _)| token == IndexToken::Symbol(symbol))
                     .map(|&(_, operator)| (level, operator))
             };
             let Some((level, operator)) = LEVELS.iter().enumerate().skip(loosest).find_map(in_level) else {
@@ -172,7 +177,7 @@ impl<'a> Parser<'a> {
             self.at += 1;
             let right_start = self.peek().1.start;
             left = binary(operator, left, self.operators(level + 1)?, span);
-            if operator == Binary::BitXor {
+            if operator == IndexOperator::BitXor {
                 self.marks.xors.push([left_bytes, self.since(right_start)]);
             }
         }
@@ -181,19 +186,19 @@ impl<'a> Parser<'a> {
     fn starts_swizzle(&self) -> bool {
         let token = |ahead: usize| self.tokens.get(self.at + ahead).map(|(token, _)| *token);
         match token(0) {
-            Some(Token::Name("Swizzle" | "Sw")) => token(1) == Some(Token::Symbol("<")),
-            Some(Token::Name("cute")) => token(1) == Some(Token::Symbol("::")),
+            Some(IndexToken::Name("Swizzle" | "Sw")) => token(1) == Some(IndexToken::Symbol("<")),
+            Some(IndexToken::Name("cute")) => token(1) == Some(IndexToken::Symbol("::")),
             _ => false,
         }
     }
 
     /// `Swizzle<B,M,S>`, then `{}`, `()`, `::apply` or nothing, and the offset in brackets.
-    fn swizzle(&mut self) -> Result<Node, Fault> {
+    fn swizzle(&mut self) -> Result<IndexNode, SpannedProblem> {
         let start = self.peek().1.start;
-        if self.peek().0 == Token::Name("cute") {
+        if self.peek().0 == IndexToken::Name("cute") {
             self.at += 2;
         }
-        if let (Token::Name("Swizzle" | "Sw"), _) = self.peek() {
+        if let (IndexToken::Name("Swizzle" | "Sw"), _) = self.peek() {
             self.at += 1;
         }
         let mut parameter = |before| self.expect(before).and_then(|()| self.operators(SUMS));
@@ -201,59 +206,62 @@ impl<'a> Parser<'a> {
         self.expect(">")?;
         let call = self.tokens.get(self.at..self.at + 2).map(|pair| [pair[0].0, pair[1].0]);
         match call {
-            Some([Token::Symbol("{}"), _]) => self.at += 1,
-            Some([Token::Symbol("("), Token::Symbol(")")] | [Token::Symbol("::"), Token::Name("apply")]) => {
-                self.at += 2
-            }
+            Some([IndexToken::Symbol("{}"), _]) => self.at += 1,
+            Some(
+                [IndexToken::Symbol("("), IndexToken::Symbol(")")]
+                | [IndexToken::Symbol("::"), IndexToken::Name("apply")],
+            ) => self.at += 2,
             _ => {}
         }
         let name = self.since(start);
         self.marks.calls.push(name.clone());
         self.expect("(")?;
         let offset = self.choice()?;
-        self.expect(")").map(|()| Node::Swizzle(Box::new([bits, base, shift, offset]), name))
+        self.expect(")").map(|()| IndexNode::Swizzle(Box::new([bits, base, shift, offset]), name))
     }
 
-    fn operand(&mut self) -> Result<Node, Fault> {
+    fn operand(&mut self) -> Result<IndexNode, SpannedProblem> {
         if self.starts_swizzle() {
             return self.nested(Self::swizzle);
         }
         let (token, span) = self.next();
         let (operator, left) = match token {
-            Token::Number(number) => return Ok(Node::Number(number)),
-            Token::Unsigned(number) => return Ok(unsigned(Node::Number(number))),
-            Token::Name(name @ ("min" | "max")) if self.accept("(") => {
+            IndexToken::Number(number) => return Ok(IndexNode::Number(number)),
+            IndexToken::Unsigned(number) => return Ok(unsigned(IndexNode::Number(number))),
+            IndexToken::Name(name @ ("min" | "max")) if self.accept("(") => {
                 let left = self.nested(Self::choice)?;
                 self.expect(",")?;
                 let node = binary(
-                    if name == "min" { Binary::Min } else { Binary::Max },
+                    if name == "min" { IndexOperator::Min } else { IndexOperator::Max },
                     left,
                     self.nested(Self::choice)?,
                     span,
                 );
                 return self.expect(")").map(|()| node);
             }
-            Token::Name(_) => return Ok(Node::Name(span)),
-            Token::Symbol("(") if matches!(self.peek().0, Token::Name("int" | "unsigned" | "uint32_t" | "size_t")) => {
+            IndexToken::Name(_) => return Ok(IndexNode::Name(span)),
+            IndexToken::Symbol("(")
+                if matches!(self.peek().0, IndexToken::Name("int" | "unsigned" | "uint32_t" | "size_t")) =>
+            {
                 let cast = match self.next().0 {
-                    Token::Name("int") => |node| Node::Signed(Box::new(node)),
-                    Token::Name("size_t") => |node| node,
+                    IndexToken::Name("int") => |node| IndexNode::Signed(Box::new(node)),
+                    IndexToken::Name("size_t") => |node| node,
                     _ => unsigned,
                 };
-                self.at += usize::from(self.peek().0 == Token::Name("int"));
+                self.at += usize::from(self.peek().0 == IndexToken::Name("int"));
                 self.expect(")")?;
                 return self.nested(Self::operand).map(cast);
             }
-            Token::Symbol("(") => {
+            IndexToken::Symbol("(") => {
                 let inner = self.nested(Self::choice)?;
                 return self.expect(")").map(|()| inner);
             }
-            Token::Symbol("+") => (Binary::Add, 0),
-            Token::Symbol("-") => (Binary::Subtract, 0),
-            Token::Symbol("~") => (Binary::BitXor, -1),
-            Token::Symbol("!") => (Binary::Equal, 0),
-            Token::Symbol(_) | Token::End => return Err(("expected a number, a name or `(`".into(), span)),
+            IndexToken::Symbol("+") => (IndexOperator::Add, 0),
+            IndexToken::Symbol("-") => (IndexOperator::Subtract, 0),
+            IndexToken::Symbol("~") => (IndexOperator::BitXor, -1),
+            IndexToken::Symbol("!") => (IndexOperator::Equal, 0),
+            IndexToken::Symbol(_) | IndexToken::End => return Err(("expected a number, a name or `(`".into(), span)),
         };
-        Ok(binary(operator, Node::Number(left), self.nested(Self::operand)?, span))
+        Ok(binary(operator, IndexNode::Number(left), self.nested(Self::operand)?, span))
     }
 }

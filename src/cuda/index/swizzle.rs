@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Expr;
+use super::IndexExpression;
 
 pub const RULE_OF_SWIZZLE: &str = "Swizzle<B,M,S> needs B and M from 0 on, |S| of at least B, and B + M + |S| under 32";
 
@@ -19,14 +19,14 @@ pub fn swizzled([bits, base, shift]: [i64; 3], offset: i64) -> Option<i64> {
 
 /// The bytes of an expression's text that may be a swizzle.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Marks {
+pub(super) struct SwizzleSpans {
     /// Each `Swizzle<B,M,S>`, up to its argument.
     pub calls: Vec<Range<usize>>,
     /// The operands of each `^`.
     pub xors: Vec<[Range<usize>; 2]>,
 }
 
-impl Expr {
+impl IndexExpression {
     pub fn calls_swizzle(&self) -> bool {
         !self.marks.calls.is_empty()
     }
@@ -71,10 +71,10 @@ mod tests {
 
     #[test]
     fn a_swizzle_is_cut_from_the_text() {
-        let index: Expr = "row*64 + (col ^ row%8)*8".parse().unwrap();
+        let index: IndexExpression = "row*64 + (col ^ row%8)*8".parse().unwrap();
         let cuts: Vec<_> = index.xor_cuts().map(|(rest, key)| [rest.text, key.text]).collect();
         assert_eq!(cuts, [["row*64 + (col)*8", "row%8"], ["row*64 + (row%8)*8", "col"]]);
-        let index: Expr = "cute::Swizzle<3,3,3>{}(row*64 + col)".parse().unwrap();
+        let index: IndexExpression = "cute::Swizzle<3,3,3>{}(row*64 + col)".parse().unwrap();
         assert_eq!(index.without_swizzle_calls().text(), "row*64 + col");
     }
 }

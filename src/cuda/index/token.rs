@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Fault;
+use super::SpannedProblem;
 
 /// Two-character operators come before their first character.
 const SYMBOLS: [&str; 27] = [
@@ -11,7 +11,7 @@ const SYMBOLS: [&str; 27] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Token<'a> {
+pub enum IndexToken<'a> {
     Number(i64),
     /// A number that ends in `u`.
     Unsigned(i64),
@@ -21,7 +21,7 @@ pub enum Token<'a> {
 }
 
 /// The tokens and their places, closed by `End`.
-pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
+pub fn tokens(text: &str) -> Result<Vec<(IndexToken<'_>, Range<usize>)>, SpannedProblem> {
     let mut found = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
@@ -31,18 +31,18 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
         // CuTe prints the numbers that the compiler knows as `_16` and `_-16`.
         let fixed = word.strip_prefix('_').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
         let (token, length) = if let Some(number) = fixed.and_then(number) {
-            (Token::Number(number), word.len())
+            (IndexToken::Number(number), word.len())
         } else if rest.starts_with("_-") {
-            (Token::Symbol("-"), 2)
+            (IndexToken::Symbol("-"), 2)
         } else if first.is_ascii_digit() {
             let number =
                 number(word).ok_or_else(|| (format!("`{word}` is not a whole number"), start..start + word.len()))?;
             let is_unsigned = word.ends_with(['u', 'U']) && !word.contains(['l', 'L']);
-            (if is_unsigned { Token::Unsigned(number) } else { Token::Number(number) }, word.len())
+            (if is_unsigned { IndexToken::Unsigned(number) } else { IndexToken::Number(number) }, word.len())
         } else if first.is_ascii_alphabetic() || first == '_' {
-            (Token::Name(word), word.len())
+            (IndexToken::Name(word), word.len())
         } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
-            (Token::Symbol(symbol), symbol.len())
+            (IndexToken::Symbol(symbol), symbol.len())
         } else {
             let hint = if first == '[' { "; write tile[y][x] as y*COLUMNS + x" } else { "" };
             return Err((format!("`{first}` cannot be part of an index{hint}"), start..start + first.len_utf8()));
@@ -50,7 +50,7 @@ pub fn tokens(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Fault> {
         found.push((token, start..start + length));
         rest = rest[length..].trim_start();
     }
-    found.push((Token::End, text.len()..text.len()));
+    found.push((IndexToken::End, text.len()..text.len()));
     Ok(found)
 }
 

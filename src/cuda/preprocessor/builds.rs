@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::token::{self, BranchId, FileId, Layer, PRELUDE_FILE, Token};
-use crate::cuda::index::Expr;
+use super::token::{self, BranchId, ExpansionLayer, FileId, PRELUDE_FILE, Token};
+use crate::cuda::index::IndexExpression;
 
 /// nvcc defines these in every pass, so testing for them gives one answer in all builds.
 const ALWAYS_DEFINED: [&str; 3] = ["__CUDACC__", "__NVCC__", "__cplusplus"];
@@ -109,7 +109,7 @@ pub fn depends_on_build(directive: &str, condition: &[Token]) -> bool {
 
 /// The macros that a file's `#if`s test, and that a `-D` flag could therefore set. Its include guard is not among them.
 pub fn tested_macros(text: &str) -> Vec<String> {
-    let lines = token::lines(text, FileId(0), Layer(0));
+    let lines = token::lines(text, FileId(0), ExpansionLayer(0));
     let mut names = Vec::new();
     for (position, line) in lines.iter().enumerate() {
         if let [hash, directive, condition @ ..] = &line[..]
@@ -133,7 +133,7 @@ pub fn compared_number(text: &str, name: &str) -> Option<i64> {
             && line.get(1).is_some_and(|word| word.is("if") || word.is("elif"))
             && line.iter().any(|token| token.is(name))
     };
-    token::lines(text, FileId(0), Layer(0))
+    token::lines(text, FileId(0), ExpansionLayer(0))
         .iter()
         .filter(tests_it)
         .flatten()
@@ -143,9 +143,9 @@ pub fn compared_number(text: &str, name: &str) -> Option<i64> {
 
 /// The integer that a file's `#define` gives a macro.
 pub fn defined_number(text: &str, name: &str) -> Option<i64> {
-    token::lines(text, FileId(0), Layer(0)).iter().find_map(|line| match &line[..] {
+    token::lines(text, FileId(0), ExpansionLayer(0)).iter().find_map(|line| match &line[..] {
         [_, define, own, body @ ..] if define.is("define") && own.is(name) => {
-            token::joined(body).parse::<Expr>().ok()?.evaluate(&|_| None).ok()
+            token::joined(body).parse::<IndexExpression>().ok()?.evaluate(&|_| None).ok()
         }
         _ => None,
     })

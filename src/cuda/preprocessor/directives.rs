@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::builds::{BuildConditions, depends_on_build, is_guard};
 use super::macros::Macros;
 use super::token::{self, BranchId, FileId, PRELUDE_FILE, Token, joined};
-use crate::cuda::index::Expr;
+use crate::cuda::index::IndexExpression;
 use crate::profile::Arch;
 
 /// The condition of the `if` that holds a branch which is not taken.
@@ -23,7 +23,7 @@ const PRELUDE: &str = "#define __CUDACC__ 1\n#define __NVCC__ 1\n#define __cplus
     #define __volatile__ volatile\n#define __asm__ asm\n";
 const MAX_INCLUDE_DEPTH: usize = 32;
 
-pub struct File {
+pub struct PreprocessedFile {
     pub path: Arc<str>,
     pub text: String,
 }
@@ -37,21 +37,21 @@ pub struct Define {
 }
 
 /// Text that the compiled code does not contain, and that matters to another build.
-pub struct Aside {
-    pub kind: AsideKind,
+pub struct SkippedText {
+    pub kind: SkippedTextKind,
     pub tokens: Vec<Token>,
     /// How many compiled tokens come before it.
     pub position: usize,
 }
 
-impl Aside {
+impl SkippedText {
     pub fn is_uncompiled_code(&self) -> bool {
-        matches!(self.kind, AsideKind::Uncompiled { .. }) && !self.tokens[0].is("#")
+        matches!(self.kind, SkippedTextKind::Uncompiled { .. }) && !self.tokens[0].is("#")
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AsideKind {
+pub enum SkippedTextKind {
     /// An `#if` or `#elif` line.
     Condition,
     /// A line of a branch that was not taken.
@@ -65,7 +65,7 @@ pub enum AsideKind {
 
 /// An `#if` whose `#endif` is yet to come.
 struct Conditional {
-    state: Branch,
+    state: ConditionalState,
     /// The branch around it.
     outer: BranchId,
     /// Its directives so far, which name the present branch.
@@ -74,7 +74,7 @@ struct Conditional {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Branch {
+enum ConditionalState {
     Taken,
     /// No branch of its `#if` has been taken yet.
     Waiting,
@@ -82,13 +82,13 @@ enum Branch {
 }
 
 pub struct Preprocessor<'a> {
-    files: &'a [File],
+    files: &'a [PreprocessedFile],
     was_read: Vec<bool>,
     pub macros: Macros,
     /// Text that has yet to be expanded.
     pending: Vec<Token>,
     pub tokens: Vec<Token>,
-    pub asides: Vec<Aside>,
+    pub asides: Vec<SkippedText>,
     /// For each open brace, whether it is inside a function.
     braces: Vec<bool>,
     branch: BranchId,
@@ -99,7 +99,12 @@ pub struct Preprocessor<'a> {
 }
 
 impl<'a> Preprocessor<'a> {
-    pub fn new(files: &'a [File], arch: Option<Arch>, defines: &[Define], other_builds: BuildConditions) -> Self {
+    pub fn new(
+        files: &'a [PreprocessedFile],
+        arch: Option<Arch>,
+        defines: &[Define],
+        other_builds: BuildConditions,
+    ) -> Self {
         let mut preprocessor = Self {
             files,
             was_read: vec![false; files.len()],
@@ -144,7 +149,7 @@ impl<'a> Preprocessor<'a> {
             };
             let is_switch = directive.starts_with("el") || directive == "endif";
             let around = &open[..open.len().saturating_sub(is_switch.into())];
-            let is_seen = around.last().is_none_or(|conditional| conditional.state == Branch::Taken);
+            let is_seen = around.last().is_none_or(|conditional| conditional.state == ConditionalState::Taken);
             if directive == "pragma" {
                 if let [word, _, name, ..] = rest
                     && word.is("pop_macro")
@@ -163,7 +168,7 @@ impl<'a> Preprocessor<'a> {
             }
             match directive {
                 "if" | "ifdef" | "ifndef" => {
-                    let state = if is_seen { Branch::Waiting } else { Branch::Passed };
+                    let state = if is_seen { ConditionalState::Waiting } else { ConditionalState::Passed };
                     let start =
                         Conditional { state, outer: self.branch, directives: String::new(), depends_on_build: false };
                     open.push(self.next_branch(start, &line, guard == Some(position)));
@@ -189,7 +194,7 @@ impl<'a> Preprocessor<'a> {
                 self.pending.extend(line);
             } else if directive.starts_with("if") || directive.starts_with("elif") {
                 let tokens = self.macros.with_bodies(&line);
-                self.asides.push(Aside { kind: AsideKind::Condition, tokens, position: self.tokens.len() });
+                self.asides.push(SkippedText { kind: SkippedTextKind::Condition, tokens, position: self.tokens.len() });
             }
         }
         self.flush();
@@ -200,12 +205,15 @@ impl<'a> Preprocessor<'a> {
     fn next_branch(&mut self, mut conditional: Conditional, line: &[Token], is_guard: bool) -> Conditional {
         let (directive, condition) = (&*line[1].text, &line[2..]);
         // A branch after one that every build takes is in no build.
-        let is_reachable = conditional.state == Branch::Waiting || conditional.depends_on_build;
+        let is_reachable = conditional.state == ConditionalState::Waiting || conditional.depends_on_build;
         conditional.depends_on_build |= is_reachable && !is_guard && depends_on_build(directive, condition);
         conditional.directives += &joined(line);
-        conditional.state =
-            if conditional.state == Branch::Waiting { self.branch(directive, condition) } else { Branch::Passed };
-        self.branch = if conditional.depends_on_build && conditional.state == Branch::Taken {
+        conditional.state = if conditional.state == ConditionalState::Waiting {
+            self.branch(directive, condition)
+        } else {
+            ConditionalState::Passed
+        };
+        self.branch = if conditional.depends_on_build && conditional.state == ConditionalState::Taken {
             self.macros.other_builds.open_branch(conditional.outer, conditional.directives.clone())
         } else {
             conditional.outer
@@ -213,14 +221,14 @@ impl<'a> Preprocessor<'a> {
         conditional
     }
 
-    fn branch(&mut self, directive: &str, condition: &[Token]) -> Branch {
+    fn branch(&mut self, directive: &str, condition: &[Token]) -> ConditionalState {
         let is_taken = match directive {
             "ifdef" | "elifdef" => self.macros.is_defined(&joined(condition)),
             "ifndef" | "elifndef" => !self.macros.is_defined(&joined(condition)),
             "else" => true,
             _ => self.holds(condition),
         };
-        if is_taken { Branch::Taken } else { Branch::Waiting }
+        if is_taken { ConditionalState::Taken } else { ConditionalState::Waiting }
     }
 
     fn holds(&mut self, condition: &[Token]) -> bool {
@@ -235,7 +243,7 @@ impl<'a> Preprocessor<'a> {
                 settled.push(token.clone());
             }
         }
-        let expression = joined(&self.macros.expand(&settled)).parse::<Expr>();
+        let expression = joined(&self.macros.expand(&settled)).parse::<IndexExpression>();
         self.macros.overridable_uses.clear();
         expression.is_ok_and(|expression| {
             expression.evaluate(&|name| Some((name == "true").into())).is_ok_and(|value| value != 0)
@@ -268,7 +276,7 @@ impl<'a> Preprocessor<'a> {
         }
         for tokens in std::mem::take(&mut self.macros.overridable_uses) {
             let position = first + self.tokens[first..].partition_point(|token| token.line < tokens[0].line);
-            self.asides.push(Aside { kind: AsideKind::MacroUse, tokens, position });
+            self.asides.push(SkippedText { kind: SkippedTextKind::MacroUse, tokens, position });
         }
     }
 
@@ -294,8 +302,8 @@ impl<'a> Preprocessor<'a> {
             for line in lines {
                 let tokens = self.macros.with_bodies(&line);
                 let is_unfinished = !line[0].is("#") && line.last().is_some_and(|last| !last.is(";") && !last.is("}"));
-                let kind = AsideKind::Uncompiled { is_unfinished };
-                self.asides.push(Aside { kind, tokens, position: self.tokens.len() });
+                let kind = SkippedTextKind::Uncompiled { is_unfinished };
+                self.asides.push(SkippedText { kind, tokens, position: self.tokens.len() });
             }
         }
     }

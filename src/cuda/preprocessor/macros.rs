@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builds::BuildConditions;
-use super::token::{Layer, Mark, OverridableMacro, PRELUDE_FILE, Token, joined};
+use super::token::{ExpansionLayer, OverridableMacro, PRELUDE_FILE, SpellingMark, Token, joined};
 
 const MAX_DEPTH: usize = 48;
 /// Tokens that expansion may make in all, those of arguments included.
@@ -134,9 +134,9 @@ impl Macros {
         self.defined.contains_key(name)
     }
 
-    pub fn new_layer(&mut self) -> Layer {
+    pub fn new_layer(&mut self) -> ExpansionLayer {
         self.layers += 1;
-        Layer(self.layers)
+        ExpansionLayer(self.layers)
     }
 
     pub fn expand(&mut self, tokens: &[Token]) -> Vec<Token> {
@@ -147,7 +147,7 @@ impl Macros {
     fn expand_within(&mut self, mut rest: &[Token], active: &mut Vec<Arc<str>>, depth: usize) -> Vec<Token> {
         let mut output: Vec<Token> = Vec::new();
         // What expands to nothing, as `__device__` does, belongs to the token after it.
-        let mut vanished: Vec<Mark> = Vec::new();
+        let mut vanished: Vec<SpellingMark> = Vec::new();
         let mut was_macro = false;
         while let [first, ..] = rest {
             let expansion = self.expand_first(rest, active, depth);
@@ -229,8 +229,8 @@ impl Macros {
         for (position, written) in definition.body.iter().enumerate().filter(|(_, token)| !token.is("#")) {
             let parameter = definition.parameters.iter().flatten().position(|parameter| *parameter == written.text);
             let argument = parameter.map(|parameter| arguments.get(parameter).copied().unwrap_or(&[]));
-            let in_layer = |marks: &[Mark]| -> Vec<Mark> {
-                marks.iter().map(|&mark| Mark { layer, is_parameter: argument.is_some(), ..mark }).collect()
+            let in_layer = |marks: &[SpellingMark]| -> Vec<SpellingMark> {
+                marks.iter().map(|&mark| SpellingMark { layer, is_parameter: argument.is_some(), ..mark }).collect()
             };
             let is_pasted = position > 1 && is_hash(position - 1) && is_hash(position - 2);
             let is_quoted = position > 0 && is_hash(position - 1) && !is_pasted;

@@ -12,23 +12,23 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builds::BuildConditions;
 pub use self::builds::{compared_number, defined_number, tested_macros};
-use self::directives::{Aside, AsideKind, File, Preprocessor};
 pub use self::directives::{Define, NOT_COMPILED, included, includes};
+use self::directives::{PreprocessedFile, Preprocessor, SkippedText, SkippedTextKind};
 use self::token::{FileId, PRELUDE_FILE, joined};
 pub use self::token::{OverridableMacro, Token};
-use crate::profile::{Arch, Location, Origin, Sources};
+use crate::profile::{Arch, FileOrigin, Location, Sources};
 
 /// With more text than this in all its files, a kernel's source is not read.
 const MAX_BYTES: usize = 2 << 20;
 
 /// Positions in [`Text::tokens`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tokens {
+pub struct TokenRange {
     pub start: usize,
     pub end: usize,
 }
 
-impl Tokens {
+impl TokenRange {
     pub fn range(self) -> Range<usize> {
         self.start..self.end
     }
@@ -40,13 +40,13 @@ impl Tokens {
 
 /// Bytes of a file whose lines end in LF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
+pub struct FileSpan {
     file: FileId,
     pub start: usize,
     pub end: usize,
 }
 
-impl Span {
+impl FileSpan {
     pub fn contains(self, other: Self) -> bool {
         self.file == other.file && self.start <= other.start && other.end <= self.end
     }
@@ -62,7 +62,7 @@ impl Span {
 
 /// A place in a file that holds whatever its line ends are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
+pub struct FilePosition {
     /// Counted from 1.
     pub line: u32,
     /// Bytes of the line's text before it.
@@ -71,12 +71,12 @@ pub struct Position {
 
 /// The lines that some tokens are charged to.
 #[derive(Clone, Debug)]
-pub struct Lines {
+pub struct LineRange {
     pub first: Location,
     last: u32,
 }
 
-impl Lines {
+impl LineRange {
     pub fn contain(&self, location: &Location) -> bool {
         (self.first.line..=self.last).contains(&location.line) && location.file == self.first.file
     }
@@ -88,13 +88,13 @@ pub enum HiddenUse {
     MayAssign,
 }
 
-pub struct Text {
-    files: Vec<File>,
+pub struct PreprocessedText {
+    files: Vec<PreprocessedFile>,
     pub tokens: Vec<Token>,
     /// How many of them come from the main file and what it includes.
     main_tokens: usize,
     /// In the order of their positions.
-    asides: Vec<Aside>,
+    asides: Vec<SkippedText>,
     other_builds: BuildConditions,
     pub packs_structs: bool,
     macro_changes: FxHashMap<Arc<str>, Vec<usize>>,
@@ -105,7 +105,7 @@ pub struct Text {
     copies: FxHashMap<(FileId, usize), usize>,
 }
 
-impl Text {
+impl PreprocessedText {
     /// The file `main` with what it includes, and then the other files. None if they are too large.
     /// `times_included` counts the `#include`s of a file in the whole project.
     pub fn new(
@@ -124,7 +124,7 @@ impl Text {
                 return None;
             }
             let lines: Vec<_> = (1..=last).map(|line| source.lines.get(&line).map_or("", String::as_str)).collect();
-            files.push(File { path: path.clone(), text: lines.join("\n") });
+            files.push(PreprocessedFile { path: path.clone(), text: lines.join("\n") });
         }
         let main = files.iter().position(|file| &*file.path == main)?;
         let mut preprocessor =
@@ -167,11 +167,11 @@ impl Text {
     }
 
     /// As the compiler sees them.
-    pub fn expanded(&self, tokens: Tokens) -> String {
+    pub fn expanded(&self, tokens: TokenRange) -> String {
         joined(&self.tokens[tokens.range()])
     }
 
-    pub fn words(&self, tokens: Tokens) -> impl Iterator<Item = &str> {
+    pub fn words(&self, tokens: TokenRange) -> impl Iterator<Item = &str> {
         self.tokens[tokens.range()].iter().map(|token| &*token.text)
     }
 
@@ -181,7 +181,7 @@ impl Text {
 
     /// A line that is not compiled and mentions `name`: one that stands `within` some tokens, or a macro's definition.
     pub fn aside_with(&self, name: &str, within: impl Fn(usize) -> bool) -> Option<Location> {
-        let defines = |aside: &Aside| aside.tokens.get(1).is_some_and(|word| word.is("define"));
+        let defines = |aside: &SkippedText| aside.tokens.get(1).is_some_and(|word| word.is("define"));
         let asides = self.asides.iter().filter(|aside| within(aside.position) || defines(aside));
         asides.flat_map(|aside| &aside.tokens).find(|token| token.is(name)).map(|token| self.location_of(token))
     }
@@ -205,47 +205,48 @@ impl Text {
 
     /// The position of a line that is not compiled, and that has all of some words.
     pub fn uncompiled_lines_with<'a>(&'a self, words: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
-        let has_all = |aside: &&Aside| words.iter().all(|word| aside.tokens.iter().any(|token| token.is(word)));
+        let has_all = |aside: &&SkippedText| words.iter().all(|word| aside.tokens.iter().any(|token| token.is(word)));
         self.asides
             .iter()
-            .filter(|aside| aside.kind != AsideKind::Condition)
+            .filter(|aside| aside.kind != SkippedTextKind::Condition)
             .filter(has_all)
             .map(|aside| aside.position)
     }
 
     /// Whether a macro has one definition in all of `within` and in what comes between that and a position.
-    pub fn keeps_definition(&self, name: &str, within: Tokens, position: usize) -> bool {
+    pub fn keeps_definition(&self, name: &str, within: TokenRange, position: usize) -> bool {
         let between = within.start.min(position) + 1..within.end.max(position + 1);
         !self.macro_changes.get(name).is_some_and(|changes| changes.iter().any(|at| between.contains(at)))
     }
 
-    fn asides_at(&self, positions: Range<usize>) -> &[Aside] {
+    fn asides_at(&self, positions: Range<usize>) -> &[SkippedText] {
         let from = |position| self.asides.partition_point(|aside| aside.position < position);
         &self.asides[from(positions.start)..from(positions.end)]
     }
 
     /// What other builds may do with a name among some tokens, in code that is not parsed. None if they do not mention it.
-    pub fn hidden_use(&self, name: &str, within: Tokens) -> Option<HiddenUse> {
-        let mentions =
-            |aside: &&Aside| aside.kind != AsideKind::Condition && aside.tokens.iter().any(|token| token.is(name));
-        let use_in = |aside: &Aside| {
+    pub fn hidden_use(&self, name: &str, within: TokenRange) -> Option<HiddenUse> {
+        let mentions = |aside: &&SkippedText| {
+            aside.kind != SkippedTextKind::Condition && aside.tokens.iter().any(|token| token.is(name))
+        };
+        let use_in = |aside: &SkippedText| {
             let is_plain_macro =
-                aside.kind == AsideKind::MacroUse && !may_assign(&aside.tokens) && !has_call(&aside.tokens[1..]);
+                aside.kind == SkippedTextKind::MacroUse && !may_assign(&aside.tokens) && !has_call(&aside.tokens[1..]);
             if is_plain_macro { HiddenUse::Reads } else { HiddenUse::MayAssign }
         };
         self.asides_at(within.range()).iter().filter(mentions).map(use_in).max()
     }
 
     /// Whether some tokens assign something, or call something.
-    pub fn may_have_effects(&self, tokens: Tokens) -> bool {
+    pub fn may_have_effects(&self, tokens: TokenRange) -> bool {
         let own = &self.tokens[tokens.range()];
         may_assign(own) || has_call(own)
     }
 
     /// Whether an `#if` begins or ends among some tokens, or leaves out text right beside them.
-    pub fn is_split_by_condition(&self, tokens: Tokens) -> bool {
+    pub fn is_split_by_condition(&self, tokens: TokenRange) -> bool {
         let own = &self.tokens[tokens.range()];
-        let is_code = |aside: &Aside| aside.is_uncompiled_code();
+        let is_code = |aside: &SkippedText| aside.is_uncompiled_code();
         own.iter().any(|token| token.branch != own[0].branch)
             || self.asides_at(tokens.start..tokens.end + 1).iter().any(is_code)
     }
@@ -253,7 +254,7 @@ impl Text {
     /// Whether another build has the first words of a statement or an item right before a position.
     pub fn follows_unfinished_code(&self, position: usize) -> bool {
         let last = self.asides_at(position..position + 1).iter().rfind(|aside| aside.is_uncompiled_code());
-        last.is_some_and(|aside| aside.kind == AsideKind::Uncompiled { is_unfinished: true })
+        last.is_some_and(|aside| aside.kind == SkippedTextKind::Uncompiled { is_unfinished: true })
     }
 
     /// Whether a position is in what the compiler is given, and not in another file that launches its kernels.
@@ -262,28 +263,28 @@ impl Text {
     }
 
     /// Whether some build compiles the tokens `used` without the tokens `declared`.
-    pub fn may_lack(&self, declared: Tokens, used: Tokens) -> bool {
+    pub fn may_lack(&self, declared: TokenRange, used: TokenRange) -> bool {
         let both = self.tokens.get(declared.start).zip(self.tokens.get(used.start));
         both.is_some_and(|(declared, used)| self.other_builds.may_lack(declared, used))
     }
 
     /// Whether another build may give a name, which is `declared` outside of functions, another meaning where it is `used`.
-    pub fn is_overridable_item(&self, declared: Tokens, used: Tokens) -> bool {
+    pub fn is_overridable_item(&self, declared: TokenRange, used: TokenRange) -> bool {
         let both = self.tokens[declared.range()].first().zip(self.tokens[used.range()].first());
         both.is_some_and(|(declared, used)| self.other_builds.is_overridable_item(declared, used))
     }
 
     /// The use of an overridable macro that the first of some tokens comes from, and all of its tokens.
-    pub fn overridable_macro(&self, tokens: Tokens) -> Option<(&OverridableMacro, Tokens)> {
+    pub fn overridable_macro(&self, tokens: TokenRange) -> Option<(&OverridableMacro, TokenRange)> {
         let origin = self.tokens[tokens.range()].first()?.overridable.as_ref()?;
         let is_from_it = |token: &&Token| token.overridable.as_ref().is_some_and(|other| Arc::ptr_eq(origin, other));
         let before = self.tokens[..tokens.start].iter().rev().take_while(is_from_it).count();
         let from_start = self.tokens[tokens.start..].iter().take_while(is_from_it).count();
-        Some((origin, Tokens { start: tokens.start - before, end: tokens.start + from_start }))
+        Some((origin, TokenRange { start: tokens.start - before, end: tokens.start + from_start }))
     }
 
     /// Every written text that expands to just these tokens, the outermost first, and whether it is a macro's parameter.
-    fn all_spans(&self, tokens: Tokens) -> Vec<(Span, bool)> {
+    fn all_spans(&self, tokens: TokenRange) -> Vec<(FileSpan, bool)> {
         let Some([first, ..]) = self.tokens.get(tokens.range()) else { return Vec::new() };
         let (mut spans, mut layers) = (Vec::new(), Vec::new());
         for open in first.opens.iter().rev().filter(|open| open.file != PRELUDE_FILE) {
@@ -293,38 +294,38 @@ impl Text {
             {
                 layers.push(open.layer);
                 let is_parameter = open.is_parameter && close.is_parameter;
-                spans.push((Span { file: open.file, start: open.offset, end: close.offset }, is_parameter));
+                spans.push((FileSpan { file: open.file, start: open.offset, end: close.offset }, is_parameter));
             }
         }
         spans
     }
 
     /// The same, but for those that are only the name of a macro's parameter.
-    pub fn spans(&self, tokens: Tokens) -> Vec<Span> {
-        let is_kept = |&(span, is_parameter): &(Span, bool)| !is_parameter || !is_identifier(self.written(span));
+    pub fn spans(&self, tokens: TokenRange) -> Vec<FileSpan> {
+        let is_kept = |&(span, is_parameter): &(FileSpan, bool)| !is_parameter || !is_identifier(self.written(span));
         self.all_spans(tokens).into_iter().filter(is_kept).map(|(span, _)| span).collect()
     }
 
-    pub fn span_within(&self, tokens: Tokens, outer: Span) -> Option<Span> {
+    pub fn span_within(&self, tokens: TokenRange, outer: FileSpan) -> Option<FileSpan> {
         self.all_spans(tokens).into_iter().map(|(span, _)| span).find(|&span| outer.contains(span))
     }
 
     /// How often the compiler sees the text at the start of a span.
-    pub fn copies(&self, span: Span) -> usize {
+    pub fn copies(&self, span: FileSpan) -> usize {
         self.copies.get(&(span.file, span.start)).copied().unwrap_or(0)
     }
 
-    pub fn written(&self, span: Span) -> &str {
+    pub fn written(&self, span: FileSpan) -> &str {
         &self.files[span.file.0].text[span.start..span.end]
     }
 
     /// What its file has before it.
-    pub fn preceding(&self, span: Span) -> &str {
-        self.written(Span { start: 0, ..span.before() })
+    pub fn preceding(&self, span: FileSpan) -> &str {
+        self.written(FileSpan { start: 0, ..span.before() })
     }
 
     /// The name of the macro whose definition it lies in.
-    pub fn macro_around(&self, span: Span) -> Option<&str> {
+    pub fn macro_around(&self, span: FileSpan) -> Option<&str> {
         let mut lines = self.preceding(span).rsplit('\n');
         let own = lines.next()?;
         let first = lines.take_while(|line| line.trim_end().ends_with('\\')).last().unwrap_or(own);
@@ -332,12 +333,12 @@ impl Text {
         definition.trim_start().split(|c| !is_identifier_character(c)).next()
     }
 
-    pub fn path(&self, span: Span) -> &Arc<str> {
+    pub fn path(&self, span: FileSpan) -> &Arc<str> {
         &self.files[span.file.0].path
     }
 
-    pub fn positions(&self, span: Span) -> Range<Position> {
-        let position = |before: &str| Position {
+    pub fn positions(&self, span: FileSpan) -> Range<FilePosition> {
+        let position = |before: &str| FilePosition {
             line: before.matches('\n').count() as u32 + 1,
             column: before.len() - before.rfind('\n').map_or(0, |end| end + 1),
         };
@@ -348,18 +349,18 @@ impl Text {
         Location { file: self.files[token.file.0].path.clone(), line: token.line }
     }
 
-    pub fn lines(&self, tokens: Tokens) -> Lines {
+    pub fn lines(&self, tokens: TokenRange) -> LineRange {
         let first = &self.tokens[tokens.start.min(self.tokens.len() - 1)];
         let last = self.tokens[tokens.range()].iter().map(|token| token.line).max();
-        Lines { first: self.location_of(first), last: last.unwrap_or(first.line) }
+        LineRange { first: self.location_of(first), last: last.unwrap_or(first.line) }
     }
 }
 
 /// For each file that is included in several places, the files that it includes, itself among them.
-fn own_includes(files: &[File], times_included: impl Fn(&str) -> usize) -> Vec<Option<FxHashSet<FileId>>> {
+fn own_includes(files: &[PreprocessedFile], times_included: impl Fn(&str) -> usize) -> Vec<Option<FxHashSet<FileId>>> {
     let paths: Vec<_> = files.iter().map(|file| &*file.path).collect();
     let included_by =
-        |file: &File| includes(&file.text).filter_map(|name| included(name, &file.path, &paths)).collect();
+        |file: &PreprocessedFile| includes(&file.text).filter_map(|name| included(name, &file.path, &paths)).collect();
     let direct: Vec<Vec<usize>> = files.iter().map(included_by).collect();
     let closure = |header: usize| {
         let in_unit = direct.iter().flatten().filter(|&&each| each == header).count();
@@ -406,5 +407,5 @@ pub fn is_identifier_character(c: char) -> bool {
 
 fn is_users_cpp(path: &Arc<str>) -> bool {
     let is_other_language = [".py", ".jl", ".rs", ".cuf", ".f90"].iter().any(|extension| path.ends_with(extension));
-    !is_other_language && Location { file: path.clone(), line: 1 }.origin() != Origin::Toolkit
+    !is_other_language && Location { file: path.clone(), line: 1 }.origin() != FileOrigin::Toolkit
 }

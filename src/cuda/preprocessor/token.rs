@@ -23,12 +23,12 @@ pub struct OverridableMacro {
 
 /// A file's own text, one expansion of a macro's body, or one copy of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Layer(pub u32);
+pub struct ExpansionLayer(pub u32);
 
 /// Where something that is written begins or ends: a token, a use of a macro, or a macro's parameter.
 #[derive(Clone, Copy, Debug)]
-pub struct Mark {
-    pub layer: Layer,
+pub struct SpellingMark {
+    pub layer: ExpansionLayer,
     pub file: FileId,
     pub offset: usize,
     pub is_parameter: bool,
@@ -46,8 +46,8 @@ pub struct Token {
     /// The outermost such use that it comes from.
     pub overridable: Option<Arc<OverridableMacro>>,
     /// What begins with it and what ends with it, the innermost first.
-    pub opens: Vec<Mark>,
-    pub closes: Vec<Mark>,
+    pub opens: Vec<SpellingMark>,
+    pub closes: Vec<SpellingMark>,
 }
 
 impl Token {
@@ -84,7 +84,7 @@ pub fn joined(tokens: &[Token]) -> String {
 }
 
 /// The tokens of each logical line that has any.
-pub fn lines(text: &str, file: FileId, layer: Layer) -> Vec<Vec<Token>> {
+pub fn lines(text: &str, file: FileId, layer: ExpansionLayer) -> Vec<Vec<Token>> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         let pieces = [
             r"//(?:\\\n|[^\n])*|/\*(?s:.*?)(?:\*/|\z)|\\[ \t]*\n|\n",
@@ -100,7 +100,7 @@ pub fn lines(text: &str, file: FileId, layer: Layer) -> Vec<Vec<Token>> {
         if text == "\n" && !tokens.is_empty() {
             lines.push(std::mem::take(&mut tokens));
         } else if !["\n", "//", "/*", "\\"].iter().any(|start| text.starts_with(start)) {
-            let mark = |offset| vec![Mark { layer, file, offset, is_parameter: false }];
+            let mark = |offset| vec![SpellingMark { layer, file, offset, is_parameter: false }];
             let follows_space = previous_end != Some(piece.start());
             let (opens, closes) = (mark(piece.start()), mark(piece.end()));
             tokens.push(Token {

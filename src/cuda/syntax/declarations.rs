@@ -6,15 +6,15 @@ use tree_sitter::Node;
 
 use super::lowering::Lowering;
 use super::{
-    Base, Declarator, Expression, Form, Function, Items, Record, Storage, TemplateParameter, TypeName, TypeOrValue,
-    Wrapper,
+    BaseType, Declarator, Expression, ExpressionKind, FunctionDefinition, Record, Storage, TemplateParameter,
+    TopLevelItems, TypeName, TypeOrValue, TypeWrapper,
 };
-use crate::cuda::preprocessor::Tokens;
+use crate::cuda::preprocessor::TokenRange;
 
 /// What a declarator's stars and brackets say.
 #[derive(Default)]
 struct Unwrapped<'t> {
-    wrappers: Vec<Wrapper>,
+    wrappers: Vec<TypeWrapper>,
     name: Option<Node<'t>>,
     /// If it declares a function, or looks as if it did.
     parameters: Option<Node<'t>>,
@@ -22,7 +22,7 @@ struct Unwrapped<'t> {
 
 impl Lowering<'_> {
     /// `whole` begins with the `template` line that `template` comes from.
-    pub fn item(&self, node: Node<'_>, template: &[TemplateParameter], whole: Tokens, items: &mut Items) {
+    pub fn item(&self, node: Node<'_>, template: &[TemplateParameter], whole: TokenRange, items: &mut TopLevelItems) {
         match node.kind() {
             "namespace_definition" | "linkage_specification" | "declaration_list" | "ERROR" => {
                 if node.kind() == "namespace_definition" && node.child_by_field_name("name").is_some() {
@@ -59,7 +59,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn inner_item(&self, node: Node<'_>, template: &[TemplateParameter], whole: Tokens, items: &mut Items) {
+    fn inner_item(&self, node: Node<'_>, template: &[TemplateParameter], whole: TokenRange, items: &mut TopLevelItems) {
         self.nested(|| {
             self.item(node, template, whole, items);
             Some(())
@@ -71,14 +71,14 @@ impl Lowering<'_> {
         node: Node<'_>,
         declared: &Unwrapped<'_>,
         template: Vec<TemplateParameter>,
-        tokens: Tokens,
-    ) -> Option<Function> {
+        tokens: TokenRange,
+    ) -> Option<FunctionDefinition> {
         let body = self.statement(node.child_by_field_name("body")?);
-        let head = Tokens { end: body.tokens.start, ..tokens };
+        let head = TokenRange { end: body.tokens.start, ..tokens };
         let list = declared.parameters.map_or(Vec::new(), |list| self.children(list));
         let parameters = list.into_iter().filter(|&each| self.code(each) != "void").map(|each| self.parameter(each));
         let last_of_head = &self.text.tokens[head.range()].last()?.text;
-        Some(Function {
+        Some(FunctionDefinition {
             tokens,
             name_tokens: self.tokens(declared.name?),
             template,
@@ -87,18 +87,18 @@ impl Lowering<'_> {
                 base: self.base(Some(specifier), &[]),
                 wrappers: declared.wrappers.clone(),
             }),
-            returns_reference: matches!(declared.wrappers.last(), Some(Wrapper::Reference))
+            returns_reference: matches!(declared.wrappers.last(), Some(TypeWrapper::Reference))
                 || &**last_of_head == "&"
                 || self
                     .text
-                    .words(Tokens { end: self.tokens(declared.name?).start, ..self.tokens(node) })
+                    .words(TokenRange { end: self.tokens(declared.name?).start, ..self.tokens(node) })
                     .any(|word| word == "decltype"),
             is_kernel: self.text.words(head).any(|word| word == "__global__"),
             body,
         })
     }
 
-    pub fn lambda(&self, node: Node<'_>) -> Option<Function> {
+    pub fn lambda(&self, node: Node<'_>) -> Option<FunctionDefinition> {
         let captures = node.child_by_field_name("captures")?;
         // A capture may declare a name of its own.
         if self.children(captures).iter().any(|each| each.kind().ends_with("initializer")) {
@@ -148,7 +148,7 @@ impl Lowering<'_> {
         };
         let base = self.base(Some(specifier), template);
         let mut declarators = self.enumerators(specifier);
-        if let Base::Record(record) = &base
+        if let BaseType::Record(record) = &base
             && let Some(name) = specifier.child_by_field_name("name")
         {
             let alias = self.alias(node, name, TypeName { base: base.clone(), wrappers: Vec::new() });
@@ -170,7 +170,7 @@ impl Lowering<'_> {
                 Some(_) if node.kind() == "field_declaration" => continue,
                 Some(list) => Some(Expression {
                     tokens: self.tokens(list),
-                    form: self.names_in(list).map_or(Form::Opaque, Form::List),
+                    form: self.names_in(list).map_or(ExpressionKind::Opaque, ExpressionKind::List),
                 }),
                 None => value.map(|value| self.expression(value)),
             };
@@ -183,7 +183,7 @@ impl Lowering<'_> {
     fn names_in(&self, parameters: Node<'_>) -> Option<Vec<Expression>> {
         let name = |parameter: Node<'_>| {
             let [only] = self.children(parameter)[..] else { return None };
-            Some(Expression { tokens: self.tokens(only), form: Form::Name(self.name(only)?) })
+            Some(Expression { tokens: self.tokens(only), form: ExpressionKind::Name(self.name(only)?) })
         };
         self.children(parameters).into_iter().map(name).collect()
     }
@@ -192,7 +192,7 @@ impl Lowering<'_> {
         &self,
         statement: Node<'_>,
         node: Option<Node<'_>>,
-        base: Base,
+        base: BaseType,
         value: Option<Expression>,
     ) -> Declarator {
         let Unwrapped { wrappers, name, .. } = self.unwrap(node);
@@ -200,8 +200,10 @@ impl Lowering<'_> {
         let type_tokens = statement.child_by_field_name("type").map_or(whole, |specifier| self.tokens(specifier));
         let first_declarator =
             statement.child_by_field_name("declarator").map_or(whole.end, |first| self.tokens(first).start);
-        let around_type =
-            [Tokens { end: type_tokens.start, ..whole }, Tokens { start: type_tokens.end, end: first_declarator }];
+        let around_type = [
+            TokenRange { end: type_tokens.start, ..whole },
+            TokenRange { start: type_tokens.end, end: first_declarator },
+        ];
         let has = |keyword| around_type.iter().any(|&tokens| self.text.words(tokens).any(|word| word == keyword));
         let storage = match (has("__shared__"), has("const") || has("constexpr")) {
             _ if has("typedef") => Storage::Alias,
@@ -212,12 +214,12 @@ impl Lowering<'_> {
             (false, false) => Storage::Plain,
         };
         let before_value = value.as_ref().map_or(whole.end, |value| value.tokens.start);
-        let after_type = Tokens { start: type_tokens.end, end: before_value.max(type_tokens.end) };
+        let after_type = TokenRange { start: type_tokens.end, end: before_value.max(type_tokens.end) };
         let alignments = [self.alignments(statement, around_type[0]), self.alignments(statement, after_type)].concat();
         let has_attributes =
             !alignments.is_empty() || self.text.words(after_type).any(|word| word.contains("vector_size"));
         // An attribute of a typedef changes the size or alignment of the type that it names.
-        let base = if storage == Storage::Alias && has_attributes { Base::Unknown } else { base };
+        let base = if storage == Storage::Alias && has_attributes { BaseType::Unknown } else { base };
         Declarator {
             name: name.map_or("", |name| self.code(name)).to_owned(),
             name_tokens: name.map_or(whole, |name| self.tokens(name)),
@@ -252,7 +254,7 @@ impl Lowering<'_> {
             let named = self.alias(
                 specifier,
                 node.child_by_field_name("name")?,
-                TypeName { base: Base::Auto, wrappers: Vec::new() },
+                TypeName { base: BaseType::Auto, wrappers: Vec::new() },
             );
             Some(Declarator { storage: Storage::StaticConstant, value: self.field(node, "value"), ..named })
         };
@@ -260,12 +262,13 @@ impl Lowering<'_> {
     }
 
     /// The operands of `alignas` and `aligned` among some tokens of a node. One that cannot be read is opaque.
-    fn alignments(&self, node: Node<'_>, tokens: Tokens) -> Vec<TypeOrValue> {
+    fn alignments(&self, node: Node<'_>, tokens: TokenRange) -> Vec<TypeOrValue> {
         let is_keyword =
             |&at: &usize| matches!(&*self.text.tokens[at].text, "alignas" | "_Alignas" | "aligned" | "__aligned__");
         let operand = |keyword: usize| {
             let found = self.bracketed_after(keyword).and_then(|inside| self.node_of(node, inside));
-            let opaque = Expression { tokens: Tokens { start: keyword, end: keyword + 1 }, form: Form::Opaque };
+            let opaque =
+                Expression { tokens: TokenRange { start: keyword, end: keyword + 1 }, form: ExpressionKind::Opaque };
             found.map_or(TypeOrValue::Value(opaque), |found| self.type_or_value(found))
         };
         tokens.range().filter(is_keyword).map(operand).collect()
@@ -279,16 +282,16 @@ impl Lowering<'_> {
         }
     }
 
-    fn base(&self, specifier: Option<Node<'_>>, template: &[TemplateParameter]) -> Base {
+    fn base(&self, specifier: Option<Node<'_>>, template: &[TemplateParameter]) -> BaseType {
         let base = |node: Node<'_>| match node.kind() {
-            "placeholder_type_specifier" => Some(Base::Auto),
+            "placeholder_type_specifier" => Some(BaseType::Auto),
             "struct_specifier" | "union_specifier" | "class_specifier" => match node.child_by_field_name("body") {
-                Some(body) => Some(Base::Record(Arc::new(self.record(node, body, template)))),
-                None => self.name(node.child_by_field_name("name")?).map(Base::Named),
+                Some(body) => Some(BaseType::Record(Arc::new(self.record(node, body, template)))),
+                None => self.name(node.child_by_field_name("name")?).map(BaseType::Named),
             },
-            _ => self.name(node).map(Base::Named),
+            _ => self.name(node).map(BaseType::Named),
         };
-        self.nested(|| base(specifier?)).unwrap_or(Base::Unknown)
+        self.nested(|| base(specifier?)).unwrap_or(BaseType::Unknown)
     }
 
     fn record(&self, node: Node<'_>, body: Node<'_>, template: &[TemplateParameter]) -> Record {
@@ -311,16 +314,18 @@ impl Lowering<'_> {
         let (tokens, inside) = (self.tokens(node), self.tokens(body));
         let to_semicolon =
             self.text.tokens[inside.end..].iter().take_while(|token| !matches!(&*token.text, ";" | "{")).count();
-        let around =
-            [Tokens { end: inside.start, ..tokens }, Tokens { start: inside.end, end: inside.end + to_semicolon }];
+        let around = [
+            TokenRange { end: inside.start, ..tokens },
+            TokenRange { start: inside.end, end: inside.end + to_semicolon },
+        ];
         let is_unusual = |member: &Declarator| {
-            member.type_name.wrappers.iter().any(|wrapper| matches!(wrapper, Wrapper::Reference))
+            member.type_name.wrappers.iter().any(|wrapper| matches!(wrapper, TypeWrapper::Reference))
                 || member.storage == Storage::Plain && self.text.words(member.statement).any(|word| word == "static")
         };
         let moves_members = |word: &str| matches!(word, "virtual" | "packed" | "__packed__");
         is_plain &= !self.text.packs_structs
             && !members.iter().any(is_unusual)
-            && !self.text.words(Tokens { end: around[1].end, ..tokens }).any(moves_members)
+            && !self.text.words(TokenRange { end: around[1].end, ..tokens }).any(moves_members)
             && !self.text.is_split_by_condition(inside);
         let statement = node.parent().unwrap_or(node);
         let name = node.child_by_field_name("name").and_then(|name| self.name(name));
@@ -342,11 +347,11 @@ impl Lowering<'_> {
         while let Some(node) = declarator {
             declarator = node.child_by_field_name("declarator");
             match node.kind().trim_start_matches("abstract_") {
-                "pointer_declarator" => unwrapped.wrappers.push(Wrapper::Pointer),
-                "array_declarator" => unwrapped.wrappers.push(Wrapper::Array(self.field(node, "size"))),
+                "pointer_declarator" => unwrapped.wrappers.push(TypeWrapper::Pointer),
+                "array_declarator" => unwrapped.wrappers.push(TypeWrapper::Array(self.field(node, "size"))),
                 "function_declarator" => unwrapped.parameters = node.child_by_field_name("parameters"),
                 "reference_declarator" => {
-                    unwrapped.wrappers.push(Wrapper::Reference);
+                    unwrapped.wrappers.push(TypeWrapper::Reference);
                     declarator = node.named_child(0);
                 }
                 "parenthesized_declarator" | "attributed_declarator" => declarator = node.named_child(0),
@@ -358,4 +363,4 @@ impl Lowering<'_> {
     }
 }
 
-const UNKNOWN_TYPE: TypeName = TypeName { base: Base::Unknown, wrappers: Vec::new() };
+const UNKNOWN_TYPE: TypeName = TypeName { base: BaseType::Unknown, wrappers: Vec::new() };

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use tree_sitter::Node;
 
 use super::lowering::Lowering;
-use super::{Expression, Form, KernelLaunch, Name, Operator, TypeOrValue};
-use crate::cuda::preprocessor::Tokens;
+use super::{Expression, ExpressionKind, KernelLaunch, Name, Operator, TypeOrValue};
+use crate::cuda::preprocessor::TokenRange;
 
 const CASTS: [&str; 3] = ["reinterpret_cast", "static_cast", "const_cast"];
 
 impl Lowering<'_> {
     pub fn expression(&self, node: Node<'_>) -> Expression {
-        Expression { tokens: self.tokens(node), form: self.nested(|| self.form(node)).unwrap_or(Form::Opaque) }
+        Expression {
+            tokens: self.tokens(node),
+            form: self.nested(|| self.form(node)).unwrap_or(ExpressionKind::Opaque),
+        }
     }
 
     pub fn field(&self, node: Node<'_>, name: &str) -> Option<Expression> {
@@ -23,89 +26,102 @@ impl Lowering<'_> {
         self.children(list).into_iter().map(|node| self.expression(node)).collect()
     }
 
-    fn form(&self, node: Node<'_>) -> Option<Form> {
+    fn form(&self, node: Node<'_>) -> Option<ExpressionKind> {
         let field = |name| self.field(node, name);
         let operator = || Some(self.code(node.child_by_field_name("operator")?));
         Some(match node.kind() {
-            "number_literal" => Form::Integer(integer(self.code(node))?),
-            "true" => Form::Integer(1),
-            "false" => Form::Integer(0),
-            "null" => Form::Null,
-            "identifier" | "qualified_identifier" | "template_function" => Form::Name(self.name(node)?),
+            "number_literal" => ExpressionKind::Integer(integer(self.code(node))?),
+            "true" => ExpressionKind::Integer(1),
+            "false" => ExpressionKind::Integer(0),
+            "null" => ExpressionKind::Null,
+            "identifier" | "qualified_identifier" | "template_function" => ExpressionKind::Name(self.name(node)?),
             "parenthesized_expression" | "condition_clause" => {
                 let [inner] = self.children(node)[..] else { return None };
-                Form::Bracketed(Box::new(self.expression(inner)))
+                ExpressionKind::Bracketed(Box::new(self.expression(inner)))
             }
             "unary_expression" | "pointer_expression" => {
-                Form::Unary(operator()?.parse().ok()?, Box::new(field("argument")?))
+                ExpressionKind::Unary(operator()?.parse().ok()?, Box::new(field("argument")?))
             }
-            "binary_expression" => Form::Binary(operator()?.parse().ok()?, Box::new([field("left")?, field("right")?])),
+            "binary_expression" => {
+                ExpressionKind::Binary(operator()?.parse().ok()?, Box::new([field("left")?, field("right")?]))
+            }
             "assignment_expression" => {
                 let operator = match operator()?.strip_suffix('=')? {
                     "" => None,
                     symbol => Some(symbol.parse().ok()?),
                 };
-                Form::Assignment { operator, target: Box::new(field("left")?), value: Some(Box::new(field("right")?)) }
+                ExpressionKind::Assignment {
+                    operator,
+                    target: Box::new(field("left")?),
+                    value: Some(Box::new(field("right")?)),
+                }
             }
             "update_expression" => {
                 let operator = Some(if operator()? == "++" { Operator::Add } else { Operator::Subtract });
-                Form::Assignment { operator, target: Box::new(field("argument")?), value: None }
+                ExpressionKind::Assignment { operator, target: Box::new(field("argument")?), value: None }
             }
-            "conditional_expression" => {
-                Form::Conditional(Box::new([field("condition")?, field("consequence")?, field("alternative")?]))
-            }
-            "comma_expression" => Form::Comma(Box::new([field("left")?, field("right")?])),
+            "conditional_expression" => ExpressionKind::Conditional(Box::new([
+                field("condition")?,
+                field("consequence")?,
+                field("alternative")?,
+            ])),
+            "comma_expression" => ExpressionKind::Comma(Box::new([field("left")?, field("right")?])),
             "subscript_expression" => {
                 let [index] = self.children(node.child_by_field_name("indices")?)[..] else { return None };
-                Form::Subscript(Box::new([field("argument")?, self.expression(index)]))
+                ExpressionKind::Subscript(Box::new([field("argument")?, self.expression(index)]))
             }
-            "field_expression" => Form::Member {
+            "field_expression" => ExpressionKind::Member {
                 object: Box::new(field("argument")?),
                 name: self.code(node.child_by_field_name("field")?).to_owned(),
                 is_through_pointer: operator()? == "->",
             },
             "call_expression" => self.call(node)?,
-            "cast_expression" => {
-                Form::Cast(Box::new(self.type_name(node.child_by_field_name("type")?)), Box::new(field("value")?))
-            }
+            "cast_expression" => ExpressionKind::Cast(
+                Box::new(self.type_name(node.child_by_field_name("type")?)),
+                Box::new(field("value")?),
+            ),
             "sizeof_expression" => {
                 let operand = node.child_by_field_name("type").or(node.child_by_field_name("value"))?;
-                Form::SizeOf(Box::new(self.type_or_value(operand)))
+                ExpressionKind::SizeOf(Box::new(self.type_or_value(operand)))
             }
-            "initializer_list" | "argument_list" => Form::List(self.expressions(node)),
-            "compound_literal_expression" => Form::List(self.expressions(node.child_by_field_name("value")?)),
-            "lambda_expression" => Form::Lambda(Arc::new(self.lambda(node)?)),
+            "initializer_list" | "argument_list" => ExpressionKind::List(self.expressions(node)),
+            "compound_literal_expression" => ExpressionKind::List(self.expressions(node.child_by_field_name("value")?)),
+            "lambda_expression" => ExpressionKind::Lambda(Arc::new(self.lambda(node)?)),
             "gnu_asm_expression" => {
                 let operands = |list| {
                     let operands = node.child_by_field_name(list).map_or(Vec::new(), |list| self.children(list));
                     operands.into_iter().map(|operand| self.field(operand, "value")).collect::<Option<_>>()
                 };
                 let text = self.code(node.child_by_field_name("assembly_code")?).to_owned();
-                Form::Assembly { text, outputs: operands("output_operands")?, inputs: operands("input_operands")? }
+                ExpressionKind::Assembly {
+                    text,
+                    outputs: operands("output_operands")?,
+                    inputs: operands("input_operands")?,
+                }
             }
             _ => return None,
         })
     }
 
-    fn call(&self, node: Node<'_>) -> Option<Form> {
+    fn call(&self, node: Node<'_>) -> Option<ExpressionKind> {
         let function = node.child_by_field_name("function")?;
         let mut arguments = self.expressions(node.child_by_field_name("arguments")?);
         if let Some(configuration) = self.children(node).into_iter().find(|child| child.kind() == "kernel_call_syntax")
         {
             let (kernel, configuration) = (self.name(function)?, self.expressions(configuration));
-            return Some(Form::Launch(Box::new(KernelLaunch { kernel, configuration, arguments })));
+            return Some(ExpressionKind::Launch(Box::new(KernelLaunch { kernel, configuration, arguments })));
         }
         if function.kind() == "primitive_type" {
-            return Some(Form::Cast(Box::new(self.type_name(function)), Box::new(arguments.pop()?)));
+            return Some(ExpressionKind::Cast(Box::new(self.type_name(function)), Box::new(arguments.pop()?)));
         }
         let callee = self.expression(function);
-        if let Form::Name(Name { text, arguments: Some(types), .. }) = &callee.form
+        if let ExpressionKind::Name(Name { text, arguments: Some(types), .. }) = &callee.form
             && let [TypeOrValue::Type(target)] = &types[..]
             && CASTS.contains(&text.as_str())
         {
-            return Some(Form::Cast(Box::new(target.clone()), Box::new(arguments.pop()?)));
+            return Some(ExpressionKind::Cast(Box::new(target.clone()), Box::new(arguments.pop()?)));
         }
-        Some(Form::Call { callee: Box::new(callee), arguments })
+        Some(ExpressionKind::Call { callee: Box::new(callee), arguments })
     }
 
     pub fn name(&self, node: Node<'_>) -> Option<Name> {
@@ -118,7 +134,7 @@ impl Lowering<'_> {
                 if name.scope.is_none() {
                     // The scope of `::name` has an empty name.
                     let outermost = Name {
-                        tokens: Tokens { end: tokens.start, ..tokens },
+                        tokens: TokenRange { end: tokens.start, ..tokens },
                         scope: None,
                         text: String::new(),
                         arguments: None,

@@ -4,13 +4,13 @@ use std::cell::Cell;
 
 use tree_sitter::{Node, Parser, Tree};
 
-use crate::cuda::preprocessor::{Text, Tokens};
+use crate::cuda::preprocessor::{PreprocessedText, TokenRange};
 
 /// Whatever is nested deeper is opaque.
 const MAX_DEPTH: usize = 96;
 
 pub struct Lowering<'a> {
-    pub text: &'a Text,
+    pub text: &'a PreprocessedText,
     /// The tokens, joined.
     code: String,
     /// Where each token starts in `code`.
@@ -19,7 +19,7 @@ pub struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(text: &'a Text) -> Self {
+    pub fn new(text: &'a PreprocessedText) -> Self {
         let (mut code, mut starts) = (String::new(), Vec::new());
         for token in &text.tokens {
             if token.follows_space {
@@ -37,23 +37,23 @@ impl<'a> Lowering<'a> {
         parser.parse(&self.code, None)
     }
 
-    pub fn tokens(&self, node: Node<'_>) -> Tokens {
+    pub fn tokens(&self, node: Node<'_>) -> TokenRange {
         let position = |byte| self.starts.partition_point(|&start| start < byte);
-        Tokens { start: position(node.start_byte()), end: position(node.end_byte()) }
+        TokenRange { start: position(node.start_byte()), end: position(node.end_byte()) }
     }
 
     /// The tokens inside the brackets that follow the token at a position.
-    pub fn bracketed_after(&self, position: usize) -> Option<Tokens> {
+    pub fn bracketed_after(&self, position: usize) -> Option<TokenRange> {
         let mut depth = 0;
         let closing = self.text.tokens[position + 1..].iter().position(|token| {
             depth += i32::from(token.is("(")) - i32::from(token.is(")"));
             depth <= 0
         })?;
-        (closing > 1).then_some(Tokens { start: position + 2, end: position + 1 + closing })
+        (closing > 1).then_some(TokenRange { start: position + 2, end: position + 1 + closing })
     }
 
     /// The node inside `outer` that has just these tokens.
-    pub fn node_of<'t>(&self, outer: Node<'t>, tokens: Tokens) -> Option<Node<'t>> {
+    pub fn node_of<'t>(&self, outer: Node<'t>, tokens: TokenRange) -> Option<Node<'t>> {
         let end = self.starts[tokens.end - 1] + self.text.tokens[tokens.end - 1].text.len();
         let node = outer.named_descendant_for_byte_range(self.starts[tokens.start], end)?;
         (self.tokens(node) == tokens && !node.has_error()).then_some(node)

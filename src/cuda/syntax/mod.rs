@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use strum::{Display, EnumString};
 
 use self::lowering::Lowering;
-use super::preprocessor::{Text, Tokens};
+use super::preprocessor::{PreprocessedText, TokenRange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, Display)]
 pub enum Operator {
@@ -54,7 +54,7 @@ pub enum Operator {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
-pub enum Unary {
+pub enum UnaryOperator {
     #[strum(serialize = "*")]
     Dereference,
     #[strum(serialize = "&")]
@@ -71,17 +71,17 @@ pub enum Unary {
 
 #[derive(Clone, Debug)]
 pub struct Expression {
-    pub tokens: Tokens,
-    pub form: Form,
+    pub tokens: TokenRange,
+    pub form: ExpressionKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ExpressionKind {
     Integer(i64),
     Null,
     Name(Name),
     Bracketed(Box<Expression>),
-    Unary(Unary, Box<Expression>),
+    Unary(UnaryOperator, Box<Expression>),
     Binary(Operator, Box<[Expression; 2]>),
     /// `++` and `--` assign too, with no right side.
     Assignment {
@@ -105,7 +105,7 @@ pub enum Form {
     Cast(Box<TypeName>, Box<Expression>),
     SizeOf(Box<TypeOrValue>),
     List(Vec<Expression>),
-    Lambda(Arc<Function>),
+    Lambda(Arc<FunctionDefinition>),
     Assembly {
         text: String,
         outputs: Vec<Expression>,
@@ -125,7 +125,7 @@ pub struct KernelLaunch {
 #[derive(Clone, Debug)]
 pub struct Name {
     /// With its scope and its template arguments.
-    pub tokens: Tokens,
+    pub tokens: TokenRange,
     pub scope: Option<Box<Name>>,
     pub text: String,
     pub arguments: Option<Vec<TypeOrValue>>,
@@ -140,13 +140,13 @@ pub enum TypeOrValue {
 
 #[derive(Clone, Debug)]
 pub struct TypeName {
-    pub base: Base,
+    pub base: BaseType,
     /// In the order in which they wrap the base.
-    pub wrappers: Vec<Wrapper>,
+    pub wrappers: Vec<TypeWrapper>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Base {
+pub enum BaseType {
     Named(Name),
     Record(Arc<Record>),
     Auto,
@@ -154,7 +154,7 @@ pub enum Base {
 }
 
 #[derive(Clone, Debug)]
-pub enum Wrapper {
+pub enum TypeWrapper {
     Pointer,
     Reference,
     Array(Option<Expression>),
@@ -178,12 +178,12 @@ pub enum Storage {
 #[derive(Clone, Debug)]
 pub struct Declarator {
     pub name: String,
-    pub name_tokens: Tokens,
+    pub name_tokens: TokenRange,
     /// The name with its stars and brackets.
-    pub tokens: Tokens,
+    pub tokens: TokenRange,
     /// The type that all names of the declaration share, and the whole of it.
-    pub type_tokens: Tokens,
-    pub statement: Tokens,
+    pub type_tokens: TokenRange,
+    pub statement: TokenRange,
     pub storage: Storage,
     /// The operand of each `alignas` or `aligned` attribute.
     pub alignments: Vec<TypeOrValue>,
@@ -193,12 +193,12 @@ pub struct Declarator {
 
 #[derive(Clone, Debug)]
 pub struct Statement {
-    pub tokens: Tokens,
-    pub action: Action,
+    pub tokens: TokenRange,
+    pub action: StatementKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum StatementKind {
     Block(Vec<Statement>),
     Declare(Vec<Declarator>),
     Evaluate(Expression),
@@ -207,7 +207,7 @@ pub enum Action {
         then: Box<Statement>,
         otherwise: Option<Box<Statement>>,
     },
-    Loop(Box<Loop>),
+    Loop(Box<LoopStatement>),
     /// Statements that may each be skipped.
     Switch {
         value: Expression,
@@ -223,7 +223,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug)]
-pub struct Loop {
+pub struct LoopStatement {
     pub start: Option<Statement>,
     pub condition: Option<Expression>,
     pub update: Option<Expression>,
@@ -234,11 +234,11 @@ pub struct Loop {
 pub type TemplateParameter = Declarator;
 
 #[derive(Debug)]
-pub struct Function {
+pub struct FunctionDefinition {
     /// With its `template` line.
-    pub tokens: Tokens,
+    pub tokens: TokenRange,
     /// Its name, or the captures of a lambda.
-    pub name_tokens: Tokens,
+    pub name_tokens: TokenRange,
     pub template: Vec<TemplateParameter>,
     pub parameters: Vec<Declarator>,
     /// None for a lambda.
@@ -251,7 +251,7 @@ pub struct Function {
 #[derive(Debug)]
 pub struct Record {
     pub name: Option<String>,
-    pub tokens: Tokens,
+    pub tokens: TokenRange,
     pub template: Vec<TemplateParameter>,
     /// The arguments after its name, if it is a specialisation of a template.
     pub specialised_for: Option<Vec<TypeOrValue>>,
@@ -268,27 +268,27 @@ pub struct Record {
 
 /// What a unit declares outside of functions. Namespaces are ignored, so a name may have several meanings.
 #[derive(Default)]
-pub struct Items {
-    pub functions: FxHashMap<String, Vec<Arc<Function>>>,
+pub struct TopLevelItems {
+    pub functions: FxHashMap<String, Vec<Arc<FunctionDefinition>>>,
     /// Variables, constants, and the names of types.
     pub declarators: FxHashMap<String, Vec<Declarator>>,
     /// The names of functions in their definitions and prototypes.
-    pub function_names: Vec<Tokens>,
+    pub function_names: Vec<TokenRange>,
     /// The names of functions whose definitions were not understood, such as variadic ones.
     pub unread_functions: FxHashSet<String>,
     /// The outermost items, in order.
-    pub outermost: Vec<Tokens>,
+    pub outermost: Vec<TokenRange>,
     /// Those with a name.
-    pub namespaces: Vec<Tokens>,
+    pub namespaces: Vec<TokenRange>,
 }
 
-impl Items {
+impl TopLevelItems {
     /// Whether the token at a position names a function where that is defined or declared.
     pub fn is_function_name(&self, position: usize) -> bool {
         self.function_names.iter().any(|name| name.range().contains(&position))
     }
 
-    pub fn parse(text: &Text) -> Option<Self> {
+    pub fn parse(text: &PreprocessedText) -> Option<Self> {
         let lowering = Lowering::new(text);
         let tree = lowering.parse()?;
         let mut items = Self::default();

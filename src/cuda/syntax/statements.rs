@@ -3,38 +3,41 @@
 use tree_sitter::Node;
 
 use super::lowering::Lowering;
-use super::{Action, Loop, Statement};
+use super::{LoopStatement, Statement, StatementKind};
 
 impl Lowering<'_> {
     pub fn statement(&self, node: Node<'_>) -> Statement {
-        Statement { tokens: self.tokens(node), action: self.nested(|| self.action(node)).unwrap_or(Action::Opaque) }
+        Statement {
+            tokens: self.tokens(node),
+            action: self.nested(|| self.action(node)).unwrap_or(StatementKind::Opaque),
+        }
     }
 
     fn statements(&self, nodes: Vec<Node<'_>>) -> Vec<Statement> {
         nodes.into_iter().map(|node| self.statement(node)).collect()
     }
 
-    fn action(&self, node: Node<'_>) -> Option<Action> {
+    fn action(&self, node: Node<'_>) -> Option<StatementKind> {
         if node.kind() == "compound_statement" {
-            return Some(Action::Block(self.statements(self.children(node))));
+            return Some(StatementKind::Block(self.statements(self.children(node))));
         } else if self.is_faulty(node) || node.is_error() {
-            return Some(Action::Faulty);
+            return Some(StatementKind::Faulty);
         }
         let part = |name| Some(self.statement(node.child_by_field_name(name)?));
         Some(match node.kind() {
             "declaration" | "type_definition" | "alias_declaration" | "struct_specifier" | "union_specifier"
-            | "enum_specifier" => self.declarators(node, &[]).map_or(Action::Faulty, Action::Declare),
-            "expression_statement" => Action::Evaluate(self.expression(node.named_child(0)?)),
-            "assignment_expression" | "comma_expression" => Action::Evaluate(self.expression(node)),
+            | "enum_specifier" => self.declarators(node, &[]).map_or(StatementKind::Faulty, StatementKind::Declare),
+            "expression_statement" => StatementKind::Evaluate(self.expression(node.named_child(0)?)),
+            "assignment_expression" | "comma_expression" => StatementKind::Evaluate(self.expression(node)),
             "if_statement" => {
                 let otherwise = node.child_by_field_name("alternative").and_then(|clause| clause.named_child(0));
-                Action::If {
+                StatementKind::If {
                     condition: self.field(node, "condition")?,
                     then: Box::new(part("consequence")?),
                     otherwise: otherwise.map(|statement| Box::new(self.statement(statement))),
                 }
             }
-            "for_statement" | "while_statement" | "do_statement" => Action::Loop(Box::new(Loop {
+            "for_statement" | "while_statement" | "do_statement" => StatementKind::Loop(Box::new(LoopStatement {
                 start: part("initializer"),
                 condition: self.field(node, "condition"),
                 update: self.field(node, "update"),
@@ -42,17 +45,17 @@ impl Lowering<'_> {
             })),
             "switch_statement" => {
                 let cases = self.statements(self.children(node.child_by_field_name("body")?));
-                Action::Switch { value: self.field(node, "condition")?, cases }
+                StatementKind::Switch { value: self.field(node, "condition")?, cases }
             }
             "case_statement" => {
                 let label = node.child_by_field_name("value");
-                Action::Block(
+                StatementKind::Block(
                     self.statements(self.children(node).into_iter().filter(|&child| Some(child) != label).collect()),
                 )
             }
-            "return_statement" => Action::Return(node.named_child(0).map(|value| self.expression(value))),
-            "break_statement" | "continue_statement" => Action::Leave,
-            "labeled_statement" | "attributed_statement" | "using_declaration" => Action::Faulty,
+            "return_statement" => StatementKind::Return(node.named_child(0).map(|value| self.expression(value))),
+            "break_statement" | "continue_statement" => StatementKind::Leave,
+            "labeled_statement" | "attributed_statement" | "using_declaration" => StatementKind::Faulty,
             _ => return None,
         })
     }

@@ -6,16 +6,16 @@ use regex::Regex;
 
 use super::Walker;
 use super::built_ins::COPY_BYTES;
-use super::value::Value;
+use super::value::SourceValue;
 use crate::cuda::buffer::{Pin, UseKind};
-use crate::cuda::preprocessor::Tokens;
+use crate::cuda::preprocessor::TokenRange;
 use crate::cuda::syntax::Expression;
 
 /// A row of `ldmatrix` and `stmatrix`.
 const MATRIX_ROW_BYTES: u32 = 16;
 const BARRIER_BYTES: u32 = 8;
 
-enum Role {
+enum OperandRole {
     Access(UseKind, u32),
     /// It becomes the first output, as an integer.
     Converted,
@@ -28,37 +28,37 @@ impl Walker<'_> {
         text: &str,
         outputs: &[Expression],
         inputs: &[Expression],
-        tokens: Tokens,
-    ) -> Value {
+        tokens: TokenRange,
+    ) -> SourceValue {
         static BETWEEN_LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""\s*"|"|\\[nt]"#).expect("valid"));
         let text = BETWEEN_LITERALS.replace_all(text, "");
         let values: Vec<_> = inputs.iter().map(|input| self.value(input)).collect();
         let operand = |number: usize| values.get(number.checked_sub(outputs.len())?)?.term().fixed_size();
-        let mut result = Value::unknown();
+        let mut result = SourceValue::unknown();
         for (number, value) in (outputs.len()..).zip(&values) {
-            let Value::Pointer(places) = value else {
+            let SourceValue::Pointer(places) = value else {
                 self.lose(value);
                 continue;
             };
             match role(&text, number, &operand) {
-                Role::Access(kind, bytes) => self.access_bytes(places, &kind, bytes),
-                Role::Converted if outputs.len() == 1 => result = self.as_integer(places.clone(), tokens),
-                Role::Converted => self.pin(places, Pin::NotFollowed),
-                Role::Pinned(pin) => self.pin(places, pin),
+                OperandRole::Access(kind, bytes) => self.access_bytes(places, &kind, bytes),
+                OperandRole::Converted if outputs.len() == 1 => result = self.as_integer(places.clone(), tokens),
+                OperandRole::Converted => self.pin(places, Pin::NotFollowed),
+                OperandRole::Pinned(pin) => self.pin(places, pin),
             }
         }
         for output in outputs {
             if let Some(variable) = self.variable_named(&output.form) {
                 self.lose(&self.variables[variable].value.clone());
             }
-            self.store(output, std::mem::replace(&mut result, Value::unknown()));
+            self.store(output, std::mem::replace(&mut result, SourceValue::unknown()));
         }
-        Value::unknown()
+        SourceValue::unknown()
     }
 }
 
 /// `constant` gives the value of another operand.
-fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> Role {
+fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> OperandRole {
     let name = format!("%{number}");
     let mentions = |instruction: &&str| {
         instruction
@@ -71,17 +71,21 @@ fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> R
     if text.contains("cp.async.bulk") || text.contains("cp.reduce.async") {
         let is_barrier =
             text.replace(' ', "").trim_end_matches(';').ends_with(&format!(",[{name}]")) && text.contains("mbarrier");
-        return if is_barrier { Role::Access(UseKind::Write, BARRIER_BYTES) } else { Role::Pinned(Pin::Bulk) };
+        return if is_barrier {
+            OperandRole::Access(UseKind::Write, BARRIER_BYTES)
+        } else {
+            OperandRole::Pinned(Pin::Bulk)
+        };
     }
     if text.contains("cvta")
         && instructions().map(opcode).all(|opcode| opcode.is_empty() || opcode == ".reg" || opcode.starts_with("cvt"))
     {
-        return Role::Converted;
+        return OperandRole::Converted;
     }
     let mut users = text.split(';').filter(mentions);
-    let (Some(instruction), None) = (users.next(), users.next()) else { return Role::Pinned(Pin::NotFollowed) };
+    let (Some(instruction), None) = (users.next(), users.next()) else { return OperandRole::Pinned(Pin::NotFollowed) };
     if !instruction.replace(' ', "").contains(&format!("[{name}]")) {
-        return Role::Pinned(Pin::NotFollowed);
+        return OperandRole::Pinned(Pin::NotFollowed);
     }
     let opcode = opcode(instruction.trim_start_matches(['{', '}', ' ']));
     let access = match opcode.split('.').next() {
@@ -96,7 +100,7 @@ fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> R
         }
         _ => opcode.contains("mbarrier").then_some((UseKind::Write, BARRIER_BYTES)),
     };
-    access.map_or(Role::Pinned(Pin::NotFollowed), |(kind, bytes)| Role::Access(kind, bytes))
+    access.map_or(OperandRole::Pinned(Pin::NotFollowed), |(kind, bytes)| OperandRole::Access(kind, bytes))
 }
 
 /// Of an opcode such as `ld.shared.v4.f32`.

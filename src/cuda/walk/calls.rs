@@ -5,26 +5,28 @@ use std::sync::Arc;
 use super::Walker;
 use super::declaring::is_reference;
 use super::pointers::converted;
-use super::unseen::{Passed, is_overloaded_by_cuda, takes_values};
-use super::value::{Place, Scope, Value, Variable};
+use super::unseen::{PassedArgument, is_overloaded_by_cuda, takes_values};
+use super::value::{BufferPlace, SourceValue, Variable, VariableScope};
 use crate::cuda::buffer::{Call, Pin};
-use crate::cuda::preprocessor::Text;
-use crate::cuda::syntax::{Action, Declarator, Expression, Form, Function, Name, Operator, Storage, Wrapper};
-use crate::cuda::term::{Shape, Term, Visit};
+use crate::cuda::preprocessor::PreprocessedText;
+use crate::cuda::syntax::{
+    Declarator, Expression, ExpressionKind, FunctionDefinition, Name, Operator, StatementKind, Storage, TypeWrapper,
+};
+use crate::cuda::term::{FunctionVisit, Term, TermKind};
 use crate::cuda::types::Type;
 
 const MAX_CALL_DEPTH: usize = 12;
 /// What is called, and the names that it sees.
 struct Callee<'a> {
-    function: &'a Arc<Function>,
+    function: &'a Arc<FunctionDefinition>,
     name: Option<&'a Name>,
-    scope: Scope,
-    template: Vec<Value>,
+    scope: VariableScope,
+    template: Vec<SourceValue>,
 }
 
 impl Walker<'_> {
-    pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
-        let Form::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
+    pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> SourceValue {
+        let ExpressionKind::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
         if name.scope.is_none() && self.local(&name.text).is_some() {
             return self.call_value(callee, arguments);
         }
@@ -35,7 +37,7 @@ impl Walker<'_> {
             let (first, second) = (self.value(a), self.value(b));
             self.store(a, second);
             self.store(b, first);
-            return Value::unknown();
+            return SourceValue::unknown();
         }
         if name.text == "dim3" {
             return self.extent(arguments);
@@ -51,8 +53,8 @@ impl Walker<'_> {
                 None => !takes_values(&name.text),
             };
             if may_be_written
-                && matches!(passed[position], (Value::Number(_), None))
-                && matches!(argument.form, Form::Member { .. } | Form::Conditional(_))
+                && matches!(passed[position], (SourceValue::Number(_), None))
+                && matches!(argument.form, ExpressionKind::Member { .. } | ExpressionKind::Conditional(_))
             {
                 self.forget_assigned(argument);
             }
@@ -60,20 +62,23 @@ impl Walker<'_> {
         match definition {
             Some(function) => {
                 let template = self.template_arguments(name);
-                self.follow(Callee { function: &function, name: Some(name), scope: Scope::new(), template }, passed)
+                self.follow(
+                    Callee { function: &function, name: Some(name), scope: VariableScope::new(), template },
+                    passed,
+                )
             }
             None => self.call_foreign(name, passed),
         }
     }
 
-    fn passed(&mut self, arguments: &[Expression]) -> Vec<Passed> {
+    fn passed(&mut self, arguments: &[Expression]) -> Vec<PassedArgument> {
         arguments.iter().map(|argument| (self.expression(argument), self.variable_named(&argument.form))).collect()
     }
 
-    fn call_value(&mut self, callee: &Expression, arguments: &[Expression]) -> Value {
+    fn call_value(&mut self, callee: &Expression, arguments: &[Expression]) -> SourceValue {
         let (called, mut passed) = match &callee.form {
             // A method can do anything with its object.
-            Form::Member { object, .. } => {
+            ExpressionKind::Member { object, .. } => {
                 let called = self.expression(object);
                 self.forget_owner(&callee.form);
                 (called, self.passed(arguments))
@@ -81,23 +86,23 @@ impl Walker<'_> {
             _ => (self.expression(callee), self.passed(arguments)),
         };
         match called {
-            Value::Lambda(function, scope) => {
+            SourceValue::Lambda(function, scope) => {
                 self.follow(Callee { function: &function, name: None, scope, template: Vec::new() }, passed)
             }
-            Value::Type(target @ (Type::Scalar { .. } | Type::Pointer(_))) if passed.len() == 1 => {
+            SourceValue::Type(target @ (Type::Scalar { .. } | Type::Pointer(_))) if passed.len() == 1 => {
                 let value = self.read(passed.remove(0).0);
                 self.convert(value, &target, callee.tokens)
             }
             other => {
                 self.lose(&other);
                 passed.into_iter().for_each(|argument| self.pass_by_reference(argument));
-                Value::unknown()
+                SourceValue::unknown()
             }
         }
     }
 
     /// The one function of that name which can take these arguments.
-    fn definition(&mut self, name: &Name, passed: &[Passed]) -> Option<Arc<Function>> {
+    fn definition(&mut self, name: &Name, passed: &[PassedArgument]) -> Option<Arc<FunctionDefinition>> {
         if self.followed.is_some_and(|followed| !followed.contains(&name.text))
             || self.statements.len() > MAX_CALL_DEPTH
         {
@@ -116,7 +121,7 @@ impl Walker<'_> {
     }
 
     /// None unless they are all that a call can mean, in every build.
-    fn definitions(&self, name: &Name) -> Option<&[Arc<Function>]> {
+    fn definitions(&self, name: &Name) -> Option<&[Arc<FunctionDefinition>]> {
         let all = self.items.functions.get(&name.text)?;
         // CUDA has overloads of its own for names such as `max` and `atomicAdd`.
         let is_complete = all.iter().any(|function| self.is_in_scope_of(name, function.name_tokens))
@@ -133,15 +138,15 @@ impl Walker<'_> {
     }
 
     /// False only where a pointer to shared memory is sure not to fit a parameter.
-    fn may_take(&mut self, function: &Function, passed: &[Passed]) -> bool {
+    fn may_take(&mut self, function: &FunctionDefinition, passed: &[PassedArgument]) -> bool {
         function.parameters.iter().zip(passed).all(|(parameter, (value, _))| {
-            let (Value::Pointer(places), [Wrapper::Pointer], []) =
+            let (SourceValue::Pointer(places), [TypeWrapper::Pointer], []) =
                 (value, &parameter.type_name.wrappers[..], &function.template[..])
             else {
                 return true;
             };
             let Type::Pointer(pointee) = self.resolve(&parameter.type_name) else { return true };
-            let fits = |place: &Place| match (&*pointee, &place.place_type) {
+            let fits = |place: &BufferPlace| match (&*pointee, &place.place_type) {
                 (Type::Scalar { .. }, Type::Scalar { .. }) => {
                     pointee.identity().zip(place.place_type.identity()).is_none_or(|(taken, given)| taken == given)
                 }
@@ -151,9 +156,9 @@ impl Walker<'_> {
         })
     }
 
-    pub(super) fn call_lambda_blindly(&mut self, function: &Arc<Function>, scope: &Scope) {
+    pub(super) fn call_lambda_blindly(&mut self, function: &Arc<FunctionDefinition>, scope: &VariableScope) {
         let call = |walker: &mut Self| {
-            let passed = vec![(Value::unknown(), None); function.parameters.len()];
+            let passed = vec![(SourceValue::unknown(), None); function.parameters.len()];
             let result =
                 walker.follow(Callee { function, name: None, scope: scope.clone(), template: Vec::new() }, passed);
             walker.pin(result.places(), Pin::NotFollowed);
@@ -180,27 +185,31 @@ impl Walker<'_> {
         }
     }
 
-    fn pin_all_in(&mut self, scope: &Scope) {
+    fn pin_all_in(&mut self, scope: &VariableScope) {
         let captured: Vec<_> =
             scope.iter().flat_map(|&(_, variable)| self.variables[variable].value.places().to_vec()).collect();
         self.pin(&captured, Pin::NotFollowed);
     }
 
     /// Whether a call of it would be a recursion.
-    fn is_walking(&self, function: &Function) -> bool {
+    fn is_walking(&self, function: &FunctionDefinition) -> bool {
         let calls = &self.instance.calls;
         let chain = std::iter::successors(self.current_call(), |call| calls.get(call.caller?.0.0));
         chain.take(MAX_CALL_DEPTH + 1).any(|call| call.function.tokens == function.tokens)
     }
 
-    fn follow(&mut self, Callee { function, name, scope, template }: Callee<'_>, passed: Vec<Passed>) -> Value {
+    fn follow(
+        &mut self,
+        Callee { function, name, scope, template }: Callee<'_>,
+        passed: Vec<PassedArgument>,
+    ) -> SourceValue {
         if self.is_walking(function) {
             for (parameter, (value, variable)) in function.parameters.iter().zip(passed) {
                 self.pin(value.places(), Pin::NotFollowed);
-                self.pass_by_reference((Value::Nothing, variable.filter(|_| is_reference(parameter))));
+                self.pass_by_reference((SourceValue::Nothing, variable.filter(|_| is_reference(parameter))));
             }
             self.pin_all_in(&scope);
-            return Value::unknown();
+            return SourceValue::unknown();
         }
         // An argument that is passed by value is read on the caller's line.
         let mut arguments = Vec::new();
@@ -208,7 +217,7 @@ impl Walker<'_> {
             arguments.push(if is_reference(parameter) { (value, variable) } else { (self.read(value), None) });
         }
         let caller = self.visit.map(|visit| (visit, name.map_or(function.tokens, |name| name.tokens)));
-        let outer_visit = self.visit.replace(Visit(self.instance.calls.len()));
+        let outer_visit = self.visit.replace(FunctionVisit(self.instance.calls.len()));
         self.instance.calls.push(Call { function: function.clone(), name: name.map(|name| name.text.clone()), caller });
         let outer_scope = std::mem::replace(&mut self.scope, scope);
         let (outer_blocks, outer_returned) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.returned));
@@ -222,7 +231,7 @@ impl Walker<'_> {
         for parameter in &function.parameters {
             match arguments.next() {
                 None => self.declare(parameter),
-                Some((value, Some(variable))) if !matches!(value, Value::Object(_)) => {
+                Some((value, Some(variable))) if !matches!(value, SourceValue::Object(_)) => {
                     self.bind_alias(parameter, variable)
                 }
                 Some((value, _)) => {
@@ -244,8 +253,8 @@ impl Walker<'_> {
         result
     }
 
-    fn result(&mut self, function: &Function) -> Value {
-        let mut result = Value::Nothing;
+    fn result(&mut self, function: &FunctionDefinition) -> SourceValue {
+        let mut result = SourceValue::Nothing;
         for (value, guards) in std::mem::take(&mut self.returned).into_iter().rev() {
             let test = guards[self.guards.len().min(guards.len())..]
                 .iter()
@@ -254,16 +263,20 @@ impl Walker<'_> {
         }
         let returned = function.return_type.as_ref().map_or(Type::Auto, |written| self.resolve(written));
         match (result, returned) {
-            (Value::Object(places), returned) => Value::Object(self.retyped(places, &returned, function.tokens)),
-            (Value::Nothing, _) => Value::unknown(),
+            (SourceValue::Object(places), returned) => {
+                SourceValue::Object(self.retyped(places, &returned, function.tokens))
+            }
+            (SourceValue::Nothing, _) => SourceValue::unknown(),
             // Nothing in the body can be edited as if it stood at the call.
-            (Value::Number(term), returned) => Value::Number(Term::new(Shape::Result(converted(term, &returned)))),
+            (SourceValue::Number(term), returned) => {
+                SourceValue::Number(Term::new(TermKind::Result(converted(term, &returned))))
+            }
             (pointer, returned) => self.convert(pointer, &returned, function.tokens),
         }
     }
 
     /// For a function whose body is not walked.
-    fn call_foreign(&mut self, name: &Name, passed: Vec<Passed>) -> Value {
+    fn call_foreign(&mut self, name: &Name, passed: Vec<PassedArgument>) -> SourceValue {
         let is_overridable = self.is_overridable_call(name);
         let is_member = name.scope.as_deref().is_some_and(|scope| self.is_type(scope));
         if takes_values(&name.text) && !is_member && !is_overridable && !self.items.functions.contains_key(&name.text) {
@@ -272,7 +285,8 @@ impl Walker<'_> {
         }
         self.lose_mentioned(name.tokens);
         for (position, argument) in passed.into_iter().enumerate() {
-            let takes_value = |function: &Arc<Function>| !function.parameters.get(position).is_some_and(is_reference);
+            let takes_value =
+                |function: &Arc<FunctionDefinition>| !function.parameters.get(position).is_some_and(is_reference);
             if is_overridable {
                 self.pin(argument.0.places(), Pin::Overridable);
             }
@@ -282,14 +296,14 @@ impl Walker<'_> {
                 self.pass_by_reference(argument);
             }
         }
-        Value::unknown()
+        SourceValue::unknown()
     }
 }
 
 /// Whether a function has a `return` that is not its last statement.
-fn returns_early(text: &Text, function: &Function) -> bool {
+fn returns_early(text: &PreprocessedText, function: &FunctionDefinition) -> bool {
     let last = match &function.body.action {
-        Action::Block(statements) => statements.last().map(|last| last.tokens.start),
+        StatementKind::Block(statements) => statements.last().map(|last| last.tokens.start),
         _ => None,
     };
     text.mentions("return").iter().any(|at| function.body.tokens.range().contains(at) && Some(*at) != last)

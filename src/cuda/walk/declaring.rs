@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use super::value::{Place, Value, Variable};
+use super::value::{BufferPlace, SourceValue, Variable};
 use super::{Holder, Walker};
-use crate::cuda::buffer::{Buffer, BufferId, Home, Pin, UseKind, bytes_of};
-use crate::cuda::preprocessor::{HiddenUse, Tokens, is_identifier};
+use crate::cuda::buffer::{Buffer, BufferHome, BufferId, Pin, UseKind, bytes_of};
+use crate::cuda::preprocessor::{HiddenUse, TokenRange, is_identifier};
 use crate::cuda::syntax::{
-    Base, Declarator, Expression, Form, Function, Operator, Storage, TemplateParameter, Wrapper,
+    BaseType, Declarator, Expression, ExpressionKind, FunctionDefinition, Operator, Storage, TemplateParameter,
+    TypeWrapper,
 };
-use crate::cuda::term::{Argument, Binding, Reach, Shape, Term};
+use crate::cuda::term::{KernelParameter, NameBinding, NameReach, Term, TermKind};
 use crate::cuda::types::{NumberKind, Type};
 
 impl Walker<'_> {
-    pub(super) fn bind(&mut self, declarator: &Declarator, variable_type: Type, value: Value) {
+    pub(super) fn bind(&mut self, declarator: &Declarator, variable_type: Type, value: SourceValue) {
         let is_in_kernel = self.is_in_kernel() && self.blocks <= 1;
         // The `const` of `const float* p` is not the pointer's own.
         let is_constant = declarator.storage != Storage::Plain && !matches!(variable_type, Type::Pointer(_))
             || self.blocks == 0 && matches!(variable_type, Type::Unknown);
         let reach = match &value {
-            Value::Number(term) if is_in_kernel && is_constant && term.constant().is_some() => Reach::KernelConstant,
-            _ if is_in_kernel => Reach::Kernel,
-            _ => Reach::Inner,
+            SourceValue::Number(term) if is_in_kernel && is_constant && term.constant().is_some() => {
+                NameReach::KernelConstant
+            }
+            _ if is_in_kernel => NameReach::Kernel,
+            _ => NameReach::Inner,
         };
         let binding = self.binding(declarator, reach, self.current_call().map(|call| call.function.tokens));
         let is_namesake = |other: &Variable| other.binding.text == binding.text && other.binding.key() != binding.key();
@@ -33,13 +36,19 @@ impl Walker<'_> {
         self.add_variable(binding, variable_type, is_constant, value);
     }
 
-    pub(super) fn add_variable(&mut self, binding: Arc<Binding>, variable_type: Type, is_constant: bool, value: Value) {
+    pub(super) fn add_variable(
+        &mut self,
+        binding: Arc<NameBinding>,
+        variable_type: Type,
+        is_constant: bool,
+        value: SourceValue,
+    ) {
         let hidden_use =
             self.current_call().and_then(|call| self.text.hidden_use(&binding.text, call.function.body.tokens));
         let has_escaped = hidden_use == Some(HiddenUse::MayAssign) && !is_constant;
         if hidden_use.is_some() {
             self.pin(value.places(), Pin::Overridable);
-            if matches!(value, Value::Lambda(..)) {
+            if matches!(value, SourceValue::Lambda(..)) {
                 self.lose(&value);
             }
         }
@@ -69,8 +78,8 @@ impl Walker<'_> {
         self.scope.push((reference.name.clone(), variable));
     }
 
-    pub(super) fn note_holder(&mut self, name: &str, value: &Value) {
-        let within = self.current_call().map_or(Tokens::default(), |call| call.function.tokens);
+    pub(super) fn note_holder(&mut self, name: &str, value: &SourceValue) {
+        let within = self.current_call().map_or(TokenRange::default(), |call| call.function.tokens);
         self.holders.extend(value.places().iter().map(|place| Holder {
             name: name.to_owned(),
             within,
@@ -78,7 +87,7 @@ impl Walker<'_> {
         }));
     }
 
-    pub(super) fn bind_template(&mut self, template: &[TemplateParameter], arguments: Vec<Value>) {
+    pub(super) fn bind_template(&mut self, template: &[TemplateParameter], arguments: Vec<SourceValue>) {
         for (parameter, argument) in template.iter().zip(arguments) {
             self.bind(parameter, Type::Unknown, argument);
         }
@@ -95,8 +104,8 @@ impl Walker<'_> {
             let is_deduced =
                 parameters.iter().flat_map(|each| self.text.words(each.statement)).any(|word| word == parameter.name);
             match parameter.storage {
-                Storage::Alias if is_deduced => self.bind(parameter, Type::Unknown, Value::Type(Type::Unknown)),
-                _ if is_deduced => self.bind(parameter, Type::Unknown, Value::unknown()),
+                Storage::Alias if is_deduced => self.bind(parameter, Type::Unknown, SourceValue::Type(Type::Unknown)),
+                _ if is_deduced => self.bind(parameter, Type::Unknown, SourceValue::unknown()),
                 _ => self.declare(parameter),
             }
         }
@@ -105,22 +114,22 @@ impl Walker<'_> {
     pub(super) fn declare_argument(&mut self, position: usize, parameter: &Declarator) {
         let parameter_type = self.resolve(&parameter.type_name);
         let value = self.argument(
-            Argument { position, members: String::new(), value: None, is_unsigned: false },
+            KernelParameter { position, members: String::new(), value: None, is_unsigned: false },
             &parameter_type,
             0,
         );
         self.bind(parameter, parameter_type, value);
     }
 
-    pub(super) fn argument(&self, argument: Argument, argument_type: &Type, offset: u32) -> Value {
+    pub(super) fn argument(&self, argument: KernelParameter, argument_type: &Type, offset: u32) -> SourceValue {
         match argument_type {
-            Type::Struct(definition) => Value::Arguments(argument, definition.clone(), offset),
+            Type::Struct(definition) => SourceValue::Arguments(argument, definition.clone(), offset),
             Type::Scalar { .. } if argument_type.number_kind() != Some(NumberKind::Float) => {
                 let value = (self.known.argument)(argument.position, offset);
                 let is_unsigned = argument_type.number_kind() == Some(NumberKind::Unsigned);
-                Value::Number(Term::new(Shape::Argument(Argument { value, is_unsigned, ..argument })))
+                SourceValue::Number(Term::new(TermKind::Argument(KernelParameter { value, is_unsigned, ..argument })))
             }
-            _ => Value::unknown(),
+            _ => SourceValue::unknown(),
         }
     }
 
@@ -136,45 +145,47 @@ impl Walker<'_> {
         }
         let declared_type = self.resolve(&declarator.type_name);
         let mut specifiers =
-            self.text.words(Tokens { start: declarator.statement.start, end: declarator.tokens.start });
+            self.text.words(TokenRange { start: declarator.statement.start, end: declarator.tokens.start });
         if declarator.storage == Storage::Plain && specifiers.any(|word| word == "static") {
             // It keeps whatever value an earlier call has given it.
-            self.bind(declarator, declared_type, Value::unknown());
+            self.bind(declarator, declared_type, SourceValue::unknown());
             return self.let_escape(declarator.name_tokens);
         }
-        let is_extent = matches!(&declarator.type_name.base, Base::Named(name) if name.text == "dim3")
+        let is_extent = matches!(&declarator.type_name.base, BaseType::Named(name) if name.text == "dim3")
             && declarator.type_name.wrappers.is_empty();
         let value = match &declarator.value {
-            _ if declarator.storage == Storage::Alias => Value::Type(declared_type.clone()),
-            None => Value::Nothing,
-            Some(Expression { form: Form::List(sides), .. }) if is_extent => self.extent(sides),
+            _ if declarator.storage == Storage::Alias => SourceValue::Type(declared_type.clone()),
+            None => SourceValue::Nothing,
+            Some(Expression { form: ExpressionKind::List(sides), .. }) if is_extent => self.extent(sides),
             // A constructor may keep a reference to any of its arguments.
-            Some(Expression { form: Form::List(_) | Form::Opaque, tokens }) if may_have_constructor(&declared_type) => {
+            Some(Expression { form: ExpressionKind::List(_) | ExpressionKind::Opaque, tokens })
+                if may_have_constructor(&declared_type) =>
+            {
                 self.lose_mentioned(*tokens);
                 self.let_escape(*tokens);
-                Value::unknown()
+                SourceValue::unknown()
             }
-            Some(Expression { form: Form::List(items), .. }) if matches!(&declared_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_))) => {
+            Some(Expression { form: ExpressionKind::List(items), .. }) if matches!(&declared_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_))) => {
                 self.table(items)
             }
             Some(value) if is_reference(declarator) => {
                 if let Some(variable) = self
                     .variable_named(&value.form)
-                    .filter(|&variable| !matches!(self.variables[variable].value, Value::Object(_)))
+                    .filter(|&variable| !matches!(self.variables[variable].value, SourceValue::Object(_)))
                 {
                     self.read_names.extend(value.tokens.range());
                     return self.bind_alias(declarator, variable);
                 }
                 let referred = self.expression(value);
-                if matches!(referred, Value::Object(_)) {
+                if matches!(referred, SourceValue::Object(_)) {
                     self.received(referred, declarator, &declared_type)
                 } else {
                     // It may stand for any variable that the expression mentions.
                     self.lose(&referred);
-                    if !matches!(value.form, Form::Subscript(_)) {
+                    if !matches!(value.form, ExpressionKind::Subscript(_)) {
                         self.let_escape(value.tokens);
                     }
-                    self.bind(declarator, declared_type, Value::unknown());
+                    self.bind(declarator, declared_type, SourceValue::unknown());
                     return self.let_escape(declarator.name_tokens);
                 }
             }
@@ -188,42 +199,49 @@ impl Walker<'_> {
     }
 
     /// `x{1}` and `x(1)` are `x = 1`.
-    pub(super) fn initial_value(&mut self, value: &Expression) -> Value {
+    pub(super) fn initial_value(&mut self, value: &Expression) -> SourceValue {
         match &value.form {
-            Form::List(items) if items.len() == 1 && !self.constructs_object(value.tokens) => self.value(&items[0]),
+            ExpressionKind::List(items) if items.len() == 1 && !self.constructs_object(value.tokens) => {
+                self.value(&items[0])
+            }
             _ => self.value(value),
         }
     }
 
     /// Whether a list in braces follows the name of a type that is not CUDA's own, as in `View{tile}`.
-    pub(super) fn constructs_object(&self, list: Tokens) -> bool {
+    pub(super) fn constructs_object(&self, list: TokenRange) -> bool {
         let first = self.text.words(list).next().unwrap_or_default();
         is_identifier(first) && first != "dim3" && matches!(Type::built_in(first), Type::Unknown)
     }
 
-    fn table(&mut self, items: &[Expression]) -> Value {
-        let mut all = Value::Nothing;
+    fn table(&mut self, items: &[Expression]) -> SourceValue {
+        let mut all = SourceValue::Nothing;
         for item in items {
             let value = self.value(item);
             all = self.join(all, value, None);
         }
         match all {
-            Value::Pointer(places) => Value::Table(places),
+            SourceValue::Pointer(places) => SourceValue::Table(places),
             other => other,
         }
     }
 
     /// What a variable or a parameter holds once it is given a value.
-    pub(super) fn received(&mut self, value: Value, declarator: &Declarator, declared_type: &Type) -> Value {
+    pub(super) fn received(
+        &mut self,
+        value: SourceValue,
+        declarator: &Declarator,
+        declared_type: &Type,
+    ) -> SourceValue {
         match (value, declared_type) {
-            (Value::Object(places), _) if is_reference(declarator) => {
-                Value::Object(self.retyped(places, declared_type, declarator.tokens))
+            (SourceValue::Object(places), _) if is_reference(declarator) => {
+                SourceValue::Object(self.retyped(places, declared_type, declarator.tokens))
             }
-            (object @ Value::Object(_), _) => {
+            (object @ SourceValue::Object(_), _) => {
                 let value = self.read(object);
                 self.received(value, declarator, declared_type)
             }
-            (value, Type::Array(element, _)) if !matches!(value, Value::Table(_)) => {
+            (value, Type::Array(element, _)) if !matches!(value, SourceValue::Table(_)) => {
                 self.convert(value, &Type::Pointer(element.clone()), declarator.tokens)
             }
             (value, _) => self.convert(value, declared_type, declarator.tokens),
@@ -231,15 +249,15 @@ impl Walker<'_> {
     }
 
     /// Binds the template parameters that an argument's type settles.
-    pub(super) fn deduce(&mut self, function: &Function, parameter: &Declarator, argument: &Value) {
+    pub(super) fn deduce(&mut self, function: &FunctionDefinition, parameter: &Declarator, argument: &SourceValue) {
         let template = &function.template;
         let open =
             |walker: &Self, name: &str| template.iter().find(|each| each.name == name && walker.local(name).is_none());
         let Some(place) = argument.places().first() else { return };
-        if let Base::Named(name) = &parameter.type_name.base
+        if let BaseType::Named(name) = &parameter.type_name.base
             && let Some(type_parameter) = open(self, &name.text)
         {
-            let is_bare = parameter.type_name.wrappers.iter().all(|wrapper| matches!(wrapper, Wrapper::Reference));
+            let is_bare = parameter.type_name.wrappers.iter().all(|wrapper| matches!(wrapper, TypeWrapper::Reference));
             let is_whole_type = is_bare || place.place_type.rank() >= parameter.type_name.wrappers.len();
             // The type's size, and any object that is made of it, would follow the array's new dimensions.
             let is_used_again = self.text.words(function.body.tokens).any(|word| word == name.text);
@@ -247,28 +265,28 @@ impl Walker<'_> {
                 self.pin(argument.places(), Pin::NotFollowed);
             }
             let deduced = if is_whole_type { Type::Auto } else { place.place_type.element().clone() };
-            self.bind(type_parameter, Type::Unknown, Value::Type(deduced));
+            self.bind(type_parameter, Type::Unknown, SourceValue::Type(deduced));
         }
         for (wrapper, length) in
             parameter.type_name.wrappers.iter().zip(place.place_type.dimensions().into_iter().rev())
         {
-            if let Wrapper::Array(Some(Expression { form: Form::Name(name), .. })) = wrapper
+            if let TypeWrapper::Array(Some(Expression { form: ExpressionKind::Name(name), .. })) = wrapper
                 && let Some(length_parameter) = open(self, &name.text)
             {
                 self.access(argument.places(), &UseKind::Size);
                 let length = length.map_or(Term::unknown(), Term::detached);
-                self.bind(length_parameter, Type::Unknown, Value::Number(length));
+                self.bind(length_parameter, Type::Unknown, SourceValue::Number(length));
             }
         }
     }
 
-    pub(super) fn shared_variable(&mut self, declarator: &Declarator) -> Value {
+    pub(super) fn shared_variable(&mut self, declarator: &Declarator) -> SourceValue {
         let known =
             self.instance.buffers.iter().position(|buffer| buffer.declarator.name_tokens == declarator.name_tokens);
         let id = known.map(BufferId).unwrap_or_else(|| self.add_buffer(declarator));
-        Value::Object(vec![Place {
+        SourceValue::Object(vec![BufferPlace {
             names_pool: true,
-            ..Place::start_of(id, self.instance.buffer(id).buffer_type.clone())
+            ..BufferPlace::start_of(id, self.instance.buffer(id).buffer_type.clone())
         }])
     }
 
@@ -282,7 +300,7 @@ impl Walker<'_> {
         self.instance.buffers.push(Buffer {
             name: declarator.name.clone(),
             declarator: declarator.clone(),
-            home: of.map_or(Home::Variable, |of| Home::Part { of, step: None }),
+            home: of.map_or(BufferHome::Variable, |of| BufferHome::Part { of, step: None }),
             root: of.unwrap_or(id),
             offset: Term::literal(0),
             buffer_type,
@@ -315,7 +333,7 @@ impl Walker<'_> {
     }
 
     /// A pointer that the kernel sets to a place in a pool of memory, without a thread's index, begins a part of it.
-    fn carved(&mut self, value: Value, declarator: &Declarator) -> Value {
+    fn carved(&mut self, value: SourceValue, declarator: &Declarator) -> SourceValue {
         let [place] = value.places() else { return value };
         let parent = self.instance.buffer(place.buffer);
         let root = self.instance.buffer(parent.root);
@@ -324,16 +342,16 @@ impl Walker<'_> {
         let is_whole_thing = matches!(place.place_type, Type::Struct(_) | Type::Array(..));
         let moved = bytes_of(&place.steps);
         if !(is_pool && self.is_in_kernel() && self.blocks == 1)
-            || matches!(parent.home, Home::Member { .. })
-            || !(matches!(value, Value::Pointer(_)) || matches!(value, Value::Object(_)) && is_whole_thing)
+            || matches!(parent.home, BufferHome::Member { .. })
+            || !(matches!(value, SourceValue::Pointer(_)) || matches!(value, SourceValue::Object(_)) && is_whole_thing)
             || place.inside.is_some()
             || place.place_type.bytes().is_none()
-            || moved.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Counter(_)))
+            || moved.has(&|shape| matches!(shape, TermKind::Thread(_) | TermKind::Counter(_)))
         {
             return value;
         }
         let buffer_type = match &place.place_type {
-            array @ Type::Array(..) if matches!(value, Value::Object(_)) => array.clone(),
+            array @ Type::Array(..) if matches!(value, SourceValue::Object(_)) => array.clone(),
             element => Type::Array(Arc::new(element.clone()), None),
         };
         let step = place.steps.iter().rfind(|step| !step.is_zero()).cloned();
@@ -350,7 +368,7 @@ impl Walker<'_> {
             self.instance.buffers.push(Buffer {
                 name: declarator.name.clone(),
                 declarator: declarator.clone(),
-                home: Home::Part { of: place.buffer, step },
+                home: BufferHome::Part { of: place.buffer, step },
                 root: self.instance.buffer(place.buffer).root,
                 offset,
                 buffer_type,
@@ -362,8 +380,8 @@ impl Walker<'_> {
                 self.instance.pin(id, Pin::NotFollowed, declarator.statement);
             }
         }
-        let start = vec![Place::start_of(id, place.place_type.clone())];
-        if matches!(value, Value::Object(_)) { Value::Object(start) } else { Value::Pointer(start) }
+        let start = vec![BufferPlace::start_of(id, place.place_type.clone())];
+        if matches!(value, SourceValue::Object(_)) { SourceValue::Object(start) } else { SourceValue::Pointer(start) }
     }
 
     /// Those of the casts and of the declarator in the statement of a part, which were noted for its pool.
@@ -381,7 +399,7 @@ impl Walker<'_> {
 }
 
 pub fn is_reference(declarator: &Declarator) -> bool {
-    matches!(declarator.type_name.wrappers.last(), Some(Wrapper::Reference))
+    matches!(declarator.type_name.wrappers.last(), Some(TypeWrapper::Reference))
 }
 
 fn may_have_constructor(declared: &Type) -> bool {
@@ -396,7 +414,7 @@ fn with_open_length(array: &Type, length: u32) -> Type {
     if own.size().is_some() {
         return Type::Array(Arc::new(with_open_length(element, length)), Some(own.clone()));
     }
-    let mut given = Term::new(Shape::Overridable(length.into()));
+    let mut given = Term::new(TermKind::Overridable(length.into()));
     given.site = own.site;
     Type::Array(element.clone(), Some(given))
 }

@@ -1,29 +1,35 @@
 //! Evaluates expressions.
 
 use super::Walker;
-use super::value::{Place, Scope, Value, Variable};
-use crate::cuda::buffer::{Pin, Step, StepKind};
-use crate::cuda::preprocessor::{Tokens, is_identifier};
-use crate::cuda::syntax::{Base, Expression, Form, Function, Operator, TypeName, Unary, Wrapper};
-use crate::cuda::term::{Argument, Shape, Term};
+use super::value::{BufferPlace, SourceValue, Variable, VariableScope};
+use crate::cuda::buffer::{AddressStep, Pin, StepKind};
+use crate::cuda::preprocessor::{TokenRange, is_identifier};
+use crate::cuda::syntax::{
+    BaseType, Expression, ExpressionKind, FunctionDefinition, Operator, TypeName, TypeWrapper, UnaryOperator,
+};
+use crate::cuda::term::{KernelParameter, Term, TermKind};
 use crate::cuda::types::Type;
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
 impl Walker<'_> {
     /// An object in shared memory stays one.
-    pub(super) fn expression(&mut self, expression: &Expression) -> Value {
+    pub(super) fn expression(&mut self, expression: &Expression) -> SourceValue {
         let tokens = expression.tokens;
         match self.in_any_build(tokens, |walker| {
             walker.deeper(|walker| walker.evaluate(expression)).unwrap_or_else(|| walker.skip(tokens))
         }) {
-            Value::Number(term) => Value::Number(self.written_at(term, tokens)),
+            SourceValue::Number(term) => SourceValue::Number(self.written_at(term, tokens)),
             other => other,
         }
     }
 
     /// Evaluates some tokens, and keeps of their value only what holds however overridable macros are defined.
-    pub(super) fn in_any_build(&mut self, tokens: Tokens, evaluate: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn in_any_build(
+        &mut self,
+        tokens: TokenRange,
+        evaluate: impl FnOnce(&mut Self) -> SourceValue,
+    ) -> SourceValue {
         let origin = self.text.overridable_macro(tokens).filter(|(_, whole)| whole.contains(tokens));
         if self.is_in_overridable || origin.is_none() && !self.text.is_split_by_condition(tokens) {
             return evaluate(self);
@@ -33,22 +39,22 @@ impl Walker<'_> {
         let value = evaluate(self);
         self.is_in_overridable = false;
         match value {
-            Value::Number(_) if !is_named_constant => Value::unknown(),
+            SourceValue::Number(_) if !is_named_constant => SourceValue::unknown(),
             value => self.overridden(value, origin.map_or("", |(origin, _)| &origin.name)),
         }
     }
 
     /// What is left of a value whose definition, called `name`, another build may replace.
-    pub(super) fn overridden(&mut self, value: Value, name: &str) -> Value {
+    pub(super) fn overridden(&mut self, value: SourceValue, name: &str) -> SourceValue {
         match value {
-            Value::Number(term) => Value::Number(term.overridden()),
-            Value::Type(own) => Value::Type(own.overridden(name)),
-            Value::Extent(_) | Value::Arguments(..) => Value::unknown(),
+            SourceValue::Number(term) => SourceValue::Number(term.overridden()),
+            SourceValue::Type(own) => SourceValue::Type(own.overridden(name)),
+            SourceValue::Extent(_) | SourceValue::Arguments(..) => SourceValue::unknown(),
             // An `#if` inside a lambda is dealt with where its body is walked.
-            lambda @ Value::Lambda(..) if name.is_empty() => lambda,
-            lambda @ Value::Lambda(..) => {
+            lambda @ SourceValue::Lambda(..) if name.is_empty() => lambda,
+            lambda @ SourceValue::Lambda(..) => {
                 self.lose(&lambda);
-                Value::unknown()
+                SourceValue::unknown()
             }
             other => {
                 self.pin(other.places(), Pin::Overridable);
@@ -57,10 +63,10 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn value(&mut self, expression: &Expression) -> Value {
+    pub(super) fn value(&mut self, expression: &Expression) -> SourceValue {
         match self.expression(expression) {
-            object @ Value::Object(_) => match self.read(object) {
-                Value::Number(term) => Value::Number(self.written_at(term, expression.tokens)),
+            object @ SourceValue::Object(_) => match self.read(object) {
+                SourceValue::Number(term) => SourceValue::Number(self.written_at(term, expression.tokens)),
                 pointer => pointer,
             },
             other => other,
@@ -69,7 +75,7 @@ impl Walker<'_> {
 
     pub(super) fn number(&mut self, expression: &Expression) -> Term {
         match self.value(expression) {
-            Value::Number(term) => term,
+            SourceValue::Number(term) => term,
             other => {
                 self.lose(&other);
                 self.written_at(Term::unknown(), expression.tokens)
@@ -90,31 +96,33 @@ impl Walker<'_> {
         result
     }
 
-    fn evaluate(&mut self, Expression { tokens, form }: &Expression) -> Value {
+    fn evaluate(&mut self, Expression { tokens, form }: &Expression) -> SourceValue {
         match form {
-            Form::Integer(value) => Value::Number(Term::literal(*value)),
-            Form::Null => Value::Nothing,
-            Form::Name(name) => self.name(name),
-            Form::Bracketed(inner) => self.expression(inner),
-            Form::Unary(operator, operand) => self.unary(*operator, operand),
-            Form::Binary(operator, sides) => self.binary(*operator, sides),
-            Form::Assignment { operator, target, value } => self.assignment(*operator, target, value.as_deref()),
-            Form::Conditional(parts) => self.conditional(parts),
-            Form::Comma(sides) => {
+            ExpressionKind::Integer(value) => SourceValue::Number(Term::literal(*value)),
+            ExpressionKind::Null => SourceValue::Nothing,
+            ExpressionKind::Name(name) => self.name(name),
+            ExpressionKind::Bracketed(inner) => self.expression(inner),
+            ExpressionKind::Unary(operator, operand) => self.unary(*operator, operand),
+            ExpressionKind::Binary(operator, sides) => self.binary(*operator, sides),
+            ExpressionKind::Assignment { operator, target, value } => {
+                self.assignment(*operator, target, value.as_deref())
+            }
+            ExpressionKind::Conditional(parts) => self.conditional(parts),
+            ExpressionKind::Comma(sides) => {
                 self.value(&sides[0]);
                 let value = self.value(&sides[1]);
                 self.lose(&value);
-                Value::unknown()
+                SourceValue::unknown()
             }
-            Form::Subscript(parts) => self.subscript(parts, *tokens),
-            Form::Member { object, name, is_through_pointer } => {
+            ExpressionKind::Subscript(parts) => self.subscript(parts, *tokens),
+            ExpressionKind::Member { object, name, is_through_pointer } => {
                 self.member_access(object, name, *is_through_pointer, *tokens)
             }
-            Form::Call { callee, arguments } => self.call(callee, arguments),
-            Form::Launch(launch) => self.launch(launch),
-            Form::Cast(target, operand) => self.cast(target, operand, *tokens),
-            Form::SizeOf(operand) => Value::Number(self.size_of(operand)),
-            Form::List(items) => {
+            ExpressionKind::Call { callee, arguments } => self.call(callee, arguments),
+            ExpressionKind::Launch(launch) => self.launch(launch),
+            ExpressionKind::Cast(target, operand) => self.cast(target, operand, *tokens),
+            ExpressionKind::SizeOf(operand) => SourceValue::Number(self.size_of(operand)),
+            ExpressionKind::List(items) => {
                 for item in items {
                     self.number(item);
                 }
@@ -123,16 +131,16 @@ impl Walker<'_> {
                     self.lose_mentioned(*tokens);
                     self.let_escape(*tokens);
                 }
-                Value::unknown()
+                SourceValue::unknown()
             }
-            Form::Lambda(function) => Value::Lambda(function.clone(), self.captured(function)),
-            Form::Assembly { text, outputs, inputs } => self.assembly(text, outputs, inputs, *tokens),
-            Form::Opaque => self.skip(*tokens),
+            ExpressionKind::Lambda(function) => SourceValue::Lambda(function.clone(), self.captured(function)),
+            ExpressionKind::Assembly { text, outputs, inputs } => self.assembly(text, outputs, inputs, *tokens),
+            ExpressionKind::Opaque => self.skip(*tokens),
         }
     }
 
     /// The names that a lambda sees. A variable that it captures by value keeps the value that it has now.
-    fn captured(&mut self, lambda: &Function) -> Scope {
+    fn captured(&mut self, lambda: &FunctionDefinition) -> VariableScope {
         let captures: Vec<_> = self.text.words(lambda.name_tokens).collect();
         // A capture with an initial value declares a variable that the walk does not follow.
         if !captures.windows(2).any(|pair| pair[1] == "=" && is_identifier(pair[0])) {
@@ -152,39 +160,39 @@ impl Walker<'_> {
         scope
     }
 
-    fn unary(&mut self, operator: Unary, operand: &Expression) -> Value {
+    fn unary(&mut self, operator: UnaryOperator, operand: &Expression) -> SourceValue {
         let term = match operator {
-            Unary::AddressOf => return self.address_of(operand),
-            Unary::Dereference => {
+            UnaryOperator::AddressOf => return self.address_of(operand),
+            UnaryOperator::Dereference => {
                 return match self.value(operand) {
-                    Value::Pointer(places) => Value::Object(places),
-                    Value::Table(places) => Value::Pointer(places),
-                    _ => Value::unknown(),
+                    SourceValue::Pointer(places) => SourceValue::Object(places),
+                    SourceValue::Table(places) => SourceValue::Pointer(places),
+                    _ => SourceValue::unknown(),
                 };
             }
-            Unary::Not => self.condition(operand).with_number(Operator::Equal, 0),
-            Unary::Plus => self.number(operand),
-            Unary::Negate => Term::literal(0).with(Operator::Subtract, &self.number(operand)),
-            Unary::Complement => self.number(operand).with_number(Operator::BitXor, -1),
+            UnaryOperator::Not => self.condition(operand).with_number(Operator::Equal, 0),
+            UnaryOperator::Plus => self.number(operand),
+            UnaryOperator::Negate => Term::literal(0).with(Operator::Subtract, &self.number(operand)),
+            UnaryOperator::Complement => self.number(operand).with_number(Operator::BitXor, -1),
         };
-        Value::Number(term)
+        SourceValue::Number(term)
     }
 
-    fn address_of(&mut self, operand: &Expression) -> Value {
+    fn address_of(&mut self, operand: &Expression) -> SourceValue {
         match self.expression(operand) {
-            Value::Object(places) => Value::Pointer(places),
+            SourceValue::Object(places) => SourceValue::Pointer(places),
             other => {
                 self.lose(&other);
-                if !matches!(operand.form, Form::Subscript(_)) {
+                if !matches!(operand.form, ExpressionKind::Subscript(_)) {
                     self.let_escape(operand.tokens);
                 }
-                Value::unknown()
+                SourceValue::unknown()
             }
         }
     }
 
-    fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> Value {
-        let continues_sum = matches!(left.form, Form::Binary(Operator::Add, _))
+    fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> SourceValue {
+        let continues_sum = matches!(left.form, ExpressionKind::Binary(Operator::Add, _))
             && matches!(operator, Operator::Add | Operator::Subtract);
         // `stream >> variable` assigns it, unless the left side is known to be a number.
         let may_be_stream = operator == Operator::ShiftRight && self.may_be_object(left);
@@ -200,8 +208,8 @@ impl Walker<'_> {
             _ => self.value(right),
         };
         match (left, &right) {
-            (Value::Pointer(places), Value::Number(index)) if continues_sum => {
-                Value::Pointer(self.added_on(places, operator, index))
+            (SourceValue::Pointer(places), SourceValue::Number(index)) if continues_sum => {
+                SourceValue::Pointer(self.added_on(places, operator, index))
             }
             (left, _) => self.combine(operator, left, right),
         }
@@ -213,16 +221,16 @@ impl Walker<'_> {
                 let Variable { variable_type, value, .. } = &self.variables[variable];
                 !matches!(variable_type, Type::Scalar { .. }) && value.term().may_be_fraction()
             }
-            (Form::Binary(Operator::ShiftRight, sides), _) => self.may_be_object(&sides[0]),
-            (form, _) => matches!(form, Form::Name(_) | Form::Call { .. } | Form::Opaque),
+            (ExpressionKind::Binary(Operator::ShiftRight, sides), _) => self.may_be_object(&sides[0]),
+            (form, _) => matches!(form, ExpressionKind::Name(_) | ExpressionKind::Call { .. } | ExpressionKind::Opaque),
         }
     }
 
     /// `p + a + b` is one step of `a + b`.
-    fn added_on(&mut self, places: Vec<Place>, operator: Operator, index: &Term) -> Vec<Place> {
+    fn added_on(&mut self, places: Vec<BufferPlace>, operator: Operator, index: &Term) -> Vec<BufferPlace> {
         let mut moved = Vec::new();
         for mut place in places {
-            let sites = |step: &Step| {
+            let sites = |step: &AddressStep| {
                 step.index
                     .site
                     .zip(index.site)
@@ -234,7 +242,7 @@ impl Walker<'_> {
             {
                 last.index = self.written_at(
                     last.index.with(operator, index),
-                    Tokens { start: first.tokens.start, end: second.tokens.end },
+                    TokenRange { start: first.tokens.start, end: second.tokens.end },
                 );
                 moved.push(place);
             } else {
@@ -245,95 +253,109 @@ impl Walker<'_> {
         moved
     }
 
-    pub(super) fn combine(&mut self, operator: Operator, left: Value, right: Value) -> Value {
+    pub(super) fn combine(&mut self, operator: Operator, left: SourceValue, right: SourceValue) -> SourceValue {
         match (operator, left, right) {
-            (_, Value::Number(a), Value::Number(b)) => Value::Number(a.with(operator, &b)),
-            (Operator::Add, Value::Pointer(places), Value::Number(index))
-            | (Operator::Add, Value::Number(index), Value::Pointer(places)) => {
-                Value::Pointer(self.moved(places, StepKind::Addition, &index))
+            (_, SourceValue::Number(a), SourceValue::Number(b)) => SourceValue::Number(a.with(operator, &b)),
+            (Operator::Add, SourceValue::Pointer(places), SourceValue::Number(index))
+            | (Operator::Add, SourceValue::Number(index), SourceValue::Pointer(places)) => {
+                SourceValue::Pointer(self.moved(places, StepKind::Addition, &index))
             }
-            (Operator::Subtract, Value::Pointer(places), Value::Number(index)) => {
-                Value::Pointer(self.moved(places, StepKind::Subtraction, &index))
+            (Operator::Subtract, SourceValue::Pointer(places), SourceValue::Number(index)) => {
+                SourceValue::Pointer(self.moved(places, StepKind::Subtraction, &index))
             }
-            (Operator::Equal | Operator::NotEqual, _, Value::Nothing) | (Operator::And | Operator::Or, ..) => {
-                Value::unknown()
+            (Operator::Equal | Operator::NotEqual, _, SourceValue::Nothing) | (Operator::And | Operator::Or, ..) => {
+                SourceValue::unknown()
             }
             (_, left, right) => {
                 self.lose(&left);
                 self.lose(&right);
-                Value::unknown()
+                SourceValue::unknown()
             }
         }
     }
 
-    fn conditional(&mut self, [test, yes, no]: &[Expression; 3]) -> Value {
+    fn conditional(&mut self, [test, yes, no]: &[Expression; 3]) -> SourceValue {
         let test = self.condition(test);
         let mut yes = self.perhaps(Some(&test), |walker| walker.expression(yes));
         let mut no = self.perhaps(Some(&test.with_number(Operator::Equal, 0)), |walker| walker.expression(no));
-        if !matches!((&yes, &no), (Value::Object(_), Value::Object(_))) {
+        if !matches!((&yes, &no), (SourceValue::Object(_), SourceValue::Object(_))) {
             yes = self.guarded(test.clone(), |walker| walker.read(yes));
             no = self.guarded(test.with_number(Operator::Equal, 0), |walker| walker.read(no));
         }
         self.join(yes, no, Some(&test))
     }
 
-    fn subscript(&mut self, [array, index]: &[Expression; 2], tokens: Tokens) -> Value {
+    fn subscript(&mut self, [array, index]: &[Expression; 2], tokens: TokenRange) -> SourceValue {
         let (array, index) = (self.value(array), self.number(index));
         match array {
-            Value::Pointer(places) => Value::Object(self.moved(places, StepKind::Subscript(tokens), &index)),
-            Value::Table(places) => Value::Pointer(places),
-            _ => Value::unknown(),
+            SourceValue::Pointer(places) => {
+                SourceValue::Object(self.moved(places, StepKind::Subscript(tokens), &index))
+            }
+            SourceValue::Table(places) => SourceValue::Pointer(places),
+            _ => SourceValue::unknown(),
         }
     }
 
-    fn member_access(&mut self, object: &Expression, name: &str, is_through_pointer: bool, tokens: Tokens) -> Value {
-        if let Form::Name(owner) = &object.form
+    fn member_access(
+        &mut self,
+        object: &Expression,
+        name: &str,
+        is_through_pointer: bool,
+        tokens: TokenRange,
+    ) -> SourceValue {
+        if let ExpressionKind::Name(owner) = &object.form
             && let Some(axis) = AXES.iter().position(|axis| *axis == name)
         {
             match &*owner.text {
-                "threadIdx" => return Value::Number(Term::new(Shape::Thread(axis))),
-                "blockDim" => return Value::Number(Term::new(Shape::BlockSize(axis))),
-                "blockIdx" | "gridDim" => return Value::Number(Term::natural()),
+                "threadIdx" => return SourceValue::Number(Term::new(TermKind::Thread(axis))),
+                "blockDim" => return SourceValue::Number(Term::new(TermKind::BlockSize(axis))),
+                "blockIdx" | "gridDim" => return SourceValue::Number(Term::natural()),
                 _ => {}
             }
         }
         match if is_through_pointer { self.value(object) } else { self.expression(object) } {
-            Value::Object(places) | Value::Pointer(places) => self.member(places, name, tokens),
-            Value::Extent(sides) if let Some(axis) = AXES.iter().position(|axis| *axis == name) => {
-                Value::Number(sides[axis].clone())
+            SourceValue::Object(places) | SourceValue::Pointer(places) => self.member(places, name, tokens),
+            SourceValue::Extent(sides) if let Some(axis) = AXES.iter().position(|axis| *axis == name) => {
+                SourceValue::Number(sides[axis].clone())
             }
-            Value::Arguments(argument, owner, offset) => {
+            SourceValue::Arguments(argument, owner, offset) => {
                 let Some((member, own_offset)) = owner.member(name).and_then(|member| Some((member, member.offset?)))
                 else {
-                    return Value::unknown();
+                    return SourceValue::unknown();
                 };
                 let members = format!("{}.{name}", argument.members);
-                self.argument(Argument { members, ..argument }, &member.member_type, offset.saturating_add(own_offset))
+                self.argument(
+                    KernelParameter { members, ..argument },
+                    &member.member_type,
+                    offset.saturating_add(own_offset),
+                )
             }
-            _ => Value::unknown(),
+            _ => SourceValue::unknown(),
         }
     }
 
-    fn cast(&mut self, target: &TypeName, operand: &Expression, tokens: Tokens) -> Value {
+    fn cast(&mut self, target: &TypeName, operand: &Expression, tokens: TokenRange) -> SourceValue {
         // `(n) * x` can be misread as a cast.
-        if let Base::Named(name) = &target.base
-            && self.local(&name.text).is_some_and(|variable| !matches!(self.variables[variable].value, Value::Type(_)))
+        if let BaseType::Named(name) = &target.base
+            && self
+                .local(&name.text)
+                .is_some_and(|variable| !matches!(self.variables[variable].value, SourceValue::Type(_)))
         {
             return self.skip(tokens);
         }
         let target_type = self.resolve(target);
-        if !matches!(target.wrappers.last(), Some(Wrapper::Reference)) {
+        if !matches!(target.wrappers.last(), Some(TypeWrapper::Reference)) {
             let value = self.value(operand);
             return self.convert(value, &target_type, tokens);
         }
         match self.expression(operand) {
-            Value::Object(places) => Value::Object(self.retyped(places, &target_type, tokens)),
+            SourceValue::Object(places) => SourceValue::Object(self.retyped(places, &target_type, tokens)),
             other => {
                 self.lose(&other);
-                if !matches!(operand.form, Form::Subscript(_)) {
+                if !matches!(operand.form, ExpressionKind::Subscript(_)) {
                     self.let_escape(operand.tokens);
                 }
-                Value::unknown()
+                SourceValue::unknown()
             }
         }
     }

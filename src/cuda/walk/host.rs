@@ -1,8 +1,8 @@
 //! What host code says of a kernel's launches.
 
 use super::Walker;
-use super::value::Value;
-use crate::cuda::preprocessor::Tokens;
+use super::value::SourceValue;
+use crate::cuda::preprocessor::TokenRange;
 use crate::cuda::syntax::{Expression, KernelLaunch, Name};
 use crate::cuda::term::Term;
 use crate::profile::Dim3;
@@ -11,7 +11,7 @@ use crate::profile::Dim3;
 #[derive(Clone, Debug)]
 pub struct HostLaunch {
     pub kernel: Name,
-    pub template: Vec<Value>,
+    pub template: Vec<SourceValue>,
     /// Each is None unless it is a constant.
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
@@ -27,14 +27,14 @@ pub struct HostLaunch {
 #[derive(Clone, Debug)]
 pub struct SizeStatement {
     /// The argument that names the kernel.
-    pub kernel: Tokens,
+    pub kernel: TokenRange,
     /// None for a call that sets or reads something else.
     pub bytes: Option<Term>,
     pub is_occupancy_query: bool,
 }
 
 impl Walker<'_> {
-    pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> Value {
+    pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> SourceValue {
         let [grid, block] = [0, 1].map(|position| self.constant_extent(configuration.get(position)?));
         let launch = HostLaunch {
             kernel: kernel.clone(),
@@ -46,25 +46,25 @@ impl Walker<'_> {
             arguments: arguments.iter().map(|argument| self.number(argument).constant()).collect(),
         };
         self.launches.push(launch);
-        Value::unknown()
+        SourceValue::unknown()
     }
 
     fn constant_extent(&mut self, extent: &Expression) -> Option<Dim3> {
         let [x, y, z] = match self.value(extent) {
-            Value::Extent(sides) => sides,
+            SourceValue::Extent(sides) => sides,
             other => [other.term(), Term::literal(1), Term::literal(1)],
         };
         Some(Dim3([x.size()?, y.size()?, z.size()?]))
     }
 
     /// The value of `dim3(x, y, z)`.
-    pub(super) fn extent(&mut self, sides: &[Expression]) -> Value {
+    pub(super) fn extent(&mut self, sides: &[Expression]) -> SourceValue {
         if let [only] = sides
-            && let copy @ Value::Extent(_) = self.value(only)
+            && let copy @ SourceValue::Extent(_) = self.value(only)
         {
             return copy;
         }
-        Value::Extent([0, 1, 2].map(|axis| sides.get(axis).map_or(Term::literal(1), |side| self.number(side))))
+        SourceValue::Extent([0, 1, 2].map(|axis| sides.get(axis).map_or(Term::literal(1), |side| self.number(side))))
     }
 
     /// Notes a call that names a kernel without launching it.

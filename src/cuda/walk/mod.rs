@@ -22,12 +22,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 pub use self::host::{HostLaunch, SizeStatement};
-pub use self::value::Value;
-use self::value::{Place, Scope, Variable};
-use super::buffer::{BufferId, Call, Instance, Pin, Use, UseKind};
-use super::preprocessor::{Text, Tokens};
-use super::syntax::{Function, Items};
-use super::term::{Site, Term, Visit};
+pub use self::value::SourceValue;
+use self::value::{BufferPlace, Variable, VariableScope};
+use super::buffer::{BufferId, BufferUse, Call, KernelInstance, Pin, UseKind};
+use super::preprocessor::{PreprocessedText, TokenRange};
+use super::syntax::{FunctionDefinition, TopLevelItems};
+use super::term::{FunctionVisit, Term, TermSite};
 use crate::profile::{Dim3, SharedArray};
 
 /// Past either, the rest is opaque.
@@ -36,55 +36,55 @@ const MAX_STEPS: usize = 500_000;
 
 /// What the compiled kernel and its launch say of the source.
 #[derive(Clone, Copy)]
-pub struct Known<'a> {
+pub struct CompiledFacts<'a> {
     pub block: Option<Dim3>,
     pub arrays: &'a [SharedArray],
     /// The word at an offset in the parameter at a position.
     pub argument: &'a dyn Fn(usize, u32) -> Option<i64>,
 }
 
-impl Known<'_> {
-    pub const NOTHING: Known<'static> = Known { block: None, arrays: &[], argument: &|_, _| None };
+impl CompiledFacts<'_> {
+    pub const NOTHING: CompiledFacts<'static> = CompiledFacts { block: None, arrays: &[], argument: &|_, _| None };
 }
 
 /// A name that has stood for a place in a buffer, somewhere in a function.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
     pub name: String,
-    pub within: Tokens,
+    pub within: TokenRange,
     pub buffer: BufferId,
 }
 
 pub struct Walker<'a> {
-    text: &'a Text,
-    items: &'a Items,
-    known: Known<'a>,
+    text: &'a PreprocessedText,
+    items: &'a TopLevelItems,
+    known: CompiledFacts<'a>,
     /// On the host, only calls of these functions are followed.
     pub followed: Option<&'a [String]>,
-    pub instance: Instance,
+    pub instance: KernelInstance,
     pub launches: Vec<HostLaunch>,
     pub size_statements: Vec<SizeStatement>,
     /// Names that code which is not compiled declares in shared memory.
-    pub not_compiled: Vec<(String, Tokens)>,
+    pub not_compiled: Vec<(String, TokenRange)>,
     /// The first `if`, loop or `switch` whose head an `#if` decides, so that its guard does not hold in every build.
-    pub conditional_head: Option<Tokens>,
+    pub conditional_head: Option<TokenRange>,
     pub holders: BTreeSet<Holder>,
     /// The positions of the names that the walk has read. Any other mention of a holder is a use that it has missed.
     pub read_names: FxHashSet<usize>,
     variables: Vec<Variable>,
-    scope: Scope,
+    scope: VariableScope,
     /// Each assignment, with the value before it.
-    journal: Vec<(usize, Value)>,
-    visit: Option<Visit>,
+    journal: Vec<(usize, SourceValue)>,
+    visit: Option<FunctionVisit>,
     /// Blocks that are open in the function.
     blocks: usize,
     /// The statement being walked comes last, after those that made the calls.
-    statements: Vec<Tokens>,
+    statements: Vec<TokenRange>,
     guards: Vec<Term>,
     /// The first token of each loop that is open.
     loops: Vec<usize>,
     /// What the function has returned, with the guards there.
-    returned: Vec<(Value, Vec<Term>)>,
+    returned: Vec<(SourceValue, Vec<Term>)>,
     /// Whether this is the walk that only finds out what a loop changes.
     is_rehearsal: bool,
     /// Whether the expression being evaluated is part of an overridable macro's own value.
@@ -94,13 +94,13 @@ pub struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(text: &'a Text, items: &'a Items, known: Known<'a>) -> Self {
+    pub fn new(text: &'a PreprocessedText, items: &'a TopLevelItems, known: CompiledFacts<'a>) -> Self {
         Self {
             text,
             items,
             known,
             followed: None,
-            instance: Instance { block: known.block, ..Instance::default() },
+            instance: KernelInstance { block: known.block, ..KernelInstance::default() },
             launches: Vec::new(),
             size_statements: Vec::new(),
             not_compiled: Vec::new(),
@@ -108,7 +108,7 @@ impl<'a> Walker<'a> {
             holders: BTreeSet::new(),
             read_names: FxHashSet::default(),
             variables: Vec::new(),
-            scope: Scope::new(),
+            scope: VariableScope::new(),
             journal: Vec::new(),
             visit: None,
             blocks: 0,
@@ -124,10 +124,10 @@ impl<'a> Walker<'a> {
     }
 
     /// Walks a function that nothing here calls.
-    pub fn enter(&mut self, name: &str, function: &Arc<Function>, template: Vec<Value>) {
+    pub fn enter(&mut self, name: &str, function: &Arc<FunctionDefinition>, template: Vec<SourceValue>) {
         self.scope.clear();
         self.statements = vec![function.tokens];
-        self.visit = Some(Visit(self.instance.calls.len()));
+        self.visit = Some(FunctionVisit(self.instance.calls.len()));
         self.instance.calls.push(Call { function: function.clone(), name: Some(name.to_owned()), caller: None });
         self.bind_template(&function.template, template);
         self.complete_template(&function.template, &function.parameters);
@@ -145,8 +145,8 @@ impl<'a> Walker<'a> {
         self.current_call().is_some_and(|call| call.caller.is_none())
     }
 
-    fn site(&self, tokens: Tokens) -> Site {
-        Site { tokens, macros: 0, visit: self.visit }
+    fn site(&self, tokens: TokenRange) -> TermSite {
+        TermSite { tokens, macros: 0, visit: self.visit }
     }
 
     /// None if the walk is too deep or too long.
@@ -161,7 +161,7 @@ impl<'a> Walker<'a> {
         Some(result)
     }
 
-    fn record(&mut self, place: &Place, kind: UseKind, bytes: Option<u32>, alignment: u32) {
+    fn record(&mut self, place: &BufferPlace, kind: UseKind, bytes: Option<u32>, alignment: u32) {
         let inside = place.inside.as_ref();
         let kind = match kind {
             UseKind::Pin(_) | UseKind::Size => kind,
@@ -169,7 +169,7 @@ impl<'a> Walker<'a> {
             _ if place.is_reshaped => UseKind::Pin(Pin::Reshaped),
             _ => kind,
         };
-        self.instance.uses.push(Use {
+        self.instance.uses.push(BufferUse {
             buffer: place.buffer,
             kind,
             steps: place.steps.clone(),
@@ -187,13 +187,13 @@ impl<'a> Walker<'a> {
         });
     }
 
-    fn access(&mut self, places: &[Place], kind: &UseKind) {
+    fn access(&mut self, places: &[BufferPlace], kind: &UseKind) {
         for place in places {
             self.record(place, kind.clone(), place.place_type.bytes(), place.place_type.alignment());
         }
     }
 
-    fn pin(&mut self, places: &[Place], pin: Pin) {
+    fn pin(&mut self, places: &[BufferPlace], pin: Pin) {
         self.access(places, &UseKind::Pin(pin));
     }
 }

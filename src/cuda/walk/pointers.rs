@@ -1,12 +1,12 @@
 //! Moves, casts and follows addresses in shared memory.
 
 use super::Walker;
-use super::value::{Inside, Place, Value, either};
-use crate::cuda::buffer::{Buffer, BufferId, Home, Pin, StepKind, UseKind};
-use crate::cuda::preprocessor::Tokens;
+use super::value::{BufferPlace, MemberPath, SourceValue, either};
+use crate::cuda::buffer::{Buffer, BufferHome, BufferId, Pin, StepKind, UseKind};
+use crate::cuda::preprocessor::TokenRange;
 use crate::cuda::syntax::Operator;
-use crate::cuda::term::{Domain, Shape, Term};
-use crate::cuda::types::{Member, NumberKind, Struct, Type};
+use crate::cuda::term::{Domain, Term, TermKind};
+use crate::cuda::types::{NumberKind, Struct, StructMember, Type};
 
 /// In an array of structs, a member this large is a buffer of its own.
 const LARGE_MEMBER_BYTES: u32 = 256;
@@ -15,11 +15,11 @@ const ADDRESS_UNIT: &str = "char";
 
 impl Walker<'_> {
     /// An array becomes a pointer to its first element, and any other object is read.
-    pub(super) fn read(&mut self, value: Value) -> Value {
-        let Value::Object(mut places) = value else { return value };
+    pub(super) fn read(&mut self, value: SourceValue) -> SourceValue {
+        let SourceValue::Object(mut places) = value else { return value };
         if !places.iter().all(|place| matches!(place.place_type, Type::Array(..))) {
             self.access(&places, &UseKind::Read);
-            return Value::unknown();
+            return SourceValue::unknown();
         }
         for place in &mut places {
             if let Type::Array(element, _) = &place.place_type {
@@ -29,10 +29,10 @@ impl Walker<'_> {
                 inside.is_in_array = true;
             }
         }
-        Value::Pointer(places)
+        SourceValue::Pointer(places)
     }
 
-    pub(super) fn moved(&mut self, mut places: Vec<Place>, kind: StepKind, index: &Term) -> Vec<Place> {
+    pub(super) fn moved(&mut self, mut places: Vec<BufferPlace>, kind: StepKind, index: &Term) -> Vec<BufferPlace> {
         for place in &mut places {
             match &place.inside {
                 // A pointer that drifts through rows says nothing of a step within one.
@@ -48,32 +48,40 @@ impl Walker<'_> {
     }
 
     /// `written` are the tokens of the cast or the declarator.
-    pub(super) fn convert(&mut self, value: Value, target: &Type, written: Tokens) -> Value {
+    pub(super) fn convert(&mut self, value: SourceValue, target: &Type, written: TokenRange) -> SourceValue {
         match (value, target) {
             (value, Type::Auto) => value,
-            (Value::Pointer(places), Type::Pointer(pointee)) => Value::Pointer(self.retyped(places, pointee, written)),
-            (Value::Pointer(places), Type::Scalar { bytes: 4.., .. }) => self.as_integer(places, written),
-            (value @ Value::Pointer(_), _) => {
-                self.lose(&value);
-                Value::unknown()
+            (SourceValue::Pointer(places), Type::Pointer(pointee)) => {
+                SourceValue::Pointer(self.retyped(places, pointee, written))
             }
-            (Value::Number(term), _) => Value::Number(converted(term, target)),
+            (SourceValue::Pointer(places), Type::Scalar { bytes: 4.., .. }) => self.as_integer(places, written),
+            (value @ SourceValue::Pointer(_), _) => {
+                self.lose(&value);
+                SourceValue::unknown()
+            }
+            (SourceValue::Number(term), _) => SourceValue::Number(converted(term, target)),
             (value, _) => value,
         }
     }
 
-    pub(super) fn as_integer(&mut self, places: Vec<Place>, written: Tokens) -> Value {
-        Value::Pointer(self.retyped(places, &Type::built_in(ADDRESS_UNIT), written))
+    pub(super) fn as_integer(&mut self, places: Vec<BufferPlace>, written: TokenRange) -> SourceValue {
+        SourceValue::Pointer(self.retyped(places, &Type::built_in(ADDRESS_UNIT), written))
     }
 
-    pub(super) fn retyped(&mut self, mut places: Vec<Place>, target: &Type, written: Tokens) -> Vec<Place> {
+    pub(super) fn retyped(
+        &mut self,
+        mut places: Vec<BufferPlace>,
+        target: &Type,
+        written: TokenRange,
+    ) -> Vec<BufferPlace> {
         if matches!(target, Type::Auto) {
             return places;
         }
         for place in &mut places {
             let lengths: Vec<_> = target.dimensions().into_iter().flatten().cloned().collect();
             let is_written_here = |length: &Term| length.site.is_some_and(|site| written.contains(site.tokens));
-            let outgrows_member = |inside: &Inside| target.bytes().is_none() || target.bytes() > inside.member_bytes;
+            let outgrows_member =
+                |inside: &MemberPath| target.bytes().is_none() || target.bytes() > inside.member_bytes;
             if !lengths.iter().all(is_written_here) || place.inside.as_ref().is_some_and(outgrows_member) {
                 self.pin(std::slice::from_ref(place), Pin::NotFollowed);
             } else if !lengths.is_empty() {
@@ -88,7 +96,7 @@ impl Walker<'_> {
         places
     }
 
-    pub(super) fn member(&mut self, places: Vec<Place>, name: &str, expression: Tokens) -> Value {
+    pub(super) fn member(&mut self, places: Vec<BufferPlace>, name: &str, expression: TokenRange) -> SourceValue {
         let mut members = Vec::new();
         for place in places {
             match &place.place_type {
@@ -102,12 +110,19 @@ impl Walker<'_> {
                 _ => self.pin(&[place], Pin::NotFollowed),
             }
         }
-        Value::Object(members)
+        SourceValue::Object(members)
     }
 
-    fn member_of(&mut self, place: &Place, owner: &Struct, member: &Member, expression: Tokens) -> Place {
+    fn member_of(
+        &mut self,
+        place: &BufferPlace,
+        owner: &Struct,
+        member: &StructMember,
+        expression: TokenRange,
+    ) -> BufferPlace {
         let parent = self.instance.buffer(place.buffer);
-        let is_large = |member: &Member| member.member_type.bytes().is_none_or(|bytes| bytes >= LARGE_MEMBER_BYTES);
+        let is_large =
+            |member: &StructMember| member.member_type.bytes().is_none_or(|bytes| bytes >= LARGE_MEMBER_BYTES);
         let copies = if place.steps.is_empty() {
             Some(1)
         } else {
@@ -127,9 +142,9 @@ impl Walker<'_> {
             parent.offset.with(
                 Operator::Add,
                 &Term::new(if owner.is_overridable {
-                    Shape::Overridable(offset.into())
+                    TermKind::Overridable(offset.into())
                 } else {
-                    Shape::Given(offset.into())
+                    TermKind::Given(offset.into())
                 }),
             )
         });
@@ -137,7 +152,7 @@ impl Walker<'_> {
             self.instance.buffers.push(Buffer {
                 name: format!("{}.{}", parent.name, member.name),
                 declarator: declarator.clone(),
-                home: Home::Member { of: place.buffer, copies },
+                home: BufferHome::Member { of: place.buffer, copies },
                 root: parent.root,
                 offset,
                 buffer_type: member.member_type.clone(),
@@ -146,10 +161,10 @@ impl Walker<'_> {
                 is_reused: false,
             });
         }
-        Place::start_of(BufferId(id), member.member_type.clone())
+        BufferPlace::start_of(BufferId(id), member.member_type.clone())
     }
 
-    pub(super) fn tie(&mut self, a: &Value, b: &Value) {
+    pub(super) fn tie(&mut self, a: &SourceValue, b: &SourceValue) {
         let statement = self.statements.last().copied().unwrap_or_default();
         for pair in a.places().iter().flat_map(|a| b.places().iter().map(|b| [a.buffer, b.buffer])) {
             if pair[0] != pair[1] && self.instance.ties.iter().all(|(known, _)| *known != pair) {
@@ -159,33 +174,34 @@ impl Walker<'_> {
     }
 
     /// A value that is `a` where the test holds, and else `b`.
-    pub(super) fn join(&mut self, a: Value, b: Value, test: Option<&Term>) -> Value {
+    pub(super) fn join(&mut self, a: SourceValue, b: SourceValue, test: Option<&Term>) -> SourceValue {
         self.tie(&a, &b);
         match (a, b, test) {
-            (Value::Number(a), Value::Number(b), Some(test)) => {
-                Value::Number(Term::new(Shape::Choice(test.clone(), a, b)))
+            (SourceValue::Number(a), SourceValue::Number(b), Some(test)) => {
+                SourceValue::Number(Term::new(TermKind::Choice(test.clone(), a, b)))
             }
-            (Value::Number(_), Value::Nothing, None) | (Value::Nothing, Value::Number(_), None) => Value::unknown(),
-            (only, Value::Nothing, _) | (Value::Nothing, only, _) => only,
-            (Value::Pointer(a), Value::Pointer(b), _) => Value::Pointer(either(a, b)),
-            (Value::Table(a), Value::Table(b), _) => Value::Table(either(a, b)),
-            (Value::Object(a), Value::Object(b), _) => Value::Object(either(a, b)),
+            (SourceValue::Number(_), SourceValue::Nothing, None)
+            | (SourceValue::Nothing, SourceValue::Number(_), None) => SourceValue::unknown(),
+            (only, SourceValue::Nothing, _) | (SourceValue::Nothing, only, _) => only,
+            (SourceValue::Pointer(a), SourceValue::Pointer(b), _) => SourceValue::Pointer(either(a, b)),
+            (SourceValue::Table(a), SourceValue::Table(b), _) => SourceValue::Table(either(a, b)),
+            (SourceValue::Object(a), SourceValue::Object(b), _) => SourceValue::Object(either(a, b)),
             (a, b, _) => {
                 self.lose(&a);
                 self.lose(&b);
-                Value::unknown()
+                SourceValue::unknown()
             }
         }
     }
 }
 
-fn inside(place: &Place, member: &str, member_type: &Type, expression: Tokens) -> Place {
+fn inside(place: &BufferPlace, member: &str, member_type: &Type, expression: TokenRange) -> BufferPlace {
     let (element, member_bytes) = (place.place_type.clone(), member_type.bytes());
     let inside = match &place.inside {
-        Some(outer) => Inside { is_in_array: false, member_bytes, ..outer.clone() },
-        None => Inside { element, member: member.to_owned(), expression, member_bytes, is_in_array: false },
+        Some(outer) => MemberPath { is_in_array: false, member_bytes, ..outer.clone() },
+        None => MemberPath { element, member: member.to_owned(), expression, member_bytes, is_in_array: false },
     };
-    Place { place_type: member_type.clone(), inside: Some(inside), ..place.clone() }
+    BufferPlace { place_type: member_type.clone(), inside: Some(inside), ..place.clone() }
 }
 
 /// The value of a number once it is stored in, or cast to, a type.
@@ -194,17 +210,17 @@ pub fn converted(term: Term, target: &Type) -> Term {
         // A type that is unknown, or another in some build, may round the number or make a float of it.
         return if matches!(target, Type::Auto) { term } else { term.overridden() };
     };
-    let is_opaque = matches!(term.unbracketed().shape(), Shape::Unknown(Domain::Integer)) || term.may_be_fraction();
+    let is_opaque = matches!(term.unbracketed().shape(), TermKind::Unknown(Domain::Integer)) || term.may_be_fraction();
     let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
     match kind {
         NumberKind::Float => Term::unknown(),
         NumberKind::Bool if term.fixed().is_none_or(|value| !(0..=1).contains(&value)) && !is_test(&term) => {
             term.with_number(Operator::NotEqual, 0)
         }
-        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::new(Shape::Unknown(Domain::Unsigned)),
+        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::new(TermKind::Unknown(Domain::Unsigned)),
         NumberKind::Signed if term.may_be_fraction() || term.may_have_top_bit() => Term::integer(),
         _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
-        _ if bytes == 2 && matches!(term.resolved().shape(), Shape::Thread(_)) => term,
+        _ if bytes == 2 && matches!(term.resolved().shape(), TermKind::Thread(_)) => term,
         NumberKind::Unsigned => Term::integer().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
         _ => Term::integer(),
     }
@@ -215,6 +231,6 @@ fn is_test(term: &Term) -> bool {
     use Operator::{And, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Or};
     matches!(
         term.resolved().shape(),
-        Shape::Operation(And | Or | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual, ..)
+        TermKind::Operation(And | Or | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual, ..)
     )
 }

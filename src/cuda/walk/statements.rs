@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Walker;
-use super::value::{Value, Variable, either};
+use super::value::{SourceValue, Variable, either};
 use crate::cuda::buffer::Pin;
-use crate::cuda::preprocessor::{NOT_COMPILED, Tokens};
-use crate::cuda::syntax::{Action, Expression, Form, Loop, Operator, Statement, Storage};
-use crate::cuda::term::{Counter, Shape, Term};
+use crate::cuda::preprocessor::{NOT_COMPILED, TokenRange};
+use crate::cuda::syntax::{Expression, ExpressionKind, LoopStatement, Operator, Statement, StatementKind, Storage};
+use crate::cuda::term::{LoopCounter, Term, TermKind};
 
 /// Enough for pointers that trade places, or that move, to show all that they can be.
 const POINTER_REHEARSALS: usize = 4;
@@ -24,42 +24,43 @@ impl Walker<'_> {
         }
     }
 
-    fn at(&mut self, statement: Tokens) {
+    fn at(&mut self, statement: TokenRange) {
         self.statements.pop();
         self.statements.push(statement);
     }
 
     fn perform(&mut self, Statement { tokens, action }: &Statement) {
         match action {
-            Action::Block(statements) => self.in_block(|walker| {
+            StatementKind::Block(statements) => self.in_block(|walker| {
                 for statement in statements {
                     let is_conditional = walker.text.may_lack(statement.tokens, *tokens);
-                    if is_conditional && !matches!(statement.action, Action::Declare(_) | Action::Faulty) {
+                    if is_conditional && !matches!(statement.action, StatementKind::Declare(_) | StatementKind::Faulty)
+                    {
                         walker.perhaps(None, |walker| walker.statement(statement));
                     } else {
                         walker.statement(statement);
                     }
                 }
             }),
-            Action::Declare(declarators) => {
+            StatementKind::Declare(declarators) => {
                 for declarator in declarators {
                     self.declare(declarator);
                 }
             }
-            Action::Evaluate(expression) => drop(self.expression(expression)),
-            Action::If { condition, then, otherwise } => self.branch(condition, then, otherwise.as_deref()),
-            Action::Loop(parts) => {
+            StatementKind::Evaluate(expression) => drop(self.expression(expression)),
+            StatementKind::If { condition, then, otherwise } => self.branch(condition, then, otherwise.as_deref()),
+            StatementKind::Loop(parts) => {
                 self.loops.push(tokens.start);
                 self.in_block(|walker| walker.repeat(parts, *tokens));
                 self.loops.pop();
             }
-            Action::Switch { value, cases } => {
+            StatementKind::Switch { value, cases } => {
                 self.number(value);
                 for case in cases {
                     self.perhaps(None, |walker| walker.statement(case));
                 }
             }
-            Action::Return(value) => {
+            StatementKind::Return(value) => {
                 let returns_reference = self.current_call().is_some_and(|call| call.function.returns_reference);
                 let value = value
                     .as_ref()
@@ -69,12 +70,12 @@ impl Walker<'_> {
                     self.note_jump();
                 }
             }
-            Action::Leave => self.note_jump(),
-            Action::Opaque => {
+            StatementKind::Leave => self.note_jump(),
+            StatementKind::Opaque => {
                 self.skip(*tokens);
                 self.note_unread_jumps(*tokens);
             }
-            Action::Faulty => {
+            StatementKind::Faulty => {
                 self.skip_declaration(*tokens);
                 self.note_unread_jumps(*tokens);
             }
@@ -84,7 +85,7 @@ impl Walker<'_> {
     pub(super) fn note_jump(&mut self) {
         for &(_, variable) in &self.scope {
             let Variable { value, left_with, .. } = &mut self.variables[variable];
-            if let Value::Pointer(places) = value {
+            if let SourceValue::Pointer(places) = value {
                 *left_with = either(std::mem::take(left_with), places.clone());
             }
         }
@@ -93,16 +94,16 @@ impl Walker<'_> {
     /// Whether some build compiles a part of an `if`, loop or `switch` without its head, or with another head.
     fn has_conditional_head(&self, Statement { tokens, action }: &Statement) -> bool {
         let bodies = match action {
-            Action::If { then, otherwise, .. } => std::iter::once(&**then).chain(otherwise.as_deref()).collect(),
-            Action::Loop(parts) => vec![&parts.body],
-            Action::Switch { .. } => Vec::new(),
+            StatementKind::If { then, otherwise, .. } => std::iter::once(&**then).chain(otherwise.as_deref()).collect(),
+            StatementKind::Loop(parts) => vec![&parts.body],
+            StatementKind::Switch { .. } => Vec::new(),
             _ => return false,
         };
         let is_cut_off = |body: &&Statement| {
-            let start = Tokens { start: body.tokens.start, end: body.tokens.start };
+            let start = TokenRange { start: body.tokens.start, end: body.tokens.start };
             self.text.is_split_by_condition(start) || self.text.may_lack(body.tokens, *tokens)
         };
-        tokens.range().any(|at| self.text.may_lack(*tokens, Tokens { start: at, end: at + 1 }))
+        tokens.range().any(|at| self.text.may_lack(*tokens, TokenRange { start: at, end: at + 1 }))
             || bodies.iter().any(is_cut_off)
     }
 
@@ -124,8 +125,8 @@ impl Walker<'_> {
         }
         let names = self.scope.len();
         // The condition may declare a variable, as in `if (int i = f(); i < n)`.
-        if matches!(condition.form, Form::Opaque)
-            || matches!(&condition.form, Form::Bracketed(inner) if matches!(inner.form, Form::Opaque))
+        if matches!(condition.form, ExpressionKind::Opaque)
+            || matches!(&condition.form, ExpressionKind::Bracketed(inner) if matches!(inner.form, ExpressionKind::Opaque))
         {
             self.skip_declaration(condition.tokens);
         }
@@ -143,10 +144,10 @@ impl Walker<'_> {
 
     /// In a build that has these statements, what they declare lives on after them.
     fn left_out(&mut self, block: &Statement) {
-        let Action::Block(statements) = &block.action else { return self.statement(block) };
+        let StatementKind::Block(statements) = &block.action else { return self.statement(block) };
         for statement in statements {
             self.statement(statement);
-            let Action::Declare(declarators) = &statement.action else { continue };
+            let StatementKind::Declare(declarators) = &statement.action else { continue };
             for declarator in declarators {
                 if matches!(declarator.storage, Storage::Shared | Storage::Dynamic) {
                     self.not_compiled.push((declarator.name.clone(), declarator.statement));
@@ -160,9 +161,9 @@ impl Walker<'_> {
 
     /// In a build that has these statements, their variables hide the outer ones of the same names.
     fn hide_declared(&mut self, block: &Statement) {
-        let Action::Block(statements) = &block.action else { return };
+        let StatementKind::Block(statements) = &block.action else { return };
         for statement in statements {
-            let Action::Declare(declarators) = &statement.action else { continue };
+            let StatementKind::Declare(declarators) = &statement.action else { continue };
             for declarator in declarators {
                 let Some(outer) = self.local(&declarator.name) else { continue };
                 self.let_escape(declarator.name_tokens);
@@ -186,14 +187,14 @@ impl Walker<'_> {
     }
 
     /// Gives each changed variable its new value where `test` holds, and else the one from before.
-    pub(super) fn join_changes(&mut self, changed: Vec<(usize, Value)>, test: Option<&Term>) {
+    pub(super) fn join_changes(&mut self, changed: Vec<(usize, SourceValue)>, test: Option<&Term>) {
         for (variable, before) in changed {
             self.variables[variable].value = self.join(self.variables[variable].value.clone(), before, test);
         }
     }
 
     /// The older variables that `walk` assigns, each with its value from before.
-    pub(super) fn changes<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> (T, Vec<(usize, Value)>) {
+    pub(super) fn changes<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> (T, Vec<(usize, SourceValue)>) {
         let (entries, variables) = (self.journal.len(), self.variables.len());
         let result = walk(self);
         let mut changed: Vec<_> = self.journal.drain(entries..).filter(|&(variable, _)| variable < variables).collect();
@@ -232,11 +233,11 @@ impl Walker<'_> {
         changed.into_iter().map(|(variable, _)| variable).collect()
     }
 
-    fn repeat(&mut self, Loop { start, condition, update, body }: &Loop, tokens: Tokens) {
+    fn repeat(&mut self, LoopStatement { start, condition, update, body }: &LoopStatement, tokens: TokenRange) {
         if let Some(start) = start {
             self.statement(start);
         }
-        let head = if body.tokens.end == tokens.end { Tokens { end: body.tokens.start, ..tokens } } else { tokens };
+        let head = if body.tokens.end == tokens.end { TokenRange { end: body.tokens.start, ..tokens } } else { tokens };
         let is_do_loop = head == tokens;
         let (before_body, after_body) =
             if is_do_loop { (None, condition.as_ref()) } else { (condition.as_ref(), update.as_ref()) };
@@ -260,14 +261,14 @@ impl Walker<'_> {
         self.widen(&round);
         self.perhaps(None, |walker| {
             for ((variable, operator, step), start) in counters.into_iter().zip(starts) {
-                if let (Value::Number(start), false) = (start, in_body.contains(&variable)) {
-                    let counter = walker.rehearse(|walker| Counter {
+                if let (SourceValue::Number(start), false) = (start, in_body.contains(&variable)) {
+                    let counter = walker.rehearse(|walker| LoopCounter {
                         id: tokens.start,
                         start,
                         step: (operator, step.map_or(Term::literal(1), |step| walker.number(step))),
                         test: condition.as_ref().and_then(|condition| walker.test_of(variable, condition)),
                     });
-                    walker.assign(variable, Value::Number(Term::new(Shape::Counter(Arc::new(counter)))));
+                    walker.assign(variable, SourceValue::Number(Term::new(TermKind::Counter(Arc::new(counter)))));
                 }
             }
             round(walker);
@@ -280,12 +281,12 @@ impl Walker<'_> {
         found: &mut Vec<(usize, Operator, Option<&'e Expression>)>,
     ) {
         match update.map(|update| &update.form) {
-            Some(Form::Comma(sides)) => {
+            Some(ExpressionKind::Comma(sides)) => {
                 for side in sides.iter() {
                     self.find_counters(Some(side), found);
                 }
             }
-            Some(Form::Assignment { operator: Some(operator), target, value }) => {
+            Some(ExpressionKind::Assignment { operator: Some(operator), target, value }) => {
                 found.extend(self.variable_named(&target.form).map(|variable| (variable, *operator, value.as_deref())));
             }
             _ => {}
@@ -294,8 +295,8 @@ impl Walker<'_> {
 
     fn test_of(&mut self, variable: usize, condition: &Expression) -> Option<(Operator, Term)> {
         match &condition.form {
-            Form::Binary(Operator::And, sides) => sides.iter().find_map(|side| self.test_of(variable, side)),
-            Form::Binary(operator, sides) if self.variable_named(&sides[0].form) == Some(variable) => {
+            ExpressionKind::Binary(Operator::And, sides) => sides.iter().find_map(|side| self.test_of(variable, side)),
+            ExpressionKind::Binary(operator, sides) if self.variable_named(&sides[0].form) == Some(variable) => {
                 Some((*operator, self.number(&sides[1])))
             }
             form if self.variable_named(form) == Some(variable) => Some((Operator::NotEqual, Term::literal(0))),
@@ -307,8 +308,8 @@ impl Walker<'_> {
 /// Whether the rest of the block is skipped after it.
 fn leaves(statement: &Statement) -> bool {
     match &statement.action {
-        Action::Return(_) | Action::Leave => true,
-        Action::Block(statements) => statements.last().is_some_and(leaves),
+        StatementKind::Return(_) | StatementKind::Leave => true,
+        StatementKind::Block(statements) => statements.last().is_some_and(leaves),
         _ => false,
     }
 }

@@ -4,11 +4,11 @@
 //! is unknown from then on.
 
 use super::Walker;
-use super::value::Value;
+use super::value::SourceValue;
 use crate::cuda::buffer::Pin;
-use crate::cuda::preprocessor::{Tokens, is_identifier};
-use crate::cuda::syntax::{Declarator, Form, Storage};
-use crate::cuda::term::{Binding, Reach, Term};
+use crate::cuda::preprocessor::{TokenRange, is_identifier};
+use crate::cuda::syntax::{Declarator, ExpressionKind, Storage};
+use crate::cuda::term::{NameBinding, NameReach, Term};
 use crate::cuda::types::Type;
 
 /// C's and CUDA's functions that take all their arguments by value. Those of `float` add an `f`.
@@ -20,7 +20,7 @@ const BY_VALUE: &str = "abs acos acosh asin asinh assert atan atan2 atanh cbrt c
 const BY_VALUE_PREFIXES: [&str; 5] = ["__", "atomic", "make_", "cuda", "cuC"];
 
 /// An argument, and the variable that it is the name of.
-pub type Passed = (Value, Option<usize>);
+pub type PassedArgument = (SourceValue, Option<usize>);
 
 /// Whether a function of C or CUDA is known to take all its arguments by value.
 pub fn takes_values(name: &str) -> bool {
@@ -37,15 +37,15 @@ pub fn is_overloaded_by_cuda(name: &str) -> bool {
 
 impl Walker<'_> {
     /// For a value that goes where the walk cannot follow.
-    pub(super) fn lose(&mut self, value: &Value) {
+    pub(super) fn lose(&mut self, value: &SourceValue) {
         self.pin(value.places(), Pin::NotFollowed);
-        if let Value::Lambda(function, scope) = value {
+        if let SourceValue::Lambda(function, scope) = value {
             self.call_lambda_blindly(function, scope);
         }
     }
 
     /// For an argument that an unknown function may take by reference, and keep.
-    pub(super) fn pass_by_reference(&mut self, (value, variable): Passed) {
+    pub(super) fn pass_by_reference(&mut self, (value, variable): PassedArgument) {
         self.lose(&value);
         if let Some(variable) = variable {
             self.forget(variable);
@@ -53,7 +53,7 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn pass_by_value(&mut self, value: Value) {
+    pub(super) fn pass_by_value(&mut self, value: SourceValue) {
         let value = self.read(value);
         self.lose(&value);
     }
@@ -61,14 +61,16 @@ impl Walker<'_> {
     /// For a variable that may just have been assigned.
     pub(super) fn forget(&mut self, variable: usize) {
         let own = &self.variables[variable];
-        if !own.is_constant && own.value.places().is_empty() && !matches!(own.value, Value::Type(_) | Value::Lambda(..))
+        if !own.is_constant
+            && own.value.places().is_empty()
+            && !matches!(own.value, SourceValue::Type(_) | SourceValue::Lambda(..))
         {
-            self.assign(variable, Value::unknown());
+            self.assign(variable, SourceValue::unknown());
         }
     }
 
     /// For variables among some tokens to which a pointer or a reference may live on.
-    pub(super) fn let_escape(&mut self, tokens: Tokens) {
+    pub(super) fn let_escape(&mut self, tokens: TokenRange) {
         for variable in self.variables_among(tokens) {
             self.forget(variable);
             self.variables[variable].has_escaped = !self.variables[variable].is_constant;
@@ -76,8 +78,8 @@ impl Walker<'_> {
     }
 
     /// Forgets the variable that an expression is a member of.
-    pub(super) fn forget_owner(&mut self, mut form: &Form) {
-        while let Form::Member { object, .. } = form {
+    pub(super) fn forget_owner(&mut self, mut form: &ExpressionKind) {
+        while let ExpressionKind::Member { object, .. } = form {
             form = &object.form;
         }
         if let Some(variable) = self.variable_named(form) {
@@ -85,7 +87,7 @@ impl Walker<'_> {
         }
     }
 
-    fn variables_among(&self, tokens: Tokens) -> Vec<usize> {
+    fn variables_among(&self, tokens: TokenRange) -> Vec<usize> {
         let mut variables: Vec<_> = self.text.words(tokens).filter_map(|name| self.local(name)).collect();
         variables.sort_unstable();
         variables.dedup();
@@ -93,55 +95,55 @@ impl Walker<'_> {
     }
 
     /// Loses whatever some tokens mention, and forgets the variables among them.
-    pub(super) fn skip(&mut self, tokens: Tokens) -> Value {
+    pub(super) fn skip(&mut self, tokens: TokenRange) -> SourceValue {
         self.lose_mentioned(tokens);
         for variable in self.variables_among(tokens) {
             self.forget(variable);
         }
-        Value::unknown()
+        SourceValue::unknown()
     }
 
     /// For a statement that is not read, and that may leave the loop or the function.
-    pub(super) fn note_unread_jumps(&mut self, tokens: Tokens) {
+    pub(super) fn note_unread_jumps(&mut self, tokens: TokenRange) {
         if self.text.words(tokens).any(|word| word == "return") {
-            self.returned.push((Value::unknown(), [&self.guards[..], &[Term::unknown()]].concat()));
+            self.returned.push((SourceValue::unknown(), [&self.guards[..], &[Term::unknown()]].concat()));
         }
         if self.text.words(tokens).any(|word| matches!(word, "return" | "break" | "continue")) {
             self.note_jump();
         }
     }
 
-    pub(super) fn lose_mentioned(&mut self, tokens: Tokens) {
+    pub(super) fn lose_mentioned(&mut self, tokens: TokenRange) {
         let mut names: Vec<_> = self.text.words(tokens).collect();
         names.sort_unstable();
         names.dedup();
         for name in names {
             let value = match self.local(name) {
                 Some(variable) => self.variables[variable].value.clone(),
-                None => self.global_buffer(name).unwrap_or(Value::Nothing),
+                None => self.global_buffer(name).unwrap_or(SourceValue::Nothing),
             };
             self.lose(&value);
         }
     }
 
     /// For tokens that may declare anything: every number that they name is unknown until the end of the block.
-    pub(super) fn skip_declaration(&mut self, tokens: Tokens) {
+    pub(super) fn skip_declaration(&mut self, tokens: TokenRange) {
         self.lose_mentioned(tokens);
         self.let_escape(tokens);
         self.hide_names(tokens);
     }
 
-    pub(super) fn hide_names(&mut self, tokens: Tokens) {
+    pub(super) fn hide_names(&mut self, tokens: TokenRange) {
         for name in self.text.words(tokens).filter(|word| is_identifier(word)) {
             let is_constant = |each: &Declarator| matches!(each.storage, Storage::Constant | Storage::StaticConstant);
             let is_number = match self.local(name) {
-                Some(variable) => matches!(self.variables[variable].value, Value::Number(_)),
+                Some(variable) => matches!(self.variables[variable].value, SourceValue::Number(_)),
                 None => self.items.declarators.get(name).is_some_and(|all| all.iter().any(is_constant)),
             };
             if is_number {
                 self.instance.ambiguous_names.push(name.to_owned());
-                let binding = Binding::new(name.to_owned(), Reach::Inner, None);
-                self.add_variable(binding, Type::Unknown, false, Value::unknown());
+                let binding = NameBinding::new(name.to_owned(), NameReach::Inner, None);
+                self.add_variable(binding, Type::Unknown, false, SourceValue::unknown());
             }
         }
     }

@@ -2,84 +2,84 @@
 
 use std::sync::Arc;
 
-use crate::cuda::buffer::{BufferId, Step, StepKind};
-use crate::cuda::preprocessor::Tokens;
-use crate::cuda::syntax::Function;
-use crate::cuda::term::{Argument, Binding, Term};
+use crate::cuda::buffer::{AddressStep, BufferId, StepKind};
+use crate::cuda::preprocessor::TokenRange;
+use crate::cuda::syntax::FunctionDefinition;
+use crate::cuda::term::{KernelParameter, NameBinding, Term};
 use crate::cuda::types::{Struct, Type};
 
 /// A pointer that has been at more places than this in one buffer may be anywhere in it.
 const MAX_PLACES: usize = 2;
 
 #[derive(Clone, Debug)]
-pub enum Value {
+pub enum SourceValue {
     /// Also, as an unknown one, whatever has nothing to do with shared memory.
     Number(Term),
     /// A null pointer, or a variable that has no value yet.
     Nothing,
     /// One of these places, as an lvalue.
-    Object(Vec<Place>),
+    Object(Vec<BufferPlace>),
     /// The address of one of them, perhaps cast to an integer.
-    Pointer(Vec<Place>),
+    Pointer(Vec<BufferPlace>),
     /// An array of such pointers.
-    Table(Vec<Place>),
+    Table(Vec<BufferPlace>),
     /// A kernel's parameter that is a struct, or a member at this offset in it.
-    Arguments(Argument, Arc<Struct>, u32),
+    Arguments(KernelParameter, Arc<Struct>, u32),
     /// A `dim3` on the host.
     Extent([Term; 3]),
-    Lambda(Arc<Function>, Scope),
+    Lambda(Arc<FunctionDefinition>, VariableScope),
     Type(Type),
 }
 
 /// The names in sight, the innermost last, each with its position among the variables.
-pub type Scope = Vec<(String, usize)>;
+pub type VariableScope = Vec<(String, usize)>;
 
 #[derive(Clone)]
 pub struct Variable {
-    pub binding: Arc<Binding>,
+    pub binding: Arc<NameBinding>,
     pub variable_type: Type,
     pub is_constant: bool,
     /// Whether code that the walk does not see can change it at any time, so that its value is never known.
     pub has_escaped: bool,
     /// Whether such code, in another build, mentions it.
     pub is_used_unseen: bool,
-    pub value: Value,
+    pub value: SourceValue,
     /// Where it pointed at each `break`, `continue` or early `return` so far. Later assignments may have been skipped.
-    pub left_with: Vec<Place>,
+    pub left_with: Vec<BufferPlace>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct BufferPlace {
     pub buffer: BufferId,
     /// Of what is there.
     pub place_type: Type,
-    pub steps: Vec<Step>,
+    pub steps: Vec<AddressStep>,
     /// Whether a cast has given it dimensions that are not the buffer's.
     pub is_reshaped: bool,
     /// Whether a cast has changed its type, and another build may make either type a different one.
     pub has_overridable_cast: bool,
     /// Whether it comes from the name of the `__shared__` variable, and not from that of a part.
     pub names_pool: bool,
-    pub inside: Option<Inside>,
+    pub inside: Option<MemberPath>,
 }
 
 /// A member of the element that the steps lead to.
 #[derive(Clone, Debug)]
-pub struct Inside {
+pub struct MemberPath {
     pub element: Type,
     pub member: String,
-    pub expression: Tokens,
+    pub expression: TokenRange,
     pub member_bytes: Option<u32>,
     /// Whether the place is an element of a member that is an array.
     pub is_in_array: bool,
 }
 
-impl Value {
+impl SourceValue {
     pub fn unknown() -> Self {
         Self::Number(Term::unknown())
     }
 
-    pub fn places(&self) -> &[Place] {
+    pub fn places(&self) -> &[BufferPlace] {
         match self {
             Self::Object(places) | Self::Pointer(places) | Self::Table(places) => places,
             _ => &[],
@@ -94,7 +94,7 @@ impl Value {
     }
 }
 
-impl Place {
+impl BufferPlace {
     pub fn start_of(buffer: BufferId, place_type: Type) -> Self {
         Self {
             buffer,
@@ -110,7 +110,7 @@ impl Place {
     pub fn step(&mut self, kind: StepKind, index: &Term) {
         if !self.has_drifted() {
             let rank = if self.is_reshaped { 0 } else { self.place_type.rank() };
-            self.steps.push(Step { kind, index: index.clone(), unit: self.place_type.bytes(), rank });
+            self.steps.push(AddressStep { kind, index: index.clone(), unit: self.place_type.bytes(), rank });
         }
     }
 
@@ -129,7 +129,7 @@ impl Place {
 }
 
 /// The places of a pointer that may have either value.
-pub fn either(mut places: Vec<Place>, others: Vec<Place>) -> Vec<Place> {
+pub fn either(mut places: Vec<BufferPlace>, others: Vec<BufferPlace>) -> Vec<BufferPlace> {
     for mut other in others {
         if let Some(place) = places.iter_mut().find(|place| place.is_same_as(&other)) {
             // One index has another value in another iteration or call.

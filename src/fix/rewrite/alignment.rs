@@ -1,6 +1,6 @@
 //! The powers of two that an index is a multiple of.
 
-use crate::cuda::{Operator, Shape, Term};
+use crate::cuda::{Operator, Term, TermKind};
 
 /// Stands for the alignment of zero.
 const HIGHEST_ALIGNMENT: u32 = 1 << 20;
@@ -24,45 +24,47 @@ pub fn alignment_by(term: &Term, trusted: TrustedConstants) -> u32 {
     let value = match trusted {
         TrustedConstants::All => term.constant(),
         TrustedConstants::Fixed => term.fixed(),
-        TrustedConstants::None if matches!(term.shape(), Shape::Literal(_) | Shape::Given(_)) => term.constant(),
-        TrustedConstants::None if term.constant().is_some() && matches!(term.shape(), Shape::Name(..)) => return 1,
+        TrustedConstants::None if matches!(term.shape(), TermKind::Literal(_) | TermKind::Given(_)) => term.constant(),
+        TrustedConstants::None if term.constant().is_some() && matches!(term.shape(), TermKind::Name(..)) => return 1,
         TrustedConstants::None => None,
     };
     match (value, parts(term)) {
         (Some(value), _) => 1 << value.trailing_zeros().min(HIGHEST_ALIGNMENT.ilog2()),
-        (None, Parts::Each(all)) => all.into_iter().map(of).min().unwrap_or(1),
-        (None, Parts::Either(a, b)) => of(a).max(of(b)),
-        (None, Parts::Product(a, b)) => of(&a).saturating_mul(of(&b)).min(HIGHEST_ALIGNMENT),
+        (None, AlignmentSource::Each(all)) => all.into_iter().map(of).min().unwrap_or(1),
+        (None, AlignmentSource::Either(a, b)) => of(a).max(of(b)),
+        (None, AlignmentSource::Product(a, b)) => of(&a).saturating_mul(of(&b)).min(HIGHEST_ALIGNMENT),
     }
 }
 
 /// What a term's alignment comes from.
-pub enum Parts<'a> {
+pub enum AlignmentSource<'a> {
     Each(Vec<&'a Term>),
     Either(&'a Term, &'a Term),
     Product(Term, Term),
 }
 
-pub fn parts(term: &Term) -> Parts<'_> {
+pub fn parts(term: &Term) -> AlignmentSource<'_> {
     use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, Remainder, ShiftLeft, Subtract};
     match term.shape() {
-        Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => Parts::Each(vec![inner]),
-        Shape::Counter(counter) if matches!(counter.step.0, Add | Subtract) => {
-            Parts::Each(vec![&counter.start, &counter.step.1])
+        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => {
+            AlignmentSource::Each(vec![inner])
         }
-        Shape::Choice(_, a, b) | Shape::Operation(Add | Subtract | BitOr | BitXor | Remainder, a, b) => {
-            Parts::Each(vec![a, b])
+        TermKind::Counter(counter) if matches!(counter.step.0, Add | Subtract) => {
+            AlignmentSource::Each(vec![&counter.start, &counter.step.1])
         }
-        Shape::Operation(BitAnd, a, b) => Parts::Either(a, b),
-        Shape::Operation(Multiply, a, b) => Parts::Product(a.clone(), b.clone()),
-        Shape::Operation(ShiftLeft, a, b) => Parts::Product(
+        TermKind::Choice(_, a, b) | TermKind::Operation(Add | Subtract | BitOr | BitXor | Remainder, a, b) => {
+            AlignmentSource::Each(vec![a, b])
+        }
+        TermKind::Operation(BitAnd, a, b) => AlignmentSource::Either(a, b),
+        TermKind::Operation(Multiply, a, b) => AlignmentSource::Product(a.clone(), b.clone()),
+        TermKind::Operation(ShiftLeft, a, b) => AlignmentSource::Product(
             a.clone(),
             match b.unbracketed().shape() {
-                Shape::Literal(bits @ 0..=20) => Term::literal(1 << bits),
+                TermKind::Literal(bits @ 0..=20) => Term::literal(1 << bits),
                 _ if b.constant().is_some() && a.constant().is_none() => Term::literal(1).with(ShiftLeft, b),
                 _ => Term::literal(1),
             },
         ),
-        _ => Parts::Each(Vec::new()),
+        _ => AlignmentSource::Each(Vec::new()),
     }
 }

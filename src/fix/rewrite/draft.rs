@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::buffer_group::{Family, Member};
+use super::buffer_group::{BufferGroup, GroupMember};
 use crate::cuda::{
-    Action, Call, Instance, Linkage, Pin, Site, Span, Term, Tokens, Visit, is_identifier, is_identifier_character,
+    Call, FileSpan, FunctionVisit, KernelInstance, Linkage, Pin, StatementKind, Term, TermSite, TokenRange,
+    is_identifier, is_identifier_character,
 };
-use crate::fix::outcome::{MemoryGrowth, Outcome, Reason, Refusal, Replacement, Rewrite, Style};
+use crate::fix::outcome::{EditStyle, MemoryGrowth, Refusal, RefusalReason, Replacement, Rewrite, RewriteResult};
 use crate::profile::{Location, Provenance};
 
 /// A term in the instance of this number.
-pub type Placed<'a> = (usize, &'a Term);
-pub type Piece = (Span, String);
+pub type InstanceTerm<'a> = (usize, &'a Term);
+pub type TextEdit = (FileSpan, String);
 
 /// Where a new name is declared.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,23 +21,23 @@ pub enum NameScope {
     Kernel,
 }
 
-struct Request {
-    pieces: Vec<Piece>,
-    sites: BTreeSet<(usize, Site)>,
+struct EditRequest {
+    pieces: Vec<TextEdit>,
+    sites: BTreeSet<(usize, TermSite)>,
 }
 
-pub struct Draft<'a> {
-    pub family: &'a Family<'a>,
-    requests: BTreeMap<Span, Request>,
+pub struct RewriteDraft<'a> {
+    pub family: &'a BufferGroup<'a>,
+    requests: BTreeMap<FileSpan, EditRequest>,
     /// New text that no other context has a say in.
-    additions: Vec<Piece>,
+    additions: Vec<TextEdit>,
     /// What must hold of the constants, as C.
     conditions: BTreeSet<String>,
     pub growth: MemoryGrowth,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(family: &'a Family<'a>) -> Self {
+impl<'a> RewriteDraft<'a> {
+    pub fn new(family: &'a BufferGroup<'a>) -> Self {
         Self {
             family,
             requests: BTreeMap::new(),
@@ -46,108 +47,114 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn span(&self, site: Site) -> Outcome<Span> {
+    pub fn span(&self, site: TermSite) -> RewriteResult<FileSpan> {
         let text = self.family.text;
         let span = text.spans(site.tokens).get(site.macros).copied();
-        let span = span.ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))?;
+        let span = span.ok_or_else(|| self.family.refusal(RefusalReason::SharedCode, site.tokens))?;
         // Another build has its own body for an overridable macro, which an edit of this one would not reach.
         match text.overridable_macro(site.tokens) {
             Some((origin, whole))
                 if whole.contains(site.tokens)
                     && (whole != site.tokens || text.macro_around(span) == Some(&origin.name)) =>
             {
-                Err(self.family.refusal(Reason::Pinned(Pin::Overridable), site.tokens))
+                Err(self.family.refusal(RefusalReason::Pinned(Pin::Overridable), site.tokens))
             }
             _ => Ok(span),
         }
     }
 
-    pub fn place_of(&self, term: &Term) -> Outcome<(Site, Span)> {
-        let site = term
-            .site
-            .ok_or_else(|| self.family.refusal(Reason::Index, self.family.first().buffer.declarator.statement))?;
+    pub fn place_of(&self, term: &Term) -> RewriteResult<(TermSite, FileSpan)> {
+        let site = term.site.ok_or_else(|| {
+            self.family.refusal(RefusalReason::Index, self.family.first().buffer.declarator.statement)
+        })?;
         Ok((site, self.span(site)?))
     }
 
-    pub fn span_of(&self, tokens: Tokens) -> Outcome<Span> {
-        self.span(Site { tokens, macros: 0, visit: None })
+    pub fn span_of(&self, tokens: TokenRange) -> RewriteResult<FileSpan> {
+        self.span(TermSite { tokens, macros: 0, visit: None })
     }
 
     /// For terms that are written as `[a][b]`: the site and the span of all that, and the span of each.
-    pub fn brackets(&self, terms: &[&Term]) -> Outcome<(Site, Span, Vec<Span>)> {
+    pub fn brackets(&self, terms: &[&Term]) -> RewriteResult<(TermSite, FileSpan, Vec<FileSpan>)> {
         let (first, last) = (self.place_of(terms[0])?.0, self.place_of(terms[terms.len() - 1])?.0);
-        let site =
-            Site { tokens: Tokens { start: first.tokens.start.saturating_sub(1), end: last.tokens.end + 1 }, ..first };
+        let site = TermSite {
+            tokens: TokenRange { start: first.tokens.start.saturating_sub(1), end: last.tokens.end + 1 },
+            ..first
+        };
         let whole = self.span(site)?;
         let spans =
             terms.iter().map(|term| self.family.text.span_within(term.site?.tokens, whole)).collect::<Option<_>>();
-        Ok((site, whole, spans.ok_or_else(|| self.family.refusal(Reason::SharedCode, site.tokens))?))
+        Ok((site, whole, spans.ok_or_else(|| self.family.refusal(RefusalReason::SharedCode, site.tokens))?))
     }
 
     /// C++ evaluates subscripts from left to right, which matters if one of them changes something.
-    pub fn check_order_is_free(&self, subscripts: &[&Term]) -> Outcome {
+    pub fn check_order_is_free(&self, subscripts: &[&Term]) -> RewriteResult {
         let mut written = subscripts.iter().filter(|term| !term.is_pure()).filter_map(|term| term.site);
         match written.find(|site| self.family.text.may_have_effects(site.tokens)) {
-            Some(site) => Err(self.family.refusal(Reason::Index, site.tokens)),
+            Some(site) => Err(self.family.refusal(RefusalReason::Index, site.tokens)),
             None => Ok(()),
         }
     }
 
     /// Asks for `pieces` on behalf of one site, which lies at `span`. With none, it asks that the text stays.
-    pub fn request(&mut self, instance: usize, site: Site, span: Span, pieces: Vec<Piece>) -> Outcome {
+    pub fn request(&mut self, instance: usize, site: TermSite, span: FileSpan, pieces: Vec<TextEdit>) -> RewriteResult {
         let request =
-            self.requests.entry(span).or_insert_with(|| Request { pieces: pieces.clone(), sites: BTreeSet::new() });
+            self.requests.entry(span).or_insert_with(|| EditRequest { pieces: pieces.clone(), sites: BTreeSet::new() });
         request.sites.insert((instance, site));
         match request.pieces == pieces {
             true => Ok(()),
-            false if instance > 0 => Err(self.family.refusal(Reason::OtherInstance, site.tokens)),
-            false => Err(self.family.refusal(Reason::SharedCode, site.tokens)),
+            false if instance > 0 => Err(self.family.refusal(RefusalReason::OtherInstance, site.tokens)),
+            false => Err(self.family.refusal(RefusalReason::SharedCode, site.tokens)),
         }
     }
 
     /// `change` is given the text as it is written.
-    pub fn replace(&mut self, (instance, term): Placed<'_>, change: impl FnOnce(&str) -> String) -> Outcome {
+    pub fn replace(
+        &mut self,
+        (instance, term): InstanceTerm<'_>,
+        change: impl FnOnce(&str) -> String,
+    ) -> RewriteResult {
         let (site, span) = self.place_of(term)?;
         self.request(instance, site, span, vec![(span, change(self.family.text.written(span)))])
     }
 
     /// It leaves the text between alone, so that other edits can lie there.
-    pub fn wrap(&mut self, (instance, term): Placed<'_>, before: &str, after: &str) -> Outcome {
+    pub fn wrap(&mut self, (instance, term): InstanceTerm<'_>, before: &str, after: &str) -> RewriteResult {
         let (site, span) = self.place_of(term)?;
         self.request(instance, site, span, vec![(span.before(), before.to_owned()), (span.after(), after.to_owned())])
     }
 
-    pub fn add(&mut self, span: Span, text: String) {
+    pub fn add(&mut self, span: FileSpan, text: String) {
         if !self.additions.contains(&(span, text.clone())) {
             self.additions.push((span, text));
         }
     }
 
     /// Each buffer of the profiled instance adds its own text after a span, and the other instances must agree.
-    pub fn append(&mut self, member: Member<'_>, span: Span, text: String) -> Outcome {
+    pub fn append(&mut self, member: GroupMember<'_>, span: FileSpan, text: String) -> RewriteResult {
         if self.misbinds_a_macro(&format!("{} + 0", self.family.text.written(span))) {
-            return Err(self.family.refusal(Reason::BareMacro, member.buffer.declarator.statement));
+            return Err(self.family.refusal(RefusalReason::BareMacro, member.buffer.declarator.statement));
         }
         let piece = (span.after(), text);
         if member.number == 0 {
             self.additions.push(piece);
         } else if !self.additions.contains(&piece) {
-            return Err(self.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+            return Err(self.family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
         Ok(())
     }
 
     /// Puts a statement or an item before another, above its comments and pragmas.
-    pub fn add_before(&mut self, tokens: Tokens, text: &str) -> Outcome {
+    pub fn add_before(&mut self, tokens: TokenRange, text: &str) -> RewriteResult {
         let mut span = self.span_of(tokens)?.before();
         // Text that only some builds compile would leave the others without it.
         if self.family.text.may_lack(tokens, self.family.source.function.tokens)
             || self.family.text.follows_unfinished_code(tokens.start)
         {
-            return Err(self.family.refusal(Reason::Pinned(Pin::NotCompiled), tokens));
+            return Err(self.family.refusal(RefusalReason::Pinned(Pin::NotCompiled), tokens));
         }
         if self.family.text.macro_around(span).is_some() {
-            return Err(self.family.refusal(Reason::SharedCode, tokens));
+            return Err(self.family.refusal(RefusalReason::SharedCode, tokens));
         }
         let preceding = self.family.text.preceding(span);
         let indentation = preceding.rsplit('\n').next().unwrap_or_default();
@@ -169,17 +176,22 @@ impl<'a> Draft<'a> {
     }
 
     /// The same, for a text that is made for each instance. All must agree.
-    pub fn add_before_in_every_instance(&mut self, member: Member<'_>, tokens: Tokens, text: &str) -> Outcome {
+    pub fn add_before_in_every_instance(
+        &mut self,
+        member: GroupMember<'_>,
+        tokens: TokenRange,
+        text: &str,
+    ) -> RewriteResult {
         let known = self.additions.len();
         self.add_before(tokens, text)?;
         if member.number > 0 && self.additions.len() > known {
-            return Err(self.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+            return Err(self.family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
         Ok(())
     }
 
     /// Puts a function before the outermost item that has its first call.
-    pub fn define(&mut self, first_call: Tokens, comment: &str, function: &str) -> Outcome {
+    pub fn define(&mut self, first_call: TokenRange, comment: &str, function: &str) -> RewriteResult {
         let item = self.family.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
         // A file that tests for nvcc is also read by a host compiler.
         let is_read_by_host =
@@ -194,16 +206,16 @@ impl<'a> Draft<'a> {
     }
 
     /// The statements of the kernel's outermost block.
-    pub fn kernel_statements(&self) -> impl Iterator<Item = Tokens> + use<'a> {
+    pub fn kernel_statements(&self) -> impl Iterator<Item = TokenRange> + use<'a> {
         let statements = match &self.family.source.function.body.action {
-            Action::Block(statements) => &statements[..],
+            StatementKind::Block(statements) => &statements[..],
             _ => &[],
         };
         statements.iter().map(|statement| statement.tokens)
     }
 
     /// The statement before which conditions are asserted.
-    pub fn place_of_conditions(&self) -> Tokens {
+    pub fn place_of_conditions(&self) -> TokenRange {
         let declaration = self.family.first().buffer.declarator.statement;
         let own = self.kernel_statements().find(|statement| statement.contains(declaration));
         own.or(self.kernel_statements().next()).unwrap_or(declaration)
@@ -242,10 +254,10 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether the sites are all the contexts in which the compiler sees a span.
-    pub fn covers(&self, span: Span, sites: &BTreeSet<(usize, Site)>) -> bool {
+    pub fn covers(&self, span: FileSpan, sites: &BTreeSet<(usize, TermSite)>) -> bool {
         let copies: BTreeSet<_> = sites.iter().map(|(_, site)| site.tokens).collect();
         let instances = &self.family.source.instances;
-        let is_in_every_visit = |&(number, site): &(usize, Site)| {
+        let is_in_every_visit = |&(number, site): &(usize, TermSite)| {
             let Some(visit) = site.visit else { return true };
             let Some(call) = instances[number].calls.get(visit.0) else { return false };
             // A file that is included in the middle of a function may be a part of other functions too.
@@ -258,8 +270,8 @@ impl<'a> Draft<'a> {
                 let mut visits = (0..instance.calls.len())
                     .filter(|&other| instance.calls[other].function.tokens == call.function.tokens);
                 visits.all(|other| {
-                    sites.contains(&(number, Site { visit: Some(Visit(other)), ..site }))
-                        && self.is_private(instance, Visit(other))
+                    sites.contains(&(number, TermSite { visit: Some(FunctionVisit(other)), ..site }))
+                        && self.is_private(instance, FunctionVisit(other))
                 })
             })
         };
@@ -277,7 +289,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether nothing but this kernel calls the function of a visit.
-    fn is_private(&self, instance: &Instance, visit: Visit) -> bool {
+    fn is_private(&self, instance: &KernelInstance, visit: FunctionVisit) -> bool {
         let call = &instance.calls[visit.0];
         let Some((caller, _)) = call.caller else { return true };
         let is_known = |at: &usize| {
@@ -294,7 +306,7 @@ impl<'a> Draft<'a> {
     }
 
     /// True too if the span is in no macro's body.
-    fn is_private_macro(&self, span: Span) -> bool {
+    fn is_private_macro(&self, span: FileSpan) -> bool {
         let Some(name) = self.family.text.macro_around(span) else { return true };
         let (unit, file) = (&self.family.source.unit, self.family.text.path(span));
         unit.mention_out_of_sight(name, file, Linkage::Included).is_none()
@@ -310,7 +322,7 @@ impl<'a> Draft<'a> {
         words.any(|word| self.family.text.bare_operators(word).contains(|operator| !harmless.contains(operator)))
     }
 
-    pub fn finish(mut self, style: Style) -> Outcome<Rewrite> {
+    pub fn finish(mut self, style: EditStyle) -> RewriteResult<Rewrite> {
         if !self.conditions.is_empty() {
             let all: Vec<_> = std::mem::take(&mut self.conditions).into_iter().collect();
             let name = &self.family.first().buffer.name;
@@ -321,16 +333,16 @@ impl<'a> Draft<'a> {
         let mut pieces = self.additions.clone();
         for (&span, request) in self.requests.iter().filter(|(_, request)| !request.pieces.is_empty()) {
             if let Some((_, site)) = request.sites.first().filter(|_| !self.covers(span, &request.sites)) {
-                return Err(self.family.refusal(Reason::SharedCode, site.tokens));
+                return Err(self.family.refusal(RefusalReason::SharedCode, site.tokens));
             }
             pieces.extend(request.pieces.iter().cloned());
         }
         pieces.sort_by_key(|&(span, _)| span);
         if let Some(&(span, _)) = pieces.iter().find(|(_, new)| self.misbinds_a_macro(new)) {
             let location = Location { file: text.path(span).clone(), line: text.positions(span).start.line };
-            return Err(Refusal { reason: Reason::BareMacro, location });
+            return Err(Refusal { reason: RefusalReason::BareMacro, location });
         }
-        let replacement = |(span, text_after): Piece| Replacement {
+        let replacement = |(span, text_after): TextEdit| Replacement {
             file: text.path(span).clone(),
             range: text.positions(span),
             text: text_after,
@@ -339,13 +351,13 @@ impl<'a> Draft<'a> {
             pieces.into_iter().filter(|(span, after)| text.written(*span) != after).map(replacement).collect();
         for (position, each) in replacements.iter().enumerate() {
             if replacements[..position].iter().any(|earlier| earlier.overlaps(each)) {
-                return Err(Refusal { reason: Reason::Index, location: each.location() });
+                return Err(Refusal { reason: RefusalReason::Index, location: each.location() });
             } else if !self.was_compiled(&each.file) {
-                return Err(Refusal { reason: Reason::UnknownFile, location: each.location() });
+                return Err(Refusal { reason: RefusalReason::UnknownFile, location: each.location() });
             }
         }
         if self.growth.room.is_some_and(|room| self.growth.most_bytes > room) {
-            return Err(self.family.refusal(Reason::Limit, self.family.first().buffer.declarator.statement));
+            return Err(self.family.refusal(RefusalReason::Limit, self.family.first().buffer.declarator.statement));
         }
         let shares_bytes = self.family.members.iter().any(|member| member.buffer.is_reused);
         Ok(Rewrite { style, replacements, growth: self.growth, shares_bytes })

@@ -2,15 +2,15 @@
 //! change of the constant cannot make the patch wrong in silence. If a flag can change a constant that no assertion can
 //! name, there is no proof.
 
-use super::alignment::{Parts, TrustedConstants, alignment, alignment_by, parts};
-use super::draft::Draft;
-use super::spell::{Sight, addend, factor, spell};
-use crate::cuda::{Operator, Reach, Shape, Term};
+use super::alignment::{AlignmentSource, TrustedConstants, alignment, alignment_by, parts};
+use super::draft::RewriteDraft;
+use super::spell::{VisibleNames, addend, factor, spell};
+use crate::cuda::{NameReach, Operator, Term, TermKind};
 
-impl Draft<'_> {
+impl RewriteDraft<'_> {
     /// Asserts what `condition` makes of a constant's text. False if it needs an assertion and cannot have one.
     fn assert_of(&mut self, term: &Term, condition: impl FnOnce(&str) -> String) -> bool {
-        let sight = Sight { before: self.place_of_conditions().start, reach: Reach::KernelConstant };
+        let sight = VisibleNames { before: self.place_of_conditions().start, reach: NameReach::KernelConstant };
         match spell(self.family, term, sight) {
             // The assertion could stop the program's own build, in a file that we do not compile.
             _ if term.is_overridable() && self.family.source.launches.has_instances_elsewhere => return false,
@@ -28,9 +28,9 @@ impl Draft<'_> {
         }
         match parts(term) {
             _ if term.constant().is_some() => self.rely_on_multiple(term, power),
-            Parts::Each(all) => all.into_iter().all(|part| self.rely_on_alignment(part, power)),
-            Parts::Either(a, b) => self.rely_on_alignment(b, power) || self.rely_on_alignment(a, power),
-            Parts::Product(a, b) => {
+            AlignmentSource::Each(all) => all.into_iter().all(|part| self.rely_on_alignment(part, power)),
+            AlignmentSource::Either(a, b) => self.rely_on_alignment(b, power) || self.rely_on_alignment(a, power),
+            AlignmentSource::Product(a, b) => {
                 let of_b = alignment(&b).min(power);
                 self.rely_on_alignment(&b, of_b) && self.rely_on_alignment(&a, power / of_b)
             }
@@ -61,7 +61,7 @@ pub fn limit_of(term: &Term) -> Option<Term> {
     if is_natural(term) {
         return Some(term.with_number(Operator::Add, 1));
     }
-    let Shape::Counter(counter) = term.resolved().shape() else { return None };
+    let TermKind::Counter(counter) = term.resolved().shape() else { return None };
     let counts_up = counter.step.0 == Operator::Add && counter.step.1.size().is_some() && is_natural(&counter.start);
     match &counter.test {
         Some((Operator::Less, bound)) if counts_up && bound.size().is_some() => Some(bound.clone()),

@@ -2,37 +2,38 @@
 
 use std::collections::BTreeSet;
 
-use super::buffer_group::Family;
-use super::draft::{Draft, NameScope};
-use super::growth::Growth;
+use super::buffer_group::BufferGroup;
+use super::draft::{NameScope, RewriteDraft};
+use super::growth::BufferGrowth;
 use super::map::{check_width, define, written_subscripts};
-use super::spell::{Sight, addend, factor, operand, spell};
-use crate::cuda::{Home, Operator, Reach, Term};
+use super::spell::{VisibleNames, addend, factor, operand, spell};
+use crate::cuda::{BufferHome, NameReach, Operator, Term};
 use crate::fix::layout::Layout;
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
-pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
+pub fn flatten<'a>(family: &'a BufferGroup<'a>, layout: Layout) -> RewriteResult<Rewrite> {
     family.refuse_sizes()?;
-    let (mut draft, text, kernel) = (Draft::new(family), family.text, family.source.function.tokens);
+    let (mut draft, text, kernel) = (RewriteDraft::new(family), family.text, family.source.function.tokens);
     let (name, element_bytes) = (draft.fresh_name("index", NameScope::File), family.first().element_bytes);
     for &member in &family.members {
         let declarator = &member.buffer.declarator;
-        let refusal = || family.refusal(Reason::Declaration, declarator.statement);
+        let refusal = || family.refusal(RefusalReason::Declaration, declarator.statement);
         let lengths =
             member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
-        if !matches!(member.buffer.home, Home::Variable) || !layout.row_bytes().is_power_of_two() {
+        if !matches!(member.buffer.home, BufferHome::Variable) || !layout.row_bytes().is_power_of_two() {
             return Err(refusal());
         }
         let mut mentions = BTreeSet::from([declarator.name_tokens.start]);
         for each in member.accesses() {
             check_width(family, layout, member, each)?;
-            let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(Reason::Index, each))?;
+            let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
             let (site, whole, spans) = draft.brackets(&indexes)?;
             draft.check_order_is_free(&indexes)?;
             let mut flat = text.written(spans[0]).to_owned();
             for (length, &span) in lengths.iter().zip(&spans).skip(1) {
-                let length = spell(family, length, Sight { before: site.tokens.start, reach: Reach::KernelConstant })
-                    .ok_or_else(refusal)?;
+                let length =
+                    spell(family, length, VisibleNames { before: site.tokens.start, reach: NameReach::KernelConstant })
+                        .ok_or_else(refusal)?;
                 flat = format!("{} * {} + {}", factor(&flat), operand(&length), addend(text.written(span)));
             }
             draft.request(member.number, site, whole, vec![(whole, format!("[{name}({flat})]"))])?;
@@ -53,7 +54,7 @@ pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
                 size = format!("{name}({size})");
                 draft.grow(
                     member,
-                    &Growth::EachRow {
+                    &BufferGrowth::EachRow {
                         row: Term::literal(row_bytes / element_bytes),
                         elements: pad_bytes / element_bytes,
                     },
@@ -70,5 +71,5 @@ pub fn flatten<'a>(family: &'a Family<'a>, layout: Layout) -> Outcome<Rewrite> {
         kernel,
         &format!("int {name}(int i) {{ return {}; }}", layout.formula(element_bytes).to_c("i")),
     )?;
-    draft.finish(Style::Flattening)
+    draft.finish(EditStyle::Flattening)
 }

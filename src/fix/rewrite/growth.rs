@@ -2,20 +2,20 @@
 
 use super::algebra::{difference, quotient};
 use super::alignment::{TrustedConstants, alignment_by};
-use super::buffer_group::Member;
-use super::draft::Draft;
-use super::launches::Addition;
-use super::spell::{Sight, addend, spell};
+use super::buffer_group::GroupMember;
+use super::draft::RewriteDraft;
+use super::launches::AddedBytes;
+use super::spell::{VisibleNames, addend, spell};
 use crate::cuda::{
-    Buffer, BufferId, Home, Instance, Linkage, Operator, Pin, Reach, Shape, StepKind, Storage, Term, Tokens, Type, Use,
-    UseKind, offset,
+    Buffer, BufferHome, BufferId, BufferUse, KernelInstance, Linkage, NameReach, Operator, Pin, StepKind, Storage,
+    Term, TermKind, TokenRange, Type, UseKind, offset,
 };
-use crate::fix::outcome::{Outcome, Reason, Refusal};
+use crate::fix::outcome::{Refusal, RefusalReason, RewriteResult};
 
 /// What TMA and whatever we cannot follow may need.
 const STRICTEST_ALIGNMENT: u32 = 128;
 
-pub enum Growth {
+pub enum BufferGrowth {
     /// So many elements after each row of `row`.
     EachRow { row: Term, elements: u32 },
     /// In bytes.
@@ -24,7 +24,7 @@ pub enum Growth {
     ToMultipleOf(u32),
 }
 
-impl Growth {
+impl BufferGrowth {
     /// In bytes, for a buffer of `length` elements.
     fn extra(&self, length: &Term, element_bytes: u32) -> Term {
         match self {
@@ -37,53 +37,53 @@ impl Growth {
     }
 
     /// For the last part of dynamic memory, whose length only the launch knows.
-    fn of_last_part(&self, element_bytes: u32) -> Addition {
+    fn of_last_part(&self, element_bytes: u32) -> AddedBytes {
         match self {
             Self::EachRow { row, elements } => {
-                Addition::EachRow { row_bytes: times(row, element_bytes), pad_bytes: elements * element_bytes }
+                AddedBytes::EachRow { row_bytes: times(row, element_bytes), pad_bytes: elements * element_bytes }
             }
             Self::EachElement(bytes) => {
-                Addition::EachRow { row_bytes: Term::literal(element_bytes), pad_bytes: *bytes }
+                AddedBytes::EachRow { row_bytes: Term::literal(element_bytes), pad_bytes: *bytes }
             }
-            Self::ToMultipleOf(elements) => Addition::Bytes(Term::literal(elements * element_bytes)),
+            Self::ToMultipleOf(elements) => AddedBytes::Bytes(Term::literal(elements * element_bytes)),
         }
     }
 }
 
-impl<'a> Draft<'a> {
-    pub fn grow(&mut self, member: Member<'a>, growth: &Growth) -> Outcome {
-        let Member { instance, buffer, .. } = member;
+impl<'a> RewriteDraft<'a> {
+    pub fn grow(&mut self, member: GroupMember<'a>, growth: &BufferGrowth) -> RewriteResult {
+        let GroupMember { instance, buffer, .. } = member;
         let is_dynamic = instance.buffer(buffer.root).declarator.storage == Storage::Dynamic;
         match buffer.home {
-            Home::Member { .. } => self.grow_member(member, growth, is_dynamic),
-            Home::Variable if !is_dynamic => self.grow_variable(member, growth, 1),
+            BufferHome::Member { .. } => self.grow_member(member, growth, is_dynamic),
+            BufferHome::Variable if !is_dynamic => self.grow_variable(member, growth, 1),
             _ => self.grow_part(member, growth, is_dynamic),
         }
     }
 
     /// A length that a typedef gives belongs to others too.
-    pub fn check_declared_here(&self, member: Member<'_>, length: &Term) -> Outcome {
+    pub fn check_declared_here(&self, member: GroupMember<'_>, length: &Term) -> RewriteResult {
         let statement = member.buffer.declarator.statement;
         let is_restated = member.buffer.restated.iter().flatten().any(|each| each.site == length.site);
         match length.site {
             Some(site) if is_restated || statement.contains(site.tokens) => Ok(()),
-            _ => Err(self.family.refusal(Reason::Declaration, statement)),
+            _ => Err(self.family.refusal(RefusalReason::Declaration, statement)),
         }
     }
 
     /// In bytes, for a buffer whose dimensions are all declared.
-    fn declared_extra(&self, member: Member<'_>, growth: &Growth) -> Outcome<(Term, u64)> {
+    fn declared_extra(&self, member: GroupMember<'_>, growth: &BufferGrowth) -> RewriteResult<(Term, u64)> {
         let lengths =
             member.buffer.buffer_type.dimensions().into_iter().map(|length| length.cloned().unwrap_or(Term::unknown()));
         let elements = lengths.reduce(|product, length| product.with(Operator::Multiply, &length));
         let extra = growth.extra(&elements.unwrap_or(Term::unknown()), member.element_bytes);
         match extra.constant().and_then(|bytes| u64::try_from(bytes).ok()) {
             Some(bytes) => Ok((extra, bytes)),
-            None => Err(self.family.refusal(Reason::Declaration, member.buffer.declarator.statement)),
+            None => Err(self.family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
         }
     }
 
-    fn grow_variable(&mut self, member: Member<'_>, growth: &Growth, copies: u32) -> Outcome {
+    fn grow_variable(&mut self, member: GroupMember<'_>, growth: &BufferGrowth, copies: u32) -> RewriteResult {
         let instance = member.instance;
         let (extra, bytes) = self.declared_extra(member, growth)?;
         self.grow_static(member, bytes * u64::from(copies))?;
@@ -99,18 +99,23 @@ impl<'a> Draft<'a> {
         self.keep_aligned(member, &extra.with_number(Operator::Multiply, copies), needed)
     }
 
-    fn keep_aligned(&mut self, member: Member<'_>, extra_bytes: &Term, needed: u32) -> Outcome {
+    fn keep_aligned(&mut self, member: GroupMember<'_>, extra_bytes: &Term, needed: u32) -> RewriteResult {
         let is_aligned = match extra_bytes.fixed() {
             Some(bytes) => bytes % i64::from(needed) == 0,
             None => self.rely_on_alignment(extra_bytes, needed),
         };
-        if is_aligned { Ok(()) } else { Err(self.family.refusal(Reason::Width, member.buffer.declarator.statement)) }
+        if is_aligned {
+            Ok(())
+        } else {
+            Err(self.family.refusal(RefusalReason::Width, member.buffer.declarator.statement))
+        }
     }
 
-    fn grow_member(&mut self, member: Member<'a>, growth: &Growth, is_dynamic: bool) -> Outcome {
+    fn grow_member(&mut self, member: GroupMember<'a>, growth: &BufferGrowth, is_dynamic: bool) -> RewriteResult {
         let (family, instance) = (self.family, member.instance);
         let lineage: Vec<_> = instance.lineage(member.id).map(|id| instance.buffer(id)).collect();
-        let copies = |buffer: &&Buffer| if let Home::Member { copies, .. } = buffer.home { Some(copies) } else { None };
+        let copies =
+            |buffer: &&Buffer| if let BufferHome::Member { copies, .. } = buffer.home { Some(copies) } else { None };
         let owners = &lineage[1..=lineage.iter().map_while(copies).count()];
         for owner in owners {
             self.check_struct_is_ours(member, owner, &lineage, is_dynamic)?;
@@ -127,7 +132,7 @@ impl<'a> Draft<'a> {
         let is_inside = |id: BufferId| instance.lineage(id).any(|id| std::ptr::eq(instance.buffer(id), outermost));
         let has_company = siblings.filter(|&id| !is_inside(id)).any(|id| instance.uses_of(id).next().is_some());
         match outermost.buffer_type.element() {
-            _ if !is_dynamic && matches!(outermost.home, Home::Variable) => {
+            _ if !is_dynamic && matches!(outermost.home, BufferHome::Variable) => {
                 self.grow_variable(member, growth, all_copies)
             }
             Type::Struct(definition)
@@ -136,22 +141,22 @@ impl<'a> Draft<'a> {
                     && let Some((record, bytes)) = definition.definition.as_ref().zip(definition.bytes) =>
             {
                 let extra_bytes = (extra_bytes * u64::from(all_copies)).next_multiple_of(definition.alignment.into());
-                self.grow_dynamic(member, &Addition::SizeOf { definition: record.tokens, bytes, extra_bytes })
+                self.grow_dynamic(member, &AddedBytes::SizeOf { definition: record.tokens, bytes, extra_bytes })
             }
-            _ => Err(family.refusal(Reason::Declaration, outermost.declarator.statement)),
+            _ => Err(family.refusal(RefusalReason::Declaration, outermost.declarator.statement)),
         }
     }
 
     /// Whether the struct of `owner` describes nothing but these bytes of shared memory.
     fn check_struct_is_ours(
         &self,
-        member: Member<'_>,
+        member: GroupMember<'_>,
         owner: &Buffer,
         lineage: &[&Buffer],
         is_dynamic: bool,
-    ) -> Outcome {
+    ) -> RewriteResult {
         let (family, instance) = (self.family, member.instance);
-        let refusal = |tokens| family.refusal(Reason::SharedType, tokens);
+        let refusal = |tokens| family.refusal(RefusalReason::SharedType, tokens);
         let is_twin = |other: &&Buffer| other.declarator.name_tokens == member.buffer.declarator.name_tokens;
         let Type::Struct(own) = owner.buffer_type.element() else { return Err(refusal(owner.declarator.statement)) };
         let Some(record) = own.definition.as_ref().filter(|_| instance.buffers.iter().filter(is_twin).count() == 1)
@@ -173,32 +178,34 @@ impl<'a> Draft<'a> {
                 allowed.iter().any(|tokens| tokens.range().contains(&at)) || is_dynamic && self.only_reserves(at)
             };
             if let Some(&at) = family.text.mentions(name).iter().find(|&&at| !is_allowed(at)) {
-                return Err(refusal(Tokens { start: at, end: at + 1 }));
+                return Err(refusal(TokenRange { start: at, end: at + 1 }));
             }
             if let Some(location) =
                 family.source.unit.mention_out_of_sight(name, &family.location(record.tokens).file, Linkage::Included)
             {
-                return Err(Refusal { reason: Reason::SharedType, location });
+                return Err(Refusal { reason: RefusalReason::SharedType, location });
             }
         }
         Ok(())
     }
 
-    fn grow_part(&mut self, member: Member<'a>, growth: &Growth, is_dynamic: bool) -> Outcome {
-        let Member { instance, buffer, element_bytes, .. } = member;
+    fn grow_part(&mut self, member: GroupMember<'a>, growth: &BufferGrowth, is_dynamic: bool) -> RewriteResult {
+        let GroupMember { instance, buffer, element_bytes, .. } = member;
         let length = buffer.next.map(|next| {
             quotient(&difference(&instance.buffer(next).offset, &buffer.offset), &Term::literal(element_bytes))
         });
-        if let Growth::ToMultipleOf(elements) = *growth
+        if let BufferGrowth::ToMultipleOf(elements) = *growth
             && self.is_multiple_already(member, length.as_ref(), elements)
         {
             return Ok(());
         }
         if !is_dynamic {
-            return Err(self.family.refusal(Reason::Declaration, instance.buffer(buffer.root).declarator.statement));
+            return Err(self
+                .family
+                .refusal(RefusalReason::Declaration, instance.buffer(buffer.root).declarator.statement));
         }
         if buffer.buffer_type.element().is_overridable() {
-            return Err(self.family.refusal(Reason::Pinned(Pin::Overridable), buffer.declarator.statement));
+            return Err(self.family.refusal(RefusalReason::Pinned(Pin::Overridable), buffer.declarator.statement));
         }
         let (Some(next), Some(length)) = (buffer.next, length) else {
             return self.grow_dynamic(member, &growth.of_last_part(element_bytes));
@@ -213,7 +220,7 @@ impl<'a> Draft<'a> {
                 .with_number(Operator::Divide, needed)
                 .with_number(Operator::Multiply, needed);
         }
-        self.grow_dynamic(member, &Addition::Bytes(extra.clone()))?;
+        self.grow_dynamic(member, &AddedBytes::Bytes(extra.clone()))?;
         for later in instance.ids().filter(|&id| is_later(id)).map(|id| instance.buffer(id)) {
             if !later.parent().is_some_and(is_later) {
                 self.shift(member, later, &extra)?;
@@ -222,7 +229,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    fn is_multiple_already(&mut self, member: Member<'_>, length: Option<&Term>, elements: u32) -> bool {
+    fn is_multiple_already(&mut self, member: GroupMember<'_>, length: Option<&Term>, elements: u32) -> bool {
         if let Some(length) = length {
             return self.rely_on_alignment(length, elements);
         }
@@ -242,10 +249,10 @@ impl<'a> Draft<'a> {
     }
 
     /// Moves the start of a part by some bytes.
-    fn shift(&mut self, member: Member<'_>, part: &Buffer, bytes: &Term) -> Outcome {
+    fn shift(&mut self, member: GroupMember<'_>, part: &Buffer, bytes: &Term) -> RewriteResult {
         let family = self.family;
-        let refusal = || family.refusal(Reason::Declaration, part.declarator.statement);
-        let Home::Part { step: Some(step), .. } = &part.home else { return Err(refusal()) };
+        let refusal = || family.refusal(RefusalReason::Declaration, part.declarator.statement);
+        let BufferHome::Part { step: Some(step), .. } = &part.home else { return Err(refusal()) };
         let (site, span) = self.place_of(&step.index)?;
         let unit = step
             .unit
@@ -253,7 +260,7 @@ impl<'a> Draft<'a> {
                 step.kind != StepKind::Subtraction && alignment_by(bytes, TrustedConstants::Fixed).is_multiple_of(unit)
             })
             .ok_or_else(refusal)?;
-        let sight = Sight { before: part.declarator.name_tokens.start, reach: Reach::Kernel };
+        let sight = VisibleNames { before: part.declarator.name_tokens.start, reach: NameReach::Kernel };
         let extra = addend(&spell(family, &quotient(bytes, &Term::literal(unit)), sight).ok_or_else(refusal)?);
         let written = family.text.written(span);
         let is_plain = family.text.copies(span) == 1 && family.text.macro_around(span).is_none();
@@ -264,8 +271,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn needed_alignment(instance: &Instance, buffers: impl Iterator<Item = BufferId>) -> u32 {
-    let of_use = |each: &Use| match each.kind {
+fn needed_alignment(instance: &KernelInstance, buffers: impl Iterator<Item = BufferId>) -> u32 {
+    let of_use = |each: &BufferUse| match each.kind {
         UseKind::Pin(Pin::Overlap | Pin::UnknownPlace) => each.alignment,
         UseKind::Pin(_) => STRICTEST_ALIGNMENT,
         _ => each.alignment,
@@ -275,7 +282,7 @@ fn needed_alignment(instance: &Instance, buffers: impl Iterator<Item = BufferId>
 
 fn times(term: &Term, number: u32) -> Term {
     match term.shape() {
-        Shape::Literal(value) => Term::literal(value.saturating_mul(number.into())),
+        TermKind::Literal(value) => Term::literal(value.saturating_mul(number.into())),
         _ => term.with_number(Operator::Multiply, number),
     }
 }

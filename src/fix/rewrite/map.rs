@@ -6,25 +6,25 @@
 use std::collections::BTreeMap;
 
 use super::alignment::{TrustedConstants, alignment, alignment_by};
-use super::buffer_group::{Family, Member};
-use super::draft::{Draft, NameScope};
+use super::buffer_group::{BufferGroup, GroupMember};
+use super::draft::{NameScope, RewriteDraft};
 use super::facts::limit_of;
-use super::growth::Growth;
+use super::growth::BufferGrowth;
 use super::spell::{addend, factor};
-use crate::cuda::{Operator, Shape, Step, StepKind, Term, Tokens, Use, UseKind};
+use crate::cuda::{AddressStep, BufferUse, Operator, StepKind, Term, TermKind, TokenRange, UseKind};
 use crate::fix::formula::Formula;
-use crate::fix::layout::{Key, Layout};
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::fix::layout::{Layout, SwizzleKey};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sums {
+pub enum SumHandling {
     TakenApart,
     Whole,
 }
 
-struct Mapping<'a> {
-    sums: Sums,
-    draft: Draft<'a>,
+struct IndexMapper<'a> {
+    sums: SumHandling,
+    draft: RewriteDraft<'a>,
     layout: Layout,
     /// In bytes of the profiled instance: what moves in one piece, and after how much the layout repeats.
     run: u32,
@@ -32,11 +32,11 @@ struct Mapping<'a> {
     /// By the bytes that its index counts.
     functions: BTreeMap<u32, String>,
     /// The first tokens that call one.
-    first_call: Tokens,
+    first_call: TokenRange,
 }
 
 /// How far the steps of a use have come. Whole periods can be added at any time.
-enum Progress<'a> {
+enum MappingProgress<'a> {
     Start,
     /// An index of this unit has gone through the function.
     Mapped(&'a Term, u32),
@@ -44,13 +44,13 @@ enum Progress<'a> {
     End,
 }
 
-pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Outcome<Rewrite> {
+pub fn map_indexes<'a>(family: &'a BufferGroup<'a>, layout: Layout, sums: SumHandling) -> RewriteResult<Rewrite> {
     let (run, period) = match layout {
         Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
             let key_bits = match key {
-                Key::Low => bits,
-                Key::Folded => 2 * bits,
-                Key::Repeated => 1,
+                SwizzleKey::Low => bits,
+                SwizzleKey::Folded => 2 * bits,
+                SwizzleKey::Repeated => 1,
             };
             (chunk_bytes, row_bytes.saturating_mul(1 << key_bits))
         }
@@ -58,11 +58,18 @@ pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Ou
     };
     let declaration = family.first().buffer.declarator.statement;
     if !period.is_power_of_two() {
-        return Err(family.refusal(Reason::Index, declaration));
+        return Err(family.refusal(RefusalReason::Index, declaration));
     }
     let first_call = family.source.function.tokens;
-    let mut mapping =
-        Mapping { sums, draft: Draft::new(family), layout, run, period, functions: BTreeMap::new(), first_call };
+    let mut mapping = IndexMapper {
+        sums,
+        draft: RewriteDraft::new(family),
+        layout,
+        run,
+        period,
+        functions: BTreeMap::new(),
+        first_call,
+    };
     for &member in &family.members {
         for each in member.accesses() {
             check_width(family, layout, member, each)?;
@@ -74,7 +81,7 @@ pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Ou
                     .last_dimension()
                     .is_some_and(|length| mapping.draft.rely_on_multiple(length, period_elements))
             {
-                return Err(family.refuse(Reason::LeavesRow, each));
+                return Err(family.refuse(RefusalReason::LeavesRow, each));
             }
             mapping.map_use(member, each)?;
         }
@@ -84,26 +91,31 @@ pub fn map_indexes<'a>(family: &'a Family<'a>, layout: Layout, sums: Sums) -> Ou
         let body = layout.formula(*unit).to_c("i");
         define(&mut mapping.draft, mapping.first_call, &format!("int {name}(int i) {{ return {body}; }}"))?;
     }
-    mapping.draft.finish(Style::IndexMap)
+    mapping.draft.finish(EditStyle::IndexMap)
 }
 
 /// For an array with rows: column `x` of row `y` moves to `x ^ key(y)`, within groups of so many elements.
-pub fn swizzle_columns<'a>(family: &'a Family<'a>, layout: Layout, key: &Formula, group: u32) -> Outcome<Rewrite> {
-    let mut draft = Draft::new(family);
+pub fn swizzle_columns<'a>(
+    family: &'a BufferGroup<'a>,
+    layout: Layout,
+    key: &Formula,
+    group: u32,
+) -> RewriteResult<Rewrite> {
+    let mut draft = RewriteDraft::new(family);
     let (name, mut first_call) = (draft.fresh_name("column", NameScope::File), family.source.function.tokens);
     for &member in &family.members {
         if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group)) {
-            return Err(family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+            return Err(family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
         for each in member.accesses() {
             check_width(family, layout, member, each)?;
             let subscripts = subscripts(family, member, each)?;
             let (site, whole, spans) = draft.brackets(&subscripts)?;
             let ([.., row, column], [.., row_span, _]) = (&subscripts[..], &spans[..]) else {
-                return Err(family.refuse(Reason::Index, each));
+                return Err(family.refuse(RefusalReason::Index, each));
             };
             if !row.is_pure() || !whole.contains(draft.place_of(column)?.1) {
-                return Err(family.refuse(Reason::Index, each));
+                return Err(family.refuse(RefusalReason::Index, each));
             }
             let row = family.text.written(*row_span);
             draft.wrap((member.number, column), &format!("{name}({row}, "), ")")?;
@@ -115,33 +127,43 @@ pub fn swizzle_columns<'a>(family: &'a Family<'a>, layout: Layout, key: &Formula
         first_call,
         &format!("int {name}(int row, int column) {{ return column ^ ({}); }}", key.to_c("row")),
     )?;
-    draft.finish(Style::IndexMap)
+    draft.finish(EditStyle::IndexMap)
 }
 
 /// The indexes of a use that is written as one element of an array, such as `tile[y][x]`.
-pub fn written_subscripts<'a>(member: Member<'_>, each: &'a Use) -> Option<Vec<&'a Term>> {
+pub fn written_subscripts<'a>(member: GroupMember<'_>, each: &'a BufferUse) -> Option<Vec<&'a Term>> {
     let (own, rest) = each.steps.split_at_checked(member.rank())?;
-    let start = |step: &Step| if let StepKind::Subscript(tokens) = step.kind { Some(tokens.start) } else { None };
+    let start =
+        |step: &AddressStep| if let StepKind::Subscript(tokens) = step.kind { Some(tokens.start) } else { None };
     let is_plain = own
         .iter()
         .rev()
         .enumerate()
         .all(|(rank, step)| step.rank == rank && start(step).is_some() && start(step) == start(&own[0]))
         && own.last()?.unit == Some(member.element_bytes)
-        && rest.iter().all(Step::is_zero);
+        && rest.iter().all(AddressStep::is_zero);
     is_plain.then(|| own.iter().map(|step| &step.index).collect())
 }
 
 /// The same, if each keeps to its dimension.
-pub fn subscripts<'a>(family: &Family<'_>, member: Member<'_>, each: &'a Use) -> Outcome<Vec<&'a Term>> {
+pub fn subscripts<'a>(
+    family: &BufferGroup<'_>,
+    member: GroupMember<'_>,
+    each: &'a BufferUse,
+) -> RewriteResult<Vec<&'a Term>> {
     let keeps_to_rows = || (0..member.rank() - 1).all(|rank| family.keeps_to_dimension(member, each, rank));
-    let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(Reason::Index, each))?;
-    if keeps_to_rows() { Ok(indexes) } else { Err(family.refuse(Reason::LeavesRow, each)) }
+    let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
+    if keeps_to_rows() { Ok(indexes) } else { Err(family.refuse(RefusalReason::LeavesRow, each)) }
 }
 
-pub fn check_width(family: &Family<'_>, layout: Layout, member: Member<'_>, each: &Use) -> Outcome {
+pub fn check_width(
+    family: &BufferGroup<'_>,
+    layout: Layout,
+    member: GroupMember<'_>,
+    each: &BufferUse,
+) -> RewriteResult {
     if matches!(each.kind, UseKind::Matrix { .. }) {
-        return Err(family.refuse(Reason::Matrix, each));
+        return Err(family.refuse(RefusalReason::Matrix, each));
     }
     let whole = family.scaled(layout.whole_bytes(), member);
     let is_whole =
@@ -149,16 +171,16 @@ pub fn check_width(family: &Family<'_>, layout: Layout, member: Member<'_>, each
     // A vector is whole in its group only if the buffer itself starts at a multiple of its width.
     let starts_aligned = each.bytes == Some(member.element_bytes)
         || alignment_by(&member.buffer.offset, TrustedConstants::Fixed) >= each.alignment;
-    if is_whole && starts_aligned { Ok(()) } else { Err(family.refuse(Reason::Width, each)) }
+    if is_whole && starts_aligned { Ok(()) } else { Err(family.refuse(RefusalReason::Width, each)) }
 }
 
 /// Defines a function that maps an index.
-pub fn define(draft: &mut Draft<'_>, first_call: Tokens, function: &str) -> Outcome {
+pub fn define(draft: &mut RewriteDraft<'_>, first_call: TokenRange, function: &str) -> RewriteResult {
     let names: Vec<_> = draft.family.profiled_members().map(|member| member.buffer.name.as_str()).collect();
     draft.define(first_call, &format!("Spreads {} over the banks of shared memory.", names.join(", ")), function)
 }
 
-impl<'a> Mapping<'a> {
+impl<'a> IndexMapper<'a> {
     fn is_padding(&self) -> bool {
         matches!(self.layout, Layout::Pad { .. })
     }
@@ -171,19 +193,19 @@ impl<'a> Mapping<'a> {
         self.functions.entry(unit).or_insert_with(|| self.draft.fresh_name(&ending, NameScope::File)).clone()
     }
 
-    fn map_use(&mut self, member: Member<'a>, each: &'a Use) -> Outcome {
+    fn map_use(&mut self, member: GroupMember<'a>, each: &'a BufferUse) -> RewriteResult {
         let family = self.draft.family;
         let profiled =
             |bytes: u32| u64::from(bytes) * u64::from(family.first().element_bytes) / u64::from(member.element_bytes);
         let steps: Vec<_> = each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero()).collect();
-        let mut progress = Progress::Start;
+        let mut progress = MappingProgress::Start;
         for step in steps {
             let unit = step
                 .unit
                 .and_then(|unit| u32::try_from(profiled(unit)).ok())
                 .filter(|unit| unit.is_power_of_two() && self.layout.moves_whole(*unit));
             let (Some(unit), StepKind::Subscript(_) | StepKind::Addition) = (unit, step.kind) else {
-                return Err(family.refuse(Reason::Index, each));
+                return Err(family.refuse(RefusalReason::Index, each));
             };
             let index = (member.number, &step.index);
             if self.draft.rely_on_alignment(&step.index, self.period / unit) {
@@ -191,35 +213,36 @@ impl<'a> Mapping<'a> {
                 continue;
             }
             progress = match progress {
-                Progress::Start => {
+                MappingProgress::Start => {
                     self.map_main(index, unit)?;
-                    Progress::Mapped(&step.index, unit)
+                    MappingProgress::Mapped(&step.index, unit)
                 }
-                Progress::Mapped(mapped, mapped_unit) => {
+                MappingProgress::Mapped(mapped, mapped_unit) => {
                     let run = alignment(mapped).saturating_mul(mapped_unit).min(self.run);
                     let fits =
                         |limit: &Term| limit.size().is_some_and(|limit| limit <= run / unit) && each.bytes <= step.unit;
-                    let limit = limit_of(&step.index).filter(fits).ok_or_else(|| family.refuse(Reason::Index, each))?;
+                    let limit =
+                        limit_of(&step.index).filter(fits).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
                     if !self.draft.rely_on_alignment(mapped, run / mapped_unit)
                         || !self.draft.rely_on_at_most(&limit, run / unit)
                     {
-                        return Err(family.refuse(Reason::Index, each));
+                        return Err(family.refuse(RefusalReason::Index, each));
                     }
                     self.keep(index)?;
-                    Progress::End
+                    MappingProgress::End
                 }
-                Progress::End => return Err(family.refuse(Reason::Index, each)),
+                MappingProgress::End => return Err(family.refuse(RefusalReason::Index, each)),
             };
         }
         Ok(())
     }
 
-    fn keep(&mut self, (instance, index): (usize, &Term)) -> Outcome {
+    fn keep(&mut self, (instance, index): (usize, &Term)) -> RewriteResult {
         let (site, span) = self.draft.place_of(index)?;
         self.draft.request(instance, site, span, Vec::new())
     }
 
-    fn map_whole_periods(&mut self, index: (usize, &Term), unit: u32) -> Outcome {
+    fn map_whole_periods(&mut self, index: (usize, &Term), unit: u32) -> RewriteResult {
         if !self.is_padding() {
             return self.keep(index);
         }
@@ -227,7 +250,7 @@ impl<'a> Mapping<'a> {
         self.draft.wrap(index, &format!("{function}("), ")")
     }
 
-    fn map_main(&mut self, index: (usize, &'a Term), unit: u32) -> Outcome {
+    fn map_main(&mut self, index: (usize, &'a Term), unit: u32) -> RewriteResult {
         let function = self.function(unit, index.1);
         match self.taken_apart(index.1, unit, &function) {
             Some(text) => self.draft.replace(index, |_| text),
@@ -239,10 +262,11 @@ impl<'a> Mapping<'a> {
     fn taken_apart(&mut self, index: &'a Term, unit: u32, function: &str) -> Option<String> {
         let text = self.draft.family.text;
         let (site, span) =
-            self.draft.place_of(index).ok().filter(|_| index.is_pure() && self.sums == Sums::TakenApart)?;
+            self.draft.place_of(index).ok().filter(|_| index.is_pure() && self.sums == SumHandling::TakenApart)?;
         let written = |term: &'a Term| Some((term, addend(text.written(text.span_within(term.site?.tokens, span)?))));
         let addends: Vec<_> = index.chain(Operator::Add).into_iter().map(written).collect::<Option<_>>()?;
-        let is_unrolled = |term: &Term| !term.has(&|shape| matches!(shape, Shape::Thread(_) | Shape::Unknown { .. }));
+        let is_unrolled =
+            |term: &Term| !term.has(&|shape| matches!(shape, TermKind::Thread(_) | TermKind::Unknown { .. }));
         let (outer, mut middle): (Vec<_>, Vec<_>) = addends
             .into_iter()
             .partition(|(term, _)| alignment(term) >= self.period / unit && (is_unrolled(term) || !self.is_padding()));
@@ -285,7 +309,7 @@ impl<'a> Mapping<'a> {
         Some(format!("{offset} % {vector}"))
     }
 
-    fn make_room(&mut self, member: Member<'a>) -> Outcome {
+    fn make_room(&mut self, member: GroupMember<'a>) -> RewriteResult {
         let family = self.draft.family;
         let element = family.first().element_bytes;
         let lengths = member.statements_of_dimension(0);
@@ -296,7 +320,7 @@ impl<'a> Mapping<'a> {
                 .iter()
                 .all(|length| length.size().is_some_and(|length| length.is_multiple_of(self.period / element)))
         {
-            return Err(family.refusal(Reason::Index, member.buffer.declarator.statement));
+            return Err(family.refusal(RefusalReason::Index, member.buffer.declarator.statement));
         }
         match self.layout {
             Layout::Pad { row_bytes, pad_bytes } => {
@@ -306,17 +330,17 @@ impl<'a> Mapping<'a> {
                     self.map_whole_periods((member.number, length), element)?;
                 }
                 let row = Term::literal(row_bytes / element);
-                self.draft.grow(member, &Growth::EachRow { row, elements: pad_bytes / element })
+                self.draft.grow(member, &BufferGrowth::EachRow { row, elements: pad_bytes / element })
             }
             Layout::Swizzle { chunk_bytes, bits, .. } => {
                 let group = (chunk_bytes << bits) / element;
                 match lengths.first() {
-                    None => self.draft.grow(member, &Growth::ToMultipleOf(group)),
+                    None => self.draft.grow(member, &BufferGrowth::ToMultipleOf(group)),
                     Some(length) if self.draft.rely_on_multiple(length, group) => Ok(()),
-                    Some(_) => Err(family.refusal(Reason::Declaration, member.buffer.declarator.statement)),
+                    Some(_) => Err(family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
                 }
             }
-            _ => Err(family.refusal(Reason::Index, member.buffer.declarator.statement)),
+            _ => Err(family.refusal(RefusalReason::Index, member.buffer.declarator.statement)),
         }
     }
 }

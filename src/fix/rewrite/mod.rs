@@ -21,65 +21,65 @@ mod structs;
 mod tests;
 mod widening;
 
-pub use self::buffer_group::{Family, Setting};
+pub use self::buffer_group::{BufferGroup, ProfiledFacts};
 
-use self::map::Sums;
-use super::edit::{Edit, PitchSwizzle, SwizzledIndex};
+use self::map::SumHandling;
+use super::edit::{PitchSwizzle, SourceEdit, SwizzledIndex};
 use super::layout::Layout;
-use super::outcome::{Outcome, Reason, Rewrite};
+use super::outcome::{RefusalReason, Rewrite, RewriteResult};
 use crate::cuda::Storage;
 use crate::gpu::banks::BANK_BYTES;
 
 /// `edit` is the layout in the terms of the declaration.
-pub fn rewrite<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outcome<Rewrite> {
+pub fn rewrite<'a>(family: &'a BufferGroup<'a>, layout: Layout, edit: &SourceEdit) -> RewriteResult<Rewrite> {
     let buffer = family.first().buffer;
     let has_unknown_size = buffer.declarator.storage == Storage::Shared
         && buffer.buffer_type.dimensions().into_iter().flatten().any(|length| length.constant().is_none());
     // No proof about an index succeeds without the size, so that is the cause to name.
-    let unknown_size = || family.refusal(Reason::UnknownSize, buffer.declarator.statement);
+    let unknown_size = || family.refusal(RefusalReason::UnknownSize, buffer.declarator.statement);
     write_edit(family, layout, edit).map_err(|refusal| if has_unknown_size { unknown_size() } else { refusal })
 }
 
-fn write_edit<'a>(family: &'a Family<'a>, layout: Layout, edit: &Edit) -> Outcome<Rewrite> {
+fn write_edit<'a>(family: &'a BufferGroup<'a>, layout: Layout, edit: &SourceEdit) -> RewriteResult<Rewrite> {
     let element_bytes = family.first().element_bytes;
     let refusal = |reason| family.refusal(reason, family.first().buffer.declarator.statement);
-    let pitch_of = |row_bytes| pitch::pitch_of(family, row_bytes).ok_or_else(|| refusal(Reason::Index));
+    let pitch_of = |row_bytes| pitch::pitch_of(family, row_bytes).ok_or_else(|| refusal(RefusalReason::Index));
     let flattened = |refusal| {
         if family.first().rank() > 1 { flattening::flatten(family, layout).or(Err(refusal)) } else { Err(refusal) }
     };
     match (edit, layout) {
-        (Edit::PadStruct { pad_bytes, .. }, _) => structs::pad_elements(family, *pad_bytes),
-        (Edit::StructOfArrays { .. }, Layout::Transpose { field_bytes, .. }) => {
+        (SourceEdit::PadStruct { pad_bytes, .. }, _) => structs::pad_elements(family, *pad_bytes),
+        (SourceEdit::StructOfArrays { .. }, Layout::Transpose { field_bytes, .. }) => {
             structs::struct_of_arrays(family, field_bytes)
         }
-        _ if !layout.moves_whole(element_bytes) => Err(refusal(Reason::Width)),
-        (Edit::PadDimension { pad_bytes, .. }, _) => rows::pad_dimension(family, pad_bytes / element_bytes),
-        (Edit::PadPitch { before, after, .. }, _) if pitch_of(layout.row_bytes())?.constant().is_some() => {
+        _ if !layout.moves_whole(element_bytes) => Err(refusal(RefusalReason::Width)),
+        (SourceEdit::PadDimension { pad_bytes, .. }, _) => rows::pad_dimension(family, pad_bytes / element_bytes),
+        (SourceEdit::PadPitch { before, after, .. }, _) if pitch_of(layout.row_bytes())?.constant().is_some() => {
             rows::pad_pitch(family, pitch_of(layout.row_bytes())?, after - before)
         }
-        (Edit::PadPitch { .. } | Edit::RoundPitch(_), _) => Err(refusal(Reason::RunTimePitch)),
-        (Edit::SwizzleByPitch(swizzle), _) => {
+        (SourceEdit::PadPitch { .. } | SourceEdit::RoundPitch(_), _) => Err(refusal(RefusalReason::RunTimePitch)),
+        (SourceEdit::SwizzleByPitch(swizzle), _) => {
             pitch_swizzle::swizzle_by_pitch(family, pitch_of(swizzle.pitch * element_bytes)?, swizzle)
         }
-        (Edit::PadFlat { .. } | Edit::SwizzleFlat, _) => {
+        (SourceEdit::PadFlat { .. } | SourceEdit::SwizzleFlat, _) => {
             // A macro's one index may come apart differently in each of its uses.
             let map = |sums| map::map_indexes(family, layout, sums);
-            map(Sums::TakenApart).or_else(|_| map(Sums::Whole)).or_else(flattened)
+            map(SumHandling::TakenApart).or_else(|_| map(SumHandling::Whole)).or_else(flattened)
         }
-        (Edit::SwizzleColumns { key }, Layout::Swizzle { chunk_bytes, bits, .. }) => {
+        (SourceEdit::SwizzleColumns { key }, Layout::Swizzle { chunk_bytes, bits, .. }) => {
             map::swizzle_columns(family, layout, key, (chunk_bytes << bits) / element_bytes).or_else(flattened)
         }
-        (Edit::Reorder { order, .. }, _) => reordering::reorder(family, order),
-        _ => Err(refusal(Reason::KindOfEdit)),
+        (SourceEdit::Reorder { order, .. }, _) => reordering::reorder(family, order),
+        _ => Err(refusal(RefusalReason::KindOfEdit)),
     }
 }
 
-pub fn row_lengths(family: &Family<'_>) -> Vec<u32> {
+pub fn row_lengths(family: &BufferGroup<'_>) -> Vec<u32> {
     pitch::pitches(family).into_iter().map(|(_, bytes)| bytes).collect()
 }
 
 /// The swizzles that follow a pitch at run time, two for each pitch: the cheaper one, and the one that needs no proof.
-pub fn pitch_swizzles(family: &Family<'_>) -> Vec<[PitchSwizzle; 2]> {
+pub fn pitch_swizzles(family: &BufferGroup<'_>) -> Vec<[PitchSwizzle; 2]> {
     let first = family.first();
     let is_dynamic = first.instance.buffer(first.buffer.root).declarator.storage == Storage::Dynamic;
     let widest_bytes = first.accesses().filter_map(|each| each.bytes).fold(BANK_BYTES, u32::max);
@@ -104,7 +104,7 @@ pub fn pitch_swizzles(family: &Family<'_>) -> Vec<[PitchSwizzle; 2]> {
 }
 
 /// The text of the factor that the indexes make rows of this length with, and whether it is a constant.
-pub fn pitch(family: &Family<'_>, row_bytes: u32) -> Option<(String, bool)> {
+pub fn pitch(family: &BufferGroup<'_>, row_bytes: u32) -> Option<(String, bool)> {
     let pitch =
         pitch::pitch_of(family, row_bytes).filter(|_| row_bytes.is_multiple_of(family.first().element_bytes))?;
     let span = *family.text.spans(pitch.site?.tokens).first()?;

@@ -5,10 +5,10 @@
 
 use super::algebra::difference;
 use super::bounds::{is_natural, outgrows_by_flag, subscript_fits};
-use crate::cuda::{BufferId, Instance, Operator, Shape, Term, Use, bytes_of};
+use crate::cuda::{BufferId, BufferUse, KernelInstance, Operator, Term, TermKind, bytes_of};
 
 /// A use that may run out of the part `changed`, or into it from another part.
-pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> {
+pub fn use_across_parts(instance: &KernelInstance, changed: BufferId) -> Option<&BufferUse> {
     let root = instance.buffer(changed).root;
     let parts: Vec<_> =
         instance.ids().filter(|&id| instance.buffer(id).root == root && !instance.buffer(id).is_member()).collect();
@@ -44,20 +44,20 @@ pub fn use_across_parts(instance: &Instance, changed: BufferId) -> Option<&Use> 
 }
 
 fn subtracts_open_end(index: &Term, start: &Term) -> bool {
-    matches!(index.shape(), Shape::Operation(Operator::Subtract, _, subtracted) if is_open_ended(subtracted, start))
-        || !matches!(index.shape(), Shape::Counter(_))
+    matches!(index.shape(), TermKind::Operation(Operator::Subtract, _, subtracted) if is_open_ended(subtracted, start))
+        || !matches!(index.shape(), TermKind::Counter(_))
             && index.operands().into_iter().any(|operand| subtracts_open_end(operand, start))
 }
 
 /// Whether an index can grow without limit by data, or by an argument or flag that the `end` of its part does not follow.
 fn is_open_ended(index: &Term, end: &Term) -> bool {
     match index.shape() {
-        Shape::Argument(own) => !end.has(&|shape| matches!(shape, Shape::Argument(other) if other == own)),
-        Shape::Name(own, value) if matches!(value.unbracketed().shape(), Shape::Overridable(_)) => {
-            !end.has(&|shape| matches!(shape, Shape::Name(other, _) if other.key() == own.key()))
+        TermKind::Argument(own) => !end.has(&|shape| matches!(shape, TermKind::Argument(other) if other == own)),
+        TermKind::Name(own, value) if matches!(value.unbracketed().shape(), TermKind::Overridable(_)) => {
+            !end.has(&|shape| matches!(shape, TermKind::Name(other, _) if other.key() == own.key()))
         }
-        Shape::Choice(test, a, b)
-            if let Shape::Operation(Operator::Less, low, high) = test.resolved().shape()
+        TermKind::Choice(test, a, b)
+            if let TermKind::Operation(Operator::Less, low, high) = test.resolved().shape()
                 && low.is_always_equal_to(a)
                 && high.is_always_equal_to(b) =>
         {

@@ -1,25 +1,25 @@
 //! Finds the pitch that a flat array's indexes make rows with, and takes an index apart into rows and a column.
 
-use super::buffer_group::{Family, Member};
+use super::buffer_group::{BufferGroup, GroupMember};
 use super::spell::{addend, factor, operand};
-use crate::cuda::{Operator, Shape, Step, Term, Use};
+use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind};
 
 /// The factors that the conflicting indexes make rows with, each with the bytes of a row in the profiled launch.
 ///
 /// In `warp * WIDTH * JOBS` neither constant is shown to be a pitch, so a name counts only as the one name in its product.
-pub fn pitches<'a>(family: &Family<'a>) -> Vec<(&'a Term, u32)> {
+pub fn pitches<'a>(family: &BufferGroup<'a>) -> Vec<(&'a Term, u32)> {
     let member = family.first();
-    let conflicts = |each: &&Use| {
+    let conflicts = |each: &&BufferUse| {
         let mut lines = each.statements.iter().map(|&statement| family.text.lines(statement));
         lines.any(|lines| family.setting.conflicted_lines.iter().any(|line| lines.contain(line)))
     };
-    let counts_elements = |step: &&Step| step.rank == 0 && step.unit == Some(member.element_bytes);
+    let counts_elements = |step: &&AddressStep| step.rank == 0 && step.unit == Some(member.element_bytes);
     let steps = member.accesses().filter(conflicts).flat_map(|each| &each.steps).filter(counts_elements);
     let mut found = Vec::new();
     for (_, product) in steps.flat_map(|step| addends(&step.index, &|_| true)).filter(|(_, term)| !term.is_uniform()) {
         let uniform = product.chain(Operator::Multiply).into_iter().filter(|factor| factor.is_uniform());
         let (numbers, named): (Vec<_>, Vec<_>) =
-            uniform.partition(|factor| matches!(factor.unbracketed().shape(), Shape::Literal(_)));
+            uniform.partition(|factor| matches!(factor.unbracketed().shape(), TermKind::Literal(_)));
         let candidates = match named.len() {
             0 => numbers,
             1 => named,
@@ -31,19 +31,19 @@ pub fn pitches<'a>(family: &Family<'a>) -> Vec<(&'a Term, u32)> {
     found
 }
 
-pub fn pitch_of<'a>(family: &Family<'a>, row_bytes: u32) -> Option<&'a Term> {
+pub fn pitch_of<'a>(family: &BufferGroup<'a>, row_bytes: u32) -> Option<&'a Term> {
     pitches(family).into_iter().find(|&(_, bytes)| bytes == row_bytes).map(|(pitch, _)| pitch)
 }
 
 /// The same pitch, with the value that it has in a member's instance.
-pub fn pitch_in<'a>(member: Member<'a>, pitch: &Term) -> Option<&'a Term> {
+pub fn pitch_in<'a>(member: GroupMember<'a>, pitch: &Term) -> Option<&'a Term> {
     let indexes = member.accesses().flat_map(|each| &each.steps).flat_map(|step| addends(&step.index, &|_| true));
     indexes.flat_map(|(_, term)| term.chain(Operator::Multiply)).find(|factor| factor.is_same_as(pitch))
 }
 
 /// One term of the sum that an index is.
 pub struct Addend<'a> {
-    pub step: &'a Step,
+    pub step: &'a AddressStep,
     /// `Add` or `Subtract`.
     pub sign: Operator,
     pub term: &'a Term,
@@ -66,7 +66,7 @@ pub struct RowsAndColumn<'a> {
 
 impl<'a> RowsAndColumn<'a> {
     /// It looks inside the variables that `opens` allows.
-    pub fn of(each: &'a Use, member: Member<'_>, pitch: &Term, opens: &dyn Fn(&Term) -> bool) -> Self {
+    pub fn of(each: &'a BufferUse, member: GroupMember<'_>, pitch: &Term, opens: &dyn Fn(&Term) -> bool) -> Self {
         let mut split = Self { rows: Vec::new(), column: Vec::new() };
         for step in each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero()) {
             let width =
@@ -90,7 +90,7 @@ impl<'a> RowsAndColumn<'a> {
     }
 
     pub fn column_bytes(&self) -> Term {
-        let bytes = |addend: &Addend<'_>| Step { index: addend.term.clone(), ..addend.step.clone() }.bytes();
+        let bytes = |addend: &Addend<'_>| AddressStep { index: addend.term.clone(), ..addend.step.clone() }.bytes();
         self.column.iter().fold(Term::literal(0), |sum, addend| sum.with(addend.sign, &bytes(addend)))
     }
 }
@@ -99,7 +99,7 @@ impl<'a> RowsAndColumn<'a> {
 pub fn row_factor<'a>(product: &'a Term, pitch: &Term, width: u32) -> Option<&'a Term> {
     product.chain(Operator::Multiply).into_iter().find(|factor| match factor.resolved().shape() {
         _ if width == 1 => factor.is_same_as(pitch),
-        Shape::Operation(Operator::Divide, whole, divisor) => {
+        TermKind::Operation(Operator::Divide, whole, divisor) => {
             whole.is_same_as(pitch) && divisor.fixed() == Some(width.into())
         }
         _ => false,
@@ -109,17 +109,17 @@ pub fn row_factor<'a>(product: &'a Term, pitch: &Term, width: u32) -> Option<&'a
 /// Each with its sign. It looks inside the variables that `opens` allows, unless they are the same in all threads.
 pub fn addends<'a>(term: &'a Term, opens: &dyn Fn(&Term) -> bool) -> Vec<(Operator, &'a Term)> {
     match term.unbracketed().shape() {
-        Shape::Operation(Operator::Add, a, b) => [addends(a, opens), addends(b, opens)].concat(),
-        Shape::Operation(Operator::Subtract, a, b) => [addends(a, opens), vec![(Operator::Subtract, b)]].concat(),
-        Shape::Name(_, inner) if opens(term.unbracketed()) && !inner.is_uniform() => addends(inner, opens),
+        TermKind::Operation(Operator::Add, a, b) => [addends(a, opens), addends(b, opens)].concat(),
+        TermKind::Operation(Operator::Subtract, a, b) => [addends(a, opens), vec![(Operator::Subtract, b)]].concat(),
+        TermKind::Name(_, inner) if opens(term.unbracketed()) && !inner.is_uniform() => addends(inner, opens),
         _ => vec![(Operator::Add, term)],
     }
 }
 
 /// A sum of addends as it is written inside the index of `step`. None if some of them are written elsewhere.
 pub fn written_sum<'a>(
-    family: &Family<'_>,
-    step: &Step,
+    family: &BufferGroup<'_>,
+    step: &AddressStep,
     addends: impl Iterator<Item = &'a Addend<'a>>,
 ) -> Option<String> {
     let site = step.index.site?;

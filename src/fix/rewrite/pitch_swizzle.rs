@@ -7,37 +7,46 @@
 use super::algebra::{difference, quotient};
 use super::alignment::{TrustedConstants, alignment_by};
 use super::bounds::is_within;
-use super::buffer_group::{Family, Member};
-use super::draft::{Draft, NameScope};
+use super::buffer_group::{BufferGroup, GroupMember};
+use super::draft::{NameScope, RewriteDraft};
 use super::map::check_width;
 use super::pitch::{RowAddend, RowsAndColumn, pitch_in, written_sum};
-use super::spell::{Sight, addend, factor, operand, spell};
-use crate::cuda::{Home, Operator, Reach, Step, StepKind, Storage, Term, Tokens, Use, Visit};
+use super::spell::{VisibleNames, addend, factor, operand, spell};
+use crate::cuda::{
+    AddressStep, BufferHome, BufferUse, FunctionVisit, NameReach, Operator, StepKind, Storage, Term, TokenRange,
+};
 use crate::fix::edit::{PitchSwizzle, SwizzledIndex};
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
-struct Swizzling<'a> {
-    draft: Draft<'a>,
+struct PitchSwizzler<'a> {
+    draft: RewriteDraft<'a>,
     /// The name of the lambda that the patch declares.
     function: String,
     /// The statement of the kernel before which it is declared.
-    first_use: Tokens,
+    first_use: TokenRange,
 }
 
-pub fn swizzle_by_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, swizzle: &PitchSwizzle) -> Outcome<Rewrite> {
+pub fn swizzle_by_pitch<'a>(
+    family: &'a BufferGroup<'a>,
+    pitch: &'a Term,
+    swizzle: &PitchSwizzle,
+) -> RewriteResult<Rewrite> {
     let first = family.first();
-    let refusal = || family.refusal(Reason::Declaration, first.buffer.declarator.statement);
+    let refusal = || family.refusal(RefusalReason::Declaration, first.buffer.declarator.statement);
     let layout = swizzle.layout().ok_or_else(refusal)?;
-    if first.rank() != 1 || family.profiled_members().count() > 1 || matches!(first.buffer.home, Home::Member { .. }) {
+    if first.rank() != 1
+        || family.profiled_members().count() > 1
+        || matches!(first.buffer.home, BufferHome::Member { .. })
+    {
         return Err(refusal());
     }
-    let draft = Draft::new(family);
+    let draft = RewriteDraft::new(family);
     let is_on_column = swizzle.index == SwizzledIndex::Column;
     let function = draft.fresh_name(if is_on_column { "column" } else { "index" }, NameScope::Kernel);
     let indexes = first.accesses().flat_map(|each| &each.steps).filter_map(|step| step.index.site);
     let first_use =
         draft.kernel_statements().find(|statement| indexes.clone().any(|site| statement.contains(site.tokens)));
-    let mut swizzling = Swizzling { draft, function, first_use: first_use.ok_or_else(refusal)? };
+    let mut swizzling = PitchSwizzler { draft, function, first_use: first_use.ok_or_else(refusal)? };
     for &member in &family.members {
         let own_pitch = pitch_in(member, pitch).ok_or_else(refusal)?;
         for each in member.accesses() {
@@ -50,36 +59,36 @@ pub fn swizzle_by_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, swizzle: &P
         }
         swizzling.declare(member, own_pitch, swizzle)?;
     }
-    swizzling.draft.finish(Style::IndexMap)
+    swizzling.draft.finish(EditStyle::IndexMap)
 }
 
-impl<'a> Swizzling<'a> {
+impl<'a> PitchSwizzler<'a> {
     /// The steps that move a use, if each is written in the kernel itself, where the new lambda is in sight.
-    fn steps(&self, each: &'a Use) -> Outcome<Vec<&'a Step>> {
+    fn steps(&self, each: &'a BufferUse) -> RewriteResult<Vec<&'a AddressStep>> {
         let family = self.draft.family;
-        let after_declaration = Tokens { start: self.first_use.start, ..family.source.function.tokens };
+        let after_declaration = TokenRange { start: self.first_use.start, ..family.source.function.tokens };
         let steps: Vec<_> = each.steps.iter().filter(|step| !step.is_zero()).collect();
         for step in &steps {
             if !matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition) {
-                return Err(family.refuse(Reason::Index, each));
+                return Err(family.refuse(RefusalReason::Index, each));
             } else if !step
                 .index
                 .site
-                .is_some_and(|site| after_declaration.contains(site.tokens) && site.visit == Some(Visit(0)))
+                .is_some_and(|site| after_declaration.contains(site.tokens) && site.visit == Some(FunctionVisit(0)))
             {
-                return Err(family.refuse(Reason::InHelper, each));
+                return Err(family.refuse(RefusalReason::InHelper, each));
             }
         }
         Ok(steps)
     }
 
-    fn swizzle_whole_index(&mut self, member: Member<'a>, each: &'a Use) -> Outcome {
+    fn swizzle_whole_index(&mut self, member: GroupMember<'a>, each: &'a BufferUse) -> RewriteResult {
         let (family, function) = (self.draft.family, &self.function);
         let step = match self.steps(each)?[..] {
             // Element 0 stays where it is.
             [] => return Ok(()),
             [only] => only,
-            _ => return Err(family.refuse(Reason::Index, each)),
+            _ => return Err(family.refuse(RefusalReason::Index, each)),
         };
         let index = (member.number, &step.index);
         match step.unit {
@@ -88,13 +97,13 @@ impl<'a> Swizzling<'a> {
                 let width = unit / member.element_bytes;
                 self.draft.wrap(index, &format!("({function}(("), &format!(") * {width}) / {width})"))
             }
-            _ => Err(family.refuse(Reason::Width, each)),
+            _ => Err(family.refuse(RefusalReason::Width, each)),
         }
     }
 
-    fn swizzle_column(&mut self, member: Member<'a>, each: &'a Use, pitch: &Term) -> Outcome {
+    fn swizzle_column(&mut self, member: GroupMember<'a>, each: &'a BufferUse, pitch: &Term) -> RewriteResult {
         let family = self.draft.family;
-        let refusal = || family.refuse(Reason::LeavesRow, each);
+        let refusal = || family.refuse(RefusalReason::LeavesRow, each);
         let steps = self.steps(each)?;
         let split = RowsAndColumn::of(each, member, pitch, &|_| false);
         let limit = pitch.with_number(Operator::Multiply, member.element_bytes);
@@ -127,13 +136,13 @@ impl<'a> Swizzling<'a> {
     }
 
     /// Asks that an index stays as it is, since another use of its pointer may want to change it.
-    fn keep(&mut self, member: Member<'_>, step: &Step) -> Outcome {
+    fn keep(&mut self, member: GroupMember<'_>, step: &AddressStep) -> RewriteResult {
         let (site, span) = self.draft.place_of(&step.index)?;
         self.draft.request(member.number, site, span, Vec::new())
     }
 
     /// The text, at the index of `last`, of the number of rows in an addend.
-    fn row_number(&self, row: &RowAddend<'_>, last: &Step) -> Option<String> {
+    fn row_number(&self, row: &RowAddend<'_>, last: &AddressStep) -> Option<String> {
         let family = self.draft.family;
         let (site, whole) = self.draft.place_of(&last.index).ok().filter(|_| row.addend.sign == Operator::Add)?;
         let mut factors = Vec::new();
@@ -143,7 +152,7 @@ impl<'a> Swizzling<'a> {
             factors.push(if std::ptr::eq(row.addend.step, last) {
                 family.text.written(family.text.span_within(other.site?.tokens, whole)?).to_owned()
             } else {
-                spell(family, other, Sight { before: site.tokens.start, reach: Reach::Kernel })?
+                spell(family, other, VisibleNames { before: site.tokens.start, reach: NameReach::Kernel })?
             });
         }
         Some(match &factors[..] {
@@ -154,10 +163,10 @@ impl<'a> Swizzling<'a> {
     }
 
     /// Declares the size of a group and the lambda.
-    fn declare(&mut self, member: Member<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> Outcome {
+    fn declare(&mut self, member: GroupMember<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> RewriteResult {
         let (family, buffer) = (self.draft.family, member.buffer);
-        let refusal = || family.refusal(Reason::Declaration, buffer.declarator.statement);
-        let sight = Sight { before: self.first_use.start, reach: Reach::Kernel };
+        let refusal = || family.refusal(RefusalReason::Declaration, buffer.declarator.statement);
+        let sight = VisibleNames { before: self.first_use.start, reach: NameReach::Kernel };
         let in_kernel = |term: &Term| spell(family, term, sight).ok_or_else(refusal);
         let [bytes, sizes, group] =
             ["bytes", "sizes", "group"].map(|ending| self.draft.fresh_name(ending, NameScope::Kernel));
@@ -214,8 +223,8 @@ impl<'a> Swizzling<'a> {
 }
 
 /// Whether the next part starts a number of this part's own elements after it, which holds for any type of element.
-fn counts_own_elements(member: Member<'_>) -> bool {
+fn counts_own_elements(member: GroupMember<'_>) -> bool {
     let Some(next) = member.buffer.next.map(|next| member.instance.buffer(next)) else { return false };
     next.parent() == Some(member.id)
-        && matches!(&next.home, Home::Part { step: Some(step), .. } if step.unit == Some(member.element_bytes))
+        && matches!(&next.home, BufferHome::Part { step: Some(step), .. } if step.unit == Some(member.element_bytes))
 }

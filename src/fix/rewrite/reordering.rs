@@ -1,17 +1,17 @@
 //! Puts an array's dimensions in another order.
 
-use super::buffer_group::Family;
-use super::draft::Draft;
+use super::buffer_group::BufferGroup;
+use super::draft::RewriteDraft;
 use super::map::subscripts;
 use crate::cuda::{Term, UseKind};
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
 /// `order` has, for each new position, the old one.
-pub fn reorder<'a>(family: &'a Family<'a>, order: &[usize]) -> Outcome<Rewrite> {
+pub fn reorder<'a>(family: &'a BufferGroup<'a>, order: &[usize]) -> RewriteResult<Rewrite> {
     family.refuse_sizes()?;
-    let mut draft = Draft::new(family);
+    let mut draft = RewriteDraft::new(family);
     for &member in &family.members {
-        let refusal = || family.refusal(Reason::Declaration, member.buffer.declarator.statement);
+        let refusal = || family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
         let lengths =
             member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
         if !member.buffer.restated.is_empty() || lengths.len() != order.len() {
@@ -23,17 +23,17 @@ pub fn reorder<'a>(family: &'a Family<'a>, order: &[usize]) -> Outcome<Rewrite> 
         rearrange(&mut draft, member.number, &lengths, order)?;
         for each in member.accesses() {
             if matches!(each.kind, UseKind::Matrix { .. }) {
-                return Err(family.refuse(Reason::Matrix, each));
+                return Err(family.refuse(RefusalReason::Matrix, each));
             } else if each.bytes != Some(member.element_bytes) {
-                return Err(family.refuse(Reason::Width, each));
+                return Err(family.refuse(RefusalReason::Width, each));
             }
             rearrange(&mut draft, member.number, &subscripts(family, member, each)?, order)?;
         }
     }
-    draft.finish(Style::Reordering)
+    draft.finish(EditStyle::Reordering)
 }
 
-fn rearrange(draft: &mut Draft<'_>, instance: usize, terms: &[&Term], order: &[usize]) -> Outcome {
+fn rearrange(draft: &mut RewriteDraft<'_>, instance: usize, terms: &[&Term], order: &[usize]) -> RewriteResult {
     let (site, whole, spans) = draft.brackets(terms)?;
     draft.check_order_is_free(terms)?;
     let pieces =

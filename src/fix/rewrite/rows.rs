@@ -8,14 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::alignment::{TrustedConstants, alignment_by};
 use super::bounds::{is_natural, is_within};
-use super::buffer_group::{Family, Member};
-use super::draft::{Draft, NameScope, Placed};
-use super::growth::Growth;
+use super::buffer_group::{BufferGroup, GroupMember};
+use super::draft::{InstanceTerm, NameScope, RewriteDraft};
+use super::growth::BufferGrowth;
 use super::pitch::{RowAddend, RowsAndColumn, addends, pitch_in, row_factor, written_sum};
-use super::spell::{Sight, addend, factor, operand, spell};
+use super::spell::{VisibleNames, addend, factor, operand, spell};
 use super::widening::PitchDefinition;
-use crate::cuda::{Operator, Reach, Shape, Span, Step, StepKind, Term, Tokens, Use, UseKind, bytes_of};
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::cuda::{
+    AddressStep, BufferUse, FileSpan, NameReach, Operator, StepKind, Term, TermKind, TokenRange, UseKind, bytes_of,
+};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
 /// The leading dimension of wmma is a multiple of this many bytes.
 const MATRIX_PITCH_BYTES: u32 = 16;
@@ -29,7 +31,7 @@ struct Carry<'a> {
     width: u32,
     pitch: &'a Term,
     /// The widest reach of the names that the pitch may be written with there.
-    reach: Reach,
+    reach: NameReach,
 }
 
 /// What a carry is computed from.
@@ -42,20 +44,20 @@ enum CarriedColumn {
     ThroughFunction,
 }
 
-struct Padding<'a> {
-    draft: Draft<'a>,
+struct RowPadder<'a> {
+    draft: RewriteDraft<'a>,
     /// What each row gains.
     elements: u32,
     /// The terms to widen, by how many elements of the buffer one of their units has.
-    pitches: BTreeMap<u32, Vec<Placed<'a>>>,
+    pitches: BTreeMap<u32, Vec<InstanceTerm<'a>>>,
     carries: Vec<Carry<'a>>,
 }
 
-pub fn pad_dimension<'a>(family: &'a Family<'a>, elements: u32) -> Outcome<Rewrite> {
-    let mut padding = Padding::new(family, elements)?;
+pub fn pad_dimension<'a>(family: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Rewrite> {
+    let mut padding = RowPadder::new(family, elements)?;
     let leaving = padding.leaving_indexes(|member, each| family.keeps_to_dimension(member, each, 0));
     for &member in &family.members {
-        let refusal = || family.refusal(Reason::Declaration, member.buffer.declarator.statement);
+        let refusal = || family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
         let pitch = member.last_dimension().ok_or_else(refusal)?;
         if !pitch.site.is_some_and(|site| member.buffer.declarator.statement.contains(site.tokens)) {
             return Err(refusal());
@@ -80,17 +82,17 @@ pub fn pad_dimension<'a>(family: &'a Family<'a>, elements: u32) -> Outcome<Rewri
         }
         padding.grow(member, pitch)?;
     }
-    let style = if padding.carries.is_empty() { Style::Dimension } else { Style::DimensionWithCarry };
+    let style = if padding.carries.is_empty() { EditStyle::Dimension } else { EditStyle::DimensionWithCarry };
     padding.finish(style)
 }
 
-pub fn pad_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, elements: u32) -> Outcome<Rewrite> {
-    let mut padding = Padding::new(family, elements)?;
+pub fn pad_pitch<'a>(family: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32) -> RewriteResult<Rewrite> {
+    let mut padding = RowPadder::new(family, elements)?;
     let exclusive = padding.exclusive_variables();
     let is_exclusive =
-        |term: &Term| matches!(term.shape(), Shape::Name(binding, _) if exclusive.contains(&binding.key()));
+        |term: &Term| matches!(term.shape(), TermKind::Name(binding, _) if exclusive.contains(&binding.key()));
     let own_pitch = |member| pitch_in(member, pitch).unwrap_or(pitch);
-    let stays_in_row = |member: Member<'a>, each: &'a Use| {
+    let stays_in_row = |member: GroupMember<'a>, each: &'a BufferUse| {
         let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
         let limit = own_pitch(member).with_number(Operator::Multiply, member.element_bytes);
         let is_first = split.column_bytes().fixed() == Some(0) && each.bytes == Some(member.element_bytes);
@@ -105,7 +107,7 @@ pub fn pad_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, elements: u32) -> 
             // An index that runs on into the next stage finds the same rows there, if each stage is whole rows long.
             let has_whole_rows = member.last_dimension().is_some_and(|length| row_factor(length, pitch, 1).is_some());
             if member.rank() > 1 && !has_whole_rows && !family.keeps_to_dimension(member, each, 0) {
-                return Err(family.refuse(Reason::LeavesRow, each));
+                return Err(family.refuse(RefusalReason::LeavesRow, each));
             }
             let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
             let is_in_row = stays_in_row(member, each) && !padding.is_among(each, &leaving);
@@ -118,24 +120,24 @@ pub fn pad_pitch<'a>(family: &'a Family<'a>, pitch: &'a Term, elements: u32) -> 
     }
     // Where most indexes have no rows in them, an index map says the same more briefly.
     if 2 * with_rows < family.members.iter().flat_map(|member| member.accesses()).count() {
-        return Err(family.refusal(Reason::Index, family.first().buffer.declarator.statement));
+        return Err(family.refusal(RefusalReason::Index, family.first().buffer.declarator.statement));
     }
-    padding.finish(Style::Pitch)
+    padding.finish(EditStyle::Pitch)
 }
 
 /// The steps of a use that move it within a row, or through a flat array.
-fn column_steps(each: &Use) -> impl DoubleEndedIterator<Item = &Step> {
+fn column_steps(each: &BufferUse) -> impl DoubleEndedIterator<Item = &AddressStep> {
     each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero())
 }
 
-impl<'a> Padding<'a> {
-    fn new(family: &'a Family<'a>, elements: u32) -> Outcome<Self> {
+impl<'a> RowPadder<'a> {
+    fn new(family: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Self> {
         family.refuse_sizes()?;
-        Ok(Self { draft: Draft::new(family), elements, pitches: BTreeMap::new(), carries: Vec::new() })
+        Ok(Self { draft: RewriteDraft::new(family), elements, pitches: BTreeMap::new(), carries: Vec::new() })
     }
 
     /// The variables that only ever are a part of these buffers' indexes.
-    fn exclusive_variables(&self) -> BTreeSet<(&'a str, Option<Tokens>)> {
+    fn exclusive_variables(&self) -> BTreeSet<(&'a str, Option<TokenRange>)> {
         let mut mentions = Vec::new();
         for member in &self.draft.family.members {
             let parts = member.accesses().flat_map(column_steps).flat_map(|step| addends(&step.index, &|_| false));
@@ -144,12 +146,12 @@ impl<'a> Padding<'a> {
         self.draft.exclusive_names(&mentions)
     }
 
-    fn last_index(&self, each: &Use) -> Option<Span> {
+    fn last_index(&self, each: &BufferUse) -> Option<FileSpan> {
         Some(self.draft.place_of(&column_steps(each).next_back()?.index).ok()?.1)
     }
 
     /// The text of the indexes that may leave their row. In a macro, helper or template, all its uses then get a carry.
-    fn leaving_indexes(&self, stays_in_row: impl Fn(Member<'a>, &'a Use) -> bool) -> BTreeSet<Span> {
+    fn leaving_indexes(&self, stays_in_row: impl Fn(GroupMember<'a>, &'a BufferUse) -> bool) -> BTreeSet<FileSpan> {
         let members = self.draft.family.members.iter();
         let leaving = members.flat_map(|&member| member.accesses().map(move |each| (member, each)));
         leaving
@@ -158,28 +160,31 @@ impl<'a> Padding<'a> {
             .collect()
     }
 
-    fn is_among(&self, each: &Use, indexes: &BTreeSet<Span>) -> bool {
+    fn is_among(&self, each: &BufferUse, indexes: &BTreeSet<FileSpan>) -> bool {
         column_steps(each)
             .filter_map(|step| self.draft.place_of(&step.index).ok())
             .any(|(_, span)| indexes.contains(&span))
     }
 
-    fn widen(&mut self, member: Member<'_>, width: u32, pitch: &'a Term) {
+    fn widen(&mut self, member: GroupMember<'_>, width: u32, pitch: &'a Term) {
         self.pitches.entry(width).or_default().push((member.number, pitch));
     }
 
     /// Says whether the use keeps its rows as a product with the pitch.
     fn follow_flat_use(
         &mut self,
-        member: Member<'a>,
-        each: &'a Use,
+        member: GroupMember<'a>,
+        each: &'a BufferUse,
         split: &RowsAndColumn<'a>,
         pitch: &'a Term,
         is_in_row: bool,
-    ) -> Outcome<bool> {
+    ) -> RewriteResult<bool> {
         let family = self.draft.family;
-        let row_steps: Vec<_> =
-            split.rows.iter().map(|row| Step { index: row.addend.term.clone(), ..row.addend.step.clone() }).collect();
+        let row_steps: Vec<_> = split
+            .rows
+            .iter()
+            .map(|row| AddressStep { index: row.addend.term.clone(), ..row.addend.step.clone() })
+            .collect();
         let rows = bytes_of(row_steps.iter().chain(each.steps.iter().filter(|step| step.rank > 0)));
         self.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
         if !is_in_row {
@@ -198,7 +203,7 @@ impl<'a> Padding<'a> {
                         .is_some_and(|(index, pitch)| index.tokens.contains(pitch.tokens))
                 };
                 if !split.rows.iter().all(is_in_index) {
-                    return Err(family.refuse(Reason::LeavesRow, each));
+                    return Err(family.refuse(RefusalReason::LeavesRow, each));
                 }
                 let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
                 let column = if is_natural && step.index.is_pure() {
@@ -213,7 +218,7 @@ impl<'a> Padding<'a> {
         }
         for row in &split.rows {
             if !self.draft.rely_on_multiple(pitch, row.width) {
-                return Err(family.refuse(Reason::Width, each));
+                return Err(family.refuse(RefusalReason::Width, each));
             }
             self.widen(member, row.width, row.pitch);
         }
@@ -221,12 +226,18 @@ impl<'a> Padding<'a> {
     }
 
     /// Whether a use stays aligned once rows move. `rows` is the offset of its row in bytes, if it stays in that.
-    fn keep_aligned(&mut self, member: Member<'a>, each: &'a Use, pitch: &'a Term, rows: Option<&Term>) -> Outcome {
+    fn keep_aligned(
+        &mut self,
+        member: GroupMember<'a>,
+        each: &'a BufferUse,
+        pitch: &'a Term,
+        rows: Option<&Term>,
+    ) -> RewriteResult {
         let family = self.draft.family;
         let step_bytes = self.elements.saturating_mul(member.element_bytes);
         let is_aligned = step_bytes.is_multiple_of(each.alignment);
         let UseKind::Matrix { pitch: leading, .. } = &each.kind else {
-            return if is_aligned { Ok(()) } else { Err(family.refuse(Reason::Width, each)) };
+            return if is_aligned { Ok(()) } else { Err(family.refuse(RefusalReason::Width, each)) };
         };
         // A matrix needs twice the alignment of its rows, which it keeps if it starts in an even row.
         let two_rows = pitch.size().map(|pitch| (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros());
@@ -235,28 +246,28 @@ impl<'a> Padding<'a> {
         let stays_aligned =
             is_aligned || step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row);
         if !leading.is_always_equal_to(pitch) || !stays_aligned {
-            return Err(family.refuse(Reason::Matrix, each));
+            return Err(family.refuse(RefusalReason::Matrix, each));
         }
         self.widen(member, 1, leading);
         Ok(())
     }
 
     /// The one step that moves a use within its row, or through a flat array.
-    fn only_step(&self, each: &'a Use) -> Outcome<&'a Step> {
+    fn only_step(&self, each: &'a BufferUse) -> RewriteResult<&'a AddressStep> {
         match column_steps(each).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
-            _ => Err(self.draft.family.refuse(Reason::LeavesRow, each)),
+            _ => Err(self.draft.family.refuse(RefusalReason::LeavesRow, each)),
         }
     }
 
     fn carry(
         &mut self,
-        member: Member<'a>,
-        each: &Use,
-        step: &'a Step,
+        member: GroupMember<'a>,
+        each: &BufferUse,
+        step: &'a AddressStep,
         column: CarriedColumn,
         pitch: &'a Term,
-    ) -> Outcome {
+    ) -> RewriteResult {
         let family = self.draft.family;
         // What the use moves in one piece must never lie across the end of a row.
         let piece_bytes = each.bytes.filter(|&bytes| bytes == member.element_bytes || bytes == each.alignment);
@@ -277,15 +288,15 @@ impl<'a> Padding<'a> {
                 column,
                 width,
                 pitch,
-                reach: Reach::Kernel,
+                reach: NameReach::Kernel,
             });
             return Ok(());
         }
-        Err(family.refuse(Reason::LeavesRow, each))
+        Err(family.refuse(RefusalReason::LeavesRow, each))
     }
 
     /// For the length of an array that holds rows.
-    fn lengthen(&mut self, member: Member<'a>, length: &'a Term, pitch: &'a Term) -> Outcome {
+    fn lengthen(&mut self, member: GroupMember<'a>, length: &'a Term, pitch: &'a Term) -> RewriteResult {
         self.draft.check_declared_here(member, length)?;
         let in_rows = addends(length, &|_| false).into_iter().map(|(_, term)| row_factor(term, pitch, 1));
         match in_rows.collect::<Option<Vec<_>>>() {
@@ -296,39 +307,40 @@ impl<'a> Padding<'a> {
                 column: CarriedColumn::WholeIndex,
                 width: 1,
                 pitch,
-                reach: Reach::KernelConstant,
+                reach: NameReach::KernelConstant,
             }),
         }
         Ok(())
     }
 
-    fn grow(&mut self, member: Member<'a>, pitch: &Term) -> Outcome {
+    fn grow(&mut self, member: GroupMember<'a>, pitch: &Term) -> RewriteResult {
         let shared_banks = |pitch: u32| (u64::from(pitch) * u64::from(member.element_bytes)).trailing_zeros().min(7);
         let makes_conflicts = |own: u32| {
             shared_banks(own.saturating_add(self.elements)) > shared_banks(own).max(shared_banks(self.elements))
         };
         if member.number > 0 && pitch.size().is_some_and(makes_conflicts) {
-            return Err(self.draft.family.refusal(Reason::OtherInstance, member.buffer.declarator.statement));
+            return Err(self.draft.family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
-        self.draft.grow(member, &Growth::EachRow { row: pitch.clone(), elements: self.elements })
+        self.draft.grow(member, &BufferGrowth::EachRow { row: pitch.clone(), elements: self.elements })
     }
 
     /// The text of the old pitch where a carry is written, in the units of its index.
-    fn old_pitch(&self, carry: &Carry<'_>) -> Outcome<String> {
+    fn old_pitch(&self, carry: &Carry<'_>) -> RewriteResult<String> {
         let family = self.draft.family;
         let (site, _) = self.draft.place_of(carry.index)?;
-        let reach = if family.source.function.tokens.contains(site.tokens) { carry.reach } else { Reach::Everywhere };
+        let reach =
+            if family.source.function.tokens.contains(site.tokens) { carry.reach } else { NameReach::Everywhere };
         let row = spell(
             family,
             &carry.pitch.with_number(Operator::Divide, carry.width),
-            Sight { before: site.tokens.start, reach },
+            VisibleNames { before: site.tokens.start, reach },
         );
-        let row = row.ok_or_else(|| family.refusal(Reason::LeavesRow, site.tokens))?;
+        let row = row.ok_or_else(|| family.refusal(RefusalReason::LeavesRow, site.tokens))?;
         // A flag may define the macro as a product.
         Ok(if carry.pitch.is_overridable() && family.text.is_macro(&row) { format!("({row})") } else { operand(&row) })
     }
 
-    fn write_carry(&mut self, carry: Carry<'_>) -> Outcome {
+    fn write_carry(&mut self, carry: Carry<'_>) -> RewriteResult {
         let (family, row) = (self.draft.family, self.old_pitch(&carry)?);
         let Carry { instance, index, column, width, .. } = carry;
         let (site, span) = self.draft.place_of(index)?;
@@ -353,13 +365,13 @@ impl<'a> Padding<'a> {
         self.draft.wrap((instance, index), &before, &after)
     }
 
-    fn finish(mut self, style: Style) -> Outcome<Rewrite> {
+    fn finish(mut self, style: EditStyle) -> RewriteResult<Rewrite> {
         let family = self.draft.family;
         let widths = self.pitches.keys().copied().chain(self.carries.iter().map(|carry| carry.width));
         if widths.into_iter().any(|width| !self.elements.is_multiple_of(width)) {
-            return Err(family.refusal(Reason::Width, family.first().buffer.declarator.statement));
+            return Err(family.refusal(RefusalReason::Width, family.first().buffer.declarator.statement));
         }
-        let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<Outcome<Vec<_>>>()?;
+        let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<RewriteResult<Vec<_>>>()?;
         let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
         let pitches = || {
             self.pitches.iter().flat_map(|(&width, all)| all.iter().map(move |&(number, pitch)| (width, number, pitch)))

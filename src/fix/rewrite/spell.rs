@@ -1,41 +1,42 @@
 //! Writes a term as C, in the names that some other place of the source has in sight.
 
-use super::buffer_group::Family;
-use crate::cuda::{Binding, Operator, Reach, Shape, Term, Tokens, is_identifier_character};
+use super::buffer_group::BufferGroup;
+use crate::cuda::{NameBinding, NameReach, Operator, Term, TermKind, TokenRange, is_identifier_character};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// The names that can be used at some place: those of at most this reach that are declared before this token.
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct VisibleNames {
     pub before: usize,
-    pub reach: Reach,
+    pub reach: NameReach,
 }
 
 /// None if no text has the term's value there in every build.
-pub fn spell(family: &Family<'_>, term: &Term, sight: Sight) -> Option<String> {
+pub fn spell(family: &BufferGroup<'_>, term: &Term, sight: VisibleNames) -> Option<String> {
     let spell = |term| spell(family, term, sight);
-    let is_in_kernel = sight.reach >= Reach::Kernel;
+    let is_in_kernel = sight.reach >= NameReach::Kernel;
     match term.shape() {
         _ if depends_on_signedness(term) => None,
-        Shape::Literal(value)
-        | Shape::Given(value)
-        | Shape::SizeOfStruct { bytes: value, is_overridable: false, .. } => Some(value.to_string()),
-        Shape::Name(binding, _) if is_in_sight(family, binding, sight) => Some(binding.text.clone()),
+        TermKind::Literal(value)
+        | TermKind::Given(value)
+        | TermKind::SizeOfStruct { bytes: value, is_overridable: false, .. } => Some(value.to_string()),
+        TermKind::Name(binding, _) if is_in_sight(family, binding, sight) => Some(binding.text.clone()),
         // The number would be left behind when the constant is edited.
-        Shape::Name(binding, inner)
-            if binding.reach <= Reach::KernelConstant && matches!(inner.unbracketed().shape(), Shape::Literal(_)) =>
+        TermKind::Name(binding, inner)
+            if binding.reach <= NameReach::KernelConstant
+                && matches!(inner.unbracketed().shape(), TermKind::Literal(_)) =>
         {
             None
         }
-        Shape::Name(_, inner) | Shape::Same(inner) | Shape::Result(inner) => spell(inner),
-        Shape::Argument(argument) if is_in_kernel && !argument.members.is_empty() => {
+        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => spell(inner),
+        TermKind::Argument(argument) if is_in_kernel && !argument.members.is_empty() => {
             let parameter = &family.source.function.parameters.get(argument.position)?.name;
             (!family.is_ambiguous(parameter)).then(|| parameter.clone() + &argument.members)
         }
-        Shape::BlockSize(axis) if is_in_kernel => Some(format!("blockDim.{}", AXES[*axis])),
-        Shape::Thread(axis) if is_in_kernel => Some(format!("threadIdx.{}", AXES[*axis])),
-        Shape::Operation(operator, a, b) => {
+        TermKind::BlockSize(axis) if is_in_kernel => Some(format!("blockDim.{}", AXES[*axis])),
+        TermKind::Thread(axis) if is_in_kernel => Some(format!("threadIdx.{}", AXES[*axis])),
+        TermKind::Operation(operator, a, b) => {
             let (left, right) = (spell(a)?, spell(b)?);
             Some(match operator {
                 Operator::Add => format!("{} + {}", addend(&left), addend(&right)),
@@ -46,7 +47,9 @@ pub fn spell(family: &Family<'_>, term: &Term, sight: Sight) -> Option<String> {
                 _ => format!("{} {operator} {}", operand(&left), operand(&right)),
             })
         }
-        Shape::Choice(test, yes, no) => Some(format!("{} ? {} : {}", operand(&spell(test)?), spell(yes)?, spell(no)?)),
+        TermKind::Choice(test, yes, no) => {
+            Some(format!("{} ? {} : {}", operand(&spell(test)?), spell(yes)?, spell(no)?))
+        }
         _ => None,
     }
 }
@@ -54,24 +57,29 @@ pub fn spell(family: &Family<'_>, term: &Term, sight: Sight) -> Option<String> {
 /// Whether an operation may give another result on unsigned operands. A term keeps no casts, and `threadIdx` is unsigned.
 fn depends_on_signedness(term: &Term) -> bool {
     use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, ShiftLeft, Subtract};
-    let is_signed = |shape: &Shape| matches!(shape, Shape::Operation(Subtract, ..) | Shape::Argument(_));
-    let is_unsigned =
-        |shape: &Shape| matches!(shape, Shape::Operation(Subtract, ..) | Shape::Thread(_) | Shape::BlockSize(_));
+    let is_signed = |shape: &TermKind| matches!(shape, TermKind::Operation(Subtract, ..) | TermKind::Argument(_));
+    let is_unsigned = |shape: &TermKind| {
+        matches!(shape, TermKind::Operation(Subtract, ..) | TermKind::Thread(_) | TermKind::BlockSize(_))
+    };
     match term.shape() {
-        Shape::Operation(Add | Subtract | Multiply | ShiftLeft | BitAnd | BitOr | BitXor, ..) => false,
-        Shape::Operation(..) => term.constant().is_none() && term.has(&is_signed) && term.has(&is_unsigned),
+        TermKind::Operation(Add | Subtract | Multiply | ShiftLeft | BitAnd | BitOr | BitXor, ..) => false,
+        TermKind::Operation(..) => term.constant().is_none() && term.has(&is_signed) && term.has(&is_unsigned),
         _ => false,
     }
 }
 
-pub fn is_in_sight(family: &Family<'_>, binding: &Binding, Sight { before, reach }: Sight) -> bool {
+pub fn is_in_sight(
+    family: &BufferGroup<'_>,
+    binding: &NameBinding,
+    VisibleNames { before, reach }: VisibleNames,
+) -> bool {
     let is_declared_in_every_build = match binding.declaration {
         Some(declared) => {
             let is_left =
-                |namespace: &Tokens| namespace.contains(declared.name) && !namespace.range().contains(&before);
+                |namespace: &TokenRange| namespace.contains(declared.name) && !namespace.range().contains(&before);
             declared.statement.end <= before
                 && !family.source.unit.items.namespaces.iter().any(is_left)
-                && !family.text.may_lack(declared.name, Tokens { start: before, end: before + 1 })
+                && !family.text.may_lack(declared.name, TokenRange { start: before, end: before + 1 })
         }
         None => family.text.keeps_definition(&binding.text, family.source.function.tokens, before),
     };

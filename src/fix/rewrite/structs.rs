@@ -2,44 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use super::buffer_group::{Family, Member};
-use super::draft::Draft;
-use super::growth::Growth;
+use super::buffer_group::{BufferGroup, GroupMember};
+use super::draft::RewriteDraft;
+use super::growth::BufferGrowth;
 use super::map::subscripts;
-use crate::cuda::{Home, Site, StepKind, Term, Tokens, Type, Use};
-use crate::fix::outcome::{Outcome, Reason, Rewrite, Style};
+use crate::cuda::{BufferHome, BufferUse, StepKind, Term, TermSite, TokenRange, Type};
+use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
 /// Each element gets a struct around it that has the padding.
-pub fn pad_elements<'a>(family: &'a Family<'a>, pad_bytes: u32) -> Outcome<Rewrite> {
-    let mut draft = Draft::new(family);
+pub fn pad_elements<'a>(family: &'a BufferGroup<'a>, pad_bytes: u32) -> RewriteResult<Rewrite> {
+    let mut draft = RewriteDraft::new(family);
     for &member in &family.members {
         for (each, site) in elements(family, member)? {
             if !pad_bytes.is_multiple_of(each.alignment) || each.bytes > Some(member.element_bytes) {
-                return Err(family.refuse(Reason::Width, each));
+                return Err(family.refuse(RefusalReason::Width, each));
             }
             let span = draft.span(site)?;
             draft.request(member.number, site, span, vec![(span.after(), ".value".to_owned())])?;
         }
         let span = draft.span_of(member.buffer.declarator.type_tokens)?;
         draft.add(span, format!("struct {{ {} value; char padding[{pad_bytes}]; }}", family.text.written(span)));
-        draft.grow(member, &Growth::EachElement(pad_bytes))?;
+        draft.grow(member, &BufferGrowth::EachElement(pad_bytes))?;
     }
-    draft.finish(Style::PaddedElement)
+    draft.finish(EditStyle::PaddedElement)
 }
 
-pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome<Rewrite> {
-    let (mut draft, text) = (Draft::new(family), family.text);
+pub fn struct_of_arrays<'a>(family: &'a BufferGroup<'a>, field_bytes: u32) -> RewriteResult<Rewrite> {
+    let (mut draft, text) = (RewriteDraft::new(family), family.text);
     for &member in &family.members {
         for (each, subscript) in elements(family, member)? {
-            let is_direct = |(_, tokens): &&(String, Tokens)| {
-                *tokens == Tokens { end: subscript.tokens.end + 2, ..subscript.tokens }
+            let is_direct = |(_, tokens): &&(String, TokenRange)| {
+                *tokens == TokenRange { end: subscript.tokens.end + 2, ..subscript.tokens }
             };
             let (field, tokens) =
-                each.member.as_ref().filter(is_direct).ok_or_else(|| family.refuse(Reason::Width, each))?;
-            let site = Site { tokens: *tokens, ..subscript };
+                each.member.as_ref().filter(is_direct).ok_or_else(|| family.refuse(RefusalReason::Width, each))?;
+            let site = TermSite { tokens: *tokens, ..subscript };
             let span = draft.span(site)?;
             let part = |start, end| {
-                text.span_within(Tokens { start, end }, span).ok_or_else(|| family.refuse(Reason::SharedCode, each))
+                text.span_within(TokenRange { start, end }, span)
+                    .ok_or_else(|| family.refuse(RefusalReason::SharedCode, each))
             };
             let (name, old) = (part(tokens.start, tokens.start + 1)?, part(tokens.end - 2, tokens.end)?);
             draft.request(
@@ -50,7 +51,7 @@ pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome
             )?;
         }
         let declarator = &member.buffer.declarator;
-        let refusal = || family.refusal(Reason::Declaration, declarator.statement);
+        let refusal = || family.refusal(RefusalReason::Declaration, declarator.statement);
         let Type::Struct(definition) = member.buffer.buffer_type.element() else { return Err(refusal()) };
         let length = text.written(draft.place_of(member.last_dimension().ok_or_else(refusal)?)?.1);
         let is_plain = definition
@@ -73,18 +74,18 @@ pub fn struct_of_arrays<'a>(family: &'a Family<'a>, field_bytes: u32) -> Outcome
         draft.add(draft.span_of(declarator.type_tokens)?, format!("struct {{ {fields}}}"));
         draft.add(draft.span_of(declarator.tokens)?, declarator.name.clone());
     }
-    draft.finish(Style::StructOfArrays)
+    draft.finish(EditStyle::StructOfArrays)
 }
 
 /// Each use with its `array[i]`, if the array is declared alone and is never mentioned in another way.
-fn elements<'a>(family: &Family<'a>, member: Member<'a>) -> Outcome<Vec<(&'a Use, Site)>> {
+fn elements<'a>(family: &BufferGroup<'a>, member: GroupMember<'a>) -> RewriteResult<Vec<(&'a BufferUse, TermSite)>> {
     family.refuse_sizes()?;
     let declarator = &member.buffer.declarator;
     let mut elements = Vec::new();
     for each in member.accesses() {
         let index: &Term = subscripts(family, member, each)?[0];
         if let (StepKind::Subscript(tokens), Some(site)) = (each.steps[0].kind, index.site) {
-            elements.push((each, Site { tokens, ..site }));
+            elements.push((each, TermSite { tokens, ..site }));
         }
     }
     let kernel = family.source.function.body.tokens;
@@ -95,7 +96,7 @@ fn elements<'a>(family: &Family<'a>, member: Member<'a>) -> Outcome<Vec<(&'a Use
         declarator.type_tokens.end == declarator.tokens.start && declarator.tokens.end + 1 == declarator.statement.end;
     let is_written_once =
         family.text.spans(declarator.statement).first().is_some_and(|&span| family.text.macro_around(span).is_none());
-    if matches!(member.buffer.home, Home::Variable)
+    if matches!(member.buffer.home, BufferHome::Variable)
         && member.rank() == 1
         && member.last_dimension().is_some()
         && is_alone
@@ -104,6 +105,6 @@ fn elements<'a>(family: &Family<'a>, member: Member<'a>) -> Outcome<Vec<(&'a Use
     {
         Ok(elements)
     } else {
-        Err(family.refusal(Reason::Declaration, declarator.statement))
+        Err(family.refusal(RefusalReason::Declaration, declarator.statement))
     }
 }

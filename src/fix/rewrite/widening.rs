@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::draft::{Draft, NameScope, Placed};
-use super::spell::{Sight, addend, is_in_sight, operand};
-use crate::cuda::{Binding, Declared, Linkage, Operator, Reach, Shape, Site, Span, Term, Text, Tokens};
-use crate::fix::outcome::Outcome;
+use super::draft::{InstanceTerm, NameScope, RewriteDraft};
+use super::spell::{VisibleNames, addend, is_in_sight, operand};
+use crate::cuda::{
+    DeclarationSite, FileSpan, Linkage, NameBinding, NameReach, Operator, PreprocessedText, Term, TermKind, TermSite,
+    TokenRange,
+};
+use crate::fix::outcome::RewriteResult;
 
 /// Names that stand for names are followed this far.
 const MAX_DEFINITIONS: usize = 6;
@@ -27,24 +30,24 @@ fn widened(pitch: &str, elements: u32) -> String {
     }
 }
 
-impl Draft<'_> {
+impl RewriteDraft<'_> {
     /// Adds `elements` to each pitch. If they count single elements, the sum `may_be_named`.
     pub fn widen(
         &mut self,
-        mut pitches: Vec<Placed<'_>>,
+        mut pitches: Vec<InstanceTerm<'_>>,
         elements: u32,
         definition: PitchDefinition,
         may_be_named: bool,
-    ) -> Outcome {
+    ) -> RewriteResult {
         for _ in 0..if definition == PitchDefinition::MayChange { MAX_DEFINITIONS } else { 0 } {
             let knobs: Vec<_> = pitches.iter().map(|&(instance, term)| (instance, knob(term))).collect();
             let exclusive = self.exclusive_names(&knobs);
             for (pitch, (instance, knob)) in pitches.iter_mut().zip(knobs) {
                 match knob.shape() {
-                    Shape::Name(binding, definition) if exclusive.contains(&binding.key()) => {
+                    TermKind::Name(binding, definition) if exclusive.contains(&binding.key()) => {
                         *pitch = (instance, definition)
                     }
-                    Shape::Literal(_) if knob.site.is_some_and(|site| self.is_written_within(site, pitch.1)) => {
+                    TermKind::Literal(_) if knob.site.is_some_and(|site| self.is_written_within(site, pitch.1)) => {
                         *pitch = (instance, knob)
                     }
                     _ => {}
@@ -68,28 +71,28 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn is_written_within(&self, site: Site, outer: &Term) -> bool {
+    fn is_written_within(&self, site: TermSite, outer: &Term) -> bool {
         self.span(site).ok().zip(self.place_of(outer).ok()).is_some_and(|(inner, (_, outer))| outer.contains(inner))
     }
 
     /// Whether any expression can stand there without brackets.
-    pub fn is_enclosed(&self, Site { tokens, .. }: Site) -> bool {
+    pub fn is_enclosed(&self, TermSite { tokens, .. }: TermSite) -> bool {
         let is_among =
             |at: usize, words: &str| self.family.text.tokens.get(at).is_some_and(|token| words.contains(&*token.text));
         is_among(tokens.start.wrapping_sub(1), "[(,=") && is_among(tokens.end, "]),;")
     }
 
     /// The names among these terms that nothing else mentions, and whose definitions can be edited.
-    pub fn exclusive_names<'t>(&self, terms: &[Placed<'t>]) -> BTreeSet<(&'t str, Option<Tokens>)> {
+    pub fn exclusive_names<'t>(&self, terms: &[InstanceTerm<'t>]) -> BTreeSet<(&'t str, Option<TokenRange>)> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for &(instance, term) in terms {
-            if let (Shape::Name(binding, definition), Some(site)) = (term.shape(), term.site) {
-                groups.entry(binding.key()).or_default().push(Mention { instance, site, binding, definition });
+            if let (TermKind::Name(binding, definition), Some(site)) = (term.shape(), term.site) {
+                groups.entry(binding.key()).or_default().push(PitchMention { instance, site, binding, definition });
             }
         }
         groups.retain(|_, mentions| {
             let is_overridable =
-                |each: &Mention<'_>| matches!(each.definition.unbracketed().shape(), Shape::Overridable(_));
+                |each: &PitchMention<'_>| matches!(each.definition.unbracketed().shape(), TermKind::Overridable(_));
             !mentions.iter().any(is_overridable)
                 && self.are_all(mentions)
                 && self.are_editable(mentions.iter().map(|each| (each.instance, each.definition.site)))
@@ -97,13 +100,13 @@ impl Draft<'_> {
         groups.into_keys().collect()
     }
 
-    fn are_all(&self, mentions: &[Mention<'_>]) -> bool {
+    fn are_all(&self, mentions: &[PitchMention<'_>]) -> bool {
         let binding = mentions[0].binding;
         // The uses of a macro are the copies of its definition.
         let Some(declared) = binding.declaration else { return true };
         let text = self.family.text;
         // A constant of a struct of traits describes more than this one array.
-        if binding.reach == Reach::Inner && text.words(declared.statement).any(|word| word == "static") {
+        if binding.reach == NameReach::Inner && text.words(declared.statement).any(|word| word == "static") {
             return false;
         }
         // The enumerators after it may count on from its value.
@@ -115,8 +118,8 @@ impl Draft<'_> {
             .iter()
             .filter(|at| declared.scope.range().contains(at) && !declared.name.range().contains(at));
         let is_global = declared.scope.start == 0 && declared.scope.end == text.tokens.len();
-        let has_each = |within: &Mention<'_>| {
-            let is_beside = |each: &&Mention<'_>| {
+        let has_each = |within: &PitchMention<'_>| {
+            let is_beside = |each: &&PitchMention<'_>| {
                 is_global || (each.instance, each.site.visit) == (within.instance, within.site.visit)
             };
             others.clone().all(|at| mentions.iter().filter(is_beside).any(|each| each.site.tokens.range().contains(at)))
@@ -138,8 +141,8 @@ impl Draft<'_> {
 
     fn by_span(
         &self,
-        sites: impl Iterator<Item = (usize, Option<Site>)>,
-    ) -> Option<BTreeMap<Span, BTreeSet<(usize, Site)>>> {
+        sites: impl Iterator<Item = (usize, Option<TermSite>)>,
+    ) -> Option<BTreeMap<FileSpan, BTreeSet<(usize, TermSite)>>> {
         let mut by_span: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (instance, site) in sites {
             by_span.entry(self.span(site?).ok()?).or_default().insert((instance, site?));
@@ -147,18 +150,18 @@ impl Draft<'_> {
         Some(by_span)
     }
 
-    fn are_in_every_context(&self, sites: impl Iterator<Item = (usize, Option<Site>)>) -> bool {
+    fn are_in_every_context(&self, sites: impl Iterator<Item = (usize, Option<TermSite>)>) -> bool {
         self.by_span(sites).is_some_and(|all| all.iter().all(|(&span, sites)| self.covers(span, sites)))
     }
 
-    fn are_editable(&self, sites: impl Iterator<Item = (usize, Option<Site>)>) -> bool {
+    fn are_editable(&self, sites: impl Iterator<Item = (usize, Option<TermSite>)>) -> bool {
         let is_editable =
-            |(span, sites): (Span, _)| self.covers(span, &sites) && self.was_compiled(self.family.text.path(span));
+            |(span, sites): (FileSpan, _)| self.covers(span, &sites) && self.was_compiled(self.family.text.path(span));
         self.by_span(sites).is_some_and(|all| all.into_iter().all(is_editable))
     }
 
     /// Declares the new pitch once, where the kernel itself states the old one in several places.
-    fn split_off(&mut self, pitches: &[Placed<'_>], wider: &dyn Fn(&str) -> String) -> Option<String> {
+    fn split_off(&mut self, pitches: &[InstanceTerm<'_>], wider: &dyn Fn(&str) -> String) -> Option<String> {
         let (text, kernel) = (self.family.text, self.family.source.function.tokens);
         let spans = self.by_span(pitches.iter().map(|(instance, term)| (*instance, term.site)))?;
         let (&(_, first), kernel_span) =
@@ -169,11 +172,11 @@ impl Draft<'_> {
         let written = text.written(self.place_of(first).ok()?.1);
         let is_visible = |reach| {
             is_written_in_sight(first, &|binding| {
-                is_in_sight(self.family, binding, Sight { before: statement.start, reach })
+                is_in_sight(self.family, binding, VisibleNames { before: statement.start, reach })
             })
         };
         if spans.len() <= 2
-            || !is_visible(Reach::Kernel)
+            || !is_visible(NameReach::Kernel)
             || !spans.keys().all(|&span| kernel_span.contains(span) && text.macro_around(span).is_none())
             || !pitches.iter().all(|(_, term)| term.is_same_as(first))
             || text.aside_with("#", |at| kernel.range().contains(&at)).is_some()
@@ -181,30 +184,30 @@ impl Draft<'_> {
             return None;
         }
         let keyword =
-            if first.constant().is_some() && is_visible(Reach::KernelConstant) { "constexpr" } else { "const" };
+            if first.constant().is_some() && is_visible(NameReach::KernelConstant) { "constexpr" } else { "const" };
         let name = self.fresh_name("pitch", NameScope::Kernel);
         self.add_before(statement, &format!("{keyword} int {name} = {};", wider(written))).ok()?;
         Some(name)
     }
 }
 
-fn is_last_or_followed_by_value(text: &Text, enumerator: Declared) -> bool {
-    let rest = text.words(Tokens { start: enumerator.name.end, end: enumerator.statement.end });
+fn is_last_or_followed_by_value(text: &PreprocessedText, enumerator: DeclarationSite) -> bool {
+    let rest = text.words(TokenRange { start: enumerator.name.end, end: enumerator.statement.end });
     let next: Vec<_> = rest.skip_while(|&word| word != ",").skip(1).take(2).collect();
     matches!(next[..], [] | ["}", ..] | [_, "="])
 }
 
-struct Mention<'a> {
+struct PitchMention<'a> {
     instance: usize,
-    site: Site,
-    binding: &'a Binding,
+    site: TermSite,
+    binding: &'a NameBinding,
     definition: &'a Term,
 }
 
 /// The part of a pitch that a person would raise: the padding that it already has, or else all of it.
 fn knob(term: &Term) -> &Term {
     match term.unbracketed().shape() {
-        Shape::Operation(Operator::Add, row, padding)
+        TermKind::Operation(Operator::Add, row, padding)
             if padding.constant().is_some() && padding.constant() < row.constant() =>
         {
             padding.unbracketed()
@@ -213,10 +216,10 @@ fn knob(term: &Term) -> &Term {
     }
 }
 
-fn is_written_in_sight(term: &Term, is_in_sight: &dyn Fn(&Binding) -> bool) -> bool {
+fn is_written_in_sight(term: &Term, is_in_sight: &dyn Fn(&NameBinding) -> bool) -> bool {
     match term.shape() {
-        Shape::Name(binding, _) => is_in_sight(binding),
-        Shape::Unknown { .. } | Shape::Result(_) => false,
+        TermKind::Name(binding, _) => is_in_sight(binding),
+        TermKind::Unknown { .. } | TermKind::Result(_) => false,
         _ => term.operands().into_iter().all(|operand| is_written_in_sight(operand, is_in_sight)),
     }
 }

@@ -9,10 +9,10 @@ pub const BANK_BYTES: u32 = 4;
 pub const WAVEFRONT_BYTES: u32 = 128;
 
 /// A set of lanes; bit 0 is lane 0.
-pub type Mask = u32;
+pub type LaneMask = u32;
 
 /// The lanes in a mask, lowest first.
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
+pub fn lanes(mut mask: LaneMask) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
         mask &= mask - 1;
@@ -21,12 +21,12 @@ pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 }
 
 /// The mask of the first `count` lanes.
-pub fn first_lanes(count: u32) -> Mask {
-    Mask::MAX.checked_shr(32_u32.saturating_sub(count)).unwrap_or(0)
+pub fn first_lanes(count: u32) -> LaneMask {
+    LaneMask::MAX.checked_shr(32_u32.saturating_sub(count)).unwrap_or(0)
 }
 
 /// Consecutive runs of `length` lanes that cover the first `count`.
-pub fn runs(length: u32, count: u32) -> impl Iterator<Item = Mask> {
+pub fn runs(length: u32, count: u32) -> impl Iterator<Item = LaneMask> {
     (0..count).step_by(length as usize).map(move |first| first_lanes(length) << first)
 }
 
@@ -35,7 +35,7 @@ pub fn runs(length: u32, count: u32) -> impl Iterator<Item = Mask> {
 pub struct LaneRequest {
     /// Bytes, each aligned to the width of the access.
     pub addresses: [u32; LANES],
-    pub active: Mask,
+    pub active: LaneMask,
 }
 
 impl LaneRequest {
@@ -44,7 +44,7 @@ impl LaneRequest {
     }
 
     /// Whether every active lane in `group` reads what lane `n ^ 1` reads, or every one what `n ^ 2` does.
-    fn pairs_up(&self, group: Mask) -> bool {
+    fn pairs_up(&self, group: LaneMask) -> bool {
         let agrees = |lane: usize, partner: usize| {
             self.active >> partner & 1 == 0 || self.addresses[lane] == self.addresses[partner]
         };
@@ -56,7 +56,7 @@ impl LaneRequest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Phase {
     /// Active or not.
-    pub lanes: Mask,
+    pub lanes: LaneMask,
     pub wavefronts: u32,
 }
 
@@ -64,7 +64,7 @@ pub type Phases = ArrayVec<Phase, 4>;
 
 /// What serving a request takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Service {
+pub struct RequestCost {
     pub phases: Phases,
     pub wavefronts: u32,
     pub ideal: u32,
@@ -72,7 +72,7 @@ pub struct Service {
     pub conflicts: u32,
 }
 
-impl Service {
+impl RequestCost {
     pub fn excess(&self) -> u32 {
         self.wavefronts - self.ideal
     }
@@ -97,7 +97,7 @@ pub fn merges_lanes(kind: AccessKind) -> bool {
 }
 
 /// The most words that the active lanes of `group` need from one bank.
-fn phase(op: SharedOp, request: &LaneRequest, group: Mask) -> Phase {
+fn phase(op: SharedOp, request: &LaneRequest, group: LaneMask) -> Phase {
     if op.kind == AccessKind::TrySwap {
         return Phase { lanes: group, wavefronts: u32::from(request.active & group != 0) };
     }
@@ -105,7 +105,7 @@ fn phase(op: SharedOp, request: &LaneRequest, group: Mask) -> Phase {
     let unit = op.bytes.max(BANK_BYTES).ilog2();
     let last_slot = (WAVEFRONT_BYTES >> unit) - 1;
     let merges = merges_lanes(op.kind);
-    let mut in_slot: [Mask; LANES] = [0; LANES];
+    let mut in_slot: [LaneMask; LANES] = [0; LANES];
     let mut wavefronts = 0;
     for lane in lanes(request.active & group) {
         let word = request.addresses[lane] >> unit;
@@ -140,17 +140,17 @@ fn is_wide_load(op: SharedOp) -> bool {
 
 /// Whether the hardware serves it in half as many phases, because lanes share addresses in pairs.
 pub fn is_paired(op: SharedOp, request: &LaneRequest) -> bool {
-    is_wide_load(op) && request.pairs_up(Mask::MAX)
+    is_wide_load(op) && request.pairs_up(LaneMask::MAX)
 }
 
 /// What the hardware does.
-pub fn hardware(op: SharedOp, request: &LaneRequest) -> Service {
+pub fn hardware(op: SharedOp, request: &LaneRequest) -> RequestCost {
     let groups = runs(lanes_per_phase(op) << u32::from(is_paired(op, request)), op.lanes);
-    Service::new(op, request, groups.map(|group| phase(op, request, group)).collect())
+    RequestCost::new(op, request, groups.map(|group| phase(op, request, group)).collect())
 }
 
 /// What ncu's Source page computes. It merges two phases of a wide load only where that leaves one wavefront.
-pub fn source_page(op: SharedOp, request: &LaneRequest) -> Service {
+pub fn source_page(op: SharedOp, request: &LaneRequest) -> RequestCost {
     if !is_wide_load(op) {
         return hardware(op, request);
     }
@@ -163,7 +163,7 @@ pub fn source_page(op: SharedOp, request: &LaneRequest) -> Service {
                 .extend(runs(narrow, op.lanes).filter(|half| half & double != 0).map(|half| phase(op, request, half))),
         }
     }
-    Service::new(op, request, phases)
+    RequestCost::new(op, request, phases)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::sass::shared_op;
 
-struct Measured {
+struct MeasuredRequest {
     op: SharedOp,
     request: LaneRequest,
     /// The hardware's wavefronts and conflicts, then the Source page's wavefronts and ideal.
@@ -13,14 +13,14 @@ struct Measured {
     plain_source: bool,
 }
 
-fn measurements(name: &str) -> Vec<Measured> {
+fn measurements(name: &str) -> Vec<MeasuredRequest> {
     let packed = std::fs::read(format!("{}/tests/data/{name}.tsv.zst", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let text = String::from_utf8(zstd::decode_all(&*packed).unwrap()).unwrap();
     let numbers = |cell: &str| cell.split(',').map(|number| number.parse().unwrap()).collect::<Vec<u32>>();
     let row = |line: &str| {
         let cells: Vec<_> = line.split('\t').collect();
         let op = shared_op(cells[0]).unwrap();
-        Measured {
+        MeasuredRequest {
             op,
             request: LaneRequest {
                 addresses: numbers(cells[8]).try_into().unwrap(),
@@ -39,7 +39,7 @@ fn measurements(name: &str) -> Vec<Measured> {
 fn hardware_rule_gives_every_measured_count() {
     let rows = measurements("wavefronts");
     assert_eq!(rows.len(), 3712);
-    for Measured { op, request, counts, .. } in rows {
+    for MeasuredRequest { op, request, counts, .. } in rows {
         let service = hardware(op, &request);
         assert_eq!([Some(service.wavefronts), Some(service.conflicts)], counts[..2], "{op:?} {request:?}");
     }
@@ -47,13 +47,13 @@ fn hardware_rule_gives_every_measured_count() {
 
 #[test]
 fn source_rule_misses_only_partly_active_128_bit_loads() {
-    let differs = |row: &Measured| {
+    let differs = |row: &MeasuredRequest| {
         let service = source_page(row.op, &row.request);
         [Some(service.wavefronts), Some(service.ideal)] != row.counts[2..]
     };
     let misses: Vec<_> = measurements("wavefronts").into_iter().filter(differs).collect();
     assert_eq!(misses.len(), 11);
-    assert!(misses.iter().all(|row| is_wide_load(row.op) && row.op.bytes == 16 && row.request.active != Mask::MAX));
+    assert!(misses.iter().all(|row| is_wide_load(row.op) && row.op.bytes == 16 && row.request.active != LaneMask::MAX));
 }
 
 #[test]
@@ -73,7 +73,8 @@ fn cached_copies_from_a_contiguous_source_follow_the_rule() {
 fn a_try_of_a_float_atomic_never_conflicts() {
     for (sharing, stride) in [(1, 1), (1, 4), (2, 1), (32, 1), (2, 32)] {
         let addresses = std::array::from_fn(|lane| lane as u32 / sharing * stride * 4);
-        let service = hardware(shared_op("ATOMS.CAST.SPIN").unwrap(), &LaneRequest { addresses, active: Mask::MAX });
+        let service =
+            hardware(shared_op("ATOMS.CAST.SPIN").unwrap(), &LaneRequest { addresses, active: LaneMask::MAX });
         assert_eq!((service.wavefronts, service.ideal, service.conflicts), (2, 2, 0));
     }
 }
@@ -127,7 +128,7 @@ proptest! {
 
     #[test]
     fn a_stride_of_words_conflicts_by_its_common_factor_with_32(stride in 1_u32..200) {
-        let request = LaneRequest { addresses: std::array::from_fn(|lane| lane as u32 * stride * 4), active: Mask::MAX };
+        let request = LaneRequest { addresses: std::array::from_fn(|lane| lane as u32 * stride * 4), active: LaneMask::MAX };
         prop_assert_eq!(hardware(shared_op("LDS").unwrap(), &request).wavefronts, 1 << stride.trailing_zeros().min(5));
     }
 }

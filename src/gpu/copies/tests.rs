@@ -5,24 +5,24 @@ use std::collections::HashMap;
 use super::*;
 use crate::sass::shared_op;
 
-struct Measured {
+struct MeasuredCopy {
     opcode: String,
     op: SharedOp,
     shared: LaneRequest,
-    source: Source,
+    source: CopySource,
     wavefronts: u32,
     ideal: u32,
     sectors: Option<u32>,
 }
 
-impl Measured {
+impl MeasuredCopy {
     fn fits(&self) -> bool {
         let service = source_page(self.op, &self.shared, &self.source);
         (service.wavefronts, service.ideal) == (self.wavefronts, self.ideal)
     }
 }
 
-fn measurements(name: &str) -> Vec<Measured> {
+fn measurements(name: &str) -> Vec<MeasuredCopy> {
     let packed = std::fs::read(format!("{}/tests/data/{name}.tsv.zst", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let text = String::from_utf8(zstd::decode_all(&*packed).unwrap()).unwrap();
     let header = text.lines().next().unwrap();
@@ -32,11 +32,11 @@ fn measurements(name: &str) -> Vec<Measured> {
             cells[column].split(',').map(|number| number.parse().unwrap()).collect::<Vec<u32>>().try_into().unwrap()
         };
         let opcode = cells.get("op").unwrap_or(&"LDGSTS.BYPASS.128").to_string();
-        let active = cells.get("mask").map_or(Mask::MAX, |mask| u32::from_str_radix(mask, 16).unwrap());
-        Some(Measured {
+        let active = cells.get("mask").map_or(LaneMask::MAX, |mask| u32::from_str_radix(mask, 16).unwrap());
+        Some(MeasuredCopy {
             op: shared_op(&opcode).unwrap(),
             shared: LaneRequest { addresses: addresses("addresses"), active },
-            source: Source::new(&addresses("global_addresses"), active, opcode.ends_with("ZFILL")),
+            source: CopySource::new(&addresses("global_addresses"), active, opcode.ends_with("ZFILL")),
             wavefronts: cells["source_wavefronts"].parse().ok()?,
             ideal: cells["source_ideal"].parse().ok()?,
             sectors: cells.get("sectors").map(|sectors| sectors.parse().unwrap()),
@@ -47,7 +47,7 @@ fn measurements(name: &str) -> Vec<Measured> {
 }
 
 /// How many of the rows fit, and how many there are.
-fn score(rows: &[Measured], wanted: impl Fn(&Measured) -> bool) -> (usize, usize) {
+fn score(rows: &[MeasuredCopy], wanted: impl Fn(&MeasuredCopy) -> bool) -> (usize, usize) {
     let rows = || rows.iter().filter(|row| wanted(row));
     (rows().filter(|row| row.fits()).count(), rows().count())
 }

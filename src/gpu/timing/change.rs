@@ -3,7 +3,7 @@
 use crate::profile::{AccessId, PerAccess};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Change {
+pub struct LaunchChange {
     pub accesses: PerAccess<AccessChange>,
     /// Wavefronts that go away, where the input does not say of which instructions.
     pub unplaced: u64,
@@ -23,7 +23,7 @@ pub struct AccessChange {
     pub is_mapped: bool,
 }
 
-impl Change {
+impl LaunchChange {
     /// The removal of `all` wavefronts at no cost. `placed` says whose they are, as far as that is known.
     pub fn removing(all: u64, placed: impl IntoIterator<Item = (AccessId, u64)>) -> Self {
         let removal = |excess| AccessChange { removed: excess as f64, pieces: 1, fetches: Some(1.0), is_mapped: false };

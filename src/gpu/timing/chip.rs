@@ -2,7 +2,7 @@
 
 use strum::EnumCount;
 
-use super::constants::Fitted;
+use super::constants::FittedConstants;
 use super::table::{MEASURED, PIPE_CYCLES};
 use crate::profile::Arch;
 use crate::sass::Pipe;
@@ -11,7 +11,7 @@ use crate::sass::Pipe;
 pub struct Chip {
     /// How long one warp's instruction holds each pipe.
     pub pipe_cycles: [f64; Pipe::COUNT],
-    pub fitted: Fitted,
+    pub fitted: FittedConstants,
     /// Whether `fitted` was measured on this architecture, and not taken over from another.
     pub is_measured: bool,
 }

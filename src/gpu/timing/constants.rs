@@ -2,7 +2,7 @@
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(test, derive(serde::Serialize, serde::Deserialize))]
-pub struct Fitted {
+pub struct FittedConstants {
     /// What a launch takes beyond its blocks.
     pub launch_cycles: f64,
     /// From the end of a block to the start of the next in its place.

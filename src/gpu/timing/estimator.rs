@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::change::{AccessChange, Change};
+use super::change::{AccessChange, LaunchChange};
 use super::chip::Chip;
-use super::formula::{Load, Totals};
+use super::formula::{ChangedTotals, UnitLoad};
 use super::saving::Saving;
 use super::simulation::Simulation;
-use super::work::Work;
+use super::work::LaunchWork;
 use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::profile::{AccessId, AccessKind, Launch, Metric, PerAccess};
@@ -27,8 +27,8 @@ const RANDOM_EXCESS: f64 = 2.5;
 
 /// What an estimate of time rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Grounds {
-    pub method: Method,
+pub struct EstimateBasis {
+    pub method: EstimateMethod,
     /// Whether the constants were measured on this architecture.
     pub is_calibrated: bool,
     /// Whether the use of DRAM is known. If not, DRAM may hide all of a saving.
@@ -37,7 +37,7 @@ pub struct Grounds {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Method {
+pub enum EstimateMethod {
     /// The code was run on a model of one SM.
     Simulation,
     /// From the launch's totals, with a wider range.
@@ -45,34 +45,34 @@ pub enum Method {
 }
 
 #[derive(Clone, Debug)]
-pub struct Clock<'a> {
+pub struct TimeEstimator<'a> {
     launch: &'a Launch,
     chip: Chip,
-    load: Load,
+    load: UnitLoad,
     simulation: Option<Simulation>,
 }
 
-impl<'a> Clock<'a> {
+impl<'a> TimeEstimator<'a> {
     /// None without the throughputs of one run. `hidden` is excess that the launch's counts do not show.
     pub fn of(launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
         Self::on(Chip::of(launch.arch), launch, hidden)
     }
 
     pub(super) fn on(chip: Chip, launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
-        let load = Load::of(launch).filter(|_| !launch.is_summed())?;
+        let load = UnitLoad::of(launch).filter(|_| !launch.is_summed())?;
         let fits = |simulation: &Simulation| (WORST_FIT.recip()..WORST_FIT).contains(&simulation.fit);
         Some(Self { launch, chip, load, simulation: Simulation::of(launch, hidden, chip).filter(fits) })
     }
 
-    pub fn grounds(&self) -> Grounds {
-        Grounds {
-            method: if self.simulation.is_some() { Method::Simulation } else { Method::Formula },
+    pub fn grounds(&self) -> EstimateBasis {
+        EstimateBasis {
+            method: if self.simulation.is_some() { EstimateMethod::Simulation } else { EstimateMethod::Formula },
             is_calibrated: self.chip.is_measured,
             has_dram_metric: self.launch.metrics.get(Metric::DramUse).is_some(),
         }
     }
 
-    pub fn price(&self, change: &Change) -> Saving {
+    pub fn price(&self, change: &LaunchChange) -> Saving {
         let Some(simulation) = self.simulation.as_ref().filter(|_| change.unplaced == 0) else {
             return self.price_totals(self.totals(change));
         };
@@ -93,7 +93,7 @@ impl<'a> Clock<'a> {
     /// For the edited kernel, with counts for the same problem. None if the model cannot run both.
     pub fn price_edit(&self, edited: &Launch) -> Option<Saving> {
         let simulation = self.simulation.as_ref()?;
-        let work = Work::of(edited, &PerAccess::new())?;
+        let work = LaunchWork::of(edited, &PerAccess::new())?;
         let unseen = work.sum(|op| if edited.blindness(AccessId(op.id)).is_some() { op.executed } else { 0.0 });
         if unseen == 0.0 {
             return Some(self.widened(simulation.saving(&work)));
@@ -109,11 +109,11 @@ impl<'a> Clock<'a> {
 
     /// For a patch of ours, which is known to leave `excess` in each request whose addresses are unknown.
     pub fn price_patch(&self, patched: &Launch, excess: f64) -> Option<Saving> {
-        let work = Work::of(patched, &PerAccess::new())?.assuming(patched, |_| excess);
+        let work = LaunchWork::of(patched, &PerAccess::new())?.assuming(patched, |_| excess);
         Some(self.widened(self.simulation.as_ref()?.saving(&work)))
     }
 
-    pub fn price_totals(&self, totals: Totals) -> Saving {
+    pub fn price_totals(&self, totals: ChangedTotals) -> Saving {
         let mut saving = self.widened(self.load.saving(totals, &self.chip.fitted));
         if let Some(ceiling) = self.load.ceiling(totals) {
             saving.share.high = saving.share.high.min(ceiling).max(saving.share.estimate);
@@ -121,7 +121,7 @@ impl<'a> Clock<'a> {
         saving
     }
 
-    fn totals(&self, change: &Change) -> Totals {
+    fn totals(&self, change: &LaunchChange) -> ChangedTotals {
         let accesses = accesses(self.launch);
         let sum = |figure: &dyn Fn(AccessId, &AccessChange) -> f64| {
             change.accesses.iter().map(|(&id, access)| figure(id, access)).sum::<f64>()
@@ -130,7 +130,7 @@ impl<'a> Clock<'a> {
         let requests = |id| accesses.get(&id).and_then(|access| access.requests()).unwrap_or(0) as f64;
         let added = sum(&|id, access| requests(id) * (f64::from(access.is_mapped) + f64::from(access.pieces) - 1.0));
         let blocks = |extra_bytes| Some(blocks_per_sm(self.launch, extra_bytes)?.max(1) as f64);
-        Totals {
+        ChangedTotals {
             removed: change.unplaced as f64 + sum(&|_, access| access.removed),
             removed_of_copies: sum(&|id, access| if is_copy(id) { access.removed } else { 0.0 }),
             instructions: 1.0 + self.launch.instructions_executed().map_or(0.0, |all| added / all.max(1) as f64),

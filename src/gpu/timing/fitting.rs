@@ -5,15 +5,15 @@ use std::fmt::Write;
 
 use rayon::prelude::*;
 
-use super::change::Change;
+use super::change::LaunchChange;
 use super::chip::Chip;
-use super::constants::Fitted;
-use super::estimator::Clock;
-use super::formula::{Load, Totals};
+use super::constants::FittedConstants;
+use super::estimator::TimeEstimator;
+use super::formula::{ChangedTotals, UnitLoad};
 use super::simulation::Simulation;
-use super::work::Work;
-use crate::analysis::explain::{Options, diagnose};
-use crate::fix::{self, Fix};
+use super::work::LaunchWork;
+use crate::analysis::explain::{DiagnosisOptions, diagnose};
+use crate::fix::{self, LayoutFix};
 use crate::gpu::Estimate;
 use crate::profile::{Arch, Launch, Metric, Metrics, PerAccess, Profile};
 
@@ -30,18 +30,18 @@ const WORST_MISS: f64 = 0.3;
 /// More than the four in five that a range should hold, since kernels that it has not seen miss by more.
 const COVERAGE: f64 = 0.9;
 
-type Values = BTreeMap<String, f64>;
+type ConstantValues = BTreeMap<String, f64>;
 
 /// A launch, and the same problem after an edit.
-struct Pair {
+struct TimedPair {
     before: Launch,
-    after: Work,
+    after: LaunchWork,
     saved: f64,
     weight: f64,
     /// Whether the edit removed the excess and did no harm.
     is_fix: bool,
     /// The fixes that we print for it.
-    printed: Change,
+    printed: LaunchChange,
 }
 
 fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
@@ -52,8 +52,8 @@ fn read(path: &str) -> Profile {
     crate::input::load(&[path.into()], &Default::default(), &[], &|_| {}).profiles.remove(0)
 }
 
-fn chip(values: &Values) -> Chip {
-    let fitted: Fitted = serde_json::from_value(serde_json::to_value(values).unwrap()).unwrap();
+fn chip(values: &ConstantValues) -> Chip {
+    let fitted: FittedConstants = serde_json::from_value(serde_json::to_value(values).unwrap()).unwrap();
     Chip { fitted, ..Chip::of(Some(Arch::MEASURED)) }
 }
 
@@ -61,20 +61,20 @@ fn simulate(launch: &Launch, chip: Chip) -> Option<Simulation> {
     Simulation::of(launch, &PerAccess::new(), chip)
 }
 
-fn pairs() -> Vec<Pair> {
+fn pairs() -> Vec<TimedPair> {
     let mut pairs = Vec::new();
     let chip = Chip::of(Some(Arch::MEASURED));
     for row in rows(include_str!("../../../validation/timing/pairs.tsv")) {
         let (before, after) = ([read(row[0])], read(row[1]));
-        let diagnosis = diagnose(&before, &Options::default(), &|_| {});
+        let diagnosis = diagnose(&before, &DiagnosisOptions::default(), &|_| {});
         let [first_before, first_after, step, count] = [2, 3, 4, 5].map(|column| row[column].parse::<usize>().unwrap());
         for position in (0..count).map(|pair| pair * step) {
             let (old, new) = (&diagnosis.launches[first_before + position], &after.launches[first_after + position]);
             let (Some(_), Some(edited)) = (simulate(old.launch, chip), simulate(new, chip)) else { continue };
             let time = |launch: &Launch| launch.metrics.get(Metric::Duration).unwrap();
             let excess = |launch: &Launch| launch.cost().unwrap().excess;
-            let best: Vec<_> = old.fixes().chunk_by(Fix::is_alternative_to).map(|fixes| &fixes[0]).collect();
-            pairs.push(Pair {
+            let best: Vec<_> = old.fixes().chunk_by(LayoutFix::is_alternative_to).map(|fixes| &fixes[0]).collect();
+            pairs.push(TimedPair {
                 before: old.launch.clone(),
                 after: edited.work,
                 saved: 1.0 - time(new) / time(old.launch),
@@ -87,14 +87,14 @@ fn pairs() -> Vec<Pair> {
     pairs
 }
 
-impl Pair {
+impl TimedPair {
     /// A slowdown is measured against the longer time.
     fn miss(&self, estimate: Estimate) -> f64 {
         ((estimate.estimate - self.saved).abs() / (1.0 - self.saved).max(1.0)).min(WORST_MISS)
     }
 
     fn by_printed_fix(&self, chip: Chip) -> Estimate {
-        Clock::on(chip, &self.before, &PerAccess::new()).unwrap().price(&self.printed).share
+        TimeEstimator::on(chip, &self.before, &PerAccess::new()).unwrap().price(&self.printed).share
     }
 
     /// By the formula: with the stall samples, and as from a page that lacks them.
@@ -104,18 +104,18 @@ impl Pair {
             page.metrics.set(metric, value);
         }
         let removed = self.before.cost().unwrap().excess as f64;
-        let totals = Totals { removed, removed_of_copies: 0.0, instructions: 1.0, occupancy: 1.0 };
-        [&self.before, &page].map(|launch| Load::of(launch).unwrap().saving(totals, &chip.fitted).share)
+        let totals = ChangedTotals { removed, removed_of_copies: 0.0, instructions: 1.0, occupancy: 1.0 };
+        [&self.before, &page].map(|launch| UnitLoad::of(launch).unwrap().saving(totals, &chip.fitted).share)
     }
 }
 
-fn weighted_mean(pairs: &[&Pair], figure: impl Fn(&Pair) -> f64 + Sync) -> f64 {
+fn weighted_mean(pairs: &[&TimedPair], figure: impl Fn(&TimedPair) -> f64 + Sync) -> f64 {
     let each: Vec<_> = pairs.par_iter().map(|pair| pair.weight * figure(pair)).collect();
     each.iter().sum::<f64>() / pairs.iter().map(|pair| pair.weight).sum::<f64>()
 }
 
 /// Moves one constant of the stage at a time, for as long as that helps.
-fn descend(values: &mut Values, stage: &str, loss: impl Fn(Chip) -> f64) {
+fn descend(values: &mut ConstantValues, stage: &str, loss: impl Fn(Chip) -> f64) {
     let mut best = loss(chip(values));
     for factor in FACTORS {
         for row in rows(include_str!("../../../validation/timing/priors.tsv")).filter(|row| row[1] == stage) {
@@ -141,7 +141,7 @@ fn descend(values: &mut Values, stage: &str, loss: impl Fn(Chip) -> f64) {
 }
 
 /// Widens a range until it holds the truth often enough.
-fn widen(values: &mut Values, constant: &str, coverage: impl Fn(Chip) -> f64) {
+fn widen(values: &mut ConstantValues, constant: &str, coverage: impl Fn(Chip) -> f64) {
     for thousandths in (20..300).step_by(5) {
         values.insert(constant.into(), f64::from(thousandths) / 1000.0);
         if coverage(chip(values)) >= COVERAGE {
@@ -159,7 +159,7 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap()
 }
 
-fn table(values: &Values) -> String {
+fn table(values: &ConstantValues) -> String {
     let chips: Vec<_> = rows(include_str!("../../../validation/timing/chips.tsv")).collect();
     let mut text = format!(
         "//! Written by `scripts/fit-timing`.\n\nuse super::constants::Fitted;\n\n\
@@ -187,7 +187,7 @@ fn write_table() {
         real.iter().copied().filter(|pair| pair.is_fix && !pair.printed.accesses.is_empty()).collect();
     let mapped: Vec<_> = printed.iter().copied().filter(|pair| pair.printed.has_map()).collect();
     let priors = rows(include_str!("../../../validation/timing/priors.tsv"));
-    let mut values: Values = priors.map(|row| (row[0].into(), row[2].parse().unwrap())).collect();
+    let mut values: ConstantValues = priors.map(|row| (row[0].into(), row[2].parse().unwrap())).collect();
 
     descend(&mut values, "model", |chip| {
         weighted_mean(&all, |pair| {

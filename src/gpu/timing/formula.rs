@@ -1,6 +1,6 @@
 //! A saving from a launch's totals alone, for code that the model cannot run.
 
-use super::constants::Fitted;
+use super::constants::FittedConstants;
 use super::saving::{Limit, Saving};
 use crate::gpu::Estimate;
 use crate::profile::{Arch, Launch, Metric, total};
@@ -16,7 +16,7 @@ const FIRST_WITH_COPIES: Arch = Arch(80);
 
 /// Fractions of each unit's peak over the launch, on the SMs that have a block.
 #[derive(Clone, Copy, Debug)]
-pub struct Load {
+pub struct UnitLoad {
     cycles: f64,
     l1: f64,
     dram: f64,
@@ -32,7 +32,7 @@ pub struct Load {
 
 /// How changed code differs from a launch's.
 #[derive(Clone, Copy, Debug)]
-pub struct Totals {
+pub struct ChangedTotals {
     /// Wavefronts that go away; negative if there are more.
     pub removed: f64,
     /// The part of them that is cp.async's.
@@ -43,7 +43,7 @@ pub struct Totals {
     pub occupancy: f64,
 }
 
-impl Load {
+impl UnitLoad {
     pub fn of(launch: &Launch) -> Option<Self> {
         let used = |metric| launch.metrics.fraction(metric);
         // ncu averages over all SMs, also those that a small grid leaves idle.
@@ -64,8 +64,8 @@ impl Load {
     }
 
     /// Negative for a slowdown. Added work costs nothing while its unit has room, and at most its own cycles.
-    pub fn saving(self, totals: Totals, fitted: &Fitted) -> Saving {
-        let Totals { removed, instructions, occupancy, .. } = totals;
+    pub fn saving(self, totals: ChangedTotals, fitted: &FittedConstants) -> Saving {
+        let ChangedTotals { removed, instructions, occupancy, .. } = totals;
         let gain = self.gain(totals, fitted);
         if removed >= 0.0 && instructions == 1.0 && occupancy == 1.0 {
             return gain;
@@ -85,13 +85,13 @@ impl Load {
     }
 
     /// The most that a removal can save on any GPU, unless it also spares fetches.
-    pub fn ceiling(self, totals: Totals) -> Option<f64> {
+    pub fn ceiling(self, totals: ChangedTotals) -> Option<f64> {
         let is_plain = totals.removed_of_copies == 0.0 && totals.instructions >= 1.0 && totals.occupancy <= 1.0;
         (is_plain && totals.removed > 0.0 && !self.may_be_copies)
             .then(|| self.wavefront_cycles * totals.removed / self.cycles)
     }
 
-    fn gain(self, totals: Totals, fitted: &Fitted) -> Saving {
+    fn gain(self, totals: ChangedTotals, fitted: &FittedConstants) -> Saving {
         let excess = (totals.removed / self.cycles).max(0.0);
         // At most, all time is L1's and shrinks with its work.
         let most = (excess / self.l1.max(excess).max(f64::MIN_POSITIVE)).min(0.99);

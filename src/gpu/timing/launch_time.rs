@@ -4,11 +4,11 @@ use strum::EnumCount;
 
 use super::chip::Chip;
 use super::saving::Limit;
-use super::sm::{self, Filling, QUARTERS};
-use super::step::{Opening, Step, steps};
-use super::traffic::{Passage, Traffic};
+use super::sm::{self, QUARTERS, SmFilling};
+use super::step::{StepOpening, WarpStep, steps};
+use super::traffic::{GlobalTraffic, RequestTiming};
 use super::warp_path::route;
-use super::work::Work;
+use super::work::LaunchWork;
 use crate::sass::Pipe;
 
 /// The steps of all warps in one run, unless the code alone is longer.
@@ -21,15 +21,15 @@ const MOST_WARPS: u64 = 64;
 const BUSY: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct LaunchTime {
     pub cycles: f64,
     pub limit: Limit,
-    pub busy: Busy,
+    pub busy: BusyCycles,
 }
 
 /// The cycles for which each unit works.
 #[derive(Clone, Copy, Debug)]
-pub struct Busy {
+pub struct BusyCycles {
     /// Issue, or the busiest pipe.
     pub compute: f64,
     pub l1: f64,
@@ -37,14 +37,14 @@ pub struct Busy {
     pub dram: f64,
 }
 
-pub fn run(work: &Work, traffic: &Traffic, chip: &Chip) -> Run {
+pub fn run(work: &LaunchWork, traffic: &GlobalTraffic, chip: &Chip) -> LaunchTime {
     let steps = steps(work, traffic, chip);
     let warps_per_block = work.warps_per_block.clamp(1, MOST_WARPS);
     let mean_blocks = (work.blocks as f64 / traffic.sms).max(1.0);
     let all_blocks = mean_blocks.ceil() as usize;
     let places = all_blocks.min(work.blocks_per_sm.min(MOST_WARPS / warps_per_block) as usize);
     let timed_blocks = all_blocks.min(GENERATIONS * places);
-    let filling = Filling { warps_per_block: warps_per_block as usize, places, timed_blocks, all_blocks };
+    let filling = SmFilling { warps_per_block: warps_per_block as usize, places, timed_blocks, all_blocks };
     let warps = work.blocks as f64 * warps_per_block as f64;
     let route = route(&steps, warps, MOST_STEPS / (timed_blocks * filling.warps_per_block));
     let stays = sm::run(&steps, &route, filling, &chip.fitted);
@@ -61,24 +61,25 @@ pub fn run(work: &Work, traffic: &Traffic, chip: &Chip) -> Run {
         let typical = later.iter().map(|stay| stay.cycles).sum::<f64>() / later.len() as f64;
         (of_place.into_iter().sum::<f64>() + typical * (all_blocks - timed_blocks) as f64) / places as f64
     };
-    let busy = Busy::of(&steps, mean_blocks / work.blocks as f64);
+    let busy = BusyCycles::of(&steps, mean_blocks / work.blocks as f64);
     let (busiest, busy_cycles) = busy.busiest();
     let cycles = in_turn.max(busy_cycles);
-    Run {
+    LaunchTime {
         cycles: cycles + chip.fitted.launch_cycles,
         limit: if busy_cycles > BUSY * cycles { busiest } else { Limit::Latency },
         busy,
     }
 }
 
-impl Busy {
+impl BusyCycles {
     /// On an SM that has this share of the grid.
-    fn of(steps: &[Step], share: f64) -> Self {
-        let sum =
-            |cycles: &dyn Fn(&Step) -> f64| steps.iter().map(|step| step.executed * cycles(step)).sum::<f64>() * share;
-        let passage = |step: &Step| match step.opening {
-            Opening::Request(request) => request.passage,
-            _ => Passage::default(),
+    fn of(steps: &[WarpStep], share: f64) -> Self {
+        let sum = |cycles: &dyn Fn(&WarpStep) -> f64| {
+            steps.iter().map(|step| step.executed * cycles(step)).sum::<f64>() * share
+        };
+        let passage = |step: &WarpStep| match step.opening {
+            StepOpening::Request(request) => request.passage,
+            _ => RequestTiming::default(),
         };
         let of_pipes = (0..Pipe::COUNT).map(|pipe| sum(&|step| step.pipe_cycles[pipe]));
         Self {

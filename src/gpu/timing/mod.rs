@@ -19,7 +19,7 @@ mod traffic;
 mod warp_path;
 mod work;
 
-pub use self::change::{AccessChange, Change};
-pub use self::estimator::{Clock, Grounds, Method};
-pub use self::formula::Totals;
+pub use self::change::{AccessChange, LaunchChange};
+pub use self::estimator::{EstimateBasis, EstimateMethod, TimeEstimator};
+pub use self::formula::ChangedTotals;
 pub use self::saving::{Limit, NEGLIGIBLE, Saving};

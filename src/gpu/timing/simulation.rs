@@ -3,14 +3,14 @@
 use strum::IntoEnumIterator;
 
 use super::chip::Chip;
-use super::launch_time::{Run, run};
+use super::launch_time::{LaunchTime, run};
 use super::saving::Saving;
 use super::sm::QUARTERS;
-use super::traffic::Traffic;
-use super::work::Work;
+use super::traffic::GlobalTraffic;
+use super::work::LaunchWork;
 use crate::gpu::Estimate;
 use crate::profile::{Launch, Metric, PerAccess};
-use crate::sass::{Pipe, Unit};
+use crate::sass::{ExecutionUnit, Pipe};
 
 /// A model that falls short by a smaller share of the time is left as it is.
 const NEAR: f64 = 0.02;
@@ -31,18 +31,18 @@ const SCATTERED_WAVEFRONTS: f64 = 32.0;
 #[derive(Clone, Debug)]
 pub struct Simulation {
     chip: Chip,
-    pub work: Work,
-    traffic: Traffic,
+    pub work: LaunchWork,
+    traffic: GlobalTraffic,
     measured_cycles: f64,
-    unchanged: Run,
+    unchanged: LaunchTime,
     /// The time that the model gives before it is held to the measured one, as a multiple of that.
     pub fit: f64,
 }
 
 impl Simulation {
     pub fn of(launch: &Launch, hidden: &PerAccess<u64>, mut chip: Chip) -> Option<Self> {
-        let mut work = Work::of(launch, hidden)?;
-        let mut traffic = Traffic::of(launch, &mut work)?;
+        let mut work = LaunchWork::of(launch, hidden)?;
+        let mut traffic = GlobalTraffic::of(launch, &mut work)?;
         let all_cycles = launch.metrics.elapsed_cycles()?;
         let measured_cycles = all_cycles / traffic.sms;
         if let Some(used) = launch.metrics.fraction(Metric::SmUse) {
@@ -67,7 +67,7 @@ impl Simulation {
     }
 
     /// What doing `work` instead saves.
-    pub fn saving(&self, work: &Work) -> Saving {
+    pub fn saving(&self, work: &LaunchWork) -> Saving {
         let changed = run(work, &self.traffic, &self.chip);
         let estimate = self.share_saved(&changed);
         let occupancy = (work.blocks_per_sm as f64 / self.work.blocks_per_sm as f64).ln().abs();
@@ -89,7 +89,7 @@ impl Simulation {
         Saving { share, next_limit: changed.limit }
     }
 
-    fn share_saved(&self, changed: &Run) -> f64 {
+    fn share_saved(&self, changed: &LaunchTime) -> f64 {
         let simulated = 1.0 - changed.cycles / self.unchanged.cycles;
         // Units get in each other's way more than the model's queues do, and L1 less so once it has less to do.
         let unaccounted = (1.0 - self.unchanged.cycles / self.measured_cycles).max(0.0);
@@ -111,9 +111,9 @@ fn doubt(saved: f64) -> f64 {
 }
 
 /// An opcode's forms differ in cost, but no pipe was busy for more than the `cycles` of the SMs' busiest unit.
-fn hold_pipes_to(cycles: f64, work: &Work, chip: &mut Chip) {
+fn hold_pipes_to(cycles: f64, work: &LaunchWork, chip: &mut Chip) {
     for pipe in Pipe::iter().filter(|pipe| matches!(pipe, Pipe::Double | Pipe::Tensor | Pipe::Transcendental)) {
-        let executed = work.sum(|op| if op.schedule.unit == Unit::Pipe(pipe) { op.executed } else { 0.0 });
+        let executed = work.sum(|op| if op.schedule.unit == ExecutionUnit::Pipe(pipe) { op.executed } else { 0.0 });
         let held = &mut chip.pipe_cycles[pipe as usize];
         *held = held.min(cycles * QUARTERS as f64 / executed.max(1.0)).max(1.0);
     }

@@ -5,9 +5,9 @@ use std::collections::BinaryHeap;
 
 use strum::EnumCount;
 
-use super::constants::Fitted;
-use super::step::{Opening, Request, Step};
-use super::warp_path::Visit;
+use super::constants::FittedConstants;
+use super::step::{MemoryRequest, StepOpening, WarpStep};
+use super::warp_path::StepVisit;
 use crate::sass::{Pipe, SCOREBOARDS, Scoreboard};
 
 /// Each has a scheduler and pipes of its own.
@@ -19,7 +19,7 @@ const STORE_BACKLOG: f64 = 2000.0;
 
 /// How an SM is filled.
 #[derive(Clone, Copy, Debug)]
-pub struct Filling {
+pub struct SmFilling {
     pub warps_per_block: usize,
     /// Blocks at once.
     pub places: usize,
@@ -31,7 +31,7 @@ pub struct Filling {
 
 /// What each timed block adds to the time of its place, in the order of their starts.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stay {
+pub struct BlockStay {
     pub place: usize,
     /// With the rounds that the route leaves out.
     pub cycles: f64,
@@ -39,11 +39,11 @@ pub struct Stay {
 
 /// A unit, as the time at which it has served all that was asked of it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Queue {
+struct UnitQueue {
     free_at: f64,
 }
 
-impl Queue {
+impl UnitQueue {
     /// Gives the time at which the request is done.
     fn serve(&mut self, arrival: f64, cycles: f64) -> f64 {
         self.free_at = self.free_at.max(arrival) + cycles;
@@ -53,13 +53,13 @@ impl Queue {
 
 #[derive(Clone, Copy, Default)]
 struct Quarter {
-    issue: Queue,
-    pipes: [Queue; Pipe::COUNT],
-    path: Queue,
+    issue: UnitQueue,
+    pipes: [UnitQueue; Pipe::COUNT],
+    path: UnitQueue,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Warp {
+struct SimulatedWarp {
     /// Its position on the route.
     next: usize,
     now: f64,
@@ -74,7 +74,7 @@ struct Warp {
     is_at_barrier: bool,
 }
 
-impl Warp {
+impl SimulatedWarp {
     fn wait_until(&mut self, time: f64, weight: f64) {
         if time > self.now {
             self.age += (time - self.now) * weight;
@@ -90,7 +90,7 @@ impl Warp {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Block {
+struct SimulatedBlock {
     number: usize,
     /// Warps that neither wait at a barrier nor have ended.
     running: usize,
@@ -98,43 +98,43 @@ struct Block {
     delay: f64,
 }
 
-struct Sm<'a> {
-    steps: &'a [Step],
-    route: &'a [Visit],
-    filling: Filling,
-    fitted: &'a Fitted,
+struct SimulatedSm<'a> {
+    steps: &'a [WarpStep],
+    route: &'a [StepVisit],
+    filling: SmFilling,
+    fitted: &'a FittedConstants,
     quarters: [Quarter; QUARTERS],
-    l1: Queue,
-    l2: Queue,
-    dram: Queue,
-    launcher: Queue,
-    warps: Vec<Warp>,
+    l1: UnitQueue,
+    l2: UnitQueue,
+    dram: UnitQueue,
+    launcher: UnitQueue,
+    warps: Vec<SimulatedWarp>,
     /// One for each place.
-    blocks: Vec<Block>,
+    blocks: Vec<SimulatedBlock>,
     started: usize,
     /// Times as their bits, which order as they do, with the warp that is then ready.
     ready: BinaryHeap<Reverse<(u64, usize)>>,
-    stays: Vec<Stay>,
+    stays: Vec<BlockStay>,
     unfinished: usize,
     noise: u32,
 }
 
-pub fn run(steps: &[Step], route: &[Visit], filling: Filling, fitted: &Fitted) -> Vec<Stay> {
-    let mut sm = Sm {
+pub fn run(steps: &[WarpStep], route: &[StepVisit], filling: SmFilling, fitted: &FittedConstants) -> Vec<BlockStay> {
+    let mut sm = SimulatedSm {
         steps,
         route,
         filling,
         fitted,
         quarters: Default::default(),
-        l1: Queue::default(),
-        l2: Queue::default(),
-        dram: Queue::default(),
-        launcher: Queue::default(),
-        warps: vec![Warp::default(); filling.places * filling.warps_per_block],
-        blocks: vec![Block::default(); filling.places],
+        l1: UnitQueue::default(),
+        l2: UnitQueue::default(),
+        dram: UnitQueue::default(),
+        launcher: UnitQueue::default(),
+        warps: vec![SimulatedWarp::default(); filling.places * filling.warps_per_block],
+        blocks: vec![SimulatedBlock::default(); filling.places],
         started: 0,
         ready: BinaryHeap::new(),
-        stays: vec![Stay::default(); filling.timed_blocks],
+        stays: vec![BlockStay::default(); filling.timed_blocks],
         unfinished: filling.timed_blocks,
         noise: 1,
     };
@@ -149,7 +149,7 @@ pub fn run(steps: &[Step], route: &[Visit], filling: Filling, fitted: &Fitted) -
     sm.stays
 }
 
-impl Sm<'_> {
+impl SimulatedSm<'_> {
     fn warps_of(&self, place: usize) -> std::ops::Range<usize> {
         place * self.filling.warps_per_block..(place + 1) * self.filling.warps_per_block
     }
@@ -157,10 +157,10 @@ impl Sm<'_> {
     fn start_block(&mut self, place: usize, free_at: f64) {
         let now = self.launcher.serve(free_at, self.fitted.block_interval) + self.fitted.block_latency;
         self.blocks[place] =
-            Block { number: self.started, running: self.filling.warps_per_block, delay: now - free_at };
+            SimulatedBlock { number: self.started, running: self.filling.warps_per_block, delay: now - free_at };
         self.started += 1;
         for warp in self.warps_of(place) {
-            self.warps[warp] = Warp { now, ..Warp::default() };
+            self.warps[warp] = SimulatedWarp { now, ..SimulatedWarp::default() };
             self.line_up(warp);
         }
     }
@@ -169,7 +169,7 @@ impl Sm<'_> {
     fn line_up(&mut self, id: usize) {
         let (place, rank) = (id / self.filling.warps_per_block, id % self.filling.warps_per_block);
         let of_block = (self.blocks[place].number as f64 * std::f64::consts::SQRT_2).fract();
-        let takes_part = |visit: &Visit| {
+        let takes_part = |visit: &StepVisit| {
             visit.share >= 1.0
                 || rank as f64 + (visit.lot + of_block).fract() < visit.share * self.filling.warps_per_block as f64
         };
@@ -189,7 +189,7 @@ impl Sm<'_> {
     }
 
     fn step(&mut self, id: usize) {
-        let Some(&Visit { step, weight, .. }) = self.route.get(self.warps[id].next) else { return self.stop(id) };
+        let Some(&StepVisit { step, weight, .. }) = self.route.get(self.warps[id].next) else { return self.stop(id) };
         let (step, start) = (&self.steps[step], self.warps[id].now);
         let quarter = &mut self.quarters[id % QUARTERS];
         let mut end = (start + step.cycles).max(quarter.issue.serve(start, step.issue_cycles));
@@ -205,18 +205,18 @@ impl Sm<'_> {
             }
         }
         match step.opening {
-            Opening::Arithmetic => {}
-            Opening::Request(request) => end = end.max(self.request(id, &request) + step.cycles),
-            Opening::Barrier => {
+            StepOpening::Arithmetic => {}
+            StepOpening::Request(request) => end = end.max(self.request(id, &request) + step.cycles),
+            StepOpening::Barrier => {
                 end = end.max(warp.served_at) + self.fitted.barrier_latency;
                 warp.is_at_barrier = true;
             }
-            Opening::Commit(board) => {
+            StepOpening::Commit(board) => {
                 warp.groups.rotate_right(1);
                 warp.groups[0] = warp.copied_at;
                 warp.hold(board, warp.copied_at);
             }
-            Opening::AwaitGroups(left) => end = end.max(warp.groups.get(usize::from(left)).copied().unwrap_or(0.0)),
+            StepOpening::AwaitGroups(left) => end = end.max(warp.groups.get(usize::from(left)).copied().unwrap_or(0.0)),
         }
         let warp = &mut self.warps[id];
         warp.wait_until(end, weight);
@@ -225,7 +225,7 @@ impl Sm<'_> {
     }
 
     /// Gives the time from which the warp may go on.
-    fn request(&mut self, id: usize, request: &Request) -> f64 {
+    fn request(&mut self, id: usize, request: &MemoryRequest) -> f64 {
         let (passage, now) = (request.passage, self.warps[id].now);
         let carried = self.quarters[id % QUARTERS].path.serve(now, request.path_cycles);
         let served = self.l1.serve(now, passage.l1).max(carried);
@@ -262,7 +262,8 @@ impl Sm<'_> {
             return;
         }
         let members = self.warps_of(place);
-        let latest = |figure: fn(&Warp) -> f64| self.warps[members.clone()].iter().map(figure).fold(0.0, f64::max);
+        let latest =
+            |figure: fn(&SimulatedWarp) -> f64| self.warps[members.clone()].iter().map(figure).fold(0.0, f64::max);
         let (now, age) = (latest(|warp| warp.now), latest(|warp| warp.age));
         for id in members {
             let warp = &mut self.warps[id];
@@ -277,7 +278,7 @@ impl Sm<'_> {
             return;
         }
         if let Some(stay) = self.stays.get_mut(block.number) {
-            *stay = Stay { place, cycles: block.delay + age };
+            *stay = BlockStay { place, cycles: block.delay + age };
             self.unfinished -= 1;
         }
         if self.started < self.filling.all_blocks {

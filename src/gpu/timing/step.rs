@@ -3,9 +3,9 @@
 use strum::EnumCount;
 
 use super::chip::Chip;
-use super::traffic::{Passage, Traffic};
-use super::work::{Op, Work};
-use crate::sass::{Local, Pipe, SCOREBOARDS, Scoreboard, Scoreboards, Unit};
+use super::traffic::{GlobalTraffic, RequestTiming};
+use super::work::{ExecutedInstruction, LaunchWork};
+use crate::sass::{ExecutionUnit, LocalAccess, Pipe, SCOREBOARDS, Scoreboard, Scoreboards};
 
 /// A longer step would keep a scheduler from its other warps for too long.
 const MOST_INSTRUCTIONS: f64 = 24.0;
@@ -14,9 +14,9 @@ const DEPENDENT_CYCLES: f64 = 4.0;
 
 /// What a step begins with.
 #[derive(Clone, Copy, Debug)]
-pub enum Opening {
+pub enum StepOpening {
     Arithmetic,
-    Request(Request),
+    Request(MemoryRequest),
     Barrier,
     Commit(Option<Scoreboard>),
     AwaitGroups(u8),
@@ -24,8 +24,8 @@ pub enum Opening {
 
 /// One to L1, and beyond.
 #[derive(Clone, Copy, Debug)]
-pub struct Request {
-    pub passage: Passage,
+pub struct MemoryRequest {
+    pub passage: RequestTiming,
     /// How long it holds the path from its quarter of the SM.
     pub path_cycles: f64,
     /// From being served by L1 to the result, if L1 has it.
@@ -37,9 +37,9 @@ pub struct Request {
 
 /// One instruction of any kind, and the arithmetic that follows it without a wait.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct WarpStep {
     pub waits_for: Scoreboards,
-    pub opening: Opening,
+    pub opening: StepOpening,
     /// By how many warps of the grid.
     pub executed: f64,
     /// How long it takes a warp that is alone.
@@ -52,27 +52,27 @@ pub struct Step {
     pub loop_start: Option<usize>,
 }
 
-pub fn steps(work: &Work, traffic: &Traffic, chip: &Chip) -> Vec<Step> {
+pub fn steps(work: &LaunchWork, traffic: &GlobalTraffic, chip: &Chip) -> Vec<WarpStep> {
     let mut starts_loop = vec![false; work.ops.len()];
     for start in work.ops.iter().filter_map(|op| op.loop_start) {
         starts_loop[start] = true;
     }
     let passage = traffic.passages(work, &chip.fitted);
-    let mut steps: Vec<Step> = Vec::new();
+    let mut steps: Vec<WarpStep> = Vec::new();
     let mut step_of_op = Vec::with_capacity(work.ops.len());
     for (op, starts_loop) in work.ops.iter().zip(starts_loop) {
         let opening = opening(op, passage(op), chip);
-        let can_join = |last: &Step| {
-            matches!(opening, Opening::Arithmetic)
+        let can_join = |last: &WarpStep| {
+            matches!(opening, StepOpening::Arithmetic)
                 && !starts_loop
                 && op.schedule.waits_for.is_empty()
                 && last.loop_start.is_none()
                 && last.executed == op.executed
                 && last.issue_cycles < MOST_INSTRUCTIONS
-                && !matches!(last.opening, Opening::Barrier | Opening::AwaitGroups(_))
+                && !matches!(last.opening, StepOpening::Barrier | StepOpening::AwaitGroups(_))
         };
         if !steps.last().is_some_and(can_join) {
-            steps.push(Step {
+            steps.push(WarpStep {
                 waits_for: op.schedule.waits_for,
                 opening,
                 executed: op.executed,
@@ -91,26 +91,28 @@ pub fn steps(work: &Work, traffic: &Traffic, chip: &Chip) -> Vec<Step> {
     steps
 }
 
-impl Step {
-    fn add(&mut self, op: &Op, chip: &Chip) {
+impl WarpStep {
+    fn add(&mut self, op: &ExecutedInstruction, chip: &Chip) {
         let (schedule, fitted) = (op.schedule, &chip.fitted);
-        if matches!(schedule.unit, Unit::Pipe(_) | Unit::Issue | Unit::Branch) {
-            let held = if let Unit::Pipe(pipe) = schedule.unit { pipe_cycles(pipe, chip) } else { 0.0 };
+        if matches!(schedule.unit, ExecutionUnit::Pipe(_) | ExecutionUnit::Issue | ExecutionUnit::Branch) {
+            let held = if let ExecutionUnit::Pipe(pipe) = schedule.unit { pipe_cycles(pipe, chip) } else { 0.0 };
             for board in [schedule.until_written, schedule.until_read].into_iter().flatten() {
                 self.frees[board.index()] = self.cycles + held + fitted.unit_latency;
             }
         }
         match schedule.unit {
-            Unit::Pipe(pipe) => self.pipe_cycles[pipe as usize] += pipe_cycles(pipe, chip),
-            Unit::WideMultiply => self.pipe_cycles[Pipe::Multiply as usize] += 2.0 * pipe_cycles(Pipe::Multiply, chip),
-            Unit::Branch => self.cycles += fitted.branch_latency,
+            ExecutionUnit::Pipe(pipe) => self.pipe_cycles[pipe as usize] += pipe_cycles(pipe, chip),
+            ExecutionUnit::WideMultiply => {
+                self.pipe_cycles[Pipe::Multiply as usize] += 2.0 * pipe_cycles(Pipe::Multiply, chip)
+            }
+            ExecutionUnit::Branch => self.cycles += fitted.branch_latency,
             _ => {}
         }
         let pieces = f64::from(op.pieces);
         let narrow = op.added
             + match schedule.unit {
-                Unit::Pipe(Pipe::Integer | Pipe::Multiply) => 1.0,
-                Unit::WideMultiply => 2.0,
+                ExecutionUnit::Pipe(Pipe::Integer | Pipe::Multiply) => 1.0,
+                ExecutionUnit::WideMultiply => 2.0,
                 _ => 0.0,
             };
         self.pipe_cycles[Pipe::Integer as usize] += op.added * pipe_cycles(Pipe::Integer, chip);
@@ -124,14 +126,18 @@ fn pipe_cycles(pipe: Pipe, chip: &Chip) -> f64 {
     chip.pipe_cycles[pipe as usize] * factor
 }
 
-fn opening(op: &Op, mut passage: Passage, chip: &Chip) -> Opening {
+fn opening(op: &ExecutedInstruction, mut passage: RequestTiming, chip: &Chip) -> StepOpening {
     let fitted = &chip.fitted;
     let registers = match op.schedule.unit {
-        Unit::Pipe(_) | Unit::WideMultiply | Unit::Issue | Unit::Branch | Unit::Engine => return Opening::Arithmetic,
-        Unit::Barrier => return Opening::Barrier,
-        Unit::Commit => return Opening::Commit(op.schedule.until_written),
-        Unit::AwaitGroups(left) => return Opening::AwaitGroups(left),
-        Unit::Shared(shared) => {
+        ExecutionUnit::Pipe(_)
+        | ExecutionUnit::WideMultiply
+        | ExecutionUnit::Issue
+        | ExecutionUnit::Branch
+        | ExecutionUnit::Engine => return StepOpening::Arithmetic,
+        ExecutionUnit::Barrier => return StepOpening::Barrier,
+        ExecutionUnit::Commit => return StepOpening::Commit(op.schedule.until_written),
+        ExecutionUnit::AwaitGroups(left) => return StepOpening::AwaitGroups(left),
+        ExecutionUnit::Shared(shared) => {
             passage.l1 += op.shared_cycles()
                 * if op.is_bypass_copy() {
                     fitted.bypass_cycles
@@ -142,14 +148,16 @@ fn opening(op: &Op, mut passage: Passage, chip: &Chip) -> Opening {
                 };
             if shared.kind.is_copy() { 1 } else { (shared.bytes * shared.lanes).div_ceil(128) }
         }
-        Unit::Shuffle => {
+        ExecutionUnit::Shuffle => {
             passage.l1 += 1.0;
             1
         }
-        Unit::GlobalLoad(bytes) | Unit::GlobalStore(bytes) | Unit::Local(Local { bytes, .. }) => bytes.div_ceil(4),
+        ExecutionUnit::GlobalLoad(bytes)
+        | ExecutionUnit::GlobalStore(bytes)
+        | ExecutionUnit::Local(LocalAccess { bytes, .. }) => bytes.div_ceil(4),
     };
     passage.l1 = passage.l1.max(1.0);
-    Opening::Request(Request {
+    StepOpening::Request(MemoryRequest {
         passage,
         path_cycles: (f64::from(registers) * fitted.register_cycles).max(passage.l1 * fitted.wavefront_path_cycles),
         latency: fitted.shared_latency + fitted.wavefront_latency * passage.l1,

@@ -1,9 +1,9 @@
 //! Written by `scripts/fit-timing`.
 
-use super::constants::Fitted;
+use super::constants::FittedConstants;
 
 /// On an H100.
-pub const MEASURED: Fitted = Fitted {
+pub const MEASURED: FittedConstants = FittedConstants {
     launch_cycles: 7500.0,
     block_latency: 267.0,
     block_interval: 120.0,

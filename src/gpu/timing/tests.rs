@@ -4,20 +4,21 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use strum::EnumCount;
 
-use super::constants::Fitted;
-use super::sm::{self, Filling};
-use super::step::{Opening, Request, Step};
+use super::constants::FittedConstants;
+use super::sm::{self, SmFilling};
+use super::step::{MemoryRequest, StepOpening, WarpStep};
 use super::table::MEASURED;
-use super::traffic::Passage;
+use super::traffic::RequestTiming;
 use super::warp_path::route;
 use crate::sass::{Pipe, SCOREBOARDS, Scoreboards};
 
-const PLAIN: Fitted = Fitted { block_latency: 0.0, block_interval: 0.0, barrier_latency: 0.0, ..MEASURED };
+const PLAIN: FittedConstants =
+    FittedConstants { block_latency: 0.0, block_interval: 0.0, barrier_latency: 0.0, ..MEASURED };
 
-fn arithmetic(executed: f64, instructions: f64) -> Step {
-    Step {
+fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
+    WarpStep {
         waits_for: Scoreboards::default(),
-        opening: Opening::Arithmetic,
+        opening: StepOpening::Arithmetic,
         executed,
         cycles: instructions,
         issue_cycles: instructions,
@@ -27,22 +28,28 @@ fn arithmetic(executed: f64, instructions: f64) -> Step {
     }
 }
 
-fn store(executed: f64, wavefronts: f64) -> Step {
-    let passage = Passage { l1: wavefronts, ..Passage::default() };
-    let request =
-        Request { passage, path_cycles: 1.0, latency: 0.0, is_copy: false, until_written: None, until_read: None };
-    Step { opening: Opening::Request(request), ..arithmetic(executed, 1.0) }
+fn store(executed: f64, wavefronts: f64) -> WarpStep {
+    let passage = RequestTiming { l1: wavefronts, ..RequestTiming::default() };
+    let request = MemoryRequest {
+        passage,
+        path_cycles: 1.0,
+        latency: 0.0,
+        is_copy: false,
+        until_written: None,
+        until_read: None,
+    };
+    WarpStep { opening: StepOpening::Request(request), ..arithmetic(executed, 1.0) }
 }
 
-fn barrier(executed: f64) -> Step {
-    Step { opening: Opening::Barrier, ..arithmetic(executed, 1.0) }
+fn barrier(executed: f64) -> WarpStep {
+    WarpStep { opening: StepOpening::Barrier, ..arithmetic(executed, 1.0) }
 }
 
 /// Of one block, which runs `body` for so many rounds.
-fn cycles(warps: usize, rounds: usize, body: impl Fn(f64) -> Vec<Step>) -> f64 {
+fn cycles(warps: usize, rounds: usize, body: impl Fn(f64) -> Vec<WarpStep>) -> f64 {
     let mut steps = body((warps * rounds) as f64);
     steps.last_mut().unwrap().loop_start = Some(0);
-    let filling = Filling { warps_per_block: warps, places: 1, timed_blocks: 1, all_blocks: 1 };
+    let filling = SmFilling { warps_per_block: warps, places: 1, timed_blocks: 1, all_blocks: 1 };
     sm::run(&steps, &route(&steps, warps as f64, 1000), filling, &PLAIN)[0].cycles
 }
 

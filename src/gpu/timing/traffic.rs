@@ -1,9 +1,9 @@
 //! What a profiled launch's global accesses cost. An edit of shared memory leaves that as it is.
 
-use super::constants::Fitted;
-use super::work::{Op, Work};
+use super::constants::FittedConstants;
+use super::work::{ExecutedInstruction, LaunchWork};
 use crate::profile::{Launch, Metric};
-use crate::sass::Unit;
+use crate::sass::ExecutionUnit;
 
 const LINE_BYTES: f64 = 128.0;
 /// A copy fetches no sector more often than twice.
@@ -11,7 +11,7 @@ const MOST_FETCHES: f64 = 2.0;
 
 /// Sums over the whole launch. Cycles are those of one SM, which has its share of L2 and DRAM.
 #[derive(Clone, Copy, Debug)]
-pub struct Traffic {
+pub struct GlobalTraffic {
     pub sms: f64,
     /// The bytes that L1 fetches, without those that a copy fetches again.
     filled_bytes: f64,
@@ -35,16 +35,16 @@ pub struct Traffic {
 
 /// How long one request holds each unit, and then waits.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Passage {
+pub struct RequestTiming {
     pub l1: f64,
     pub l2: f64,
     pub dram: f64,
     pub latency: f64,
 }
 
-impl Traffic {
+impl GlobalTraffic {
     /// Notes in `work` what its copies fetch again.
-    pub fn of(launch: &Launch, work: &mut Work) -> Option<Self> {
+    pub fn of(launch: &Launch, work: &mut LaunchWork) -> Option<Self> {
         let metrics = &launch.metrics;
         let (sms, elapsed) = (metrics.get(Metric::Sms).filter(|&sms| sms >= 1.0)?, metrics.elapsed_cycles()?);
         let loaded_bytes = work.sum(|op| op.loaded_bytes() * op.lanes);
@@ -54,9 +54,9 @@ impl Traffic {
         let filled_bytes = all_filled - note_refetches(work, all_filled - loaded_bytes);
 
         let of_others = work.sum(|op| match op.schedule.unit {
-            Unit::Shared(_) if !op.is_bypass_copy() => op.executed * op.wavefronts.max(op.excess + 1.0),
-            Unit::Shuffle => op.executed,
-            Unit::Local(local) => op.executed * f64::from(local.bytes.div_ceil(4)),
+            ExecutionUnit::Shared(_) if !op.is_bypass_copy() => op.executed * op.wavefronts.max(op.excess + 1.0),
+            ExecutionUnit::Shuffle => op.executed,
+            ExecutionUnit::Local(local) => op.executed * f64::from(local.bytes.div_ceil(4)),
             _ => 0.0,
         });
         let measured = metrics.fraction(Metric::L1Use).map_or(0.0, |used| used * elapsed - of_others);
@@ -88,9 +88,17 @@ impl Traffic {
     }
 
     /// Shares the traffic out among the requests of `work`, by their bytes.
-    pub fn passages<'a>(&'a self, work: &Work, fitted: &'a Fitted) -> impl Fn(&Op) -> Passage + 'a {
-        let (loaded, stored) = (work.sum(Op::loaded_bytes).max(1.0), work.sum(Op::stored_bytes).max(1.0));
-        let through_l1 = |op: &Op| if op.shared().is_some() { 0.0 } else { op.loaded_bytes() + op.stored_bytes() };
+    pub fn passages<'a>(
+        &'a self,
+        work: &LaunchWork,
+        fitted: &'a FittedConstants,
+    ) -> impl Fn(&ExecutedInstruction) -> RequestTiming + 'a {
+        let (loaded, stored) = (
+            work.sum(ExecutedInstruction::loaded_bytes).max(1.0),
+            work.sum(ExecutedInstruction::stored_bytes).max(1.0),
+        );
+        let through_l1 =
+            |op: &ExecutedInstruction| if op.shared().is_some() { 0.0 } else { op.loaded_bytes() + op.stored_bytes() };
         let wavefronts_per_byte = self.l1_wavefronts / work.sum(through_l1).max(1.0);
         let miss_share = (self.filled_bytes / self.loaded_bytes.max(1.0)).min(1.0);
         // A warp waits for the slowest of its loads, so that a few misses count for many.
@@ -103,7 +111,7 @@ impl Traffic {
             let filled = self.filled_bytes * op.loaded_bytes() / loaded / op.executed;
             let written = self.written_bytes * op.stored_bytes() / stored / op.executed;
             match op.schedule.unit {
-                Unit::Local(local) => {
+                ExecutionUnit::Local(local) => {
                     let scattering = if local.is_indexed { self.indexed_wavefronts } else { 1.0 };
                     let l1 = f64::from(local.bytes.div_ceil(4)) * scattering;
                     let beyond_l1 = match local.is_store {
@@ -112,9 +120,9 @@ impl Traffic {
                         true => fitted.spill_share,
                         false => 0.0,
                     };
-                    Passage { l1, l2: beyond_l1 * l1 * fitted.link_cycles, ..Passage::default() }
+                    RequestTiming { l1, l2: beyond_l1 * l1 * fitted.link_cycles, ..RequestTiming::default() }
                 }
-                _ => Passage {
+                _ => RequestTiming {
                     l1: wavefronts_per_byte * through_l1(op) / op.executed + fitted.fill_cycles * filled / LINE_BYTES,
                     l2: (filled + written) * l2_cycles
                         + filled * (op.fetches - 1.0) * fitted.refetch_cycles / LINE_BYTES,
@@ -127,8 +135,8 @@ impl Traffic {
 }
 
 /// Bytes that L1 fetched beyond those asked for are put down to the copies with excess, as far as they can be.
-fn note_refetches(work: &mut Work, surplus_bytes: f64) -> f64 {
-    let is_suspect = |op: &Op| op.is_bypass_copy() && op.excess > 0.0;
+fn note_refetches(work: &mut LaunchWork, surplus_bytes: f64) -> f64 {
+    let is_suspect = |op: &ExecutedInstruction| op.is_bypass_copy() && op.excess > 0.0;
     let copied = work.sum(|op| if is_suspect(op) { op.loaded_bytes() * op.lanes } else { 0.0 });
     let fetches = (1.0 + surplus_bytes / copied.max(1.0)).clamp(1.0, MOST_FETCHES);
     for op in work.ops.iter_mut().filter(|op| is_suspect(op)) {

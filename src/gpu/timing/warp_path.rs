@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::step::Step;
+use super::step::WarpStep;
 
 /// The most rounds that a loop keeps. The first of these that gives a short enough route holds.
 const KEPT_ROUNDS: [u32; 9] = [64, 32, 16, 12, 8, 6, 4, 3, 2];
@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 8;
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Visit {
+pub struct StepVisit {
     pub step: usize,
     /// The share of a block's warps that make it.
     pub share: f64,
@@ -21,20 +21,20 @@ pub struct Visit {
     pub lot: f64,
 }
 
-enum Part {
+enum PathPart {
     Step(usize),
-    Loop { rounds: f64, body: Vec<Part> },
+    Loop { rounds: f64, body: Vec<PathPart> },
 }
 
 /// `warps` are those of the grid. The route has at most `most_visits`, unless two rounds of each loop are more.
-pub fn route(steps: &[Step], warps: f64, most_visits: usize) -> Vec<Visit> {
+pub fn route(steps: &[WarpStep], warps: f64, most_visits: usize) -> Vec<StepVisit> {
     let mut loop_ends = vec![None; steps.len()];
     for (position, step) in steps.iter().enumerate() {
         if let Some(start) = step.loop_start {
             loop_ends[start] = Some(position + 1);
         }
     }
-    let parts = Nest { steps, loop_ends }.parts(0..steps.len(), warps, 0);
+    let parts = LoopNest { steps, loop_ends }.parts(0..steps.len(), warps, 0);
     let kept_rounds = KEPT_ROUNDS.into_iter().find(|&kept| length(&parts, kept) <= most_visits as f64);
     let fewest = if length(&parts, 2) <= 4.0 * most_visits as f64 { 2 } else { 1 };
     let mut unroller = Unroller { steps, kept_rounds: kept_rounds.unwrap_or(fewest), visits: Vec::new(), lot: 0.5 };
@@ -42,15 +42,15 @@ pub fn route(steps: &[Step], warps: f64, most_visits: usize) -> Vec<Visit> {
     unroller.visits
 }
 
-struct Nest<'a> {
-    steps: &'a [Step],
+struct LoopNest<'a> {
+    steps: &'a [WarpStep],
     /// For each step that starts a loop.
     loop_ends: Vec<Option<usize>>,
 }
 
-impl Nest<'_> {
+impl LoopNest<'_> {
     /// `entered` is how often warps start on `range`.
-    fn parts(&self, range: Range<usize>, entered: f64, depth: usize) -> Vec<Part> {
+    fn parts(&self, range: Range<usize>, entered: f64, depth: usize) -> Vec<PathPart> {
         let mut parts = Vec::new();
         let (mut position, mut arriving) = (range.start, entered);
         while position < range.end {
@@ -59,11 +59,11 @@ impl Nest<'_> {
             match self.loop_ends[position] {
                 Some(end) if end <= range.end && !is_this_loop && depth < MAX_DEPTH && executed > arriving => {
                     let body = self.parts(position..end, executed, depth + 1);
-                    parts.push(Part::Loop { rounds: executed / arriving, body });
+                    parts.push(PathPart::Loop { rounds: executed / arriving, body });
                     position = end;
                 }
                 _ => {
-                    parts.push(Part::Step(position));
+                    parts.push(PathPart::Step(position));
                     arriving = executed.min(entered);
                     position += 1;
                 }
@@ -73,33 +73,33 @@ impl Nest<'_> {
     }
 }
 
-fn length(parts: &[Part], kept_rounds: u32) -> f64 {
-    let of_part = |part: &Part| match part {
-        Part::Step(_) => 1.0,
-        Part::Loop { rounds, body } => rounds.round().min(kept_rounds.into()) * length(body, kept_rounds),
+fn length(parts: &[PathPart], kept_rounds: u32) -> f64 {
+    let of_part = |part: &PathPart| match part {
+        PathPart::Step(_) => 1.0,
+        PathPart::Loop { rounds, body } => rounds.round().min(kept_rounds.into()) * length(body, kept_rounds),
     };
     parts.iter().map(of_part).sum()
 }
 
 struct Unroller<'a> {
-    steps: &'a [Step],
+    steps: &'a [WarpStep],
     kept_rounds: u32,
-    visits: Vec<Visit>,
+    visits: Vec<StepVisit>,
     lot: f64,
 }
 
 impl Unroller<'_> {
     /// A step that `everyone` executes is made by all warps in all rounds.
-    fn unroll(&mut self, parts: &[Part], everyone: f64, weight: f64) {
+    fn unroll(&mut self, parts: &[PathPart], everyone: f64, weight: f64) {
         let lot = self.lot;
         for part in parts {
             match part {
-                &Part::Step(step) => {
+                &PathPart::Step(step) => {
                     // A subroutine, or code that diverged lanes take in turns, runs more often than that.
                     let share = self.steps[step].executed / everyone;
-                    self.visits.push(Visit { step, share: share.min(1.0), weight: weight * share.max(1.0), lot });
+                    self.visits.push(StepVisit { step, share: share.min(1.0), weight: weight * share.max(1.0), lot });
                 }
-                Part::Loop { rounds, body } => {
+                PathPart::Loop { rounds, body } => {
                     let kept = rounds.round().min(self.kept_rounds.into());
                     for round in 0..kept as u32 {
                         // The first round waits for what came before the loop, and so stands for itself alone.

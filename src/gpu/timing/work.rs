@@ -1,21 +1,21 @@
 //! What a launch asks of the SMs: the instructions that ran, how often, and their wavefronts.
 
-use super::change::{AccessChange, Change};
+use super::change::{AccessChange, LaunchChange};
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::profile::{AccessId, AccessKind, FunctionId, InstructionId, Launch, Offset, PerAccess, SharedOp};
-use crate::sass::{Action, Instruction, Listing, Register, Schedule, Unit};
+use crate::sass::{Action, ExecutionUnit, Instruction, Listing, Register, Schedule};
 
 #[derive(Clone, Debug)]
-pub struct Work {
+pub struct LaunchWork {
     /// In the order of the code.
-    pub ops: Vec<Op>,
+    pub ops: Vec<ExecutedInstruction>,
     pub blocks: u64,
     pub warps_per_block: u64,
     pub blocks_per_sm: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Op {
+pub struct ExecutedInstruction {
     pub id: InstructionId,
     pub schedule: Schedule,
     /// By how many warps.
@@ -46,9 +46,9 @@ pub enum AddressWork {
     Offset,
 }
 
-impl Op {
+impl ExecutedInstruction {
     pub fn shared(&self) -> Option<SharedOp> {
-        if let Unit::Shared(op) = self.schedule.unit { Some(op) } else { None }
+        if let ExecutionUnit::Shared(op) = self.schedule.unit { Some(op) } else { None }
     }
 
     pub fn is_bypass_copy(&self) -> bool {
@@ -71,14 +71,14 @@ impl Op {
     /// What its lanes ask of global memory in all.
     pub fn loaded_bytes(&self) -> f64 {
         match self.schedule.unit {
-            Unit::GlobalLoad(bytes) => self.bytes(bytes),
-            Unit::Shared(op) if op.kind.is_copy() => self.bytes(op.bytes),
+            ExecutionUnit::GlobalLoad(bytes) => self.bytes(bytes),
+            ExecutionUnit::Shared(op) if op.kind.is_copy() => self.bytes(op.bytes),
             _ => 0.0,
         }
     }
 
     pub fn stored_bytes(&self) -> f64 {
-        if let Unit::GlobalStore(bytes) = self.schedule.unit { self.bytes(bytes) } else { 0.0 }
+        if let ExecutionUnit::GlobalStore(bytes) = self.schedule.unit { self.bytes(bytes) } else { 0.0 }
     }
 
     fn bytes(&self, of_lane: u32) -> f64 {
@@ -86,7 +86,7 @@ impl Op {
     }
 }
 
-impl Work {
+impl LaunchWork {
     /// None without the binary code and its counts, and for a kernel that leaves work to TMA or wgmma.
     /// `hidden` is excess that the counts do not show.
     pub fn of(launch: &Launch, hidden: &PerAccess<u64>) -> Option<Self> {
@@ -101,9 +101,11 @@ impl Work {
                 let loop_start = (instruction.as_ref().filter(|instruction| instruction.action() == Action::Branch))
                     .and_then(Instruction::target)
                     .filter(|&target| target < offset)
-                    .map(|target| first + ops[first..].partition_point(|op: &Op| op.id.offset < target));
+                    .map(|target| {
+                        first + ops[first..].partition_point(|op: &ExecutedInstruction| op.id.offset < target)
+                    });
                 let threads = execution.active_threads(offset).map(|threads| threads as f64);
-                ops.push(Op {
+                ops.push(ExecutedInstruction {
                     id: InstructionId { function, offset },
                     schedule,
                     executed: executed as f64,
@@ -128,9 +130,9 @@ impl Work {
                 let hidden = hidden.get(&id).map_or(0.0, |&excess| excess as f64);
                 // A generic access that has wavefronts is a shared one.
                 if let Some(shared) = instructions[position].as_ref().and_then(Instruction::shared_op)
-                    && op.schedule.unit != Unit::Engine
+                    && op.schedule.unit != ExecutionUnit::Engine
                 {
-                    op.schedule.unit = Unit::Shared(shared);
+                    op.schedule.unit = ExecutionUnit::Shared(shared);
                 }
                 let least = op.shared().map_or(1.0, |shared| f64::from((shared.bytes * shared.lanes).div_ceil(128)));
                 let shown = match counts.cost.wavefronts {
@@ -146,7 +148,7 @@ impl Work {
                     .unwrap_or(1.0);
             }
         }
-        if ops.is_empty() || ops.iter().any(|op| op.schedule.unit == Unit::Engine) {
+        if ops.is_empty() || ops.iter().any(|op| op.schedule.unit == ExecutionUnit::Engine) {
             return None;
         }
         Some(Self {
@@ -170,17 +172,17 @@ impl Work {
 
     /// Requests to local arrays, whose cost depends on how the lanes' indexes differ.
     pub fn indexed_local_requests(&self) -> f64 {
-        self.sum(
-            |op| if matches!(op.schedule.unit, Unit::Local(local) if local.is_indexed) { op.executed } else { 0.0 },
-        )
+        self.sum(|op| {
+            if matches!(op.schedule.unit, ExecutionUnit::Local(local) if local.is_indexed) { op.executed } else { 0.0 }
+        })
     }
 
-    pub fn sum(&self, figure: impl Fn(&Op) -> f64) -> f64 {
+    pub fn sum(&self, figure: impl Fn(&ExecutedInstruction) -> f64) -> f64 {
         self.ops.iter().map(figure).sum()
     }
 
     /// `map_instructions` is what an index map adds to an address that is worked out anew.
-    pub fn changed(&self, change: &Change, blocks_per_sm: u64, map_instructions: f64) -> Self {
+    pub fn changed(&self, change: &LaunchChange, blocks_per_sm: u64, map_instructions: f64) -> Self {
         let mut work = Self { blocks_per_sm, ..self.clone() };
         for op in &mut work.ops {
             let Some(&AccessChange { removed, pieces, fetches, is_mapped }) = change.accesses.get(&AccessId(op.id))
@@ -205,14 +207,14 @@ impl Work {
 }
 
 /// `instructions` are those of the ops from `first` on.
-fn note_addresses(ops: &mut [Op], first: usize, instructions: &[Option<Instruction>]) {
+fn note_addresses(ops: &mut [ExecutedInstruction], first: usize, instructions: &[Option<Instruction>]) {
     /// How often the register was last written, and whether an access has used that value.
     #[derive(Clone, Copy)]
-    struct Written {
+    struct RegisterHistory {
         times: f64,
         is_used: bool,
     }
-    let mut registers = [Written { times: 0.0, is_used: false }; 256];
+    let mut registers = [RegisterHistory { times: 0.0, is_used: false }; 256];
     for (op, instruction) in ops[first..].iter_mut().zip(instructions) {
         let Some(instruction) = instruction else { continue };
         if let Some(address) = instruction.address()
@@ -235,7 +237,7 @@ fn note_addresses(ops: &mut [Op], first: usize, instructions: &[Option<Instructi
         }
         for register in instruction.overwritten() {
             if let Register::General(index) = register {
-                registers[usize::from(index)] = Written { times: op.executed, is_used: false };
+                registers[usize::from(index)] = RegisterHistory { times: op.executed, is_used: false };
             }
         }
     }

@@ -17,29 +17,29 @@ pub const MAX_INSTRUCTIONS: usize = 1 << 20;
 pub type PerMetric<T> = [T; SourceMetric::COUNT];
 
 /// Wavefronts, ideal and excess.
-type Parts = [u64; 3];
+type WavefrontColumnValues = [u64; 3];
 const PARTS: [SourceMetric; 3] = [SourceMetric::Wavefronts, SourceMetric::Ideal, SourceMetric::Excess];
 
 /// Whether these metrics tell each instruction's excess.
 pub fn tell_excess(collected: &PerMetric<bool>) -> bool {
-    cost(collected, Parts::default()).is_some()
+    cost(collected, WavefrontColumnValues::default()).is_some()
 }
 
-fn cost(collected: &PerMetric<bool>, parts: Parts) -> Option<Cost> {
+fn cost(collected: &PerMetric<bool>, parts: WavefrontColumnValues) -> Option<Cost> {
     let [wavefronts, ideal, excess] = [0, 1, 2].map(|n| collected[PARTS[n] as usize].then_some(parts[n]));
     Cost::from_parts(wavefronts, ideal, excess)
 }
 
-pub struct Counts {
+pub struct ExecutionBuilder {
     execution: Execution,
     /// Execution counts are kept for this many instructions.
     length: usize,
-    parts: BTreeMap<Offset, Parts>,
+    parts: BTreeMap<Offset, WavefrontColumnValues>,
     /// Before sm_70 instructions are shorter, so that positions cannot be told from offsets.
     misaligned: bool,
 }
 
-impl Counts {
+impl ExecutionBuilder {
     pub fn new(function: Arc<Function>, length: usize) -> Self {
         let execution = Execution { function, ..Execution::default() };
         Self { execution, length: length.min(MAX_INSTRUCTIONS), parts: BTreeMap::new(), misaligned: false }
@@ -72,7 +72,7 @@ impl Counts {
         execution.executed.shrink_to_fit();
         execution.threads.shrink_to_fit();
         let listing = Listing::new(&execution.function.code, arch);
-        let has_no_wavefronts = self.parts.values().all(|parts| *parts == Parts::default());
+        let has_no_wavefronts = self.parts.values().all(|parts| *parts == WavefrontColumnValues::default());
         let touches_shared = |&SharedCounts { offset, cost }: &SharedCounts| {
             let ran = || execution.active_threads(offset).or(execution.requests(offset)) != Some(0);
             let kind = || match listing.at(offset)?.action() {

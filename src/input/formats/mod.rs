@@ -13,7 +13,7 @@ use std::io::{BufReader, Cursor, Read};
 
 use flate2::read::MultiGzDecoder;
 
-pub use binary::Wanted;
+pub use binary::WantedCode;
 pub use error::ImportError;
 
 use crate::profile::Profile;
@@ -44,13 +44,13 @@ impl From<ImportError> for Imported {
 }
 
 /// Reads a report, a page of text or, if `code` says which, compiled code; packed or not. The content says what it is.
-pub fn read(input: impl Read, code: Option<Wanted<'_>>) -> Imported {
+pub fn read(input: impl Read, code: Option<WantedCode<'_>>) -> Imported {
     let imported = peek(input).and_then(|(head, input)| {
         if head.starts_with(ZSTD_MAGIC) {
-            let (head, unpacked) = peek(Limited { input: zstd::Decoder::new(input)?, left: MAX_UNPACKED_BYTES })?;
+            let (head, unpacked) = peek(LimitedReader { input: zstd::Decoder::new(input)?, left: MAX_UNPACKED_BYTES })?;
             unpacked_input(&head, unpacked, code)
         } else if head.starts_with(GZIP_MAGIC) {
-            let (head, unpacked) = peek(Limited { input: MultiGzDecoder::new(input), left: MAX_UNPACKED_BYTES })?;
+            let (head, unpacked) = peek(LimitedReader { input: MultiGzDecoder::new(input), left: MAX_UNPACKED_BYTES })?;
             unpacked_input(&head, unpacked, code)
         } else {
             unpacked_input(&head, input, code)
@@ -59,7 +59,7 @@ pub fn read(input: impl Read, code: Option<Wanted<'_>>) -> Imported {
     imported.unwrap_or_else(Imported::from)
 }
 
-fn unpacked_input(head: &[u8], input: impl Read, code: Option<Wanted<'_>>) -> Result<Imported, ImportError> {
+fn unpacked_input(head: &[u8], input: impl Read, code: Option<WantedCode<'_>>) -> Result<Imported, ImportError> {
     match head {
         [] => Err(ImportError::Empty),
         _ if head.starts_with(report::MAGIC) => Ok(report::read(BufReader::with_capacity(BUFFER_BYTES, input))),
@@ -81,12 +81,12 @@ fn peek(mut input: impl Read) -> Result<(Vec<u8>, impl Read), ImportError> {
 }
 
 /// Fails where `Take` would pretend that the input ends.
-struct Limited<R> {
+struct LimitedReader<R> {
     input: R,
     left: u64,
 }
 
-impl<R: Read> Read for Limited<R> {
+impl<R: Read> Read for LimitedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let count = self.input.read(buffer)?;
         let too_large = || std::io::Error::other(ImportError::limit("unpacked bytes", MAX_UNPACKED_BYTES));

@@ -4,12 +4,12 @@ use crate::profile::{Dim3, Launch};
 
 /// One of `launch__grid_dim_x` to `launch__block_dim_z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
+pub enum DimensionMetric {
     Grid(usize),
     Block(usize),
 }
 
-impl Side {
+impl DimensionMetric {
     pub fn named(name: &str) -> Option<Self> {
         let (size, axis) = name.strip_prefix("launch__")?.split_once("_dim_")?;
         let axis = ["x", "y", "z"].iter().position(|&known| known == axis)?;
@@ -22,16 +22,16 @@ impl Side {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Sides {
+pub struct ShapeBuilder {
     grid: [Option<u32>; 3],
     block: [Option<u32>; 3],
 }
 
-impl Sides {
-    pub fn set(&mut self, side: Side, length: Option<u32>) {
+impl ShapeBuilder {
+    pub fn set(&mut self, side: DimensionMetric, length: Option<u32>) {
         let known = match side {
-            Side::Grid(axis) => &mut self.grid[axis],
-            Side::Block(axis) => &mut self.block[axis],
+            DimensionMetric::Grid(axis) => &mut self.grid[axis],
+            DimensionMetric::Block(axis) => &mut self.block[axis],
         };
         *known = known.or(length.filter(|&length| length > 0));
     }

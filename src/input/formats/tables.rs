@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::page::{Pages, Row};
+use super::page::{PageReader, PageRow};
 use super::{ImportError, Imported};
 
 pub fn read(database: &Connection) -> Imported {
@@ -36,8 +36,8 @@ fn read_table(database: &Connection, name: &str) -> Result<Imported, ImportError
     if width <= 3 && matches!(titles.first(), Some(&("Kernel Name" | "File Path"))) {
         return Ok(ImportError::NarrowTable(name.into()).into());
     }
-    let mut pages = Pages::default();
-    if !pages.push(&Row { number: 0, raw: "", cells: titles })? {
+    let mut pages = PageReader::default();
+    if !pages.push(&PageRow { number: 0, raw: "", cells: titles })? {
         return Ok(ImportError::Foreign.into());
     }
     let mut rows = select.query([])?;
@@ -45,7 +45,7 @@ fn read_table(database: &Connection, name: &str) -> Result<Imported, ImportError
     while let Some(row) = rows.next()? {
         number += 1;
         let cells = (0..width).map(|column| row.get_ref(column).map(text)).collect::<Result<Vec<_>, _>>()?;
-        pages.push(&Row { number, raw: "", cells: cells.iter().map(String::as_str).collect() })?;
+        pages.push(&PageRow { number, raw: "", cells: cells.iter().map(String::as_str).collect() })?;
     }
     Ok(pages.finish(true, None))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::profile::{Form, Launch, Profile};
+use crate::profile::{InputForm, Launch, Profile};
 
 /// So many are tried on each side of a page's own path, for each clue.
 const NEAREST: usize = 32;
@@ -14,7 +14,7 @@ const TELLING_LAUNCHES: usize = 8;
 
 /// What a page has in common with its host.
 #[derive(PartialEq, Eq, Hash)]
-enum Clue {
+enum HostKey {
     Process(u32),
     /// A function, and its wavefronts if they are known.
     Kernel(Box<str>, Option<u64>),
@@ -24,16 +24,16 @@ enum Clue {
 
 /// By the path of their input, with their positions.
 #[derive(Default)]
-pub struct Hosts(FxHashMap<Clue, BTreeSet<(Arc<str>, usize)>>);
+pub struct HostIndex(FxHashMap<HostKey, BTreeSet<(Arc<str>, usize)>>);
 
-fn kernel(launch: &Launch) -> Clue {
-    Clue::Kernel(launch.name.function().into(), launch.cost().and_then(|cost| cost.wavefronts))
+fn kernel(launch: &Launch) -> HostKey {
+    HostKey::Kernel(launch.name.function().into(), launch.cost().and_then(|cost| cost.wavefronts))
 }
 
-impl Hosts {
+impl HostIndex {
     pub fn add(&mut self, host: &Profile, position: usize) {
-        let processes = host.launches.iter().filter_map(|launch| launch.process.map(Clue::Process));
-        let clues: FxHashSet<_> = processes.chain(host.launches.iter().map(kernel)).chain([Clue::Any]).collect();
+        let processes = host.launches.iter().filter_map(|launch| launch.process.map(HostKey::Process));
+        let clues: FxHashSet<_> = processes.chain(host.launches.iter().map(kernel)).chain([HostKey::Any]).collect();
         let input: Arc<str> = host.input.as_str().into();
         for clue in clues {
             self.0.entry(clue).or_default().insert((input.clone(), position));
@@ -42,11 +42,11 @@ impl Hosts {
 
     pub fn near(&self, page: &Profile) -> BTreeSet<usize> {
         let launches = page.launches.iter().take(TELLING_LAUNCHES);
-        let clues: FxHashSet<_> = if page.form == Form::CounterPage {
-            launches.filter_map(|launch| launch.process.map(Clue::Process)).collect()
+        let clues: FxHashSet<_> = if page.form == InputForm::CounterPage {
+            launches.filter_map(|launch| launch.process.map(HostKey::Process)).collect()
         } else {
-            let either = |launch| [kernel(launch), Clue::Kernel(launch.name.function().into(), None)];
-            launches.flat_map(either).chain([Clue::Any]).collect()
+            let either = |launch| [kernel(launch), HostKey::Kernel(launch.name.function().into(), None)];
+            launches.flat_map(either).chain([HostKey::Any]).collect()
         };
         let own = (Arc::from(page.input.as_str()), usize::MAX);
         let mut near = BTreeSet::new();

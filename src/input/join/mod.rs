@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::hosts::Hosts;
-use crate::profile::{Code, Cost, Execution, Form, Function, KernelName, Launch, Metric, Profile, Workload};
+use self::hosts::HostIndex;
+use crate::profile::{
+    Cost, Execution, Function, FunctionCode, InputForm, KernelName, Launch, Metric, Profile, Workload,
+};
 
 /// Pages that fit no other input stay profiles of their own. Two reports never join.
 pub fn join(profiles: Vec<Profile>) -> Vec<Profile> {
@@ -18,14 +20,14 @@ pub fn join(profiles: Vec<Profile>) -> Vec<Profile> {
     let mut arrivals: Vec<_> = profiles.into_iter().enumerate().collect();
     arrivals.sort_by_key(|(_, profile)| profile.form);
     let mut joined: Vec<(usize, Profile)> = Vec::new();
-    let mut hosts = Hosts::default();
+    let mut hosts = HostIndex::default();
     for (position, mut page) in arrivals {
         let is_page = page.form.is_page();
         let candidates = if is_page { hosts.near(&page) } else { BTreeSet::new() };
         let fits = candidates.into_iter().map(|at| (pairs(&joined[at].1, &page), at));
         // Runs of the same code have the same counts, so the names of the files come first.
         let likeness =
-            |(pairs, at): &(Vec<Pair>, usize)| (shared_prefix(&joined[*at].1.input, &page.input), pairs.len());
+            |(pairs, at): &(Vec<LaunchMatch>, usize)| (shared_prefix(&joined[*at].1.input, &page.input), pairs.len());
         if let Some((pairs, at)) = fits.filter(|(pairs, _)| !pairs.is_empty()).rev().max_by_key(likeness) {
             absorb(&mut joined[at].1, &mut page, &pairs);
         }
@@ -44,10 +46,10 @@ fn shared_prefix(a: &str, b: &str) -> usize {
 }
 
 /// A launch of the host, and the launches of the page that belong to it.
-type Pair = (usize, std::ops::Range<usize>);
+type LaunchMatch = (usize, std::ops::Range<usize>);
 
-fn pairs(host: &Profile, page: &Profile) -> Vec<Pair> {
-    if page.form == Form::CounterPage {
+fn pairs(host: &Profile, page: &Profile) -> Vec<LaunchMatch> {
+    if page.form == InputForm::CounterPage {
         let by_id: FxHashMap<_, _> = page.launches.iter().enumerate().map(|(at, launch)| (launch.id, at)).collect();
         let twin = |(at, launch): (usize, &Launch)| {
             by_id
@@ -68,8 +70,9 @@ fn pairs(host: &Profile, page: &Profile) -> Vec<Pair> {
             [launch.name.function(), KernelName::UNKNOWN].into_iter().find_map(|name| {
                 let (sections, used) = by_name.get_mut(name)?;
                 // A report holds all that was collected, so a page with more is from another run.
-                let has_more =
-                    |section: &Launch| host.form == Form::Whole && launch.cost().is_none() && section.cost().is_some();
+                let has_more = |section: &Launch| {
+                    host.form == InputForm::Whole && launch.cost().is_none() && section.cost().is_some()
+                };
                 let fits = |&section: &usize| {
                     same_counts(launch, &page.launches[section]) && !has_more(&page.launches[section])
                 };
@@ -138,8 +141,8 @@ fn kernels_of_range(range: &Launch, sections: &[Launch], first: usize) -> Option
 }
 
 /// Moves the paired launches of `page` into `host`.
-fn absorb(host: &mut Profile, page: &mut Profile, pairs: &[Pair]) {
-    let mut merged = Merged::default();
+fn absorb(host: &mut Profile, page: &mut Profile, pairs: &[LaunchMatch]) {
+    let mut merged = MergedFunctions::default();
     let mut taken = vec![false; page.launches.len()];
     for (at, parts) in pairs {
         let launch = &mut host.launches[*at];
@@ -160,7 +163,7 @@ fn absorb(host: &mut Profile, page: &mut Profile, pairs: &[Pair]) {
     }
     let mut taken = taken.into_iter();
     page.launches.retain(|_| taken.next() != Some(true));
-    if host.form == Form::SourcePage {
+    if host.form == InputForm::SourcePage {
         host.warnings.append(&mut page.warnings);
     }
     // A page that has given all its launches away is dropped, but not what was wrong with it.
@@ -198,16 +201,16 @@ fn fill(launch: &mut Launch, other: &Launch) {
 
 /// Functions known from two inputs, so that their launches still share one copy.
 #[derive(Default)]
-struct Merged(FxHashMap<[*const Function; 2], [Arc<Function>; 2]>);
+struct MergedFunctions(FxHashMap<[*const Function; 2], [Arc<Function>; 2]>);
 
-impl Merged {
+impl MergedFunctions {
     /// Takes ncu's own disassembly, which covers opcodes that we cannot decode, and any missing lines.
     fn add(&mut self, launch: &mut Launch, theirs: &Execution) {
         let Some(ours) = launch.executions.iter_mut().find(|ours| ours.executed == theirs.executed) else { return };
         let key = [&ours.function, &theirs.function].map(Arc::as_ptr);
         let [merged, _kept_alive] = self.0.entry(key).or_insert_with(|| {
             let mut function = Function::clone(&ours.function);
-            if matches!(&theirs.function.code, Code::Text { lines, .. } if lines.iter().all(|line| !line.is_empty())) {
+            if matches!(&theirs.function.code, FunctionCode::Text { lines, .. } if lines.iter().all(|line| !line.is_empty())) {
                 function.code = theirs.function.code.clone();
             }
             if function.lines.rows.is_empty() {

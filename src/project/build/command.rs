@@ -8,8 +8,8 @@ use std::process::Command;
 use regex::{Captures, Regex};
 
 use super::kernels_in;
-use super::workspace::{Observer, Workspace};
-use crate::analysis::patch::{BuildError, Builder, Built, MacroChange};
+use super::workspace::{BuildObserver, Workspace};
+use crate::analysis::patch::{BuildError, BuildResult, Builder, MacroChange};
 use crate::cuda::Define;
 use crate::fix::Replacement;
 use crate::profile::{Arch, Launch};
@@ -26,9 +26,9 @@ pub struct BuildCommand<'a> {
     command: &'a str,
     /// Where the command runs, from the root.
     folder: PathBuf,
-    observer: &'a dyn Observer,
+    observer: &'a dyn BuildObserver,
     copy: Option<RootCopy>,
-    unpatched: Option<Built>,
+    unpatched: Option<BuildResult>,
     /// The files that the last build had patched, with their bytes from before.
     patched: Vec<(&'a Path, &'a [u8])>,
 }
@@ -42,11 +42,11 @@ struct RootCopy {
 }
 
 impl<'a> BuildCommand<'a> {
-    pub fn new(project: &'a Project, command: &'a str, folder: PathBuf, observer: &'a dyn Observer) -> Self {
+    pub fn new(project: &'a Project, command: &'a str, folder: PathBuf, observer: &'a dyn BuildObserver) -> Self {
         Self { project, command, folder, observer, copy: None, unpatched: None, patched: Vec::new() }
     }
 
-    fn build(&mut self, replacements: &[Replacement], arch: Option<Arch>) -> Built {
+    fn build(&mut self, replacements: &[Replacement], arch: Option<Arch>) -> BuildResult {
         let failure = |error: io::Error| BuildError(format!("cannot copy the source root: {error}"));
         let copy = match &mut self.copy {
             Some(copy) => copy,
@@ -75,13 +75,13 @@ impl<'a> BuildCommand<'a> {
 }
 
 impl Builder for BuildCommand<'_> {
-    fn unpatched(&mut self, profiled: &Launch) -> Built {
+    fn unpatched(&mut self, profiled: &Launch) -> BuildResult {
         let built = self.unpatched.take().unwrap_or_else(|| self.patched(profiled, &[&[]]).remove(0));
         self.unpatched.insert(built).clone()
     }
 
     /// One after the other, since they share the copy and what the command keeps in it.
-    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<Built> {
+    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<BuildResult> {
         let mut built = Vec::new();
         self.observer.building(candidates.len(), &mut |done| {
             for replacements in candidates {
@@ -96,7 +96,7 @@ impl Builder for BuildCommand<'_> {
         Vec::new()
     }
 
-    fn with_macros(&mut self, _: &Launch, _: &[Replacement], _: &[MacroChange]) -> Vec<Built> {
+    fn with_macros(&mut self, _: &Launch, _: &[Replacement], _: &[MacroChange]) -> Vec<BuildResult> {
         Vec::new()
     }
 

@@ -15,17 +15,17 @@ pub use self::command::{BuildCommand, OUTPUT};
 pub use self::databases::{DatabaseError, Databases, source_folder_of_build};
 pub use self::nvcc::{Nvcc, find_nvcc};
 pub use self::recipes::Recipes;
-pub use self::workspace::{Observer, hold_off_interrupts};
-use crate::analysis::patch::{BuildError, Built};
+pub use self::workspace::{BuildObserver, hold_off_interrupts};
+use crate::analysis::patch::{BuildError, BuildResult};
 use crate::input::{self, Selection};
-use crate::profile::{Arch, Form};
+use crate::profile::{Arch, InputForm};
 
 /// The kernels in what a compiler has written.
-fn kernels_in(binary: &Path, arch: Option<Arch>) -> Built {
+fn kernels_in(binary: &Path, arch: Option<Arch>) -> BuildResult {
     let loaded = input::load(&[binary.to_owned()], &Selection { arch, ..Selection::default() }, &[], &|_| {});
     if let Some(error) = loaded.errors.first() {
         return Err(BuildError(error.to_string()));
     }
-    let compiled = loaded.profiles.into_iter().filter(|profile| profile.form == Form::Compiled);
+    let compiled = loaded.profiles.into_iter().filter(|profile| profile.form == InputForm::Compiled);
     Ok(compiled.flat_map(|profile| profile.launches).collect())
 }

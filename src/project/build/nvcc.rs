@@ -15,11 +15,11 @@ use rustc_hash::FxHashMap;
 use super::flags::{Flag, defines, is_inert};
 use super::kernels_in;
 use super::recipes::{Recipe, Recipes};
-use super::workspace::{Observer, Workspace};
-use crate::analysis::patch::{BuildError, Builder, Built, MacroChange};
+use super::workspace::{BuildObserver, Workspace};
+use crate::analysis::patch::{BuildError, BuildResult, Builder, MacroChange};
 use crate::cuda::Define;
 use crate::fix::Replacement;
-use crate::profile::{Launch, Location, Metric, Origin};
+use crate::profile::{FileOrigin, Launch, Location, Metric};
 use crate::project::Project;
 
 /// From `CUDACXX`, `PATH` or `CUDA_HOME`, in that order.
@@ -45,14 +45,14 @@ struct Compilation {
     recipe: Recipe,
     /// The files to copy, as nvcc names them.
     files: Vec<PathBuf>,
-    kernels: Built,
+    kernels: BuildResult,
 }
 
 pub struct Nvcc<'a> {
     program: PathBuf,
     project: &'a Project,
     recipes: &'a Recipes,
-    observer: &'a dyn Observer,
+    observer: &'a dyn BuildObserver,
     compilations: Vec<Compilation>,
     /// By the name of a kernel, the position of the compilation that is most like it.
     chosen: FxHashMap<Arc<str>, usize>,
@@ -64,7 +64,7 @@ struct Invocation<'a> {
     program: &'a Path,
     project: &'a Project,
     arguments: &'a [String],
-    observer: &'a dyn Observer,
+    observer: &'a dyn BuildObserver,
     recipe: &'a Recipe,
 }
 
@@ -79,7 +79,7 @@ enum Likeness {
 }
 
 impl<'a> Nvcc<'a> {
-    pub fn new(program: PathBuf, project: &'a Project, recipes: &'a Recipes, observer: &'a dyn Observer) -> Self {
+    pub fn new(program: PathBuf, project: &'a Project, recipes: &'a Recipes, observer: &'a dyn BuildObserver) -> Self {
         Self { program, project, recipes, observer, compilations: Vec::new(), chosen: FxHashMap::default() }
     }
 
@@ -113,7 +113,7 @@ impl<'a> Nvcc<'a> {
 }
 
 impl Builder for Nvcc<'_> {
-    fn unpatched(&mut self, profiled: &Launch) -> Built {
+    fn unpatched(&mut self, profiled: &Launch) -> BuildResult {
         let mut best: Option<(Likeness, usize)> = None;
         for recipe in self.recipes.of(self.project, profiled) {
             // Another standard only helps a file that did not compile.
@@ -134,7 +134,7 @@ impl Builder for Nvcc<'_> {
         self.compilations[position].kernels.clone()
     }
 
-    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<Built> {
+    fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<BuildResult> {
         let Compilation { recipe, files, .. } = &self.compilations[self.chosen[&profiled.name.plain]];
         let (invocation, mut built) = (self.invocation(recipe), Vec::new());
         self.observer.building(candidates.len(), &mut |done| {
@@ -148,7 +148,12 @@ impl Builder for Nvcc<'_> {
         defines(&self.compilations[self.chosen[&profiled.name.plain]].recipe.flags)
     }
 
-    fn with_macros(&mut self, profiled: &Launch, replacements: &[Replacement], changes: &[MacroChange]) -> Vec<Built> {
+    fn with_macros(
+        &mut self,
+        profiled: &Launch,
+        replacements: &[Replacement],
+        changes: &[MacroChange],
+    ) -> Vec<BuildResult> {
         let recipe = &self.compilations[self.chosen[&profiled.name.plain]].recipe;
         let recipes: Vec<_> = changes.iter().map(|change| recipe.with(change)).collect();
         let invocations: Vec<_> = recipes.iter().map(|recipe| self.invocation(recipe)).collect();
@@ -165,7 +170,7 @@ impl Builder for Nvcc<'_> {
     }
 }
 
-fn likeness(kernels: &Built, profiled: &Launch) -> Likeness {
+fn likeness(kernels: &BuildResult, profiled: &Launch) -> Likeness {
     let Ok(kernels) = kernels else { return Likeness::Fails };
     let static_bytes = |launch: &Launch| launch.metrics.count(Metric::StaticShared);
     let of_kernel = |kernel: &Launch| match kernel {
@@ -231,7 +236,7 @@ impl Invocation<'_> {
                 }
                 _ => false,
             };
-            Location { file: file.to_string_lossy().into(), line: 1 }.origin() == Origin::Toolkit
+            Location { file: file.to_string_lossy().into(), line: 1 }.origin() == FileOrigin::Toolkit
                 || toolkit
                     .as_ref()
                     .is_some_and(|toolkit| real.starts_with(toolkit) && !self.project.real_root.starts_with(toolkit))
@@ -247,7 +252,7 @@ impl Invocation<'_> {
         Ok(files.filter(is_copied).collect())
     }
 
-    fn compile(&self, files: &[PathBuf], replacements: &[Replacement], profiled: &Launch) -> Built {
+    fn compile(&self, files: &[PathBuf], replacements: &[Replacement], profiled: &Launch) -> BuildResult {
         let workspace = Workspace::new().map_err(cannot_write)?;
         let (mirror, binary) = (workspace.path().join("mirror"), workspace.path().join("kernel.cubin"));
         let changes = self.project.changes(replacements);

@@ -18,7 +18,7 @@ const FIRST_REMINDER: Duration = Duration::from_secs(15);
 const INTERRUPTED: i32 = 130;
 
 /// What shows the user that builds are under way.
-pub trait Observer: Sync {
+pub trait BuildObserver: Sync {
     /// Runs `work`, which calls its argument after each of so many builds.
     fn building(&self, builds: usize, work: &mut dyn FnMut(&(dyn Fn() + Sync)));
 
@@ -93,7 +93,7 @@ impl Workspace {
     }
 
     /// Runs a command to its end. If it fails, the error has all that it printed. `shown` is what the user knows it by.
-    pub fn run(&self, command: &mut Command, shown: &str, observer: &dyn Observer) -> Result<(), BuildError> {
+    pub fn run(&self, command: &mut Command, shown: &str, observer: &dyn BuildObserver) -> Result<(), BuildError> {
         let cannot_run = |error: io::Error| BuildError(format!("cannot run {shown}: {error}"));
         // A pipe would stay open for as long as any daemon that the build starts.
         let log = NamedTempFile::new_in(self.path()).map_err(cannot_run)?;

@@ -1,4 +1,4 @@
-use crate::analysis::explain::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, Growth};
+use crate::analysis::explain::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, TrafficGrowth};
 use crate::render::words::count;
 
 pub const MANUAL: &str = "
@@ -15,8 +15,8 @@ Nothing in the layout has changed. `smemlens explain --grid X,Y,Z` predicts both
 pub fn message(finding: &GrowsWithGrid) -> String {
     let (smaller, larger) = (size(finding.smaller), size(finding.larger));
     let growth = match finding.growth {
-        Growth::Starts => format!("Other traffic starts to count between {smaller} and {larger}"),
-        Growth::Rises => format!("Other traffic counts for more in each block at {larger} than at {smaller}"),
+        TrafficGrowth::Starts => format!("Other traffic starts to count between {smaller} and {larger}"),
+        TrafficGrowth::Rises => format!("Other traffic counts for more in each block at {larger} than at {smaller}"),
     };
     let addresses = match finding.addresses {
         Some(AddressPart::Steady) => " What the addresses cost is the same in each block at every size.",

@@ -21,7 +21,7 @@ mod unexplained_counter;
 mod unverified;
 mod wide_access;
 
-use crate::analysis::explain::{Code, Finding};
+use crate::analysis::explain::{Finding, FindingCode};
 
 pub fn message(finding: &Finding) -> String {
     match finding {
@@ -48,28 +48,28 @@ pub fn message(finding: &Finding) -> String {
 }
 
 /// The manual page's paragraphs. The first is a one-line summary.
-pub fn manual(code: Code) -> impl Iterator<Item = String> {
+pub fn manual(code: FindingCode) -> impl Iterator<Item = String> {
     let page = match code {
-        Code::AddressConflict => address_conflict::MANUAL,
-        Code::StridedAccess => strided_access::MANUAL,
-        Code::DataDependent => data_dependent::MANUAL,
-        Code::AtomicContention => atomic_contention::MANUAL,
-        Code::CpAsyncExcess => cp_async_excess::MANUAL,
-        Code::InactiveLanes => inactive_lanes::MANUAL,
-        Code::HiddenConflict => hidden_conflict::MANUAL,
-        Code::CounterOnly => counter_only::MANUAL,
-        Code::GrowsWithGrid => grows_with_grid::MANUAL,
-        Code::UnexplainedCounter => unexplained_counter::MANUAL,
-        Code::FalseAlarm => false_alarm::MANUAL,
-        Code::WideAccess => wide_access::MANUAL,
-        Code::Unverified => unverified::MANUAL,
-        Code::NotMeasured => not_measured::MANUAL,
-        Code::DebugBuild => debug_build::MANUAL,
-        Code::ClosedLibrary => closed_library::MANUAL,
-        Code::NotPredicted => not_predicted::MANUAL,
-        Code::OutOfBounds => out_of_bounds::MANUAL,
-        Code::Misaligned => misaligned::MANUAL,
-        Code::Slowdown => slowdown::MANUAL,
+        FindingCode::AddressConflict => address_conflict::MANUAL,
+        FindingCode::StridedAccess => strided_access::MANUAL,
+        FindingCode::DataDependent => data_dependent::MANUAL,
+        FindingCode::AtomicContention => atomic_contention::MANUAL,
+        FindingCode::CpAsyncExcess => cp_async_excess::MANUAL,
+        FindingCode::InactiveLanes => inactive_lanes::MANUAL,
+        FindingCode::HiddenConflict => hidden_conflict::MANUAL,
+        FindingCode::CounterOnly => counter_only::MANUAL,
+        FindingCode::GrowsWithGrid => grows_with_grid::MANUAL,
+        FindingCode::UnexplainedCounter => unexplained_counter::MANUAL,
+        FindingCode::FalseAlarm => false_alarm::MANUAL,
+        FindingCode::WideAccess => wide_access::MANUAL,
+        FindingCode::Unverified => unverified::MANUAL,
+        FindingCode::NotMeasured => not_measured::MANUAL,
+        FindingCode::DebugBuild => debug_build::MANUAL,
+        FindingCode::ClosedLibrary => closed_library::MANUAL,
+        FindingCode::NotPredicted => not_predicted::MANUAL,
+        FindingCode::OutOfBounds => out_of_bounds::MANUAL,
+        FindingCode::Misaligned => misaligned::MANUAL,
+        FindingCode::Slowdown => slowdown::MANUAL,
     };
     page.split("\n\n").map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
 }

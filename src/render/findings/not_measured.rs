@@ -1,7 +1,7 @@
 use crate::analysis::explain::Impossibility;
 use crate::analysis::explain::findings::not_measured::NotMeasured;
-use crate::analysis::explain::hint::Hint;
-use crate::profile::Form;
+use crate::analysis::explain::hint::CounterHint;
+use crate::profile::InputForm;
 use crate::render::capture;
 use crate::render::hint::hint;
 use crate::render::words::counted;
@@ -85,22 +85,24 @@ pub fn message(finding: &NotMeasured) -> String {
     }
 }
 
-fn source_counters(counters: Option<&Hint>, form: Form, is_graph: bool) -> String {
+fn source_counters(counters: Option<&CounterHint>, form: InputForm, is_graph: bool) -> String {
     let hint = match counters {
         Some(counters) => hint(counters),
-        None if form == Form::CounterPage => "This page shows neither the excess nor the conflict counter.".into(),
+        None if form == InputForm::CounterPage => "This page shows neither the excess nor the conflict counter.".into(),
         None => "Neither the Source counters nor the conflict counter were collected.".into(),
     };
     match form {
         _ if is_graph => {
             format!("{hint} ncu has none for a whole graph: profile its kernels with `{}`.", capture::of_graph_nodes())
         }
-        Form::SourcePage => format!(
+        InputForm::SourcePage => format!(
             "This page does not give the shared wavefronts of the whole kernel: it lacks their columns, has n/a in \
              them, or shows one file. Export {SOURCE_PAGE} from a report with `--section SourceCounters`."
         ),
-        Form::CounterPage => format!("{hint} If the report has them, give the report itself; else run {}.", rerun()),
-        Form::Whole | Form::Compiled => format!("{hint} Run {}.", rerun()),
+        InputForm::CounterPage => {
+            format!("{hint} If the report has them, give the report itself; else run {}.", rerun())
+        }
+        InputForm::Whole | InputForm::Compiled => format!("{hint} Run {}.", rerun()),
     }
 }
 

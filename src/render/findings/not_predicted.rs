@@ -1,5 +1,5 @@
 use crate::analysis::explain::findings::not_predicted::NotPredicted;
-use crate::profile::{Blindness, Shortfall};
+use crate::profile::{PredictionLimit, UnknownAddresses};
 use crate::render::arguments;
 use crate::render::words::{counted, percent, places};
 
@@ -24,9 +24,9 @@ pub fn message(finding: &NotPredicted) -> String {
         }
         NotPredicted::Addresses { places: at, blindness } => {
             let why = match blindness {
-                Blindness::NeedsArgument => "the addresses depend on kernel arguments",
-                Blindness::NotFollowed => "replay cannot follow the code that far, or it loads a pitch or an offset",
-                Blindness::Data => "the addresses depend on loaded data, so only a profile can tell",
+                UnknownAddresses::NeedsArgument => "the addresses depend on kernel arguments",
+                UnknownAddresses::NotFollowed => "replay cannot follow the code that far, or it loads a pitch or an offset",
+                UnknownAddresses::Data => "the addresses depend on loaded data, so only a profile can tell",
             };
             format!("No prediction for {}: {why}.", places(at))
         }
@@ -43,17 +43,17 @@ pub fn message(finding: &NotPredicted) -> String {
              sizes in `--arg` may do."
                 .into()
         }
-        NotPredicted::Shortfall(Shortfall::Trap) => {
+        NotPredicted::Shortfall(PredictionLimit::Trap) => {
             "With this block and these arguments the code traps, so what follows is not predicted.".into()
         }
-        NotPredicted::Shortfall(Shortfall::NoAccess) => {
+        NotPredicted::Shortfall(PredictionLimit::NoAccess) => {
             "With this block, grid and arguments the code comes to none of its shared accesses.".into()
         }
-        NotPredicted::Shortfall(Shortfall::OneBlock) => {
+        NotPredicted::Shortfall(PredictionLimit::OneBlock) => {
             "A grid of one block does not come to all shared accesses. Give `--grid`.".into()
         }
-        NotPredicted::Shortfall(Shortfall::LaterRounds) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
-        NotPredicted::Shortfall(Shortfall::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
+        NotPredicted::Shortfall(PredictionLimit::LaterRounds) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
+        NotPredicted::Shortfall(PredictionLimit::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
         NotPredicted::SampledBlocks(spread) => {
             format!("Its blocks differ, so the totals are an estimate from a sample of them, within about {}.", percent(spread.max(0.01)))
         }

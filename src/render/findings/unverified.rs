@@ -1,6 +1,6 @@
 use crate::analysis::explain::findings::unverified::Unverified;
 use crate::render::{arguments, words};
-use crate::replay::kernel::Lack;
+use crate::replay::kernel::MissingForReplay;
 
 pub const MANUAL: &str = "
 The counts are measured, but replay could not confirm the addresses behind them.
@@ -19,17 +19,23 @@ const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import RE
 
 pub fn message(finding: &Unverified) -> String {
     match finding {
-        Unverified::Lacks(Lack::SingleKernel) => "A range has no block shape, so its code is not replayed. For causes \
+        Unverified::Lacks(MissingForReplay::SingleKernel) => {
+            "A range has no block shape, so its code is not replayed. For causes \
                                                   and fixes, profile its kernels one by one."
-            .into(),
-        Unverified::Lacks(Lack::Shape) => "For causes and fixes, replay needs the block's shape. Give the raw page \
+                .into()
+        }
+        Unverified::Lacks(MissingForReplay::Shape) => {
+            "For causes and fixes, replay needs the block's shape. Give the raw page \
                                            too: `ncu --import REPORT --page raw --csv`."
-            .into(),
-        Unverified::Lacks(Lack::Code) => {
+                .into()
+        }
+        Unverified::Lacks(MissingForReplay::Code) => {
             "The input holds no code, so there is no cause and no fix. Profile again, and leave `--import-sass` on."
                 .into()
         }
-        Unverified::Lacks(Lack::Decoder) => format!("This architecture's code cannot be decoded. {ADD_PAGE}"),
+        Unverified::Lacks(MissingForReplay::Decoder) => {
+            format!("This architecture's code cannot be decoded. {ADD_PAGE}")
+        }
         Unverified::NoExecutionCounts => {
             "For causes and fixes, replay needs `inst_executed`, which `--section SourceCounters` collects.".into()
         }

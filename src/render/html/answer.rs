@@ -5,12 +5,14 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde_json::Error;
 
-use super::data::{Details, Excerpt, Line, LineFix, Note, Patch, Plot, Row, WorstLine};
-use super::parts::{Part, Parts};
+use super::data::{
+    LineFix, PageDetails, PageExcerpt, PageExcerptRow, PageLine, PageNote, PagePatch, PagePlot, WorstLine,
+};
+use super::parts::{PartIndex, PartTable};
 use super::pictures;
-use crate::analysis::explain::{self, Analysis, Diagnosis, Finding};
-use crate::analysis::patch::{self, Absence};
-use crate::fix::Fix;
+use crate::analysis::explain::{self, Diagnosis, Finding, LaunchAnalysis};
+use crate::analysis::patch::{self, WhyNotInProject};
+use crate::fix::LayoutFix;
 use crate::render::explain::instruction_cells;
 use crate::render::heat::Heat;
 use crate::render::phrases::{self, multiple, or_unknown};
@@ -28,42 +30,42 @@ const FROM_REPORT: &str = "A draft from the source in the report alone. Apply th
                            other files, and so may choose another edit or none.";
 
 /// Says why a compiled file is not among the user's.
-pub type Absences<'a> = &'a dyn Fn(&str) -> Option<Absence>;
+pub type WhyNotInProjectLookup<'a> = &'a dyn Fn(&str) -> Option<WhyNotInProject>;
 
-pub struct Answers<'a> {
+pub struct PageBuilder<'a> {
     diagnosis: &'a Diagnosis<'a>,
-    project: Option<Absences<'a>>,
-    pub parts: Parts,
+    project: Option<WhyNotInProjectLookup<'a>>,
+    pub parts: PartTable,
     /// By the first launch of a sweep, since all its launches share one.
-    plots: FxHashMap<usize, Option<Part<Plot>>>,
+    plots: FxHashMap<usize, Option<PartIndex<PagePlot>>>,
 }
 
 /// A launch, and the patch that `fix` would derive for it.
-struct Subject<'a> {
-    analysis: &'a Analysis<'a>,
-    patched: Vec<&'a Fix>,
-    patch: Option<Part<Patch>>,
+struct LaunchWithPatch<'a> {
+    analysis: &'a LaunchAnalysis<'a>,
+    patched: Vec<&'a LayoutFix>,
+    patch: Option<PartIndex<PagePatch>>,
 }
 
-impl<'a> Answers<'a> {
-    pub fn new(diagnosis: &'a Diagnosis<'a>, project: Option<Absences<'a>>) -> Self {
-        Self { diagnosis, project, parts: Parts::default(), plots: FxHashMap::default() }
+impl<'a> PageBuilder<'a> {
+    pub fn new(diagnosis: &'a Diagnosis<'a>, project: Option<WhyNotInProjectLookup<'a>>) -> Self {
+        Self { diagnosis, project, parts: PartTable::default(), plots: FxHashMap::default() }
     }
 
-    pub fn details(&mut self, launch: usize) -> Result<Option<Part<Details>>, Error> {
+    pub fn details(&mut self, launch: usize) -> Result<Option<PartIndex<PageDetails>>, Error> {
         if self.parts.bytes() >= MAX_PART_BYTES {
             return Ok(None);
         }
         let analysis = &self.diagnosis.launches[launch];
         let subject = self.subject(analysis)?;
-        let note = |finding: &Finding| Note { code: finding.code(), message: findings::message(finding) };
+        let note = |finding: &Finding| PageNote { code: finding.code(), message: findings::message(finding) };
         let (alerts, notes): (Vec<_>, Vec<_>) = phrases::notes(analysis).partition(|each| phrases::is_told_first(each));
         let worst = analysis.lines.first().filter(|line| line.has_any_excess());
-        let alternatives = analysis.fixes().chunk_by(Fix::is_alternative_to);
+        let alternatives = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
         let has_several_arrays = alternatives.clone().count() > 1;
-        let paragraph = |fix: &Fix| fix::paragraph(fix) + &savings::of_fix(analysis, fix, has_several_arrays);
+        let paragraph = |fix: &LayoutFix| fix::paragraph(fix) + &savings::of_fix(analysis, fix, has_several_arrays);
         let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&subject, excerpt));
-        let details = Details {
+        let details = PageDetails {
             excerpts: excerpts.collect::<Result<_, _>>()?,
             alerts: alerts.into_iter().map(note).collect(),
             worst: worst.map(|line| WorstLine {
@@ -81,15 +83,15 @@ impl<'a> Answers<'a> {
         self.parts.add(&details).map(Some)
     }
 
-    fn subject(&mut self, analysis: &'a Analysis<'a>) -> Result<Subject<'a>, Error> {
+    fn subject(&mut self, analysis: &'a LaunchAnalysis<'a>) -> Result<LaunchWithPatch<'a>, Error> {
         let derived = patch::derive_alone(self.diagnosis, analysis, self.project.unwrap_or(&|_| None));
         let lines = derived.as_ref().and_then(render::patch::preview);
         let trust = if self.project.is_some() { FROM_PROJECT } else { FROM_REPORT };
-        let patch = lines.map(|lines| self.parts.add(&Patch { lines, trust })).transpose()?;
-        Ok(Subject { analysis, patched: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
+        let patch = lines.map(|lines| self.parts.add(&PagePatch { lines, trust })).transpose()?;
+        Ok(LaunchWithPatch { analysis, patched: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
     }
 
-    fn plot(&mut self, launch: usize) -> Result<Option<Part<Plot>>, Error> {
+    fn plot(&mut self, launch: usize) -> Result<Option<PartIndex<PagePlot>>, Error> {
         let owner = self.diagnosis.sweep_of(launch).map_or(launch, |sweep| sweep.launches[0]);
         if let Some(&known) = self.plots.get(&owner) {
             return Ok(known);
@@ -99,29 +101,38 @@ impl<'a> Answers<'a> {
         Ok(plot)
     }
 
-    fn excerpt(&mut self, subject: &Subject<'_>, excerpt: excerpt::Excerpt<'_>) -> Result<Part<Excerpt>, Error> {
+    fn excerpt(
+        &mut self,
+        subject: &LaunchWithPatch<'_>,
+        excerpt: excerpt::Excerpt<'_>,
+    ) -> Result<PartIndex<PageExcerpt>, Error> {
         let excerpt::Excerpt { file, mut rows } = excerpt;
         let mut listed = rows.len();
         if file.is_none() && listed > MAX_LISTED_INSTRUCTIONS {
             rows.sort_by_key(|row| Reverse(row.line.map(|line| (line.cost.excess, line.hidden_excess()))));
-            let conflicted = rows.iter().take_while(|row| row.line.is_some_and(explain::Line::has_any_excess)).count();
+            let conflicted =
+                rows.iter().take_while(|row| row.line.is_some_and(explain::LineSummary::has_any_excess)).count();
             listed = conflicted.min(MAX_LISTED_INSTRUCTIONS);
         }
         let mut rows = rows.into_iter().map(|row| self.row(subject, row)).collect::<Result<Vec<_>, _>>()?;
         let folded = rows.split_off(listed);
-        self.parts.add(&Excerpt { file: file.map(str::to_owned), rows, folded })
+        self.parts.add(&PageExcerpt { file: file.map(str::to_owned), rows, folded })
     }
 
-    fn row(&mut self, subject: &Subject<'_>, row: excerpt::Row<'_>) -> Result<Row, Error> {
+    fn row(&mut self, subject: &LaunchWithPatch<'_>, row: excerpt::ExcerptRow<'_>) -> Result<PageExcerptRow, Error> {
         let line = row.line.map(|line| self.line(subject, line)).transpose()?;
-        Ok(Row(row.number, self.parts.add(&*row.text)?, row.after_gap, line))
+        Ok(PageExcerptRow(row.number, self.parts.add(&*row.text)?, row.after_gap, line))
     }
 
-    fn line(&mut self, subject: &Subject<'_>, line: &explain::Line) -> Result<Part<Line>, Error> {
+    fn line(
+        &mut self,
+        subject: &LaunchWithPatch<'_>,
+        line: &explain::LineSummary,
+    ) -> Result<PartIndex<PageLine>, Error> {
         let instructions = subject.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
         let instructions: Vec<_> = instructions.map(instruction_cells).collect();
         let now = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
-        let line = Line {
+        let line = PageLine {
             place: line.place.to_string(),
             heat: Heat::of(line.cost),
             requests: or_unknown(line.requests, count),
@@ -140,7 +151,7 @@ impl<'a> Answers<'a> {
     }
 
     /// The fix that the patch makes, so that the map shows what the patch does; or else the first.
-    fn fix(&mut self, subject: &Subject<'_>, line: &explain::Line) -> Result<Option<LineFix>, Error> {
+    fn fix(&mut self, subject: &LaunchWithPatch<'_>, line: &explain::LineSummary) -> Result<Option<LineFix>, Error> {
         let fixes = || subject.analysis.fixes_of(line);
         let patched = fixes().find(|&fix| subject.patched.iter().any(|&patched| std::ptr::eq(patched, fix)));
         let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };

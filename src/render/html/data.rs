@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::parts::{Part, Parts};
-use crate::analysis::explain::{Code, Verdict};
+use super::parts::{PartIndex, PartTable};
+use crate::analysis::explain::{FindingCode, Verdict};
 use crate::render::heat::Heat;
-use crate::render::phrases::Entry;
+use crate::render::phrases::LedgerEntryKind;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,10 +19,10 @@ pub struct Page<'a> {
     pub sources_read: &'a [&'a str],
     pub heat: Vec<Colour>,
     /// The manual page of each finding.
-    pub manual: BTreeMap<Code, Vec<String>>,
-    pub kernels: Vec<Kernel>,
+    pub manual: BTreeMap<FindingCode, Vec<String>>,
+    pub kernels: Vec<PageKernel>,
     pub application: Option<Application>,
-    pub parts: Parts,
+    pub parts: PartTable,
 }
 
 #[derive(Serialize)]
@@ -41,11 +41,11 @@ pub struct Application {
 }
 
 #[derive(Serialize)]
-pub struct Kernel {
+pub struct PageKernel {
     /// For links. It does not depend on the other inputs.
     pub id: String,
     pub name: String,
-    pub full: Part<str>,
+    pub full: PartIndex<str>,
     pub about: String,
     pub verdict: Verdict,
     pub label: String,
@@ -53,40 +53,40 @@ pub struct Kernel {
     pub stake: Option<String>,
     /// What tells it from other launches of the kernel.
     pub origin: String,
-    pub order: Order,
+    pub order: SortKeys,
     pub lead: &'static str,
     pub sentence: String,
     pub application: Option<String>,
     /// None once the page is full.
-    pub details: Option<Part<Details>>,
+    pub details: Option<PartIndex<PageDetails>>,
 }
 
 /// What the list can be sorted by.
 #[derive(Serialize)]
-pub struct Order {
+pub struct SortKeys {
     pub saving: Option<f32>,
     pub excess: Option<u64>,
     pub time: Option<u64>,
 }
 
 #[derive(Serialize)]
-pub struct Details {
+pub struct PageDetails {
     /// Findings that change how all else is to be read.
-    pub alerts: Vec<Note>,
+    pub alerts: Vec<PageNote>,
     pub worst: Option<WorstLine>,
     /// For each array, its alternatives.
     pub fixes: Vec<Vec<String>>,
     pub inferred: Option<String>,
-    pub notes: Vec<Note>,
-    pub excerpts: Vec<Part<Excerpt>>,
-    pub ledger: Option<Ledger>,
+    pub notes: Vec<PageNote>,
+    pub excerpts: Vec<PartIndex<PageExcerpt>>,
+    pub ledger: Option<PageLedger>,
     pub evidence: Vec<String>,
-    pub plot: Option<Part<Plot>>,
+    pub plot: Option<PartIndex<PagePlot>>,
 }
 
 #[derive(Serialize)]
-pub struct Note {
-    pub code: Code,
+pub struct PageNote {
+    pub code: FindingCode,
     pub message: String,
 }
 
@@ -98,33 +98,33 @@ pub struct WorstLine {
 }
 
 #[derive(Serialize)]
-pub struct Ledger {
+pub struct PageLedger {
     pub title: String,
     pub entries: Vec<LedgerEntry>,
 }
 
 #[derive(Serialize)]
 pub struct LedgerEntry {
-    pub kind: Entry,
+    pub kind: LedgerEntryKind,
     pub count: String,
     pub share: f64,
     pub words: String,
 }
 
 #[derive(Serialize)]
-pub struct Excerpt {
+pub struct PageExcerpt {
     pub file: Option<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<PageExcerptRow>,
     /// The instructions that are listed only on request.
-    pub folded: Vec<Row>,
+    pub folded: Vec<PageExcerptRow>,
 }
 
 /// Its number, its text, whether lines were left out before it, and its figures. There are many, so it has no keys.
 #[derive(Serialize)]
-pub struct Row(pub String, pub Part<str>, pub bool, pub Option<Part<Line>>);
+pub struct PageExcerptRow(pub String, pub PartIndex<str>, pub bool, pub Option<PartIndex<PageLine>>);
 
 #[derive(Serialize)]
-pub struct Line {
+pub struct PageLine {
     pub place: String,
     pub heat: Heat,
     pub requests: String,
@@ -137,7 +137,7 @@ pub struct Line {
     pub instructions: Vec<[String; 7]>,
     /// The instructions left out.
     pub more: usize,
-    pub now: Option<Part<BankMap>>,
+    pub now: Option<PartIndex<PageBankMap>>,
     pub fix: Option<LineFix>,
 }
 
@@ -145,38 +145,38 @@ pub struct Line {
 pub struct LineFix {
     pub change: String,
     pub cautions: Vec<String>,
-    pub after: Option<Part<BankMap>>,
+    pub after: Option<PartIndex<PageBankMap>>,
     /// The kernel's patch, if this fix is part of it.
-    pub patch: Option<Part<Patch>>,
+    pub patch: Option<PartIndex<PagePatch>>,
 }
 
 #[derive(Serialize)]
-pub struct Patch {
+pub struct PagePatch {
     /// Those of a unified diff.
     pub lines: Vec<String>,
     pub trust: &'static str,
 }
 
 #[derive(Serialize)]
-pub struct BankMap {
+pub struct PageBankMap {
     pub total: String,
     pub banks: u32,
-    pub phases: Vec<Phase>,
+    pub phases: Vec<PagePhase>,
 }
 
 #[derive(Serialize)]
-pub struct Phase {
+pub struct PagePhase {
     pub title: String,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<PageBankCell>,
 }
 
 /// Its first bank, how many it covers, its wavefront, its lanes and its colour.
 #[derive(Serialize)]
-pub struct Cell(pub u32, pub u32, pub u32, pub Vec<u32>, pub Heat);
+pub struct PageBankCell(pub u32, pub u32, pub u32, pub Vec<u32>, pub Heat);
 
 /// Places are fractions of the plot's sides.
 #[derive(Serialize)]
-pub struct Plot {
+pub struct PagePlot {
     pub across: Vec<(f64, String)>,
     pub up: Vec<(f64, String)>,
     pub counter: Vec<[f64; 2]>,

@@ -7,7 +7,7 @@ mod overview;
 mod parts;
 mod pictures;
 
-use self::answer::Absences;
+use self::answer::WhyNotInProjectLookup;
 use crate::analysis::explain::Diagnosis;
 
 const SCRIPT: &str = concat!(
@@ -23,7 +23,7 @@ const SCRIPT: &str = concat!(
 pub fn page(
     diagnosis: &Diagnosis<'_>,
     errors: &[String],
-    project: Option<Absences<'_>>,
+    project: Option<WhyNotInProjectLookup<'_>>,
 ) -> Result<String, serde_json::Error> {
     // Only `<` can end a script element.
     let data = serde_json::to_string(&overview::page(diagnosis, errors, project)?)?.replace('<', "\\u003c");

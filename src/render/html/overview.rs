@@ -5,27 +5,27 @@ use std::collections::BTreeSet;
 use serde_json::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::answer::{Absences, Answers};
-use super::data::{Application, Colour, Kernel, Order, Page};
-use crate::analysis::explain::{Analysis, Code, Diagnosis, Group, Verdict};
+use super::answer::{PageBuilder, WhyNotInProjectLookup};
+use super::data::{Application, Colour, Page, PageKernel, SortKeys};
+use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
 use crate::profile::file_name;
 use crate::render::heat::Heat;
-use crate::render::names::Names;
+use crate::render::names::ShortNames;
 use crate::render::words::{counted, duration, percent, percent_range, some_of};
 use crate::render::{findings, phrases};
 
 pub fn page<'a>(
     diagnosis: &'a Diagnosis<'a>,
     errors: &[String],
-    project: Option<Absences<'a>>,
+    project: Option<WhyNotInProjectLookup<'a>>,
 ) -> Result<Page<'a>, Error> {
-    let (names, with_input) = (Names::of(diagnosis), phrases::has_several_inputs(diagnosis));
-    let mut answers = Answers::new(diagnosis, project);
+    let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
+    let mut answers = PageBuilder::new(diagnosis, project);
     let mut kernels = Vec::new();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
         let (lead, sentence) = phrases::headline(analysis);
-        kernels.push(Kernel {
+        kernels.push(PageKernel {
             id: link(analysis),
             name: names.short(analysis.kernel()).to_owned(),
             full: answers.parts.add(&**analysis.kernel())?,
@@ -34,7 +34,7 @@ pub fn page<'a>(
             label: phrases::label(analysis),
             stake: stake(group, analysis),
             origin: origin(analysis, with_input),
-            order: Order {
+            order: SortKeys {
                 saving: analysis.worth.time_saved.map(|saved| saved.estimate as f32),
                 excess: analysis.figures.excess(),
                 time: analysis.duration_ns(),
@@ -47,7 +47,8 @@ pub fn page<'a>(
     }
     let inputs: BTreeSet<_> = diagnosis.launches.iter().map(|analysis| file_name(analysis.input())).collect();
     let inputs = some_of(inputs.into_iter().map(str::to_owned).collect());
-    let codes: BTreeSet<Code> = diagnosis.worst_launches().flat_map(phrases::notes).map(|note| note.code()).collect();
+    let codes: BTreeSet<FindingCode> =
+        diagnosis.worst_launches().flat_map(phrases::notes).map(|note| note.code()).collect();
     let faults = faults(diagnosis, errors);
     Ok(Page {
         summary: format!("{} in {inputs}", counted(diagnosis.launches.len() as u64, "launch")),
@@ -71,7 +72,7 @@ fn faults(diagnosis: &Diagnosis<'_>, errors: &[String]) -> Vec<String> {
 }
 
 /// The function, a digest of what makes launches one group, and one of the input's folder, which may change.
-fn link(analysis: &Analysis<'_>) -> String {
+fn link(analysis: &LaunchAnalysis<'_>) -> String {
     let launch = analysis.launch;
     let [grid, block] = [launch.grid, launch.block].map(|size| size.map(|size| size.0));
     let input = file_name(analysis.input());
@@ -81,7 +82,7 @@ fn link(analysis: &Analysis<'_>) -> String {
     format!("{}-{:012x}-{:06x}", function.take(40).collect::<String>(), group >> 16, folder >> 40)
 }
 
-fn stake(group: &Group, analysis: &Analysis<'_>) -> Option<String> {
+fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
     let of_application = analysis.application_share.map(|share| format!("{} of the application", percent(share)));
     let saved = analysis.worth.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts);
     let Some(saved) = saved else { return of_application };
@@ -95,7 +96,7 @@ fn stake(group: &Group, analysis: &Analysis<'_>) -> Option<String> {
     Some(format!("est. saving {time}, {} of its time", percent_range(saved)))
 }
 
-fn origin(analysis: &Analysis<'_>, with_input: bool) -> String {
+fn origin(analysis: &LaunchAnalysis<'_>, with_input: bool) -> String {
     let parts = [
         analysis.launch.grid.map(|grid| format!("grid {grid}")),
         analysis.launch.block.map(|block| format!("block {block}")),
@@ -105,7 +106,7 @@ fn origin(analysis: &Analysis<'_>, with_input: bool) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn application(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Application> {
+fn application(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Application> {
     (diagnosis.graph_share.is_some() || !diagnosis.unprofiled.is_empty()).then(|| Application {
         graphs: diagnosis.graph_share.map(phrases::graphs),
         unprofiled: diagnosis.unprofiled.iter().map(|kernel| phrases::unprofiled_cells(kernel, names)).collect(),

@@ -10,23 +10,23 @@ use serde_json::value::{RawValue, to_raw_value};
 /// The position of a `T` among the parts.
 #[derive(Serialize)]
 #[serde(transparent, bound = "")]
-pub struct Part<T: ?Sized> {
+pub struct PartIndex<T: ?Sized> {
     position: usize,
     #[serde(skip)]
     kind: PhantomData<T>,
 }
 
-impl<T: ?Sized> Clone for Part<T> {
+impl<T: ?Sized> Clone for PartIndex<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T: ?Sized> Copy for Part<T> {}
+impl<T: ?Sized> Copy for PartIndex<T> {}
 
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub struct Parts {
+pub struct PartTable {
     all: Vec<Box<RawValue>>,
     #[serde(skip)]
     known: FxHashMap<String, usize>,
@@ -34,15 +34,15 @@ pub struct Parts {
     bytes: usize,
 }
 
-impl Parts {
-    pub fn add<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Part<T>, Error> {
+impl PartTable {
+    pub fn add<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<PartIndex<T>, Error> {
         let raw = to_raw_value(value)?;
         let position = *self.known.entry(raw.get().to_owned()).or_insert(self.all.len());
         if position == self.all.len() {
             self.bytes += raw.get().len();
             self.all.push(raw);
         }
-        Ok(Part { position, kind: PhantomData })
+        Ok(PartIndex { position, kind: PhantomData })
     }
 
     pub fn bytes(&self) -> usize {

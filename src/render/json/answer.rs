@@ -5,14 +5,14 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::details::{Fix, Instruction, WordedDetails};
+use super::details::{Fix, InstructionJson, WordedDetails};
 use super::line::Line;
-use crate::analysis::explain::{self, Analysis, Arbitration, Code, Ledger, Verdict};
+use crate::analysis::explain::{self, Arbitration, FindingCode, LaunchAnalysis, Ledger, Verdict};
 use crate::gpu::Estimate;
-use crate::gpu::timing::{Grounds, Limit};
+use crate::gpu::timing::{EstimateBasis, Limit};
 use crate::profile::{Arch, Argument, Basis, Dim3, Metric, Workload};
 use crate::render::{findings, phrases};
-use crate::replay::evidence::Needed;
+use crate::replay::evidence::NeededArgument;
 
 /// What is known of one launch.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -59,32 +59,32 @@ pub struct Answer {
     /// The fraction that removing all of the excess would save, if that cost nothing.
     pub(crate) excess_cost: Option<Estimate>,
     /// What those estimates rest on.
-    pub(crate) time_grounds: Option<Grounds>,
+    pub(crate) time_grounds: Option<EstimateBasis>,
     /// What bounds the kernel then.
     pub(crate) next_limit: Option<Limit>,
     /// The share of stall samples in short scoreboard and MIO throttle.
     pub(crate) shared_stalls: Option<f64>,
-    pub(crate) findings: Vec<Finding>,
+    pub(crate) findings: Vec<FindingJson>,
     /// Lines that touched shared memory, the most excess first.
     pub(crate) lines: Vec<Line>,
     /// Kernel arguments that replay had to infer.
     pub(crate) inferred_arguments: Vec<Argument>,
     /// Those that would settle a conflict or a count, each with the values that fit.
-    pub(crate) needed_arguments: Vec<Needed>,
+    pub(crate) needed_arguments: Vec<NeededArgument>,
     /// With `--grid`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) at_grid: Option<Projection>,
+    pub(crate) at_grid: Option<ProjectionJson>,
     /// Those that touched shared memory. `triage` leaves them out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) instructions: Option<Arc<[Instruction]>>,
+    pub(crate) instructions: Option<Arc<[InstructionJson]>>,
     /// Best first. `triage` leaves them out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fixes: Option<Arc<[Fix]>>,
 }
 
 impl Answer {
-    pub(super) fn new(analysis: &Analysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
-        let Analysis { launch, figures, worth, .. } = analysis;
+    pub(super) fn new(analysis: &LaunchAnalysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
+        let LaunchAnalysis { launch, figures, worth, .. } = analysis;
         let timed = |(worded, &saved): (&Fix, _)| worded.saving(saved);
         Self {
             input: analysis.input().to_owned(),
@@ -117,11 +117,11 @@ impl Answer {
             time_grounds: worth.grounds,
             next_limit: worth.next_limit,
             shared_stalls: figures.shared_stalls,
-            findings: analysis.findings.iter().map(Finding::new).collect(),
+            findings: analysis.findings.iter().map(FindingJson::new).collect(),
             lines: analysis.lines.iter().map(Line::new).collect(),
             inferred_arguments: analysis.inferred_arguments.clone(),
             needed_arguments: analysis.needed_arguments.clone(),
-            at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(Projection::new),
+            at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(ProjectionJson::new),
             instructions: details.map(|details| details.instructions.clone()),
             fixes: details.map(|details| details.fixes.iter().zip(&worth.of_fixes).map(timed).collect()),
         }
@@ -164,12 +164,12 @@ impl Answer {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Finding {
-    pub code: Code,
+pub struct FindingJson {
+    pub code: FindingCode,
     pub message: String,
 }
 
-impl Finding {
+impl FindingJson {
     fn new(finding: &explain::Finding) -> Self {
         Self { code: finding.code(), message: findings::message(finding) }
     }
@@ -177,7 +177,7 @@ impl Finding {
 
 /// Both parts of the counter at a grid size that was not profiled.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Projection {
+pub struct ProjectionJson {
     grid: Dim3,
     waves: Option<f64>,
     excess: Option<u64>,
@@ -185,9 +185,9 @@ pub struct Projection {
     assumptions: Vec<&'static str>,
 }
 
-impl Projection {
-    fn new(projection: explain::Projection) -> Self {
-        let explain::Projection { grid, waves, excess, other_traffic, calibration } = projection;
+impl ProjectionJson {
+    fn new(projection: explain::GridProjection) -> Self {
+        let explain::GridProjection { grid, waves, excess, other_traffic, calibration } = projection;
         Self { grid, waves, excess, other_traffic, assumptions: phrases::assumptions(calibration) }
     }
 }

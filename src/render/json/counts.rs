@@ -7,7 +7,7 @@ use crate::profile::Cost;
 
 /// Wavefronts as the Source page counts them.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-pub struct Counts {
+pub struct CountsJson {
     /// Wavefronts taken; null where the input holds the excess alone, or an unknown decides a prediction.
     pub wavefronts: Option<u64>,
     /// Wavefronts that the best layout would take; null likewise.
@@ -16,7 +16,7 @@ pub struct Counts {
     pub excess: Option<u64>,
 }
 
-impl Counts {
+impl CountsJson {
     pub fn new(cost: Cost, is_total: bool) -> Self {
         let total = |count: Option<u64>| count.filter(|_| is_total);
         Self { wavefronts: total(cost.wavefronts), ideal: total(cost.ideal), excess: total(Some(cost.excess)) }

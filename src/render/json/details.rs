@@ -5,28 +5,28 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::counts::Counts;
-use crate::analysis::explain::{self, Details};
+use super::counts::CountsJson;
+use crate::analysis::explain::{self, KernelDetails};
 use crate::fix::{self, Layout, Replacement};
 use crate::gpu::Estimate;
 use crate::profile::{Launch, Location, Offset};
 use crate::render::fix as wording;
-use crate::replay::evidence::Status;
+use crate::replay::evidence::ReplayStatus;
 use crate::sass;
 
 /// Alike launches share them.
 pub struct WordedDetails {
-    pub instructions: Arc<[Instruction]>,
+    pub instructions: Arc<[InstructionJson]>,
     pub fixes: Arc<[Fix]>,
 }
 
 impl WordedDetails {
-    pub fn new(details: &Details, launch: &Launch) -> Self {
+    pub fn new(details: &KernelDetails, launch: &Launch) -> Self {
         Self {
             instructions: details
                 .instructions
                 .iter()
-                .map(|instruction| Instruction::new(instruction, launch))
+                .map(|instruction| InstructionJson::new(instruction, launch))
                 .collect(),
             fixes: details.fixes.iter().map(Fix::new).collect(),
         }
@@ -35,7 +35,7 @@ impl WordedDetails {
 
 /// An instruction that touched shared memory.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Instruction {
+pub struct InstructionJson {
     pub function: String,
     /// Bytes from the start of the kernel, or of a separately linked callee.
     pub offset: Offset,
@@ -44,7 +44,7 @@ pub struct Instruction {
     pub sass: Option<String>,
     pub requests: Option<u64>,
     #[serde(flatten)]
-    pub cost: Counts,
+    pub cost: CountsJson,
     /// The innermost, as ncu has it.
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
@@ -55,13 +55,13 @@ pub struct Instruction {
 
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct ReplayResult {
-    pub status: Status,
+    pub status: ReplayStatus,
     /// As replayed, by the Source page's rule.
     pub wavefronts_per_request: Option<f64>,
 }
 
-impl Instruction {
-    fn new(instruction: &explain::Instruction, launch: &Launch) -> Self {
+impl InstructionJson {
+    fn new(instruction: &explain::InstructionSummary, launch: &Launch) -> Self {
         let own = instruction.chain.first();
         Self {
             function: launch.executions[instruction.id.0.function.index()].function.name.clone(),
@@ -69,7 +69,7 @@ impl Instruction {
             opcode: instruction.sass.as_deref().and_then(sass::opcode).map(str::to_owned),
             sass: instruction.sass.clone(),
             requests: instruction.requests,
-            cost: Counts::new(instruction.cost, instruction.is_total),
+            cost: CountsJson::new(instruction.cost, instruction.is_total),
             file: own.map(|place| place.file.clone()),
             line: own.map(|place| place.line),
             inlined_at: instruction.chain.iter().skip(1).cloned().collect(),
@@ -121,7 +121,7 @@ pub struct Fix {
 }
 
 impl Fix {
-    fn new(fix: &fix::Fix) -> Self {
+    fn new(fix: &fix::LayoutFix) -> Self {
         let mut lines_to_edit: Vec<_> = fix.replacements().iter().map(Replacement::location).collect();
         lines_to_edit.dedup();
         Self {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::counts::Counts;
-use crate::analysis::explain::{self, Code, findings};
+use super::counts::CountsJson;
+use crate::analysis::explain::{self, FindingCode, findings};
 use crate::gpu::Estimate;
 use crate::profile::Offset;
 use crate::render::cause;
@@ -22,7 +22,7 @@ pub struct Line {
     pub(crate) text: Option<Arc<str>>,
     pub(crate) requests: Option<u64>,
     #[serde(flatten)]
-    pub(crate) cost: Counts,
+    pub(crate) cost: CountsJson,
     /// Excess that replay shows and the Source page does not; null where replay found none or did not run.
     pub(crate) hidden_excess: Option<u64>,
     /// The lines, with this one, whose calls the line table cannot tell apart. Only their sum is sure.
@@ -36,18 +36,18 @@ pub struct Line {
     /// Why it has excess, in words.
     pub(crate) cause: Option<String>,
     /// The findings that concern it.
-    pub(crate) codes: Vec<Code>,
+    pub(crate) codes: Vec<FindingCode>,
 }
 
 impl Line {
-    pub(super) fn new(line: &explain::Line) -> Self {
+    pub(super) fn new(line: &explain::LineSummary) -> Self {
         Self {
             file: line.place.file().cloned(),
             line: line.place.line(),
             offset: line.place.offset(),
             text: line.text.clone(),
             requests: line.requests,
-            cost: Counts::new(line.cost, line.is_total),
+            cost: CountsJson::new(line.cost, line.is_total),
             hidden_excess: Some(line.hidden_excess()).filter(|&excess| excess > 0 && line.is_total),
             shares_figures_with: line.neighbours.clone(),
             share: line.share,

@@ -22,7 +22,7 @@ pub use self::details::Fix;
 use self::details::WordedDetails;
 pub use self::line::Line;
 use super::phrases;
-use crate::analysis::explain::{Analysis, Diagnosis, Sweep, Unprofiled};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Sweep, Unprofiled};
 
 /// The version of the JSON. Keys may be added without changing it.
 pub const SCHEMA: u32 = 1;
@@ -47,7 +47,7 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn new(diagnosis: &Diagnosis<'_>) -> Self {
-        let identity = |analysis: &Analysis<'_>| Some(Arc::as_ptr(analysis.details.as_ref()?).addr());
+        let identity = |analysis: &LaunchAnalysis<'_>| Some(Arc::as_ptr(analysis.details.as_ref()?).addr());
         let mut worded = FxHashMap::default();
         for analysis in &diagnosis.launches {
             if let Some(details) = &analysis.details {

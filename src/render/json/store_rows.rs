@@ -1,9 +1,9 @@
 //! Fills a store's rows from the JSON answers, so that a column and its JSON key always agree.
 
-use super::counts::Counts;
-use super::details::Instruction;
+use super::counts::CountsJson;
+use super::details::InstructionJson;
 use super::{Answer, Fix, Line, Report};
-use crate::replay::evidence::Status;
+use crate::replay::evidence::ReplayStatus;
 use crate::store::{AnswerRow, InstructionRow, LineRow, WavefrontColumns};
 
 /// Gives a row for each launch of the report, in order.
@@ -50,7 +50,7 @@ fn line_row(line: &Line) -> LineRow<'_> {
     }
 }
 
-fn instruction_row(instruction: &Instruction) -> InstructionRow<'_> {
+fn instruction_row(instruction: &InstructionJson) -> InstructionRow<'_> {
     InstructionRow {
         offset: instruction.offset.0,
         opcode: instruction.opcode.as_deref(),
@@ -60,10 +60,10 @@ fn instruction_row(instruction: &Instruction) -> InstructionRow<'_> {
         requests: instruction.requests,
         cost: wavefront_columns(instruction.cost),
         replay_status: instruction.replay.status.into(),
-        is_verified: instruction.replay.status == Status::Verified,
+        is_verified: instruction.replay.status == ReplayStatus::Verified,
     }
 }
 
-fn wavefront_columns(Counts { wavefronts, ideal, excess }: Counts) -> WavefrontColumns {
+fn wavefront_columns(CountsJson { wavefronts, ideal, excess }: CountsJson) -> WavefrontColumns {
     WavefrontColumns { wavefronts, ideal, excess }
 }

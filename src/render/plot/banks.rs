@@ -5,7 +5,7 @@ use crate::analysis::explain::{BankMap, Diagnosis};
 use crate::render::banks::phase_title;
 use crate::render::document::clipped;
 use crate::render::heat::Heat;
-use crate::render::names::Names;
+use crate::render::names::ShortNames;
 use crate::render::words::counted;
 use crate::render::{cause, fix};
 
@@ -14,7 +14,7 @@ const ROW: i32 = 18;
 const LABEL: i32 = 5 * CHAR;
 const COLUMNS: usize = 116;
 
-pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
+pub fn scene(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Scene> {
     let launches = diagnosis.worst_launches();
     let mut drawable = launches.flat_map(|analysis| {
         analysis.lines.iter().filter_map(move |line| Some((analysis, line, line.picture.as_ref()?)))

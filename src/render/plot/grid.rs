@@ -3,8 +3,8 @@
 use plotters::style::RGBColor;
 
 use super::scene::{CHAR, INK, LINE, MARGIN, Pen, RULE, Scene};
-use crate::analysis::explain::{Diagnosis, Point};
-use crate::render::names::Names;
+use crate::analysis::explain::{Diagnosis, SweepPoint};
+use crate::render::names::ShortNames;
 use crate::render::phrases;
 use crate::render::words::count;
 
@@ -38,7 +38,7 @@ impl Axis {
 }
 
 /// Blocks and conflicts.
-pub fn axes(points: &[Point]) -> (Axis, Axis) {
+pub fn axes(points: &[SweepPoint]) -> (Axis, Axis) {
     let heights = points.iter().flat_map(|point| {
         let expected = point.expected_counter();
         [
@@ -51,7 +51,7 @@ pub fn axes(points: &[Point]) -> (Axis, Axis) {
     (Axis::spanning(points.iter().map(|point| point.blocks as f64), false), Axis::spanning(heights.flatten(), true))
 }
 
-pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
+pub fn scene(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Scene> {
     let candidates = || {
         diagnosis
             .groups
@@ -76,7 +76,7 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
         |place: f64| left + (place * f64::from(SIZE.0)) as i32,
         |place: f64| top + ((1.0 - place) * f64::from(SIZE.1)) as i32,
     );
-    let series = |value: &dyn Fn(&Point) -> Option<f64>| -> Vec<_> {
+    let series = |value: &dyn Fn(&SweepPoint) -> Option<f64>| -> Vec<_> {
         points
             .iter()
             .filter_map(|point| Some((x(across.place(point.blocks as f64)), y(up.place(value(point)?)))))

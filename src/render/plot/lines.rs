@@ -1,11 +1,11 @@
 //! Source lines by launches: a sweep, or a before and after, in one picture.
 
 use super::scene::{CHAR, LINE, MARGIN, Pen, RULE, Scene};
-use crate::analysis::explain::{Analysis, Diagnosis, Line};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LineSummary};
 use crate::profile::file_name;
 use crate::render::document::clipped;
 use crate::render::heat::Heat;
-use crate::render::names::Names;
+use crate::render::names::ShortNames;
 use crate::render::phrases::{self, multiple, or_unknown};
 use crate::render::words::{count, duration, percent};
 
@@ -15,17 +15,17 @@ const SOURCE_COLUMNS: usize = 110;
 const ROW: i32 = 26;
 
 /// Lines with one text share a row, so that twins and moved code line up.
-fn key(line: &Line) -> (Option<String>, Option<&str>) {
+fn key(line: &LineSummary) -> (Option<String>, Option<&str>) {
     let is_source_text = line.place.location().is_some() && line.text.is_some();
     ((!is_source_text).then(|| line.place.to_string()), line.text.as_deref())
 }
 
-pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
+pub fn scene(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Scene> {
     let with_lines: Vec<_> =
         diagnosis.groups.iter().map(|group| group.worst).filter(|&n| !diagnosis.launches[n].lines.is_empty()).collect();
     let mut shown: Vec<_> = with_lines.iter().copied().take(MAX_LAUNCHES).collect();
     shown.sort_unstable();
-    let launches: Vec<&Analysis<'_>> = shown.iter().map(|&n| &diagnosis.launches[n]).collect();
+    let launches: Vec<&LaunchAnalysis<'_>> = shown.iter().map(|&n| &diagnosis.launches[n]).collect();
 
     let mut rows: Vec<_> = launches
         .iter()
@@ -42,7 +42,7 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
     });
 
     let place_columns = rows.iter().map(|(_, line)| line.place.to_string().chars().count()).max()?.min(32);
-    let text = |line: &Line| clipped(line.text.as_deref().unwrap_or(""), SOURCE_COLUMNS);
+    let text = |line: &LineSummary| clipped(line.text.as_deref().unwrap_or(""), SOURCE_COLUMNS);
     let text_columns = rows.iter().map(|(_, line)| text(line).chars().count()).max()?;
     let left = MARGIN + (place_columns + text_columns + 4).max(24) as i32 * CHAR;
     let name_columns =
@@ -57,7 +57,7 @@ pub fn scene(diagnosis: &Diagnosis<'_>, names: &Names) -> Option<Scene> {
         Pen::BOLD,
     );
     let mut y = MARGIN + 2 * LINE;
-    let mut header = |scene: &mut Scene, title: &str, pen: Pen, cell: &dyn Fn(&Analysis<'_>) -> String| {
+    let mut header = |scene: &mut Scene, title: &str, pen: Pen, cell: &dyn Fn(&LaunchAnalysis<'_>) -> String| {
         scene.text((left - CHAR, y), title, Pen::FAINT.right());
         launches.iter().enumerate().for_each(|(column, analysis)| {
             scene.text((middle(column), y), &clipped(&cell(analysis), name_columns), pen.centred())

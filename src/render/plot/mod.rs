@@ -6,12 +6,12 @@ mod lines;
 mod scene;
 
 use self::scene::Scene;
-use super::names::Names;
+use super::names::ShortNames;
 use crate::analysis::explain::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
-pub enum Plot {
+pub enum PlotKind {
     /// Source lines by launches.
     Lines,
     /// The lane-to-bank map of the worst access.
@@ -40,12 +40,12 @@ pub enum PlotError {
     Drawing(String),
 }
 
-pub fn plot(diagnosis: &Diagnosis<'_>, plot: Plot, image: ImageType) -> Result<Vec<u8>, PlotError> {
-    let names = Names::of(diagnosis);
+pub fn plot(diagnosis: &Diagnosis<'_>, plot: PlotKind, image: ImageType) -> Result<Vec<u8>, PlotError> {
+    let names = ShortNames::of(diagnosis);
     let scene: Scene = match plot {
-        Plot::Lines => lines::scene(diagnosis, &names).ok_or(PlotError::NoLines)?,
-        Plot::Banks => banks::scene(diagnosis, &names).ok_or(PlotError::NoRequest)?,
-        Plot::Grid => grid::scene(diagnosis, &names).ok_or(PlotError::NoCounter)?,
+        PlotKind::Lines => lines::scene(diagnosis, &names).ok_or(PlotError::NoLines)?,
+        PlotKind::Banks => banks::scene(diagnosis, &names).ok_or(PlotError::NoRequest)?,
+        PlotKind::Grid => grid::scene(diagnosis, &names).ok_or(PlotError::NoCounter)?,
     };
     scene.encode(image).map_err(|error| PlotError::Drawing(error.to_string()))
 }

@@ -26,7 +26,7 @@ pub const INK: RGBColor = RGBColor(0x1c, 0x20, 0x26);
 pub const FAINT: RGBColor = RGBColor(0x5f, 0x68, 0x73);
 pub const RULE: RGBColor = RGBColor(0xe3, 0xe6, 0xea);
 
-pub type Point = (i32, i32);
+pub type Pixel = (i32, i32);
 
 #[derive(Clone, Copy)]
 pub struct Pen {
@@ -58,52 +58,52 @@ impl Pen {
     }
 }
 
-enum Shape {
+enum SceneShape {
     /// At the middle of its height.
-    Text(Point, String, Pen),
-    Area(Vec<Point>, RGBColor),
-    Line(Vec<Point>, RGBColor, u32),
-    Dot(Point, RGBColor),
+    Text(Pixel, String, Pen),
+    Area(Vec<Pixel>, RGBColor),
+    Line(Vec<Pixel>, RGBColor, u32),
+    Dot(Pixel, RGBColor),
 }
 
 /// Grows to hold what is put in it.
 #[derive(Default)]
 pub struct Scene {
-    shapes: Vec<Shape>,
-    size: Point,
+    shapes: Vec<SceneShape>,
+    size: Pixel,
 }
 
 impl Scene {
-    fn reach(&mut self, (x, y): Point) {
+    fn reach(&mut self, (x, y): Pixel) {
         self.size = (self.size.0.max(x + MARGIN), self.size.1.max(y + MARGIN));
     }
 
-    pub fn text(&mut self, at: Point, text: &str, pen: Pen) {
+    pub fn text(&mut self, at: Pixel, text: &str, pen: Pen) {
         let text = printable(text).into_owned();
         let width = text.chars().count() as i32 * CHAR;
         self.reach((at.0 + width - pen.before(width as f32) as i32, at.1 + LINE / 2));
-        self.shapes.push(Shape::Text(at, text, pen));
+        self.shapes.push(SceneShape::Text(at, text, pen));
     }
 
     /// Wrapped lines from `at` down. Returns where the next would be.
-    pub fn paragraph(&mut self, at: Point, text: &str, columns: usize, pen: Pen) -> i32 {
+    pub fn paragraph(&mut self, at: Pixel, text: &str, columns: usize, pen: Pen) -> i32 {
         textwrap::wrap(text, columns).iter().take(6).fold(at.1, |y, line| {
             self.text((at.0, y), line, pen);
             y + LINE
         })
     }
 
-    pub fn area(&mut self, corners: Vec<Point>, colour: RGBColor) {
+    pub fn area(&mut self, corners: Vec<Pixel>, colour: RGBColor) {
         corners.iter().for_each(|&corner| self.reach(corner));
-        self.shapes.push(Shape::Area(corners, colour));
+        self.shapes.push(SceneShape::Area(corners, colour));
     }
 
-    pub fn rectangle(&mut self, (x, y): Point, (width, height): Point, colour: RGBColor) {
+    pub fn rectangle(&mut self, (x, y): Pixel, (width, height): Pixel, colour: RGBColor) {
         self.area(vec![(x, y), (x + width, y), (x + width, y + height), (x, y + height)], colour);
     }
 
     /// A box in the colour of `heat`, with a label that shows on it.
-    pub fn tile(&mut self, at: Point, size: Point, heat: Heat, label: &str) {
+    pub fn tile(&mut self, at: Pixel, size: Pixel, heat: Heat, label: &str) {
         let [red, green, blue] = heat.rgb();
         self.rectangle(at, size, RGBColor(red, green, blue));
         self.text(
@@ -113,13 +113,13 @@ impl Scene {
         );
     }
 
-    pub fn line(&mut self, points: Vec<Point>, colour: RGBColor, width: u32) {
+    pub fn line(&mut self, points: Vec<Pixel>, colour: RGBColor, width: u32) {
         points.iter().for_each(|&point| self.reach(point));
-        self.shapes.push(Shape::Line(points, colour, width));
+        self.shapes.push(SceneShape::Line(points, colour, width));
     }
 
-    pub fn dot(&mut self, at: Point, colour: RGBColor) {
-        self.shapes.push(Shape::Dot(at, colour));
+    pub fn dot(&mut self, at: Pixel, colour: RGBColor) {
+        self.shapes.push(SceneShape::Dot(at, colour));
     }
 
     pub fn encode(&self, image: ImageType) -> Result<Vec<u8>, Box<dyn Error>> {
@@ -149,11 +149,11 @@ impl Scene {
         // The two backends measure a font differently.
         let (scale, font_size) = if image == ImageType::Png { (PNG_SCALE, FONT_SIZE) } else { (1, FONT_SIZE * 1.06) };
         let canvas = backend.into_drawing_area();
-        let scaled = |&(x, y): &Point| (x * scale, y * scale);
+        let scaled = |&(x, y): &Pixel| (x * scale, y * scale);
         canvas.fill(&WHITE)?;
         for shape in &self.shapes {
             match shape {
-                Shape::Text(at, text, pen) => {
+                SceneShape::Text(at, text, pen) => {
                     let font = FontDesc::new(
                         FontFamily::Name(FONT),
                         font_size * f64::from(scale),
@@ -169,14 +169,14 @@ impl Scene {
                         }
                     }
                 }
-                Shape::Area(corners, colour) => {
+                SceneShape::Area(corners, colour) => {
                     canvas.draw(&Polygon::new(corners.iter().map(scaled).collect::<Vec<_>>(), colour.filled()))?
                 }
-                Shape::Line(points, colour, width) => canvas.draw(&PathElement::new(
+                SceneShape::Line(points, colour, width) => canvas.draw(&PathElement::new(
                     points.iter().map(scaled).collect::<Vec<_>>(),
                     colour.stroke_width(width * scale as u32),
                 ))?,
-                Shape::Dot(at, colour) => canvas.draw(&Circle::new(scaled(at), 5 * scale, colour.filled()))?,
+                SceneShape::Dot(at, colour) => canvas.draw(&Circle::new(scaled(at), 5 * scale, colour.filled()))?,
             }
         }
         canvas.present()
@@ -185,7 +185,7 @@ impl Scene {
 
 /// Where each letter goes in a PNG. plotters' rasteriser leaves out the space to a glyph's left,
 /// which turns `a.cu:19` into `a. cu: 19`.
-fn letters(text: &str, (x, y): Point, pen: Pen) -> impl Iterator<Item = (char, Point)> {
+fn letters(text: &str, (x, y): Pixel, pen: Pen) -> impl Iterator<Item = (char, Pixel)> {
     let bytes = if pen.bold { dejavu::sans_mono::bold() } else { dejavu::sans_mono::regular() };
     let font = FontRef::try_from_slice(bytes).expect("it was registered");
     let font = font.into_scaled(FONT_SIZE as f32 * PNG_SCALE as f32);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{moment, remedy};
-use crate::analysis::predict::{Basis, Case, Counts, Prediction, Remedy, WorstRequest};
+use crate::analysis::predict::{ComparedCase, QuestionAnswer, Remedy, RequestWavefronts, RuleBasis, WorstRequest};
 use crate::fix::Layout;
 
 #[derive(Serialize)]
@@ -26,10 +26,10 @@ pub struct PredictionJson<'a> {
 #[derive(Serialize)]
 struct RequestJson<'a> {
     #[serde(flatten)]
-    counts: Counts,
+    counts: RequestWavefronts,
     conflicts: u32,
-    source_page: Option<Counts>,
-    basis: Basis,
+    source_page: Option<RequestWavefronts>,
+    basis: RuleBasis,
     index: Option<&'a str>,
     worst_at: String,
     mean_wavefronts: f64,
@@ -67,7 +67,7 @@ struct FixJson<'a> {
 #[derive(Serialize)]
 struct CaseJson<'a> {
     values: BTreeMap<&'a str, i64>,
-    accesses: Vec<Option<Counts>>,
+    accesses: Vec<Option<RequestWavefronts>>,
 }
 
 fn padding(remedy: &Remedy, element_bytes: u32) -> Option<PaddingJson<'_>> {
@@ -89,14 +89,14 @@ fn swizzle(remedy: &Remedy, element_bytes: u32) -> Option<SwizzleJson<'_>> {
     })
 }
 
-fn case(case: &Case) -> CaseJson<'_> {
+fn case(case: &ComparedCase) -> CaseJson<'_> {
     CaseJson {
         values: case.values.iter().map(|counter| (counter.name.as_str(), counter.value)).collect(),
-        accesses: case.worst.iter().map(|worst| worst.as_ref().map(Counts::of)).collect(),
+        accesses: case.worst.iter().map(|worst| worst.as_ref().map(RequestWavefronts::of)).collect(),
     }
 }
 
-pub fn json<'a>(prediction: &'a Prediction) -> PredictionJson<'a> {
+pub fn json<'a>(prediction: &'a QuestionAnswer) -> PredictionJson<'a> {
     let request = |worst: &'a WorstRequest| RequestJson {
         counts: worst.counts,
         conflicts: worst.conflicts,

@@ -5,14 +5,14 @@ mod moment;
 mod remedy;
 
 pub use self::json::json;
-use super::document::{Column, Document, Span, Tone};
+use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::words::{counted, ratio, some_of};
 use super::{banks, copies};
-use crate::analysis::predict::{Basis, Case, Prediction, Remedy, WorstRequest};
-use crate::gpu::banks::{Service, merges_lanes};
+use crate::analysis::predict::{ComparedCase, QuestionAnswer, Remedy, RuleBasis, WorstRequest};
+use crate::gpu::banks::{RequestCost, merges_lanes};
 use crate::profile::AccessKind;
 
-pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
+pub fn prediction(prediction: &QuestionAnswer, width: Option<usize>) -> Document {
     let mut document = Document::default();
     comparison(&mut document, prediction);
     for worst in &prediction.accesses {
@@ -47,11 +47,11 @@ pub fn prediction(prediction: &Prediction, width: Option<usize>) -> Document {
     document
 }
 
-fn comparison(document: &mut Document, Prediction { cases, accesses, .. }: &Prediction) {
+fn comparison(document: &mut Document, QuestionAnswer { cases, accesses, .. }: &QuestionAnswer) {
     let Some(first) = cases.first() else { return };
-    let names = first.values.iter().map(|counter| (counter.name.as_str(), Column::Number));
-    let titles = accesses.iter().map(|access| (access.index.as_deref().unwrap_or_default(), Column::Words));
-    let cell = |worst: &Option<Service>| match worst {
+    let names = first.values.iter().map(|counter| (counter.name.as_str(), ColumnKind::Number));
+    let titles = accesses.iter().map(|access| (access.index.as_deref().unwrap_or_default(), ColumnKind::Words));
+    let cell = |worst: &Option<RequestCost>| match worst {
         None => Tone::Faint.of("no thread"),
         Some(service) => {
             let taken = counted(service.wavefronts.into(), "wavefront");
@@ -61,18 +61,18 @@ fn comparison(document: &mut Document, Prediction { cases, accesses, .. }: &Pred
             }
         }
     };
-    let row = |case: &Case| {
-        let values = case.values.iter().map(|counter| Span::from(counter.value.to_string()));
+    let row = |case: &ComparedCase| {
+        let values = case.values.iter().map(|counter| TextSpan::from(counter.value.to_string()));
         values.chain(case.worst.iter().map(cell)).collect()
     };
     document.table(&names.chain(titles).collect::<Vec<_>>(), cases.iter().map(row).collect());
 }
 
-fn advice(document: &mut Document, prediction: &Prediction) {
-    let Prediction { worst, accesses, cases, remedies, .. } = prediction;
+fn advice(document: &mut Document, prediction: &QuestionAnswer) {
+    let QuestionAnswer { worst, accesses, cases, remedies, .. } = prediction;
     let free: Vec<_> = cases.iter().filter(|case| case.is_ideal()).collect();
     if !free.is_empty() && free.len() < cases.len() {
-        let values = |case: &&Case| moment::values(&case.values).join(" and ");
+        let values = |case: &&ComparedCase| moment::values(&case.values).join(" and ");
         document.lead(Tone::Good.of("No excess"), format!("with {}.", some_of(free.iter().map(values).collect())));
     }
     // Someone who compares values has an answer by now. Half a remedy for a loop would only mislead them.
@@ -128,7 +128,7 @@ fn shared_addresses(document: &mut Document, worst: &WorstRequest) {
 }
 
 fn lacks_source(access: &WorstRequest) -> bool {
-    access.basis == Basis::LowerBound && access.picture.op.kind == AccessKind::BypassCopy
+    access.basis == RuleBasis::LowerBound && access.picture.op.kind == AccessKind::BypassCopy
 }
 
 fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, width: Option<usize>) {
@@ -182,14 +182,14 @@ fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, wid
         document.say("That is one try. It serves one lane of each bank, so lanes that meet in a bank take more tries.");
     }
     match worst.basis {
-        Basis::Measured => {}
-        Basis::Documented => {
+        RuleBasis::Measured => {}
+        RuleBasis::Documented => {
             document.say("This follows the rule that NVIDIA documents for the architecture; we have not measured it.")
         }
-        Basis::LowerBound => {
+        RuleBasis::LowerBound => {
             document.say("A lower bound: cp.async also pays for its global side. Give that with `--source-index`.")
         }
-        Basis::Near => document.say("The rule of cp.async.ca gave the measured count on 96% of our patterns."),
+        RuleBasis::Near => document.say("The rule of cp.async.ca gave the measured count on 96% of our patterns."),
     }
     // The banks do not tell what such a copy takes.
     if worst.copy.is_none() && worst.sectors.is_none() {

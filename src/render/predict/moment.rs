@@ -1,13 +1,13 @@
 //! When a request is made.
 
-use crate::analysis::predict::{Counter, Moment};
+use crate::analysis::predict::{LoopVariable, WarpIteration};
 
 /// `warp 3, k = 8`; empty for listed addresses.
-pub fn words(moment: Option<&Moment>) -> String {
-    let Some(Moment { warp, counters }) = moment else { return String::new() };
+pub fn words(moment: Option<&WarpIteration>) -> String {
+    let Some(WarpIteration { warp, counters }) = moment else { return String::new() };
     [vec![format!("warp {warp}")], values(counters)].concat().join(", ")
 }
 
-pub fn values(counters: &[Counter]) -> Vec<String> {
-    counters.iter().map(|Counter { name, value, .. }| format!("{name} = {value}")).collect()
+pub fn values(counters: &[LoopVariable]) -> Vec<String> {
+    counters.iter().map(|LoopVariable { name, value, .. }| format!("{name} = {value}")).collect()
 }

@@ -1,10 +1,10 @@
 //! A remedy in the asker's notation.
 
-use crate::analysis::predict::{Flaw, Prediction, Remedy};
+use crate::analysis::predict::{QuestionAnswer, Remedy, SwizzleFlaw};
 use crate::fix::Layout;
 use crate::render::words::counted;
 
-pub fn paragraph(prediction: &Prediction, remedy: &Remedy) -> String {
+pub fn paragraph(prediction: &QuestionAnswer, remedy: &Remedy) -> String {
     let after: Vec<_> = remedy.wavefronts.iter().map(u32::to_string).collect();
     let length = remedy.length_unit.map(|unit| format!(" The array's length must be a multiple of {unit}."));
     let hardware = prediction.remedies.was_on_pointer.then_some(
@@ -14,7 +14,7 @@ pub fn paragraph(prediction: &Prediction, remedy: &Remedy) -> String {
     format!("{}. Wavefronts then: {}.{cautions}", change(prediction, remedy), after.join(" and "))
 }
 
-pub fn change(prediction: &Prediction, remedy: &Remedy) -> String {
+pub fn change(prediction: &QuestionAnswer, remedy: &Remedy) -> String {
     let remedies = &prediction.remedies;
     let new = match (&remedy.rewritten, remedy.layout) {
         (Some(layout), _) => format!("use the layout `{layout}`"),
@@ -32,18 +32,18 @@ pub fn change(prediction: &Prediction, remedy: &Remedy) -> String {
     }
 }
 
-pub fn flaw(flaw: Flaw) -> String {
+pub fn flaw(flaw: SwizzleFlaw) -> String {
     match flaw {
-        Flaw::Overlap { elements: [first, second], place } => {
+        SwizzleFlaw::Overlap { elements: [first, second], place } => {
             format!("it keeps both element {first} and element {second} at {place}, so one overwrites the other.")
         }
-        Flaw::Disagreement { element, places: [first, second] } => {
+        SwizzleFlaw::Disagreement { element, places: [first, second] } => {
             format!("it has element {element} at {first} in one request and at {second} in another.")
         }
     }
 }
 
-fn of_index(prediction: &Prediction, layout: Layout, is_row: bool) -> String {
+fn of_index(prediction: &QuestionAnswer, layout: Layout, is_row: bool) -> String {
     let element_bytes = prediction.element_bytes;
     let (row, index) = (layout.row_bytes() / element_bytes, layout.formula(element_bytes).to_c("i"));
     let cute = layout.cute(element_bytes);

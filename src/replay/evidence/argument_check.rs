@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::judge::{Judge, Measured, TOLERANCE, fewest_wavefronts, most_wavefronts};
+use super::judge::{AccessJudge, MeasuredCounts, TOLERANCE, fewest_wavefronts, most_wavefronts};
 use crate::profile::InstructionId;
-use crate::replay::interpreter::{AccessTrace, Effort, Origins, Stop, Trial};
+use crate::replay::interpreter::{AccessTrace, ArgumentCheck, CheckStop, Effort, Taint};
 use crate::replay::kernel::{ArgumentWord, Assignment};
 
 /// For all trials of one launch: about a second.
@@ -34,24 +34,24 @@ pub enum Closeness {
 
 /// Values of a lower rank rule out those of a higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
+pub struct FitRank {
     pub closeness: Closeness,
     /// A pitch that is shorter than its rows can give the right counts, but makes threads overwrite each other.
     pub has_race: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fit {
+pub enum ArgumentFit {
     /// `explains_more` if less is in doubt than without the value.
     Holds {
-        rank: Rank,
+        rank: FitRank,
         explains_more: bool,
     },
-    Fails(Failure),
+    Fails(FitFailure),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
+pub enum FitFailure {
     OutOfBounds {
         at: InstructionId,
         is_before: bool,
@@ -66,7 +66,7 @@ pub enum Failure {
 }
 
 /// The trial of the values so far, which those of a further word are compared with.
-pub struct Reference {
+pub struct ReferenceCheck {
     pub assumed: Vec<Assignment>,
     /// The arguments that each guess of the path depends on.
     pub path_words: Vec<Vec<ArgumentWord>>,
@@ -80,34 +80,34 @@ pub struct Reference {
     unreliable: FxHashSet<InstructionId>,
 }
 
-pub struct Trials<'a> {
-    pub judge: &'a Judge<'a>,
+pub struct ArgumentChecker<'a> {
+    pub judge: &'a AccessJudge<'a>,
     steps: usize,
 }
 
-impl<'a> Trials<'a> {
-    pub fn new(judge: &'a Judge<'a>) -> Self {
+impl<'a> ArgumentChecker<'a> {
+    pub fn new(judge: &'a AccessJudge<'a>) -> Self {
         Self { judge, steps: 0 }
     }
 
-    fn run(&mut self, assumed: &[Assignment]) -> Result<Trial, OutOfSteps> {
+    fn run(&mut self, assumed: &[Assignment]) -> Result<ArgumentCheck, OutOfSteps> {
         let trial = self.judge.replayer.trial(assumed, EFFORT).ok_or(OutOfSteps)?;
         self.steps += trial.trace.steps + SETUP_STEPS;
-        if self.steps > MAX_STEPS || trial.stop == Some(Stop::OutOfSteps) { Err(OutOfSteps) } else { Ok(trial) }
+        if self.steps > MAX_STEPS || trial.stop == Some(CheckStop::OutOfSteps) { Err(OutOfSteps) } else { Ok(trial) }
     }
 
     /// None if the values so far are refuted.
-    pub fn reference(&mut self, assumed: Vec<Assignment>) -> Result<Option<Reference>, OutOfSteps> {
+    pub fn reference(&mut self, assumed: Vec<Assignment>) -> Result<Option<ReferenceCheck>, OutOfSteps> {
         let trial = self.run(&assumed)?;
         if trial.stop.is_some() {
             return Ok(None);
         }
-        let words = |origins: Origins| {
-            if origins.include(Origins::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(origins) }
+        let words = |origins: Taint| {
+            if origins.include(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(origins) }
         };
         let accesses = trial.trace.accesses.values();
         let unreliable = self.misses(&trial).filter(|&(_, closeness)| closeness != Closeness::Exact);
-        Ok(Some(Reference {
+        Ok(Some(ReferenceCheck {
             assumed,
             path_words: trial.guesses.iter().map(|&origins| words(origins)).collect(),
             access_words: accesses.map(|access| words(access.address_origins)).collect(),
@@ -126,24 +126,26 @@ impl<'a> Trials<'a> {
         assumed
     }
 
-    pub fn fit(&mut self, reference: &Reference, assumed: &[Assignment]) -> Result<Fit, OutOfSteps> {
+    pub fn fit(&mut self, reference: &ReferenceCheck, assumed: &[Assignment]) -> Result<ArgumentFit, OutOfSteps> {
         let trial = self.run(assumed)?;
         match trial.stop {
-            Some(Stop::OutOfBounds { at, is_before }) => return Ok(Fit::Fails(Failure::OutOfBounds { at, is_before })),
-            Some(Stop::RanTooOften(at)) => return Ok(Fit::Fails(Failure::TooOften(at))),
-            Some(_) => return Ok(Fit::Fails(Failure::Isolated)),
+            Some(CheckStop::OutOfBounds { at, is_before }) => {
+                return Ok(ArgumentFit::Fails(FitFailure::OutOfBounds { at, is_before }));
+            }
+            Some(CheckStop::RanTooOften(at)) => return Ok(ArgumentFit::Fails(FitFailure::TooOften(at))),
+            Some(_) => return Ok(ArgumentFit::Fails(FitFailure::Isolated)),
             None => {}
         }
         // A value that skips the code has nothing to contradict it.
         if self.covered(&trial) < LEAST_COVERAGE * reference.covered {
-            return Ok(Fit::Fails(Failure::Isolated));
+            return Ok(ArgumentFit::Fails(FitFailure::Isolated));
         }
         let is_reliable = |instruction| !reference.unreliable.contains(&instruction);
         let reliable = self.misses(&trial).filter(|&(instruction, _)| is_reliable(instruction));
         let closeness = reliable.map(|(_, closeness)| closeness).max().unwrap_or(Closeness::Exact);
         if closeness != Closeness::Off {
-            return Ok(Fit::Holds {
-                rank: Rank { closeness, has_race: trial.has_race },
+            return Ok(ArgumentFit::Holds {
+                rank: FitRank { closeness, has_race: trial.has_race },
                 explains_more: doubts(&trial) < reference.doubts,
             });
         }
@@ -153,10 +155,10 @@ impl<'a> Trials<'a> {
                 && count_closeness(count.replayed, count.expected, is_guessed) == Closeness::Off
         });
         // The busiest instruction lies in the main loop, and not in what is left over from unrolling it.
-        Ok(Fit::Fails(match off.max_by(|a, b| a.expected.total_cmp(&b.expected)) {
-            Some(count) if count.replayed > count.expected => Failure::TooOften(count.instruction),
-            Some(count) => Failure::TooSeldom { at: count.instruction, ran: count.replayed > 0.0 },
-            None => Failure::Isolated,
+        Ok(ArgumentFit::Fails(match off.max_by(|a, b| a.expected.total_cmp(&b.expected)) {
+            Some(count) if count.replayed > count.expected => FitFailure::TooOften(count.instruction),
+            Some(count) => FitFailure::TooSeldom { at: count.instruction, ran: count.replayed > 0.0 },
+            None => FitFailure::Isolated,
         }))
     }
 
@@ -165,12 +167,12 @@ impl<'a> Trials<'a> {
         Ok(self.run(assumed)?.has_race)
     }
 
-    fn covered(&self, trial: &Trial) -> f64 {
+    fn covered(&self, trial: &ArgumentCheck) -> f64 {
         trial.trace.accesses.keys().filter_map(|id| self.judge.measured.get(id)).map(|measured| measured.requests).sum()
     }
 
     /// How close each count of threads and of wavefronts comes to the measured one.
-    fn misses(&self, trial: &Trial) -> impl Iterator<Item = (InstructionId, Closeness)> {
+    fn misses(&self, trial: &ArgumentCheck) -> impl Iterator<Item = (InstructionId, Closeness)> {
         let is_guessed = !trial.guesses.is_empty();
         let threads = trial.counts.iter();
         let threads =
@@ -182,8 +184,8 @@ impl<'a> Trials<'a> {
     }
 }
 
-fn doubts(trial: &Trial) -> usize {
-    trial.doubts + trial.trace.accesses.values().filter(|access| access.address_origins != Origins::NONE).count()
+fn doubts(trial: &ArgumentCheck) -> usize {
+    trial.doubts + trial.trace.accesses.values().filter(|access| access.address_origins != Taint::NONE).count()
 }
 
 fn count_closeness(replayed: f64, expected: f64, is_guessed: bool) -> Closeness {
@@ -195,9 +197,9 @@ fn count_closeness(replayed: f64, expected: f64, is_guessed: bool) -> Closeness 
 }
 
 /// None where the wavefronts say nothing of the values.
-fn wavefront_closeness(measured: &Measured, trace: &AccessTrace, is_guessed: bool) -> Option<Closeness> {
+fn wavefront_closeness(measured: &MeasuredCounts, trace: &AccessTrace, is_guessed: bool) -> Option<Closeness> {
     // A copy's wavefronts also depend on its source.
-    if trace.address_origins != Origins::NONE
+    if trace.address_origins != Taint::NONE
         || trace.patterns.is_empty()
         || trace.op.kind.is_copy()
         || trace.is_sampled()
@@ -205,7 +207,7 @@ fn wavefront_closeness(measured: &Measured, trace: &AccessTrace, is_guessed: boo
         return None;
     }
     let expected = measured.wavefronts_per_request()?;
-    if trace.lane_origins != Origins::NONE {
+    if trace.lane_origins != Taint::NONE {
         return (!measured.lies_within(0.0..=most_wavefronts(trace))).then_some(Closeness::Off);
     }
     // Blocks at the edge of the grid may have fewer lanes.

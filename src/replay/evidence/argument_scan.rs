@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::argument_check::{Closeness, Failure, Fit, OutOfSteps, Rank, Reference, Trials};
+use super::argument_check::{ArgumentChecker, ArgumentFit, Closeness, FitFailure, FitRank, OutOfSteps, ReferenceCheck};
 use crate::replay::kernel::ArgumentWord;
 
 /// Up to here each value is tried, unless its neighbours rule it out.
@@ -17,63 +17,70 @@ const OVERSHOOTS: usize = 4;
 /// Values that a better one may yet rule out.
 const MAX_SECOND_BEST: usize = 128;
 
-pub enum Values {
+pub enum FittingValues {
     /// Sorted. There may be none.
     These(Vec<u32>),
     /// More than were asked for, or the argument explains nothing by itself.
     Many,
 }
 
-enum Interruption {
+enum ScanInterruption {
     Many,
     OutOfSteps,
 }
 
 #[derive(Clone, Copy)]
-struct Tried {
+struct TriedValue {
     value: u32,
-    fit: Fit,
+    fit: ArgumentFit,
 }
 
-struct Scan<'a, 'b> {
-    trials: &'a mut Trials<'b>,
-    reference: &'a Reference,
+struct ArgumentScan<'a, 'b> {
+    trials: &'a mut ArgumentChecker<'b>,
+    reference: &'a ReferenceCheck,
     word: ArgumentWord,
     most: usize,
-    fitting: BTreeMap<Rank, Vec<u32>>,
-    tried: BTreeMap<u32, Fit>,
+    fitting: BTreeMap<FitRank, Vec<u32>>,
+    tried: BTreeMap<u32, ArgumentFit>,
     large_trials: usize,
 }
 
 pub fn scan(
-    trials: &mut Trials<'_>,
-    reference: &Reference,
+    trials: &mut ArgumentChecker<'_>,
+    reference: &ReferenceCheck,
     word: ArgumentWord,
     most: usize,
-) -> Result<Values, OutOfSteps> {
-    let mut scan =
-        Scan { trials, reference, word, most, fitting: BTreeMap::new(), tried: BTreeMap::new(), large_trials: 0 };
+) -> Result<FittingValues, OutOfSteps> {
+    let mut scan = ArgumentScan {
+        trials,
+        reference,
+        word,
+        most,
+        fitting: BTreeMap::new(),
+        tried: BTreeMap::new(),
+        large_trials: 0,
+    };
     match scan.all() {
-        Err(Interruption::OutOfSteps) => Err(OutOfSteps),
-        Err(Interruption::Many) => Ok(Values::Many),
+        Err(ScanInterruption::OutOfSteps) => Err(OutOfSteps),
+        Err(ScanInterruption::Many) => Ok(FittingValues::Many),
         // If only values that make threads overwrite each other are left, the true one was ruled out by mistake.
         Ok(()) if !reference.has_race && scan.fitting.keys().next().is_some_and(|rank| rank.has_race) => {
-            Ok(Values::Many)
+            Ok(FittingValues::Many)
         }
         Ok(()) => {
             let mut values = scan.best().to_vec();
             values.sort_unstable();
-            Ok(if values.len() > most { Values::Many } else { Values::These(values) })
+            Ok(if values.len() > most { FittingValues::Many } else { FittingValues::These(values) })
         }
     }
 }
 
-impl Scan<'_, '_> {
+impl ArgumentScan<'_, '_> {
     fn best(&self) -> &[u32] {
         self.fitting.values().next().map_or(&[], Vec::as_slice)
     }
 
-    fn all(&mut self) -> Result<(), Interruption> {
+    fn all(&mut self) -> Result<(), ScanInterruption> {
         let largest = self.trials.judge.replayer.kernel.parameters.largest(self.word);
         let mut ends = vec![self.attempt(0)?];
         for power in (0..=LARGEST_EXPONENT).map(|exponent| 1 << exponent).take_while(|&power| power <= largest) {
@@ -99,23 +106,23 @@ impl Scan<'_, '_> {
         Ok(())
     }
 
-    fn attempt(&mut self, value: u32) -> Result<Tried, Interruption> {
+    fn attempt(&mut self, value: u32) -> Result<TriedValue, ScanInterruption> {
         let assumed = self.trials.extended(&self.reference.assumed, self.word, value);
-        let fit = self.trials.fit(self.reference, &assumed).map_err(|OutOfSteps| Interruption::OutOfSteps)?;
+        let fit = self.trials.fit(self.reference, &assumed).map_err(|OutOfSteps| ScanInterruption::OutOfSteps)?;
         self.tried.insert(value, fit);
         match fit {
-            Fit::Holds { explains_more: false, .. } => return Err(Interruption::Many),
-            Fit::Holds { rank, .. } => {
+            ArgumentFit::Holds { explains_more: false, .. } => return Err(ScanInterruption::Many),
+            ArgumentFit::Holds { rank, .. } => {
                 let is_unbeatable = rank.closeness == Closeness::Exact && (!rank.has_race || self.reference.has_race);
                 let values = self.fitting.entry(rank).or_default();
                 values.push(value);
                 if values.len() > if is_unbeatable { self.most } else { MAX_SECOND_BEST } {
-                    return Err(Interruption::Many);
+                    return Err(ScanInterruption::Many);
                 }
             }
-            Fit::Fails(_) => {}
+            ArgumentFit::Fails(_) => {}
         }
-        Ok(Tried { value, fit })
+        Ok(TriedValue { value, fit })
     }
 
     /// Whether the values up to this one have gone from fitting to overshooting for good.
@@ -125,7 +132,7 @@ impl Scan<'_, '_> {
         later.filter(|&fit| overshoots(fit)).take(OVERSHOOTS).count() == OVERSHOOTS
     }
 
-    fn between(&mut self, low: Tried, high: Tried) -> Result<(), Interruption> {
+    fn between(&mut self, low: TriedValue, high: TriedValue) -> Result<(), ScanInterruption> {
         if high.value - low.value < 2
             || rule_out_all_between(low.fit, high.fit)
             || self.has_passed_all_before(low.value)
@@ -133,7 +140,7 @@ impl Scan<'_, '_> {
             return Ok(());
         }
         if low.value >= EXHAUSTIVE {
-            let holds = |tried: Tried| matches!(tried.fit, Fit::Holds { .. });
+            let holds = |tried: TriedValue| matches!(tried.fit, ArgumentFit::Holds { .. });
             if !holds(low) && !holds(high) && (low.fit == high.fit || self.large_trials >= MAX_LARGE_TRIALS) {
                 return Ok(());
             }
@@ -146,20 +153,22 @@ impl Scan<'_, '_> {
 }
 
 /// Whether the last two values both overshoot, as some smaller one did not. Value 0 and 1 often fail by themselves.
-fn has_grown_too_large(ends: &[Tried]) -> bool {
+fn has_grown_too_large(ends: &[TriedValue]) -> bool {
     let [_, _, earlier @ .., before_last, last] = ends else { return false };
     overshoots(last.fit) && before_last.fit == last.fit && !earlier.iter().all(|tried| overshoots(tried.fit))
 }
 
-fn overshoots(fit: Fit) -> bool {
-    matches!(fit, Fit::Fails(Failure::TooOften(_) | Failure::OutOfBounds { is_before: false, .. }))
+fn overshoots(fit: ArgumentFit) -> bool {
+    matches!(fit, ArgumentFit::Fails(FitFailure::TooOften(_) | FitFailure::OutOfBounds { is_before: false, .. }))
 }
 
 /// Addresses and rounds grow or shrink steadily with a size, so what fails alike at both ends fails between them.
-fn rule_out_all_between(low: Fit, high: Fit) -> bool {
+fn rule_out_all_between(low: ArgumentFit, high: ArgumentFit) -> bool {
     let is_steady = matches!(
         low,
-        Fit::Fails(Failure::OutOfBounds { .. } | Failure::TooOften(_) | Failure::TooSeldom { ran: true, .. })
+        ArgumentFit::Fails(
+            FitFailure::OutOfBounds { .. } | FitFailure::TooOften(_) | FitFailure::TooSeldom { ran: true, .. }
+        )
     );
     is_steady && low == high
 }

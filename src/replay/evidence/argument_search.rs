@@ -1,8 +1,8 @@
 //! Searches for all sets of arguments that fit the counts. Only what they have in common is known.
 
-use super::argument_check::{OutOfSteps, Reference, Trials};
-use super::argument_scan::{Values, scan};
-use super::judge::Judge;
+use super::argument_check::{ArgumentChecker, OutOfSteps, ReferenceCheck};
+use super::argument_scan::{FittingValues, scan};
+use super::judge::AccessJudge;
 use crate::replay::kernel::{ArgumentWord, Assignment};
 
 /// An argument with more values than this is left unknown, and so are more sets of them.
@@ -14,19 +14,19 @@ const LARGEST_OF_PAIR: u32 = 128;
 pub type Solution = Vec<Assignment>;
 
 /// What to assume next.
-enum Step {
+enum SearchStep {
     /// Each of these values may be right. If there are none, an earlier assumption is wrong.
     Branch(ArgumentWord, Vec<u32>),
     Nothing,
 }
 
-struct Search<'a> {
-    trials: Trials<'a>,
+struct ArgumentSearch<'a> {
+    trials: ArgumentChecker<'a>,
 }
 
 /// Never empty: where nothing is found, there is one solution that assumes nothing.
-pub fn search(judge: &Judge<'_>) -> Vec<Solution> {
-    let mut search = Search { trials: Trials::new(judge) };
+pub fn search(judge: &AccessJudge<'_>) -> Vec<Solution> {
+    let mut search = ArgumentSearch { trials: ArgumentChecker::new(judge) };
     let mut settled = Vec::new();
     match search.settle(&mut settled) {
         Ok(solutions) if (1..=MAX_RIVALS).contains(&solutions.len()) => solutions,
@@ -34,18 +34,18 @@ pub fn search(judge: &Judge<'_>) -> Vec<Solution> {
     }
 }
 
-impl Search<'_> {
+impl ArgumentSearch<'_> {
     /// Adds to `settled` each argument that has one value only, which stands even if the rest takes too long.
     fn settle(&mut self, settled: &mut Solution) -> Result<Vec<Solution>, OutOfSteps> {
         while let Some(reference) = self.trials.reference(settled.clone())? {
             match self.step(&reference, false)? {
-                Step::Branch(word, values) if values.len() == 1 => {
+                SearchStep::Branch(word, values) if values.len() == 1 => {
                     *settled = self.trials.extended(settled, word, values[0])
                 }
-                Step::Branch(word, values) => {
+                SearchStep::Branch(word, values) => {
                     return self.branch(settled, word, values).and_then(|all| self.without_races(all));
                 }
-                Step::Nothing => return self.pair(&reference).and_then(|all| self.without_races(all)),
+                SearchStep::Nothing => return self.pair(&reference).and_then(|all| self.without_races(all)),
             }
         }
         Ok(Vec::new())
@@ -61,8 +61,8 @@ impl Search<'_> {
         for value in values {
             let Some(reference) = self.trials.reference(self.trials.extended(assumed, word, value))? else { continue };
             match self.step(&reference, true)? {
-                Step::Branch(word, values) => solutions.extend(self.branch(&reference.assumed, word, values)?),
-                Step::Nothing => solutions.push(reference.assumed),
+                SearchStep::Branch(word, values) => solutions.extend(self.branch(&reference.assumed, word, values)?),
+                SearchStep::Nothing => solutions.push(reference.assumed),
             }
             if solutions.len() > MAX_RIVALS {
                 break;
@@ -72,7 +72,7 @@ impl Search<'_> {
     }
 
     /// The argument with the fewest values. One that only steers the path counts if it has just one.
-    fn step(&mut self, reference: &Reference, is_tentative: bool) -> Result<Step, OutOfSteps> {
+    fn step(&mut self, reference: &ReferenceCheck, is_tentative: bool) -> Result<SearchStep, OutOfSteps> {
         let in_addresses = distinct(reference.access_words.iter());
         let alone = reference.path_words.iter().filter(|words| words.len() == 1);
         // The path comes first, since its counts are exact and rule out most values soonest.
@@ -80,20 +80,20 @@ impl Search<'_> {
         let mut best: Option<(ArgumentWord, Vec<u32>)> = None;
         for word in words {
             let most = if in_addresses.contains(&word) { MAX_RIVALS } else { 1 };
-            let Values::These(values) = scan(&mut self.trials, reference, word, most)? else { continue };
+            let FittingValues::These(values) = scan(&mut self.trials, reference, word, most)? else { continue };
             match values.len() {
                 // With nothing tentative to blame, it is replay that is wrong.
                 0 if !is_tentative => {}
-                0 | 1 => return Ok(Step::Branch(word, values)),
+                0 | 1 => return Ok(SearchStep::Branch(word, values)),
                 count if best.as_ref().is_none_or(|(_, fewest)| count < fewest.len()) => best = Some((word, values)),
                 _ => {}
             }
         }
-        Ok(best.map_or(Step::Nothing, |(word, values)| Step::Branch(word, values)))
+        Ok(best.map_or(SearchStep::Nothing, |(word, values)| SearchStep::Branch(word, values)))
     }
 
     /// For addresses that take two arguments, neither of which explains anything alone.
-    fn pair(&mut self, reference: &Reference) -> Result<Vec<Solution>, OutOfSteps> {
+    fn pair(&mut self, reference: &ReferenceCheck) -> Result<Vec<Solution>, OutOfSteps> {
         let Some([first, second]) =
             reference.access_words.iter().find_map(|words| <[ArgumentWord; 2]>::try_from(&words[..]).ok())
         else {
@@ -104,7 +104,7 @@ impl Search<'_> {
             let Some(inner) = self.trials.reference(self.trials.extended(&reference.assumed, first, value))? else {
                 continue;
             };
-            let Values::These(values) = scan(&mut self.trials, &inner, second, MAX_RIVALS)? else {
+            let FittingValues::These(values) = scan(&mut self.trials, &inner, second, MAX_RIVALS)? else {
                 return Ok(Vec::new());
             };
             solutions.extend(self.branch(&inner.assumed, second, values)?);

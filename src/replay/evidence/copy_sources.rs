@@ -1,11 +1,11 @@
 //! Finds global addresses for cp.async. A report holds no pointer, and seldom tells a global pitch, but
 //! the rules need only their remainders by 128. They are taken as aligned unless the counts say otherwise.
 
-use super::judge::Judge;
-use super::judgement::{Judgement, Judgements, Status};
+use super::judge::AccessJudge;
+use super::judgement::{AccessJudgement, AccessJudgements, ReplayStatus};
 use super::sampling::{SOURCES, middle_block};
 use crate::gpu::request::Request;
-use crate::replay::interpreter::Origins;
+use crate::replay::interpreter::Taint;
 use crate::replay::kernel::Assignment;
 
 /// Stands in for a pointer or a pitch. It is aligned, and far from any size that a tile has.
@@ -14,39 +14,39 @@ pub const LARGE: u32 = (1 << 20) + 1024;
 const TOLERANCE: f64 = 0.001;
 
 #[derive(Clone, Copy, PartialEq)]
-struct Guess {
+struct SourceGuess {
     /// Of each unknown argument that a source depends on.
     value: u32,
     /// Bytes by which the source is off its alignment.
     shift: u32,
 }
 
-const ALIGNED: Guess = Guess { value: LARGE, shift: 0 };
+const ALIGNED: SourceGuess = SourceGuess { value: LARGE, shift: 0 };
 
-fn guesses(has_arguments: bool) -> Vec<Guess> {
+fn guesses(has_arguments: bool) -> Vec<SourceGuess> {
     let mut guesses = vec![ALIGNED];
-    guesses.extend([64, 32, 16].map(|shift| Guess { shift, ..ALIGNED }));
+    guesses.extend([64, 32, 16].map(|shift| SourceGuess { shift, ..ALIGNED }));
     if has_arguments {
-        guesses.extend([64, 32, 16, 8, 4, 2, 1].map(|rest| Guess { value: LARGE + rest, shift: 0 }));
+        guesses.extend([64, 32, 16, 8, 4, 2, 1].map(|rest| SourceGuess { value: LARGE + rest, shift: 0 }));
     }
     guesses
 }
 
-fn is_copy(judgement: &Judgement) -> bool {
+fn is_copy(judgement: &AccessJudgement) -> bool {
     judgement.patterns.first().is_some_and(|pattern| matches!(pattern.request, Request::Copy { .. }))
 }
 
-fn lacks_source(judgement: &Judgement) -> bool {
-    is_copy(judgement) && (judgement.status == Status::NotModelled || judgement.source_origins != Origins::NONE)
+fn lacks_source(judgement: &AccessJudgement) -> bool {
+    is_copy(judgement) && (judgement.status == ReplayStatus::NotModelled || judgement.source_origins != Taint::NONE)
 }
 
-pub fn find_sources(judge: &Judge<'_>, assumed: &[Assignment], judgements: &mut Judgements) {
+pub fn find_sources(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements: &mut AccessJudgements) {
     let replayer = judge.replayer;
-    let origins = judgements.values().fold(Origins::NONE, |all, judgement| all | judgement.source_origins);
+    let origins = judgements.values().fold(Taint::NONE, |all, judgement| all | judgement.source_origins);
     let words = replayer.words(origins);
     for guess in guesses(!words.is_empty()) {
-        let can_gain = |judgement: &Judgement| {
-            let is_followed = !judgement.source_origins.include(Origins::LANE_DATA | Origins::UNCOMPUTED);
+        let can_gain = |judgement: &AccessJudgement| {
+            let is_followed = !judgement.source_origins.include(Taint::LANE_DATA | Taint::UNCOMPUTED);
             lacks_source(judgement) && is_followed && (guess == ALIGNED || !judgement.status.is_trusted())
         };
         if !judgements.values().any(can_gain) {
@@ -63,7 +63,7 @@ pub fn find_sources(judge: &Judge<'_>, assumed: &[Assignment], judgements: &mut 
         for ((id, judgement), later) in judgements.iter_mut().zip(judge.judge(run.into_trace()).into_values()) {
             let both = judge.measured[id].wavefronts_per_request().zip(later.wavefronts_per_request);
             let is_close = both.is_some_and(|(measured, replayed)| (replayed - measured).abs() <= TOLERANCE * measured);
-            let has_source = later.status.is_trusted() && later.source_origins == Origins::NONE;
+            let has_source = later.status.is_trusted() && later.source_origins == Taint::NONE;
             if can_gain(judgement) && has_source && (guess == ALIGNED || is_close) {
                 *judgement = later;
             }

@@ -2,32 +2,32 @@
 
 use std::ops::RangeInclusive;
 
-use super::judgement::{Gap, Judgement, Judgements, Status, Weights};
+use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus, RequestWeights};
 use crate::gpu::banks;
 use crate::profile::{AccessId, AccessKind, Cost, PerAccess};
-use crate::replay::interpreter::{AccessTrace, Certainty, Origins, Replayer, Trace};
+use crate::replay::interpreter::{AccessTrace, AddressCertainty, Replayer, Taint, Trace};
 use crate::replay::kernel::Measurement;
 
 pub const TOLERANCE: f64 = 0.01;
 
 /// The counts of one shared instruction.
-pub struct Measured {
+pub struct MeasuredCounts {
     kind: Option<AccessKind>,
     pub cost: Cost,
     pub requests: f64,
     threads: Option<f64>,
 }
 
-pub struct Judge<'a> {
+pub struct AccessJudge<'a> {
     pub replayer: &'a Replayer<'a>,
-    pub measured: PerAccess<Measured>,
+    pub measured: PerAccess<MeasuredCounts>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> AccessJudge<'a> {
     pub fn new(replayer: &'a Replayer<'a>, measurement: Measurement<'_>) -> Self {
         let measured = |(access, cost): (AccessId, Cost)| {
             let instruction = replayer.kernel.listing(access.0.function).at(access.offset());
-            let measured = Measured {
+            let measured = MeasuredCounts {
                 kind: instruction.and_then(|instruction| instruction.shared_op()).map(|op| op.kind),
                 cost,
                 requests: measurement.executed(access.0) as f64,
@@ -39,41 +39,45 @@ impl<'a> Judge<'a> {
     }
 
     /// One judgement for each instruction that was measured.
-    pub fn judge(&self, mut trace: Trace) -> Judgements {
-        let judge = |(&access, measured): (&AccessId, &Measured)| match trace.accesses.remove(&access) {
+    pub fn judge(&self, mut trace: Trace) -> AccessJudgements {
+        let judge = |(&access, measured): (&AccessId, &MeasuredCounts)| match trace.accesses.remove(&access) {
             Some(trace) => (access, self.reached(measured, trace)),
             None => (access, measured.unreached()),
         };
         self.measured.iter().map(judge).collect()
     }
 
-    fn reached(&self, measured: &Measured, trace: AccessTrace) -> Judgement {
-        let has_addresses = trace.address_origins == Origins::NONE && trace.wavefronts > 0;
+    fn reached(&self, measured: &MeasuredCounts, trace: AccessTrace) -> AccessJudgement {
+        let has_addresses = trace.address_origins == Taint::NONE && trace.wavefronts > 0;
         let origins = if has_addresses { trace.lane_origins | trace.path_origins } else { trace.address_origins };
         let weight = measured.weight(&trace);
         let status = if trace.op.kind == AccessKind::TensorRead {
-            Status::NotModelled
+            ReplayStatus::NotModelled
         } else if has_addresses {
             measured.status_of_known(&trace, weight)
-        } else if origins.include(Origins::LANE_DATA) {
-            Status::DataDependent
-        } else if origins.include(Origins::ARGUMENTS) && !origins.include(Origins::UNCOMPUTED | Origins::WARP_DATA) {
-            Status::NeedsArgument
+        } else if origins.include(Taint::LANE_DATA) {
+            ReplayStatus::DataDependent
+        } else if origins.include(Taint::ARGUMENTS) && !origins.include(Taint::UNCOMPUTED | Taint::WARP_DATA) {
+            ReplayStatus::NeedsArgument
         } else {
-            Status::Unverified
+            ReplayStatus::Unverified
         };
         let blamed = if has_addresses { trace.lane_origins } else { origins };
         let gap = match self.replayer.culprit(blamed) {
-            Some(instruction) => Gap::Uncomputed(instruction),
-            None if !has_addresses && blamed.include(Origins::WARP_DATA) => Gap::LoadedValue,
-            None => Gap::Mismatch,
+            Some(instruction) => ReplayGap::Uncomputed(instruction),
+            None if !has_addresses && blamed.include(Taint::WARP_DATA) => ReplayGap::LoadedValue,
+            None => ReplayGap::Mismatch,
         };
-        let is_modelled = has_addresses && status != Status::NotModelled;
-        Judgement {
+        let is_modelled = has_addresses && status != ReplayStatus::NotModelled;
+        AccessJudgement {
             status,
             gap,
             wavefronts_per_request: is_modelled.then(|| trace.wavefronts as f64 * weight / measured.requests),
-            weights: if status == Status::Bounded { measured.weights_by_cost(&trace) } else { Weights::even(weight) },
+            weights: if status == ReplayStatus::Bounded {
+                measured.weights_by_cost(&trace)
+            } else {
+                RequestWeights::even(weight)
+            },
             origins,
             source_origins: trace.source_origins,
             patterns: trace.patterns,
@@ -81,16 +85,16 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl Measured {
-    fn unreached(&self) -> Judgement {
-        Judgement {
-            status: Status::unreached(self.kind),
-            gap: Gap::NotReached,
+impl MeasuredCounts {
+    fn unreached(&self) -> AccessJudgement {
+        AccessJudgement {
+            status: ReplayStatus::unreached(self.kind),
+            gap: ReplayGap::NotReached,
             wavefronts_per_request: None,
             patterns: Vec::new(),
-            weights: Weights::even(0.0),
-            origins: Origins::NONE,
-            source_origins: Origins::NONE,
+            weights: RequestWeights::even(0.0),
+            origins: Taint::NONE,
+            source_origins: Taint::NONE,
         }
     }
 
@@ -126,10 +130,12 @@ impl Measured {
 
     /// Those at which the replayed requests have the measured excess. Data is taken to pick at random, and alike in
     /// all lanes only as often as the excess calls for.
-    fn weights_by_cost(&self, trace: &AccessTrace) -> Weights {
+    fn weights_by_cost(&self, trace: &AccessTrace) -> RequestWeights {
         let count_and_excess = |is_alike: bool| {
-            let patterns =
-                trace.patterns.iter().filter(|pattern| (pattern.certainty == Certainty::PickedAlike) == is_alike);
+            let patterns = trace
+                .patterns
+                .iter()
+                .filter(|pattern| (pattern.certainty == AddressCertainty::PickedAlike) == is_alike);
             patterns.fold((0.0, 0.0), |(count, excess), pattern| {
                 (count + pattern.count as f64, excess + pattern.count as f64 * f64::from(pattern.excess()))
             })
@@ -139,11 +145,14 @@ impl Measured {
         let share_alike =
             (excess / self.requests - apart_excess / apart) / (alike_excess / alike - apart_excess / apart);
         if share_alike > 0.0 && share_alike <= 1.0 {
-            Weights { alike: self.requests * share_alike / alike, other: self.requests * (1.0 - share_alike) / apart }
+            RequestWeights {
+                alike: self.requests * share_alike / alike,
+                other: self.requests * (1.0 - share_alike) / apart,
+            }
         } else if apart_excess > 0.0 {
-            Weights { alike: 0.0, other: excess / apart_excess }
+            RequestWeights { alike: 0.0, other: excess / apart_excess }
         } else {
-            Weights::even(self.requests / (alike + apart))
+            RequestWeights::even(self.requests / (alike + apart))
         }
     }
 
@@ -155,26 +164,26 @@ impl Measured {
     }
 
     /// Of an instruction whose addresses replay knows.
-    fn status_of_known(&self, trace: &AccessTrace, weight: f64) -> Status {
+    fn status_of_known(&self, trace: &AccessTrace, weight: f64) -> ReplayStatus {
         let is_sampled = trace.is_sampled();
-        let data = Origins::LANE_DATA | Origins::WARP_DATA;
+        let data = Taint::LANE_DATA | Taint::WARP_DATA;
         if self.is_lost() {
-            let is_whole = trace.source_origins == Origins::NONE && !is_sampled && !self.has_other_lanes(trace);
-            if is_whole { Status::Predicted } else { Status::NotModelled }
+            let is_whole = trace.source_origins == Taint::NONE && !is_sampled && !self.has_other_lanes(trace);
+            if is_whole { ReplayStatus::Predicted } else { ReplayStatus::NotModelled }
         } else if !is_sampled && self.matches(trace.wavefronts as f64 * weight, trace.ideal as f64 * weight) {
-            Status::Verified
+            ReplayStatus::Verified
         } else if trace.op.kind.is_copy() {
-            Status::NotModelled
+            ReplayStatus::NotModelled
         } else if is_sampled && self.lies_within(0.0..=most_wavefronts(trace))
             || trace.lane_origins.include(data)
                 && self.lies_within(self.fewest_with_any_lanes(trace)..=most_wavefronts(trace))
             || trace.path_origins.include(data) && self.lies_within(fewest_wavefronts(trace)..=most_wavefronts(trace))
         {
-            Status::Bounded
-        } else if self.has_other_lanes(trace) && trace.lane_origins.include(Origins::ARGUMENTS) {
-            Status::NeedsArgument
+            ReplayStatus::Bounded
+        } else if self.has_other_lanes(trace) && trace.lane_origins.include(Taint::ARGUMENTS) {
+            ReplayStatus::NeedsArgument
         } else {
-            Status::Unverified
+            ReplayStatus::Unverified
         }
     }
 

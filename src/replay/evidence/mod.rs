@@ -14,6 +14,6 @@ mod static_count;
 #[cfg(test)]
 mod tests;
 
-pub use self::gather::{Evidence, Needed, Obstacle, infer_arguments};
-pub use self::judgement::{Gap, Judgements, Status};
+pub use self::gather::{Evidence, NeededArgument, ReplayObstacle, infer_arguments};
+pub use self::judgement::{AccessJudgements, ReplayGap, ReplayStatus};
 pub use self::static_count::{blindness, census, rehearsal};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::sampling::{QUICK, middle_block};
 use crate::gpu::banks::{LaneRequest, lanes};
-use crate::gpu::shape::{Shape, worst_phase};
+use crate::gpu::shape::{AddressShape, worst_phase};
 use crate::profile::{AccessId, ArgumentName};
 use crate::replay::interpreter::{AccessTrace, Replayer};
 use crate::replay::kernel::Assignment;
@@ -13,7 +13,7 @@ use crate::replay::kernel::Assignment;
 const MAX_GROWTH: u32 = 64;
 
 #[derive(Clone, Debug, Default)]
-pub struct Shaping {
+pub struct ShapingArguments {
     /// The accesses in which the distances between lanes change with an argument.
     pub accesses: BTreeSet<AccessId>,
     /// The arguments that change them.
@@ -23,14 +23,14 @@ pub struct Shaping {
 }
 
 /// Raises each known argument by one, and sees what moves.
-pub fn shaping(replayer: &Replayer<'_>, inferred: &[Assignment]) -> Shaping {
+pub fn shaping(replayer: &Replayer<'_>, inferred: &[Assignment]) -> ShapingArguments {
     let trace = |assumed: &[Assignment]| {
         let mut run = replayer.start(assumed);
         run.block(middle_block(replayer.kernel.grid), QUICK);
         run.into_trace().accesses
     };
     let known = [inferred, &replayer.kernel.known].concat();
-    let mut shaping = Shaping::default();
+    let mut shaping = ShapingArguments::default();
     if known.is_empty() {
         return shaping;
     }
@@ -63,10 +63,10 @@ pub fn shaping(replayer: &Replayer<'_>, inferred: &[Assignment]) -> Shaping {
     shaping
 }
 
-fn first_request(trace: &AccessTrace) -> Option<(LaneRequest, Shape)> {
+fn first_request(trace: &AccessTrace) -> Option<(LaneRequest, AddressShape)> {
     let request = trace.patterns.first()?.request;
     let (shared, service) = (request.lanes()?, request.on_source_page(trace.op)?);
-    Some((*shared, Shape::of(shared, worst_phase(shared, &service))))
+    Some((*shared, AddressShape::of(shared, worst_phase(shared, &service))))
 }
 
 /// Whether the lanes that both have lie equally far apart.

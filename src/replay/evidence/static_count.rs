@@ -1,23 +1,23 @@
 //! Counts a launch from its code, under the assumptions that hold for nearly every launch.
 
 use super::copy_sources::LARGE;
-use super::judgement::{Gap, Judgement, Judgements, Status, Weights};
-use crate::profile::{AccessId, Blindness, Precedents};
-use crate::replay::interpreter::{AccessTrace, Census, Origins, Premises, Replayer};
+use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus, RequestWeights};
+use crate::profile::{AccessId, BranchProfile, UnknownAddresses};
+use crate::replay::interpreter::{AccessTrace, CountAssumptions, Replayer, StaticCount, Taint};
 use crate::replay::kernel::{Assignment, Kernel};
 
 /// Pointers are taken to be aligned, apart and not null, and the global pitch of a cp.async to be aligned.
-pub fn census(replayer: &Replayer<'_>, assumed: &[Assignment], precedents: &Precedents) -> Census {
+pub fn census(replayer: &Replayer<'_>, assumed: &[Assignment], precedents: &BranchProfile) -> StaticCount {
     let assumed = &with_pointers(replayer.kernel, assumed);
-    let mut census = replayer.census(Premises { assumed, stand_in: 0, precedents });
+    let mut census = replayer.census(CountAssumptions { assumed, stand_in: 0, precedents });
     let lacks_pitch = |access: &AccessTrace| {
-        access.source_origins.include(Origins::ARGUMENTS) && !access.source_origins.include(Origins::UNFOLLOWED)
+        access.source_origins.include(Taint::ARGUMENTS) && !access.source_origins.include(Taint::UNFOLLOWED)
     };
     if census.trace.accesses.values().any(lacks_pitch) {
-        let mut pitched = replayer.census(Premises { assumed, stand_in: LARGE, precedents }).trace.accesses;
+        let mut pitched = replayer.census(CountAssumptions { assumed, stand_in: LARGE, precedents }).trace.accesses;
         for (id, access) in census.trace.accesses.iter_mut().filter(|(_, access)| lacks_pitch(access)) {
             if let Some(mut with_source) = pitched.remove(id) {
-                with_source.source_origins = Origins::NONE;
+                with_source.source_origins = Taint::NONE;
                 *access = with_source;
             }
         }
@@ -26,9 +26,9 @@ pub fn census(replayer: &Replayer<'_>, assumed: &[Assignment], precedents: &Prec
 }
 
 /// The unknown conditions, with stand-ins that are large enough to show the step of a loop.
-pub fn rehearsal(replayer: &Replayer<'_>) -> Census {
+pub fn rehearsal(replayer: &Replayer<'_>) -> StaticCount {
     let assumed = &with_pointers(replayer.kernel, &[]);
-    replayer.census(Premises { assumed, stand_in: LARGE, precedents: &Precedents::default() })
+    replayer.census(CountAssumptions { assumed, stand_in: LARGE, precedents: &BranchProfile::default() })
 }
 
 fn with_pointers(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Assignment> {
@@ -37,32 +37,32 @@ fn with_pointers(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Assignment>
 }
 
 /// None if its wavefronts are known.
-pub fn blindness(access: &AccessTrace) -> Option<Blindness> {
+pub fn blindness(access: &AccessTrace) -> Option<UnknownAddresses> {
     match access.address_origins | access.source_origins {
-        Origins::NONE => None,
-        origins if origins.include(Origins::LANE_DATA) => Some(Blindness::Data),
-        origins if origins.include(Origins::UNFOLLOWED) => Some(Blindness::NotFollowed),
-        _ => Some(Blindness::NeedsArgument),
+        Taint::NONE => None,
+        origins if origins.include(Taint::LANE_DATA) => Some(UnknownAddresses::Data),
+        origins if origins.include(Taint::UNFOLLOWED) => Some(UnknownAddresses::NotFollowed),
+        _ => Some(UnknownAddresses::NeedsArgument),
     }
 }
 
 /// With nothing to hold them against.
-pub fn judgements(census: Census) -> Judgements {
+pub fn judgements(census: StaticCount) -> AccessJudgements {
     let judge = |(id, access): (AccessId, AccessTrace)| {
         let status = match blindness(&access) {
-            None => Status::Predicted,
-            Some(Blindness::Data) => Status::DataDependent,
-            Some(Blindness::NeedsArgument) => Status::NeedsArgument,
-            Some(Blindness::NotFollowed) => Status::Unverified,
+            None => ReplayStatus::Predicted,
+            Some(UnknownAddresses::Data) => ReplayStatus::DataDependent,
+            Some(UnknownAddresses::NeedsArgument) => ReplayStatus::NeedsArgument,
+            Some(UnknownAddresses::NotFollowed) => ReplayStatus::Unverified,
         };
         let kept: f64 =
             access.patterns.iter().map(|pattern| pattern.count as f64 * f64::from(pattern.wavefronts)).sum();
-        let judgement = Judgement {
+        let judgement = AccessJudgement {
             status,
-            gap: Gap::Mismatch,
-            wavefronts_per_request: (status == Status::Predicted)
+            gap: ReplayGap::Mismatch,
+            wavefronts_per_request: (status == ReplayStatus::Predicted)
                 .then(|| access.wavefronts as f64 / access.requests as f64),
-            weights: Weights::even(access.wavefronts as f64 / kept.max(1.0)),
+            weights: RequestWeights::even(access.wavefronts as f64 / kept.max(1.0)),
             origins: access.address_origins | access.lane_origins,
             source_origins: access.source_origins,
             patterns: access.patterns,

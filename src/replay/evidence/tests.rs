@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::*;
 use crate::profile::{
-    Arch, Argument, ArgumentName, Code, Cost, Dim3, Execution, Function, Launch, Metric, Offset, SharedCounts,
+    Arch, Argument, ArgumentName, Cost, Dim3, Execution, Function, FunctionCode, Launch, Metric, Offset, SharedCounts,
 };
 
 /// One warp, in which each line ran as often as its number says. A shared line also gives its wavefronts.
 fn launch(lines: &[(&str, u64, u64)]) -> Launch {
-    let code = Code::Text { base: 0, lines: lines.iter().map(|(text, ..)| (*text).to_owned()).collect() };
+    let code = FunctionCode::Text { base: 0, lines: lines.iter().map(|(text, ..)| (*text).to_owned()).collect() };
     let counts = |(index, &(_, executed, wavefronts)): (usize, &(&str, u64, u64))| {
         let cost = Cost::from_parts(Some(wavefronts), Some(executed), None).filter(|_| wavefronts > 0)?;
         Some(SharedCounts { offset: Offset::of_index(index), cost })
@@ -29,12 +29,12 @@ fn launch(lines: &[(&str, u64, u64)]) -> Launch {
     }
 }
 
-fn statuses(evidence: &Evidence) -> Vec<Status> {
+fn statuses(evidence: &Evidence) -> Vec<ReplayStatus> {
     evidence.accesses.values().map(|judgement| judgement.status).collect()
 }
 
 /// The status of a load from R1 after `setup`, with the thread's index in R0.
-fn status(setup: &[&str], wavefronts: u64) -> Status {
+fn status(setup: &[&str], wavefronts: u64) -> ReplayStatus {
     let mut lines = vec![("S2R R0, SR_TID.X", 1, 0)];
     lines.extend(setup.iter().map(|&line| (line, 1, 0)));
     lines.extend([("LDS R9, [R1]", 1, wavefronts), ("EXIT", 1, 0)]);
@@ -43,34 +43,37 @@ fn status(setup: &[&str], wavefronts: u64) -> Status {
 
 #[test]
 fn only_the_measured_count_verifies() {
-    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 4), Status::Verified);
-    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 2), Status::Unverified);
+    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 4), ReplayStatus::Verified);
+    assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 2), ReplayStatus::Unverified);
 }
 
 #[test]
 fn an_addend_common_to_the_warp_does_not_matter() {
-    assert_eq!(status(&["LDG.E R2, [R4.64]", "R2UR UR4, R2", "LEA R1, R0, UR4, 0x3"], 2), Status::Verified);
+    assert_eq!(status(&["LDG.E R2, [R4.64]", "R2UR UR4, R2", "LEA R1, R0, UR4, 0x3"], 2), ReplayStatus::Verified);
 }
 
 #[test]
 fn loaded_indexes_depend_on_data_even_where_the_count_would_match() {
-    assert_eq!(status(&["LDG.E R2, [R0.64]", "LOP3.LUT R1, R2, 0xfc, RZ, 0xc0, !PT"], 1), Status::DataDependent);
+    assert_eq!(status(&["LDG.E R2, [R0.64]", "LOP3.LUT R1, R2, 0xfc, RZ, 0xc0, !PT"], 1), ReplayStatus::DataDependent);
 }
 
 #[test]
 fn arithmetic_that_is_not_computed_is_not_guessed() {
-    assert_eq!(status(&["FUTURE R1, R0"], 1), Status::Unverified);
+    assert_eq!(status(&["FUTURE R1, R0"], 1), ReplayStatus::Unverified);
 }
 
 #[test]
 fn an_unknown_opcode_costs_only_what_it_can_write() {
-    assert_eq!(status(&["SHF.L.U32 R1, R0, 0x3, RZ", "FUTURE R20, R0"], 2), Status::Verified);
+    assert_eq!(status(&["SHF.L.U32 R1, R0, 0x3, RZ", "FUTURE R20, R0"], 2), ReplayStatus::Verified);
 }
 
 #[test]
 fn division_by_a_constant_and_by_a_run_time_value() {
     // t / 3 * 128 puts 11 words in one bank.
-    assert_eq!(status(&["IMAD.HI.U32 R2, R0, 0x55555556, RZ", "SHF.L.U32 R1, R2, 0x7, RZ"], 11), Status::Verified);
+    assert_eq!(
+        status(&["IMAD.HI.U32 R2, R0, 0x55555556, RZ", "SHF.L.U32 R1, R2, 0x7, RZ"], 11),
+        ReplayStatus::Verified
+    );
     // The compiler's reciprocal of the block's width, 32, is short of 2^27 by a little; (8t + 7) / 32 takes 8 values.
     let reciprocal = [
         "I2F.U32.RP R2, c[0x0][0x0]",
@@ -79,7 +82,7 @@ fn division_by_a_constant_and_by_a_run_time_value() {
         "F2I.FTZ.U32.TRUNC.NTZ R2, R2",
     ];
     let quotient = ["LEA R3, R0, 0x7, 0x3", "IMAD.HI.U32 R3, R2, R3, RZ", "SHF.L.U32 R1, R3, 0x7, RZ"];
-    assert_eq!(status(&[&reciprocal[..], &quotient].concat(), 8), Status::Verified);
+    assert_eq!(status(&[&reciprocal[..], &quotient].concat(), 8), ReplayStatus::Verified);
 }
 
 #[test]
@@ -92,7 +95,7 @@ fn shuffles_and_spills_carry_addresses() {
         "LDL R3, [R5+0x4]",
         "SHF.L.U32 R1, R3, 0x7, RZ",
     ];
-    assert_eq!(status(&setup, 4), Status::Verified);
+    assert_eq!(status(&setup, 4), ReplayStatus::Verified);
 }
 
 #[test]
@@ -108,7 +111,7 @@ fn a_long_loop_is_left_to_reach_the_epilogue() {
         ("STS [R0.X16], R3", 1, 4),
         ("EXIT", 1, 0),
     ]);
-    assert_eq!(statuses(&Evidence::gather(&launch, &[])), [Status::Verified; 2]);
+    assert_eq!(statuses(&Evidence::gather(&launch, &[])), [ReplayStatus::Verified; 2]);
 }
 
 #[test]
@@ -131,6 +134,6 @@ fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_its_rivals() {
     let open = Evidence::gather(&launch, &[]);
     assert_eq!((&open.inferred[..], &open.needed[0].candidates[..]), (&[][..], &[8, 24][..]));
     let given = Evidence::gather(&launch, &[pitch(8)]);
-    assert_eq!((statuses(&given)[0], given.inferred.len()), (Status::Verified, 0));
-    assert_eq!(statuses(&Evidence::gather(&launch, &[pitch(33)]))[0], Status::Unverified);
+    assert_eq!((statuses(&given)[0], given.inferred.len()), (ReplayStatus::Verified, 0));
+    assert_eq!(statuses(&Evidence::gather(&launch, &[pitch(33)]))[0], ReplayStatus::Unverified);
 }

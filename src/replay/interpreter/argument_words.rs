@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::taint::Origins;
+use super::taint::Taint;
 use crate::replay::kernel::ArgumentWord;
 
 /// A table of weights in `__constant__` memory must leave room for the parameters.
@@ -10,26 +10,26 @@ const MAX_CONSTANTS: usize = 24;
 
 /// All runs of one kernel share it, so that their origins can be compared.
 #[derive(Default)]
-pub struct Unknowns(RefCell<Vec<ArgumentWord>>);
+pub struct ArgumentWords(RefCell<Vec<ArgumentWord>>);
 
-impl Unknowns {
-    pub fn origin(&self, word: ArgumentWord) -> Origins {
+impl ArgumentWords {
+    pub fn origin(&self, word: ArgumentWord) -> Taint {
         let mut words = self.0.borrow_mut();
         if let Some(slot) = words.iter().position(|&known| known == word) {
-            return Origins::argument(slot);
+            return Taint::argument(slot);
         }
         let is_constant = |word: &ArgumentWord| matches!(word, ArgumentWord::Constant(_));
         if is_constant(&word) && words.iter().filter(|known| is_constant(known)).count() >= MAX_CONSTANTS {
-            return Origins::WARP_DATA;
+            return Taint::WARP_DATA;
         }
         let slot = words.len();
-        if slot < Origins::ARGUMENT_SLOTS {
+        if slot < Taint::ARGUMENT_SLOTS {
             words.push(word);
         }
-        Origins::argument(slot)
+        Taint::argument(slot)
     }
 
-    pub fn words(&self, origins: Origins) -> Vec<ArgumentWord> {
+    pub fn words(&self, origins: Taint) -> Vec<ArgumentWord> {
         let all = self.0.borrow();
         origins.argument_slots().map(|slot| all[slot]).collect()
     }

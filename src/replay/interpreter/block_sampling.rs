@@ -9,34 +9,34 @@ use std::collections::{BTreeMap, BinaryHeap};
 use super::access::scatter;
 use crate::profile::Dim3;
 
-pub type Index = [u32; 3];
+pub type BlockIndex = [u32; 3];
 
 /// Scattered blocks that are tried in a box, at least and at most.
 const LEAST_PROBES: u64 = 1;
 const MOST_PROBES: u64 = 256;
 
-pub trait Replays {
+pub trait BlockReplayer {
     /// The same number for blocks that run alike.
-    fn kind(&mut self, block: Index) -> usize;
+    fn kind(&mut self, block: BlockIndex) -> usize;
     /// How many more blocks there are steps for, going by those so far.
     fn blocks_left(&self) -> u64;
 }
 
-pub struct Sample {
+pub struct BlockSample {
     /// How many blocks each stands for.
-    pub weights: BTreeMap<Index, f64>,
+    pub weights: BTreeMap<BlockIndex, f64>,
     /// For each box that may not be all alike, the kind of the block that stands for it, and its blocks.
     pub unsorted: Vec<(usize, f64)>,
 }
 
 /// Both corners are inside.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Cuboid {
-    low: Index,
-    high: Index,
+struct BlockBox {
+    low: BlockIndex,
+    high: BlockIndex,
 }
 
-impl Cuboid {
+impl BlockBox {
     fn blocks(self) -> u64 {
         Dim3([0, 1, 2].map(|axis| self.length(axis))).count()
     }
@@ -45,12 +45,12 @@ impl Cuboid {
         self.high[axis] - self.low[axis] + 1
     }
 
-    fn middle(self) -> Index {
+    fn middle(self) -> BlockIndex {
         [0, 1, 2].map(|axis| self.low[axis] + self.length(axis) / 2)
     }
 
     /// The low corner, moved to the far end of one axis.
-    fn along(self, axis: usize) -> Index {
+    fn along(self, axis: usize) -> BlockIndex {
         let mut corner = self.low;
         corner[axis] = self.high[axis];
         corner
@@ -72,7 +72,7 @@ impl Cuboid {
     }
 
     /// The same blocks for the same box, with no pattern among them.
-    fn scattered(self, number: u64) -> Index {
+    fn scattered(self, number: u64) -> BlockIndex {
         let seed = self
             .low
             .iter()
@@ -86,7 +86,7 @@ impl Cuboid {
     }
 
     /// The longest axis whose ends differ.
-    fn differing_axis(self, replays: &mut impl Replays) -> Option<usize> {
+    fn differing_axis(self, replays: &mut impl BlockReplayer) -> Option<usize> {
         let kind = replays.kind(self.low);
         (0..3)
             .filter(|&axis| replays.kind(self.along(axis)) != kind)
@@ -94,16 +94,16 @@ impl Cuboid {
             .or_else(|| (replays.kind(self.high) != kind).then(|| self.longest_axis()))
     }
 
-    fn differs_inside(self, replays: &mut impl Replays) -> bool {
+    fn differs_inside(self, replays: &mut impl BlockReplayer) -> bool {
         let kind = replays.kind(self.low);
         let probes = (replays.blocks_left() / 8).clamp(LEAST_PROBES, MOST_PROBES).min(self.blocks());
         (0..probes).any(|number| replays.kind(self.scattered(number)) != kind)
     }
 }
 
-pub fn sample(grid: Dim3, replays: &mut impl Replays) -> Sample {
-    let whole = Cuboid { low: [0; 3], high: grid.0.map(|side| side - 1) };
-    let mut sample = Sample { weights: BTreeMap::new(), unsorted: Vec::new() };
+pub fn sample(grid: Dim3, replays: &mut impl BlockReplayer) -> BlockSample {
+    let whole = BlockBox { low: [0; 3], high: grid.0.map(|side| side - 1) };
+    let mut sample = BlockSample { weights: BTreeMap::new(), unsorted: Vec::new() };
     replays.kind(whole.middle());
     if whole.blocks() <= replays.blocks_left() / 2 {
         sample.weights.extend((0..whole.blocks()).map(|block| (grid.coordinates(block), 1.0)));
@@ -138,10 +138,10 @@ mod tests {
 
     use super::*;
 
-    struct Work<F>(F, BTreeSet<Index>);
+    struct FakeGrid<F>(F, BTreeSet<BlockIndex>);
 
-    impl<F: Fn(Index) -> usize> Replays for Work<F> {
-        fn kind(&mut self, block: Index) -> usize {
+    impl<F: Fn(BlockIndex) -> usize> BlockReplayer for FakeGrid<F> {
+        fn kind(&mut self, block: BlockIndex) -> usize {
             self.1.insert(block);
             self.0(block)
         }
@@ -152,9 +152,9 @@ mod tests {
     }
 
     /// The sampled total as a multiple of the true one.
-    fn accuracy(grid: [u32; 3], work: impl Fn(Index) -> usize) -> f64 {
+    fn accuracy(grid: [u32; 3], work: impl Fn(BlockIndex) -> usize) -> f64 {
         let truth: usize = (0..Dim3(grid).count()).map(|block| work(Dim3(grid).coordinates(block))).sum();
-        let weights = sample(Dim3(grid), &mut Work(&work, BTreeSet::new())).weights;
+        let weights = sample(Dim3(grid), &mut FakeGrid(&work, BTreeSet::new())).weights;
         weights.into_iter().map(|(block, weight)| work(block) as f64 * weight).sum::<f64>() / truth as f64
     }
 

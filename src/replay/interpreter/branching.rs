@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use super::execution_counts::Hints;
-use super::program::{Position, Program};
-use super::taint::Origins;
-use super::value::Truth;
-use crate::gpu::banks::Mask;
+use super::execution_counts::ExecutionCounts;
+use super::program::{Program, ProgramPosition};
+use super::taint::Taint;
+use super::value::PredicateValue;
+use crate::gpu::banks::LaneMask;
 use crate::sass::Instruction;
 
 const SHORT_LOOP_STEPS: u64 = 256;
@@ -16,13 +16,13 @@ const EDGE_SHARE: f64 = 0.3;
 
 /// The lanes that take a branch, and how sure that is.
 #[derive(Clone, Copy)]
-pub struct Decision {
-    pub taken: Mask,
-    pub basis: Basis,
+pub struct BranchDecision {
+    pub taken: LaneMask,
+    pub basis: DecisionBasis,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Basis {
+pub enum DecisionBasis {
     /// By the condition, or by counts that leave one way only.
     Known,
     /// The condition leads to code that never ran.
@@ -36,15 +36,15 @@ pub enum Basis {
 /// A conditional branch, exit or return that some lanes have reached.
 #[derive(Clone, Copy)]
 pub struct Fork {
-    pub at: Position,
+    pub at: ProgramPosition,
     /// Absent for an exit or a return.
-    pub target: Option<Position>,
-    pub mask: Mask,
-    pub condition: Truth,
+    pub target: Option<ProgramPosition>,
+    pub mask: LaneMask,
+    pub condition: PredicateValue,
 }
 
 impl Fork {
-    pub fn unknown_lanes(self) -> Mask {
+    pub fn unknown_lanes(self) -> LaneMask {
         self.condition.doubt.lanes() & self.mask
     }
 
@@ -53,13 +53,13 @@ impl Fork {
     }
 
     /// The first instruction of the loop that it closes.
-    fn loop_head(self) -> Option<Position> {
+    fn loop_head(self) -> Option<ProgramPosition> {
         self.target.filter(|&target| target <= self.at)
     }
 }
 
 #[derive(Clone, Copy, Default)]
-struct History {
+struct BranchHistory {
     visited: bool,
     /// Grows at each visit by the measured share of the branch's rarer way, which is taken on reaching 1.
     rare_way_due: f64,
@@ -71,23 +71,23 @@ struct History {
     rounds: u64,
 }
 
-pub struct Flow<'a> {
+pub struct BranchChooser<'a> {
     program: &'a Program<'a>,
-    hints: Option<&'a Hints>,
-    history: Vec<History>,
+    hints: Option<&'a ExecutionCounts>,
+    history: Vec<BranchHistory>,
     /// Instructions and requests seen for the first time.
     discoveries: u64,
     /// Rounds without a discovery after which a loop is left.
     patience: u32,
     /// A loop that is to be left by the next branch out of it.
-    leaving: Option<RangeInclusive<Position>>,
+    leaving: Option<RangeInclusive<ProgramPosition>>,
     /// Whether to keep to the measured path, rather than to show as much of the code as soon as it can.
     is_faithful: bool,
 }
 
-impl<'a> Flow<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, is_faithful: bool) -> Self {
-        let history = vec![History::default(); program.len()];
+impl<'a> BranchChooser<'a> {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a ExecutionCounts>, is_faithful: bool) -> Self {
+        let history = vec![BranchHistory::default(); program.len()];
         Self { program, hints, history, discoveries: 0, patience: 0, leaving: None, is_faithful }
     }
 
@@ -101,14 +101,14 @@ impl<'a> Flow<'a> {
         self.patience = 0;
     }
 
-    pub fn can_reach(&self, position: Position) -> bool {
+    pub fn can_reach(&self, position: ProgramPosition) -> bool {
         match self.hints {
             Some(hints) => hints.executed(position) > 0,
             None => self.program.has_code(position),
         }
     }
 
-    pub fn visit(&mut self, position: Position) {
+    pub fn visit(&mut self, position: ProgramPosition) {
         if !self.history[position].visited {
             self.history[position].visited = true;
             self.discover();
@@ -119,14 +119,14 @@ impl<'a> Flow<'a> {
         self.discoveries += 1;
     }
 
-    pub fn decide(&mut self, fork: Fork) -> Decision {
+    pub fn decide(&mut self, fork: Fork) -> BranchDecision {
         let is_conditional = self.program.instruction(fork.at).is_some_and(Instruction::is_conditional);
         let can_fall = is_conditional && self.can_reach(fork.at + 1);
         let can_take = fork.target.is_none_or(|target| self.can_reach(target)) && !self.was_never_taken(fork);
         let decision = self.by_condition(fork, can_fall, can_take);
-        let cut_short = |taken| Decision {
+        let cut_short = |taken| BranchDecision {
             taken,
-            basis: if decision.basis == Basis::Known { Basis::GuessedWay } else { decision.basis },
+            basis: if decision.basis == DecisionBasis::Known { DecisionBasis::GuessedWay } else { decision.basis },
         };
 
         let Some(head) = fork.loop_head() else {
@@ -155,30 +155,30 @@ impl<'a> Flow<'a> {
         self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0))
     }
 
-    fn by_condition(&mut self, fork: Fork, can_fall: bool, can_take: bool) -> Decision {
+    fn by_condition(&mut self, fork: Fork, can_fall: bool, can_take: bool) -> BranchDecision {
         let unknown = fork.unknown_lanes();
         let known_to_take = fork.condition.bits & fork.mask & !unknown;
         if !can_fall || !can_take {
             // The hints know better than values that a shortened loop has left wrong.
             let taken = if can_fall { 0 } else { fork.mask };
-            let basis = if known_to_take == taken & !unknown { Basis::Known } else { Basis::Overruled };
-            return Decision { taken, basis };
+            let basis = if known_to_take == taken & !unknown { DecisionBasis::Known } else { DecisionBasis::Overruled };
+            return BranchDecision { taken, basis };
         }
         if unknown == 0 {
-            return Decision { taken: known_to_take, basis: Basis::Known };
+            return BranchDecision { taken: known_to_take, basis: DecisionBasis::Known };
         }
         let (is_taken, basis) = match self.way_of_inner_blocks(fork) {
-            Some(is_taken) => (is_taken, Basis::GuessedWay),
-            None if fork.condition.doubt.loose & fork.mask == 0 => (self.guess(fork), Basis::GuessedWay),
-            None => (self.guess(fork), Basis::GuessedLanes),
+            Some(is_taken) => (is_taken, DecisionBasis::GuessedWay),
+            None if fork.condition.doubt.loose & fork.mask == 0 => (self.guess(fork), DecisionBasis::GuessedWay),
+            None => (self.guess(fork), DecisionBasis::GuessedLanes),
         };
-        Decision { taken: if is_taken { known_to_take | unknown } else { known_to_take }, basis }
+        BranchDecision { taken: if is_taken { known_to_take | unknown } else { known_to_take }, basis }
     }
 
     /// Whether a guard against the edge of the grid is taken elsewhere.
     fn way_of_inner_blocks(&self, fork: Fork) -> Option<bool> {
         let origins = fork.condition.doubt.origins;
-        if !origins.include(Origins::BLOCK) || origins.include(Origins::LANE_DATA) || fork.loop_head().is_some() {
+        if !origins.include(Taint::BLOCK) || origins.include(Taint::LANE_DATA) || fork.loop_head().is_some() {
             return None;
         }
         let hints = self.hints?;
@@ -188,14 +188,14 @@ impl<'a> Flow<'a> {
 
     /// Whether this branch is the way out of a loop that is to be left.
     fn leaves_loop(&mut self, fork: Fork) -> bool {
-        let leads_out = |body: &mut RangeInclusive<Position>| {
+        let leads_out = |body: &mut RangeInclusive<ProgramPosition>| {
             body.contains(&fork.at) && fork.target.is_none_or(|target| target > *body.end())
         };
         self.leaving.take_if(leads_out).is_some()
     }
 
     /// A short loop runs to its end, which keeps its weight right beside the code around it.
-    fn is_long(&self, head: Position, fork: Fork) -> bool {
+    fn is_long(&self, head: ProgramPosition, fork: Fork) -> bool {
         let length = (fork.at - head + 1) as u64;
         match self.hints {
             Some(hints) => hints.rounds(fork.at).is_none_or(|rounds| rounds.saturating_mul(length) > SHORT_LOOP_STEPS),
@@ -204,13 +204,13 @@ impl<'a> Flow<'a> {
     }
 
     /// Whether a loop that is guessed to go on has made as many rounds as it was measured to.
-    fn has_outrun_measurement(&self, head: Position, fork: Fork) -> bool {
+    fn has_outrun_measurement(&self, head: ProgramPosition, fork: Fork) -> bool {
         let Some(hints) = self.hints.filter(|_| self.is_faithful && fork.unknown_lanes() != 0) else { return false };
         let entries = hints.executed(head.wrapping_sub(1));
         entries > 0 && self.history[fork.at].rounds >= hints.executed(fork.at).div_ceil(entries)
     }
 
-    fn is_stale(&mut self, at: Position) -> bool {
+    fn is_stale(&mut self, at: ProgramPosition) -> bool {
         let history = &mut self.history[at];
         let was_quiet = history.discoveries == self.discoveries;
         history.discoveries = self.discoveries;
@@ -225,7 +225,7 @@ impl<'a> Flow<'a> {
     /// Whether to take a branch whose condition is unknown: first a way that is still unseen, and
     /// then as often as it was measured to be taken.
     fn guess(&mut self, fork: Fork) -> bool {
-        let is_seen = |position: Position| self.history[position].visited;
+        let is_seen = |position: ProgramPosition| self.history[position].visited;
         if let Some(target) = fork.target
             && !self.is_faithful
             && target > fork.at
@@ -249,8 +249,8 @@ impl<'a> Flow<'a> {
     }
 
     /// The case of a `switch`: the nearest that nothing else leads to, an unseen one first.
-    pub fn indirect_target(&self, at: Position) -> Option<Position> {
-        let is_case = |&position: &Position| {
+    pub fn indirect_target(&self, at: ProgramPosition) -> Option<ProgramPosition> {
+        let is_case = |&position: &ProgramPosition| {
             let is_fallen_into = self.can_reach(position - 1)
                 && self.program.instruction(position - 1).is_some_and(Instruction::can_fall_through);
             self.can_reach(position) && !is_fallen_into && !self.hints.is_some_and(|hints| hints.is_target(position))

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::branching::{Basis, Decision, Fork};
-use super::execution_counts::Hints;
-use super::program::{Position, Program};
-use super::taint::Origins;
-use crate::gpu::banks::{LaneRequest, Mask, lanes};
+use super::branching::{BranchDecision, DecisionBasis, Fork};
+use super::execution_counts::ExecutionCounts;
+use super::program::{Program, ProgramPosition};
+use super::taint::Taint;
+use crate::gpu::banks::{LaneMask, LaneRequest, lanes};
 use crate::profile::{InstructionId, LANES};
 use crate::replay::kernel::Kernel;
 use crate::sass::{Action, Instruction, Predicate};
@@ -21,7 +21,7 @@ const SPARE_VISITS: u32 = 32;
 
 /// What ended a trial early. Each but the last shows that an assumption is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
+pub enum CheckStop {
     /// An address lies past the end of the block's shared memory, or before its start.
     OutOfBounds {
         at: InstructionId,
@@ -35,7 +35,7 @@ pub enum Stop {
 
 /// The threads that ran an instruction in the trial, and those that the measurement calls for.
 #[derive(Clone, Copy, Debug)]
-pub struct Count {
+pub struct ThreadCount {
     pub instruction: InstructionId,
     pub replayed: f64,
     pub expected: f64,
@@ -43,15 +43,15 @@ pub struct Count {
 
 /// What it depends on which lanes run an instruction.
 #[derive(Clone, Copy)]
-pub struct LaneDoubt {
+pub struct LaneTaint {
     /// Whether they came here.
-    pub of_group: Origins,
-    pub of_guard: Origins,
+    pub of_group: Taint,
+    pub of_guard: Taint,
 }
 
-pub struct Audit<'a> {
+pub struct CountCheck<'a> {
     program: &'a Program<'a>,
-    hints: &'a Hints,
+    hints: &'a ExecutionCounts,
     blocks: f64,
     shared_end: Option<u32>,
     /// Threads, or warps where no threads were counted, by position.
@@ -59,22 +59,22 @@ pub struct Audit<'a> {
     /// How often the current warp came to each position.
     visits: Vec<u32>,
     is_doubted: Vec<bool>,
-    cuts: BTreeSet<Position>,
+    cuts: BTreeSet<ProgramPosition>,
     /// Branches that led lanes, which may not have been there, to code that never ran.
     pub wrong_ways: BTreeSet<InstructionId>,
     /// What each guess depended on.
-    pub guesses: Vec<Origins>,
+    pub guesses: Vec<Taint>,
     /// The thread that stored to an address after so many barriers.
     writers: FxHashMap<(u32, u32), u32>,
     warp: u32,
     barriers_passed: u32,
     /// Whether two threads stored to one address with no barrier between them.
     pub has_race: bool,
-    pub stop: Option<Stop>,
+    pub stop: Option<CheckStop>,
 }
 
-impl<'a> Audit<'a> {
-    pub fn new(kernel: &Kernel<'_>, program: &'a Program<'a>, hints: &'a Hints) -> Self {
+impl<'a> CountCheck<'a> {
+    pub fn new(kernel: &Kernel<'_>, program: &'a Program<'a>, hints: &'a ExecutionCounts) -> Self {
         Self {
             program,
             hints,
@@ -99,33 +99,33 @@ impl<'a> Audit<'a> {
         self.visits.fill(0);
     }
 
-    fn measured(&self, position: Position) -> f64 {
+    fn measured(&self, position: ProgramPosition) -> f64 {
         self.hints.threads(position).unwrap_or(self.hints.executed(position)) as f64
     }
 
-    fn guessed(&mut self, origins: Origins) {
+    fn guessed(&mut self, origins: Taint) {
         if !self.guesses.contains(&origins) {
             self.guesses.push(origins);
         }
     }
 
     /// `mask` has the lanes whose guard may hold.
-    pub fn ran(&mut self, at: Position, instruction: &Instruction, mask: Mask, lanes: LaneDoubt) {
+    pub fn ran(&mut self, at: ProgramPosition, instruction: &Instruction, mask: LaneMask, lanes: LaneTaint) {
         if instruction.action() == Action::BlockBarrier {
             self.barriers_passed += 1;
         }
         self.replayed[at] += if self.hints.threads(at).is_some() { mask.count_ones().into() } else { 1 };
-        let is_sure = lanes.of_group == Origins::NONE;
+        let is_sure = lanes.of_group == Taint::NONE;
         // Where the group's lanes are a guess, the share of them that a guard picks is one too.
-        if lanes.of_guard != Origins::NONE || !is_sure && instruction.guard != Predicate::TRUE {
+        if lanes.of_guard != Taint::NONE || !is_sure && instruction.guard != Predicate::TRUE {
             self.is_doubted[at] = true;
             self.guessed(lanes.of_guard);
         } else if is_comparable(instruction) && self.ran_too_often(at) {
-            self.stop = Some(Stop::RanTooOften(self.program.id(at)));
+            self.stop = Some(CheckStop::RanTooOften(self.program.id(at)));
         }
     }
 
-    fn ran_too_often(&mut self, at: Position) -> bool {
+    fn ran_too_often(&mut self, at: ProgramPosition) -> bool {
         if self.guesses.is_empty() {
             return self.replayed[at] as f64 * self.blocks > self.measured(at);
         }
@@ -136,14 +136,14 @@ impl<'a> Audit<'a> {
     }
 
     /// `doubt` is what the choice of the lanes that reached it depends on.
-    pub fn branched(&mut self, fork: Fork, decision: Decision, doubt: Origins) {
+    pub fn branched(&mut self, fork: Fork, decision: BranchDecision, doubt: Taint) {
         self.replayed[fork.at] += 1;
-        let is_sure = doubt == Origins::NONE;
+        let is_sure = doubt == Taint::NONE;
         let stays_together = decision.taken == 0 || decision.taken == fork.mask;
         match decision.basis {
-            Basis::Known if is_sure || stays_together => return,
-            Basis::Overruled if is_sure => self.stop = Some(Stop::WrongWay),
-            Basis::Overruled if fork.condition.doubt.lanes() == 0 && fork.is_unanimous() => {
+            DecisionBasis::Known if is_sure || stays_together => return,
+            DecisionBasis::Overruled if is_sure => self.stop = Some(CheckStop::WrongWay),
+            DecisionBasis::Overruled if fork.condition.doubt.lanes() == 0 && fork.is_unanimous() => {
                 self.wrong_ways.insert(self.program.id(fork.at));
             }
             _ => {}
@@ -153,10 +153,10 @@ impl<'a> Audit<'a> {
     }
 
     /// For a request whose addresses and lanes are both exact.
-    pub fn accessed(&mut self, at: Position, request: &LaneRequest, bytes: u32, is_store: bool) {
+    pub fn accessed(&mut self, at: ProgramPosition, request: &LaneRequest, bytes: u32, is_store: bool) {
         let Some(highest) = request.active_addresses().max() else { return };
         if self.shared_end.is_some_and(|end| highest.saturating_add(bytes) > end) {
-            self.stop = Some(Stop::OutOfBounds { at: self.program.id(at), is_before: (highest as i32) < 0 });
+            self.stop = Some(CheckStop::OutOfBounds { at: self.program.id(at), is_before: (highest as i32) < 0 });
         }
         if is_store && !self.has_race {
             for lane in lanes(request.active) {
@@ -173,7 +173,7 @@ impl<'a> Audit<'a> {
     }
 
     /// Of each instruction whose count follows from that of the first one in its stretch.
-    pub fn counts(&self) -> Vec<Count> {
+    pub fn counts(&self) -> Vec<ThreadCount> {
         let ran = || (0..self.program.len()).filter(|&at| self.hints.executed(at) > 0);
         let mut cuts = self.cuts.clone();
         for at in ran() {
@@ -200,7 +200,7 @@ impl<'a> Audit<'a> {
             let (replayed, measured) = (self.replayed[at] as f64, self.measured(at));
             match scale {
                 Some(scale) => {
-                    counts.push(Count { instruction: self.program.id(at), replayed, expected: measured * scale })
+                    counts.push(ThreadCount { instruction: self.program.id(at), replayed, expected: measured * scale })
                 }
                 None if replayed > 0.0 && measured > 0.0 => scale = Some(replayed / measured),
                 None => {}

@@ -6,10 +6,10 @@ use crate::gpu::banks::{LaneRequest, lanes};
 use crate::profile::{AccessKind, LANES, SharedOp};
 
 /// The time between two barriers, counted from 0.
-type Phase = u32;
+type BarrierInterval = u32;
 
-struct Event {
-    phase: Phase,
+struct LoggedAccess {
+    phase: BarrierInterval,
     warp: u32,
     op: SharedOp,
     request: LaneRequest,
@@ -19,34 +19,34 @@ struct Event {
 
 /// The accesses of one block whose addresses are exact.
 #[derive(Default)]
-pub struct Log {
-    events: Vec<Event>,
+pub struct AccessLog {
+    events: Vec<LoggedAccess>,
     warp: u32,
-    phase: Phase,
+    phase: BarrierInterval,
     /// The first phase in which some warp ran out of steps.
-    cut_at: Option<Phase>,
+    cut_at: Option<BarrierInterval>,
     /// Whether some access has addresses or lanes that are not known.
     pub has_gaps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Writer {
+struct WritingThread {
     thread: u32,
-    phase: Phase,
+    phase: BarrierInterval,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Reading {
+struct ThreadRead {
     thread: u32,
-    phase: Phase,
+    phase: BarrierInterval,
     /// None for bytes that no known access wrote.
-    from: Option<Writer>,
+    from: Option<WritingThread>,
 }
 
-pub struct Exchanges {
+pub struct Dataflow {
     /// Without those of a thread's own bytes, which the compiler may keep in registers.
-    readings: FxHashSet<Reading>,
-    cut_at: Option<Phase>,
+    readings: FxHashSet<ThreadRead>,
+    cut_at: Option<BarrierInterval>,
     /// The first address past all accesses.
     pub end: u32,
     /// Whether two threads store to one byte with no barrier between.
@@ -56,12 +56,12 @@ pub struct Exchanges {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Difference {
+pub enum DataflowDifference {
     ReadsUnwritten,
     OtherWriters,
 }
 
-impl Log {
+impl AccessLog {
     pub fn start_warp(&mut self, warp: u32) {
         (self.warp, self.phase) = (warp, 0);
     }
@@ -77,21 +77,21 @@ impl Log {
     pub fn accessed(&mut self, op: SharedOp, request: LaneRequest, is_sure: bool) {
         self.has_gaps |= !is_sure;
         if self.cut_at.is_none_or(|cut_at| self.phase < cut_at) {
-            self.events.push(Event { phase: self.phase, warp: self.warp, op, request, is_sure });
+            self.events.push(LoggedAccess { phase: self.phase, warp: self.warp, op, request, is_sure });
         }
     }
 
     /// A warp sees its own writes at once, and those of the others after the next barrier.
-    pub fn exchanges(mut self) -> Exchanges {
+    pub fn exchanges(mut self) -> Dataflow {
         self.events.sort_by_key(|event| event.phase);
-        let mut exchanges = Exchanges {
+        let mut exchanges = Dataflow {
             readings: FxHashSet::default(),
             cut_at: self.cut_at,
             end: 0,
             has_race: false,
             has_gaps: self.has_gaps,
         };
-        let mut settled: FxHashMap<u32, Writer> = FxHashMap::default();
+        let mut settled: FxHashMap<u32, WritingThread> = FxHashMap::default();
         for of_phase in self.events.chunk_by(|a, b| a.phase == b.phase) {
             let mut written = FxHashMap::default();
             for of_warp in of_phase.chunk_by(|a, b| a.warp == b.warp) {
@@ -108,9 +108,14 @@ impl Log {
     }
 }
 
-impl Exchanges {
-    fn add(&mut self, event: &Event, own: &mut FxHashMap<u32, Writer>, settled: &FxHashMap<u32, Writer>) {
-        let &Event { phase, warp, op, ref request, is_sure } = event;
+impl Dataflow {
+    fn add(
+        &mut self,
+        event: &LoggedAccess,
+        own: &mut FxHashMap<u32, WritingThread>,
+        settled: &FxHashMap<u32, WritingThread>,
+    ) {
+        let &LoggedAccess { phase, warp, op, ref request, is_sure } = event;
         let writes = matches!(op.kind, AccessKind::Store | AccessKind::MatrixStore) || op.kind.is_copy();
         for lane in lanes(request.active) {
             let thread = warp * LANES as u32 + lane as u32;
@@ -118,13 +123,13 @@ impl Exchanges {
             self.end = self.end.max(bytes.end);
             for byte in bytes.step_by(op.bytes.clamp(1, 2) as usize) {
                 if writes {
-                    let earlier = own.insert(byte, Writer { thread, phase });
+                    let earlier = own.insert(byte, WritingThread { thread, phase });
                     self.has_race |= earlier.is_some_and(|earlier| earlier.thread != thread);
                     continue;
                 }
                 let from = own.get(&byte).or(settled.get(&byte)).copied();
                 if is_sure && from.is_none_or(|writer| writer.thread != thread) {
-                    self.readings.insert(Reading { thread, phase, from });
+                    self.readings.insert(ThreadRead { thread, phase, from });
                 }
             }
         }
@@ -135,13 +140,13 @@ impl Exchanges {
     }
 
     /// In the phases that both replays finished.
-    pub fn difference_from(&self, before: &Self) -> Option<Difference> {
+    pub fn difference_from(&self, before: &Self) -> Option<DataflowDifference> {
         let cut_at = self.cut_at.into_iter().chain(before.cut_at).min();
-        let is_compared = |reading: &&Reading| cut_at.is_none_or(|cut_at| reading.phase < cut_at);
+        let is_compared = |reading: &&ThreadRead| cut_at.is_none_or(|cut_at| reading.phase < cut_at);
         if self.readings.difference(&before.readings).filter(is_compared).any(|reading| reading.from.is_none()) {
-            return Some(Difference::ReadsUnwritten);
+            return Some(DataflowDifference::ReadsUnwritten);
         }
-        self.readings.symmetric_difference(&before.readings).find(is_compared).map(|_| Difference::OtherWriters)
+        self.readings.symmetric_difference(&before.readings).find(is_compared).map(|_| DataflowDifference::OtherWriters)
     }
 }
 
@@ -150,8 +155,8 @@ mod tests {
     use super::*;
 
     /// Two warps store a word each, and after a barrier load one.
-    fn exchanges(stored: fn(u32) -> u32, loaded: fn(u32) -> u32) -> Exchanges {
-        let mut log = Log::default();
+    fn exchanges(stored: fn(u32) -> u32, loaded: fn(u32) -> u32) -> Dataflow {
+        let mut log = AccessLog::default();
         for warp in 0..2 {
             let request = |word: fn(u32) -> u32| LaneRequest {
                 addresses: std::array::from_fn(|lane| 4 * word(warp * 32 + lane as u32)),
@@ -178,11 +183,11 @@ mod tests {
         assert_eq!(exchanges(|thread| 2 * thread, |thread| 2 * (63 - thread)).difference_from(&before), None);
         assert_eq!(
             exchanges(|thread| 2 * thread, |thread| 63 - thread).difference_from(&before),
-            Some(Difference::ReadsUnwritten)
+            Some(DataflowDifference::ReadsUnwritten)
         );
         assert_eq!(
             exchanges(|thread| thread ^ 1, |thread| 63 - thread).difference_from(&before),
-            Some(Difference::OtherWriters)
+            Some(DataflowDifference::OtherWriters)
         );
     }
 }

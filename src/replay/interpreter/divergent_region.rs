@@ -1,23 +1,23 @@
 //! The code whose lanes a branch picks, up to where they meet again.
 
-use super::program::{Position, Program};
+use super::program::{Program, ProgramPosition};
 use crate::sass::{Action, Predicate, Register};
 
-pub struct Region {
-    pub start: Position,
+pub struct DivergentRegion {
+    pub start: ProgramPosition,
     /// Where the lanes meet.
-    pub end: Position,
+    pub end: ProgramPosition,
     /// What it may overwrite. The lanes cannot disagree on a uniform register.
     pub registers: Vec<Register>,
     pub predicates: Vec<Predicate>,
 }
 
-impl Region {
-    pub fn of(program: &Program<'_>, branch: Position, target: Position) -> Self {
+impl DivergentRegion {
+    pub fn of(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> Self {
         let end = if target <= branch { branch + 1 } else { meeting_point(program, branch, target) };
         // A branch out of a loop also decides how often the code before it runs.
         let loop_heads = (branch..end).filter(|&at| action(program, at) == Some(Action::Branch));
-        let start = loop_heads.filter_map(|at| program.target(at)).fold(branch + 1, Position::min);
+        let start = loop_heads.filter_map(|at| program.target(at)).fold(branch + 1, ProgramPosition::min);
 
         let (mut registers, mut predicates) = (Vec::new(), Vec::new());
         for instruction in (start..end).filter_map(|at| program.instruction(at)) {
@@ -35,17 +35,17 @@ impl Region {
         Self { start, end, registers, predicates }
     }
 
-    pub fn contains(&self, position: Position) -> bool {
+    pub fn contains(&self, position: ProgramPosition) -> bool {
         (self.start..self.end).contains(&position)
     }
 }
 
-fn action(program: &Program<'_>, position: Position) -> Option<Action> {
+fn action(program: &Program<'_>, position: ProgramPosition) -> Option<Action> {
     Some(program.instruction(position)?.action())
 }
 
 /// The first place from the target on that no branch in between jumps over.
-fn meeting_point(program: &Program<'_>, branch: Position, target: Position) -> Position {
+fn meeting_point(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> ProgramPosition {
     let mut end = target;
     let mut at = branch + 1;
     while at < end {

@@ -1,11 +1,11 @@
 //! What a warp finds outside its registers: its place in the grid, and the constant bank.
 
-use super::argument_words::Unknowns;
-use super::taint::Origins;
-use super::value::{Doubt, SHARED_WINDOW, Value};
+use super::argument_words::ArgumentWords;
+use super::taint::Taint;
+use super::value::{Imprecision, RegisterValue, SHARED_WINDOW};
 use crate::profile::{Arch, LANES};
 use crate::replay::kernel::{ArgumentWord, Assignment, Kernel};
-use crate::sass::{Instruction, Operand, Special};
+use crate::sass::{Instruction, Operand, SpecialRegister};
 
 /// Stands in for the high word of the generic addresses of local memory.
 const LOCAL_WINDOW: u32 = 0x6b6b_0000;
@@ -59,7 +59,7 @@ pub fn reads_shared_window(instruction: &Instruction, arch: Arch) -> bool {
     let window = ConstantLayout::of(arch).shared_window;
     instruction.sources.iter().any(|source| match *source {
         Operand::Constant { bank: 0, offset, .. } => window == Some(offset as u32 & !4),
-        source => source == Operand::Special(Special::SharedWindowHigh),
+        source => source == Operand::Special(SpecialRegister::SharedWindowHigh),
     })
 }
 
@@ -71,48 +71,50 @@ pub struct Environment<'a> {
     pub warp: u32,
     /// Values to try, which go before the kernel's known ones.
     pub assumed: &'a [Assignment],
-    pub unknowns: &'a Unknowns,
+    pub unknowns: &'a ArgumentWords,
     /// What replay computes with for an argument that it does not know.
     pub stand_in: u32,
 }
 
 impl Environment<'_> {
-    pub fn special(&self, special: Special) -> Value {
-        let per_lane = |value: fn(u32) -> u32| Value::from_fn(Doubt::NONE, |lane| value(lane as u32));
+    pub fn special(&self, special: SpecialRegister) -> RegisterValue {
+        let per_lane = |value: fn(u32) -> u32| RegisterValue::from_fn(Imprecision::NONE, |lane| value(lane as u32));
         let thread = |axis: usize| {
-            Value::from_fn(Doubt::NONE, |lane| {
+            RegisterValue::from_fn(Imprecision::NONE, |lane| {
                 self.kernel.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
             })
         };
         let block = |axis: usize| match self.block_index {
-            Some(index) => Value::exact(index[axis]),
-            None if self.kernel.grid.0[axis] == 1 => Value::exact(0),
-            None => Value::all(0, Doubt::shifted(Origins::BLOCK)),
+            Some(index) => RegisterValue::exact(index[axis]),
+            None if self.kernel.grid.0[axis] == 1 => RegisterValue::exact(0),
+            None => RegisterValue::all(0, Imprecision::shifted(Taint::BLOCK)),
         };
         match special {
-            Special::Lane => per_lane(|lane| lane),
-            Special::ThreadX => thread(0),
-            Special::ThreadY => thread(1),
-            Special::ThreadZ => thread(2),
-            Special::BlockX => block(0),
-            Special::BlockY => block(1),
-            Special::BlockZ => block(2),
-            Special::SharedWindowHigh => Value::exact(SHARED_WINDOW),
-            Special::EqualMask => per_lane(|lane| 1 << lane),
-            Special::LessMask => per_lane(|lane| !(u32::MAX << lane)),
-            Special::LessOrEqualMask => per_lane(|lane| u32::MAX >> (31 - lane)),
-            Special::GreaterMask => per_lane(|lane| u32::MAX << lane << 1),
-            Special::GreaterOrEqualMask => per_lane(|lane| u32::MAX << lane),
-            Special::RankInCluster | Special::ClusterTable | Special::Zero => Value::exact(0),
+            SpecialRegister::Lane => per_lane(|lane| lane),
+            SpecialRegister::ThreadX => thread(0),
+            SpecialRegister::ThreadY => thread(1),
+            SpecialRegister::ThreadZ => thread(2),
+            SpecialRegister::BlockX => block(0),
+            SpecialRegister::BlockY => block(1),
+            SpecialRegister::BlockZ => block(2),
+            SpecialRegister::SharedWindowHigh => RegisterValue::exact(SHARED_WINDOW),
+            SpecialRegister::EqualMask => per_lane(|lane| 1 << lane),
+            SpecialRegister::LessMask => per_lane(|lane| !(u32::MAX << lane)),
+            SpecialRegister::LessOrEqualMask => per_lane(|lane| u32::MAX >> (31 - lane)),
+            SpecialRegister::GreaterMask => per_lane(|lane| u32::MAX << lane << 1),
+            SpecialRegister::GreaterOrEqualMask => per_lane(|lane| u32::MAX << lane),
+            SpecialRegister::RankInCluster | SpecialRegister::ClusterTable | SpecialRegister::Zero => {
+                RegisterValue::exact(0)
+            }
         }
     }
 
     /// The word that holds the `bytes` at `offset`. Its other bytes may be wrong.
-    pub fn constant(&self, bank: u8, offset: u32, bytes: u32) -> Value {
+    pub fn constant(&self, bank: u8, offset: u32, bytes: u32) -> RegisterValue {
         if bank == USER_BANK {
             return self.argument(ArgumentWord::Constant(offset & !3));
         } else if bank != 0 {
-            return Value::all(0, Doubt::shifted(Origins::WARP_DATA));
+            return RegisterValue::all(0, Imprecision::shifted(Taint::WARP_DATA));
         }
         let layout = ConstantLayout::of(self.kernel.arch);
         if let Some(offset) = offset.checked_sub(self.kernel.functions[0].parameter_base.unwrap_or(layout.parameters)) {
@@ -126,11 +128,11 @@ impl Environment<'_> {
             .or(among(layout.dynamic_bytes, self.kernel.dynamic_bytes.as_slice()))
             .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
             .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
-        known.map_or(Value::all(0, Doubt::shifted(Origins::UNCOMPUTED)), Value::exact)
+        known.map_or(RegisterValue::all(0, Imprecision::shifted(Taint::UNCOMPUTED)), RegisterValue::exact)
     }
 
-    fn parameter(&self, offset: u32, bytes: u32) -> Value {
-        let mut packed: Option<(u32, Doubt)> = None;
+    fn parameter(&self, offset: u32, bytes: u32) -> RegisterValue {
+        let mut packed: Option<(u32, Imprecision)> = None;
         for small in self.kernel.parameters.small_ones(offset, bytes) {
             let part = self.argument(ArgumentWord::Parameter(small.offset));
             let bits = (part.lanes[0] & ((1 << (8 * small.bytes)) - 1)) << (8 * (small.offset & 3));
@@ -138,15 +140,15 @@ impl Environment<'_> {
             packed = Some((word | bits, doubt | part.doubt));
         }
         match packed {
-            Some((word, doubt)) => Value::all(word, doubt),
+            Some((word, doubt)) => RegisterValue::all(word, doubt),
             None => self.argument(ArgumentWord::Parameter(offset & !3)),
         }
     }
 
-    fn argument(&self, word: ArgumentWord) -> Value {
+    fn argument(&self, word: ArgumentWord) -> RegisterValue {
         match self.assumed.iter().chain(&self.kernel.known).find(|known| known.word == word) {
-            Some(known) => Value::exact(known.value),
-            None => Value::all(self.stand_in, Doubt::shifted(self.unknowns.origin(word))),
+            Some(known) => RegisterValue::exact(known.value),
+            None => RegisterValue::all(self.stand_in, Imprecision::shifted(self.unknowns.origin(word))),
         }
     }
 }

@@ -5,23 +5,23 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::access::Access;
-use super::branching::{Basis, Decision, Flow, Fork};
+use super::access::AccessExecution;
+use super::branching::{BranchChooser, BranchDecision, DecisionBasis, Fork};
 use super::compute::compute;
-use super::count_check::{Audit, LaneDoubt, Stop};
-use super::dataflow::Log;
+use super::count_check::{CheckStop, CountCheck, LaneTaint};
+use super::dataflow::AccessLog;
 use super::descriptors::requests_without_lanes;
-use super::divergent_region::Region;
+use super::divergent_region::DivergentRegion;
 use super::environment::Environment;
-use super::execution_counts::Hints;
-use super::exploration::Surveyor;
+use super::execution_counts::ExecutionCounts;
+use super::exploration::PathExplorer;
 use super::made_up_data::MadeUpData;
-use super::program::{Position, Program};
-use super::taint::Origins;
+use super::program::{Program, ProgramPosition};
+use super::taint::Taint;
 use super::trace::Trace;
-use super::value::{Doubt, Truth, Value};
-use super::warp::{Group, Warp, barrier};
-use crate::gpu::banks::Mask;
+use super::value::{Imprecision, PredicateValue, RegisterValue};
+use super::warp::{DivergentLanes, Warp, barrier};
+use crate::gpu::banks::LaneMask;
 use crate::profile::{AccessId, AccessKind};
 use crate::sass::{Action, Instruction, Operand, Predicate, Register};
 
@@ -35,35 +35,35 @@ pub struct Effort {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
+pub enum WarpProgress {
     Moved,
     /// Lanes went back from the branch at `end`.
     Looped {
-        head: Position,
-        end: Position,
+        head: ProgramPosition,
+        end: ProgramPosition,
     },
     Ended,
 }
 
-pub struct Machine<'a> {
+pub struct Interpreter<'a> {
     program: &'a Program<'a>,
-    hints: Option<&'a Hints>,
+    hints: Option<&'a ExecutionCounts>,
     pub warp: Warp,
     /// By the position of their branch.
-    regions: FxHashMap<Position, Rc<Region>>,
+    regions: FxHashMap<ProgramPosition, Rc<DivergentRegion>>,
     /// Bytes by which the source of each cp.async lies past an aligned one.
     pub source_shift: u32,
-    pub audit: Option<Audit<'a>>,
+    pub audit: Option<CountCheck<'a>>,
     /// If present, it decides unknown branches in place of `flow`, and keeps the counts in place of `trace`.
-    pub survey: Option<Surveyor<'a>>,
-    pub log: Option<Log>,
+    pub survey: Option<PathExplorer<'a>>,
+    pub log: Option<AccessLog>,
     pub data: Option<MadeUpData>,
-    flow: Flow<'a>,
+    flow: BranchChooser<'a>,
     pub trace: Trace,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a Hints>, audit: Option<Audit<'a>>) -> Self {
+impl<'a> Interpreter<'a> {
+    pub fn new(program: &'a Program<'a>, hints: Option<&'a ExecutionCounts>, audit: Option<CountCheck<'a>>) -> Self {
         Self {
             program,
             hints,
@@ -73,7 +73,7 @@ impl<'a> Machine<'a> {
             log: None,
             data: None,
             source_shift: 0,
-            flow: Flow::new(program, hints, audit.is_some()),
+            flow: BranchChooser::new(program, hints, audit.is_some()),
             audit,
             trace: Trace::default(),
         }
@@ -97,13 +97,13 @@ impl<'a> Machine<'a> {
     fn run_warp(&mut self, environment: &Environment<'_>, steps: usize) {
         let hurry_at = self.trace.steps + steps;
         let stop_at = hurry_at + 3 * self.program.len();
-        while self.trace.steps < stop_at && !self.is_stopped() && self.advance(environment) != Progress::Ended {
+        while self.trace.steps < stop_at && !self.is_stopped() && self.advance(environment) != WarpProgress::Ended {
             if self.trace.steps >= hurry_at && self.warp.is_running() {
                 if let Some(log) = &mut self.log {
                     log.cut();
                 }
                 match &mut self.audit {
-                    Some(audit) => audit.stop = Some(Stop::OutOfSteps),
+                    Some(audit) => audit.stop = Some(CheckStop::OutOfSteps),
                     None => self.flow.hurry(),
                 }
             }
@@ -111,8 +111,8 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs one group of lanes until it jumps, or reaches lanes that wait further on.
-    pub fn advance(&mut self, environment: &Environment<'_>) -> Progress {
-        let Some(mut group) = self.warp.next_group(self.program) else { return Progress::Ended };
+    pub fn advance(&mut self, environment: &Environment<'_>) -> WarpProgress {
+        let Some(mut group) = self.warp.next_group(self.program) else { return WarpProgress::Ended };
         let meeting = self.warp.next_waiting_after(group.at);
         let last = loop {
             let at = group.at;
@@ -126,12 +126,13 @@ impl<'a> Machine<'a> {
             }
         };
         let has_looped = group.mask != 0 && group.at <= last && self.program.target(last) == Some(group.at);
-        let progress = if has_looped { Progress::Looped { head: group.at, end: last } } else { Progress::Moved };
+        let progress =
+            if has_looped { WarpProgress::Looped { head: group.at, end: last } } else { WarpProgress::Moved };
         self.warp.schedule(group);
         progress
     }
 
-    pub fn surveyor(&mut self) -> &mut Surveyor<'a> {
+    pub fn surveyor(&mut self) -> &mut PathExplorer<'a> {
         self.survey.as_mut().expect("a census gives its machine a surveyor")
     }
 
@@ -139,7 +140,7 @@ impl<'a> Machine<'a> {
         self.audit.as_ref().is_some_and(|audit| audit.stop.is_some())
     }
 
-    fn step(&mut self, group: &mut Group, environment: &Environment<'_>) {
+    fn step(&mut self, group: &mut DivergentLanes, environment: &Environment<'_>) {
         let at = group.at;
         if !self.flow.can_reach(at) {
             return self.warp.retire(group, group.mask);
@@ -171,7 +172,7 @@ impl<'a> Machine<'a> {
             Action::Converge => {}
             action => {
                 self.apply_guard(instruction, at);
-                let lanes = LaneDoubt {
+                let lanes = LaneTaint {
                     of_group: self.warp.lane_origins(at, group),
                     of_guard: self.warp.registers.guard_doubt.origins,
                 };
@@ -207,8 +208,8 @@ impl<'a> Machine<'a> {
 
     /// Narrows the mask to the lanes whose guard may hold. The measured count of threads settles an
     /// unknown guard that always held, or never.
-    fn apply_guard(&mut self, instruction: &Instruction, at: Position) {
-        self.warp.registers.guard_doubt = Doubt::NONE;
+    fn apply_guard(&mut self, instruction: &Instruction, at: ProgramPosition) {
+        self.warp.registers.guard_doubt = Imprecision::NONE;
         if instruction.guard == Predicate::TRUE {
             return;
         }
@@ -221,23 +222,23 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn condition(&self, instruction: &Instruction) -> Truth {
+    fn condition(&self, instruction: &Instruction) -> PredicateValue {
         let guard = if instruction.depends_on_convergence() {
-            Truth { bits: 0, doubt: Doubt::shifted(Origins::NONE) }
+            PredicateValue { bits: 0, doubt: Imprecision::shifted(Taint::NONE) }
         } else {
-            Truth::exact(Mask::MAX)
+            PredicateValue::exact(LaneMask::MAX)
         };
         std::iter::once(&instruction.guard)
             .chain(&instruction.tests)
             .fold(guard, |all, &predicate| all.and(self.warp.registers.truth(predicate)))
     }
 
-    fn branch(&mut self, group: &mut Group, at: Position, instruction: &Instruction) {
+    fn branch(&mut self, group: &mut DivergentLanes, at: ProgramPosition, instruction: &Instruction) {
         let (target, condition) = (self.program.target(at), self.condition(instruction));
         if instruction.action() == Action::Call && target.is_none() {
             // A callee that was not measured, such as `printf`, returns its result from R4 on.
-            self.warp.registers.guard_doubt = Doubt::NONE;
-            let result = Value::all(0, Doubt::loose(Origins::uncomputed_at(at)));
+            self.warp.registers.guard_doubt = Imprecision::NONE;
+            let result = RegisterValue::all(0, Imprecision::loose(Taint::uncomputed_at(at)));
             for index in 4..16 {
                 self.warp.registers.set(Register::General(index), &result);
             }
@@ -246,8 +247,8 @@ impl<'a> Machine<'a> {
         self.warp.branch_origins |= condition.doubt.origins;
         let is_plain_call = instruction.action() == Action::Call && !instruction.is_conditional();
         let fork = Fork { at, target, mask: group.mask, condition };
-        let decision @ Decision { taken, basis } = match &mut self.survey {
-            _ if is_plain_call => Decision { taken: group.mask, basis: Basis::Known },
+        let decision @ BranchDecision { taken, basis } = match &mut self.survey {
+            _ if is_plain_call => BranchDecision { taken: group.mask, basis: DecisionBasis::Known },
             Some(survey) => survey.decide(fork, instruction),
             None => self.flow.decide(fork),
         };
@@ -255,16 +256,16 @@ impl<'a> Machine<'a> {
         if let Some(audit) = &mut self.audit {
             audit.branched(fork, decision, lane_origins);
         }
-        if basis == Basis::GuessedLanes {
+        if basis == DecisionBasis::GuessedLanes {
             let region = target.map(|target| {
-                self.regions.entry(at).or_insert_with(|| Rc::new(Region::of(self.program, at, target))).clone()
+                self.regions.entry(at).or_insert_with(|| Rc::new(DivergentRegion::of(self.program, at, target))).clone()
             });
             self.warp.enter_region(fork, region);
         }
         if taken == 0 {
             return;
         }
-        let mut moved = Group { mask: taken, ..group.clone() };
+        let mut moved = DivergentLanes { mask: taken, ..group.clone() };
         let destination = match instruction.action() {
             Action::Return => moved.returns.pop(),
             Action::IndirectBranch => self.flow.indirect_target(at),
@@ -280,20 +281,23 @@ impl<'a> Machine<'a> {
         };
         match destination {
             None => self.warp.retire(group, taken),
-            Some(at) if taken == group.mask => *group = Group { at, ..moved },
+            Some(at) if taken == group.mask => *group = DivergentLanes { at, ..moved },
             Some(at) => {
                 // Ending the straight run lets the scheduler choose between the two ways.
-                let rest = Group { mask: group.mask & !taken, ..std::mem::replace(group, Group { at, ..moved }) };
+                let rest = DivergentLanes {
+                    mask: group.mask & !taken,
+                    ..std::mem::replace(group, DivergentLanes { at, ..moved })
+                };
                 self.warp.schedule(rest);
             }
         }
     }
 
-    fn access(&mut self, instruction: &Instruction, at: Position, lane_origins: Origins) {
+    fn access(&mut self, instruction: &Instruction, at: ProgramPosition, lane_origins: Taint) {
         let Some(op) = instruction.shared_op() else { return };
-        let mut loaded = Doubt::loose(Origins::LANE_DATA);
+        let mut loaded = Imprecision::loose(Taint::LANE_DATA);
         if let Operand::Memory(operand) = instruction.source(0) {
-            let access = Access::new(instruction, op, operand, &self.warp.registers);
+            let access = AccessExecution::new(instruction, op, operand, &self.warp.registers);
             let trace = self.trace.of(AccessId(self.program.id(at)), op);
             if let Some(survey) = &mut self.survey {
                 survey.accessed(at, &access, trace, &self.warp.registers, lane_origins);
@@ -306,14 +310,14 @@ impl<'a> Machine<'a> {
                 }
             }
             if let Some(audit) = &mut self.audit
-                && lane_origins == Origins::NONE
+                && lane_origins == Taint::NONE
                 && let Some(request) = access.exact_lanes()
             {
                 audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
             }
             if let Some(log) = &mut self.log {
                 match access.exact_lanes() {
-                    Some(request) => log.accessed(op, request, lane_origins == Origins::NONE),
+                    Some(request) => log.accessed(op, request, lane_origins == Taint::NONE),
                     None => log.has_gaps = true,
                 }
             }

@@ -1,29 +1,29 @@
 //! What was written under a guard that replay does not know. Such a register holds its old value or its new one,
 //! but to an instruction under the same guard it is the new one.
 
-use super::value::Value;
-use crate::gpu::banks::Mask;
+use super::value::RegisterValue;
+use crate::gpu::banks::LaneMask;
 use crate::sass::{Predicate, Register};
 
 #[derive(Clone)]
-struct Write {
+struct GuardedWrite {
     register: Register,
     guard: Predicate,
-    lanes: Mask,
-    value: Value,
+    lanes: LaneMask,
+    value: RegisterValue,
 }
 
 #[derive(Clone, Default)]
-pub struct Guarded(Vec<Write>);
+pub struct GuardedWrites(Vec<GuardedWrite>);
 
-impl Guarded {
-    pub fn add(&mut self, register: Register, guard: Predicate, lanes: Mask, value: Value) {
-        self.0.push(Write { register, guard, lanes, value });
+impl GuardedWrites {
+    pub fn add(&mut self, register: Register, guard: Predicate, lanes: LaneMask, value: RegisterValue) {
+        self.0.push(GuardedWrite { register, guard, lanes, value });
     }
 
-    pub fn get(&self, register: Register, guard: Predicate, lanes: Mask) -> Option<Value> {
+    pub fn get(&self, register: Register, guard: Predicate, lanes: LaneMask) -> Option<RegisterValue> {
         let write = self.0.iter().find(|write| write.register == register && write.guard == guard)?;
-        (lanes & !write.lanes == 0).then_some(Value { doubt: write.value.doubt.within(lanes), ..write.value })
+        (lanes & !write.lanes == 0).then_some(RegisterValue { doubt: write.value.doubt.within(lanes), ..write.value })
     }
 
     pub fn forget_register(&mut self, register: Register) {

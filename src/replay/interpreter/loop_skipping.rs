@@ -7,9 +7,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::environment::Environment;
-use super::execution::{Machine, Progress};
-use super::exploration::{Entry, Stretch, are_same_shapes, comparisons, is_same_work, periods_alike};
-use super::program::Position;
+use super::execution::{Interpreter, WarpProgress};
+use super::exploration::{JournalEntry, WeightSource, are_same_shapes, comparisons, is_same_work, periods_alike};
+use super::program::ProgramPosition;
 use super::registers::Slot;
 use super::value::PerLane;
 
@@ -25,24 +25,24 @@ const LEAST_SKIP: i64 = 2;
 const ATTEMPTS: usize = 3;
 
 /// The end of a round.
-struct Mark {
+struct IterationEnd {
     journal_length: usize,
     steps: usize,
     values: BTreeMap<Slot, PerLane>,
 }
 
-struct Watch {
-    head: Position,
-    end: Position,
+struct WatchedLoop {
+    head: ProgramPosition,
+    end: ProgramPosition,
     entered_at: usize,
     /// The count of steps at which rounds are marked again.
     wakes_at: usize,
-    marks: Vec<Mark>,
+    marks: Vec<IterationEnd>,
     failed_periods: BTreeSet<usize>,
 }
 
-pub struct Runner<'a, 'b> {
-    pub machine: &'b mut Machine<'a>,
+pub struct LoopSkipper<'a, 'b> {
+    pub machine: &'b mut Interpreter<'a>,
     pub environment: &'b Environment<'b>,
     /// The count of steps at which loops are cut short.
     pub hurry_at: usize,
@@ -50,15 +50,15 @@ pub struct Runner<'a, 'b> {
 
 /// Where a check of a skip ends.
 #[derive(Clone, Copy)]
-struct Goal {
-    head: Position,
+struct SkipGoal {
+    head: ProgramPosition,
     rounds: usize,
     steps: usize,
 }
 
-impl Runner<'_, '_> {
+impl LoopSkipper<'_, '_> {
     /// False if it ran out of steps.
-    pub fn run_warp(&mut self, stretch: Stretch, program_length: usize) -> bool {
+    pub fn run_warp(&mut self, stretch: WeightSource, program_length: usize) -> bool {
         self.machine.warp.start(self.environment);
         self.machine.surveyor().start_warp(self.environment.warp, stretch);
         if self.run(None) {
@@ -66,7 +66,7 @@ impl Runner<'_, '_> {
         }
         self.machine.surveyor().hurries = true;
         let stop_at = self.steps() + 3 * program_length;
-        while self.steps() < stop_at && self.machine.advance(self.environment) != Progress::Ended {}
+        while self.steps() < stop_at && self.machine.advance(self.environment) != WarpProgress::Ended {}
         false
     }
 
@@ -75,13 +75,13 @@ impl Runner<'_, '_> {
     }
 
     /// Whether it reached the goal, or without one the warp's end.
-    fn run(&mut self, mut goal: Option<Goal>) -> bool {
-        let mut watches: Vec<Watch> = Vec::new();
+    fn run(&mut self, mut goal: Option<SkipGoal>) -> bool {
+        let mut watches: Vec<WatchedLoop> = Vec::new();
         while self.steps() < goal.map_or(self.hurry_at, |goal| goal.steps.min(self.hurry_at)) {
             let (head, end) = match self.machine.advance(self.environment) {
-                Progress::Moved => continue,
-                Progress::Ended => return goal.is_none(),
-                Progress::Looped { head, end } => (head, end),
+                WarpProgress::Moved => continue,
+                WarpProgress::Ended => return goal.is_none(),
+                WarpProgress::Looped { head, end } => (head, end),
             };
             watches.retain(|inner| inner.head <= head || inner.end > end);
             if let Some(goal) = goal.as_mut().filter(|goal| goal.head == head) {
@@ -95,7 +95,7 @@ impl Runner<'_, '_> {
                 let entered_at = self.steps().saturating_sub(end - head);
                 let wakes_at = entered_at + WARM_UP_STEPS;
                 let mut watch =
-                    Watch { head, end, entered_at, wakes_at, marks: Vec::new(), failed_periods: BTreeSet::new() };
+                    WatchedLoop { head, end, entered_at, wakes_at, marks: Vec::new(), failed_periods: BTreeSet::new() };
                 self.watch(&mut watch);
                 watches.push(watch);
             }
@@ -103,12 +103,16 @@ impl Runner<'_, '_> {
         false
     }
 
-    fn watch(&mut self, watch: &mut Watch) {
+    fn watch(&mut self, watch: &mut WatchedLoop) {
         if self.steps() < watch.wakes_at {
             return;
         }
         let journal_length = self.machine.surveyor().journal.len();
-        watch.marks.push(Mark { journal_length, steps: self.steps(), values: self.machine.warp.registers.known() });
+        watch.marks.push(IterationEnd {
+            journal_length,
+            steps: self.steps(),
+            values: self.machine.warp.registers.known(),
+        });
         let last = watch.marks.len() - 1;
         for period in 1..=LONGEST_PERIOD.min(last / 2) {
             let marks = [2, 1, 0].map(|back| &watch.marks[last - back * period]);
@@ -129,24 +133,24 @@ impl Runner<'_, '_> {
     }
 
     /// Where the lanes' distances change from round to round, equal wavefronts may be chance, and must have lasted.
-    fn is_period(&mut self, marks: &[Mark], period: usize) -> bool {
+    fn is_period(&mut self, marks: &[IterationEnd], period: usize) -> bool {
         let journal = &self.machine.surveyor().journal;
         let round = |round: usize| &journal[marks[round].journal_length..marks[round + 1].journal_length];
         let rounds = marks.len() - 1;
-        let repeat = |first: usize, is_same: fn(&[Entry], &[Entry]) -> bool| {
+        let repeat = |first: usize, is_same: fn(&[JournalEntry], &[JournalEntry]) -> bool| {
             (first..rounds).all(|later| is_same(round(later - period), round(later)))
         };
         repeat(rounds - period, is_same_work)
             && (repeat(rounds - period, are_same_shapes) || rounds == MOST_MARKS && repeat(period, is_same_work))
     }
 
-    fn periods(&mut self, [first, second, third]: [&Mark; 3]) -> [&[Entry]; 2] {
+    fn periods(&mut self, [first, second, third]: [&IterationEnd; 3]) -> [&[JournalEntry]; 2] {
         let journal = &self.machine.surveyor().journal;
         [&journal[first.journal_length..second.journal_length], &journal[second.journal_length..third.journal_length]]
     }
 
     /// How many periods can be skipped and still leave one for the check.
-    fn safe_skip(&mut self, marks: [&Mark; 3]) -> Option<i64> {
+    fn safe_skip(&mut self, marks: [&IterationEnd; 3]) -> Option<i64> {
         let [earlier, later] = self.periods(marks);
 
         let alike =
@@ -154,7 +158,7 @@ impl Runner<'_, '_> {
         (alike > LEAST_SKIP).then_some(alike - 1)
     }
 
-    fn skip(&mut self, head: Position, period: usize, marks: [&Mark; 3], skipped: i64) -> bool {
+    fn skip(&mut self, head: ProgramPosition, period: usize, marks: [&IterationEnd; 3], skipped: i64) -> bool {
         let [first, second, third] = marks;
         let (warp, path) = (self.machine.warp.clone(), self.machine.surveyor().path.clone());
         let mut steps: BTreeMap<Slot, Option<PerLane>> = BTreeMap::new();
@@ -168,9 +172,9 @@ impl Runner<'_, '_> {
             for (&slot, step) in &steps {
                 self.machine.warp.registers.skip_ahead(slot, step.map(|step| times(step, skipped)));
             }
-            let goal = Goal { head, rounds: period, steps: self.steps() + 2 * (third.steps - second.steps) };
+            let goal = SkipGoal { head, rounds: period, steps: self.steps() + 2 * (third.steps - second.steps) };
             let repeats = self.run(Some(goal)) && self.repeats(marks, skipped + 1);
-            let after = Mark { journal_length: 0, steps: 0, values: self.machine.warp.registers.known() };
+            let after = IterationEnd { journal_length: 0, steps: 0, values: self.machine.warp.registers.known() };
             let mut has_strays = false;
             for (&slot, step) in &mut steps {
                 let is_stray = |step: &mut PerLane| difference(third, &after, slot) != Some(times(*step, skipped + 1));
@@ -193,7 +197,7 @@ impl Runner<'_, '_> {
     }
 
     /// Whether the period that was just run is as the marked ones foretell for so many periods on.
-    fn repeats(&mut self, [first, second, third]: [&Mark; 3], periods: i64) -> bool {
+    fn repeats(&mut self, [first, second, third]: [&IterationEnd; 3], periods: i64) -> bool {
         let journal = &self.machine.surveyor().journal;
         let earlier = &journal[first.journal_length..second.journal_length];
         let (later, check) = journal[second.journal_length..].split_at(third.journal_length - second.journal_length);
@@ -205,7 +209,7 @@ impl Runner<'_, '_> {
     }
 }
 
-fn difference(from: &Mark, to: &Mark, slot: Slot) -> Option<PerLane> {
+fn difference(from: &IterationEnd, to: &IterationEnd, slot: Slot) -> Option<PerLane> {
     let (from, to) = (from.values.get(&slot)?, to.values.get(&slot)?);
     Some(std::array::from_fn(|lane| to[lane].wrapping_sub(from[lane])))
 }

@@ -3,7 +3,7 @@
 //! Every load of a thread gives the same value. That makes no real input, but a layout is right for any input.
 
 use super::registers::Registers;
-use super::value::{Doubt, Value};
+use super::value::{Imprecision, RegisterValue};
 use crate::profile::LANES;
 use crate::sass::{Instruction, Operand};
 
@@ -39,7 +39,7 @@ impl MadeUpData {
         };
         // Lanes that read one address get one value.
         let is_uniform = registers.get(*register).is_uniform(registers.mask);
-        let value = Value::from_fn(Doubt::NONE, |lane| {
+        let value = RegisterValue::from_fn(Imprecision::NONE, |lane| {
             self.word(if is_uniform { 0 } else { warp * LANES as u32 + lane as u32 })
         });
         for register in instruction.overwritten() {

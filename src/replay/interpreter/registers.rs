@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::environment::Environment;
-use super::guarded_writes::Guarded;
-use super::partial_writes::Written;
-use super::strided_interval::Slack;
-use super::taint::Origins;
-use super::value::{Doubt, PerLane, Truth, Value};
-use crate::gpu::banks::Mask;
+use super::guarded_writes::GuardedWrites;
+use super::partial_writes::PartialWrites;
+use super::strided_interval::StridedInterval;
+use super::taint::Taint;
+use super::value::{Imprecision, PerLane, PredicateValue, RegisterValue};
+use crate::gpu::banks::LaneMask;
 use crate::sass::{Address, Instruction, Modifier, Operand, Predicate, Register};
 
-const UNKNOWN: Doubt = Doubt::loose(Origins::UNCOMPUTED);
+const UNKNOWN: Imprecision = Imprecision::loose(Taint::UNCOMPUTED);
 /// General registers first, then as many uniform ones.
 const FILE: usize = 256;
 
@@ -27,21 +27,21 @@ pub enum Slot {
 
 #[derive(Clone)]
 pub struct Registers {
-    values: Vec<Value>,
-    written: Vec<Written>,
-    predicates: [Truth; 16],
-    written_predicates: [Written; 16],
+    values: Vec<RegisterValue>,
+    written: Vec<PartialWrites>,
+    predicates: [PredicateValue; 16],
+    written_predicates: [PartialWrites; 16],
     /// Spilled words by address.
-    pub local: FxHashMap<u32, Value>,
+    pub local: FxHashMap<u32, RegisterValue>,
     /// Lanes that have not exited.
-    pub alive: Mask,
+    pub alive: LaneMask,
     /// Lanes that run the current instruction.
-    pub mask: Mask,
+    pub mask: LaneMask,
     /// Set where they may or may not run it.
-    pub guard_doubt: Doubt,
+    pub guard_doubt: Imprecision,
     /// The guard that is in doubt.
     pub guard: Predicate,
-    guarded: Guarded,
+    guarded: GuardedWrites,
 }
 
 fn index(register: Register) -> Option<usize> {
@@ -59,16 +59,16 @@ fn predicate_index(predicate: Predicate) -> usize {
 impl Registers {
     pub fn new() -> Self {
         Self {
-            values: vec![Value::all(0, UNKNOWN); 2 * FILE],
-            predicates: [Truth { bits: 0, doubt: UNKNOWN }; 16],
-            written: vec![Written::default(); 2 * FILE],
-            written_predicates: [Written::default(); 16],
+            values: vec![RegisterValue::all(0, UNKNOWN); 2 * FILE],
+            predicates: [PredicateValue { bits: 0, doubt: UNKNOWN }; 16],
+            written: vec![PartialWrites::default(); 2 * FILE],
+            written_predicates: [PartialWrites::default(); 16],
             local: FxHashMap::default(),
             alive: 0,
             mask: 0,
-            guard_doubt: Doubt::NONE,
+            guard_doubt: Imprecision::NONE,
             guard: Predicate::TRUE,
-            guarded: Guarded::default(),
+            guarded: GuardedWrites::default(),
         }
     }
 
@@ -80,8 +80,8 @@ impl Registers {
         for truth in &mut self.predicates {
             truth.doubt = UNKNOWN;
         }
-        self.written.fill(Written::default());
-        self.written_predicates.fill(Written::default());
+        self.written.fill(PartialWrites::default());
+        self.written_predicates.fill(PartialWrites::default());
         self.local.clear();
         self.guarded.clear();
     }
@@ -93,7 +93,7 @@ impl Registers {
             self.predicates.iter().enumerate().map(|(index, truth)| (Slot::Predicate(index), truth.as_value()));
         let spilled = self.local.iter().map(|(&address, value)| (Slot::Spilled(address), *value));
         let known = registers.chain(predicates).chain(spilled).filter(|(_, value)| self.mask & !value.doubt.loose != 0);
-        let firm = |value: Value| {
+        let firm = |value: RegisterValue| {
             std::array::from_fn(|lane| if value.doubt.loose >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
         };
         known.map(|(slot, value)| (slot, firm(value))).collect()
@@ -105,14 +105,15 @@ impl Registers {
         let value = match slot {
             Slot::Register(index) => {
                 if addend.is_none() {
-                    self.written[index] = Written::default();
+                    self.written[index] = PartialWrites::default();
                 }
                 &mut self.values[index]
             }
-            Slot::Spilled(address) => self.local.entry(address).or_insert(Value::all(0, UNKNOWN)),
+            Slot::Spilled(address) => self.local.entry(address).or_insert(RegisterValue::all(0, UNKNOWN)),
             Slot::Predicate(index) => {
                 if addend.is_none() {
-                    (self.predicates[index].doubt, self.written_predicates[index]) = (UNKNOWN, Written::default());
+                    (self.predicates[index].doubt, self.written_predicates[index]) =
+                        (UNKNOWN, PartialWrites::default());
                 }
                 return;
             }
@@ -123,33 +124,36 @@ impl Registers {
         }
     }
 
-    pub fn get(&self, register: Register) -> Value {
+    pub fn get(&self, register: Register) -> RegisterValue {
         self.under_guard(register).unwrap_or_else(|| self.stored(register))
     }
 
-    pub fn doubt(&self, register: Register) -> Doubt {
+    pub fn doubt(&self, register: Register) -> Imprecision {
         self.under_guard(register).map_or_else(|| self.stored_doubt(register), |value| value.doubt)
     }
 
-    fn under_guard(&self, register: Register) -> Option<Value> {
+    fn under_guard(&self, register: Register) -> Option<RegisterValue> {
         if self.guard_doubt.lanes() == 0 { None } else { self.guarded.get(register, self.guard, self.mask) }
     }
 
-    fn stored(&self, register: Register) -> Value {
+    fn stored(&self, register: Register) -> RegisterValue {
+        index(register).map_or(RegisterValue::exact(0), |index| RegisterValue {
+            doubt: self.stored_doubt(register),
+            ..self.values[index]
+        })
+    }
+
+    fn stored_doubt(&self, register: Register) -> Imprecision {
         index(register)
-            .map_or(Value::exact(0), |index| Value { doubt: self.stored_doubt(register), ..self.values[index] })
+            .map_or(Imprecision::NONE, |index| self.written[index].narrow(self.values[index].doubt, self.mask))
     }
 
-    fn stored_doubt(&self, register: Register) -> Doubt {
-        index(register).map_or(Doubt::NONE, |index| self.written[index].narrow(self.values[index].doubt, self.mask))
-    }
-
-    pub fn truth(&self, predicate: Predicate) -> Truth {
+    pub fn truth(&self, predicate: Predicate) -> PredicateValue {
         let stored = self.predicates[predicate_index(predicate)];
         let truth = if predicate.is_constant() {
-            Truth::exact(Mask::MAX)
+            PredicateValue::exact(LaneMask::MAX)
         } else {
-            Truth {
+            PredicateValue {
                 doubt: self.written_predicates[predicate_index(predicate)].narrow(stored.doubt, self.mask),
                 ..stored
             }
@@ -158,10 +162,10 @@ impl Registers {
     }
 
     /// One word of an operand, without its sign. Of a constant, only `bytes` are wanted.
-    pub fn word(&self, operand: Operand, word: u8, bytes: u32, environment: &Environment<'_>) -> Value {
+    pub fn word(&self, operand: Operand, word: u8, bytes: u32, environment: &Environment<'_>) -> RegisterValue {
         match operand {
             Operand::Register { register, .. } => self.get(register.after(word)),
-            Operand::Immediate(value) => Value::exact((value >> (32 * word.min(1))) as u32),
+            Operand::Immediate(value) => RegisterValue::exact((value >> (32 * word.min(1))) as u32),
             Operand::Special(special) => environment.special(special),
             Operand::Constant { bank, index, offset, .. } => {
                 let index = self.get(index);
@@ -177,27 +181,30 @@ impl Registers {
             }
             Operand::Memory(address) => self.address(address),
             Operand::Target(_) | Operand::Barrier(_) | Operand::Matrices { .. } | Operand::Other => {
-                Value::all(0, UNKNOWN)
+                RegisterValue::all(0, UNKNOWN)
             }
         }
     }
 
     /// The low word of an address.
-    pub fn address(&self, address: Address) -> Value {
+    pub fn address(&self, address: Address) -> RegisterValue {
         let (base, uniform) = (self.get(address.base), self.get(address.uniform.unwrap_or(Register::Zero)));
         let addend = uniform.lanes[0].wrapping_add_signed(address.offset);
         let sum = |lane: usize| base.lanes[lane].wrapping_mul(address.scale.into()).wrapping_add(addend);
         let slack = base.slack(self.mask).and_then(|slack| slack.times(address.scale.into()));
-        Value::from_fn(base.doubt | uniform.doubt, sum).with_slack(slack, self.mask)
+        RegisterValue::from_fn(base.doubt | uniform.doubt, sum).with_slack(slack, self.mask)
     }
 
     /// Lanes that read one address get one value.
-    pub fn loaded_from(&self, address: &Value) -> Value {
+    pub fn loaded_from(&self, address: &RegisterValue) -> RegisterValue {
         let is_uniform = address.is_uniform(self.mask);
-        Value::all(0, if is_uniform { Doubt::shifted(Origins::WARP_DATA) } else { Doubt::loose(Origins::LANE_DATA) })
+        RegisterValue::all(
+            0,
+            if is_uniform { Imprecision::shifted(Taint::WARP_DATA) } else { Imprecision::loose(Taint::LANE_DATA) },
+        )
     }
 
-    pub fn set(&mut self, register: Register, value: &Value) {
+    pub fn set(&mut self, register: Register, value: &RegisterValue) {
         let Some(index) = index(register) else { return };
         self.guarded.forget_register(register);
         let guarded;
@@ -205,64 +212,68 @@ impl Registers {
             value
         } else {
             self.guarded.add(register, self.guard, self.mask, *value);
-            guarded =
-                value.choose(Truth { bits: Mask::MAX, doubt: self.guard_doubt }, &self.stored(register), self.mask);
+            guarded = value.choose(
+                PredicateValue { bits: LaneMask::MAX, doubt: self.guard_doubt },
+                &self.stored(register),
+                self.mask,
+            );
             &guarded
         };
         let stored = &mut self.values[index];
         if index >= FILE && value.doubt.loose != 0 {
-            *stored = Value::all(value.first(self.mask), Doubt::shifted(value.doubt.origins));
+            *stored = RegisterValue::all(value.first(self.mask), Imprecision::shifted(value.doubt.origins));
         } else if index >= FILE || self.mask == self.alive {
             *stored = *value;
-            self.written[index] = Written::default();
+            self.written[index] = PartialWrites::default();
         } else {
-            let blended = value.choose(Truth::exact(self.mask), stored, self.mask);
-            *stored = Value { bounded: value.bounded & self.mask, slack: value.slack, ..blended };
+            let blended = value.choose(PredicateValue::exact(self.mask), stored, self.mask);
+            *stored = RegisterValue { bounded: value.bounded & self.mask, slack: value.slack, ..blended };
             self.written[index].add(self.mask, value.doubt.origins);
         }
     }
 
-    pub fn set_truth(&mut self, predicate: Predicate, truth: Truth) {
+    pub fn set_truth(&mut self, predicate: Predicate, truth: PredicateValue) {
         self.guarded.forget_guard(predicate);
         let old = &mut self.predicates[predicate_index(predicate)];
-        let mask = if predicate.uniform || self.mask == self.alive { Mask::MAX } else { self.mask };
+        let mask = if predicate.uniform || self.mask == self.alive { LaneMask::MAX } else { self.mask };
         let doubt = truth.doubt | self.guard_doubt;
         self.written_predicates[predicate_index(predicate)].add(mask, doubt.origins);
-        let bits = if predicate.uniform { Mask::from(truth.bits & self.mask != 0).wrapping_neg() } else { truth.bits };
-        *old = Truth { bits: bits & mask | old.bits & !mask, doubt: doubt.blend(mask, old.doubt) };
+        let bits =
+            if predicate.uniform { LaneMask::from(truth.bits & self.mask != 0).wrapping_neg() } else { truth.bits };
+        *old = PredicateValue { bits: bits & mask | old.bits & !mask, doubt: doubt.blend(mask, old.doubt) };
     }
 
-    pub fn set_unknown(&mut self, register: Register, doubt: Doubt) {
+    pub fn set_unknown(&mut self, register: Register, doubt: Imprecision) {
         match register {
             // Most instructions end here, and the stand-in of a loose value does not matter.
             Register::General(index) if doubt.shifted == 0 && self.mask == self.alive => {
                 self.guarded.forget_register(register);
                 let value = &mut self.values[usize::from(index)];
                 (value.doubt, value.bounded) = (doubt, 0);
-                self.written[usize::from(index)] = Written::default();
+                self.written[usize::from(index)] = PartialWrites::default();
             }
-            _ => self.set(register, &Value::all(0, doubt)),
+            _ => self.set(register, &RegisterValue::all(0, doubt)),
         }
     }
 
     /// Overwrites all that an instruction writes with an unknown.
-    pub fn overwrite(&mut self, instruction: &Instruction, doubt: Doubt) {
+    pub fn overwrite(&mut self, instruction: &Instruction, doubt: Imprecision) {
         for register in instruction.overwritten() {
             self.set_unknown(register, doubt);
         }
         for &predicate in &instruction.sets {
-            self.set_truth(predicate, Truth { bits: 0, doubt });
+            self.set_truth(predicate, PredicateValue { bits: 0, doubt });
         }
     }
 
     /// Gives a load its result. An unsigned byte or half is known to be small.
-    pub fn load(&mut self, instruction: &Instruction, doubt: Doubt) {
+    pub fn load(&mut self, instruction: &Instruction, doubt: Imprecision) {
         self.overwrite(instruction, doubt);
         if let (Some(size), Some(&register)) =
             (instruction.which(&[Modifier::U8, Modifier::U16]), instruction.destinations.first())
         {
-            let slack = Slack::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
-            self.set(register, &Value::all(0, doubt).with_slack(Some(slack), self.mask));
+            let slack = StridedInterval::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
+            self.set(register, &RegisterValue::all(0, doubt).with_slack(Some(slack), self.mask));
         }
     }
 }

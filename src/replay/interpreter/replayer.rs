@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::argument_words::Unknowns;
-use super::count_check::{Audit, Count, Stop};
-use super::dataflow::{Exchanges, Log};
+use super::argument_words::ArgumentWords;
+use super::count_check::{CheckStop, CountCheck, ThreadCount};
+use super::dataflow::{AccessLog, Dataflow};
 use super::environment::Environment;
-use super::execution::{Effort, Machine};
-use super::execution_counts::Hints;
+use super::execution::{Effort, Interpreter};
+use super::execution_counts::ExecutionCounts;
 use super::made_up_data::MadeUpData;
 use super::program::Program;
-use super::static_count::{Census, Premises};
-use super::taint::Origins;
+use super::static_count::{CountAssumptions, StaticCount};
+use super::taint::Taint;
 use super::trace::Trace;
 use crate::profile::InstructionId;
 use crate::replay::kernel::{ArgumentWord, Assignment, Kernel, Measurement};
@@ -22,32 +22,32 @@ const EXCHANGE_STEPS: usize = 2_000_000;
 pub struct Replayer<'a> {
     pub kernel: &'a Kernel<'a>,
     program: Program<'a>,
-    hints: Option<Hints>,
-    unknowns: Unknowns,
+    hints: Option<ExecutionCounts>,
+    unknowns: ArgumentWords,
 }
 
 /// The block whose exchanges are followed, and what it loads from global memory.
 #[derive(Clone, Copy, Default)]
-pub struct Scenario {
+pub struct DataflowScenario {
     pub block: [u32; 3],
     pub data: Option<MadeUpData>,
 }
 
 /// Blocks that are replayed into one trace.
-pub struct Run<'a> {
+pub struct ReplayRun<'a> {
     replayer: &'a Replayer<'a>,
-    machine: Machine<'a>,
+    machine: Interpreter<'a>,
     assumed: &'a [Assignment],
 }
 
 /// One block that stands for all, replayed in full and held against the execution counts.
-pub struct Trial {
+pub struct ArgumentCheck {
     pub trace: Trace,
-    pub stop: Option<Stop>,
+    pub stop: Option<CheckStop>,
     /// Empty if it was stopped.
-    pub counts: Vec<Count>,
+    pub counts: Vec<ThreadCount>,
     /// What each guess of a way or of lanes depended on.
-    pub guesses: Vec<Origins>,
+    pub guesses: Vec<Taint>,
     /// How much of the path rests on them.
     pub doubts: usize,
     /// Branches that led lanes, which may not have been there, to code that never ran.
@@ -59,22 +59,22 @@ pub struct Trial {
 impl<'a> Replayer<'a> {
     pub fn new(kernel: &'a Kernel<'a>, measurement: Option<Measurement<'_>>) -> Self {
         let program = Program::new(kernel);
-        let hints = measurement.map(|measurement| Hints::new(&program, measurement));
-        Self { kernel, program, hints, unknowns: Unknowns::default() }
+        let hints = measurement.map(|measurement| ExecutionCounts::new(&program, measurement));
+        Self { kernel, program, hints, unknowns: ArgumentWords::default() }
     }
 
-    pub fn start(&'a self, assumed: &'a [Assignment]) -> Run<'a> {
-        Run { replayer: self, machine: Machine::new(&self.program, self.hints.as_ref(), None), assumed }
+    pub fn start(&'a self, assumed: &'a [Assignment]) -> ReplayRun<'a> {
+        ReplayRun { replayer: self, machine: Interpreter::new(&self.program, self.hints.as_ref(), None), assumed }
     }
 
     /// None without a measurement.
-    pub fn trial(&self, assumed: &[Assignment], effort: Effort) -> Option<Trial> {
+    pub fn trial(&self, assumed: &[Assignment], effort: Effort) -> Option<ArgumentCheck> {
         let Self { kernel, program, unknowns, .. } = self;
         let hints = self.hints.as_ref()?;
-        let mut machine = Machine::new(program, Some(hints), Some(Audit::new(kernel, program, hints)));
+        let mut machine = Interpreter::new(program, Some(hints), Some(CountCheck::new(kernel, program, hints)));
         machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in: 0 }, effort);
         let audit = machine.audit?;
-        Some(Trial {
+        Some(ArgumentCheck {
             trace: machine.trace,
             stop: audit.stop,
             counts: if audit.stop.is_none() { audit.counts() } else { Vec::new() },
@@ -86,15 +86,19 @@ impl<'a> Replayer<'a> {
     }
 
     /// Counts the whole grid, with no help from a measurement.
-    pub fn census(&self, premises: Premises<'_>) -> Census {
+    pub fn census(&self, premises: CountAssumptions<'_>) -> StaticCount {
         let Self { kernel, program, unknowns, .. } = self;
-        let Premises { assumed, stand_in, .. } = premises;
-        Census::take(program, Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in }, premises)
+        let CountAssumptions { assumed, stand_in, .. } = premises;
+        StaticCount::take(
+            program,
+            Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in },
+            premises,
+        )
     }
 
-    pub fn exchanges(&self, assumed: &[Assignment], Scenario { block, data }: Scenario) -> Exchanges {
+    pub fn exchanges(&self, assumed: &[Assignment], DataflowScenario { block, data }: DataflowScenario) -> Dataflow {
         let mut run = self.start(assumed);
-        (run.machine.log, run.machine.data) = (Some(Log::default()), data);
+        (run.machine.log, run.machine.data) = (Some(AccessLog::default()), data);
         run.block(block, Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
         run.machine.log.unwrap_or_default().exchanges()
     }
@@ -104,7 +108,7 @@ impl<'a> Replayer<'a> {
     }
 
     /// The arguments among `origins`, each by its first word, sorted.
-    pub fn words(&self, origins: Origins) -> Vec<ArgumentWord> {
+    pub fn words(&self, origins: Taint) -> Vec<ArgumentWord> {
         let words = self.unknowns.words(origins).into_iter();
         let mut words: Vec<_> = words.map(|word| self.kernel.parameters.lower_half(word)).collect();
         words.sort_unstable();
@@ -113,12 +117,12 @@ impl<'a> Replayer<'a> {
     }
 
     /// An instruction among `origins` that replay did not compute.
-    pub fn culprit(&self, origins: Origins) -> Option<InstructionId> {
+    pub fn culprit(&self, origins: Taint) -> Option<InstructionId> {
         Some(self.program.id(origins.culprit()?))
     }
 }
 
-impl Run<'_> {
+impl ReplayRun<'_> {
     /// Takes the source of each cp.async to lie this many bytes past an aligned one.
     pub fn shift_sources(&mut self, bytes: u32) {
         self.machine.source_shift = bytes;

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::block_sampling::{self, Index, Replays};
+use super::block_sampling::{self, BlockIndex, BlockReplayer};
 use super::environment::Environment;
-use super::execution::Machine;
-use super::exploration::{Doubted, Event, Stretch, Surveyor, Tally, Unknown, Visit, Way};
-use super::loop_skipping::Runner;
-use super::program::{Position, Program};
-use super::taint::Origins;
-use super::trace::{Priced, Trace};
-use crate::profile::{AccessId, InstructionId, PerAccess, Precedents, Ways};
+use super::execution::Interpreter;
+use super::exploration::{
+    AccessVisit, BranchEdge, ConditionOwner, EventCounts, JournalEvent, PathExplorer, UnknownCondition, WeightSource,
+};
+use super::loop_skipping::LoopSkipper;
+use super::program::{Program, ProgramPosition};
+use super::taint::Taint;
+use super::trace::{PricedRequest, Trace};
+use crate::profile::{AccessId, BranchProfile, BranchWeights, InstructionId, PerAccess};
 use crate::replay::kernel::Assignment;
 use crate::sass::{Action, Instruction};
 
@@ -32,19 +34,19 @@ const LEAST_SPREAD: f64 = 0.002;
 const MOST_WARPS: f64 = (1_u64 << 50) as f64;
 
 #[derive(Clone, Copy)]
-pub struct Premises<'a> {
+pub struct CountAssumptions<'a> {
     pub assumed: &'a [Assignment],
     /// For the other arguments. Unless it is 0, the sources of copies are taken as it makes them.
     pub stand_in: u32,
-    pub precedents: &'a Precedents,
+    pub precedents: &'a BranchProfile,
 }
 
 /// An unknown condition that replay came to.
 #[derive(Clone, Debug)]
-pub struct Guess {
+pub struct GuessedCondition {
     pub at: InstructionId,
-    pub doubted: Doubted,
-    pub origins: Origins,
+    pub doubted: ConditionOwner,
+    pub origins: Taint,
     /// Whether all lanes agree on it.
     pub is_uniform: bool,
     /// The most lanes that it applied to.
@@ -61,24 +63,24 @@ pub struct Guess {
 
 /// The bytes that an access touches.
 #[derive(Clone, Copy, Debug)]
-pub struct Reach {
+pub struct ByteRange {
     pub lowest: i32,
     pub highest: i32,
 }
 
 #[derive(Debug, Default)]
-pub struct Census {
+pub struct StaticCount {
     /// With the counts of the whole grid.
     pub trace: Trace,
     /// Warps that come to each instruction.
     pub executed: BTreeMap<InstructionId, u64>,
     /// In the order of the code.
-    pub guesses: Vec<Guess>,
+    pub guesses: Vec<GuessedCondition>,
     /// An unknown decides how often these run.
     pub uncounted: BTreeSet<AccessId>,
     /// It may lead to these too, but replay never came to them.
     pub unreached: BTreeSet<AccessId>,
-    pub reaches: PerAccess<Reach>,
+    pub reaches: PerAccess<ByteRange>,
     pub was_cut_short: bool,
     /// Whether some threads are sure to trap.
     pub traps: bool,
@@ -90,28 +92,32 @@ pub struct Census {
     pub has_changing_loop: bool,
 }
 
-struct Taker<'a> {
+struct StaticCounter<'a> {
     program: &'a Program<'a>,
     environment: Environment<'a>,
-    machine: Machine<'a>,
+    machine: Interpreter<'a>,
     /// Each replayed block's position among the kinds.
-    replayed: BTreeMap<Index, usize>,
+    replayed: BTreeMap<BlockIndex, usize>,
     /// The first block of each kind, and its work.
-    kinds: Vec<(Tally, Tally)>,
+    kinds: Vec<(EventCounts, EventCounts)>,
     /// Over all replayed blocks.
-    reaches: PerAccess<Reach>,
+    reaches: PerAccess<ByteRange>,
     was_cut_short: bool,
     sampling_steps: usize,
 }
 
-impl Census {
-    pub(super) fn take<'a>(program: &'a Program<'a>, environment: Environment<'a>, premises: Premises<'a>) -> Self {
-        let mut taker = Taker::new(program, environment, premises);
-        let (grid, mut tally) = (environment.kernel.grid, Tally::default());
-        let any_block = taker.block(None, Stretch::Blocks);
+impl StaticCount {
+    pub(super) fn take<'a>(
+        program: &'a Program<'a>,
+        environment: Environment<'a>,
+        premises: CountAssumptions<'a>,
+    ) -> Self {
+        let mut taker = StaticCounter::new(program, environment, premises);
+        let (grid, mut tally) = (environment.kernel.grid, EventCounts::default());
+        let any_block = taker.block(None, WeightSource::Blocks);
         let (mut spread, mut typical) = (None, None);
         if any_block.events().any(depends_on_block) {
-            taker = Taker::new(program, environment, premises);
+            taker = StaticCounter::new(program, environment, premises);
             for steps in SAMPLING_STEPS {
                 (tally, spread) = taker.sample(steps);
                 if spread.is_none_or(|spread| spread <= COARSE_SPREAD) {
@@ -134,29 +140,30 @@ fn variance(values: &[f64]) -> f64 {
 }
 
 /// Whether knowing the block would settle something.
-fn depends_on_block(event: Event) -> bool {
-    let would_settle = |origins: Origins| origins == Origins::BLOCK;
+fn depends_on_block(event: JournalEvent) -> bool {
+    let would_settle = |origins: Taint| origins == Taint::BLOCK;
     match event {
-        Event::Guessed(_, unknown) => would_settle(unknown.origins),
-        Event::Accessed(visit) => {
+        JournalEvent::Guessed(_, unknown) => would_settle(unknown.origins),
+        JournalEvent::Accessed(visit) => {
             [visit.base_origins, visit.source_origins, visit.lane_origins].into_iter().any(would_settle)
         }
-        Event::Ran { .. } | Event::Compared { .. } => false,
+        JournalEvent::Ran { .. } | JournalEvent::Compared { .. } => false,
     }
 }
 
-impl Replays for Taker<'_> {
-    fn kind(&mut self, block: Index) -> usize {
+impl BlockReplayer for StaticCounter<'_> {
+    fn kind(&mut self, block: BlockIndex) -> usize {
         if let Some(&kind) = self.replayed.get(&block) {
             return kind;
         }
-        let distance = |other: &Index| (0..3).map(|axis| u64::from(other[axis].abs_diff(block[axis]))).sum::<u64>();
+        let distance =
+            |other: &BlockIndex| (0..3).map(|axis| u64::from(other[axis].abs_diff(block[axis]))).sum::<u64>();
         if self.machine.trace.steps > ALL_STEPS
             && let Some((_, &kind)) = self.replayed.iter().min_by_key(|(other, _)| distance(other))
         {
             return kind;
         }
-        let tally = self.block(Some(block), Stretch::Blocks);
+        let tally = self.block(Some(block), WeightSource::Blocks);
         let work = tally.work();
         let kind = self.kinds.iter().position(|(_, other)| other.0 == work.0).unwrap_or(self.kinds.len());
         if kind == self.kinds.len() {
@@ -172,10 +179,10 @@ impl Replays for Taker<'_> {
     }
 }
 
-impl<'a> Taker<'a> {
-    fn new(program: &'a Program<'a>, environment: Environment<'a>, premises: Premises<'a>) -> Self {
-        let mut machine = Machine::new(program, None, None);
-        machine.survey = Some(Surveyor::new(program, premises.precedents, premises.stand_in != 0));
+impl<'a> StaticCounter<'a> {
+    fn new(program: &'a Program<'a>, environment: Environment<'a>, premises: CountAssumptions<'a>) -> Self {
+        let mut machine = Interpreter::new(program, None, None);
+        machine.survey = Some(PathExplorer::new(program, premises.precedents, premises.stand_in != 0));
         Self {
             program,
             environment,
@@ -189,10 +196,10 @@ impl<'a> Taker<'a> {
     }
 
     /// The work of the whole grid, and its spread. Blocks that were replayed before cost nothing.
-    fn sample(&mut self, steps: usize) -> (Tally, Option<f64>) {
+    fn sample(&mut self, steps: usize) -> (EventCounts, Option<f64>) {
         self.sampling_steps = steps;
         let sample = block_sampling::sample(self.environment.kernel.grid, self);
-        let mut tally = Tally::default();
+        let mut tally = EventCounts::default();
         for (&block, &weight) in &sample.weights {
             let kind = self.kind(block);
             tally.add(&self.kinds[kind].0, weight);
@@ -202,32 +209,32 @@ impl<'a> Taker<'a> {
         (tally, Some(of_wavefronts.max(of_excess)).filter(|&spread| spread > LEAST_SPREAD))
     }
 
-    fn block(&mut self, block_index: Option<Index>, stretch: Stretch) -> Tally {
+    fn block(&mut self, block_index: Option<BlockIndex>, stretch: WeightSource) -> EventCounts {
         let warps = self.environment.kernel.block.warps() as usize;
-        let mut tally = Tally::default();
+        let mut tally = EventCounts::default();
         for warp in 0..warps as u32 {
             let environment = &Environment { block_index, warp, ..self.environment };
             self.machine.trace.steps += WARP_STEPS;
             let hurry_at = self.machine.trace.steps + BLOCK_STEPS / warps.max(4);
-            let mut runner = Runner { machine: &mut self.machine, environment, hurry_at };
+            let mut runner = LoopSkipper { machine: &mut self.machine, environment, hurry_at };
             self.was_cut_short |= !runner.run_warp(stretch, self.program.len());
             tally.take_in(&mut self.machine.surveyor().journal);
             // Each block will be replayed for itself.
-            if block_index.is_none() && stretch == Stretch::Blocks && tally.events().any(depends_on_block) {
+            if block_index.is_none() && stretch == WeightSource::Blocks && tally.events().any(depends_on_block) {
                 break;
             }
         }
         for event in tally.events() {
-            if let Event::Accessed(Visit { at, bytes: Some((lowest, highest)), .. }) = event {
-                let reach = self.reaches.entry(AccessId(self.program.id(at))).or_insert(Reach { lowest, highest });
-                *reach = Reach { lowest: reach.lowest.min(lowest), highest: reach.highest.max(highest) };
+            if let JournalEvent::Accessed(AccessVisit { at, bytes: Some((lowest, highest)), .. }) = event {
+                let reach = self.reaches.entry(AccessId(self.program.id(at))).or_insert(ByteRange { lowest, highest });
+                *reach = ByteRange { lowest: reach.lowest.min(lowest), highest: reach.highest.max(highest) };
             }
         }
         tally
     }
 
     /// Two standard errors of a count, as a share of its total.
-    fn spread(&self, unsorted: &[(usize, f64)], total: &Tally, count: fn(Priced) -> u32) -> f64 {
+    fn spread(&self, unsorted: &[(usize, f64)], total: &EventCounts, count: fn(PricedRequest) -> u32) -> f64 {
         let of_kinds: Vec<_> = self.kinds.iter().map(|(tally, _)| tally.sum(count)).collect();
         let of_stand_ins: Vec<_> = unsorted.iter().map(|&(kind, _)| of_kinds[kind]).collect();
         let of_replayed: Vec<_> = self.replayed.values().map(|&kind| of_kinds[kind]).collect();
@@ -238,13 +245,13 @@ impl<'a> Taker<'a> {
     }
 
     /// Replays a block again, by other ways, for as long as that shows more of the code.
-    fn make_detours(&mut self, block_index: Option<Index>, tally: &mut Tally) {
+    fn make_detours(&mut self, block_index: Option<BlockIndex>, tally: &mut EventCounts) {
         for _ in 0..MAX_DETOURS {
             let discoveries = self.machine.surveyor().discoveries();
             if self.was_cut_short || self.machine.trace.steps > ALL_STEPS || !self.machine.surveyor().wants_detour() {
                 return;
             }
-            tally.add(&self.block(block_index, Stretch::Detour), 1.0);
+            tally.add(&self.block(block_index, WeightSource::Detour), 1.0);
             if self.machine.surveyor().discoveries() == discoveries {
                 return;
             }
@@ -252,7 +259,7 @@ impl<'a> Taker<'a> {
     }
 
     /// A generic access counts once it has been seen to reach shared memory.
-    fn is_access(&self, at: Position) -> bool {
+    fn is_access(&self, at: ProgramPosition) -> bool {
         match self.program.instruction(at).map(Instruction::action) {
             Some(Action::Generic(_)) => self
                 .machine
@@ -264,16 +271,16 @@ impl<'a> Taker<'a> {
         }
     }
 
-    fn sum_up(mut self, tally: &Tally, precedents: &Precedents) -> Census {
-        let mut gone: FxHashMap<Way, f64> = FxHashMap::default();
-        let mut unknowns: BTreeMap<Position, Unknown> = BTreeMap::new();
+    fn sum_up(mut self, tally: &EventCounts, precedents: &BranchProfile) -> StaticCount {
+        let mut gone: FxHashMap<BranchEdge, f64> = FxHashMap::default();
+        let mut unknowns: BTreeMap<ProgramPosition, UnknownCondition> = BTreeMap::new();
         for (&(_, event), &times) in &tally.0 {
             let (at, unknown) = match event {
-                Event::Guessed(way, unknown) => {
+                JournalEvent::Guessed(way, unknown) => {
                     *gone.entry(way).or_default() += times;
                     (way.branch, unknown)
                 }
-                Event::Accessed(Visit { at, guard: Some(unknown), .. }) => (at, unknown),
+                JournalEvent::Accessed(AccessVisit { at, guard: Some(unknown), .. }) => (at, unknown),
                 _ => continue,
             };
             unknowns.entry(at).and_modify(|other| *other = other.or(unknown)).or_insert(unknown);
@@ -284,19 +291,19 @@ impl<'a> Taker<'a> {
 
         let program = self.program;
         let weight = |stretch, at| match stretch {
-            Stretch::Blocks => 1.0,
-            Stretch::Detour => f64::from(open.contains(&at)),
-            Stretch::After(way) => precedents.branches[&program.id(way.branch)].count(way.is_taken) / gone[&way],
+            WeightSource::Blocks => 1.0,
+            WeightSource::Detour => f64::from(open.contains(&at)),
+            WeightSource::After(way) => precedents.branches[&program.id(way.branch)].count(way.is_taken) / gone[&way],
         };
         let mut executed = vec![0.0; program.len()];
-        let mut visits: FxHashMap<Visit, f64> = FxHashMap::default();
+        let mut visits: FxHashMap<AccessVisit, f64> = FxHashMap::default();
         for (&(stretch, event), &times) in &tally.0 {
             match event {
-                Event::Ran { start, end, .. } => {
+                JournalEvent::Ran { start, end, .. } => {
                     (start..end).for_each(|at| executed[at] += times * weight(stretch, at))
                 }
-                Event::Accessed(visit) => *visits.entry(visit).or_default() += times * weight(stretch, visit.at),
-                Event::Guessed(..) | Event::Compared { .. } => {}
+                JournalEvent::Accessed(visit) => *visits.entry(visit).or_default() += times * weight(stretch, visit.at),
+                JournalEvent::Guessed(..) | JournalEvent::Compared { .. } => {}
             }
         }
 
@@ -308,8 +315,13 @@ impl<'a> Taker<'a> {
 
         let has_changing_loop = !self.machine.surveyor().changing_loops.is_empty();
         let unfollowed = self.unfollowed(&executed);
-        let mut census =
-            Census { guesses, was_cut_short: self.was_cut_short, has_changing_loop, unfollowed, ..Census::default() };
+        let mut census = StaticCount {
+            guesses,
+            was_cut_short: self.was_cut_short,
+            has_changing_loop,
+            unfollowed,
+            ..StaticCount::default()
+        };
         census.trace = std::mem::take(&mut self.machine.trace);
         // What rounding takes from one request of an access goes to the next.
         let mut remainders = vec![0.0; program.len()];
@@ -341,10 +353,10 @@ impl<'a> Taker<'a> {
         census.unreached.extend(census.unfollowed.iter().filter(|id| !census.executed.contains_key(&id.0)));
         census.trace.accesses.retain(|id, access| {
             if census.unfollowed.contains(id) && access.wavefronts > 0 {
-                access.address_origins |= Origins::UNCOMPUTED;
+                access.address_origins |= Taint::UNCOMPUTED;
             }
             access.close();
-            access.wavefronts > 0 || access.address_origins != Origins::NONE
+            access.wavefronts > 0 || access.address_origins != Taint::NONE
         });
         census.uncounted.retain(|access| census.trace.accesses.contains_key(access));
         census.reaches = std::mem::take(&mut self.reaches);
@@ -382,16 +394,16 @@ impl<'a> Taker<'a> {
     /// Adds what it leaves in doubt to `open`.
     fn guess(
         &mut self,
-        at: Position,
-        Unknown { origins, is_uniform, lanes }: Unknown,
-        gone: &FxHashMap<Way, f64>,
-        precedents: &Precedents,
-        open: &mut FxHashSet<Position>,
-    ) -> Guess {
+        at: ProgramPosition,
+        UnknownCondition { origins, is_uniform, lanes }: UnknownCondition,
+        gone: &FxHashMap<BranchEdge, f64>,
+        precedents: &BranchProfile,
+        open: &mut FxHashSet<ProgramPosition>,
+    ) -> GuessedCondition {
         let id = self.program.id(at);
-        let mut guess = Guess {
+        let mut guess = GuessedCondition {
             at: id,
-            doubted: Doubted::Branch,
+            doubted: ConditionOwner::Branch,
             origins,
             is_uniform,
             lanes,
@@ -401,7 +413,7 @@ impl<'a> Taker<'a> {
             leaves_uncounted: false,
         };
         let controlled = if let Some(op) = self.program.instruction(at).and_then(Instruction::shared_op) {
-            guess.doubted = Doubted::Guard { is_load: op.kind.is_load() };
+            guess.doubted = ConditionOwner::Guard { is_load: op.kind.is_load() };
             guess.is_settled = precedents.guards.contains_key(&AccessId(id));
             FxHashSet::from_iter([at])
         } else {
@@ -409,10 +421,11 @@ impl<'a> Taker<'a> {
             let branching = surveyor.branching(at);
             guess.is_main_way_taken = branching.main_way();
             if branching.is_in_loop() {
-                (guess.doubted, guess.implied_rounds) = (Doubted::Loop, surveyor.implied_rounds(at));
+                (guess.doubted, guess.implied_rounds) = (ConditionOwner::Loop, surveyor.implied_rounds(at));
             }
-            let is_seen =
-                |ways: Ways, is_taken| ways.count(is_taken) == 0.0 || gone.contains_key(&Way { branch: at, is_taken });
+            let is_seen = |ways: BranchWeights, is_taken| {
+                ways.count(is_taken) == 0.0 || gone.contains_key(&BranchEdge { branch: at, is_taken })
+            };
             guess.is_settled = surveyor.precedent(at).is_some_and(|ways| is_seen(ways, true) && is_seen(ways, false))
                 && !surveyor.changing_loops.contains(&at);
             surveyor.control().controlled_by(at)
@@ -425,8 +438,8 @@ impl<'a> Taker<'a> {
     }
 }
 
-impl Census {
-    fn count(&mut self, id: AccessId, visit: Visit, times: u64) {
+impl StaticCount {
+    fn count(&mut self, id: AccessId, visit: AccessVisit, times: u64) {
         let Some(access) = self.trace.accesses.get_mut(&id) else { return };
 
         access.threads = access.threads.saturating_add(times.saturating_mul(visit.threads.into()));

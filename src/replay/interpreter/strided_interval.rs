@@ -2,13 +2,13 @@
 
 /// In each lane the value is its stand-in plus a multiple of `step`, from 0 to `most`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slack {
+pub struct StridedInterval {
     /// A power of two.
     pub step: u32,
     pub most: u32,
 }
 
-impl Slack {
+impl StridedInterval {
     /// That of an exact value.
     pub const ZERO: Self = Self { step: 1 << 31, most: 0 };
 

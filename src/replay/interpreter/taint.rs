@@ -4,13 +4,13 @@ use std::num::NonZeroU32;
 use std::ops::{BitOr, BitOrAssign};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Origins {
+pub struct Taint {
     bits: u64,
     /// One more than the position of an instruction on the way that replay did not compute.
     culprit: Option<NonZeroU32>,
 }
 
-impl Origins {
+impl Taint {
     pub const NONE: Self = Self::of_bits(0);
     /// Something that the kernel loaded, and that may differ from lane to lane.
     pub const LANE_DATA: Self = Self::of_bits(1 << 63);
@@ -62,7 +62,7 @@ impl Origins {
     }
 }
 
-impl BitOr for Origins {
+impl BitOr for Taint {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -70,7 +70,7 @@ impl BitOr for Origins {
     }
 }
 
-impl BitOrAssign for Origins {
+impl BitOrAssign for Taint {
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }

@@ -1,11 +1,11 @@
 //! Kernels written as SASS text, for tests.
 
-use crate::profile::{Arch, Code, Dim3, Function};
+use crate::profile::{Arch, Dim3, Function, FunctionCode};
 use crate::replay::kernel::{Kernel, Parameters};
 
 pub fn function(lines: &[&str]) -> Function {
     let lines = lines.iter().map(|&line| line.to_owned()).collect();
-    Function { code: Code::Text { base: 0, lines }, ..Function::default() }
+    Function { code: FunctionCode::Text { base: 0, lines }, ..Function::default() }
 }
 
 /// One block on sm_86, whose first argument is `c[0x0][0x160]`.

@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::taint::Origins;
-use crate::gpu::banks::Service;
+use super::taint::Taint;
+use crate::gpu::banks::RequestCost;
 use crate::gpu::request::Request;
 use crate::profile::{AccessId, PerAccess, SharedOp};
 
@@ -33,7 +33,7 @@ impl Trace {
 
 /// How far a request's addresses can be trusted. Those that are unknown are not kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Certainty {
+pub enum AddressCertainty {
     Exact,
     /// All lanes are off by one unknown addend. Their distances hold, but not their place in an array.
     UpToBase,
@@ -43,7 +43,7 @@ pub enum Certainty {
     PickedAlike,
 }
 
-impl Certainty {
+impl AddressCertainty {
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::PickedApart | Self::PickedAlike)
     }
@@ -51,16 +51,16 @@ impl Certainty {
 
 /// A request that came up `count` times.
 #[derive(Clone, Copy, Debug)]
-pub struct Pattern {
+pub struct RequestPattern {
     pub request: Request,
-    pub certainty: Certainty,
+    pub certainty: AddressCertainty,
     pub count: u64,
     /// By the Source page's rule.
     pub wavefronts: u32,
     pub ideal: u32,
 }
 
-impl Pattern {
+impl RequestPattern {
     pub fn excess(&self) -> u32 {
         self.wavefronts - self.ideal
     }
@@ -74,17 +74,17 @@ pub struct AccessTrace {
     pub wavefronts: u64,
     pub ideal: u64,
     pub threads: u64,
-    pub patterns: Vec<Pattern>,
+    pub patterns: Vec<RequestPattern>,
     /// Where each request lies among the patterns.
     kept: FxHashMap<Request, usize>,
     /// What its addresses depend on, beyond an addend common to the warp.
-    pub address_origins: Origins,
+    pub address_origins: Taint,
     /// The same of the global addresses of a cp.async.
-    pub source_origins: Origins,
+    pub source_origins: Taint,
     /// What the choice of its lanes depends on.
-    pub lane_origins: Origins,
+    pub lane_origins: Taint,
     /// What the branches before it depended on, which decides how often each request is made.
-    pub path_origins: Origins,
+    pub path_origins: Taint,
     /// Whether its own guard was unknown and taken as true.
     pub guard_assumed: bool,
 }
@@ -99,10 +99,10 @@ impl AccessTrace {
             threads: 0,
             patterns: Vec::new(),
             kept: FxHashMap::default(),
-            address_origins: Origins::NONE,
-            source_origins: Origins::NONE,
-            lane_origins: Origins::NONE,
-            path_origins: Origins::NONE,
+            address_origins: Taint::NONE,
+            source_origins: Taint::NONE,
+            lane_origins: Taint::NONE,
+            path_origins: Taint::NONE,
             guard_assumed: false,
         }
     }
@@ -112,28 +112,28 @@ impl AccessTrace {
     }
 
     /// Says whether the request is a new one.
-    pub(super) fn record(&mut self, request: Request, certainty: Certainty) -> bool {
+    pub(super) fn record(&mut self, request: Request, certainty: AddressCertainty) -> bool {
         let Some((priced, is_new)) = self.price(request, certainty) else { return false };
         self.add(priced, 1);
         is_new
     }
 
     /// Keeps a request among the patterns without counting it, and says whether it is new there.
-    pub(super) fn price(&mut self, request: Request, certainty: Certainty) -> Option<(Priced, bool)> {
+    pub(super) fn price(&mut self, request: Request, certainty: AddressCertainty) -> Option<(PricedRequest, bool)> {
         if let Some(&position) = self.kept.get(&request) {
-            let Pattern { wavefronts, ideal, .. } = self.patterns[position];
-            return Some((Priced { pattern: Some(position), wavefronts, ideal }, false));
+            let RequestPattern { wavefronts, ideal, .. } = self.patterns[position];
+            return Some((PricedRequest { pattern: Some(position), wavefronts, ideal }, false));
         }
-        let Service { wavefronts, ideal, .. } = request.on_source_page(self.op)?;
+        let RequestCost { wavefronts, ideal, .. } = request.on_source_page(self.op)?;
         let pattern = (self.patterns.len() < MAX_KEPT).then_some(self.patterns.len());
         if let Some(position) = pattern {
             self.kept.insert(request, position);
-            self.patterns.push(Pattern { request, certainty, count: 0, wavefronts, ideal });
+            self.patterns.push(RequestPattern { request, certainty, count: 0, wavefronts, ideal });
         }
-        Some((Priced { pattern, wavefronts, ideal }, true))
+        Some((PricedRequest { pattern, wavefronts, ideal }, true))
     }
 
-    pub(super) fn add(&mut self, priced: Priced, times: u64) {
+    pub(super) fn add(&mut self, priced: PricedRequest, times: u64) {
         self.wavefronts = self.wavefronts.saturating_add(times.saturating_mul(priced.wavefronts.into()));
         self.ideal = self.ideal.saturating_add(times.saturating_mul(priced.ideal.into()));
         if let Some(position) = priced.pattern {
@@ -150,7 +150,7 @@ impl AccessTrace {
 
 /// What one request takes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Priced {
+pub struct PricedRequest {
     /// Its position among the patterns, if it is kept.
     pub pattern: Option<usize>,
     pub wavefronts: u32,

@@ -4,9 +4,9 @@
 
 use std::ops::BitOr;
 
-use super::strided_interval::Slack;
-use super::taint::Origins;
-use crate::gpu::banks::Mask;
+use super::strided_interval::StridedInterval;
+use super::taint::Taint;
+use crate::gpu::banks::LaneMask;
 use crate::profile::LANES;
 
 pub type PerLane<T = u32> = [T; LANES];
@@ -16,31 +16,31 @@ pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
 
 /// The lanes whose value is not exact.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Doubt {
+pub struct Imprecision {
     /// Lanes that are off by one unknown addend, the same in each.
-    pub shifted: Mask,
+    pub shifted: LaneMask,
     /// Lanes that could hold anything.
-    pub loose: Mask,
-    pub origins: Origins,
+    pub loose: LaneMask,
+    pub origins: Taint,
 }
 
-impl Doubt {
-    pub const NONE: Self = Self { shifted: 0, loose: 0, origins: Origins::NONE };
+impl Imprecision {
+    pub const NONE: Self = Self { shifted: 0, loose: 0, origins: Taint::NONE };
 
-    pub const fn shifted(origins: Origins) -> Self {
-        Self { shifted: Mask::MAX, loose: 0, origins: origins.made_uniform() }
+    pub const fn shifted(origins: Taint) -> Self {
+        Self { shifted: LaneMask::MAX, loose: 0, origins: origins.made_uniform() }
     }
 
-    pub const fn loose(origins: Origins) -> Self {
-        Self { shifted: 0, loose: Mask::MAX, origins }
+    pub const fn loose(origins: Taint) -> Self {
+        Self { shifted: 0, loose: LaneMask::MAX, origins }
     }
 
-    pub fn lanes(self) -> Mask {
+    pub fn lanes(self) -> LaneMask {
         self.shifted | self.loose
     }
 
     /// The doubt of these lanes alone. An addend that only some of them carry is no common one.
-    pub fn within(self, mask: Mask) -> Self {
+    pub fn within(self, mask: LaneMask) -> Self {
         match self.lanes() & mask {
             0 => Self::NONE,
             _ if self.shifted & mask == mask && self.loose & mask == 0 => Self::shifted(self.origins),
@@ -49,8 +49,8 @@ impl Doubt {
     }
 
     /// `self` in the lanes of `mask`, and `other` in the rest.
-    pub fn blend(self, mask: Mask, other: Self) -> Self {
-        let origins = |doubt: Self, mask: Mask| if doubt.lanes() & mask == 0 { Origins::NONE } else { doubt.origins };
+    pub fn blend(self, mask: LaneMask, other: Self) -> Self {
+        let origins = |doubt: Self, mask: LaneMask| if doubt.lanes() & mask == 0 { Taint::NONE } else { doubt.origins };
         Self {
             shifted: self.shifted & mask | other.shifted & !mask,
             loose: self.loose & mask | other.loose & !mask,
@@ -69,7 +69,7 @@ impl Doubt {
 }
 
 /// The doubt of a sum.
-impl BitOr for Doubt {
+impl BitOr for Imprecision {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -82,37 +82,37 @@ impl BitOr for Doubt {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Value {
+pub struct RegisterValue {
     pub lanes: PerLane,
-    pub doubt: Doubt,
+    pub doubt: Imprecision,
     /// The loose lanes for which `slack` holds.
-    pub bounded: Mask,
-    pub slack: Slack,
+    pub bounded: LaneMask,
+    pub slack: StridedInterval,
 }
 
-impl Value {
-    pub const fn all(value: u32, doubt: Doubt) -> Self {
-        Self { lanes: [value; LANES], doubt, bounded: 0, slack: Slack::ZERO }
+impl RegisterValue {
+    pub const fn all(value: u32, doubt: Imprecision) -> Self {
+        Self { lanes: [value; LANES], doubt, bounded: 0, slack: StridedInterval::ZERO }
     }
 
     pub const fn exact(value: u32) -> Self {
-        Self::all(value, Doubt::NONE)
+        Self::all(value, Imprecision::NONE)
     }
 
-    pub fn from_fn(doubt: Doubt, lane: impl FnMut(usize) -> u32) -> Self {
-        Self { lanes: std::array::from_fn(lane), doubt, bounded: 0, slack: Slack::ZERO }
+    pub fn from_fn(doubt: Imprecision, lane: impl FnMut(usize) -> u32) -> Self {
+        Self { lanes: std::array::from_fn(lane), doubt, bounded: 0, slack: StridedInterval::ZERO }
     }
 
     /// How far the lanes of `mask` can lie from their stand-ins, if that is known.
-    pub fn slack(&self, mask: Mask) -> Option<Slack> {
+    pub fn slack(&self, mask: LaneMask) -> Option<StridedInterval> {
         if self.doubt.lanes() & mask == 0 {
-            Some(Slack::ZERO)
+            Some(StridedInterval::ZERO)
         } else {
             (self.bounded & mask == mask && self.doubt.shifted & mask == 0).then_some(self.slack)
         }
     }
 
-    pub fn with_slack(self, slack: Option<Slack>, mask: Mask) -> Self {
+    pub fn with_slack(self, slack: Option<StridedInterval>, mask: LaneMask) -> Self {
         match slack {
             Some(slack) if self.doubt.loose & mask != 0 => Self { bounded: mask, slack, ..self },
             _ => self,
@@ -124,29 +124,29 @@ impl Value {
         self.slack(1 << lane).map_or(u32::MAX, |slack| slack.bits(self.lanes[lane]))
     }
 
-    pub fn first(&self, mask: Mask) -> u32 {
+    pub fn first(&self, mask: LaneMask) -> u32 {
         self.lanes[mask.trailing_zeros() as usize % LANES]
     }
 
     /// Whether the lanes of `mask` hold one value, known or not.
-    pub fn is_uniform(&self, mask: Mask) -> bool {
+    pub fn is_uniform(&self, mask: LaneMask) -> bool {
         let first = self.first(mask);
         self.doubt.loose & mask == 0
             && (self.lanes == [first; LANES] || ballot(|lane| self.lanes[lane] != first) & mask == 0)
     }
 
     /// Whether multiplying by it keeps a common addend common.
-    pub fn is_constant(&self, mask: Mask) -> bool {
+    pub fn is_constant(&self, mask: LaneMask) -> bool {
         self.doubt.lanes() & mask == 0 && self.is_uniform(mask)
     }
 
     /// The one known value of the lanes of `mask`.
-    pub fn constant(&self, mask: Mask) -> Option<u32> {
+    pub fn constant(&self, mask: LaneMask) -> Option<u32> {
         self.is_constant(mask).then(|| self.first(mask))
     }
 
     /// `self` where `condition` holds and `other` where not, in the lanes of `mask`.
-    pub fn choose(&self, condition: Truth, other: &Self, mask: Mask) -> Self {
+    pub fn choose(&self, condition: PredicateValue, other: &Self, mask: LaneMask) -> Self {
         let mut chosen = Self::from_fn(self.doubt.blend(condition.bits, other.doubt), |lane| {
             if condition.bits >> lane & 1 == 1 { self.lanes[lane] } else { other.lanes[lane] }
         });
@@ -157,41 +157,41 @@ impl Value {
             });
             chosen.doubt = (unsure | gap.doubt).scrambled(|| gap.is_uniform(mask));
             if (self.first(mask) == SHARED_WINDOW) != (other.first(mask) == SHARED_WINDOW) {
-                chosen.doubt.origins |= Origins::SPACE;
+                chosen.doubt.origins |= Taint::SPACE;
             }
         }
         chosen
     }
 }
 
-pub fn ballot(holds: impl Fn(usize) -> bool) -> Mask {
-    (0..LANES).fold(0, |mask, lane| mask | Mask::from(holds(lane)) << lane)
+pub fn ballot(holds: impl Fn(usize) -> bool) -> LaneMask {
+    (0..LANES).fold(0, |mask, lane| mask | LaneMask::from(holds(lane)) << lane)
 }
 
 /// The doubt of any function of `inputs` in the lanes of `mask`.
-pub fn doubt_of(inputs: &[&Value], mask: Mask) -> Doubt {
-    let doubt = inputs.iter().fold(Doubt::NONE, |doubt, input| doubt | input.doubt);
+pub fn doubt_of(inputs: &[&RegisterValue], mask: LaneMask) -> Imprecision {
+    let doubt = inputs.iter().fold(Imprecision::NONE, |doubt, input| doubt | input.doubt);
     doubt.scrambled(|| inputs.iter().all(|input| input.is_uniform(mask)))
 }
 
 /// A predicate in each lane. A shifted one is unknown but the same in all.
 #[derive(Clone, Copy, Debug)]
-pub struct Truth {
-    pub bits: Mask,
-    pub doubt: Doubt,
+pub struct PredicateValue {
+    pub bits: LaneMask,
+    pub doubt: Imprecision,
 }
 
-impl Truth {
-    pub const fn exact(bits: Mask) -> Self {
-        Self { bits, doubt: Doubt::NONE }
+impl PredicateValue {
+    pub const fn exact(bits: LaneMask) -> Self {
+        Self { bits, doubt: Imprecision::NONE }
     }
 
     pub fn holds_in(self, lane: usize) -> bool {
         self.bits >> lane & 1 == 1
     }
 
-    pub fn as_value(self) -> Value {
-        Value::from_fn(self.doubt, |lane| self.bits >> lane & 1)
+    pub fn as_value(self) -> RegisterValue {
+        RegisterValue::from_fn(self.doubt, |lane| self.bits >> lane & 1)
     }
 
     /// Looks three predicates up in a truth table. The result is known wherever the unknown inputs do not matter.
@@ -200,17 +200,17 @@ impl Truth {
         for row in 0..8 {
             let matching = |n: usize| if row >> (2 - n) & 1 == 1 { inputs[n].bits } else { !inputs[n].bits };
             let result = table >> row & 1;
-            bits |= (0..3).fold(Mask::from(result).wrapping_neg(), |mask, n| mask & matching(n));
+            bits |= (0..3).fold(LaneMask::from(result).wrapping_neg(), |mask, n| mask & matching(n));
             possible[usize::from(result)] |=
-                (0..3).fold(Mask::MAX, |mask, n| mask & (matching(n) | inputs[n].doubt.lanes()));
+                (0..3).fold(LaneMask::MAX, |mask, n| mask & (matching(n) | inputs[n].doubt.lanes()));
         }
-        let uniform = || inputs.iter().all(|input| input.doubt.shifted != 0 || matches!(input.bits, 0 | Mask::MAX));
+        let uniform = || inputs.iter().all(|input| input.doubt.shifted != 0 || matches!(input.bits, 0 | LaneMask::MAX));
         let doubt = (inputs[0].doubt | inputs[1].doubt | inputs[2].doubt).scrambled(uniform);
-        Self { bits, doubt: doubt.blend(possible[0] & possible[1], Doubt::NONE) }
+        Self { bits, doubt: doubt.blend(possible[0] & possible[1], Imprecision::NONE) }
     }
 
     pub fn and(self, other: Self) -> Self {
-        if other.bits == Mask::MAX && other.doubt.lanes() == 0 {
+        if other.bits == LaneMask::MAX && other.doubt.lanes() == 0 {
             self
         } else {
             Self::logic(0xc0, [self, other, Self::exact(0)])
@@ -226,7 +226,7 @@ impl Truth {
     }
 }
 
-impl std::ops::Not for Truth {
+impl std::ops::Not for PredicateValue {
     type Output = Self;
 
     fn not(self) -> Self {

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use arrayvec::ArrayVec;
 
 use super::branching::Fork;
-use super::divergent_region::Region;
+use super::divergent_region::DivergentRegion;
 use super::environment::Environment;
-use super::program::{Position, Program};
+use super::program::{Program, ProgramPosition};
 use super::registers::Registers;
-use super::taint::Origins;
-use super::value::{Doubt, Truth};
-use crate::gpu::banks::{Mask, first_lanes};
+use super::taint::Taint;
+use super::value::{Imprecision, PredicateValue};
+use crate::gpu::banks::{LaneMask, first_lanes};
 use crate::profile::LANES;
 use crate::sass::{Action, Instruction, Operand};
 
@@ -19,31 +19,31 @@ const BARRIERS: usize = 16;
 
 /// Lanes that are at one instruction.
 #[derive(Clone)]
-pub struct Group {
-    pub at: Position,
-    pub mask: Mask,
-    pub returns: ArrayVec<Position, 8>,
+pub struct DivergentLanes {
+    pub at: ProgramPosition,
+    pub mask: LaneMask,
+    pub returns: ArrayVec<ProgramPosition, 8>,
 }
 
 /// Lanes that may or may not be in a region.
 #[derive(Clone)]
-struct Uncertain {
-    region: Rc<Region>,
-    lanes: Mask,
-    origins: Origins,
+struct UncertainLanes {
+    region: Rc<DivergentRegion>,
+    lanes: LaneMask,
+    origins: Taint,
 }
 
 #[derive(Clone)]
 pub struct Warp {
     pub registers: Registers,
-    groups: Vec<Group>,
+    groups: Vec<DivergentLanes>,
     /// The lanes that each convergence barrier waits for.
-    pub barriers: [Mask; BARRIERS],
+    pub barriers: [LaneMask; BARRIERS],
     /// What the unknown branches so far depended on.
-    pub branch_origins: Origins,
+    pub branch_origins: Taint,
     /// The same of those after which some lanes may have exited.
-    exit_origins: Origins,
-    uncertain: Vec<Uncertain>,
+    exit_origins: Taint,
+    uncertain: Vec<UncertainLanes>,
 }
 
 impl Warp {
@@ -52,8 +52,8 @@ impl Warp {
             registers: Registers::new(),
             groups: Vec::new(),
             barriers: [0; BARRIERS],
-            branch_origins: Origins::NONE,
-            exit_origins: Origins::NONE,
+            branch_origins: Taint::NONE,
+            exit_origins: Taint::NONE,
             uncertain: Vec::new(),
         }
     }
@@ -62,9 +62,9 @@ impl Warp {
         let threads = environment.kernel.block.count() as u32;
         self.registers.forget();
         self.registers.alive = first_lanes(threads - environment.warp * LANES as u32);
-        self.groups = vec![Group { at: 0, mask: self.registers.alive, returns: ArrayVec::new() }];
+        self.groups = vec![DivergentLanes { at: 0, mask: self.registers.alive, returns: ArrayVec::new() }];
         self.barriers = [0; BARRIERS];
-        (self.branch_origins, self.exit_origins) = (Origins::NONE, Origins::NONE);
+        (self.branch_origins, self.exit_origins) = (Taint::NONE, Taint::NONE);
         self.uncertain.clear();
     }
 
@@ -72,7 +72,7 @@ impl Warp {
         !self.groups.is_empty()
     }
 
-    pub fn schedule(&mut self, group: Group) {
+    pub fn schedule(&mut self, group: DivergentLanes) {
         match self.groups.iter_mut().find(|other| other.at == group.at && other.returns.last() == group.returns.last())
         {
             Some(other) => other.mask |= group.mask,
@@ -81,29 +81,29 @@ impl Warp {
     }
 
     /// The group at the lowest address runs first, which brings diverged lanes together again.
-    pub fn next_group(&mut self, program: &Program<'_>) -> Option<Group> {
+    pub fn next_group(&mut self, program: &Program<'_>) -> Option<DivergentLanes> {
         let turn = |&n: &usize| (self.waits(&self.groups[n], program), self.groups[n].at);
         let first = (0..self.groups.len()).min_by_key(turn)?;
         Some(self.groups.swap_remove(first))
     }
 
-    pub fn next_waiting_after(&self, position: Position) -> Option<Position> {
+    pub fn next_waiting_after(&self, position: ProgramPosition) -> Option<ProgramPosition> {
         self.groups.iter().map(|group| group.at).filter(|&at| at > position).min()
     }
 
-    pub fn waits(&self, group: &Group, program: &Program<'_>) -> bool {
+    pub fn waits(&self, group: &DivergentLanes, program: &Program<'_>) -> bool {
         let instruction = program.instruction(group.at);
         let barrier = instruction.filter(|instruction| instruction.action() == Action::Converge).and_then(barrier);
         barrier.is_some_and(|barrier| self.barriers[barrier] & self.registers.alive & !group.mask != 0)
     }
 
-    pub fn retire(&mut self, group: &mut Group, lanes: Mask) {
+    pub fn retire(&mut self, group: &mut DivergentLanes, lanes: LaneMask) {
         group.mask &= !lanes;
         self.registers.alive &= !lanes;
     }
 
     /// What it depends on whether the group's lanes are here.
-    pub fn lane_origins(&self, at: Position, group: &Group) -> Origins {
+    pub fn lane_origins(&self, at: ProgramPosition, group: &DivergentLanes) -> Taint {
         let mut origins = self.exit_origins;
         for uncertain in &self.uncertain {
             let is_inside =
@@ -116,33 +116,33 @@ impl Warp {
     }
 
     /// An exit has no region.
-    pub fn enter_region(&mut self, fork: Fork, region: Option<Rc<Region>>) {
+    pub fn enter_region(&mut self, fork: Fork, region: Option<Rc<DivergentRegion>>) {
         let origins = fork.condition.doubt.origins;
         let Some(region) = region else { return self.exit_origins |= origins };
         match self.uncertain.iter_mut().find(|uncertain| Rc::ptr_eq(&uncertain.region, &region)) {
             Some(uncertain) => {
                 (uncertain.lanes, uncertain.origins) = (uncertain.lanes | fork.mask, uncertain.origins | origins)
             }
-            None => self.uncertain.push(Uncertain { region, lanes: fork.mask, origins }),
+            None => self.uncertain.push(UncertainLanes { region, lanes: fork.mask, origins }),
         }
     }
 
     /// Whatever a region may have written depends on what picked its lanes. Unless that is data, the guess
     /// stands outside an audit: it is what some arguments would give.
-    pub fn leave_regions(&mut self, at: Position, is_audited: bool) {
+    pub fn leave_regions(&mut self, at: ProgramPosition, is_audited: bool) {
         let registers = &mut self.registers;
-        self.uncertain.retain_mut(|Uncertain { region, lanes, origins }| {
+        self.uncertain.retain_mut(|UncertainLanes { region, lanes, origins }| {
             if region.end != at || *lanes & registers.mask == 0 {
                 return true;
             }
-            if is_audited || origins.include(Origins::LANE_DATA) {
-                let doubt = Doubt::loose(*origins);
-                registers.guard_doubt = Doubt::NONE;
+            if is_audited || origins.include(Taint::LANE_DATA) {
+                let doubt = Imprecision::loose(*origins);
+                registers.guard_doubt = Imprecision::NONE;
                 for &register in &region.registers {
                     registers.set_unknown(register, doubt);
                 }
                 for &predicate in &region.predicates {
-                    registers.set_truth(predicate, Truth { bits: 0, doubt });
+                    registers.set_truth(predicate, PredicateValue { bits: 0, doubt });
                 }
             }
             *lanes &= !registers.mask & registers.alive;

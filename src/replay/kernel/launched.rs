@@ -2,7 +2,8 @@
 
 use super::arguments::{Assignment, Parameters};
 use crate::profile::{
-    AccessId, Arch, Argument, Code, Dim3, Function, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Offset, Workload,
+    AccessId, Arch, Argument, Dim3, Function, FunctionCode, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Offset,
+    Workload,
 };
 use crate::sass::{Action, Listing};
 
@@ -24,7 +25,7 @@ pub struct Kernel<'a> {
 
 /// Why a launch gives no kernel to replay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lack {
+pub enum MissingForReplay {
     /// A source page alone has no grid and block.
     Shape,
     /// A range or a graph has several kernels, and no shape.
@@ -35,21 +36,21 @@ pub enum Lack {
 }
 
 impl<'a> Kernel<'a> {
-    pub fn of(launch: &'a Launch, arguments: &[Argument]) -> Result<Self, Lack> {
+    pub fn of(launch: &'a Launch, arguments: &[Argument]) -> Result<Self, MissingForReplay> {
         if launch.workload != Workload::Kernel {
-            return Err(Lack::SingleKernel);
+            return Err(MissingForReplay::SingleKernel);
         }
         let block = launch.block.filter(|block| block.count() <= MAX_BLOCK_THREADS);
         let (Some(grid), Some(block), Some(arch)) = (launch.grid, block, launch.arch) else {
-            return Err(Lack::Shape);
+            return Err(MissingForReplay::Shape);
         };
         let functions: Vec<_> = launch.executions.iter().map(|execution| &*execution.function).collect();
-        let code = functions.first().map_or(&Code::Absent, |entry| &entry.code);
-        if *code == Code::Absent {
-            return Err(Lack::Code);
+        let code = functions.first().map_or(&FunctionCode::Absent, |entry| &entry.code);
+        if *code == FunctionCode::Absent {
+            return Err(MissingForReplay::Code);
         }
         if Listing::new(code, Some(arch)).len() == 0 {
-            return Err(Lack::Decoder);
+            return Err(MissingForReplay::Decoder);
         }
         let parameters = Parameters::of(launch);
         Ok(Self {

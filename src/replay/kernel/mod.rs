@@ -7,5 +7,5 @@ mod measurement;
 
 pub use self::arguments::{ArgumentWord, Assignment, Parameters};
 pub use self::build::{Library, is_debug_build};
-pub use self::launched::{Kernel, Lack, first_shared_address};
+pub use self::launched::{Kernel, MissingForReplay, first_shared_address};
 pub use self::measurement::Measurement;

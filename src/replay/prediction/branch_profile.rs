@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::profile::{AccessId, InstructionId, Offset, Precedents, Ways};
+use crate::profile::{AccessId, BranchProfile, BranchWeights, InstructionId, Offset};
 use crate::replay::evidence::rehearsal;
-use crate::replay::interpreter::{Doubted, Guess, Origins, Replayer};
+use crate::replay::interpreter::{ConditionOwner, GuessedCondition, Replayer, Taint};
 use crate::replay::kernel::{ArgumentWord, Kernel, Measurement};
 use crate::sass::{Operand, Predicate};
 
@@ -15,26 +15,26 @@ use crate::sass::{Operand, Predicate};
 const TOLERANCE: f64 = 0.02;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Kind {
-    doubted: Doubted,
+struct ConditionKey {
+    doubted: ConditionOwner,
     words: Vec<ArgumentWord>,
     has_data: bool,
 }
 
-fn by_kind(replayer: &Replayer<'_>) -> BTreeMap<Kind, Vec<Guess>> {
-    let mut kinds: BTreeMap<Kind, Vec<Guess>> = BTreeMap::new();
+fn by_kind(replayer: &Replayer<'_>) -> BTreeMap<ConditionKey, Vec<GuessedCondition>> {
+    let mut kinds: BTreeMap<ConditionKey, Vec<GuessedCondition>> = BTreeMap::new();
     for guess in rehearsal(replayer).guesses {
         // Where each lane's data decides, so do the lanes, which no count tells.
-        if !guess.origins.include(Origins::LANE_DATA | Origins::UNCOMPUTED) {
-            let (words, has_data) = (replayer.words(guess.origins), guess.origins.include(Origins::WARP_DATA));
-            kinds.entry(Kind { doubted: guess.doubted, words, has_data }).or_default().push(guess);
+        if !guess.origins.include(Taint::LANE_DATA | Taint::UNCOMPUTED) {
+            let (words, has_data) = (replayer.words(guess.origins), guess.origins.include(Taint::WARP_DATA));
+            kinds.entry(ConditionKey { doubted: guess.doubted, words, has_data }).or_default().push(guess);
         }
     }
     kinds
 }
 
-pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Measurement<'_>) -> Precedents {
-    let mut precedents = Precedents::default();
+pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Measurement<'_>) -> BranchProfile {
+    let mut precedents = BranchProfile::default();
     let new = by_kind(edited);
     if new.is_empty() {
         return precedents;
@@ -42,16 +42,17 @@ pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Mea
     let old = by_kind(&Replayer::new(profiled, None));
     let changed: Vec<_> = new
         .iter()
-        .filter(|(kind, guesses)| kind.doubted == Doubted::Loop && !are_same_loops(old.get(kind), guesses))
+        .filter(|(kind, guesses)| kind.doubted == ConditionOwner::Loop && !are_same_loops(old.get(kind), guesses))
         .map(|(kind, _)| kind)
         .collect();
-    let counts = Counts { kernel: profiled, measurement };
+    let counts = ProfiledKernel { kernel: profiled, measurement };
     for (kind, guesses) in &new {
         // What is left over from a changed loop has changed too.
-        let has_changed = |other: &&Kind| *other == kind || other.words.iter().any(|word| kind.words.contains(word));
+        let has_changed =
+            |other: &&ConditionKey| *other == kind || other.words.iter().any(|word| kind.words.contains(word));
         let Some(earlier) = old.get(kind).filter(|_| !changed.iter().any(has_changed)) else { continue };
         let is_paired = earlier.len() == guesses.len();
-        if let Doubted::Guard { .. } = kind.doubted {
+        if let ConditionOwner::Guard { .. } = kind.doubted {
             let shares: Vec<_> = earlier.iter().map(|guard| counts.share_held(guard)).collect();
             let common = shares[0].filter(|_| shares.iter().all(|share| *share == shares[0]));
             for (position, guard) in guesses.iter().enumerate() {
@@ -65,41 +66,41 @@ pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Mea
             for (position, branch) in guesses.iter().enumerate() {
                 let Some((main, other)) = (if is_paired { ways[position] } else { common }) else { continue };
                 let (taken, fallen_through) = if branch.is_main_way_taken { (main, other) } else { (other, main) };
-                precedents.branches.insert(branch.at, Ways { taken, fallen_through });
+                precedents.branches.insert(branch.at, BranchWeights { taken, fallen_through });
             }
         }
     }
     precedents
 }
 
-fn are_same_loops(old: Option<&Vec<Guess>>, new: &[Guess]) -> bool {
-    let is_same = |(old, new): (&Guess, &Guess)| match (old.implied_rounds, new.implied_rounds) {
+fn are_same_loops(old: Option<&Vec<GuessedCondition>>, new: &[GuessedCondition]) -> bool {
+    let is_same = |(old, new): (&GuessedCondition, &GuessedCondition)| match (old.implied_rounds, new.implied_rounds) {
         (Some(old), Some(new)) => (old - new).abs() <= TOLERANCE * old,
         (old, new) => old == new,
     };
     old.is_some_and(|old| old.len() == new.len() && old.iter().zip(new).all(is_same))
 }
 
-struct Counts<'a> {
+struct ProfiledKernel<'a> {
     kernel: &'a Kernel<'a>,
     measurement: Measurement<'a>,
 }
 
-impl Counts<'_> {
+impl ProfiledKernel<'_> {
     /// Of the lanes that came to an instruction, those in which its guard held.
-    fn share_of_lanes(&self, guess: &Guess) -> Option<f64> {
+    fn share_of_lanes(&self, guess: &GuessedCondition) -> Option<f64> {
         let lanes = self.measurement.executed(guess.at) as f64 * f64::from(guess.lanes);
         let threads = self.measurement.threads(guess.at)? as f64;
         (lanes > 0.0).then(|| (threads / lanes).min(1.0))
     }
 
     /// None if the guard picked some lanes of a warp, whose wavefronts are then unknown.
-    fn share_held(&self, guard: &Guess) -> Option<f64> {
+    fn share_held(&self, guard: &GuessedCondition) -> Option<f64> {
         self.share_of_lanes(guard).filter(|&share| guard.is_uniform || share == 0.0 || share >= 1.0 - TOLERANCE)
     }
 
     /// How many warps went each way. None if none came, or if warps split here, but for the last round of a loop.
-    fn main_and_other(&self, branch: &Guess) -> Option<(f64, f64)> {
+    fn main_and_other(&self, branch: &GuessedCondition) -> Option<(f64, f64)> {
         let instruction = self.kernel.listing(branch.at.function).at(branch.at.offset)?;
         let warps = self.measurement.executed(branch.at) as f64;
         if warps == 0.0 {
@@ -109,9 +110,9 @@ impl Counts<'_> {
         let is_plain = instruction.guard != Predicate::TRUE && instruction.test(0) == Predicate::TRUE;
         let by_lanes = self.share_of_lanes(branch).filter(|_| is_plain).map(|share| share * warps);
         let taken = match (self.taken_by_flow(branch.at), by_lanes) {
-            (Some(taken), _) if branch.is_uniform || branch.doubted == Doubted::Loop => taken,
+            (Some(taken), _) if branch.is_uniform || branch.doubted == ConditionOwner::Loop => taken,
             (Some(taken), Some(by_lanes)) if (taken - by_lanes).abs() <= TOLERANCE * warps => taken,
-            (None, Some(taken)) if branch.is_uniform || branch.doubted == Doubted::Loop => taken,
+            (None, Some(taken)) if branch.is_uniform || branch.doubted == ConditionOwner::Loop => taken,
             (None, Some(taken)) if taken.min(warps - taken) <= TOLERANCE * warps => taken,
             _ => return None,
         };
@@ -152,14 +153,16 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::profile::{Arch, Code, Dim3, Execution, Function, Launch};
+    use crate::profile::{Arch, Dim3, Execution, Function, FunctionCode, Launch};
 
     /// One warp that was measured to go 40 times round a loop up to an argument.
     fn launch(step: &str) -> Launch {
         let lines =
             ["MOV R2, RZ", "LDS R3, [R2]", step, "ISETP.LT.AND P0, PT, R2, c[0x0][0x160], PT", "@P0 BRA 0x10", "EXIT"];
-        let function =
-            Function { code: Code::Text { base: 0, lines: lines.map(String::from).into() }, ..Function::default() };
+        let function = Function {
+            code: FunctionCode::Text { base: 0, lines: lines.map(String::from).into() },
+            ..Function::default()
+        };
         let execution =
             Execution { function: Arc::new(function), executed: vec![1, 40, 40, 40, 40, 1], ..Execution::default() };
         let shape = Some(Dim3([1; 3]));

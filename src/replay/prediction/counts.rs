@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use super::branch_profile::precedents;
-use super::launch_plan::Planned;
+use super::launch_plan::PlannedLaunch;
 use crate::gpu::banks::LaneRequest;
-use crate::gpu::occupancy::Sm;
+use crate::gpu::occupancy::SmLimits;
 use crate::gpu::request::Sectors;
 use crate::profile::{
-    AccessId, Argument, Blindness, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Misalignment, Offset, Overrun,
-    PerAccess, Precedents, Prediction, SharedCounts, Shortfall,
+    AccessId, Argument, BranchProfile, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Misalignment, Offset, Overrun,
+    PerAccess, Prediction, PredictionLimit, SharedCounts, UnknownAddresses,
 };
 use crate::replay::evidence::{blindness, census, infer_arguments};
-use crate::replay::interpreter::{AccessTrace, Census, Certainty, Doubted, Guess, Origins, Replayer};
+use crate::replay::interpreter::{
+    AccessTrace, AddressCertainty, ConditionOwner, GuessedCondition, Replayer, StaticCount, Taint,
+};
 use crate::replay::kernel::{Kernel, Measurement, first_shared_address};
 use crate::sass::Listing;
 
@@ -23,7 +25,7 @@ const UNUSED_RESERVED_BYTES: i32 = 512;
 const UNSEEN: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
 
 /// A launch without a block stays without counts.
-pub fn count(Planned { mut launch, model }: Planned<'_>) -> Launch {
+pub fn count(PlannedLaunch { mut launch, model }: PlannedLaunch<'_>) -> Launch {
     let mut prediction = Arc::unwrap_or_clone(launch.prediction.take().unwrap_or_default());
     if !may_use_shared_memory(&launch) && model.is_none() {
         launch.metrics.offer(Metric::DynamicShared, 0.0);
@@ -51,7 +53,7 @@ pub fn count(Planned { mut launch, model }: Planned<'_>) -> Launch {
 }
 
 /// Notes in `prediction` what the census rests on and what it leaves open.
-fn take_census(launch: &Launch, prediction: &mut Prediction, model: Option<&Launch>) -> Option<Census> {
+fn take_census(launch: &Launch, prediction: &mut Prediction, model: Option<&Launch>) -> Option<StaticCount> {
     let kernel = Kernel::of(launch, &prediction.arguments).ok()?;
     let replayer = Replayer::new(&kernel, None);
     if let Some(model) = model.filter(|model| (model.grid, model.block) == (launch.grid, launch.block)) {
@@ -75,24 +77,24 @@ fn has_same_parameters(a: &Launch, b: &Launch) -> bool {
     parameters(a) == parameters(b)
 }
 
-fn precedents_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argument]) -> Option<Precedents> {
+fn precedents_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argument]) -> Option<BranchProfile> {
     Some(precedents(edited, &Kernel::of(model, arguments).ok()?, Measurement::of(model)?))
 }
 
-fn note_doubts(prediction: &mut Prediction, census: &Census, replayer: &Replayer<'_>) {
-    let mut needed = Origins::NONE;
+fn note_doubts(prediction: &mut Prediction, census: &StaticCount, replayer: &Replayer<'_>) {
+    let mut needed = Taint::NONE;
     prediction.unseen.clear();
     for (&id, access) in &census.trace.accesses {
         if let Some(blindness) = blindness(access) {
             prediction.unseen.insert(id, blindness);
-            if blindness == Blindness::NeedsArgument {
+            if blindness == UnknownAddresses::NeedsArgument {
                 needed |= access.address_origins | access.source_origins;
             }
         }
     }
-    prediction.unseen.extend(census.unreached.iter().map(|&id| (id, Blindness::NotFollowed)));
+    prediction.unseen.extend(census.unreached.iter().map(|&id| (id, UnknownAddresses::NotFollowed)));
     for guess in
-        census.guesses.iter().filter(|guess| guess.leaves_uncounted && !guess.origins.include(Origins::UNFOLLOWED))
+        census.guesses.iter().filter(|guess| guess.leaves_uncounted && !guess.origins.include(Taint::UNFOLLOWED))
     {
         needed |= guess.origins;
     }
@@ -104,39 +106,40 @@ fn note_doubts(prediction: &mut Prediction, census: &Census, replayer: &Replayer
     prediction.shortfall = shortfall(prediction, census, replayer.kernel);
 }
 
-fn shortfall(prediction: &Prediction, census: &Census, kernel: &Kernel<'_>) -> Option<Shortfall> {
+fn shortfall(prediction: &Prediction, census: &StaticCount, kernel: &Kernel<'_>) -> Option<PredictionLimit> {
     let is_known = |id: &AccessId| census.executed.contains_key(&id.0) || census.unreached.contains(id);
     let missed: Vec<_> = kernel.shared_instructions().filter(|id| !is_known(id)).collect();
     let in_larger_grid = || {
         let larger = Kernel { grid: TRIAL_GRID, ..kernel.clone() };
-        let reached = self::census(&Replayer::new(&larger, None), &[], &Precedents::default()).trace.accesses;
+        let reached = self::census(&Replayer::new(&larger, None), &[], &BranchProfile::default()).trace.accesses;
         missed.iter().any(|id| reached.contains_key(id))
     };
     let has_too_many_threads = prediction.most_threads.is_some_and(|most| kernel.block.count() > most);
-    if has_too_many_threads || Sm::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit())) {
-        Some(Shortfall::TooLarge)
+    if has_too_many_threads || SmLimits::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit()))
+    {
+        Some(PredictionLimit::TooLarge)
     } else if census.traps {
-        Some(Shortfall::Trap)
+        Some(PredictionLimit::Trap)
     } else if census.has_changing_loop {
-        Some(Shortfall::LaterRounds)
+        Some(PredictionLimit::LaterRounds)
     } else if missed.is_empty() {
         None
     } else if prediction.lacks_grid && in_larger_grid() {
-        Some(Shortfall::OneBlock)
+        Some(PredictionLimit::OneBlock)
     } else {
         (census.trace.accesses.is_empty() && census.unreached.is_empty() && prediction.like.is_none())
-            .then_some(Shortfall::NoAccess)
+            .then_some(PredictionLimit::NoAccess)
     }
 }
 
 /// Whether a wrong guess would change the count of instructions little, as for a wait or the slow path of a division.
-fn is_minor(guess: &Guess) -> bool {
-    let is_long = guess.doubted == Doubted::Loop && !guess.origins.include(Origins::UNCOMPUTED);
-    let is_size = guess.origins.include(Origins::ARGUMENTS) && !guess.origins.include(Origins::UNFOLLOWED);
+fn is_minor(guess: &GuessedCondition) -> bool {
+    let is_long = guess.doubted == ConditionOwner::Loop && !guess.origins.include(Taint::UNCOMPUTED);
+    let is_size = guess.origins.include(Taint::ARGUMENTS) && !guess.origins.include(Taint::UNFOLLOWED);
     guess.is_settled || !(guess.leaves_uncounted || is_long || is_size)
 }
 
-fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Census) {
+fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &StaticCount) {
     let (Some(static_bytes), Some(arch)) = (launch.metrics.count(Metric::StaticShared), launch.arch) else { return };
     let needed =
         |highest: i32| u64::try_from(i64::from(highest) + 1 - i64::from(first_shared_address(arch))).unwrap_or(0);
@@ -159,7 +162,7 @@ fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Censu
     for (&id, reach) in &census.reaches {
         let is_sure = !census.uncounted.contains(&id);
         // An unknown that picks the lanes is most likely what keeps them in bounds.
-        if !is_sure && census.trace.accesses[&id].lane_origins != Origins::NONE {
+        if !is_sure && census.trace.accesses[&id].lane_origins != Taint::NONE {
             continue;
         }
         let first = first_shared_address(arch) as i32;
@@ -171,11 +174,11 @@ fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, census: &Censu
     }
 }
 
-fn misalignments(census: &Census) -> PerAccess<Misalignment> {
+fn misalignments(census: &StaticCount) -> PerAccess<Misalignment> {
     let mut found = PerAccess::new();
     for (&id, access) in &census.trace.accesses {
         let access_bytes = access.op.bytes;
-        let exact = access.patterns.iter().filter(|pattern| pattern.certainty == Certainty::Exact);
+        let exact = access.patterns.iter().filter(|pattern| pattern.certainty == AddressCertainty::Exact);
         let addresses = exact.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
         if let Some(bytes_off) = addresses.filter_map(|address| address.checked_rem(access_bytes)).find(|&off| off != 0)
         {
@@ -185,7 +188,7 @@ fn misalignments(census: &Census) -> PerAccess<Misalignment> {
     found
 }
 
-fn fetches(census: &Census) -> PerAccess<f64> {
+fn fetches(census: &StaticCount) -> PerAccess<f64> {
     let of_access = |(&id, access): (&AccessId, &AccessTrace)| {
         let requests = access.patterns.iter().map(|pattern| (pattern.request, pattern.count as f64));
         Some((id, Sectors::of(access.op, requests)?.fetches()))
@@ -193,7 +196,7 @@ fn fetches(census: &Census) -> PerAccess<f64> {
     census.trace.accesses.iter().filter_map(of_access).collect()
 }
 
-fn fill_in(launch: &mut Launch, census: &Census) {
+fn fill_in(launch: &mut Launch, census: &StaticCount) {
     for (id, &warps) in &census.executed {
         let executed = &mut launch.executions[id.function.index()].executed;
         executed.resize(id.offset.index(), 0);

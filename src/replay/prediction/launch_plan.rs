@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::gpu::occupancy::{Sm, chosen_carve_out};
-use crate::profile::{Argument, Dim3, KernelName, Launch, Like, Metric, Profile, Workload};
+use crate::gpu::occupancy::{SmLimits, chosen_carve_out};
+use crate::profile::{Argument, Dim3, KernelName, Launch, LikeLaunch, Metric, Profile, Workload};
 
 #[derive(Clone, Default)]
-pub struct Launching<'a> {
+pub struct LaunchOptions<'a> {
     pub block: Option<Dim3>,
     pub grid: Option<Dim3>,
     pub dynamic_bytes: Option<u64>,
@@ -20,16 +20,20 @@ pub struct Launching<'a> {
 }
 
 /// A launch with its shape, and no counts yet.
-pub struct Planned<'a> {
+pub struct PlannedLaunch<'a> {
     pub launch: Launch,
     pub model: Option<&'a Launch>,
 }
 
 /// A profiled launch, with the input that it is in.
-type Model<'a> = (&'a str, &'a Launch);
+type ModelLaunch<'a> = (&'a str, &'a Launch);
 
 /// One launch for each kernel, or for each different launch that it takes after.
-pub fn plan<'a>(kernels: Vec<Launch>, launching: &Launching<'a>, admits: impl Fn(&Launch) -> bool) -> Vec<Planned<'a>> {
+pub fn plan<'a>(
+    kernels: Vec<Launch>,
+    launching: &LaunchOptions<'a>,
+    admits: impl Fn(&Launch) -> bool,
+) -> Vec<PlannedLaunch<'a>> {
     let profiled =
         launching.like.iter().flat_map(|profile| profile.launches.iter().map(|launch| (&*profile.input, launch)));
     let profiled: Vec<_> = profiled
@@ -38,7 +42,7 @@ pub fn plan<'a>(kernels: Vec<Launch>, launching: &Launching<'a>, admits: impl Fn
         })
         .collect();
     let first_free_id = profiled.iter().map(|(_, launch)| launch.id.saturating_add(1)).max().unwrap_or(0);
-    let mut by_function: FxHashMap<&str, Vec<Model<'a>>> = FxHashMap::default();
+    let mut by_function: FxHashMap<&str, Vec<ModelLaunch<'a>>> = FxHashMap::default();
     for &model in &profiled {
         by_function.entry(model.1.name.function()).or_default().push(model);
     }
@@ -67,14 +71,17 @@ pub fn plan<'a>(kernels: Vec<Launch>, launching: &Launching<'a>, admits: impl Fn
         if models.is_empty() {
             let launch =
                 shaped(Launch { id: kernel.id.saturating_add(first_free_id), ..kernel.clone() }, launching, None);
-            planned.extend(admits(&launch).then_some(Planned { launch, model: None }));
+            planned.extend(admits(&launch).then_some(PlannedLaunch { launch, model: None }));
         }
         let mut kept: Vec<&Launch> = Vec::new();
         for (input, model) in models {
             let launch = Launch { id: model.id, nvtx: model.nvtx.clone(), ..kernel.clone() };
             if admits(&launch) && !kept.iter().any(|other| ran_alike(other, model)) {
                 kept.push(model);
-                planned.push(Planned { launch: shaped(launch, launching, Some((input, model))), model: Some(model) });
+                planned.push(PlannedLaunch {
+                    launch: shaped(launch, launching, Some((input, model))),
+                    model: Some(model),
+                });
             }
         }
     }
@@ -90,7 +97,7 @@ fn is_same_kernel(profiled: &KernelName, compiled: &KernelName) -> bool {
     }
 }
 
-fn is_one_kernel(models: &[Model<'_>]) -> bool {
+fn is_one_kernel(models: &[ModelLaunch<'_>]) -> bool {
     models.iter().all(|(_, model)| model.name.plain == models[0].1.name.plain)
 }
 
@@ -99,7 +106,7 @@ fn ran_alike(a: &Launch, b: &Launch) -> bool {
     shape(a) == shape(b) && a.instructions_executed() == b.instructions_executed() && a.cost() == b.cost()
 }
 
-fn shaped(mut launch: Launch, launching: &Launching<'_>, model: Option<Model<'_>>) -> Launch {
+fn shaped(mut launch: Launch, launching: &LaunchOptions<'_>, model: Option<ModelLaunch<'_>>) -> Launch {
     let profiled = model.map(|(_, launch)| launch);
     let own_bytes = launching.dynamic_bytes.or(launch.metrics.count(Metric::DynamicShared));
     launch.block = launch.block.or(launching.block).or(profiled.and_then(|model| model.block));
@@ -111,13 +118,13 @@ fn shaped(mut launch: Launch, launching: &Launching<'_>, model: Option<Model<'_>
     if let Some(bytes) = profiled.filter(|model| model.arch == launch.arch).and_then(chosen_carve_out) {
         launch.metrics.set(Metric::CarveOut, bytes as f64);
     }
-    if let (Some(sm), Some(block)) = (launch.arch.and_then(Sm::of), launch.block) {
+    if let (Some(sm), Some(block)) = (launch.arch.and_then(SmLimits::of), launch.block) {
         sm.describe(block, &mut launch.metrics);
     }
     let prediction = Arc::make_mut(launch.prediction.get_or_insert_default());
     prediction.lacks_grid = grid.is_none();
     prediction.arguments = launching.arguments.to_vec();
-    prediction.like = model.map(|(input, model)| Like {
+    prediction.like = model.map(|(input, model)| LikeLaunch {
         input: input.to_owned(),
         id: model.id,
         gave_dynamic_bytes: own_bytes.is_none(),

@@ -7,20 +7,20 @@ mod launch_plan;
 use rayon::prelude::*;
 
 pub use self::counts::count;
-pub use self::launch_plan::{Launching, plan};
+pub use self::launch_plan::{LaunchOptions, plan};
 use crate::input::{Selection, SourceRoot, complete_sources};
-use crate::profile::{Form, Profile};
+use crate::profile::{InputForm, Profile};
 
 /// Gives each kernel of compiled code a launch, and the counts that ncu would report for it. `done` is told how many
 /// launches have just been counted.
 pub fn predict(
     profiles: &mut [Profile],
-    launching: &Launching<'_>,
+    launching: &LaunchOptions<'_>,
     selection: &Selection,
     roots: &[SourceRoot],
     done: &(dyn Fn(u64) + Sync),
 ) {
-    profiles.par_iter_mut().filter(|profile| profile.form == Form::Compiled).for_each(|profile| {
+    profiles.par_iter_mut().filter(|profile| profile.form == InputForm::Compiled).for_each(|profile| {
         let kernels = std::mem::take(&mut profile.launches);
         let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
         let planned = plan(kernels, launching, |launch| selection.admits_place(launch));

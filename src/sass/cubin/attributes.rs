@@ -60,7 +60,7 @@ fn attributes(mut section: &[u8]) -> impl Iterator<Item = Attribute<'_>> {
 }
 
 #[derive(Default)]
-pub struct OfKernel {
+pub struct KernelAttributes {
     pub parameters: Vec<Parameter>,
     /// Where they start in constant bank 0.
     pub parameter_base: Option<u32>,
@@ -68,8 +68,8 @@ pub struct OfKernel {
     pub most_threads: Option<u64>,
 }
 
-pub fn of_kernel(section: &[u8]) -> OfKernel {
-    let mut kernel = OfKernel::default();
+pub fn of_kernel(section: &[u8]) -> KernelAttributes {
+    let mut kernel = KernelAttributes::default();
     let mut numbered = Vec::new();
     for attribute in attributes(section) {
         match attribute.tag {
@@ -81,7 +81,7 @@ pub fn of_kernel(section: &[u8]) -> OfKernel {
         }
     }
     numbered.sort_by_key(|&(ordinal, _)| ordinal);
-    OfKernel { parameters: numbered.into_iter().map(|(_, parameter)| parameter).collect(), ..kernel }
+    KernelAttributes { parameters: numbered.into_iter().map(|(_, parameter)| parameter).collect(), ..kernel }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -15,13 +15,13 @@ type Slice<'a> = EndianSlice<'a, gimli::LittleEndian>;
 const INLINED_AT: gimli::DwLne = gimli::DwLne(0x90);
 
 /// The rows of one function.
-pub struct Sequence {
+pub struct LineSequence {
     files: Arc<[SourceFile]>,
-    rows: Vec<Row>,
+    rows: Vec<LineTableRow>,
 }
 
 #[derive(Clone, Copy)]
-struct Row {
+struct LineTableRow {
     offset: Offset,
     file: usize,
     line: u32,
@@ -36,7 +36,7 @@ struct Inlining {
 }
 
 /// Every sequence, by the section of its code. A damaged program ends the list.
-pub fn sequences(elf: &Elf<'_>) -> FxHashMap<SectionIndex, Vec<Sequence>> {
+pub fn sequences(elf: &Elf<'_>) -> FxHashMap<SectionIndex, Vec<LineSequence>> {
     let mut found = FxHashMap::default();
     let Some(section) = elf.section_by_name(".debug_line") else { return found };
     let data = section.data().unwrap_or_default();
@@ -63,7 +63,7 @@ pub fn sequences(elf: &Elf<'_>) -> FxHashMap<SectionIndex, Vec<Sequence>> {
 fn run(
     mut program: gimli::IncompleteLineProgram<Slice<'_>>,
     starts: &mut impl Iterator<Item = Option<(SectionIndex, u64)>>,
-    found: &mut FxHashMap<SectionIndex, Vec<Sequence>>,
+    found: &mut FxHashMap<SectionIndex, Vec<LineSequence>>,
 ) -> Option<()> {
     let header = program.header().clone();
     let files = files(&header);
@@ -84,11 +84,11 @@ fn run(
         }
         if let Some((section, base)) = start {
             if state.end_sequence() {
-                let sequence = Sequence { files: files.clone(), rows: std::mem::take(&mut rows) };
+                let sequence = LineSequence { files: files.clone(), rows: std::mem::take(&mut rows) };
                 found.entry(section).or_default().push(sequence);
                 inlining = Inlining::default();
             } else {
-                rows.push(Row {
+                rows.push(LineTableRow {
                     offset: Offset(base.wrapping_add(state.address()).try_into().ok()?),
                     file: (state.file_index() as usize).wrapping_sub(usize::from(header.version() < 5)),
                     line: state.line().map_or(0, |line| line.get() as u32),
@@ -130,11 +130,11 @@ pub fn tidy(directory: &str, name: &str) -> String {
 }
 
 /// The line table of one section of code.
-pub fn table(sequences: &[Sequence]) -> LineTable {
+pub fn table(sequences: &[LineSequence]) -> LineTable {
     let mut table = LineTable::default();
     let mut paths = FxHashSet::default();
     for sequence in sequences {
-        let function_of = |row: &Row| (row.inlining.call_row > 0).then_some(row.inlining.callee);
+        let function_of = |row: &LineTableRow| (row.inlining.call_row > 0).then_some(row.inlining.callee);
         let lines: FxHashSet<_> = sequence.rows.iter().map(|row| (function_of(row), row.line)).collect();
         let mut function_lines: FxHashMap<_, u32> = FxHashMap::default();
         for (function, _) in lines.into_iter().filter(|&(_, line)| line > 0) {

@@ -11,12 +11,12 @@ use object::{LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, Relo
 use rustc_hash::FxHashMap;
 
 use self::attributes::Resources;
-use crate::profile::{Arch, Code, ConstantVariable, Dim3, Function, KernelName, Offset};
+use crate::profile::{Arch, ConstantVariable, Dim3, Function, FunctionCode, KernelName, Offset};
 
 pub use lines::tidy as tidy_path;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
-type Section<'a, 'b> = ElfSection64<'a, 'b, LittleEndian>;
+type ElfSection<'a, 'b> = ElfSection64<'a, 'b, LittleEndian>;
 
 /// Larger variables are tables.
 const MAX_CONSTANT_BYTES: u64 = 256;
@@ -33,27 +33,27 @@ const RESERVED_BYTES: u64 = 1024;
 /// A module of GPU code. Libraries hold thousands of functions, so each is read on demand.
 pub struct Cubin {
     bytes: Vec<u8>,
-    index: OnceCell<Index>,
+    index: OnceCell<CubinIndex>,
 }
 
 /// What would take a pass over the module for each function.
-struct Index {
+struct CubinIndex {
     sections: FxHashMap<String, SectionIndex>,
     resources: FxHashMap<String, Resources>,
-    sequences: FxHashMap<SectionIndex, Vec<lines::Sequence>>,
+    sequences: FxHashMap<SectionIndex, Vec<lines::LineSequence>>,
     constants: Vec<ConstantVariable>,
-    arrays: ptx::Arrays,
+    arrays: ptx::ArraysByKernel,
     has_reserved_bytes: bool,
 }
 
 /// A cubin whose headers have been read.
-pub struct Module<'a> {
+pub struct ParsedCubin<'a> {
     elf: Elf<'a>,
-    index: &'a OnceCell<Index>,
+    index: &'a OnceCell<CubinIndex>,
 }
 
 /// What a kernel asks of a launch.
-pub struct Demands {
+pub struct LaunchRequirements {
     pub registers: Option<u32>,
     pub static_bytes: u64,
     pub required_block: Option<Dim3>,
@@ -66,14 +66,14 @@ impl Cubin {
     }
 
     /// None if it is damaged.
-    pub fn open(&self) -> Option<Module<'_>> {
-        Some(Module { elf: Elf::parse(&*self.bytes).ok()?, index: &self.index })
+    pub fn open(&self) -> Option<ParsedCubin<'_>> {
+        Some(ParsedCubin { elf: Elf::parse(&*self.bytes).ok()?, index: &self.index })
     }
 }
 
-impl Index {
+impl CubinIndex {
     fn new(elf: &Elf<'_>) -> Self {
-        let named = |section: Section<'_, '_>| Some((section.name().ok()?.to_owned(), section.index()));
+        let named = |section: ElfSection<'_, '_>| Some((section.name().ok()?.to_owned(), section.index()));
         let info = elf.section_by_name(".nv.info").and_then(|info| info.data().ok());
         let by_name = |(symbol, resources): (u32, Resources)| {
             Some((elf.symbol_by_index(object::SymbolIndex(symbol as usize)).ok()?.name().ok()?.to_owned(), resources))
@@ -89,12 +89,12 @@ impl Index {
     }
 }
 
-impl<'a> Module<'a> {
-    fn index(&self) -> &Index {
-        self.index.get_or_init(|| Index::new(&self.elf))
+impl<'a> ParsedCubin<'a> {
+    fn index(&self) -> &CubinIndex {
+        self.index.get_or_init(|| CubinIndex::new(&self.elf))
     }
 
-    fn section(&self, name: &str) -> Option<Section<'a, '_>> {
+    fn section(&self, name: &str) -> Option<ElfSection<'a, '_>> {
         self.elf.section_by_index(*self.index().sections.get(name)?).ok()
     }
 
@@ -139,12 +139,12 @@ impl<'a> Module<'a> {
         self.index().resources.get(symbol).copied().unwrap_or_default()
     }
 
-    pub fn demands(&self, symbol: &str) -> Demands {
-        let attributes::OfKernel { required_block, most_threads, .. } =
+    pub fn demands(&self, symbol: &str) -> LaunchRequirements {
+        let attributes::KernelAttributes { required_block, most_threads, .. } =
             attributes::of_kernel(self.data(&format!(".nv.info.{symbol}")));
         let bytes = self.section(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
         let reserved = if self.index().has_reserved_bytes { RESERVED_BYTES } else { 0 };
-        Demands {
+        LaunchRequirements {
             registers: self.resources(symbol).registers,
             static_bytes: bytes.saturating_sub(reserved),
             required_block,
@@ -159,7 +159,7 @@ impl<'a> Module<'a> {
         let plain_name = |symbol| KernelName::from_symbol(symbol).plain.to_string();
         Some(Function {
             name: plain_name(symbol),
-            code: Code::Binary(text.data().ok()?.to_vec()),
+            code: FunctionCode::Binary(text.data().ok()?.to_vec()),
             lines: lines::table(index.sequences.get(&text.index()).map_or(&[], Vec::as_slice)),
             arrays: index.arrays.get(symbol).cloned().unwrap_or_default(),
             parameters: kernel.parameters,
@@ -186,7 +186,7 @@ impl<'a> Module<'a> {
         symbols
     }
 
-    fn calls(&self, text: &Section<'a, '_>) -> impl Iterator<Item = (Offset, &'a str)> {
+    fn calls(&self, text: &ElfSection<'a, '_>) -> impl Iterator<Item = (Offset, &'a str)> {
         text.relocations().filter_map(|(offset, relocation)| {
             let RelocationTarget::Symbol(index) = relocation.target() else { return None };
             let callee = self.elf.symbol_by_index(index).ok()?;

@@ -12,16 +12,16 @@ const SHARED: &[u8] = b".shared .align ";
 const MAX_ARRAYS: usize = 256;
 
 /// By a kernel's symbol, the arrays that its PTX mentions, in the order of their declarations.
-pub type Arrays = FxHashMap<String, Vec<SharedArray>>;
+pub type ArraysByKernel = FxHashMap<String, Vec<SharedArray>>;
 
-pub fn shared_arrays(elf: &Elf<'_>) -> Arrays {
+pub fn shared_arrays(elf: &Elf<'_>) -> ArraysByKernel {
     let is_ptx = |name: &str| name.starts_with(".nv_debug_ptx_txt");
     let texts = elf.sections().filter(|section| section.name().is_ok_and(is_ptx));
     texts.filter_map(|section| section.data().ok()).flat_map(arrays_in).collect()
 }
 
 /// Lines of `ptx` end in NUL.
-fn arrays_in(ptx: &[u8]) -> Arrays {
+fn arrays_in(ptx: &[u8]) -> ArraysByKernel {
     let bounds: Vec<_> = memmem::find_iter(ptx, ENTRY).chain([ptx.len()]).collect();
     // Variables at file scope come before the first kernel.
     let at_file_scope: Vec<_> = declarations(&ptx[..bounds[0]]).take(MAX_ARRAYS).collect();

@@ -1,6 +1,6 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 use crate::profile::Cost;
 
 /// The launch has excess.
@@ -10,15 +10,15 @@ pub struct AddressConflict {
     pub cost: Option<Cost>,
     pub is_predicted: bool,
     /// Empty if the input has only totals.
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
 }
 
 impl AddressConflict {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         (facts.figures.verdict == Verdict::AddressConflicts).then(|| Self {
             cost: facts.figures.cost,
             is_predicted: facts.launch.prediction.is_some(),
-            places: facts.places(Line::has_excess).unwrap_or_default(),
+            places: facts.places(LineSummary::has_excess).unwrap_or_default(),
         })
     }
 }

@@ -1,21 +1,21 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Conflict;
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 use crate::profile::AccessKind;
 
 /// Lanes of one atomic take turns, and not because of a stride.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AtomicContention {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
 }
 
 impl AtomicContention {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         Some(Self { places: facts.places(concerns)? })
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
+pub(super) fn concerns(line: &LineSummary) -> bool {
     line.has_excess_in(AccessKind::is_atomic)
         && !line.conflicts().any(|conflict| matches!(conflict, Conflict::Strided { .. }))
 }

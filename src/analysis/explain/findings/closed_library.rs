@@ -1,4 +1,4 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::replay::kernel::Library;
 
@@ -7,7 +7,7 @@ use crate::replay::kernel::Library;
 pub struct ClosedLibrary(pub Library);
 
 impl ClosedLibrary {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let has_conflicts = facts.figures.verdict == Verdict::AddressConflicts || facts.figures.has_masked_conflicts();
         if has_conflicts { facts.figures.library.map(Self) } else { None }
     }

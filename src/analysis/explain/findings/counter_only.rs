@@ -1,6 +1,6 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
-use crate::gpu::arbitration::Rival;
+use crate::gpu::arbitration::CompetingTraffic;
 
 /// The hardware counted conflicts, but the Source page shows no excess.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,12 +12,12 @@ pub enum CounterOnly {
     },
     OtherTraffic {
         counter: u64,
-        chief: Option<Rival>,
+        chief: Option<CompetingTraffic>,
     },
 }
 
 impl CounterOnly {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let figures = facts.figures;
         let counter = figures.hardware_conflicts()?;
         if figures.verdict != Verdict::CounterOnly {

@@ -1,15 +1,15 @@
 use std::mem::discriminant;
 
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::{Conflict, CopyConflict};
-use crate::analysis::explain::lines::{Line, Place};
-use crate::analysis::explain::parts::{Counted, Part};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
+use crate::analysis::explain::parts::{CountSource, LinePart};
 use crate::profile::AccessKind;
 
 /// A cp.async takes more wavefronts than its bytes need. There is one for each thing to do about it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CpAsyncExcess {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
     pub blame: Blame,
     /// Whether ncu counted the excess, or only the rule gives it.
     pub is_measured: bool,
@@ -24,7 +24,7 @@ pub enum Blame {
 }
 
 impl Blame {
-    fn of(part: &Part) -> Option<Self> {
+    fn of(part: &LinePart) -> Option<Self> {
         if !part.tally.kinds.keys().flatten().any(|kind| kind.is_copy()) {
             return None;
         }
@@ -46,7 +46,7 @@ impl Blame {
 }
 
 impl CpAsyncExcess {
-    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         let mut findings: Vec<Self> = Vec::new();
         for line in facts.lines.iter().filter(|line| concerns(line)) {
             // What is said of one part, above all that it is harmless, must not cover for another.
@@ -66,6 +66,6 @@ impl CpAsyncExcess {
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
-    line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.counted == Counted::Lost)
+pub(super) fn concerns(line: &LineSummary) -> bool {
+    line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.counted == CountSource::Lost)
 }

@@ -1,23 +1,23 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Cause;
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 
 /// The banks that lanes meet in come from loaded data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataDependent {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
     /// Whether some take far more wavefronts than random indexes do.
     pub is_beyond_random: bool,
 }
 
 impl DataDependent {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let mut causes = facts.lines.iter().flat_map(Line::causes);
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
+        let mut causes = facts.lines.iter().flat_map(LineSummary::causes);
         let is_beyond_random = causes.any(|cause| *cause == Cause::DataDependent { is_beyond_random: true });
         Some(Self { places: facts.places(concerns)?, is_beyond_random })
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
+pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(|cause| matches!(cause, Cause::DataDependent { .. }))
 }

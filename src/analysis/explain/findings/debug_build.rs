@@ -1,4 +1,4 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 
 /// The kernel was compiled with `-G`.
@@ -6,7 +6,7 @@ use crate::analysis::explain::figures::Verdict;
 pub struct DebugBuild;
 
 impl DebugBuild {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         (facts.figures.is_debug_build && facts.figures.verdict != Verdict::NoSharedMemory).then_some(Self)
     }
 }

@@ -1,41 +1,43 @@
 //! What a finding may look at.
 
-use crate::analysis::explain::figures::Figures;
-use crate::analysis::explain::lines::{Line, Place};
-use crate::analysis::explain::savings::Worth;
+use crate::analysis::explain::figures::LaunchFigures;
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
+use crate::analysis::explain::savings::LaunchSavings;
 use crate::analysis::explain::sweep::Sweep;
 use crate::profile::{Launch, Profile};
-use crate::replay::evidence::{Evidence, Needed};
-use crate::sass::Accesses;
+use crate::replay::evidence::{Evidence, NeededArgument};
+use crate::sass::SharedAccesses;
 
-pub struct Facts<'a> {
+pub struct LaunchFacts<'a> {
     pub launch: &'a Launch,
     pub profile: &'a Profile,
-    pub figures: &'a Figures,
-    pub worth: &'a Worth,
-    pub lines: &'a [Line],
-    pub accesses: &'a Accesses<'a>,
+    pub figures: &'a LaunchFigures,
+    pub worth: &'a LaunchSavings,
+    pub lines: &'a [LineSummary],
+    pub accesses: &'a SharedAccesses<'a>,
     pub evidence: &'a Evidence,
     /// The kernel's launches at other grid sizes.
     pub sweep: Option<&'a Sweep>,
 }
 
-impl Facts<'_> {
+impl LaunchFacts<'_> {
     /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
     pub(super) fn has_masked_conflicts(&self) -> bool {
-        self.figures.has_masked_conflicts() || self.lines.iter().any(Line::has_masked_conflicts)
+        self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
 
     /// Those that would settle a conflict or a count.
-    pub fn needed_arguments(&self) -> Vec<Needed> {
+    pub fn needed_arguments(&self) -> Vec<NeededArgument> {
         match &self.launch.prediction {
-            Some(prediction) => prediction.needed.iter().map(|&name| Needed { name, candidates: Vec::new() }).collect(),
+            Some(prediction) => {
+                prediction.needed.iter().map(|&name| NeededArgument { name, candidates: Vec::new() }).collect()
+            }
             None => self.evidence.needed.clone(),
         }
     }
 
     /// The lines that a finding concerns, the most excess first, if there are any.
-    pub(super) fn places(&self, concerns: impl Fn(&Line) -> bool) -> Option<Vec<Place>> {
+    pub(super) fn places(&self, concerns: impl Fn(&LineSummary) -> bool) -> Option<Vec<EditPlace>> {
         let places: Vec<_> = self.lines.iter().filter(|line| concerns(line)).map(|line| line.place.clone()).collect();
         (!places.is_empty()).then_some(places)
     }

@@ -1,4 +1,4 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::profile::NcuRule;
 
@@ -7,7 +7,7 @@ use crate::profile::NcuRule;
 pub struct FalseAlarm;
 
 impl FalseAlarm {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let is_fine = facts.figures.verdict == Verdict::CounterOnly && !facts.has_masked_conflicts();
         (is_fine && facts.launch.ncu_rules.contains(&NcuRule::Counter)).then_some(Self)
     }

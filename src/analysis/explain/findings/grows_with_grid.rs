@@ -1,10 +1,10 @@
-use super::facts::Facts;
-use crate::analysis::explain::sweep::Point;
+use super::facts::LaunchFacts;
+use crate::analysis::explain::sweep::SweepPoint;
 
 /// The counter is low on a small grid and rises with more blocks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GrowsWithGrid {
-    pub growth: Growth,
+    pub growth: TrafficGrowth,
     pub smaller: GridSize,
     pub larger: GridSize,
     pub addresses: Option<AddressPart>,
@@ -12,7 +12,7 @@ pub struct GrowsWithGrid {
 
 /// What other traffic does between the two sizes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Growth {
+pub enum TrafficGrowth {
     Starts,
     /// It counts for over twice as much in each block.
     Rises,
@@ -34,13 +34,13 @@ pub enum AddressPart {
 }
 
 impl GrowsWithGrid {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let sweep = facts.sweep?;
         let (first, last) = (sweep.points.first()?, sweep.points.last()?);
-        let per_block = |point: &Point| Some(point.observed? as f64 / point.blocks as f64);
+        let per_block = |point: &SweepPoint| Some(point.observed? as f64 / point.blocks as f64);
         let (growth, smaller, larger) = match sweep.onset {
-            Some(onset) => (Growth::Starts, &sweep.points[onset - 1], &sweep.points[onset]),
-            None if per_block(last)? > 2.0 * per_block(first)? => (Growth::Rises, first, last),
+            Some(onset) => (TrafficGrowth::Starts, &sweep.points[onset - 1], &sweep.points[onset]),
+            None if per_block(last)? > 2.0 * per_block(first)? => (TrafficGrowth::Rises, first, last),
             None => return None,
         };
         if facts.launch.grid?.count() < larger.blocks {
@@ -51,7 +51,7 @@ impl GrowsWithGrid {
             None if first.hardware_conflicts == Some(0) => Some(AddressPart::LikelyNone),
             _ => None,
         };
-        let size = |point: &Point| GridSize { blocks: point.blocks, waves: point.waves };
+        let size = |point: &SweepPoint| GridSize { blocks: point.blocks, waves: point.waves };
         Some(Self { growth, smaller: size(smaller), larger: size(larger), addresses })
     }
 }

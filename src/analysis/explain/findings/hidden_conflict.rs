@@ -1,4 +1,4 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::gpu::Estimate;
 use crate::gpu::timing::Limit;
 
@@ -10,7 +10,7 @@ pub struct HiddenConflict {
 }
 
 impl HiddenConflict {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         // What limits a debug build says nothing of a release build.
         if facts.figures.is_debug_build {
             return None;

@@ -1,19 +1,19 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Conflict;
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 
 /// A wide access has excess without a conflict.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InactiveLanes {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
 }
 
 impl InactiveLanes {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         Some(Self { places: facts.places(concerns)? })
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
+pub(super) fn concerns(line: &LineSummary) -> bool {
     line.conflicts().any(|conflict| *conflict == Conflict::ScatteredLanes)
 }

@@ -1,17 +1,17 @@
-use super::facts::Facts;
-use crate::analysis::explain::lines::Place;
+use super::facts::LaunchFacts;
+use crate::analysis::explain::lines::EditPlace;
 use crate::profile::{AccessId, Misalignment};
 
 /// Some access has an address that is no multiple of its width.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Misaligned {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
     /// One of the accesses at those places.
     pub example: Misalignment,
 }
 
 impl Misaligned {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let all = &facts.launch.prediction.as_ref()?.misalignments;
         let &example = all.values().max_by_key(|each| each.is_sure)?;
         let is_as_sure = |access: &AccessId| all.get(access).is_some_and(|each| each.is_sure == example.is_sure);

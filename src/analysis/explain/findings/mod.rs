@@ -25,8 +25,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 
-pub use self::facts::Facts;
-use super::lines::{Line, Place};
+pub use self::facts::LaunchFacts;
+use super::lines::{EditPlace, LineSummary};
 
 /// Makes [`Code`], [`Finding`] and [`find`] of one list, so that they cannot disagree.
 macro_rules! findings {
@@ -36,7 +36,7 @@ macro_rules! findings {
         #[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]
-        pub enum Code {
+        pub enum FindingCode {
             $($name,)*
             // Of a comparison, so that no launch has it by itself.
             Slowdown,
@@ -48,15 +48,15 @@ macro_rules! findings {
         }
 
         impl Finding {
-            pub fn code(&self) -> Code {
+            pub fn code(&self) -> FindingCode {
                 match self {
-                    $(Self::$name(_) => Code::$name,)*
+                    $(Self::$name(_) => FindingCode::$name,)*
                 }
             }
         }
 
         /// In the order of their codes.
-        pub fn find(facts: &Facts<'_>) -> Vec<Finding> {
+        pub fn find(facts: &LaunchFacts<'_>) -> Vec<Finding> {
             let mut findings = Vec::new();
             $(findings.extend($module::$name::find(facts).into_iter().map(Finding::$name));)*
             findings
@@ -88,17 +88,17 @@ findings! {
 
 /// A finding that the kernel crashes or computes wrong results, which matters more than any conflict.
 #[derive(Clone, Copy)]
-pub struct Fault<'a> {
-    pub places: &'a [Place],
+pub struct KernelFault<'a> {
+    pub places: &'a [EditPlace],
     /// False if an unknown decides whether the faulty code runs.
     pub is_sure: bool,
 }
 
 impl Finding {
-    pub fn fault(&self) -> Option<Fault<'_>> {
+    pub fn fault(&self) -> Option<KernelFault<'_>> {
         match self {
-            Self::OutOfBounds(overrun) => Some(Fault { places: &overrun.places, is_sure: overrun.is_sure }),
-            Self::Misaligned(found) => Some(Fault { places: &found.places, is_sure: found.example.is_sure }),
+            Self::OutOfBounds(overrun) => Some(KernelFault { places: &overrun.places, is_sure: overrun.is_sure }),
+            Self::Misaligned(found) => Some(KernelFault { places: &found.places, is_sure: found.example.is_sure }),
             _ => None,
         }
     }
@@ -109,15 +109,15 @@ impl Finding {
 }
 
 /// The findings that concern a line, from the most general to the most particular.
-pub fn codes_of(line: &Line) -> impl Iterator<Item = Code> {
+pub fn codes_of(line: &LineSummary) -> impl Iterator<Item = FindingCode> {
     let all = [
-        (Code::AddressConflict, line.has_excess()),
-        (Code::StridedAccess, strided_access::concerns(line)),
-        (Code::DataDependent, data_dependent::concerns(line)),
-        (Code::InactiveLanes, inactive_lanes::concerns(line)),
-        (Code::Unverified, unverified::concerns(line)),
-        (Code::AtomicContention, atomic_contention::concerns(line)),
-        (Code::CpAsyncExcess, cp_async_excess::concerns(line)),
+        (FindingCode::AddressConflict, line.has_excess()),
+        (FindingCode::StridedAccess, strided_access::concerns(line)),
+        (FindingCode::DataDependent, data_dependent::concerns(line)),
+        (FindingCode::InactiveLanes, inactive_lanes::concerns(line)),
+        (FindingCode::Unverified, unverified::concerns(line)),
+        (FindingCode::AtomicContention, atomic_contention::concerns(line)),
+        (FindingCode::CpAsyncExcess, cp_async_excess::concerns(line)),
     ];
     all.into_iter().filter_map(|(code, concerns)| concerns.then_some(code))
 }

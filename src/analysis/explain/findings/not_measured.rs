@@ -1,8 +1,8 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::{Impossibility, Verdict};
-use crate::analysis::explain::hint::Hint;
-use crate::analysis::explain::lines::Place;
-use crate::profile::{Form, Location, Metric, Origin, Provenance, Workload};
+use crate::analysis::explain::hint::CounterHint;
+use crate::analysis::explain::lines::EditPlace;
+use crate::profile::{FileOrigin, InputForm, Location, Metric, Provenance, Workload};
 
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +14,8 @@ pub enum NotMeasured {
     Summed,
     /// No verdict is possible.
     SourceCounters {
-        hint: Option<Hint>,
-        form: Form,
+        hint: Option<CounterHint>,
+        form: InputForm,
         is_graph: bool,
     },
     /// `is_other_page` if another page of the same report has them.
@@ -46,7 +46,7 @@ pub enum NotMeasured {
 }
 
 impl NotMeasured {
-    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         match facts.figures.verdict {
             Verdict::NoSharedMemory => Vec::new(),
             _ if facts.launch.prediction.is_some() => lines(facts).into_iter().collect(),
@@ -56,7 +56,7 @@ impl NotMeasured {
             Verdict::Undetermined => {
                 let is_graph = facts.launch.workload == Workload::Graph;
                 vec![Self::SourceCounters {
-                    hint: Hint::of(facts.launch, facts.figures.ledger.as_ref()),
+                    hint: CounterHint::of(facts.launch, facts.figures.ledger.as_ref()),
                     form: facts.profile.form,
                     is_graph,
                 }]
@@ -66,7 +66,7 @@ impl NotMeasured {
     }
 }
 
-fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
+fn metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     if facts.launch.is_summed() {
         return Some(NotMeasured::Summed);
     }
@@ -80,7 +80,7 @@ fn metrics(facts: &Facts<'_>) -> Option<NotMeasured> {
     })
 }
 
-fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
+fn lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     let has_excess = facts.figures.verdict == Verdict::AddressConflicts;
     let is_page = facts.profile.form.is_page();
     if facts.figures.library.is_some() {
@@ -89,23 +89,23 @@ fn lines(facts: &Facts<'_>) -> Option<NotMeasured> {
     let Some(worst) = facts.lines.first() else { return has_excess.then_some(NotMeasured::Instructions) };
     match &worst.place {
         _ if facts.accesses.is_empty() => Some(NotMeasured::OtherFiles),
-        Place::Instruction(_) => Some(NotMeasured::LineInformation { is_page }),
-        Place::Source(location) if has_excess && is_page && location.origin() != Origin::Program => {
+        EditPlace::Instruction(_) => Some(NotMeasured::LineInformation { is_page }),
+        EditPlace::Source(location) if has_excess && is_page && location.origin() != FileOrigin::Program => {
             Some(NotMeasured::CallSites(location.clone()))
         }
-        Place::Source(location) if has_excess && worst.text.is_none() && facts.launch.prediction.is_some() => {
+        EditPlace::Source(location) if has_excess && worst.text.is_none() && facts.launch.prediction.is_some() => {
             (!facts.profile.had_source_roots).then(|| NotMeasured::SourceFile(location.clone()))
         }
-        Place::Source(location) if has_excess && worst.text.is_none() => {
+        EditPlace::Source(location) if has_excess && worst.text.is_none() => {
             let was_imported = facts.launch.sources.0.values().any(|text| text.provenance == Provenance::Embedded);
-            let can_search = !facts.profile.had_source_roots && location.origin() != Origin::Toolkit;
+            let can_search = !facts.profile.had_source_roots && location.origin() != FileOrigin::Toolkit;
             Some(NotMeasured::SourceText { location: location.clone(), can_import: !was_imported, can_search })
         }
-        Place::Source(_) => None,
+        EditPlace::Source(_) => None,
     }
 }
 
-fn copies(facts: &Facts<'_>) -> Option<NotMeasured> {
+fn copies(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     let instructions = Some(facts.figures.lost_copies).filter(|&known| known > 0);
     facts.figures.has_lost_copies.then_some(NotMeasured::Copies(instructions))
 }

@@ -1,8 +1,8 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
-use crate::analysis::explain::lines::Place;
-use crate::profile::{AccessId, Blindness, ConstantVariable, Shortfall};
-use crate::replay::evidence::Needed;
+use crate::analysis::explain::lines::EditPlace;
+use crate::profile::{AccessId, ConstantVariable, PredictionLimit, UnknownAddresses};
+use crate::replay::evidence::NeededArgument;
 
 /// Compiled code leaves something open that a launch would settle.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,21 +12,21 @@ pub enum NotPredicted {
     },
     /// Their wavefronts are unknown.
     Addresses {
-        places: Vec<Place>,
-        blindness: Blindness,
+        places: Vec<EditPlace>,
+        blindness: UnknownAddresses,
     },
     /// Only their wavefronts for each request are known.
     Totals {
-        places: Vec<Place>,
+        places: Vec<EditPlace>,
         has_model: bool,
     },
     /// They would settle some of either.
     Arguments {
-        needed: Vec<Needed>,
+        needed: Vec<NeededArgument>,
         constants: Vec<ConstantVariable>,
     },
     CutShort,
-    Shortfall(Shortfall),
+    Shortfall(PredictionLimit),
     /// The totals are an estimate from some blocks, and may be off by this share.
     SampledBlocks(f64),
     /// The accesses need at least these bytes of it.
@@ -35,7 +35,7 @@ pub enum NotPredicted {
 }
 
 impl NotPredicted {
-    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         let Some(prediction) =
             facts.launch.prediction.as_ref().filter(|_| facts.figures.verdict != Verdict::NoSharedMemory)
         else {
@@ -47,7 +47,7 @@ impl NotPredicted {
         let places =
             |concerns: &dyn Fn(AccessId) -> bool| facts.places(|line| line.accesses.iter().copied().any(concerns));
         let mut findings = Vec::from_iter(prediction.shortfall.map(Self::Shortfall));
-        for blindness in [Blindness::NeedsArgument, Blindness::NotFollowed, Blindness::Data] {
+        for blindness in [UnknownAddresses::NeedsArgument, UnknownAddresses::NotFollowed, UnknownAddresses::Data] {
             let places = places(&|access| facts.launch.blindness(access) == Some(blindness));
             findings.extend(places.map(|places| Self::Addresses { places, blindness }));
         }
@@ -74,6 +74,6 @@ impl NotPredicted {
     }
 
     pub fn is_for_data(&self) -> bool {
-        matches!(self, Self::Addresses { blindness: Blindness::Data, .. })
+        matches!(self, Self::Addresses { blindness: UnknownAddresses::Data, .. })
     }
 }

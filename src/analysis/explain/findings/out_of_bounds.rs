@@ -1,11 +1,11 @@
-use super::facts::Facts;
-use crate::analysis::explain::lines::Place;
+use super::facts::LaunchFacts;
+use crate::analysis::explain::lines::EditPlace;
 use crate::profile::Metric;
 
 /// An access leaves the block's shared memory. There is one for those past its end, and one for those before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutOfBounds {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
     /// None for accesses before the start.
     pub shortage: Option<Shortage>,
     /// False if an unknown decides whether any of them runs.
@@ -21,11 +21,11 @@ pub struct Shortage {
 }
 
 impl OutOfBounds {
-    pub(super) fn find(facts: &Facts<'_>) -> Vec<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         [true, false].into_iter().filter_map(|is_past_end| Self::on_side(facts, is_past_end)).collect()
     }
 
-    fn on_side(facts: &Facts<'_>, is_past_end: bool) -> Option<Self> {
+    fn on_side(facts: &LaunchFacts<'_>, is_past_end: bool) -> Option<Self> {
         let (launch, prediction) = (facts.launch, facts.launch.prediction.as_ref()?);
         let on_side =
             || prediction.overruns.iter().filter(|(_, overrun)| overrun.needed_bytes.is_some() == is_past_end);

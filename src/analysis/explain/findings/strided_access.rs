@@ -1,23 +1,23 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::{Cause, Conflict};
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 
 /// Lanes are a fixed distance apart that brings them back to the same banks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StridedAccess {
-    pub places: Vec<Place>,
+    pub places: Vec<EditPlace>,
     /// That of the first place.
     pub cause: Cause,
 }
 
 impl StridedAccess {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
-        let cause = facts.lines.iter().flat_map(Line::causes).find(|cause| is_strided(cause))?.clone();
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
+        let cause = facts.lines.iter().flat_map(LineSummary::causes).find(|cause| is_strided(cause))?.clone();
         Some(Self { places: facts.places(concerns)?, cause })
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
+pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(is_strided)
 }
 

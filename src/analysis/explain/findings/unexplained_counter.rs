@@ -1,4 +1,4 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::interference::SIGNIFICANT;
 use crate::gpu::Estimate;
 use crate::profile::Arch;
@@ -13,7 +13,7 @@ pub struct UnexplainedCounter {
 }
 
 impl UnexplainedCounter {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let arbitration = facts.figures.interference.arbitration;
         let (observed, expected) = (arbitration.total.observed?, arbitration.total.estimate()?);
         let slack = SIGNIFICANT as f64;

@@ -1,32 +1,32 @@
-use super::facts::Facts;
+use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::figures::Verdict;
-use crate::analysis::explain::lines::{Line, Place};
+use crate::analysis::explain::lines::{EditPlace, LineSummary};
 use crate::profile::{ConstantVariable, Offset};
-use crate::replay::evidence::{Needed, Obstacle};
-use crate::replay::kernel::Lack;
+use crate::replay::evidence::{NeededArgument, ReplayObstacle};
+use crate::replay::kernel::MissingForReplay;
 
 /// The counts are measured, but replay could not confirm the addresses behind them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unverified {
-    Lacks(Lack),
+    Lacks(MissingForReplay),
     NoExecutionCounts,
-    UnknownOpcode { offset: Offset, places: Vec<Place> },
-    NeedsArguments { needed: Vec<Needed>, constants: Vec<ConstantVariable>, places: Vec<Place> },
-    NotReproduced { with_given_arguments: bool, places: Vec<Place> },
+    UnknownOpcode { offset: Offset, places: Vec<EditPlace> },
+    NeedsArguments { needed: Vec<NeededArgument>, constants: Vec<ConstantVariable>, places: Vec<EditPlace> },
+    NotReproduced { with_given_arguments: bool, places: Vec<EditPlace> },
 }
 
 impl Unverified {
-    pub(super) fn find(facts: &Facts<'_>) -> Option<Self> {
+    pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         if facts.figures.verdict != Verdict::AddressConflicts {
             return None;
         }
         let evidence = facts.evidence;
         let places = facts.places(concerns);
         Some(match evidence.obstacle {
-            Some(Obstacle::Lacks(lack)) => Self::Lacks(lack),
-            Some(Obstacle::NoExecutionCounts) => Self::NoExecutionCounts,
-            Some(Obstacle::UnknownOpcode(offset)) if evidence.needed.is_empty() => {
+            Some(ReplayObstacle::Lacks(lack)) => Self::Lacks(lack),
+            Some(ReplayObstacle::NoExecutionCounts) => Self::NoExecutionCounts,
+            Some(ReplayObstacle::UnknownOpcode(offset)) if evidence.needed.is_empty() => {
                 Self::UnknownOpcode { offset, places: places? }
             }
             None if evidence.needed.is_empty() => {
@@ -41,6 +41,6 @@ impl Unverified {
     }
 }
 
-pub(super) fn concerns(line: &Line) -> bool {
+pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(|cause| matches!(cause, Cause::NeedsArgument | Cause::Unverified(_)))
 }

@@ -39,7 +39,7 @@ fn a_use_through_what_another_build_defines_differently_is_refused() {
             "float* row = t[0]; CLEAR(row);",
         ),
     ] {
-        assert_eq!(padded(&tile(before, body), PAD), Err(Reason::Pinned(Pin::Overridable)), "{body}");
+        assert_eq!(padded(&tile(before, body), PAD), Err(RefusalReason::Pinned(Pin::Overridable)), "{body}");
     }
 }
 
@@ -47,7 +47,7 @@ fn a_use_through_what_another_build_defines_differently_is_refused() {
 fn a_branch_that_is_not_compiled_follows_too() {
     let code = kernel("", "__shared__ float t[1024];\n#ifdef DEBUG\nprintf(t[x * 32]);\n#else\nt[x * 32] = 0;\n#endif");
     assert_has(
-        rewritten(&code, SWIZZLE, &Edit::SwizzleFlat),
+        rewritten(&code, SWIZZLE, &SourceEdit::SwizzleFlat),
         &["printf(t[t_index(x * 32)])", "t[t_index(x * 32)] = 0"],
     );
 }
@@ -57,7 +57,7 @@ fn an_edit_must_suit_every_instance_of_a_template() {
     let with = |launches: &str| {
         let kernel =
             "template <class T> __global__ void k(T* g) { __shared__ T t[32][32]; *(float4*)&t[threadIdx.x][0] = {}; }";
-        let edit = Edit::PadDimension { pad_bytes: 16, dimensions: Vec::new() };
+        let edit = SourceEdit::PadDimension { pad_bytes: 16, dimensions: Vec::new() };
         rewritten_beside(
             &format!("{kernel}\nvoid run() {{ k<float><<<1, 32>>>(0); {launches} }}"),
             "",
@@ -67,7 +67,7 @@ fn an_edit_must_suit_every_instance_of_a_template() {
         )
     };
     assert_has(with("k<double><<<1, 32>>>(0);"), &["t[32][36]"]);
-    assert_eq!(with("k<half><<<1, 32>>>(0);"), Err(Reason::Width));
+    assert_eq!(with("k<half><<<1, 32>>>(0);"), Err(RefusalReason::Width));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn an_if_that_cuts_a_statement_apart_or_includes_a_file_pins_every_buffer() {
         "#ifdef ALL\nfor (x = 0; x < 64; x++)\n#else\nif (x < 32)\n#endif\ng[x] = 0;",
         "#ifdef TRACE\n#include \"trace.inc\"\n#endif",
     ] {
-        assert_eq!(padded(&tile("", body), PAD), Err(Reason::Pinned(Pin::ConditionalCode)), "{body}");
+        assert_eq!(padded(&tile("", body), PAD), Err(RefusalReason::Pinned(Pin::ConditionalCode)), "{body}");
     }
     assert_has(padded(&tile("", "if (n) {\n#ifndef ALL\ng[x] = 0;\n#endif\n}"), PAD), &["t[32][33]"]);
 }
@@ -117,7 +117,7 @@ fn a_new_function_suits_a_host_compiler_that_reads_its_header() {
     let code =
         kernel("namespace sums {\n#ifdef __CUDACC__", "__shared__ float t[1024];\nt[x * 32] = 0;") + "\n#endif\n}";
     assert_has(
-        rewritten(&code, SWIZZLE, &Edit::SwizzleFlat),
+        rewritten(&code, SWIZZLE, &SourceEdit::SwizzleFlat),
         &["#ifdef __CUDACC__\n__host__ __device__\n#endif\nconstexpr int t_index"],
     );
 }

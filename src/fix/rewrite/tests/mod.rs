@@ -7,39 +7,45 @@ mod uses;
 
 use std::sync::Arc;
 
-use super::{Family, Setting, rewrite};
-use crate::cuda::{KernelSource, Known, Neighbour, Neighbours, Pin, Surroundings, Units};
-use crate::fix::edit::{Edit, PitchSwizzle, SwizzledIndex};
-use crate::fix::layout::{Key, Layout};
-use crate::fix::outcome::Reason;
+use super::{BufferGroup, ProfiledFacts, rewrite};
+use crate::cuda::{CompiledFacts, KernelSource, Neighbour, Neighbours, Pin, ProjectContext, UnitCache};
+use crate::fix::edit::{PitchSwizzle, SourceEdit, SwizzledIndex};
+use crate::fix::layout::{Layout, SwizzleKey};
+use crate::fix::outcome::RefusalReason;
 use crate::profile::{Dim3, KernelName, Location, Provenance, SourceText, Sources};
 
 const PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 4 };
 const WIDE_PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 16 };
-const SWIZZLE: Layout = Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 5, key: Key::Low };
+const SWIZZLE: Layout = Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 5, key: SwizzleKey::Low };
 
 /// The file with the buffer `t` of kernel `k` rewritten, for a block of 32 threads whose arguments are 32.
-fn rewritten_beside(code: &str, neighbour: &str, name: &str, layout: Layout, edit: &Edit) -> Result<String, Reason> {
+fn rewritten_beside(
+    code: &str,
+    neighbour: &str,
+    name: &str,
+    layout: Layout,
+    edit: &SourceEdit,
+) -> Result<String, RefusalReason> {
     let sources = Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(code, Provenance::Embedded)))].into()));
     let neighbours = Neighbours(vec![Neighbour { path: "other.cu".into(), text: neighbour.into() }]);
-    let units = Units::new(Arc::new(Surroundings { neighbours, ..Surroundings::default() }));
+    let units = UnitCache::new(Arc::new(ProjectContext { neighbours, ..ProjectContext::default() }));
     let unit = units.of(&sources, &"k.cu".into(), None).unwrap();
     let line = Location {
         file: "k.cu".into(),
         line: code.lines().position(|line| line.contains("void k(")).unwrap() as u32 + 1,
     };
-    let known = Known { block: Some(Dim3([32, 1, 1])), arrays: &[], argument: &|_, _| Some(32) };
+    let known = CompiledFacts { block: Some(Dim3([32, 1, 1])), arrays: &[], argument: &|_, _| Some(32) };
     let source = KernelSource::new(unit, &KernelName::new(name, None), &line, known).unwrap();
     let id =
         source.profiled().ids().find(|&id| source.profiled().buffer(id).name.rsplit('.').next() == Some("t")).unwrap();
     let is_dynamic = code.contains("extern __shared__");
-    let setting = Setting {
+    let setting = ProfiledFacts {
         static_bytes: if is_dynamic { 0 } else { 4096 },
         dynamic_bytes: if is_dynamic { 8192 } else { 0 },
         conflicted_lines: every_line(code),
         widest_bytes: 16,
     };
-    let family = Family::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
+    let family = BufferGroup::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
     let rewrite = rewrite(&family, layout, edit).map_err(|refusal| refusal.reason)?;
     let mut lines: Vec<_> = code.lines().map(str::to_owned).collect();
     for each in rewrite.replacements.iter().rev() {
@@ -53,17 +59,17 @@ fn every_line(code: &str) -> Vec<Location> {
     (1..=code.lines().count() as u32).map(|line| Location { file: "k.cu".into(), line }).collect()
 }
 
-fn rewritten(code: &str, layout: Layout, edit: &Edit) -> Result<String, Reason> {
+fn rewritten(code: &str, layout: Layout, edit: &SourceEdit) -> Result<String, RefusalReason> {
     rewritten_beside(code, "", "k()", layout, edit)
 }
 
-fn padded(code: &str, layout: Layout) -> Result<String, Reason> {
+fn padded(code: &str, layout: Layout) -> Result<String, RefusalReason> {
     let Layout::Pad { pad_bytes, .. } = layout else { unreachable!() };
-    rewritten(code, layout, &Edit::PadDimension { pad_bytes, dimensions: Vec::new() })
+    rewritten(code, layout, &SourceEdit::PadDimension { pad_bytes, dimensions: Vec::new() })
 }
 
-fn pitched(code: &str) -> Result<String, Reason> {
-    rewritten(code, PAD, &Edit::PadPitch { pitch: String::new(), before: 32, after: 33 })
+fn pitched(code: &str) -> Result<String, RefusalReason> {
+    rewritten(code, PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 32, after: 33 })
 }
 
 fn kernel(before: &str, body: &str) -> String {
@@ -75,7 +81,7 @@ fn tile(before: &str, body: &str) -> String {
 }
 
 #[track_caller]
-fn assert_has(code: Result<String, Reason>, parts: &[&str]) {
+fn assert_has(code: Result<String, RefusalReason>, parts: &[&str]) {
     let code = code.unwrap();
     for part in parts {
         assert!(code.contains(part), "`{part}` is not in\n{code}");
@@ -124,19 +130,20 @@ fn damaged_source_causes_no_panic() {
         damaged.insert_str(body + number(0) % (code.len() - body), pieces[number(1) % pieces.len()]);
         let sources =
             Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(&damaged, Provenance::Embedded)))].into()));
-        let Some(unit) = Units::default().of(&sources, &"k.cu".into(), None) else { continue };
+        let Some(unit) = UnitCache::default().of(&sources, &"k.cu".into(), None) else { continue };
         let line = Location { file: "k.cu".into(), line: code[..body].lines().count() as u32 };
-        let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, Known::NOTHING) else {
+        let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, CompiledFacts::NOTHING) else {
             continue;
         };
-        let setting = Setting {
+        let setting = ProfiledFacts {
             static_bytes: 0,
             dynamic_bytes: 24_576,
             conflicted_lines: every_line(code.as_str()),
             widest_bytes: 16,
         };
-        for family in source.profiled().ids().filter_map(|id| Family::new(&source, &[id], setting.clone()).ok()) {
-            let edits = rewrite(&family, WIDE_PAD, &Edit::PadPitch { pitch: String::new(), before: 64, after: 72 });
+        for family in source.profiled().ids().filter_map(|id| BufferGroup::new(&source, &[id], setting.clone()).ok()) {
+            let edits =
+                rewrite(&family, WIDE_PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 64, after: 72 });
             assert!(edits.is_err() || edits.is_ok_and(|edits| !edits.replacements.is_empty()));
         }
     }

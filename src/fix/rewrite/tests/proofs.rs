@@ -72,7 +72,7 @@ fn an_alignment_is_worked_out_or_the_use_is_refused() {
         ),
     ] {
         let code = tile(before, &format!("*reinterpret_cast<{name}*>(t[x]) = {{}};"));
-        assert_eq!(padded(&code, PAD), Err(Reason::Width), "{before}");
+        assert_eq!(padded(&code, PAD), Err(RefusalReason::Width), "{before}");
         assert_has(padded(&code, WIDE_PAD), &["t[32][36]"]);
     }
     for before in [
@@ -89,7 +89,7 @@ fn an_alignment_is_worked_out_or_the_use_is_refused() {
 fn a_vector_keeps_its_base_and_says_what_that_relies_on() {
     let code =
         kernel("constexpr int N = 4;", "__shared__ float t[1024];\nfor (int j = 0; j < N; j++) g[j] = t[x * N + j];");
-    let edit = Edit::PadFlat { row_bytes: 128, pad_bytes: 16, length: 0 };
+    let edit = SourceEdit::PadFlat { row_bytes: 128, pad_bytes: 16, length: 0 };
     assert_has(
         rewritten(&code, WIDE_PAD, &edit),
         &["t[t_index(1024)]", "t[t_index(x * N) + j]", "static_assert(N % 4 == 0 && N <= 4"],
@@ -100,7 +100,7 @@ fn a_vector_keeps_its_base_and_says_what_that_relies_on() {
 fn a_constant_in_a_product_of_constants_is_not_taken_for_the_pitch() {
     let code =
         kernel("#define JOBS 32\n#define WIDTH 64", "__shared__ float t[4096];\nt[x / 8 * WIDTH * JOBS + x] = 0;");
-    assert_eq!(pitched(&code), Err(Reason::Index));
+    assert_eq!(pitched(&code), Err(RefusalReason::Index));
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn arithmetic_in_floating_point_proves_nothing() {
         kernel("", "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\ng[x] = t[x * 32 + (int)(g[0] * 32)];");
     assert_has(pitched(&sampled), &["t[t_column(x * 32 + (int)(g[0] * 32), 32, 1)]"]);
     let picked = kernel("", "__shared__ float t[1024];\nt[x * 32] = 0;\nint at = g[0] * 1024;\ng[x] = t[at];");
-    assert_has(rewritten(&picked, SWIZZLE, &Edit::SwizzleFlat), &["t[t_index(at)]"]);
+    assert_has(rewritten(&picked, SWIZZLE, &SourceEdit::SwizzleFlat), &["t[t_index(at)]"]);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_pointer_keeps_the_place_at_which_a_loop_was_left() {
     let search =
         "float* hit = nullptr; for (int r = 0; r < 8; r++) { hit = &t[r * 32]; if (*hit > 0) break; hit = nullptr; }";
     let body = format!("__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\n{search}\ng[x] = hit[32];");
-    assert_eq!(pitched(&kernel("", &body)), Err(Reason::LeavesRow));
+    assert_eq!(pitched(&kernel("", &body)), Err(RefusalReason::LeavesRow));
 }
 
 #[test]
@@ -132,8 +132,8 @@ fn a_macro_without_brackets_is_not_put_beside_an_operator() {
         padded(&kernel(&format!("#define WIDTH {width}"), &body), PAD)
     };
     assert_has(with("28 + 4", ""), &["t[32][WIDTH + 1]"]);
-    assert_eq!(with("1 << 5", ""), Err(Reason::BareMacro));
-    assert_eq!(with("28 + 4", "float* flat = t[0]; g[0] = flat[n];"), Err(Reason::BareMacro));
+    assert_eq!(with("1 << 5", ""), Err(RefusalReason::BareMacro));
+    assert_eq!(with("28 + 4", "float* flat = t[0]; g[0] = flat[n];"), Err(RefusalReason::BareMacro));
     assert_has(with("(28 + 4)", "float* flat = t[0]; g[0] = flat[n];"), &["flat[n + n / WIDTH]"]);
 }
 
@@ -166,15 +166,15 @@ fn a_value_that_the_walk_has_not_seen_being_made_proves_nothing() {
 fn a_call_in_an_index_runs_once_and_in_its_turn() {
     let body = "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\nauto draw = [&] { return n++ & 63; };\ng[x] = t[draw()];";
     assert_has(pitched(&kernel("", body)), &["t[t_column(draw(), 32, 1)]"]);
-    let swap = Edit::Reorder { order: vec![1, 0], lengths: vec![32, 32] };
-    assert_eq!(rewritten(&tile("", "g[0] = t[draw() & 31][draw() & 31];"), PAD, &swap), Err(Reason::Index));
+    let swap = SourceEdit::Reorder { order: vec![1, 0], lengths: vec![32, 32] };
+    assert_eq!(rewritten(&tile("", "g[0] = t[draw() & 31][draw() & 31];"), PAD, &swap), Err(RefusalReason::Index));
 }
 
 #[test]
 fn a_pointer_from_an_earlier_iteration_has_that_iterations_index() {
     let search = "float* best = nullptr; for (int k = 0; k < 4; k++) best = g[k] > 0 ? best : &t[k * 33];";
     let code = kernel("", &format!("__shared__ float t[1024];\nt[x * 32] = 0;\n{search}\ng[x] = *best;"));
-    assert_has(rewritten(&code, SWIZZLE, &Edit::SwizzleFlat), &["&t[t_index(k * 33)]"]);
+    assert_has(rewritten(&code, SWIZZLE, &SourceEdit::SwizzleFlat), &["&t[t_index(k * 33)]"]);
 }
 
 #[test]

@@ -19,9 +19,9 @@ const ZSTD: u64 = 0x8000;
 const LZ4_RATIO: u64 = 255;
 
 #[derive(Clone, Copy)]
-struct Header([u8; HEADER_BYTES]);
+struct FatbinHeader([u8; HEADER_BYTES]);
 
-impl Header {
+impl FatbinHeader {
     fn number(self, at: usize, bytes: usize) -> u64 {
         self.0[at..at + bytes].iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
     }
@@ -57,7 +57,7 @@ impl Header {
 }
 
 #[derive(Default)]
-pub struct Contents {
+pub struct FatbinContents {
     /// The cubin of the highest rank.
     pub chosen: Option<Vec<u8>>,
     pub cubins: Vec<Arch>,
@@ -81,14 +81,14 @@ pub fn find_next(input: &mut impl BufRead) -> io::Result<bool> {
 }
 
 /// Reads what follows [`START`].
-pub fn read<R: Ord>(input: &mut impl Read, rank: impl Fn(Arch) -> R) -> Result<Contents, ImportError> {
+pub fn read<R: Ord>(input: &mut impl Read, rank: impl Fn(Arch) -> R) -> Result<FatbinContents, ImportError> {
     let mut length = [0; 8];
     input.read_exact(&mut length)?;
     let mut entries = input.take(u64::from_le_bytes(length));
-    let mut contents = Contents::default();
-    let mut best: Option<((R, bool), Header, Vec<u8>)> = None;
+    let mut contents = FatbinContents::default();
+    let mut best: Option<((R, bool), FatbinHeader, Vec<u8>)> = None;
     while entries.limit() > 0 {
-        let mut header = Header([0; HEADER_BYTES]);
+        let mut header = FatbinHeader([0; HEADER_BYTES]);
         entries.read_exact(&mut header.0)?;
         let rest_of_header = header.own_bytes().checked_sub(HEADER_BYTES as u64).ok_or(DAMAGED)?;
         if rest_of_header.saturating_add(header.payload_bytes()) > entries.limit() {
@@ -127,7 +127,7 @@ fn copy(input: &mut impl Read, bytes: u64, output: &mut impl io::Write) -> Resul
     if io::copy(&mut input.take(bytes), output)? < bytes { Err(ImportError::CutOff) } else { Ok(()) }
 }
 
-fn unpacked(header: Header, payload: Vec<u8>) -> Option<Vec<u8>> {
+fn unpacked(header: FatbinHeader, payload: Vec<u8>) -> Option<Vec<u8>> {
     if !header.has(LZ4 | ZSTD) {
         return Some(payload);
     }

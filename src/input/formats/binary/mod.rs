@@ -12,9 +12,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::counts::MAX_INSTRUCTIONS;
 use super::{ImportError, Imported, MAX_LAUNCHES};
-use crate::profile::{Arch, Code, Execution, Form, INSTRUCTION_BYTES, KernelName, Launch, Metric, Prediction, Profile};
+use crate::profile::{
+    Arch, Execution, FunctionCode, INSTRUCTION_BYTES, InputForm, KernelName, Launch, Metric, Prediction, Profile,
+};
 use crate::sass::can_decode;
-use crate::sass::cubin::{Cubin, Module};
+use crate::sass::cubin::{Cubin, ParsedCubin};
 
 const ELF: &[u8] = b"\x7fELF";
 /// How an archive, a Windows program and a Windows object begin.
@@ -29,7 +31,7 @@ const MAX_CODE_BYTES: u64 = 1 << 30;
 
 /// Which of the code to read.
 #[derive(Clone, Copy)]
-pub struct Wanted<'a> {
+pub struct WantedCode<'a> {
     pub arch: Option<Arch>,
     pub kernel: &'a (dyn Fn(&KernelName) -> bool + Sync),
 }
@@ -43,11 +45,11 @@ fn is_ptx(head: &[u8]) -> bool {
     head.starts_with(b"//") && PTX.iter().any(|words| memchr::memmem::find(head, words).is_some())
 }
 
-pub fn read(head: &[u8], input: impl BufRead, wanted: Wanted<'_>) -> Result<Imported, ImportError> {
+pub fn read(head: &[u8], input: impl BufRead, wanted: WantedCode<'_>) -> Result<Imported, ImportError> {
     if is_ptx(head) {
         return Err(ImportError::OnlyPtx(wanted.arch.unwrap_or(Arch::MEASURED)));
     }
-    let mut binary = Binary::default();
+    let mut binary = BinaryReader::default();
     let (at, machine) = GPU_MACHINE;
     if head.starts_with(ELF) && head.get(at..at + 2) == Some(&machine) {
         let mut bytes = Vec::new();
@@ -96,7 +98,7 @@ fn rank(code: Arch, wanted: Option<Arch>) -> impl Ord {
 }
 
 #[derive(Default)]
-struct Binary {
+struct BinaryReader {
     profile: Profile,
     /// A hash of each kernel's symbol and code. A template is compiled anew in each file that uses it.
     known: FxHashSet<(u64, u64)>,
@@ -110,9 +112,9 @@ struct Binary {
     uncompiled: BTreeSet<Arch>,
 }
 
-impl Binary {
+impl BinaryReader {
     /// `all` are the architectures of the fat binary that it was chosen from.
-    fn add(&mut self, bytes: Vec<u8>, all: &[Arch], wanted: Wanted<'_>) -> Result<(), ImportError> {
+    fn add(&mut self, bytes: Vec<u8>, all: &[Arch], wanted: WantedCode<'_>) -> Result<(), ImportError> {
         let cubin = Cubin::new(bytes);
         let module = cubin.open().ok_or(ImportError::DamagedCode("a cubin's headers cannot be read"))?;
         let (arch, symbols) = (module.arch(), module.kernels());
@@ -140,7 +142,7 @@ impl Binary {
     }
 
     /// None if it is known already.
-    fn launch<'a>(&mut self, module: &Module<'a>, symbol: &'a str) -> Result<Option<Launch>, ImportError> {
+    fn launch<'a>(&mut self, module: &ParsedCubin<'a>, symbol: &'a str) -> Result<Option<Launch>, ImportError> {
         let mut executions = Vec::new();
         for each in module.with_callees(symbol) {
             let Some(function) = module.function(each) else {
@@ -149,7 +151,7 @@ impl Binary {
                 }
                 continue;
             };
-            let Code::Binary(code) = &function.code else { continue };
+            let FunctionCode::Binary(code) = &function.code else { continue };
             if each == symbol && !self.known.insert((xxh3_64(symbol.as_bytes()), xxh3_64(code))) {
                 return Ok(None);
             }
@@ -209,6 +211,6 @@ impl Binary {
         let linked = profile.launches.iter().filter(|launch| !is_unlinked(launch));
         let linked: FxHashSet<_> = linked.map(|launch| launch.name.plain.clone()).collect();
         profile.launches.retain(|launch| !is_unlinked(launch) || !linked.contains(&launch.name.plain));
-        Ok(Profile { form: Form::Compiled, ..self.profile })
+        Ok(Profile { form: InputForm::Compiled, ..self.profile })
     }
 }

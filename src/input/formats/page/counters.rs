@@ -1,41 +1,49 @@
 //! The details, summary and raw pages, as ncu and its GUI lay them out.
 
-use super::drafts::Drafts;
+use super::drafts::LaunchDrafts;
 use super::number::whole_number;
-use super::property::Property;
-use super::row::Row;
+use super::property::LaunchProperty;
+use super::row::PageRow;
 use super::rules::quotes;
 use crate::input::formats::ImportError;
 
 /// A column that we read.
-pub struct Column {
+pub struct CounterColumn {
     at: usize,
-    property: Property,
+    property: LaunchProperty,
     unit: String,
 }
 
 pub enum CounterTable {
     /// Details and summary: a row for each metric of each launch.
-    Long { launch: Vec<Column>, name: usize, unit: Option<usize>, value: usize, rule: Option<usize>, width: usize },
+    Long {
+        launch: Vec<CounterColumn>,
+        name: usize,
+        unit: Option<usize>,
+        value: usize,
+        rule: Option<usize>,
+        width: usize,
+    },
     /// Raw: a row for each launch, after one of units.
     /// `metrics` are the columns of all metrics, also those that we do not read.
-    Wide { columns: Vec<Column>, metrics: Vec<usize>, id: usize, width: usize },
+    Wide { columns: Vec<CounterColumn>, metrics: Vec<usize>, id: usize, width: usize },
     /// The GUI's raw page: a row for each metric and a column for each launch, from `first` on.
     Transposed { first: usize, title: usize },
 }
 
 /// Splits the GUI's `name [unit]`.
-fn titled(title: &str) -> Option<(Property, &str)> {
+fn titled(title: &str) -> Option<(LaunchProperty, &str)> {
     let with_unit = || title.strip_suffix(']')?.rsplit_once(" [");
-    Property::titled(title)
+    LaunchProperty::titled(title)
         .map(|property| (property, ""))
-        .or_else(|| with_unit().and_then(|(name, unit)| Some((Property::titled(name)?, unit))))
+        .or_else(|| with_unit().and_then(|(name, unit)| Some((LaunchProperty::titled(name)?, unit))))
 }
 
 impl CounterTable {
     /// The table that this row is the header of, which is a run of its own.
-    pub fn headed_by(row: &Row<'_>, drafts: &mut Drafts) -> Result<Option<Self>, ImportError> {
-        let column = |at| titled(row.cell(at)).map(|(property, unit)| Column { at, property, unit: unit.into() });
+    pub fn headed_by(row: &PageRow<'_>, drafts: &mut LaunchDrafts) -> Result<Option<Self>, ImportError> {
+        let column =
+            |at| titled(row.cell(at)).map(|(property, unit)| CounterColumn { at, property, unit: unit.into() });
         let columns = || (0..row.cells.len()).filter_map(column).collect::<Vec<_>>();
         let width = row.cells.len();
         if let Some((name, value)) = row.column("Metric Name").zip(row.column("Metric Value").or(row.column("Average")))
@@ -56,8 +64,9 @@ impl CounterTable {
             return Ok(Some(Self::Transposed { first, title: id }));
         }
         let columns = columns();
-        let named =
-            columns.iter().any(|column| matches!(column.property, Property::Signature | Property::FunctionName));
+        let named = columns
+            .iter()
+            .any(|column| matches!(column.property, LaunchProperty::Signature | LaunchProperty::FunctionName));
         if named {
             drafts.start_run();
         }
@@ -69,7 +78,7 @@ impl CounterTable {
     }
 
     /// The fewest cells of a whole row.
-    pub fn least_width(&self, drafts: &Drafts) -> usize {
+    pub fn least_width(&self, drafts: &LaunchDrafts) -> usize {
         match *self {
             Self::Long { value, .. } => value + 1,
             Self::Wide { width, .. } => width,
@@ -78,12 +87,12 @@ impl CounterTable {
     }
 
     /// Drops what a cut in the next row leaves incomplete.
-    pub fn cut(&self, row: &Row<'_>, drafts: &mut Drafts) {
+    pub fn cut(&self, row: &PageRow<'_>, drafts: &mut LaunchDrafts) {
         match self {
             Self::Long { launch, .. } => {
                 let id = launch
                     .iter()
-                    .find(|column| column.property == Property::Id)
+                    .find(|column| column.property == LaunchProperty::Id)
                     .filter(|column| row.cells.len() > column.at + 1);
                 let next_began = id
                     .and_then(|id| whole_number(row.cell(id.at)))
@@ -97,7 +106,7 @@ impl CounterTable {
     }
 
     /// Rows that do not fit, such as the program's own output, are passed over.
-    pub fn push(&mut self, row: &Row<'_>, drafts: &mut Drafts) -> Result<(), ImportError> {
+    pub fn push(&mut self, row: &PageRow<'_>, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let resplit = match self {
             Self::Long { width, .. } | Self::Wide { width, .. }
                 if row.cells.len() > *width || row.raw.contains("\"<") =>
@@ -109,21 +118,22 @@ impl CounterTable {
         let row = resplit.as_ref().unwrap_or(row);
         match self {
             Self::Long { launch, name, unit, value, rule, .. } => {
-                let numbered = |column: &&Column| matches!(column.property, Property::Id | Property::Process);
+                let numbered =
+                    |column: &&CounterColumn| matches!(column.property, LaunchProperty::Id | LaunchProperty::Process);
                 let is_data = launch.iter().filter(numbered).all(|column| whole_number(row.cell(column.at)).is_some());
                 if !is_data || row.cells.len() <= *name || row.cell(*name).is_empty() && row.cell(*rule).is_empty() {
                     return Ok(());
                 }
                 drafts.witness(row.cell(*value));
                 // The capability follows from the device, and a spreadsheet takes it for a number and may rewrite it.
-                let names_launch = |column: &&Column| column.property != Property::Capability;
+                let names_launch = |column: &&CounterColumn| column.property != LaunchProperty::Capability;
                 let key = launch.iter().filter(names_launch).flat_map(|column| [row.cell(column.at), "\n"]);
                 let (draft, is_new) = drafts.keyed(key.collect())?;
                 let lacks_arch = draft.launch.arch.is_none();
                 for column in launch.iter().filter(|column| is_new || lacks_arch && !names_launch(column)) {
                     draft.set(column.property, "", row.cell(column.at), row.number)?;
                 }
-                if let Some(property) = Property::titled(row.cell(*name)) {
+                if let Some(property) = LaunchProperty::titled(row.cell(*name)) {
                     draft.set(property, row.cell(*unit), row.cell(*value), row.number)?;
                 }
                 quotes(row.cell(*rule)).into_iter().try_for_each(|quote| draft.take_quote(quote, row.number))

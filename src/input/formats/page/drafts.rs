@@ -3,14 +3,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::number::{Cell, DecimalMark, unit_size, whole_number};
-use super::property::Property;
-use super::rules::Quote;
-use crate::input::formats::shape::Sides;
+use super::number::{DecimalMark, NumberCell, unit_size, whole_number};
+use super::property::LaunchProperty;
+use super::rules::QuotedCounts;
+use crate::input::formats::shape::ShapeBuilder;
 use crate::input::formats::{ImportError, MAX_LAUNCHES};
 use crate::profile::{KernelName, Launch, Metric, Workload};
 
-struct Value {
+struct UnparsedMetric {
     metric: Metric,
     line: u64,
     unit: f64,
@@ -18,55 +18,56 @@ struct Value {
 }
 
 #[derive(Default)]
-pub struct Draft {
+pub struct LaunchDraft {
     pub launch: Launch,
-    values: Vec<Value>,
-    sides: Sides,
+    values: Vec<UnparsedMetric>,
+    sides: ShapeBuilder,
 }
 
-impl Draft {
-    pub fn set(&mut self, property: Property, unit: &str, text: &str, line: u64) -> Result<(), ImportError> {
+impl LaunchDraft {
+    pub fn set(&mut self, property: LaunchProperty, unit: &str, text: &str, line: u64) -> Result<(), ImportError> {
         let launch = &mut self.launch;
         match property {
             _ if text.is_empty() => {}
-            Property::Id => launch.id = whole_number(text).unwrap_or(launch.id),
-            Property::Process => {
+            LaunchProperty::Id => launch.id = whole_number(text).unwrap_or(launch.id),
+            LaunchProperty::Process => {
                 launch.process = whole_number(text.trim_start_matches('[').split(']').next().unwrap_or(text))
             }
             // The GUI's shortened names have dots in place of what they leave out.
-            Property::FunctionName if text.contains("..") => {}
-            Property::Signature | Property::FunctionName => {
+            LaunchProperty::FunctionName if text.contains("..") => {}
+            LaunchProperty::Signature | LaunchProperty::FunctionName => {
                 let name = KernelName::from_page(text);
                 launch.name = KernelName { mangled: launch.name.mangled.take().or(name.mangled), ..name };
                 launch.workload = text.parse().unwrap_or(Workload::Kernel);
             }
-            Property::Mangled => launch.name.mangled = Some(text.into()),
+            LaunchProperty::Mangled => launch.name.mangled = Some(text.into()),
             // The Details page also has a metric of each name, which is the product of the sides.
-            Property::Grid | Property::Block if text.split([',', ';']).count() != 3 || !text.contains([' ', '(']) => {}
-            Property::Grid => launch.grid = text.parse().ok(),
-            Property::Block => launch.block = text.parse().ok(),
-            Property::Side(side) => self.sides.set(side, whole_number(text)),
-            Property::Grouping => {}
-            Property::Device => launch.device = Some(text.into()),
-            Property::Capability => launch.arch = text.parse().ok(),
+            LaunchProperty::Grid | LaunchProperty::Block
+                if text.split([',', ';']).count() != 3 || !text.contains([' ', '(']) => {}
+            LaunchProperty::Grid => launch.grid = text.parse().ok(),
+            LaunchProperty::Block => launch.block = text.parse().ok(),
+            LaunchProperty::Side(side) => self.sides.set(side, whole_number(text)),
+            LaunchProperty::Grouping => {}
+            LaunchProperty::Device => launch.device = Some(text.into()),
+            LaunchProperty::Capability => launch.arch = text.parse().ok(),
             // Each range reads `"domain:name:payload…"`.
-            Property::Nvtx => {
+            LaunchProperty::Nvtx => {
                 launch.nvtx.extend(text.split('"').filter_map(|range| range.split(':').nth(1)).map(str::to_owned))
             }
-            Property::Invocations => launch.averaged_over = whole_number(text),
-            Property::Metric(Metric::Duration) if text.trim().to_ascii_lowercase().ends_with("nan") => {
+            LaunchProperty::Invocations => launch.averaged_over = whole_number(text),
+            LaunchProperty::Metric(Metric::Duration) if text.trim().to_ascii_lowercase().ends_with("nan") => {
                 launch.has_failed = true
             }
-            Property::Metric(metric) if self.values.iter().any(|value| value.metric == metric) => {}
+            LaunchProperty::Metric(metric) if self.values.iter().any(|value| value.metric == metric) => {}
             // ncu scales times and sizes, so without their units they are unknown.
-            Property::Metric(metric) if unit.is_empty() && metric.is_scaled() => {}
-            Property::Metric(metric) => {
+            LaunchProperty::Metric(metric) if unit.is_empty() && metric.is_scaled() => {}
+            LaunchProperty::Metric(metric) => {
                 let unit = unit_size(unit).ok_or_else(|| ImportError::Unit {
                     line,
                     what: metric.name(),
                     found: unit.into(),
                 })?;
-                self.values.push(Value { metric, line, unit, text: text.into() });
+                self.values.push(UnparsedMetric { metric, line, unit, text: text.into() });
             }
         }
         Ok(())
@@ -76,17 +77,21 @@ impl Draft {
         self.values.iter().any(|value| value.metric == metric)
     }
 
-    pub fn take_quote(&mut self, Quote { rule, counts }: Quote<'_>, line: u64) -> Result<(), ImportError> {
+    pub fn take_quote(
+        &mut self,
+        QuotedCounts { rule, counts }: QuotedCounts<'_>,
+        line: u64,
+    ) -> Result<(), ImportError> {
         if !self.launch.ncu_rules.contains(&rule) {
             self.launch.ncu_rules.push(rule);
         }
-        counts.into_iter().try_for_each(|(metric, count)| self.set(Property::Metric(metric), "", count, line))
+        counts.into_iter().try_for_each(|(metric, count)| self.set(LaunchProperty::Metric(metric), "", count, line))
     }
 
     fn finish(self, mark: Option<DecimalMark>) -> Result<Launch, ImportError> {
         let mut launch = self.launch;
-        for Value { metric, line, unit, text } in &self.values {
-            let cell = Cell { line: *line, what: metric.name(), text };
+        for UnparsedMetric { metric, line, unit, text } in &self.values {
+            let cell = NumberCell { line: *line, what: metric.name(), text };
             let value = if metric.is_count() {
                 cell.count(*unit)?.map(|count| count as f64)
             } else {
@@ -107,8 +112,8 @@ impl Draft {
 }
 
 #[derive(Default)]
-pub struct Drafts {
-    drafts: Vec<Draft>,
+pub struct LaunchDrafts {
+    drafts: Vec<LaunchDraft>,
     /// The position at which each run but the first begins.
     runs: Vec<usize>,
     /// Of the last run.
@@ -116,19 +121,19 @@ pub struct Drafts {
     mark: Option<DecimalMark>,
 }
 
-impl Drafts {
+impl LaunchDrafts {
     pub fn len(&self) -> usize {
         self.drafts.len()
     }
 
-    pub fn start(&mut self) -> Result<&mut Draft, ImportError> {
+    pub fn start(&mut self) -> Result<&mut LaunchDraft, ImportError> {
         let position = self.drafts.len();
         if position == MAX_LAUNCHES {
             return Err(ImportError::limit("launches", MAX_LAUNCHES as u64));
         }
         let id = position.saturating_sub(self.runs.last().copied().unwrap_or(0)) as u32;
         let launch = Launch { id, name: KernelName::unknown(), ..Launch::default() };
-        self.drafts.push(Draft { launch, ..Draft::default() });
+        self.drafts.push(LaunchDraft { launch, ..LaunchDraft::default() });
         Ok(&mut self.drafts[position])
     }
 
@@ -141,7 +146,7 @@ impl Drafts {
     }
 
     /// The launch that `key` names, and whether it is new. A sorted sheet scatters a launch's rows.
-    pub fn keyed(&mut self, key: String) -> Result<(&mut Draft, bool), ImportError> {
+    pub fn keyed(&mut self, key: String) -> Result<(&mut LaunchDraft, bool), ImportError> {
         let next = self.drafts.len();
         match *self.by_key.entry(key).or_insert(next) {
             known if known < next => Ok((&mut self.drafts[known], false)),
@@ -149,11 +154,11 @@ impl Drafts {
         }
     }
 
-    pub fn get(&mut self, position: usize) -> Option<&mut Draft> {
+    pub fn get(&mut self, position: usize) -> Option<&mut LaunchDraft> {
         self.drafts.get_mut(position)
     }
 
-    pub fn last(&mut self) -> Option<&mut Draft> {
+    pub fn last(&mut self) -> Option<&mut LaunchDraft> {
         self.drafts.last_mut()
     }
 

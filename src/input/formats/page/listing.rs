@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::input::formats::ImportError;
 use crate::input::formats::counts::{MAX_INSTRUCTIONS, PerMetric};
 use crate::profile::{
-    Code, Frame, FrameId, Function, INSTRUCTION_BYTES, KernelName, LineTable, Location, Offset, SourceFile,
+    Frame, FrameId, Function, FunctionCode, INSTRUCTION_BYTES, KernelName, LineTable, Location, Offset, SourceFile,
 };
 use crate::sass;
 
@@ -20,7 +20,7 @@ pub struct InstructionRow {
 }
 
 /// What the text shows of a function's place in its launch.
-pub struct Shape {
+pub struct CallRole {
     pub is_callee: bool,
     /// Calls to absolute addresses.
     pub calls: Vec<(Offset, u64)>,
@@ -67,7 +67,7 @@ pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
 }
 
 /// `rows` are sorted by address and not empty; an address may repeat.
-pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function, Shape), ImportError> {
+pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function, CallRole), ImportError> {
     let base = rows[0].address;
     let length = (rows[rows.len() - 1].address - base) / u64::from(INSTRUCTION_BYTES) + 1;
     let limit = MAX_INSTRUCTIONS.min(4096 + rows.len() * 16) as u64;
@@ -83,8 +83,8 @@ pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function,
     let calls =
         rows.iter().filter(|row| row.text.contains("CALL.ABS")).filter_map(|row| Some((offset(row), target(row)?)));
     let has = |wanted| rows.iter().any(|row| mnemonic(row) == wanted);
-    let shape = Shape { is_callee: has("RET") && !has("EXIT"), calls: calls.collect() };
-    let code = if aligned { Code::Text { base, lines } } else { Code::Absent };
+    let shape = CallRole { is_callee: has("RET") && !has("EXIT"), calls: calls.collect() };
+    let code = if aligned { FunctionCode::Text { base, lines } } else { FunctionCode::Absent };
     Ok((Function { name: name.plain.to_string(), code, lines: line_table(rows), ..Function::default() }, shape))
 }
 

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashSet;
 
-use super::drafts::Drafts;
+use super::drafts::LaunchDrafts;
 use super::number::{unit_size, whole_number};
-use super::pages::Pages;
+use super::pages::PageReader;
 use super::prefix::is_process;
-use super::property::Property;
+use super::property::LaunchProperty;
 use super::rules::quotes;
 use crate::input::formats::ImportError;
 use crate::profile::Metric;
@@ -25,13 +25,13 @@ const MAX_RULE_BYTES: usize = 4096;
 const RULE_KINDS: [&str; 4] = ["OPT ", "INF ", "WRN ", "ERR "];
 
 #[derive(Default)]
-pub struct Log {
+pub struct LogReader {
     process: Option<u32>,
     /// Those of the current run. One that comes again starts the next.
     processes: FxHashSet<u32>,
     /// A summary by GPU gives it once, above its kernels.
     capability: String,
-    open: Option<Open>,
+    open: Option<OpenLaunch>,
     /// Lines of dashes since the last blank line. A table has two, or three with its titles.
     dashes: usize,
     titled: bool,
@@ -42,7 +42,7 @@ pub struct Log {
 
 /// The launch that figures belong to, by its position among the drafts.
 #[derive(Clone, Copy)]
-enum Open {
+enum OpenLaunch {
     Headed(usize),
     /// Its figures came without a heading.
     Pasted(usize),
@@ -59,8 +59,8 @@ pub fn is_heading(line: &str) -> bool {
     is_process(line.trim_start()) || launch_heading(line).is_some()
 }
 
-impl Log {
-    pub fn push(&mut self, line: &str, number: u64, pages: &mut Pages) -> Result<(), ImportError> {
+impl LogReader {
+    pub fn push(&mut self, line: &str, number: u64, pages: &mut PageReader) -> Result<(), ImportError> {
         // A mail or a forum quotes with `>`.
         let text = line.trim_start_matches(['>', ' ', '\t']).trim_end();
         if is_process(text) {
@@ -78,7 +78,7 @@ impl Log {
         Ok(())
     }
 
-    fn start_process(&mut self, text: &str, pages: &mut Pages) {
+    fn start_process(&mut self, text: &str, pages: &mut PageReader) {
         self.process = text[1..].split(']').next().and_then(whole_number);
         if let Some(process) = self.process.filter(|_| !pages.has_table())
             && !self.processes.insert(process)
@@ -88,23 +88,28 @@ impl Log {
         }
     }
 
-    fn start_launch(&mut self, heading: &Captures<'_>, number: u64, drafts: &mut Drafts) -> Result<(), ImportError> {
-        self.open = Some(Open::Headed(drafts.len()));
+    fn start_launch(
+        &mut self,
+        heading: &Captures<'_>,
+        number: u64,
+        drafts: &mut LaunchDrafts,
+    ) -> Result<(), ImportError> {
+        self.open = Some(OpenLaunch::Headed(drafts.len()));
         let draft = drafts.start()?;
         draft.launch.process = self.process;
         let part = |name| heading.name(name).map_or("", |part| part.as_str());
         let after = |label| part("rest").split(", ").find_map(|item| item.strip_prefix(label));
         let properties = [
-            (Property::Signature, part("name")),
-            (Property::Grid, part("grid")),
-            (Property::Block, part("block")),
-            (Property::Capability, after("CC ").unwrap_or(&self.capability)),
-            (Property::Invocations, after("Invocations ").unwrap_or("")),
+            (LaunchProperty::Signature, part("name")),
+            (LaunchProperty::Grid, part("grid")),
+            (LaunchProperty::Block, part("block")),
+            (LaunchProperty::Capability, after("CC ").unwrap_or(&self.capability)),
+            (LaunchProperty::Invocations, after("Invocations ").unwrap_or("")),
         ];
         properties.into_iter().try_for_each(|(property, text)| draft.set(property, "", text, number))
     }
 
-    fn push_body(&mut self, text: &str, number: u64, drafts: &mut Drafts) -> Result<(), ImportError> {
+    fn push_body(&mut self, text: &str, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let starts_rule = RULE_KINDS.iter().any(|kind| text.starts_with(kind));
         if starts_rule || text.is_empty() || text.starts_with("Section:") {
             self.end_paragraph(number, drafts)?;
@@ -117,7 +122,7 @@ impl Log {
             self.dashes += 1;
         } else if text.starts_with("Metric Name") {
             (self.unruled, self.dashes, self.titled) = (self.dashes == 0 || text.ends_with("Guidance"), 1, true);
-        } else if self.is_in_table() && (self.titled || matches!(self.open, Some(Open::Headed(_)))) {
+        } else if self.is_in_table() && (self.titled || matches!(self.open, Some(OpenLaunch::Headed(_)))) {
             self.push_metric(text, number, drafts)?;
         } else if text.split_ascii_whitespace().next().is_some_and(|first| first.contains('_')) {
             self.push_metric(&text.replace([':', '='], " "), number, drafts)?;
@@ -140,7 +145,7 @@ impl Log {
     }
 
     /// `name [unit] value`, where a name may hold spaces and a summary has three values, the mean last.
-    fn push_metric(&mut self, text: &str, number: u64, drafts: &mut Drafts) -> Result<(), ImportError> {
+    fn push_metric(&mut self, text: &str, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let words: Vec<_> = without_instances(text).split_ascii_whitespace().collect();
         let is_summary =
             self.position().and_then(|at| drafts.get(at)).is_some_and(|draft| draft.launch.averaged_over.is_some());
@@ -148,23 +153,23 @@ impl Log {
         let label = &label[..label.len().saturating_sub(if is_summary { 2 } else { 0 })];
         drafts.witness(value);
         let with_unit =
-            || label.split_last().and_then(|(unit, name)| Some((Property::titled(&name.join(" "))?, *unit)));
+            || label.split_last().and_then(|(unit, name)| Some((LaunchProperty::titled(&name.join(" "))?, *unit)));
         let Some((property, unit)) =
-            Property::titled(&label.join(" ")).map(|property| (property, "")).or_else(with_unit)
+            LaunchProperty::titled(&label.join(" ")).map(|property| (property, "")).or_else(with_unit)
         else {
             return Ok(());
         };
         let is_number = value.starts_with(|c: char| c.is_ascii_digit());
         let metric = match property {
             // A failed launch has `(!) nan`.
-            Property::Metric(Metric::Duration) if value.ends_with("nan") => Some(Metric::Duration),
+            LaunchProperty::Metric(Metric::Duration) if value.ends_with("nan") => Some(Metric::Duration),
             // Outside a table, a sentence may start with a metric's name.
-            Property::Metric(metric)
+            LaunchProperty::Metric(metric)
                 if is_number && (self.is_in_table() && unit != "(!)" || unit_size(unit).is_some()) =>
             {
                 Some(metric)
             }
-            Property::Side(_) if is_number => None,
+            LaunchProperty::Side(_) if is_number => None,
             _ => return Ok(()),
         };
         let position = self.launch_for(metric, drafts)?;
@@ -172,25 +177,25 @@ impl Log {
     }
 
     fn position(&self) -> Option<usize> {
-        self.open.map(|(Open::Headed(position) | Open::Pasted(position))| position)
+        self.open.map(|(OpenLaunch::Headed(position) | OpenLaunch::Pasted(position))| position)
     }
 
     /// Without headings, only a figure that comes again shows that another launch has begun.
-    fn launch_for(&mut self, metric: Option<Metric>, drafts: &mut Drafts) -> Result<usize, ImportError> {
+    fn launch_for(&mut self, metric: Option<Metric>, drafts: &mut LaunchDrafts) -> Result<usize, ImportError> {
         let mut has_it = |position| drafts.get(position).zip(metric).is_some_and(|(draft, metric)| draft.has(metric));
         match self.open {
-            Some(Open::Headed(position)) => Ok(position),
-            Some(Open::Pasted(position)) if !has_it(position) => Ok(position),
+            Some(OpenLaunch::Headed(position)) => Ok(position),
+            Some(OpenLaunch::Pasted(position)) if !has_it(position) => Ok(position),
             _ => {
                 let position = drafts.len();
                 drafts.start()?;
-                self.open = Some(Open::Pasted(position));
+                self.open = Some(OpenLaunch::Pasted(position));
                 Ok(position)
             }
         }
     }
 
-    fn end_paragraph(&mut self, number: u64, drafts: &mut Drafts) -> Result<(), ImportError> {
+    fn end_paragraph(&mut self, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let paragraph = std::mem::take(&mut self.paragraph);
         for quote in quotes(&paragraph) {
             if quote.counts.is_empty() && self.open.is_none() {
@@ -202,14 +207,14 @@ impl Log {
         Ok(())
     }
 
-    pub fn end_launch(&mut self, number: u64, drafts: &mut Drafts) -> Result<(), ImportError> {
+    pub fn end_launch(&mut self, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         self.end_paragraph(number, drafts)?;
         (self.open, self.dashes, self.titled) = (None, 0, false);
         Ok(())
     }
 
-    pub fn finish(mut self, drafts: &mut Drafts) -> Result<(), ImportError> {
-        if let Some(Open::Headed(position)) = self.open.filter(|_| self.is_in_table()) {
+    pub fn finish(mut self, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
+        if let Some(OpenLaunch::Headed(position)) = self.open.filter(|_| self.is_in_table()) {
             drafts.truncate(position);
             return Err(ImportError::CutOff);
         }

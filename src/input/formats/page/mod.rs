@@ -15,6 +15,6 @@ mod sections;
 mod source;
 mod text;
 
-pub use self::pages::Pages;
-pub use self::row::Row;
+pub use self::pages::PageReader;
+pub use self::row::PageRow;
 pub use self::text::read;

@@ -4,7 +4,7 @@ use crate::input::formats::ImportError;
 
 /// A cell, and what to say if it is no number.
 #[derive(Clone, Copy)]
-pub struct Cell<'a> {
+pub struct NumberCell<'a> {
     pub line: u64,
     pub what: &'static str,
     pub text: &'a str,
@@ -45,7 +45,7 @@ fn significand(number: &str) -> &str {
     number.split(['e', 'E']).next().unwrap_or(number)
 }
 
-impl Cell<'_> {
+impl NumberCell<'_> {
     /// An exact count, whose thousands may be grouped by any mark.
     pub fn count(self, unit: f64) -> Result<Option<u64>, ImportError> {
         if let (Ok(count), 1.0) = (self.text.parse(), unit) {
@@ -95,7 +95,7 @@ impl Cell<'_> {
 }
 
 pub fn whole_number(text: &str) -> Option<u32> {
-    Cell { line: 0, what: "", text }.count(1.0).ok()??.try_into().ok()
+    NumberCell { line: 0, what: "", text }.count(1.0).ok()??.try_into().ok()
 }
 
 /// How many base units (nanoseconds, bytes, events) a unit holds.
@@ -134,8 +134,8 @@ pub fn unit_size(unit: &str) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn cell(text: &str) -> Cell<'_> {
-        Cell { line: 1, what: "x", text }
+    fn cell(text: &str) -> NumberCell<'_> {
+        NumberCell { line: 1, what: "x", text }
     }
 
     #[test]

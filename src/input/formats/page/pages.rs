@@ -1,16 +1,16 @@
 //! Hands each row to the table that it belongs to.
 
 use super::counters::CounterTable;
-use super::drafts::Drafts;
+use super::drafts::LaunchDrafts;
 use super::number::DecimalMark;
-use super::row::Row;
+use super::row::PageRow;
 use super::source::SourcePage;
 use crate::input::formats::{ImportError, Imported};
-use crate::profile::{Form, Profile};
+use crate::profile::{InputForm, Profile};
 
 /// The table whose rows are coming.
 #[derive(Default)]
-enum Table {
+enum CurrentTable {
     #[default]
     None,
     Counters(CounterTable),
@@ -19,60 +19,62 @@ enum Table {
 
 /// Reads the rows of any pages, one after the other.
 #[derive(Default)]
-pub struct Pages {
-    table: Table,
-    pub(super) drafts: Drafts,
+pub struct PageReader {
+    table: CurrentTable,
+    pub(super) drafts: LaunchDrafts,
     source: SourcePage,
 }
 
-impl Pages {
+impl PageReader {
     /// Says whether a table has begun.
-    pub fn push(&mut self, row: &Row<'_>) -> Result<bool, ImportError> {
+    pub fn push(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
         if let Some(table) = CounterTable::headed_by(row, &mut self.drafts)? {
-            self.table = Table::Counters(table);
-        } else if !matches!(self.table, Table::Counters(CounterTable::Transposed { .. }))
+            self.table = CurrentTable::Counters(table);
+        } else if !matches!(self.table, CurrentTable::Counters(CounterTable::Transposed { .. }))
             && self.source.take_heading(row)?
         {
-            self.table = Table::Source;
+            self.table = CurrentTable::Source;
         } else {
             match &mut self.table {
-                Table::None => return Ok(false),
-                Table::Counters(table) => table.push(row, &mut self.drafts)?,
-                Table::Source => self.source.push(row)?,
+                CurrentTable::None => return Ok(false),
+                CurrentTable::Counters(table) => table.push(row, &mut self.drafts)?,
+                CurrentTable::Source => self.source.push(row)?,
             }
         }
         Ok(true)
     }
 
     pub(super) fn has_table(&self) -> bool {
-        !matches!(self.table, Table::None)
+        !matches!(self.table, CurrentTable::None)
     }
 
     pub(super) fn end_table(&mut self) {
         if self.has_table() {
-            self.table = Table::None;
+            self.table = CurrentTable::None;
             self.drafts.start_run();
         }
     }
 
     /// Whether a last line without a line break is the start of a row.
-    pub(super) fn is_cut(&self, row: &Row<'_>) -> bool {
+    pub(super) fn is_cut(&self, row: &PageRow<'_>) -> bool {
         let least = match &self.table {
-            Table::None => return row.raw.starts_with("\"ID\",\"Process") || row.raw.starts_with("\"Kernel Name\","),
-            Table::Counters(table) => table.least_width(&self.drafts),
-            Table::Source => self.source.least_width(),
+            CurrentTable::None => {
+                return row.raw.starts_with("\"ID\",\"Process") || row.raw.starts_with("\"Kernel Name\",");
+            }
+            CurrentTable::Counters(table) => table.least_width(&self.drafts),
+            CurrentTable::Source => self.source.least_width(),
         };
         let open_quote = row.raw.starts_with('"') && (row.raw.matches('"').count() % 2 == 1);
         open_quote || row.cells.len() < least && (row.raw.starts_with('"') || row.cells.len() > 1)
     }
 
     /// Drops what would be incomplete without this row.
-    pub(super) fn drop_incomplete(&mut self, row: &Row<'_>) {
+    pub(super) fn drop_incomplete(&mut self, row: &PageRow<'_>) {
         match &self.table {
-            Table::None => {}
-            Table::Counters(table) => table.cut(row, &mut self.drafts),
-            Table::Source if row.raw.starts_with("\"Kernel") => {}
-            Table::Source => self.source.sections.cut(),
+            CurrentTable::None => {}
+            CurrentTable::Counters(table) => table.cut(row, &mut self.drafts),
+            CurrentTable::Source if row.raw.starts_with("\"Kernel") => {}
+            CurrentTable::Source => self.source.sections.cut(),
         }
     }
 
@@ -82,7 +84,7 @@ impl Pages {
         let mut profiles = Vec::new();
         match self.drafts.finish(decimal_point.then_some(DecimalMark::Point)) {
             Ok(runs) => {
-                let page = |launches| Profile { launches, form: Form::CounterPage, ..Profile::default() };
+                let page = |launches| Profile { launches, form: InputForm::CounterPage, ..Profile::default() };
                 profiles.extend(runs.into_iter().map(page));
             }
             Err(error) => damage = damage.or(Some(error)),

@@ -7,7 +7,7 @@ use regex::Regex;
 
 /// The lines of a job's ranks are interleaved, so each is read apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(u32);
+pub struct JobRank(u32);
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").expect("valid"));
 
@@ -28,7 +28,7 @@ pub fn without_colours(line: &str) -> Cow<'_, str> {
 }
 
 /// The rank that printed a line, and what it printed.
-pub fn split(line: &str) -> (Option<Rank>, &str) {
+pub fn split(line: &str) -> (Option<JobRank>, &str) {
     // Most lines of a large page end here.
     if line.starts_with('"') || line.starts_with("     ") {
         return (None, line);
@@ -38,7 +38,7 @@ pub fn split(line: &str) -> (Option<Rank>, &str) {
     match found.name("label") {
         None => (None, rest),
         Some(label) if is_process(&line[label.start()..]) => (None, &line[label.start()..]),
-        Some(_) => (found.iter().skip(2).flatten().find_map(|rank| rank.as_str().parse().ok()).map(Rank), rest),
+        Some(_) => (found.iter().skip(2).flatten().find_map(|rank| rank.as_str().parse().ok()).map(JobRank), rest),
     }
 }
 
@@ -68,7 +68,7 @@ mod tests {
             ("10:00:00  3: ", Some(3)),
         ] {
             for line in ["[77] demo@127.0.0.1", "\"0x10\",\"@P0 LDS R0, [R1]\"", "==PROF== Connected", ""] {
-                assert_eq!(split(&format!("{prefix}{line}")), (rank.map(Rank), line), "{prefix}");
+                assert_eq!(split(&format!("{prefix}{line}")), (rank.map(JobRank), line), "{prefix}");
             }
         }
     }

@@ -1,10 +1,10 @@
 //! What a column or row of a counter page holds.
 
-use crate::input::formats::shape::Side;
+use crate::input::formats::shape::DimensionMetric;
 use crate::profile::Metric;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Property {
+pub enum LaunchProperty {
     Id,
     Process,
     Signature,
@@ -12,7 +12,7 @@ pub enum Property {
     Mangled,
     Grid,
     Block,
-    Side(Side),
+    Side(DimensionMetric),
     Device,
     Capability,
     Nvtx,
@@ -22,7 +22,7 @@ pub enum Property {
     Metric(Metric),
 }
 
-impl Property {
+impl LaunchProperty {
     /// In any case, and also as `Label (name)`, which `--print-metric-name label-name` gives.
     pub fn titled(title: &str) -> Option<Self> {
         let with_name = title.strip_suffix(')').and_then(|title| title.rsplit_once(" ("));
@@ -48,7 +48,7 @@ impl Property {
             "device" | "domain" => Self::Grouping,
             _ if title.starts_with("range:") => Self::Grouping,
             _ if title.contains("push/pop_range") || title.contains("start/stop_range") => Self::Nvtx,
-            _ => Metric::named(&title).map(Self::Metric).or_else(|| Side::named(&title).map(Self::Side))?,
+            _ => Metric::named(&title).map(Self::Metric).or_else(|| DimensionMetric::named(&title).map(Self::Side))?,
         })
     }
 }

@@ -14,13 +14,13 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// How a line ended.
 #[derive(PartialEq, Eq)]
-pub enum Ending {
+pub enum LineEnding {
     Newline,
     EndOfInput,
 }
 
 /// Reads up to LF, CR or CRLF.
-pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Ending, ImportError> {
+pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<LineEnding, ImportError> {
     line.clear();
     loop {
         let buffer = input.fill_buf()?;
@@ -35,15 +35,15 @@ pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Ending,
             _ if line.len() > MAX_LINE_BYTES => {
                 return Err(ImportError::limit("bytes in one line", MAX_LINE_BYTES as u64));
             }
-            Some(_) => return Ok(Ending::Newline),
-            None if length == 0 => return Ok(Ending::EndOfInput),
+            Some(_) => return Ok(LineEnding::Newline),
+            None if length == 0 => return Ok(LineEnding::EndOfInput),
             None => {}
         }
     }
 }
 
 /// A row of a page, from a file or from a database.
-pub struct Row<'a> {
+pub struct PageRow<'a> {
     /// Counted from 1.
     pub number: u64,
     /// The line before it was split.
@@ -51,7 +51,7 @@ pub struct Row<'a> {
     pub cells: Vec<&'a str>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> PageRow<'a> {
     /// An absent column or cell reads as empty.
     pub fn cell(&self, column: impl Into<Option<usize>>) -> &'a str {
         column.into().and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim())
@@ -74,18 +74,18 @@ impl<'a> Row<'a> {
     }
 }
 
-pub struct Splitter {
+pub struct RowSplitter {
     reader: Reader,
     text: Vec<u8>,
     ends: Vec<usize>,
 }
 
-impl Splitter {
+impl RowSplitter {
     pub fn new(delimiter: u8) -> Self {
         Self { reader: ReaderBuilder::new().delimiter(delimiter).build(), text: Vec::new(), ends: vec![0; 256] }
     }
 
-    pub fn split<'a>(&'a mut self, raw: &'a str, number: u64) -> Row<'a> {
+    pub fn split<'a>(&'a mut self, raw: &'a str, number: u64) -> PageRow<'a> {
         self.reader.reset();
         self.text.resize(self.text.len().max(raw.len() + 1), 0);
         let (mut input, mut written, mut count) = (raw.as_bytes(), 0, 0);
@@ -104,6 +104,6 @@ impl Splitter {
         let mut start = 0;
         let cells =
             self.ends[..count].iter().map(|&end| text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default());
-        Row { number, raw, cells: cells.collect() }
+        PageRow { number, raw, cells: cells.collect() }
     }
 }

@@ -7,16 +7,16 @@ use regex::Regex;
 use crate::profile::{Metric, NcuRule};
 
 /// Each group is a count, of the metric at its position.
-struct Sentence {
+struct RuleSentence {
     rule: NcuRule,
     pattern: Regex,
     metrics: &'static [Metric],
 }
 
-static SENTENCES: LazyLock<[Sentence; 3]> = LazyLock::new(|| {
+static SENTENCES: LazyLock<[RuleSentence; 3]> = LazyLock::new(|| {
     let sentence = |rule, words: &str, metrics| {
         let pattern = words.replace(' ', r"\s*").replace('#', r"(\d[\d,]*)");
-        Sentence { rule, pattern: Regex::new(&pattern).expect("valid"), metrics }
+        RuleSentence { rule, pattern: Regex::new(&pattern).expect("valid"), metrics }
     };
     let counter = |access: &str, metrics| {
         let requests = format!(
@@ -37,21 +37,21 @@ static SENTENCES: LazyLock<[Sentence; 3]> = LazyLock::new(|| {
     ]
 });
 
-pub struct Quote<'a> {
+pub struct QuotedCounts<'a> {
     pub rule: NcuRule,
     pub counts: Vec<(Metric, &'a str)>,
 }
 
-pub fn quotes(text: &str) -> Vec<Quote<'_>> {
+pub fn quotes(text: &str) -> Vec<QuotedCounts<'_>> {
     if !text.contains("shared") {
         return Vec::new();
     }
     let mut quotes = Vec::new();
-    for Sentence { rule, pattern, metrics } in &*SENTENCES {
+    for RuleSentence { rule, pattern, metrics } in &*SENTENCES {
         for found in pattern.captures_iter(text) {
             let groups = metrics.iter().zip(found.iter().skip(1));
             let counts = groups.filter_map(|(&metric, count)| Some((metric, count?.as_str())));
-            quotes.push(Quote { rule: *rule, counts: counts.collect() });
+            quotes.push(QuotedCounts { rule: *rule, counts: counts.collect() });
         }
     }
     quotes

@@ -11,15 +11,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use strum::IntoEnumIterator;
 
 use super::listing::{self, InstructionRow};
-use crate::input::formats::counts::{Counts, MAX_INSTRUCTIONS, PerMetric, tell_excess};
+use crate::input::formats::counts::{ExecutionBuilder, MAX_INSTRUCTIONS, PerMetric, tell_excess};
 use crate::input::formats::{ImportError, MAX_LAUNCHES};
 use crate::profile::{
-    Code, Execution, Form, Function, KernelName, Launch, LineCost, Location, Metric, Offset, Profile, Provenance,
-    SourceMetric, SourceText, Sources, known_total,
+    Execution, Function, FunctionCode, InputForm, KernelName, Launch, LineCost, Location, Metric, Offset, Profile,
+    Provenance, SourceMetric, SourceText, Sources, known_total,
 };
 
 /// The rows of one function in one launch, so far.
-struct Open {
+struct OpenSection {
     position: usize,
     files: FxHashSet<Option<Arc<str>>>,
     rows: Vec<InstructionRow>,
@@ -28,22 +28,22 @@ struct Open {
 }
 
 /// One function in one launch.
-struct Section {
+struct FunctionSection {
     name: KernelName,
     execution: Execution,
     totals: PerMetric<Option<u64>>,
     /// Of every count, stall samples included, in which two real launches differ.
     fingerprint: u64,
     by_file: bool,
-    shape: listing::Shape,
+    shape: listing::CallRole,
 }
 
 #[derive(Default)]
-pub struct Sections {
+pub struct FunctionSections {
     pub line_costs: Option<Vec<LineCost>>,
     current: Option<Arc<str>>,
-    open: FxHashMap<Arc<str>, Open>,
-    closed: BTreeMap<usize, Section>,
+    open: FxHashMap<Arc<str>, OpenSection>,
+    closed: BTreeMap<usize, FunctionSection>,
     opened: usize,
     functions: FxHashSet<Arc<Function>>,
     sources: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
@@ -51,7 +51,7 @@ pub struct Sections {
     fault: Option<ImportError>,
 }
 
-impl Sections {
+impl FunctionSections {
     /// Starts a function's section. A file that comes again belongs to its next launch.
     pub fn open(&mut self, name: &str, file: Option<Arc<str>>) -> Result<(), ImportError> {
         let name: Arc<str> = name.into();
@@ -64,7 +64,8 @@ impl Sections {
             return Err(ImportError::limit("sections", MAX_LAUNCHES as u64));
         }
         self.opened += 1;
-        let fresh = Open { position: self.opened, files: FxHashSet::default(), rows: Vec::new(), is_edited: false };
+        let fresh =
+            OpenSection { position: self.opened, files: FxHashSet::default(), rows: Vec::new(), is_edited: false };
         self.open.entry(name.clone()).or_insert(fresh).files.insert(file);
         self.current = Some(name);
         Ok(())
@@ -94,7 +95,7 @@ impl Sections {
         else {
             return;
         };
-        let fits = |open: &Open| listing::has_holes_around(&open.rows, address);
+        let fits = |open: &OpenSection| listing::has_holes_around(&open.rows, address);
         if self.open.get(KernelName::UNKNOWN).is_some_and(fits)
             && let Some((unnamed, named)) = self.open.remove(KernelName::UNKNOWN).zip(self.open.get_mut(name))
         {
@@ -125,7 +126,7 @@ impl Sections {
 
     /// Drops a section that lacks rows. Only the page's `last` can be cut off.
     fn close(&mut self, name: &str, is_last: bool) -> Result<(), ImportError> {
-        let Some(Open { position, files, mut rows, is_edited }) = self.open.remove(name) else { return Ok(()) };
+        let Some(OpenSection { position, files, mut rows, is_edited }) = self.open.remove(name) else { return Ok(()) };
         if rows.is_empty() && !is_last {
             return Ok(());
         }
@@ -146,7 +147,7 @@ impl Sections {
         rows.dedup_by_key(|row| row.address);
         let collected = collected(&rows);
         let (mut counts, mut totals) =
-            (Counts::new(function, MAX_INSTRUCTIONS), collected.map(|is| is.then_some(0_u64)));
+            (ExecutionBuilder::new(function, MAX_INSTRUCTIONS), collected.map(|is| is.then_some(0_u64)));
         for row in &rows {
             for (metric, total) in SourceMetric::iter().zip(&mut totals) {
                 let Some(total) = total else { continue };
@@ -160,7 +161,7 @@ impl Sections {
         }
         let fingerprint = hash(rows.iter().map(|row| (row.address, row.counts)).collect::<Vec<_>>());
         let execution = counts.finish(&collected, None);
-        self.closed.insert(position, Section { name, execution, totals, fingerprint, by_file, shape });
+        self.closed.insert(position, FunctionSection { name, execution, totals, fingerprint, by_file, shape });
         Ok(())
     }
 
@@ -176,7 +177,7 @@ impl Sections {
         }
         let text = |(path, lines)| (path, Arc::new(SourceText { lines, provenance: Provenance::Excerpt }));
         let sources = Arc::new(Sources(self.sources.into_iter().map(text).collect()));
-        let mut profile = Profile { form: Form::SourcePage, ..Profile::default() };
+        let mut profile = Profile { form: InputForm::SourcePage, ..Profile::default() };
         let mut groups = group(self.closed.into_values());
         let listed = groups.len();
         groups.dedup_by_key(|group| hash(group.iter().map(|section| section.fingerprint).collect::<Vec<_>>()));
@@ -218,10 +219,10 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 /// Puts each kernel first among its callees, which precede it on the SASS page and follow it on the other.
-fn group(sections: impl Iterator<Item = Section>) -> Vec<Vec<Section>> {
-    let (mut groups, mut waiting): (Vec<Vec<Section>>, Vec<Section>) = Default::default();
+fn group(sections: impl Iterator<Item = FunctionSection>) -> Vec<Vec<FunctionSection>> {
+    let (mut groups, mut waiting): (Vec<Vec<FunctionSection>>, Vec<FunctionSection>) = Default::default();
     for section in sections {
-        let same = |other: &Section| other.fingerprint == section.fingerprint;
+        let same = |other: &FunctionSection| other.fingerprint == section.fingerprint;
         match groups.last_mut() {
             _ if !section.shape.is_callee => groups.push(std::iter::once(section).chain(waiting.drain(..)).collect()),
             Some(group) if section.by_file && !group[0].shape.calls.is_empty() => group.push(section),
@@ -233,7 +234,7 @@ fn group(sections: impl Iterator<Item = Section>) -> Vec<Vec<Section>> {
     groups
 }
 
-fn launch(mut group: Vec<Section>) -> Launch {
+fn launch(mut group: Vec<FunctionSection>) -> Launch {
     let mut launch = Launch { name: group[0].name.clone(), ..Launch::default() };
     let mut collected = PerMetric::<bool>::default();
     for metric in SourceMetric::iter() {
@@ -253,10 +254,10 @@ fn launch(mut group: Vec<Section>) -> Launch {
 }
 
 /// Names the callee of each call. ncu prints a target whole, or shifted left by a byte with junk above.
-fn link(group: &mut [Section]) {
-    let base = |section: &Section| match section.execution.function.code {
-        Code::Text { base, .. } => Some((base as u32, section.execution.function.name.clone())),
-        Code::Binary(_) | Code::Absent => None,
+fn link(group: &mut [FunctionSection]) {
+    let base = |section: &FunctionSection| match section.execution.function.code {
+        FunctionCode::Text { base, .. } => Some((base as u32, section.execution.function.name.clone())),
+        FunctionCode::Binary(_) | FunctionCode::Absent => None,
     };
     let names: FxHashMap<u32, String> = group.iter().filter_map(base).collect();
     for section in group.iter_mut().filter(|section| !section.shape.calls.is_empty()) {

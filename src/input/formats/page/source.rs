@@ -6,9 +6,9 @@ use arrayvec::ArrayVec;
 use strum::IntoEnumIterator;
 
 use super::listing::InstructionRow;
-use super::number::{Cell, whole_number};
-use super::row::Row;
-use super::sections::Sections;
+use super::number::{NumberCell, whole_number};
+use super::row::PageRow;
+use super::sections::FunctionSections;
 use crate::input::formats::ImportError;
 use crate::input::formats::counts::PerMetric;
 use crate::profile::{Cost, INSTRUCTION_BYTES, LineCost, Location, SourceMetric};
@@ -18,7 +18,7 @@ use crate::sass::cubin::tidy_path;
 const UNKNOWN_FILE: &str = "(unknown file)";
 
 #[derive(Clone, Copy)]
-struct Columns {
+struct SourceColumns {
     line: Option<usize>,
     address: Option<usize>,
     /// Those titled `Source`: one for a line's text and one for an instruction's, in either order.
@@ -31,7 +31,7 @@ struct Columns {
 
 /// What stands above a row of a page by file.
 #[derive(Clone, Copy, Default)]
-enum Above {
+enum RowAbove {
     #[default]
     Header,
     Line,
@@ -49,12 +49,12 @@ enum Heading {
 
 #[derive(Default)]
 pub struct SourcePage {
-    columns: Option<Columns>,
+    columns: Option<SourceColumns>,
     file: Option<Arc<str>>,
     /// The line above the instructions that are coming.
     line: Option<Location>,
-    above: Above,
-    pub sections: Sections,
+    above: RowAbove,
+    pub sections: FunctionSections,
 }
 
 impl Heading {
@@ -69,7 +69,7 @@ impl Heading {
     }
 
     /// With the name that it gives.
-    fn of<'a>(row: &Row<'a>) -> Option<(Self, &'a str)> {
+    fn of<'a>(row: &PageRow<'a>) -> Option<(Self, &'a str)> {
         // pandas adds row numbers, and titles for empty cells.
         let is_added = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit()) || cell.starts_with("Unnamed: ");
         match row.filled().filter(|cell| !is_added(cell)).take(3).collect::<ArrayVec<_, 3>>()[..] {
@@ -87,8 +87,8 @@ impl Heading {
     }
 }
 
-impl Columns {
-    fn headed_by(row: &Row<'_>) -> Result<Option<Self>, ImportError> {
+impl SourceColumns {
+    fn headed_by(row: &PageRow<'_>) -> Result<Option<Self>, ImportError> {
         // pandas and SQLite number a title that comes twice.
         let is_text = |title: &str| {
             title.split_at_checked("source".len()).is_some_and(|(start, rest)| {
@@ -122,19 +122,19 @@ impl Columns {
     }
 
     /// The other column titled `Source` is empty, or has a dash.
-    fn text<'a>(&self, row: &Row<'a>) -> Option<&'a str> {
+    fn text<'a>(&self, row: &PageRow<'a>) -> Option<&'a str> {
         let mut cells = self.texts.into_iter().flatten().filter_map(|at| row.cells.get(at).copied());
         cells.find(|cell| !matches!(cell.trim(), "" | "-"))
     }
 
-    fn counts(&self, row: &Row<'_>) -> Result<PerMetric<Option<u64>>, ImportError> {
+    fn counts(&self, row: &PageRow<'_>) -> Result<PerMetric<Option<u64>>, ImportError> {
         let mut counts = PerMetric::default();
         for metric in SourceMetric::iter() {
             counts[metric as usize] = match self.metrics[metric as usize].map(|at| row.cell(at)) {
                 None => None,
                 Some("-") => Some(0),
                 Some("") if self.from_gui => Some(0),
-                Some(text) => Cell { line: row.number, what: metric.name(), text }.count(1.0)?,
+                Some(text) => NumberCell { line: row.number, what: metric.name(), text }.count(1.0)?,
             };
         }
         Ok(counts)
@@ -143,14 +143,14 @@ impl Columns {
 
 impl SourcePage {
     /// Takes a row that names a function or a file, or that heads a table. Says whether it was one.
-    pub fn take_heading(&mut self, row: &Row<'_>) -> Result<bool, ImportError> {
+    pub fn take_heading(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
         match Heading::of(row) {
             Some((Heading::Kernel, name)) => self.sections.open(name, None)?,
             Some((Heading::Function, name)) => self.sections.open(name, self.file.clone())?,
             Some((Heading::File, path)) => self.file = Some(tidy_path("", path).into()),
             None => {
-                let Some(columns) = Columns::headed_by(row)? else { return Ok(false) };
-                (self.columns, self.line, self.above) = (Some(columns), None, Above::Header);
+                let Some(columns) = SourceColumns::headed_by(row)? else { return Ok(false) };
+                (self.columns, self.line, self.above) = (Some(columns), None, RowAbove::Header);
             }
         }
         Ok(true)
@@ -167,7 +167,7 @@ impl SourcePage {
         })
     }
 
-    pub fn push(&mut self, row: &Row<'_>) -> Result<(), ImportError> {
+    pub fn push(&mut self, row: &PageRow<'_>) -> Result<(), ImportError> {
         let Some(columns) = self.columns else {
             return if row.filled().count() > 2 { Err(ImportError::SourceHeader { line: row.number }) } else { Ok(()) };
         };
@@ -183,15 +183,15 @@ impl SourcePage {
         } else if let Some(address) = address(row.cell(columns.address)) {
             self.push_instruction(row, columns, address)?;
         } else if row.cell(columns.address) == "..." {
-            if matches!(self.above, Above::Line | Above::Skip) {
+            if matches!(self.above, RowAbove::Line | RowAbove::Skip) {
                 self.sections.mark_edited();
             }
-            self.above = Above::Skip;
+            self.above = RowAbove::Skip;
         }
         Ok(())
     }
 
-    fn push_instruction(&mut self, row: &Row<'_>, columns: Columns, address: u64) -> Result<(), ImportError> {
+    fn push_instruction(&mut self, row: &PageRow<'_>, columns: SourceColumns, address: u64) -> Result<(), ImportError> {
         let text = match (columns.text(row), row.cells.len() >= self.least_width().max(2)) {
             (Some(text), true) => text.trim().into(),
             (Some(_), false) => {
@@ -201,16 +201,16 @@ impl SourcePage {
             // The program's own output.
             (None, false) => return Ok(()),
         };
-        if let Above::Instruction(previous) = self.above
+        if let RowAbove::Instruction(previous) = self.above
             && address.saturating_sub(previous) > INSTRUCTION_BYTES.into()
         {
             self.sections.mark_edited();
         }
-        self.above = Above::Instruction(address);
+        self.above = RowAbove::Instruction(address);
         self.sections.add(InstructionRow { address, text, counts: columns.counts(row)?, place: self.line.clone() })
     }
 
-    fn push_line(&mut self, row: &Row<'_>, columns: Columns, line: u32) -> Result<(), ImportError> {
+    fn push_line(&mut self, row: &PageRow<'_>, columns: SourceColumns, line: u32) -> Result<(), ImportError> {
         let location = Location { file: self.file.clone().unwrap_or(UNKNOWN_FILE.into()), line };
         // ncu leaves quotes in the text unescaped; the dashes of the next two cells show where it ends.
         let unescaped = || {
@@ -228,10 +228,10 @@ impl SourcePage {
                 .line_costs
                 .get_or_insert_default()
                 .extend(touched.map(|cost| LineCost { location: location.clone(), cost }));
-        } else if matches!(self.above, Above::Line | Above::Skip) {
+        } else if matches!(self.above, RowAbove::Line | RowAbove::Skip) {
             self.sections.mark_edited();
         }
-        (self.line, self.above) = (Some(location), Above::Line);
+        (self.line, self.above) = (Some(location), RowAbove::Line);
         Ok(())
     }
 }

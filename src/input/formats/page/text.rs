@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use super::log::{self, Log};
-use super::pages::Pages;
-use super::prefix::{self, Rank};
+use super::log::{self, LogReader};
+use super::pages::PageReader;
+use super::prefix::{self, JobRank};
 use super::remarks::Remarks;
-use super::row::{Ending, Row, Splitter, read_line};
+use super::row::{LineEnding, PageRow, RowSplitter, read_line};
 use crate::input::formats::{ImportError, Imported, MAX_LAUNCHES};
 
 /// Spreadsheets in many locales save with semicolons.
@@ -16,28 +16,31 @@ const DELIMITERS: [u8; 3] = *b",;\t";
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
 
 pub fn read(input: impl BufRead) -> Imported {
-    let mut text =
-        Text { splitters: DELIMITERS.map(Splitter::new), streams: BTreeMap::new(), remarks: Remarks::default() };
+    let mut text = TextReader {
+        splitters: DELIMITERS.map(RowSplitter::new),
+        streams: BTreeMap::new(),
+        remarks: Remarks::default(),
+    };
     let damage = text.read(input).err();
     text.finish(damage)
 }
 
-struct Text {
-    splitters: [Splitter; DELIMITERS.len()],
-    streams: BTreeMap<Option<Rank>, Stream>,
+struct TextReader {
+    splitters: [RowSplitter; DELIMITERS.len()],
+    streams: BTreeMap<Option<JobRank>, RankStream>,
     remarks: Remarks,
 }
 
 /// What one rank printed.
 #[derive(Default)]
-struct Stream {
+struct RankStream {
     /// Its position in `DELIMITERS`, once a header has shown it.
     delimiter: Option<usize>,
-    pages: Pages,
-    log: Log,
+    pages: PageReader,
+    log: LogReader,
 }
 
-impl Text {
+impl TextReader {
     fn read(&mut self, mut input: impl BufRead) -> Result<(), ImportError> {
         let (mut bytes, mut preamble) = (Vec::new(), Some(0));
         let mut launches = 0;
@@ -63,7 +66,7 @@ impl Text {
                     self.remarks.note(line);
                 }
             }
-            if ending == Ending::EndOfInput {
+            if ending == LineEnding::EndOfInput {
                 break;
             }
         }
@@ -71,13 +74,13 @@ impl Text {
     }
 
     fn drop_incomplete(&mut self, number: u64) {
-        let unread = Row { number, raw: "", cells: Vec::new() };
+        let unread = PageRow { number, raw: "", cells: Vec::new() };
         self.streams.values_mut().for_each(|stream| stream.pages.drop_incomplete(&unread));
     }
 
     fn finish(self, damage: Option<ImportError>) -> Imported {
         let mut all = Imported { profiles: Vec::new(), damage };
-        for Stream { delimiter, mut pages, log } in self.streams.into_values() {
+        for RankStream { delimiter, mut pages, log } in self.streams.into_values() {
             let damage = log.finish(&mut pages.drafts).err();
             let imported = pages.finish(delimiter.is_none_or(|position| DELIMITERS[position] != b';'), damage);
             all.profiles.extend(imported.profiles);
@@ -94,13 +97,13 @@ impl Text {
     }
 }
 
-impl Stream {
+impl RankStream {
     fn push(
         &mut self,
         line: &str,
         number: u64,
-        ending: &Ending,
-        splitters: &mut [Splitter],
+        ending: &LineEnding,
+        splitters: &mut [RowSplitter],
     ) -> Result<(), ImportError> {
         if log::is_heading(line) {
             return self.log.push(line, number, &mut self.pages);
@@ -108,7 +111,7 @@ impl Stream {
         let candidates = self.delimiter.map_or(0..splitters.len(), |known| known..known + 1);
         for position in candidates {
             let row = splitters[position].split(line, number);
-            if *ending == Ending::EndOfInput && self.pages.is_cut(&row) {
+            if *ending == LineEnding::EndOfInput && self.pages.is_cut(&row) {
                 self.pages.drop_incomplete(&row);
                 return Err(ImportError::CutOff);
             }

@@ -9,10 +9,10 @@ use std::io::{self, BufRead, Read};
 
 use rustc_hash::FxHashMap;
 
-use self::modules::Modules;
-use self::result::Role;
+use self::modules::ReportModules;
+use self::result::MetricRole;
 use self::schema::{RESULTS, block};
-use self::wire::Message;
+use self::wire::WireMessage;
 use super::{ImportError, Imported, MAX_LAUNCHES};
 use crate::profile::{Launch, Profile};
 
@@ -22,7 +22,7 @@ const MAX_MESSAGE_BYTES: u32 = 512 << 20;
 const MAX_METRIC_NAMES: usize = 1 << 20;
 
 pub fn read(input: impl BufRead) -> Imported {
-    let mut report = Report::default();
+    let mut report = ReportReader::default();
     let damage = report.read(input).err();
     if report.launches.is_empty() {
         return damage.unwrap_or(ImportError::NoLaunches).into();
@@ -31,16 +31,16 @@ pub fn read(input: impl BufRead) -> Imported {
 }
 
 #[derive(Default)]
-struct Report {
+struct ReportReader {
     /// What each name of the string table means to us. Later blocks append to it.
-    roles: Vec<Role>,
+    roles: Vec<MetricRole>,
     /// References and addresses repeat across processes.
-    modules: FxHashMap<Option<u32>, Modules>,
+    modules: FxHashMap<Option<u32>, ReportModules>,
     process: Option<u32>,
     launches: Vec<Launch>,
 }
 
-impl Report {
+impl ReportReader {
     fn read(&mut self, mut input: impl BufRead) -> Result<(), ImportError> {
         let (mut header, mut buffer) = (Vec::new(), Vec::new());
         input.read_exact(&mut [0; MAGIC.len()])?;
@@ -58,7 +58,7 @@ impl Report {
         Ok(())
     }
 
-    fn read_header(&mut self, header: Message<'_>) -> Result<(), ImportError> {
+    fn read_header(&mut self, header: WireMessage<'_>) -> Result<(), ImportError> {
         header.checked_fields().try_for_each(|field| field.map(drop))?;
         let process_in = |field| header.message(field).integer(block::PROCESS_ID);
         self.process = process_in(block::PROCESS).or(process_in(block::SESSION)).map(|id| id as u32).or(self.process);
@@ -66,14 +66,14 @@ impl Report {
             if self.roles.len() == MAX_METRIC_NAMES {
                 return Err(ImportError::limit("metric names", MAX_METRIC_NAMES as u64));
             }
-            self.roles.push(Role::of(&name.text()));
+            self.roles.push(MetricRole::of(&name.text()));
         }
         Ok(())
     }
 
     fn read_payload(
         &mut self,
-        header: Message<'_>,
+        header: WireMessage<'_>,
         payload: &mut impl Read,
         buffer: &mut Vec<u8>,
     ) -> Result<(), ImportError> {
@@ -95,7 +95,7 @@ impl Report {
 }
 
 /// Reads a length and that many bytes. The buffer grows only as they arrive, so a false length is cheap.
-fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<Message<'a>, ImportError> {
+fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<WireMessage<'a>, ImportError> {
     const STEP: usize = 4 << 20;
     let mut length = [0; 4];
     input.read_exact(&mut length)?;
@@ -111,5 +111,5 @@ fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<Me
         buffer.resize(buffer.len().max(end), 0);
         input.read_exact(&mut buffer[start..end])?;
     }
-    Ok(Message(&buffer[..length]))
+    Ok(WireMessage(&buffer[..length]))
 }

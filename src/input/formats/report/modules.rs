@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::schema::source;
-use super::wire::Message;
+use super::wire::WireMessage;
 use crate::input::formats::ImportError;
 use crate::profile::{Function, KernelName, Provenance, SourceText, Sources};
 use crate::sass::cubin::{Cubin, tidy_path};
@@ -17,33 +17,36 @@ const MAX_SOURCE_BYTES: usize = 4 << 20;
 
 /// The number by which results name a module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Reference(pub u64);
+pub struct ModuleId(pub u64);
 
 #[derive(Default)]
-struct Module {
+struct ReportModule {
     cubin: Option<Cubin>,
     functions: FxHashMap<String, Arc<Function>>,
 }
 
 #[derive(Default)]
-pub struct Modules {
-    modules: FxHashMap<Reference, Module>,
-    symbols: FxHashMap<u64, (Reference, String)>,
+pub struct ReportModules {
+    modules: FxHashMap<ModuleId, ReportModule>,
+    symbols: FxHashMap<u64, (ModuleId, String)>,
     sources: Arc<Sources>,
     kept_bytes: u64,
 }
 
-impl Modules {
+impl ReportModules {
     /// One module can come in several messages: the binary first, more addresses later.
-    pub fn add(&mut self, message: Message<'_>) -> Result<(), ImportError> {
+    pub fn add(&mut self, message: WireMessage<'_>) -> Result<(), ImportError> {
         self.kept_bytes += message.0.len() as u64;
         if self.kept_bytes > MAX_KEPT_BYTES {
             return Err(ImportError::limit("bytes of code and source", MAX_KEPT_BYTES));
         }
-        let reference = Reference(message.integer(source::REFERENCE).unwrap_or(0));
+        let reference = ModuleId(message.integer(source::REFERENCE).unwrap_or(0));
         let binary = message.message(source::BINARY).0;
         if !binary.is_empty() {
-            self.modules.insert(reference, Module { cubin: Some(Cubin::new(binary.to_vec())), ..Module::default() });
+            self.modules.insert(
+                reference,
+                ReportModule { cubin: Some(Cubin::new(binary.to_vec())), ..ReportModule::default() },
+            );
         }
         for function in message.message(source::RELOCATIONS).messages(source::FUNCTION) {
             let symbol = function.message(source::FUNCTION_SYMBOL).text().into_owned();
@@ -68,12 +71,12 @@ impl Modules {
     }
 
     /// The module and symbol of the function that starts at `address`.
-    pub fn symbol_at(&self, address: u64) -> Option<(Reference, KernelName)> {
+    pub fn symbol_at(&self, address: u64) -> Option<(ModuleId, KernelName)> {
         self.symbols.get(&address).map(|(reference, symbol)| (*reference, KernelName::from_symbol(symbol)))
     }
 
     /// A function whose module is missing or unreadable still has a name, and its counts still hold.
-    pub fn function(&mut self, reference: Reference, name: &KernelName) -> Arc<Function> {
+    pub fn function(&mut self, reference: ModuleId, name: &KernelName) -> Arc<Function> {
         let symbol = name.mangled.as_deref().unwrap_or_default();
         let module = self.modules.entry(reference).or_default();
         if let Some(function) = module.functions.get(symbol) {

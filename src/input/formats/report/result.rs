@@ -1,65 +1,66 @@
 //! One result message to a launch.
 
-use super::modules::{Modules, Reference};
+use super::modules::{ModuleId, ReportModules};
 use super::schema::{ResultFields, kernel, metric, nvtx, source};
-use super::wire::{Message, Value};
+use super::wire::{WireMessage, WireValue};
 use crate::input::formats::ImportError;
-use crate::input::formats::counts::{Counts, PerMetric, tell_excess};
-use crate::input::formats::shape::{Side, Sides};
+use crate::input::formats::counts::{ExecutionBuilder, PerMetric, tell_excess};
+use crate::input::formats::shape::{DimensionMetric, ShapeBuilder};
 use crate::profile::{
-    Code, Dim3, Execution, INSTRUCTION_BYTES, KernelName, Launch, Metric, NcuRule, Offset, SourceMetric, Workload,
+    Dim3, Execution, FunctionCode, INSTRUCTION_BYTES, KernelName, Launch, Metric, NcuRule, Offset, SourceMetric,
+    Workload,
 };
 use strum::IntoEnumIterator;
 
 /// What a metric name means to us.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum MetricRole {
     Unused,
     Figure(Option<Metric>, Option<SourceMetric>),
     FunctionAddresses,
     DeviceName,
-    Side(Side),
+    Side(DimensionMetric),
 }
 
-impl Role {
+impl MetricRole {
     pub fn of(name: &str) -> Self {
         match (name, Metric::named(name), SourceMetric::named(name)) {
             ("launch__function_pcs", ..) => Self::FunctionAddresses,
             (Metric::DEVICE_NAME, ..) => Self::DeviceName,
-            (_, None, None) => Side::named(name).map_or(Self::Unused, Self::Side),
+            (_, None, None) => DimensionMetric::named(name).map_or(Self::Unused, Self::Side),
             (_, total, each) => Self::Figure(total, each),
         }
     }
 }
 
 pub fn launch(
-    message: Message<'_>,
+    message: WireMessage<'_>,
     fields: &ResultFields,
-    roles: &[Role],
-    modules: &mut Modules,
+    roles: &[MetricRole],
+    modules: &mut ReportModules,
 ) -> Result<Launch, ImportError> {
     let mut launch = Launch { workload: fields.workload, sources: modules.sources(), ..Launch::default() };
-    let mut lists: PerMetric<Option<Message<'_>>> = Default::default();
-    let (mut bases, mut reference) = (Vec::new(), Reference::default());
-    let mut sides = Sides::default();
-    let [mut mangled, mut function, mut demangled] = [Message::default(); 3];
+    let mut lists: PerMetric<Option<WireMessage<'_>>> = Default::default();
+    let (mut bases, mut reference) = (Vec::new(), ModuleId::default());
+    let mut sides = ShapeBuilder::default();
+    let [mut mangled, mut function, mut demangled] = [WireMessage::default(); 3];
     for field in message.checked_fields() {
-        let (number, Value::Message(field)) = field? else { continue };
+        let (number, WireValue::Message(field)) = field? else { continue };
         match number {
             // NVIDIA's own samples name metrics past the end of their string table.
             _ if number == fields.metrics => {
                 match field.integer(metric::NAME).and_then(|name| roles.get(name as usize)) {
-                    None | Some(Role::Unused) => {}
-                    Some(Role::FunctionAddresses) => {
+                    None | Some(MetricRole::Unused) => {}
+                    Some(MetricRole::FunctionAddresses) => {
                         bases = instances(field)?.into_iter().map(|(_, address)| address).collect()
                     }
-                    Some(Role::DeviceName) => {
+                    Some(MetricRole::DeviceName) => {
                         launch.device = Some(field.message(metric::VALUE).message(metric::TEXT).text().into())
                     }
-                    Some(&Role::Side(side)) => {
+                    Some(&MetricRole::Side(side)) => {
                         sides.set(side, whole(field.message(metric::VALUE)).and_then(|length| length.try_into().ok()));
                     }
-                    Some(&Role::Figure(total, each)) => {
+                    Some(&MetricRole::Figure(total, each)) => {
                         if let Some((metric, value)) = total.zip(real(field.message(metric::VALUE))) {
                             launch.has_failed |= metric == Metric::Duration && value.is_nan();
                             launch.metrics.offer(metric, value);
@@ -83,7 +84,7 @@ pub fn launch(
             kernel::DEMANGLED_NAME => demangled = field,
             kernel::GRID => launch.grid = dimensions(field),
             kernel::BLOCK => launch.block = dimensions(field),
-            kernel::SOURCE => reference = Reference(field.integer(source::REFERENCE).unwrap_or(0)),
+            kernel::SOURCE => reference = ModuleId(field.integer(source::REFERENCE).unwrap_or(0)),
             _ => {}
         }
     }
@@ -104,10 +105,10 @@ pub fn launch(
 /// Splits lists that are keyed by absolute address among the functions that start at `bases`.
 fn executions(
     launch: &Launch,
-    lists: &PerMetric<Option<Message<'_>>>,
+    lists: &PerMetric<Option<WireMessage<'_>>>,
     mut bases: Vec<u64>,
-    reference: Reference,
-    modules: &mut Modules,
+    reference: ModuleId,
+    modules: &mut ReportModules,
 ) -> Result<Vec<Execution>, ImportError> {
     let mut columns = Vec::new();
     for metric in SourceMetric::iter().filter(|metric| !metric.is_sampled()) {
@@ -126,7 +127,7 @@ fn executions(
     bases.dedup();
 
     let longest = columns.iter().map(|(_, values)| values.len()).max().unwrap_or(0);
-    let mut functions: Vec<Option<Counts>> = bases.iter().map(|_| None).collect();
+    let mut functions: Vec<Option<ExecutionBuilder>> = bases.iter().map(|_| None).collect();
     for (metric, values) in &columns {
         for &(address, value) in values {
             let position = bases.partition_point(|&base| base <= address) - 1;
@@ -143,10 +144,10 @@ fn executions(
                     _ => modules.function(reference, &launch.name),
                 };
                 let length = match &function.code {
-                    Code::Binary(code) => code.len() / INSTRUCTION_BYTES as usize,
-                    Code::Text { .. } | Code::Absent => longest * SPARSEST,
+                    FunctionCode::Binary(code) => code.len() / INSTRUCTION_BYTES as usize,
+                    FunctionCode::Text { .. } | FunctionCode::Absent => longest * SPARSEST,
                 };
-                Counts::new(function, length)
+                ExecutionBuilder::new(function, length)
             });
             let offset = (address - base)
                 .try_into()
@@ -165,10 +166,10 @@ fn executions(
 const SPARSEST: usize = 16;
 
 /// The keys and values of a metric's list.
-fn instances(metric: Message<'_>) -> Result<Vec<(u64, u64)>, ImportError> {
+fn instances(metric: WireMessage<'_>) -> Result<Vec<(u64, u64)>, ImportError> {
     let mut found = Vec::new();
     for field in metric.checked_fields() {
-        if let (metric::INSTANCE, Value::Message(instance)) = field? {
+        if let (metric::INSTANCE, WireValue::Message(instance)) = field? {
             found.extend(
                 whole(instance.message(metric::INSTANCE_KEY)).zip(whole(instance.message(metric::INSTANCE_VALUE))),
             );
@@ -177,29 +178,29 @@ fn instances(metric: Message<'_>) -> Result<Vec<(u64, u64)>, ImportError> {
     Ok(found)
 }
 
-fn whole(value: Message<'_>) -> Option<u64> {
+fn whole(value: WireMessage<'_>) -> Option<u64> {
     match value.fields().next()?.1 {
-        Value::Integer(value) => Some(value),
-        Value::Real(value) => Some(value.round() as u64),
-        Value::Message(_) => None,
+        WireValue::Integer(value) => Some(value),
+        WireValue::Real(value) => Some(value.round() as u64),
+        WireValue::Message(_) => None,
     }
 }
 
-fn real(value: Message<'_>) -> Option<f64> {
+fn real(value: WireMessage<'_>) -> Option<f64> {
     match value.fields().next()?.1 {
-        Value::Integer(value) => Some(value as f64),
-        Value::Real(value) => Some(value),
-        Value::Message(_) => None,
+        WireValue::Integer(value) => Some(value as f64),
+        WireValue::Real(value) => Some(value),
+        WireValue::Message(_) => None,
     }
 }
 
-fn dimensions(message: Message<'_>) -> Option<Dim3> {
+fn dimensions(message: WireMessage<'_>) -> Option<Dim3> {
     let side = |axis| u32::try_from(message.integer(axis)?).ok().filter(|&side| side > 0);
     Some(Dim3([side(1)?, side(2)?, side(3)?]))
 }
 
-fn ranges(state: Message<'_>) -> Vec<String> {
-    let name = |range: Message<'_>, field: u32| {
+fn ranges(state: WireMessage<'_>) -> Vec<String> {
+    let name = |range: WireMessage<'_>, field: u32| {
         let registered = || {
             let handle = range.message(field + 1).message(nvtx::ATTRIBUTE_MESSAGE).integer(nvtx::MESSAGE_HANDLE)?;
             let mut strings = state.messages(nvtx::DOMAIN).flat_map(|domain| domain.messages(nvtx::REGISTERED_STRING));

@@ -6,18 +6,18 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 use crate::input::formats::ImportError;
 
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum WireValue<'a> {
     Integer(u64),
     Real(f64),
-    Message(Message<'a>),
+    Message(WireMessage<'a>),
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Message<'a>(pub &'a [u8]);
+pub struct WireMessage<'a>(pub &'a [u8]);
 
-impl<'a> Message<'a> {
+impl<'a> WireMessage<'a> {
     /// Field numbers and values. A damaged field ends them with an error.
-    pub fn checked_fields(mut self) -> impl Iterator<Item = Result<(u32, Value<'a>), ImportError>> {
+    pub fn checked_fields(mut self) -> impl Iterator<Item = Result<(u32, WireValue<'a>), ImportError>> {
         std::iter::from_fn(move || {
             (!self.0.is_empty()).then(|| {
                 self.next_field().ok_or_else(|| {
@@ -29,13 +29,13 @@ impl<'a> Message<'a> {
     }
 
     /// The fields up to any damage, for parts that an answer can do without.
-    pub fn fields(self) -> impl Iterator<Item = (u32, Value<'a>)> {
+    pub fn fields(self) -> impl Iterator<Item = (u32, WireValue<'a>)> {
         self.checked_fields().map_while(Result::ok)
     }
 
     pub fn messages(self, number: u32) -> impl Iterator<Item = Self> {
         self.fields().filter_map(move |field| match field {
-            (found, Value::Message(message)) if found == number => Some(message),
+            (found, WireValue::Message(message)) if found == number => Some(message),
             _ => None,
         })
     }
@@ -47,7 +47,7 @@ impl<'a> Message<'a> {
 
     pub fn integer(self, number: u32) -> Option<u64> {
         self.fields().find_map(|field| match field {
-            (found, Value::Integer(value)) if found == number => Some(value),
+            (found, WireValue::Integer(value)) if found == number => Some(value),
             _ => None,
         })
     }
@@ -56,15 +56,17 @@ impl<'a> Message<'a> {
         String::from_utf8_lossy(self.0)
     }
 
-    fn next_field(&mut self) -> Option<(u32, Value<'a>)> {
+    fn next_field(&mut self) -> Option<(u32, WireValue<'a>)> {
         let (number, wire_type) = decode_key(&mut self.0).ok()?;
         let value = match wire_type {
-            WireType::Varint => Value::Integer(decode_varint(&mut self.0).ok()?),
-            WireType::SixtyFourBit => Value::Real(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
-            WireType::ThirtyTwoBit => Value::Real(f32::from_le_bytes(self.0.split_off(..4)?.try_into().ok()?).into()),
+            WireType::Varint => WireValue::Integer(decode_varint(&mut self.0).ok()?),
+            WireType::SixtyFourBit => WireValue::Real(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
+            WireType::ThirtyTwoBit => {
+                WireValue::Real(f32::from_le_bytes(self.0.split_off(..4)?.try_into().ok()?).into())
+            }
             WireType::LengthDelimited => {
                 let length = decode_varint(&mut self.0).ok()?.try_into().ok()?;
-                Value::Message(Self(self.0.split_off(..length)?))
+                WireValue::Message(Self(self.0.split_off(..length)?))
             }
             WireType::StartGroup | WireType::EndGroup => return None,
         };

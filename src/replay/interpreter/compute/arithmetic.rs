@@ -2,27 +2,27 @@
 
 use arrayvec::ArrayVec;
 
-use super::operation::{Long, Operation};
-use crate::gpu::banks::Mask;
+use super::operation::{LongValue, Operation};
+use crate::gpu::banks::LaneMask;
 use crate::profile::LANES;
-use crate::replay::interpreter::strided_interval::Slack;
-use crate::replay::interpreter::value::{Doubt, PerLane, Truth, Value, ballot, doubt_of};
+use crate::replay::interpreter::strided_interval::StridedInterval;
+use crate::replay::interpreter::value::{Imprecision, PerLane, PredicateValue, RegisterValue, ballot, doubt_of};
 use crate::sass::Modifier;
 
 /// What a sum adds or takes away.
-struct Term {
-    value: Value,
+struct Summand {
+    value: RegisterValue,
     is_negated: bool,
 }
 
-impl Term {
+impl Summand {
     fn of(operation: &Operation<'_>, position: usize) -> Self {
         Self { value: operation.source(position), is_negated: operation.is_negated(position) }
     }
 
     /// Slack lies above the stand-in, so a negation loses it.
-    fn slack(&self, mask: Mask) -> Option<Slack> {
-        self.value.slack(mask).filter(|&slack| !self.is_negated || slack == Slack::ZERO)
+    fn slack(&self, mask: LaneMask) -> Option<StridedInterval> {
+        self.value.slack(mask).filter(|&slack| !self.is_negated || slack == StridedInterval::ZERO)
     }
 }
 
@@ -31,16 +31,16 @@ pub fn add(operation: &mut Operation<'_>) {
         return add_long(operation);
     }
     let positions = 0..operation.instruction.sources.len();
-    let terms: ArrayVec<Term, 4> = positions.map(|position| Term::of(operation, position)).collect();
+    let terms: ArrayVec<Summand, 4> = positions.map(|position| Summand::of(operation, position)).collect();
     sum(operation, &terms);
 }
 
 /// Adds the terms and the incoming carries, and sets the outgoing ones.
-fn sum(operation: &mut Operation<'_>, terms: &[Term]) {
+fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
     let takes_carries = operation.has(Modifier::X);
     let mut totals: PerLane<u64> = [0; LANES];
-    let mut doubt = Doubt::NONE;
-    let mut slack = (!takes_carries).then_some(Slack::ZERO);
+    let mut doubt = Imprecision::NONE;
+    let mut slack = (!takes_carries).then_some(StridedInterval::ZERO);
     for term in terms {
         // A negation is a complement plus one, and under `.X` the carry brings that one.
         let flip = if term.is_negated { u32::MAX } else { 0 };
@@ -60,11 +60,11 @@ fn sum(operation: &mut Operation<'_>, terms: &[Term]) {
             doubt = doubt | carry.doubt;
         }
     }
-    let result = Value::from_fn(doubt, |lane| totals[lane] as u32).with_slack(slack, operation.mask);
+    let result = RegisterValue::from_fn(doubt, |lane| totals[lane] as u32).with_slack(slack, operation.mask);
     for position in 0..2 {
         if operation.sets(position).is_some() {
             let bits = ballot(|lane| totals[lane] >> 32 > position as u64);
-            operation.set_truth(position, Truth { bits, doubt: doubt_of(&[&result], operation.mask) });
+            operation.set_truth(position, PredicateValue { bits, doubt: doubt_of(&[&result], operation.mask) });
         }
     }
     operation.set(&result);
@@ -73,8 +73,8 @@ fn sum(operation: &mut Operation<'_>, terms: &[Term]) {
 /// A sum of 64-bit terms, with what it carries out.
 struct LongSum {
     totals: PerLane<u128>,
-    low_doubt: Doubt,
-    high_doubt: Doubt,
+    low_doubt: Imprecision,
+    high_doubt: Imprecision,
 }
 
 impl LongSum {
@@ -99,27 +99,27 @@ impl LongSum {
             }
             self.low_doubt = self.low_doubt | carry.doubt;
         }
-        let low = Value::from_fn(self.low_doubt, |lane| self.totals[lane] as u32);
+        let low = RegisterValue::from_fn(self.low_doubt, |lane| self.totals[lane] as u32);
         // The high word takes a carry that an unknown addend can change.
-        let high = Value::from_fn(doubt_of(&[&low], operation.mask) | self.high_doubt, |lane| {
+        let high = RegisterValue::from_fn(doubt_of(&[&low], operation.mask) | self.high_doubt, |lane| {
             (self.totals[lane] >> 32) as u32
         });
         for position in 0..2 {
             if operation.sets(position).is_some() {
                 let bits = ballot(|lane| self.totals[lane] >> 64 > position as u128);
-                operation.set_truth(position, Truth { bits, doubt: doubt_of(&[&low, &high], operation.mask) });
+                operation.set_truth(position, PredicateValue { bits, doubt: doubt_of(&[&low, &high], operation.mask) });
             }
         }
         if operation.has(Modifier::Hi) {
             operation.set(&high);
         } else {
-            operation.set_long(&Long { low, high });
+            operation.set_long(&LongValue { low, high });
         }
     }
 }
 
 fn add_long(operation: &mut Operation<'_>) {
-    let mut sum = LongSum { totals: [0; LANES], low_doubt: Doubt::NONE, high_doubt: Doubt::NONE };
+    let mut sum = LongSum { totals: [0; LANES], low_doubt: Imprecision::NONE, high_doubt: Imprecision::NONE };
     for position in 0..operation.instruction.sources.len() {
         sum.add_source(operation, position);
     }
@@ -131,7 +131,8 @@ pub fn multiply_add(operation: &mut Operation<'_>) {
     let keeps_addend_common = || a.is_constant(mask) || b.is_constant(mask) || a.is_uniform(mask) && b.is_uniform(mask);
     let doubt = (a.doubt | b.doubt).scrambled(keeps_addend_common);
     if !operation.has(Modifier::Wide) && !operation.has(Modifier::Hi) {
-        let scaled = |unknown: &Value, factor: &Value| unknown.slack(mask)?.times(factor.constant(mask)?);
+        let scaled =
+            |unknown: &RegisterValue, factor: &RegisterValue| unknown.slack(mask)?.times(factor.constant(mask)?);
         let slack = if a.bounded != 0 {
             scaled(&a, &b)
         } else if b.bounded != 0 {
@@ -139,16 +140,17 @@ pub fn multiply_add(operation: &mut Operation<'_>) {
         } else {
             None
         };
-        let product = Term {
-            value: Value::from_fn(doubt, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane])).with_slack(slack, mask),
+        let product = Summand {
+            value: RegisterValue::from_fn(doubt, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane]))
+                .with_slack(slack, mask),
             is_negated: operation.is_negated(0) != operation.is_negated(1),
         };
-        return sum(operation, &[product, Term::of(operation, 2)]);
+        return sum(operation, &[product, Summand::of(operation, 2)]);
     }
     let is_unsigned = operation.has(Modifier::U32);
     let widen = |word: u32| if is_unsigned { u64::from(word) } else { word as i32 as u64 };
     let totals = std::array::from_fn(|lane| widen(a.lanes[lane]).wrapping_mul(widen(b.lanes[lane])).into());
-    let mut sum = LongSum { totals, low_doubt: doubt, high_doubt: Doubt::NONE };
+    let mut sum = LongSum { totals, low_doubt: doubt, high_doubt: Imprecision::NONE };
     sum.add_source(operation, 2);
     sum.finish(operation);
 }
@@ -158,18 +160,18 @@ pub fn shift_add(operation: &mut Operation<'_>) {
     let shift = operation.immediate(operation.instruction.sources.len().saturating_sub(1)) % 32;
     let value = if operation.has(Modifier::Hi) {
         let high = if operation.has(Modifier::Sx32) {
-            Value::from_fn(low.doubt, |lane| (low.lanes[lane] as i32 >> 31) as u32)
+            RegisterValue::from_fn(low.doubt, |lane| (low.lanes[lane] as i32 >> 31) as u32)
         } else {
             operation.source(2)
         };
         let doubt = doubt_of(&[&low, &high], operation.mask);
-        let pair = Long { low, high };
-        Value::from_fn(doubt, |lane| (pair.lane(lane) << shift >> 32) as u32)
+        let pair = LongValue { low, high };
+        RegisterValue::from_fn(doubt, |lane| (pair.lane(lane) << shift >> 32) as u32)
     } else {
         let slack = low.slack(operation.mask).and_then(|slack| slack.times(1 << shift));
-        Value::from_fn(low.doubt, |lane| low.lanes[lane] << shift).with_slack(slack, operation.mask)
+        RegisterValue::from_fn(low.doubt, |lane| low.lanes[lane] << shift).with_slack(slack, operation.mask)
     };
-    sum(operation, &[Term { value, is_negated: operation.is_negated(0) }, Term::of(operation, 1)]);
+    sum(operation, &[Summand { value, is_negated: operation.is_negated(0) }, Summand::of(operation, 1)]);
 }
 
 pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
@@ -177,15 +179,15 @@ pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
         return min_max_long(operation);
     }
     let with_sign = |position| {
-        let Term { value, is_negated } = Term::of(operation, position);
-        if is_negated { Value { lanes: value.lanes.map(u32::wrapping_neg), ..value } } else { value }
+        let Summand { value, is_negated } = Summand::of(operation, position);
+        if is_negated { RegisterValue { lanes: value.lanes.map(u32::wrapping_neg), ..value } } else { value }
     };
     let (a, b) = (with_sign(0), with_sign(1));
     let c = if operation.instruction.sources.len() > 2 { with_sign(2) } else { b };
     let (wants_least, is_rectified) = (operation.test(0), operation.has(Modifier::Relu));
     // Flipping the sign bit orders signed words as unsigned ones.
     let bias = if operation.has(Modifier::U32) { 0 } else { 1 << 31 };
-    let result = Value::from_fn(doubt_of(&[&a, &b, &c], operation.mask) | wants_least.doubt, |lane| {
+    let result = RegisterValue::from_fn(doubt_of(&[&a, &b, &c], operation.mask) | wants_least.doubt, |lane| {
         let extreme = |x: u32, y: u32| if (x ^ bias < y ^ bias) == wants_least.holds_in(lane) { x } else { y };
         let (a, b) = (a.lanes[lane], b.lanes[lane]);
         let result = extreme(if after_add { a.wrapping_add(b) } else { extreme(a, b) }, c.lanes[lane]);
@@ -203,16 +205,19 @@ fn min_max_long(operation: &mut Operation<'_>) {
         if (a ^ bias < b ^ bias) == wants_least.holds_in(lane) { a } else { b }
     };
     let doubt = doubt_of(&[&a.low, &a.high, &b.low, &b.high], operation.mask) | wants_least.doubt;
-    let low = Value::from_fn(doubt, |lane| extreme(lane) as u32);
-    let high = Value::from_fn(doubt, |lane| (extreme(lane) >> 32) as u32);
+    let low = RegisterValue::from_fn(doubt, |lane| extreme(lane) as u32);
+    let high = RegisterValue::from_fn(doubt, |lane| (extreme(lane) >> 32) as u32);
     forget_order(operation, doubt);
-    operation.set_long(&Long { low, high });
+    operation.set_long(&LongValue { low, high });
 }
 
 /// Newer extremes can also say which source won.
-fn forget_order(operation: &mut Operation<'_>, doubt: Doubt) {
+fn forget_order(operation: &mut Operation<'_>, doubt: Imprecision) {
     for position in 0..2 {
-        operation.set_truth(position, Truth { bits: 0, doubt: Doubt::loose(doubt.origins | operation.uncomputed()) });
+        operation.set_truth(
+            position,
+            PredicateValue { bits: 0, doubt: Imprecision::loose(doubt.origins | operation.uncomputed()) },
+        );
     }
 }
 

@@ -1,11 +1,11 @@
 //! Shifts, bitwise logic, and instructions on fields of bits.
 
-use super::operation::{Long, Operation};
-use crate::replay::interpreter::value::{Truth, Value, ballot, doubt_of};
+use super::operation::{LongValue, Operation};
+use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, doubt_of};
 use crate::sass::Modifier;
 
 pub fn funnel_shift(operation: &mut Operation<'_>) {
-    let pair = Long { low: operation.source(0), high: operation.source(2) };
+    let pair = LongValue { low: operation.source(0), high: operation.source(2) };
     let amount = operation.source(1);
     let is_long = operation.has(Modifier::U64) || operation.has(Modifier::S64);
     let is_signed = !operation.has(Modifier::U32) && !operation.has(Modifier::U64);
@@ -29,7 +29,7 @@ pub fn funnel_shift(operation: &mut Operation<'_>) {
         let unknown = u64::from(pair.high.unknown_bits(lane)) << 32 | u64::from(pair.low.unknown_bits(lane));
         if amount.unknown_bits(lane) == 0 { shift(unknown, lane) } else { u32::MAX }
     };
-    operation.set_bits(&Value::from_fn(doubt, |lane| shift(pair.lane(lane), lane)), unknown_bits);
+    operation.set_bits(&RegisterValue::from_fn(doubt, |lane| shift(pair.lane(lane), lane)), unknown_bits);
 }
 
 /// Looks each bit of three sources up in a truth table.
@@ -38,19 +38,19 @@ pub fn logic(operation: &mut Operation<'_>) {
     let table = operation.immediate(3);
     let rows: [u32; 8] = std::array::from_fn(|row| (table >> row & 1).wrapping_neg());
     let pick = |by: u32, if_clear: u32, if_set: u32| by & if_set | !by & if_clear;
-    let result = Value::from_fn(doubt_of(&[&a, &b, &c], operation.mask), |lane| {
+    let result = RegisterValue::from_fn(doubt_of(&[&a, &b, &c], operation.mask), |lane| {
         let by_c = |row: usize| pick(c.lanes[lane], rows[row], rows[row + 1]);
         pick(a.lanes[lane], pick(b.lanes[lane], by_c(0), by_c(2)), pick(b.lanes[lane], by_c(4), by_c(6)))
     });
     if operation.sets(0).is_some() {
-        let is_zero = Truth { bits: ballot(|lane| result.lanes[lane] == 0), doubt: result.doubt };
+        let is_zero = PredicateValue { bits: ballot(|lane| result.lanes[lane] == 0), doubt: result.doubt };
         operation.set_truth(0, (!is_zero).or(operation.test(0)));
     }
     // A bit is unknown where rows of the table with either result could apply.
     operation.set_bits(&result, |lane| {
         let mut possible = [0; 2];
         for row in 0..8 {
-            let could_be = |input: &Value, bit: u32| {
+            let could_be = |input: &RegisterValue, bit: u32| {
                 input.unknown_bits(lane) | if row & bit != 0 { input.lanes[lane] } else { !input.lanes[lane] }
             };
             possible[(table >> row & 1) as usize] |= could_be(&a, 4) & could_be(&b, 2) & could_be(&c, 1);
@@ -71,7 +71,7 @@ pub fn permute(operation: &mut Operation<'_>) {
         }))
     };
     let doubt = doubt_of(&[&low, &selector, &high], operation.mask);
-    operation.set_bits(&Value::from_fn(doubt, |lane| pick(low.lanes[lane], high.lanes[lane], lane)), |lane| {
+    operation.set_bits(&RegisterValue::from_fn(doubt, |lane| pick(low.lanes[lane], high.lanes[lane], lane)), |lane| {
         if selector.unknown_bits(lane) == 0 {
             pick(low.unknown_bits(lane), high.unknown_bits(lane), lane)
         } else {
@@ -85,7 +85,8 @@ pub fn extend(operation: &mut Operation<'_>) {
     let (word, bits) = (operation.source(0), operation.source(1));
     let extend =
         |word, lane: usize| low_bits(word, if wraps { bits.lanes[lane] % 32 } else { bits.lanes[lane] }, is_signed);
-    let result = Value::from_fn(doubt_of(&[&word, &bits], operation.mask), |lane| extend(word.lanes[lane], lane));
+    let result =
+        RegisterValue::from_fn(doubt_of(&[&word, &bits], operation.mask), |lane| extend(word.lanes[lane], lane));
     operation.set_bits(&result, |lane| {
         if bits.unknown_bits(lane) == 0 { extend(word.unknown_bits(lane), lane) } else { u32::MAX }
     });

@@ -1,18 +1,18 @@
 //! Instructions that make, combine and pack predicates.
 
 use super::operation::Operation;
-use crate::gpu::banks::Mask;
-use crate::replay::interpreter::value::{Doubt, Truth, Value, ballot, doubt_of};
+use crate::gpu::banks::LaneMask;
+use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, ballot, doubt_of};
 use crate::sass::{Modifier, Predicate};
 
 /// The lanes in which the first source is below the second, and those in which the two are equal.
-struct Order {
-    less: Mask,
-    equal: Mask,
-    doubt: Doubt,
+struct LaneOrder {
+    less: LaneMask,
+    equal: LaneMask,
+    doubt: Imprecision,
 }
 
-impl Order {
+impl LaneOrder {
     fn of_words(operation: &Operation<'_>, word: u8, is_signed: bool) -> Self {
         let (a, b) = (operation.word(0, word), operation.word(1, word));
         // Flipping the sign bit orders signed words as unsigned ones.
@@ -36,7 +36,7 @@ impl Order {
 
 pub fn integers(operation: &mut Operation<'_>) {
     use Modifier::{Eq, Ge, Gt, Le, Lt, Ne, T};
-    let Order { less, equal, doubt } = Order::of_integers(operation);
+    let LaneOrder { less, equal, doubt } = LaneOrder::of_integers(operation);
     let bits = match operation.instruction.which(&[Lt, Eq, Le, Gt, Ne, Ge, T]) {
         Some(Lt) => less,
         Some(Eq) => equal,
@@ -44,20 +44,21 @@ pub fn integers(operation: &mut Operation<'_>) {
         Some(Gt) => !(less | equal),
         Some(Ne) => !equal,
         Some(Ge) => !less,
-        Some(_) => Mask::MAX,
+        Some(_) => LaneMask::MAX,
         None => 0,
     };
-    let mut relation = Truth { bits, doubt };
+    let mut relation = PredicateValue { bits, doubt };
     if operation.has(Modifier::Ex) {
         // Equal high words leave the matter to the low ones.
         let of_low_words = operation.test(1);
-        relation = Truth { bits: equal & of_low_words.bits | !equal & bits, doubt: doubt | of_low_words.doubt };
+        relation =
+            PredicateValue { bits: equal & of_low_words.bits | !equal & bits, doubt: doubt | of_low_words.doubt };
     }
     set_combined(operation, relation);
 }
 
 /// Sets the first result from the relation and the second from its opposite, each combined with a predicate.
-pub fn set_combined(operation: &mut Operation<'_>, relation: Truth) {
+pub fn set_combined(operation: &mut Operation<'_>, relation: PredicateValue) {
     let other = operation.test(0);
     for (position, relation) in [relation, !relation].into_iter().enumerate() {
         if operation.sets(position).is_some() {
@@ -77,7 +78,7 @@ pub fn predicate_logic(operation: &mut Operation<'_>) {
     }
     let inputs = [0, 1, 2].map(|position| operation.test(position));
     for position in 0..2 {
-        operation.set_truth(position, Truth::logic(operation.immediate(position) as u8, inputs));
+        operation.set_truth(position, PredicateValue::logic(operation.immediate(position) as u8, inputs));
     }
 }
 
@@ -101,7 +102,7 @@ pub fn pack_predicates(operation: &mut Operation<'_>) {
     for (predicate, bit) in packed_predicates(operation) {
         let truth = operation.registers.truth(predicate).as_value();
         let doubt = doubt_of(&[&packed, &truth], operation.mask);
-        packed = Value::from_fn(doubt, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
+        packed = RegisterValue::from_fn(doubt, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
     }
     operation.set(&packed);
 }
@@ -111,6 +112,6 @@ pub fn unpack_predicates(operation: &mut Operation<'_>) {
     let doubt = doubt_of(&[&packed], operation.mask);
     for (predicate, bit) in packed_predicates(operation) {
         let bits = ballot(|lane| packed.lanes[lane] >> bit & 1 == 1);
-        operation.registers.set_truth(predicate, Truth { bits, doubt });
+        operation.registers.set_truth(predicate, PredicateValue { bits, doubt });
     }
 }

@@ -1,24 +1,24 @@
 //! Single-precision arithmetic, through which the compiler divides integers and some kernels compute an index.
 
 use super::compare::set_combined;
-use super::operation::{Long, Operation};
-use crate::replay::interpreter::value::{Truth, Value, ballot, doubt_of};
+use super::operation::{LongValue, Operation};
+use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, doubt_of};
 use crate::sass::Modifier;
 
 const SIGN: u32 = 1 << 31;
 
 /// A source with its sign and its absolute value applied.
-pub fn source(operation: &Operation<'_>, position: usize) -> Value {
+pub fn source(operation: &Operation<'_>, position: usize) -> RegisterValue {
     let value = operation.source(position);
     let kept = if operation.instruction.absolute[position] { !SIGN } else { u32::MAX };
     let flipped = if operation.is_negated(position) { SIGN } else { 0 };
     if kept == u32::MAX && flipped == 0 {
         return value;
     }
-    Value::from_fn(doubt_of(&[&value], operation.mask), |lane| value.lanes[lane] & kept ^ flipped)
+    RegisterValue::from_fn(doubt_of(&[&value], operation.mask), |lane| value.lanes[lane] & kept ^ flipped)
 }
 
-fn number(value: &Value, lane: usize) -> f64 {
+fn number(value: &RegisterValue, lane: usize) -> f64 {
     f32::from_bits(value.lanes[lane]).into()
 }
 
@@ -46,8 +46,8 @@ fn whole(operation: &Operation<'_>, number: f64) -> f64 {
 }
 
 fn map<const N: usize>(operation: &mut Operation<'_>, function: impl Fn(&Operation<'_>, [f64; N]) -> f64) {
-    let inputs: [Value; N] = std::array::from_fn(|position| source(operation, position));
-    let result = Value::from_fn(doubt_of(&inputs.each_ref(), operation.mask), |lane| {
+    let inputs: [RegisterValue; N] = std::array::from_fn(|position| source(operation, position));
+    let result = RegisterValue::from_fn(doubt_of(&inputs.each_ref(), operation.mask), |lane| {
         rounded(operation, function(operation, inputs.each_ref().map(|input| number(input, lane))))
     });
     operation.set(&result);
@@ -93,7 +93,7 @@ pub fn compare(operation: &mut Operation<'_>) {
         Some(order) => order.is_lt() && less || order.is_eq() && equal || order.is_gt() && greater,
         None => unordered,
     });
-    set_combined(operation, Truth { bits, doubt: doubt_of(&[&a, &b], operation.mask) });
+    set_combined(operation, PredicateValue { bits, doubt: doubt_of(&[&a, &b], operation.mask) });
 }
 
 /// The size of the integer of a conversion.
@@ -108,8 +108,12 @@ fn integer_bits(operation: &Operation<'_>) -> u32 {
 
 pub fn from_integer(operation: &mut Operation<'_>) {
     let (bits, is_unsigned) = (integer_bits(operation), operation.has(Modifier::U32));
-    let integer = if bits == 64 { operation.long(0) } else { Long { low: operation.source(0), high: Value::exact(0) } };
-    let result = Value::from_fn(doubt_of(&[&integer.low, &integer.high], operation.mask), |lane| {
+    let integer = if bits == 64 {
+        operation.long(0)
+    } else {
+        LongValue { low: operation.source(0), high: RegisterValue::exact(0) }
+    };
+    let result = RegisterValue::from_fn(doubt_of(&[&integer.low, &integer.high], operation.mask), |lane| {
         let (top, spare) = (integer.lane(lane) << (64 - bits), 64 - bits);
         rounded(operation, if is_unsigned { (top >> spare) as f64 } else { (top as i64 >> spare) as f64 })
     });
@@ -122,7 +126,7 @@ pub fn to_integer(operation: &mut Operation<'_>) {
     let float = source(operation, 0);
     let integer = |lane| (whole(operation, number(&float, lane)) as i128).clamp(least, least + (1 << bits) - 1);
     let doubt = doubt_of(&[&float], operation.mask);
-    let low = Value::from_fn(doubt, |lane| integer(lane) as u32);
-    let high = Value::from_fn(doubt, |lane| (integer(lane) >> 32) as u32);
-    operation.set_long(&Long { low, high });
+    let low = RegisterValue::from_fn(doubt, |lane| integer(lane) as u32);
+    let high = RegisterValue::from_fn(doubt, |lane| (integer(lane) >> 32) as u32);
+    operation.set_long(&LongValue { low, high });
 }

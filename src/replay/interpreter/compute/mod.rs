@@ -12,12 +12,17 @@ mod warp;
 
 use self::operation::Operation;
 use super::environment::Environment;
-use super::program::Position;
+use super::program::ProgramPosition;
 use super::registers::Registers;
 use crate::sass::{Action, Instruction, Modifier};
 
 /// Runs an instruction that neither branches nor touches shared memory.
-pub fn compute(instruction: &Instruction, at: Position, registers: &mut Registers, environment: &Environment<'_>) {
+pub fn compute(
+    instruction: &Instruction,
+    at: ProgramPosition,
+    registers: &mut Registers,
+    environment: &Environment<'_>,
+) {
     let operation = &mut Operation::new(instruction, at, registers, environment);
     if instruction.has(Modifier::Other) && instruction.action() != Action::Data {
         return operation.give_up();

@@ -5,8 +5,8 @@ use arrayvec::ArrayVec;
 use super::bits::low_bits;
 use super::float;
 use super::operation::Operation;
-use crate::replay::interpreter::taint::Origins;
-use crate::replay::interpreter::value::{Doubt, Truth, Value};
+use crate::replay::interpreter::taint::Taint;
+use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue};
 use crate::sass::{Modifier, Operand, Register};
 
 /// Spilled words that are kept for one warp.
@@ -15,7 +15,8 @@ const MAX_SPILLED_WORDS: usize = 4096;
 pub fn copy(operation: &mut Operation<'_>) {
     let instruction = operation.instruction;
     // All words are read first, since the source and the destination may overlap.
-    let words: ArrayVec<Value, 4> = (0..instruction.width().min(4)).map(|word| operation.word(0, word)).collect();
+    let words: ArrayVec<RegisterValue, 4> =
+        (0..instruction.width().min(4)).map(|word| operation.word(0, word)).collect();
     for (word, mut value) in (0..).zip(words) {
         if let Operand::Constant { offset, .. } = instruction.source(0)
             && instruction.bytes() < 4
@@ -32,7 +33,7 @@ pub fn copy(operation: &mut Operation<'_>) {
 pub fn half_constant(operation: &mut Operation<'_>) {
     match [0, 1, 2].map(|position| operation.instruction.source(position)) {
         [Operand::Register { register: Register::Zero, .. }, Operand::ZERO, Operand::Immediate(bits)] => {
-            operation.set(&Value::exact(bits as u32));
+            operation.set(&RegisterValue::exact(bits as u32));
         }
         _ => operation.give_up(),
     }
@@ -44,7 +45,7 @@ pub fn select(operation: &mut Operation<'_>) {
     let source =
         |position, word| if word == 0 { float::source(operation, position) } else { operation.word(position, word) };
     let chosen = |word| source(0, word).choose(condition, &source(1, word), operation.mask);
-    let words: ArrayVec<Value, 2> = (0..operation.instruction.width().min(2)).map(chosen).collect();
+    let words: ArrayVec<RegisterValue, 2> = (0..operation.instruction.width().min(2)).map(chosen).collect();
     for (word, value) in (0..).zip(&words) {
         operation.set_word(word, value);
     }
@@ -55,7 +56,7 @@ pub fn load_data(operation: &mut Operation<'_>) {
     let doubt = if has_one_address {
         operation.registers.loaded_from(&operation.source(0)).doubt
     } else {
-        Doubt::loose(Origins::LANE_DATA)
+        Imprecision::loose(Taint::LANE_DATA)
     };
     operation.registers.load(operation.instruction, doubt);
 }
@@ -66,11 +67,11 @@ fn local_address(operation: &Operation<'_>) -> Option<u32> {
 }
 
 /// A word of local memory that replay lost track of. If data gave its address, it depends on data.
-fn unknown(operation: &Operation<'_>) -> Value {
-    Value::all(0, Doubt::loose(operation.source(0).doubt.origins | operation.uncomputed()))
+fn unknown(operation: &Operation<'_>) -> RegisterValue {
+    RegisterValue::all(0, Imprecision::loose(operation.source(0).doubt.origins | operation.uncomputed()))
 }
 
-fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> Value {
+fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> RegisterValue {
     match first {
         Some(first) if operation.instruction.bytes() >= 4 => operation
             .registers
@@ -86,7 +87,7 @@ pub fn load_local(operation: &mut Operation<'_>) {
     let first = local_address(operation);
     for word in 0..operation.instruction.bytes().div_ceil(4) as u8 {
         let value = spilled(operation, first, word);
-        operation.set_word(word, &Value { doubt: value.doubt.within(operation.mask), ..value });
+        operation.set_word(word, &RegisterValue { doubt: value.doubt.within(operation.mask), ..value });
     }
 }
 
@@ -101,7 +102,7 @@ pub fn store_local(operation: &mut Operation<'_>) {
             unknown(operation)
         } else {
             let old = spilled(operation, Some(first), word);
-            operation.word(1, word).choose(Truth::exact(operation.mask), &old, operation.mask)
+            operation.word(1, word).choose(PredicateValue::exact(operation.mask), &old, operation.mask)
         };
         operation.registers.local.insert(first.wrapping_add(4 * u32::from(word)), stored);
     }

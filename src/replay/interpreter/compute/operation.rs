@@ -1,31 +1,31 @@
 //! One instruction at work: reads its operands and writes its results.
 
-use crate::gpu::banks::{Mask, lanes};
+use crate::gpu::banks::{LaneMask, lanes};
 use crate::profile::LANES;
 use crate::replay::interpreter::environment::Environment;
-use crate::replay::interpreter::program::Position;
+use crate::replay::interpreter::program::ProgramPosition;
 use crate::replay::interpreter::registers::Registers;
-use crate::replay::interpreter::strided_interval::Slack;
-use crate::replay::interpreter::taint::Origins;
-use crate::replay::interpreter::value::{Doubt, Truth, Value, doubt_of};
+use crate::replay::interpreter::strided_interval::StridedInterval;
+use crate::replay::interpreter::taint::Taint;
+use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, doubt_of};
 use crate::sass::{Action, Instruction, Modifier, Operand, Predicate};
 
 pub struct Operation<'a> {
     pub instruction: &'a Instruction,
     pub registers: &'a mut Registers,
     /// The lanes that run it.
-    pub mask: Mask,
+    pub mask: LaneMask,
     environment: &'a Environment<'a>,
-    at: Position,
+    at: ProgramPosition,
 }
 
 /// A 64-bit value.
-pub struct Long {
-    pub low: Value,
-    pub high: Value,
+pub struct LongValue {
+    pub low: RegisterValue,
+    pub high: RegisterValue,
 }
 
-impl Long {
+impl LongValue {
     pub fn lane(&self, lane: usize) -> u64 {
         u64::from(self.high.lanes[lane]) << 32 | u64::from(self.low.lanes[lane])
     }
@@ -34,7 +34,7 @@ impl Long {
 impl<'a> Operation<'a> {
     pub fn new(
         instruction: &'a Instruction,
-        at: Position,
+        at: ProgramPosition,
         registers: &'a mut Registers,
         environment: &'a Environment<'a>,
     ) -> Self {
@@ -46,17 +46,17 @@ impl<'a> Operation<'a> {
     }
 
     /// One word of a source that may be several words wide.
-    pub fn word(&self, position: usize, word: u8) -> Value {
+    pub fn word(&self, position: usize, word: u8) -> RegisterValue {
         let bytes = if self.instruction.action() == Action::Move { self.instruction.bytes().min(4) } else { 4 };
         self.registers.word(self.instruction.source(position), word, bytes, self.environment)
     }
 
-    pub fn source(&self, position: usize) -> Value {
+    pub fn source(&self, position: usize) -> RegisterValue {
         self.word(position, 0)
     }
 
-    pub fn long(&self, position: usize) -> Long {
-        Long { low: self.word(position, 0), high: self.word(position, 1) }
+    pub fn long(&self, position: usize) -> LongValue {
+        LongValue { low: self.word(position, 0), high: self.word(position, 1) }
     }
 
     pub fn is_negated(&self, position: usize) -> bool {
@@ -73,16 +73,16 @@ impl<'a> Operation<'a> {
         }
     }
 
-    pub fn test(&self, position: usize) -> Truth {
+    pub fn test(&self, position: usize) -> PredicateValue {
         self.registers.truth(self.instruction.test(position))
     }
 
-    pub fn set(&mut self, value: &Value) {
+    pub fn set(&mut self, value: &RegisterValue) {
         self.set_word(0, value);
     }
 
     /// Words past the instruction's width are dropped.
-    pub fn set_word(&mut self, word: u8, value: &Value) {
+    pub fn set_word(&mut self, word: u8, value: &RegisterValue) {
         if let Some(first) = self.instruction.destinations.first()
             && word < self.instruction.width()
         {
@@ -90,7 +90,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    pub fn set_long(&mut self, value: &Long) {
+    pub fn set_long(&mut self, value: &LongValue) {
         self.set_word(0, &value.low);
         self.set_word(1, &value.high);
     }
@@ -100,7 +100,7 @@ impl<'a> Operation<'a> {
         self.instruction.sets.get(position).copied().filter(|predicate| !predicate.is_constant())
     }
 
-    pub fn set_truth(&mut self, position: usize, truth: Truth) {
+    pub fn set_truth(&mut self, position: usize, truth: PredicateValue) {
         if let Some(predicate) = self.sets(position) {
             self.registers.set_truth(predicate, truth);
         }
@@ -108,19 +108,19 @@ impl<'a> Operation<'a> {
 
     /// Sets the result to any function of the first `N` sources.
     pub fn map<const N: usize>(&mut self, function: impl Fn([u32; N]) -> u32) {
-        let inputs: [Value; N] = std::array::from_fn(|position| self.source(position));
+        let inputs: [RegisterValue; N] = std::array::from_fn(|position| self.source(position));
         let doubt = doubt_of(&inputs.each_ref(), self.mask);
-        self.set(&Value::from_fn(doubt, |lane| function(inputs.each_ref().map(|input| input.lanes[lane]))));
+        self.set(&RegisterValue::from_fn(doubt, |lane| function(inputs.each_ref().map(|input| input.lanes[lane]))));
     }
 
     /// Those of a result that replay does not compute.
-    pub fn uncomputed(&self) -> Origins {
-        Origins::uncomputed_at(self.at)
+    pub fn uncomputed(&self) -> Taint {
+        Taint::uncomputed_at(self.at)
     }
 
     /// The doubt of the sources that are registers.
-    fn register_doubt(&self) -> Doubt {
-        let mut doubt = Doubt::NONE;
+    fn register_doubt(&self) -> Imprecision {
+        let mut doubt = Imprecision::NONE;
         for source in &self.instruction.sources {
             if let Operand::Register { register, .. } = *source {
                 doubt = doubt | self.registers.doubt(register);
@@ -133,14 +133,14 @@ impl<'a> Operation<'a> {
     pub fn give_up(&mut self) {
         // The sources of most such instructions are not all decoded, so none is taken to be uniform.
         let origins = self.register_doubt().origins | self.uncomputed();
-        self.registers.overwrite(self.instruction, Doubt::loose(origins));
+        self.registers.overwrite(self.instruction, Imprecision::loose(origins));
     }
 
     /// Most float arithmetic is on loaded data, where computing a stand-in would only take time.
     pub fn unless_loose(&mut self, compute: fn(&mut Self)) {
         let doubt = self.register_doubt();
         if doubt.loose & self.mask == self.mask {
-            self.registers.overwrite(self.instruction, Doubt::loose(doubt.origins));
+            self.registers.overwrite(self.instruction, Imprecision::loose(doubt.origins));
         } else {
             compute(self);
         }
@@ -148,7 +148,7 @@ impl<'a> Operation<'a> {
 
     /// Whether all lanes have the same stand-ins and the same doubt, as with loaded data.
     fn are_lanes_alike(&self) -> bool {
-        let is_whole = |lanes: Mask| lanes & self.mask == 0 || lanes & self.mask == self.mask;
+        let is_whole = |lanes: LaneMask| lanes & self.mask == 0 || lanes & self.mask == self.mask;
         (0..self.instruction.sources.len()).map(|position| self.source(position)).all(|value| {
             value.lanes == [value.lanes[0]; LANES]
                 && [value.doubt.shifted, value.doubt.loose, value.bounded].into_iter().all(is_whole)
@@ -156,8 +156,8 @@ impl<'a> Operation<'a> {
     }
 
     /// Sets a result in which only `unknown_bits` of each lane are in doubt.
-    pub fn set_bits(&mut self, result: &Value, unknown_bits: impl Fn(usize) -> u32) {
-        if !result.doubt.origins.include(Origins::LANE_DATA) {
+    pub fn set_bits(&mut self, result: &RegisterValue, unknown_bits: impl Fn(usize) -> u32) {
+        if !result.doubt.origins.include(Taint::LANE_DATA) {
             return self.set(result);
         }
         let mut unknown = 0;
@@ -168,7 +168,7 @@ impl<'a> Operation<'a> {
                 return self.set(result);
             }
         }
-        let known = Value::from_fn(result.doubt, |lane| result.lanes[lane] & !unknown);
-        self.set(&known.with_slack(Some(Slack::of_bits(unknown)), self.mask));
+        let known = RegisterValue::from_fn(result.doubt, |lane| result.lanes[lane] & !unknown);
+        self.set(&known.with_slack(Some(StridedInterval::of_bits(unknown)), self.mask));
     }
 }

@@ -2,13 +2,13 @@
 //! into that instruction.
 
 use super::compute;
-use crate::gpu::banks::Mask;
+use crate::gpu::banks::LaneMask;
 use crate::profile::Offset;
-use crate::replay::interpreter::argument_words::Unknowns;
+use crate::replay::interpreter::argument_words::ArgumentWords;
 use crate::replay::interpreter::environment::Environment;
 use crate::replay::interpreter::registers::Registers;
 use crate::replay::interpreter::testing::{function, kernel};
-use crate::replay::interpreter::value::{PerLane, Value};
+use crate::replay::interpreter::value::{PerLane, RegisterValue};
 use crate::sass::{Listing, Register};
 
 /// Words at which signs, carries and shifts go wrong.
@@ -22,15 +22,15 @@ fn inputs(lane: usize) -> [u32; 3] {
 }
 
 /// R9 after `lines`, with the inputs in R0, R1 and R2 and the lane's number in R3.
-fn result(lines: &[&str]) -> Value {
+fn result(lines: &[&str]) -> RegisterValue {
     let function = function(lines);
     let kernel = kernel(&function, 32);
-    let unknowns = Unknowns::default();
+    let unknowns = ArgumentWords::default();
     let environment =
         Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, stand_in: 0 };
     let mut registers = Registers::new();
-    (registers.alive, registers.mask) = (Mask::MAX, Mask::MAX);
-    let exact = |lanes: PerLane| Value { lanes, ..Value::exact(0) };
+    (registers.alive, registers.mask) = (LaneMask::MAX, LaneMask::MAX);
+    let exact = |lanes: PerLane| RegisterValue { lanes, ..RegisterValue::exact(0) };
     for input in 0..3 {
         registers.set(Register::General(input), &exact(std::array::from_fn(|lane| inputs(lane)[usize::from(input)])));
     }
@@ -143,6 +143,6 @@ fn lanes_exchange_values() {
 #[test]
 fn an_unknown_addend_stays_common_through_linear_steps_alone() {
     let linear = result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "IMAD R9, R8, 0xc, RZ"]);
-    assert_eq!((linear.doubt.shifted, linear.lanes[2].wrapping_sub(linear.lanes[0])), (Mask::MAX, 24));
-    assert_eq!(result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).doubt.loose, Mask::MAX);
+    assert_eq!((linear.doubt.shifted, linear.lanes[2].wrapping_sub(linear.lanes[0])), (LaneMask::MAX, 24));
+    assert_eq!(result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).doubt.loose, LaneMask::MAX);
 }

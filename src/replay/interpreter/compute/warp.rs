@@ -1,20 +1,20 @@
 //! Instructions that pass values between the lanes of a warp.
 
 use super::operation::Operation;
-use crate::gpu::banks::{Mask, lanes};
+use crate::gpu::banks::{LaneMask, lanes};
 use crate::profile::LANES;
-use crate::replay::interpreter::taint::Origins;
-use crate::replay::interpreter::value::{Doubt, PerLane, Truth, Value, ballot};
+use crate::replay::interpreter::taint::Taint;
+use crate::replay::interpreter::value::{Imprecision, PerLane, PredicateValue, RegisterValue, ballot};
 use crate::sass::Modifier;
 
 pub fn vote(operation: &mut Operation<'_>) {
     let truth = operation.test(0);
-    let doubt = if truth.doubt.lanes() == 0 { Doubt::NONE } else { Doubt::shifted(truth.doubt.origins) };
+    let doubt = if truth.doubt.lanes() == 0 { Imprecision::NONE } else { Imprecision::shifted(truth.doubt.origins) };
     let ayes = truth.bits & operation.mask;
     let is_carried =
         ayes == operation.mask || operation.has(Modifier::Any) && ayes != 0 || operation.has(Modifier::Eq) && ayes == 0;
-    operation.set(&Value::all(ayes, doubt));
-    operation.set_truth(0, Truth { bits: if is_carried { Mask::MAX } else { 0 }, doubt });
+    operation.set(&RegisterValue::all(ayes, doubt));
+    operation.set_truth(0, PredicateValue { bits: if is_carried { LaneMask::MAX } else { 0 }, doubt });
 }
 
 /// The lane that `lane` reads, unless that lies outside its segment.
@@ -42,22 +42,22 @@ pub fn shuffle(operation: &mut Operation<'_>) {
     let first_lane = operation.mask.trailing_zeros() as usize % LANES;
     let is_broadcast = lanes(operation.mask).all(|lane| source(lane) == source(first_lane));
     let doubt = match value.doubt {
-        Doubt { loose: 0, .. } => value.doubt,
-        Doubt { origins, .. } if is_broadcast => Doubt::shifted(origins),
-        Doubt { origins, .. } => Doubt::loose(origins),
+        Imprecision { loose: 0, .. } => value.doubt,
+        Imprecision { origins, .. } if is_broadcast => Imprecision::shifted(origins),
+        Imprecision { origins, .. } => Imprecision::loose(origins),
     };
-    operation.set_truth(0, Truth { bits: ballot(|lane| sources[lane].is_some()), doubt: route_doubt });
-    operation.set(&Value::from_fn(doubt | route_doubt, |lane| value.lanes[source(lane)]));
+    operation.set_truth(0, PredicateValue { bits: ballot(|lane| sources[lane].is_some()), doubt: route_doubt });
+    operation.set(&RegisterValue::from_fn(doubt | route_doubt, |lane| value.lanes[source(lane)]));
 }
 
 pub fn to_uniform(operation: &mut Operation<'_>) {
     let value = operation.source(0);
-    operation.set(&Value::all(value.first(operation.mask), value.doubt));
-    operation.set_truth(0, Truth { bits: 0, doubt: Doubt::shifted(Origins::UNCOMPUTED) });
+    operation.set(&RegisterValue::all(value.first(operation.mask), value.doubt));
+    operation.set_truth(0, PredicateValue { bits: 0, doubt: Imprecision::shifted(Taint::UNCOMPUTED) });
 }
 
 pub fn elect(operation: &mut Operation<'_>) {
     let first_lane = operation.mask.trailing_zeros();
-    operation.set(&Value::exact(first_lane));
-    operation.set_truth(0, Truth::exact(1_u32.unbounded_shl(first_lane)));
+    operation.set(&RegisterValue::exact(first_lane));
+    operation.set_truth(0, PredicateValue::exact(1_u32.unbounded_shl(first_lane)));
 }

@@ -5,35 +5,35 @@ use petgraph::algo::dominators::{Dominators, simple_fast};
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashSet;
 
-use crate::profile::Precedents;
-use crate::replay::interpreter::program::{Position, Program};
+use crate::profile::BranchProfile;
+use crate::replay::interpreter::program::{Program, ProgramPosition};
 use crate::sass::Action;
 
-pub struct Control<'a> {
+pub struct ControlFlow<'a> {
     program: &'a Program<'a>,
-    precedents: &'a Precedents,
+    precedents: &'a BranchProfile,
     post_dominators: Dominators<NodeIndex>,
 }
 
 /// What one way of a branch leads through before the two meet.
 #[derive(Default)]
-pub struct Side {
-    pub accesses: Vec<Position>,
+pub struct EdgeSummary {
+    pub accesses: Vec<ProgramPosition>,
     /// Whether it has a call or a trap, as slow paths and failed checks do.
     pub seems_rare: bool,
     /// Whether it can come back to the branch.
     pub loops: bool,
 }
 
-pub struct Branching {
+pub struct BranchSummary {
     /// None if they meet only by exiting.
-    pub meeting: Option<Position>,
-    pub taken: Side,
-    pub fallen_through: Side,
+    pub meeting: Option<ProgramPosition>,
+    pub taken: EdgeSummary,
+    pub fallen_through: EdgeSummary,
 }
 
-impl Branching {
-    pub fn side(&self, is_taken: bool) -> &Side {
+impl BranchSummary {
+    pub fn side(&self, is_taken: bool) -> &EdgeSummary {
         if is_taken { &self.taken } else { &self.fallen_through }
     }
 
@@ -43,14 +43,14 @@ impl Branching {
 
     /// Whether the way with the kernel's work on it is the taken one.
     pub fn main_way(&self) -> bool {
-        let weight = |side: &Side| (side.loops, side.accesses.len(), !side.seems_rare);
+        let weight = |side: &EdgeSummary| (side.loops, side.accesses.len(), !side.seems_rare);
         weight(&self.taken) > weight(&self.fallen_through)
     }
 }
 
 /// Where an instruction can go on, the end of the program standing for an exit. A plain call is stepped over,
 /// and a trap leads nowhere, so that the code after a check does not depend on it.
-fn successors(program: &Program<'_>, at: Position) -> ArrayVec<Position, 2> {
+fn successors(program: &Program<'_>, at: ProgramPosition) -> ArrayVec<ProgramPosition, 2> {
     let end = program.len();
     let mut next = ArrayVec::new();
     let Some(instruction) = program.instruction(at) else {
@@ -70,8 +70,8 @@ fn successors(program: &Program<'_>, at: Position) -> ArrayVec<Position, 2> {
     next
 }
 
-impl<'a> Control<'a> {
-    pub fn new(program: &'a Program<'a>, precedents: &'a Precedents) -> Self {
+impl<'a> ControlFlow<'a> {
+    pub fn new(program: &'a Program<'a>, precedents: &'a BranchProfile) -> Self {
         let mut reversed = DiGraph::<(), ()>::new();
         let nodes: Vec<_> = (0..=program.len()).map(|_| reversed.add_node(())).collect();
         for at in 0..program.len() {
@@ -82,7 +82,7 @@ impl<'a> Control<'a> {
         Self { program, precedents, post_dominators: simple_fast(&reversed, nodes[program.len()]) }
     }
 
-    fn meeting(&self, branch: Position) -> Option<Position> {
+    fn meeting(&self, branch: ProgramPosition) -> Option<ProgramPosition> {
         let meeting = self.post_dominators.immediate_dominator(NodeIndex::new(branch))?.index();
         (meeting < self.program.len()).then_some(meeting)
     }
@@ -90,10 +90,10 @@ impl<'a> Control<'a> {
     /// With the functions that it calls. The cases of a `switch` are unknown, so all later code may be one.
     fn reached(
         &self,
-        starts: impl IntoIterator<Item = Position>,
-        meeting: Option<Position>,
+        starts: impl IntoIterator<Item = ProgramPosition>,
+        meeting: Option<ProgramPosition>,
         skips_dead_ways: bool,
-    ) -> FxHashSet<Position> {
+    ) -> FxHashSet<ProgramPosition> {
         let mut reached = FxHashSet::default();
         let mut waiting: Vec<_> = starts.into_iter().collect();
         let mut has_switch = false;
@@ -120,7 +120,7 @@ impl<'a> Control<'a> {
     }
 
     /// Without the ways that the profiled launch never went.
-    pub fn controlled_by(&self, branch: Position) -> FxHashSet<Position> {
+    pub fn controlled_by(&self, branch: ProgramPosition) -> FxHashSet<ProgramPosition> {
         match self.program.instruction(branch).map(|instruction| instruction.action()) {
             Some(Action::IndirectBranch) => self.reached([branch], None, true),
             _ => self.reached(successors(self.program, branch), self.meeting(branch), true),
@@ -128,15 +128,15 @@ impl<'a> Control<'a> {
     }
 
     /// The code that no branch or direct call leads to.
-    pub fn orphans(&self) -> impl Iterator<Item = Position> {
+    pub fn orphans(&self) -> impl Iterator<Item = ProgramPosition> {
         let reached = self.reached([0], None, false);
         (0..self.program.len()).filter(move |at| !reached.contains(at))
     }
 
-    pub fn branching(&self, branch: Position) -> Branching {
+    pub fn branching(&self, branch: ProgramPosition) -> BranchSummary {
         let meeting = self.meeting(branch);
-        let side = |start: Option<Position>| {
-            let mut side = Side::default();
+        let side = |start: Option<ProgramPosition>| {
+            let mut side = EdgeSummary::default();
             for at in self.reached(start, meeting, false) {
                 let Some(instruction) = self.program.instruction(at) else { continue };
                 side.accesses.extend(instruction.shared_op().map(|_| at));
@@ -145,6 +145,6 @@ impl<'a> Control<'a> {
             }
             side
         };
-        Branching { meeting, taken: side(self.program.target(branch)), fallen_through: side(Some(branch + 1)) }
+        BranchSummary { meeting, taken: side(self.program.target(branch)), fallen_through: side(Some(branch + 1)) }
     }
 }

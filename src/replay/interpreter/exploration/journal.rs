@@ -2,38 +2,38 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::gpu::banks::Mask;
-use crate::replay::interpreter::program::Position;
-use crate::replay::interpreter::taint::Origins;
-use crate::replay::interpreter::trace::Priced;
+use crate::gpu::banks::LaneMask;
+use crate::replay::interpreter::program::ProgramPosition;
+use crate::replay::interpreter::taint::Taint;
+use crate::replay::interpreter::trace::PricedRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Way {
-    pub branch: Position,
+pub struct BranchEdge {
+    pub branch: ProgramPosition,
     pub is_taken: bool,
 }
 
 /// What gives the weight of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stretch {
+pub enum WeightSource {
     /// The blocks that the replayed one stands for.
     Blocks,
     /// Nothing: the block is replayed again, to see code that it left out.
     Detour,
     /// How often the profiled launch went this way.
-    After(Way),
+    After(BranchEdge),
 }
 
 /// A condition that replay does not know.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Unknown {
-    pub origins: Origins,
+pub struct UnknownCondition {
+    pub origins: Taint,
     /// Whether all lanes agree on it.
     pub is_uniform: bool,
     pub lanes: u32,
 }
 
-impl Unknown {
+impl UnknownCondition {
     pub fn or(self, other: Self) -> Self {
         Self {
             origins: self.origins | other.origins,
@@ -45,46 +45,46 @@ impl Unknown {
 
 /// One execution of a shared instruction.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Visit {
-    pub at: Position,
+pub struct AccessVisit {
+    pub at: ProgramPosition,
     pub threads: u32,
     /// None without lanes, or without known addresses.
-    pub priced: Option<Priced>,
+    pub priced: Option<PricedRequest>,
     /// A hash of its lanes and their distances.
     pub shape: u64,
-    pub address_origins: Origins,
+    pub address_origins: Taint,
     /// Those of an addend common to the warp too.
-    pub base_origins: Origins,
-    pub source_origins: Origins,
-    pub lane_origins: Origins,
-    pub guard: Option<Unknown>,
+    pub base_origins: Taint,
+    pub source_origins: Taint,
+    pub lane_origins: Taint,
+    pub guard: Option<UnknownCondition>,
     /// Its lowest and its highest byte, if they are exact and do not rest on a guessed number of rounds.
     pub bytes: Option<(i32, i32)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Event {
+pub enum JournalEvent {
     Ran {
-        start: Position,
-        end: Position,
-        mask: Mask,
+        start: ProgramPosition,
+        end: ProgramPosition,
+        mask: LaneMask,
     },
-    Accessed(Visit),
-    Guessed(Way, Unknown),
+    Accessed(AccessVisit),
+    Guessed(BranchEdge, UnknownCondition),
     /// The extremes, over the lanes, of the difference between two known integers.
     Compared {
-        at: Position,
+        at: ProgramPosition,
         least: i64,
         most: i64,
     },
 }
 
-impl Event {
+impl JournalEvent {
     /// Without what changes from round to round and costs nothing.
     pub fn work(self) -> Self {
         match self {
-            Self::Accessed(visit) => Self::Accessed(Visit {
-                priced: visit.priced.map(|priced| Priced { pattern: None, ..priced }),
+            Self::Accessed(visit) => Self::Accessed(AccessVisit {
+                priced: visit.priced.map(|priced| PricedRequest { pattern: None, ..priced }),
                 bytes: None,
                 shape: 0,
                 ..visit
@@ -96,29 +96,29 @@ impl Event {
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry {
-    pub stretch: Stretch,
-    pub event: Event,
+pub struct JournalEntry {
+    pub stretch: WeightSource,
+    pub event: JournalEvent,
     pub times: f64,
 }
 
-pub fn is_same_work(a: &[Entry], b: &[Entry]) -> bool {
-    let work = |entry: &Entry| (entry.stretch, entry.event.work(), entry.times);
+pub fn is_same_work(a: &[JournalEntry], b: &[JournalEntry]) -> bool {
+    let work = |entry: &JournalEntry| (entry.stretch, entry.event.work(), entry.times);
     a.len() == b.len() && a.iter().map(work).eq(b.iter().map(work))
 }
 
 /// Of entries that do the same work.
-pub fn are_same_shapes(a: &[Entry], b: &[Entry]) -> bool {
+pub fn are_same_shapes(a: &[JournalEntry], b: &[JournalEntry]) -> bool {
     a.iter().zip(b).all(|(a, b)| match (a.event, b.event) {
-        (Event::Accessed(a), Event::Accessed(b)) => a.shape == b.shape,
+        (JournalEvent::Accessed(a), JournalEvent::Accessed(b)) => a.shape == b.shape,
         _ => true,
     })
 }
 
 /// The least and the most difference of each.
-pub fn comparisons(entries: &[Entry]) -> impl Iterator<Item = [i64; 2]> {
+pub fn comparisons(entries: &[JournalEntry]) -> impl Iterator<Item = [i64; 2]> {
     entries.iter().filter_map(|entry| match entry.event {
-        Event::Compared { least, most, .. } => Some([least, most]),
+        JournalEvent::Compared { least, most, .. } => Some([least, most]),
         _ => None,
     })
 }
@@ -138,7 +138,7 @@ pub fn periods_alike(was @ [was_least, was_most]: [i64; 2], is @ [least, most]: 
 }
 
 /// Of two rounds that did the same work, how many more there are before a comparison gives another result.
-pub fn rounds_to_turn(earlier: &[Entry], later: &[Entry]) -> Option<i64> {
+pub fn rounds_to_turn(earlier: &[JournalEntry], later: &[JournalEntry]) -> Option<i64> {
     if !is_same_work(earlier, later) {
         return None;
     }
@@ -147,12 +147,12 @@ pub fn rounds_to_turn(earlier: &[Entry], later: &[Entry]) -> Option<i64> {
 
 /// How often each event happened.
 #[derive(Clone, Default)]
-pub struct Tally(pub FxHashMap<(Stretch, Event), f64>);
+pub struct EventCounts(pub FxHashMap<(WeightSource, JournalEvent), f64>);
 
-impl Tally {
-    pub fn take_in(&mut self, journal: &mut Vec<Entry>) {
-        for Entry { stretch, event, times } in journal.drain(..) {
-            let kept = if matches!(event, Event::Compared { .. }) { event.work() } else { event };
+impl EventCounts {
+    pub fn take_in(&mut self, journal: &mut Vec<JournalEntry>) {
+        for JournalEntry { stretch, event, times } in journal.drain(..) {
+            let kept = if matches!(event, JournalEvent::Compared { .. }) { event.work() } else { event };
             *self.0.entry((stretch, kept)).or_default() += times;
         }
     }
@@ -171,15 +171,15 @@ impl Tally {
         work
     }
 
-    pub fn sum(&self, count: fn(Priced) -> u32) -> f64 {
-        let of_event = |event: &Event| match event {
-            Event::Accessed(Visit { priced: Some(priced), .. }) => f64::from(count(*priced)),
+    pub fn sum(&self, count: fn(PricedRequest) -> u32) -> f64 {
+        let of_event = |event: &JournalEvent| match event {
+            JournalEvent::Accessed(AccessVisit { priced: Some(priced), .. }) => f64::from(count(*priced)),
             _ => 0.0,
         };
         self.0.iter().map(|((_, event), times)| of_event(event) * times).sum()
     }
 
-    pub fn events(&self) -> impl Iterator<Item = Event> {
+    pub fn events(&self) -> impl Iterator<Item = JournalEvent> {
         self.0.keys().map(|&(_, event)| event)
     }
 }

@@ -9,21 +9,22 @@ use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-pub use self::control::{Branching, Control};
+pub use self::control::{BranchSummary, ControlFlow};
 use self::journal::rounds_to_turn;
 pub use self::journal::{
-    Entry, Event, Stretch, Tally, Unknown, Visit, Way, are_same_shapes, comparisons, is_same_work, periods_alike,
+    AccessVisit, BranchEdge, EventCounts, JournalEntry, JournalEvent, UnknownCondition, WeightSource, are_same_shapes,
+    comparisons, is_same_work, periods_alike,
 };
-use super::access::Access;
-use super::branching::{Basis, Decision, Fork};
+use super::access::AccessExecution;
+use super::branching::{BranchDecision, DecisionBasis, Fork};
 use super::environment::Environment;
-use super::program::{Position, Program};
+use super::program::{Program, ProgramPosition};
 use super::registers::Registers;
-use super::taint::Origins;
-use super::trace::{AccessTrace, Priced};
+use super::taint::Taint;
+use super::trace::{AccessTrace, PricedRequest};
 use super::value::PerLane;
-use crate::gpu::banks::{LaneRequest, Mask, lanes};
-use crate::profile::{Precedents, Ways};
+use crate::gpu::banks::{LaneMask, LaneRequest, lanes};
+use crate::profile::{BranchProfile, BranchWeights};
 use crate::sass::{Action, Instruction, Modifier, Predicate};
 
 /// A loop with an unknown bound is gone round this often, and on while it shows new shapes of request.
@@ -32,7 +33,7 @@ const MOST_ROUNDS: u32 = 12;
 
 /// What an unknown condition belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubted {
+pub enum ConditionOwner {
     Loop,
     Branch,
     /// The guard of a shared access.
@@ -43,11 +44,11 @@ pub enum Doubted {
 
 /// An unknown branch whose ways have not met again.
 #[derive(Clone)]
-struct Open {
-    branch: Position,
-    meeting: Option<Position>,
+struct OpenBranch {
+    branch: ProgramPosition,
+    meeting: Option<ProgramPosition>,
     /// The stretch that goes on where they meet.
-    outer: Stretch,
+    outer: WeightSource,
     rounds: u32,
     /// How many shapes were known when it was last passed.
     shapes: usize,
@@ -57,39 +58,39 @@ struct Open {
 
 /// What the guesses of one warp have led to.
 #[derive(Clone)]
-pub struct Path {
-    stretch: Stretch,
-    open: Vec<Open>,
+pub struct WarpPath {
+    stretch: WeightSource,
+    open: Vec<OpenBranch>,
 }
 
-pub struct Surveyor<'a> {
+pub struct PathExplorer<'a> {
     program: &'a Program<'a>,
-    precedents: &'a Precedents,
+    precedents: &'a BranchProfile,
     trusts_stand_ins: bool,
-    control: OnceCell<Control<'a>>,
-    branchings: FxHashMap<Position, Rc<Branching>>,
-    pub journal: Vec<Entry>,
-    pub path: Path,
+    control: OnceCell<ControlFlow<'a>>,
+    branchings: FxHashMap<ProgramPosition, Rc<BranchSummary>>,
+    pub journal: Vec<JournalEntry>,
+    pub path: WarpPath,
     is_detour: bool,
     /// Whether to leave every loop at once.
     pub hurries: bool,
     warp: u32,
     /// How often each warp has gone each way.
-    gone: FxHashMap<(u32, Way), u32>,
+    gone: FxHashMap<(u32, BranchEdge), u32>,
     /// The accesses that each warp has come to.
-    visited: FxHashSet<(u32, Position)>,
+    visited: FxHashSet<(u32, ProgramPosition)>,
     /// The lanes and their distances, for each access.
-    shapes: FxHashSet<(Position, u64)>,
+    shapes: FxHashSet<(ProgramPosition, u64)>,
     /// How far apart the two sides were in the comparison that last set a predicate, going by the stand-ins.
     last_gaps: FxHashMap<(u8, bool), i32>,
     /// Loops that were left although later rounds would go another way.
-    pub changing_loops: FxHashSet<Position>,
+    pub changing_loops: FxHashSet<ProgramPosition>,
     /// The first two of those at each unknown branch.
-    gaps: FxHashMap<Position, Vec<i32>>,
+    gaps: FxHashMap<ProgramPosition, Vec<i32>>,
 }
 
-impl<'a> Surveyor<'a> {
-    pub fn new(program: &'a Program<'a>, precedents: &'a Precedents, trusts_stand_ins: bool) -> Self {
+impl<'a> PathExplorer<'a> {
+    pub fn new(program: &'a Program<'a>, precedents: &'a BranchProfile, trusts_stand_ins: bool) -> Self {
         Self {
             program,
             precedents,
@@ -97,7 +98,7 @@ impl<'a> Surveyor<'a> {
             control: OnceCell::new(),
             branchings: FxHashMap::default(),
             journal: Vec::new(),
-            path: Path { stretch: Stretch::Blocks, open: Vec::new() },
+            path: WarpPath { stretch: WeightSource::Blocks, open: Vec::new() },
             is_detour: false,
             hurries: false,
             warp: 0,
@@ -110,33 +111,33 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    pub fn start_warp(&mut self, warp: u32, stretch: Stretch) {
+    pub fn start_warp(&mut self, warp: u32, stretch: WeightSource) {
         self.warp = warp;
-        self.path = Path { stretch, open: Vec::new() };
-        (self.is_detour, self.hurries) = (stretch == Stretch::Detour, false);
+        self.path = WarpPath { stretch, open: Vec::new() };
+        (self.is_detour, self.hurries) = (stretch == WeightSource::Detour, false);
     }
 
-    pub fn control(&self) -> &Control<'a> {
-        self.control.get_or_init(|| Control::new(self.program, self.precedents))
+    pub fn control(&self) -> &ControlFlow<'a> {
+        self.control.get_or_init(|| ControlFlow::new(self.program, self.precedents))
     }
 
-    pub fn branching(&mut self, branch: Position) -> Rc<Branching> {
-        let control = self.control.get_or_init(|| Control::new(self.program, self.precedents));
+    pub fn branching(&mut self, branch: ProgramPosition) -> Rc<BranchSummary> {
+        let control = self.control.get_or_init(|| ControlFlow::new(self.program, self.precedents));
         self.branchings.entry(branch).or_insert_with(|| Rc::new(control.branching(branch))).clone()
     }
 
-    pub fn precedent(&self, branch: Position) -> Option<Ways> {
+    pub fn precedent(&self, branch: ProgramPosition) -> Option<BranchWeights> {
         self.precedents.branches.get(&self.program.id(branch)).copied()
     }
 
     /// The rounds that a loop would make if the stand-ins were true.
-    pub fn implied_rounds(&self, branch: Position) -> Option<f64> {
+    pub fn implied_rounds(&self, branch: ProgramPosition) -> Option<f64> {
         let [first, second] = self.gaps.get(&branch)?[..] else { return None };
         (first != second).then(|| (f64::from(first) / f64::from(second.wrapping_sub(first))).abs())
     }
 
     /// Whether a warp might find something new that way.
-    fn promises(&self, warp: u32, way: Way) -> bool {
+    fn promises(&self, warp: u32, way: BranchEdge) -> bool {
         let accesses = &self.branchings[&way.branch].side(way.is_taken).accesses;
         let has_unvisited = || accesses.iter().any(|&at| !self.visited.contains(&(warp, at)));
         match self.precedent(way.branch) {
@@ -146,7 +147,7 @@ impl<'a> Surveyor<'a> {
     }
 
     pub fn wants_detour(&self) -> bool {
-        self.gone.keys().any(|&(warp, way)| self.promises(warp, Way { is_taken: !way.is_taken, ..way }))
+        self.gone.keys().any(|&(warp, way)| self.promises(warp, BranchEdge { is_taken: !way.is_taken, ..way }))
     }
 
     /// Grows with each access and each way that a warp comes to for the first time.
@@ -154,28 +155,28 @@ impl<'a> Surveyor<'a> {
         self.visited.len() + self.gone.len()
     }
 
-    fn note(&mut self, event: Event) {
-        self.journal.push(Entry { stretch: self.path.stretch, event, times: 1.0 });
+    fn note(&mut self, event: JournalEvent) {
+        self.journal.push(JournalEntry { stretch: self.path.stretch, event, times: 1.0 });
     }
 
-    pub fn ran(&mut self, at: Position, mask: Mask) {
+    pub fn ran(&mut self, at: ProgramPosition, mask: LaneMask) {
         if let Some(met) = self.path.open.iter().position(|open| open.meeting == Some(at)) {
             self.path.stretch = self.path.open[met].outer;
             self.path.open.truncate(met);
         }
         match self.journal.last_mut() {
-            Some(Entry { event: Event::Ran { end, mask: same, .. }, stretch, .. })
+            Some(JournalEntry { event: JournalEvent::Ran { end, mask: same, .. }, stretch, .. })
                 if *end == at && *same == mask && *stretch == self.path.stretch =>
             {
                 *end += 1
             }
-            _ => self.note(Event::Ran { start: at, end: at + 1, mask }),
+            _ => self.note(JournalEvent::Ran { start: at, end: at + 1, mask }),
         }
     }
 
     pub fn compared(
         &mut self,
-        at: Position,
+        at: ProgramPosition,
         instruction: &Instruction,
         registers: &Registers,
         environment: &Environment<'_>,
@@ -191,7 +192,7 @@ impl<'a> Surveyor<'a> {
         let known = registers.mask & !(a.doubt | b.doubt).lanes();
         let differences = || lanes(known).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
         if let Some((least, most)) = differences().min().zip(differences().max()) {
-            self.note(Event::Compared { at, least, most });
+            self.note(JournalEvent::Compared { at, least, most });
         }
     }
 
@@ -204,41 +205,42 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    pub fn decide(&mut self, fork: Fork, instruction: &Instruction) -> Decision {
+    pub fn decide(&mut self, fork: Fork, instruction: &Instruction) -> BranchDecision {
         // Replay keeps the lanes of a warp together.
         if instruction.depends_on_convergence() {
             let taken = if instruction.has(Modifier::Conv) { fork.mask } else { 0 };
-            return Decision { taken, basis: Basis::Known };
+            return BranchDecision { taken, basis: DecisionBasis::Known };
         }
         if self.hurries && instruction.is_conditional() && self.branching(fork.at).is_in_loop() {
             let taken = if self.branching(fork.at).taken.loops { 0 } else { fork.mask };
-            return Decision { taken, basis: Basis::GuessedWay };
+            return BranchDecision { taken, basis: DecisionBasis::GuessedWay };
         }
         let unknown = fork.unknown_lanes();
         let known_to_take = fork.condition.bits & fork.mask & !unknown;
         if instruction.action() == Action::IndirectBranch {
-            let doubt = Unknown { origins: Origins::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
-            self.note(Event::Guessed(Way { branch: fork.at, is_taken: true }, doubt));
+            let doubt =
+                UnknownCondition { origins: Taint::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
+            self.note(JournalEvent::Guessed(BranchEdge { branch: fork.at, is_taken: true }, doubt));
         }
         if unknown == 0 {
-            return Decision { taken: known_to_take, basis: Basis::Known };
+            return BranchDecision { taken: known_to_take, basis: DecisionBasis::Known };
         }
         self.keep_gap(fork.at, instruction);
         let way = self.guess(fork.at);
         let is_uniform = fork.condition.doubt.loose & fork.mask == 0;
         let origins = fork.condition.doubt.origins;
-        self.note(Event::Guessed(way, Unknown { origins, is_uniform, lanes: fork.mask.count_ones() }));
+        self.note(JournalEvent::Guessed(way, UnknownCondition { origins, is_uniform, lanes: fork.mask.count_ones() }));
         *self.gone.entry((self.warp, way)).or_default() += 1;
-        if self.precedent(fork.at).is_some_and(Ways::is_mixed) {
-            self.path.stretch = Stretch::After(way);
+        if self.precedent(fork.at).is_some_and(BranchWeights::is_mixed) {
+            self.path.stretch = WeightSource::After(way);
         }
-        Decision {
+        BranchDecision {
             taken: if way.is_taken { known_to_take | unknown } else { known_to_take },
-            basis: if is_uniform { Basis::GuessedWay } else { Basis::GuessedLanes },
+            basis: if is_uniform { DecisionBasis::GuessedWay } else { DecisionBasis::GuessedLanes },
         }
     }
 
-    fn keep_gap(&mut self, branch: Position, instruction: &Instruction) {
+    fn keep_gap(&mut self, branch: ProgramPosition, instruction: &Instruction) {
         let predicate = if instruction.guard == Predicate::TRUE { instruction.test(0) } else { instruction.guard };
         let gaps = self.gaps.entry(branch).or_default();
         if gaps.len() < 2 {
@@ -247,10 +249,10 @@ impl<'a> Surveyor<'a> {
     }
 
     /// The main way, unless that is round a loop which has shown what it has, or a detour is due.
-    fn guess(&mut self, branch: Position) -> Way {
+    fn guess(&mut self, branch: ProgramPosition) -> BranchEdge {
         let (branching, precedent) = (self.branching(branch), self.precedent(branch));
-        let main = Way { branch, is_taken: branching.main_way() };
-        let other = Way { branch, is_taken: !main.is_taken };
+        let main = BranchEdge { branch, is_taken: branching.main_way() };
+        let other = BranchEdge { branch, is_taken: !main.is_taken };
         let times_gone = |way| self.gone.get(&(self.warp, way)).copied().unwrap_or(0);
         let is_detour_due = self.is_detour
             && self.promises(self.warp, other)
@@ -258,7 +260,7 @@ impl<'a> Surveyor<'a> {
 
         let (shapes, open) = (self.shapes.len(), &mut self.path.open);
         let position = open.iter().position(|open| open.branch == branch).unwrap_or_else(|| {
-            open.push(Open {
+            open.push(OpenBranch {
                 branch,
                 meeting: branching.meeting,
                 outer: self.path.stretch,
@@ -300,19 +302,20 @@ impl<'a> Surveyor<'a> {
 
     pub fn accessed(
         &mut self,
-        at: Position,
-        access: &Access,
+        at: ProgramPosition,
+        access: &AccessExecution,
         trace: &mut AccessTrace,
         registers: &Registers,
-        lane_origins: Origins,
+        lane_origins: Taint,
     ) {
         self.visited.insert((self.warp, at));
         let threads = registers.mask.count_ones();
         let doubt = registers.guard_doubt;
-        let guard = Unknown { origins: doubt.origins, is_uniform: doubt.loose & registers.mask == 0, lanes: threads };
+        let guard =
+            UnknownCondition { origins: doubt.origins, is_uniform: doubt.loose & registers.mask == 0, lanes: threads };
         let guard = (doubt.lanes() & registers.mask != 0).then_some(guard);
-        let mut visit = Visit { at, threads, lane_origins, guard, ..Visit::default() };
-        if threads != 0 && access.space_origins != Origins::NONE && self.program.has_shared_pointers() {
+        let mut visit = AccessVisit { at, threads, lane_origins, guard, ..AccessVisit::default() };
+        if threads != 0 && access.space_origins != Taint::NONE && self.program.has_shared_pointers() {
             visit.address_origins = access.space_origins;
         } else if access.active != 0 {
             match access.only_request(self.trusts_stand_ins) {
@@ -331,18 +334,23 @@ impl<'a> Surveyor<'a> {
                 visit.bytes = access.exact_lanes().and_then(|request| extent(&request, trace.op.bytes));
             }
         }
-        self.note(Event::Accessed(visit));
+        self.note(JournalEvent::Accessed(visit));
     }
 
     /// For `wgmma`, which has no lanes to conflict.
-    pub fn multiplied(&mut self, at: Position, instruction: &Instruction, registers: &Registers) {
+    pub fn multiplied(&mut self, at: ProgramPosition, instruction: &Instruction, registers: &Registers) {
         self.visited.insert((self.warp, at));
         let wavefronts = instruction
             .matrix_wavefronts()
             .filter(|_| registers.mask != 0)
             .map(|of_four| (of_four + self.warp % 4) / 4);
-        let priced = wavefronts.map(|wavefronts| Priced { pattern: None, wavefronts, ideal: wavefronts });
-        self.note(Event::Accessed(Visit { at, threads: registers.mask.count_ones(), priced, ..Visit::default() }));
+        let priced = wavefronts.map(|wavefronts| PricedRequest { pattern: None, wavefronts, ideal: wavefronts });
+        self.note(JournalEvent::Accessed(AccessVisit {
+            at,
+            threads: registers.mask.count_ones(),
+            priced,
+            ..AccessVisit::default()
+        }));
     }
 }
 
