@@ -93,7 +93,7 @@ impl InputReader {
 
         self.was_given_launch |=
             compiled.block.is_some() || compiled.shared.is_some() || compiled.arch.is_some() || given.is_some();
-        let launching = LaunchOptions {
+        let launch_options = LaunchOptions {
             block: compiled.block,
             grid: compiled.grid,
             dynamic_bytes: compiled.shared,
@@ -108,7 +108,7 @@ impl InputReader {
             |done| {
                 crate::replay::prediction::predict(
                     &mut profiles,
-                    &launching,
+                    &launch_options,
                     &reading.selection(),
                     &reading.source_root,
                     done,

@@ -240,9 +240,9 @@ impl KernelInstance {
     }
 
     /// The threads of each block that is seen. Unknown arguments have the value `stand_in`, if there is one.
-    pub fn samples(&self, stand_in: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
+    pub fn samples(&self, placeholder: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
         let blocks = self.seen_blocks.iter().copied().map(Some).chain(self.seen_blocks.is_empty().then_some(None));
-        blocks.flat_map(move |block| TermSample::all(block, stand_in))
+        blocks.flat_map(move |block| TermSample::all(block, placeholder))
     }
 
     /// Of a term that is the same in all threads.

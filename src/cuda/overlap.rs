@@ -8,7 +8,7 @@ use super::term::{Domain, Term, TermKind};
 use super::term_values::TermSample;
 
 /// An unknown argument must have some value for parts to be put in order.
-const STAND_IN: Option<i64> = Some(64);
+const PLACEHOLDER: Option<i64> = Some(64);
 /// The rows of a wmma matrix, at the least.
 const MATRIX_ROWS: i64 = 8;
 
@@ -23,7 +23,7 @@ struct Extent {
 }
 
 pub fn offset(instance: &KernelInstance, id: BufferId) -> Option<i64> {
-    TermSample::first(instance.block, STAND_IN).value(&instance.buffer(id).offset)
+    TermSample::first(instance.block, PLACEHOLDER).value(&instance.buffer(id).offset)
 }
 
 pub fn settle(instance: &mut KernelInstance) {
@@ -169,7 +169,7 @@ fn is_compared(chosen: &Term, test: &Term) -> bool {
 
 fn is_bounded(instance: &KernelInstance, each: &BufferUse) -> bool {
     let offset = bytes_of(&each.steps);
-    !offset.has(&TermKind::is_unbounded) && each.values(&offset, instance.samples(STAND_IN)).next().is_some()
+    !offset.has(&TermKind::is_unbounded) && each.values(&offset, instance.samples(PLACEHOLDER)).next().is_some()
 }
 
 fn touched(instance: &KernelInstance, each: &BufferUse) -> Range<i64> {
@@ -179,6 +179,6 @@ fn touched(instance: &KernelInstance, each: &BufferUse) -> Range<i64> {
         bytes = bytes.saturating_add(instance.value(pitch).unwrap_or(0).saturating_mul(element * (MATRIX_ROWS - 1)));
     }
     let offset = bytes_of(&each.steps);
-    let offsets = each.values(&offset, instance.samples(STAND_IN));
+    let offsets = each.values(&offset, instance.samples(PLACEHOLDER));
     offsets.fold(0..0, |all, offset| all.start.min(offset)..all.end.max(offset.saturating_add(bytes)))
 }

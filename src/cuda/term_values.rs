@@ -23,24 +23,24 @@ pub struct TermSample {
     thread: u64,
     round: SampledIteration,
     /// The value of the arguments that are unknown.
-    stand_in: Option<i64>,
+    placeholder: Option<i64>,
 }
 
 impl TermSample {
     /// Without a block, all that depends on the thread is unknown.
-    pub fn all(block: Option<Dim3>, stand_in: Option<i64>) -> impl Iterator<Item = Self> + Clone {
+    pub fn all(block: Option<Dim3>, placeholder: Option<i64>) -> impl Iterator<Item = Self> + Clone {
         (0..block.map_or(1, Dim3::count)).flat_map(move |thread| {
             [SampledIteration::First, SampledIteration::Last, SampledIteration::Any(thread)].map(|round| Self {
                 block,
                 thread,
                 round,
-                stand_in,
+                placeholder,
             })
         })
     }
 
-    pub fn first(block: Option<Dim3>, stand_in: Option<i64>) -> Self {
-        Self { block, thread: 0, round: SampledIteration::First, stand_in }
+    pub fn first(block: Option<Dim3>, placeholder: Option<i64>) -> Self {
+        Self { block, thread: 0, round: SampledIteration::First, placeholder }
     }
 
     pub fn value(&self, term: &Term) -> Option<i64> {
@@ -51,7 +51,7 @@ impl TermSample {
             TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => self.value(inner),
             TermKind::Thread(axis) => Some(self.block?.coordinates(self.thread)[*axis].into()),
             TermKind::BlockSize(axis) => Some(self.block?.0[*axis].into()),
-            TermKind::Argument(argument) => argument.value.or(self.stand_in),
+            TermKind::Argument(argument) => argument.value.or(self.placeholder),
             TermKind::Counter(counter) => self.counter(counter),
             TermKind::Operation(operator, a, b) => match (operator, self.value(a), self.value(b)) {
                 (Operator::And, Some(0), _) | (Operator::And, _, Some(0)) => Some(0),

@@ -45,6 +45,7 @@ impl std::fmt::Display for CuteSwizzle {
 /// How a swizzle makes its key of a row's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Key")]
 pub enum SwizzleKey {
     /// Its low bits, as in the textbook.
     Low,

@@ -72,6 +72,7 @@ impl L1Traffic {
 /// What takes the banks from a shared access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Rival")]
 pub enum CompetingTraffic {
     FillsFromL2,
     GlobalStores,

@@ -341,7 +341,7 @@ impl Launch {
     }
 
     /// Why the wavefronts of a predicted access are unknown, if they are.
-    pub fn blindness(&self, access: AccessId) -> Option<UnknownAddresses> {
+    pub fn unknown_addresses(&self, access: AccessId) -> Option<UnknownAddresses> {
         self.prediction.as_ref()?.unseen.get(&access).copied()
     }
 

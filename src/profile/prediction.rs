@@ -26,7 +26,7 @@ pub struct Prediction {
     pub arguments: Vec<Argument>,
     /// The latter alone.
     pub inferred: Vec<Argument>,
-    pub precedents: BranchProfile,
+    pub branch_profile: BranchProfile,
     /// Whether it may use shared memory, and was not replayed for want of a block.
     pub lacks_block: bool,
     /// Whether nothing said how large the grid is, so that it has one block.
@@ -91,7 +91,7 @@ pub enum PredictionLimit {
     /// More blocks would come to more of them.
     OneBlock,
     /// Later rounds of a loop with an unknown bound go another way than those that were replayed.
-    LaterRounds,
+    LaterIterations,
     /// The block has more threads than the code allows, or more shared memory than the GPU.
     TooLarge,
 }

@@ -119,7 +119,7 @@ pub fn message(remark: &GateRemark<'_>) -> String {
         RemarkReason::Slowdown(kernel) => {
             sentences.push(format!("Worse than the baseline: {}", diff::regression(kernel)))
         }
-        RemarkReason::UnknownPace => sentences.push(
+        RemarkReason::UnknownTimeChange => sentences.push(
             "`--max-slowdown` cannot compare its time with the baseline's. That takes one GPU, grid and block, and \
              both times or a whole prediction."
                 .into(),

@@ -10,7 +10,7 @@ use super::{arguments, banks, cause, findings, fix, savings, triage};
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::{
     CountSource, Diagnosis, Finding, FindingCode, InstructionSummary, LaunchAnalysis, LineGroup, LineSummary, Sweep,
-    SweepPoint, Verdict, nearest_projection, passages,
+    SweepPoint, Verdict, line_groups, nearest_projection,
 };
 use crate::fix::LayoutFix;
 use crate::profile::Dim3;
@@ -79,41 +79,41 @@ impl ExplainWriter {
     }
 
     fn conflicts(&mut self, analysis: &LaunchAnalysis<'_>) {
-        let passages = passages(&analysis.lines);
+        let line_groups = line_groups(&analysis.lines);
         let mut previous = None;
-        for passage in passages.iter().take(MAX_LINES) {
-            self.passage(passage, passages.len() > 1, previous);
-            previous = Some(&passage.sum);
+        for line_group in line_groups.iter().take(MAX_LINES) {
+            self.line_group(line_group, line_groups.len() > 1, previous);
+            previous = Some(&line_group.sum);
         }
-        if let Some(rest) = passages.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
+        if let Some(rest) = line_groups.get(MAX_LINES..).filter(|rest| !rest.is_empty()) {
             self.document.gap();
-            let share: Option<f64> = rest.iter().map(|passage| passage.sum.share).sum();
+            let share: Option<f64> = rest.iter().map(|line_group| line_group.sum.share).sum();
             let share = share.map_or("rest".into(), |share| format!("last {}", percent(share)));
-            let lines = counted(rest.iter().map(|passage| passage.lines.len() as u64).sum(), "more line");
+            let lines = counted(rest.iter().map(|line_group| line_group.lines.len() as u64).sum(), "more line");
             self.document.say(format!("The {share} of the excess is on {lines}; `smemlens heatmap` shows all."));
         }
-        if passages.len() > 1 {
+        if line_groups.len() > 1 {
             self.document.gap();
         }
-        if !passages.is_empty() {
+        if !line_groups.is_empty() {
             self.fixes(analysis, analysis.fixes().iter().collect());
         }
     }
 
-    fn passage(&mut self, passage: &LineGroup<'_>, with_time: bool, previous: Option<&LineSummary>) {
+    fn line_group(&mut self, line_group: &LineGroup<'_>, with_time: bool, previous: Option<&LineSummary>) {
         self.document.gap();
-        let shown = if passage.sum.place.location().is_some() { passage.lines.len() } else { 1 };
-        for line in &passage.lines[..shown] {
+        let shown = if line_group.sum.place.location().is_some() { line_group.lines.len() } else { 1 };
+        for line in &line_group.lines[..shown] {
             self.source(line);
         }
-        if let [_, .., last] = passage.lines[shown - 1..] {
+        if let [_, .., last] = line_group.lines[shown - 1..] {
             self.document.say(format!(
                 "And {} alike, up to {}.",
-                count((passage.lines.len() - shown) as u64),
+                count((line_group.lines.len() - shown) as u64),
                 last.place
             ));
         }
-        self.counts_and_causes(&passage.sum, with_time, previous);
+        self.counts_and_causes(&line_group.sum, with_time, previous);
     }
 
     fn source(&mut self, line: &LineSummary) {

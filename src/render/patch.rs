@@ -112,8 +112,10 @@ pub fn story(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler
         document.depth = 0;
     }
     for analysis in &plan.left_alone {
-        let saved =
-            analysis.worth.time_saved.map_or(String::new(), |saved| format!(" (est. saving {})", percent_range(saved)));
+        let saved = analysis
+            .savings
+            .time_saved
+            .map_or(String::new(), |saved| format!(" (est. saving {})", percent_range(saved)));
         document.lead(
             lead(Tone::Plain, analysis),
             format!("left alone, since its conflicts are not worth a patch{saved}."),

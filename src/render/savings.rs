@@ -11,15 +11,15 @@ pub fn stake(analysis: &LaunchAnalysis<'_>) -> String {
     if analysis.has(FindingCode::DebugBuild) {
         return "What they cost in a release build is unknown.".into();
     }
-    saving(analysis) + &analysis.worth.grounds.map_or(String::new(), caveat)
+    saving(analysis) + &analysis.savings.grounds.map_or(String::new(), caveat)
 }
 
 fn saving(analysis: &LaunchAnalysis<'_>) -> String {
     if let Some(hidden) = analysis.finding(FindingCode::HiddenConflict) {
         return findings::message(hidden);
     }
-    let worth = &analysis.worth;
-    let (Some(cost), Some(saved), Some(next)) = (worth.excess_cost, worth.time_saved, worth.next_limit) else {
+    let savings = &analysis.savings;
+    let (Some(cost), Some(saved), Some(next)) = (savings.excess_cost, savings.time_saved, savings.next_limit) else {
         return "What they cost in time was not measured.".into();
     };
     let estimated =
@@ -30,7 +30,7 @@ fn saving(analysis: &LaunchAnalysis<'_>) -> String {
         _ => ("fixes", ""),
     };
 
-    if !worth.falls_short() {
+    if !savings.falls_short() {
         let saved = Estimate { estimate: saved.estimate.max(0.0), ..saved };
         format!("The {noun} save{ending} about {}; then {} is the limit.", estimated(saved), limit(next))
     } else if saved.estimate > 0.0 {

@@ -102,7 +102,7 @@ fn short_input<'a>(analysis: &'a LaunchAnalysis<'a>, diagnosis: &Diagnosis<'_>) 
 fn stake(analysis: &LaunchAnalysis<'_>) -> String {
     match analysis.verdict() {
         Verdict::AddressConflicts if analysis.has(FindingCode::HiddenConflict) => "negligible".into(),
-        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.worth.time_saved, percent_range),
+        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.savings.time_saved, percent_range),
         _ => String::new(),
     }
 }

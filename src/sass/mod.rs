@@ -76,7 +76,7 @@ impl<'a> Listing<'a> {
     }
 
     /// For an instruction that cannot be read: one that overwrites what it could, if that can be told.
-    pub fn stand_in(self, offset: Offset) -> Option<Instruction> {
+    pub fn placeholder(self, offset: Offset) -> Option<Instruction> {
         let FunctionCode::Binary(bytes) = self.code else { return None };
         let word = bytes.get(offset.0 as usize..)?.first_chunk()?;
         Some(decode::unlisted(u128::from_le_bytes(*word), self.arch?))

@@ -74,7 +74,7 @@ pub enum RemarkReason<'a> {
     /// It takes more time or more wavefronts than in the baseline.
     Slowdown(Arc<KernelDiff>),
     /// Its time cannot be compared with the baseline's.
-    UnknownPace,
+    UnknownTimeChange,
 }
 
 impl<'a> GateRemark<'a> {
@@ -85,7 +85,7 @@ impl<'a> GateRemark<'a> {
             RemarkReason::UnknownRatio
             | RemarkReason::UnknownSaving
             | RemarkReason::UnknownBaseline
-            | RemarkReason::UnknownPace => FindingCode::NotMeasured,
+            | RemarkReason::UnknownTimeChange => FindingCode::NotMeasured,
             RemarkReason::Slowdown(_) => FindingCode::Slowdown,
         }
     }
@@ -210,11 +210,11 @@ impl Gate<'_> {
             return LaunchOutcome::Passes;
         }
         let diff = kernel_diff(Some(earlier), Some(later));
-        let fails = match (self.max_slowdown, diff.pace) {
-            (Some(most), Some(pace)) if is_same_gpu(earlier.worst().launch, later.worst().launch) => {
-                -pace.saved() > most
+        let fails = match (self.max_slowdown, diff.time_change) {
+            (Some(most), Some(time_change)) if is_same_gpu(earlier.worst().launch, later.worst().launch) => {
+                -time_change.saved() > most
             }
-            (Some(_), _) => return self.unknown(RemarkReason::UnknownPace),
+            (Some(_), _) => return self.unknown(RemarkReason::UnknownTimeChange),
             // More conflicts are judged line by line, with what the flags allow.
             (None, _) if diff.conflicts == KernelChange::Regressed => false,
             (None, _) => {
@@ -240,7 +240,7 @@ impl Gate<'_> {
             return self.unknown(missing);
         }
         let Some(conflict) = analysis.finding(FindingCode::AddressConflict) else { return LaunchOutcome::Passes };
-        let is_cheap = self.min_saving.zip(analysis.worth.excess_cost).is_some_and(|(least, cost)| cost.high < least);
+        let is_cheap = self.min_saving.zip(analysis.savings.excess_cost).is_some_and(|(least, cost)| cost.high < least);
         let is_excused = [FindingCode::HiddenConflict, FindingCode::ClosedLibrary]
             .into_iter()
             .any(|code| analysis.has(code) && self.ignores(code));
@@ -274,7 +274,7 @@ impl Gate<'_> {
             figures.cost.and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)))
         };
         if self.max_ratio.is_some() && !is_ratio_known
-            || self.min_saving.is_some() && analysis.worth.excess_cost.is_none()
+            || self.min_saving.is_some() && analysis.savings.excess_cost.is_none()
         {
             self.unknown(missing)
         } else if has_lines {

@@ -50,7 +50,7 @@ pub struct KernelDiff {
     #[serde(skip)]
     pub conflicts: KernelChange,
     #[serde(skip)]
-    pub pace: Option<TimeChange>,
+    pub time_change: Option<TimeChange>,
     /// Lines with excess on either side.
     pub lines: Vec<LineDiff>,
 }
@@ -141,20 +141,20 @@ pub(super) fn kernel_diff(earlier: Option<ComparedKernel<'_>>, later: Option<Com
         splits: Vec::new(),
         faults: later.map_or(Vec::new(), |later| later.worst().faults().cloned().collect()),
         conflicts: KernelChange::Unknown,
-        pace: None,
+        time_change: None,
         lines: Vec::new(),
     };
     let Some((earlier, later)) = earlier.zip(later) else { return diff };
     let (old, new) = (earlier.worst(), later.worst());
-    diff.pace = TimeChange::of(earlier, later);
-    match diff.pace {
+    diff.time_change = TimeChange::of(earlier, later);
+    match diff.time_change {
         Some(TimeChange::Measured { saved, .. }) => diff.time_saved = Some(saved),
         Some(TimeChange::Expected { saving, .. }) => diff.predicted_saving = Some(saving),
         None => {}
     }
     let excess = old.figures.excess().zip(new.figures.excess());
     if !new.is_predicted() && excess.is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64) {
-        diff.predicted_saving = old.worth.excess_cost;
+        diff.predicted_saving = old.savings.excess_cost;
     }
     diff.prediction_held = diff.predicted_saving.zip(diff.time_saved).map(|(predicted, saved)| {
         (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
@@ -182,7 +182,7 @@ impl KernelDiff {
     }
 
     pub fn trend(&self) -> Trend {
-        self.pace.map_or(Trend::Unclear, TimeChange::trend)
+        self.time_change.map_or(Trend::Unclear, TimeChange::trend)
     }
 }
 

@@ -130,11 +130,11 @@ pub fn local_accesses(launch: &Launch) -> Option<u64> {
 
 /// The share of a profiled launch's time that the edited code is expected to save.
 pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Option<Estimate> {
-    let clock = TimeEstimator::of(old.launch, &PerAccess::new())?;
+    let estimator = TimeEstimator::of(old.launch, &PerAccess::new())?;
     let prediction = new.launch.prediction.as_ref()?;
     if prediction.lacks_only_addresses() {
         let is_unedited = has_same_code(old.launch, new.launch) == Some(true);
-        return if is_unedited { None } else { Some(clock.price_edit(new.launch)?.share) };
+        return if is_unedited { None } else { Some(estimator.price_edit(new.launch)?.share) };
     }
     let work = |analysis: &LaunchAnalysis<'_>| {
         Some(analysis.figures.cost?.wavefronts? as f64 + local_accesses(analysis.launch)? as f64)
@@ -156,7 +156,7 @@ pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Op
     {
         return Some(Estimate::ZERO);
     }
-    Some(clock.price_edit(new.launch).unwrap_or_else(|| clock.price_totals(totals)).share)
+    Some(estimator.price_edit(new.launch).unwrap_or_else(|| estimator.price_totals(totals)).share)
 }
 
 /// None unless both have their binary code.

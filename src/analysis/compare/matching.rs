@@ -109,10 +109,10 @@ pub fn counterparts<'a>(
         by_name.entry(launch.name.unqualified()).or_default().add(position, launch);
     }
     let of_pair = |pair: &RenamedKernel| {
-        let mut shelf = LaunchIndex::default();
+        let mut launch_index = LaunchIndex::default();
         let called = (0..before.len()).filter(|&position| before[position].is_called(&pair.before));
-        called.map(launch).for_each(|(position, launch)| shelf.add(position, launch));
-        shelf
+        called.map(launch).for_each(|(position, launch)| launch_index.add(position, launch));
+        launch_index
     };
     let mut by_pair: Vec<_> = pairs.iter().map(of_pair).collect();
     let counterpart = |kernel: &ComparedKernel<'a>| {

@@ -99,16 +99,17 @@ pub fn diagnose<'a>(
 
     // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
-        let study =
+        let kernel_analysis =
             KernelAnalysis::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
-        let worths = worths(members, &launch, |member| LaunchSavings::new(launch(member), &figures[member], &study));
-        let analyse = |(&member, worth): (&usize, Arc<LaunchSavings>)| {
+        let worths =
+            worths(members, &launch, |member| LaunchSavings::new(launch(member), &figures[member], &kernel_analysis));
+        let analyse = |(&member, savings): (&usize, Arc<LaunchSavings>)| {
             let (profile, launch) = launches[member];
             let (sweep, application_share) =
                 (sweep_positions.get(&member).map(|&at| &sweeps[at]), timeline.share(&launch.name));
             LaunchAnalysis::new(
-                LaunchContext { profile, launch, figures: &figures[member], worth, sweep, application_share },
-                &study,
+                LaunchContext { profile, launch, figures: &figures[member], savings, sweep, application_share },
+                &kernel_analysis,
             )
         };
         let analyses = members.par_iter().zip(worths).map(analyse).collect();

@@ -29,7 +29,7 @@ impl InstructionSummary {
             id: access.id,
             sass: access.listing.text(access.id.offset()),
             requests: access.requests().filter(|_| launch.counts(access.id)),
-            is_total: launch.counts(access.id) && launch.blindness(access.id).is_none(),
+            is_total: launch.counts(access.id) && launch.unknown_addresses(access.id).is_none(),
             wavefronts_per_request: access
                 .cost
                 .wavefronts

@@ -22,7 +22,7 @@ pub struct LaunchAnalysis<'a> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
     pub figures: LaunchFigures,
-    pub worth: Arc<LaunchSavings>,
+    pub savings: Arc<LaunchSavings>,
     /// Those that touched shared memory, the most excess first.
     pub lines: Vec<LineSummary>,
     /// In the order of their codes.
@@ -42,20 +42,21 @@ pub struct LaunchContext<'a, 'b> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
     pub figures: &'b LaunchFigures,
-    pub worth: Arc<LaunchSavings>,
+    pub savings: Arc<LaunchSavings>,
     pub sweep: Option<&'b Sweep>,
     pub application_share: Option<f64>,
 }
 
 impl<'a> LaunchAnalysis<'a> {
-    pub fn new(subject: LaunchContext<'a, '_>, study: &KernelAnalysis<'_>) -> Self {
-        let LaunchContext { profile, launch, figures, worth, sweep, application_share } = subject;
-        let KernelAnalysis { accesses, evidence, details, .. } = study;
-        let mut lines = study.lines_of(launch).into_owned();
-        for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&worth.of_lines) {
+    pub fn new(subject: LaunchContext<'a, '_>, kernel_analysis: &KernelAnalysis<'_>) -> Self {
+        let LaunchContext { profile, launch, figures, savings, sweep, application_share } = subject;
+        let KernelAnalysis { accesses, evidence, details, .. } = kernel_analysis;
+        let mut lines = kernel_analysis.lines_of(launch).into_owned();
+        for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&savings.of_lines) {
             line.time_saved = Some(saved);
         }
-        let facts = LaunchFacts { launch, profile, figures, worth: &worth, lines: &lines, accesses, evidence, sweep };
+        let facts =
+            LaunchFacts { launch, profile, figures, savings: &savings, lines: &lines, accesses, evidence, sweep };
         let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
 
         Self {
@@ -72,8 +73,8 @@ impl<'a> LaunchAnalysis<'a> {
                 .clone(),
             needed_arguments,
             application_share,
-            worth,
-            hidden: study.hidden.clone(),
+            savings,
+            hidden: kernel_analysis.hidden.clone(),
         }
     }
 
@@ -142,7 +143,7 @@ impl<'a> LaunchAnalysis<'a> {
     }
 
     /// It holds all of the code, so it is not kept.
-    fn clock(&self) -> Option<TimeEstimator<'a>> {
+    fn estimator(&self) -> Option<TimeEstimator<'a>> {
         TimeEstimator::of(self.launch, &self.hidden)
     }
 
@@ -150,14 +151,14 @@ impl<'a> LaunchAnalysis<'a> {
     pub fn saving_of(&self, fixes: &[&LayoutFix]) -> Option<Estimate> {
         let position = |fix: &LayoutFix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
         match fixes {
-            [only] if let Some(position) = position(only) => self.worth.of_fixes[position],
-            _ => Some(self.clock()?.price(&fix::change(fixes)).share),
+            [only] if let Some(position) = position(only) => self.savings.of_fixes[position],
+            _ => Some(self.estimator()?.price(&fix::change(fixes)).share),
         }
     }
 
     /// What the excess of some of its lines costs.
     pub fn cost_of(&self, lines: &[&LineSummary]) -> Option<Estimate> {
-        Some(self.clock()?.price(&removal(lines, &accesses(self.launch))).share)
+        Some(self.estimator()?.price(&removal(lines, &accesses(self.launch))).share)
     }
 
     pub fn instructions_of(&self, line: &LineSummary) -> impl Iterator<Item = &InstructionSummary> {

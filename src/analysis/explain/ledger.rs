@@ -19,6 +19,7 @@ fn noise(visible: u64) -> u64 {
 /// Accesses that have a counter of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Part")]
 pub enum CounterPart {
     Loads,
     Stores,
@@ -65,6 +66,7 @@ impl CounterPart {
 /// Why the counter cannot be split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Obscurity")]
 pub enum WhyUnsplit {
     /// The input has no Source counts, or none for each instruction where they are needed.
     NotMeasured,

@@ -14,19 +14,19 @@ pub struct LineGroup<'a> {
 }
 
 /// Of the lines that have any excess, the most first.
-pub fn passages(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
-    let mut passages: Vec<LineGroup<'_>> = Vec::new();
+pub fn line_groups(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
+    let mut line_groups: Vec<LineGroup<'_>> = Vec::new();
     for line in lines.iter().filter(|line| line.has_excess() || !line.parts.is_empty()) {
-        match passages.iter_mut().find(|passage| belong_together(passage.lines[0], line)) {
-            Some(passage) => passage.add(line),
-            None => passages.push(LineGroup { lines: vec![line], sum: line.clone() }),
+        match line_groups.iter_mut().find(|line_group| belong_together(line_group.lines[0], line)) {
+            Some(line_group) => line_group.add(line),
+            None => line_groups.push(LineGroup { lines: vec![line], sum: line.clone() }),
         }
     }
-    for passage in &mut passages {
-        passage.lines.sort_by_key(|line| &line.place);
+    for line_group in &mut line_groups {
+        line_group.lines.sort_by_key(|line| &line.place);
     }
-    passages.sort_by_key(|passage| std::cmp::Reverse(passage.sum.cost.excess));
-    passages
+    line_groups.sort_by_key(|line_group| std::cmp::Reverse(line_group.sum.cost.excess));
+    line_groups
 }
 
 fn belong_together(a: &LineSummary, b: &LineSummary) -> bool {

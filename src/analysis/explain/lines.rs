@@ -188,7 +188,9 @@ fn with_instructions(line: LineSummary, members: &[&SharedAccess<'_>], knowledge
             EditPlace::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
         },
         requests: known_total(members.iter().map(|access| access.requests().filter(|_| launch.counts(access.id)))),
-        is_total: members.iter().all(|access| launch.counts(access.id) && launch.blindness(access.id).is_none()),
+        is_total: members
+            .iter()
+            .all(|access| launch.counts(access.id) && launch.unknown_addresses(access.id).is_none()),
         tally: Some(Arc::new(InstructionTotals::of(&tallied))),
         parts: knowledge.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),

@@ -32,7 +32,7 @@ pub use self::interference::{Arbitration, Calibration, Expectation, GridProjecti
 pub use self::kernel_analysis::{AnalysisDepth, KernelDetails};
 pub use self::launch_analysis::{LaunchAnalysis, nearest_projection};
 pub use self::ledger::{CounterPart, Ledger, WhyUnsplit};
-pub use self::line_groups::{LineGroup, passages};
+pub use self::line_groups::{LineGroup, line_groups};
 pub use self::lines::{EditPlace, LineSummary};
 pub use self::parts::{CountSource, InstructionTotals, LinePart};
 pub use self::ranking::LaunchGroup;

@@ -94,7 +94,7 @@ struct LinePartKey {
 }
 
 impl AccessEvidence<'_> {
-    fn inquiry<'a>(
+    fn classifier<'a>(
         &'a self,
         members: &'a [&'a SharedAccess<'a>],
         judgements: &'a AccessJudgements,
@@ -108,7 +108,7 @@ impl AccessEvidence<'_> {
         let has_excess = members.iter().any(|access| access.cost.excess > 0);
         let is_masked = !has_excess && members.iter().any(|access| self.counted(access) == Some(CountSource::Masked));
         let counted = if is_masked { CountSource::Masked } else { CountSource::Measured };
-        self.inquiry(members, &self.evidence.accesses, counted).picture()
+        self.classifier(members, &self.evidence.accesses, counted).picture()
     }
 
     /// None for an access without excess.
@@ -222,8 +222,9 @@ impl AccessEvidence<'_> {
     fn replayed(&self, members: &[&SharedAccess<'_>], counted: CountSource) -> Cause {
         let evidence = self.evidence;
         let has_status = |status| members.iter().any(|access| evidence.status(access.id) == Some(status));
-        let inquiries = || evidence.possibilities().iter().map(|judgements| self.inquiry(members, judgements, counted));
-        let conflicts: Vec<_> = inquiries().map(|inquiry| inquiry.conflict()).collect();
+        let inquiries =
+            || evidence.possibilities().iter().map(|judgements| self.classifier(members, judgements, counted));
+        let conflicts: Vec<_> = inquiries().map(|classifier| classifier.conflict()).collect();
         if conflicts.iter().any(|conflict| *conflict != conflicts[0]) {
             return Cause::NeedsArgument;
         }
@@ -237,7 +238,7 @@ impl AccessEvidence<'_> {
             CauseBasis::RuleAlone
         } else if has_status(ReplayStatus::NeedsArgument) {
             CauseBasis::EveryCandidate
-        } else if inquiries().any(|inquiry| inquiry.is_sampled()) {
+        } else if inquiries().any(|classifier| classifier.is_sampled()) {
             CauseBasis::DataPicksSlot
         } else if has_status(ReplayStatus::Bounded) {
             CauseBasis::DataPicksLanes

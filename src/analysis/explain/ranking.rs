@@ -33,7 +33,7 @@ pub fn groups(analyses: &[LaunchAnalysis<'_>]) -> Vec<LaunchGroup> {
         let worst = members.iter().copied().rev().max_by_key(badness).unwrap_or_default();
         let stake_ns: f64 = members.iter().map(|&member| stake_ns(&analyses[member])).sum();
         let analysis = &analyses[worst];
-        let application_stake = match (analysis.application_share, analysis.worth.time_saved) {
+        let application_stake = match (analysis.application_share, analysis.savings.time_saved) {
             (Some(share), Some(_)) => Some(share * stake_ns / profiled_ns[&**analysis.kernel()].max(1.0)),
             _ => None,
         };
@@ -60,5 +60,5 @@ fn total_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
 }
 
 fn stake_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
-    analysis.worth.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
+    analysis.savings.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
 }

@@ -35,8 +35,8 @@ pub struct LaunchSavings {
 }
 
 impl LaunchSavings {
-    pub fn new(launch: &Launch, figures: &LaunchFigures, study: &KernelAnalysis<'_>) -> Self {
-        let fixes = study.fixes();
+    pub fn new(launch: &Launch, figures: &LaunchFigures, kernel_analysis: &KernelAnalysis<'_>) -> Self {
+        let fixes = kernel_analysis.fixes();
         let excess = figures.excess().filter(|_| figures.verdict == Verdict::AddressConflicts);
         let is_clean = !matches!(figures.verdict, Verdict::AddressConflicts | Verdict::Undetermined);
         let nothing = is_clean.then_some(Estimate::ZERO);
@@ -45,31 +45,31 @@ impl LaunchSavings {
         if excess.is_none() && fixes.is_empty() {
             return unpriced;
         }
-        let Some(clock) = TimeEstimator::of(launch, &study.hidden) else { return unpriced };
-        let of_fixes: Vec<_> = fixes.par_iter().map(|fix| clock.price(&fix::change(&[fix]))).collect();
-        let worth = Self {
-            grounds: Some(clock.grounds()),
+        let Some(estimator) = TimeEstimator::of(launch, &kernel_analysis.hidden) else { return unpriced };
+        let of_fixes: Vec<_> = fixes.par_iter().map(|fix| estimator.price(&fix::change(&[fix]))).collect();
+        let savings = Self {
+            grounds: Some(estimator.grounds()),
             of_fixes: of_fixes.iter().map(|saving| Some(saving.share)).collect(),
             ..unpriced
         };
-        let Some(excess) = excess else { return worth };
+        let Some(excess) = excess else { return savings };
 
-        let shown_or_hidden = study.accesses.values().map(|access| {
-            (access.id, access.cost.excess.saturating_add(study.hidden.get(&access.id).copied().unwrap_or(0)))
+        let shown_or_hidden = kernel_analysis.accesses.values().map(|access| {
+            (access.id, access.cost.excess.saturating_add(kernel_analysis.hidden.get(&access.id).copied().unwrap_or(0)))
         });
-        let cost = clock.price(&LaunchChange::removing(excess, shown_or_hidden));
-        let fixed = of_best_fixes(&clock, fixes, &of_fixes).unwrap_or(cost);
+        let cost = estimator.price(&LaunchChange::removing(excess, shown_or_hidden));
+        let fixed = of_best_fixes(&estimator, fixes, &of_fixes).unwrap_or(cost);
         Self {
             excess_cost: Some(cost.share),
             time_saved: Some(fixed.share),
             next_limit: Some(fixed.next_limit),
             is_negligible: cost.is_negligible() && fixed.is_negligible(),
-            of_lines: if study.depth == AnalysisDepth::Counts {
+            of_lines: if kernel_analysis.depth == AnalysisDepth::Counts {
                 Vec::new()
             } else {
-                of_lines(&clock, launch, study, cost.share)
+                of_lines(&estimator, launch, kernel_analysis, cost.share)
             },
-            ..worth
+            ..savings
         }
     }
 
@@ -95,7 +95,7 @@ pub fn cost_alike(a: &Launch, b: &Launch) -> bool {
 }
 
 /// The first fix of each array, but for those that lose time where others gain.
-fn of_best_fixes(clock: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving]) -> Option<Saving> {
+fn of_best_fixes(estimator: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving]) -> Option<Saving> {
     let is_first = |&position: &usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
     let firsts: Vec<_> = (0..fixes.len()).filter(is_first).collect();
     let harmless: Vec<_> =
@@ -103,26 +103,33 @@ fn of_best_fixes(clock: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving
     let together = |positions: &[usize]| match *positions {
         [] => None,
         [only] => Some(alone[only]),
-        _ => Some(clock.price(&fix::change(&positions.iter().map(|&position| &fixes[position]).collect::<Vec<_>>()))),
+        _ => {
+            Some(estimator.price(&fix::change(&positions.iter().map(|&position| &fixes[position]).collect::<Vec<_>>())))
+        }
     };
     let without_harmful = if harmless.len() < firsts.len() { together(&harmless) } else { None };
     together(&firsts).into_iter().chain(without_harmful).max_by(|a, b| a.share.estimate.total_cmp(&b.share.estimate))
 }
 
-fn of_lines(clock: &TimeEstimator<'_>, launch: &Launch, study: &KernelAnalysis<'_>, of_all: Estimate) -> Vec<Estimate> {
-    let lines = study.lines_of(launch);
+fn of_lines(
+    estimator: &TimeEstimator<'_>,
+    launch: &Launch,
+    kernel_analysis: &KernelAnalysis<'_>,
+    of_all: Estimate,
+) -> Vec<Estimate> {
+    let lines = kernel_analysis.lines_of(launch);
     let conflicted: Vec<_> = lines.iter().filter(|line| line.has_excess()).collect();
-    if conflicted.len() == 1 && study.hidden.is_empty() && !study.accesses.is_empty() {
+    if conflicted.len() == 1 && kernel_analysis.hidden.is_empty() && !kernel_analysis.accesses.is_empty() {
         return vec![of_all];
     }
-    let price = |lines: &[&LineSummary]| clock.price(&removal(lines, &study.accesses)).share;
+    let price = |lines: &[&LineSummary]| estimator.price(&removal(lines, &kernel_analysis.accesses)).share;
     let (first, rest) = conflicted.split_at(conflicted.len().min(PRICED_LINES));
-    let mut savings: Vec<_> = first.par_iter().map(|&line| price(&[line])).collect();
+    let mut priced: Vec<_> = first.par_iter().map(|&line| price(&[line])).collect();
     if !rest.is_empty() {
         let (together, excess) = (price(rest), rest.iter().map(|line| line.cost.excess as f64).sum::<f64>());
-        savings.extend(rest.iter().map(|line| together.scaled(line.cost.excess as f64 / excess)));
+        priced.extend(rest.iter().map(|line| together.scaled(line.cost.excess as f64 / excess)));
     }
-    savings
+    priced
 }
 
 /// The removal of these lines' excess at no cost.

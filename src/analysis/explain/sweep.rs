@@ -30,6 +30,7 @@ pub struct Sweep {
 
 /// Of several launches at one size, that with the median counter.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Point")]
 pub struct SweepPoint {
     /// Its position in `launches`.
     pub launch: usize,

@@ -121,12 +121,12 @@ impl<'a> Patch<'a> {
         self.proof.as_ref().map_or(1.0 + TIE_BREAK, of_proof)
     }
 
-    fn judge(&self, trial: &PatchVerifier<'_>, kernels: &[Launch]) -> Result<PatchMeasures, Rejection> {
+    fn judge(&self, verifier: &PatchVerifier<'_>, kernels: &[Launch]) -> Result<PatchMeasures, Rejection> {
         // Compiled code cannot show what data picks, so the fixes' own figures stand for that.
         let by_data = || self.fixes.iter().filter(|fix| fix.cautions.contains(&Caution::DependsOnData));
         let (before, after) =
             (total(by_data().map(|fix| fix.excess_before)), total(by_data().map(|fix| fix.excess_after)));
-        trial.judge(kernels, self.extra_bytes(true), if before == 0 { 1.0 } else { after as f64 / before as f64 })
+        verifier.judge(kernels, self.extra_bytes(true), if before == 0 { 1.0 } else { after as f64 / before as f64 })
     }
 
     /// The checks that only the fastest candidate needs, the cheapest first. `newest` is the fix that is being added.
@@ -134,12 +134,12 @@ impl<'a> Patch<'a> {
         &self,
         newest: &LayoutFix,
         kernels: &[Launch],
-        trial: &PatchVerifier<'_>,
+        verifier: &PatchVerifier<'_>,
         builder: &mut dyn Builder,
     ) -> Result<Option<Slowdown>, Rejection> {
-        trial.check_more_blocks(kernels, self.extra_bytes(true), newest.rewrites_indexes())?;
-        let worst = trial.check_other_launches(kernels, self.most_dynamic_bytes())?;
-        trial.check_other_builds(&self.replacements, self.most_dynamic_bytes(), builder)?;
+        verifier.check_more_blocks(kernels, self.extra_bytes(true), newest.rewrites_indexes())?;
+        let worst = verifier.check_other_launches(kernels, self.most_dynamic_bytes())?;
+        verifier.check_other_builds(&self.replacements, self.most_dynamic_bytes(), builder)?;
         Ok(worst)
     }
 
@@ -217,14 +217,14 @@ struct BuiltCandidate<'a> {
 pub fn prove<'a>(
     analysis: &'a LaunchAnalysis<'a>,
     arrays: &[Vec<&'a LayoutFix>],
-    trial: &PatchVerifier<'_>,
+    verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
     refused: &mut Vec<RefusedArray<'a>>,
 ) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
     let mut left = Vec::new();
     for fixes in arrays {
-        match extended(&patch, fixes, trial, builder) {
+        match extended(&patch, fixes, verifier, builder) {
             Ok(larger) => patch = larger,
             Err(refusal) => left.push((fixes, refusal, patch.fixes.len())),
         }
@@ -234,7 +234,7 @@ pub fn prove<'a>(
         let is_slower_elsewhere = matches!(refusal.obstacle, PatchObstacle::Rejected(Rejection::SlowerElsewhere(_)));
         if is_slower_elsewhere
             && patch.fixes.len() > fixes_before
-            && let Ok(larger) = extended(&patch, fixes, trial, builder)
+            && let Ok(larger) = extended(&patch, fixes, verifier, builder)
         {
             patch = larger;
         } else {
@@ -249,12 +249,12 @@ pub fn prove<'a>(
 fn extended<'a>(
     patch: &Patch<'a>,
     fixes: &[&'a LayoutFix],
-    trial: &PatchVerifier<'_>,
+    verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
 ) -> Result<Patch<'a>, RefusedArray<'a>> {
     let possible = fixes.iter().map(|&fix| (fix, patch.with(fix))).filter(|(_, larger)| larger.is_possible());
-    let (candidates, mut rejections) = build(possible.take(MAX_BUILT_FIXES).collect(), patch, trial, builder);
-    if let Some(best) = fastest_everywhere(candidates, trial, builder, &mut rejections) {
+    let (candidates, mut rejections) = build(possible.take(MAX_BUILT_FIXES).collect(), patch, verifier, builder);
+    if let Some(best) = fastest_everywhere(candidates, verifier, builder, &mut rejections) {
         return Ok(best);
     }
     let refutations = rejections.iter().filter(|(_, rejection)| rejection.refutes_layout());
@@ -273,14 +273,14 @@ type Rejections<'a> = Vec<(&'a LayoutFix, Rejection)>;
 fn build<'a>(
     tried: Vec<(&'a LayoutFix, Patch<'a>)>,
     so_far: &Patch<'a>,
-    trial: &PatchVerifier<'_>,
+    verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
 ) -> (Vec<BuiltCandidate<'a>>, Rejections<'a>) {
     let replacements: Vec<_> = tried.iter().map(|(_, patch)| &patch.replacements[..]).collect();
     let built = builder.patched(so_far.analysis.launch, &replacements);
     tried.into_par_iter().zip(built).partition_map(|((fix, mut patch), built)| {
         let kernels = built.map_err(|error| Rejection::DoesNotBuild(error.0));
-        match kernels.and_then(|kernels| Ok((patch.judge(trial, &kernels)?, kernels))) {
+        match kernels.and_then(|kernels| Ok((patch.judge(verifier, &kernels)?, kernels))) {
             Err(rejection) => Either::Right((fix, rejection)),
             Ok((proof, kernels)) => {
                 patch.proof = Some(proof.clone());
@@ -296,7 +296,7 @@ fn build<'a>(
 
 fn fastest_everywhere<'a>(
     mut candidates: Vec<BuiltCandidate<'a>>,
-    trial: &PatchVerifier<'_>,
+    verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
     rejections: &mut Rejections<'a>,
 ) -> Option<Patch<'a>> {
@@ -305,7 +305,7 @@ fn fastest_everywhere<'a>(
         // They come in the order in which a person would rather read them, which wins unless another is clearly faster.
         let position = candidates.iter().position(|candidate| candidate.patch.cost() <= least + NEGLIGIBLE)?;
         let BuiltCandidate { fix, patch, kernels } = candidates.remove(position);
-        match patch.check_everywhere(fix, &kernels, trial, builder) {
+        match patch.check_everywhere(fix, &kernels, verifier, builder) {
             Ok(worst_elsewhere) => {
                 return Some(Patch {
                     proof: patch.proof.clone().map(|proof| PatchMeasures { worst_elsewhere, ..proof }),

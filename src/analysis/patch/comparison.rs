@@ -112,7 +112,7 @@ pub struct UnpatchedBuild<'a> {
     analysis: &'a LaunchAnalysis<'a>,
     pub launch: Launch,
     pub behaviour: Behaviour,
-    pub clock: Option<TimeEstimator<'a>>,
+    pub estimator: Option<TimeEstimator<'a>>,
 }
 
 /// Replayed counts, in which an access that data decides costs what such accesses were measured to.
@@ -127,8 +127,8 @@ struct ReplayedWork {
 
 impl<'a> UnpatchedBuild<'a> {
     pub fn new(analysis: &'a LaunchAnalysis<'a>, launch: Launch, arguments: &[Argument]) -> Self {
-        let clock = TimeEstimator::of(analysis.launch, &PerAccess::new());
-        Self { clock, analysis, behaviour: Behaviour::of(&launch, arguments), launch }
+        let estimator = TimeEstimator::of(analysis.launch, &PerAccess::new());
+        Self { estimator, analysis, behaviour: Behaviour::of(&launch, arguments), launch }
     }
 
     /// `left_by_data` is the share of their excess that accesses keep whose addresses data decides.
@@ -190,10 +190,10 @@ impl<'a> UnpatchedBuild<'a> {
         };
         // The model needs the counts of the profiled problem, which guessed loops do not give.
         let is_counted = !is_guessed && patched.instructions_executed().is_some();
-        let time_saved = self.clock.as_ref().map(|clock| {
+        let time_saved = self.estimator.as_ref().map(|estimator| {
             let (_, unseen_excess) = self.unseen_request(left_by_data);
-            let simulated = if is_counted { clock.price_patch(patched, unseen_excess) } else { None };
-            simulated.unwrap_or_else(|| clock.price_totals(totals)).share
+            let simulated = if is_counted { estimator.price_patch(patched, unseen_excess) } else { None };
+            simulated.unwrap_or_else(|| estimator.price_totals(totals)).share
         });
         let widths = effects::widths(&self.launch).zip(effects::widths(patched));
         PatchMeasures {

@@ -23,14 +23,14 @@ const EFFORT: Effort = Effort { patience: 1, steps: 20_000 };
 pub fn arguments_to_try(
     launch: &Launch,
     known: &[Argument],
-    stand_in: u32,
+    placeholder: u32,
     made: &BTreeSet<AccessId>,
 ) -> Vec<Argument> {
     let Ok(kernel) = Kernel::of(launch, known) else { return Vec::new() };
-    let (replayer, stand_ins) = (Replayer::new(&kernel, None), kernel.stand_ins(stand_in));
+    let (replayer, placeholders) = (Replayer::new(&kernel, None), kernel.placeholders(placeholder));
     let reached_with = |argument: Option<Argument>| -> BTreeSet<AccessId> {
         let given = argument.map_or(Vec::new(), |argument| kernel.parameters.assignments(argument));
-        let assumed = [given, stand_ins.clone()].concat();
+        let assumed = [given, placeholders.clone()].concat();
         let mut run = replayer.start(&assumed);
         run.block([0; 3], EFFORT);
         run.into_trace().accesses.into_iter().filter(|(_, trace)| trace.threads > 0).map(|(id, _)| id).collect()

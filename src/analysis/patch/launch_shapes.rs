@@ -11,14 +11,14 @@ const MANY_ITERATIONS: i64 = 1024;
 
 pub fn replayed(kernels: &[Launch], shape: &LaunchShape) -> Option<Launch> {
     let kernel = kernels.iter().find(|kernel| kernel.name.plain == shape.kernel)?;
-    let launching = LaunchOptions {
+    let launch_options = LaunchOptions {
         block: Some(shape.block),
         grid: shape.grid,
         dynamic_bytes: shape.dynamic_bytes,
         arguments: &shape.arguments,
         ..LaunchOptions::default()
     };
-    prediction::plan(vec![kernel.clone()], &launching, |_| true).pop().map(prediction::count)
+    prediction::plan(vec![kernel.clone()], &launch_options, |_| true).pop().map(prediction::count)
 }
 
 pub fn profiled_shape(analysis: &LaunchAnalysis<'_>, kernel: &Launch, baseline: &UnpatchedBuild<'_>) -> LaunchShape {

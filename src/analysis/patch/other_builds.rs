@@ -66,7 +66,7 @@ impl<'a> OtherBuilds<'a> {
             builder.with_macros(self.analysis.launch, replacements, &changes).into_iter().zip(&self.builds)
         {
             let outcome = match built {
-                Ok(kernels) => launches.check(&kernels, extra_bytes, baseline.clock.as_ref()).map(drop),
+                Ok(kernels) => launches.check(&kernels, extra_bytes, baseline.estimator.as_ref()).map(drop),
                 Err(BuildError(message))
                     if *likelihood == Likelihood::AfterAnEdit
                         && ALLOWED_ERRORS.iter().any(|words| message.contains(words)) =>

@@ -58,7 +58,7 @@ impl<'a> OtherLaunches<'a> {
         shapes.extend(likely_shapes(analysis, profiled, &shape).into_iter().take(MAX_LIKELY));
         let ran = accesses(&baseline.launch).into_iter().filter(|(_, access)| access.requests() != Some(0));
         let made = ran.map(|(id, _)| id).collect();
-        let tried = arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.stand_in, &made);
+        let tried = arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.placeholder, &made);
         shapes.extend(tried.into_iter().map(|argument| with_argument(analysis, &shape, argument)));
         Self::of_shapes(analysis, instances, shapes, baseline)
     }
@@ -96,14 +96,14 @@ impl<'a> OtherLaunches<'a> {
         &self,
         patched: &[Launch],
         extra_bytes: u64,
-        clock: Option<&TimeEstimator<'_>>,
+        estimator: Option<&TimeEstimator<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         for unpatched in &self.instances {
             if let Some(patched) = patched.iter().find(|each| each.name.plain == unpatched.name.plain) {
                 self.check_registers(unpatched, patched)?;
             }
         }
-        let check = |launch: &OtherLaunch| launch.check(patched, extra_bytes, clock);
+        let check = |launch: &OtherLaunch| launch.check(patched, extra_bytes, estimator);
         let outcomes: Vec<_> = self.launches.par_iter().map(check).collect();
         let slowdowns = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
         Ok(slowdowns.filter(|each| each.time >= NOTICEABLE_SLOWDOWN).max_by(|a, b| a.time.total_cmp(&b.time)))
@@ -175,7 +175,7 @@ impl OtherLaunch {
         &self,
         kernels: &[Launch],
         extra_bytes: u64,
-        clock: Option<&TimeEstimator<'_>>,
+        estimator: Option<&TimeEstimator<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         let dynamic_bytes = self.shape.dynamic_bytes.map(|bytes| bytes + extra_bytes);
         let Some(patched) = replayed(kernels, &LaunchShape { dynamic_bytes, ..self.shape.clone() }) else {
@@ -188,7 +188,7 @@ impl OtherLaunch {
         if self.unpatched.cost().is_none_or(|cost| cost.wavefronts == Some(0)) {
             return Ok(None);
         }
-        let slowdown = Slowdown { launch: self.shape.clone(), time: slowdown(&self.unpatched, &patched, clock) };
+        let slowdown = Slowdown { launch: self.shape.clone(), time: slowdown(&self.unpatched, &patched, estimator) };
         let limit =
             if self.shape.likelihood == Likelihood::AfterAnEdit { MOST_SLOWDOWN_AFTER_AN_EDIT } else { MOST_SLOWDOWN };
         if slowdown.time > limit { Err(Rejection::SlowerElsewhere(Box::new(slowdown))) } else { Ok(Some(slowdown)) }
@@ -196,8 +196,8 @@ impl OtherLaunch {
 }
 
 /// The time of the patched launch as a multiple of the unpatched one's.
-fn slowdown(unpatched: &Launch, patched: &Launch, clock: Option<&TimeEstimator<'_>>) -> f64 {
-    let simulated = |launch| Some(1.0 - clock?.price_patch(launch, 0.0)?.share.estimate).filter(|&time| time > 0.0);
+fn slowdown(unpatched: &Launch, patched: &Launch, estimator: Option<&TimeEstimator<'_>>) -> f64 {
+    let simulated = |launch| Some(1.0 - estimator?.price_patch(launch, 0.0)?.share.estimate).filter(|&time| time > 0.0);
     if let (Some(before), Some(after)) = (simulated(unpatched), simulated(patched)) {
         return after / before;
     }

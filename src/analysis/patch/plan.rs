@@ -112,7 +112,7 @@ impl<'a> PatchPlanner<'a, '_> {
         };
         let lines: Vec<_> = analysis.conflicted_lines().filter(|line| !has_fix(line)).collect();
         if !lines.is_empty() || analysis.lines.is_empty() {
-            let time_saved = if lines.is_empty() { analysis.worth.time_saved } else { analysis.cost_of(&lines) };
+            let time_saved = if lines.is_empty() { analysis.savings.time_saved } else { analysis.cost_of(&lines) };
             self.plan.unpatched.push(Unpatched {
                 analysis,
                 obstacle: PatchObstacle::NoLayout(lines),
@@ -202,11 +202,11 @@ impl<'a> PatchPlanner<'a, '_> {
         let Some(builder) = self.builder.as_deref_mut().filter(|_| !arrays.is_empty()) else {
             return Ok(choice::derive(analysis, arrays, left));
         };
-        let trial = match builder
+        let verifier = match builder
             .unpatched(analysis.launch)
             .map(|kernels| PatchVerifier::new(analysis, &kernels, self.arguments))
         {
-            Ok(Ok(trial)) => trial,
+            Ok(Ok(verifier)) => verifier,
             Err(error) if builder.is_required() => return Err(error),
             Ok(Err(mismatch)) if builder.is_required() || !matches!(mismatch.kind, MismatchKind::NoKernel) => {
                 left.push(RefusedArray::new(arrays[0][0], PatchObstacle::Mismatch(mismatch)));
@@ -217,7 +217,7 @@ impl<'a> PatchPlanner<'a, '_> {
                 return Ok(choice::derive(analysis, arrays, left));
             }
         };
-        let patch = choice::prove(analysis, arrays, &trial, builder, left);
+        let patch = choice::prove(analysis, arrays, &verifier, builder, left);
         // Each patch was built alone, and the user will build them all at once.
         if let (Some(&first), false) = (patch.fixes.first(), together.is_empty()) {
             together.extend(patch.replacements.iter().cloned());

@@ -6,7 +6,7 @@ use crate::replay::interpreter::{Dataflow, DataflowDifference, DataflowScenario,
 use crate::replay::kernel::Kernel;
 
 /// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
-const STAND_INS: [u32; 3] = [256, 64, 16];
+const PLACEHOLDERS: [u32; 3] = [256, 64, 16];
 
 /// How a patch breaks a launch.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +21,8 @@ pub enum Breakage {
 pub struct Behaviour {
     pub arguments: Vec<Argument>,
     /// The value of the other arguments.
-    pub stand_in: u32,
-    exchanges: Option<Dataflow>,
+    pub placeholder: u32,
+    dataflow: Option<Dataflow>,
     shared_bytes: Option<u64>,
     overruns: bool,
     is_misaligned: bool,
@@ -35,17 +35,17 @@ impl Behaviour {
         let (overruns, is_misaligned) = (overruns(unpatched), is_misaligned(unpatched));
         let mut behaviour = Self {
             arguments: arguments.to_vec(),
-            stand_in: 0,
-            exchanges: None,
+            placeholder: 0,
+            dataflow: None,
             shared_bytes: unpatched.shared_bytes(),
             overruns,
             is_misaligned,
             is_sound: false,
         };
-        for stand_in in STAND_INS {
-            behaviour.stand_in = stand_in;
-            behaviour.exchanges = behaviour.exchanges_of(unpatched, DataflowScenario::default());
-            if behaviour.exchanges.as_ref().is_none_or(|exchanges| keeps_to_its_memory(unpatched, exchanges)) {
+        for placeholder in PLACEHOLDERS {
+            behaviour.placeholder = placeholder;
+            behaviour.dataflow = behaviour.dataflow_of(unpatched, DataflowScenario::default());
+            if behaviour.dataflow.as_ref().is_none_or(|dataflow| keeps_to_its_memory(unpatched, dataflow)) {
                 behaviour.is_sound = !overruns && !is_misaligned;
                 break;
             }
@@ -54,12 +54,12 @@ impl Behaviour {
     }
 
     pub fn has_race(&self) -> bool {
-        self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_race)
+        self.dataflow.as_ref().is_some_and(|dataflow| dataflow.has_race)
     }
 
-    fn exchanges_of(&self, launch: &Launch, scenario: DataflowScenario) -> Option<Dataflow> {
+    fn dataflow_of(&self, launch: &Launch, scenario: DataflowScenario) -> Option<Dataflow> {
         let kernel = Kernel::of(launch, &self.arguments).ok()?;
-        Some(Replayer::new(&kernel, None).exchanges(&kernel.stand_ins(self.stand_in), scenario))
+        Some(Replayer::new(&kernel, None).dataflow(&kernel.placeholders(self.placeholder), scenario))
     }
 
     pub fn check(&self, patched: &Launch) -> Result<(), Breakage> {
@@ -74,13 +74,13 @@ impl Behaviour {
         } else if is_misaligned(patched) && !self.is_misaligned {
             return Err(Breakage::Misaligned);
         }
-        self.exchanges
+        self.dataflow
             .as_ref()
-            .map_or(Ok(()), |before| self.check_exchanges(before, patched, DataflowScenario::default()))
+            .map_or(Ok(()), |before| self.check_dataflow(before, patched, DataflowScenario::default()))
     }
 
-    fn check_exchanges(&self, before: &Dataflow, patched: &Launch, scenario: DataflowScenario) -> Result<(), Breakage> {
-        let difference = self.exchanges_of(patched, scenario).and_then(|after| after.difference_from(before));
+    fn check_dataflow(&self, before: &Dataflow, patched: &Launch, scenario: DataflowScenario) -> Result<(), Breakage> {
+        let difference = self.dataflow_of(patched, scenario).and_then(|after| after.difference_from(before));
         difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
     }
 
@@ -94,7 +94,7 @@ impl Behaviour {
 
     /// Where data decides addresses, compares both kernels on each kind of made-up data.
     pub fn check_with_data(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
-        if !self.exchanges.as_ref().is_some_and(|exchanges| exchanges.has_gaps) {
+        if !self.dataflow.as_ref().is_some_and(|dataflow| dataflow.has_gaps) {
             return Ok(());
         }
         let scenarios =
@@ -109,18 +109,18 @@ impl Behaviour {
         patched: &Launch,
         scenarios: &[DataflowScenario],
     ) -> Result<(), Breakage> {
-        scenarios.iter().try_for_each(|&scenario| match self.exchanges_of(unpatched, scenario) {
+        scenarios.iter().try_for_each(|&scenario| match self.dataflow_of(unpatched, scenario) {
             Some(before) if keeps_to_its_memory(unpatched, &before) && (self.has_race() || !before.has_race) => {
-                self.check_exchanges(&before, patched, scenario)
+                self.check_dataflow(&before, patched, scenario)
             }
             _ => Ok(()),
         })
     }
 }
 
-fn keeps_to_its_memory(launch: &Launch, exchanges: &Dataflow) -> bool {
+fn keeps_to_its_memory(launch: &Launch, dataflow: &Dataflow) -> bool {
     let end = Kernel::of(launch, &[]).ok().and_then(|kernel| kernel.shared_end());
-    !exchanges.reads_unwritten() && end.is_none_or(|end| exchanges.end <= end)
+    !dataflow.reads_unwritten() && end.is_none_or(|end| dataflow.end <= end)
 }
 
 pub fn overruns(launch: &Launch) -> bool {

@@ -134,7 +134,7 @@ impl<'a> PatchVerifier<'a> {
         patched: &[Launch],
         extra_dynamic_bytes: u64,
     ) -> Result<Option<Slowdown>, Rejection> {
-        self.other_launches.check(patched, extra_dynamic_bytes, self.baseline.clock.as_ref())
+        self.other_launches.check(patched, extra_dynamic_bytes, self.baseline.estimator.as_ref())
     }
 }
 
@@ -167,7 +167,7 @@ fn launched(
     extra_bytes: u64,
 ) -> Option<Launch> {
     let profiled = analysis.launch;
-    let launching = LaunchOptions {
+    let launch_options = LaunchOptions {
         block: profiled.block,
         grid: profiled.grid,
         dynamic_bytes: profiled.metrics.count(Metric::DynamicShared).map(|bytes| bytes + extra_bytes),
@@ -177,7 +177,7 @@ fn launched(
     };
     let namesakes = instances(profiled, kernels);
     let mut planned =
-        prediction::plan(namesakes, &launching, |launch| launch.id == profiled.id || analysis.is_predicted());
+        prediction::plan(namesakes, &launch_options, |launch| launch.id == profiled.id || analysis.is_predicted());
     planned.retain(|planned| planned.launch.name.plain == profiled.name.plain);
     planned.pop().map(prediction::count)
 }
@@ -188,7 +188,8 @@ fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), MismatchKi
     } else if built.shared_bytes() != profiled.shared_bytes() {
         return Err(MismatchKind::Memory { built: built.shared_bytes(), profiled: profiled.shared_bytes() });
     }
-    let is_exact = built.prediction.as_ref().is_some_and(|each| each.is_whole() && each.precedents.branches.is_empty());
+    let is_exact =
+        built.prediction.as_ref().is_some_and(|each| each.is_whole() && each.branch_profile.branches.is_empty());
     let wavefronts = |launch: &Launch| launch.cost()?.wavefronts;
     if let (true, Some(built), Some(profiled)) = (is_exact, wavefronts(built), wavefronts(profiled))
         && (built as f64 / profiled as f64 - 1.0).abs() > SAME_TOTAL

@@ -75,7 +75,7 @@ impl<'a> GroupMember<'a> {
 
 impl<'a> BufferGroup<'a> {
     pub fn new(source: &'a KernelSource, buffers: &[BufferId], setting: ProfiledFacts) -> RewriteResult<Self> {
-        let mut family =
+        let mut group =
             Self { source, text: &source.unit.text, setting, members: Vec::new(), keeps: RefCell::default() };
         for (number, instance) in source.instances.iter().enumerate() {
             for profiled in buffers.iter().map(|&id| source.profiled().buffer(id)) {
@@ -83,33 +83,33 @@ impl<'a> BufferGroup<'a> {
                     let buffer = instance.buffer(id);
                     buffer.name == profiled.name && buffer.declarator.name_tokens == profiled.declarator.name_tokens
                 };
-                let refusal = || family.refusal(RefusalReason::OtherInstance, profiled.declarator.statement);
+                let refusal = || group.refusal(RefusalReason::OtherInstance, profiled.declarator.statement);
                 let id = instance.ids().find(is_it).ok_or_else(refusal)?;
                 for each in instance.uses_of(id) {
                     if let UseKind::Pin(pin) = each.kind {
-                        return Err(family.refuse(RefusalReason::Pinned(pin), each));
+                        return Err(group.refuse(RefusalReason::Pinned(pin), each));
                     }
                 }
                 let buffer = instance.buffer(id);
                 let element_bytes = buffer.element_bytes().filter(|_| buffer.buffer_type.rank() > 0);
                 let element_bytes = element_bytes
-                    .ok_or_else(|| family.refusal(RefusalReason::Declaration, buffer.declarator.statement))?;
-                family.members.push(GroupMember { number, instance, id, buffer, element_bytes });
+                    .ok_or_else(|| group.refusal(RefusalReason::Declaration, buffer.declarator.statement))?;
+                group.members.push(GroupMember { number, instance, id, buffer, element_bytes });
             }
         }
-        for member in &family.members {
+        for member in &group.members {
             let is_member =
-                |id: &BufferId| family.members.iter().any(|other| (other.number, other.id) == (member.number, *id));
+                |id: &BufferId| group.members.iter().any(|other| (other.number, other.id) == (member.number, *id));
             if let Some(&(_, statement)) =
                 member.instance.ties.iter().find(|(pair, _)| pair.contains(&member.id) && !pair.iter().all(is_member))
             {
-                return Err(family.refusal(RefusalReason::SharedCode, statement));
+                return Err(group.refusal(RefusalReason::SharedCode, statement));
             }
         }
-        if let Some(each) = family.members.iter().find_map(|member| use_across_parts(member.instance, member.id)) {
-            return Err(family.refuse(RefusalReason::LeavesPart, each));
+        if let Some(each) = group.members.iter().find_map(|member| use_across_parts(member.instance, member.id)) {
+            return Err(group.refuse(RefusalReason::LeavesPart, each));
         }
-        Ok(family)
+        Ok(group)
     }
 
     pub fn first(&self) -> GroupMember<'a> {

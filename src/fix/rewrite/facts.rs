@@ -11,9 +11,9 @@ impl RewriteDraft<'_> {
     /// Asserts what `condition` makes of a constant's text. False if it needs an assertion and cannot have one.
     fn assert_of(&mut self, term: &Term, condition: impl FnOnce(&str) -> String) -> bool {
         let sight = VisibleNames { before: self.place_of_conditions().start, reach: NameReach::KernelConstant };
-        match spell(self.family, term, sight) {
+        match spell(self.group, term, sight) {
             // The assertion could stop the program's own build, in a file that we do not compile.
-            _ if term.is_overridable() && self.family.source.launches.has_instances_elsewhere => return false,
+            _ if term.is_overridable() && self.group.source.launches.has_instances_elsewhere => return false,
             Some(text) if text.contains(char::is_alphabetic) => self.require(condition(&text)),
             _ => return !term.is_overridable(),
         }

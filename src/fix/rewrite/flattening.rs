@@ -11,13 +11,13 @@ use crate::cuda::{BufferHome, NameReach, Operator, Term};
 use crate::fix::layout::Layout;
 use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
 
-pub fn flatten<'a>(family: &'a BufferGroup<'a>, layout: Layout) -> RewriteResult<Rewrite> {
-    family.refuse_sizes()?;
-    let (mut draft, text, kernel) = (RewriteDraft::new(family), family.text, family.source.function.tokens);
-    let (name, element_bytes) = (draft.fresh_name("index", NameScope::File), family.first().element_bytes);
-    for &member in &family.members {
+pub fn flatten<'a>(group: &'a BufferGroup<'a>, layout: Layout) -> RewriteResult<Rewrite> {
+    group.refuse_sizes()?;
+    let (mut draft, text, kernel) = (RewriteDraft::new(group), group.text, group.source.function.tokens);
+    let (name, element_bytes) = (draft.fresh_name("index", NameScope::File), group.first().element_bytes);
+    for &member in &group.members {
         let declarator = &member.buffer.declarator;
-        let refusal = || family.refusal(RefusalReason::Declaration, declarator.statement);
+        let refusal = || group.refusal(RefusalReason::Declaration, declarator.statement);
         let lengths =
             member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
         if !matches!(member.buffer.home, BufferHome::Variable) || !layout.row_bytes().is_power_of_two() {
@@ -25,14 +25,14 @@ pub fn flatten<'a>(family: &'a BufferGroup<'a>, layout: Layout) -> RewriteResult
         }
         let mut mentions = BTreeSet::from([declarator.name_tokens.start]);
         for each in member.accesses() {
-            check_width(family, layout, member, each)?;
-            let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
+            check_width(group, layout, member, each)?;
+            let indexes = written_subscripts(member, each).ok_or_else(|| group.refuse(RefusalReason::Index, each))?;
             let (site, whole, spans) = draft.brackets(&indexes)?;
             draft.check_order_is_free(&indexes)?;
             let mut flat = text.written(spans[0]).to_owned();
             for (length, &span) in lengths.iter().zip(&spans).skip(1) {
                 let length =
-                    spell(family, length, VisibleNames { before: site.tokens.start, reach: NameReach::KernelConstant })
+                    spell(group, length, VisibleNames { before: site.tokens.start, reach: NameReach::KernelConstant })
                         .ok_or_else(refusal)?;
                 flat = format!("{} * {} + {}", factor(&flat), operand(&length), addend(text.written(span)));
             }

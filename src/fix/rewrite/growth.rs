@@ -67,7 +67,7 @@ impl<'a> RewriteDraft<'a> {
         let is_restated = member.buffer.restated.iter().flatten().any(|each| each.site == length.site);
         match length.site {
             Some(site) if is_restated || statement.contains(site.tokens) => Ok(()),
-            _ => Err(self.family.refusal(RefusalReason::Declaration, statement)),
+            _ => Err(self.group.refusal(RefusalReason::Declaration, statement)),
         }
     }
 
@@ -79,7 +79,7 @@ impl<'a> RewriteDraft<'a> {
         let extra = growth.extra(&elements.unwrap_or(Term::unknown()), member.element_bytes);
         match extra.constant().and_then(|bytes| u64::try_from(bytes).ok()) {
             Some(bytes) => Ok((extra, bytes)),
-            None => Err(self.family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
+            None => Err(self.group.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
         }
     }
 
@@ -107,12 +107,12 @@ impl<'a> RewriteDraft<'a> {
         if is_aligned {
             Ok(())
         } else {
-            Err(self.family.refusal(RefusalReason::Width, member.buffer.declarator.statement))
+            Err(self.group.refusal(RefusalReason::Width, member.buffer.declarator.statement))
         }
     }
 
     fn grow_member(&mut self, member: GroupMember<'a>, growth: &BufferGrowth, is_dynamic: bool) -> RewriteResult {
-        let (family, instance) = (self.family, member.instance);
+        let (group, instance) = (self.group, member.instance);
         let lineage: Vec<_> = instance.lineage(member.id).map(|id| instance.buffer(id)).collect();
         let copies =
             |buffer: &&Buffer| if let BufferHome::Member { copies, .. } = buffer.home { Some(copies) } else { None };
@@ -143,7 +143,7 @@ impl<'a> RewriteDraft<'a> {
                 let extra_bytes = (extra_bytes * u64::from(all_copies)).next_multiple_of(definition.alignment.into());
                 self.grow_dynamic(member, &AddedBytes::SizeOf { definition: record.tokens, bytes, extra_bytes })
             }
-            _ => Err(family.refusal(RefusalReason::Declaration, outermost.declarator.statement)),
+            _ => Err(group.refusal(RefusalReason::Declaration, outermost.declarator.statement)),
         }
     }
 
@@ -155,8 +155,8 @@ impl<'a> RewriteDraft<'a> {
         lineage: &[&Buffer],
         is_dynamic: bool,
     ) -> RewriteResult {
-        let (family, instance) = (self.family, member.instance);
-        let refusal = |tokens| family.refusal(RefusalReason::SharedType, tokens);
+        let (group, instance) = (self.group, member.instance);
+        let refusal = |tokens| group.refusal(RefusalReason::SharedType, tokens);
         let is_twin = |other: &&Buffer| other.declarator.name_tokens == member.buffer.declarator.name_tokens;
         let Type::Struct(own) = owner.buffer_type.element() else { return Err(refusal(owner.declarator.statement)) };
         let Some(record) = own.definition.as_ref().filter(|_| instance.buffers.iter().filter(is_twin).count() == 1)
@@ -164,24 +164,24 @@ impl<'a> RewriteDraft<'a> {
             return Err(refusal(owner.declarator.statement));
         };
         // In `typedef struct {…} Frame, *FramePtr;` the second name uses the struct without mentioning the first.
-        let mut after_body = family.text.tokens[record.tokens.end..].iter().take_while(|token| !token.is(";"));
+        let mut after_body = group.text.tokens[record.tokens.end..].iter().take_while(|token| !token.is(";"));
         if after_body.any(|token| token.is(",")) {
             return Err(refusal(record.tokens));
         }
         let helpers =
             instance.calls.iter().filter(|call| call.caller.is_some()).flat_map(|call| &call.function.parameters);
         let declarators = lineage.iter().map(|buffer| &buffer.declarator).chain(helpers);
-        let aliases = family.source.unit.items.declarators.get(&own.name).into_iter().flatten();
+        let aliases = group.source.unit.items.declarators.get(&own.name).into_iter().flatten();
         let allowed: Vec<_> = declarators.chain(aliases).map(|each| each.statement).chain([record.tokens]).collect();
         for name in record.name.iter().chain([&own.name]).filter(|name| !name.is_empty()) {
             let is_allowed = |at: usize| {
                 allowed.iter().any(|tokens| tokens.range().contains(&at)) || is_dynamic && self.only_reserves(at)
             };
-            if let Some(&at) = family.text.mentions(name).iter().find(|&&at| !is_allowed(at)) {
+            if let Some(&at) = group.text.mentions(name).iter().find(|&&at| !is_allowed(at)) {
                 return Err(refusal(TokenRange { start: at, end: at + 1 }));
             }
             if let Some(location) =
-                family.source.unit.mention_out_of_sight(name, &family.location(record.tokens).file, Linkage::Included)
+                group.source.unit.mention_out_of_sight(name, &group.location(record.tokens).file, Linkage::Included)
             {
                 return Err(Refusal { reason: RefusalReason::SharedType, location });
             }
@@ -201,11 +201,11 @@ impl<'a> RewriteDraft<'a> {
         }
         if !is_dynamic {
             return Err(self
-                .family
+                .group
                 .refusal(RefusalReason::Declaration, instance.buffer(buffer.root).declarator.statement));
         }
         if buffer.buffer_type.element().is_overridable() {
-            return Err(self.family.refusal(RefusalReason::Pinned(Pin::Overridable), buffer.declarator.statement));
+            return Err(self.group.refusal(RefusalReason::Pinned(Pin::Overridable), buffer.declarator.statement));
         }
         let (Some(next), Some(length)) = (buffer.next, length) else {
             return self.grow_dynamic(member, &growth.of_last_part(element_bytes));
@@ -233,7 +233,7 @@ impl<'a> RewriteDraft<'a> {
         if let Some(length) = length {
             return self.rely_on_alignment(length, elements);
         }
-        let (source, bytes) = (self.family.source, elements * member.element_bytes);
+        let (source, bytes) = (self.group.source, elements * member.element_bytes);
         let is_multiple = |size: &Term| alignment_by(size, TrustedConstants::Fixed) >= bytes;
         let pool = member.instance.buffer(member.buffer.root);
         let is_whole = match pool.declarator.storage {
@@ -250,8 +250,8 @@ impl<'a> RewriteDraft<'a> {
 
     /// Moves the start of a part by some bytes.
     fn shift(&mut self, member: GroupMember<'_>, part: &Buffer, bytes: &Term) -> RewriteResult {
-        let family = self.family;
-        let refusal = || family.refusal(RefusalReason::Declaration, part.declarator.statement);
+        let group = self.group;
+        let refusal = || group.refusal(RefusalReason::Declaration, part.declarator.statement);
         let BufferHome::Part { step: Some(step), .. } = &part.home else { return Err(refusal()) };
         let (site, span) = self.place_of(&step.index)?;
         let unit = step
@@ -261,9 +261,9 @@ impl<'a> RewriteDraft<'a> {
             })
             .ok_or_else(refusal)?;
         let sight = VisibleNames { before: part.declarator.name_tokens.start, reach: NameReach::Kernel };
-        let extra = addend(&spell(family, &quotient(bytes, &Term::literal(unit)), sight).ok_or_else(refusal)?);
-        let written = family.text.written(span);
-        let is_plain = family.text.copies(span) == 1 && family.text.macro_around(span).is_none();
+        let extra = addend(&spell(group, &quotient(bytes, &Term::literal(unit)), sight).ok_or_else(refusal)?);
+        let written = group.text.written(span);
+        let is_plain = group.text.copies(span) == 1 && group.text.macro_around(span).is_none();
         if addend(written) != written || !is_plain || !part.declarator.statement.contains(site.tokens) {
             return Err(refusal());
         }

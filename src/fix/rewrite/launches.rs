@@ -33,8 +33,8 @@ pub enum AddedBytes {
 impl<'a> RewriteDraft<'a> {
     /// For a buffer in static shared memory that grows by `extra_bytes`.
     pub fn grow_static(&mut self, member: GroupMember<'_>, extra_bytes: u64) -> RewriteResult {
-        let source = self.family.source;
-        let has_dynamic_memory = self.family.setting.dynamic_bytes > 0
+        let source = self.group.source;
+        let has_dynamic_memory = self.group.setting.dynamic_bytes > 0
             || source.launches.unread_may_have_dynamic_size
             || member.instance.buffers.iter().any(|buffer| buffer.declarator.storage == Storage::Dynamic)
             || source.launches.seen.iter().any(|launch| launch.dynamic_bytes.fixed() != Some(0));
@@ -48,16 +48,16 @@ impl<'a> RewriteDraft<'a> {
 
     /// Makes every launch, opt-in and query of the occupancy ask for more dynamic shared memory.
     pub fn grow_dynamic(&mut self, member: GroupMember<'_>, addition: &AddedBytes) -> RewriteResult {
-        let family = self.family;
+        let group = self.group;
         // PTX's `%dynamic_smem_size` and `%total_smem_size` would change.
-        if family.text.file_texts().any(|text| text.contains("%dynamic_smem_size") || text.contains("%total_smem_size"))
+        if group.text.file_texts().any(|text| text.contains("%dynamic_smem_size") || text.contains("%total_smem_size"))
         {
-            return Err(family.refusal(RefusalReason::Size, family.source.function.tokens));
+            return Err(group.refusal(RefusalReason::Size, group.source.function.tokens));
         }
         let (mut most_bytes, mut edited) = (0, Vec::new());
         for (size, bytes) in self.constant_sizes()? {
-            let tokens = size.site.map_or(family.source.function.tokens, |site| site.tokens);
-            let refusal = || family.refusal(RefusalReason::Launch, tokens);
+            let tokens = size.site.map_or(group.source.function.tokens, |site| site.tokens);
+            let refusal = || group.refusal(RefusalReason::Launch, tokens);
             let extra_bytes = addition.bytes_for(bytes).ok_or_else(refusal)?;
             self.take_room(member, bytes, extra_bytes)?;
             most_bytes = extra_bytes.max(most_bytes);
@@ -72,13 +72,13 @@ impl<'a> RewriteDraft<'a> {
                 continue;
             }
             edited.push(span);
-            let written = family.text.written(span);
+            let written = group.text.written(span);
             // The size in a macro's body may be that of other kernels too.
-            if family.text.copies(span) > 1 || family.text.macro_around(span).is_some() || addend(written) != written {
+            if group.text.copies(span) > 1 || group.text.macro_around(span).is_some() || addend(written) != written {
                 return Err(refusal());
             }
             let on_host = |term| {
-                spell(family, term, VisibleNames { before: tokens.start, reach: NameReach::Everywhere })
+                spell(group, term, VisibleNames { before: tokens.start, reach: NameReach::Everywhere })
                     .ok_or_else(refusal)
             };
             let text = match addition {
@@ -92,16 +92,16 @@ impl<'a> RewriteDraft<'a> {
         }
         if member.number == 0 {
             self.growth.most_bytes += most_bytes;
-            self.growth.dynamic_bytes += addition.bytes_for(family.setting.dynamic_bytes).unwrap_or(most_bytes);
+            self.growth.dynamic_bytes += addition.bytes_for(group.setting.dynamic_bytes).unwrap_or(most_bytes);
         }
         Ok(())
     }
 
     /// Each statement of the kernel's dynamic shared size, with its value, if all are seen and constant.
     fn constant_sizes(&self) -> RewriteResult<Vec<(&'a Term, u64)>> {
-        let (family, source) = (self.family, self.family.source);
+        let (group, source) = (self.group, self.group.source);
         if !source.launches.are_all_seen() {
-            let location = source.launches.unread.clone().unwrap_or_else(|| family.location(source.function.tokens));
+            let location = source.launches.unread.clone().unwrap_or_else(|| group.location(source.function.tokens));
             return Err(Refusal { reason: RefusalReason::UnseenLaunch, location });
         }
         let of_launches = source.launches.seen.iter().map(|launch| (launch.kernel.tokens, &launch.dynamic_bytes));
@@ -109,12 +109,12 @@ impl<'a> RewriteDraft<'a> {
             source.launches.size_statements.iter().filter_map(|each| Some((each.kernel, each.bytes.as_ref()?)));
         let with_value = |(kernel, size): (TokenRange, &'a Term)| {
             let bytes = size.fixed().and_then(|bytes| u64::try_from(bytes).ok());
-            Ok((size, bytes.ok_or_else(|| family.refusal(RefusalReason::RunTimeSize, kernel))?))
+            Ok((size, bytes.ok_or_else(|| group.refusal(RefusalReason::RunTimeSize, kernel))?))
         };
         let sizes = of_launches.chain(others).map(with_value).collect::<RewriteResult<Vec<_>>>()?;
         // What the host does with a variable is not all followed, so one counts only if it serves these sizes alone.
         let is_variable = |declared: DeclarationSite| {
-            !family.text.words(declared.statement).any(|word| word.starts_with("const") || word == "enum")
+            !group.text.words(declared.statement).any(|word| word.starts_with("const") || word == "enum")
         };
         let variables = self.parts_of_sizes().into_iter().filter_map(|part| match part.shape() {
             TermKind::Name(binding, _)
@@ -125,14 +125,14 @@ impl<'a> RewriteDraft<'a> {
             _ => None,
         });
         match variables.into_iter().find_map(|binding| self.use_beside_sizes(binding)) {
-            Some(tokens) => Err(family.refusal(RefusalReason::RunTimeSize, tokens)),
+            Some(tokens) => Err(group.refusal(RefusalReason::RunTimeSize, tokens)),
             None => Ok(sizes),
         }
     }
 
     /// Every term that some statement of the dynamic shared size is made of.
     pub fn parts_of_sizes(&self) -> Vec<&'a Term> {
-        let launches = &self.family.source.launches;
+        let launches = &self.group.source.launches;
         let others = launches.size_statements.iter().filter_map(|each| each.bytes.as_ref());
         launches.seen.iter().map(|launch| &launch.dynamic_bytes).chain(others).flat_map(with_parts).collect()
     }
@@ -147,7 +147,7 @@ impl<'a> RewriteDraft<'a> {
             declared.scope.range().contains(at)
                 && !read.iter().chain([&declared.name]).any(|own| own.range().contains(at))
         };
-        self.family.text.mentions(&binding.text).iter().find(is_other).map(|&at| TokenRange { start: at, end: at + 1 })
+        self.group.text.mentions(&binding.text).iter().find(is_other).map(|&at| TokenRange { start: at, end: at + 1 })
     }
 
     /// Whether the name of a struct at a position is in a `sizeof` that only says how much dynamic memory to ask for.
@@ -170,21 +170,21 @@ impl<'a> RewriteDraft<'a> {
     fn take_room(&mut self, member: GroupMember<'_>, dynamic_bytes: u64, extra_bytes: u64) -> RewriteResult {
         // Too much static memory alone stops the compiler. Beside dynamic memory it makes a launch fail instead.
         let is_sure = |size: &Term| size.fixed().is_some();
-        let may_have_more = self.family.text.uncompiled_lines_with(&["__shared__"]).next().is_some();
+        let may_have_more = self.group.text.uncompiled_lines_with(&["__shared__"]).next().is_some();
         if dynamic_bytes > 0 && (may_have_more || !static_sizes(member.instance).iter().all(is_sure)) {
-            return Err(self.family.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
+            return Err(self.group.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
         }
         let declared = |instance| total(static_sizes(instance).iter().filter_map(Term::size).map(u64::from));
-        let undeclared = self.family.setting.static_bytes.saturating_sub(declared(self.family.source.profiled()));
+        let undeclared = self.group.setting.static_bytes.saturating_sub(declared(self.group.source.profiled()));
         let static_bytes = declared(member.instance) + undeclared;
-        if self.family.source.launches.may_be_cooperative {
-            return Err(self.family.refusal(RefusalReason::Cooperative, member.buffer.declarator.statement));
+        if self.group.source.launches.may_be_cooperative {
+            return Err(self.group.refusal(RefusalReason::Cooperative, member.buffer.declarator.statement));
         }
         self.growth.has_dynamic_memory |= dynamic_bytes > 0;
         let room = room_below_next_limit(static_bytes + dynamic_bytes);
         self.growth.room = Some(self.growth.room.map_or(room, |other| other.min(room)));
         if extra_bytes > room {
-            return Err(self.family.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
+            return Err(self.group.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
         }
         Ok(())
     }

@@ -44,7 +44,7 @@ enum MappingProgress<'a> {
     End,
 }
 
-pub fn map_indexes<'a>(family: &'a BufferGroup<'a>, layout: Layout, sums: SumHandling) -> RewriteResult<Rewrite> {
+pub fn map_indexes<'a>(group: &'a BufferGroup<'a>, layout: Layout, sums: SumHandling) -> RewriteResult<Rewrite> {
     let (run, period) = match layout {
         Layout::Swizzle { row_bytes, chunk_bytes, bits, key } => {
             let key_bits = match key {
@@ -56,32 +56,32 @@ pub fn map_indexes<'a>(family: &'a BufferGroup<'a>, layout: Layout, sums: SumHan
         }
         _ => (layout.row_bytes(), layout.row_bytes()),
     };
-    let declaration = family.first().buffer.declarator.statement;
+    let declaration = group.first().buffer.declarator.statement;
     if !period.is_power_of_two() {
-        return Err(family.refusal(RefusalReason::Index, declaration));
+        return Err(group.refusal(RefusalReason::Index, declaration));
     }
-    let first_call = family.source.function.tokens;
+    let first_call = group.source.function.tokens;
     let mut mapping = IndexMapper {
         sums,
-        draft: RewriteDraft::new(family),
+        draft: RewriteDraft::new(group),
         layout,
         run,
         period,
         functions: BTreeMap::new(),
         first_call,
     };
-    for &member in &family.members {
+    for &member in &group.members {
         for each in member.accesses() {
-            check_width(family, layout, member, each)?;
+            check_width(group, layout, member, each)?;
             // An index that runs on into the next row finds the same layout there, if each row is whole periods long.
-            let period_elements = period / family.first().element_bytes;
+            let period_elements = period / group.first().element_bytes;
             if member.rank() > 1
-                && !family.keeps_to_dimension(member, each, 0)
+                && !group.keeps_to_dimension(member, each, 0)
                 && !member
                     .last_dimension()
                     .is_some_and(|length| mapping.draft.rely_on_multiple(length, period_elements))
             {
-                return Err(family.refuse(RefusalReason::LeavesRow, each));
+                return Err(group.refuse(RefusalReason::LeavesRow, each));
             }
             mapping.map_use(member, each)?;
         }
@@ -96,28 +96,28 @@ pub fn map_indexes<'a>(family: &'a BufferGroup<'a>, layout: Layout, sums: SumHan
 
 /// For an array with rows: column `x` of row `y` moves to `x ^ key(y)`, within groups of so many elements.
 pub fn swizzle_columns<'a>(
-    family: &'a BufferGroup<'a>,
+    group: &'a BufferGroup<'a>,
     layout: Layout,
     key: &Formula,
-    group: u32,
+    multiple: u32,
 ) -> RewriteResult<Rewrite> {
-    let mut draft = RewriteDraft::new(family);
-    let (name, mut first_call) = (draft.fresh_name("column", NameScope::File), family.source.function.tokens);
-    for &member in &family.members {
-        if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group)) {
-            return Err(family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
+    let mut draft = RewriteDraft::new(group);
+    let (name, mut first_call) = (draft.fresh_name("column", NameScope::File), group.source.function.tokens);
+    for &member in &group.members {
+        if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, multiple)) {
+            return Err(group.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
         for each in member.accesses() {
-            check_width(family, layout, member, each)?;
-            let subscripts = subscripts(family, member, each)?;
+            check_width(group, layout, member, each)?;
+            let subscripts = subscripts(group, member, each)?;
             let (site, whole, spans) = draft.brackets(&subscripts)?;
             let ([.., row, column], [.., row_span, _]) = (&subscripts[..], &spans[..]) else {
-                return Err(family.refuse(RefusalReason::Index, each));
+                return Err(group.refuse(RefusalReason::Index, each));
             };
             if !row.is_pure() || !whole.contains(draft.place_of(column)?.1) {
-                return Err(family.refuse(RefusalReason::Index, each));
+                return Err(group.refuse(RefusalReason::Index, each));
             }
-            let row = family.text.written(*row_span);
+            let row = group.text.written(*row_span);
             draft.wrap((member.number, column), &format!("{name}({row}, "), ")")?;
             first_call = first_call.min(site.tokens);
         }
@@ -147,36 +147,36 @@ pub fn written_subscripts<'a>(member: GroupMember<'_>, each: &'a BufferUse) -> O
 
 /// The same, if each keeps to its dimension.
 pub fn subscripts<'a>(
-    family: &BufferGroup<'_>,
+    group: &BufferGroup<'_>,
     member: GroupMember<'_>,
     each: &'a BufferUse,
 ) -> RewriteResult<Vec<&'a Term>> {
-    let keeps_to_rows = || (0..member.rank() - 1).all(|rank| family.keeps_to_dimension(member, each, rank));
-    let indexes = written_subscripts(member, each).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
-    if keeps_to_rows() { Ok(indexes) } else { Err(family.refuse(RefusalReason::LeavesRow, each)) }
+    let keeps_to_rows = || (0..member.rank() - 1).all(|rank| group.keeps_to_dimension(member, each, rank));
+    let indexes = written_subscripts(member, each).ok_or_else(|| group.refuse(RefusalReason::Index, each))?;
+    if keeps_to_rows() { Ok(indexes) } else { Err(group.refuse(RefusalReason::LeavesRow, each)) }
 }
 
 pub fn check_width(
-    family: &BufferGroup<'_>,
+    group: &BufferGroup<'_>,
     layout: Layout,
     member: GroupMember<'_>,
     each: &BufferUse,
 ) -> RewriteResult {
     if matches!(each.kind, UseKind::Matrix { .. }) {
-        return Err(family.refuse(RefusalReason::Matrix, each));
+        return Err(group.refuse(RefusalReason::Matrix, each));
     }
-    let whole = family.scaled(layout.whole_bytes(), member);
+    let whole = group.scaled(layout.whole_bytes(), member);
     let is_whole =
         each.bytes.is_some_and(|bytes| bytes == member.element_bytes || bytes == each.alignment && bytes <= whole);
     // A vector is whole in its group only if the buffer itself starts at a multiple of its width.
     let starts_aligned = each.bytes == Some(member.element_bytes)
         || alignment_by(&member.buffer.offset, TrustedConstants::Fixed) >= each.alignment;
-    if is_whole && starts_aligned { Ok(()) } else { Err(family.refuse(RefusalReason::Width, each)) }
+    if is_whole && starts_aligned { Ok(()) } else { Err(group.refuse(RefusalReason::Width, each)) }
 }
 
 /// Defines a function that maps an index.
 pub fn define(draft: &mut RewriteDraft<'_>, first_call: TokenRange, function: &str) -> RewriteResult {
-    let names: Vec<_> = draft.family.profiled_members().map(|member| member.buffer.name.as_str()).collect();
+    let names: Vec<_> = draft.group.profiled_members().map(|member| member.buffer.name.as_str()).collect();
     draft.define(first_call, &format!("Spreads {} over the banks of shared memory.", names.join(", ")), function)
 }
 
@@ -188,15 +188,15 @@ impl<'a> IndexMapper<'a> {
     /// The name of the function for an index that counts `unit` bytes in the profiled instance.
     fn function(&mut self, unit: u32, index: &Term) -> String {
         self.first_call = index.site.map_or(self.first_call, |site| site.tokens.min(self.first_call));
-        let is_element = unit == self.draft.family.first().element_bytes;
+        let is_element = unit == self.draft.group.first().element_bytes;
         let ending = if is_element { "index".to_owned() } else { format!("index{unit}") };
         self.functions.entry(unit).or_insert_with(|| self.draft.fresh_name(&ending, NameScope::File)).clone()
     }
 
     fn map_use(&mut self, member: GroupMember<'a>, each: &'a BufferUse) -> RewriteResult {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let profiled =
-            |bytes: u32| u64::from(bytes) * u64::from(family.first().element_bytes) / u64::from(member.element_bytes);
+            |bytes: u32| u64::from(bytes) * u64::from(group.first().element_bytes) / u64::from(member.element_bytes);
         let steps: Vec<_> = each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero()).collect();
         let mut progress = MappingProgress::Start;
         for step in steps {
@@ -205,7 +205,7 @@ impl<'a> IndexMapper<'a> {
                 .and_then(|unit| u32::try_from(profiled(unit)).ok())
                 .filter(|unit| unit.is_power_of_two() && self.layout.moves_whole(*unit));
             let (Some(unit), StepKind::Subscript(_) | StepKind::Addition) = (unit, step.kind) else {
-                return Err(family.refuse(RefusalReason::Index, each));
+                return Err(group.refuse(RefusalReason::Index, each));
             };
             let index = (member.number, &step.index);
             if self.draft.rely_on_alignment(&step.index, self.period / unit) {
@@ -222,16 +222,16 @@ impl<'a> IndexMapper<'a> {
                     let fits =
                         |limit: &Term| limit.size().is_some_and(|limit| limit <= run / unit) && each.bytes <= step.unit;
                     let limit =
-                        limit_of(&step.index).filter(fits).ok_or_else(|| family.refuse(RefusalReason::Index, each))?;
+                        limit_of(&step.index).filter(fits).ok_or_else(|| group.refuse(RefusalReason::Index, each))?;
                     if !self.draft.rely_on_alignment(mapped, run / mapped_unit)
                         || !self.draft.rely_on_at_most(&limit, run / unit)
                     {
-                        return Err(family.refuse(RefusalReason::Index, each));
+                        return Err(group.refuse(RefusalReason::Index, each));
                     }
                     self.keep(index)?;
                     MappingProgress::End
                 }
-                MappingProgress::End => return Err(family.refuse(RefusalReason::Index, each)),
+                MappingProgress::End => return Err(group.refuse(RefusalReason::Index, each)),
             };
         }
         Ok(())
@@ -260,7 +260,7 @@ impl<'a> IndexMapper<'a> {
 
     /// A sum with only its middle part in the call. None if all of it goes there.
     fn taken_apart(&mut self, index: &'a Term, unit: u32, function: &str) -> Option<String> {
-        let text = self.draft.family.text;
+        let text = self.draft.group.text;
         let (site, span) =
             self.draft.place_of(index).ok().filter(|_| index.is_pure() && self.sums == SumHandling::TakenApart)?;
         let written = |term: &'a Term| Some((term, addend(text.written(text.span_within(term.site?.tokens, span)?))));
@@ -300,7 +300,7 @@ impl<'a> IndexMapper<'a> {
             let is_proved = self.draft.rely_on_alignment(&base, power) && self.draft.rely_on_at_most(&limit, power);
             return is_proved.then(|| middle.remove(position).1);
         }
-        let vector = run.min(self.draft.family.setting.widest_bytes / unit);
+        let vector = run.min(self.draft.group.setting.widest_bytes / unit);
         if vector <= alignment(middle[position].0) || !self.draft.rely_on_alignment(&base, vector) {
             return None;
         }
@@ -310,8 +310,8 @@ impl<'a> IndexMapper<'a> {
     }
 
     fn make_room(&mut self, member: GroupMember<'a>) -> RewriteResult {
-        let family = self.draft.family;
-        let element = family.first().element_bytes;
+        let group = self.draft.group;
+        let element = group.first().element_bytes;
         let lengths = member.statements_of_dimension(0);
         // The price of the layout counts through all rows, and the function starts anew in each.
         if member.rank() > 1
@@ -320,11 +320,11 @@ impl<'a> IndexMapper<'a> {
                 .iter()
                 .all(|length| length.size().is_some_and(|length| length.is_multiple_of(self.period / element)))
         {
-            return Err(family.refusal(RefusalReason::Index, member.buffer.declarator.statement));
+            return Err(group.refusal(RefusalReason::Index, member.buffer.declarator.statement));
         }
         match self.layout {
             Layout::Pad { row_bytes, pad_bytes } => {
-                family.refuse_sizes()?;
+                group.refuse_sizes()?;
                 for length in lengths {
                     self.draft.check_declared_here(member, length)?;
                     self.map_whole_periods((member.number, length), element)?;
@@ -333,14 +333,14 @@ impl<'a> IndexMapper<'a> {
                 self.draft.grow(member, &BufferGrowth::EachRow { row, elements: pad_bytes / element })
             }
             Layout::Swizzle { chunk_bytes, bits, .. } => {
-                let group = (chunk_bytes << bits) / element;
+                let swizzled_elements = (chunk_bytes << bits) / element;
                 match lengths.first() {
-                    None => self.draft.grow(member, &BufferGrowth::ToMultipleOf(group)),
-                    Some(length) if self.draft.rely_on_multiple(length, group) => Ok(()),
-                    Some(_) => Err(family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
+                    None => self.draft.grow(member, &BufferGrowth::ToMultipleOf(swizzled_elements)),
+                    Some(length) if self.draft.rely_on_multiple(length, swizzled_elements) => Ok(()),
+                    Some(_) => Err(group.refusal(RefusalReason::Declaration, member.buffer.declarator.statement)),
                 }
             }
-            _ => Err(family.refusal(RefusalReason::Index, member.buffer.declarator.statement)),
+            _ => Err(group.refusal(RefusalReason::Index, member.buffer.declarator.statement)),
         }
     }
 }

@@ -7,11 +7,11 @@ use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind};
 /// The factors that the conflicting indexes make rows with, each with the bytes of a row in the profiled launch.
 ///
 /// In `warp * WIDTH * JOBS` neither constant is shown to be a pitch, so a name counts only as the one name in its product.
-pub fn pitches<'a>(family: &BufferGroup<'a>) -> Vec<(&'a Term, u32)> {
-    let member = family.first();
+pub fn pitches<'a>(group: &BufferGroup<'a>) -> Vec<(&'a Term, u32)> {
+    let member = group.first();
     let conflicts = |each: &&BufferUse| {
-        let mut lines = each.statements.iter().map(|&statement| family.text.lines(statement));
-        lines.any(|lines| family.setting.conflicted_lines.iter().any(|line| lines.contain(line)))
+        let mut lines = each.statements.iter().map(|&statement| group.text.lines(statement));
+        lines.any(|lines| group.setting.conflicted_lines.iter().any(|line| lines.contain(line)))
     };
     let counts_elements = |step: &&AddressStep| step.rank == 0 && step.unit == Some(member.element_bytes);
     let steps = member.accesses().filter(conflicts).flat_map(|each| &each.steps).filter(counts_elements);
@@ -31,8 +31,8 @@ pub fn pitches<'a>(family: &BufferGroup<'a>) -> Vec<(&'a Term, u32)> {
     found
 }
 
-pub fn pitch_of<'a>(family: &BufferGroup<'a>, row_bytes: u32) -> Option<&'a Term> {
-    pitches(family).into_iter().find(|&(_, bytes)| bytes == row_bytes).map(|(pitch, _)| pitch)
+pub fn pitch_of<'a>(group: &BufferGroup<'a>, row_bytes: u32) -> Option<&'a Term> {
+    pitches(group).into_iter().find(|&(_, bytes)| bytes == row_bytes).map(|(pitch, _)| pitch)
 }
 
 /// The same pitch, with the value that it has in a member's instance.
@@ -118,17 +118,17 @@ pub fn addends<'a>(term: &'a Term, opens: &dyn Fn(&Term) -> bool) -> Vec<(Operat
 
 /// A sum of addends as it is written inside the index of `step`. None if some of them are written elsewhere.
 pub fn written_sum<'a>(
-    family: &BufferGroup<'_>,
+    group: &BufferGroup<'_>,
     step: &AddressStep,
     addends: impl Iterator<Item = &'a Addend<'a>>,
 ) -> Option<String> {
     let site = step.index.site?;
-    let whole = *family.text.spans(site.tokens).get(site.macros)?;
+    let whole = *group.text.spans(site.tokens).get(site.macros)?;
     let mut sum = String::new();
     for Addend { step: own, sign, term } in addends {
         let span =
-            family.text.span_within(term.site?.tokens, whole).filter(|_| std::ptr::eq(*own, step) && term.is_pure())?;
-        let written = family.text.written(span);
+            group.text.span_within(term.site?.tokens, whole).filter(|_| std::ptr::eq(*own, step) && term.is_pure())?;
+        let written = group.text.written(span);
         sum = match (sum.is_empty(), sign) {
             (true, Operator::Add) => written.to_owned(),
             (true, _) => format!("-{}", operand(written)),

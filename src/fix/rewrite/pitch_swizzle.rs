@@ -27,30 +27,30 @@ struct PitchSwizzler<'a> {
 }
 
 pub fn swizzle_by_pitch<'a>(
-    family: &'a BufferGroup<'a>,
+    group: &'a BufferGroup<'a>,
     pitch: &'a Term,
     swizzle: &PitchSwizzle,
 ) -> RewriteResult<Rewrite> {
-    let first = family.first();
-    let refusal = || family.refusal(RefusalReason::Declaration, first.buffer.declarator.statement);
+    let first = group.first();
+    let refusal = || group.refusal(RefusalReason::Declaration, first.buffer.declarator.statement);
     let layout = swizzle.layout().ok_or_else(refusal)?;
     if first.rank() != 1
-        || family.profiled_members().count() > 1
+        || group.profiled_members().count() > 1
         || matches!(first.buffer.home, BufferHome::Member { .. })
     {
         return Err(refusal());
     }
-    let draft = RewriteDraft::new(family);
+    let draft = RewriteDraft::new(group);
     let is_on_column = swizzle.index == SwizzledIndex::Column;
     let function = draft.fresh_name(if is_on_column { "column" } else { "index" }, NameScope::Kernel);
     let indexes = first.accesses().flat_map(|each| &each.steps).filter_map(|step| step.index.site);
     let first_use =
         draft.kernel_statements().find(|statement| indexes.clone().any(|site| statement.contains(site.tokens)));
     let mut swizzling = PitchSwizzler { draft, function, first_use: first_use.ok_or_else(refusal)? };
-    for &member in &family.members {
+    for &member in &group.members {
         let own_pitch = pitch_in(member, pitch).ok_or_else(refusal)?;
         for each in member.accesses() {
-            check_width(family, layout, member, each)?;
+            check_width(group, layout, member, each)?;
             if is_on_column {
                 swizzling.swizzle_column(member, each, own_pitch)?;
             } else {
@@ -65,30 +65,30 @@ pub fn swizzle_by_pitch<'a>(
 impl<'a> PitchSwizzler<'a> {
     /// The steps that move a use, if each is written in the kernel itself, where the new lambda is in sight.
     fn steps(&self, each: &'a BufferUse) -> RewriteResult<Vec<&'a AddressStep>> {
-        let family = self.draft.family;
-        let after_declaration = TokenRange { start: self.first_use.start, ..family.source.function.tokens };
+        let group = self.draft.group;
+        let after_declaration = TokenRange { start: self.first_use.start, ..group.source.function.tokens };
         let steps: Vec<_> = each.steps.iter().filter(|step| !step.is_zero()).collect();
         for step in &steps {
             if !matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition) {
-                return Err(family.refuse(RefusalReason::Index, each));
+                return Err(group.refuse(RefusalReason::Index, each));
             } else if !step
                 .index
                 .site
                 .is_some_and(|site| after_declaration.contains(site.tokens) && site.visit == Some(FunctionVisit(0)))
             {
-                return Err(family.refuse(RefusalReason::InHelper, each));
+                return Err(group.refuse(RefusalReason::InHelper, each));
             }
         }
         Ok(steps)
     }
 
     fn swizzle_whole_index(&mut self, member: GroupMember<'a>, each: &'a BufferUse) -> RewriteResult {
-        let (family, function) = (self.draft.family, &self.function);
+        let (group, function) = (self.draft.group, &self.function);
         let step = match self.steps(each)?[..] {
             // Element 0 stays where it is.
             [] => return Ok(()),
             [only] => only,
-            _ => return Err(family.refuse(RefusalReason::Index, each)),
+            _ => return Err(group.refuse(RefusalReason::Index, each)),
         };
         let index = (member.number, &step.index);
         match step.unit {
@@ -97,13 +97,13 @@ impl<'a> PitchSwizzler<'a> {
                 let width = unit / member.element_bytes;
                 self.draft.wrap(index, &format!("({function}(("), &format!(") * {width}) / {width})"))
             }
-            _ => Err(family.refuse(RefusalReason::Width, each)),
+            _ => Err(group.refuse(RefusalReason::Width, each)),
         }
     }
 
     fn swizzle_column(&mut self, member: GroupMember<'a>, each: &'a BufferUse, pitch: &Term) -> RewriteResult {
-        let family = self.draft.family;
-        let refusal = || family.refuse(RefusalReason::LeavesRow, each);
+        let group = self.draft.group;
+        let refusal = || group.refuse(RefusalReason::LeavesRow, each);
         let steps = self.steps(each)?;
         let split = RowsAndColumn::of(each, member, pitch, &|_| false);
         let limit = pitch.with_number(Operator::Multiply, member.element_bytes);
@@ -120,7 +120,7 @@ impl<'a> PitchSwizzler<'a> {
         let rows: Option<Vec<_>> = split.rows.iter().map(|row| self.row_number(row, last)).collect();
         let own_rows = split.rows.iter().map(|row| &row.addend).filter(|row| std::ptr::eq(row.step, last));
         let (Some(rows), Some(start), Some(column)) =
-            (rows, written_sum(family, last, own_rows), written_sum(family, last, split.column.iter()))
+            (rows, written_sum(group, last, own_rows), written_sum(group, last, split.column.iter()))
         else {
             return Err(refusal());
         };
@@ -143,16 +143,16 @@ impl<'a> PitchSwizzler<'a> {
 
     /// The text, at the index of `last`, of the number of rows in an addend.
     fn row_number(&self, row: &RowAddend<'_>, last: &AddressStep) -> Option<String> {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let (site, whole) = self.draft.place_of(&last.index).ok().filter(|_| row.addend.sign == Operator::Add)?;
         let mut factors = Vec::new();
         for other in
             row.addend.term.chain(Operator::Multiply).into_iter().filter(|other| !std::ptr::eq(*other, row.pitch))
         {
             factors.push(if std::ptr::eq(row.addend.step, last) {
-                family.text.written(family.text.span_within(other.site?.tokens, whole)?).to_owned()
+                group.text.written(group.text.span_within(other.site?.tokens, whole)?).to_owned()
             } else {
-                spell(family, other, VisibleNames { before: site.tokens.start, reach: NameReach::Kernel })?
+                spell(group, other, VisibleNames { before: site.tokens.start, reach: NameReach::Kernel })?
             });
         }
         Some(match &factors[..] {
@@ -164,11 +164,11 @@ impl<'a> PitchSwizzler<'a> {
 
     /// Declares the size of a group and the lambda.
     fn declare(&mut self, member: GroupMember<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> RewriteResult {
-        let (family, buffer) = (self.draft.family, member.buffer);
-        let refusal = || family.refusal(RefusalReason::Declaration, buffer.declarator.statement);
+        let (group, buffer) = (self.draft.group, member.buffer);
+        let refusal = || group.refusal(RefusalReason::Declaration, buffer.declarator.statement);
         let sight = VisibleNames { before: self.first_use.start, reach: NameReach::Kernel };
-        let in_kernel = |term: &Term| spell(family, term, sight).ok_or_else(refusal);
-        let [bytes, sizes, group] =
+        let in_kernel = |term: &Term| spell(group, term, sight).ok_or_else(refusal);
+        let [bytes, sizes, ways] =
             ["bytes", "sizes", "group"].map(|ending| self.draft.fresh_name(ending, NameScope::Kernel));
         let (name, most) = (&buffer.name, swizzle.largest_group());
         let mut lines = vec![
@@ -196,7 +196,7 @@ impl<'a> PitchSwizzler<'a> {
                 lines.push(format!("unsigned {bytes};"));
                 lines.push(format!("asm(\"mov.u32 %0, %%dynamic_smem_size;\" : \"=r\"({bytes}));"));
                 let is_at_start = buffer.offset.fixed() == Some(0);
-                if !is_at_start && buffer.buffer_type.element().is_overridable() || family.is_ambiguous(name) {
+                if !is_at_start && buffer.buffer_type.element().is_overridable() || group.is_ambiguous(name) {
                     return Err(refusal());
                 }
                 let own =
@@ -206,7 +206,7 @@ impl<'a> PitchSwizzler<'a> {
             None => return Err(refusal()),
         };
         let (pitch, function) = (in_kernel(pitch)?, &self.function);
-        lines.push(format!("const int {sizes} = {}{length} | {most}, {group} = {sizes} & -{sizes};", operand(&pitch)));
+        lines.push(format!("const int {sizes} = {}{length} | {most}, {ways} = {sizes} & -{sizes};", operand(&pitch)));
         let (parameters, index) = match swizzle.index {
             SwizzledIndex::Column => ("int row, int column", "column"),
             SwizzledIndex::Whole => ("int i", "i"),
@@ -214,8 +214,8 @@ impl<'a> PitchSwizzler<'a> {
         // With the early return, nvcc makes a second copy of a loop for the pitches that need no swizzle.
         lines.extend([
             format!("const auto {function} = [=]({parameters}) {{"),
-            format!("    if ({group} <= {}) return {index};", swizzle.chunk_bytes / swizzle.element_bytes),
-            format!("    return {};", swizzle.to_c("row", index, &pitch, &group)),
+            format!("    if ({ways} <= {}) return {index};", swizzle.chunk_bytes / swizzle.element_bytes),
+            format!("    return {};", swizzle.to_c("row", index, &pitch, &ways)),
             "};".to_owned(),
         ]);
         self.draft.add_before_in_every_instance(member, self.first_use, &lines.join("\n"))

@@ -53,11 +53,11 @@ struct RowPadder<'a> {
     carries: Vec<Carry<'a>>,
 }
 
-pub fn pad_dimension<'a>(family: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Rewrite> {
-    let mut padding = RowPadder::new(family, elements)?;
-    let leaving = padding.leaving_indexes(|member, each| family.keeps_to_dimension(member, each, 0));
-    for &member in &family.members {
-        let refusal = || family.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
+pub fn pad_dimension<'a>(group: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Rewrite> {
+    let mut padding = RowPadder::new(group, elements)?;
+    let leaving = padding.leaving_indexes(|member, each| group.keeps_to_dimension(member, each, 0));
+    for &member in &group.members {
+        let refusal = || group.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
         let pitch = member.last_dimension().ok_or_else(refusal)?;
         if !pitch.site.is_some_and(|site| member.buffer.declarator.statement.contains(site.tokens)) {
             return Err(refusal());
@@ -67,7 +67,7 @@ pub fn pad_dimension<'a>(family: &'a BufferGroup<'a>, elements: u32) -> RewriteR
         }
         for each in member.accesses() {
             let rows = bytes_of(each.steps.iter().filter(|step| step.rank > 0));
-            let is_in_row = family.keeps_to_dimension(member, each, 0) && !padding.is_among(each, &leaving);
+            let is_in_row = group.keeps_to_dimension(member, each, 0) && !padding.is_among(each, &leaving);
             padding.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
             if !is_in_row {
                 let step = padding.only_step(each)?;
@@ -86,8 +86,8 @@ pub fn pad_dimension<'a>(family: &'a BufferGroup<'a>, elements: u32) -> RewriteR
     padding.finish(style)
 }
 
-pub fn pad_pitch<'a>(family: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32) -> RewriteResult<Rewrite> {
-    let mut padding = RowPadder::new(family, elements)?;
+pub fn pad_pitch<'a>(group: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32) -> RewriteResult<Rewrite> {
+    let mut padding = RowPadder::new(group, elements)?;
     let exclusive = padding.exclusive_variables();
     let is_exclusive =
         |term: &Term| matches!(term.shape(), TermKind::Name(binding, _) if exclusive.contains(&binding.key()));
@@ -102,12 +102,12 @@ pub fn pad_pitch<'a>(family: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32
     };
     let leaving = padding.leaving_indexes(stays_in_row);
     let mut with_rows = 0;
-    for &member in &family.members {
+    for &member in &group.members {
         for each in member.accesses() {
             // An index that runs on into the next stage finds the same rows there, if each stage is whole rows long.
             let has_whole_rows = member.last_dimension().is_some_and(|length| row_factor(length, pitch, 1).is_some());
-            if member.rank() > 1 && !has_whole_rows && !family.keeps_to_dimension(member, each, 0) {
-                return Err(family.refuse(RefusalReason::LeavesRow, each));
+            if member.rank() > 1 && !has_whole_rows && !group.keeps_to_dimension(member, each, 0) {
+                return Err(group.refuse(RefusalReason::LeavesRow, each));
             }
             let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
             let is_in_row = stays_in_row(member, each) && !padding.is_among(each, &leaving);
@@ -119,8 +119,8 @@ pub fn pad_pitch<'a>(family: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32
         padding.grow(member, own_pitch(member))?;
     }
     // Where most indexes have no rows in them, an index map says the same more briefly.
-    if 2 * with_rows < family.members.iter().flat_map(|member| member.accesses()).count() {
-        return Err(family.refusal(RefusalReason::Index, family.first().buffer.declarator.statement));
+    if 2 * with_rows < group.members.iter().flat_map(|member| member.accesses()).count() {
+        return Err(group.refusal(RefusalReason::Index, group.first().buffer.declarator.statement));
     }
     padding.finish(EditStyle::Pitch)
 }
@@ -131,15 +131,15 @@ fn column_steps(each: &BufferUse) -> impl DoubleEndedIterator<Item = &AddressSte
 }
 
 impl<'a> RowPadder<'a> {
-    fn new(family: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Self> {
-        family.refuse_sizes()?;
-        Ok(Self { draft: RewriteDraft::new(family), elements, pitches: BTreeMap::new(), carries: Vec::new() })
+    fn new(group: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Self> {
+        group.refuse_sizes()?;
+        Ok(Self { draft: RewriteDraft::new(group), elements, pitches: BTreeMap::new(), carries: Vec::new() })
     }
 
     /// The variables that only ever are a part of these buffers' indexes.
     fn exclusive_variables(&self) -> BTreeSet<(&'a str, Option<TokenRange>)> {
         let mut mentions = Vec::new();
-        for member in &self.draft.family.members {
+        for member in &self.draft.group.members {
             let parts = member.accesses().flat_map(column_steps).flat_map(|step| addends(&step.index, &|_| false));
             mentions.extend(parts.map(|(_, term)| (member.number, term.unbracketed())));
         }
@@ -152,7 +152,7 @@ impl<'a> RowPadder<'a> {
 
     /// The text of the indexes that may leave their row. In a macro, helper or template, all its uses then get a carry.
     fn leaving_indexes(&self, stays_in_row: impl Fn(GroupMember<'a>, &'a BufferUse) -> bool) -> BTreeSet<FileSpan> {
-        let members = self.draft.family.members.iter();
+        let members = self.draft.group.members.iter();
         let leaving = members.flat_map(|&member| member.accesses().map(move |each| (member, each)));
         leaving
             .filter(|&(member, each)| !stays_in_row(member, each))
@@ -179,7 +179,7 @@ impl<'a> RowPadder<'a> {
         pitch: &'a Term,
         is_in_row: bool,
     ) -> RewriteResult<bool> {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let row_steps: Vec<_> = split
             .rows
             .iter()
@@ -189,7 +189,7 @@ impl<'a> RowPadder<'a> {
         self.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
         if !is_in_row {
             let last = column_steps(each).next_back();
-            let column = last.and_then(|step| written_sum(family, step, split.column.iter()));
+            let column = last.and_then(|step| written_sum(group, step, split.column.iter()));
             let has_rows = !split.rows.is_empty() && !split.column.is_empty();
             let (Some(step), Some(column), true) =
                 (last, column, has_rows && is_natural(&split.column_bytes(), pitch, &each.guards))
@@ -203,7 +203,7 @@ impl<'a> RowPadder<'a> {
                         .is_some_and(|(index, pitch)| index.tokens.contains(pitch.tokens))
                 };
                 if !split.rows.iter().all(is_in_index) {
-                    return Err(family.refuse(RefusalReason::LeavesRow, each));
+                    return Err(group.refuse(RefusalReason::LeavesRow, each));
                 }
                 let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
                 let column = if is_natural && step.index.is_pure() {
@@ -218,7 +218,7 @@ impl<'a> RowPadder<'a> {
         }
         for row in &split.rows {
             if !self.draft.rely_on_multiple(pitch, row.width) {
-                return Err(family.refuse(RefusalReason::Width, each));
+                return Err(group.refuse(RefusalReason::Width, each));
             }
             self.widen(member, row.width, row.pitch);
         }
@@ -233,11 +233,11 @@ impl<'a> RowPadder<'a> {
         pitch: &'a Term,
         rows: Option<&Term>,
     ) -> RewriteResult {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let step_bytes = self.elements.saturating_mul(member.element_bytes);
         let is_aligned = step_bytes.is_multiple_of(each.alignment);
         let UseKind::Matrix { pitch: leading, .. } = &each.kind else {
-            return if is_aligned { Ok(()) } else { Err(family.refuse(RefusalReason::Width, each)) };
+            return if is_aligned { Ok(()) } else { Err(group.refuse(RefusalReason::Width, each)) };
         };
         // A matrix needs twice the alignment of its rows, which it keeps if it starts in an even row.
         let two_rows = pitch.size().map(|pitch| (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros());
@@ -246,7 +246,7 @@ impl<'a> RowPadder<'a> {
         let stays_aligned =
             is_aligned || step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row);
         if !leading.is_always_equal_to(pitch) || !stays_aligned {
-            return Err(family.refuse(RefusalReason::Matrix, each));
+            return Err(group.refuse(RefusalReason::Matrix, each));
         }
         self.widen(member, 1, leading);
         Ok(())
@@ -256,7 +256,7 @@ impl<'a> RowPadder<'a> {
     fn only_step(&self, each: &'a BufferUse) -> RewriteResult<&'a AddressStep> {
         match column_steps(each).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
-            _ => Err(self.draft.family.refuse(RefusalReason::LeavesRow, each)),
+            _ => Err(self.draft.group.refuse(RefusalReason::LeavesRow, each)),
         }
     }
 
@@ -268,7 +268,7 @@ impl<'a> RowPadder<'a> {
         column: CarriedColumn,
         pitch: &'a Term,
     ) -> RewriteResult {
-        let family = self.draft.family;
+        let group = self.draft.group;
         // What the use moves in one piece must never lie across the end of a row.
         let piece_bytes = each.bytes.filter(|&bytes| bytes == member.element_bytes || bytes == each.alignment);
         let starts_aligned = piece_bytes == Some(member.element_bytes)
@@ -292,7 +292,7 @@ impl<'a> RowPadder<'a> {
             });
             return Ok(());
         }
-        Err(family.refuse(RefusalReason::LeavesRow, each))
+        Err(group.refuse(RefusalReason::LeavesRow, each))
     }
 
     /// For the length of an array that holds rows.
@@ -319,32 +319,32 @@ impl<'a> RowPadder<'a> {
             shared_banks(own.saturating_add(self.elements)) > shared_banks(own).max(shared_banks(self.elements))
         };
         if member.number > 0 && pitch.size().is_some_and(makes_conflicts) {
-            return Err(self.draft.family.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
+            return Err(self.draft.group.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
         }
         self.draft.grow(member, &BufferGrowth::EachRow { row: pitch.clone(), elements: self.elements })
     }
 
     /// The text of the old pitch where a carry is written, in the units of its index.
     fn old_pitch(&self, carry: &Carry<'_>) -> RewriteResult<String> {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let (site, _) = self.draft.place_of(carry.index)?;
         let reach =
-            if family.source.function.tokens.contains(site.tokens) { carry.reach } else { NameReach::Everywhere };
+            if group.source.function.tokens.contains(site.tokens) { carry.reach } else { NameReach::Everywhere };
         let row = spell(
-            family,
+            group,
             &carry.pitch.with_number(Operator::Divide, carry.width),
             VisibleNames { before: site.tokens.start, reach },
         );
-        let row = row.ok_or_else(|| family.refusal(RefusalReason::LeavesRow, site.tokens))?;
+        let row = row.ok_or_else(|| group.refusal(RefusalReason::LeavesRow, site.tokens))?;
         // A flag may define the macro as a product.
-        Ok(if carry.pitch.is_overridable() && family.text.is_macro(&row) { format!("({row})") } else { operand(&row) })
+        Ok(if carry.pitch.is_overridable() && group.text.is_macro(&row) { format!("({row})") } else { operand(&row) })
     }
 
     fn write_carry(&mut self, carry: Carry<'_>) -> RewriteResult {
-        let (family, row) = (self.draft.family, self.old_pitch(&carry)?);
+        let (group, row) = (self.draft.group, self.old_pitch(&carry)?);
         let Carry { instance, index, column, width, .. } = carry;
         let (site, span) = self.draft.place_of(index)?;
-        let written = family.text.written(span);
+        let written = group.text.written(span);
         let column = match &column {
             CarriedColumn::WholeIndex => written,
             CarriedColumn::Part(text) => text,
@@ -366,10 +366,10 @@ impl<'a> RowPadder<'a> {
     }
 
     fn finish(mut self, style: EditStyle) -> RewriteResult<Rewrite> {
-        let family = self.draft.family;
+        let group = self.draft.group;
         let widths = self.pitches.keys().copied().chain(self.carries.iter().map(|carry| carry.width));
         if widths.into_iter().any(|width| !self.elements.is_multiple_of(width)) {
-            return Err(family.refusal(RefusalReason::Width, family.first().buffer.declarator.statement));
+            return Err(group.refusal(RefusalReason::Width, group.first().buffer.declarator.statement));
         }
         let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<RewriteResult<Vec<_>>>()?;
         let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
@@ -397,7 +397,7 @@ impl<'a> RowPadder<'a> {
         if let Some(first_call) = calls.filter_map(|carry| carry.index.site).map(|site| site.tokens).min() {
             let name = self.draft.fresh_name("column", NameScope::File);
             let comment =
-                format!("Skips the padding of each row of {} that a column runs through.", family.first().buffer.name);
+                format!("Skips the padding of each row of {} that a column runs through.", group.first().buffer.name);
             let function = format!(
                 "int {name}(int column, int length, int padding) {{\n    return column + (column < 0 ? (column + 1) / length - 1 : column / length) * padding;\n}}"
             );

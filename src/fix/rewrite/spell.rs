@@ -13,15 +13,15 @@ pub struct VisibleNames {
 }
 
 /// None if no text has the term's value there in every build.
-pub fn spell(family: &BufferGroup<'_>, term: &Term, sight: VisibleNames) -> Option<String> {
-    let spell = |term| spell(family, term, sight);
+pub fn spell(group: &BufferGroup<'_>, term: &Term, sight: VisibleNames) -> Option<String> {
+    let spell = |term| spell(group, term, sight);
     let is_in_kernel = sight.reach >= NameReach::Kernel;
     match term.shape() {
         _ if depends_on_signedness(term) => None,
         TermKind::Literal(value)
         | TermKind::Given(value)
         | TermKind::SizeOfStruct { bytes: value, is_overridable: false, .. } => Some(value.to_string()),
-        TermKind::Name(binding, _) if is_in_sight(family, binding, sight) => Some(binding.text.clone()),
+        TermKind::Name(binding, _) if is_in_sight(group, binding, sight) => Some(binding.text.clone()),
         // The number would be left behind when the constant is edited.
         TermKind::Name(binding, inner)
             if binding.reach <= NameReach::KernelConstant
@@ -31,8 +31,8 @@ pub fn spell(family: &BufferGroup<'_>, term: &Term, sight: VisibleNames) -> Opti
         }
         TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => spell(inner),
         TermKind::Argument(argument) if is_in_kernel && !argument.members.is_empty() => {
-            let parameter = &family.source.function.parameters.get(argument.position)?.name;
-            (!family.is_ambiguous(parameter)).then(|| parameter.clone() + &argument.members)
+            let parameter = &group.source.function.parameters.get(argument.position)?.name;
+            (!group.is_ambiguous(parameter)).then(|| parameter.clone() + &argument.members)
         }
         TermKind::BlockSize(axis) if is_in_kernel => Some(format!("blockDim.{}", AXES[*axis])),
         TermKind::Thread(axis) if is_in_kernel => Some(format!("threadIdx.{}", AXES[*axis])),
@@ -69,7 +69,7 @@ fn depends_on_signedness(term: &Term) -> bool {
 }
 
 pub fn is_in_sight(
-    family: &BufferGroup<'_>,
+    group: &BufferGroup<'_>,
     binding: &NameBinding,
     VisibleNames { before, reach }: VisibleNames,
 ) -> bool {
@@ -78,12 +78,12 @@ pub fn is_in_sight(
             let is_left =
                 |namespace: &TokenRange| namespace.contains(declared.name) && !namespace.range().contains(&before);
             declared.statement.end <= before
-                && !family.source.unit.items.namespaces.iter().any(is_left)
-                && !family.text.may_lack(declared.name, TokenRange { start: before, end: before + 1 })
+                && !group.source.unit.items.namespaces.iter().any(is_left)
+                && !group.text.may_lack(declared.name, TokenRange { start: before, end: before + 1 })
         }
-        None => family.text.keeps_definition(&binding.text, family.source.function.tokens, before),
+        None => group.text.keeps_definition(&binding.text, group.source.function.tokens, before),
     };
-    binding.reach <= reach && binding.is_fixed() && is_declared_in_every_build && !family.is_ambiguous(&binding.text)
+    binding.reach <= reach && binding.is_fixed() && is_declared_in_every_build && !group.is_ambiguous(&binding.text)
 }
 
 /// Whether C text has only these operators outside its brackets.

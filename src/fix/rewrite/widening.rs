@@ -78,7 +78,7 @@ impl RewriteDraft<'_> {
     /// Whether any expression can stand there without brackets.
     pub fn is_enclosed(&self, TermSite { tokens, .. }: TermSite) -> bool {
         let is_among =
-            |at: usize, words: &str| self.family.text.tokens.get(at).is_some_and(|token| words.contains(&*token.text));
+            |at: usize, words: &str| self.group.text.tokens.get(at).is_some_and(|token| words.contains(&*token.text));
         is_among(tokens.start.wrapping_sub(1), "[(,=") && is_among(tokens.end, "]),;")
     }
 
@@ -104,7 +104,7 @@ impl RewriteDraft<'_> {
         let binding = mentions[0].binding;
         // The uses of a macro are the copies of its definition.
         let Some(declared) = binding.declaration else { return true };
-        let text = self.family.text;
+        let text = self.group.text;
         // A constant of a struct of traits describes more than this one array.
         if binding.reach == NameReach::Inner && text.words(declared.statement).any(|word| word == "static") {
             return false;
@@ -124,12 +124,12 @@ impl RewriteDraft<'_> {
             };
             others.clone().all(|at| mentions.iter().filter(is_beside).any(|each| each.site.tokens.range().contains(at)))
         };
-        let declarations = self.family.source.unit.items.declarators.get(&binding.text).into_iter().flatten();
+        let declarations = self.group.source.unit.items.declarators.get(&binding.text).into_iter().flatten();
         let is_extern = declarations.flat_map(|each| text.words(each.statement)).any(|word| word == "extern");
         let is_hidden = match is_global {
-            true => self.family.source.unit.mention_out_of_sight(
+            true => self.group.source.unit.mention_out_of_sight(
                 &binding.text,
-                &self.family.location(declared.name).file,
+                &self.group.location(declared.name).file,
                 if is_extern { Linkage::Linked } else { Linkage::Included },
             ),
             false => text.aside_with(&binding.text, |at| declared.scope.range().contains(&at)),
@@ -156,13 +156,13 @@ impl RewriteDraft<'_> {
 
     fn are_editable(&self, sites: impl Iterator<Item = (usize, Option<TermSite>)>) -> bool {
         let is_editable =
-            |(span, sites): (FileSpan, _)| self.covers(span, &sites) && self.was_compiled(self.family.text.path(span));
+            |(span, sites): (FileSpan, _)| self.covers(span, &sites) && self.was_compiled(self.group.text.path(span));
         self.by_span(sites).is_some_and(|all| all.into_iter().all(is_editable))
     }
 
     /// Declares the new pitch once, where the kernel itself states the old one in several places.
     fn split_off(&mut self, pitches: &[InstanceTerm<'_>], wider: &dyn Fn(&str) -> String) -> Option<String> {
-        let (text, kernel) = (self.family.text, self.family.source.function.tokens);
+        let (text, kernel) = (self.group.text, self.group.source.function.tokens);
         let spans = self.by_span(pitches.iter().map(|(instance, term)| (*instance, term.site)))?;
         let (&(_, first), kernel_span) =
             (pitches.iter().min_by_key(|(_, term)| term.site)?, self.span_of(kernel).ok()?);
@@ -172,7 +172,7 @@ impl RewriteDraft<'_> {
         let written = text.written(self.place_of(first).ok()?.1);
         let is_visible = |reach| {
             is_written_in_sight(first, &|binding| {
-                is_in_sight(self.family, binding, VisibleNames { before: statement.start, reach })
+                is_in_sight(self.group, binding, VisibleNames { before: statement.start, reach })
             })
         };
         if spans.len() <= 2

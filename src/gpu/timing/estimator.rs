@@ -27,6 +27,7 @@ const RANDOM_EXCESS: f64 = 2.5;
 
 /// What an estimate of time rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Grounds")]
 pub struct EstimateBasis {
     pub method: EstimateMethod,
     /// Whether the constants were measured on this architecture.
@@ -37,6 +38,7 @@ pub struct EstimateBasis {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Method")]
 pub enum EstimateMethod {
     /// The code was run on a model of one SM.
     Simulation,
@@ -94,7 +96,7 @@ impl<'a> TimeEstimator<'a> {
     pub fn price_edit(&self, edited: &Launch) -> Option<Saving> {
         let simulation = self.simulation.as_ref()?;
         let work = LaunchWork::of(edited, &PerAccess::new())?;
-        let unseen = work.sum(|op| if edited.blindness(AccessId(op.id)).is_some() { op.executed } else { 0.0 });
+        let unseen = work.sum(|op| if edited.unknown_addresses(AccessId(op.id)).is_some() { op.executed } else { 0.0 });
         if unseen == 0.0 {
             return Some(self.widened(simulation.saving(&work)));
         }

@@ -77,16 +77,16 @@ impl BusyCycles {
         let sum = |cycles: &dyn Fn(&WarpStep) -> f64| {
             steps.iter().map(|step| step.executed * cycles(step)).sum::<f64>() * share
         };
-        let passage = |step: &WarpStep| match step.opening {
-            StepOpening::Request(request) => request.passage,
+        let timing = |step: &WarpStep| match step.opening {
+            StepOpening::Request(request) => request.timing,
             _ => RequestTiming::default(),
         };
         let of_pipes = (0..Pipe::COUNT).map(|pipe| sum(&|step| step.pipe_cycles[pipe]));
         Self {
             compute: of_pipes.fold(sum(&|step| step.issue_cycles), f64::max) / QUARTERS as f64,
-            l1: sum(&|step| passage(step).l1),
-            l2: sum(&|step| passage(step).l2),
-            dram: sum(&|step| passage(step).dram),
+            l1: sum(&|step| timing(step).l1),
+            l2: sum(&|step| timing(step).l2),
+            dram: sum(&|step| timing(step).dram),
         }
     }
 

@@ -226,20 +226,20 @@ impl SimulatedSm<'_> {
 
     /// Gives the time from which the warp may go on.
     fn request(&mut self, id: usize, request: &MemoryRequest) -> f64 {
-        let (passage, now) = (request.passage, self.warps[id].now);
+        let (timing, now) = (request.timing, self.warps[id].now);
         let carried = self.quarters[id % QUARTERS].path.serve(now, request.path_cycles);
-        let served = self.l1.serve(now, passage.l1).max(carried);
+        let served = self.l1.serve(now, timing.l1).max(carried);
         let mut done = served + request.latency;
-        let mut goes_on = served - passage.l1 - self.fitted.queue_cycles;
-        if passage.l2 > 0.0 {
+        let mut goes_on = served - timing.l1 - self.fitted.queue_cycles;
+        if timing.l2 > 0.0 {
             let early = served - self.fitted.burst_cycles;
-            let passed = self.l2.serve(early, passage.l2).max(self.dram.serve(early, passage.dram));
-            done = done.max(passed) + passage.latency * self.jitter();
+            let passed = self.l2.serve(early, timing.l2).max(self.dram.serve(early, timing.dram));
+            done = done.max(passed) + timing.latency * self.jitter();
             goes_on = goes_on.max(passed - STORE_BACKLOG);
         }
         let warp = &mut self.warps[id];
         warp.served_at = served;
-        warp.hold(request.until_read, served - passage.l1);
+        warp.hold(request.until_read, served - timing.l1);
         if request.is_copy {
             warp.copied_at = warp.copied_at.max(done);
         } else {

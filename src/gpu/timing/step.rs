@@ -25,7 +25,7 @@ pub enum StepOpening {
 /// One to L1, and beyond.
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRequest {
-    pub passage: RequestTiming,
+    pub timing: RequestTiming,
     /// How long it holds the path from its quarter of the SM.
     pub path_cycles: f64,
     /// From being served by L1 to the result, if L1 has it.
@@ -57,11 +57,11 @@ pub fn steps(work: &LaunchWork, traffic: &GlobalTraffic, chip: &Chip) -> Vec<War
     for start in work.ops.iter().filter_map(|op| op.loop_start) {
         starts_loop[start] = true;
     }
-    let passage = traffic.passages(work, &chip.fitted);
+    let timing = traffic.timings(work, &chip.fitted);
     let mut steps: Vec<WarpStep> = Vec::new();
     let mut step_of_op = Vec::with_capacity(work.ops.len());
     for (op, starts_loop) in work.ops.iter().zip(starts_loop) {
-        let opening = opening(op, passage(op), chip);
+        let opening = opening(op, timing(op), chip);
         let can_join = |last: &WarpStep| {
             matches!(opening, StepOpening::Arithmetic)
                 && !starts_loop
@@ -126,7 +126,7 @@ fn pipe_cycles(pipe: Pipe, chip: &Chip) -> f64 {
     chip.pipe_cycles[pipe as usize] * factor
 }
 
-fn opening(op: &ExecutedInstruction, mut passage: RequestTiming, chip: &Chip) -> StepOpening {
+fn opening(op: &ExecutedInstruction, mut timing: RequestTiming, chip: &Chip) -> StepOpening {
     let fitted = &chip.fitted;
     let registers = match op.schedule.unit {
         ExecutionUnit::Pipe(_)
@@ -138,7 +138,7 @@ fn opening(op: &ExecutedInstruction, mut passage: RequestTiming, chip: &Chip) ->
         ExecutionUnit::Commit => return StepOpening::Commit(op.schedule.until_written),
         ExecutionUnit::AwaitGroups(left) => return StepOpening::AwaitGroups(left),
         ExecutionUnit::Shared(shared) => {
-            passage.l1 += op.shared_cycles()
+            timing.l1 += op.shared_cycles()
                 * if op.is_bypass_copy() {
                     fitted.bypass_cycles
                 } else if shared.kind.is_copy() {
@@ -149,18 +149,18 @@ fn opening(op: &ExecutedInstruction, mut passage: RequestTiming, chip: &Chip) ->
             if shared.kind.is_copy() { 1 } else { (shared.bytes * shared.lanes).div_ceil(128) }
         }
         ExecutionUnit::Shuffle => {
-            passage.l1 += 1.0;
+            timing.l1 += 1.0;
             1
         }
         ExecutionUnit::GlobalLoad(bytes)
         | ExecutionUnit::GlobalStore(bytes)
         | ExecutionUnit::Local(LocalAccess { bytes, .. }) => bytes.div_ceil(4),
     };
-    passage.l1 = passage.l1.max(1.0);
+    timing.l1 = timing.l1.max(1.0);
     StepOpening::Request(MemoryRequest {
-        passage,
-        path_cycles: (f64::from(registers) * fitted.register_cycles).max(passage.l1 * fitted.wavefront_path_cycles),
-        latency: fitted.shared_latency + fitted.wavefront_latency * passage.l1,
+        timing,
+        path_cycles: (f64::from(registers) * fitted.register_cycles).max(timing.l1 * fitted.wavefront_path_cycles),
+        latency: fitted.shared_latency + fitted.wavefront_latency * timing.l1,
         is_copy: op.shared().is_some_and(|shared| shared.kind.is_copy()),
         until_written: op.schedule.until_written,
         until_read: op.schedule.until_read,

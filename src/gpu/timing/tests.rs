@@ -29,15 +29,9 @@ fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
 }
 
 fn store(executed: f64, wavefronts: f64) -> WarpStep {
-    let passage = RequestTiming { l1: wavefronts, ..RequestTiming::default() };
-    let request = MemoryRequest {
-        passage,
-        path_cycles: 1.0,
-        latency: 0.0,
-        is_copy: false,
-        until_written: None,
-        until_read: None,
-    };
+    let timing = RequestTiming { l1: wavefronts, ..RequestTiming::default() };
+    let request =
+        MemoryRequest { timing, path_cycles: 1.0, latency: 0.0, is_copy: false, until_written: None, until_read: None };
     WarpStep { opening: StepOpening::Request(request), ..arithmetic(executed, 1.0) }
 }
 
@@ -46,8 +40,8 @@ fn barrier(executed: f64) -> WarpStep {
 }
 
 /// Of one block, which runs `body` for so many rounds.
-fn cycles(warps: usize, rounds: usize, body: impl Fn(f64) -> Vec<WarpStep>) -> f64 {
-    let mut steps = body((warps * rounds) as f64);
+fn cycles(warps: usize, iterations: usize, body: impl Fn(f64) -> Vec<WarpStep>) -> f64 {
+    let mut steps = body((warps * iterations) as f64);
     steps.last_mut().unwrap().loop_start = Some(0);
     let filling = SmFilling { warps_per_block: warps, places: 1, timed_blocks: 1, all_blocks: 1 };
     sm::run(&steps, &route(&steps, warps as f64, 1000), filling, &PLAIN)[0].cycles

@@ -88,7 +88,7 @@ impl GlobalTraffic {
     }
 
     /// Shares the traffic out among the requests of `work`, by their bytes.
-    pub fn passages<'a>(
+    pub fn timings<'a>(
         &'a self,
         work: &LaunchWork,
         fitted: &'a FittedConstants,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::step::WarpStep;
 
 /// The most rounds that a loop keeps. The first of these that gives a short enough route holds.
-const KEPT_ROUNDS: [u32; 9] = [64, 32, 16, 12, 8, 6, 4, 3, 2];
+const KEPT_ITERATIONS: [u32; 9] = [64, 32, 16, 12, 8, 6, 4, 3, 2];
 /// Deeper loops are taken as straight code.
 const MAX_DEPTH: usize = 8;
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
@@ -23,7 +23,7 @@ pub struct StepVisit {
 
 enum PathPart {
     Step(usize),
-    Loop { rounds: f64, body: Vec<PathPart> },
+    Loop { iterations: f64, body: Vec<PathPart> },
 }
 
 /// `warps` are those of the grid. The route has at most `most_visits`, unless two rounds of each loop are more.
@@ -35,9 +35,10 @@ pub fn route(steps: &[WarpStep], warps: f64, most_visits: usize) -> Vec<StepVisi
         }
     }
     let parts = LoopNest { steps, loop_ends }.parts(0..steps.len(), warps, 0);
-    let kept_rounds = KEPT_ROUNDS.into_iter().find(|&kept| length(&parts, kept) <= most_visits as f64);
+    let kept_iterations = KEPT_ITERATIONS.into_iter().find(|&kept| length(&parts, kept) <= most_visits as f64);
     let fewest = if length(&parts, 2) <= 4.0 * most_visits as f64 { 2 } else { 1 };
-    let mut unroller = Unroller { steps, kept_rounds: kept_rounds.unwrap_or(fewest), visits: Vec::new(), lot: 0.5 };
+    let mut unroller =
+        Unroller { steps, kept_iterations: kept_iterations.unwrap_or(fewest), visits: Vec::new(), lot: 0.5 };
     unroller.unroll(&parts, warps, 1.0);
     unroller.visits
 }
@@ -59,7 +60,7 @@ impl LoopNest<'_> {
             match self.loop_ends[position] {
                 Some(end) if end <= range.end && !is_this_loop && depth < MAX_DEPTH && executed > arriving => {
                     let body = self.parts(position..end, executed, depth + 1);
-                    parts.push(PathPart::Loop { rounds: executed / arriving, body });
+                    parts.push(PathPart::Loop { iterations: executed / arriving, body });
                     position = end;
                 }
                 _ => {
@@ -73,17 +74,19 @@ impl LoopNest<'_> {
     }
 }
 
-fn length(parts: &[PathPart], kept_rounds: u32) -> f64 {
+fn length(parts: &[PathPart], kept_iterations: u32) -> f64 {
     let of_part = |part: &PathPart| match part {
         PathPart::Step(_) => 1.0,
-        PathPart::Loop { rounds, body } => rounds.round().min(kept_rounds.into()) * length(body, kept_rounds),
+        PathPart::Loop { iterations, body } => {
+            iterations.round().min(kept_iterations.into()) * length(body, kept_iterations)
+        }
     };
     parts.iter().map(of_part).sum()
 }
 
 struct Unroller<'a> {
     steps: &'a [WarpStep],
-    kept_rounds: u32,
+    kept_iterations: u32,
     visits: Vec<StepVisit>,
     lot: f64,
 }
@@ -99,17 +102,17 @@ impl Unroller<'_> {
                     let share = self.steps[step].executed / everyone;
                     self.visits.push(StepVisit { step, share: share.min(1.0), weight: weight * share.max(1.0), lot });
                 }
-                PathPart::Loop { rounds, body } => {
-                    let kept = rounds.round().min(self.kept_rounds.into());
+                PathPart::Loop { iterations, body } => {
+                    let kept = iterations.round().min(self.kept_iterations.into());
                     for round in 0..kept as u32 {
                         // The first round waits for what came before the loop, and so stands for itself alone.
                         let stands_for = match round {
-                            _ if kept < 3.0 => rounds / kept,
+                            _ if kept < 3.0 => iterations / kept,
                             0 => 1.0,
-                            _ => (rounds - 1.0) / (kept - 1.0),
+                            _ => (iterations - 1.0) / (kept - 1.0),
                         };
                         self.lot = (self.lot + GOLDEN_RATIO).fract();
-                        self.unroll(body, everyone * rounds, weight * stands_for);
+                        self.unroll(body, everyone * iterations, weight * stands_for);
                     }
                 }
             }

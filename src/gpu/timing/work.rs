@@ -162,7 +162,7 @@ impl LaunchWork {
     /// With this excess, from the ideal, in each request of the compiled `launch` whose addresses are unknown.
     pub fn assuming(&self, launch: &Launch, excess: impl Fn(f64) -> f64) -> Self {
         let mut work = self.clone();
-        for op in work.ops.iter_mut().filter(|op| launch.blindness(AccessId(op.id)).is_some()) {
+        for op in work.ops.iter_mut().filter(|op| launch.unknown_addresses(AccessId(op.id)).is_some()) {
             let ideal = op.wavefronts - op.excess;
             op.excess = excess(ideal);
             op.wavefronts = ideal + op.excess;

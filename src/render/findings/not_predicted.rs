@@ -22,8 +22,8 @@ pub fn message(finding: &NotPredicted) -> String {
                 most_threads.map_or(String::new(), |threads| format!(" (its launch bounds allow {threads} threads)"));
             format!("Its block is unknown{bound}. Give `--block X[,Y,Z]`, or `--like` a report that has this kernel.")
         }
-        NotPredicted::Addresses { places: at, blindness } => {
-            let why = match blindness {
+        NotPredicted::Addresses { places: at, unknown_addresses } => {
+            let why = match unknown_addresses {
                 UnknownAddresses::NeedsArgument => "the addresses depend on kernel arguments",
                 UnknownAddresses::NotFollowed => "replay cannot follow the code that far, or it loads a pitch or an offset",
                 UnknownAddresses::Data => "the addresses depend on loaded data, so only a profile can tell",
@@ -52,7 +52,7 @@ pub fn message(finding: &NotPredicted) -> String {
         NotPredicted::Shortfall(PredictionLimit::OneBlock) => {
             "A grid of one block does not come to all shared accesses. Give `--grid`.".into()
         }
-        NotPredicted::Shortfall(PredictionLimit::LaterRounds) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
+        NotPredicted::Shortfall(PredictionLimit::LaterIterations) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
         NotPredicted::Shortfall(PredictionLimit::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
         NotPredicted::SampledBlocks(spread) => {
             format!("Its blocks differ, so the totals are an estimate from a sample of them, within about {}.", percent(spread.max(0.01)))

@@ -35,7 +35,7 @@ pub fn page<'a>(
             stake: stake(group, analysis),
             origin: origin(analysis, with_input),
             order: SortKeys {
-                saving: analysis.worth.time_saved.map(|saved| saved.estimate as f32),
+                saving: analysis.savings.time_saved.map(|saved| saved.estimate as f32),
                 excess: analysis.figures.excess(),
                 time: analysis.duration_ns(),
             },
@@ -84,7 +84,7 @@ fn link(analysis: &LaunchAnalysis<'_>) -> String {
 
 fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
     let of_application = analysis.application_share.map(|share| format!("{} of the application", percent(share)));
-    let saved = analysis.worth.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts);
+    let saved = analysis.savings.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts);
     let Some(saved) = saved else { return of_application };
     let time = match group.application_stake {
         Some(stake) => format!("{} of the application", percent(stake)),

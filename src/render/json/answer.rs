@@ -84,7 +84,7 @@ pub struct Answer {
 
 impl Answer {
     pub(super) fn new(analysis: &LaunchAnalysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
-        let LaunchAnalysis { launch, figures, worth, .. } = analysis;
+        let LaunchAnalysis { launch, figures, savings, .. } = analysis;
         let timed = |(worded, &saved): (&Fix, _)| worded.saving(saved);
         Self {
             input: analysis.input().to_owned(),
@@ -112,10 +112,10 @@ impl Answer {
             hardware_conflicts: figures.hardware_conflicts(),
             ledger: figures.ledger.clone(),
             arbitration: figures.interference.arbitration,
-            time_saved: worth.time_saved,
-            excess_cost: worth.excess_cost,
-            time_grounds: worth.grounds,
-            next_limit: worth.next_limit,
+            time_saved: savings.time_saved,
+            excess_cost: savings.excess_cost,
+            time_grounds: savings.grounds,
+            next_limit: savings.next_limit,
             shared_stalls: figures.shared_stalls,
             findings: analysis.findings.iter().map(FindingJson::new).collect(),
             lines: analysis.lines.iter().map(Line::new).collect(),
@@ -123,7 +123,7 @@ impl Answer {
             needed_arguments: analysis.needed_arguments.clone(),
             at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(ProjectionJson::new),
             instructions: details.map(|details| details.instructions.clone()),
-            fixes: details.map(|details| details.fixes.iter().zip(&worth.of_fixes).map(timed).collect()),
+            fixes: details.map(|details| details.fixes.iter().zip(&savings.of_fixes).map(timed).collect()),
         }
     }
 
@@ -164,6 +164,7 @@ impl Answer {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Finding")]
 pub struct FindingJson {
     pub code: FindingCode,
     pub message: String,
@@ -177,6 +178,7 @@ impl FindingJson {
 
 /// Both parts of the counter at a grid size that was not profiled.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Projection")]
 pub struct ProjectionJson {
     grid: Dim3,
     waves: Option<f64>,

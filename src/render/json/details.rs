@@ -35,6 +35,7 @@ impl WordedDetails {
 
 /// An instruction that touched shared memory.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Instruction")]
 pub struct InstructionJson {
     pub function: String,
     /// Bytes from the start of the kernel, or of a separately linked callee.

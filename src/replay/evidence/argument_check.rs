@@ -91,29 +91,29 @@ impl<'a> ArgumentChecker<'a> {
     }
 
     fn run(&mut self, assumed: &[Assignment]) -> Result<ArgumentCheck, OutOfSteps> {
-        let trial = self.judge.replayer.trial(assumed, EFFORT).ok_or(OutOfSteps)?;
-        self.steps += trial.trace.steps + SETUP_STEPS;
-        if self.steps > MAX_STEPS || trial.stop == Some(CheckStop::OutOfSteps) { Err(OutOfSteps) } else { Ok(trial) }
+        let check = self.judge.replayer.check(assumed, EFFORT).ok_or(OutOfSteps)?;
+        self.steps += check.trace.steps + SETUP_STEPS;
+        if self.steps > MAX_STEPS || check.stop == Some(CheckStop::OutOfSteps) { Err(OutOfSteps) } else { Ok(check) }
     }
 
     /// None if the values so far are refuted.
     pub fn reference(&mut self, assumed: Vec<Assignment>) -> Result<Option<ReferenceCheck>, OutOfSteps> {
-        let trial = self.run(&assumed)?;
-        if trial.stop.is_some() {
+        let check = self.run(&assumed)?;
+        if check.stop.is_some() {
             return Ok(None);
         }
-        let words = |origins: Taint| {
-            if origins.include(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(origins) }
+        let words = |taint: Taint| {
+            if taint.include(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(taint) }
         };
-        let accesses = trial.trace.accesses.values();
-        let unreliable = self.misses(&trial).filter(|&(_, closeness)| closeness != Closeness::Exact);
+        let accesses = check.trace.accesses.values();
+        let unreliable = self.misses(&check).filter(|&(_, closeness)| closeness != Closeness::Exact);
         Ok(Some(ReferenceCheck {
             assumed,
-            path_words: trial.guesses.iter().map(|&origins| words(origins)).collect(),
-            access_words: accesses.map(|access| words(access.address_origins)).collect(),
-            has_race: trial.has_race,
-            doubts: doubts(&trial),
-            covered: self.covered(&trial),
+            path_words: check.guesses.iter().map(|&taint| words(taint)).collect(),
+            access_words: accesses.map(|access| words(access.address_taint)).collect(),
+            has_race: check.has_race,
+            doubts: doubts(&check),
+            covered: self.covered(&check),
             unreliable: unreliable.map(|(instruction, _)| instruction).collect(),
         }))
     }
@@ -127,8 +127,8 @@ impl<'a> ArgumentChecker<'a> {
     }
 
     pub fn fit(&mut self, reference: &ReferenceCheck, assumed: &[Assignment]) -> Result<ArgumentFit, OutOfSteps> {
-        let trial = self.run(assumed)?;
-        match trial.stop {
+        let check = self.run(assumed)?;
+        match check.stop {
             Some(CheckStop::OutOfBounds { at, is_before }) => {
                 return Ok(ArgumentFit::Fails(FitFailure::OutOfBounds { at, is_before }));
             }
@@ -137,20 +137,20 @@ impl<'a> ArgumentChecker<'a> {
             None => {}
         }
         // A value that skips the code has nothing to contradict it.
-        if self.covered(&trial) < LEAST_COVERAGE * reference.covered {
+        if self.covered(&check) < LEAST_COVERAGE * reference.covered {
             return Ok(ArgumentFit::Fails(FitFailure::Isolated));
         }
         let is_reliable = |instruction| !reference.unreliable.contains(&instruction);
-        let reliable = self.misses(&trial).filter(|&(instruction, _)| is_reliable(instruction));
+        let reliable = self.misses(&check).filter(|&(instruction, _)| is_reliable(instruction));
         let closeness = reliable.map(|(_, closeness)| closeness).max().unwrap_or(Closeness::Exact);
         if closeness != Closeness::Off {
             return Ok(ArgumentFit::Holds {
-                rank: FitRank { closeness, has_race: trial.has_race },
-                explains_more: doubts(&trial) < reference.doubts,
+                rank: FitRank { closeness, has_race: check.has_race },
+                explains_more: doubts(&check) < reference.doubts,
             });
         }
-        let is_guessed = !trial.guesses.is_empty();
-        let off = trial.counts.iter().filter(|count| {
+        let is_guessed = !check.guesses.is_empty();
+        let off = check.counts.iter().filter(|count| {
             is_reliable(count.instruction)
                 && count_closeness(count.replayed, count.expected, is_guessed) == Closeness::Off
         });
@@ -167,25 +167,25 @@ impl<'a> ArgumentChecker<'a> {
         Ok(self.run(assumed)?.has_race)
     }
 
-    fn covered(&self, trial: &ArgumentCheck) -> f64 {
-        trial.trace.accesses.keys().filter_map(|id| self.judge.measured.get(id)).map(|measured| measured.requests).sum()
+    fn covered(&self, check: &ArgumentCheck) -> f64 {
+        check.trace.accesses.keys().filter_map(|id| self.judge.measured.get(id)).map(|measured| measured.requests).sum()
     }
 
     /// How close each count of threads and of wavefronts comes to the measured one.
-    fn misses(&self, trial: &ArgumentCheck) -> impl Iterator<Item = (InstructionId, Closeness)> {
-        let is_guessed = !trial.guesses.is_empty();
-        let threads = trial.counts.iter();
+    fn misses(&self, check: &ArgumentCheck) -> impl Iterator<Item = (InstructionId, Closeness)> {
+        let is_guessed = !check.guesses.is_empty();
+        let threads = check.counts.iter();
         let threads =
             threads.map(move |count| (count.instruction, count_closeness(count.replayed, count.expected, is_guessed)));
-        let wavefronts = trial.trace.accesses.iter().filter_map(move |(id, trace)| {
+        let wavefronts = check.trace.accesses.iter().filter_map(move |(id, trace)| {
             Some((id.0, wavefront_closeness(self.judge.measured.get(id)?, trace, is_guessed)?))
         });
-        threads.chain(wavefronts).chain(trial.wrong_ways.iter().map(|&branch| (branch, Closeness::Off)))
+        threads.chain(wavefronts).chain(check.wrong_edges.iter().map(|&branch| (branch, Closeness::Off)))
     }
 }
 
-fn doubts(trial: &ArgumentCheck) -> usize {
-    trial.doubts + trial.trace.accesses.values().filter(|access| access.address_origins != Taint::NONE).count()
+fn doubts(check: &ArgumentCheck) -> usize {
+    check.doubts + check.trace.accesses.values().filter(|access| access.address_taint != Taint::NONE).count()
 }
 
 fn count_closeness(replayed: f64, expected: f64, is_guessed: bool) -> Closeness {
@@ -199,15 +199,12 @@ fn count_closeness(replayed: f64, expected: f64, is_guessed: bool) -> Closeness 
 /// None where the wavefronts say nothing of the values.
 fn wavefront_closeness(measured: &MeasuredCounts, trace: &AccessTrace, is_guessed: bool) -> Option<Closeness> {
     // A copy's wavefronts also depend on its source.
-    if trace.address_origins != Taint::NONE
-        || trace.patterns.is_empty()
-        || trace.op.kind.is_copy()
-        || trace.is_sampled()
+    if trace.address_taint != Taint::NONE || trace.patterns.is_empty() || trace.op.kind.is_copy() || trace.is_sampled()
     {
         return None;
     }
     let expected = measured.wavefronts_per_request()?;
-    if trace.lane_origins != Taint::NONE {
+    if trace.lane_taint != Taint::NONE {
         return (!measured.lies_within(0.0..=most_wavefronts(trace))).then_some(Closeness::Off);
     }
     // Blocks at the edge of the grid may have fewer lanes.

@@ -9,9 +9,9 @@ use crate::replay::kernel::ArgumentWord;
 const EXHAUSTIVE: u32 = 1024;
 const LARGEST_EXPONENT: u32 = 24;
 /// Multiples of the masks and the divisors that kernels commonly have.
-const RIVAL_PERIODS: [u32; 3] = [1 << 7, 1 << 16, 1024 * 9 * 25 * 7];
+const ALTERNATIVE_PERIODS: [u32; 3] = [1 << 7, 1 << 16, 1024 * 9 * 25 * 7];
 /// Trials spent on following the counts to a value beyond [`EXHAUSTIVE`].
-const MAX_LARGE_TRIALS: usize = 128;
+const MAX_LARGE_CHECKS: usize = 128;
 /// After this many values above the last that fits have overshot, only rivals that repeat are left to try.
 const OVERSHOOTS: usize = 4;
 /// Values that a better one may yet rule out.
@@ -36,29 +36,29 @@ struct TriedValue {
 }
 
 struct ArgumentScan<'a, 'b> {
-    trials: &'a mut ArgumentChecker<'b>,
+    checker: &'a mut ArgumentChecker<'b>,
     reference: &'a ReferenceCheck,
     word: ArgumentWord,
     most: usize,
     fitting: BTreeMap<FitRank, Vec<u32>>,
     tried: BTreeMap<u32, ArgumentFit>,
-    large_trials: usize,
+    large_checks: usize,
 }
 
 pub fn scan(
-    trials: &mut ArgumentChecker<'_>,
+    checker: &mut ArgumentChecker<'_>,
     reference: &ReferenceCheck,
     word: ArgumentWord,
     most: usize,
 ) -> Result<FittingValues, OutOfSteps> {
     let mut scan = ArgumentScan {
-        trials,
+        checker,
         reference,
         word,
         most,
         fitting: BTreeMap::new(),
         tried: BTreeMap::new(),
-        large_trials: 0,
+        large_checks: 0,
     };
     match scan.all() {
         Err(ScanInterruption::OutOfSteps) => Err(OutOfSteps),
@@ -81,7 +81,7 @@ impl ArgumentScan<'_, '_> {
     }
 
     fn all(&mut self) -> Result<(), ScanInterruption> {
-        let largest = self.trials.judge.replayer.kernel.parameters.largest(self.word);
+        let largest = self.checker.judge.replayer.kernel.parameters.largest(self.word);
         let mut ends = vec![self.attempt(0)?];
         for power in (0..=LARGEST_EXPONENT).map(|exponent| 1 << exponent).take_while(|&power| power <= largest) {
             ends.push(self.attempt(power)?);
@@ -96,7 +96,7 @@ impl ArgumentScan<'_, '_> {
 
         for value in self.best().to_vec() {
             for rival in
-                RIVAL_PERIODS.map(|period| value + period).into_iter().chain([value + 1, value.saturating_sub(1)])
+                ALTERNATIVE_PERIODS.map(|period| value + period).into_iter().chain([value + 1, value.saturating_sub(1)])
             {
                 if rival <= largest && !self.tried.contains_key(&rival) {
                     self.attempt(rival)?;
@@ -107,8 +107,8 @@ impl ArgumentScan<'_, '_> {
     }
 
     fn attempt(&mut self, value: u32) -> Result<TriedValue, ScanInterruption> {
-        let assumed = self.trials.extended(&self.reference.assumed, self.word, value);
-        let fit = self.trials.fit(self.reference, &assumed).map_err(|OutOfSteps| ScanInterruption::OutOfSteps)?;
+        let assumed = self.checker.extended(&self.reference.assumed, self.word, value);
+        let fit = self.checker.fit(self.reference, &assumed).map_err(|OutOfSteps| ScanInterruption::OutOfSteps)?;
         self.tried.insert(value, fit);
         match fit {
             ArgumentFit::Holds { explains_more: false, .. } => return Err(ScanInterruption::Many),
@@ -141,10 +141,10 @@ impl ArgumentScan<'_, '_> {
         }
         if low.value >= EXHAUSTIVE {
             let holds = |tried: TriedValue| matches!(tried.fit, ArgumentFit::Holds { .. });
-            if !holds(low) && !holds(high) && (low.fit == high.fit || self.large_trials >= MAX_LARGE_TRIALS) {
+            if !holds(low) && !holds(high) && (low.fit == high.fit || self.large_checks >= MAX_LARGE_CHECKS) {
                 return Ok(());
             }
-            self.large_trials += 1;
+            self.large_checks += 1;
         }
         let middle = self.attempt(low.value.midpoint(high.value))?;
         self.between(low, middle)?;

@@ -6,7 +6,7 @@ use super::judge::AccessJudge;
 use crate::replay::kernel::{ArgumentWord, Assignment};
 
 /// An argument with more values than this is left unknown, and so are more sets of them.
-const MAX_RIVALS: usize = 48;
+const MAX_ALTERNATIVES: usize = 48;
 /// Of two arguments that explain nothing apart, one is tried up to here.
 const LARGEST_OF_PAIR: u32 = 128;
 
@@ -21,15 +21,15 @@ enum SearchStep {
 }
 
 struct ArgumentSearch<'a> {
-    trials: ArgumentChecker<'a>,
+    checker: ArgumentChecker<'a>,
 }
 
 /// Never empty: where nothing is found, there is one solution that assumes nothing.
 pub fn search(judge: &AccessJudge<'_>) -> Vec<Solution> {
-    let mut search = ArgumentSearch { trials: ArgumentChecker::new(judge) };
+    let mut search = ArgumentSearch { checker: ArgumentChecker::new(judge) };
     let mut settled = Vec::new();
     match search.settle(&mut settled) {
-        Ok(solutions) if (1..=MAX_RIVALS).contains(&solutions.len()) => solutions,
+        Ok(solutions) if (1..=MAX_ALTERNATIVES).contains(&solutions.len()) => solutions,
         _ => vec![settled],
     }
 }
@@ -37,10 +37,10 @@ pub fn search(judge: &AccessJudge<'_>) -> Vec<Solution> {
 impl ArgumentSearch<'_> {
     /// Adds to `settled` each argument that has one value only, which stands even if the rest takes too long.
     fn settle(&mut self, settled: &mut Solution) -> Result<Vec<Solution>, OutOfSteps> {
-        while let Some(reference) = self.trials.reference(settled.clone())? {
+        while let Some(reference) = self.checker.reference(settled.clone())? {
             match self.step(&reference, false)? {
                 SearchStep::Branch(word, values) if values.len() == 1 => {
-                    *settled = self.trials.extended(settled, word, values[0])
+                    *settled = self.checker.extended(settled, word, values[0])
                 }
                 SearchStep::Branch(word, values) => {
                     return self.branch(settled, word, values).and_then(|all| self.without_races(all));
@@ -59,12 +59,14 @@ impl ArgumentSearch<'_> {
     ) -> Result<Vec<Solution>, OutOfSteps> {
         let mut solutions = Vec::new();
         for value in values {
-            let Some(reference) = self.trials.reference(self.trials.extended(assumed, word, value))? else { continue };
+            let Some(reference) = self.checker.reference(self.checker.extended(assumed, word, value))? else {
+                continue;
+            };
             match self.step(&reference, true)? {
                 SearchStep::Branch(word, values) => solutions.extend(self.branch(&reference.assumed, word, values)?),
                 SearchStep::Nothing => solutions.push(reference.assumed),
             }
-            if solutions.len() > MAX_RIVALS {
+            if solutions.len() > MAX_ALTERNATIVES {
                 break;
             }
         }
@@ -79,8 +81,8 @@ impl ArgumentSearch<'_> {
         let words = distinct(alone.chain([&in_addresses]));
         let mut best: Option<(ArgumentWord, Vec<u32>)> = None;
         for word in words {
-            let most = if in_addresses.contains(&word) { MAX_RIVALS } else { 1 };
-            let FittingValues::These(values) = scan(&mut self.trials, reference, word, most)? else { continue };
+            let most = if in_addresses.contains(&word) { MAX_ALTERNATIVES } else { 1 };
+            let FittingValues::These(values) = scan(&mut self.checker, reference, word, most)? else { continue };
             match values.len() {
                 // With nothing tentative to blame, it is replay that is wrong.
                 0 if !is_tentative => {}
@@ -101,14 +103,14 @@ impl ArgumentSearch<'_> {
         };
         let mut solutions = Vec::new();
         for value in 0..=LARGEST_OF_PAIR {
-            let Some(inner) = self.trials.reference(self.trials.extended(&reference.assumed, first, value))? else {
+            let Some(inner) = self.checker.reference(self.checker.extended(&reference.assumed, first, value))? else {
                 continue;
             };
-            let FittingValues::These(values) = scan(&mut self.trials, &inner, second, MAX_RIVALS)? else {
+            let FittingValues::These(values) = scan(&mut self.checker, &inner, second, MAX_ALTERNATIVES)? else {
                 return Ok(Vec::new());
             };
             solutions.extend(self.branch(&inner.assumed, second, values)?);
-            if solutions.len() > MAX_RIVALS {
+            if solutions.len() > MAX_ALTERNATIVES {
                 break;
             }
         }
@@ -117,12 +119,12 @@ impl ArgumentSearch<'_> {
 
     /// Unless all have one.
     fn without_races(&mut self, solutions: Vec<Solution>) -> Result<Vec<Solution>, OutOfSteps> {
-        if !(2..=MAX_RIVALS).contains(&solutions.len()) {
+        if !(2..=MAX_ALTERNATIVES).contains(&solutions.len()) {
             return Ok(solutions);
         }
         let mut sound = Vec::new();
         for solution in &solutions {
-            if !self.trials.has_race(solution)? {
+            if !self.checker.has_race(solution)? {
                 sound.push(solution.clone());
             }
         }

@@ -37,16 +37,16 @@ fn is_copy(judgement: &AccessJudgement) -> bool {
 }
 
 fn lacks_source(judgement: &AccessJudgement) -> bool {
-    is_copy(judgement) && (judgement.status == ReplayStatus::NotModelled || judgement.source_origins != Taint::NONE)
+    is_copy(judgement) && (judgement.status == ReplayStatus::NotModelled || judgement.source_taint != Taint::NONE)
 }
 
 pub fn find_sources(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements: &mut AccessJudgements) {
     let replayer = judge.replayer;
-    let origins = judgements.values().fold(Taint::NONE, |all, judgement| all | judgement.source_origins);
-    let words = replayer.words(origins);
+    let taint = judgements.values().fold(Taint::NONE, |all, judgement| all | judgement.source_taint);
+    let words = replayer.words(taint);
     for guess in guesses(!words.is_empty()) {
         let can_gain = |judgement: &AccessJudgement| {
-            let is_followed = !judgement.source_origins.include(Taint::LANE_DATA | Taint::UNCOMPUTED);
+            let is_followed = !judgement.source_taint.include(Taint::LANE_DATA | Taint::UNCOMPUTED);
             lacks_source(judgement) && is_followed && (guess == ALIGNED || !judgement.status.is_trusted())
         };
         if !judgements.values().any(can_gain) {
@@ -63,7 +63,7 @@ pub fn find_sources(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements:
         for ((id, judgement), later) in judgements.iter_mut().zip(judge.judge(run.into_trace()).into_values()) {
             let both = judge.measured[id].wavefronts_per_request().zip(later.wavefronts_per_request);
             let is_close = both.is_some_and(|(measured, replayed)| (replayed - measured).abs() <= TOLERANCE * measured);
-            let has_source = later.status.is_trusted() && later.source_origins == Taint::NONE;
+            let has_source = later.status.is_trusted() && later.source_taint == Taint::NONE;
             if can_gain(judgement) && has_source && (guess == ALIGNED || is_close) {
                 *judgement = later;
             }

@@ -9,7 +9,7 @@ use super::judge::AccessJudge;
 use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus, improve};
 use super::pitches::{ShapingArguments, shaping};
 use super::sampling::{self, QUICK, THOROUGH_STEPS};
-use super::static_count::{census, judgements};
+use super::static_count::{judgements, static_count};
 use crate::gpu::banks::BANK_BYTES;
 use crate::gpu::request::Request;
 use crate::profile::{
@@ -31,6 +31,7 @@ pub enum ReplayObstacle {
 
 /// An argument that would settle some instructions with excess.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Needed")]
 pub struct NeededArgument {
     pub name: ArgumentName,
     /// The values that fit the counts, sorted; none if they are too many or unknown.
@@ -127,10 +128,10 @@ pub fn infer_arguments(launch: &Launch, given: &[Argument]) -> Vec<Argument> {
 fn predicted(launch: &Launch, prediction: &Prediction) -> Evidence {
     let Ok(kernel) = Kernel::of(launch, &prediction.arguments) else { return Evidence::default() };
     let replayer = Replayer::new(&kernel, None);
-    let census = census(&replayer, &[], &prediction.precedents);
+    let static_count = static_count(&replayer, &[], &prediction.branch_profile);
     Evidence {
-        without_lanes: census.trace.without_lanes.iter().copied().collect(),
-        accesses: judgements(census),
+        without_lanes: static_count.trace.without_lanes.iter().copied().collect(),
+        accesses: judgements(static_count),
         given: prediction.arguments.clone(),
         shaping: shaping(&replayer, &[]),
         ..Evidence::default()
@@ -147,7 +148,7 @@ fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>, when: WhenToSearch)
 
     let has_excess = judge.measured.values().any(|measured| measured.cost.excess > 0);
     let wants_arguments = |judgement: &AccessJudgement| {
-        let is_open = !judgement.is_verified() && judgement.origins.include(Taint::ARGUMENTS);
+        let is_open = !judgement.is_verified() && judgement.taint.include(Taint::ARGUMENTS);
         judgement.status == ReplayStatus::NeedsArgument
             || has_excess && (is_open || judgement.has(AddressCertainty::UpToBase))
     };
@@ -237,7 +238,7 @@ fn count_whole_grid(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements:
     if !judgements.values().any(is_off) {
         return;
     }
-    let whole = judge.judge(census(judge.replayer, assumed, &BranchProfile::default()).trace);
+    let whole = judge.judge(static_count(judge.replayer, assumed, &BranchProfile::default()).trace);
     for (judgement, later) in judgements.values_mut().zip(whole.into_values()) {
         if is_off(judgement) && later.is_verified() {
             *judgement = later;
@@ -254,13 +255,13 @@ fn arguments(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Argument> {
 
 fn needed(judge: &AccessJudge<'_>, judgements: &AccessJudgements, solutions: &[Solution]) -> Vec<NeededArgument> {
     let replayer = judge.replayer;
-    let mut origins = Taint::NONE;
+    let mut taint = Taint::NONE;
     for (id, judgement) in judgements {
         if judgement.status == ReplayStatus::NeedsArgument && judge.measured[id].cost.excess > 0 {
-            origins |= judgement.origins;
+            taint |= judgement.taint;
         }
     }
-    let words = replayer.words(origins);
+    let words = replayer.words(taint);
     let needed = |word: ArgumentWord| {
         let value_in = |solution: &Solution| Some(solution.iter().find(|each| each.word == word)?.value);
         let mut candidates: Vec<_> = solutions.iter().map(value_in).collect::<Option<_>>().unwrap_or_default();

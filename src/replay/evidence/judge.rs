@@ -48,21 +48,21 @@ impl<'a> AccessJudge<'a> {
     }
 
     fn reached(&self, measured: &MeasuredCounts, trace: AccessTrace) -> AccessJudgement {
-        let has_addresses = trace.address_origins == Taint::NONE && trace.wavefronts > 0;
-        let origins = if has_addresses { trace.lane_origins | trace.path_origins } else { trace.address_origins };
+        let has_addresses = trace.address_taint == Taint::NONE && trace.wavefronts > 0;
+        let taint = if has_addresses { trace.lane_taint | trace.path_taint } else { trace.address_taint };
         let weight = measured.weight(&trace);
         let status = if trace.op.kind == AccessKind::TensorRead {
             ReplayStatus::NotModelled
         } else if has_addresses {
             measured.status_of_known(&trace, weight)
-        } else if origins.include(Taint::LANE_DATA) {
+        } else if taint.include(Taint::LANE_DATA) {
             ReplayStatus::DataDependent
-        } else if origins.include(Taint::ARGUMENTS) && !origins.include(Taint::UNCOMPUTED | Taint::WARP_DATA) {
+        } else if taint.include(Taint::ARGUMENTS) && !taint.include(Taint::UNCOMPUTED | Taint::WARP_DATA) {
             ReplayStatus::NeedsArgument
         } else {
             ReplayStatus::Unverified
         };
-        let blamed = if has_addresses { trace.lane_origins } else { origins };
+        let blamed = if has_addresses { trace.lane_taint } else { taint };
         let gap = match self.replayer.culprit(blamed) {
             Some(instruction) => ReplayGap::Uncomputed(instruction),
             None if !has_addresses && blamed.include(Taint::WARP_DATA) => ReplayGap::LoadedValue,
@@ -78,8 +78,8 @@ impl<'a> AccessJudge<'a> {
             } else {
                 RequestWeights::even(weight)
             },
-            origins,
-            source_origins: trace.source_origins,
+            taint,
+            source_taint: trace.source_taint,
             patterns: trace.patterns,
         }
     }
@@ -93,8 +93,8 @@ impl MeasuredCounts {
             wavefronts_per_request: None,
             patterns: Vec::new(),
             weights: RequestWeights::even(0.0),
-            origins: Taint::NONE,
-            source_origins: Taint::NONE,
+            taint: Taint::NONE,
+            source_taint: Taint::NONE,
         }
     }
 
@@ -168,19 +168,19 @@ impl MeasuredCounts {
         let is_sampled = trace.is_sampled();
         let data = Taint::LANE_DATA | Taint::WARP_DATA;
         if self.is_lost() {
-            let is_whole = trace.source_origins == Taint::NONE && !is_sampled && !self.has_other_lanes(trace);
+            let is_whole = trace.source_taint == Taint::NONE && !is_sampled && !self.has_other_lanes(trace);
             if is_whole { ReplayStatus::Predicted } else { ReplayStatus::NotModelled }
         } else if !is_sampled && self.matches(trace.wavefronts as f64 * weight, trace.ideal as f64 * weight) {
             ReplayStatus::Verified
         } else if trace.op.kind.is_copy() {
             ReplayStatus::NotModelled
         } else if is_sampled && self.lies_within(0.0..=most_wavefronts(trace))
-            || trace.lane_origins.include(data)
+            || trace.lane_taint.include(data)
                 && self.lies_within(self.fewest_with_any_lanes(trace)..=most_wavefronts(trace))
-            || trace.path_origins.include(data) && self.lies_within(fewest_wavefronts(trace)..=most_wavefronts(trace))
+            || trace.path_taint.include(data) && self.lies_within(fewest_wavefronts(trace)..=most_wavefronts(trace))
         {
             ReplayStatus::Bounded
-        } else if self.has_other_lanes(trace) && trace.lane_origins.include(Taint::ARGUMENTS) {
+        } else if self.has_other_lanes(trace) && trace.lane_taint.include(Taint::ARGUMENTS) {
             ReplayStatus::NeedsArgument
         } else {
             ReplayStatus::Unverified

@@ -11,6 +11,7 @@ use crate::replay::interpreter::{AddressCertainty, RequestPattern, Taint};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[schemars(rename = "Status")]
 pub enum ReplayStatus {
     /// Its replayed wavefronts per request are within 1% of the measured ones.
     Verified,
@@ -74,9 +75,9 @@ pub struct AccessJudgement {
     pub patterns: Vec<RequestPattern>,
     pub(super) weights: RequestWeights,
     /// The unknowns that keep it from being verified.
-    pub(super) origins: Taint,
+    pub(super) taint: Taint,
     /// Those of the global addresses of a cp.async.
-    pub(super) source_origins: Taint,
+    pub(super) source_taint: Taint,
 }
 
 pub type AccessJudgements = PerAccess<AccessJudgement>;
@@ -100,7 +101,7 @@ impl AccessJudgement {
 
     /// Whether its lanes, or the cost of its requests, may differ from the truth where an unknown decides its path.
     pub fn rests_on_guess(&self) -> bool {
-        self.origins != Taint::NONE || self.patterns.iter().any(|pattern| pattern.excess() != self.patterns[0].excess())
+        self.taint != Taint::NONE || self.patterns.iter().any(|pattern| pattern.excess() != self.patterns[0].excess())
     }
 
     pub fn has(&self, certainty: AddressCertainty) -> bool {

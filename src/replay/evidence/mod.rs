@@ -16,4 +16,4 @@ mod tests;
 
 pub use self::gather::{Evidence, NeededArgument, ReplayObstacle, infer_arguments};
 pub use self::judgement::{AccessJudgements, ReplayGap, ReplayStatus};
-pub use self::static_count::{blindness, census, rehearsal};
+pub use self::static_count::{probe_run, static_count, unknown_addresses};

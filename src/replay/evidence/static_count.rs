@@ -7,28 +7,29 @@ use crate::replay::interpreter::{AccessTrace, CountAssumptions, Replayer, Static
 use crate::replay::kernel::{Assignment, Kernel};
 
 /// Pointers are taken to be aligned, apart and not null, and the global pitch of a cp.async to be aligned.
-pub fn census(replayer: &Replayer<'_>, assumed: &[Assignment], precedents: &BranchProfile) -> StaticCount {
+pub fn static_count(replayer: &Replayer<'_>, assumed: &[Assignment], branch_profile: &BranchProfile) -> StaticCount {
     let assumed = &with_pointers(replayer.kernel, assumed);
-    let mut census = replayer.census(CountAssumptions { assumed, stand_in: 0, precedents });
+    let mut static_count = replayer.static_count(CountAssumptions { assumed, placeholder: 0, branch_profile });
     let lacks_pitch = |access: &AccessTrace| {
-        access.source_origins.include(Taint::ARGUMENTS) && !access.source_origins.include(Taint::UNFOLLOWED)
+        access.source_taint.include(Taint::ARGUMENTS) && !access.source_taint.include(Taint::UNFOLLOWED)
     };
-    if census.trace.accesses.values().any(lacks_pitch) {
-        let mut pitched = replayer.census(CountAssumptions { assumed, stand_in: LARGE, precedents }).trace.accesses;
-        for (id, access) in census.trace.accesses.iter_mut().filter(|(_, access)| lacks_pitch(access)) {
+    if static_count.trace.accesses.values().any(lacks_pitch) {
+        let mut pitched =
+            replayer.static_count(CountAssumptions { assumed, placeholder: LARGE, branch_profile }).trace.accesses;
+        for (id, access) in static_count.trace.accesses.iter_mut().filter(|(_, access)| lacks_pitch(access)) {
             if let Some(mut with_source) = pitched.remove(id) {
-                with_source.source_origins = Taint::NONE;
+                with_source.source_taint = Taint::NONE;
                 *access = with_source;
             }
         }
     }
-    census
+    static_count
 }
 
 /// The unknown conditions, with stand-ins that are large enough to show the step of a loop.
-pub fn rehearsal(replayer: &Replayer<'_>) -> StaticCount {
+pub fn probe_run(replayer: &Replayer<'_>) -> StaticCount {
     let assumed = &with_pointers(replayer.kernel, &[]);
-    replayer.census(CountAssumptions { assumed, stand_in: LARGE, precedents: &BranchProfile::default() })
+    replayer.static_count(CountAssumptions { assumed, placeholder: LARGE, branch_profile: &BranchProfile::default() })
 }
 
 fn with_pointers(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Assignment> {
@@ -37,19 +38,19 @@ fn with_pointers(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Assignment>
 }
 
 /// None if its wavefronts are known.
-pub fn blindness(access: &AccessTrace) -> Option<UnknownAddresses> {
-    match access.address_origins | access.source_origins {
+pub fn unknown_addresses(access: &AccessTrace) -> Option<UnknownAddresses> {
+    match access.address_taint | access.source_taint {
         Taint::NONE => None,
-        origins if origins.include(Taint::LANE_DATA) => Some(UnknownAddresses::Data),
-        origins if origins.include(Taint::UNFOLLOWED) => Some(UnknownAddresses::NotFollowed),
+        taint if taint.include(Taint::LANE_DATA) => Some(UnknownAddresses::Data),
+        taint if taint.include(Taint::UNFOLLOWED) => Some(UnknownAddresses::NotFollowed),
         _ => Some(UnknownAddresses::NeedsArgument),
     }
 }
 
 /// With nothing to hold them against.
-pub fn judgements(census: StaticCount) -> AccessJudgements {
+pub fn judgements(static_count: StaticCount) -> AccessJudgements {
     let judge = |(id, access): (AccessId, AccessTrace)| {
-        let status = match blindness(&access) {
+        let status = match unknown_addresses(&access) {
             None => ReplayStatus::Predicted,
             Some(UnknownAddresses::Data) => ReplayStatus::DataDependent,
             Some(UnknownAddresses::NeedsArgument) => ReplayStatus::NeedsArgument,
@@ -63,11 +64,11 @@ pub fn judgements(census: StaticCount) -> AccessJudgements {
             wavefronts_per_request: (status == ReplayStatus::Predicted)
                 .then(|| access.wavefronts as f64 / access.requests as f64),
             weights: RequestWeights::even(access.wavefronts as f64 / kept.max(1.0)),
-            origins: access.address_origins | access.lane_origins,
-            source_origins: access.source_origins,
+            taint: access.address_taint | access.lane_taint,
+            source_taint: access.source_taint,
             patterns: access.patterns,
         };
         (id, judgement)
     };
-    census.trace.accesses.into_iter().map(judge).collect()
+    static_count.trace.accesses.into_iter().map(judge).collect()
 }

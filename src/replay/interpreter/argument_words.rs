@@ -29,8 +29,8 @@ impl ArgumentWords {
         Taint::argument(slot)
     }
 
-    pub fn words(&self, origins: Taint) -> Vec<ArgumentWord> {
+    pub fn words(&self, taint: Taint) -> Vec<ArgumentWord> {
         let all = self.0.borrow();
-        origins.argument_slots().map(|slot| all[slot]).collect()
+        taint.argument_slots().map(|slot| all[slot]).collect()
     }
 }

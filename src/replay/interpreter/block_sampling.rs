@@ -114,9 +114,9 @@ pub fn sample(grid: Dim3, replays: &mut impl BlockReplayer) -> BlockSample {
     let mut waiting = BinaryHeap::from([(whole.blocks(), whole)]);
     while let Some((blocks, cuboid)) = waiting.pop() {
         let stands_for = if cuboid != whole && blocks > 1 && replays.blocks_left() <= waiting.len() as u64 {
-            let stand_in = cuboid.scattered(0);
-            sample.unsorted.push((replays.kind(stand_in), blocks as f64));
-            stand_in
+            let placeholder = cuboid.scattered(0);
+            sample.unsorted.push((replays.kind(placeholder), blocks as f64));
+            placeholder
         } else {
             let differing_axis = cuboid.differing_axis(replays);
             do_corners_mislead = do_corners_mislead || differing_axis.is_none() && cuboid.differs_inside(replays);

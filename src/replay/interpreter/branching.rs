@@ -28,7 +28,7 @@ pub enum DecisionBasis {
     /// The condition leads to code that never ran.
     Overruled,
     /// The lanes go together, but how often they go this way is a guess.
-    GuessedWay,
+    GuessedEdge,
     /// Which lanes go is a guess.
     GuessedLanes,
 }
@@ -45,7 +45,7 @@ pub struct Fork {
 
 impl Fork {
     pub fn unknown_lanes(self) -> LaneMask {
-        self.condition.doubt.lanes() & self.mask
+        self.condition.imprecision.lanes() & self.mask
     }
 
     pub fn is_unanimous(self) -> bool {
@@ -62,18 +62,18 @@ impl Fork {
 struct BranchHistory {
     visited: bool,
     /// Grows at each visit by the measured share of the branch's rarer way, which is taken on reaching 1.
-    rare_way_due: f64,
+    rare_edge_due: f64,
     /// The count of discoveries when this loop last came round.
     discoveries: u64,
     /// Rounds since that count grew.
-    stale_rounds: u32,
+    stale_iterations: u32,
     /// Rounds since the loop was entered.
-    rounds: u64,
+    iterations: u64,
 }
 
 pub struct BranchChooser<'a> {
     program: &'a Program<'a>,
-    hints: Option<&'a ExecutionCounts>,
+    execution_counts: Option<&'a ExecutionCounts>,
     history: Vec<BranchHistory>,
     /// Instructions and requests seen for the first time.
     discoveries: u64,
@@ -86,9 +86,9 @@ pub struct BranchChooser<'a> {
 }
 
 impl<'a> BranchChooser<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a ExecutionCounts>, is_faithful: bool) -> Self {
+    pub fn new(program: &'a Program<'a>, execution_counts: Option<&'a ExecutionCounts>, is_faithful: bool) -> Self {
         let history = vec![BranchHistory::default(); program.len()];
-        Self { program, hints, history, discoveries: 0, patience: 0, leaving: None, is_faithful }
+        Self { program, execution_counts, history, discoveries: 0, patience: 0, leaving: None, is_faithful }
     }
 
     pub fn start_warp(&mut self, patience: u32) {
@@ -102,8 +102,8 @@ impl<'a> BranchChooser<'a> {
     }
 
     pub fn can_reach(&self, position: ProgramPosition) -> bool {
-        match self.hints {
-            Some(hints) => hints.executed(position) > 0,
+        match self.execution_counts {
+            Some(execution_counts) => execution_counts.executed(position) > 0,
             None => self.program.has_code(position),
         }
     }
@@ -126,7 +126,7 @@ impl<'a> BranchChooser<'a> {
         let decision = self.by_condition(fork, can_fall, can_take);
         let cut_short = |taken| BranchDecision {
             taken,
-            basis: if decision.basis == DecisionBasis::Known { DecisionBasis::GuessedWay } else { decision.basis },
+            basis: if decision.basis == DecisionBasis::Known { DecisionBasis::GuessedEdge } else { decision.basis },
         };
 
         let Some(head) = fork.loop_head() else {
@@ -138,11 +138,11 @@ impl<'a> BranchChooser<'a> {
         } else {
             self.patience == 0 || self.is_long(head, fork)
         };
-        self.history[fork.at].rounds += 1;
+        self.history[fork.at].iterations += 1;
         if decision.taken == 0 {
-            (self.history[fork.at].stale_rounds, self.history[fork.at].rounds) = (0, 0);
+            (self.history[fork.at].stale_iterations, self.history[fork.at].iterations) = (0, 0);
         } else if may_cut && (self.is_stale(fork.at) || self.has_outrun_measurement(head, fork)) {
-            self.history[fork.at].rounds = 0;
+            self.history[fork.at].iterations = 0;
             if can_fall {
                 return cut_short(0);
             }
@@ -152,7 +152,7 @@ impl<'a> BranchChooser<'a> {
     }
 
     fn was_never_taken(&self, fork: Fork) -> bool {
-        self.hints.is_some_and(|hints| hints.always_had_lanes(fork.at, 0))
+        self.execution_counts.is_some_and(|execution_counts| execution_counts.always_had_lanes(fork.at, 0))
     }
 
     fn by_condition(&mut self, fork: Fork, can_fall: bool, can_take: bool) -> BranchDecision {
@@ -167,22 +167,26 @@ impl<'a> BranchChooser<'a> {
         if unknown == 0 {
             return BranchDecision { taken: known_to_take, basis: DecisionBasis::Known };
         }
-        let (is_taken, basis) = match self.way_of_inner_blocks(fork) {
-            Some(is_taken) => (is_taken, DecisionBasis::GuessedWay),
-            None if fork.condition.doubt.loose & fork.mask == 0 => (self.guess(fork), DecisionBasis::GuessedWay),
+        let (is_taken, basis) = match self.edge_of_inner_blocks(fork) {
+            Some(is_taken) => (is_taken, DecisionBasis::GuessedEdge),
+            None if fork.condition.imprecision.unknown & fork.mask == 0 => {
+                (self.guess(fork), DecisionBasis::GuessedEdge)
+            }
             None => (self.guess(fork), DecisionBasis::GuessedLanes),
         };
         BranchDecision { taken: if is_taken { known_to_take | unknown } else { known_to_take }, basis }
     }
 
     /// Whether a guard against the edge of the grid is taken elsewhere.
-    fn way_of_inner_blocks(&self, fork: Fork) -> Option<bool> {
-        let origins = fork.condition.doubt.origins;
-        if !origins.include(Taint::BLOCK) || origins.include(Taint::LANE_DATA) || fork.loop_head().is_some() {
+    fn edge_of_inner_blocks(&self, fork: Fork) -> Option<bool> {
+        let taint = fork.condition.imprecision.taint;
+        if !taint.include(Taint::BLOCK) || taint.include(Taint::LANE_DATA) || fork.loop_head().is_some() {
             return None;
         }
-        let hints = self.hints?;
-        let share = hints.threads(fork.at)? as f64 / hints.executed(fork.at) as f64 / f64::from(fork.mask.count_ones());
+        let execution_counts = self.execution_counts?;
+        let share = execution_counts.threads(fork.at)? as f64
+            / execution_counts.executed(fork.at) as f64
+            / f64::from(fork.mask.count_ones());
         (share < EDGE_SHARE).then_some(false)
     }
 
@@ -197,27 +201,32 @@ impl<'a> BranchChooser<'a> {
     /// A short loop runs to its end, which keeps its weight right beside the code around it.
     fn is_long(&self, head: ProgramPosition, fork: Fork) -> bool {
         let length = (fork.at - head + 1) as u64;
-        match self.hints {
-            Some(hints) => hints.rounds(fork.at).is_none_or(|rounds| rounds.saturating_mul(length) > SHORT_LOOP_STEPS),
+        match self.execution_counts {
+            Some(execution_counts) => execution_counts
+                .iterations(fork.at)
+                .is_none_or(|iterations| iterations.saturating_mul(length) > SHORT_LOOP_STEPS),
             None => fork.unknown_lanes() != 0,
         }
     }
 
     /// Whether a loop that is guessed to go on has made as many rounds as it was measured to.
     fn has_outrun_measurement(&self, head: ProgramPosition, fork: Fork) -> bool {
-        let Some(hints) = self.hints.filter(|_| self.is_faithful && fork.unknown_lanes() != 0) else { return false };
-        let entries = hints.executed(head.wrapping_sub(1));
-        entries > 0 && self.history[fork.at].rounds >= hints.executed(fork.at).div_ceil(entries)
+        let Some(execution_counts) = self.execution_counts.filter(|_| self.is_faithful && fork.unknown_lanes() != 0)
+        else {
+            return false;
+        };
+        let entries = execution_counts.executed(head.wrapping_sub(1));
+        entries > 0 && self.history[fork.at].iterations >= execution_counts.executed(fork.at).div_ceil(entries)
     }
 
     fn is_stale(&mut self, at: ProgramPosition) -> bool {
         let history = &mut self.history[at];
         let was_quiet = history.discoveries == self.discoveries;
         history.discoveries = self.discoveries;
-        history.stale_rounds = if was_quiet { history.stale_rounds + 1 } else { 0 };
-        let is_stale = history.stale_rounds >= self.patience;
+        history.stale_iterations = if was_quiet { history.stale_iterations + 1 } else { 0 };
+        let is_stale = history.stale_iterations >= self.patience;
         if is_stale {
-            history.stale_rounds = 0;
+            history.stale_iterations = 0;
         }
         is_stale
     }
@@ -233,13 +242,13 @@ impl<'a> BranchChooser<'a> {
         {
             return !is_seen(target);
         }
-        let Some(hints) = self.hints else {
+        let Some(execution_counts) = self.execution_counts else {
             // Staying in a loop and in the code that follows shows the most.
             return fork.loop_head().is_some();
         };
-        let share = hints.share_taken(fork.at, fork.mask.count_ones());
+        let share = execution_counts.share_taken(fork.at, fork.mask.count_ones());
         let is_usually_taken = share > 0.5;
-        let due = &mut self.history[fork.at].rare_way_due;
+        let due = &mut self.history[fork.at].rare_edge_due;
         *due += (if is_usually_taken { 1.0 - share } else { share }).max(0.0);
         if *due > 1.0 - 1e-6 {
             *due -= 1.0;
@@ -253,7 +262,9 @@ impl<'a> BranchChooser<'a> {
         let is_case = |&position: &ProgramPosition| {
             let is_fallen_into = self.can_reach(position - 1)
                 && self.program.instruction(position - 1).is_some_and(Instruction::can_fall_through);
-            self.can_reach(position) && !is_fallen_into && !self.hints.is_some_and(|hints| hints.is_target(position))
+            self.can_reach(position)
+                && !is_fallen_into
+                && !self.execution_counts.is_some_and(|execution_counts| execution_counts.is_target(position))
         };
         let cases = (at + 1..self.program.len()).filter(is_case);
         cases.take(MAX_SWITCH_CASES).min_by_key(|&case| self.history[case].visited)

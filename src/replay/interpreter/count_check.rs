@@ -29,7 +29,7 @@ pub enum CheckStop {
     },
     RanTooOften(InstructionId),
     /// A branch led to code that never ran.
-    WrongWay,
+    WrongEdge,
     OutOfSteps,
 }
 
@@ -51,7 +51,7 @@ pub struct LaneTaint {
 
 pub struct CountCheck<'a> {
     program: &'a Program<'a>,
-    hints: &'a ExecutionCounts,
+    execution_counts: &'a ExecutionCounts,
     blocks: f64,
     shared_end: Option<u32>,
     /// Threads, or warps where no threads were counted, by position.
@@ -61,7 +61,7 @@ pub struct CountCheck<'a> {
     is_doubted: Vec<bool>,
     cuts: BTreeSet<ProgramPosition>,
     /// Branches that led lanes, which may not have been there, to code that never ran.
-    pub wrong_ways: BTreeSet<InstructionId>,
+    pub wrong_edges: BTreeSet<InstructionId>,
     /// What each guess depended on.
     pub guesses: Vec<Taint>,
     /// The thread that stored to an address after so many barriers.
@@ -74,17 +74,17 @@ pub struct CountCheck<'a> {
 }
 
 impl<'a> CountCheck<'a> {
-    pub fn new(kernel: &Kernel<'_>, program: &'a Program<'a>, hints: &'a ExecutionCounts) -> Self {
+    pub fn new(kernel: &Kernel<'_>, program: &'a Program<'a>, execution_counts: &'a ExecutionCounts) -> Self {
         Self {
             program,
-            hints,
+            execution_counts,
             blocks: kernel.grid.count() as f64,
             shared_end: kernel.shared_end(),
             replayed: vec![0; program.len()],
             visits: vec![0; program.len()],
             is_doubted: vec![false; program.len()],
             cuts: BTreeSet::new(),
-            wrong_ways: BTreeSet::new(),
+            wrong_edges: BTreeSet::new(),
             guesses: Vec::new(),
             writers: FxHashMap::default(),
             warp: 0,
@@ -100,12 +100,12 @@ impl<'a> CountCheck<'a> {
     }
 
     fn measured(&self, position: ProgramPosition) -> f64 {
-        self.hints.threads(position).unwrap_or(self.hints.executed(position)) as f64
+        self.execution_counts.threads(position).unwrap_or(self.execution_counts.executed(position)) as f64
     }
 
-    fn guessed(&mut self, origins: Taint) {
-        if !self.guesses.contains(&origins) {
-            self.guesses.push(origins);
+    fn guessed(&mut self, taint: Taint) {
+        if !self.guesses.contains(&taint) {
+            self.guesses.push(taint);
         }
     }
 
@@ -114,7 +114,7 @@ impl<'a> CountCheck<'a> {
         if instruction.action() == Action::BlockBarrier {
             self.barriers_passed += 1;
         }
-        self.replayed[at] += if self.hints.threads(at).is_some() { mask.count_ones().into() } else { 1 };
+        self.replayed[at] += if self.execution_counts.threads(at).is_some() { mask.count_ones().into() } else { 1 };
         let is_sure = lanes.of_group == Taint::NONE;
         // Where the group's lanes are a guess, the share of them that a guard picks is one too.
         if lanes.of_guard != Taint::NONE || !is_sure && instruction.guard != Predicate::TRUE {
@@ -132,24 +132,24 @@ impl<'a> CountCheck<'a> {
         // Guesses can send more warps and lanes down a way than took it, but no warp does a whole block's work twice.
         self.visits[at] += 1;
         self.visits[at] > SPARE_VISITS
-            && f64::from(self.visits[at]) * self.blocks > 2.0 * self.hints.executed(at) as f64
+            && f64::from(self.visits[at]) * self.blocks > 2.0 * self.execution_counts.executed(at) as f64
     }
 
     /// `doubt` is what the choice of the lanes that reached it depends on.
-    pub fn branched(&mut self, fork: Fork, decision: BranchDecision, doubt: Taint) {
+    pub fn branched(&mut self, fork: Fork, decision: BranchDecision, imprecision: Taint) {
         self.replayed[fork.at] += 1;
-        let is_sure = doubt == Taint::NONE;
+        let is_sure = imprecision == Taint::NONE;
         let stays_together = decision.taken == 0 || decision.taken == fork.mask;
         match decision.basis {
             DecisionBasis::Known if is_sure || stays_together => return,
-            DecisionBasis::Overruled if is_sure => self.stop = Some(CheckStop::WrongWay),
-            DecisionBasis::Overruled if fork.condition.doubt.lanes() == 0 && fork.is_unanimous() => {
-                self.wrong_ways.insert(self.program.id(fork.at));
+            DecisionBasis::Overruled if is_sure => self.stop = Some(CheckStop::WrongEdge),
+            DecisionBasis::Overruled if fork.condition.imprecision.lanes() == 0 && fork.is_unanimous() => {
+                self.wrong_edges.insert(self.program.id(fork.at));
             }
             _ => {}
         }
         self.cuts.extend(fork.target.into_iter().chain([fork.at + 1]));
-        self.guessed(fork.condition.doubt.origins);
+        self.guessed(fork.condition.imprecision.taint);
     }
 
     /// For a request whose addresses and lanes are both exact.
@@ -174,7 +174,7 @@ impl<'a> CountCheck<'a> {
 
     /// Of each instruction whose count follows from that of the first one in its stretch.
     pub fn counts(&self) -> Vec<ThreadCount> {
-        let ran = || (0..self.program.len()).filter(|&at| self.hints.executed(at) > 0);
+        let ran = || (0..self.program.len()).filter(|&at| self.execution_counts.executed(at) > 0);
         let mut cuts = self.cuts.clone();
         for at in ran() {
             // Threads also come by branches that this block did not reach, and into a callee from several places.

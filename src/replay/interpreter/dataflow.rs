@@ -82,9 +82,9 @@ impl AccessLog {
     }
 
     /// A warp sees its own writes at once, and those of the others after the next barrier.
-    pub fn exchanges(mut self) -> Dataflow {
+    pub fn dataflow(mut self) -> Dataflow {
         self.events.sort_by_key(|event| event.phase);
-        let mut exchanges = Dataflow {
+        let mut dataflow = Dataflow {
             readings: FxHashSet::default(),
             cut_at: self.cut_at,
             end: 0,
@@ -97,14 +97,14 @@ impl AccessLog {
             for of_warp in of_phase.chunk_by(|a, b| a.warp == b.warp) {
                 let mut own = FxHashMap::default();
                 for event in of_warp {
-                    exchanges.add(event, &mut own, &settled);
+                    dataflow.add(event, &mut own, &settled);
                 }
-                exchanges.has_race |= own.keys().any(|byte| written.contains_key(byte));
+                dataflow.has_race |= own.keys().any(|byte| written.contains_key(byte));
                 written.extend(own);
             }
             settled.extend(written);
         }
-        exchanges
+        dataflow
     }
 }
 
@@ -155,7 +155,7 @@ mod tests {
     use super::*;
 
     /// Two warps store a word each, and after a barrier load one.
-    fn exchanges(stored: fn(u32) -> u32, loaded: fn(u32) -> u32) -> Dataflow {
+    fn dataflow(stored: fn(u32) -> u32, loaded: fn(u32) -> u32) -> Dataflow {
         let mut log = AccessLog::default();
         for warp in 0..2 {
             let request = |word: fn(u32) -> u32| LaneRequest {
@@ -167,26 +167,26 @@ mod tests {
             log.pass_barrier();
             log.accessed(SharedOp { kind: AccessKind::Load, bytes: 4, lanes: 32 }, request(loaded), true);
         }
-        log.exchanges()
+        log.dataflow()
     }
 
     #[test]
     fn two_threads_that_store_to_one_word_race() {
-        assert!(!exchanges(|thread| thread, |_| 0).has_race);
-        assert!(exchanges(|thread| thread / 2, |_| 0).has_race, "within a warp");
-        assert!(exchanges(|thread| thread % 32, |_| 0).has_race, "between warps");
+        assert!(!dataflow(|thread| thread, |_| 0).has_race);
+        assert!(dataflow(|thread| thread / 2, |_| 0).has_race, "within a warp");
+        assert!(dataflow(|thread| thread % 32, |_| 0).has_race, "between warps");
     }
 
     #[test]
     fn a_layout_must_be_followed_by_both_sides() {
-        let before = exchanges(|thread| thread, |thread| 63 - thread);
-        assert_eq!(exchanges(|thread| 2 * thread, |thread| 2 * (63 - thread)).difference_from(&before), None);
+        let before = dataflow(|thread| thread, |thread| 63 - thread);
+        assert_eq!(dataflow(|thread| 2 * thread, |thread| 2 * (63 - thread)).difference_from(&before), None);
         assert_eq!(
-            exchanges(|thread| 2 * thread, |thread| 63 - thread).difference_from(&before),
+            dataflow(|thread| 2 * thread, |thread| 63 - thread).difference_from(&before),
             Some(DataflowDifference::ReadsUnwritten)
         );
         assert_eq!(
-            exchanges(|thread| thread ^ 1, |thread| 63 - thread).difference_from(&before),
+            dataflow(|thread| thread ^ 1, |thread| 63 - thread).difference_from(&before),
             Some(DataflowDifference::OtherWriters)
         );
     }

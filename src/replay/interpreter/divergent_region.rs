@@ -14,7 +14,7 @@ pub struct DivergentRegion {
 
 impl DivergentRegion {
     pub fn of(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> Self {
-        let end = if target <= branch { branch + 1 } else { meeting_point(program, branch, target) };
+        let end = if target <= branch { branch + 1 } else { reconvergence_point(program, branch, target) };
         // A branch out of a loop also decides how often the code before it runs.
         let loop_heads = (branch..end).filter(|&at| action(program, at) == Some(Action::Branch));
         let start = loop_heads.filter_map(|at| program.target(at)).fold(branch + 1, ProgramPosition::min);
@@ -45,7 +45,7 @@ fn action(program: &Program<'_>, position: ProgramPosition) -> Option<Action> {
 }
 
 /// The first place from the target on that no branch in between jumps over.
-fn meeting_point(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> ProgramPosition {
+fn reconvergence_point(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> ProgramPosition {
     let mut end = target;
     let mut at = branch + 1;
     while at < end {

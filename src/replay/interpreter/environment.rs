@@ -73,7 +73,7 @@ pub struct Environment<'a> {
     pub assumed: &'a [Assignment],
     pub unknowns: &'a ArgumentWords,
     /// What replay computes with for an argument that it does not know.
-    pub stand_in: u32,
+    pub placeholder: u32,
 }
 
 impl Environment<'_> {
@@ -87,7 +87,7 @@ impl Environment<'_> {
         let block = |axis: usize| match self.block_index {
             Some(index) => RegisterValue::exact(index[axis]),
             None if self.kernel.grid.0[axis] == 1 => RegisterValue::exact(0),
-            None => RegisterValue::all(0, Imprecision::shifted(Taint::BLOCK)),
+            None => RegisterValue::all(0, Imprecision::uniform_offset(Taint::BLOCK)),
         };
         match special {
             SpecialRegister::Lane => per_lane(|lane| lane),
@@ -114,7 +114,7 @@ impl Environment<'_> {
         if bank == USER_BANK {
             return self.argument(ArgumentWord::Constant(offset & !3));
         } else if bank != 0 {
-            return RegisterValue::all(0, Imprecision::shifted(Taint::WARP_DATA));
+            return RegisterValue::all(0, Imprecision::uniform_offset(Taint::WARP_DATA));
         }
         let layout = ConstantLayout::of(self.kernel.arch);
         if let Some(offset) = offset.checked_sub(self.kernel.functions[0].parameter_base.unwrap_or(layout.parameters)) {
@@ -128,7 +128,7 @@ impl Environment<'_> {
             .or(among(layout.dynamic_bytes, self.kernel.dynamic_bytes.as_slice()))
             .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
             .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
-        known.map_or(RegisterValue::all(0, Imprecision::shifted(Taint::UNCOMPUTED)), RegisterValue::exact)
+        known.map_or(RegisterValue::all(0, Imprecision::uniform_offset(Taint::UNCOMPUTED)), RegisterValue::exact)
     }
 
     fn parameter(&self, offset: u32, bytes: u32) -> RegisterValue {
@@ -136,11 +136,11 @@ impl Environment<'_> {
         for small in self.kernel.parameters.small_ones(offset, bytes) {
             let part = self.argument(ArgumentWord::Parameter(small.offset));
             let bits = (part.lanes[0] & ((1 << (8 * small.bytes)) - 1)) << (8 * (small.offset & 3));
-            let (word, doubt) = packed.unwrap_or_default();
-            packed = Some((word | bits, doubt | part.doubt));
+            let (word, imprecision) = packed.unwrap_or_default();
+            packed = Some((word | bits, imprecision | part.imprecision));
         }
         match packed {
-            Some((word, doubt)) => RegisterValue::all(word, doubt),
+            Some((word, imprecision)) => RegisterValue::all(word, imprecision),
             None => self.argument(ArgumentWord::Parameter(offset & !3)),
         }
     }
@@ -148,7 +148,7 @@ impl Environment<'_> {
     fn argument(&self, word: ArgumentWord) -> RegisterValue {
         match self.assumed.iter().chain(&self.kernel.known).find(|known| known.word == word) {
             Some(known) => RegisterValue::exact(known.value),
-            None => RegisterValue::all(self.stand_in, Imprecision::shifted(self.unknowns.origin(word))),
+            None => RegisterValue::all(self.placeholder, Imprecision::uniform_offset(self.unknowns.origin(word))),
         }
     }
 }

@@ -47,15 +47,15 @@ pub enum WarpProgress {
 
 pub struct Interpreter<'a> {
     program: &'a Program<'a>,
-    hints: Option<&'a ExecutionCounts>,
+    execution_counts: Option<&'a ExecutionCounts>,
     pub warp: Warp,
     /// By the position of their branch.
     regions: FxHashMap<ProgramPosition, Rc<DivergentRegion>>,
     /// Bytes by which the source of each cp.async lies past an aligned one.
     pub source_shift: u32,
-    pub audit: Option<CountCheck<'a>>,
+    pub count_check: Option<CountCheck<'a>>,
     /// If present, it decides unknown branches in place of `flow`, and keeps the counts in place of `trace`.
-    pub survey: Option<PathExplorer<'a>>,
+    pub explorer: Option<PathExplorer<'a>>,
     pub log: Option<AccessLog>,
     pub data: Option<MadeUpData>,
     flow: BranchChooser<'a>,
@@ -63,18 +63,22 @@ pub struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(program: &'a Program<'a>, hints: Option<&'a ExecutionCounts>, audit: Option<CountCheck<'a>>) -> Self {
+    pub fn new(
+        program: &'a Program<'a>,
+        execution_counts: Option<&'a ExecutionCounts>,
+        count_check: Option<CountCheck<'a>>,
+    ) -> Self {
         Self {
             program,
-            hints,
+            execution_counts,
             warp: Warp::new(),
             regions: FxHashMap::default(),
-            survey: None,
+            explorer: None,
             log: None,
             data: None,
             source_shift: 0,
-            flow: BranchChooser::new(program, hints, audit.is_some()),
-            audit,
+            flow: BranchChooser::new(program, execution_counts, count_check.is_some()),
+            count_check,
             trace: Trace::default(),
         }
     }
@@ -83,8 +87,8 @@ impl<'a> Interpreter<'a> {
         for warp in 0..environment.kernel.block.warps() as u32 {
             let environment = Environment { warp, ..environment };
             self.warp.start(&environment);
-            if let Some(audit) = &mut self.audit {
-                audit.start_warp(warp);
+            if let Some(count_check) = &mut self.count_check {
+                count_check.start_warp(warp);
             }
             if let Some(log) = &mut self.log {
                 log.start_warp(warp);
@@ -102,8 +106,8 @@ impl<'a> Interpreter<'a> {
                 if let Some(log) = &mut self.log {
                     log.cut();
                 }
-                match &mut self.audit {
-                    Some(audit) => audit.stop = Some(CheckStop::OutOfSteps),
+                match &mut self.count_check {
+                    Some(count_check) => count_check.stop = Some(CheckStop::OutOfSteps),
                     None => self.flow.hurry(),
                 }
             }
@@ -113,13 +117,13 @@ impl<'a> Interpreter<'a> {
     /// Runs one group of lanes until it jumps, or reaches lanes that wait further on.
     pub fn advance(&mut self, environment: &Environment<'_>) -> WarpProgress {
         let Some(mut group) = self.warp.next_group(self.program) else { return WarpProgress::Ended };
-        let meeting = self.warp.next_waiting_after(group.at);
+        let reconvergence = self.warp.next_waiting_after(group.at);
         let last = loop {
             let at = group.at;
             self.step(&mut group, environment);
             if group.mask == 0
                 || group.at != at + 1
-                || Some(group.at) == meeting
+                || Some(group.at) == reconvergence
                 || self.warp.waits(&group, self.program)
             {
                 break at;
@@ -132,12 +136,12 @@ impl<'a> Interpreter<'a> {
         progress
     }
 
-    pub fn surveyor(&mut self) -> &mut PathExplorer<'a> {
-        self.survey.as_mut().expect("a census gives its machine a surveyor")
+    pub fn explorer(&mut self) -> &mut PathExplorer<'a> {
+        self.explorer.as_mut().expect("a census gives its machine a surveyor")
     }
 
     fn is_stopped(&self) -> bool {
-        self.audit.as_ref().is_some_and(|audit| audit.stop.is_some())
+        self.count_check.as_ref().is_some_and(|count_check| count_check.stop.is_some())
     }
 
     fn step(&mut self, group: &mut DivergentLanes, environment: &Environment<'_>) {
@@ -150,9 +154,9 @@ impl<'a> Interpreter<'a> {
         group.at += 1;
         let Some(instruction) = self.program.instruction(at) else { return self.warp.registers.forget() };
         self.warp.registers.mask = group.mask;
-        self.warp.leave_regions(at, self.audit.is_some());
-        if let Some(survey) = &mut self.survey {
-            survey.ran(at, group.mask);
+        self.warp.leave_regions(at, self.count_check.is_some());
+        if let Some(explorer) = &mut self.explorer {
+            explorer.ran(at, group.mask);
         }
         match instruction.action() {
             Action::Branch | Action::Call | Action::Return | Action::Exit | Action::IndirectBranch => {
@@ -166,18 +170,18 @@ impl<'a> Interpreter<'a> {
             Action::Break => {
                 let leaving = self.condition(instruction);
                 if let Some(barrier) = barrier(instruction) {
-                    self.warp.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.doubt.lanes()));
+                    self.warp.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.imprecision.lanes()));
                 }
             }
             Action::Converge => {}
             action => {
                 self.apply_guard(instruction, at);
                 let lanes = LaneTaint {
-                    of_group: self.warp.lane_origins(at, group),
-                    of_guard: self.warp.registers.guard_doubt.origins,
+                    of_group: self.warp.lane_taint(at, group),
+                    of_guard: self.warp.registers.guard_doubt.taint,
                 };
-                if let Some(audit) = &mut self.audit {
-                    audit.ran(at, instruction, self.warp.registers.mask, lanes);
+                if let Some(count_check) = &mut self.count_check {
+                    count_check.ran(at, instruction, self.warp.registers.mask, lanes);
                 }
                 if let Some(log) = self.log.as_mut().filter(|_| action == Action::BlockBarrier) {
                     log.pass_barrier();
@@ -188,11 +192,11 @@ impl<'a> Interpreter<'a> {
                 if matches!(action, Action::Shared(_) | Action::Generic(_)) {
                     self.access(instruction, at, lanes.of_group | lanes.of_guard);
                 } else if self.warp.registers.mask != 0 && !self.loads_made_up_data(instruction, environment.warp) {
-                    match (&mut self.survey, action) {
-                        (Some(survey), Action::Compare) => {
-                            survey.compared(at, instruction, &self.warp.registers, environment)
+                    match (&mut self.explorer, action) {
+                        (Some(explorer), Action::Compare) => {
+                            explorer.compared(at, instruction, &self.warp.registers, environment)
                         }
-                        (Some(survey), Action::PredicateLogic) => survey.combined(instruction),
+                        (Some(explorer), Action::PredicateLogic) => explorer.combined(instruction),
                         _ => {}
                     }
                     compute(instruction, at, &mut self.warp.registers, environment);
@@ -214,17 +218,21 @@ impl<'a> Interpreter<'a> {
             return;
         }
         let guard = self.warp.registers.truth(instruction.guard);
-        let mask = self.warp.registers.mask & (guard.bits | guard.doubt.lanes());
-        let never_held = self.hints.is_some_and(|hints| hints.always_had_lanes(at, 0));
+        let mask = self.warp.registers.mask & (guard.bits | guard.imprecision.lanes());
+        let never_held = self.execution_counts.is_some_and(|execution_counts| execution_counts.always_had_lanes(at, 0));
         self.warp.registers.mask = if never_held { 0 } else { mask };
-        if !never_held && !self.hints.is_some_and(|hints| hints.always_had_lanes(at, mask.count_ones())) {
-            (self.warp.registers.guard, self.warp.registers.guard_doubt) = (instruction.guard, guard.doubt);
+        if !never_held
+            && !self
+                .execution_counts
+                .is_some_and(|execution_counts| execution_counts.always_had_lanes(at, mask.count_ones()))
+        {
+            (self.warp.registers.guard, self.warp.registers.guard_doubt) = (instruction.guard, guard.imprecision);
         }
     }
 
     fn condition(&self, instruction: &Instruction) -> PredicateValue {
         let guard = if instruction.depends_on_convergence() {
-            PredicateValue { bits: 0, doubt: Imprecision::shifted(Taint::NONE) }
+            PredicateValue { bits: 0, imprecision: Imprecision::uniform_offset(Taint::NONE) }
         } else {
             PredicateValue::exact(LaneMask::MAX)
         };
@@ -238,23 +246,23 @@ impl<'a> Interpreter<'a> {
         if instruction.action() == Action::Call && target.is_none() {
             // A callee that was not measured, such as `printf`, returns its result from R4 on.
             self.warp.registers.guard_doubt = Imprecision::NONE;
-            let result = RegisterValue::all(0, Imprecision::loose(Taint::uncomputed_at(at)));
+            let result = RegisterValue::all(0, Imprecision::unknown(Taint::uncomputed_at(at)));
             for index in 4..16 {
                 self.warp.registers.set(Register::General(index), &result);
             }
             return;
         }
-        self.warp.branch_origins |= condition.doubt.origins;
+        self.warp.branch_taint |= condition.imprecision.taint;
         let is_plain_call = instruction.action() == Action::Call && !instruction.is_conditional();
         let fork = Fork { at, target, mask: group.mask, condition };
-        let decision @ BranchDecision { taken, basis } = match &mut self.survey {
+        let decision @ BranchDecision { taken, basis } = match &mut self.explorer {
             _ if is_plain_call => BranchDecision { taken: group.mask, basis: DecisionBasis::Known },
-            Some(survey) => survey.decide(fork, instruction),
+            Some(explorer) => explorer.decide(fork, instruction),
             None => self.flow.decide(fork),
         };
-        let lane_origins = self.warp.lane_origins(at, group);
-        if let Some(audit) = &mut self.audit {
-            audit.branched(fork, decision, lane_origins);
+        let lane_taint = self.warp.lane_taint(at, group);
+        if let Some(count_check) = &mut self.count_check {
+            count_check.branched(fork, decision, lane_taint);
         }
         if basis == DecisionBasis::GuessedLanes {
             let region = target.map(|target| {
@@ -293,40 +301,40 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn access(&mut self, instruction: &Instruction, at: ProgramPosition, lane_origins: Taint) {
+    fn access(&mut self, instruction: &Instruction, at: ProgramPosition, lane_taint: Taint) {
         let Some(op) = instruction.shared_op() else { return };
-        let mut loaded = Imprecision::loose(Taint::LANE_DATA);
+        let mut loaded = Imprecision::unknown(Taint::LANE_DATA);
         if let Operand::Memory(operand) = instruction.source(0) {
             let access = AccessExecution::new(instruction, op, operand, &self.warp.registers);
             let trace = self.trace.of(AccessId(self.program.id(at)), op);
-            if let Some(survey) = &mut self.survey {
-                survey.accessed(at, &access, trace, &self.warp.registers, lane_origins);
+            if let Some(explorer) = &mut self.explorer {
+                explorer.accessed(at, &access, trace, &self.warp.registers, lane_taint);
             } else {
-                trace.lane_origins |= lane_origins;
-                trace.path_origins |= self.warp.branch_origins;
+                trace.lane_taint |= lane_taint;
+                trace.path_taint |= self.warp.branch_taint;
                 trace.guard_assumed |= self.warp.registers.guard_doubt.lanes() != 0;
                 if access.record(trace, self.warp.registers.mask.count_ones(), self.source_shift) {
                     self.flow.discover();
                 }
             }
-            if let Some(audit) = &mut self.audit
-                && lane_origins == Taint::NONE
+            if let Some(count_check) = &mut self.count_check
+                && lane_taint == Taint::NONE
                 && let Some(request) = access.exact_lanes()
             {
-                audit.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
+                count_check.accessed(at, &request, op.bytes, op.kind == AccessKind::Store || op.kind.is_copy());
             }
             if let Some(log) = &mut self.log {
                 match access.exact_lanes() {
-                    Some(request) => log.accessed(op, request, lane_origins == Taint::NONE),
+                    Some(request) => log.accessed(op, request, lane_taint == Taint::NONE),
                     None => log.has_gaps = true,
                 }
             }
             if op.kind == AccessKind::Load {
-                loaded = self.warp.registers.loaded_from(&access.address).doubt;
+                loaded = self.warp.registers.loaded_from(&access.address).imprecision;
             }
-        } else if let Some(survey) = &mut self.survey {
+        } else if let Some(explorer) = &mut self.explorer {
             self.trace.of(AccessId(self.program.id(at)), op);
-            survey.multiplied(at, instruction, &self.warp.registers);
+            explorer.multiplied(at, instruction, &self.warp.registers);
         }
         if self.warp.registers.mask != 0 {
             self.warp.registers.load(instruction, loaded);

@@ -62,7 +62,7 @@ impl ExecutionCounts {
     }
 
     /// The mean number of rounds of the loop that `branch` closes; none if it is left some other way.
-    pub fn rounds(&self, branch: ProgramPosition) -> Option<u64> {
+    pub fn iterations(&self, branch: ProgramPosition) -> Option<u64> {
         self.executed(branch).checked_div(self.executed(branch + 1))
     }
 }

@@ -23,7 +23,8 @@ impl GuardedWrites {
 
     pub fn get(&self, register: Register, guard: Predicate, lanes: LaneMask) -> Option<RegisterValue> {
         let write = self.0.iter().find(|write| write.register == register && write.guard == guard)?;
-        (lanes & !write.lanes == 0).then_some(RegisterValue { doubt: write.value.doubt.within(lanes), ..write.value })
+        (lanes & !write.lanes == 0)
+            .then_some(RegisterValue { imprecision: write.value.imprecision.within(lanes), ..write.value })
     }
 
     pub fn forget_register(&mut self, register: Register) {

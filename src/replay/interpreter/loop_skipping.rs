@@ -42,7 +42,7 @@ struct WatchedLoop {
 }
 
 pub struct LoopSkipper<'a, 'b> {
-    pub machine: &'b mut Interpreter<'a>,
+    pub interpreter: &'b mut Interpreter<'a>,
     pub environment: &'b Environment<'b>,
     /// The count of steps at which loops are cut short.
     pub hurry_at: usize,
@@ -52,41 +52,41 @@ pub struct LoopSkipper<'a, 'b> {
 #[derive(Clone, Copy)]
 struct SkipGoal {
     head: ProgramPosition,
-    rounds: usize,
+    iterations: usize,
     steps: usize,
 }
 
 impl LoopSkipper<'_, '_> {
     /// False if it ran out of steps.
     pub fn run_warp(&mut self, stretch: WeightSource, program_length: usize) -> bool {
-        self.machine.warp.start(self.environment);
-        self.machine.surveyor().start_warp(self.environment.warp, stretch);
+        self.interpreter.warp.start(self.environment);
+        self.interpreter.explorer().start_warp(self.environment.warp, stretch);
         if self.run(None) {
             return true;
         }
-        self.machine.surveyor().hurries = true;
+        self.interpreter.explorer().hurries = true;
         let stop_at = self.steps() + 3 * program_length;
-        while self.steps() < stop_at && self.machine.advance(self.environment) != WarpProgress::Ended {}
+        while self.steps() < stop_at && self.interpreter.advance(self.environment) != WarpProgress::Ended {}
         false
     }
 
     fn steps(&self) -> usize {
-        self.machine.trace.steps
+        self.interpreter.trace.steps
     }
 
     /// Whether it reached the goal, or without one the warp's end.
     fn run(&mut self, mut goal: Option<SkipGoal>) -> bool {
         let mut watches: Vec<WatchedLoop> = Vec::new();
         while self.steps() < goal.map_or(self.hurry_at, |goal| goal.steps.min(self.hurry_at)) {
-            let (head, end) = match self.machine.advance(self.environment) {
+            let (head, end) = match self.interpreter.advance(self.environment) {
                 WarpProgress::Moved => continue,
                 WarpProgress::Ended => return goal.is_none(),
                 WarpProgress::Looped { head, end } => (head, end),
             };
             watches.retain(|inner| inner.head <= head || inner.end > end);
             if let Some(goal) = goal.as_mut().filter(|goal| goal.head == head) {
-                goal.rounds -= 1;
-                if goal.rounds == 0 {
+                goal.iterations -= 1;
+                if goal.iterations == 0 {
                     return true;
                 }
             } else if let Some(watch) = watches.iter_mut().find(|watch| watch.head == head) {
@@ -107,11 +107,11 @@ impl LoopSkipper<'_, '_> {
         if self.steps() < watch.wakes_at {
             return;
         }
-        let journal_length = self.machine.surveyor().journal.len();
+        let journal_length = self.interpreter.explorer().journal.len();
         watch.marks.push(IterationEnd {
             journal_length,
             steps: self.steps(),
-            values: self.machine.warp.registers.known(),
+            values: self.interpreter.warp.registers.known(),
         });
         let last = watch.marks.len() - 1;
         for period in 1..=LONGEST_PERIOD.min(last / 2) {
@@ -134,18 +134,19 @@ impl LoopSkipper<'_, '_> {
 
     /// Where the lanes' distances change from round to round, equal wavefronts may be chance, and must have lasted.
     fn is_period(&mut self, marks: &[IterationEnd], period: usize) -> bool {
-        let journal = &self.machine.surveyor().journal;
+        let journal = &self.interpreter.explorer().journal;
         let round = |round: usize| &journal[marks[round].journal_length..marks[round + 1].journal_length];
-        let rounds = marks.len() - 1;
+        let iterations = marks.len() - 1;
         let repeat = |first: usize, is_same: fn(&[JournalEntry], &[JournalEntry]) -> bool| {
-            (first..rounds).all(|later| is_same(round(later - period), round(later)))
+            (first..iterations).all(|later| is_same(round(later - period), round(later)))
         };
-        repeat(rounds - period, is_same_work)
-            && (repeat(rounds - period, are_same_shapes) || rounds == MOST_MARKS && repeat(period, is_same_work))
+        repeat(iterations - period, is_same_work)
+            && (repeat(iterations - period, are_same_shapes)
+                || iterations == MOST_MARKS && repeat(period, is_same_work))
     }
 
     fn periods(&mut self, [first, second, third]: [&IterationEnd; 3]) -> [&[JournalEntry]; 2] {
-        let journal = &self.machine.surveyor().journal;
+        let journal = &self.interpreter.explorer().journal;
         [&journal[first.journal_length..second.journal_length], &journal[second.journal_length..third.journal_length]]
     }
 
@@ -160,7 +161,7 @@ impl LoopSkipper<'_, '_> {
 
     fn skip(&mut self, head: ProgramPosition, period: usize, marks: [&IterationEnd; 3], skipped: i64) -> bool {
         let [first, second, third] = marks;
-        let (warp, path) = (self.machine.warp.clone(), self.machine.surveyor().path.clone());
+        let (warp, path) = (self.interpreter.warp.clone(), self.interpreter.explorer().path.clone());
         let mut steps: BTreeMap<Slot, Option<PerLane>> = BTreeMap::new();
         for &slot in third.values.keys() {
             let step = difference(second, third, slot);
@@ -170,25 +171,25 @@ impl LoopSkipper<'_, '_> {
 
         for _ in 0..ATTEMPTS {
             for (&slot, step) in &steps {
-                self.machine.warp.registers.skip_ahead(slot, step.map(|step| times(step, skipped)));
+                self.interpreter.warp.registers.skip_ahead(slot, step.map(|step| times(step, skipped)));
             }
-            let goal = SkipGoal { head, rounds: period, steps: self.steps() + 2 * (third.steps - second.steps) };
+            let goal = SkipGoal { head, iterations: period, steps: self.steps() + 2 * (third.steps - second.steps) };
             let repeats = self.run(Some(goal)) && self.repeats(marks, skipped + 1);
-            let after = IterationEnd { journal_length: 0, steps: 0, values: self.machine.warp.registers.known() };
+            let after = IterationEnd { journal_length: 0, steps: 0, values: self.interpreter.warp.registers.known() };
             let mut has_strays = false;
             for (&slot, step) in &mut steps {
                 let is_stray = |step: &mut PerLane| difference(third, &after, slot) != Some(times(*step, skipped + 1));
                 has_strays |= step.take_if(is_stray).is_some();
             }
             if repeats && !has_strays {
-                for entry in &mut self.machine.surveyor().journal[third.journal_length..] {
+                for entry in &mut self.interpreter.explorer().journal[third.journal_length..] {
                     entry.times *= (skipped + 1) as f64;
                 }
                 return true;
             }
-            self.machine.warp = warp.clone();
-            self.machine.surveyor().path = path.clone();
-            self.machine.surveyor().journal.truncate(third.journal_length);
+            self.interpreter.warp = warp.clone();
+            self.interpreter.explorer().path = path.clone();
+            self.interpreter.explorer().journal.truncate(third.journal_length);
             if !repeats {
                 break;
             }
@@ -198,7 +199,7 @@ impl LoopSkipper<'_, '_> {
 
     /// Whether the period that was just run is as the marked ones foretell for so many periods on.
     fn repeats(&mut self, [first, second, third]: [&IterationEnd; 3], periods: i64) -> bool {
-        let journal = &self.machine.surveyor().journal;
+        let journal = &self.interpreter.explorer().journal;
         let earlier = &journal[first.journal_length..second.journal_length];
         let (later, check) = journal[second.journal_length..].split_at(third.journal_length - second.journal_length);
 

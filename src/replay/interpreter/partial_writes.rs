@@ -8,7 +8,7 @@ use crate::gpu::banks::LaneMask;
 #[derive(Clone, Copy, Default)]
 struct PartialWrite {
     lanes: LaneMask,
-    origins: Taint,
+    taint: Taint,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -19,21 +19,18 @@ pub struct PartialWrites {
 }
 
 impl PartialWrites {
-    pub fn add(&mut self, lanes: LaneMask, origins: Taint) {
-        self.latest = PartialWrite { lanes, origins };
+    pub fn add(&mut self, lanes: LaneMask, taint: Taint) {
+        self.latest = PartialWrite { lanes, taint };
         let is_within = lanes != self.around.lanes && lanes & !self.around.lanes == 0;
-        self.around = if is_within {
-            PartialWrite { origins: self.around.origins | origins, ..self.around }
-        } else {
-            self.latest
-        };
+        self.around =
+            if is_within { PartialWrite { taint: self.around.taint | taint, ..self.around } } else { self.latest };
     }
 
     /// The register's doubt in the lanes of `mask`.
-    pub fn narrow(&self, doubt: Imprecision, mask: LaneMask) -> Imprecision {
+    pub fn narrow(&self, imprecision: Imprecision, mask: LaneMask) -> Imprecision {
         match [&self.latest, &self.around].into_iter().find(|part| mask & !part.lanes == 0) {
-            Some(part) => Imprecision { origins: part.origins, ..doubt }.within(mask),
-            None => doubt.within(mask),
+            Some(part) => Imprecision { taint: part.taint, ..imprecision }.within(mask),
+            None => imprecision.within(mask),
         }
     }
 }

@@ -15,7 +15,7 @@ struct DecodedInstruction {
     /// Where it branches or calls to.
     target: Option<ProgramPosition>,
     /// Whether it stands in for an opcode that we do not know.
-    is_stand_in: bool,
+    is_placeholder: bool,
 }
 
 pub struct Program<'a> {
@@ -79,7 +79,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn can_read(&self, position: ProgramPosition) -> bool {
-        self.decoded(position).is_some_and(|decoded| !decoded.is_stand_in)
+        self.decoded(position).is_some_and(|decoded| !decoded.is_placeholder)
     }
 
     pub fn target(&self, position: ProgramPosition) -> Option<ProgramPosition> {
@@ -94,14 +94,14 @@ impl<'a> Program<'a> {
         let listing = self.kernel.listing(id.function);
         let Some(instruction) = listing.at(id.offset) else {
             return Some(DecodedInstruction {
-                instruction: listing.stand_in(id.offset)?,
+                instruction: listing.placeholder(id.offset)?,
                 target: None,
-                is_stand_in: true,
+                is_placeholder: true,
             });
         };
         let within_function = instruction.target().map(|offset| self.position(InstructionId { offset, ..id }));
         let callee = if instruction.action() == Action::Call { self.callee(id) } else { None };
-        Some(DecodedInstruction { instruction, target: callee.or(within_function), is_stand_in: false })
+        Some(DecodedInstruction { instruction, target: callee.or(within_function), is_placeholder: false })
     }
 
     /// The start of the separately linked function that a call goes to.

@@ -13,7 +13,7 @@ use super::value::{Imprecision, PerLane, PredicateValue, RegisterValue};
 use crate::gpu::banks::LaneMask;
 use crate::sass::{Address, Instruction, Modifier, Operand, Predicate, Register};
 
-const UNKNOWN: Imprecision = Imprecision::loose(Taint::UNCOMPUTED);
+const UNKNOWN: Imprecision = Imprecision::unknown(Taint::UNCOMPUTED);
 /// General registers first, then as many uniform ones.
 const FILE: usize = 256;
 
@@ -60,7 +60,7 @@ impl Registers {
     pub fn new() -> Self {
         Self {
             values: vec![RegisterValue::all(0, UNKNOWN); 2 * FILE],
-            predicates: [PredicateValue { bits: 0, doubt: UNKNOWN }; 16],
+            predicates: [PredicateValue { bits: 0, imprecision: UNKNOWN }; 16],
             written: vec![PartialWrites::default(); 2 * FILE],
             written_predicates: [PartialWrites::default(); 16],
             local: FxHashMap::default(),
@@ -75,10 +75,10 @@ impl Registers {
     /// For a new warp, and after an instruction that could have written anything.
     pub fn forget(&mut self) {
         for value in &mut self.values {
-            (value.doubt, value.bounded) = (UNKNOWN, 0);
+            (value.imprecision, value.bounded) = (UNKNOWN, 0);
         }
         for truth in &mut self.predicates {
-            truth.doubt = UNKNOWN;
+            truth.imprecision = UNKNOWN;
         }
         self.written.fill(PartialWrites::default());
         self.written_predicates.fill(PartialWrites::default());
@@ -92,9 +92,10 @@ impl Registers {
         let predicates =
             self.predicates.iter().enumerate().map(|(index, truth)| (Slot::Predicate(index), truth.as_value()));
         let spilled = self.local.iter().map(|(&address, value)| (Slot::Spilled(address), *value));
-        let known = registers.chain(predicates).chain(spilled).filter(|(_, value)| self.mask & !value.doubt.loose != 0);
+        let known =
+            registers.chain(predicates).chain(spilled).filter(|(_, value)| self.mask & !value.imprecision.unknown != 0);
         let firm = |value: RegisterValue| {
-            std::array::from_fn(|lane| if value.doubt.loose >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
+            std::array::from_fn(|lane| if value.imprecision.unknown >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
         };
         known.map(|(slot, value)| (slot, firm(value))).collect()
     }
@@ -112,7 +113,7 @@ impl Registers {
             Slot::Spilled(address) => self.local.entry(address).or_insert(RegisterValue::all(0, UNKNOWN)),
             Slot::Predicate(index) => {
                 if addend.is_none() {
-                    (self.predicates[index].doubt, self.written_predicates[index]) =
+                    (self.predicates[index].imprecision, self.written_predicates[index]) =
                         (UNKNOWN, PartialWrites::default());
                 }
                 return;
@@ -120,7 +121,7 @@ impl Registers {
         };
         match addend {
             Some(addend) => value.lanes = std::array::from_fn(|lane| value.lanes[lane].wrapping_add(addend[lane])),
-            None => (value.doubt, value.bounded) = (UNKNOWN, 0),
+            None => (value.imprecision, value.bounded) = (UNKNOWN, 0),
         }
     }
 
@@ -128,8 +129,8 @@ impl Registers {
         self.under_guard(register).unwrap_or_else(|| self.stored(register))
     }
 
-    pub fn doubt(&self, register: Register) -> Imprecision {
-        self.under_guard(register).map_or_else(|| self.stored_doubt(register), |value| value.doubt)
+    pub fn imprecision(&self, register: Register) -> Imprecision {
+        self.under_guard(register).map_or_else(|| self.stored_imprecision(register), |value| value.imprecision)
     }
 
     fn under_guard(&self, register: Register) -> Option<RegisterValue> {
@@ -138,14 +139,14 @@ impl Registers {
 
     fn stored(&self, register: Register) -> RegisterValue {
         index(register).map_or(RegisterValue::exact(0), |index| RegisterValue {
-            doubt: self.stored_doubt(register),
+            imprecision: self.stored_imprecision(register),
             ..self.values[index]
         })
     }
 
-    fn stored_doubt(&self, register: Register) -> Imprecision {
+    fn stored_imprecision(&self, register: Register) -> Imprecision {
         index(register)
-            .map_or(Imprecision::NONE, |index| self.written[index].narrow(self.values[index].doubt, self.mask))
+            .map_or(Imprecision::NONE, |index| self.written[index].narrow(self.values[index].imprecision, self.mask))
     }
 
     pub fn truth(&self, predicate: Predicate) -> PredicateValue {
@@ -154,7 +155,7 @@ impl Registers {
             PredicateValue::exact(LaneMask::MAX)
         } else {
             PredicateValue {
-                doubt: self.written_predicates[predicate_index(predicate)].narrow(stored.doubt, self.mask),
+                imprecision: self.written_predicates[predicate_index(predicate)].narrow(stored.imprecision, self.mask),
                 ..stored
             }
         };
@@ -191,8 +192,8 @@ impl Registers {
         let (base, uniform) = (self.get(address.base), self.get(address.uniform.unwrap_or(Register::Zero)));
         let addend = uniform.lanes[0].wrapping_add_signed(address.offset);
         let sum = |lane: usize| base.lanes[lane].wrapping_mul(address.scale.into()).wrapping_add(addend);
-        let slack = base.slack(self.mask).and_then(|slack| slack.times(address.scale.into()));
-        RegisterValue::from_fn(base.doubt | uniform.doubt, sum).with_slack(slack, self.mask)
+        let interval = base.interval(self.mask).and_then(|interval| interval.times(address.scale.into()));
+        RegisterValue::from_fn(base.imprecision | uniform.imprecision, sum).with_interval(interval, self.mask)
     }
 
     /// Lanes that read one address get one value.
@@ -200,7 +201,11 @@ impl Registers {
         let is_uniform = address.is_uniform(self.mask);
         RegisterValue::all(
             0,
-            if is_uniform { Imprecision::shifted(Taint::WARP_DATA) } else { Imprecision::loose(Taint::LANE_DATA) },
+            if is_uniform {
+                Imprecision::uniform_offset(Taint::WARP_DATA)
+            } else {
+                Imprecision::unknown(Taint::LANE_DATA)
+            },
         )
     }
 
@@ -213,22 +218,22 @@ impl Registers {
         } else {
             self.guarded.add(register, self.guard, self.mask, *value);
             guarded = value.choose(
-                PredicateValue { bits: LaneMask::MAX, doubt: self.guard_doubt },
+                PredicateValue { bits: LaneMask::MAX, imprecision: self.guard_doubt },
                 &self.stored(register),
                 self.mask,
             );
             &guarded
         };
         let stored = &mut self.values[index];
-        if index >= FILE && value.doubt.loose != 0 {
-            *stored = RegisterValue::all(value.first(self.mask), Imprecision::shifted(value.doubt.origins));
+        if index >= FILE && value.imprecision.unknown != 0 {
+            *stored = RegisterValue::all(value.first(self.mask), Imprecision::uniform_offset(value.imprecision.taint));
         } else if index >= FILE || self.mask == self.alive {
             *stored = *value;
             self.written[index] = PartialWrites::default();
         } else {
             let blended = value.choose(PredicateValue::exact(self.mask), stored, self.mask);
-            *stored = RegisterValue { bounded: value.bounded & self.mask, slack: value.slack, ..blended };
-            self.written[index].add(self.mask, value.doubt.origins);
+            *stored = RegisterValue { bounded: value.bounded & self.mask, interval: value.interval, ..blended };
+            self.written[index].add(self.mask, value.imprecision.taint);
         }
     }
 
@@ -236,44 +241,47 @@ impl Registers {
         self.guarded.forget_guard(predicate);
         let old = &mut self.predicates[predicate_index(predicate)];
         let mask = if predicate.uniform || self.mask == self.alive { LaneMask::MAX } else { self.mask };
-        let doubt = truth.doubt | self.guard_doubt;
-        self.written_predicates[predicate_index(predicate)].add(mask, doubt.origins);
+        let imprecision = truth.imprecision | self.guard_doubt;
+        self.written_predicates[predicate_index(predicate)].add(mask, imprecision.taint);
         let bits =
             if predicate.uniform { LaneMask::from(truth.bits & self.mask != 0).wrapping_neg() } else { truth.bits };
-        *old = PredicateValue { bits: bits & mask | old.bits & !mask, doubt: doubt.blend(mask, old.doubt) };
+        *old = PredicateValue {
+            bits: bits & mask | old.bits & !mask,
+            imprecision: imprecision.blend(mask, old.imprecision),
+        };
     }
 
-    pub fn set_unknown(&mut self, register: Register, doubt: Imprecision) {
+    pub fn set_unknown(&mut self, register: Register, imprecision: Imprecision) {
         match register {
             // Most instructions end here, and the stand-in of a loose value does not matter.
-            Register::General(index) if doubt.shifted == 0 && self.mask == self.alive => {
+            Register::General(index) if imprecision.uniform_offset == 0 && self.mask == self.alive => {
                 self.guarded.forget_register(register);
                 let value = &mut self.values[usize::from(index)];
-                (value.doubt, value.bounded) = (doubt, 0);
+                (value.imprecision, value.bounded) = (imprecision, 0);
                 self.written[usize::from(index)] = PartialWrites::default();
             }
-            _ => self.set(register, &RegisterValue::all(0, doubt)),
+            _ => self.set(register, &RegisterValue::all(0, imprecision)),
         }
     }
 
     /// Overwrites all that an instruction writes with an unknown.
-    pub fn overwrite(&mut self, instruction: &Instruction, doubt: Imprecision) {
+    pub fn overwrite(&mut self, instruction: &Instruction, imprecision: Imprecision) {
         for register in instruction.overwritten() {
-            self.set_unknown(register, doubt);
+            self.set_unknown(register, imprecision);
         }
         for &predicate in &instruction.sets {
-            self.set_truth(predicate, PredicateValue { bits: 0, doubt });
+            self.set_truth(predicate, PredicateValue { bits: 0, imprecision });
         }
     }
 
     /// Gives a load its result. An unsigned byte or half is known to be small.
-    pub fn load(&mut self, instruction: &Instruction, doubt: Imprecision) {
-        self.overwrite(instruction, doubt);
+    pub fn load(&mut self, instruction: &Instruction, imprecision: Imprecision) {
+        self.overwrite(instruction, imprecision);
         if let (Some(size), Some(&register)) =
             (instruction.which(&[Modifier::U8, Modifier::U16]), instruction.destinations.first())
         {
-            let slack = StridedInterval::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
-            self.set(register, &RegisterValue::all(0, doubt).with_slack(Some(slack), self.mask));
+            let interval = StridedInterval::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
+            self.set(register, &RegisterValue::all(0, imprecision).with_interval(Some(interval), self.mask));
         }
     }
 }

@@ -17,12 +17,12 @@ use crate::profile::InstructionId;
 use crate::replay::kernel::{ArgumentWord, Assignment, Kernel, Measurement};
 
 /// For the block whose exchanges are followed.
-const EXCHANGE_STEPS: usize = 2_000_000;
+const DATAFLOW_STEPS: usize = 2_000_000;
 
 pub struct Replayer<'a> {
     pub kernel: &'a Kernel<'a>,
     program: Program<'a>,
-    hints: Option<ExecutionCounts>,
+    execution_counts: Option<ExecutionCounts>,
     unknowns: ArgumentWords,
 }
 
@@ -36,7 +36,7 @@ pub struct DataflowScenario {
 /// Blocks that are replayed into one trace.
 pub struct ReplayRun<'a> {
     replayer: &'a Replayer<'a>,
-    machine: Interpreter<'a>,
+    interpreter: Interpreter<'a>,
     assumed: &'a [Assignment],
 }
 
@@ -51,7 +51,7 @@ pub struct ArgumentCheck {
     /// How much of the path rests on them.
     pub doubts: usize,
     /// Branches that led lanes, which may not have been there, to code that never ran.
-    pub wrong_ways: BTreeSet<InstructionId>,
+    pub wrong_edges: BTreeSet<InstructionId>,
     /// Whether two threads stored to one address with no barrier between them.
     pub has_race: bool,
 }
@@ -59,48 +59,54 @@ pub struct ArgumentCheck {
 impl<'a> Replayer<'a> {
     pub fn new(kernel: &'a Kernel<'a>, measurement: Option<Measurement<'_>>) -> Self {
         let program = Program::new(kernel);
-        let hints = measurement.map(|measurement| ExecutionCounts::new(&program, measurement));
-        Self { kernel, program, hints, unknowns: ArgumentWords::default() }
+        let execution_counts = measurement.map(|measurement| ExecutionCounts::new(&program, measurement));
+        Self { kernel, program, execution_counts, unknowns: ArgumentWords::default() }
     }
 
     pub fn start(&'a self, assumed: &'a [Assignment]) -> ReplayRun<'a> {
-        ReplayRun { replayer: self, machine: Interpreter::new(&self.program, self.hints.as_ref(), None), assumed }
+        ReplayRun {
+            replayer: self,
+            interpreter: Interpreter::new(&self.program, self.execution_counts.as_ref(), None),
+            assumed,
+        }
     }
 
     /// None without a measurement.
-    pub fn trial(&self, assumed: &[Assignment], effort: Effort) -> Option<ArgumentCheck> {
+    pub fn check(&self, assumed: &[Assignment], effort: Effort) -> Option<ArgumentCheck> {
         let Self { kernel, program, unknowns, .. } = self;
-        let hints = self.hints.as_ref()?;
-        let mut machine = Interpreter::new(program, Some(hints), Some(CountCheck::new(kernel, program, hints)));
-        machine.run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in: 0 }, effort);
-        let audit = machine.audit?;
+        let execution_counts = self.execution_counts.as_ref()?;
+        let mut interpreter =
+            Interpreter::new(program, Some(execution_counts), Some(CountCheck::new(kernel, program, execution_counts)));
+        interpreter
+            .run_block(Environment { kernel, block_index: None, warp: 0, assumed, unknowns, placeholder: 0 }, effort);
+        let count_check = interpreter.count_check?;
         Some(ArgumentCheck {
-            trace: machine.trace,
-            stop: audit.stop,
-            counts: if audit.stop.is_none() { audit.counts() } else { Vec::new() },
-            doubts: audit.doubts(),
-            has_race: audit.has_race,
-            guesses: audit.guesses,
-            wrong_ways: audit.wrong_ways,
+            trace: interpreter.trace,
+            stop: count_check.stop,
+            counts: if count_check.stop.is_none() { count_check.counts() } else { Vec::new() },
+            doubts: count_check.doubts(),
+            has_race: count_check.has_race,
+            guesses: count_check.guesses,
+            wrong_edges: count_check.wrong_edges,
         })
     }
 
     /// Counts the whole grid, with no help from a measurement.
-    pub fn census(&self, premises: CountAssumptions<'_>) -> StaticCount {
+    pub fn static_count(&self, assumptions: CountAssumptions<'_>) -> StaticCount {
         let Self { kernel, program, unknowns, .. } = self;
-        let CountAssumptions { assumed, stand_in, .. } = premises;
+        let CountAssumptions { assumed, placeholder, .. } = assumptions;
         StaticCount::take(
             program,
-            Environment { kernel, block_index: None, warp: 0, assumed, unknowns, stand_in },
-            premises,
+            Environment { kernel, block_index: None, warp: 0, assumed, unknowns, placeholder },
+            assumptions,
         )
     }
 
-    pub fn exchanges(&self, assumed: &[Assignment], DataflowScenario { block, data }: DataflowScenario) -> Dataflow {
+    pub fn dataflow(&self, assumed: &[Assignment], DataflowScenario { block, data }: DataflowScenario) -> Dataflow {
         let mut run = self.start(assumed);
-        (run.machine.log, run.machine.data) = (Some(AccessLog::default()), data);
-        run.block(block, Effort { patience: 2, steps: EXCHANGE_STEPS / self.kernel.block.warps() as usize });
-        run.machine.log.unwrap_or_default().exchanges()
+        (run.interpreter.log, run.interpreter.data) = (Some(AccessLog::default()), data);
+        run.block(block, Effort { patience: 2, steps: DATAFLOW_STEPS / self.kernel.block.warps() as usize });
+        run.interpreter.log.unwrap_or_default().dataflow()
     }
 
     pub fn can_read(&self, instruction: InstructionId) -> bool {
@@ -108,8 +114,8 @@ impl<'a> Replayer<'a> {
     }
 
     /// The arguments among `origins`, each by its first word, sorted.
-    pub fn words(&self, origins: Taint) -> Vec<ArgumentWord> {
-        let words = self.unknowns.words(origins).into_iter();
+    pub fn words(&self, taint: Taint) -> Vec<ArgumentWord> {
+        let words = self.unknowns.words(taint).into_iter();
         let mut words: Vec<_> = words.map(|word| self.kernel.parameters.lower_half(word)).collect();
         words.sort_unstable();
         words.dedup();
@@ -117,15 +123,15 @@ impl<'a> Replayer<'a> {
     }
 
     /// An instruction among `origins` that replay did not compute.
-    pub fn culprit(&self, origins: Taint) -> Option<InstructionId> {
-        Some(self.program.id(origins.culprit()?))
+    pub fn culprit(&self, taint: Taint) -> Option<InstructionId> {
+        Some(self.program.id(taint.culprit()?))
     }
 }
 
 impl ReplayRun<'_> {
     /// Takes the source of each cp.async to lie this many bytes past an aligned one.
     pub fn shift_sources(&mut self, bytes: u32) {
-        self.machine.source_shift = bytes;
+        self.interpreter.source_shift = bytes;
     }
 
     pub fn block(&mut self, block_index: [u32; 3], effort: Effort) {
@@ -136,16 +142,16 @@ impl ReplayRun<'_> {
             warp: 0,
             assumed: self.assumed,
             unknowns,
-            stand_in: 0,
+            placeholder: 0,
         };
-        self.machine.run_block(environment, effort);
+        self.interpreter.run_block(environment, effort);
     }
 
     pub fn trace(&self) -> &Trace {
-        &self.machine.trace
+        &self.interpreter.trace
     }
 
     pub fn into_trace(self) -> Trace {
-        self.machine.trace
+        self.interpreter.trace
     }
 }

@@ -37,24 +37,24 @@ const MOST_WARPS: f64 = (1_u64 << 50) as f64;
 pub struct CountAssumptions<'a> {
     pub assumed: &'a [Assignment],
     /// For the other arguments. Unless it is 0, the sources of copies are taken as it makes them.
-    pub stand_in: u32,
-    pub precedents: &'a BranchProfile,
+    pub placeholder: u32,
+    pub branch_profile: &'a BranchProfile,
 }
 
 /// An unknown condition that replay came to.
 #[derive(Clone, Debug)]
 pub struct GuessedCondition {
     pub at: InstructionId,
-    pub doubted: ConditionOwner,
-    pub origins: Taint,
+    pub owner: ConditionOwner,
+    pub taint: Taint,
     /// Whether all lanes agree on it.
     pub is_uniform: bool,
     /// The most lanes that it applied to.
     pub lanes: u32,
     /// Whether the way with the work on it is the taken one.
-    pub is_main_way_taken: bool,
+    pub is_main_edge_taken: bool,
     /// Those that a loop would make if the stand-ins were true.
-    pub implied_rounds: Option<f64>,
+    pub implied_iterations: Option<f64>,
     /// Whether a precedent tells how often it holds.
     pub is_settled: bool,
     /// Whether it is not, and decides how often some shared access runs.
@@ -95,7 +95,7 @@ pub struct StaticCount {
 struct StaticCounter<'a> {
     program: &'a Program<'a>,
     environment: Environment<'a>,
-    machine: Interpreter<'a>,
+    interpreter: Interpreter<'a>,
     /// Each replayed block's position among the kinds.
     replayed: BTreeMap<BlockIndex, usize>,
     /// The first block of each kind, and its work.
@@ -110,16 +110,16 @@ impl StaticCount {
     pub(super) fn take<'a>(
         program: &'a Program<'a>,
         environment: Environment<'a>,
-        premises: CountAssumptions<'a>,
+        assumptions: CountAssumptions<'a>,
     ) -> Self {
-        let mut taker = StaticCounter::new(program, environment, premises);
+        let mut counter = StaticCounter::new(program, environment, assumptions);
         let (grid, mut tally) = (environment.kernel.grid, EventCounts::default());
-        let any_block = taker.block(None, WeightSource::Blocks);
+        let any_block = counter.block(None, WeightSource::Blocks);
         let (mut spread, mut typical) = (None, None);
         if any_block.events().any(depends_on_block) {
-            taker = StaticCounter::new(program, environment, premises);
+            counter = StaticCounter::new(program, environment, assumptions);
             for steps in SAMPLING_STEPS {
-                (tally, spread) = taker.sample(steps);
+                (tally, spread) = counter.sample(steps);
                 if spread.is_none_or(|spread| spread <= COARSE_SPREAD) {
                     break;
                 }
@@ -128,8 +128,8 @@ impl StaticCount {
         } else {
             tally.add(&any_block, grid.count() as f64);
         }
-        taker.make_detours(typical, &mut tally);
-        Self { spread, ..taker.sum_up(&tally, premises.precedents) }
+        counter.make_detours(typical, &mut tally);
+        Self { spread, ..counter.sum_up(&tally, assumptions.branch_profile) }
     }
 }
 
@@ -141,11 +141,11 @@ fn variance(values: &[f64]) -> f64 {
 
 /// Whether knowing the block would settle something.
 fn depends_on_block(event: JournalEvent) -> bool {
-    let would_settle = |origins: Taint| origins == Taint::BLOCK;
+    let would_settle = |taint: Taint| taint == Taint::BLOCK;
     match event {
-        JournalEvent::Guessed(_, unknown) => would_settle(unknown.origins),
+        JournalEvent::Guessed(_, unknown) => would_settle(unknown.taint),
         JournalEvent::Accessed(visit) => {
-            [visit.base_origins, visit.source_origins, visit.lane_origins].into_iter().any(would_settle)
+            [visit.base_taint, visit.source_taint, visit.lane_taint].into_iter().any(would_settle)
         }
         JournalEvent::Ran { .. } | JournalEvent::Compared { .. } => false,
     }
@@ -158,7 +158,7 @@ impl BlockReplayer for StaticCounter<'_> {
         }
         let distance =
             |other: &BlockIndex| (0..3).map(|axis| u64::from(other[axis].abs_diff(block[axis]))).sum::<u64>();
-        if self.machine.trace.steps > ALL_STEPS
+        if self.interpreter.trace.steps > ALL_STEPS
             && let Some((_, &kind)) = self.replayed.iter().min_by_key(|(other, _)| distance(other))
         {
             return kind;
@@ -174,19 +174,20 @@ impl BlockReplayer for StaticCounter<'_> {
     }
 
     fn blocks_left(&self) -> u64 {
-        let steps = self.machine.trace.steps;
+        let steps = self.interpreter.trace.steps;
         (self.sampling_steps.saturating_sub(steps) * self.replayed.len() / steps.max(1)) as u64
     }
 }
 
 impl<'a> StaticCounter<'a> {
-    fn new(program: &'a Program<'a>, environment: Environment<'a>, premises: CountAssumptions<'a>) -> Self {
-        let mut machine = Interpreter::new(program, None, None);
-        machine.survey = Some(PathExplorer::new(program, premises.precedents, premises.stand_in != 0));
+    fn new(program: &'a Program<'a>, environment: Environment<'a>, assumptions: CountAssumptions<'a>) -> Self {
+        let mut interpreter = Interpreter::new(program, None, None);
+        interpreter.explorer =
+            Some(PathExplorer::new(program, assumptions.branch_profile, assumptions.placeholder != 0));
         Self {
             program,
             environment,
-            machine,
+            interpreter,
             replayed: BTreeMap::new(),
             kinds: Vec::new(),
             reaches: PerAccess::new(),
@@ -214,11 +215,11 @@ impl<'a> StaticCounter<'a> {
         let mut tally = EventCounts::default();
         for warp in 0..warps as u32 {
             let environment = &Environment { block_index, warp, ..self.environment };
-            self.machine.trace.steps += WARP_STEPS;
-            let hurry_at = self.machine.trace.steps + BLOCK_STEPS / warps.max(4);
-            let mut runner = LoopSkipper { machine: &mut self.machine, environment, hurry_at };
+            self.interpreter.trace.steps += WARP_STEPS;
+            let hurry_at = self.interpreter.trace.steps + BLOCK_STEPS / warps.max(4);
+            let mut runner = LoopSkipper { interpreter: &mut self.interpreter, environment, hurry_at };
             self.was_cut_short |= !runner.run_warp(stretch, self.program.len());
-            tally.take_in(&mut self.machine.surveyor().journal);
+            tally.take_in(&mut self.interpreter.explorer().journal);
             // Each block will be replayed for itself.
             if block_index.is_none() && stretch == WeightSource::Blocks && tally.events().any(depends_on_block) {
                 break;
@@ -236,10 +237,10 @@ impl<'a> StaticCounter<'a> {
     /// Two standard errors of a count, as a share of its total.
     fn spread(&self, unsorted: &[(usize, f64)], total: &EventCounts, count: fn(PricedRequest) -> u32) -> f64 {
         let of_kinds: Vec<_> = self.kinds.iter().map(|(tally, _)| tally.sum(count)).collect();
-        let of_stand_ins: Vec<_> = unsorted.iter().map(|&(kind, _)| of_kinds[kind]).collect();
+        let of_placeholders: Vec<_> = unsorted.iter().map(|&(kind, _)| of_kinds[kind]).collect();
         let of_replayed: Vec<_> = self.replayed.values().map(|&kind| of_kinds[kind]).collect();
         // Unsorted boxes lie where blocks differ most, but may be too few to show by how much.
-        let of_one_block = variance(&of_stand_ins).max(variance(&of_replayed));
+        let of_one_block = variance(&of_placeholders).max(variance(&of_replayed));
         let of_total = of_one_block * unsorted.iter().map(|(_, blocks)| blocks * blocks).sum::<f64>();
         2.0 * of_total.sqrt() / total.sum(count).max(1.0)
     }
@@ -247,12 +248,15 @@ impl<'a> StaticCounter<'a> {
     /// Replays a block again, by other ways, for as long as that shows more of the code.
     fn make_detours(&mut self, block_index: Option<BlockIndex>, tally: &mut EventCounts) {
         for _ in 0..MAX_DETOURS {
-            let discoveries = self.machine.surveyor().discoveries();
-            if self.was_cut_short || self.machine.trace.steps > ALL_STEPS || !self.machine.surveyor().wants_detour() {
+            let discoveries = self.interpreter.explorer().discoveries();
+            if self.was_cut_short
+                || self.interpreter.trace.steps > ALL_STEPS
+                || !self.interpreter.explorer().wants_alternate_path()
+            {
                 return;
             }
-            tally.add(&self.block(block_index, WeightSource::Detour), 1.0);
-            if self.machine.surveyor().discoveries() == discoveries {
+            tally.add(&self.block(block_index, WeightSource::AlternatePath), 1.0);
+            if self.interpreter.explorer().discoveries() == discoveries {
                 return;
             }
         }
@@ -262,7 +266,7 @@ impl<'a> StaticCounter<'a> {
     fn is_access(&self, at: ProgramPosition) -> bool {
         match self.program.instruction(at).map(Instruction::action) {
             Some(Action::Generic(_)) => self
-                .machine
+                .interpreter
                 .trace
                 .accesses
                 .get(&AccessId(self.program.id(at)))
@@ -271,14 +275,14 @@ impl<'a> StaticCounter<'a> {
         }
     }
 
-    fn sum_up(mut self, tally: &EventCounts, precedents: &BranchProfile) -> StaticCount {
+    fn sum_up(mut self, tally: &EventCounts, branch_profile: &BranchProfile) -> StaticCount {
         let mut gone: FxHashMap<BranchEdge, f64> = FxHashMap::default();
         let mut unknowns: BTreeMap<ProgramPosition, UnknownCondition> = BTreeMap::new();
         for (&(_, event), &times) in &tally.0 {
             let (at, unknown) = match event {
-                JournalEvent::Guessed(way, unknown) => {
-                    *gone.entry(way).or_default() += times;
-                    (way.branch, unknown)
+                JournalEvent::Guessed(edge, unknown) => {
+                    *gone.entry(edge).or_default() += times;
+                    (edge.branch, unknown)
                 }
                 JournalEvent::Accessed(AccessVisit { at, guard: Some(unknown), .. }) => (at, unknown),
                 _ => continue,
@@ -286,14 +290,18 @@ impl<'a> StaticCounter<'a> {
             unknowns.entry(at).and_modify(|other| *other = other.or(unknown)).or_insert(unknown);
         }
         let mut open = FxHashSet::default();
-        let guesses =
-            unknowns.into_iter().map(|(at, unknown)| self.guess(at, unknown, &gone, precedents, &mut open)).collect();
+        let guesses = unknowns
+            .into_iter()
+            .map(|(at, unknown)| self.guess(at, unknown, &gone, branch_profile, &mut open))
+            .collect();
 
         let program = self.program;
         let weight = |stretch, at| match stretch {
             WeightSource::Blocks => 1.0,
-            WeightSource::Detour => f64::from(open.contains(&at)),
-            WeightSource::After(way) => precedents.branches[&program.id(way.branch)].count(way.is_taken) / gone[&way],
+            WeightSource::AlternatePath => f64::from(open.contains(&at)),
+            WeightSource::After(edge) => {
+                branch_profile.branches[&program.id(edge.branch)].count(edge.is_taken) / gone[&edge]
+            }
         };
         let mut executed = vec![0.0; program.len()];
         let mut visits: FxHashMap<AccessVisit, f64> = FxHashMap::default();
@@ -313,57 +321,59 @@ impl<'a> StaticCounter<'a> {
             open.extend(0..program.len());
         }
 
-        let has_changing_loop = !self.machine.surveyor().changing_loops.is_empty();
+        let has_changing_loop = !self.interpreter.explorer().changing_loops.is_empty();
         let unfollowed = self.unfollowed(&executed);
-        let mut census = StaticCount {
+        let mut static_count = StaticCount {
             guesses,
             was_cut_short: self.was_cut_short,
             has_changing_loop,
             unfollowed,
             ..StaticCount::default()
         };
-        census.trace = std::mem::take(&mut self.machine.trace);
+        static_count.trace = std::mem::take(&mut self.interpreter.trace);
         // What rounding takes from one request of an access goes to the next.
         let mut remainders = vec![0.0; program.len()];
         for (visit, times) in visits.into_iter().filter(|&(_, times)| times > 0.0) {
             let id = AccessId(program.id(visit.at));
-            let share = visit.guard.and(precedents.guards.get(&id).copied()).unwrap_or(1.0);
+            let share = visit.guard.and(branch_profile.guards.get(&id).copied()).unwrap_or(1.0);
             if share > 0.0 {
                 let due = times * share + remainders[visit.at];
                 remainders[visit.at] = due - due.round().max(1.0);
-                census.count(id, visit, due.round().max(1.0) as u64);
+                static_count.count(id, visit, due.round().max(1.0) as u64);
             }
         }
         for (at, &warps) in executed.iter().enumerate() {
             let id = program.id(at);
             if warps > 0.0 {
-                census.executed.insert(id, warps.round().max(1.0) as u64);
+                static_count.executed.insert(id, warps.round().max(1.0) as u64);
             }
-            let is_open = open.contains(&at) || census.was_cut_short;
+            let is_open = open.contains(&at) || static_count.was_cut_short;
             let is_trap = |instruction: &Instruction| instruction.is_trap() && !instruction.is_conditional();
-            census.traps |= warps > 0.0 && !is_open && program.instruction(at).is_some_and(is_trap);
-            match census.trace.accesses.get_mut(&AccessId(id)).filter(|_| warps > 0.0) {
+            static_count.traps |= warps > 0.0 && !is_open && program.instruction(at).is_some_and(is_trap);
+            match static_count.trace.accesses.get_mut(&AccessId(id)).filter(|_| warps > 0.0) {
                 Some(access) => {
-                    access.requests = census.executed[&id];
-                    census.uncounted.extend(is_open.then_some(AccessId(id)));
+                    access.requests = static_count.executed[&id];
+                    static_count.uncounted.extend(is_open.then_some(AccessId(id)));
                 }
-                None => census.unreached.extend((is_open && self.is_access(at)).then_some(AccessId(id))),
+                None => static_count.unreached.extend((is_open && self.is_access(at)).then_some(AccessId(id))),
             }
         }
-        census.unreached.extend(census.unfollowed.iter().filter(|id| !census.executed.contains_key(&id.0)));
-        census.trace.accesses.retain(|id, access| {
-            if census.unfollowed.contains(id) && access.wavefronts > 0 {
-                access.address_origins |= Taint::UNCOMPUTED;
+        static_count
+            .unreached
+            .extend(static_count.unfollowed.iter().filter(|id| !static_count.executed.contains_key(&id.0)));
+        static_count.trace.accesses.retain(|id, access| {
+            if static_count.unfollowed.contains(id) && access.wavefronts > 0 {
+                access.address_taint |= Taint::UNCOMPUTED;
             }
             access.close();
-            access.wavefronts > 0 || access.address_origins != Taint::NONE
+            access.wavefronts > 0 || access.address_taint != Taint::NONE
         });
-        census.uncounted.retain(|access| census.trace.accesses.contains_key(access));
-        census.reaches = std::mem::take(&mut self.reaches);
-        census
-            .reaches
-            .retain(|access, _| census.trace.accesses.contains_key(access) && !census.unfollowed.contains(access));
-        census
+        static_count.uncounted.retain(|access| static_count.trace.accesses.contains_key(access));
+        static_count.reaches = std::mem::take(&mut self.reaches);
+        static_count.reaches.retain(|access, _| {
+            static_count.trace.accesses.contains_key(access) && !static_count.unfollowed.contains(access)
+        });
+        static_count
     }
 
     fn unfollowed(&mut self, executed: &[f64]) -> BTreeSet<AccessId> {
@@ -377,7 +387,7 @@ impl<'a> StaticCounter<'a> {
         };
         let mut positions = Vec::new();
         if let Some(switch) = first(Action::IndirectBranch) {
-            positions.extend(self.machine.surveyor().control().controlled_by(switch));
+            positions.extend(self.interpreter.explorer().control().controlled_by(switch));
             positions.retain(|&at| self.is_access(at));
         }
         if first(Action::Call).is_some() {
@@ -385,7 +395,7 @@ impl<'a> StaticCounter<'a> {
                 Action::Generic(_) => program.has_shared_pointers(),
                 action => matches!(action, Action::Shared(_)),
             };
-            let orphans = self.machine.surveyor().control().orphans();
+            let orphans = self.interpreter.explorer().control().orphans();
             positions.extend(orphans.filter(|&at| program.instruction(at).is_some_and(may_be_shared)));
         }
         positions.into_iter().map(|at| AccessId(program.id(at))).collect()
@@ -395,40 +405,41 @@ impl<'a> StaticCounter<'a> {
     fn guess(
         &mut self,
         at: ProgramPosition,
-        UnknownCondition { origins, is_uniform, lanes }: UnknownCondition,
+        UnknownCondition { taint, is_uniform, lanes }: UnknownCondition,
         gone: &FxHashMap<BranchEdge, f64>,
-        precedents: &BranchProfile,
+        branch_profile: &BranchProfile,
         open: &mut FxHashSet<ProgramPosition>,
     ) -> GuessedCondition {
         let id = self.program.id(at);
         let mut guess = GuessedCondition {
             at: id,
-            doubted: ConditionOwner::Branch,
-            origins,
+            owner: ConditionOwner::Branch,
+            taint,
             is_uniform,
             lanes,
-            is_main_way_taken: false,
-            implied_rounds: None,
+            is_main_edge_taken: false,
+            implied_iterations: None,
             is_settled: false,
             leaves_uncounted: false,
         };
         let controlled = if let Some(op) = self.program.instruction(at).and_then(Instruction::shared_op) {
-            guess.doubted = ConditionOwner::Guard { is_load: op.kind.is_load() };
-            guess.is_settled = precedents.guards.contains_key(&AccessId(id));
+            guess.owner = ConditionOwner::Guard { is_load: op.kind.is_load() };
+            guess.is_settled = branch_profile.guards.contains_key(&AccessId(id));
             FxHashSet::from_iter([at])
         } else {
-            let surveyor = self.machine.surveyor();
-            let branching = surveyor.branching(at);
-            guess.is_main_way_taken = branching.main_way();
+            let explorer = self.interpreter.explorer();
+            let branching = explorer.branching(at);
+            guess.is_main_edge_taken = branching.main_edge();
             if branching.is_in_loop() {
-                (guess.doubted, guess.implied_rounds) = (ConditionOwner::Loop, surveyor.implied_rounds(at));
+                (guess.owner, guess.implied_iterations) = (ConditionOwner::Loop, explorer.implied_iterations(at));
             }
-            let is_seen = |ways: BranchWeights, is_taken| {
-                ways.count(is_taken) == 0.0 || gone.contains_key(&BranchEdge { branch: at, is_taken })
+            let is_seen = |edges: BranchWeights, is_taken| {
+                edges.count(is_taken) == 0.0 || gone.contains_key(&BranchEdge { branch: at, is_taken })
             };
-            guess.is_settled = surveyor.precedent(at).is_some_and(|ways| is_seen(ways, true) && is_seen(ways, false))
-                && !surveyor.changing_loops.contains(&at);
-            surveyor.control().controlled_by(at)
+            guess.is_settled =
+                explorer.branch_weights(at).is_some_and(|edges| is_seen(edges, true) && is_seen(edges, false))
+                    && !explorer.changing_loops.contains(&at);
+            explorer.control().controlled_by(at)
         };
         if !guess.is_settled {
             guess.leaves_uncounted = controlled.iter().any(|&at| self.is_access(at));
@@ -443,9 +454,9 @@ impl StaticCount {
         let Some(access) = self.trace.accesses.get_mut(&id) else { return };
 
         access.threads = access.threads.saturating_add(times.saturating_mul(visit.threads.into()));
-        access.address_origins |= visit.address_origins;
-        access.source_origins |= visit.source_origins;
-        access.lane_origins |= visit.lane_origins;
+        access.address_taint |= visit.address_taint;
+        access.source_taint |= visit.source_taint;
+        access.lane_taint |= visit.lane_taint;
         if let Some(priced) = visit.priced {
             access.add(priced, times);
         }

@@ -18,8 +18,8 @@ impl StridedInterval {
     }
 
     /// The bits that may differ from those of the stand-in.
-    pub fn bits(self, stand_in: u32) -> u32 {
-        let changed = stand_in.checked_add(self.most).map_or(u32::MAX, |largest| largest ^ stand_in);
+    pub fn bits(self, placeholder: u32) -> u32 {
+        let changed = placeholder.checked_add(self.most).map_or(u32::MAX, |largest| largest ^ placeholder);
         u32::MAX.unbounded_shr(changed.leading_zeros()) & self.step.wrapping_neg()
     }
 

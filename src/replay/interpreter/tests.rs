@@ -71,7 +71,7 @@ fn an_address_keeps_how_sure_it_is() {
     let certainties: Vec<_> =
         accesses.iter().map(|access| access.patterns.first().map(|pattern| pattern.certainty)).collect();
     assert_eq!(certainties, [Some(AddressCertainty::Exact), Some(AddressCertainty::UpToBase), None]);
-    assert!(accesses[2].address_origins.include(Taint::ARGUMENTS));
+    assert!(accesses[2].address_taint.include(Taint::ARGUMENTS));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn what_an_unknown_guard_writes_is_known_under_that_guard_alone() {
         let guard = "ISETP.NE.AND P0, PT, RZ, c[0x0][0x160], PT";
         let lines =
             ["S2R R0, SR_TID.X", "LDG.E R1, [R0.64]", guard, "@P0 SHF.L.U32 R1, R0, 0x3, RZ", between, load, "EXIT"];
-        trace(&lines, 32)[0].address_origins == Taint::NONE
+        trace(&lines, 32)[0].address_taint == Taint::NONE
     };
     assert!(is_known("NOP", "@P0 LDS R9, [R1]"));
     assert!(!is_known("NOP", "@!P0 LDS R9, [R1]"));

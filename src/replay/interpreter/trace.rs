@@ -78,13 +78,13 @@ pub struct AccessTrace {
     /// Where each request lies among the patterns.
     kept: FxHashMap<Request, usize>,
     /// What its addresses depend on, beyond an addend common to the warp.
-    pub address_origins: Taint,
+    pub address_taint: Taint,
     /// The same of the global addresses of a cp.async.
-    pub source_origins: Taint,
+    pub source_taint: Taint,
     /// What the choice of its lanes depends on.
-    pub lane_origins: Taint,
+    pub lane_taint: Taint,
     /// What the branches before it depended on, which decides how often each request is made.
-    pub path_origins: Taint,
+    pub path_taint: Taint,
     /// Whether its own guard was unknown and taken as true.
     pub guard_assumed: bool,
 }
@@ -99,10 +99,10 @@ impl AccessTrace {
             threads: 0,
             patterns: Vec::new(),
             kept: FxHashMap::default(),
-            address_origins: Taint::NONE,
-            source_origins: Taint::NONE,
-            lane_origins: Taint::NONE,
-            path_origins: Taint::NONE,
+            address_taint: Taint::NONE,
+            source_taint: Taint::NONE,
+            lane_taint: Taint::NONE,
+            path_taint: Taint::NONE,
             guard_assumed: false,
         }
     }

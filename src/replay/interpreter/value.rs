@@ -18,52 +18,54 @@ pub const SHARED_WINDOW: u32 = 0x5a5a_0000;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Imprecision {
     /// Lanes that are off by one unknown addend, the same in each.
-    pub shifted: LaneMask,
+    pub uniform_offset: LaneMask,
     /// Lanes that could hold anything.
-    pub loose: LaneMask,
-    pub origins: Taint,
+    pub unknown: LaneMask,
+    pub taint: Taint,
 }
 
 impl Imprecision {
-    pub const NONE: Self = Self { shifted: 0, loose: 0, origins: Taint::NONE };
+    pub const NONE: Self = Self { uniform_offset: 0, unknown: 0, taint: Taint::NONE };
 
-    pub const fn shifted(origins: Taint) -> Self {
-        Self { shifted: LaneMask::MAX, loose: 0, origins: origins.made_uniform() }
+    pub const fn uniform_offset(taint: Taint) -> Self {
+        Self { uniform_offset: LaneMask::MAX, unknown: 0, taint: taint.made_uniform() }
     }
 
-    pub const fn loose(origins: Taint) -> Self {
-        Self { shifted: 0, loose: LaneMask::MAX, origins }
+    pub const fn unknown(taint: Taint) -> Self {
+        Self { uniform_offset: 0, unknown: LaneMask::MAX, taint }
     }
 
     pub fn lanes(self) -> LaneMask {
-        self.shifted | self.loose
+        self.uniform_offset | self.unknown
     }
 
     /// The doubt of these lanes alone. An addend that only some of them carry is no common one.
     pub fn within(self, mask: LaneMask) -> Self {
         match self.lanes() & mask {
             0 => Self::NONE,
-            _ if self.shifted & mask == mask && self.loose & mask == 0 => Self::shifted(self.origins),
-            loose => Self { shifted: 0, loose, origins: self.origins },
+            _ if self.uniform_offset & mask == mask && self.unknown & mask == 0 => Self::uniform_offset(self.taint),
+            unknown => Self { uniform_offset: 0, unknown, taint: self.taint },
         }
     }
 
     /// `self` in the lanes of `mask`, and `other` in the rest.
     pub fn blend(self, mask: LaneMask, other: Self) -> Self {
-        let origins = |doubt: Self, mask: LaneMask| if doubt.lanes() & mask == 0 { Taint::NONE } else { doubt.origins };
+        let taint = |imprecision: Self, mask: LaneMask| {
+            if imprecision.lanes() & mask == 0 { Taint::NONE } else { imprecision.taint }
+        };
         Self {
-            shifted: self.shifted & mask | other.shifted & !mask,
-            loose: self.loose & mask | other.loose & !mask,
-            origins: origins(self, mask) | origins(other, !mask),
+            uniform_offset: self.uniform_offset & mask | other.uniform_offset & !mask,
+            unknown: self.unknown & mask | other.unknown & !mask,
+            taint: taint(self, mask) | taint(other, !mask),
         }
     }
 
     /// That of a result which is not linear in this value. `uniform` says that all inputs are.
     pub fn scrambled(self, uniform: impl FnOnce() -> bool) -> Self {
-        if self.shifted == 0 || self.loose == 0 && uniform() {
+        if self.uniform_offset == 0 || self.unknown == 0 && uniform() {
             self
         } else {
-            Self { shifted: 0, loose: self.lanes(), ..self }
+            Self { uniform_offset: 0, unknown: self.lanes(), ..self }
         }
     }
 }
@@ -74,9 +76,9 @@ impl BitOr for Imprecision {
 
     fn bitor(self, other: Self) -> Self {
         Self {
-            shifted: self.shifted | other.shifted,
-            loose: self.loose | other.loose,
-            origins: self.origins | other.origins,
+            uniform_offset: self.uniform_offset | other.uniform_offset,
+            unknown: self.unknown | other.unknown,
+            taint: self.taint | other.taint,
         }
     }
 }
@@ -84,44 +86,44 @@ impl BitOr for Imprecision {
 #[derive(Clone, Copy, Debug)]
 pub struct RegisterValue {
     pub lanes: PerLane,
-    pub doubt: Imprecision,
+    pub imprecision: Imprecision,
     /// The loose lanes for which `slack` holds.
     pub bounded: LaneMask,
-    pub slack: StridedInterval,
+    pub interval: StridedInterval,
 }
 
 impl RegisterValue {
-    pub const fn all(value: u32, doubt: Imprecision) -> Self {
-        Self { lanes: [value; LANES], doubt, bounded: 0, slack: StridedInterval::ZERO }
+    pub const fn all(value: u32, imprecision: Imprecision) -> Self {
+        Self { lanes: [value; LANES], imprecision, bounded: 0, interval: StridedInterval::ZERO }
     }
 
     pub const fn exact(value: u32) -> Self {
         Self::all(value, Imprecision::NONE)
     }
 
-    pub fn from_fn(doubt: Imprecision, lane: impl FnMut(usize) -> u32) -> Self {
-        Self { lanes: std::array::from_fn(lane), doubt, bounded: 0, slack: StridedInterval::ZERO }
+    pub fn from_fn(imprecision: Imprecision, lane: impl FnMut(usize) -> u32) -> Self {
+        Self { lanes: std::array::from_fn(lane), imprecision, bounded: 0, interval: StridedInterval::ZERO }
     }
 
     /// How far the lanes of `mask` can lie from their stand-ins, if that is known.
-    pub fn slack(&self, mask: LaneMask) -> Option<StridedInterval> {
-        if self.doubt.lanes() & mask == 0 {
+    pub fn interval(&self, mask: LaneMask) -> Option<StridedInterval> {
+        if self.imprecision.lanes() & mask == 0 {
             Some(StridedInterval::ZERO)
         } else {
-            (self.bounded & mask == mask && self.doubt.shifted & mask == 0).then_some(self.slack)
+            (self.bounded & mask == mask && self.imprecision.uniform_offset & mask == 0).then_some(self.interval)
         }
     }
 
-    pub fn with_slack(self, slack: Option<StridedInterval>, mask: LaneMask) -> Self {
-        match slack {
-            Some(slack) if self.doubt.loose & mask != 0 => Self { bounded: mask, slack, ..self },
+    pub fn with_interval(self, interval: Option<StridedInterval>, mask: LaneMask) -> Self {
+        match interval {
+            Some(interval) if self.imprecision.unknown & mask != 0 => Self { bounded: mask, interval, ..self },
             _ => self,
         }
     }
 
     /// The bits of a lane that are not known.
     pub fn unknown_bits(&self, lane: usize) -> u32 {
-        self.slack(1 << lane).map_or(u32::MAX, |slack| slack.bits(self.lanes[lane]))
+        self.interval(1 << lane).map_or(u32::MAX, |interval| interval.bits(self.lanes[lane]))
     }
 
     pub fn first(&self, mask: LaneMask) -> u32 {
@@ -131,13 +133,13 @@ impl RegisterValue {
     /// Whether the lanes of `mask` hold one value, known or not.
     pub fn is_uniform(&self, mask: LaneMask) -> bool {
         let first = self.first(mask);
-        self.doubt.loose & mask == 0
+        self.imprecision.unknown & mask == 0
             && (self.lanes == [first; LANES] || ballot(|lane| self.lanes[lane] != first) & mask == 0)
     }
 
     /// Whether multiplying by it keeps a common addend common.
     pub fn is_constant(&self, mask: LaneMask) -> bool {
-        self.doubt.lanes() & mask == 0 && self.is_uniform(mask)
+        self.imprecision.lanes() & mask == 0 && self.is_uniform(mask)
     }
 
     /// The one known value of the lanes of `mask`.
@@ -147,17 +149,17 @@ impl RegisterValue {
 
     /// `self` where `condition` holds and `other` where not, in the lanes of `mask`.
     pub fn choose(&self, condition: PredicateValue, other: &Self, mask: LaneMask) -> Self {
-        let mut chosen = Self::from_fn(self.doubt.blend(condition.bits, other.doubt), |lane| {
+        let mut chosen = Self::from_fn(self.imprecision.blend(condition.bits, other.imprecision), |lane| {
             if condition.bits >> lane & 1 == 1 { self.lanes[lane] } else { other.lanes[lane] }
         });
-        let unsure = condition.doubt.within(mask);
+        let unsure = condition.imprecision.within(mask);
         if unsure.lanes() != 0 {
-            let gap = Self::from_fn(self.doubt.within(mask) | other.doubt.within(mask), |lane| {
+            let gap = Self::from_fn(self.imprecision.within(mask) | other.imprecision.within(mask), |lane| {
                 self.lanes[lane].wrapping_sub(other.lanes[lane])
             });
-            chosen.doubt = (unsure | gap.doubt).scrambled(|| gap.is_uniform(mask));
+            chosen.imprecision = (unsure | gap.imprecision).scrambled(|| gap.is_uniform(mask));
             if (self.first(mask) == SHARED_WINDOW) != (other.first(mask) == SHARED_WINDOW) {
-                chosen.doubt.origins |= Taint::SPACE;
+                chosen.imprecision.taint |= Taint::SPACE;
             }
         }
         chosen
@@ -169,21 +171,21 @@ pub fn ballot(holds: impl Fn(usize) -> bool) -> LaneMask {
 }
 
 /// The doubt of any function of `inputs` in the lanes of `mask`.
-pub fn doubt_of(inputs: &[&RegisterValue], mask: LaneMask) -> Imprecision {
-    let doubt = inputs.iter().fold(Imprecision::NONE, |doubt, input| doubt | input.doubt);
-    doubt.scrambled(|| inputs.iter().all(|input| input.is_uniform(mask)))
+pub fn imprecision_of(inputs: &[&RegisterValue], mask: LaneMask) -> Imprecision {
+    let imprecision = inputs.iter().fold(Imprecision::NONE, |imprecision, input| imprecision | input.imprecision);
+    imprecision.scrambled(|| inputs.iter().all(|input| input.is_uniform(mask)))
 }
 
 /// A predicate in each lane. A shifted one is unknown but the same in all.
 #[derive(Clone, Copy, Debug)]
 pub struct PredicateValue {
     pub bits: LaneMask,
-    pub doubt: Imprecision,
+    pub imprecision: Imprecision,
 }
 
 impl PredicateValue {
     pub const fn exact(bits: LaneMask) -> Self {
-        Self { bits, doubt: Imprecision::NONE }
+        Self { bits, imprecision: Imprecision::NONE }
     }
 
     pub fn holds_in(self, lane: usize) -> bool {
@@ -191,7 +193,7 @@ impl PredicateValue {
     }
 
     pub fn as_value(self) -> RegisterValue {
-        RegisterValue::from_fn(self.doubt, |lane| self.bits >> lane & 1)
+        RegisterValue::from_fn(self.imprecision, |lane| self.bits >> lane & 1)
     }
 
     /// Looks three predicates up in a truth table. The result is known wherever the unknown inputs do not matter.
@@ -202,15 +204,17 @@ impl PredicateValue {
             let result = table >> row & 1;
             bits |= (0..3).fold(LaneMask::from(result).wrapping_neg(), |mask, n| mask & matching(n));
             possible[usize::from(result)] |=
-                (0..3).fold(LaneMask::MAX, |mask, n| mask & (matching(n) | inputs[n].doubt.lanes()));
+                (0..3).fold(LaneMask::MAX, |mask, n| mask & (matching(n) | inputs[n].imprecision.lanes()));
         }
-        let uniform = || inputs.iter().all(|input| input.doubt.shifted != 0 || matches!(input.bits, 0 | LaneMask::MAX));
-        let doubt = (inputs[0].doubt | inputs[1].doubt | inputs[2].doubt).scrambled(uniform);
-        Self { bits, doubt: doubt.blend(possible[0] & possible[1], Imprecision::NONE) }
+        let uniform = || {
+            inputs.iter().all(|input| input.imprecision.uniform_offset != 0 || matches!(input.bits, 0 | LaneMask::MAX))
+        };
+        let imprecision = (inputs[0].imprecision | inputs[1].imprecision | inputs[2].imprecision).scrambled(uniform);
+        Self { bits, imprecision: imprecision.blend(possible[0] & possible[1], Imprecision::NONE) }
     }
 
     pub fn and(self, other: Self) -> Self {
-        if other.bits == LaneMask::MAX && other.doubt.lanes() == 0 {
+        if other.bits == LaneMask::MAX && other.imprecision.lanes() == 0 {
             self
         } else {
             Self::logic(0xc0, [self, other, Self::exact(0)])

@@ -30,7 +30,7 @@ pub struct DivergentLanes {
 struct UncertainLanes {
     region: Rc<DivergentRegion>,
     lanes: LaneMask,
-    origins: Taint,
+    taint: Taint,
 }
 
 #[derive(Clone)]
@@ -40,9 +40,9 @@ pub struct Warp {
     /// The lanes that each convergence barrier waits for.
     pub barriers: [LaneMask; BARRIERS],
     /// What the unknown branches so far depended on.
-    pub branch_origins: Taint,
+    pub branch_taint: Taint,
     /// The same of those after which some lanes may have exited.
-    exit_origins: Taint,
+    exit_taint: Taint,
     uncertain: Vec<UncertainLanes>,
 }
 
@@ -52,8 +52,8 @@ impl Warp {
             registers: Registers::new(),
             groups: Vec::new(),
             barriers: [0; BARRIERS],
-            branch_origins: Taint::NONE,
-            exit_origins: Taint::NONE,
+            branch_taint: Taint::NONE,
+            exit_taint: Taint::NONE,
             uncertain: Vec::new(),
         }
     }
@@ -64,7 +64,7 @@ impl Warp {
         self.registers.alive = first_lanes(threads - environment.warp * LANES as u32);
         self.groups = vec![DivergentLanes { at: 0, mask: self.registers.alive, returns: ArrayVec::new() }];
         self.barriers = [0; BARRIERS];
-        (self.branch_origins, self.exit_origins) = (Taint::NONE, Taint::NONE);
+        (self.branch_taint, self.exit_taint) = (Taint::NONE, Taint::NONE);
         self.uncertain.clear();
     }
 
@@ -103,27 +103,27 @@ impl Warp {
     }
 
     /// What it depends on whether the group's lanes are here.
-    pub fn lane_origins(&self, at: ProgramPosition, group: &DivergentLanes) -> Taint {
-        let mut origins = self.exit_origins;
+    pub fn lane_taint(&self, at: ProgramPosition, group: &DivergentLanes) -> Taint {
+        let mut taint = self.exit_taint;
         for uncertain in &self.uncertain {
             let is_inside =
                 uncertain.region.contains(at) || group.returns.iter().any(|&next| uncertain.region.contains(next - 1));
             if is_inside && uncertain.lanes & group.mask != 0 {
-                origins |= uncertain.origins;
+                taint |= uncertain.taint;
             }
         }
-        origins
+        taint
     }
 
     /// An exit has no region.
     pub fn enter_region(&mut self, fork: Fork, region: Option<Rc<DivergentRegion>>) {
-        let origins = fork.condition.doubt.origins;
-        let Some(region) = region else { return self.exit_origins |= origins };
+        let taint = fork.condition.imprecision.taint;
+        let Some(region) = region else { return self.exit_taint |= taint };
         match self.uncertain.iter_mut().find(|uncertain| Rc::ptr_eq(&uncertain.region, &region)) {
             Some(uncertain) => {
-                (uncertain.lanes, uncertain.origins) = (uncertain.lanes | fork.mask, uncertain.origins | origins)
+                (uncertain.lanes, uncertain.taint) = (uncertain.lanes | fork.mask, uncertain.taint | taint)
             }
-            None => self.uncertain.push(UncertainLanes { region, lanes: fork.mask, origins }),
+            None => self.uncertain.push(UncertainLanes { region, lanes: fork.mask, taint }),
         }
     }
 
@@ -131,18 +131,18 @@ impl Warp {
     /// stands outside an audit: it is what some arguments would give.
     pub fn leave_regions(&mut self, at: ProgramPosition, is_audited: bool) {
         let registers = &mut self.registers;
-        self.uncertain.retain_mut(|UncertainLanes { region, lanes, origins }| {
+        self.uncertain.retain_mut(|UncertainLanes { region, lanes, taint }| {
             if region.end != at || *lanes & registers.mask == 0 {
                 return true;
             }
-            if is_audited || origins.include(Taint::LANE_DATA) {
-                let doubt = Imprecision::loose(*origins);
+            if is_audited || taint.include(Taint::LANE_DATA) {
+                let imprecision = Imprecision::unknown(*taint);
                 registers.guard_doubt = Imprecision::NONE;
                 for &register in &region.registers {
-                    registers.set_unknown(register, doubt);
+                    registers.set_unknown(register, imprecision);
                 }
                 for &predicate in &region.predicates {
-                    registers.set_truth(predicate, PredicateValue { bits: 0, doubt });
+                    registers.set_truth(predicate, PredicateValue { bits: 0, imprecision });
                 }
             }
             *lanes &= !registers.mask & registers.alive;

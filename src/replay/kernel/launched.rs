@@ -66,7 +66,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// A value for every argument that is not known.
-    pub fn stand_ins(&self, value: u32) -> Vec<Assignment> {
+    pub fn placeholders(&self, value: u32) -> Vec<Assignment> {
         let mut all: Vec<_> = self.parameters.pointers().chain(self.parameters.words(value)).collect();
         all.retain(|each| self.known.iter().all(|known| known.word != each.word));
         all

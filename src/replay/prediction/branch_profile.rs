@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::profile::{AccessId, BranchProfile, BranchWeights, InstructionId, Offset};
-use crate::replay::evidence::rehearsal;
+use crate::replay::evidence::probe_run;
 use crate::replay::interpreter::{ConditionOwner, GuessedCondition, Replayer, Taint};
 use crate::replay::kernel::{ArgumentWord, Kernel, Measurement};
 use crate::sass::{Operand, Predicate};
@@ -16,33 +16,33 @@ const TOLERANCE: f64 = 0.02;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct ConditionKey {
-    doubted: ConditionOwner,
+    owner: ConditionOwner,
     words: Vec<ArgumentWord>,
     has_data: bool,
 }
 
 fn by_kind(replayer: &Replayer<'_>) -> BTreeMap<ConditionKey, Vec<GuessedCondition>> {
     let mut kinds: BTreeMap<ConditionKey, Vec<GuessedCondition>> = BTreeMap::new();
-    for guess in rehearsal(replayer).guesses {
+    for guess in probe_run(replayer).guesses {
         // Where each lane's data decides, so do the lanes, which no count tells.
-        if !guess.origins.include(Taint::LANE_DATA | Taint::UNCOMPUTED) {
-            let (words, has_data) = (replayer.words(guess.origins), guess.origins.include(Taint::WARP_DATA));
-            kinds.entry(ConditionKey { doubted: guess.doubted, words, has_data }).or_default().push(guess);
+        if !guess.taint.include(Taint::LANE_DATA | Taint::UNCOMPUTED) {
+            let (words, has_data) = (replayer.words(guess.taint), guess.taint.include(Taint::WARP_DATA));
+            kinds.entry(ConditionKey { owner: guess.owner, words, has_data }).or_default().push(guess);
         }
     }
     kinds
 }
 
-pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Measurement<'_>) -> BranchProfile {
-    let mut precedents = BranchProfile::default();
+pub fn branch_profile(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Measurement<'_>) -> BranchProfile {
+    let mut branch_profile = BranchProfile::default();
     let new = by_kind(edited);
     if new.is_empty() {
-        return precedents;
+        return branch_profile;
     }
     let old = by_kind(&Replayer::new(profiled, None));
     let changed: Vec<_> = new
         .iter()
-        .filter(|(kind, guesses)| kind.doubted == ConditionOwner::Loop && !are_same_loops(old.get(kind), guesses))
+        .filter(|(kind, guesses)| kind.owner == ConditionOwner::Loop && !are_same_loops(old.get(kind), guesses))
         .map(|(kind, _)| kind)
         .collect();
     let counts = ProfiledKernel { kernel: profiled, measurement };
@@ -52,12 +52,12 @@ pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Mea
             |other: &&ConditionKey| *other == kind || other.words.iter().any(|word| kind.words.contains(word));
         let Some(earlier) = old.get(kind).filter(|_| !changed.iter().any(has_changed)) else { continue };
         let is_paired = earlier.len() == guesses.len();
-        if let ConditionOwner::Guard { .. } = kind.doubted {
+        if let ConditionOwner::Guard { .. } = kind.owner {
             let shares: Vec<_> = earlier.iter().map(|guard| counts.share_held(guard)).collect();
             let common = shares[0].filter(|_| shares.iter().all(|share| *share == shares[0]));
             for (position, guard) in guesses.iter().enumerate() {
                 let share = if is_paired { shares[position] } else { common };
-                precedents.guards.extend(share.map(|share| (AccessId(guard.at), share)));
+                branch_profile.guards.extend(share.map(|share| (AccessId(guard.at), share)));
             }
         } else {
             let ways: Vec<_> = earlier.iter().map(|branch| counts.main_and_other(branch)).collect();
@@ -65,19 +65,20 @@ pub fn precedents(edited: &Replayer<'_>, profiled: &Kernel<'_>, measurement: Mea
             let common = is_always_main.then_some((1.0, 0.0));
             for (position, branch) in guesses.iter().enumerate() {
                 let Some((main, other)) = (if is_paired { ways[position] } else { common }) else { continue };
-                let (taken, fallen_through) = if branch.is_main_way_taken { (main, other) } else { (other, main) };
-                precedents.branches.insert(branch.at, BranchWeights { taken, fallen_through });
+                let (taken, fallen_through) = if branch.is_main_edge_taken { (main, other) } else { (other, main) };
+                branch_profile.branches.insert(branch.at, BranchWeights { taken, fallen_through });
             }
         }
     }
-    precedents
+    branch_profile
 }
 
 fn are_same_loops(old: Option<&Vec<GuessedCondition>>, new: &[GuessedCondition]) -> bool {
-    let is_same = |(old, new): (&GuessedCondition, &GuessedCondition)| match (old.implied_rounds, new.implied_rounds) {
-        (Some(old), Some(new)) => (old - new).abs() <= TOLERANCE * old,
-        (old, new) => old == new,
-    };
+    let is_same =
+        |(old, new): (&GuessedCondition, &GuessedCondition)| match (old.implied_iterations, new.implied_iterations) {
+            (Some(old), Some(new)) => (old - new).abs() <= TOLERANCE * old,
+            (old, new) => old == new,
+        };
     old.is_some_and(|old| old.len() == new.len() && old.iter().zip(new).all(is_same))
 }
 
@@ -110,14 +111,14 @@ impl ProfiledKernel<'_> {
         let is_plain = instruction.guard != Predicate::TRUE && instruction.test(0) == Predicate::TRUE;
         let by_lanes = self.share_of_lanes(branch).filter(|_| is_plain).map(|share| share * warps);
         let taken = match (self.taken_by_flow(branch.at), by_lanes) {
-            (Some(taken), _) if branch.is_uniform || branch.doubted == ConditionOwner::Loop => taken,
+            (Some(taken), _) if branch.is_uniform || branch.owner == ConditionOwner::Loop => taken,
             (Some(taken), Some(by_lanes)) if (taken - by_lanes).abs() <= TOLERANCE * warps => taken,
-            (None, Some(taken)) if branch.is_uniform || branch.doubted == ConditionOwner::Loop => taken,
+            (None, Some(taken)) if branch.is_uniform || branch.owner == ConditionOwner::Loop => taken,
             (None, Some(taken)) if taken.min(warps - taken) <= TOLERANCE * warps => taken,
             _ => return None,
         };
         let taken = taken.clamp(0.0, warps);
-        Some(if branch.is_main_way_taken { (taken, warps - taken) } else { (warps - taken, taken) })
+        Some(if branch.is_main_edge_taken { (taken, warps - taken) } else { (warps - taken, taken) })
     }
 
     /// From the count on a side that nothing else leads to, or only the instruction before it.
@@ -175,7 +176,7 @@ mod tests {
         let ways = |step| {
             let (edited, old) = (launch(step), Kernel::of(&profiled, &[]).unwrap());
             let edited = Kernel::of(&edited, &[]).unwrap();
-            let found = precedents(&Replayer::new(&edited, None), &old, Measurement::of(&profiled).unwrap());
+            let found = branch_profile(&Replayer::new(&edited, None), &old, Measurement::of(&profiled).unwrap());
             found.branches.into_values().map(|ways| (ways.taken, ways.fallen_through)).collect::<Vec<_>>()
         };
         assert_eq!(ways("VIADD R2, R2, 0x4"), [(39.0, 1.0)]);

@@ -31,11 +31,11 @@ type ModelLaunch<'a> = (&'a str, &'a Launch);
 /// One launch for each kernel, or for each different launch that it takes after.
 pub fn plan<'a>(
     kernels: Vec<Launch>,
-    launching: &LaunchOptions<'a>,
+    launch_options: &LaunchOptions<'a>,
     admits: impl Fn(&Launch) -> bool,
 ) -> Vec<PlannedLaunch<'a>> {
     let profiled =
-        launching.like.iter().flat_map(|profile| profile.launches.iter().map(|launch| (&*profile.input, launch)));
+        launch_options.like.iter().flat_map(|profile| profile.launches.iter().map(|launch| (&*profile.input, launch)));
     let profiled: Vec<_> = profiled
         .filter(|(_, launch)| {
             launch.workload == Workload::Kernel && launch.block.is_some() && launch.prediction.is_none()
@@ -60,7 +60,7 @@ pub fn plan<'a>(
         let name = same.first().map_or(&kernel.name, |(_, model)| &model.name).plain.clone();
         let kernel = Launch { name: KernelName { plain: name, ..kernel.name.clone() }, ..kernel.clone() };
         let models =
-            match launching.renamed.iter().find(|(_, now)| now.parse::<u32>().is_err() && kernel.is_called(now)) {
+            match launch_options.renamed.iter().find(|(_, now)| now.parse::<u32>().is_err() && kernel.is_called(now)) {
                 Some((before, _)) => profiled.iter().copied().filter(|(_, model)| model.is_called(before)).collect(),
                 // The one instance of a template follows the profiled one, though an argument has changed.
                 None if same.is_empty() && instances[kernel.name.function()] == 1 && is_one_kernel(namesakes) => {
@@ -70,7 +70,7 @@ pub fn plan<'a>(
             };
         if models.is_empty() {
             let launch =
-                shaped(Launch { id: kernel.id.saturating_add(first_free_id), ..kernel.clone() }, launching, None);
+                shaped(Launch { id: kernel.id.saturating_add(first_free_id), ..kernel.clone() }, launch_options, None);
             planned.extend(admits(&launch).then_some(PlannedLaunch { launch, model: None }));
         }
         let mut kept: Vec<&Launch> = Vec::new();
@@ -79,7 +79,7 @@ pub fn plan<'a>(
             if admits(&launch) && !kept.iter().any(|other| ran_alike(other, model)) {
                 kept.push(model);
                 planned.push(PlannedLaunch {
-                    launch: shaped(launch, launching, Some((input, model))),
+                    launch: shaped(launch, launch_options, Some((input, model))),
                     model: Some(model),
                 });
             }
@@ -106,11 +106,11 @@ fn ran_alike(a: &Launch, b: &Launch) -> bool {
     shape(a) == shape(b) && a.instructions_executed() == b.instructions_executed() && a.cost() == b.cost()
 }
 
-fn shaped(mut launch: Launch, launching: &LaunchOptions<'_>, model: Option<ModelLaunch<'_>>) -> Launch {
+fn shaped(mut launch: Launch, launch_options: &LaunchOptions<'_>, model: Option<ModelLaunch<'_>>) -> Launch {
     let profiled = model.map(|(_, launch)| launch);
-    let own_bytes = launching.dynamic_bytes.or(launch.metrics.count(Metric::DynamicShared));
-    launch.block = launch.block.or(launching.block).or(profiled.and_then(|model| model.block));
-    let grid = launching.grid.or(profiled.and_then(|model| model.grid));
+    let own_bytes = launch_options.dynamic_bytes.or(launch.metrics.count(Metric::DynamicShared));
+    launch.block = launch.block.or(launch_options.block).or(profiled.and_then(|model| model.block));
+    let grid = launch_options.grid.or(profiled.and_then(|model| model.grid));
     launch.grid = launch.block.map(|_| grid.unwrap_or(Dim3([1; 3])));
     if let Some(bytes) = own_bytes.or(profiled.and_then(|model| model.metrics.count(Metric::DynamicShared))) {
         launch.metrics.set(Metric::DynamicShared, bytes as f64);
@@ -123,7 +123,7 @@ fn shaped(mut launch: Launch, launching: &LaunchOptions<'_>, model: Option<Model
     }
     let prediction = Arc::make_mut(launch.prediction.get_or_insert_default());
     prediction.lacks_grid = grid.is_none();
-    prediction.arguments = launching.arguments.to_vec();
+    prediction.arguments = launch_options.arguments.to_vec();
     prediction.like = model.map(|(input, model)| LikeLaunch {
         input: input.to_owned(),
         id: model.id,

@@ -15,7 +15,7 @@ use crate::profile::{InputForm, Profile};
 /// launches have just been counted.
 pub fn predict(
     profiles: &mut [Profile],
-    launching: &LaunchOptions<'_>,
+    launch_options: &LaunchOptions<'_>,
     selection: &Selection,
     roots: &[SourceRoot],
     done: &(dyn Fn(u64) + Sync),
@@ -23,7 +23,7 @@ pub fn predict(
     profiles.par_iter_mut().filter(|profile| profile.form == InputForm::Compiled).for_each(|profile| {
         let kernels = std::mem::take(&mut profile.launches);
         let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        let planned = plan(kernels, launching, |launch| selection.admits_place(launch));
+        let planned = plan(kernels, launch_options, |launch| selection.admits_place(launch));
         if planned.is_empty() {
             profile.filtered_out.extend(names);
         }

@@ -12,7 +12,7 @@ pub struct LaunchFacts<'a> {
     pub launch: &'a Launch,
     pub profile: &'a Profile,
     pub figures: &'a LaunchFigures,
-    pub worth: &'a LaunchSavings,
+    pub savings: &'a LaunchSavings,
     pub lines: &'a [LineSummary],
     pub accesses: &'a SharedAccesses<'a>,
     pub evidence: &'a Evidence,

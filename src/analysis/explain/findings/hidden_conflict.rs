@@ -15,7 +15,7 @@ impl HiddenConflict {
         if facts.figures.is_debug_build {
             return None;
         }
-        let (time_saved, limit) = (facts.worth.excess_cost?, facts.worth.next_limit?);
-        facts.worth.is_negligible.then_some(Self { time_saved, limit })
+        let (time_saved, limit) = (facts.savings.excess_cost?, facts.savings.next_limit?);
+        facts.savings.is_negligible.then_some(Self { time_saved, limit })
     }
 }

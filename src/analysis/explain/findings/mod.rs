@@ -36,6 +36,7 @@ macro_rules! findings {
         #[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]
+        #[schemars(rename = "Code")]
         pub enum FindingCode {
             $($name,)*
             // Of a comparison, so that no launch has it by itself.

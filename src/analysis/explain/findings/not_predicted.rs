@@ -13,7 +13,7 @@ pub enum NotPredicted {
     /// Their wavefronts are unknown.
     Addresses {
         places: Vec<EditPlace>,
-        blindness: UnknownAddresses,
+        unknown_addresses: UnknownAddresses,
     },
     /// Only their wavefronts for each request are known.
     Totals {
@@ -47,14 +47,16 @@ impl NotPredicted {
         let places =
             |concerns: &dyn Fn(AccessId) -> bool| facts.places(|line| line.accesses.iter().copied().any(concerns));
         let mut findings = Vec::from_iter(prediction.shortfall.map(Self::Shortfall));
-        for blindness in [UnknownAddresses::NeedsArgument, UnknownAddresses::NotFollowed, UnknownAddresses::Data] {
-            let places = places(&|access| facts.launch.blindness(access) == Some(blindness));
-            findings.extend(places.map(|places| Self::Addresses { places, blindness }));
+        for unknown_addresses in
+            [UnknownAddresses::NeedsArgument, UnknownAddresses::NotFollowed, UnknownAddresses::Data]
+        {
+            let places = places(&|access| facts.launch.unknown_addresses(access) == Some(unknown_addresses));
+            findings.extend(places.map(|places| Self::Addresses { places, unknown_addresses }));
         }
         if prediction.was_cut_short {
             findings.push(Self::CutShort);
         } else if let Some(places) =
-            places(&|access| !facts.launch.counts(access) && facts.launch.blindness(access).is_none())
+            places(&|access| !facts.launch.counts(access) && facts.launch.unknown_addresses(access).is_none())
         {
             findings.push(Self::Totals { places, has_model: prediction.like.is_some() });
         }
@@ -74,6 +76,6 @@ impl NotPredicted {
     }
 
     pub fn is_for_data(&self) -> bool {
-        matches!(self, Self::Addresses { blindness: UnknownAddresses::Data, .. })
+        matches!(self, Self::Addresses { unknown_addresses: UnknownAddresses::Data, .. })
     }
 }

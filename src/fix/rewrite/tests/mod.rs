@@ -45,8 +45,8 @@ fn rewritten_beside(
         conflicted_lines: every_line(code),
         widest_bytes: 16,
     };
-    let family = BufferGroup::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
-    let rewrite = rewrite(&family, layout, edit).map_err(|refusal| refusal.reason)?;
+    let group = BufferGroup::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
+    let rewrite = rewrite(&group, layout, edit).map_err(|refusal| refusal.reason)?;
     let mut lines: Vec<_> = code.lines().map(str::to_owned).collect();
     for each in rewrite.replacements.iter().rev() {
         lines[each.range.start.line as usize - 1]
@@ -141,9 +141,9 @@ fn damaged_source_causes_no_panic() {
             conflicted_lines: every_line(code.as_str()),
             widest_bytes: 16,
         };
-        for family in source.profiled().ids().filter_map(|id| BufferGroup::new(&source, &[id], setting.clone()).ok()) {
+        for group in source.profiled().ids().filter_map(|id| BufferGroup::new(&source, &[id], setting.clone()).ok()) {
             let edits =
-                rewrite(&family, WIDE_PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 64, after: 72 });
+                rewrite(&group, WIDE_PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 64, after: 72 });
             assert!(edits.is_err() || edits.is_ok_and(|edits| !edits.replacements.is_empty()));
         }
     }

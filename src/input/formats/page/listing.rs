@@ -11,7 +11,7 @@ use crate::profile::{
 };
 use crate::sass;
 
-pub struct InstructionRow {
+pub struct ListedInstruction {
     pub address: u64,
     pub text: String,
     /// None where the page has no column, or no number in it.
@@ -26,11 +26,11 @@ pub struct CallRole {
     pub calls: Vec<(Offset, u64)>,
 }
 
-fn mnemonic(row: &InstructionRow) -> &str {
+fn mnemonic(row: &ListedInstruction) -> &str {
     sass::opcode(&row.text).and_then(|opcode| opcode.split('.').next()).unwrap_or("")
 }
 
-impl InstructionRow {
+impl ListedInstruction {
     /// Whether it addresses shared memory, or may through a generic pointer.
     pub fn may_touch_shared(&self) -> bool {
         let mnemonic = mnemonic(self);
@@ -42,23 +42,23 @@ impl InstructionRow {
 }
 
 /// Whether the rows end as code does. They are sorted by address.
-pub fn ends_well(rows: &[InstructionRow]) -> bool {
+pub fn ends_well(rows: &[ListedInstruction]) -> bool {
     rows.last().is_some_and(|last| matches!(mnemonic(last), "NOP" | "BRA" | "EXIT" | "RET" | "BPT"))
 }
 
-pub fn has_exit(rows: &[InstructionRow]) -> bool {
+pub fn has_exit(rows: &[ListedInstruction]) -> bool {
     rows.iter().any(|row| matches!(mnemonic(row), "EXIT" | "RET"))
 }
 
 /// Whether instructions are missing between the rows, which are sorted by address. Before sm_70 that cannot be told.
-pub fn has_holes(rows: &[InstructionRow]) -> bool {
+pub fn has_holes(rows: &[ListedInstruction]) -> bool {
     let step = u64::from(INSTRUCTION_BYTES);
     let gaps = || rows.windows(2).map(|pair| pair[1].address - pair[0].address);
     gaps().all(|gap| gap.is_multiple_of(step)) && gaps().any(|gap| gap > step)
 }
 
 /// Whether `address` lies among the rows, and some instructions between them are missing.
-pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
+pub fn has_holes_around(rows: &[ListedInstruction], address: u64) -> bool {
     let addresses: BTreeSet<_> = rows.iter().map(|row| row.address).collect();
     let span = addresses.first().zip(addresses.last());
     span.is_some_and(|(&first, &last)| {
@@ -67,19 +67,19 @@ pub fn has_holes_around(rows: &[InstructionRow], address: u64) -> bool {
 }
 
 /// `rows` are sorted by address and not empty; an address may repeat.
-pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function, CallRole), ImportError> {
+pub fn function(name: &KernelName, rows: &[ListedInstruction]) -> Result<(Function, CallRole), ImportError> {
     let base = rows[0].address;
     let length = (rows[rows.len() - 1].address - base) / u64::from(INSTRUCTION_BYTES) + 1;
     let limit = MAX_INSTRUCTIONS.min(4096 + rows.len() * 16) as u64;
     if length > limit {
         return Err(ImportError::limit("instructions between one function's first and last address", limit));
     }
-    let offset = |row: &InstructionRow| Offset((row.address - base) as u32);
+    let offset = |row: &ListedInstruction| Offset((row.address - base) as u32);
     let mut lines = vec![String::new(); length as usize];
     rows.iter().for_each(|row| lines[offset(row).index()].clone_from(&row.text));
     let aligned = rows.iter().all(|row| offset(row).0.is_multiple_of(INSTRUCTION_BYTES));
 
-    let target = |row: &InstructionRow| u64::from_str_radix(row.text.rsplit_once("0x")?.1, 16).ok();
+    let target = |row: &ListedInstruction| u64::from_str_radix(row.text.rsplit_once("0x")?.1, 16).ok();
     let calls =
         rows.iter().filter(|row| row.text.contains("CALL.ABS")).filter_map(|row| Some((offset(row), target(row)?)));
     let has = |wanted| rows.iter().any(|row| mnemonic(row) == wanted);
@@ -88,7 +88,7 @@ pub fn function(name: &KernelName, rows: &[InstructionRow]) -> Result<(Function,
     Ok((Function { name: name.plain.to_string(), code, lines: line_table(rows), ..Function::default() }, shape))
 }
 
-fn line_table(rows: &[InstructionRow]) -> LineTable {
+fn line_table(rows: &[ListedInstruction]) -> LineTable {
     let instructions: Vec<_> = rows.chunk_by(|a, b| a.address == b.address).collect();
     let mut table = LineTable::default();
     let mut ids: FxHashMap<&Location, FrameId> = FxHashMap::default();

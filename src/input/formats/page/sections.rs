@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use strum::IntoEnumIterator;
 
-use super::listing::{self, InstructionRow};
+use super::listing::{self, ListedInstruction};
 use crate::input::formats::counts::{ExecutionBuilder, MAX_INSTRUCTIONS, PerMetric, tell_excess};
 use crate::input::formats::{ImportError, MAX_LAUNCHES};
 use crate::profile::{
@@ -22,7 +22,7 @@ use crate::profile::{
 struct OpenSection {
     position: usize,
     files: FxHashSet<Option<Arc<str>>>,
-    rows: Vec<InstructionRow>,
+    rows: Vec<ListedInstruction>,
     /// Whether rows are missing where a cut cannot have taken them.
     is_edited: bool,
 }
@@ -71,7 +71,7 @@ impl FunctionSections {
         Ok(())
     }
 
-    pub fn add(&mut self, row: InstructionRow) -> Result<(), ImportError> {
+    pub fn add(&mut self, row: ListedInstruction) -> Result<(), ImportError> {
         if self.current.is_none() {
             self.open(KernelName::UNKNOWN, None)?;
         }
@@ -202,11 +202,11 @@ impl FunctionSections {
 }
 
 /// The metrics that have a number wherever they need one.
-fn collected(rows: &[InstructionRow]) -> PerMetric<bool> {
+fn collected(rows: &[ListedInstruction]) -> PerMetric<bool> {
     let mut collected = PerMetric::<bool>::default();
     let is_counted = |metric: SourceMetric| rows.iter().all(|row| row.counts[metric as usize].is_some());
     for metric in SourceMetric::iter() {
-        let is_missing = |row: &InstructionRow| row.counts[metric as usize].is_none() && row.may_touch_shared();
+        let is_missing = |row: &ListedInstruction| row.counts[metric as usize].is_none() && row.may_touch_shared();
         // ncu drops the columns of a cost for a function that has no use for them.
         let is_needless = metric.is_cost() && is_counted(SourceMetric::Executed) && !rows.iter().any(is_missing);
         collected[metric as usize] = is_counted(metric) || is_needless;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrayvec::ArrayVec;
 use strum::IntoEnumIterator;
 
-use super::listing::InstructionRow;
+use super::listing::ListedInstruction;
 use super::number::{NumberCell, whole_number};
 use super::row::PageRow;
 use super::sections::FunctionSections;
@@ -207,7 +207,7 @@ impl SourcePage {
             self.sections.mark_edited();
         }
         self.above = RowAbove::Instruction(address);
-        self.sections.add(InstructionRow { address, text, counts: columns.counts(row)?, place: self.line.clone() })
+        self.sections.add(ListedInstruction { address, text, counts: columns.counts(row)?, place: self.line.clone() })
     }
 
     fn push_line(&mut self, row: &PageRow<'_>, columns: SourceColumns, line: u32) -> Result<(), ImportError> {

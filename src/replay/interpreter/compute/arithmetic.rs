@@ -6,7 +6,7 @@ use super::operation::{LongValue, Operation};
 use crate::gpu::banks::LaneMask;
 use crate::profile::LANES;
 use crate::replay::interpreter::strided_interval::StridedInterval;
-use crate::replay::interpreter::value::{Imprecision, PerLane, PredicateValue, RegisterValue, ballot, doubt_of};
+use crate::replay::interpreter::value::{Imprecision, PerLane, PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::Modifier;
 
 /// What a sum adds or takes away.
@@ -21,8 +21,8 @@ impl Summand {
     }
 
     /// Slack lies above the stand-in, so a negation loses it.
-    fn slack(&self, mask: LaneMask) -> Option<StridedInterval> {
-        self.value.slack(mask).filter(|&slack| !self.is_negated || slack == StridedInterval::ZERO)
+    fn interval(&self, mask: LaneMask) -> Option<StridedInterval> {
+        self.value.interval(mask).filter(|&interval| !self.is_negated || interval == StridedInterval::ZERO)
     }
 }
 
@@ -39,8 +39,8 @@ pub fn add(operation: &mut Operation<'_>) {
 fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
     let takes_carries = operation.has(Modifier::X);
     let mut totals: PerLane<u64> = [0; LANES];
-    let mut doubt = Imprecision::NONE;
-    let mut slack = (!takes_carries).then_some(StridedInterval::ZERO);
+    let mut imprecision = Imprecision::NONE;
+    let mut interval = (!takes_carries).then_some(StridedInterval::ZERO);
     for term in terms {
         // A negation is a complement plus one, and under `.X` the carry brings that one.
         let flip = if term.is_negated { u32::MAX } else { 0 };
@@ -48,8 +48,8 @@ fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
         for (total, word) in totals.iter_mut().zip(term.value.lanes) {
             *total += u64::from(word ^ flip) + one;
         }
-        doubt = doubt | term.value.doubt;
-        slack = slack.and_then(|sum| sum.plus(term.slack(operation.mask)?));
+        imprecision = imprecision | term.value.imprecision;
+        interval = interval.and_then(|sum| sum.plus(term.interval(operation.mask)?));
     }
     if takes_carries {
         for position in 0..operation.instruction.tests.len() {
@@ -57,14 +57,16 @@ fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
             for (lane, total) in totals.iter_mut().enumerate() {
                 *total += u64::from(carry.bits >> lane & 1);
             }
-            doubt = doubt | carry.doubt;
+            imprecision = imprecision | carry.imprecision;
         }
     }
-    let result = RegisterValue::from_fn(doubt, |lane| totals[lane] as u32).with_slack(slack, operation.mask);
+    let result =
+        RegisterValue::from_fn(imprecision, |lane| totals[lane] as u32).with_interval(interval, operation.mask);
     for position in 0..2 {
         if operation.sets(position).is_some() {
             let bits = ballot(|lane| totals[lane] >> 32 > position as u64);
-            operation.set_truth(position, PredicateValue { bits, doubt: doubt_of(&[&result], operation.mask) });
+            operation
+                .set_truth(position, PredicateValue { bits, imprecision: imprecision_of(&[&result], operation.mask) });
         }
     }
     operation.set(&result);
@@ -73,8 +75,8 @@ fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
 /// A sum of 64-bit terms, with what it carries out.
 struct LongSum {
     totals: PerLane<u128>,
-    low_doubt: Imprecision,
-    high_doubt: Imprecision,
+    low_imprecision: Imprecision,
+    high_imprecision: Imprecision,
 }
 
 impl LongSum {
@@ -85,8 +87,8 @@ impl LongSum {
         for (lane, total) in self.totals.iter_mut().enumerate() {
             *total += u128::from(term.lane(lane) ^ flip) + one;
         }
-        self.low_doubt = self.low_doubt | term.low.doubt;
-        self.high_doubt = self.high_doubt | term.high.doubt;
+        self.low_imprecision = self.low_imprecision | term.low.imprecision;
+        self.high_imprecision = self.high_imprecision | term.high.imprecision;
     }
 
     /// Adds the incoming carries, and sets the result and the outgoing ones.
@@ -97,17 +99,20 @@ impl LongSum {
             for (lane, total) in self.totals.iter_mut().enumerate() {
                 *total += u128::from(carry.holds_in(lane));
             }
-            self.low_doubt = self.low_doubt | carry.doubt;
+            self.low_imprecision = self.low_imprecision | carry.imprecision;
         }
-        let low = RegisterValue::from_fn(self.low_doubt, |lane| self.totals[lane] as u32);
+        let low = RegisterValue::from_fn(self.low_imprecision, |lane| self.totals[lane] as u32);
         // The high word takes a carry that an unknown addend can change.
-        let high = RegisterValue::from_fn(doubt_of(&[&low], operation.mask) | self.high_doubt, |lane| {
+        let high = RegisterValue::from_fn(imprecision_of(&[&low], operation.mask) | self.high_imprecision, |lane| {
             (self.totals[lane] >> 32) as u32
         });
         for position in 0..2 {
             if operation.sets(position).is_some() {
                 let bits = ballot(|lane| self.totals[lane] >> 64 > position as u128);
-                operation.set_truth(position, PredicateValue { bits, doubt: doubt_of(&[&low, &high], operation.mask) });
+                operation.set_truth(
+                    position,
+                    PredicateValue { bits, imprecision: imprecision_of(&[&low, &high], operation.mask) },
+                );
             }
         }
         if operation.has(Modifier::Hi) {
@@ -119,7 +124,8 @@ impl LongSum {
 }
 
 fn add_long(operation: &mut Operation<'_>) {
-    let mut sum = LongSum { totals: [0; LANES], low_doubt: Imprecision::NONE, high_doubt: Imprecision::NONE };
+    let mut sum =
+        LongSum { totals: [0; LANES], low_imprecision: Imprecision::NONE, high_imprecision: Imprecision::NONE };
     for position in 0..operation.instruction.sources.len() {
         sum.add_source(operation, position);
     }
@@ -129,11 +135,11 @@ fn add_long(operation: &mut Operation<'_>) {
 pub fn multiply_add(operation: &mut Operation<'_>) {
     let (a, b, mask) = (operation.source(0), operation.source(1), operation.mask);
     let keeps_addend_common = || a.is_constant(mask) || b.is_constant(mask) || a.is_uniform(mask) && b.is_uniform(mask);
-    let doubt = (a.doubt | b.doubt).scrambled(keeps_addend_common);
+    let imprecision = (a.imprecision | b.imprecision).scrambled(keeps_addend_common);
     if !operation.has(Modifier::Wide) && !operation.has(Modifier::Hi) {
         let scaled =
-            |unknown: &RegisterValue, factor: &RegisterValue| unknown.slack(mask)?.times(factor.constant(mask)?);
-        let slack = if a.bounded != 0 {
+            |unknown: &RegisterValue, factor: &RegisterValue| unknown.interval(mask)?.times(factor.constant(mask)?);
+        let interval = if a.bounded != 0 {
             scaled(&a, &b)
         } else if b.bounded != 0 {
             scaled(&b, &a)
@@ -141,8 +147,8 @@ pub fn multiply_add(operation: &mut Operation<'_>) {
             None
         };
         let product = Summand {
-            value: RegisterValue::from_fn(doubt, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane]))
-                .with_slack(slack, mask),
+            value: RegisterValue::from_fn(imprecision, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane]))
+                .with_interval(interval, mask),
             is_negated: operation.is_negated(0) != operation.is_negated(1),
         };
         return sum(operation, &[product, Summand::of(operation, 2)]);
@@ -150,7 +156,7 @@ pub fn multiply_add(operation: &mut Operation<'_>) {
     let is_unsigned = operation.has(Modifier::U32);
     let widen = |word: u32| if is_unsigned { u64::from(word) } else { word as i32 as u64 };
     let totals = std::array::from_fn(|lane| widen(a.lanes[lane]).wrapping_mul(widen(b.lanes[lane])).into());
-    let mut sum = LongSum { totals, low_doubt: doubt, high_doubt: Imprecision::NONE };
+    let mut sum = LongSum { totals, low_imprecision: imprecision, high_imprecision: Imprecision::NONE };
     sum.add_source(operation, 2);
     sum.finish(operation);
 }
@@ -160,16 +166,16 @@ pub fn shift_add(operation: &mut Operation<'_>) {
     let shift = operation.immediate(operation.instruction.sources.len().saturating_sub(1)) % 32;
     let value = if operation.has(Modifier::Hi) {
         let high = if operation.has(Modifier::Sx32) {
-            RegisterValue::from_fn(low.doubt, |lane| (low.lanes[lane] as i32 >> 31) as u32)
+            RegisterValue::from_fn(low.imprecision, |lane| (low.lanes[lane] as i32 >> 31) as u32)
         } else {
             operation.source(2)
         };
-        let doubt = doubt_of(&[&low, &high], operation.mask);
+        let imprecision = imprecision_of(&[&low, &high], operation.mask);
         let pair = LongValue { low, high };
-        RegisterValue::from_fn(doubt, |lane| (pair.lane(lane) << shift >> 32) as u32)
+        RegisterValue::from_fn(imprecision, |lane| (pair.lane(lane) << shift >> 32) as u32)
     } else {
-        let slack = low.slack(operation.mask).and_then(|slack| slack.times(1 << shift));
-        RegisterValue::from_fn(low.doubt, |lane| low.lanes[lane] << shift).with_slack(slack, operation.mask)
+        let interval = low.interval(operation.mask).and_then(|interval| interval.times(1 << shift));
+        RegisterValue::from_fn(low.imprecision, |lane| low.lanes[lane] << shift).with_interval(interval, operation.mask)
     };
     sum(operation, &[Summand { value, is_negated: operation.is_negated(0) }, Summand::of(operation, 1)]);
 }
@@ -187,13 +193,14 @@ pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
     let (wants_least, is_rectified) = (operation.test(0), operation.has(Modifier::Relu));
     // Flipping the sign bit orders signed words as unsigned ones.
     let bias = if operation.has(Modifier::U32) { 0 } else { 1 << 31 };
-    let result = RegisterValue::from_fn(doubt_of(&[&a, &b, &c], operation.mask) | wants_least.doubt, |lane| {
-        let extreme = |x: u32, y: u32| if (x ^ bias < y ^ bias) == wants_least.holds_in(lane) { x } else { y };
-        let (a, b) = (a.lanes[lane], b.lanes[lane]);
-        let result = extreme(if after_add { a.wrapping_add(b) } else { extreme(a, b) }, c.lanes[lane]);
-        if is_rectified { (result as i32).max(0) as u32 } else { result }
-    });
-    forget_order(operation, result.doubt);
+    let result =
+        RegisterValue::from_fn(imprecision_of(&[&a, &b, &c], operation.mask) | wants_least.imprecision, |lane| {
+            let extreme = |x: u32, y: u32| if (x ^ bias < y ^ bias) == wants_least.holds_in(lane) { x } else { y };
+            let (a, b) = (a.lanes[lane], b.lanes[lane]);
+            let result = extreme(if after_add { a.wrapping_add(b) } else { extreme(a, b) }, c.lanes[lane]);
+            if is_rectified { (result as i32).max(0) as u32 } else { result }
+        });
+    forget_order(operation, result.imprecision);
     operation.set(&result);
 }
 
@@ -204,19 +211,19 @@ fn min_max_long(operation: &mut Operation<'_>) {
         let (a, b) = (a.lane(lane), b.lane(lane));
         if (a ^ bias < b ^ bias) == wants_least.holds_in(lane) { a } else { b }
     };
-    let doubt = doubt_of(&[&a.low, &a.high, &b.low, &b.high], operation.mask) | wants_least.doubt;
-    let low = RegisterValue::from_fn(doubt, |lane| extreme(lane) as u32);
-    let high = RegisterValue::from_fn(doubt, |lane| (extreme(lane) >> 32) as u32);
-    forget_order(operation, doubt);
+    let imprecision = imprecision_of(&[&a.low, &a.high, &b.low, &b.high], operation.mask) | wants_least.imprecision;
+    let low = RegisterValue::from_fn(imprecision, |lane| extreme(lane) as u32);
+    let high = RegisterValue::from_fn(imprecision, |lane| (extreme(lane) >> 32) as u32);
+    forget_order(operation, imprecision);
     operation.set_long(&LongValue { low, high });
 }
 
 /// Newer extremes can also say which source won.
-fn forget_order(operation: &mut Operation<'_>, doubt: Imprecision) {
+fn forget_order(operation: &mut Operation<'_>, imprecision: Imprecision) {
     for position in 0..2 {
         operation.set_truth(
             position,
-            PredicateValue { bits: 0, doubt: Imprecision::loose(doubt.origins | operation.uncomputed()) },
+            PredicateValue { bits: 0, imprecision: Imprecision::unknown(imprecision.taint | operation.uncomputed()) },
         );
     }
 }

@@ -1,7 +1,7 @@
 //! Shifts, bitwise logic, and instructions on fields of bits.
 
 use super::operation::{LongValue, Operation};
-use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, doubt_of};
+use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::Modifier;
 
 pub fn funnel_shift(operation: &mut Operation<'_>) {
@@ -14,22 +14,25 @@ pub fn funnel_shift(operation: &mut Operation<'_>) {
     let most = if is_long { 64 } else { 32 };
 
     let is_multiplication = goes_left && !wants_high && amount.is_constant(operation.mask);
-    let doubt =
-        if is_multiplication { pair.low.doubt } else { doubt_of(&[&pair.low, &amount, &pair.high], operation.mask) };
+    let imprecision = if is_multiplication {
+        pair.low.imprecision
+    } else {
+        imprecision_of(&[&pair.low, &amount, &pair.high], operation.mask)
+    };
     let shift = |long: u64, lane: usize| {
         let bits = if wraps { amount.lanes[lane] % most } else { amount.lanes[lane].min(most) };
-        let shifted = match (goes_left, is_signed) {
+        let uniform_offset = match (goes_left, is_signed) {
             (true, _) => long.unbounded_shl(bits),
             (false, true) => (long as i64).unbounded_shr(bits) as u64,
             (false, false) => long.unbounded_shr(bits),
         };
-        (if wants_high { shifted >> 32 } else { shifted }) as u32
+        (if wants_high { uniform_offset >> 32 } else { uniform_offset }) as u32
     };
     let unknown_bits = |lane| {
         let unknown = u64::from(pair.high.unknown_bits(lane)) << 32 | u64::from(pair.low.unknown_bits(lane));
         if amount.unknown_bits(lane) == 0 { shift(unknown, lane) } else { u32::MAX }
     };
-    operation.set_bits(&RegisterValue::from_fn(doubt, |lane| shift(pair.lane(lane), lane)), unknown_bits);
+    operation.set_bits(&RegisterValue::from_fn(imprecision, |lane| shift(pair.lane(lane), lane)), unknown_bits);
 }
 
 /// Looks each bit of three sources up in a truth table.
@@ -38,12 +41,12 @@ pub fn logic(operation: &mut Operation<'_>) {
     let table = operation.immediate(3);
     let rows: [u32; 8] = std::array::from_fn(|row| (table >> row & 1).wrapping_neg());
     let pick = |by: u32, if_clear: u32, if_set: u32| by & if_set | !by & if_clear;
-    let result = RegisterValue::from_fn(doubt_of(&[&a, &b, &c], operation.mask), |lane| {
+    let result = RegisterValue::from_fn(imprecision_of(&[&a, &b, &c], operation.mask), |lane| {
         let by_c = |row: usize| pick(c.lanes[lane], rows[row], rows[row + 1]);
         pick(a.lanes[lane], pick(b.lanes[lane], by_c(0), by_c(2)), pick(b.lanes[lane], by_c(4), by_c(6)))
     });
     if operation.sets(0).is_some() {
-        let is_zero = PredicateValue { bits: ballot(|lane| result.lanes[lane] == 0), doubt: result.doubt };
+        let is_zero = PredicateValue { bits: ballot(|lane| result.lanes[lane] == 0), imprecision: result.imprecision };
         operation.set_truth(0, (!is_zero).or(operation.test(0)));
     }
     // A bit is unknown where rows of the table with either result could apply.
@@ -70,14 +73,17 @@ pub fn permute(operation: &mut Operation<'_>) {
             if nibble & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
         }))
     };
-    let doubt = doubt_of(&[&low, &selector, &high], operation.mask);
-    operation.set_bits(&RegisterValue::from_fn(doubt, |lane| pick(low.lanes[lane], high.lanes[lane], lane)), |lane| {
-        if selector.unknown_bits(lane) == 0 {
-            pick(low.unknown_bits(lane), high.unknown_bits(lane), lane)
-        } else {
-            u32::MAX
-        }
-    });
+    let imprecision = imprecision_of(&[&low, &selector, &high], operation.mask);
+    operation.set_bits(
+        &RegisterValue::from_fn(imprecision, |lane| pick(low.lanes[lane], high.lanes[lane], lane)),
+        |lane| {
+            if selector.unknown_bits(lane) == 0 {
+                pick(low.unknown_bits(lane), high.unknown_bits(lane), lane)
+            } else {
+                u32::MAX
+            }
+        },
+    );
 }
 
 pub fn extend(operation: &mut Operation<'_>) {
@@ -86,7 +92,7 @@ pub fn extend(operation: &mut Operation<'_>) {
     let extend =
         |word, lane: usize| low_bits(word, if wraps { bits.lanes[lane] % 32 } else { bits.lanes[lane] }, is_signed);
     let result =
-        RegisterValue::from_fn(doubt_of(&[&word, &bits], operation.mask), |lane| extend(word.lanes[lane], lane));
+        RegisterValue::from_fn(imprecision_of(&[&word, &bits], operation.mask), |lane| extend(word.lanes[lane], lane));
     operation.set_bits(&result, |lane| {
         if bits.unknown_bits(lane) == 0 { extend(word.unknown_bits(lane), lane) } else { u32::MAX }
     });

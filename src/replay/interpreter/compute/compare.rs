@@ -2,14 +2,14 @@
 
 use super::operation::Operation;
 use crate::gpu::banks::LaneMask;
-use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, ballot, doubt_of};
+use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::{Modifier, Predicate};
 
 /// The lanes in which the first source is below the second, and those in which the two are equal.
 struct LaneOrder {
     less: LaneMask,
     equal: LaneMask,
-    doubt: Imprecision,
+    imprecision: Imprecision,
 }
 
 impl LaneOrder {
@@ -20,7 +20,7 @@ impl LaneOrder {
         Self {
             less: ballot(|lane| a.lanes[lane] ^ bias < b.lanes[lane] ^ bias),
             equal: ballot(|lane| a.lanes[lane] == b.lanes[lane]),
-            doubt: doubt_of(&[&a, &b], operation.mask),
+            imprecision: imprecision_of(&[&a, &b], operation.mask),
         }
     }
 
@@ -30,13 +30,17 @@ impl LaneOrder {
             return Self::of_words(operation, 0, is_signed);
         }
         let (low, high) = (Self::of_words(operation, 0, false), Self::of_words(operation, 1, is_signed));
-        Self { less: high.less | high.equal & low.less, equal: high.equal & low.equal, doubt: low.doubt | high.doubt }
+        Self {
+            less: high.less | high.equal & low.less,
+            equal: high.equal & low.equal,
+            imprecision: low.imprecision | high.imprecision,
+        }
     }
 }
 
 pub fn integers(operation: &mut Operation<'_>) {
     use Modifier::{Eq, Ge, Gt, Le, Lt, Ne, T};
-    let LaneOrder { less, equal, doubt } = LaneOrder::of_integers(operation);
+    let LaneOrder { less, equal, imprecision } = LaneOrder::of_integers(operation);
     let bits = match operation.instruction.which(&[Lt, Eq, Le, Gt, Ne, Ge, T]) {
         Some(Lt) => less,
         Some(Eq) => equal,
@@ -47,12 +51,14 @@ pub fn integers(operation: &mut Operation<'_>) {
         Some(_) => LaneMask::MAX,
         None => 0,
     };
-    let mut relation = PredicateValue { bits, doubt };
+    let mut relation = PredicateValue { bits, imprecision };
     if operation.has(Modifier::Ex) {
         // Equal high words leave the matter to the low ones.
         let of_low_words = operation.test(1);
-        relation =
-            PredicateValue { bits: equal & of_low_words.bits | !equal & bits, doubt: doubt | of_low_words.doubt };
+        relation = PredicateValue {
+            bits: equal & of_low_words.bits | !equal & bits,
+            imprecision: imprecision | of_low_words.imprecision,
+        };
     }
     set_combined(operation, relation);
 }
@@ -101,17 +107,18 @@ pub fn pack_predicates(operation: &mut Operation<'_>) {
     let mut packed = operation.source(0);
     for (predicate, bit) in packed_predicates(operation) {
         let truth = operation.registers.truth(predicate).as_value();
-        let doubt = doubt_of(&[&packed, &truth], operation.mask);
-        packed = RegisterValue::from_fn(doubt, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
+        let imprecision = imprecision_of(&[&packed, &truth], operation.mask);
+        packed =
+            RegisterValue::from_fn(imprecision, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
     }
     operation.set(&packed);
 }
 
 pub fn unpack_predicates(operation: &mut Operation<'_>) {
     let packed = operation.source(0);
-    let doubt = doubt_of(&[&packed], operation.mask);
+    let imprecision = imprecision_of(&[&packed], operation.mask);
     for (predicate, bit) in packed_predicates(operation) {
         let bits = ballot(|lane| packed.lanes[lane] >> bit & 1 == 1);
-        operation.registers.set_truth(predicate, PredicateValue { bits, doubt });
+        operation.registers.set_truth(predicate, PredicateValue { bits, imprecision });
     }
 }

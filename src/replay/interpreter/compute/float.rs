@@ -2,7 +2,7 @@
 
 use super::compare::set_combined;
 use super::operation::{LongValue, Operation};
-use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, doubt_of};
+use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::Modifier;
 
 const SIGN: u32 = 1 << 31;
@@ -15,7 +15,7 @@ pub fn source(operation: &Operation<'_>, position: usize) -> RegisterValue {
     if kept == u32::MAX && flipped == 0 {
         return value;
     }
-    RegisterValue::from_fn(doubt_of(&[&value], operation.mask), |lane| value.lanes[lane] & kept ^ flipped)
+    RegisterValue::from_fn(imprecision_of(&[&value], operation.mask), |lane| value.lanes[lane] & kept ^ flipped)
 }
 
 fn number(value: &RegisterValue, lane: usize) -> f64 {
@@ -47,7 +47,7 @@ fn whole(operation: &Operation<'_>, number: f64) -> f64 {
 
 fn map<const N: usize>(operation: &mut Operation<'_>, function: impl Fn(&Operation<'_>, [f64; N]) -> f64) {
     let inputs: [RegisterValue; N] = std::array::from_fn(|position| source(operation, position));
-    let result = RegisterValue::from_fn(doubt_of(&inputs.each_ref(), operation.mask), |lane| {
+    let result = RegisterValue::from_fn(imprecision_of(&inputs.each_ref(), operation.mask), |lane| {
         rounded(operation, function(operation, inputs.each_ref().map(|input| number(input, lane))))
     });
     operation.set(&result);
@@ -93,7 +93,7 @@ pub fn compare(operation: &mut Operation<'_>) {
         Some(order) => order.is_lt() && less || order.is_eq() && equal || order.is_gt() && greater,
         None => unordered,
     });
-    set_combined(operation, PredicateValue { bits, doubt: doubt_of(&[&a, &b], operation.mask) });
+    set_combined(operation, PredicateValue { bits, imprecision: imprecision_of(&[&a, &b], operation.mask) });
 }
 
 /// The size of the integer of a conversion.
@@ -113,7 +113,7 @@ pub fn from_integer(operation: &mut Operation<'_>) {
     } else {
         LongValue { low: operation.source(0), high: RegisterValue::exact(0) }
     };
-    let result = RegisterValue::from_fn(doubt_of(&[&integer.low, &integer.high], operation.mask), |lane| {
+    let result = RegisterValue::from_fn(imprecision_of(&[&integer.low, &integer.high], operation.mask), |lane| {
         let (top, spare) = (integer.lane(lane) << (64 - bits), 64 - bits);
         rounded(operation, if is_unsigned { (top >> spare) as f64 } else { (top as i64 >> spare) as f64 })
     });
@@ -125,8 +125,8 @@ pub fn to_integer(operation: &mut Operation<'_>) {
     let least: i128 = if operation.has(Modifier::U32) { 0 } else { -(1 << (bits - 1)) };
     let float = source(operation, 0);
     let integer = |lane| (whole(operation, number(&float, lane)) as i128).clamp(least, least + (1 << bits) - 1);
-    let doubt = doubt_of(&[&float], operation.mask);
-    let low = RegisterValue::from_fn(doubt, |lane| integer(lane) as u32);
-    let high = RegisterValue::from_fn(doubt, |lane| (integer(lane) >> 32) as u32);
+    let imprecision = imprecision_of(&[&float], operation.mask);
+    let low = RegisterValue::from_fn(imprecision, |lane| integer(lane) as u32);
+    let high = RegisterValue::from_fn(imprecision, |lane| (integer(lane) >> 32) as u32);
     operation.set_long(&LongValue { low, high });
 }

@@ -53,12 +53,12 @@ pub fn select(operation: &mut Operation<'_>) {
 
 pub fn load_data(operation: &mut Operation<'_>) {
     let has_one_address = operation.instruction.sources.len() == 1;
-    let doubt = if has_one_address {
-        operation.registers.loaded_from(&operation.source(0)).doubt
+    let imprecision = if has_one_address {
+        operation.registers.loaded_from(&operation.source(0)).imprecision
     } else {
-        Imprecision::loose(Taint::LANE_DATA)
+        Imprecision::unknown(Taint::LANE_DATA)
     };
-    operation.registers.load(operation.instruction, doubt);
+    operation.registers.load(operation.instruction, imprecision);
 }
 
 /// Where a word of a local access lies. Replay follows only one address for all lanes, as spills have.
@@ -68,7 +68,7 @@ fn local_address(operation: &Operation<'_>) -> Option<u32> {
 
 /// A word of local memory that replay lost track of. If data gave its address, it depends on data.
 fn unknown(operation: &Operation<'_>) -> RegisterValue {
-    RegisterValue::all(0, Imprecision::loose(operation.source(0).doubt.origins | operation.uncomputed()))
+    RegisterValue::all(0, Imprecision::unknown(operation.source(0).imprecision.taint | operation.uncomputed()))
 }
 
 fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> RegisterValue {
@@ -87,7 +87,7 @@ pub fn load_local(operation: &mut Operation<'_>) {
     let first = local_address(operation);
     for word in 0..operation.instruction.bytes().div_ceil(4) as u8 {
         let value = spilled(operation, first, word);
-        operation.set_word(word, &RegisterValue { doubt: value.doubt.within(operation.mask), ..value });
+        operation.set_word(word, &RegisterValue { imprecision: value.imprecision.within(operation.mask), ..value });
     }
 }
 

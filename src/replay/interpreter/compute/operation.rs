@@ -7,7 +7,7 @@ use crate::replay::interpreter::program::ProgramPosition;
 use crate::replay::interpreter::registers::Registers;
 use crate::replay::interpreter::strided_interval::StridedInterval;
 use crate::replay::interpreter::taint::Taint;
-use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, doubt_of};
+use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue, imprecision_of};
 use crate::sass::{Action, Instruction, Modifier, Operand, Predicate};
 
 pub struct Operation<'a> {
@@ -109,8 +109,10 @@ impl<'a> Operation<'a> {
     /// Sets the result to any function of the first `N` sources.
     pub fn map<const N: usize>(&mut self, function: impl Fn([u32; N]) -> u32) {
         let inputs: [RegisterValue; N] = std::array::from_fn(|position| self.source(position));
-        let doubt = doubt_of(&inputs.each_ref(), self.mask);
-        self.set(&RegisterValue::from_fn(doubt, |lane| function(inputs.each_ref().map(|input| input.lanes[lane]))));
+        let imprecision = imprecision_of(&inputs.each_ref(), self.mask);
+        self.set(&RegisterValue::from_fn(imprecision, |lane| {
+            function(inputs.each_ref().map(|input| input.lanes[lane]))
+        }));
     }
 
     /// Those of a result that replay does not compute.
@@ -119,28 +121,28 @@ impl<'a> Operation<'a> {
     }
 
     /// The doubt of the sources that are registers.
-    fn register_doubt(&self) -> Imprecision {
-        let mut doubt = Imprecision::NONE;
+    fn register_imprecision(&self) -> Imprecision {
+        let mut imprecision = Imprecision::NONE;
         for source in &self.instruction.sources {
             if let Operand::Register { register, .. } = *source {
-                doubt = doubt | self.registers.doubt(register);
+                imprecision = imprecision | self.registers.imprecision(register);
             }
         }
-        doubt
+        imprecision
     }
 
     /// Makes every result unknown, for an instruction that replay does not compute.
     pub fn give_up(&mut self) {
         // The sources of most such instructions are not all decoded, so none is taken to be uniform.
-        let origins = self.register_doubt().origins | self.uncomputed();
-        self.registers.overwrite(self.instruction, Imprecision::loose(origins));
+        let taint = self.register_imprecision().taint | self.uncomputed();
+        self.registers.overwrite(self.instruction, Imprecision::unknown(taint));
     }
 
     /// Most float arithmetic is on loaded data, where computing a stand-in would only take time.
-    pub fn unless_loose(&mut self, compute: fn(&mut Self)) {
-        let doubt = self.register_doubt();
-        if doubt.loose & self.mask == self.mask {
-            self.registers.overwrite(self.instruction, Imprecision::loose(doubt.origins));
+    pub fn unless_unknown(&mut self, compute: fn(&mut Self)) {
+        let imprecision = self.register_imprecision();
+        if imprecision.unknown & self.mask == self.mask {
+            self.registers.overwrite(self.instruction, Imprecision::unknown(imprecision.taint));
         } else {
             compute(self);
         }
@@ -151,13 +153,15 @@ impl<'a> Operation<'a> {
         let is_whole = |lanes: LaneMask| lanes & self.mask == 0 || lanes & self.mask == self.mask;
         (0..self.instruction.sources.len()).map(|position| self.source(position)).all(|value| {
             value.lanes == [value.lanes[0]; LANES]
-                && [value.doubt.shifted, value.doubt.loose, value.bounded].into_iter().all(is_whole)
+                && [value.imprecision.uniform_offset, value.imprecision.unknown, value.bounded]
+                    .into_iter()
+                    .all(is_whole)
         })
     }
 
     /// Sets a result in which only `unknown_bits` of each lane are in doubt.
     pub fn set_bits(&mut self, result: &RegisterValue, unknown_bits: impl Fn(usize) -> u32) {
-        if !result.doubt.origins.include(Taint::LANE_DATA) {
+        if !result.imprecision.taint.include(Taint::LANE_DATA) {
             return self.set(result);
         }
         let mut unknown = 0;
@@ -168,7 +172,7 @@ impl<'a> Operation<'a> {
                 return self.set(result);
             }
         }
-        let known = RegisterValue::from_fn(result.doubt, |lane| result.lanes[lane] & !unknown);
-        self.set(&known.with_slack(Some(StridedInterval::of_bits(unknown)), self.mask));
+        let known = RegisterValue::from_fn(result.imprecision, |lane| result.lanes[lane] & !unknown);
+        self.set(&known.with_interval(Some(StridedInterval::of_bits(unknown)), self.mask));
     }
 }

@@ -27,7 +27,7 @@ fn result(lines: &[&str]) -> RegisterValue {
     let kernel = kernel(&function, 32);
     let unknowns = ArgumentWords::default();
     let environment =
-        Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, stand_in: 0 };
+        Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, placeholder: 0 };
     let mut registers = Registers::new();
     (registers.alive, registers.mask) = (LaneMask::MAX, LaneMask::MAX);
     let exact = |lanes: PerLane| RegisterValue { lanes, ..RegisterValue::exact(0) };
@@ -45,7 +45,7 @@ fn result(lines: &[&str]) -> RegisterValue {
 #[track_caller]
 fn check_lanes(lines: &[&str], expected: impl Fn(usize) -> u32) {
     let value = result(lines);
-    assert_eq!(value.doubt.lanes(), 0, "{lines:?}");
+    assert_eq!(value.imprecision.lanes(), 0, "{lines:?}");
     assert_eq!(value.lanes, std::array::from_fn(expected), "{lines:?}");
 }
 
@@ -143,6 +143,9 @@ fn lanes_exchange_values() {
 #[test]
 fn an_unknown_addend_stays_common_through_linear_steps_alone() {
     let linear = result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "IMAD R9, R8, 0xc, RZ"]);
-    assert_eq!((linear.doubt.shifted, linear.lanes[2].wrapping_sub(linear.lanes[0])), (LaneMask::MAX, 24));
-    assert_eq!(result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).doubt.loose, LaneMask::MAX);
+    assert_eq!((linear.imprecision.uniform_offset, linear.lanes[2].wrapping_sub(linear.lanes[0])), (LaneMask::MAX, 24));
+    assert_eq!(
+        result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).imprecision.unknown,
+        LaneMask::MAX
+    );
 }

@@ -9,12 +9,16 @@ use crate::sass::Modifier;
 
 pub fn vote(operation: &mut Operation<'_>) {
     let truth = operation.test(0);
-    let doubt = if truth.doubt.lanes() == 0 { Imprecision::NONE } else { Imprecision::shifted(truth.doubt.origins) };
+    let imprecision = if truth.imprecision.lanes() == 0 {
+        Imprecision::NONE
+    } else {
+        Imprecision::uniform_offset(truth.imprecision.taint)
+    };
     let ayes = truth.bits & operation.mask;
     let is_carried =
         ayes == operation.mask || operation.has(Modifier::Any) && ayes != 0 || operation.has(Modifier::Eq) && ayes == 0;
-    operation.set(&RegisterValue::all(ayes, doubt));
-    operation.set_truth(0, PredicateValue { bits: if is_carried { LaneMask::MAX } else { 0 }, doubt });
+    operation.set(&RegisterValue::all(ayes, imprecision));
+    operation.set_truth(0, PredicateValue { bits: if is_carried { LaneMask::MAX } else { 0 }, imprecision });
 }
 
 /// The lane that `lane` reads, unless that lies outside its segment.
@@ -38,22 +42,22 @@ pub fn shuffle(operation: &mut Operation<'_>) {
         std::array::from_fn(|lane| shuffle_source(mode, lane as i32, other.lanes[lane], control.lanes[lane]));
     let source = |lane: usize| sources[lane].unwrap_or(lane);
 
-    let route_doubt = (other.doubt | control.doubt).scrambled(|| false);
+    let route_doubt = (other.imprecision | control.imprecision).scrambled(|| false);
     let first_lane = operation.mask.trailing_zeros() as usize % LANES;
     let is_broadcast = lanes(operation.mask).all(|lane| source(lane) == source(first_lane));
-    let doubt = match value.doubt {
-        Imprecision { loose: 0, .. } => value.doubt,
-        Imprecision { origins, .. } if is_broadcast => Imprecision::shifted(origins),
-        Imprecision { origins, .. } => Imprecision::loose(origins),
+    let imprecision = match value.imprecision {
+        Imprecision { unknown: 0, .. } => value.imprecision,
+        Imprecision { taint, .. } if is_broadcast => Imprecision::uniform_offset(taint),
+        Imprecision { taint, .. } => Imprecision::unknown(taint),
     };
-    operation.set_truth(0, PredicateValue { bits: ballot(|lane| sources[lane].is_some()), doubt: route_doubt });
-    operation.set(&RegisterValue::from_fn(doubt | route_doubt, |lane| value.lanes[source(lane)]));
+    operation.set_truth(0, PredicateValue { bits: ballot(|lane| sources[lane].is_some()), imprecision: route_doubt });
+    operation.set(&RegisterValue::from_fn(imprecision | route_doubt, |lane| value.lanes[source(lane)]));
 }
 
 pub fn to_uniform(operation: &mut Operation<'_>) {
     let value = operation.source(0);
-    operation.set(&RegisterValue::all(value.first(operation.mask), value.doubt));
-    operation.set_truth(0, PredicateValue { bits: 0, doubt: Imprecision::shifted(Taint::UNCOMPUTED) });
+    operation.set(&RegisterValue::all(value.first(operation.mask), value.imprecision));
+    operation.set_truth(0, PredicateValue { bits: 0, imprecision: Imprecision::uniform_offset(Taint::UNCOMPUTED) });
 }
 
 pub fn elect(operation: &mut Operation<'_>) {

@@ -11,7 +11,7 @@ use crate::sass::Action;
 
 pub struct ControlFlow<'a> {
     program: &'a Program<'a>,
-    precedents: &'a BranchProfile,
+    branch_profile: &'a BranchProfile,
     post_dominators: Dominators<NodeIndex>,
 }
 
@@ -27,7 +27,7 @@ pub struct EdgeSummary {
 
 pub struct BranchSummary {
     /// None if they meet only by exiting.
-    pub meeting: Option<ProgramPosition>,
+    pub reconvergence: Option<ProgramPosition>,
     pub taken: EdgeSummary,
     pub fallen_through: EdgeSummary,
 }
@@ -42,7 +42,7 @@ impl BranchSummary {
     }
 
     /// Whether the way with the kernel's work on it is the taken one.
-    pub fn main_way(&self) -> bool {
+    pub fn main_edge(&self) -> bool {
         let weight = |side: &EdgeSummary| (side.loops, side.accesses.len(), !side.seems_rare);
         weight(&self.taken) > weight(&self.fallen_through)
     }
@@ -71,7 +71,7 @@ fn successors(program: &Program<'_>, at: ProgramPosition) -> ArrayVec<ProgramPos
 }
 
 impl<'a> ControlFlow<'a> {
-    pub fn new(program: &'a Program<'a>, precedents: &'a BranchProfile) -> Self {
+    pub fn new(program: &'a Program<'a>, branch_profile: &'a BranchProfile) -> Self {
         let mut reversed = DiGraph::<(), ()>::new();
         let nodes: Vec<_> = (0..=program.len()).map(|_| reversed.add_node(())).collect();
         for at in 0..program.len() {
@@ -79,33 +79,33 @@ impl<'a> ControlFlow<'a> {
                 reversed.add_edge(nodes[next], nodes[at], ());
             }
         }
-        Self { program, precedents, post_dominators: simple_fast(&reversed, nodes[program.len()]) }
+        Self { program, branch_profile, post_dominators: simple_fast(&reversed, nodes[program.len()]) }
     }
 
-    fn meeting(&self, branch: ProgramPosition) -> Option<ProgramPosition> {
-        let meeting = self.post_dominators.immediate_dominator(NodeIndex::new(branch))?.index();
-        (meeting < self.program.len()).then_some(meeting)
+    fn reconvergence(&self, branch: ProgramPosition) -> Option<ProgramPosition> {
+        let reconvergence = self.post_dominators.immediate_dominator(NodeIndex::new(branch))?.index();
+        (reconvergence < self.program.len()).then_some(reconvergence)
     }
 
     /// With the functions that it calls. The cases of a `switch` are unknown, so all later code may be one.
     fn reached(
         &self,
         starts: impl IntoIterator<Item = ProgramPosition>,
-        meeting: Option<ProgramPosition>,
-        skips_dead_ways: bool,
+        reconvergence: Option<ProgramPosition>,
+        skips_dead_edges: bool,
     ) -> FxHashSet<ProgramPosition> {
         let mut reached = FxHashSet::default();
         let mut waiting: Vec<_> = starts.into_iter().collect();
         let mut has_switch = false;
         while let Some(at) = waiting.pop() {
-            if Some(at) == meeting || at >= self.program.len() || !reached.insert(at) {
+            if Some(at) == reconvergence || at >= self.program.len() || !reached.insert(at) {
                 continue;
             }
-            let ways = self.precedents.branches.get(&self.program.id(at)).filter(|_| skips_dead_ways);
+            let edges = self.branch_profile.branches.get(&self.program.id(at)).filter(|_| skips_dead_edges);
             waiting.extend(
                 successors(self.program, at)
                     .into_iter()
-                    .filter(|&next| ways.is_none_or(|ways| ways.count(next != at + 1) > 0.0)),
+                    .filter(|&next| edges.is_none_or(|edges| edges.count(next != at + 1) > 0.0)),
             );
             match self.program.instruction(at).map(|instruction| instruction.action()) {
                 Some(Action::Call) => waiting.extend(self.program.target(at)),
@@ -123,7 +123,7 @@ impl<'a> ControlFlow<'a> {
     pub fn controlled_by(&self, branch: ProgramPosition) -> FxHashSet<ProgramPosition> {
         match self.program.instruction(branch).map(|instruction| instruction.action()) {
             Some(Action::IndirectBranch) => self.reached([branch], None, true),
-            _ => self.reached(successors(self.program, branch), self.meeting(branch), true),
+            _ => self.reached(successors(self.program, branch), self.reconvergence(branch), true),
         }
     }
 
@@ -134,10 +134,10 @@ impl<'a> ControlFlow<'a> {
     }
 
     pub fn branching(&self, branch: ProgramPosition) -> BranchSummary {
-        let meeting = self.meeting(branch);
+        let reconvergence = self.reconvergence(branch);
         let side = |start: Option<ProgramPosition>| {
             let mut side = EdgeSummary::default();
-            for at in self.reached(start, meeting, false) {
+            for at in self.reached(start, reconvergence, false) {
                 let Some(instruction) = self.program.instruction(at) else { continue };
                 side.accesses.extend(instruction.shared_op().map(|_| at));
                 side.seems_rare |= instruction.action() == Action::Call || instruction.is_trap();
@@ -145,6 +145,10 @@ impl<'a> ControlFlow<'a> {
             }
             side
         };
-        BranchSummary { meeting, taken: side(self.program.target(branch)), fallen_through: side(Some(branch + 1)) }
+        BranchSummary {
+            reconvergence,
+            taken: side(self.program.target(branch)),
+            fallen_through: side(Some(branch + 1)),
+        }
     }
 }

@@ -19,7 +19,7 @@ pub enum WeightSource {
     /// The blocks that the replayed one stands for.
     Blocks,
     /// Nothing: the block is replayed again, to see code that it left out.
-    Detour,
+    AlternatePath,
     /// How often the profiled launch went this way.
     After(BranchEdge),
 }
@@ -27,7 +27,7 @@ pub enum WeightSource {
 /// A condition that replay does not know.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct UnknownCondition {
-    pub origins: Taint,
+    pub taint: Taint,
     /// Whether all lanes agree on it.
     pub is_uniform: bool,
     pub lanes: u32,
@@ -36,7 +36,7 @@ pub struct UnknownCondition {
 impl UnknownCondition {
     pub fn or(self, other: Self) -> Self {
         Self {
-            origins: self.origins | other.origins,
+            taint: self.taint | other.taint,
             is_uniform: self.is_uniform && other.is_uniform,
             lanes: self.lanes.max(other.lanes),
         }
@@ -52,11 +52,11 @@ pub struct AccessVisit {
     pub priced: Option<PricedRequest>,
     /// A hash of its lanes and their distances.
     pub shape: u64,
-    pub address_origins: Taint,
+    pub address_taint: Taint,
     /// Those of an addend common to the warp too.
-    pub base_origins: Taint,
-    pub source_origins: Taint,
-    pub lane_origins: Taint,
+    pub base_taint: Taint,
+    pub source_taint: Taint,
+    pub lane_taint: Taint,
     pub guard: Option<UnknownCondition>,
     /// Its lowest and its highest byte, if they are exact and do not rest on a guessed number of rounds.
     pub bytes: Option<(i32, i32)>,
@@ -138,7 +138,7 @@ pub fn periods_alike(was @ [was_least, was_most]: [i64; 2], is @ [least, most]: 
 }
 
 /// Of two rounds that did the same work, how many more there are before a comparison gives another result.
-pub fn rounds_to_turn(earlier: &[JournalEntry], later: &[JournalEntry]) -> Option<i64> {
+pub fn iterations_to_turn(earlier: &[JournalEntry], later: &[JournalEntry]) -> Option<i64> {
     if !is_same_work(earlier, later) {
         return None;
     }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub use self::control::{BranchSummary, ControlFlow};
-use self::journal::rounds_to_turn;
+use self::journal::iterations_to_turn;
 pub use self::journal::{
     AccessVisit, BranchEdge, EventCounts, JournalEntry, JournalEvent, UnknownCondition, WeightSource, are_same_shapes,
     comparisons, is_same_work, periods_alike,
@@ -28,8 +28,8 @@ use crate::profile::{BranchProfile, BranchWeights};
 use crate::sass::{Action, Instruction, Modifier, Predicate};
 
 /// A loop with an unknown bound is gone round this often, and on while it shows new shapes of request.
-const LEAST_ROUNDS: u32 = 2;
-const MOST_ROUNDS: u32 = 12;
+const MIN_ITERATIONS: u32 = 2;
+const MAX_ITERATIONS: u32 = 12;
 
 /// What an unknown condition belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,10 +46,10 @@ pub enum ConditionOwner {
 #[derive(Clone)]
 struct OpenBranch {
     branch: ProgramPosition,
-    meeting: Option<ProgramPosition>,
+    reconvergence: Option<ProgramPosition>,
     /// The stretch that goes on where they meet.
     outer: WeightSource,
-    rounds: u32,
+    iterations: u32,
     /// How many shapes were known when it was last passed.
     shapes: usize,
     /// The length of the journal at the last two passes.
@@ -65,13 +65,13 @@ pub struct WarpPath {
 
 pub struct PathExplorer<'a> {
     program: &'a Program<'a>,
-    precedents: &'a BranchProfile,
-    trusts_stand_ins: bool,
+    branch_profile: &'a BranchProfile,
+    trusts_placeholders: bool,
     control: OnceCell<ControlFlow<'a>>,
     branchings: FxHashMap<ProgramPosition, Rc<BranchSummary>>,
     pub journal: Vec<JournalEntry>,
     pub path: WarpPath,
-    is_detour: bool,
+    is_alternate_path: bool,
     /// Whether to leave every loop at once.
     pub hurries: bool,
     warp: u32,
@@ -90,16 +90,16 @@ pub struct PathExplorer<'a> {
 }
 
 impl<'a> PathExplorer<'a> {
-    pub fn new(program: &'a Program<'a>, precedents: &'a BranchProfile, trusts_stand_ins: bool) -> Self {
+    pub fn new(program: &'a Program<'a>, branch_profile: &'a BranchProfile, trusts_placeholders: bool) -> Self {
         Self {
             program,
-            precedents,
-            trusts_stand_ins,
+            branch_profile,
+            trusts_placeholders,
             control: OnceCell::new(),
             branchings: FxHashMap::default(),
             journal: Vec::new(),
             path: WarpPath { stretch: WeightSource::Blocks, open: Vec::new() },
-            is_detour: false,
+            is_alternate_path: false,
             hurries: false,
             warp: 0,
             gone: FxHashMap::default(),
@@ -114,40 +114,42 @@ impl<'a> PathExplorer<'a> {
     pub fn start_warp(&mut self, warp: u32, stretch: WeightSource) {
         self.warp = warp;
         self.path = WarpPath { stretch, open: Vec::new() };
-        (self.is_detour, self.hurries) = (stretch == WeightSource::Detour, false);
+        (self.is_alternate_path, self.hurries) = (stretch == WeightSource::AlternatePath, false);
     }
 
     pub fn control(&self) -> &ControlFlow<'a> {
-        self.control.get_or_init(|| ControlFlow::new(self.program, self.precedents))
+        self.control.get_or_init(|| ControlFlow::new(self.program, self.branch_profile))
     }
 
     pub fn branching(&mut self, branch: ProgramPosition) -> Rc<BranchSummary> {
-        let control = self.control.get_or_init(|| ControlFlow::new(self.program, self.precedents));
+        let control = self.control.get_or_init(|| ControlFlow::new(self.program, self.branch_profile));
         self.branchings.entry(branch).or_insert_with(|| Rc::new(control.branching(branch))).clone()
     }
 
-    pub fn precedent(&self, branch: ProgramPosition) -> Option<BranchWeights> {
-        self.precedents.branches.get(&self.program.id(branch)).copied()
+    pub fn branch_weights(&self, branch: ProgramPosition) -> Option<BranchWeights> {
+        self.branch_profile.branches.get(&self.program.id(branch)).copied()
     }
 
     /// The rounds that a loop would make if the stand-ins were true.
-    pub fn implied_rounds(&self, branch: ProgramPosition) -> Option<f64> {
+    pub fn implied_iterations(&self, branch: ProgramPosition) -> Option<f64> {
         let [first, second] = self.gaps.get(&branch)?[..] else { return None };
         (first != second).then(|| (f64::from(first) / f64::from(second.wrapping_sub(first))).abs())
     }
 
     /// Whether a warp might find something new that way.
-    fn promises(&self, warp: u32, way: BranchEdge) -> bool {
-        let accesses = &self.branchings[&way.branch].side(way.is_taken).accesses;
+    fn promises(&self, warp: u32, edge: BranchEdge) -> bool {
+        let accesses = &self.branchings[&edge.branch].side(edge.is_taken).accesses;
         let has_unvisited = || accesses.iter().any(|&at| !self.visited.contains(&(warp, at)));
-        match self.precedent(way.branch) {
-            Some(ways) => ways.count(way.is_taken) > 0.0 && (!self.gone.contains_key(&(warp, way)) || has_unvisited()),
+        match self.branch_weights(edge.branch) {
+            Some(edges) => {
+                edges.count(edge.is_taken) > 0.0 && (!self.gone.contains_key(&(warp, edge)) || has_unvisited())
+            }
             None => has_unvisited(),
         }
     }
 
-    pub fn wants_detour(&self) -> bool {
-        self.gone.keys().any(|&(warp, way)| self.promises(warp, BranchEdge { is_taken: !way.is_taken, ..way }))
+    pub fn wants_alternate_path(&self) -> bool {
+        self.gone.keys().any(|&(warp, edge)| self.promises(warp, BranchEdge { is_taken: !edge.is_taken, ..edge }))
     }
 
     /// Grows with each access and each way that a warp comes to for the first time.
@@ -160,7 +162,7 @@ impl<'a> PathExplorer<'a> {
     }
 
     pub fn ran(&mut self, at: ProgramPosition, mask: LaneMask) {
-        if let Some(met) = self.path.open.iter().position(|open| open.meeting == Some(at)) {
+        if let Some(met) = self.path.open.iter().position(|open| open.reconvergence == Some(at)) {
             self.path.stretch = self.path.open[met].outer;
             self.path.open.truncate(met);
         }
@@ -189,7 +191,7 @@ impl<'a> PathExplorer<'a> {
         }
         let is_signed = !instruction.has(Modifier::U32);
         let number = |word: u32| if is_signed { i64::from(word as i32) } else { i64::from(word) };
-        let known = registers.mask & !(a.doubt | b.doubt).lanes();
+        let known = registers.mask & !(a.imprecision | b.imprecision).lanes();
         let differences = || lanes(known).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
         if let Some((least, most)) = differences().min().zip(differences().max()) {
             self.note(JournalEvent::Compared { at, least, most });
@@ -213,30 +215,30 @@ impl<'a> PathExplorer<'a> {
         }
         if self.hurries && instruction.is_conditional() && self.branching(fork.at).is_in_loop() {
             let taken = if self.branching(fork.at).taken.loops { 0 } else { fork.mask };
-            return BranchDecision { taken, basis: DecisionBasis::GuessedWay };
+            return BranchDecision { taken, basis: DecisionBasis::GuessedEdge };
         }
         let unknown = fork.unknown_lanes();
         let known_to_take = fork.condition.bits & fork.mask & !unknown;
         if instruction.action() == Action::IndirectBranch {
-            let doubt =
-                UnknownCondition { origins: Taint::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
-            self.note(JournalEvent::Guessed(BranchEdge { branch: fork.at, is_taken: true }, doubt));
+            let imprecision =
+                UnknownCondition { taint: Taint::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
+            self.note(JournalEvent::Guessed(BranchEdge { branch: fork.at, is_taken: true }, imprecision));
         }
         if unknown == 0 {
             return BranchDecision { taken: known_to_take, basis: DecisionBasis::Known };
         }
         self.keep_gap(fork.at, instruction);
-        let way = self.guess(fork.at);
-        let is_uniform = fork.condition.doubt.loose & fork.mask == 0;
-        let origins = fork.condition.doubt.origins;
-        self.note(JournalEvent::Guessed(way, UnknownCondition { origins, is_uniform, lanes: fork.mask.count_ones() }));
-        *self.gone.entry((self.warp, way)).or_default() += 1;
-        if self.precedent(fork.at).is_some_and(BranchWeights::is_mixed) {
-            self.path.stretch = WeightSource::After(way);
+        let edge = self.guess(fork.at);
+        let is_uniform = fork.condition.imprecision.unknown & fork.mask == 0;
+        let taint = fork.condition.imprecision.taint;
+        self.note(JournalEvent::Guessed(edge, UnknownCondition { taint, is_uniform, lanes: fork.mask.count_ones() }));
+        *self.gone.entry((self.warp, edge)).or_default() += 1;
+        if self.branch_weights(fork.at).is_some_and(BranchWeights::is_mixed) {
+            self.path.stretch = WeightSource::After(edge);
         }
         BranchDecision {
-            taken: if way.is_taken { known_to_take | unknown } else { known_to_take },
-            basis: if is_uniform { DecisionBasis::GuessedWay } else { DecisionBasis::GuessedLanes },
+            taken: if edge.is_taken { known_to_take | unknown } else { known_to_take },
+            basis: if is_uniform { DecisionBasis::GuessedEdge } else { DecisionBasis::GuessedLanes },
         }
     }
 
@@ -250,11 +252,11 @@ impl<'a> PathExplorer<'a> {
 
     /// The main way, unless that is round a loop which has shown what it has, or a detour is due.
     fn guess(&mut self, branch: ProgramPosition) -> BranchEdge {
-        let (branching, precedent) = (self.branching(branch), self.precedent(branch));
-        let main = BranchEdge { branch, is_taken: branching.main_way() };
+        let (branching, branch_weights) = (self.branching(branch), self.branch_weights(branch));
+        let main = BranchEdge { branch, is_taken: branching.main_edge() };
         let other = BranchEdge { branch, is_taken: !main.is_taken };
-        let times_gone = |way| self.gone.get(&(self.warp, way)).copied().unwrap_or(0);
-        let is_detour_due = self.is_detour
+        let times_gone = |edge| self.gone.get(&(self.warp, edge)).copied().unwrap_or(0);
+        let is_alternate_path_due = self.is_alternate_path
             && self.promises(self.warp, other)
             && (!self.promises(self.warp, main) || times_gone(other) < times_gone(main));
 
@@ -262,9 +264,9 @@ impl<'a> PathExplorer<'a> {
         let position = open.iter().position(|open| open.branch == branch).unwrap_or_else(|| {
             open.push(OpenBranch {
                 branch,
-                meeting: branching.meeting,
+                reconvergence: branching.reconvergence,
                 outer: self.path.stretch,
-                rounds: 0,
+                iterations: 0,
                 shapes: 0,
                 passes: [0; 2],
             });
@@ -275,28 +277,34 @@ impl<'a> PathExplorer<'a> {
         let [earlier, later] = std::mem::replace(&mut open.passes, [0, self.journal.len()]);
         open.passes[0] = later;
         // Some comparison that replay knows gives another result after so many more rounds.
-        let turn = (open.rounds >= LEAST_ROUNDS)
-            .then(|| rounds_to_turn(&self.journal[earlier..later], &self.journal[later..]))
+        let turn = (open.iterations >= MIN_ITERATIONS)
+            .then(|| iterations_to_turn(&self.journal[earlier..later], &self.journal[later..]))
             .flatten();
-        let awaits_turn = turn.is_some_and(|rounds| rounds <= MOST_ROUNDS.into());
-        let has_shown_all = open.rounds >= MOST_ROUNDS || open.rounds >= LEAST_ROUNDS && is_stale && !awaits_turn;
+        let awaits_turn = turn.is_some_and(|iterations| iterations <= MAX_ITERATIONS.into());
+        let has_shown_all =
+            open.iterations >= MAX_ITERATIONS || open.iterations >= MIN_ITERATIONS && is_stale && !awaits_turn;
         let has_accesses = !branching.side(main.is_taken).accesses.is_empty();
-        let leaves = match precedent.map(|ways| (ways.count(main.is_taken), ways.count(other.is_taken))) {
+        let leaves = match branch_weights.map(|edges| (edges.count(main.is_taken), edges.count(other.is_taken))) {
             Some((0.0, _)) => true,
             Some((_, 0.0)) => false,
-            Some((stayed, left)) if branching.is_in_loop() => has_shown_all || f64::from(open.rounds) >= stayed / left,
-            Some((main, other)) if !self.is_detour => main < other,
-            Some(_) => is_detour_due,
+            Some((stayed, left)) if branching.is_in_loop() => {
+                has_shown_all || f64::from(open.iterations) >= stayed / left
+            }
+            Some((main, other)) if !self.is_alternate_path => main < other,
+            Some(_) => is_alternate_path_due,
             // A loop without accesses is mostly a wait, and one round shows its step.
-            None if branching.is_in_loop() => has_shown_all || !has_accesses && open.rounds > 0 || is_detour_due,
-            None => is_detour_due,
+            None if branching.is_in_loop() => {
+                has_shown_all || !has_accesses && open.iterations > 0 || is_alternate_path_due
+            }
+            None => is_alternate_path_due,
         };
-        let has_run_its_course = precedent
-            .is_some_and(|ways| f64::from(open.rounds) * ways.count(other.is_taken) >= ways.count(main.is_taken));
+        let has_run_its_course = branch_weights.is_some_and(|edges| {
+            f64::from(open.iterations) * edges.count(other.is_taken) >= edges.count(main.is_taken)
+        });
         if leaves && has_accesses && turn.is_some() && !awaits_turn && !has_run_its_course {
             self.changing_loops.insert(branch);
         }
-        open.rounds = if leaves || !branching.is_in_loop() { 0 } else { open.rounds + 1 };
+        open.iterations = if leaves || !branching.is_in_loop() { 0 } else { open.iterations + 1 };
         if leaves { other } else { main }
     }
 
@@ -306,19 +314,22 @@ impl<'a> PathExplorer<'a> {
         access: &AccessExecution,
         trace: &mut AccessTrace,
         registers: &Registers,
-        lane_origins: Taint,
+        lane_taint: Taint,
     ) {
         self.visited.insert((self.warp, at));
         let threads = registers.mask.count_ones();
-        let doubt = registers.guard_doubt;
-        let guard =
-            UnknownCondition { origins: doubt.origins, is_uniform: doubt.loose & registers.mask == 0, lanes: threads };
-        let guard = (doubt.lanes() & registers.mask != 0).then_some(guard);
-        let mut visit = AccessVisit { at, threads, lane_origins, guard, ..AccessVisit::default() };
-        if threads != 0 && access.space_origins != Taint::NONE && self.program.has_shared_pointers() {
-            visit.address_origins = access.space_origins;
+        let imprecision = registers.guard_doubt;
+        let guard = UnknownCondition {
+            taint: imprecision.taint,
+            is_uniform: imprecision.unknown & registers.mask == 0,
+            lanes: threads,
+        };
+        let guard = (imprecision.lanes() & registers.mask != 0).then_some(guard);
+        let mut visit = AccessVisit { at, threads, lane_taint, guard, ..AccessVisit::default() };
+        if threads != 0 && access.space_taint != Taint::NONE && self.program.has_shared_pointers() {
+            visit.address_taint = access.space_taint;
         } else if access.active != 0 {
-            match access.only_request(self.trusts_stand_ins) {
+            match access.only_request(self.trusts_placeholders) {
                 Some((request, certainty)) => {
                     visit.priced = trace.price(request, certainty).map(|(priced, _)| priced);
                     visit.shape = request.lanes().map_or(0, shape);
@@ -326,11 +337,11 @@ impl<'a> PathExplorer<'a> {
                         self.shapes.insert((at, visit.shape));
                     }
                 }
-                None => visit.address_origins = access.origins,
+                None => visit.address_taint = access.taint,
             }
-            visit.base_origins = access.address.doubt.origins;
-            visit.source_origins = access.source_origins();
-            if self.path.open.iter().all(|open| open.rounds == 0) {
+            visit.base_taint = access.address.imprecision.taint;
+            visit.source_taint = access.source_taint();
+            if self.path.open.iter().all(|open| open.iterations == 0) {
                 visit.bytes = access.exact_lanes().and_then(|request| extent(&request, trace.op.bytes));
             }
         }
