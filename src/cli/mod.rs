@@ -9,6 +9,7 @@ mod files;
 mod fix;
 mod gate;
 mod inputs;
+mod logging;
 mod opcodes;
 mod order;
 mod output;
@@ -38,6 +39,7 @@ enum Exit {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    logging::start();
     let cli = Cli::parse_from(order::command_first(std::env::args_os().collect(), &Cli::command()));
     let mut reader = InputReader::default();
     let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
