@@ -41,14 +41,14 @@ def time_error(title, rows):
         print(f"    {name:28} {saved:7.1%}", f"{e['estimate']:7.1%} ({e['low']:.0%} to {e['high']:.0%})" if e else "none")
 
 
-def timing(name):
-    report = f"validation/timing/reports/{name}.0.ncu-repz"
+def timing(folder, name):
+    report = f"{folder}/{name}.0.ncu-repz"
     before, after = launches(report), launches(report.replace(".0.", ".1."))
     saved = {a["kernel"]: 1 - b["duration_ns"] / a["duration_ns"] for a, b in zip(before, after)}
     fixed = [a for a in before if not a["kernel"].startswith("harm_") and a["verdict"] == "address-conflicts"]
-    print(name)
-    time_error("headline, against the expert's fix", [(a["kernel"], a["time_saved"], saved[a["kernel"]]) for a in fixed])
-    printed = f"validation/timing/reports/{name}.printed.ncu-repz"
+    print(folder)
+    time_error("headline, against the best known edit", [(a["kernel"], a["time_saved"], saved[a["kernel"]]) for a in fixed])
+    printed = f"{folder}/{name}.printed.ncu-repz"
     if os.path.exists(printed):
         patched = [(a, b) for a, b in zip(before, launches(printed)) if b["excess"] != a["excess"]]
         time_error("headline, against our own patch", [(a["kernel"], a["time_saved"], 1 - b["duration_ns"] / a["duration_ns"]) for a, b in patched])
@@ -59,6 +59,7 @@ def timing(name):
     time_error("diff with the edited binary", rows)
     time_error("of those, fixes", [row for row in rows if not row[0].startswith("harm_")])
     arbitration_error(after)
+    replay_coverage(before + after)
 
 
 def arbitration_error(all_launches):
@@ -72,9 +73,9 @@ def replay_coverage(all_launches):
     print("  replay: verified", share([i["replay"]["status"] == "verified" for i in each if i["replay"]["status"] not in ("data-dependent", "bounded")]))
 
 
-for cubin in sorted(os.listdir(CUBINS)):
-    timing(cubin.removesuffix(".cubin"))
-print("validation/kernels/heldout.cu")
-twins = launches("validation/reports/heldout.ncu-repz")
+timing("validation/timing/fitted", "fitting")
+timing("validation/timing/held-out", "heldout")
+print("validation/other-traffic/held-out")
+twins = launches("validation/other-traffic/held-out/heldout.ncu-repz")
 arbitration_error(twins)
 replay_coverage(twins)

@@ -1,4 +1,4 @@
-//! Kernel arguments, which no report holds. The true values are those that the programs in `validation/kernels` pass.
+//! Kernel arguments, which no report holds. The true values are those that the programs in `validation/arguments` pass.
 
 use serde_json::{Value, json};
 
@@ -67,7 +67,7 @@ fn fixes_that_claim_to_hold_for_other_values_did_on_the_gpu() {
 #[test]
 #[ignore = "takes a minute in a debug build: cargo test --release -- --ignored"]
 fn on_held_out_kernels_most_values_are_found_and_none_is_wrong() {
-    let truth = &rows("validation/kernels/arguments_heldout.tsv")[1..];
+    let truth = &rows("validation/arguments/held-out/arguments_heldout.tsv")[1..];
     // The table cannot know where the linker puts a constant.
     let is_same = |row: &Vec<String>, kernel: &str, (name, value): &(String, String)| {
         row[0] == kernel && row[2] == *value && (row[1] == *name || row[1].starts_with('c') && name.starts_with('c'))

@@ -18,7 +18,7 @@ impl MockProject {
     /// Its nvcc gives the code of the report `unpatched` for the unpatched source, and that of `fa.best` for a patch.
     fn new(unpatched: &str) -> Self {
         let scratch = Scratch::new();
-        let source = scratch.write("project/src/fa.cu", bytes("validation/kernels/fa.before.cu"));
+        let source = scratch.write("project/src/fa.cu", bytes("validation/practice/fa.before.cu"));
         let (before, after) = (embedded_code(&scratch, unpatched), embedded_code(&scratch, "fa.best"));
         let log = scratch.path("log");
         let script = format!(
@@ -88,7 +88,7 @@ fn no_compile_runs_no_compiler_and_leaves_a_swizzle_as_advice() {
 /// another report.
 fn built_as(name: &str, patched: &str) -> Value {
     let scratch = Scratch::new();
-    let source = string(&format!("validation/kernels/{name}.before.cu"));
+    let source = string(&format!("validation/practice/{name}.before.cu"));
     let original = scratch.write("original", &source);
     scratch.write(&format!("root/{name}.cu"), &source);
     let (before, after) = (embedded_code(&scratch, &format!("{name}.before")), embedded_code(&scratch, patched));

@@ -47,7 +47,8 @@ fn code_shape_and_arguments_give_the_measured_totals() {
 #[ignore = "takes a minute in a debug build: cargo test --release -- --ignored"]
 fn on_held_out_kernels_totals_are_within_two_percent_or_left_out() {
     let scratch = Scratch::new();
-    let (code, passed) = (program(&scratch, "arguments_heldout"), rows("validation/kernels/arguments_heldout.tsv"));
+    let (code, passed) =
+        (program(&scratch, "arguments_heldout"), rows("validation/arguments/held-out/arguments_heldout.tsv"));
     let (mut close, mut left_out) = (0, 0);
     for measured in triage(&[&report("arguments_heldout")]) {
         let kernel = measured["kernel"].as_str().unwrap().split('<').next().unwrap();

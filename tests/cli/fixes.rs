@@ -66,7 +66,7 @@ fn conflicted_samples_get_their_cause_and_a_whole_fix() {
 #[test]
 fn printed_fixes_left_the_predicted_excess_on_the_gpu() {
     let (before, after) = (explain(&[&report("applied_before")]), explain(&[&report("applied_after")]));
-    // What validation/kernels/applied_after.cu does to each kernel.
+    // What validation/fixes/applied_after.cu does to each kernel.
     let applied = [
         "`i ^ (((i >> 4) & 1) * 15)`",
         "`i + (i >> 8)`",

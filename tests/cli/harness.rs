@@ -105,8 +105,16 @@ pub fn assert_says(text: &Value, words: &str) {
 
 /// The path of one of the project's reports.
 pub fn report(name: &str) -> String {
-    let paths = ["sample-reports", "tests/data/reports", "validation/reports"]
-        .map(|folder| format!("{folder}/{name}.ncu-repz"));
+    let folders = [
+        "sample-reports",
+        "tests/data/reports",
+        "validation/arguments/held-out",
+        "validation/fixes",
+        "validation/other-traffic/held-out",
+        "validation/practice",
+        "validation/replay",
+    ];
+    let paths = folders.map(|folder| format!("{folder}/{name}.ncu-repz"));
     paths.into_iter().find(|path| Path::new(env!("CARGO_MANIFEST_DIR")).join(path).exists()).unwrap()
 }
 

@@ -80,12 +80,12 @@ fn never_writes_over_an_input() {
 #[test]
 fn with_a_source_root_the_page_has_the_patch_of_fix() {
     let scratch = Scratch::new();
-    let (report, path) = ("validation/reports/heldout.ncu-repz", scratch.path("page.html"));
+    let (report, path) = ("validation/other-traffic/held-out/heldout.ncu-repz", scratch.path("page.html"));
     let page = |root: &[&str]| {
         text(&[&["heatmap", report, "-k", "add_transposed", "-o", &path], root].concat());
         string(&path)
     };
-    let root = ["--source-root", "validation/kernels"];
+    let root = ["--source-root", "validation/other-traffic"];
     let diff = text(&[&["fix", report, "-k", "add_transposed"][..], &root].concat());
     let added = diff.lines().find(|line| line.starts_with("+ ")).unwrap();
     assert!(page(&root).contains(added), "{added}");

@@ -90,14 +90,14 @@ fn a_file_outside_the_root_gets_advice() {
 
 #[test]
 fn tma_and_triton_get_advice_and_random_bins_are_left_alone() {
-    let hopper = fix(&report("hopper"), "validation/kernels", &[]);
+    let hopper = fix(&report("hopper"), "validation/practice", &[]);
     assert_eq!((hopper.status, &*hopper.stdout), (3, ""));
     for words in ["`sm.C`", "TMA moves it at hopper.cu:70", "x ^ ((y & 7) << 3)", "128-byte mode"] {
         assert!(hopper.stderr.contains(words), "{}", hopper.stderr);
     }
-    let radix = fix(&report("radix.before"), "validation/kernels", &["-k", "topk"]);
+    let radix = fix(&report("radix.before"), "validation/practice", &["-k", "topk"]);
     assert!(radix.status == 0 && radix.stdout.is_empty() && radix.stderr.contains("left alone"), "{}", radix.stderr);
-    let triton = plan(&report("gram"), "validation/kernels", &[]);
+    let triton = plan(&report("gram"), "validation/practice", &[]);
     assert_says(&triton["unpatched"][0]["advice"], "Drop the `tl.trans`");
 }
 

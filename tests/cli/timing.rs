@@ -18,7 +18,7 @@ fn saved(before: &Value, after: &Value) -> f64 {
 
 #[test]
 fn no_saving_over_a_tenth_is_called_negligible_on_unseen_kernels() {
-    let [before, after] = [0, 1].map(|side| triage(&[&format!("validation/timing/reports/heldout.{side}.ncu-repz")]));
+    let [before, after] = [0, 1].map(|side| triage(&[&format!("validation/timing/held-out/heldout.{side}.ncu-repz")]));
     let fixed: Vec<_> =
         before.iter().zip(&after).filter(|(before, _)| !before["kernel"].to_string().contains("harm_")).collect();
     assert_eq!(fixed.len(), 31);

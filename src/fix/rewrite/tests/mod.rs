@@ -103,7 +103,8 @@ fn keeps_column(before: &str, statements: &str) -> bool {
 
 #[test]
 fn damaged_source_causes_no_panic() {
-    let code = include_str!("../../../../validation/kernels/fa.before.cu").replace("flash_fwd", "k").replace("sK", "t");
+    let code =
+        include_str!("../../../../validation/practice/fa.before.cu").replace("flash_fwd", "k").replace("sK", "t");
     let pieces = [
         "(",
         ")",

@@ -1,4 +1,4 @@
-"""Prints a CUDA program that launches seeded random mixes from rivals.cuh.
+"""Prints a CUDA program that launches seeded random mixes from competing_traffic.cuh.
 
 Each mix runs three times: conflict-free, conflicted, and conflict-free on a small grid.
 """
@@ -6,7 +6,7 @@ import random
 
 rng = random.Random(11)
 pick = rng.choice
-print('#include "rivals.cuh"\nint main() {')
+print('#include "competing_traffic.cuh"\nint main() {')
 for _ in range(170):
     fill = pick(["LOAD_32"] * 5 + ["LOAD_128"] * 2 + ["ASYNC_CG", "ASYNC_CA", "TMA"])
     fills = pick([1, 1, 2, 4, 8])
