@@ -6,6 +6,7 @@ use clap::CommandFactory;
 
 use super::arguments::Cli;
 use super::error::CliError;
+use super::files::{self, StagedFile};
 use super::output;
 use crate::profile::Metric;
 use crate::render::json::Report;
@@ -31,12 +32,21 @@ pub fn completions(shell: clap_complete::Shell) -> Result<(), CliError> {
     output::to_stdout(|output| output.write_all(&script))
 }
 
+/// Prints the program's man page, or writes one page for each command into `directory`.
 pub fn man(directory: Option<&Path>) -> Result<(), CliError> {
     let Some(directory) = directory else {
         return output::to_stdout(|output| clap_mangen::Man::new(Cli::command()).render(output));
     };
-    let written = std::fs::create_dir_all(directory).and_then(|()| clap_mangen::generate_to(Cli::command(), directory));
-    written.map_err(|source| CliError::Write { path: directory.into(), source })
+    files::create_folder(directory)?;
+    let mut program = Cli::command();
+    // Building gives each command its full name, such as `smemlens-fix`, after which its page is named.
+    program.build();
+    let mut pages = Vec::new();
+    for command in program.get_subcommands().filter(|command| !command.is_hide_set()).chain([&program]) {
+        let page = clap_mangen::Man::new(command.clone());
+        pages.push(StagedFile::new(&directory.join(page.get_filename()), |output| page.render(output))?);
+    }
+    files::commit(pages)
 }
 
 pub fn help(topic: Option<&str>) -> Result<(), CliError> {

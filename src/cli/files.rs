@@ -92,3 +92,8 @@ fn give_owner(_: &File, _: &Metadata) -> io::Result<()> {
 fn has_other_names(_: &Metadata) -> bool {
     false
 }
+
+/// Makes a folder for output files, with any folders above it that are missing.
+pub fn create_folder(path: &Path) -> Result<(), CliError> {
+    fs::create_dir_all(path).map_err(|source| CliError::Write { path: path.into(), source })
+}

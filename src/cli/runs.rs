@@ -126,7 +126,7 @@ pub fn export(arguments: &super::arguments::ExportArguments, reader: &mut InputR
     let store = as_store(&arguments.inputs.paths, &arguments.inputs.reading, reader)?;
     files.iter().try_for_each(|(_, file)| refuse_input(file, &reader.files))?;
     if files[0].1 != *path {
-        std::fs::create_dir_all(path).map_err(|source| CliError::Write { path: path.clone(), source })?;
+        super::files::create_folder(path)?;
     }
     let mut document = Document::default();
     let mut staged = Vec::new();
