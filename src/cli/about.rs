@@ -1,4 +1,5 @@
-//! Commands that print something about the tool itself.
+//! The commands that read no input and describe the tool itself are here: `metrics`, `schema`, `completions`, `man` and
+//! `help`.
 
 use std::path::Path;
 
@@ -12,11 +13,16 @@ use crate::profile::Metric;
 use crate::render::json::Report;
 use crate::render::{self, manual};
 
+/// Prints the metrics that a full answer needs, as ncu's `--metrics` takes them.
 pub fn metrics(with_arbitration: bool) -> Result<(), CliError> {
-    let names: Vec<_> = Metric::needed().chain(with_arbitration.then(|| Metric::ArbitrationConflicts.name())).collect();
+    let mut names: Vec<_> = Metric::needed().collect();
+    if with_arbitration {
+        names.push(Metric::ArbitrationConflicts.name());
+    }
     output::to_stdout(|output| writeln!(output, "{}", names.join(",")))
 }
 
+/// Prints the JSON Schema of a [`Report`].
 pub fn schema() -> Result<(), CliError> {
     let schema = schemars::generate::SchemaSettings::draft2020_12()
         .for_serialize()
@@ -26,7 +32,7 @@ pub fn schema() -> Result<(), CliError> {
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<(), CliError> {
-    // The generator panics on a closed pipe.
+    // The generator panics on a closed pipe, so it writes to memory first.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
     output::to_stdout(|output| output.write_all(&script))
@@ -49,11 +55,15 @@ pub fn man(directory: Option<&Path>) -> Result<(), CliError> {
     files::commit(pages)
 }
 
+/// Prints the help of a command or the manual page of a finding. Without a topic, it lists both kinds.
 pub fn help(topic: Option<&str>) -> Result<(), CliError> {
     let mut command = Cli::command();
     command.build();
     let print = |command: &mut clap::Command| output::to_stdout(|output| writeln!(output, "{}", command.render_help()));
-    let Some(topic) = topic else { return print(&mut command).and_then(|()| output::print_text(&manual::index())) };
+    let Some(topic) = topic else {
+        print(&mut command)?;
+        return output::print_text(&manual::index());
+    };
     match (command.find_subcommand_mut(topic), topic.parse()) {
         (Some(subcommand), _) => print(subcommand),
         (None, Ok(code)) => output::print_text(&manual::page(code)),

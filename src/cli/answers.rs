@@ -1,11 +1,13 @@
-//! `triage`, `explain` and `heatmap`.
+//! The commands `triage`, `explain` and `heatmap` are here. They show one diagnosis at different levels of detail, and
+//! differ mainly in which part of `crate::render` they hand it to.
 
 use std::path::Path;
 
+use super::analyse::{analyse, analyse_in_project};
 use super::arguments::{ExplainArguments, HeatmapArguments, OutputFormat, TriageArguments};
 use super::error::CliError;
 use super::files::{self, StagedFile};
-use super::inputs::{EarlierRun, InputReader, analyse, analyse_in};
+use super::inputs::{EarlierRun, InputReader};
 use super::output;
 use super::values::LineChoice;
 use crate::analysis::explain::{AnalysisDepth, Diagnosis};
@@ -15,6 +17,7 @@ use crate::render::json::Report;
 use crate::render::plot::{ImageType, PlotKind, plot};
 use crate::render::{self, html};
 
+/// Prints a table with one row for each kernel, worst first.
 pub fn triage(
     TriageArguments { printing, inputs, compiled }: &TriageArguments,
     reader: &mut InputReader,
@@ -26,6 +29,7 @@ pub fn triage(
     output::print(printing.format, || Report::new(&diagnosis), |width| render::triage::triage(&diagnosis, width))
 }
 
+/// Prints the full answer for each kernel, or for the line that `--line` names.
 pub fn explain(
     ExplainArguments { line, printing, inputs, compiled }: &ExplainArguments,
     reader: &mut InputReader,
@@ -35,7 +39,7 @@ pub fn explain(
     if compiled.grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
         output::warning(&"--grid needs the size at which a launch was profiled, and no launch here has one");
     }
-    let diagnosis = focused(diagnosis, line.as_ref())?;
+    let diagnosis = narrow_to_line(diagnosis, line.as_ref())?;
     output::print(
         printing.format,
         || Report::new(&diagnosis),
@@ -43,16 +47,19 @@ pub fn explain(
     )
 }
 
-fn focused<'a>(diagnosis: Diagnosis<'a>, line: Option<&LineChoice>) -> Result<Diagnosis<'a>, CliError> {
+/// Keeps only the line that `--line` names, if it names one. A line without a shared access is an error.
+fn narrow_to_line<'a>(diagnosis: Diagnosis<'a>, line: Option<&LineChoice>) -> Result<Diagnosis<'a>, CliError> {
     let Some(line) = line else { return Ok(diagnosis) };
     diagnosis.focused(|place, offset| line.matches(place, offset)).ok_or_else(|| CliError::NoSuchLine(line.to_string()))
 }
 
+/// The kind of file that `heatmap --output` writes.
 enum OutputFileType {
     Page,
     Image(ImageType),
 }
 
+/// Tells the kind of output from the file's extension, and checks that `--plot` suits it.
 fn file_type(path: &Path, plot: Option<PlotKind>) -> Result<OutputFileType, CliError> {
     match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
         Some("svg") => Ok(OutputFileType::Image(ImageType::Svg)),
@@ -65,15 +72,17 @@ fn file_type(path: &Path, plot: Option<PlotKind>) -> Result<OutputFileType, CliE
     }
 }
 
+/// Prints annotated source, or writes a picture or an HTML page to `--output`.
 pub fn heatmap(arguments: &HeatmapArguments, reader: &mut InputReader) -> Result<(), CliError> {
-    let file = arguments
-        .output
-        .as_deref()
-        .map(|path| Ok::<_, CliError>((path, file_type(path, arguments.plot)?)))
-        .transpose()?;
+    // A bad file name is refused before the slow work starts.
+    let file = match arguments.output.as_deref() {
+        Some(path) => Some((path, file_type(path, arguments.plot)?)),
+        None => None,
+    };
     let reading = &arguments.inputs.reading;
     let mut profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, EarlierRun::default())?;
-    // With the files that `fix` reads, a page has the same patch. A root too large for that still gives lines.
+    // A page reads the same files as `fix`, so that it shows the same patch. If the root cannot be read, as when it is
+    // too large, the page is made without it.
     let mut project = match (&file, &reading.source_root[..]) {
         (Some((_, OutputFileType::Page)), [root]) => Project::read(root.directory()).ok(),
         _ => None,
@@ -81,11 +90,11 @@ pub fn heatmap(arguments: &HeatmapArguments, reader: &mut InputReader) -> Result
     let diagnosis = match &mut project {
         Some(project) => {
             let recipes = Recipes { databases: Databases::near(&project.real_root), arguments: Vec::new() };
-            analyse_in(project, &mut profiles, reading, &recipes, false)
+            analyse_in_project(project, &mut profiles, reading, &recipes, false)
         }
         None => analyse(&profiles, reading, AnalysisDepth::Fixes, None),
     };
-    let diagnosis = focused(diagnosis, arguments.line.as_ref())?;
+    let diagnosis = narrow_to_line(diagnosis, arguments.line.as_ref())?;
     let Some((path, file_type)) = file else {
         return output::print(
             arguments.printing.format,

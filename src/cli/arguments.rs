@@ -1,4 +1,7 @@
-//! The command line. Help, the man pages and completions all come from this definition.
+//! This file defines the command line. Help, the man pages and completions all come from it, and `values` parses the
+//! text of single options.
+//!
+//! Clap shows doc comments to the user, so notes for the programmer are ordinary comments here.
 
 use std::path::PathBuf;
 
@@ -141,6 +144,7 @@ pub struct PrintingOptions {
     pub format: OutputFormat,
 }
 
+// The inputs of a command, and the options that select from them.
 #[derive(Args)]
 pub struct InputOptions {
     /// A report, a CSV or text page, an SQLite file, compiled code, a folder of them, or - for standard input
@@ -150,6 +154,7 @@ pub struct InputOptions {
     pub reading: ReadingOptions,
 }
 
+// The options that select launches from the inputs, and supply what the inputs lack.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Reading")]
 pub struct ReadingOptions {
@@ -165,10 +170,10 @@ pub struct ReadingOptions {
     /// Only this run of a store: a label, a number or `latest`
     #[arg(long, value_name = "RUN")]
     pub run: Vec<String>,
-    // What a store gives without --run, if not all of its runs.
+    // The run to take from a store if --run is not given. With `None`, all of its runs are taken.
     #[arg(skip)]
     pub default_run: Option<RunChoice>,
-    // The other side of a comparison, which a folder must not bring in.
+    // Paths to leave out when a folder is read, because they are the other side of a comparison.
     #[arg(skip)]
     pub excluded: Vec<PathBuf>,
     /// Where to find source files that the report does not hold
@@ -179,6 +184,7 @@ pub struct ReadingOptions {
     pub arguments: Vec<Argument>,
 }
 
+// The options that describe how compiled code would be launched, since a binary does not say.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Compiled code")]
 pub struct CompiledCodeOptions {
@@ -326,6 +332,7 @@ pub struct PredictArguments {
     pub printing: PrintingOptions,
 }
 
+// The bytes in a bank, which only Kepler lets a program choose.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum BankSize {
     #[value(name = "4")]
@@ -351,6 +358,7 @@ pub struct DiffArguments {
     pub compiled: CompiledCodeOptions,
 }
 
+// `check` has two formats for CI systems besides those of the other commands.
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum CheckFormat {
     #[default]

@@ -1,4 +1,7 @@
-//! Reads the two sides of `check --baseline`, so that neither holds the other.
+//! This reads the inputs of `check` and the baseline that they are compared with.
+//!
+//! A run that is compared with itself always passes. That is easy to arrange by accident, with a folder that holds
+//! both sides or a store into which the run was just imported, so the inputs are taken out of the baseline here.
 
 use std::path::Path;
 
@@ -11,11 +14,13 @@ use super::output;
 use crate::profile::{Launch, Metric, Profile};
 use crate::store::RunChoice;
 
+/// The profiles that `check` judges, and those of `--baseline` if it was given.
 pub struct GateInputs {
     pub inputs: Vec<Profile>,
     pub baseline: Option<Vec<Profile>>,
 }
 
+/// Reads both sides. If the latest run of a baseline store is the input itself, the run before it is taken.
 pub fn read(arguments: &CheckArguments, reader: &mut InputReader) -> Result<GateInputs, CliError> {
     let CheckArguments { inputs, compiled, pair, .. } = arguments;
     if arguments.baseline.is_empty() {
@@ -25,26 +30,28 @@ pub fn read(arguments: &CheckArguments, reader: &mut InputReader) -> Result<Gate
             baseline: None,
         });
     }
-    let of_baseline = ReadingOptions {
+    let baseline_options = ReadingOptions {
         run: arguments.baseline_run.iter().cloned().collect(),
         excluded: inputs.paths.clone(),
         ..inputs.reading.unfiltered()
     };
-    let mut baseline = reader.profiles(&arguments.baseline, &of_baseline, compiled, EarlierRun::default())?;
-    let of_inputs = ReadingOptions { excluded: arguments.baseline.clone(), ..inputs.reading.clone() };
+    let mut baseline = reader.profiles(&arguments.baseline, &baseline_options, compiled, EarlierRun::default())?;
+    let input_options = ReadingOptions { excluded: arguments.baseline.clone(), ..inputs.reading.clone() };
     let profiles =
-        reader.profiles(&inputs.paths, &of_inputs, compiled, EarlierRun { profiles: &baseline, pairs: pair })?;
+        reader.profiles(&inputs.paths, &input_options, compiled, EarlierRun { profiles: &baseline, pairs: pair })?;
 
     // `--pair` compares two kernels, which may well be of one report.
     if pair.is_empty() {
         let checked: FxHashSet<_> =
-            profiles.iter().flat_map(|profile| &profile.launches).filter_map(identity).collect();
+            profiles.iter().flat_map(|profile| &profile.launches).filter_map(LaunchFingerprint::of).collect();
         let is_input = |profile: &Profile| {
-            profile.launches.iter().filter_map(identity).any(|launch| checked.contains(&launch))
+            profile.launches.iter().filter_map(LaunchFingerprint::of).any(|launch| checked.contains(&launch))
                 || profiles.len() == 1 && Path::new(&profile.input) == Path::new(&profiles[0].input)
         };
-        if of_baseline.run.is_empty() && baseline.iter().any(|profile| profile.stored.is_some() && is_input(profile)) {
-            let previous = ReadingOptions { default_run: Some(RunChoice::Previous), ..of_baseline };
+        if baseline_options.run.is_empty()
+            && baseline.iter().any(|profile| profile.stored.is_some() && is_input(profile))
+        {
+            let previous = ReadingOptions { default_run: Some(RunChoice::Previous), ..baseline_options };
             baseline = reader.profiles(&arguments.baseline, &previous, compiled, EarlierRun::default())?;
         }
         if baseline.iter().all(is_input) {
@@ -56,9 +63,25 @@ pub fn read(arguments: &CheckArguments, reader: &mut InputReader) -> Result<Gate
     Ok(GateInputs { inputs: profiles, baseline: Some(baseline) })
 }
 
-/// What no two measurements share.
-fn identity(launch: &Launch) -> Option<(u32, u32, [Option<u64>; 3])> {
-    let count = |metric| launch.metrics.count(metric);
-    let figures = [Some(count(Metric::Duration)?), count(Metric::Conflicts), launch.cost().map(|cost| cost.excess)];
-    Some((launch.process?, launch.id, figures))
+/// Recognises one measurement, whichever file it is read from. Two runs practically never agree in all of these.
+#[derive(PartialEq, Eq, Hash)]
+struct LaunchFingerprint {
+    process: u32,
+    id: u32,
+    duration_ns: u64,
+    hardware_conflicts: Option<u64>,
+    excess: Option<u64>,
+}
+
+impl LaunchFingerprint {
+    /// A launch whose duration or process is unknown has no fingerprint.
+    fn of(launch: &Launch) -> Option<Self> {
+        Some(Self {
+            duration_ns: launch.metrics.count(Metric::Duration)?,
+            process: launch.process?,
+            id: launch.id,
+            hardware_conflicts: launch.metrics.count(Metric::Conflicts),
+            excess: launch.cost().map(|cost| cost.excess),
+        })
+    }
 }

@@ -1,4 +1,4 @@
-//! Why a command could not do its job.
+//! Every command returns this file's error type. `main` prints its message and exits with status 2.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,19 +10,23 @@ use crate::project::build::DatabaseError;
 use crate::render::plot::PlotError;
 use crate::store::StoreError;
 
+/// Why a command could not do its job.
 #[derive(Debug, thiserror::Error)]
 pub enum CliError {
-    /// No input could be read, and each has had its message.
+    /// No input could be read. Each has had its own message, so this one is not printed.
     #[error("nothing could be read")]
-    AlreadySaid,
+    AlreadyReported,
+    /// The options do not go together, in a way that clap cannot check.
     #[error("{0}")]
     Usage(String),
     #[error("none of the {0} launches matches --kernel, --launch and --nvtx")]
     NothingSelected(usize),
     #[error("{0} is compiled code, and this needs a measurement: give a report, a page or a store")]
     NotMeasured(String),
-    #[error("the code does not say how large a block of `{kernel}` is; give --block X[,Y,Z], or {}", if *.has_models { "--pair OLD=NEW if it was renamed since the report" } else { "--like REPORT" })]
-    NoBlock { kernel: String, has_models: bool },
+    /// Compiled code was given without a block size. `has_reference_launches` says whether there were measured launches
+    /// to take one from, in which case none of them matched.
+    #[error("the code does not say how large a block of `{kernel}` is; give --block X[,Y,Z], or {}", if *.has_reference_launches { "--pair OLD=NEW if it was renamed since the report" } else { "--like REPORT" })]
+    NoBlock { kernel: String, has_reference_launches: bool },
     #[error("no shared access comes from {0}; `smemlens heatmap` shows the lines that have one")]
     NoSuchLine(String),
     #[error("{} is an input, and was not overwritten", .0.display())]

@@ -1,12 +1,14 @@
-//! `fix`.
+//! The `fix` command reads the user's source tree, picks a compiler, and has `analysis::patch` plan the patches. It
+//! prints them as a diff, and with `--write` also applies them.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::analyse::analyse_in_project;
 use super::arguments::{FixArguments, OutputFormat, ReadingOptions};
 use super::error::CliError;
 use super::files::{self, StagedFile};
-use super::inputs::{EarlierRun, InputReader, analyse_in};
+use super::inputs::{EarlierRun, InputReader};
 use super::progress::{ProgressTotal, with_progress};
 use super::{Exit, output};
 use crate::analysis::patch::{self, Builder, Unpatched};
@@ -19,15 +21,16 @@ use crate::project::{PatchedFile, Project};
 use crate::render;
 use crate::render::patch::Compiler;
 
-/// The folder whose files are patched, and how it lies to the current one.
+/// The folder whose files are patched, and where it lies relative to the current folder.
 struct PatchRoot {
     path: PathBuf,
-    /// What the paths of the diff begin with, so that it applies in the current folder.
+    /// The start of each path in the diff, so that the diff applies in the current folder.
     diff_prefix: PathBuf,
-    /// Where `--build` runs, from the root.
+    /// The folder in which the command of `--build` runs, relative to the root.
     build_folder: PathBuf,
 }
 
+/// Plans patches for the inputs' conflicts, prints them, and applies them if `--write` is given.
 pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, CliError> {
     let FixArguments { compile_commands, nvcc_arguments, build, no_compile, write, printing, inputs, compiled } =
         arguments;
@@ -37,19 +40,21 @@ pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, C
             "--build must write its binary to {OUTPUT}, as in `nvcc -cubin kernel.cu -o {OUTPUT}`"
         )));
     }
-    let root = PatchRoot::of(reading)?;
-    let given = compile_commands.as_deref().map(Databases::at).transpose()?;
+    let root = PatchRoot::find(reading)?;
+    let given_databases = compile_commands.as_deref().map(Databases::at).transpose()?;
     let mut profiles = reader.profiles(&inputs.paths, reading, compiled, EarlierRun::default())?;
     let mut project = Project::read(&root.path)?;
-    let databases = given.unwrap_or_else(|| Databases::near(&project.real_root));
+    let databases = given_databases.unwrap_or_else(|| Databases::near(&project.real_root));
     let recipes = Recipes { databases, arguments: nvcc_arguments.clone() };
     let nvcc = if *no_compile { None } else { find_nvcc() };
-    let diagnosis = analyse_in(&mut project, &mut profiles, reading, &recipes, build.is_some() || nvcc.is_some());
+    let diagnosis =
+        analyse_in_project(&mut project, &mut profiles, reading, &recipes, build.is_some() || nvcc.is_some());
 
     let (compiler, mut builder): (_, Option<Box<dyn Builder>>) = match (build, nvcc) {
-        (Some(command), _) => {
-            (Compiler::Command, Some(Box::new(BuildCommand::new(&project, command, root.build_folder, &BuildProgress))))
-        }
+        (Some(command), _) => (
+            Compiler::Command,
+            Some(Box::new(BuildCommand::new(&project, command, root.build_folder.clone(), &BuildProgress))),
+        ),
         (None, Some(nvcc)) => (Compiler::Nvcc, Some(Box::new(Nvcc::new(nvcc, &project, &recipes, &BuildProgress)))),
         (None, None) => (if *no_compile { Compiler::TurnedOff } else { Compiler::NotFound }, None),
     };
@@ -61,26 +66,21 @@ pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, C
     let replacements = plan.replacements();
     let is_written = *write && !replacements.is_empty() && reader.errors.is_empty();
     if is_written {
-        write_all(&root.path, &project.changes(&replacements))?;
+        write_patched_files(&root.path, &project.changes(&replacements))?;
     } else if *write && !reader.errors.is_empty() {
         output::warning(&"nothing was written, since an input could not be read whole");
     }
-    let diff = |replacements: &[Replacement]| {
-        let of_file = |change: &PatchedFile<'_>| {
-            render::patch::unified_diff(&root.diff_prefix.join(&change.file.path), &change.file.bytes, &change.patched)
-        };
-        project.changes(replacements).iter().flat_map(of_file).collect::<Vec<u8>>()
-    };
-    let story = || render::patch::story(&plan, &diagnosis, compiler, is_written);
+    let diff = |replacements: &[Replacement]| root.diff(&project.changes(replacements));
+    let summary = || render::patch::summary(&plan, &diagnosis, compiler, is_written);
     match printing.format {
         OutputFormat::Json => {
-            output::to_stdout(|output| render::write_json(&render::patch::json(&plan, compiler, &diff), output))?
+            output::to_stdout(|output| render::write_json(&render::patch_json::json(&plan, compiler, &diff), output))?
         }
         OutputFormat::Markdown => {
-            output::to_stdout(|output| render::patch::write_markdown(&story(), &diff(&replacements), output))?
+            output::to_stdout(|output| render::patch::write_markdown(&summary(), &diff(&replacements), output))?
         }
         OutputFormat::Text => {
-            output::explain_aside(&story());
+            output::print_text_to_stderr(&summary());
             output::print_diff(&diff(&replacements))?;
         }
     }
@@ -88,8 +88,9 @@ pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, C
 }
 
 impl PatchRoot {
-    /// `--source-root`, else the sources of the CMake build folder that we are in, else the current folder.
-    fn of(reading: &ReadingOptions) -> Result<Self, CliError> {
+    /// Takes `--source-root` if it is given. Otherwise the root is the source folder of the CMake build that the
+    /// current folder belongs to, or else the current folder.
+    fn find(reading: &ReadingOptions) -> Result<Self, CliError> {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let (path, build_folder) = match (&reading.source_root[..], source_folder_of_build(&here)) {
             ([only], _) => (only.directory().to_owned(), PathBuf::new()),
@@ -103,9 +104,18 @@ impl PatchRoot {
         let from_here = path.canonicalize().ok().and_then(|real| Some(real.strip_prefix(&here).ok()?.to_owned()));
         Ok(Self { path, diff_prefix: from_here.unwrap_or_default(), build_folder })
     }
+
+    /// One unified diff of all the changed files.
+    fn diff(&self, changes: &[PatchedFile<'_>]) -> Vec<u8> {
+        let mut diff = Vec::new();
+        for PatchedFile { file, patched } in changes {
+            diff.extend(render::unified_diff(&self.diff_prefix.join(&file.path), &file.bytes, patched));
+        }
+        diff
+    }
 }
 
-/// Shows builds on standard error.
+/// Shows the progress of the compiler's runs on standard error.
 struct BuildProgress;
 
 impl BuildObserver for BuildProgress {
@@ -121,8 +131,9 @@ impl BuildObserver for BuildProgress {
     }
 }
 
-/// Every new file is complete before the first takes its place. If one then cannot, the others are put back.
-fn write_all(root: &Path, changes: &[PatchedFile<'_>]) -> Result<(), CliError> {
+/// Applies the patch to all files or to none. Every new file is complete before the first takes its place, and if one
+/// then cannot, the originals are put back.
+fn write_patched_files(root: &Path, changes: &[PatchedFile<'_>]) -> Result<(), CliError> {
     let (mut patched_files, mut originals) = (Vec::new(), Vec::new());
     for PatchedFile { file, patched } in changes {
         let path = root.join(&file.path);
@@ -136,5 +147,12 @@ fn write_all(root: &Path, changes: &[PatchedFile<'_>]) -> Result<(), CliError> {
         originals.push(StagedFile::new(&path, |output| output.write_all(&file.bytes))?);
     }
     let _held_off = hold_off_interrupts();
-    files::commit(patched_files).inspect_err(|_| originals.into_iter().for_each(|original| drop(original.place())))
+    let outcome = files::commit(patched_files);
+    if outcome.is_err() {
+        for original in originals {
+            // The first error is the one to report, and the other files must still be restored.
+            original.place().ok();
+        }
+    }
+    outcome
 }

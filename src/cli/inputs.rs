@@ -1,48 +1,49 @@
-//! Reads a command's inputs and analyses them, saying what went wrong on the way.
+//! This reads a command's inputs into profiles, and predicts the counts of any that are compiled code. `crate::input`
+//! does the parsing. This file applies the options, shows progress, and tells the user what could not be read.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::arguments::{CompiledCodeOptions, ReadingOptions};
 use super::error::CliError;
 use super::output;
 use super::progress::{ProgressTotal, with_progress};
 use crate::analysis::compare::RenamedKernel;
-use crate::analysis::explain::{AnalysisDepth, Diagnosis, DiagnosisOptions, diagnose};
-use crate::cuda::ProjectContext;
 use crate::input::{self, Selection};
-use crate::profile::{Arch, Dim3, InputForm, Launch, Profile};
-use crate::project::Project;
-use crate::project::build::Recipes;
-use crate::render::{printable, warnings};
-use crate::replay::kernel::Parameters;
-use crate::replay::prediction::LaunchOptions;
+use crate::profile::{Arch, InputForm, Launch, Profile};
+use crate::render::printable;
+use crate::replay::prediction::{LaunchOptions, predict};
 use crate::store::RunChoice;
 
-/// A bad file is reported and the run goes on; this remembers it for the exit status.
+/// Reads inputs, and remembers how that went. A bad file is reported at once and the command goes on with the others,
+/// so `main` consults this at the end for the exit status.
 #[derive(Default)]
 pub struct InputReader {
+    /// The message of each input that could not be read whole.
     pub errors: Vec<String>,
-    /// Every file that has been read.
+    /// Every file that has been read, so that no output overwrites one.
     pub files: Vec<PathBuf>,
-    /// Files in folders that are none of ours.
+    /// The files that were found in folders and are in no format that smemlens reads.
     pub skipped: Vec<PathBuf>,
+    /// Whether `--run` was like_profiles.
     was_given_run: bool,
     /// Whether a flag described the launch of compiled code.
     was_given_launch: bool,
+    /// Whether any input was compiled code.
     has_read_code: bool,
 }
 
-/// The other side of a comparison.
+/// The earlier side of a comparison. Compiled code on the later side takes its launch shapes and arguments from it.
 #[derive(Clone, Copy, Default)]
 pub struct EarlierRun<'a> {
     pub profiles: &'a [Profile],
+    /// The kernels that `--pair` says were renamed between the two sides.
     pub pairs: &'a [RenamedKernel],
 }
 
 impl ReadingOptions {
+    /// The filter that these options put on runs and launches.
     pub fn selection(&self) -> Selection {
-        let default_run = self.default_run.clone().filter(|_| self.run.is_empty());
+        let default_run = if self.run.is_empty() { self.default_run.clone() } else { None };
         Selection {
             kernel: self.kernel.clone(),
             launches: self.launch.clone(),
@@ -53,7 +54,8 @@ impl ReadingOptions {
         }
     }
 
-    /// For an earlier run to compare with, whose launches are numbered anew and do no harm if they are not asked for.
+    /// These options without their filters, for reading an earlier run to compare with. That run numbers its launches
+    /// differently, and extra launches in it do no harm.
     pub fn unfiltered(&self) -> Self {
         Self {
             kernel: None,
@@ -67,16 +69,17 @@ impl ReadingOptions {
 }
 
 impl InputReader {
-    /// For a store, which keeps only what was measured.
+    /// Reads inputs that must be measurements, such as those for a store. Compiled code is an error.
     pub fn measured(&mut self, paths: &[PathBuf], reading: &ReadingOptions) -> Result<Vec<Profile>, CliError> {
         let profiles = self.load(paths, reading, None);
         match profiles.iter().find(|profile| profile.form == InputForm::Compiled) {
             Some(compiled) => Err(CliError::NotMeasured(printable(&compiled.input).into_owned())),
-            None => self.selected(profiles),
+            None => self.require_launches(profiles),
         }
     }
 
-    /// Compiled code takes after `--like`, or else after the measured launches of `earlier`.
+    /// Reads inputs of any kind. Compiled code gets predicted counts, for launches like those of `--like`, or else like
+    /// those of `earlier`.
     pub fn profiles(
         &mut self,
         paths: &[PathBuf],
@@ -84,15 +87,16 @@ impl InputReader {
         compiled: &CompiledCodeOptions,
         earlier: EarlierRun<'_>,
     ) -> Result<Vec<Profile>, CliError> {
-        let whole = ReadingOptions { excluded: Vec::new(), ..reading.unfiltered() };
-        let given = if compiled.like.is_empty() { None } else { Some(self.measured(&compiled.like, &whole)?) };
-        let like = given.as_deref().unwrap_or(earlier.profiles);
+        let unfiltered = ReadingOptions { excluded: Vec::new(), ..reading.unfiltered() };
+        let like_profiles =
+            if compiled.like.is_empty() { None } else { Some(self.measured(&compiled.like, &unfiltered)?) };
+        let like = like_profiles.as_deref().unwrap_or(earlier.profiles);
         let arch =
             compiled.arch.or_else(|| like.iter().flat_map(|profile| &profile.launches).find_map(|launch| launch.arch));
         let mut profiles = self.load(paths, reading, arch);
 
         self.was_given_launch |=
-            compiled.block.is_some() || compiled.shared.is_some() || compiled.arch.is_some() || given.is_some();
+            compiled.block.is_some() || compiled.shared.is_some() || compiled.arch.is_some() || like_profiles.is_some();
         let launch_options = LaunchOptions {
             block: compiled.block,
             grid: compiled.grid,
@@ -106,20 +110,15 @@ impl InputReader {
             "predicting",
             || ProgressTotal::Launches(kernels),
             |done| {
-                crate::replay::prediction::predict(
-                    &mut profiles,
-                    &launch_options,
-                    &reading.selection(),
-                    &reading.source_root,
-                    done,
-                );
+                predict(&mut profiles, &launch_options, &reading.selection(), &reading.source_root, done);
             },
         );
         self.has_read_code |= kernels > 0;
-        ask_for_block(&profiles, !like.is_empty())?;
-        self.selected(profiles)
+        require_block_size(&profiles, !like.is_empty())?;
+        self.require_launches(profiles)
     }
 
+    /// Reads the files, and prints and records what went wrong. `arch` picks the code to take from a fat binary.
     fn load(&mut self, paths: &[PathBuf], reading: &ReadingOptions, arch: Option<Arch>) -> Vec<Profile> {
         let bytes = || ProgressTotal::Bytes(paths.iter().map(|path| input::size(path)).sum());
         let selection = Selection { arch, ..reading.selection() };
@@ -128,12 +127,13 @@ impl InputReader {
         for error in &loaded.errors {
             if error.is_partial() { output::warning(error) } else { output::error(error) }
         }
+        // A stored run may be incomplete. If that is among its warnings, the analysis prints it.
         for profile in loaded.profiles.iter().filter(|profile| profile.stored.is_some()) {
             if let Some(fault) = profile.fault.as_ref().filter(|fault| !profile.warnings.contains(fault)) {
                 output::warning(&printable(&format!("{}: {fault}", profile.input)));
             }
         }
-        name_skipped(&loaded.skipped);
+        note_skipped_files(&loaded.skipped);
         self.skipped.append(&mut loaded.skipped);
         self.errors.extend(loaded.errors.iter().map(ToString::to_string));
         self.was_given_run |= !reading.run.is_empty();
@@ -141,16 +141,21 @@ impl InputReader {
         loaded.profiles
     }
 
-    fn selected(&self, profiles: Vec<Profile>) -> Result<Vec<Profile>, CliError> {
+    /// Fails if filters or unreadable inputs have left no launch. Inputs that simply hold none are passed on.
+    fn require_launches(&self, profiles: Vec<Profile>) -> Result<Vec<Profile>, CliError> {
+        let has_launches = profiles.iter().any(|profile| !profile.launches.is_empty());
         let filtered_out = profiles.iter().map(|profile| profile.filtered_out.len()).sum();
-        match profiles.iter().any(|profile| !profile.launches.is_empty()) {
-            false if filtered_out > 0 => Err(CliError::NothingSelected(filtered_out)),
-            false if profiles.is_empty() && !self.errors.is_empty() => Err(CliError::AlreadySaid),
-            _ => Ok(profiles),
+        if !has_launches && filtered_out > 0 {
+            Err(CliError::NothingSelected(filtered_out))
+        } else if profiles.is_empty() && !self.errors.is_empty() {
+            Err(CliError::AlreadyReported)
+        } else {
+            Ok(profiles)
         }
     }
 
-    /// For the end of a command, since `diff` may read a store after a report.
+    /// Warns of options that applied to no input. Call it when the command has ended, since a command may read several
+    /// times, as `diff` does with a report and then a store.
     pub fn warn_of_unused_flags(&self) {
         if self.was_given_launch && !self.has_read_code && self.errors.is_empty() {
             output::warning(&"--block, --shared, --like and --arch had no effect: no input is compiled code");
@@ -161,13 +166,13 @@ impl InputReader {
     }
 }
 
-fn name_skipped(paths: &[PathBuf]) {
-    const NAMED: usize = 8;
+fn note_skipped_files(paths: &[PathBuf]) {
+    const MAX_NAMES: usize = 8;
     if paths.is_empty() {
         return;
     }
-    let names: Vec<_> = paths.iter().take(NAMED).map(|path| path.display().to_string()).collect();
-    let more = if paths.len() > NAMED { format!(" and {} more", paths.len() - NAMED) } else { String::new() };
+    let names: Vec<_> = paths.iter().take(MAX_NAMES).map(|path| path.display().to_string()).collect();
+    let more = if paths.len() > MAX_NAMES { format!(" and {} more", paths.len() - MAX_NAMES) } else { String::new() };
     output::note(&printable(&format!("skipped, as no results of ncu: {}{more}", names.join(", "))));
 }
 
@@ -175,69 +180,14 @@ fn compiled_launches(profiles: &[Profile]) -> impl Iterator<Item = &Launch> {
     profiles.iter().flat_map(|profile| &profile.launches).filter(|launch| launch.prediction.is_some())
 }
 
-/// Where no launch at all can be answered for want of a block.
-fn ask_for_block(profiles: &[Profile], has_models: bool) -> Result<(), CliError> {
+/// Fails if all inputs are compiled code of unknown block size, so that no launch at all can be answered.
+fn require_block_size(profiles: &[Profile], has_reference_launches: bool) -> Result<(), CliError> {
     let launches = || profiles.iter().flat_map(|profile| &profile.launches);
     let lacking = launches().find(|launch| launch.prediction.as_ref().is_some_and(|prediction| prediction.lacks_block));
     match lacking {
         Some(launch) if launches().all(|launch| launch.prediction.is_some() && launch.block.is_none()) => {
-            Err(CliError::NoBlock { kernel: printable(&launch.name.plain).into_owned(), has_models })
+            Err(CliError::NoBlock { kernel: printable(&launch.name.plain).into_owned(), has_reference_launches })
         }
         _ => Ok(()),
     }
-}
-
-pub fn analyse<'a>(
-    profiles: &'a [Profile],
-    reading: &ReadingOptions,
-    depth: AnalysisDepth,
-    grid: Option<Dim3>,
-) -> Diagnosis<'a> {
-    analyse_with(
-        profiles,
-        &DiagnosisOptions { depth, arguments: reading.arguments.clone(), grid, ..DiagnosisOptions::default() },
-    )
-}
-
-/// With the user's files. With `trusts_includes`, a build will show that those which a kernel includes were compiled.
-pub fn analyse_in<'a>(
-    project: &mut Project,
-    profiles: &'a mut [Profile],
-    reading: &ReadingOptions,
-    recipes: &Recipes,
-    trusts_includes: bool,
-) -> Diagnosis<'a> {
-    project.complete(profiles, trusts_includes);
-    let mut surroundings = ProjectContext { neighbours: project.neighbours(), ..ProjectContext::default() };
-    for launch in profiles.iter().flat_map(|profile| &profile.launches) {
-        if let Some(file) = launch.kernel_file().filter(|&file| !surroundings.units.contains_key(file))
-            && let Some(unit) = recipes.translation_unit(project, launch)
-        {
-            surroundings.units.insert(file.clone(), unit);
-        }
-    }
-    let surroundings = Arc::new(surroundings);
-    analyse_with(
-        profiles,
-        &DiagnosisOptions { arguments: reading.arguments.clone(), surroundings, ..DiagnosisOptions::default() },
-    )
-}
-
-fn analyse_with<'a>(profiles: &'a [Profile], options: &DiagnosisOptions) -> Diagnosis<'a> {
-    for &argument in &options.arguments {
-        let has_argument = |launch| !Parameters::of(launch).assignments(argument).is_empty();
-        if !profiles.iter().flat_map(|profile| &profile.launches).any(has_argument) {
-            output::warning(&format!(
-                "--arg: no kernel is known to have an argument {}; they count from 0",
-                argument.name
-            ));
-        }
-    }
-    let launches = || ProgressTotal::Launches(profiles.iter().map(|profile| profile.launches.len()).sum());
-    let diagnosis =
-        with_progress("analysing", launches, |done| diagnose(profiles, options, &|launches| done(launches as u64)));
-    for warning in warnings(profiles) {
-        output::warning(&printable(&warning));
-    }
-    diagnosis
 }

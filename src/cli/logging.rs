@@ -1,4 +1,5 @@
-//! Prints the reasons behind decisions to standard error, when `SMEMLENS_LOG` asks for them.
+//! This prints the reasons behind decisions to standard error, when `SMEMLENS_LOG` asks for them. The other folders
+//! report those through the `log` crate.
 
 use std::io::Write;
 

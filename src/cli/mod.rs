@@ -1,13 +1,20 @@
-//! Arguments and dispatch.
+//! This folder is the program: it parses the command line, runs one command and chooses the exit status.
+//!
+//! Most commands take the same steps. `inputs` reads the files into profiles, `analyse` turns those into a diagnosis,
+//! `crate::render` puts that into words, and `output` or `files` writes it. `arguments` defines every option.
 
 mod about;
+mod analyse;
 mod answers;
 mod arguments;
 mod baseline;
+mod check;
+mod diff;
 mod error;
+#[cfg(feature = "export")]
+mod export;
 mod files;
 mod fix;
-mod gate;
 mod inputs;
 mod logging;
 mod opcodes;
@@ -15,8 +22,8 @@ mod order;
 mod output;
 mod predict;
 mod progress;
-mod rows;
-mod runs;
+mod query_result;
+mod store;
 mod values;
 
 use std::process::ExitCode;
@@ -27,14 +34,29 @@ use self::arguments::{Cli, Command};
 use self::error::CliError;
 use self::inputs::InputReader;
 
-/// How a command ended.
+/// How a command ended, which decides the process's exit status.
 #[derive(Clone, Copy)]
 enum Exit {
     Done,
+    /// `check` lacked the data to judge.
     CannotJudge,
+    /// `fix` found no safe patch for a conflict that is worth fixing.
     CannotPatch,
+    /// `check` failed.
     FoundConflicts,
+    /// The usage was wrong, or an input or output failed.
     BadInput,
+}
+
+impl Exit {
+    fn status(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::FoundConflicts => 1,
+            Self::BadInput => 2,
+            Self::CannotJudge | Self::CannotPatch => 3,
+        }
+    }
 }
 
 /// Runs the command that the process was started with.
@@ -44,39 +66,37 @@ pub fn main() -> ExitCode {
     let mut reader = InputReader::default();
     let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
         Ok(exit) => exit,
-        Err(CliError::AlreadySaid) => Exit::BadInput,
+        Err(CliError::AlreadyReported) => Exit::BadInput,
         Err(error) => {
             output::error(&error);
             Exit::BadInput
         }
     };
     reader.warn_of_unused_flags();
-    ExitCode::from(match if reader.errors.is_empty() { exit } else { Exit::BadInput } {
-        Exit::Done => 0,
-        Exit::FoundConflicts => 1,
-        Exit::BadInput => 2,
-        Exit::CannotJudge | Exit::CannotPatch => 3,
-    })
+    // A command answers for the inputs that it could read, but an unreadable one still fails the run.
+    let exit = if reader.errors.is_empty() { exit } else { Exit::BadInput };
+    ExitCode::from(exit.status())
 }
 
+/// Runs a command. Only `check` and `fix` have more than one way to finish without an error.
 fn dispatch(command: Command, reader: &mut InputReader) -> Result<Exit, CliError> {
     match command {
-        Command::Check(arguments) => return gate::check(&arguments, reader),
+        Command::Check(arguments) => return check::check(&arguments, reader),
         Command::Fix(arguments) => return fix::fix(&arguments, reader),
-        Command::Diff(arguments) => gate::diff(&arguments, reader),
-        Command::Triage(arguments) => answers::triage(&arguments, reader),
-        Command::Explain(arguments) => answers::explain(&arguments, reader),
-        Command::Heatmap(arguments) => answers::heatmap(&arguments, reader),
-        Command::Predict(arguments) => predict::predict(*arguments),
-        Command::Import(arguments) => runs::import(&arguments, reader),
-        Command::Query(arguments) => runs::query(arguments, reader),
+        Command::Diff(arguments) => diff::diff(&arguments, reader)?,
+        Command::Triage(arguments) => answers::triage(&arguments, reader)?,
+        Command::Explain(arguments) => answers::explain(&arguments, reader)?,
+        Command::Heatmap(arguments) => answers::heatmap(&arguments, reader)?,
+        Command::Predict(arguments) => predict::predict(*arguments)?,
+        Command::Import(arguments) => store::import(&arguments, reader)?,
+        Command::Query(arguments) => store::query(arguments, reader)?,
         #[cfg(feature = "export")]
-        Command::Export(arguments) => runs::export(&arguments, reader),
-        Command::Metrics { arbitration } => about::metrics(arbitration),
-        Command::Schema => about::schema(),
-        Command::Completions { shell } => about::completions(shell),
-        Command::Man { directory } => about::man(directory.as_deref()),
-        Command::Help { topic } => about::help(topic.as_deref()),
+        Command::Export(arguments) => export::export(&arguments, reader)?,
+        Command::Metrics { arbitration } => about::metrics(arbitration)?,
+        Command::Schema => about::schema()?,
+        Command::Completions { shell } => about::completions(shell)?,
+        Command::Man { directory } => about::man(directory.as_deref())?,
+        Command::Help { topic } => about::help(topic.as_deref())?,
     }
-    .map(|()| Exit::Done)
+    Ok(Exit::Done)
 }

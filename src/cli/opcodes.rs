@@ -1,4 +1,13 @@
-//! An instruction as SASS, PTX or CuTe names it.
+//! This parses the name of an instruction for `predict --op`, as SASS, PTX or CuTe spells it.
+//!
+//! PTX and CuTe names are first translated to SASS, so that `sass::shared_op` alone decides what an instruction does:
+//!
+//! ```text
+//! ld.shared.v4.f32    ->  LDS.128
+//! ldmatrix.x4.trans   ->  LDSM.4
+//! cp.async.cg         ->  LDGSTS.BYPASS.128
+//! SM75_U32x2_LDSM_N   ->  LDSM.2
+//! ```
 
 use std::sync::LazyLock;
 
@@ -11,31 +20,34 @@ const EXPECTED: &str = "expected an instruction such as LDS.128, STS.U8, ATOMS.A
                         stmatrix.x4, cp.async.cg or cp.async.ca.8";
 const TOO_WIDE: &str = "a lane moves 8, 16, 32, 64 or 128 bits of shared memory, and an instruction has one width";
 
+/// A shared-memory instruction that the user has named.
 #[derive(Clone, Copy, Debug)]
 pub struct NamedOp {
     pub op: SharedOp,
-    /// The size of the elements that the name speaks of.
+    /// The bytes of one element, if the name gives a type, as `ld.shared.v4.f32` does.
     pub element_bytes: Option<u32>,
 }
 
+/// Parses an instruction's name, in any case. The error says what was expected.
 pub fn named_op(text: &str) -> Result<NamedOp, &'static str> {
     let name = text.trim().to_lowercase();
+    // A qualifier, such as the `::cta` of `shared::cta`, does not affect the banks.
     let parts: Vec<_> = name.split('.').map(|part| part.split("::").next().unwrap_or(part)).collect();
     let (sass, element_bytes) = match parts[..] {
-        ["ldmatrix", ref suffixes @ ..] => (matrix("LDSM", suffixes)?, Some(2)),
-        ["stmatrix", ref suffixes @ ..] => (matrix("STSM", suffixes)?, Some(2)),
-        ["cp", "async", "cg", ref suffixes @ ..] => (copy("LDGSTS.BYPASS", suffixes, Some(16))?, None),
-        ["cp", "async", "ca", ref suffixes @ ..] => (copy("LDGSTS", suffixes, None)?, None),
-        ["ld", ref suffixes @ ..] if suffixes.contains(&"shared") => plain("LDS", suffixes)?,
-        ["st", ref suffixes @ ..] if suffixes.contains(&"shared") => plain("STS", suffixes)?,
-        ["atom" | "red", ref suffixes @ ..] if suffixes.contains(&"shared") => (atomic(suffixes)?.into(), None),
-        _ => match copy_atom(&name) {
+        ["ldmatrix", ref suffixes @ ..] => (matrix_to_sass("LDSM", suffixes)?, Some(2)),
+        ["stmatrix", ref suffixes @ ..] => (matrix_to_sass("STSM", suffixes)?, Some(2)),
+        ["cp", "async", "cg", ref suffixes @ ..] => (async_copy_to_sass("LDGSTS.BYPASS", suffixes, Some(16))?, None),
+        ["cp", "async", "ca", ref suffixes @ ..] => (async_copy_to_sass("LDGSTS", suffixes, None)?, None),
+        ["ld", ref suffixes @ ..] if suffixes.contains(&"shared") => load_or_store_to_sass("LDS", suffixes)?,
+        ["st", ref suffixes @ ..] if suffixes.contains(&"shared") => load_or_store_to_sass("STS", suffixes)?,
+        ["atom" | "red", ref suffixes @ ..] if suffixes.contains(&"shared") => (atomic_to_sass(suffixes)?.into(), None),
+        _ => match cute_atom_to_sass(&name) {
             Some(sass) => (sass, Some(2)),
             None => (name.to_uppercase().replace("SM.X", "SM."), None),
         },
     };
     let op = shared_op(&sass).filter(|op| op.kind != AccessKind::TensorRead).ok_or(EXPECTED)?;
-    // The parser of SASS takes the suffixes of every opcode.
+    // `shared_op` accepts suffixes that belong to other opcodes, so each number must be checked against this one.
     let mut numbers = sass.split('.').filter_map(|part| part.trim_start_matches(['U', 'S']).parse::<u32>().ok());
     let fits = |number| {
         if op.kind.is_matrix() { matches!(number, 1 | 2 | 4 | 16) } else { number == op.bytes * 8 && number <= 128 }
@@ -44,9 +56,10 @@ pub fn named_op(text: &str) -> Result<NamedOp, &'static str> {
     if numbers.all(fits) { Ok(NamedOp { op, element_bytes }) } else { Err(problem) }
 }
 
-fn matrix(opcode: &str, suffixes: &[&str]) -> Result<String, &'static str> {
-    let is_idle = |suffix: &&str| matches!(*suffix, "sync" | "aligned" | "m8n8" | "trans" | "shared" | "b16");
-    match suffixes.iter().copied().filter(|suffix| !is_idle(suffix)).collect::<Vec<_>>()[..] {
+/// Translates `ldmatrix` or `stmatrix`. Of its suffixes, only the number of matrices affects the banks.
+fn matrix_to_sass(opcode: &str, suffixes: &[&str]) -> Result<String, &'static str> {
+    let is_irrelevant = |suffix: &&str| matches!(*suffix, "sync" | "aligned" | "m8n8" | "trans" | "shared" | "b16");
+    match suffixes.iter().copied().filter(|suffix| !is_irrelevant(suffix)).collect::<Vec<_>>()[..] {
         ["x1"] => Ok(opcode.into()),
         [count @ ("x2" | "x4")] => Ok(format!("{opcode}.{}", &count[1..])),
         _ => Err(
@@ -55,24 +68,24 @@ fn matrix(opcode: &str, suffixes: &[&str]) -> Result<String, &'static str> {
     }
 }
 
-fn copy(opcode: &str, suffixes: &[&str], only_bytes: Option<u32>) -> Result<String, &'static str> {
+/// Translates `cp.async`. `only_bytes` is the size that each lane copies, if this form of it allows only one.
+fn async_copy_to_sass(opcode: &str, suffixes: &[&str], only_bytes: Option<u32>) -> Result<String, &'static str> {
     const SIZE: &str = "expected the bytes of a lane, as in cp.async.ca.4, .8 or .16; cp.async.cg always copies 16";
-    let bytes = match suffixes
-        .iter()
-        .filter(|suffix| !matches!(**suffix, "shared" | "global" | "l2"))
-        .collect::<Vec<_>>()[..]
-    {
-        [] => only_bytes,
-        [size] => {
-            size.parse().ok().filter(|&bytes| only_bytes.map_or(matches!(bytes, 4 | 8 | 16), |only| bytes == only))
-        }
-        _ => None,
+    let sizes: Vec<_> = suffixes.iter().filter(|suffix| !matches!(**suffix, "shared" | "global" | "l2")).collect();
+    let bytes = match sizes[..] {
+        [] => only_bytes.ok_or(SIZE)?,
+        [size] => size.parse().map_err(|_| SIZE)?,
+        _ => return Err(SIZE),
     };
-    Ok(with_width(opcode, bytes.ok_or(SIZE)? * 8))
+    let is_allowed = match only_bytes {
+        Some(only) => bytes == only,
+        None => matches!(bytes, 4 | 8 | 16),
+    };
+    if is_allowed { Ok(with_width(opcode, bytes * 8)) } else { Err(SIZE) }
 }
 
-/// `ld.shared.v4.f32`
-fn plain(opcode: &str, suffixes: &[&str]) -> Result<(String, Option<u32>), &'static str> {
+/// Translates a name such as `ld.shared.v4.f32`, and also gives the bytes of one element.
+fn load_or_store_to_sass(opcode: &str, suffixes: &[&str]) -> Result<(String, Option<u32>), &'static str> {
     let (mut count, mut bits) = (1, None);
     for suffix in suffixes.iter().filter(|suffix| !matches!(**suffix, "shared" | "volatile")) {
         match suffix.split_at_checked(1).ok_or(EXPECTED)? {
@@ -85,8 +98,9 @@ fn plain(opcode: &str, suffixes: &[&str]) -> Result<(String, Option<u32>), &'sta
     if count * bits > 128 { Err(TOO_WIDE) } else { Ok((with_width(opcode, count * bits), Some(bits / 8))) }
 }
 
-/// Only 32-bit integers have atomics of their own. The others compile to a loop of compare-and-swap.
-fn atomic(suffixes: &[&str]) -> Result<&'static str, &'static str> {
+/// Translates `atom` or `red`. Apart from swaps, only 32-bit integers have atomics of their own. The other types
+/// compile to a loop of compare-and-swap.
+fn atomic_to_sass(suffixes: &[&str]) -> Result<&'static str, &'static str> {
     Ok(match (suffixes.contains(&"cas"), suffixes.last().copied()) {
         (true, Some("b32")) => "ATOMS.CAS",
         (true, Some("b64")) => "ATOMS.CAS.64",
@@ -98,6 +112,7 @@ fn atomic(suffixes: &[&str]) -> Result<&'static str, &'static str> {
     })
 }
 
+/// Adds the suffix by which SASS gives the bits that a lane moves.
 fn with_width(opcode: &str, bits: u32) -> String {
     match bits {
         8 | 16 => format!("{opcode}.U{bits}"),
@@ -106,8 +121,8 @@ fn with_width(opcode: &str, bits: u32) -> String {
     }
 }
 
-/// `SM75_U32x4_LDSM_N`, which counts the registers that it moves.
-fn copy_atom(name: &str) -> Option<String> {
+/// Translates a CuTe copy atom such as `SM75_U32x4_LDSM_N`. It counts registers, and each 32 bits are one matrix.
+fn cute_atom_to_sass(name: &str) -> Option<String> {
     static ATOM: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(?:cute::)?sm\d+_(u32x[124]|u16x[248])_(ldsm|stsm)_[nt]$").expect("valid"));
     let (_, [registers, opcode]) = ATOM.captures(name)?.extract();

@@ -1,11 +1,13 @@
-//! Lets options stand before the command, as in `smemlens --format json explain`.
+//! This lets options stand before the command, as in `smemlens --format json explain`. Clap would take that for the
+//! default command with an input called `explain`, so `main` reorders the words before it parses them.
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{Arg, Command};
 
-/// `words` start with the program's name. A file that is named like a command stays an input.
+/// Moves the command's name, if there is one, to just after the program's name, which is `words[0]`. A word that also
+/// names an existing file stays where it is, as an input.
 pub fn command_first(mut words: Vec<OsString>, program: &Command) -> Vec<OsString> {
     let options = || program.get_arguments().chain(program.get_subcommands().flat_map(Command::get_arguments));
     let mut position = 1;
@@ -16,14 +18,15 @@ pub fn command_first(mut words: Vec<OsString>, program: &Command) -> Vec<OsStrin
             }
             break;
         }
-        let takes_next =
-            options().find(|option| is_spelled(option, word)).is_some_and(|option| option.get_action().takes_values());
-        position += 1 + usize::from(takes_next);
+        let takes_value =
+            options().find(|option| is_named_by(option, word)).is_some_and(|option| option.get_action().takes_values());
+        position += 1 + usize::from(takes_value);
     }
     words
 }
 
-fn is_spelled(option: &Arg, word: &str) -> bool {
+/// Whether `word` is exactly the option's `--long` or `-s` name, with no value attached.
+fn is_named_by(option: &Arg, word: &str) -> bool {
     option.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))
         || option.get_short().is_some_and(|short| word.chars().eq(['-', short]))
 }

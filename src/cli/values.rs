@@ -1,4 +1,5 @@
-//! The text of an option to a plain value.
+//! These functions parse the text of single options for `arguments`. Clap shows their errors to the user, so each error
+//! says what was expected.
 
 use std::str::FromStr;
 
@@ -10,11 +11,12 @@ use crate::cuda::index::{IndexError, IndexExpression, Tuple, informal_type_bytes
 use crate::profile::{Argument, ArgumentName, Dim3, Location, MAX_BLOCK_THREADS, Offset};
 use crate::sass::cubin::tidy_path;
 
-/// More than any GPU has.
+/// The largest value of `--shared`, in bytes. It is more than any GPU has.
 const MAX_SHARED_BYTES: u64 = 1 << 20;
+/// The most blocks that CUDA launches along x, y and z.
 const MAX_GRID_SIDES: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
-/// A variant of an enum that knows nothing of clap.
+/// A parser for the names of an enum's variants, so that the other folders need not depend on clap.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
@@ -22,23 +24,25 @@ where
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
-/// `FILE:N`, where FILE is any end of the path; `N` in any file; or `+OFFSET` without line information.
+/// The value of `--line`.
 #[derive(Clone, Debug)]
 pub enum LineChoice {
+    /// `FILE:N`, where FILE is any tail of the path. A bare `N` leaves `file` empty, and matches in every file.
     Source { file: String, line: u32 },
+    /// `+0xOFFSET`, which names an instruction of a kernel without line information.
     Instruction(Offset),
 }
 
 impl LineChoice {
+    /// Whether this names the source line `place`, or the instruction at `offset`.
     pub fn matches(&self, place: Option<&Location>, offset: Option<Offset>) -> bool {
-        let ends_with = |path: &str, end: &str| {
-            path.strip_suffix(end).is_some_and(|start| start.is_empty() || start.ends_with('/'))
-        };
         match self {
             Self::Instruction(wanted) => offset == Some(*wanted),
-            Self::Source { file, line } => place.is_some_and(|place| {
-                place.line == *line && (file.is_empty() || ends_with(&place.file, file) || ends_with(file, &place.file))
-            }),
+            Self::Source { file, line } => {
+                let Some(place) = place else { return false };
+                place.line == *line
+                    && (file.is_empty() || path_ends_with(&place.file, file) || path_ends_with(file, &place.file))
+            }
         }
     }
 }
@@ -65,11 +69,18 @@ impl std::fmt::Display for LineChoice {
     }
 }
 
+/// Whether `tail` is the last whole components of `path`.
+fn path_ends_with(path: &str, tail: &str) -> bool {
+    path.strip_suffix(tail).is_some_and(|start| start.is_empty() || start.ends_with('/'))
+}
+
+/// Parses an integer, which may be written as a constant C expression such as `0x80` or `32*33`.
 fn number(text: &str) -> Result<i64, String> {
     let value = text.parse::<IndexExpression>().ok().and_then(|expression| expression.evaluate(&|_| None).ok());
     value.ok_or_else(|| format!("`{}` is not a whole number", text.trim()))
 }
 
+/// Parses `--block`, and refuses more threads than a block can have.
 pub fn block(text: &str) -> Result<Dim3, String> {
     let block: Dim3 = text.parse()?;
     if block.count() > MAX_BLOCK_THREADS {
@@ -79,6 +90,7 @@ pub fn block(text: &str) -> Result<Dim3, String> {
     }
 }
 
+/// Parses `--grid`, and refuses sizes that CUDA cannot launch.
 pub fn grid(text: &str) -> Result<Dim3, String> {
     let grid: Dim3 = text.parse()?;
     if grid.0.iter().zip(MAX_GRID_SIDES).any(|(&side, most)| side > most) {
@@ -93,29 +105,37 @@ pub fn shared_bytes(text: &str) -> Result<u64, String> {
     bytes.ok_or_else(|| format!("expected 0 to {MAX_SHARED_BYTES} bytes"))
 }
 
+/// Parses a global byte address and keeps its low 32 bits, which are all that alignment and banks depend on.
 pub fn global_address(text: &str) -> Result<u32, String> {
     let address = u64::try_from(number(text)?).map_err(|_| "an address is not negative")?;
     Ok(address as u32)
 }
 
+/// Parses `--arg`: `N=VALUE` for a position, `+N=VALUE` for a byte offset into the arguments, or `c+N=VALUE` for one
+/// into `__constant__` memory. A value with a decimal point gives the bits of a `float`.
 pub fn argument(text: &str) -> Result<Argument, String> {
     let (name, value) = text.split_once('=').ok_or("expected a position and a value, as in 3=32")?;
-    let place = |text: &str| u32::try_from(number(text)?).map_err(|_| "a position counts from 0".to_owned());
+    let position = |text: &str| u32::try_from(number(text)?).map_err(|_| "a position counts from 0".to_owned());
     let name = match name.trim().split_once('+') {
-        Some(("", offset)) => ArgumentName::Offset(place(offset)?),
-        Some(("c", offset)) => ArgumentName::Constant(place(offset)?),
-        _ => ArgumentName::Position(place(name)?),
+        Some(("", offset)) => ArgumentName::Offset(position(offset)?),
+        Some(("c", offset)) => ArgumentName::Constant(position(offset)?),
+        _ => ArgumentName::Position(position(name)?),
     };
-    let as_float = value.trim().trim_end_matches('f').parse().ok().filter(|_| value.contains('.'));
-    Ok(Argument { name, value: as_float.map_or_else(|| number(value), |float: f32| Ok(float.to_bits().into()))? })
+    let value = match value.trim().trim_end_matches('f').parse::<f32>() {
+        Ok(float) if value.contains('.') => float.to_bits().into(),
+        _ => number(value)?,
+    };
+    Ok(Argument { name, value })
 }
 
+/// Parses `--let NAME=VALUES`.
 pub fn binding(text: &str) -> Result<LetBinding, String> {
     let (name, values) = text.split_once('=').ok_or("expected a name and its values, as in N=32 or k=0..32")?;
     let values = values_of_binding(values).map_err(|error| error.to_string())?;
     Ok(LetBinding { name: name.trim().into(), values })
 }
 
+/// Parses one expression, a list such as `64,65`, or a range such as `0..32`, `0..=31` or `0..32:8`.
 fn values_of_binding(text: &str) -> Result<BoundValues, IndexError> {
     let Some((first, rest)) = text.split_once("..") else {
         return Ok(match text.parse()? {
@@ -123,7 +143,10 @@ fn values_of_binding(text: &str) -> Result<BoundValues, IndexError> {
             list => BoundValues::List(list.leaves().into_iter().cloned().collect()),
         });
     };
-    let (end, step) = rest.split_once(':').map_or((rest, None), |(end, step)| (end, Some(step)));
+    let (end, step) = match rest.split_once(':') {
+        Some((end, step)) => (end, Some(step)),
+        None => (rest, None),
+    };
     Ok(BoundValues::Range(Box::new(ValueRange {
         first: first.parse()?,
         end: end.strip_prefix('=').unwrap_or(end).parse()?,
@@ -132,15 +155,18 @@ fn values_of_binding(text: &str) -> Result<BoundValues, IndexError> {
     })))
 }
 
+/// Parses a byte address in shared memory.
 pub fn address(text: &str) -> Result<u32, String> {
     u32::try_from(number(text)?).map_err(|_| "an address lies between 0 and 2^32".into())
 }
 
+/// Parses a hexadecimal mask with a bit for each lane.
 pub fn mask(text: &str) -> Result<u32, &'static str> {
     u32::from_str_radix(text.trim_start_matches("0x").trim_start_matches("0X"), 16)
         .map_err(|_| "expected up to 8 hexadecimal digits, as in 0000ffff")
 }
 
+/// Parses `--type`, a type's name or a size, into the bytes of one element.
 pub fn element(text: &str) -> Result<u32, String> {
     match text.parse().ok().or_else(|| informal_type_bytes(text)) {
         Some(bytes @ (1 | 2 | 4 | 8 | 16)) => Ok(bytes),
@@ -151,6 +177,7 @@ pub fn element(text: &str) -> Result<u32, String> {
     }
 }
 
+/// Parses a multiple of the ideal wavefronts, such as `2` or `2x`.
 pub fn ratio(text: &str) -> Result<f64, &'static str> {
     text.trim_end_matches(['x', '×'])
         .parse()
@@ -159,7 +186,8 @@ pub fn ratio(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a multiple of the ideal, 1 or more")
 }
 
-/// A bare number from 1 on is refused: reading it as a percentage would make 0.5 larger than 2.
+/// Parses `5%` or `0.05` into a fraction, which may exceed 1 if it is given in percent. A bare number of 1 or more is
+/// refused, because reading it as a percentage would make 0.5 larger than 2.
 pub fn growth(text: &str) -> Result<f64, &'static str> {
     let number: Option<f64> = text.trim_end_matches('%').parse().ok();
     let share =
@@ -167,6 +195,7 @@ pub fn growth(text: &str) -> Result<f64, &'static str> {
     share.filter(|share| share.is_finite() && *share >= 0.0).ok_or(EXPECTED_SHARE)
 }
 
+/// Parses `5%` or `0.05` into a fraction from 0 to 1.
 pub fn share(text: &str) -> Result<f64, &'static str> {
     growth(text).ok().filter(|&share| share <= 1.0).ok_or(EXPECTED_SHARE)
 }

@@ -1,4 +1,5 @@
-//! The gate's ruling for a pull request: GitHub's workflow commands, and SARIF.
+//! This writes the result of `smemlens check` in the two formats that put remarks on the lines of a pull request:
+//! GitHub's workflow commands, and SARIF 2.1. The words come from `check`.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -6,7 +7,7 @@ use std::io::{self, Write};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::document::printable;
+use super::escape::printable;
 use super::names::ShortNames;
 use super::{check, findings, fix};
 use crate::analysis::compare::check::{GateRemark, GateResult};
@@ -15,70 +16,94 @@ use crate::cuda::FilePosition;
 use crate::fix::{LayoutFix, Replacement};
 use crate::profile::{Location, Sources};
 
-/// Turns a recorded path into one that the repository knows.
+/// Turns a path that the compiler recorded into one relative to the checkout, where it can.
 pub type Relocate<'a> = &'a dyn Fn(&str) -> String;
 
-const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+/// The characters of a path that are percent-encoded in a URI.
+const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// Each remark with its level and its whole message.
-fn remarks<'a>(ruling: &'a GateResult<'_>) -> Vec<(&'static str, &'a GateRemark<'a>, String)> {
-    let all = || {
-        ruling
-            .violations
-            .iter()
-            .map(|remark| ("error", remark))
-            .chain(ruling.undetermined.iter().map(|remark| ("warning", remark)))
-    };
-    let names = ShortNames::new(all().map(|(_, remark)| &**remark.analysis.kernel()));
-    all()
-        .map(|(level, remark)| {
-            (level, remark, format!("{}: {}", names.short(remark.analysis.kernel()), check::message(remark)))
-        })
-        .collect()
+/// A remark of the gate, worded for a CI system.
+struct CiAnnotation<'a> {
+    /// `error` for a violation, and `warning` for what could not be judged. Both formats use these names.
+    level: &'static str,
+    remark: &'a GateRemark<'a>,
+    /// The kernel's name and the remark's text.
+    message: String,
 }
 
-pub fn write_github(ruling: &GateResult<'_>, relocate: Relocate<'_>, mut output: impl Write) -> io::Result<()> {
-    let data = |text: &str| printable(text).replace('%', "%25");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    for (level, remark, message) in remarks(ruling) {
-        let place = remark
-            .location()
-            .map_or(String::new(), |at| format!("file={},line={},", property(&relocate(&at.file)), at.line));
-        writeln!(output, "::{level} {place}title=smemlens {}::{}", remark.code(), data(&message))?;
+fn annotations<'a>(result: &'a GateResult<'_>) -> Vec<CiAnnotation<'a>> {
+    let remarks = result.violations.iter().chain(&result.undetermined);
+    let names = ShortNames::new(remarks.map(|remark| &**remark.analysis.kernel()));
+    let mut annotations = Vec::new();
+    for (level, remarks) in [("error", &result.violations), ("warning", &result.undetermined)] {
+        for remark in remarks {
+            let message = format!("{}: {}", names.short(remark.analysis.kernel()), check::message(remark));
+            annotations.push(CiAnnotation { level, remark, message });
+        }
     }
-    for error in ruling.input_errors {
-        writeln!(output, "::error title=smemlens bad input::{}", data(error))?;
+    annotations
+}
+
+/// Writes a workflow command for each remark and input error, and then the summary as plain text.
+pub fn write_github(result: &GateResult<'_>, relocate: Relocate<'_>, mut output: impl Write) -> io::Result<()> {
+    for CiAnnotation { level, remark, message } in annotations(result) {
+        let place = match remark.location() {
+            Some(location) => format!("file={},line={},", escape_property(&relocate(&location.file)), location.line),
+            None => String::new(),
+        };
+        writeln!(output, "::{level} {place}title=smemlens {}::{}", remark.code(), escape_message(&message))?;
     }
-    let (verdict, sentence) = check::summary(ruling);
+    for error in result.input_errors {
+        writeln!(output, "::error title=smemlens bad input::{}", escape_message(error))?;
+    }
+    let (verdict, sentence) = check::summary(result);
     writeln!(output, "{verdict} {sentence}")
 }
 
-/// A fix as SARIF has it, whose columns count UTF-16 units from 1.
-fn edits(best: &LayoutFix, sources: &Sources, relocate: Relocate<'_>) -> Value {
-    let replacement = |Replacement { file, range, text }: &Replacement| {
-        let column = |FilePosition { line, column }| {
-            let before = sources.line(&Location { file: file.clone(), line }).and_then(|line| line.get(..column));
-            before.map_or(column, |before| before.encode_utf16().count()) + 1
-        };
-        let region = json!({"startLine": range.start.line, "startColumn": column(range.start), "endLine": range.end.line, "endColumn": column(range.end)});
-        json!({"deletedRegion": region, "insertedContent": {"text": text}})
-    };
-    let change = |replacements: &[Replacement]| {
-        let uri = uri(&relocate(&replacements[0].file));
-        json!({"artifactLocation": {"uri": uri}, "replacements": replacements.iter().map(replacement).collect::<Vec<_>>()})
-    };
-    let changes: Vec<_> = best.replacements().chunk_by(|a, b| a.file == b.file).map(change).collect();
+/// Escapes the message of a workflow command.
+fn escape_message(text: &str) -> String {
+    printable(text).replace('%', "%25")
+}
+
+/// Escapes the value of a workflow command's property, which a colon or a comma would end.
+fn escape_property(text: &str) -> String {
+    escape_message(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// A fix's edits, in the form that lets code scanning offer them.
+fn sarif_fix(best: &LayoutFix, sources: &Sources, relocate: Relocate<'_>) -> Value {
+    let mut changes = Vec::new();
+    for in_file in best.replacements().chunk_by(|a, b| a.file == b.file) {
+        let uri = uri(&relocate(&in_file[0].file));
+        let replacements: Vec<_> = in_file.iter().map(|replacement| sarif_replacement(replacement, sources)).collect();
+        changes.push(json!({"artifactLocation": {"uri": uri}, "replacements": replacements}));
+    }
     json!({"description": {"text": without_links(&fix::brief(best))}, "artifactChanges": changes})
 }
 
-/// Plain text has no escapes, but `[text](target)` is a link in it.
+fn sarif_replacement(Replacement { file, range, text }: &Replacement, sources: &Sources) -> Value {
+    // Our columns count bytes from 0, and SARIF's count UTF-16 units from 1.
+    let column = |FilePosition { line, column }| {
+        let before = sources.line(&Location { file: file.clone(), line }).and_then(|line| line.get(..column));
+        before.map_or(column, |before| before.encode_utf16().count()) + 1
+    };
+    let region = json!({
+        "startLine": range.start.line,
+        "startColumn": column(range.start),
+        "endLine": range.end.line,
+        "endColumn": column(range.end),
+    });
+    json!({"deletedRegion": region, "insertedContent": {"text": text}})
+}
+
+/// Breaks up `[text](target)`, which is a link even in SARIF's plain text.
 fn without_links(text: &str) -> String {
     text.replace("](", "] (")
 }
 
-/// A relative path stays a relative reference.
+/// Writes an absolute path, of Unix or Windows, as a `file:` URI. A relative path stays a relative reference.
 fn uri(path: &str) -> String {
-    let encoded = |path: &str| utf8_percent_encode(&path.replace('\\', "/"), NOT_IN_PATH).to_string();
+    let encoded = |path: &str| utf8_percent_encode(&path.replace('\\', "/"), ESCAPED_IN_URI).to_string();
     match path.as_bytes() {
         [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => {
             format!("file:///{}{}", &path[..2], encoded(&path[2..]))
@@ -88,36 +113,50 @@ fn uri(path: &str) -> String {
     }
 }
 
-pub fn sarif(ruling: &GateResult<'_>, relocate: Relocate<'_>) -> Value {
-    let remarks = remarks(ruling);
-    let rule = |code: FindingCode| {
-        let paragraphs: Vec<_> = findings::manual(code).collect();
-        json!({"id": code, "shortDescription": {"text": paragraphs.first()}, "fullDescription": {"text": paragraphs.get(1).or(paragraphs.first())}, "help": {"text": paragraphs.join("\n\n")}})
-    };
-    let result = |(level, remark, message): &(&str, &GateRemark<'_>, String)| {
-        // Code scanning drops a result without a place, so one about a whole launch points at its input.
-        let (path, line) =
-            remark.location().map_or((remark.analysis.input().to_owned(), 1), |at| (relocate(&at.file), at.line));
-        let uri = uri(&path);
-        let place = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}});
-        let text = without_links(message);
-        let mut result =
-            json!({"ruleId": remark.code(), "level": level, "message": {"text": text}, "locations": [place]});
-        let best = remark.line().and_then(|line| remark.analysis.fixes_of(line).next());
-        if let Some(best) = best.filter(|best| best.needs_no_compiler()) {
-            result["fixes"] = json!([edits(best, &remark.analysis.launch.sources, relocate)]);
-        }
-        result
-    };
-    let rules: Vec<_> =
-        remarks.iter().map(|(_, remark, _)| remark.code()).collect::<BTreeSet<_>>().into_iter().map(rule).collect();
-    let errors =
-        ruling.input_errors.iter().map(|error| json!({"level": "error", "message": {"text": without_links(error)}}));
-    let invocation = json!({"executionSuccessful": ruling.input_errors.is_empty(), "toolExecutionNotifications": errors.collect::<Vec<_>>()});
+/// The SARIF log: a result for each remark, and a rule for each finding that occurs.
+pub fn sarif(result: &GateResult<'_>, relocate: Relocate<'_>) -> Value {
+    let annotations = annotations(result);
+    let codes: BTreeSet<_> = annotations.iter().map(|annotation| annotation.remark.code()).collect();
+    let rules: Vec<_> = codes.into_iter().map(sarif_rule).collect();
+    let results: Vec<_> = annotations.iter().map(|annotation| sarif_result(annotation, relocate)).collect();
+    let errors = result.input_errors.iter();
+    let errors: Vec<_> =
+        errors.map(|error| json!({"level": "error", "message": {"text": without_links(error)}})).collect();
+    let invocation = json!({"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": errors});
     let driver = json!({"name": "smemlens", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": remarks.iter().map(result).collect::<Vec<_>>()}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "results": results}],
     })
+}
+
+/// Describes a finding with the paragraphs of its manual page.
+fn sarif_rule(code: FindingCode) -> Value {
+    let paragraphs: Vec<_> = findings::manual(code).collect();
+    json!({
+        "id": code,
+        "shortDescription": {"text": paragraphs.first()},
+        "fullDescription": {"text": paragraphs.get(1).or(paragraphs.first())},
+        "help": {"text": paragraphs.join("\n\n")},
+    })
+}
+
+/// One remark with its place, and with its best fix if that is safe without a compiler's check.
+fn sarif_result(CiAnnotation { level, remark, message }: &CiAnnotation<'_>, relocate: Relocate<'_>) -> Value {
+    // Code scanning drops a result without a place, so one about a whole launch points at its input.
+    let (path, line) = match remark.location() {
+        Some(location) => (relocate(&location.file), location.line),
+        None => (remark.analysis.input().to_owned(), 1),
+    };
+    let place = json!({"physicalLocation": {"artifactLocation": {"uri": uri(&path)}, "region": {"startLine": line}}});
+    let text = without_links(message);
+    let mut result = json!({"ruleId": remark.code(), "level": level, "message": {"text": text}, "locations": [place]});
+    if let Some(line) = remark.line()
+        && let Some(best) = remark.analysis.fixes_of(line).next()
+        && best.needs_no_compiler()
+    {
+        result["fixes"] = json!([sarif_fix(best, &remark.analysis.launch.sources, relocate)]);
+    }
+    result
 }

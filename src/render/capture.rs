@@ -1,26 +1,30 @@
-//! The ncu commands that we print. Each has `-f`, without which a second run fails on the first one's report.
+//! These are the ncu commands that the help and the findings tell the user to run. Each has `-f`, without which a
+//! second run fails on the first one's report.
 
-const OUTPUT: &str = "--import-source yes -f -o report ./program";
+const COMMON_ARGUMENTS: &str = "--import-source yes -f -o report ./program";
 
+/// The command that collects all of ncu's sections.
 pub fn full() -> String {
-    with("--set full")
+    ncu_command("--set full")
 }
 
-/// Collects only what smemlens reads.
+/// The command that collects only what smemlens reads, which is faster.
 pub fn least() -> String {
-    with("--metrics $(smemlens metrics)")
+    ncu_command("--metrics $(smemlens metrics)")
 }
 
-pub fn least_of(function: &str) -> String {
+/// The command that collects only what smemlens reads, for three launches of one kernel.
+pub fn least_for_kernel(function: &str) -> String {
     // The name goes into a shell, so it keeps only what an identifier can hold.
     let name: String = function.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-    with(&format!("-k {name} -c 3 --metrics $(smemlens metrics)"))
+    ncu_command(&format!("-k {name} -c 3 --metrics $(smemlens metrics)"))
 }
 
-pub fn of_graph_nodes() -> String {
-    with("--graph-profiling node --set full")
+/// The command that profiles the kernels of a CUDA graph one by one.
+pub fn graph_nodes() -> String {
+    ncu_command("--graph-profiling node --set full")
 }
 
-fn with(options: &str) -> String {
-    format!("ncu {options} {OUTPUT}")
+fn ncu_command(options: &str) -> String {
+    format!("ncu {options} {COMMON_ARGUMENTS}")
 }

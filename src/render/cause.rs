@@ -1,4 +1,8 @@
-//! A line's counts and their cause, in words.
+//! This words a source line's counts and the cause of its conflicts, which `analysis::explain::cause` has worked out.
+//! Every format uses these sentences.
+//!
+//! A line's instructions fall into parts, each with a cause of its own. `summary` gives the counts of the whole line,
+//! and `part_causes` explains each part.
 
 use std::collections::BTreeMap;
 
@@ -10,28 +14,37 @@ use crate::analysis::explain::cause::{
 use crate::analysis::explain::{CountSource, InstructionTotals, LinePart, LineSummary};
 use crate::profile::AccessKind;
 
-/// `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
+/// Gives a line's counts: `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
 pub fn summary(line: &LineSummary) -> String {
-    let counts = line.tally.as_ref().and_then(|tally| of_instructions(line, tally)).unwrap_or_else(|| {
-        let multiple = line.cost.ratio().map_or(String::new(), |multiple| format!(", {}× the ideal", ratio(multiple)));
-        format!("{}{multiple}{}.", counted(line.cost.excess, "excess wavefront"), share(line.share))
-    });
-    match (line.has_excess(), &*line.neighbours) {
-        (true, [first, .., last]) => format!(
+    let by_instructions = line.tally.as_ref().and_then(|totals| summary_by_instructions(line, totals));
+    let counts = by_instructions.unwrap_or_else(|| summary_by_excess(line));
+    match &*line.neighbours {
+        [first, .., last] if line.has_excess() => format!(
             "{counts} Lines {first} to {last} share their figures: the line table cannot tell such back-to-back calls apart."
         ),
         _ => counts,
     }
 }
 
-fn of_instructions(line: &LineSummary, tally: &InstructionTotals) -> Option<String> {
-    let subject = subject(tally);
-    if !line.is_total && tally.cost.wavefronts.is_none() {
+/// The summary of a line whose instructions or requests are not known.
+fn summary_by_excess(line: &LineSummary) -> String {
+    let multiple = line.cost.ratio().map_or(String::new(), |multiple| format!(", {}× the ideal", ratio(multiple)));
+    format!("{}{multiple}{}.", counted(line.cost.excess, "excess wavefront"), share_of_excess(line.share))
+}
+
+fn measured_parts(line: &LineSummary) -> usize {
+    line.parts.iter().filter(|part| part.counted == CountSource::Measured).count()
+}
+
+/// The summary in terms of the line's instructions. There is none if their requests or their ideal are not known.
+fn summary_by_instructions(line: &LineSummary, totals: &InstructionTotals) -> Option<String> {
+    let subject = instructions_by_kind(totals);
+    if !line.is_total && totals.cost.wavefronts.is_none() {
         return Some(format!("{subject}, whose wavefronts are not known."));
     }
-    let cost = takes(tally)?;
+    let cost = wavefronts_taken(totals)?;
     if !line.has_excess() {
-        return Some(match tally.cost.wavefronts {
+        return Some(match totals.cost.wavefronts {
             Some(0) => format!("{subject}, not measured."),
             _ if line.has_masked_conflicts() => {
                 format!("{subject} at the Source page's ideal, which is too generous here.")
@@ -39,46 +52,49 @@ fn of_instructions(line: &LineSummary, tally: &InstructionTotals) -> Option<Stri
             _ => format!("{subject} at the ideal."),
         });
     }
-    let measured = line.parts.iter().filter(|part| part.counted == CountSource::Measured).count();
+    let measured = measured_parts(line);
     if measured > 1 {
-        return Some(format!("{subject} have {measured} different conflicts{}.", share(line.share)));
+        return Some(format!("{subject} have {measured} different conflicts{}.", share_of_excess(line.share)));
     }
-    let whole = match (line.cost.ratio(), tally.cost.ratio()) {
-        (Some(whole), Some(own)) if rounded_ratio(whole) != rounded_ratio(own) && line.hidden_excess() == 0 => {
+    let whole = match (line.cost.ratio(), totals.cost.ratio()) {
+        (Some(whole), Some(conflicting))
+            if rounded_ratio(whole) != rounded_ratio(conflicting) && line.hidden_excess() == 0 =>
+        {
             format!(" With its clean accesses the line is at {}×.", ratio(whole))
         }
         _ => String::new(),
     };
-    Some(format!("{cost}{}.{whole}", share(line.share)))
+    Some(format!("{cost}{}.{whole}", share_of_excess(line.share)))
 }
 
-/// `4 loads take 32 wavefronts each where 1 would do`
-fn takes(tally: &InstructionTotals) -> Option<String> {
-    let requests = tally.requests?.max(1) as f64;
-    let (each, ideal) = (tally.cost.wavefronts? as f64 / requests, tally.cost.ideal? as f64 / requests);
-    let (verb, per) = if tally.kinds.values().sum::<u64>() == 1 { ("takes", "") } else { ("take", " each") };
-    let multiple = ratio(tally.cost.ratio().unwrap_or(1.0));
+/// Gives the wavefronts for each request: `4 loads take 32 wavefronts each where 1 would do`.
+fn wavefronts_taken(totals: &InstructionTotals) -> Option<String> {
+    let requests = totals.requests?.max(1) as f64;
+    let (taken, ideal) = (totals.cost.wavefronts? as f64 / requests, totals.cost.ideal? as f64 / requests);
+    let (verb, per) = if totals.kinds.values().sum::<u64>() == 1 { ("takes", "") } else { ("take", " each") };
+    let multiple = ratio(totals.cost.ratio().unwrap_or(1.0));
     let cost = if ideal < 1.0 {
         // Requests in which no lane is active would make the averages look better than any real one.
         format!("{multiple}× the ideal wavefronts")
     } else if ideal == 1.0 {
-        format!("{} wavefronts{per} where 1 would do", ratio(each))
+        format!("{} wavefronts{per} where 1 would do", ratio(taken))
     } else {
-        format!("{} wavefronts{per} where {} would do ({multiple}×)", ratio(each), ratio(ideal))
+        format!("{} wavefronts{per} where {} would do ({multiple}×)", ratio(taken), ratio(ideal))
     };
-    Some(format!("{} {verb} {cost}", subject(tally)))
+    Some(format!("{} {verb} {cost}", instructions_by_kind(totals)))
 }
 
-/// `2 loads and 1 store`
-fn subject(tally: &InstructionTotals) -> String {
+/// Counts the instructions of each kind: `2 loads and 1 store`.
+fn instructions_by_kind(totals: &InstructionTotals) -> String {
     let mut by_noun: BTreeMap<_, u64> = BTreeMap::new();
-    for (kind, number) in &tally.kinds {
+    for (kind, number) in &totals.kinds {
         *by_noun.entry(kind.map_or("access", AccessKind::noun)).or_default() += number;
     }
     by_noun.into_iter().map(|(noun, number)| counted(number, noun)).collect::<Vec<_>>().join(" and ")
 }
 
-fn share(share: Option<f64>) -> String {
+/// The ending that gives a line's fraction of the launch's excess. It is empty if that is 0 or unknown.
+fn share_of_excess(share: Option<f64>) -> String {
     match share {
         None | Some(0.0) => String::new(),
         Some(1.0) => ": all of the excess".into(),
@@ -86,33 +102,36 @@ fn share(share: Option<f64>) -> String {
     }
 }
 
+/// The causes of all parts of a line as one paragraph, if it has any.
 pub fn of_line(line: &LineSummary) -> Option<String> {
-    let parts = of_parts(line);
+    let parts = part_causes(line);
     (!parts.is_empty()).then(|| parts.join(" "))
 }
 
-/// Each part's cause, after its own counts unless the line's summary has given them.
-pub fn of_parts(line: &LineSummary) -> Vec<String> {
-    let measured = line.parts.iter().filter(|part| part.counted == CountSource::Measured).count();
-    let tell = |part: &LinePart| {
-        let cause = sentence(&part.cause);
-        let Some(counts) = takes(&part.tally) else { return cause };
-        let on = part.array.as_ref().map_or(String::new(), |name| format!("On `{name}`, "));
-        match part.counted {
-            CountSource::Measured if measured == 1 && line.parts.len() == 1 => cause,
-            CountSource::Measured if measured == 1 => {
-                format!("{}{cause}", part.array.as_ref().map_or(String::new(), |name| format!("That is on `{name}`. ")))
-            }
-            CountSource::Measured => format!("{on}{counts}. {cause}"),
-            CountSource::Masked => {
-                format!("{on}{counts} by the hardware's rule, since lanes that read in pairs can share one. {cause}")
-            }
-            CountSource::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
-        }
-    };
-    line.parts.iter().map(tell).collect()
+/// The cause of each part of a line, with the part's own counts unless the line's summary has given them.
+pub fn part_causes(line: &LineSummary) -> Vec<String> {
+    line.parts.iter().map(|part| part_cause(line, part)).collect()
 }
 
+fn part_cause(line: &LineSummary, part: &LinePart) -> String {
+    let cause = sentence(&part.cause);
+    let Some(counts) = wavefronts_taken(&part.tally) else { return cause };
+    let on = part.array.as_ref().map_or(String::new(), |name| format!("On `{name}`, "));
+    match part.counted {
+        // The summary has given the counts of the only measured part.
+        CountSource::Measured if measured_parts(line) == 1 => match &part.array {
+            Some(name) if line.parts.len() > 1 => format!("That is on `{name}`. {cause}"),
+            _ => cause,
+        },
+        CountSource::Measured => format!("{on}{counts}. {cause}"),
+        CountSource::Masked => {
+            format!("{on}{counts} by the hardware's rule, since lanes that read in pairs can share one. {cause}")
+        }
+        CountSource::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
+    }
+}
+
+/// Says why the lanes conflict and how that is known, or why no cause can be named.
 pub fn sentence(cause: &Cause) -> String {
     match cause {
         Cause::Replayed { conflict: replayed, basis } => {
@@ -157,6 +176,7 @@ pub fn sentence(cause: &Cause) -> String {
     }
 }
 
+/// Describes the pattern of a conflict, as a sentence without its full stop.
 fn conflict(conflict: &Conflict) -> String {
     match conflict {
         Conflict::Copy(copy) => copies::cause(*copy),
@@ -164,7 +184,7 @@ fn conflict(conflict: &Conflict) -> String {
             "No two lanes meet in a bank: the active lanes are spread over more phases than their bytes need".into()
         }
         Conflict::SameWord { lanes } => format!("{lanes} lanes update one word, and each takes a wavefront of its own"),
-        Conflict::Strided { stride, meeting } => strided(stride, *meeting),
+        Conflict::Strided { stride, meeting: collision } => strided(stride, *collision),
         Conflict::Irregular { lanes, bank } => {
             let lanes: Vec<_> = lanes.iter().map(u32::to_string).collect();
             format!("In the worst request, lanes {} each need a wavefront of bank {bank}", lanes.join(", "))
@@ -172,41 +192,43 @@ fn conflict(conflict: &Conflict) -> String {
     }
 }
 
+/// Describes a regular pattern: how far apart the lanes are, and how many of them meet in a bank as a result.
 fn strided(stride: &Stride, BankCollision { ways, all_of, is_wide }: BankCollision) -> String {
     let banks = if is_wide { "the same banks" } else { "one bank" };
-    let meeting = match all_of {
+    let collision = match all_of {
         Some(LaneGroup::Warp) => format!("all {ways} hit {banks}"),
         Some(LaneGroup::Phase) => format!("all {ways} of a phase hit {banks}"),
         None => format!("they hit {banks} {ways} at a time"),
     };
     match stride {
         Stride::Doubling { first, last } => format!(
-            "The stride between lanes {} from step to step, {} to {}; at worst {meeting}",
+            "The stride between lanes {} from step to step, {} to {}; at worst {collision}",
             if first < last { "doubles" } else { "halves" },
             count(*first),
             counted(*last, "byte")
         ),
         Stride::Structs { array, type_name, bytes } => format!(
-            "{} is an array of structs: lanes are one `{type_name}`, {}, apart, so {meeting}",
+            "{} is an array of structs: lanes are one `{type_name}`, {}, apart, so {collision}",
             array_name(array.as_deref()),
             counted(*bytes, "byte")
         ),
-        Stride::Lanes(apart) => format!("Lanes are {} apart, so {meeting}", distance(apart)),
-        Stride::MatrixRows(apart) => format!("Matrix rows are {} apart, so {meeting}", distance(apart)),
+        Stride::Lanes(apart) => format!("Lanes are {} apart, so {collision}", distance(apart)),
+        Stride::MatrixRows(apart) => format!("Matrix rows are {} apart, so {collision}", distance(apart)),
         Stride::Broadcasts { lanes, distance: apart } => {
-            format!("Each {lanes} lanes share an address, and those are {} apart, so {meeting}", distance(apart))
+            format!("Each {lanes} lanes share an address, and those are {} apart, so {collision}", distance(apart))
         }
         Stride::Rows { group, rows, lanes, pitch } => format!(
-            "{} spans {rows} rows of {lanes} lanes at a pitch of {}, so {meeting}",
+            "{} spans {rows} rows of {lanes} lanes at a pitch of {}, so {collision}",
             if *group == LaneGroup::Warp { "A warp" } else { "A phase" },
             counted(*pitch, "byte")
         ),
         Stride::Runs { lanes, distance: apart } => {
-            format!("In each run of {lanes} lanes, neighbours are {} apart, so {meeting}", distance(apart))
+            format!("In each run of {lanes} lanes, neighbours are {} apart, so {collision}", distance(apart))
         }
     }
 }
 
+/// Writes a distance in bytes, and in rows where that is known: ``128 bytes (1 row of `tile`)``.
 fn distance(distance: &Distance) -> String {
     let bytes = counted(distance.bytes, "byte");
     match &distance.rows {

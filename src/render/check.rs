@@ -1,4 +1,5 @@
-//! The gate's ruling, for a person and as JSON.
+//! This words the result of `smemlens check`, as a document and as JSON. The result consists of remarks, each on a line
+//! or a kernel that fails or cannot be judged. `annotations` puts the same words into the formats of CI systems.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,26 +15,17 @@ use crate::analysis::compare::check::{GateRemark, GateResult, GateStatus, Remark
 use crate::analysis::explain::FindingCode;
 use crate::profile::{Basis, Location};
 
-pub fn summary(ruling: &GateResult<'_>) -> (&'static str, String) {
-    let launches = match ruling.predicted {
-        0 => counted(ruling.launches as u64, "launch"),
-        all if all == ruling.launches => counted(all as u64, "predicted launch"),
-        some => format!("{} ({some} predicted)", counted(ruling.launches as u64, "launch")),
+/// The outcome as a highlighted word, and the sentence that follows it.
+pub fn summary(result: &GateResult<'_>) -> (&'static str, String) {
+    let launches = match result.predicted {
+        0 => counted(result.launches as u64, "launch"),
+        all if all == result.launches => counted(all as u64, "predicted launch"),
+        some => format!("{} ({some} predicted)", counted(result.launches as u64, "launch")),
     };
-    let doubts = [
-        (!ruling.undetermined.is_empty())
-            .then(|| format!("{} could not be judged", counted(ruling.undetermined.len() as u64, "kernel"))),
-        (!ruling.input_errors.is_empty()).then(|| {
-            format!(
-                "after {} in the input, launches may be missing",
-                counted(ruling.input_errors.len() as u64, "error")
-            )
-        }),
-    ];
-    let unjudged = doubts.into_iter().flatten().collect::<Vec<_>>().join(", and ");
-    match ruling.status {
-        GateStatus::Passed if ruling.tolerated > 0 => {
-            let kernels = counted(ruling.tolerated as u64, "kernel");
+    let unjudged = what_was_not_judged(result);
+    match result.status {
+        GateStatus::Passed if result.tolerated > 0 => {
+            let kernels = counted(result.tolerated as u64, "kernel");
             (
                 "Passed:",
                 format!(
@@ -44,26 +36,43 @@ pub fn summary(ruling: &GateResult<'_>) -> (&'static str, String) {
         GateStatus::Passed => ("Passed:", format!("nothing to report in {launches}.")),
         GateStatus::Undetermined => ("Undetermined:", format!("{unjudged}.")),
         GateStatus::Failed => {
-            let fault = |remark: &GateRemark<'_>| match remark.code() {
-                FindingCode::OutOfBounds => "accesses out of bounds",
-                FindingCode::Misaligned => "misaligned accesses",
-                FindingCode::Slowdown => "slowdowns",
-                _ => "address conflicts",
-            };
-            let faults: BTreeSet<_> = ruling.violations.iter().map(fault).collect();
+            let faults: BTreeSet<_> = result.violations.iter().map(kind_of_violation).collect();
             let faults = some_of(faults.into_iter().map(String::from).collect());
             let also = if unjudged.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
-                format!("{faults} at {} in {launches}{also}.", counted(ruling.violations.len() as u64, "place")),
+                format!("{faults} at {} in {launches}{also}.", counted(result.violations.len() as u64, "place")),
             )
         }
     }
 }
 
-pub fn check(ruling: &GateResult<'_>) -> Document {
+/// The clauses on kernels and launches that the gate could not judge. It is empty if there are none.
+fn what_was_not_judged(result: &GateResult<'_>) -> String {
+    let mut clauses = Vec::new();
+    if !result.undetermined.is_empty() {
+        clauses.push(format!("{} could not be judged", counted(result.undetermined.len() as u64, "kernel")));
+    }
+    if !result.input_errors.is_empty() {
+        let errors = counted(result.input_errors.len() as u64, "error");
+        clauses.push(format!("after {errors} in the input, launches may be missing"));
+    }
+    clauses.join(", and ")
+}
+
+fn kind_of_violation(remark: &GateRemark<'_>) -> &'static str {
+    match remark.code() {
+        FindingCode::OutOfBounds => "accesses out of bounds",
+        FindingCode::Misaligned => "misaligned accesses",
+        FindingCode::Slowdown => "slowdowns",
+        _ => "address conflicts",
+    }
+}
+
+/// A section for each remark, violations first, and then the summary.
+pub fn check(result: &GateResult<'_>) -> Document {
     let mut document = Document::default();
-    let remarks = || ruling.violations.iter().chain(&ruling.undetermined);
+    let remarks = || result.violations.iter().chain(&result.undetermined);
     let names = ShortNames::new(remarks().map(|remark| &**remark.analysis.kernel()));
     for remark in remarks() {
         let place =
@@ -78,8 +87,8 @@ pub fn check(ruling: &GateResult<'_>) -> Document {
         document.depth = 1;
         document.say(format!("{} [{}]", message(remark), remark.code()));
     }
-    let (verdict, sentence) = summary(ruling);
-    let tone = match ruling.status {
+    let (verdict, sentence) = summary(result);
+    let tone = match result.status {
         GateStatus::Passed => Tone::Good,
         GateStatus::Failed => Tone::Bad,
         GateStatus::Undetermined => Tone::Doubtful,
@@ -87,15 +96,16 @@ pub fn check(ruling: &GateResult<'_>) -> Document {
     document.depth = 0;
     document.gap();
     document.lead(tone.of(verdict), sentence);
-    if ruling.unbounded > 0 {
+    if result.unbounded > 0 {
         document.say(format!(
             "The bounds of {} were not checked; give `--shared BYTES`.",
-            counted(ruling.unbounded as u64, "kernel")
+            counted(result.unbounded as u64, "kernel")
         ));
     }
     document
 }
 
+/// The text of one remark, without its kernel or its source line, which each format shows in its own way.
 pub fn message(remark: &GateRemark<'_>) -> String {
     let mut sentences = Vec::new();
     match &remark.reason {
@@ -133,8 +143,9 @@ pub fn message(remark: &GateRemark<'_>) -> String {
     sentences.join(" ")
 }
 
+/// The whole output of `check --format json`.
 #[derive(Serialize)]
-pub struct RulingJson<'a> {
+pub struct GateResultJson<'a> {
     schema: u32,
     status: GateStatus,
     launches: usize,
@@ -142,10 +153,11 @@ pub struct RulingJson<'a> {
     violations: Vec<RemarkJson<'a>>,
     undetermined: Vec<RemarkJson<'a>>,
     input_errors: &'a [String],
-    /// Files in folders that hold nothing to judge.
+    /// The files that were found in folders and are in no format that smemlens reads.
     skipped: Vec<String>,
 }
 
+/// One violation, or one thing that could not be judged.
 #[derive(Serialize)]
 struct RemarkJson<'a> {
     input: &'a str,
@@ -158,8 +170,21 @@ struct RemarkJson<'a> {
     message: String,
 }
 
-pub fn json<'a>(ruling: &GateResult<'a>, skipped: &[PathBuf]) -> RulingJson<'a> {
-    let remark = |remark: &GateRemark<'a>| RemarkJson {
+pub fn json<'a>(result: &GateResult<'a>, skipped: &[PathBuf]) -> GateResultJson<'a> {
+    GateResultJson {
+        schema: SCHEMA,
+        status: result.status,
+        launches: result.launches,
+        tolerated: result.tolerated,
+        violations: result.violations.iter().map(remark_json).collect(),
+        undetermined: result.undetermined.iter().map(remark_json).collect(),
+        input_errors: result.input_errors,
+        skipped: skipped.iter().map(|path| path.display().to_string()).collect(),
+    }
+}
+
+fn remark_json<'a>(remark: &GateRemark<'a>) -> RemarkJson<'a> {
+    RemarkJson {
         input: remark.analysis.input(),
         id: remark.analysis.launch.id,
         kernel: remark.analysis.kernel(),
@@ -167,15 +192,5 @@ pub fn json<'a>(ruling: &GateResult<'a>, skipped: &[PathBuf]) -> RulingJson<'a> 
         location: remark.location(),
         code: remark.code(),
         message: message(remark),
-    };
-    RulingJson {
-        schema: SCHEMA,
-        status: ruling.status,
-        launches: ruling.launches,
-        tolerated: ruling.tolerated,
-        violations: ruling.violations.iter().map(remark).collect(),
-        undetermined: ruling.undetermined.iter().map(remark).collect(),
-        input_errors: ruling.input_errors,
-        skipped: skipped.iter().map(|path| path.display().to_string()).collect(),
     }
 }

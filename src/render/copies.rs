@@ -1,11 +1,12 @@
-//! The excess of a cp.async in words: which side is at fault, and what to change.
+//! This words the excess of a `cp.async`, which can come from its global side as well as from its shared side. A line's
+//! cause, the finding `cp-async-excess` and `predict` all use these sentences.
 
 use super::words::ratio;
 use crate::analysis::explain::cause::{CopyConflict, CopyFault};
 use crate::gpu::request::Sectors;
 use crate::gpu::shape::EvenRows;
 
-/// Without a full stop.
+/// Says which side of the copy is at fault and how, as a sentence without its full stop.
 pub fn cause(conflict: CopyConflict) -> String {
     let fault = match conflict.fault {
         CopyFault::PaddedRows(EvenRows { row_bytes, pitch }) => format!(
@@ -30,6 +31,7 @@ pub fn cause(conflict: CopyConflict) -> String {
     }
 }
 
+/// Says whether the excess costs time, and what to change if it does.
 pub fn advice(conflict: CopyConflict) -> &'static str {
     const HARMLESS: &str =
         "It is nearly harmless: time follows the sectors that are fetched from L2, and none is fetched twice.";

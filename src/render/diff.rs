@@ -1,4 +1,5 @@
-//! What a change did, kernel by kernel.
+//! This words what `smemlens diff` found. Each kernel gets a headline that says whether it got better or worse, a table
+//! of its figures before and after, and a table of its lines. `check` borrows the words for a regression.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +7,10 @@ use serde::Serialize;
 
 use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::findings;
+use super::headline::verdict;
 use super::json::SCHEMA;
 use super::names::ShortNames;
-use super::phrases::{self, or_unknown};
+use super::phrases::or_unknown;
 use super::words::{count, counted, duration, percent, percent_range, ratio, some_of};
 use crate::analysis::compare::diff::{KernelChange, KernelDiff, KernelSide, LineDiff, LineSide, RunDiff};
 use crate::analysis::compare::effects::{OperationKind, VectorSplit};
@@ -16,9 +18,10 @@ use crate::analysis::compare::time_change::Trend;
 use crate::analysis::explain::{Finding, Verdict};
 use crate::profile::Basis;
 
-/// A count that grows less is no cause of a slowdown.
+/// A count must grow by at least this factor to be named as the cause of a slowdown.
 const NOTABLE_GROWTH: f64 = 1.01;
 
+/// The whole output of `diff --format json`.
 #[derive(Serialize)]
 pub struct DiffJson<'a> {
     schema: u32,
@@ -29,25 +32,29 @@ pub fn json(diff: &RunDiff) -> DiffJson<'_> {
     DiffJson { schema: SCHEMA, kernels: &diff.kernels }
 }
 
+/// A section for each kernel of either run.
 pub fn diff(diff: &RunDiff) -> Document {
     let mut document = Document::default();
     let sides = diff.kernels.iter().flat_map(|kernel| kernel.before.iter().chain(&kernel.after));
     let names = ShortNames::new(sides.map(|side| &*side.kernel));
     for kernel in &diff.kernels {
         let Some(latest) = kernel.after.as_ref().or(kernel.before.as_ref()) else { continue };
-        let renamed = kernel.before.as_ref().filter(|before| before.kernel != latest.kernel);
-        let name = renamed.map_or(String::new(), |before| format!("{} → ", names.short(&before.kernel)))
-            + names.short(&latest.kernel);
+        let name = match &kernel.before {
+            Some(before) if before.kernel != latest.kernel => {
+                format!("{} → {}", names.short(&before.kernel), names.short(&latest.kernel))
+            }
+            _ => names.short(&latest.kernel).to_owned(),
+        };
         document.heading(name, shape(latest));
-        let (verdict, sentence) = headline(kernel, latest);
-        document.lead(verdict, sentence);
-        for sentence in effects(kernel) {
+        let (lead, sentence) = headline(kernel, latest);
+        document.lead(lead, sentence);
+        for sentence in side_effects(kernel) {
             document.say(sentence);
         }
         if let Some((before, after)) = kernel.before.as_ref().zip(kernel.after.as_ref()) {
             document.depth = 1;
-            figures(&mut document, [before, after]);
-            lines(&mut document, &kernel.lines, titles([before, after]));
+            figure_table(&mut document, [before, after]);
+            line_table(&mut document, &kernel.lines, column_titles([before, after]));
         }
     }
     document
@@ -57,13 +64,14 @@ fn shape(side: &KernelSide) -> String {
     side.grid.zip(side.block).map_or(String::new(), |(grid, block)| format!("grid {grid}, block {block}"))
 }
 
+/// The highlighted word for the change, and the sentence after it. `latest` is the later side, or the only one.
 fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
     let is_predicted = latest.basis == Basis::Predicted;
     let lead = |word: &str| if is_predicted { format!("{word}, predicted:") } else { format!("{word}:") };
-    let time = time(kernel);
-    let now = phrases::verdict(latest.verdict);
+    let time = time_change(kernel);
+    let verdict = verdict(latest.verdict);
     match kernel.change {
-        KernelChange::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", harm(kernel))),
+        KernelChange::Regressed => (Tone::Bad.of(lead("Regressed")), format!("{}.{time}", what_got_worse(kernel))),
         KernelChange::Improved if kernel.conflicts != KernelChange::Improved => {
             let conflicts = if kernel.conflicts == KernelChange::Regressed { "more" } else { "the same" };
             (Tone::Good.of(lead("Improved")), format!("faster, with {conflicts} address conflicts.{time}"))
@@ -76,65 +84,66 @@ fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
             Tone::Strong.of(lead("Unchanged")),
             format!("the addresses conflict as much or as little as before.{time}"),
         ),
-        KernelChange::Unknown
-            if kernel
-                .before
-                .iter()
-                .chain([latest])
-                .any(|side| side.basis == Basis::Predicted && side.excess.is_none()) =>
-        {
-            (
-                Tone::Doubtful.of("Unknown:"),
-                format!("the prediction is incomplete; `smemlens explain` says what it lacks.{time}"),
-            )
-        }
+        KernelChange::Unknown if kernel.before.iter().chain([latest]).any(is_incomplete_prediction) => (
+            Tone::Doubtful.of("Unknown:"),
+            format!("the prediction is incomplete; `smemlens explain` says what it lacks.{time}"),
+        ),
         KernelChange::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
         KernelChange::Added => (
             Tone::from(latest.verdict).of(lead("Only after")),
-            format!("{now}. If it was renamed, give `--pair OLD=NEW`."),
+            format!("{verdict}. If it was renamed, give `--pair OLD=NEW`."),
         ),
-        KernelChange::Removed => (Tone::Strong.of(lead("Only before")), format!("{now}.")),
+        KernelChange::Removed => (Tone::Strong.of(lead("Only before")), format!("{verdict}.")),
     }
 }
 
-/// What got worse, by how much, and why.
+/// Says what got worse, by how much, and why, for the message of `check`.
 pub fn regression(kernel: &KernelDiff) -> String {
-    let sentences = [format!("{}.{}", harm(kernel), time(kernel))];
-    sentences.into_iter().chain(effects(kernel)).collect::<Vec<_>>().join(" ")
+    let sentences = [format!("{}.{}", what_got_worse(kernel), time_change(kernel))];
+    sentences.into_iter().chain(side_effects(kernel)).collect::<Vec<_>>().join(" ")
 }
 
-fn harm(kernel: &KernelDiff) -> String {
-    let more = |growth: Option<f64>, noun: &str| {
-        let growth = growth.filter(|&growth| growth >= NOTABLE_GROWTH)?;
-        Some(format!("{} more {noun}", percent(growth - 1.0)))
-    };
-    if let Some(fault) = kernel.faults.iter().find(|fault| fault.is_sure_fault()) {
-        let is_misaligned = matches!(fault, Finding::Misaligned(_));
-        return if is_misaligned { "an access is misaligned" } else { "it leaves its shared memory" }.into();
-    } else if kernel.conflicts == KernelChange::Regressed && kernel.splits.is_empty() {
+fn is_incomplete_prediction(side: &KernelSide) -> bool {
+    side.basis == Basis::Predicted && side.excess.is_none()
+}
+
+/// Names what a regression consists of, without a full stop: a fault, more conflicts, or the counts that grew.
+fn what_got_worse(kernel: &KernelDiff) -> String {
+    match kernel.faults.iter().find(|fault| fault.is_sure_fault()) {
+        Some(Finding::Misaligned(_)) => return "an access is misaligned".into(),
+        Some(_) => return "it leaves its shared memory".into(),
+        None => {}
+    }
+    if kernel.conflicts == KernelChange::Regressed && kernel.splits.is_empty() {
         return "more address conflicts".into();
     }
-    let fewer_blocks = kernel.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth < 1.0);
+    let mut causes = Vec::new();
+    causes.extend(notable_growth(kernel.growth(|side| side.wavefronts), "wavefronts"));
+    causes.extend(notable_growth(kernel.growth(|side| side.instructions), "instructions"));
     let local = |side: &Option<KernelSide>| side.as_ref()?.local_accesses;
-    let more_local = local(&kernel.before).zip(local(&kernel.after)).is_some_and(|(old, new)| new > old);
-    let causes: Vec<_> = [
-        more(kernel.growth(|side| side.wavefronts), "wavefronts"),
-        more(kernel.growth(|side| side.instructions), "instructions"),
-        more_local.then(|| "more accesses to local memory".into()),
-        fewer_blocks.then(|| "fewer blocks at once".into()),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    if local(&kernel.before).zip(local(&kernel.after)).is_some_and(|(old, new)| new > old) {
+        causes.push("more accesses to local memory".into());
+    }
+    if kernel.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth < 1.0) {
+        causes.push("fewer blocks at once".into());
+    }
     let causes = if causes.is_empty() { "slower, for no cause that the counts show".into() } else { some_of(causes) };
     if kernel.conflicts == KernelChange::Improved { format!("less excess, but {causes}") } else { causes }
 }
 
-fn time(kernel: &KernelDiff) -> String {
+/// Writes `12% more instructions` for a `growth` of 1.12, and nothing for one that is too small to matter.
+fn notable_growth(growth: Option<f64>, noun: &str) -> Option<String> {
+    let growth = growth.filter(|&growth| growth >= NOTABLE_GROWTH)?;
+    Some(format!("{} more {noun}", percent(growth - 1.0)))
+}
+
+/// The sentences on the kernel's time, each with a leading space.
+fn time_change(kernel: &KernelDiff) -> String {
     let is_predicted = kernel.after.as_ref().is_some_and(|side| side.basis == Basis::Predicted);
     if is_predicted { expected_time(kernel) } else { measured_time(kernel) }
 }
 
+/// Says how the measured time changed, and whether that bears out the predicted saving.
 fn measured_time(kernel: &KernelDiff) -> String {
     let time = match kernel.time_saved {
         Some(saved) if saved.abs() < 0.01 => " The time is the same.".to_owned(),
@@ -146,14 +155,15 @@ fn measured_time(kernel: &KernelDiff) -> String {
         }
         None => String::new(),
     };
-    let prediction = kernel.predicted_saving.zip(kernel.prediction_held).map_or(String::new(), |(predicted, held)| {
-        format!(" The predicted saving of {} {}.", percent_range(predicted), if held { "came true" } else { "missed" })
-    });
-    time + &prediction
+    let (Some(predicted), Some(held)) = (kernel.predicted_saving, kernel.prediction_held) else { return time };
+    let outcome = if held { "came true" } else { "missed" };
+    format!("{time} The predicted saving of {} {outcome}.", percent_range(predicted))
 }
 
+/// Says how the time should change, where the later side is compiled code that was not run.
 fn expected_time(kernel: &KernelDiff) -> String {
     let Some(saving) = kernel.predicted_saving else { return String::new() };
+    // Adding 0.0 turns a negative zero into a positive one, which would otherwise print as `-0%`.
     let change = |saved: f64| format!("{:+.0}%", (-saved * 100.0).round() + 0.0);
     if saving.low == saving.high {
         return " Expect the same time.".into();
@@ -167,7 +177,7 @@ fn expected_time(kernel: &KernelDiff) -> String {
 }
 
 /// What the edit did that its excess does not show, a sentence each.
-fn effects(kernel: &KernelDiff) -> Vec<String> {
+fn side_effects(kernel: &KernelDiff) -> Vec<String> {
     let mut sentences: Vec<_> = kernel.faults.iter().map(findings::message).collect();
     for &VectorSplit { kind, from_bits, to_bits } in &kernel.splits {
         sentences.push(format!("{from_bits}-bit {} were split into {to_bits}-bit ones.", plural(kind)));
@@ -197,87 +207,100 @@ fn plural(kind: OperationKind) -> &'static str {
     }
 }
 
-fn figures(document: &mut Document, sides: [&KernelSide; 2]) {
-    let row = |title: &str, figure: &dyn Fn(&KernelSide) -> Option<String>| {
-        let [before, after] = sides.map(figure);
-        (before.is_some() || after.is_some()).then(|| {
-            vec![
-                title.to_owned().into(),
-                or_unknown(before, String::from).into(),
-                or_unknown(after, String::from).into(),
-            ]
-        })
-    };
-    let has_stack = sides.iter().any(|side| side.stack_bytes > Some(0) || side.local_accesses > Some(0));
-    let is_measured = sides.iter().all(|side| side.basis == Basis::Measured);
-    let mut rows = vec![
-        row("excess per request", &|side| side.excess_per_request.map(ratio)),
-        row("excess", &|side| side.excess.map(count)),
-        row("all wavefronts", &|side| side.wavefronts.map(count)),
-    ];
-    let widths: BTreeSet<_> =
-        sides.iter().flat_map(|side| side.widths.iter().flatten()).map(|width| (width.kind, width.bits)).collect();
-    for (kind, bits) in widths {
-        let requests = |side: &KernelSide| {
-            let width = side.widths.as_ref()?.iter().find(|width| (width.kind, width.bits) == (kind, bits));
-            width.map_or(Some(0), |width| width.requests).map(count)
-        };
-        rows.push(row(
-            &format!("{}{}", bits.map_or(String::new(), |bits| format!("{bits}-bit ")), plural(kind)),
-            &requests,
-        ));
+/// Writes the kernel's figures side by side. A figure that neither side has gets no row.
+fn figure_table(document: &mut Document, sides: [&KernelSide; 2]) {
+    let mut table = BeforeAndAfterRows { sides, rows: Vec::new() };
+    table.add("excess per request", |side| side.excess_per_request.map(ratio));
+    table.add("excess", |side| side.excess.map(count));
+    table.add("all wavefronts", |side| side.wavefronts.map(count));
+    table.add_requests_by_width();
+    table.add("instructions executed", |side| side.instructions.map(count));
+    if sides.iter().any(|side| side.stack_bytes > Some(0) || side.local_accesses > Some(0)) {
+        table.add("local loads and stores", |side| side.local_accesses.map(count));
     }
-    rows.extend([
-        row("instructions executed", &|side| side.instructions.map(count)),
-        row("local loads and stores", &|side| side.local_accesses.filter(|_| has_stack).map(count)),
-        row("stack bytes (spills)", &|side| side.stack_bytes.map(|bytes| count(bytes.into()))),
-        row("time", &|side| side.duration_ns.map(duration)),
-        row("registers", &|side| side.registers.map(count)),
-        row("shared bytes", &|side| side.shared_bytes.map(count)),
-        row("blocks on an SM", &|side| side.blocks_per_sm.map(count)),
-        row("occupancy", &|side| side.occupancy.map(percent)),
-        row("ncu's counter (not judged)", &|side| side.hardware_conflicts.filter(|_| is_measured).map(count)),
-        row("shape", &|side| (shape(sides[0]) != shape(sides[1])).then(|| shape(side))),
-    ]);
-    let [before, after] = titles(sides);
+    table.add("stack bytes (spills)", |side| side.stack_bytes.map(|bytes| count(bytes.into())));
+    table.add("time", |side| side.duration_ns.map(duration));
+    table.add("registers", |side| side.registers.map(count));
+    table.add("shared bytes", |side| side.shared_bytes.map(count));
+    table.add("blocks on an SM", |side| side.blocks_per_sm.map(count));
+    table.add("occupancy", |side| side.occupancy.map(percent));
+    if sides.iter().all(|side| side.basis == Basis::Measured) {
+        table.add("ncu's counter (not judged)", |side| side.hardware_conflicts.map(count));
+    }
+    if shape(sides[0]) != shape(sides[1]) {
+        table.add("shape", |side| Some(shape(side)));
+    }
+    let [before, after] = column_titles(sides);
     document.gap();
-    document.table(
-        &[("", ColumnKind::Words), (before, ColumnKind::Number), (after, ColumnKind::Number)],
-        rows.into_iter().flatten().collect(),
-    );
+    document.table(&[("", ColumnKind::Words), (before, ColumnKind::Number), (after, ColumnKind::Number)], table.rows);
 }
 
-fn titles([before, after]: [&KernelSide; 2]) -> [&'static str; 2] {
+/// Collects the rows of a kernel's table of figures.
+struct BeforeAndAfterRows<'a> {
+    sides: [&'a KernelSide; 2],
+    rows: Vec<Vec<TextSpan>>,
+}
+
+impl BeforeAndAfterRows<'_> {
+    fn add(&mut self, title: &str, figure: impl Fn(&KernelSide) -> Option<String>) {
+        let [before, after] = self.sides.map(figure);
+        if before.is_some() || after.is_some() {
+            let [before, after] = [before, after].map(|text| or_unknown(text, String::from));
+            self.rows.push(vec![title.into(), before.into(), after.into()]);
+        }
+    }
+
+    /// Adds a row for each kind and width of access that either side has, such as `128-bit loads`.
+    fn add_requests_by_width(&mut self) {
+        let widths = self.sides.iter().flat_map(|side| side.widths.iter().flatten());
+        let widths: BTreeSet<_> = widths.map(|width| (width.kind, width.bits)).collect();
+        for (kind, bits) in widths {
+            let title = format!("{}{}", bits.map_or(String::new(), |bits| format!("{bits}-bit ")), plural(kind));
+            self.add(&title, |side| {
+                let width = side.widths.as_ref()?.iter().find(|width| (width.kind, width.bits) == (kind, bits));
+                width.map_or(Some(0), |width| width.requests).map(count)
+            });
+        }
+    }
+}
+
+fn column_titles([before, after]: [&KernelSide; 2]) -> [&'static str; 2] {
     [
         if before.basis == Basis::Predicted { "before, predicted" } else { "before" },
         if after.basis == Basis::Predicted { "after, predicted" } else { "after" },
     ]
 }
 
-fn lines(document: &mut Document, lines: &[LineDiff], [before, after]: [&str; 2]) {
-    let rate = |side: &Option<LineSide>| {
-        side.as_ref().map_or("–".to_owned(), |side| or_unknown(side.excess_per_request, ratio))
-    };
-    let row = |line: &LineDiff| {
-        let mut places: Vec<_> = line.before.iter().chain(&line.after).map(|side| side.place.as_str()).collect();
-        places.dedup();
-        vec![
-            places.join(" → ").into(),
-            rate(&line.before).into(),
-            rate(&line.after).into(),
-            line.text.as_deref().unwrap_or_default().into(),
-        ]
-    };
-    if !lines.is_empty() {
-        document.gap();
-        document.table(
-            &[
-                ("excess per request at", ColumnKind::Code),
-                (before, ColumnKind::Number),
-                (after, ColumnKind::Number),
-                ("", ColumnKind::Code),
-            ],
-            lines.iter().map(row).collect(),
-        );
+/// Writes each line's excess per request, before and after, under the given titles.
+fn line_table(document: &mut Document, lines: &[LineDiff], [before, after]: [&str; 2]) {
+    if lines.is_empty() {
+        return;
+    }
+    let columns = [
+        ("excess per request at", ColumnKind::Code),
+        (before, ColumnKind::Number),
+        (after, ColumnKind::Number),
+        ("", ColumnKind::Code),
+    ];
+    document.gap();
+    document.table(&columns, lines.iter().map(line_row).collect());
+}
+
+fn line_row(line: &LineDiff) -> Vec<TextSpan> {
+    let mut places: Vec<_> = line.before.iter().chain(&line.after).map(|side| side.place.as_str()).collect();
+    places.dedup();
+    vec![
+        places.join(" → ").into(),
+        excess_cell(line.before.as_ref()),
+        excess_cell(line.after.as_ref()),
+        line.text.as_deref().unwrap_or_default().into(),
+    ]
+}
+
+/// A line's excess per request, or a dash if this side does not have the line.
+fn excess_cell(side: Option<&LineSide>) -> TextSpan {
+    match side {
+        Some(side) => or_unknown(side.excess_per_request, ratio).into(),
+        None => "–".into(),
     }
 }

@@ -1,16 +1,13 @@
-//! What a command has to say, before it is written for a terminal or as Markdown.
+//! A document is what a command has to say, as headings, sentences and tables without a format. The commands' files
+//! build one, and `terminal` or `markdown` writes it.
 //!
-//! Names, paths and source come from other people's files. A document holds them as they are, and
-//! each writer keeps them inert.
-
-use std::borrow::Cow;
-
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+//! Names, paths and source come from other people's files. A document holds them as they are, and each writer
+//! escapes them.
 
 use super::heat::Heat;
-use super::inert::unmarked;
 use crate::analysis::explain::Verdict;
 
+/// What a piece of text signals. The terminal shows it as a colour or a weight, and Markdown ignores it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tone {
     #[default]
@@ -20,6 +17,7 @@ pub enum Tone {
     Bad,
     Doubtful,
     Good,
+    /// The colour of a multiple of the ideal wavefronts.
     Heat(Heat),
 }
 
@@ -33,6 +31,7 @@ impl From<Verdict> for Tone {
     }
 }
 
+/// A piece of text in one tone.
 #[derive(Clone, Debug, Default)]
 pub struct TextSpan {
     pub text: String,
@@ -40,6 +39,7 @@ pub struct TextSpan {
 }
 
 impl Tone {
+    /// Sets `text` in this tone.
     pub fn of(self, text: impl Into<String>) -> TextSpan {
         TextSpan { text: text.into(), tone: self }
     }
@@ -51,45 +51,40 @@ impl<T: Into<String>> From<T> for TextSpan {
     }
 }
 
+/// What a table's column holds, which decides how it is aligned and cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnKind {
+    /// Prose, aligned to the left. As the last column, it wraps on a narrow terminal.
     Words,
+    /// Figures, aligned to the right.
     Number,
-    /// Names or source: monospaced, and the first to be cut on a narrow terminal.
+    /// Names or source, which are monospaced and are the first to be cut on a narrow terminal.
     Code,
 }
 
+/// One element of a document, which starts on a line of its own.
 #[derive(Clone, Debug)]
 pub enum DocumentBlock {
-    /// Starts a section.
-    Heading {
-        name: String,
-        detail: String,
-    },
-    /// A sentence whose `backticks` mark code. `lead` stands before it, and later lines hang under it.
-    Sentence {
-        lead: TextSpan,
-        text: String,
-    },
-    /// A line of source, and its place.
-    Source {
-        place: String,
-        text: String,
-    },
-    /// A header of empty titles is left out.
-    Table {
-        columns: Vec<(String, ColumnKind)>,
-        rows: Vec<Vec<TextSpan>>,
-    },
-    /// Lines whose spacing matters.
+    /// The start of a section: a name, such as a kernel's, and details about it.
+    Heading { name: String, detail: String },
+    /// A paragraph whose `backticks` mark code. `lead`, which may be empty, stands before it in a tone of its own.
+    Sentence { lead: TextSpan, text: String },
+    /// A line of source, with its file and number.
+    Source { place: String, text: String },
+    /// A table with a title and a kind for each column. The terminal leaves out a header whose titles are all empty.
+    Table { columns: Vec<(String, ColumnKind)>, rows: Vec<Vec<TextSpan>> },
+    /// Lines whose spacing matters, so that they are never wrapped.
     Drawing(Vec<Vec<TextSpan>>),
+    /// An empty line.
     Gap,
 }
 
+/// A command's output, as a list of blocks.
 #[derive(Debug, Default)]
 pub struct Document {
-    /// Each with its depth of indentation.
+    /// The blocks in order, each with its level of indentation.
     pub(super) blocks: Vec<(usize, DocumentBlock)>,
+    /// The level of indentation that the next block gets.
     pub(super) depth: usize,
 }
 
@@ -98,22 +93,26 @@ impl Document {
         self.blocks.push((self.depth, block));
     }
 
+    /// Adds an empty line, unless the document is empty or already ends in one.
     pub(super) fn gap(&mut self) {
         if !matches!(self.blocks.last(), None | Some((_, DocumentBlock::Gap))) {
             self.push(DocumentBlock::Gap);
         }
     }
 
+    /// Starts a section, and resets the indentation.
     pub(super) fn heading(&mut self, name: impl Into<String>, detail: impl Into<String>) {
         self.depth = 0;
         self.gap();
         self.push(DocumentBlock::Heading { name: name.into(), detail: detail.into() });
     }
 
+    /// Adds a paragraph.
     pub fn say(&mut self, text: impl Into<String>) {
         self.lead(TextSpan::default(), text);
     }
 
+    /// Adds a paragraph that starts with a highlighted label, such as `Fix:`.
     pub(super) fn lead(&mut self, lead: TextSpan, text: impl Into<String>) {
         self.push(DocumentBlock::Sentence { lead, text: text.into() });
     }
@@ -124,31 +123,4 @@ impl Document {
             rows,
         });
     }
-}
-
-/// Replaces what would move a terminal's cursor, reorder its text or command a CI runner.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if text.contains(is_active) {
-        unmarked(&text.replace('\t', "    ").replace(is_active, "\u{fffd}"), "# ").into_owned().into()
-    } else {
-        unmarked(text, "# ")
-    }
-}
-
-/// Printable text of at most `width` columns.
-pub fn clipped(text: &str, width: usize) -> String {
-    let text = printable(text);
-    if text.width() <= width {
-        return text.into_owned();
-    }
-    let mut used = 1;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used <= width
-    };
-    text.chars().take_while(fits).chain((width > 0).then_some('…')).collect()
 }

@@ -1,14 +1,18 @@
-//! The colour of a multiple of the ideal. The scale runs from light to dark, so it needs no sense of hue.
+//! This is the colour scale for how badly an access conflicts, which the terminal, the pictures and the HTML page
+//! share. It runs from light to dark, so it can be read without telling hues apart.
 
 use crate::profile::Cost;
 
-/// 0 is the ideal; each further step doubles.
+/// A step of the scale. 0 is the ideal, and step n covers up to 2^n times the ideal wavefronts. The last step has no
+/// upper end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Heat(pub usize);
 
 impl Heat {
+    /// The legend's label for each step.
     pub const LABELS: [&str; 6] = ["ideal", "to 2×", "to 4×", "to 8×", "to 16×", "more"];
 
+    /// The step for a cost. An excess whose ideal is unknown gets a step in the middle.
     pub fn of(cost: Cost) -> Self {
         match cost.excess {
             0 => Self(0),
@@ -16,6 +20,7 @@ impl Heat {
         }
     }
 
+    /// The step for a bank that needs `ways` wavefronts.
     pub fn of_ways(ways: u32) -> Self {
         if ways <= 1 { Self(0) } else { Self::of_excess_ratio(ways.into()) }
     }
@@ -35,11 +40,12 @@ impl Heat {
         ][self.0]
     }
 
+    /// Whether text on this colour must be light.
     pub fn is_dark(self) -> bool {
         self.0 >= 4
     }
 
-    /// Of the 256 colours, ones that show on a light and on a dark terminal.
+    /// The step's colour among a terminal's 256. Each shows on both a light and a dark background.
     pub fn ansi(self) -> u8 {
         [67, 178, 208, 202, 197, 163][self.0]
     }

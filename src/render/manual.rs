@@ -1,4 +1,4 @@
-//! The manual pages of the findings.
+//! This lays out the findings' manual pages for `smemlens help`. Their text is in `findings`.
 
 use strum::IntoEnumIterator;
 
@@ -6,6 +6,7 @@ use super::document::{ColumnKind, Document};
 use super::findings;
 use crate::analysis::explain::FindingCode;
 
+/// The manual page of one finding.
 pub fn page(code: FindingCode) -> Document {
     let mut document = Document::default();
     document.heading(code.to_string(), "");
@@ -16,6 +17,7 @@ pub fn page(code: FindingCode) -> Document {
     document
 }
 
+/// The list of all findings, each with the first paragraph of its page.
 pub fn index() -> Document {
     let mut document = Document::default();
     document.say("`smemlens help CODE` explains a finding:");

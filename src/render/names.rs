@@ -1,18 +1,32 @@
-//! Shortens long template names so that different kernels still read differently.
+//! This shortens long template names for headings and tables, so that different kernels still read differently.
+//!
+//! The instances of one function are sorted. A long name then keeps its function, and the words at which it first
+//! differs from the names before and after it. Leaving out the namespaces that make these names long:
+//!
+//! ```text
+//! Kernel<Gemm<Shape<128, 64>, ColumnMajor>>   ->  Kernel<…ColumnMajor…>
+//! Kernel<Gemm<Shape<128, 64>, RowMajor>>      ->  Kernel<…128…RowMajor…>
+//! Kernel<Gemm<Shape<256, 64>, RowMajor>>      ->  Kernel<…256…>
+//! ```
+//!
+//! Names that would still read the same get a number, as in `#2`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::document::clipped;
+use super::escape::clipped;
 use crate::analysis::explain::Diagnosis;
 use crate::profile::KernelName;
 
-const SHORT: usize = 44;
+/// A name of up to this many bytes is kept whole. The parts of a longer one are cut to about this length.
+const MAX_LENGTH: usize = 44;
 
+/// The short name of each kernel, by its full name.
 pub struct ShortNames(FxHashMap<String, String>);
 
 impl ShortNames {
+    /// Shortens the names of all kernels in a diagnosis, including those that ncu has not profiled.
     pub fn of(diagnosis: &Diagnosis<'_>) -> Self {
         Self::new(
             diagnosis
@@ -24,17 +38,19 @@ impl ShortNames {
     }
 
     pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let mut families: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let mut instances_by_function: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for name in names.collect::<BTreeSet<_>>() {
-            families.entry(KernelName::new(name, None).function().to_owned()).or_default().push(name);
+            instances_by_function.entry(KernelName::new(name, None).function().to_owned()).or_default().push(name);
         }
         let mut uses: FxHashMap<String, usize> = FxHashMap::default();
         let mut short_names = FxHashMap::default();
-        for (function, family) in &families {
-            for (position, &name) in family.iter().enumerate() {
-                let neighbours =
-                    [position.checked_sub(1), Some(position + 1)].into_iter().filter_map(|at| family.get(at?).copied());
-                let short = if name.len() <= SHORT { name.to_owned() } else { shortened(name, function, neighbours) };
+        for (function, instances) in &instances_by_function {
+            for (position, &name) in instances.iter().enumerate() {
+                let neighbours = [position.checked_sub(1), Some(position + 1)]
+                    .into_iter()
+                    .filter_map(|index| instances.get(index?).copied());
+                let short =
+                    if name.len() <= MAX_LENGTH { name.to_owned() } else { shortened(name, function, neighbours) };
                 let count = uses.entry(short.clone()).and_modify(|count| *count += 1).or_insert(1);
                 short_names.insert(name.to_owned(), if *count > 1 { format!("{short} #{count}") } else { short });
             }
@@ -42,23 +58,26 @@ impl ShortNames {
         Self(short_names)
     }
 
+    /// The short form of `name`, or `name` itself if it was not among those given.
     pub fn short<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.get(name).map_or(name, String::as_str)
     }
 }
 
-/// The function, with the words at which its name first differs from its sorted neighbours'.
+/// Writes the function with the words at which `name` first differs from each of its sorted neighbours.
 fn shortened<'a>(name: &str, function: &str, neighbours: impl Iterator<Item = &'a str>) -> String {
-    let is_mark = |c: char| !c.is_alphanumeric() && c != '_';
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
     let differences: BTreeSet<_> = neighbours
-        .filter_map(|other| name.split_inclusive(is_mark).zip(other.split_inclusive(is_mark)).position(|(a, b)| a != b))
+        .filter_map(|other| {
+            name.split_inclusive(is_separator).zip(other.split_inclusive(is_separator)).position(|(a, b)| a != b)
+        })
         .collect();
-    let word = |position| name.split(is_mark).skip(position).find(|word| !word.is_empty());
+    let word = |position| name.split(is_separator).skip(position).find(|word| !word.is_empty());
     let words: Vec<_> = differences.into_iter().filter_map(word).collect();
     match (&words[..], name.ends_with('>')) {
-        ([], true) => format!("{}<…>", clipped(function, SHORT)),
-        ([], false) => clipped(function, 2 * SHORT),
-        (words, _) => format!("{}<…{}…>", clipped(function, SHORT), clipped(&words.join("…"), SHORT)),
+        ([], true) => format!("{}<…>", clipped(function, MAX_LENGTH)),
+        ([], false) => clipped(function, 2 * MAX_LENGTH),
+        (words, _) => format!("{}<…{}…>", clipped(function, MAX_LENGTH), clipped(&words.join("…"), MAX_LENGTH)),
     }
 }
 

@@ -1,132 +1,40 @@
-//! What `fix` did and left, and its diff.
+//! This words the summary that `fix` prints beside its diff: which kernels were patched and how that was checked, and
+//! which were not. `unpatched` words the reasons for those, and `source_diff` makes the diff.
 
 use std::io::{self, Write};
-use std::path::Path;
 
-use serde::Serialize;
-use similar::TextDiff;
-
-use super::document::{Document, DocumentBlock, TextSpan, Tone, clipped};
-use super::excerpt::MAX_COLUMNS;
-use super::json::SCHEMA;
+use super::document::{Document, DocumentBlock, TextSpan, Tone};
 use super::names::ShortNames;
 pub use super::unpatched::Compiler;
 use super::unpatched::{advice, effects, reason, slowdown};
 use super::words::{count, counted, percent_range, some_of};
 use super::{arguments, fix, markdown};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Verdict};
-use crate::analysis::patch::{BuildError, Patch, PatchObstacle, PatchPlan, Rejection, Unpatched, apply};
-use crate::fix::{Caution, LayoutFix, Replacement, SourceEdit};
+use crate::analysis::patch::{Patch, PatchObstacle, PatchPlan, Rejection, Unpatched};
+use crate::fix::{Caution, LayoutFix, SourceEdit};
 use crate::gpu::Estimate;
-use crate::profile::{Provenance, file_name};
 
-const CONTEXT_LINES: usize = 3;
-/// The first error is the one that matters.
+/// The most lines of a compiler's message that are shown. Its first error is the one that matters.
 const COMPILER_LINES: usize = 8;
 
-/// As `git apply` takes it, with the file's own bytes.
-pub fn unified_diff(path: &Path, before: &[u8], after: &[u8]) -> Vec<u8> {
-    let path = path.to_string_lossy();
-    let name = |side: char| match path.contains(|c: char| c.is_control() || c == '"' || c == '\\') {
-        true => format!("{:?}", format!("{side}/{path}")),
-        false => format!("{side}/{path}{}", if path.contains(' ') { "\t" } else { "" }),
-    };
-    let lines = |bytes| <[u8]>::split_inclusive(bytes, |&byte| byte == b'\n').collect::<Vec<_>>();
-    let (before, after) = (lines(before), lines(after));
-    let mut diff = format!("--- {}\n+++ {}\n", name('a'), name('b')).into_bytes();
-    let changes = TextDiff::configure().newline_terminated(true).diff_slices(&before, &after);
-    for hunk in changes.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-        hunk.to_writer(&mut diff).expect("a vector takes every write");
-    }
-    diff
-}
-
-/// The changed lines and their neighbours, from the source that the launch holds. It is for reading, not for applying.
-pub fn preview(patch: &Patch<'_>) -> Option<Vec<String>> {
-    let mut lines = Vec::new();
-    for replacements in patch.replacements.chunk_by(|a, b| a.file == b.file) {
-        let file = &replacements[0].file;
-        let source =
-            patch.analysis.launch.sources.0.get(file).filter(|source| source.provenance != Provenance::Excerpt)?;
-        let before: String = source.lines.values().flat_map(|line| [line, "\n"]).collect();
-        let after = String::from_utf8_lossy(&apply(before.as_bytes(), replacements.iter())).into_owned();
-        let changes = TextDiff::from_lines(&before, &after);
-        for hunk in changes.grouped_ops(1) {
-            lines.push(format!("@ {}:{}", file_name(file), hunk[0].old_range().start + 1));
-            let changes = hunk.iter().flat_map(|operation| changes.iter_changes(operation));
-            lines.extend(
-                changes.map(|change| format!("{}{}", change.tag(), clipped(change.value().trim_end(), MAX_COLUMNS))),
-            );
-        }
-    }
-    Some(lines)
-}
-
-pub fn story(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_written: bool) -> Document {
-    let (mut document, names) = (Document::default(), ShortNames::of(diagnosis));
-    let lead = |tone: Tone, analysis: &LaunchAnalysis<'_>| tone.of(format!("{}:", names.short(analysis.kernel())));
-    for (position, (analysis, error)) in plan.uncompiled.iter().enumerate() {
-        let problem = if error.is_some() {
-            "nvcc cannot compile its file"
-        } else {
-            "compiling its file does not give this kernel"
-        };
-        document.lead(
-            lead(Tone::Doubtful, analysis),
-            format!("{problem}, so only a longer row can be patched; {}.", compiler.remedy()),
-        );
-        let is_repeated = |error: &BuildError| {
-            plan.uncompiled[..position]
-                .iter()
-                .any(|(_, earlier)| earlier.as_ref().is_some_and(|earlier| earlier.0 == error.0))
-        };
-        if let Some(error) = error.as_ref().filter(|error| !is_repeated(error)) {
-            document.depth = 1;
-            document.push(compiler_message(&error.0));
-            document.depth = 0;
-        }
-    }
+/// Says what became of each kernel that has conflicts, or may have. `is_written` is whether the patch was applied.
+pub fn summary(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler, is_written: bool) -> Document {
+    let mut writer = PatchSummaryWriter { document: Document::default(), names: ShortNames::of(diagnosis), compiler };
+    writer.uncompiled(plan);
     for patch in &plan.patches {
-        document.lead(
-            lead(Tone::Good, patch.analysis),
-            format!("{}.{}", changes(&patch.fixes), saving(patch.time_saved())),
-        );
-        document.depth = 1;
-        document.say(trust(patch, compiler));
-        for caution in cautions(patch) {
-            document.say(caution);
-        }
-        document.depth = 0;
+        writer.patched(patch);
     }
     for unpatched in &plan.unpatched {
-        let array = unpatched.best.map_or(String::new(), |best| format!(" for {}", fix::array_name(&best.array)));
-        document.lead(
-            lead(Tone::Doubtful, unpatched.analysis),
-            format!("no patch{array}: {}.", reason(unpatched, compiler)),
-        );
-        document.depth = 1;
-        if let PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
-            document.push(compiler_message(message));
-        }
-        document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(advised_saving(unpatched)));
-        document.depth = 0;
+        writer.unpatched(unpatched);
     }
     for analysis in &plan.left_alone {
-        let saved = analysis
-            .savings
-            .time_saved
-            .map_or(String::new(), |saved| format!(" (est. saving {})", percent_range(saved)));
-        document.lead(
-            lead(Tone::Plain, analysis),
-            format!("left alone, since its conflicts are not worth a patch{saved}."),
-        );
+        writer.left_alone(analysis);
     }
     for analysis in diagnosis.worst_launches().filter(|analysis| analysis.verdict() == Verdict::Undetermined) {
-        document.lead(
-            lead(Tone::Doubtful, analysis),
-            "it is not known whether it has conflicts; `smemlens explain` says what is missing.",
-        );
+        let text = "it is not known whether it has conflicts; `smemlens explain` says what is missing.";
+        writer.about_kernel(Tone::Doubtful, analysis, text);
     }
+    let mut document = writer.document;
     if document.blocks.is_empty() {
         document.say("No kernel has a conflict that a layout can remove.");
     } else if is_written {
@@ -135,18 +43,88 @@ pub fn story(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler
     document
 }
 
+/// Adds a paragraph for each kernel to the summary.
+struct PatchSummaryWriter {
+    document: Document,
+    names: ShortNames,
+    compiler: Compiler,
+}
+
+impl PatchSummaryWriter {
+    /// Starts a paragraph with the kernel's name.
+    fn about_kernel(&mut self, tone: Tone, analysis: &LaunchAnalysis<'_>, text: impl Into<String>) {
+        self.document.lead(tone.of(format!("{}:", self.names.short(analysis.kernel()))), text);
+    }
+
+    /// Writes the kernels whose unpatched source could not be compiled. Kernels of one file have the same error, so
+    /// each error is shown once.
+    fn uncompiled(&mut self, plan: &PatchPlan<'_>) {
+        let mut shown_errors = Vec::new();
+        for (analysis, error) in &plan.uncompiled {
+            let problem = match error {
+                Some(_) => "nvcc cannot compile its file",
+                None => "compiling its file does not give this kernel",
+            };
+            let text = format!("{problem}, so only a longer row can be patched; {}.", self.compiler.remedy());
+            self.about_kernel(Tone::Doubtful, analysis, text);
+            if let Some(error) = error
+                && !shown_errors.contains(&&error.0)
+            {
+                shown_errors.push(&error.0);
+                self.document.depth = 1;
+                self.document.push(compiler_message(&error.0));
+                self.document.depth = 0;
+            }
+        }
+    }
+
+    fn patched(&mut self, patch: &Patch<'_>) {
+        let text = format!("{}.{}", changes(&patch.fixes), saving(patch.time_saved()));
+        self.about_kernel(Tone::Good, patch.analysis, text);
+        self.document.depth = 1;
+        self.document.say(how_it_was_checked(patch, self.compiler));
+        for caution in cautions(patch) {
+            self.document.say(caution);
+        }
+        self.document.depth = 0;
+    }
+
+    fn unpatched(&mut self, unpatched: &Unpatched<'_>) {
+        let array = unpatched.best.map_or(String::new(), |best| format!(" for {}", fix::array_name(&best.array)));
+        let text = format!("no patch{array}: {}.", reason(unpatched, self.compiler));
+        self.about_kernel(Tone::Doubtful, unpatched.analysis, text);
+        self.document.depth = 1;
+        if let PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
+            self.document.push(compiler_message(message));
+        }
+        self.document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(advised_saving(unpatched)));
+        self.document.depth = 0;
+    }
+
+    fn left_alone(&mut self, analysis: &LaunchAnalysis<'_>) {
+        let saved = match analysis.savings.time_saved {
+            Some(saved) => format!(" (est. saving {})", percent_range(saved)),
+            None => String::new(),
+        };
+        let text = format!("left alone, since its conflicts are not worth a patch{saved}.");
+        self.about_kernel(Tone::Plain, analysis, text);
+    }
+}
+
 fn compiler_message(message: &str) -> DocumentBlock {
     let lines = message.lines().filter(|line| !line.trim().is_empty()).take(COMPILER_LINES);
     DocumentBlock::Drawing(lines.map(|line| vec![TextSpan::from(line)]).collect())
 }
 
-/// A layout that a build has refuted saves nothing that we could promise.
-fn advised_saving(unpatched: &Unpatched<'_>) -> Option<Estimate> {
+/// The saving to print with the advice. There is none if the best layout is no longer advised, as when a build has
+/// refuted it.
+pub(super) fn advised_saving(unpatched: &Unpatched<'_>) -> Option<Estimate> {
     if unpatched.best.is_some() && unpatched.advice.is_none() { None } else { unpatched.time_saved }
 }
 
-/// The diff has the details, so arrays with one kind of edit share a phrase.
-fn changes(fixes: &[&LayoutFix]) -> String {
+/// Sums up a patch's edits: ``pad the rows of `a` and `b`; swizzle `c` ``. The diff has the details, so arrays with the
+/// same kind of edit share a phrase.
+pub(super) fn changes(fixes: &[&LayoutFix]) -> String {
     let mut phrases: Vec<(&str, Vec<String>)> = Vec::new();
     for fix in fixes {
         let verb = match &fix.edit {
@@ -172,11 +150,13 @@ fn changes(fixes: &[&LayoutFix]) -> String {
     phrases.into_iter().map(|(verb, names)| format!("{verb} {}", some_of(names))).collect::<Vec<_>>().join("; ")
 }
 
+/// An estimated saving as a sentence with a leading space, or nothing if it is unknown.
 fn saving(saved: Option<Estimate>) -> String {
     saved.map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)))
 }
 
-fn trust(patch: &Patch<'_>, compiler: Compiler) -> String {
+/// Says whether the patch was compiled or only derived, and how much excess it leaves.
+fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> String {
     let excess = match (patch.excess_after(), patch.analysis.figures.excess()) {
         (Some(0), _) => "no excess left".to_owned(),
         (Some(after), Some(before)) => format!("{} of {} left", count(after), counted(before, "excess wavefront")),
@@ -193,14 +173,17 @@ fn trust(patch: &Patch<'_>, compiler: Compiler) -> String {
     }
 }
 
-/// Those that the patch or its proof has not settled.
-fn cautions(patch: &Patch<'_>) -> Vec<String> {
-    let is_open = |caution: &&Caution| {
-        !(fix::is_in_patch(caution)
-            || patch.proof.is_some() && matches!(caution, Caution::SplitsVectors { .. } | Caution::Unvisited(_)))
-    };
+/// What the user should know before applying a patch, a sentence each.
+pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
     let mut sentences: Vec<String> = Vec::new();
-    for sentence in patch.fixes.iter().flat_map(|fix| &fix.cautions).filter(is_open).map(fix::caution) {
+    for caution in patch.fixes.iter().flat_map(|fix| &fix.cautions) {
+        // A build shows what these cautions could only guess at.
+        let is_settled_by_build =
+            patch.proof.is_some() && matches!(caution, Caution::SplitsVectors { .. } | Caution::Unvisited(_));
+        if fix::is_in_patch(caution) || is_settled_by_build {
+            continue;
+        }
+        let sentence = fix::caution(caution);
         if !sentences.contains(&sentence) {
             sentences.push(sentence);
         }
@@ -211,6 +194,7 @@ fn cautions(patch: &Patch<'_>) -> Vec<String> {
     if patch.proof.as_ref().is_some_and(|proof| !proof.is_same_code) {
         sentences.push("Unpatched, this build has the profiled conflicts but other code, so its flags or its nvcc differ from the profiled build's.".into());
     }
+    // A swizzle may have been chosen only because the cheaper padding might not fit.
     for swizzle in patch.fixes.iter().filter(|fix| fix.edit.is_index_map()) {
         let is_padding = |fix: &&LayoutFix| {
             fix.is_alternative_to(swizzle) && fix.refusal().is_some_and(|why| why.reason.is_lack_of_room())
@@ -226,105 +210,10 @@ fn cautions(patch: &Patch<'_>) -> Vec<String> {
     sentences
 }
 
-pub fn write_markdown(story: &Document, diff: &[u8], mut output: impl Write) -> io::Result<()> {
-    markdown::write(story, &mut output)?;
+/// Writes the summary, and then the diff as a block of code.
+pub fn write_markdown(summary: &Document, diff: &[u8], mut output: impl Write) -> io::Result<()> {
+    markdown::write(summary, &mut output)?;
     let diff = String::from_utf8_lossy(diff);
-    let fence = "`".repeat(diff.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = markdown::fence(&diff, 3);
     if diff.is_empty() { Ok(()) } else { write!(output, "\n{fence}diff\n{diff}{fence}\n") }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Trust {
-    Compiled,
-    Derived,
-}
-
-#[derive(Serialize)]
-struct PatchJson<'a> {
-    kernel: &'a str,
-    diff: String,
-    trust: Trust,
-    excess_before: Option<u64>,
-    excess_after: Option<u64>,
-    time_saved: Option<Estimate>,
-    change: String,
-    cautions: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct UnpatchedJson<'a> {
-    kernel: &'a str,
-    array: Option<&'a str>,
-    reason: String,
-    advice: String,
-    time_saved: Option<Estimate>,
-}
-
-#[derive(Serialize)]
-pub struct PlanJson<'a> {
-    schema: u32,
-    patches: Vec<PatchJson<'a>>,
-    unpatched: Vec<UnpatchedJson<'a>>,
-    uncompiled: Vec<UncompiledJson<'a>>,
-}
-
-/// A kernel whose unpatched source nvcc could not compile.
-#[derive(Serialize)]
-struct UncompiledJson<'a> {
-    kernel: &'a str,
-    /// None if the file compiled, and lacked the kernel.
-    message: Option<&'a str>,
-}
-
-pub fn json<'a>(plan: &'a PatchPlan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanJson<'a> {
-    let patch = |patch: &'a Patch<'a>| PatchJson {
-        kernel: patch.analysis.kernel(),
-        diff: String::from_utf8_lossy(&diff(&patch.replacements)).into_owned(),
-        trust: if patch.proof.is_some() { Trust::Compiled } else { Trust::Derived },
-        excess_before: patch.analysis.figures.excess(),
-        excess_after: patch.excess_after(),
-        time_saved: patch.time_saved(),
-        change: changes(&patch.fixes),
-        cautions: cautions(patch),
-    };
-    let unpatched = |unpatched: &'a Unpatched<'a>| UnpatchedJson {
-        kernel: unpatched.analysis.kernel(),
-        array: unpatched.best.and_then(|best| best.array.name.as_deref()),
-        reason: match &unpatched.obstacle {
-            PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) => {
-                format!("{}:\n{message}", reason(unpatched, compiler))
-            }
-            _ => reason(unpatched, compiler),
-        },
-        advice: advice(unpatched),
-        time_saved: advised_saving(unpatched),
-    };
-    PlanJson {
-        schema: SCHEMA,
-        patches: plan.patches.iter().map(patch).collect(),
-        unpatched: plan.unpatched.iter().map(unpatched).collect(),
-        uncompiled: plan
-            .uncompiled
-            .iter()
-            .map(|(analysis, error)| UncompiledJson {
-                kernel: analysis.kernel(),
-                message: error.as_ref().map(|error| &*error.0),
-            })
-            .collect(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_diff_has_the_bytes_of_a_file_that_is_not_utf_8() {
-        let diff = unified_diff(Path::new("k.cu"), b"// caf\xe9\na\n", b"// caf\xe9\nb");
-        assert_eq!(
-            diff,
-            b"--- a/k.cu\n+++ b/k.cu\n@@ -1,2 +1,2 @@\n // caf\xe9\n-a\n+b\n\\ No newline at end of file\n"
-        );
-    }
 }

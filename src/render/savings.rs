@@ -1,4 +1,5 @@
-//! What the conflicts cost, and what the fixes save.
+//! This words the estimates of time: what a launch's conflicts cost, and what its fixes save. `headline` puts the total
+//! after the verdict, and each fix is followed by its own saving.
 
 use super::findings;
 use super::words::{limit, percent, percent_range, saving_range};
@@ -7,13 +8,15 @@ use crate::fix::LayoutFix;
 use crate::gpu::Estimate;
 use crate::gpu::timing::{EstimateBasis, EstimateMethod};
 
-pub fn stake(analysis: &LaunchAnalysis<'_>) -> String {
+/// The sentences that follow the verdict "Address conflicts": what they cost, and how sure that is.
+pub fn time_at_stake(analysis: &LaunchAnalysis<'_>) -> String {
     if analysis.has(FindingCode::DebugBuild) {
         return "What they cost in a release build is unknown.".into();
     }
     saving(analysis) + &analysis.savings.grounds.map_or(String::new(), caveat)
 }
 
+/// Says what the fixes save, and also what the conflicts cost if that is clearly more.
 fn saving(analysis: &LaunchAnalysis<'_>) -> String {
     if let Some(hidden) = analysis.finding(FindingCode::HiddenConflict) {
         return findings::message(hidden);
@@ -44,20 +47,27 @@ fn saving(analysis: &LaunchAnalysis<'_>) -> String {
     }
 }
 
-/// What makes the estimates of time less sure than usual.
-fn caveat(grounds: EstimateBasis) -> String {
-    let reasons = [
-        (grounds.method == EstimateMethod::Formula, "it rests on the launch's totals alone"),
-        (!grounds.is_calibrated, "the model was fitted to an H100, not to this GPU"),
-        (!grounds.has_dram_metric, "the use of DRAM is unknown, and DRAM may hide the saving"),
-    ];
-    let reasons: Vec<_> = reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect();
+/// A sentence on what makes the estimates less sure than usual, with a leading space. It is empty if nothing does.
+fn caveat(basis: EstimateBasis) -> String {
+    let mut reasons = Vec::new();
+    if basis.method == EstimateMethod::Formula {
+        reasons.push("it rests on the launch's totals alone");
+    }
+    if !basis.is_calibrated {
+        reasons.push("the model was fitted to an H100, not to this GPU");
+    }
+    if !basis.has_dram_metric {
+        reasons.push("the use of DRAM is unknown, and DRAM may hide the saving");
+    }
     if reasons.is_empty() { String::new() } else { format!(" The range is widened: {}.", reasons.join("; ")) }
 }
 
-/// What follows the words of one fix.
+/// The saving of one fix, as a sentence with a leading space. It is empty if the saving is unknown.
 pub fn of_fix(analysis: &LaunchAnalysis<'_>, fix: &LayoutFix, has_several_arrays: bool) -> String {
-    match analysis.saving_of(&[fix]).filter(|_| !analysis.has(FindingCode::DebugBuild)) {
+    if analysis.has(FindingCode::DebugBuild) {
+        return String::new();
+    }
+    match analysis.saving_of(&[fix]) {
         Some(saved) if has_several_arrays => format!(" Alone, est. saving {}.", percent_range(saved)),
         Some(saved) => format!(" Est. saving {}.", percent_range(saved)),
         None => String::new(),

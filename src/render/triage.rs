@@ -1,20 +1,23 @@
-//! One row a kernel, worst first.
+//! This builds the document that `smemlens triage` prints: a table with one row for each group of like launches, worst
+//! first, and notes on how to read it. A column appears only if some row has something to put in it.
 
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{ColumnKind, Document, TextSpan, Tone};
-use super::findings;
 use super::names::ShortNames;
 use super::phrases::{self, multiple, or_unknown};
+use super::terminal::GUTTER;
 use super::words::{count, duration, percent, percent_range};
+use super::{findings, headline};
 use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
-use crate::profile::{Dim3, file_name};
+use crate::profile::file_name;
 
-/// Advice on missing data is given this many times at most.
+/// The most notes of one kind that follow the table.
 const MAX_NOTES: usize = 4;
 /// A narrow terminal loses these columns, in this order, before any name is cut.
-const DISPENSABLE: [&str; 4] = ["time", "grid / block", "runs", "ncu counter"];
+const DISPENSABLE_COLUMNS: [&str; 4] = ["time", "grid / block", "runs", "ncu counter"];
 
+/// The table and its notes, for a terminal of `width` columns.
 pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
     let mut document = Document::default();
     let names = ShortNames::of(diagnosis);
@@ -26,80 +29,100 @@ pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
     document
 }
 
+/// One column of the table, with a cell for each group of launches.
+struct TriageColumn {
+    title: &'static str,
+    kind: ColumnKind,
+    cells: Vec<TextSpan>,
+}
+
+impl TriageColumn {
+    /// The characters that the column needs.
+    fn width(&self) -> usize {
+        self.cells.iter().map(|cell| cell.text.width()).fold(self.title.len(), usize::max)
+    }
+}
+
 fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames, width: Option<usize>) {
-    let any = |holds: fn(&LaunchGroup, &LaunchAnalysis<'_>) -> bool| {
-        diagnosis.groups.iter().any(|group| holds(group, &diagnosis.launches[group.worst]))
-    };
-    let has_measured = any(|_, analysis| !analysis.is_predicted());
-    let has_conflicts = any(|_, analysis| analysis.verdict() == Verdict::AddressConflicts);
-    let shape = |analysis: &LaunchAnalysis<'_>| {
-        analysis
-            .launch
-            .grid
-            .zip(analysis.launch.block)
-            .map_or(String::new(), |(grid, block): (Dim3, Dim3)| format!("{grid} / {block}"))
-    };
-    type Cell<'a> = &'a dyn Fn(&LaunchGroup, &LaunchAnalysis<'_>) -> TextSpan;
-    let columns: [(bool, &str, ColumnKind, Cell<'_>); 10] = [
-        (true, "kernel", ColumnKind::Code, &|_, analysis| names.short(analysis.kernel()).into()),
-        (true, "verdict", ColumnKind::Words, &|_, analysis| {
-            let tone = if analysis.sure_fault().is_some() { Tone::Bad } else { Tone::from(analysis.verdict()) };
-            tone.of(phrases::label(analysis))
-        }),
-        (has_conflicts && has_measured, "est. saving", ColumnKind::Number, &|_, analysis| stake(analysis).into()),
-        (any(|_, analysis| analysis.application_share.is_some()), "of app", ColumnKind::Number, &|group, analysis| {
-            application(group, analysis).into()
-        }),
-        (has_conflicts, "worst line", ColumnKind::Code, &|_, analysis| worst_line(analysis).into()),
-        (has_measured, "ncu counter", ColumnKind::Number, &|_, analysis| {
-            or_unknown(analysis.figures.hardware_conflicts(), count).into()
-        }),
-        (has_measured, "time", ColumnKind::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into()),
-        (
-            any(|group, analysis| group.members.len() > 1 || analysis.launch.averaged_over.is_some()),
-            "runs",
-            ColumnKind::Number,
-            &|group, analysis| {
-                count(group.members.len() as u64 * u64::from(analysis.launch.averaged_over.unwrap_or(1))).into()
-            },
-        ),
-        (any(|_, analysis| analysis.launch.grid.is_some()), "grid / block", ColumnKind::Words, &|_, analysis| {
-            shape(analysis).into()
-        }),
-        (phrases::has_several_inputs(diagnosis), "input", ColumnKind::Code, &|_, analysis| {
-            Tone::Faint.of(short_input(analysis, diagnosis))
-        }),
-    ];
-    let cells = |cell: Cell<'_>| {
-        diagnosis.groups.iter().map(|group| cell(group, &diagnosis.launches[group.worst])).collect::<Vec<_>>()
-    };
-    let mut columns: Vec<_> = columns
-        .into_iter()
-        .filter(|(shown, ..)| *shown)
-        .map(|(_, title, column, cell)| ((title, column), cells(cell)))
-        .collect();
-    for title in DISPENSABLE {
-        let needed = columns
-            .iter()
-            .map(|((title, _), cells)| cells.iter().map(|cell| cell.text.width()).fold(title.len(), usize::max) + 2);
-        if width.is_some_and(|width| needed.sum::<usize>() > width + 2) {
-            columns.retain(|((other, _), _)| *other != title);
+    let mut columns = columns(diagnosis, names);
+    for title in DISPENSABLE_COLUMNS {
+        // The last column needs no gutter.
+        let needed: usize = columns.iter().map(|column| column.width() + GUTTER).sum();
+        if width.is_some_and(|width| needed > width + GUTTER) {
+            columns.retain(|column| column.title != title);
         }
     }
-    let rows =
-        (0..diagnosis.groups.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect()).collect();
-    document.table(&columns.iter().map(|(column, _)| *column).collect::<Vec<_>>(), rows);
+    let titles: Vec<_> = columns.iter().map(|column| (column.title, column.kind)).collect();
+    let row = |row: usize| columns.iter().map(|column| column.cells[row].clone()).collect();
+    document.table(&titles, (0..diagnosis.groups.len()).map(row).collect());
 }
 
-/// The file's name alone, if all inputs lie in one folder.
+/// Fills the columns that have something to show. A group's row has the figures of its worst launch.
+fn columns(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Vec<TriageColumn> {
+    let rows: Vec<_> = diagnosis.groups.iter().map(|group| (group, &diagnosis.launches[group.worst])).collect();
+    let has_measured = rows.iter().any(|(_, analysis)| !analysis.is_predicted());
+    let has_conflicts = rows.iter().any(|(_, analysis)| analysis.verdict() == Verdict::AddressConflicts);
+
+    let mut columns = Vec::new();
+    let mut add = |title, kind, cell: &dyn Fn(&LaunchGroup, &LaunchAnalysis<'_>) -> TextSpan| {
+        let cells = rows.iter().map(|(group, analysis)| cell(group, analysis)).collect();
+        columns.push(TriageColumn { title, kind, cells });
+    };
+    add("kernel", ColumnKind::Code, &|_, analysis| names.short(analysis.kernel()).into());
+    add("verdict", ColumnKind::Words, &|_, analysis| verdict_cell(analysis));
+    if has_conflicts && has_measured {
+        add("est. saving", ColumnKind::Number, &|_, analysis| saving_cell(analysis).into());
+    }
+    if rows.iter().any(|(_, analysis)| analysis.application_share.is_some()) {
+        add("of app", ColumnKind::Number, &|group, analysis| application_cell(group, analysis).into());
+    }
+    if has_conflicts {
+        add("worst line", ColumnKind::Code, &|_, analysis| worst_line_cell(analysis).into());
+    }
+    if has_measured {
+        add("ncu counter", ColumnKind::Number, &|_, analysis| {
+            or_unknown(analysis.figures.hardware_conflicts(), count).into()
+        });
+        add("time", ColumnKind::Number, &|_, analysis| or_unknown(analysis.duration_ns(), duration).into());
+    }
+    if rows.iter().any(|(group, analysis)| group.members.len() > 1 || analysis.launch.averaged_over.is_some()) {
+        add("runs", ColumnKind::Number, &|group, analysis| runs_cell(group, analysis).into());
+    }
+    if rows.iter().any(|(_, analysis)| analysis.launch.grid.is_some()) {
+        add("grid / block", ColumnKind::Words, &|_, analysis| shape_cell(analysis).into());
+    }
+    if phrases::has_several_inputs(diagnosis) {
+        add("input", ColumnKind::Code, &|_, analysis| Tone::Faint.of(short_input(analysis, diagnosis)));
+    }
+    columns
+}
+
+fn verdict_cell(analysis: &LaunchAnalysis<'_>) -> TextSpan {
+    let tone = if analysis.sure_fault().is_some() { Tone::Bad } else { Tone::from(analysis.verdict()) };
+    tone.of(headline::label(analysis))
+}
+
+/// The number of launches that a row stands for, including those that a summary page has averaged.
+fn runs_cell(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> String {
+    count(group.members.len() as u64 * u64::from(analysis.launch.averaged_over.unwrap_or(1)))
+}
+
+fn shape_cell(analysis: &LaunchAnalysis<'_>) -> String {
+    match (analysis.launch.grid, analysis.launch.block) {
+        (Some(grid), Some(block)) => format!("{grid} / {block}"),
+        _ => String::new(),
+    }
+}
+
+/// The launch's input, without the first input's folder if it lies in that.
 fn short_input<'a>(analysis: &'a LaunchAnalysis<'a>, diagnosis: &Diagnosis<'_>) -> &'a str {
-    let folder = |input: &str| input.len() - file_name(input).len();
-    // A store's runs have their own paths after its name.
+    // The name of a stored run is the store's path, a space, and more that may hold another path.
     let first = diagnosis.launches[0].input().split(' ').next().unwrap_or("");
-    analysis.input().strip_prefix(&first[..folder(first)]).unwrap_or(analysis.input())
+    let folder = &first[..first.len() - file_name(first).len()];
+    analysis.input().strip_prefix(folder).unwrap_or(analysis.input())
 }
 
-fn stake(analysis: &LaunchAnalysis<'_>) -> String {
+fn saving_cell(analysis: &LaunchAnalysis<'_>) -> String {
     match analysis.verdict() {
         Verdict::AddressConflicts if analysis.has(FindingCode::HiddenConflict) => "negligible".into(),
         Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.savings.time_saved, percent_range),
@@ -107,15 +130,17 @@ fn stake(analysis: &LaunchAnalysis<'_>) -> String {
     }
 }
 
-fn application(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> String {
-    let saves = group
-        .application_stake
-        .filter(|&stake| stake > 0.0)
-        .map_or(String::new(), |stake| format!(", saves {}", percent(stake)));
+/// The kernel's share of the application's kernel time, and the share of that time that fixing it saves.
+fn application_cell(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> String {
+    let saves = match group.application_stake {
+        Some(stake) if stake > 0.0 => format!(", saves {}", percent(stake)),
+        _ => String::new(),
+    };
     or_unknown(analysis.application_share, |share| percent(share) + &saves)
 }
 
-fn worst_line(analysis: &LaunchAnalysis<'_>) -> String {
+/// The line with the most excess, its multiple of the ideal, and how many more lines conflict: `gemm.cu:19 32× +2`.
+fn worst_line_cell(analysis: &LaunchAnalysis<'_>) -> String {
     let mut lines = analysis.conflicted_lines();
     let Some(worst) = lines.next() else {
         return if analysis.verdict() == Verdict::AddressConflicts { phrases::UNKNOWN.into() } else { String::new() };
@@ -127,6 +152,7 @@ fn worst_line(analysis: &LaunchAnalysis<'_>) -> String {
     format!("{} {}{more}", worst.place, multiple(worst.cost))
 }
 
+/// Writes what follows the table: accesses that fault, what the verdicts mean, and what was not measured.
 fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     let worst = || diagnosis.worst_launches();
 
@@ -153,12 +179,21 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
             "{name} is an exception: its wide loads have conflicts that the Source page hides. See `smemlens explain`."
         ));
     }
+    missing_data_notes(document, diagnosis, names);
+}
+
+/// Writes each different note on missing data once, under the first kernel that has it.
+fn missing_data_notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     let mut missing: Vec<(&LaunchAnalysis<'_>, String)> = Vec::new();
-    for analysis in worst() {
+    for analysis in diagnosis.worst_launches() {
         for finding in phrases::caveats(analysis).filter(|finding| finding.fault().is_none()) {
-            // Findings that differ in a figure which their note leaves out would read the same.
-            let note = (missing.len() <= MAX_NOTES).then(|| findings::message(finding));
-            if let Some(note) = note.filter(|note| missing.iter().all(|(_, said)| said != note)) {
+            // One note past the limit is enough to know that there are more.
+            if missing.len() > MAX_NOTES {
+                break;
+            }
+            // The texts are compared, since two findings may differ only in a figure that their note leaves out.
+            let note = findings::message(finding);
+            if missing.iter().all(|(_, earlier)| *earlier != note) {
                 missing.push((analysis, note));
             }
         }
@@ -172,11 +207,12 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
     }
 }
 
+/// Writes what an Nsight Systems export shows and ncu has not profiled: CUDA graphs, and heavy kernels.
 pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     if let Some(share) = diagnosis.graph_share {
         document.depth = 0;
         document.gap();
-        document.say(phrases::graphs(share));
+        document.say(phrases::graph_warning(share));
     }
     let Some(heaviest) = diagnosis.unprofiled.first() else { return };
     document.depth = 0;
@@ -187,5 +223,5 @@ pub(super) fn unprofiled(document: &mut Document, diagnosis: &Diagnosis<'_>, nam
         &[("kernel", ColumnKind::Code), ("of kernel time", ColumnKind::Number), ("launches", ColumnKind::Number)],
         diagnosis.unprofiled.iter().map(row).collect(),
     );
-    document.say(phrases::start_with(heaviest));
+    document.say(phrases::advice_to_profile(heaviest));
 }

@@ -1,4 +1,5 @@
-//! Why a conflict got no patch, and what its author can do.
+//! This words why a conflict got no patch, and what its author can do instead. `analysis::patch` finds the obstacle,
+//! and `patch` and `patch_json` print these words.
 
 use super::words::{count, counted, percent, places, some_of};
 use super::{findings, fix};
@@ -11,9 +12,10 @@ use crate::analysis::patch::{
 use crate::fix::{Caution, SourceEdit};
 use crate::replay::interpreter::DataflowDifference;
 
+/// The most macros that are taken into the list of those that the source tests.
 const MAX_NAMED_MACROS: usize = 4;
-/// The findings that say why a line has no layout, the most telling first.
-const EXPLAINING: [FindingCode; 8] = [
+/// The findings that can explain why no layout helps a line, the most telling first.
+const NO_LAYOUT_FINDINGS: [FindingCode; 8] = [
     FindingCode::NotMeasured,
     FindingCode::ClosedLibrary,
     FindingCode::DataDependent,
@@ -27,10 +29,13 @@ const EXPLAINING: [FindingCode; 8] = [
 /// What checked the patches, or why nothing did.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Compiler {
+    /// The nvcc that smemlens found.
     Nvcc,
-    /// That of `--build`.
+    /// The command that `--build` gives.
     Command,
+    /// No nvcc was found.
     NotFound,
+    /// `--no-compile` was given.
     TurnedOff,
 }
 
@@ -46,6 +51,7 @@ impl Compiler {
     }
 }
 
+/// Says why there is no patch, worded to follow "no patch:" and without a full stop.
 pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
     let Unpatched { obstacle, advice, analysis, .. } = unpatched;
     match obstacle {
@@ -84,12 +90,13 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
             "it could slow down another launch of this kernel, which has no such conflict".into()
         }
         PatchObstacle::Clash => "another launch's patch changes the same code".into(),
-        PatchObstacle::Mismatch(found) => mismatch(found, compiler),
-        PatchObstacle::Rejected(found) => rejection(found, analysis, compiler),
+        PatchObstacle::Mismatch(found) => mismatch_reason(found, compiler),
+        PatchObstacle::Rejected(found) => rejection_reason(found, analysis, compiler),
     }
 }
 
-fn mismatch(Mismatch { kind, tested_macros }: &Mismatch, compiler: Compiler) -> String {
+/// Says how our build of the unpatched source differs from the profiled kernel, and which flags may be missing.
+fn mismatch_reason(Mismatch { kind, tested_macros }: &Mismatch, compiler: Compiler) -> String {
     let difference = match kind {
         MismatchKind::NoKernel => "the binary lacks that kernel".to_owned(),
         MismatchKind::Memory { built: Some(built), profiled: Some(profiled) } => {
@@ -115,7 +122,8 @@ fn mismatch(Mismatch { kind, tested_macros }: &Mismatch, compiler: Compiler) -> 
     format!("the unpatched source does not build to the profiled kernel: {difference}. {remedy}")
 }
 
-fn rejection(rejection: &Rejection, analysis: &LaunchAnalysis<'_>, compiler: Compiler) -> String {
+/// Says what was wrong with a patch once it was compiled.
+fn rejection_reason(rejection: &Rejection, analysis: &LaunchAnalysis<'_>, compiler: Compiler) -> String {
     match rejection {
         Rejection::DoesNotBuild(_) => "the patched source does not build".into(),
         Rejection::HasNoEffect if compiler == Compiler::Command => {
@@ -151,15 +159,16 @@ fn rejection(rejection: &Rejection, analysis: &LaunchAnalysis<'_>, compiler: Com
             "compiled, it splits vector accesses in code that this launch did not run".into()
         }
         Rejection::ChangesOtherKernel(kernel) => format!("compiled, it also changes {kernel}"),
-        Rejection::InOtherBuild(MacroChange { name, value }, there) => {
+        Rejection::InOtherBuild(MacroChange { name, value }, other_rejection) => {
             let flag = value.map_or(format!("without `-D{name}`"), |value| format!("with `-D{name}={value}`"));
-            format!("in a build {flag}: {}", self::rejection(there, analysis, compiler))
+            format!("in a build {flag}: {}", rejection_reason(other_rejection, analysis, compiler))
         }
         Rejection::Slower(proof) => format!("compiled, it is not expected to be faster ({})", effects(proof)),
         Rejection::SlowerElsewhere(found) => format!("compiled, it is {}", slowdown(found, analysis)),
     }
 }
 
+/// Says how much slower a patch makes another launch, worded to follow "it is".
 pub fn slowdown(Slowdown { launch, time }: &Slowdown, profiled: &LaunchAnalysis<'_>) -> String {
     format!("estimated to be {} slower in {}", percent(time - 1.0), other_launch(launch, profiled))
 }
@@ -178,7 +187,7 @@ fn other_launch(launch: &LaunchShape, profiled: &LaunchAnalysis<'_>) -> String {
     format!("a launch of {}{with}", launch.kernel)
 }
 
-/// What the compiler has made of a patch.
+/// Lists a compiled patch's side effects: on vector accesses, registers, spills and the blocks on an SM.
 pub fn effects(proof: &PatchMeasures) -> String {
     let split =
         |split: &VectorSplit| format!("some {}-bit accesses split into {}-bit ones", split.from_bits, split.to_bits);
@@ -187,19 +196,24 @@ pub fn effects(proof: &PatchMeasures) -> String {
     if effects.is_empty() {
         effects.push("no vector split".to_owned());
     }
-    effects.extend(proof.registers.map(|[before, after]| match before == after {
-        true => format!("{after} registers as before"),
-        false => format!("{after} registers instead of {before}"),
-    }));
+    match proof.registers {
+        Some([before, after]) if before == after => effects.push(format!("{after} registers as before")),
+        Some([before, after]) => effects.push(format!("{after} registers instead of {before}")),
+        None => {}
+    }
     if proof.more_stack_bytes > 0 {
         effects.push(format!("{} more of spills", counted(proof.more_stack_bytes.into(), "byte")));
     }
-    if let Some([before, after]) = proof.blocks_per_sm.filter(|[before, after]| before != after) {
+    if let Some([before, after]) = proof.blocks_per_sm
+        && before != after
+    {
         effects.push(format!("an SM holds {} instead of {before}", counted(after, "block")));
     }
     effects.join(", ")
 }
 
+/// Says what the author can do by hand: make the advised change, keep the layout if builds refuted the best one, or
+/// follow the finding that explains why no layout helps.
 pub fn advice(Unpatched { advice, best, analysis, .. }: &Unpatched<'_>) -> String {
     match (advice, best) {
         (Some(advice), _) => {
@@ -208,16 +222,15 @@ pub fn advice(Unpatched { advice, best, analysis, .. }: &Unpatched<'_>) -> Strin
             std::iter::once(format!("{}.", fix::change(advice))).chain(cautions).collect::<Vec<_>>().join(" ")
         }
         (None, Some(refuted)) => {
-            let cautions =
-                analysis.fixes().iter().filter(|fix| fix.is_alternative_to(refuted)).flat_map(|fix| &fix.cautions);
-            let lane_order = cautions.into_iter().find(|caution| matches!(caution, Caution::Interleave(_)));
-            lane_order.map_or(
-                "keep the layout, since none that was compiled is better for every launch.".into(),
-                fix::caution,
-            )
+            let alternatives = analysis.fixes().iter().filter(|fix| fix.is_alternative_to(refuted));
+            // Giving the elements to other lanes can help where no layout does.
+            match alternatives.flat_map(|fix| &fix.cautions).find(|caution| matches!(caution, Caution::Interleave(_))) {
+                Some(lane_order) => fix::caution(lane_order),
+                None => "keep the layout, since none that was compiled is better for every launch.".into(),
+            }
         }
         (None, None) => {
-            let finding = EXPLAINING.iter().find_map(|&code| analysis.finding(code));
+            let finding = NO_LAYOUT_FINDINGS.iter().find_map(|&code| analysis.finding(code));
             finding.map_or("change which lane takes which element.".into(), findings::message)
         }
     }

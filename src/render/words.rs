@@ -1,19 +1,19 @@
-//! Figures as they stand in a sentence.
+//! These functions write numbers, lists and small enums as they stand in a sentence. All of `render` uses them, so that
+//! a figure reads the same in every format.
 
-use crate::analysis::explain::CounterPart;
-use crate::analysis::explain::EditPlace;
+use crate::analysis::explain::{CounterPart, EditPlace};
 use crate::gpu::Estimate;
 use crate::gpu::arbitration::CompetingTraffic;
 use crate::gpu::timing::Limit;
 
-/// `16,414,184`
+/// Writes a number with commas between the thousands: `16,414,184`.
 pub fn count(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
-/// `4 loads`, `1 launch`
+/// Writes a number with its noun, in the plural where needed: `4 loads`, `1 launch`.
 pub fn counted(number: u64, noun: &str) -> String {
     let ending = if number == 1 {
         ""
@@ -25,13 +25,13 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number))
 }
 
-/// An estimated count, with no more digits than it deserves.
+/// Writes an estimated count to two significant digits: `57,000`.
 pub fn roughly(number: f64) -> String {
     let step = 10_f64.powf((number.max(10.0).log10().floor() - 1.0).max(0.0));
     count(((number / step).round() * step) as u64)
 }
 
-/// `about 45,000 (9,200 to 220,000)`
+/// Writes an estimated count with its range: `about 45,000 (9,200 to 220,000)`.
 pub fn rough_range(estimate: Estimate) -> String {
     if estimate.high == 0.0 {
         return "about 0".into();
@@ -39,7 +39,7 @@ pub fn rough_range(estimate: Estimate) -> String {
     format!("about {} ({} to {})", roughly(estimate.estimate), roughly(estimate.low), roughly(estimate.high))
 }
 
-/// A share that is neither none nor all does not read as if it were.
+/// Writes a fraction in whole percent. One that would round to none or to all reads `<1%` or `>99%`.
 pub fn percent(fraction: f64) -> String {
     match fraction * 100.0 {
         percent if percent > 0.0 && percent < 0.5 => "<1%".into(),
@@ -48,11 +48,12 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-/// `48% (36–60%)`, or `-8% (from 15% slower to 2% faster)`
+/// Writes an estimated saving with its range: `48% (36–60%)`, or `-8% (from 15% slower to 2% faster)`.
 pub fn percent_range(share: Estimate) -> String {
     format!("{}% ({})", whole_percent(share.estimate), saving_range(share))
 }
 
+/// Writes only the range of an estimated saving. A negative saving is put as a slowdown.
 pub fn saving_range(share: Estimate) -> String {
     match (whole_percent(share.low), whole_percent(share.high)) {
         (low @ 0.., high) => format!("{low}–{high}%"),
@@ -65,7 +66,7 @@ fn whole_percent(share: f64) -> i64 {
     (share * 100.0).round() as i64
 }
 
-/// `32`, `2.6`, `1.02`
+/// Writes a ratio with one decimal, or two below 1.1, and without trailing zeros: `32`, `2.6`, `1.02`.
 pub fn ratio(value: f64) -> String {
     let text = if value < 1.1 { format!("{value:.2}") } else { format!("{value:.1}") };
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
@@ -76,6 +77,7 @@ pub fn rounded_ratio(value: f64) -> f64 {
     ratio(value).parse().unwrap_or(value)
 }
 
+/// Writes a time in µs, ms or s.
 pub fn duration(nanoseconds: u64) -> String {
     match nanoseconds as f64 {
         ns if ns < 1e6 => format!("{:.1} µs", ns / 1e3),
@@ -84,7 +86,7 @@ pub fn duration(nanoseconds: u64) -> String {
     }
 }
 
-/// `a, b and 3 more`
+/// Writes a list of up to three items whole, and a longer one as `a, b and 3 more`.
 pub fn some_of(mut items: Vec<String>) -> String {
     const SHOWN: usize = 3;
     let last = match items.len() {
@@ -95,11 +97,12 @@ pub fn some_of(mut items: Vec<String>) -> String {
     format!("{} and {last}", items.join(", "))
 }
 
-/// `gemm.cu:12 and gemm.cu:40`
+/// Writes a list of source lines: `gemm.cu:12 and gemm.cu:40`.
 pub fn places(places: &[EditPlace]) -> String {
     some_of(places.iter().map(EditPlace::to_string).collect())
 }
 
+/// Names the kind of access that a part of ncu's counter covers.
 pub fn counter_part(part: CounterPart) -> &'static str {
     match part {
         CounterPart::Loads => "loads",
@@ -110,6 +113,7 @@ pub fn counter_part(part: CounterPart) -> &'static str {
     }
 }
 
+/// Names what bounds a kernel's time.
 pub fn limit(limit: Limit) -> &'static str {
     match limit {
         Limit::Dram => "DRAM",
@@ -120,8 +124,9 @@ pub fn limit(limit: Limit) -> &'static str {
     }
 }
 
-pub fn rival(rival: CompetingTraffic) -> &'static str {
-    match rival {
+/// Names a kind of L1 traffic that competes with shared accesses for the banks.
+pub fn competing_traffic(traffic: CompetingTraffic) -> &'static str {
+    match traffic {
         CompetingTraffic::FillsFromL2 => "fills from L2",
         CompetingTraffic::GlobalStores => "global stores leaving L1",
         CompetingTraffic::BlockTurnover => "new blocks starting",

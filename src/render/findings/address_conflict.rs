@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `address-conflict`, which says that shared accesses take more
+//! wavefronts than their ideal. `analysis::explain::findings::address_conflict` decides when it applies.
+
 use crate::analysis::explain::findings::address_conflict::AddressConflict;
 use crate::render::words::{counted, places, ratio};
 
@@ -18,6 +21,6 @@ pub fn message(finding: &AddressConflict) -> String {
     let excess = finding.cost.map_or("excess wavefronts".into(), |cost| counted(cost.excess, "excess wavefront"));
     let multiple = finding.cost.and_then(|cost| cost.ratio());
     let multiple = multiple.map_or(String::new(), |multiple| format!(" ({}× the ideal overall)", ratio(multiple)));
-    let at = if finding.places.is_empty() { String::new() } else { format!(", at {}", places(&finding.places)) };
-    format!("Shared accesses {verb} {excess}{multiple}{at}.")
+    let location = if finding.places.is_empty() { String::new() } else { format!(", at {}", places(&finding.places)) };
+    format!("Shared accesses {verb} {excess}{multiple}{location}.")
 }

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `atomic-contention`, which says that the lanes of an atomic
+//! take turns on a word or a bank. `analysis::explain::findings::atomic_contention` decides when it applies.
+
 use crate::analysis::explain::findings::atomic_contention::AtomicContention;
 use crate::render::words::places;
 

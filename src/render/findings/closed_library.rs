@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `closed-library`, which says that the conflicts are in a
+//! library kernel that the user cannot change. `analysis::explain::findings::closed_library` decides when it applies.
+
 use crate::analysis::explain::findings::closed_library::ClosedLibrary;
 use crate::replay::kernel::Library;
 

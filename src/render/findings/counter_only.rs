@@ -1,5 +1,8 @@
+//! This is the manual page and the message of the finding `counter-only`, which says that ncu's hardware counter shows
+//! conflicts although no access has excess. `analysis::explain::findings::counter_only` decides when it applies.
+
 use crate::analysis::explain::findings::counter_only::CounterOnly;
-use crate::render::words::{counted, rival};
+use crate::render::words::{competing_traffic, counted};
 
 pub const MANUAL: &str = "
 The hardware counted conflicts, but every access is at its ideal.
@@ -28,7 +31,10 @@ pub fn message(finding: &CounterOnly) -> String {
              conflicts between the lanes of a request. The Details page reads a hardware counter that also counts \
              requests which lost their turn to other L1 traffic{}. No layout changes those.",
             counted(counter, "conflict"),
-            chief.map_or(String::new(), |chief| format!(" (here chiefly {}, by our estimate)", rival(chief)))
+            chief.map_or(String::new(), |chief| format!(
+                " (here chiefly {}, by our estimate)",
+                competing_traffic(chief)
+            ))
         ),
     }
 }

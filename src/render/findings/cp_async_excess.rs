@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `cp-async-excess`, which says that an asynchronous copy has
+//! excess, from its global or its shared side. `analysis::explain::findings::cp_async_excess` decides when it applies.
+
 use crate::analysis::explain::findings::cp_async_excess::{Blame, CpAsyncExcess};
 use crate::render::copies;
 use crate::render::words::places;

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `data-dependent`, which says that loaded data picks the
+//! banks. `analysis::explain::findings::data_dependent` decides when it applies.
+
 use crate::analysis::explain::findings::data_dependent::DataDependent;
 use crate::render::words::places;
 

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `debug-build`, which says that the kernel was compiled with
+//! `-G`. `analysis::explain::findings::debug_build` decides when it applies.
+
 use crate::analysis::explain::findings::debug_build::DebugBuild;
 
 pub const MANUAL: &str = "

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `false-alarm`, which says that ncu's own rule warns of
+//! conflicts that need no fix. `analysis::explain::findings::false_alarm` decides when it applies.
+
 use crate::analysis::explain::findings::false_alarm::FalseAlarm;
 
 pub const MANUAL: &str = r#"

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `grows-with-grid`, which says that the counter rises with the
+//! grid because of other traffic. `analysis::explain::findings::grows_with_grid` decides when it applies.
+
 use crate::analysis::explain::findings::grows_with_grid::{AddressPart, GridSize, GrowsWithGrid, TrafficGrowth};
 use crate::render::words::count;
 
@@ -30,6 +33,7 @@ pub fn message(finding: &GrowsWithGrid) -> String {
     )
 }
 
+/// Writes a grid's size: `528 blocks (2.00 waves)`.
 fn size(size: GridSize) -> String {
     let waves = size.waves.map_or(String::new(), |waves| format!(" ({waves:.2} waves)"));
     format!("{} blocks{waves}", count(size.blocks))

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `hidden-conflict`, which says that the conflicts are real but
+//! other work overlaps their cost. `analysis::explain::findings::hidden_conflict` decides when it applies.
+
 use crate::analysis::explain::findings::hidden_conflict::HiddenConflict;
 use crate::render::words::{limit, percent_range};
 

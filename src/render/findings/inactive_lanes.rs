@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `inactive-lanes`, which says that a wide access has excess
+//! only because its active lanes are scattered. `analysis::explain::findings::inactive_lanes` decides when it applies.
+
 use crate::analysis::explain::findings::inactive_lanes::InactiveLanes;
 use crate::render::words::places;
 

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `misaligned`, which says that replay finds an address that is
+//! not a multiple of its access's width. `analysis::explain::findings::misaligned` decides when it applies.
+
 use crate::analysis::explain::findings::misaligned::Misaligned;
 use crate::profile::Misalignment;
 use crate::render::words::{counted, places};

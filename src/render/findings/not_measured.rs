@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `not-measured`, which says that the input lacks a
+//! measurement. `analysis::explain::findings::not_measured` decides when it applies.
+
 use crate::analysis::explain::Impossibility;
 use crate::analysis::explain::findings::not_measured::NotMeasured;
 use crate::analysis::explain::hint::CounterHint;
@@ -18,6 +21,7 @@ This gets all of it: compile with `nvcc -lineinfo`, then profile with `--set ful
 `smemlens help metrics` shows.
 ";
 
+/// The command that exports a report's Source page, with both source lines and instructions.
 const SOURCE_PAGE: &str = "`ncu --import REPORT --page source --print-source cuda,sass --csv`";
 
 pub fn message(finding: &NotMeasured) -> String {
@@ -28,7 +32,7 @@ pub fn message(finding: &NotMeasured) -> String {
                 Impossibility::AccessesWithoutWavefronts => "shared accesses ran and took no wavefront",
                 Impossibility::ExcessAboveWavefronts => "there is more excess than there are wavefronts",
             };
-            format!("The measurement is impossible: by its counts, {counts}. Run {}.", rerun())
+            format!("The measurement is impossible: by its counts, {counts}. Run {}.", capture_command())
         }
         NotMeasured::Summed => "Its figures add up several runs, as `ReportMergeTool -a sum` leaves them, so they do \
                                 not tell the time at stake. Give one of the reports that were merged."
@@ -42,7 +46,7 @@ pub fn message(finding: &NotMeasured) -> String {
             if is_other_page {
                 format!("This page lacks {missing}. Give the raw page too: `ncu --import REPORT --page raw --csv`.")
             } else {
-                format!("Not collected: {missing}. Run {}.", rerun())
+                format!("Not collected: {missing}. Run {}.", capture_command())
             }
         }
         NotMeasured::Instructions => format!(
@@ -85,6 +89,8 @@ pub fn message(finding: &NotMeasured) -> String {
     }
 }
 
+/// The message for missing Source counters: what the other counters suggest, and how to get the missing ones for this
+/// form of input.
 fn source_counters(counters: Option<&CounterHint>, form: InputForm, is_graph: bool) -> String {
     let hint = match counters {
         Some(counters) => hint(counters),
@@ -93,19 +99,20 @@ fn source_counters(counters: Option<&CounterHint>, form: InputForm, is_graph: bo
     };
     match form {
         _ if is_graph => {
-            format!("{hint} ncu has none for a whole graph: profile its kernels with `{}`.", capture::of_graph_nodes())
+            format!("{hint} ncu has none for a whole graph: profile its kernels with `{}`.", capture::graph_nodes())
         }
         InputForm::SourcePage => format!(
             "This page does not give the shared wavefronts of the whole kernel: it lacks their columns, has n/a in \
              them, or shows one file. Export {SOURCE_PAGE} from a report with `--section SourceCounters`."
         ),
         InputForm::CounterPage => {
-            format!("{hint} If the report has them, give the report itself; else run {}.", rerun())
+            format!("{hint} If the report has them, give the report itself; else run {}.", capture_command())
         }
-        InputForm::Whole | InputForm::Compiled => format!("{hint} Run {}.", rerun()),
+        InputForm::Whole | InputForm::Compiled => format!("{hint} Run {}.", capture_command()),
     }
 }
 
-fn rerun() -> String {
+/// The ncu command that collects everything, with its faster variant.
+fn capture_command() -> String {
     format!("`{}` (faster: `--metrics $(smemlens metrics)` in place of `--set full`)", capture::full())
 }

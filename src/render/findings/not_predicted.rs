@@ -1,7 +1,10 @@
+//! This is the manual page and the message of the finding `not-predicted`, which says that compiled code alone leaves
+//! part of the answer open. `analysis::explain::findings::not_predicted` decides when it applies.
+
 use crate::analysis::explain::findings::not_predicted::NotPredicted;
 use crate::profile::{PredictionLimit, UnknownAddresses};
 use crate::render::arguments;
-use crate::render::words::{counted, percent, places};
+use crate::render::words::{self, counted, percent};
 
 pub const MANUAL: &str = "
 Compiled code leaves something open that a launch would settle.
@@ -22,17 +25,17 @@ pub fn message(finding: &NotPredicted) -> String {
                 most_threads.map_or(String::new(), |threads| format!(" (its launch bounds allow {threads} threads)"));
             format!("Its block is unknown{bound}. Give `--block X[,Y,Z]`, or `--like` a report that has this kernel.")
         }
-        NotPredicted::Addresses { places: at, unknown_addresses } => {
+        NotPredicted::Addresses { places, unknown_addresses } => {
             let why = match unknown_addresses {
                 UnknownAddresses::NeedsArgument => "the addresses depend on kernel arguments",
                 UnknownAddresses::NotFollowed => "replay cannot follow the code that far, or it loads a pitch or an offset",
                 UnknownAddresses::Data => "the addresses depend on loaded data, so only a profile can tell",
             };
-            format!("No prediction for {}: {why}.", places(at))
+            format!("No prediction for {}: {why}.", words::places(places))
         }
-        NotPredicted::Totals { places: at, has_model } => format!(
+        NotPredicted::Totals { places, has_model } => format!(
             "No totals: an argument or data decides how often the code at {} runs{}.",
-            places(at),
+            words::places(places),
             if *has_model { ", and the profiled launch does not tell" } else { "" }
         ),
         NotPredicted::Arguments { needed, constants } => {

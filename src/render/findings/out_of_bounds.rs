@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `out-of-bounds`, which says that replay finds an access
+//! outside the block's shared memory. `analysis::explain::findings::out_of_bounds` decides when it applies.
+
 use crate::analysis::explain::findings::out_of_bounds::{OutOfBounds, Shortage};
 use crate::render::words::{count, counted, places};
 

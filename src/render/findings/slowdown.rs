@@ -1,3 +1,6 @@
+//! This is the manual page of the code `slowdown`, which only `check --baseline` gives. It comes from comparing two
+//! runs and not from one launch, so its message is in `render::check`.
+
 pub const MANUAL: &str = "
 A kernel takes more time, or more wavefronts, than in the baseline.
 

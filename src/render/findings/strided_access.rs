@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `strided-access`, which says that a fixed distance between
+//! lanes brings them to the same banks. `analysis::explain::findings::strided_access` decides when it applies.
+
 use crate::analysis::explain::findings::strided_access::StridedAccess;
 use crate::render::cause;
 use crate::render::words::places;

@@ -1,3 +1,7 @@
+//! This is the manual page and the message of the finding `unexplained-counter`, which says that neither addresses nor
+//! the model of other traffic account for ncu's counter. `analysis::explain::findings::unexplained_counter` decides
+//! when it applies.
+
 use crate::analysis::explain::findings::unexplained_counter::UnexplainedCounter;
 use crate::render::words::{count, rough_range};
 

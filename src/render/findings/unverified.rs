@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `unverified`, which says that replay could not confirm the
+//! addresses behind measured counts. `analysis::explain::findings::unverified` decides when it applies.
+
 use crate::analysis::explain::findings::unverified::Unverified;
 use crate::render::{arguments, words};
 use crate::replay::kernel::MissingForReplay;
@@ -15,18 +18,19 @@ architecture that smemlens cannot decode, give ncu's own disassembly beside the 
 `ncu --import REPORT --page source --csv > source.csv`.
 ";
 
+/// The advice for code that smemlens cannot decode. The Source page has ncu's own disassembly.
 const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import REPORT --page source --csv`.";
 
 pub fn message(finding: &Unverified) -> String {
     match finding {
         Unverified::Lacks(MissingForReplay::SingleKernel) => {
             "A range has no block shape, so its code is not replayed. For causes \
-                                                  and fixes, profile its kernels one by one."
+             and fixes, profile its kernels one by one."
                 .into()
         }
         Unverified::Lacks(MissingForReplay::Shape) => {
             "For causes and fixes, replay needs the block's shape. Give the raw page \
-                                           too: `ncu --import REPORT --page raw --csv`."
+             too: `ncu --import REPORT --page raw --csv`."
                 .into()
         }
         Unverified::Lacks(MissingForReplay::Code) => {

@@ -1,3 +1,6 @@
+//! This is the manual page and the message of the finding `wide-access`, which says that ncu's N-way figure is above 1
+//! only because the access is wide. `analysis::explain::findings::wide_access` decides when it applies.
+
 use crate::analysis::explain::findings::wide_access::WideAccess;
 use crate::render::words::{places, ratio};
 

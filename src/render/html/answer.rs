@@ -1,4 +1,5 @@
-//! What the page shows of one kernel.
+//! This builds what the page shows when a kernel is opened: its fixes, notes, annotated source, bank maps, patch and
+//! plot. `overview` calls it for each kernel, worst first, and each piece goes into the page's table of parts.
 
 use std::cmp::Reverse;
 
@@ -13,58 +14,65 @@ use super::pictures;
 use crate::analysis::explain::{self, Diagnosis, Finding, LaunchAnalysis};
 use crate::analysis::patch::{self, WhyNotInProject};
 use crate::fix::LayoutFix;
-use crate::render::explain::instruction_cells;
+use crate::render::explain::InstructionCells;
 use crate::render::heat::Heat;
 use crate::render::phrases::{self, multiple, or_unknown};
 use crate::render::words::{count, percent, percent_range};
-use crate::render::{self, arguments, cause, excerpt, findings, fix, savings};
+use crate::render::{arguments, cause, excerpt, findings, fix, ledger, savings, source_diff};
 
-/// Once the parts are this large, the kernels further down keep their verdicts and lose their source.
+/// Once the parts take this many bytes, the kernels further down keep their verdicts and get no details.
 const MAX_PART_BYTES: usize = 6 << 20;
+/// The most instructions that are listed under one line.
 const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
-/// Of a kernel without lines; the others are folded away.
+/// The most instructions that a kernel without line information shows at first. The others are folded away.
 const MAX_LISTED_INSTRUCTIONS: usize = 16;
-const FROM_PROJECT: &str =
+/// The note under a patch that was derived from the user's source tree.
+const PATCH_FROM_PROJECT: &str =
     "Derived from the source, and not compiled. `smemlens fix` writes it, and with `--build` proves it.";
-const FROM_REPORT: &str = "A draft from the source in the report alone. Apply that of `smemlens fix`, which also reads your \
+/// The note under a patch that was derived from the report's source alone.
+const PATCH_FROM_REPORT: &str = "A draft from the source in the report alone. Apply that of `smemlens fix`, which also reads your \
                            other files, and so may choose another edit or none.";
 
-/// Says why a compiled file is not among the user's.
+/// Given the path that a file was compiled from, says why that file is not in the user's source tree, if it is not.
 pub type WhyNotInProjectLookup<'a> = &'a dyn Fn(&str) -> Option<WhyNotInProject>;
 
+/// Builds the details of one kernel after another, and collects their parts.
 pub struct PageBuilder<'a> {
     diagnosis: &'a Diagnosis<'a>,
     project: Option<WhyNotInProjectLookup<'a>>,
     pub parts: PartTable,
-    /// By the first launch of a sweep, since all its launches share one.
-    plots: FxHashMap<usize, Option<PartIndex<PagePlot>>>,
+    /// The plots made so far. All launches of a sweep share one, which is kept under the first of them.
+    plots_by_launch: FxHashMap<usize, Option<PartIndex<PagePlot>>>,
 }
 
 /// A launch, and the patch that `fix` would derive for it.
 struct LaunchWithPatch<'a> {
     analysis: &'a LaunchAnalysis<'a>,
-    patched: Vec<&'a LayoutFix>,
+    /// The fixes that the patch makes.
+    patch_fixes: Vec<&'a LayoutFix>,
     patch: Option<PartIndex<PagePatch>>,
 }
 
 impl<'a> PageBuilder<'a> {
     pub fn new(diagnosis: &'a Diagnosis<'a>, project: Option<WhyNotInProjectLookup<'a>>) -> Self {
-        Self { diagnosis, project, parts: PartTable::default(), plots: FxHashMap::default() }
+        Self { diagnosis, project, parts: PartTable::default(), plots_by_launch: FxHashMap::default() }
     }
 
+    /// Adds the details of the launch at position `launch` in the diagnosis, unless the page is full.
     pub fn details(&mut self, launch: usize) -> Result<Option<PartIndex<PageDetails>>, Error> {
         if self.parts.bytes() >= MAX_PART_BYTES {
             return Ok(None);
         }
         let analysis = &self.diagnosis.launches[launch];
-        let subject = self.subject(analysis)?;
+        let kernel = self.with_patch(analysis)?;
         let note = |finding: &Finding| PageNote { code: finding.code(), message: findings::message(finding) };
-        let (alerts, notes): (Vec<_>, Vec<_>) = phrases::notes(analysis).partition(|each| phrases::is_told_first(each));
+        let (alerts, notes): (Vec<_>, Vec<_>) =
+            phrases::notes(analysis).partition(|finding| phrases::is_shown_first(finding));
         let worst = analysis.lines.first().filter(|line| line.has_any_excess());
         let alternatives = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
         let has_several_arrays = alternatives.clone().count() > 1;
         let paragraph = |fix: &LayoutFix| fix::paragraph(fix) + &savings::of_fix(analysis, fix, has_several_arrays);
-        let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&subject, excerpt));
+        let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&kernel, excerpt));
         let details = PageDetails {
             excerpts: excerpts.collect::<Result<_, _>>()?,
             alerts: alerts.into_iter().map(note).collect(),
@@ -77,33 +85,37 @@ impl<'a> PageBuilder<'a> {
             inferred: arguments::inferred(&analysis.inferred_arguments, analysis.launch),
             notes: notes.into_iter().map(note).collect(),
             ledger: pictures::ledger(analysis),
-            evidence: phrases::evidence(&analysis.figures),
+            evidence: ledger::evidence(&analysis.figures),
             plot: self.plot(launch)?,
         };
         self.parts.add(&details).map(Some)
     }
 
-    fn subject(&mut self, analysis: &'a LaunchAnalysis<'a>) -> Result<LaunchWithPatch<'a>, Error> {
+    /// Derives the launch's patch without a compiler, and adds its preview to the parts.
+    fn with_patch(&mut self, analysis: &'a LaunchAnalysis<'a>) -> Result<LaunchWithPatch<'a>, Error> {
         let derived = patch::derive_alone(self.diagnosis, analysis, self.project.unwrap_or(&|_| None));
-        let lines = derived.as_ref().and_then(render::patch::preview);
-        let trust = if self.project.is_some() { FROM_PROJECT } else { FROM_REPORT };
+        let lines = derived.as_ref().and_then(source_diff::preview);
+        let trust = if self.project.is_some() { PATCH_FROM_PROJECT } else { PATCH_FROM_REPORT };
         let patch = lines.map(|lines| self.parts.add(&PagePatch { lines, trust })).transpose()?;
-        Ok(LaunchWithPatch { analysis, patched: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
+        Ok(LaunchWithPatch { analysis, patch_fixes: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
     }
 
+    /// Adds the plot of the launch's conflicts against the grid size, unless its sweep has one already.
     fn plot(&mut self, launch: usize) -> Result<Option<PartIndex<PagePlot>>, Error> {
         let owner = self.diagnosis.sweep_of(launch).map_or(launch, |sweep| sweep.launches[0]);
-        if let Some(&known) = self.plots.get(&owner) {
+        if let Some(&known) = self.plots_by_launch.get(&owner) {
             return Ok(known);
         }
         let plot = pictures::plot(&self.diagnosis.points_of(launch)).map(|plot| self.parts.add(&plot)).transpose()?;
-        self.plots.insert(owner, plot);
+        self.plots_by_launch.insert(owner, plot);
         Ok(plot)
     }
 
+    /// Adds one file's lines. A long list of instructions without lines is sorted by excess, and only its worst are
+    /// shown at first.
     fn excerpt(
         &mut self,
-        subject: &LaunchWithPatch<'_>,
+        kernel: &LaunchWithPatch<'_>,
         excerpt: excerpt::Excerpt<'_>,
     ) -> Result<PartIndex<PageExcerpt>, Error> {
         let excerpt::Excerpt { file, mut rows } = excerpt;
@@ -114,24 +126,26 @@ impl<'a> PageBuilder<'a> {
                 rows.iter().take_while(|row| row.line.is_some_and(explain::LineSummary::has_any_excess)).count();
             listed = conflicted.min(MAX_LISTED_INSTRUCTIONS);
         }
-        let mut rows = rows.into_iter().map(|row| self.row(subject, row)).collect::<Result<Vec<_>, _>>()?;
+        let mut rows = rows.into_iter().map(|row| self.row(kernel, row)).collect::<Result<Vec<_>, _>>()?;
         let folded = rows.split_off(listed);
         self.parts.add(&PageExcerpt { file: file.map(str::to_owned), rows, folded })
     }
 
-    fn row(&mut self, subject: &LaunchWithPatch<'_>, row: excerpt::ExcerptRow<'_>) -> Result<PageExcerptRow, Error> {
-        let line = row.line.map(|line| self.line(subject, line)).transpose()?;
+    fn row(&mut self, kernel: &LaunchWithPatch<'_>, row: excerpt::ExcerptRow<'_>) -> Result<PageExcerptRow, Error> {
+        let line = row.line.map(|line| self.line(kernel, line)).transpose()?;
         Ok(PageExcerptRow(row.number, self.parts.add(&*row.text)?, row.after_gap, line))
     }
 
+    /// Adds the figures, instructions, bank map and fix of a line with shared accesses.
     fn line(
         &mut self,
-        subject: &LaunchWithPatch<'_>,
+        kernel: &LaunchWithPatch<'_>,
         line: &explain::LineSummary,
     ) -> Result<PartIndex<PageLine>, Error> {
-        let instructions = subject.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
-        let instructions: Vec<_> = instructions.map(instruction_cells).collect();
-        let now = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
+        let instructions = kernel.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
+        let instructions: Vec<_> =
+            instructions.map(|instruction| InstructionCells::new(instruction).into_row()).collect();
+        let current_map = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
         let line = PageLine {
             place: line.place.to_string(),
             heat: Heat::of(line.cost),
@@ -144,23 +158,24 @@ impl<'a> PageBuilder<'a> {
             saving: line.time_saved.map(percent_range),
             more: line.accesses.len().saturating_sub(instructions.len()),
             instructions,
-            now: now.transpose()?,
-            fix: self.fix(subject, line)?,
+            now: current_map.transpose()?,
+            fix: self.fix(kernel, line)?,
         };
         self.parts.add(&line)
     }
 
-    /// The fix that the patch makes, so that the map shows what the patch does; or else the first.
-    fn fix(&mut self, subject: &LaunchWithPatch<'_>, line: &explain::LineSummary) -> Result<Option<LineFix>, Error> {
-        let fixes = || subject.analysis.fixes_of(line);
-        let patched = fixes().find(|&fix| subject.patched.iter().any(|&patched| std::ptr::eq(patched, fix)));
+    /// Picks the fix to show for a line. That is the one in the patch, so that the bank map shows what the patch does,
+    /// or else the best.
+    fn fix(&mut self, kernel: &LaunchWithPatch<'_>, line: &explain::LineSummary) -> Result<Option<LineFix>, Error> {
+        let fixes = || kernel.analysis.fixes_of(line);
+        let patched = fixes().find(|&fix| kernel.patch_fixes.iter().any(|&patched| std::ptr::eq(patched, fix)));
         let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };
         let after = line.picture.as_ref().and_then(|picture| picture.under(&fix.placement(&picture.request)));
         Ok(Some(LineFix {
             change: fix::change(fix),
             cautions: fix.cautions.iter().map(fix::caution).collect(),
             after: after.map(|after| self.parts.add(&pictures::bank_map(&after.map()))).transpose()?,
-            patch: patched.and(subject.patch),
+            patch: patched.and(kernel.patch),
         }))
     }
 }

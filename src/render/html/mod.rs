@@ -1,5 +1,8 @@
-//! One page that works offline. The answers travel as JSON, and the script sets each as text, so
-//! nothing from a report is ever parsed as markup.
+//! This folder makes the HTML page of `heatmap --output`, a single file that works offline.
+//!
+//! The answers are put into words here and travel inside the page as JSON (`data`). `overview` fills in the list of
+//! kernels, and `answer` what opens under each. The script sets every string as text, so nothing from a report is ever
+//! parsed as markup.
 
 mod answer;
 mod data;
@@ -10,6 +13,7 @@ mod pictures;
 use self::answer::WhyNotInProjectLookup;
 use crate::analysis::explain::Diagnosis;
 
+/// The page's script. Its files share one scope, and `main.js`, which starts it, comes last.
 const SCRIPT: &str = concat!(
     include_str!("script/dom.js"),
     include_str!("script/pictures.js"),
@@ -19,13 +23,14 @@ const SCRIPT: &str = concat!(
     include_str!("script/main.js"),
 );
 
-/// `errors` are those of inputs that could not be read whole. `project` is there if the user's files were read.
+/// Makes the page. `errors` are the messages of inputs that could not be read whole. `project` is given if the user's
+/// source tree was read, so that the page's patches are those of `fix`.
 pub fn page(
     diagnosis: &Diagnosis<'_>,
     errors: &[String],
     project: Option<WhyNotInProjectLookup<'_>>,
 ) -> Result<String, serde_json::Error> {
-    // Only `<` can end a script element.
+    // Without a `<`, no string in the data can end its script element.
     let data = serde_json::to_string(&overview::page(diagnosis, errors, project)?)?.replace('<', "\\u003c");
     Ok(format!(include_str!("page.html"), style = include_str!("page.css"), script = SCRIPT, data = data))
 }

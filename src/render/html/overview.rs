@@ -1,4 +1,5 @@
-//! The page as a whole: what it was made of, and its list of kernels.
+//! This builds the page's data as a whole: what inputs it was made from, what is wrong with them, and the list of
+//! kernels. `answer` adds the details of each kernel.
 
 use std::collections::BTreeSet;
 
@@ -6,32 +7,33 @@ use serde_json::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::answer::{PageBuilder, WhyNotInProjectLookup};
-use super::data::{Application, Colour, Page, PageKernel, SortKeys};
+use super::data::{HeatColour, Page, PageApplication, PageKernel, SortKeys};
 use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
 use crate::profile::file_name;
 use crate::render::heat::Heat;
 use crate::render::names::ShortNames;
 use crate::render::words::{counted, duration, percent, percent_range, some_of};
-use crate::render::{findings, phrases};
+use crate::render::{findings, headline, phrases};
 
+/// Builds all the data of the page, with the kernels worst first.
 pub fn page<'a>(
     diagnosis: &'a Diagnosis<'a>,
     errors: &[String],
     project: Option<WhyNotInProjectLookup<'a>>,
 ) -> Result<Page<'a>, Error> {
     let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
-    let mut answers = PageBuilder::new(diagnosis, project);
+    let mut builder = PageBuilder::new(diagnosis, project);
     let mut kernels = Vec::new();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
-        let (lead, sentence) = phrases::headline(analysis);
+        let (lead, sentence) = headline::headline(analysis);
         kernels.push(PageKernel {
-            id: link(analysis),
+            id: link_id(analysis),
             name: names.short(analysis.kernel()).to_owned(),
-            full: answers.parts.add(&**analysis.kernel())?,
-            about: phrases::circumstances(analysis, group.members.len(), with_input),
+            full: builder.parts.add(&**analysis.kernel())?,
+            about: phrases::launch_description(analysis, group.members.len(), with_input),
             verdict: analysis.verdict(),
-            label: phrases::label(analysis),
+            label: headline::label(analysis),
             stake: stake(group, analysis),
             origin: origin(analysis, with_input),
             order: SortKeys {
@@ -42,7 +44,7 @@ pub fn page<'a>(
             lead,
             sentence,
             application: analysis.application_share.map(phrases::application_share),
-            details: answers.details(group.worst)?,
+            details: builder.details(group.worst)?,
         });
     }
     let inputs: BTreeSet<_> = diagnosis.launches.iter().map(|analysis| file_name(analysis.input())).collect();
@@ -52,40 +54,56 @@ pub fn page<'a>(
     let faults = faults(diagnosis, errors);
     Ok(Page {
         summary: format!("{} in {inputs}", counted(diagnosis.launches.len() as u64, "launch")),
-        warnings: phrases::warnings(diagnosis.profiles).into_iter().filter(|each| !faults.contains(each)).collect(),
+        warnings: phrases::warnings(diagnosis.profiles)
+            .into_iter()
+            .filter(|warning| !faults.contains(warning))
+            .collect(),
         faults,
         sources_read: &diagnosis.sources_read,
-        heat: (0..Heat::LABELS.len()).map(Heat).map(|heat| Colour { rgb: heat.rgb(), dark: heat.is_dark() }).collect(),
+        heat: (0..Heat::LABELS.len())
+            .map(Heat)
+            .map(|heat| HeatColour { rgb: heat.rgb(), dark: heat.is_dark() })
+            .collect(),
         manual: codes.into_iter().map(|code| (code, findings::manual(code).collect())).collect(),
         kernels,
         application: application(diagnosis, &names),
-        parts: answers.parts,
+        parts: builder.parts,
     })
 }
 
+/// The reasons why the page may not show all of the run: the errors in reading, and the faults of other inputs.
 fn faults(diagnosis: &Diagnosis<'_>, errors: &[String]) -> Vec<String> {
-    let of_profiles = diagnosis.profiles.iter().filter_map(|profile| {
-        let (input, fault) = (format!("{}: ", profile.input), profile.fault.as_ref()?);
-        (!errors.iter().any(|error| error.starts_with(&input))).then(|| input + fault)
-    });
-    errors.iter().cloned().chain(of_profiles).collect()
+    let mut faults = errors.to_vec();
+    for profile in diagnosis.profiles {
+        let prefix = format!("{}: ", profile.input);
+        if let Some(fault) = &profile.fault
+            && !errors.iter().any(|error| error.starts_with(&prefix))
+        {
+            faults.push(prefix + fault);
+        }
+    }
+    faults
 }
 
-/// The function, a digest of what makes launches one group, and one of the input's folder, which may change.
-fn link(analysis: &LaunchAnalysis<'_>) -> String {
+/// The name by which a link opens a kernel: its function, a hash of what makes launches one group, and a hash of the
+/// input's whole path. The path has a hash of its own because it changes when the report is moved.
+fn link_id(analysis: &LaunchAnalysis<'_>) -> String {
     let launch = analysis.launch;
     let [grid, block] = [launch.grid, launch.block].map(|size| size.map(|size| size.0));
     let input = file_name(analysis.input());
     let key = serde_json::json!([input, analysis.kernel(), grid, block, launch.shared_bytes(), analysis.verdict()]);
     let function = launch.name.function().chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_');
-    let [group, folder] = [&key.to_string(), analysis.input()].map(|text| xxh3_64(text.as_bytes()));
-    format!("{}-{:012x}-{:06x}", function.take(40).collect::<String>(), group >> 16, folder >> 40)
+    let [group, path] = [&key.to_string(), analysis.input()].map(|text| xxh3_64(text.as_bytes()));
+    format!("{}-{:012x}-{:06x}", function.take(40).collect::<String>(), group >> 16, path >> 40)
 }
 
+/// What fixing a group saves, for the list. Without a saving, it is the kernel's share of the application's time.
 fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
     let of_application = analysis.application_share.map(|share| format!("{} of the application", percent(share)));
-    let saved = analysis.savings.time_saved.filter(|_| analysis.verdict() == Verdict::AddressConflicts);
-    let Some(saved) = saved else { return of_application };
+    if analysis.verdict() != Verdict::AddressConflicts {
+        return of_application;
+    }
+    let Some(saved) = analysis.savings.time_saved else { return of_application };
     let time = match group.application_stake {
         Some(stake) => format!("{} of the application", percent(stake)),
         None if group.members.len() > 1 => {
@@ -96,20 +114,27 @@ fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
     Some(format!("est. saving {time}, {} of its time", percent_range(saved)))
 }
 
+/// What tells a launch from others of the same kernel: `grid 128×128, block 32×8, launch 0`.
 fn origin(analysis: &LaunchAnalysis<'_>, with_input: bool) -> String {
-    let parts = [
-        analysis.launch.grid.map(|grid| format!("grid {grid}")),
-        analysis.launch.block.map(|block| format!("block {block}")),
-        (!analysis.is_predicted()).then(|| format!("launch {}", analysis.launch.id)),
-        with_input.then(|| analysis.input().to_owned()),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    parts.extend(analysis.launch.grid.map(|grid| format!("grid {grid}")));
+    parts.extend(analysis.launch.block.map(|block| format!("block {block}")));
+    if !analysis.is_predicted() {
+        parts.push(format!("launch {}", analysis.launch.id));
+    }
+    if with_input {
+        parts.push(analysis.input().to_owned());
+    }
+    parts.join(", ")
 }
 
-fn application(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Application> {
-    (diagnosis.graph_share.is_some() || !diagnosis.unprofiled.is_empty()).then(|| Application {
-        graphs: diagnosis.graph_share.map(phrases::graphs),
+fn application(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<PageApplication> {
+    if diagnosis.graph_share.is_none() && diagnosis.unprofiled.is_empty() {
+        return None;
+    }
+    Some(PageApplication {
+        graphs: diagnosis.graph_share.map(phrases::graph_warning),
         unprofiled: diagnosis.unprofiled.iter().map(|kernel| phrases::unprofiled_cells(kernel, names)).collect(),
-        advice: diagnosis.unprofiled.first().map(phrases::start_with),
+        advice: diagnosis.unprofiled.first().map(phrases::advice_to_profile),
     })
 }

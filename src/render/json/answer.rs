@@ -1,4 +1,5 @@
-//! One launch in the JSON. Unknown is null.
+//! This is one launch in a `Report`, with its findings and its projection to another grid. A figure that is unknown is
+//! null, and never 0.
 
 use std::sync::Arc;
 
@@ -83,9 +84,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Copies one launch's analysis. `details` is absent unless instructions and fixes were worked out, and `grid` is
+    /// the size that `--grid` asks about.
     pub(super) fn new(analysis: &LaunchAnalysis<'_>, details: Option<&WordedDetails>, grid: Option<Dim3>) -> Self {
         let LaunchAnalysis { launch, figures, savings, .. } = analysis;
-        let timed = |(worded, &saved): (&Fix, _)| worded.saving(saved);
+        let with_saving = |(fix, &saved): (&Fix, _)| fix.with_time_saved(saved);
         Self {
             input: analysis.input().to_owned(),
             id: launch.id,
@@ -123,7 +126,7 @@ impl Answer {
             needed_arguments: analysis.needed_arguments.clone(),
             at_grid: grid.and_then(|grid| analysis.at_grid(grid)).map(ProjectionJson::new),
             instructions: details.map(|details| details.instructions.clone()),
-            fixes: details.map(|details| details.fixes.iter().zip(&savings.of_fixes).map(timed).collect()),
+            fixes: details.map(|details| details.fixes.iter().zip(&savings.of_fixes).map(with_saving).collect()),
         }
     }
 
@@ -190,6 +193,6 @@ pub struct ProjectionJson {
 impl ProjectionJson {
     fn new(projection: explain::GridProjection) -> Self {
         let explain::GridProjection { grid, waves, excess, other_traffic, calibration } = projection;
-        Self { grid, waves, excess, other_traffic, assumptions: phrases::assumptions(calibration) }
+        Self { grid, waves, excess, other_traffic, assumptions: phrases::projection_assumptions(calibration) }
     }
 }

@@ -1,4 +1,4 @@
-//! Wavefronts in the JSON.
+//! These are the three counts of wavefronts that each line and each instruction has in the JSON.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,11 +17,16 @@ pub struct CountsJson {
 }
 
 impl CountsJson {
+    /// Copies a cost. Without `is_total` the cost does not cover the whole launch, so all three counts are null.
     pub fn new(cost: Cost, is_total: bool) -> Self {
-        let total = |count: Option<u64>| count.filter(|_| is_total);
-        Self { wavefronts: total(cost.wavefronts), ideal: total(cost.ideal), excess: total(Some(cost.excess)) }
+        if is_total {
+            Self { wavefronts: cost.wavefronts, ideal: cost.ideal, excess: Some(cost.excess) }
+        } else {
+            Self { wavefronts: None, ideal: None, excess: None }
+        }
     }
 
+    /// The wavefronts as a multiple of the ideal, if that is known.
     pub fn ratio(self) -> Option<f64> {
         Cost::from_parts(self.wavefronts, self.ideal, self.excess)?.ratio()
     }

@@ -1,4 +1,4 @@
-//! Instructions and fixes in the JSON.
+//! These are a launch's instructions and fixes in the JSON. `triage` does not work them out, so its JSON lacks them.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ use crate::render::fix as wording;
 use crate::replay::evidence::ReplayStatus;
 use crate::sass;
 
-/// Alike launches share them.
+/// The instructions and fixes of a launch in their JSON form, which repeated launches share. The fixes have no saving
+/// yet, because that differs from launch to launch.
 pub struct WordedDetails {
     pub instructions: Arc<[InstructionJson]>,
     pub fixes: Arc<[Fix]>,
@@ -63,7 +64,7 @@ pub struct ReplayResult {
 
 impl InstructionJson {
     fn new(instruction: &explain::InstructionSummary, launch: &Launch) -> Self {
-        let own = instruction.chain.first();
+        let innermost = instruction.chain.first();
         Self {
             function: launch.executions[instruction.id.0.function.index()].function.name.clone(),
             offset: instruction.id.offset(),
@@ -71,8 +72,8 @@ impl InstructionJson {
             sass: instruction.sass.clone(),
             requests: instruction.requests,
             cost: CountsJson::new(instruction.cost, instruction.is_total),
-            file: own.map(|place| place.file.clone()),
-            line: own.map(|place| place.line),
+            file: innermost.map(|place| place.file.clone()),
+            line: innermost.map(|place| place.line),
             inlined_at: instruction.chain.iter().skip(1).cloned().collect(),
             replay: ReplayResult {
                 status: instruction.status,
@@ -147,8 +148,8 @@ impl Fix {
         }
     }
 
-    /// Alike launches share all else.
-    pub(super) fn saving(&self, time_saved: Option<Estimate>) -> Self {
+    /// A copy of this fix with the saving that it has in one launch.
+    pub(super) fn with_time_saved(&self, time_saved: Option<Estimate>) -> Self {
         Self { time_saved, ..self.clone() }
     }
 

@@ -1,4 +1,4 @@
-//! One line in the JSON.
+//! This is one source line of a launch in the JSON: its counts, and the same sentences that `explain` prints for it.
 
 use std::sync::Arc;
 

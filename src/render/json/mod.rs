@@ -1,6 +1,7 @@
-//! The diagnosis as programs read it: the JSON, and the library's view of the same.
+//! This folder copies a diagnosis into the types that programs see. They are the JSON of `triage`, `explain` and
+//! `heatmap`, the library's public types, and the source of a store's rows.
 //!
-//! Names and doc comments here are published in the schema.
+//! The names and doc comments of these types are published in the schema, so changing one changes `smemlens schema`.
 
 mod answer;
 mod counts;
@@ -16,11 +17,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::answer::Answer;
-pub use self::store_rows::store_rows;
-
 pub use self::details::Fix;
 use self::details::WordedDetails;
 pub use self::line::Line;
+pub use self::store_rows::store_rows;
 use super::phrases;
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Sweep, Unprofiled};
 
@@ -47,14 +47,14 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn new(diagnosis: &Diagnosis<'_>) -> Self {
-        let identity = |analysis: &LaunchAnalysis<'_>| Some(Arc::as_ptr(analysis.details.as_ref()?).addr());
+        // Repeated launches share their details, which are worded only once.
         let mut worded = FxHashMap::default();
         for analysis in &diagnosis.launches {
             if let Some(details) = &analysis.details {
-                worded.entry(identity(analysis)).or_insert_with(|| WordedDetails::new(details, analysis.launch));
+                worded.entry(details_key(analysis)).or_insert_with(|| WordedDetails::new(details, analysis.launch));
             }
         }
-        let answer = |analysis| Answer::new(analysis, worded.get(&identity(analysis)), diagnosis.grid);
+        let answer = |analysis| Answer::new(analysis, worded.get(&details_key(analysis)), diagnosis.grid);
         Self {
             schema: SCHEMA,
             launches: diagnosis.launches.par_iter().map(answer).collect(),
@@ -75,4 +75,9 @@ impl Report {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+}
+
+/// The address of a launch's details, which is the same for all launches that share them.
+fn details_key(analysis: &LaunchAnalysis<'_>) -> Option<usize> {
+    Some(Arc::as_ptr(analysis.details.as_ref()?).addr())
 }

@@ -1,4 +1,5 @@
-//! Fills a store's rows from the JSON answers, so that a column and its JSON key always agree.
+//! This fills a store's rows from a `Report`, for `import`, `query` and `export`. Going through the JSON's types keeps
+//! each column equal to its JSON key.
 
 use super::counts::CountsJson;
 use super::details::InstructionJson;

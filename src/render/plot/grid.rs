@@ -1,121 +1,120 @@
-//! Conflicts against the size of the grid: the part from addresses, the counter, and the model's range.
+//! This lays out the picture of `--plot grid`: one kernel's conflicts against the size of its grid. It shows ncu's
+//! counter as dots, the part from addresses as a line, and the counter that the model expects as a line in a band.
 
 use plotters::style::RGBColor;
 
-use super::scene::{CHAR, INK, LINE, MARGIN, Pen, RULE, Scene};
+use super::axes::SweepAxes;
+use super::scene::{CHAR_WIDTH, GRID_COLOUR, LINE_HEIGHT, MARGIN, Pen, Pixel, Scene, TEXT_COLOUR};
 use crate::analysis::explain::{Diagnosis, SweepPoint};
+use crate::render::headline::headline;
 use crate::render::names::ShortNames;
-use crate::render::phrases;
-use crate::render::words::count;
 
-const ADDRESSES: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
-const MODEL: RGBColor = RGBColor(0x00, 0x72, 0xb2);
-const RANGE: RGBColor = RGBColor(0xd6, 0xe8, 0xf5);
-const SIZE: (i32, i32) = (720, 340);
+const ADDRESSES_COLOUR: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
+const MODEL_COLOUR: RGBColor = RGBColor(0x00, 0x72, 0xb2);
+const RANGE_COLOUR: RGBColor = RGBColor(0xd6, 0xe8, 0xf5);
+/// The width of the area between the axes, in pixels.
+const CHART_WIDTH: i32 = 720;
+/// The height of the area between the axes, in pixels.
+const CHART_HEIGHT: i32 = 340;
+/// The characters in a line of the headline above the chart.
+const TEXT_COLUMNS: usize = 104;
 
-/// A logarithmic axis in whole decades, with room for zero below its first.
-pub struct Axis {
-    first: i32,
-    last: i32,
-}
-
-impl Axis {
-    pub fn spanning(values: impl Iterator<Item = f64> + Clone, with_zero: bool) -> Self {
-        let decades = values.filter(|&value| value >= 1.0).map(f64::log10);
-        let last = decades.clone().fold(1.0, f64::max).ceil() as i32;
-        Self { first: (decades.fold(f64::from(last - 1), f64::min).floor() as i32) - i32::from(with_zero), last }
-    }
-
-    /// From 0 to 1.
-    pub fn place(&self, value: f64) -> f64 {
-        ((value.max(0.1).log10() - f64::from(self.first)) / f64::from(self.last - self.first)).max(0.0)
-    }
-
-    pub fn ticks(&self, with_zero: bool) -> impl Iterator<Item = (f64, String)> {
-        let tick = move |decade| if with_zero && decade == self.first { 0.0 } else { 10_f64.powi(decade) };
-        (self.first..=self.last).map(tick).map(|value| (self.place(value), count(value as u64)))
-    }
-}
-
-/// Blocks and conflicts.
-pub fn axes(points: &[SweepPoint]) -> (Axis, Axis) {
-    let heights = points.iter().flat_map(|point| {
-        let expected = point.expected_counter();
-        [
-            point.hardware_conflicts.map(|n| n as f64),
-            point.addresses.map(|n| n as f64),
-            expected.map(|e| e.estimate),
-            expected.map(|e| e.high),
-        ]
-    });
-    (Axis::spanning(points.iter().map(|point| point.blocks as f64), false), Axis::spanning(heights.flatten(), true))
-}
-
+/// The picture, if any launch has both a grid size and ncu's counter.
 pub fn scene(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Scene> {
-    let candidates = || {
-        diagnosis
-            .groups
-            .iter()
-            .map(|group| group.worst)
-            .filter(|&n| diagnosis.points_of(n).iter().any(|point| point.hardware_conflicts.is_some()))
-    };
-    let launch = candidates().find(|&n| diagnosis.sweep_of(n).is_some()).or(candidates().next())?;
+    let launch = launch_to_plot(diagnosis)?;
     let (analysis, points) = (&diagnosis.launches[launch], &*diagnosis.points_of(launch));
-    let (across, up) = axes(points);
 
     let mut scene = Scene::default();
-    scene.text(
-        (MARGIN, MARGIN + 6),
-        &format!("{}: bank conflicts by grid size", names.short(analysis.kernel())),
-        Pen::BOLD,
-    );
-    let (verdict, sentence) = phrases::headline(analysis);
-    let top = scene.paragraph((MARGIN, MARGIN + 6 + LINE), &format!("{verdict} {sentence}"), 104, Pen::FAINT) + LINE;
-    let left = MARGIN + (up.ticks(true).map(|(_, label)| label.len()).max()? as i32 + 1) * CHAR;
-    let (x, y) = (
-        |place: f64| left + (place * f64::from(SIZE.0)) as i32,
-        |place: f64| top + ((1.0 - place) * f64::from(SIZE.1)) as i32,
-    );
-    let series = |value: &dyn Fn(&SweepPoint) -> Option<f64>| -> Vec<_> {
-        points
-            .iter()
-            .filter_map(|point| Some((x(across.place(point.blocks as f64)), y(up.place(value(point)?)))))
-            .collect()
-    };
+    let title = format!("{}: bank conflicts by grid size", names.short(analysis.kernel()));
+    scene.text((MARGIN, MARGIN + 6), &title, Pen::BOLD);
+    let (verdict, sentence) = headline(analysis);
+    let headline = format!("{verdict} {sentence}");
+    let top = scene.paragraph((MARGIN, MARGIN + 6 + LINE_HEIGHT), &headline, TEXT_COLUMNS, Pen::FAINT) + LINE_HEIGHT;
 
-    let mut range = series(&|point| Some(point.expected_counter()?.high));
-    range.extend(series(&|point| Some(point.expected_counter()?.low)).into_iter().rev());
-    scene.area(range, RANGE);
-    for (place, label) in up.ticks(true) {
-        scene.line(vec![(x(0.0), y(place)), (x(1.0), y(place))], RULE, 1);
-        scene.text((left - CHAR, y(place)), &label, Pen::FAINT.right());
-    }
-    for (place, label) in across.ticks(false) {
-        scene.line(vec![(x(place), y(0.0)), (x(place), y(1.0))], RULE, 1);
-        scene.text((x(place), y(0.0) + LINE), &label, Pen::FAINT.centred());
-    }
-    let title = match diagnosis.sweep_of(launch) {
+    let axes = SweepAxes::spanning(points);
+    let label_columns = axes.conflicts.ticks().map(|(_, label)| label.len()).max()?;
+    let chart = SweepChart { points, axes, left: MARGIN + (label_columns as i32 + 1) * CHAR_WIDTH, top };
+    let axis_title = match diagnosis.sweep_of(launch) {
         Some(_) => "blocks",
         None => "blocks (one size was profiled; the lines extrapolate from it)",
     };
-    scene.text((x(0.5), y(0.0) + 2 * LINE), title, Pen::FAINT.centred());
-    // Where the two lines coincide, the one from addresses is what matters, so it lies on top.
-    scene.line(series(&|point| Some(point.expected_counter()?.estimate)), MODEL, 2);
-    scene.line(series(&|point| Some(point.addresses? as f64)), ADDRESSES, 4);
-    series(&|point| Some(point.hardware_conflicts? as f64)).into_iter().for_each(|at| scene.dot(at, INK));
-
-    let key = y(0.0) + 3 * LINE + 8;
-    let [counter, addresses, model] = [0, 28, 50].map(|column| left + column * CHAR);
-    scene.dot((counter + 10, key), INK);
-    scene.line(vec![(addresses, key), (addresses + 20, key)], ADDRESSES, 4);
-    scene.rectangle((model, key - 7), (20, 14), RANGE);
-    scene.line(vec![(model, key), (model + 20, key)], MODEL, 2);
-    for (at, label) in [
-        (counter, "ncu's counter, measured"),
-        (addresses, "from addresses"),
-        (model, "with other traffic: estimate and range"),
-    ] {
-        scene.text((at + 26, key), label, Pen::PLAIN);
-    }
+    chart.draw_expected_range(&mut scene);
+    chart.draw_axes(&mut scene, axis_title);
+    chart.draw_counts(&mut scene);
+    chart.draw_legend(&mut scene);
     Some(scene)
+}
+
+/// The position of the worst launch that has a counter to plot. One that is part of a sweep is preferred.
+fn launch_to_plot(diagnosis: &Diagnosis<'_>) -> Option<usize> {
+    let has_counter =
+        |&launch: &usize| diagnosis.points_of(launch).iter().any(|point| point.hardware_conflicts.is_some());
+    let candidates = || diagnosis.groups.iter().map(|group| group.worst).filter(has_counter);
+    candidates().find(|&launch| diagnosis.sweep_of(launch).is_some()).or_else(|| candidates().next())
+}
+
+/// The points to plot, and the pixel at which the area between the axes starts.
+struct SweepChart<'a> {
+    points: &'a [SweepPoint],
+    axes: SweepAxes,
+    left: i32,
+    top: i32,
+}
+
+impl SweepChart<'_> {
+    /// The pixel for a position, from 0 to 1, on the axis of blocks.
+    fn x(&self, position: f64) -> i32 {
+        self.left + (position * f64::from(CHART_WIDTH)) as i32
+    }
+
+    /// The pixel for a position, from 0 to 1, on the axis of conflicts.
+    fn y(&self, position: f64) -> i32 {
+        self.top + ((1.0 - position) * f64::from(CHART_HEIGHT)) as i32
+    }
+
+    fn series(&self, value: fn(&SweepPoint) -> Option<f64>) -> Vec<Pixel> {
+        self.axes.series(self.points, value).map(|[blocks, conflicts]| (self.x(blocks), self.y(conflicts))).collect()
+    }
+
+    fn draw_expected_range(&self, scene: &mut Scene) {
+        let mut outline = self.series(|point| Some(point.expected_counter()?.high));
+        outline.extend(self.series(|point| Some(point.expected_counter()?.low)).into_iter().rev());
+        scene.area(outline, RANGE_COLOUR);
+    }
+
+    fn draw_axes(&self, scene: &mut Scene, title: &str) {
+        let (right, bottom) = (self.x(1.0), self.y(0.0));
+        for (position, label) in self.axes.conflicts.ticks() {
+            let y = self.y(position);
+            scene.line(vec![(self.left, y), (right, y)], GRID_COLOUR, 1);
+            scene.text((self.left - CHAR_WIDTH, y), &label, Pen::FAINT.right());
+        }
+        for (position, label) in self.axes.blocks.ticks() {
+            let x = self.x(position);
+            scene.line(vec![(x, bottom), (x, self.top)], GRID_COLOUR, 1);
+            scene.text((x, bottom + LINE_HEIGHT), &label, Pen::FAINT.centred());
+        }
+        scene.text((self.x(0.5), bottom + 2 * LINE_HEIGHT), title, Pen::FAINT.centred());
+    }
+
+    fn draw_counts(&self, scene: &mut Scene) {
+        // Where the two lines coincide, the one from addresses is what matters, so it lies on top.
+        scene.line(self.series(|point| Some(point.expected_counter()?.estimate)), MODEL_COLOUR, 2);
+        scene.line(self.series(|point| Some(point.addresses? as f64)), ADDRESSES_COLOUR, 4);
+        for centre in self.series(|point| Some(point.hardware_conflicts? as f64)) {
+            scene.dot(centre, TEXT_COLOUR);
+        }
+    }
+
+    fn draw_legend(&self, scene: &mut Scene) {
+        let y = self.y(0.0) + 3 * LINE_HEIGHT + 8;
+        let [counter, addresses, model] = [0, 28, 50].map(|column| self.left + column * CHAR_WIDTH);
+        scene.dot((counter + 10, y), TEXT_COLOUR);
+        scene.line(vec![(addresses, y), (addresses + 20, y)], ADDRESSES_COLOUR, 4);
+        scene.rectangle((model, y - 7), (20, 14), RANGE_COLOUR);
+        scene.line(vec![(model, y), (model + 20, y)], MODEL_COLOUR, 2);
+        scene.text((counter + 26, y), "ncu's counter, measured", Pen::PLAIN);
+        scene.text((addresses + 26, y), "from addresses", Pen::PLAIN);
+        scene.text((model + 26, y), "with other traffic: estimate and range", Pen::PLAIN);
+    }
 }

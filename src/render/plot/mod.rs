@@ -1,7 +1,9 @@
-//! Pictures, as SVG or PNG.
+//! This folder draws the pictures of `heatmap --output`, as SVG or PNG. `lines`, `banks` and `grid` each lay out one
+//! kind of picture as a `Scene` of shapes, and `scene` encodes that.
 
+pub(super) mod axes;
 mod banks;
-pub(super) mod grid;
+mod grid;
 mod lines;
 mod scene;
 
@@ -9,6 +11,7 @@ use self::scene::Scene;
 use super::names::ShortNames;
 use crate::analysis::explain::Diagnosis;
 
+/// The pictures that `--plot` chooses from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum PlotKind {
@@ -20,12 +23,14 @@ pub enum PlotKind {
     Grid,
 }
 
+/// The file formats of a picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageType {
     Svg,
     Png,
 }
 
+/// Why there is no picture.
 #[derive(Debug, thiserror::Error)]
 pub enum PlotError {
     #[error(
@@ -40,6 +45,7 @@ pub enum PlotError {
     Drawing(String),
 }
 
+/// Draws one picture, and returns the bytes of its file.
 pub fn plot(diagnosis: &Diagnosis<'_>, plot: PlotKind, image: ImageType) -> Result<Vec<u8>, PlotError> {
     let names = ShortNames::of(diagnosis);
     let scene: Scene = match plot {

@@ -1,36 +1,42 @@
-//! A prediction for programs.
+//! This is what `predict --format json` prints.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{moment, remedy};
+use super::{iteration, remedy};
 use crate::analysis::predict::{ComparedCase, QuestionAnswer, Remedy, RequestWavefronts, RuleBasis, WorstRequest};
 use crate::fix::Layout;
 
+/// The whole answer. The figures of the worst access of all stand at its top level.
 #[derive(Serialize)]
 pub struct PredictionJson<'a> {
     #[serde(flatten)]
     worst: RequestJson<'a>,
     accesses: Vec<RequestJson<'a>>,
+    /// The best padding. There is none if the user's own swizzle would have to be dropped for it.
     padding: Option<PaddingJson<'a>>,
+    /// The best swizzle.
     swizzle: Option<SwizzleJson<'a>>,
-    /// The better first.
+    /// Every remedy, the best first.
     fixes: Vec<FixJson<'a>>,
     cases: Vec<CaseJson<'a>>,
     element_bytes: u32,
-    /// Why the asker's swizzle gives wrong results.
+    /// Why the user's own swizzle gives wrong results, if it does.
     swizzle_flaw: Option<String>,
 }
 
+/// The worst request of one access.
 #[derive(Serialize)]
 struct RequestJson<'a> {
     #[serde(flatten)]
     counts: RequestWavefronts,
     conflicts: u32,
+    /// What ncu's Source page would show, whose rule differs for wide loads.
     source_page: Option<RequestWavefronts>,
     basis: RuleBasis,
     index: Option<&'a str>,
+    /// The warp and the loop values of that request, in words.
     worst_at: String,
     mean_wavefronts: f64,
     is_paired: bool,
@@ -39,22 +45,26 @@ struct RequestJson<'a> {
     sectors: Option<u32>,
 }
 
+/// A padding of `pad_elements` after every `row_elements`, with the wavefronts that each access then takes.
 #[derive(Serialize)]
 struct PaddingJson<'a> {
     row_elements: u32,
     pad_elements: u32,
+    /// Whether the index has rows of that length. If not, the gaps go into a flat array.
     is_row: bool,
     wavefronts: &'a [u32],
 }
 
+/// A swizzle, with the wavefronts that each access then takes.
 #[derive(Serialize)]
 struct SwizzleJson<'a> {
-    /// The place of element `i`.
+    /// The new place of element `i`, as a C expression.
     index: String,
     cute: Option<String>,
     wavefronts: &'a [u32],
 }
 
+/// A remedy in words, with the wavefronts that each access then takes.
 #[derive(Serialize)]
 struct FixJson<'a> {
     change: String,
@@ -64,6 +74,8 @@ struct FixJson<'a> {
     wavefronts: &'a [u32],
 }
 
+/// One combination of the values that `--let` lists, with the worst request of each access. An access that no thread
+/// makes is null.
 #[derive(Serialize)]
 struct CaseJson<'a> {
     values: BTreeMap<&'a str, i64>,
@@ -97,18 +109,6 @@ fn case(case: &ComparedCase) -> CaseJson<'_> {
 }
 
 pub fn json<'a>(prediction: &'a QuestionAnswer) -> PredictionJson<'a> {
-    let request = |worst: &'a WorstRequest| RequestJson {
-        counts: worst.counts,
-        conflicts: worst.conflicts,
-        source_page: worst.source_page,
-        basis: worst.basis,
-        index: worst.index.as_deref(),
-        worst_at: moment::words(worst.moment.as_ref()),
-        mean_wavefronts: worst.mean_wavefronts,
-        is_paired: worst.is_paired,
-        lanes_on_one_address: worst.on_one_address,
-        sectors: worst.sectors,
-    };
     let (remedies, element_bytes) = (&prediction.remedies, prediction.element_bytes);
     let fix = |remedy: &'a Remedy| FixJson {
         change: remedy::change(prediction, remedy),
@@ -116,16 +116,34 @@ pub fn json<'a>(prediction: &'a QuestionAnswer) -> PredictionJson<'a> {
         replaces_swizzle: remedies.replaced.is_some(),
         wavefronts: &remedy.wavefronts,
     };
-    // A program would add this padding to the index as it is.
-    let mut additions = remedies.all.iter().filter(|_| remedies.replaced.is_none());
+    // A program would add `padding` to the index as it stands, so it is given only if no swizzle must go first.
+    let best_padding = match remedies.replaced {
+        Some(_) => None,
+        None => remedies.all.iter().find_map(|remedy| padding(remedy, element_bytes)),
+    };
     PredictionJson {
         worst: request(&prediction.worst),
         accesses: prediction.accesses.iter().map(request).collect(),
-        padding: additions.find_map(|remedy| padding(remedy, element_bytes)),
+        padding: best_padding,
         swizzle: remedies.all.iter().find_map(|remedy| swizzle(remedy, element_bytes)),
         fixes: remedies.all.iter().map(fix).collect(),
-        swizzle_flaw: remedies.replaced.as_ref().and_then(|own| own.flaw).map(remedy::flaw),
+        swizzle_flaw: remedies.replaced.as_ref().and_then(|swizzle| swizzle.flaw).map(remedy::flaw),
         cases: prediction.cases.iter().map(case).collect(),
         element_bytes,
+    }
+}
+
+fn request(worst: &WorstRequest) -> RequestJson<'_> {
+    RequestJson {
+        counts: worst.counts,
+        conflicts: worst.conflicts,
+        source_page: worst.source_page,
+        basis: worst.basis,
+        index: worst.index.as_deref(),
+        worst_at: iteration::words(worst.moment.as_ref()),
+        mean_wavefronts: worst.mean_wavefronts,
+        is_paired: worst.is_paired,
+        lanes_on_one_address: worst.on_one_address,
+        sectors: worst.sectors,
     }
 }

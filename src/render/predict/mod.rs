@@ -1,17 +1,19 @@
-//! A prediction, with the bank map of each access.
+//! This builds the document that `smemlens predict` prints: a table if values are compared, a section with a bank map
+//! for each access, and then the remedies.
 
+mod iteration;
 mod json;
-mod moment;
 mod remedy;
 
 pub use self::json::json;
 use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::words::{counted, ratio, some_of};
-use super::{banks, copies};
+use super::{bank_map, copies};
 use crate::analysis::predict::{ComparedCase, QuestionAnswer, Remedy, RuleBasis, WorstRequest};
 use crate::gpu::banks::{RequestCost, merges_lanes};
 use crate::profile::AccessKind;
 
+/// The whole answer, for a terminal of `width` columns.
 pub fn prediction(prediction: &QuestionAnswer, width: Option<usize>) -> Document {
     let mut document = Document::default();
     comparison(&mut document, prediction);
@@ -24,7 +26,8 @@ pub fn prediction(prediction: &QuestionAnswer, width: Option<usize>) -> Document
         document.say(format!(
             "This takes the swizzle as one of elements. If your code puts it on the pointer, as for TMA and wgmma, it is one \
              of bytes: write `smem_ptr[{}b]` in place of the offset.",
-            prediction.element_bytes * 8 ));
+            prediction.element_bytes * 8
+        ));
     }
     if let Some(run) = prediction.missing_run {
         document.say(format!(
@@ -32,11 +35,11 @@ pub fn prediction(prediction: &QuestionAnswer, width: Option<usize>) -> Document
              holds only if the layout gives where each lane's vector starts."
         ));
     }
-    if let Some(own) = &prediction.remedies.replaced
-        && let Some(flaw) = own.flaw
+    if let Some(user_swizzle) = &prediction.remedies.replaced
+        && let Some(flaw) = user_swizzle.flaw
     {
         // An XOR may also be how the algorithm picks its elements.
-        let lead = if own.keys.is_empty() {
+        let lead = if user_swizzle.keys.is_empty() {
             "Your swizzle gives wrong results:"
         } else {
             "If your XOR is a swizzle, it gives wrong results:"
@@ -47,45 +50,49 @@ pub fn prediction(prediction: &QuestionAnswer, width: Option<usize>) -> Document
     document
 }
 
+/// Writes a table with a row for each combination of the values that `--let` lists, if it lists any.
 fn comparison(document: &mut Document, QuestionAnswer { cases, accesses, .. }: &QuestionAnswer) {
     let Some(first) = cases.first() else { return };
     let names = first.values.iter().map(|counter| (counter.name.as_str(), ColumnKind::Number));
     let titles = accesses.iter().map(|access| (access.index.as_deref().unwrap_or_default(), ColumnKind::Words));
-    let cell = |worst: &Option<RequestCost>| match worst {
-        None => Tone::Faint.of("no thread"),
-        Some(service) => {
-            let taken = counted(service.wavefronts.into(), "wavefront");
-            match service.excess() {
-                0 => Tone::Good.of(format!("{taken}, the ideal")),
-                _ => Tone::Bad.of(format!("{taken} where {} would do", service.ideal)),
-            }
-        }
-    };
     let row = |case: &ComparedCase| {
         let values = case.values.iter().map(|counter| TextSpan::from(counter.value.to_string()));
-        values.chain(case.worst.iter().map(cell)).collect()
+        values.chain(case.worst.iter().map(|worst| comparison_cell(worst.as_ref()))).collect()
     };
     document.table(&names.chain(titles).collect::<Vec<_>>(), cases.iter().map(row).collect());
 }
 
+/// The cost of an access's worst request. It has none if no thread makes the access.
+fn comparison_cell(worst: Option<&RequestCost>) -> TextSpan {
+    let Some(cost) = worst else { return Tone::Faint.of("no thread") };
+    let taken = counted(cost.wavefronts.into(), "wavefront");
+    match cost.excess() {
+        0 => Tone::Good.of(format!("{taken}, the ideal")),
+        _ => Tone::Bad.of(format!("{taken} where {} would do", cost.ideal)),
+    }
+}
+
+/// Writes which of the compared values have no excess, and then the remedies, or why there are none.
 fn advice(document: &mut Document, prediction: &QuestionAnswer) {
     let QuestionAnswer { worst, accesses, cases, remedies, .. } = prediction;
-    let free: Vec<_> = cases.iter().filter(|case| case.is_ideal()).collect();
-    if !free.is_empty() && free.len() < cases.len() {
-        let values = |case: &&ComparedCase| moment::values(&case.values).join(" and ");
-        document.lead(Tone::Good.of("No excess"), format!("with {}.", some_of(free.iter().map(values).collect())));
+    let ideal_cases: Vec<_> = cases.iter().filter(|case| case.is_ideal()).collect();
+    if !ideal_cases.is_empty() && ideal_cases.len() < cases.len() {
+        let values = |case: &&ComparedCase| iteration::values(&case.values).join(" and ");
+        document
+            .lead(Tone::Good.of("No excess"), format!("with {}.", some_of(ideal_cases.iter().map(values).collect())));
     }
-    // Someone who compares values has an answer by now. Half a remedy for a loop would only mislead them.
-    let is_whole =
-        |each: &&Remedy| each.wavefronts.iter().zip(accesses).all(|(&left, access)| left <= access.counts.ideal);
-    let offered: Vec<_> = remedies.all.iter().filter(|each| free.is_empty() || is_whole(each)).collect();
+    // If one of the compared values has no excess, that is an answer, and a partial remedy would only mislead.
+    let removes_all_excess =
+        |remedy: &&Remedy| remedy.wavefronts.iter().zip(accesses).all(|(&left, access)| left <= access.counts.ideal);
+    let offered: Vec<_> =
+        remedies.all.iter().filter(|remedy| ideal_cases.is_empty() || removes_all_excess(remedy)).collect();
     if !cases.is_empty() && !offered.is_empty() {
         document
             .say("To mend one of these values, ask with it alone. If they are a loop's, one layout must serve all:");
     }
-    for (position, each) in offered.into_iter().enumerate() {
+    for (position, remedy) in offered.into_iter().enumerate() {
         let lead = if position == 0 { "Fix:" } else { " or:" };
-        document.lead(Tone::Strong.of(lead), remedy::paragraph(prediction, each));
+        document.lead(Tone::Strong.of(lead), remedy::paragraph(prediction, remedy));
     }
     let has_conflict = worst.conflicts > 0 && worst.counts.wavefronts > worst.counts.ideal;
     if worst.copy.is_some() || !has_conflict {
@@ -94,17 +101,18 @@ fn advice(document: &mut Document, prediction: &QuestionAnswer) {
     if accesses.iter().any(lacks_source) {
         document.say("What a padding does to cp.async.cg depends on its source, so none is offered without that.");
     }
-    if remedies.all.is_empty() && free.is_empty() && !is_contended(worst) {
+    if remedies.all.is_empty() && ideal_cases.is_empty() && !is_contended(worst) {
         document.say("No padding or swizzle was found that helps. Change which lane takes which element.");
     }
 }
 
-/// Whether lanes on one address take turns.
+/// Whether the access is an atomic in which lanes on one address take turns.
 fn is_contended(access: &WorstRequest) -> bool {
     let kind = access.picture.op.kind;
     access.on_one_address > 1 && kind.is_atomic() && !merges_lanes(kind)
 }
 
+/// Explains what follows from lanes that use the same address, if any do.
 fn shared_addresses(document: &mut Document, worst: &WorstRequest) {
     let is_all = worst.on_one_address > 1 && worst.on_one_address == worst.picture.request.active.count_ones();
     let who = if is_all { "All".to_owned() } else { worst.on_one_address.to_string() };
@@ -127,22 +135,38 @@ fn shared_addresses(document: &mut Document, worst: &WorstRequest) {
     }
 }
 
+/// Whether the access is a `cp.async.cg` whose global addresses were not given.
 fn lacks_source(access: &WorstRequest) -> bool {
     access.basis == RuleBasis::LowerBound && access.picture.op.kind == AccessKind::BypassCopy
 }
 
+/// Writes the section of one access, from its worst request.
 fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, width: Option<usize>) {
-    let (op, counts) = (worst.picture.op, worst.counts);
+    let op = worst.picture.op;
     let place = match &worst.moment {
-        Some(moment) => format!(", {element_bytes}-byte elements, worst at {}", moment::words(Some(moment))),
+        Some(worst_at) => format!(", {element_bytes}-byte elements, worst at {}", iteration::words(Some(worst_at))),
         None => String::new(),
     };
     document.heading(
         worst.index.as_deref().unwrap_or("the given addresses"),
         format!("{}-bit {}{place}", op.bytes * 8, op.kind.noun()),
     );
+    access_verdict(document, worst);
+    shared_addresses(document, worst);
+    access_caveats(document, worst);
+    // A bank map would not explain the cost of a copy whose global side counts too.
+    if worst.copy.is_none() && worst.sectors.is_none() {
+        document.gap();
+        bank_map::draw(document, &worst.picture.map(), width);
+    }
+}
+
+/// Says whether the request takes more than its ideal, and whether bank conflicts are the reason.
+fn access_verdict(document: &mut Document, worst: &WorstRequest) {
+    let counts = worst.counts;
     let taken = counted(counts.wavefronts.into(), "wavefront");
-    match (counts.wavefronts > counts.ideal, worst.conflicts > 0) {
+    let (has_excess, has_conflicts) = (counts.wavefronts > counts.ideal, worst.conflicts > 0);
+    match (has_excess, has_conflicts) {
         (true, _) if let Some(copy) = worst.copy => {
             let tone = if copy.is_harmless() { Tone::Doubtful } else { Tone::Bad };
             document.lead(tone.of("Excess:"), format!("{taken} where {} would do.", counts.ideal));
@@ -168,7 +192,11 @@ fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, wid
             document.lead(Tone::Good.of("No conflict:"), format!("{taken}, the minimum for this access."))
         }
     }
-    shared_addresses(document, worst);
+}
+
+/// Qualifies the count: how the mean and ncu's figure differ from it, and how sure the rule behind it is.
+fn access_caveats(document: &mut Document, worst: &WorstRequest) {
+    let (op, counts) = (worst.picture.op, worst.counts);
     if worst.mean_wavefronts != f64::from(counts.wavefronts) {
         document.say(format!("Over all warps and loop values the mean is {}.", ratio(worst.mean_wavefronts)));
     }
@@ -190,10 +218,5 @@ fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, wid
             document.say("A lower bound: cp.async also pays for its global side. Give that with `--source-index`.")
         }
         RuleBasis::Near => document.say("The rule of cp.async.ca gave the measured count on 96% of our patterns."),
-    }
-    // The banks do not tell what such a copy takes.
-    if worst.copy.is_none() && worst.sectors.is_none() {
-        document.gap();
-        banks::draw(document, &worst.picture.map(), width);
     }
 }

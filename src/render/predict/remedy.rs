@@ -1,37 +1,43 @@
-//! A remedy in the asker's notation.
+//! This words a padding or swizzle that `predict` has found, in the notation that the user asked in: a CuTe layout, a
+//! CuTe swizzle or a C index.
 
 use crate::analysis::predict::{QuestionAnswer, Remedy, SwizzleFlaw};
 use crate::fix::Layout;
 use crate::render::words::counted;
 
+/// The change, the wavefronts that it leaves, and what to mind.
 pub fn paragraph(prediction: &QuestionAnswer, remedy: &Remedy) -> String {
     let after: Vec<_> = remedy.wavefronts.iter().map(u32::to_string).collect();
-    let length = remedy.length_unit.map(|unit| format!(" The array's length must be a multiple of {unit}."));
-    let hardware = prediction.remedies.was_on_pointer.then_some(
-        " If TMA or wgmma uses this array, its swizzle mode must change too, and they have only `Sw<0,4,3>` to `Sw<3,4,3>`.",
-    );
-    let cautions = length.unwrap_or_default() + hardware.unwrap_or_default();
-    format!("{}. Wavefronts then: {}.{cautions}", change(prediction, remedy), after.join(" and "))
+    let mut text = format!("{}. Wavefronts then: {}.", change(prediction, remedy), after.join(" and "));
+    if let Some(unit) = remedy.length_unit {
+        text += &format!(" The array's length must be a multiple of {unit}.");
+    }
+    if prediction.remedies.was_on_pointer {
+        text += " If TMA or wgmma uses this array, its swizzle mode must change too, and they have only `Sw<0,4,3>` to `Sw<3,4,3>`.";
+    }
+    text
 }
 
+/// Says what to change, without a full stop. If the user has a swizzle already, that includes dropping it.
 pub fn change(prediction: &QuestionAnswer, remedy: &Remedy) -> String {
     let remedies = &prediction.remedies;
     let new = match (&remedy.rewritten, remedy.layout) {
         (Some(layout), _) => format!("use the layout `{layout}`"),
-        (None, Some(layout)) => of_index(prediction, layout, remedy.is_row),
+        (None, Some(layout)) => index_change(prediction, layout, remedy.is_row),
         (None, None) => "index the array plainly".to_owned(),
     };
-    let Some(own) = &remedies.replaced else { return new };
-    let mut keys: Vec<_> = own.keys.iter().map(|key| format!("`{}`", key.text())).collect();
+    let Some(user_swizzle) = &remedies.replaced else { return new };
+    let mut keys: Vec<_> = user_swizzle.keys.iter().map(|key| format!("`{}`", key.text())).collect();
     keys.dedup();
-    let each = if prediction.accesses.len() > 1 { " from every access" } else { "" };
+    let scope = if prediction.accesses.len() > 1 { " from every access" } else { "" };
     match &keys[..] {
         [] if remedy.rewritten.is_some() => new,
-        [] => format!("drop your swizzle{each} and {new}"),
-        _ => format!("drop your swizzle{each} (the XOR with {}) and {new}", keys.join(" and ")),
+        [] => format!("drop your swizzle{scope} and {new}"),
+        _ => format!("drop your swizzle{scope} (the XOR with {}) and {new}", keys.join(" and ")),
     }
 }
 
+/// Says why the user's swizzle gives wrong results.
 pub fn flaw(flaw: SwizzleFlaw) -> String {
     match flaw {
         SwizzleFlaw::Overlap { elements: [first, second], place } => {
@@ -43,35 +49,34 @@ pub fn flaw(flaw: SwizzleFlaw) -> String {
     }
 }
 
-fn of_index(prediction: &QuestionAnswer, layout: Layout, is_row: bool) -> String {
+/// Says how to index the array under `layout`. `is_row` is whether the user's index has rows of the layout's length.
+fn index_change(prediction: &QuestionAnswer, layout: Layout, is_row: bool) -> String {
     let element_bytes = prediction.element_bytes;
     let (row, index) = (layout.row_bytes() / element_bytes, layout.formula(element_bytes).to_c("i"));
     let cute = layout.cute(element_bytes);
+    if let Layout::Pad { pad_bytes, .. } = layout {
+        let pad = pad_bytes / element_bytes;
+        let elements = counted(pad.into(), "element");
+        return if is_row {
+            format!("pad each row of {row} by {elements}, to a pitch of {}", row + pad)
+        } else {
+            format!("leave {elements} free after every {row}: keep element i at `{index}`")
+        };
+    }
+    if prediction.remedies.is_in_cute
+        && let Some(cute) = cute
+    {
+        return match &prediction.remedies.plain_index {
+            Some(only) => format!("use `{cute}({only})`"),
+            None => format!("apply `{cute}` to each whole index"),
+        };
+    }
+    let cute = cute.map_or(String::new(), |cute| format!(" (CuTe: `{cute}`)"));
     match layout {
-        Layout::Pad { pad_bytes, .. } => {
-            let pad = pad_bytes / element_bytes;
-            let elements = counted(pad.into(), "element");
-            if is_row {
-                format!("pad each row of {row} by {elements}, to a pitch of {}", row + pad)
-            } else {
-                format!("leave {elements} free after every {row}: keep element i at `{index}`")
-            }
+        Layout::Swizzle { chunk_bytes, bits, key, .. } if is_row => {
+            let key = key.formula(1, chunk_bytes / element_bytes, bits).to_c("y");
+            format!("swizzle the rows of {row}: keep column x of row y at `x ^ ({key})`{cute}")
         }
-        _ if let Some(cute) = cute.filter(|_| prediction.remedies.is_in_cute) => {
-            match &prediction.remedies.plain_index {
-                Some(only) => format!("use `{cute}({only})`"),
-                None => format!("apply `{cute}` to each whole index"),
-            }
-        }
-        _ => {
-            let cute = cute.map_or(String::new(), |cute| format!(" (CuTe: `{cute}`)"));
-            match layout {
-                Layout::Swizzle { chunk_bytes, bits, key, .. } if is_row => {
-                    let key = key.formula(1, chunk_bytes / element_bytes, bits).to_c("y");
-                    format!("swizzle the rows of {row}: keep column x of row y at `x ^ ({key})`{cute}")
-                }
-                _ => format!("swizzle the array: keep element i at `{index}`{cute}"),
-            }
-        }
+        _ => format!("swizzle the array: keep element i at `{index}`{cute}"),
     }
 }

@@ -1,0 +1,107 @@
+//! This is what `fix --format json` prints. It has the same words as the summary in `patch`, and a diff for each
+//! kernel.
+
+use serde::Serialize;
+
+use super::json::SCHEMA;
+use super::patch::{advised_saving, cautions, changes};
+use super::unpatched::{Compiler, advice, reason};
+use crate::analysis::patch::{Patch, PatchObstacle, PatchPlan, Rejection, Unpatched};
+use crate::fix::Replacement;
+use crate::gpu::Estimate;
+
+/// What has checked a patch.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Trust {
+    /// A compiler built it, and the new code was replayed.
+    Compiled,
+    /// Only our reading of the source supports it.
+    Derived,
+}
+
+/// The patch of one kernel.
+#[derive(Serialize)]
+struct PatchJson<'a> {
+    kernel: &'a str,
+    diff: String,
+    trust: Trust,
+    excess_before: Option<u64>,
+    excess_after: Option<u64>,
+    time_saved: Option<Estimate>,
+    change: String,
+    cautions: Vec<String>,
+}
+
+/// A conflict that got no patch.
+#[derive(Serialize)]
+struct UnpatchedJson<'a> {
+    kernel: &'a str,
+    array: Option<&'a str>,
+    reason: String,
+    advice: String,
+    time_saved: Option<Estimate>,
+}
+
+/// The whole output of `fix --format json`.
+#[derive(Serialize)]
+pub struct PlanJson<'a> {
+    schema: u32,
+    patches: Vec<PatchJson<'a>>,
+    unpatched: Vec<UnpatchedJson<'a>>,
+    uncompiled: Vec<UncompiledJson<'a>>,
+}
+
+/// A kernel whose unpatched source nvcc could not compile.
+#[derive(Serialize)]
+struct UncompiledJson<'a> {
+    kernel: &'a str,
+    /// The compiler's error. There is none if the file compiled, but did not hold the kernel.
+    message: Option<&'a str>,
+}
+
+impl<'a> PatchJson<'a> {
+    fn new(patch: &'a Patch<'a>, diff: &[u8]) -> Self {
+        Self {
+            kernel: patch.analysis.kernel(),
+            diff: String::from_utf8_lossy(diff).into_owned(),
+            trust: if patch.proof.is_some() { Trust::Compiled } else { Trust::Derived },
+            excess_before: patch.analysis.figures.excess(),
+            excess_after: patch.excess_after(),
+            time_saved: patch.time_saved(),
+            change: changes(&patch.fixes),
+            cautions: cautions(patch),
+        }
+    }
+}
+
+impl<'a> UnpatchedJson<'a> {
+    fn new(unpatched: &'a Unpatched<'a>, compiler: Compiler) -> Self {
+        Self {
+            kernel: unpatched.analysis.kernel(),
+            array: unpatched.best.and_then(|best| best.array.name.as_deref()),
+            reason: match &unpatched.obstacle {
+                PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) => {
+                    format!("{}:\n{message}", reason(unpatched, compiler))
+                }
+                _ => reason(unpatched, compiler),
+            },
+            advice: advice(unpatched),
+            time_saved: advised_saving(unpatched),
+        }
+    }
+}
+
+/// Builds the JSON. `diff` turns one patch's replacements into a diff against the user's files.
+pub fn json<'a>(plan: &'a PatchPlan<'a>, compiler: Compiler, diff: &dyn Fn(&[Replacement]) -> Vec<u8>) -> PlanJson<'a> {
+    let uncompiled = plan.uncompiled.iter().map(|(analysis, error)| UncompiledJson {
+        kernel: analysis.kernel(),
+        message: error.as_ref().map(|error| &*error.0),
+    });
+    PlanJson {
+        schema: SCHEMA,
+        patches: plan.patches.iter().map(|patch| PatchJson::new(patch, &diff(&patch.replacements))).collect(),
+        unpatched: plan.unpatched.iter().map(|unpatched| UnpatchedJson::new(unpatched, compiler)).collect(),
+        uncompiled: uncompiled.collect(),
+    }
+}
