@@ -1,3 +1,5 @@
+//! Detects `atomic-contention`, on lines whose atomics have excess that no stride explains.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Conflict;
 use crate::analysis::explain::lines::{EditPlace, LineSummary};

@@ -1,3 +1,5 @@
+//! Detects `closed-library`, for a kernel that has conflicts and belongs to a library without source.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::replay::kernel::Library;

@@ -1,3 +1,5 @@
+//! Detects `counter-only`, which explains a hardware counter above 0 in a launch that has no excess.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::gpu::arbitration::CompetingTraffic;
@@ -5,15 +7,11 @@ use crate::gpu::arbitration::CompetingTraffic;
 /// The hardware counted conflicts, but the Source page shows no excess.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CounterOnly {
-    /// The Source page's ideal for wide loads hides them.
-    Masked {
-        counter: u64,
-        has_lines: bool,
-    },
-    OtherTraffic {
-        counter: u64,
-        chief: Option<CompetingTraffic>,
-    },
+    /// The conflicts are real, and the Source page's ideal for wide loads hides them. `has_lines` is set if replay
+    /// found where.
+    Masked { counter: u64, has_lines: bool },
+    /// Shared accesses lost arbitration to competing traffic. `chief` is the model's largest source of it.
+    OtherTraffic { counter: u64, chief: Option<CompetingTraffic> },
 }
 
 impl CounterOnly {

@@ -1,3 +1,5 @@
+//! Detects `cp-async-excess`, and groups the lines with such copies by the remedy that they need.
+
 use std::mem::discriminant;
 
 use super::facts::LaunchFacts;
@@ -6,7 +8,7 @@ use crate::analysis::explain::lines::{EditPlace, LineSummary};
 use crate::analysis::explain::parts::{CountSource, LinePart};
 use crate::profile::AccessKind;
 
-/// A cp.async takes more wavefronts than its bytes need. There is one for each thing to do about it.
+/// A cp.async takes more wavefronts than its bytes need. A launch has one such finding for each remedy.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CpAsyncExcess {
     pub places: Vec<EditPlace>,
@@ -15,16 +17,30 @@ pub struct CpAsyncExcess {
     pub is_measured: bool,
 }
 
+/// What causes the excess of a cp.async.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Blame {
+    /// The cause is particular to cp.async.
     Known(CopyConflict),
     /// The shared addresses conflict as a store's would.
     SharedBanks,
+    /// Replay found no pattern.
     Unknown,
 }
 
 impl Blame {
-    fn of(part: &LinePart) -> Option<Self> {
+    /// The blame for a whole line. That one part is harmless must not cover for another, so a harmful part goes first.
+    fn of_line(line: &LineSummary) -> Self {
+        let blames = || line.parts.iter().filter_map(Self::of_part);
+        blames().find(|blame| !blame.is_harmless()).or(blames().next()).unwrap_or(Self::Unknown)
+    }
+
+    fn is_harmless(self) -> bool {
+        matches!(self, Self::Known(conflict) if conflict.is_harmless())
+    }
+
+    /// The blame for one part of a line. None if the part has no copy.
+    fn of_part(part: &LinePart) -> Option<Self> {
         if !part.tally.kinds.keys().flatten().any(|kind| kind.is_copy()) {
             return None;
         }
@@ -35,7 +51,7 @@ impl Blame {
         })
     }
 
-    fn calls_for_the_same_as(self, other: Self) -> bool {
+    fn has_same_remedy(self, other: Self) -> bool {
         match (self, other) {
             (Self::Known(a), Self::Known(b)) => {
                 discriminant(&a.fault) == discriminant(&b.fault) && a.is_harmless() == b.is_harmless()
@@ -49,14 +65,11 @@ impl CpAsyncExcess {
     pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         let mut findings: Vec<Self> = Vec::new();
         for line in facts.lines.iter().filter(|line| concerns(line)) {
-            // What is said of one part, above all that it is harmless, must not cover for another.
-            let blames = || line.parts.iter().filter_map(Blame::of);
-            let is_harmless = |blame: &Blame| matches!(blame, Blame::Known(conflict) if conflict.is_harmless());
-            let blame = blames().find(|blame| !is_harmless(blame)).or(blames().next()).unwrap_or(Blame::Unknown);
+            let blame = Blame::of_line(line);
             let is_measured = line.has_excess_in(AccessKind::is_copy);
             match findings
                 .iter_mut()
-                .find(|finding| finding.is_measured == is_measured && finding.blame.calls_for_the_same_as(blame))
+                .find(|finding| finding.is_measured == is_measured && finding.blame.has_same_remedy(blame))
             {
                 Some(finding) => finding.places.push(line.place.clone()),
                 None => findings.push(Self { places: vec![line.place.clone()], blame, is_measured }),

@@ -1,12 +1,14 @@
+//! Detects `data-dependent`, on lines whose conflicting addresses come from loaded data.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::lines::{EditPlace, LineSummary};
 
-/// The banks that lanes meet in come from loaded data.
+/// Loaded data decides which banks the lanes want.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataDependent {
     pub places: Vec<EditPlace>,
-    /// Whether some take far more wavefronts than random indexes do.
+    /// Whether some of the accesses take far more wavefronts than random indexes do.
     pub is_beyond_random: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What a finding may look at.
+//! Gathers what the detection of a finding may look at. `launch_analysis` passes it to each finding's `find`.
 
 use crate::analysis::explain::figures::LaunchFigures;
 use crate::analysis::explain::lines::{EditPlace, LineSummary};
@@ -8,6 +8,7 @@ use crate::profile::{Launch, Profile};
 use crate::replay::evidence::{Evidence, NeededArgument};
 use crate::sass::SharedAccesses;
 
+/// All that the earlier steps of `explain` have worked out about one launch.
 pub struct LaunchFacts<'a> {
     pub launch: &'a Launch,
     pub profile: &'a Profile,
@@ -26,7 +27,7 @@ impl LaunchFacts<'_> {
         self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
 
-    /// Those that would settle a conflict or a count.
+    /// The kernel arguments whose values would settle a conflict's cause or a predicted count.
     pub fn needed_arguments(&self) -> Vec<NeededArgument> {
         match &self.launch.prediction {
             Some(prediction) => {
@@ -36,7 +37,7 @@ impl LaunchFacts<'_> {
         }
     }
 
-    /// The lines that a finding concerns, the most excess first, if there are any.
+    /// The places of the lines that a finding `concerns`, the most excess first. None if there are none.
     pub(super) fn places(&self, concerns: impl Fn(&LineSummary) -> bool) -> Option<Vec<EditPlace>> {
         let places: Vec<_> = self.lines.iter().filter(|line| concerns(line)).map(|line| line.place.clone()).collect();
         (!places.is_empty()).then_some(places)

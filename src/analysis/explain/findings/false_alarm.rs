@@ -1,3 +1,5 @@
+//! Detects `false-alarm`, where ncu's rule on the hardware counter fired although the addresses cause no conflict.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::profile::NcuRule;

@@ -1,3 +1,6 @@
+//! Detects `grows-with-grid`, from a sweep in which the conflicts from competing traffic start or rise with the grid.
+//! Only launches at the larger size or above get it.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::sweep::SweepPoint;
 
@@ -7,17 +10,20 @@ pub struct GrowsWithGrid {
     pub growth: TrafficGrowth,
     pub smaller: GridSize,
     pub larger: GridSize,
+    /// What the sweep shows of the conflicts from addresses, if it shows anything.
     pub addresses: Option<AddressPart>,
 }
 
 /// What other traffic does between the two sizes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TrafficGrowth {
+    /// It causes no conflicts at the smaller size, and some at the larger.
     Starts,
-    /// It counts for over twice as much in each block.
+    /// It causes over twice as many conflicts per block at the larger size.
     Rises,
 }
 
+/// The size of a grid, in blocks and in waves. One wave is as many blocks as the GPU holds at once.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GridSize {
     pub blocks: u64,
@@ -27,9 +33,9 @@ pub struct GridSize {
 /// What the sweep shows of the conflicts from addresses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AddressPart {
-    /// Each block has the same at every size.
+    /// Each block has the same excess at every size.
     Steady,
-    /// They were not measured, but the smallest grid counted no conflict at all.
+    /// The excess was not measured, but the smallest grid counted no conflict at all.
     LikelyNone,
 }
 

@@ -1,3 +1,5 @@
+//! Detects `hidden-conflict`, where the timing model says that other work overlaps the cost of the excess.
+
 use super::facts::LaunchFacts;
 use crate::gpu::Estimate;
 use crate::gpu::timing::Limit;
@@ -5,7 +7,9 @@ use crate::gpu::timing::Limit;
 /// The conflicts are real, but removing them would save next to nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HiddenConflict {
+    /// The share of the launch's time that removing all excess would save.
     pub time_saved: Estimate,
+    /// What limits the kernel's speed instead.
     pub limit: Limit,
 }
 

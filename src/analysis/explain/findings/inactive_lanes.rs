@@ -1,3 +1,5 @@
+//! Detects `inactive-lanes`, on lines whose active lanes are spread over more phases than their bytes need.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Conflict;
 use crate::analysis::explain::lines::{EditPlace, LineSummary};

@@ -1,4 +1,21 @@
-//! Findings. Each is a type in a file of its own, whose `find` gives none, one or several.
+//! Lists the findings, and detects those that apply to a launch.
+//!
+//! A finding is one thing to tell the user about a launch, with a stable code such as `strided-access`. Its data and
+//! its detection are in a file of this folder. Its message and its manual page are in the file of the same name in
+//! `render/findings`. The one list in [`with_findings`] generates all the code that ties these together.
+//!
+//! # Adding a finding
+//!
+//! 1. Add `my_finding::MyFinding,` to the list in [`with_findings`]. Its code is then `my-finding`.
+//! 2. Write `my_finding.rs` here: a type `MyFinding` that derives `Clone`, `Debug` and `PartialEq`, with
+//!    `pub(super) fn find(facts: &LaunchFacts<'_>)`, which returns an `Option<Self>` or a `Vec<Self>`.
+//! 3. Write `render/findings/my_finding.rs`, with `pub const MANUAL: &str` and
+//!    `pub fn message(finding: &MyFinding) -> String`.
+//! 4. Declare each file in its folder's `mod.rs`. The list does not do that, because rustfmt skips modules that a macro
+//!    declares.
+//!
+//! After step 1, nothing compiles until the other steps are done. A finding that should also label single lines, in
+//! JSON and for `check --ignore`, needs a row in [`codes_of`].
 
 pub mod address_conflict;
 pub mod atomic_contention;
@@ -28,9 +45,47 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr, VariantNames};
 pub use self::facts::LaunchFacts;
 use super::lines::{EditPlace, LineSummary};
 
-/// Makes [`Code`], [`Finding`] and [`find`] of one list, so that they cannot disagree.
-macro_rules! findings {
-    ($($module:ident::$name:ident,)*) => {
+/// Calls the macro `$generate` with the list of all findings, each as `module::Type`. Answers and the manual give
+/// findings in this order.
+macro_rules! with_findings {
+    ($generate:ident) => {
+        $generate! {
+            of_a_launch: [
+                address_conflict::AddressConflict,
+                strided_access::StridedAccess,
+                data_dependent::DataDependent,
+                atomic_contention::AtomicContention,
+                cp_async_excess::CpAsyncExcess,
+                inactive_lanes::InactiveLanes,
+                hidden_conflict::HiddenConflict,
+                counter_only::CounterOnly,
+                grows_with_grid::GrowsWithGrid,
+                unexplained_counter::UnexplainedCounter,
+                false_alarm::FalseAlarm,
+                wide_access::WideAccess,
+                unverified::Unverified,
+                not_measured::NotMeasured,
+                debug_build::DebugBuild,
+                closed_library::ClosedLibrary,
+                not_predicted::NotPredicted,
+                out_of_bounds::OutOfBounds,
+                misaligned::Misaligned,
+            ],
+            // `compare::check` detects these between two runs, so they have only a code and a manual page.
+            of_a_comparison: [
+                slowdown::Slowdown,
+            ],
+        }
+    };
+}
+pub(crate) use with_findings;
+
+/// Generates [`FindingCode`], [`Finding`] and [`find`] from the list of findings.
+macro_rules! define_findings {
+    (
+        of_a_launch: [$($module:ident::$name:ident,)*],
+        of_a_comparison: [$($comparison_module:ident::$comparison_name:ident,)*],
+    ) => {
         /// Names a kind of finding; `smemlens help CODE` explains it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
         #[derive(Display, EnumIter, EnumString, IntoStaticStr, VariantNames)]
@@ -39,10 +94,10 @@ macro_rules! findings {
         #[schemars(rename = "Code")]
         pub enum FindingCode {
             $($name,)*
-            // Of a comparison, so that no launch has it by itself.
-            Slowdown,
+            $($comparison_name,)*
         }
 
+        /// One thing to tell the user about a launch, with the data that its message needs.
         #[derive(Clone, Debug, PartialEq)]
         pub enum Finding {
             $($name($module::$name),)*
@@ -56,7 +111,7 @@ macro_rules! findings {
             }
         }
 
-        /// In the order of their codes.
+        /// Detects every finding that applies to a launch, in the order of their codes.
         pub fn find(facts: &LaunchFacts<'_>) -> Vec<Finding> {
             let mut findings = Vec::new();
             $(findings.extend($module::$name::find(facts).into_iter().map(Finding::$name));)*
@@ -65,27 +120,7 @@ macro_rules! findings {
     };
 }
 
-findings! {
-    address_conflict::AddressConflict,
-    strided_access::StridedAccess,
-    data_dependent::DataDependent,
-    atomic_contention::AtomicContention,
-    cp_async_excess::CpAsyncExcess,
-    inactive_lanes::InactiveLanes,
-    hidden_conflict::HiddenConflict,
-    counter_only::CounterOnly,
-    grows_with_grid::GrowsWithGrid,
-    unexplained_counter::UnexplainedCounter,
-    false_alarm::FalseAlarm,
-    wide_access::WideAccess,
-    unverified::Unverified,
-    not_measured::NotMeasured,
-    debug_build::DebugBuild,
-    closed_library::ClosedLibrary,
-    not_predicted::NotPredicted,
-    out_of_bounds::OutOfBounds,
-    misaligned::Misaligned,
-}
+with_findings!(define_findings);
 
 /// A finding that the kernel crashes or computes wrong results, which matters more than any conflict.
 #[derive(Clone, Copy)]
@@ -96,6 +131,7 @@ pub struct KernelFault<'a> {
 }
 
 impl Finding {
+    /// The fault that this finding reports, if it is one.
     pub fn fault(&self) -> Option<KernelFault<'_>> {
         match self {
             Self::OutOfBounds(overrun) => Some(KernelFault { places: &overrun.places, is_sure: overrun.is_sure }),
@@ -104,12 +140,14 @@ impl Finding {
         }
     }
 
+    /// Whether this is a fault that happens whatever the unknown arguments and data are.
     pub fn is_sure_fault(&self) -> bool {
         self.fault().is_some_and(|fault| fault.is_sure)
     }
 }
 
-/// The findings that concern a line, from the most general to the most particular.
+/// The codes of the findings that concern a line, from the most general to the most particular. `smemlens check`
+/// reports a line under the last one.
 pub fn codes_of(line: &LineSummary) -> impl Iterator<Item = FindingCode> {
     let all = [
         (FindingCode::AddressConflict, line.has_excess()),

@@ -1,3 +1,6 @@
+//! Detects `not-measured`, which tells what a fuller answer needs from the input: the counts for a verdict, the metrics
+//! for a saving, or the lines and their text.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::{Impossibility, Verdict};
 use crate::analysis::explain::hint::CounterHint;
@@ -7,39 +10,29 @@ use crate::profile::{FileOrigin, InputForm, Location, Metric, Provenance, Worklo
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NotMeasured {
+    /// The launch failed under ncu.
     LaunchFailed,
-    /// Its counts contradict each other.
+    /// The launch's counts contradict each other.
     Impossible(Impossibility),
-    /// Its percentages add up several runs.
+    /// The launch's percentages add up several runs, so they do not tell the time at stake.
     Summed,
-    /// No verdict is possible.
-    SourceCounters {
-        hint: Option<CounterHint>,
-        form: InputForm,
-        is_graph: bool,
-    },
-    /// `is_other_page` if another page of the same report has them.
-    Metrics {
-        lacks_counter: bool,
-        lacks_throughputs: bool,
-        is_other_page: bool,
-    },
-    /// There are only totals.
+    /// The Source counters are missing, so no verdict is possible. `hint` is what the hardware counters suggest.
+    SourceCounters { hint: Option<CounterHint>, form: InputForm, is_graph: bool },
+    /// The hardware counter or the throughputs are missing. `is_other_page` is set if another page of the report would
+    /// have them.
+    Metrics { lacks_counter: bool, lacks_throughputs: bool, is_other_page: bool },
+    /// The input has totals, but no instructions or lines.
     Instructions,
-    /// There are only the lines of one file.
+    /// The input has the lines of one file, and no instructions.
     OtherFiles,
-    LineInformation {
-        is_page: bool,
-    },
+    /// The instructions have no source lines.
+    LineInformation { is_page: bool },
     /// A page has no chain of inlined calls, and this line may be a wrapper.
     CallSites(Location),
-    /// With the flags that may still bring it.
-    SourceText {
-        location: Location,
-        can_import: bool,
-        can_search: bool,
-    },
-    /// Compiled code holds no text.
+    /// The text of the worst line is missing. `can_import` and `can_search` say whether ncu's `--import-source` and our
+    /// `--source-root` may still bring it.
+    SourceText { location: Location, can_import: bool, can_search: bool },
+    /// The input is compiled code, which holds no text, and the file of the worst line was not found.
     SourceFile(Location),
     /// ncu gave no wavefronts for this many cp.async instructions that ran; a page of totals does not say how many.
     Copies(Option<u64>),
@@ -49,10 +42,10 @@ impl NotMeasured {
     pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
         match facts.figures.verdict {
             Verdict::NoSharedMemory => Vec::new(),
-            _ if facts.launch.prediction.is_some() => lines(facts).into_iter().collect(),
+            _ if facts.launch.prediction.is_some() => missing_lines(facts).into_iter().collect(),
             Verdict::Undetermined if facts.launch.has_failed => vec![Self::LaunchFailed],
             _ if let Some(impossibility) = facts.figures.impossibility => vec![Self::Impossible(impossibility)],
-            Verdict::Undetermined if facts.figures.has_lost_copies => copies(facts).into_iter().collect(),
+            Verdict::Undetermined if facts.figures.has_lost_copies => lost_copies(facts).into_iter().collect(),
             Verdict::Undetermined => {
                 let is_graph = facts.launch.workload == Workload::Graph;
                 vec![Self::SourceCounters {
@@ -61,12 +54,12 @@ impl NotMeasured {
                     is_graph,
                 }]
             }
-            _ => [metrics(facts), lines(facts), copies(facts)].into_iter().flatten().collect(),
+            _ => [missing_metrics(facts), missing_lines(facts), lost_copies(facts)].into_iter().flatten().collect(),
         }
     }
 }
 
-fn metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
+fn missing_metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     if facts.launch.is_summed() {
         return Some(NotMeasured::Summed);
     }
@@ -80,7 +73,8 @@ fn metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     })
 }
 
-fn lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
+/// What keeps the answer from showing the worst line and its text, if anything does.
+fn missing_lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     let has_excess = facts.figures.verdict == Verdict::AddressConflicts;
     let is_page = facts.profile.form.is_page();
     if facts.figures.library.is_some() {
@@ -105,7 +99,7 @@ fn lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     }
 }
 
-fn copies(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
+fn lost_copies(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     let instructions = Some(facts.figures.lost_copies).filter(|&known| known > 0);
     facts.figures.has_lost_copies.then_some(NotMeasured::Copies(instructions))
 }

@@ -1,3 +1,5 @@
+//! Detects `not-predicted`, which tells what replay could not work out from compiled code alone.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;
 use crate::analysis::explain::lines::EditPlace;
@@ -7,40 +9,33 @@ use crate::replay::evidence::NeededArgument;
 /// Compiled code leaves something open that a launch would settle.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NotPredicted {
-    Block {
-        most_threads: Option<u64>,
-    },
-    /// Their wavefronts are unknown.
-    Addresses {
-        places: Vec<EditPlace>,
-        unknown_addresses: UnknownAddresses,
-    },
-    /// Only their wavefronts for each request are known.
-    Totals {
-        places: Vec<EditPlace>,
-        has_model: bool,
-    },
-    /// They would settle some of either.
-    Arguments {
-        needed: Vec<NeededArgument>,
-        constants: Vec<ConstantVariable>,
-    },
+    /// The block size is unknown. `most_threads` is the kernel's own limit on it, if it has one.
+    Block { most_threads: Option<u64> },
+    /// The addresses on these lines are unknown, and so are their wavefronts.
+    Addresses { places: Vec<EditPlace>, unknown_addresses: UnknownAddresses },
+    /// Only the wavefronts per request are known for these lines. `has_model` is set if the launch follows a profiled
+    /// one.
+    Totals { places: Vec<EditPlace>, has_model: bool },
+    /// The values of these arguments would settle some of the addresses or totals.
+    Arguments { needed: Vec<NeededArgument>, constants: Vec<ConstantVariable> },
+    /// Replay used up its steps before it had seen all accesses.
     CutShort,
+    /// The prediction is incomplete because of this limit.
     Shortfall(PredictionLimit),
     /// The totals are an estimate from some blocks, and may be off by this share.
     SampledBlocks(f64),
-    /// The accesses need at least these bytes of it.
+    /// The size of the dynamic shared memory is unknown. The accesses need at least this many bytes of it.
     DynamicSize(u32),
+    /// The code is not linked yet, so its arrays do not have their final addresses.
     Unlinked,
 }
 
 impl NotPredicted {
     pub(super) fn find(facts: &LaunchFacts<'_>) -> Vec<Self> {
-        let Some(prediction) =
-            facts.launch.prediction.as_ref().filter(|_| facts.figures.verdict != Verdict::NoSharedMemory)
-        else {
+        let Some(prediction) = &facts.launch.prediction else { return Vec::new() };
+        if facts.figures.verdict == Verdict::NoSharedMemory {
             return Vec::new();
-        };
+        }
         if prediction.lacks_block {
             return vec![Self::Block { most_threads: prediction.most_threads }];
         }
@@ -64,17 +59,22 @@ impl NotPredicted {
             let constants = facts.launch.executions[0].function.constants.clone();
             findings.push(Self::Arguments { needed: facts.needed_arguments(), constants });
         }
-        findings.extend(prediction.spread.filter(|_| prediction.is_whole()).map(Self::SampledBlocks));
+        if prediction.is_whole() {
+            findings.extend(prediction.spread.map(Self::SampledBlocks));
+        }
         findings.extend(prediction.least_dynamic_bytes.map(Self::DynamicSize));
-        findings.extend(prediction.is_unlinked.then_some(Self::Unlinked));
+        if prediction.is_unlinked {
+            findings.push(Self::Unlinked);
+        }
         findings
     }
 
-    /// Whether a conflict could hide behind it.
+    /// Whether the kernel could have a conflict that the prediction misses for this reason.
     pub fn hides_conflicts(&self) -> bool {
         matches!(self, Self::Block { .. } | Self::Addresses { .. } | Self::CutShort | Self::Shortfall(_))
     }
 
+    /// Whether the reason is that loaded data decides some addresses.
     pub fn is_for_data(&self) -> bool {
         matches!(self, Self::Addresses { unknown_addresses: UnknownAddresses::Data, .. })
     }

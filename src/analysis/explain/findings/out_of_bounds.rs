@@ -1,17 +1,21 @@
+//! Detects `out-of-bounds`, a fault that replay finds in compiled code. If some such accesses are sure to run, only
+//! those are reported.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::lines::EditPlace;
 use crate::profile::Metric;
 
-/// An access leaves the block's shared memory. There is one for those past its end, and one for those before it.
+/// Accesses leave the block's shared memory. Those past its end make one finding, and those before its start another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OutOfBounds {
     pub places: Vec<EditPlace>,
-    /// None for accesses before the start.
+    /// How much memory the accesses past the end need. None for accesses before the start.
     pub shortage: Option<Shortage>,
-    /// False if an unknown decides whether any of them runs.
+    /// False if an unknown decides whether any of the accesses runs.
     pub is_sure: bool,
 }
 
+/// A block has `bytes` of shared memory, and its accesses need `needed_bytes`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shortage {
     pub bytes: u64,
@@ -25,6 +29,7 @@ impl OutOfBounds {
         [true, false].into_iter().filter_map(|is_past_end| Self::on_side(facts, is_past_end)).collect()
     }
 
+    /// The finding for the accesses past the end, or else for those before the start.
     fn on_side(facts: &LaunchFacts<'_>, is_past_end: bool) -> Option<Self> {
         let (launch, prediction) = (facts.launch, facts.launch.prediction.as_ref()?);
         let on_side =

@@ -1,3 +1,5 @@
+//! Detects `strided-access`, on lines whose conflict `classifier` found to be regular.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::{Cause, Conflict};
 use crate::analysis::explain::lines::{EditPlace, LineSummary};
@@ -6,7 +8,7 @@ use crate::analysis::explain::lines::{EditPlace, LineSummary};
 #[derive(Clone, Debug, PartialEq)]
 pub struct StridedAccess {
     pub places: Vec<EditPlace>,
-    /// That of the first place.
+    /// The strided cause on the first of the lines, as an example.
     pub cause: Cause,
 }
 

@@ -1,3 +1,5 @@
+//! Detects `unverified`, which tells why a launch's measured conflicts have no cause from replay.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::figures::Verdict;
@@ -9,10 +11,15 @@ use crate::replay::kernel::MissingForReplay;
 /// The counts are measured, but replay could not confirm the addresses behind them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unverified {
+    /// The input lacks something that replay needs.
     Lacks(MissingForReplay),
+    /// The input does not say how often each instruction ran.
     NoExecutionCounts,
+    /// The interpreter does not know the instruction at `offset`.
     UnknownOpcode { offset: Offset, places: Vec<EditPlace> },
+    /// The addresses depend on arguments that the counts do not settle.
     NeedsArguments { needed: Vec<NeededArgument>, constants: Vec<ConstantVariable>, places: Vec<EditPlace> },
+    /// Replay ran, but did not reproduce the measured counts.
     NotReproduced { with_given_arguments: bool, places: Vec<EditPlace> },
 }
 

@@ -1,3 +1,6 @@
+//! Detects `wide-access`, on lines whose accesses take several wavefronts only because each lane moves more than 4
+//! bytes.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::lines::{EditPlace, LineSummary};
 use crate::gpu::banks::BANK_BYTES;
@@ -8,14 +11,16 @@ use crate::sass::SharedAccess;
 #[derive(Clone, Debug, PartialEq)]
 pub struct WideAccess {
     pub places: Vec<EditPlace>,
-    /// That of the access with the most ways.
+    /// The figures of the access with the most ways.
     pub widest: ReportedWays,
 }
 
+/// What ncu reports of a wide access.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReportedWays {
-    /// Wavefronts for each request.
+    /// The wavefronts per request, which ncu calls "N-way".
     pub ways: f64,
+    /// The bytes that each lane moves.
     pub bytes: u32,
 }
 
@@ -24,18 +29,24 @@ impl WideAccess {
         if facts.has_masked_conflicts() {
             return None;
         }
-        let most_ways = |a: &ReportedWays, b: &ReportedWays| a.ways.total_cmp(&b.ways);
-        let widest_of = |line: &LineSummary| {
-            if line.has_any_excess() {
-                return None;
-            }
-            line.accesses.iter().filter_map(|id| ways(&facts.accesses[id])).max_by(most_ways)
-        };
-        let widest = facts.lines.iter().filter_map(widest_of).max_by(most_ways)?;
-        Some(Self { places: facts.places(|line| widest_of(line).is_some())?, widest })
+        let widest = facts.lines.iter().filter_map(|line| widest_on(line, facts)).max_by(by_ways)?;
+        Some(Self { places: facts.places(|line| widest_on(line, facts).is_some())?, widest })
     }
 }
 
+/// The wide access with the most ways on a line. None if the line has excess, since then its ways are no false alarm.
+fn widest_on(line: &LineSummary, facts: &LaunchFacts<'_>) -> Option<ReportedWays> {
+    if line.has_any_excess() {
+        return None;
+    }
+    line.accesses.iter().filter_map(|id| ways(&facts.accesses[id])).max_by(by_ways)
+}
+
+fn by_ways(a: &ReportedWays, b: &ReportedWays) -> std::cmp::Ordering {
+    a.ways.total_cmp(&b.ways)
+}
+
+/// What ncu reports of an access, if it is wide and takes more than one wavefront per request.
 fn ways(access: &SharedAccess<'_>) -> Option<ReportedWays> {
     let op = access.op.filter(|op| op.bytes > BANK_BYTES && op.kind != AccessKind::TensorRead)?;
     let ways = access.cost.wavefronts? as f64 / access.requests()? as f64;
