@@ -1,4 +1,9 @@
 //! Works out the answer of each command. Answers are data; `render` turns them into sentences.
+//!
+//! - `explain` says whether a launch's conflicts are real, where, why, and what they cost. The others build on it.
+//! - `predict` counts the wavefronts of accesses that the user describes on the command line.
+//! - `compare` sets two runs side by side, for `smemlens diff` and `smemlens check`.
+//! - `patch` chooses and checks the source edits of `smemlens fix`.
 
 // A module imports only from those above it.
 pub mod explain;

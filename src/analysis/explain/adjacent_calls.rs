@@ -1,5 +1,7 @@
-//! Calls of one wrapper that the line table cannot tell apart. Where they follow each other in the code, it has
-//! no row between them, so the later ones are charged to the first one's line.
+//! Finds calls of one inlined wrapper that the line table cannot tell apart.
+//!
+//! Where such calls follow each other in the code, the table has no row between them, so the later ones are charged to
+//! the first one's line. `lines` marks these lines as neighbours, and `line_groups` reports them together.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,26 +20,26 @@ pub fn neighbours(accesses: &SharedAccesses<'_>) -> BTreeMap<Location, Arc<[u32]
             by_wrapper.entry(wrapper).or_default().entry(call).or_default().push(access);
         }
     }
-    let mut shared = BTreeMap::new();
+    let mut neighbours = BTreeMap::new();
     for calls in by_wrapper.into_values() {
         let calls: Vec<_> = calls.into_iter().collect();
         for run in calls.chunk_by(|(a, _), (b, _)| a.file == b.file && b.line - a.line <= MAX_GAP) {
             let is_uneven = run.iter().any(|(_, members)| members.len() != run[0].1.len());
             if is_uneven && has_merged_rows(run.iter().flat_map(|(_, members)| members)) {
                 let numbers: Arc<[u32]> = run.iter().map(|(call, _)| call.line).collect();
-                shared.extend(run.iter().map(|&(call, _)| (call.clone(), numbers.clone())));
+                neighbours.extend(run.iter().map(|&(call, _)| (call.clone(), numbers.clone())));
             }
         }
     }
-    shared
+    neighbours
 }
 
 /// Whether some rows of the line table hold more of the accesses than others do.
 fn has_merged_rows<'a>(accesses: impl Iterator<Item = &'a &'a SharedAccess<'a>>) -> bool {
     let mut in_row: BTreeMap<_, usize> = BTreeMap::new();
     for access in accesses {
-        *in_row.entry((access.id.0.function, access.execution.function.lines.row(access.id.offset()))).or_default() +=
-            1;
+        let row = access.execution.function.lines.row(access.id.offset());
+        *in_row.entry((access.id.0.function, row)).or_default() += 1;
     }
     in_row.values().min() != in_row.values().max()
 }

@@ -1,28 +1,32 @@
-//! Which lane meets which bank, phase by phase.
+//! Lays out which lanes want which bank in one request, phase by phase. `render` draws these maps, and `classifier`
+//! reads the busiest bank from them.
 
 use crate::fix::Placement;
 use crate::gpu::banks::{self, BANK_BYTES, LaneMask, LaneRequest, RequestCost, lanes};
 use crate::gpu::generation::Generation;
 use crate::profile::SharedOp;
 
-/// One request, kept small until someone draws it.
+/// One warp's request. It is kept in this small form until someone asks for its map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SavedRequest {
     pub op: SharedOp,
     pub request: LaneRequest,
-    /// The rule to draw it by; none for the Source page's, which a report's counts follow.
+    /// The GPU generation whose rule serves the request. None stands for the Source page's rule, which a report's
+    /// counts follow.
     pub generation: Option<Generation>,
 }
 
+/// How the banks serve one request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BankMap {
     pub banks: u32,
     pub wavefronts: u32,
     pub ideal: u32,
-    /// Those with an active lane.
+    /// The phases that have an active lane.
     pub phases: Vec<PhaseMap>,
 }
 
+/// How the banks serve one phase, which is a group of lanes that is served together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PhaseMap {
     pub first_lane: u32,
@@ -35,48 +39,53 @@ pub struct PhaseMap {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BankCell {
     pub bank: u32,
-    /// How many banks it covers.
+    /// The number of banks that the access covers.
     pub span: u32,
-    /// How many other words of its bank are served before it.
+    /// The number of other words that this cell's bank serves before it.
     pub depth: u32,
-    /// How many its bank serves in all.
+    /// The number of words that this cell's bank serves in the phase.
     pub ways: u32,
     pub address: u32,
-    /// More than one is a broadcast.
+    /// The lanes that want the address. More than one make a broadcast.
     pub lanes: Vec<u32>,
 }
 
 impl PhaseMap {
+    /// The number of cells in the phase's busiest bank.
     pub fn depth(&self) -> u32 {
         self.cells.iter().map(|cell| cell.depth + 1).max().unwrap_or(0)
     }
 }
 
 impl SavedRequest {
+    /// The phases and wavefronts that the request takes.
     pub fn service(&self) -> RequestCost {
-        self.generation.map_or_else(
-            || banks::source_page(self.op, &self.request),
-            |generation| generation.serve(self.op, &self.request),
-        )
+        match self.generation {
+            Some(generation) => generation.serve(self.op, &self.request),
+            None => banks::source_page(self.op, &self.request),
+        }
     }
 
-    /// The same request under another layout; of a split vector, its first piece.
+    /// The same request under another layout. If the layout splits a vector access, this is its first piece.
     pub fn under(&self, placement: &Placement) -> Option<Self> {
         placement.rewrite(self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
     }
 
     pub fn map(&self) -> BankMap {
         let (service, generation) = (self.service(), self.generation.unwrap_or(Generation::Modern));
-        let phase = |phase: &banks::Phase| PhaseMap {
-            first_lane: phase.lanes.trailing_zeros(),
-            last_lane: phase.lanes.ilog2(),
-            wavefronts: phase.wavefronts * banks::passes(self.op.kind),
-            cells: self.cells(generation, phase.lanes),
-        };
-        let phases = service.phases.iter().filter(|phase| phase.wavefronts > 0).map(phase).collect();
+        let mut phases = Vec::new();
+        for phase in service.phases.iter().filter(|phase| phase.wavefronts > 0) {
+            phases.push(PhaseMap {
+                first_lane: phase.lanes.trailing_zeros(),
+                last_lane: phase.lanes.ilog2(),
+                wavefronts: phase.wavefronts * banks::passes(self.op.kind),
+                cells: self.cells(generation, phase.lanes),
+            });
+        }
         BankMap { banks: generation.banks(), wavefronts: service.wavefronts, ideal: service.ideal, phases }
     }
 
+    /// The words that the active lanes of `group` want. Lanes that are served by one broadcast share a cell.
     fn cells(&self, generation: Generation, group: LaneMask) -> Vec<BankCell> {
         let span = self.op.bytes.max(BANK_BYTES).div_ceil(generation.word_bytes());
         let mut cells: Vec<BankCell> = Vec::new();
@@ -96,7 +105,9 @@ impl SavedRequest {
             }
         }
         let banks: Vec<_> = cells.iter().map(|cell| cell.bank).collect();
-        cells.iter_mut().for_each(|cell| cell.ways = banks.iter().filter(|&&bank| bank == cell.bank).count() as u32);
+        for cell in &mut cells {
+            cell.ways = banks.iter().filter(|&&bank| bank == cell.bank).count() as u32;
+        }
         cells
     }
 }

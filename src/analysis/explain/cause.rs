@@ -1,21 +1,23 @@
-//! Why a line has excess. Distances are bytes.
+//! Describes why a line has excess. `parts` and `classifier` produce these types, and `render::cause` words them. All
+//! distances are in bytes.
 
 use crate::gpu::request::Sectors;
 use crate::gpu::shape::EvenRows;
 use crate::profile::Offset;
 
+/// Why some instructions have excess, or why that is not known.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
-    Replayed {
-        conflict: Conflict,
-        basis: CauseBasis,
-    },
-    /// `is_beyond_random` if it has far more wavefronts than random indexes take.
-    DataDependent {
-        is_beyond_random: bool,
-    },
+    /// Replay recovered the addresses, and they show this conflict.
+    Replayed { conflict: Conflict, basis: CauseBasis },
+    /// Loaded data decides the addresses. `is_beyond_random` is set if they take far more wavefronts than random
+    /// indexes do.
+    DataDependent { is_beyond_random: bool },
+    /// The pattern depends on a kernel argument that the counts do not settle.
     NeedsArgument,
+    /// Replay has no addresses that can be trusted.
     Unverified(Obstruction),
+    /// smemlens has no rule for the cost of this kind of access.
     NotModelled,
 }
 
@@ -24,131 +26,115 @@ pub enum Cause {
 pub enum CauseBasis {
     /// Replay reproduced the counts.
     Counts,
+    /// Replay reproduced the counts, with kernel arguments that it inferred from them.
     InferredArguments,
-    /// It takes the source of a copy as aligned, though a misaligned one can give the same counts.
+    /// Replay takes the source of a copy as aligned, though a misaligned one can give the same counts.
     AlignedSource,
-    /// It is the same for each set of arguments that fits.
+    /// Several sets of arguments fit the counts, and all give this conflict.
     EveryCandidate,
     /// Data picks the active lanes or a branch, and the counts lie within what the addresses allow.
     DataPicksLanes,
     /// Data picks one of each lane's own slots. The conflict is that of lanes which pick alike.
     DataPicksSlot,
-    /// The Source page does not show it.
+    /// The excess is unreported, so only the rule of the banks shows the conflict.
     RuleAlone,
-    /// There is no measurement.
+    /// The input is compiled code, with no measurement to check against.
     Predicted,
-    /// Nor is it known which lanes and rounds take part.
+    /// The input is compiled code, and replay had to guess which lanes and iterations take part.
     PredictedOnGuess,
 }
 
 /// Why replay has no addresses to trust.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstruction {
-    /// It does not compute the instruction at this offset.
-    Uncomputed {
-        offset: Offset,
-        mnemonic: Option<String>,
-    },
-    /// They depend on a value that the whole warp loads.
+    /// The addresses depend on the instruction at this offset, which the interpreter does not compute.
+    Uncomputed { offset: Offset, mnemonic: Option<String> },
+    /// The addresses depend on a value that the whole warp loads.
     LoadedValue,
+    /// Replay never reached the access.
     NotReached,
+    /// The replayed addresses do not give the measured counts.
     Mismatch,
 }
 
-/// Why a cp.async takes more than its shared addresses would as a store's.
+/// Why a cp.async takes more wavefronts than a store to the same shared addresses would.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CopyConflict {
     pub fault: CopyFault,
-    /// For `.cg`, whose time follows them.
+    /// The sectors that a cp.async.cg fetches and needs, which decide its time. None for cp.async.ca.
     pub sectors: Option<Sectors>,
 }
 
+/// What is wrong with the addresses of a cp.async. A line here is a 128-byte cache line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyFault {
     /// Padding makes the shared rows straddle lines.
     PaddedRows(EvenRows),
-    /// In some other way, the chunks of a global line do not stay together.
+    /// The shared addresses scatter the chunks of one global line, and not by padding.
     Shared,
     /// Several lanes copy the same bytes.
     RepeatedSource,
-    /// The source's rows do not start lines.
+    /// The source's rows do not start on line boundaries.
     Source,
+    /// The shared addresses and the source would each cause excess alone.
     Both,
     /// Each side is as good as rows of this many bytes can be.
     ShortRows(u32),
-    /// `.ca` reads its source from L1, whose banks the lanes meet in.
+    /// cp.async.ca reads its source from L1, and the lanes conflict in the banks there.
     SourceBanks,
 }
 
 impl CopyConflict {
-    /// Whether it fetches no sector twice, and none in part.
+    /// Whether the copy fetches no more sectors than its bytes need.
     pub fn is_harmless(self) -> bool {
         self.sectors.is_some_and(|sectors| sectors.fetched <= sectors.needed)
     }
 }
 
+/// The pattern of addresses behind some excess.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conflict {
+    /// The excess is particular to cp.async.
     Copy(CopyConflict),
-    /// No lanes meet in a bank, but the active ones are spread over more phases than their bytes need.
+    /// No lanes share a bank, but the active ones are spread over more phases than their bytes need.
     ScatteredLanes,
     /// Atomics on one word take turns.
-    SameWord {
-        lanes: u32,
-    },
-    Strided {
-        stride: Stride,
-        meeting: BankCollision,
-    },
-    /// These lanes of the worst request meet in `bank`.
-    Irregular {
-        lanes: Vec<u32>,
-        bank: u32,
-    },
+    SameWord { lanes: u32 },
+    /// The lanes are a regular distance apart that brings them back to the same banks.
+    Strided { stride: Stride, meeting: BankCollision },
+    /// There is no regular pattern. These lanes of the worst request conflict in `bank`.
+    Irregular { lanes: Vec<u32>, bank: u32 },
 }
 
+/// How the addresses of a strided conflict are spaced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stride {
-    /// It doubles or halves from step to step.
-    Doubling {
-        first: u64,
-        last: u64,
-    },
+    /// The distance between lanes doubles or halves from one step to the next, as in a tree reduction.
+    Doubling { first: u64, last: u64 },
     /// Each lane has its own element of an array of structs.
-    Structs {
-        array: Option<String>,
-        type_name: String,
-        bytes: u64,
-    },
+    Structs { array: Option<String>, type_name: String, bytes: u64 },
+    /// Each lane is this far from the one before.
     Lanes(Distance),
-    /// The rows that ldmatrix or stmatrix is given.
+    /// The rows that ldmatrix or stmatrix is given are this far apart.
     MatrixRows(Distance),
-    /// Runs of `lanes` neighbours each want one address.
-    Broadcasts {
-        lanes: u32,
-        distance: Distance,
-    },
-    /// Runs of `lanes` neighbours lie in rows that are `pitch` apart.
-    Rows {
-        group: LaneGroup,
-        rows: u32,
-        lanes: u32,
-        pitch: u64,
-    },
-    /// Within each run of `lanes` lanes.
-    Runs {
-        lanes: u32,
-        distance: Distance,
-    },
+    /// Each run of `lanes` neighbouring lanes wants one address, and the runs are `distance` apart.
+    Broadcasts { lanes: u32, distance: Distance },
+    /// Each run of `lanes` neighbouring lanes lies in one row. A `group` of lanes covers `rows` rows, which are `pitch`
+    /// apart.
+    Rows { group: LaneGroup, rows: u32, lanes: u32, pitch: u64 },
+    /// Within each run of `lanes` lanes, each is `distance` from the one before.
+    Runs { lanes: u32, distance: Distance },
 }
 
+/// A distance between two addresses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Distance {
     pub bytes: u64,
-    /// Where it is a whole number of an array's declared rows.
+    /// The same distance in rows, if it is a whole number of an array's declared rows.
     pub rows: Option<RowsOf>,
 }
 
+/// A number of rows of an array, whose name may be unknown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RowsOf {
     pub count: u64,
@@ -165,14 +151,16 @@ pub enum LaneGroup {
 /// How many lanes want different words of one bank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BankCollision {
+    /// The most different words that the lanes of one phase want from one bank.
     pub ways: u32,
-    /// Where they are all the active lanes of a group.
+    /// The group of lanes whose active ones all conflict with each other, if they do.
     pub all_of: Option<LaneGroup>,
     /// Whether each lane covers several banks.
     pub is_wide: bool,
 }
 
 impl Cause {
+    /// The pattern of addresses, if replay found one.
     pub fn conflict(&self) -> Option<&Conflict> {
         match self {
             Self::Replayed { conflict, .. } => Some(conflict),

@@ -1,4 +1,14 @@
-//! Finds the pattern of a conflict in the replayed requests of some instructions.
+//! Names the pattern of a conflict from the replayed requests of some instructions. `parts` calls it.
+//!
+//! It takes the worst trusted request, and tries these patterns in order: a fault of cp.async, lanes that are only
+//! scattered over phases, atomics on one word, and a regular stride. What is left is irregular.
+//!
+//! ```text
+//! float tile[32][32];  x = tile[lane][k];
+//!
+//! addresses 4k, 4k + 128, 4k + 256, ...   all in bank k, 32 wavefronts
+//! Strided: the lanes are 128 bytes (1 row of tile) apart, 32 ways, the whole warp
+//! ```
 
 use std::sync::Arc;
 
@@ -15,21 +25,23 @@ use crate::replay::evidence::AccessJudgements;
 use crate::replay::interpreter::RequestPattern;
 use crate::sass::SharedAccess;
 
-/// This many of the worst requests are searched for a regular one.
+/// Up to this many equally bad requests are searched for one with a regular pattern.
 const MAX_COMPARED: usize = 16;
 /// This many conflicting requests are searched for strides that double.
 const MAX_STRIDES: usize = 512;
 
+/// Classifies the conflict of a group of instructions, under one set of kernel arguments.
 pub struct ConflictClassifier<'a> {
+    /// The instructions to classify together.
     pub members: &'a [&'a SharedAccess<'a>],
-    /// Under one set of arguments that fits.
+    /// What replay found for each access, under one set of arguments that fits the counts.
     pub judgements: &'a AccessJudgements,
     pub arrays: &'a [Arc<PlacedArray>],
     /// Whether to go by the hardware's rule, and not by the Source page's.
     pub is_masked: bool,
 }
 
-/// A trusted request.
+/// A replayed request whose addresses can be trusted, with its cost.
 #[derive(Clone, Copy)]
 struct TrustedRequest<'a> {
     access: AccessId,
@@ -44,13 +56,21 @@ impl TrustedRequest<'_> {
         (self.excess, self.wavefronts)
     }
 
+    /// Whether lanes really conflict in a bank. Excess can also come from lanes that are only spread over the phases.
+    fn has_bank_conflict(&self) -> bool {
+        let SavedRequest { op, request, .. } = self.picture;
+        let has_slow_phase = self.picture.service().phases.iter().any(|phase| phase.wavefronts > 1);
+        self.excess > 0 && has_slow_phase && banks::hardware(op, &request).conflicts > 0
+    }
+
+    /// The pattern of the addresses in the request's worst phase.
     fn shape(&self) -> AddressShape {
         AddressShape::of(&self.picture.request, worst_phase(&self.picture.request, &self.picture.service()))
     }
 }
 
 impl<'a> ConflictClassifier<'a> {
-    fn samples(&self) -> impl Iterator<Item = TrustedRequest<'a>> {
+    fn trusted_requests(&self) -> impl Iterator<Item = TrustedRequest<'a>> {
         let is_masked = self.is_masked;
         let known =
             self.members.iter().filter_map(|access| Some((access.id, access.op?, self.judgements.get(&access.id)?)));
@@ -65,22 +85,25 @@ impl<'a> ConflictClassifier<'a> {
     }
 
     fn conflicting(&self) -> impl Iterator<Item = TrustedRequest<'a>> {
-        self.samples().filter(|sample| sample.excess > 0)
+        self.trusted_requests().filter(|trusted| trusted.excess > 0)
     }
 
     fn worst(&self) -> Option<TrustedRequest<'a>> {
         self.worst_of(|_| true)
     }
 
+    /// The wanted request with the most excess, and then the most wavefronts.
     fn worst_of(&self, is_wanted: impl Fn(&TrustedRequest<'a>) -> bool) -> Option<TrustedRequest<'a>> {
-        let worst = self.samples().filter(&is_wanted).map(|sample| sample.badness()).max()?;
-        let equally_bad =
-            || self.samples().filter(&is_wanted).filter(|sample| sample.badness() == worst).take(MAX_COMPARED);
+        let worst = self.trusted_requests().filter(&is_wanted).map(|trusted| trusted.badness()).max()?;
+        let equally_bad = || {
+            self.trusted_requests().filter(&is_wanted).filter(|trusted| trusted.badness() == worst).take(MAX_COMPARED)
+        };
         // A request that wraps around the array's end is as bad as the others, but harder to describe.
-        equally_bad().find(|sample| sample.shape() != AddressShape::Irregular).or_else(|| equally_bad().next())
+        equally_bad().find(|trusted| trusted.shape() != AddressShape::Irregular).or_else(|| equally_bad().next())
     }
 
-    /// Of the worst request, unless its cost is not the banks'.
+    /// The worst request, to draw as a map of the banks. None if the banks alone do not explain its cost, as for some
+    /// copies.
     pub fn picture(&self) -> Option<SavedRequest> {
         let worst = self.worst()?;
         let is_drawable = worst.picture.op.kind != AccessKind::BypassCopy || worst.excess == 0;
@@ -88,46 +111,45 @@ impl<'a> ConflictClassifier<'a> {
             .then_some(worst.picture)
     }
 
+    /// Whether some request's addresses are only a sample of those that data may pick.
     pub fn is_sampled(&self) -> bool {
-        self.samples().any(|sample| sample.pattern.certainty.is_sampled())
+        self.trusted_requests().any(|trusted| trusted.pattern.certainty.is_sampled())
     }
 
-    /// None if no trusted request has excess.
+    /// The pattern of the conflict. None if no trusted request has excess.
     pub fn conflict(&self) -> Option<Conflict> {
         let worst = self.worst().filter(|worst| worst.excess > 0)?;
 
         if matches!(worst.pattern.request, Request::Copy { .. }) {
-            let all = self.samples().map(|sample| (sample.pattern.request, sample.pattern.count as f64));
+            let all = self.trusted_requests().map(|trusted| (trusted.pattern.request, trusted.pattern.count as f64));
             if let Some(conflict) = copies::conflict(worst.picture.op, &worst.pattern.request, all) {
                 return Some(Conflict::Copy(conflict));
             }
         }
-        let meets = |sample: &TrustedRequest<'_>| {
-            let SavedRequest { op, request, .. } = sample.picture;
-            let shows_meeting = sample.picture.service().phases.iter().any(|phase| phase.wavefronts > 1);
-            sample.excess > 0 && shows_meeting && banks::hardware(op, &request).conflicts > 0
-        };
-        let Some(worst) = Some(worst).filter(meets).or_else(|| self.worst_of(meets)) else {
+        let worst =
+            if worst.has_bank_conflict() { Some(worst) } else { self.worst_of(TrustedRequest::has_bank_conflict) };
+        let Some(worst) = worst else {
             return Some(Conflict::ScatteredLanes);
         };
         let SavedRequest { op, request, .. } = worst.picture;
         let service = worst.picture.service();
         let ways = service.phases.iter().map(|phase| phase.wavefronts).max().unwrap_or(0);
-        let pile = deepest_pile(&worst.picture);
-        if pile.len() > 1 && pile.iter().all(|cell| cell.address == pile[0].address) {
+        let cells = busiest_bank(&worst.picture);
+        if cells.len() > 1 && cells.iter().all(|cell| cell.address == cells[0].address) {
             return Some(Conflict::SameWord { lanes: ways });
         }
         let phases = service.phases.len() as u32;
         let Some(stride) = self.stride(&worst, phases) else {
-            let lanes = pile.iter().map(|cell| cell.lanes[0]).collect();
-            return Some(Conflict::Irregular { lanes, bank: pile.first().map_or(0, |cell| cell.bank) });
+            let lanes = cells.iter().map(|cell| cell.lanes[0]).collect();
+            return Some(Conflict::Irregular { lanes, bank: cells.first().map_or(0, |cell| cell.bank) });
         };
         let is_all = ways == worst_phase(&request, &service).count_ones();
-        let meeting =
+        let collision =
             BankCollision { ways, all_of: is_all.then_some(lane_group(phases)), is_wide: op.bytes > BANK_BYTES };
-        Some(Conflict::Strided { stride, meeting })
+        Some(Conflict::Strided { stride, meeting: collision })
     }
 
+    /// Describes the spacing of the `worst` request, which is served in `phases` phases. None if it is irregular.
     fn stride(&self, worst: &TrustedRequest<'_>, phases: u32) -> Option<Stride> {
         let op = worst.picture.op;
         let array = self.arrays.iter().find(|array| array.members.contains(&worst.access)).map(Arc::as_ref);
@@ -163,11 +185,11 @@ impl<'a> ConflictClassifier<'a> {
         }
     }
 
-    /// If there are several strides and each is twice the last.
+    /// Finds a stride that doubles or halves: there must be at least three, each twice the next smaller one.
     fn doubling_strides(&self) -> Option<Stride> {
         let mut strides = Vec::new();
-        for sample in self.conflicting().take(MAX_STRIDES) {
-            if let AddressShape::Stride(stride) = sample.shape() {
+        for trusted in self.conflicting().take(MAX_STRIDES) {
+            if let AddressShape::Stride(stride) = trusted.shape() {
                 strides.push(stride.unsigned_abs());
             }
         }
@@ -185,16 +207,18 @@ fn lane_group(phases: u32) -> LaneGroup {
 }
 
 fn distance(bytes: u64, array: Option<&PlacedArray>) -> Distance {
-    let rows_of = |array: &PlacedArray| {
-        let row_bytes = u64::from(array.row_bytes()?);
-        let count = bytes.checked_div(row_bytes)?;
-        bytes.is_multiple_of(row_bytes).then(|| RowsOf { count, array: array.name.clone() })
-    };
-    Distance { bytes, rows: array.and_then(rows_of) }
+    Distance { bytes, rows: array.and_then(|array| whole_rows(bytes, array)) }
 }
 
-/// The addresses that meet in the busiest bank of the worst phase.
-fn deepest_pile(picture: &SavedRequest) -> Vec<BankCell> {
+/// `bytes` in declared rows of `array`, if it is a whole number of them.
+fn whole_rows(bytes: u64, array: &PlacedArray) -> Option<RowsOf> {
+    let row_bytes = u64::from(array.row_bytes()?);
+    let count = bytes.checked_div(row_bytes)?;
+    bytes.is_multiple_of(row_bytes).then(|| RowsOf { count, array: array.name.clone() })
+}
+
+/// The addresses that conflict in the busiest bank of the worst phase.
+fn busiest_bank(picture: &SavedRequest) -> Vec<BankCell> {
     let phase = picture.map().phases.into_iter().rev().max_by_key(|phase| phase.wavefronts);
     let mut cells = phase.map_or(Vec::new(), |phase| phase.cells);
     let bank = cells.iter().max_by_key(|cell| cell.depth).map(|cell| cell.bank);

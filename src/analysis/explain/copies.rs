@@ -1,4 +1,7 @@
-//! Which side of a cp.async is at fault, found by mending each side in turn.
+//! Finds which side of a cp.async is at fault for its excess: the shared addresses or the global source.
+//!
+//! It mends one side at a time, and sees whether the other still costs more than the best case. `classifier` calls it
+//! for replayed copies, and `predict` for those that the user describes.
 
 use std::collections::BTreeSet;
 
@@ -9,27 +12,32 @@ use crate::gpu::request::{Request, Sectors};
 use crate::gpu::shape::EvenRows;
 use crate::profile::{AccessKind, SharedOp};
 
-/// `all` are the requests that `worst` is the worst of, each with how often it is made. None where the source is
-/// unknown, or where the shared addresses alone explain the excess.
+/// Explains the excess of a copy from its `worst` request. `all` are all its requests, each with how often it is made.
+/// None if the source is unknown, or if the shared addresses alone explain the excess.
 pub fn conflict(op: SharedOp, worst: &Request, all: impl Iterator<Item = (Request, f64)>) -> Option<CopyConflict> {
     let Request::Copy { shared, source: Some(source) } = worst else { return None };
     if op.kind == AccessKind::BypassCopy {
         return Some(CopyConflict { fault: fault(op, shared, source), sectors: Sectors::of(op, all) });
     }
-    let adds = copies::source_page(op, shared, source).wavefronts > banks::source_page(op, shared).wavefronts;
-    adds.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
+    let source_adds_wavefronts =
+        copies::source_page(op, shared, source).wavefronts > banks::source_page(op, shared).wavefronts;
+    source_adds_wavefronts.then_some(CopyConflict { fault: CopyFault::SourceBanks, sectors: None })
 }
 
+/// Finds the side of a cp.async.cg request that is at fault.
 fn fault(op: SharedOp, shared: &LaneRequest, source: &CopySource) -> CopyFault {
     let distinct: BTreeSet<_> = lanes(shared.active).map(|lane| source.address(lane)).collect();
     if distinct.len() < shared.active.count_ones() as usize {
         return CopyFault::RepeatedSource;
     }
+    // The best case has the source's rows aligned, and shared addresses that mirror them.
     let aligned = source.aligned(shared.active, op.bytes);
     let mirrored = LaneRequest { addresses: std::array::from_fn(|lane| aligned.address(lane)), ..*shared };
     let wavefronts = |shared, source| copies::source_page(op, shared, source).wavefronts;
     let fewest = wavefronts(&mirrored, &aligned);
-    match (wavefronts(shared, &aligned) > fewest, wavefronts(&mirrored, source) > fewest) {
+    let is_shared_at_fault = wavefronts(shared, &aligned) > fewest;
+    let is_source_at_fault = wavefronts(&mirrored, source) > fewest;
+    match (is_shared_at_fault, is_source_at_fault) {
         (true, true) => CopyFault::Both,
         (true, false) => match EvenRows::of(shared, op.bytes) {
             Some(rows) if rows.row_bytes > op.bytes && rows.pitch % WAVEFRONT_BYTES != 0 => CopyFault::PaddedRows(rows),

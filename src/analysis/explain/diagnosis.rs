@@ -1,4 +1,5 @@
-//! The analyses of all launches, and what follows from them together.
+//! Runs the steps of `explain` for all launches, in parallel, and collects the results in a [`Diagnosis`]. Work is
+//! shared between launches that have the same code and counts, since a report may hold thousands of them.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -18,29 +19,33 @@ use crate::gpu::occupancy::chosen_carve_out;
 use crate::profile::{Argument, Dim3, Launch, Location, Offset, Profile};
 use crate::sass::accesses;
 
+/// What the caller of [`diagnose`] asks for, and what it knows beyond the profiles.
 #[derive(Clone, Debug, Default)]
 pub struct DiagnosisOptions {
     pub depth: AnalysisDepth,
+    /// The kernel arguments that the user gave.
     pub arguments: Vec<Argument>,
     /// A grid size to predict the counts for.
     pub grid: Option<Dim3>,
+    /// What is known of the project around the kernels' source files.
     pub surroundings: Arc<ProjectContext>,
 }
 
+/// The answer for all launches of all inputs.
 #[derive(Clone, Debug)]
 pub struct Diagnosis<'a> {
     pub profiles: &'a [Profile],
-    /// In the order of the inputs.
+    /// The analysis of each launch, in the order of the inputs.
     pub launches: Vec<LaunchAnalysis<'a>>,
-    /// Alike launches, the most time at stake first.
+    /// Groups of repeated launches, in the order in which to look at them.
     pub groups: Vec<LaunchGroup>,
     /// Kernels that were launched at several grid sizes.
     pub sweeps: Vec<Sweep>,
-    /// For each launch that is in one, the position of its sweep.
+    /// Maps a position in `launches` to the position in `sweeps` of the sweep that it belongs to.
     sweep_positions: FxHashMap<usize, usize>,
     /// Kernels that take much of the time in an Nsight Systems export and that ncu has not profiled.
     pub unprofiled: Vec<Unprofiled>,
-    /// The share of that export's time in graphs, whose kernels it does not name.
+    /// The share of an Nsight Systems export's time that is in graphs, whose kernels it does not name.
     pub graph_share: Option<f64>,
     /// Source files that were read from the local disk.
     pub sources_read: Vec<&'a str>,
@@ -49,7 +54,7 @@ pub struct Diagnosis<'a> {
 }
 
 impl Diagnosis<'_> {
-    /// The launch that speaks for each group.
+    /// The worst launch of each group, which stands for the group in answers.
     pub fn worst_launches(&self) -> impl Iterator<Item = &LaunchAnalysis<'_>> + Clone {
         self.groups.iter().map(|group| &self.launches[group.worst])
     }
@@ -67,7 +72,8 @@ impl Diagnosis<'_> {
         }
     }
 
-    /// With only the lines whose instructions come from, or were inlined at, a `wanted` place, if there are any.
+    /// Keeps only the lines whose instructions come from, or were inlined at, a `wanted` place. None if there are no
+    /// such lines.
     pub fn focused(self, wanted: impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Option<Self> {
         let launches: Vec<_> = self.launches.into_iter().map(|analysis| analysis.focused(&wanted)).collect();
         let groups: Vec<_> = self.groups.into_iter().filter(|group| !launches[group.worst].lines.is_empty()).collect();
@@ -75,7 +81,7 @@ impl Diagnosis<'_> {
     }
 }
 
-/// `done` is told how many launches have just been analysed.
+/// Analyses every launch of `profiles`. For a progress bar, `done` is called with the number of launches just finished.
 pub fn diagnose<'a>(
     profiles: &'a [Profile],
     options: &DiagnosisOptions,
@@ -83,7 +89,7 @@ pub fn diagnose<'a>(
 ) -> Diagnosis<'a> {
     let launches: Vec<_> =
         profiles.iter().flat_map(|profile| profile.launches.iter().map(move |launch| (profile, launch))).collect();
-    let alike = alike(launches.iter().map(|&(_, launch)| launch));
+    let alike = alike_launches(launches.iter().map(|&(_, launch)| launch));
     let launch = |position: usize| launches[position].1;
 
     let figures = for_each_launch(&alike, |members| {
@@ -91,28 +97,32 @@ pub fn diagnose<'a>(
         members.par_iter().map(|&member| LaunchFigures::new(launch(member), &accesses)).collect()
     });
     let sweeps = sweep::sweeps(&launches, &figures);
-    let members =
-        sweeps.iter().enumerate().flat_map(|(at, sweep)| sweep.launches.iter().map(move |&member| (member, at)));
-    let sweep_positions: FxHashMap<_, _> = members.collect();
+    let mut sweep_positions = FxHashMap::default();
+    for (position, sweep) in sweeps.iter().enumerate() {
+        sweep_positions.extend(sweep.launches.iter().map(|&member| (member, position)));
+    }
     let timeline = Timeline::new(profiles);
     let units = UnitCache::new(options.surroundings.clone());
 
-    // A study holds every replayed request, so each is dropped as soon as its launches are analysed.
+    // A kernel analysis holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {
         let kernel_analysis =
             KernelAnalysis::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
-        let worths =
-            worths(members, &launch, |member| LaunchSavings::new(launch(member), &figures[member], &kernel_analysis));
-        let analyse = |(&member, savings): (&usize, Arc<LaunchSavings>)| {
-            let (profile, launch) = launches[member];
-            let (sweep, application_share) =
-                (sweep_positions.get(&member).map(|&at| &sweeps[at]), timeline.share(&launch.name));
-            LaunchAnalysis::new(
-                LaunchContext { profile, launch, figures: &figures[member], savings, sweep, application_share },
-                &kernel_analysis,
-            )
-        };
-        let analyses = members.par_iter().zip(worths).map(analyse).collect();
+        let savings = shared_savings(members, &launch, |member| {
+            LaunchSavings::new(launch(member), &figures[member], &kernel_analysis)
+        });
+        let analyses = members
+            .par_iter()
+            .zip(savings)
+            .map(|(&member, savings)| {
+                let (profile, launch) = launches[member];
+                let sweep = sweep_positions.get(&member).map(|&position| &sweeps[position]);
+                let application_share = timeline.share(&launch.name);
+                let context =
+                    LaunchContext { profile, launch, figures: &figures[member], savings, sweep, application_share };
+                LaunchAnalysis::new(context, &kernel_analysis)
+            })
+            .collect();
         done(members.len());
         analyses
     });
@@ -133,8 +143,8 @@ pub fn diagnose<'a>(
     }
 }
 
-/// Launches with the same code, shape and counts replay alike, so they are studied once.
-fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
+/// Groups the positions of launches with the same code, shape and counts. They replay alike, so they are replayed once.
+fn alike_launches<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
     let mut groups: FxHashMap<_, Vec<usize>> = FxHashMap::default();
     for (position, launch) in launches.enumerate() {
         let runs = launch.executions.iter();
@@ -149,29 +159,31 @@ fn alike<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
     groups.into_values().collect()
 }
 
-/// One for each of alike launches. Pricing runs a model, so those that also ran alike share the first one's.
-fn worths<'a>(
+/// The savings of each of some alike launches. `price` runs the timing model, which is slow, so a launch whose timing
+/// is close to that of an earlier one shares its savings.
+fn shared_savings<'a>(
     members: &[usize],
     launch: &dyn Fn(usize) -> &'a Launch,
     price: impl Fn(usize) -> LaunchSavings + Sync,
 ) -> Vec<Arc<LaunchSavings>> {
-    /// Only the latest are searched, so that the time stays linear.
+    /// A launch is compared with only this many of the latest priced ones, so that the time stays linear.
     const SEARCHED: usize = 64;
-    let mut firsts: Vec<usize> = Vec::new();
+    let mut priced: Vec<usize> = Vec::new();
     let mut positions = Vec::with_capacity(members.len());
     for &member in members {
-        let mut latest = (0..firsts.len()).rev().take(SEARCHED);
-        let found = latest.find(|&position| cost_alike(launch(firsts[position]), launch(member)));
-        positions.push(found.unwrap_or(firsts.len()));
+        let mut latest = (0..priced.len()).rev().take(SEARCHED);
+        let found = latest.find(|&position| cost_alike(launch(priced[position]), launch(member)));
+        positions.push(found.unwrap_or(priced.len()));
         if found.is_none() {
-            firsts.push(member);
+            priced.push(member);
         }
     }
-    let worths: Vec<_> = firsts.par_iter().map(|&member| Arc::new(price(member))).collect();
-    positions.into_iter().map(|position| worths[position].clone()).collect()
+    let savings: Vec<_> = priced.par_iter().map(|&member| Arc::new(price(member))).collect();
+    positions.into_iter().map(|position| savings[position].clone()).collect()
 }
 
-/// `work` gives a result for each member of a group. They come back in the order of the launches.
+/// Runs `work` on each group in parallel. It gives a result for each member, and the results are returned in the order
+/// of the launches.
 fn for_each_launch<T: Send>(groups: &[Vec<usize>], work: impl Fn(&[usize]) -> Vec<T> + Sync) -> Vec<T> {
     let mut results: Vec<_> = groups.par_iter().flat_map_iter(|members| members.iter().zip(work(members))).collect();
     results.sort_by_cached_key(|&(&position, _)| position);

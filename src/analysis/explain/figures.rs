@@ -1,4 +1,5 @@
-//! What follows from a launch's counts alone. Unknown is `None`.
+//! Works out the verdict and the main figures of a launch from its counts alone, with no replay. It is the first step
+//! of `diagnose`, and every later step reads its result.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -29,49 +30,56 @@ pub enum Verdict {
     NoSharedMemory,
 }
 
-/// What no GPU can have done.
+/// A contradiction in a launch's counts, which shows that the measurement is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Impossibility {
+    /// Shared accesses ran and took no wavefront.
     AccessesWithoutWavefronts,
+    /// There is more excess than there are wavefronts.
     ExcessAboveWavefronts,
 }
 
+/// The verdict and totals of one launch. A figure that is unknown is `None`.
 #[derive(Clone, Debug)]
 pub struct LaunchFigures {
     pub verdict: Verdict,
+    /// The wavefronts, ideal and excess of the whole launch.
     pub cost: Option<Cost>,
     /// Shared instructions executed, counted by warp.
     pub requests: Option<u64>,
+    /// The hardware counter, split by cause.
     pub ledger: Option<Ledger>,
+    /// The conflicts that competing L1 traffic causes, as counted and as modelled.
     pub interference: Interference,
     /// The share of stall samples in short scoreboard and MIO throttle.
     pub shared_stalls: Option<f64>,
     /// The most warps that can be resident, as a fraction of the SM's.
     pub occupancy: Option<f64>,
-    /// cp.async instructions that ran and that ncu gave no wavefronts.
+    /// The number of cp.async instructions that ran and for which ncu gave no wavefronts.
     pub lost_copies: u64,
-    /// Whether there are any, which a page without instructions may show too.
+    /// Whether ncu lost the wavefronts of any cp.async. A page without instructions can show that, but not how many.
     pub has_lost_copies: bool,
     pub impossibility: Option<Impossibility>,
     /// The closed library that the kernel belongs to.
     pub library: Option<Library>,
+    /// Whether the kernel was compiled with `-G`.
     pub is_debug_build: bool,
 }
 
 impl LaunchFigures {
     pub fn new(launch: &Launch, accesses: &SharedAccesses<'_>) -> Self {
         let impossibility = impossibility(launch, accesses);
-        let is_void = impossibility.is_some() || launch.has_failed;
-        let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_void).count() as u64;
-        let has_lost_copies = lost_copies > 0 || !is_void && totals_show_lost_copies(launch);
-        // What is left can prove excess, but not its absence.
+        let is_invalid = impossibility.is_some() || launch.has_failed;
+        let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_invalid).count() as u64;
+        let has_lost_copies = lost_copies > 0 || (!is_invalid && totals_show_lost_copies(launch));
+        // Where copies were lost, the other counts can prove that there is excess, but not that there is none.
         let cost =
-            launch.cost().filter(|cost| !is_void && launch.has_totals() && (cost.excess > 0 || !has_lost_copies));
+            launch.cost().filter(|cost| !is_invalid && launch.has_totals() && (cost.excess > 0 || !has_lost_copies));
         let ledger = Ledger::total(launch, accesses);
         let verdict = match &launch.prediction {
             Some(prediction) => predicted_verdict(prediction, accesses),
-            None if is_void => Verdict::Undetermined,
-            None => verdict(launch, cost, accesses, ledger.as_ref()),
+            None if is_invalid => Verdict::Undetermined,
+            None => measured_verdict(launch, cost, accesses, ledger.as_ref()),
         };
         let has_instructions = !launch.executions.is_empty() && launch.has_totals();
         Self {
@@ -90,6 +98,7 @@ impl LaunchFigures {
         }
     }
 
+    /// The launch's wavefronts above the ideal.
     pub fn excess(&self) -> Option<u64> {
         Some(self.cost?.excess)
     }
@@ -109,12 +118,14 @@ impl LaunchFigures {
     }
 }
 
-/// The pass that loses the wavefronts of a cp.async.cg loses its sectors too.
+/// Whether a page without instructions shows lost copies. The ncu pass that loses the wavefronts of a cp.async.cg loses
+/// its sectors too.
 fn totals_show_lost_copies(launch: &Launch) -> bool {
     let count = |metric| launch.metrics.count(metric);
     launch.executions.is_empty() && count(Metric::BypassRequests) > Some(0) && count(Metric::BypassSectors) == Some(0)
 }
 
+/// The verdict on compiled code. It has no hardware counter, so it is never `CounterOnly`.
 fn predicted_verdict(prediction: &Prediction, accesses: &SharedAccesses<'_>) -> Verdict {
     if accesses.values().any(|access| access.cost.excess > 0) {
         Verdict::AddressConflicts
@@ -127,15 +138,23 @@ fn predicted_verdict(prediction: &Prediction, accesses: &SharedAccesses<'_>) -> 
     }
 }
 
-fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &SharedAccesses<'_>, ledger: Option<&Ledger>) -> Verdict {
-    let has_none = launch.shared_bytes() == Some(0);
+/// The verdict on a profiled launch whose counts are valid.
+fn measured_verdict(
+    launch: &Launch,
+    cost: Option<Cost>,
+    accesses: &SharedAccesses<'_>,
+    ledger: Option<&Ledger>,
+) -> Verdict {
+    let has_no_shared_memory = launch.shared_bytes() == Some(0);
     let Some(cost) = cost else {
         let is_idle = launch.metrics.count(Metric::Wavefronts) == Some(0) && launch.shared_bytes().is_none();
-        return if is_idle || has_none { Verdict::NoSharedMemory } else { Verdict::Undetermined };
+        return if is_idle || has_no_shared_memory { Verdict::NoSharedMemory } else { Verdict::Undetermined };
     };
     if cost.excess > 0 {
         Verdict::AddressConflicts
-    } else if accesses.is_empty() && (cost.wavefronts == Some(0) || !launch.executions.is_empty() || has_none) {
+    } else if accesses.is_empty()
+        && (cost.wavefronts == Some(0) || !launch.executions.is_empty() || has_no_shared_memory)
+    {
         Verdict::NoSharedMemory
     } else if ledger.is_some_and(|ledger| ledger.counter > 0) {
         Verdict::CounterOnly
@@ -144,6 +163,7 @@ fn verdict(launch: &Launch, cost: Option<Cost>, accesses: &SharedAccesses<'_>, l
     }
 }
 
+/// Finds a contradiction in the measured counts, if there is one.
 fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impossibility> {
     if launch.prediction.is_some() {
         return None;
@@ -160,7 +180,7 @@ fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impos
         }
     };
     let is_lost = |access: &SharedAccess<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
-    if has_requests && has_no_wavefronts || accesses.values().any(is_lost) {
+    if (has_requests && has_no_wavefronts) || accesses.values().any(is_lost) {
         Some(Impossibility::AccessesWithoutWavefronts)
     } else {
         let (excess, wavefronts) = count(Metric::SourceExcess).zip(count(Metric::SourceWavefronts))?;
@@ -168,6 +188,7 @@ fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impos
     }
 }
 
+/// The warps of the blocks that fit on an SM, as a share of the warps that it can hold.
 fn resident_share(launch: &Launch) -> Option<f64> {
     let resident_warps = occupancy::blocks_per_sm(launch, 0)? as f64 * launch.block?.warps() as f64;
     Some((resident_warps / launch.metrics.get(Metric::WarpsPerSm)?).min(1.0))

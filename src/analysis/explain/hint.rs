@@ -1,18 +1,22 @@
-//! What the hardware's counters suggest by themselves, where the Source counters are missing.
+//! Guesses from the hardware counters alone whether conflicts come from the addresses. It is for inputs without the
+//! Source counters, which get no verdict; the finding `not-measured` passes the guess on as a hint.
 
 use super::ledger::{CounterPart, Ledger};
 use crate::profile::{Launch, Metric, known_total};
 
-/// Other traffic has not come to this share of the shared wavefronts in any kernel that we measured.
+/// Conflicts from competing traffic have not reached this share of the shared wavefronts in any kernel that we
+/// measured.
 const BEYOND_ARBITRATION: f64 = 0.4;
-/// Stores lose to every fill, and have lost half of theirs.
+/// The share of the store wavefronts that competing traffic has not reached. It is higher than that of loads, since a
+/// store loses to every cache fill.
 const BEYOND_ARBITRATION_OF_STORES: f64 = 0.6;
-/// Twice what the widest request needs.
+/// This many wavefronts per request are twice what the widest request needs.
 const FAR_BEYOND_IDEAL: f64 = 8.0;
 
+/// The hardware counters of a launch, and the cause that they suggest.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CounterHint {
-    /// None if only parts were counted.
+    /// The counts of all shared accesses. None if only parts were counted.
     pub total: Option<CounterTotals>,
     pub parts: Vec<(CounterPart, CounterTotals)>,
     /// The GPU's own count of lost arbitration, which includes global accesses.
@@ -20,6 +24,7 @@ pub struct CounterHint {
     pub leaning: Leaning,
 }
 
+/// The hardware's counts for one part of the shared accesses, or for all. A count that the input lacks is `None`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CounterTotals {
     pub conflicts: Option<u64>,
@@ -27,15 +32,20 @@ pub struct CounterTotals {
     pub requests: Option<u64>,
 }
 
+/// The cause of the conflicts that the counters suggest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leaning {
+    /// The counter is 0.
     NoConflicts,
+    /// Some part takes far more wavefronts than any request needs, and most of them are conflicts.
     NearCertainAddresses,
+    /// There are more conflicts than competing traffic is likely to cause.
     Addresses,
+    /// The GPU's count of lost arbitration explains nearly all of them.
     OtherTraffic,
-    /// There are few enough for other traffic to cause them.
+    /// There are few enough conflicts for competing traffic to cause them, but the addresses may too.
     Either,
-    /// There is nothing to set the counts beside.
+    /// The input has no wavefronts to compare the conflicts with.
     Unknown,
 }
 
@@ -68,15 +78,18 @@ impl CounterTotals {
         ratio(self.conflicts, self.requests)
     }
 
-    /// ldmatrix may be missing from the requests, so many wavefronts for each prove nothing without the conflicts.
+    /// Whether both the wavefronts per request and the conflicts' share are very high. The first alone proves nothing,
+    /// since ldmatrix may be missing from the requests.
     fn is_far_beyond_ideal(self) -> bool {
         let per_request = self.wavefronts_per_request().or(self.conflicts_per_request());
         per_request >= Some(FAR_BEYOND_IDEAL) && self.share() > Some(BEYOND_ARBITRATION_OF_STORES)
     }
 
-    fn suggests_addresses(self, most_share: f64) -> bool {
+    /// Whether the conflicts' share is above `arbitration_limit`, or without a share, the requests take far too many
+    /// wavefronts.
+    fn suggests_addresses(self, arbitration_limit: f64) -> bool {
         match self.share() {
-            Some(share) => share > most_share,
+            Some(share) => share > arbitration_limit,
             None => self.wavefronts_per_request().or(self.conflicts_per_request()) >= Some(FAR_BEYOND_IDEAL),
         }
     }
@@ -87,7 +100,7 @@ fn ratio(part: Option<u64>, whole: Option<u64>) -> Option<f64> {
 }
 
 impl CounterHint {
-    /// None if the input has no such counter.
+    /// Reads the hint from a launch's counters. None if the input has none of them.
     pub fn of(launch: &Launch, ledger: Option<&Ledger>) -> Option<Self> {
         let count = |metric| launch.metrics.count(metric);
         let mut counted = CounterPart::collected(launch);
@@ -101,33 +114,33 @@ impl CounterHint {
             count(Metric::Wavefronts).or(known_total([Metric::LoadWavefronts, Metric::StoreWavefronts].map(count)));
         let whole = CounterTotals { conflicts: ledger.map(|ledger| ledger.counter), wavefronts, requests: None };
         let arbitration = count(Metric::ArbitrationConflicts);
-        let total = count(Metric::Conflicts).map(|_| whole);
-        (total.is_some() || !parts.is_empty()).then(|| Self {
-            leaning: leaning(whole, &parts, arbitration),
-            total,
-            parts,
-            arbitration,
-        })
+        let total = count(Metric::Conflicts).is_some().then_some(whole);
+        if total.is_none() && parts.is_empty() {
+            return None;
+        }
+        Some(Self { leaning: leaning(whole, &parts, arbitration), total, parts, arbitration })
     }
 }
 
 fn leaning(whole: CounterTotals, parts: &[(CounterPart, CounterTotals)], arbitration: Option<u64>) -> Leaning {
-    let most_share = |part| if part == CounterPart::Loads { BEYOND_ARBITRATION } else { BEYOND_ARBITRATION_OF_STORES };
+    let arbitration_limit =
+        |part| if part == CounterPart::Loads { BEYOND_ARBITRATION } else { BEYOND_ARBITRATION_OF_STORES };
     let is_all_stores =
-        parts.iter().any(|&(part, tally)| part == CounterPart::Stores && tally.conflicts == whole.conflicts);
-    let explained = ratio(arbitration, whole.conflicts);
+        parts.iter().any(|&(part, totals)| part == CounterPart::Stores && totals.conflicts == whole.conflicts);
+    let whole_limit = arbitration_limit(if is_all_stores { CounterPart::Stores } else { CounterPart::Loads });
+    let arbitration_share = ratio(arbitration, whole.conflicts);
     if whole.conflicts == Some(0) {
         Leaning::NoConflicts
-    } else if parts.iter().any(|(_, tally)| tally.is_far_beyond_ideal()) {
+    } else if parts.iter().any(|(_, totals)| totals.is_far_beyond_ideal()) {
         Leaning::NearCertainAddresses
-    } else if explained.is_some_and(|explained| explained < 0.5)
-        || parts.iter().any(|&(part, tally)| tally.suggests_addresses(most_share(part)))
-        || whole.suggests_addresses(most_share(if is_all_stores { CounterPart::Stores } else { CounterPart::Loads }))
+    } else if arbitration_share.is_some_and(|share| share < 0.5)
+        || parts.iter().any(|&(part, totals)| totals.suggests_addresses(arbitration_limit(part)))
+        || whole.suggests_addresses(whole_limit)
     {
         Leaning::Addresses
-    } else if explained >= Some(0.9) {
+    } else if arbitration_share >= Some(0.9) {
         Leaning::OtherTraffic
-    } else if whole.share().is_some() || parts.iter().any(|(_, tally)| tally.share().is_some()) {
+    } else if whole.share().is_some() || parts.iter().any(|(_, totals)| totals.share().is_some()) {
         Leaning::Either
     } else {
         Leaning::Unknown

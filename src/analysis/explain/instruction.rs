@@ -1,40 +1,44 @@
-//! One instruction that touched shared memory, as answers list it.
+//! Summarises one instruction that touched shared memory. `kernel_analysis` makes these for the answers that list
+//! instructions.
 
 use crate::profile::{AccessId, Cost, Launch, Location};
 use crate::replay::evidence::{Evidence, ReplayStatus};
 use crate::sass::SharedAccess;
 
+/// The counts of one shared-memory instruction, and what replay made of it.
 #[derive(Clone, Debug)]
 pub struct InstructionSummary {
     pub id: AccessId,
-    /// As nvdisasm prints it.
+    /// The instruction as nvdisasm prints it.
     pub sass: Option<String>,
+    /// How often a warp executed it. None if that is unknown.
     pub requests: Option<u64>,
-    /// Where an unknown decides the requests, only its ratios hold.
+    /// Its wavefronts, ideal and excess. Unless `is_total`, only their ratios hold.
     pub cost: Cost,
-    /// Whether `cost` is all that it takes.
+    /// Whether `cost` is the total for the launch. It is not where an unknown decides the requests or the addresses.
     pub is_total: bool,
     pub wavefronts_per_request: Option<f64>,
-    /// Its own line first, then each call that it was inlined into.
+    /// The instruction's own line, then each call that it was inlined into.
     pub chain: Vec<Location>,
     pub status: ReplayStatus,
-    /// Wavefronts for each request, by the Source page's rule.
+    /// The wavefronts per request that replay gives, by the Source page's rule.
     pub replayed_wavefronts: Option<f64>,
 }
 
 impl InstructionSummary {
     pub fn new(access: &SharedAccess<'_>, launch: &Launch, evidence: &Evidence) -> Self {
         let judgement = evidence.accesses.get(&access.id);
+        let is_counted = launch.counts(access.id);
+        let wavefronts_per_request = match (access.cost.wavefronts, access.requests()) {
+            (Some(wavefronts), Some(requests)) if requests > 0 => Some(wavefronts as f64 / requests as f64),
+            _ => None,
+        };
         Self {
             id: access.id,
             sass: access.listing.text(access.id.offset()),
-            requests: access.requests().filter(|_| launch.counts(access.id)),
-            is_total: launch.counts(access.id) && launch.unknown_addresses(access.id).is_none(),
-            wavefronts_per_request: access
-                .cost
-                .wavefronts
-                .zip(access.requests().filter(|&requests| requests > 0))
-                .map(|(wavefronts, requests)| wavefronts as f64 / requests as f64),
+            requests: if is_counted { access.requests() } else { None },
+            is_total: is_counted && launch.unknown_addresses(access.id).is_none(),
+            wavefronts_per_request,
             cost: access.cost,
             chain: access.site.chain.clone(),
             status: judgement.map_or(ReplayStatus::unreached(access.kind()), |judgement| judgement.status),

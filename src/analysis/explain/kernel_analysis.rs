@@ -1,4 +1,5 @@
-//! What follows from a launch's code and Source counts, and so holds for every launch that shares them.
+//! Replays a kernel, finds the cause on each line and searches for fixes. All of that follows from the code and the
+//! Source page's counts, so `diagnosis` does it once for all launches that share them.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,12 +12,12 @@ use crate::cuda::UnitCache;
 use crate::fix::{self, LayoutFix, PlacedArrays, SeenLaunches};
 use crate::profile::{Argument, ArgumentName, Launch, Metric, PerAccess, total};
 use crate::replay::evidence::Evidence;
-use crate::sass::{SharedAccess, SharedAccesses, accesses};
+use crate::sass::{SharedAccesses, accesses};
 
-/// How much to work out.
+/// How much of the analysis to do. Each depth includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AnalysisDepth {
-    /// What follows from the counts.
+    /// Work out only what follows from the counts.
     Counts,
     /// Also replay the code, for the cause on each line.
     Causes,
@@ -25,30 +26,33 @@ pub enum AnalysisDepth {
     Fixes,
 }
 
+/// The part of the answer that launches with the same code, shape and counts have in common.
 pub struct KernelAnalysis<'a> {
     pub accesses: SharedAccesses<'a>,
+    /// What replay found. It is empty if the depth did not call for replay.
     pub evidence: Evidence,
     pub depth: AnalysisDepth,
-    /// Excess that replay shows and the Source page does not.
-    pub hidden: Arc<PerAccess<u64>>,
+    /// The unreported excess of each access: wavefronts that replay shows and the Source page does not.
+    pub hidden_excess: Arc<PerAccess<u64>>,
     lines: Vec<LineSummary>,
     pub details: Option<Arc<KernelDetails>>,
 }
 
-/// What only [`Depth::Fixes`] works out.
+/// What only [`AnalysisDepth::Fixes`] works out.
 #[derive(Clone, Debug, Default)]
 pub struct KernelDetails {
-    /// Those that touched shared memory.
+    /// The instructions that touched shared memory.
     pub instructions: Vec<InstructionSummary>,
-    /// Best first.
+    /// The proposed layouts. Those of one array are next to each other, the best first.
     pub fixes: Vec<LayoutFix>,
+    /// What the source shows of how the host launches the kernel.
     pub seen_launches: SeenLaunches,
     /// The arguments that change the distances between the addresses of lanes.
     pub shaping_arguments: Vec<ArgumentName>,
 }
 
 impl<'a> KernelAnalysis<'a> {
-    /// `figures` are those of `launch`.
+    /// Analyses `launch`, whose `figures` are given. `arguments` are the kernel arguments that the user gave.
     pub fn new(
         launch: &'a Launch,
         figures: &LaunchFigures,
@@ -59,42 +63,48 @@ impl<'a> KernelAnalysis<'a> {
         let accesses = accesses(launch);
         let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.is_lost());
         let needs_replay = depth == AnalysisDepth::Fixes
-            || depth == AnalysisDepth::Causes && (has_excess || figures.has_masked_conflicts());
+            || (depth == AnalysisDepth::Causes && (has_excess || figures.has_masked_conflicts()));
         let evidence = if needs_replay { Evidence::gather(launch, arguments) } else { Evidence::default() };
-        let hidden = hidden_excess(launch, &accesses, &evidence);
+        let hidden_excess = find_hidden_excess(launch, &accesses, &evidence);
         // Until they are linked, all arrays seem to start at one address.
         let is_unlinked = launch.prediction.as_ref().is_some_and(|prediction| prediction.is_unlinked);
-        let arrays = if !is_unlinked && (has_excess || !hidden.is_empty()) {
+        let arrays = if !is_unlinked && (has_excess || !hidden_excess.is_empty()) {
             PlacedArrays::of(launch, &accesses, &evidence, units)
         } else {
             PlacedArrays::default()
         };
-        let can_fix = figures.library.is_none();
-        let details = || KernelDetails {
-            instructions: accesses.values().map(|access| InstructionSummary::new(access, launch, &evidence)).collect(),
-            fixes: if can_fix { fix::fixes(launch, &accesses, &evidence, &hidden, &arrays) } else { Vec::new() },
-            seen_launches: arrays.source.as_ref().map(SeenLaunches::of).unwrap_or_default(),
-            shaping_arguments: evidence.shaping.arguments.clone(),
-        };
-        Self {
-            lines: lines(
-                &accesses,
-                &AccessEvidence { launch, evidence: &evidence, arrays: &arrays.all, hidden: &hidden },
-            ),
-            details: (depth == AnalysisDepth::Fixes).then(|| Arc::new(details())),
-            accesses,
-            evidence,
-            depth,
-            hidden: Arc::new(hidden),
+        let lines = lines(
+            &accesses,
+            &AccessEvidence { launch, evidence: &evidence, arrays: &arrays.all, hidden_excess: &hidden_excess },
+        );
+        let mut details = None;
+        if depth == AnalysisDepth::Fixes {
+            // The user has no source to edit for a kernel of a closed library.
+            let can_fix = figures.library.is_none();
+            details = Some(Arc::new(KernelDetails {
+                instructions: accesses
+                    .values()
+                    .map(|access| InstructionSummary::new(access, launch, &evidence))
+                    .collect(),
+                fixes: if can_fix {
+                    fix::fixes(launch, &accesses, &evidence, &hidden_excess, &arrays)
+                } else {
+                    Vec::new()
+                },
+                seen_launches: arrays.source.as_ref().map(SeenLaunches::of).unwrap_or_default(),
+                shaping_arguments: evidence.shaping.arguments.clone(),
+            }));
         }
+        Self { accesses, evidence, depth, hidden_excess: Arc::new(hidden_excess), lines, details }
     }
 
-    /// Those of one of the alike launches.
+    /// The lines of one of the launches that share this analysis.
     pub fn lines_of(&self, launch: &Launch) -> Cow<'_, [LineSummary]> {
         // Launches without instructions count as alike, though each has its own lines.
         if launch.executions.is_empty() {
-            let knowledge = AccessEvidence { launch, evidence: &self.evidence, arrays: &[], hidden: &self.hidden };
-            Cow::Owned(lines(&self.accesses, &knowledge))
+            let access_evidence =
+                AccessEvidence { launch, evidence: &self.evidence, arrays: &[], hidden_excess: &self.hidden_excess };
+            Cow::Owned(lines(&self.accesses, &access_evidence))
         } else {
             Cow::Borrowed(&self.lines)
         }
@@ -105,12 +115,17 @@ impl<'a> KernelAnalysis<'a> {
     }
 }
 
-/// Excess that replay shows and the Source page does not. That of loads is dropped if the hardware did not count it.
-fn hidden_excess(launch: &Launch, accesses: &SharedAccesses<'_>, evidence: &Evidence) -> PerAccess<u64> {
-    let of_access =
-        |access: &SharedAccess<'_>| Some((access.id, evidence.hidden_excess(access.id, access.op?, access.is_lost())));
-    let mut hidden: PerAccess<u64> =
-        accesses.values().filter_map(of_access).filter(|&(_, excess)| excess > 0).collect();
+/// Finds the unreported excess: that of wide loads which the Source page counts as ideal, and that of copies whose
+/// counts ncu lost. The first kind is dropped if the hardware counter shows less than half of it.
+fn find_hidden_excess(launch: &Launch, accesses: &SharedAccesses<'_>, evidence: &Evidence) -> PerAccess<u64> {
+    let mut hidden = PerAccess::new();
+    for access in accesses.values() {
+        let Some(op) = access.op else { continue };
+        let excess = evidence.hidden_excess(access.id, op, access.is_lost());
+        if excess > 0 {
+            hidden.insert(access.id, excess);
+        }
+    }
     let masked = total(hidden.iter().filter(|(id, _)| !accesses[id].is_lost()).map(|(_, &excess)| excess));
     let counter = launch.metrics.count(Metric::LoadConflicts).or(launch.metrics.count(Metric::Conflicts));
     if counter.is_some_and(|counter| counter < masked / 2) {

@@ -1,4 +1,5 @@
-//! All that is known of one launch. It holds data; `render` has the words.
+//! Holds the whole answer for one launch: its figures, lines, findings, fixes and savings. `diagnosis` builds it from
+//! the earlier steps; `render`, `compare` and `patch` read it.
 
 use std::sync::Arc;
 
@@ -17,24 +18,27 @@ use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess
 use crate::replay::evidence::NeededArgument;
 use crate::sass::accesses;
 
+/// All that is known of one launch.
 #[derive(Clone, Debug)]
 pub struct LaunchAnalysis<'a> {
     pub profile: &'a Profile,
     pub launch: &'a Launch,
     pub figures: LaunchFigures,
     pub savings: Arc<LaunchSavings>,
-    /// Those that touched shared memory, the most excess first.
+    /// The lines that touched shared memory, the most excess first.
     pub lines: Vec<LineSummary>,
-    /// In the order of their codes.
+    /// The findings that apply, in the order of their codes.
     pub findings: Vec<Finding>,
+    /// The instructions and fixes, which are worked out only at `AnalysisDepth::Fixes`.
     pub details: Option<Arc<KernelDetails>>,
     /// Kernel arguments that replay had to infer.
     pub inferred_arguments: Vec<Argument>,
-    /// Those that would settle a conflict.
+    /// Kernel arguments whose values would settle a conflict's cause or a predicted count.
     pub needed_arguments: Vec<NeededArgument>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
-    hidden: Arc<PerAccess<u64>>,
+    /// The unreported excess of each access, which the timing model needs.
+    hidden_excess: Arc<PerAccess<u64>>,
 }
 
 /// A launch, and what the other launches and inputs say of it.
@@ -48,8 +52,8 @@ pub struct LaunchContext<'a, 'b> {
 }
 
 impl<'a> LaunchAnalysis<'a> {
-    pub fn new(subject: LaunchContext<'a, '_>, kernel_analysis: &KernelAnalysis<'_>) -> Self {
-        let LaunchContext { profile, launch, figures, savings, sweep, application_share } = subject;
+    pub fn new(context: LaunchContext<'a, '_>, kernel_analysis: &KernelAnalysis<'_>) -> Self {
+        let LaunchContext { profile, launch, figures, savings, sweep, application_share } = context;
         let KernelAnalysis { accesses, evidence, details, .. } = kernel_analysis;
         let mut lines = kernel_analysis.lines_of(launch).into_owned();
         for (line, &saved) in lines.iter_mut().filter(|line| line.has_excess()).zip(&savings.of_lines) {
@@ -59,6 +63,11 @@ impl<'a> LaunchAnalysis<'a> {
             LaunchFacts { launch, profile, figures, savings: &savings, lines: &lines, accesses, evidence, sweep };
         let (findings, needed_arguments) = (findings::find(&facts), facts.needed_arguments());
 
+        let inferred_arguments = match &launch.prediction {
+            Some(prediction) => prediction.inferred.clone(),
+            None => evidence.inferred.clone(),
+        };
+
         Self {
             profile,
             launch,
@@ -66,23 +75,20 @@ impl<'a> LaunchAnalysis<'a> {
             lines,
             findings,
             details: details.clone(),
-            inferred_arguments: launch
-                .prediction
-                .as_ref()
-                .map_or(&evidence.inferred, |prediction| &prediction.inferred)
-                .clone(),
+            inferred_arguments,
             needed_arguments,
             application_share,
             savings,
-            hidden: kernel_analysis.hidden.clone(),
+            hidden_excess: kernel_analysis.hidden_excess.clone(),
         }
     }
 
+    /// The name of the input that the launch comes from.
     pub fn input(&self) -> &'a str {
         &self.profile.input
     }
 
-    /// With template arguments, without parameters.
+    /// The kernel's name, with template arguments and without parameters.
     pub fn kernel(&self) -> &'a Arc<str> {
         &self.launch.name.plain
     }
@@ -100,7 +106,8 @@ impl<'a> LaunchAnalysis<'a> {
         self.launch.metrics.count(Metric::Duration)
     }
 
-    /// Both parts of the counter at a grid size that was not profiled.
+    /// Projects the excess and the conflicts from competing traffic to a grid size that was not profiled. None for
+    /// compiled code.
     pub fn at_grid(&self, grid: Dim3) -> Option<GridProjection> {
         if self.is_predicted() { None } else { self.figures.interference.project(self.launch, grid) }
     }
@@ -122,41 +129,44 @@ impl<'a> LaunchAnalysis<'a> {
         self.finding(code).is_some()
     }
 
-    /// The findings that some access leaves the block's shared memory or is misaligned.
+    /// The findings which say that some access leaves the block's shared memory or is misaligned.
     pub fn faults(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.fault().is_some())
     }
 
-    /// The code of the first fault that no unknown can avert.
+    /// The code of the first fault that happens whatever the unknown arguments and data are.
     pub fn sure_fault(&self) -> Option<FindingCode> {
         self.findings.iter().find(|finding| finding.is_sure_fault()).map(Finding::code)
     }
 
+    /// The proposed layouts. Those of one array are next to each other, the best first.
     pub fn fixes(&self) -> &[LayoutFix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
     }
 
+    /// What the source shows of how the host launches this kernel.
     pub fn seen_launches(&self) -> &SeenLaunches {
         static NONE: SeenLaunches =
             SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false, queries_occupancy: false };
         self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
     }
 
-    /// It holds all of the code, so it is not kept.
+    /// Builds the timing model of this launch. It holds all of the kernel's code, so it is not kept.
     fn estimator(&self) -> Option<TimeEstimator<'a>> {
-        TimeEstimator::of(self.launch, &self.hidden)
+        TimeEstimator::of(self.launch, &self.hidden_excess)
     }
 
-    /// What some of its fixes save together, after what they cost in arithmetic and in occupancy.
+    /// The share of the launch's time that some of its fixes save together, after what they cost in arithmetic and in
+    /// occupancy.
     pub fn saving_of(&self, fixes: &[&LayoutFix]) -> Option<Estimate> {
-        let position = |fix: &LayoutFix| self.fixes().iter().position(|own| std::ptr::eq(own, fix));
+        let position = |fix: &LayoutFix| self.fixes().iter().position(|known| std::ptr::eq(known, fix));
         match fixes {
             [only] if let Some(position) = position(only) => self.savings.of_fixes[position],
             _ => Some(self.estimator()?.price(&fix::change(fixes)).share),
         }
     }
 
-    /// What the excess of some of its lines costs.
+    /// The share of the launch's time that the excess of some of its lines costs.
     pub fn cost_of(&self, lines: &[&LineSummary]) -> Option<Estimate> {
         Some(self.estimator()?.price(&removal(lines, &accesses(self.launch))).share)
     }
@@ -174,7 +184,7 @@ impl<'a> LaunchAnalysis<'a> {
         self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.members.contains(access)))
     }
 
-    /// With only the lines whose instructions come from, or were inlined at, a `wanted` place.
+    /// Keeps only the lines whose instructions come from, or were inlined at, a `wanted` place.
     pub(super) fn focused(self, wanted: &impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Self {
         let is_wanted = |instruction: &InstructionSummary| {
             wanted(None, Some(instruction.id.offset()))
@@ -194,7 +204,7 @@ pub fn nearest_projection<'a>(
     launches: impl Iterator<Item = &'a LaunchAnalysis<'a>>,
     grid: Dim3,
 ) -> Option<GridProjection> {
-    let distance = |own: Dim3| (grid.count() as f64 / own.count() as f64).ln().abs();
+    let distance = |profiled: Dim3| (grid.count() as f64 / profiled.count() as f64).ln().abs();
     let sized = launches.filter_map(|analysis| Some((distance(analysis.launch.grid?), analysis)));
     let (_, nearest) = sized.min_by(|(a, _), (b, _)| a.total_cmp(b))?;
     nearest.at_grid(grid)

@@ -1,4 +1,25 @@
-//! Splits ncu's hardware counter into what the addresses cause and the rest.
+//! Splits ncu's hardware counter of bank conflicts by cause.
+//!
+//! ncu has two measures of conflicts, and they disagree. The Source page's excess comes from the addresses alone. The
+//! hardware counter also counts each time that a shared access loses arbitration to competing L1 traffic, and it misses
+//! the excess of some instructions. The [`Ledger`] subtracts the excess that the counter sees from the counter, to tell
+//! how much of it a better layout could remove. `figures` and `interference` call it.
+//!
+//! ```text
+//! instruction          excess   of which the counter sees
+//! LDS               1,000,000   1,000,000
+//! ATOMS.CAS           200,000     100,000   each conflict takes two wavefronts
+//! LDGSTS.BYPASS       300,000           0   no shared counter sees cp.async.cg
+//!                   1,500,000   1,100,000   unseen_excess = 400,000, noise = 4,000
+//!
+//! counter     addresses     other
+//! 1,150,000   1,100,000    50,000   the remainder is competing traffic
+//! 1,102,000   1,102,000         0   a remainder within the noise is shown as 0
+//!   700,000     unknown   unknown   the excess is above the counter, so the counter is not split
+//! ```
+//!
+//! Where the counter can be split, `addresses + masked + other` is exactly the counter. `masked` is taken out of the
+//! remainder: it is the conflicts of wide loads that the Source page counts into its ideal.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,7 +28,7 @@ use crate::profile::{AccessKind, Launch, Metric, known_total, total};
 use crate::sass::Modifier;
 use crate::sass::{SharedAccess, SharedAccesses};
 
-/// Counters from different replay passes differ by up to about this much.
+/// ncu collects its counters in several runs of the kernel, which differ by up to about this many conflicts.
 const PASS_NOISE: u64 = 4000;
 
 /// How far the counter may lie from the excess that it sees and still agree with it: [`PASS_NOISE`],
@@ -30,8 +51,10 @@ pub enum CounterPart {
 }
 
 impl CounterPart {
+    /// The parts that together make up the total counter. `Matrices` lies within `Loads`.
     const ALL: [Self; 4] = [Self::Loads, Self::Stores, Self::Atomics, Self::Copies];
 
+    /// The metric that counts this part's conflicts.
     pub fn conflicts(self) -> Metric {
         match self {
             Self::Loads => Metric::LoadConflicts,
@@ -42,14 +65,17 @@ impl CounterPart {
         }
     }
 
-    /// Those whose counters the input has, none of them within another.
+    /// The parts whose counters the input has, without any that lies within another.
     pub fn collected(launch: &Launch) -> Vec<Self> {
         let has = |part: Self| launch.metrics.get(part.conflicts()).is_some();
-        let matrices = (!has(Self::Loads)).then_some(Self::Matrices);
-        Self::ALL.into_iter().chain(matrices).filter(|&part| has(part)).collect()
+        let mut parts: Vec<_> = Self::ALL.into_iter().filter(|&part| has(part)).collect();
+        if !has(Self::Loads) && has(Self::Matrices) {
+            parts.push(Self::Matrices);
+        }
+        parts
     }
 
-    /// None for the accesses that no shared counter sees.
+    /// The part that counts a kind of access. None for the accesses that no shared counter sees.
     pub fn of(kind: AccessKind) -> Option<Self> {
         match kind {
             AccessKind::Load | AccessKind::MatrixLoad => Some(Self::Loads),
@@ -94,6 +120,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    /// Splits the total counter, or else the sum of the parts that were collected. None if the input has neither.
     pub fn total(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Self> {
         match launch.metrics.count(Metric::Conflicts) {
             Some(counter) => Some(Self::new(launch, accesses, counter, Vec::new())),
@@ -101,48 +128,37 @@ impl Ledger {
         }
     }
 
+    /// Splits the sum of some parts' counters. None if there are no parts, or the input lacks one of them.
     pub fn of_parts(launch: &Launch, accesses: &SharedAccesses<'_>, parts: Vec<CounterPart>) -> Option<Self> {
         let counter = known_total(parts.iter().map(|part| launch.metrics.count(part.conflicts())))?;
-        (!parts.is_empty()).then(|| Self::new(launch, accesses, counter, parts))
+        if parts.is_empty() { None } else { Some(Self::new(launch, accesses, counter, parts)) }
     }
 
+    /// Splits `counter`, which is the sum of `parts`, or the total if there are none.
     fn new(launch: &Launch, accesses: &SharedAccesses<'_>, counter: u64, parts: Vec<CounterPart>) -> Self {
-        let covers = |part: CounterPart| parts.is_empty() || parts.contains(&part);
-        let seen = |access: &SharedAccess<'_>| match access.kind() {
-            Some(AccessKind::MatrixLoad) if covers(CounterPart::Matrices) => access.cost.excess,
-            Some(kind) if !CounterPart::of(kind).is_some_and(covers) => 0,
-            // It takes two wavefronts for each that conflicts.
-            Some(AccessKind::CompareAndSwap | AccessKind::TrySwap) => access.cost.excess / 2,
-            _ => access.cost.excess,
-        };
         let excess = launch.cost().map(|cost| cost.excess);
-        let kinds_known = !accesses.is_empty() && accesses.values().all(|access| access.op.is_some());
-        let covers_both = covers(CounterPart::Loads) && covers(CounterPart::Stores);
-        let visible = if kinds_known {
-            Some(total(accesses.values().map(seen)))
-        } else {
-            excess.filter(|&excess| excess == 0 || covers_both)
-        };
-        let retries = accesses.values().any(|access| {
-            seen(access) > 0 && access.listing.at(access.id.offset()).is_some_and(|swap| swap.has(Modifier::Spin))
-        });
-
+        let visible = visible_excess(excess, accesses, &parts);
         let split = match visible {
             None => Err(WhyUnsplit::NotMeasured),
-            Some(_) if retries => Err(WhyUnsplit::Retries),
+            Some(_) if has_retries(accesses, &parts) => Err(WhyUnsplit::Retries),
             Some(visible) if visible > counter.saturating_add(noise(visible)) => Err(WhyUnsplit::ExcessAboveCounter),
-            Some(visible) if counter.saturating_sub(visible) <= noise(visible) => Ok((counter, 0)),
-            Some(visible) => Ok((visible, counter - visible)),
+            Some(visible) if counter.saturating_sub(visible) <= noise(visible) => Ok(counter),
+            Some(visible) => Ok(visible),
         };
-        let rest = split.map_or(0, |(_, rest)| rest);
-        let masked = masked(launch, accesses)
-            .filter(|&masked| covers(CounterPart::Loads) && masked > PASS_NOISE.max(rest / 2))
-            .map_or(0, |masked| masked.min(rest));
+        let addresses = split.ok();
+        let remainder = addresses.map_or(0, |addresses| counter - addresses);
+        // Masked conflicts are believed only if they are above the noise and explain over half of the remainder.
+        let masked = match masked_conflicts(launch, accesses) {
+            Some(masked) if covers(&parts, CounterPart::Loads) && masked > PASS_NOISE.max(remainder / 2) => {
+                masked.min(remainder)
+            }
+            _ => 0,
+        };
         Self {
             counter,
-            addresses: split.ok().map(|(addresses, _)| addresses),
+            addresses,
             masked,
-            other: split.ok().map(|_| rest - masked),
+            other: addresses.is_some().then_some(remainder - masked),
             obscured_by: split.err(),
             unseen_excess: excess.zip(visible).map_or(0, |(excess, visible)| excess.saturating_sub(visible)),
             parts,
@@ -150,15 +166,52 @@ impl Ledger {
     }
 }
 
-/// The Source page's ideal for wide loads ignores that pairs of lanes can share a phase. What it
-/// grants beyond the hardware's conflict-free wavefronts are conflicts that it does not call excess.
-fn masked(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<u64> {
+/// Whether the sum of `parts` includes `part`. No parts stand for the total counter, which includes all.
+fn covers(parts: &[CounterPart], part: CounterPart) -> bool {
+    parts.is_empty() || parts.contains(&part)
+}
+
+/// How much of one instruction's excess the counters of `parts` see.
+fn seen_excess(access: &SharedAccess<'_>, parts: &[CounterPart]) -> u64 {
+    match access.kind() {
+        Some(AccessKind::MatrixLoad) if covers(parts, CounterPart::Matrices) => access.cost.excess,
+        Some(kind) if !CounterPart::of(kind).is_some_and(|part| covers(parts, part)) => 0,
+        // A compare-and-swap takes two wavefronts for each conflict.
+        Some(AccessKind::CompareAndSwap | AccessKind::TrySwap) => access.cost.excess / 2,
+        _ => access.cost.excess,
+    }
+}
+
+/// How much of a launch's `excess` the counters of `parts` see. None if that cannot be told.
+fn visible_excess(excess: Option<u64>, accesses: &SharedAccesses<'_>, parts: &[CounterPart]) -> Option<u64> {
+    let are_kinds_known = !accesses.is_empty() && accesses.values().all(|access| access.op.is_some());
+    if are_kinds_known {
+        return Some(total(accesses.values().map(|access| seen_excess(access, parts))));
+    }
+    // Without the instructions, all excess is taken to be in loads and stores.
+    let covers_both = covers(parts, CounterPart::Loads) && covers(parts, CounterPart::Stores);
+    excess.filter(|&excess| excess == 0 || covers_both)
+}
+
+/// Whether some of the visible excess is in a compare-and-swap loop.
+fn has_retries(accesses: &SharedAccesses<'_>, parts: &[CounterPart]) -> bool {
+    accesses.values().any(|access| {
+        seen_excess(access, parts) > 0
+            && access.listing.at(access.id.offset()).is_some_and(|swap| swap.has(Modifier::Spin))
+    })
+}
+
+/// The conflicts of wide loads that the Source page does not call excess. Its ideal ignores that pairs of lanes can
+/// share a phase, so it is higher than the hardware's conflict-free wavefronts, and the difference is those conflicts.
+/// None if there are no wide loads, or a count is missing.
+fn masked_conflicts(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
     let loads =
         || accesses.values().filter(|access| access.kind().and_then(CounterPart::of) == Some(CounterPart::Loads));
     let ideal = known_total(loads().map(|access| access.cost.ideal))?;
-    let masked = ideal.checked_sub(count(Metric::LoadWavefronts)?.checked_sub(count(Metric::LoadConflicts)?)?)?;
-    loads().any(|access| access.op.is_some_and(|op| op.kind == AccessKind::Load && op.bytes > 4)).then_some(masked)
+    let conflict_free = count(Metric::LoadWavefronts)?.checked_sub(count(Metric::LoadConflicts)?)?;
+    let has_wide_loads = loads().any(|access| access.op.is_some_and(|op| op.kind == AccessKind::Load && op.bytes > 4));
+    if has_wide_loads { ideal.checked_sub(conflict_free) } else { None }
 }
 
 #[cfg(test)]

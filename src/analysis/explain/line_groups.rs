@@ -1,4 +1,5 @@
-//! Lines that are told together: calls that share their figures, and alike instructions without a line.
+//! Groups the lines that an answer reports together: adjacent calls that share their figures, and alike instructions
+//! that have no line. `render` calls it.
 
 use std::sync::Arc;
 
@@ -6,14 +7,15 @@ use super::lines::{EditPlace, LineSummary};
 use super::parts::LinePart;
 use crate::profile::known_total;
 
+/// Lines that are reported as one.
 pub struct LineGroup<'a> {
-    /// In the order of the source.
+    /// The group's lines, in the order of the source.
     pub lines: Vec<&'a LineSummary>,
-    /// All of them as one.
+    /// The figures of all the lines added up, at the place of the one with the most excess.
     pub sum: LineSummary,
 }
 
-/// Of the lines that have any excess, the most first.
+/// Groups the lines that have any excess, and returns the groups with the most excess first.
 pub fn line_groups(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
     let mut line_groups: Vec<LineGroup<'_>> = Vec::new();
     for line in lines.iter().filter(|line| line.has_excess() || !line.parts.is_empty()) {

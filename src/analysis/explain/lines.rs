@@ -1,4 +1,5 @@
-//! Adds a launch's instructions up by the line that each is charged to.
+//! Adds a launch's instructions up by the source line that each is charged to. `kernel_analysis` calls it, and the
+//! resulting [`LineSummary`] is the "where" of every answer.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -58,29 +59,32 @@ impl fmt::Display for EditPlace {
     }
 }
 
+/// The shared accesses of one source line, added up, with the causes of their excess.
 #[derive(Clone, Debug)]
 pub struct LineSummary {
     pub place: EditPlace,
     /// The source text, or else the instruction.
     pub text: Option<Arc<str>>,
+    /// How often a warp executed one of the line's shared instructions. None if that is unknown.
     pub requests: Option<u64>,
-    /// Where an unknown decides the requests, only its ratios hold.
+    /// The line's wavefronts, ideal and excess. Unless `is_total`, only their ratios hold.
     pub cost: Cost,
-    /// Whether `cost` is all that it takes.
+    /// Whether `cost` is the total for the launch. It is not where an unknown decides the requests or the addresses.
     pub is_total: bool,
-    /// Its fraction of the launch's excess, if that is known.
+    /// The line's share of the launch's excess, if that is known.
     pub share: Option<f64>,
-    /// What removing its excess alone saves.
+    /// The share of the launch's time that removing only this line's excess saves.
     pub time_saved: Option<Estimate>,
-    /// Of its instructions with excess, or of all if none has any. A page of lines alone has none.
+    /// The totals of the line's instructions with excess, or of all if none has any. None if the input has no
+    /// instructions.
     pub tally: Option<Arc<InstructionTotals>>,
-    /// Its excess by cause, that which the Source page shows first.
+    /// The line's excess by cause. What the Source page shows comes before unreported excess.
     pub parts: Arc<[LinePart]>,
-    /// The lines, with this one, whose calls the line table cannot tell apart. Mostly there are none.
+    /// The numbers of the lines, this one included, whose calls the line table cannot tell apart. It is mostly empty.
     pub neighbours: Arc<[u32]>,
-    /// Sorted.
+    /// The line's shared instructions, sorted.
     pub accesses: Arc<[AccessId]>,
-    /// Its worst verified request.
+    /// The line's worst trusted request, to draw as a map of the banks.
     pub picture: Option<Arc<SavedRequest>>,
 }
 
@@ -89,12 +93,13 @@ impl LineSummary {
         self.cost.excess > 0
     }
 
-    /// Whether the Source page shows it or not.
+    /// Whether the line has excess, be it on the Source page or unreported.
     pub fn has_any_excess(&self) -> bool {
         self.has_excess() || self.hidden_excess() > 0
     }
 
-    /// Its multiple of the ideal, or where some of its accesses are unknown that of the others with excess.
+    /// The line's wavefronts as a multiple of its ideal. Where some accesses are unknown, it is that of the others with
+    /// excess.
     pub fn ratio(&self) -> Option<f64> {
         self.cost.ratio().or_else(|| self.tally.as_ref()?.cost.ratio())
     }
@@ -104,6 +109,7 @@ impl LineSummary {
         !self.is_total && self.cost.wavefronts.is_none()
     }
 
+    /// The line's excess in the whole launch. None if only ratios are known.
     pub fn excess(&self) -> Option<u64> {
         self.is_total.then_some(self.cost.excess)
     }
@@ -117,11 +123,12 @@ impl LineSummary {
         self.causes().filter_map(Cause::conflict)
     }
 
+    /// Whether replay shows conflicts of wide loads here that the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
         self.parts.iter().any(|part| part.counted == CountSource::Masked)
     }
 
-    /// Excess that replay shows and the Source page does not.
+    /// The line's unreported excess: wavefronts that replay shows and the Source page does not.
     pub fn hidden_excess(&self) -> u64 {
         total(self.parts.iter().filter(|part| part.counted != CountSource::Measured).map(|part| part.tally.cost.excess))
     }
@@ -132,6 +139,7 @@ impl LineSummary {
         self.has_excess() && kinds.any(|&kind| wanted(kind))
     }
 
+    /// A line with only its cost and text. `all_excess` is that of the whole launch.
     fn bare(launch: &Launch, place: EditPlace, cost: Cost, all_excess: u64) -> Self {
         Self {
             text: place.location().and_then(|location| launch.sources.line(location)).map(|text| text.trim().into()),
@@ -150,9 +158,9 @@ impl LineSummary {
     }
 }
 
-/// The most excess first, then in the order of the source.
-pub fn lines(accesses: &SharedAccesses<'_>, knowledge: &AccessEvidence<'_>) -> Vec<LineSummary> {
-    let launch = knowledge.launch;
+/// Summarises each line that touched shared memory: the most excess first, then in the order of the source.
+pub fn lines(accesses: &SharedAccesses<'_>, access_evidence: &AccessEvidence<'_>) -> Vec<LineSummary> {
+    let launch = access_evidence.launch;
     let neighbours = neighbours(accesses);
     let all_excess = launch.cost().map_or(0, |cost| cost.excess);
     let mut by_place: BTreeMap<EditPlace, Vec<&SharedAccess<'_>>> = BTreeMap::new();
@@ -166,9 +174,10 @@ pub fn lines(accesses: &SharedAccesses<'_>, knowledge: &AccessEvidence<'_>) -> V
             let line = LineSummary::bare(launch, place, members.iter().map(|access| access.cost).sum(), all_excess);
             let neighbours =
                 line.place.location().and_then(|location| neighbours.get(location)).cloned().unwrap_or_default();
-            lines.push(with_instructions(LineSummary { neighbours, ..line }, &members, knowledge));
+            lines.push(with_instructions(LineSummary { neighbours, ..line }, &members, access_evidence));
         }
     } else {
+        // The input has costs by line, but no instructions with lines to add up.
         for line in &launch.line_costs {
             lines.push(LineSummary::bare(launch, EditPlace::Source(line.location.clone()), line.cost, all_excess));
         }
@@ -177,8 +186,13 @@ pub fn lines(accesses: &SharedAccesses<'_>, knowledge: &AccessEvidence<'_>) -> V
     lines
 }
 
-fn with_instructions(line: LineSummary, members: &[&SharedAccess<'_>], knowledge: &AccessEvidence<'_>) -> LineSummary {
-    let launch = knowledge.launch;
+/// Completes a bare line with what its instructions, `members`, tell.
+fn with_instructions(
+    line: LineSummary,
+    members: &[&SharedAccess<'_>],
+    access_evidence: &AccessEvidence<'_>,
+) -> LineSummary {
+    let launch = access_evidence.launch;
     let tallied: Vec<_> =
         members.iter().copied().filter(|access| access.cost.excess > 0 || !line.has_excess()).collect();
 
@@ -187,14 +201,16 @@ fn with_instructions(line: LineSummary, members: &[&SharedAccess<'_>], knowledge
             EditPlace::Source(_) => line.text,
             EditPlace::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
         },
-        requests: known_total(members.iter().map(|access| access.requests().filter(|_| launch.counts(access.id)))),
+        requests: known_total(
+            members.iter().map(|access| if launch.counts(access.id) { access.requests() } else { None }),
+        ),
         is_total: members
             .iter()
             .all(|access| launch.counts(access.id) && launch.unknown_addresses(access.id).is_none()),
         tally: Some(Arc::new(InstructionTotals::of(&tallied))),
-        parts: knowledge.parts(members).into(),
+        parts: access_evidence.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),
-        picture: knowledge.picture(members).map(Arc::new),
+        picture: access_evidence.picture(members).map(Arc::new),
         ..line
     }
 }

@@ -1,4 +1,15 @@
 //! Splits the excess of a line into parts that each have one cause.
+//!
+//! One line may read two arrays, or have instructions that replay verified beside others that it could not. So its
+//! instructions are grouped by array and by what is known of them, `classifier` names each group's pattern, and groups
+//! that turn out alike are merged again. `lines` calls this for every line.
+//!
+//! ```text
+//! sum += a[32 * lane] + b[index[lane]];
+//!
+//! part 1   array a   replayed: the lanes are 128 bytes apart
+//! part 2   array b   data-dependent
+//! ```
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,15 +24,16 @@ use crate::replay::evidence::{AccessJudgements, Evidence, ReplayGap, ReplayStatu
 use crate::sass::Listing;
 use crate::sass::SharedAccess;
 
-/// Instructions on one array that differ in more ways than this are told as one.
+/// Instructions on one array are reported as one part if they have more than this many different rates of excess.
 const MAX_RATES: usize = 3;
-/// 32 random words take about 3.5 wavefronts, and seldom over this many on average.
+/// A ratio to the ideal that random indexes do not explain: 32 random words take about 3.5 wavefronts, and seldom more
+/// than this on average.
 const BEYOND_RANDOM: f64 = 6.0;
 
-/// Some instructions, added up.
+/// The counts of several instructions, added up.
 #[derive(Clone, Debug)]
 pub struct InstructionTotals {
-    /// How many there are of each kind; that is unknown without the code.
+    /// The number of instructions of each kind. The kind is `None` where the input lacks the code.
     pub kinds: BTreeMap<Option<AccessKind>, u64>,
     pub requests: Option<u64>,
     pub cost: Cost,
@@ -48,7 +60,7 @@ impl InstructionTotals {
         self.cost = [self.cost, other.cost].into_iter().sum();
     }
 
-    /// Excess for each request, in tenths.
+    /// The excess wavefronts per request, in tenths, so that nearly equal rates compare equal.
     pub fn rate(&self) -> Option<u64> {
         Some((10.0 * self.cost.excess as f64 / self.requests?.max(1) as f64).round() as u64)
     }
@@ -57,20 +69,31 @@ impl InstructionTotals {
 /// Where the figures of a part come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CountSource {
+    /// They are the launch's own counts: ncu's, or for compiled code the predicted ones.
     Measured,
-    /// By the hardware's rule, for paired wide loads that the Source page counts as ideal.
+    /// They follow from the hardware's rule, for paired wide loads that the Source page counts as ideal.
     Masked,
-    /// By the rule of cp.async, where ncu lost the counts.
+    /// They follow from the rule of cp.async, since ncu lost the counts.
     Lost,
 }
 
+/// Those of a line's instructions whose excess has one cause.
 #[derive(Clone, Debug)]
 pub struct LinePart {
-    /// Its name, if all of the part lies in one.
+    /// The name of the array, if all of the part's accesses are to one.
     pub array: Option<String>,
     pub counted: CountSource,
     pub tally: InstructionTotals,
     pub cause: Cause,
+}
+
+impl LinePart {
+    /// Whether two parts can be reported as one. Parts with a known pattern must also conflict at the same rate.
+    fn can_merge(&self, other: &Self) -> bool {
+        self.counted == other.counted
+            && self.cause == other.cause
+            && (other.cause.conflict().is_none() || self.tally.rate() == other.tally.rate())
+    }
 }
 
 /// What is known of a launch's accesses beyond their counts.
@@ -78,17 +101,17 @@ pub struct AccessEvidence<'a> {
     pub launch: &'a Launch,
     pub evidence: &'a Evidence,
     pub arrays: &'a [Arc<PlacedArray>],
-    /// Excess that replay shows and the Source page does not.
-    pub hidden: &'a PerAccess<u64>,
+    /// The unreported excess of each access: wavefronts that replay shows and the Source page does not.
+    pub hidden_excess: &'a PerAccess<u64>,
 }
 
 /// What the instructions of one part have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct LinePartKey {
     counted: CountSource,
-    /// None for those that causes may rest on.
+    /// Why the replayed addresses cannot be trusted. None if they can.
     status: Option<ReplayStatus>,
-    /// Its position among the arrays.
+    /// The position of the accessed array in [`AccessEvidence::arrays`].
     array: Option<usize>,
     is_copy: bool,
 }
@@ -103,19 +126,29 @@ impl AccessEvidence<'_> {
         ConflictClassifier { members, judgements, arrays: self.arrays, is_masked: counted == CountSource::Masked }
     }
 
+    /// One classifier for each set of kernel arguments that fits the counts.
+    fn classifiers<'a>(
+        &'a self,
+        members: &'a [&'a SharedAccess<'a>],
+        counted: CountSource,
+    ) -> impl Iterator<Item = ConflictClassifier<'a>> {
+        self.evidence.possibilities().iter().map(move |judgements| self.classifier(members, judgements, counted))
+    }
+
     /// The worst trusted request of a line.
     pub fn picture(&self, members: &[&SharedAccess<'_>]) -> Option<SavedRequest> {
         let has_excess = members.iter().any(|access| access.cost.excess > 0);
-        let is_masked = !has_excess && members.iter().any(|access| self.counted(access) == Some(CountSource::Masked));
+        let is_masked =
+            !has_excess && members.iter().any(|access| self.count_source(access) == Some(CountSource::Masked));
         let counted = if is_masked { CountSource::Masked } else { CountSource::Measured };
         self.classifier(members, &self.evidence.accesses, counted).picture()
     }
 
-    /// None for an access without excess.
-    fn counted(&self, access: &SharedAccess<'_>) -> Option<CountSource> {
+    /// Where the figure for an access's excess comes from. None for an access without excess.
+    fn count_source(&self, access: &SharedAccess<'_>) -> Option<CountSource> {
         if access.cost.excess > 0 {
             Some(CountSource::Measured)
-        } else if !self.hidden.contains_key(&access.id) {
+        } else if !self.hidden_excess.contains_key(&access.id) {
             None
         } else if access.is_lost() {
             Some(CountSource::Lost)
@@ -124,33 +157,30 @@ impl AccessEvidence<'_> {
         }
     }
 
-    /// The most excess first. None if the launch was not replayed.
+    /// Splits the instructions of one line into parts: the measured ones first, then by excess. There are none if the
+    /// launch was not replayed.
     pub fn parts(&self, members: &[&SharedAccess<'_>]) -> Vec<LinePart> {
-        let mut families: BTreeMap<LinePartKey, Vec<&SharedAccess<'_>>> = BTreeMap::new();
+        let mut groups: BTreeMap<LinePartKey, Vec<&SharedAccess<'_>>> = BTreeMap::new();
         for &access in members {
-            let (Some(counted), Some(status)) = (self.counted(access), self.evidence.status(access.id)) else {
+            let (Some(counted), Some(status)) = (self.count_source(access), self.evidence.status(access.id)) else {
                 continue;
             };
-            let kinship = LinePartKey {
+            let key = LinePartKey {
                 counted,
                 status: (!self.evidence.is_trusted(access.id)).then_some(status),
                 array: self.arrays.iter().position(|array| array.members.contains(&access.id)),
                 is_copy: access.kind().is_some_and(AccessKind::is_copy),
             };
-            families.entry(kinship).or_default().push(access);
+            groups.entry(key).or_default().push(access);
         }
         let mut parts: Vec<LinePart> = Vec::new();
-        for part in families.iter().flat_map(|(&kinship, family)| self.parts_of_family(kinship, family)) {
-            let is_alike = |other: &&mut LinePart| {
-                let is_untrusted = part.cause.conflict().is_none();
-                other.counted == part.counted
-                    && other.cause == part.cause
-                    && (is_untrusted || other.tally.rate() == part.tally.rate())
-            };
-            match parts.iter_mut().find(is_alike) {
+        for part in groups.iter().flat_map(|(&key, group)| self.parts_of_group(key, group)) {
+            match parts.iter_mut().find(|other| other.can_merge(&part)) {
                 Some(other) => {
                     other.tally.add(&part.tally);
-                    other.array.take_if(|name| Some(&*name) != part.array.as_ref());
+                    if other.array != part.array {
+                        other.array = None;
+                    }
                 }
                 None => parts.push(part),
             }
@@ -159,19 +189,19 @@ impl AccessEvidence<'_> {
         parts
     }
 
-    /// Instructions on one array are told apart where they have a few different strides.
-    fn parts_of_family(&self, kinship: LinePartKey, family: &[&SharedAccess<'_>]) -> Vec<LinePart> {
-        let whole = self.part(kinship, family);
+    /// Makes one part of a group, or several if its instructions have a few different strides.
+    fn parts_of_group(&self, key: LinePartKey, group: &[&SharedAccess<'_>]) -> Vec<LinePart> {
+        let whole = self.part(key, group);
         let mut by_rate: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for &access in family {
+        for &access in group {
             by_rate.entry(InstructionTotals::of(&[access]).rate()).or_default().push(access);
         }
         let is_doubling =
             matches!(whole.cause.conflict(), Some(Conflict::Strided { stride: Stride::Doubling { .. }, .. }));
-        if kinship.status.is_some() || is_doubling || !(2..=MAX_RATES).contains(&by_rate.len()) {
+        if key.status.is_some() || is_doubling || !(2..=MAX_RATES).contains(&by_rate.len()) {
             return vec![whole];
         }
-        let parts: Vec<_> = by_rate.values().map(|members| self.part(kinship, members)).collect();
+        let parts: Vec<_> = by_rate.values().map(|members| self.part(key, members)).collect();
         let is_strided = |part: &LinePart| matches!(part.cause.conflict(), Some(Conflict::Strided { .. }));
         if parts.iter().all(is_strided) && parts.iter().any(|part| part.cause != whole.cause) {
             parts
@@ -180,13 +210,13 @@ impl AccessEvidence<'_> {
         }
     }
 
-    fn part(&self, kinship: LinePartKey, members: &[&SharedAccess<'_>]) -> LinePart {
+    fn part(&self, key: LinePartKey, members: &[&SharedAccess<'_>]) -> LinePart {
         let mut tally = InstructionTotals::of(members);
-        if kinship.counted != CountSource::Measured {
-            tally.cost = self.by_rule(members, kinship.counted, tally.requests);
+        if key.counted != CountSource::Measured {
+            tally.cost = self.cost_by_rule(members, key.counted, tally.requests);
         }
-        let cause = match kinship.status {
-            None => self.replayed(members, kinship.counted),
+        let cause = match key.status {
+            None => self.replayed_cause(members, key.counted),
             Some(ReplayStatus::DataDependent) => {
                 let is_plain = !members.iter().any(|access| access.kind().is_some_and(AccessKind::is_atomic));
                 Cause::DataDependent {
@@ -197,56 +227,38 @@ impl AccessEvidence<'_> {
             Some(ReplayStatus::NotModelled) => Cause::NotModelled,
             Some(_) => Cause::Unverified(self.obstruction(members[0])),
         };
-        let array = kinship.array.and_then(|position| self.arrays[position].name.clone());
-        LinePart { array, counted: kinship.counted, tally, cause }
+        let array = key.array.and_then(|position| self.arrays[position].name.clone());
+        LinePart { array, counted: key.counted, tally, cause }
     }
 
-    fn by_rule(&self, members: &[&SharedAccess<'_>], counted: CountSource, requests: Option<u64>) -> Cost {
-        let excess = total(members.iter().filter_map(|access| self.hidden.get(&access.id).copied()));
+    /// The cost of accesses with unreported excess, from their replayed addresses, since the Source page does not give
+    /// it.
+    fn cost_by_rule(&self, members: &[&SharedAccess<'_>], counted: CountSource, requests: Option<u64>) -> Cost {
+        let excess = total(members.iter().filter_map(|access| self.hidden_excess.get(&access.id).copied()));
         let mut wavefronts = 0.0;
         for access in members {
             let judgement = &self.evidence.accesses[&access.id];
             for pattern in judgement.trusted() {
                 let on_hardware = access.op.and_then(|op| pattern.request.on_hardware(op));
-                let each = match (counted, on_hardware) {
+                let per_request = match (counted, on_hardware) {
                     (CountSource::Masked, Some(service)) => service.wavefronts,
                     _ => pattern.wavefronts,
                 };
-                wavefronts += f64::from(each) * judgement.times(pattern);
+                wavefronts += f64::from(per_request) * judgement.times(pattern);
             }
         }
         let wavefronts = requests.map(|_| wavefronts.round() as u64);
         Cost { wavefronts, ideal: wavefronts.map(|all| all.saturating_sub(excess)), excess }
     }
 
-    fn replayed(&self, members: &[&SharedAccess<'_>], counted: CountSource) -> Cause {
-        let evidence = self.evidence;
-        let has_status = |status| members.iter().any(|access| evidence.status(access.id) == Some(status));
-        let inquiries =
-            || evidence.possibilities().iter().map(|judgements| self.classifier(members, judgements, counted));
-        let conflicts: Vec<_> = inquiries().map(|classifier| classifier.conflict()).collect();
+    /// The cause of the excess in accesses whose replayed addresses are trusted. Every set of arguments that fits the
+    /// counts must give the same pattern.
+    fn replayed_cause(&self, members: &[&SharedAccess<'_>], counted: CountSource) -> Cause {
+        let conflicts: Vec<_> = self.classifiers(members, counted).map(|classifier| classifier.conflict()).collect();
         if conflicts.iter().any(|conflict| *conflict != conflicts[0]) {
             return Cause::NeedsArgument;
         }
-        let is_shaped = members.iter().any(|access| evidence.shaping.accesses.contains(&access.id));
-        let is_guessed = |access: &&SharedAccess<'_>| {
-            !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess()
-        };
-        let basis = if self.launch.prediction.is_some() {
-            if members.iter().any(is_guessed) { CauseBasis::PredictedOnGuess } else { CauseBasis::Predicted }
-        } else if counted != CountSource::Measured {
-            CauseBasis::RuleAlone
-        } else if has_status(ReplayStatus::NeedsArgument) {
-            CauseBasis::EveryCandidate
-        } else if inquiries().any(|classifier| classifier.is_sampled()) {
-            CauseBasis::DataPicksSlot
-        } else if has_status(ReplayStatus::Bounded) {
-            CauseBasis::DataPicksLanes
-        } else if is_shaped && !evidence.inferred.is_empty() {
-            CauseBasis::InferredArguments
-        } else {
-            CauseBasis::Counts
-        };
+        let basis = self.basis(members, counted);
         match conflicts.into_iter().next().flatten() {
             Some(
                 conflict @ Conflict::Copy(CopyConflict { fault: CopyFault::PaddedRows(_) | CopyFault::Shared, .. }),
@@ -254,7 +266,7 @@ impl AccessEvidence<'_> {
                 Cause::Replayed { conflict, basis: CauseBasis::AlignedSource }
             }
             Some(conflict) => Cause::Replayed { conflict, basis },
-            // Lanes that never meet leave excess only by being spread over the phases.
+            // Lanes that never share a bank can only have excess by being spread over the phases.
             None if basis == CauseBasis::DataPicksLanes => {
                 Cause::Replayed { conflict: Conflict::ScatteredLanes, basis }
             }
@@ -262,6 +274,32 @@ impl AccessEvidence<'_> {
         }
     }
 
+    /// What the pattern of some trusted accesses rests on. The first basis that applies is given.
+    fn basis(&self, members: &[&SharedAccess<'_>], counted: CountSource) -> CauseBasis {
+        let evidence = self.evidence;
+        let has_status = |status| members.iter().any(|access| evidence.status(access.id) == Some(status));
+        let depends_on_arguments = members.iter().any(|access| evidence.shaping.accesses.contains(&access.id));
+        if self.launch.prediction.is_some() {
+            let is_guessed = members
+                .iter()
+                .any(|access| !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess());
+            if is_guessed { CauseBasis::PredictedOnGuess } else { CauseBasis::Predicted }
+        } else if counted != CountSource::Measured {
+            CauseBasis::RuleAlone
+        } else if has_status(ReplayStatus::NeedsArgument) {
+            CauseBasis::EveryCandidate
+        } else if self.classifiers(members, counted).any(|classifier| classifier.is_sampled()) {
+            CauseBasis::DataPicksSlot
+        } else if has_status(ReplayStatus::Bounded) {
+            CauseBasis::DataPicksLanes
+        } else if depends_on_arguments && !evidence.inferred.is_empty() {
+            CauseBasis::InferredArguments
+        } else {
+            CauseBasis::Counts
+        }
+    }
+
+    /// Why replay has no addresses to trust for an access.
     fn obstruction(&self, access: &SharedAccess<'_>) -> Obstruction {
         match self.evidence.accesses[&access.id].gap {
             ReplayGap::Uncomputed(instruction) => {

@@ -1,4 +1,5 @@
-//! What a launch's excess costs in time, and what each fix of it saves.
+//! Estimates what a launch's excess costs in time, and what each fix and each line would save. It asks the timing model
+//! in `gpu::timing`, and `launch_analysis` keeps the result.
 
 use rayon::prelude::*;
 
@@ -11,41 +12,46 @@ use crate::gpu::timing::{EstimateBasis, LaunchChange, Limit, NEGLIGIBLE, Saving,
 use crate::profile::{Launch, Metric, total};
 use crate::sass::SharedAccesses;
 
-/// So many lines are priced one by one. The others get their share of what they save together.
+/// This many of the worst lines are estimated one by one. The others divide their joint saving by their excess.
 const PRICED_LINES: usize = 4;
-/// Launches of the same counts whose figures are within this share of each other have one price.
-const ALIKE: f64 = 0.04;
+/// Launches with the same counts share one estimate if their cycles and unit throughputs differ by at most this share.
+const TIMING_TOLERANCE: f64 = 0.04;
 
-/// Shares of the duration. Unknown is `None`.
+/// Estimated savings, each as a share of the launch's time. An unknown one is `None`.
 #[derive(Clone, Debug, Default)]
 pub struct LaunchSavings {
+    /// What the timing model had to go by.
     pub grounds: Option<EstimateBasis>,
     /// What removing all of the excess would save, if that cost nothing.
     pub excess_cost: Option<Estimate>,
     /// What the best fixes save together. Without any, the cost of the excess.
     pub time_saved: Option<Estimate>,
-    /// What bounds the kernel then.
+    /// What limits the kernel's speed once the conflicts are fixed.
     pub next_limit: Option<Limit>,
     /// Whether the excess costs next to nothing.
     pub is_negligible: bool,
-    /// For each fix of the study, alone.
+    /// What each of the kernel's fixes saves alone, in their order.
     pub of_fixes: Vec<Option<Estimate>>,
-    /// For each of its lines with excess, alone.
+    /// What removing each conflicted line's excess alone saves, in the order of the lines.
     pub of_lines: Vec<Estimate>,
 }
 
 impl LaunchSavings {
     pub fn new(launch: &Launch, figures: &LaunchFigures, kernel_analysis: &KernelAnalysis<'_>) -> Self {
         let fixes = kernel_analysis.fixes();
-        let excess = figures.excess().filter(|_| figures.verdict == Verdict::AddressConflicts);
+        let excess = if figures.verdict == Verdict::AddressConflicts { figures.excess() } else { None };
         let is_clean = !matches!(figures.verdict, Verdict::AddressConflicts | Verdict::Undetermined);
-        let nothing = is_clean.then_some(Estimate::ZERO);
-        let unpriced =
-            Self { excess_cost: nothing, time_saved: nothing, of_fixes: vec![None; fixes.len()], ..Self::default() };
+        let zero_if_clean = is_clean.then_some(Estimate::ZERO);
+        let unpriced = Self {
+            excess_cost: zero_if_clean,
+            time_saved: zero_if_clean,
+            of_fixes: vec![None; fixes.len()],
+            ..Self::default()
+        };
         if excess.is_none() && fixes.is_empty() {
             return unpriced;
         }
-        let Some(estimator) = TimeEstimator::of(launch, &kernel_analysis.hidden) else { return unpriced };
+        let Some(estimator) = TimeEstimator::of(launch, &kernel_analysis.hidden_excess) else { return unpriced };
         let of_fixes: Vec<_> = fixes.par_iter().map(|fix| estimator.price(&fix::change(&[fix]))).collect();
         let savings = Self {
             grounds: Some(estimator.grounds()),
@@ -54,10 +60,13 @@ impl LaunchSavings {
         };
         let Some(excess) = excess else { return savings };
 
-        let shown_or_hidden = kernel_analysis.accesses.values().map(|access| {
-            (access.id, access.cost.excess.saturating_add(kernel_analysis.hidden.get(&access.id).copied().unwrap_or(0)))
+        let excess_by_access = kernel_analysis.accesses.values().map(|access| {
+            (
+                access.id,
+                access.cost.excess.saturating_add(kernel_analysis.hidden_excess.get(&access.id).copied().unwrap_or(0)),
+            )
         });
-        let cost = estimator.price(&LaunchChange::removing(excess, shown_or_hidden));
+        let cost = estimator.price(&LaunchChange::removing(excess, excess_by_access));
         let fixed = of_best_fixes(&estimator, fixes, &of_fixes).unwrap_or(cost);
         Self {
             excess_cost: Some(cost.share),
@@ -81,36 +90,52 @@ impl LaunchSavings {
     }
 }
 
-/// Whether two launches of the same code and counts also ran so alike that they have one price.
+/// Whether two launches of the same code and counts also ran so alike that one estimate serves both.
 pub fn cost_alike(a: &Launch, b: &Launch) -> bool {
-    let is_near = |a: Option<f64>, b: Option<f64>, slack: f64| match (a, b) {
-        (Some(a), Some(b)) => (a - b).abs() <= (ALIKE * a).max(slack),
+    let is_near = |a: Option<f64>, b: Option<f64>, least_tolerance: f64| match (a, b) {
+        (Some(a), Some(b)) => (a - b).abs() <= (TIMING_TOLERANCE * a).max(least_tolerance),
         _ => a == b,
     };
     let uses = [Metric::L1Use, Metric::L2Use, Metric::DramUse, Metric::SmUse];
     !a.executions.is_empty()
         && a.arch == b.arch
         && is_near(a.metrics.elapsed_cycles(), b.metrics.elapsed_cycles(), 0.0)
-        && uses.into_iter().all(|metric| is_near(a.metrics.fraction(metric), b.metrics.fraction(metric), ALIKE / 2.0))
+        && uses
+            .into_iter()
+            .all(|metric| is_near(a.metrics.fraction(metric), b.metrics.fraction(metric), TIMING_TOLERANCE / 2.0))
 }
 
-/// The first fix of each array, but for those that lose time where others gain.
+/// What the best fix of each array saves together. Fixes that lose time on their own are left out if that saves more.
+/// `alone` is what each of `fixes` saves by itself.
 fn of_best_fixes(estimator: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving]) -> Option<Saving> {
-    let is_first = |&position: &usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
-    let firsts: Vec<_> = (0..fixes.len()).filter(is_first).collect();
+    let is_best = |&position: &usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
+    let best: Vec<_> = (0..fixes.len()).filter(is_best).collect();
     let harmless: Vec<_> =
-        firsts.iter().copied().filter(|&position| alone[position].share.estimate > -NEGLIGIBLE).collect();
-    let together = |positions: &[usize]| match *positions {
+        best.iter().copied().filter(|&position| alone[position].share.estimate > -NEGLIGIBLE).collect();
+    let without_harmful =
+        if harmless.len() < best.len() { joint_saving(estimator, fixes, alone, &harmless) } else { None };
+    let with_all = joint_saving(estimator, fixes, alone, &best);
+    with_all.into_iter().chain(without_harmful).max_by(|a, b| a.share.estimate.total_cmp(&b.share.estimate))
+}
+
+/// What the fixes at `positions` save together. None if there are none.
+fn joint_saving(
+    estimator: &TimeEstimator<'_>,
+    fixes: &[LayoutFix],
+    alone: &[Saving],
+    positions: &[usize],
+) -> Option<Saving> {
+    match *positions {
         [] => None,
         [only] => Some(alone[only]),
         _ => {
-            Some(estimator.price(&fix::change(&positions.iter().map(|&position| &fixes[position]).collect::<Vec<_>>())))
+            let chosen: Vec<_> = positions.iter().map(|&position| &fixes[position]).collect();
+            Some(estimator.price(&fix::change(&chosen)))
         }
-    };
-    let without_harmful = if harmless.len() < firsts.len() { together(&harmless) } else { None };
-    together(&firsts).into_iter().chain(without_harmful).max_by(|a, b| a.share.estimate.total_cmp(&b.share.estimate))
+    }
 }
 
+/// What removing each conflicted line's excess alone saves. `of_all` is the cost of all the launch's excess.
 fn of_lines(
     estimator: &TimeEstimator<'_>,
     launch: &Launch,
@@ -119,7 +144,7 @@ fn of_lines(
 ) -> Vec<Estimate> {
     let lines = kernel_analysis.lines_of(launch);
     let conflicted: Vec<_> = lines.iter().filter(|line| line.has_excess()).collect();
-    if conflicted.len() == 1 && kernel_analysis.hidden.is_empty() && !kernel_analysis.accesses.is_empty() {
+    if conflicted.len() == 1 && kernel_analysis.hidden_excess.is_empty() && !kernel_analysis.accesses.is_empty() {
         return vec![of_all];
     }
     let price = |lines: &[&LineSummary]| estimator.price(&removal(lines, &kernel_analysis.accesses)).share;
@@ -132,7 +157,7 @@ fn of_lines(
     priced
 }
 
-/// The removal of these lines' excess at no cost.
+/// The change that removes these lines' excess and costs nothing, for the timing model to estimate.
 pub fn removal(lines: &[&LineSummary], accesses: &SharedAccesses<'_>) -> LaunchChange {
     let placed = lines.iter().flat_map(|line| line.accesses.iter()).map(|id| (*id, accesses[id].cost.excess));
     LaunchChange::removing(total(lines.iter().map(|line| line.cost.excess)), placed)

@@ -1,4 +1,6 @@
-//! Launches of one kernel at several grid sizes, side by side.
+//! Sets launches of one kernel at several grid sizes side by side. Conflicts from addresses stay the same per block,
+//! while those from competing traffic appear as the GPU fills. The finding `grows-with-grid` and the plots read these
+//! sweeps.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,8 +12,8 @@ use super::figures::LaunchFigures;
 use crate::gpu::Estimate;
 use crate::profile::{Dim3, Launch, Metric, Profile};
 
-/// Excess per block that differs by less than this share is the same.
-const STEADY: f64 = 0.01;
+/// The excess per block counts as the same at two grid sizes if it differs by at most this share.
+const STEADY_TOLERANCE: f64 = 0.01;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Sweep {
@@ -73,7 +75,7 @@ impl SweepPoint {
 }
 
 impl Sweep {
-    /// None unless the launches have several sizes.
+    /// Makes a sweep of all launches of one kernel and block. None unless they have several grid sizes.
     fn new(kernel: &Arc<str>, block: Dim3, mut all: Vec<SweepPoint>) -> Option<Self> {
         let launches = all.iter().map(|point| point.launch).collect();
         all.sort_by_key(|point| (point.blocks, point.hardware_conflicts));
@@ -89,41 +91,47 @@ impl Sweep {
             .filter(|&first| first > 0 && other(&points[first]).is_some());
         let is_like_first = |point: &SweepPoint| {
             let both = point.excess_per_block.zip(points[0].excess_per_block);
-            both.is_some_and(|(own, first)| (own - first).abs() <= STEADY * first)
+            both.is_some_and(|(excess, first)| (excess - first).abs() <= STEADY_TOLERANCE * first)
         };
         let is_steady = points.iter().all(is_like_first);
         Some(Self { kernel: kernel.clone(), block, points, onset, launches, is_steady })
     }
 }
 
-/// A launch's own point, with estimates for smaller and larger grids around it.
+/// A launch's own point, with estimates for smaller and larger grids around it. It is empty without the hardware
+/// counter.
 pub fn outlook(launch: &Launch, figures: &LaunchFigures) -> Vec<SweepPoint> {
-    let Some(own) = SweepPoint::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
+    let Some(measured) = SweepPoint::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
         return Vec::new();
     };
-    let at = |factor: f64| {
-        let blocks = (own.blocks as f64 * factor).round();
-        if !(1.0..4e9).contains(&blocks) {
-            return None;
-        }
-        let projection = figures.interference.project(launch, Dim3([blocks as u32, 1, 1]))?;
-        Some(SweepPoint {
-            blocks: blocks as u64,
-            waves: projection.waves,
-            excess: projection.excess,
-            hardware_conflicts: None,
-            addresses: own.addresses.map(|addresses| (addresses as f64 * factor) as u64),
-            expected: Some(projection.other_traffic?),
-            observed: None,
-            ..own
-        })
-    };
-    let mut points: Vec<_> = [1.0 / 64.0, 1.0 / 16.0, 0.25, 4.0].into_iter().filter_map(at).chain([own]).collect();
+    let factors = [1.0 / 64.0, 1.0 / 16.0, 0.25, 4.0];
+    let mut points: Vec<_> =
+        factors.into_iter().filter_map(|factor| projected(measured, factor, launch, figures)).collect();
+    points.push(measured);
     points.sort_by_key(|point| point.blocks);
     points
 }
 
-/// `figures` are those of `launches`, in their order.
+/// The model's point for a grid of `factor` times the blocks of the `measured` one.
+fn projected(measured: SweepPoint, factor: f64, launch: &Launch, figures: &LaunchFigures) -> Option<SweepPoint> {
+    let blocks = (measured.blocks as f64 * factor).round();
+    if !(1.0..4e9).contains(&blocks) {
+        return None;
+    }
+    let projection = figures.interference.project(launch, Dim3([blocks as u32, 1, 1]))?;
+    Some(SweepPoint {
+        blocks: blocks as u64,
+        waves: projection.waves,
+        excess: projection.excess,
+        hardware_conflicts: None,
+        addresses: measured.addresses.map(|addresses| (addresses as f64 * factor) as u64),
+        expected: Some(projection.other_traffic?),
+        observed: None,
+        ..measured
+    })
+}
+
+/// Finds the kernels that one input profiled at several grid sizes. `figures` are those of `launches`, in their order.
 pub fn sweeps(launches: &[(&Profile, &Launch)], figures: &[LaunchFigures]) -> Vec<Sweep> {
     let mut kernels: BTreeMap<_, Vec<SweepPoint>> = BTreeMap::new();
     for (position, ((profile, launch), figures)) in launches.iter().zip(figures).enumerate() {

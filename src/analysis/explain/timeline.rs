@@ -1,4 +1,5 @@
-//! Sets the profiled kernels beside an application's timeline from Nsight Systems.
+//! Matches the profiled kernels with an application's timeline from Nsight Systems. That gives `diagnosis` each
+//! kernel's share of the application, and the heavy kernels that are still to be profiled.
 
 use std::sync::Arc;
 
@@ -8,8 +9,8 @@ use serde::Serialize;
 
 use crate::profile::{KernelName, KernelTime, Profile, total};
 
-/// A kernel with less of the application's time than this is not worth profiling.
-const HEAVY: f64 = 0.02;
+/// A kernel with less than this share of all kernel time is not worth profiling.
+const LEAST_HEAVY_SHARE: f64 = 0.02;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Unprofiled {
@@ -21,8 +22,10 @@ pub struct Unprofiled {
     pub function: String,
 }
 
+/// The kernel times of all Nsight Systems exports among the inputs. It is empty if there are none.
 pub struct Timeline<'a> {
     kernels: Vec<&'a KernelTime>,
+    /// The time of all kernels together. It is at least 1, so that it can be divided by.
     all_ns: f64,
     /// For each profiled kernel, its positions among `kernels`.
     matches: FxHashMap<&'a KernelName, Vec<usize>>,
@@ -60,7 +63,7 @@ impl<'a> Timeline<'a> {
         let mut unprofiled = Vec::new();
         for (position, kernel) in self.kernels.iter().enumerate() {
             let share = kernel.total_ns as f64 / self.all_ns;
-            if share >= HEAVY && !kernel.is_of_graphs() && !profiled.contains(&position) {
+            if share >= LEAST_HEAVY_SHARE && !kernel.is_of_graphs() && !profiled.contains(&position) {
                 let (name, function) = (kernel.name.plain.clone(), kernel.name.function().to_owned());
                 unprofiled.push(Unprofiled { kernel: name, launches: kernel.launches, share, function });
             }
@@ -69,12 +72,14 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// A page has no mangled names, so there a kernel matches only where no other can be meant.
+/// The positions in `timeline` of the kernel `name`. A page has no mangled names, so if several kernels resemble the
+/// name, only those with the same unqualified name match.
 fn matching(name: &KernelName, timeline: &[&KernelTime]) -> Vec<usize> {
-    let mut alike: Vec<_> =
-        (0..timeline.len()).filter(|&n| !timeline[n].is_of_graphs() && timeline[n].name.resembles(name)).collect();
-    if alike.iter().any(|&n| timeline[n].name.plain != timeline[alike[0]].name.plain) {
-        alike.retain(|&n| timeline[n].name.unqualified() == name.unqualified());
+    let mut alike: Vec<_> = (0..timeline.len())
+        .filter(|&position| !timeline[position].is_of_graphs() && timeline[position].name.resembles(name))
+        .collect();
+    if alike.iter().any(|&position| timeline[position].name.plain != timeline[alike[0]].name.plain) {
+        alike.retain(|&position| timeline[position].name.unqualified() == name.unqualified());
     }
     alike
 }
