@@ -1,32 +1,42 @@
 //! Applies replacements to a file as it is on disk, and leaves every other byte alone.
+//!
+//! Replacements have positions in the decoded text, which has no byte order mark and in which invalid UTF-8 has become
+//! U+FFFD. This file maps those positions back to bytes, and gives new lines the file's own line ending.
 
 use crate::cuda::FilePosition;
 use crate::fix::Replacement;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// They are all of this file, in order, and do not overlap.
+/// Returns the patched bytes of `file`. The replacements must all be for this file, in order, and must not overlap.
 pub fn apply<'a>(file: &[u8], replacements: impl Iterator<Item = &'a Replacement>) -> Vec<u8> {
-    let first = if file.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let starts: Vec<_> = std::iter::once(first).chain(memchr::memchr_iter(b'\n', file).map(|end| end + 1)).collect();
-    let offset = |FilePosition { line, column }| {
-        let start = starts.get(line as usize - 1).copied().unwrap_or(file.len());
-        start + bytes_of_text(&file[start..], column)
-    };
-    let (mut patched, mut copied) = (Vec::new(), 0);
+    let mut line_starts = vec![if file.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }];
+    line_starts.extend(memchr::memchr_iter(b'\n', file).map(|end| end + 1));
+    let mut patched = Vec::new();
+    let mut copied_to = 0;
     for Replacement { range, text, .. } in replacements {
-        let start = offset(range.start).max(copied);
-        let line_end = memchr::memchr(b'\n', &file[start..]).map(|end| start + end).or(memchr::memrchr(b'\n', file));
-        let has_crlf = line_end.is_some_and(|end| file[..end].ends_with(b"\r"));
-        patched.extend(&file[copied..start]);
-        patched.extend(text.replace('\n', if has_crlf { "\r\n" } else { "\n" }).bytes());
-        copied = offset(range.end).max(start);
+        let start = byte_offset(file, &line_starts, range.start).max(copied_to);
+        patched.extend(&file[copied_to..start]);
+        patched.extend(text.replace('\n', line_ending_at(file, start)).bytes());
+        copied_to = byte_offset(file, &line_starts, range.end).max(start);
     }
-    patched.extend(&file[copied..]);
+    patched.extend(&file[copied_to..]);
     patched
 }
 
-/// How many bytes make so many of text, in which what is not UTF-8 has become U+FFFD.
+fn byte_offset(file: &[u8], line_starts: &[usize], FilePosition { line, column }: FilePosition) -> usize {
+    let start = line_starts.get(line as usize - 1).copied().unwrap_or(file.len());
+    start + bytes_of_text(&file[start..], column)
+}
+
+/// The ending of the line that holds `offset`. A last line that has none takes that of the line before.
+fn line_ending_at(file: &[u8], offset: usize) -> &'static str {
+    let line_end = memchr::memchr(b'\n', &file[offset..]).map(|end| offset + end).or(memchr::memrchr(b'\n', file));
+    if line_end.is_some_and(|end| file[..end].ends_with(b"\r")) { "\r\n" } else { "\n" }
+}
+
+/// How many of `bytes` decode to the first `text_bytes` bytes of text. The two differ where invalid UTF-8 has become
+/// U+FFFD, which takes three bytes.
 fn bytes_of_text(bytes: &[u8], mut text_bytes: usize) -> usize {
     let mut taken = 0;
     for chunk in bytes[..bytes.len().min(text_bytes + 3)].utf8_chunks() {

@@ -1,12 +1,23 @@
-//! The patch of one kernel: at most one fix for each array.
+//! Chooses the patch of one kernel: at most one fix for each array.
+//!
+//! `plan` hands over the fixes that can be applied. [`derive()`] chooses among them from the source alone, and
+//! [`prove`] with a compiler. Both are greedy: they take the arrays in order, and add one fix to those chosen so far.
+//!
+//! ```text
+//! cost of the patch so far: 1.05
+//! candidate   built and replayed in the profiled launch   checked in other launches and builds
+//! pad by 1    cost 0.61                                   first, being within 0.02 of the least: rejected
+//! swizzle     cost 0.60                                   second: passes, and is chosen
+//! pad by 4    cost 1.08: rejected, as it is no faster
+//! ```
 
 use std::cmp::Reverse;
 
-use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::builder::Builder;
-use super::comparison::{PatchMeasures, Rejection, Slowdown};
+use super::builder::{BuildResult, Builder};
+use super::outcome::{PatchMeasures, Rejection, Slowdown};
+use super::trace;
 use super::verification::{Mismatch, PatchVerifier};
 use crate::analysis::explain::{LaunchAnalysis, LineSummary};
 use crate::fix::{Caution, LayoutFix, Replacement};
@@ -15,36 +26,43 @@ use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::{Launch, total};
 
-/// For each array.
+/// The most fixes of one array that are compiled.
 const MAX_BUILT_FIXES: usize = 4;
-/// A patch whose range reaches a clear loss must promise so much.
+/// The share of the time that a patch must be estimated to save if the low end of its range is a clear loss.
 const LEAST_UNSURE_SAVING: f64 = 0.05;
-/// Where the estimate stops at another limit, fewer wavefronts are still better, by this weight.
-const TIE_BREAK: f64 = 0.05;
+/// The weight of wavefronts in a patch's cost. Where another limit gives two patches the same time, the one with fewer
+/// wavefronts is still better.
+const WAVEFRONT_WEIGHT: f64 = 0.05;
+/// What the log says of a fix that fails [`Patch::is_possible`].
+const DOES_NOT_FIT: &str = "skipped, since it needs too much shared memory or overlaps another fix";
 
+/// The fixes chosen for one kernel, and the edits that make them.
 #[derive(Clone)]
 pub struct Patch<'a> {
     pub analysis: &'a LaunchAnalysis<'a>,
     pub fixes: Vec<&'a LayoutFix>,
+    /// The edits of all the fixes, sorted by file and position.
     pub replacements: Vec<Replacement>,
-    /// None if it was not compiled.
+    /// What the compiled patch was found to do. None if it was not compiled.
     pub proof: Option<PatchMeasures>,
 }
 
-/// A conflict that stays.
+/// A conflict that gets no patch, with the reason and any advice.
 pub struct Unpatched<'a> {
     pub analysis: &'a LaunchAnalysis<'a>,
     pub obstacle: PatchObstacle<'a>,
-    /// The best layout for the array that it is in, whether or not that is still advised.
+    /// The best layout for the conflict's array, whether or not it is still advised.
     pub best: Option<&'a LayoutFix>,
-    /// What a person could do.
+    /// A layout that the author could apply by hand.
     pub advice: Option<&'a LayoutFix>,
-    /// What the advice saves, or without advice, what the conflict costs.
+    /// The share of the launch's time that the advice saves. Without advice it is that of `best`, or else what the
+    /// conflict costs.
     pub time_saved: Option<Estimate>,
 }
 
 /// An array that gets no patch.
 pub struct RefusedArray<'a> {
+    /// The fix that `obstacle` is about.
     pub best: &'a LayoutFix,
     pub obstacle: PatchObstacle<'a>,
     /// The layouts that a build has shown to be wrong or no faster.
@@ -57,24 +75,30 @@ impl<'a> RefusedArray<'a> {
     }
 }
 
+/// Why a conflict gets no patch.
+#[derive(Debug)]
 pub enum PatchObstacle<'a> {
-    /// The advice has the reason among its cautions, or lacks the source.
+    /// The layout could not be written as an edit. The fix has the reason among its cautions, or the source is missing.
     NotWritten,
     /// No layout was found for these lines.
     NoLayout(Vec<&'a LineSummary>),
+    /// This file is not under the project's root.
     NotInRoot(String),
+    /// This file has changed since it was compiled.
     Changed(String),
     /// Several files under the root are equally like the compiled one.
     Ambiguous(String),
     /// The edit is only made once a compiler has checked it.
     NeedsCompiler,
-    /// Together with the kernel's other fixes it would pass a limit, or change the same text.
+    /// Together with the kernel's other fixes, the fix would pass a limit on shared memory or change the same text.
     NoRoom,
     /// Another patch changes the same text, or the same kernel.
     Clash,
-    /// Another launch of the kernel has no such conflict.
+    /// Another launch of the kernel has no such conflict, and would only pay for the new index arithmetic.
     Bystander,
+    /// The unpatched source does not compile to the profiled kernel.
     Mismatch(Mismatch),
+    /// The patch was compiled, and failed a check.
     Rejected(Rejection),
 }
 
@@ -85,26 +109,33 @@ impl<'a> Patch<'a> {
         Self { analysis, fixes, replacements, proof: None }
     }
 
+    /// This patch with `fix` added, in place of any other fix for the same array. The result is not compiled yet.
     fn with(&self, fix: &'a LayoutFix) -> Self {
         let others = self.fixes.iter().copied().filter(|other| !other.is_alternative_to(fix));
         Self::new(self.analysis, others.chain([fix]).collect())
     }
 
+    /// The estimated share of the launch's time that the patch saves, from the compiled code if there is any.
     pub fn time_saved(&self) -> Option<Estimate> {
-        self.proof.as_ref().map_or_else(|| self.analysis.saving_of(&self.fixes), |proof| proof.time_saved)
+        match &self.proof {
+            Some(measures) => measures.time_saved,
+            None => self.analysis.saving_of(&self.fixes),
+        }
     }
 
+    /// The excess wavefronts that the launch is left with. None if its excess is unknown.
     pub fn excess_after(&self) -> Option<u64> {
         let before = self.analysis.figures.excess()?;
         let removed = total(self.fixes.iter().map(|fix| fix.excess_before.saturating_sub(fix.excess_after)));
         Some(self.proof.as_ref().map_or(before.saturating_sub(removed), |proof| proof.excess_after))
     }
 
+    /// The bytes of dynamic, or else static, shared memory that the patch adds to the profiled launch.
     fn extra_bytes(&self, is_dynamic: bool) -> u64 {
         total(self.fixes.iter().filter(|fix| fix.array.is_dynamic == is_dynamic).map(|fix| fix.extra_launch_bytes()))
     }
 
-    /// Whether its fixes leave each other's text alone, and fit together.
+    /// Whether the fixes leave each other's text alone, and together still fit in shared memory.
     fn is_possible(&self) -> bool {
         let growths = || self.fixes.iter().filter_map(|fix| Some(fix.rewrite.as_ref()?.growth));
         let most_bytes = total(growths().map(|growth| growth.most_bytes));
@@ -113,23 +144,29 @@ impl<'a> Patch<'a> {
             && blocks_per_sm(self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true)) != Some(0)
     }
 
-    /// Lower is better: the estimated time, or without one, the wavefronts.
+    /// Ranks patches, the lowest first. It is the estimated time as a multiple of the unpatched time, plus a little for
+    /// the wavefronts. Without an estimate it is the wavefronts alone. A patch that is not compiled counts as no
+    /// change.
     fn cost(&self) -> f64 {
-        let of_proof = |proof: &PatchMeasures| {
-            proof.time_saved.map_or(proof.work, |saved| 1.0 - saved.estimate + TIE_BREAK * proof.work)
-        };
-        self.proof.as_ref().map_or(1.0 + TIE_BREAK, of_proof)
+        let Some(measures) = &self.proof else { return 1.0 + WAVEFRONT_WEIGHT };
+        match measures.time_saved {
+            Some(saved) => 1.0 - saved.estimate + WAVEFRONT_WEIGHT * measures.work,
+            None => measures.work,
+        }
     }
 
+    /// Checks and measures the `kernels` that this patch compiles to, in the profiled launch.
     fn judge(&self, verifier: &PatchVerifier<'_>, kernels: &[Launch]) -> Result<PatchMeasures, Rejection> {
-        // Compiled code cannot show what data picks, so the fixes' own figures stand for that.
-        let by_data = || self.fixes.iter().filter(|fix| fix.cautions.contains(&Caution::DependsOnData));
-        let (before, after) =
-            (total(by_data().map(|fix| fix.excess_before)), total(by_data().map(|fix| fix.excess_after)));
-        verifier.judge(kernels, self.extra_bytes(true), if before == 0 { 1.0 } else { after as f64 / before as f64 })
+        // Replay cannot know the addresses that data decides, so the fixes' own figures stand in for those.
+        let data_dependent = || self.fixes.iter().filter(|fix| fix.cautions.contains(&Caution::DependsOnData));
+        let before = total(data_dependent().map(|fix| fix.excess_before));
+        let after = total(data_dependent().map(|fix| fix.excess_after));
+        let data_excess_kept = if before == 0 { 1.0 } else { after as f64 / before as f64 };
+        verifier.judge(kernels, self.extra_bytes(true), data_excess_kept)
     }
 
-    /// The checks that only the fastest candidate needs, the cheapest first. `newest` is the fix that is being added.
+    /// Runs the checks that only the fastest candidate needs, the cheapest first. `newest` is the fix that is being
+    /// added. Returns the worst noticeable slowdown of another launch.
     fn check_everywhere(
         &self,
         newest: &LayoutFix,
@@ -143,11 +180,13 @@ impl<'a> Patch<'a> {
         Ok(worst)
     }
 
+    /// The most dynamic shared memory that the patch adds to any launch, in bytes.
     fn most_dynamic_bytes(&self) -> u64 {
         let dynamic = self.fixes.iter().filter(|fix| fix.array.is_dynamic);
         total(dynamic.filter_map(|fix| Some(fix.rewrite.as_ref()?.growth.most_bytes)))
     }
 
+    /// Whether this patch costs less than `other`, and either cannot clearly lose time or promises enough to risk it.
     fn is_faster_than(&self, other: &Self) -> bool {
         self.cost() < other.cost()
             && self
@@ -156,15 +195,19 @@ impl<'a> Patch<'a> {
     }
 }
 
-/// Into the order of files and places.
+/// Sorts replacements by file and position.
 pub fn sort(replacements: &mut [Replacement]) {
-    replacements.sort_by_key(|each| (each.file.clone(), each.range.start, each.range.end));
+    replacements.sort_by_key(|edit| (edit.file.clone(), edit.range.start, edit.range.end));
 }
 
+/// Whether any two of the replacements change the same text.
 pub fn has_overlap(replacements: &[Replacement]) -> bool {
-    let overlaps_earlier =
-        |(position, each): (usize, &Replacement)| replacements[..position].iter().any(|earlier| earlier.overlaps(each));
-    replacements.iter().enumerate().any(overlaps_earlier)
+    for (position, replacement) in replacements.iter().enumerate() {
+        if replacements[..position].iter().any(|earlier| earlier.overlaps(replacement)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Whether a lost block on each SM, or a split vector, is unlikely to cost more than a padding saves.
@@ -184,7 +227,7 @@ fn may_have_another_block(analysis: &LaunchAnalysis<'_>) -> bool {
     analysis.seen_launches().of_instance(&profiled.name).any(|seen| seen.block != profiled.block)
 }
 
-/// Without a compiler: for each array, the first longer row that is safe.
+/// Chooses a patch without a compiler: for each array, the first fix that only lengthens a row and is safe.
 pub fn derive<'a>(
     analysis: &'a LaunchAnalysis<'a>,
     arrays: &[Vec<&'a LayoutFix>],
@@ -192,28 +235,55 @@ pub fn derive<'a>(
 ) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
     if may_have_another_block(analysis) {
-        refused.extend(arrays.iter().map(|fixes| RefusedArray::new(fixes[0], PatchObstacle::NeedsCompiler)));
+        for fixes in arrays {
+            trace::decision(
+                analysis,
+                fixes[0],
+                "needs a compiler, since the kernel may be launched with another block",
+            );
+            refused.push(RefusedArray::new(fixes[0], PatchObstacle::NeedsCompiler));
+        }
         return patch;
     }
     for fixes in arrays {
-        let plain: Vec<_> = fixes.iter().copied().filter(|fix| fix.needs_no_compiler()).collect();
-        let mut larger = plain.iter().map(|&fix| (patch.with(fix), fix));
-        match larger.find(|(larger, fix)| larger.is_possible() && is_sure_to_gain(larger, fix)) {
-            Some((larger, _)) => patch = larger,
+        match extended_without_compiler(&patch, fixes) {
+            Some(larger) => patch = larger,
             None => refused.push(RefusedArray::new(fixes[0], PatchObstacle::NeedsCompiler)),
         }
     }
     patch
 }
 
+/// The patch with the first of one more array's fixes that is safe without a compiler.
+fn extended_without_compiler<'a>(patch: &Patch<'a>, fixes: &[&'a LayoutFix]) -> Option<Patch<'a>> {
+    for &fix in fixes {
+        if !fix.needs_no_compiler() {
+            trace::decision(patch.analysis, fix, "needs a compiler to check it");
+            continue;
+        }
+        let larger = patch.with(fix);
+        if !larger.is_possible() {
+            trace::decision(patch.analysis, fix, DOES_NOT_FIT);
+        } else if !is_sure_to_gain(&larger, fix) {
+            trace::decision(patch.analysis, fix, "needs a compiler, since it loses blocks per SM or splits vectors");
+        } else {
+            trace::decision(patch.analysis, fix, "chosen without a compiler, as the first safe padding");
+            return Some(larger);
+        }
+    }
+    None
+}
+
 /// A fix on top of those chosen so far, compiled and sound in the profiled launch.
 struct BuiltCandidate<'a> {
     fix: &'a LayoutFix,
     patch: Patch<'a>,
+    /// The kernels that `patch` compiles to.
     kernels: Vec<Launch>,
 }
 
-/// Builds each array's best few fixes on top of those chosen so far, and keeps the fastest that no launch loses by.
+/// Chooses a patch with a compiler. For each array it builds the best few fixes on top of those chosen so far, and
+/// keeps the fastest that passes every check.
 pub fn prove<'a>(
     analysis: &'a LaunchAnalysis<'a>,
     arrays: &[Vec<&'a LayoutFix>],
@@ -222,14 +292,14 @@ pub fn prove<'a>(
     refused: &mut Vec<RefusedArray<'a>>,
 ) -> Patch<'a> {
     let mut patch = Patch::new(analysis, Vec::new());
-    let mut left = Vec::new();
+    let mut failed = Vec::new();
     for fixes in arrays {
         match extended(&patch, fixes, verifier, builder) {
             Ok(larger) => patch = larger,
-            Err(refusal) => left.push((fixes, refusal, patch.fixes.len())),
+            Err(refusal) => failed.push((fixes, refusal, patch.fixes.len())),
         }
     }
-    for (fixes, refusal, fixes_before) in left {
+    for (fixes, refusal, fixes_before) in failed {
         // What one fix costs another launch, a later fix may win back there.
         let is_slower_elsewhere = matches!(refusal.obstacle, PatchObstacle::Rejected(Rejection::SlowerElsewhere(_)));
         if is_slower_elsewhere
@@ -245,21 +315,21 @@ pub fn prove<'a>(
     patch
 }
 
-/// The patch with the best of one more array's fixes.
+/// The patch with the best of one more array's fixes. If all are rejected, the error tells of the one that ranks first.
 fn extended<'a>(
     patch: &Patch<'a>,
     fixes: &[&'a LayoutFix],
     verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
 ) -> Result<Patch<'a>, RefusedArray<'a>> {
-    let possible = fixes.iter().map(|&fix| (fix, patch.with(fix))).filter(|(_, larger)| larger.is_possible());
-    let (candidates, mut rejections) = build(possible.take(MAX_BUILT_FIXES).collect(), patch, verifier, builder);
+    let mut rejections = Vec::new();
+    let candidates = build_candidates(patch, fixes, verifier, builder, &mut rejections);
     if let Some(best) = fastest_everywhere(candidates, verifier, builder, &mut rejections) {
         return Ok(best);
     }
     let refutations = rejections.iter().filter(|(_, rejection)| rejection.refutes_layout());
     let refuted = refutations.map(|&(fix, _)| fix).collect();
-    rejections.sort_by_key(|&(fix, _)| fixes.iter().position(|&each| std::ptr::eq(each, fix)));
+    rejections.sort_by_key(|&(fix, _)| fixes.iter().position(|&other| std::ptr::eq(other, fix)));
     let (best, obstacle) = match rejections.into_iter().next() {
         Some((fix, rejection)) => (fix, PatchObstacle::Rejected(rejection)),
         None => (fixes[0], PatchObstacle::NoRoom),
@@ -267,33 +337,79 @@ fn extended<'a>(
     Err(RefusedArray { best, obstacle, refuted })
 }
 
+/// The fixes of one array that were turned down, each with the reason.
 type Rejections<'a> = Vec<(&'a LayoutFix, Rejection)>;
 
-/// Gives those that are faster than the patch `so_far` in the profiled launch, and why the others are not.
-fn build<'a>(
-    tried: Vec<(&'a LayoutFix, Patch<'a>)>,
+/// Compiles the first few of an array's fixes that fit on top of the patch `so_far`. Returns those that are sound and
+/// faster in the profiled launch, and adds the others to `rejections`.
+fn build_candidates<'a>(
     so_far: &Patch<'a>,
+    fixes: &[&'a LayoutFix],
     verifier: &PatchVerifier<'_>,
     builder: &mut dyn Builder,
-) -> (Vec<BuiltCandidate<'a>>, Rejections<'a>) {
+    rejections: &mut Rejections<'a>,
+) -> Vec<BuiltCandidate<'a>> {
+    let analysis = so_far.analysis;
+    let mut tried = Vec::new();
+    for &fix in fixes {
+        if tried.len() == MAX_BUILT_FIXES {
+            trace::decision(analysis, fix, format_args!("not built, since {MAX_BUILT_FIXES} fixes rank before it"));
+            continue;
+        }
+        let patch = so_far.with(fix);
+        if patch.is_possible() {
+            tried.push((fix, patch));
+        } else {
+            trace::decision(analysis, fix, DOES_NOT_FIT);
+        }
+    }
     let replacements: Vec<_> = tried.iter().map(|(_, patch)| &patch.replacements[..]).collect();
-    let built = builder.patched(so_far.analysis.launch, &replacements);
-    tried.into_par_iter().zip(built).partition_map(|((fix, mut patch), built)| {
-        let kernels = built.map_err(|error| Rejection::DoesNotBuild(error.0));
-        match kernels.and_then(|kernels| Ok((patch.judge(verifier, &kernels)?, kernels))) {
-            Err(rejection) => Either::Right((fix, rejection)),
-            Ok((proof, kernels)) => {
-                patch.proof = Some(proof.clone());
-                if patch.is_faster_than(so_far) {
-                    Either::Left(BuiltCandidate { fix, patch, kernels })
-                } else {
-                    Either::Right((fix, Rejection::Slower(Box::new(proof))))
-                }
+    let builds = builder.patched(analysis.launch, &replacements);
+    let outcomes: Vec<_> = tried
+        .into_par_iter()
+        .zip(builds)
+        .map(|((fix, patch), built)| (fix, judge_candidate(fix, patch, built, so_far, verifier)))
+        .collect();
+    let mut candidates = Vec::new();
+    for (fix, outcome) in outcomes {
+        match outcome {
+            Ok(candidate) => {
+                let cost = candidate.patch.cost();
+                trace::decision(
+                    analysis,
+                    fix,
+                    format_args!("sound and faster in the profiled launch, at cost {cost:.3}"),
+                );
+                candidates.push(candidate);
+            }
+            Err(rejection) => {
+                trace::rejected(analysis, fix, &rejection);
+                rejections.push((fix, rejection));
             }
         }
-    })
+    }
+    candidates
 }
 
+/// Accepts `patch`, which is `so_far` plus `fix`, if it built and is sound and faster in the profiled launch.
+fn judge_candidate<'a>(
+    fix: &'a LayoutFix,
+    mut patch: Patch<'a>,
+    built: BuildResult,
+    so_far: &Patch<'a>,
+    verifier: &PatchVerifier<'_>,
+) -> Result<BuiltCandidate<'a>, Rejection> {
+    let kernels = built.map_err(|error| Rejection::DoesNotBuild(error.0))?;
+    let measures = patch.judge(verifier, &kernels)?;
+    patch.proof = Some(measures.clone());
+    if !patch.is_faster_than(so_far) {
+        return Err(Rejection::Slower(Box::new(measures)));
+    }
+    Ok(BuiltCandidate { fix, patch, kernels })
+}
+
+/// Returns the fastest candidate that also passes in other blocks, launches and builds. Those that were tried before it
+/// are added to `rejections`.
 fn fastest_everywhere<'a>(
     mut candidates: Vec<BuiltCandidate<'a>>,
     verifier: &PatchVerifier<'_>,
@@ -302,17 +418,26 @@ fn fastest_everywhere<'a>(
 ) -> Option<Patch<'a>> {
     loop {
         let least = candidates.iter().map(|candidate| candidate.patch.cost()).reduce(f64::min)?;
-        // They come in the order in which a person would rather read them, which wins unless another is clearly faster.
+        // Candidates come in the order in which a person would rather read their edits. So the first one wins unless
+        // another is clearly faster.
         let position = candidates.iter().position(|candidate| candidate.patch.cost() <= least + NEGLIGIBLE)?;
-        let BuiltCandidate { fix, patch, kernels } = candidates.remove(position);
+        let BuiltCandidate { fix, mut patch, kernels } = candidates.remove(position);
         match patch.check_everywhere(fix, &kernels, verifier, builder) {
             Ok(worst_elsewhere) => {
-                return Some(Patch {
-                    proof: patch.proof.clone().map(|proof| PatchMeasures { worst_elsewhere, ..proof }),
-                    ..patch
-                });
+                if let Some(measures) = &mut patch.proof {
+                    measures.worst_elsewhere = worst_elsewhere;
+                }
+                trace::decision(
+                    patch.analysis,
+                    fix,
+                    "chosen, since it passes every check and no fix that is left is clearly faster",
+                );
+                return Some(patch);
             }
-            Err(rejection) => rejections.push((fix, rejection)),
+            Err(rejection) => {
+                trace::rejected(patch.analysis, fix, &rejection);
+                rejections.push((fix, rejection));
+            }
         }
     }
 }

@@ -1,128 +1,65 @@
-//! Holds a patched kernel against the unpatched one, both compiled and replayed.
+//! Compares a patched kernel with the unpatched one in the profiled launch, both compiled and replayed.
+//!
+//! `verification` calls it for every candidate that builds. It rejects a candidate that is unsound or that changes what
+//! the host relies on, and measures the others, so that `choice` can pick the fastest.
 
-use std::sync::Arc;
-
-use super::builder::MacroChange;
-use super::soundness::{Behaviour, Breakage};
-use crate::analysis::compare::effects::{self, VectorSplit};
+use super::outcome::{PatchMeasures, Rejection};
+use super::soundness::Behaviour;
+use crate::analysis::compare::effects;
 use crate::analysis::explain::LaunchAnalysis;
 use crate::fix::Caution;
-use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::{ChangedTotals, TimeEstimator};
-use crate::profile::{AccessId, AccessKind, Argument, Dim3, Launch, Metric, PerAccess, total};
+use crate::profile::{AccessId, AccessKind, Argument, Launch, Metric, PerAccess, total};
 use crate::replay::evidence::ReplayStatus;
 use crate::replay::kernel::Kernel;
-use crate::sass::{SharedAccess, accesses};
+use crate::sass::accesses;
 
 /// A thread is given registers in multiples of this.
 const REGISTER_STEP: u64 = 8;
 
-/// What the compiled patch does.
-#[derive(Clone, Debug)]
-pub struct PatchMeasures {
-    /// Of the whole launch.
-    pub excess_after: u64,
-    /// Wavefronts as a multiple of those before.
-    pub work: f64,
-    pub time_saved: Option<Estimate>,
-    pub splits: Vec<VectorSplit>,
-    /// Before and after.
-    pub registers: Option<[u64; 2]>,
-    pub blocks_per_sm: Option<[u64; 2]>,
-    pub more_stack_bytes: u32,
-    /// Whether the unpatched source gave the very code that was profiled.
-    pub is_same_code: bool,
-    /// Of the other launches that were checked, the one that loses most, if that is noticeable.
-    pub worst_elsewhere: Option<Slowdown>,
+/// The profiled kernel, built again without a patch.
+pub struct UnpatchedBuild<'a> {
+    analysis: &'a LaunchAnalysis<'a>,
+    /// The unpatched kernel, with the counts of its replay in the profiled launch.
+    pub launch: Launch,
+    pub behaviour: Behaviour,
+    /// The timing model of the profiled launch. None if the report lacks what it needs.
+    pub estimator: Option<TimeEstimator<'a>>,
 }
 
-#[derive(Clone, Debug)]
-pub enum Rejection {
-    /// With the compiler's message.
-    DoesNotBuild(String),
-    /// The build does not read the copy that was patched.
-    HasNoEffect,
-    /// In the profiled launch, or else in this one.
-    Breaks(Breakage, Option<Box<LaunchShape>>),
-    /// With its new count of registers, a block of `kernel` can have only so many threads.
-    TooManyRegisters {
-        kernel: Arc<str>,
-        registers: u64,
-        most_threads: u64,
-    },
-    /// With more registers fewer blocks may fit on an SM, and a cooperative launch may need them all at once.
-    LosesResidentBlocks,
-    /// Another number of blocks fits on an SM, and the host asks for that number.
-    ChangesQueriedOccupancy,
-    /// It splits vectors in code that the launch did not run, where that cannot be priced.
-    SplitsIdleVectors,
-    /// The code of this other kernel changes too.
-    ChangesOtherKernel(Arc<str>),
-    /// In a build with another flag.
-    InOtherBuild(MacroChange, Box<Rejection>),
-    Slower(Box<PatchMeasures>),
-    SlowerElsewhere(Box<Slowdown>),
+/// The totals of a replayed launch. An access with unknown addresses costs what such accesses were measured to cost.
+#[derive(Clone, Copy, Default)]
+struct ReplayedWork {
+    /// Shared wavefronts, plus one for each access of local memory, so that spills count against a patch.
+    wavefronts: f64,
+    excess: f64,
+    /// The part of `excess` that is in cp.async instructions.
+    copy_excess: f64,
+    /// The bytes that the shared accesses move.
+    bytes: f64,
+    /// Instructions executed, counted by warp.
+    instructions: f64,
 }
 
-impl Rejection {
-    /// Whether it speaks against the layout itself, and not only against our way of building it.
-    pub fn refutes_layout(&self) -> bool {
-        match self {
-            Self::DoesNotBuild(_) | Self::HasNoEffect | Self::ChangesOtherKernel(_) => false,
-            Self::InOtherBuild(_, rejection) => rejection.refutes_layout(),
-            _ => true,
+impl ReplayedWork {
+    /// The same work, scaled so that it moves as many bytes as `other`.
+    fn scaled_to_bytes_of(self, other: Self) -> Self {
+        let scale = other.bytes / self.bytes.max(1.0);
+        Self {
+            wavefronts: self.wavefronts * scale,
+            excess: self.excess * scale,
+            copy_excess: self.copy_excess * scale,
+            bytes: other.bytes,
+            instructions: self.instructions * scale,
         }
     }
 }
 
-/// One way to launch one instance of a kernel.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LaunchShape {
-    pub kernel: Arc<str>,
-    pub grid: Option<Dim3>,
-    pub block: Dim3,
-    /// None if it is as much as the kernel needs.
-    pub dynamic_bytes: Option<u64>,
-    pub arguments: Vec<Argument>,
-    /// Those of the arguments that set it apart from the profiled launch.
-    pub varied: Vec<Argument>,
-    pub likelihood: Likelihood,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Likelihood {
-    /// The source has this launch.
-    Seen,
-    /// The source leaves its block or arguments to run time.
-    Possible,
-    /// The source would have to pass another constant, or a flag set a size that we have guessed.
-    AfterAnEdit,
-}
-
-/// The estimated time of another launch, as a multiple of its time without the patch.
-#[derive(Clone, Debug)]
-pub struct Slowdown {
-    pub launch: LaunchShape,
-    pub time: f64,
-}
-
-/// The profiled kernel, built again without a patch.
-pub struct UnpatchedBuild<'a> {
-    analysis: &'a LaunchAnalysis<'a>,
-    pub launch: Launch,
-    pub behaviour: Behaviour,
-    pub estimator: Option<TimeEstimator<'a>>,
-}
-
-/// Replayed counts, in which an access that data decides costs what such accesses were measured to.
-#[derive(Clone, Copy, Default)]
-struct ReplayedWork {
+/// The mean cost of one request whose addresses replay does not know.
+struct UnknownRequestCost {
     wavefronts: f64,
     excess: f64,
-    copy_excess: f64,
-    bytes: f64,
-    instructions: f64,
 }
 
 impl<'a> UnpatchedBuild<'a> {
@@ -131,8 +68,9 @@ impl<'a> UnpatchedBuild<'a> {
         Self { estimator, analysis, behaviour: Behaviour::of(&launch, arguments), launch }
     }
 
-    /// `left_by_data` is the share of their excess that accesses keep whose addresses data decides.
-    pub fn judge(&self, patched: &Launch, left_by_data: f64) -> Result<PatchMeasures, Rejection> {
+    /// Checks and measures a patched kernel. `data_excess_kept` is the share of their excess that accesses with
+    /// data-dependent addresses keep under the patch.
+    pub fn judge(&self, patched: &Launch, data_excess_kept: f64) -> Result<PatchMeasures, Rejection> {
         if self.launch.code() == patched.code() {
             return Err(Rejection::HasNoEffect);
         }
@@ -144,44 +82,36 @@ impl<'a> UnpatchedBuild<'a> {
         {
             return Err(Rejection::SplitsIdleVectors);
         }
-        let proof = self.effects(patched, left_by_data);
+        let measures = self.measure(patched, data_excess_kept);
         let takes_more = |[before, after]: [u64; 2]| after > before.next_multiple_of(REGISTER_STEP);
-        if self.analysis.seen_launches().may_be_cooperative && proof.registers.is_none_or(takes_more) {
+        if self.analysis.seen_launches().may_be_cooperative && measures.registers.is_none_or(takes_more) {
             return Err(Rejection::LosesResidentBlocks);
         }
         if self.analysis.seen_launches().queries_occupancy
-            && proof.blocks_per_sm.is_none_or(|[before, after]| before != after)
+            && measures.blocks_per_sm.is_none_or(|[before, after]| before != after)
         {
             return Err(Rejection::ChangesQueriedOccupancy);
         }
-        Ok(proof)
+        Ok(measures)
     }
 
-    fn effects(&self, patched: &Launch, left_by_data: f64) -> PatchMeasures {
+    /// Works out what the patch changes. Differences between the two replays are scaled to the measured counts.
+    fn measure(&self, patched: &Launch, data_excess_kept: f64) -> PatchMeasures {
         let measured = self.analysis.launch;
-        let (before, mut after) = (self.work(&self.launch, 1.0), self.work(patched, left_by_data));
+        let (before, mut after) = (self.work(&self.launch, 1.0), self.work(patched, data_excess_kept));
         // Where loops were only guessed at, both guesses must be brought to the same amount of data.
-        let is_guessed = [&self.launch, patched]
-            .iter()
-            .any(|launch| launch.prediction.as_ref().is_some_and(|each| !each.uncounted.is_empty()));
+        let is_guessed = has_guessed_counts(&self.launch) || has_guessed_counts(patched);
         if is_guessed {
-            let scale = before.bytes / after.bytes.max(1.0);
-            let ReplayedWork { wavefronts, excess, copy_excess, instructions, .. } = after;
-            after = ReplayedWork {
-                wavefronts: wavefronts * scale,
-                excess: excess * scale,
-                copy_excess: copy_excess * scale,
-                instructions: instructions * scale,
-                ..before
-            };
+            after = after.scaled_to_bytes_of(before);
         }
         let cost = measured.cost();
-        let scale = cost
-            .and_then(|cost| cost.wavefronts)
-            .map_or(1.0, |wavefronts| wavefronts as f64 / before.wavefronts.max(1.0));
-        let both = |figure: &dyn Fn(&Launch) -> Option<u64>| Some([figure(&self.launch)?, figure(patched)?]);
-        let blocks_per_sm = both(&|launch| blocks_per_sm(launch, 0));
-        let stack = |launch: &Launch| launch.executions.first().and_then(|each| each.function.stack_bytes).unwrap_or(0);
+        let scale = match cost.and_then(|cost| cost.wavefronts) {
+            Some(wavefronts) => wavefronts as f64 / before.wavefronts.max(1.0),
+            None => 1.0,
+        };
+        let before_and_after =
+            |figure: &dyn Fn(&Launch) -> Option<u64>| Some([figure(&self.launch)?, figure(patched)?]);
+        let blocks_per_sm = before_and_after(&|launch| blocks_per_sm(launch, 0));
         let totals = ChangedTotals {
             removed: (before.wavefronts - after.wavefronts) * scale,
             removed_of_copies: (before.copy_excess - after.copy_excess) * scale,
@@ -191,8 +121,8 @@ impl<'a> UnpatchedBuild<'a> {
         // The model needs the counts of the profiled problem, which guessed loops do not give.
         let is_counted = !is_guessed && patched.instructions_executed().is_some();
         let time_saved = self.estimator.as_ref().map(|estimator| {
-            let (_, unseen_excess) = self.unseen_request(left_by_data);
-            let simulated = if is_counted { estimator.price_patch(patched, unseen_excess) } else { None };
+            let unknown_excess = self.unknown_request_cost(data_excess_kept).excess;
+            let simulated = if is_counted { estimator.price_patch(patched, unknown_excess) } else { None };
             simulated.unwrap_or_else(|| estimator.price_totals(totals)).share
         });
         let widths = effects::widths(&self.launch).zip(effects::widths(patched));
@@ -202,48 +132,50 @@ impl<'a> UnpatchedBuild<'a> {
             work: after.wavefronts / before.wavefronts.max(1.0),
             time_saved,
             splits: widths.map_or(Vec::new(), |(before, after)| effects::splits(&before, &after)),
-            registers: both(&|launch| launch.metrics.count(Metric::Registers)),
+            registers: before_and_after(&|launch| launch.metrics.count(Metric::Registers)),
             blocks_per_sm,
             worst_elsewhere: None,
             is_same_code: self.launch.code() == measured.code(),
-            more_stack_bytes: stack(patched).saturating_sub(stack(&self.launch)),
+            more_stack_bytes: stack_bytes(patched).saturating_sub(stack_bytes(&self.launch)),
         }
     }
 
-    /// The wavefronts and the excess of a request whose addresses data decides.
-    fn unseen_request(&self, left_by_data: f64) -> (f64, f64) {
-        let details = self.analysis.details.iter().flat_map(|details| &details.instructions);
-        let by_data: Vec<_> =
-            details.filter(|each| !matches!(each.status, ReplayStatus::Verified | ReplayStatus::Predicted)).collect();
-        let requests = total(by_data.iter().filter_map(|each| each.requests)).max(1) as f64;
-        let wavefronts_each = total(by_data.iter().filter_map(|each| each.cost.wavefronts)) as f64 / requests;
-        let excess_each = total(by_data.iter().map(|each| each.cost.excess)) as f64 / requests;
-        (wavefronts_each - excess_each * (1.0 - left_by_data), excess_each * left_by_data)
+    /// The measured mean cost of the requests that replay could not verify, with `data_excess_kept` of their excess
+    /// left.
+    fn unknown_request_cost(&self, data_excess_kept: f64) -> UnknownRequestCost {
+        let instructions = self.analysis.details.iter().flat_map(|details| &details.instructions);
+        let unknown: Vec<_> = instructions
+            .filter(|instruction| !matches!(instruction.status, ReplayStatus::Verified | ReplayStatus::Predicted))
+            .collect();
+        let requests = total(unknown.iter().filter_map(|instruction| instruction.requests)).max(1) as f64;
+        let wavefronts = total(unknown.iter().filter_map(|instruction| instruction.cost.wavefronts)) as f64 / requests;
+        let excess = total(unknown.iter().map(|instruction| instruction.cost.excess)) as f64 / requests;
+        UnknownRequestCost {
+            wavefronts: wavefronts - excess * (1.0 - data_excess_kept),
+            excess: excess * data_excess_kept,
+        }
     }
 
-    fn work(&self, launch: &Launch, left_by_data: f64) -> ReplayedWork {
-        let (wavefronts_each, excess_each) = self.unseen_request(left_by_data);
-        let executed = total(launch.executions.iter().flat_map(|each| each.executed.iter().copied()));
+    fn work(&self, launch: &Launch, data_excess_kept: f64) -> ReplayedWork {
+        let unknown = self.unknown_request_cost(data_excess_kept);
+        let executed = total(launch.executions.iter().flat_map(|execution| execution.executed.iter().copied()));
         let spills = effects::local_accesses(launch).unwrap_or(0);
-        let add = |work: ReplayedWork, access: &SharedAccess<'_>| {
+        let mut work =
+            ReplayedWork { wavefronts: spills as f64, instructions: executed as f64, ..ReplayedWork::default() };
+        for access in accesses(launch).values() {
             let requests = access.requests().unwrap_or(0) as f64;
             let (wavefronts, excess) = match access.cost.wavefronts {
                 Some(wavefronts) => (wavefronts as f64, access.cost.excess as f64),
-                None => (requests * wavefronts_each, requests * excess_each),
+                None => (requests * unknown.wavefronts, requests * unknown.excess),
             };
-            ReplayedWork {
-                wavefronts: work.wavefronts + wavefronts,
-                excess: work.excess + excess,
-                copy_excess: work.copy_excess
-                    + if access.kind().is_some_and(AccessKind::is_copy) { excess } else { 0.0 },
-                bytes: work.bytes + requests * access.op.map_or(0.0, |op| f64::from(op.bytes * op.lanes)),
-                ..work
+            work.wavefronts += wavefronts;
+            work.excess += excess;
+            if access.kind().is_some_and(AccessKind::is_copy) {
+                work.copy_excess += excess;
             }
-        };
-        accesses(launch).values().fold(
-            ReplayedWork { wavefronts: spills as f64, instructions: executed as f64, ..ReplayedWork::default() },
-            add,
-        )
+            work.bytes += requests * access.op.map_or(0.0, |op| f64::from(op.bytes * op.lanes));
+        }
+        work
     }
 }
 
@@ -251,5 +183,14 @@ impl<'a> UnpatchedBuild<'a> {
 fn widest_idle_access(launch: &Launch) -> Option<u32> {
     let (kernel, ran) = (Kernel::of(launch, &[]).ok()?, accesses(launch));
     let idle = kernel.shared_instructions().filter(|id| ran.get(id).is_none_or(|access| access.requests() == Some(0)));
-    idle.filter_map(|AccessId(at)| Some(kernel.listing(at.function).at(at.offset)?.shared_op()?.bytes)).max()
+    idle.filter_map(|AccessId(place)| Some(kernel.listing(place.function).at(place.offset)?.shared_op()?.bytes)).max()
+}
+
+/// Whether replay had to guess how often some access runs.
+fn has_guessed_counts(launch: &Launch) -> bool {
+    launch.prediction.as_ref().is_some_and(|prediction| !prediction.uncounted.is_empty())
+}
+
+fn stack_bytes(launch: &Launch) -> u32 {
+    launch.executions.first().and_then(|execution| execution.function.stack_bytes).unwrap_or(0)
 }

@@ -1,13 +1,16 @@
-//! Checks a patch under the launches that were not profiled.
+//! Checks that a patch neither breaks nor slows down the launches that were not profiled.
 //!
-//! Each is replayed with and without the patch. One that the source does not show counts only if the unpatched kernel works
-//! in it: it keeps to its memory, and has no race that the profiled launch is free of.
+//! `launch_shapes` and `coverage` supply the launches, and each is replayed with and without the patch. A launch that
+//! the source does not show counts only if the unpatched kernel works in it: it keeps to its memory, and has no race
+//! that the profiled launch is free of. `verification` calls this for the profiled build, and `other_builds` for
+//! others.
 
 use rayon::prelude::*;
 
-use super::comparison::{LaunchShape, Likelihood, Rejection, Slowdown, UnpatchedBuild};
+use super::comparison::UnpatchedBuild;
 use super::coverage::arguments_to_try;
 use super::launch_shapes::{likely_shapes, profiled_shape, replayed, seen_shapes, with_argument};
+use super::outcome::{LaunchShape, Likelihood, Rejection, Slowdown};
 use super::soundness::{Behaviour, overruns};
 use crate::analysis::explain::LaunchAnalysis;
 use crate::gpu::banks::WAVEFRONT_BYTES;
@@ -16,36 +19,40 @@ use crate::gpu::timing::TimeEstimator;
 use crate::profile::{Argument, Dim3, LANES, Launch, MAX_BLOCK_THREADS, Metric, total};
 use crate::sass::accesses;
 
-/// A patch is rejected if a launch that the program can make is estimated to take this multiple of its time. No launch
-/// is meant to lose 20%, and the estimate can be several points too low.
+/// A patch is rejected if a launch that the program can make is estimated to take more than this multiple of its time.
+/// No launch is meant to lose 20%, and the estimate can be several points too low.
 const MOST_SLOWDOWN: f64 = 1.15;
-/// The same, for a launch that the program could only make after an edit.
+/// The multiple of its time that is allowed for a launch which the program could only make after an edit.
 const MOST_SLOWDOWN_AFTER_AN_EDIT: f64 = 1.5;
-/// A smaller one is not mentioned.
+/// The user is told of a launch that takes at least this multiple of its time.
 const NOTICEABLE_SLOWDOWN: f64 = 1.1;
-const MAX_SEEN: usize = 12;
-const MAX_LIKELY: usize = 28;
+/// The most launches from the source, or template instances of another build, that are checked.
+const MAX_SEEN_LAUNCHES: usize = 12;
+/// The most launches with a guessed block or argument that are checked.
+const MAX_LIKELY_LAUNCHES: usize = 28;
 /// The value of an argument that counts iterations and is not known.
-const ITERATIONS: i64 = 64;
-/// An SM issues so many instructions in the time of one wavefront.
+const ASSUMED_ITERATIONS: i64 = 64;
+/// The instructions that an SM issues in the time of one wavefront.
 const ISSUE_WIDTH: f64 = 4.0;
 
+/// The launches in which every candidate patch of one kernel is checked. Their unpatched side is replayed only once.
 pub struct OtherLaunches<'a> {
     analysis: &'a LaunchAnalysis<'a>,
-    /// Each instance of the unpatched kernel.
+    /// The template instances of the unpatched kernel.
     pub instances: Vec<Launch>,
     launches: Vec<OtherLaunch>,
 }
 
+/// One launch that was not profiled, and what the unpatched kernel does in it.
 struct OtherLaunch {
-    /// With every argument and size that replay needs.
+    /// The launch, completed with every argument and size that replay needs.
     shape: LaunchShape,
     unpatched: Launch,
     behaviour: Behaviour,
 }
 
 impl<'a> OtherLaunches<'a> {
-    /// `profiled` is the one of the instances that was profiled.
+    /// Collects the launches to check in the profiled build. `profiled` is the instance that was profiled.
     pub fn new(
         analysis: &'a LaunchAnalysis<'a>,
         instances: Vec<Launch>,
@@ -54,8 +61,8 @@ impl<'a> OtherLaunches<'a> {
     ) -> Self {
         let shape = profiled_shape(analysis, profiled, baseline);
         let mut shapes = seen_shapes(analysis, &instances, &shape);
-        shapes.truncate(MAX_SEEN);
-        shapes.extend(likely_shapes(analysis, profiled, &shape).into_iter().take(MAX_LIKELY));
+        shapes.truncate(MAX_SEEN_LAUNCHES);
+        shapes.extend(likely_shapes(analysis, profiled, &shape).into_iter().take(MAX_LIKELY_LAUNCHES));
         let ran = accesses(&baseline.launch).into_iter().filter(|(_, access)| access.requests() != Some(0));
         let made = ran.map(|(id, _)| id).collect();
         let tried = arguments_to_try(&baseline.launch, &shape.arguments, baseline.behaviour.placeholder, &made);
@@ -72,26 +79,27 @@ impl<'a> OtherLaunches<'a> {
     ) -> Self {
         let shape =
             |kernel| LaunchShape { dynamic_bytes: None, likelihood, ..profiled_shape(analysis, kernel, baseline) };
-        let shapes = instances.iter().take(MAX_SEEN).map(shape).collect();
+        let shapes = instances.iter().take(MAX_SEEN_LAUNCHES).map(shape).collect();
         Self::of_shapes(analysis, instances, shapes, baseline)
     }
 
+    /// Replays the unpatched kernel in each shape, and keeps the launches that can count against a patch.
     fn of_shapes(
         analysis: &'a LaunchAnalysis<'a>,
         instances: Vec<Launch>,
         shapes: Vec<LaunchShape>,
         baseline: &UnpatchedBuild<'_>,
     ) -> Self {
-        let works = |launch: &OtherLaunch| {
-            let has_new_race = launch.behaviour.has_race() && !baseline.behaviour.has_race();
-            launch.shape.likelihood == Likelihood::Seen || launch.behaviour.is_sound && !has_new_race
-        };
-        let launches = shapes.into_par_iter().filter_map(|shape| OtherLaunch::new(&instances, shape));
-        let launches = launches.filter(works).collect();
+        let launches = shapes
+            .into_par_iter()
+            .filter_map(|shape| OtherLaunch::new(&instances, shape))
+            .filter(|launch| launch.is_worth_checking(&baseline.behaviour))
+            .collect();
         Self { analysis, instances, launches }
     }
 
-    /// Gives the launch that loses most. `extra_bytes` is what the patch adds to the dynamic shared memory of the launch that grows most.
+    /// Checks a patched build in every launch, and returns the worst slowdown if it is noticeable. `extra_bytes` is the
+    /// most that the patch adds to the dynamic shared memory of any launch.
     pub fn check(
         &self,
         patched: &[Launch],
@@ -99,17 +107,22 @@ impl<'a> OtherLaunches<'a> {
         estimator: Option<&TimeEstimator<'_>>,
     ) -> Result<Option<Slowdown>, Rejection> {
         for unpatched in &self.instances {
-            if let Some(patched) = patched.iter().find(|each| each.name.plain == unpatched.name.plain) {
+            if let Some(patched) = patched.iter().find(|kernel| kernel.name.plain == unpatched.name.plain) {
                 self.check_registers(unpatched, patched)?;
             }
         }
-        let check = |launch: &OtherLaunch| launch.check(patched, extra_bytes, estimator);
-        let outcomes: Vec<_> = self.launches.par_iter().map(check).collect();
-        let slowdowns = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
-        Ok(slowdowns.filter(|each| each.time >= NOTICEABLE_SLOWDOWN).max_by(|a, b| a.time.total_cmp(&b.time)))
+        // All outcomes are collected first, so that the rejection is the first in order, whichever thread ends first.
+        let outcomes: Vec<_> =
+            self.launches.par_iter().map(|launch| launch.check(patched, extra_bytes, estimator)).collect();
+        let mut slowdowns = Vec::new();
+        for outcome in outcomes {
+            slowdowns.extend(outcome?);
+        }
+        slowdowns.retain(|slowdown| slowdown.time >= NOTICEABLE_SLOWDOWN);
+        Ok(slowdowns.into_iter().max_by(|a, b| a.time.total_cmp(&b.time)))
     }
 
-    /// More registers must not keep a block from launching that the kernel could run with.
+    /// Rejects a patch whose extra registers rule out a block size that the program may launch the kernel with.
     fn check_registers(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Rejection> {
         let registers = |kernel: &Launch| kernel.metrics.count(Metric::Registers);
         let (Some(before), Some(after)) = (registers(unpatched), registers(patched)) else { return Ok(()) };
@@ -133,7 +146,8 @@ impl<'a> OtherLaunches<'a> {
         Ok(())
     }
 
-    /// Many kernels index their arrays by the thread, and so cannot have a larger block.
+    /// Whether the kernel stays in bounds with a block of at least one warp more than `threads`. Many kernels index
+    /// their arrays by the thread, and so cannot have a larger block.
     fn runs_with_more_threads_than(&self, kernel: &Launch, threads: u64) -> bool {
         let Some(Dim3(mut block)) = self.analysis.launch.block else { return true };
         let outermost = block.iter().rposition(|&side| side > 1).unwrap_or(0);
@@ -154,12 +168,13 @@ impl<'a> OtherLaunches<'a> {
 }
 
 impl OtherLaunch {
-    /// None if the unpatched kernel cannot be launched so.
+    /// Completes `shape` and replays the unpatched kernel in it. None if the kernel cannot be launched in that shape,
+    /// or leaves its shared memory there.
     fn new(instances: &[Launch], mut shape: LaunchShape) -> Option<Self> {
         let mut unpatched = replayed(instances, &shape)?;
         let needed = &unpatched.prediction.as_ref()?.needed;
         if !needed.is_empty() {
-            shape.arguments.extend(needed.iter().map(|&name| Argument { name, value: ITERATIONS }));
+            shape.arguments.extend(needed.iter().map(|&name| Argument { name, value: ASSUMED_ITERATIONS }));
             unpatched = replayed(instances, &shape)?;
         }
         if let Some(bytes) = unpatched.prediction.as_ref()?.least_dynamic_bytes {
@@ -168,9 +183,20 @@ impl OtherLaunch {
         }
         let behaviour = Behaviour::of(&unpatched, &shape.arguments);
         let can_launch = behaviour.check(&unpatched).is_ok() && unpatched.block == Some(shape.block);
-        (can_launch && !overruns(&unpatched)).then_some(Self { shape, unpatched, behaviour })
+        if !can_launch || overruns(&unpatched) {
+            return None;
+        }
+        Some(Self { shape, unpatched, behaviour })
     }
 
+    /// Whether the source shows this launch, or the unpatched kernel works in it as well as in the profiled one.
+    fn is_worth_checking(&self, profiled: &Behaviour) -> bool {
+        let has_new_race = self.behaviour.has_race() && !profiled.has_race();
+        self.shape.likelihood == Likelihood::Seen || (self.behaviour.is_sound && !has_new_race)
+    }
+
+    /// Checks the patched `kernels` in this launch, and returns how its time changes. None if the build lacks the
+    /// kernel, or the launch has no wavefronts to compare.
     fn check(
         &self,
         kernels: &[Launch],
@@ -197,15 +223,24 @@ impl OtherLaunch {
 
 /// The time of the patched launch as a multiple of the unpatched one's.
 fn slowdown(unpatched: &Launch, patched: &Launch, estimator: Option<&TimeEstimator<'_>>) -> f64 {
-    let simulated = |launch| Some(1.0 - estimator?.price_patch(launch, 0.0)?.share.estimate).filter(|&time| time > 0.0);
-    if let (Some(before), Some(after)) = (simulated(unpatched), simulated(patched)) {
+    if let Some(estimator) = estimator
+        && let (Some(before), Some(after)) = (simulated_time(unpatched, estimator), simulated_time(patched, estimator))
+    {
         return after / before;
     }
     // Without a measured time, nothing is known to hide the cycles that wavefronts and instructions take.
-    let cycles = |launch: &Launch| {
-        let wavefronts = total(accesses(launch).values().filter_map(|access| access.cost.wavefronts));
-        let instructions = total(launch.executions.iter().flat_map(|each| each.executed.iter().copied()));
-        (wavefronts as f64 + instructions as f64 / ISSUE_WIDTH).max(1.0)
-    };
-    cycles(patched) / cycles(unpatched)
+    issue_cycles(patched) / issue_cycles(unpatched)
+}
+
+/// The timing model's estimate of a launch's time, as a multiple of the profiled launch's time.
+fn simulated_time(launch: &Launch, estimator: &TimeEstimator<'_>) -> Option<f64> {
+    let time = 1.0 - estimator.price_patch(launch, 0.0)?.share.estimate;
+    (time > 0.0).then_some(time)
+}
+
+/// The cycles that a launch's wavefronts and instructions take if none of them overlap.
+fn issue_cycles(launch: &Launch) -> f64 {
+    let wavefronts = total(accesses(launch).values().filter_map(|access| access.cost.wavefronts));
+    let instructions = total(launch.executions.iter().flat_map(|execution| execution.executed.iter().copied()));
+    (wavefronts as f64 + instructions as f64 / ISSUE_WIDTH).max(1.0)
 }

@@ -1,53 +1,68 @@
-//! The patches of all kernels, and the conflicts that get none.
+//! Collects the patches of all kernels, and the conflicts that get none.
+//!
+//! This is the entry point of `patch`. It goes through the kernels in the order of their ranking, drops the fixes that
+//! cannot be applied, lets `choice` pick among the rest, and keeps the patches of different kernels out of each other's
+//! way.
 
 use super::builder::{BuildError, Builder};
 use super::choice::{self, Patch, PatchObstacle, RefusedArray, Unpatched, has_overlap};
-use super::comparison::Rejection;
+use super::outcome::Rejection;
+use super::trace;
 use super::verification::{MismatchKind, PatchVerifier};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LineSummary, Verdict};
 use crate::fix::{LayoutFix, Replacement};
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::Argument;
 
-/// A conflict without a patch is worth an author's time from this estimate on.
+/// A conflict without a patch is worth the author's attention if fixing it saves this share of the launch's time.
 const WORTH_FIXING: f64 = 0.05;
-/// An array with less of a kernel's wavefronts to gain is left alone.
+/// An array is left alone if its best fix removes less than this share of the kernel's wavefronts.
 const LEAST_SHARE: f64 = 0.01;
 
+/// The answer of `smemlens fix`: what to change, and what stays as it is and why.
 #[derive(Default)]
 pub struct PatchPlan<'a> {
     pub patches: Vec<Patch<'a>>,
+    /// The conflicts that get no patch and that the user should hear of.
     pub unpatched: Vec<Unpatched<'a>>,
     /// Kernels with conflicts that are not worth fixing.
     pub left_alone: Vec<&'a LaunchAnalysis<'a>>,
-    /// Kernels whose unpatched source could not be compiled, with the compiler's message. None if it lacked the kernel.
+    /// Kernels whose unpatched source could not be compiled, with the compiler's message, or with None if the build
+    /// lacked the kernel. They get only the fixes that need no compiler.
     pub uncompiled: Vec<(&'a LaunchAnalysis<'a>, Option<BuildError>)>,
 }
 
 /// Why a compiled file cannot be patched.
 #[derive(Clone, Copy)]
 pub enum WhyNotInProject {
+    /// No such file is under the project's root.
     NotInRoot,
+    /// The file has changed since it was compiled.
     Changed,
+    /// Several files under the root are equally like the compiled one.
     Ambiguous,
 }
 
+/// Builds a [`PatchPlan`], one kernel at a time.
 struct PatchPlanner<'a, 'b> {
     diagnosis: &'a Diagnosis<'a>,
     plan: PatchPlan<'a>,
-    absence: &'b dyn Fn(&str) -> Option<WhyNotInProject>,
+    /// Takes the path of a compiled file, and returns None if the project has that file to patch.
+    why_not_in_project: &'b dyn Fn(&str) -> Option<WhyNotInProject>,
+    /// The kernel arguments that the user gave.
     arguments: &'b [Argument],
     builder: Option<&'b mut dyn Builder>,
 }
 
-/// Fails only if the unpatched source does not build with a builder that the user asked for.
+/// Plans a patch for each kernel with address conflicts. Fails only if the user asked for the builder and the unpatched
+/// source does not build with it.
 pub fn plan<'a, 'b>(
     diagnosis: &'a Diagnosis<'a>,
     arguments: &'b [Argument],
-    absence: &'b dyn Fn(&str) -> Option<WhyNotInProject>,
+    why_not_in_project: &'b dyn Fn(&str) -> Option<WhyNotInProject>,
     builder: Option<&'b mut dyn Builder>,
 ) -> Result<PatchPlan<'a>, BuildError> {
-    let mut planner = PatchPlanner { diagnosis, plan: PatchPlan::default(), absence, arguments, builder };
+    let mut planner = PatchPlanner { diagnosis, plan: PatchPlan::default(), why_not_in_project, arguments, builder };
     for analysis in diagnosis.worst_launches() {
         if analysis.verdict() == Verdict::AddressConflicts || !analysis.fixes().is_empty() {
             planner.add(analysis)?;
@@ -56,21 +71,25 @@ pub fn plan<'a, 'b>(
     Ok(planner.plan)
 }
 
-/// The patch of one launch, as if no other were patched.
+/// The patch that one launch gets without a compiler, as if no other kernel were patched.
 pub fn derive_alone<'a>(
     diagnosis: &'a Diagnosis<'a>,
     analysis: &'a LaunchAnalysis<'a>,
-    absence: &dyn Fn(&str) -> Option<WhyNotInProject>,
+    why_not_in_project: &dyn Fn(&str) -> Option<WhyNotInProject>,
 ) -> Option<Patch<'a>> {
-    analysis.fixes().iter().find(|fix| fix.needs_no_compiler())?;
-    let planner = PatchPlanner { diagnosis, plan: PatchPlan::default(), absence, arguments: &[], builder: None };
-    let mut left = Vec::new();
-    let arrays = planner.patchable(analysis, &mut left);
-    Some(choice::derive(analysis, &arrays, &mut left)).filter(|patch| !patch.fixes.is_empty())
+    if !analysis.fixes().iter().any(LayoutFix::needs_no_compiler) {
+        return None;
+    }
+    let planner =
+        PatchPlanner { diagnosis, plan: PatchPlan::default(), why_not_in_project, arguments: &[], builder: None };
+    let mut refused = Vec::new();
+    let arrays = planner.patchable(analysis, &mut refused);
+    let patch = choice::derive(analysis, &arrays, &mut refused);
+    if patch.fixes.is_empty() { None } else { Some(patch) }
 }
 
 impl PatchPlan<'_> {
-    /// In the order of files and places.
+    /// The replacements of all patches, sorted by file and position.
     pub fn replacements(&self) -> Vec<Replacement> {
         let mut all: Vec<_> = self.patches.iter().flat_map(|patch| patch.replacements.iter().cloned()).collect();
         choice::sort(&mut all);
@@ -79,151 +98,185 @@ impl PatchPlan<'_> {
 }
 
 impl Unpatched<'_> {
-    /// So is one whose time is unknown.
+    /// Whether fixing the conflict saves enough time to matter. An unknown saving counts as enough.
     pub fn is_worth_fixing(&self) -> bool {
         self.time_saved.is_none_or(|saved| saved.estimate >= WORTH_FIXING)
+    }
+
+    /// Whether to tell the user of it. A problem with the files or the build is reported however small the saving is.
+    fn is_worth_reporting(&self) -> bool {
+        self.is_worth_fixing()
+            || matches!(
+                self.obstacle,
+                PatchObstacle::Mismatch(_)
+                    | PatchObstacle::NotInRoot(_)
+                    | PatchObstacle::Changed(_)
+                    | PatchObstacle::Ambiguous(_)
+                    | PatchObstacle::Rejected(_)
+            )
     }
 }
 
 impl<'a> PatchPlanner<'a, '_> {
+    /// Adds one kernel's patch to the plan, and the conflicts that the patch leaves.
     fn add(&mut self, analysis: &'a LaunchAnalysis<'a>) -> Result<(), BuildError> {
-        let known = self.plan.unpatched.len();
-        let mut left = Vec::new();
-        let arrays = self.patchable(analysis, &mut left);
-        let patch = self.choose(analysis, &arrays, &mut left)?;
+        let mut refused = Vec::new();
+        let arrays = self.patchable(analysis, &mut refused);
+        let patch = self.choose(analysis, &arrays, &mut refused)?;
         let has_patch = !patch.fixes.is_empty();
         if has_patch {
             self.plan.patches.push(patch);
         }
-        for RefusedArray { best, obstacle, refuted } in left {
-            let is_open = |fix: &&LayoutFix| {
-                fix.is_alternative_to(best) && refuted.iter().all(|other| other.layout != fix.layout)
-            };
-            let advice = if refuted.is_empty() {
-                Some(best)
-            } else {
-                analysis.fixes().iter().filter(is_open).find(|fix| fix.rewrite.is_none())
-            };
-            let time_saved = analysis.saving_of(&[advice.unwrap_or(best)]);
-            self.plan.unpatched.push(Unpatched { analysis, obstacle, best: Some(best), advice, time_saved });
-        }
-        let has_fix = |line: &LineSummary| {
-            line.accesses.iter().any(|id| analysis.fixes().iter().any(|fix| fix.array.members.contains(id)))
-        };
-        let lines: Vec<_> = analysis.conflicted_lines().filter(|line| !has_fix(line)).collect();
-        if !lines.is_empty() || analysis.lines.is_empty() {
-            let time_saved = if lines.is_empty() { analysis.savings.time_saved } else { analysis.cost_of(&lines) };
-            self.plan.unpatched.push(Unpatched {
-                analysis,
-                obstacle: PatchObstacle::NoLayout(lines),
-                best: None,
-                advice: None,
-                time_saved,
-            });
-        }
-        let is_told = |each: &Unpatched<'_>| {
-            each.is_worth_fixing()
-                || matches!(
-                    each.obstacle,
-                    PatchObstacle::Mismatch(_)
-                        | PatchObstacle::NotInRoot(_)
-                        | PatchObstacle::Changed(_)
-                        | PatchObstacle::Ambiguous(_)
-                        | PatchObstacle::Rejected(_)
-                )
-        };
-        self.plan.unpatched.extract_if(known.., |each| !is_told(each)).for_each(drop);
-        if !has_patch && self.plan.unpatched.len() == known && !self.is_patched(analysis) {
+        let mut unpatched: Vec<_> = refused.into_iter().map(|array| unpatched_array(analysis, array)).collect();
+        unpatched.extend(lines_without_layout(analysis));
+        unpatched.retain(Unpatched::is_worth_reporting);
+        if !has_patch && unpatched.is_empty() && !self.is_patched(analysis) {
             self.plan.left_alone.push(analysis);
         }
+        self.plan.unpatched.extend(unpatched);
         Ok(())
     }
 
+    /// Whether the plan already has a patch for this kernel's source, as from another template instance or launch.
     fn is_patched(&self, analysis: &LaunchAnalysis<'_>) -> bool {
         self.plan.patches.iter().any(|patch| have_one_source(patch.analysis, analysis))
     }
 
     /// Whether an index map would also reach a launch that has no use for it, and may only lose by it.
     fn has_bystander(&self, analysis: &LaunchAnalysis<'_>, fix: &LayoutFix) -> bool {
-        let wants_it = |other: &LaunchAnalysis<'_>| other.fixes().iter().any(|own| own.array.name == fix.array.name);
+        let wants_it =
+            |other: &LaunchAnalysis<'_>| other.fixes().iter().any(|wanted| wanted.array.name == fix.array.name);
         fix.edit.is_index_map()
             && self.diagnosis.worst_launches().any(|other| have_one_source(other, analysis) && !wants_it(other))
     }
 
-    /// For each array that is worth it, the fixes that can be applied.
-    fn patchable(&self, analysis: &'a LaunchAnalysis<'a>, left: &mut Vec<RefusedArray<'a>>) -> Vec<Vec<&'a LayoutFix>> {
-        let all: Vec<_> = analysis.fixes().chunk_by(LayoutFix::is_alternative_to).map(|fixes| &fixes[0]).collect();
-        if analysis.saving_of(&all).is_some_and(|saved| saved.estimate < NEGLIGIBLE && saved.high < 2.0 * WORTH_FIXING)
+    /// Returns the fixes that can be applied, grouped by array, for each array that is worth a patch. An array that has
+    /// no such fix is added to `refused`, unless an earlier patch already makes one of its edits.
+    fn patchable(
+        &self,
+        analysis: &'a LaunchAnalysis<'a>,
+        refused: &mut Vec<RefusedArray<'a>>,
+    ) -> Vec<Vec<&'a LayoutFix>> {
+        let by_array = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
+        let best_fixes: Vec<_> = by_array.clone().map(|fixes| &fixes[0]).collect();
+        if let Some(saved) = analysis.saving_of(&best_fixes)
+            && saved.estimate < NEGLIGIBLE
+            && saved.high < 2.0 * WORTH_FIXING
         {
+            log::debug!(
+                "{}: no patch, since its best fixes save only {:.1}%",
+                analysis.kernel(),
+                100.0 * saved.estimate
+            );
             return Vec::new();
         }
         let wavefronts = analysis.figures.cost.and_then(|cost| cost.wavefronts).unwrap_or(0);
-        let (taken, mut arrays) = (self.plan.replacements(), Vec::new());
-        for fixes in analysis
-            .fixes()
-            .chunk_by(LayoutFix::is_alternative_to)
-            .filter(|fixes| fixes[0].gain() as f64 >= LEAST_SHARE * wavefronts as f64)
-        {
-            let obstacle = |fix: &'a LayoutFix| {
-                let replacements = fix.replacements();
-                let absent =
-                    replacements.iter().find_map(|each| Some(((self.absence)(&each.file)?, each.file.to_string())));
-                match absent {
-                    _ if fix.rewrite.is_none() => Some(PatchObstacle::NotWritten),
-                    Some((WhyNotInProject::NotInRoot, file)) => Some(PatchObstacle::NotInRoot(file)),
-                    Some((WhyNotInProject::Changed, file)) => Some(PatchObstacle::Changed(file)),
-                    Some((WhyNotInProject::Ambiguous, file)) => Some(PatchObstacle::Ambiguous(file)),
-                    None if self.has_bystander(analysis, fix) => Some(PatchObstacle::Bystander),
-                    None => (self.is_patched(analysis) || has_overlap(&[&taken[..], replacements].concat()))
-                        .then_some(PatchObstacle::Clash),
+        let planned = self.plan.replacements();
+        let mut arrays = Vec::new();
+        for fixes in by_array {
+            if (fixes[0].gain() as f64) < LEAST_SHARE * wavefronts as f64 {
+                trace::decision(analysis, &fixes[0], "skipped, since the array has too few wavefronts to gain");
+                continue;
+            }
+            let mut usable = Vec::new();
+            for fix in fixes {
+                match self.obstacle(analysis, fix, &planned) {
+                    Some(obstacle) => trace::decision(analysis, fix, format_args!("skipped: {obstacle:?}")),
+                    None => usable.push(fix),
                 }
-            };
-            let is_done = |fix: &LayoutFix| {
-                fix.rewrite.as_ref().is_some_and(|rewrite| rewrite.replacements.iter().all(|each| taken.contains(each)))
-            };
-            let usable: Vec<_> = fixes.iter().filter(|fix| obstacle(fix).is_none()).collect();
+            }
             if !usable.is_empty() {
                 arrays.push(usable);
-            } else if !fixes.iter().any(is_done) {
+            } else if !fixes.iter().any(|fix| is_already_planned(fix, &planned)) {
                 let best = fixes.iter().find(|fix| fix.rewrite.is_some()).unwrap_or(&fixes[0]);
-                left.extend(obstacle(best).map(|obstacle| RefusedArray::new(best, obstacle)));
+                if let Some(obstacle) = self.obstacle(analysis, best, &planned) {
+                    refused.push(RefusedArray::new(best, obstacle));
+                }
             }
         }
         arrays
     }
 
+    /// What keeps a fix from being applied on top of the `planned` replacements, if anything does.
+    fn obstacle(
+        &self,
+        analysis: &LaunchAnalysis<'_>,
+        fix: &LayoutFix,
+        planned: &[Replacement],
+    ) -> Option<PatchObstacle<'a>> {
+        if fix.rewrite.is_none() {
+            return Some(PatchObstacle::NotWritten);
+        }
+        for replacement in fix.replacements() {
+            if let Some(reason) = (self.why_not_in_project)(&replacement.file) {
+                let file = replacement.file.to_string();
+                return Some(match reason {
+                    WhyNotInProject::NotInRoot => PatchObstacle::NotInRoot(file),
+                    WhyNotInProject::Changed => PatchObstacle::Changed(file),
+                    WhyNotInProject::Ambiguous => PatchObstacle::Ambiguous(file),
+                });
+            }
+        }
+        if self.has_bystander(analysis, fix) {
+            return Some(PatchObstacle::Bystander);
+        }
+        if self.is_patched(analysis) || has_overlap(&[planned, fix.replacements()].concat()) {
+            return Some(PatchObstacle::Clash);
+        }
+        None
+    }
+
+    /// Chooses a kernel's patch: with the compiler if that gives the profiled kernel, and from the source alone if
+    /// there is no compiler or it cannot build the kernel. The patch has no fixes if none is acceptable.
     fn choose(
         &mut self,
         analysis: &'a LaunchAnalysis<'a>,
         arrays: &[Vec<&'a LayoutFix>],
-        left: &mut Vec<RefusedArray<'a>>,
+        refused: &mut Vec<RefusedArray<'a>>,
     ) -> Result<Patch<'a>, BuildError> {
         let mut together = self.plan.replacements();
-        let Some(builder) = self.builder.as_deref_mut().filter(|_| !arrays.is_empty()) else {
-            return Ok(choice::derive(analysis, arrays, left));
+        let builder = match self.builder.as_deref_mut() {
+            Some(builder) if !arrays.is_empty() => builder,
+            _ => return Ok(choice::derive(analysis, arrays, refused)),
         };
-        let verifier = match builder
-            .unpatched(analysis.launch)
-            .map(|kernels| PatchVerifier::new(analysis, &kernels, self.arguments))
-        {
-            Ok(Ok(verifier)) => verifier,
+        let unpatched = match builder.unpatched(analysis.launch) {
+            Ok(kernels) => kernels,
             Err(error) if builder.is_required() => return Err(error),
-            Ok(Err(mismatch)) if builder.is_required() || !matches!(mismatch.kind, MismatchKind::NoKernel) => {
-                left.push(RefusedArray::new(arrays[0][0], PatchObstacle::Mismatch(mismatch)));
+            Err(error) => {
+                log::debug!("{}: the unpatched source does not build: {}", analysis.kernel(), error.0);
+                self.plan.uncompiled.push((analysis, Some(error)));
+                return Ok(choice::derive(analysis, arrays, refused));
+            }
+        };
+        let verifier = match PatchVerifier::new(analysis, &unpatched, self.arguments) {
+            Ok(verifier) => verifier,
+            Err(mismatch) => {
+                log::debug!(
+                    "{}: the unpatched build is not the profiled kernel: {:?}",
+                    analysis.kernel(),
+                    mismatch.kind
+                );
+                if matches!(mismatch.kind, MismatchKind::NoKernel) && !builder.is_required() {
+                    self.plan.uncompiled.push((analysis, None));
+                    return Ok(choice::derive(analysis, arrays, refused));
+                }
+                refused.push(RefusedArray::new(arrays[0][0], PatchObstacle::Mismatch(mismatch)));
                 return Ok(Patch::new(analysis, Vec::new()));
             }
-            failure => {
-                self.plan.uncompiled.push((analysis, failure.err()));
-                return Ok(choice::derive(analysis, arrays, left));
-            }
         };
-        let patch = choice::prove(analysis, arrays, &verifier, builder, left);
-        // Each patch was built alone, and the user will build them all at once.
-        if let (Some(&first), false) = (patch.fixes.first(), together.is_empty()) {
+        let patch = choice::prove(analysis, arrays, &verifier, builder, refused);
+        // Each kernel's patch was built alone, and the user will build them all at once.
+        if let Some(&first) = patch.fixes.first()
+            && !together.is_empty()
+        {
             together.extend(patch.replacements.iter().cloned());
             choice::sort(&mut together);
-            if let Some(Err(error)) = builder.patched(analysis.launch, &[&together]).pop() {
-                left.push(RefusedArray::new(first, PatchObstacle::Rejected(Rejection::DoesNotBuild(error.0))));
+            if let Some(Err(BuildError(message))) = builder.patched(analysis.launch, &[&together]).pop() {
+                log::debug!(
+                    "{}: patch dropped, since it does not build with earlier ones: {message}",
+                    analysis.kernel()
+                );
+                refused.push(RefusedArray::new(first, PatchObstacle::Rejected(Rejection::DoesNotBuild(message))));
                 return Ok(Patch::new(analysis, Vec::new()));
             }
         }
@@ -231,8 +284,41 @@ impl<'a> PatchPlanner<'a, '_> {
     }
 }
 
+/// Whether two launches run the same kernel function from the same file, so that a patch of one reaches both.
 fn have_one_source(a: &LaunchAnalysis<'_>, b: &LaunchAnalysis<'_>) -> bool {
     let file =
         |analysis: &LaunchAnalysis<'_>| analysis.lines.iter().filter_map(|line| line.place.file().cloned()).min();
     a.launch.name.function() == b.launch.name.function() && file(a) == file(b)
+}
+
+fn is_already_planned(fix: &LayoutFix, planned: &[Replacement]) -> bool {
+    let Some(rewrite) = &fix.rewrite else { return false };
+    rewrite.replacements.iter().all(|replacement| planned.contains(replacement))
+}
+
+/// Describes an array that gets no patch. Its best fix is given as advice, unless a build refuted some layout. Then
+/// only a layout that was not refuted, and that has no edit which a build could have tried, is advised.
+fn unpatched_array<'a>(analysis: &'a LaunchAnalysis<'a>, array: RefusedArray<'a>) -> Unpatched<'a> {
+    let RefusedArray { best, obstacle, refuted } = array;
+    let advice = if refuted.is_empty() {
+        Some(best)
+    } else {
+        let is_refuted = |fix: &LayoutFix| refuted.iter().any(|other| other.layout == fix.layout);
+        analysis.fixes().iter().find(|fix| fix.is_alternative_to(best) && !is_refuted(fix) && fix.rewrite.is_none())
+    };
+    let time_saved = analysis.saving_of(&[advice.unwrap_or(best)]);
+    Unpatched { analysis, obstacle, best: Some(best), advice, time_saved }
+}
+
+/// Describes the conflicted lines that no fix covers. For an input without lines, that is the whole kernel.
+fn lines_without_layout<'a>(analysis: &'a LaunchAnalysis<'a>) -> Option<Unpatched<'a>> {
+    let has_fix = |line: &LineSummary| {
+        line.accesses.iter().any(|id| analysis.fixes().iter().any(|fix| fix.array.members.contains(id)))
+    };
+    let lines: Vec<_> = analysis.conflicted_lines().filter(|line| !has_fix(line)).collect();
+    if lines.is_empty() && !analysis.lines.is_empty() {
+        return None;
+    }
+    let time_saved = if lines.is_empty() { analysis.savings.time_saved } else { analysis.cost_of(&lines) };
+    Some(Unpatched { analysis, obstacle: PatchObstacle::NoLayout(lines), best: None, advice: None, time_saved })
 }

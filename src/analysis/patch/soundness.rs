@@ -1,36 +1,47 @@
-//! Whether a patched kernel still does what the unpatched one does, in one launch.
+//! Checks that a patched kernel still does what the unpatched one does, in one launch.
+//!
+//! A patch changes addresses on purpose, so addresses cannot be compared. The store-to-load dataflow can: each load
+//! must still read what the same store wrote. [`Behaviour`] records that for the unpatched kernel, along with the
+//! faults that it already has, which are not held against a patch. `comparison` and `other_launches` call it.
 
 use crate::gpu::occupancy::{blocks_per_sm, room_below_next_limit};
 use crate::profile::{Argument, Launch};
 use crate::replay::interpreter::{Dataflow, DataflowDifference, DataflowScenario, MadeUpData, Replayer};
 use crate::replay::kernel::Kernel;
 
-/// Tried in turn for the arguments that are unknown, until the unpatched kernel is sound with one.
+/// Values for the arguments that are unknown. They are tried in turn until the unpatched kernel keeps to its memory.
 const PLACEHOLDERS: [u32; 3] = [256, 64, 16];
 
 /// How a patch breaks a launch.
 #[derive(Clone, Copy, Debug)]
 pub enum Breakage {
+    /// The block's shared memory passes a limit that it was under, or no block fits on an SM.
     CannotLaunch,
+    /// An access leaves the block's shared memory.
     LeavesBounds,
+    /// An access is not aligned to its width.
     Misaligned,
+    /// The loads no longer read what they did.
     Dataflow(DataflowDifference),
 }
 
 /// What the unpatched kernel does with its shared memory.
 pub struct Behaviour {
+    /// The arguments whose values are known.
     pub arguments: Vec<Argument>,
-    /// The value of the other arguments.
+    /// The value of every argument that is not known.
     pub placeholder: u32,
+    /// The dataflow of the first block. None if the kernel cannot be replayed.
     dataflow: Option<Dataflow>,
     shared_bytes: Option<u64>,
     overruns: bool,
     is_misaligned: bool,
-    /// Whether it keeps to its memory, and reads only what it has written.
+    /// Whether the kernel keeps to its memory, aligns its accesses, and reads only what it has written.
     pub is_sound: bool,
 }
 
 impl Behaviour {
+    /// Replays the first block of the unpatched kernel, and records what it does.
     pub fn of(unpatched: &Launch, arguments: &[Argument]) -> Self {
         let (overruns, is_misaligned) = (overruns(unpatched), is_misaligned(unpatched));
         let mut behaviour = Self {
@@ -53,6 +64,7 @@ impl Behaviour {
         behaviour
     }
 
+    /// Whether two threads of the unpatched kernel store to one byte with no barrier between.
     pub fn has_race(&self) -> bool {
         self.dataflow.as_ref().is_some_and(|dataflow| dataflow.has_race)
     }
@@ -62,29 +74,35 @@ impl Behaviour {
         Some(Replayer::new(&kernel, None).dataflow(&kernel.placeholders(self.placeholder), scenario))
     }
 
+    /// Checks that the patched kernel can be launched, has no new fault, and has the same dataflow in the first block.
     pub fn check(&self, patched: &Launch) -> Result<(), Breakage> {
-        let passes_limit = self
-            .shared_bytes
-            .zip(patched.shared_bytes())
-            .is_some_and(|(before, after)| after > before + room_below_next_limit(before));
+        let passes_limit = match (self.shared_bytes, patched.shared_bytes()) {
+            (Some(before), Some(after)) => after > before + room_below_next_limit(before),
+            _ => false,
+        };
         if passes_limit || blocks_per_sm(patched, 0) == Some(0) {
             return Err(Breakage::CannotLaunch);
-        } else if overruns(patched) && !self.overruns {
+        }
+        if overruns(patched) && !self.overruns {
             return Err(Breakage::LeavesBounds);
-        } else if is_misaligned(patched) && !self.is_misaligned {
+        }
+        if is_misaligned(patched) && !self.is_misaligned {
             return Err(Breakage::Misaligned);
         }
-        self.dataflow
-            .as_ref()
-            .map_or(Ok(()), |before| self.check_dataflow(before, patched, DataflowScenario::default()))
+        match &self.dataflow {
+            Some(before) => self.check_dataflow(before, patched, DataflowScenario::default()),
+            None => Ok(()),
+        }
     }
 
     fn check_dataflow(&self, before: &Dataflow, patched: &Launch, scenario: DataflowScenario) -> Result<(), Breakage> {
-        let difference = self.dataflow_of(patched, scenario).and_then(|after| after.difference_from(before));
-        difference.map_or(Ok(()), |difference| Err(Breakage::Dataflow(difference)))
+        match self.dataflow_of(patched, scenario).and_then(|after| after.difference_from(before)) {
+            Some(difference) => Err(Breakage::Dataflow(difference)),
+            None => Ok(()),
+        }
     }
 
-    /// Compares both kernels in the second and the last block, where `check` has only followed the first.
+    /// Compares both kernels in the second and the last block, since [`Self::check`] follows only the first.
     pub fn check_other_blocks(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Breakage> {
         let Some(grid) = unpatched.grid.filter(|grid| grid.count() > 1) else { return Ok(()) };
         let scenarios =
@@ -102,27 +120,33 @@ impl Behaviour {
         self.check_scenarios(unpatched, patched, &scenarios)
     }
 
-    /// A scenario counts only if the unpatched kernel works in it.
+    /// Compares the dataflow of both kernels in each scenario in which the unpatched kernel works: it keeps to its
+    /// memory, and has no race that its first block is free of.
     fn check_scenarios(
         &self,
         unpatched: &Launch,
         patched: &Launch,
         scenarios: &[DataflowScenario],
     ) -> Result<(), Breakage> {
-        scenarios.iter().try_for_each(|&scenario| match self.dataflow_of(unpatched, scenario) {
-            Some(before) if keeps_to_its_memory(unpatched, &before) && (self.has_race() || !before.has_race) => {
-                self.check_dataflow(&before, patched, scenario)
+        for &scenario in scenarios {
+            if let Some(before) = self.dataflow_of(unpatched, scenario)
+                && keeps_to_its_memory(unpatched, &before)
+                && (self.has_race() || !before.has_race)
+            {
+                self.check_dataflow(&before, patched, scenario)?;
             }
-            _ => Ok(()),
-        })
+        }
+        Ok(())
     }
 }
 
+/// Whether a block reads only what it has written, and stays below the end of its shared memory.
 fn keeps_to_its_memory(launch: &Launch, dataflow: &Dataflow) -> bool {
     let end = Kernel::of(launch, &[]).ok().and_then(|kernel| kernel.shared_end());
     !dataflow.reads_unwritten() && end.is_none_or(|end| dataflow.end <= end)
 }
 
+/// Whether replay found an access outside the block's shared memory.
 pub fn overruns(launch: &Launch) -> bool {
     launch.prediction.as_ref().is_some_and(|prediction| !prediction.overruns.is_empty())
 }

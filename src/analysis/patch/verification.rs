@@ -1,12 +1,16 @@
-//! Replays the source's kernel, built with and without a patch, with the shape and arguments of the profiled launch.
+//! Runs the checks of a compiled patch, for `choice`.
+//!
+//! A [`PatchVerifier`] starts from a build of the unpatched source. It makes sure that this build gives the profiled
+//! kernel, and keeps what the build does as the baseline. Each of its methods then holds a patched build against it.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::builder::Builder;
-use super::comparison::{PatchMeasures, Rejection, Slowdown, UnpatchedBuild};
+use super::comparison::UnpatchedBuild;
 use super::other_builds::{OtherBuilds, macros_of};
 use super::other_launches::OtherLaunches;
+use super::outcome::{PatchMeasures, Rejection, Slowdown};
 use crate::analysis::explain::LaunchAnalysis;
 use crate::fix::Replacement;
 use crate::profile::{Argument, Cost, Launch, Location, Metric, Offset};
@@ -14,10 +18,12 @@ use crate::replay::prediction::{self, LaunchOptions};
 use crate::sass::accesses;
 use crate::sass::{Action, Listing};
 
-/// Another compiler's code passes for the profiled kernel if each line's wavefronts are this close.
-const SAME_WAVEFRONTS: f64 = 0.1;
-/// And if the launch's wavefronts in all are this close, where they can be counted.
-const SAME_TOTAL: f64 = 0.25;
+/// Code from another compiler passes for the profiled kernel only if each line's ratio of wavefronts to the ideal is
+/// within this share of the profiled one.
+const LINE_TOLERANCE: f64 = 0.1;
+/// The share by which the wavefronts of the whole launch may differ from the profiled ones, where replay can count
+/// them.
+const TOTAL_TOLERANCE: f64 = 0.25;
 
 /// How the unpatched source's kernel differs from the profiled one.
 #[derive(Clone, Debug)]
@@ -27,82 +33,84 @@ pub struct Mismatch {
     pub tested_macros: Vec<String>,
 }
 
+/// The first difference that was found between the built kernel and the profiled one.
 #[derive(Clone, Debug)]
 pub enum MismatchKind {
+    /// The build has no kernel of that name.
     NoKernel,
-    /// Bytes of shared memory.
-    Memory {
-        built: Option<u64>,
-        profiled: Option<u64>,
-    },
-    /// The wavefronts of this line are another multiple of the ideal.
+    /// The kernels have different amounts of shared memory, in bytes.
+    Memory { built: Option<u64>, profiled: Option<u64> },
+    /// The wavefronts of this line are another multiple of the ideal, or the built kernel has no access there.
     Conflicts(Location),
-    Wavefronts {
-        built: u64,
-        profiled: u64,
-    },
+    /// The whole launch takes a different number of wavefronts.
+    Wavefronts { built: u64, profiled: u64 },
 }
 
+/// Holds patched builds of one kernel against its unpatched build.
 pub struct PatchVerifier<'a> {
     analysis: &'a LaunchAnalysis<'a>,
+    /// The kernel arguments that the user gave, then those that replay inferred from the report.
     arguments: Vec<Argument>,
     baseline: UnpatchedBuild<'a>,
     other_launches: OtherLaunches<'a>,
-    /// They are compiled once some patch has passed every other check.
+    /// The builds with other macros. They are compiled only once some patch has passed every other check.
     other_builds: OnceLock<OtherBuilds<'a>>,
-    /// The other kernels of the unpatched file.
-    bystanders: Vec<Launch>,
+    /// The other kernels of the unpatched file, which a patch must leave as they are.
+    other_kernels: Vec<Launch>,
 }
 
 impl<'a> PatchVerifier<'a> {
+    /// Takes the kernels of the unpatched build as the baseline. Fails if they do not include the profiled kernel.
     pub fn new(analysis: &'a LaunchAnalysis<'a>, unpatched: &[Launch], given: &[Argument]) -> Result<Self, Mismatch> {
         let mismatch = |kind| Mismatch { kind, tested_macros: macros_of(analysis.launch) };
         let arguments = [given, &analysis.inferred_arguments].concat();
-        let launch = launched(analysis, unpatched, &arguments, 0).ok_or_else(|| mismatch(MismatchKind::NoKernel))?;
+        let launch =
+            replayed_as_profiled(analysis, unpatched, &arguments, 0).ok_or_else(|| mismatch(MismatchKind::NoKernel))?;
         check_is_profiled(&launch, analysis.launch).map_err(mismatch)?;
         let instances = instances(analysis.launch, unpatched);
         let profiled =
-            instances.iter().find(|each| each.name.mangled == launch.name.mangled).unwrap_or(&launch).clone();
+            instances.iter().find(|instance| instance.name.mangled == launch.name.mangled).unwrap_or(&launch).clone();
         let baseline = UnpatchedBuild::new(analysis, launch, &arguments);
         let other_launches = OtherLaunches::new(analysis, instances, &profiled, &baseline);
-        let bystanders = unpatched.iter().filter(|kernel| kernel.name.function() != analysis.launch.name.function());
+        let other_kernels = unpatched.iter().filter(|kernel| kernel.name.function() != analysis.launch.name.function());
         Ok(Self {
             analysis,
             arguments,
             baseline,
             other_launches,
             other_builds: OnceLock::new(),
-            bystanders: bystanders.cloned().collect(),
+            other_kernels: other_kernels.cloned().collect(),
         })
     }
 
-    /// Judges the patched kernels in the profiled launch.
+    /// Checks and measures a patched build in the profiled launch. `data_excess_kept` is the share of their excess that
+    /// accesses with data-dependent addresses keep under the patch.
     pub fn judge(
         &self,
         patched: &[Launch],
         extra_dynamic_bytes: u64,
-        left_by_data: f64,
+        data_excess_kept: f64,
     ) -> Result<PatchMeasures, Rejection> {
-        if let Some(changed) = patched.iter().find(|kernel| self.is_changed_bystander(kernel)) {
+        if let Some(changed) = patched.iter().find(|kernel| self.is_changed_other_kernel(kernel)) {
             return Err(Rejection::ChangesOtherKernel(changed.name.plain.clone()));
         }
-        self.baseline.judge(
-            &launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?,
-            left_by_data,
-        )
+        let patched = replayed_as_profiled(self.analysis, patched, &self.arguments, extra_dynamic_bytes)
+            .ok_or(Rejection::HasNoEffect)?;
+        self.baseline.judge(&patched, data_excess_kept)
     }
 
-    fn is_changed_bystander(&self, patched: &Launch) -> bool {
-        let unpatched = self.bystanders.iter().find(|kernel| kernel.name.mangled == patched.name.mangled);
-        // The code of an `assert` holds the number of its line, which a patch may move.
-        unpatched.is_some_and(|unpatched| {
-            unpatched.shared_bytes() != patched.shared_bytes()
-                || unpatched.code() != patched.code() && !has_calls(unpatched)
-        })
+    fn is_changed_other_kernel(&self, patched: &Launch) -> bool {
+        let Some(unpatched) = self.other_kernels.iter().find(|kernel| kernel.name.mangled == patched.name.mangled)
+        else {
+            return false;
+        };
+        // A call may be an `assert`, whose code holds the number of its line, which a patch may move.
+        unpatched.shared_bytes() != patched.shared_bytes()
+            || (unpatched.code() != patched.code() && !has_calls(unpatched))
     }
 
-    /// Follows more of the profiled launch. A patch that `rewrites_indexes` must be right for any data, while a plainer one
-    /// relies on valid subscripts.
+    /// Compares the dataflow in more blocks of the profiled launch. A patch that `rewrites_indexes` is also tried on
+    /// made-up data, since it must be right for any; a plainer one relies on subscripts being valid.
     pub fn check_more_blocks(
         &self,
         patched: &[Launch],
@@ -110,25 +118,31 @@ impl<'a> PatchVerifier<'a> {
         rewrites_indexes: bool,
     ) -> Result<(), Rejection> {
         let UnpatchedBuild { behaviour, launch, .. } = &self.baseline;
-        let patched =
-            launched(self.analysis, patched, &self.arguments, extra_dynamic_bytes).ok_or(Rejection::HasNoEffect)?;
-        let with_data = |()| if rewrites_indexes { behaviour.check_with_data(launch, &patched) } else { Ok(()) };
-        behaviour
-            .check_other_blocks(launch, &patched)
-            .and_then(with_data)
-            .map_err(|breakage| Rejection::Breaks(breakage, None))
+        let patched = replayed_as_profiled(self.analysis, patched, &self.arguments, extra_dynamic_bytes)
+            .ok_or(Rejection::HasNoEffect)?;
+        let breaks = |breakage| Rejection::Breaks(breakage, None);
+        behaviour.check_other_blocks(launch, &patched).map_err(breaks)?;
+        if rewrites_indexes {
+            behaviour.check_with_data(launch, &patched).map_err(breaks)?;
+        }
+        Ok(())
     }
 
+    /// Compiles and checks the patch in builds in which one macro has another value.
     pub fn check_other_builds(
         &self,
         replacements: &[Replacement],
         extra_dynamic_bytes: u64,
         builder: &mut dyn Builder,
     ) -> Result<(), Rejection> {
-        let new = || OtherBuilds::new(self.analysis, &self.baseline, &self.other_launches.instances, builder);
-        self.other_builds.get_or_init(new).check(replacements, extra_dynamic_bytes, &self.baseline, builder)
+        let other_builds = self
+            .other_builds
+            .get_or_init(|| OtherBuilds::new(self.analysis, &self.baseline, &self.other_launches.instances, builder));
+        other_builds.check(replacements, extra_dynamic_bytes, &self.baseline, builder)
     }
 
+    /// Checks a patched build in launches that were not profiled. Returns the worst slowdown that is allowed but
+    /// noticeable.
     pub fn check_other_launches(
         &self,
         patched: &[Launch],
@@ -138,6 +152,7 @@ impl<'a> PatchVerifier<'a> {
     }
 }
 
+/// The template instances of the profiled kernel among `kernels`. Overloads are left out where symbols tell them apart.
 fn instances(profiled: &Launch, kernels: &[Launch]) -> Vec<Launch> {
     let symbol = |launch: &Launch| launch.name.mangled.clone().filter(|symbol| !symbol.is_empty());
     let has_own_symbol = kernels.iter().any(|kernel| symbol(kernel).is_some() && symbol(kernel) == symbol(profiled));
@@ -156,11 +171,13 @@ fn has_calls(kernel: &Launch) -> bool {
         let listing = Listing::new(&execution.function.code, kernel.arch);
         (0..listing.len())
             .filter_map(|index| listing.at(Offset::of_index(index)))
-            .any(|each| each.action() == Action::Call)
+            .any(|instruction| instruction.action() == Action::Call)
     })
 }
 
-fn launched(
+/// Finds the profiled kernel among `kernels`, and replays it with the profiled grid and block and with `extra_bytes`
+/// more dynamic shared memory.
+fn replayed_as_profiled(
     analysis: &LaunchAnalysis<'_>,
     kernels: &[Launch],
     arguments: &[Argument],
@@ -175,53 +192,74 @@ fn launched(
         like: std::slice::from_ref(analysis.profile),
         renamed: Vec::new(),
     };
-    let namesakes = instances(profiled, kernels);
+    let instances = instances(profiled, kernels);
     let mut planned =
-        prediction::plan(namesakes, &launch_options, |launch| launch.id == profiled.id || analysis.is_predicted());
+        prediction::plan(instances, &launch_options, |launch| launch.id == profiled.id || analysis.is_predicted());
     planned.retain(|planned| planned.launch.name.plain == profiled.name.plain);
     planned.pop().map(prediction::count)
 }
 
+/// Checks that a built kernel is the profiled one. Another compiler gives other code, so it is enough that the shared
+/// memory is the same and the conflicts are alike.
 fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), MismatchKind> {
     if built.code() == profiled.code() {
         return Ok(());
-    } else if built.shared_bytes() != profiled.shared_bytes() {
+    }
+    if built.shared_bytes() != profiled.shared_bytes() {
         return Err(MismatchKind::Memory { built: built.shared_bytes(), profiled: profiled.shared_bytes() });
     }
-    let is_exact =
-        built.prediction.as_ref().is_some_and(|each| each.is_whole() && each.branch_profile.branches.is_empty());
+    let is_exact = built
+        .prediction
+        .as_ref()
+        .is_some_and(|prediction| prediction.is_whole() && prediction.branch_profile.branches.is_empty());
     let wavefronts = |launch: &Launch| launch.cost()?.wavefronts;
-    if let (true, Some(built), Some(profiled)) = (is_exact, wavefronts(built), wavefronts(profiled))
-        && (built as f64 / profiled as f64 - 1.0).abs() > SAME_TOTAL
+    if is_exact
+        && let (Some(built), Some(profiled)) = (wavefronts(built), wavefronts(profiled))
+        && (built as f64 / profiled as f64 - 1.0).abs() > TOTAL_TOLERANCE
     {
         return Err(MismatchKind::Wavefronts { built, profiled });
     }
-    let (ours, theirs) = (ratios(built), ratios(profiled));
-    let differs = |(line, ratio): &(&u32, &(Location, f64))| {
-        ours.get(line).is_some_and(|own| (own.1 / ratio.1 - 1.0).abs() > SAME_WAVEFRONTS)
-    };
-    let worst = theirs
-        .iter()
-        .max_by(|a, b| a.1.1.total_cmp(&b.1.1))
-        .filter(|(line, _)| !ours.is_empty() && !ours.contains_key(line));
-    theirs
-        .iter()
-        .find(differs)
-        .or(worst)
-        .map_or(Ok(()), |(_, (location, _))| Err(MismatchKind::Conflicts(location.clone())))
+    match differing_line(built, profiled) {
+        Some(location) => Err(MismatchKind::Conflicts(location)),
+        None => Ok(()),
+    }
 }
 
-/// Wavefronts over the ideal, by the number of the line, since the files have other paths.
-fn ratios(launch: &Launch) -> BTreeMap<u32, (Location, f64)> {
+/// The first line that conflicts differently in the two kernels, or else the worst profiled line if the built kernel
+/// has lines but not that one.
+fn differing_line(built: &Launch, profiled: &Launch) -> Option<Location> {
+    let (built, profiled) = (line_ratios(built), line_ratios(profiled));
+    for (number, line) in &profiled {
+        if let Some(built_line) = built.get(number)
+            && (built_line.ratio / line.ratio - 1.0).abs() > LINE_TOLERANCE
+        {
+            return Some(line.location.clone());
+        }
+    }
+    let worst = profiled.values().max_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
+    let is_missing = !built.is_empty() && !built.contains_key(&worst.location.line);
+    is_missing.then(|| worst.location.clone())
+}
+
+/// How badly the accesses of one source line conflict.
+struct LineRatio {
+    location: Location,
+    /// The line's wavefronts as a multiple of its ideal. NaN if that is unknown.
+    ratio: f64,
+}
+
+/// The ratio of each line, keyed by the line's number alone, since a build has its files at other paths.
+fn line_ratios(launch: &Launch) -> BTreeMap<u32, LineRatio> {
     let mut costs: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for access in accesses(launch).values() {
         if let Some(location) = access.site.charged() {
             costs.entry(location.clone()).or_default().push(access.cost);
         }
     }
-    let ratio = |(location, costs): (Location, Vec<_>)| {
+    let mut ratios = BTreeMap::new();
+    for (location, costs) in costs {
         let ratio = costs.into_iter().sum::<Cost>().ratio().unwrap_or(f64::NAN);
-        (location.line, (location, ratio))
-    };
-    costs.into_iter().map(ratio).collect()
+        ratios.insert(location.line, LineRatio { location, ratio });
+    }
+    ratios
 }
