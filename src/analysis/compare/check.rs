@@ -1,4 +1,8 @@
-//! Whether a run passes the gate.
+//! Decides whether a run passes the gate of `smemlens check`.
+//!
+//! Each kernel is judged on its faults, on its conflicts, and if there is a baseline, on its time. Any violation fails
+//! the run. A kernel that cannot be judged leaves the run undetermined, so that missing data never passes silently.
+//! `render::check` words the result.
 
 use std::sync::Arc;
 
@@ -13,7 +17,7 @@ use crate::analysis::explain::findings::codes_of;
 use crate::analysis::explain::{Diagnosis, Finding, FindingCode, LaunchAnalysis, LineSummary, Verdict};
 use crate::profile::Location;
 
-/// By default any excess fails.
+/// The limits that a run is held to. By default any excess fails.
 #[derive(Default)]
 pub struct Gate<'a> {
     /// A line may take this multiple of its ideal.
@@ -22,14 +26,17 @@ pub struct Gate<'a> {
     pub min_saving: Option<f64>,
     /// A kernel may take this fraction more time than in the baseline, whatever the reason.
     pub max_slowdown: Option<f64>,
+    /// The findings that do not fail the gate.
     pub ignore: &'a [FindingCode],
     /// If given, only what got worse since then fails.
     pub baseline: Option<&'a Diagnosis<'a>>,
+    /// The kernels that were renamed since the baseline.
     pub pairs: &'a [RenamedKernel],
-    /// Why launches may be missing. With any of these, nothing passes.
+    /// The errors of inputs that could not be read. With any of these, launches may be missing, so the run cannot pass.
     pub input_errors: &'a [String],
 }
 
+/// The outcome of the gate for a whole run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateStatus {
@@ -39,45 +46,50 @@ pub enum GateStatus {
     Undetermined,
 }
 
+/// The outcome of the gate, with the reasons for it.
 pub struct GateResult<'a> {
     pub status: GateStatus,
     pub launches: usize,
-    /// How many of them are compiled code.
+    /// How many of the launches are compiled code, and not measured.
     pub predicted: usize,
-    /// How many of those have dynamic shared memory of an unknown size.
+    /// How many of the predicted launches have dynamic shared memory of an unknown size.
     pub unbounded: usize,
-    /// Kernels that pass although they have address conflicts.
+    /// How many kernels pass although they have address conflicts.
     pub tolerated: usize,
     pub violations: Vec<GateRemark<'a>>,
     pub undetermined: Vec<GateRemark<'a>>,
     pub input_errors: &'a [String],
 }
 
-/// About one line of a kernel, or about all of it.
+/// One reason why a kernel fails or cannot be judged. It is about one line, or about the whole kernel.
 pub struct GateRemark<'a> {
     pub analysis: &'a LaunchAnalysis<'a>,
     pub reason: RemarkReason<'a>,
-    /// Whether it fails because the baseline has no such kernel.
+    /// Whether the kernel fails and the baseline has no such kernel.
     pub is_new_kernel: bool,
 }
 
+/// What a [`GateRemark`] is about.
 #[derive(Clone)]
 pub enum RemarkReason<'a> {
+    /// This line has more excess than the gate allows.
     Line(&'a LineSummary),
+    /// This finding fails the kernel, or keeps it from being judged.
     Finding(&'a Finding),
     /// The input has the excess but not the ideal.
     UnknownRatio,
-    /// Compiled code has no time to save.
+    /// The input is compiled code, which has no measured time to compare with `--min-saving`.
     UnknownSaving,
     /// The baseline lacks the Source counters.
     UnknownBaseline,
-    /// It takes more time or more wavefronts than in the baseline.
+    /// The kernel takes more time or more wavefronts than in the baseline.
     Slowdown(Arc<KernelDiff>),
-    /// Its time cannot be compared with the baseline's.
+    /// The kernel's time cannot be compared with the baseline's.
     UnknownTimeChange,
 }
 
 impl<'a> GateRemark<'a> {
+    /// The code under which the remark is reported. For a line, it is that of the most particular finding.
     pub fn code(&self) -> FindingCode {
         match self.reason {
             RemarkReason::Line(line) => codes_of(line).last().unwrap_or(FindingCode::AddressConflict),
@@ -94,6 +106,7 @@ impl<'a> GateRemark<'a> {
         if let RemarkReason::Line(line) = self.reason { Some(line) } else { None }
     }
 
+    /// The source line at which to annotate the remark, if it has one.
     pub fn location(&self) -> Option<&'a Location> {
         match self.reason {
             RemarkReason::Line(line) => line.place.location(),
@@ -111,58 +124,72 @@ enum LaunchOutcome<'a> {
     Unknown(RemarkReason<'a>),
 }
 
+/// Holds every kernel of a run to the gate. Fails only if a `--pair` names a kernel that does not exist.
 pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<GateResult<'a>, UnknownKernel> {
-    let old = gate
-        .baseline
-        .map(|baseline| ComparedKernel::all(baseline, gate.pairs.iter().map(|pair| &pair.before)))
-        .unwrap_or_default();
+    let old = match gate.baseline {
+        Some(baseline) => ComparedKernel::all(baseline, gate.pairs.iter().map(|pair| &pair.before)),
+        None => Vec::new(),
+    };
     let kernels = ComparedKernel::all(diagnosis, gate.pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &kernels, gate.pairs)?;
-    let (mut violations, mut undetermined, mut tolerated) = (Vec::new(), Vec::new(), 0);
+    let predictions = diagnosis.launches.iter().filter_map(|analysis| analysis.launch.prediction.as_ref());
+    let mut result = GateResult {
+        status: GateStatus::Passed,
+        launches: diagnosis.launches.len(),
+        predicted: predictions.clone().count(),
+        unbounded: predictions.filter(|prediction| prediction.least_dynamic_bytes.is_some()).count(),
+        tolerated: 0,
+        violations: Vec::new(),
+        undetermined: Vec::new(),
+        input_errors: gate.input_errors,
+    };
     for (&kernel, counterpart) in kernels.iter().zip(counterparts(&old, &kernels, gate.pairs)) {
-        let is_new_kernel = gate.baseline.is_some() && counterpart.is_none();
-        let earlier = counterpart.map(|position| old[position]);
+        result.add_kernel(gate, kernel, counterpart.map(|position| old[position]));
+    }
+    if !result.violations.is_empty() {
+        result.status = GateStatus::Failed;
+    } else if !result.undetermined.is_empty() || !gate.input_errors.is_empty() {
+        result.status = GateStatus::Undetermined;
+    }
+    Ok(result)
+}
+
+impl<'a> GateResult<'a> {
+    /// Judges one kernel, against its `earlier` counterpart in the baseline if it has one, and records the remarks.
+    fn add_kernel(&mut self, gate: &Gate<'_>, kernel: ComparedKernel<'a>, earlier: Option<ComparedKernel<'a>>) {
+        let is_new_kernel = gate.baseline.is_some() && earlier.is_none();
         let mut of_launches =
             kernel.beside(earlier).map(|(analysis, earlier)| (analysis, gate.judge(analysis, earlier)));
-        // Alike launches would repeat each other, so the first that does not pass speaks for all.
-        let of_conflicts = of_launches.find(|(_, judgement)| !matches!(judgement, LaunchOutcome::Passes));
+        // Repeated launches would repeat their remarks, so the first that does not pass stands for all.
+        let of_conflicts = of_launches.find(|(_, outcome)| !matches!(outcome, LaunchOutcome::Passes));
         let of_time = earlier.map(|earlier| (kernel.worst(), gate.judge_time(earlier, kernel)));
-        let known = violations.len() + undetermined.len();
-        for (analysis, judgement) in of_conflicts.into_iter().chain(of_time) {
-            match judgement {
+        let earlier_remarks = self.remarks();
+        for (analysis, outcome) in of_conflicts.into_iter().chain(of_time) {
+            match outcome {
                 LaunchOutcome::Passes => {}
                 LaunchOutcome::Fails(reasons) => {
-                    violations.extend(reasons.into_iter().map(|reason| GateRemark { analysis, reason, is_new_kernel }));
+                    self.violations.extend(reasons.into_iter().map(|reason| GateRemark {
+                        analysis,
+                        reason,
+                        is_new_kernel,
+                    }));
                 }
-                LaunchOutcome::Unknown(_) if violations.len() + undetermined.len() > known => {}
+                // A kernel that already has a remark is not listed as undetermined on top of it.
+                LaunchOutcome::Unknown(_) if self.remarks() > earlier_remarks => {}
                 LaunchOutcome::Unknown(reason) => {
-                    undetermined.push(GateRemark { analysis, reason, is_new_kernel: false })
+                    self.undetermined.push(GateRemark { analysis, reason, is_new_kernel: false });
                 }
             }
         }
         let has_conflicts = kernel.launches().any(|analysis| analysis.verdict() == Verdict::AddressConflicts);
-        tolerated += usize::from(has_conflicts && violations.len() + undetermined.len() == known);
+        if has_conflicts && self.remarks() == earlier_remarks {
+            self.tolerated += 1;
+        }
     }
-    let status = match (violations.is_empty(), undetermined.is_empty() && gate.input_errors.is_empty()) {
-        (false, _) => GateStatus::Failed,
-        (true, false) => GateStatus::Undetermined,
-        (true, true) => GateStatus::Passed,
-    };
-    let predicted = diagnosis.launches.iter().filter(|analysis| analysis.is_predicted()).count();
-    let lacks_size = |analysis: &&LaunchAnalysis<'_>| {
-        analysis.launch.prediction.as_ref().is_some_and(|prediction| prediction.least_dynamic_bytes.is_some())
-    };
-    let unbounded = diagnosis.launches.iter().filter(lacks_size).count();
-    Ok(GateResult {
-        status,
-        unbounded,
-        launches: diagnosis.launches.len(),
-        predicted,
-        tolerated,
-        violations,
-        undetermined,
-        input_errors: gate.input_errors,
-    })
+
+    fn remarks(&self) -> usize {
+        self.violations.len() + self.undetermined.len()
+    }
 }
 
 impl Gate<'_> {
@@ -170,42 +197,56 @@ impl Gate<'_> {
         self.ignore.contains(&code)
     }
 
-    /// That data decides one part of a line's excess does not excuse the rest.
+    /// Whether all of a launch's excess is allowed, because it costs too little or because of an ignored finding.
+    fn excuses_launch(&self, analysis: &LaunchAnalysis<'_>) -> bool {
+        let is_cheap = self.min_saving.zip(analysis.savings.excess_cost).is_some_and(|(least, cost)| cost.high < least);
+        let is_ignored = [FindingCode::HiddenConflict, FindingCode::ClosedLibrary]
+            .into_iter()
+            .any(|code| analysis.has(code) && self.ignores(code));
+        is_cheap || is_ignored || self.ignores(FindingCode::AddressConflict)
+    }
+
+    /// Whether an ignored finding covers the line. Ignoring `data-dependent` covers it only if data decides all of its
+    /// excess.
     fn excuses(&self, line: &LineSummary) -> bool {
         let is_all_data = line.causes().all(|cause| matches!(cause, Cause::DataDependent { .. }));
         codes_of(line).any(|code| self.ignores(code) && (code != FindingCode::DataDependent || is_all_data))
     }
 
+    /// The outcome for a launch that lacks the data to be judged. It passes only if `not-measured` is ignored.
     fn unknown<'a>(&self, reason: RemarkReason<'a>) -> LaunchOutcome<'a> {
         if self.ignores(FindingCode::NotMeasured) { LaunchOutcome::Passes } else { LaunchOutcome::Unknown(reason) }
     }
 
+    /// Judges one launch on its faults and its conflicts. A fault that may not happen, or a gap in a prediction that
+    /// could hide a conflict, leaves a launch that does not fail undetermined.
     fn judge<'a>(
         &self,
         analysis: &'a LaunchAnalysis<'a>,
         earlier: Option<&'a LaunchAnalysis<'a>>,
     ) -> LaunchOutcome<'a> {
-        let (mut faults, mut doubt) = (Vec::new(), None);
+        let (mut faults, mut uncertain) = (Vec::new(), None);
         for finding in analysis.findings.iter().filter(|finding| !self.ignores(finding.code())) {
             match finding {
                 _ if finding.is_sure_fault() => faults.push(RemarkReason::Finding(finding)),
-                _ if finding.fault().is_some() => doubt = Some(finding),
-                Finding::NotPredicted(lack) if lack.is_for_data() && self.ignores(FindingCode::DataDependent) => {}
-                Finding::NotPredicted(lack) if lack.hides_conflicts() => doubt = doubt.or(Some(finding)),
+                _ if finding.fault().is_some() => uncertain = Some(finding),
+                Finding::NotPredicted(reason) if reason.is_for_data() && self.ignores(FindingCode::DataDependent) => {}
+                Finding::NotPredicted(reason) if reason.hides_conflicts() => uncertain = uncertain.or(Some(finding)),
                 _ => {}
             }
         }
-        match (self.judge_conflicts(analysis, earlier), doubt) {
+        match (self.judge_conflicts(analysis, earlier), uncertain) {
             (LaunchOutcome::Fails(conflicts), _) => LaunchOutcome::Fails([faults, conflicts].concat()),
             _ if !faults.is_empty() => LaunchOutcome::Fails(faults),
-            (_, Some(doubt)) => LaunchOutcome::Unknown(RemarkReason::Finding(doubt)),
-            (judgement, None) => judgement,
+            (_, Some(uncertain)) => LaunchOutcome::Unknown(RemarkReason::Finding(uncertain)),
+            (outcome, None) => outcome,
         }
     }
 
-    /// Without a limit, only a change to the use of shared memory can fail.
+    /// Judges a kernel's time against the baseline. Without `max_slowdown`, only an edit that removed conflicts or
+    /// split vectors can fail.
     fn judge_time<'a>(&self, earlier: ComparedKernel<'_>, later: ComparedKernel<'_>) -> LaunchOutcome<'a> {
-        // A fault is told by itself, and has no time.
+        // A fault is reported by itself, and the time of a faulty kernel means nothing.
         if self.ignores(FindingCode::Slowdown) || later.worst().sure_fault().is_some() {
             return LaunchOutcome::Passes;
         }
@@ -225,6 +266,7 @@ impl Gate<'_> {
         if fails { LaunchOutcome::Fails(vec![RemarkReason::Slowdown(Arc::new(diff))]) } else { LaunchOutcome::Passes }
     }
 
+    /// Judges the excess of one launch. With an `earlier` launch, only the lines that got worse count.
     fn judge_conflicts<'a>(
         &self,
         analysis: &'a LaunchAnalysis<'a>,
@@ -240,11 +282,7 @@ impl Gate<'_> {
             return self.unknown(missing);
         }
         let Some(conflict) = analysis.finding(FindingCode::AddressConflict) else { return LaunchOutcome::Passes };
-        let is_cheap = self.min_saving.zip(analysis.savings.excess_cost).is_some_and(|(least, cost)| cost.high < least);
-        let is_excused = [FindingCode::HiddenConflict, FindingCode::ClosedLibrary]
-            .into_iter()
-            .any(|code| analysis.has(code) && self.ignores(code));
-        if is_cheap || is_excused || self.ignores(FindingCode::AddressConflict) {
+        if self.excuses_launch(analysis) {
             return LaunchOutcome::Passes;
         }
         let has_lines = !analysis.lines.is_empty();
@@ -273,8 +311,8 @@ impl Gate<'_> {
             // The launch's own ratio can prove that a line's is too high, but not that none is.
             figures.cost.and_then(|cost| cost.ratio()).is_some_and(|ratio| too_high(Some(ratio)))
         };
-        if self.max_ratio.is_some() && !is_ratio_known
-            || self.min_saving.is_some() && analysis.savings.excess_cost.is_none()
+        if (self.max_ratio.is_some() && !is_ratio_known)
+            || (self.min_saving.is_some() && analysis.savings.excess_cost.is_none())
         {
             self.unknown(missing)
         } else if has_lines {

@@ -1,4 +1,5 @@
-//! What changed between two runs.
+//! Works out the answer of `smemlens diff`: for each kernel, what changed between two runs and whether it is better.
+//! `render::diff` words it, and the types serialise to its JSON. `check` uses [`kernel_diff`] to judge time.
 
 use std::sync::Arc;
 
@@ -16,9 +17,11 @@ use crate::gpu::timing::NEGLIGIBLE;
 use crate::gpu::{Estimate, occupancy};
 use crate::profile::{Basis, Dim3, Metric};
 
-/// A saving is predicted for removing all of the excess, so it is judged once this much is gone.
-const MOSTLY: f64 = 0.9;
+/// A saving is estimated for removing all of the excess, so it is compared with the measured one only once this share
+/// is gone.
+const NEARLY_ALL_EXCESS: f64 = 0.9;
 
+/// A `--pair` names a kernel that its run does not have.
 #[derive(Debug, thiserror::Error)]
 #[error("--pair names `{name}`, but the {side} input has no such kernel or launch")]
 pub struct UnknownKernel {
@@ -26,24 +29,29 @@ pub struct UnknownKernel {
     side: &'static str,
 }
 
+/// What changed between two runs.
 #[derive(Debug)]
 pub struct RunDiff {
-    /// Regressions first.
+    /// The kernels of both runs, regressions first.
     pub kernels: Vec<KernelDiff>,
 }
 
+/// What changed in one kernel. One side is `None` if the kernel was added or removed.
 #[derive(Debug, Serialize)]
 pub struct KernelDiff {
+    /// The overall judgement, from time, wavefronts and excess.
     pub change: KernelChange,
     pub before: Option<KernelSide>,
     pub after: Option<KernelSide>,
     /// The measured fraction of the time that was saved, if the grid and block are the same.
     pub time_saved: Option<f64>,
-    /// What was estimated before, if the excess is now gone. For compiled code, the expected change: negative for a slowdown.
+    /// The saving that was estimated for the earlier run, if its excess is nearly gone. For compiled code it is the
+    /// expected saving, which is negative for a slowdown.
     pub predicted_saving: Option<Estimate>,
+    /// Whether `time_saved` lies in the range of `predicted_saving`.
     pub prediction_held: Option<bool>,
     pub splits: Vec<VectorSplit>,
-    /// Those of the later side.
+    /// The out-of-bounds and misaligned accesses of the later side.
     #[serde(skip)]
     pub faults: Vec<Finding>,
     /// What happened to the address conflicts alone.
@@ -55,6 +63,7 @@ pub struct KernelDiff {
     pub lines: Vec<LineDiff>,
 }
 
+/// A kernel's figures in one run. They are those of its worst launch.
 #[derive(Debug, Serialize)]
 pub struct KernelSide {
     pub kernel: Arc<str>,
@@ -67,15 +76,15 @@ pub struct KernelSide {
     pub excess: Option<u64>,
     pub excess_per_request: Option<f64>,
     pub hardware_conflicts: Option<u64>,
-    /// The median.
+    /// The median duration of its launches.
     pub duration_ns: Option<u64>,
     pub registers: Option<u64>,
     pub shared_bytes: Option<u64>,
     pub occupancy: Option<f64>,
     pub blocks_per_sm: Option<u64>,
-    /// Executed, counted by warp.
+    /// The instructions executed, counted by warp.
     pub instructions: Option<u64>,
-    /// Those that load or store spills and other local memory.
+    /// The executed instructions that load or store local memory, such as spills.
     pub local_accesses: Option<u64>,
     pub stack_bytes: Option<u32>,
     pub widths: Option<Vec<AccessesOfWidth>>,
@@ -83,6 +92,7 @@ pub struct KernelSide {
     pub is_misaligned: bool,
 }
 
+/// One line in both runs. One side is `None` if the line was added or removed.
 #[derive(Debug, Serialize)]
 pub struct LineDiff {
     pub text: Option<Arc<str>>,
@@ -90,6 +100,7 @@ pub struct LineDiff {
     pub after: Option<LineSide>,
 }
 
+/// A line's figures in one run.
 #[derive(Debug, Serialize)]
 pub struct LineSide {
     pub place: String,
@@ -97,7 +108,7 @@ pub struct LineSide {
     pub excess_per_request: Option<f64>,
 }
 
-/// With `only_pairs`, as within one report, other kernels are left out.
+/// Compares two runs. With `only_pairs`, as when both are one report, kernels that no pair names are left out.
 pub fn diff(
     before: &Diagnosis<'_>,
     after: &Diagnosis<'_>,
@@ -107,29 +118,39 @@ pub fn diff(
     let old = ComparedKernel::all(before, pairs.iter().map(|pair| &pair.before));
     let mut new = ComparedKernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
-    // A program holds kernels that the report did not profile.
+    // Compiled code also holds kernels that the report did not profile. They have no block, and are not new.
     new.retain(|kernel| !kernel.worst().is_predicted() || kernel.worst().launch.block.is_some());
     new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
     let matches = counterparts(&old, &new, pairs);
-    let mut kernels: Vec<_> =
-        new.iter().zip(&matches).map(|(&new, found)| kernel_diff(found.map(|n| old[n]), Some(new))).collect();
+    let mut kernels: Vec<_> = new
+        .iter()
+        .zip(&matches)
+        .map(|(&new, found)| kernel_diff(found.map(|position| old[position]), Some(new)))
+        .collect();
     let matched: FxHashSet<_> = matches.into_iter().flatten().collect();
-    let gone = (0..old.len()).filter(|n| !only_pairs && !matched.contains(n));
-    kernels.extend(gone.map(|n| kernel_diff(Some(old[n]), None)));
+    let gone = (0..old.len()).filter(|position| !only_pairs && !matched.contains(position));
+    kernels.extend(gone.map(|position| kernel_diff(Some(old[position]), None)));
     kernels.sort_by_key(|kernel| kernel.change);
     Ok(RunDiff { kernels })
 }
 
+/// Checks that both sides of every pair name a kernel of their run.
 pub(super) fn check_pairs(
     before: &[ComparedKernel<'_>],
     after: &[ComparedKernel<'_>],
     pairs: &[RenamedKernel],
 ) -> Result<(), UnknownKernel> {
-    let names = pairs.iter().flat_map(|pair| [(&pair.before, before, "earlier"), (&pair.after, after, "later")]);
-    let mut unknown = names.filter(|(name, kernels, _)| !kernels.iter().any(|kernel| kernel.is_called(name)));
-    unknown.next().map_or(Ok(()), |(name, _, side)| Err(UnknownKernel { name: name.clone(), side }))
+    for pair in pairs {
+        for (name, kernels, side) in [(&pair.before, before, "earlier"), (&pair.after, after, "later")] {
+            if !kernels.iter().any(|kernel| kernel.is_called(name)) {
+                return Err(UnknownKernel { name: name.clone(), side });
+            }
+        }
+    }
+    Ok(())
 }
 
+/// Compares one kernel's two sides, of which at least one must be given.
 pub(super) fn kernel_diff(earlier: Option<ComparedKernel<'_>>, later: Option<ComparedKernel<'_>>) -> KernelDiff {
     let mut diff = KernelDiff {
         change: if later.is_some() { KernelChange::Added } else { KernelChange::Removed },
@@ -153,12 +174,16 @@ pub(super) fn kernel_diff(earlier: Option<ComparedKernel<'_>>, later: Option<Com
         None => {}
     }
     let excess = old.figures.excess().zip(new.figures.excess());
-    if !new.is_predicted() && excess.is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - MOSTLY) * old as f64) {
+    if !new.is_predicted()
+        && excess.is_some_and(|(old, new)| old > 0 && new as f64 <= (1.0 - NEARLY_ALL_EXCESS) * old as f64)
+    {
         diff.predicted_saving = old.savings.excess_cost;
     }
-    diff.prediction_held = diff.predicted_saving.zip(diff.time_saved).map(|(predicted, saved)| {
-        (predicted.low..=predicted.high).contains(&if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved })
-    });
+    if let (Some(predicted), Some(saved)) = (diff.predicted_saving, diff.time_saved) {
+        // A loss within the noise counts as no change.
+        let saved = if saved.abs() < NEGLIGIBLE { saved.max(0.0) } else { saved };
+        diff.prediction_held = Some((predicted.low..=predicted.high).contains(&saved));
+    }
     if let (Some(KernelSide { widths: Some(old), .. }), Some(KernelSide { widths: Some(new), .. })) =
         (&diff.before, &diff.after)
     {
@@ -171,11 +196,12 @@ pub(super) fn kernel_diff(earlier: Option<ComparedKernel<'_>>, later: Option<Com
 }
 
 impl KernelDiff {
-    /// A figure after, as a multiple of that before.
+    /// A figure of the later side, as a multiple of the earlier side's. None if either is unknown, or the earlier is 0.
     pub fn growth(&self, figure: impl Fn(&KernelSide) -> Option<u64>) -> Option<f64> {
         Some(figure(self.after.as_ref()?)? as f64 / figure(self.before.as_ref()?).filter(|&old| old > 0)? as f64)
     }
 
+    /// Whether the kernel takes more wavefronts than it did, with the same grid and block.
     pub fn has_more_wavefronts(&self) -> bool {
         let shape = |side: &Option<KernelSide>| side.as_ref().map(|side| (side.grid, side.block));
         shape(&self.before) == shape(&self.after) && self.growth(|side| side.wavefronts) > Some(1.0 + TOLERANCE)
@@ -186,7 +212,8 @@ impl KernelDiff {
     }
 }
 
-/// Time decides where it is clear, then all wavefronts, then the excess.
+/// Judges a kernel's change. A sure fault decides first, then the time where it is clear, then the wavefronts, then the
+/// excess.
 fn overall_change(diff: &KernelDiff, old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChange {
     // The same code with the same conflicts differs in time only by its problem, or by chance.
     let is_edited = effects::has_same_code(old.launch, new.launch) == Some(false)
@@ -208,16 +235,8 @@ fn overall_change(diff: &KernelDiff, old: &LaunchAnalysis<'_>, new: &LaunchAnaly
     }
 }
 
+/// The lines that have excess, or unknown wavefronts, on either side. The most excess comes first.
 fn line_diffs(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Vec<LineDiff> {
-    let line_side = |line: &LineSummary| LineSide {
-        place: line.place.to_string(),
-        excess: line.excess(),
-        excess_per_request: if line.is_total {
-            ConflictRate::of([line]).per_request()
-        } else {
-            excess_of_conflicted(line)
-        },
-    };
     let mut lines = lines(old, new);
     lines.retain(|sides| sides.iter().flatten().any(|line| line.has_excess() || line.is_unknown()));
     lines.sort_by_key(|sides| std::cmp::Reverse(sides.iter().flatten().map(|line| line.cost.excess).max()));
@@ -229,7 +248,13 @@ fn line_diffs(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Vec<LineDif
     lines.into_iter().map(line_diff).collect()
 }
 
-/// For a line without totals.
+fn line_side(line: &LineSummary) -> LineSide {
+    let excess_per_request =
+        if line.is_total { ConflictRate::of([line]).per_request() } else { excess_of_conflicted(line) };
+    LineSide { place: line.place.to_string(), excess: line.excess(), excess_per_request }
+}
+
+/// The excess per request of only a line's conflicted instructions, for a line whose totals are unknown.
 fn excess_of_conflicted(line: &LineSummary) -> Option<f64> {
     let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
     Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)

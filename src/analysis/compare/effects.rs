@@ -1,4 +1,5 @@
-//! What an edit did to a kernel's code, beyond its excess.
+//! Measures what an edit did to a kernel's code besides changing its excess: narrower accesses, spills, and the time
+//! that it is expected to save. `diff` reports these, and `patch` weighs its candidates by them.
 
 use std::collections::BTreeMap;
 
@@ -12,10 +13,11 @@ use crate::sass::accesses;
 use crate::sass::{Action, Listing};
 
 /// Accesses count as split once their mean width has fallen to this share.
-const NARROWER: f64 = 0.9;
+const SPLIT_WIDTH_SHARE: f64 = 0.9;
 /// Predicted wavefronts within this share of the measured ones are the same.
-const SAME_WORK: f64 = 0.02;
+const WORK_TOLERANCE: f64 = 0.02;
 
+/// The kinds of shared access that a diff tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum OperationKind {
@@ -48,23 +50,25 @@ impl OperationKind {
 #[derive(Clone, Debug, Serialize)]
 pub struct AccessesOfWidth {
     pub kind: OperationKind,
-    /// For each lane. Null for wgmma.
+    /// The bits that each lane moves. None for wgmma.
     pub bits: Option<u32>,
     pub instructions: u64,
-    /// Null where an unknown decides them.
+    /// How often a warp executed one of them. None where an unknown decides that.
     pub requests: Option<u64>,
-    /// The requests, or a guess at them.
+    /// The requests, or replay's guess at them where they are unknown.
     #[serde(skip)]
     weight: f64,
 }
 
-/// None without the code.
+/// Adds up a launch's shared accesses by kind and width. None if the input lacks the code or the requests.
 pub fn widths(launch: &Launch) -> Option<Vec<AccessesOfWidth>> {
     let mut widths = BTreeMap::new();
     for access in accesses(launch).values() {
         let (op, requests) = (access.op?, access.requests()?);
-        let (kind, bits) =
-            (OperationKind::of(op.kind), (op.kind != AccessKind::TensorRead).then_some(op.bytes * op.lanes / 4));
+        let kind = OperationKind::of(op.kind);
+        // This is the request's bits divided by 32 lanes, since ldmatrix takes its addresses from fewer lanes than it
+        // fills.
+        let bits = (op.kind != AccessKind::TensorRead).then_some(op.bytes * op.lanes / 4);
         let width = widths.entry((kind, bits)).or_insert(AccessesOfWidth {
             kind,
             bits,
@@ -73,10 +77,13 @@ pub fn widths(launch: &Launch) -> Option<Vec<AccessesOfWidth>> {
             weight: 0.0,
         });
         width.instructions += 1;
-        width.requests = width.requests.filter(|_| launch.counts(access.id)).map(|sum| sum.saturating_add(requests));
+        width.requests = match width.requests {
+            Some(sum) if launch.counts(access.id) => Some(sum.saturating_add(requests)),
+            _ => None,
+        };
         width.weight += requests as f64;
     }
-    (!launch.executions.is_empty()).then(|| widths.into_values().collect())
+    if launch.executions.is_empty() { None } else { Some(widths.into_values().collect()) }
 }
 
 /// Vector accesses that became narrower ones.
@@ -87,20 +94,27 @@ pub struct VectorSplit {
     pub to_bits: u32,
 }
 
+/// Finds the kinds of access that an edit made narrower, from the [`widths`] before and after.
 pub fn splits(old: &[AccessesOfWidth], new: &[AccessesOfWidth]) -> Vec<VectorSplit> {
-    let of_kind = |kind| {
-        let (old, new) = (byte_shares(old, kind), byte_shares(new, kind));
-        let mean =
-            |shares: &BTreeMap<u32, f64>| shares.iter().map(|(&bits, share)| f64::from(bits) * share).sum::<f64>();
-        let gain = |bits: &u32| new.get(bits).unwrap_or(&0.0) - old.get(bits).unwrap_or(&0.0);
-        let from_bits = *old.keys().min_by(|a, b| gain(a).total_cmp(&gain(b)))?;
-        let to_bits = *new.keys().max_by(|a, b| gain(a).total_cmp(&gain(b)))?;
-        (to_bits < from_bits && mean(&new) < NARROWER * mean(&old)).then_some(VectorSplit { kind, from_bits, to_bits })
-    };
-    [OperationKind::Load, OperationKind::Store, OperationKind::CpAsync].into_iter().filter_map(of_kind).collect()
+    let kinds = [OperationKind::Load, OperationKind::Store, OperationKind::CpAsync];
+    kinds.into_iter().filter_map(|kind| split_of_kind(old, new, kind)).collect()
 }
 
-/// By width, the share of a kind's bytes that it moves.
+/// A split goes from the width that lost the largest share of the bytes to the one that gained the largest.
+fn split_of_kind(old: &[AccessesOfWidth], new: &[AccessesOfWidth], kind: OperationKind) -> Option<VectorSplit> {
+    let (old, new) = (byte_shares(old, kind), byte_shares(new, kind));
+    let gain = |bits: &u32| new.get(bits).unwrap_or(&0.0) - old.get(bits).unwrap_or(&0.0);
+    let from_bits = *old.keys().min_by(|a, b| gain(a).total_cmp(&gain(b)))?;
+    let to_bits = *new.keys().max_by(|a, b| gain(a).total_cmp(&gain(b)))?;
+    let is_split = to_bits < from_bits && mean_bits(&new) < SPLIT_WIDTH_SHARE * mean_bits(&old);
+    is_split.then_some(VectorSplit { kind, from_bits, to_bits })
+}
+
+fn mean_bits(byte_shares: &BTreeMap<u32, f64>) -> f64 {
+    byte_shares.iter().map(|(&bits, share)| f64::from(bits) * share).sum()
+}
+
+/// For each width in bits, the share of one kind's bytes that accesses of that width move.
 fn byte_shares(widths: &[AccessesOfWidth], kind: OperationKind) -> BTreeMap<u32, f64> {
     let of_kind = widths.iter().filter(|width| width.kind == kind);
     let moved: Vec<_> =
@@ -109,7 +123,8 @@ fn byte_shares(widths: &[AccessesOfWidth], kind: OperationKind) -> BTreeMap<u32,
     moved.into_iter().map(|(bits, moved)| (bits, moved / all.max(1.0))).collect()
 }
 
-/// Loads and stores of local memory that were executed, counted by warp.
+/// The loads and stores of local memory that were executed, counted by warp. Spills are among them. None if the input
+/// lacks the code or its counts.
 pub fn local_accesses(launch: &Launch) -> Option<u64> {
     launch.instructions_executed()?;
     let mut sum = 0_u64;
@@ -128,7 +143,7 @@ pub fn local_accesses(launch: &Launch) -> Option<u64> {
     (!launch.executions.is_empty()).then_some(sum)
 }
 
-/// The share of a profiled launch's time that the edited code is expected to save.
+/// The share of the profiled launch `old`'s time that the compiled code `new` is expected to save.
 pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Option<Estimate> {
     let estimator = TimeEstimator::of(old.launch, &PerAccess::new())?;
     let prediction = new.launch.prediction.as_ref()?;
@@ -136,22 +151,14 @@ pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Op
         let is_unedited = has_same_code(old.launch, new.launch) == Some(true);
         return if is_unedited { None } else { Some(estimator.price_edit(new.launch)?.share) };
     }
-    let work = |analysis: &LaunchAnalysis<'_>| {
-        Some(analysis.figures.cost?.wavefronts? as f64 + local_accesses(analysis.launch)? as f64)
-    };
-    let of_copies = |analysis: &LaunchAnalysis<'_>| {
-        let accesses = accesses(analysis.launch);
-        let copies = accesses.values().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
-        total(copies.map(|access| access.cost.excess)) as f64
-    };
     let totals = ChangedTotals {
-        removed: work(old)? - work(new)?,
-        removed_of_copies: of_copies(old) - of_copies(new),
+        removed: wavefronts_with_spills(old)? - wavefronts_with_spills(new)?,
+        removed_of_copies: excess_of_copies(old) - excess_of_copies(new),
         instructions: new.launch.instructions_executed()? as f64 / old.launch.instructions_executed()?.max(1) as f64,
         occupancy: new.figures.occupancy.zip(old.figures.occupancy).map_or(1.0, |(new, old)| new / old),
     };
     if has_same_code(old.launch, new.launch) == Some(true)
-        && totals.removed.abs() <= SAME_WORK * work(old)?
+        && totals.removed.abs() <= WORK_TOLERANCE * wavefronts_with_spills(old)?
         && totals.occupancy == 1.0
     {
         return Some(Estimate::ZERO);
@@ -159,7 +166,7 @@ pub fn expected_saving(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> Op
     Some(estimator.price_edit(new.launch).unwrap_or_else(|| estimator.price_totals(totals)).share)
 }
 
-/// None unless both have their binary code.
+/// Whether two launches ran the same kernel code. None unless both have their binary code.
 pub fn has_same_code(a: &Launch, b: &Launch) -> Option<bool> {
     match (&a.executions.first()?.function.code, &b.executions.first()?.function.code) {
         (FunctionCode::Binary(a), FunctionCode::Binary(b)) => Some(a == b),
@@ -167,6 +174,18 @@ pub fn has_same_code(a: &Launch, b: &Launch) -> Option<bool> {
     }
 }
 
+/// Whether two launches have the same grid and block, and so presumably solve the same problem.
 pub fn is_same_shape(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> bool {
     (old.launch.grid, old.launch.block) == (new.launch.grid, new.launch.block)
+}
+
+/// A launch's shared wavefronts, plus one for each access of local memory.
+fn wavefronts_with_spills(analysis: &LaunchAnalysis<'_>) -> Option<f64> {
+    Some(analysis.figures.cost?.wavefronts? as f64 + local_accesses(analysis.launch)? as f64)
+}
+
+fn excess_of_copies(analysis: &LaunchAnalysis<'_>) -> f64 {
+    let accesses = accesses(analysis.launch);
+    let copies = accesses.values().filter(|access| access.kind().is_some_and(AccessKind::is_copy));
+    total(copies.map(|access| access.cost.excess)) as f64
 }

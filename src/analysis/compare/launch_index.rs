@@ -1,4 +1,8 @@
-//! Launches of one kernel, filed so that the closest to another is found without a look at each.
+//! Indexes the launches of one kernel, so that `matching` finds the closest to another launch without looking at each.
+//!
+//! A launch is filed under eight keys: with and without each of its full name, its block and its grid. A search tries
+//! the keys from the most exact to the loosest. A launch can be matched more than once, but those that were matched
+//! less often go first, so that two equal lists of launches are paired in order.
 
 use std::collections::BTreeSet;
 
@@ -6,20 +10,28 @@ use rustc_hash::FxHashMap;
 
 use crate::profile::{Dim3, Launch};
 
-/// Among equals, so many are searched for one with the same shared memory.
+/// Up to this many launches under one key are searched for one with the same amount of shared memory.
 const SEARCHED: usize = 64;
 
-/// The name, block and grid; None where any will do.
+/// A launch's full name, block and grid. An outer `None` matches any; an inner one is a size that the input lacks.
 type LaunchKey<'a> = (Option<&'a str>, Option<Option<Dim3>>, Option<Option<Dim3>>);
 
-#[derive(Default)]
-pub struct LaunchIndex<'a> {
-    launches: FxHashMap<usize, &'a Launch>,
-    /// How often each has been taken, and its position.
-    filed: FxHashMap<LaunchKey<'a>, BTreeSet<(usize, usize)>>,
+/// A launch's entry under one key. The order of the fields is the order in which launches are offered.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct IndexedLaunch {
+    times_taken: usize,
+    position: usize,
 }
 
-/// From the closest match to the loosest.
+/// The launches of the earlier run that a launch of the later run may be matched with.
+#[derive(Default)]
+pub struct LaunchIndex<'a> {
+    /// The launches by their positions.
+    launches: FxHashMap<usize, &'a Launch>,
+    by_key: FxHashMap<LaunchKey<'a>, BTreeSet<IndexedLaunch>>,
+}
+
+/// The keys of a launch, from the most exact to the loosest.
 fn keys(launch: &Launch) -> impl Iterator<Item = LaunchKey<'_>> {
     let names = [Some(&*launch.name.plain), None].into_iter();
     let with_blocks = names.flat_map(|name| [(name, Some(launch.block)), (name, None)]);
@@ -27,25 +39,26 @@ fn keys(launch: &Launch) -> impl Iterator<Item = LaunchKey<'_>> {
 }
 
 impl<'a> LaunchIndex<'a> {
+    /// Adds a launch, which the caller knows by `position`.
     pub fn add(&mut self, position: usize, launch: &'a Launch) {
         self.launches.insert(position, launch);
         for key in keys(launch) {
-            self.filed.entry(key).or_default().insert((0, position));
+            self.by_key.entry(key).or_default().insert(IndexedLaunch { times_taken: 0, position });
         }
     }
 
-    /// The position of the closest. It stays on the shelf, behind those that were taken less often.
+    /// Returns the position of the launch closest to `wanted`. It stays in the index, behind those taken less often.
     pub fn take_closest(&mut self, wanted: &'a Launch) -> Option<usize> {
-        let equals = keys(wanted).find_map(|key| self.filed.get(&key))?;
-        let distance = |&(uses, position): &(usize, usize)| {
-            (uses, self.launches[&position].shared_bytes() != wanted.shared_bytes())
+        let equals = keys(wanted).find_map(|key| self.by_key.get(&key))?;
+        let distance = |entry: &IndexedLaunch| {
+            (entry.times_taken, self.launches[&entry.position].shared_bytes() != wanted.shared_bytes())
         };
-        let (uses, position) = equals.iter().copied().take(SEARCHED).min_by_key(distance)?;
-        for key in keys(self.launches[&position]) {
-            let filed = self.filed.entry(key).or_default();
-            filed.remove(&(uses, position));
-            filed.insert((uses + 1, position));
+        let closest = equals.iter().copied().take(SEARCHED).min_by_key(distance)?;
+        for key in keys(self.launches[&closest.position]) {
+            let entries = self.by_key.entry(key).or_default();
+            entries.remove(&closest);
+            entries.insert(IndexedLaunch { times_taken: closest.times_taken + 1, ..closest });
         }
-        Some(position)
+        Some(closest.position)
     }
 }

@@ -1,4 +1,7 @@
-//! Finds a kernel, and its lines, again in another run.
+//! Finds a kernel, and its lines, again in another run, for `diff` and `check`.
+//!
+//! Kernels are matched by name, or by the user's `--pair`, and then by shape. Lines are matched by their text and not
+//! by their numbers, which an edit moves: first those with equal text, then those that are most alike.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -10,13 +13,14 @@ use similar::TextDiff;
 use super::launch_index::LaunchIndex;
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LaunchGroup, LineSummary};
 
-/// Lines with less in common are not one line, edited.
+/// Two lines count as one edited line only if they have this share of their tokens in common.
 const LEAST_LIKENESS: f32 = 0.6;
-/// Where more lines have changed, the kernel was rewritten.
+/// With more pairs of unmatched lines than this, the kernel counts as rewritten, and edited lines are not paired.
 const MOST_COMPARISONS: usize = 2500;
+/// Only this many tokens of a line are compared.
 const MOST_TOKENS: usize = 128;
 
-/// `A=B`: a kernel that was renamed. A number names a launch.
+/// The user's `--pair A=B`: kernel A of the earlier run is kernel B of the later one. A number names a launch.
 #[derive(Clone, Debug)]
 pub struct RenamedKernel {
     pub before: String,
@@ -33,26 +37,29 @@ impl std::str::FromStr for RenamedKernel {
     }
 }
 
-/// Alike launches of one report.
+/// A group of repeated launches in one run, which is compared as one.
 #[derive(Clone, Copy)]
 pub struct ComparedKernel<'a> {
     diagnosis: &'a Diagnosis<'a>,
+    /// The positions of its launches in the diagnosis.
     members: &'a [usize],
+    /// The position of the launch with the most excess.
     worst: usize,
 }
 
 impl<'a> ComparedKernel<'a> {
-    /// In the order of their first launches. Launches stand alone where `names` has the number of one.
+    /// The kernels of a run, in the order of their first launches. A group is split into single launches if one of
+    /// `names` is the number of one of them.
     pub fn all<'n>(diagnosis: &'a Diagnosis<'a>, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
         let numbers: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
-        let of_group = |LaunchGroup { members, worst, .. }: &'a LaunchGroup| {
-            if members.iter().any(|&n| numbers.contains(&diagnosis.launches[n].launch.id)) {
-                members.chunks(1).map(|members| Self { diagnosis, members, worst: members[0] }).collect()
+        let mut kernels = Vec::new();
+        for LaunchGroup { members, worst, .. } in &diagnosis.groups {
+            if members.iter().any(|&member| numbers.contains(&diagnosis.launches[member].launch.id)) {
+                kernels.extend(members.chunks(1).map(|members| Self { diagnosis, members, worst: members[0] }));
             } else {
-                vec![Self { diagnosis, members, worst: *worst }]
+                kernels.push(Self { diagnosis, members, worst: *worst });
             }
-        };
-        let mut kernels: Vec<_> = diagnosis.groups.iter().flat_map(of_group).collect();
+        }
         kernels.sort_by_key(|kernel| kernel.members[0]);
         kernels
     }
@@ -62,107 +69,135 @@ impl<'a> ComparedKernel<'a> {
     }
 
     pub fn launches(self) -> impl ExactSizeIterator<Item = &'a LaunchAnalysis<'a>> {
-        self.members.iter().map(|&n| &self.diagnosis.launches[n])
+        self.members.iter().map(|&position| &self.diagnosis.launches[position])
     }
 
+    /// The median of a figure over the launches that have it.
     pub fn median(self, figure: impl Fn(&LaunchAnalysis<'_>) -> Option<u64>) -> Option<u64> {
         let mut figures: Vec<_> = self.launches().filter_map(figure).collect();
         figures.sort_unstable();
         figures.get(figures.len() / 2).copied()
     }
 
-    /// The median.
+    /// The median duration of the launches.
     pub fn duration_ns(self) -> Option<u64> {
         self.median(|analysis| analysis.duration_ns())
     }
 
-    /// Each launch, the most excess first, beside the one of its rank in `earlier`. If the number of
-    /// launches changed, all stand beside the worst.
+    /// Pairs each launch, the most excess first, with the launch of the same rank in `earlier`. If the number of
+    /// launches has changed, all are paired with the worst earlier one.
     pub fn beside(
         self,
         earlier: Option<Self>,
     ) -> impl Iterator<Item = (&'a LaunchAnalysis<'a>, Option<&'a LaunchAnalysis<'a>>)> {
-        let ranked = |kernel: Self| {
-            let mut launches: Vec<_> = kernel.launches().collect();
-            launches.sort_by_key(|launch| std::cmp::Reverse(launch.figures.excess()));
-            launches
+        let counterparts: Vec<_> = match earlier {
+            Some(earlier) if earlier.members.len() == self.members.len() => {
+                earlier.by_excess().into_iter().map(Some).collect()
+            }
+            _ => vec![earlier.map(Self::worst); self.members.len()],
         };
-        let alike = earlier.filter(|earlier| earlier.members.len() == self.members.len()).map(ranked);
-        let counterpart = move |rank: usize| alike.as_ref().map(|alike| alike[rank]).or(earlier.map(Self::worst));
-        ranked(self).into_iter().enumerate().map(move |(rank, launch)| (launch, counterpart(rank)))
+        self.by_excess().into_iter().zip(counterparts)
     }
 
+    fn by_excess(self) -> Vec<&'a LaunchAnalysis<'a>> {
+        let mut launches: Vec<_> = self.launches().collect();
+        launches.sort_by_key(|launch| std::cmp::Reverse(launch.figures.excess()));
+        launches
+    }
+
+    /// Whether `name` names this kernel, or is the number of one of its launches.
     pub fn is_called(self, name: &str) -> bool {
-        self.worst().launch.is_called(name) || self.launches().any(|each| name.parse() == Ok(each.launch.id))
+        self.worst().launch.is_called(name) || self.launches().any(|analysis| name.parse() == Ok(analysis.launch.id))
     }
 }
 
-/// For each kernel of `after`, its position in `before`. The closest shape wins, and then the order.
+/// For each kernel of `after`, the position in `before` of its counterpart. The closest shape wins, and then the order.
 pub fn counterparts<'a>(
     before: &[ComparedKernel<'a>],
     after: &[ComparedKernel<'a>],
     pairs: &[RenamedKernel],
 ) -> Vec<Option<usize>> {
-    let launch = |position: usize| (position, before[position].worst().launch);
     let mut by_name: FxHashMap<String, LaunchIndex<'_>> = FxHashMap::default();
-    for (position, launch) in (0..before.len()).map(launch) {
+    let mut by_pair: Vec<_> = pairs.iter().map(|_| LaunchIndex::default()).collect();
+    for (position, kernel) in before.iter().enumerate() {
+        let launch = kernel.worst().launch;
         by_name.entry(launch.name.unqualified()).or_default().add(position, launch);
-    }
-    let of_pair = |pair: &RenamedKernel| {
-        let mut launch_index = LaunchIndex::default();
-        let called = (0..before.len()).filter(|&position| before[position].is_called(&pair.before));
-        called.map(launch).for_each(|(position, launch)| launch_index.add(position, launch));
-        launch_index
-    };
-    let mut by_pair: Vec<_> = pairs.iter().map(of_pair).collect();
-    let counterpart = |kernel: &ComparedKernel<'a>| {
-        let new = kernel.worst().launch;
-        match pairs.iter().position(|pair| kernel.is_called(&pair.after)) {
-            Some(pair) => by_pair[pair].take_closest(new),
-            None => by_name.get_mut(&new.name.unqualified())?.take_closest(new),
-        }
-    };
-    after.iter().map(counterpart).collect()
-}
-
-/// Lines side by side: those with the same text, so that moved code is found, and then those that were edited.
-pub fn lines<'a>(before: &'a LaunchAnalysis<'a>, after: &'a LaunchAnalysis<'a>) -> Vec<[Option<&'a LineSummary>; 2]> {
-    let mut by_text: BTreeMap<String, [Vec<&LineSummary>; 2]> = BTreeMap::new();
-    for (side, analysis) in [before, after].into_iter().enumerate() {
-        for line in &analysis.lines {
-            let key =
-                line.text.as_ref().map_or_else(|| line.place.to_string(), |text| text.split_whitespace().collect());
-            by_text.entry(key).or_default()[side].push(line);
-        }
-    }
-    let in_order = |mut sides: [Vec<&'a LineSummary>; 2]| {
-        sides.iter_mut().for_each(|side| side.sort_by_key(|line| (line.place.line(), line.place.offset())));
-        (0..sides[0].len().max(sides[1].len())).map(move |n| [sides[0].get(n).copied(), sides[1].get(n).copied()])
-    };
-    let (mut paired, alone): (Vec<_>, Vec<_>) =
-        by_text.into_values().flat_map(in_order).partition(|sides| sides.iter().all(Option::is_some));
-    let [old, new] = [0, 1].map(|side| alone.iter().filter_map(|sides| sides[side]).collect());
-    paired.extend(edited(old, new));
-    paired
-}
-
-/// Pairs the lines whose texts are most alike, and of those the nearest. The rest stand alone.
-fn edited<'a>(old: Vec<&'a LineSummary>, new: Vec<&'a LineSummary>) -> Vec<[Option<&'a LineSummary>; 2]> {
-    let mut candidates = Vec::new();
-    if old.len() * new.len() <= MOST_COMPARISONS {
-        for (was, before) in old.iter().enumerate() {
-            for (is, after) in new.iter().enumerate() {
-                let distance = before.place.line().zip(after.place.line()).map(|(a, b)| a.abs_diff(b));
-                candidates.extend(likeness(before, after).map(|likeness| (likeness, distance, was, is)));
+        for (pair, index) in pairs.iter().zip(&mut by_pair) {
+            if kernel.is_called(&pair.before) {
+                index.add(position, launch);
             }
         }
     }
-    candidates.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    let mut counterparts = Vec::new();
+    for kernel in after {
+        let launch = kernel.worst().launch;
+        let index = match pairs.iter().position(|pair| kernel.is_called(&pair.after)) {
+            Some(pair) => Some(&mut by_pair[pair]),
+            None => by_name.get_mut(&launch.name.unqualified()),
+        };
+        counterparts.push(index.and_then(|index| index.take_closest(launch)));
+    }
+    counterparts
+}
+
+/// A line before and after. One side is `None` if the line was added or removed.
+pub type LinePair<'a> = [Option<&'a LineSummary>; 2];
+
+/// Pairs the lines of two launches: first those with the same text, so that moved code is found, and then those that
+/// were edited.
+pub fn lines<'a>(before: &'a LaunchAnalysis<'a>, after: &'a LaunchAnalysis<'a>) -> Vec<LinePair<'a>> {
+    let mut by_text: BTreeMap<String, [Vec<&LineSummary>; 2]> = BTreeMap::new();
+    for (side, analysis) in [before, after].into_iter().enumerate() {
+        for line in &analysis.lines {
+            let key = match &line.text {
+                Some(text) => text.split_whitespace().collect(),
+                None => line.place.to_string(),
+            };
+            by_text.entry(key).or_default()[side].push(line);
+        }
+    }
+    let (mut pairs, mut only_old, mut only_new) = (Vec::new(), Vec::new(), Vec::new());
+    for [mut old, mut new] in by_text.into_values() {
+        // Several lines with one text are paired in the order of the source.
+        for side in [&mut old, &mut new] {
+            side.sort_by_key(|line| (line.place.line(), line.place.offset()));
+        }
+        let paired = old.len().min(new.len());
+        pairs.extend(old.iter().zip(&new).map(|(&old, &new)| [Some(old), Some(new)]));
+        only_old.extend_from_slice(&old[paired..]);
+        only_new.extend_from_slice(&new[paired..]);
+    }
+    pairs.extend(pair_edited(only_old, only_new));
+    pairs
+}
+
+/// An old and a new line that are alike enough to be one line, edited. `old` and `new` are their positions.
+struct PossibleEdit {
+    old: usize,
+    new: usize,
+    likeness: f32,
+    /// How far apart their line numbers are.
+    distance: Option<u32>,
+}
+
+/// Pairs the lines whose texts are most alike, and of those the nearest. The rest stand alone.
+fn pair_edited<'a>(old: Vec<&'a LineSummary>, new: Vec<&'a LineSummary>) -> Vec<LinePair<'a>> {
+    let mut edits = Vec::new();
+    if old.len() * new.len() <= MOST_COMPARISONS {
+        for (old_position, before) in old.iter().enumerate() {
+            for (new_position, after) in new.iter().enumerate() {
+                let Some(likeness) = likeness(before, after) else { continue };
+                let distance = before.place.line().zip(after.place.line()).map(|(a, b)| a.abs_diff(b));
+                edits.push(PossibleEdit { old: old_position, new: new_position, likeness, distance });
+            }
+        }
+    }
+    edits.sort_by(|a, b| b.likeness.total_cmp(&a.likeness).then(a.distance.cmp(&b.distance)));
     let [mut old, mut new] = [old, new].map(|lines| lines.into_iter().map(Some).collect::<Vec<_>>());
     let mut pairs = Vec::new();
-    for (_, _, was, is) in candidates {
-        if old[was].is_some() && new[is].is_some() {
-            pairs.push([old[was].take(), new[is].take()]);
+    for edit in edits {
+        if old[edit.old].is_some() && new[edit.new].is_some() {
+            pairs.push([old[edit.old].take(), new[edit.new].take()]);
         }
     }
     pairs.extend(old.into_iter().flatten().map(|line| [Some(line), None]));
@@ -170,7 +205,7 @@ fn edited<'a>(old: Vec<&'a LineSummary>, new: Vec<&'a LineSummary>) -> Vec<[Opti
     pairs
 }
 
-/// The share of their words and signs that two lines have in common, in order. None if it is small.
+/// The share of their tokens that two lines have in common, in order. None if it is too small, or a line has no text.
 fn likeness(a: &LineSummary, b: &LineSummary) -> Option<f32> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s]").expect("valid"));
     let [a, b] = [a.text.as_deref()?, b.text.as_deref()?]

@@ -1,60 +1,66 @@
-//! How a kernel's time has changed.
+//! Says how a kernel's time has changed between two runs, and whether the change is clear of the noise. `diff` and
+//! `check` judge by it.
 
 use super::effects;
 use super::matching::ComparedKernel;
+use crate::analysis::explain::LaunchAnalysis;
 use crate::gpu::Estimate;
 use crate::profile::Launch;
 
 /// Two runs of one program differ by up to this share of their time.
 const NOISE: f64 = 0.03;
 
-/// Shares of the earlier time that are saved; negative for a slowdown.
+/// The share of the earlier time that is saved. It is negative for a slowdown.
 #[derive(Clone, Copy, Debug)]
 pub enum TimeChange {
-    Measured {
-        saved: f64,
-        trend: Trend,
-    },
-    /// For compiled code.
-    Expected {
-        saving: Estimate,
-        trend: Trend,
-    },
+    /// Both runs were profiled.
+    Measured { saved: f64, trend: Trend },
+    /// The later run is compiled code, so the saving is the timing model's estimate.
+    Expected { saving: Estimate, trend: Trend },
 }
 
+/// The direction in which a kernel's time has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trend {
     Slower,
-    /// Within the noise, on another GPU, or at another clock.
+    /// The change is within the noise, or may come from another GPU or clock rate.
     Unclear,
     Faster,
 }
 
 impl TimeChange {
-    /// None unless both have one shape, and so presumably one problem.
+    /// Compares the times. None unless both kernels have one shape, and so presumably one problem, and both times are
+    /// known.
     pub fn of(old: ComparedKernel<'_>, new: ComparedKernel<'_>) -> Option<Self> {
         let (before, after) = (old.worst(), new.worst());
         if !effects::is_same_shape(before, after) {
-            return None;
+            None
         } else if after.is_predicted() {
-            let is_comparable = before.launch.arch == after.launch.arch && after.faults().next().is_none();
-            let saving = if is_comparable { effects::expected_saving(before, after) } else { None }?;
-            // Where addresses are guessed, only what holds for all guesses is a trend.
-            let is_clear = after.launch.has_totals() || trend(saving.low) == trend(saving.high);
-            return Some(Self::Expected {
-                saving,
-                trend: if is_clear { trend(saving.estimate) } else { Trend::Unclear },
-            });
+            Self::expected(before, after)
+        } else {
+            Self::measured(old, new)
         }
-        let (was, is) =
-            (old.duration_ns().filter(|&ns| ns > 0)? as f64, new.duration_ns().filter(|&ns| ns > 0)? as f64);
-        let saved = 1.0 - is / was;
-        // A clock that was locked in one run alone changes the time and leaves the cycles.
-        let in_cycles = cycles(old).zip(cycles(new)).map_or(saved, |(was, is)| 1.0 - is / was);
-        let is_clear =
-            is_same_gpu(before.launch, after.launch) && saved * in_cycles > 0.0 && in_cycles.abs() > NOISE / 2.0;
-        let trend = if is_clear { trend(saved) } else { Trend::Unclear };
-        Some(Self::Measured { saved, trend })
+    }
+
+    fn expected(before: &LaunchAnalysis<'_>, after: &LaunchAnalysis<'_>) -> Option<Self> {
+        if before.launch.arch != after.launch.arch || after.faults().next().is_some() {
+            return None;
+        }
+        let saving = effects::expected_saving(before, after)?;
+        // Where addresses are guessed, only what holds for all guesses is a trend.
+        let is_clear = after.launch.has_totals() || trend(saving.low) == trend(saving.high);
+        Some(Self::Expected { saving, trend: if is_clear { trend(saving.estimate) } else { Trend::Unclear } })
+    }
+
+    fn measured(old: ComparedKernel<'_>, new: ComparedKernel<'_>) -> Option<Self> {
+        let old_ns = old.duration_ns().filter(|&ns| ns > 0)? as f64;
+        let new_ns = new.duration_ns().filter(|&ns| ns > 0)? as f64;
+        let saved = 1.0 - new_ns / old_ns;
+        // A clock that was locked in only one run changes the time and not the cycles, so the cycles must agree.
+        let saved_cycles = cycles(old).zip(cycles(new)).map_or(saved, |(old, new)| 1.0 - new / old);
+        let cycles_agree = saved * saved_cycles > 0.0 && saved_cycles.abs() > NOISE / 2.0;
+        let is_clear = is_same_gpu(old.worst().launch, new.worst().launch) && cycles_agree;
+        Some(Self::Measured { saved, trend: if is_clear { trend(saved) } else { Trend::Unclear } })
     }
 
     pub fn saved(self) -> f64 {
@@ -81,11 +87,12 @@ fn trend(saved: f64) -> Trend {
     }
 }
 
+/// The median elapsed cycles of a kernel's launches.
 fn cycles(kernel: ComparedKernel<'_>) -> Option<f64> {
     kernel.median(|analysis| Some(analysis.launch.metrics.elapsed_cycles()? as u64)).map(|cycles| cycles as f64)
 }
 
-/// Pages may not name their GPU.
+/// Whether two launches may have run on the same kind of GPU. A page may not name its GPU, and then matches any.
 pub fn is_same_gpu(a: &Launch, b: &Launch) -> bool {
     a.device.as_ref().zip(b.device.as_ref()).is_none_or(|(a, b)| a == b)
         && a.arch.zip(b.arch).is_none_or(|(a, b)| a == b)

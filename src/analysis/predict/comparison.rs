@@ -1,25 +1,29 @@
-//! One row for each value of the names that were given a list.
+//! Makes the table that compares the values of a list, such as several paddings. It has one row for each combination of
+//! the listed values.
 
 use super::bindings::LoopVariable;
 use super::question::{Occurrence, Question};
 use crate::gpu::banks::RequestCost;
 
-/// Longer lists are taken as loops only.
+/// With more combinations than this there is no table, and the lists count only as loops.
 const MAX_CASES: usize = 64;
 
+/// One row of the table: a combination of listed values, and what the accesses cost with it.
 #[derive(Clone, Debug)]
 pub struct ComparedCase {
     pub values: Vec<LoopVariable>,
-    /// The worst request of each access; none where no thread is active.
+    /// The cost of each access's worst request. None where no thread is active.
     pub worst: Vec<Option<RequestCost>>,
 }
 
 impl ComparedCase {
+    /// Whether some access has an active thread, and none has excess.
     pub fn is_ideal(&self) -> bool {
         self.worst.iter().any(Option::is_some) && self.worst.iter().flatten().all(|service| service.excess() == 0)
     }
 }
 
+/// The rows of the table, in the order in which they first occur. There are none without a list, or with too many.
 pub(super) fn cases(question: &Question, requests: &[Vec<Occurrence>]) -> Vec<ComparedCase> {
     let mut cases: Vec<ComparedCase> = Vec::new();
     for (access, (&(op, _), occurrences)) in question.accesses.iter().zip(requests).enumerate() {

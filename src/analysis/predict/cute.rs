@@ -1,4 +1,14 @@
-//! A layout as CuTe prints it, and the offsets that it gives.
+//! Parses a layout as CuTe prints it, computes the addresses that it gives, and prints it again with a remedy applied.
+//!
+//! A layout is a nested shape with a stride for each size, optionally behind an offset and a swizzle. Each size with
+//! its stride is a mode. An element's offset is the sum of each coordinate times its stride, and the swizzle acts on
+//! that.
+//!
+//! ```text
+//! Sw<3,3,3> o _0 o (_16,_64):(_64,_1)   at (2, 8)
+//!
+//! offset 2 * 64 + 8 = 136;   bits 6 to 8 of it are 2, and are XORed into bits 3 to 5;   element 152
+//! ```
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,6 +19,7 @@ use regex::Regex;
 use super::error::PredictError;
 use crate::cuda::index::{IndexError, IndexExpression, NameLookup, Tuple, swizzled};
 
+/// Why the text of a `--layout` cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum LayoutError {
     #[error(transparent)]
@@ -21,26 +32,31 @@ pub enum LayoutError {
     ElementBits,
 }
 
+/// A CuTe layout, whose sizes and strides may be expressions of the question's names.
 #[derive(Clone, Debug)]
 pub struct CuteLayout {
     /// Each size with its stride.
     modes: Tuple<(IndexExpression, IndexExpression)>,
-    /// Added before the swizzle.
+    /// The offset in elements that is added before the swizzle.
     offset: Option<IndexExpression>,
     pub swizzle: Option<TypedSwizzle>,
-    /// What its pointer says.
+    /// The size of an element, if the text has a pointer that gives it.
     pub element_bytes: Option<u32>,
 }
 
+/// A CuTe swizzle as the user typed it.
 #[derive(Clone, Debug)]
 pub struct TypedSwizzle {
     pub spelling: SwizzleSpelling,
-    /// B, M and S.
+    /// CuTe's B, M and S: how many bits are changed, how many lower ones are kept, and how far above them the key lies.
     pub parameters: [IndexExpression; 3],
-    /// One that stands before the pointer acts on the address, and not on the element's number.
+    /// Whether the swizzle acts on the byte address and not on the element's number, as one that stands before a
+    /// pointer does.
     pub is_on_bytes: bool,
 }
 
+/// How a swizzle's name is written: as C++ prints it, as Python prints it, or as the C++ type. A remedy keeps the
+/// spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub enum SwizzleSpelling {
     #[strum(serialize = "Sw")]
@@ -67,6 +83,7 @@ impl FromStr for CuteLayout {
         let mut layout = Self { modes, offset: None, swizzle: None, element_bytes: None };
         for part in parts {
             let (swizzle, pointer) = (SWIZZLE.captures(part), POINTER.captures(part));
+            // A part that is neither a swizzle nor a pointer is the offset. There may be one offset and one swizzle.
             if swizzle.is_none() && pointer.is_none() && layout.offset.replace(part.parse()?).is_some() {
                 return Err(LayoutError::Form);
             }
@@ -78,7 +95,9 @@ impl FromStr for CuteLayout {
             if let Some(found) = pointer {
                 let bits = found[1].parse().ok().filter(|bits| matches!(bits, 8_u32 | 16 | 32 | 64 | 128));
                 layout.element_bytes = Some(bits.ok_or(LayoutError::ElementBits)? / 8);
-                layout.swizzle.iter_mut().for_each(|swizzle| swizzle.is_on_bytes = true);
+                if let Some(swizzle) = &mut layout.swizzle {
+                    swizzle.is_on_bytes = true;
+                }
             }
         }
         Ok(layout)
@@ -95,6 +114,7 @@ impl TypedSwizzle {
         })
     }
 
+    /// Evaluates B, M and S.
     pub fn values(&self, names: NameLookup<'_>) -> Result<[i64; 3], IndexError> {
         let [bits, base, shift] = self.parameters.each_ref().map(|parameter| parameter.evaluate(names));
         Ok([bits?, base?, shift?])
@@ -102,7 +122,7 @@ impl TypedSwizzle {
 }
 
 impl CuteLayout {
-    /// The byte of the element at these coordinates.
+    /// The byte address of the element at these coordinates. `thread` is only for error messages.
     pub(super) fn address(
         &self,
         coordinates: &Tuple<IndexExpression>,
@@ -119,11 +139,13 @@ impl CuteLayout {
         if swizzle.is_on_bytes { moved(in_bytes(offset)?) } else { in_bytes(moved(offset)?) }
     }
 
+    /// The strides that are constant, in elements.
     pub(super) fn strides(&self, constants: NameLookup<'_>) -> Vec<i64> {
         self.modes.leaves().into_iter().filter_map(|(_, stride)| stride.evaluate(constants).ok()).collect()
     }
 
-    /// What its swizzle keeps together, if it moves anything.
+    /// The bytes that the swizzle keeps together. None unless the layout has a constant swizzle with a positive shift
+    /// that moves something.
     pub(super) fn piece_bytes(&self, element_bytes: u32, constants: NameLookup<'_>) -> Option<i64> {
         let swizzle = self.swizzle.as_ref()?;
         let [1..32, base @ 0..32, shift] = swizzle.values(constants).ok()? else { return None };
@@ -139,40 +161,55 @@ impl CuteLayout {
         self.modes.leaves().into_iter().map(known).collect()
     }
 
-    /// How many elements from its first lie side by side.
+    /// How many elements lie side by side, from the layout's first.
     pub(super) fn longest_run(&self, constants: NameLookup<'_>) -> Option<i64> {
         let mut modes = self.known_modes(constants)?;
         modes.sort_unstable_by_key(|&(size, stride)| (stride, size));
-        let longer = |run: i64, (size, stride)| if stride == run { run.saturating_mul(size) } else { run };
-        Some(modes.into_iter().fold(1, longer))
-    }
-
-    /// The elements from its first to past its last, before any swizzle.
-    pub(super) fn extent(&self, constants: NameLookup<'_>) -> Option<i64> {
-        let longer =
-            |extent: i64, (size, stride): (i64, i64)| extent.checked_add(size.checked_sub(1)?.checked_mul(stride)?);
-        self.known_modes(constants)?.into_iter().try_fold(1, longer)
-    }
-
-    /// With `pad` elements free after every `row`, if longer strides can say that.
-    pub(super) fn padded(&self, row: i64, pad: i64, constants: NameLookup<'_>) -> Option<Self> {
-        let mut within_row = self.offset.as_ref().map_or(Ok(0), |offset| offset.evaluate(constants)).ok()?;
-        for (size, stride) in self.known_modes(constants)? {
-            let reach = size.checked_sub(1)?.checked_mul(stride % row).filter(|_| stride >= 0)?;
-            within_row = within_row.checked_add(reach)?;
+        let mut run = 1_i64;
+        for (size, stride) in modes {
+            if stride == run {
+                run = run.saturating_mul(size);
+            }
         }
-        let longer = |(size, stride): &(IndexExpression, IndexExpression)| {
-            let value = stride.evaluate(constants).ok()?;
-            let padded = value.checked_add((value / row).checked_mul(pad)?)?;
-            let stride = if padded == value { stride.clone() } else { respelled(stride, padded)? };
-            Some((size.clone(), stride))
+        Some(run)
+    }
+
+    /// The number of elements from the layout's first to its last, gaps included, before any swizzle.
+    pub(super) fn extent(&self, constants: NameLookup<'_>) -> Option<i64> {
+        let mut extent = 1_i64;
+        for (size, stride) in self.known_modes(constants)? {
+            extent = extent.checked_add(size.checked_sub(1)?.checked_mul(stride)?)?;
+        }
+        Some(extent)
+    }
+
+    /// The layout with `pad` free elements after every `row` elements. Longer strides can express that only if no mode
+    /// runs across the end of a row; otherwise this returns None.
+    pub(super) fn padded(&self, row: i64, pad: i64, constants: NameLookup<'_>) -> Option<Self> {
+        let mut last_column = self.offset.as_ref().map_or(Ok(0), |offset| offset.evaluate(constants)).ok()?;
+        for (size, stride) in self.known_modes(constants)? {
+            let reach = size.checked_sub(1)?.checked_mul(stride % row)?;
+            if stride < 0 {
+                return None;
+            }
+            last_column = last_column.checked_add(reach)?;
+        }
+        let padded_mode = |(size, stride): &(IndexExpression, IndexExpression)| {
+            Some((size.clone(), padded_stride(stride, row, pad, constants)?))
         };
-        let modes = self.modes.try_map(&|mode| longer(mode).ok_or(())).ok()?;
-        (0..row).contains(&within_row).then(|| Self { modes, ..self.clone() })
+        let modes = self.modes.try_map(&|mode| padded_mode(mode).ok_or(())).ok()?;
+        (0..row).contains(&last_column).then(|| Self { modes, ..self.clone() })
     }
 }
 
-/// Another number in the place of a stride, in its brackets and with its underscore.
+/// A stride that is longer by `pad` for each whole `row` that it spans.
+fn padded_stride(stride: &IndexExpression, row: i64, pad: i64, constants: NameLookup<'_>) -> Option<IndexExpression> {
+    let value = stride.evaluate(constants).ok()?;
+    let padded = value.checked_add((value / row).checked_mul(pad)?)?;
+    if padded == value { Some(stride.clone()) } else { respelled(stride, padded) }
+}
+
+/// Writes `number` in place of a stride. A literal keeps its brackets and its underscore.
 fn respelled(stride: &IndexExpression, number: i64) -> Option<IndexExpression> {
     let old = stride.text().trim_matches(['(', ')', '_', ' ']);
     let text =
@@ -180,7 +217,8 @@ fn respelled(stride: &IndexExpression, number: i64) -> Option<IndexExpression> {
     text.parse().ok()
 }
 
-/// A single coordinate into nested modes counts through them, the first fastest.
+/// The offset in elements of `coordinates` within `modes`. A single coordinate into nested modes counts through them,
+/// the first fastest.
 fn offset_in(
     modes: &Tuple<(IndexExpression, IndexExpression)>,
     coordinates: &Tuple<IndexExpression>,
@@ -200,10 +238,13 @@ fn offset_in(
             let is_inside = (0..whole).contains(&value);
             if is_inside { Ok(offset) } else { Err(PredictError::OutOfShape { thread, value, size: whole }) }
         }
-        (Tuple::Many(modes), Tuple::Many(coordinates)) if modes.len() == coordinates.len() => modes
-            .iter()
-            .zip(coordinates)
-            .try_fold(0, |sum, (mode, coordinate)| add(sum, Some(offset_in(mode, coordinate, thread, names)?))),
+        (Tuple::Many(modes), Tuple::Many(coordinates)) if modes.len() == coordinates.len() => {
+            let mut offset = 0;
+            for (mode, coordinate) in modes.iter().zip(coordinates) {
+                offset = add(offset, Some(offset_in(mode, coordinate, thread, names)?))?;
+            }
+            Ok(offset)
+        }
         _ => Err(PredictError::Rank {
             coordinates: coordinates.to_string(),
             shape: modes.to_text(&|(size, _)| size.text().to_owned()),
@@ -217,16 +258,19 @@ impl fmt::Display for CuteLayout {
         match &self.swizzle {
             Some(TypedSwizzle { spelling, parameters, is_on_bytes }) => {
                 write!(f, "{spelling}<{}> o ", parameters.each_ref().map(IndexExpression::text).join(","))?;
-                match self.element_bytes.filter(|_| *is_on_bytes) {
-                    Some(bytes) => write!(f, "smem_ptr[{}b](unset) o ", bytes * 8)?,
-                    None if offset.is_none() => f.write_str("_0 o ")?,
-                    None => {}
+                match self.element_bytes {
+                    Some(bytes) if *is_on_bytes => write!(f, "smem_ptr[{}b](unset) o ", bytes * 8)?,
+                    _ if offset.is_none() => f.write_str("_0 o ")?,
+                    _ => {}
                 }
-                offset.map_or(Ok(()), |offset| write!(f, "{offset} o "))?;
+                if let Some(offset) = offset {
+                    write!(f, "{offset} o ")?;
+                }
             }
-            None => offset
-                .filter(|offset| !matches!(*offset, "0" | "_0"))
-                .map_or(Ok(()), |offset| write!(f, "{offset} o "))?,
+            None => match offset {
+                None | Some("0" | "_0") => {}
+                Some(offset) => write!(f, "{offset} o ")?,
+            },
         }
         let shape = self.modes.to_text(&|(size, _)| size.text().to_owned());
         write!(f, "{shape}:{}", self.modes.to_text(&|(_, stride)| stride.text().to_owned()))

@@ -1,12 +1,13 @@
-//! Why a question has no answer.
+//! Lists the reasons why `smemlens predict` cannot answer a question, each with the message that the user sees.
 
 use crate::cuda::index::{IndexError, RULE_OF_SWIZZLE};
 use crate::fix::CuteSwizzle;
 use crate::profile::{Arch, Dim3, MAX_BLOCK_THREADS};
 
-/// Warps times the values of all loops, for one access.
+/// The most requests that one access may make: the warps times the iterations of all loops.
 pub const MAX_REQUESTS: u64 = 1 << 16;
 
+/// Why a question has no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum PredictError {
     #[error(transparent)]
@@ -49,10 +50,12 @@ pub enum PredictError {
     UnknownArch(Arch),
 }
 
+/// The end of the message for a swizzle that splits an access, which names a `better` one if there is any.
 fn in_its_place(better: Option<CuteSwizzle>) -> String {
     better.map_or(String::new(), |swizzle| format!("; `{swizzle}` on the element's index keeps it whole"))
 }
 
+/// The memory that addresses must lie in: shared memory, or the global memory that a cp.async copies from.
 #[derive(Clone, Copy, Debug)]
 pub enum MemorySpace {
     Shared { arch: Arch, bytes: u32 },
@@ -60,6 +63,7 @@ pub enum MemorySpace {
 }
 
 impl MemorySpace {
+    /// The size of the memory. That of global memory is as much as a 32-bit address reaches.
     pub fn bytes(self) -> i64 {
         match self {
             Self::Shared { bytes, .. } => bytes.into(),

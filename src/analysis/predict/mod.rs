@@ -1,4 +1,9 @@
-//! The wavefronts of accesses that a person describes, with no report.
+//! Answers `smemlens predict`: the wavefronts of accesses that the user describes, with no report and no compiled code.
+//!
+//! `cli` builds a [`Question`] from the flags. `question` evaluates its indexes for each thread and loop iteration,
+//! which gives the warps' requests. This file finds the worst request of each access by the rules in `gpu`,
+//! `comparison` makes a table of the values that the user listed, and `remedy` searches for a padding or swizzle.
+//! `render::predict` words the resulting [`QuestionAnswer`].
 
 mod bindings;
 mod comparison;
@@ -32,15 +37,17 @@ use crate::profile::{AccessKind, SharedOp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RuleBasis {
+    /// The rule was checked against measurements on a GPU.
     Measured,
-    /// From NVIDIA's programming guide.
+    /// The rule comes from NVIDIA's programming guide.
     Documented,
-    /// cp.async without its source, which can add more.
+    /// The access is a cp.async whose source is not given, and the source can add wavefronts.
     LowerBound,
-    /// cp.async.ca with its source, whose rule gives 96% of the measured counts.
+    /// The access is a cp.async.ca with its source, whose rule gives 96% of the measured counts.
     Near,
 }
 
+/// The wavefronts that one request takes, and the fewest that it could.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct RequestWavefronts {
     pub wavefronts: u32,
@@ -56,58 +63,59 @@ impl RequestWavefronts {
 /// The worst request of one access.
 #[derive(Clone, Debug)]
 pub struct WorstRequest {
-    /// The hardware's.
+    /// The wavefronts that the hardware takes.
     pub counts: RequestWavefronts,
-    /// What the hardware's counter adds.
+    /// What the request adds to the hardware's conflict counter.
     pub conflicts: u32,
     /// What ncu's Source page would show, from sm_50 on.
     pub source_page: Option<RequestWavefronts>,
     pub basis: RuleBasis,
+    /// The text of the access's index or coordinates. None for listed addresses.
     pub index: Option<String>,
+    /// The warp and loop iteration that make the request. None for listed addresses.
     pub moment: Option<WarpIteration>,
-    /// Over all warps and loop values.
+    /// The mean wavefronts of the access's requests, over all warps and iterations.
     pub mean_wavefronts: f64,
     pub picture: SavedRequest,
     /// Whether lanes that share addresses halve its phases.
     pub is_paired: bool,
-    /// The most of its lanes that have one address.
+    /// The largest number of its lanes that want one address.
     pub on_one_address: u32,
     /// For a cp.async whose source is given, what its excess comes from, unless that is the shared banks.
     pub copy: Option<CopyConflict>,
-    /// What cp.async.cg fetches from L2, if its source is given.
+    /// The sectors that a cp.async.cg fetches from L2, if its source is given.
     pub sectors: Option<u32>,
 }
 
+/// The answer to a [`Question`].
 #[derive(Clone, Debug)]
 pub struct QuestionAnswer {
-    /// The worst of all accesses.
+    /// The worst request of all accesses.
     pub worst: WorstRequest,
+    /// The worst request of each access, in the order of the question.
     pub accesses: Vec<WorstRequest>,
     pub element_bytes: u32,
+    /// A row for each combination of the values that the user listed. It is empty if there is no list.
     pub cases: Vec<ComparedCase>,
     pub remedies: Remedies,
     /// Whether the layout's swizzle, which was taken as one of elements, looks like one of TMA's, which are of bytes.
     pub may_swizzle_bytes: bool,
-    /// The elements of the widest access, if the layout has no such run of neighbours.
+    /// The number of elements in the widest access, if the CuTe layout never has that many side by side.
     pub missing_run: Option<u32>,
 }
 
+/// Counts the wavefronts of a question's accesses, and searches for a layout that takes fewer.
 pub fn predict(question: &Question) -> Result<QuestionAnswer, PredictError> {
     let constants = question.scope().constants();
-    let requests = question.requests().map_err(|error| match error {
-        PredictError::Misaligned { bytes, .. }
-            if let Some(better) = remedy::in_place_of_splitting(question, &constants) =>
-        {
-            PredictError::SwizzleSplits { bytes, better }
-        }
-        error => error,
-    })?;
+    let requests = question.requests().map_err(|error| blame_swizzle(error, question, &constants))?;
     let missing_run = check_vectors(question, &constants)?;
-    let of_access = |((op, addresses), requests): (&(_, _), &Vec<_>)| worst_request(question, *op, addresses, requests);
-    let accesses = question.accesses.iter().zip(&requests).map(of_access).collect::<Result<Vec<_>, _>>()?;
+    let mut accesses = Vec::new();
+    for ((op, addresses), occurrences) in question.accesses.iter().zip(&requests) {
+        accesses.push(worst_request(question, *op, addresses, occurrences)?);
+    }
     let badness = |access: &&WorstRequest| (access.counts.wavefronts - access.counts.ideal, access.counts.wavefronts);
     let worst = accesses.iter().rev().max_by_key(badness).ok_or(PredictError::NobodyActive)?.clone();
-    // What is wrong with a copy has its own advice.
+    // A fault that is particular to cp.async has its own advice, so no padding is offered for it.
     let remedies = remedy::remedies(question, &requests, &constants, worst.copy.is_none());
     Ok(QuestionAnswer {
         worst,
@@ -120,8 +128,18 @@ pub fn predict(question: &Question) -> Result<QuestionAnswer, PredictError> {
     })
 }
 
-/// Refuses a layout whose swizzle splits the widest access. A layout may leave out the mode that holds a vector, so
-/// one without such a run only gives the run's length.
+/// Turns the error of a misaligned access into one about the swizzle, if the question has no error without the swizzle.
+fn blame_swizzle(error: PredictError, question: &Question, constants: NameLookup<'_>) -> PredictError {
+    if let PredictError::Misaligned { bytes, .. } = error
+        && let Some(better) = remedy::in_place_of_splitting(question, constants)
+    {
+        return PredictError::SwizzleSplits { bytes, better };
+    }
+    error
+}
+
+/// Refuses a CuTe layout whose swizzle splits the widest access. Returns that access's elements if the layout never has
+/// so many side by side. That is no error, since a layout may leave out the mode that holds a vector.
 fn check_vectors(question: &Question, constants: NameLookup<'_>) -> Result<Option<u32>, PredictError> {
     let Some(layout) = question.layout() else { return Ok(None) };
     let bytes = question.widest_bytes();
@@ -135,7 +153,8 @@ fn check_vectors(question: &Question, constants: NameLookup<'_>) -> Result<Optio
     Ok(layout.longest_run(constants).is_some_and(|run| run < elements.into()).then_some(elements))
 }
 
-/// CuTe's Python prints a swizzle of the pointer and one of the elements alike.
+/// Whether the layout's swizzle may be one of TMA's, which act on bytes. CuTe's Python prints those just as it prints a
+/// swizzle of elements.
 fn may_swizzle_bytes(question: &Question) -> bool {
     question.layout_swizzle().is_some_and(|swizzle| {
         let is_like_tma = matches!(swizzle.values(&|_| None), Ok([1..=3, 4, 3]));
@@ -143,12 +162,13 @@ fn may_swizzle_bytes(question: &Question) -> bool {
     })
 }
 
-/// The most active lanes on one address.
+/// The largest number of active lanes that want one address.
 fn most_on_one_address(lanes: &LaneRequest) -> u32 {
     let wanting = |address| lanes.active_addresses().filter(|&other| other == address).count() as u32;
     lanes.active_addresses().map(wanting).max().unwrap_or(0)
 }
 
+/// Finds and describes the first of an access's `requests` that takes the most wavefronts.
 fn worst_request(
     question: &Question,
     op: SharedOp,
@@ -156,7 +176,8 @@ fn worst_request(
     requests: &[Occurrence],
 ) -> Result<WorstRequest, PredictError> {
     let generation = question.generation;
-    let served: Vec<_> = requests.iter().filter_map(|each| Some((question.serve(op, &each.request)?, each))).collect();
+    let served: Vec<_> =
+        requests.iter().filter_map(|occurrence| Some((question.serve(op, &occurrence.request)?, occurrence))).collect();
     let worst = served.iter().rev().max_by_key(|(service, _)| (service.wavefronts, service.excess()));
     let (service, Occurrence { request, moment }) = worst.ok_or(PredictError::NobodyActive)?;
     let lanes = *request.lanes().ok_or(PredictError::NobodyActive)?;
@@ -172,10 +193,10 @@ fn worst_request(
         _ => (RuleBasis::Measured, None),
     };
     let on_one_address = most_on_one_address(&lanes);
-    let all = requests.iter().map(|each| (each.request, 1.0));
+    let all = requests.iter().map(|occurrence| (occurrence.request, 1.0));
     Ok(WorstRequest {
         counts: RequestWavefronts::of(service),
-        // The counter does not see `.cg`.
+        // The hardware counter does not see cp.async.cg.
         conflicts: if sectors.is_some() { 0 } else { service.conflicts },
         source_page: if is_modern { request.on_source_page(op).as_ref().map(RequestWavefronts::of) } else { None },
         basis,

@@ -1,4 +1,14 @@
-//! Finds the swizzle that a question already has, and asks the question without it.
+//! Finds the swizzle that the user's indexes already have, and takes it out of the question.
+//!
+//! `remedy` needs the plain indexes, so that it can propose a layout in place of that swizzle and not on top of it. A
+//! CuTe swizzle is easy to see. One that is written with XOR is found by trial: an operand is cut from an XOR, and the
+//! question is asked again. Comparing the addresses with and without the swizzle also shows whether it is a valid
+//! layout.
+//!
+//! ```text
+//! row * 32 + (column ^ row)   without `^ row`, each element has moved to one place: a swizzle with the key `row`
+//! tid ^ step                  without `^ step`, one element has moved to a place for each step: no swizzle
+//! ```
 
 use rustc_hash::FxHashMap;
 
@@ -6,38 +16,44 @@ use super::bindings::BoundValues;
 use super::question::{Addresses, Occurrence, Question};
 use crate::cuda::index::{IndexExpression, NameLookup};
 
-/// Each is tried by asking the whole question again.
+/// A question with more XORs than this is not searched, since each is tried by asking the whole question again.
 const MAX_XORS: usize = 12;
 
+/// The swizzle that the user's question already has.
 #[derive(Clone, Debug)]
 pub struct OwnSwizzle {
-    /// Those of its XORs; none if it is all `Swizzle<B,M,S>`.
+    /// The operands that its XORs mix into the index. It is empty if the swizzle is only a `Swizzle<B,M,S>`.
     pub keys: Vec<IndexExpression>,
+    /// What is wrong with the swizzle, if it is no valid layout.
     pub flaw: Option<SwizzleFlaw>,
 }
 
 /// Why a swizzle gives wrong results. The numbers count elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SwizzleFlaw {
+    /// Two elements are moved to one place.
     Overlap { elements: [u32; 2], place: u32 },
+    /// One element is looked for in two places.
     Disagreement { element: u32, places: [u32; 2] },
 }
 
-/// A question without its swizzle.
+/// A question without its swizzle, and the requests that it then makes.
 pub(super) struct UnswizzledQuestion {
     pub question: Question,
     pub requests: Vec<Vec<Occurrence>>,
 }
 
 impl Question {
+    /// Whether the layout has a CuTe swizzle, or an expression calls one.
     pub(super) fn has_cute_swizzle(&self) -> bool {
         self.layout_swizzle().is_some() || self.expressions().any(IndexExpression::calls_swizzle)
     }
 
-    fn xors(&self) -> usize {
+    fn xor_count(&self) -> usize {
         self.expressions().map(IndexExpression::xors).sum()
     }
 
+    /// The question without its CuTe swizzles. None if it has none.
     pub(super) fn without_cute_swizzle(&self) -> Option<Self> {
         if !self.has_cute_swizzle() {
             return None;
@@ -54,7 +70,8 @@ impl Question {
         Some(plain)
     }
 
-    /// None if it has none. `requests` are its own.
+    /// Splits the question into a plain one and its swizzle. None if it has no swizzle. `requests` are those that it
+    /// makes.
     pub(super) fn without_swizzle(
         &self,
         requests: &[Vec<Occurrence>],
@@ -62,7 +79,7 @@ impl Question {
     ) -> Option<(UnswizzledQuestion, OwnSwizzle)> {
         let mut plain = match self.without_cute_swizzle() {
             Some(question) => UnswizzledQuestion { requests: question.requests().ok()?, question },
-            None if self.xors() > 0 => UnswizzledQuestion { question: self.clone(), requests: requests.to_vec() },
+            None if self.xor_count() > 0 => UnswizzledQuestion { question: self.clone(), requests: requests.to_vec() },
             None => return None,
         };
         let mut keys = Vec::new();
@@ -77,7 +94,7 @@ impl Question {
         Some((plain, OwnSwizzle { keys, flaw }))
     }
 
-    /// In the order of `expressions`.
+    /// The same expressions as [`Question::expressions`], in the same order, to change them.
     fn expressions_mut(&mut self) -> Vec<&mut IndexExpression> {
         let indexes = self.accesses.iter_mut().flat_map(|(_, addresses)| match addresses {
             Addresses::Listed(_) => Vec::new(),
@@ -93,10 +110,11 @@ impl Question {
 }
 
 impl UnswizzledQuestion {
-    /// An operand of an XOR is the key of a swizzle if it varies, and each access always moves one element to one
-    /// place by it. A butterfly's `tid ^ step` does not, nor does a column in place of the key.
+    /// Cuts one key of a swizzle from an XOR, and returns the question without it, and the key. An operand is a key if
+    /// it varies, and in each access it always moves one element to one place. The `step` of a butterfly's `tid ^ step`
+    /// does not, nor does a column in place of the key.
     fn without_one_xor(&self, constants: NameLookup<'_>) -> Option<(Self, IndexExpression)> {
-        if self.question.xors() > MAX_XORS {
+        if self.question.xor_count() > MAX_XORS {
             return None;
         }
         for (position, expression) in self.question.expressions().enumerate() {
@@ -115,30 +133,39 @@ impl UnswizzledQuestion {
     }
 }
 
-/// For each active lane of an access, its request and its address in both.
+/// For each active lane of an access: its request in `from`, its address there, and its address in `to`.
 fn moves<'a>(from: &'a [Occurrence], to: &'a [Occurrence]) -> impl Iterator<Item = (&'a Occurrence, u32, u32)> {
-    let addresses = |each: &'a Occurrence| each.request.lanes().into_iter().flat_map(|lanes| lanes.active_addresses());
+    let addresses =
+        |occurrence: &'a Occurrence| occurrence.request.lanes().into_iter().flat_map(|lanes| lanes.active_addresses());
     from.iter().zip(to).flat_map(move |(from, to)| addresses(from).zip(addresses(to)).map(move |(a, b)| (from, a, b)))
 }
 
+/// Whether the same lanes are active in both, and each address of `from` always becomes the same address of `to`.
 fn is_one_map(from: &[Occurrence], to: &[Occurrence]) -> bool {
-    let active = |each: &Occurrence| each.request.lanes().map(|lanes| lanes.active);
+    let active = |occurrence: &Occurrence| occurrence.request.lanes().map(|lanes| lanes.active);
     let mut places = FxHashMap::default();
     from.iter().map(active).eq(to.iter().map(active))
         && moves(from, to).all(|(_, from, to)| *places.entry(from).or_insert(to) == to)
 }
 
-/// Values that are compared make arrays of their own, so only the first case is looked at.
+/// Checks that a swizzle maps elements to places one to one, over all accesses. Each combination of listed values
+/// stands for an array of its own, so only the first is looked at.
 fn flaw(plain: &[Vec<Occurrence>], swizzled: &[Vec<Occurrence>], element_bytes: u32) -> Option<SwizzleFlaw> {
     let first = plain.first()?.first()?;
-    let (mut places, mut elements) = (FxHashMap::default(), FxHashMap::default());
-    let all = plain.iter().zip(swizzled).flat_map(|(from, to)| moves(from, to));
-    all.filter(|(each, ..)| each.case().eq(first.case())).find_map(|(_, from, to)| {
-        let (element, place) = (from / element_bytes, to / element_bytes);
-        match (*places.entry(element).or_insert(place), *elements.entry(place).or_insert(element)) {
-            (earlier, _) if earlier != place => Some(SwizzleFlaw::Disagreement { element, places: [earlier, place] }),
-            (_, earlier) if earlier != element => Some(SwizzleFlaw::Overlap { elements: [earlier, element], place }),
-            _ => None,
+    let (mut place_of, mut element_at) = (FxHashMap::default(), FxHashMap::default());
+    for (occurrence, from, to) in plain.iter().zip(swizzled).flat_map(|(from, to)| moves(from, to)) {
+        if !occurrence.case().eq(first.case()) {
+            continue;
         }
-    })
+        let (element, place) = (from / element_bytes, to / element_bytes);
+        let earlier_place = *place_of.entry(element).or_insert(place);
+        if earlier_place != place {
+            return Some(SwizzleFlaw::Disagreement { element, places: [earlier_place, place] });
+        }
+        let earlier_element = *element_at.entry(place).or_insert(element);
+        if earlier_element != element {
+            return Some(SwizzleFlaw::Overlap { elements: [earlier_element, element], place });
+        }
+    }
+    None
 }

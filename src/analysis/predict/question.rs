@@ -1,4 +1,6 @@
-//! Accesses that a person describes, and the requests that they make.
+//! Holds the accesses that the user describes, and turns them into the requests that the warps make. An index is
+//! evaluated for every thread of the block in every loop iteration, and each address is checked for range and
+//! alignment.
 
 use std::sync::Arc;
 
@@ -13,62 +15,67 @@ use crate::gpu::occupancy::shared_bytes_of_sm;
 use crate::gpu::request::Request;
 use crate::profile::{AccessKind, Arch, Dim3, LANES, MAX_BLOCK_THREADS, SharedOp};
 
+/// How the user gives the addresses of an access.
 #[derive(Clone, Debug)]
 pub enum Addresses {
+    /// Each lane's address is listed, in bytes.
     Listed(LaneRequest),
-    /// In elements.
+    /// An expression gives each thread's index, in elements.
     Indexed(IndexExpression),
-    At {
-        layout: Box<CuteLayout>,
-        coordinates: Tuple<IndexExpression>,
-    },
+    /// Expressions give each thread's coordinates in a CuTe layout.
+    At { layout: Box<CuteLayout>, coordinates: Tuple<IndexExpression> },
 }
 
-/// Accesses to one array.
+/// Some accesses to one array, as the flags of `smemlens predict` describe them.
 #[derive(Clone)]
 pub struct Question {
     pub accesses: Vec<(SharedOp, Addresses)>,
-    /// Where its cp.async accesses copy from.
+    /// The global addresses that the cp.async accesses copy from.
     pub source: Option<Addresses>,
     pub element_bytes: u32,
     pub block: Dim3,
+    /// The names that `--let` defines, in order.
     pub bindings: Vec<LetBinding>,
+    /// The `--if` expression. A thread for which it is 0 takes no part.
     pub condition: Option<IndexExpression>,
+    /// The lanes of each warp that may take part.
     pub mask: LaneMask,
-    /// Elements in a row, if the asker knows.
+    /// The number of elements in a row of the array, if the user gave it.
     pub row: Option<u32>,
     pub arch: Arch,
     pub generation: Generation,
 }
 
-/// A warp, and the value of each name that has several.
+/// Identifies one request: the warp that makes it, and the value of each loop variable at the time.
 #[derive(Clone, Debug)]
 pub struct WarpIteration {
     pub warp: u64,
     pub counters: Arc<[LoopVariable]>,
 }
 
+/// One request of an access, and when it is made.
 #[derive(Clone)]
 pub(super) struct Occurrence {
     pub request: Request,
-    /// None for listed addresses.
+    /// The warp and iteration that make the request. None for listed addresses.
     pub moment: Option<WarpIteration>,
 }
 
-/// The addresses of one side of a request.
+/// The shared addresses of one request, or the global addresses that it copies from.
 struct RequestSide {
     lanes: LaneRequest,
     moment: Option<WarpIteration>,
 }
 
 impl Occurrence {
-    /// The values that it has of the names that were given a list.
+    /// The values that the names which were given a list have in this request.
     pub fn case(&self) -> impl Iterator<Item = &LoopVariable> {
         self.moment.iter().flat_map(|moment| moment.counters.iter()).filter(|counter| counter.is_listed)
     }
 }
 
 impl Addresses {
+    /// The index or coordinates as text. None for listed addresses.
     pub(super) fn text(&self) -> Option<String> {
         match self {
             Self::Listed(_) => None,
@@ -83,6 +90,7 @@ impl Question {
         QuestionScope { bindings: &self.bindings, block: self.block }
     }
 
+    /// The CuTe layout of the array, if the accesses are given by coordinates.
     pub(super) fn layout(&self) -> Option<&CuteLayout> {
         match self.accesses.first()? {
             (_, Addresses::At { layout, .. }) => Some(layout),
@@ -94,11 +102,12 @@ impl Question {
         self.layout()?.swizzle.as_ref()
     }
 
-    /// Those of its widest access, or of an element if that is wider.
+    /// The bytes per lane of the widest access, or those of an element if that is wider.
     pub(super) fn widest_bytes(&self) -> u32 {
         self.accesses.iter().map(|(op, _)| op.bytes).fold(self.element_bytes, u32::max)
     }
 
+    /// What a request costs on the question's GPU. A copy with a source goes by the Source page's rule.
     pub(super) fn serve(&self, op: SharedOp, request: &Request) -> Option<RequestCost> {
         match request {
             Request::Lanes(lanes) => Some(self.generation.serve(op, lanes)),
@@ -110,10 +119,12 @@ impl Question {
     pub(super) fn requests(&self) -> Result<Vec<Vec<Occurrence>>, PredictError> {
         let bytes = shared_bytes_of_sm(self.arch).ok_or(PredictError::UnknownArch(self.arch))?;
         self.check()?;
-        let (memory, rounds) = (MemorySpace::Shared { arch: self.arch, bytes }, self.scope().rounds()?);
-        self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &rounds)).collect()
+        let memory = MemorySpace::Shared { arch: self.arch, bytes };
+        let iterations = self.scope().iterations()?;
+        self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &iterations)).collect()
     }
 
+    /// Rejects a question whose block or instructions the GPU does not allow, or whose source has no copy.
     fn check(&self) -> Result<(), PredictError> {
         if self.block.count() > MAX_BLOCK_THREADS {
             return Err(PredictError::BlockTooLarge(self.block));
@@ -125,28 +136,30 @@ impl Question {
             if let Some(first) = first_arch(op.kind).filter(|&first| self.arch < first) {
                 return Err(PredictError::TooNew { noun: op.kind.noun(), first });
             }
-            if op.kind.is_copy() && op.bytes < if op.kind == AccessKind::BypassCopy { 16 } else { 4 } {
+            let least_copy_bytes = if op.kind == AccessKind::BypassCopy { 16 } else { 4 };
+            if op.kind.is_copy() && op.bytes < least_copy_bytes {
                 return Err(PredictError::CopySize);
             }
         }
         Ok(())
     }
 
+    /// The requests of one access that have an active lane. Those of a copy are joined with their source addresses.
     fn requests_of(
         &self,
         op: SharedOp,
         addresses: &Addresses,
         memory: MemorySpace,
-        rounds: &[LoopIteration],
+        iterations: &[LoopIteration],
     ) -> Result<Vec<Occurrence>, PredictError> {
-        let shared = self.side(op, addresses, memory, rounds)?;
+        let shared = self.requests_in(op, addresses, memory, iterations)?;
         let sources = match &self.source {
-            Some(source) if op.kind.is_copy() => self.side(op, source, MemorySpace::Global, rounds)?,
+            Some(source) if op.kind.is_copy() => self.requests_in(op, source, MemorySpace::Global, iterations)?,
             _ => Vec::new(),
         };
         let mut requests = Vec::new();
         for (position, RequestSide { lanes, moment }) in shared.into_iter().enumerate() {
-            // Listed addresses are those of every warp.
+            // A listed source has only one entry, which serves every warp.
             let request = match sources.get(position).or(sources.first()) {
                 None => Request::Lanes(lanes),
                 Some(RequestSide { lanes: global, .. }) => {
@@ -166,12 +179,13 @@ impl Question {
         Ok(requests)
     }
 
-    fn side(
+    /// The addresses in `memory` of each warp in each iteration, checked for range and alignment.
+    fn requests_in(
         &self,
         op: SharedOp,
         addresses: &Addresses,
         memory: MemorySpace,
-        rounds: &[LoopIteration],
+        iterations: &[LoopIteration],
     ) -> Result<Vec<RequestSide>, PredictError> {
         // ldmatrix.x1 and .x2 ignore the addresses of their upper lanes.
         let mask = self.mask & first_lanes(op.lanes);
@@ -179,29 +193,33 @@ impl Question {
         if let Addresses::Listed(lanes) = addresses {
             sides.push(RequestSide { lanes: LaneRequest { active: lanes.active & mask, ..*lanes }, moment: None });
         } else {
-            for (round, warp) in rounds.iter().flat_map(|round| (0..self.block.warps()).map(move |warp| (round, warp)))
-            {
-                let moment = Some(WarpIteration { warp, counters: round.counters.clone() });
-                sides.push(RequestSide { lanes: self.request(addresses, memory, mask, warp, round)?, moment });
+            for iteration in iterations {
+                for warp in 0..self.block.warps() {
+                    let moment = Some(WarpIteration { warp, counters: iteration.counters.clone() });
+                    sides.push(RequestSide { lanes: self.request(addresses, memory, mask, warp, iteration)?, moment });
+                }
             }
         }
-        sides.iter().try_for_each(|side| side.check(op, memory))?;
+        for side in &sides {
+            side.check(op, memory)?;
+        }
         Ok(sides)
     }
 
+    /// The addresses of one warp's lanes in one iteration.
     fn request(
         &self,
         addresses: &Addresses,
         memory: MemorySpace,
         mask: LaneMask,
         warp: u64,
-        round: &LoopIteration,
+        iteration: &LoopIteration,
     ) -> Result<LaneRequest, PredictError> {
         let mut request = LaneRequest { addresses: [0; LANES], active: 0 };
         let threads = (warp * LANES as u64..self.block.count()).take(LANES).enumerate();
         for (lane, thread) in threads.filter(|(lane, _)| mask >> lane & 1 == 1) {
             let address = |names: NameLookup<'_>| self.address(addresses, memory, thread, names);
-            if let Some(address) = self.scope().of_thread(round, thread, address)? {
+            if let Some(address) = self.scope().of_thread(iteration, thread, address)? {
                 request.addresses[lane] = address;
                 request.active |= 1 << lane;
             }
@@ -209,7 +227,7 @@ impl Question {
         Ok(request)
     }
 
-    /// None if the thread takes no part.
+    /// The byte address of one thread. None if the condition leaves the thread out.
     fn address(
         &self,
         addresses: &Addresses,
@@ -217,7 +235,9 @@ impl Question {
         thread: u64,
         names: NameLookup<'_>,
     ) -> Result<Option<u32>, PredictError> {
-        if self.condition.as_ref().map(|condition| condition.evaluate(names)).transpose()? == Some(0) {
+        if let Some(condition) = &self.condition
+            && condition.evaluate(names)? == 0
+        {
             return Ok(None);
         }
         let element_bytes = i64::from(self.element_bytes);
@@ -243,7 +263,8 @@ impl Question {
         Ok(Some(address as u32))
     }
 
-    /// The row that the asker gave, or else the lengths that the indexes multiply by, in bytes.
+    /// The likely lengths of the array's rows, in bytes: the one that the user gave, or else the layout's strides or
+    /// the constants that the indexes multiply by.
     pub(super) fn rows(&self, constants: NameLookup<'_>) -> Vec<u32> {
         if let Some(row) = self.row {
             return vec![row.saturating_mul(self.element_bytes)];
@@ -271,6 +292,7 @@ impl Question {
 }
 
 impl RequestSide {
+    /// Checks that each active lane's address lies in `memory` and is aligned to the access.
     fn check(&self, op: SharedOp, memory: MemorySpace) -> Result<(), PredictError> {
         for lane in banks::lanes(self.lanes.active) {
             let address = self.lanes.addresses[lane];
@@ -288,6 +310,7 @@ impl RequestSide {
     }
 }
 
+/// The first architecture that has this kind of access. None if all have it.
 fn first_arch(kind: AccessKind) -> Option<Arch> {
     match kind {
         AccessKind::MatrixLoad => Some(Arch(75)),

@@ -1,4 +1,7 @@
-//! The padding and the swizzle that suit all accesses of a question.
+//! Searches for the padding and the swizzle that suit all accesses of a question.
+//!
+//! It uses the same layout search as `fix` does for replayed kernels, and keeps only layouts that can be written in the
+//! user's notation. If the question has a swizzle already, the search starts from the indexes without it.
 
 use super::cute::{CuteLayout, SwizzleSpelling, TypedSwizzle};
 use super::own_swizzle::{OwnSwizzle, UnswizzledQuestion};
@@ -8,92 +11,110 @@ use crate::fix::{ArrayWorkload, CandidateLayouts, CuteSwizzle, Layout, RepeatedR
 use crate::gpu::request::Request;
 use crate::profile::AccessKind;
 
-/// A layout that leaves fewer wavefronts, in all accesses together, than the asker's.
+/// A layout that leaves fewer wavefronts, in all accesses together, than the user's.
 #[derive(Clone, Debug)]
 pub struct Remedy {
-    /// None if it is enough to drop the asker's swizzle.
+    /// The proposed layout. None if it is enough to drop the user's swizzle.
     pub layout: Option<Layout>,
     /// Whether the index has rows of the layout's length; else the array is flat.
     pub is_row: bool,
-    /// The asker's `--layout`, changed.
+    /// The user's `--layout`, changed to the proposed layout.
     pub rewritten: Option<CuteLayout>,
     /// What the array's length must be a multiple of, in elements, unless it is known to be.
     pub length_unit: Option<u32>,
-    /// The worst request of each access afterwards.
+    /// The wavefronts of each access's worst request under this layout.
     pub wavefronts: Vec<u32>,
-    total: f64,
+    /// The wavefronts of all requests under this layout, by which remedies are ranked.
+    total_wavefronts: f64,
 }
 
+/// The layouts that are proposed for a question.
 #[derive(Clone, Debug, Default)]
 pub struct Remedies {
-    /// The better first.
+    /// The remedies, the better first. If they replace a swizzle, there is at most one.
     pub all: Vec<Remedy>,
-    /// What each of them takes the place of.
+    /// The user's own swizzle, which a remedy takes the place of.
     pub replaced: Option<OwnSwizzle>,
-    /// The only access's index without that swizzle, if it stands there.
+    /// The index without that swizzle, if there is only one access and the swizzle is written in its index.
     pub plain_index: Option<String>,
+    /// Whether the question uses CuTe's notation, so that the remedies should too.
     pub is_in_cute: bool,
     /// Whether the replaced swizzle is on the pointer, as those of TMA and wgmma are.
     pub was_on_pointer: bool,
 }
 
-/// `requests` are those of the question as it was asked.
+/// Finds the layouts that improve on the question as it was `asked`. `requests` are those that it makes.
 pub(super) fn remedies(
     asked: &Question,
     requests: &[Vec<Occurrence>],
     constants: NameLookup<'_>,
     may_pad: bool,
 ) -> Remedies {
-    let Some((UnswizzledQuestion { question: plain, requests: plain_requests }, own)) =
+    let Some((UnswizzledQuestion { question: plain, requests: plain_requests }, swizzle)) =
         asked.without_swizzle(requests, constants)
     else {
-        let search = RemedySearch::new(asked, asked, requests, constants);
-        let mut all: Vec<_> = [search.padding().filter(|_| may_pad), search.swizzle()].into_iter().flatten().collect();
-        if search.is_in_cute {
-            all.reverse();
-        }
-        all.sort_by(|a, b| a.total.total_cmp(&b.total));
-        return Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() };
+        return remedies_without_swizzle(asked, requests, constants, may_pad);
     };
 
     let search = RemedySearch::new(asked, &plain, &plain_requests, constants);
-    let now = all_wavefronts(asked, requests);
-    let candidates = [search.swizzle(), Some(search.unchanged()), search.padding().filter(|_| may_pad)];
-    let best = candidates.into_iter().flatten().filter(|remedy| remedy.total < now || own.flaw.is_some());
-    let all = best.min_by(|a, b| a.total.total_cmp(&b.total)).into_iter().collect();
+    let asked_wavefronts = all_wavefronts(asked, requests);
+    let padding = if may_pad { search.padding() } else { None };
+    let candidates = [search.swizzle(), Some(search.unchanged()), padding].into_iter().flatten();
+    // A flawed swizzle gives wrong results, so it is replaced even by a slower layout.
+    let better = candidates.filter(|remedy| remedy.total_wavefronts < asked_wavefronts || swizzle.flaw.is_some());
+    let all = better.min_by(|a, b| a.total_wavefronts.total_cmp(&b.total_wavefronts)).into_iter().collect();
     let plain_index = match (&plain.accesses[..], &asked.accesses[..]) {
         ([(_, plain @ Addresses::Indexed(_))], [(_, asked)]) if plain.text() != asked.text() => plain.text(),
         _ => None,
     };
     Remedies {
         all,
-        replaced: Some(own),
+        replaced: Some(swizzle),
         plain_index,
-        was_on_pointer: asked.layout_swizzle().is_some_and(|own| own.is_on_bytes),
+        was_on_pointer: asked.layout_swizzle().is_some_and(|swizzle| swizzle.is_on_bytes),
         is_in_cute: search.is_in_cute,
     }
 }
 
+/// The best padding and the best swizzle for a question that has no swizzle. In a tie, CuTe prefers the swizzle.
+fn remedies_without_swizzle(
+    asked: &Question,
+    requests: &[Vec<Occurrence>],
+    constants: NameLookup<'_>,
+    may_pad: bool,
+) -> Remedies {
+    let search = RemedySearch::new(asked, asked, requests, constants);
+    let padding = if may_pad { search.padding() } else { None };
+    let mut all: Vec<_> = [padding, search.swizzle()].into_iter().flatten().collect();
+    if search.is_in_cute {
+        all.reverse();
+    }
+    all.sort_by(|a, b| a.total_wavefronts.total_cmp(&b.total_wavefronts));
+    Remedies { all, is_in_cute: search.is_in_cute, ..Remedies::default() }
+}
+
 fn all_wavefronts(question: &Question, requests: &[Vec<Occurrence>]) -> f64 {
     let accesses = question.accesses.iter().zip(requests);
-    let served =
-        accesses.flat_map(|(&(op, _), all)| all.iter().filter_map(move |each| question.serve(op, &each.request)));
+    let served = accesses
+        .flat_map(|(&(op, _), all)| all.iter().filter_map(move |occurrence| question.serve(op, &occurrence.request)));
     served.map(|service| f64::from(service.wavefronts)).sum()
 }
 
-/// The swizzle of elements for a question whose own one misaligns an access. None if that is not the swizzle's fault.
+/// Finds a swizzle of elements for a question whose CuTe swizzle misaligns an access. It returns `None` if that is not
+/// the swizzle's fault, and `Some(None)` if it is but no other swizzle helps.
 pub(super) fn in_place_of_splitting(asked: &Question, constants: NameLookup<'_>) -> Option<Option<CuteSwizzle>> {
     let plain = asked.without_cute_swizzle()?;
     let better = RemedySearch::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
     Some(better.and_then(|remedy| remedy.layout?.cute(asked.element_bytes)))
 }
 
+/// The search for a better layout of one question's array.
 struct RemedySearch<'a> {
     asked: &'a Question,
-    /// Without a swizzle.
+    /// The question without its swizzle.
     plain: &'a Question,
     constants: NameLookup<'a>,
-    /// Those of each access.
+    /// The requests that each access of `plain` makes.
     demands: Vec<Vec<RepeatedRequest>>,
     candidates: CandidateLayouts,
     is_in_cute: bool,
@@ -102,10 +123,10 @@ struct RemedySearch<'a> {
 impl<'a> RemedySearch<'a> {
     fn new(asked: &'a Question, plain: &'a Question, requests: &[Vec<Occurrence>], constants: NameLookup<'a>) -> Self {
         let of_access = |(&(op, _), requests): (&(_, _), &Vec<Occurrence>)| {
-            requests.iter().map(|each| RepeatedRequest { op, request: each.request, times: 1.0 }).collect()
+            requests.iter().map(|occurrence| RepeatedRequest { op, request: occurrence.request, times: 1.0 }).collect()
         };
         let demands: Vec<Vec<_>> = plain.accesses.iter().zip(requests).map(of_access).collect();
-        // The asker chose the width of each access, so none is split.
+        // The user chose the width of each access, so none is split.
         let widest = plain.widest_bytes();
         let last = demands.iter().flatten().filter_map(|demand| demand.request.lanes()?.active_addresses().max()).max();
         let candidates = CandidateLayouts {
@@ -121,10 +142,12 @@ impl<'a> RemedySearch<'a> {
         Self { asked, plain, constants, demands, candidates, is_in_cute }
     }
 
+    /// Whether the layout's rows have a length that the question's indexes use.
     fn is_row(&self, layout: Layout) -> bool {
         self.candidates.declared.contains(&layout.row_bytes())
     }
 
+    /// The remedy that only drops the user's swizzle.
     fn unchanged(&self) -> Remedy {
         let served = |demand: &RepeatedRequest| Some(self.plain.serve(demand.op, &demand.request)?.wavefronts);
         Remedy {
@@ -133,10 +156,11 @@ impl<'a> RemedySearch<'a> {
             rewritten: self.plain.layout().cloned(),
             length_unit: None,
             wavefronts: self.demands.iter().map(|access| access.iter().filter_map(served).max().unwrap_or(0)).collect(),
-            total: self.demands.iter().flatten().filter_map(served).map(f64::from).sum(),
+            total_wavefronts: self.demands.iter().flatten().filter_map(served).map(f64::from).sum(),
         }
     }
 
+    /// The best of `layouts`, if it improves on the plain indexes.
     fn best(&self, layouts: impl Iterator<Item = Layout>) -> Option<Remedy> {
         let rule = |op, request: &Request| self.plain.serve(op, request);
         let workload = ArrayWorkload { start: 0, demands: self.demands.concat(), rule: &rule };
@@ -149,7 +173,7 @@ impl<'a> RemedySearch<'a> {
             rewritten: self.rewritten(layout),
             length_unit: self.length_unit(layout),
             wavefronts: self.demands.iter().map(|access| access.iter().map(after).max().unwrap_or(0)).collect(),
-            total: price.wavefronts,
+            total_wavefronts: price.wavefronts,
         })
     }
 
@@ -171,6 +195,8 @@ impl<'a> RemedySearch<'a> {
         self.best(self.candidates.swizzles().into_iter().filter(can_be_written))
     }
 
+    /// The user's CuTe layout with `layout` applied. None if there is no such layout, or CuTe cannot express the
+    /// change.
     fn rewritten(&self, layout: Layout) -> Option<CuteLayout> {
         let (plain, element_bytes) = (self.plain.layout()?, self.plain.element_bytes);
         if let Layout::Pad { row_bytes, pad_bytes } = layout {
@@ -180,22 +206,23 @@ impl<'a> RemedySearch<'a> {
                 self.constants,
             );
         }
-        let own = self.asked.layout_swizzle();
-        let is_on_bytes = own.is_some_and(|own| own.is_on_bytes);
+        let asked_swizzle = self.asked.layout_swizzle();
+        let is_on_bytes = asked_swizzle.is_some_and(|swizzle| swizzle.is_on_bytes);
         let CuteSwizzle { bits, base, shift } = layout.cute(if is_on_bytes { 1 } else { element_bytes })?;
-        let spelling = own.map_or(SwizzleSpelling::Printed, |own| own.spelling);
+        let spelling = asked_swizzle.map_or(SwizzleSpelling::Printed, |swizzle| swizzle.spelling);
         let mut rewritten = plain.clone();
         rewritten.swizzle =
             Some(TypedSwizzle { spelling, parameters: [bits, base, shift].map(Into::into), is_on_bytes });
         Some(rewritten)
     }
 
-    /// A swizzle moves elements within groups, so the array must hold whole ones.
+    /// The number of elements in the groups that a swizzle permutes, since the array must hold whole groups. None if it
+    /// is known to, or the layout is no swizzle.
     fn length_unit(&self, layout: Layout) -> Option<u32> {
         let Layout::Swizzle { chunk_bytes, bits, .. } = layout else { return None };
         let unit = (chunk_bytes << bits) / self.plain.element_bytes;
         let is_whole = match self.plain.layout() {
-            Some(own) => own.extent(self.constants).is_some_and(|extent| extent % i64::from(unit) == 0),
+            Some(cute) => cute.extent(self.constants).is_some_and(|extent| extent % i64::from(unit) == 0),
             None => self.is_row(layout),
         };
         (!is_whole).then_some(unit)
