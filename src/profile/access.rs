@@ -1,4 +1,8 @@
-//! Kinds of shared access and what they cost.
+//! The kinds of shared-memory access, and their cost in wavefronts.
+//!
+//! A request is one execution of an access by one warp. The hardware serves it in one or more wavefronts, and bank
+//! conflicts make it take more than the ideal number. `sass` tells an instruction's [`SharedOp`], and `gpu` has the
+//! bank rule for each.
 
 use serde::Serialize;
 
@@ -7,19 +11,20 @@ use serde::Serialize;
 pub enum AccessKind {
     Load,
     Store,
-    /// `ldmatrix`
+    /// PTX's `ldmatrix`, which is `LDSM` in SASS.
     MatrixLoad,
-    /// `stmatrix`
+    /// PTX's `stmatrix`, which is `STSM` in SASS.
     MatrixStore,
+    /// Any atomic that none of the next three variants covers.
     Atomic,
-    /// An atomic increment by one, which merges lanes on a word.
+    /// An atomic increment by one, which merges the lanes that address the same word.
     Increment,
     CompareAndSwap,
     /// `ATOMS.CAST`, one try of a float atomic. It serves one lane of each bank, and the others try again.
     TrySwap,
-    /// `cp.async.ca`
+    /// `cp.async.ca`, a copy from global to shared memory that passes through L1.
     Copy,
-    /// `cp.async.cg`, which the hardware's shared counters do not see.
+    /// `cp.async.cg`, a copy that bypasses L1. The hardware's shared-memory counters do not see it.
     BypassCopy,
     /// `wgmma`, which reads through descriptors and has no lane addresses.
     TensorRead,
@@ -34,10 +39,12 @@ impl AccessKind {
         matches!(self, Self::Atomic | Self::Increment | Self::CompareAndSwap | Self::TrySwap)
     }
 
+    /// Whether this is either form of `cp.async`.
     pub fn is_copy(self) -> bool {
         matches!(self, Self::Copy | Self::BypassCopy)
     }
 
+    /// Whether this is `ldmatrix` or `stmatrix`.
     pub fn is_matrix(self) -> bool {
         matches!(self, Self::MatrixLoad | Self::MatrixStore)
     }
@@ -67,23 +74,27 @@ pub struct SharedOp {
     pub lanes: u32,
 }
 
-/// Wavefronts as the Source page counts them.
+/// The wavefronts of an instruction, a line or a launch, as ncu's Source page counts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Cost {
-    /// Wavefronts taken; none where the input holds the excess alone.
+    /// The wavefronts taken, or `None` if the input holds only the excess.
     pub wavefronts: Option<u64>,
-    /// Wavefronts that the best layout would take; none likewise.
+    /// The wavefronts that the best layout would take, or `None` if the input holds only the excess.
     pub ideal: Option<u64>,
-    /// Wavefronts minus ideal.
+    /// The wavefronts beyond the ideal.
     pub excess: u64,
 }
 
 impl Cost {
     pub const ZERO: Self = Self { wavefronts: Some(0), ideal: Some(0), excess: 0 };
 
-    /// Any two of the figures give the third; the excess can also stand alone.
+    /// Completes a cost from the figures that an input has. Any two give the third, and the excess can also stand
+    /// alone. Returns `None` if the excess cannot be told.
     pub fn from_parts(wavefronts: Option<u64>, ideal: Option<u64>, excess: Option<u64>) -> Option<Self> {
-        let excess = wavefronts.zip(ideal).map(|(taken, ideal)| taken.saturating_sub(ideal)).or(excess)?;
+        let excess = match (wavefronts, ideal) {
+            (Some(taken), Some(ideal)) => taken.saturating_sub(ideal),
+            _ => excess?,
+        };
         Some(Self {
             wavefronts: wavefronts.or(ideal.map(|ideal| ideal.saturating_add(excess))),
             ideal: ideal.or(wavefronts.map(|taken| taken.saturating_sub(excess))),
@@ -91,7 +102,7 @@ impl Cost {
         })
     }
 
-    /// Wavefronts as a multiple of the ideal.
+    /// The wavefronts as a multiple of the ideal, if both are known and the ideal is not zero.
     pub fn ratio(self) -> Option<f64> {
         let ideal = self.ideal.filter(|&ideal| ideal > 0)?;
         Some(self.wavefronts? as f64 / ideal as f64)

@@ -1,4 +1,6 @@
-//! A kernel argument as people name it.
+//! A kernel argument, named as on the command line and in the output.
+//!
+//! Reports do not record arguments. Their values come from the user, or replay infers them from the measured counts.
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -1,4 +1,8 @@
 //! A function's code, and what each of its instructions did in one launch.
+//!
+//! A [`Function`] is what the compiler produced: code, a line table, parameters and shared arrays. `sass::cubin` builds
+//! one from a cubin, and the source page's reader builds a poorer one from text. An [`Execution`] adds the counts of
+//! one launch.
 
 use std::sync::Arc;
 
@@ -7,7 +11,7 @@ use serde::Serialize;
 
 use super::{Cost, Location};
 
-/// Every instruction from sm_70 on has this size.
+/// The size of every instruction from sm_70 on.
 pub const INSTRUCTION_BYTES: u32 = 16;
 
 /// Bytes from the start of a function.
@@ -35,33 +39,32 @@ impl std::fmt::Display for Offset {
 /// A function's instructions, in the form that the input had.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum FunctionCode {
+    /// The input has no usable code for the function.
     #[default]
     Absent,
+    /// Machine code from a cubin.
     Binary(Vec<u8>),
     /// One line of SASS for each instruction. Its branches name addresses counted from `base`.
-    Text {
-        base: u64,
-        lines: Vec<String>,
-    },
+    Text { base: u64, lines: Vec<String> },
 }
 
 /// A kernel or a separately linked callee. Launches of the same code share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
-    /// Demangled, without parameters.
+    /// The demangled name, without parameters.
     pub name: String,
     pub code: FunctionCode,
     pub lines: LineTable,
-    /// In the order of their declarations.
+    /// The `__shared__` variables, in the order of their declarations.
     pub arrays: Vec<SharedArray>,
     pub parameters: Vec<Parameter>,
-    /// Where they start in constant bank 0. Over 4 KB of them may lie elsewhere than usual.
+    /// The byte offset of the parameters in constant bank 0. More than 4 KB of them may lie elsewhere than usual.
     pub parameter_base: Option<u32>,
-    /// The module's `__constant__` variables that are small enough to be sizes.
+    /// The module's `__constant__` variables that are small enough to hold sizes, and not tables.
     pub constants: Vec<ConstantVariable>,
     /// Calls to separately linked functions, with the callee's `name`.
     pub calls: Vec<(Offset, String)>,
-    /// Its frame in local memory, which holds spills and arrays that are indexed at run time.
+    /// The size of the stack frame in local memory, which holds spills and arrays that are indexed at run time.
     pub stack_bytes: Option<u32>,
     /// Whether it was compiled for one architecture alone, as with `sm_90a`.
     pub is_arch_specific: bool,
@@ -71,22 +74,25 @@ pub struct Function {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SharedArray {
     pub name: String,
-    /// Unknown for `extern __shared__`.
+    /// The size, which is unknown for `extern __shared__`.
     pub bytes: Option<u32>,
+    /// The alignment in bytes.
     pub align: u32,
 }
 
-/// A kernel parameter's place among the others.
+/// Where a kernel parameter lies, and how large it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Parameter {
+    /// Bytes from the start of the first parameter.
     pub offset: u32,
     pub bytes: u32,
 }
 
+/// A `__constant__` variable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConstantVariable {
     pub name: String,
-    /// In the bank of `__constant__` memory.
+    /// Bytes from the start of the bank that holds `__constant__` memory.
     pub offset: u32,
     pub bytes: u32,
 }
@@ -99,9 +105,9 @@ pub struct FrameId(pub u32);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub location: Location,
-    /// The call that was inlined; always an earlier frame.
+    /// The call that was inlined. It is always an earlier frame of the table.
     pub caller: Option<FrameId>,
-    /// How many lines of the source function left code.
+    /// How many lines of the source function produced code. A wrapper has very few.
     pub function_lines: u32,
 }
 
@@ -109,7 +115,7 @@ pub struct Frame {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFile {
     pub path: Arc<str>,
-    /// Its size when it was compiled.
+    /// The file's size when it was compiled, by which a changed copy can be recognised.
     pub bytes: Option<u64>,
 }
 
@@ -118,12 +124,12 @@ pub struct SourceFile {
 pub struct LineTable {
     pub files: Vec<SourceFile>,
     pub frames: Vec<Frame>,
-    /// Sorted; a row holds until the next.
+    /// The innermost frame of each run of instructions, sorted by offset. A row holds until the next one starts.
     pub rows: Vec<(Offset, FrameId)>,
 }
 
 impl LineTable {
-    /// The position in `rows` of the one that holds at `offset`.
+    /// The position in `rows` of the row that covers `offset`.
     pub fn row(&self, offset: Offset) -> Option<usize> {
         self.rows.partition_point(|&(start, _)| start <= offset).checked_sub(1)
     }
@@ -150,25 +156,31 @@ pub struct SharedCounts {
 #[derive(Clone, Debug, Default)]
 pub struct Execution {
     pub function: Arc<Function>,
-    /// Warps that executed each instruction; empty if not collected.
+    /// How often a warp executed each instruction, by its position. Empty if not collected.
     pub executed: Vec<u64>,
-    /// Threads whose guard was true at each instruction; empty if not collected.
+    /// How often a thread executed each instruction with a true guard, by its position. Empty if not collected.
     pub threads: Vec<u64>,
-    /// Sorted by offset.
+    /// The instructions that touched shared memory, sorted by offset.
     pub shared: Vec<SharedCounts>,
 }
 
 impl Execution {
+    /// How often a warp executed the instruction at `offset`, if that was collected.
     pub fn requests(&self, offset: Offset) -> Option<u64> {
         count_at(&self.executed, offset)
     }
 
+    /// How often a thread executed the instruction at `offset` with a true guard, if that was collected.
     pub fn active_threads(&self, offset: Offset) -> Option<u64> {
         count_at(&self.threads, offset)
     }
 }
 
-/// ncu leaves out trailing instructions that never ran.
+/// Looks up one instruction's count, or returns `None` if the counts were not collected.
 fn count_at(counts: &[u64], offset: Offset) -> Option<u64> {
-    (!counts.is_empty()).then(|| counts.get(offset.index()).copied().unwrap_or(0))
+    if counts.is_empty() {
+        return None;
+    }
+    // The list leaves out trailing instructions that never ran.
+    Some(counts.get(offset.index()).copied().unwrap_or(0))
 }

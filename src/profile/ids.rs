@@ -1,4 +1,6 @@
-//! Names for the functions, instructions and shared accesses of one launch.
+//! Identifiers for the functions, instructions and shared accesses of one launch.
+//!
+//! Measurements, replay and the analysis each keep their own tables, and use these as the common keys.
 
 use std::collections::BTreeMap;
 
@@ -14,19 +16,21 @@ impl FunctionId {
         (0..).map(Self).zip(functions)
     }
 
+    /// The function's position in `Launch::executions`.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
+/// Identifies an instruction among all functions of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InstructionId {
     pub function: FunctionId,
     pub offset: Offset,
 }
 
-/// An instruction that touches shared memory. It is named by its place, so the code and the counts
-/// agree on it without knowing of each other.
+/// Identifies an instruction that touches shared memory. The id is the instruction's place, so the decoded code and the
+/// measured counts agree on it without knowing of each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AccessId(pub InstructionId);
 
@@ -40,5 +44,5 @@ impl AccessId {
     }
 }
 
-/// Something for each access, in the order of the code.
+/// A value for each access, in the order of the code.
 pub type PerAccess<T> = BTreeMap<AccessId, T>;

@@ -1,4 +1,8 @@
-//! The metrics that we read, with every name that ncu has given them.
+//! The ncu metrics that smemlens reads, with every name that ncu has given them.
+//!
+//! Readers look each name of an input up here and skip what they do not find. To read one more metric, add a variant
+//! and its names. Place it according to [`Metric::is_count`], and list it in [`Metric::is_scaled`] if it is a time or a
+//! size.
 
 use std::sync::LazyLock;
 
@@ -10,63 +14,108 @@ use super::Arch;
 /// A figure for a whole launch, in base units: nanoseconds, bytes, cycles, percent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount, EnumIter)]
 pub enum Metric {
+    /// The launch's time on the GPU.
     Duration,
+    /// The hardware's count of shared-memory bank conflicts, for all kinds of access.
     Conflicts,
+    /// The hardware's count of conflicts in shared loads.
     LoadConflicts,
+    /// The hardware's count of conflicts in shared stores.
     StoreConflicts,
+    /// The hardware's count of conflicts in shared atomics.
     AtomicConflicts,
+    /// The hardware's count of conflicts in `cp.async`.
     CopyConflicts,
+    /// Conflicts in `ldmatrix`.
     MatrixConflicts,
+    /// Conflicts that come from competing traffic in L1, and not from addresses.
     ArbitrationConflicts,
+    /// The hardware's count of shared-memory wavefronts, for all kinds of access.
     Wavefronts,
     LoadWavefronts,
     StoreWavefronts,
     AtomicWavefronts,
+    /// How often a warp executed a shared load.
     LoadRequests,
+    /// How often a warp executed a shared store.
     StoreRequests,
+    /// How often a warp executed `ldmatrix`.
     MatrixRequests,
+    /// The requests that `cp.async.cg` made to global memory.
     BypassRequests,
+    /// The sectors that `cp.async.cg` requested from global memory.
     BypassSectors,
+    /// The launch's total of [`SourceMetric::Wavefronts`].
     SourceWavefronts,
+    /// The launch's total of [`SourceMetric::Ideal`].
     SourceIdeal,
+    /// The launch's total of [`SourceMetric::Excess`].
     SourceExcess,
+    /// How often a warp executed any instruction.
     InstructionsExecuted,
+    /// The number of warp stall samples.
     Samples,
+    /// The launch's total of [`SourceMetric::ShortScoreboard`].
     ShortScoreboardSamples,
+    /// The launch's total of [`SourceMetric::MioThrottle`].
     MioThrottleSamples,
+    /// Bytes that L1 read from L2.
     FillBytes,
+    /// Bytes that L1 wrote to L2.
     WriteBytes,
+    /// Cycles in which L1 had work, summed over the SMs.
     L1ActiveCycles,
+    /// The launch's cycles, summed over the SMs.
     L1ElapsedCycles,
+    /// Cycles in which an SM had work, averaged over the SMs.
     ActiveCyclesPerSm,
+    /// The launch's length in cycles.
     ElapsedCycles,
+    /// The wavefronts through L1's data pipe, in percent of the peak over the whole launch.
     L1Use,
+    /// L1's throughput, in percent of the peak over its active cycles.
     L1Throughput,
+    /// DRAM's throughput, in percent of its peak.
     DramUse,
+    /// L2's throughput, in percent of its peak.
     L2Use,
+    /// The SMs' throughput, in percent of their peak.
     SmUse,
+    /// The percentage of issue slots that were used.
     IssueUse,
+    /// The grid's blocks, as a multiple of those that the GPU holds at once.
     Waves,
+    /// A block's bytes of static shared memory.
     StaticShared,
+    /// A block's bytes of dynamic shared memory.
     DynamicShared,
+    /// The bytes of shared memory that the driver reserves in each block.
     DriverShared,
+    /// The bytes of an SM's L1 that were configured as shared memory.
     CarveOut,
+    /// The registers of each thread.
     Registers,
+    /// How many blocks an SM's registers can hold.
     BlocksByRegisters,
+    /// How many blocks an SM's limit on warps allows.
     BlocksByWarps,
+    /// The most blocks that an SM holds, however small they are.
     BlocksBySm,
+    /// The number of SMs in the GPU.
     Sms,
+    /// The most bytes of shared memory that an SM can have.
     SharedPerSm,
+    /// The most warps that an SM can hold.
     WarpsPerSm,
     CapabilityMajor,
     CapabilityMinor,
 }
 
 impl Metric {
-    /// The one metric that we read as text.
+    /// The name of the only metric whose value is text, and which therefore has no variant.
     pub const DEVICE_NAME: &str = "device__attribute_display_name";
 
-    /// Today's name first, then older names and the Details page's labels.
+    /// Every name of the metric: the current one first, then older ones and the Details page's labels.
     fn names(self) -> &'static [&'static str] {
         match self {
             Self::Duration => &["gpu__time_duration.sum", "gpu__time_duration.avg", "Duration"],
@@ -156,7 +205,7 @@ impl Metric {
         self.names()[0]
     }
 
-    /// In any case.
+    /// Finds the metric with this name or label, ignoring case.
     pub fn named(name: &str) -> Option<Self> {
         static BY_NAME: LazyLock<FxHashMap<String, Metric>> = LazyLock::new(|| {
             let names = |metric: Metric| metric.names().iter().map(move |name| (name.to_ascii_lowercase(), metric));
@@ -165,12 +214,13 @@ impl Metric {
         BY_NAME.get(&name.to_ascii_lowercase()).copied()
     }
 
-    /// Whether answers print this metric as an exact count of events.
+    /// Whether answers print this metric as an exact count of events. Such variants are declared in one run, from
+    /// `Conflicts` to `InstructionsExecuted`.
     pub fn is_count(self) -> bool {
         (Self::Conflicts as usize..=Self::InstructionsExecuted as usize).contains(&(self as usize))
     }
 
-    /// Whether ncu prints it in a unit that depends on its size.
+    /// Whether ncu prints the metric in a unit that depends on its size, such as `us` or `Kbyte`.
     pub fn is_scaled(self) -> bool {
         matches!(
             self,
@@ -184,7 +234,7 @@ impl Metric {
         )
     }
 
-    /// The least that ncu must collect for a full answer, on any GPU.
+    /// The names of the fewest metrics that ncu must collect for a full answer, on any GPU.
     pub fn needed() -> impl Iterator<Item = &'static str> {
         use Metric::*;
         let per_instruction =
@@ -214,21 +264,29 @@ impl Metric {
     }
 }
 
-/// A figure for each instruction.
+/// A figure that ncu records for each instruction, and shows on its Source page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumIter)]
 pub enum SourceMetric {
+    /// How often a warp executed the instruction.
     Executed,
+    /// How often a thread executed the instruction with a true guard.
     Threads,
+    /// The shared-memory wavefronts that the instruction took.
     Wavefronts,
+    /// The wavefronts that the instruction would take without bank conflicts.
     Ideal,
+    /// The wavefronts beyond the ideal.
     Excess,
+    /// The warp stall samples at the instruction.
     Samples,
+    /// The samples in which a warp waited for a short-latency result, such as that of a shared load.
     ShortScoreboard,
+    /// The samples in which a warp waited for room in the queue that shared accesses pass through.
     MioThrottle,
 }
 
 impl SourceMetric {
-    /// Today's name first, then older names and the Source page's column titles.
+    /// Every name of the metric: the current one first, then older ones and the Source page's column titles.
     fn names(self) -> &'static [&'static str] {
         match self {
             Self::Executed => &["inst_executed", "Instructions Executed"],
@@ -268,20 +326,22 @@ impl SourceMetric {
         }
     }
 
+    /// The name that `ncu --metrics` takes.
     pub fn name(self) -> &'static str {
         self.names()[0]
     }
 
+    /// Finds the metric with this name or column title, ignoring case.
     pub fn named(name: &str) -> Option<Self> {
         Self::iter().find(|metric| metric.names().iter().any(|known| known.eq_ignore_ascii_case(name)))
     }
 
-    /// Whether it is one of the three figures of a cost.
+    /// Whether this is one of the three figures of a `Cost`.
     pub fn is_cost(self) -> bool {
         matches!(self, Self::Wavefronts | Self::Ideal | Self::Excess)
     }
 
-    /// Whether it comes from stall sampling, of which only the launch's totals are kept.
+    /// Whether the metric comes from stall sampling, of which only the launch's totals are kept.
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::Samples | Self::ShortScoreboard | Self::MioThrottle)
     }
@@ -302,45 +362,53 @@ impl Metrics {
         self.0[metric as usize]
     }
 
+    /// The metric's value, rounded to a whole number.
     pub fn count(&self, metric: Metric) -> Option<u64> {
         self.get(metric).map(|value| value.round() as u64)
     }
 
-    /// A percentage as a fraction.
+    /// The value of a metric that is a percentage, divided by 100.
     pub fn fraction(&self, metric: Metric) -> Option<f64> {
         self.get(metric).map(|percent| percent / 100.0)
     }
 
-    /// Keeps the first value of a metric. A negative or infinite one is a failed measurement.
+    /// Records a value unless the metric already has one. A negative or non-finite value is a failed measurement, and
+    /// is ignored.
     pub fn offer(&mut self, metric: Metric, value: f64) {
         if value.is_finite() && value >= 0.0 {
             self.0[metric as usize].get_or_insert(value);
         }
     }
 
+    /// Records a value, replacing any earlier one.
     pub fn set(&mut self, metric: Metric, value: f64) {
         self.0[metric as usize] = Some(value);
     }
 
+    /// The metrics that have a value.
     pub fn iter(&self) -> impl Iterator<Item = (Metric, f64)> {
         Metric::iter().filter_map(|metric| Some((metric, self.get(metric)?)))
     }
 
-    /// Takes from `other` what is missing here.
+    /// Takes from `other` the metrics that have no value here.
     pub fn fill_from(&mut self, other: &Self) {
-        other.iter().for_each(|(metric, value)| self.offer(metric, value));
+        for (metric, value) in other.iter() {
+            self.offer(metric, value);
+        }
     }
 
+    /// The architecture that the compute capability's two metrics give.
     pub fn arch(&self) -> Option<Arch> {
         Arch::new(self.get(Metric::CapabilityMajor)? as u32, self.get(Metric::CapabilityMinor)? as u32)
     }
 
-    /// The share of stall samples in short scoreboard and MIO throttle.
+    /// The fraction of stall samples in short scoreboard and MIO throttle, the two stalls that shared memory causes.
     pub fn shared_stalls(&self) -> Option<f64> {
-        /// With fewer samples, a share of them is noise.
-        const ENOUGH: f64 = 100.0;
-        let samples = self.get(Metric::Samples).filter(|&samples| samples >= ENOUGH)?;
-        Some(((self.get(Metric::ShortScoreboardSamples)? + self.get(Metric::MioThrottleSamples)?) / samples).min(1.0))
+        /// With fewer samples, a fraction of them is noise.
+        const MIN_SAMPLES: f64 = 100.0;
+        let samples = self.get(Metric::Samples).filter(|&samples| samples >= MIN_SAMPLES)?;
+        let stalled = self.get(Metric::ShortScoreboardSamples)? + self.get(Metric::MioThrottleSamples)?;
+        Some((stalled / samples).min(1.0))
     }
 
     /// Cycles in which L1 had work, summed over the SMs.
@@ -353,8 +421,13 @@ impl Metrics {
         self.summed_over_sms(Metric::L1ElapsedCycles, Metric::ElapsedCycles)
     }
 
-    /// Reports from before 2023 and the Details page hold the figure for one SM alone.
-    fn summed_over_sms(&self, sum: Metric, each: Metric) -> Option<f64> {
-        self.get(sum).or_else(|| Some(self.get(each)? * self.get(Metric::Sms)?)).filter(|&cycles| cycles > 0.0)
+    /// A positive number of cycles: `sum`, or else `per_sm` times the number of SMs. Reports from before 2023 and the
+    /// Details page hold only the figure for one SM.
+    fn summed_over_sms(&self, sum: Metric, per_sm: Metric) -> Option<f64> {
+        let cycles = match self.get(sum) {
+            Some(cycles) => cycles,
+            None => self.get(per_sm)? * self.get(Metric::Sms)?,
+        };
+        (cycles > 0.0).then_some(cycles)
     }
 }

@@ -1,4 +1,7 @@
-//! What goes with counts that were worked out from a kernel's code, and not measured.
+//! The assumptions and gaps that go with counts which were predicted from a kernel's code, and not measured.
+//!
+//! The reader of compiled code gives each kernel an almost empty [`Prediction`]. `replay::prediction` fills it in while
+//! it counts wavefronts, and the analysis turns it into findings that say how far the counts can be trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,41 +21,47 @@ pub enum Basis {
     Predicted,
 }
 
+/// What the predicted counts of one launch assume, and what they leave open.
 #[derive(Clone, Debug, Default)]
 pub struct Prediction {
-    /// The profiled launch that it takes after.
+    /// The profiled launch that this one is modelled on, if there is one.
     pub like: Option<LikeLaunch>,
-    /// Those that the user gave, and those of that launch.
+    /// The argument values used: those that the user gave, and those inferred from the profiled launch.
     pub arguments: Vec<Argument>,
-    /// The latter alone.
+    /// The part of `arguments` that was inferred from the profiled launch.
     pub inferred: Vec<Argument>,
+    /// How often conditions held in the profiled launch.
     pub branch_profile: BranchProfile,
-    /// Whether it may use shared memory, and was not replayed for want of a block.
+    /// Whether the kernel may use shared memory, but was not replayed because its block size is unknown.
     pub lacks_block: bool,
-    /// Whether nothing said how large the grid is, so that it has one block.
+    /// Whether nothing said how large the grid is, so that a single block is assumed.
     pub lacks_grid: bool,
     /// The most threads that the code allows in a block, if it says.
     pub most_threads: Option<u64>,
-    /// Whether the linker has yet to place its shared arrays.
+    /// Whether the code is relocatable, so that the linker has yet to place its shared arrays.
     pub is_unlinked: bool,
-    /// An unknown decides how often these run. Their counts are those of a guess, and hold only for each request.
+    /// Accesses for which an unknown value decides how often they run. Their totals rest on a guess, and only their
+    /// cost per request can be trusted.
     pub uncounted: BTreeSet<AccessId>,
-    /// Nothing is known of the wavefronts of these.
+    /// Accesses whose addresses, and so whose wavefronts, are unknown, each with the reason.
     pub unseen: PerAccess<UnknownAddresses>,
-    /// The arguments that would settle some of either.
+    /// Arguments whose values would settle some of the accesses in `uncounted` or `unseen`.
     pub needed: Vec<ArgumentName>,
-    /// Whether the counts of all other instructions hold too, but for rare paths.
+    /// Whether the execution counts of all other instructions can be trusted too, apart from rare paths.
     pub counts_instructions: bool,
+    /// Why the launch may show less than the code can do, if there is a reason.
     pub shortfall: Option<PredictionLimit>,
     /// Whether replay used up its steps before it had seen all accesses.
     pub was_cut_short: bool,
-    /// By what share the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
+    /// The fraction by which the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
     pub spread: Option<f64>,
+    /// Accesses that leave the block's shared memory.
     pub overruns: PerAccess<Overrun>,
+    /// Accesses whose address is not a multiple of their width.
     pub misalignments: PerAccess<Misalignment>,
     /// For each `cp.async.cg`, the sectors that it fetches, as a multiple of those that it needs.
     pub fetches: PerAccess<f64>,
-    /// What the accesses need of dynamic shared memory, if its size was not given.
+    /// The bytes of dynamic shared memory that the accesses need, if its size was not given.
     pub least_dynamic_bytes: Option<u32>,
 }
 
@@ -73,24 +82,27 @@ impl Prediction {
     }
 }
 
+/// Names the profiled launch that a prediction is modelled on.
 #[derive(Clone, Debug)]
 pub struct LikeLaunch {
+    /// The name of the input that holds the launch.
     pub input: String,
+    /// The launch's number in that input.
     pub id: u32,
-    /// Whether the size of dynamic shared memory is that launch's.
+    /// Whether the prediction took its size of dynamic shared memory from this launch.
     pub gave_dynamic_bytes: bool,
 }
 
-/// Why this launch does not show all that the code can do.
+/// Why a predicted launch does not show all that the code can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PredictionLimit {
     /// Threads trap, as after a failed check.
     Trap,
-    /// It comes to none of its shared accesses.
+    /// The launch reaches none of the kernel's shared accesses.
     NoAccess,
-    /// More blocks would come to more of them.
+    /// A single block was replayed, and more blocks would reach more of the accesses.
     OneBlock,
-    /// Later rounds of a loop with an unknown bound go another way than those that were replayed.
+    /// Later iterations of a loop with an unknown bound take another path than those that were replayed.
     LaterIterations,
     /// The block has more threads than the code allows, or more shared memory than the GPU.
     TooLarge,
@@ -99,39 +111,43 @@ pub enum PredictionLimit {
 /// Why an access has no known addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnknownAddresses {
+    /// The addresses depend on a kernel argument whose value is unknown.
     NeedsArgument,
+    /// Replay did not reach the access, or could not compute a value that the addresses depend on.
     NotFollowed,
+    /// The addresses depend on data that the lanes load from memory.
     Data,
 }
 
 /// An access that leaves the block's shared memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Overrun {
-    /// The size that would hold it; none for an access before the start.
+    /// The size of shared memory that would hold the access, or `None` if it lies before the start.
     pub needed_bytes: Option<u32>,
-    /// False if an unknown decides whether it runs.
+    /// False if an unknown value decides whether the access runs.
     pub is_sure: bool,
 }
 
-/// An address that is no multiple of the width of its access. The GPU stops the kernel there.
+/// An address that is not a multiple of the width of its access. The GPU stops the kernel there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Misalignment {
+    /// The width of the access.
     pub access_bytes: u32,
     /// How far the address lies past a multiple of `access_bytes`.
     pub bytes_off: u32,
-    /// False if an unknown decides whether the access runs.
+    /// False if an unknown value decides whether the access runs.
     pub is_sure: bool,
 }
 
-/// What a profiled launch says of conditions that replay cannot know.
+/// How often conditions held in a profiled launch. Replay uses it for those that it cannot evaluate.
 #[derive(Clone, Debug, Default)]
 pub struct BranchProfile {
     pub branches: BTreeMap<InstructionId, BranchWeights>,
-    /// The share of an access's requests in which its guard holds.
+    /// For each access, the fraction of its requests in which its guard predicate held.
     pub guards: PerAccess<f64>,
 }
 
-/// How many warps of the grid went each way at a branch.
+/// How many warps of the grid followed each edge of a branch.
 #[derive(Clone, Copy, Debug)]
 pub struct BranchWeights {
     pub taken: f64,
@@ -139,11 +155,12 @@ pub struct BranchWeights {
 }
 
 impl BranchWeights {
-    /// If not, only the way matters, and not how often it was gone.
+    /// Whether both edges were followed. If only one was, its count does not matter.
     pub fn is_mixed(self) -> bool {
         self.taken > 0.0 && self.fallen_through > 0.0
     }
 
+    /// The weight of the taken edge, or of the one that falls through.
     pub fn count(self, is_taken: bool) -> f64 {
         if is_taken { self.taken } else { self.fallen_through }
     }

@@ -1,4 +1,7 @@
 //! Places in source files, and the text that is known of those files.
+//!
+//! A file is always named by the path that the compiler saw, which need not exist on this machine. Its text comes from
+//! the report, from a source page, or from the local disk by way of `input::sources`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,18 +19,21 @@ pub struct Location {
     pub line: u32,
 }
 
-/// Whose code a file holds, from the user's own to the least so.
+/// Whose code a file holds. The variants are ordered from the most to the least likely to be the user's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileOrigin {
+    /// Any file outside the toolkit that is not a header, such as a `.cu` or `.py` file.
     Program,
+    /// A header outside the toolkit, which may be the user's or a library's.
     Header,
-    /// CUDA's headers and Triton's library, which nobody edits to mend a kernel.
+    /// CUDA's and the system's headers and Triton's library, which nobody edits to fix a kernel.
     Toolkit,
 }
 
 impl Location {
+    /// Guesses from the path whose code the file holds.
     pub fn origin(&self) -> FileOrigin {
-        const FOLDERS: [&str; 9] = [
+        const TOOLKIT_FOLDERS: [&str; 9] = [
             "-linux/include/",
             "/cuda/include/",
             "/include/crt/",
@@ -39,7 +45,7 @@ impl Location {
             "/triton/language/",
         ];
         let path = &*self.file;
-        if FOLDERS.iter().any(|folder| path.contains(folder)) {
+        if TOOLKIT_FOLDERS.iter().any(|folder| path.contains(folder)) {
             FileOrigin::Toolkit
         } else if [".h", ".cuh", ".hpp", ".inl"].iter().any(|extension| path.ends_with(extension)) {
             FileOrigin::Header
@@ -68,30 +74,33 @@ pub enum Provenance {
     Embedded,
     /// Only the lines that a source page showed.
     Excerpt,
-    /// This file on the local disk.
+    /// The whole file, read from this path on the local disk.
     Disk(String),
-    /// A file on the local disk that is not shown to have been compiled.
+    /// A file on the local disk, with no evidence that it is the version that was compiled.
     Unconfirmed,
 }
 
 /// The known lines of one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceText {
+    /// The text of each known line, by its number counted from 1.
     pub lines: BTreeMap<u32, String>,
     pub provenance: Provenance,
 }
 
 impl SourceText {
+    /// Splits a whole file into lines, dropping any byte-order mark.
     pub fn whole(text: &str, provenance: Provenance) -> Self {
         Self { lines: (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::to_owned)).collect(), provenance }
     }
 }
 
-/// Source text by the path that the compiler saw.
+/// The known text of a launch's source files, by the path that the compiler saw.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sources(pub BTreeMap<Arc<str>, Arc<SourceText>>);
 
 impl Sources {
+    /// The local paths of the files whose provenance is [`Provenance::Disk`].
     pub fn read_from_disk(&self) -> impl Iterator<Item = &str> {
         self.0.values().filter_map(|text| match &text.provenance {
             Provenance::Disk(path) => Some(path.as_str()),
@@ -99,6 +108,7 @@ impl Sources {
         })
     }
 
+    /// The text of the line at `location`, if it is known.
     pub fn line(&self, location: &Location) -> Option<&str> {
         self.0.get(&location.file)?.lines.get(&location.line).map(String::as_str)
     }
