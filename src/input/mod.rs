@@ -1,4 +1,15 @@
-//! Paths to profiles: which kind each is, folders, standard input, filters and source roots.
+//! Turns the paths that the user names into [`Profile`]s. The commands and the library call [`load`].
+//!
+//! Loading has five steps:
+//!
+//! 1. `folder` expands each folder into its files.
+//! 2. `open` opens each file, in parallel, and hands it to the reader in `formats` that its first bytes call for.
+//! 3. `join` merges the pages that were exported from one run.
+//! 4. `selection` drops the launches that the user's filters exclude.
+//! 5. `sources` adds source text from the local disk.
+//!
+//! One bad file never stops the others, and the launches that were whole before a fault are kept. A file that the user
+//! names must be readable, while unrelated files in a folder are skipped.
 
 mod folder;
 pub mod formats;
@@ -8,7 +19,7 @@ mod selection;
 mod sources;
 mod triton;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -28,10 +39,11 @@ use crate::store::StoreError;
 pub struct Error {
     input: String,
     cause: LoadFailure,
-    /// Launches that were whole before the fault.
+    /// How many launches were whole before the fault.
     kept: usize,
 }
 
+/// Why an input could not be loaded, without the input's name.
 #[derive(Debug, thiserror::Error)]
 enum LoadFailure {
     #[error(transparent)]
@@ -50,6 +62,7 @@ impl From<std::io::Error> for LoadFailure {
     }
 }
 
+/// The end of an error message, which says how many launches are used in spite of the error.
 fn kept_note(kept: usize) -> String {
     match kept {
         0 => String::new(),
@@ -65,58 +78,32 @@ impl Error {
     }
 }
 
+/// Everything that [`load`] found.
 #[derive(Default)]
 pub struct LoadedInputs {
     pub profiles: Vec<Profile>,
-    /// One bad file does not stop the rest.
+    /// An error for each input that could not be read to its end.
     pub errors: Vec<Error>,
-    /// Every file that was tried, so that no output replaces one.
+    /// Every file that was tried, apart from the skipped ones, so that no output replaces one.
     pub files: Vec<PathBuf>,
-    /// Files in folders that are none of ours.
+    /// Files in folders that are unrelated to profiling.
     pub skipped: Vec<PathBuf>,
 }
 
-/// `read` is told of bytes as they are read. Compiled code has no counts until `replay::prediction` gives it some.
+/// Reads `inputs`, joins their pages, keeps the launches that `selection` admits and looks for source files in `roots`.
+///
+/// `progress` is called with the number of bytes after each read. Compiled code has no counts until
+/// `replay::prediction` gives it some.
 pub fn load(
     inputs: &[PathBuf],
     selection: &Selection,
     roots: &[SourceRoot],
-    read: &(dyn Fn(u64) + Sync),
+    progress: &(dyn Fn(u64) + Sync),
 ) -> LoadedInputs {
+    let results: Vec<_> = inputs.par_iter().map(|input| read_input(input, selection, progress)).collect();
     let mut loaded = LoadedInputs::default();
-    let code = WantedCode { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
-    let load_input = |input| {
-        let files = files_in(input, &selection.excluded);
-        let load_files =
-            |code| files.par_iter().map(|path| open::read(path, &selection.runs, code, read)).collect::<Vec<_>>();
-        // Beside reports, the program that they were made of is a bystander.
-        let mut results = load_files((files == [input]).then_some(code));
-        let is_compiled = |(_, cause): &FileResult| matches!(cause, Some(LoadFailure::Import(ImportError::Compiled)));
-        let is_useless =
-            |(path, outcome): (&PathBuf, &FileResult)| is_bystander(FileNameHint::of(path), outcome, false);
-        if files.iter().zip(&results).all(is_useless) && results.iter().any(is_compiled) {
-            results = load_files(Some(code));
-        }
-        (input, results, files)
-    };
-    let results: Vec<_> = inputs.par_iter().map(PathBuf::as_path).map(load_input).collect();
-    for (input, results, files) in results {
-        let found_before = loaded.profiles.len() + loaded.errors.len();
-        let has_profiles = results.iter().any(|(profiles, _)| !profiles.is_empty());
-        for (path, outcome) in files.into_iter().zip(results) {
-            if path != input && is_bystander(FileNameHint::of(&path), &outcome, has_profiles) {
-                loaded.skipped.push(path);
-                continue;
-            }
-            let (profiles, cause) = outcome;
-            let kept = profiles.iter().map(|profile| profile.launches.len()).sum();
-            loaded.errors.extend(cause.map(|cause| Error { input: open::name(&path), cause, kept }));
-            loaded.files.push(path);
-            loaded.profiles.extend(profiles);
-        }
-        if loaded.profiles.len() + loaded.errors.len() == found_before {
-            loaded.errors.push(Error { input: open::name(input), cause: LoadFailure::EmptyFolder, kept: 0 });
-        }
+    for (input, files) in inputs.iter().zip(results) {
+        loaded.add(input, files);
     }
     loaded.profiles = join(loaded.profiles);
     for profile in loaded.profiles.iter_mut().filter(|profile| profile.form != InputForm::Compiled) {
@@ -127,24 +114,74 @@ pub fn load(
     loaded
 }
 
-/// The profiles of one file, and what stopped the reading.
-type FileResult = (Vec<Profile>, Option<LoadFailure>);
+/// Reads one input: a file, or all files of a folder.
+fn read_input(input: &Path, selection: &Selection, progress: &(dyn Fn(u64) + Sync)) -> Vec<FileResult> {
+    let paths = files_in(input, &selection.excluded);
+    let code = WantedCode { arch: selection.arch, kernel: &|name| selection.admits_name(name) };
+    let read_all =
+        |code| paths.par_iter().map(|path| open::read(path, &selection.runs, code, progress)).collect::<Vec<_>>();
+    if paths == [input] {
+        return read_all(Some(code));
+    }
+    // A folder of reports often holds the profiled program too. So a folder's compiled code is read only if there is
+    // nothing else.
+    let files = read_all(None);
+    let is_compiled = |file: &FileResult| matches!(file.failure, Some(LoadFailure::Import(ImportError::Compiled)));
+    if files.iter().all(|file| is_unrelated(file, false)) && files.iter().any(is_compiled) {
+        return read_all(Some(code));
+    }
+    files
+}
 
-/// Whether a file in a folder is simply none of ours. One that looks like ncu's and cannot be read is an error.
-fn is_bystander(claim: FileNameHint, (profiles, cause): &FileResult, is_beside_profiles: bool) -> bool {
-    let is_quotation = |profile: &Profile| {
-        profile.form == InputForm::CounterPage && profile.launches.iter().all(|launch| launch.name.is_unknown())
-    };
-    match (claim, cause) {
+impl LoadedInputs {
+    /// Sorts the files of one input into profiles, errors and skipped files.
+    fn add(&mut self, input: &Path, files: Vec<FileResult>) {
+        let found_before = self.profiles.len() + self.errors.len();
+        let has_profiles = files.iter().any(|file| !file.profiles.is_empty());
+        for file in files {
+            if file.path != input && is_unrelated(&file, has_profiles) {
+                self.skipped.push(file.path);
+                continue;
+            }
+            if let Some(cause) = file.failure {
+                let kept = file.profiles.iter().map(|profile| profile.launches.len()).sum();
+                self.errors.push(Error { input: open::name(&file.path), cause, kept });
+            }
+            self.files.push(file.path);
+            self.profiles.extend(file.profiles);
+        }
+        if self.profiles.len() + self.errors.len() == found_before {
+            self.errors.push(Error { input: open::name(input), cause: LoadFailure::EmptyFolder, kept: 0 });
+        }
+    }
+}
+
+/// What came of reading one file. A damaged file can give both profiles and a failure.
+struct FileResult {
+    path: PathBuf,
+    profiles: Vec<Profile>,
+    failure: Option<LoadFailure>,
+}
+
+/// Whether a file in a folder has nothing to do with profiling, and can be skipped. A file that looks like ncu's and
+/// cannot be read is an error instead.
+fn is_unrelated(file: &FileResult, is_beside_profiles: bool) -> bool {
+    let hint = FileNameHint::of(&file.path);
+    match (hint, &file.failure) {
         (FileNameHint::Report, _) => false,
-        // A cache keeps the PTX of each cubin.
+        // A compiler's cache keeps the PTX of each cubin beside it.
         (FileNameHint::Ptx, _) if is_beside_profiles => true,
-        (FileNameHint::Other, None) => profiles.iter().all(is_quotation),
+        (FileNameHint::Other, None) => file.profiles.iter().all(only_quotes_metrics),
         (_, Some(LoadFailure::Missing | LoadFailure::Import(ImportError::Empty | ImportError::LfsPointer))) => {
-            claim != FileNameHint::Data
+            hint != FileNameHint::Data
         }
         (FileNameHint::Other, Some(LoadFailure::Import(ImportError::UnknownLayout | ImportError::NoResults))) => true,
         (_, Some(LoadFailure::Import(error))) => error.is_foreign(),
         _ => false,
     }
+}
+
+/// Whether a profile has counters and names no kernel, as when a README quotes a few lines of ncu's output.
+fn only_quotes_metrics(profile: &Profile) -> bool {
+    profile.form == InputForm::CounterPage && profile.launches.iter().all(|launch| launch.name.is_unknown())
 }

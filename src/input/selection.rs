@@ -1,4 +1,7 @@
-//! Which launches to keep.
+//! The user's filters on what to load.
+//!
+//! The command line builds a [`Selection`]. `input::load` applies it to measured launches after pages have been joined,
+//! and `replay::prediction` applies it to the launches that it makes of compiled code.
 
 use std::path::PathBuf;
 
@@ -7,40 +10,51 @@ use regex::Regex;
 use crate::profile::{Arch, KernelName, Launch};
 use crate::store::RunChoice;
 
-/// An empty part admits everything.
+/// Which files, runs and launches to keep. A filter that is empty or `None` admits everything.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
+    /// A pattern that the kernel's plain name must match.
     pub kernel: Option<Regex>,
+    /// The ids of the launches to keep.
     pub launches: Vec<u32>,
-    /// One range, or nested ones between slashes.
+    /// An NVTX range that must be open at the launch, or nested ranges with slashes between them.
     pub nvtx: Option<String>,
+    /// The runs to read from a store.
     pub runs: Vec<RunChoice>,
-    /// Of compiled code.
+    /// The architecture to read from compiled code.
     pub arch: Option<Arch>,
     /// Files and folders to leave out of a folder.
     pub excluded: Vec<PathBuf>,
 }
 
 impl Selection {
+    /// Whether the launch passes the filters on its name, its id and its NVTX ranges.
     pub fn admits(&self, launch: &Launch) -> bool {
         self.admits_name(&launch.name) && self.admits_place(launch)
     }
 
-    /// By its number and its ranges.
+    /// Whether the launch passes the filters on its id and its NVTX ranges, whatever its name.
     pub fn admits_place(&self, launch: &Launch) -> bool {
-        let is_within = |wanted: &String| {
-            let mut open = launch.nvtx.iter();
-            launch.nvtx.contains(wanted)
-                || wanted.trim_matches('/').split('/').all(|part| open.any(|range| range == part))
-        };
-        (self.launches.is_empty() || self.launches.contains(&launch.id)) && self.nvtx.as_ref().is_none_or(is_within)
+        let has_wanted_id = self.launches.is_empty() || self.launches.contains(&launch.id);
+        has_wanted_id && self.nvtx.as_deref().is_none_or(|wanted| is_within(&launch.nvtx, wanted))
     }
 
     pub fn admits_name(&self, name: &KernelName) -> bool {
         self.kernel.as_ref().is_none_or(|pattern| pattern.is_match(&name.plain))
     }
 
+    /// Whether no filter on launches or runs is set.
     pub fn admits_all(&self) -> bool {
         self.kernel.is_none() && self.launches.is_empty() && self.nvtx.is_none() && self.runs.is_empty()
     }
+}
+
+/// Whether `wanted` names one of the `open_ranges`, or several from the outside in, as `epoch/forward` does. Other
+/// ranges may lie between those that it names.
+fn is_within(open_ranges: &[String], wanted: &str) -> bool {
+    if open_ranges.iter().any(|range| range == wanted) {
+        return true;
+    }
+    let mut remaining = open_ranges.iter();
+    wanted.trim_matches('/').split('/').all(|part| remaining.any(|range| range == part))
 }

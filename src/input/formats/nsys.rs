@@ -1,19 +1,25 @@
-//! Nsight Systems' SQLite export: the time of every launch in an application, and no conflicts.
+//! Reads an SQLite export of Nsight Systems, which has the time of every launch in an application, and no conflicts.
+//!
+//! The export has one row for each launch, with `start` and `end` in nanoseconds. Names are ids into the table
+//! `StringIds`. The result is a profile without launches, whose `timeline` sums the times by kernel.
 
 use rusqlite::{Connection, Row};
 
 use super::ImportError;
 use crate::profile::{KernelName, KernelTime, Profile};
 
+/// The table of kernel launches.
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
-/// By default a graph is traced as a whole, and its kernels are missing from the table of kernels.
+/// The table of graph launches. By default a graph is traced as a whole, and its kernels are missing from [`KERNELS`].
 const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 
+/// Whether the database has the tables of an Nsight Systems export.
 pub fn is_export(database: &Connection) -> Result<bool, ImportError> {
     let has = |table| database.table_exists(None, table);
     Ok((has(KERNELS)? || has(GRAPHS)?) && has("StringIds")?)
 }
 
+/// Sums the launches of each kernel, the longest total first, and then those of all graphs.
 pub fn read(database: &Connection) -> Result<Profile, ImportError> {
     let mut timeline = Vec::new();
     if database.table_exists(None, KERNELS)? {
@@ -31,11 +37,14 @@ pub fn read(database: &Connection) -> Result<Profile, ImportError> {
     if database.table_exists(None, GRAPHS)? {
         let total = format!("SELECT ?, NULL, count(*), total(graph.end - graph.start) FROM {GRAPHS} AS graph");
         let graphs = database.query_row(&total, [KernelTime::GRAPHS], kernel_time)?;
-        timeline.extend((graphs.launches > 0).then_some(graphs));
+        if graphs.launches > 0 {
+            timeline.push(graphs);
+        }
     }
     if timeline.is_empty() { Err(ImportError::NoLaunches) } else { Ok(Profile { timeline, ..Profile::default() }) }
 }
 
+/// Converts a row of four columns: demangled name, mangled name, launches and total nanoseconds.
 fn kernel_time(row: &Row<'_>) -> rusqlite::Result<KernelTime> {
     Ok(KernelTime {
         name: KernelName::new(&row.get::<_, String>(0)?, row.get::<_, Option<String>>(1)?.as_deref()),

@@ -1,8 +1,10 @@
-//! A launch's grid and block, from the metrics that give each side.
+//! Builds a launch's grid and block from the six metrics that give one side each, such as `launch__grid_dim_x`.
+//!
+//! The report's reader and the counter pages' reader both meet these metrics one at a time, in any order.
 
 use crate::profile::{Dim3, Launch};
 
-/// One of `launch__grid_dim_x` to `launch__block_dim_z`.
+/// One of the metrics `launch__grid_dim_x` to `launch__block_dim_z`. The number is the axis, with 0 for x.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DimensionMetric {
     Grid(usize),
@@ -21,6 +23,7 @@ impl DimensionMetric {
     }
 }
 
+/// The sides of one launch's grid and block that have been read so far.
 #[derive(Clone, Copy, Default)]
 pub struct ShapeBuilder {
     grid: [Option<u32>; 3],
@@ -28,6 +31,7 @@ pub struct ShapeBuilder {
 }
 
 impl ShapeBuilder {
+    /// Records a side's length. The first length above zero stays.
     pub fn set(&mut self, side: DimensionMetric, length: Option<u32>) {
         let known = match side {
             DimensionMetric::Grid(axis) => &mut self.grid[axis],
@@ -36,7 +40,7 @@ impl ShapeBuilder {
         *known = known.or(length.filter(|&length| length > 0));
     }
 
-    /// They outrank the launch's header, which old reports can have wrong.
+    /// Writes the known sides into `launch`. They override its header, which can be wrong in old reports.
     pub fn apply(self, launch: &mut Launch) {
         for (size, lengths) in [(&mut launch.grid, self.grid), (&mut launch.block, self.block)] {
             for (axis, length) in lengths.into_iter().enumerate() {

@@ -1,29 +1,40 @@
-//! ncu's CSV pages after `sqlite3 .import` or pandas has put them in a database.
+//! Reads ncu's CSV pages after `sqlite3 .import` or pandas has put them in an SQLite database.
+//!
+//! ncu writes no SQLite itself, so the tables can have any name. Each one is turned back into rows of text, with its
+//! column names as the header, and handed to the same [`PageReader`] that reads CSV. Tables that hold no page are
+//! skipped.
 
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::page::{PageReader, PageRow};
+use super::page::{DecimalMark, PageReader, PageRow};
 use super::{ImportError, Imported};
 
+/// Reads every table that holds a page.
 pub fn read(database: &Connection) -> Imported {
     let mut imported = Imported::default();
-    let outcome = table_names(database).and_then(|names| {
-        for name in names {
-            let table = read_table(database, &name)?;
-            imported.profiles.extend(table.profiles);
-            imported.damage = imported.damage.take().or(table.damage.filter(|error| !error.is_foreign()));
-        }
-        Ok(())
-    });
-    imported.damage = outcome.err().or(imported.damage);
+    if let Err(error) = read_tables(database, &mut imported) {
+        imported.damage = Some(error);
+    }
     if imported.profiles.is_empty() {
         imported.damage.get_or_insert(ImportError::ForeignDatabase);
     }
     imported
 }
 
-/// Ordinary tables alone: reading a view or a virtual table would run someone else's code.
+/// Adds each table's profiles to `imported`, and keeps the first damage that is more than an unrelated table.
+fn read_tables(database: &Connection, imported: &mut Imported) -> Result<(), ImportError> {
+    for name in table_names(database)? {
+        let table = read_table(database, &name)?;
+        imported.profiles.extend(table.profiles);
+        if imported.damage.is_none() {
+            imported.damage = table.damage.filter(|error| !error.is_foreign());
+        }
+    }
+    Ok(())
+}
+
+/// Lists only ordinary tables, because reading a view or a virtual table would run code from the file.
 fn table_names(database: &Connection) -> Result<Vec<String>, ImportError> {
     let mut names = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0")?;
     Ok(names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
@@ -33,6 +44,7 @@ fn read_table(database: &Connection, name: &str) -> Result<Imported, ImportError
     let mut select = database.prepare(&format!("SELECT * FROM \"{}\"", name.replace('"', "\"\"")))?;
     let titles: Vec<_> = select.column_names().collect();
     let width = titles.len();
+    // SQLite takes the width from a file's first row, which on a source page is a short heading.
     if width <= 3 && matches!(titles.first(), Some(&("Kernel Name" | "File Path"))) {
         return Ok(ImportError::NarrowTable(name.into()).into());
     }
@@ -44,13 +56,14 @@ fn read_table(database: &Connection, name: &str) -> Result<Imported, ImportError
     let mut number = 0;
     while let Some(row) = rows.next()? {
         number += 1;
-        let cells = (0..width).map(|column| row.get_ref(column).map(text)).collect::<Result<Vec<_>, _>>()?;
+        let cells = (0..width).map(|column| row.get_ref(column).map(cell_text)).collect::<Result<Vec<_>, _>>()?;
         pages.push(&PageRow { number, raw: "", cells: cells.iter().map(String::as_str).collect() })?;
     }
-    Ok(pages.finish(true, None))
+    Ok(pages.finish(Some(DecimalMark::Point), None))
 }
 
-fn text(value: ValueRef<'_>) -> String {
+/// Prints a value as it would stand in ncu's CSV.
+fn cell_text(value: ValueRef<'_>) -> String {
     match value {
         ValueRef::Null | ValueRef::Blob(_) => String::new(),
         ValueRef::Integer(number) => number.to_string(),

@@ -1,71 +1,92 @@
-//! Fat binaries, which hold a module for each of several architectures. They are found by their first bytes, so
-//! that the file around them can be of any format and need not fit in memory.
+//! Reads fat binaries, the containers in which nvcc stores one module's code for several architectures.
+//!
+//! They are found by scanning for their first bytes, so the file around them can have any format and need not fit in
+//! memory. The parent module calls [`find_next`] and [`read`] in turn, and gets the best cubin of each fat binary.
+//!
+//! ```text
+//! START         8 bytes
+//! length        8 bytes: the size of all entries
+//! each entry    a header of 64 bytes or more, then a cubin or PTX, which may be compressed with LZ4 or zstd
+//! ```
+//!
+//! All numbers are little-endian.
 
 use std::io::{self, BufRead, Read};
 
 use crate::input::formats::ImportError;
 use crate::profile::Arch;
 
-/// The magic number, the version and the size of the header.
+/// The first bytes of a fat binary: its magic number, its version and the size of its header.
 pub const START: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+/// The size of the largest cubin that is read, packed or unpacked.
 pub const MAX_MODULE_BYTES: u64 = 512 << 20;
-/// The part of an entry's header that all versions have.
-const HEADER_BYTES: usize = 64;
-const CUBIN: u64 = 2;
+/// The size of the part of an entry's header that all versions have.
+const COMMON_HEADER_BYTES: usize = 64;
+/// The kind of an entry that holds a cubin.
+const KIND_CUBIN: u64 = 2;
+/// The flag of code that runs on one architecture alone, such as `sm_90a`.
 const ARCH_SPECIFIC: u64 = 0x10_0000;
+/// The flag of a payload that is one LZ4 block.
 const LZ4: u64 = 0x2000;
+/// The flag of a payload that is compressed with zstd.
 const ZSTD: u64 = 0x8000;
 /// No LZ4 block unpacks to more than this multiple of its size.
-const LZ4_RATIO: u64 = 255;
+const MAX_LZ4_RATIO: u64 = 255;
 
+/// The header of one entry of a fat binary.
 #[derive(Clone, Copy)]
-struct FatbinHeader([u8; HEADER_BYTES]);
+struct FatbinEntryHeader([u8; COMMON_HEADER_BYTES]);
 
-impl FatbinHeader {
-    fn number(self, at: usize, bytes: usize) -> u64 {
-        self.0[at..at + bytes].iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+impl FatbinEntryHeader {
+    /// The little-endian number in the `bytes` bytes from `offset` on.
+    fn field(self, offset: usize, bytes: usize) -> u64 {
+        self.0[offset..offset + bytes].iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
     }
 
     fn is_cubin(self) -> bool {
-        self.number(0, 2) == CUBIN
+        self.field(0, 2) == KIND_CUBIN
     }
 
-    fn own_bytes(self) -> u64 {
-        self.number(4, 4)
+    /// The size of the whole header, which may be more than the common part.
+    fn header_bytes(self) -> u64 {
+        self.field(4, 4)
     }
 
-    /// With padding.
+    /// The size of the payload as it is stored, with padding.
     fn payload_bytes(self) -> u64 {
-        self.number(8, 8)
+        self.field(8, 8)
     }
 
+    /// The size of a compressed payload without its padding.
     fn packed_bytes(self) -> u64 {
-        self.number(16, 4)
+        self.field(16, 4)
     }
 
     fn arch(self) -> Arch {
-        Arch(self.number(28, 2) as u16)
+        Arch(self.field(28, 2) as u16)
     }
 
-    fn has(self, flag: u64) -> bool {
-        self.number(40, 8) & flag != 0
+    fn has_flag(self, flag: u64) -> bool {
+        self.field(40, 8) & flag != 0
     }
 
     fn unpacked_bytes(self) -> u64 {
-        self.number(56, 8)
+        self.field(56, 8)
     }
 }
 
+/// What one fat binary holds.
 #[derive(Default)]
 pub struct FatbinContents {
-    /// The cubin of the highest rank.
+    /// The cubin of the highest rank, unpacked.
     pub chosen: Option<Vec<u8>>,
+    /// The architectures of all cubins.
     pub cubins: Vec<Arch>,
     /// The architectures of PTX and of other code that still needs compiling.
     pub uncompiled: Vec<Arch>,
 }
 
-/// Reads up to the end of the next [`START`]. False at the end of the input.
+/// Skips to just after the next [`START`]. Returns false at the end of the input.
 pub fn find_next(input: &mut impl BufRead) -> io::Result<bool> {
     while input.skip_until(START[0])? > 0 {
         let mut matched = 1;
@@ -80,62 +101,74 @@ pub fn find_next(input: &mut impl BufRead) -> io::Result<bool> {
     Ok(false)
 }
 
-/// Reads what follows [`START`].
+/// The best cubin so far, still packed.
+struct BestCubin<R> {
+    /// The rank of its architecture, then whether it is specific to that architecture.
+    rank: (R, bool),
+    header: FatbinEntryHeader,
+    payload: Vec<u8>,
+}
+
+/// Reads the fat binary whose [`START`] was just found. Only the cubin with the highest `rank` is kept and unpacked.
 pub fn read<R: Ord>(input: &mut impl Read, rank: impl Fn(Arch) -> R) -> Result<FatbinContents, ImportError> {
     let mut length = [0; 8];
     input.read_exact(&mut length)?;
     let mut entries = input.take(u64::from_le_bytes(length));
     let mut contents = FatbinContents::default();
-    let mut best: Option<((R, bool), FatbinHeader, Vec<u8>)> = None;
+    let mut best: Option<BestCubin<R>> = None;
     while entries.limit() > 0 {
-        let mut header = FatbinHeader([0; HEADER_BYTES]);
+        let mut header = FatbinEntryHeader([0; COMMON_HEADER_BYTES]);
         entries.read_exact(&mut header.0)?;
-        let rest_of_header = header.own_bytes().checked_sub(HEADER_BYTES as u64).ok_or(DAMAGED)?;
+        let rest_of_header = header.header_bytes().checked_sub(COMMON_HEADER_BYTES as u64).ok_or(DAMAGED)?;
         if rest_of_header.saturating_add(header.payload_bytes()) > entries.limit() {
             return Err(DAMAGED);
         }
-        copy(&mut entries, rest_of_header, &mut io::sink())?;
+        copy_exactly(&mut entries, rest_of_header, &mut io::sink())?;
         let archs = if header.is_cubin() { &mut contents.cubins } else { &mut contents.uncompiled };
         if !archs.contains(&header.arch()) {
             archs.push(header.arch());
         }
-        let own_rank = (rank(header.arch()), header.has(ARCH_SPECIFIC));
-        if header.is_cubin() && best.as_ref().is_none_or(|(best_rank, ..)| own_rank > *best_rank) {
+        let entry_rank = (rank(header.arch()), header.has_flag(ARCH_SPECIFIC));
+        if header.is_cubin() && best.as_ref().is_none_or(|best| entry_rank > best.rank) {
             if header.payload_bytes().max(header.unpacked_bytes()) > MAX_MODULE_BYTES {
                 return Err(too_large());
             }
             let mut payload = Vec::new();
-            copy(&mut entries, header.payload_bytes(), &mut payload)?;
-            best = Some((own_rank, header, payload));
+            copy_exactly(&mut entries, header.payload_bytes(), &mut payload)?;
+            best = Some(BestCubin { rank: entry_rank, header, payload });
         } else {
-            copy(&mut entries, header.payload_bytes(), &mut io::sink())?;
+            copy_exactly(&mut entries, header.payload_bytes(), &mut io::sink())?;
         }
     }
-    if let Some((_, header, payload)) = best {
-        contents.chosen = Some(unpacked(header, payload).ok_or(DAMAGED)?);
+    if let Some(BestCubin { header, payload, .. }) = best {
+        contents.chosen = Some(unpack(header, payload).ok_or(DAMAGED)?);
     }
     Ok(contents)
 }
 
+/// The error for sizes that contradict each other, and for a payload that cannot be unpacked.
 const DAMAGED: ImportError = ImportError::DamagedCode("a fat binary does not hold what its header says");
 
+/// The error for a cubin above [`MAX_MODULE_BYTES`].
 pub fn too_large() -> ImportError {
     ImportError::limit("bytes in one cubin", MAX_MODULE_BYTES)
 }
 
-fn copy(input: &mut impl Read, bytes: u64, output: &mut impl io::Write) -> Result<(), ImportError> {
+/// Copies `bytes` bytes, and fails if the input ends first.
+fn copy_exactly(input: &mut impl Read, bytes: u64, output: &mut impl io::Write) -> Result<(), ImportError> {
     if io::copy(&mut input.take(bytes), output)? < bytes { Err(ImportError::CutOff) } else { Ok(()) }
 }
 
-fn unpacked(header: FatbinHeader, payload: Vec<u8>) -> Option<Vec<u8>> {
-    if !header.has(LZ4 | ZSTD) {
+/// Decompresses a payload as its header says. Returns `None` if it is damaged.
+fn unpack(header: FatbinEntryHeader, payload: Vec<u8>) -> Option<Vec<u8>> {
+    if !header.has_flag(LZ4 | ZSTD) {
         return Some(payload);
     }
     let packed = payload.get(..header.packed_bytes() as usize)?;
-    if header.has(ZSTD) {
+    if header.has_flag(ZSTD) {
         zstd::bulk::decompress(packed, header.unpacked_bytes() as usize).ok()
     } else {
-        lz4_flex::block::decompress(packed, header.unpacked_bytes().min(header.packed_bytes() * LZ4_RATIO) as usize)
+        lz4_flex::block::decompress(packed, header.unpacked_bytes().min(header.packed_bytes() * MAX_LZ4_RATIO) as usize)
             .ok()
     }
 }

@@ -1,4 +1,23 @@
-//! What ncu prints without `--csv`: details, raw and summary pages as aligned text, or a part that someone pasted.
+//! Reads what ncu prints without `--csv`: details, raw and summary pages as aligned text, or a part of one that someone
+//! pasted.
+//!
+//! ```text
+//! [2953] scan@127.0.0.1
+//!   scan(const float *, float *) (32768, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 9.0
+//!     Section: GPU Speed Of Light Throughput
+//!     ----------------------- ----------- ------------
+//!     Metric Name             Metric Unit Metric Value
+//!     ----------------------- ----------- ------------
+//!     Duration                         us       150.14
+//!     ----------------------- ----------- ------------
+//!
+//!     OPT   This kernel has uncoalesced shared accesses resulting in a total of 6881280 excessive
+//!           wavefronts (70% of the total 9830400 wavefronts).
+//! ```
+//!
+//! The first line names a process and the second a launch. Tables of metrics and paragraphs of ncu's rules follow.
+//! Before 2023 tables had no titles, and a pasted part may lack everything but the metrics. `text` sends here every
+//! line that is in no CSV table, so anything unknown is ignored. Figures go to the same drafts as those of CSV pages.
 
 use std::sync::LazyLock;
 
@@ -10,56 +29,68 @@ use super::number::{unit_size, whole_number};
 use super::pages::PageReader;
 use super::prefix::is_process;
 use super::property::LaunchProperty;
-use super::rules::quotes;
+use super::rules::quoted_counts;
 use crate::input::formats::ImportError;
 use crate::profile::Metric;
 
-/// `name (grid)x(block), Context 1, …`; before 2023 a date stood in place of the sizes.
-static LAUNCH: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches a launch's heading, `name (grid)x(block), Context 1, …`. Before 2023 a date stood in place of the sizes.
+static LAUNCH_HEADING: LazyLock<Regex> = LazyLock::new(|| {
     let sizes = r"(?: (?<grid>\([\d, ]+\))x(?<block>\([\d, ]+\)))?";
     let rest = r"(?<rest>(?:Context|Device|Invocations) \d.*)";
     Regex::new(&format!(r"^\s*(?<name>\S.*?){sizes}(?:, \d{{4}}-\w+-\d+ [\d:]+)?, {rest}$")).expect("valid")
 });
-/// Rules are a few lines; anything longer is the program's output.
+/// A paragraph stops growing at this size. Rules are a few lines, so anything longer is the program's output.
 const MAX_RULE_BYTES: usize = 4096;
+/// The words that start a rule's paragraph.
 const RULE_KINDS: [&str; 4] = ["OPT ", "INF ", "WRN ", "ERR "];
 
+/// The state of reading one rank's plain log.
 #[derive(Default)]
 pub struct LogReader {
+    /// The id of the process that was named last.
     process: Option<u32>,
-    /// Those of the current run. One that comes again starts the next.
+    /// The process ids of the current run. An id that comes again starts the next run.
     processes: FxHashSet<u32>,
-    /// A summary by GPU gives it once, above its kernels.
+    /// The compute capability, which a summary by GPU gives once, above its kernels.
     capability: String,
+    /// The launch whose figures are being read.
     open: Option<OpenLaunch>,
-    /// Lines of dashes since the last blank line. A table has two, or three with its titles.
-    dashes: usize,
-    titled: bool,
-    /// A blank line ends the table, in place of dashes: that of a raw page, which has none above it, or a rule's.
-    unruled: bool,
+    /// The lines of dashes in the current table so far. A whole table has two, or three if it has titles.
+    dashed_lines: usize,
+    /// Whether the current table has a line of column titles.
+    has_titles: bool,
+    /// Whether a blank line ends the table, in place of dashes. That holds for a raw page's table, which has no dashes
+    /// above its titles, and for a rule's.
+    ends_at_blank_line: bool,
+    /// The lines of the current paragraph, joined by spaces. It may turn out to be a rule that quotes counts.
     paragraph: String,
 }
 
 /// The launch that figures belong to, by its position among the drafts.
 #[derive(Clone, Copy)]
 enum OpenLaunch {
+    /// A launch that a heading started.
     Headed(usize),
-    /// Its figures came without a heading.
+    /// A launch whose figures came without a heading.
     Pasted(usize),
 }
 
+/// The parts of a launch's heading, if the line is one.
 fn launch_heading(line: &str) -> Option<Captures<'_>> {
-    let may_be =
-        !line.starts_with('"') && [", Context ", ", Device ", ", Invocations "].iter().any(|word| line.contains(word));
-    may_be.then(|| LAUNCH.captures(line)).flatten()
+    // Every line of a large page comes here, so cheap tests go before the regular expression.
+    if line.starts_with('"') || ![", Context ", ", Device ", ", Invocations "].iter().any(|word| line.contains(word)) {
+        return None;
+    }
+    LAUNCH_HEADING.captures(line)
 }
 
-/// Whether the line names a process or a launch, even in the middle of a table of CSV.
+/// Whether the line names a process or a launch. Such a line belongs to the log even in the middle of a CSV table.
 pub fn is_heading(line: &str) -> bool {
     is_process(line.trim_start()) || launch_heading(line).is_some()
 }
 
 impl LogReader {
+    /// Reads one line, whose `number` is counted from 1.
     pub fn push(&mut self, line: &str, number: u64, pages: &mut PageReader) -> Result<(), ImportError> {
         // A mail or a forum quotes with `>`.
         let text = line.trim_start_matches(['>', ' ', '\t']).trim_end();
@@ -78,9 +109,11 @@ impl LogReader {
         Ok(())
     }
 
+    /// Reads `[pid] program@host`.
     fn start_process(&mut self, text: &str, pages: &mut PageReader) {
         self.process = text[1..].split(']').next().and_then(whole_number);
-        if let Some(process) = self.process.filter(|_| !pages.has_table())
+        if let Some(process) = self.process
+            && !pages.has_table()
             && !self.processes.insert(process)
         {
             self.processes = FxHashSet::from_iter([process]);
@@ -88,6 +121,7 @@ impl LogReader {
         }
     }
 
+    /// Starts a draft with the name, sizes and other properties in a launch's heading.
     fn start_launch(
         &mut self,
         heading: &Captures<'_>,
@@ -106,31 +140,44 @@ impl LogReader {
             (LaunchProperty::Capability, after("CC ").unwrap_or(&self.capability)),
             (LaunchProperty::Invocations, after("Invocations ").unwrap_or("")),
         ];
-        properties.into_iter().try_for_each(|(property, text)| draft.set(property, "", text, number))
+        for (property, text) in properties {
+            draft.set(property, "", text, number)?;
+        }
+        Ok(())
     }
 
+    /// Reads a line that is no heading: a part of a table, of a rule, or of the program's output.
     fn push_body(&mut self, text: &str, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let starts_rule = RULE_KINDS.iter().any(|kind| text.starts_with(kind));
         if starts_rule || text.is_empty() || text.starts_with("Section:") {
             self.end_paragraph(number, drafts)?;
-            // The dashes between two rules open no table.
-            if !text.is_empty() || self.unruled || !self.is_in_table() {
-                (self.dashes, self.titled) = (0, false);
+            // Counting starts anew, since the dashes between two rules open no table. Only a blank line inside a
+            // table that still awaits its closing dashes changes nothing.
+            if !text.is_empty() || self.ends_at_blank_line || !self.is_in_table() {
+                self.leave_table();
             }
         }
         if text.starts_with("---") {
-            self.dashes += 1;
+            self.dashed_lines += 1;
         } else if text.starts_with("Metric Name") {
-            (self.unruled, self.dashes, self.titled) = (self.dashes == 0 || text.ends_with("Guidance"), 1, true);
-        } else if self.is_in_table() && (self.titled || matches!(self.open, Some(OpenLaunch::Headed(_)))) {
+            self.ends_at_blank_line = self.dashed_lines == 0 || text.ends_with("Guidance");
+            self.dashed_lines = 1;
+            self.has_titles = true;
+        } else if self.is_in_table() && (self.has_titles || matches!(self.open, Some(OpenLaunch::Headed(_)))) {
             self.push_metric(text, number, drafts)?;
-        } else if text.split_ascii_whitespace().next().is_some_and(|first| first.contains('_')) {
-            self.push_metric(&text.replace([':', '='], " "), number, drafts)?;
-            self.extend_paragraph(text);
         } else {
+            // Outside a table, someone may have pasted `metric_name: value` or `metric_name = value`.
+            if text.split_ascii_whitespace().next().is_some_and(|first| first.contains('_')) {
+                self.push_metric(&text.replace([':', '='], " "), number, drafts)?;
+            }
             self.extend_paragraph(text);
         }
         Ok(())
+    }
+
+    fn leave_table(&mut self) {
+        self.dashed_lines = 0;
+        self.has_titles = false;
     }
 
     fn extend_paragraph(&mut self, text: &str) {
@@ -141,51 +188,49 @@ impl LogReader {
 
     /// Whether the last table still lacks its closing dashes.
     fn is_in_table(&self) -> bool {
-        self.dashes > 0 && self.dashes < 2 + usize::from(self.titled)
+        self.dashed_lines > 0 && self.dashed_lines < 2 + usize::from(self.has_titles)
     }
 
-    /// `name [unit] value`, where a name may hold spaces and a summary has three values, the mean last.
+    /// Reads `name [unit] value`, where the name may hold spaces. A summary has three values: minimum, maximum and
+    /// mean.
     fn push_metric(&mut self, text: &str, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let words: Vec<_> = without_instances(text).split_ascii_whitespace().collect();
-        let is_summary =
-            self.position().and_then(|at| drafts.get(at)).is_some_and(|draft| draft.launch.averaged_over.is_some());
-        let Some((&value, label)) = words.split_last() else { return Ok(()) };
-        let label = &label[..label.len().saturating_sub(if is_summary { 2 } else { 0 })];
-        drafts.witness(value);
-        let with_unit =
-            || label.split_last().and_then(|(unit, name)| Some((LaunchProperty::titled(&name.join(" "))?, *unit)));
-        let Some((property, unit)) =
-            LaunchProperty::titled(&label.join(" ")).map(|property| (property, "")).or_else(with_unit)
-        else {
-            return Ok(());
-        };
-        let is_number = value.starts_with(|c: char| c.is_ascii_digit());
+        let Some((&value, mut label)) = words.split_last() else { return Ok(()) };
+        if self.is_in_summary(drafts) {
+            label = &label[..label.len().saturating_sub(2)];
+        }
+        drafts.note_decimal_mark(value);
+        let Some((property, unit)) = property_and_unit(label) else { return Ok(()) };
+        let is_number = starts_with_digit(value);
+        // Outside a table, a sentence may start with a metric's name. A known unit, or none, tells a figure from that.
+        let is_figure = is_number && ((self.is_in_table() && unit != "(!)") || unit_size(unit).is_some());
         let metric = match property {
             // A failed launch has `(!) nan`.
             LaunchProperty::Metric(Metric::Duration) if value.ends_with("nan") => Some(Metric::Duration),
-            // Outside a table, a sentence may start with a metric's name.
-            LaunchProperty::Metric(metric)
-                if is_number && (self.is_in_table() && unit != "(!)" || unit_size(unit).is_some()) =>
-            {
-                Some(metric)
-            }
+            LaunchProperty::Metric(metric) if is_figure => Some(metric),
             LaunchProperty::Side(_) if is_number => None,
             _ => return Ok(()),
         };
         let position = self.launch_for(metric, drafts)?;
-        drafts.get(position).map_or(Ok(()), |draft| draft.set(property, unit, value, number))
+        if let Some(draft) = drafts.get_mut(position) {
+            draft.set(property, unit, value, number)?;
+        }
+        Ok(())
     }
 
-    fn position(&self) -> Option<usize> {
-        self.open.map(|(OpenLaunch::Headed(position) | OpenLaunch::Pasted(position))| position)
+    /// Whether the open launch stands for several, as on a summary page.
+    fn is_in_summary(&self, drafts: &LaunchDrafts) -> bool {
+        let Some(OpenLaunch::Headed(position) | OpenLaunch::Pasted(position)) = self.open else { return false };
+        drafts.get(position).is_some_and(|draft| draft.launch.averaged_over.is_some())
     }
 
-    /// Without headings, only a figure that comes again shows that another launch has begun.
+    /// The position of the draft that a value of `metric` belongs to, which is started if need be. Without headings,
+    /// only a metric that comes again shows that another launch has begun.
     fn launch_for(&mut self, metric: Option<Metric>, drafts: &mut LaunchDrafts) -> Result<usize, ImportError> {
-        let mut has_it = |position| drafts.get(position).zip(metric).is_some_and(|(draft, metric)| draft.has(metric));
+        let is_repeated = |position| drafts.get(position).zip(metric).is_some_and(|(draft, metric)| draft.has(metric));
         match self.open {
             Some(OpenLaunch::Headed(position)) => Ok(position),
-            Some(OpenLaunch::Pasted(position)) if !has_it(position) => Ok(position),
+            Some(OpenLaunch::Pasted(position)) if !is_repeated(position) => Ok(position),
             _ => {
                 let position = drafts.len();
                 drafts.start()?;
@@ -195,26 +240,34 @@ impl LogReader {
         }
     }
 
+    /// Takes the counts that the finished paragraph quotes, if it is one of ncu's rules about shared memory.
     fn end_paragraph(&mut self, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         let paragraph = std::mem::take(&mut self.paragraph);
-        for quote in quotes(&paragraph) {
+        for quote in quoted_counts(&paragraph) {
             if quote.counts.is_empty() && self.open.is_none() {
                 continue;
             }
             let position = self.launch_for(quote.counts.first().map(|&(metric, _)| metric), drafts)?;
-            drafts.get(position).map_or(Ok(()), |draft| draft.take_quote(quote, number))?;
+            if let Some(draft) = drafts.get_mut(position) {
+                draft.add_quoted_counts(quote, number)?;
+            }
         }
         Ok(())
     }
 
+    /// Closes the open launch, because a heading or a CSV table follows.
     pub fn end_launch(&mut self, number: u64, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         self.end_paragraph(number, drafts)?;
-        (self.open, self.dashes, self.titled) = (None, 0, false);
+        self.open = None;
+        self.leave_table();
         Ok(())
     }
 
+    /// Ends the log. If it stops inside a table of a launch with a heading, it was cut off, and that launch is dropped.
     pub fn finish(mut self, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
-        if let Some(OpenLaunch::Headed(position)) = self.open.filter(|_| self.is_in_table()) {
+        if let Some(OpenLaunch::Headed(position)) = self.open
+            && self.is_in_table()
+        {
             drafts.truncate(position);
             return Err(ImportError::CutOff);
         }
@@ -222,11 +275,26 @@ impl LogReader {
     }
 }
 
-/// `--print-metric-instances` adds them after the value, in parentheses.
+/// Interprets the words before a value: as a title alone, or else as a title and a unit.
+fn property_and_unit<'a>(words: &[&'a str]) -> Option<(LaunchProperty, &'a str)> {
+    if let Some(property) = LaunchProperty::from_title(&words.join(" ")) {
+        return Some((property, ""));
+    }
+    let (unit, title) = words.split_last()?;
+    Some((LaunchProperty::from_title(&title.join(" "))?, unit))
+}
+
+/// Drops the list that `--print-metric-instances` adds after a value, as in `12 (4; 8)`. Other parentheses stay.
 fn without_instances(text: &str) -> &str {
-    let follows_value = |&(at, _): &(usize, &str)| {
-        let value = text[..at].rsplit(' ').next().unwrap_or("");
-        value.starts_with(|c: char| c.is_ascii_digit()) && text[at + 2..].starts_with(|c: char| c.is_ascii_digit())
-    };
-    text.match_indices(" (").find(follows_value).map_or(text, |(at, _)| &text[..at])
+    for (start, opening) in text.match_indices(" (") {
+        let word_before = text[..start].rsplit(' ').next().unwrap_or("");
+        if starts_with_digit(word_before) && starts_with_digit(&text[start + opening.len()..]) {
+            return &text[..start];
+        }
+    }
+    text
+}
+
+fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
 }

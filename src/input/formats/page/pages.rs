@@ -1,4 +1,7 @@
-//! Hands each row to the table that it belongs to.
+//! Follows which table a row belongs to, and hands it to the reader of counter pages or of source pages.
+//!
+//! Rows come from `text` or from a database's table. Any row may be the header of a new table, because people append
+//! one page to another. At the end there is a profile for each run of counter pages, and one for all source pages.
 
 use super::counters::CounterTable;
 use super::drafts::LaunchDrafts;
@@ -20,26 +23,30 @@ enum CurrentTable {
 /// Reads the rows of any pages, one after the other.
 #[derive(Default)]
 pub struct PageReader {
+    /// The table that the last header started.
     table: CurrentTable,
+    /// The launches of counter pages. The reader of the plain log adds to them too.
     pub(super) drafts: LaunchDrafts,
     source: SourcePage,
 }
 
 impl PageReader {
-    /// Says whether a table has begun.
+    /// Reads one row. Returns false if it is no header and no table has begun, so that it was not used.
     pub fn push(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
-        if let Some(table) = CounterTable::headed_by(row, &mut self.drafts)? {
+        if let Some(table) = CounterTable::from_header(row, &mut self.drafts)? {
             self.table = CurrentTable::Counters(table);
-        } else if !matches!(self.table, CurrentTable::Counters(CounterTable::Transposed { .. }))
-            && self.source.take_heading(row)?
-        {
+            return Ok(true);
+        }
+        // A transposed table has rows such as `Function Name,scan`, which look like a source page's headings.
+        let is_transposed = matches!(self.table, CurrentTable::Counters(CounterTable::Transposed(_)));
+        if !is_transposed && self.source.take_heading(row)? {
             self.table = CurrentTable::Source;
-        } else {
-            match &mut self.table {
-                CurrentTable::None => return Ok(false),
-                CurrentTable::Counters(table) => table.push(row, &mut self.drafts)?,
-                CurrentTable::Source => self.source.push(row)?,
-            }
+            return Ok(true);
+        }
+        match &mut self.table {
+            CurrentTable::None => return Ok(false),
+            CurrentTable::Counters(table) => table.push(row, &mut self.drafts)?,
+            CurrentTable::Source => self.source.push(row)?,
         }
         Ok(true)
     }
@@ -48,6 +55,7 @@ impl PageReader {
         !matches!(self.table, CurrentTable::None)
     }
 
+    /// Ends the current table and its run, because a plain log follows.
     pub(super) fn end_table(&mut self) {
         if self.has_table() {
             self.table = CurrentTable::None;
@@ -55,34 +63,37 @@ impl PageReader {
         }
     }
 
-    /// Whether a last line without a line break is the start of a row.
-    pub(super) fn is_cut(&self, row: &PageRow<'_>) -> bool {
-        let least = match &self.table {
+    /// Whether `row`, the input's last line and without a line break, is only the start of a row.
+    pub(super) fn is_cut_off(&self, row: &PageRow<'_>) -> bool {
+        let min_width = match &self.table {
             CurrentTable::None => {
                 return row.raw.starts_with("\"ID\",\"Process") || row.raw.starts_with("\"Kernel Name\",");
             }
-            CurrentTable::Counters(table) => table.least_width(&self.drafts),
-            CurrentTable::Source => self.source.least_width(),
+            CurrentTable::Counters(table) => table.min_width(&self.drafts),
+            CurrentTable::Source => self.source.min_width(),
         };
-        let open_quote = row.raw.starts_with('"') && (row.raw.matches('"').count() % 2 == 1);
-        open_quote || row.cells.len() < least && (row.raw.starts_with('"') || row.cells.len() > 1)
+        let has_open_quote = row.raw.starts_with('"') && (row.raw.matches('"').count() % 2 == 1);
+        let looks_like_csv = row.raw.starts_with('"') || row.cells.len() > 1;
+        has_open_quote || (looks_like_csv && row.cells.len() < min_width)
     }
 
-    /// Drops what would be incomplete without this row.
+    /// Drops the launch or section that is incomplete because `row` is damaged, and nothing after it will be read.
     pub(super) fn drop_incomplete(&mut self, row: &PageRow<'_>) {
         match &self.table {
             CurrentTable::None => {}
-            CurrentTable::Counters(table) => table.cut(row, &mut self.drafts),
+            CurrentTable::Counters(table) => table.drop_incomplete(row, &mut self.drafts),
+            // The damaged row starts the next section, so the last one is whole.
             CurrentTable::Source if row.raw.starts_with("\"Kernel") => {}
-            CurrentTable::Source => self.source.sections.cut(),
+            CurrentTable::Source => self.source.sections.drop_incomplete(),
         }
     }
 
-    /// The launches so far. Where no value shows the decimal mark, `decimal_point` says that it is a point.
-    pub fn finish(self, decimal_point: bool, mut damage: Option<ImportError>) -> Imported {
+    /// Builds the profiles. `assumed_mark` is used if no value has shown the decimal mark. `damage` is an earlier
+    /// error, which outranks any that is found here.
+    pub fn finish(self, assumed_mark: Option<DecimalMark>, mut damage: Option<ImportError>) -> Imported {
         let has_table = self.has_table();
         let mut profiles = Vec::new();
-        match self.drafts.finish(decimal_point.then_some(DecimalMark::Point)) {
+        match self.drafts.finish(assumed_mark) {
             Ok(runs) => {
                 let page = |launches| Profile { launches, form: InputForm::CounterPage, ..Profile::default() };
                 profiles.extend(runs.into_iter().map(page));

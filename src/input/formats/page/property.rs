@@ -1,38 +1,54 @@
-//! What a column or row of a counter page holds.
+//! Recognises the titles of a counter page's columns and rows.
+//!
+//! `counters` and `log` look each title up here, and pass the resulting [`LaunchProperty`] to a draft along with the
+//! value.
 
 use crate::input::formats::shape::DimensionMetric;
 use crate::profile::Metric;
 
+/// What a column or row of a counter page says about a launch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LaunchProperty {
+    /// The launch's number in its report.
     Id,
+    /// The process id, alone or as `[pid] program`.
     Process,
+    /// The kernel's name, as ncu's command line prints it.
     Signature,
+    /// The kernel's name as the GUI shows it, which may be shortened.
     FunctionName,
+    /// The kernel's symbol.
     Mangled,
     Grid,
     Block,
+    /// One side of the grid or the block.
     Side(DimensionMetric),
+    /// The GPU's name.
     Device,
+    /// The compute capability, such as `9.0`.
     Capability,
+    /// The NVTX ranges that were open.
     Nvtx,
-    /// It tells the rows of a summary apart, and says nothing of the launch itself.
+    /// A column that tells the groups of a summary apart, and says nothing of the launch itself.
     Grouping,
+    /// How many launches a summary's figures are the mean of.
     Invocations,
     Metric(Metric),
 }
 
 impl LaunchProperty {
-    /// In any case, and also as `Label (name)`, which `--print-metric-name label-name` gives.
-    pub fn titled(title: &str) -> Option<Self> {
+    /// Recognises a title, ignoring case. It may have the form `Label (metric_name)`, which `--print-metric-name
+    /// label-name` gives.
+    pub fn from_title(title: &str) -> Option<Self> {
         let with_name = title.strip_suffix(')').and_then(|title| title.rsplit_once(" ("));
         match with_name.filter(|(_, name)| name.contains('_')) {
-            Some((label, name)) => Self::called(name).or_else(|| Self::called(label)),
-            None => Self::called(title),
+            Some((label, name)) => Self::from_name(name).or_else(|| Self::from_name(label)),
+            None => Self::from_name(title),
         }
     }
 
-    fn called(title: &str) -> Option<Self> {
+    /// Recognises a single name or label, ignoring case.
+    fn from_name(title: &str) -> Option<Self> {
         let title = title.to_ascii_lowercase();
         Some(match &*title {
             "id" => Self::Id,

@@ -1,74 +1,107 @@
-//! What a text shows of itself beside its pages: ncu's own messages, and signs of a page that we cannot read.
+//! Collects what a text says beside its pages: ncu's own messages, and signs of a page that cannot be read.
+//!
+//! ```text
+//! ==PROF== Report: /tmp/scan.ncu-rep
+//! ==WARNING== No kernels were profiled.
+//! ==ERROR== The application returned an error code (1).
+//! ```
+//!
+//! `text` uses them to warn that launches may be missing, and to explain why a text holds no page at all.
 
 use crate::input::formats::ImportError;
 
-/// After each of these, a kernel is missing from the page.
-const OMISSIONS: [&str; 2] = ["==WARNING== No lineinfo", "==WARNING== Sass source is not available"];
-/// Each of these says why a page is empty.
-const LACKS: [&str; 3] = ["==WARNING== No ", "==WARNING== Unable to ", "==WARNING== PTX source is not available"];
-/// A line with all words of one of these heads one of ncu's tables.
-const HEADERS: [&[&str]; 3] =
+/// The starts of the warnings after which a kernel is missing from the page.
+const OMITTED_KERNEL_WARNINGS: [&str; 2] = ["==WARNING== No lineinfo", "==WARNING== Sass source is not available"];
+/// The starts of the warnings that say why a page is empty.
+const EMPTY_PAGE_WARNINGS: [&str; 3] =
+    ["==WARNING== No ", "==WARNING== Unable to ", "==WARNING== PTX source is not available"];
+/// A line that has all the words of one of these lists is the header of one of ncu's tables.
+const HEADER_WORDS: [&[&str]; 3] =
     [&["Metric Name", "Metric Value"], &["Kernel Name", "Process ID"], &["Wavefronts Shared"]];
-/// The rest would repeat them.
+/// How many of ncu's errors are kept. Further ones tend to repeat them.
 const MAX_FAULTS: usize = 3;
 
+/// What has been noticed in the lines that belong to no page.
 #[derive(Default)]
 pub struct Remarks {
-    /// ncu's errors, and its warnings of a kernel that it left out.
+    /// ncu's errors, and its warnings that it left a kernel out.
     faults: Vec<String>,
-    /// Its first warning that something is missing.
-    lack: Option<String>,
+    /// ncu's first warning that something is missing.
+    empty_page_warning: Option<String>,
+    /// Whether ncu printed any progress message.
     has_progress: bool,
+    /// Whether ncu said that it wrote its results to a report.
     names_report: bool,
-    /// What the first line that gave a page away says of it.
-    sign: Option<ImportError>,
+    /// The error for the first line that looked like a part of a page, but was not read as one.
+    unread_page: Option<ImportError>,
 }
 
 impl Remarks {
-    /// Says whether the line is one of ncu's messages.
+    /// Takes note of a line if it is one of ncu's messages. Returns true if the line starts as such a message, so that
+    /// it needs no further reading.
     pub fn take_message(&mut self, line: &str) -> bool {
-        // A program's last line may lack its line break.
-        let error = line.find("==ERROR== ").filter(|_| !line.starts_with('"')).map(|at| &line[at..]);
-        let fault = error.or(OMISSIONS.iter().any(|start| line.starts_with(start)).then_some(line));
-        if let Some(fault) = fault.filter(|_| self.faults.len() < MAX_FAULTS) {
+        if let Some(fault) = fault_in(line)
+            && self.faults.len() < MAX_FAULTS
+        {
             self.faults.push(fault.trim().to_owned());
-        } else if LACKS.iter().any(|start| line.starts_with(start)) {
-            self.lack.get_or_insert_with(|| line.to_owned());
+        } else if EMPTY_PAGE_WARNINGS.iter().any(|start| line.starts_with(start)) {
+            self.empty_page_warning.get_or_insert_with(|| line.to_owned());
         }
         self.has_progress |= line.starts_with("==PROF== ");
         self.names_report |= line.starts_with("==PROF== Report: ");
         line.starts_with("==")
     }
 
-    /// For a line that no table has taken.
-    pub fn note(&mut self, line: &str) {
-        self.sign = self.sign.take().or_else(|| sign(line));
+    /// Looks for signs of a page in a line that no reader has taken.
+    pub fn note_unread(&mut self, line: &str) {
+        if self.unread_page.is_none() {
+            self.unread_page = unread_page_error(line);
+        }
     }
 
-    /// Why launches may be missing.
+    /// A message that says why launches may be missing, if ncu reported anything.
     pub fn fault(&self) -> Option<String> {
-        (!self.faults.is_empty()).then(|| format!("ncu said: {}", self.faults.join(" ")))
+        if self.faults.is_empty() { None } else { Some(format!("ncu said: {}", self.faults.join(" "))) }
     }
 
-    /// Why a text holds no page.
+    /// The best explanation of why the text holds no page.
     pub fn into_error(self) -> ImportError {
-        match self.faults.into_iter().next().or(self.lack).map(ImportError::ProfilerSaid).or(self.sign) {
-            Some(error) => error,
-            None if self.names_report => ImportError::OnlyProgress,
-            None if self.has_progress => ImportError::NoResults,
-            None => ImportError::Foreign,
+        if let Some(message) = self.faults.into_iter().next().or(self.empty_page_warning) {
+            ImportError::ProfilerSaid(message)
+        } else if let Some(error) = self.unread_page {
+            error
+        } else if self.names_report {
+            ImportError::OnlyProgress
+        } else if self.has_progress {
+            ImportError::NoResults
+        } else {
+            ImportError::Foreign
         }
     }
 }
 
-fn sign(line: &str) -> Option<ImportError> {
+/// The part of a line that is one of ncu's errors, or its warning that it left a kernel out.
+fn fault_in(line: &str) -> Option<&str> {
+    // An error can start in mid-line, if the program's last line lacked its line break. In a row of CSV it is data.
+    if let Some(start) = line.find("==ERROR== ")
+        && !line.starts_with('"')
+    {
+        return Some(&line[start..]);
+    }
+    OMITTED_KERNEL_WARNINGS.iter().any(|start| line.starts_with(start)).then_some(line)
+}
+
+/// The error to report if `line` shows that the text is a page, though none could be read from it.
+fn unread_page_error(line: &str) -> Option<ImportError> {
     if line.contains("Launch Attribute") {
         Some(ImportError::SessionPage)
     } else if line.starts_with("Line No ") && line.contains(" Source") {
         Some(ImportError::SourceTextOnly)
     } else if line.contains("Note: The shown averages") {
         Some(ImportError::NoLaunches)
+    } else if HEADER_WORDS.iter().any(|words| words.iter().all(|word| line.contains(word))) {
+        Some(ImportError::UnknownLayout)
     } else {
-        HEADERS.iter().any(|words| words.iter().all(|word| line.contains(word))).then_some(ImportError::UnknownLayout)
+        None
     }
 }

@@ -1,63 +1,128 @@
-//! Assembles a source page's sections into launches.
+//! Collects the rows of a source page into sections, each of which is one function in one launch.
 //!
-//! The page does not mark launches. It gives a callee a section like a kernel's, splits a function
-//! by file, and in ncu 2025.3 repeats sections and rows.
+//! In the SASS layout a section is one table. In the layout by file it is one table for each file that has code in the
+//! function, and the tables of several functions alternate. So several sections can be open at once, and one is closed
+//! when its function and file come up again:
+//!
+//! ```text
+//! File Path a.cu     Function Name scan      opens scan
+//! File Path b.cuh    Function Name scan      adds to it
+//! File Path a.cu     Function Name scan      closes it, and opens scan for the next launch
+//! ```
+//!
+//! A section that lacks rows is dropped and reported, since its counts would be too low. `launches` groups the whole
+//! ones.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash};
+
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use strum::IntoEnumIterator;
 
+use super::launches::{self, FunctionSection, fingerprint};
 use super::listing::{self, ListedInstruction};
-use crate::input::formats::counts::{ExecutionBuilder, MAX_INSTRUCTIONS, PerMetric, tell_excess};
+use crate::input::formats::counts::{ExecutionBuilder, MAX_INSTRUCTIONS, PerMetric};
 use crate::input::formats::{ImportError, MAX_LAUNCHES};
 use crate::profile::{
-    Execution, Function, FunctionCode, InputForm, KernelName, Launch, LineCost, Location, Metric, Offset, Profile,
-    Provenance, SourceMetric, SourceText, Sources, known_total,
+    Function, InputForm, KernelName, Launch, LineCost, Location, Profile, Provenance, SourceMetric, SourceText, Sources,
 };
 
-/// The rows of one function in one launch, so far.
+/// A section whose rows are still coming.
 struct OpenSection {
+    /// The section's rank on the page, which orders the launches.
     position: usize,
+    /// The files whose tables it has had. `None` stands for a table of the SASS layout, which names no file.
     files: FxHashSet<Option<Arc<str>>>,
     rows: Vec<ListedInstruction>,
-    /// Whether rows are missing where a cut cannot have taken them.
+    /// Whether rows are missing in a way that cutting off the end of the file cannot explain.
     is_edited: bool,
 }
 
-/// One function in one launch.
-struct FunctionSection {
-    name: KernelName,
-    execution: Execution,
-    totals: PerMetric<Option<u64>>,
-    /// Of every count, stall samples included, in which two real launches differ.
-    fingerprint: u64,
-    by_file: bool,
-    shape: listing::CallRole,
+impl OpenSection {
+    /// Whether the section comes from the layout by file.
+    fn is_by_file(&self) -> bool {
+        !self.files.contains(&None)
+    }
+
+    /// The error to report if the section lacks rows. They must be sorted. Only the page's last section can be cut off.
+    fn missing_rows(&self, name: &KernelName, is_last: bool) -> Option<ImportError> {
+        let has_holes = listing::has_holes(&self.rows);
+        // A cut can fall just after a branch, so the last section of the SASS layout must also have an exit.
+        let needs_exit = is_last && !self.is_by_file();
+        let has_end = listing::ends_like_a_function(&self.rows) && (!needs_exit || listing::has_exit(&self.rows));
+        if has_end && !has_holes {
+            return None;
+        }
+        // The layout by file lists instructions out of order, so there a cut leaves holes too.
+        let looks_cut_off = if self.is_by_file() { !self.is_edited } else { !has_holes };
+        Some(if is_last && looks_cut_off { ImportError::CutOff } else { ImportError::LacksRows(name.plain.clone()) })
+    }
+
+    /// Sums up the counts of a whole section, whose rows are sorted and not empty.
+    fn finish(self, name: KernelName, function: Arc<Function>) -> FunctionSection {
+        let is_by_file = self.is_by_file();
+        let mut rows = self.rows;
+        let call_role = listing::call_role(&rows);
+        // An inlined instruction can be listed under two files, and ncu 2025.3 repeats rows.
+        rows.dedup_by_key(|row| row.address);
+        let collected = collected_metrics(&rows);
+        let mut builder = ExecutionBuilder::new(function, MAX_INSTRUCTIONS);
+        let mut totals = collected.map(|is_collected| is_collected.then_some(0_u64));
+        for row in &rows {
+            for (metric, total) in SourceMetric::iter().zip(&mut totals) {
+                let Some(total) = total else { continue };
+                let value = row.counts[metric as usize].unwrap_or(0);
+                *total = total.saturating_add(value);
+                // A zero matters only for a shared access, and every such access has a memory operand.
+                if value > 0 || row.text.contains('[') {
+                    builder.set(row.offset_from(rows[0].address), metric, value);
+                }
+            }
+        }
+        let fingerprint = fingerprint(rows.iter().map(|row| (row.address, row.counts)).collect::<Vec<_>>());
+        FunctionSection {
+            name,
+            execution: builder.finish(&collected, None),
+            totals,
+            fingerprint,
+            is_by_file,
+            call_role,
+        }
+    }
 }
 
+/// All that has been read from the source pages of one text or table.
 #[derive(Default)]
 pub struct FunctionSections {
+    /// The costs from a view of lines, which has no instructions. `None` if there was no such view.
     pub line_costs: Option<Vec<LineCost>>,
+    /// The name of the function whose rows are coming.
     current: Option<Arc<str>>,
+    /// The open sections, by their function's name as the page printed it.
     open: FxHashMap<Arc<str>, OpenSection>,
+    /// The whole sections, by their position.
     closed: BTreeMap<usize, FunctionSection>,
+    /// How many tables have been started.
     opened: usize,
+    /// Every distinct function so far, so that launches of the same code share one copy.
     functions: FxHashSet<Arc<Function>>,
+    /// The source lines that the page showed, by file and number.
     sources: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
-    /// Why the first section that had to be dropped was.
+    /// The error for the first section that had to be dropped.
     fault: Option<ImportError>,
 }
 
 impl FunctionSections {
-    /// Starts a function's section. A file that comes again belongs to its next launch.
+    /// Starts a table of the function `name`. `file` is given in the layout by file. A file that comes again belongs to
+    /// the function's next launch.
     pub fn open(&mut self, name: &str, file: Option<Arc<str>>) -> Result<(), ImportError> {
         let name: Arc<str> = name.into();
         if self.open.get(&name).is_some_and(|open| open.files.contains(&file)) {
             self.close(&name, false)?;
-        } else if let Some(previous) = self.current.take().filter(|_| file.is_none()) {
+        } else if let Some(previous) = self.current.take()
+            && file.is_none()
+        {
             self.close(&previous, false)?;
         }
         if self.opened == MAX_LAUNCHES {
@@ -71,198 +136,134 @@ impl FunctionSections {
         Ok(())
     }
 
+    /// Adds an instruction to the current section. If no function has been named, it starts an unnamed one.
     pub fn add(&mut self, row: ListedInstruction) -> Result<(), ImportError> {
         if self.current.is_none() {
             self.open(KernelName::UNKNOWN, None)?;
         }
         self.adopt_unnamed(row.address);
-        let open = self
-            .current
-            .as_ref()
-            .and_then(|name| self.open.get_mut(name))
-            .filter(|open| open.rows.len() < MAX_INSTRUCTIONS);
-        open.ok_or_else(|| ImportError::limit("instructions in one function", MAX_INSTRUCTIONS as u64))?.rows.push(row);
-        Ok(())
+        match self.current_section() {
+            Some(section) if section.rows.len() < MAX_INSTRUCTIONS => {
+                section.rows.push(row);
+                Ok(())
+            }
+            _ => Err(ImportError::limit("instructions in one function", MAX_INSTRUCTIONS as u64)),
+        }
     }
 
-    /// A table that lost its first rows has an unnamed first file. It belongs to the function whose
-    /// first instruction, at `address`, falls in one of its holes.
+    fn current_section(&mut self) -> Option<&mut OpenSection> {
+        self.open.get_mut(self.current.as_ref()?)
+    }
+
+    /// Moves the rows of the unnamed section to the current one, if they belong to it.
+    ///
+    /// A database's table that lost its first rows has no name for its first file and function. Those rows belong to
+    /// the next function if they have holes, and its first instruction, at `address`, lies among them.
     fn adopt_unnamed(&mut self, address: u64) {
-        let Some(name) = self
-            .current
-            .as_ref()
-            .filter(|name| self.open.len() == 2 && self.open.get(*name).is_some_and(|open| open.rows.is_empty()))
-        else {
-            return;
-        };
-        let fits = |open: &OpenSection| listing::has_holes_around(&open.rows, address);
-        if self.open.get(KernelName::UNKNOWN).is_some_and(fits)
-            && let Some((unnamed, named)) = self.open.remove(KernelName::UNKNOWN).zip(self.open.get_mut(name))
+        let Some(name) = &self.current else { return };
+        let is_first_row = self.open.len() == 2 && self.open.get(name).is_some_and(|section| section.rows.is_empty());
+        if is_first_row
+            && self
+                .open
+                .get(KernelName::UNKNOWN)
+                .is_some_and(|unnamed| listing::has_holes_around(&unnamed.rows, address))
+            && let Some(unnamed) = self.open.remove(KernelName::UNKNOWN)
+            && let Some(named) = self.open.get_mut(name)
         {
             named.rows = unnamed.rows;
         }
     }
 
+    /// Keeps the text of a source line, unless it is blank or ncu's note that the file is missing.
     pub fn add_text(&mut self, location: &Location, text: &str) {
         if !matches!(text.trim(), "" | "<Unable to open source file>") {
             self.sources.entry(location.file.clone()).or_default().entry(location.line).or_insert_with(|| text.into());
         }
     }
 
-    /// Drops the section that a cut left incomplete.
-    pub fn cut(&mut self) {
+    /// Drops the current section because the input was cut off, or the costs of a view of lines if there is no section.
+    pub fn drop_incomplete(&mut self) {
         match self.current.take() {
-            Some(name) => drop(self.open.remove(&name)),
+            Some(name) => {
+                self.open.remove(&name);
+            }
             None => self.line_costs = None,
         }
     }
 
     /// Notes that someone has deleted rows of the current section.
     pub fn mark_edited(&mut self) {
-        if let Some(open) = self.current.as_ref().and_then(|name| self.open.get_mut(name)) {
-            open.is_edited = true;
+        if let Some(section) = self.current_section() {
+            section.is_edited = true;
         }
     }
 
-    /// Drops a section that lacks rows. Only the page's `last` can be cut off.
+    /// Closes the section of the function `name`. If it lacks rows, it is dropped and `fault` says why.
     fn close(&mut self, name: &str, is_last: bool) -> Result<(), ImportError> {
-        let Some(OpenSection { position, files, mut rows, is_edited }) = self.open.remove(name) else { return Ok(()) };
-        if rows.is_empty() && !is_last {
+        let Some(mut section) = self.open.remove(name) else { return Ok(()) };
+        if section.rows.is_empty() && !is_last {
             return Ok(());
         }
-        let (name, by_file) = (KernelName::from_page(name), !files.contains(&None));
-        rows.sort_by_key(|row| row.address);
-        let has_holes = listing::has_holes(&rows);
-        let ends_well = listing::ends_well(&rows) && (by_file || !is_last || listing::has_exit(&rows));
-        if has_holes || !ends_well {
-            // A page by file lists instructions out of order, so there a cut leaves holes too.
-            let is_cut = is_last && if by_file { !is_edited } else { !has_holes };
-            self.fault.get_or_insert(if is_cut { ImportError::CutOff } else { ImportError::LacksRows(name.plain) });
+        let name = KernelName::from_page(name);
+        section.rows.sort_by_key(|row| row.address);
+        if let Some(error) = section.missing_rows(&name, is_last) {
+            self.fault.get_or_insert(error);
             return Ok(());
         }
-        let (function, shape) = listing::function(&name, &rows)?;
+        let function = listing::function(&name, &section.rows)?;
         let function = self.functions.get(&function).cloned().unwrap_or_else(|| Arc::new(function));
         self.functions.insert(function.clone());
-
-        rows.dedup_by_key(|row| row.address);
-        let collected = collected(&rows);
-        let (mut counts, mut totals) =
-            (ExecutionBuilder::new(function, MAX_INSTRUCTIONS), collected.map(|is| is.then_some(0_u64)));
-        for row in &rows {
-            for (metric, total) in SourceMetric::iter().zip(&mut totals) {
-                let Some(total) = total else { continue };
-                let value = row.counts[metric as usize].unwrap_or(0);
-                *total = total.saturating_add(value);
-                // Of the rows without a count, only those with an address can be shared accesses.
-                if value > 0 || row.text.contains('[') {
-                    counts.set(Offset((row.address - rows[0].address) as u32), metric, value);
-                }
-            }
-        }
-        let fingerprint = hash(rows.iter().map(|row| (row.address, row.counts)).collect::<Vec<_>>());
-        let execution = counts.finish(&collected, None);
-        self.closed.insert(position, FunctionSection { name, execution, totals, fingerprint, by_file, shape });
+        self.closed.insert(section.position, section.finish(name, function));
         Ok(())
     }
 
-    /// The launches that are whole, and why any other is not.
-    pub fn finish(mut self) -> (Profile, Option<ImportError>) {
-        let mut open: Vec<_> = self.open.iter().map(|(name, open)| (open.position, name.clone())).collect();
+    /// Closes the sections that are open at the end. The current one goes first, so that a cut is the error that is
+    /// reported.
+    fn close_all(&mut self) {
+        let mut open: Vec<_> = self.open.iter().map(|(name, section)| (section.position, name.clone())).collect();
         open.sort_unstable();
-        let last = self.current.take().map(|name| (name, true));
-        for (name, is_last) in last.into_iter().chain(open.into_iter().map(|(_, name)| (name, false))) {
-            if let Err(error) = self.close(&name, is_last) {
+        if let Some(name) = self.current.take()
+            && let Err(error) = self.close(&name, true)
+        {
+            self.fault.get_or_insert(error);
+        }
+        for (_, name) in open {
+            if let Err(error) = self.close(&name, false) {
                 self.fault.get_or_insert(error);
             }
         }
-        let text = |(path, lines)| (path, Arc::new(SourceText { lines, provenance: Provenance::Excerpt }));
-        let sources = Arc::new(Sources(self.sources.into_iter().map(text).collect()));
+    }
+
+    /// Returns a profile of the launches that are whole, and the error for the first section that is not.
+    pub fn finish(mut self) -> (Profile, Option<ImportError>) {
+        self.close_all();
         let mut profile = Profile { form: InputForm::SourcePage, ..Profile::default() };
-        let mut groups = group(self.closed.into_values());
-        let listed = groups.len();
-        groups.dedup_by_key(|group| hash(group.iter().map(|section| section.fingerprint).collect::<Vec<_>>()));
-        let lacks_samples =
-            groups.iter().flatten().any(|section| section.totals[SourceMetric::Samples as usize].is_none());
-        if groups.len() < listed && lacks_samples {
-            let doubt = "identical sections count once: without stall samples, only the raw page tells ncu's repeats from launches";
-            profile.warnings.push(doubt.into());
-        }
-        profile.launches = groups.into_iter().map(launch).collect();
+        profile.launches = launches::assemble(self.closed.into_values(), &mut profile.warnings);
         if let Some(line_costs) = self.line_costs {
             if profile.launches.is_empty() {
                 profile.launches.push(Launch { name: KernelName::unknown(), ..Launch::default() });
             }
             profile.launches[0].line_costs = line_costs;
         }
+        let excerpt = |(path, lines)| (path, Arc::new(SourceText { lines, provenance: Provenance::Excerpt }));
+        let sources = Arc::new(Sources(self.sources.into_iter().map(excerpt).collect()));
         for (id, launch) in (0..).zip(&mut profile.launches) {
-            (launch.id, launch.sources) = (id, sources.clone());
+            launch.id = id;
+            launch.sources = sources.clone();
         }
         (profile, self.fault)
     }
 }
 
-/// The metrics that have a number wherever they need one.
-fn collected(rows: &[ListedInstruction]) -> PerMetric<bool> {
+/// Which metrics have a number in every row that needs one.
+fn collected_metrics(rows: &[ListedInstruction]) -> PerMetric<bool> {
     let mut collected = PerMetric::<bool>::default();
     let is_counted = |metric: SourceMetric| rows.iter().all(|row| row.counts[metric as usize].is_some());
     for metric in SourceMetric::iter() {
         let is_missing = |row: &ListedInstruction| row.counts[metric as usize].is_none() && row.may_touch_shared();
-        // ncu drops the columns of a cost for a function that has no use for them.
+        // ncu drops the columns of a cost for a function without shared accesses. Its cost is then known to be zero.
         let is_needless = metric.is_cost() && is_counted(SourceMetric::Executed) && !rows.iter().any(is_missing);
         collected[metric as usize] = is_counted(metric) || is_needless;
     }
     collected
-}
-
-fn hash(value: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(value)
-}
-
-/// Puts each kernel first among its callees, which precede it on the SASS page and follow it on the other.
-fn group(sections: impl Iterator<Item = FunctionSection>) -> Vec<Vec<FunctionSection>> {
-    let (mut groups, mut waiting): (Vec<Vec<FunctionSection>>, Vec<FunctionSection>) = Default::default();
-    for section in sections {
-        let same = |other: &FunctionSection| other.fingerprint == section.fingerprint;
-        match groups.last_mut() {
-            _ if !section.shape.is_callee => groups.push(std::iter::once(section).chain(waiting.drain(..)).collect()),
-            Some(group) if section.by_file && !group[0].shape.calls.is_empty() => group.push(section),
-            _ if waiting.last().is_some_and(same) => {}
-            _ => waiting.push(section),
-        }
-    }
-    groups.extend(waiting.into_iter().map(|section| vec![section]));
-    groups
-}
-
-fn launch(mut group: Vec<FunctionSection>) -> Launch {
-    let mut launch = Launch { name: group[0].name.clone(), ..Launch::default() };
-    let mut collected = PerMetric::<bool>::default();
-    for metric in SourceMetric::iter() {
-        let total = known_total(group.iter().map(|section| section.totals[metric as usize]));
-        collected[metric as usize] = total.is_some();
-        if let Some((metric, total)) = Metric::named(metric.name()).zip(total) {
-            launch.metrics.offer(metric, total as f64);
-        }
-    }
-    if group.len() > 1 {
-        link(&mut group);
-    }
-    if tell_excess(&collected) {
-        launch.executions = group.into_iter().map(|section| section.execution).collect();
-    }
-    launch
-}
-
-/// Names the callee of each call. ncu prints a target whole, or shifted left by a byte with junk above.
-fn link(group: &mut [FunctionSection]) {
-    let base = |section: &FunctionSection| match section.execution.function.code {
-        FunctionCode::Text { base, .. } => Some((base as u32, section.execution.function.name.clone())),
-        FunctionCode::Binary(_) | FunctionCode::Absent => None,
-    };
-    let names: FxHashMap<u32, String> = group.iter().filter_map(base).collect();
-    for section in group.iter_mut().filter(|section| !section.shape.calls.is_empty()) {
-        let callee = |target: u64| names.get(&(target as u32)).or(names.get(&((target >> 8) as u32))).cloned();
-        let calls = section.shape.calls.iter().filter_map(|&(offset, target)| Some((offset, callee(target)?)));
-        Arc::make_mut(&mut section.execution.function).calls = calls.collect();
-    }
 }

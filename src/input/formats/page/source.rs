@@ -1,4 +1,29 @@
-//! The source page in its four layouts: SASS, source with SASS, and the GUI's two views.
+//! Reads the rows of ncu's source page, and hands its instructions and lines to `sections`.
+//!
+//! The page has four layouts, shown here with one column of counts:
+//!
+//! ```text
+//! SASS: --print-source sass
+//! "Kernel Name","scan(float *)"
+//! "Address","Source","L1 Wavefronts Shared"
+//! "0x7f55a77ac480","LDS R2, [R2]","4096"
+//!
+//! by file: --print-source cuda,sass, which lists each line and then its instructions
+//! "File Path","/src/scan.cu"
+//! "Function Name","scan(float *)"
+//! "Line No","Source","Address","Source","L1 Wavefronts Shared"
+//! "19","x = tile[i];","-","-","4096"
+//! "","","0x7f55a77ac480","LDS R2, [R2]","4096"
+//! "","","...","...","-"
+//!
+//! the GUI's view of SASS                          the GUI's view of lines, which has no instructions
+//! #,Address,Source,L1 Wavefronts Shared           #,Source,L1 Wavefronts Shared
+//! ,,scan                                          ,scan.cu
+//! 1,00007f55 a77ac480,"LDS R2, [R2]",4096         19,x = tile[i];,4096
+//! ```
+//!
+//! In the layout by file, `...` stands for instructions of other lines. An inlined instruction can be listed under two
+//! files, so that layout is counted by address, and the counts in its rows of lines are ignored.
 
 use std::sync::Arc;
 
@@ -14,51 +39,62 @@ use crate::input::formats::counts::PerMetric;
 use crate::profile::{Cost, INSTRUCTION_BYTES, LineCost, Location, SourceMetric};
 use crate::sass::cubin::tidy_path;
 
-/// A table loaded without its first rows has lost the name of its first file.
+/// The name for the first file of a table that was loaded into a database without its first rows.
 const UNKNOWN_FILE: &str = "(unknown file)";
 
+/// The positions of a source page's columns, as its header gave them.
 #[derive(Clone, Copy)]
 struct SourceColumns {
+    /// The column of line numbers.
     line: Option<usize>,
+    /// The column of addresses, which a view of lines lacks.
     address: Option<usize>,
-    /// Those titled `Source`: one for a line's text and one for an instruction's, in either order.
+    /// The columns titled `Source`: one for a line's text and one for an instruction's, in either order.
     texts: [Option<usize>; 2],
     metrics: PerMetric<Option<usize>>,
+    /// The number of titles in the header.
     width: usize,
-    /// The GUI names a function or a file in a row below the header, and leaves zeros out.
+    /// Whether the GUI saved the page. It names a function or a file in a row below the header, and leaves zeros out.
     from_gui: bool,
 }
 
-/// What stands above a row of a page by file.
+/// The kind of the last row. In the layout by file, some sequences of rows show that others were deleted.
 #[derive(Clone, Copy, Default)]
-enum RowAbove {
+enum PreviousRow {
     #[default]
     Header,
     Line,
     /// The `...` that stands for instructions of other lines.
-    Skip,
+    Ellipsis,
+    /// An instruction, with its address.
     Instruction(u64),
 }
 
+/// What a row of two cells above a table names.
 #[derive(Clone, Copy)]
-enum Heading {
+enum SourceHeading {
+    /// A function, in the SASS layout.
     Kernel,
+    /// A function, in the layout by file.
     Function,
     File,
 }
 
+/// The state of reading the source pages of one text or table.
 #[derive(Default)]
 pub struct SourcePage {
+    /// The columns of the last header.
     columns: Option<SourceColumns>,
+    /// The file that was named last.
     file: Option<Arc<str>>,
-    /// The line above the instructions that are coming.
+    /// The source line that the coming instructions belong to.
     line: Option<Location>,
-    above: RowAbove,
+    previous_row: PreviousRow,
     pub sections: FunctionSections,
 }
 
-impl Heading {
-    fn labelled(label: &str) -> Option<Self> {
+impl SourceHeading {
+    fn from_label(label: &str) -> Option<Self> {
         let labels = [
             ("Kernel Name", Self::Kernel),
             ("Function Name", Self::Function),
@@ -68,19 +104,22 @@ impl Heading {
         labels.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(label)).map(|(_, heading)| heading)
     }
 
-    /// With the name that it gives.
-    fn of<'a>(row: &PageRow<'a>) -> Option<(Self, &'a str)> {
+    /// Recognises a row such as `"Kernel Name","scan(float *)"`, and returns its kind and the name that it gives.
+    fn from_row<'a>(row: &PageRow<'a>) -> Option<(Self, &'a str)> {
         // pandas adds row numbers, and titles for empty cells.
         let is_added = |cell: &str| cell.bytes().all(|byte| byte.is_ascii_digit()) || cell.starts_with("Unnamed: ");
-        match row.filled().filter(|cell| !is_added(cell)).take(3).collect::<ArrayVec<_, 3>>()[..] {
-            [first, second] => {
-                let in_order = Self::labelled(first).map(|heading| (heading, second));
-                in_order.or_else(|| Some((Self::labelled(second)?, first)))
-            }
+        let cells: ArrayVec<_, 3> = row.filled().filter(|cell| !is_added(cell)).take(3).collect();
+        match cells[..] {
+            // Someone may have reordered the columns.
+            [first, second] => match Self::from_label(first) {
+                Some(heading) => Some((heading, second)),
+                None => Some((Self::from_label(second)?, first)),
+            },
             // A cell further right, such as someone's remark, does not change what a row is.
             [label, name, _] => {
-                let (heading, at) = (Self::labelled(label)?, row.column(label)?);
-                (row.cell(at + 1) == name && row.cell(at + 2).is_empty()).then_some((heading, name))
+                let (heading, position) = (Self::from_label(label)?, row.column(label)?);
+                let stands_apart = row.cell(position + 1) == name && row.cell(position + 2).is_empty();
+                stands_apart.then_some((heading, name))
             }
             _ => None,
         }
@@ -88,25 +127,24 @@ impl Heading {
 }
 
 impl SourceColumns {
-    fn headed_by(row: &PageRow<'_>) -> Result<Option<Self>, ImportError> {
-        // pandas and SQLite number a title that comes twice.
-        let is_text = |title: &str| {
-            title.split_at_checked("source".len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case("source") && !rest.contains(char::is_alphabetic)
-            })
-        };
-        let mut texts = (0..row.cells.len()).filter(|&at| is_text(row.cells[at].trim_ascii()));
+    /// Recognises the header of a source page. One that is clearly such a header and cannot be used is an error.
+    fn from_header(row: &PageRow<'_>) -> Result<Option<Self>, ImportError> {
+        let mut texts = (0..row.cells.len()).filter(|&position| is_source_title(row.cells[position].trim_ascii()));
         let texts = [texts.next(), texts.next()];
         let address = row.column("Address");
         if texts[0].or(address).is_none() {
             return Ok(None);
         }
         let from_gui = row.column("#").is_some();
-        let line = row.column("Line No").or(row.column("#").filter(|_| address.is_none()));
+        let line = match row.column("Line No") {
+            // The GUI's `#` numbers lines in a view of lines, and instructions in a view of SASS.
+            None if address.is_none() => row.column("#"),
+            line => line,
+        };
         let mut metrics = PerMetric::<Option<usize>>::default();
-        for at in 0..row.cells.len() {
-            if let Some(metric) = SourceMetric::named(row.cell(at)) {
-                metrics[metric as usize].get_or_insert(at);
+        for position in 0..row.cells.len() {
+            if let Some(metric) = SourceMetric::named(row.cell(position)) {
+                metrics[metric as usize].get_or_insert(position);
             }
         }
         let lacks = |title| Err(ImportError::LacksColumn { line: row.number, title });
@@ -121,16 +159,17 @@ impl SourceColumns {
         }
     }
 
-    /// The other column titled `Source` is empty, or has a dash.
+    /// The text of the row's line or instruction. Of the two columns titled `Source`, the other is empty or has a dash.
     fn text<'a>(&self, row: &PageRow<'a>) -> Option<&'a str> {
-        let mut cells = self.texts.into_iter().flatten().filter_map(|at| row.cells.get(at).copied());
+        let mut cells = self.texts.into_iter().flatten().filter_map(|position| row.cells.get(position).copied());
         cells.find(|cell| !matches!(cell.trim(), "" | "-"))
     }
 
+    /// The row's value of each metric, or `None` where the page has no such column or no number in it.
     fn counts(&self, row: &PageRow<'_>) -> Result<PerMetric<Option<u64>>, ImportError> {
         let mut counts = PerMetric::default();
         for metric in SourceMetric::iter() {
-            counts[metric as usize] = match self.metrics[metric as usize].map(|at| row.cell(at)) {
+            counts[metric as usize] = match self.metrics[metric as usize].map(|position| row.cell(position)) {
                 None => None,
                 Some("-") => Some(0),
                 Some("") if self.from_gui => Some(0),
@@ -141,103 +180,143 @@ impl SourceColumns {
     }
 }
 
+/// Whether a title is `Source`, or `Source.1` or `Source_2`, as pandas and SQLite rename a title that comes twice.
+fn is_source_title(title: &str) -> bool {
+    let Some((start, rest)) = title.split_at_checked("source".len()) else { return false };
+    start.eq_ignore_ascii_case("source") && !rest.contains(char::is_alphabetic)
+}
+
 impl SourcePage {
-    /// Takes a row that names a function or a file, or that heads a table. Says whether it was one.
+    /// Reads a row if it names a function or a file, or is the header of a table. Returns whether it was.
     pub fn take_heading(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
-        match Heading::of(row) {
-            Some((Heading::Kernel, name)) => self.sections.open(name, None)?,
-            Some((Heading::Function, name)) => self.sections.open(name, self.file.clone())?,
-            Some((Heading::File, path)) => self.file = Some(tidy_path("", path).into()),
+        match SourceHeading::from_row(row) {
+            Some((SourceHeading::Kernel, name)) => self.sections.open(name, None)?,
+            Some((SourceHeading::Function, name)) => self.sections.open(name, self.file.clone())?,
+            Some((SourceHeading::File, path)) => self.file = Some(tidy_path("", path).into()),
             None => {
-                let Some(columns) = SourceColumns::headed_by(row)? else { return Ok(false) };
-                (self.columns, self.line, self.above) = (Some(columns), None, RowAbove::Header);
+                let Some(columns) = SourceColumns::from_header(row)? else { return Ok(false) };
+                self.columns = Some(columns);
+                self.line = None;
+                self.previous_row = PreviousRow::Header;
             }
         }
         Ok(true)
     }
 
-    /// The fewest cells of a whole row.
-    pub fn least_width(&self) -> usize {
-        self.columns.map_or(0, |columns| {
-            if columns.from_gui {
-                columns.metrics.iter().flatten().max().map_or(0, |last| last + 1)
-            } else {
-                columns.width
-            }
-        })
+    /// The fewest cells that a whole row has.
+    pub fn min_width(&self) -> usize {
+        match self.columns {
+            None => 0,
+            Some(columns) if columns.from_gui => columns.metrics.iter().flatten().max().map_or(0, |last| last + 1),
+            Some(columns) => columns.width,
+        }
     }
 
+    /// Reads a row that [`Self::take_heading`] did not take. One of no known kind is ignored.
     pub fn push(&mut self, row: &PageRow<'_>) -> Result<(), ImportError> {
         let Some(columns) = self.columns else {
             return if row.filled().count() > 2 { Err(ImportError::SourceHeader { line: row.number }) } else { Ok(()) };
         };
-        if let (true, [only]) = (columns.from_gui, &row.filled().take(2).collect::<Vec<_>>()[..])
-            && whole_number(only).is_none()
+        if columns.from_gui
+            && let Some(name) = lone_name(row)
         {
             match columns.address {
-                Some(_) => self.sections.open(only, None)?,
-                None => self.file = Some(tidy_path("", only).into()),
+                Some(_) => self.sections.open(name, None)?,
+                None => self.file = Some(tidy_path("", name).into()),
             }
-        } else if let Some(line) = whole_number(row.cell(columns.line)).filter(|_| row.cells.len() > 1) {
+        } else if let Some(line) = whole_number(row.cell(columns.line))
+            && row.cells.len() > 1
+        {
             self.push_line(row, columns, line)?;
-        } else if let Some(address) = address(row.cell(columns.address)) {
+        } else if let Some(address) = parse_address(row.cell(columns.address)) {
             self.push_instruction(row, columns, address)?;
         } else if row.cell(columns.address) == "..." {
-            if matches!(self.above, RowAbove::Line | RowAbove::Skip) {
-                self.sections.mark_edited();
-            }
-            self.above = RowAbove::Skip;
+            self.check_no_instruction_is_due();
+            self.previous_row = PreviousRow::Ellipsis;
         }
         Ok(())
     }
 
+    /// Marks the section as edited if the current row, which is no instruction, stands where ncu always prints one.
+    fn check_no_instruction_is_due(&mut self) {
+        if matches!(self.previous_row, PreviousRow::Line | PreviousRow::Ellipsis) {
+            self.sections.mark_edited();
+        }
+    }
+
     fn push_instruction(&mut self, row: &PageRow<'_>, columns: SourceColumns, address: u64) -> Result<(), ImportError> {
-        let text = match (columns.text(row), row.cells.len() >= self.least_width().max(2)) {
+        let is_whole = row.cells.len() >= self.min_width().max(2);
+        let text = match (columns.text(row), is_whole) {
             (Some(text), true) => text.trim().into(),
             (Some(_), false) => {
                 return Err(ImportError::Ragged { line: row.number, expected: columns.width, found: row.cells.len() });
             }
             (None, true) => return Err(ImportError::LacksColumn { line: row.number, title: "Source" }),
-            // The program's own output.
+            // The program's own output can look like a hexadecimal address.
             (None, false) => return Ok(()),
         };
-        if let RowAbove::Instruction(previous) = self.above
+        // ncu prints `...` wherever it skips addresses, so a gap without one means that rows were deleted.
+        if let PreviousRow::Instruction(previous) = self.previous_row
             && address.saturating_sub(previous) > INSTRUCTION_BYTES.into()
         {
             self.sections.mark_edited();
         }
-        self.above = RowAbove::Instruction(address);
-        self.sections.add(ListedInstruction { address, text, counts: columns.counts(row)?, place: self.line.clone() })
+        self.previous_row = PreviousRow::Instruction(address);
+        self.sections.add(ListedInstruction {
+            address,
+            text,
+            counts: columns.counts(row)?,
+            location: self.line.clone(),
+        })
     }
 
+    /// Reads the row of a source line. Its counts are used only on a page without instructions.
     fn push_line(&mut self, row: &PageRow<'_>, columns: SourceColumns, line: u32) -> Result<(), ImportError> {
         let location = Location { file: self.file.clone().unwrap_or(UNKNOWN_FILE.into()), line };
-        // ncu leaves quotes in the text unescaped; the dashes of the next two cells show where it ends.
-        let unescaped = || {
-            let text = row.raw.split_once("\",\"")?.1.split_once("\",\"-\",\"-\"")?.0;
-            (columns.line == Some(0) && columns.texts[0] == Some(1) && !text.contains("\"\"")).then_some(text)
-        };
-        self.sections.add_text(&location, unescaped().or(columns.text(row)).unwrap_or(""));
-        if columns.address.is_none() {
+        let text = unescaped_line_text(row, &columns).or(columns.text(row));
+        self.sections.add_text(&location, text.unwrap_or(""));
+        if columns.address.is_some() {
+            self.check_no_instruction_is_due();
+        } else {
             let counts = columns.counts(row)?;
             let [wavefronts, ideal, excess] = [SourceMetric::Wavefronts, SourceMetric::Ideal, SourceMetric::Excess]
                 .map(|metric| counts[metric as usize]);
-            let touched =
-                Cost::from_parts(wavefronts, ideal, excess).filter(|cost| cost.wavefronts.unwrap_or(cost.excess) > 0);
-            self.sections
-                .line_costs
-                .get_or_insert_default()
-                .extend(touched.map(|cost| LineCost { location: location.clone(), cost }));
-        } else if matches!(self.above, RowAbove::Line | RowAbove::Skip) {
-            self.sections.mark_edited();
+            let line_costs = self.sections.line_costs.get_or_insert_default();
+            if let Some(cost) = Cost::from_parts(wavefronts, ideal, excess)
+                && cost.wavefronts.unwrap_or(cost.excess) > 0
+            {
+                line_costs.push(LineCost { location: location.clone(), cost });
+            }
         }
-        (self.line, self.above) = (Some(location), RowAbove::Line);
+        self.line = Some(location);
+        self.previous_row = PreviousRow::Line;
         Ok(())
     }
 }
 
-/// `0x7f55a77ac480`, or the GUI's `00007f55 a77ac480` and `+0x480`.
-fn address(cell: &str) -> Option<u64> {
+/// The row's only filled cell, if it is not a number. That is how the GUI names a function or a file.
+fn lone_name<'a>(row: &PageRow<'a>) -> Option<&'a str> {
+    let mut cells = row.filled();
+    match (cells.next(), cells.next()) {
+        (Some(only), None) if whole_number(only).is_none() => Some(only),
+        _ => None,
+    }
+}
+
+/// Cuts a source line's text out of a row that is still as ncu wrote it. ncu leaves the quotes in that text unescaped,
+/// which misleads the CSV reader, but the dashes in the next two cells show where it ends.
+fn unescaped_line_text<'a>(row: &PageRow<'a>, columns: &SourceColumns) -> Option<&'a str> {
+    if columns.line != Some(0) || columns.texts[0] != Some(1) {
+        return None;
+    }
+    let (_, after_number) = row.raw.split_once("\",\"")?;
+    let (text, _) = after_number.split_once("\",\"-\",\"-\"")?;
+    // With doubled quotes the text may be proper CSV, which the ordinary reader gets right.
+    if text.contains("\"\"") { None } else { Some(text) }
+}
+
+/// Parses ncu's `0x7f55a77ac480`, or the GUI's `00007f55 a77ac480` or `+0x480`.
+fn parse_address(cell: &str) -> Option<u64> {
     let digits = cell.trim_start_matches('+').trim_start_matches("0x").trim_start_matches("0X");
     u64::from_str_radix(digits, 16).or_else(|_| u64::from_str_radix(&digits.replace(' ', ""), 16)).ok()
 }

@@ -1,6 +1,25 @@
-//! `.ncu-rep`: a stream of blocks, each a header and the sources and results that it counts.
+//! Reads `.ncu-rep` reports. An `.ncu-repz` is the same bytes in a zstd stream, which the caller unpacks.
+//!
+//! After the magic number, a report is a series of protobuf messages, each preceded by its length as a little-endian
+//! `u32`:
+//!
+//! ```text
+//! NVR\0
+//! file header
+//! block header      the process, more metric names, the payload's size, and how many of each message follow
+//!   sources         cubins, function addresses and source files           read by `modules`
+//!   results         kernels, then ranges, command lists and graphs        read by `result`
+//! block header
+//!   …
+//! ```
+//!
+//! One message is in memory at a time, apart from the sources, which any later result may refer to. `wire` walks a
+//! message, and `schema` has the field numbers.
 
+mod executions;
+mod metrics;
 mod modules;
+mod nvtx;
 mod result;
 mod schema;
 mod wire;
@@ -9,18 +28,21 @@ use std::io::{self, BufRead, Read};
 
 use rustc_hash::FxHashMap;
 
+use self::metrics::MetricRole;
 use self::modules::ReportModules;
-use self::result::MetricRole;
 use self::schema::{RESULTS, block};
 use self::wire::WireMessage;
 use super::{ImportError, Imported, MAX_LAUNCHES};
 use crate::profile::{Launch, Profile};
 
+/// The first bytes of a report.
 pub const MAGIC: &[u8] = b"NVR\0";
-/// The largest cubins in PyTorch are a twentieth of this.
+/// The size of the largest message that is read. The largest cubins in PyTorch are a twentieth of this.
 const MAX_MESSAGE_BYTES: u32 = 512 << 20;
+/// The most entries in the string table.
 const MAX_METRIC_NAMES: usize = 1 << 20;
 
+/// Reads a whole report. If it is damaged, the launches before the damage are returned with the error.
 pub fn read(input: impl BufRead) -> Imported {
     let mut report = ReportReader::default();
     let damage = report.read(input).err();
@@ -30,12 +52,14 @@ pub fn read(input: impl BufRead) -> Imported {
     Imported { profiles: vec![Profile { launches: report.launches, ..Profile::default() }], damage }
 }
 
+/// What the blocks read so far have established.
 #[derive(Default)]
 struct ReportReader {
-    /// What each name of the string table means to us. Later blocks append to it.
+    /// The role of each metric name, by its index in the string table. Later blocks append to that table.
     roles: Vec<MetricRole>,
-    /// References and addresses repeat across processes.
+    /// The modules of each process. They are kept apart because references and addresses repeat across processes.
     modules: FxHashMap<Option<u32>, ReportModules>,
+    /// The id of the process that a block header last named.
     process: Option<u32>,
     launches: Vec<Launch>,
 }
@@ -44,12 +68,14 @@ impl ReportReader {
     fn read(&mut self, mut input: impl BufRead) -> Result<(), ImportError> {
         let (mut header, mut buffer) = (Vec::new(), Vec::new());
         input.read_exact(&mut [0; MAGIC.len()])?;
+        // Nothing in the file header is needed.
         next_message(&mut input, &mut header)?;
         while !input.fill_buf()?.is_empty() {
             let header = next_message(&mut input, &mut header)?;
             self.read_header(header)?;
             let mut payload = input.by_ref().take(header.integer(block::PAYLOAD_BYTES).unwrap_or(0));
             self.read_payload(header, &mut payload, &mut buffer)?;
+            // Skip whatever else the payload holds, and check that all of it is there.
             io::copy(&mut payload, &mut io::sink())?;
             if payload.limit() > 0 {
                 return Err(ImportError::CutOff);
@@ -58,8 +84,12 @@ impl ReportReader {
         Ok(())
     }
 
+    /// Takes the process and any new metric names from a block's header.
     fn read_header(&mut self, header: WireMessage<'_>) -> Result<(), ImportError> {
-        header.checked_fields().try_for_each(|field| field.map(drop))?;
+        // The lookups below would pass over damage in silence.
+        for field in header.checked_fields() {
+            field?;
+        }
         let process_in = |field| header.message(field).integer(block::PROCESS_ID);
         self.process = process_in(block::PROCESS).or(process_in(block::SESSION)).map(|id| id as u32).or(self.process);
         for name in header.message(block::STRING_TABLE).messages(block::STRINGS) {
@@ -71,6 +101,7 @@ impl ReportReader {
         Ok(())
     }
 
+    /// Reads as many sources and results as the block's `header` announces.
     fn read_payload(
         &mut self,
         header: WireMessage<'_>,
@@ -86,7 +117,7 @@ impl ReportReader {
                 if self.launches.len() == MAX_LAUNCHES {
                     return Err(ImportError::limit("launches", MAX_LAUNCHES as u64));
                 }
-                let launch = result::launch(next_message(payload, buffer)?, fields, &self.roles, modules)?;
+                let launch = result::read_launch(next_message(payload, buffer)?, fields, &self.roles, modules)?;
                 self.launches.push(Launch { id: self.launches.len() as u32, process: self.process, ..launch });
             }
         }
@@ -94,9 +125,10 @@ impl ReportReader {
     }
 }
 
-/// Reads a length and that many bytes. The buffer grows only as they arrive, so a false length is cheap.
+/// Reads a length and that many bytes. The buffer grows only as the bytes arrive, so a false length costs little
+/// memory.
 fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<WireMessage<'a>, ImportError> {
-    const STEP: usize = 4 << 20;
+    const CHUNK_BYTES: usize = 4 << 20;
     let mut length = [0; 4];
     input.read_exact(&mut length)?;
     let length = match u32::from_le_bytes(length) {
@@ -106,8 +138,8 @@ fn next_message<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> Result<Wi
         }
         length => length as usize,
     };
-    for start in (0..length).step_by(STEP) {
-        let end = length.min(start + STEP);
+    for start in (0..length).step_by(CHUNK_BYTES) {
+        let end = length.min(start + CHUNK_BYTES);
         buffer.resize(buffer.len().max(end), 0);
         input.read_exact(&mut buffer[start..end])?;
     }
