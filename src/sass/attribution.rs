@@ -1,38 +1,54 @@
 //! Chooses, from an instruction's chain of inlined calls, the line that a person would edit.
+//!
+//! An access often lies in a one-line wrapper or in a CUDA header, while its address is computed by the caller. So the
+//! instruction is charged to the innermost frame that is the user's own code and more than a wrapper:
+//!
+//! ```text
+//! ldsm.cuh:4      in a function of 1 line      a wrapper, passed over
+//! gemm.cu:57      in a function of 6 lines     charged
+//! gemm.cu:120     in the kernel
+//! ```
+//!
+//! Without such a frame, it is the innermost that is no wrapper, then the innermost of the user's, then the innermost
+//! of all.
 
 use crate::profile::{FileOrigin, Frame, LineTable, Location, Offset};
 
-/// A function of this many lines or fewer only passes on an address that its caller computed.
-const THIN: u32 = 2;
+/// A function with code on this many lines or fewer is taken to pass on an address that its caller computed.
+const MAX_WRAPPER_LINES: u32 = 2;
 
-/// Where an instruction comes from.
+/// Where in the source an instruction comes from.
 #[derive(Clone, Debug, Default)]
 pub struct CallSite {
-    /// Its own line first, then each call that it was inlined into. Empty without line information.
+    /// The instruction's own line, then each call that it was inlined into. Empty without line information.
     pub chain: Vec<Location>,
-    /// The position in `chain` of the line that it is charged to.
+    /// The position in `chain` of the line that the instruction is charged to.
     charged: usize,
 }
 
 impl CallSite {
+    /// The line that the instruction is charged to, if there is line information.
     pub fn charged(&self) -> Option<&Location> {
         self.chain.get(self.charged)
     }
 
-    /// Its own line, if that lies in a wrapper and a call of it is charged.
+    /// The instruction's own line, if a caller's line is charged instead.
     pub fn wrapper(&self) -> Option<&Location> {
         if self.charged > 0 { self.chain.first() } else { None }
     }
 }
 
-pub fn site(table: &LineTable, offset: Offset) -> CallSite {
+/// Finds the chain of the instruction at `offset`, and the line to charge.
+pub fn call_site(table: &LineTable, offset: Offset) -> CallSite {
     let frames: Vec<&Frame> = table.chain(offset).collect();
-    let substantial = |frame: &&Frame| frame.function_lines > THIN;
-    let own = |frame: &&Frame| frame.location.origin() != FileOrigin::Toolkit;
-    // A library's kernel is often one line that calls the real body, so a thin entry is the last resort.
-    let charged = (frames.iter().position(|frame| own(frame) && substantial(frame)))
-        .or_else(|| frames.iter().position(substantial))
-        .or_else(|| frames.iter().position(own));
+    let is_substantial = |frame: &&Frame| frame.function_lines > MAX_WRAPPER_LINES;
+    let is_users = |frame: &&Frame| frame.location.origin() != FileOrigin::Toolkit;
+    // A library's kernel is often one line that calls the real body, so the user's own wrapper is the last resort.
+    let charged = frames
+        .iter()
+        .position(|frame| is_users(frame) && is_substantial(frame))
+        .or_else(|| frames.iter().position(is_substantial))
+        .or_else(|| frames.iter().position(is_users));
     CallSite { chain: frames.iter().map(|frame| frame.location.clone()).collect(), charged: charged.unwrap_or(0) }
 }
 
@@ -50,7 +66,7 @@ mod tests {
         };
         let rows = vec![(Offset(0), FrameId(chain.len() as u32 - 1))];
         let table = LineTable { frames: (0..).zip(chain).map(frame).collect(), rows, files: Vec::new() };
-        site(&table, Offset(0)).charged().unwrap().file.to_string()
+        call_site(&table, Offset(0)).charged().unwrap().file.to_string()
     }
 
     #[test]

@@ -1,4 +1,26 @@
-//! 128 bits to an instruction, by the opcode table.
+//! Decodes the 128 bits of an instruction, by the row of the opcode table that fits them.
+//!
+//! Most instructions share this layout:
+//!
+//! ```text
+//! bits   0..9     9..12   12..16   16..24        24..32     32..64     64..72       72..105   105..
+//!        opcode   form    guard    destination   source A   flexible   a register   various   schedule
+//! ```
+//!
+//! Of the sources B and C, one is the register at bit 64. The other is the flexible one, and the form says which it is:
+//!
+//! ```text
+//! form        1          2           3          4           5          6                  7
+//! flexible    B          C           C          B           B          B                  C
+//! holds       register   immediate   constant   immediate   constant   uniform register   uniform register
+//! ```
+//!
+//! For example, `0x001fc60007ffe816_00000fff03047810` ends in `0x810`, which is opcode `0x010` (`IADD3`) in form 4. Its
+//! guard is 7 (always), its destination R4, and A is R3. In form 4, B is the immediate `0xfff` and C is register
+//! `0x16`, which bit 75 negates. So it is `IADD3 R4, R3, 0xfff, -R22`.
+//!
+//! Nothing is guessed: an unknown opcode or architecture gives `None`, and an unknown modifier or operand gives
+//! `Other`.
 
 use std::sync::LazyLock;
 
@@ -8,91 +30,123 @@ use super::modifier::Modifier;
 use super::table::{TABLE, UNLISTED};
 use crate::profile::{Arch, INSTRUCTION_BYTES, Offset};
 
-/// Set where an address has a uniform register.
+/// The bit that is set if an address, or a constant operand, has a uniform register.
 const HAS_UNIFORM: u8 = 91;
 
-pub fn knows(arch: Arch) -> bool {
+/// Whether the opcode table covers this architecture.
+pub fn can_decode(arch: Arch) -> bool {
     matches!(arch.0, 70 | 72 | 75 | 80 | 86..=90 | 100 | 101 | 103 | 110 | 120 | 121)
 }
 
+/// The rows of the table for each of the 512 opcodes, in the table's order.
+static ROWS_BY_CODE: LazyLock<Vec<Vec<&Encoding>>> = LazyLock::new(|| {
+    let mut rows = vec![Vec::new(); 1 << 9];
+    for row in TABLE {
+        rows[usize::from(row.code)].push(row);
+    }
+    rows
+});
+
+/// Decodes the instruction at `offset`, which is needed to resolve a branch's target.
 pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
-    static BY_CODE: LazyLock<Vec<Vec<&Encoding>>> = LazyLock::new(|| {
-        let mut rows = vec![Vec::new(); 1 << 9];
-        TABLE.iter().for_each(|row| rows[usize::from(row.code)].push(row));
-        rows
-    });
-    let form = (bits >> 9 & 7) as u8;
-    let fits = |row: &&Encoding| {
-        row.forms >> form & 1 == 1
-            && (row.archs.0..=row.archs.1).contains(&arch.0)
-            && bits & row.selector.0 == row.selector.1
-    };
-    let encoding = BY_CODE[bits as usize & 0x1ff].iter().copied().find(fits).filter(|_| knows(arch))?;
+    if !can_decode(arch) {
+        return None;
+    }
+    let (code, form) = (bits as usize & 0x1ff, (bits >> 9 & 7) as u8);
+    let encoding = ROWS_BY_CODE[code].iter().copied().find(|row| row.applies_to(bits, form, arch))?;
     let word = InstructionWord { bits, arch, form, encoding };
 
     let mut instruction = Instruction::new(encoding, word.predicate(12, encoding.uniform));
-    for &(at, choices) in encoding.picks {
-        instruction.modifiers.insert(choices[word.field(at, choices.len().ilog2() as u8) as usize]);
+    // Modifiers come first, because some operands exist only under a modifier.
+    for &(position, choices) in encoding.modifiers {
+        instruction.modifiers.insert(choices[word.field(position, choices.len().ilog2() as u8) as usize]);
     }
-    encoding.fields.iter().for_each(|&field| word.read(field, offset, &mut instruction));
+    for &field in encoding.fields {
+        word.read(field, offset, &mut instruction);
+    }
     Some(instruction)
 }
 
-/// Stands in for an opcode that the table lacks. It overwrites all that the usual fields could name.
-pub fn unlisted(bits: u128, arch: Arch) -> Instruction {
+/// A placeholder for an opcode that the table lacks. It overwrites all that the usual fields could name, on both
+/// datapaths.
+pub fn placeholder(bits: u128, arch: Arch) -> Instruction {
     let word = InstructionWord { bits, arch, form: 0, encoding: &UNLISTED };
     let mut instruction = Instruction::new(&UNLISTED, Predicate::TRUE);
     instruction.modifiers.insert(Modifier::Other);
     for uniform in [false, true] {
         instruction.destinations.push(word.register(16, uniform));
-        instruction.sets.extend([81, 84].map(|at| Predicate::new(word.field(at, 3) as u8, uniform, false)));
+        instruction.sets.extend([81, 84].map(|position| word.written_predicate(position, uniform)));
     }
     instruction
 }
 
+/// An instruction's bits, with all that is needed to interpret them.
 struct InstructionWord {
     bits: u128,
     arch: Arch,
-    /// Says which of the second and third source is not a register, and what it is.
+    /// Bits 9..12, which say what the flexible source is.
     form: u8,
     encoding: &'static Encoding,
 }
 
 impl InstructionWord {
-    fn field(&self, at: u8, width: u8) -> u64 {
-        (self.bits >> at & ((1 << width) - 1)) as u64
+    /// The unsigned number in the `width` bits from `position` on.
+    fn field(&self, position: u8, width: u8) -> u64 {
+        (self.bits >> position & ((1 << width) - 1)) as u64
     }
 
-    fn signed(&self, at: u8, width: u8) -> i64 {
-        (self.field(at, width) as i64) << (64 - width) >> (64 - width)
+    /// The two's complement number in the `width` bits from `position` on.
+    fn signed(&self, position: u8, width: u8) -> i64 {
+        (self.field(position, width) as i64) << (64 - width) >> (64 - width)
     }
 
-    fn flag(&self, at: u8) -> bool {
-        self.field(at, 1) == 1
+    fn flag(&self, position: u8) -> bool {
+        self.field(position, 1) == 1
     }
 
-    fn predicate(&self, at: u8, uniform: bool) -> Predicate {
-        Predicate::new(self.field(at, 3) as u8, uniform, self.flag(at + 3))
+    /// A predicate that is read: three bits for its number, and a fourth that negates it.
+    fn predicate(&self, position: u8, uniform: bool) -> Predicate {
+        Predicate::new(self.field(position, 3) as u8, uniform, self.flag(position + 3))
     }
 
-    fn register(&self, at: u8, uniform: bool) -> Register {
+    /// A predicate that is written, which cannot be negated.
+    fn written_predicate(&self, position: u8, uniform: bool) -> Predicate {
+        Predicate::new(self.field(position, 3) as u8, uniform, false)
+    }
+
+    /// A register, where a field of all ones is the zero register. Before sm_100 a uniform one has only six bits.
+    fn register(&self, position: u8, uniform: bool) -> Register {
         let width = if uniform && self.arch.0 < 100 { 6 } else { 8 };
-        match self.field(at, width) as u8 {
+        match self.field(position, width) as u8 {
             index if index.count_ones() == u32::from(width) => Register::Zero,
             index if uniform => Register::Uniform(index),
             index => Register::General(index),
         }
     }
 
-    fn operand(&self, at: u8, uniform: bool, sign: u8) -> Operand {
-        Operand::Register { register: self.register(at, uniform), negated: self.encoding.negates && self.flag(sign) }
+    /// A source register, which `sign_bit` negates if the row has such bits.
+    fn operand(&self, position: u8, uniform: bool, sign_bit: u8) -> Operand {
+        Operand::Register {
+            register: self.register(position, uniform),
+            negated: self.encoding.negates && self.flag(sign_bit),
+        }
     }
 
-    /// The source in bits 32..64, which alone can be something other than a register.
-    fn flexible(&self) -> Operand {
+    /// Whether the flexible source is C, so that the register at bit 64 is B.
+    fn is_c_flexible(&self) -> bool {
+        matches!(self.form, 2 | 3 | 7)
+    }
+
+    /// The uniform register of an address, if it has one.
+    fn optional_uniform(&self, position: u8) -> Option<Register> {
+        self.flag(HAS_UNIFORM).then(|| self.register(position, true))
+    }
+
+    /// The source in bits 32..64, the only one that can be something other than a register.
+    fn flexible_source(&self) -> Operand {
         match self.form {
             2 | 4 => Operand::Immediate(self.signed(32, 32)),
-            // sm_120 has no constant operands, and spends their form on 64-bit registers.
+            // sm_120 has no constant operands, and uses their form for 64-bit registers.
             3 if self.arch.0 >= 120 => self.operand(32, self.encoding.uniform, 63),
             3 | 5 if self.flag(HAS_UNIFORM) => Operand::Other,
             3 | 5 => self.constant(Register::Zero, self.encoding.negates && self.flag(63)),
@@ -100,52 +154,85 @@ impl InstructionWord {
         }
     }
 
+    /// A place in a constant bank. `index` is added to its offset.
     fn constant(&self, index: Register, negated: bool) -> Operand {
         let offset =
             if self.encoding.uniform && self.arch.0 >= 100 { self.signed(37, 17) } else { self.signed(38, 16) };
         Operand::Constant { bank: self.field(54, 5) as u8, index, offset: offset as i32, negated }
     }
 
-    /// The second and the third source.
-    fn pair(&self) -> [Operand; 2] {
+    /// The second and the third source of an arithmetic instruction.
+    fn sources_b_and_c(&self) -> [Operand; 2] {
         let fixed = self.operand(64, self.encoding.uniform, 75);
-        if matches!(self.form, 2 | 3 | 7) { [fixed, self.flexible()] } else { [self.flexible(), fixed] }
+        if self.is_c_flexible() { [fixed, self.flexible_source()] } else { [self.flexible_source(), fixed] }
     }
 
-    fn short_address(&self, uniform_at: u8) -> Address {
+    /// A 32-bit address in shared or local memory.
+    fn short_address(&self, uniform_position: u8) -> Address {
         Address {
             base: self.register(24, false),
-            uniform: self.flag(HAS_UNIFORM).then(|| self.register(uniform_at, true)),
+            uniform: self.optional_uniform(uniform_position),
             offset: self.signed(40, 24) as i32,
             ..Address::ZERO
         }
     }
 
-    /// A 64-bit address. Its uniform register is an addend, or a descriptor that sm_8x does not print.
+    /// A 64-bit address. Its `uniform` register is either added to it or a descriptor, which sm_8x does not print.
     fn long_address(&self, uniform: Option<Register>, is_descriptor: bool, offset: i64) -> Address {
         Address {
             base: self.register(24, false),
             wide: self.flag(HAS_UNIFORM),
-            uniform: uniform.filter(|_| !is_descriptor),
-            descriptor: uniform.filter(|_| is_descriptor && self.arch.0 >= 90),
+            uniform: if is_descriptor { None } else { uniform },
+            descriptor: if is_descriptor && self.arch.0 >= 90 { uniform } else { None },
             offset: offset as i32,
             ..Address::ZERO
         }
     }
 
+    /// The address of `LD` or `ST`. Without a uniform register, its offset has room for 32 bits.
+    fn generic_address(&self, uniform_position: u8) -> Address {
+        let offset = if self.flag(HAS_UNIFORM) { self.signed(40, 24) } else { self.signed(32, 32) };
+        let is_descriptor = self.arch.0 >= 80 && self.flag(76);
+        self.long_address(self.optional_uniform(uniform_position), is_descriptor, offset)
+    }
+
+    fn atomic_address(&self) -> Address {
+        let is_descriptor = self.arch.0 >= 100 || (self.arch.0 >= 80 && self.flag(71));
+        self.long_address(self.optional_uniform(64), is_descriptor, self.signed(40, 24))
+    }
+
+    /// The shared destination and the global source of a `cp.async`.
     fn copy_addresses(&self) -> [Address; 2] {
         let (uniform, is_descriptor) = (self.register(64, true), self.flag(76));
-        let on_shared = self.form == 6;
-        let to = Address {
+        // There is one field for a uniform register. If the shared address has it, a descriptor is the next register.
+        let (shared_uniform, global_uniform) = match self.form {
+            6 if is_descriptor => (Some(uniform), Some(uniform.after(1))),
+            6 => (Some(uniform), None),
+            _ => (None, Some(uniform)),
+        };
+        let destination = Address {
             base: self.register(16, false),
-            uniform: on_shared.then_some(uniform),
+            uniform: shared_uniform,
             offset: self.signed(44, 20) as i32,
             ..Address::ZERO
         };
-        let uniform = if on_shared { is_descriptor.then(|| uniform.after(1)) } else { Some(uniform) };
-        [to, self.long_address(uniform, is_descriptor, self.signed(32, 12))]
+        [destination, self.long_address(global_uniform, is_descriptor, self.signed(32, 12))]
     }
 
+    /// The lane and the clamp of `SHFL`. The form says which of them are immediates.
+    fn shuffle_controls(&self) -> [Operand; 2] {
+        let lane = match self.form {
+            4 | 7 => Operand::Immediate(self.field(53, 5) as i64),
+            _ => self.operand(32, false, 0),
+        };
+        let clamp = match self.form {
+            2 | 7 => Operand::Immediate(self.field(40, 13) as i64),
+            _ => self.operand(64, false, 0),
+        };
+        [lane, clamp]
+    }
+
+    /// Where the branch or call at `offset` goes. The distance is in 4-byte words from the next instruction.
     fn target(&self, offset: Offset) -> Operand {
         let words =
             if self.arch.0 >= 90 { self.signed(34, 48) << 8 | self.field(16, 8) as i64 } else { self.signed(34, 48) };
@@ -153,48 +240,54 @@ impl InstructionWord {
         target.try_into().map_or(Operand::Other, |target| Operand::Target(Offset(target)))
     }
 
+    /// The shape and the types of a `wgmma`.
     fn product(&self, element: MatrixElement) -> MatrixProduct {
-        const QUARTERS: [&str; 4] = [".E4M3.E4M3", ".E5M2.E4M3", ".E4M3.E5M2", ".E5M2.E5M2"];
-        const BYTES: [[&str; 4]; 2] =
+        const FP8_SUFFIXES: [&str; 4] = [".E4M3.E4M3", ".E5M2.E4M3", ".E4M3.E5M2", ".E5M2.E5M2"];
+        const INT8_SUFFIXES: [[&str; 4]; 2] =
             [[".U8.U8", ".U8.U8.SAT", ".S8.U8", ".S8.U8.SAT"], [".U8.S8", ".U8.S8.SAT", ".S8.S8", ".S8.S8.SAT"]];
         let number = self.field(53, 5) as u16;
         // Products of integers have 8, 16, 24 or 32 columns, or a larger multiple of 16.
-        let sparse = |number: u16| if number < 4 { (number + 1) * 8 } else { (number - 1) * 16 };
+        let integer_columns = |number: u16| if number < 4 { (number + 1) * 8 } else { (number - 1) * 16 };
         let (columns, depth, suffix) = match element {
             MatrixElement::Half => ((number + 1) * 8, if self.flag(58) { 8 } else { 16 }, ""),
-            MatrixElement::Quarter => ((number + 1) * 8, 32, QUARTERS[self.field(76, 2) as usize]),
+            MatrixElement::Quarter => ((number + 1) * 8, 32, FP8_SUFFIXES[self.field(76, 2) as usize]),
             MatrixElement::Byte => (
-                sparse(self.field(53, 6) as u16 / 3),
+                integer_columns(self.field(53, 6) as u16 / 3),
                 32,
-                BYTES[usize::from(self.flag(82))][self.field(75, 2) as usize],
+                INT8_SUFFIXES[usize::from(self.flag(82))][self.field(75, 2) as usize],
             ),
-            MatrixElement::Bit => (sparse(number), 256, ".AND.POPC"),
+            MatrixElement::Bit => (integer_columns(number), 256, ".AND.POPC"),
         };
         MatrixProduct { columns, depth, suffix }
     }
 
+    /// How many registers a load from tensor memory fills: those of its shape, times its count of repeats.
     fn tensor_memory_width(&self) -> u8 {
-        let of_shape: u32 = if self.flag(87) { 1 } else { [2, 4, 1, 1][self.field(81, 2) as usize] };
-        (of_shape << self.field(83, 3)).min(128) as u8
+        let shape_width: u32 = if self.flag(87) { 1 } else { [2, 4, 1, 1][self.field(81, 2) as usize] };
+        (shape_width << self.field(83, 3)).min(128) as u8
     }
 
     /// Whether a source of float arithmetic stands for its absolute value.
     fn is_absolute(&self, field: OperandField, source: Operand) -> bool {
-        let is_third_flexible = matches!(self.form, 2 | 3 | 7);
+        if !self.encoding.floats || matches!(source, Operand::Immediate(_)) {
+            return false;
+        }
         match field {
-            _ if !self.encoding.floats || matches!(source, Operand::Immediate(_)) => false,
             OperandField::A => self.flag(73),
-            OperandField::B if is_third_flexible => self.flag(74),
-            OperandField::C if !is_third_flexible => self.flag(74),
+            OperandField::B if self.is_c_flexible() => self.flag(74),
+            OperandField::C if !self.is_c_flexible() => self.flag(74),
             _ => self.flag(62),
         }
     }
 
-    fn matrices(&self, element: MatrixElement, instruction: &mut Instruction) {
+    /// Adds the shape and the sources of a `wgmma`. Its matrix A is in registers or, like B, behind a descriptor.
+    fn read_matrices(&self, element: MatrixElement, instruction: &mut Instruction) {
         instruction.product = Some(self.product(element));
         instruction.commits = self.field(84, 3) == 0;
         let a_in_registers = self.form == 6;
-        instruction.sources.extend(a_in_registers.then(|| self.operand(24, false, 0)));
+        if a_in_registers {
+            instruction.sources.push(self.operand(24, false, 0));
+        }
         let first = self.register(if a_in_registers { 32 } else { 24 }, true);
         instruction.sources.push(Operand::Matrices { first, transposed: [self.flag(61), self.flag(62)] });
         instruction.sources.push(self.operand(64, false, 0));
@@ -202,75 +295,72 @@ impl InstructionWord {
         instruction.tests.push(Predicate::new(7 - self.field(87, 3) as u8, true, self.flag(90)));
     }
 
+    /// Adds the operands of one field to the instruction at `offset`, whose modifiers must have been read.
     fn read(&self, field: OperandField, offset: Offset, instruction: &mut Instruction) {
         let uniform = self.encoding.uniform;
-        let optional = |at| self.flag(HAS_UNIFORM).then(|| self.register(at, true));
-        let source = match field {
-            OperandField::Destination(at) => return instruction.destinations.push(self.register(at, uniform)),
-            OperandField::UniformDestination => return instruction.destinations.push(self.register(16, true)),
-            OperandField::Set(at) => {
-                return instruction.sets.push(Predicate::new(self.field(at, 3) as u8, uniform, false));
+        match field {
+            OperandField::Destination(position) => instruction.destinations.push(self.register(position, uniform)),
+            OperandField::UniformDestination => instruction.destinations.push(self.register(16, true)),
+            OperandField::Set(position) => instruction.sets.push(self.written_predicate(position, uniform)),
+            OperandField::UniformSet => instruction.sets.push(self.written_predicate(81, true)),
+            OperandField::Carry(_) if instruction.which(&[Modifier::X, Modifier::Ex]).is_none() => {}
+            OperandField::Test(position) | OperandField::Carry(position) => {
+                instruction.tests.push(self.predicate(position, uniform));
             }
-            OperandField::UniformSet => {
-                return instruction.sets.push(Predicate::new(self.field(81, 3) as u8, true, false));
+            OperandField::UniformTest(position) => instruction.tests.push(self.predicate(position, true)),
+            OperandField::MixedTest => instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
+            OperandField::Matrices(element) => self.read_matrices(element, instruction),
+            OperandField::TensorMemoryWidth => instruction.counted_width = Some(self.tensor_memory_width()),
+            OperandField::CopyAddresses => instruction.sources.extend(self.copy_addresses().map(Operand::Memory)),
+            OperandField::ShuffleControl => instruction.sources.extend(self.shuffle_controls()),
+            OperandField::HighC if !instruction.has(Modifier::Hi) || instruction.has(Modifier::Sx32) => {}
+            // `LEA` keeps its shift where other instructions keep this source's sign.
+            OperandField::HighC if !self.is_c_flexible() => {
+                let source = Operand::Register { register: self.register(64, uniform), negated: false };
+                self.push_source(field, source, instruction);
             }
-            OperandField::Carry(_) if instruction.which(&[Modifier::X, Modifier::Ex]).is_none() => return,
-            OperandField::Test(at) | OperandField::Carry(at) => {
-                return instruction.tests.push(self.predicate(at, uniform));
+            OperandField::A => self.push_source(field, self.operand(24, uniform, 72), instruction),
+            OperandField::B => self.push_source(field, self.sources_b_and_c()[0], instruction),
+            OperandField::C | OperandField::HighC => self.push_source(field, self.sources_b_and_c()[1], instruction),
+            OperandField::Second => self.push_source(field, self.flexible_source(), instruction),
+            OperandField::Register(position) => {
+                instruction
+                    .sources
+                    .push(Operand::Register { register: self.register(position, false), negated: false });
             }
-            OperandField::UniformTest(at) => return instruction.tests.push(self.predicate(at, true)),
-            OperandField::MixedTest => return instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
-            OperandField::Matrices(element) => return self.matrices(element, instruction),
-            OperandField::TensorMemoryWidth => return instruction.counted_width = Some(self.tensor_memory_width()),
-            OperandField::CopyAddresses => {
-                return instruction.sources.extend(self.copy_addresses().map(Operand::Memory));
+            OperandField::Bits(position, width) => {
+                instruction.sources.push(Operand::Immediate(self.field(position, width) as i64));
             }
-            OperandField::ShuffleControl => {
-                let either = |immediate, at, width, register| {
-                    if immediate {
-                        Operand::Immediate(self.field(at, width) as i64)
-                    } else {
-                        self.operand(register, false, 0)
-                    }
-                };
-                let controls =
-                    [either(matches!(self.form, 4 | 7), 53, 5, 32), either(matches!(self.form, 2 | 7), 40, 13, 64)];
-                return instruction.sources.extend(controls);
+            OperandField::TruthTable => {
+                instruction.sources.push(Operand::Immediate((self.field(72, 5) << 3 | self.field(64, 3)) as i64));
             }
-            OperandField::HighC if !instruction.has(Modifier::Hi) || instruction.has(Modifier::Sx32) => return,
-            // `LEA` keeps its shift where others keep this source's sign.
-            OperandField::HighC if !matches!(self.form, 2 | 3 | 7) => {
-                Operand::Register { register: self.register(64, uniform), negated: false }
-            }
-            OperandField::A => self.operand(24, uniform, 72),
-            OperandField::B => self.pair()[0],
-            OperandField::C | OperandField::HighC => self.pair()[1],
-            OperandField::Second => self.flexible(),
-            OperandField::Register(at) => Operand::Register { register: self.register(at, false), negated: false },
-            OperandField::Bits(at, width) => Operand::Immediate(self.field(at, width) as i64),
-            OperandField::TruthTable => Operand::Immediate((self.field(72, 5) << 3 | self.field(64, 3)) as i64),
-            OperandField::Constant => self.constant(self.register(24, uniform), false),
+            OperandField::Constant => instruction.sources.push(self.constant(self.register(24, uniform), false)),
             OperandField::Special => {
-                SpecialRegister::from_repr(self.field(72, 8) as u8).map_or(Operand::Other, Operand::Special)
+                let special = SpecialRegister::from_repr(self.field(72, 8) as u8);
+                instruction.sources.push(special.map_or(Operand::Other, Operand::Special));
             }
-            OperandField::ShortAddress(at) => Operand::Memory(self.short_address(at)),
-            OperandField::ScaledAddress(at) => {
-                Operand::Memory(Address { scale: [1, 4, 8, 16][self.field(78, 2) as usize], ..self.short_address(at) })
+            OperandField::ShortAddress(position) => {
+                instruction.sources.push(Operand::Memory(self.short_address(position)));
             }
-            OperandField::GenericAddress(at) => {
-                let displacement = if self.flag(HAS_UNIFORM) { self.signed(40, 24) } else { self.signed(32, 32) };
-                Operand::Memory(self.long_address(optional(at), self.arch.0 >= 80 && self.flag(76), displacement))
+            OperandField::ScaledAddress(position) => {
+                let scale = [1, 4, 8, 16][self.field(78, 2) as usize];
+                instruction.sources.push(Operand::Memory(Address { scale, ..self.short_address(position) }));
             }
-            OperandField::AtomicAddress => {
-                let is_descriptor = self.arch.0 >= 100 || self.arch.0 >= 80 && self.flag(71);
-                Operand::Memory(self.long_address(optional(64), is_descriptor, self.signed(40, 24)))
+            OperandField::GenericAddress(position) => {
+                instruction.sources.push(Operand::Memory(self.generic_address(position)));
             }
-            OperandField::UniformAddress(at) => {
-                Operand::Memory(Address { uniform: Some(self.register(at, true)), ..Address::ZERO })
+            OperandField::AtomicAddress => instruction.sources.push(Operand::Memory(self.atomic_address())),
+            OperandField::UniformAddress(position) => {
+                let uniform = Some(self.register(position, true));
+                instruction.sources.push(Operand::Memory(Address { uniform, ..Address::ZERO }));
             }
-            OperandField::Target => self.target(offset),
-            OperandField::Barrier => Operand::Barrier(self.field(16, 4) as u8),
-        };
+            OperandField::Target => instruction.sources.push(self.target(offset)),
+            OperandField::Barrier => instruction.sources.push(Operand::Barrier(self.field(16, 4) as u8)),
+        }
+    }
+
+    /// Adds a source of an arithmetic instruction, which may stand for its absolute value.
+    fn push_source(&self, field: OperandField, source: Operand, instruction: &mut Instruction) {
         instruction.absolute[instruction.sources.len()] = self.is_absolute(field, source);
         instruction.sources.push(source);
     }

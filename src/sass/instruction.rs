@@ -1,4 +1,17 @@
-//! An instruction, with its operands sorted by role.
+//! An instruction, with its operands sorted by role. `decode` and `parse` produce it, and replay executes it.
+//!
+//! ```text
+//! @!P0 IADD3.X R2, P1, R0, UR4, RZ, P2, !PT
+//!
+//! guard          !P0
+//! destinations   R2
+//! sets           P1
+//! sources        R0, UR4, RZ
+//! tests          P2, !PT
+//! ```
+//!
+//! The opcode table decides how much is filled in. An instruction that replay does not compute may lack sources and
+//! modifiers, but it always names what it overwrites.
 
 use arrayvec::ArrayVec;
 use strum::{EnumString, FromRepr};
@@ -7,16 +20,19 @@ use super::encoding::{Action, Encoding};
 use super::modifier::{Modifier, Modifiers};
 use crate::profile::{AccessKind, Offset, SharedOp};
 
+/// A 32-bit register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Register {
-    /// `RZ` or `URZ`: reads as zero and discards writes.
+    /// `RZ` or `URZ`, which reads as zero and discards writes.
     Zero,
+    /// A register with a value for each lane, such as `R4`.
     General(u8),
+    /// A register with one value for the whole warp, such as `UR4`.
     Uniform(u8),
 }
 
 impl Register {
-    /// The register `count` places further on.
+    /// The register `count` places further on, as used for the upper words of a wide value.
     pub fn after(self, count: u8) -> Self {
         match self {
             Self::Zero => Self::Zero,
@@ -26,21 +42,25 @@ impl Register {
     }
 }
 
+/// A predicate register as an operand, such as `P0`, `!UP1` or `PT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Predicate {
-    /// 0 to 6, or 7 for the one that is always true.
+    /// The register's number from 0 to 6, or 7 for `PT`, which is always true.
     pub index: u8,
     pub uniform: bool,
     pub negated: bool,
 }
 
 impl Predicate {
+    /// `PT`, the guard of an instruction that always runs.
     pub const TRUE: Self = Self { index: 7, uniform: false, negated: false };
 
+    /// Makes a predicate. `UPT` becomes `PT`, so that the two compare equal.
     pub fn new(index: u8, uniform: bool, negated: bool) -> Self {
         Self { index, uniform: uniform && index != Self::TRUE.index, negated }
     }
 
+    /// Whether this is `PT` or `!PT`.
     pub fn is_constant(self) -> bool {
         self.index == Self::TRUE.index
     }
@@ -64,8 +84,10 @@ pub enum SpecialRegister {
     BlockY = 38,
     #[strum(serialize = "SR_CTAID.Z")]
     BlockZ = 39,
+    /// The upper 32 bits of a generic pointer into shared memory.
     #[strum(serialize = "SR_SWINHI")]
     SharedWindowHigh = 47,
+    /// A mask of the lane itself. The next four are masks of the lanes below or above it.
     #[strum(serialize = "SR_EQMASK")]
     EqualMask = 56,
     #[strum(serialize = "SR_LTMASK")]
@@ -76,24 +98,28 @@ pub enum SpecialRegister {
     GreaterMask = 59,
     #[strum(serialize = "SR_GEMASK")]
     GreaterOrEqualMask = 60,
+    /// The block's position in its cluster.
     #[strum(serialize = "SR_CgaCtaId")]
     RankInCluster = 136,
-    /// From sm_100 on, it picks one of two tables in the constant bank. Replay uses that of a launch without clusters.
+    /// From sm_100 on, this picks one of two tables in the constant bank. Replay uses that of a launch without
+    /// clusters.
     #[strum(serialize = "SR_CgaSize")]
     ClusterTable = 138,
     #[strum(serialize = "SRZ")]
     Zero = 255,
 }
 
-/// `descriptor[base * scale + uniform + offset]`
+/// A memory operand, which stands for `base * scale + uniform + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     pub base: Register,
     pub scale: u8,
-    /// Printed with `.64`.
+    /// Whether `base` is the first of a pair of registers, which is printed with `.64`.
     pub wide: bool,
     pub uniform: Option<Register>,
+    /// The uniform register that is printed as `desc[UR4]`. It does not change the address.
     pub descriptor: Option<Register>,
+    /// A displacement in bytes.
     pub offset: i32,
 }
 
@@ -102,15 +128,17 @@ impl Address {
         Self { base: Register::Zero, scale: 1, wide: false, uniform: None, descriptor: None, offset: 0 };
 }
 
+/// A source of an instruction, other than a predicate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
-    /// Under `.X` a negation is a bitwise complement.
+    /// A register. Under `.X` a negation is a bitwise complement.
     Register {
         register: Register,
         negated: bool,
     },
-    /// A 32-bit immediate is sign-extended.
+    /// A number in the instruction. One of 32 bits is sign-extended, and a float is given by its bits.
     Immediate(i64),
+    /// `c[bank][index + offset]`, a place in a constant bank. Bank 0 holds the kernel's parameters.
     Constant {
         bank: u8,
         index: Register,
@@ -119,15 +147,16 @@ pub enum Operand {
     },
     Special(SpecialRegister),
     Memory(Address),
+    /// Where a branch or a call goes.
     Target(Offset),
-    /// A convergence barrier.
+    /// The number of a convergence barrier.
     Barrier(u8),
-    /// The matrix descriptors of a `wgmma`.
+    /// The matrix descriptors of a `wgmma`, in the registers from `first` on, and whether A and B are transposed.
     Matrices {
         first: Register,
         transposed: [bool; 2],
     },
-    /// One that replay cannot evaluate.
+    /// An operand that is not understood, and that replay cannot evaluate.
     Other,
 }
 
@@ -135,37 +164,44 @@ impl Operand {
     pub const ZERO: Self = Self::Register { register: Register::Zero, negated: false };
 }
 
-/// The sides of a `wgmma`, whose M is always 64.
+/// The shape of a `wgmma`, whose M is always 64.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct MatrixProduct {
+    /// N, the columns of the result.
     pub columns: u16,
+    /// K, the length of each dot product.
     pub depth: u16,
-    /// The types of A and B, as they follow the modifiers.
+    /// The types of A and B, as they are printed after the modifiers.
     pub suffix: &'static str,
 }
 
+/// One decoded or parsed instruction.
 #[derive(Clone, Debug)]
 pub struct Instruction {
+    /// The instruction's row in the opcode table.
     pub(super) encoding: &'static Encoding,
     pub(super) modifiers: Modifiers,
+    /// The shape, if this is a `wgmma`.
     pub(super) product: Option<MatrixProduct>,
-    /// How many registers it writes, where a count in the instruction says so.
+    /// How many registers are overwritten, if a count in the instruction says so and not its row.
     pub(super) counted_width: Option<u8>,
     /// Whether a `wgmma` ends its group.
     pub(super) commits: bool,
+    /// The predicate that decides in which lanes the instruction runs.
     pub guard: Predicate,
-    /// The first of each run of registers that it overwrites.
+    /// The first register of each run that is overwritten. [`Self::width`] is the length of a run.
     pub destinations: ArrayVec<Register, 2>,
-    /// The predicates that it overwrites.
+    /// The predicates that are overwritten.
     pub sets: ArrayVec<Predicate, 4>,
     pub sources: ArrayVec<Operand, 4>,
-    /// Which sources stand for their absolute value.
+    /// Whether each of `sources` stands for its absolute value.
     pub absolute: [bool; 4],
-    /// The predicates that it reads.
+    /// The predicates that are read, apart from the guard.
     pub tests: ArrayVec<Predicate, 3>,
 }
 
 impl Instruction {
+    /// An instruction without modifiers or operands.
     pub(super) fn new(encoding: &'static Encoding, guard: Predicate) -> Self {
         Self {
             encoding,
@@ -186,7 +222,7 @@ impl Instruction {
         self.encoding.action
     }
 
-    /// Whether it runs on the uniform datapath.
+    /// Whether the instruction runs on the uniform datapath, once for the whole warp.
     pub fn is_uniform(&self) -> bool {
         self.encoding.uniform
     }
@@ -195,63 +231,66 @@ impl Instruction {
         self.modifiers.contains(modifier)
     }
 
-    /// The first of `choices` that it has.
+    /// The first of `choices` that the instruction has.
     pub fn which(&self, choices: &[Modifier]) -> Option<Modifier> {
         choices.iter().copied().find(|&choice| self.has(choice))
     }
 
+    /// The source at `position`, or [`Operand::Other`] if there is none.
     pub fn source(&self, position: usize) -> Operand {
         self.sources.get(position).copied().unwrap_or(Operand::Other)
     }
 
-    /// Its first memory operand.
+    /// The first memory operand. For a `cp.async` that is the destination in shared memory.
     pub fn address(&self) -> Option<Address> {
         self.sources.iter().find_map(|source| if let Operand::Memory(address) = *source { Some(address) } else { None })
     }
 
-    /// Where it branches or calls to within its function.
+    /// Where a branch or a call goes, if that is within its function.
     pub fn target(&self) -> Option<Offset> {
         self.sources.iter().find_map(|source| if let Operand::Target(target) = *source { Some(target) } else { None })
     }
 
-    /// nvdisasm leaves out a predicate that is always true.
+    /// The predicate that is read at `position`. A missing one is `PT`, which nvdisasm leaves out.
     pub fn test(&self, position: usize) -> Predicate {
         self.tests.get(position).copied().unwrap_or(Predicate::TRUE)
     }
 
-    /// Whether a predicate or the warp's convergence decides if it takes effect.
+    /// Whether a predicate or the warp's convergence decides if the instruction takes effect.
     pub fn is_conditional(&self) -> bool {
         let by_predicate =
             std::iter::once(&self.guard).chain(&self.tests).any(|&predicate| predicate != Predicate::TRUE);
         by_predicate || self.depends_on_convergence()
     }
 
-    /// Whether it is a branch on the state of the warp and not on a value.
+    /// Whether this is a branch on the state of the warp, and not on a value.
     pub fn depends_on_convergence(&self) -> bool {
         self.action() == Action::Branch
             && self.which(&[Modifier::Div, Modifier::Conv, Modifier::Any, Modifier::Other]).is_some()
     }
 
+    /// Whether the instruction aborts the kernel, as after a failed check.
     pub fn is_trap(&self) -> bool {
         self.encoding.name == "BPT"
     }
 
-    /// Whether it can send lanes elsewhere for good, unlike a call.
+    /// Whether the instruction can send lanes elsewhere for good. A call does not, since it returns.
     pub fn is_jump(&self) -> bool {
         matches!(self.action(), Action::Branch | Action::IndirectBranch | Action::Return | Action::Exit)
     }
 
-    /// Whether the instruction after it can run next.
+    /// Whether the next instruction in the code can run after this one.
     pub fn can_fall_through(&self) -> bool {
         self.is_conditional() || !self.is_jump()
     }
 
-    /// How many registers it overwrites from each destination on.
+    /// How many registers are overwritten from each destination on.
     pub fn width(&self) -> u8 {
         if let Some(width) = self.counted_width {
             return width;
         }
         if let Some(MatrixProduct { columns, .. }) = self.product {
+            // The 128 threads of a warp group share 64 × `columns` results, and a register holds two halves.
             return (columns / if self.has(Modifier::F16) { 4 } else { 2 }).min(128) as u8;
         }
         let resized = self.encoding.widths.iter().find(|&&(modifier, _)| self.has(modifier));
@@ -259,19 +298,21 @@ impl Instruction {
         if self.has(Modifier::Mt1616) { 2 * width } else { width }
     }
 
-    /// What the Source page counts for the four warps of a `wgmma`: the matrices that lie in shared memory, once.
+    /// The wavefronts that the Source page counts for the four warps of a `wgmma` together. Each matrix that lies in
+    /// shared memory is read once.
     pub fn matrix_wavefronts(&self) -> Option<u32> {
-        const OF_FIRST_MATRIX: u32 = 16;
-        let of_second = u32::from(self.product?.columns) / 4;
-        Some(of_second + if matches!(self.source(0), Operand::Matrices { .. }) { OF_FIRST_MATRIX } else { 0 })
+        const WAVEFRONTS_OF_A: u32 = 16;
+        let wavefronts_of_b = u32::from(self.product?.columns) / 4;
+        let is_a_in_shared = matches!(self.source(0), Operand::Matrices { .. });
+        Some(wavefronts_of_b + if is_a_in_shared { WAVEFRONTS_OF_A } else { 0 })
     }
 
-    /// The registers that it may overwrite.
+    /// Every register that the instruction may overwrite.
     pub fn overwritten(&self) -> impl Iterator<Item = Register> {
         let width = self.width();
         let is_guess = self.has(Modifier::Other) && width <= 4;
         self.destinations.iter().flat_map(move |&first| {
-            // A run of registers starts at a multiple of its length, which bounds a width that we had to guess.
+            // A run of registers starts at a multiple of its length, which bounds a width that is only a guess.
             let width = match first {
                 Register::General(index) | Register::Uniform(index) if is_guess => {
                     width.min(1 << (index | 4).trailing_zeros())
@@ -282,7 +323,7 @@ impl Instruction {
         })
     }
 
-    /// Bytes that each lane moves, for a memory instruction.
+    /// The bytes that each lane moves, if this is a memory instruction.
     pub fn bytes(&self) -> u32 {
         use Modifier::*;
         match self.which(&[U8, S8, U16, S16, B64, S64, F64, B128]) {
@@ -294,7 +335,7 @@ impl Instruction {
         }
     }
 
-    /// How it would use shared memory. A generic access does so only where its address points there.
+    /// How the instruction would use shared memory. A generic access does so only where its address points there.
     pub fn shared_op(&self) -> Option<SharedOp> {
         let (Action::Shared(kind) | Action::Generic(kind)) = self.action() else { return None };
         let kind = match self.which(&[Modifier::Cas, Modifier::Cast, Modifier::Popc, Modifier::Bypass]) {
@@ -308,6 +349,7 @@ impl Instruction {
         if !kind.is_matrix() {
             return Some(SharedOp { kind, bytes: self.bytes(), lanes: 32 });
         }
+        // Each lane gives the address of one row of 16 bytes.
         let matrices = match self.which(&[Modifier::X2, Modifier::X4]) {
             Some(Modifier::X2) => 2,
             Some(_) => 4,

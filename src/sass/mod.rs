@@ -1,4 +1,19 @@
-//! One instruction type for sm_70 to sm_120, decoded from code or parsed from a source page.
+//! Reads SASS, the GPU's machine code, for sm_70 to sm_121, without any of NVIDIA's tools.
+//!
+//! A function's code comes either as the bytes of a cubin or as the text of a source page. [`Listing`] hides the
+//! difference, and gives the same [`Instruction`] for both:
+//!
+//! ```text
+//! bytes  -> decode  \
+//!                    Instruction  -> replay, the timing model, and print
+//! text   -> parse   /
+//! ```
+//!
+//! Both go by the opcode table in `table`, whose rows `encoding` defines. Only what addresses and control flow depend
+//! on is read in full. Of any other instruction it is enough to know which registers it overwrites.
+//!
+//! Beside those, `cubin` takes functions and line tables out of a cubin, `schedule` reads the scheduling bits, and
+//! `accesses` and `attribution` list a launch's shared accesses with their source lines.
 
 mod accesses;
 mod attribution;
@@ -15,7 +30,7 @@ mod table;
 mod tests;
 
 pub use accesses::{SharedAccess, SharedAccesses, accesses};
-pub use decode::knows as can_decode;
+pub use decode::can_decode;
 pub use encoding::Action;
 pub use instruction::{Address, Instruction, Operand, Predicate, Register, SpecialRegister};
 pub use modifier::Modifier;
@@ -23,10 +38,11 @@ pub use schedule::{ExecutionUnit, LocalAccess, Pipe, SCOREBOARDS, Schedule, Scor
 
 use crate::profile::{Arch, FunctionCode, INSTRUCTION_BYTES, Offset, SharedOp};
 
-/// Reads a function's instructions on demand.
+/// A function's instructions, which are decoded or parsed each time that one is asked for.
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
     code: &'a FunctionCode,
+    /// The architecture, without which binary code cannot be decoded. Text needs none.
     arch: Option<Arch>,
 }
 
@@ -35,10 +51,10 @@ impl<'a> Listing<'a> {
         Self { code, arch }
     }
 
-    /// How many instructions can be read: none from the binary of an unknown architecture.
+    /// How many instructions can be read. It is 0 for the binary of an unknown architecture.
     pub fn len(self) -> usize {
         match self.code {
-            FunctionCode::Binary(bytes) if self.arch.is_some_and(decode::knows) => {
+            FunctionCode::Binary(bytes) if self.arch.is_some_and(can_decode) => {
                 bytes.len() / INSTRUCTION_BYTES as usize
             }
             FunctionCode::Text { lines, .. } => lines.len(),
@@ -49,20 +65,17 @@ impl<'a> Listing<'a> {
     /// The instruction at `offset`, unless it is missing or unknown.
     pub fn at(self, offset: Offset) -> Option<Instruction> {
         match self.code {
-            FunctionCode::Binary(bytes) => {
-                let word = bytes.get(offset.0 as usize..)?.first_chunk()?;
-                decode::decode(u128::from_le_bytes(*word), self.arch?, offset)
-            }
+            FunctionCode::Binary(_) => decode::decode(self.bits(offset)?, self.arch?, offset),
             FunctionCode::Text { base, lines } => parse::parse(lines.get(offset.index())?, *base),
             FunctionCode::Absent => None,
         }
     }
 
-    /// The instruction at `offset`, if it is known, and its scheduling bits. A page's text has none.
+    /// The instruction at `offset`, if its opcode is known, and its schedule. A page's text has no scheduling bits, and
+    /// gives `None`.
     pub fn scheduled(self, offset: Offset) -> Option<(Option<Instruction>, Schedule)> {
-        let FunctionCode::Binary(bytes) = self.code else { return None };
-        let bits = u128::from_le_bytes(*bytes.get(offset.0 as usize..)?.first_chunk()?);
-        let instruction = decode::decode(bits, self.arch.filter(|&arch| decode::knows(arch))?, offset);
+        let bits = self.bits(offset)?;
+        let instruction = decode::decode(bits, self.arch.filter(|&arch| can_decode(arch))?, offset);
         let schedule = schedule::schedule(bits, instruction.as_ref());
         Some((instruction, schedule))
     }
@@ -75,18 +88,22 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// For an instruction that cannot be read: one that overwrites what it could, if that can be told.
+    /// A placeholder for a binary instruction that cannot be decoded. It overwrites whatever the real one could.
     pub fn placeholder(self, offset: Offset) -> Option<Instruction> {
-        let FunctionCode::Binary(bytes) = self.code else { return None };
-        let word = bytes.get(offset.0 as usize..)?.first_chunk()?;
-        Some(decode::unlisted(u128::from_le_bytes(*word), self.arch?))
+        Some(decode::placeholder(self.bits(offset)?, self.arch?))
     }
 
-    /// The shared instruction at `offset` as nvdisasm prints it.
+    /// The 128 bits at `offset`, if the code is binary and reaches that far.
+    fn bits(self, offset: Offset) -> Option<u128> {
+        let FunctionCode::Binary(bytes) = self.code else { return None };
+        Some(u128::from_le_bytes(*bytes.get(offset.0 as usize..)?.first_chunk()?))
+    }
+
+    /// The shared access at `offset`, as nvdisasm prints it.
     pub fn text(self, offset: Offset) -> Option<String> {
         let instruction = self.at(offset);
         match self.code {
-            // A page's own text is right where we could not print all of it.
+            // Where parsing lost a part of the instruction, the page's own text is better.
             FunctionCode::Text { lines, .. } if instruction.as_ref().is_none_or(|parsed| !parsed.is_printable()) => {
                 let line = lines.get(offset.index()).filter(|line| !line.is_empty())?;
                 Some(line.split_whitespace().collect::<Vec<_>>().join(" "))
@@ -101,8 +118,9 @@ pub fn opcode(text: &str) -> Option<&str> {
     text.split_whitespace().find(|word| !word.starts_with('@'))
 }
 
-/// The shared access that an opcode such as `LDSM.T.4` stands for.
+/// The shared access that an opcode such as `LDSM.T.4` stands for, unless it has an unknown modifier.
 pub fn shared_op(opcode: &str) -> Option<SharedOp> {
-    // The probes write `.T` for the transposing form, which takes the same wavefronts.
-    parse::parse(&opcode.replace(".T.", "."), 0).filter(|instruction| !instruction.has(Modifier::Other))?.shared_op()
+    // The validation probes write `.T` for the transposing form, which takes the same wavefronts.
+    let instruction = parse::parse(&opcode.replace(".T.", "."), 0)?;
+    if instruction.has(Modifier::Other) { None } else { instruction.shared_op() }
 }

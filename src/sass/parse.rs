@@ -1,4 +1,15 @@
-//! A line of SASS, as nvdisasm and ncu print it, to an instruction.
+//! Parses a line of SASS, as nvdisasm and ncu's source page print it, into the instruction that `decode` would give.
+//!
+//! ```text
+//! @!P0 IADD3 R2, P1, R0, UR4, RZ
+//! ```
+//!
+//! A line is an optional guard, a mnemonic with dotted modifiers, and operands. The text does not mark which operands
+//! are written. The opcode table says how many registers and predicates a mnemonic can write, and the leading operands
+//! fill those places: here R2 and P1. Everything from the first source on is read.
+//!
+//! An unknown mnemonic, modifier or operand is no error. It is marked as `Other`, so that replay does not trust the
+//! result.
 
 use std::sync::LazyLock;
 
@@ -11,7 +22,7 @@ use super::table::{TABLE, UNLISTED};
 use crate::profile::Offset;
 
 /// Suffixes that change nothing that replay computes, such as the aliases of `IMAD`.
-const WITHOUT_EFFECT: &[&str] = &[
+const SUFFIXES_WITHOUT_EFFECT: &[&str] = &[
     "MOV",
     "IADD",
     "SHL",
@@ -30,14 +41,17 @@ const WITHOUT_EFFECT: &[&str] = &[
     "1",
 ];
 
-/// The rows of a mnemonic differ in their operands, so text may have the most of each.
-struct Mnemonic {
+/// What the table says of a mnemonic. Its rows differ in their operands, and text does not show which row it is of.
+struct MnemonicShape {
+    /// The first row with the mnemonic.
     encoding: &'static Encoding,
+    /// How many leading registers are destinations: as many as in the first row, and at least one if any row has one.
     destinations: usize,
+    /// The most predicates that any row writes.
     sets: usize,
 }
 
-impl Mnemonic {
+impl MnemonicShape {
     fn new(encoding: &'static Encoding) -> Self {
         let count = |wanted: fn(&&OperandField) -> bool| encoding.fields.iter().filter(wanted).count();
         Self {
@@ -50,35 +64,27 @@ impl Mnemonic {
     }
 }
 
-static MNEMONICS: LazyLock<FxHashMap<&str, Mnemonic>> = LazyLock::new(|| {
+/// The shape of each mnemonic in the opcode table.
+static MNEMONICS: LazyLock<FxHashMap<&str, MnemonicShape>> = LazyLock::new(|| {
     let mut mnemonics = FxHashMap::default();
     for row in TABLE.iter().chain([&UNLISTED]) {
-        let other = Mnemonic::new(row);
-        let first = mnemonics.entry(row.name).or_insert(Mnemonic::new(row));
+        let other = MnemonicShape::new(row);
+        let first = mnemonics.entry(row.name).or_insert(MnemonicShape::new(row));
         first.sets = first.sets.max(other.sets);
         first.destinations = first.destinations.max(other.destinations.min(1));
     }
     mnemonics
 });
 
-/// Branch targets in `line` count from `base`.
+/// Parses one instruction. `base` is the address of its function, which turns branch targets into offsets.
 pub fn parse(line: &str, base: u64) -> Option<Instruction> {
-    let line = line.trim().trim_end_matches(';');
-    let (guard, line) = match line.strip_prefix('@') {
-        Some(guarded) => {
-            guarded.split_once(' ').and_then(|(guard, rest)| Some((predicate(guard)?, rest.trim_start())))?
-        }
-        None => (Predicate::TRUE, line),
-    };
+    let (guard, line) = split_guard(line.trim().trim_end_matches(';'))?;
     let (opcode, operands) = line.split_once(' ').unwrap_or((line, ""));
-    // nvdisasm prints this flag of a wgmma as an operand, and ncu's pages as a suffix of the last one.
-    let commits = operands.strip_suffix("gsb0").map(|rest| rest.trim_end_matches(['.', ',', ' ']));
-    let operands = commits.unwrap_or(operands);
     let mut suffixes = opcode.split('.');
     let name = suffixes.next().filter(|name| name.starts_with(|c: char| c.is_ascii_uppercase()))?;
     let mnemonic = MNEMONICS.get(name).or(MNEMONICS.get(UNLISTED.name))?;
+
     let mut instruction = Instruction::new(mnemonic.encoding, guard);
-    instruction.commits = commits.is_some();
     if mnemonic.encoding.name == UNLISTED.name {
         instruction.modifiers.insert(Modifier::Other);
     }
@@ -89,35 +95,62 @@ pub fn parse(line: &str, base: u64) -> Option<Instruction> {
             add_suffix(&mut instruction, suffix);
         }
     }
+    add_operands(&mut instruction, mnemonic, operands, base)?;
+    Some(instruction)
+}
 
-    let most_destinations = if instruction.has(Modifier::B256) { 2 } else { mnemonic.destinations };
-    let mut outputs = true;
+/// Splits a line into its guard, which is `PT` if it has none, and the rest.
+fn split_guard(line: &str) -> Option<(Predicate, &str)> {
+    let Some(guarded) = line.strip_prefix('@') else { return Some((Predicate::TRUE, line)) };
+    let (guard, rest) = guarded.split_once(' ')?;
+    Some((predicate(guard)?, rest.trim_start()))
+}
+
+/// Sorts the comma-separated `operands` by role. Returns `None` if there are more than an instruction can hold.
+fn add_operands(instruction: &mut Instruction, mnemonic: &MnemonicShape, mut operands: &str, base: u64) -> Option<()> {
+    // nvdisasm prints this flag of a wgmma as an operand, and ncu's pages as a suffix of the last one.
+    if let Some(rest) = operands.strip_suffix("gsb0") {
+        instruction.commits = true;
+        operands = rest.trim_end_matches(['.', ',', ' ']);
+    }
+    let max_destinations = if instruction.has(Modifier::B256) { 2 } else { mnemonic.destinations };
+    let mut is_among_outputs = true;
     let mut halves = Vec::new();
+    // `PR` and `UPR` stand for all predicates at once, which the opcode implies.
     for word in operands.split(',').map(str::trim).filter(|word| !matches!(*word, "" | "PR" | "UPR")) {
         if let Some(predicate) = predicate(word) {
-            outputs &= instruction.sets.len() < mnemonic.sets;
-            if outputs { instruction.sets.push(predicate) } else { instruction.tests.try_push(predicate).ok()? }
-        } else if let Some(register) =
-            register(word).filter(|_| outputs && instruction.destinations.len() < most_destinations)
+            is_among_outputs &= instruction.sets.len() < mnemonic.sets;
+            if is_among_outputs {
+                instruction.sets.push(predicate);
+            } else {
+                instruction.tests.try_push(predicate).ok()?;
+            }
+        } else if is_among_outputs
+            && instruction.destinations.len() < max_destinations
+            && let Some(register) = register(word)
         {
             instruction.destinations.push(register);
-        } else if let Some(half) = half_bits(word).filter(|_| instruction.action() == Action::HalfMultiplyAdd) {
+        } else if instruction.action() == Action::HalfMultiplyAdd
+            && let Some(half) = half_bits(word)
+        {
             halves.push(half);
         } else {
-            outputs = false;
-            add_source(&mut instruction, word, base);
+            is_among_outputs = false;
+            add_source(instruction, word, base);
         }
     }
     // ncu's pages print the source of a cp.async before its destination, and nvdisasm after.
     if let [Operand::Memory(Address { wide: true, .. }), Operand::Memory(_)] = instruction.sources[..] {
         instruction.sources.swap(0, 1);
     }
+    // The 32-bit immediate of `HFMA2` is printed as two 16-bit floats.
     if let [high, low] = halves[..] {
         instruction.sources.try_push(Operand::Immediate(i64::from((high << 16 | low) as i32))).ok()?;
     }
-    Some(instruction)
+    Some(())
 }
 
+/// How many registers a load from tensor memory fills, from suffixes such as `.16dp256bit.x4`.
 fn tensor_memory_width<'a>(suffixes: impl Iterator<Item = &'a str>) -> u8 {
     let factor = |suffix: &str| match suffix {
         "16dp128bit" => 2,
@@ -127,14 +160,13 @@ fn tensor_memory_width<'a>(suffixes: impl Iterator<Item = &'a str>) -> u8 {
     suffixes.map(factor).fold(1, u8::saturating_mul)
 }
 
+/// Adds the modifiers that `decode` would give for one suffix of the opcode.
 fn add_suffix(instruction: &mut Instruction, suffix: &str) {
     use Modifier::*;
     let modifier = match (instruction.action(), suffix.parse()) {
-        _ if WITHOUT_EFFECT.contains(&suffix) => Plain,
+        _ if SUFFIXES_WITHOUT_EFFECT.contains(&suffix) => Plain,
         (Action::Shared(_), Err(_)) if suffix.starts_with("64x") => {
-            let mut sides = suffix.split('x').skip(1).map(|side| side.parse().ok());
-            let sides = sides.next().flatten().zip(sides.next().flatten());
-            instruction.product = sides.map(|(columns, depth)| MatrixProduct { columns, depth, suffix: "" });
+            instruction.product = matrix_product(suffix);
             Plain
         }
         (Action::Shared(_) | Action::Generic(_), Ok(modifier)) => modifier,
@@ -157,6 +189,7 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
         (Action::IntToFloat, Ok(F32)) => Plain,
         // The second type of a conversion is that of its source.
         (Action::Opaque, Ok(F64)) if instruction.which(&[F16, Bf16, F32]).is_some() => Plain,
+        // Replay computes only with 32-bit floats. The format is kept, because a double overwrites two registers.
         (
             Action::IntToFloat | Action::FloatToInt | Action::FloatRound | Action::Transcendental,
             Ok(format @ (F16 | Bf16 | F64)),
@@ -169,25 +202,33 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
     instruction.modifiers.insert(modifier);
 }
 
+/// Parses the shape of a `wgmma`, such as `64x128x16`.
+fn matrix_product(shape: &str) -> Option<MatrixProduct> {
+    let mut sides = shape.split('x').skip(1);
+    Some(MatrixProduct { columns: sides.next()?.parse().ok()?, depth: sides.next()?.parse().ok()?, suffix: "" })
+}
+
+/// Adds one source. One that cannot be parsed is added as [`Operand::Other`].
 fn add_source(instruction: &mut Instruction, word: &str, base: u64) {
-    let source = if matches!(instruction.action(), Action::Branch | Action::Call) {
-        // A label may come before the address.
-        let address = word.rsplit(' ').next().and_then(integer).map(|address| (address as u64).wrapping_sub(base));
-        address.and_then(|address| Some(Operand::Target(Offset(address.try_into().ok()?))))
+    let action = instruction.action();
+    // `R2P` prints its choice of a byte on the register, as in `R4.B1`.
+    if action == Action::RegisterToPredicates
+        && let Some((_, suffix)) = word.rsplit_once('.')
+        && let Ok(byte) = suffix.parse()
+    {
+        instruction.modifiers.insert(byte);
+    }
+    let source = if matches!(action, Action::Branch | Action::Call) {
+        target(word, base)
+    } else if instruction.encoding.floats {
+        if let Some(absolute) = instruction.absolute.get_mut(instruction.sources.len()) {
+            *absolute = word.contains('|');
+        }
+        float_operand(word)
     } else {
-        if let Some(byte) = word
-            .rsplit_once('.')
-            .and_then(|(_, byte)| byte.parse().ok())
-            .filter(|_| instruction.action() == Action::RegisterToPredicates)
-        {
-            instruction.modifiers.insert(byte);
-        }
-        let long = instruction.action() == Action::Move && instruction.has(Modifier::B64);
-        if instruction.encoding.floats {
-            float_operand(word, instruction)
-        } else {
-            operand(word, long, matches!(instruction.action(), Action::Opaque | Action::RegisterToPredicates))
-        }
+        let is_64_bit = action == Action::Move && instruction.has(Modifier::B64);
+        let ignores_decoration = matches!(action, Action::Opaque | Action::RegisterToPredicates);
+        operand(word, is_64_bit, ignores_decoration)
     };
     // Only instructions that replay does not compute have more sources than fit.
     if instruction.sources.try_push(source.unwrap_or(Operand::Other)).is_err() {
@@ -195,20 +236,27 @@ fn add_source(instruction: &mut Instruction, word: &str, base: u64) {
     }
 }
 
-fn float_operand(word: &str, instruction: &mut Instruction) -> Option<Operand> {
-    if let Some(absolute) = instruction.absolute.get_mut(instruction.sources.len()) {
-        *absolute = word.contains('|');
-    }
+/// Parses the address that a branch or a call goes to, in a function that starts at `base`.
+fn target(word: &str, base: u64) -> Option<Operand> {
+    // A label may come before the address.
+    let address = integer(word.rsplit(' ').next()?)? as u64;
+    Some(Operand::Target(Offset(address.wrapping_sub(base).try_into().ok()?)))
+}
+
+/// Parses a source of float arithmetic, without the bars of an absolute value. A number becomes its bits.
+fn float_operand(word: &str) -> Option<Operand> {
     match word.parse::<f32>() {
         Ok(number) => Some(Operand::Immediate((number.to_bits() as i32).into())),
         Err(_) => operand(&word.replace('|', ""), false, false),
     }
 }
 
-/// `loosely` accepts a register with any decoration, where only its being read matters.
-fn operand(word: &str, long: bool, loosely: bool) -> Option<Operand> {
+/// Parses any source but a predicate or a target. An immediate is cut to 32 bits unless `is_64_bit`. With
+/// `ignores_decoration`, for instructions where it matters only which registers are read, `|R4|.H0_H0` counts as `R4`
+/// and any float as 0.
+fn operand(word: &str, is_64_bit: bool, ignores_decoration: bool) -> Option<Operand> {
     if let Some(value) = integer(word) {
-        return Some(Operand::Immediate(if long { value } else { i64::from(value as i32) }));
+        return Some(Operand::Immediate(if is_64_bit { value } else { i64::from(value as i32) }));
     }
     let bare = word.trim_start_matches(['-', '~']);
     let negated = bare.len() < word.len();
@@ -234,19 +282,21 @@ fn operand(word: &str, long: bool, loosely: bool) -> Option<Operand> {
     if let Ok(special) = word.parse() {
         return Some(Operand::Special(special));
     }
-    let name = if loosely { bare.trim_start_matches('|').split(['.', '|']).next()? } else { bare };
+    let name = if ignores_decoration { bare.trim_start_matches('|').split(['.', '|']).next()? } else { bare };
     match register(name) {
         Some(register) => Some(Operand::Register { register, negated }),
-        None => (loosely && word.parse::<f32>().is_ok()).then_some(Operand::Immediate(0)),
+        None if ignores_decoration && word.parse::<f32>().is_ok() => Some(Operand::Immediate(0)),
+        None => None,
     }
 }
 
-fn address(word: &str) -> Option<Address> {
+/// Parses a memory operand, such as `[R9.X8+UR4+0x10]` or `desc[UR12][R8.64]`.
+fn address(mut word: &str) -> Option<Address> {
     let mut address = Address::ZERO;
-    let mut word = word;
     if let Some(described) = word.strip_prefix("desc[") {
         let (descriptor, rest) = described.split_once(']')?;
-        (address.descriptor, word) = (Some(register(descriptor)?), rest);
+        address.descriptor = Some(register(descriptor)?);
+        word = rest;
     }
     for term in word.strip_prefix('[')?.strip_suffix(']')?.split('+') {
         let (name, suffix) = term.split_once('.').unwrap_or((term, ""));
@@ -257,12 +307,16 @@ fn address(word: &str) -> Option<Address> {
         } else {
             address.base = register(name)?;
             address.wide = suffix == "64";
-            address.scale = suffix.strip_prefix('X').map_or(Some(1), |scale| scale.parse().ok())?;
+            address.scale = match suffix.strip_prefix('X') {
+                Some(scale) => scale.parse().ok()?,
+                None => 1,
+            };
         }
     }
     Some(address)
 }
 
+/// Parses `R4`, `UR4`, `RZ` or `URZ`.
 fn register(word: &str) -> Option<Register> {
     let word = word.trim_end_matches(".reuse");
     match (word.strip_prefix("UR"), word.strip_prefix('R')) {
@@ -272,6 +326,7 @@ fn register(word: &str) -> Option<Register> {
     }
 }
 
+/// Parses `P0`, `UP0` or `PT`, with or without `!`.
 fn predicate(word: &str) -> Option<Predicate> {
     let bare = word.trim_start_matches('!');
     let index = match bare.trim_start_matches('U').strip_prefix('P')? {
@@ -281,15 +336,17 @@ fn predicate(word: &str) -> Option<Predicate> {
     Some(Predicate::new(index, bare.starts_with('U'), bare.len() < word.len()))
 }
 
+/// Parses a hexadecimal number such as `0x10` or `-0x10`, which is how SASS prints every integer.
 fn integer(word: &str) -> Option<i64> {
     let magnitude = u64::from_str_radix(word.trim_start_matches('-').strip_prefix("0x")?, 16).ok()? as i64;
     Some(if word.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
 }
 
-/// The bits of a finite 16-bit float that is printed exactly.
+/// The bits of a finite 16-bit float, from its exact decimal text.
 fn half_bits(word: &str) -> Option<u32> {
     let value = word.parse::<f64>().ok().filter(|value| value.abs() < 65536.0)?;
     let exponent = value.abs().log2().floor().max(-14.0);
     let significand = (value.abs() * (10.0 - exponent).exp2()).round() as u32;
+    // A normal number's significand includes its leading 1, which carries into the exponent and makes the bias 15.
     Some(u32::from(value.is_sign_negative()) << 15 | ((exponent + 14.0) as u32 * 1024 + significand))
 }

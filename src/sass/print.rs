@@ -1,4 +1,6 @@
-//! Prints shared accesses as nvdisasm does. Other instructions are not decoded fully enough to print.
+//! Prints shared accesses as nvdisasm does, for the output that quotes an instruction.
+//!
+//! Other instructions are not decoded fully enough to be printed. The tests compare the text with nvdisasm's.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -6,16 +8,37 @@ use super::instruction::{Address, Instruction, MatrixProduct, Operand, Predicate
 use super::modifier::Modifier;
 
 impl Instruction {
-    /// Parsing keeps no types of the matrices of a `wgmma` other than `HGMMA`.
+    /// Whether all suffixes of the opcode are known. `parse` keeps the types of a `wgmma`'s matrices only for `HGMMA`.
     fn has_whole_name(&self) -> bool {
         self.product.is_none_or(|product| self.encoding.name == "HGMMA" || !product.suffix.is_empty())
     }
 
+    /// Whether this is a shared access that prints exactly as nvdisasm would print it.
     pub(super) fn is_printable(&self) -> bool {
         self.shared_op().is_some()
             && self.has_whole_name()
             && !self.has(Modifier::Other)
             && !self.sources.contains(&Operand::Other)
+    }
+
+    /// The operands in the order in which nvdisasm prints those of a shared access.
+    fn printed_operands(&self) -> Vec<&dyn Display> {
+        let mut operands: Vec<&dyn Display> = Vec::new();
+        operands.extend(self.sets.iter().map(|predicate| predicate as &dyn Display));
+        operands.extend(self.destinations.iter().map(|register| register as &dyn Display));
+        operands.extend(self.sources.iter().map(|source| source as &dyn Display));
+        for test in self.tests.iter().filter(|&&test| test != Predicate::TRUE) {
+            // A `wgmma` reads a uniform predicate, but `Predicate` does not tell `UPT` from `PT`.
+            if self.product.is_some() && test.is_constant() {
+                operands.push(&"!UPT");
+            } else {
+                operands.push(test);
+            }
+        }
+        if self.commits {
+            operands.push(&"gsb0");
+        }
+        operands
     }
 }
 
@@ -31,20 +54,15 @@ impl Display for Instruction {
         for modifier in self.modifiers.iter() {
             write!(f, ".{}", <&str>::from(modifier))?;
         }
-
         if let Some(product) = self.product {
             f.write_str(product.suffix)?;
         }
 
-        let mut separator = " ";
-        let mut list = |item: &dyn Display| write!(f, "{}{item}", std::mem::replace(&mut separator, ", "));
-        self.sets.iter().try_for_each(|predicate| list(predicate))?;
-        self.destinations.iter().try_for_each(|register| list(register))?;
-        self.sources.iter().try_for_each(|source| list(source))?;
-        for test in self.tests.iter().filter(|&&test| test != Predicate::TRUE) {
-            if self.product.is_some() && test.is_constant() { list(&"!UPT") } else { list(test) }?;
+        for (position, operand) in self.printed_operands().into_iter().enumerate() {
+            let separator = if position == 0 { " " } else { ", " };
+            write!(f, "{separator}{operand}")?;
         }
-        if self.commits { list(&"gsb0") } else { Ok(()) }
+        Ok(())
     }
 }
 
@@ -91,9 +109,11 @@ impl Display for Address {
                 scale => format!("{}.X{scale}", self.base),
             });
         }
-        terms.extend(
-            self.uniform.map(|uniform| if uniform == Register::Zero { "URZ".into() } else { uniform.to_string() }),
-        );
+        match self.uniform {
+            Some(Register::Zero) => terms.push("URZ".into()),
+            Some(uniform) => terms.push(uniform.to_string()),
+            None => {}
+        }
         if self.offset != 0 {
             terms.push(format!("{}{:#x}", if self.offset < 0 { "-" } else { "" }, self.offset.unsigned_abs()));
         }

@@ -1,14 +1,23 @@
-//! What the compiler tells the warp scheduler about an instruction, and which unit runs it.
+//! Reads what the compiler tells the warp scheduler about an instruction, and names the unit that runs it.
+//!
+//! The GPU does not track dependencies itself. The top bits of each instruction say how many cycles to stall after it,
+//! and which scoreboards it holds and waits for. A scoreboard is a counter of a warp's operations that are still in
+//! flight. For example, an `LDS` holds scoreboard 0 until its data arrives, and the first instruction to use the data
+//! waits for scoreboard 0.
+//!
+//! The timing model in `gpu::timing` gets these through `Listing::scheduled`.
 
 use super::encoding::Action;
 use super::instruction::{Instruction, Register};
 use super::modifier::Modifier;
 use crate::profile::{AccessKind, SharedOp};
 
-/// A warp has so many counters of results that are still to come.
+/// The number of scoreboards that a warp has.
 pub const SCOREBOARDS: usize = 6;
+/// The register that points to a thread's stack frame in local memory.
 const STACK_POINTER: Register = Register::General(1);
 
+/// One of a warp's scoreboards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scoreboard(u8);
 
@@ -18,6 +27,7 @@ impl Scoreboard {
     }
 }
 
+/// A set of a warp's scoreboards, with one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Scoreboards(u8);
 
@@ -42,57 +52,69 @@ pub enum Pipe {
     Tensor,
 }
 
+/// The part of the SM that an instruction occupies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExecutionUnit {
     Pipe(Pipe),
     /// `IMAD.WIDE` and `IMAD.HI`, which pass through their pipe twice.
     WideMultiply,
-    /// It takes an issue slot and no pipe that could be the limit.
+    /// The instruction takes an issue slot, and no pipe that could limit the kernel.
     Issue,
     Branch,
     Shared(SharedOp),
     Shuffle,
-    /// With the bytes of each lane, as is the next.
+    /// A load from global memory, with the bytes of each lane. Global atomics and texture fetches count as loads.
     GlobalLoad(u32),
+    /// A store to global memory, with the bytes of each lane.
     GlobalStore(u32),
     Local(LocalAccess),
+    /// A barrier of the whole block.
     Barrier,
-    /// Closes a group of cp.async.
+    /// Closes a group of `cp.async` copies.
     Commit,
-    /// Waits until at most so many groups are on their way.
+    /// Waits until at most this many groups of `cp.async` copies are in flight.
     AwaitGroups(u8),
-    /// TMA, wgmma and their like, which work apart from the warp.
+    /// TMA, `wgmma` and the like, which work asynchronously to the warp.
     Engine,
 }
 
 /// An access to a thread's local memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LocalAccess {
+    /// The bytes of each lane.
     pub bytes: u32,
     pub is_store: bool,
-    /// False for a spill, whose place is the same in every lane.
+    /// Whether the address is computed at run time. It is false for a spill, whose place is the same in every lane.
     pub is_indexed: bool,
 }
 
+/// How one instruction is issued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Schedule {
     pub unit: ExecutionUnit,
     /// Cycles until the warp may issue again.
     pub stall: u8,
-    /// Held until its result is there.
+    /// The scoreboard that the instruction holds until its result is written.
     pub until_written: Option<Scoreboard>,
-    /// Held until it has read its sources.
+    /// The scoreboard that the instruction holds until it has read its sources.
     pub until_read: Option<Scoreboard>,
+    /// The scoreboards that must be free before the instruction can issue.
     pub waits_for: Scoreboards,
 }
 
-/// `instruction` is None for an opcode that the table lacks.
+/// Reads the schedule from an instruction's `bits`. `instruction` is `None` for an opcode that the table lacks.
 pub fn schedule(bits: u128, instruction: Option<&Instruction>) -> Schedule {
-    let field = |at: u8, width: u8| (bits >> at & ((1 << width) - 1)) as u8;
-    let scoreboard = |at| Some(Scoreboard(field(at, 3))).filter(|board| board.index() < SCOREBOARDS);
-    let bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(field(73, 3))];
+    let field = |position: u8, width: u8| (bits >> position & ((1 << width) - 1)) as u8;
+    let scoreboard = |position| Some(Scoreboard(field(position, 3))).filter(|board| board.index() < SCOREBOARDS);
+    // The opcode table does not decode these two fields for every instruction that has them.
+    let access_bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(field(73, 3))];
+    let pending_groups = field(38, 6);
+    let unit = match instruction {
+        Some(instruction) => execution_unit(instruction, access_bytes, pending_groups),
+        None => ExecutionUnit::Issue,
+    };
     Schedule {
-        unit: instruction.map_or(ExecutionUnit::Issue, |instruction| unit(instruction, bytes, field(38, 6))),
+        unit,
         stall: field(105, 4),
         until_written: scoreboard(110),
         until_read: scoreboard(113),
@@ -100,7 +122,8 @@ pub fn schedule(bits: u128, instruction: Option<&Instruction>) -> Schedule {
     }
 }
 
-fn unit(instruction: &Instruction, bytes: u32, groups: u8) -> ExecutionUnit {
+/// The unit that runs an instruction. `bytes` is meaningful only for a load or a store, and `groups` only for `DEPBAR`.
+fn execution_unit(instruction: &Instruction, bytes: u32, groups: u8) -> ExecutionUnit {
     match (instruction.action(), instruction.encoding.name) {
         (Action::Shared(AccessKind::TensorRead) | Action::BulkCopy { .. }, _) => ExecutionUnit::Engine,
         (_, "UTCHMMA" | "UTCQMMA" | "UTCIMMA" | "UTCOMMA") => ExecutionUnit::Engine,

@@ -1,5 +1,8 @@
-//! The decoder against nvdisasm. `scripts/check-decoder` runs this on a full listing and keeps one
-//! instruction of each shape as test data.
+//! Tests the decoder and the parser against nvdisasm.
+//!
+//! Each row of the listing has an instruction's bits and nvdisasm's text for them, and both must give the same
+//! instruction. `scripts/check-decoder` runs this on a full listing, and keeps one instruction of each shape as test
+//! data.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +16,7 @@ fn overwritten(instruction: &Instruction) -> (Vec<Register>, Vec<Predicate>) {
     (instruction.overwritten().filter(|&register| register != Register::Zero).collect(), sets.collect())
 }
 
-/// All that replay reads of an instruction which it computes.
+/// Describes all that replay reads of an instruction which it computes, for comparison.
 fn meaning(instruction: &Instruction) -> String {
     let mut modifiers: Vec<_> = instruction.modifiers.iter().collect();
     let mut sources = instruction.sources.to_vec();
@@ -36,16 +39,17 @@ fn meaning(instruction: &Instruction) -> String {
     )
 }
 
+/// Says how the instruction decoded from `bits` differs from the one parsed from `text`, if it does.
 fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<String> {
-    let Some(ours) = decode(bits, arch, offset) else { return Some("not decoded".into()) };
-    let Some(theirs) = parse(text, 0) else { return Some("not parsed".into()) };
-    let (our_registers, our_sets) = overwritten(&ours);
-    let (their_registers, their_sets) = overwritten(&theirs);
-    let zero = |source: &Operand| matches!(source, Operand::Register { register: Register::Zero, .. });
-    let computed = match ours.action() {
+    let Some(decoded) = decode(bits, arch, offset) else { return Some("not decoded".into()) };
+    let Some(parsed) = parse(text, 0) else { return Some("not parsed".into()) };
+    let (decoded_registers, decoded_sets) = overwritten(&decoded);
+    let (parsed_registers, parsed_sets) = overwritten(&parsed);
+    let is_zero = |source: &Operand| matches!(source, Operand::Register { register: Register::Zero, .. });
+    let is_computed = match decoded.action() {
         // A NaN is printed without its bits.
         _ if text.contains("QNAN") => false,
-        Action::HalfMultiplyAdd => theirs.sources.len() == 3 && theirs.sources[..2].iter().all(zero),
+        Action::HalfMultiplyAdd => parsed.sources.len() == 3 && parsed.sources[..2].iter().all(is_zero),
         action => !matches!(
             action,
             Action::Opaque
@@ -56,25 +60,30 @@ fn difference(arch: Arch, offset: Offset, bits: u128, text: &str) -> Option<Stri
                 | Action::Generic(_)
         ),
     };
-    if ours.encoding.name != theirs.encoding.name {
-        Some(format!("named {}", ours.encoding.name))
-    } else if (ours.guard.index, ours.guard.negated) != (theirs.guard.index, theirs.guard.negated) {
-        Some(format!("guarded by {}", ours.guard))
-    } else if our_sets != their_sets || !their_registers.iter().all(|register| our_registers.contains(register)) {
-        Some(format!("overwrites {our_registers:?} {our_sets:?}"))
-    } else if our_registers != their_registers && (ours.action() != Action::Data || ours.counted_width.is_some()) {
-        Some(format!("overwrites more: {our_registers:?}"))
-    } else if matches!(ours.action(), Action::BulkCopy { .. }) {
-        (ours.sources[..] != theirs.sources[..2]).then(|| format!("copies {:?}", ours.sources))
-    } else if ours.shared_op().is_some() {
+    if decoded.encoding.name != parsed.encoding.name {
+        Some(format!("named {}", decoded.encoding.name))
+    } else if (decoded.guard.index, decoded.guard.negated) != (parsed.guard.index, parsed.guard.negated) {
+        Some(format!("guarded by {}", decoded.guard))
+    } else if decoded_sets != parsed_sets
+        || !parsed_registers.iter().all(|register| decoded_registers.contains(register))
+    {
+        Some(format!("overwrites {decoded_registers:?} {decoded_sets:?}"))
+    } else if decoded_registers != parsed_registers
+        && (decoded.action() != Action::Data || decoded.counted_width.is_some())
+    {
+        Some(format!("overwrites more: {decoded_registers:?}"))
+    } else if matches!(decoded.action(), Action::BulkCopy { .. }) {
+        (decoded.sources[..] != parsed.sources[..2]).then(|| format!("copies {:?}", decoded.sources))
+    } else if decoded.shared_op().is_some() {
         let is_wrong = |read: &Instruction| read.is_printable() && read.to_string() != text;
-        (is_wrong(&ours) || is_wrong(&theirs) || theirs.is_printable() && !ours.is_printable())
-            .then(|| format!("prints as {ours} and {theirs}"))
-    } else if computed && ours.action() == Action::HalfMultiplyAdd {
-        (ours.source(2) != theirs.source(2)).then(|| format!("loads {:?}, not {:?}", ours.source(2), theirs.source(2)))
+        (is_wrong(&decoded) || is_wrong(&parsed) || parsed.is_printable() && !decoded.is_printable())
+            .then(|| format!("prints as {decoded} and {parsed}"))
+    } else if is_computed && decoded.action() == Action::HalfMultiplyAdd {
+        (decoded.source(2) != parsed.source(2))
+            .then(|| format!("loads {:?}, not {:?}", decoded.source(2), parsed.source(2)))
     } else {
-        (computed && meaning(&ours) != meaning(&theirs))
-            .then(|| format!("means {}, not {}", meaning(&ours), meaning(&theirs)))
+        (is_computed && meaning(&decoded) != meaning(&parsed))
+            .then(|| format!("means {}, not {}", meaning(&decoded), meaning(&parsed)))
     }
 }
 
@@ -102,7 +111,7 @@ fn unknown_code_is_never_guessed() {
         assert!(Listing::new(&nop, arch).at(Offset(0)).is_none());
     }
     assert!(decode(0x71ff, Arch(90), Offset(0)).is_none());
-    let unlisted = decode::unlisted(7 << 84 | 2 << 81 | 6 << 16 | 0x71ff, Arch(90));
+    let unlisted = decode::placeholder(7 << 84 | 2 << 81 | 6 << 16 | 0x71ff, Arch(90));
     let registers = [Register::General(6), Register::General(7), Register::Uniform(6), Register::Uniform(7)];
     assert_eq!(
         overwritten(&unlisted),

@@ -1,9 +1,27 @@
-//! Reads `.debug_line`, with NVIDIA's extension for inlined calls.
+//! Reads a cubin's `.debug_line` into line tables, with NVIDIA's extension for inlined calls.
+//!
+//! The section is DWARF's line program, which `gimli` runs, with two peculiarities. Every sequence of rows starts at
+//! address 0, and only a relocation ties it to its function. And an extended opcode marks the rows that follow as
+//! inlined at an earlier row of the same sequence:
+//!
+//! ```text
+//! row   offset   line            inlined at     frame
+//! 1     0x00     kernel.cu:10                   0
+//! 2     0x20     kernel.cu:12                   1
+//! 3     0x20     tile.cuh:5      row 2          2, whose caller is 1
+//! 4     0x40     kernel.cu:13                   3
+//! ```
+//!
+//! The instructions at 0x20 and 0x30 belong to `tile.cuh:5`, called from `kernel.cu:12`. Row 2 only provides the call
+//! site.
+//!
+//! [`sequences`] runs the program once for the whole cubin, and [`line_table`] builds the table of one function on
+//! demand.
 
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineProgramHeader, LineRow};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
+use object::{Object, ObjectSection, ObjectSymbol, Relocation, RelocationTarget, SectionIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Elf;
@@ -11,58 +29,87 @@ use crate::profile::{Frame, FrameId, LineTable, Location, Offset, SourceFile};
 
 type Slice<'a> = EndianSlice<'a, gimli::LittleEndian>;
 
-/// Followed by the 1-based row of the call site (0: not inlined) and the callee's name.
+/// NVIDIA's extended opcode. Its operands are the two fields of [`Inlining`], each as a LEB128 number.
 const INLINED_AT: gimli::DwLne = gimli::DwLne(0x90);
 
-/// The rows of one function.
+/// One sequence of a line program, which covers one function.
 pub struct LineSequence {
+    /// The files of the program, which the rows refer to.
     files: Arc<[SourceFile]>,
     rows: Vec<LineTableRow>,
 }
 
+/// One row of a sequence.
 #[derive(Clone, Copy)]
 struct LineTableRow {
     offset: Offset,
+    /// A position in [`LineSequence::files`], which may be out of range if the section is damaged.
     file: usize,
     line: u32,
     inlining: Inlining,
 }
 
+impl LineTableRow {
+    /// Identifies the inlined function that the row's line is in. `None` stands for the sequence's own function.
+    fn source_function(&self) -> Option<u64> {
+        (self.inlining.call_row > 0).then_some(self.inlining.callee)
+    }
+}
+
+/// Which call a row's code was inlined at.
 #[derive(Clone, Copy, Default)]
 struct Inlining {
+    /// The row of the call site in the same sequence, counted from 1, or 0 if the code was not inlined.
     call_row: u64,
-    /// An offset into `.debug_str`, which serves as the source function's identity.
+    /// The offset of the inlined function's name in `.debug_str`, which serves as that function's identity.
     callee: u64,
 }
 
-/// Every sequence, by the section of its code. A damaged program ends the list.
+/// Where the code of a sequence begins.
+#[derive(Clone, Copy)]
+struct SequenceStart {
+    section: SectionIndex,
+    /// Bytes from the start of the section.
+    offset: u64,
+}
+
+impl SequenceStart {
+    fn from_relocation(elf: &Elf<'_>, relocation: &Relocation) -> Option<Self> {
+        let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+        let symbol = elf.symbol_by_index(index).ok()?;
+        Some(Self {
+            section: symbol.section_index()?,
+            offset: symbol.address().wrapping_add_signed(relocation.addend()),
+        })
+    }
+}
+
+/// Reads every sequence, keyed by the section of its code. Damage ends the reading, and what came before it is kept.
 pub fn sequences(elf: &Elf<'_>) -> FxHashMap<SectionIndex, Vec<LineSequence>> {
     let mut found = FxHashMap::default();
     let Some(section) = elf.section_by_name(".debug_line") else { return found };
     let data = section.data().unwrap_or_default();
 
-    // Each sequence sets its address once, and that relocation alone says whose it is.
+    // Each sequence sets its address once, so the relocations and the sequences pair up in order.
     let mut relocations: Vec<_> = section.relocations().collect();
-    relocations.sort_by_key(|&(at, _)| at);
-    let mut starts = relocations.into_iter().map(|(_, relocation)| {
-        let RelocationTarget::Symbol(index) = relocation.target() else { return None };
-        let symbol = elf.symbol_by_index(index).ok()?;
-        Some((symbol.section_index()?, symbol.address().wrapping_add_signed(relocation.addend())))
-    });
+    relocations.sort_by_key(|&(offset, _)| offset);
+    let mut starts = relocations.iter().map(|(_, relocation)| SequenceStart::from_relocation(elf, relocation));
 
     let debug_line = DebugLine::new(data, gimli::LittleEndian);
-    let mut at = 0;
-    while let Ok(program) = debug_line.program(DebugLineOffset(at), 8, None, None) {
+    let mut program_start = 0;
+    while let Ok(program) = debug_line.program(DebugLineOffset(program_start), 8, None, None) {
         let header = program.header();
-        at += header.unit_length() + usize::from(header.format().initial_length_size());
-        run(program, &mut starts, &mut found);
+        program_start += header.unit_length() + usize::from(header.format().initial_length_size());
+        run_program(program, &mut starts, &mut found);
     }
     found
 }
 
-fn run(
+/// Runs one line program, and adds its sequences to `found`. Each takes the next of `starts`. Returns `None` at the
+/// first damage.
+fn run_program(
     mut program: gimli::IncompleteLineProgram<Slice<'_>>,
-    starts: &mut impl Iterator<Item = Option<(SectionIndex, u64)>>,
+    starts: &mut impl Iterator<Item = Option<SequenceStart>>,
     found: &mut FxHashMap<SectionIndex, Vec<LineSequence>>,
 ) -> Option<()> {
     let header = program.header().clone();
@@ -79,10 +126,11 @@ fn run(
             }
             _ => {}
         }
-        if !state.execute(instruction, &mut program).ok()? {
+        let has_emitted_row = state.execute(instruction, &mut program).ok()?;
+        if !has_emitted_row {
             continue;
         }
-        if let Some((section, base)) = start {
+        if let Some(SequenceStart { section, offset: base }) = start {
             if state.end_sequence() {
                 let sequence = LineSequence { files: files.clone(), rows: std::mem::take(&mut rows) };
                 found.entry(section).or_default().push(sequence);
@@ -90,6 +138,7 @@ fn run(
             } else {
                 rows.push(LineTableRow {
                     offset: Offset(base.wrapping_add(state.address()).try_into().ok()?),
+                    // Before DWARF 5, files are counted from 1.
                     file: (state.file_index() as usize).wrapping_sub(usize::from(header.version() < 5)),
                     line: state.line().map_or(0, |line| line.get() as u32),
                     inlining,
@@ -101,20 +150,28 @@ fn run(
     Some(())
 }
 
+/// The files that a program's header lists. A size of 0 means that it was not recorded.
 fn files(header: &LineProgramHeader<Slice<'_>>) -> Arc<[SourceFile]> {
-    let text = |value: AttributeValue<Slice<'_>>| match value {
-        AttributeValue::String(text) => text.to_string_lossy().into_owned(),
-        _ => String::new(),
-    };
-    let file = |entry: &gimli::FileEntry<Slice<'_>>| SourceFile {
-        path: tidy(&entry.directory(header).map(text).unwrap_or_default(), &text(entry.path_name())).into(),
-        bytes: Some(entry.size()).filter(|&bytes| bytes > 0),
-    };
-    header.file_names().iter().map(file).collect()
+    let mut files = Vec::new();
+    for entry in header.file_names() {
+        let directory = entry.directory(header).map(inline_string).unwrap_or_default();
+        let path = tidy_path(&directory, &inline_string(entry.path_name()));
+        files.push(SourceFile { path: path.into(), bytes: Some(entry.size()).filter(|&bytes| bytes > 0) });
+    }
+    files.into()
 }
 
-/// Joins a path and drops its `.` and `..`, as ncu does for the files that it imports.
-pub fn tidy(directory: &str, name: &str) -> String {
+/// The text of a string that is stored in the header itself. Any other value reads as empty.
+fn inline_string(value: AttributeValue<Slice<'_>>) -> String {
+    match value {
+        AttributeValue::String(text) => text.to_string_lossy().into_owned(),
+        _ => String::new(),
+    }
+}
+
+/// Joins a path from any operating system, and drops its `.` and `..`. ncu does the same for the files that it imports,
+/// so that both name a file alike.
+pub fn tidy_path(directory: &str, name: &str) -> String {
     let absolute = name.starts_with(['/', '\\']) || name.get(1..2) == Some(":");
     let joined = if absolute || directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
     let mut parts: Vec<&str> = Vec::new();
@@ -122,48 +179,23 @@ pub fn tidy(directory: &str, name: &str) -> String {
         match (part, parts.last()) {
             ("", _) if position > 0 => {}
             (".", _) => {}
-            ("..", Some(&last)) if !last.is_empty() && last != ".." => drop(parts.pop()),
+            ("..", Some(&last)) if !last.is_empty() && last != ".." => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }
     parts.join("/")
 }
 
-/// The line table of one section of code.
-pub fn table(sequences: &[LineSequence]) -> LineTable {
+/// Builds the line table of one section of code from its sequences.
+pub fn line_table(sequences: &[LineSequence]) -> LineTable {
     let mut table = LineTable::default();
-    let mut paths = FxHashSet::default();
+    let mut known_paths = FxHashSet::default();
     for sequence in sequences {
-        let function_of = |row: &LineTableRow| (row.inlining.call_row > 0).then_some(row.inlining.callee);
-        let lines: FxHashSet<_> = sequence.rows.iter().map(|row| (function_of(row), row.line)).collect();
-        let mut function_lines: FxHashMap<_, u32> = FxHashMap::default();
-        for (function, _) in lines.into_iter().filter(|&(_, line)| line > 0) {
-            *function_lines.entry(function).or_default() += 1;
-        }
-
-        let mut known = FxHashMap::default();
-        let mut frame_of_row: Vec<Option<FrameId>> = Vec::new();
-        for row in &sequence.rows {
-            let call_row = (row.inlining.call_row as usize).checked_sub(1);
-            let caller = call_row.and_then(|call_row| *frame_of_row.get(call_row)?);
-            let frame = sequence.files.get(row.file).map(|file| {
-                *known.entry((row.file, row.line, caller)).or_insert_with(|| {
-                    if paths.insert(file.path.clone()) {
-                        table.files.push(file.clone());
-                    }
-                    table.frames.push(Frame {
-                        location: Location { file: file.path.clone(), line: row.line },
-                        caller,
-                        function_lines: function_lines.get(&function_of(row)).copied().unwrap_or(0),
-                    });
-                    FrameId(table.frames.len() as u32 - 1)
-                })
-            });
-            frame_of_row.push(frame);
-            table.rows.extend(frame.map(|frame| (row.offset, frame)));
-        }
+        add_sequence(&mut table, &mut known_paths, sequence);
     }
-    // Of the rows at one address the last is the innermost, and the only one that owns code.
+    // Of the rows at one offset, only the last is kept. It is the innermost, and the others are its call sites.
     table.rows.sort_by_key(|&(offset, _)| offset);
     table.rows.reverse();
     table.rows.dedup_by_key(|&mut (offset, _)| offset);
@@ -171,15 +203,54 @@ pub fn table(sequences: &[LineSequence]) -> LineTable {
     table
 }
 
+/// Adds the rows of a sequence to `table`, with one frame for each distinct file, line and caller. `known_paths` are
+/// those in `table.files`.
+fn add_sequence(table: &mut LineTable, known_paths: &mut FxHashSet<Arc<str>>, sequence: &LineSequence) {
+    let function_lines = count_function_lines(sequence);
+    let mut frames = FxHashMap::default();
+    let mut frame_of_row: Vec<Option<FrameId>> = Vec::new();
+    for row in &sequence.rows {
+        let Some(file) = sequence.files.get(row.file) else {
+            frame_of_row.push(None);
+            continue;
+        };
+        let call_row = (row.inlining.call_row as usize).checked_sub(1);
+        let caller = call_row.and_then(|call_row| *frame_of_row.get(call_row)?);
+        let frame = *frames.entry((row.file, row.line, caller)).or_insert_with(|| {
+            if known_paths.insert(file.path.clone()) {
+                table.files.push(file.clone());
+            }
+            table.frames.push(Frame {
+                location: Location { file: file.path.clone(), line: row.line },
+                caller,
+                function_lines: function_lines.get(&row.source_function()).copied().unwrap_or(0),
+            });
+            FrameId(table.frames.len() as u32 - 1)
+        });
+        frame_of_row.push(Some(frame));
+        table.rows.push((row.offset, frame));
+    }
+}
+
+/// For each source function in a sequence, how many distinct lines of it produced code.
+fn count_function_lines(sequence: &LineSequence) -> FxHashMap<Option<u64>, u32> {
+    let lines: FxHashSet<_> = sequence.rows.iter().map(|row| (row.source_function(), row.line)).collect();
+    let mut counts = FxHashMap::default();
+    for (function, _) in lines.into_iter().filter(|&(_, line)| line > 0) {
+        *counts.entry(function).or_default() += 1;
+    }
+    counts
+}
+
 #[cfg(test)]
 mod tests {
-    use super::tidy;
+    use super::tidy_path;
 
     #[test]
     fn paths_from_any_system_are_joined_and_tidied() {
-        assert_eq!(tidy("/usr/cuda/bin/../include", "mma.hpp"), "/usr/cuda/include/mma.hpp");
-        assert_eq!(tidy("/build", "/src/./a.cu"), "/src/a.cu");
-        assert_eq!(tidy("C:\\Users\\me\\gpu", "..\\a.cu"), "C:/Users/me/a.cu");
-        assert_eq!(tidy("", "../a.cu"), "../a.cu");
+        assert_eq!(tidy_path("/usr/cuda/bin/../include", "mma.hpp"), "/usr/cuda/include/mma.hpp");
+        assert_eq!(tidy_path("/build", "/src/./a.cu"), "/src/a.cu");
+        assert_eq!(tidy_path("C:\\Users\\me\\gpu", "..\\a.cu"), "C:/Users/me/a.cu");
+        assert_eq!(tidy_path("", "../a.cu"), "../a.cu");
     }
 }

@@ -1,4 +1,17 @@
-//! A cubin: its functions, their code, line tables, parameters and shared arrays.
+//! Reads a cubin, the ELF file that holds one module's GPU code, into [`Function`]s.
+//!
+//! The readers of reports and of compiled code both use it. These sections matter:
+//!
+//! | section | holds | read by |
+//! |---|---|---|
+//! | `.text.SYMBOL` | a function's code; its relocations name its callees | this module |
+//! | `.nv.shared.SYMBOL` | nothing, but its size is the static shared memory | this module |
+//! | `.nv.constant3` | the `__constant__` variables | this module |
+//! | `.nv.info`, `.nv.info.SYMBOL` | registers, parameters and bounds on the block | `attributes` |
+//! | `.debug_line` | source lines, with `-lineinfo` | `lines` |
+//! | `.nv_debug_ptx_txt` | the PTX, which names the shared arrays, with `-lineinfo` | `ptx` |
+//!
+//! A damaged or missing section gives an empty result, and never an error.
 
 mod attributes;
 mod lines;
@@ -13,36 +26,44 @@ use rustc_hash::FxHashMap;
 use self::attributes::Resources;
 use crate::profile::{Arch, ConstantVariable, Dim3, Function, FunctionCode, KernelName, Offset};
 
-pub use lines::tidy as tidy_path;
+pub use lines::tidy_path;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 type ElfSection<'a, 'b> = ElfSection64<'a, 'b, LittleEndian>;
 
-/// Larger variables are tables.
+/// The size of the largest `__constant__` variable that is listed. Larger ones are tables, and not sizes.
 const MAX_CONSTANT_BYTES: u64 = 256;
+/// The most `__constant__` variables that are listed.
 const MAX_CONSTANTS: usize = 256;
+/// The most functions that are followed from one kernel, itself included.
 const MAX_CALLEES: usize = 256;
-/// `STO_CUDA_ENTRY`
+/// `STO_CUDA_ENTRY`, the flag in a symbol's `st_other` that marks a kernel.
 const IS_KERNEL: u8 = 0x10;
-/// From this version of the ABI on, the header's flags lie differently.
-const NEW_ABI: u8 = 8;
-/// Where a module has this symbol, each kernel's shared section includes the driver's kilobyte.
+/// From this version of the ABI on, the flags in the ELF header are laid out differently.
+const NEW_ABI_VERSION: u8 = 8;
+/// If a module has this symbol, each kernel's shared section includes [`RESERVED_BYTES`].
 const RESERVED_SYMBOL: &str = ".nv.reservedSmem.offset0";
+/// The bytes of shared memory that the driver reserves in each block.
 const RESERVED_BYTES: u64 = 1024;
 
 /// A module of GPU code. Libraries hold thousands of functions, so each is read on demand.
 pub struct Cubin {
     bytes: Vec<u8>,
+    /// Built on first use, and kept from one [`Self::open`] to the next.
     index: OnceCell<CubinIndex>,
 }
 
-/// What would take a pass over the module for each function.
+/// Tables that take a pass over the whole module, and so are built once for all its functions.
 struct CubinIndex {
+    /// The sections, by name.
     sections: FxHashMap<String, SectionIndex>,
+    /// The registers and stack of each function, by its symbol.
     resources: FxHashMap<String, Resources>,
+    /// The line information of each section of code.
     sequences: FxHashMap<SectionIndex, Vec<lines::LineSequence>>,
     constants: Vec<ConstantVariable>,
     arrays: ptx::ArraysByKernel,
+    /// Whether the module has [`RESERVED_SYMBOL`].
     has_reserved_bytes: bool,
 }
 
@@ -54,9 +75,13 @@ pub struct ParsedCubin<'a> {
 
 /// What a kernel asks of a launch.
 pub struct LaunchRequirements {
+    /// The registers of each thread.
     pub registers: Option<u32>,
+    /// The bytes of static shared memory, without those that the driver reserves.
     pub static_bytes: u64,
+    /// The block size, if the code fixes it.
     pub required_block: Option<Dim3>,
+    /// The most threads in a block, if `__launch_bounds__` or the like limits them.
     pub most_threads: Option<u64>,
 }
 
@@ -65,7 +90,7 @@ impl Cubin {
         Self { bytes, index: OnceCell::new() }
     }
 
-    /// None if it is damaged.
+    /// Parses the ELF headers. Returns `None` if they are damaged.
     pub fn open(&self) -> Option<ParsedCubin<'_>> {
         Some(ParsedCubin { elf: Elf::parse(&*self.bytes).ok()?, index: &self.index })
     }
@@ -74,13 +99,9 @@ impl Cubin {
 impl CubinIndex {
     fn new(elf: &Elf<'_>) -> Self {
         let named = |section: ElfSection<'_, '_>| Some((section.name().ok()?.to_owned(), section.index()));
-        let info = elf.section_by_name(".nv.info").and_then(|info| info.data().ok());
-        let by_name = |(symbol, resources): (u32, Resources)| {
-            Some((elf.symbol_by_index(object::SymbolIndex(symbol as usize)).ok()?.name().ok()?.to_owned(), resources))
-        };
         Self {
             sections: elf.sections().filter_map(named).collect(),
-            resources: attributes::resources(info.unwrap_or_default()).into_iter().filter_map(by_name).collect(),
+            resources: resources_by_symbol(elf),
             sequences: lines::sequences(elf),
             constants: constants(elf),
             arrays: ptx::shared_arrays(elf),
@@ -98,7 +119,8 @@ impl<'a> ParsedCubin<'a> {
         self.elf.section_by_index(*self.index().sections.get(name)?).ok()
     }
 
-    fn data(&self, name: &str) -> &'a [u8] {
+    /// The bytes of a section, which are empty if it is missing or damaged.
+    fn section_data(&self, name: &str) -> &'a [u8] {
         self.section(name).and_then(|section| section.data().ok()).unwrap_or_default()
     }
 
@@ -107,24 +129,26 @@ impl<'a> ParsedCubin<'a> {
     }
 
     fn has_new_abi(&self) -> bool {
-        self.elf.elf_header().e_ident.abi_version >= NEW_ABI
+        self.elf.elf_header().e_ident.abi_version >= NEW_ABI_VERSION
     }
 
+    /// The architecture that the code was compiled for. It is the flags' lowest byte or, in the new ABI, the next one.
     pub fn arch(&self) -> Arch {
         Arch(self.flags().to_le_bytes()[usize::from(self.has_new_abi())].into())
     }
 
+    /// Whether the code runs on its own architecture alone, as that for `sm_90a` does.
     fn is_arch_specific(&self) -> bool {
         let flag = if self.has_new_abi() { 0x8 } else { 0x800 };
-        self.flags() & flag != 0 || attributes::is_arch_specific(self.data(".nv.compat"))
+        self.flags() & flag != 0 || attributes::is_arch_specific(self.section_data(".nv.compat"))
     }
 
-    /// False for the output of `nvcc -rdc=true -c`.
+    /// Whether the module has been linked. The output of `nvcc -rdc=true -c` has not.
     pub fn is_linked(&self) -> bool {
         self.elf.kind() != ObjectKind::Relocatable
     }
 
-    /// Their symbols, in the order of the source.
+    /// The symbols of the module's kernels, in the order of the source, which is the reverse of the symbol table's.
     pub fn kernels(&self) -> Vec<&'a str> {
         let is_kernel = |symbol: &ElfSymbol64<'a, '_, LittleEndian>| {
             symbol.elf_symbol().st_other().0 & IS_KERNEL != 0 && symbol.is_definition()
@@ -139,9 +163,10 @@ impl<'a> ParsedCubin<'a> {
         self.index().resources.get(symbol).copied().unwrap_or_default()
     }
 
+    /// What the kernel with this symbol asks of a launch.
     pub fn demands(&self, symbol: &str) -> LaunchRequirements {
         let attributes::KernelAttributes { required_block, most_threads, .. } =
-            attributes::of_kernel(self.data(&format!(".nv.info.{symbol}")));
+            attributes::kernel_attributes(self.section_data(&format!(".nv.info.{symbol}")));
         let bytes = self.section(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
         let reserved = if self.index().has_reserved_bytes { RESERVED_BYTES } else { 0 };
         LaunchRequirements {
@@ -155,12 +180,12 @@ impl<'a> ParsedCubin<'a> {
     /// The function with this symbol, if the module holds it.
     pub fn function(&self, symbol: &str) -> Option<Function> {
         let (index, text) = (self.index(), self.section(&format!(".text.{symbol}"))?);
-        let kernel = attributes::of_kernel(self.data(&format!(".nv.info.{symbol}")));
+        let kernel = attributes::kernel_attributes(self.section_data(&format!(".nv.info.{symbol}")));
         let plain_name = |symbol| KernelName::from_symbol(symbol).plain.to_string();
         Some(Function {
             name: plain_name(symbol),
             code: FunctionCode::Binary(text.data().ok()?.to_vec()),
-            lines: lines::table(index.sequences.get(&text.index()).map_or(&[], Vec::as_slice)),
+            lines: lines::line_table(index.sequences.get(&text.index()).map_or(&[], Vec::as_slice)),
             arrays: index.arrays.get(symbol).cloned().unwrap_or_default(),
             parameters: kernel.parameters,
             parameter_base: kernel.parameter_base,
@@ -171,7 +196,7 @@ impl<'a> ParsedCubin<'a> {
         })
     }
 
-    /// The symbol, and then those of all separately linked functions that it can come to.
+    /// Lists `symbol`, and then every separately linked function that it can reach through calls, breadth first.
     pub fn with_callees(&self, symbol: &'a str) -> Vec<&'a str> {
         let mut symbols = vec![symbol];
         for next in 0..MAX_CALLEES {
@@ -186,6 +211,7 @@ impl<'a> ParsedCubin<'a> {
         symbols
     }
 
+    /// The offset and the callee's symbol of each relocation in `text` that refers to a function in another section.
     fn calls(&self, text: &ElfSection<'a, '_>) -> impl Iterator<Item = (Offset, &'a str)> {
         text.relocations().filter_map(|(offset, relocation)| {
             let RelocationTarget::Symbol(index) = relocation.target() else { return None };
@@ -197,14 +223,31 @@ impl<'a> ParsedCubin<'a> {
     }
 }
 
+/// The registers and stack of each function, by the name of its symbol.
+fn resources_by_symbol(elf: &Elf<'_>) -> FxHashMap<String, Resources> {
+    let info = elf.section_by_name(".nv.info").and_then(|info| info.data().ok());
+    let mut by_symbol = FxHashMap::default();
+    for (index, resources) in attributes::resources(info.unwrap_or_default()) {
+        if let Ok(symbol) = elf.symbol_by_index(object::SymbolIndex(index as usize))
+            && let Ok(name) = symbol.name()
+        {
+            by_symbol.insert(name.to_owned(), resources);
+        }
+    }
+    by_symbol
+}
+
+/// The module's small `__constant__` variables.
 fn constants(elf: &Elf<'_>) -> Vec<ConstantVariable> {
     let Some(bank) = elf.section_by_name(".nv.constant3") else { return Vec::new() };
-    let variable = |symbol: ElfSymbol64<'_, '_, LittleEndian>| {
-        if symbol.section_index() != Some(bank.index()) || !(1..=MAX_CONSTANT_BYTES).contains(&symbol.size()) {
-            return None;
-        }
-        let name = KernelName::from_symbol(symbol.name().ok()?).plain.to_string();
-        Some(ConstantVariable { name, offset: symbol.address().try_into().ok()?, bytes: symbol.size() as u32 })
-    };
-    elf.symbols().filter_map(variable).take(MAX_CONSTANTS).collect()
+    elf.symbols().filter_map(|symbol| small_constant(&symbol, bank.index())).take(MAX_CONSTANTS).collect()
+}
+
+/// The variable that `symbol` names, if it is small and lies in the section `bank`.
+fn small_constant(symbol: &ElfSymbol64<'_, '_, LittleEndian>, bank: SectionIndex) -> Option<ConstantVariable> {
+    if symbol.section_index() != Some(bank) || !(1..=MAX_CONSTANT_BYTES).contains(&symbol.size()) {
+        return None;
+    }
+    let name = KernelName::from_symbol(symbol.name().ok()?).plain.to_string();
+    Some(ConstantVariable { name, offset: symbol.address().try_into().ok()?, bytes: symbol.size() as u32 })
 }

@@ -1,4 +1,14 @@
-//! Shared arrays have no symbols; `-lineinfo` keeps the PTX that declares them.
+//! Finds the names and sizes of each kernel's shared arrays.
+//!
+//! They have no ELF symbols, but `-lineinfo` keeps the PTX that declares them, with a NUL at the end of each line:
+//!
+//! ```text
+//! .extern .shared .align 16 .b8 pool[];                   at file scope: belongs to the kernels that mention it
+//! .visible .entry _Z1fv()
+//! .shared .align 4 .b8 _ZZ1fvE4tile[4096];                `tile`, of 4096 bytes, in the kernel `f`
+//! ```
+//!
+//! The text is searched for these two patterns, and not parsed.
 
 use memchr::memmem;
 use object::{Object, ObjectSection};
@@ -7,45 +17,56 @@ use rustc_hash::FxHashMap;
 use super::Elf;
 use crate::profile::{KernelName, SharedArray};
 
+/// The text before a kernel's symbol.
 const ENTRY: &[u8] = b".entry ";
+/// The text that starts the declaration of a shared variable.
 const SHARED: &[u8] = b".shared .align ";
+/// The most arrays that are kept for a kernel, and for the file's scope.
 const MAX_ARRAYS: usize = 256;
 
-/// By a kernel's symbol, the arrays that its PTX mentions, in the order of their declarations.
+/// For each kernel's symbol, the arrays that its PTX declares or mentions, in the order of their declarations.
 pub type ArraysByKernel = FxHashMap<String, Vec<SharedArray>>;
 
+/// Finds the arrays in all PTX that a cubin holds.
 pub fn shared_arrays(elf: &Elf<'_>) -> ArraysByKernel {
     let is_ptx = |name: &str| name.starts_with(".nv_debug_ptx_txt");
     let texts = elf.sections().filter(|section| section.name().is_ok_and(is_ptx));
     texts.filter_map(|section| section.data().ok()).flat_map(arrays_in).collect()
 }
 
-/// Lines of `ptx` end in NUL.
+/// Finds the arrays in one PTX file. A kernel's text is taken to run up to the next kernel.
 fn arrays_in(ptx: &[u8]) -> ArraysByKernel {
     let bounds: Vec<_> = memmem::find_iter(ptx, ENTRY).chain([ptx.len()]).collect();
     // Variables at file scope come before the first kernel.
     let at_file_scope: Vec<_> = declarations(&ptx[..bounds[0]]).take(MAX_ARRAYS).collect();
-    let of_kernel = |bounds: &[usize]| {
-        let body = &ptx[bounds[0] + ENTRY.len()..bounds[1]];
-        let symbol = str::from_utf8(body.split(|&byte| byte == b'(').next()?).ok()?;
+    let mut by_kernel = ArraysByKernel::default();
+    for pair in bounds.windows(2) {
+        let body = &ptx[pair[0] + ENTRY.len()..pair[1]];
+        let before_parameters = body.split(|&byte| byte == b'(').next().unwrap_or(body);
+        let Ok(kernel) = str::from_utf8(before_parameters) else { continue };
         let used = at_file_scope.iter().filter(|(symbol, _)| mentions(body, symbol)).cloned();
-        Some((symbol.to_owned(), used.chain(declarations(body)).take(MAX_ARRAYS).map(|(_, array)| array).collect()))
-    };
-    bounds.windows(2).filter_map(of_kernel).collect()
+        let arrays = used.chain(declarations(body)).take(MAX_ARRAYS).map(|(_, array)| array);
+        by_kernel.insert(kernel.to_owned(), arrays.collect());
+    }
+    by_kernel
 }
 
+/// Whether `symbol` occurs in `ptx` as a whole word.
 fn mentions(ptx: &[u8], symbol: &str) -> bool {
-    let is_apart =
-        |at: usize| ptx.get(at).is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"_$%.".contains(&byte));
-    memmem::find_iter(ptx, symbol).any(|at| is_apart(at.wrapping_sub(1)) && is_apart(at + symbol.len()))
+    let is_boundary = |position: usize| {
+        ptx.get(position).is_none_or(|&byte| !byte.is_ascii_alphanumeric() && !b"_$%.".contains(&byte))
+    };
+    memmem::find_iter(ptx, symbol)
+        .any(|position| is_boundary(position.wrapping_sub(1)) && is_boundary(position + symbol.len()))
 }
 
+/// The symbol and the array of each shared declaration in `ptx`.
 fn declarations(ptx: &[u8]) -> impl Iterator<Item = (&str, SharedArray)> {
     memmem::find_iter(ptx, SHARED)
-        .filter_map(|at| declaration(ptx[at + SHARED.len()..].split(|&byte| byte == 0).next()?))
+        .filter_map(|position| declaration(ptx[position + SHARED.len()..].split(|&byte| byte == 0).next()?))
 }
 
-/// Reads the `4 .b8 symbol[4096];` of a declaration, or its dynamic or scalar form.
+/// Reads the `4 .b8 symbol[4096];` that follows [`SHARED`]. A dynamic array has `[]`, and a scalar no brackets.
 fn declaration(line: &[u8]) -> Option<(&str, SharedArray)> {
     let mut words = str::from_utf8(line).ok()?.split_whitespace();
     let align = words.next()?.parse().ok()?;
