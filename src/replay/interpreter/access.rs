@@ -1,5 +1,11 @@
-//! Turns one shared instruction's registers into requests.
+//! Turns one execution of a shared instruction into requests: the active lanes and the address of each.
+//!
+//! `execution` makes an [`AccessExecution`] from the registers, and the replay's mode records it. An address that is
+//! exact, or off by a uniform offset, gives one request. An unknown address gives none, with one exception: if loaded
+//! data only picks each lane's address from a set that no other lane can reach (see `strided_interval`), some sample
+//! requests stand for it.
 
+use super::program::ProgramPosition;
 use super::registers::Registers;
 use super::strided_interval::StridedInterval;
 use super::taint::Taint;
@@ -11,33 +17,58 @@ use crate::gpu::request::Request;
 use crate::profile::SharedOp;
 use crate::sass::{Action, Address, Instruction, Modifier, Operand};
 
-/// The bits above these name a block of the cluster.
-const ADDRESS_BITS: u32 = (1 << 24) - 1;
-/// Requests that stand for one in which data picks part of each address.
-const SAMPLES: u32 = 8;
+/// The bits of a shared address that lie within a block. Those above them name a block of the cluster.
+const ADDRESS_MASK: u32 = (1 << 24) - 1;
+/// The number of requests that stand for one in which data picks part of each address.
+const SAMPLE_REQUESTS: u32 = 8;
 
-/// One execution of a shared instruction.
+/// Where in a replay an access happens.
+#[derive(Clone, Copy)]
+pub struct AccessContext<'a> {
+    pub position: ProgramPosition,
+    /// The warp's registers, with the access's active lanes and guard.
+    pub registers: &'a Registers,
+    /// The unknowns that decide which lanes run the access.
+    pub lane_taint: Taint,
+    /// The taint of all branches that the warp has passed.
+    pub path_taint: Taint,
+}
+
+/// The global side of a cp.async.
+struct CopiedAddresses {
+    /// The low words of the global addresses.
+    global: RegisterValue,
+    /// Whether the copy can fill with zeros in place of reading.
+    can_fill: bool,
+}
+
+/// One execution of a shared or generic instruction by a group of lanes.
 pub struct AccessExecution {
-    op: SharedOp,
+    pub op: SharedOp,
+    /// The shared address of each lane, in bytes.
     pub address: RegisterValue,
+    /// The lanes that supply an address in shared memory.
     pub active: LaneMask,
-    /// What keeps its addresses from being known, beyond an addend common to the warp.
+    /// What keeps the addresses from being known. A uniform offset does not count.
     pub taint: Taint,
-    /// For a generic access, what it depends on whether it goes to shared memory.
+    /// For a generic access, the unknowns that decide whether it goes to shared memory at all.
     pub space_taint: Taint,
-    /// For cp.async, the global addresses and whether it can fill with zeros.
-    source: Option<(RegisterValue, bool)>,
+    /// For a cp.async, what it copies from.
+    source: Option<CopiedAddresses>,
 }
 
 impl AccessExecution {
+    /// Evaluates the address `operand` of `instruction` for the active lanes.
     pub fn new(instruction: &Instruction, op: SharedOp, operand: Address, registers: &Registers) -> Self {
         let address = registers.address(operand);
         let mut active = registers.mask & first_lanes(op.lanes);
         let (mut taint, mut space_taint) = (Taint::NONE, Taint::NONE);
         if matches!(instruction.action(), Action::Generic(_)) {
+            // The high word of a generic address says which memory space it lies in.
             let window = registers.get(operand.base.after(1));
             active &= ballot(|lane| window.lanes[lane] == SHARED_WINDOW);
-            // A loaded pointer has no stand-in, while one that only has a loaded offset keeps its own.
+            // A pointer that was loaded has 0 as its high word. One that only had a loaded offset added keeps the high
+            // word of its space.
             let is_loaded = window.first(registers.mask) == 0
                 && window.imprecision.taint.include(Taint::LANE_DATA | Taint::WARP_DATA);
             if is_loaded || window.imprecision.taint.include(Taint::SPACE) {
@@ -52,23 +83,24 @@ impl AccessExecution {
         }
         let source = match instruction.source(1) {
             Operand::Memory(source) if op.kind.is_copy() => {
-                Some((registers.address(source), instruction.has(Modifier::Zfill)))
+                Some(CopiedAddresses { global: registers.address(source), can_fill: instruction.has(Modifier::Zfill) })
             }
             _ => None,
         };
         Self { op, address, active, taint, space_taint, source }
     }
 
-    /// Its lanes, if nothing about their addresses is in doubt.
+    /// The request, if its addresses are exact. They are not masked, so one that went below zero still shows that.
     pub fn exact_lanes(&self) -> Option<LaneRequest> {
         let is_exact = self.taint == Taint::NONE && self.address.imprecision.lanes() & self.active == 0;
-        is_exact.then_some(LaneRequest { addresses: self.address.lanes, active: self.active })
+        if is_exact { Some(LaneRequest { addresses: self.address.lanes, active: self.active }) } else { None }
     }
 
-    fn lanes(&self, mut addend: impl FnMut(usize) -> u32) -> LaneRequest {
+    /// The active lanes and their addresses within the block, after adding `addend` bytes to each.
+    fn lane_request(&self, mut addend: impl FnMut(usize) -> u32) -> LaneRequest {
         let mut addresses = [0; 32];
         for lane in lanes(self.active) {
-            addresses[lane] = self.address.lanes[lane].wrapping_add(addend(lane)) & ADDRESS_BITS;
+            addresses[lane] = self.address.lanes[lane].wrapping_add(addend(lane)) & ADDRESS_MASK;
         }
         LaneRequest { addresses, active: self.active }
     }
@@ -76,43 +108,56 @@ impl AccessExecution {
     /// What keeps the global addresses of a cp.async from being known.
     pub fn source_taint(&self) -> Taint {
         match &self.source {
-            Some((global, _)) if global.imprecision.unknown & self.active != 0 => global.imprecision.taint,
+            Some(CopiedAddresses { global, .. }) if global.imprecision.unknown & self.active != 0 => {
+                global.imprecision.taint
+            }
             _ => Taint::NONE,
         }
     }
 
-    /// Its one request, unless an unknown decides its wavefronts. With `trusts_stand_ins`, a source that only lacks arguments is taken as computed.
-    pub fn only_request(&self, trusts_placeholders: bool) -> Option<(Request, AddressCertainty)> {
+    /// The one request that stands for this execution in a static count, or `None` if an unknown decides its
+    /// wavefronts. With `trusts_placeholders`, the source of a copy is used as computed unless it depends on something
+    /// that no argument would settle.
+    pub fn single_request(&self, trusts_placeholders: bool) -> Option<(Request, AddressCertainty)> {
         let certainty = if self.taint == Taint::NONE {
             self.certainty()
         } else {
-            // Slots that are whole rows of the banks apart leave each lane in its bank.
-            self.own_slots().filter(|interval| interval.step.is_multiple_of(WAVEFRONT_BYTES))?;
+            // If a lane's possible addresses are whole rows of banks apart, it uses the same bank whatever the data is.
+            self.private_slots().filter(|interval| interval.step.is_multiple_of(WAVEFRONT_BYTES))?;
             AddressCertainty::PickedAlike
         };
         let taint = self.source_taint();
-        let is_known = taint == Taint::NONE || trusts_placeholders && !taint.include(Taint::UNFOLLOWED);
-        Some((self.with_source(self.lanes(|_| 0), is_known, 0), certainty))
+        let is_known = taint == Taint::NONE || (trusts_placeholders && !taint.include(Taint::UNFOLLOWED));
+        Some((self.with_source(self.lane_request(|_| 0), is_known, 0), certainty))
     }
 
+    /// The certainty of addresses that are not unknown.
     fn certainty(&self) -> AddressCertainty {
         if self.address.imprecision.lanes() == 0 { AddressCertainty::Exact } else { AddressCertainty::UpToBase }
     }
 
+    /// The request with these shared addresses, and for a cp.async with its source if that is known.
     fn request(&self, shared: LaneRequest, source_shift: u32) -> Request {
         self.with_source(shared, self.source_taint() == Taint::NONE, source_shift)
     }
 
+    /// The request with these shared addresses. For a cp.async, `is_known` says whether to include its source.
     fn with_source(&self, shared: LaneRequest, is_known: bool, source_shift: u32) -> Request {
-        let Some((global, can_fill)) = &self.source else { return Request::Lanes(shared) };
-        // A copy that can fill keeps its size in the low bits.
+        let Some(CopiedAddresses { global, can_fill }) = &self.source else { return Request::Lanes(shared) };
+        // A copy that can fill with zeros keeps its size in the low bits of the address, so those are cleared.
         let addresses = global.lanes.map(|address| address.wrapping_add(source_shift) & self.op.bytes.wrapping_neg());
-        Request::Copy { shared, source: is_known.then(|| CopySource::new(&addresses, self.active, *can_fill)) }
+        let source = if is_known { Some(CopySource::new(&addresses, self.active, *can_fill)) } else { None };
+        Request::Copy { shared, source }
     }
 
-    /// Says whether the trace has gained a new request. A copy's source is moved by `source_shift` bytes.
-    pub fn record(&self, trace: &mut AccessTrace, threads: u32, source_shift: u32) -> bool {
-        if let Some(interval) = self.own_slots() {
+    /// Adds this execution to its instruction's trace, and returns whether the trace gained a new request. Sample
+    /// requests never count as new. A copy's source is moved by `source_shift` bytes.
+    pub fn record(&self, trace: &mut AccessTrace, context: AccessContext<'_>, source_shift: u32) -> bool {
+        trace.lane_taint |= context.lane_taint;
+        trace.path_taint |= context.path_taint;
+        trace.guard_assumed |= context.registers.guard_imprecision.lanes() != 0;
+        let threads = context.registers.mask.count_ones();
+        if let Some(interval) = self.private_slots() {
             self.record_samples(trace, threads, interval);
             return false;
         }
@@ -123,31 +168,45 @@ impl AccessExecution {
         if self.active == 0 || self.taint != Taint::NONE {
             return false;
         }
-        trace.record(self.request(self.lanes(|_| 0), source_shift), self.certainty())
+        trace.record(self.request(self.lane_request(|_| 0), source_shift), self.certainty())
     }
 
-    /// The range from which data picks each lane's address, if no two lanes can pick the same one.
-    fn own_slots(&self) -> Option<StridedInterval> {
+    /// The interval from which loaded data picks each lane's address, provided that no two lanes can pick the same.
+    fn private_slots(&self) -> Option<StridedInterval> {
         if !self.taint.include(Taint::LANE_DATA) || self.active.count_ones() < 2 {
             return None;
         }
-        let interval = self.address.interval(self.active).filter(|interval| interval.most < ADDRESS_BITS)?;
-        let banks = lanes(self.active)
-            .fold(0, |banks: LaneMask, lane| banks | 1 << (self.address.lanes[lane] / BANK_BYTES % 32));
-        if interval.step.is_multiple_of(WAVEFRONT_BYTES) && banks.count_ones() == self.active.count_ones() {
-            return Some(interval);
+        let interval = self.address.interval(self.active)?;
+        if interval.max_offset >= ADDRESS_MASK {
+            return None;
         }
-        let meets_another = |lane: usize| {
-            let mut later = lanes(self.active).filter(|&other| other > lane);
-            later.any(|other| interval.can_meet(self.address.lanes[lane], self.address.lanes[other]))
-        };
-        (!lanes(self.active).any(meets_another)).then_some(interval)
+        // The first test is a quick way to answer the common case.
+        let is_private = self.keeps_lanes_in_own_banks(interval) || !self.can_lanes_overlap(interval);
+        if is_private { Some(interval) } else { None }
     }
 
-    /// All lanes pick their first slot, then all their last, and then each any.
+    /// Whether each lane has a bank to itself, whichever address it picks from the interval.
+    fn keeps_lanes_in_own_banks(&self, interval: StridedInterval) -> bool {
+        let mut banks: u32 = 0;
+        for lane in lanes(self.active) {
+            banks |= 1 << (self.address.lanes[lane] / BANK_BYTES % 32);
+        }
+        interval.step.is_multiple_of(WAVEFRONT_BYTES) && banks.count_ones() == self.active.count_ones()
+    }
+
+    /// Whether any two lanes can pick the same address from the interval.
+    fn can_lanes_overlap(&self, interval: StridedInterval) -> bool {
+        lanes(self.active).any(|lane| {
+            let mut later = lanes(self.active).filter(|&other| other > lane);
+            later.any(|other| interval.can_overlap(self.address.lanes[lane], self.address.lanes[other]))
+        })
+    }
+
+    /// Records the sample requests. In the first, all lanes pick their lowest address; in the second, their highest;
+    /// and in the rest, each picks at random.
     fn record_samples(&self, trace: &mut AccessTrace, threads: u32, interval: StridedInterval) {
-        let slots = interval.most / interval.step + 1;
-        for sample in 0..SAMPLES {
+        let slots = interval.max_offset / interval.step + 1;
+        for sample in 0..SAMPLE_REQUESTS {
             let seed = trace.requests << 5;
             let pick = |lane: usize| match sample {
                 0 => 0,
@@ -157,12 +216,12 @@ impl AccessExecution {
             trace.requests += 1;
             trace.threads += u64::from(threads);
             let certainty = if sample < 2 { AddressCertainty::PickedAlike } else { AddressCertainty::PickedApart };
-            trace.record(self.request(self.lanes(|lane| pick(lane) * interval.step), 0), certainty);
+            trace.record(self.request(self.lane_request(|lane| pick(lane) * interval.step), 0), certainty);
         }
     }
 }
 
-/// The same number for the same seed, with no pattern among neighbours.
+/// A pseudo-random number that depends only on the seed, so that every replay gives the same result.
 pub fn scatter(seed: u64) -> u32 {
     xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) as u32
 }

@@ -1,19 +1,24 @@
-//! Gives each unknown argument word an origin of its own, as the code comes to read it.
+//! Gives each unknown 32-bit word of the kernel's arguments its own bit of [`Taint`].
+//!
+//! There are fewer bits than a kernel may have words, so `environment` asks for one only when the code first reads a
+//! word. `replayer` translates the bits back into words for its callers.
 
 use std::cell::RefCell;
 
 use super::taint::Taint;
 use crate::replay::kernel::ArgumentWord;
 
-/// A table of weights in `__constant__` memory must leave room for the parameters.
+/// The most words of `__constant__` memory that get a bit, so that a table of weights leaves room for the parameters.
+/// Further words count as loaded data.
 const MAX_CONSTANTS: usize = 24;
 
-/// All runs of one kernel share it, so that their origins can be compared.
+/// The word that each bit stands for. All runs of one kernel share it, so that their taints can be compared.
 #[derive(Default)]
 pub struct ArgumentWords(RefCell<Vec<ArgumentWord>>);
 
 impl ArgumentWords {
-    pub fn origin(&self, word: ArgumentWord) -> Taint {
+    /// The taint of an unknown word. A new word gets the next free bit.
+    pub fn taint_of(&self, word: ArgumentWord) -> Taint {
         let mut words = self.0.borrow_mut();
         if let Some(slot) = words.iter().position(|&known| known == word) {
             return Taint::argument(slot);
@@ -29,6 +34,7 @@ impl ArgumentWords {
         Taint::argument(slot)
     }
 
+    /// The words that `taint` names, in the order in which the code first read them.
     pub fn words(&self, taint: Taint) -> Vec<ArgumentWord> {
         let all = self.0.borrow();
         taint.argument_slots().map(|slot| all[slot]).collect()

@@ -1,4 +1,8 @@
-//! The requests of wgmma and TMA, which name a place in shared memory and no lanes.
+//! Finds the requests of wgmma and TMA instructions, which name a place in shared memory and have no address for each
+//! lane.
+//!
+//! `execution` adds them to the trace, where they show which arrays the hardware reads or writes in a layout of its
+//! own.
 
 use arrayvec::ArrayVec;
 
@@ -7,10 +11,11 @@ use crate::gpu::request::Request;
 use crate::profile::AccessKind;
 use crate::sass::{Action, Instruction, Operand};
 
-/// A descriptor's low bits hold its matrix's address, in units of 16 bytes.
-const DESCRIPTOR_START: u32 = (1 << 14) - 1;
+/// The bits of a wgmma descriptor that hold its matrix's address, in units of 16 bytes.
+const DESCRIPTOR_START_MASK: u32 = (1 << 14) - 1;
 
-/// Leaves out those whose start is unknown.
+/// The requests that an instruction makes without lanes, leaving out those whose start is unknown. A wgmma makes up to
+/// two, a TMA copy one, and any other instruction none.
 pub fn requests_without_lanes(instruction: &Instruction, registers: &Registers) -> ArrayVec<Request, 2> {
     let mut requests = ArrayVec::new();
     if registers.mask == 0 {
@@ -26,17 +31,17 @@ pub fn requests_without_lanes(instruction: &Instruction, registers: &Registers) 
             };
             for &word in words {
                 if let Some(descriptor) = registers.get(first.after(word)).constant(registers.mask) {
-                    requests.push(Request::Descriptor { start: (descriptor & DESCRIPTOR_START) << 4 });
+                    requests.push(Request::Descriptor { start: (descriptor & DESCRIPTOR_START_MASK) << 4 });
                 }
             }
         }
         Action::BulkCopy { has_tensor_map } => {
-            // Its other address is a global one, which is never known.
-            let known = |source: &Operand| match *source {
+            // The instruction's other address is a global one, which is never known, so the exact one is shared.
+            let exact_address = |source: &Operand| match *source {
                 Operand::Memory(address) => registers.address(address).constant(registers.mask),
                 _ => None,
             };
-            if let Some(start) = instruction.sources.iter().find_map(known) {
+            if let Some(start) = instruction.sources.iter().find_map(exact_address) {
                 requests.push(Request::Bulk { start, has_tensor_map });
             }
         }

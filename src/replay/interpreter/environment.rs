@@ -1,4 +1,8 @@
-//! What a warp finds outside its registers: its place in the grid, and the constant bank.
+//! What a warp finds outside its registers: special registers such as `SR_TID.X`, and the constant banks, which hold
+//! the launch's sizes and the kernel's arguments.
+//!
+//! `registers` reads such operands through an [`Environment`]. This is where an unknown argument or block index enters
+//! the computation, as a placeholder with a uniform offset and a taint.
 
 use super::argument_words::ArgumentWords;
 use super::taint::Taint;
@@ -7,29 +11,35 @@ use crate::profile::{Arch, LANES};
 use crate::replay::kernel::{ArgumentWord, Assignment, Kernel};
 use crate::sass::{Instruction, Operand, SpecialRegister};
 
-/// Stands in for the high word of the generic addresses of local memory.
+/// The placeholder for the high word of a generic address that points into local memory.
 const LOCAL_WINDOW: u32 = 0x6b6b_0000;
-/// The bank of `__constant__` variables.
-const USER_BANK: u8 = 3;
+/// The constant bank that holds `__constant__` variables.
+const VARIABLES_BANK: u8 = 3;
+/// The placeholder for a thread's first stack pointer. Spills only need their addresses to be consistent.
 const STACK_TOP: u32 = 0x00ff_fc00;
 
-/// Where constant bank 0 keeps things.
+/// The offsets, in bytes, at which constant bank 0 describes the launch. They depend on the GPU's generation.
 #[derive(Clone, Copy)]
 struct ConstantLayout {
-    /// The block's three sizes.
+    /// The three words of `blockDim`.
     block: u32,
+    /// The three words of `gridDim`.
     grid: u32,
+    /// A thread's first stack pointer.
     stack: u32,
     /// PTX's `%dynamic_smem_size`.
     dynamic_bytes: u32,
+    /// The 64-bit generic address of shared memory. From sm_100 on it comes from a special register.
     shared_window: Option<u32>,
+    /// The 64-bit generic address of local memory.
     local_window: u32,
+    /// The kernel's first parameter, unless the compiled function says otherwise.
     parameters: u32,
 }
 
 impl ConstantLayout {
     fn of(arch: Arch) -> Self {
-        let classic = Self {
+        let before_sm_90 = Self {
             block: 0,
             grid: 0xc,
             stack: 0x28,
@@ -39,8 +49,8 @@ impl ConstantLayout {
             parameters: 0x160,
         };
         match arch.0 {
-            ..90 => classic,
-            90..100 => Self { parameters: 0x210, ..classic },
+            ..90 => before_sm_90,
+            90..100 => Self { parameters: 0x210, ..before_sm_90 },
             _ => Self {
                 block: 0x360,
                 grid: 0x370,
@@ -54,6 +64,11 @@ impl ConstantLayout {
     }
 }
 
+/// The word at `offset`, if it lies in an array of `words` that starts at `start`. Both are in bytes.
+fn word_in(words: &[u32], start: u32, offset: u32) -> Option<u32> {
+    words.get(offset.checked_sub(start)? as usize / 4).copied()
+}
+
 /// Whether an instruction fetches the generic address of shared memory.
 pub fn reads_shared_window(instruction: &Instruction, arch: Arch) -> bool {
     let window = ConstantLayout::of(arch).shared_window;
@@ -63,40 +78,34 @@ pub fn reads_shared_window(instruction: &Instruction, arch: Arch) -> bool {
     })
 }
 
+/// The inputs of one warp's replay.
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
     pub kernel: &'a Kernel<'a>,
-    /// None for a block that stands for all.
+    /// The block's `blockIdx`. With `None` it is unknown, and the block stands for all blocks of the grid.
     pub block_index: Option<[u32; 3]>,
+    /// The warp's index within its block.
     pub warp: u32,
-    /// Values to try, which go before the kernel's known ones.
+    /// Values to try for arguments. They take precedence over the kernel's known ones.
     pub assumed: &'a [Assignment],
-    pub unknowns: &'a ArgumentWords,
-    /// What replay computes with for an argument that it does not know.
+    /// The taint of each argument word that is unknown.
+    pub argument_words: &'a ArgumentWords,
+    /// The number that the interpreter computes with for an argument word that is unknown.
     pub placeholder: u32,
 }
 
 impl Environment<'_> {
+    /// Reads a special register.
     pub fn special(&self, special: SpecialRegister) -> RegisterValue {
         let per_lane = |value: fn(u32) -> u32| RegisterValue::from_fn(Imprecision::NONE, |lane| value(lane as u32));
-        let thread = |axis: usize| {
-            RegisterValue::from_fn(Imprecision::NONE, |lane| {
-                self.kernel.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
-            })
-        };
-        let block = |axis: usize| match self.block_index {
-            Some(index) => RegisterValue::exact(index[axis]),
-            None if self.kernel.grid.0[axis] == 1 => RegisterValue::exact(0),
-            None => RegisterValue::all(0, Imprecision::uniform_offset(Taint::BLOCK)),
-        };
         match special {
             SpecialRegister::Lane => per_lane(|lane| lane),
-            SpecialRegister::ThreadX => thread(0),
-            SpecialRegister::ThreadY => thread(1),
-            SpecialRegister::ThreadZ => thread(2),
-            SpecialRegister::BlockX => block(0),
-            SpecialRegister::BlockY => block(1),
-            SpecialRegister::BlockZ => block(2),
+            SpecialRegister::ThreadX => self.thread_coordinate(0),
+            SpecialRegister::ThreadY => self.thread_coordinate(1),
+            SpecialRegister::ThreadZ => self.thread_coordinate(2),
+            SpecialRegister::BlockX => self.block_coordinate(0),
+            SpecialRegister::BlockY => self.block_coordinate(1),
+            SpecialRegister::BlockZ => self.block_coordinate(2),
             SpecialRegister::SharedWindowHigh => RegisterValue::exact(SHARED_WINDOW),
             SpecialRegister::EqualMask => per_lane(|lane| 1 << lane),
             SpecialRegister::LessMask => per_lane(|lane| !(u32::MAX << lane)),
@@ -109,28 +118,52 @@ impl Environment<'_> {
         }
     }
 
-    /// The word that holds the `bytes` at `offset`. Its other bytes may be wrong.
+    /// One axis of `threadIdx`.
+    fn thread_coordinate(&self, axis: usize) -> RegisterValue {
+        RegisterValue::from_fn(Imprecision::NONE, |lane| {
+            self.kernel.block.coordinates(u64::from(self.warp) * LANES as u64 + lane as u64)[axis]
+        })
+    }
+
+    /// One axis of `blockIdx`.
+    fn block_coordinate(&self, axis: usize) -> RegisterValue {
+        match self.block_index {
+            Some(index) => RegisterValue::exact(index[axis]),
+            None if self.kernel.grid.0[axis] == 1 => RegisterValue::exact(0),
+            None => RegisterValue::all(0, Imprecision::uniform_offset(Taint::BLOCK)),
+        }
+    }
+
+    /// Reads the aligned word of a constant bank that holds the `bytes` at `offset`. Its other bytes may be wrong.
     pub fn constant(&self, bank: u8, offset: u32, bytes: u32) -> RegisterValue {
-        if bank == USER_BANK {
+        if bank == VARIABLES_BANK {
             return self.argument(ArgumentWord::Constant(offset & !3));
-        } else if bank != 0 {
+        }
+        if bank != 0 {
             return RegisterValue::all(0, Imprecision::uniform_offset(Taint::WARP_DATA));
         }
         let layout = ConstantLayout::of(self.kernel.arch);
         if let Some(offset) = offset.checked_sub(self.kernel.functions[0].parameter_base.unwrap_or(layout.parameters)) {
             return self.parameter(offset, bytes);
         }
-        let offset = offset & !3;
-        let among = |first: u32, values: &[u32]| values.get(offset.checked_sub(first)? as usize / 4).copied();
-        let known = among(layout.block, &self.kernel.block.0)
-            .or(among(layout.grid, &self.kernel.grid.0))
-            .or(among(layout.stack, &[STACK_TOP]))
-            .or(among(layout.dynamic_bytes, self.kernel.dynamic_bytes.as_slice()))
-            .or(among(layout.local_window, &[0, LOCAL_WINDOW]))
-            .or(layout.shared_window.and_then(|first| among(first, &[0, SHARED_WINDOW])));
-        known.map_or(RegisterValue::all(0, Imprecision::uniform_offset(Taint::UNCOMPUTED)), RegisterValue::exact)
+        match self.launch_constant(layout, offset & !3) {
+            Some(value) => RegisterValue::exact(value),
+            None => RegisterValue::all(0, Imprecision::uniform_offset(Taint::UNCOMPUTED)),
+        }
     }
 
+    /// The word that the driver puts at `offset` of bank 0, ahead of the parameters, if it is one that we know.
+    fn launch_constant(&self, layout: ConstantLayout, offset: u32) -> Option<u32> {
+        word_in(&self.kernel.block.0, layout.block, offset)
+            .or(word_in(&self.kernel.grid.0, layout.grid, offset))
+            .or(word_in(&[STACK_TOP], layout.stack, offset))
+            .or(word_in(self.kernel.dynamic_bytes.as_slice(), layout.dynamic_bytes, offset))
+            .or(word_in(&[0, LOCAL_WINDOW], layout.local_window, offset))
+            .or(layout.shared_window.and_then(|start| word_in(&[0, SHARED_WINDOW], start, offset)))
+    }
+
+    /// Reads the word that holds the `bytes` at `offset` of the parameters. Several `char` or `short` parameters can
+    /// share a word, and each is an argument of its own, so such a word is put together from its parts.
     fn parameter(&self, offset: u32, bytes: u32) -> RegisterValue {
         let mut packed: Option<(u32, Imprecision)> = None;
         for small in self.kernel.parameters.small_ones(offset, bytes) {
@@ -145,10 +178,13 @@ impl Environment<'_> {
         }
     }
 
+    /// The exact value of an argument word if it is assumed or known, and otherwise the placeholder.
     fn argument(&self, word: ArgumentWord) -> RegisterValue {
         match self.assumed.iter().chain(&self.kernel.known).find(|known| known.word == word) {
             Some(known) => RegisterValue::exact(known.value),
-            None => RegisterValue::all(self.placeholder, Imprecision::uniform_offset(self.unknowns.origin(word))),
+            None => {
+                RegisterValue::all(self.placeholder, Imprecision::uniform_offset(self.argument_words.taint_of(word)))
+            }
         }
     }
 }

@@ -1,17 +1,23 @@
-//! What a measurement says of the path through the code. Replay asks only where it cannot know.
+//! How often each instruction ran in the profiled launch, indexed by position in the program.
+//!
+//! `branching` and `execution` use these counts to settle branches and guards that the interpreter cannot compute, and
+//! `count_check` compares a replay with them. All counts are sums over the whole grid.
 
 use super::program::{Program, ProgramPosition};
 use crate::replay::kernel::Measurement;
 
+/// What ncu counted for one instruction.
 #[derive(Clone, Copy, Default)]
 struct InstructionCounts {
+    /// How often a warp came to it.
     warps: u64,
+    /// How often a thread ran it with its guard holding, if the report has that count.
     threads: Option<u64>,
     /// Whether a branch that ran leads here.
     is_target: bool,
 }
 
-/// By position in the program.
+/// The counts of each position in the program. They are zero for code that never ran.
 pub struct ExecutionCounts(Vec<InstructionCounts>);
 
 impl ExecutionCounts {
@@ -31,16 +37,17 @@ impl ExecutionCounts {
         Self(counts)
     }
 
-    /// Warps that reached the instruction.
+    /// How often a warp came to the instruction.
     pub fn executed(&self, position: ProgramPosition) -> u64 {
         self.0.get(position).map_or(0, |counts| counts.warps)
     }
 
-    /// Threads in which its guard held, if they were counted.
+    /// How often a thread ran the instruction with its guard holding, if the report has that count.
     pub fn threads(&self, position: ProgramPosition) -> Option<u64> {
         self.0[position].threads
     }
 
+    /// Whether a branch or call that ran leads to this position.
     pub fn is_target(&self, position: ProgramPosition) -> bool {
         self.0[position].is_target
     }
@@ -61,7 +68,7 @@ impl ExecutionCounts {
         }
     }
 
-    /// The mean number of rounds of the loop that `branch` closes; none if it is left some other way.
+    /// The mean number of iterations of the loop that `branch` closes, or `None` if the loop is left some other way.
     pub fn iterations(&self, branch: ProgramPosition) -> Option<u64> {
         self.executed(branch).checked_div(self.executed(branch + 1))
     }

@@ -1,4 +1,8 @@
-//! A kernel's functions as one list of instructions.
+//! A kernel and the functions that it calls, as one list of instructions.
+//!
+//! The interpreter names an instruction by its position in this list, so that it can keep its tables in vectors and
+//! treat a call like a branch. The rest of the crate uses an [`InstructionId`], and [`Program`] converts between the
+//! two.
 
 use std::cell::OnceCell;
 
@@ -7,22 +11,25 @@ use crate::profile::{FunctionId, InstructionId, Offset};
 use crate::replay::kernel::Kernel;
 use crate::sass::{Action, Instruction};
 
-/// A place in the list.
+/// An index into a [`Program`]. It counts instructions, not bytes.
 pub type ProgramPosition = usize;
 
+/// An instruction with its target resolved to a position.
 struct DecodedInstruction {
     instruction: Instruction,
-    /// Where it branches or calls to.
+    /// The position that it branches to or calls, if that is known.
     target: Option<ProgramPosition>,
-    /// Whether it stands in for an opcode that we do not know.
+    /// Whether the opcode is unknown, and `instruction` only says which registers it could overwrite.
     is_placeholder: bool,
 }
 
+/// The instructions of all of a kernel's functions, end to end. The kernel's own come first.
 pub struct Program<'a> {
     kernel: &'a Kernel<'a>,
-    /// Where each function begins, and last where the list ends. An empty place closes each function.
+    /// The position at which each function starts, followed by the length of the list. Each function ends with one
+    /// empty position, so that no lane can run from one function into the next.
     starts: Vec<ProgramPosition>,
-    /// A library's kernel runs little of its code, so each instruction is decoded when it is first asked for.
+    /// The instruction at each position. A library's kernel runs little of its code, so each is decoded on first use.
     decoded: Vec<OnceCell<Option<Box<DecodedInstruction>>>>,
     has_shared_pointers: OnceCell<bool>,
 }
@@ -43,17 +50,25 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// The kernel's mangled name, for the log.
+    pub fn kernel_name(&self) -> &str {
+        &self.kernel.functions[0].name
+    }
+
+    /// The number of positions, including the empty one after each function.
     pub fn len(&self) -> usize {
         self.decoded.len()
     }
 
-    /// Whether it makes any generic pointer to shared memory.
+    /// Whether the code makes any generic pointer to shared memory. If not, no generic access can go there.
     pub fn has_shared_pointers(&self) -> bool {
-        let reads =
-            |at| self.instruction(at).is_some_and(|instruction| reads_shared_window(instruction, self.kernel.arch));
-        *self.has_shared_pointers.get_or_init(|| (0..self.len()).any(reads))
+        *self.has_shared_pointers.get_or_init(|| {
+            let mut instructions = (0..self.len()).filter_map(|position| self.instruction(position));
+            instructions.any(|instruction| reads_shared_window(instruction, self.kernel.arch))
+        })
     }
 
+    /// The function and offset of the instruction at a position.
     pub fn id(&self, position: ProgramPosition) -> InstructionId {
         let function = self.starts.partition_point(|&start| start <= position) - 1;
         InstructionId {
@@ -62,26 +77,28 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// An instruction past the end of its function gets the place that closes it.
+    /// The position of an instruction. One past the end of its function gets the empty position that ends it.
     pub fn position(&self, instruction: InstructionId) -> ProgramPosition {
         let function = instruction.function.index();
         (self.starts[function] + instruction.offset.index()).min(self.starts[function + 1] - 1)
     }
 
-    /// Whether the place lies within a function's code.
+    /// Whether the position lies within a function's code.
     pub fn has_code(&self, position: ProgramPosition) -> bool {
         position < self.len() && self.starts.binary_search(&(position + 1)).is_err()
     }
 
-    /// None if we cannot even tell what it overwrites.
+    /// The instruction at a position. It is `None` if there is none, or if we cannot even tell what it overwrites.
     pub fn instruction(&self, position: ProgramPosition) -> Option<&Instruction> {
         Some(&self.decoded(position)?.instruction)
     }
 
+    /// Whether the decoder knows the instruction at a position.
     pub fn can_read(&self, position: ProgramPosition) -> bool {
         self.decoded(position).is_some_and(|decoded| !decoded.is_placeholder)
     }
 
+    /// The position that the instruction at `position` branches to or calls, if that is known.
     pub fn target(&self, position: ProgramPosition) -> Option<ProgramPosition> {
         self.decoded(position)?.target
     }

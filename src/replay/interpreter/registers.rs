@@ -1,4 +1,8 @@
-//! A warp's registers, read and written as the current instruction's lanes see them.
+//! A warp's registers, predicates and spilled words.
+//!
+//! All reads and writes are made on behalf of the current instruction. `execution` first sets [`Registers::mask`] and
+//! the guard. A read then reports the precision of the active lanes alone, and a write leaves the other lanes as they
+//! were. `compute` and `access` need not think about divergence or guards.
 
 use std::collections::BTreeMap;
 
@@ -13,66 +17,79 @@ use super::value::{Imprecision, PerLane, PredicateValue, RegisterValue};
 use crate::gpu::banks::LaneMask;
 use crate::sass::{Address, Instruction, Modifier, Operand, Predicate, Register};
 
+/// The imprecision of a register that was never written, or that the interpreter has lost track of.
 const UNKNOWN: Imprecision = Imprecision::unknown(Taint::UNCOMPUTED);
-/// General registers first, then as many uniform ones.
-const FILE: usize = 256;
+/// The number of places for general registers. As many places for uniform registers follow them.
+const FILE_SIZE: usize = 256;
 
-/// A place that holds a value from one round of a loop to the next.
+/// A place that can carry a value from one iteration of a loop to the next. Registers and predicates are named by their
+/// index in [`Registers`], and spilled words by their address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slot {
+pub enum StateSlot {
     Register(usize),
     Predicate(usize),
     Spilled(u32),
 }
 
+/// The values of one warp, and the lanes and guard of the instruction that is reading and writing them.
 #[derive(Clone)]
 pub struct Registers {
+    /// The general registers, then the uniform ones.
     values: Vec<RegisterValue>,
-    written: Vec<PartialWrites>,
+    /// For each of `values`, the lanes that were written apart from the rest.
+    partial_writes: Vec<PartialWrites>,
+    /// The eight predicates, then the eight uniform ones.
     predicates: [PredicateValue; 16],
-    written_predicates: [PartialWrites; 16],
-    /// Spilled words by address.
-    pub local: FxHashMap<u32, RegisterValue>,
-    /// Lanes that have not exited.
+    /// For each of `predicates`, the lanes that were written apart from the rest.
+    partial_predicate_writes: [PartialWrites; 16],
+    /// The words of local memory that the interpreter follows, by their address in bytes.
+    pub spilled: FxHashMap<u32, RegisterValue>,
+    /// The lanes that have not exited.
     pub alive: LaneMask,
-    /// Lanes that run the current instruction.
+    /// The active lanes: those that run the current instruction, or may run it.
     pub mask: LaneMask,
-    /// Set where they may or may not run it.
-    pub guard_doubt: Imprecision,
-    /// The guard that is in doubt.
+    /// The imprecision of the current instruction's guard. Its lanes may or may not really run the instruction.
+    pub guard_imprecision: Imprecision,
+    /// The current instruction's guard. It is valid only while `guard_imprecision` has lanes.
     pub guard: Predicate,
-    guarded: GuardedWrites,
+    guarded_writes: GuardedWrites,
 }
 
-fn index(register: Register) -> Option<usize> {
+/// A register's index in `Registers::values`. `RZ` has none.
+fn register_index(register: Register) -> Option<usize> {
     match register {
         Register::Zero => None,
         Register::General(index) => Some(index.into()),
-        Register::Uniform(index) => Some(FILE + usize::from(index)),
+        Register::Uniform(index) => Some(FILE_SIZE + usize::from(index)),
     }
 }
 
+/// A predicate's index in `Registers::predicates`.
 fn predicate_index(predicate: Predicate) -> usize {
     usize::from(predicate.index & 7) + 8 * usize::from(predicate.uniform)
+}
+
+fn zero_unknown_lanes(value: &RegisterValue) -> PerLane {
+    std::array::from_fn(|lane| if value.imprecision.unknown >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
 }
 
 impl Registers {
     pub fn new() -> Self {
         Self {
-            values: vec![RegisterValue::all(0, UNKNOWN); 2 * FILE],
+            values: vec![RegisterValue::all(0, UNKNOWN); 2 * FILE_SIZE],
             predicates: [PredicateValue { bits: 0, imprecision: UNKNOWN }; 16],
-            written: vec![PartialWrites::default(); 2 * FILE],
-            written_predicates: [PartialWrites::default(); 16],
-            local: FxHashMap::default(),
+            partial_writes: vec![PartialWrites::default(); 2 * FILE_SIZE],
+            partial_predicate_writes: [PartialWrites::default(); 16],
+            spilled: FxHashMap::default(),
             alive: 0,
             mask: 0,
-            guard_doubt: Imprecision::NONE,
+            guard_imprecision: Imprecision::NONE,
             guard: Predicate::TRUE,
-            guarded: GuardedWrites::default(),
+            guarded_writes: GuardedWrites::default(),
         }
     }
 
-    /// For a new warp, and after an instruction that could have written anything.
+    /// Makes everything unknown, for a new warp or after an instruction that could have written anything.
     pub fn forget(&mut self) {
         for value in &mut self.values {
             (value.imprecision, value.bounded) = (UNKNOWN, 0);
@@ -80,41 +97,43 @@ impl Registers {
         for truth in &mut self.predicates {
             truth.imprecision = UNKNOWN;
         }
-        self.written.fill(PartialWrites::default());
-        self.written_predicates.fill(PartialWrites::default());
-        self.local.clear();
-        self.guarded.clear();
+        self.partial_writes.fill(PartialWrites::default());
+        self.partial_predicate_writes.fill(PartialWrites::default());
+        self.spilled.clear();
+        self.guarded_writes.clear();
     }
 
-    /// The values that are not loose in all running lanes. Loose lanes read 0.
-    pub fn known(&self) -> BTreeMap<Slot, PerLane> {
-        let registers = self.values.iter().enumerate().map(|(index, value)| (Slot::Register(index), *value));
+    /// A snapshot of every slot that is not unknown in all active lanes. Unknown lanes read 0, so that two snapshots
+    /// differ only where the interpreter knows that they do.
+    pub fn snapshot(&self) -> BTreeMap<StateSlot, PerLane> {
+        let registers = self.values.iter().enumerate().map(|(index, value)| (StateSlot::Register(index), *value));
         let predicates =
-            self.predicates.iter().enumerate().map(|(index, truth)| (Slot::Predicate(index), truth.as_value()));
-        let spilled = self.local.iter().map(|(&address, value)| (Slot::Spilled(address), *value));
-        let known =
-            registers.chain(predicates).chain(spilled).filter(|(_, value)| self.mask & !value.imprecision.unknown != 0);
-        let firm = |value: RegisterValue| {
-            std::array::from_fn(|lane| if value.imprecision.unknown >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
-        };
-        known.map(|(slot, value)| (slot, firm(value))).collect()
+            self.predicates.iter().enumerate().map(|(index, truth)| (StateSlot::Predicate(index), truth.as_value()));
+        let spilled = self.spilled.iter().map(|(&address, value)| (StateSlot::Spilled(address), *value));
+        registers
+            .chain(predicates)
+            .chain(spilled)
+            .filter(|(_, value)| self.mask & !value.imprecision.unknown != 0)
+            .map(|(slot, value)| (slot, zero_unknown_lanes(&value)))
+            .collect()
     }
 
-    /// Adds to each lane of a slot, or with nothing to add makes it unknown.
-    pub fn skip_ahead(&mut self, slot: Slot, addend: Option<PerLane>) {
-        self.guarded.clear();
+    /// Moves a slot past skipped iterations of a loop by adding `addend` to its lanes. With `None` the slot changes
+    /// irregularly, and becomes unknown. A predicate that is regular keeps its value.
+    pub fn skip_ahead(&mut self, slot: StateSlot, addend: Option<PerLane>) {
+        self.guarded_writes.clear();
         let value = match slot {
-            Slot::Register(index) => {
+            StateSlot::Register(index) => {
                 if addend.is_none() {
-                    self.written[index] = PartialWrites::default();
+                    self.partial_writes[index] = PartialWrites::default();
                 }
                 &mut self.values[index]
             }
-            Slot::Spilled(address) => self.local.entry(address).or_insert(RegisterValue::all(0, UNKNOWN)),
-            Slot::Predicate(index) => {
+            StateSlot::Spilled(address) => self.spilled.entry(address).or_insert(RegisterValue::all(0, UNKNOWN)),
+            StateSlot::Predicate(index) => {
                 if addend.is_none() {
-                    (self.predicates[index].imprecision, self.written_predicates[index]) =
-                        (UNKNOWN, PartialWrites::default());
+                    self.predicates[index].imprecision = UNKNOWN;
+                    self.partial_predicate_writes[index] = PartialWrites::default();
                 }
                 return;
             }
@@ -125,44 +144,54 @@ impl Registers {
         }
     }
 
+    /// Reads a register, with the imprecision that it has in the active lanes.
     pub fn get(&self, register: Register) -> RegisterValue {
         self.under_guard(register).unwrap_or_else(|| self.stored(register))
     }
 
+    /// The imprecision that [`Self::get`] would report, without copying the value's lanes.
     pub fn imprecision(&self, register: Register) -> Imprecision {
-        self.under_guard(register).map_or_else(|| self.stored_imprecision(register), |value| value.imprecision)
+        match self.under_guard(register) {
+            Some(value) => value.imprecision,
+            None => self.stored_imprecision(register),
+        }
     }
 
+    /// The value that was written to a register under the current instruction's guard, if that guard is unknown.
     fn under_guard(&self, register: Register) -> Option<RegisterValue> {
-        if self.guard_doubt.lanes() == 0 { None } else { self.guarded.get(register, self.guard, self.mask) }
+        if self.guard_imprecision.lanes() == 0 {
+            None
+        } else {
+            self.guarded_writes.get(register, self.guard, self.mask)
+        }
     }
 
+    /// A register's value for the active lanes, whatever the current guard is.
     fn stored(&self, register: Register) -> RegisterValue {
-        index(register).map_or(RegisterValue::exact(0), |index| RegisterValue {
-            imprecision: self.stored_imprecision(register),
-            ..self.values[index]
-        })
+        let Some(index) = register_index(register) else { return RegisterValue::exact(0) };
+        RegisterValue { imprecision: self.stored_imprecision(register), ..self.values[index] }
     }
 
     fn stored_imprecision(&self, register: Register) -> Imprecision {
-        index(register)
-            .map_or(Imprecision::NONE, |index| self.written[index].narrow(self.values[index].imprecision, self.mask))
+        let Some(index) = register_index(register) else { return Imprecision::NONE };
+        self.partial_writes[index].narrow(self.values[index].imprecision, self.mask)
     }
 
-    pub fn truth(&self, predicate: Predicate) -> PredicateValue {
-        let stored = self.predicates[predicate_index(predicate)];
+    /// Reads a predicate, with its negation applied.
+    pub fn predicate(&self, predicate: Predicate) -> PredicateValue {
         let truth = if predicate.is_constant() {
             PredicateValue::exact(LaneMask::MAX)
         } else {
-            PredicateValue {
-                imprecision: self.written_predicates[predicate_index(predicate)].narrow(stored.imprecision, self.mask),
-                ..stored
-            }
+            let index = predicate_index(predicate);
+            let stored = self.predicates[index];
+            let imprecision = self.partial_predicate_writes[index].narrow(stored.imprecision, self.mask);
+            PredicateValue { imprecision, ..stored }
         };
         if predicate.negated { !truth } else { truth }
     }
 
-    /// One word of an operand, without its sign. Of a constant, only `bytes` are wanted.
+    /// Reads the 32-bit word number `word` of an operand, without applying its negation. For an operand in constant
+    /// memory, `bytes` is how many bytes the instruction uses.
     pub fn word(&self, operand: Operand, word: u8, bytes: u32, environment: &Environment<'_>) -> RegisterValue {
         match operand {
             Operand::Register { register, .. } => self.get(register.after(word)),
@@ -171,11 +200,8 @@ impl Registers {
             Operand::Constant { bank, index, offset, .. } => {
                 let index = self.get(index);
                 if index.is_constant(self.mask) {
-                    environment.constant(
-                        bank,
-                        index.first(self.mask).wrapping_add_signed(offset).wrapping_add(4 * u32::from(word)),
-                        bytes,
-                    )
+                    let start = index.first(self.mask).wrapping_add_signed(offset);
+                    environment.constant(bank, start.wrapping_add(4 * u32::from(word)), bytes)
                 } else {
                     self.loaded_from(&index)
                 }
@@ -187,7 +213,7 @@ impl Registers {
         }
     }
 
-    /// The low word of an address.
+    /// Computes the low 32 bits of an address operand: `base * scale + uniform + offset`.
     pub fn address(&self, address: Address) -> RegisterValue {
         let (base, uniform) = (self.get(address.base), self.get(address.uniform.unwrap_or(Register::Zero)));
         let addend = uniform.lanes[0].wrapping_add_signed(address.offset);
@@ -196,53 +222,55 @@ impl Registers {
         RegisterValue::from_fn(base.imprecision | uniform.imprecision, sum).with_interval(interval, self.mask)
     }
 
-    /// Lanes that read one address get one value.
+    /// The unknown result of a load from `address`. If all lanes read one address, they get one value.
     pub fn loaded_from(&self, address: &RegisterValue) -> RegisterValue {
-        let is_uniform = address.is_uniform(self.mask);
-        RegisterValue::all(
-            0,
-            if is_uniform {
-                Imprecision::uniform_offset(Taint::WARP_DATA)
-            } else {
-                Imprecision::unknown(Taint::LANE_DATA)
-            },
-        )
+        let imprecision = if address.is_uniform(self.mask) {
+            Imprecision::uniform_offset(Taint::WARP_DATA)
+        } else {
+            Imprecision::unknown(Taint::LANE_DATA)
+        };
+        RegisterValue::all(0, imprecision)
     }
 
+    /// Writes a register in the active lanes. Under an unknown guard, it may also have kept its old value.
     pub fn set(&mut self, register: Register, value: &RegisterValue) {
-        let Some(index) = index(register) else { return };
-        self.guarded.forget_register(register);
-        let guarded;
-        let value = if self.guard_doubt.lanes() == 0 {
-            value
+        let Some(index) = register_index(register) else { return };
+        self.guarded_writes.forget_register(register);
+        if self.guard_imprecision.lanes() == 0 {
+            self.store(index, value);
         } else {
-            self.guarded.add(register, self.guard, self.mask, *value);
-            guarded = value.choose(
-                PredicateValue { bits: LaneMask::MAX, imprecision: self.guard_doubt },
-                &self.stored(register),
-                self.mask,
-            );
-            &guarded
-        };
-        let stored = &mut self.values[index];
-        if index >= FILE && value.imprecision.unknown != 0 {
-            *stored = RegisterValue::all(value.first(self.mask), Imprecision::uniform_offset(value.imprecision.taint));
-        } else if index >= FILE || self.mask == self.alive {
-            *stored = *value;
-            self.written[index] = PartialWrites::default();
-        } else {
-            let blended = value.choose(PredicateValue::exact(self.mask), stored, self.mask);
-            *stored = RegisterValue { bounded: value.bounded & self.mask, interval: value.interval, ..blended };
-            self.written[index].add(self.mask, value.imprecision.taint);
+            self.guarded_writes.add(register, self.guard, self.mask, *value);
+            let guard = PredicateValue { bits: LaneMask::MAX, imprecision: self.guard_imprecision };
+            let new_or_old = value.choose(guard, &self.stored(register), self.mask);
+            self.store(index, &new_or_old);
         }
     }
 
-    pub fn set_truth(&mut self, predicate: Predicate, truth: PredicateValue) {
-        self.guarded.forget_guard(predicate);
+    /// Overwrites the active lanes of `values[index]`, or all lanes if it is a uniform register.
+    fn store(&mut self, index: usize, value: &RegisterValue) {
+        let is_uniform_register = index >= FILE_SIZE;
+        let stored = &mut self.values[index];
+        if is_uniform_register && value.imprecision.unknown != 0 {
+            // However unknown its value is, a uniform register holds the same in all lanes.
+            *stored = RegisterValue::all(value.first(self.mask), Imprecision::uniform_offset(value.imprecision.taint));
+        } else if is_uniform_register || self.mask == self.alive {
+            *stored = *value;
+            self.partial_writes[index] = PartialWrites::default();
+        } else {
+            let blended = value.choose(PredicateValue::exact(self.mask), stored, self.mask);
+            *stored = RegisterValue { bounded: value.bounded & self.mask, interval: value.interval, ..blended };
+            self.partial_writes[index].add(self.mask, value.imprecision.taint);
+        }
+    }
+
+    /// Writes a predicate in the active lanes. A uniform predicate is written in all lanes, and holds if it holds in
+    /// any active one.
+    pub fn set_predicate(&mut self, predicate: Predicate, truth: PredicateValue) {
+        self.guarded_writes.forget_guard(predicate);
         let old = &mut self.predicates[predicate_index(predicate)];
         let mask = if predicate.uniform || self.mask == self.alive { LaneMask::MAX } else { self.mask };
-        let imprecision = truth.imprecision | self.guard_doubt;
-        self.written_predicates[predicate_index(predicate)].add(mask, imprecision.taint);
+        let imprecision = truth.imprecision | self.guard_imprecision;
+        self.partial_predicate_writes[predicate_index(predicate)].add(mask, imprecision.taint);
         let bits =
             if predicate.uniform { LaneMask::from(truth.bits & self.mask != 0).wrapping_neg() } else { truth.bits };
         *old = PredicateValue {
@@ -251,34 +279,35 @@ impl Registers {
         };
     }
 
+    /// Writes a value of which only the imprecision is known.
     pub fn set_unknown(&mut self, register: Register, imprecision: Imprecision) {
         match register {
-            // Most instructions end here, and the stand-in of a loose value does not matter.
+            // Most instructions end here. The numbers of an unknown value do not matter, so they are not written.
             Register::General(index) if imprecision.uniform_offset == 0 && self.mask == self.alive => {
-                self.guarded.forget_register(register);
+                self.guarded_writes.forget_register(register);
                 let value = &mut self.values[usize::from(index)];
                 (value.imprecision, value.bounded) = (imprecision, 0);
-                self.written[usize::from(index)] = PartialWrites::default();
+                self.partial_writes[usize::from(index)] = PartialWrites::default();
             }
             _ => self.set(register, &RegisterValue::all(0, imprecision)),
         }
     }
 
-    /// Overwrites all that an instruction writes with an unknown.
+    /// Makes every register and predicate that an instruction writes unknown.
     pub fn overwrite(&mut self, instruction: &Instruction, imprecision: Imprecision) {
         for register in instruction.overwritten() {
             self.set_unknown(register, imprecision);
         }
         for &predicate in &instruction.sets {
-            self.set_truth(predicate, PredicateValue { bits: 0, imprecision });
+            self.set_predicate(predicate, PredicateValue { bits: 0, imprecision });
         }
     }
 
-    /// Gives a load its result. An unsigned byte or half is known to be small.
+    /// Gives a load its unknown result. An unsigned load of 8 or 16 bits is known to be small.
     pub fn load(&mut self, instruction: &Instruction, imprecision: Imprecision) {
         self.overwrite(instruction, imprecision);
-        if let (Some(size), Some(&register)) =
-            (instruction.which(&[Modifier::U8, Modifier::U16]), instruction.destinations.first())
+        if let Some(size) = instruction.which(&[Modifier::U8, Modifier::U16])
+            && let Some(&register) = instruction.destinations.first()
         {
             let interval = StridedInterval::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });
             self.set(register, &RegisterValue::all(0, imprecision).with_interval(Some(interval), self.mask));

@@ -1,4 +1,7 @@
-//! Integer sums, products and extremes.
+//! Integer sums, products, minima and maxima.
+//!
+//! Sums, and products with a constant, are linear. They keep a uniform offset uniform and carry a strided interval
+//! along, which is why most addresses stay usable when an argument is unknown.
 
 use arrayvec::ArrayVec;
 
@@ -9,7 +12,7 @@ use crate::replay::interpreter::strided_interval::StridedInterval;
 use crate::replay::interpreter::value::{Imprecision, PerLane, PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::Modifier;
 
-/// What a sum adds or takes away.
+/// A term that a sum adds, or subtracts if it is negated.
 struct Summand {
     value: RegisterValue,
     is_negated: bool,
@@ -20,12 +23,23 @@ impl Summand {
         Self { value: operation.source(position), is_negated: operation.is_negated(position) }
     }
 
-    /// Slack lies above the stand-in, so a negation loses it.
+    /// The term's strided interval. An interval only reaches upwards, so a negated term loses it unless it is exact.
     fn interval(&self, mask: LaneMask) -> Option<StridedInterval> {
-        self.value.interval(mask).filter(|&interval| !self.is_negated || interval == StridedInterval::ZERO)
+        let interval = self.value.interval(mask)?;
+        if self.is_negated && interval != StridedInterval::ZERO { None } else { Some(interval) }
+    }
+
+    /// The term's value with its negation applied.
+    fn signed_value(self) -> RegisterValue {
+        if self.is_negated {
+            RegisterValue { lanes: self.value.lanes.map(u32::wrapping_neg), ..self.value }
+        } else {
+            self.value
+        }
     }
 }
 
+/// `IADD3` and its relatives: the sum of all sources.
 pub fn add(operation: &mut Operation<'_>) {
     if operation.has(Modifier::B64) {
         return add_long(operation);
@@ -35,12 +49,12 @@ pub fn add(operation: &mut Operation<'_>) {
     sum(operation, &terms);
 }
 
-/// Adds the terms and the incoming carries, and sets the outgoing ones.
+/// Adds 32-bit terms and, under `.X`, the incoming carries. Sets the result and the outgoing carries.
 fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
     let takes_carries = operation.has(Modifier::X);
     let mut totals: PerLane<u64> = [0; LANES];
     let mut imprecision = Imprecision::NONE;
-    let mut interval = (!takes_carries).then_some(StridedInterval::ZERO);
+    let mut interval = if takes_carries { None } else { Some(StridedInterval::ZERO) };
     for term in terms {
         // A negation is a complement plus one, and under `.X` the carry brings that one.
         let flip = if term.is_negated { u32::MAX } else { 0 };
@@ -62,24 +76,27 @@ fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
     }
     let result =
         RegisterValue::from_fn(imprecision, |lane| totals[lane] as u32).with_interval(interval, operation.mask);
+    // Three terms can carry out 2. The first predicate holds for a carry of at least 1, and the second for 2.
     for position in 0..2 {
-        if operation.sets(position).is_some() {
+        if operation.written_predicate(position).is_some() {
             let bits = ballot(|lane| totals[lane] >> 32 > position as u64);
-            operation
-                .set_truth(position, PredicateValue { bits, imprecision: imprecision_of(&[&result], operation.mask) });
+            let imprecision = imprecision_of(&[&result], operation.mask);
+            operation.set_predicate(position, PredicateValue { bits, imprecision });
         }
     }
     operation.set(&result);
 }
 
-/// A sum of 64-bit terms, with what it carries out.
+/// A sum of 64-bit terms that is being added up.
 struct LongSum {
+    /// The sum in each lane, with what it carries out above bit 63.
     totals: PerLane<u128>,
     low_imprecision: Imprecision,
     high_imprecision: Imprecision,
 }
 
 impl LongSum {
+    /// Adds one 64-bit source, or subtracts it if it is negated.
     fn add_source(&mut self, operation: &Operation<'_>, position: usize) {
         let term = operation.long(position);
         let flip = if operation.is_negated(position) { u64::MAX } else { 0 };
@@ -91,7 +108,7 @@ impl LongSum {
         self.high_imprecision = self.high_imprecision | term.high.imprecision;
     }
 
-    /// Adds the incoming carries, and sets the result and the outgoing ones.
+    /// Adds the incoming carries, and sets the result and the outgoing carries. With `.HI` the result is the high word.
     fn finish(mut self, operation: &mut Operation<'_>) {
         let carries = if operation.has(Modifier::X) { operation.instruction.tests.len() } else { 0 };
         for position in 0..carries {
@@ -107,12 +124,10 @@ impl LongSum {
             (self.totals[lane] >> 32) as u32
         });
         for position in 0..2 {
-            if operation.sets(position).is_some() {
+            if operation.written_predicate(position).is_some() {
                 let bits = ballot(|lane| self.totals[lane] >> 64 > position as u128);
-                operation.set_truth(
-                    position,
-                    PredicateValue { bits, imprecision: imprecision_of(&[&low, &high], operation.mask) },
-                );
+                let imprecision = imprecision_of(&[&low, &high], operation.mask);
+                operation.set_predicate(position, PredicateValue { bits, imprecision });
             }
         }
         if operation.has(Modifier::Hi) {
@@ -123,6 +138,7 @@ impl LongSum {
     }
 }
 
+/// The sum of all sources in 64 bits.
 fn add_long(operation: &mut Operation<'_>) {
     let mut sum =
         LongSum { totals: [0; LANES], low_imprecision: Imprecision::NONE, high_imprecision: Imprecision::NONE };
@@ -132,20 +148,14 @@ fn add_long(operation: &mut Operation<'_>) {
     sum.finish(operation);
 }
 
+/// `IMAD`: `a * b + c`, in 32 bits, or in 64 with `.WIDE` or `.HI`.
 pub fn multiply_add(operation: &mut Operation<'_>) {
     let (a, b, mask) = (operation.source(0), operation.source(1), operation.mask);
-    let keeps_addend_common = || a.is_constant(mask) || b.is_constant(mask) || a.is_uniform(mask) && b.is_uniform(mask);
-    let imprecision = (a.imprecision | b.imprecision).scrambled(keeps_addend_common);
+    let keeps_offset_uniform =
+        || a.is_constant(mask) || b.is_constant(mask) || a.is_uniform(mask) && b.is_uniform(mask);
+    let imprecision = (a.imprecision | b.imprecision).nonlinear(keeps_offset_uniform);
     if !operation.has(Modifier::Wide) && !operation.has(Modifier::Hi) {
-        let scaled =
-            |unknown: &RegisterValue, factor: &RegisterValue| unknown.interval(mask)?.times(factor.constant(mask)?);
-        let interval = if a.bounded != 0 {
-            scaled(&a, &b)
-        } else if b.bounded != 0 {
-            scaled(&b, &a)
-        } else {
-            None
-        };
+        let interval = product_interval(&a, &b, mask);
         let product = Summand {
             value: RegisterValue::from_fn(imprecision, |lane| a.lanes[lane].wrapping_mul(b.lanes[lane]))
                 .with_interval(interval, mask),
@@ -161,6 +171,19 @@ pub fn multiply_add(operation: &mut Operation<'_>) {
     sum.finish(operation);
 }
 
+/// The strided interval of a product, if one factor has an interval and the other is a constant.
+fn product_interval(a: &RegisterValue, b: &RegisterValue, mask: LaneMask) -> Option<StridedInterval> {
+    let (bounded, factor) = if a.bounded != 0 {
+        (a, b)
+    } else if b.bounded != 0 {
+        (b, a)
+    } else {
+        return None;
+    };
+    bounded.interval(mask)?.times(factor.constant(mask)?)
+}
+
+/// `LEA`: `(a << shift) + b`. With `.HI`, the shifted term is the high word of a 64-bit shift.
 pub fn shift_add(operation: &mut Operation<'_>) {
     let low = operation.source(0);
     let shift = operation.immediate(operation.instruction.sources.len().saturating_sub(1)) % 32;
@@ -180,14 +203,13 @@ pub fn shift_add(operation: &mut Operation<'_>) {
     sum(operation, &[Summand { value, is_negated: operation.is_negated(0) }, Summand::of(operation, 1)]);
 }
 
+/// `IMNMX` and its relatives: the minimum of the sources if the predicate holds, and otherwise the maximum. With
+/// `after_add`, the first two sources are added first. `.RELU` raises a negative result to 0.
 pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
     if operation.has(Modifier::B64) {
         return min_max_long(operation);
     }
-    let with_sign = |position| {
-        let Summand { value, is_negated } = Summand::of(operation, position);
-        if is_negated { RegisterValue { lanes: value.lanes.map(u32::wrapping_neg), ..value } } else { value }
-    };
+    let with_sign = |position| Summand::of(operation, position).signed_value();
     let (a, b) = (with_sign(0), with_sign(1));
     let c = if operation.instruction.sources.len() > 2 { with_sign(2) } else { b };
     let (wants_least, is_rectified) = (operation.test(0), operation.has(Modifier::Relu));
@@ -200,10 +222,11 @@ pub fn min_max(operation: &mut Operation<'_>, after_add: bool) {
             let result = extreme(if after_add { a.wrapping_add(b) } else { extreme(a, b) }, c.lanes[lane]);
             if is_rectified { (result as i32).max(0) as u32 } else { result }
         });
-    forget_order(operation, result.imprecision);
+    forget_winner(operation, result.imprecision);
     operation.set(&result);
 }
 
+/// The minimum or maximum of two 64-bit sources.
 fn min_max_long(operation: &mut Operation<'_>) {
     let (a, b, wants_least) = (operation.long(0), operation.long(1), operation.test(0));
     let bias = if operation.has(Modifier::U32) { 0 } else { 1 << 63 };
@@ -214,20 +237,19 @@ fn min_max_long(operation: &mut Operation<'_>) {
     let imprecision = imprecision_of(&[&a.low, &a.high, &b.low, &b.high], operation.mask) | wants_least.imprecision;
     let low = RegisterValue::from_fn(imprecision, |lane| extreme(lane) as u32);
     let high = RegisterValue::from_fn(imprecision, |lane| (extreme(lane) >> 32) as u32);
-    forget_order(operation, imprecision);
+    forget_winner(operation, imprecision);
     operation.set_long(&LongValue { low, high });
 }
 
-/// Newer extremes can also say which source won.
-fn forget_order(operation: &mut Operation<'_>, imprecision: Imprecision) {
+/// Newer GPUs can also set predicates that say which source was picked. The interpreter makes those unknown.
+fn forget_winner(operation: &mut Operation<'_>, imprecision: Imprecision) {
+    let imprecision = Imprecision::unknown(imprecision.taint | operation.uncomputed());
     for position in 0..2 {
-        operation.set_truth(
-            position,
-            PredicateValue { bits: 0, imprecision: Imprecision::unknown(imprecision.taint | operation.uncomputed()) },
-        );
+        operation.set_predicate(position, PredicateValue { bits: 0, imprecision });
     }
 }
 
+/// `IABS`: the absolute value.
 pub fn absolute(operation: &mut Operation<'_>) {
     operation.map(|[a]| (a as i32).unsigned_abs());
 }

@@ -1,91 +1,133 @@
 //! Shifts, bitwise logic, and instructions on fields of bits.
+//!
+//! Apart from a left shift by a constant, none of these is linear, so a uniform offset in a value that differs between
+//! lanes becomes unknown. Shifts, logic, permutations and extensions also work out which bits of their result are
+//! known, from which `Operation::set_bits` makes a strided interval.
 
 use super::operation::{LongValue, Operation};
 use crate::replay::interpreter::value::{PredicateValue, RegisterValue, ballot, imprecision_of};
 use crate::sass::Modifier;
 
+/// The kind of shift that the modifiers of an `SHF` select.
+#[derive(Clone, Copy)]
+struct FunnelShift {
+    goes_left: bool,
+    is_signed: bool,
+    /// Whether the result is the high word of the shifted pair, and not the low one.
+    wants_high: bool,
+    /// The width of the shifted type in bits, 32 or 64.
+    width: u32,
+    /// Whether the amount is taken modulo the width. Otherwise it is limited to the width.
+    wraps: bool,
+}
+
+impl FunnelShift {
+    fn of(operation: &Operation<'_>) -> Self {
+        Self {
+            goes_left: operation.has(Modifier::L),
+            is_signed: !operation.has(Modifier::U32) && !operation.has(Modifier::U64),
+            wants_high: operation.has(Modifier::Hi),
+            width: if operation.has(Modifier::U64) || operation.has(Modifier::S64) { 64 } else { 32 },
+            wraps: operation.has(Modifier::W),
+        }
+    }
+
+    fn apply(self, pair: u64, amount: u32) -> u32 {
+        let bits = if self.wraps { amount % self.width } else { amount.min(self.width) };
+        let shifted = match (self.goes_left, self.is_signed) {
+            (true, _) => pair.unbounded_shl(bits),
+            (false, true) => (pair as i64).unbounded_shr(bits) as u64,
+            (false, false) => pair.unbounded_shr(bits),
+        };
+        (if self.wants_high { shifted >> 32 } else { shifted }) as u32
+    }
+}
+
+/// `SHF`: shifts a pair of words, and keeps one word of the result.
 pub fn funnel_shift(operation: &mut Operation<'_>) {
     let pair = LongValue { low: operation.source(0), high: operation.source(2) };
     let amount = operation.source(1);
-    let is_long = operation.has(Modifier::U64) || operation.has(Modifier::S64);
-    let is_signed = !operation.has(Modifier::U32) && !operation.has(Modifier::U64);
-    let (goes_left, wants_high, wraps) =
-        (operation.has(Modifier::L), operation.has(Modifier::Hi), operation.has(Modifier::W));
-    let most = if is_long { 64 } else { 32 };
+    let shift = FunnelShift::of(operation);
 
-    let is_multiplication = goes_left && !wants_high && amount.is_constant(operation.mask);
+    let is_multiplication = shift.goes_left && !shift.wants_high && amount.is_constant(operation.mask);
     let imprecision = if is_multiplication {
         pair.low.imprecision
     } else {
         imprecision_of(&[&pair.low, &amount, &pair.high], operation.mask)
     };
-    let shift = |long: u64, lane: usize| {
-        let bits = if wraps { amount.lanes[lane] % most } else { amount.lanes[lane].min(most) };
-        let uniform_offset = match (goes_left, is_signed) {
-            (true, _) => long.unbounded_shl(bits),
-            (false, true) => (long as i64).unbounded_shr(bits) as u64,
-            (false, false) => long.unbounded_shr(bits),
-        };
-        (if wants_high { uniform_offset >> 32 } else { uniform_offset }) as u32
-    };
-    let unknown_bits = |lane| {
+    let result = RegisterValue::from_fn(imprecision, |lane| shift.apply(pair.lane(lane), amount.lanes[lane]));
+    operation.set_bits(&result, |lane| {
         let unknown = u64::from(pair.high.unknown_bits(lane)) << 32 | u64::from(pair.low.unknown_bits(lane));
-        if amount.unknown_bits(lane) == 0 { shift(unknown, lane) } else { u32::MAX }
-    };
-    operation.set_bits(&RegisterValue::from_fn(imprecision, |lane| shift(pair.lane(lane), lane)), unknown_bits);
+        if amount.unknown_bits(lane) == 0 { shift.apply(unknown, amount.lanes[lane]) } else { u32::MAX }
+    });
 }
 
-/// Looks each bit of three sources up in a truth table.
+/// `LOP3`: looks each bit of three sources up in a truth table. It can also set a predicate if the result is not 0.
 pub fn logic(operation: &mut Operation<'_>) {
     let [a, b, c] = [0, 1, 2].map(|position| operation.source(position));
     let table = operation.immediate(3);
+    // Each row's result, repeated in all 32 bits.
     let rows: [u32; 8] = std::array::from_fn(|row| (table >> row & 1).wrapping_neg());
-    let pick = |by: u32, if_clear: u32, if_set: u32| by & if_set | !by & if_clear;
     let result = RegisterValue::from_fn(imprecision_of(&[&a, &b, &c], operation.mask), |lane| {
-        let by_c = |row: usize| pick(c.lanes[lane], rows[row], rows[row + 1]);
-        pick(a.lanes[lane], pick(b.lanes[lane], by_c(0), by_c(2)), pick(b.lanes[lane], by_c(4), by_c(6)))
+        look_up(&rows, a.lanes[lane], b.lanes[lane], c.lanes[lane])
     });
-    if operation.sets(0).is_some() {
+    if operation.written_predicate(0).is_some() {
         let is_zero = PredicateValue { bits: ballot(|lane| result.lanes[lane] == 0), imprecision: result.imprecision };
-        operation.set_truth(0, (!is_zero).or(operation.test(0)));
+        operation.set_predicate(0, (!is_zero).or(operation.test(0)));
     }
-    // A bit is unknown where rows of the table with either result could apply.
-    operation.set_bits(&result, |lane| {
-        let mut possible = [0; 2];
-        for row in 0..8 {
-            let could_be = |input: &RegisterValue, bit: u32| {
-                input.unknown_bits(lane) | if row & bit != 0 { input.lanes[lane] } else { !input.lanes[lane] }
-            };
-            possible[(table >> row & 1) as usize] |= could_be(&a, 4) & could_be(&b, 2) & could_be(&c, 1);
-        }
-        possible[0] & possible[1]
-    });
+    operation.set_bits(&result, |lane| unknown_logic_bits(table, [&a, &b, &c], lane));
 }
 
-/// Each nibble of the selector picks a byte of the other two sources, or with its high bit that byte's sign.
+/// For each bit, the result in row `4a + 2b + c` of a truth table.
+fn look_up(rows: &[u32; 8], a: u32, b: u32, c: u32) -> u32 {
+    let pick = |selector: u32, if_clear: u32, if_set: u32| (selector & if_set) | (!selector & if_clear);
+    let by_c = |row: usize| pick(c, rows[row], rows[row + 1]);
+    pick(a, pick(b, by_c(0), by_c(2)), pick(b, by_c(4), by_c(6)))
+}
+
+/// The bits of a `LOP3`'s result that are unknown in a lane: those to which rows with either result could apply.
+fn unknown_logic_bits(table: u32, [a, b, c]: [&RegisterValue; 3], lane: usize) -> u32 {
+    let (mut may_be_set, mut may_be_clear) = (0, 0);
+    for row in 0..8 {
+        let may_match = |input: &RegisterValue, row_bit: u32| {
+            input.unknown_bits(lane) | if row & row_bit != 0 { input.lanes[lane] } else { !input.lanes[lane] }
+        };
+        let possible = may_match(a, 4) & may_match(b, 2) & may_match(c, 1);
+        if table >> row & 1 == 1 {
+            may_be_set |= possible;
+        } else {
+            may_be_clear |= possible;
+        }
+    }
+    may_be_set & may_be_clear
+}
+
+/// `PRMT`: puts a word together from the bytes of two sources.
 pub fn permute(operation: &mut Operation<'_>) {
     let [low, selector, high] = [0, 1, 2].map(|position| operation.source(position));
-    let pick = |low: u32, high: u32, lane: usize| {
-        let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
-        u32::from_le_bytes([0, 4, 8, 12].map(|at| {
-            let nibble = selector.lanes[lane] >> at;
-            let byte = bytes[(nibble & 7) as usize];
-            if nibble & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
-        }))
-    };
-    let imprecision = imprecision_of(&[&low, &selector, &high], operation.mask);
-    operation.set_bits(
-        &RegisterValue::from_fn(imprecision, |lane| pick(low.lanes[lane], high.lanes[lane], lane)),
-        |lane| {
-            if selector.unknown_bits(lane) == 0 {
-                pick(low.unknown_bits(lane), high.unknown_bits(lane), lane)
-            } else {
-                u32::MAX
-            }
-        },
-    );
+    let result = RegisterValue::from_fn(imprecision_of(&[&low, &selector, &high], operation.mask), |lane| {
+        pick_bytes(low.lanes[lane], high.lanes[lane], selector.lanes[lane])
+    });
+    operation.set_bits(&result, |lane| {
+        if selector.unknown_bits(lane) == 0 {
+            pick_bytes(low.unknown_bits(lane), high.unknown_bits(lane), selector.lanes[lane])
+        } else {
+            u32::MAX
+        }
+    });
 }
 
+/// Each of the selector's four low nibbles picks one of the eight bytes, or with its high bit set that byte's sign.
+fn pick_bytes(low: u32, high: u32, selector: u32) -> u32 {
+    let bytes = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
+    u32::from_le_bytes([0, 4, 8, 12].map(|first_bit| {
+        let nibble = selector >> first_bit;
+        let byte = bytes[(nibble & 7) as usize];
+        if nibble & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+    }))
+}
+
+/// `SGXT`: keeps the low bits of a word, and extends them by zeros or by their sign.
 pub fn extend(operation: &mut Operation<'_>) {
     let (wraps, is_signed) = (operation.has(Modifier::W), !operation.has(Modifier::U32));
     let (word, bits) = (operation.source(0), operation.source(1));
@@ -98,6 +140,7 @@ pub fn extend(operation: &mut Operation<'_>) {
     });
 }
 
+/// `BMSK`: a run of set bits, given its first bit and its length.
 pub fn bit_mask(operation: &mut Operation<'_>) {
     if operation.has(Modifier::W) {
         return operation.give_up();
@@ -105,17 +148,19 @@ pub fn bit_mask(operation: &mut Operation<'_>) {
     operation.map(|[first, bits]| low_bits(u32::MAX, bits, false).unbounded_shl(first));
 }
 
-/// For these instructions, a source's sign means its complement.
+/// What to XOR the first source with. For `POPC` and `FLO`, a negated source means its complement.
 fn complement_mask(operation: &Operation<'_>) -> u32 {
     if operation.is_negated(0) { u32::MAX } else { 0 }
 }
 
+/// `POPC`: the number of set bits.
 pub fn count(operation: &mut Operation<'_>) {
     let flip = complement_mask(operation);
     operation.map(|[word]| (word ^ flip).count_ones());
 }
 
-/// The highest bit that differs from the sign, or how far it is from the top.
+/// `FLO`: the index of the highest bit that differs from the sign, or with `.SH` its distance from the top. If there is
+/// no such bit, the result is all ones.
 pub fn find(operation: &mut Operation<'_>) {
     let flip = complement_mask(operation);
     let (is_signed, counts_from_top) = (!operation.has(Modifier::U32), operation.has(Modifier::Sh));
@@ -130,13 +175,14 @@ pub fn find(operation: &mut Operation<'_>) {
     });
 }
 
+/// `BREV`: the bits in reverse order.
 pub fn reverse(operation: &mut Operation<'_>) {
     operation.map(|[word]| word.reverse_bits());
 }
 
 /// The low `bits` of a word, extended by zeros or by their sign.
 pub fn low_bits(word: u32, bits: u32, is_signed: bool) -> u32 {
-    let spare = 32_u32.saturating_sub(bits);
-    let top = word.unbounded_shl(spare);
-    if is_signed { (top as i32).unbounded_shr(spare) as u32 } else { top.unbounded_shr(spare) }
+    let unused_bits = 32_u32.saturating_sub(bits);
+    let top = word.unbounded_shl(unused_bits);
+    if is_signed { (top as i32).unbounded_shr(unused_bits) as u32 } else { top.unbounded_shr(unused_bits) }
 }

@@ -1,4 +1,6 @@
-//! Instructions that make, combine and pack predicates.
+//! Instructions that compare integers, combine predicates, and move predicates to and from a register.
+//!
+//! The imprecision of the predicates that they set is what later makes a branch or a guard unknown.
 
 use super::operation::Operation;
 use crate::gpu::banks::LaneMask;
@@ -13,6 +15,7 @@ struct LaneOrder {
 }
 
 impl LaneOrder {
+    /// Compares word number `word` of the first two sources.
     fn of_words(operation: &Operation<'_>, word: u8, is_signed: bool) -> Self {
         let (a, b) = (operation.word(0, word), operation.word(1, word));
         // Flipping the sign bit orders signed words as unsigned ones.
@@ -24,6 +27,7 @@ impl LaneOrder {
         }
     }
 
+    /// Compares the first two sources, in the width and with the signedness that the modifiers give.
     fn of_integers(operation: &Operation<'_>) -> Self {
         let is_signed = !operation.has(Modifier::U32);
         if !operation.has(Modifier::B64) {
@@ -38,6 +42,7 @@ impl LaneOrder {
     }
 }
 
+/// `ISETP`: compares two integers.
 pub fn integers(operation: &mut Operation<'_>) {
     use Modifier::{Eq, Ge, Gt, Le, Lt, Ne, T};
     let LaneOrder { less, equal, imprecision } = LaneOrder::of_integers(operation);
@@ -53,7 +58,8 @@ pub fn integers(operation: &mut Operation<'_>) {
     };
     let mut relation = PredicateValue { bits, imprecision };
     if operation.has(Modifier::Ex) {
-        // Equal high words leave the matter to the low ones.
+        // This compares the high words of two 64-bit values. Where they are equal, the earlier comparison of the low
+        // words decides.
         let of_low_words = operation.test(1);
         relation = PredicateValue {
             bits: equal & of_low_words.bits | !equal & bits,
@@ -63,32 +69,34 @@ pub fn integers(operation: &mut Operation<'_>) {
     set_combined(operation, relation);
 }
 
-/// Sets the first result from the relation and the second from its opposite, each combined with a predicate.
+/// Sets the first result from the relation and the second from its opposite. Each is combined with the instruction's
+/// input predicate by `.AND`, `.OR` or `.XOR`.
 pub fn set_combined(operation: &mut Operation<'_>, relation: PredicateValue) {
     let other = operation.test(0);
     for (position, relation) in [relation, !relation].into_iter().enumerate() {
-        if operation.sets(position).is_some() {
+        if operation.written_predicate(position).is_some() {
             let combined = match operation.instruction.which(&[Modifier::Or, Modifier::Xor]) {
                 Some(Modifier::Or) => relation.or(other),
                 Some(_) => relation.xor(other),
                 None => relation.and(other),
             };
-            operation.set_truth(position, combined);
+            operation.set_predicate(position, combined);
         }
     }
 }
 
+/// `PLOP3`: sets two predicates, each by its own truth table over three inputs.
 pub fn predicate_logic(operation: &mut Operation<'_>) {
     if operation.instruction.tests.len() != 3 {
         return operation.give_up();
     }
     let inputs = [0, 1, 2].map(|position| operation.test(position));
     for position in 0..2 {
-        operation.set_truth(position, PredicateValue::logic(operation.immediate(position) as u8, inputs));
+        operation.set_predicate(position, PredicateValue::logic(operation.immediate(position) as u8, inputs));
     }
 }
 
-/// The predicates that the instruction's mask names, each with its bit in the register.
+/// The predicates that the mask of a `P2R` or `R2P` names, each with the index of its bit in the register.
 fn packed_predicates(operation: &Operation<'_>) -> impl Iterator<Item = (Predicate, u8)> + use<> {
     let first_bit = match operation.instruction.which(&[Modifier::B1, Modifier::B2, Modifier::B3]) {
         Some(Modifier::B1) => 8,
@@ -103,10 +111,11 @@ fn packed_predicates(operation: &Operation<'_>) -> impl Iterator<Item = (Predica
         .map(move |index| (Predicate::new(index, is_uniform, false), first_bit + index))
 }
 
+/// `P2R`: copies predicates into bits of a register, and takes the other bits from the first source.
 pub fn pack_predicates(operation: &mut Operation<'_>) {
     let mut packed = operation.source(0);
     for (predicate, bit) in packed_predicates(operation) {
-        let truth = operation.registers.truth(predicate).as_value();
+        let truth = operation.registers.predicate(predicate).as_value();
         let imprecision = imprecision_of(&[&packed, &truth], operation.mask);
         packed =
             RegisterValue::from_fn(imprecision, |lane| packed.lanes[lane] & !(1 << bit) | truth.lanes[lane] << bit);
@@ -114,11 +123,12 @@ pub fn pack_predicates(operation: &mut Operation<'_>) {
     operation.set(&packed);
 }
 
+/// `R2P`: copies bits of a register into predicates.
 pub fn unpack_predicates(operation: &mut Operation<'_>) {
     let packed = operation.source(0);
     let imprecision = imprecision_of(&[&packed], operation.mask);
     for (predicate, bit) in packed_predicates(operation) {
         let bits = ballot(|lane| packed.lanes[lane] >> bit & 1 == 1);
-        operation.registers.set_truth(predicate, PredicateValue { bits, imprecision });
+        operation.registers.set_predicate(predicate, PredicateValue { bits, imprecision });
     }
 }

@@ -1,4 +1,9 @@
-//! What each computing instruction does to the registers.
+//! The semantics of the instructions that compute: what each does to the numbers in the registers, and to their
+//! precision.
+//!
+//! `execution` calls [`compute`] for every instruction that is neither control flow nor a shared access. It dispatches
+//! to one function for each kind of instruction, and those read and write through an `Operation`. Only what can feed an
+//! address or a branch is covered. Any other instruction makes its results unknown.
 
 mod arithmetic;
 mod bits;
@@ -19,11 +24,12 @@ use crate::sass::{Action, Instruction, Modifier};
 /// Runs an instruction that neither branches nor touches shared memory.
 pub fn compute(
     instruction: &Instruction,
-    at: ProgramPosition,
+    position: ProgramPosition,
     registers: &mut Registers,
     environment: &Environment<'_>,
 ) {
-    let operation = &mut Operation::new(instruction, at, registers, environment);
+    let operation = &mut Operation::new(instruction, position, registers, environment);
+    // A modifier that the decoder does not know could change the result, except of a load, which is unknown anyway.
     if instruction.has(Modifier::Other) && instruction.action() != Action::Data {
         return operation.give_up();
     }

@@ -1,4 +1,7 @@
-//! Instructions that pass a value on: moves, selections, spills and loads.
+//! Instructions that pass a value on: moves, selections, spills, and loads from global memory.
+//!
+//! Local memory is followed, since the compiler may spill an address and load it back. Global memory is not, so
+//! whatever comes from there is unknown.
 
 use arrayvec::ArrayVec;
 
@@ -9,9 +12,10 @@ use crate::replay::interpreter::taint::Taint;
 use crate::replay::interpreter::value::{Imprecision, PredicateValue, RegisterValue};
 use crate::sass::{Modifier, Operand, Register};
 
-/// Spilled words that are kept for one warp.
+/// The number of words of local memory that are followed for one warp.
 const MAX_SPILLED_WORDS: usize = 4096;
 
+/// `MOV`, `S2R`, `LDC` and their relatives. A constant of 8 or 16 bits is cut out of its word and extended.
 pub fn copy(operation: &mut Operation<'_>) {
     let instruction = operation.instruction;
     // All words are read first, since the source and the destination may overlap.
@@ -29,7 +33,7 @@ pub fn copy(operation: &mut Operation<'_>) {
     }
 }
 
-/// The compiler loads an integer constant as `-0 × 0 + constant` in halves.
+/// `HFMA2`, only in the form `-0 × 0 + constant`, which the compiler uses to load an integer constant.
 pub fn half_constant(operation: &mut Operation<'_>) {
     match [0, 1, 2].map(|position| operation.instruction.source(position)) {
         [Operand::Register { register: Register::Zero, .. }, Operand::ZERO, Operand::Immediate(bits)] => {
@@ -39,9 +43,10 @@ pub fn half_constant(operation: &mut Operation<'_>) {
     }
 }
 
+/// `SEL` and `FSEL`: the first source where the predicate holds, and the second elsewhere.
 pub fn select(operation: &mut Operation<'_>) {
     let condition = operation.test(0);
-    // Only the selection of floats has signs, and it is one word wide.
+    // Only `FSEL` can negate its sources, and it is one word wide.
     let source =
         |position, word| if word == 0 { float::source(operation, position) } else { operation.word(position, word) };
     let chosen = |word| source(0, word).choose(condition, &source(1, word), operation.mask);
@@ -51,6 +56,8 @@ pub fn select(operation: &mut Operation<'_>) {
     }
 }
 
+/// An instruction whose result comes from global memory or the tensor cores, and so is unknown. If it is a plain load
+/// from an address that all lanes share, the result is at least uniform.
 pub fn load_data(operation: &mut Operation<'_>) {
     let has_one_address = operation.instruction.sources.len() == 1;
     let imprecision = if has_one_address {
@@ -61,49 +68,56 @@ pub fn load_data(operation: &mut Operation<'_>) {
     operation.registers.load(operation.instruction, imprecision);
 }
 
-/// Where a word of a local access lies. Replay follows only one address for all lanes, as spills have.
+/// The word-aligned address of a local access, if it is exact and the same in all lanes, as that of a spill is.
 fn local_address(operation: &Operation<'_>) -> Option<u32> {
     Some(operation.source(0).constant(operation.mask)? & !3)
 }
 
-/// A word of local memory that replay lost track of. If data gave its address, it depends on data.
-fn unknown(operation: &Operation<'_>) -> RegisterValue {
+/// A word of local memory that the interpreter has lost track of. It inherits the taint of its address.
+fn lost_word(operation: &Operation<'_>) -> RegisterValue {
     RegisterValue::all(0, Imprecision::unknown(operation.source(0).imprecision.taint | operation.uncomputed()))
 }
 
-fn spilled(operation: &Operation<'_>, first: Option<u32>, word: u8) -> RegisterValue {
-    match first {
-        Some(first) if operation.instruction.bytes() >= 4 => operation
-            .registers
-            .local
-            .get(&first.wrapping_add(4 * u32::from(word)))
-            .copied()
-            .unwrap_or(unknown(operation)),
-        _ => unknown(operation),
+/// Word number `word` of what lies at `address` in local memory. It is unknown if the address is, if nothing was stored
+/// there, or if the instruction moves less than a word.
+fn spilled_word(operation: &Operation<'_>, address: Option<u32>, word: u8) -> RegisterValue {
+    if let Some(address) = address
+        && operation.instruction.bytes() >= 4
+        && let Some(&value) = operation.registers.spilled.get(&address.wrapping_add(4 * u32::from(word)))
+    {
+        return value;
     }
+    lost_word(operation)
 }
 
+/// `LDL`: reads spilled words back.
 pub fn load_local(operation: &mut Operation<'_>) {
-    let first = local_address(operation);
+    let address = local_address(operation);
     for word in 0..operation.instruction.bytes().div_ceil(4) as u8 {
-        let value = spilled(operation, first, word);
+        let value = spilled_word(operation, address, word);
         operation.set_word(word, &RegisterValue { imprecision: value.imprecision.within(operation.mask), ..value });
     }
 }
 
+/// `STL`: spills words in the active lanes.
 pub fn store_local(operation: &mut Operation<'_>) {
-    let has_room = operation.registers.local.len() < MAX_SPILLED_WORDS;
-    let (Some(first), true) = (local_address(operation), has_room) else {
-        return operation.registers.local.clear();
+    let has_room = operation.registers.spilled.len() < MAX_SPILLED_WORDS;
+    let address = match local_address(operation) {
+        Some(address) if has_room => address,
+        _ => {
+            // A store that is not followed may have overwritten any spilled word.
+            operation.registers.spilled.clear();
+            return;
+        }
     };
     let bytes = operation.instruction.bytes();
     for word in 0..bytes.div_ceil(4) as u8 {
         let stored = if bytes < 4 {
-            unknown(operation)
+            lost_word(operation)
         } else {
-            let old = spilled(operation, Some(first), word);
+            let old = spilled_word(operation, Some(address), word);
             operation.word(1, word).choose(PredicateValue::exact(operation.mask), &old, operation.mask)
         };
-        operation.registers.local.insert(first.wrapping_add(4 * u32::from(word)), stored);
+        operation.registers.spilled.insert(address.wrapping_add(4 * u32::from(word)), stored);
     }
 }

@@ -1,5 +1,5 @@
-//! Instructions on register values. Each expected value is the C expression that the compiler turns
-//! into that instruction.
+//! Tests of single instructions on register values. Each expected value is computed as the C expression that the
+//! compiler turns into that instruction.
 
 use super::compute;
 use crate::gpu::banks::LaneMask;
@@ -11,23 +11,30 @@ use crate::replay::interpreter::testing::{function, kernel};
 use crate::replay::interpreter::value::{PerLane, RegisterValue};
 use crate::sass::{Listing, Register};
 
-/// Words at which signs, carries and shifts go wrong.
+/// A word for each lane. The first few are those at which signs, carries and shifts tend to go wrong.
 fn awkward(lane: usize) -> u32 {
-    const EDGES: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xffff_fffe, 0xffff_ffff];
-    EDGES.get(lane).copied().unwrap_or((lane as u32).wrapping_mul(0x9e37_79b9))
+    const EXTREMES: [u32; 8] = [0, 1, 31, 32, 0x7fff_ffff, 0x8000_0000, 0xffff_fffe, 0xffff_ffff];
+    EXTREMES.get(lane).copied().unwrap_or((lane as u32).wrapping_mul(0x9e37_79b9))
 }
 
+/// The values of R0, R1 and R2 in a lane.
 fn inputs(lane: usize) -> [u32; 3] {
     [awkward(lane), awkward((lane * 5 + 7) % 32), awkward((lane * 11 + 6) % 32)]
 }
 
-/// R9 after `lines`, with the inputs in R0, R1 and R2 and the lane's number in R3.
+/// The value of R9 after running `lines`, with the inputs in R0, R1 and R2 and the lane's index in R3.
 fn result(lines: &[&str]) -> RegisterValue {
     let function = function(lines);
     let kernel = kernel(&function, 32);
-    let unknowns = ArgumentWords::default();
-    let environment =
-        Environment { kernel: &kernel, block_index: None, warp: 0, assumed: &[], unknowns: &unknowns, placeholder: 0 };
+    let argument_words = ArgumentWords::default();
+    let environment = Environment {
+        kernel: &kernel,
+        block_index: None,
+        warp: 0,
+        assumed: &[],
+        argument_words: &argument_words,
+        placeholder: 0,
+    };
     let mut registers = Registers::new();
     (registers.alive, registers.mask) = (LaneMask::MAX, LaneMask::MAX);
     let exact = |lanes: PerLane| RegisterValue { lanes, ..RegisterValue::exact(0) };
@@ -42,6 +49,7 @@ fn result(lines: &[&str]) -> RegisterValue {
     registers.get(Register::General(9))
 }
 
+/// Asserts that R9 is exact, and in each lane is `expected` of the lane's index.
 #[track_caller]
 fn check_lanes(lines: &[&str], expected: impl Fn(usize) -> u32) {
     let value = result(lines);
@@ -49,6 +57,7 @@ fn check_lanes(lines: &[&str], expected: impl Fn(usize) -> u32) {
     assert_eq!(value.lanes, std::array::from_fn(expected), "{lines:?}");
 }
 
+/// Asserts that R9 is exact, and in each lane is `expected` of the lane's inputs.
 #[track_caller]
 fn check(lines: &[&str], expected: impl Fn([u32; 3]) -> u32) {
     check_lanes(lines, |lane| expected(inputs(lane)));

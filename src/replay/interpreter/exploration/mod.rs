@@ -1,6 +1,29 @@
-//! Watches a replay that has no measurement beside it: decides unknown branches, and writes all into a journal.
+//! Path exploration: the mode in which the interpreter runs a kernel that has no measurement to guide it.
+//!
+//! `static_count` replays blocks with a [`PathExplorer`] as the mode. The explorer writes all that a warp does into a
+//! journal, and picks an edge at each branch whose condition is unknown. The first replay of a block follows the main
+//! edges, those with the kernel's work on them. While some other edge could still show a new access, the block is
+//! replayed again on an alternate path. A loop with an unknown bound is left once it shows nothing new.
+//!
+//! ```text
+//! if (flag) { tile[a] = x; y = tile[b]; }        main path: this edge, which has more shared accesses
+//! else      { y = tile[c]; }                     alternate path: this edge, whose access is still unseen
+//! do { y += tile[i + lane]; } while (++i < n);   both paths: three iterations, as the last shows nothing new
+//! ```
+//!
+//! With `flag` and `n` unknown, the wavefronts of each request of the four accesses are then known, but not how many
+//! requests there are. A branch profile, taken from a measured launch of a similar kernel, can supply that.
+//!
+//! # Invariants
+//!
+//! - A condition that is exact is followed, until the warp runs out of steps.
+//! - Until then, each guess is written to the journal, so that `static_count` can tell which counts rest on one.
+//! - Each entry carries its [`WeightSource`]. A guess at a branch whose profile has both edges changes that source
+//!   until the branch's reconvergence point.
+//!
+//! This file records events, `guessing` decides branches, and `journal` defines the entries.
 
-mod control;
+mod guessing;
 mod journal;
 
 use std::cell::OnceCell;
@@ -9,84 +32,77 @@ use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-pub use self::control::{BranchSummary, ControlFlow};
-use self::journal::iterations_to_turn;
+use self::guessing::OpenBranch;
+use self::journal::ComparedDifference;
 pub use self::journal::{
-    AccessVisit, BranchEdge, EventCounts, JournalEntry, JournalEvent, UnknownCondition, WeightSource, are_same_shapes,
-    comparisons, is_same_work, periods_alike,
+    AccessVisit, BranchEdge, ByteRange, EventCounts, JournalEntry, JournalEvent, UnknownCondition, WeightSource,
+    are_same_shapes, comparisons, is_same_work, periods_until_change,
 };
-use super::access::AccessExecution;
-use super::branching::{BranchDecision, DecisionBasis, Fork};
+use super::access::{AccessContext, AccessExecution};
 use super::environment::Environment;
 use super::program::{Program, ProgramPosition};
+use super::reconvergence::{BranchSummary, ControlFlow};
 use super::registers::Registers;
 use super::taint::Taint;
-use super::trace::{AccessTrace, PricedRequest};
+use super::trace::{AccessTrace, PricedRequest, Trace};
 use super::value::PerLane;
 use crate::gpu::banks::{LaneMask, LaneRequest, lanes};
-use crate::profile::{BranchProfile, BranchWeights};
-use crate::sass::{Action, Instruction, Modifier, Predicate};
+use crate::profile::{AccessId, BranchProfile, BranchWeights};
+use crate::sass::{Instruction, Modifier, Predicate};
 
-/// A loop with an unknown bound is gone round this often, and on while it shows new shapes of request.
-const MIN_ITERATIONS: u32 = 2;
-const MAX_ITERATIONS: u32 = 12;
-
-/// What an unknown condition belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ConditionOwner {
-    Loop,
-    Branch,
-    /// The guard of a shared access.
-    Guard {
-        is_load: bool,
-    },
+/// Names a predicate register, whether or not an instruction negates it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PredicateName {
+    index: u8,
+    is_uniform: bool,
 }
 
-/// An unknown branch whose ways have not met again.
-#[derive(Clone)]
-struct OpenBranch {
-    branch: ProgramPosition,
-    reconvergence: Option<ProgramPosition>,
-    /// The stretch that goes on where they meet.
-    outer: WeightSource,
-    iterations: u32,
-    /// How many shapes were known when it was last passed.
-    shapes: usize,
-    /// The length of the journal at the last two passes.
-    passes: [usize; 2],
+impl PredicateName {
+    fn of(predicate: Predicate) -> Self {
+        Self { index: predicate.index, is_uniform: predicate.uniform }
+    }
 }
 
-/// What the guesses of one warp have led to.
+/// Where the guesses of the current warp have led it. `loop_skipping` saves and restores this with the warp.
 #[derive(Clone)]
 pub struct WarpPath {
-    stretch: WeightSource,
-    open: Vec<OpenBranch>,
+    /// The weight source of the events that happen next.
+    weight_source: WeightSource,
+    /// The guessed branches that have not reconverged yet, with the outermost first.
+    open_branches: Vec<OpenBranch>,
 }
 
+/// The state of path exploration, over all the blocks and paths that are replayed for one static count.
 pub struct PathExplorer<'a> {
     program: &'a Program<'a>,
     branch_profile: &'a BranchProfile,
+    /// Whether the source of a cp.async is used as the placeholders make it, when only arguments are missing.
     trusts_placeholders: bool,
-    control: OnceCell<ControlFlow<'a>>,
-    branchings: FxHashMap<ProgramPosition, Rc<BranchSummary>>,
+    /// The control-flow graph. It is built on first use, since a kernel without unknown branches seldom needs it.
+    control_flow: OnceCell<ControlFlow<'a>>,
+    summaries: FxHashMap<ProgramPosition, Rc<BranchSummary>>,
+    /// The events of the current warp. `static_count` empties it after each warp.
     pub journal: Vec<JournalEntry>,
     pub path: WarpPath,
+    /// Whether the current replay is to prefer edges that earlier ones left out.
     is_alternate_path: bool,
-    /// Whether to leave every loop at once.
-    pub hurries: bool,
+    /// Whether the current warp is out of steps, and leaves every loop at once.
+    leaves_all_loops: bool,
+    /// The index of the current warp within its block.
     warp: u32,
-    /// How often each warp has gone each way.
-    gone: FxHashMap<(u32, BranchEdge), u32>,
-    /// The accesses that each warp has come to.
-    visited: FxHashSet<(u32, ProgramPosition)>,
-    /// The lanes and their distances, for each access.
+    /// How often each edge was guessed for the warp with each index.
+    edge_uses: FxHashMap<(u32, BranchEdge), u32>,
+    /// The accesses that the warp with each index has come to.
+    visited_accesses: FxHashSet<(u32, ProgramPosition)>,
+    /// The shapes of request that each access has made while a guessed branch was open. See [`shape`].
     shapes: FxHashSet<(ProgramPosition, u64)>,
-    /// How far apart the two sides were in the comparison that last set a predicate, going by the stand-ins.
-    last_gaps: FxHashMap<(u8, bool), i32>,
-    /// Loops that were left although later rounds would go another way.
+    /// The gap of the comparison that last set each predicate: `a - b` in its first active lane, as computed with the
+    /// placeholders.
+    predicate_gaps: FxHashMap<PredicateName, i32>,
+    /// The first two gaps that were seen at each unknown branch. They show how fast a loop nears its bound.
+    branch_gaps: FxHashMap<ProgramPosition, Vec<i32>>,
+    /// The branches of loops that were left although a known comparison would change its result in a later iteration.
     pub changing_loops: FxHashSet<ProgramPosition>,
-    /// The first two of those at each unknown branch.
-    gaps: FxHashMap<ProgramPosition, Vec<i32>>,
 }
 
 impl<'a> PathExplorer<'a> {
@@ -95,276 +111,203 @@ impl<'a> PathExplorer<'a> {
             program,
             branch_profile,
             trusts_placeholders,
-            control: OnceCell::new(),
-            branchings: FxHashMap::default(),
+            control_flow: OnceCell::new(),
+            summaries: FxHashMap::default(),
             journal: Vec::new(),
-            path: WarpPath { stretch: WeightSource::Blocks, open: Vec::new() },
+            path: WarpPath { weight_source: WeightSource::Blocks, open_branches: Vec::new() },
             is_alternate_path: false,
-            hurries: false,
+            leaves_all_loops: false,
             warp: 0,
-            gone: FxHashMap::default(),
-            visited: FxHashSet::default(),
+            edge_uses: FxHashMap::default(),
+            visited_accesses: FxHashSet::default(),
             shapes: FxHashSet::default(),
-            last_gaps: FxHashMap::default(),
-            gaps: FxHashMap::default(),
+            predicate_gaps: FxHashMap::default(),
+            branch_gaps: FxHashMap::default(),
             changing_loops: FxHashSet::default(),
         }
     }
 
-    pub fn start_warp(&mut self, warp: u32, stretch: WeightSource) {
+    /// Begins a warp. The weight source says whether it is on the main path or an alternate one.
+    pub fn start_warp(&mut self, warp: u32, weight_source: WeightSource) {
         self.warp = warp;
-        self.path = WarpPath { stretch, open: Vec::new() };
-        (self.is_alternate_path, self.hurries) = (stretch == WeightSource::AlternatePath, false);
+        self.path = WarpPath { weight_source, open_branches: Vec::new() };
+        self.is_alternate_path = weight_source == WeightSource::AlternatePath;
+        self.leaves_all_loops = false;
     }
 
-    pub fn control(&self) -> &ControlFlow<'a> {
-        self.control.get_or_init(|| ControlFlow::new(self.program, self.branch_profile))
+    /// Makes the current warp leave every loop at once, so that it still reaches the rest of the kernel.
+    pub fn leave_all_loops(&mut self) {
+        self.leaves_all_loops = true;
     }
 
-    pub fn branching(&mut self, branch: ProgramPosition) -> Rc<BranchSummary> {
-        let control = self.control.get_or_init(|| ControlFlow::new(self.program, self.branch_profile));
-        self.branchings.entry(branch).or_insert_with(|| Rc::new(control.branching(branch))).clone()
+    pub fn control_flow(&self) -> &ControlFlow<'a> {
+        self.control_flow.get_or_init(|| ControlFlow::new(self.program, self.branch_profile))
     }
 
+    /// What lies on the two edges of a branch. It is worked out once for each branch.
+    pub fn summary(&mut self, branch: ProgramPosition) -> Rc<BranchSummary> {
+        if let Some(summary) = self.summaries.get(&branch) {
+            return Rc::clone(summary);
+        }
+        let summary = Rc::new(self.control_flow().summarize(branch));
+        self.summaries.insert(branch, Rc::clone(&summary));
+        summary
+    }
+
+    /// How many warps of the grid used each edge of a branch, if the branch profile says.
     pub fn branch_weights(&self, branch: ProgramPosition) -> Option<BranchWeights> {
         self.branch_profile.branches.get(&self.program.id(branch)).copied()
     }
 
-    /// The rounds that a loop would make if the stand-ins were true.
+    /// About how many iterations a loop would make if the placeholders were the real values: its first gap, divided by
+    /// the change of the gap in one iteration.
     pub fn implied_iterations(&self, branch: ProgramPosition) -> Option<f64> {
-        let [first, second] = self.gaps.get(&branch)?[..] else { return None };
-        (first != second).then(|| (f64::from(first) / f64::from(second.wrapping_sub(first))).abs())
-    }
-
-    /// Whether a warp might find something new that way.
-    fn promises(&self, warp: u32, edge: BranchEdge) -> bool {
-        let accesses = &self.branchings[&edge.branch].side(edge.is_taken).accesses;
-        let has_unvisited = || accesses.iter().any(|&at| !self.visited.contains(&(warp, at)));
-        match self.branch_weights(edge.branch) {
-            Some(edges) => {
-                edges.count(edge.is_taken) > 0.0 && (!self.gone.contains_key(&(warp, edge)) || has_unvisited())
-            }
-            None => has_unvisited(),
+        let [first, second] = self.branch_gaps.get(&branch)?[..] else { return None };
+        if first == second {
+            return None;
         }
+        Some((f64::from(first) / f64::from(second.wrapping_sub(first))).abs())
     }
 
-    pub fn wants_alternate_path(&self) -> bool {
-        self.gone.keys().any(|&(warp, edge)| self.promises(warp, BranchEdge { is_taken: !edge.is_taken, ..edge }))
-    }
-
-    /// Grows with each access and each way that a warp comes to for the first time.
+    /// A number that grows whenever a warp comes to an access, or is sent along an edge, for the first time.
     pub fn discoveries(&self) -> usize {
-        self.visited.len() + self.gone.len()
+        self.visited_accesses.len() + self.edge_uses.len()
     }
 
-    fn note(&mut self, event: JournalEvent) {
-        self.journal.push(JournalEntry { stretch: self.path.stretch, event, times: 1.0 });
+    fn record(&mut self, event: JournalEvent) {
+        self.journal.push(JournalEntry { weight_source: self.path.weight_source, event, times: 1.0 });
     }
 
-    pub fn ran(&mut self, at: ProgramPosition, mask: LaneMask) {
-        if let Some(met) = self.path.open.iter().position(|open| open.reconvergence == Some(at)) {
-            self.path.stretch = self.path.open[met].outer;
-            self.path.open.truncate(met);
+    /// Records that lanes have come to an instruction, and closes the guessed branches that reconverge there.
+    pub fn record_step(&mut self, position: ProgramPosition, mask: LaneMask) {
+        let open_branches = &mut self.path.open_branches;
+        if let Some(index) = open_branches.iter().position(|open| open.reconvergence == Some(position)) {
+            self.path.weight_source = open_branches[index].outer_weight_source;
+            open_branches.truncate(index);
         }
-        match self.journal.last_mut() {
-            Some(JournalEntry { event: JournalEvent::Ran { end, mask: same, .. }, stretch, .. })
-                if *end == at && *same == mask && *stretch == self.path.stretch =>
-            {
-                *end += 1
-            }
-            _ => self.note(JournalEvent::Ran { start: at, end: at + 1, mask }),
+        // Consecutive instructions share one entry.
+        if let Some(last) = self.journal.last_mut()
+            && let JournalEvent::Ran { end, mask: last_mask, .. } = &mut last.event
+            && *end == position
+            && *last_mask == mask
+            && last.weight_source == self.path.weight_source
+        {
+            *end += 1;
+        } else {
+            self.record(JournalEvent::Ran { start: position, end: position + 1, mask });
         }
     }
 
-    pub fn compared(
+    /// Records how far apart the two sides of an integer comparison are.
+    pub fn record_comparison(
         &mut self,
-        at: ProgramPosition,
+        position: ProgramPosition,
         instruction: &Instruction,
         registers: &Registers,
         environment: &Environment<'_>,
     ) {
-        let [a, b] = [0, 1].map(|position| registers.word(instruction.source(position), 0, 4, environment));
-        // The upper half of a 64-bit comparison says nothing of the steps.
-        if let Some(predicate) = instruction.sets.first().filter(|_| !instruction.has(Modifier::Ex)) {
+        let [a, b] = [0, 1].map(|source| registers.word(instruction.source(source), 0, 4, environment));
+        // The upper half of a 64-bit comparison says nothing about a loop's step.
+        if let Some(&predicate) = instruction.sets.first()
+            && !instruction.has(Modifier::Ex)
+        {
             let gap = a.first(registers.mask).wrapping_sub(b.first(registers.mask));
-            self.last_gaps.insert((predicate.index, predicate.uniform), gap as i32);
+            self.predicate_gaps.insert(PredicateName::of(predicate), gap as i32);
         }
         let is_signed = !instruction.has(Modifier::U32);
         let number = |word: u32| if is_signed { i64::from(word as i32) } else { i64::from(word) };
-        let known = registers.mask & !(a.imprecision | b.imprecision).lanes();
-        let differences = || lanes(known).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
+        let exact_lanes = registers.mask & !(a.imprecision | b.imprecision).lanes();
+        let differences = || lanes(exact_lanes).map(|lane| number(a.lanes[lane]) - number(b.lanes[lane]));
         if let Some((least, most)) = differences().min().zip(differences().max()) {
-            self.note(JournalEvent::Compared { at, least, most });
+            self.record(JournalEvent::Compared { position, difference: ComparedDifference { least, most } });
         }
     }
 
-    /// A uniform predicate is copied to a plain one before a branch.
-    pub fn combined(&mut self, instruction: &Instruction) {
-        let input = instruction.tests.iter().find(|predicate| !predicate.is_constant());
-        let gap = input.and_then(|input| self.last_gaps.get(&(input.index, input.uniform))).copied();
-        if let Some((output, gap)) = instruction.sets.first().zip(gap) {
-            self.last_gaps.insert((output.index, output.uniform), gap);
+    /// Passes a comparison's gap on through predicate logic, which is how the compiler copies a uniform predicate to a
+    /// plain one before a branch.
+    pub fn forward_gap(&mut self, instruction: &Instruction) {
+        if let Some(&input) = instruction.tests.iter().find(|predicate| !predicate.is_constant())
+            && let Some(&gap) = self.predicate_gaps.get(&PredicateName::of(input))
+            && let Some(&output) = instruction.sets.first()
+        {
+            self.predicate_gaps.insert(PredicateName::of(output), gap);
         }
     }
 
-    pub fn decide(&mut self, fork: Fork, instruction: &Instruction) -> BranchDecision {
-        // Replay keeps the lanes of a warp together.
-        if instruction.depends_on_convergence() {
-            let taken = if instruction.has(Modifier::Conv) { fork.mask } else { 0 };
-            return BranchDecision { taken, basis: DecisionBasis::Known };
-        }
-        if self.hurries && instruction.is_conditional() && self.branching(fork.at).is_in_loop() {
-            let taken = if self.branching(fork.at).taken.loops { 0 } else { fork.mask };
-            return BranchDecision { taken, basis: DecisionBasis::GuessedEdge };
-        }
-        let unknown = fork.unknown_lanes();
-        let known_to_take = fork.condition.bits & fork.mask & !unknown;
-        if instruction.action() == Action::IndirectBranch {
-            let imprecision =
-                UnknownCondition { taint: Taint::UNCOMPUTED, is_uniform: true, lanes: fork.mask.count_ones() };
-            self.note(JournalEvent::Guessed(BranchEdge { branch: fork.at, is_taken: true }, imprecision));
-        }
-        if unknown == 0 {
-            return BranchDecision { taken: known_to_take, basis: DecisionBasis::Known };
-        }
-        self.keep_gap(fork.at, instruction);
-        let edge = self.guess(fork.at);
-        let is_uniform = fork.condition.imprecision.unknown & fork.mask == 0;
-        let taint = fork.condition.imprecision.taint;
-        self.note(JournalEvent::Guessed(edge, UnknownCondition { taint, is_uniform, lanes: fork.mask.count_ones() }));
-        *self.gone.entry((self.warp, edge)).or_default() += 1;
-        if self.branch_weights(fork.at).is_some_and(BranchWeights::is_mixed) {
-            self.path.stretch = WeightSource::After(edge);
-        }
-        BranchDecision {
-            taken: if edge.is_taken { known_to_take | unknown } else { known_to_take },
-            basis: if is_uniform { DecisionBasis::GuessedEdge } else { DecisionBasis::GuessedLanes },
-        }
-    }
-
-    fn keep_gap(&mut self, branch: ProgramPosition, instruction: &Instruction) {
-        let predicate = if instruction.guard == Predicate::TRUE { instruction.test(0) } else { instruction.guard };
-        let gaps = self.gaps.entry(branch).or_default();
-        if gaps.len() < 2 {
-            gaps.extend(self.last_gaps.get(&(predicate.index, predicate.uniform)));
-        }
-    }
-
-    /// The main way, unless that is round a loop which has shown what it has, or a detour is due.
-    fn guess(&mut self, branch: ProgramPosition) -> BranchEdge {
-        let (branching, branch_weights) = (self.branching(branch), self.branch_weights(branch));
-        let main = BranchEdge { branch, is_taken: branching.main_edge() };
-        let other = BranchEdge { branch, is_taken: !main.is_taken };
-        let times_gone = |edge| self.gone.get(&(self.warp, edge)).copied().unwrap_or(0);
-        let is_alternate_path_due = self.is_alternate_path
-            && self.promises(self.warp, other)
-            && (!self.promises(self.warp, main) || times_gone(other) < times_gone(main));
-
-        let (shapes, open) = (self.shapes.len(), &mut self.path.open);
-        let position = open.iter().position(|open| open.branch == branch).unwrap_or_else(|| {
-            open.push(OpenBranch {
-                branch,
-                reconvergence: branching.reconvergence,
-                outer: self.path.stretch,
-                iterations: 0,
-                shapes: 0,
-                passes: [0; 2],
-            });
-            open.len() - 1
-        });
-        let open = &mut open[position];
-        let is_stale = std::mem::replace(&mut open.shapes, shapes) == shapes;
-        let [earlier, later] = std::mem::replace(&mut open.passes, [0, self.journal.len()]);
-        open.passes[0] = later;
-        // Some comparison that replay knows gives another result after so many more rounds.
-        let turn = (open.iterations >= MIN_ITERATIONS)
-            .then(|| iterations_to_turn(&self.journal[earlier..later], &self.journal[later..]))
-            .flatten();
-        let awaits_turn = turn.is_some_and(|iterations| iterations <= MAX_ITERATIONS.into());
-        let has_shown_all =
-            open.iterations >= MAX_ITERATIONS || open.iterations >= MIN_ITERATIONS && is_stale && !awaits_turn;
-        let has_accesses = !branching.side(main.is_taken).accesses.is_empty();
-        let leaves = match branch_weights.map(|edges| (edges.count(main.is_taken), edges.count(other.is_taken))) {
-            Some((0.0, _)) => true,
-            Some((_, 0.0)) => false,
-            Some((stayed, left)) if branching.is_in_loop() => {
-                has_shown_all || f64::from(open.iterations) >= stayed / left
-            }
-            Some((main, other)) if !self.is_alternate_path => main < other,
-            Some(_) => is_alternate_path_due,
-            // A loop without accesses is mostly a wait, and one round shows its step.
-            None if branching.is_in_loop() => {
-                has_shown_all || !has_accesses && open.iterations > 0 || is_alternate_path_due
-            }
-            None => is_alternate_path_due,
-        };
-        let has_run_its_course = branch_weights.is_some_and(|edges| {
-            f64::from(open.iterations) * edges.count(other.is_taken) >= edges.count(main.is_taken)
-        });
-        if leaves && has_accesses && turn.is_some() && !awaits_turn && !has_run_its_course {
-            self.changing_loops.insert(branch);
-        }
-        open.iterations = if leaves || !branching.is_in_loop() { 0 } else { open.iterations + 1 };
-        if leaves { other } else { main }
-    }
-
-    pub fn accessed(
-        &mut self,
-        at: ProgramPosition,
-        access: &AccessExecution,
-        trace: &mut AccessTrace,
-        registers: &Registers,
-        lane_taint: Taint,
-    ) {
-        self.visited.insert((self.warp, at));
+    /// Records one execution of a shared instruction. Its request is priced in `trace`, but not yet counted there.
+    pub fn record_visit(&mut self, access: &AccessExecution, context: AccessContext<'_>, trace: &mut AccessTrace) {
+        let AccessContext { position, registers, lane_taint, .. } = context;
+        self.visited_accesses.insert((self.warp, position));
         let threads = registers.mask.count_ones();
-        let imprecision = registers.guard_doubt;
-        let guard = UnknownCondition {
-            taint: imprecision.taint,
-            is_uniform: imprecision.unknown & registers.mask == 0,
-            lanes: threads,
-        };
-        let guard = (imprecision.lanes() & registers.mask != 0).then_some(guard);
-        let mut visit = AccessVisit { at, threads, lane_taint, guard, ..AccessVisit::default() };
+        let guard = unknown_guard(registers);
+        let mut visit = AccessVisit { position, threads, lane_taint, guard, ..AccessVisit::default() };
         if threads != 0 && access.space_taint != Taint::NONE && self.program.has_shared_pointers() {
+            // This generic access may or may not go to shared memory.
             visit.address_taint = access.space_taint;
         } else if access.active != 0 {
-            match access.only_request(self.trusts_placeholders) {
-                Some((request, certainty)) => {
-                    visit.priced = trace.price(request, certainty).map(|(priced, _)| priced);
-                    visit.shape = request.lanes().map_or(0, shape);
-                    if !self.path.open.is_empty() {
-                        self.shapes.insert((at, visit.shape));
-                    }
-                }
-                None => visit.address_taint = access.taint,
-            }
-            visit.base_taint = access.address.imprecision.taint;
-            visit.source_taint = access.source_taint();
-            if self.path.open.iter().all(|open| open.iterations == 0) {
-                visit.bytes = access.exact_lanes().and_then(|request| extent(&request, trace.op.bytes));
-            }
+            self.describe_request(&mut visit, access, trace);
         }
-        self.note(JournalEvent::Accessed(visit));
+        self.record(JournalEvent::Accessed(visit));
     }
 
-    /// For `wgmma`, which has no lanes to conflict.
-    pub fn multiplied(&mut self, at: ProgramPosition, instruction: &Instruction, registers: &Registers) {
-        self.visited.insert((self.warp, at));
-        let wavefronts = instruction
-            .matrix_wavefronts()
-            .filter(|_| registers.mask != 0)
-            .map(|of_four| (of_four + self.warp % 4) / 4);
-        let priced = wavefronts.map(|wavefronts| PricedRequest { pattern: None, wavefronts, ideal: wavefronts });
-        self.note(JournalEvent::Accessed(AccessVisit {
-            at,
-            threads: registers.mask.count_ones(),
-            priced,
-            ..AccessVisit::default()
-        }));
+    /// Fills in what is known of the request of an access that has active lanes.
+    fn describe_request(&mut self, visit: &mut AccessVisit, access: &AccessExecution, trace: &mut AccessTrace) {
+        match access.single_request(self.trusts_placeholders) {
+            Some((request, certainty)) => {
+                visit.priced = trace.price(request, certainty).map(|(priced, _)| priced);
+                visit.shape = request.lanes().map_or(0, shape);
+                if !self.path.open_branches.is_empty() {
+                    self.shapes.insert((visit.position, visit.shape));
+                }
+            }
+            None => visit.address_taint = access.taint,
+        }
+        visit.base_taint = access.address.imprecision.taint;
+        visit.source_taint = access.source_taint();
+        // An iteration that was only guessed to happen may be out of bounds without the kernel being so.
+        if self.path.open_branches.iter().all(|open| open.iterations == 0) {
+            visit.bytes = access.exact_lanes().and_then(|request| byte_range(&request, trace.op.bytes));
+        }
+    }
+
+    /// Records one execution of a `wgmma`, which has no lanes that could conflict.
+    pub fn record_matrix_visit(
+        &mut self,
+        position: ProgramPosition,
+        instruction: &Instruction,
+        registers: &Registers,
+        trace: &mut Trace,
+    ) {
+        let Some(op) = instruction.shared_op() else { return };
+        // The visit is counted later, and only if the instruction has an entry in the trace.
+        trace.access_entry(AccessId(self.program.id(position)), op);
+        self.visited_accesses.insert((self.warp, position));
+        let mut visit = AccessVisit { position, threads: registers.mask.count_ones(), ..AccessVisit::default() };
+        if registers.mask != 0
+            && let Some(group_wavefronts) = instruction.matrix_wavefronts()
+        {
+            // Four warps share the wavefronts. Rounding each share differently makes the four add up to the whole.
+            let wavefronts = (group_wavefronts + self.warp % 4) / 4;
+            visit.priced = Some(PricedRequest { pattern: None, wavefronts, ideal: wavefronts });
+        }
+        self.record(JournalEvent::Accessed(visit));
     }
 }
 
+/// The current instruction's guard, if it is not exact in some active lane.
+fn unknown_guard(registers: &Registers) -> Option<UnknownCondition> {
+    let imprecision = registers.guard_imprecision;
+    if imprecision.lanes() & registers.mask == 0 {
+        return None;
+    }
+    Some(UnknownCondition {
+        taint: imprecision.taint,
+        is_uniform: imprecision.unknown & registers.mask == 0,
+        lanes: registers.mask.count_ones(),
+    })
+}
+
+/// A hash of a request's shape: its active lanes, and how far each one's address is from the first one's.
 fn shape(request: &LaneRequest) -> u64 {
     let first = request.active_addresses().next().unwrap_or(0);
     let distances: PerLane =
@@ -372,8 +315,9 @@ fn shape(request: &LaneRequest) -> u64 {
     FxBuildHasher.hash_one((request.active, distances))
 }
 
-fn extent(request: &LaneRequest, bytes: u32) -> Option<(i32, i32)> {
-    // The top byte names a block of the cluster, unless the address has gone below zero.
+/// The bytes that a request touches when each lane accesses `bytes`, or `None` if no lane is active.
+fn byte_range(request: &LaneRequest, bytes: u32) -> Option<ByteRange> {
+    // The top byte names a block of the cluster. Extending the sign over it shows an address that went below zero.
     let addresses = || request.active_addresses().map(|address| (address << 8) as i32 >> 8);
-    Some((addresses().min()?, addresses().max()? + bytes as i32 - 1))
+    Some(ByteRange { lowest: addresses().min()?, highest: addresses().max()? + bytes as i32 - 1 })
 }
