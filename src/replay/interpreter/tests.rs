@@ -1,8 +1,10 @@
-//! Replay with no measurement. The expected counts follow from the bank rule by hand.
+//! Tests of whole replays without a measurement. The expected counts follow from the rule of 32 banks of 4 bytes.
 
 use super::testing::{function, kernel};
 use super::*;
+use crate::profile::BranchProfile;
 
+/// Replays one block of a kernel, and returns the traces of its shared instructions in the order of the code.
 fn trace(lines: &[&str], threads: u32) -> Vec<AccessTrace> {
     let function = function(lines);
     let kernel = kernel(&function, threads);
@@ -10,6 +12,56 @@ fn trace(lines: &[&str], threads: u32) -> Vec<AccessTrace> {
     let mut run = replayer.start(&[]);
     run.block([0; 3], Effort { patience: 4, steps: 10_000 });
     run.into_trace().accesses.into_values().collect()
+}
+
+/// Counts one block of one warp, with no arguments and no branch profile.
+fn static_count(lines: &[&str]) -> StaticCount {
+    let function = function(lines);
+    let kernel = kernel(&function, 32);
+    let assumptions = CountAssumptions { assumed: &[], placeholder: 0, branch_profile: &BranchProfile::default() };
+    Replayer::new(&kernel, None).static_count(assumptions)
+}
+
+/// The example at the top of `loop_skipping`.
+#[test]
+fn a_long_loop_is_counted_without_running_every_iteration() {
+    let count = static_count(&[
+        "S2R R0, SR_TID.X",
+        "MOV R2, RZ",
+        "IADD3 R1, R0, R2, RZ",
+        "STS [R1.X4], RZ",
+        "IADD3 R2, R2, 0x1, RZ",
+        "ISETP.LT.AND P0, PT, R2, 0x3e8, PT",
+        "@P0 BRA 0x20",
+        "EXIT",
+    ]);
+    let counts: Vec<_> = count.trace.accesses.values().map(|access| (access.requests, access.wavefronts)).collect();
+    assert_eq!(counts, [(1000, 1000)]);
+    assert!(count.trace.steps < 500, "{} steps", count.trace.steps);
+}
+
+/// The example at the top of `exploration`.
+#[test]
+fn both_edges_of_an_unknown_branch_are_explored_and_left_uncounted() {
+    let count = static_count(&[
+        "S2R R0, SR_TID.X",
+        "ISETP.EQ.AND P0, PT, RZ, c[0x0][0x160], PT",
+        "@P0 BRA 0x60",
+        "STS [R0.X4], RZ",
+        "LDS R3, [R0.X8]",
+        "BRA 0x70",
+        "LDS R3, [R0.X16]",
+        "MOV R2, RZ",
+        "IADD3 R1, R0, R2, RZ",
+        "LDS R3, [R1.X4]",
+        "IADD3 R2, R2, 0x1, RZ",
+        "ISETP.LT.AND P0, PT, R2, c[0x0][0x164], PT",
+        "@P0 BRA 0x80",
+        "EXIT",
+    ]);
+    let counts: Vec<_> = count.trace.accesses.values().map(|access| (access.requests, access.wavefronts)).collect();
+    assert_eq!(counts, [(1, 1), (1, 2), (1, 4), (6, 6)]);
+    assert_eq!(count.uncounted.len(), 4);
 }
 
 #[test]
@@ -50,8 +102,8 @@ fn a_loop_with_an_unknown_bound_is_entered_and_left() {
         ],
         32,
     );
-    let each: Vec<_> = accesses.iter().map(|access| access.wavefronts / access.requests).collect();
-    assert_eq!(each, [2, 4]);
+    let wavefronts_per_request: Vec<_> = accesses.iter().map(|access| access.wavefronts / access.requests).collect();
+    assert_eq!(wavefronts_per_request, [2, 4]);
 }
 
 #[test]
