@@ -1,51 +1,56 @@
-//! A kernel's buffers in shared memory, and every use of each.
+//! What the walk of a kernel finds: its buffers in shared memory, and every use of each.
+//!
+//! A [`KernelInstance`] holds them for one set of template arguments. `fix` matches its buffers to the profiled
+//! accesses, and rewrites their declarations and uses.
 
 use std::sync::Arc;
 
+use super::operator::Operator;
 use super::preprocessor::TokenRange;
-use super::syntax::{Declarator, FunctionDefinition, Operator};
+use super::syntax::{Declarator, FunctionDefinition};
 use super::term::{FunctionVisit, Term};
 use super::term_values::TermSample;
 use super::types::Type;
 use crate::profile::Dim3;
 
+/// The index of a buffer in [`KernelInstance::buffers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BufferId(pub usize);
 
-/// An array, a member of a struct or union, or a part that a pointer carves from another.
+/// A piece of shared memory with a layout of its own: a `__shared__` variable, a member of a struct or union in one, or
+/// a *part* that a pointer carves from a *pool* such as the dynamic shared memory.
 #[derive(Clone, Debug)]
 pub struct Buffer {
-    /// As its author writes it, such as `storage.a`.
+    /// The name as the source writes it, such as `storage.a`.
     pub name: String,
+    /// The declaration of the variable, the member, or the pointer that begins the part.
     pub declarator: Declarator,
     pub home: BufferHome,
-    /// The `__shared__` variable that it lies in. All `extern` ones are one.
+    /// The `__shared__` variable that the buffer lies in. All `extern` arrays start at one address, and have the first
+    /// of them as their root.
     pub root: BufferId,
-    /// Bytes from the start of that.
+    /// Bytes from the start of the root.
     pub offset: Term,
-    /// A part is an array without a length.
+    /// The buffer's type. That of a part which a pointer begins is an array without a length.
     pub buffer_type: Type,
-    /// Its last dimensions, as each pointer to its rows or reference to it repeats them.
+    /// The lengths that each pointer to its rows or reference to it repeats, as in `float (*rows)[32]`. A patch that
+    /// changes the dimensions must edit these too.
     pub restated: Vec<Vec<Term>>,
-    /// The part that it ends at, if it is a part and not the last.
+    /// The nearest buffer in the same root that starts after all that this one touches.
     pub next: Option<BufferId>,
-    /// Whether another buffer uses its bytes at another time.
+    /// Whether another buffer uses some of the same bytes.
     pub is_reused: bool,
 }
 
+/// How a buffer lies in shared memory.
 #[derive(Clone, Debug)]
 pub enum BufferHome {
+    /// It is a `__shared__` variable.
     Variable,
-    /// In an array of structs it is there `copies` times.
-    Member {
-        of: BufferId,
-        copies: u32,
-    },
-    /// `step` is the last one from the start of the buffer that it is carved from.
-    Part {
-        of: BufferId,
-        step: Option<AddressStep>,
-    },
+    /// It is a member of the buffer `of`. If that is an array of structs, the member exists `copies` times.
+    Member { of: BufferId, copies: u32 },
+    /// It is carved from the buffer `of`. `step` is the last step that moves the pointer from the start of that buffer.
+    Part { of: BufferId, step: Option<AddressStep> },
 }
 
 impl Buffer {
@@ -57,6 +62,7 @@ impl Buffer {
         matches!(self.home, BufferHome::Member { .. })
     }
 
+    /// The buffer that this one is a member or a part of.
     pub fn parent(&self) -> Option<BufferId> {
         match self.home {
             BufferHome::Variable => None,
@@ -65,32 +71,35 @@ impl Buffer {
     }
 }
 
-/// A subscript, or an addition to a pointer.
+/// One step from the start of a buffer towards an address: a subscript, or an addition to a pointer.
 #[derive(Clone, Debug)]
 pub struct AddressStep {
     pub kind: StepKind,
     pub index: Term,
-    /// The bytes that the index counts.
+    /// The bytes that one unit of the index moves by, if that is known.
     pub unit: Option<u32>,
-    /// How many of the buffer's own dimensions the unit has.
+    /// How many of the buffer's own dimensions the unit has. In `t[y][x]` it is 1 for `y` and 0 for `x`.
     pub rank: usize,
 }
 
+/// How a step is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepKind {
-    /// With the tokens from the array's name to the closing bracket.
+    /// A subscript, with the tokens from the array's name to the closing bracket.
     Subscript(TokenRange),
     Addition,
     Subtraction,
-    /// Whatever a loop has added.
+    /// An unknown distance, for a pointer that has been at too many places to list, as one that a loop advances.
     Drift,
 }
 
 impl AddressStep {
+    /// Whether the index is a plain 0, and not a named constant that happens to be 0.
     pub fn is_zero(&self) -> bool {
         self.index.constant() == Some(0) && self.index.is_same_as(&Term::literal(0))
     }
 
+    /// The signed distance in bytes that the step moves.
     pub fn bytes(&self) -> Term {
         let Some(unit) = self.unit else { return Term::unknown() };
         let sign = if self.kind == StepKind::Subtraction { -1 } else { 1 };
@@ -98,31 +107,34 @@ impl AddressStep {
     }
 }
 
+/// The distance in bytes that some steps move together.
 pub fn bytes_of<'a>(steps: impl IntoIterator<Item = &'a AddressStep>) -> Term {
     let moving = steps.into_iter().filter(|step| !step.is_zero()).map(AddressStep::bytes);
     moving.reduce(|sum, bytes| sum.with(Operator::Add, &bytes)).unwrap_or(Term::literal(0))
 }
 
+/// What a use does with its buffer.
 #[derive(Clone, Debug)]
 pub enum UseKind {
     Read,
     Write,
-    /// wmma loads or stores a matrix with this leading dimension.
+    /// wmma loads or stores a matrix, whose rows are `pitch` elements apart.
     Matrix {
         pitch: Term,
         writes: bool,
     },
-    /// `sizeof`, or a template that deduces its dimensions.
+    /// The use depends on the buffer's size: a `sizeof`, or a template that deduces its dimensions.
     Size,
-    /// It holds the buffer to the layout that it has.
+    /// The use forbids any change to the buffer's layout.
     Pin(Pin),
 }
 
+/// The reason why a buffer must keep its layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pin {
-    /// Its address goes somewhere that we cannot follow.
+    /// Its address goes somewhere that the walk cannot follow.
     NotFollowed,
-    /// TMA
+    /// A bulk copy (TMA) reads or writes it.
     Bulk,
     /// Its bytes are also used through another name.
     Overlap,
@@ -130,7 +142,7 @@ pub enum Pin {
     UnknownPlace,
     /// It is used in code that this build leaves out.
     NotCompiled,
-    /// An `#if` changes the kernel in a way that we do not read, such as the head of a loop.
+    /// An `#if` changes the kernel in a way that the walk does not read, such as the head of a loop.
     ConditionalCode,
     /// The use goes through a macro, type or function that another build or instance may define differently.
     Overridable,
@@ -140,27 +152,31 @@ pub enum Pin {
     OtherKernel,
 }
 
+/// One place where the kernel uses a buffer. A helper that is called twice gives two uses.
 #[derive(Clone, Debug)]
 pub struct BufferUse {
     pub buffer: BufferId,
     pub kind: UseKind,
+    /// The way from the start of the buffer to the address.
     pub steps: Vec<AddressStep>,
-    /// What it touches from there on, and the alignment that this needs.
+    /// How many bytes it touches at that address, if that is known.
     pub bytes: Option<u32>,
+    /// The alignment in bytes that the address needs.
     pub alignment: u32,
-    /// If it is only a member of the element, the name and the whole expression.
+    /// If it uses only a member of the element, the member's name and the tokens of the whole expression.
     pub member: Option<(String, TokenRange)>,
     /// Whether its pointer comes from the name of the `__shared__` variable, and not from that of a part.
     pub names_pool: bool,
-    /// Its statement, then each call that led there.
+    /// The statement that has the use, then each statement whose call led there.
     pub statements: Vec<TokenRange>,
-    /// It runs only where none of these is zero.
+    /// The conditions around it. It runs only where none of these is zero.
     pub guards: Vec<Term>,
-    /// The first token of each loop around it. Each of them adds one unknown guard.
+    /// The position of the first token of each loop around it. Each loop adds one unknown guard.
     pub loops: Vec<usize>,
 }
 
 impl BufferUse {
+    /// Whether the use reads or writes memory.
     pub fn is_access(&self) -> bool {
         matches!(self.kind, UseKind::Read | UseKind::Write | UseKind::Matrix { .. })
     }
@@ -169,13 +185,13 @@ impl BufferUse {
         matches!(self.kind, UseKind::Write | UseKind::Matrix { writes: true, .. })
     }
 
-    /// The known values of a term wherever the use may run.
+    /// The known values of a term in those samples in which the use may run.
     pub fn values<'a>(
         &'a self,
         term: &'a Term,
         samples: impl Iterator<Item = TermSample> + 'a,
     ) -> impl Iterator<Item = i64> + 'a {
-        // A test of arguments or flags alone may hold in another launch or build.
+        // A test of arguments or flags alone is ignored, since it may hold in another launch or build.
         let tests: Vec<_> = self
             .guards
             .iter()
@@ -183,39 +199,49 @@ impl BufferUse {
             .filter(|test| !test.is_uniform() || test.fixed().is_some())
             .collect();
         let may_run = move |sample: &TermSample| tests.iter().all(|test| sample.value(test) != Some(0));
-        samples.filter_map(move |sample| sample.value(term).filter(|_| may_run(&sample)))
+        samples.filter_map(move |sample| {
+            let value = sample.value(term)?;
+            may_run(&sample).then_some(value)
+        })
     }
 }
 
+/// One walk through a function: the kernel itself, or a call that the walk followed.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub function: Arc<FunctionDefinition>,
-    /// None for a lambda.
+    /// The function's name, or `None` for a lambda.
     pub name: Option<String>,
-    /// The visit that made it, and the callee's name there. None for the kernel.
+    /// The visit that made the call, and the tokens of the callee's name there. It is `None` for the function at which
+    /// the walk began.
     pub caller: Option<(FunctionVisit, TokenRange)>,
 }
 
 impl Call {
-    /// Where the callee's name stands in the caller. None for the kernel and for a lambda.
+    /// Where the callee's name stands in the caller. It is `None` for the kernel and for a lambda.
     pub fn name_at_call(&self) -> Option<TokenRange> {
-        self.name.as_ref().and(self.caller).map(|(_, name)| name)
+        match (&self.name, self.caller) {
+            (Some(_), Some((_, name))) => Some(name),
+            _ => None,
+        }
     }
 }
 
 /// The kernel, for one set of template arguments.
 #[derive(Clone, Debug, Default)]
 pub struct KernelInstance {
-    /// Known only for the one that was profiled.
+    /// The block size, which is known only for the instance that was profiled.
     pub block: Option<Dim3>,
-    /// Every block that the kernel is seen to be launched with. They can refute an assumption, and never prove one.
+    /// Every block size that the instance is seen to be launched with. They can refute an assumption, and never prove
+    /// one.
     pub seen_blocks: Vec<Dim3>,
     pub buffers: Vec<Buffer>,
-    /// In the order of the program's text.
+    /// The uses in the order in which the walk met them, then the pins that were added afterwards.
     pub uses: Vec<BufferUse>,
-    /// By [`Visit`].
+    /// The functions that were walked, indexed by [`FunctionVisit`].
     pub calls: Vec<Call>,
-    /// Buffers that one pointer may point to, which can only change together, with the statement that makes it so.
+    /// Pairs of buffers that one pointer may point to, and that can therefore only change together, each with the
+    /// statement that makes it so.
     pub ties: Vec<([BufferId; 2], TokenRange)>,
     /// The names that are declared at more than one place, so that one may hide the other.
     pub ambiguous_names: Vec<String>,
@@ -231,25 +257,36 @@ impl KernelInstance {
     }
 
     pub fn uses_of(&self, id: BufferId) -> impl Iterator<Item = &BufferUse> + Clone {
-        self.uses.iter().filter(move |each| each.buffer == id)
+        self.uses.iter().filter(move |buffer_use| buffer_use.buffer == id)
     }
 
-    /// The buffer, and each that it lies in.
+    /// A call, then the call that made it, and so on up to the function at which the walk began.
+    pub fn call_chain<'a>(&'a self, call: Option<&'a Call>) -> impl Iterator<Item = &'a Call> {
+        std::iter::successors(call, |call| {
+            let (visit, _) = call.caller?;
+            self.calls.get(visit.0)
+        })
+    }
+
+    /// A buffer, then each that it lies in, up to its root.
     pub fn lineage(&self, id: BufferId) -> impl Iterator<Item = BufferId> {
         std::iter::successors(Some(id), |&id| self.buffer(id).parent())
     }
 
-    /// The threads of each block that is seen. Unknown arguments have the value `stand_in`, if there is one.
+    /// Samples for the threads of each block that is seen. Unknown arguments have the value `placeholder`, if there is
+    /// one.
     pub fn samples(&self, placeholder: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
-        let blocks = self.seen_blocks.iter().copied().map(Some).chain(self.seen_blocks.is_empty().then_some(None));
+        let unknown_block = if self.seen_blocks.is_empty() { Some(None) } else { None };
+        let blocks = self.seen_blocks.iter().copied().map(Some).chain(unknown_block);
         blocks.flat_map(move |block| TermSample::all(block, placeholder))
     }
 
-    /// Of a term that is the same in all threads.
+    /// The value in the profiled launch of a term that is the same in all threads.
     pub fn value(&self, term: &Term) -> Option<i64> {
         TermSample::first(self.block, None).value(term)
     }
 
+    /// Forbids any change to a buffer's layout, because of a statement.
     pub fn pin(&mut self, buffer: BufferId, pin: Pin, statement: TokenRange) {
         self.uses.push(BufferUse {
             buffer,

@@ -1,4 +1,8 @@
-//! The source of one kernel: each instance of it, and each launch.
+//! Puts together all that the source says of one kernel. This is the front end's entry point.
+//!
+//! [`KernelSource::new`] finds the kernel's definition and its launches, and walks it once for each set of template
+//! arguments. A patch changes all instances of a template, so `fix` must check each of them and not only the profiled
+//! one.
 
 use std::sync::Arc;
 
@@ -14,43 +18,56 @@ use super::unit::ParsedUnit;
 use super::walk::{CompiledFacts, SourceValue, Walker};
 use crate::profile::{Dim3, FileOrigin, KernelName, Location, MAX_BLOCK_THREADS};
 
-const MAX_INSTANCES: usize = 32;
+/// How many of the launches in the source are searched for instances. Any others count as unseen.
+const MAX_LAUNCHES: usize = 32;
 /// The template arguments of a type with a longer name are not read.
-const MAX_TYPE_NAME: usize = 256;
+const MAX_TYPE_NAME_BYTES: usize = 256;
 
+/// One kernel's definition, instances and launches.
 pub struct KernelSource {
     pub unit: Arc<ParsedUnit>,
+    /// The function's name, without its namespace and template arguments.
     pub name: String,
     pub function: Arc<FunctionDefinition>,
-    /// The profiled one comes first.
+    /// One walk for each set of template arguments. The profiled one comes first.
     pub instances: Vec<KernelInstance>,
     pub launches: Launches,
 }
 
+/// An instance of the kernel's template that has yet to be walked.
+struct InstanceArguments {
+    template: Vec<SourceValue>,
+    /// The block sizes that it is seen to be launched with.
+    blocks: Vec<Dim3>,
+}
+
 impl KernelSource {
-    /// `line` is one of the kernel's own.
-    pub fn new(unit: Arc<ParsedUnit>, name: &KernelName, line: &Location, known: CompiledFacts<'_>) -> Option<Self> {
-        let has_line =
-            |function: &&Arc<FunctionDefinition>| function.is_kernel && unit.text.lines(function.tokens).contain(line);
-        let function = unit.items.functions.get(name.function())?.iter().find(has_line)?.clone();
+    /// Reads the kernel `name` from a unit. `line` is any line of the kernel, and tells it from its overloads.
+    /// Returns `None` if the unit has no such kernel.
+    pub fn new(unit: Arc<ParsedUnit>, name: &KernelName, line: &Location, compiled: CompiledFacts<'_>) -> Option<Self> {
+        let mut overloads = unit.items.functions.get(name.function())?.iter();
+        let function =
+            overloads.find(|function| function.is_kernel && unit.text.lines(function.tokens).contain(line))?.clone();
         let launches = Launches::find(&unit, name.function());
         let mut source = Self { unit, name: name.function().to_owned(), function, instances: Vec::new(), launches };
-        for (template, seen_blocks) in source.instance_arguments(&source.template_arguments(name), known.block) {
-            let known = if source.instances.is_empty() {
-                known
-            } else {
-                CompiledFacts { arrays: known.arrays, ..CompiledFacts::NOTHING }
-            };
-            source.instances.push(source.walk(template, known, seen_blocks));
+        // The block and the arguments are only known for the profiled instance, which comes first.
+        let of_other_instances = CompiledFacts { arrays: compiled.arrays, ..CompiledFacts::NOTHING };
+        for arguments in source.instance_arguments(&source.template_arguments(name), compiled.block) {
+            let facts = if source.instances.is_empty() { compiled } else { of_other_instances };
+            source.instances.push(source.walk(arguments, facts));
         }
         Some(source)
     }
 
+    /// The instance that the report has measured.
     pub fn profiled(&self) -> &KernelInstance {
         &self.instances[0]
     }
 
-    /// Whether a line may have a use that the walk did not see. The compiler also charges accesses to harmless neighbours.
+    /// Whether a line to which the compiler attributes an access may have a use that the walk did not see.
+    ///
+    /// The compiler also attributes accesses to harmless lines nearby. So a line that was walked only counts if it has
+    /// no compiled tokens, or what looks like a macro that the preprocessor did not know.
     pub fn may_hide_uses(&self, line: &Location) -> bool {
         let text = &self.unit.text;
         let Some(call) = self.profiled().calls.iter().find(|call| text.lines(call.function.tokens).contain(line))
@@ -59,11 +76,10 @@ impl KernelSource {
         };
         let tokens: Vec<_> =
             text.tokens[call.function.tokens.range()].iter().filter(|token| token.line == line.line).collect();
-        let is_unknown_macro =
-            |pair: &[&Token]| pair[0].is_identifier() && !pair[0].text.contains(char::is_lowercase) && pair[1].is("(");
+        let looks_like_macro = |token: &Token| token.is_identifier() && !token.text.contains(char::is_lowercase);
         tokens.is_empty()
-            || tokens.windows(2).any(is_unknown_macro)
-            || matches!(tokens[..], [only] | [only, _] if only.is_identifier() && !only.text.contains(char::is_lowercase))
+            || tokens.windows(2).any(|pair| looks_like_macro(pair[0]) && pair[1].is("("))
+            || matches!(tokens[..], [first] | [first, _] if looks_like_macro(first))
     }
 
     fn template_arguments(&self, name: &KernelName) -> Vec<SourceValue> {
@@ -71,39 +87,52 @@ impl KernelSource {
         template_values(&mut walker, name)
     }
 
-    /// The template's arguments for each instance that the source may have, the profiled one first, each with the blocks
-    /// that it is seen to be launched with.
-    fn instance_arguments(&self, profiled: &[SourceValue], block: Option<Dim3>) -> Vec<(Vec<SourceValue>, Vec<Dim3>)> {
-        let mut all = vec![(profiled.to_vec(), Vec::from_iter(block))];
+    /// The instances that the source may have, the profiled one first. If some launches are not seen, one more
+    /// instance, whose arguments may all differ from the profiled ones, stands for them.
+    fn instance_arguments(&self, profiled: &[SourceValue], block: Option<Dim3>) -> Vec<InstanceArguments> {
         let seen = &self.launches.seen;
-        let launched = seen.iter().take(MAX_INSTANCES).map(|launch| (&launch.template[..], launch.block));
-        let has_unseen = !self.launches.are_all_seen() || seen.len() > MAX_INSTANCES;
         let unknown = vec![SourceValue::unknown(); profiled.len()];
-        for (given, block) in launched.chain(has_unseen.then_some((&unknown[..], block))) {
-            let arguments = self.completed(given, profiled);
-            let known = all.iter().position(|(other, _)| identity(other) == identity(&arguments));
-            let position = known.unwrap_or_else(|| {
-                all.push((arguments, Vec::new()));
-                all.len() - 1
-            });
-            let blocks = &mut all[position].1;
-            if let Some(block) = block.filter(|block| block.count() <= MAX_BLOCK_THREADS && !blocks.contains(block)) {
+        let mut launches: Vec<_> =
+            seen.iter().take(MAX_LAUNCHES).map(|launch| (&launch.template, launch.block)).collect();
+        if !self.launches.are_all_seen() || seen.len() > MAX_LAUNCHES {
+            launches.push((&unknown, block));
+        }
+        let mut instances = vec![InstanceArguments { template: profiled.to_vec(), blocks: Vec::from_iter(block) }];
+        for (given, block) in launches {
+            let template = self.completed(given, profiled);
+            let same = instances.iter().position(|other| identity(&other.template) == identity(&template));
+            let index = same.unwrap_or(instances.len());
+            if same.is_none() {
+                instances.push(InstanceArguments { template, blocks: Vec::new() });
+            }
+            let blocks = &mut instances[index].blocks;
+            if let Some(block) = block
+                && block.count() <= MAX_BLOCK_THREADS
+                && !blocks.contains(&block)
+            {
                 blocks.push(block);
             }
         }
-        all
+        instances
     }
 
-    /// An argument that is unknown or deduced has the profiled value, marked as one that may be another.
+    /// The template arguments of a launch that has `given` some. One that is unknown or deduced gets the profiled
+    /// value, marked as overridable.
     fn completed(&self, given: &[SourceValue], profiled: &[SourceValue]) -> Vec<SourceValue> {
         let mut arguments = Vec::new();
         for (position, (parameter, profiled)) in self.function.template.iter().zip(profiled).enumerate() {
             let is_type = parameter.storage == Storage::Alias;
             arguments.push(match (given.get(position), profiled) {
-                (Some(SourceValue::Type(own)), _) if own.bytes().is_some() => SourceValue::Type(own.clone()),
-                (Some(SourceValue::Number(own)), _) if !is_type && own.constant().is_some() => {
-                    SourceValue::Number(own.fixed().map_or(own.overridden(), Term::literal))
+                (Some(SourceValue::Type(argument)), _) if argument.bytes().is_some() => {
+                    SourceValue::Type(argument.clone())
                 }
+                (Some(SourceValue::Number(argument)), _) if !is_type && argument.constant().is_some() => {
+                    match argument.fixed() {
+                        Some(value) => SourceValue::Number(Term::literal(value)),
+                        None => SourceValue::Number(argument.overridden()),
+                    }
+                }
+                // The walk gives this parameter and the later ones their defaults.
                 (None, _) if parameter.value.is_some() => break,
                 (_, SourceValue::Type(profiled)) => SourceValue::Type(profiled.overridden(&parameter.name)),
                 (_, profiled) => SourceValue::Number(profiled.term().overridden()),
@@ -112,12 +141,13 @@ impl KernelSource {
         arguments
     }
 
-    fn walk(&self, template: Vec<SourceValue>, known: CompiledFacts<'_>, seen_blocks: Vec<Dim3>) -> KernelInstance {
+    /// Walks one instance, and then pins the buffers that have unseen uses or that overlap.
+    fn walk(&self, arguments: InstanceArguments, compiled: CompiledFacts<'_>) -> KernelInstance {
         let ParsedUnit { text, items, .. } = &*self.unit;
-        let mut walker = Walker::new(text, items, known);
-        walker.enter(&self.name, &self.function, template);
+        let mut walker = Walker::new(text, items, compiled);
+        walker.enter(&self.name, &self.function, arguments.template);
         let pins = hidden_uses::pins(&self.unit, &walker);
-        let mut instance = KernelInstance { seen_blocks, ..walker.instance };
+        let mut instance = KernelInstance { seen_blocks: arguments.blocks, ..walker.instance };
         for (id, pin, statement) in pins {
             instance.pin(id, pin, statement);
         }
@@ -126,30 +156,46 @@ impl KernelSource {
     }
 }
 
-/// What tells the template's arguments of one instance from those of another.
-fn identity(arguments: &[SourceValue]) -> Vec<(Option<&str>, Option<i64>, bool)> {
-    let mut identity = Vec::new();
-    for argument in arguments {
-        identity.push(match argument {
-            SourceValue::Type(given) => (given.name(), given.bytes().map(i64::from), given.is_overridable()),
-            other => (None, other.term().constant(), other.term().is_overridable()),
-        });
-        if let SourceValue::Type(Type::Struct(traits)) = argument {
-            identity.extend(
-                traits
-                    .constants
-                    .iter()
-                    .map(|(name, value)| (Some(name.as_str()), value.constant(), value.is_overridable())),
-            );
-            identity.extend(
-                traits.aliases.iter().map(|(_, own)| (own.name(), own.bytes().map(i64::from), own.is_overridable())),
-            );
-            identity.extend(
-                traits.members.iter().map(|member| (member.member_type.name(), member.offset.map(i64::from), false)),
-            );
+/// One template argument, or one item of a struct that is an argument, reduced to what can be compared.
+#[derive(PartialEq)]
+struct ArgumentKey<'a> {
+    name: Option<&'a str>,
+    /// The value of a constant, the size of a type or the offset of a member.
+    number: Option<i64>,
+    is_overridable: bool,
+}
+
+impl<'a> ArgumentKey<'a> {
+    fn of_type(argument: &'a Type) -> Self {
+        Self {
+            name: argument.name(),
+            number: argument.bytes().map(i64::from),
+            is_overridable: argument.is_overridable(),
         }
     }
-    identity
+
+    fn of_constant(name: Option<&'a str>, value: &Term) -> Self {
+        Self { name, number: value.constant(), is_overridable: value.is_overridable() }
+    }
+}
+
+/// What tells the template arguments of one instance from those of another. A struct of traits counts by its contents.
+fn identity(arguments: &[SourceValue]) -> Vec<ArgumentKey<'_>> {
+    let mut keys = Vec::new();
+    for argument in arguments {
+        keys.push(match argument {
+            SourceValue::Type(given) => ArgumentKey::of_type(given),
+            other => ArgumentKey::of_constant(None, &other.term()),
+        });
+        let SourceValue::Type(Type::Struct(traits)) = argument else { continue };
+        keys.extend(traits.constants.iter().map(|(name, value)| ArgumentKey::of_constant(Some(name), value)));
+        keys.extend(traits.aliases.iter().map(|(_, aliased)| ArgumentKey::of_type(aliased)));
+        for member in &traits.members {
+            let offset = member.offset.map(i64::from);
+            keys.push(ArgumentKey { name: member.member_type.name(), number: offset, is_overridable: false });
+        }
+    }
+    keys
 }
 
 /// The template arguments in the demangled name of a kernel or of a type.
@@ -158,16 +204,17 @@ fn template_values(walker: &mut Walker<'_>, name: &KernelName) -> Vec<SourceValu
     for (text, constant) in name.template_arguments().into_iter().zip(name.template_constants()) {
         values.push(match constant {
             Some(number) => SourceValue::Number(Term::literal(number)),
-            None => {
-                let type_name = KernelName::new(text.trim(), None);
-                let arguments =
-                    if text.len() > MAX_TYPE_NAME { Vec::new() } else { template_values(walker, &type_name) };
-                let without_arguments = text.split('<').next().unwrap_or(text);
-                SourceValue::Type(
-                    walker.type_called(without_arguments.rsplit("::").next().unwrap_or(text).trim(), arguments),
-                )
-            }
+            None => SourceValue::Type(demangled_type(walker, text)),
         });
     }
     values
+}
+
+/// The type that a demangled name such as `ns::Traits<float, 4>` stands for in the unit.
+fn demangled_type(walker: &mut Walker<'_>, text: &str) -> Type {
+    let type_name = KernelName::new(text.trim(), None);
+    let arguments = if text.len() > MAX_TYPE_NAME_BYTES { Vec::new() } else { template_values(walker, &type_name) };
+    let without_arguments = text.split('<').next().unwrap_or(text);
+    let without_namespace = without_arguments.rsplit("::").next().unwrap_or(text);
+    walker.type_called(without_namespace.trim(), arguments)
 }

@@ -1,6 +1,8 @@
 //! Finds the launches of a kernel in the host code around it.
-
-use std::sync::Arc;
+//!
+//! It walks the host functions that lead to a launch, with the walker that also reads kernels. `kernel` takes the
+//! template arguments and block sizes from the result, and the rewriter edits the dynamic shared-memory sizes. Any
+//! mention of the kernel that the walk did not read is reported, since it may be a launch that a patch would break.
 
 use super::buffer::Call;
 use super::preprocessor::TokenRange;
@@ -9,84 +11,66 @@ use super::unit::ParsedUnit;
 use super::walk::{CompiledFacts, HostLaunch, SizeStatement, Walker};
 use crate::profile::Location;
 
-/// So many functions that lead to a launch are walked with the arguments of their callers.
+/// How many functions that lead to a launch are walked with the arguments of their callers.
 const MAX_LAUNCHERS: usize = 16;
 
+/// What the host code says of one kernel's launches.
 pub struct Launches {
-    /// One `<<<…>>>` is here once for each way that leads to it.
+    /// The launches that were read. One `<<<…>>>` is here once for each chain of calls that leads to it.
     pub seen: Vec<HostLaunch>,
+    /// The calls of the CUDA runtime that name the kernel.
     pub size_statements: Vec<SizeStatement>,
-    /// Where the kernel is named in a way that may be a launch, and that we cannot read.
+    /// A place that names the kernel in a way that may be a launch, and that could not be read.
     pub unread: Option<Location>,
     /// Whether a file that is compiled apart may make instances of the kernel's template.
     pub has_instances_elsewhere: bool,
-    /// Whether such a launch may ask for dynamic shared memory.
+    /// Whether an unread launch may ask for dynamic shared memory.
     pub unread_may_have_dynamic_size: bool,
     /// Whether blocks may wait for each other, so that all of a launch must fit on the GPU at once.
     pub may_be_cooperative: bool,
-    /// The functions that lead to a launch and that only callers which were walked mention.
+    /// The functions that lead to a launch, and all of whose calls were walked.
     pub fully_called: Vec<String>,
     /// The names that mean more than one thing in the host code.
     pub ambiguous_names: Vec<String>,
 }
 
 impl Launches {
+    /// Finds the launches of the kernel with this function name.
     pub fn find(unit: &ParsedUnit, kernel: &str) -> Self {
         let ParsedUnit { text, items, .. } = unit;
-        let mut functions: Vec<(&String, &Arc<FunctionDefinition>)> =
-            items.functions.iter().flat_map(|(name, all)| all.iter().map(move |each| (name, each))).collect();
+        let mut functions: Vec<_> = items.all_functions().collect();
         functions.sort_by_key(|(_, function)| (function.template.is_empty(), function.tokens));
-        let calls_any = |function: &FunctionDefinition, names: &[String]| {
-            names.iter().flat_map(|name| text.mentions(name)).any(|at| function.body.tokens.range().contains(at))
-        };
+
+        // The kernel, then the functions that mention it, then those that mention them.
         let mut followed = vec![kernel.to_owned()];
         while followed.len() <= MAX_LAUNCHERS
-            && let Some((name, _)) =
-                functions.iter().find(|(name, function)| !followed.contains(name) && calls_any(function, &followed))
+            && let Some((name, _)) = functions
+                .iter()
+                .find(|(name, function)| !followed.contains(name) && mentions_any(unit, function, &followed))
         {
             followed.push(String::clone(name));
         }
-        // A function that is no template may have callers that we do not see, so it is also walked with unknown arguments.
+        let launchers = &followed[1..];
+
+        // A function that is no template may have callers out of sight, so it is also walked with unknown arguments.
         let mut walker = Walker::new(text, items, CompiledFacts::NOTHING);
         walker.followed = Some(&followed);
         for (name, function) in &functions {
-            if function.template.is_empty() && *name != kernel && calls_any(function, &followed) {
+            if function.template.is_empty() && *name != kernel && mentions_any(unit, function, &followed) {
                 walker.enter(name, function, Vec::new());
             }
         }
-
         let Walker { launches: mut seen, mut size_statements, instance, .. } = walker;
         seen.retain(|launch| launch.kernel.text == kernel);
         size_statements.retain(|statement| text.words(statement.kernel).any(|word| word == kernel));
-        let mut read: Vec<TokenRange> = instance.calls.iter().filter_map(Call::name_at_call).collect();
-        read.extend(seen.iter().map(|launch| launch.kernel.tokens));
-        read.extend(size_statements.iter().map(|statement| statement.kernel));
-        let unread_mention = |name: &str| {
-            let is_read =
-                |&at: &usize| items.is_function_name(at) || read.iter().any(|name| name.range().contains(&at));
-            let in_unit = text.mentions(name).iter().copied().find(|at| !is_read(at));
-            in_unit
-                .map(|at| unit.location(TokenRange { start: at, end: at + 1 }))
-                .or_else(|| unit.function_out_of_sight(name))
-        };
-        let is_template =
-            |name: &&String| items.functions.get(*name).into_iter().flatten().any(|each| !each.template.is_empty());
-        let unread =
-            followed[1..].iter().filter(is_template).chain(&followed[..1]).find_map(|name| unread_mention(name));
-        // Launches are matched by name, which does not tell overloads or namesakes in other namespaces apart.
-        let namesake = items.functions.get(kernel).and_then(|all| all.get(1));
-        let unread = unread.or(namesake.map(|other| unit.location(other.name_tokens)));
-        let is_fully_called = |name: &&String| {
-            instance.calls.iter().any(|call| call.caller.is_some() && call.name.as_ref() == Some(name))
-                && unread_mention(name).is_none()
-        };
-        let is_mentioned_elsewhere = |name: &String| {
-            text.mentions(name).iter().any(|&at| !text.is_compiled_together(at))
-                || unit.function_out_of_sight(name).is_some()
-        };
+
+        let mentions = HostMentions::new(unit, &instance.calls, &seen, &size_statements);
+        let unread = mentions.unread_launch(kernel, launchers);
         Self {
-            has_instances_elsewhere: followed.iter().filter(is_template).any(is_mentioned_elsewhere),
-            fully_called: followed[1..].iter().filter(is_fully_called).cloned().collect(),
+            has_instances_elsewhere: followed
+                .iter()
+                .any(|name| is_template(unit, name) && is_mentioned_elsewhere(unit, name)),
+            fully_called: launchers.iter().filter(|name| mentions.is_fully_called(name)).cloned().collect(),
             may_be_cooperative: unit
                 .texts_around(kernel)
                 .any(|text| has_cooperative_launch(text) || may_wait_for_blocks(text))
@@ -105,27 +89,98 @@ impl Launches {
     }
 }
 
+/// Tells the mentions of a function that the walk of the host code has read from those that it has not.
+struct HostMentions<'a> {
+    unit: &'a ParsedUnit,
+    calls: &'a [Call],
+    /// The function's name in each call, launch and size statement that was read.
+    read: Vec<TokenRange>,
+}
+
+impl<'a> HostMentions<'a> {
+    fn new(
+        unit: &'a ParsedUnit,
+        calls: &'a [Call],
+        launches: &[HostLaunch],
+        size_statements: &[SizeStatement],
+    ) -> Self {
+        let mut read: Vec<_> = calls.iter().filter_map(Call::name_at_call).collect();
+        read.extend(launches.iter().map(|launch| launch.kernel.tokens));
+        read.extend(size_statements.iter().map(|statement| statement.kernel));
+        Self { unit, calls, read }
+    }
+
+    /// A mention of a function that neither declares it nor was read, in the unit or out of its sight.
+    fn unread_mention(&self, name: &str) -> Option<Location> {
+        let is_read = |position: usize| {
+            self.unit.items.is_function_name(position) || self.read.iter().any(|name| name.range().contains(&position))
+        };
+        match self.unit.text.mentions(name).iter().find(|&&position| !is_read(position)) {
+            Some(&position) => Some(self.unit.location(TokenRange::single(position))),
+            None => self.unit.function_out_of_sight(name),
+        }
+    }
+
+    /// A place that may launch the kernel in a way that was not seen.
+    ///
+    /// Of the `launchers`, only templates matter, since the others were walked with unknown arguments.
+    fn unread_launch(&self, kernel: &str, launchers: &[String]) -> Option<Location> {
+        let templates = launchers.iter().map(String::as_str).filter(|name| is_template(self.unit, name));
+        if let Some(mention) = templates.chain([kernel]).find_map(|name| self.unread_mention(name)) {
+            return Some(mention);
+        }
+        // Launches are matched by name, which does not tell overloads or namesakes in other namespaces apart.
+        let namesake = self.unit.items.functions.get(kernel)?.get(1)?;
+        Some(self.unit.location(namesake.name_tokens))
+    }
+
+    /// Whether the walk has followed a call of a function, and nothing else mentions it.
+    fn is_fully_called(&self, name: &str) -> bool {
+        self.calls.iter().any(|call| call.caller.is_some() && call.name.as_deref() == Some(name))
+            && self.unread_mention(name).is_none()
+    }
+}
+
+/// Whether a function's body mentions any of some names.
+fn mentions_any(unit: &ParsedUnit, function: &FunctionDefinition, names: &[String]) -> bool {
+    let body = function.body.tokens.range();
+    names.iter().flat_map(|name| unit.text.mentions(name)).any(|position| body.contains(position))
+}
+
+/// Whether any function of this name is a template.
+fn is_template(unit: &ParsedUnit, name: &str) -> bool {
+    unit.items.functions.get(name).into_iter().flatten().any(|function| !function.template.is_empty())
+}
+
+/// Whether code that is not compiled together with the main file mentions a function.
+fn is_mentioned_elsewhere(unit: &ParsedUnit, name: &str) -> bool {
+    unit.text.mentions(name).iter().any(|&position| !unit.text.is_compiled_together(position))
+        || unit.function_out_of_sight(name).is_some()
+}
+
 fn has_cooperative_launch(text: &str) -> bool {
     ["LaunchCooperative", "AttributeCooperative", "ATTRIBUTE_COOPERATIVE"].iter().any(|word| text.contains(word))
 }
 
-/// Whether source text has what a barrier across blocks is made of.
+/// Whether source text has what a barrier across blocks is made of: a grid group, or a fence with a spinning loop.
 fn may_wait_for_blocks(text: &str) -> bool {
     let has = |word| text.contains(word);
     has("this_grid") || has("__threadfence()") && has("while") && (has("volatile") || has("atomic"))
 }
 
-/// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with a third
-/// size that is not 0.
+/// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with a
+/// third size that is not 0.
 fn may_pass_dynamic_size(text: &str) -> bool {
-    let has_third_size = |configuration: &str| {
-        let mut depth = 0;
-        let mut sizes = configuration.split(|c| {
-            depth += i32::from(c == '(' || c == '{') - i32::from(c == ')' || c == '}');
-            depth == 0 && c == ','
-        });
-        sizes.nth(2).is_some_and(|size| size.trim() != "0")
-    };
     ["LaunchKernel", "sharedMemBytes", "extern __shared__"].iter().any(|words| text.contains(words))
         || text.split("<<<").skip(1).filter_map(|rest| rest.split(">>>").next()).any(has_third_size)
+}
+
+/// Whether the text between `<<<` and `>>>` has a third value that is not 0.
+fn has_third_size(configuration: &str) -> bool {
+    let mut depth = 0;
+    let mut sizes = configuration.split(|c| {
+        depth += i32::from(c == '(' || c == '{') - i32::from(c == ')' || c == '}');
+        depth == 0 && c == ','
+    });
+    sizes.nth(2).is_some_and(|size| size.trim() != "0")
 }

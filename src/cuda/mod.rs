@@ -1,13 +1,34 @@
-//! A kernel's source: its buffers in shared memory, and every use of each, with the place where it is written.
+//! The front end for CUDA C++. It finds a kernel's buffers in shared memory and every use of each, with the place where
+//! the use is written, so that `fix` can rewrite the source.
+//!
+//! It needs no compiler and no system headers. It reads the part of C++ that addresses are made of and assumes the
+//! worst of the rest: a buffer whose address reaches code that it cannot read is *pinned*, which means that no patch
+//! may change its layout. A patch must also be right under other `-D` flags and template arguments, so whatever another
+//! build may define differently is marked *overridable*.
+//!
+//! The data flows through these steps:
+//!
+//! 1. `preprocessor` turns files into tokens that remember where they are written.
+//! 2. `syntax` parses the tokens with tree-sitter and lowers the result to a small tree. `unit` caches both steps.
+//! 3. `launches` walks the host code to find the template arguments and block sizes that the kernel is launched with.
+//! 4. `walk` evaluates the kernel symbolically, once for each set of template arguments. Integers become the `Term`s of
+//!    `term`, types are laid out by `types`, and the result is the `KernelInstance` of `buffer`.
+//! 5. `hidden_uses` and `overlap` pin the buffers that unread code may use or that share bytes.
+//!
+//! `KernelSource` in `kernel` runs steps 3 to 5 and is the entry point. Apart from all this, `index` parses and
+//! evaluates single integer expressions. `operator`, `lexical` and `printing` hold the rules of C that all parts share.
 
 mod buffer;
 mod hidden_uses;
 pub mod index;
 mod kernel;
 mod launches;
+mod lexical;
 mod neighbours;
+mod operator;
 mod overlap;
 mod preprocessor;
+mod printing;
 mod syntax;
 mod term;
 mod term_values;
@@ -19,13 +40,16 @@ pub use self::buffer::{
     AddressStep, Buffer, BufferHome, BufferId, BufferUse, Call, KernelInstance, Pin, StepKind, UseKind, bytes_of,
 };
 pub use self::kernel::KernelSource;
+pub use self::lexical::{is_identifier, is_identifier_character};
 pub use self::neighbours::{Linkage, Neighbour, Neighbours};
+pub use self::operator::Operator;
 pub use self::overlap::offset;
 pub use self::preprocessor::{
     Define, FilePosition, FileSpan, LineRange, PreprocessedText, TokenRange, compared_number, defined_number, included,
-    includes, is_identifier, is_identifier_character, tested_macros,
+    includes, tested_macros,
 };
-pub use self::syntax::{Operator, StatementKind, Storage};
+pub use self::printing::{addend, binary_to_c, choice_to_c, factor, operand};
+pub use self::syntax::{StatementKind, Storage};
 pub use self::term::{DeclarationSite, Domain, FunctionVisit, NameBinding, NameReach, Term, TermKind, TermSite};
 pub use self::types::Type;
 pub use self::unit::{ProjectContext, TranslationUnit, UnitCache};

@@ -1,92 +1,113 @@
-//! The other source files of a project, which may use what a patch would change.
+//! Searches the other source files of a project for uses of what a patch would change.
+//!
+//! These files are not preprocessed or parsed. They are searched as text, and included files are matched by their file
+//! name alone, so the search finds too much and not too little. `project` gathers the files, and `unit` asks the
+//! questions.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::preprocessor::{includes, is_identifier_character};
+use super::lexical::is_identifier_character;
+use super::preprocessor::includes;
 use crate::profile::{Location, file_name};
 
+/// What another file needs in order to use a name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linkage {
-    /// Only a file that includes its definition can use it.
+    /// Only a file that includes the definition can use the name, as for a `__shared__` variable.
     Included,
-    /// A prototype is enough.
+    /// A prototype is enough, as for a function.
     Linked,
 }
 
+/// One source file of a project.
 #[derive(Clone, Debug)]
 pub struct Neighbour {
-    /// The one that the compiler knew it by, if that is known.
+    /// The path that the compiler knew the file by, if that is known.
     pub path: Arc<str>,
     pub text: Arc<str>,
 }
 
+/// The source files of a project.
 #[derive(Clone, Debug, Default)]
 pub struct Neighbours(pub Vec<Neighbour>);
 
 impl Neighbour {
+    /// The name in each of the file's `#include` lines.
     pub fn includes(&self) -> impl Iterator<Item = &str> {
         includes(&self.text)
     }
 
-    /// Where the name stands as a word of its own, outside of comments and `#include` lines.
+    /// The byte offsets at which a name stands as a word of its own, outside of `//` lines and `#include` lines.
     pub fn mentions<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-        let is_use = move |&at: &usize| {
-            let (before, after) = (&self.text[..at], &self.text[at + name.len()..]);
-            let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
-            !before.ends_with(is_identifier_character)
-                && !after.starts_with(is_identifier_character)
-                && !line.starts_with("//")
-                && includes(line).next().is_none()
-        };
-        self.text.match_indices(name).map(|(at, _)| at).filter(is_use)
+        let offsets = self.text.match_indices(name).map(|(offset, _)| offset);
+        offsets.filter(move |&offset| self.is_word_in_code(offset, name.len()))
     }
 
-    /// Where it has the first of two words that `##` could paste into the name.
+    fn is_word_in_code(&self, offset: usize, length: usize) -> bool {
+        let (before, after) = (&self.text[..offset], &self.text[offset + length..]);
+        let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+        !before.ends_with(is_identifier_character)
+            && !after.starts_with(is_identifier_character)
+            && !line.starts_with("//")
+            && includes(line).next().is_none()
+    }
+
+    /// The offset of the first mention of a name. That of a function may also be pasted together by a macro.
+    fn first_mention(&self, name: &str, linkage: Linkage) -> Option<usize> {
+        match self.mentions(name).next() {
+            None if linkage == Linkage::Linked && self.text.contains("##") => self.mention_in_pieces(name),
+            whole => whole,
+        }
+    }
+
+    /// The offset of the first of two words that `##` could paste into a name.
     fn mention_in_pieces(&self, name: &str) -> Option<usize> {
-        let mut splits = (1..name.len()).filter_map(|at| name.split_at_checked(at));
-        splits.find_map(|(start, end)| self.mentions(start).next().filter(|_| self.mentions(end).next().is_some()))
+        for (start, end) in (1..name.len()).filter_map(|length| name.split_at_checked(length)) {
+            if let Some(offset) = self.mentions(start).next()
+                && self.mentions(end).next().is_some()
+            {
+                return Some(offset);
+            }
+        }
+        None
     }
 
-    /// Whether it has a function of that name itself, as another program in the same folder may.
+    /// Whether the file defines a function of this name itself, as another program in the same folder may.
     fn defines(&self, name: &str) -> bool {
-        self.mentions(name).any(|at| {
-            let rest = self.text[at + name.len()..].trim_start();
+        self.mentions(name).any(|offset| {
+            let rest = self.text[offset + name.len()..].trim_start();
             rest.starts_with('(') && rest.find([';', '{']).is_some_and(|end| rest[end..].starts_with('{'))
         })
     }
 }
 
 impl Neighbours {
-    /// The first mention of a name in each file that may mean the one in `defined_in`.
+    /// The first mention of a name in each file that may mean the one which the file `defined_in` defines.
     pub fn users<'a>(
         &'a self,
         name: &'a str,
         defined_in: &'a str,
         linkage: Linkage,
     ) -> impl Iterator<Item = Location> + 'a {
-        let first_mention = move |each: &Neighbour| match each.mentions(name).next() {
-            None if linkage == Linkage::Linked && each.text.contains("##") => each.mention_in_pieces(name),
-            whole => whole,
-        };
-        let mentioning = self.0.iter().filter_map(move |each| Some((each, first_mention(each)?)));
-        let means_it = move |&(each, _): &(&Neighbour, usize)| {
-            linkage == Linkage::Linked && !each.defines(name) || self.is_compiled_with(each, file_name(defined_in))
-        };
-        mentioning.filter(means_it).map(|(each, at)| Location {
-            file: each.path.clone(),
-            line: each.text[..at].matches('\n').count() as u32 + 1,
+        self.0.iter().filter_map(move |file| {
+            let offset = file.first_mention(name, linkage)?;
+            let may_link_to_it = linkage == Linkage::Linked && !file.defines(name);
+            if !may_link_to_it && !self.is_compiled_with(file, file_name(defined_in)) {
+                return None;
+            }
+            Some(Location { file: file.path.clone(), line: file.text[..offset].matches('\n').count() as u32 + 1 })
         })
     }
 
-    /// How many `#include` lines of the project name a file like this one.
+    /// How many `#include` lines of the project name a file with the same file name as `path`.
     pub fn times_included(&self, path: &str) -> usize {
         let name = file_name(path);
-        let mentioning = self.0.iter().filter(|each| each.text.contains(name));
+        let mentioning = self.0.iter().filter(|neighbour| neighbour.text.contains(name));
         mentioning.flat_map(Neighbour::includes).filter(|included| file_name(included) == name).count()
     }
 
-    /// Whether it includes a file of that name, or is included by a file that does.
+    /// Whether `file` includes the file named `wanted`, or is included by that file or by one that includes it.
     fn is_compiled_with(&self, file: &Neighbour, wanted: &str) -> bool {
         let name = file_name(&file.path);
         let is_included = self.times_included(name) > 0;
@@ -97,12 +118,12 @@ impl Neighbours {
                 })
     }
 
-    /// Whether it includes a file of that name, itself or through others.
+    /// Whether a file includes the one named `wanted`, directly or through others.
     fn reaches(&self, from: &Neighbour, wanted: &str) -> bool {
         let (mut seen, mut waiting) = (BTreeSet::new(), vec![from]);
         while let Some(file) = waiting.pop() {
             for name in file.includes().map(file_name).filter(|&name| seen.insert(name)) {
-                waiting.extend(self.0.iter().filter(|each| file_name(&each.path) == name));
+                waiting.extend(self.0.iter().filter(|neighbour| file_name(&neighbour.path) == name));
             }
         }
         seen.contains(wanted)

@@ -1,48 +1,87 @@
-//! An integer of the source: what it is made of, and where each part is written.
+//! Symbolic integers. A [`Term`] says what an integer of the source is made of, and where each part is written.
+//!
+//! The walk makes a term for every index, length and condition. The rewriter reads terms to prove facts about an index,
+//! and follows their sites to the text that it must edit.
+//!
+//! # Invariants
+//!
+//! - A term is an immutable tree with shared nodes, so cloning it is cheap.
+//! - Nothing is simplified away. A name or a bracket stays a node, because it may be the place to edit. The value of a
+//!   constant is cached beside the tree.
+//! - A constant is only *fixed* if no part of it is overridable. [`Term::constant`] gives the value in the profiled
+//!   build, and only [`Term::fixed`] may be used in a proof.
+//! - A term has at most [`MAX_PARTS`] nodes. A larger one collapses to its value, or to an unknown.
+//! - Arithmetic is that of signed 64-bit integers. Where a C++ type makes a difference, the walk replaces the term by
+//!   an unknown of the right [`Domain`].
+//!
+//! # Example
+//!
+//! ```text
+//! constexpr int PITCH = 32;
+//! tile[threadIdx.y * PITCH + 1]
+//!
+//! Operation(Add)                site: threadIdx.y * PITCH + 1
+//!   Operation(Multiply)         site: threadIdx.y * PITCH
+//!     Thread(1)                 site: threadIdx.y
+//!     Name(PITCH)               site: PITCH in the subscript; constant 32
+//!       Literal(32)             site: 32 in the declaration
+//!   Literal(1)                  site: 1
+//! ```
+//!
+//! To pad the rows, the rewriter can edit either of the two sites of the pitch. If `PITCH` came from a `-D` flag, an
+//! `Overridable(32)` would stand in place of the literal, and `fixed` would return `None` for it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::operator::Operator;
 use super::preprocessor::TokenRange;
-use super::syntax::Operator;
 
-/// A term with more parts than this is unknown.
+/// The most nodes that a term may have, counting a shared node each time that it occurs.
 const MAX_PARTS: u32 = 400;
+/// A multiplication by at least 2 to this power is assumed to overflow 32 bits, as that of a hash does.
 const HASH_BITS: i64 = 16;
 
-/// One walk through a function: the kernel's own, or that of a call.
+/// Identifies one walk through a function: the kernel's own, or that of one call. It is an index into
+/// `KernelInstance::calls`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionVisit(pub usize);
 
+/// The place where a term is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TermSite {
     pub tokens: TokenRange,
-    /// Among the nested macros that expand to just these tokens, how many it lies inside.
+    /// How many of the nested macros that expand to just these tokens the term lies inside.
     pub macros: usize,
-    /// None outside of functions.
+    /// The walk through a function in which the term was evaluated, or `None` outside of functions.
     pub visit: Option<FunctionVisit>,
 }
 
-/// Where a name means the same as here.
+/// How far from its mention a name keeps its meaning, the widest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NameReach {
+    /// A constant at file scope, or a macro for one.
     Everywhere,
     /// A constant in all of the kernel, such as a template's parameter.
     KernelConstant,
     /// A parameter of the kernel, or a variable of its outermost block.
     Kernel,
+    /// Any other name, such as a variable of an inner block or of a helper function.
     Inner,
 }
 
+/// A variable, constant or macro that a term is reached through.
 #[derive(Debug)]
 pub struct NameBinding {
     pub text: String,
     pub reach: NameReach,
-    /// None for a macro.
+    /// Where the name is declared. It is `None` for a macro, and for a name that the walk makes up.
     pub declaration: Option<DeclarationSite>,
+    /// The binding is shared, so terms that were made before an assignment also learn of it.
     was_assigned: AtomicBool,
 }
 
+/// The tokens of a name's declaration.
 #[derive(Clone, Copy, Debug)]
 pub struct DeclarationSite {
     pub name: TokenRange,
@@ -56,16 +95,17 @@ impl NameBinding {
         Arc::new(Self { text, reach, declaration, was_assigned: AtomicBool::new(false) })
     }
 
-    /// The same for each mention of one name.
+    /// A value that is equal for all mentions of one declaration or macro.
     pub fn key(&self) -> (&str, Option<TokenRange>) {
         (&self.text, self.declaration.map(|declared| declared.name))
     }
 
+    /// Records that the variable is, or may be, assigned after its declaration.
     pub fn note_assignment(&self) {
         self.was_assigned.store(true, Ordering::Relaxed);
     }
 
-    /// Whether it keeps the value that it was declared with.
+    /// Whether the name keeps the value that it was declared with.
     pub fn is_fixed(&self) -> bool {
         !self.was_assigned.load(Ordering::Relaxed)
     }
@@ -74,46 +114,56 @@ impl NameBinding {
 /// A kernel's parameter, or a member of one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelParameter {
+    /// The parameter's index in the kernel's signature.
     pub position: usize,
-    /// As in `.size.x`.
+    /// The path to the member, such as `.size.x`. It is empty for the parameter itself.
     pub members: String,
-    /// In the profiled launch.
+    /// The value in the profiled launch, if that is known.
     pub value: Option<i64>,
     pub is_unsigned: bool,
 }
 
-/// The variable of a loop.
+/// The variable of a `for` loop, as in `for (i = start; i < bound; i += step)`.
 #[derive(Debug)]
 pub struct LoopCounter {
+    /// The position of the loop's first token, which all counters of that loop share.
     pub id: usize,
     pub start: Term,
+    /// The operator and right operand that update the variable after each iteration.
     pub step: (Operator, Term),
-    /// The loop goes on while the variable compares so.
+    /// The comparison and the bound under which the loop goes on, if its condition tests the variable.
     pub test: Option<(Operator, Term)>,
 }
 
+/// The outermost node of a [`Term`].
 #[derive(Clone, Debug)]
 pub enum TermKind {
+    /// A number as it is written, or one that the walk or the rewriter supplies.
     Literal(i64),
     /// A constant that is not written as a number, such as a `sizeof`.
     Given(i64),
     /// A constant with this value here, and perhaps another in a build with other flags or another template argument.
     Overridable(i64),
+    /// The size of one of the user's structs, which changes if a patch pads the struct.
     SizeOfStruct {
         definition: TokenRange,
         bytes: i64,
         is_overridable: bool,
     },
+    /// A mention of a name, with the value that it has there.
     Name(Arc<NameBinding>, Term),
-    /// In brackets, or cast.
+    /// The same value at a wider site: in brackets, or cast.
     Same(Term),
-    /// What a function returns.
+    /// The value that a call returns. Its parts are written in the callee and cannot be edited for one call.
     Result(Term),
+    /// `threadIdx` on an axis, from 0 for `x` to 2 for `z`.
     Thread(usize),
+    /// `blockDim` on an axis.
     BlockSize(usize),
     Argument(KernelParameter),
     Counter(Arc<LoopCounter>),
     Operation(Operator, Term, Term),
+    /// `test ? yes : no`. It also stands for `min`, `max`, and a variable that an `if` assigns.
     Choice(Term, Term, Term),
     Unknown(Domain),
 }
@@ -131,63 +181,82 @@ pub enum Domain {
 }
 
 impl TermKind {
-    /// Whether nothing in the source limits it: an unknown, or the counter of a loop without a test on it.
+    /// Whether nothing in the source limits the value: it is unknown, or the counter of a loop that does not test it.
     pub fn is_unbounded(&self) -> bool {
         match self {
             Self::Counter(counter) => counter.test.is_none(),
-            shape => matches!(shape, Self::Unknown { .. }),
+            kind => matches!(kind, Self::Unknown { .. }),
+        }
+    }
+
+    /// The node's value, from the cached values of its operands.
+    fn constant(&self) -> Option<i64> {
+        match self {
+            Self::Literal(value)
+            | Self::Given(value)
+            | Self::Overridable(value)
+            | Self::SizeOfStruct { bytes: value, .. } => Some(*value),
+            Self::Name(_, inner) | Self::Same(inner) | Self::Result(inner) => inner.constant,
+            Self::Operation(operator, left, right) => operator.apply(left.constant?, right.constant?),
+            Self::Choice(test, yes, no) => {
+                if test.constant? != 0 {
+                    yes.constant
+                } else {
+                    no.constant
+                }
+            }
+            _ => None,
         }
     }
 }
 
+/// A symbolic integer.
 #[derive(Clone, Debug)]
 pub struct Term {
-    shape: Arc<TermKind>,
-    /// None for one that was worked out.
+    kind: Arc<TermKind>,
+    /// Where the term is written. It is `None` for a term that was worked out.
     pub site: Option<TermSite>,
+    /// The value in the profiled build and instance, if that is a constant.
     constant: Option<i64>,
+    /// Whether any part may have another value in another build or instance.
     is_overridable: bool,
+    /// The number of nodes in the tree.
     parts: u32,
 }
 
 impl Term {
-    pub fn new(shape: TermKind) -> Self {
-        let constant = match &shape {
-            TermKind::Literal(value)
-            | TermKind::Given(value)
-            | TermKind::Overridable(value)
-            | TermKind::SizeOfStruct { bytes: value, .. } => Some(*value),
-            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => inner.constant,
-            TermKind::Operation(operator, a, b) => a.constant.zip(b.constant).and_then(|(a, b)| apply(*operator, a, b)),
-            TermKind::Choice(test, yes, no) => test.constant.and_then(|test| if test != 0 { yes } else { no }.constant),
-            _ => None,
-        };
+    /// A term without a site. Its constant value, if it has one, is worked out here.
+    pub fn new(kind: TermKind) -> Self {
+        let constant = kind.constant();
         let is_overridable =
-            matches!(shape, TermKind::Overridable(_) | TermKind::SizeOfStruct { is_overridable: true, .. });
-        let mut term = Self { shape: Arc::new(shape), site: None, constant, is_overridable, parts: 1 };
+            matches!(kind, TermKind::Overridable(_) | TermKind::SizeOfStruct { is_overridable: true, .. });
+        let mut term = Self { kind: Arc::new(kind), site: None, constant, is_overridable, parts: 1 };
         term.is_overridable |= term.operands().iter().any(|operand| operand.is_overridable);
-        match term.operands().iter().map(|operand| operand.parts).sum() {
-            MAX_PARTS.. => term.detached(),
-            parts => Self { parts: parts + 1, ..term },
-        }
+        let operand_parts: u32 = term.operands().iter().map(|operand| operand.parts).sum();
+        if operand_parts >= MAX_PARTS { term.detached() } else { Self { parts: operand_parts + 1, ..term } }
     }
 
+    /// A value of which nothing is known, not even that it is an integer.
     pub fn unknown() -> Self {
         Self::new(TermKind::Unknown(Domain::Any))
     }
 
+    /// An unknown integer.
     pub fn integer() -> Self {
         Self::new(TermKind::Unknown(Domain::Integer))
     }
 
-    /// An unknown that is not negative.
+    /// An unknown integer that is not negative.
     pub fn natural() -> Self {
         Self::new(TermKind::Unknown(Domain::Natural))
     }
 
     /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
     pub fn overridden(&self) -> Self {
-        self.constant.map_or_else(Self::unknown, |value| Self::new(TermKind::Overridable(value)))
+        match self.constant {
+            Some(value) => Self::new(TermKind::Overridable(value)),
+            None => Self::unknown(),
+        }
     }
 
     /// An unknown integer that is written where this term is.
@@ -195,20 +264,24 @@ impl Term {
         Self { site: self.site, ..Self::integer() }
     }
 
-    /// Its value alone, without the places where it is written.
+    /// The term's value alone, without the places where it is written. It is unknown unless the term is a constant.
     pub fn detached(&self) -> Self {
-        self.fixed().map_or_else(|| self.overridden(), |value| Self::new(TermKind::Given(value)))
+        match self.fixed() {
+            Some(value) => Self::new(TermKind::Given(value)),
+            None => self.overridden(),
+        }
     }
 
     pub fn literal(value: impl Into<i64>) -> Self {
         Self::new(TermKind::Literal(value.into()))
     }
 
+    /// The term `self operator right`.
     pub fn with(&self, operator: Operator, right: &Self) -> Self {
         Self::new(TermKind::Operation(operator, self.clone(), right.clone()))
     }
 
-    /// Leaves out a step that changes nothing.
+    /// The term `self operator number`. A factor or divisor of 1 and an addend of 0 are left out.
     pub fn with_number(&self, operator: Operator, number: impl Into<i64>) -> Self {
         match (operator, number.into()) {
             (Operator::Multiply | Operator::Divide, 1) | (Operator::Add | Operator::Subtract, 0) => self.clone(),
@@ -217,15 +290,15 @@ impl Term {
     }
 
     pub fn shape(&self) -> &TermKind {
-        &self.shape
+        &self.kind
     }
 
-    /// Its value in this build and instance, if that is a constant. A proof may only use [`Self::fixed`].
+    /// The value in this build and instance, if that is a constant. A proof may only use [`Self::fixed`].
     pub fn constant(&self) -> Option<i64> {
         self.constant
     }
 
-    /// Its value, if that is the same constant in every build.
+    /// The value, if that is the same constant in every build.
     pub fn fixed(&self) -> Option<i64> {
         if self.is_overridable { None } else { self.constant }
     }
@@ -234,16 +307,17 @@ impl Term {
         self.is_overridable
     }
 
-    /// As a length or a count of bytes.
+    /// The value as a length or a count of bytes, if it is a positive constant.
     pub fn size(&self) -> Option<u32> {
         self.constant?.try_into().ok().filter(|&size| size > 0)
     }
 
-    /// The same, if no build can change it.
+    /// Like [`Self::size`], but only if no build can change the value.
     pub fn fixed_size(&self) -> Option<u32> {
         if self.is_overridable { None } else { self.size() }
     }
 
+    /// The terms directly below this one. Those of a loop counter are its start, step and bound.
     pub fn operands(&self) -> Vec<&Self> {
         match self.shape() {
             TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => vec![inner],
@@ -256,16 +330,17 @@ impl Term {
         }
     }
 
+    /// Whether the term or any part of it is of a wanted kind.
     pub fn has(&self, is_wanted: &impl Fn(&TermKind) -> bool) -> bool {
         is_wanted(self.shape()) || self.operands().into_iter().any(|operand| operand.has(is_wanted))
     }
 
-    /// Whether it is the same in all threads and at all times of a launch.
+    /// Whether the value is the same in all threads and at all times of a launch.
     pub fn is_uniform(&self) -> bool {
-        !self.has(&|shape| matches!(shape, TermKind::Thread(_) | TermKind::Counter(_) | TermKind::Unknown { .. }))
+        !self.has(&|kind| matches!(kind, TermKind::Thread(_) | TermKind::Counter(_) | TermKind::Unknown { .. }))
     }
 
-    /// Whether C++ may work it out in floating point, where the rules of integers do not hold.
+    /// Whether C++ may compute the value in floating point, where the rules of integers do not hold.
     pub fn may_be_fraction(&self) -> bool {
         use Operator::{Add, Divide, Multiply, Subtract};
         match self.shape() {
@@ -279,14 +354,14 @@ impl Term {
         }
     }
 
-    /// Whether it may be an unsigned number whose highest bit is set, which is negative as a signed one.
+    /// Whether the value may be an unsigned number whose highest bit is set, which is negative as a signed one.
     pub fn may_have_top_bit(&self) -> bool {
         match self.shape() {
             TermKind::Unknown(domain) => *domain == Domain::Unsigned,
             TermKind::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
             TermKind::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
             TermKind::Operation(Operator::ShiftRight | Operator::Divide, ..) => false,
-            // So large a factor is that of a hash, which wraps around.
+            // A factor this large is taken to be that of a hash, which wraps around.
             TermKind::Operation(Operator::Multiply, a, b) if a.constant.max(b.constant) >= Some(1 << HASH_BITS) => {
                 self.constant.is_none()
             }
@@ -298,7 +373,7 @@ impl Term {
         }
     }
 
-    /// Whether its text can be written twice: it calls nothing, changes nothing and reads no array.
+    /// Whether the term's text can be written twice: it calls nothing, changes nothing and reads no array.
     pub fn is_pure(&self) -> bool {
         match self.shape() {
             TermKind::Name(binding, _) if binding.declaration.is_some() => true,
@@ -307,6 +382,7 @@ impl Term {
         }
     }
 
+    /// The term inside any brackets and casts.
     pub fn unbracketed(&self) -> &Self {
         match self.shape() {
             TermKind::Same(inner) => inner.unbracketed(),
@@ -314,7 +390,8 @@ impl Term {
         }
     }
 
-    /// Without brackets, and without the names that only stand for another or for a formula.
+    /// The term inside any brackets, and behind the names that only stand for another name or for a formula. The name
+    /// of a plain number or of an unknown stays.
     pub fn resolved(&self) -> &Self {
         match self.shape() {
             TermKind::Same(inner) => inner.resolved(),
@@ -330,8 +407,8 @@ impl Term {
         }
     }
 
-    /// Whether both are one formula, and so stay equal when a constant or an argument changes. They may be of different
-    /// instances of a template.
+    /// Whether both terms are one formula, and so stay equal when a constant or an argument changes. They may come from
+    /// different instances of a template.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self.resolved().shape(), other.resolved().shape()) {
             (TermKind::Literal(a) | TermKind::Given(a), TermKind::Literal(b) | TermKind::Given(b)) => a == b,
@@ -339,7 +416,7 @@ impl Term {
             (TermKind::Name(a, first), TermKind::Name(b, second)) => {
                 let is_one_constant = a.declaration.is_some() && a.reach <= NameReach::KernelConstant
                     || first.constant.is_some() && first.constant == second.constant;
-                a.key() == b.key() && (is_one_constant || Arc::ptr_eq(&first.shape, &second.shape))
+                a.key() == b.key() && (is_one_constant || Arc::ptr_eq(&first.kind, &second.kind))
             }
             (TermKind::BlockSize(a), TermKind::BlockSize(b)) | (TermKind::Thread(a), TermKind::Thread(b)) => a == b,
             (TermKind::Argument(a), TermKind::Argument(b)) => (a.position, &a.members) == (b.position, &b.members),
@@ -350,42 +427,20 @@ impl Term {
         }
     }
 
-    /// Whether both have one value in every build.
+    /// Whether both terms have the same value in every build.
     pub fn is_always_equal_to(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.shape, &other.shape)
+        Arc::ptr_eq(&self.kind, &other.kind)
             || self.is_same_as(other)
             || self.fixed().is_some() && self.fixed() == other.fixed()
     }
 
-    /// The operands of a chain of `+` or of `*`, as far as it is written in one piece.
+    /// The operands of a chain of one operator, such as `a + (b + c)`. It looks through brackets but not through names.
     pub fn chain(&self, operator: Operator) -> Vec<&Self> {
         match self.unbracketed().shape() {
-            TermKind::Operation(own, a, b) if *own == operator => [a.chain(operator), b.chain(operator)].concat(),
+            TermKind::Operation(outermost, a, b) if *outermost == operator => {
+                [a.chain(operator), b.chain(operator)].concat()
+            }
             _ => vec![self],
         }
-    }
-}
-
-pub fn apply(operator: Operator, a: i64, b: i64) -> Option<i64> {
-    let shift = || u32::try_from(b).ok();
-    match operator {
-        Operator::Multiply => a.checked_mul(b),
-        Operator::Divide => a.checked_div(b),
-        Operator::Remainder => a.checked_rem(b),
-        Operator::Add => a.checked_add(b),
-        Operator::Subtract => a.checked_sub(b),
-        Operator::ShiftLeft => a.checked_shl(shift()?),
-        Operator::ShiftRight => a.checked_shr(shift()?),
-        Operator::Less => Some((a < b).into()),
-        Operator::LessOrEqual => Some((a <= b).into()),
-        Operator::Greater => Some((a > b).into()),
-        Operator::GreaterOrEqual => Some((a >= b).into()),
-        Operator::Equal => Some((a == b).into()),
-        Operator::NotEqual => Some((a != b).into()),
-        Operator::BitAnd => Some(a & b),
-        Operator::BitXor => Some(a ^ b),
-        Operator::BitOr => Some(a | b),
-        Operator::And => Some((a != 0 && b != 0).into()),
-        Operator::Or => Some((a != 0 || b != 0).into()),
     }
 }

@@ -1,4 +1,7 @@
-//! A parsed translation unit, and what lies around it.
+//! Preprocesses and parses each translation unit once, and keeps it together with the project around it.
+//!
+//! A report may have many launches of kernels from one file, which are analysed in parallel. They all get their
+//! [`ParsedUnit`] from one [`UnitCache`], and hand it to `KernelSource`.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -9,38 +12,43 @@ use super::preprocessor::{Define, PreprocessedText, TokenRange};
 use super::syntax::TopLevelItems;
 use crate::profile::{Arch, Location, Sources};
 
+/// A translation unit's tokens and syntax tree, with the files that they come from.
 pub struct ParsedUnit {
     pub text: PreprocessedText,
     pub items: TopLevelItems,
     pub sources: Arc<Sources>,
-    surroundings: Arc<ProjectContext>,
+    project: Arc<ProjectContext>,
 }
 
 impl ParsedUnit {
-    /// A mention of a name in code that this build leaves out, or in a file that is no part of the unit.
+    /// Finds a mention of a name in code that this build leaves out, or in a file that is no part of the unit.
+    /// `defined_in` is the path of the file that defines the name.
     pub fn mention_out_of_sight(&self, name: &str, defined_in: &str, linkage: Linkage) -> Option<Location> {
         self.text.aside_with(name, |_| true).or_else(|| {
-            let mut users = self.surroundings.neighbours.users(name, defined_in, linkage);
+            let mut users = self.project.neighbours.users(name, defined_in, linkage);
             users.find(|location| !self.sources.0.contains_key(&location.file))
         })
     }
 
-    /// The same, for the name of a function.
+    /// Like [`Self::mention_out_of_sight`], for the name of a function that the unit defines.
     pub fn function_out_of_sight(&self, name: &str) -> Option<Location> {
         let mut definitions = self.items.functions.get(name)?.iter();
-        definitions.find_map(|each| self.mention_out_of_sight(name, &self.location(each.tokens).file, Linkage::Linked))
+        definitions
+            .find_map(|function| self.mention_out_of_sight(name, &self.location(function.tokens).file, Linkage::Linked))
     }
 
-    /// The text of its own files, and of the project's other files that mention a name.
+    /// The text of the unit's own files, and of the project's other files that mention a name.
     pub fn texts_around<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let neighbours = self.surroundings.neighbours.0.iter().filter(|each| each.mentions(name).next().is_some());
-        self.text.file_texts().chain(neighbours.map(|each| &*each.text))
+        let neighbours = self.project.neighbours.0.iter().filter(|neighbour| neighbour.mentions(name).next().is_some());
+        self.text.file_texts().chain(neighbours.map(|neighbour| &*neighbour.text))
     }
 
+    /// The text of all of the project's files.
     pub fn project_texts(&self) -> impl Iterator<Item = &str> {
-        self.surroundings.neighbours.0.iter().map(|each| &*each.text)
+        self.project.neighbours.0.iter().map(|neighbour| &*neighbour.text)
     }
 
+    /// The line on which some tokens begin.
     pub fn location(&self, tokens: TokenRange) -> Location {
         self.text.lines(tokens).first
     }
@@ -51,6 +59,7 @@ impl ParsedUnit {
 pub struct TranslationUnit {
     /// The file that the compiler is given, which may only include the kernel's.
     pub main: Arc<str>,
+    /// The `-D` flags.
     pub defines: Vec<Define>,
 }
 
@@ -59,45 +68,49 @@ pub struct TranslationUnit {
 pub struct ProjectContext {
     /// The project's files, whose use of shared code a patch must respect.
     pub neighbours: Neighbours,
-    /// By the file that holds a kernel.
+    /// How each file that holds a kernel is compiled, by its path.
     pub units: FxHashMap<Arc<str>, TranslationUnit>,
 }
 
-/// The sources by their address, which their launches keep alive, then the main file.
+/// The address of a unit's sources, which their launches keep alive, then its main file and its target.
 type UnitKey = (usize, Arc<str>, Option<Arch>);
 
-/// None for text that is too large.
+/// A unit once it has been parsed. It holds `None` if that failed, as for text that is too large.
 type UnitSlot = OnceLock<Option<Arc<ParsedUnit>>>;
 
-/// Parses each unit once.
+/// A cache of parsed units that threads can share.
 #[derive(Default)]
 pub struct UnitCache {
-    surroundings: Arc<ProjectContext>,
+    project: Arc<ProjectContext>,
     parsed: Mutex<FxHashMap<UnitKey, Arc<UnitSlot>>>,
 }
 
 impl UnitCache {
-    pub fn new(surroundings: Arc<ProjectContext>) -> Self {
-        Self { surroundings, parsed: Mutex::default() }
+    pub fn new(project: Arc<ProjectContext>) -> Self {
+        Self { project, parsed: Mutex::default() }
     }
 
-    /// The unit of the kernels in `file`.
+    /// The unit that the kernels in `file` are compiled in, or `None` if it cannot be parsed.
     pub fn of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<ParsedUnit>> {
-        let ProjectContext { neighbours, units } = &*self.surroundings;
-        let known = units.get(file);
-        let main = known.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
-        let defines = known.map_or(&[][..], |unit| &unit.defines);
+        let unit_of_file = self.project.units.get(file);
+        let main = unit_of_file.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
+        let defines = unit_of_file.map_or(&[][..], |unit| &unit.defines);
         let key = (Arc::as_ptr(sources) as usize, main.clone(), arch);
-        let cell = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        let parse = || {
-            let text = PreprocessedText::new(sources, main, arch, defines, |path| neighbours.times_included(path))?;
-            Some(Arc::new(ParsedUnit {
-                items: TopLevelItems::parse(&text)?,
-                text,
-                sources: sources.clone(),
-                surroundings: self.surroundings.clone(),
-            }))
-        };
-        cell.get_or_init(parse).clone()
+        let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        // The map is unlocked again, so only threads that want this same unit wait for the parse.
+        slot.get_or_init(|| self.parse(sources, main, arch, defines)).clone()
+    }
+
+    fn parse(
+        &self,
+        sources: &Arc<Sources>,
+        main: &str,
+        arch: Option<Arch>,
+        defines: &[Define],
+    ) -> Option<Arc<ParsedUnit>> {
+        let times_included = |path: &str| self.project.neighbours.times_included(path);
+        let text = PreprocessedText::new(sources, main, arch, defines, times_included)?;
+        let items = TopLevelItems::parse(&text)?;
+        Some(Arc::new(ParsedUnit { text, items, sources: sources.clone(), project: self.project.clone() }))
     }
 }

@@ -1,16 +1,23 @@
-//! Arithmetic on an index. The search evaluates the same formula that a fix prints as C.
+//! Arithmetic on the index of an element, which is how a layout says where each element goes.
+//!
+//! The layout search evaluates the same formula that a fix prints as C, so the fix that is shown is the one that was
+//! tested.
 
+use crate::cuda::{Operator, binary_to_c};
 use crate::profile::LANES;
 
+/// An integer expression in one variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Formula {
+    /// The variable: the index of an element, or the number of a row.
     Index,
     Constant(u32),
-    Binary(FormulaOperator, Box<[Formula; 2]>),
-    /// In brackets that help a reader, though C needs none.
+    Binary(Operator, Box<[Formula; 2]>),
+    /// A formula in brackets that help a reader, though C needs none.
     Grouped(Box<Formula>),
 }
 
+/// The names by which layouts choose an [`Operator`]. They have no spelling, precedence or arithmetic of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FormulaOperator {
     Multiply,
@@ -18,114 +25,66 @@ pub enum FormulaOperator {
     Remainder,
     Add,
     ShiftLeft,
-    ShiftRight,
     And,
     Xor,
 }
 
-/// How tightly C binds an expression, the loosest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Precedence {
-    Bits,
-    Sum,
-    Product,
-    Atom,
+impl From<FormulaOperator> for Operator {
+    fn from(operator: FormulaOperator) -> Self {
+        match operator {
+            FormulaOperator::Multiply => Self::Multiply,
+            FormulaOperator::Divide => Self::Divide,
+            FormulaOperator::Remainder => Self::Remainder,
+            FormulaOperator::Add => Self::Add,
+            FormulaOperator::ShiftLeft => Self::ShiftLeft,
+            FormulaOperator::And => Self::BitAnd,
+            FormulaOperator::Xor => Self::BitXor,
+        }
+    }
 }
 
 impl Formula {
-    pub fn with(self, operator: FormulaOperator, right: Self) -> Self {
-        Self::Binary(operator, Box::new([self, right]))
+    /// The formula `self operator right`.
+    pub fn with(self, operator: impl Into<Operator>, right: Self) -> Self {
+        Self::Binary(operator.into(), Box::new([self, right]))
     }
 
-    /// Leaves out a step that changes nothing.
-    pub fn with_constant(self, operator: FormulaOperator, constant: u32) -> Self {
-        match (operator, constant) {
-            (FormulaOperator::Multiply | FormulaOperator::Divide, 1)
-            | (FormulaOperator::ShiftLeft | FormulaOperator::ShiftRight, 0) => self,
-            _ => self.with(operator, Self::Constant(constant)),
+    /// The formula `self operator constant`. A factor or divisor of 1 and a shift by 0 are left out.
+    pub fn with_constant(self, operator: impl Into<Operator>, constant: u32) -> Self {
+        match (operator.into(), constant) {
+            (Operator::Multiply | Operator::Divide, 1) | (Operator::ShiftLeft | Operator::ShiftRight, 0) => self,
+            (operator, _) => self.with(operator, Self::Constant(constant)),
         }
     }
 
-    /// The number of the row that the index lies in.
+    /// The number of the row that the index lies in, for rows of `row_length` elements.
     pub fn row_number(row_length: u32) -> Self {
         if row_length.is_power_of_two() {
-            Self::Index.with_constant(FormulaOperator::ShiftRight, row_length.ilog2())
+            Self::Index.with_constant(Operator::ShiftRight, row_length.ilog2())
         } else {
-            Self::Grouped(Box::new(Self::Index.with_constant(FormulaOperator::Divide, row_length)))
+            Self::Grouped(Box::new(Self::Index.with_constant(Operator::Divide, row_length)))
         }
     }
 
-    /// For a whole warp at once, in C's unsigned arithmetic.
+    /// The formula's value for each lane of a warp, in C's unsigned arithmetic.
     pub fn evaluate(&self, indexes: &[u32; LANES]) -> [u32; LANES] {
         match self {
             Self::Index => *indexes,
             Self::Constant(constant) => [*constant; LANES],
             Self::Grouped(inner) => inner.evaluate(indexes),
-            Self::Binary(operator, sides) => operator.apply(sides[0].evaluate(indexes), sides[1].evaluate(indexes)),
+            Self::Binary(operator, sides) => {
+                operator.apply_unsigned(sides[0].evaluate(indexes), sides[1].evaluate(indexes))
+            }
         }
     }
 
+    /// The formula as a C expression, in which the variable `index` holds the index.
     pub fn to_c(&self, index: &str) -> String {
         match self {
             Self::Index => index.to_owned(),
             Self::Constant(constant) => constant.to_string(),
             Self::Grouped(inner) => format!("({})", inner.to_c(index)),
-            Self::Binary(operator, sides) => {
-                // Few readers know how C ranks its bit operators, so their operands always get brackets.
-                let (left, right) = match operator.precedence() {
-                    Precedence::Sum => (Precedence::Sum, Precedence::Product),
-                    Precedence::Product => (Precedence::Product, Precedence::Atom),
-                    Precedence::Bits | Precedence::Atom => (Precedence::Atom, Precedence::Atom),
-                };
-                format!("{} {} {}", sides[0].operand(index, left), operator.symbol(), sides[1].operand(index, right))
-            }
-        }
-    }
-
-    /// In brackets if it binds more loosely than `needed`.
-    fn operand(&self, index: &str, needed: Precedence) -> String {
-        match self {
-            Self::Binary(operator, _) if operator.precedence() < needed => format!("({})", self.to_c(index)),
-            _ => self.to_c(index),
-        }
-    }
-}
-
-impl FormulaOperator {
-    fn apply(self, left: [u32; LANES], right: [u32; LANES]) -> [u32; LANES] {
-        fn each(left: [u32; LANES], right: [u32; LANES], apply: impl Fn(u32, u32) -> u32) -> [u32; LANES] {
-            std::array::from_fn(|lane| apply(left[lane], right[lane]))
-        }
-        match self {
-            Self::Multiply => each(left, right, u32::wrapping_mul),
-            Self::Divide => each(left, right, |a, b| a / b),
-            Self::Remainder => each(left, right, |a, b| a % b),
-            Self::Add => each(left, right, u32::wrapping_add),
-            Self::ShiftLeft => each(left, right, u32::wrapping_shl),
-            Self::ShiftRight => each(left, right, u32::wrapping_shr),
-            Self::And => each(left, right, |a, b| a & b),
-            Self::Xor => each(left, right, |a, b| a ^ b),
-        }
-    }
-
-    fn symbol(self) -> &'static str {
-        match self {
-            Self::Multiply => "*",
-            Self::Divide => "/",
-            Self::Remainder => "%",
-            Self::Add => "+",
-            Self::ShiftLeft => "<<",
-            Self::ShiftRight => ">>",
-            Self::And => "&",
-            Self::Xor => "^",
-        }
-    }
-
-    fn precedence(self) -> Precedence {
-        match self {
-            Self::Multiply | Self::Divide | Self::Remainder => Precedence::Product,
-            Self::Add => Precedence::Sum,
-            Self::ShiftLeft | Self::ShiftRight | Self::And | Self::Xor => Precedence::Bits,
+            Self::Binary(operator, sides) => binary_to_c(&sides[0].to_c(index), *operator, &sides[1].to_c(index)),
         }
     }
 }

@@ -1,4 +1,8 @@
-//! C integer expressions, to turn an index into lane addresses.
+//! Parses and evaluates one integer expression of C, such as `threadIdx.x * 33 + k`.
+//!
+//! `smemlens predict` uses it to turn an index that the user types into an address for each lane, and the preprocessor
+//! uses it for the conditions of `#if`. Besides C's operators it knows `min`, `max`, a few casts, and CuTe's swizzles
+//! and tuples. Arithmetic is signed and 64 bits wide, until a cast or a `u` suffix narrows a value to 32 bits.
 
 mod parse;
 mod swizzle;
@@ -14,16 +18,19 @@ pub use swizzle::{RULE_OF_SWIZZLE, swizzled};
 pub use tuple::Tuple;
 pub use types::{informal_type_bytes, type_bytes};
 
-/// A fault, with the bytes of the expression at which it lies.
+use super::operator::Operator;
+
+/// An error in parsing or evaluating an expression. It displays the expression with carets under the fault.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct IndexError {
     problem: String,
     source_text: String,
+    /// The bytes of `source_text` at which the problem lies.
     span: Range<usize>,
 }
 
 impl IndexError {
-    fn new((problem, span): SpannedProblem, text: &str) -> Self {
+    fn new(SpannedProblem { problem, span }: SpannedProblem, text: &str) -> Self {
         Self { problem, source_text: text.to_owned(), span }
     }
 }
@@ -31,60 +38,58 @@ impl IndexError {
 impl fmt::Display for IndexError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |span: Range<usize>| self.source_text.get(span).map_or(0, |text| text.chars().count());
-        let (indent, marks) = (" ".repeat(width(0..self.span.start)), "^".repeat(width(self.span.clone()).max(1)));
-        write!(f, "{}\n    {}\n    {indent}{marks}", self.problem, self.source_text)
+        let indent = " ".repeat(width(0..self.span.start));
+        let carets = "^".repeat(width(self.span.clone()).max(1));
+        write!(f, "{}\n    {}\n    {indent}{carets}", self.problem, self.source_text)
     }
 }
 
-/// A problem and its place, before the text is attached.
-type SpannedProblem = (String, Range<usize>);
+/// An [`IndexError`] before the expression's text is attached to it.
+struct SpannedProblem {
+    problem: String,
+    span: Range<usize>,
+}
 
+impl SpannedProblem {
+    fn new(problem: impl Into<String>, span: Range<usize>) -> Self {
+        Self { problem: problem.into(), span }
+    }
+}
+
+/// What combines two operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum IndexOperator {
-    Multiply,
-    Divide,
-    Remainder,
-    Add,
-    Subtract,
-    ShiftLeft,
-    ShiftRight,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    Equal,
-    NotEqual,
-    BitAnd,
-    BitXor,
-    BitOr,
-    And,
-    Or,
+enum IndexOperation {
+    Infix(Operator),
     Min,
     Max,
 }
 
+/// A node of an expression's tree. Each range holds the bytes of the text that an error there points at.
 #[derive(Clone, Debug)]
 enum IndexNode {
     Number(i64),
     Name(Range<usize>),
-    Binary(IndexOperator, Box<[IndexNode; 2]>, Range<usize>),
+    /// An operation on two operands. Unary operators are stored so too: `-x` is `0 - x`.
+    Binary(IndexOperation, Box<[IndexNode; 2]>, Range<usize>),
+    /// `test ? if_true : if_false`.
     Choice(Box<[IndexNode; 3]>),
-    /// Casts to 32 bits.
+    /// A cast to a signed 32-bit integer.
     Signed(Box<IndexNode>),
+    /// A cast to an unsigned 32-bit integer, written or implied.
     Unsigned(Box<IndexNode>),
-    /// B, M, S and the offset.
+    /// `Swizzle<B,M,S>(offset)`, with its four operands in that order.
     Swizzle(Box<[IndexNode; 4]>, Range<usize>),
 }
 
-/// A parsed expression.
+/// A parsed integer expression, with its text.
 #[derive(Clone, Debug)]
 pub struct IndexExpression {
     text: String,
     root: IndexNode,
-    marks: SwizzleSpans,
+    swizzle_spans: SwizzleSpans,
 }
 
-/// Gives the value of a name, if it has one.
+/// A function that gives the value of a name, if it has one.
 pub type NameLookup<'a> = &'a dyn Fn(&str) -> Option<i64>;
 
 impl std::str::FromStr for IndexExpression {
@@ -92,18 +97,18 @@ impl std::str::FromStr for IndexExpression {
 
     fn from_str(text: &str) -> Result<Self, IndexError> {
         let text = text.replace(char::is_whitespace, " ");
-        let (root, marks) = parse::parse(&text).map_err(|fault| IndexError::new(fault, &text))?;
-        Ok(Self { text, root, marks })
+        let (root, swizzle_spans) = parse::parse(&text).map_err(|problem| IndexError::new(problem, &text))?;
+        Ok(Self { text, root, swizzle_spans })
     }
 }
 
 impl std::str::FromStr for Tuple<IndexExpression> {
     type Err = IndexError;
 
-    /// The outermost brackets may be left out.
+    /// Parses a nested list such as `(8, (4, 2))`. The outermost brackets may be left out.
     fn from_str(text: &str) -> Result<Self, IndexError> {
         let text = text.replace(char::is_whitespace, " ");
-        let spans = parse::tuple(&text).map_err(|fault| IndexError::new(fault, &text))?;
+        let spans = parse::tuple(&text).map_err(|problem| IndexError::new(problem, &text))?;
         spans.try_map(&|span| text[span.clone()].parse())
     }
 }
@@ -116,7 +121,11 @@ impl fmt::Display for Tuple<IndexExpression> {
 
 impl From<u32> for IndexExpression {
     fn from(number: u32) -> Self {
-        Self { text: number.to_string(), root: IndexNode::Number(number.into()), marks: SwizzleSpans::default() }
+        Self {
+            text: number.to_string(),
+            root: IndexNode::Number(number.into()),
+            swizzle_spans: SwizzleSpans::default(),
+        }
     }
 }
 
@@ -125,23 +134,24 @@ impl IndexExpression {
         &self.text
     }
 
+    /// The expression's value. It fails on a name without a value, a division by zero, an overflow or an invalid
+    /// swizzle.
     pub fn evaluate(&self, names: NameLookup<'_>) -> Result<i64, IndexError> {
-        self.value(&self.root, names).map_err(|fault| IndexError::new(fault, &self.text))
+        self.value(&self.root, names).map_err(|problem| IndexError::new(problem, &self.text))
     }
 
-    /// The factors by which it multiplies, where `constants` alone determine them: candidates for a row's length.
+    /// The factors by which the expression multiplies a variable part, where `constants` alone determine them.
+    /// They are the candidates for the length of a row.
     pub fn factors(&self, constants: NameLookup<'_>) -> Vec<i64> {
-        let (mut found, mut pending) = (Vec::new(), vec![&self.root]);
+        let (mut factors, mut pending) = (Vec::new(), vec![&self.root]);
         while let Some(node) = pending.pop() {
             match node {
                 IndexNode::Binary(..) if self.value(node, constants).is_ok() => {}
-                IndexNode::Binary(operator, sides, _) => {
+                IndexNode::Binary(operation, sides, _) => {
                     let [left, right] = sides.each_ref().map(|side| self.value(side, constants).ok());
-                    match operator {
-                        IndexOperator::Multiply => found.extend(left.or(right)),
-                        IndexOperator::ShiftLeft => {
-                            found.extend(right.filter(|bits| (0..32).contains(bits)).map(|bits| 1 << bits))
-                        }
+                    match (operation, right) {
+                        (IndexOperation::Infix(Operator::Multiply), _) => factors.extend(left.or(right)),
+                        (IndexOperation::Infix(Operator::ShiftLeft), Some(bits @ 0..32)) => factors.push(1 << bits),
                         _ => {}
                     }
                     pending.extend(&**sides);
@@ -152,7 +162,7 @@ impl IndexExpression {
                 IndexNode::Number(_) | IndexNode::Name(_) => {}
             }
         }
-        found
+        factors
     }
 
     fn value(&self, node: &IndexNode, names: NameLookup<'_>) -> Result<i64, SpannedProblem> {
@@ -161,56 +171,48 @@ impl IndexExpression {
             IndexNode::Name(span) => {
                 let name = &self.text[span.clone()];
                 names(name).ok_or_else(|| {
-                    (format!("`{name}` has no value; give it one with --let {name}=VALUE"), span.clone())
+                    let problem = format!("`{name}` has no value; give it one with --let {name}=VALUE");
+                    SpannedProblem::new(problem, span.clone())
                 })
             }
             IndexNode::Signed(inner) => Ok((self.value(inner, names)? as i32).into()),
             IndexNode::Unsigned(inner) => Ok((self.value(inner, names)? as u32).into()),
             IndexNode::Choice(parts) => {
-                self.value(&parts[if self.value(&parts[0], names)? != 0 { 1 } else { 2 }], names)
+                let [test, if_true, if_false] = &**parts;
+                let chosen = if self.value(test, names)? != 0 { if_true } else { if_false };
+                self.value(chosen, names)
             }
             IndexNode::Swizzle(parts, span) => {
                 let [bits, base, shift, offset] = parts.each_ref().map(|part| self.value(part, names));
-                swizzled([bits?, base?, shift?], offset?).ok_or_else(|| (RULE_OF_SWIZZLE.into(), span.clone()))
+                swizzled([bits?, base?, shift?], offset?)
+                    .ok_or_else(|| SpannedProblem::new(RULE_OF_SWIZZLE, span.clone()))
             }
-            IndexNode::Binary(operator, sides, span) => match (operator, self.value(&sides[0], names)?) {
-                (IndexOperator::And, 0) => Ok(0),
-                (IndexOperator::Or, left) if left != 0 => Ok(1),
-                (_, left) => {
-                    let right = self.value(&sides[1], names)?;
-                    let by_zero = right == 0 && matches!(operator, IndexOperator::Divide | IndexOperator::Remainder);
-                    apply(*operator, left, right).ok_or_else(|| {
-                        (if by_zero { "division by zero" } else { "the result is out of range" }.into(), span.clone())
-                    })
-                }
-            },
+            IndexNode::Binary(operation, sides, span) => self.binary_value(*operation, sides, span, names),
         }
     }
-}
 
-fn apply(operator: IndexOperator, left: i64, right: i64) -> Option<i64> {
-    let shift = || u32::try_from(right).ok().filter(|&bits| bits < 63);
-    Some(match operator {
-        IndexOperator::Multiply => left.checked_mul(right)?,
-        IndexOperator::Divide => left.checked_div(right)?,
-        IndexOperator::Remainder => left.checked_rem(right)?,
-        IndexOperator::Add => left.checked_add(right)?,
-        IndexOperator::Subtract => left.checked_sub(right)?,
-        IndexOperator::ShiftLeft => left.checked_mul(1 << shift()?)?,
-        IndexOperator::ShiftRight => left >> shift()?,
-        IndexOperator::Less => (left < right).into(),
-        IndexOperator::LessOrEqual => (left <= right).into(),
-        IndexOperator::Greater => (left > right).into(),
-        IndexOperator::GreaterOrEqual => (left >= right).into(),
-        IndexOperator::Equal => (left == right).into(),
-        IndexOperator::NotEqual => (left != right).into(),
-        IndexOperator::BitAnd => left & right,
-        IndexOperator::BitXor => left ^ right,
-        IndexOperator::BitOr => left | right,
-        IndexOperator::And | IndexOperator::Or => (right != 0).into(),
-        IndexOperator::Min => left.min(right),
-        IndexOperator::Max => left.max(right),
-    })
+    /// As in C, `&&` and `||` evaluate their right side only if the left does not decide.
+    fn binary_value(
+        &self,
+        operation: IndexOperation,
+        [left, right]: &[IndexNode; 2],
+        span: &Range<usize>,
+        names: NameLookup<'_>,
+    ) -> Result<i64, SpannedProblem> {
+        let left = self.value(left, names)?;
+        match operation {
+            IndexOperation::Min => Ok(left.min(self.value(right, names)?)),
+            IndexOperation::Max => Ok(left.max(self.value(right, names)?)),
+            IndexOperation::Infix(Operator::And) if left == 0 => Ok(0),
+            IndexOperation::Infix(Operator::Or) if left != 0 => Ok(1),
+            IndexOperation::Infix(operator) => {
+                let right = self.value(right, names)?;
+                let is_by_zero = right == 0 && matches!(operator, Operator::Divide | Operator::Remainder);
+                let problem = if is_by_zero { "division by zero" } else { "the result is out of range" };
+                operator.apply_exactly(left, right).ok_or_else(|| SpannedProblem::new(problem, span.clone()))
+            }
+        }
+    }
 }
 
 #[cfg(test)]

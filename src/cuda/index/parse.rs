@@ -1,37 +1,21 @@
-//! Tokens to a tree, by precedence climbing.
+//! Parses the tokens of an index expression into the tree that `IndexExpression` evaluates.
+//!
+//! It is a recursive-descent parser that handles binary operators by precedence climbing.
 
 use std::ops::Range;
 
 use super::swizzle::SwizzleSpans;
 use super::token::{IndexToken, tokens};
 use super::tuple::Tuple;
-use super::{IndexNode, IndexOperator, SpannedProblem};
+use super::{IndexNode, IndexOperation, SpannedProblem};
+use crate::cuda::operator::{Operator, Precedence};
 
+/// The longest expression that is parsed. This bounds the depth of a chain such as `1+1+…`, and so the stack.
 const MAX_BYTES: usize = 1000;
+/// How deeply brackets, calls and unary operators may nest.
 const MAX_DEPTH: u32 = 64;
 
-/// The level from which no operator can be taken for the end of a template's arguments.
-const SUMS: usize = 8;
-
-/// The loosest first.
-const LEVELS: [&[(&str, IndexOperator)]; 10] = [
-    &[("||", IndexOperator::Or)],
-    &[("&&", IndexOperator::And)],
-    &[("|", IndexOperator::BitOr)],
-    &[("^", IndexOperator::BitXor)],
-    &[("&", IndexOperator::BitAnd)],
-    &[("==", IndexOperator::Equal), ("!=", IndexOperator::NotEqual)],
-    &[
-        ("<", IndexOperator::Less),
-        ("<=", IndexOperator::LessOrEqual),
-        (">", IndexOperator::Greater),
-        (">=", IndexOperator::GreaterOrEqual),
-    ],
-    &[("<<", IndexOperator::ShiftLeft), (">>", IndexOperator::ShiftRight)],
-    &[("+", IndexOperator::Add), ("-", IndexOperator::Subtract)],
-    &[("*", IndexOperator::Multiply), ("/", IndexOperator::Divide), ("%", IndexOperator::Remainder)],
-];
-
+/// Parses a whole text as one expression, and notes where it has swizzles.
 pub fn parse(text: &str) -> Result<(IndexNode, SwizzleSpans), SpannedProblem> {
     if text.len() > MAX_BYTES {
         return Err(too_long());
@@ -39,10 +23,10 @@ pub fn parse(text: &str) -> Result<(IndexNode, SwizzleSpans), SpannedProblem> {
     let mut parser = IndexParser::new(text)?;
     let root = parser.choice()?;
     parser.end()?;
-    Ok((root, parser.marks))
+    Ok((root, parser.swizzle_spans))
 }
 
-/// The bytes of each expression in a nested list.
+/// Parses a whole text as a nested list, and returns the bytes of each expression in it.
 pub fn tuple(text: &str) -> Result<Tuple<Range<usize>>, SpannedProblem> {
     let mut parser = IndexParser::new(text)?;
     let mut parts = parser.list()?;
@@ -51,71 +35,91 @@ pub fn tuple(text: &str) -> Result<Tuple<Range<usize>>, SpannedProblem> {
 }
 
 fn too_long() -> SpannedProblem {
-    (format!("the expression is longer than {MAX_BYTES} bytes"), 0..0)
+    SpannedProblem::new(format!("the expression is longer than {MAX_BYTES} bytes"), 0..0)
 }
 
+/// A cursor over the tokens of one text.
 struct IndexParser<'a> {
+    /// Each token with its bytes in the text. The last is always `End`.
     tokens: Vec<(IndexToken<'a>, Range<usize>)>,
-    at: usize,
+    /// The index of the next token, which may lie past the end.
+    position: usize,
     depth: u32,
-    marks: SwizzleSpans,
+    swizzle_spans: SwizzleSpans,
 }
 
+/// The node cast to `unsigned`, unless it is so already.
 fn unsigned(node: IndexNode) -> IndexNode {
     if let IndexNode::Unsigned(_) = node { node } else { IndexNode::Unsigned(Box::new(node)) }
 }
 
-/// As in C, one unsigned operand makes the other unsigned, and the result too unless it is a truth value.
-fn binary(operator: IndexOperator, left: IndexNode, right: IndexNode, span: Range<usize>) -> IndexNode {
-    use IndexOperator::*;
-    let node = |sides| IndexNode::Binary(operator, Box::new(sides), span);
-    match (operator, [&left, &right].map(|side| matches!(side, IndexNode::Unsigned(_)))) {
-        (And | Or, _) | (ShiftLeft | ShiftRight, [false, _]) | (_, [false, false]) => node([left, right]),
-        (Less | LessOrEqual | Greater | GreaterOrEqual | Equal | NotEqual, _) => node([left, right].map(unsigned)),
-        _ => unsigned(node([left, right].map(unsigned))),
+/// A binary node with C's implicit conversions: one unsigned operand makes the other unsigned, and the result too
+/// unless it is a truth value. The operands of `&&` and `||` and the count of a shift convert nothing.
+fn binary(operation: IndexOperation, left: IndexNode, right: IndexNode, span: Range<usize>) -> IndexNode {
+    let is_unsigned = |side: &IndexNode| matches!(side, IndexNode::Unsigned(_));
+    let converts = match operation {
+        IndexOperation::Infix(Operator::And | Operator::Or) => false,
+        IndexOperation::Infix(Operator::ShiftLeft | Operator::ShiftRight) => is_unsigned(&left),
+        _ => is_unsigned(&left) || is_unsigned(&right),
+    };
+    if !converts {
+        return IndexNode::Binary(operation, Box::new([left, right]), span);
+    }
+    let node = IndexNode::Binary(operation, Box::new([left, right].map(unsigned)), span);
+    match operation {
+        IndexOperation::Infix(operator) if operator.gives_truth_value() => node,
+        _ => unsigned(node),
     }
 }
 
 impl<'a> IndexParser<'a> {
     fn new(text: &'a str) -> Result<Self, SpannedProblem> {
-        Ok(Self { tokens: tokens(text)?, at: 0, depth: 0, marks: SwizzleSpans::default() })
+        Ok(Self { tokens: tokens(text)?, position: 0, depth: 0, swizzle_spans: SwizzleSpans::default() })
     }
 
+    /// Fails unless all tokens have been taken.
     fn end(&self) -> Result<(), SpannedProblem> {
         match self.peek() {
             (IndexToken::End, _) => Ok(()),
-            (_, span) => Err(("expected an operator".into(), span)),
+            (_, span) => Err(SpannedProblem::new("expected an operator", span)),
         }
     }
 
     /// The bytes from `start` to the end of the last token taken.
     fn since(&self, start: usize) -> Range<usize> {
-        start..self.tokens[self.at.min(self.tokens.len()) - 1].1.end
+        start..self.tokens[self.position.min(self.tokens.len()) - 1].1.end
     }
 
     fn peek(&self) -> (IndexToken<'a>, Range<usize>) {
-        self.tokens[self.at.min(self.tokens.len() - 1)].clone()
+        self.tokens[self.position.min(self.tokens.len() - 1)].clone()
     }
 
     fn next(&mut self) -> (IndexToken<'a>, Range<usize>) {
         let token = self.peek();
-        self.at += 1;
+        self.position += 1;
         token
     }
 
+    /// Takes the next token if it is `symbol`, and says whether it was.
     fn accept(&mut self, symbol: &'static str) -> bool {
         let found = self.peek().0 == IndexToken::Symbol(symbol);
-        self.at += usize::from(found);
+        self.position += usize::from(found);
         found
     }
 
     fn expect(&mut self, symbol: &'static str) -> Result<(), SpannedProblem> {
-        if self.accept(symbol) { Ok(()) } else { Err((format!("expected `{symbol}`"), self.peek().1)) }
+        if self.accept(symbol) {
+            Ok(())
+        } else {
+            Err(SpannedProblem::new(format!("expected `{symbol}`"), self.peek().1))
+        }
     }
 
+    /// Applies a rule of the grammar one level deeper, or fails at [`MAX_DEPTH`].
     fn nested<T>(&mut self, rule: fn(&mut Self) -> Result<T, SpannedProblem>) -> Result<T, SpannedProblem> {
         if self.depth == MAX_DEPTH {
-            return Err((format!("the expression is nested more than {MAX_DEPTH} deep"), self.peek().1));
+            let problem = format!("the expression is nested more than {MAX_DEPTH} deep");
+            return Err(SpannedProblem::new(problem, self.peek().1));
         }
         self.depth += 1;
         let node = rule(self);
@@ -123,6 +127,7 @@ impl<'a> IndexParser<'a> {
         node
     }
 
+    /// Parses the items of a tuple, which commas separate.
     fn list(&mut self) -> Result<Vec<Tuple<Range<usize>>>, SpannedProblem> {
         let mut parts = vec![self.item()?];
         while self.accept(",") {
@@ -131,22 +136,25 @@ impl<'a> IndexParser<'a> {
         Ok(parts)
     }
 
-    /// Brackets make a list only if a comma stands in them.
+    /// Parses one item of a tuple. Brackets make a list only if a comma stands in them; otherwise the parser goes back
+    /// and reads them as part of an expression.
     fn item(&mut self) -> Result<Tuple<Range<usize>>, SpannedProblem> {
-        let (first, start) = (self.at, self.peek().1.start);
+        let (first, start) = (self.position, self.peek().1.start);
         if self.accept("(") {
             let parts = self.nested(Self::list)?;
             if !matches!(parts[..], [Tuple::One(_)]) {
-                return self.expect(")").map(|()| Tuple::Many(parts));
+                self.expect(")")?;
+                return Ok(Tuple::Many(parts));
             }
-            self.at = first;
+            self.position = first;
         }
         self.choice()?;
         Ok(Tuple::One(self.since(start)))
     }
 
+    /// Parses a full expression, whose loosest operator is `?:`.
     fn choice(&mut self) -> Result<IndexNode, SpannedProblem> {
-        let condition = self.operators(0)?;
+        let condition = self.operators(None)?;
         if !self.accept("?") {
             return Ok(condition);
         }
@@ -155,36 +163,31 @@ impl<'a> IndexParser<'a> {
         Ok(IndexNode::Choice(Box::new([condition, if_true, self.nested(Self::choice)?])))
     }
 
-    /// A run of operators from level `loosest` on.
-    fn operators(&mut self, loosest: usize) -> Result<IndexNode, SpannedProblem> {
+    /// Parses operands that are joined by operators which bind more tightly than `outer`, or by any if it is `None`.
+    fn operators(&mut self, outer: Option<Precedence>) -> Result<IndexNode, SpannedProblem> {
         let start = self.peek().1.start;
         let mut left = self.operand()?;
-        loop {
-            let (token, span) = self.peek();
-            let in_level = |(level, operators): (usize, &&[(&'static str, IndexOperator)])| {
-                operators
-                    .iter()
-                    .find(|(symbol, _)| token == IndexToken::Symbol(symbol))
-                    .map(|&(_, operator)| (level, operator))
-            };
-            let Some((level, operator)) = LEVELS.iter().enumerate().skip(loosest).find_map(in_level) else {
-                return Ok(left);
-            };
+        while let (IndexToken::Symbol(symbol), span) = self.peek()
+            && let Ok(operator) = symbol.parse::<Operator>()
+            && outer.is_none_or(|outer| operator.precedence() > outer)
+        {
             let left_bytes = self.since(start);
             if left_bytes.len() > MAX_BYTES {
                 return Err(too_long());
             }
-            self.at += 1;
+            self.position += 1;
             let right_start = self.peek().1.start;
-            left = binary(operator, left, self.operators(level + 1)?, span);
-            if operator == IndexOperator::BitXor {
-                self.marks.xors.push([left_bytes, self.since(right_start)]);
+            let right = self.operators(Some(operator.precedence()))?;
+            left = binary(IndexOperation::Infix(operator), left, right, span);
+            if operator == Operator::BitXor {
+                self.swizzle_spans.xors.push([left_bytes, self.since(right_start)]);
             }
         }
+        Ok(left)
     }
 
     fn starts_swizzle(&self) -> bool {
-        let token = |ahead: usize| self.tokens.get(self.at + ahead).map(|(token, _)| *token);
+        let token = |ahead: usize| self.tokens.get(self.position + ahead).map(|(token, _)| *token);
         match token(0) {
             Some(IndexToken::Name("Swizzle" | "Sw")) => token(1) == Some(IndexToken::Symbol("<")),
             Some(IndexToken::Name("cute")) => token(1) == Some(IndexToken::Symbol("::")),
@@ -192,76 +195,97 @@ impl<'a> IndexParser<'a> {
         }
     }
 
-    /// `Swizzle<B,M,S>`, then `{}`, `()`, `::apply` or nothing, and the offset in brackets.
+    /// Parses `Swizzle<B,M,S>`, then `{}`, `()`, `::apply` or nothing, and then the offset in brackets.
     fn swizzle(&mut self) -> Result<IndexNode, SpannedProblem> {
         let start = self.peek().1.start;
         if self.peek().0 == IndexToken::Name("cute") {
-            self.at += 2;
+            self.position += 2;
         }
         if let (IndexToken::Name("Swizzle" | "Sw"), _) = self.peek() {
-            self.at += 1;
+            self.position += 1;
         }
-        let mut parameter = |before| self.expect(before).and_then(|()| self.operators(SUMS));
-        let [bits, base, shift] = [parameter("<")?, parameter(",")?, parameter(",")?];
+        let bits = self.template_argument_after("<")?;
+        let base = self.template_argument_after(",")?;
+        let shift = self.template_argument_after(",")?;
         self.expect(">")?;
-        let call = self.tokens.get(self.at..self.at + 2).map(|pair| [pair[0].0, pair[1].0]);
+        let call = self.tokens.get(self.position..self.position + 2).map(|pair| [pair[0].0, pair[1].0]);
         match call {
-            Some([IndexToken::Symbol("{}"), _]) => self.at += 1,
+            Some([IndexToken::Symbol("{}"), _]) => self.position += 1,
             Some(
                 [IndexToken::Symbol("("), IndexToken::Symbol(")")]
                 | [IndexToken::Symbol("::"), IndexToken::Name("apply")],
-            ) => self.at += 2,
+            ) => self.position += 2,
             _ => {}
         }
         let name = self.since(start);
-        self.marks.calls.push(name.clone());
+        self.swizzle_spans.calls.push(name.clone());
         self.expect("(")?;
         let offset = self.choice()?;
-        self.expect(")").map(|()| IndexNode::Swizzle(Box::new([bits, base, shift, offset]), name))
+        self.expect(")")?;
+        Ok(IndexNode::Swizzle(Box::new([bits, base, shift, offset]), name))
     }
 
+    /// Parses only sums and products, so that the `>` which ends the arguments is not taken for an operator.
+    fn template_argument_after(&mut self, separator: &'static str) -> Result<IndexNode, SpannedProblem> {
+        self.expect(separator)?;
+        self.operators(Some(Precedence::Shift))
+    }
+
+    /// Parses a number, a name, a call, a cast, an expression in brackets, or a unary operator with its operand.
     fn operand(&mut self) -> Result<IndexNode, SpannedProblem> {
         if self.starts_swizzle() {
             return self.nested(Self::swizzle);
         }
         let (token, span) = self.next();
-        let (operator, left) = match token {
-            IndexToken::Number(number) => return Ok(IndexNode::Number(number)),
-            IndexToken::Unsigned(number) => return Ok(unsigned(IndexNode::Number(number))),
-            IndexToken::Name(name @ ("min" | "max")) if self.accept("(") => {
-                let left = self.nested(Self::choice)?;
-                self.expect(",")?;
-                let node = binary(
-                    if name == "min" { IndexOperator::Min } else { IndexOperator::Max },
-                    left,
-                    self.nested(Self::choice)?,
-                    span,
-                );
-                return self.expect(")").map(|()| node);
+        match token {
+            IndexToken::Number(number) => Ok(IndexNode::Number(number)),
+            IndexToken::Unsigned(number) => Ok(unsigned(IndexNode::Number(number))),
+            IndexToken::Name("min") if self.accept("(") => self.call(IndexOperation::Min, span),
+            IndexToken::Name("max") if self.accept("(") => self.call(IndexOperation::Max, span),
+            IndexToken::Name(_) => Ok(IndexNode::Name(span)),
+            IndexToken::Symbol("(") => self.cast_or_bracketed(),
+            IndexToken::Symbol("+") => self.unary(0, Operator::Add, span),
+            IndexToken::Symbol("-") => self.unary(0, Operator::Subtract, span),
+            IndexToken::Symbol("~") => self.unary(-1, Operator::BitXor, span),
+            IndexToken::Symbol("!") => self.unary(0, Operator::Equal, span),
+            IndexToken::Symbol(_) | IndexToken::End => {
+                Err(SpannedProblem::new("expected a number, a name or `(`", span))
             }
-            IndexToken::Name(_) => return Ok(IndexNode::Name(span)),
-            IndexToken::Symbol("(")
-                if matches!(self.peek().0, IndexToken::Name("int" | "unsigned" | "uint32_t" | "size_t")) =>
-            {
-                let cast = match self.next().0 {
-                    IndexToken::Name("int") => |node| IndexNode::Signed(Box::new(node)),
-                    IndexToken::Name("size_t") => |node| node,
-                    _ => unsigned,
-                };
-                self.at += usize::from(self.peek().0 == IndexToken::Name("int"));
-                self.expect(")")?;
-                return self.nested(Self::operand).map(cast);
-            }
-            IndexToken::Symbol("(") => {
-                let inner = self.nested(Self::choice)?;
-                return self.expect(")").map(|()| inner);
-            }
-            IndexToken::Symbol("+") => (IndexOperator::Add, 0),
-            IndexToken::Symbol("-") => (IndexOperator::Subtract, 0),
-            IndexToken::Symbol("~") => (IndexOperator::BitXor, -1),
-            IndexToken::Symbol("!") => (IndexOperator::Equal, 0),
-            IndexToken::Symbol(_) | IndexToken::End => return Err(("expected a number, a name or `(`".into(), span)),
+        }
+    }
+
+    /// Parses the operand of a unary operator, which has the value of `left operator operand`.
+    fn unary(&mut self, left: i64, operator: Operator, span: Range<usize>) -> Result<IndexNode, SpannedProblem> {
+        let operand = self.nested(Self::operand)?;
+        Ok(binary(IndexOperation::Infix(operator), IndexNode::Number(left), operand, span))
+    }
+
+    /// Parses what follows `min(` or `max(`.
+    fn call(&mut self, operation: IndexOperation, span: Range<usize>) -> Result<IndexNode, SpannedProblem> {
+        let left = self.nested(Self::choice)?;
+        self.expect(",")?;
+        let right = self.nested(Self::choice)?;
+        self.expect(")")?;
+        Ok(binary(operation, left, right, span))
+    }
+
+    /// Parses what follows the `(` that begins an operand.
+    fn cast_or_bracketed(&mut self) -> Result<IndexNode, SpannedProblem> {
+        let IndexToken::Name(type_name @ ("int" | "unsigned" | "uint32_t" | "size_t")) = self.peek().0 else {
+            let inner = self.nested(Self::choice)?;
+            self.expect(")")?;
+            return Ok(inner);
         };
-        Ok(binary(operator, IndexNode::Number(left), self.nested(Self::operand)?, span))
+        self.position += 1;
+        if self.peek().0 == IndexToken::Name("int") {
+            self.position += 1;
+        }
+        self.expect(")")?;
+        let operand = self.nested(Self::operand)?;
+        Ok(match type_name {
+            "int" => IndexNode::Signed(Box::new(operand)),
+            "size_t" => operand,
+            _ => unsigned(operand),
+        })
     }
 }

@@ -1,12 +1,16 @@
-//! CuTe's swizzle, and the text of an expression without the swizzles that it holds.
+//! Evaluates CuTe's `Swizzle<B,M,S>`, and cuts swizzles out of an expression's text.
+//!
+//! `smemlens predict` cuts them out to compare the user's own swizzle with the plain index.
 
 use std::ops::Range;
 
 use super::IndexExpression;
 
+/// The error message for parameters that [`swizzled`] refuses.
 pub const RULE_OF_SWIZZLE: &str = "Swizzle<B,M,S> needs B and M from 0 on, |S| of at least B, and B + M + |S| under 32";
 
-/// XORs the `bits` bits that lie `shift` above them into the bits from `base` on. None where CuTe refuses.
+/// Applies `Swizzle<bits, base, shift>` to an offset: the `bits` bits from `base` on are XORed with those `shift` bits
+/// higher. A negative shift changes the higher bits instead. Returns `None` for parameters that CuTe refuses.
 pub fn swizzled([bits, base, shift]: [i64; 3], offset: i64) -> Option<i64> {
     let is_small = |number: i64| (0..32).contains(&number);
     let distance = shift.checked_abs()?;
@@ -17,37 +21,43 @@ pub fn swizzled([bits, base, shift]: [i64; 3], offset: i64) -> Option<i64> {
     Some(offset ^ if shift >= 0 { key >> distance } else { key << distance })
 }
 
-/// The bytes of an expression's text that may be a swizzle.
+/// The byte ranges of an expression's text that may be a swizzle.
 #[derive(Clone, Debug, Default)]
 pub(super) struct SwizzleSpans {
     /// Each `Swizzle<B,M,S>`, up to its argument.
     pub calls: Vec<Range<usize>>,
-    /// The operands of each `^`.
+    /// The left and right operand of each `^`.
     pub xors: Vec<[Range<usize>; 2]>,
 }
 
 impl IndexExpression {
     pub fn calls_swizzle(&self) -> bool {
-        !self.marks.calls.is_empty()
+        !self.swizzle_spans.calls.is_empty()
     }
 
+    /// The expression with each `Swizzle<B,M,S>(offset)` replaced by its offset.
     pub fn without_swizzle_calls(&self) -> Self {
-        self.without(&self.marks.calls)
+        self.without(&self.swizzle_spans.calls)
     }
 
+    /// The number of `^` operators.
     pub fn xors(&self) -> usize {
-        self.marks.xors.len()
+        self.swizzle_spans.xors.len()
     }
 
-    /// The expression without one operand of one `^`, and that operand: outer ones first, and right before left.
+    /// Each way to remove one operand of one `^`, as the rest of the expression and the removed operand.
+    /// Outer operators come first, and the right operand before the left.
     pub fn xor_cuts(&self) -> impl Iterator<Item = (Self, Self)> {
-        let cuts = self.marks.xors.iter().rev();
-        let cuts = cuts.flat_map(|[left, right]| [(left.end..right.end, right), (left.start..right.start, left)]);
+        let xors = self.swizzle_spans.xors.iter().rev();
+        // A cut takes the `^` with the operand.
+        let cuts = xors.flat_map(|[left, right]| [(left.end..right.end, right), (left.start..right.start, left)]);
         cuts.filter_map(|(cut, operand)| Some((self.without(&[cut]), self.text[operand.clone()].parse().ok()?)))
     }
 
+    /// The expression with some bytes cut from its text, and without brackets around the whole. If the rest does not
+    /// parse, nothing is cut.
     fn without(&self, cuts: &[Range<usize>]) -> Self {
-        let kept = self.text.char_indices().filter(|(at, _)| !cuts.iter().any(|cut| cut.contains(at)));
+        let kept = self.text.char_indices().filter(|(byte, _)| !cuts.iter().any(|cut| cut.contains(byte)));
         let text: String = kept.map(|(_, character)| character).collect();
         let inside_brackets = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')?.parse().ok());
         inside_brackets.or_else(|| text.parse().ok()).unwrap_or_else(|| self.clone())

@@ -1,5 +1,6 @@
-//! Nested lists, as CuTe writes shapes, strides and coordinates.
+//! Nested lists, in which CuTe writes shapes, strides and coordinates. `smemlens predict` reads layouts in this form.
 
+/// A single value or a list of tuples, such as `(8,(4,2))`.
 #[derive(Clone, Debug)]
 pub enum Tuple<T> {
     One(T),
@@ -7,6 +8,7 @@ pub enum Tuple<T> {
 }
 
 impl<T> Tuple<T> {
+    /// The values from left to right.
     pub fn leaves(&self) -> Vec<&T> {
         match self {
             Self::One(leaf) => vec![leaf],
@@ -21,6 +23,7 @@ impl<T> Tuple<T> {
         }
     }
 
+    /// A tuple of the same nesting with each value changed, or the first error.
     pub fn try_map<U, E>(&self, change: &impl Fn(&T) -> Result<U, E>) -> Result<Tuple<U>, E> {
         Ok(match self {
             Self::One(leaf) => Tuple::One(change(leaf)?),
@@ -28,17 +31,19 @@ impl<T> Tuple<T> {
         })
     }
 
-    /// None unless both are nested alike.
+    /// Pairs up the leaves of two tuples. Returns `None` unless both are nested alike.
     pub fn zip<U>(self, other: Tuple<U>) -> Option<Tuple<(T, U)>> {
         match (self, other) {
-            (Self::One(own), Tuple::One(other)) => Some(Tuple::One((own, other))),
-            (Self::Many(own), Tuple::Many(other)) if own.len() == other.len() => {
-                own.into_iter().zip(other).map(|(own, other)| own.zip(other)).collect::<Option<_>>().map(Tuple::Many)
+            (Self::One(left), Tuple::One(right)) => Some(Tuple::One((left, right))),
+            (Self::Many(left), Tuple::Many(right)) if left.len() == right.len() => {
+                let parts = left.into_iter().zip(right).map(|(left, right)| left.zip(right));
+                Some(Tuple::Many(parts.collect::<Option<_>>()?))
             }
             _ => None,
         }
     }
 
+    /// The tuple as CuTe prints it, without spaces.
     pub fn to_text(&self, leaf_text: &impl Fn(&T) -> String) -> String {
         match self {
             Self::One(leaf) => leaf_text(leaf),

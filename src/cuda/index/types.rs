@@ -1,30 +1,38 @@
-//! The sizes of C and CUDA types.
+//! The sizes of C's and CUDA's built-in types, by name. Type layout, kernel arguments and the command line all look
+//! them up here.
 
-/// Bytes in a built-in scalar or vector type, whatever its qualifiers.
+/// Bytes in a built-in scalar or vector type, whatever its qualifiers and namespace.
 pub fn type_bytes(name: &str) -> Option<u32> {
-    let qualifier = |word: &&str| matches!(*word, "const" | "volatile" | "signed" | "unsigned" | "static" | "extern");
-    let Some(word) = name.split_whitespace().find(|word| !qualifier(word)) else {
+    let is_qualifier = |word| matches!(word, "const" | "volatile" | "signed" | "unsigned" | "static" | "extern");
+    let Some(word) = name.split_whitespace().find(|&word| !is_qualifier(word)) else {
+        // `signed` and `unsigned` alone mean `int`.
         return name.contains("signed").then_some(4);
     };
     let word = word.rsplit("::").next()?.trim_start_matches("__").trim_start_matches("nv_");
-    let scalar = |word: &str| {
-        Some(match word {
-            "bool" | "char" | "uchar" | "int8_t" | "uint8_t" | "fp8_e4m3" | "fp8_e5m2" => 1,
-            "short" | "ushort" | "int16_t" | "uint16_t" | "half" | "half_t" | "bfloat16" | "bfloat16_t" => 2,
-            "int" | "uint" | "int32_t" | "uint32_t" | "float" => 4,
-            "long" | "ulong" | "longlong" | "ulonglong" | "int64_t" | "uint64_t" | "size_t" | "double"
-            | "ptrdiff_t" | "intptr_t" | "uintptr_t" | "cuComplex" | "cuFloatComplex" => 8,
-            "cuDoubleComplex" => 16,
-            _ => return None,
-        })
-    };
-    scalar(word).or_else(|| {
-        let (element, count) = word.split_at_checked(word.len().checked_sub(1)?)?;
-        Some(scalar(element)? * count.parse::<u32>().ok().filter(|count| (1..=4).contains(count))?)
+    scalar_bytes(word).or_else(|| vector_bytes(word))
+}
+
+fn scalar_bytes(name: &str) -> Option<u32> {
+    Some(match name {
+        "bool" | "char" | "uchar" | "int8_t" | "uint8_t" | "fp8_e4m3" | "fp8_e5m2" => 1,
+        "short" | "ushort" | "int16_t" | "uint16_t" | "half" | "half_t" | "bfloat16" | "bfloat16_t" => 2,
+        "int" | "uint" | "int32_t" | "uint32_t" | "float" => 4,
+        "long" | "ulong" | "longlong" | "ulonglong" | "int64_t" | "uint64_t" | "size_t" | "double" | "ptrdiff_t"
+        | "intptr_t" | "uintptr_t" | "cuComplex" | "cuFloatComplex" => 8,
+        "cuDoubleComplex" => 16,
+        _ => return None,
     })
 }
 
-/// Bytes in an element as people name it in questions: also the short names of PTX, CUTLASS and PyTorch.
+/// Bytes in a type such as `float4`: a scalar's name and a count from 1 to 4.
+fn vector_bytes(name: &str) -> Option<u32> {
+    let (element, count) = name.split_at_checked(name.len().checked_sub(1)?)?;
+    let count = count.parse::<u32>().ok().filter(|count| (1..=4).contains(count))?;
+    Some(scalar_bytes(element)? * count)
+}
+
+/// Bytes in an element type as people name it on the command line, which includes the short names of PTX, CUTLASS and
+/// PyTorch.
 pub fn informal_type_bytes(name: &str) -> Option<u32> {
     if name.split_whitespace().any(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
         return None;

@@ -1,96 +1,80 @@
-//! Follows `#include`, `#define` and `#if`.
+//! Reads files line by line and follows their `#include`, `#define` and `#if` directives. This is the preprocessor's
+//! main loop.
 //!
-//! The flags of the build are unknown, so no branch is lost. Inside a function, one that is not taken becomes the
-//! body of an `if`. Any other is kept as a list of the names that it mentions.
+//! Lines of code pile up until the next directive, and are then expanded together, so that a macro's arguments may span
+//! lines. The flags of other builds are unknown, so no branch is lost. Inside a function, one that is not taken becomes
+//! the body of an `if`. Any other is kept as skipped text.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::builds::{BuildConditions, depends_on_build, is_guard};
+use super::builds::BuildConditions;
+use super::conditions::{depends_on_build, is_guard};
+use super::includes::included;
 use super::macros::Macros;
-use super::token::{self, BranchId, FileId, PRELUDE_FILE, Token, joined};
+use super::skipped::{SkippedText, SkippedTextKind};
+use super::token::{self, BranchId, FileId, PRELUDE_FILE, SourceFileText, Token, joined};
 use crate::cuda::index::IndexExpression;
 use crate::profile::Arch;
 
 /// The condition of the `if` that holds a branch which is not taken.
 pub const NOT_COMPILED: &str = "__not_compiled";
-/// CUDA's own words that the parser has no use for, or would stumble over.
+/// The macros that nvcc predefines, and macros that remove or replace the words of CUDA that the parser has no use for
+/// or would stumble over.
 const PRELUDE: &str = "#define __CUDACC__ 1\n#define __NVCC__ 1\n#define __cplusplus 201703\n\
-    #define __align__(n) alignas(n)\n#define __builtin_align__(n) alignas(n)\n#define __launch_bounds__(...)\n#define __cluster_dims__(...)\n\
+    #define __align__(n) alignas(n)\n#define __builtin_align__(n) alignas(n)\n\
+    #define __launch_bounds__(...)\n#define __cluster_dims__(...)\n\
     #define __maxnreg__(n)\n#define _Pragma(text)\n#define __host__\n#define __device__\n#define __forceinline__\n\
     #define __noinline__\n#define __inline__\n#define __restrict__\n#define __restrict\n#define __grid_constant__\n\
     #define __volatile__ volatile\n#define __asm__ asm\n";
+/// How deeply `#include`s are followed. A deeper file is read later, with those that nothing includes.
 const MAX_INCLUDE_DEPTH: usize = 32;
-
-pub struct PreprocessedFile {
-    pub path: Arc<str>,
-    pub text: String,
-}
 
 /// A macro as a `-D` flag defines it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Define {
-    /// With its parameters, if it has any.
+    /// The macro's name, with its parameters if it has any.
     pub name: String,
     pub body: String,
-}
-
-/// Text that the compiled code does not contain, and that matters to another build.
-pub struct SkippedText {
-    pub kind: SkippedTextKind,
-    pub tokens: Vec<Token>,
-    /// How many compiled tokens come before it.
-    pub position: usize,
-}
-
-impl SkippedText {
-    pub fn is_uncompiled_code(&self) -> bool {
-        matches!(self.kind, SkippedTextKind::Uncompiled { .. }) && !self.tokens[0].is("#")
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SkippedTextKind {
-    /// An `#if` or `#elif` line.
-    Condition,
-    /// A line of a branch that was not taken.
-    Uncompiled {
-        /// Whether it is code that goes on in the next line, as a `template <…>` or an `if (…)` does.
-        is_unfinished: bool,
-    },
-    /// All that a use of an overridable macro may expand to.
-    MacroUse,
 }
 
 /// An `#if` whose `#endif` is yet to come.
 struct Conditional {
     state: ConditionalState,
-    /// The branch around it.
+    /// The branch that the `#if` stands in.
     outer: BranchId,
-    /// Its directives so far, which name the present branch.
+    /// The text of its `#if`, `#elif` and `#else` lines so far, which identifies the current branch.
     directives: String,
+    /// Whether another build may decide any of its conditions so far differently.
     depends_on_build: bool,
 }
 
+/// How this build treats the current branch of an `#if`.
 #[derive(Clone, Copy, PartialEq)]
 enum ConditionalState {
+    /// The branch is compiled.
     Taken,
-    /// No branch of its `#if` has been taken yet.
+    /// The branch is not compiled, but a later one may be.
     Waiting,
+    /// No further branch is compiled: an earlier one was, or the whole `#if` is skipped.
     Passed,
 }
 
+/// The state of preprocessing one unit. Its public fields become those of a `PreprocessedText`.
 pub struct Preprocessor<'a> {
-    files: &'a [PreprocessedFile],
+    files: &'a [SourceFileText],
+    /// Whether each file has been read, by [`FileId`].
     was_read: Vec<bool>,
     pub macros: Macros,
-    /// Text that has yet to be expanded.
+    /// The code since the last directive, which has yet to be expanded.
     pending: Vec<Token>,
+    /// The expanded code so far.
     pub tokens: Vec<Token>,
-    pub asides: Vec<SkippedText>,
+    pub skipped: Vec<SkippedText>,
     /// For each open brace, whether it is inside a function.
     braces: Vec<bool>,
+    /// The branch that the line being read stands in.
     branch: BranchId,
     /// Whether a `#pragma pack` may have moved the members of structs.
     pub packs_structs: bool,
@@ -99,8 +83,10 @@ pub struct Preprocessor<'a> {
 }
 
 impl<'a> Preprocessor<'a> {
+    /// A preprocessor that knows the prelude, the `-D` flags in `defines`, and `__CUDA_ARCH__`, which is that of sm_90
+    /// if `arch` is unknown. The last two count as overridable.
     pub fn new(
-        files: &'a [PreprocessedFile],
+        files: &'a [SourceFileText],
         arch: Option<Arch>,
         defines: &[Define],
         other_builds: BuildConditions,
@@ -111,7 +97,7 @@ impl<'a> Preprocessor<'a> {
             macros: Macros::new(other_builds),
             pending: Vec::new(),
             tokens: Vec::new(),
-            asides: Vec::new(),
+            skipped: Vec::new(),
             braces: Vec::new(),
             branch: BranchId::default(),
             packs_structs: false,
@@ -128,90 +114,110 @@ impl<'a> Preprocessor<'a> {
         preprocessor
     }
 
-    /// Each file is read once, as if it had a guard.
+    /// Appends a file's tokens, unless it has been read before: every file is treated as if it had an include guard.
+    /// `depth` counts the `#include`s that led here.
     pub fn read(&mut self, file: FileId, depth: usize) {
-        if depth <= MAX_INCLUDE_DEPTH && !std::mem::replace(&mut self.was_read[file.0], true) {
+        if depth <= MAX_INCLUDE_DEPTH && !self.was_read[file.0] {
+            self.was_read[file.0] = true;
             self.read_text(&self.files[file.0].text, file, depth);
         }
     }
 
     fn read_text(&mut self, text: &str, file: FileId, depth: usize) {
         let mut open: Vec<Conditional> = Vec::new();
-        let mut skipped: Vec<Vec<Token>> = Vec::new();
+        // The lines of the branch that is being skipped.
+        let mut uncompiled: Vec<Vec<Token>> = Vec::new();
         let lines = token::lines(text, file, self.macros.new_layer());
-        let guard = lines.iter().position(|line| line.get(1).is_some_and(|word| word.text.starts_with("if")));
-        let guard = guard.filter(|&position| is_guard(&lines[position..]));
-        for (position, mut line) in lines.into_iter().enumerate() {
-            line.iter_mut().for_each(|token| token.branch = self.branch);
+        let guard = guard_line(&lines);
+        for (index, mut line) in lines.into_iter().enumerate() {
+            for token in &mut line {
+                token.branch = self.branch;
+            }
             let (directive, rest) = match &line[..] {
                 [hash, directive, rest @ ..] if hash.is("#") => (&*directive.text, rest),
                 _ => ("", &line[..]),
             };
-            let is_switch = directive.starts_with("el") || directive == "endif";
-            let around = &open[..open.len().saturating_sub(is_switch.into())];
-            let is_seen = around.last().is_none_or(|conditional| conditional.state == ConditionalState::Taken);
             if directive == "pragma" {
-                if let [word, _, name, ..] = rest
-                    && word.is("pop_macro")
-                {
-                    self.flush();
-                    self.macros.note_other_definition(&[Token::invented(name.text.trim_matches('"'), name)]);
-                }
-                self.packs_structs |= rest.first().is_some_and(|word| word.is("pack"));
+                self.pragma(rest);
                 continue;
-            } else if is_seen && !directive.is_empty() {
+            }
+            let is_active = is_active(directive, &open);
+            if is_active && !directive.is_empty() {
                 self.flush();
                 if open.last().is_some_and(|conditional| conditional.depends_on_build) {
-                    self.note_other_definitions(&skipped);
+                    self.note_other_definitions(&uncompiled);
                 }
-                self.keep(std::mem::take(&mut skipped));
+                self.keep_uncompiled(std::mem::take(&mut uncompiled));
             }
             match directive {
                 "if" | "ifdef" | "ifndef" => {
-                    let state = if is_seen { ConditionalState::Waiting } else { ConditionalState::Passed };
+                    let state = if is_active { ConditionalState::Waiting } else { ConditionalState::Passed };
                     let start =
                         Conditional { state, outer: self.branch, directives: String::new(), depends_on_build: false };
-                    open.push(self.next_branch(start, &line, guard == Some(position)));
+                    open.push(self.next_branch(start, &line, guard == Some(index)));
                 }
                 "elif" | "elifdef" | "elifndef" | "else" => {
                     if let Some(conditional) = open.pop() {
                         open.push(self.next_branch(conditional, &line, false));
                     }
                 }
-                "endif" => self.branch = open.pop().map_or(self.branch, |conditional| conditional.outer),
-                "define" | "undef" if is_seen => {
-                    if let Some(name) = rest.first() {
-                        self.macro_changes.entry(name.text.clone()).or_default().push(self.tokens.len());
+                "endif" => {
+                    if let Some(conditional) = open.pop() {
+                        self.branch = conditional.outer;
                     }
-                    if directive == "define" { self.macros.define(rest) } else { self.macros.undefine(&joined(rest)) }
                 }
-                "include" if is_seen => self.include(&line, file, depth),
+                "define" | "undef" if is_active => self.change_macro(directive, rest),
+                "include" if is_active => self.include(&line, file, depth),
                 _ => {}
             }
-            if !is_seen {
-                skipped.push(line);
+            if !is_active {
+                uncompiled.push(line);
             } else if directive.is_empty() {
                 self.pending.extend(line);
             } else if directive.starts_with("if") || directive.starts_with("elif") {
                 let tokens = self.macros.with_bodies(&line);
-                self.asides.push(SkippedText { kind: SkippedTextKind::Condition, tokens, position: self.tokens.len() });
+                self.skipped.push(SkippedText {
+                    kind: SkippedTextKind::Condition,
+                    tokens,
+                    position: self.tokens.len(),
+                });
             }
         }
         self.flush();
-        self.keep(skipped);
+        self.keep_uncompiled(uncompiled);
     }
 
-    /// Enters the branch that the directive on `line` begins.
+    /// Notes the two pragmas that matter, in whichever branch they are: `pack`, and `pop_macro`, after which a macro
+    /// may have any earlier definition.
+    fn pragma(&mut self, words: &[Token]) {
+        if let [word, _, name, ..] = words
+            && word.is("pop_macro")
+        {
+            self.flush();
+            self.macros.note_other_definition(&[Token::invented(name.text.trim_matches('"'), name)]);
+        }
+        self.packs_structs |= words.first().is_some_and(|word| word.is("pack"));
+    }
+
+    /// Follows a `#define` or an `#undef`. `rest` is the line from the macro's name on.
+    fn change_macro(&mut self, directive: &str, rest: &[Token]) {
+        if let Some(name) = rest.first() {
+            self.macro_changes.entry(name.text.clone()).or_default().push(self.tokens.len());
+        }
+        if directive == "define" { self.macros.define(rest) } else { self.macros.undefine(&joined(rest)) }
+    }
+
+    /// Enters the branch that the directive on `line` begins. An include guard holds in every build.
     fn next_branch(&mut self, mut conditional: Conditional, line: &[Token], is_guard: bool) -> Conditional {
         let (directive, condition) = (&*line[1].text, &line[2..]);
         // A branch after one that every build takes is in no build.
         let is_reachable = conditional.state == ConditionalState::Waiting || conditional.depends_on_build;
         conditional.depends_on_build |= is_reachable && !is_guard && depends_on_build(directive, condition);
         conditional.directives += &joined(line);
-        conditional.state = if conditional.state == ConditionalState::Waiting {
-            self.branch(directive, condition)
-        } else {
-            ConditionalState::Passed
+        conditional.state = match conditional.state {
+            ConditionalState::Waiting if self.takes_branch(directive, condition) => ConditionalState::Taken,
+            ConditionalState::Waiting => ConditionalState::Waiting,
+            ConditionalState::Taken | ConditionalState::Passed => ConditionalState::Passed,
         };
         self.branch = if conditional.depends_on_build && conditional.state == ConditionalState::Taken {
             self.macros.other_builds.open_branch(conditional.outer, conditional.directives.clone())
@@ -221,52 +227,56 @@ impl<'a> Preprocessor<'a> {
         conditional
     }
 
-    fn branch(&mut self, directive: &str, condition: &[Token]) -> ConditionalState {
-        let is_taken = match directive {
+    /// Whether this build takes a branch, given that it has taken no earlier one of the same `#if`.
+    fn takes_branch(&mut self, directive: &str, condition: &[Token]) -> bool {
+        match directive {
             "ifdef" | "elifdef" => self.macros.is_defined(&joined(condition)),
             "ifndef" | "elifndef" => !self.macros.is_defined(&joined(condition)),
             "else" => true,
             _ => self.holds(condition),
-        };
-        if is_taken { ConditionalState::Taken } else { ConditionalState::Waiting }
+        }
     }
 
+    /// Evaluates the condition of an `#if` or `#elif`. An unknown name is 0, and a condition with an error is false.
     fn holds(&mut self, condition: &[Token]) -> bool {
         let mut asks_if_defined = false;
-        let mut settled = Vec::new();
+        let mut without_defined = Vec::new();
         for token in condition {
             if token.is("defined") {
                 asks_if_defined = true;
             } else if token.is_identifier() && std::mem::take(&mut asks_if_defined) {
-                settled.push(Token::invented(if self.macros.is_defined(&token.text) { "1" } else { "0" }, token));
+                without_defined
+                    .push(Token::invented(if self.macros.is_defined(&token.text) { "1" } else { "0" }, token));
             } else {
-                settled.push(token.clone());
+                without_defined.push(token.clone());
             }
         }
-        let expression = joined(&self.macros.expand(&settled)).parse::<IndexExpression>();
+        let expression = joined(&self.macros.expand(&without_defined)).parse::<IndexExpression>();
+        // These uses are not in code. The whole line is kept as a condition instead.
         self.macros.overridable_uses.clear();
         expression.is_ok_and(|expression| {
             expression.evaluate(&|name| Some((name == "true").into())).is_ok_and(|value| value != 0)
         })
     }
 
+    /// Follows an `#include` line of the file `from`.
     fn include(&mut self, line: &[Token], from: FileId, depth: usize) {
         let paths: Vec<_> = self.files.iter().map(|file| &*file.path).collect();
         match included(&joined(&line[2..]), paths[from.0], &paths) {
-            Some(position) if !(self.is_in_function() && self.was_read[position]) => {
-                self.read(FileId(position), depth + 1)
-            }
-            // A part of a function that we do not have is like one that is not compiled.
-            _ if self.is_in_function() => self.keep(vec![line.to_vec()]),
+            Some(index) if !(self.is_in_function() && self.was_read[index]) => self.read(FileId(index), depth + 1),
+            // A part of a function that is missing, or that cannot be read again, is like one that is not compiled.
+            _ if self.is_in_function() => self.keep_uncompiled(vec![line.to_vec()]),
             _ => {}
         }
     }
 
+    /// Expands the pending code and appends it to the tokens.
     fn flush(&mut self) {
         let (pending, first) = (std::mem::take(&mut self.pending), self.tokens.len());
         for token in self.macros.expand(&pending) {
             if token.is("{") {
                 let follows_signature = self.tokens.last().is_some_and(|last| last.is(")") || last.is("const"));
+                // In `struct alignas(16) {`, the bracket ends no signature.
                 let is_aligned_struct = self.tokens.iter().rev().nth(3).is_some_and(|token| token.is("alignas"));
                 self.braces.push(self.is_in_function() || follows_signature && !is_aligned_struct);
             } else if token.is("}") {
@@ -276,7 +286,7 @@ impl<'a> Preprocessor<'a> {
         }
         for tokens in std::mem::take(&mut self.macros.overridable_uses) {
             let position = first + self.tokens[first..].partition_point(|token| token.line < tokens[0].line);
-            self.asides.push(SkippedText { kind: SkippedTextKind::MacroUse, tokens, position });
+            self.skipped.push(SkippedText { kind: SkippedTextKind::MacroUse, tokens, position });
         }
     }
 
@@ -284,8 +294,10 @@ impl<'a> Preprocessor<'a> {
         self.braces.last() == Some(&true)
     }
 
-    /// Keeps the lines of a branch that was not taken.
-    fn keep(&mut self, lines: Vec<Vec<Token>>) {
+    /// Keeps the lines of a branch that was not taken: as the body of an `if` where the parser can read them, and
+    /// otherwise as skipped text.
+    fn keep_uncompiled(&mut self, lines: Vec<Vec<Token>>) {
+        // A macro that only other builds define would be misread as a variable or a function.
         let is_unexpanded = |token: &Token| self.macros.is_only_in_other_builds(&token.text);
         let is_between_statements = self.tokens.last().is_some_and(|last| matches!(&*last.text, ";" | "{" | "}"));
         if self.is_in_function()
@@ -303,11 +315,12 @@ impl<'a> Preprocessor<'a> {
                 let tokens = self.macros.with_bodies(&line);
                 let is_unfinished = !line[0].is("#") && line.last().is_some_and(|last| !last.is(";") && !last.is("}"));
                 let kind = SkippedTextKind::Uncompiled { is_unfinished };
-                self.asides.push(SkippedText { kind, tokens, position: self.tokens.len() });
+                self.skipped.push(SkippedText { kind, tokens, position: self.tokens.len() });
             }
         }
     }
 
+    /// Notes the macros and items that lines of another build define.
     fn note_other_definitions(&mut self, lines: &[Vec<Token>]) {
         for line in lines {
             if let [hash, directive, rest @ ..] = &line[..]
@@ -323,33 +336,32 @@ impl<'a> Preprocessor<'a> {
     }
 }
 
+/// The index of the line that opens a file's include guard, which can only be its first `#if`.
+fn guard_line(lines: &[Vec<Token>]) -> Option<usize> {
+    let first_if = lines.iter().position(|line| line.get(1).is_some_and(|word| word.text.starts_with("if")))?;
+    is_guard(&lines[first_if..]).then_some(first_if)
+}
+
+/// Whether this build sees a line. An `#else`, `#elif` or `#endif` belongs to the branch around its `#if`.
+fn is_active(directive: &str, open: &[Conditional]) -> bool {
+    let ends_branch = directive.starts_with("el") || directive == "endif";
+    let around = &open[..open.len().saturating_sub(ends_branch.into())];
+    around.last().is_none_or(|conditional| conditional.state == ConditionalState::Taken)
+}
+
+/// Whether some lines look like whole statements, with balanced brackets and no directives.
 fn are_statements(lines: &[Vec<Token>]) -> bool {
     let tokens = || lines.iter().flatten();
-    let depth = tokens().try_fold(0_u32, |depth, token| match &*token.text {
-        "{" | "(" => Some(depth + 1),
-        "}" | ")" => depth.checked_sub(1),
-        "#" => None,
-        _ => Some(depth),
-    });
-    depth == Some(0)
+    let mut depth = 0_u32;
+    for token in tokens() {
+        match &*token.text {
+            "{" | "(" => depth += 1,
+            "}" | ")" if depth > 0 => depth -= 1,
+            "}" | ")" | "#" => return false,
+            _ => {}
+        }
+    }
+    depth == 0
         && tokens().next().is_some_and(|first| !first.is("else"))
         && tokens().last().is_some_and(|last| last.is(";") || last.is("}"))
-}
-
-/// Which of `paths` an `#include` in the file `from` names: the one beside that file, or else the only one that ends so.
-pub fn included(written: &str, from: &str, paths: &[&str]) -> Option<usize> {
-    let name = written.trim_matches(['"', '<', '>']).trim_start_matches("../").trim_start_matches("./");
-    let ends_so = |path: &str| path.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with('/'));
-    let beside = format!("{}{name}", &from[..from.rfind('/').map_or(0, |slash| slash + 1)]);
-    let mut found = (0..paths.len()).filter(|&position| ends_so(paths[position]));
-    let only = found.next().filter(|_| found.next().is_none());
-    paths.iter().position(|path| *path == beside).or(only)
-}
-
-/// What follows each `#include` in a file's text, whichever branch it is in.
-pub fn includes(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| {
-        let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
-        rest.split(['"', '<', '>']).nth(1)
-    })
 }

@@ -1,4 +1,7 @@
 //! Expands macros, and marks each token with every written text that it begins or ends.
+//!
+//! `directives` hands it the definitions and the code between them. It also notes each use of a macro that another
+//! build may define differently.
 
 use std::sync::Arc;
 
@@ -7,50 +10,64 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builds::BuildConditions;
 use super::token::{ExpansionLayer, OverridableMacro, PRELUDE_FILE, SpellingMark, Token, joined};
 
+/// How deeply the uses of macros may nest.
 const MAX_DEPTH: usize = 48;
-/// Tokens that expansion may make in all, those of arguments included.
+/// How many tokens expansion may make in all, those of arguments included.
 const MAX_MADE_TOKENS: usize = 1_000_000;
 
+/// One definition of a macro.
 struct Macro {
     name: Token,
-    /// None if it is not used like a function.
+    /// The names of its parameters, or `None` if it is not used like a function.
     parameters: Option<Vec<Arc<str>>>,
     is_variadic: bool,
     body: Vec<Token>,
 }
 
+/// The macros that are defined at the line being read, and what their expansion has found so far.
 pub struct Macros {
     pub other_builds: BuildConditions,
     defined: FxHashMap<Arc<str>, Arc<Macro>>,
     /// For each macro that a flag or an uncompiled branch sets, the tokens of those other bodies.
     other_bodies: FxHashMap<Arc<str>, Vec<Token>>,
-    /// For each use of an overridable macro, all that it may mention in some build. The first token is its name.
+    /// For each use of an overridable macro, all that it may mention in some build. The first token is the macro's
+    /// name. The caller drains this list.
     pub overridable_uses: Vec<Vec<Token>>,
     /// For each macro, the tokens that stand outside of brackets in any of its bodies.
     pub unbracketed: FxHashMap<Arc<str>, Vec<Arc<str>>>,
-    /// The tokens that `#` or `##` has made part of a string or of another name. An edit of them would change that too.
+    /// The tokens that `#` or `##` has made part of a string or of another name. They count as copies, since an edit of
+    /// them would change that too.
     pub spelled_out: Vec<Token>,
+    /// How many layers have been handed out.
     layers: u32,
+    /// The count that [`MAX_MADE_TOKENS`] limits.
     made_tokens: usize,
-    /// Whether a limit has left some macro unexpanded.
+    /// Whether a limit or an unclosed bracket has left some macro unexpanded.
     pub has_given_up: bool,
 }
 
 impl Macro {
-    /// From what follows `#define`.
+    /// Parses what follows `#define`.
     fn parse(tokens: &[Token]) -> Option<Self> {
         let (name, rest) = tokens.split_first()?;
         let has_parameters = rest.first().is_some_and(|first| first.is("(") && !first.follows_space);
-        let Some(end) = rest.iter().position(|token| token.is(")")).filter(|_| has_parameters) else {
+        let (true, Some(end)) = (has_parameters, rest.iter().position(|token| token.is(")"))) else {
             return Some(Self { name: name.clone(), parameters: None, is_variadic: false, body: rest.to_vec() });
         };
         let names = rest[..end].iter().filter(|token| token.is_identifier());
         let mut parameters: Vec<_> = names.map(|token| token.text.clone()).collect();
         let is_variadic = rest[end - 1].is(".");
+        // `...` is three tokens. A name right before them, as in `args...`, takes the place of `__VA_ARGS__`.
         if is_variadic && !rest[end.saturating_sub(4)].is_identifier() {
             parameters.push("__VA_ARGS__".into());
         }
         Some(Self { name: name.clone(), parameters: Some(parameters), is_variadic, body: rest[end + 1..].to_vec() })
+    }
+
+    /// The argument that a token of the body stands for, if it is a parameter. One that is left out is empty.
+    fn argument_for<'t>(&self, token: &Token, arguments: &[&'t [Token]]) -> Option<&'t [Token]> {
+        let index = self.parameters.iter().flatten().position(|parameter| *parameter == token.text)?;
+        Some(arguments.get(index).copied().unwrap_or(&[]))
     }
 
     fn body_without_parameters(&self) -> impl Iterator<Item = &Token> {
@@ -73,7 +90,7 @@ impl Macros {
         }
     }
 
-    /// From what follows `#define`.
+    /// Defines a macro from the tokens that follow `#define`.
     pub fn define(&mut self, tokens: &[Token]) {
         if let Some(definition) = Macro::parse(tokens) {
             self.note_unbracketed(&definition);
@@ -81,7 +98,7 @@ impl Macros {
         }
     }
 
-    /// From what follows a `#define` or `#undef` that only some builds have.
+    /// Makes a macro overridable, from the tokens that follow a `#define` or `#undef` which only some builds have.
     pub fn note_other_definition(&mut self, tokens: &[Token]) {
         if let Some(other) = Macro::parse(tokens) {
             self.note_unbracketed(&other);
@@ -101,21 +118,23 @@ impl Macros {
         self.unbracketed.entry(definition.name.text.clone()).or_default().append(&mut outside);
     }
 
+    /// Whether another build may define a macro differently at one use. `builds` lists the cases.
     fn is_overridable(&self, definition: &Macro, used: &Token) -> bool {
         self.other_bodies.contains_key(&used.text)
             || self.other_builds.may_lack(&definition.name, used)
             || self.other_builds.is_left_to_includer(&definition.name, used)
     }
 
-    /// The tokens, then the bodies that their macros have in any build, as if written at the first token.
+    /// The tokens, followed by the bodies that their macros have in any build, as if written at the first token. This
+    /// is every word that they may expand to, short of pasting.
     pub fn with_bodies(&self, tokens: &[Token]) -> Vec<Token> {
         let (mut all, mut opened) = (tokens.to_vec(), FxHashSet::default());
         let mut next = 0;
         while let Some(name) = all.get(next).map(|token| token.text.clone()) {
             next += 1;
             if opened.insert(name.clone()) {
-                let own = self.defined.get(&name).into_iter().flat_map(|own| own.body_without_parameters());
-                let bodies = own.chain(self.other_bodies.get(&name).into_iter().flatten());
+                let current = self.defined.get(&name).into_iter().flat_map(|current| current.body_without_parameters());
+                let bodies = current.chain(self.other_bodies.get(&name).into_iter().flatten());
                 all.extend(bodies.map(|token| Token::invented(&token.text, &tokens[0])));
             }
         }
@@ -139,11 +158,12 @@ impl Macros {
         ExpansionLayer(self.layers)
     }
 
+    /// The tokens with all macros expanded.
     pub fn expand(&mut self, tokens: &[Token]) -> Vec<Token> {
         self.expand_within(tokens, &mut Vec::new(), 0)
     }
 
-    /// A macro among `active` is not expanded again.
+    /// Expands tokens inside the expansion of the `active` macros, which are not expanded again.
     fn expand_within(&mut self, mut rest: &[Token], active: &mut Vec<Arc<str>>, depth: usize) -> Vec<Token> {
         let mut output: Vec<Token> = Vec::new();
         // What expands to nothing, as `__device__` does, belongs to the token after it.
@@ -171,7 +191,8 @@ impl Macros {
         output
     }
 
-    /// The expansion of the macro that `tokens` begin with, and how many of them it takes.
+    /// The expansion of the macro that `tokens` begin with, and how many of them its use takes. Returns `None` if they
+    /// begin with no use of a macro.
     fn expand_first(
         &mut self,
         tokens: &[Token],
@@ -179,7 +200,11 @@ impl Macros {
         depth: usize,
     ) -> Option<(Vec<Token>, usize)> {
         let name = &tokens[0];
-        let definition = self.defined.get(&name.text).filter(|_| !active.contains(&name.text))?.clone();
+        let definition = self.defined.get(&name.text)?;
+        if active.contains(&name.text) {
+            return None;
+        }
+        let definition = definition.clone();
         self.has_given_up |= depth > MAX_DEPTH || self.made_tokens > MAX_MADE_TOKENS;
         if self.has_given_up {
             return None;
@@ -188,8 +213,9 @@ impl Macros {
             None => (Vec::new(), 1),
             Some(_) if !tokens.get(1)?.is("(") => return None,
             Some(parameters) => {
-                let found = arguments(tokens, if definition.is_variadic { parameters.len() } else { usize::MAX });
-                // Each unclosed use would search to the end of the text.
+                let max_arguments = if definition.is_variadic { parameters.len() } else { usize::MAX };
+                let found = split_arguments(tokens, max_arguments);
+                // Going on would take quadratic time, since each unclosed use searches to the end of the text.
                 self.has_given_up |= found.is_none();
                 found?
             }
@@ -199,18 +225,25 @@ impl Macros {
         let mut expanded = self.expand_within(&body, active, depth + 1);
         active.pop();
         if self.is_overridable(&definition, name) {
-            let origin =
-                Arc::new(OverridableMacro { name: name.text.clone(), has_parameters: definition.parameters.is_some() });
-            for token in &mut expanded {
-                token.overridable = Some(origin.clone());
-            }
-            let mentioned = self.with_bodies(&tokens[..used]);
-            self.made_tokens += mentioned.len();
-            self.overridable_uses.push(mentioned);
+            self.note_overridable_use(&definition, &tokens[..used], &mut expanded);
         }
         Some((expanded, used))
     }
 
+    /// Marks the tokens that a `written` use of a macro has `expanded` to, and notes what it may mention in other
+    /// builds.
+    fn note_overridable_use(&mut self, definition: &Macro, written: &[Token], expanded: &mut [Token]) {
+        let has_parameters = definition.parameters.is_some();
+        let macro_use = Arc::new(OverridableMacro { name: written[0].text.clone(), has_parameters });
+        for token in expanded {
+            token.overridable = Some(macro_use.clone());
+        }
+        let mentioned = self.with_bodies(written);
+        self.made_tokens += mentioned.len();
+        self.overridable_uses.push(mentioned);
+    }
+
+    /// A macro's body with its parameters replaced and `#` and `##` applied, for the use that begins with `name`.
     fn substitute(
         &mut self,
         definition: &Macro,
@@ -219,7 +252,7 @@ impl Macros {
         active: &mut Vec<Arc<str>>,
         depth: usize,
     ) -> Vec<Token> {
-        // The compiler reads the arguments of `__launch_bounds__` and its like, which we leave out.
+        // The prelude drops the arguments of `__launch_bounds__` and its like, but the compiler reads them.
         if definition.name.file == PRELUDE_FILE && definition.body.is_empty() && !arguments.is_empty() {
             self.overridable_uses.push(self.with_bodies(&[std::slice::from_ref(name), &arguments.concat()].concat()));
         }
@@ -227,47 +260,33 @@ impl Macros {
         let is_hash = |position: usize| definition.body.get(position).is_some_and(|token| token.is("#"));
         let mut output: Vec<Token> = Vec::new();
         for (position, written) in definition.body.iter().enumerate().filter(|(_, token)| !token.is("#")) {
-            let parameter = definition.parameters.iter().flatten().position(|parameter| *parameter == written.text);
-            let argument = parameter.map(|parameter| arguments.get(parameter).copied().unwrap_or(&[]));
-            let in_layer = |marks: &[SpellingMark]| -> Vec<SpellingMark> {
-                marks.iter().map(|&mark| SpellingMark { layer, is_parameter: argument.is_some(), ..mark }).collect()
-            };
-            let is_pasted = position > 1 && is_hash(position - 1) && is_hash(position - 2);
-            let is_quoted = position > 0 && is_hash(position - 1) && !is_pasted;
-            if is_quoted || is_pasted || is_hash(position + 1) && is_hash(position + 2) {
+            let argument = definition.argument_for(written, arguments);
+            let follows_paste = position > 1 && is_hash(position - 1) && is_hash(position - 2);
+            let is_pasted = follows_paste || is_hash(position + 1) && is_hash(position + 2);
+            let is_quoted = position > 0 && is_hash(position - 1) && !follows_paste;
+            if is_quoted || is_pasted {
                 self.spelled_out.extend(argument.into_iter().flatten().cloned());
             }
             let mut made = match argument {
                 None => vec![Token { follows_space: written.follows_space, ..Token::invented(&written.text, name) }],
                 Some(argument) if is_quoted => vec![Token::invented(&format!("{:?}", joined(argument)), name)],
-                Some(argument) if is_pasted || is_hash(position + 1) && is_hash(position + 2) => self.copy(argument),
+                Some(argument) if is_pasted => self.copy(argument),
                 Some(argument) => {
                     let copy = self.copy(argument);
                     self.expand_within(&copy, active, depth + 1)
                 }
             };
-            if let Some(first) = made.first_mut() {
-                first.opens.extend(in_layer(&written.opens));
-                first.follows_space |= argument.is_some();
-            }
-            if let Some(last) = made.last_mut() {
-                last.closes.extend(in_layer(&written.closes));
-            }
+            mark_as_written(&mut made, written, layer, argument.is_some());
             self.made_tokens += made.len().max(argument.map_or(0, <[_]>::len)) + 1;
-            if is_pasted && let Some(left) = output.last_mut().filter(|left| !left.is(",")) {
-                if !made.is_empty() {
-                    let right = made.remove(0);
-                    *left = Token::invented(&format!("{}{}", left.text, right.text), left);
-                }
-            } else if is_pasted && made.is_empty() {
-                output.pop();
+            if follows_paste {
+                paste(&mut output, &mut made);
             }
             output.append(&mut made);
         }
         output
     }
 
-    /// In layers of its own, so that no written text reaches from inside an argument to outside.
+    /// A copy of an argument in layers of its own, so that no written text reaches from inside it to outside.
     fn copy(&mut self, argument: &[Token]) -> Vec<Token> {
         self.made_tokens += argument.len();
         let mut layers = FxHashMap::default();
@@ -279,8 +298,9 @@ impl Macros {
     }
 }
 
-/// At most `most` arguments of the call that `tokens` begin with, and its length.
-fn arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
+/// The arguments of the call that `tokens` begin with, and the call's length in tokens. Argument number `max_arguments`
+/// takes all that are left. Returns `None` if the call is not closed.
+fn split_arguments(tokens: &[Token], max_arguments: usize) -> Option<(Vec<&[Token]>, usize)> {
     let (mut arguments, mut start, mut depth) = (Vec::new(), 2, 0);
     for (position, token) in tokens.iter().enumerate().skip(2) {
         match &*token.text {
@@ -290,7 +310,7 @@ fn arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
                 arguments.push(&tokens[start..position]);
                 return Some((arguments, position + 1));
             }
-            "," if depth == 0 && arguments.len() + 1 < most => {
+            "," if depth == 0 && arguments.len() + 1 < max_arguments => {
                 arguments.push(&tokens[start..position]);
                 start = position + 1;
             }
@@ -298,4 +318,31 @@ fn arguments(tokens: &[Token], most: usize) -> Option<(Vec<&[Token]>, usize)> {
         }
     }
     None
+}
+
+/// Marks the tokens that one `written` token of a macro's body has `made`, in the layer of that expansion.
+fn mark_as_written(made: &mut [Token], written: &Token, layer: ExpansionLayer, is_parameter: bool) {
+    let in_layer = |mark: &SpellingMark| SpellingMark { layer, is_parameter, ..*mark };
+    if let Some(first) = made.first_mut() {
+        first.opens.extend(written.opens.iter().map(in_layer));
+        first.follows_space |= is_parameter;
+    }
+    if let Some(last) = made.last_mut() {
+        last.closes.extend(written.closes.iter().map(in_layer));
+    }
+}
+
+/// Applies `##` by moving the first token of `right` into the last of `left`.
+///
+/// As in GCC, `, ## __VA_ARGS__` pastes nothing, and drops the comma if there are no such arguments.
+fn paste(left: &mut Vec<Token>, right: &mut Vec<Token>) {
+    let Some(last) = left.last_mut() else { return };
+    if last.is(",") {
+        if right.is_empty() {
+            left.pop();
+        }
+    } else if !right.is_empty() {
+        let first = right.remove(0);
+        *last = Token::invented(&format!("{}{}", last.text, first.text), last);
+    }
 }

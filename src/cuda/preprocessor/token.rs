@@ -1,16 +1,25 @@
-//! The tokens of C++ text, each with the places where it is written.
+//! Splits C++ text into tokens, each of which knows the places where it is written. This is the preprocessor's first
+//! step.
 
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+/// One file of a unit, with lines that end in LF.
+pub struct SourceFileText {
+    pub path: Arc<str>,
+    pub text: String,
+}
+
+/// The index of a file among those of its unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub usize);
 
-/// The file of the macros that the compiler and its flags define, which is no text of the user's.
+/// The id under which the compiler's own macros and those of `-D` flags are defined. It has no text that could be
+/// edited.
 pub const PRELUDE_FILE: FileId = FileId(usize::MAX);
 
-/// A branch of an `#if` that another build may decide differently. The default is outside of any.
+/// Identifies a branch of an `#if` that another build may decide differently. The default is outside of any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BranchId(pub usize);
 
@@ -21,7 +30,8 @@ pub struct OverridableMacro {
     pub has_parameters: bool,
 }
 
-/// A file's own text, one expansion of a macro's body, or one copy of an argument.
+/// Identifies a file's own text, one expansion of a macro's body, or one copy of an argument. Two marks only bound a
+/// written text if they are in the same layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ExpansionLayer(pub u32);
 
@@ -30,28 +40,33 @@ pub struct ExpansionLayer(pub u32);
 pub struct SpellingMark {
     pub layer: ExpansionLayer,
     pub file: FileId,
+    /// The byte in the file's text.
     pub offset: usize,
+    /// Whether the mark is that of a parameter in a macro's body.
     pub is_parameter: bool,
 }
 
+/// A word, a number, a literal or one character of punctuation.
 #[derive(Clone, Debug)]
 pub struct Token {
     pub text: Arc<str>,
-    /// Punctuation is one character a token, so this tells `<<` from `< <`.
+    /// Whether space precedes the token. Punctuation is one character a token, so this tells `<<` from `< <`.
     pub follows_space: bool,
-    /// The line that the compiler charges it to, which for a macro's body is that of its use.
+    /// With `line`, where the compiler attributes the token. For a macro's body, that is the place of its use.
     pub file: FileId,
     pub line: u32,
+    /// The innermost branch around the token that another build may leave out.
     pub branch: BranchId,
-    /// The outermost such use that it comes from.
+    /// The outermost use of an overridable macro that the token comes from.
     pub overridable: Option<Arc<OverridableMacro>>,
-    /// What begins with it and what ends with it, the innermost first.
+    /// The start of each written text that begins with the token, the innermost first.
     pub opens: Vec<SpellingMark>,
+    /// The end of each written text that ends with the token, the innermost first.
     pub closes: Vec<SpellingMark>,
 }
 
 impl Token {
-    /// One that is written nowhere.
+    /// A token that is written nowhere, with the line and branch of the token `beside`.
     pub fn invented(text: &str, beside: &Self) -> Self {
         Self {
             text: text.into(),
@@ -67,11 +82,13 @@ impl Token {
         &*self.text == text
     }
 
+    /// Whether the token is a name or a keyword. A literal with a prefix, such as `R"(…)"`, is not.
     pub fn is_identifier(&self) -> bool {
         self.text.starts_with(|c: char| c.is_alphabetic() || c == '_') && !self.text.ends_with(['"', '\''])
     }
 }
 
+/// The text of some tokens, with one space wherever they had any.
 pub fn joined(tokens: &[Token]) -> String {
     let mut text = String::new();
     for token in tokens {
@@ -83,12 +100,15 @@ pub fn joined(tokens: &[Token]) -> String {
     text
 }
 
-/// The tokens of each logical line that has any.
+/// The tokens of each logical line that has any. Comments are dropped, and a line that ends in `\` goes on.
 pub fn lines(text: &str, file: FileId, layer: ExpansionLayer) -> Vec<Vec<Token>> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         let pieces = [
+            // Comments, continued lines and line ends.
             r"//(?:\\\n|[^\n])*|/\*(?s:.*?)(?:\*/|\z)|\\[ \t]*\n|\n",
+            // Raw strings, strings and characters.
             r#"R"[A-Za-z_]*\((?s:.*?)\)[A-Za-z_]*"|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])+'"#,
+            // Numbers, words, and any other single character that is no space.
             r"\.?[0-9](?:[eEpP][+-]|'[0-9]|[0-9A-Za-z_.])*|[0-9A-Za-z_$]+|[^ \t\r\x0b\x0c]",
         ];
         Regex::new(&pieces.join("|")).expect("valid")

@@ -1,4 +1,5 @@
-//! Lowers types, declarations, functions and structs.
+//! Lowers tree-sitter's declarations: the items at file scope, functions, templates, variables and the types that they
+//! are written with.
 
 use std::sync::Arc;
 
@@ -6,22 +7,27 @@ use tree_sitter::Node;
 
 use super::lowering::Lowering;
 use super::{
-    BaseType, Declarator, Expression, ExpressionKind, FunctionDefinition, Record, Storage, TemplateParameter,
-    TopLevelItems, TypeName, TypeOrValue, TypeWrapper,
+    BaseType, Declarator, Expression, ExpressionKind, FunctionDefinition, Storage, TemplateParameter, TopLevelItems,
+    TypeName, TypeOrValue, TypeWrapper,
 };
 use crate::cuda::preprocessor::TokenRange;
 
-/// What a declarator's stars and brackets say.
+/// The type of an alias template, and of a type parameter without a default.
+const UNKNOWN_TYPE: TypeName = TypeName { base: BaseType::Unknown, wrappers: Vec::new() };
+
+/// A declarator such as `*rows[4]` or `f(int n)`, taken apart.
 #[derive(Default)]
-struct Unwrapped<'t> {
+pub struct DeclaratorParts<'t> {
     wrappers: Vec<TypeWrapper>,
     name: Option<Node<'t>>,
-    /// If it declares a function, or looks as if it did.
-    parameters: Option<Node<'t>>,
+    /// The list of parameters, if it declares a function or looks as if it did.
+    pub parameters: Option<Node<'t>>,
 }
 
 impl Lowering<'_> {
-    /// `whole` begins with the `template` line that `template` comes from.
+    /// Adds what a node at file scope declares to `items`.
+    ///
+    /// If the node follows a `template` line, `template` has its parameters and `whole` begins with that line.
     pub fn item(&self, node: Node<'_>, template: &[TemplateParameter], whole: TokenRange, items: &mut TopLevelItems) {
         match node.kind() {
             "namespace_definition" | "linkage_specification" | "declaration_list" | "ERROR" => {
@@ -38,27 +44,36 @@ impl Lowering<'_> {
                     self.inner_item(child, &template, whole, items);
                 }
             }
-            _ => {
-                let declared = self.unwrap(node.child_by_field_name("declarator"));
-                if let Some(name) = declared.name.and_then(|name| self.name(name))
-                    && declared.parameters.is_some()
-                    && node.kind() != "template_instantiation"
-                {
-                    items.function_names.push(name.tokens);
-                    let function = self.function(node, &declared, template.to_vec(), whole);
-                    if function.is_none() && node.kind() == "function_definition" {
-                        items.unread_functions.insert(name.text.clone());
-                    }
-                    items.functions.entry(name.text).or_default().extend(function.map(Arc::new));
-                } else if !self.is_faulty(node) {
-                    for declarator in self.declarators(node, template).unwrap_or_default() {
-                        items.declarators.entry(declarator.name.clone()).or_default().push(declarator);
-                    }
-                }
+            _ => self.function_or_declaration(node, template, whole, items),
+        }
+    }
+
+    fn function_or_declaration(
+        &self,
+        node: Node<'_>,
+        template: &[TemplateParameter],
+        whole: TokenRange,
+        items: &mut TopLevelItems,
+    ) {
+        let declared = self.declarator_parts(node.child_by_field_name("declarator"));
+        if let Some(name) = declared.name.and_then(|name| self.name(name))
+            && declared.parameters.is_some()
+            && node.kind() != "template_instantiation"
+        {
+            items.function_names.push(name.tokens);
+            let function = self.function(node, &declared, template.to_vec(), whole);
+            if function.is_none() && node.kind() == "function_definition" {
+                items.unread_functions.insert(name.text.clone());
+            }
+            items.functions.entry(name.text).or_default().extend(function.map(Arc::new));
+        } else if !self.is_faulty(node) {
+            for declarator in self.declarators(node, template).unwrap_or_default() {
+                items.declarators.entry(declarator.name.clone()).or_default().push(declarator);
             }
         }
     }
 
+    /// Like [`Self::item`], one level deeper. An item that is nested too deeply is left out.
     fn inner_item(&self, node: Node<'_>, template: &[TemplateParameter], whole: TokenRange, items: &mut TopLevelItems) {
         self.nested(|| {
             self.item(node, template, whole, items);
@@ -66,67 +81,72 @@ impl Lowering<'_> {
         });
     }
 
+    /// Lowers a function or a lambda. Returns `None` for a prototype, and if a parameter is not understood.
     fn function(
         &self,
         node: Node<'_>,
-        declared: &Unwrapped<'_>,
+        declared: &DeclaratorParts<'_>,
         template: Vec<TemplateParameter>,
         tokens: TokenRange,
     ) -> Option<FunctionDefinition> {
         let body = self.statement(node.child_by_field_name("body")?);
         let head = TokenRange { end: body.tokens.start, ..tokens };
-        let list = declared.parameters.map_or(Vec::new(), |list| self.children(list));
-        let parameters = list.into_iter().filter(|&each| self.code(each) != "void").map(|each| self.parameter(each));
-        let last_of_head = &self.text.tokens[head.range()].last()?.text;
+        let last_of_head = self.text.tokens[head.range()].last()?;
+        let name_tokens = self.tokens(declared.name?);
+        let mut parameters = Vec::new();
+        for parameter in self.children_of(declared.parameters) {
+            if self.code(parameter) != "void" {
+                parameters.push(self.parameter(parameter)?);
+            }
+        }
+        let return_type = node
+            .child_by_field_name("type")
+            .map(|specifier| TypeName { base: self.base(Some(specifier), &[]), wrappers: declared.wrappers.clone() });
+        // A reference is written as `T& f()` or as `-> T&`, and `decltype` may stand for one.
+        let returns_reference = matches!(declared.wrappers.last(), Some(TypeWrapper::Reference))
+            || last_of_head.is("&")
+            || self.has_word(TokenRange { end: name_tokens.start, ..self.tokens(node) }, "decltype");
+        let is_kernel = self.has_word(head, "__global__");
         Some(FunctionDefinition {
             tokens,
-            name_tokens: self.tokens(declared.name?),
+            name_tokens,
             template,
-            parameters: parameters.collect::<Option<_>>()?,
-            return_type: node.child_by_field_name("type").map(|specifier| TypeName {
-                base: self.base(Some(specifier), &[]),
-                wrappers: declared.wrappers.clone(),
-            }),
-            returns_reference: matches!(declared.wrappers.last(), Some(TypeWrapper::Reference))
-                || &**last_of_head == "&"
-                || self
-                    .text
-                    .words(TokenRange { end: self.tokens(declared.name?).start, ..self.tokens(node) })
-                    .any(|word| word == "decltype"),
-            is_kernel: self.text.words(head).any(|word| word == "__global__"),
+            parameters,
+            return_type,
+            returns_reference,
+            is_kernel,
             body,
         })
     }
 
+    /// Lowers a lambda. Returns `None` if a parameter or a capture is not understood.
     pub fn lambda(&self, node: Node<'_>) -> Option<FunctionDefinition> {
         let captures = node.child_by_field_name("captures")?;
         // A capture may declare a name of its own.
-        if self.children(captures).iter().any(|each| each.kind().ends_with("initializer")) {
+        if self.children(captures).iter().any(|capture| capture.kind().ends_with("initializer")) {
             return None;
         }
         let parameters = node.child_by_field_name("declarator").and_then(|head| head.child_by_field_name("parameters"));
-        self.function(
-            node,
-            &Unwrapped { parameters, name: Some(captures), wrappers: Vec::new() },
-            Vec::new(),
-            self.tokens(node),
-        )
+        let declared = DeclaratorParts { parameters, name: Some(captures), wrappers: Vec::new() };
+        self.function(node, &declared, Vec::new(), self.tokens(node))
     }
 
     fn template(&self, list: Option<Node<'_>>) -> Vec<TemplateParameter> {
-        let parameter = |node: Node<'_>| {
-            let name = match node.kind() {
-                "parameter_declaration" | "optional_parameter_declaration" => return self.parameter(node),
-                "optional_type_parameter_declaration" => node.child_by_field_name("name"),
-                _ => node.named_child(0),
-            };
-            let default = node.child_by_field_name("default_type").map(|default| self.type_name(default));
-            Some(self.alias(node, name.unwrap_or(node), default.unwrap_or(UNKNOWN_TYPE)))
-        };
-        list.map_or(Vec::new(), |list| self.children(list)).into_iter().filter_map(parameter).collect()
+        self.children_of(list).into_iter().filter_map(|node| self.template_parameter(node)).collect()
     }
 
-    fn parameter(&self, node: Node<'_>) -> Option<Declarator> {
+    fn template_parameter(&self, node: Node<'_>) -> Option<TemplateParameter> {
+        let name = match node.kind() {
+            "parameter_declaration" | "optional_parameter_declaration" => return self.parameter(node),
+            "optional_type_parameter_declaration" => node.child_by_field_name("name"),
+            _ => node.named_child(0),
+        };
+        let default = node.child_by_field_name("default_type").map(|default| self.type_name(default));
+        Some(self.alias(node, name.unwrap_or(node), default.unwrap_or(UNKNOWN_TYPE)))
+    }
+
+    /// Lowers one parameter. Returns `None` for a faulty one and for a parameter pack.
+    pub fn parameter(&self, node: Node<'_>) -> Option<Declarator> {
         if self.is_faulty(node) || node.kind() == "variadic_parameter_declaration" {
             return None;
         }
@@ -134,7 +154,8 @@ impl Lowering<'_> {
         Some(self.declarator(node, node.child_by_field_name("declarator"), base, self.field(node, "default_value")))
     }
 
-    /// None for what is no declaration, or one that may be something else.
+    /// Everything that a declaration declares: enumerators, the name of a struct that it defines, and then its own
+    /// names. Returns `None` for a node that is no declaration.
     pub fn declarators(&self, node: Node<'_>, template: &[TemplateParameter]) -> Option<Vec<Declarator>> {
         let specifier = match node.kind() {
             "alias_declaration" => {
@@ -154,23 +175,29 @@ impl Lowering<'_> {
             let alias = self.alias(node, name, TypeName { base: base.clone(), wrappers: Vec::new() });
             declarators.push(Declarator { name: record.name.clone()?, ..alias });
         }
+        declarators.extend(self.written_declarators(node, &base)?);
+        Some(declarators)
+    }
+
+    /// The names that follow the type of a declaration, each with its initialiser. Member functions are left out.
+    fn written_declarators(&self, node: Node<'_>, base: &BaseType) -> Option<Vec<Declarator>> {
+        let mut declarators = Vec::new();
         let mut defaults = self.fields(node, "default_value").into_iter().peekable();
         let mut written = self.fields(node, "declarator").into_iter().peekable();
-        while let Some(each) = written.next() {
-            let (inner, value) = if each.kind() == "init_declarator" {
-                (each.child_by_field_name("declarator")?, each.child_by_field_name("value"))
+        while let Some(declarator) = written.next() {
+            let (inner, value) = if declarator.kind() == "init_declarator" {
+                (declarator.child_by_field_name("declarator")?, declarator.child_by_field_name("value"))
             } else {
-                (
-                    each,
-                    defaults.next_if(|value| written.peek().is_none_or(|next| value.end_byte() <= next.start_byte())),
-                )
+                // The initialiser of a member is a sibling of its declarator, and comes before the next one.
+                let next = written.peek();
+                (declarator, defaults.next_if(|value| next.is_none_or(|next| value.end_byte() <= next.start_byte())))
             };
             // `float4 v(tile[i]);` reads as the prototype of a function.
-            let value = match self.unwrap(Some(inner)).parameters {
+            let value = match self.declarator_parts(Some(inner)).parameters {
                 Some(_) if node.kind() == "field_declaration" => continue,
                 Some(list) => Some(Expression {
                     tokens: self.tokens(list),
-                    form: self.names_in(list).map_or(ExpressionKind::Opaque, ExpressionKind::List),
+                    kind: self.names_in(list).map_or(ExpressionKind::Opaque, ExpressionKind::List),
                 }),
                 None => value.map(|value| self.expression(value)),
             };
@@ -179,15 +206,17 @@ impl Lowering<'_> {
         Some(declarators)
     }
 
-    /// The `(TILE, ROWS)` of `dim3 block(TILE, ROWS);`, which reads as a list of parameters without names.
+    /// Reads the `(TILE, ROWS)` of `dim3 block(TILE, ROWS);` as values. tree-sitter takes them for the types of
+    /// parameters without names.
     fn names_in(&self, parameters: Node<'_>) -> Option<Vec<Expression>> {
         let name = |parameter: Node<'_>| {
             let [only] = self.children(parameter)[..] else { return None };
-            Some(Expression { tokens: self.tokens(only), form: ExpressionKind::Name(self.name(only)?) })
+            Some(Expression { tokens: self.tokens(only), kind: ExpressionKind::Name(self.name(only)?) })
         };
         self.children(parameters).into_iter().map(name).collect()
     }
 
+    /// Lowers one declarator of a `statement`. `node` is `None` for a parameter or member without a name.
     fn declarator(
         &self,
         statement: Node<'_>,
@@ -195,7 +224,7 @@ impl Lowering<'_> {
         base: BaseType,
         value: Option<Expression>,
     ) -> Declarator {
-        let Unwrapped { wrappers, name, .. } = self.unwrap(node);
+        let DeclaratorParts { wrappers, name, .. } = self.declarator_parts(node);
         let whole = self.tokens(statement);
         let type_tokens = statement.child_by_field_name("type").map_or(whole, |specifier| self.tokens(specifier));
         let first_declarator =
@@ -204,15 +233,7 @@ impl Lowering<'_> {
             TokenRange { end: type_tokens.start, ..whole },
             TokenRange { start: type_tokens.end, end: first_declarator },
         ];
-        let has = |keyword| around_type.iter().any(|&tokens| self.text.words(tokens).any(|word| word == keyword));
-        let storage = match (has("__shared__"), has("const") || has("constexpr")) {
-            _ if has("typedef") => Storage::Alias,
-            (true, _) if has("extern") => Storage::Dynamic,
-            (true, _) => Storage::Shared,
-            (false, true) if has("static") => Storage::StaticConstant,
-            (false, true) => Storage::Constant,
-            (false, false) => Storage::Plain,
-        };
+        let storage = self.storage(around_type);
         let before_value = value.as_ref().map_or(whole.end, |value| value.tokens.start);
         let after_type = TokenRange { start: type_tokens.end, end: before_value.max(type_tokens.end) };
         let alignments = [self.alignments(statement, around_type[0]), self.alignments(statement, after_type)].concat();
@@ -233,6 +254,21 @@ impl Lowering<'_> {
         }
     }
 
+    /// The storage that the specifiers before and after a declaration's type give it.
+    fn storage(&self, around_type: [TokenRange; 2]) -> Storage {
+        let has = |keyword| around_type.iter().any(|&tokens| self.has_word(tokens, keyword));
+        if has("typedef") {
+            Storage::Alias
+        } else if has("__shared__") {
+            if has("extern") { Storage::Dynamic } else { Storage::Shared }
+        } else if has("const") || has("constexpr") {
+            if has("static") { Storage::StaticConstant } else { Storage::Constant }
+        } else {
+            Storage::Plain
+        }
+    }
+
+    /// A declarator that makes `name` the name of a type.
     fn alias(&self, statement: Node<'_>, name: Node<'_>, type_name: TypeName) -> Declarator {
         let (name_tokens, whole) = (self.tokens(name), self.tokens(statement));
         Declarator {
@@ -248,119 +284,83 @@ impl Lowering<'_> {
         }
     }
 
+    /// The constants of a type specifier that defines an enum. Only those with a written value have one.
     fn enumerators(&self, specifier: Node<'_>) -> Vec<Declarator> {
         let list = specifier.child_by_field_name("body").filter(|body| body.kind() == "enumerator_list");
-        let constant = |node: Node<'_>| {
-            let named = self.alias(
-                specifier,
-                node.child_by_field_name("name")?,
-                TypeName { base: BaseType::Auto, wrappers: Vec::new() },
-            );
-            Some(Declarator { storage: Storage::StaticConstant, value: self.field(node, "value"), ..named })
-        };
-        list.map_or(Vec::new(), |list| self.children(list)).into_iter().filter_map(constant).collect()
+        let mut constants = Vec::new();
+        for enumerator in self.children_of(list) {
+            let Some(name) = enumerator.child_by_field_name("name") else { continue };
+            let named = self.alias(specifier, name, TypeName { base: BaseType::Auto, wrappers: Vec::new() });
+            constants.push(Declarator {
+                storage: Storage::StaticConstant,
+                value: self.field(enumerator, "value"),
+                ..named
+            });
+        }
+        constants
     }
 
     /// The operands of `alignas` and `aligned` among some tokens of a node. One that cannot be read is opaque.
-    fn alignments(&self, node: Node<'_>, tokens: TokenRange) -> Vec<TypeOrValue> {
-        let is_keyword =
-            |&at: &usize| matches!(&*self.text.tokens[at].text, "alignas" | "_Alignas" | "aligned" | "__aligned__");
-        let operand = |keyword: usize| {
-            let found = self.bracketed_after(keyword).and_then(|inside| self.node_of(node, inside));
-            let opaque =
-                Expression { tokens: TokenRange { start: keyword, end: keyword + 1 }, form: ExpressionKind::Opaque };
-            found.map_or(TypeOrValue::Value(opaque), |found| self.type_or_value(found))
-        };
-        tokens.range().filter(is_keyword).map(operand).collect()
+    pub fn alignments(&self, node: Node<'_>, tokens: TokenRange) -> Vec<TypeOrValue> {
+        let mut operands = Vec::new();
+        for position in tokens.range() {
+            if !matches!(&*self.text.tokens[position].text, "alignas" | "_Alignas" | "aligned" | "__aligned__") {
+                continue;
+            }
+            operands.push(match self.bracketed_after(position).and_then(|inside| self.node_of(node, inside)) {
+                Some(operand) => self.type_or_value(operand),
+                None => TypeOrValue::Value(Expression {
+                    tokens: TokenRange::single(position),
+                    kind: ExpressionKind::Opaque,
+                }),
+            });
+        }
+        operands
     }
 
+    /// Lowers a type that is written without a name, as in a cast or a template argument.
     pub fn type_name(&self, node: Node<'_>) -> TypeName {
         let specifier = if node.kind() == "type_descriptor" { node.child_by_field_name("type") } else { Some(node) };
         TypeName {
             base: self.base(specifier, &[]),
-            wrappers: self.unwrap(node.child_by_field_name("declarator")).wrappers,
+            wrappers: self.declarator_parts(node.child_by_field_name("declarator")).wrappers,
         }
     }
 
+    /// Lowers a type specifier. `template` has the parameters of a struct template that it may define.
     fn base(&self, specifier: Option<Node<'_>>, template: &[TemplateParameter]) -> BaseType {
-        let base = |node: Node<'_>| match node.kind() {
-            "placeholder_type_specifier" => Some(BaseType::Auto),
+        self.nested(|| self.known_base(specifier?, template)).unwrap_or(BaseType::Unknown)
+    }
+
+    fn known_base(&self, node: Node<'_>, template: &[TemplateParameter]) -> Option<BaseType> {
+        Some(match node.kind() {
+            "placeholder_type_specifier" => BaseType::Auto,
             "struct_specifier" | "union_specifier" | "class_specifier" => match node.child_by_field_name("body") {
-                Some(body) => Some(BaseType::Record(Arc::new(self.record(node, body, template)))),
-                None => self.name(node.child_by_field_name("name")?).map(BaseType::Named),
+                Some(body) => BaseType::Record(Arc::new(self.record(node, body, template))),
+                None => BaseType::Named(self.name(node.child_by_field_name("name")?)?),
             },
-            _ => self.name(node).map(BaseType::Named),
-        };
-        self.nested(|| base(specifier?)).unwrap_or(BaseType::Unknown)
+            _ => BaseType::Named(self.name(node)?),
+        })
     }
 
-    fn record(&self, node: Node<'_>, body: Node<'_>, template: &[TemplateParameter]) -> Record {
-        let mut is_plain = self.children(node).iter().all(|child| child.kind() != "base_class_clause");
-        let (mut members, mut has_functions) = (Vec::new(), false);
-        for member in self.children(body) {
-            let is_bit_field = self.children(member).iter().any(|child| child.kind() == "bitfield_clause");
-            is_plain &= !is_bit_field && !member.is_error() && !self.is_faulty(member);
-            has_functions |= member.kind() == "template_declaration"
-                || self.unwrap(member.child_by_field_name("declarator")).parameters.is_some()
-                || member.kind() == "function_definition";
-            match self.declarators(member, &[]) {
-                // A nameless struct or union is a member without a name.
-                Some(named) if named.is_empty() && member.child_by_field_name("declarator").is_none() => {
-                    members.extend(self.parameter(member));
-                }
-                named => members.extend(named.unwrap_or_default()),
-            }
-        }
-        let (tokens, inside) = (self.tokens(node), self.tokens(body));
-        let to_semicolon =
-            self.text.tokens[inside.end..].iter().take_while(|token| !matches!(&*token.text, ";" | "{")).count();
-        let around = [
-            TokenRange { end: inside.start, ..tokens },
-            TokenRange { start: inside.end, end: inside.end + to_semicolon },
-        ];
-        let is_unusual = |member: &Declarator| {
-            member.type_name.wrappers.iter().any(|wrapper| matches!(wrapper, TypeWrapper::Reference))
-                || member.storage == Storage::Plain && self.text.words(member.statement).any(|word| word == "static")
-        };
-        let moves_members = |word: &str| matches!(word, "virtual" | "packed" | "__packed__");
-        is_plain &= !self.text.packs_structs
-            && !members.iter().any(is_unusual)
-            && !self.text.words(TokenRange { end: around[1].end, ..tokens }).any(moves_members)
-            && !self.text.is_split_by_condition(inside);
-        let statement = node.parent().unwrap_or(node);
-        let name = node.child_by_field_name("name").and_then(|name| self.name(name));
-        Record {
-            specialised_for: name.as_ref().and_then(|name| name.arguments.clone()),
-            name: name.map(|name| name.text),
-            tokens,
-            template: template.to_vec(),
-            is_union: node.kind() == "union_specifier",
-            alignments: around.into_iter().flat_map(|tokens| self.alignments(statement, tokens)).collect(),
-            has_functions,
-            members,
-            is_plain,
-        }
-    }
-
-    fn unwrap<'t>(&self, mut declarator: Option<Node<'t>>) -> Unwrapped<'t> {
-        let mut unwrapped = Unwrapped::default();
+    /// Takes a declarator apart from the outside in, which is the order in which it wraps the base type.
+    pub fn declarator_parts<'t>(&self, mut declarator: Option<Node<'t>>) -> DeclaratorParts<'t> {
+        let mut parts = DeclaratorParts::default();
         while let Some(node) = declarator {
             declarator = node.child_by_field_name("declarator");
             match node.kind().trim_start_matches("abstract_") {
-                "pointer_declarator" => unwrapped.wrappers.push(TypeWrapper::Pointer),
-                "array_declarator" => unwrapped.wrappers.push(TypeWrapper::Array(self.field(node, "size"))),
-                "function_declarator" => unwrapped.parameters = node.child_by_field_name("parameters"),
+                "pointer_declarator" => parts.wrappers.push(TypeWrapper::Pointer),
+                "array_declarator" => parts.wrappers.push(TypeWrapper::Array(self.field(node, "size"))),
+                "function_declarator" => parts.parameters = node.child_by_field_name("parameters"),
                 "reference_declarator" => {
-                    unwrapped.wrappers.push(TypeWrapper::Reference);
+                    parts.wrappers.push(TypeWrapper::Reference);
                     declarator = node.named_child(0);
                 }
                 "parenthesized_declarator" | "attributed_declarator" => declarator = node.named_child(0),
                 "init_declarator" => {}
-                _ => (unwrapped.name, declarator) = (Some(node), None),
+                _ => (parts.name, declarator) = (Some(node), None),
             }
         }
-        unwrapped
+        parts
     }
 }
-
-const UNKNOWN_TYPE: TypeName = TypeName { base: BaseType::Unknown, wrappers: Vec::new() };

@@ -1,36 +1,43 @@
-//! Lowers expressions and names.
+//! Lowers tree-sitter's expressions and names to [`Expression`]s and [`Name`]s. An expression that is not understood
+//! becomes opaque.
 
 use std::sync::Arc;
 
 use tree_sitter::Node;
 
 use super::lowering::Lowering;
-use super::{Expression, ExpressionKind, KernelLaunch, Name, Operator, TypeOrValue};
+use super::{Expression, ExpressionKind, KernelLaunch, Name, TypeOrValue};
+use crate::cuda::lexical::parse_integer;
+use crate::cuda::operator::Operator;
 use crate::cuda::preprocessor::TokenRange;
 
+/// The named casts, which tree-sitter parses as calls of templates.
 const CASTS: [&str; 3] = ["reinterpret_cast", "static_cast", "const_cast"];
 
 impl Lowering<'_> {
     pub fn expression(&self, node: Node<'_>) -> Expression {
         Expression {
             tokens: self.tokens(node),
-            form: self.nested(|| self.form(node)).unwrap_or(ExpressionKind::Opaque),
+            kind: self.nested(|| self.expression_kind(node)).unwrap_or(ExpressionKind::Opaque),
         }
     }
 
+    /// Lowers the child with a field name as an expression.
     pub fn field(&self, node: Node<'_>, name: &str) -> Option<Expression> {
         Some(self.expression(node.child_by_field_name(name)?))
     }
 
+    /// Lowers each child of a list as an expression.
     pub fn expressions(&self, list: Node<'_>) -> Vec<Expression> {
         self.children(list).into_iter().map(|node| self.expression(node)).collect()
     }
 
-    fn form(&self, node: Node<'_>) -> Option<ExpressionKind> {
+    /// Returns `None` for an expression that is opaque.
+    fn expression_kind(&self, node: Node<'_>) -> Option<ExpressionKind> {
         let field = |name| self.field(node, name);
         let operator = || Some(self.code(node.child_by_field_name("operator")?));
         Some(match node.kind() {
-            "number_literal" => ExpressionKind::Integer(integer(self.code(node))?),
+            "number_literal" => ExpressionKind::Integer(parse_integer(self.code(node))?),
             "true" => ExpressionKind::Integer(1),
             "false" => ExpressionKind::Integer(0),
             "null" => ExpressionKind::Null,
@@ -87,22 +94,22 @@ impl Lowering<'_> {
             "initializer_list" | "argument_list" => ExpressionKind::List(self.expressions(node)),
             "compound_literal_expression" => ExpressionKind::List(self.expressions(node.child_by_field_name("value")?)),
             "lambda_expression" => ExpressionKind::Lambda(Arc::new(self.lambda(node)?)),
-            "gnu_asm_expression" => {
-                let operands = |list| {
-                    let operands = node.child_by_field_name(list).map_or(Vec::new(), |list| self.children(list));
-                    operands.into_iter().map(|operand| self.field(operand, "value")).collect::<Option<_>>()
-                };
-                let text = self.code(node.child_by_field_name("assembly_code")?).to_owned();
-                ExpressionKind::Assembly {
-                    text,
-                    outputs: operands("output_operands")?,
-                    inputs: operands("input_operands")?,
-                }
-            }
+            "gnu_asm_expression" => ExpressionKind::Assembly {
+                text: self.code(node.child_by_field_name("assembly_code")?).to_owned(),
+                outputs: self.assembly_operands(node, "output_operands")?,
+                inputs: self.assembly_operands(node, "input_operands")?,
+            },
             _ => return None,
         })
     }
 
+    /// The expressions in one list of an `asm` statement's operands, without their constraints.
+    fn assembly_operands(&self, node: Node<'_>, list: &str) -> Option<Vec<Expression>> {
+        let operands = self.children_of(node.child_by_field_name(list));
+        operands.into_iter().map(|operand| self.field(operand, "value")).collect()
+    }
+
+    /// Lowers what tree-sitter takes for a call, which may also be a kernel's launch or a cast.
     fn call(&self, node: Node<'_>) -> Option<ExpressionKind> {
         let function = node.child_by_field_name("function")?;
         let mut arguments = self.expressions(node.child_by_field_name("arguments")?);
@@ -115,7 +122,7 @@ impl Lowering<'_> {
             return Some(ExpressionKind::Cast(Box::new(self.type_name(function)), Box::new(arguments.pop()?)));
         }
         let callee = self.expression(function);
-        if let ExpressionKind::Name(Name { text, arguments: Some(types), .. }) = &callee.form
+        if let ExpressionKind::Name(Name { text, arguments: Some(types), .. }) = &callee.kind
             && let [TypeOrValue::Type(target)] = &types[..]
             && CASTS.contains(&text.as_str())
         {
@@ -124,6 +131,7 @@ impl Lowering<'_> {
         Some(ExpressionKind::Call { callee: Box::new(callee), arguments })
     }
 
+    /// Lowers the name of a value or a type. Returns `None` for any other node.
     pub fn name(&self, node: Node<'_>) -> Option<Name> {
         let tokens = self.tokens(node);
         let inner = || self.nested(|| self.name(node.child_by_field_name("name")?));
@@ -164,15 +172,4 @@ impl Lowering<'_> {
             TypeOrValue::Value(self.expression(node))
         }
     }
-}
-
-fn integer(literal: &str) -> Option<i64> {
-    let digits = literal.trim_end_matches(['u', 'U', 'l', 'L']).replace('\'', "").to_ascii_lowercase();
-    let (digits, radix) = match digits.as_bytes() {
-        [b'0', b'x', ..] => (&digits[2..], 16),
-        [b'0', b'b', ..] => (&digits[2..], 2),
-        [b'0', ..] => (&digits[..], 8),
-        _ => (&digits[..], 10),
-    };
-    i64::from_str_radix(digits, radix).ok()
 }

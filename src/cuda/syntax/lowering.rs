@@ -1,4 +1,6 @@
-//! Runs tree-sitter on a unit's tokens, and reads its nodes.
+//! Runs tree-sitter on a unit's tokens, and maps its nodes back to ranges of tokens.
+//!
+//! The other files of this folder add the methods that lower each kind of node to [`Lowering`].
 
 use std::cell::Cell;
 
@@ -6,15 +8,17 @@ use tree_sitter::{Node, Parser, Tree};
 
 use crate::cuda::preprocessor::{PreprocessedText, TokenRange};
 
-/// Whatever is nested deeper is opaque.
+/// How deeply nodes are lowered. Whatever is nested deeper is opaque, which protects the stack.
 const MAX_DEPTH: usize = 96;
 
+/// The text that tree-sitter parses, with what is needed to read its tree.
 pub struct Lowering<'a> {
     pub text: &'a PreprocessedText,
-    /// The tokens, joined.
+    /// The tokens joined into one text, with about one statement on a line.
     code: String,
-    /// Where each token starts in `code`.
+    /// The byte at which each token starts in `code`.
     starts: Vec<usize>,
+    /// How many calls of [`Self::nested`] are under way.
     depth: Cell<usize>,
 }
 
@@ -37,12 +41,13 @@ impl<'a> Lowering<'a> {
         parser.parse(&self.code, None)
     }
 
+    /// The tokens that a node covers.
     pub fn tokens(&self, node: Node<'_>) -> TokenRange {
         let position = |byte| self.starts.partition_point(|&start| start < byte);
         TokenRange { start: position(node.start_byte()), end: position(node.end_byte()) }
     }
 
-    /// The tokens inside the brackets that follow the token at a position.
+    /// The tokens inside the round brackets that follow the token at a position, if there are any.
     pub fn bracketed_after(&self, position: usize) -> Option<TokenRange> {
         let mut depth = 0;
         let closing = self.text.tokens[position + 1..].iter().position(|token| {
@@ -52,36 +57,54 @@ impl<'a> Lowering<'a> {
         (closing > 1).then_some(TokenRange { start: position + 2, end: position + 1 + closing })
     }
 
-    /// The node inside `outer` that has just these tokens.
+    /// The node inside `outer` that has just these tokens and no error.
     pub fn node_of<'t>(&self, outer: Node<'t>, tokens: TokenRange) -> Option<Node<'t>> {
         let end = self.starts[tokens.end - 1] + self.text.tokens[tokens.end - 1].text.len();
         let node = outer.named_descendant_for_byte_range(self.starts[tokens.start], end)?;
         (self.tokens(node) == tokens && !node.has_error()).then_some(node)
     }
 
+    /// The text of a node.
     pub fn code(&self, node: Node<'_>) -> &str {
         self.code.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// Without keywords and punctuation.
+    /// The named children of a node, which leaves out keywords and punctuation.
     pub fn children<'t>(&self, node: Node<'t>) -> Vec<Node<'t>> {
         node.named_children(&mut node.walk()).collect()
     }
 
+    /// The named children of a node that may be missing.
+    pub fn children_of<'t>(&self, node: Option<Node<'t>>) -> Vec<Node<'t>> {
+        node.map(|node| self.children(node)).unwrap_or_default()
+    }
+
+    /// Whether a word is among some tokens.
+    pub fn has_word(&self, tokens: TokenRange, word: &str) -> bool {
+        self.text.words(tokens).any(|written| written == word)
+    }
+
+    /// All children that the grammar gives one field name.
     pub fn fields<'t>(&self, node: Node<'t>, name: &str) -> Vec<Node<'t>> {
         node.children_by_field_name(name, &mut node.walk()).collect()
     }
 
-    /// Whether the node has a fault outside its blocks, each of which stands or falls alone.
+    /// Whether a node has a syntax error of its own. One in an inner statement or in a struct's body does not count,
+    /// since each of those is judged by itself.
     pub fn is_faulty(&self, node: Node<'_>) -> bool {
-        let is_faulty = |child: Node<'_>| {
-            let stands_alone = child.kind().ends_with("_statement") || child.kind() == "field_declaration_list";
-            child.is_error() || child.is_missing() || !stands_alone && self.is_faulty(child)
-        };
-        node.has_error() && self.nested(|| Some(node.children(&mut node.walk()).any(is_faulty))).unwrap_or(true)
+        if !node.has_error() {
+            return false;
+        }
+        let has_faulty_child = || Some(node.children(&mut node.walk()).any(|child| self.spoils_parent(child)));
+        self.nested(has_faulty_child).unwrap_or(true)
     }
 
-    /// None if it is nested too deeply.
+    fn spoils_parent(&self, child: Node<'_>) -> bool {
+        let stands_alone = child.kind().ends_with("_statement") || child.kind() == "field_declaration_list";
+        child.is_error() || child.is_missing() || !stands_alone && self.is_faulty(child)
+    }
+
+    /// Lowers something one level deeper. Returns `None` past [`MAX_DEPTH`].
     pub fn nested<T>(&self, lower: impl FnOnce() -> Option<T>) -> Option<T> {
         let depth = self.depth.get();
         if depth > MAX_DEPTH {

@@ -1,58 +1,25 @@
-//! The part of CUDA C++ that addresses are made of. All else is opaque, and keeps only its tokens.
+//! A small syntax tree for the part of CUDA C++ that addresses are made of, and the code that builds it.
+//!
+//! tree-sitter parses the preprocessed tokens, and the files of this folder *lower* its tree into the types below,
+//! which the walk evaluates. Whatever is outside the subset, or does not parse, becomes an opaque node. Every node
+//! keeps its tokens, so the walk can still see which names an opaque node mentions and assume the worst of them.
 
 mod declarations;
 mod expressions;
 mod lowering;
+mod records;
 mod statements;
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use strum::{Display, EnumString};
+use strum::EnumString;
 
 use self::lowering::Lowering;
+use super::operator::Operator;
 use super::preprocessor::{PreprocessedText, TokenRange};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, Display)]
-pub enum Operator {
-    #[strum(serialize = "*")]
-    Multiply,
-    #[strum(serialize = "/")]
-    Divide,
-    #[strum(serialize = "%")]
-    Remainder,
-    #[strum(serialize = "+")]
-    Add,
-    #[strum(serialize = "-")]
-    Subtract,
-    #[strum(serialize = "<<")]
-    ShiftLeft,
-    #[strum(serialize = ">>")]
-    ShiftRight,
-    #[strum(serialize = "<")]
-    Less,
-    #[strum(serialize = "<=")]
-    LessOrEqual,
-    #[strum(serialize = ">")]
-    Greater,
-    #[strum(serialize = ">=")]
-    GreaterOrEqual,
-    #[strum(serialize = "==")]
-    Equal,
-    #[strum(serialize = "!=")]
-    NotEqual,
-    #[strum(serialize = "&")]
-    BitAnd,
-    #[strum(serialize = "^")]
-    BitXor,
-    #[strum(serialize = "|")]
-    BitOr,
-    #[strum(serialize = "&&")]
-    And,
-    #[strum(serialize = "||")]
-    Or,
-}
-
+/// A prefix operator other than `++` and `--`. It parses from its symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
 pub enum UnaryOperator {
     #[strum(serialize = "*")]
@@ -69,29 +36,36 @@ pub enum UnaryOperator {
     Complement,
 }
 
+/// An expression with its tokens.
 #[derive(Clone, Debug)]
 pub struct Expression {
     pub tokens: TokenRange,
-    pub form: ExpressionKind,
+    pub kind: ExpressionKind,
 }
 
+/// The outermost construct of an expression.
 #[derive(Clone, Debug)]
 pub enum ExpressionKind {
+    /// An integer literal, `true` or `false`.
     Integer(i64),
+    /// `nullptr` or `NULL`.
     Null,
     Name(Name),
     Bracketed(Box<Expression>),
     Unary(UnaryOperator, Box<Expression>),
     Binary(Operator, Box<[Expression; 2]>),
-    /// `++` and `--` assign too, with no right side.
+    /// `=`, or a compound assignment with its operator. `++` and `--` add and subtract, and have no `value`.
     Assignment {
         operator: Option<Operator>,
         target: Box<Expression>,
         value: Option<Box<Expression>>,
     },
+    /// `test ? yes : no`.
     Conditional(Box<[Expression; 3]>),
     Comma(Box<[Expression; 2]>),
+    /// `array[index]`.
     Subscript(Box<[Expression; 2]>),
+    /// `object.name` or `object->name`.
     Member {
         object: Box<Expression>,
         name: String,
@@ -102,18 +76,23 @@ pub enum ExpressionKind {
         arguments: Vec<Expression>,
     },
     Launch(Box<KernelLaunch>),
+    /// A cast in the style of C, a named cast, or one such as `int(x)`.
     Cast(Box<TypeName>, Box<Expression>),
     SizeOf(Box<TypeOrValue>),
+    /// Values in braces, or the arguments that initialise a variable. The tokens include any type before the braces.
     List(Vec<Expression>),
     Lambda(Arc<FunctionDefinition>),
+    /// An `asm` statement. Its text is the string literals as they are written, with their quotes.
     Assembly {
         text: String,
         outputs: Vec<Expression>,
         inputs: Vec<Expression>,
     },
+    /// Anything else, such as a floating-point literal or a string.
     Opaque,
 }
 
+/// `kernel<<<configuration>>>(arguments)`.
 #[derive(Clone, Debug)]
 pub struct KernelLaunch {
     pub kernel: Name,
@@ -122,81 +101,107 @@ pub struct KernelLaunch {
     pub arguments: Vec<Expression>,
 }
 
+/// A name such as `x`, `Traits::size` or `load<4>`.
 #[derive(Clone, Debug)]
 pub struct Name {
-    /// With its scope and its template arguments.
+    /// The tokens of the whole name, with its scope and its template arguments.
     pub tokens: TokenRange,
+    /// The innermost qualifier. That of `::name` has an empty text.
     pub scope: Option<Box<Name>>,
+    /// The last identifier alone.
     pub text: String,
+    /// The template arguments, or `None` if there are no angle brackets.
     pub arguments: Option<Vec<TypeOrValue>>,
 }
 
-/// A bare name may be either, whichever this says.
+/// A template argument, or the operand of `sizeof` or `alignas`. The parser cannot tell what a bare name means, so one
+/// may be a value though it is lowered as a type, and the other way round.
 #[derive(Clone, Debug)]
 pub enum TypeOrValue {
     Type(TypeName),
     Value(Expression),
 }
 
+/// A type as it is written. The walk resolves it to a `Type`.
 #[derive(Clone, Debug)]
 pub struct TypeName {
     pub base: BaseType,
-    /// In the order in which they wrap the base.
+    /// The stars, ampersands and brackets, in the order in which they wrap the base. `float* p[4]` has a pointer and
+    /// then an array.
     pub wrappers: Vec<TypeWrapper>,
 }
 
+/// A written type without its stars and brackets.
 #[derive(Clone, Debug)]
 pub enum BaseType {
     Named(Name),
+    /// A struct, class or union that is defined on the spot.
     Record(Arc<Record>),
     Auto,
     Unknown,
 }
 
+/// One step that derives a type from another.
 #[derive(Clone, Debug)]
 pub enum TypeWrapper {
     Pointer,
     Reference,
+    /// An array, with its length unless that is left out.
     Array(Option<Expression>),
 }
 
+/// What a declaration's specifiers make of a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
+    /// An ordinary variable or member.
     Plain,
-    /// `const` or `constexpr`.
+    /// A name whose type begins with `const` or `constexpr`. For a pointer, that is said of what it points to.
     Constant,
-    /// A constant that belongs to a struct and not to its objects, or to an enum.
+    /// A `static` constant, which belongs to a struct and not to its objects, or an enumerator.
     StaticConstant,
+    /// A `__shared__` variable.
     Shared,
-    /// `extern __shared__`
+    /// An `extern __shared__` array.
     Dynamic,
     /// The name is that of a type.
     Alias,
 }
 
-/// One name of a declaration.
+/// One name of a declaration. `int a, *b;` has two.
 #[derive(Clone, Debug)]
 pub struct Declarator {
+    /// The name, which is empty for a parameter or member that has none.
     pub name: String,
     pub name_tokens: TokenRange,
     /// The name with its stars and brackets.
     pub tokens: TokenRange,
-    /// The type that all names of the declaration share, and the whole of it.
+    /// The type that all names of the declaration share.
     pub type_tokens: TokenRange,
+    /// The whole declaration.
     pub statement: TokenRange,
     pub storage: Storage,
     /// The operand of each `alignas` or `aligned` attribute.
     pub alignments: Vec<TypeOrValue>,
     pub type_name: TypeName,
+    /// The initialiser, or the default of a parameter.
     pub value: Option<Expression>,
 }
 
+impl Declarator {
+    /// Whether the name is a reference, and not for instance a pointer or an array.
+    pub fn is_reference(&self) -> bool {
+        matches!(self.type_name.wrappers.last(), Some(TypeWrapper::Reference))
+    }
+}
+
+/// A statement with its tokens.
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub tokens: TokenRange,
     pub action: StatementKind,
 }
 
+/// What a statement does.
 #[derive(Clone, Debug)]
 pub enum StatementKind {
     Block(Vec<Statement>),
@@ -208,20 +213,22 @@ pub enum StatementKind {
         otherwise: Option<Box<Statement>>,
     },
     Loop(Box<LoopStatement>),
-    /// Statements that may each be skipped.
+    /// A `switch`, each of whose cases may be skipped.
     Switch {
         value: Expression,
         cases: Vec<Statement>,
     },
     Return(Option<Expression>),
-    /// `break` or `continue`
+    /// `break` or `continue`.
     Leave,
-    /// A statement that was not understood, but whose own names end with it.
+    /// A statement that was not understood, and that declares nothing which outlives it.
     Opaque,
-    /// One that does not parse, and so may declare any name that it mentions.
+    /// A statement that does not parse or has a label, an attribute or a `using`. It may declare any name that it
+    /// mentions.
     Faulty,
 }
 
+/// A `for`, `while` or `do` loop. Only the first has a start and an update.
 #[derive(Clone, Debug)]
 pub struct LoopStatement {
     pub start: Option<Statement>,
@@ -230,24 +237,28 @@ pub struct LoopStatement {
     pub body: Statement,
 }
 
-/// A template's parameter. That of a type is an alias, whose default is its type.
+/// A template's parameter. That for a type has [`Storage::Alias`], and its default as its type.
 pub type TemplateParameter = Declarator;
 
+/// A function or lambda with its body.
 #[derive(Debug)]
 pub struct FunctionDefinition {
-    /// With its `template` line.
+    /// The whole definition, with its `template` line.
     pub tokens: TokenRange,
-    /// Its name, or the captures of a lambda.
+    /// The function's name, or the captures of a lambda.
     pub name_tokens: TokenRange,
     pub template: Vec<TemplateParameter>,
     pub parameters: Vec<Declarator>,
-    /// None for a lambda.
+    /// The type before the name. A lambda has none.
     pub return_type: Option<TypeName>,
+    /// Whether the function may return a reference.
     pub returns_reference: bool,
+    /// Whether the function is `__global__`.
     pub is_kernel: bool,
     pub body: Statement,
 }
 
+/// The definition of a struct, class or union.
 #[derive(Debug)]
 pub struct Record {
     pub name: Option<String>,
@@ -260,25 +271,27 @@ pub struct Record {
     pub alignments: Vec<TypeOrValue>,
     /// Whether it has a constructor or another member function.
     pub has_functions: bool,
+    /// The data members, static constants and nested types, in order.
     pub members: Vec<Declarator>,
-    /// False if the members may not simply follow each other: with a base class, a bit field, a virtual function, a
-    /// reference, packing, or text that was not understood.
+    /// Whether the members are sure to follow each other by the simple rules of C. They are not with a base class, a
+    /// bit field, a virtual function, a reference, packing, an `#if`, or text that was not understood.
     pub is_plain: bool,
 }
 
 /// What a unit declares outside of functions. Namespaces are ignored, so a name may have several meanings.
 #[derive(Default)]
 pub struct TopLevelItems {
+    /// The definitions of each function's name. The list is empty if there are only prototypes.
     pub functions: FxHashMap<String, Vec<Arc<FunctionDefinition>>>,
-    /// Variables, constants, and the names of types.
+    /// The declarations of each variable, constant and type name.
     pub declarators: FxHashMap<String, Vec<Declarator>>,
     /// The names of functions in their definitions and prototypes.
     pub function_names: Vec<TokenRange>,
     /// The names of functions whose definitions were not understood, such as variadic ones.
     pub unread_functions: FxHashSet<String>,
-    /// The outermost items, in order.
+    /// The tokens of each outermost item, in order.
     pub outermost: Vec<TokenRange>,
-    /// Those with a name.
+    /// The tokens of each namespace that has a name.
     pub namespaces: Vec<TokenRange>,
 }
 
@@ -288,6 +301,12 @@ impl TopLevelItems {
         self.function_names.iter().any(|name| name.range().contains(&position))
     }
 
+    /// Every definition of a function, with its name, in no particular order.
+    pub fn all_functions(&self) -> impl Iterator<Item = (&String, &Arc<FunctionDefinition>)> {
+        self.functions.iter().flat_map(|(name, overloads)| overloads.iter().map(move |function| (name, function)))
+    }
+
+    /// Parses and lowers a whole unit. Faults in the text do not make this fail.
     pub fn parse(text: &PreprocessedText) -> Option<Self> {
         let lowering = Lowering::new(text);
         let tree = lowering.parse()?;
@@ -297,8 +316,9 @@ impl TopLevelItems {
             lowering.item(node, &[], lowering.tokens(node), &mut items);
         }
         // A friend is defined inside a struct, and yet is an overload of the functions outside.
-        for &at in text.mentions("friend") {
-            let declaration = text.tokens[at..].iter().take_while(|token| !matches!(&*token.text, "(" | ";" | "{"));
+        for &position in text.mentions("friend") {
+            let declaration =
+                text.tokens[position..].iter().take_while(|token| !matches!(&*token.text, "(" | ";" | "{"));
             items.unread_functions.extend(declaration.last().map(|name| name.text.to_string()));
         }
         Some(items)

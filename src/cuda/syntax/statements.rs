@@ -1,4 +1,5 @@
-//! Lowers statements.
+//! Lowers tree-sitter's statements to [`Statement`]s. One that is not understood becomes opaque or faulty, and its
+//! neighbours are still lowered.
 
 use tree_sitter::Node;
 
@@ -9,7 +10,7 @@ impl Lowering<'_> {
     pub fn statement(&self, node: Node<'_>) -> Statement {
         Statement {
             tokens: self.tokens(node),
-            action: self.nested(|| self.action(node)).unwrap_or(StatementKind::Opaque),
+            action: self.nested(|| self.statement_kind(node)).unwrap_or(StatementKind::Opaque),
         }
     }
 
@@ -17,7 +18,8 @@ impl Lowering<'_> {
         nodes.into_iter().map(|node| self.statement(node)).collect()
     }
 
-    fn action(&self, node: Node<'_>) -> Option<StatementKind> {
+    /// Returns `None` for a statement that is opaque.
+    fn statement_kind(&self, node: Node<'_>) -> Option<StatementKind> {
         if node.kind() == "compound_statement" {
             return Some(StatementKind::Block(self.statements(self.children(node))));
         } else if self.is_faulty(node) || node.is_error() {
@@ -28,6 +30,7 @@ impl Lowering<'_> {
             "declaration" | "type_definition" | "alias_declaration" | "struct_specifier" | "union_specifier"
             | "enum_specifier" => self.declarators(node, &[]).map_or(StatementKind::Faulty, StatementKind::Declare),
             "expression_statement" => StatementKind::Evaluate(self.expression(node.named_child(0)?)),
+            // The start of a `for` loop may be a bare expression.
             "assignment_expression" | "comma_expression" => StatementKind::Evaluate(self.expression(node)),
             "if_statement" => {
                 let otherwise = node.child_by_field_name("alternative").and_then(|clause| clause.named_child(0));
@@ -49,9 +52,9 @@ impl Lowering<'_> {
             }
             "case_statement" => {
                 let label = node.child_by_field_name("value");
-                StatementKind::Block(
-                    self.statements(self.children(node).into_iter().filter(|&child| Some(child) != label).collect()),
-                )
+                let mut body = self.children(node);
+                body.retain(|&child| Some(child) != label);
+                StatementKind::Block(self.statements(body))
             }
             "return_statement" => StatementKind::Return(node.named_child(0).map(|value| self.expression(value))),
             "break_statement" | "continue_statement" => StatementKind::Leave,

@@ -1,4 +1,7 @@
-//! What inline PTX does with an address in shared memory.
+//! Reads what inline PTX does with an address in shared memory.
+//!
+//! The PTX is matched as text. An address is followed into one load, store, atomic, `ldmatrix`, `stmatrix`, `cp.async`
+//! or `mbarrier` instruction that uses it as `[%n]`, and through a `cvta`. Anything else pins its buffer.
 
 use std::sync::LazyLock;
 
@@ -11,18 +14,23 @@ use crate::cuda::buffer::{Pin, UseKind};
 use crate::cuda::preprocessor::TokenRange;
 use crate::cuda::syntax::Expression;
 
-/// A row of `ldmatrix` and `stmatrix`.
+/// The bytes that one lane's address covers in `ldmatrix` and `stmatrix`.
 const MATRIX_ROW_BYTES: u32 = 16;
+/// The size of an `mbarrier` object.
 const BARRIER_BYTES: u32 = 8;
 
+/// What an `asm` statement does with an input that is an address in shared memory.
 enum OperandRole {
+    /// It reads or writes this many bytes there.
     Access(UseKind, u32),
-    /// It becomes the first output, as an integer.
+    /// It converts the address to an integer, which becomes its output.
     Converted,
+    /// It does something that a patch cannot follow.
     Pinned(Pin),
 }
 
 impl Walker<'_> {
+    /// Walks an `asm` statement. Its outputs become unknown, except for a single one that is a converted address.
     pub(super) fn assembly(
         &mut self,
         text: &str,
@@ -33,6 +41,7 @@ impl Walker<'_> {
         static BETWEEN_LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""\s*"|"|\\[nt]"#).expect("valid"));
         let text = BETWEEN_LITERALS.replace_all(text, "");
         let values: Vec<_> = inputs.iter().map(|input| self.value(input)).collect();
+        // Operands are numbered through the outputs and then the inputs.
         let operand = |number: usize| values.get(number.checked_sub(outputs.len())?)?.term().fixed_size();
         let mut result = SourceValue::unknown();
         for (number, value) in (outputs.len()..).zip(&values) {
@@ -48,7 +57,7 @@ impl Walker<'_> {
             }
         }
         for output in outputs {
-            if let Some(variable) = self.variable_named(&output.form) {
+            if let Some(variable) = self.variable_named(&output.kind) {
                 self.lose(&self.variables[variable].value.clone());
             }
             self.store(output, std::mem::replace(&mut result, SourceValue::unknown()));
@@ -57,18 +66,11 @@ impl Walker<'_> {
     }
 }
 
-/// `constant` gives the value of another operand.
+/// What the PTX `text` does with the operand `%number`. `constant` gives the value of another operand.
 fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> OperandRole {
     let name = format!("%{number}");
-    let mentions = |instruction: &&str| {
-        instruction
-            .match_indices(&name)
-            .any(|(at, _)| !instruction[at + name.len()..].starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let instructions = || text.split([';', '{', '}']);
-    let opcode =
-        |instruction: &str| instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or("").to_owned();
     if text.contains("cp.async.bulk") || text.contains("cp.reduce.async") {
+        // The last operand of a bulk copy is the barrier that it signals.
         let is_barrier =
             text.replace(' ', "").trim_end_matches(';').ends_with(&format!(",[{name}]")) && text.contains("mbarrier");
         return if is_barrier {
@@ -77,33 +79,58 @@ fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> O
             OperandRole::Pinned(Pin::Bulk)
         };
     }
-    if text.contains("cvta")
-        && instructions().map(opcode).all(|opcode| opcode.is_empty() || opcode == ".reg" || opcode.starts_with("cvt"))
-    {
+    if only_converts(text) {
         return OperandRole::Converted;
     }
-    let mut users = text.split(';').filter(mentions);
-    let (Some(instruction), None) = (users.next(), users.next()) else { return OperandRole::Pinned(Pin::NotFollowed) };
-    if !instruction.replace(' ', "").contains(&format!("[{name}]")) {
-        return OperandRole::Pinned(Pin::NotFollowed);
+    let mut users = text.split(';').filter(|instruction| mentions(instruction, &name));
+    if let (Some(instruction), None) = (users.next(), users.next())
+        && instruction.replace(' ', "").contains(&format!("[{name}]"))
+        && let Some((kind, bytes)) = access_of(instruction, constant)
+    {
+        return OperandRole::Access(kind, bytes);
     }
-    let opcode = opcode(instruction.trim_start_matches(['{', '}', ' ']));
-    let access = match opcode.split('.').next() {
-        Some("ldmatrix") => Some((UseKind::Read, MATRIX_ROW_BYTES)),
-        Some("stmatrix") => Some((UseKind::Write, MATRIX_ROW_BYTES)),
-        Some("ld") => typed_bytes(&opcode).map(|bytes| (UseKind::Read, bytes)),
-        Some("st" | "red" | "atom") => typed_bytes(&opcode).map(|bytes| (UseKind::Write, bytes)),
-        Some("cp") if !opcode.contains("mbarrier") => {
-            let size = instruction.split(',').nth(2).unwrap_or("").trim();
-            let bytes = size.strip_prefix('%').map_or(size.parse().ok(), |number| constant(number.parse().ok()?));
-            bytes.filter(|bytes| COPY_BYTES.contains(bytes)).map(|bytes| (UseKind::Write, bytes))
-        }
-        _ => opcode.contains("mbarrier").then_some((UseKind::Write, BARRIER_BYTES)),
-    };
-    access.map_or(OperandRole::Pinned(Pin::NotFollowed), |(kind, bytes)| OperandRole::Access(kind, bytes))
+    OperandRole::Pinned(Pin::NotFollowed)
 }
 
-/// Of an opcode such as `ld.shared.v4.f32`.
+/// Whether PTX has a `cvta`, and does nothing but declare registers and convert.
+fn only_converts(text: &str) -> bool {
+    let mut opcodes = text.split([';', '{', '}']).map(opcode);
+    text.contains("cvta") && opcodes.all(|opcode| opcode.is_empty() || opcode == ".reg" || opcode.starts_with("cvt"))
+}
+
+/// Whether an instruction has an operand such as `%1`, as opposed to `%10`.
+fn mentions(instruction: &str, operand: &str) -> bool {
+    let mut ends = instruction.match_indices(operand).map(|(start, _)| start + operand.len());
+    ends.any(|end| !instruction[end..].starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// The first word of an instruction after its predicate.
+fn opcode(instruction: &str) -> &str {
+    instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or("")
+}
+
+/// What an instruction does at its address in shared memory, and to how many bytes.
+fn access_of(instruction: &str, constant: &dyn Fn(usize) -> Option<u32>) -> Option<(UseKind, u32)> {
+    let opcode = opcode(instruction.trim_start_matches(['{', '}', ' ']));
+    match opcode.split('.').next()? {
+        "ldmatrix" => Some((UseKind::Read, MATRIX_ROW_BYTES)),
+        "stmatrix" => Some((UseKind::Write, MATRIX_ROW_BYTES)),
+        "ld" => Some((UseKind::Read, typed_bytes(opcode)?)),
+        "st" | "red" | "atom" => Some((UseKind::Write, typed_bytes(opcode)?)),
+        _ if opcode.contains("mbarrier") => Some((UseKind::Write, BARRIER_BYTES)),
+        "cp" => {
+            let size = instruction.split(',').nth(2)?.trim();
+            let bytes = match size.strip_prefix('%') {
+                Some(number) => constant(number.parse().ok()?)?,
+                None => size.parse().ok()?,
+            };
+            COPY_BYTES.contains(&bytes).then_some((UseKind::Write, bytes))
+        }
+        _ => None,
+    }
+}
+
+/// The bytes that an opcode such as `ld.shared.v4.f32` moves.
 fn typed_bytes(opcode: &str) -> Option<u32> {
     let count = opcode.split('.').find_map(|part| part.strip_prefix('v')?.parse::<u32>().ok()).unwrap_or(1);
     let bits: u32 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;

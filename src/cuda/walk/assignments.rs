@@ -1,64 +1,68 @@
-//! Assigns to variables, to tables of pointers and to shared memory.
+//! Walks assignments: to variables, to tables of pointers and to shared memory.
+//!
+//! Every assignment to a variable goes through [`Walker::assign`], which keeps the journal that branches and loops rely
+//! on.
 
 use super::Walker;
-use super::value::{SourceValue, either};
+use super::value::{SourceValue, VariableChange, VariableId, either};
 use crate::cuda::buffer::{Pin, UseKind};
-use crate::cuda::syntax::{Expression, ExpressionKind, Operator};
+use crate::cuda::operator::Operator;
+use crate::cuda::syntax::{Expression, ExpressionKind};
 use crate::cuda::term::Term;
-use crate::cuda::types::Type;
 
 impl Walker<'_> {
+    /// Walks `target = value` or `target operator= value`. Without a value, it is `++` or `--`.
     pub(super) fn assignment(
         &mut self,
         operator: Option<Operator>,
         target: &Expression,
         value: Option<&Expression>,
     ) -> SourceValue {
-        let (is_step, mut earlier_places) = (value.is_none(), Vec::new());
-        let value = value.map_or(SourceValue::Number(Term::literal(1)), |value| self.value(value));
-        let value = match operator {
-            None => value,
-            Some(operator) => {
-                let before = self.expression(target);
-                if let SourceValue::Object(places) = &before {
-                    self.lose(&value);
-                    self.access(places, &UseKind::Read);
-                    self.access(places, &UseKind::Write);
-                    return SourceValue::unknown();
-                }
-                if is_step {
-                    earlier_places = before.places().to_vec();
-                }
-                let after = self.combine(operator, before, value);
-                if self.variable_named(&target.form).is_none() {
-                    self.lose(&after);
-                    self.forget_assigned(target);
-                    return SourceValue::unknown();
-                }
-                after
-            }
+        let mut assigned = match value {
+            Some(value) => self.value(value),
+            None => SourceValue::Number(Term::literal(1)),
         };
-        // `p++` gives the address from before, and `++p` the new one.
-        let result = match &value {
+        let mut earlier_places = Vec::new();
+        if let Some(operator) = operator {
+            let before = self.expression(target);
+            if let SourceValue::Object(places) = &before {
+                self.lose(&assigned);
+                self.access(places, &UseKind::Read);
+                self.access(places, &UseKind::Write);
+                return SourceValue::unknown();
+            }
+            if value.is_none() {
+                earlier_places = before.places().to_vec();
+            }
+            assigned = self.combine(operator, before, assigned);
+            if self.variable_named(&target.kind).is_none() {
+                self.lose(&assigned);
+                self.forget_assigned(target);
+                return SourceValue::unknown();
+            }
+        }
+        // `p++` gives the address from before and `++p` the new one. The tree does not say which is written.
+        let result = match &assigned {
             SourceValue::Pointer(places) => SourceValue::Pointer(either(earlier_places, places.clone())),
             _ => SourceValue::unknown(),
         };
-        self.store(target, value);
+        self.store(target, assigned);
         result
     }
 
+    /// Stores a value in whatever `target` names. An address that is stored anywhere but in a variable or a table is
+    /// lost.
     pub(super) fn store(&mut self, target: &Expression, value: SourceValue) {
-        let is_local =
-            |walker: &Self, variable: &usize| !matches!(walker.variables[*variable].value, SourceValue::Object(_));
-        if let Some(variable) = self.variable_named(&target.form).filter(|variable| is_local(self, variable)) {
+        if let Some(variable) = self.private_variable_named(&target.kind) {
             self.read_names.extend(target.tokens.range());
             let value = self.convert(value, &self.variables[variable].variable_type.clone(), target.tokens);
             return self.assign(variable, value);
         }
-        if let ExpressionKind::Subscript(parts) = &target.form
-            && let Some(table) = self.variable_named(&parts[0].form)
-            && matches!(&self.variables[table].variable_type, Type::Array(element, _) if matches!(**element, Type::Pointer(_)))
+        if let ExpressionKind::Subscript(parts) = &target.kind
+            && let Some(table) = self.variable_named(&parts[0].kind)
+            && self.variables[table].variable_type.is_pointer_table()
         {
+            // The entries of a table are not told apart: each may be any pointer that was ever put in.
             self.read_names.extend(parts[0].tokens.range());
             self.number(&parts[1]);
             let entry = if let SourceValue::Pointer(places) = value { SourceValue::Table(places) } else { value };
@@ -75,19 +79,23 @@ impl Walker<'_> {
         }
     }
 
-    /// For the target of an assignment that is neither a variable nor in shared memory.
+    /// Forgets what an assignment may have changed, whose target is neither a variable nor in shared memory.
     pub(super) fn forget_assigned(&mut self, target: &Expression) {
-        match &target.form {
-            ExpressionKind::Member { .. } => self.forget_owner(&target.form),
+        match &target.kind {
+            ExpressionKind::Member { .. } => self.forget_owner(&target.kind),
             ExpressionKind::Subscript(_) | ExpressionKind::Unary(..) => {}
             // A conditional or a call may stand for any variable that it mentions.
-            _ => drop(self.skip(target.tokens)),
+            _ => {
+                self.skip(target.tokens);
+            }
         }
     }
 
-    pub(super) fn assign(&mut self, variable: usize, mut value: SourceValue) {
-        if !self.variables[variable].left_with.is_empty() {
-            value = self.join(value, SourceValue::Pointer(self.variables[variable].left_with.clone()), None);
+    /// Gives a variable a new value. If unseen code may use the variable, an address in the value is pinned.
+    pub(super) fn assign(&mut self, variable: VariableId, mut value: SourceValue) {
+        // A jump may have skipped this assignment, and left the pointer where it was then.
+        if !self.variables[variable].places_at_jumps.is_empty() {
+            value = self.join(value, SourceValue::Pointer(self.variables[variable].places_at_jumps.clone()), None);
         }
         if self.variables[variable].is_used_unseen {
             self.pin(value.places(), Pin::Overridable);
@@ -98,6 +106,6 @@ impl Walker<'_> {
         self.note_holder(&self.variables[variable].binding.text.clone(), &value);
         let before = std::mem::replace(&mut self.variables[variable].value, value.clone());
         self.tie(&before, &value);
-        self.journal.push((variable, before));
+        self.journal.push(VariableChange { variable, before });
     }
 }

@@ -1,23 +1,32 @@
-//! What CUDA's own functions do with an address in shared memory.
+//! What the functions of C and CUDA do with their arguments: atomics, wmma's loads and stores, asynchronous copies,
+//! `min` and `max`.
+//!
+//! `calls` comes here for the functions that take all their arguments by value. An address that is passed in any way
+//! that is not listed here is lost.
 
 use super::Walker;
-use super::pointers::converted;
+use super::conversions::converted;
 use super::value::{BufferPlace, SourceValue};
 use crate::cuda::buffer::{Pin, UseKind};
-use crate::cuda::syntax::{Name, Operator};
+use crate::cuda::operator::Operator;
+use crate::cuda::syntax::Name;
 use crate::cuda::term::{NameBinding, NameReach, Term, TermKind};
 use crate::cuda::types::Type;
 
-/// A row of a wmma matrix has so many elements in the usual shape, and the first is aligned to so many bytes.
+/// The elements in a row of a wmma matrix of the usual shape.
 const MATRIX_COLUMNS: u32 = 16;
+/// The alignment in bytes that wmma needs of a matrix's first element.
 const MATRIX_ALIGNMENT: u32 = 32;
-/// What a lane of cp.async can copy.
+/// The sizes in bytes that one lane of `cp.async` can copy.
 pub const COPY_BYTES: [u32; 3] = [4, 8, 16];
 
+/// The type with which a call of `cuda::memcpy_async` promises that its addresses are aligned.
 const ALIGNED_SIZE: &str = "aligned_size_t";
+/// What follows `atomic` in the names of CUDA's atomic functions.
 const ATOMICS: [&str; 11] = ["Add", "Sub", "Exch", "Min", "Max", "Inc", "Dec", "CAS", "And", "Or", "Xor"];
 
 impl Walker<'_> {
+    /// Walks a call of a function of C or CUDA, whose arguments have been evaluated and read.
     pub(super) fn call_built_in(&mut self, name: &Name, mut arguments: Vec<SourceValue>) -> SourceValue {
         match (&*name.text, &arguments[..]) {
             ("min" | "max", [SourceValue::Number(a), SourceValue::Number(b)]) => {
@@ -51,10 +60,9 @@ impl Walker<'_> {
                 arguments.remove(0);
             }
             (ALIGNED_SIZE, [SourceValue::Number(only)]) => {
-                return SourceValue::Number(Term::new(TermKind::Name(
-                    NameBinding::new(ALIGNED_SIZE.into(), NameReach::Inner, None),
-                    only.clone(),
-                )));
+                // The name stays in the term, where `is_aligned_copy` looks for it.
+                let binding = NameBinding::new(ALIGNED_SIZE.into(), NameReach::Inner, None);
+                return SourceValue::Number(Term::new(TermKind::Name(binding, only.clone())));
             }
             (text, [SourceValue::Number(only)]) if let target @ Type::Scalar { .. } = Type::built_in(text) => {
                 return SourceValue::Number(converted(only.clone(), &target));
@@ -63,36 +71,41 @@ impl Walker<'_> {
         }
         // `i < n && j > (k)` can be misread as the call of a template.
         self.lose_mentioned(name.tokens);
-        arguments.into_iter().for_each(|argument| self.pass_by_value(argument));
+        // An address that was understood above has been removed, and is not lost here.
+        for argument in arguments {
+            self.pass_by_value(argument);
+        }
         SourceValue::unknown()
     }
 
+    /// Records an access of a fixed number of bytes, whatever the type at each place is. It becomes a pin if another
+    /// build may have elements of another size, or if it may reach beyond a member.
     pub(super) fn access_bytes(&mut self, places: &[BufferPlace], kind: &UseKind, bytes: u32) {
         for place in places {
-            match &place.inside {
-                _ if self.instance.buffer(place.buffer).buffer_type.element().is_overridable() => {
-                    self.pin(std::slice::from_ref(place), Pin::Overridable)
-                }
-                Some(inside) if inside.member_bytes < Some(bytes) => {
-                    self.pin(std::slice::from_ref(place), Pin::NotFollowed)
-                }
-                _ => self.record(place, kind.clone(), Some(bytes), bytes),
+            if self.instance.buffer(place.buffer).buffer_type.element().is_overridable() {
+                self.pin(std::slice::from_ref(place), Pin::Overridable);
+            } else if place
+                .inside
+                .as_ref()
+                .is_some_and(|inside| inside.member_bytes.is_none_or(|member| member < bytes))
+            {
+                self.pin(std::slice::from_ref(place), Pin::NotFollowed);
+            } else {
+                self.record(place, kind.clone(), Some(bytes), bytes);
             }
         }
     }
 
+    /// Records a load or store of wmma. The pitch counts elements, so the pointer's must have the size of the buffer's.
     fn access_matrix(&mut self, places: &[BufferPlace], pitch: &Term, writes: bool) {
         for place in places {
-            let bytes = place
-                .place_type
-                .bytes()
-                .filter(|&bytes| Some(bytes) == self.instance.buffer(place.buffer).element_bytes());
-            let kind = if bytes.is_some() {
-                UseKind::Matrix { pitch: pitch.clone(), writes }
-            } else {
-                UseKind::Pin(Pin::NotFollowed)
-            };
-            self.record(place, kind, bytes.map(|bytes| bytes.saturating_mul(MATRIX_COLUMNS)), MATRIX_ALIGNMENT);
+            match place.place_type.bytes() {
+                Some(bytes) if self.instance.buffer(place.buffer).element_bytes() == Some(bytes) => {
+                    let kind = UseKind::Matrix { pitch: pitch.clone(), writes };
+                    self.record(place, kind, Some(bytes.saturating_mul(MATRIX_COLUMNS)), MATRIX_ALIGNMENT);
+                }
+                _ => self.record(place, UseKind::Pin(Pin::NotFollowed), None, MATRIX_ALIGNMENT),
+            }
         }
     }
 }
@@ -102,8 +115,9 @@ fn is_atomic(name: &str) -> bool {
     operation.is_some_and(|operation| ATOMICS.contains(&operation))
 }
 
-/// `cuda::memcpy_async` takes any address, unless its size comes from `aligned_size_t` or is that of one element.
+/// Whether a `cuda::memcpy_async` is one aligned copy. That function takes any address, so its size must come from
+/// `aligned_size_t` or be the alignment of the element.
 fn is_aligned_copy(places: &[BufferPlace], size: &Term) -> bool {
-    size.has(&|shape| matches!(shape, TermKind::Name(binding, _) if binding.text == ALIGNED_SIZE))
+    size.has(&|kind| matches!(kind, TermKind::Name(binding, _) if binding.text == ALIGNED_SIZE))
         || places.iter().all(|place| Some(place.place_type.alignment()) == size.size())
 }

@@ -1,38 +1,48 @@
-//! Follows calls into the author's functions.
+//! Walks calls. It follows one into the user's function or lambda if exactly one definition can be meant in every
+//! build.
+//!
+//! The callee's body is walked anew for each call, with that call's arguments. Calls of CUDA's own functions go to
+//! `built_ins`, and any other call is code that the walk cannot read.
 
 use std::sync::Arc;
 
-use super::Walker;
-use super::declaring::is_reference;
-use super::pointers::converted;
-use super::unseen::{PassedArgument, is_overloaded_by_cuda, takes_values};
-use super::value::{BufferPlace, SourceValue, Variable, VariableScope};
+use super::conversions::converted;
+use super::unseen::{is_overloaded_by_cuda, takes_values};
+use super::value::{PassedArgument, SourceValue, Variable, VariableId, VariableScope};
+use super::{ReturnedValue, Walker};
 use crate::cuda::buffer::{Call, Pin};
+use crate::cuda::operator::Operator;
 use crate::cuda::preprocessor::PreprocessedText;
 use crate::cuda::syntax::{
-    Declarator, Expression, ExpressionKind, FunctionDefinition, Name, Operator, StatementKind, Storage, TypeWrapper,
+    Declarator, Expression, ExpressionKind, FunctionDefinition, Name, StatementKind, Storage, TypeWrapper,
 };
 use crate::cuda::term::{FunctionVisit, Term, TermKind};
 use crate::cuda::types::Type;
 
+/// How many calls deep the walk follows.
 const MAX_CALL_DEPTH: usize = 12;
-/// What is called, and the names that it sees.
+/// A function or lambda whose call is being followed.
 struct Callee<'a> {
     function: &'a Arc<FunctionDefinition>,
+    /// The name at the call, or `None` for a lambda.
     name: Option<&'a Name>,
+    /// The variables that a lambda sees. A function sees none.
     scope: VariableScope,
+    /// The template arguments that are written at the call.
     template: Vec<SourceValue>,
 }
 
 impl Walker<'_> {
+    /// Walks `callee(arguments)`.
     pub(super) fn call(&mut self, callee: &Expression, arguments: &[Expression]) -> SourceValue {
-        let ExpressionKind::Name(name) = &callee.form else { return self.call_value(callee, arguments) };
+        let ExpressionKind::Name(name) = &callee.kind else { return self.call_value(callee, arguments) };
         if name.scope.is_none() && self.local(&name.text).is_some() {
             return self.call_value(callee, arguments);
         }
+        // Double buffering often swaps two pointers.
         if name.text == "swap"
             && let [a, b] = arguments
-            && [a, b].iter().all(|each| self.variable_named(&each.form).is_some())
+            && arguments.iter().all(|argument| self.variable_named(&argument.kind).is_some())
         {
             let (first, second) = (self.value(a), self.value(b));
             self.store(a, second);
@@ -47,40 +57,37 @@ impl Walker<'_> {
         let definition = self.definition(name, &passed);
         // A member, or a choice among variables, that is passed by reference may be assigned.
         for (position, argument) in arguments.iter().enumerate() {
-            let is_written = |parameter: &Declarator| is_reference(parameter) && parameter.storage != Storage::Constant;
-            let may_be_written = match &definition {
-                Some(function) => function.parameters.get(position).is_some_and(is_written),
-                None => !takes_values(&name.text),
-            };
-            if may_be_written
-                && matches!(passed[position], (SourceValue::Number(_), None))
-                && matches!(argument.form, ExpressionKind::Member { .. } | ExpressionKind::Conditional(_))
+            if may_assign_argument(name, definition.as_deref(), position)
+                && matches!(passed[position], PassedArgument { value: SourceValue::Number(_), variable: None })
+                && matches!(argument.kind, ExpressionKind::Member { .. } | ExpressionKind::Conditional(_))
             {
                 self.forget_assigned(argument);
             }
         }
-        match definition {
-            Some(function) => {
-                let template = self.template_arguments(name);
-                self.follow(
-                    Callee { function: &function, name: Some(name), scope: VariableScope::new(), template },
-                    passed,
-                )
-            }
-            None => self.call_foreign(name, passed),
-        }
+        let Some(function) = definition else { return self.call_foreign(name, passed) };
+        let template = self.template_arguments(name);
+        self.follow(Callee { function: &function, name: Some(name), scope: VariableScope::new(), template }, passed)
     }
 
+    /// Evaluates the arguments of a call. An object in shared memory is not read yet, since it may be passed by
+    /// reference.
     fn passed(&mut self, arguments: &[Expression]) -> Vec<PassedArgument> {
-        arguments.iter().map(|argument| (self.expression(argument), self.variable_named(&argument.form))).collect()
+        let mut passed = Vec::new();
+        for argument in arguments {
+            let value = self.expression(argument);
+            passed.push(PassedArgument { value, variable: self.variable_named(&argument.kind) });
+        }
+        passed
     }
 
+    /// Walks a call of something that is no function's name: a lambda, a method, or a type in a variable, which makes
+    /// it a cast.
     fn call_value(&mut self, callee: &Expression, arguments: &[Expression]) -> SourceValue {
-        let (called, mut passed) = match &callee.form {
+        let (called, mut passed) = match &callee.kind {
             // A method can do anything with its object.
             ExpressionKind::Member { object, .. } => {
                 let called = self.expression(object);
-                self.forget_owner(&callee.form);
+                self.forget_owner(&callee.kind);
                 (called, self.passed(arguments))
             }
             _ => (self.expression(callee), self.passed(arguments)),
@@ -90,18 +97,20 @@ impl Walker<'_> {
                 self.follow(Callee { function: &function, name: None, scope, template: Vec::new() }, passed)
             }
             SourceValue::Type(target @ (Type::Scalar { .. } | Type::Pointer(_))) if passed.len() == 1 => {
-                let value = self.read(passed.remove(0).0);
+                let value = self.read(passed.remove(0).value);
                 self.convert(value, &target, callee.tokens)
             }
             other => {
                 self.lose(&other);
-                passed.into_iter().for_each(|argument| self.pass_by_reference(argument));
+                for argument in passed {
+                    self.pass_by_reference(argument);
+                }
                 SourceValue::unknown()
             }
         }
     }
 
-    /// The one function of that name which can take these arguments.
+    /// The one function of a name that can take these arguments, if the call is to be followed.
     fn definition(&mut self, name: &Name, passed: &[PassedArgument]) -> Option<Arc<FunctionDefinition>> {
         if self.followed.is_some_and(|followed| !followed.contains(&name.text))
             || self.statements.len() > MAX_CALL_DEPTH
@@ -120,7 +129,7 @@ impl Walker<'_> {
         }
     }
 
-    /// None unless they are all that a call can mean, in every build.
+    /// The unit's definitions of a name, provided that they are all that a call can mean, in every build.
     fn definitions(&self, name: &Name) -> Option<&[Arc<FunctionDefinition>]> {
         let all = self.items.functions.get(&name.text)?;
         // CUDA has overloads of its own for names such as `max` and `atomicAdd`.
@@ -131,172 +140,241 @@ impl Walker<'_> {
         is_complete.then_some(all)
     }
 
+    /// Whether another build may call something else by this name.
     fn is_overridable_call(&self, name: &Name) -> bool {
         let mut all = self.items.functions.get(&name.text).into_iter().flatten();
         all.any(|function| self.text.is_overridable_item(function.name_tokens, name.tokens))
             || self.text.overridable_macro(name.tokens).is_some()
     }
 
-    /// False only where a pointer to shared memory is sure not to fit a parameter.
+    /// Whether a function may take some arguments. It is only ruled out if a pointer to shared memory is sure not to
+    /// fit its parameter.
     fn may_take(&mut self, function: &FunctionDefinition, passed: &[PassedArgument]) -> bool {
-        function.parameters.iter().zip(passed).all(|(parameter, (value, _))| {
-            let (SourceValue::Pointer(places), [TypeWrapper::Pointer], []) =
-                (value, &parameter.type_name.wrappers[..], &function.template[..])
-            else {
-                return true;
-            };
-            let Type::Pointer(pointee) = self.resolve(&parameter.type_name) else { return true };
-            let fits = |place: &BufferPlace| match (&*pointee, &place.place_type) {
-                (Type::Scalar { .. }, Type::Scalar { .. }) => {
-                    pointee.identity().zip(place.place_type.identity()).is_none_or(|(taken, given)| taken == given)
-                }
-                (taken, given) => taken.bytes().zip(given.bytes()).is_none_or(|(taken, given)| taken == given),
-            };
-            places.iter().all(fits)
-        })
+        if !function.template.is_empty() {
+            return true;
+        }
+        for (parameter, argument) in function.parameters.iter().zip(passed) {
+            if let SourceValue::Pointer(places) = &argument.value
+                && let [TypeWrapper::Pointer] = parameter.type_name.wrappers[..]
+                && let Type::Pointer(pointee) = self.resolve(&parameter.type_name)
+                && !places.iter().all(|place| may_be_same_type(&pointee, &place.place_type))
+            {
+                return false;
+            }
+        }
+        true
     }
 
+    /// Walks a lambda that has been lost: unread code may call it at any later time, any number of times, with any
+    /// arguments.
     pub(super) fn call_lambda_blindly(&mut self, function: &Arc<FunctionDefinition>, scope: &VariableScope) {
-        let call = |walker: &mut Self| {
-            let passed = vec![(SourceValue::unknown(), None); function.parameters.len()];
-            let result =
-                walker.follow(Callee { function, name: None, scope: scope.clone(), template: Vec::new() }, passed);
-            walker.pin(result.places(), Pin::NotFollowed);
-        };
         if self.statements.len() > MAX_CALL_DEPTH || self.deeper(|_| ()).is_none() {
             return self.pin_all_in(scope);
         }
-        // It may run at any later time, when the variables that it sees have other values.
-        let is_open = |&variable: &usize| {
-            let Variable { binding, is_constant, has_escaped, .. } = &self.variables[variable];
-            let later = function.tokens.end..binding.declaration.map_or(usize::MAX, |declared| declared.scope.end);
-            !is_constant && !has_escaped && self.text.mentions(&binding.text).iter().any(|at| later.contains(at))
-        };
+        // When it runs, the variables that it sees may have other values, so they are unknown while it is walked.
         let mentioned = scope.iter().filter(|(name, _)| self.text.words(function.tokens).any(|word| word == name));
-        let seen: Vec<_> = mentioned.map(|&(_, variable)| variable).filter(is_open).collect();
-        seen.iter().for_each(|&variable| self.variables[variable].has_escaped = true);
-        let assigned = self.widen(&call);
-        if !self.is_rehearsal {
-            call(self);
+        let changeable: Vec<_> = mentioned
+            .map(|&(_, variable)| variable)
+            .filter(|&variable| self.may_change_after(variable, function))
+            .collect();
+        for &variable in &changeable {
+            self.variables[variable].has_escaped = true;
         }
-        for variable in seen {
+        let assigned = self.widen(&|walker| walker.call_with_unknown_arguments(function, scope));
+        if !self.is_probe_run {
+            self.call_with_unknown_arguments(function, scope);
+        }
+        // Afterwards, only the pointers and the variables that it assigns stay escaped.
+        for variable in changeable {
             self.variables[variable].has_escaped =
                 assigned.contains(&variable) || !self.variables[variable].value.places().is_empty();
         }
     }
 
+    fn call_with_unknown_arguments(&mut self, lambda: &Arc<FunctionDefinition>, scope: &VariableScope) {
+        let passed = vec![PassedArgument { value: SourceValue::unknown(), variable: None }; lambda.parameters.len()];
+        let result =
+            self.follow(Callee { function: lambda, name: None, scope: scope.clone(), template: Vec::new() }, passed);
+        self.pin(result.places(), Pin::NotFollowed);
+    }
+
+    /// Whether a variable that is not constant and has not escaped yet is mentioned after a lambda's definition.
+    fn may_change_after(&self, variable: VariableId, lambda: &FunctionDefinition) -> bool {
+        let Variable { binding, is_constant, has_escaped, .. } = &self.variables[variable];
+        let later = lambda.tokens.end..binding.declaration.map_or(usize::MAX, |declared| declared.scope.end);
+        !is_constant
+            && !has_escaped
+            && self.text.mentions(&binding.text).iter().any(|position| later.contains(position))
+    }
+
+    /// Pins every buffer that a variable in a scope points to.
     fn pin_all_in(&mut self, scope: &VariableScope) {
         let captured: Vec<_> =
             scope.iter().flat_map(|&(_, variable)| self.variables[variable].value.places().to_vec()).collect();
         self.pin(&captured, Pin::NotFollowed);
     }
 
-    /// Whether a call of it would be a recursion.
+    /// Whether the walk is inside a function already, so that a call of it would be a recursion.
     fn is_walking(&self, function: &FunctionDefinition) -> bool {
-        let calls = &self.instance.calls;
-        let chain = std::iter::successors(self.current_call(), |call| calls.get(call.caller?.0.0));
+        let chain = self.instance.call_chain(self.current_call());
         chain.take(MAX_CALL_DEPTH + 1).any(|call| call.function.tokens == function.tokens)
     }
 
-    fn follow(
-        &mut self,
-        Callee { function, name, scope, template }: Callee<'_>,
-        passed: Vec<PassedArgument>,
-    ) -> SourceValue {
+    /// Walks the body of a callee with these arguments, and gives what it returns.
+    fn follow(&mut self, callee: Callee<'_>, passed: Vec<PassedArgument>) -> SourceValue {
+        let Callee { function, name, scope, template } = callee;
         if self.is_walking(function) {
-            for (parameter, (value, variable)) in function.parameters.iter().zip(passed) {
-                self.pin(value.places(), Pin::NotFollowed);
-                self.pass_by_reference((SourceValue::Nothing, variable.filter(|_| is_reference(parameter))));
-            }
-            self.pin_all_in(&scope);
+            self.skip_recursive_call(function, &scope, passed);
             return SourceValue::unknown();
         }
         // An argument that is passed by value is read on the caller's line.
         let mut arguments = Vec::new();
-        for (parameter, (value, variable)) in function.parameters.iter().zip(passed) {
-            arguments.push(if is_reference(parameter) { (value, variable) } else { (self.read(value), None) });
+        for (parameter, argument) in function.parameters.iter().zip(passed) {
+            if parameter.is_reference() {
+                arguments.push(argument);
+            } else {
+                arguments.push(PassedArgument { value: self.read(argument.value), variable: None });
+            }
         }
+
         let caller = self.visit.map(|visit| (visit, name.map_or(function.tokens, |name| name.tokens)));
         let outer_visit = self.visit.replace(FunctionVisit(self.instance.calls.len()));
         self.instance.calls.push(Call { function: function.clone(), name: name.map(|name| name.text.clone()), caller });
         let outer_scope = std::mem::replace(&mut self.scope, scope);
-        let (outer_blocks, outer_returned) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.returned));
+        let outer_blocks = std::mem::take(&mut self.open_blocks);
+        let outer_returned = std::mem::take(&mut self.returned);
 
+        self.bind_parameters(function, template, arguments);
+        self.statements.push(function.tokens);
+        let ((), changes) = self.changes(|walker| walker.statement(&function.body));
+        // After an early return, the assignments that follow it may not have happened.
+        if returns_early(self.text, function) {
+            self.join_changes(changes, None);
+        }
+        self.statements.pop();
+        let result = self.result(function);
+
+        self.visit = outer_visit;
+        self.scope = outer_scope;
+        self.open_blocks = outer_blocks;
+        self.returned = outer_returned;
+        result
+    }
+
+    /// Gives up on a recursive call. All addresses that it can see are pinned, and its references escape.
+    fn skip_recursive_call(
+        &mut self,
+        function: &FunctionDefinition,
+        scope: &VariableScope,
+        passed: Vec<PassedArgument>,
+    ) {
+        for (parameter, argument) in function.parameters.iter().zip(passed) {
+            self.pin(argument.value.places(), Pin::NotFollowed);
+            if let Some(variable) = argument.variable
+                && parameter.is_reference()
+            {
+                self.let_variable_escape(variable);
+            }
+        }
+        self.pin_all_in(scope);
+    }
+
+    /// Binds the parameters of a callee's template, and then its own. One without an argument gets its default.
+    fn bind_parameters(
+        &mut self,
+        function: &FunctionDefinition,
+        template: Vec<SourceValue>,
+        arguments: Vec<PassedArgument>,
+    ) {
         self.bind_template(&function.template, template);
-        for (parameter, (value, _)) in function.parameters.iter().zip(&arguments) {
-            self.deduce(function, parameter, value);
+        for (parameter, argument) in function.parameters.iter().zip(&arguments) {
+            self.deduce(function, parameter, &argument.value);
         }
         self.complete_template(&function.template, &function.parameters);
         let mut arguments = arguments.into_iter();
         for parameter in &function.parameters {
             match arguments.next() {
                 None => self.declare(parameter),
-                Some((value, Some(variable))) if !matches!(value, SourceValue::Object(_)) => {
+                Some(PassedArgument { value, variable: Some(variable) })
+                    if !matches!(value, SourceValue::Object(_)) =>
+                {
                     self.bind_alias(parameter, variable)
                 }
-                Some((value, _)) => {
+                Some(PassedArgument { value, .. }) => {
                     let parameter_type = self.resolve(&parameter.type_name);
                     let value = self.received(value, parameter, &parameter_type);
                     self.bind(parameter, parameter_type, value);
                 }
             }
         }
-        self.statements.push(function.tokens);
-        let ((), changed) = self.changes(|walker| walker.statement(&function.body));
-        // After an early return, the assignments that follow it may not have happened.
-        if returns_early(self.text, function) {
-            self.join_changes(changed, None);
-        }
-        self.statements.pop();
-        let result = self.result(function);
-        (self.visit, self.scope, self.blocks, self.returned) = (outer_visit, outer_scope, outer_blocks, outer_returned);
-        result
     }
 
+    /// Joins all that the function just walked has returned, and converts it to the return type.
     fn result(&mut self, function: &FunctionDefinition) -> SourceValue {
         let mut result = SourceValue::Nothing;
-        for (value, guards) in std::mem::take(&mut self.returned).into_iter().rev() {
-            let test = guards[self.guards.len().min(guards.len())..]
-                .iter()
-                .fold(Term::literal(1), |all, guard| all.with(Operator::And, guard));
+        // An earlier `return` wins where its guards hold, so the choice is built from the last one backwards.
+        for ReturnedValue { value, guards } in std::mem::take(&mut self.returned).into_iter().rev() {
+            let guards_in_callee = &guards[self.guards.len().min(guards.len())..];
+            let test = guards_in_callee.iter().fold(Term::literal(1), |all, guard| all.with(Operator::And, guard));
             result = self.join(value, result, Some(&test));
         }
-        let returned = function.return_type.as_ref().map_or(Type::Auto, |written| self.resolve(written));
-        match (result, returned) {
-            (SourceValue::Object(places), returned) => {
-                SourceValue::Object(self.retyped(places, &returned, function.tokens))
+        let return_type = match &function.return_type {
+            Some(written) => self.resolve(written),
+            None => Type::Auto,
+        };
+        match (result, return_type) {
+            (SourceValue::Object(places), return_type) => {
+                SourceValue::Object(self.retyped(places, &return_type, function.tokens))
             }
             (SourceValue::Nothing, _) => SourceValue::unknown(),
             // Nothing in the body can be edited as if it stood at the call.
-            (SourceValue::Number(term), returned) => {
-                SourceValue::Number(Term::new(TermKind::Result(converted(term, &returned))))
+            (SourceValue::Number(term), return_type) => {
+                SourceValue::Number(Term::new(TermKind::Result(converted(term, &return_type))))
             }
-            (pointer, returned) => self.convert(pointer, &returned, function.tokens),
+            (pointer, return_type) => self.convert(pointer, &return_type, function.tokens),
         }
     }
 
-    /// For a function whose body is not walked.
+    /// Walks a call of a function whose body is not followed.
     fn call_foreign(&mut self, name: &Name, passed: Vec<PassedArgument>) -> SourceValue {
         let is_overridable = self.is_overridable_call(name);
         let is_member = name.scope.as_deref().is_some_and(|scope| self.is_type(scope));
         if takes_values(&name.text) && !is_member && !is_overridable && !self.items.functions.contains_key(&name.text) {
-            let arguments = passed.into_iter().map(|(argument, _)| self.read(argument)).collect();
+            let arguments = passed.into_iter().map(|argument| self.read(argument.value)).collect();
             return self.call_built_in(name, arguments);
         }
         self.lose_mentioned(name.tokens);
         for (position, argument) in passed.into_iter().enumerate() {
-            let takes_value =
-                |function: &Arc<FunctionDefinition>| !function.parameters.get(position).is_some_and(is_reference);
+            let takes_value = |function: &Arc<FunctionDefinition>| {
+                !function.parameters.get(position).is_some_and(Declarator::is_reference)
+            };
             if is_overridable {
-                self.pin(argument.0.places(), Pin::Overridable);
+                self.pin(argument.value.places(), Pin::Overridable);
             }
             if self.definitions(name).is_some_and(|all| all.iter().all(takes_value)) {
-                self.pass_by_value(argument.0);
+                self.pass_by_value(argument.value);
             } else {
                 self.pass_by_reference(argument);
             }
         }
         SourceValue::unknown()
+    }
+}
+
+/// Whether a call of `name` may assign its argument at a position. `definition` is the callee, if that is followed.
+fn may_assign_argument(name: &Name, definition: Option<&FunctionDefinition>, position: usize) -> bool {
+    let Some(function) = definition else { return !takes_values(&name.text) };
+    function
+        .parameters
+        .get(position)
+        .is_some_and(|parameter| parameter.is_reference() && parameter.storage != Storage::Constant)
+}
+
+/// Whether two types may be one. Scalars are compared by kind and size, and other types by size alone.
+fn may_be_same_type(a: &Type, b: &Type) -> bool {
+    match (a, b) {
+        (Type::Scalar { .. }, Type::Scalar { .. }) => a.identity().zip(b.identity()).is_none_or(|(a, b)| a == b),
+        _ => a.bytes().zip(b.bytes()).is_none_or(|(a, b)| a == b),
     }
 }
 
@@ -306,5 +384,7 @@ fn returns_early(text: &PreprocessedText, function: &FunctionDefinition) -> bool
         StatementKind::Block(statements) => statements.last().map(|last| last.tokens.start),
         _ => None,
     };
-    text.mentions("return").iter().any(|at| function.body.tokens.range().contains(at) && Some(*at) != last)
+    text.mentions("return")
+        .iter()
+        .any(|position| function.body.tokens.range().contains(position) && Some(*position) != last)
 }

@@ -1,54 +1,72 @@
-//! Evaluates expressions.
+//! Evaluates expressions to [`SourceValue`]s, and records the reads of shared memory in them.
+//!
+//! There are three ways in. [`Walker::expression`] leaves an object in shared memory unread, [`Walker::value`] reads
+//! it, and [`Walker::number`] also loses any address.
 
 use super::Walker;
 use super::value::{BufferPlace, SourceValue, Variable, VariableScope};
-use crate::cuda::buffer::{AddressStep, Pin, StepKind};
-use crate::cuda::preprocessor::{TokenRange, is_identifier};
+use crate::cuda::buffer::{Pin, StepKind};
+use crate::cuda::lexical::is_identifier;
+use crate::cuda::operator::Operator;
+use crate::cuda::preprocessor::TokenRange;
 use crate::cuda::syntax::{
-    BaseType, Expression, ExpressionKind, FunctionDefinition, Operator, TypeName, TypeWrapper, UnaryOperator,
+    BaseType, Expression, ExpressionKind, FunctionDefinition, TypeName, TypeWrapper, UnaryOperator,
 };
 use crate::cuda::term::{KernelParameter, Term, TermKind};
-use crate::cuda::types::Type;
+use crate::cuda::types::{StructMember, Type};
 
+/// The members of `threadIdx`, `blockDim` and any other `dim3`, by axis.
 const AXES: [&str; 3] = ["x", "y", "z"];
 
 impl Walker<'_> {
-    /// An object in shared memory stays one.
+    /// Evaluates an expression. An object in shared memory is not read yet, and a number gets the expression's site.
     pub(super) fn expression(&mut self, expression: &Expression) -> SourceValue {
         let tokens = expression.tokens;
-        match self.in_any_build(tokens, |walker| {
-            walker.deeper(|walker| walker.evaluate(expression)).unwrap_or_else(|| walker.skip(tokens))
-        }) {
+        let value = self.in_any_build(tokens, |walker| match walker.deeper(|walker| walker.evaluate(expression)) {
+            Some(value) => value,
+            None => walker.skip(tokens),
+        });
+        self.with_site(value, tokens)
+    }
+
+    /// Gives a value that is a number the site of some tokens.
+    pub(super) fn with_site(&self, value: SourceValue, tokens: TokenRange) -> SourceValue {
+        match value {
             SourceValue::Number(term) => SourceValue::Number(self.written_at(term, tokens)),
             other => other,
         }
     }
 
-    /// Evaluates some tokens, and keeps of their value only what holds however overridable macros are defined.
+    /// Evaluates some tokens, and keeps of their value only what holds however overridable macros are defined and
+    /// `#if`s among them are decided.
     pub(super) fn in_any_build(
         &mut self,
         tokens: TokenRange,
         evaluate: impl FnOnce(&mut Self) -> SourceValue,
     ) -> SourceValue {
-        let origin = self.text.overridable_macro(tokens).filter(|(_, whole)| whole.contains(tokens));
-        if self.is_in_overridable || origin.is_none() && !self.text.is_split_by_condition(tokens) {
+        let macro_use = self.text.overridable_macro(tokens).filter(|(_, whole)| whole.contains(tokens));
+        if self.is_in_overridable || macro_use.is_none() && !self.text.is_split_by_condition(tokens) {
             return evaluate(self);
         }
-        let is_named_constant = origin.is_some_and(|(origin, whole)| whole == tokens && !origin.has_parameters);
+        // A macro without parameters that is a whole expression keeps its value in this build. Any other number is
+        // unknown, since another definition may not even bind to its neighbours in the same way.
+        let is_named_constant =
+            macro_use.is_some_and(|(macro_use, whole)| whole == tokens && !macro_use.has_parameters);
         self.is_in_overridable = is_named_constant;
         let value = evaluate(self);
         self.is_in_overridable = false;
         match value {
             SourceValue::Number(_) if !is_named_constant => SourceValue::unknown(),
-            value => self.overridden(value, origin.map_or("", |(origin, _)| &origin.name)),
+            value => self.overridden(value, macro_use.map_or("", |(macro_use, _)| &macro_use.name)),
         }
     }
 
-    /// What is left of a value whose definition, called `name`, another build may replace.
+    /// What is left of a value whose definition, called `name`, another build may replace. The name is empty if an
+    /// `#if` is the cause.
     pub(super) fn overridden(&mut self, value: SourceValue, name: &str) -> SourceValue {
         match value {
             SourceValue::Number(term) => SourceValue::Number(term.overridden()),
-            SourceValue::Type(own) => SourceValue::Type(own.overridden(name)),
+            SourceValue::Type(named_type) => SourceValue::Type(named_type.overridden(name)),
             SourceValue::Extent(_) | SourceValue::Arguments(..) => SourceValue::unknown(),
             // An `#if` inside a lambda is dealt with where its body is walked.
             lambda @ SourceValue::Lambda(..) if name.is_empty() => lambda,
@@ -63,16 +81,18 @@ impl Walker<'_> {
         }
     }
 
+    /// Evaluates an expression as an operand, which reads an object in shared memory.
     pub(super) fn value(&mut self, expression: &Expression) -> SourceValue {
         match self.expression(expression) {
-            object @ SourceValue::Object(_) => match self.read(object) {
-                SourceValue::Number(term) => SourceValue::Number(self.written_at(term, expression.tokens)),
-                pointer => pointer,
-            },
+            object @ SourceValue::Object(_) => {
+                let value = self.read(object);
+                self.with_site(value, expression.tokens)
+            }
             other => other,
         }
     }
 
+    /// Evaluates an expression that is used as a number. An address in it is lost.
     pub(super) fn number(&mut self, expression: &Expression) -> Term {
         match self.value(expression) {
             SourceValue::Number(term) => term,
@@ -83,11 +103,12 @@ impl Walker<'_> {
         }
     }
 
-    /// A pointer may be tested for null.
+    /// Evaluates a condition. A pointer in it is only tested for null, and so is not lost.
     pub(super) fn condition(&mut self, expression: &Expression) -> Term {
         self.value(expression).term()
     }
 
+    /// Runs `walk` under one more guard. Unlike [`Self::perhaps`], it joins no variables.
     pub(super) fn guarded<T>(&mut self, guard: Term, walk: impl FnOnce(&mut Self) -> T) -> T {
         let guards = self.guards.len();
         self.guards.push(guard);
@@ -96,8 +117,8 @@ impl Walker<'_> {
         result
     }
 
-    fn evaluate(&mut self, Expression { tokens, form }: &Expression) -> SourceValue {
-        match form {
+    fn evaluate(&mut self, Expression { tokens, kind }: &Expression) -> SourceValue {
+        match kind {
             ExpressionKind::Integer(value) => SourceValue::Number(Term::literal(*value)),
             ExpressionKind::Null => SourceValue::Nothing,
             ExpressionKind::Name(name) => self.name(name),
@@ -139,7 +160,7 @@ impl Walker<'_> {
         }
     }
 
-    /// The names that a lambda sees. A variable that it captures by value keeps the value that it has now.
+    /// The variables that a lambda sees. Each that it captures by value is copied, and so keeps its present value.
     fn captured(&mut self, lambda: &FunctionDefinition) -> VariableScope {
         let captures: Vec<_> = self.text.words(lambda.name_tokens).collect();
         // A capture with an initial value declares a variable that the walk does not follow.
@@ -182,22 +203,19 @@ impl Walker<'_> {
         match self.expression(operand) {
             SourceValue::Object(places) => SourceValue::Pointer(places),
             other => {
-                self.lose(&other);
-                if !matches!(operand.form, ExpressionKind::Subscript(_)) {
-                    self.let_escape(operand.tokens);
-                }
+                self.lose_referent(&other, operand);
                 SourceValue::unknown()
             }
         }
     }
 
     fn binary(&mut self, operator: Operator, [left, right]: &[Expression; 2]) -> SourceValue {
-        let continues_sum = matches!(left.form, ExpressionKind::Binary(Operator::Add, _))
+        let continues_sum = matches!(left.kind, ExpressionKind::Binary(Operator::Add, _))
             && matches!(operator, Operator::Add | Operator::Subtract);
         // `stream >> variable` assigns it, unless the left side is known to be a number.
         let may_be_stream = operator == Operator::ShiftRight && self.may_be_object(left);
         let left = self.value(left);
-        if let Some(variable) = self.variable_named(&right.form).filter(|_| may_be_stream) {
+        if may_be_stream && let Some(variable) = self.variable_named(&right.kind) {
             self.forget(variable);
         }
         let right = match operator {
@@ -215,35 +233,29 @@ impl Walker<'_> {
         }
     }
 
+    /// Whether the left side of a `>>` may be an object, such as a stream, and not a number.
     fn may_be_object(&self, expression: &Expression) -> bool {
-        match (&expression.form, self.variable_named(&expression.form)) {
+        match (&expression.kind, self.variable_named(&expression.kind)) {
             (_, Some(variable)) => {
                 let Variable { variable_type, value, .. } = &self.variables[variable];
                 !matches!(variable_type, Type::Scalar { .. }) && value.term().may_be_fraction()
             }
             (ExpressionKind::Binary(Operator::ShiftRight, sides), _) => self.may_be_object(&sides[0]),
-            (form, _) => matches!(form, ExpressionKind::Name(_) | ExpressionKind::Call { .. } | ExpressionKind::Opaque),
+            (kind, _) => matches!(kind, ExpressionKind::Name(_) | ExpressionKind::Call { .. } | ExpressionKind::Opaque),
         }
     }
 
-    /// `p + a + b` is one step of `a + b`.
+    /// Moves a pointer by the last operand of `p + a + b` or `p + a - b`. If the operands are written side by side,
+    /// they become one step of `a + b`, which the rewriter can edit as one index.
     fn added_on(&mut self, places: Vec<BufferPlace>, operator: Operator, index: &Term) -> Vec<BufferPlace> {
         let mut moved = Vec::new();
         for mut place in places {
-            let sites = |step: &AddressStep| {
-                step.index
-                    .site
-                    .zip(index.site)
-                    .filter(|(a, b)| a.tokens.end + 1 == b.tokens.start && a.visit == b.visit)
-            };
-            if let Some(last) =
-                place.steps.last_mut().filter(|last| last.kind == StepKind::Addition && place.inside.is_none())
-                && let Some((first, second)) = sites(last)
+            if place.inside.is_none()
+                && let Some(last) = place.steps.last_mut()
+                && last.kind == StepKind::Addition
+                && let Some(both) = tokens_of_neighbours(&last.index, index)
             {
-                last.index = self.written_at(
-                    last.index.with(operator, index),
-                    TokenRange { start: first.tokens.start, end: second.tokens.end },
-                );
+                last.index = self.written_at(last.index.with(operator, index), both);
                 moved.push(place);
             } else {
                 let kind = if operator == Operator::Add { StepKind::Addition } else { StepKind::Subtraction };
@@ -253,6 +265,8 @@ impl Walker<'_> {
         moved
     }
 
+    /// Applies a binary operator to two values. A pointer survives adding or subtracting a number, and is lost in other
+    /// arithmetic.
     pub(super) fn combine(&mut self, operator: Operator, left: SourceValue, right: SourceValue) -> SourceValue {
         match (operator, left, right) {
             (_, SourceValue::Number(a), SourceValue::Number(b)) => SourceValue::Number(a.with(operator, &b)),
@@ -263,6 +277,7 @@ impl Walker<'_> {
             (Operator::Subtract, SourceValue::Pointer(places), SourceValue::Number(index)) => {
                 SourceValue::Pointer(self.moved(places, StepKind::Subtraction, &index))
             }
+            // A test for null does not depend on the layout, so it loses nothing.
             (Operator::Equal | Operator::NotEqual, _, SourceValue::Nothing) | (Operator::And | Operator::Or, ..) => {
                 SourceValue::unknown()
             }
@@ -274,6 +289,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Evaluates `test ? yes : no`, which stays an unread object if both sides are objects in shared memory.
     fn conditional(&mut self, [test, yes, no]: &[Expression; 3]) -> SourceValue {
         let test = self.condition(test);
         let mut yes = self.perhaps(Some(&test), |walker| walker.expression(yes));
@@ -296,6 +312,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Evaluates `object.name` or `object->name`, which includes CUDA's `threadIdx.x` and its like.
     fn member_access(
         &mut self,
         object: &Expression,
@@ -303,7 +320,7 @@ impl Walker<'_> {
         is_through_pointer: bool,
         tokens: TokenRange,
     ) -> SourceValue {
-        if let ExpressionKind::Name(owner) = &object.form
+        if let ExpressionKind::Name(owner) = &object.kind
             && let Some(axis) = AXES.iter().position(|axis| *axis == name)
         {
             match &*owner.text {
@@ -313,22 +330,18 @@ impl Walker<'_> {
                 _ => {}
             }
         }
-        match if is_through_pointer { self.value(object) } else { self.expression(object) } {
+        let owner = if is_through_pointer { self.value(object) } else { self.expression(object) };
+        match owner {
             SourceValue::Object(places) | SourceValue::Pointer(places) => self.member(places, name, tokens),
             SourceValue::Extent(sides) if let Some(axis) = AXES.iter().position(|axis| *axis == name) => {
                 SourceValue::Number(sides[axis].clone())
             }
             SourceValue::Arguments(argument, owner, offset) => {
-                let Some((member, own_offset)) = owner.member(name).and_then(|member| Some((member, member.offset?)))
-                else {
+                let Some(StructMember { member_type, offset: Some(member_offset), .. }) = owner.member(name) else {
                     return SourceValue::unknown();
                 };
-                let members = format!("{}.{name}", argument.members);
-                self.argument(
-                    KernelParameter { members, ..argument },
-                    &member.member_type,
-                    offset.saturating_add(own_offset),
-                )
+                let member = KernelParameter { members: format!("{}.{name}", argument.members), ..argument };
+                self.argument(member, member_type, offset.saturating_add(*member_offset))
             }
             _ => SourceValue::unknown(),
         }
@@ -337,9 +350,8 @@ impl Walker<'_> {
     fn cast(&mut self, target: &TypeName, operand: &Expression, tokens: TokenRange) -> SourceValue {
         // `(n) * x` can be misread as a cast.
         if let BaseType::Named(name) = &target.base
-            && self
-                .local(&name.text)
-                .is_some_and(|variable| !matches!(self.variables[variable].value, SourceValue::Type(_)))
+            && let Some(variable) = self.local(&name.text)
+            && !matches!(self.variables[variable].value, SourceValue::Type(_))
         {
             return self.skip(tokens);
         }
@@ -351,12 +363,16 @@ impl Walker<'_> {
         match self.expression(operand) {
             SourceValue::Object(places) => SourceValue::Object(self.retyped(places, &target_type, tokens)),
             other => {
-                self.lose(&other);
-                if !matches!(operand.form, ExpressionKind::Subscript(_)) {
-                    self.let_escape(operand.tokens);
-                }
+                self.lose_referent(&other, operand);
                 SourceValue::unknown()
             }
         }
     }
+}
+
+/// The tokens of two terms together, if they are written in one visit with just one token between them.
+fn tokens_of_neighbours(first: &Term, second: &Term) -> Option<TokenRange> {
+    let (first, second) = (first.site?, second.site?);
+    let are_neighbours = first.tokens.end + 1 == second.tokens.start && first.visit == second.visit;
+    are_neighbours.then_some(TokenRange { start: first.tokens.start, end: second.tokens.end })
 }

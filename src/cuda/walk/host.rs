@@ -1,4 +1,5 @@
-//! What host code says of a kernel's launches.
+//! Reads what host code says of kernels: their launches, and the calls of the CUDA runtime that name them. `launches`
+//! collects the results.
 
 use super::Walker;
 use super::value::SourceValue;
@@ -11,11 +12,13 @@ use crate::profile::Dim3;
 #[derive(Clone, Debug)]
 pub struct HostLaunch {
     pub kernel: Name,
+    /// The template arguments that are written after the kernel's name.
     pub template: Vec<SourceValue>,
-    /// Each is None unless it is a constant.
+    /// The grid's size, if it is a constant.
     pub grid: Option<Dim3>,
+    /// The block's size, if it is a constant.
     pub block: Option<Dim3>,
-    /// With a site, unless the launch leaves it out.
+    /// The size of the dynamic shared memory. If the launch leaves it out, it is a 0 without a site.
     pub dynamic_bytes: Term,
     /// The value of each argument that is a constant integer.
     pub arguments: Vec<Option<i64>>,
@@ -23,12 +26,13 @@ pub struct HostLaunch {
     pub entry: Option<String>,
 }
 
-/// A call of the CUDA runtime that repeats a kernel's dynamic shared size: the opt-in, or a query of the occupancy.
+/// A call of the CUDA runtime that names a kernel without launching it. The opt-in to more shared memory and a query of
+/// the occupancy repeat its dynamic size, which a patch must keep in step.
 #[derive(Clone, Debug)]
 pub struct SizeStatement {
     /// The argument that names the kernel.
     pub kernel: TokenRange,
-    /// None for a call that sets or reads something else.
+    /// The dynamic shared size, or `None` for a call that sets or reads something else.
     pub bytes: Option<Term>,
     pub is_occupancy_query: bool,
 }
@@ -36,19 +40,26 @@ pub struct SizeStatement {
 impl Walker<'_> {
     pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> SourceValue {
         let [grid, block] = [0, 1].map(|position| self.constant_extent(configuration.get(position)?));
-        let launch = HostLaunch {
+        let entry = self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone());
+        let template = self.template_arguments(kernel);
+        let dynamic_bytes = match configuration.get(2) {
+            Some(bytes) => self.number(bytes),
+            None => Term::literal(0),
+        };
+        let arguments = arguments.iter().map(|argument| self.number(argument).constant()).collect();
+        self.launches.push(HostLaunch {
             kernel: kernel.clone(),
-            entry: self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone()),
-            template: self.template_arguments(kernel),
+            template,
             grid,
             block,
-            dynamic_bytes: configuration.get(2).map_or(Term::literal(0), |bytes| self.number(bytes)),
-            arguments: arguments.iter().map(|argument| self.number(argument).constant()).collect(),
-        };
-        self.launches.push(launch);
+            dynamic_bytes,
+            arguments,
+            entry,
+        });
         SourceValue::unknown()
     }
 
+    /// Evaluates the size of a grid or a block, which is a `dim3` or a number.
     fn constant_extent(&mut self, extent: &Expression) -> Option<Dim3> {
         let [x, y, z] = match self.value(extent) {
             SourceValue::Extent(sides) => sides,
@@ -57,14 +68,17 @@ impl Walker<'_> {
         Some(Dim3([x.size()?, y.size()?, z.size()?]))
     }
 
-    /// The value of `dim3(x, y, z)`.
+    /// Evaluates the arguments of `dim3(x, y, z)`. A side that is left out is 1.
     pub(super) fn extent(&mut self, sides: &[Expression]) -> SourceValue {
         if let [only] = sides
             && let copy @ SourceValue::Extent(_) = self.value(only)
         {
             return copy;
         }
-        SourceValue::Extent([0, 1, 2].map(|axis| sides.get(axis).map_or(Term::literal(1), |side| self.number(side))))
+        SourceValue::Extent([0, 1, 2].map(|axis| match sides.get(axis) {
+            Some(side) => self.number(side),
+            None => Term::literal(1),
+        }))
     }
 
     /// Notes a call that names a kernel without launching it.

@@ -1,20 +1,21 @@
-//! Moves, casts and follows addresses in shared memory.
+//! Moves, casts, dereferences and joins addresses in shared memory. `expressions` calls these methods for the operators
+//! that it meets.
 
 use super::Walker;
+use super::buffers::LARGE_MEMBER_BYTES;
+use super::conversions::converted;
 use super::value::{BufferPlace, MemberPath, SourceValue, either};
-use crate::cuda::buffer::{Buffer, BufferHome, BufferId, Pin, StepKind, UseKind};
+use crate::cuda::buffer::{Pin, StepKind, UseKind};
 use crate::cuda::preprocessor::TokenRange;
-use crate::cuda::syntax::Operator;
-use crate::cuda::term::{Domain, Term, TermKind};
-use crate::cuda::types::{NumberKind, Struct, StructMember, Type};
+use crate::cuda::term::{Term, TermKind};
+use crate::cuda::types::Type;
 
-/// In an array of structs, a member this large is a buffer of its own.
-const LARGE_MEMBER_BYTES: u32 = 256;
-/// An integer that holds an address counts bytes.
+/// The type that an address is taken to point to once it is cast to an integer, since that counts bytes.
 const ADDRESS_UNIT: &str = "char";
 
 impl Walker<'_> {
-    /// An array becomes a pointer to its first element, and any other object is read.
+    /// Uses a value as an operand. An array in shared memory becomes a pointer to its first element, and any other
+    /// object there is read.
     pub(super) fn read(&mut self, value: SourceValue) -> SourceValue {
         let SourceValue::Object(mut places) = value else { return value };
         if !places.iter().all(|place| matches!(place.place_type, Type::Array(..))) {
@@ -32,6 +33,7 @@ impl Walker<'_> {
         SourceValue::Pointer(places)
     }
 
+    /// Moves each of a pointer's places by an index.
     pub(super) fn moved(&mut self, mut places: Vec<BufferPlace>, kind: StepKind, index: &Term) -> Vec<BufferPlace> {
         for place in &mut places {
             match &place.inside {
@@ -41,13 +43,15 @@ impl Walker<'_> {
                 }
                 None => place.step(kind, index),
                 Some(inside) if inside.is_in_array || index.fixed() == Some(0) => {}
+                // A step from a member that is no array leaves it, and relies on the struct's layout.
                 Some(_) => self.pin(std::slice::from_ref(place), Pin::NotFollowed),
             }
         }
         places
     }
 
-    /// `written` are the tokens of the cast or the declarator.
+    /// Converts a value to a type. `written` has the tokens of the cast or the declarator. An address survives as a
+    /// pointer or as an integer of at least 32 bits, and is lost otherwise.
     pub(super) fn convert(&mut self, value: SourceValue, target: &Type, written: TokenRange) -> SourceValue {
         match (value, target) {
             (value, Type::Auto) => value,
@@ -64,10 +68,13 @@ impl Walker<'_> {
         }
     }
 
+    /// An address that is cast to an integer. The walk still follows it, as a pointer to bytes.
     pub(super) fn as_integer(&mut self, places: Vec<BufferPlace>, written: TokenRange) -> SourceValue {
         SourceValue::Pointer(self.retyped(places, &Type::built_in(ADDRESS_UNIT), written))
     }
 
+    /// Gives some places the type `target`, and notes the lengths that the type restates. `written` has the tokens of
+    /// the cast or the declarator.
     pub(super) fn retyped(
         &mut self,
         mut places: Vec<BufferPlace>,
@@ -82,6 +89,7 @@ impl Walker<'_> {
             let is_written_here = |length: &Term| length.site.is_some_and(|site| written.contains(site.tokens));
             let outgrows_member =
                 |inside: &MemberPath| target.bytes().is_none() || target.bytes() > inside.member_bytes;
+            // Lengths that come from an alias cannot be edited for this cast alone.
             if !lengths.iter().all(is_written_here) || place.inside.as_ref().is_some_and(outgrows_member) {
                 self.pin(std::slice::from_ref(place), Pin::NotFollowed);
             } else if !lengths.is_empty() {
@@ -96,12 +104,16 @@ impl Walker<'_> {
         places
     }
 
+    /// The object that `.name` selects at some places. `expression` has the tokens of the whole access.
     pub(super) fn member(&mut self, places: Vec<BufferPlace>, name: &str, expression: TokenRange) -> SourceValue {
         let mut members = Vec::new();
         for place in places {
             match &place.place_type {
                 Type::Struct(owner) if let Some(member) = owner.member(name) => {
-                    members.push(self.member_of(&place, owner, member, expression));
+                    members.push(match self.member_buffer(&place, owner, member) {
+                        Some(id) => BufferPlace::start_of(id, member.member_type.clone()),
+                        None => inside(&place, &member.name, &member.member_type, expression),
+                    });
                 }
                 // The compiler gave the size of a struct that is declared elsewhere.
                 Type::Scalar { bytes: ..LARGE_MEMBER_BYTES, .. } if !place.steps.is_empty() => {
@@ -113,57 +125,7 @@ impl Walker<'_> {
         SourceValue::Object(members)
     }
 
-    fn member_of(
-        &mut self,
-        place: &BufferPlace,
-        owner: &Struct,
-        member: &StructMember,
-        expression: TokenRange,
-    ) -> BufferPlace {
-        let parent = self.instance.buffer(place.buffer);
-        let is_large =
-            |member: &StructMember| member.member_type.bytes().is_none_or(|bytes| bytes >= LARGE_MEMBER_BYTES);
-        let copies = if place.steps.is_empty() {
-            Some(1)
-        } else {
-            parent.buffer_type.bytes().zip(owner.bytes).map(|(all, one)| all / one)
-        };
-        let is_buffer = place.inside.is_none()
-            && parent.buffer_type.element().name() == Some(&owner.name)
-            && (parent.buffer_type.rank() == 0 || owner.members.iter().any(is_large));
-        let (true, Some(declarator), Some(copies)) = (is_buffer, &member.declarator, copies) else {
-            return inside(place, &member.name, &member.member_type, expression);
-        };
-        let is_it = |buffer: &Buffer| {
-            buffer.parent() == Some(place.buffer) && buffer.declarator.name_tokens == declarator.name_tokens
-        };
-        let id = self.instance.buffers.iter().position(is_it).unwrap_or(self.instance.buffers.len());
-        let offset = member.offset.map_or(Term::unknown(), |offset| {
-            parent.offset.with(
-                Operator::Add,
-                &Term::new(if owner.is_overridable {
-                    TermKind::Overridable(offset.into())
-                } else {
-                    TermKind::Given(offset.into())
-                }),
-            )
-        });
-        if id == self.instance.buffers.len() {
-            self.instance.buffers.push(Buffer {
-                name: format!("{}.{}", parent.name, member.name),
-                declarator: declarator.clone(),
-                home: BufferHome::Member { of: place.buffer, copies },
-                root: parent.root,
-                offset,
-                buffer_type: member.member_type.clone(),
-                restated: Vec::new(),
-                next: None,
-                is_reused: false,
-            });
-        }
-        BufferPlace::start_of(BufferId(id), member.member_type.clone())
-    }
-
+    /// Notes that one pointer may have either of two values, so that their buffers can only change together.
     pub(super) fn tie(&mut self, a: &SourceValue, b: &SourceValue) {
         let statement = self.statements.last().copied().unwrap_or_default();
         for pair in a.places().iter().flat_map(|a| b.places().iter().map(|b| [a.buffer, b.buffer])) {
@@ -173,7 +135,7 @@ impl Walker<'_> {
         }
     }
 
-    /// A value that is `a` where the test holds, and else `b`.
+    /// A value that is `a` where the test holds, and else `b`. Without a test, either may hold anywhere.
     pub(super) fn join(&mut self, a: SourceValue, b: SourceValue, test: Option<&Term>) -> SourceValue {
         self.tie(&a, &b);
         match (a, b, test) {
@@ -195,42 +157,12 @@ impl Walker<'_> {
     }
 }
 
+/// The place of a member within the element at `place`.
 fn inside(place: &BufferPlace, member: &str, member_type: &Type, expression: TokenRange) -> BufferPlace {
     let (element, member_bytes) = (place.place_type.clone(), member_type.bytes());
-    let inside = match &place.inside {
+    let path = match &place.inside {
         Some(outer) => MemberPath { is_in_array: false, member_bytes, ..outer.clone() },
         None => MemberPath { element, member: member.to_owned(), expression, member_bytes, is_in_array: false },
     };
-    BufferPlace { place_type: member_type.clone(), inside: Some(inside), ..place.clone() }
-}
-
-/// The value of a number once it is stored in, or cast to, a type.
-pub fn converted(term: Term, target: &Type) -> Term {
-    let (Some(kind), Some(bytes)) = (target.number_kind(), target.bytes()) else {
-        // A type that is unknown, or another in some build, may round the number or make a float of it.
-        return if matches!(target, Type::Auto) { term } else { term.overridden() };
-    };
-    let is_opaque = matches!(term.unbracketed().shape(), TermKind::Unknown(Domain::Integer)) || term.may_be_fraction();
-    let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
-    match kind {
-        NumberKind::Float => Term::unknown(),
-        NumberKind::Bool if term.fixed().is_none_or(|value| !(0..=1).contains(&value)) && !is_test(&term) => {
-            term.with_number(Operator::NotEqual, 0)
-        }
-        NumberKind::Unsigned if bytes >= 4 && is_opaque => Term::new(TermKind::Unknown(Domain::Unsigned)),
-        NumberKind::Signed if term.may_be_fraction() || term.may_have_top_bit() => Term::integer(),
-        _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
-        _ if bytes == 2 && matches!(term.resolved().shape(), TermKind::Thread(_)) => term,
-        NumberKind::Unsigned => Term::integer().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
-        _ => Term::integer(),
-    }
-}
-
-/// Whether a term is a comparison or a logical operation, whose value is 0 or 1.
-fn is_test(term: &Term) -> bool {
-    use Operator::{And, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Or};
-    matches!(
-        term.resolved().shape(),
-        TermKind::Operation(And | Or | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual, ..)
-    )
+    BufferPlace { place_type: member_type.clone(), inside: Some(path), ..place.clone() }
 }
