@@ -32,6 +32,8 @@ mod printing;
 mod syntax;
 mod term;
 mod term_values;
+#[cfg(test)]
+mod tests;
 mod types;
 mod unit;
 mod walk;

@@ -48,6 +48,8 @@ mod includes;
 mod macros;
 mod skipped;
 mod spans;
+#[cfg(test)]
+mod tests;
 mod token;
 use std::sync::Arc;
 

@@ -9,6 +9,8 @@ mod expressions;
 mod lowering;
 mod records;
 mod statements;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

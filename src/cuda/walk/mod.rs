@@ -44,6 +44,8 @@ mod names;
 mod pointers;
 mod statements;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod type_names;
 mod unseen;
 mod value;
