@@ -1,35 +1,39 @@
-//! The search for a better layout. It rests on trusted accesses alone, and tries each candidate
-//! against every one of them that touches the array.
+//! Finds a better layout for each shared array of a launch, and writes it into the CUDA source.
+//!
+//! The input is replay's evidence, which has the addresses of each access, and the parsed source if there is any. The
+//! output is a list of [`LayoutFix`]es, which `analysis` prices in time and combines into patches. The work has four
+//! parts, and each imports only from those before it:
+//!
+//! - `arrays` decides which accesses touch which array.
+//! - `layouts` defines the kinds of layout, one file each, and prices a layout in wavefronts.
+//! - `rewrite` turns a layout into replacements of source text, or refuses and names the line that is in the way.
+//! - `search` tries the candidates for each array and ranks those that help.
 
-mod array;
-mod buffers;
-mod candidates;
-mod cautions;
-mod changes;
-mod dialect;
-mod edit;
+// A module imports only from those above it.
 mod formula;
-mod layout;
-mod outcome;
-mod placing;
-mod problem;
-mod proposal;
-mod rewrite;
-mod search;
-mod seen_launches;
-mod span;
-mod workload;
-mod writer;
 
-pub use self::array::PlacedArray;
-pub use self::candidates::CandidateLayouts;
-pub use self::dialect::{Interleaving, TritonOperation};
-pub use self::edit::{PitchRounding, SourceEdit, SwizzledIndex};
+mod refusal;
+
+mod arrays;
+
+mod layouts;
+
+mod rewrite;
+
+mod proposal;
+
+mod search;
+
+mod seen_launches;
+
+pub use self::arrays::{PlacedArray, PlacedArrays};
 pub use self::formula::Formula;
-pub use self::layout::{CuteSwizzle, Layout, Placement};
-pub use self::outcome::{Refusal, RefusalReason, Replacement};
-pub use self::placing::PlacedArrays;
-pub use self::proposal::{BlocksPerSm, Caution, LayoutFix, change};
+pub use self::layouts::{
+    ArrayWorkload, CandidateLayouts, CuteSwizzle, Layout, PitchRounding, Placement, RepeatedRequest, SourceEdit,
+    SwizzledIndex, TritonOperation,
+};
+pub use self::proposal::{BlocksPerSm, Caution, Interleaving, LayoutFix, change};
+pub use self::refusal::{Refusal, RefusalReason};
+pub use self::rewrite::Replacement;
 pub use self::search::fixes;
 pub use self::seen_launches::SeenLaunches;
-pub use self::workload::{ArrayWorkload, RepeatedRequest};

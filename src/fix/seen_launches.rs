@@ -1,10 +1,15 @@
-//! The launches of a kernel that its source shows, under which a patch is checked besides the profiled one.
+//! Lists the launches of a kernel that its source shows.
+//!
+//! A report has one launch, and a patch must suit all of them. `analysis/patch` replays a patched kernel with the
+//! blocks and arguments that are listed here, besides the profiled ones.
 
 use crate::cuda::{KernelSource, SourceValue};
 use crate::profile::{Argument, ArgumentName, Dim3, KernelName};
 
+/// What the host code shows of how a kernel is launched.
 #[derive(Clone, Debug, Default)]
 pub struct SeenLaunches {
+    /// The launches that were found, without duplicates.
     pub launches: Vec<SeenLaunch>,
     /// Whether the project has no other launch of the kernel.
     pub are_all: bool,
@@ -14,10 +19,10 @@ pub struct SeenLaunches {
     pub queries_occupancy: bool,
 }
 
-/// What is constant about one launch, in this build.
+/// One launch in the source. Whatever is not a constant in this build is `None` or left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SeenLaunch {
-    /// None for a type, or a value that is not known.
+    /// The value of each template argument, or `None` for a type or an unknown value.
     template: Vec<Option<i64>>,
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
@@ -26,14 +31,16 @@ pub struct SeenLaunch {
 }
 
 impl SeenLaunches {
+    /// Collects the launches that the source walk found for a kernel.
     pub fn of(source: &KernelSource) -> Self {
         let mut launches = Vec::new();
-        // A launcher is also walked with unknown arguments, which is no launch of this project if all its callers are seen.
-        let is_made =
-            |entry: &Option<String>| entry.as_ref().is_none_or(|entry| !source.launches.fully_called.contains(entry));
-        for launch in source.launches.seen.iter().filter(|launch| is_made(&launch.entry)) {
-            let given = (0..).zip(&launch.arguments);
-            let arguments = given.filter_map(|(position, value)| {
+        for launch in &source.launches.seen {
+            // A function that launches the kernel is also walked on its own, with unknown arguments. If all its
+            // callers were walked too, the project never makes that launch.
+            if launch.entry.as_ref().is_some_and(|entry| source.launches.fully_called.contains(entry)) {
+                continue;
+            }
+            let arguments = (0..).zip(&launch.arguments).filter_map(|(position, value)| {
                 Some(Argument { name: ArgumentName::Position(position), value: (*value)? })
             });
             let seen = SeenLaunch {
@@ -55,20 +62,21 @@ impl SeenLaunches {
         }
     }
 
-    /// Those whose constant template arguments are the ones of this instance.
+    /// The launches that may be of the template instance `name`, because no constant template argument differs.
     pub fn of_instance<'a>(&'a self, name: &KernelName) -> impl Iterator<Item = &'a SeenLaunch> + use<'a> {
-        let own = name.template_constants();
+        let constants = name.template_constants();
         self.launches.iter().filter(move |launch| {
-            launch.template.iter().zip(&own).all(|(given, own)| given.is_none() || own.is_none() || given == own)
+            let mut pairs = launch.template.iter().zip(&constants);
+            pairs.all(|(given, wanted)| given.is_none() || wanted.is_none() || given == wanted)
         })
     }
 
-    /// Whether every launch in the project passes a constant for an argument.
+    /// Whether every launch in the project passes a constant for the argument `name`.
     pub fn fix_argument(&self, name: ArgumentName) -> bool {
         self.are_all && self.launches.iter().all(|launch| launch.arguments.iter().any(|given| given.name == name))
     }
 
-    /// The blocks of all launches of an instance. None if some launch or its block is unknown.
+    /// The block of each launch of the template instance `name`, or `None` if some launch or its block is unknown.
     pub fn all_blocks(&self, name: &KernelName) -> Option<Vec<Dim3>> {
         if self.are_all { self.of_instance(name).map(|launch| launch.block).collect() } else { None }
     }

@@ -1,35 +1,54 @@
-//! Subtracts and divides terms so that what they share cancels, and the result is short enough to write down.
+//! Subtracts and divides terms so that what they have in common cancels. The rewriters use this for the length of a
+//! part of a pool, which must be short enough to be written into a patch.
 
 use crate::cuda::{Operator, Term};
 
-/// Without the addends that both have.
+/// The term `whole - part`, without the addends that both have. For example, `(a + b) - a` is `b`.
 pub fn difference(whole: &Term, part: &Term) -> Term {
-    let mut left = whole.chain(Operator::Add);
-    let mut subtracted = part.chain(Operator::Add);
-    subtracted.retain(|term| match left.iter().position(|other| other.is_same_as(term)) {
-        Some(position) if left.len() > 1 => {
-            left.remove(position);
-            false
+    let mut added = whole.chain(Operator::Add);
+    let mut subtracted = Vec::new();
+    for term in part.chain(Operator::Add) {
+        match added.iter().position(|other| other.is_same_as(term)) {
+            Some(position) if added.len() > 1 => {
+                added.remove(position);
+            }
+            _ if term.fixed() == Some(0) => {}
+            _ => subtracted.push(term),
         }
-        _ => term.fixed() != Some(0),
-    });
-    let sum = left.into_iter().cloned().reduce(|sum, term| sum.with(Operator::Add, &term)).unwrap_or(Term::literal(0));
+    }
+    let sum = combine(Operator::Add, added).unwrap_or(Term::literal(0));
     subtracted.into_iter().fold(sum, |sum, term| sum.with(Operator::Subtract, term))
 }
 
-/// Without a division where a factor cancels.
+/// The term `dividend / divisor`, without the division if a factor cancels. For example, `n * 8 / 4` is `n * 2`.
 pub fn quotient(dividend: &Term, divisor: &Term) -> Term {
-    let mut factors: Vec<_> = dividend.chain(Operator::Multiply).into_iter().cloned().collect();
-    let number = |term: &Term| term.size().filter(|&size| term.is_same_as(&Term::literal(size)));
-    let cancelled =
-        factors.iter().enumerate().rev().find_map(|(position, factor)| match number(factor).zip(number(divisor)) {
-            Some((factor, divisor)) => factor.is_multiple_of(divisor).then_some((position, factor / divisor)),
-            None => factor.is_same_as(divisor).then_some((position, 1)),
-        });
-    let Some((position, left)) = cancelled else {
-        return if number(divisor) == Some(1) { dividend.clone() } else { dividend.with(Operator::Divide, divisor) };
-    };
-    factors.remove(position);
-    let product = factors.into_iter().reduce(|product, factor| product.with(Operator::Multiply, &factor));
-    product.map_or(Term::literal(left), |product| product.with_number(Operator::Multiply, left))
+    let mut factors = dividend.chain(Operator::Multiply);
+    for position in (0..factors.len()).rev() {
+        if let Some(remaining) = exact_quotient(factors[position], divisor) {
+            factors.remove(position);
+            return match combine(Operator::Multiply, factors) {
+                Some(product) => product.with_number(Operator::Multiply, remaining),
+                None => Term::literal(remaining),
+            };
+        }
+    }
+    if plain_number(divisor) == Some(1) { dividend.clone() } else { dividend.with(Operator::Divide, divisor) }
+}
+
+/// Joins `terms` from left to right with an operator. Returns `None` if there are none.
+pub fn combine<'a>(operator: Operator, terms: impl IntoIterator<Item = &'a Term>) -> Option<Term> {
+    terms.into_iter().cloned().reduce(|combined, term| combined.with(operator, &term))
+}
+
+/// What is left of `factor` once `divisor` cancels, if it does so in every build.
+fn exact_quotient(factor: &Term, divisor: &Term) -> Option<u32> {
+    match (plain_number(factor), plain_number(divisor)) {
+        (Some(factor), Some(divisor)) => factor.is_multiple_of(divisor).then_some(factor / divisor),
+        _ => factor.is_same_as(divisor).then_some(1),
+    }
+}
+
+/// The value of a term that is a positive number, and not a named constant that someone may edit.
+fn plain_number(term: &Term) -> Option<u32> {
+    term.size().filter(|&size| term.is_same_as(&Term::literal(size)))
 }

@@ -1,70 +1,85 @@
-//! The powers of two that an index is a multiple of.
+//! Finds the largest power of two that an index is always a multiple of, which is called its alignment.
+//!
+//! For example, `threadIdx.x * 8 + 4` has the alignment 4. The rewriters need this to keep vectors aligned, and to
+//! tell which parts of an index a layout leaves alone. `assertions` makes it safe to rely on a named constant.
 
 use crate::cuda::{Operator, Term, TermKind};
 
-/// Stands for the alignment of zero.
+/// Alignments are capped at this value, which is also the alignment of zero.
 const HIGHEST_ALIGNMENT: u32 = 1 << 20;
 
-/// Which named constants an alignment may rest on.
+/// The named constants whose values an alignment may rest on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TrustedConstants {
+    /// Every constant has the value of this build.
     All,
-    /// Those that no flag or template argument can change.
+    /// Only those count that no compiler flag or template argument can change.
     Fixed,
+    /// Only plain numbers count, so the result holds even if someone edits a named constant.
     None,
 }
 
-/// The largest power of two that divides a term in this build.
+/// The alignment of a term in this build.
 pub fn alignment(term: &Term) -> u32 {
-    alignment_by(term, TrustedConstants::All)
+    alignment_trusting(term, TrustedConstants::All)
 }
 
-pub fn alignment_by(term: &Term, trusted: TrustedConstants) -> u32 {
-    let of = |term: &Term| alignment_by(term, trusted);
-    let value = match trusted {
-        TrustedConstants::All => term.constant(),
-        TrustedConstants::Fixed => term.fixed(),
-        TrustedConstants::None if matches!(term.shape(), TermKind::Literal(_) | TermKind::Given(_)) => term.constant(),
-        TrustedConstants::None if term.constant().is_some() && matches!(term.shape(), TermKind::Name(..)) => return 1,
-        TrustedConstants::None => None,
+/// The alignment of a term, as far as it follows from the `trusted` constants.
+pub fn alignment_trusting(term: &Term, trusted: TrustedConstants) -> u32 {
+    let value = match (trusted, term.shape()) {
+        (TrustedConstants::All, _) | (TrustedConstants::None, TermKind::Literal(_) | TermKind::Given(_)) => {
+            term.constant()
+        }
+        (TrustedConstants::Fixed, _) => term.fixed(),
+        (TrustedConstants::None, TermKind::Name(..)) if term.constant().is_some() => return 1,
+        (TrustedConstants::None, _) => None,
     };
-    match (value, parts(term)) {
-        (Some(value), _) => 1 << value.trailing_zeros().min(HIGHEST_ALIGNMENT.ilog2()),
-        (None, AlignmentSource::Each(all)) => all.into_iter().map(of).min().unwrap_or(1),
-        (None, AlignmentSource::Either(a, b)) => of(a).max(of(b)),
-        (None, AlignmentSource::Product(a, b)) => of(&a).saturating_mul(of(&b)).min(HIGHEST_ALIGNMENT),
+    if let Some(value) = value {
+        return 1 << value.trailing_zeros().min(HIGHEST_ALIGNMENT.ilog2());
+    }
+    let of_part = |part: &Term| alignment_trusting(part, trusted);
+    match alignment_source(term) {
+        AlignmentSource::Least(parts) => parts.into_iter().map(of_part).min().unwrap_or(1),
+        AlignmentSource::Greater(a, b) => of_part(a).max(of_part(b)),
+        AlignmentSource::Product(a, b) => of_part(&a).saturating_mul(of_part(&b)).min(HIGHEST_ALIGNMENT),
     }
 }
 
-/// What a term's alignment comes from.
+/// How the alignment of a term follows from those of its parts.
 pub enum AlignmentSource<'a> {
-    Each(Vec<&'a Term>),
-    Either(&'a Term, &'a Term),
+    /// It is the least of these alignments, as in a sum. If there are no parts, it is 1.
+    Least(Vec<&'a Term>),
+    /// It is the greater of two alignments, as in `a & b`.
+    Greater(&'a Term, &'a Term),
+    /// It is the product of two alignments.
     Product(Term, Term),
 }
 
-pub fn parts(term: &Term) -> AlignmentSource<'_> {
+pub fn alignment_source(term: &Term) -> AlignmentSource<'_> {
     use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, Remainder, ShiftLeft, Subtract};
     match term.shape() {
         TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => {
-            AlignmentSource::Each(vec![inner])
+            AlignmentSource::Least(vec![inner])
         }
         TermKind::Counter(counter) if matches!(counter.step.0, Add | Subtract) => {
-            AlignmentSource::Each(vec![&counter.start, &counter.step.1])
+            AlignmentSource::Least(vec![&counter.start, &counter.step.1])
         }
         TermKind::Choice(_, a, b) | TermKind::Operation(Add | Subtract | BitOr | BitXor | Remainder, a, b) => {
-            AlignmentSource::Each(vec![a, b])
+            AlignmentSource::Least(vec![a, b])
         }
-        TermKind::Operation(BitAnd, a, b) => AlignmentSource::Either(a, b),
+        TermKind::Operation(BitAnd, a, b) => AlignmentSource::Greater(a, b),
         TermKind::Operation(Multiply, a, b) => AlignmentSource::Product(a.clone(), b.clone()),
-        TermKind::Operation(ShiftLeft, a, b) => AlignmentSource::Product(
-            a.clone(),
-            match b.unbracketed().shape() {
+        TermKind::Operation(ShiftLeft, shifted, bits) => {
+            let factor = match bits.unbracketed().shape() {
                 TermKind::Literal(bits @ 0..=20) => Term::literal(1 << bits),
-                _ if b.constant().is_some() && a.constant().is_none() => Term::literal(1).with(ShiftLeft, b),
+                // `1 << bits` is itself a shift of a constant, which is not taken apart again.
+                _ if bits.constant().is_some() && shifted.constant().is_none() => {
+                    Term::literal(1).with(ShiftLeft, bits)
+                }
                 _ => Term::literal(1),
-            },
-        ),
-        _ => AlignmentSource::Each(Vec::new()),
+            };
+            AlignmentSource::Product(shifted.clone(), factor)
+        }
+        _ => AlignmentSource::Least(Vec::new()),
     }
 }

@@ -1,20 +1,74 @@
-//! Proves that an offset stays in its row: in every thread and iteration, for any arguments, block and build.
+//! The bounds prover: shows that an offset stays in its row, in every thread and iteration, for any arguments, block
+//! and build.
 //!
-//! A bound is a constant plus multiples of *symbols*, which are values that all threads share and that are unknown:
-//! arguments, the block's sides, and constants that a flag can override. In `for (k = t; k < dim; k += blockDim.x)`, the
-//! lower bound of `k` is 0 and the upper one `dim - 1`, so `k` stays in a row of `dim` elements whatever that is.
+//! A rewriter leaves a column as it is only if this proof succeeds. Otherwise it writes a costlier form, or refuses.
+//!
+//! The prover computes lower and upper bounds of a term from those of its operands, as interval arithmetic does. But a
+//! bound is a [`LinearForm`]: a constant plus multiples of *symbols*. A symbol is an unknown value that all threads
+//! share, such as an argument, a side of the block, or a constant that a compiler flag can override. The conditions of
+//! the `if`s and loops around the use, its *guards*, give further bounds. To prove `0 <= offset` and
+//! `offset + bytes <= limit`, the prover looks for a lower bound of `offset`, and one of `limit - offset - bytes`, that
+//! cannot be negative.
+//!
+//! # Invariants
+//!
+//! - Each bound in a list holds on its own. An empty list means that nothing is known, so dropping a bound can lose a
+//!   proof but never makes a false one.
+//! - The prover is not complete: `false` means "not proved", and never "leaves its row".
+//! - [`is_within`] uses no value from the profiled launch or build. [`subscript_fits`] does, and so is not a proof.
+//! - Terms are mathematical integers, and overflow is not modelled.
+//! - A guard's bound is worked out only from earlier guards, so the recursion ends.
+//!
+//! # Example
+//!
+//! ```text
+//! for (int k = threadIdx.x; k < dim; k += blockDim.x) row[k] = 0;      with 1-byte elements, and a limit of dim
+//!
+//! lower bound of k              0                         it starts at threadIdx.x, and its step is not negative
+//! upper bound of k              dim - 1                   from the guard k < dim
+//! lower bound of dim - k - 1    dim - (dim - 1) - 1 = 0   the symbol cancels
+//! ```
+//!
+//! Neither lower bound is negative, so `k` stays in a row of `dim` elements, whatever `dim` and the block are.
 
-use super::alignment::{TrustedConstants, alignment_by};
+use super::alignment::{TrustedConstants, alignment_trusting};
 use crate::cuda::{Domain, Operator, Term, TermKind};
 use crate::profile::{Dim3, MAX_BLOCK_THREADS};
 
-/// Of the bounds that one term may have.
+/// At most this many bounds are kept for one side of a term, which keeps the work for a long sum small.
 const MAX_BOUNDS: usize = 6;
+/// A guard's bound is worked out from at most this many earlier guards.
+const MAX_EARLIER_FACTS: usize = 6;
 
-/// A constant, plus multiples of symbols.
+/// Whether the `bytes` from `offset` on are proved to lie between 0 and `limit`, wherever the guards hold.
+pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term]) -> bool {
+    BoundsProver::new(BoundAssumptions::default(), limit, guards).is_within(offset, bytes, limit)
+}
+
+/// Whether an offset in a row of length `limit` is proved not to be negative, wherever the guards hold.
+pub fn is_non_negative(offset: &Term, limit: &Term, guards: &[Term]) -> bool {
+    let assumptions = BoundAssumptions { may_wrap: true, ..BoundAssumptions::default() };
+    BoundsProver::new(assumptions, limit, guards).is_non_negative(offset)
+}
+
+/// Whether a subscript stays in its dimension in this build and with this block, for any arguments and data.
+pub fn subscript_fits(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
+    let assumptions = BoundAssumptions { block, is_this_build: true, is_subscript: true, may_wrap: false };
+    BoundsProver::new(assumptions, limit, guards).is_within(offset, bytes, limit)
+}
+
+/// Whether a compiler flag can move a bound of a subscript without changing its dimension, `limit`.
+pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
+    let assumptions = BoundAssumptions { block, is_subscript: true, ..BoundAssumptions::default() };
+    let prover = BoundsProver::new(assumptions, limit, guards);
+    prover.depends_on_other_flag(offset, BoundSide::High) || prover.depends_on_other_flag(offset, BoundSide::Low)
+}
+
+/// A constant plus multiples of symbols. Its arithmetic saturates.
 #[derive(Clone, Debug, Default)]
 struct LinearForm {
     constant: i64,
+    /// Each symbol with its coefficient, which is never 0.
     multiples: Vec<(Term, i64)>,
 }
 
@@ -23,28 +77,47 @@ impl LinearForm {
         Self { constant, multiples: Vec::new() }
     }
 
-    fn size(term: &Term) -> Self {
+    fn symbol(term: &Term) -> Self {
         Self { constant: 0, multiples: vec![(term.clone(), 1)] }
     }
 
+    /// The form `self + other * times`.
     fn plus(&self, other: &Self, times: i64) -> Self {
         let mut sum =
             Self { constant: self.constant.saturating_add(other.constant.saturating_mul(times)), ..self.clone() };
-        for (size, multiple) in &other.multiples {
-            match sum.multiples.iter_mut().find(|(own, _)| own.is_same_as(size)) {
-                Some((_, own)) => *own = own.saturating_add(multiple.saturating_mul(times)),
-                None => sum.multiples.push((size.clone(), multiple.saturating_mul(times))),
+        for (symbol, coefficient) in &other.multiples {
+            let added = coefficient.saturating_mul(times);
+            match sum.multiples.iter_mut().find(|(known, _)| known.is_same_as(symbol)) {
+                Some((_, known)) => *known = known.saturating_add(added),
+                None => sum.multiples.push((symbol.clone(), added)),
             }
         }
-        sum.multiples.retain(|&(_, multiple)| multiple != 0);
+        sum.multiples.retain(|&(_, coefficient)| coefficient != 0);
         sum
     }
 
+    /// The value of a form that has no symbols.
     fn value(&self) -> Option<i64> {
         self.multiples.is_empty().then_some(self.constant)
     }
 }
 
+/// The form `a + b * times` for every pair of an `a` from `left` and a `b` from `right`.
+fn pairwise_sums(left: &[LinearForm], right: &[LinearForm], times: i64) -> Vec<LinearForm> {
+    left.iter().flat_map(|a| right.iter().map(move |b| a.plus(b, times))).collect()
+}
+
+/// Each of `bounds` with `number` added.
+fn plus_number(bounds: &[LinearForm], number: i64) -> Vec<LinearForm> {
+    pairwise_sums(bounds, &[LinearForm::number(number)], 1)
+}
+
+/// A list with one constant bound, or an empty list if there is none.
+fn constant_bound(value: Option<i64>) -> Vec<LinearForm> {
+    value.map(LinearForm::number).into_iter().collect()
+}
+
+/// Whether a lower or an upper bound is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum BoundSide {
     Low,
@@ -52,12 +125,12 @@ enum BoundSide {
 }
 
 impl BoundSide {
-    fn other(self) -> Self {
+    fn opposite(self) -> Self {
         if self == Self::Low { Self::High } else { Self::Low }
     }
 }
 
-/// `low + gap <= high`
+/// The fact `low + gap <= high`, which comes from a guard.
 #[derive(Clone)]
 struct Inequality {
     low: Term,
@@ -65,83 +138,41 @@ struct Inequality {
     gap: i64,
 }
 
-#[derive(Clone)]
-struct BoundsProver {
-    assumptions: BoundAssumptions,
-    /// The overridable constants that the length of a row is written with, which are taken not to be negative.
-    sizes: Vec<Term>,
-    facts: Vec<Inequality>,
-}
-
-/// What a bound may rest on. The default is nothing, and only that gives a proof.
+/// What the prover takes for granted. The default assumes nothing about the launch or the build.
 #[derive(Clone, Copy, Default)]
 struct BoundAssumptions {
+    /// The block that the kernel is launched with. If it is `None`, any block is possible.
     block: Option<Dim3>,
-    /// Whether overridable constants have the values of this build.
+    /// Whether overridable constants have the values of this build, rather than being symbols.
     is_this_build: bool,
-    /// Whether no remainder is negative, as none is in a subscript that C++ allows.
+    /// Whether a remainder is taken not to be negative, as none is in a subscript that C++ allows.
     is_subscript: bool,
     /// Whether an unsigned value may stand for a negative one, as it does in a sum that wraps around.
     may_wrap: bool,
 }
 
-/// Whether `bytes` from `offset` on are proved to lie below `limit`, wherever the guards hold.
-pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term]) -> bool {
-    BoundsProver::new(BoundAssumptions::default(), limit, guards).is_within(offset, bytes, limit)
-}
-
-/// Whether an offset in a row of length `limit` is proved not to be negative, wherever the guards hold.
-pub fn is_natural(offset: &Term, limit: &Term, guards: &[Term]) -> bool {
-    BoundsProver::new(BoundAssumptions { may_wrap: true, ..BoundAssumptions::default() }, limit, guards)
-        .is_natural(offset)
-}
-
-/// Whether a subscript stays in its dimension in this build, with this block, and for any arguments and data.
-pub fn subscript_fits(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
-    let assumptions = BoundAssumptions { block, is_this_build: true, is_subscript: true, may_wrap: false };
-    BoundsProver::new(assumptions, limit, guards).is_within(offset, bytes, limit)
-}
-
-/// Whether a flag can raise the highest value of a subscript without raising its dimension.
-pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
-    let prover =
-        BoundsProver::new(BoundAssumptions { block, is_subscript: true, ..BoundAssumptions::default() }, limit, guards);
-    let is_foreign = |(symbol, multiple): &(Term, i64)| {
-        *multiple != 0
-            && matches!(symbol.shape(), TermKind::Name(..))
-            && !prover.sizes.iter().any(|size| size.is_same_as(symbol))
-    };
-    let has_foreign = |side| {
-        let bounds = prover.bounds(offset, side);
-        if bounds.is_empty() {
-            let mut names = Vec::new();
-            collect_overridable_names(offset, &mut names);
-            return names.into_iter().any(|name| is_foreign(&(name, 1)));
-        }
-        bounds.iter().all(|bound| bound.multiples.iter().any(is_foreign))
-    };
-    has_foreign(BoundSide::High) || has_foreign(BoundSide::Low)
-}
-
-fn collect_overridable_names(term: &Term, names: &mut Vec<Term>) {
-    match plain(term).shape() {
-        TermKind::Name(..) => names.push(plain(term).clone()),
-        _ => plain(term).operands().into_iter().for_each(|operand| collect_overridable_names(operand, names)),
-    }
+/// Bounds terms at one place in the kernel.
+#[derive(Clone)]
+struct BoundsProver {
+    assumptions: BoundAssumptions,
+    /// The overridable constants that the row's length is written with. They are taken not to be negative.
+    limit_constants: Vec<Term>,
+    /// What the guards say.
+    facts: Vec<Inequality>,
 }
 
 impl BoundsProver {
     fn new(assumptions: BoundAssumptions, limit: &Term, guards: &[Term]) -> Self {
-        let mut prover = Self { assumptions, sizes: Vec::new(), facts: Vec::new() };
-        collect_overridable_names(limit, &mut prover.sizes);
+        let mut prover = Self { assumptions, limit_constants: overridable_names(limit), facts: Vec::new() };
         for guard in guards {
             prover.learn(guard, true);
         }
         prover
     }
 
+    /// Records the inequalities that follow when `test` is true, or when it is false.
     fn learn(&mut self, test: &Term, holds: bool) {
-        let TermKind::Operation(operator, a, b) = plain(test).shape() else { return };
+        let TermKind::Operation(operator, a, b) = unwrapped(test).shape() else { return };
         let mut add =
             |low: &Term, high: &Term, gap| self.facts.push(Inequality { low: low.clone(), high: high.clone(), gap });
         match (operator, holds) {
@@ -153,82 +184,117 @@ impl BoundsProver {
                 self.learn(a, holds);
                 self.learn(b, holds);
             }
+            // `a == 0` is the negation of `a`.
             (Operator::Equal, _) if b.fixed() == Some(0) => self.learn(a, !holds),
             _ => {}
         }
     }
 
-    fn is_natural(&self, term: &Term) -> bool {
-        self.bounds(term, BoundSide::Low).iter().any(|bound| self.is_natural_sum(bound))
+    fn is_within(&self, offset: &Term, bytes: u32, limit: &Term) -> bool {
+        self.is_non_negative(offset)
+            && self.is_non_negative(&limit.with(Operator::Subtract, offset).with_number(Operator::Subtract, bytes))
     }
 
-    fn is_natural_sum(&self, sum: &LinearForm) -> bool {
-        sum.constant >= 0
-            && sum.multiples.iter().all(|(symbol, multiple)| *multiple > 0 && self.is_natural_symbol(symbol))
+    fn is_non_negative(&self, term: &Term) -> bool {
+        self.bounds(term, BoundSide::Low).iter().any(|bound| self.is_non_negative_form(bound))
     }
 
-    fn is_natural_symbol(&self, symbol: &Term) -> bool {
-        match plain(symbol).shape() {
+    fn is_non_negative_form(&self, form: &LinearForm) -> bool {
+        form.constant >= 0
+            && form
+                .multiples
+                .iter()
+                .all(|(symbol, coefficient)| *coefficient > 0 && self.is_non_negative_symbol(symbol))
+    }
+
+    fn is_non_negative_symbol(&self, symbol: &Term) -> bool {
+        match unwrapped(symbol).shape() {
             TermKind::BlockSize(_) => true,
             TermKind::Argument(argument) => argument.is_unsigned && !self.assumptions.may_wrap,
-            TermKind::Operation(_, a, b) => self.is_natural(a) && self.is_natural(b),
-            _ => self.sizes.iter().any(|size| size.is_same_as(symbol)),
+            TermKind::Operation(_, a, b) => self.is_non_negative(a) && self.is_non_negative(b),
+            _ => self.is_limit_constant(symbol),
         }
     }
 
+    fn is_limit_constant(&self, symbol: &Term) -> bool {
+        self.limit_constants.iter().any(|constant| constant.is_same_as(symbol))
+    }
+
+    /// Whether every bound on one side of `term` has an overridable constant that the limit does not have. If there is
+    /// no bound, the constants of the term itself decide.
+    fn depends_on_other_flag(&self, term: &Term, side: BoundSide) -> bool {
+        let is_other_flag =
+            |symbol: &Term| matches!(symbol.shape(), TermKind::Name(..)) && !self.is_limit_constant(symbol);
+        let bounds = self.bounds(term, side);
+        if bounds.is_empty() {
+            return overridable_names(term).iter().any(is_other_flag);
+        }
+        bounds.iter().all(|bound| bound.multiples.iter().any(|(symbol, _)| is_other_flag(symbol)))
+    }
+
+    /// The value of a term, if it is a constant that the assumptions allow to be used.
     fn constant(&self, term: &Term) -> Option<i64> {
         if self.assumptions.is_this_build { term.constant() } else { term.fixed() }
     }
 
-    fn is_within(&self, offset: &Term, bytes: u32, limit: &Term) -> bool {
-        self.is_natural(offset)
-            && self.is_natural(&limit.with(Operator::Subtract, offset).with_number(Operator::Subtract, bytes))
+    /// The least constant upper bound of a term. Returns `None` if there is none, or if the term may be negative.
+    fn highest_value(&self, term: &Term) -> Option<i64> {
+        let highest = self.bounds(term, BoundSide::High).iter().filter_map(LinearForm::value).min()?;
+        self.is_non_negative(term).then_some(highest)
     }
 
-    /// The least constant above a term that is not negative.
-    fn most(&self, term: &Term) -> Option<i64> {
-        self.bounds(term, BoundSide::High).iter().filter_map(LinearForm::value).min().filter(|_| self.is_natural(term))
-    }
-
-    /// Each of them holds.
+    /// Bounds on one side of a term, each of which holds. The tightest constant comes first, then those with symbols.
     fn bounds(&self, term: &Term, side: BoundSide) -> Vec<LinearForm> {
         if let Some(value) = self.constant(term) {
             return vec![LinearForm::number(value)];
         }
-        let mut bounds = Vec::new();
-        for (position, Inequality { low, high, gap }) in self.facts.iter().enumerate() {
-            let (own, other, gap) = if side == BoundSide::High { (low, high, -gap) } else { (high, low, *gap) };
-            if is_identical(own, term) {
-                // Only the facts before it are left, so that none leads back to itself.
-                let facts = self.facts[..position].iter().rev().take(MAX_BOUNDS).cloned().collect();
-                let earlier = Self { facts, sizes: self.sizes.clone(), ..*self };
-                bounds.extend(earlier.bounds(other, side).iter().map(|bound| bound.plus(&LinearForm::number(gap), 1)));
-            }
-        }
-        bounds.extend(self.by_shape(plain(term), side));
-        let trusted = if self.assumptions.is_this_build { TrustedConstants::All } else { TrustedConstants::Fixed };
-        for bound in bounds.iter_mut().filter(|bound| side == BoundSide::High && bound.multiples.is_empty()) {
-            bound.constant -= bound.constant.rem_euclid(alignment_by(term, trusted).into());
-        }
-        let numbers = bounds.iter().filter_map(LinearForm::value);
-        let tightest = if side == BoundSide::High { numbers.min() } else { numbers.max() };
+        let mut bounds = self.bounds_from_facts(term, side);
+        bounds.extend(self.bounds_from_shape(unwrapped(term), side));
+
+        let constants = bounds.iter().filter_map(LinearForm::value);
+        let tightest = match side {
+            BoundSide::Low => constants.max(),
+            BoundSide::High => constants.map(|bound| self.round_down_to_alignment(bound, term)).min(),
+        };
         bounds.retain(|bound| bound.value().is_none());
         tightest.map(LinearForm::number).into_iter().chain(bounds).take(MAX_BOUNDS).collect()
     }
 
-    fn by_shape(&self, term: &Term, side: BoundSide) -> Vec<LinearForm> {
-        let shifted =
-            |bounds: Vec<LinearForm>, by| bounds.iter().map(|bound| bound.plus(&LinearForm::number(by), 1)).collect();
+    /// Tightens an upper bound of a term by its alignment: a multiple of 4 that is at most 31 is at most 28.
+    fn round_down_to_alignment(&self, bound: i64, term: &Term) -> i64 {
+        let trusted = if self.assumptions.is_this_build { TrustedConstants::All } else { TrustedConstants::Fixed };
+        bound - bound.rem_euclid(alignment_trusting(term, trusted).into())
+    }
+
+    /// The bounds that guards on this very term give.
+    fn bounds_from_facts(&self, term: &Term, side: BoundSide) -> Vec<LinearForm> {
+        let mut bounds = Vec::new();
+        for (position, Inequality { low, high, gap }) in self.facts.iter().enumerate() {
+            let (bounded, bound, gap) = if side == BoundSide::High { (low, high, -gap) } else { (high, low, *gap) };
+            if is_identical(bounded, term) {
+                // Only the facts before this one are kept, so that no fact leads back to itself.
+                let facts = self.facts[..position].iter().rev().take(MAX_EARLIER_FACTS).cloned().collect();
+                let earlier = Self { facts, limit_constants: self.limit_constants.clone(), ..*self };
+                bounds.extend(plus_number(&earlier.bounds(bound, side), gap));
+            }
+        }
+        bounds
+    }
+
+    /// The bounds that follow from what the term is made of.
+    fn bounds_from_shape(&self, term: &Term, side: BoundSide) -> Vec<LinearForm> {
         match term.shape() {
             TermKind::Thread(_) if side == BoundSide::Low => vec![LinearForm::number(0)],
-            TermKind::Thread(axis) => shifted(self.bounds(&Term::new(TermKind::BlockSize(*axis)), side), -1),
+            TermKind::Thread(axis) => plus_number(&self.bounds(&Term::new(TermKind::BlockSize(*axis)), side), -1),
             TermKind::BlockSize(axis) => {
-                let limit = if side == BoundSide::High { MAX_BLOCK_THREADS as i64 } else { 1 };
-                let number = self.assumptions.block.map_or(limit, |block| block.0[*axis].into());
-                vec![LinearForm::number(number), LinearForm::size(term)]
+                let of_any_block = if side == BoundSide::High { MAX_BLOCK_THREADS as i64 } else { 1 };
+                let number = self.assumptions.block.map_or(of_any_block, |block| block.0[*axis].into());
+                vec![LinearForm::number(number), LinearForm::symbol(term)]
             }
+            // A counter is bounded by its start on the side that it moves away from. The loop's condition, which is
+            // among the guards, bounds the other side.
             TermKind::Counter(counter) => match (counter.step.0, side) {
-                // With a negative step, such a loop would never end, and no flag would be set so.
+                // A flag could make this step negative, but then the loop would never end, so nobody sets it so.
                 (Operator::Add, BoundSide::Low)
                     if counter.step.1.size().is_some()
                         && matches!(counter.test, Some((Operator::Less | Operator::LessOrEqual, _))) =>
@@ -237,21 +303,24 @@ impl BoundsProver {
                 }
                 (Operator::Add | Operator::Multiply | Operator::ShiftLeft, BoundSide::Low)
                 | (Operator::Subtract | Operator::Divide | Operator::ShiftRight, BoundSide::High)
-                    if self.is_natural(&counter.step.1) =>
+                    if self.is_non_negative(&counter.step.1) =>
                 {
                     self.bounds(&counter.start, side)
                 }
-                // The loop's condition is among the guards.
                 _ => Vec::new(),
             },
-            TermKind::Choice(test, yes, no) => self.of_choice(test, [yes, no], side),
+            TermKind::Choice(test, yes, no) => self.bounds_of_choice(test, yes, no, side),
             TermKind::Operation(operator, a, b) => {
-                let bounds = self.of_operation(*operator, a, b, side);
+                let mut bounds = self.bounds_of_operation(*operator, a, b, side);
                 let is_linear = matches!(operator, Operator::Add | Operator::Subtract)
                     || *operator == Operator::Multiply && self.constant(a).or(self.constant(b)).is_some();
-                bounds.into_iter().chain((term.is_uniform() && !is_linear).then(|| LinearForm::size(term))).collect()
+                // A value such as `n * m` is a symbol of its own, which can cancel against the same one in the limit.
+                if term.is_uniform() && !is_linear {
+                    bounds.push(LinearForm::symbol(term));
+                }
+                bounds
             }
-            TermKind::Argument(_) | TermKind::Name(..) => vec![LinearForm::size(term)],
+            TermKind::Argument(_) | TermKind::Name(..) => vec![LinearForm::symbol(term)],
             TermKind::Unknown(Domain::Natural) if side == BoundSide::Low => vec![LinearForm::number(0)],
             TermKind::Unknown(Domain::Unsigned) if side == BoundSide::Low && !self.assumptions.may_wrap => {
                 vec![LinearForm::number(0)]
@@ -260,70 +329,97 @@ impl BoundsProver {
         }
     }
 
-    fn of_choice(&self, test: &Term, branches: [&Term; 2], side: BoundSide) -> Vec<LinearForm> {
-        let [yes, no] = [true, false].map(|holds| {
+    /// The bounds of `test ? yes : no`. Of the bounds of each branch, and of 0, those are kept that hold for both.
+    fn bounds_of_choice(&self, test: &Term, yes: &Term, no: &Term, side: BoundSide) -> Vec<LinearForm> {
+        let bounds_in_branch = |branch: &Term, holds: bool| {
             let mut inside = self.clone();
             inside.learn(test, holds);
-            inside.bounds(branches[usize::from(!holds)], side)
-        });
-        let covers = |outer: &LinearForm, inner: &LinearForm| {
-            self.is_natural_sum(&if side == BoundSide::High { outer.plus(inner, -1) } else { inner.plus(outer, -1) })
+            inside.bounds(branch, side)
         };
-        let covers_both =
-            |bound: &&LinearForm| [&yes, &no].iter().all(|branch| branch.iter().any(|inner| covers(bound, inner)));
-        yes.iter().chain(&no).chain([&LinearForm::number(0)]).filter(covers_both).cloned().collect()
+        let (of_yes, of_no) = (bounds_in_branch(yes, true), bounds_in_branch(no, false));
+        let holds_for_both =
+            |bound: &&LinearForm| self.is_implied(bound, &of_yes, side) && self.is_implied(bound, &of_no, side);
+        of_yes.iter().chain(&of_no).chain([&LinearForm::number(0)]).filter(holds_for_both).cloned().collect()
     }
 
-    fn of_operation(&self, operator: Operator, a: &Term, b: &Term, side: BoundSide) -> Vec<LinearForm> {
-        let sums = |left: Vec<LinearForm>, right: Vec<LinearForm>, times| {
-            left.iter().flat_map(|left| right.iter().map(move |right| left.plus(right, times))).collect()
-        };
-        let scaled = |term, times: i64| {
-            sums(vec![LinearForm::default()], self.bounds(term, if times < 0 { side.other() } else { side }), times)
-        };
-        let number = |value: Option<i64>| value.map(LinearForm::number).into_iter().collect();
-        match (operator, self.constant(a), self.constant(b), side) {
-            (Operator::Add, ..) => sums(self.bounds(a, side), self.bounds(b, side), 1),
-            (Operator::Subtract, ..) => sums(self.bounds(a, side), self.bounds(b, side.other()), -1),
-            (Operator::Multiply, Some(times), ..) => scaled(b, times),
-            (Operator::Multiply, _, Some(times), _) => scaled(a, times),
-            (Operator::ShiftLeft, _, Some(bits @ 0..=30), _) => scaled(a, 1 << bits),
-            (Operator::BitAnd, _, Some(mask @ 0..), _) => number(Some(if side == BoundSide::High { mask } else { 0 })),
-            (Operator::BitAnd, .., BoundSide::High) if self.is_natural(b) => self.bounds(b, side),
-            (Operator::Remainder, .., BoundSide::Low) if self.assumptions.is_subscript || self.is_natural(a) => {
-                number(Some(0))
-            }
-            // A divisor that is a bound of a row is positive, or the row would be empty.
-            (Operator::Remainder, .., BoundSide::High) => sums(self.bounds(b, side), vec![LinearForm::number(1)], -1),
+    /// Whether one of the `known` bounds is at least as tight as `bound`.
+    fn is_implied(&self, bound: &LinearForm, known: &[LinearForm], side: BoundSide) -> bool {
+        known.iter().any(|known| match side {
+            BoundSide::High => self.is_non_negative_form(&bound.plus(known, -1)),
+            BoundSide::Low => self.is_non_negative_form(&known.plus(bound, -1)),
+        })
+    }
 
-            (.., BoundSide::Low) => number((self.is_natural(a) && self.is_natural(b)).then_some(0)),
-            (Operator::Divide, _, Some(divisor @ 1..), _) => number(self.most(a).map(|most| most / divisor)),
-            (Operator::ShiftRight, _, Some(bits @ 0..=62), _) => number(self.most(a).map(|most| most >> bits)),
-            (Operator::BitXor | Operator::BitOr, ..) => number(
-                self.most(a).zip(self.most(b)).map(|(a, b)| i64::MAX >> (a | b | 1).leading_zeros().saturating_sub(1)),
-            ),
+    /// The bounds of `term * times`.
+    fn bounds_of_multiple(&self, term: &Term, times: i64, side: BoundSide) -> Vec<LinearForm> {
+        let side = if times < 0 { side.opposite() } else { side };
+        pairwise_sums(&[LinearForm::default()], &self.bounds(term, side), times)
+    }
+
+    /// The bounds of `a operator b`.
+    fn bounds_of_operation(&self, operator: Operator, a: &Term, b: &Term, side: BoundSide) -> Vec<LinearForm> {
+        use BoundSide::{High, Low};
+        match (operator, self.constant(a), self.constant(b), side) {
+            (Operator::Add, ..) => pairwise_sums(&self.bounds(a, side), &self.bounds(b, side), 1),
+            (Operator::Subtract, ..) => pairwise_sums(&self.bounds(a, side), &self.bounds(b, side.opposite()), -1),
+            (Operator::Multiply, Some(times), ..) => self.bounds_of_multiple(b, times, side),
+            (Operator::Multiply, _, Some(times), _) => self.bounds_of_multiple(a, times, side),
+            (Operator::ShiftLeft, _, Some(bits @ 0..=30), _) => self.bounds_of_multiple(a, 1 << bits, side),
+            (Operator::BitAnd, _, Some(mask @ 0..), _) => vec![LinearForm::number(if side == High { mask } else { 0 })],
+            (Operator::BitAnd, .., High) if self.is_non_negative(b) => self.bounds(b, side),
+            (Operator::Remainder, .., Low) if self.assumptions.is_subscript || self.is_non_negative(a) => {
+                vec![LinearForm::number(0)]
+            }
+            // A divisor that bounds a row is positive, or the row would be empty.
+            (Operator::Remainder, .., High) => plus_number(&self.bounds(b, side), -1),
+
+            // No other operator makes a negative number of two that are not.
+            (.., Low) => constant_bound((self.is_non_negative(a) && self.is_non_negative(b)).then_some(0)),
+            (Operator::Divide, _, Some(divisor @ 1..), High) => {
+                constant_bound(self.highest_value(a).map(|highest| highest / divisor))
+            }
+            (Operator::ShiftRight, _, Some(bits @ 0..=62), High) => {
+                constant_bound(self.highest_value(a).map(|highest| highest >> bits))
+            }
+            (Operator::BitXor | Operator::BitOr, .., High) => {
+                constant_bound(self.highest_value(a).zip(self.highest_value(b)).map(|(a, b)| fill_low_bits(a | b)))
+            }
             _ => Vec::new(),
         }
     }
 }
 
-/// Without names and brackets, but for the name of an overridable constant.
-fn plain(term: &Term) -> &Term {
+/// The number with every bit set up to the highest bit of `value`, such as 31 for 17. It is at least 1.
+fn fill_low_bits(value: i64) -> i64 {
+    i64::MAX >> (value | 1).leading_zeros().saturating_sub(1)
+}
+
+/// The names of the overridable constants in a term.
+fn overridable_names(term: &Term) -> Vec<Term> {
+    let term = unwrapped(term);
+    match term.shape() {
+        TermKind::Name(..) => vec![term.clone()],
+        _ => term.operands().into_iter().flat_map(overridable_names).collect(),
+    }
+}
+
+/// The term inside any brackets, calls and names. The name of an overridable constant stays, because it is a symbol.
+fn unwrapped(term: &Term) -> &Term {
     match term.shape() {
         TermKind::Name(_, inner) if matches!(inner.unbracketed().shape(), TermKind::Overridable(_)) => term,
-        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => plain(inner),
+        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => unwrapped(inner),
         _ => term,
     }
 }
 
-/// Whether both have one value at one time.
+/// Whether two terms have the same value in the same thread and iteration, so that a guard on one bounds the other.
 fn is_identical(a: &Term, b: &Term) -> bool {
-    match (plain(a).shape(), plain(b).shape()) {
-        (ours, theirs) if std::ptr::eq(ours, theirs) => true,
+    match (unwrapped(a).shape(), unwrapped(b).shape()) {
+        (a_shape, b_shape) if std::ptr::eq(a_shape, b_shape) => true,
         _ if a.fixed().is_some() => a.fixed() == b.fixed(),
-        (TermKind::Thread(ours), TermKind::Thread(theirs)) => ours == theirs,
-        (TermKind::Operation(ours, a, b), TermKind::Operation(theirs, c, d)) => {
-            ours == theirs && is_identical(a, c) && is_identical(b, d)
+        (TermKind::Thread(a_axis), TermKind::Thread(b_axis)) => a_axis == b_axis,
+        (TermKind::Operation(a_operator, a_left, a_right), TermKind::Operation(b_operator, b_left, b_right)) => {
+            a_operator == b_operator && is_identical(a_left, b_left) && is_identical(a_right, b_right)
         }
         _ => a.is_uniform() && a.is_same_as(b),
     }

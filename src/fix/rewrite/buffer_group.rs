@@ -1,206 +1,214 @@
-//! The buffers that get one layout, in every instance of their kernel.
+//! Gathers the buffers that get one layout, from every instance of their kernel's template.
+//!
+//! All instances share one source text, so an edit must suit each of them. Every rewriter starts from a
+//! [`BufferGroup`] and loops over its members. Making the group already refuses the buffers that no edit can change.
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::bounds::{is_within, outgrows_by_flag, subscript_fits};
-use super::parts::use_across_parts;
+use super::pool_parts::use_across_parts;
 use crate::cuda::{
-    AddressStep, Buffer, BufferId, BufferUse, KernelInstance, KernelSource, Operator, PreprocessedText, StepKind, Term,
-    TermKind, TokenRange, UseKind, bytes_of,
+    Buffer, BufferId, BufferUse, KernelInstance, KernelSource, PreprocessedText, Storage, Term, TokenRange, UseKind,
 };
-use crate::fix::outcome::{Refusal, RefusalReason, RewriteResult};
+use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
 use crate::profile::Location;
 
-/// What the profiled launch adds to the source.
+/// What the rewriters know of the profiled launch, besides its source.
 #[derive(Clone)]
 pub struct ProfiledFacts {
     pub static_bytes: u64,
     pub dynamic_bytes: u64,
-    /// The lines on which accesses to the buffers have excess, with those of the calls that lead there.
+    /// The lines on which accesses to the buffers have excess, and the lines of the calls that lead there.
     pub conflicted_lines: Vec<Location>,
-    /// The widest instruction that touches the buffers.
+    /// The bytes that each lane moves in the widest instruction that touches the buffers.
     pub widest_bytes: u32,
 }
 
-/// One buffer in one instance.
+/// One buffer in one instance of the kernel.
 #[derive(Clone, Copy)]
 pub struct GroupMember<'a> {
-    /// Its position among the kernel's.
-    pub number: usize,
+    /// The position of `instance` among the kernel's instances. The profiled one has the number 0.
+    pub instance_number: usize,
     pub instance: &'a KernelInstance,
     pub id: BufferId,
     pub buffer: &'a Buffer,
     pub element_bytes: u32,
 }
 
+/// A term of the source, as one instance of the kernel sees it.
+#[derive(Clone, Copy)]
+pub struct InstanceTerm<'a> {
+    pub instance_number: usize,
+    pub term: &'a Term,
+}
+
+/// The buffers that get one layout, in every instance of their kernel.
 pub struct BufferGroup<'a> {
     pub source: &'a KernelSource,
     pub text: &'a PreprocessedText,
-    pub setting: ProfiledFacts,
-    /// Those of the profiled instance come first.
+    pub profiled: ProfiledFacts,
+    /// The members of the profiled instance come first.
     pub members: Vec<GroupMember<'a>>,
-    /// The answers of `keeps_to_dimension`, by the address of the use and the rank.
-    keeps: RefCell<FxHashMap<(*const BufferUse, usize), bool>>,
+    /// The answers that `dimensions::stays_in_dimension` has given, by the address of the use and the rank. They are
+    /// slow to find and the same for every layout.
+    pub(super) dimension_answers: RefCell<FxHashMap<(*const BufferUse, usize), bool>>,
 }
 
 impl<'a> GroupMember<'a> {
-    pub fn uses(self) -> impl Iterator<Item = &'a BufferUse> + Clone {
-        self.instance.uses_of(self.id)
+    pub fn is_profiled(self) -> bool {
+        self.instance_number == 0
     }
 
+    /// The uses that read or write the buffer.
     pub fn accesses(self) -> impl Iterator<Item = &'a BufferUse> + Clone {
-        self.uses().filter(|each| each.is_access())
+        self.instance.uses_of(self.id).filter(|buffer_use| buffer_use.is_access())
     }
 
+    /// The number of the buffer's dimensions.
     pub fn rank(self) -> usize {
         self.buffer.buffer_type.rank()
     }
 
-    /// None for the open length of a part.
+    /// The `__shared__` variable that the buffer lies in.
+    pub fn root(self) -> &'a Buffer {
+        self.instance.buffer(self.buffer.root)
+    }
+
+    /// Whether the buffer lies in dynamic shared memory.
+    pub fn is_dynamic(self) -> bool {
+        self.root().declarator.storage == Storage::Dynamic
+    }
+
+    /// The declared length of the last dimension. A part of a pool has none.
     pub fn last_dimension(self) -> Option<&'a Term> {
         self.buffer.buffer_type.dimensions().pop()?
     }
 
-    /// Each place that states the dimension so many from the last.
-    pub fn statements_of_dimension(self, from_last: usize) -> Vec<&'a Term> {
-        let declared = self.buffer.buffer_type.dimensions().into_iter().rev().nth(from_last).flatten();
-        declared
-            .into_iter()
-            .chain(self.buffer.restated.iter().filter_map(|lengths| lengths.iter().rev().nth(from_last)))
-            .collect()
+    /// The declared lengths, outermost first, or `None` if one of them is not declared.
+    pub fn all_dimensions(self) -> Option<Vec<&'a Term>> {
+        self.buffer.buffer_type.dimensions().into_iter().collect()
+    }
+
+    /// Each place that states the length of the last dimension: the declaration, and then the types of the pointers
+    /// and references that repeat it.
+    pub fn mentions_of_last_dimension(self) -> Vec<&'a Term> {
+        let repeated = self.buffer.restated.iter().filter_map(|lengths| lengths.last());
+        self.last_dimension().into_iter().chain(repeated).collect()
+    }
+
+    /// Marks a term as belonging to this member's instance.
+    pub fn term(self, term: &Term) -> InstanceTerm<'_> {
+        InstanceTerm { instance_number: self.instance_number, term }
     }
 }
 
 impl<'a> BufferGroup<'a> {
-    pub fn new(source: &'a KernelSource, buffers: &[BufferId], setting: ProfiledFacts) -> RewriteResult<Self> {
-        let mut group =
-            Self { source, text: &source.unit.text, setting, members: Vec::new(), keeps: RefCell::default() };
-        for (number, instance) in source.instances.iter().enumerate() {
-            for profiled in buffers.iter().map(|&id| source.profiled().buffer(id)) {
-                let is_it = |&id: &BufferId| {
-                    let buffer = instance.buffer(id);
-                    buffer.name == profiled.name && buffer.declarator.name_tokens == profiled.declarator.name_tokens
-                };
-                let refusal = || group.refusal(RefusalReason::OtherInstance, profiled.declarator.statement);
-                let id = instance.ids().find(is_it).ok_or_else(refusal)?;
-                for each in instance.uses_of(id) {
-                    if let UseKind::Pin(pin) = each.kind {
-                        return Err(group.refuse(RefusalReason::Pinned(pin), each));
-                    }
-                }
-                let buffer = instance.buffer(id);
-                let element_bytes = buffer.element_bytes().filter(|_| buffer.buffer_type.rank() > 0);
-                let element_bytes = element_bytes
-                    .ok_or_else(|| group.refusal(RefusalReason::Declaration, buffer.declarator.statement))?;
-                group.members.push(GroupMember { number, instance, id, buffer, element_bytes });
+    /// Gathers `buffers`, which are buffers of the profiled instance, and their counterparts in the other instances.
+    pub fn new(source: &'a KernelSource, buffers: &[BufferId], profiled: ProfiledFacts) -> RewriteResult<Self> {
+        let text = &source.unit.text;
+        let mut group = Self { source, text, profiled, members: Vec::new(), dimension_answers: RefCell::default() };
+        for instance_number in 0..source.instances.len() {
+            for &id in buffers {
+                let member = group.counterpart(instance_number, source.profiled().buffer(id))?;
+                group.members.push(member);
             }
+        }
+        for &member in &group.members {
+            group.check_tied_buffers_are_members(member)?;
         }
         for member in &group.members {
-            let is_member =
-                |id: &BufferId| group.members.iter().any(|other| (other.number, other.id) == (member.number, *id));
-            if let Some(&(_, statement)) =
-                member.instance.ties.iter().find(|(pair, _)| pair.contains(&member.id) && !pair.iter().all(is_member))
-            {
-                return Err(group.refusal(RefusalReason::SharedCode, statement));
+            if let Some(buffer_use) = use_across_parts(member.instance, member.id) {
+                return Err(group.refusal_at_use(RefusalReason::LeavesPart, buffer_use));
             }
-        }
-        if let Some(each) = group.members.iter().find_map(|member| use_across_parts(member.instance, member.id)) {
-            return Err(group.refuse(RefusalReason::LeavesPart, each));
         }
         Ok(group)
     }
 
+    /// Finds a buffer of the profiled instance in any instance, and checks that it is an array that no use pins.
+    fn counterpart(&self, instance_number: usize, profiled: &Buffer) -> RewriteResult<GroupMember<'a>> {
+        let instance = &self.source.instances[instance_number];
+        let is_same = |buffer: &Buffer| {
+            buffer.name == profiled.name && buffer.declarator.name_tokens == profiled.declarator.name_tokens
+        };
+        let Some(id) = instance.ids().find(|&id| is_same(instance.buffer(id))) else {
+            return Err(self.refusal_at(RefusalReason::OtherInstance, profiled.declarator.statement));
+        };
+        for buffer_use in instance.uses_of(id) {
+            if let UseKind::Pin(pin) = buffer_use.kind {
+                return Err(self.refusal_at_use(RefusalReason::Pinned(pin), buffer_use));
+            }
+        }
+        let buffer = instance.buffer(id);
+        match buffer.element_bytes() {
+            Some(element_bytes) if buffer.buffer_type.rank() > 0 => {
+                Ok(GroupMember { instance_number, instance, id, buffer, element_bytes })
+            }
+            _ => Err(self.refusal_at(RefusalReason::Declaration, buffer.declarator.statement)),
+        }
+    }
+
+    /// Refuses if a pointer may point both to this member and to a buffer that keeps its layout.
+    fn check_tied_buffers_are_members(&self, member: GroupMember<'_>) -> RewriteResult {
+        let is_member = |id: &BufferId| {
+            self.members.iter().any(|other| other.instance_number == member.instance_number && other.id == *id)
+        };
+        for (pair, statement) in &member.instance.ties {
+            if pair.contains(&member.id) && !pair.iter().all(is_member) {
+                return Err(self.refusal_at(RefusalReason::SharedCode, *statement));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first buffer of the profiled instance. A layout's bytes are those of this member's elements.
     pub fn first(&self) -> GroupMember<'a> {
         self.members[0]
     }
 
     pub fn profiled_members(&self) -> impl Iterator<Item = GroupMember<'a>> {
-        self.members.iter().copied().filter(|member| member.number == 0)
+        self.members.iter().copied().filter(|member| member.is_profiled())
     }
 
     /// Whether a name means more than one thing in the kernel, its helpers or its launches.
     pub fn is_ambiguous(&self, name: &str) -> bool {
-        let of_instances = self.source.instances.iter().flat_map(|instance| &instance.ambiguous_names);
-        of_instances.chain(&self.source.launches.ambiguous_names).any(|each| each == name)
+        let in_instances = self.source.instances.iter().flat_map(|instance| &instance.ambiguous_names);
+        in_instances.chain(&self.source.launches.ambiguous_names).any(|ambiguous| ambiguous == name)
     }
 
-    /// A layout counts elements, so its bytes differ in an instance with another type.
-    pub fn scaled(&self, bytes: u32, member: GroupMember<'_>) -> u32 {
+    /// Converts bytes of the layout to bytes in `member`. A patch counts elements, so its bytes differ in an instance
+    /// with another type of element.
+    pub fn bytes_in_member(&self, bytes: u32, member: GroupMember<'_>) -> u32 {
         (bytes / self.first().element_bytes).saturating_mul(member.element_bytes)
     }
 
-    pub fn refusal(&self, reason: RefusalReason, tokens: TokenRange) -> Refusal {
-        Refusal { reason, location: self.location(tokens) }
-    }
-
-    /// At the outermost call, which has the buffer's name.
-    pub fn refuse(&self, reason: RefusalReason, each: &BufferUse) -> Refusal {
-        self.refusal(reason, each.statements.last().copied().unwrap_or_default())
+    /// Refuses if the source takes the size of a member, or of a buffer that holds one.
+    pub fn check_size_is_unused(&self) -> RewriteResult {
+        for member in &self.members {
+            let mut uses = member.instance.lineage(member.id).flat_map(|id| member.instance.uses_of(id));
+            if let Some(buffer_use) = uses.find(|buffer_use| matches!(buffer_use.kind, UseKind::Size)) {
+                return Err(self.refusal_at_use(RefusalReason::Size, buffer_use));
+            }
+        }
+        Ok(())
     }
 
     pub fn location(&self, tokens: TokenRange) -> Location {
         self.source.unit.location(tokens)
     }
 
-    pub fn refuse_sizes(&self) -> RewriteResult {
-        for member in &self.members {
-            let all = member.instance.lineage(member.id).flat_map(|id| member.instance.uses_of(id));
-            if let Some(each) = all.into_iter().find(|each| matches!(each.kind, UseKind::Size)) {
-                return Err(self.refuse(RefusalReason::Size, each));
-            }
-        }
-        Ok(())
+    /// A refusal that names the line of some tokens.
+    pub fn refusal_at(&self, reason: RefusalReason, tokens: TokenRange) -> Refusal {
+        Refusal { reason, location: self.location(tokens) }
     }
 
-    /// Whether the steps of one rank keep to their dimension, as C asks and flat loops do not.
-    pub fn keeps_to_dimension(&self, member: GroupMember<'_>, each: &BufferUse, rank: usize) -> bool {
-        *self.keeps.borrow_mut().entry((each, rank)).or_insert_with(|| keeps_to_dimension(member, each, rank))
+    /// A refusal that names a use. For one in a helper it names the outermost call, where the buffer's name is written.
+    pub fn refusal_at_use(&self, reason: RefusalReason, buffer_use: &BufferUse) -> Refusal {
+        self.refusal_at(reason, buffer_use.statements.last().copied().unwrap_or_default())
     }
-}
 
-/// C++ requires a subscript to stay in its dimension, and yet programs run on into the next row, as in `tile[0][i]`. So
-/// one that is not proved to stay is left to that rule only if the block alone could take it outside, and no block that
-/// the kernel is seen to be launched with does.
-fn keeps_to_dimension(member: GroupMember<'_>, each: &BufferUse, rank: usize) -> bool {
-    let Some(length) = member.buffer.buffer_type.dimensions().into_iter().rev().nth(rank).flatten() else {
-        return false;
-    };
-    let own: Vec<&AddressStep> = each.steps.iter().filter(|step| step.rank == rank && !step.is_zero()).collect();
-    let (offset, bytes, limit) = if rank == 0 {
-        let Some(bytes) = each.bytes else { return false };
-        (bytes_of(own.iter().copied()), bytes, length.with_number(Operator::Multiply, member.element_bytes))
-    } else {
-        let in_rows: Vec<_> = own.iter().map(|&step| AddressStep { unit: Some(1), ..step.clone() }).collect();
-        (bytes_of(&in_rows), 1, length.clone())
-    };
-    if own.is_empty() && (rank > 0 || bytes == member.element_bytes) || is_within(&offset, bytes, &limit, &each.guards)
-    {
-        return true;
+    /// A refusal that names the declaration of a member.
+    pub fn refusal_at_declaration(&self, reason: RefusalReason, member: GroupMember<'_>) -> Refusal {
+        self.refusal_at(reason, member.buffer.declarator.statement)
     }
-    let instance = member.instance;
-    let mut blocks =
-        instance.seen_blocks.iter().copied().map(Some).chain(instance.seen_blocks.is_empty().then_some(None));
-    let fits = |block| subscript_fits(&offset, bytes, &limit, &each.guards, block);
-    let is_outside = |value: i64| value < 0 || limit.constant().is_none_or(|limit| value + i64::from(bytes) > limit);
-    // Samples stand in for a proof only if nothing but the thread and counted loops decides the subscript.
-    let is_closed = !offset.has(&|shape| shape.is_unbounded() || matches!(shape, TermKind::Argument(_)));
-    (own.is_empty() || is_in_a_row(member, each, &own, rank))
-        && !outgrows_by_flag(&offset, &limit, &each.guards, instance.seen_blocks.first().copied())
-        && (blocks.all(fits) || is_closed && !each.values(&offset, instance.samples(None)).any(is_outside))
-}
-
-/// Whether the steps of one rank start from a row that was chosen, and not from the start of the whole array.
-fn is_in_a_row(member: GroupMember<'_>, each: &BufferUse, steps: &[&AddressStep], rank: usize) -> bool {
-    let site = |step: &AddressStep| step.index.site.map(|site| site.tokens);
-    let chooses_row = |other: &BufferUse| {
-        steps.iter().all(|own| other.steps.iter().any(|step| site(step) == site(own)))
-            && other.steps.iter().any(|step| step.rank == rank + 1 && !step.is_zero())
-    };
-    let start =
-        |step: &AddressStep| if let StepKind::Subscript(tokens) = step.kind { Some(tokens.start) } else { None };
-    let has_all_subscripts = each.steps.len() == member.rank()
-        && each.steps.iter().all(|step| start(step).is_some() && start(step) == start(&each.steps[0]));
-    has_all_subscripts || member.accesses().any(chooses_row)
 }

@@ -1,41 +1,53 @@
-//! Collects changes to the text, and accepts one only if everything that reaches that text wants it.
+//! Collects the changes that a rewriter asks for, checks them together, and turns them into a [`Rewrite`].
+//!
+//! There are two kinds of change. A *request* edits existing text on behalf of one context that reads it, and stands
+//! only if every context of that text asks for the same. An *addition* is text on which no other context has a say,
+//! such as a new function. `assertions`, `widening`, `growth` and `launches` add further methods to [`RewriteDraft`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::buffer_group::{BufferGroup, GroupMember};
-use crate::cuda::{
-    Call, FileSpan, FunctionVisit, KernelInstance, Linkage, Pin, StatementKind, Term, TermSite, TokenRange,
-    is_identifier, is_identifier_character,
-};
-use crate::fix::outcome::{EditStyle, MemoryGrowth, Refusal, RefusalReason, Replacement, Rewrite, RewriteResult};
-use crate::profile::{Location, Provenance};
+use super::buffer_group::{BufferGroup, GroupMember, InstanceTerm};
+use super::contexts::{TextContext, are_all_contexts, was_compiled};
+use super::outcome::{EditStyle, MemoryGrowth, Replacement, Rewrite};
+use crate::cuda::{FileSpan, Pin, StatementKind, Term, TermSite, TokenRange, is_identifier, is_identifier_character};
+use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
+use crate::profile::Location;
 
-/// A term in the instance of this number.
-pub type InstanceTerm<'a> = (usize, &'a Term);
+/// A span of a file, and the text that replaces it.
 pub type TextEdit = (FileSpan, String);
 
-/// Where a new name is declared.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum NameScope {
-    File,
-    Kernel,
+/// Where some text stands: among the expanded tokens, and in its file.
+#[derive(Clone, Copy)]
+pub struct TextPlace {
+    pub site: TermSite,
+    pub span: FileSpan,
 }
 
+/// Terms that are written in a row of brackets, as in `[a][b]`.
+pub struct BracketedTerms {
+    /// The place of all the brackets together.
+    pub whole: TextPlace,
+    /// The span of each term, without its brackets.
+    pub spans: Vec<FileSpan>,
+}
+
+/// The edits that are wanted within one span, and the contexts that have asked for them.
 struct EditRequest {
-    pieces: Vec<TextEdit>,
-    sites: BTreeSet<(usize, TermSite)>,
+    edits: Vec<TextEdit>,
+    contexts: BTreeSet<TextContext>,
 }
 
+/// A rewrite in the making. No text changes until [`Self::finish`] has accepted all of it.
 pub struct RewriteDraft<'a> {
     pub group: &'a BufferGroup<'a>,
     requests: BTreeMap<FileSpan, EditRequest>,
-    /// New text that no other context has a say in.
     additions: Vec<TextEdit>,
-    /// What must hold of the constants, as C.
+    /// The C conditions that the patch's `static_assert` checks.
     conditions: BTreeSet<String>,
     pub growth: MemoryGrowth,
 }
 
+/// Finding the text of a term.
 impl<'a> RewriteDraft<'a> {
     pub fn new(group: &'a BufferGroup<'a>) -> Self {
         Self {
@@ -47,162 +59,53 @@ impl<'a> RewriteDraft<'a> {
         }
     }
 
-    pub fn span(&self, site: TermSite) -> RewriteResult<FileSpan> {
+    /// The place in a file at which a site can be edited.
+    pub fn place_of_site(&self, site: TermSite) -> RewriteResult<TextPlace> {
         let text = self.group.text;
-        let span = text.spans(site.tokens).get(site.macros).copied();
-        let span = span.ok_or_else(|| self.group.refusal(RefusalReason::SharedCode, site.tokens))?;
-        // Another build has its own body for an overridable macro, which an edit of this one would not reach.
-        match text.overridable_macro(site.tokens) {
-            Some((origin, whole))
-                if whole.contains(site.tokens)
-                    && (whole != site.tokens || text.macro_around(span) == Some(&origin.name)) =>
-            {
-                Err(self.group.refusal(RefusalReason::Pinned(Pin::Overridable), site.tokens))
-            }
-            _ => Ok(span),
-        }
-    }
-
-    pub fn place_of(&self, term: &Term) -> RewriteResult<(TermSite, FileSpan)> {
-        let site = term
-            .site
-            .ok_or_else(|| self.group.refusal(RefusalReason::Index, self.group.first().buffer.declarator.statement))?;
-        Ok((site, self.span(site)?))
-    }
-
-    pub fn span_of(&self, tokens: TokenRange) -> RewriteResult<FileSpan> {
-        self.span(TermSite { tokens, macros: 0, visit: None })
-    }
-
-    /// For terms that are written as `[a][b]`: the site and the span of all that, and the span of each.
-    pub fn brackets(&self, terms: &[&Term]) -> RewriteResult<(TermSite, FileSpan, Vec<FileSpan>)> {
-        let (first, last) = (self.place_of(terms[0])?.0, self.place_of(terms[terms.len() - 1])?.0);
-        let site = TermSite {
-            tokens: TokenRange { start: first.tokens.start.saturating_sub(1), end: last.tokens.end + 1 },
-            ..first
+        let Some(&span) = text.spans(site.tokens).get(site.macros) else {
+            return Err(self.group.refusal_at(RefusalReason::SharedCode, site.tokens));
         };
-        let whole = self.span(site)?;
-        let spans =
-            terms.iter().map(|term| self.group.text.span_within(term.site?.tokens, whole)).collect::<Option<_>>();
-        Ok((site, whole, spans.ok_or_else(|| self.group.refusal(RefusalReason::SharedCode, site.tokens))?))
-    }
-
-    /// C++ evaluates subscripts from left to right, which matters if one of them changes something.
-    pub fn check_order_is_free(&self, subscripts: &[&Term]) -> RewriteResult {
-        let mut written = subscripts.iter().filter(|term| !term.is_pure()).filter_map(|term| term.site);
-        match written.find(|site| self.group.text.may_have_effects(site.tokens)) {
-            Some(site) => Err(self.group.refusal(RefusalReason::Index, site.tokens)),
-            None => Ok(()),
-        }
-    }
-
-    /// Asks for `pieces` on behalf of one site, which lies at `span`. With none, it asks that the text stays.
-    pub fn request(&mut self, instance: usize, site: TermSite, span: FileSpan, pieces: Vec<TextEdit>) -> RewriteResult {
-        let request =
-            self.requests.entry(span).or_insert_with(|| EditRequest { pieces: pieces.clone(), sites: BTreeSet::new() });
-        request.sites.insert((instance, site));
-        match request.pieces == pieces {
-            true => Ok(()),
-            false if instance > 0 => Err(self.group.refusal(RefusalReason::OtherInstance, site.tokens)),
-            false => Err(self.group.refusal(RefusalReason::SharedCode, site.tokens)),
-        }
-    }
-
-    /// `change` is given the text as it is written.
-    pub fn replace(
-        &mut self,
-        (instance, term): InstanceTerm<'_>,
-        change: impl FnOnce(&str) -> String,
-    ) -> RewriteResult {
-        let (site, span) = self.place_of(term)?;
-        self.request(instance, site, span, vec![(span, change(self.group.text.written(span)))])
-    }
-
-    /// It leaves the text between alone, so that other edits can lie there.
-    pub fn wrap(&mut self, (instance, term): InstanceTerm<'_>, before: &str, after: &str) -> RewriteResult {
-        let (site, span) = self.place_of(term)?;
-        self.request(instance, site, span, vec![(span.before(), before.to_owned()), (span.after(), after.to_owned())])
-    }
-
-    pub fn add(&mut self, span: FileSpan, text: String) {
-        if !self.additions.contains(&(span, text.clone())) {
-            self.additions.push((span, text));
-        }
-    }
-
-    /// Each buffer of the profiled instance adds its own text after a span, and the other instances must agree.
-    pub fn append(&mut self, member: GroupMember<'_>, span: FileSpan, text: String) -> RewriteResult {
-        if self.misbinds_a_macro(&format!("{} + 0", self.group.text.written(span))) {
-            return Err(self.group.refusal(RefusalReason::BareMacro, member.buffer.declarator.statement));
-        }
-        let piece = (span.after(), text);
-        if member.number == 0 {
-            self.additions.push(piece);
-        } else if !self.additions.contains(&piece) {
-            return Err(self.group.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
-        }
-        Ok(())
-    }
-
-    /// Puts a statement or an item before another, above its comments and pragmas.
-    pub fn add_before(&mut self, tokens: TokenRange, text: &str) -> RewriteResult {
-        let mut span = self.span_of(tokens)?.before();
-        // Text that only some builds compile would leave the others without it.
-        if self.group.text.may_lack(tokens, self.group.source.function.tokens)
-            || self.group.text.follows_unfinished_code(tokens.start)
+        // Another build has its own body for an overridable macro, which an edit of this body would not reach.
+        if let Some((origin, expansion)) = text.overridable_macro(site.tokens)
+            && expansion.contains(site.tokens)
+            && (expansion != site.tokens || text.macro_around(span) == Some(&origin.name))
         {
-            return Err(self.group.refusal(RefusalReason::Pinned(Pin::NotCompiled), tokens));
+            return Err(self.group.refusal_at(RefusalReason::Pinned(Pin::Overridable), site.tokens));
         }
-        if self.group.text.macro_around(span).is_some() {
-            return Err(self.group.refusal(RefusalReason::SharedCode, tokens));
-        }
-        let preceding = self.group.text.preceding(span);
-        let indentation = preceding.rsplit('\n').next().unwrap_or_default();
-        if !indentation.trim().is_empty() {
-            // A comment in the text must end before the rest of the line goes on.
-            let separator = if text.contains("//") { "\n" } else { " " };
-            self.add(span, format!("{}{separator}", text.trim_end()));
-            return Ok(());
-        }
-        let above = preceding.strip_suffix(indentation).unwrap_or_default().split_inclusive('\n').rev();
-        let belongs = |line: &&str| ["//", "#pragma unroll"].iter().any(|start| line.trim_start().starts_with(start));
-        let attached: usize = above.take_while(belongs).map(str::len).sum();
-        // A comment that starts the file is the file's.
-        span.start -= indentation.len() + if attached + indentation.len() < preceding.len() { attached } else { 0 };
-        span.end = span.start;
-        let indented = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("{indentation}{line}\n") };
-        self.add(span, text.split('\n').map(indented).collect());
-        Ok(())
+        Ok(TextPlace { site, span })
     }
 
-    /// The same, for a text that is made for each instance. All must agree.
-    pub fn add_before_in_every_instance(
-        &mut self,
-        member: GroupMember<'_>,
-        tokens: TokenRange,
-        text: &str,
-    ) -> RewriteResult {
-        let known = self.additions.len();
-        self.add_before(tokens, text)?;
-        if member.number > 0 && self.additions.len() > known {
-            return Err(self.group.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
+    /// The place at which a term can be edited. Refuses a term that was computed and is not written anywhere.
+    pub fn place_of(&self, term: &Term) -> RewriteResult<TextPlace> {
+        match term.site {
+            Some(site) => self.place_of_site(site),
+            None => Err(self.group.refusal_at_declaration(RefusalReason::Index, self.group.first())),
         }
-        Ok(())
     }
 
-    /// Puts a function before the outermost item that has its first call.
-    pub fn define(&mut self, first_call: TokenRange, comment: &str, function: &str) -> RewriteResult {
-        let item = self.group.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
-        // A file that tests for nvcc is also read by a host compiler.
-        let is_read_by_host =
-            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.group.text.aside_with(name, |_| true).is_some());
-        let qualifiers =
-            if is_read_by_host { "#ifdef __CUDACC__\n__host__ __device__\n#endif\n" } else { "__host__ __device__ " };
-        self.add_before(*item.unwrap_or(&first_call), &format!("// {comment}\n{qualifiers}constexpr {function}\n"))
+    /// The span at which some tokens can be edited.
+    pub fn span_of(&self, tokens: TokenRange) -> RewriteResult<FileSpan> {
+        Ok(self.place_of_site(TermSite { tokens, macros: 0, visit: None })?.span)
     }
 
-    pub fn require(&mut self, condition: String) {
-        self.conditions.insert(condition);
+    /// Finds subscripts or lengths that are written as `[a][b]`. Refuses unless they are written in one piece.
+    pub fn brackets(&self, terms: &[&Term]) -> RewriteResult<BracketedTerms> {
+        let (first, last) = (self.place_of(terms[0])?.site, self.place_of(terms[terms.len() - 1])?.site);
+        let tokens = TokenRange { start: first.tokens.start.saturating_sub(1), end: last.tokens.end + 1 };
+        let whole = self.place_of_site(TermSite { tokens, ..first })?;
+        match terms.iter().map(|term| self.group.text.span_within(term.site?.tokens, whole.span)).collect() {
+            Some(spans) => Ok(BracketedTerms { whole, spans }),
+            None => Err(self.group.refusal_at(RefusalReason::SharedCode, tokens)),
+        }
+    }
+
+    /// Whether any expression can stand at a site without brackets, because it is a whole subscript, argument or
+    /// right-hand side.
+    pub fn is_enclosed(&self, site: TermSite) -> bool {
+        let is_one_of = |position: usize, punctuation: &str| {
+            self.group.text.tokens.get(position).is_some_and(|token| punctuation.contains(&*token.text))
+        };
+        is_one_of(site.tokens.start.wrapping_sub(1), "[(,=") && is_one_of(site.tokens.end, "]),;")
     }
 
     /// The statements of the kernel's outermost block.
@@ -214,157 +117,252 @@ impl<'a> RewriteDraft<'a> {
         statements.iter().map(|statement| statement.tokens)
     }
 
-    /// The statement before which conditions are asserted.
-    pub fn place_of_conditions(&self) -> TokenRange {
+    /// The statement before which the `static_assert` goes: the one that declares the buffer, or else the kernel's first.
+    pub fn place_of_assertion(&self) -> TokenRange {
         let declaration = self.group.first().buffer.declarator.statement;
-        let own = self.kernel_statements().find(|statement| statement.contains(declaration));
-        own.or(self.kernel_statements().next()).unwrap_or(declaration)
+        let declaring = self.kernel_statements().find(|statement| statement.contains(declaration));
+        declaring.or(self.kernel_statements().next()).unwrap_or(declaration)
     }
 
-    /// A name that the unit does not have yet, and that no patch of another kernel takes.
-    pub fn fresh_name(&self, ending: &str, scope: NameScope) -> String {
-        let (text, first) = (self.group.text, self.group.first());
-
-        let root = &first.instance.buffer(first.buffer.root).declarator.name;
-        let names: Vec<_> = self.group.profiled_members().map(|member| member.buffer.name.replace('.', "_")).collect();
-        let is_whole_root = first.instance.uses.iter().all(|each| {
-            first.instance.buffer(each.buffer).root != first.buffer.root
-                || self.group.profiled_members().any(|member| member.id == each.buffer)
-        });
-        let has_one_root = self.group.profiled_members().all(|member| member.buffer.root == first.buffer.root);
-        let mut name = match &names[..] {
-            [_, _, ..] if is_whole_root && has_one_root => root.clone(),
-            [first, _, _, ..] => format!("{first}_group"),
-            _ => names.join("_"),
-        };
-        let kernels = self.group.source.unit.items.functions.values().flatten().filter(|function| function.is_kernel);
-        if kernels.count() > 1 && scope == NameScope::File {
-            name = format!("{}_{name}", self.group.source.name);
+    /// Refuses subscripts of which one may have a side effect. C++ evaluates them from left to right, and an edit
+    /// that reorders or adds them would not.
+    pub fn check_order_is_free(&self, subscripts: &[&Term]) -> RewriteResult {
+        let mut impure = subscripts.iter().filter(|term| !term.is_pure()).filter_map(|term| term.site);
+        match impure.find(|site| self.group.text.may_have_effects(site.tokens)) {
+            Some(site) => Err(self.group.refusal_at(RefusalReason::Index, site.tokens)),
+            None => Ok(()),
         }
-        name = format!("{name}_{ending}");
-        let file = self.group.location(self.group.source.function.tokens).file;
-        let unit = &self.group.source.unit;
-        while !text.mentions(&name).is_empty()
-            || text.is_macro(&name)
-            || unit.mention_out_of_sight(&name, &file, Linkage::Included).is_some()
+    }
+
+    /// Refuses a length that neither the member's declaration nor a pointer or reference to it states. A length in a
+    /// typedef, for one, belongs to other arrays too.
+    pub fn check_declared_here(&self, member: GroupMember<'_>, length: &Term) -> RewriteResult {
+        let is_restated = member.buffer.restated.iter().flatten().any(|restated| restated.site == length.site);
+        match length.site {
+            Some(site) if is_restated || member.buffer.declarator.statement.contains(site.tokens) => Ok(()),
+            _ => Err(self.group.refusal_at_declaration(RefusalReason::Declaration, member)),
+        }
+    }
+}
+
+/// Requests to edit existing text.
+impl RewriteDraft<'_> {
+    /// Asks for `edits` within `place`, on behalf of one instance. Refuses if another context has asked for others.
+    pub fn request(&mut self, instance_number: usize, place: TextPlace, edits: Vec<TextEdit>) -> RewriteResult {
+        let TextPlace { site, span } = place;
+        let request = self
+            .requests
+            .entry(span)
+            .or_insert_with(|| EditRequest { edits: edits.clone(), contexts: BTreeSet::new() });
+        request.contexts.insert(TextContext { instance_number, site });
+        if request.edits == edits {
+            return Ok(());
+        }
+        let reason = if instance_number > 0 { RefusalReason::OtherInstance } else { RefusalReason::SharedCode };
+        Err(self.group.refusal_at(reason, site.tokens))
+    }
+
+    /// Asks that the text of a term stays as it is, so that no other context can change it.
+    pub fn keep(&mut self, target: InstanceTerm<'_>) -> RewriteResult {
+        let place = self.place_of(target.term)?;
+        self.request(target.instance_number, place, Vec::new())
+    }
+
+    /// Asks that `text` replaces the text of a term.
+    pub fn replace(&mut self, target: InstanceTerm<'_>, text: String) -> RewriteResult {
+        let place = self.place_of(target.term)?;
+        self.request(target.instance_number, place, vec![(place.span, text)])
+    }
+
+    /// Asks for text before and after a term. The term's own text is left alone, so other edits can lie inside it.
+    pub fn wrap(&mut self, target: InstanceTerm<'_>, before: &str, after: &str) -> RewriteResult {
+        let place = self.place_of(target.term)?;
+        let edits = vec![(place.span.before(), before.to_owned()), (place.span.after(), after.to_owned())];
+        self.request(target.instance_number, place, edits)
+    }
+}
+
+/// Additions of new text.
+impl RewriteDraft<'_> {
+    /// Puts `text` in place of `span`, unless the same addition has been made already.
+    pub fn add(&mut self, span: FileSpan, text: String) {
+        let addition = (span, text);
+        if !self.additions.contains(&addition) {
+            self.additions.push(addition);
+        }
+    }
+
+    /// Appends an addend, such as ` + 128`, to the sum at `span`. Each buffer of the profiled instance appends its
+    /// own, and the other instances must want the same ones.
+    pub fn append_addend(&mut self, member: GroupMember<'_>, span: FileSpan, text: String) -> RewriteResult {
+        if self.may_misbind_macro(&format!("{} + 0", self.group.text.written(span))) {
+            return Err(self.group.refusal_at_declaration(RefusalReason::BareMacro, member));
+        }
+        let addition = (span.after(), text);
+        if member.is_profiled() {
+            self.additions.push(addition);
+        } else if !self.additions.contains(&addition) {
+            return Err(self.group.refusal_at_declaration(RefusalReason::OtherInstance, member));
+        }
+        Ok(())
+    }
+
+    /// Puts a statement or an item before the one at `tokens`, above that one's comments and pragmas.
+    pub fn add_before(&mut self, tokens: TokenRange, text: &str) -> RewriteResult {
+        let source_text = self.group.text;
+        let mut span = self.span_of(tokens)?.before();
+        // Text that only some builds compile would leave the others without it.
+        if source_text.may_lack(tokens, self.group.source.function.tokens)
+            || source_text.follows_unfinished_code(tokens.start)
         {
-            name.push('_');
+            return Err(self.group.refusal_at(RefusalReason::Pinned(Pin::NotCompiled), tokens));
         }
-        name
+        if source_text.macro_around(span).is_some() {
+            return Err(self.group.refusal_at(RefusalReason::SharedCode, tokens));
+        }
+        let preceding = source_text.preceding(span);
+        let line_start = preceding.rsplit('\n').next().unwrap_or_default();
+        if !line_start.trim().is_empty() {
+            // The text goes into the middle of a line, so a comment in it must end before the line goes on.
+            let separator = if text.contains("//") { "\n" } else { " " };
+            self.add(span, format!("{}{separator}", text.trim_end()));
+            return Ok(());
+        }
+        let lines_above = preceding.strip_suffix(line_start).unwrap_or_default();
+        span.start -= line_start.len() + attached_bytes(lines_above);
+        span.end = span.start;
+        self.add(span, indented(text, line_start));
+        Ok(())
     }
 
-    /// Whether the sites are all the contexts in which the compiler sees a span.
-    pub fn covers(&self, span: FileSpan, sites: &BTreeSet<(usize, TermSite)>) -> bool {
-        let copies: BTreeSet<_> = sites.iter().map(|(_, site)| site.tokens).collect();
-        let instances = &self.group.source.instances;
-        let is_in_every_visit = |&(number, site): &(usize, TermSite)| {
-            let Some(visit) = site.visit else { return true };
-            let Some(call) = instances[number].calls.get(visit.0) else { return false };
-            // A file that is included in the middle of a function may be a part of other functions too.
-            let is_in_fragment =
-                self.group.location(site.tokens).file != self.group.location(call.function.tokens).file;
-            if is_in_fragment || site.tokens.start < call.function.body.tokens.start && self.has_prototype(call) {
-                return false;
-            }
-            instances.iter().enumerate().all(|(number, instance)| {
-                let mut visits = (0..instance.calls.len())
-                    .filter(|&other| instance.calls[other].function.tokens == call.function.tokens);
-                visits.all(|other| {
-                    sites.contains(&(number, TermSite { visit: Some(FunctionVisit(other)), ..site }))
-                        && self.is_private(instance, FunctionVisit(other))
-                })
-            })
-        };
-        copies.len() == self.group.text.copies(span)
-            && sites.iter().all(is_in_every_visit)
-            && self.is_private_macro(span)
+    /// Like [`Self::add_before`], for text that is made anew for each instance. All instances must make the same text.
+    pub fn add_before_in_every_instance(
+        &mut self,
+        member: GroupMember<'_>,
+        tokens: TokenRange,
+        text: &str,
+    ) -> RewriteResult {
+        let count_before = self.additions.len();
+        self.add_before(tokens, text)?;
+        if !member.is_profiled() && self.additions.len() > count_before {
+            return Err(self.group.refusal_at_declaration(RefusalReason::OtherInstance, member));
+        }
+        Ok(())
     }
 
-    /// Whether a function's parameters are also written somewhere else.
-    fn has_prototype(&self, call: &Call) -> bool {
-        let (text, items) = (self.group.text, &self.group.source.unit.items);
-        let Some(name) = &call.name else { return false };
-        let declarations = text.mentions(name).iter().filter(|&&at| items.is_function_name(at)).count();
-        declarations > items.functions.get(name).map_or(0, Vec::len)
+    /// Defines a `constexpr` function before the outermost item that has its first call.
+    pub fn define_function(&mut self, first_call: TokenRange, comment: &str, function: &str) -> RewriteResult {
+        let item = self.group.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
+        // A file that tests for nvcc is also read by a host compiler, which does not know CUDA's qualifiers.
+        let is_read_by_host =
+            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.group.text.aside_with(name, |_| true).is_some());
+        let qualifiers =
+            if is_read_by_host { "#ifdef __CUDACC__\n__host__ __device__\n#endif\n" } else { "__host__ __device__ " };
+        self.add_before(*item.unwrap_or(&first_call), &format!("// {comment}\n{qualifiers}constexpr {function}\n"))
     }
 
-    /// Whether nothing but this kernel calls the function of a visit.
-    fn is_private(&self, instance: &KernelInstance, visit: FunctionVisit) -> bool {
-        let call = &instance.calls[visit.0];
-        let Some((caller, _)) = call.caller else { return true };
-        let is_known = |at: &usize| {
-            let calls = instance.calls.iter().filter_map(Call::name_at_call);
-            calls
-                .chain(self.group.source.unit.items.function_names.iter().copied())
-                .any(|name| name.range().contains(at))
-        };
-        let is_only_ours = |name: &String| {
-            self.group.text.mentions(name).iter().all(is_known)
-                && self.group.source.unit.function_out_of_sight(name).is_none()
-        };
-        call.name.as_ref().is_none_or(is_only_ours) && self.is_private(instance, caller)
+    /// Defines a function that maps an index to its new position, with a comment that names the buffers.
+    pub fn define_index_map(&mut self, first_call: TokenRange, function: &str) -> RewriteResult {
+        let names: Vec<_> = self.group.profiled_members().map(|member| member.buffer.name.as_str()).collect();
+        let comment = format!("Spreads {} over the banks of shared memory.", names.join(", "));
+        self.define_function(first_call, &comment, function)
     }
 
-    /// True too if the span is in no macro's body.
-    fn is_private_macro(&self, span: FileSpan) -> bool {
-        let Some(name) = self.group.text.macro_around(span) else { return true };
-        let (unit, file) = (&self.group.source.unit, self.group.text.path(span));
-        unit.mention_out_of_sight(name, file, Linkage::Included).is_none()
+    /// Adds a C condition to the patch's `static_assert`.
+    pub fn require(&mut self, condition: String) {
+        self.conditions.insert(condition);
     }
+}
 
-    /// Whether new text has a macro without brackets, whose operators may bind to their new neighbours.
-    pub fn misbinds_a_macro(&self, new: &str) -> bool {
-        let is_plain_sum =
-            new.split_once(" + ").is_some_and(|(name, number)| is_identifier(name) && number.parse::<u32>().is_ok());
-        let harmless = if is_plain_sum { "+-*/%" } else { "" };
-        let code = new.lines().filter(|line| !line.trim_start().starts_with("//"));
-        let mut words = code.flat_map(|line| line.split(|c| !is_identifier_character(c)));
-        words.any(|word| self.group.text.bare_operators(word).contains(|operator| !harmless.contains(operator)))
-    }
-
+/// The final checks.
+impl RewriteDraft<'_> {
+    /// Checks all changes together, and returns them as a rewrite.
     pub fn finish(mut self, style: EditStyle) -> RewriteResult<Rewrite> {
-        if !self.conditions.is_empty() {
-            let all: Vec<_> = std::mem::take(&mut self.conditions).into_iter().collect();
-            let name = &self.group.first().buffer.name;
-            let assertion = format!("static_assert({}, \"the layout of {name} relies on this\");", all.join(" && "));
-            self.add_before(self.place_of_conditions(), &assertion)?;
-        }
-        let text = self.group.text;
-        let mut pieces = self.additions.clone();
-        for (&span, request) in self.requests.iter().filter(|(_, request)| !request.pieces.is_empty()) {
-            if let Some((_, site)) = request.sites.first().filter(|_| !self.covers(span, &request.sites)) {
-                return Err(self.group.refusal(RefusalReason::SharedCode, site.tokens));
-            }
-            pieces.extend(request.pieces.iter().cloned());
-        }
-        pieces.sort_by_key(|&(span, _)| span);
-        if let Some(&(span, _)) = pieces.iter().find(|(_, new)| self.misbinds_a_macro(new)) {
-            let location = Location { file: text.path(span).clone(), line: text.positions(span).start.line };
-            return Err(Refusal { reason: RefusalReason::BareMacro, location });
-        }
-        let replacement = |(span, text_after): TextEdit| Replacement {
-            file: text.path(span).clone(),
-            range: text.positions(span),
-            text: text_after,
-        };
-        let replacements: Vec<_> =
-            pieces.into_iter().filter(|(span, after)| text.written(*span) != after).map(replacement).collect();
-        for (position, each) in replacements.iter().enumerate() {
-            if replacements[..position].iter().any(|earlier| earlier.overlaps(each)) {
-                return Err(Refusal { reason: RefusalReason::Index, location: each.location() });
-            } else if !self.was_compiled(&each.file) {
-                return Err(Refusal { reason: RefusalReason::UnknownFile, location: each.location() });
-            }
-        }
+        self.add_assertion()?;
+        let edits = self.agreed_edits()?;
+        let replacements = self.checked_replacements(edits)?;
         if self.growth.room.is_some_and(|room| self.growth.most_bytes > room) {
-            return Err(self.group.refusal(RefusalReason::Limit, self.group.first().buffer.declarator.statement));
+            return Err(self.group.refusal_at_declaration(RefusalReason::Limit, self.group.first()));
         }
         let shares_bytes = self.group.members.iter().any(|member| member.buffer.is_reused);
         Ok(Rewrite { style, replacements, growth: self.growth, shares_bytes })
     }
 
-    pub fn was_compiled(&self, file: &str) -> bool {
-        let provenance = self.group.source.unit.sources.0.get(file).map(|source| &source.provenance);
-        matches!(provenance, Some(Provenance::Embedded | Provenance::Disk(_)))
+    fn add_assertion(&mut self) -> RewriteResult {
+        if self.conditions.is_empty() {
+            return Ok(());
+        }
+        let condition = Vec::from_iter(std::mem::take(&mut self.conditions)).join(" && ");
+        let name = &self.group.first().buffer.name;
+        let assertion = format!("static_assert({condition}, \"the layout of {name} relies on this\");");
+        self.add_before(self.place_of_assertion(), &assertion)
     }
+
+    /// All additions and requested edits, sorted by span. Refuses an edit that some context of its text did not ask for.
+    fn agreed_edits(&self) -> RewriteResult<Vec<TextEdit>> {
+        let mut edits = self.additions.clone();
+        for (&span, request) in self.requests.iter().filter(|(_, request)| !request.edits.is_empty()) {
+            if let Some(context) = request.contexts.first()
+                && !are_all_contexts(self.group, span, &request.contexts)
+            {
+                return Err(self.group.refusal_at(RefusalReason::SharedCode, context.site.tokens));
+            }
+            edits.extend(request.edits.iter().cloned());
+        }
+        edits.sort_by_key(|&(span, _)| span);
+        Ok(edits)
+    }
+
+    /// The edits that change something. Refuses if one may misbind a macro, overlaps another, or is in a doubtful file.
+    fn checked_replacements(&self, edits: Vec<TextEdit>) -> RewriteResult<Vec<Replacement>> {
+        let text = self.group.text;
+        if let Some(&(span, _)) = edits.iter().find(|(_, new_text)| self.may_misbind_macro(new_text)) {
+            let location = Location { file: text.path(span).clone(), line: text.positions(span).start.line };
+            return Err(Refusal { reason: RefusalReason::BareMacro, location });
+        }
+        let mut replacements: Vec<Replacement> = Vec::new();
+        for (span, new_text) in edits {
+            if text.written(span) == new_text {
+                continue;
+            }
+            let replacement =
+                Replacement { file: text.path(span).clone(), range: text.positions(span), text: new_text };
+            if replacements.iter().any(|earlier| earlier.overlaps(&replacement)) {
+                return Err(Refusal { reason: RefusalReason::Index, location: replacement.location() });
+            }
+            if !was_compiled(self.group, &replacement.file) {
+                return Err(Refusal { reason: RefusalReason::UnknownFile, location: replacement.location() });
+            }
+            replacements.push(replacement);
+        }
+        Ok(replacements)
+    }
+
+    /// Whether new text has a macro without brackets, whose operators may bind to their new neighbours. For example,
+    /// `WIDTH + 1` is 64 and not 33 after `#define WIDTH 1 << 5`.
+    fn may_misbind_macro(&self, new_text: &str) -> bool {
+        let is_name_plus_number = new_text
+            .split_once(" + ")
+            .is_some_and(|(name, number)| is_identifier(name) && number.parse::<u32>().is_ok());
+        let harmless_operators = if is_name_plus_number { "+-*/%" } else { "" };
+        let code = new_text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        let mut words = code.flat_map(|line| line.split(|c| !is_identifier_character(c)));
+        words.any(|word| {
+            self.group.text.bare_operators(word).contains(|operator| !harmless_operators.contains(operator))
+        })
+    }
+}
+
+/// The length of the comments and `#pragma unroll`s at the end of `lines_above`, which belong to the next statement.
+fn attached_bytes(lines_above: &str) -> usize {
+    let is_attached = |line: &&str| ["//", "#pragma unroll"].iter().any(|start| line.trim_start().starts_with(start));
+    let bytes = lines_above.split_inclusive('\n').rev().take_while(is_attached).map(str::len).sum();
+    // A comment that starts the file belongs to the file.
+    if bytes < lines_above.len() { bytes } else { 0 }
+}
+
+/// The lines of `text`, each with a line ending and, unless it is empty, with `indentation`.
+fn indented(text: &str, indentation: &str) -> String {
+    let indent = |line: &str| if line.is_empty() { "\n".to_owned() } else { format!("{indentation}{line}\n") };
+    text.split('\n').map(indent).collect()
 }

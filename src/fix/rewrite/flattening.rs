@@ -1,75 +1,110 @@
-//! Makes an array with rows a flat one whose indexes go through a function, for a layout that crosses its rows.
+//! Turns an array with rows into a flat one whose indexes go through a function.
+//!
+//! ```text
+//! float t[64][8];  t[y][x]   ->   float t[t_index(64 * 8)];  t[t_index(y * 8 + x)]
+//! ```
+//!
+//! This is the last resort, for a padding or swizzle that cuts across the declared rows.
 
 use std::collections::BTreeSet;
 
-use super::buffer_group::BufferGroup;
-use super::draft::{NameScope, RewriteDraft};
+use super::algebra::combine;
+use super::buffer_group::{BufferGroup, GroupMember};
+use super::draft::RewriteDraft;
 use super::growth::BufferGrowth;
-use super::map::{check_width, define, written_subscripts};
+use super::naming::{NameScope, fresh_name};
+use super::outcome::{EditStyle, Rewrite};
 use super::spell::{VisibleNames, addend, factor, operand, spell};
-use crate::cuda::{BufferHome, NameReach, Operator, Term};
-use crate::fix::layout::Layout;
-use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
+use super::uses::{check_stays_whole, written_subscripts};
+use crate::cuda::{BufferHome, BufferUse, NameReach, Operator, Term};
+use crate::fix::layouts::{IndexMapRoom, Layout};
+use crate::fix::refusal::{RefusalReason, RewriteResult};
 
-pub fn flatten<'a>(group: &'a BufferGroup<'a>, layout: Layout) -> RewriteResult<Rewrite> {
-    group.refuse_sizes()?;
-    let (mut draft, text, kernel) = (RewriteDraft::new(group), group.text, group.source.function.tokens);
-    let (name, element_bytes) = (draft.fresh_name("index", NameScope::File), group.first().element_bytes);
+/// Flattens each buffer, and sends its flat index through the formula of `layout`.
+pub fn flatten<'a>(group: &'a BufferGroup<'a>, layout: Layout, room: IndexMapRoom) -> RewriteResult<Rewrite> {
+    group.check_size_is_unused()?;
+    let (mut draft, kernel) = (RewriteDraft::new(group), group.source.function.tokens);
+    let function = fresh_name(group, "index", NameScope::File);
     for &member in &group.members {
-        let declarator = &member.buffer.declarator;
-        let refusal = || group.refusal(RefusalReason::Declaration, declarator.statement);
-        let lengths =
-            member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
+        let refusal = || group.refusal_at_declaration(RefusalReason::Declaration, member);
+        let lengths = member.all_dimensions().ok_or_else(refusal)?;
         if !matches!(member.buffer.home, BufferHome::Variable) || !layout.row_bytes().is_power_of_two() {
             return Err(refusal());
         }
-        let mut mentions = BTreeSet::from([declarator.name_tokens.start]);
-        for each in member.accesses() {
-            check_width(group, layout, member, each)?;
-            let indexes = written_subscripts(member, each).ok_or_else(|| group.refuse(RefusalReason::Index, each))?;
-            let (site, whole, spans) = draft.brackets(&indexes)?;
-            draft.check_order_is_free(&indexes)?;
-            let mut flat = text.written(spans[0]).to_owned();
-            for (length, &span) in lengths.iter().zip(&spans).skip(1) {
-                let length =
-                    spell(group, length, VisibleNames { before: site.tokens.start, reach: NameReach::KernelConstant })
-                        .ok_or_else(refusal)?;
-                flat = format!("{} * {} + {}", factor(&flat), operand(&length), addend(text.written(span)));
-            }
-            draft.request(member.number, site, whole, vec![(whole, format!("[{name}({flat})]"))])?;
-            mentions.insert(site.tokens.start - 1);
+        let declarator = &member.buffer.declarator;
+        let mut edited_mentions = BTreeSet::from([declarator.name_tokens.start]);
+        for access in member.accesses() {
+            check_stays_whole(group, layout, member, access)?;
+            edited_mentions.insert(flatten_use(&mut draft, member, access, &lengths, &function)?);
         }
-        // Any other mention would have another type.
-        if !text.mentions(&declarator.name).iter().copied().filter(|at| kernel.range().contains(at)).eq(mentions) {
+        // Any other mention of the array would get another type.
+        let mentions = group.text.mentions(&declarator.name).iter().copied();
+        if !mentions.filter(|token| kernel.range().contains(token)).eq(edited_mentions) {
             return Err(refusal());
         }
-        for length in &lengths {
-            draft.check_declared_here(member, length)?;
-        }
-        let (site, whole, spans) = draft.brackets(&lengths)?;
-        let mut size = spans.iter().map(|&span| operand(text.written(span))).collect::<Vec<_>>().join(" * ");
-        let elements = lengths.into_iter().cloned().reduce(|product, length| product.with(Operator::Multiply, &length));
-        match layout {
-            Layout::Pad { row_bytes, pad_bytes } => {
-                size = format!("{name}({size})");
-                draft.grow(
-                    member,
-                    &BufferGrowth::EachRow {
-                        row: Term::literal(row_bytes / element_bytes),
-                        elements: pad_bytes / element_bytes,
-                    },
-                )?;
-            }
-            Layout::Swizzle { chunk_bytes, bits, .. }
-                if elements.is_some_and(|all| draft.rely_on_multiple(&all, (chunk_bytes << bits) / element_bytes)) => {}
-            _ => return Err(refusal()),
-        }
-        draft.request(member.number, site, whole, vec![(whole, format!("[{size}]"))])?;
+        flatten_declaration(&mut draft, member, &lengths, room, &function)?;
     }
-    define(
-        &mut draft,
-        kernel,
-        &format!("int {name}(int i) {{ return {}; }}", layout.formula(element_bytes).to_c("i")),
-    )?;
+    let body = layout.formula(group.first().element_bytes).to_c("i");
+    draft.define_index_map(kernel, &format!("int {function}(int i) {{ return {body}; }}"))?;
     draft.finish(EditStyle::Flattening)
+}
+
+/// Replaces the subscripts of one use by a single one. Returns the position of the token that names the array.
+fn flatten_use(
+    draft: &mut RewriteDraft<'_>,
+    member: GroupMember<'_>,
+    access: &BufferUse,
+    lengths: &[&Term],
+    function: &str,
+) -> RewriteResult<usize> {
+    let group = draft.group;
+    let Some(subscripts) = written_subscripts(member, access) else {
+        return Err(group.refusal_at_use(RefusalReason::Index, access));
+    };
+    let brackets = draft.brackets(&subscripts)?;
+    draft.check_order_is_free(&subscripts)?;
+    let first_bracket = brackets.whole.site.tokens.start;
+    let visible = VisibleNames { before: first_bracket, reach: NameReach::KernelConstant };
+    let mut flat = group.text.written(brackets.spans[0]).to_owned();
+    for (length, &subscript) in lengths.iter().zip(&brackets.spans).skip(1) {
+        let Some(length) = spell(group, length, visible) else {
+            return Err(group.refusal_at_declaration(RefusalReason::Declaration, member));
+        };
+        flat = format!("{} * {} + {}", factor(&flat), operand(&length), addend(group.text.written(subscript)));
+    }
+    let edit = (brackets.whole.span, format!("[{function}({flat})]"));
+    draft.request(member.instance_number, brackets.whole, vec![edit])?;
+    Ok(first_bracket - 1)
+}
+
+/// Replaces the declared lengths by their product, and makes room for the layout.
+fn flatten_declaration<'a>(
+    draft: &mut RewriteDraft<'a>,
+    member: GroupMember<'a>,
+    lengths: &[&Term],
+    room: IndexMapRoom,
+    function: &str,
+) -> RewriteResult {
+    let group = draft.group;
+    for length in lengths {
+        draft.check_declared_here(member, length)?;
+    }
+    let brackets = draft.brackets(lengths)?;
+    let factors: Vec<_> = brackets.spans.iter().map(|&span| operand(group.text.written(span))).collect();
+    let (product, element_bytes) = (factors.join(" * "), group.first().element_bytes);
+    let new_length = match room {
+        IndexMapRoom::Padding { row_bytes, pad_bytes } => {
+            let row = Term::literal(row_bytes / element_bytes);
+            draft.grow(member, &BufferGrowth::EachRow { row, elements: pad_bytes / element_bytes })?;
+            format!("{function}({product})")
+        }
+        IndexMapRoom::WholeGroups { group_bytes } => {
+            let elements = combine(Operator::Multiply, lengths.iter().copied());
+            if !elements.is_some_and(|elements| draft.rely_on_multiple(&elements, group_bytes / element_bytes)) {
+                return Err(group.refusal_at_declaration(RefusalReason::Declaration, member));
+            }
+            product
+        }
+    };
+    draft.request(member.instance_number, brackets.whole, vec![(brackets.whole.span, format!("[{new_length}]"))])
 }

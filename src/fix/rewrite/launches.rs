@@ -1,216 +1,253 @@
-//! Lets shared memory grow only where no launch that fitted before can fail.
+//! Lets shared memory grow only where no launch that fitted before can fail, and edits the launches to ask for more.
 //!
-//! That is so if the kernel has no dynamic shared memory, or if every launch is seen and asks for a constant amount.
-//! Even then no total may pass the limit of any GPU that it was under.
+//! Growth is possible if the kernel has no dynamic shared memory, or if every launch is seen and asks for a constant
+//! amount. Even then, no launch's total may pass a limit of any GPU that it was under before. `growth` calls this for
+//! each buffer that grows, and the draft's `MemoryGrowth` adds up the results.
 
 use super::buffer_group::GroupMember;
 use super::draft::RewriteDraft;
 use super::spell::{VisibleNames, addend, operand, spell};
 use crate::cuda::{
-    Buffer, BufferHome, DeclarationSite, KernelInstance, NameBinding, NameReach, Operator, Storage, Term, TermKind,
-    TokenRange,
+    Buffer, BufferHome, FileSpan, KernelInstance, NameBinding, NameReach, Operator, Storage, Term, TermKind, TokenRange,
 };
-use crate::fix::outcome::{Refusal, RefusalReason, RewriteResult};
+use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
 use crate::gpu::occupancy::room_below_next_limit;
 use crate::profile::total;
 
 /// What a buffer in dynamic shared memory adds to each launch.
 pub enum AddedBytes {
-    /// Nothing needs an edit if each size is written with the `sizeof` of this struct, which grows by `extra_bytes`.
-    SizeOf {
-        definition: TokenRange,
-        bytes: u32,
-        extra_bytes: u64,
-    },
+    /// The struct at `definition` grows from `bytes` by `extra_bytes`. Each size must be written with its `sizeof`,
+    /// and then needs no edit.
+    SizeOf { definition: TokenRange, bytes: u32, extra_bytes: u64 },
+    /// Every launch needs this many bytes more.
     Bytes(Term),
-    /// For the last part, which ends where the memory does: so many bytes for each row that the launch has room for.
-    EachRow {
-        row_bytes: Term,
-        pad_bytes: u32,
-    },
+    /// A launch needs `pad_bytes` more for each row that it has room for. This is for the last part of a pool, which
+    /// ends where the memory does.
+    EachRow { row_bytes: Term, pad_bytes: u32 },
+}
+
+impl AddedBytes {
+    /// The bytes that are added to a launch of `launch_bytes`, or `None` unless they are the same in every build.
+    fn for_launch(&self, launch_bytes: u64) -> Option<u64> {
+        let constant = |term: &Term| u64::try_from(term.fixed()?).ok();
+        match self {
+            Self::SizeOf { bytes, extra_bytes, .. } => Some(launch_bytes.checked_div((*bytes).into())? * extra_bytes),
+            Self::Bytes(bytes) => constant(bytes),
+            Self::EachRow { row_bytes, pad_bytes } => {
+                Some(launch_bytes.checked_div(constant(row_bytes)?)? * u64::from(*pad_bytes))
+            }
+        }
+    }
+}
+
+/// A place where the host states the kernel's dynamic shared size as a constant: in a launch, in an opt-in to more
+/// than 48 KB, or in a query of the occupancy.
+struct ConstantSize<'a> {
+    term: &'a Term,
+    bytes: u64,
 }
 
 impl<'a> RewriteDraft<'a> {
-    /// For a buffer in static shared memory that grows by `extra_bytes`.
+    /// Checks that every launch has room for `extra_bytes` more of static shared memory.
     pub fn grow_static(&mut self, member: GroupMember<'_>, extra_bytes: u64) -> RewriteResult {
-        let source = self.group.source;
-        let has_dynamic_memory = self.group.setting.dynamic_bytes > 0
-            || source.launches.unread_may_have_dynamic_size
+        let launches = &self.group.source.launches;
+        let may_have_dynamic_memory = self.group.profiled.dynamic_bytes > 0
+            || launches.unread_may_have_dynamic_size
             || member.instance.buffers.iter().any(|buffer| buffer.declarator.storage == Storage::Dynamic)
-            || source.launches.seen.iter().any(|launch| launch.dynamic_bytes.fixed() != Some(0));
-        let sizes = if has_dynamic_memory { self.constant_sizes()? } else { Vec::new() };
-        for dynamic_bytes in sizes.into_iter().map(|(_, bytes)| bytes).chain([0]) {
-            self.take_room(member, dynamic_bytes, extra_bytes)?;
+            || launches.seen.iter().any(|launch| launch.dynamic_bytes.fixed() != Some(0));
+        if may_have_dynamic_memory {
+            for size in self.constant_sizes()? {
+                self.take_room(member, size.bytes, extra_bytes)?;
+            }
         }
-        self.growth.most_bytes += if member.number == 0 { extra_bytes } else { 0 };
+        // Static memory also has a limit of its own.
+        self.take_room(member, 0, extra_bytes)?;
+        if member.is_profiled() {
+            self.growth.most_bytes += extra_bytes;
+        }
         Ok(())
     }
 
     /// Makes every launch, opt-in and query of the occupancy ask for more dynamic shared memory.
     pub fn grow_dynamic(&mut self, member: GroupMember<'_>, addition: &AddedBytes) -> RewriteResult {
         let group = self.group;
-        // PTX's `%dynamic_smem_size` and `%total_smem_size` would change.
+        // Inline PTX that reads the size of shared memory would get another value.
         if group.text.file_texts().any(|text| text.contains("%dynamic_smem_size") || text.contains("%total_smem_size"))
         {
-            return Err(group.refusal(RefusalReason::Size, group.source.function.tokens));
+            return Err(group.refusal_at(RefusalReason::Size, group.source.function.tokens));
         }
-        let (mut most_bytes, mut edited) = (0, Vec::new());
-        for (size, bytes) in self.constant_sizes()? {
-            let tokens = size.site.map_or(group.source.function.tokens, |site| site.tokens);
-            let refusal = || group.refusal(RefusalReason::Launch, tokens);
-            let extra_bytes = addition.bytes_for(bytes).ok_or_else(refusal)?;
-            self.take_room(member, bytes, extra_bytes)?;
+        let (mut most_bytes, mut edited_spans) = (0, Vec::new());
+        for size in self.constant_sizes()? {
+            let extra_bytes = addition.for_launch(size.bytes).ok_or_else(|| self.uneditable_size(size.term))?;
+            self.take_room(member, size.bytes, extra_bytes)?;
             most_bytes = extra_bytes.max(most_bytes);
-            if let AddedBytes::SizeOf { definition: own, .. } = addition {
-                if !size.has(&|shape| matches!(shape, TermKind::SizeOfStruct { definition, .. } if definition == own)) {
-                    return Err(refusal());
-                }
-                continue;
-            }
-            let span = self.span_of(size.site.ok_or_else(refusal)?.tokens)?;
-            if edited.contains(&span) {
-                continue;
-            }
-            edited.push(span);
-            let written = group.text.written(span);
-            // The size in a macro's body may be that of other kernels too.
-            if group.text.copies(span) > 1 || group.text.macro_around(span).is_some() || addend(written) != written {
-                return Err(refusal());
-            }
-            let on_host = |term| {
-                spell(group, term, VisibleNames { before: tokens.start, reach: NameReach::Everywhere })
-                    .ok_or_else(refusal)
-            };
-            let text = match addition {
-                AddedBytes::EachRow { row_bytes, pad_bytes } => {
-                    format!("{} / {} * {pad_bytes}", operand(written), operand(&on_host(row_bytes)?))
-                }
-                AddedBytes::Bytes(bytes) => addend(&on_host(bytes)?),
-                AddedBytes::SizeOf { .. } => continue,
-            };
-            self.append(member, span, format!(" + {text}"))?;
+            self.raise_size(member, size.term, addition, &mut edited_spans)?;
         }
-        if member.number == 0 {
+        if member.is_profiled() {
             self.growth.most_bytes += most_bytes;
-            self.growth.dynamic_bytes += addition.bytes_for(group.setting.dynamic_bytes).unwrap_or(most_bytes);
+            self.growth.dynamic_bytes += addition.for_launch(group.profiled.dynamic_bytes).unwrap_or(most_bytes);
         }
         Ok(())
     }
 
-    /// Each statement of the kernel's dynamic shared size, with its value, if all are seen and constant.
-    fn constant_sizes(&self) -> RewriteResult<Vec<(&'a Term, u64)>> {
-        let (group, source) = (self.group, self.group.source);
-        if !source.launches.are_all_seen() {
-            let location = source.launches.unread.clone().unwrap_or_else(|| group.location(source.function.tokens));
+    /// Makes one stated size follow `addition`. Several launches may share its text, which is edited only once.
+    fn raise_size(
+        &mut self,
+        member: GroupMember<'_>,
+        size: &Term,
+        addition: &AddedBytes,
+        edited_spans: &mut Vec<FileSpan>,
+    ) -> RewriteResult {
+        let (term_on_host, pad_bytes_per_row) = match addition {
+            AddedBytes::SizeOf { definition: grown, .. } => {
+                let follows = size
+                    .has(&|shape| matches!(shape, TermKind::SizeOfStruct { definition, .. } if definition == grown));
+                return if follows { Ok(()) } else { Err(self.uneditable_size(size)) };
+            }
+            AddedBytes::Bytes(bytes) => (bytes, None),
+            AddedBytes::EachRow { row_bytes, pad_bytes } => (row_bytes, Some(pad_bytes)),
+        };
+        let group = self.group;
+        let site = size.site.ok_or_else(|| self.uneditable_size(size))?;
+        let span = self.span_of(site.tokens)?;
+        if edited_spans.contains(&span) {
+            return Ok(());
+        }
+        edited_spans.push(span);
+        let written = group.text.written(span);
+        // The size in a macro's body may be that of other kernels too.
+        if group.text.copies(span) > 1 || group.text.macro_around(span).is_some() || addend(written) != written {
+            return Err(self.uneditable_size(size));
+        }
+        let visible = VisibleNames { before: site.tokens.start, reach: NameReach::Everywhere };
+        let on_host = spell(group, term_on_host, visible).ok_or_else(|| self.uneditable_size(size))?;
+        let extra = match pad_bytes_per_row {
+            Some(pad_bytes) => format!("{} / {} * {pad_bytes}", operand(written), operand(&on_host)),
+            None => addend(&on_host),
+        };
+        self.append_addend(member, span, format!(" + {extra}"))
+    }
+
+    fn uneditable_size(&self, size: &Term) -> Refusal {
+        let tokens = size.site.map_or(self.group.source.function.tokens, |site| site.tokens);
+        self.group.refusal_at(RefusalReason::Launch, tokens)
+    }
+
+    /// Every place that states the kernel's dynamic shared size. Refuses unless all are seen and constant.
+    fn constant_sizes(&self) -> RewriteResult<Vec<ConstantSize<'a>>> {
+        let (group, launches) = (self.group, &self.group.source.launches);
+        if !launches.are_all_seen() {
+            let location = launches.unread.clone().unwrap_or_else(|| group.location(group.source.function.tokens));
             return Err(Refusal { reason: RefusalReason::UnseenLaunch, location });
         }
-        let of_launches = source.launches.seen.iter().map(|launch| (launch.kernel.tokens, &launch.dynamic_bytes));
-        let others =
-            source.launches.size_statements.iter().filter_map(|each| Some((each.kernel, each.bytes.as_ref()?)));
-        let with_value = |(kernel, size): (TokenRange, &'a Term)| {
-            let bytes = size.fixed().and_then(|bytes| u64::try_from(bytes).ok());
-            Ok((size, bytes.ok_or_else(|| group.refusal(RefusalReason::RunTimeSize, kernel))?))
-        };
-        let sizes = of_launches.chain(others).map(with_value).collect::<RewriteResult<Vec<_>>>()?;
-        // What the host does with a variable is not all followed, so one counts only if it serves these sizes alone.
-        let is_variable = |declared: DeclarationSite| {
-            !group.text.words(declared.statement).any(|word| word.starts_with("const") || word == "enum")
-        };
-        let variables = self.parts_of_sizes().into_iter().filter_map(|part| match part.shape() {
-            TermKind::Name(binding, _)
-                if binding.declaration.is_some_and(is_variable) && binding.reach != NameReach::KernelConstant =>
+        let mut sizes = Vec::new();
+        for (kernel_name, term) in self.stated_sizes() {
+            let Some(bytes) = term.fixed().and_then(|bytes| u64::try_from(bytes).ok()) else {
+                return Err(group.refusal_at(RefusalReason::RunTimeSize, kernel_name));
+            };
+            sizes.push(ConstantSize { term, bytes });
+        }
+        // The walk does not follow all that the host does with a variable, so one counts as a constant only if it
+        // serves these sizes alone.
+        for part in self.parts_of_sizes() {
+            if let TermKind::Name(binding, _) = part.shape()
+                && self.is_mutable_variable(binding)
+                && let Some(tokens) = self.use_beside_sizes(binding)
             {
-                Some(binding)
+                return Err(group.refusal_at(RefusalReason::RunTimeSize, tokens));
             }
-            _ => None,
-        });
-        match variables.into_iter().find_map(|binding| self.use_beside_sizes(binding)) {
-            Some(tokens) => Err(group.refusal(RefusalReason::RunTimeSize, tokens)),
-            None => Ok(sizes),
         }
+        Ok(sizes)
     }
 
-    /// Every term that some statement of the dynamic shared size is made of.
-    pub fn parts_of_sizes(&self) -> Vec<&'a Term> {
+    fn is_mutable_variable(&self, binding: &NameBinding) -> bool {
+        let Some(declared) = binding.declaration else { return false };
+        let mut words = self.group.text.words(declared.statement);
+        !words.any(|word| word.starts_with("const") || word == "enum") && binding.reach != NameReach::KernelConstant
+    }
+
+    /// Each stated dynamic shared size, with the tokens that name the kernel beside it. Those of launches come first.
+    fn stated_sizes(&self) -> impl Iterator<Item = (TokenRange, &'a Term)> + use<'a> {
         let launches = &self.group.source.launches;
-        let others = launches.size_statements.iter().filter_map(|each| each.bytes.as_ref());
-        launches.seen.iter().map(|launch| &launch.dynamic_bytes).chain(others).flat_map(with_parts).collect()
+        let of_launches = launches.seen.iter().map(|launch| (launch.kernel.tokens, &launch.dynamic_bytes));
+        let statements = launches.size_statements.iter();
+        of_launches.chain(statements.filter_map(|statement| Some((statement.kernel, statement.bytes.as_ref()?))))
     }
 
-    /// A mention of a name that is no part of a statement of the dynamic shared size.
-    pub fn use_beside_sizes(&self, binding: &NameBinding) -> Option<TokenRange> {
+    /// Every term that some stated size is made of.
+    fn parts_of_sizes(&self) -> Vec<&'a Term> {
+        self.stated_sizes().flat_map(|(_, size)| term_and_parts(size)).collect()
+    }
+
+    /// A mention of a name that is neither its declaration nor a part of a stated size.
+    fn use_beside_sizes(&self, binding: &NameBinding) -> Option<TokenRange> {
         let declared = binding.declaration?;
-        let is_name = |part: &&Term| matches!(part.shape(), TermKind::Name(..));
-        let read: Vec<_> =
-            self.parts_of_sizes().into_iter().filter(is_name).filter_map(|part| Some(part.site?.tokens)).collect();
-        let is_other = |at: &&usize| {
-            declared.scope.range().contains(at)
-                && !read.iter().chain([&declared.name]).any(|own| own.range().contains(at))
+        let names = self.parts_of_sizes().into_iter().filter(|part| matches!(part.shape(), TermKind::Name(..)));
+        let known: Vec<_> = names.filter_map(|name| Some(name.site?.tokens)).chain([declared.name]).collect();
+        let is_other_use = |token: &&usize| {
+            declared.scope.range().contains(token) && !known.iter().any(|tokens| tokens.range().contains(token))
         };
-        self.group.text.mentions(&binding.text).iter().find(is_other).map(|&at| TokenRange { start: at, end: at + 1 })
+        let &token = self.group.text.mentions(&binding.text).iter().find(is_other_use)?;
+        Some(TokenRange { start: token, end: token + 1 })
     }
 
-    /// Whether the name of a struct at a position is in a `sizeof` that only says how much dynamic memory to ask for.
-    pub fn only_reserves(&self, at: usize) -> bool {
-        let parts = self.parts_of_sizes();
-        let is_here = |part: &Term| {
+    /// Whether the struct's name at `token` is in a `sizeof` that does nothing but size dynamic shared memory.
+    pub fn only_sizes_dynamic_memory(&self, token: usize) -> bool {
+        let is_this_sizeof = |part: &Term| {
             matches!(part.shape(), TermKind::SizeOfStruct { .. })
-                && part.site.is_some_and(|site| site.tokens.range().contains(&at))
+                && part.site.is_some_and(|site| site.tokens.range().contains(&token))
         };
-        let serves_sizes_alone = |part: &&Term| match part.shape() {
-            TermKind::Name(binding, _) => self.use_beside_sizes(binding).is_none(),
-            TermKind::Operation(operator, ..) => matches!(operator, Operator::Add | Operator::Multiply),
-            _ => true,
-        };
-        let mut around = parts.iter().copied().filter(|part| with_parts(part).into_iter().any(is_here)).peekable();
-        around.peek().is_some() && around.all(|part| serves_sizes_alone(&part))
+        let mut enclosing = self.parts_of_sizes();
+        enclosing.retain(|part| term_and_parts(part).into_iter().any(is_this_sizeof));
+        // On its way into the size, the `sizeof` may only be added, multiplied, or named by a name with no other use.
+        !enclosing.is_empty()
+            && enclosing.iter().all(|part| match part.shape() {
+                TermKind::Name(binding, _) => self.use_beside_sizes(binding).is_none(),
+                TermKind::Operation(operator, ..) => matches!(operator, Operator::Add | Operator::Multiply),
+                _ => true,
+            })
     }
 
-    /// Notes how far a launch with so many dynamic bytes can grow, and refuses if that is less than `extra_bytes`.
+    /// Records how far a launch with `dynamic_bytes` can grow, and refuses if that is less than `extra_bytes`.
     fn take_room(&mut self, member: GroupMember<'_>, dynamic_bytes: u64, extra_bytes: u64) -> RewriteResult {
-        // Too much static memory alone stops the compiler. Beside dynamic memory it makes a launch fail instead.
-        let is_sure = |size: &Term| size.fixed().is_some();
-        let may_have_more = self.group.text.uncompiled_lines_with(&["__shared__"]).next().is_some();
-        if dynamic_bytes > 0 && (may_have_more || !static_sizes(member.instance).iter().all(is_sure)) {
-            return Err(self.group.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
+        let group = self.group;
+        // Too much static memory alone stops the compiler, which does no harm. Beside dynamic memory it makes a launch
+        // fail instead, so then its size must be known for every build.
+        let has_fixed_static_size = group.text.uncompiled_lines_with(&["__shared__"]).next().is_none()
+            && static_sizes(member.instance).iter().all(|size| size.fixed().is_some());
+        if dynamic_bytes > 0 && !has_fixed_static_size {
+            return Err(group.refusal_at_declaration(RefusalReason::Limit, member));
         }
-        let declared = |instance| total(static_sizes(instance).iter().filter_map(Term::size).map(u64::from));
-        let undeclared = self.group.setting.static_bytes.saturating_sub(declared(self.group.source.profiled()));
-        let static_bytes = declared(member.instance) + undeclared;
-        if self.group.source.launches.may_be_cooperative {
-            return Err(self.group.refusal(RefusalReason::Cooperative, member.buffer.declarator.statement));
+        if group.source.launches.may_be_cooperative {
+            return Err(group.refusal_at_declaration(RefusalReason::Cooperative, member));
         }
-        self.growth.has_dynamic_memory |= dynamic_bytes > 0;
+        // What the profiled launch has beyond its declarations, as for a library, is assumed in every instance.
+        let undeclared_bytes =
+            group.profiled.static_bytes.saturating_sub(declared_static_bytes(group.source.profiled()));
+        let static_bytes = declared_static_bytes(member.instance) + undeclared_bytes;
         let room = room_below_next_limit(static_bytes + dynamic_bytes);
-        self.growth.room = Some(self.growth.room.map_or(room, |other| other.min(room)));
+        self.growth.has_dynamic_memory |= dynamic_bytes > 0;
+        self.growth.room = Some(self.growth.room.map_or(room, |earlier| earlier.min(room)));
         if extra_bytes > room {
-            return Err(self.group.refusal(RefusalReason::Limit, member.buffer.declarator.statement));
+            return Err(group.refusal_at_declaration(RefusalReason::Limit, member));
         }
         Ok(())
     }
 }
 
+/// The size in bytes of each static `__shared__` variable.
 fn static_sizes(instance: &KernelInstance) -> Vec<Term> {
     let is_static =
-        |each: &&Buffer| matches!(each.home, BufferHome::Variable) && each.declarator.storage == Storage::Shared;
-    instance.buffers.iter().filter(is_static).map(|each| each.buffer_type.size()).collect()
+        |buffer: &&Buffer| matches!(buffer.home, BufferHome::Variable) && buffer.declarator.storage == Storage::Shared;
+    instance.buffers.iter().filter(is_static).map(|buffer| buffer.buffer_type.size()).collect()
+}
+
+/// The bytes of those static `__shared__` variables whose sizes are known in this build.
+fn declared_static_bytes(instance: &KernelInstance) -> u64 {
+    total(static_sizes(instance).iter().filter_map(Term::size).map(u64::from))
 }
 
 /// A term and all that it is made of.
-fn with_parts(term: &Term) -> Vec<&Term> {
-    std::iter::once(term).chain(term.operands().into_iter().flat_map(with_parts)).collect()
-}
-
-impl AddedBytes {
-    /// What it adds to a launch of `size` bytes. None unless that is the same constant in every build.
-    fn bytes_for(&self, size: u64) -> Option<u64> {
-        let constant = |term: &Term| u64::try_from(term.fixed()?).ok();
-        match self {
-            Self::SizeOf { bytes, extra_bytes, .. } => Some(size.checked_div((*bytes).into())? * extra_bytes),
-            Self::Bytes(bytes) => constant(bytes),
-            Self::EachRow { row_bytes, pad_bytes } => {
-                Some(size.checked_div(constant(row_bytes)?)? * u64::from(*pad_bytes))
-            }
-        }
-    }
+fn term_and_parts(term: &Term) -> Vec<&Term> {
+    std::iter::once(term).chain(term.operands().into_iter().flat_map(term_and_parts)).collect()
 }

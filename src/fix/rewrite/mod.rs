@@ -1,111 +1,139 @@
-//! Writes a layout into the source. Every use of the buffer follows it, or there is a refusal that names one that cannot.
+//! The rewriter: writes a layout into the CUDA source, or refuses and names the line that is in the way.
+//!
+//! The search calls [`rewrite`] with a [`BufferGroup`], which is the array's buffers in every instance of the kernel.
+//! The layout's kind chooses a [`Rewriter`]. That visits each declaration and each use of the buffers, and asks a
+//! `RewriteDraft` for the text that each one needs. The draft checks that the requests agree, and turns them into
+//! [`Replacement`]s, from which `analysis/patch` makes a patch.
+//!
+//! # Invariants
+//!
+//! A wrong patch corrupts a program's results without a sign, so whatever is in doubt is refused.
+//!
+//! - Every use of the buffers follows the new layout, in every instance of the template.
+//! - A patch is right for every launch and build that the source allows, not only the profiled one. What it relies on
+//!   is proved (`bounds`, `alignment`) or becomes a `static_assert` (`assertions`). Only a subscript that C++ itself
+//!   requires to stay in its dimension is judged by the blocks that are seen (`dimensions`).
+//! - Text in a macro or helper changes only if every context that reaches it wants the same change (`contexts`).
+//! - An index that may have side effects is still evaluated once, and in its turn.
+//! - No launch that fitted in shared memory before can fail afterwards (`growth`, `launches`).
+//!
+//! # Example
+//!
+//! Rows of 128 bytes are padded by 4 bytes. `x` is `threadIdx.x` in a block of 32, and `n` is an argument.
+//!
+//! ```text
+//! before                        after                              why
+//! __shared__ float t[32][32];   __shared__ float t[32][33];
+//! t[x][0]                       t[x][0]                            the column stays in its row
+//! t[x][x + 1]                   t[x][x + 1 + (x + 1) / 32]         it may run on, and must skip the padding
+//! t[x][x + n]                   t[x][t_column(x + n, 32, 1)]       it may also be negative
+//! *(float4*)t[x]                refused, with the reason `Width`   rows of 132 bytes misalign the vector
+//! ```
+//!
+//! # Files
+//!
+//! - The rewriters are `rows` (with `carry` and `widening`), `index_map`, `columns`, `flattening`, `pitch_swizzle`,
+//!   `reordering` and `structs`.
+//! - `buffer_group`, `uses`, `dimensions`, `pool_parts` and `pitch` examine the buffers and their uses.
+//! - `bounds`, `alignment`, `algebra` and `assertions` reason about the values of indexes.
+//! - `draft`, `contexts`, `naming` and `spell` make and check the new text, and `outcome` is the result.
+//! - `growth` and `launches` make room for a buffer that grows.
 
 mod algebra;
 mod alignment;
+mod assertions;
 mod bounds;
 mod buffer_group;
+mod carry;
+mod columns;
+mod contexts;
+mod dimensions;
 mod draft;
-mod facts;
 mod flattening;
 mod growth;
+mod index_map;
 mod launches;
-mod map;
-mod parts;
+mod naming;
+mod outcome;
 mod pitch;
 mod pitch_swizzle;
+mod pool_parts;
 mod reordering;
 mod rows;
 mod spell;
 mod structs;
 #[cfg(test)]
 mod tests;
+mod uses;
 mod widening;
 
 pub use self::buffer_group::{BufferGroup, ProfiledFacts};
-
-use self::map::SumHandling;
-use super::edit::{PitchSwizzle, SourceEdit, SwizzledIndex};
-use super::layout::Layout;
-use super::outcome::{RefusalReason, Rewrite, RewriteResult};
+use self::index_map::SumHandling;
+pub use self::outcome::{EditStyle, Replacement, Rewrite};
+pub use self::pitch::{pitches_in_bytes, written_pitch};
+pub use self::pitch_swizzle::pitch_swizzles;
+use super::layouts::{IndexMapRoom, Layout, Rewriter, SourceEdit};
+use super::refusal::{Refusal, RefusalReason, RewriteResult};
 use crate::cuda::Storage;
-use crate::gpu::banks::BANK_BYTES;
 
-/// `edit` is the layout in the terms of the declaration.
+/// Writes `layout` into the source of `group`, in the form that `edit` describes.
 pub fn rewrite<'a>(group: &'a BufferGroup<'a>, layout: Layout, edit: &SourceEdit) -> RewriteResult<Rewrite> {
+    let outcome = run_rewriter(group, layout, layout.rewriter(edit));
     let buffer = group.first().buffer;
     let has_unknown_size = buffer.declarator.storage == Storage::Shared
         && buffer.buffer_type.dimensions().into_iter().flatten().any(|length| length.constant().is_none());
-    // No proof about an index succeeds without the size, so that is the cause to name.
-    let unknown_size = || group.refusal(RefusalReason::UnknownSize, buffer.declarator.statement);
-    write_edit(group, layout, edit).map_err(|refusal| if has_unknown_size { unknown_size() } else { refusal })
+    // No proof about an index succeeds without the array's size, so that is the cause to name.
+    if outcome.is_err() && has_unknown_size {
+        return Err(group.refusal_at_declaration(RefusalReason::UnknownSize, group.first()));
+    }
+    outcome
 }
 
-fn write_edit<'a>(group: &'a BufferGroup<'a>, layout: Layout, edit: &SourceEdit) -> RewriteResult<Rewrite> {
+fn run_rewriter<'a>(group: &'a BufferGroup<'a>, layout: Layout, rewriter: Rewriter<'_>) -> RewriteResult<Rewrite> {
     let element_bytes = group.first().element_bytes;
-    let refusal = |reason| group.refusal(reason, group.first().buffer.declarator.statement);
-    let pitch_of = |row_bytes| pitch::pitch_of(group, row_bytes).ok_or_else(|| refusal(RefusalReason::Index));
-    let flattened = |refusal| {
-        if group.first().rank() > 1 { flattening::flatten(group, layout).or(Err(refusal)) } else { Err(refusal) }
-    };
-    match (edit, layout) {
-        (SourceEdit::PadStruct { pad_bytes, .. }, _) => structs::pad_elements(group, *pad_bytes),
-        (SourceEdit::StructOfArrays { .. }, Layout::Transpose { field_bytes, .. }) => {
-            structs::struct_of_arrays(group, field_bytes)
+    let refusal = |reason| group.refusal_at_declaration(reason, group.first());
+    let find_pitch = |row_bytes| pitch::find_pitch(group, row_bytes).ok_or_else(|| refusal(RefusalReason::Index));
+    // Only the rewriters of structs can change what lies inside an element.
+    let changes_elements = matches!(rewriter, Rewriter::PadElements { .. } | Rewriter::StructOfArrays { .. });
+    if !changes_elements && !layout.moves_whole(element_bytes) {
+        return Err(refusal(RefusalReason::Width));
+    }
+    match rewriter {
+        Rewriter::PadElements { pad_bytes } => structs::pad_elements(group, pad_bytes),
+        Rewriter::StructOfArrays { field_bytes } => structs::struct_of_arrays(group, field_bytes),
+        Rewriter::PadDimension { pad_bytes } => rows::pad_dimension(group, pad_bytes / element_bytes),
+        Rewriter::PadPitch { pad_elements } => {
+            let pitch = find_pitch(layout.row_bytes())?;
+            if pitch.constant().is_none() {
+                return Err(refusal(RefusalReason::RunTimePitch));
+            }
+            rows::pad_pitch(group, pitch, pad_elements)
         }
-        _ if !layout.moves_whole(element_bytes) => Err(refusal(RefusalReason::Width)),
-        (SourceEdit::PadDimension { pad_bytes, .. }, _) => rows::pad_dimension(group, pad_bytes / element_bytes),
-        (SourceEdit::PadPitch { before, after, .. }, _) if pitch_of(layout.row_bytes())?.constant().is_some() => {
-            rows::pad_pitch(group, pitch_of(layout.row_bytes())?, after - before)
+        Rewriter::PadRunTimePitch => Err(refusal(RefusalReason::RunTimePitch)),
+        Rewriter::SwizzleByPitch(swizzle) => {
+            pitch_swizzle::swizzle_by_pitch(group, find_pitch(swizzle.pitch * element_bytes)?, swizzle)
         }
-        (SourceEdit::PadPitch { .. } | SourceEdit::RoundPitch(_), _) => Err(refusal(RefusalReason::RunTimePitch)),
-        (SourceEdit::SwizzleByPitch(swizzle), _) => {
-            pitch_swizzle::swizzle_by_pitch(group, pitch_of(swizzle.pitch * element_bytes)?, swizzle)
+        Rewriter::MapIndexes(map) => {
+            // An index in a macro may come apart differently in each use of the macro, and must then stay whole.
+            index_map::map_indexes(group, layout, map, SumHandling::TakenApart)
+                .or_else(|_| index_map::map_indexes(group, layout, map, SumHandling::Whole))
+                .or_else(|refusal| flatten_instead(group, layout, map.room, refusal))
         }
-        (SourceEdit::PadFlat { .. } | SourceEdit::SwizzleFlat, _) => {
-            // A macro's one index may come apart differently in each of its uses.
-            let map = |sums| map::map_indexes(group, layout, sums);
-            map(SumHandling::TakenApart).or_else(|_| map(SumHandling::Whole)).or_else(flattened)
+        Rewriter::SwizzleColumns { key, group_bytes } => {
+            columns::swizzle_columns(group, layout, key, group_bytes / element_bytes)
+                .or_else(|refusal| flatten_instead(group, layout, IndexMapRoom::WholeGroups { group_bytes }, refusal))
         }
-        (SourceEdit::SwizzleColumns { key }, Layout::Swizzle { chunk_bytes, bits, .. }) => {
-            map::swizzle_columns(group, layout, key, (chunk_bytes << bits) / element_bytes).or_else(flattened)
-        }
-        (SourceEdit::Reorder { order, .. }, _) => reordering::reorder(group, order),
-        _ => Err(refusal(RefusalReason::KindOfEdit)),
+        Rewriter::Reorder { order } => reordering::reorder(group, order),
+        Rewriter::None => Err(refusal(RefusalReason::KindOfEdit)),
     }
 }
 
-pub fn row_lengths(group: &BufferGroup<'_>) -> Vec<u32> {
-    pitch::pitches(group).into_iter().map(|(_, bytes)| bytes).collect()
-}
-
-/// The swizzles that follow a pitch at run time, two for each pitch: the cheaper one, and the one that needs no proof.
-pub fn pitch_swizzles(group: &BufferGroup<'_>) -> Vec<[PitchSwizzle; 2]> {
-    let first = group.first();
-    let is_dynamic = first.instance.buffer(first.buffer.root).declarator.storage == Storage::Dynamic;
-    let widest_bytes = first.accesses().filter_map(|each| each.bytes).fold(BANK_BYTES, u32::max);
-    let mut swizzles = Vec::new();
-    for row_bytes in row_lengths(group) {
-        let Some((text, _)) = pitch(group, row_bytes).filter(|&(_, is_constant)| is_dynamic || !is_constant) else {
-            continue;
-        };
-        let (element_bytes, pitch) = (first.element_bytes, row_bytes / first.element_bytes);
-        let pair = [SwizzledIndex::Column, SwizzledIndex::Whole].map(|index| PitchSwizzle {
-            text: text.clone(),
-            pitch,
-            element_bytes,
-            chunk_bytes: widest_bytes,
-            index,
-        });
-        if !swizzles.contains(&pair) {
-            swizzles.push(pair);
-        }
-    }
-    swizzles
-}
-
-/// The text of the factor that the indexes make rows of this length with, and whether it is a constant.
-pub fn pitch(group: &BufferGroup<'_>, row_bytes: u32) -> Option<(String, bool)> {
-    let pitch = pitch::pitch_of(group, row_bytes).filter(|_| row_bytes.is_multiple_of(group.first().element_bytes))?;
-    let span = *group.text.spans(pitch.site?.tokens).first()?;
-    Some((group.text.written(span).to_owned(), pitch.constant().is_some()))
+/// Tries to flatten an array with rows after a plainer edit was refused. If that fails too, the first `refusal` stands.
+fn flatten_instead<'a>(
+    group: &'a BufferGroup<'a>,
+    layout: Layout,
+    room: IndexMapRoom,
+    refusal: Refusal,
+) -> RewriteResult<Rewrite> {
+    if group.first().rank() > 1 { flattening::flatten(group, layout, room).or(Err(refusal)) } else { Err(refusal) }
 }

@@ -1,229 +1,300 @@
-//! Swizzles a flat array whose pitch is known only at run time. It needs no more memory, so no launch changes.
+//! Swizzles a flat array whose pitch is known only at run time. That needs no more memory, so no launch changes.
 //!
-//! With 4-byte elements, a pitch p puts a column in `32 / g` banks, where `g = min(p & -p, 32)`. An XOR within aligned
-//! groups of g elements spreads it over all 32. The patch also makes g divide the array's length, which it reads at run
-//! time, so that no element leaves the array even if its last row is not whole.
+//! The patch declares the group size g of [`PitchSwizzle`] and a lambda in the kernel, and sends each index through it:
+//!
+//! ```text
+//! the column is proved to stay in its row     t[y * p + x]   ->   t[y * p + t_column(y, x)]
+//! otherwise                                   t[y * p + x]   ->   t[t_index(y * p + x)]
+//! ```
+//!
+//! The patch makes g divide the array's length as well as its pitch, so that no element leaves the array even if its
+//! last row is not whole.
 
 use super::algebra::{difference, quotient};
-use super::alignment::{TrustedConstants, alignment_by};
+use super::alignment::{TrustedConstants, alignment_trusting};
 use super::bounds::is_within;
 use super::buffer_group::{BufferGroup, GroupMember};
-use super::draft::{NameScope, RewriteDraft};
-use super::map::check_width;
-use super::pitch::{RowAddend, RowsAndColumn, pitch_in, written_sum};
+use super::draft::RewriteDraft;
+use super::naming::{NameScope, fresh_name};
+use super::outcome::{EditStyle, Rewrite};
+use super::pitch::{RowAddend, RowsAndColumn, pitch_in_member, pitches_in_bytes, written_pitch, written_sum};
 use super::spell::{VisibleNames, addend, factor, operand, spell};
-use crate::cuda::{
-    AddressStep, BufferHome, BufferUse, FunctionVisit, NameReach, Operator, StepKind, Storage, Term, TokenRange,
-};
-use crate::fix::edit::{PitchSwizzle, SwizzledIndex};
-use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
+use super::uses::{adds_written_index, check_stays_whole};
+use crate::cuda::{AddressStep, BufferHome, BufferUse, FunctionVisit, NameReach, Operator, Term, TokenRange};
+use crate::fix::layouts::{PitchSwizzle, SwizzledIndex};
+use crate::fix::refusal::{RefusalReason, RewriteResult};
+use crate::gpu::banks::BANK_BYTES;
 
-struct PitchSwizzler<'a> {
-    draft: RewriteDraft<'a>,
-    /// The name of the lambda that the patch declares.
-    function: String,
-    /// The statement of the kernel before which it is declared.
-    first_use: TokenRange,
+/// The swizzles to try for each pitch that is set at run time or lies in dynamic memory. Each pair has the cheaper
+/// form first, and then the one that needs no proof.
+pub fn pitch_swizzles(group: &BufferGroup<'_>) -> Vec<[PitchSwizzle; 2]> {
+    let first = group.first();
+    let widest_bytes = first.accesses().filter_map(|access| access.bytes).fold(BANK_BYTES, u32::max);
+    let mut swizzles = Vec::new();
+    for row_bytes in pitches_in_bytes(group) {
+        let Some(pitch) = written_pitch(group, row_bytes) else { continue };
+        if pitch.is_constant && !first.is_dynamic() {
+            continue;
+        }
+        let pair = [SwizzledIndex::Column, SwizzledIndex::Whole].map(|index| PitchSwizzle {
+            text: pitch.text.clone(),
+            pitch: row_bytes / first.element_bytes,
+            element_bytes: first.element_bytes,
+            chunk_bytes: widest_bytes,
+            index,
+        });
+        if !swizzles.contains(&pair) {
+            swizzles.push(pair);
+        }
+    }
+    swizzles
 }
 
+/// Writes `swizzle` for a single flat buffer whose indexes make rows with `pitch`.
 pub fn swizzle_by_pitch<'a>(
     group: &'a BufferGroup<'a>,
     pitch: &'a Term,
     swizzle: &PitchSwizzle,
 ) -> RewriteResult<Rewrite> {
     let first = group.first();
-    let refusal = || group.refusal(RefusalReason::Declaration, first.buffer.declarator.statement);
+    let refusal = || group.refusal_at_declaration(RefusalReason::Declaration, first);
     let layout = swizzle.layout().ok_or_else(refusal)?;
-    if first.rank() != 1
-        || group.profiled_members().count() > 1
-        || matches!(first.buffer.home, BufferHome::Member { .. })
-    {
+    if first.rank() != 1 || group.profiled_members().count() > 1 || first.buffer.is_member() {
         return Err(refusal());
     }
     let draft = RewriteDraft::new(group);
-    let is_on_column = swizzle.index == SwizzledIndex::Column;
-    let function = draft.fresh_name(if is_on_column { "column" } else { "index" }, NameScope::Kernel);
-    let indexes = first.accesses().flat_map(|each| &each.steps).filter_map(|step| step.index.site);
-    let first_use =
-        draft.kernel_statements().find(|statement| indexes.clone().any(|site| statement.contains(site.tokens)));
-    let mut swizzling = PitchSwizzler { draft, function, first_use: first_use.ok_or_else(refusal)? };
+    let ending = if swizzle.index == SwizzledIndex::Column { "column" } else { "index" };
+    let index_sites = first.accesses().flat_map(|access| &access.steps).filter_map(|step| step.index.site);
+    let has_index = |statement: &TokenRange| index_sites.clone().any(|site| statement.contains(site.tokens));
+    let first_use = draft.kernel_statements().find(has_index).ok_or_else(refusal)?;
+    let mut swizzler = PitchSwizzler { draft, function: fresh_name(group, ending, NameScope::Kernel), first_use };
     for &member in &group.members {
-        let own_pitch = pitch_in(member, pitch).ok_or_else(refusal)?;
-        for each in member.accesses() {
-            check_width(group, layout, member, each)?;
-            if is_on_column {
-                swizzling.swizzle_column(member, each, own_pitch)?;
-            } else {
-                swizzling.swizzle_whole_index(member, each)?;
+        let member_pitch = pitch_in_member(member, pitch).ok_or_else(refusal)?;
+        for access in member.accesses() {
+            check_stays_whole(group, layout, member, access)?;
+            match swizzle.index {
+                SwizzledIndex::Column => swizzler.swizzle_column(member, access, member_pitch)?,
+                SwizzledIndex::Whole => swizzler.swizzle_whole_index(member, access)?,
             }
         }
-        swizzling.declare(member, own_pitch, swizzle)?;
+        swizzler.declare_lambda(member, member_pitch, swizzle)?;
     }
-    swizzling.draft.finish(EditStyle::IndexMap)
+    swizzler.draft.finish(EditStyle::IndexMap)
+}
+
+/// The state of [`swizzle_by_pitch`].
+struct PitchSwizzler<'a> {
+    draft: RewriteDraft<'a>,
+    /// The name of the lambda that the patch declares.
+    function: String,
+    /// The statement of the kernel before which the lambda is declared.
+    first_use: TokenRange,
 }
 
 impl<'a> PitchSwizzler<'a> {
-    /// The steps that move a use, if each is written in the kernel itself, where the new lambda is in sight.
-    fn steps(&self, each: &'a BufferUse) -> RewriteResult<Vec<&'a AddressStep>> {
+    /// The steps that move a use. Refuses unless each is written in the kernel itself, where the lambda is visible.
+    fn steps_in_kernel(&self, access: &'a BufferUse) -> RewriteResult<Vec<&'a AddressStep>> {
         let group = self.draft.group;
-        let after_declaration = TokenRange { start: self.first_use.start, ..group.source.function.tokens };
-        let steps: Vec<_> = each.steps.iter().filter(|step| !step.is_zero()).collect();
+        let after_lambda = TokenRange { start: self.first_use.start, ..group.source.function.tokens };
+        let steps: Vec<_> = access.steps.iter().filter(|step| !step.is_zero()).collect();
         for step in &steps {
-            if !matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition) {
-                return Err(group.refuse(RefusalReason::Index, each));
-            } else if !step
+            if !adds_written_index(step) {
+                return Err(group.refusal_at_use(RefusalReason::Index, access));
+            }
+            // Visit 0 is that of the kernel's own body.
+            let sees_lambda = step
                 .index
                 .site
-                .is_some_and(|site| after_declaration.contains(site.tokens) && site.visit == Some(FunctionVisit(0)))
-            {
-                return Err(group.refuse(RefusalReason::InHelper, each));
+                .is_some_and(|site| after_lambda.contains(site.tokens) && site.visit == Some(FunctionVisit(0)));
+            if !sees_lambda {
+                return Err(group.refusal_at_use(RefusalReason::InHelper, access));
             }
         }
         Ok(steps)
     }
 
-    fn swizzle_whole_index(&mut self, member: GroupMember<'a>, each: &'a BufferUse) -> RewriteResult {
+    fn swizzle_whole_index(&mut self, member: GroupMember<'a>, access: &'a BufferUse) -> RewriteResult {
         let (group, function) = (self.draft.group, &self.function);
-        let step = match self.steps(each)?[..] {
+        let step = match self.steps_in_kernel(access)?[..] {
             // Element 0 stays where it is.
             [] => return Ok(()),
             [only] => only,
-            _ => return Err(group.refuse(RefusalReason::Index, each)),
+            _ => return Err(group.refusal_at_use(RefusalReason::Index, access)),
         };
-        let index = (member.number, &step.index);
+        let index = member.term(&step.index);
         match step.unit {
             Some(unit) if unit == member.element_bytes => self.draft.wrap(index, &format!("{function}("), ")"),
-            Some(unit) if Some(unit) == each.bytes && unit.is_multiple_of(member.element_bytes) => {
+            // An index that counts vectors is converted to elements and back.
+            Some(unit) if Some(unit) == access.bytes && unit.is_multiple_of(member.element_bytes) => {
                 let width = unit / member.element_bytes;
                 self.draft.wrap(index, &format!("({function}(("), &format!(") * {width}) / {width})"))
             }
-            _ => Err(group.refuse(RefusalReason::Width, each)),
+            _ => Err(group.refusal_at_use(RefusalReason::Width, access)),
         }
     }
 
-    fn swizzle_column(&mut self, member: GroupMember<'a>, each: &'a BufferUse, pitch: &Term) -> RewriteResult {
+    fn swizzle_column(&mut self, member: GroupMember<'a>, access: &'a BufferUse, pitch: &Term) -> RewriteResult {
         let group = self.draft.group;
-        let refusal = || group.refuse(RefusalReason::LeavesRow, each);
-        let steps = self.steps(each)?;
-        let split = RowsAndColumn::of(each, member, pitch, &|_| false);
-        let limit = pitch.with_number(Operator::Multiply, member.element_bytes);
-        let is_in_row = split.column.is_empty() && each.bytes == Some(member.element_bytes)
-            || each.bytes.is_some_and(|bytes| is_within(&split.column_bytes(), bytes, &limit, &each.guards));
+        let refusal = || group.refusal_at_use(RefusalReason::LeavesRow, access);
+        let steps = self.steps_in_kernel(access)?;
+        let split = RowsAndColumn::of(access, member, pitch, &|_| false);
+        let row_bytes = pitch.with_number(Operator::Multiply, member.element_bytes);
+        let is_in_row = split.column.is_empty() && access.bytes == Some(member.element_bytes)
+            || access.bytes.is_some_and(|bytes| is_within(&split.column_bytes(), bytes, &row_bytes, &access.guards));
         if !is_in_row || steps.iter().any(|step| step.unit != Some(member.element_bytes)) {
             return Err(refusal());
         }
-        // Row 0 stays as it is.
-        let Some((&last, earlier)) = steps.split_last().filter(|_| !split.rows.is_empty()) else {
-            return steps.iter().try_for_each(|step| self.keep(member, step));
+        let (last_step, earlier_steps) = match steps.split_last() {
+            Some((last, earlier)) if !split.rows.is_empty() => (*last, earlier),
+            // Row 0 stays as it is.
+            _ => return self.keep_steps(member, &steps),
         };
-        earlier.iter().try_for_each(|step| self.keep(member, step))?;
-        let rows: Option<Vec<_>> = split.rows.iter().map(|row| self.row_number(row, last)).collect();
-        let own_rows = split.rows.iter().map(|row| &row.addend).filter(|row| std::ptr::eq(row.step, last));
-        let (Some(rows), Some(start), Some(column)) =
-            (rows, written_sum(group, last, own_rows), written_sum(group, last, split.column.iter()))
-        else {
-            return Err(refusal());
-        };
-        let call =
-            format!("{}({}, {})", self.function, rows.join(" + "), if column.is_empty() { "0" } else { &column });
-        let is_enclosed = self.draft.is_enclosed(self.draft.place_of(&last.index)?.0);
-        let text = match (start.is_empty(), is_enclosed) {
-            (true, _) => call,
-            (false, true) => format!("{} + {call}", addend(&start)),
-            (false, false) => format!("({} + {call})", addend(&start)),
-        };
-        self.draft.replace((member.number, &last.index), |_| text)
+        self.keep_steps(member, earlier_steps)?;
+        let text = self.swizzled_index(&split, last_step).ok_or_else(refusal)?;
+        self.draft.replace(member.term(&last_step.index), text)
     }
 
-    /// Asks that an index stays as it is, since another use of its pointer may want to change it.
-    fn keep(&mut self, member: GroupMember<'_>, step: &AddressStep) -> RewriteResult {
-        let (site, span) = self.draft.place_of(&step.index)?;
-        self.draft.request(member.number, site, span, Vec::new())
+    /// Asks that the indexes of `steps` stay as they are, since another use of their pointer may want to change them.
+    fn keep_steps(&mut self, member: GroupMember<'_>, steps: &[&AddressStep]) -> RewriteResult {
+        for step in steps {
+            self.draft.keep(member.term(&step.index))?;
+        }
+        Ok(())
     }
 
-    /// The text, at the index of `last`, of the number of rows in an addend.
-    fn row_number(&self, row: &RowAddend<'_>, last: &AddressStep) -> Option<String> {
+    /// The new index of `last_step`: the whole rows that it has itself, plus the call of the lambda for the column.
+    fn swizzled_index(&self, split: &RowsAndColumn<'_>, last_step: &AddressStep) -> Option<String> {
         let group = self.draft.group;
-        let (site, whole) = self.draft.place_of(&last.index).ok().filter(|_| row.addend.sign == Operator::Add)?;
+        let row_numbers = split.rows.iter().map(|row| self.row_number(row, last_step)).collect::<Option<Vec<_>>>()?;
+        let rows_in_step = split.rows.iter().map(|row| &row.addend).filter(|row| std::ptr::eq(row.step, last_step));
+        let rows = written_sum(group, last_step, rows_in_step)?;
+        let column = written_sum(group, last_step, split.column.iter())?;
+        let column = if column.is_empty() { "0" } else { &column };
+        let call = format!("{}({}, {column})", self.function, row_numbers.join(" + "));
+        if rows.is_empty() {
+            return Some(call);
+        }
+        let sum = format!("{} + {call}", addend(&rows));
+        Some(if self.draft.is_enclosed(last_step.index.site?) { sum } else { format!("({sum})") })
+    }
+
+    /// The number of rows in an addend, as C text that is valid at the index of `last_step`.
+    fn row_number(&self, row: &RowAddend<'_>, last_step: &AddressStep) -> Option<String> {
+        if row.addend.sign != Operator::Add {
+            return None;
+        }
+        let group = self.draft.group;
+        let place = self.draft.place_of(&last_step.index).ok()?;
         let mut factors = Vec::new();
-        for other in
-            row.addend.term.chain(Operator::Multiply).into_iter().filter(|other| !std::ptr::eq(*other, row.pitch))
-        {
-            factors.push(if std::ptr::eq(row.addend.step, last) {
-                group.text.written(group.text.span_within(other.site?.tokens, whole)?).to_owned()
+        for term in row.addend.term.chain(Operator::Multiply) {
+            if std::ptr::eq(term, row.pitch) {
+                continue;
+            }
+            factors.push(if std::ptr::eq(row.addend.step, last_step) {
+                group.text.written(group.text.span_within(term.site?.tokens, place.span)?).to_owned()
             } else {
-                spell(group, other, VisibleNames { before: site.tokens.start, reach: NameReach::Kernel })?
+                spell(group, term, VisibleNames { before: place.site.tokens.start, reach: NameReach::Kernel })?
             });
         }
         Some(match &factors[..] {
             [] => "1".to_owned(),
             [only] => addend(only),
-            all => all.iter().map(|each| operand(each)).collect::<Vec<_>>().join(" * "),
+            several => several.iter().map(|text| operand(text)).collect::<Vec<_>>().join(" * "),
         })
     }
 
     /// Declares the size of a group and the lambda.
-    fn declare(&mut self, member: GroupMember<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> RewriteResult {
-        let (group, buffer) = (self.draft.group, member.buffer);
-        let refusal = || group.refusal(RefusalReason::Declaration, buffer.declarator.statement);
-        let sight = VisibleNames { before: self.first_use.start, reach: NameReach::Kernel };
-        let in_kernel = |term: &Term| spell(group, term, sight).ok_or_else(refusal);
-        let [bytes, sizes, ways] =
-            ["bytes", "sizes", "group"].map(|ending| self.draft.fresh_name(ending, NameScope::Kernel));
-        let (name, most) = (&buffer.name, swizzle.largest_group());
+    fn declare_lambda(&mut self, member: GroupMember<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> RewriteResult {
+        let (group, name) = (self.draft.group, &member.buffer.name);
         let mut lines = vec![
             format!("// Spreads {name} over the banks of shared memory, whatever its pitch. Elements trade places"),
             "// within aligned groups whose size divides both the pitch and the array's length.".to_owned(),
         ];
-        let length = match (member.last_dimension(), buffer.next) {
-            (Some(length), _) => Some(length.clone()),
-            (None, Some(next)) => {
-                let part_bytes = difference(&member.instance.buffer(next).offset, &buffer.offset);
-                let is_whole = alignment_by(&part_bytes, TrustedConstants::Fixed) >= member.element_bytes;
-                if !is_whole || buffer.buffer_type.element().is_overridable() && !counts_own_elements(member) {
-                    return Err(refusal());
-                }
-                Some(quotient(&part_bytes, &Term::literal(member.element_bytes)))
-            }
-            (None, None) => None,
-        };
-        let length = match length {
-            Some(length) if length.chain(Operator::Multiply).iter().any(|factor| factor.is_same_as(pitch)) => {
-                String::new()
-            }
-            Some(length) => format!(" | {}", factor(&in_kernel(&length)?)),
-            None if member.instance.buffer(buffer.root).declarator.storage == Storage::Dynamic => {
-                lines.push(format!("unsigned {bytes};"));
-                lines.push(format!("asm(\"mov.u32 %0, %%dynamic_smem_size;\" : \"=r\"({bytes}));"));
-                let is_at_start = buffer.offset.fixed() == Some(0);
-                if !is_at_start && buffer.buffer_type.element().is_overridable() || group.is_ambiguous(name) {
-                    return Err(refusal());
-                }
-                let own =
-                    if is_at_start { bytes } else { format!("({bytes} - {})", factor(&in_kernel(&buffer.offset)?)) };
-                format!(" | int({own} / sizeof({name}[0]))")
-            }
-            None => return Err(refusal()),
-        };
-        let (pitch, function) = (in_kernel(pitch)?, &self.function);
-        lines.push(format!("const int {sizes} = {}{length} | {most}, {ways} = {sizes} & -{sizes};", operand(&pitch)));
+        // The lowest bit of `pitch | length | largest_group` is the largest power of two that divides all three.
+        let length = self.length_text(member, pitch, &mut lines)?;
+        let pitch = self.spell_at_lambda(member, pitch)?;
+        let mut bits = vec![operand(&pitch)];
+        bits.extend(length);
+        bits.push(swizzle.largest_group().to_string());
+        let [sizes, group_size] = ["sizes", "group"].map(|ending| fresh_name(group, ending, NameScope::Kernel));
+        lines.push(format!("const int {sizes} = {}, {group_size} = {sizes} & -{sizes};", bits.join(" | ")));
+
         let (parameters, index) = match swizzle.index {
             SwizzledIndex::Column => ("int row, int column", "column"),
             SwizzledIndex::Whole => ("int i", "i"),
         };
         // With the early return, nvcc makes a second copy of a loop for the pitches that need no swizzle.
         lines.extend([
-            format!("const auto {function} = [=]({parameters}) {{"),
-            format!("    if ({ways} <= {}) return {index};", swizzle.chunk_bytes / swizzle.element_bytes),
-            format!("    return {};", swizzle.to_c("row", index, &pitch, &ways)),
+            format!("const auto {} = [=]({parameters}) {{", self.function),
+            format!("    if ({group_size} <= {}) return {index};", swizzle.chunk_bytes / swizzle.element_bytes),
+            format!("    return {};", swizzle.to_c("row", index, &pitch, &group_size)),
             "};".to_owned(),
         ]);
         self.draft.add_before_in_every_instance(member, self.first_use, &lines.join("\n"))
     }
+
+    /// The C text of a member's length in elements, or `None` if that is a multiple of the pitch and so does not
+    /// matter. Any statements that the text needs are added to `lines`.
+    fn length_text(
+        &self,
+        member: GroupMember<'a>,
+        pitch: &Term,
+        lines: &mut Vec<String>,
+    ) -> RewriteResult<Option<String>> {
+        let (group, buffer) = (self.draft.group, member.buffer);
+        let refusal = || group.refusal_at_declaration(RefusalReason::Declaration, member);
+        let length = match (member.last_dimension(), buffer.next) {
+            (Some(length), _) => length.clone(),
+            (None, Some(next)) => {
+                let part_bytes = difference(&member.instance.buffer(next).offset, &buffer.offset);
+                let has_whole_elements =
+                    alignment_trusting(&part_bytes, TrustedConstants::Fixed) >= member.element_bytes;
+                if !has_whole_elements
+                    || buffer.buffer_type.element().is_overridable() && !is_sized_in_own_elements(member)
+                {
+                    return Err(refusal());
+                }
+                quotient(&part_bytes, &Term::literal(member.element_bytes))
+            }
+            (None, None) if member.is_dynamic() => return self.length_to_end_of_memory(member, lines).map(Some),
+            (None, None) => return Err(refusal()),
+        };
+        if length.chain(Operator::Multiply).iter().any(|factor| factor.is_same_as(pitch)) {
+            return Ok(None);
+        }
+        Ok(Some(factor(&self.spell_at_lambda(member, &length)?)))
+    }
+
+    /// The C text of the length of the last part of dynamic memory. Statements that read the launch's dynamic size are
+    /// added to `lines`.
+    fn length_to_end_of_memory(&self, member: GroupMember<'a>, lines: &mut Vec<String>) -> RewriteResult<String> {
+        let (group, buffer) = (self.draft.group, member.buffer);
+        let is_at_start = buffer.offset.fixed() == Some(0);
+        if !is_at_start && buffer.buffer_type.element().is_overridable() || group.is_ambiguous(&buffer.name) {
+            return Err(group.refusal_at_declaration(RefusalReason::Declaration, member));
+        }
+        let bytes = fresh_name(group, "bytes", NameScope::Kernel);
+        lines.push(format!("unsigned {bytes};"));
+        lines.push(format!("asm(\"mov.u32 %0, %%dynamic_smem_size;\" : \"=r\"({bytes}));"));
+        let part_bytes = if is_at_start {
+            bytes
+        } else {
+            format!("({bytes} - {})", factor(&self.spell_at_lambda(member, &buffer.offset)?))
+        };
+        Ok(format!("int({part_bytes} / sizeof({}[0]))", buffer.name))
+    }
+
+    /// The C text of a term at the place where the lambda is declared.
+    fn spell_at_lambda(&self, member: GroupMember<'_>, term: &Term) -> RewriteResult<String> {
+        let group = self.draft.group;
+        let visible = VisibleNames { before: self.first_use.start, reach: NameReach::Kernel };
+        spell(group, term, visible).ok_or_else(|| group.refusal_at_declaration(RefusalReason::Declaration, member))
+    }
 }
 
-/// Whether the next part starts a number of this part's own elements after it, which holds for any type of element.
-fn counts_own_elements(member: GroupMember<'_>) -> bool {
+/// Whether the next part starts a number of this part's own elements after it, as in `b = a + n`. Then this part's
+/// length is the same for any type of element.
+fn is_sized_in_own_elements(member: GroupMember<'_>) -> bool {
     let Some(next) = member.buffer.next.map(|next| member.instance.buffer(next)) else { return false };
     next.parent() == Some(member.id)
         && matches!(&next.home, BufferHome::Part { step: Some(step), .. } if step.unit == Some(member.element_bytes))

@@ -1,42 +1,54 @@
-//! Puts an array's dimensions in another order.
+//! Puts an array's dimensions in another order, in its declaration and in every use.
+//!
+//! ```text
+//! float t[128][8];  t[y][x]   ->   float t[8][128];  t[x][y]
+//! ```
 
-use super::buffer_group::BufferGroup;
+use super::buffer_group::{BufferGroup, GroupMember};
 use super::draft::RewriteDraft;
-use super::map::subscripts;
+use super::outcome::{EditStyle, Rewrite};
+use super::uses::checked_subscripts;
 use crate::cuda::{Term, UseKind};
-use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
+use crate::fix::refusal::{RefusalReason, RewriteResult};
 
-/// `order` has, for each new position, the old one.
+/// Reorders the dimensions of each buffer. `order` has, for each new position, the old one.
 pub fn reorder<'a>(group: &'a BufferGroup<'a>, order: &[usize]) -> RewriteResult<Rewrite> {
-    group.refuse_sizes()?;
+    group.check_size_is_unused()?;
     let mut draft = RewriteDraft::new(group);
     for &member in &group.members {
-        let refusal = || group.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
-        let lengths =
-            member.buffer.buffer_type.dimensions().into_iter().collect::<Option<Vec<_>>>().ok_or_else(refusal)?;
-        if !member.buffer.restated.is_empty() || lengths.len() != order.len() {
-            return Err(refusal());
-        }
+        let lengths = match member.all_dimensions() {
+            // A pointer or reference whose type repeats the lengths would keep their old order.
+            Some(lengths) if member.buffer.restated.is_empty() && lengths.len() == order.len() => lengths,
+            _ => return Err(group.refusal_at_declaration(RefusalReason::Declaration, member)),
+        };
         for length in &lengths {
             draft.check_declared_here(member, length)?;
         }
-        rearrange(&mut draft, member.number, &lengths, order)?;
-        for each in member.accesses() {
-            if matches!(each.kind, UseKind::Matrix { .. }) {
-                return Err(group.refuse(RefusalReason::Matrix, each));
-            } else if each.bytes != Some(member.element_bytes) {
-                return Err(group.refuse(RefusalReason::Width, each));
+        reorder_brackets(&mut draft, member, &lengths, order)?;
+        for access in member.accesses() {
+            if matches!(access.kind, UseKind::Matrix { .. }) {
+                return Err(group.refusal_at_use(RefusalReason::Matrix, access));
             }
-            rearrange(&mut draft, member.number, &subscripts(group, member, each)?, order)?;
+            // The elements of a vector would stop being neighbours.
+            if access.bytes != Some(member.element_bytes) {
+                return Err(group.refusal_at_use(RefusalReason::Width, access));
+            }
+            reorder_brackets(&mut draft, member, &checked_subscripts(group, member, access)?, order)?;
         }
     }
     draft.finish(EditStyle::Reordering)
 }
 
-fn rearrange(draft: &mut RewriteDraft<'_>, instance: usize, terms: &[&Term], order: &[usize]) -> RewriteResult {
-    let (site, whole, spans) = draft.brackets(terms)?;
+/// Exchanges the texts of terms that are written as `[a][b]`.
+fn reorder_brackets(
+    draft: &mut RewriteDraft<'_>,
+    member: GroupMember<'_>,
+    terms: &[&Term],
+    order: &[usize],
+) -> RewriteResult {
+    let brackets = draft.brackets(terms)?;
     draft.check_order_is_free(terms)?;
-    let pieces =
-        spans.iter().zip(order).map(|(&span, &old)| (span, draft.group.text.written(spans[old]).to_owned())).collect();
-    draft.request(instance, site, whole, pieces)
+    let new_texts = order.iter().map(|&old| draft.group.text.written(brackets.spans[old]).to_owned());
+    let edits = brackets.spans.iter().copied().zip(new_texts).collect();
+    draft.request(member.instance_number, brackets.whole, edits)
 }

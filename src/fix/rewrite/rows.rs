@@ -1,290 +1,289 @@
-//! Pads rows: those of a declared dimension, or those that indexes make with a constant pitch.
+//! Pads rows: those of a declared dimension, or those that the indexes of a flat array make with a constant pitch.
 //!
-//! A use whose column stays in its row needs only the wider pitch. Any other gets a *carry*: with rows of 32 padded by 1,
-//! column `c` becomes `c + c / 32`, which skips the padding of each row that it runs through. That is right for any
-//! block and argument. A column that may be negative goes through a function that rounds down.
+//! ```text
+//! float a[32][32];   a[y][x]          ->   float a[32][33];   a[y][x]
+//! float a[64 * 32];  a[y * 32 + 1]    ->   float a[64 * 33];  a[y * 33 + 1]
+//! ```
+//!
+//! A use whose column stays in its row needs only the wider pitch, which `widening` writes. Any other use also needs a
+//! carry that skips the padding, which `carry` writes. This file decides which use needs what.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::alignment::{TrustedConstants, alignment_by};
-use super::bounds::{is_natural, is_within};
-use super::buffer_group::{BufferGroup, GroupMember};
-use super::draft::{InstanceTerm, NameScope, RewriteDraft};
+use super::alignment::{TrustedConstants, alignment, alignment_trusting};
+use super::bounds::{is_non_negative, is_within};
+use super::buffer_group::{BufferGroup, GroupMember, InstanceTerm};
+use super::carry::{CarriedColumn, Carry, write_carries};
+use super::dimensions::stays_in_dimension;
+use super::draft::RewriteDraft;
 use super::growth::BufferGrowth;
-use super::pitch::{RowAddend, RowsAndColumn, addends, pitch_in, row_factor, written_sum};
-use super::spell::{VisibleNames, addend, factor, operand, spell};
-use super::widening::PitchDefinition;
-use crate::cuda::{
-    AddressStep, BufferUse, FileSpan, NameReach, Operator, StepKind, Term, TermKind, TokenRange, UseKind, bytes_of,
-};
-use crate::fix::outcome::{EditStyle, RefusalReason, Rewrite, RewriteResult};
+use super::outcome::{EditStyle, Rewrite};
+use super::pitch::{RowAddend, RowsAndColumn, pitch_factor, pitch_in_member, signed_addends, written_sum};
+use super::uses::{adds_written_index, aligned_piece_bytes, column_steps};
+use super::widening::{NameKeys, WideningMode};
+use crate::cuda::{AddressStep, BufferUse, FileSpan, NameReach, Operator, StepKind, Term, TermKind, UseKind, bytes_of};
+use crate::fix::layouts::MATRIX_PITCH_BYTES;
+use crate::fix::refusal::{RefusalReason, RewriteResult};
+use crate::gpu::banks::WAVEFRONT_BYTES;
 
-/// The leading dimension of wmma is a multiple of this many bytes.
-const MATRIX_PITCH_BYTES: u32 = 16;
+/// Adds `pad_elements` to the last dimension of each buffer.
+pub fn pad_dimension<'a>(group: &'a BufferGroup<'a>, pad_elements: u32) -> RewriteResult<Rewrite> {
+    let mut padder = RowPadder::new(group, pad_elements)?;
+    let leaving = padder.leaving_indexes(|member, access| stays_in_dimension(group, member, access, 0));
+    for &member in &group.members {
+        let is_in_declaration =
+            |length: &&Term| length.site.is_some_and(|site| member.buffer.declarator.statement.contains(site.tokens));
+        let Some(pitch) = member.last_dimension().filter(is_in_declaration) else {
+            return Err(group.refusal_at_declaration(RefusalReason::Declaration, member));
+        };
+        for length in member.mentions_of_last_dimension() {
+            padder.add_pitch(member, 1, length);
+        }
+        for access in member.accesses() {
+            let is_in_row = stays_in_dimension(group, member, access, 0) && !padder.has_index_among(access, &leaving);
+            padder.follow_declared_use(RowUse { member, access, pitch, is_in_row })?;
+        }
+        padder.grow(member, pitch)?;
+    }
+    let style = if padder.carries.is_empty() { EditStyle::Dimension } else { EditStyle::DimensionWithCarry };
+    padder.finish(style)
+}
 
-/// An index that may run across rows.
-struct Carry<'a> {
-    instance: usize,
-    index: &'a Term,
-    column: CarriedColumn,
-    /// How many of the buffer's elements the index counts at once.
-    width: u32,
+/// Adds `pad_elements` to `pitch`, a constant with which the buffers' indexes make rows.
+pub fn pad_pitch<'a>(group: &'a BufferGroup<'a>, pitch: &'a Term, pad_elements: u32) -> RewriteResult<Rewrite> {
+    let mut padder = RowPadder::new(group, pad_elements)?;
+    let rows = FlatRows { pitch, index_variables: padder.index_variables() };
+    let leaving = padder.leaving_indexes(|member, access| rows.stays_in_row(member, access));
+    let (mut uses, mut uses_with_rows) = (0, 0);
+    for &member in &group.members {
+        let member_pitch = rows.pitch_for(member);
+        // In `a[stage][i]`, an index that runs on into the next stage finds the same rows there if each stage is a
+        // whole number of rows.
+        let has_whole_rows = member.last_dimension().is_some_and(|length| pitch_factor(length, pitch, 1).is_some());
+        for access in member.accesses() {
+            if member.rank() > 1 && !has_whole_rows && !stays_in_dimension(group, member, access, 0) {
+                return Err(group.refusal_at_use(RefusalReason::LeavesRow, access));
+            }
+            let is_in_row = rows.stays_in_row(member, access) && !padder.has_index_among(access, &leaving);
+            let row_use = RowUse { member, access, pitch: member_pitch, is_in_row };
+            let keeps_rows = padder.follow_flat_use(row_use, &rows.split(member, access))?;
+            uses += 1;
+            uses_with_rows += usize::from(keeps_rows);
+        }
+        for length in member.mentions_of_last_dimension() {
+            padder.lengthen(member, length, member_pitch)?;
+        }
+        padder.grow(member, member_pitch)?;
+    }
+    // Where most indexes are carried whole, an index map says the same more briefly.
+    if 2 * uses_with_rows < uses {
+        return Err(group.refusal_at_declaration(RefusalReason::Index, group.first()));
+    }
+    padder.finish(EditStyle::Pitch)
+}
+
+/// The rows that a pitch makes in a flat array.
+struct FlatRows<'a> {
+    /// The pitch in the profiled instance.
     pitch: &'a Term,
-    /// The widest reach of the names that the pitch may be written with there.
-    reach: NameReach,
+    /// The variables that serve only in these buffers' indexes, so that a pitch in their definitions may change.
+    index_variables: NameKeys<'a>,
 }
 
-/// What a carry is computed from.
-#[derive(PartialEq, Eq)]
-enum CarriedColumn {
-    WholeIndex,
-    /// The text of the addends that are no rows.
-    Part(String),
-    /// The whole index, which may be negative or cannot be written twice.
-    ThroughFunction,
+impl<'a> FlatRows<'a> {
+    fn pitch_for(&self, member: GroupMember<'a>) -> &'a Term {
+        pitch_in_member(member, self.pitch).unwrap_or(self.pitch)
+    }
+
+    fn split(&self, member: GroupMember<'a>, access: &'a BufferUse) -> RowsAndColumn<'a> {
+        let is_index_variable = |term: &Term| matches!(term.shape(), TermKind::Name(binding, _) if self.index_variables.contains(&binding.key()));
+        RowsAndColumn::of(access, member, self.pitch, &is_index_variable)
+    }
+
+    /// Whether the column of a use is proved to stay in its row.
+    fn stays_in_row(&self, member: GroupMember<'a>, access: &'a BufferUse) -> bool {
+        let Some(bytes) = access.bytes else { return false };
+        if access.steps.iter().any(|step| step.kind == StepKind::Drift) {
+            return false;
+        }
+        let column = self.split(member, access).column_bytes();
+        let row_bytes = self.pitch_for(member).with_number(Operator::Multiply, member.element_bytes);
+        let is_first_element = column.fixed() == Some(0) && bytes == member.element_bytes;
+        is_first_element || is_within(&column, bytes, &row_bytes, &access.guards)
+    }
 }
 
+/// One use of a buffer whose rows are padded.
+#[derive(Clone, Copy)]
+struct RowUse<'a> {
+    member: GroupMember<'a>,
+    access: &'a BufferUse,
+    /// The length of a row in the member's instance, in elements.
+    pitch: &'a Term,
+    /// Whether the use stays in its row, and so needs no carry.
+    is_in_row: bool,
+}
+
+/// Collects the pitches to widen and the carries to add, and writes them once all uses are known.
 struct RowPadder<'a> {
     draft: RewriteDraft<'a>,
-    /// What each row gains.
-    elements: u32,
-    /// The terms to widen, by how many elements of the buffer one of their units has.
+    /// The number of elements that each row gains.
+    pad_elements: u32,
+    /// The mentions of the pitch, by their width: how many of the buffer's elements their index counts at once.
     pitches: BTreeMap<u32, Vec<InstanceTerm<'a>>>,
     carries: Vec<Carry<'a>>,
 }
 
-pub fn pad_dimension<'a>(group: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Rewrite> {
-    let mut padding = RowPadder::new(group, elements)?;
-    let leaving = padding.leaving_indexes(|member, each| group.keeps_to_dimension(member, each, 0));
-    for &member in &group.members {
-        let refusal = || group.refusal(RefusalReason::Declaration, member.buffer.declarator.statement);
-        let pitch = member.last_dimension().ok_or_else(refusal)?;
-        if !pitch.site.is_some_and(|site| member.buffer.declarator.statement.contains(site.tokens)) {
-            return Err(refusal());
-        }
-        for length in member.statements_of_dimension(0) {
-            padding.widen(member, 1, length);
-        }
-        for each in member.accesses() {
-            let rows = bytes_of(each.steps.iter().filter(|step| step.rank > 0));
-            let is_in_row = group.keeps_to_dimension(member, each, 0) && !padding.is_among(each, &leaving);
-            padding.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
-            if !is_in_row {
-                let step = padding.only_step(each)?;
-                let is_natural = rows.fixed() == Some(0) || is_natural(&step.index, pitch, &each.guards);
-                let column = if is_natural && step.index.is_pure() {
-                    CarriedColumn::WholeIndex
-                } else {
-                    CarriedColumn::ThroughFunction
-                };
-                padding.carry(member, each, step, column, pitch)?;
-            }
-        }
-        padding.grow(member, pitch)?;
-    }
-    let style = if padding.carries.is_empty() { EditStyle::Dimension } else { EditStyle::DimensionWithCarry };
-    padding.finish(style)
-}
-
-pub fn pad_pitch<'a>(group: &'a BufferGroup<'a>, pitch: &'a Term, elements: u32) -> RewriteResult<Rewrite> {
-    let mut padding = RowPadder::new(group, elements)?;
-    let exclusive = padding.exclusive_variables();
-    let is_exclusive =
-        |term: &Term| matches!(term.shape(), TermKind::Name(binding, _) if exclusive.contains(&binding.key()));
-    let own_pitch = |member| pitch_in(member, pitch).unwrap_or(pitch);
-    let stays_in_row = |member: GroupMember<'a>, each: &'a BufferUse| {
-        let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
-        let limit = own_pitch(member).with_number(Operator::Multiply, member.element_bytes);
-        let is_first = split.column_bytes().fixed() == Some(0) && each.bytes == Some(member.element_bytes);
-        each.steps.iter().all(|step| step.kind != StepKind::Drift)
-            && (is_first
-                || each.bytes.is_some_and(|bytes| is_within(&split.column_bytes(), bytes, &limit, &each.guards)))
-    };
-    let leaving = padding.leaving_indexes(stays_in_row);
-    let mut with_rows = 0;
-    for &member in &group.members {
-        for each in member.accesses() {
-            // An index that runs on into the next stage finds the same rows there, if each stage is whole rows long.
-            let has_whole_rows = member.last_dimension().is_some_and(|length| row_factor(length, pitch, 1).is_some());
-            if member.rank() > 1 && !has_whole_rows && !group.keeps_to_dimension(member, each, 0) {
-                return Err(group.refuse(RefusalReason::LeavesRow, each));
-            }
-            let split = RowsAndColumn::of(each, member, pitch, &is_exclusive);
-            let is_in_row = stays_in_row(member, each) && !padding.is_among(each, &leaving);
-            with_rows += usize::from(padding.follow_flat_use(member, each, &split, own_pitch(member), is_in_row)?);
-        }
-        for length in member.statements_of_dimension(0) {
-            padding.lengthen(member, length, own_pitch(member))?;
-        }
-        padding.grow(member, own_pitch(member))?;
-    }
-    // Where most indexes have no rows in them, an index map says the same more briefly.
-    if 2 * with_rows < group.members.iter().flat_map(|member| member.accesses()).count() {
-        return Err(group.refusal(RefusalReason::Index, group.first().buffer.declarator.statement));
-    }
-    padding.finish(EditStyle::Pitch)
-}
-
-/// The steps of a use that move it within a row, or through a flat array.
-fn column_steps(each: &BufferUse) -> impl DoubleEndedIterator<Item = &AddressStep> {
-    each.steps.iter().filter(|step| step.rank == 0 && !step.is_zero())
-}
-
 impl<'a> RowPadder<'a> {
-    fn new(group: &'a BufferGroup<'a>, elements: u32) -> RewriteResult<Self> {
-        group.refuse_sizes()?;
-        Ok(Self { draft: RewriteDraft::new(group), elements, pitches: BTreeMap::new(), carries: Vec::new() })
+    fn new(group: &'a BufferGroup<'a>, pad_elements: u32) -> RewriteResult<Self> {
+        group.check_size_is_unused()?;
+        Ok(Self { draft: RewriteDraft::new(group), pad_elements, pitches: BTreeMap::new(), carries: Vec::new() })
     }
 
-    /// The variables that only ever are a part of these buffers' indexes.
-    fn exclusive_variables(&self) -> BTreeSet<(&'a str, Option<TokenRange>)> {
+    /// The variables that are never anything but an addend of these buffers' indexes.
+    fn index_variables(&self) -> NameKeys<'a> {
         let mut mentions = Vec::new();
         for member in &self.draft.group.members {
-            let parts = member.accesses().flat_map(column_steps).flat_map(|step| addends(&step.index, &|_| false));
-            mentions.extend(parts.map(|(_, term)| (member.number, term.unbracketed())));
+            let steps = member.accesses().flat_map(column_steps);
+            let addends = steps.flat_map(|step| signed_addends(&step.index, &|_| false));
+            mentions.extend(addends.map(|(_, term)| member.term(term.unbracketed())));
         }
         self.draft.exclusive_names(&mentions)
     }
 
-    fn last_index(&self, each: &BufferUse) -> Option<FileSpan> {
-        Some(self.draft.place_of(&column_steps(each).next_back()?.index).ok()?.1)
-    }
-
-    /// The text of the indexes that may leave their row. In a macro, helper or template, all its uses then get a carry.
+    /// Where the last index of each use that may leave its row is written. If such text is in a macro, helper or
+    /// template, all its other uses must get the carry too.
     fn leaving_indexes(&self, stays_in_row: impl Fn(GroupMember<'a>, &'a BufferUse) -> bool) -> BTreeSet<FileSpan> {
-        let members = self.draft.group.members.iter();
-        let leaving = members.flat_map(|&member| member.accesses().map(move |each| (member, each)));
-        leaving
-            .filter(|&(member, each)| !stays_in_row(member, each))
-            .filter_map(|(_, each)| self.last_index(each))
-            .collect()
-    }
-
-    fn is_among(&self, each: &BufferUse, indexes: &BTreeSet<FileSpan>) -> bool {
-        column_steps(each)
-            .filter_map(|step| self.draft.place_of(&step.index).ok())
-            .any(|(_, span)| indexes.contains(&span))
-    }
-
-    fn widen(&mut self, member: GroupMember<'_>, width: u32, pitch: &'a Term) {
-        self.pitches.entry(width).or_default().push((member.number, pitch));
-    }
-
-    /// Says whether the use keeps its rows as a product with the pitch.
-    fn follow_flat_use(
-        &mut self,
-        member: GroupMember<'a>,
-        each: &'a BufferUse,
-        split: &RowsAndColumn<'a>,
-        pitch: &'a Term,
-        is_in_row: bool,
-    ) -> RewriteResult<bool> {
-        let group = self.draft.group;
-        let row_steps: Vec<_> = split
-            .rows
-            .iter()
-            .map(|row| AddressStep { index: row.addend.term.clone(), ..row.addend.step.clone() })
-            .collect();
-        let rows = bytes_of(row_steps.iter().chain(each.steps.iter().filter(|step| step.rank > 0)));
-        self.keep_aligned(member, each, pitch, is_in_row.then_some(&rows))?;
-        if !is_in_row {
-            let last = column_steps(each).next_back();
-            let column = last.and_then(|step| written_sum(group, step, split.column.iter()));
-            let has_rows = !split.rows.is_empty() && !split.column.is_empty();
-            let (Some(step), Some(column), true) =
-                (last, column, has_rows && is_natural(&split.column_bytes(), pitch, &each.guards))
-            else {
-                let step = self.only_step(each)?;
-                // A variable that holds rows gets the wider pitch for its other uses, which the carry would add again.
-                let is_in_index = |row: &RowAddend<'_>| {
-                    step.index
-                        .site
-                        .zip(row.pitch.site)
-                        .is_some_and(|(index, pitch)| index.tokens.contains(pitch.tokens))
-                };
-                if !split.rows.iter().all(is_in_index) {
-                    return Err(group.refuse(RefusalReason::LeavesRow, each));
+        let mut spans = BTreeSet::new();
+        for &member in &self.draft.group.members {
+            for access in member.accesses() {
+                if !stays_in_row(member, access)
+                    && let Some(last_step) = column_steps(access).next_back()
+                    && let Ok(place) = self.draft.place_of(&last_step.index)
+                {
+                    spans.insert(place.span);
                 }
-                let is_natural = member.rank() == 1 || is_natural(&step.index, pitch, &each.guards);
-                let column = if is_natural && step.index.is_pure() {
-                    CarriedColumn::WholeIndex
-                } else {
-                    CarriedColumn::ThroughFunction
-                };
-                self.carry(member, each, step, column, pitch)?;
+            }
+        }
+        spans
+    }
+
+    fn has_index_among(&self, access: &BufferUse, spans: &BTreeSet<FileSpan>) -> bool {
+        column_steps(access).any(|step| self.draft.place_of(&step.index).is_ok_and(|place| spans.contains(&place.span)))
+    }
+
+    /// Notes a mention of the pitch that must be widened.
+    fn add_pitch(&mut self, member: GroupMember<'_>, width: u32, pitch: &'a Term) {
+        self.pitches.entry(width).or_default().push(member.term(pitch));
+    }
+
+    /// Makes a use of an array with declared rows follow the padding.
+    fn follow_declared_use(&mut self, row_use: RowUse<'a>) -> RewriteResult {
+        let RowUse { access, pitch, .. } = row_use;
+        let row_offset = bytes_of(access.steps.iter().filter(|step| step.rank > 0));
+        self.keep_use_aligned(row_use, &row_offset)?;
+        if row_use.is_in_row {
+            return Ok(());
+        }
+        let step = self.only_column_step(access)?;
+        // An index that starts from the first row cannot be negative without leaving the array.
+        let is_non_negative = row_offset.fixed() == Some(0) || is_non_negative(&step.index, pitch, &access.guards);
+        self.add_carry(row_use, step, CarriedColumn::for_whole(&step.index, is_non_negative))
+    }
+
+    /// Makes a use of a flat array follow the padding. Returns whether its rows stay a product with the pitch, rather
+    /// than being carried with the whole index.
+    fn follow_flat_use(&mut self, row_use: RowUse<'a>, split: &RowsAndColumn<'a>) -> RewriteResult<bool> {
+        let RowUse { member, access, pitch, .. } = row_use;
+        let row_steps: Vec<_> = split.rows.iter().map(|row| row.addend.as_step()).collect();
+        let row_offset = bytes_of(row_steps.iter().chain(access.steps.iter().filter(|step| step.rank > 0)));
+        self.keep_use_aligned(row_use, &row_offset)?;
+        if !row_use.is_in_row {
+            let has_rows_and_column = !split.rows.is_empty() && !split.column.is_empty();
+            if let Some(last_step) = column_steps(access).next_back()
+                && let Some(column) = written_sum(self.draft.group, last_step, split.column.iter())
+                && has_rows_and_column
+                && is_non_negative(&split.column_bytes(), pitch, &access.guards)
+            {
+                self.add_carry(row_use, last_step, CarriedColumn::Part(column))?;
+            } else {
+                self.carry_whole_index(row_use, split)?;
                 return Ok(false);
-            };
-            self.carry(member, each, step, CarriedColumn::Part(column), pitch)?;
+            }
         }
         for row in &split.rows {
             if !self.draft.rely_on_multiple(pitch, row.width) {
-                return Err(group.refuse(RefusalReason::Width, each));
+                return Err(self.draft.group.refusal_at_use(RefusalReason::Width, access));
             }
-            self.widen(member, row.width, row.pitch);
+            self.add_pitch(member, row.width, row.pitch);
         }
         Ok(true)
     }
 
-    /// Whether a use stays aligned once rows move. `rows` is the offset of its row in bytes, if it stays in that.
-    fn keep_aligned(
-        &mut self,
-        member: GroupMember<'a>,
-        each: &'a BufferUse,
-        pitch: &'a Term,
-        rows: Option<&Term>,
-    ) -> RewriteResult {
-        let group = self.draft.group;
-        let step_bytes = self.elements.saturating_mul(member.element_bytes);
-        let is_aligned = step_bytes.is_multiple_of(each.alignment);
-        let UseKind::Matrix { pitch: leading, .. } = &each.kind else {
-            return if is_aligned { Ok(()) } else { Err(group.refuse(RefusalReason::Width, each)) };
+    /// Carries all of the index of a flat array, and leaves the pitch in it as it is.
+    fn carry_whole_index(&mut self, row_use: RowUse<'a>, split: &RowsAndColumn<'a>) -> RewriteResult {
+        let RowUse { member, access, pitch, .. } = row_use;
+        let step = self.only_column_step(access)?;
+        // A pitch in a variable's definition may be widened for the variable's other uses, and the carry would then
+        // add the padding a second time.
+        let is_written_in_index = |row: &RowAddend<'_>| match (step.index.site, row.pitch.site) {
+            (Some(index), Some(pitch)) => index.tokens.contains(pitch.tokens),
+            _ => false,
         };
-        // A matrix needs twice the alignment of its rows, which it keeps if it starts in an even row.
-        let two_rows = pitch.size().map(|pitch| (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros());
-        let is_in_even_row =
-            |rows: &Term| two_rows.is_some_and(|bytes| u64::from(alignment_by(rows, TrustedConstants::All)) >= bytes);
-        let stays_aligned =
-            is_aligned || step_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && rows.is_some_and(is_in_even_row);
-        if !leading.is_always_equal_to(pitch) || !stays_aligned {
-            return Err(group.refuse(RefusalReason::Matrix, each));
+        if !split.rows.iter().all(is_written_in_index) {
+            return Err(self.draft.group.refusal_at_use(RefusalReason::LeavesRow, access));
         }
-        self.widen(member, 1, leading);
+        // The only index of an array cannot be negative without leaving the array.
+        let is_non_negative = member.rank() == 1 || is_non_negative(&step.index, pitch, &access.guards);
+        self.add_carry(row_use, step, CarriedColumn::for_whole(&step.index, is_non_negative))
+    }
+
+    /// Refuses a use that would be misaligned once rows move, and widens the leading dimension of a wmma matrix.
+    /// `row_offset` is the offset in bytes of the row in which the use starts.
+    fn keep_use_aligned(&mut self, row_use: RowUse<'a>, row_offset: &Term) -> RewriteResult {
+        let RowUse { member, access, pitch, is_in_row } = row_use;
+        let group = self.draft.group;
+        let pad_bytes = self.pad_elements.saturating_mul(member.element_bytes);
+        let is_aligned = pad_bytes.is_multiple_of(access.alignment);
+        let UseKind::Matrix { pitch: leading_dimension, .. } = &access.kind else {
+            return if is_aligned { Ok(()) } else { Err(group.refusal_at_use(RefusalReason::Width, access)) };
+        };
+        // A matrix must start at twice the alignment of its rows, which it still does if it starts in an even row.
+        let starts_in_even_row = is_in_row
+            && pitch.size().is_some_and(|pitch| {
+                let alignment_of_two_rows = (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros();
+                u64::from(alignment(row_offset)) >= alignment_of_two_rows
+            });
+        let stays_aligned = is_aligned || pad_bytes.is_multiple_of(MATRIX_PITCH_BYTES) && starts_in_even_row;
+        if !leading_dimension.is_always_equal_to(pitch) || !stays_aligned {
+            return Err(group.refusal_at_use(RefusalReason::Matrix, access));
+        }
+        self.add_pitch(member, 1, leading_dimension);
         Ok(())
     }
 
-    /// The one step that moves a use within its row, or through a flat array.
-    fn only_step(&self, each: &'a BufferUse) -> RewriteResult<&'a AddressStep> {
-        match column_steps(each).collect::<Vec<_>>()[..] {
+    /// The one step that moves a use within its row. A column that is spread over several steps cannot be carried.
+    fn only_column_step(&self, access: &'a BufferUse) -> RewriteResult<&'a AddressStep> {
+        match column_steps(access).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
-            _ => Err(self.draft.group.refuse(RefusalReason::LeavesRow, each)),
+            _ => Err(self.draft.group.refusal_at_use(RefusalReason::LeavesRow, access)),
         }
     }
 
-    fn carry(
-        &mut self,
-        member: GroupMember<'a>,
-        each: &BufferUse,
-        step: &'a AddressStep,
-        column: CarriedColumn,
-        pitch: &'a Term,
-    ) -> RewriteResult {
-        let group = self.draft.group;
-        // What the use moves in one piece must never lie across the end of a row.
-        let piece_bytes = each.bytes.filter(|&bytes| bytes == member.element_bytes || bytes == each.alignment);
-        let starts_aligned = piece_bytes == Some(member.element_bytes)
-            || alignment_by(&member.buffer.offset, TrustedConstants::Fixed) >= each.alignment;
+    /// Notes a carry for `step`. Refuses if what the use moves in one piece could lie across the end of a row.
+    fn add_carry(&mut self, row_use: RowUse<'a>, step: &'a AddressStep, column: CarriedColumn) -> RewriteResult {
+        let RowUse { member, access, pitch, .. } = row_use;
         let in_elements = |bytes: Option<u32>| {
             bytes.filter(|bytes| bytes.is_multiple_of(member.element_bytes)).map(|bytes| bytes / member.element_bytes)
         };
-        if let (Some(piece), Some(width @ 1..)) = (in_elements(piece_bytes), in_elements(step.unit))
-            && matches!(step.kind, StepKind::Subscript(_) | StepKind::Addition)
-            && starts_aligned
+        if let Some(piece) = in_elements(aligned_piece_bytes(member, access))
+            && let Some(width @ 1..) = in_elements(step.unit)
+            && adds_written_index(step)
             && self.draft.rely_on_multiple(pitch, piece.max(1))
             && self.draft.rely_on_multiple(pitch, width)
         {
             self.carries.push(Carry {
-                instance: member.number,
-                index: &step.index,
+                index: member.term(&step.index),
                 column,
                 width,
                 pitch,
@@ -292,18 +291,22 @@ impl<'a> RowPadder<'a> {
             });
             return Ok(());
         }
-        Err(group.refuse(RefusalReason::LeavesRow, each))
+        Err(self.draft.group.refusal_at_use(RefusalReason::LeavesRow, access))
     }
 
-    /// For the length of an array that holds rows.
+    /// Makes the declared length of a flat array hold the padded rows. A length that is written as rows gets the wider
+    /// pitch, and any other gets a carry.
     fn lengthen(&mut self, member: GroupMember<'a>, length: &'a Term, pitch: &'a Term) -> RewriteResult {
         self.draft.check_declared_here(member, length)?;
-        let in_rows = addends(length, &|_| false).into_iter().map(|(_, term)| row_factor(term, pitch, 1));
-        match in_rows.collect::<Option<Vec<_>>>() {
-            Some(factors) => factors.into_iter().for_each(|factor| self.widen(member, 1, factor)),
+        let addends = signed_addends(length, &|_| false);
+        match addends.into_iter().map(|(_, term)| pitch_factor(term, pitch, 1)).collect::<Option<Vec<_>>>() {
+            Some(factors) => {
+                for factor in factors {
+                    self.add_pitch(member, 1, factor);
+                }
+            }
             None => self.carries.push(Carry {
-                instance: member.number,
-                index: length,
+                index: member.term(length),
                 column: CarriedColumn::WholeIndex,
                 width: 1,
                 pitch,
@@ -313,99 +316,62 @@ impl<'a> RowPadder<'a> {
         Ok(())
     }
 
+    /// Makes room for a member's padding. Refuses if the padding would cause conflicts in another instance, as adding
+    /// 1 to a pitch of 31 does.
     fn grow(&mut self, member: GroupMember<'a>, pitch: &Term) -> RewriteResult {
-        let shared_banks = |pitch: u32| (u64::from(pitch) * u64::from(member.element_bytes)).trailing_zeros().min(7);
-        let makes_conflicts = |own: u32| {
-            shared_banks(own.saturating_add(self.elements)) > shared_banks(own).max(shared_banks(self.elements))
+        // The more factors of two a pitch has, the fewer banks a column lies in.
+        let factors_of_two = |elements: u32| {
+            (u64::from(elements) * u64::from(member.element_bytes)).trailing_zeros().min(WAVEFRONT_BYTES.ilog2())
         };
-        if member.number > 0 && pitch.size().is_some_and(makes_conflicts) {
-            return Err(self.draft.group.refusal(RefusalReason::OtherInstance, member.buffer.declarator.statement));
+        if !member.is_profiled()
+            && let Some(old) = pitch.size()
+            && factors_of_two(old.saturating_add(self.pad_elements))
+                > factors_of_two(old).max(factors_of_two(self.pad_elements))
+        {
+            return Err(self.draft.group.refusal_at_declaration(RefusalReason::OtherInstance, member));
         }
-        self.draft.grow(member, &BufferGrowth::EachRow { row: pitch.clone(), elements: self.elements })
-    }
-
-    /// The text of the old pitch where a carry is written, in the units of its index.
-    fn old_pitch(&self, carry: &Carry<'_>) -> RewriteResult<String> {
-        let group = self.draft.group;
-        let (site, _) = self.draft.place_of(carry.index)?;
-        let reach =
-            if group.source.function.tokens.contains(site.tokens) { carry.reach } else { NameReach::Everywhere };
-        let row = spell(
-            group,
-            &carry.pitch.with_number(Operator::Divide, carry.width),
-            VisibleNames { before: site.tokens.start, reach },
-        );
-        let row = row.ok_or_else(|| group.refusal(RefusalReason::LeavesRow, site.tokens))?;
-        // A flag may define the macro as a product.
-        Ok(if carry.pitch.is_overridable() && group.text.is_macro(&row) { format!("({row})") } else { operand(&row) })
-    }
-
-    fn write_carry(&mut self, carry: Carry<'_>) -> RewriteResult {
-        let (group, row) = (self.draft.group, self.old_pitch(&carry)?);
-        let Carry { instance, index, column, width, .. } = carry;
-        let (site, span) = self.draft.place_of(index)?;
-        let written = group.text.written(span);
-        let column = match &column {
-            CarriedColumn::WholeIndex => written,
-            CarriedColumn::Part(text) => text,
-            CarriedColumn::ThroughFunction => {
-                let call = format!("{}(", self.draft.fresh_name("column", NameScope::File));
-                return self.draft.wrap((instance, index), &call, &format!(", {row}, {})", self.elements / width));
-            }
-        };
-        let mut carry = format!(" + {} / {row}", factor(column));
-        if self.elements != width {
-            carry += &format!(" * {}", self.elements / width);
-        }
-        let (mut before, mut after) =
-            if addend(written) == written { (String::new(), carry) } else { ("(".into(), format!("){carry}")) };
-        if !self.draft.is_enclosed(site) || site.macros > 0 {
-            (before, after) = (format!("({before}"), format!("{after})"));
-        }
-        self.draft.wrap((instance, index), &before, &after)
+        self.draft.grow(member, &BufferGrowth::EachRow { row: pitch.clone(), elements: self.pad_elements })
     }
 
     fn finish(mut self, style: EditStyle) -> RewriteResult<Rewrite> {
         let group = self.draft.group;
-        let widths = self.pitches.keys().copied().chain(self.carries.iter().map(|carry| carry.width));
-        if widths.into_iter().any(|width| !self.elements.is_multiple_of(width)) {
-            return Err(group.refusal(RefusalReason::Width, group.first().buffer.declarator.statement));
+        let mut widths = self.pitches.keys().copied().chain(self.carries.iter().map(|carry| carry.width));
+        if widths.any(|width| !self.pad_elements.is_multiple_of(width)) {
+            return Err(group.refusal_at_declaration(RefusalReason::Width, group.first()));
         }
-        let old_pitches = self.carries.iter().map(|carry| self.old_pitch(carry)).collect::<RewriteResult<Vec<_>>>()?;
-        let is_named = old_pitches.iter().any(|text| text.contains(char::is_alphabetic));
-        let pitches = || {
-            self.pitches.iter().flat_map(|(&width, all)| all.iter().map(move |&(number, pitch)| (width, number, pitch)))
-        };
-        let may_have_bit = pitches().any(|(width, _, pitch)| {
-            pitch.is_overridable() && alignment_by(pitch, TrustedConstants::Fixed) <= self.elements / width
-        });
-        let lacks_bit_here = pitches().all(|(width, number, pitch)| {
-            number > 0 || pitch.size().is_some_and(|size| size & (self.elements / width) == 0)
-        });
-        let definition = if self.elements.is_power_of_two() && self.carries.is_empty() && may_have_bit && lacks_bit_here
-        {
-            PitchDefinition::BitIsSet
-        } else if is_named {
-            PitchDefinition::MustStay
-        } else {
-            PitchDefinition::MayChange
-        };
+        let mode = self.widening_mode()?;
         for (width, pitches) in std::mem::take(&mut self.pitches) {
-            self.draft.widen(pitches, self.elements / width, definition, width == 1)?;
+            self.draft.widen(pitches, self.pad_elements / width, mode, width == 1)?;
         }
-        let calls = self.carries.iter().filter(|carry| carry.column == CarriedColumn::ThroughFunction);
-        if let Some(first_call) = calls.filter_map(|carry| carry.index.site).map(|site| site.tokens).min() {
-            let name = self.draft.fresh_name("column", NameScope::File);
-            let comment =
-                format!("Skips the padding of each row of {} that a column runs through.", group.first().buffer.name);
-            let function = format!(
-                "int {name}(int column, int length, int padding) {{\n    return column + (column < 0 ? (column + 1) / length - 1 : column / length) * padding;\n}}"
-            );
-            self.draft.define(first_call, &comment, &function)?;
-        }
-        for carry in std::mem::take(&mut self.carries) {
-            self.write_carry(carry)?;
-        }
+        write_carries(&mut self.draft, &self.carries, self.pad_elements)?;
         self.draft.finish(style)
+    }
+
+    fn widening_mode(&self) -> RewriteResult<WideningMode> {
+        let mut carries_name_old_pitch = false;
+        for carry in &self.carries {
+            carries_name_old_pitch |= carry.old_pitch_text(&self.draft)?.contains(char::is_alphabetic);
+        }
+        Ok(if self.carries.is_empty() && self.is_best_set_as_bit() {
+            WideningMode::SetBit
+        } else if carries_name_old_pitch {
+            WideningMode::AddAtMentions
+        } else {
+            WideningMode::AddAtDefinition
+        })
+    }
+
+    /// Whether the padding is one bit that the profiled pitch lacks and that the pitch of another build may have.
+    fn is_best_set_as_bit(&self) -> bool {
+        let (mut other_build_may_have_it, mut profiled_lacks_it) = (false, true);
+        for (&width, pitches) in &self.pitches {
+            let bit = self.pad_elements / width;
+            for &InstanceTerm { instance_number, term } in pitches {
+                other_build_may_have_it |=
+                    term.is_overridable() && alignment_trusting(term, TrustedConstants::Fixed) <= bit;
+                profiled_lacks_it &= instance_number > 0 || term.size().is_some_and(|size| size & bit == 0);
+            }
+        }
+        self.pad_elements.is_power_of_two() && other_build_may_have_it && profiled_lacks_it
     }
 }

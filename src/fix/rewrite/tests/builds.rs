@@ -1,4 +1,4 @@
-//! Other builds and other instances of the same source.
+//! Tests that a patch is also right for other builds of the same source, and for other instances of a template.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Buffers that share memory, and launches that must still fit.
+//! Tests buffers that share a pool or a struct, and that every launch still fits when a buffer grows.
 
 use super::*;
 
@@ -17,6 +17,7 @@ fn members_of_a_union_change_only_if_they_take_turns() {
     assert_eq!(padded(&counted, PAD), Err(RefusalReason::SharedType));
 }
 
+/// A file with the kernel `k`, whose body is `body`, and a host function whose body is `host`.
 fn with_host(body: &str, host: &str) -> String {
     format!("{}\nvoid run(int w) {{\n{host}\n}}", kernel("", body))
 }

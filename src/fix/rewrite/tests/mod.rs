@@ -1,4 +1,5 @@
-//! Each kernel has a use that a careless edit would break. What is expected follows from C++.
+//! Tests the rewriter on small kernels, each with a use that a careless edit would break. The expected patch or
+//! refusal follows from the rules of C++. This file has the helpers that the others share.
 
 mod builds;
 mod memory;
@@ -9,16 +10,21 @@ use std::sync::Arc;
 
 use super::{BufferGroup, ProfiledFacts, rewrite};
 use crate::cuda::{CompiledFacts, KernelSource, Neighbour, Neighbours, Pin, ProjectContext, UnitCache};
-use crate::fix::edit::{PitchSwizzle, SourceEdit, SwizzledIndex};
-use crate::fix::layout::{Layout, SwizzleKey};
-use crate::fix::outcome::RefusalReason;
+use crate::fix::layouts::{Layout, PitchSwizzle, SourceEdit, SwizzleKey, SwizzledIndex};
+use crate::fix::refusal::RefusalReason;
 use crate::profile::{Dim3, KernelName, Location, Provenance, SourceText, Sources};
 
+/// Rows of 32 floats are padded by one float.
 const PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 4 };
+/// Rows of 32 floats are padded by one `float4`.
 const WIDE_PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 16 };
+/// A matrix of 32 by 32 floats is transposed.
+const TRANSPOSE: Layout = Layout::Transpose { row_bytes: 128, field_bytes: 4, rows: 32 };
+/// Rows of 32 floats get the textbook swizzle.
 const SWIZZLE: Layout = Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 5, key: SwizzleKey::Low };
 
-/// The file with the buffer `t` of kernel `k` rewritten, for a block of 32 threads whose arguments are 32.
+/// Rewrites the buffer `t` of the kernel `k`, and returns the patched `code`. The profiled launch has 32 threads and
+/// every argument is 32. `neighbour` is the text of another file of the project, and `name` the kernel's full name.
 fn rewritten_beside(
     code: &str,
     neighbour: &str,
@@ -39,18 +45,18 @@ fn rewritten_beside(
     let id =
         source.profiled().ids().find(|&id| source.profiled().buffer(id).name.rsplit('.').next() == Some("t")).unwrap();
     let is_dynamic = code.contains("extern __shared__");
-    let setting = ProfiledFacts {
+    let profiled = ProfiledFacts {
         static_bytes: if is_dynamic { 0 } else { 4096 },
         dynamic_bytes: if is_dynamic { 8192 } else { 0 },
         conflicted_lines: every_line(code),
         widest_bytes: 16,
     };
-    let group = BufferGroup::new(&source, &[id], setting).map_err(|refusal| refusal.reason)?;
+    let group = BufferGroup::new(&source, &[id], profiled).map_err(|refusal| refusal.reason)?;
     let rewrite = rewrite(&group, layout, edit).map_err(|refusal| refusal.reason)?;
     let mut lines: Vec<_> = code.lines().map(str::to_owned).collect();
-    for each in rewrite.replacements.iter().rev() {
-        lines[each.range.start.line as usize - 1]
-            .replace_range(each.range.start.column..each.range.end.column, &each.text);
+    for replacement in rewrite.replacements.iter().rev() {
+        lines[replacement.range.start.line as usize - 1]
+            .replace_range(replacement.range.start.column..replacement.range.end.column, &replacement.text);
     }
     Ok(lines.join("\n"))
 }
@@ -59,27 +65,33 @@ fn every_line(code: &str) -> Vec<Location> {
     (1..=code.lines().count() as u32).map(|line| Location { file: "k.cu".into(), line }).collect()
 }
 
+/// Rewrites a kernel that is no template and is alone in its project.
 fn rewritten(code: &str, layout: Layout, edit: &SourceEdit) -> Result<String, RefusalReason> {
     rewritten_beside(code, "", "k()", layout, edit)
 }
 
+/// Pads the last dimension of `t`.
 fn padded(code: &str, layout: Layout) -> Result<String, RefusalReason> {
     let Layout::Pad { pad_bytes, .. } = layout else { unreachable!() };
     rewritten(code, layout, &SourceEdit::PadDimension { pad_bytes, dimensions: Vec::new() })
 }
 
+/// Widens the pitch of the flat array `t` from 32 to 33.
 fn pitched(code: &str) -> Result<String, RefusalReason> {
     rewritten(code, PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 32, after: 33 })
 }
 
+/// A file that has `before` and then the kernel `k` with `body`, in which `x` is `threadIdx.x`.
 fn kernel(before: &str, body: &str) -> String {
     format!("{before}\n__global__ void k(float* g, int n) {{\nint x = threadIdx.x;\n{body}\n}}")
 }
 
+/// The same as [`kernel`], with a tile `t[32][32]` that is read down a column before `body`.
 fn tile(before: &str, body: &str) -> String {
     kernel(before, &format!("__shared__ float t[32][32];\ng[x] = t[x][0];\n{body}"))
 }
 
+/// Asserts that there is a patch, and that the patched code has each of `parts`.
 #[track_caller]
 fn assert_has(code: Result<String, RefusalReason>, parts: &[&str]) {
     let code = code.unwrap();
@@ -88,7 +100,7 @@ fn assert_has(code: Result<String, RefusalReason>, parts: &[&str]) {
     }
 }
 
-/// Whether the column of a use is left as it is when a flat array's pitch grows.
+/// Whether the column `c`, which `statements` define, needs no carry when a flat array's pitch grows.
 #[track_caller]
 fn keeps_column(before: &str, statements: &str) -> bool {
     let body = format!("__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\n{statements} g[x] = t[x * 32 + c];");
@@ -135,13 +147,13 @@ fn damaged_source_causes_no_panic() {
         let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, CompiledFacts::NOTHING) else {
             continue;
         };
-        let setting = ProfiledFacts {
+        let profiled = ProfiledFacts {
             static_bytes: 0,
             dynamic_bytes: 24_576,
             conflicted_lines: every_line(code.as_str()),
             widest_bytes: 16,
         };
-        for group in source.profiled().ids().filter_map(|id| BufferGroup::new(&source, &[id], setting.clone()).ok()) {
+        for group in source.profiled().ids().filter_map(|id| BufferGroup::new(&source, &[id], profiled.clone()).ok()) {
             let edits =
                 rewrite(&group, WIDE_PAD, &SourceEdit::PadPitch { pitch: String::new(), before: 64, after: 72 });
             assert!(edits.is_err() || edits.is_ok_and(|edits| !edits.replacements.is_empty()));

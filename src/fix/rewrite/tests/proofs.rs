@@ -1,4 +1,4 @@
-//! What is proved of an index, and what an index gets where nothing is.
+//! Tests what is proved of an index, and how an index is rewritten when nothing can be proved.
 
 use super::*;
 
@@ -167,7 +167,10 @@ fn a_call_in_an_index_runs_once_and_in_its_turn() {
     let body = "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + 1];\nauto draw = [&] { return n++ & 63; };\ng[x] = t[draw()];";
     assert_has(pitched(&kernel("", body)), &["t[t_column(draw(), 32, 1)]"]);
     let swap = SourceEdit::Reorder { order: vec![1, 0], lengths: vec![32, 32] };
-    assert_eq!(rewritten(&tile("", "g[0] = t[draw() & 31][draw() & 31];"), PAD, &swap), Err(RefusalReason::Index));
+    assert_eq!(
+        rewritten(&tile("", "g[0] = t[draw() & 31][draw() & 31];"), TRANSPOSE, &swap),
+        Err(RefusalReason::Index)
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Every use follows a layout, or pins it.
+//! Tests that every use of a buffer either follows the new layout or causes a refusal.
 
 use super::*;
 

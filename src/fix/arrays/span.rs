@@ -1,4 +1,5 @@
-//! The addresses that an access was seen to cover.
+//! Reduces the replayed requests of an access to the range of addresses that they cover. The rest of `arrays` assigns
+//! accesses to arrays by these ranges.
 
 use std::ops::Range;
 
@@ -8,15 +9,18 @@ use crate::replay::evidence::{Evidence, ReplayStatus};
 use crate::replay::interpreter::AddressCertainty;
 use crate::sass::SharedAccess;
 
+/// The bytes from the lowest to the highest that replay saw one access touch.
 pub struct AddressSpan {
     pub access: AccessId,
     pub addresses: Range<u32>,
-    /// False if they are all off by an unknown base.
+    /// Whether the addresses are the true ones. If not, some requests are off by an unknown uniform offset.
     pub is_exact: bool,
 }
 
 impl AddressSpan {
+    /// The span of an access, or `None` if replay has no addresses for it that can be relied on.
     pub fn of(access: &SharedAccess<'_>, evidence: &Evidence) -> Option<Self> {
+        // An access that is not modelled has no trusted cost, but its addresses still show which array it touches.
         if !evidence.is_trusted(access.id) && evidence.status(access.id)? != ReplayStatus::NotModelled {
             return None;
         }

@@ -1,0 +1,50 @@
+//! Swizzles an array that is declared with rows, by sending each column through a function of its row.
+//!
+//! ```text
+//! tile[y][x]   ->   tile[y][tile_column(y, x)]
+//! ```
+
+use super::buffer_group::BufferGroup;
+use super::draft::RewriteDraft;
+use super::naming::{NameScope, fresh_name};
+use super::outcome::{EditStyle, Rewrite};
+use super::uses::{check_stays_whole, checked_subscripts};
+use crate::fix::formula::Formula;
+use crate::fix::layouts::Layout;
+use crate::fix::refusal::{RefusalReason, RewriteResult};
+
+/// Moves column `x` of row `y` to `x ^ key(y)`, which stays within an aligned group of `group_elements`.
+pub fn swizzle_columns<'a>(
+    group: &'a BufferGroup<'a>,
+    layout: Layout,
+    key: &Formula,
+    group_elements: u32,
+) -> RewriteResult<Rewrite> {
+    let mut draft = RewriteDraft::new(group);
+    let name = fresh_name(group, "column", NameScope::File);
+    let mut first_call = group.source.function.tokens;
+    for &member in &group.members {
+        // A column could leave a row that ends in the middle of a group.
+        if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group_elements)) {
+            return Err(group.refusal_at_declaration(RefusalReason::OtherInstance, member));
+        }
+        for access in member.accesses() {
+            check_stays_whole(group, layout, member, access)?;
+            let subscripts = checked_subscripts(group, member, access)?;
+            let brackets = draft.brackets(&subscripts)?;
+            let ([.., row, column], [.., row_span, _]) = (&subscripts[..], &brackets.spans[..]) else {
+                return Err(group.refusal_at_use(RefusalReason::Index, access));
+            };
+            // The row's text is written a second time, beside the column's.
+            if !row.is_pure() || !brackets.whole.span.contains(draft.place_of(column)?.span) {
+                return Err(group.refusal_at_use(RefusalReason::Index, access));
+            }
+            let row_text = group.text.written(*row_span);
+            draft.wrap(member.term(column), &format!("{name}({row_text}, "), ")")?;
+            first_call = first_call.min(brackets.whole.site.tokens);
+        }
+    }
+    let function = format!("int {name}(int row, int column) {{ return column ^ ({}); }}", key.to_c("row"));
+    draft.define_index_map(first_call, &function)?;
+    draft.finish(EditStyle::IndexMap)
+}
