@@ -1,4 +1,9 @@
-//! A fix in words: what to type, what it leaves, and what to mind.
+//! Puts a [`LayoutFix`] into words: what to change, how much excess is left, and what to watch out for.
+//!
+//! Every output that mentions a fix takes its sentences from here. The matches on edits, cautions and refusals are
+//! exhaustive, so a new variant does not compile until it has a sentence.
+
+use std::fmt::Display;
 
 use super::words::{count, counted, percent, some_of};
 use crate::cuda::Pin;
@@ -8,27 +13,38 @@ use crate::fix::{
 };
 use crate::profile::{ArgumentName, Location};
 
+/// A caution about unchecked instructions lists at most this many of their lines.
 const MAX_UNCHECKED_LINES: usize = 3;
 
-/// The change, its effect and its cautions.
+/// The full description of a fix: the change, its effect on excess and memory, and its cautions.
 pub fn paragraph(fix: &LayoutFix) -> String {
     if matches!(fix.edit, SourceEdit::InTriton(..)) {
         return format!("{}.", change(fix));
     }
-    let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
-    let is_constant = !matches!(fix.edit, SourceEdit::SwizzleByPitch(_));
-    let cute =
-        fix.cute().filter(|_| is_constant).map_or(String::new(), |swizzle| format!(" (CuTe: `{swizzle}`{on_bytes})"));
-    let mut sentences = vec![format!("{}{cute}. {}, {}.", change(fix), excess_left(fix), memory(fix))];
+    let mut sentences = vec![format!("{}{}. {}, {}.", change(fix), cute_note(fix), excess_left(fix), memory(fix))];
     sentences.extend(fix.cautions.iter().map(caution));
     sentences.join(" ")
 }
 
-/// The change and its cautions, where there is no room for its figures.
+/// The change and its cautions, for places that have no room for the figures.
 pub fn brief(fix: &LayoutFix) -> String {
-    std::iter::once(format!("{}.", change(fix))).chain(fix.cautions.iter().map(caution)).collect::<Vec<_>>().join(" ")
+    let mut sentences = vec![format!("{}.", change(fix))];
+    sentences.extend(fix.cautions.iter().map(caution));
+    sentences.join(" ")
 }
 
+/// The fix as a CuTe swizzle, in brackets after a space. It is empty if CuTe has no such swizzle.
+fn cute_note(fix: &LayoutFix) -> String {
+    // A swizzle that follows the pitch equals a fixed one only at the profiled pitch.
+    if matches!(fix.edit, SourceEdit::SwizzleByPitch(_)) {
+        return String::new();
+    }
+    let Some(swizzle) = fix.cute() else { return String::new() };
+    let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
+    format!(" (CuTe: `{swizzle}`{on_bytes})")
+}
+
+/// A clause that says why there is no patch. "It" is the array, or the fix.
 pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
     match reason {
         RefusalReason::Pinned(Pin::NotFollowed) => {
@@ -107,13 +123,9 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
     }
 }
 
+/// A clause that tells the user what to change, such as "pad each row of `tile` by 4 bytes, `[32][33]`".
 pub fn change(fix: &LayoutFix) -> String {
-    let name = array_name(&fix.array);
-    let unit = if fix.element_bytes() == 1 { "byte" } else { "element" };
-    let moved = || {
-        let flat = if fix.array.rank() > 1 { ", taken as flat," } else { "" };
-        format!("keep {unit} i of {name}{flat} at `{}`", fix.index().to_c("i"))
-    };
+    let (name, unit) = (array_name(&fix.array), index_unit(fix));
     match &fix.edit {
         SourceEdit::PadStruct { type_name, pad_bytes, bytes } => {
             format!(
@@ -121,11 +133,8 @@ pub fn change(fix: &LayoutFix) -> String {
             )
         }
         SourceEdit::PadDimension { pad_bytes, dimensions } => {
-            let bracket = |size: &Option<u32>| size.map_or("[…]".to_owned(), |size| format!("[{size}]"));
-            format!(
-                "pad each row of {name} by {pad_bytes} bytes, `{}`",
-                dimensions.iter().map(bracket).collect::<String>()
-            )
+            let lengths = dimensions.iter().map(|length| length.map_or("…".to_owned(), |length| length.to_string()));
+            format!("pad each row of {name} by {pad_bytes} bytes, `{}`", in_brackets(lengths))
         }
         SourceEdit::PadPitch { pitch, before, after } => {
             let named = if pitch.parse::<u32>().is_ok() { String::new() } else { format!(" (`{pitch}`)") };
@@ -133,19 +142,18 @@ pub fn change(fix: &LayoutFix) -> String {
         }
         SourceEdit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
         SourceEdit::DropPadding { pad_bytes, width, key } => {
-            let moved = |key: &Formula| format!(", and keep column x of row y at `x ^ ({})`", key.to_c("y"));
+            let swizzle = key.as_ref().map_or(String::new(), and_swizzle_columns);
             format!(
-                "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{}",
-                key.as_ref().map_or(String::new(), moved)
+                "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{swizzle}"
             )
         }
         SourceEdit::PadFlat { row_bytes, pad_bytes, length } => format!(
             "leave {pad_bytes} bytes free after every {row_bytes} (a pitch of {} bytes): {}, {length} {unit}s in all",
             row_bytes + pad_bytes,
-            moved()
+            move_flat_index(fix)
         ),
         SourceEdit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
-        SourceEdit::SwizzleFlat => moved(),
+        SourceEdit::SwizzleFlat => move_flat_index(fix),
         SourceEdit::SwizzleByPitch(swizzle) => {
             let place = match swizzle.index {
                 SwizzledIndex::Column => {
@@ -163,14 +171,12 @@ pub fn change(fix: &LayoutFix) -> String {
             format!("make {name} a struct of arrays, with one array for each field of `{type_name}`")
         }
         SourceEdit::Reorder { order, lengths } => {
-            let brackets = |each: &dyn Fn(usize) -> String| {
-                (0..order.len()).map(|axis| format!("[{}]", each(axis))).collect::<String>()
-            };
-            let index = |axis: usize| ["i", "j", "k"][axis].to_owned();
-            let (old, new) = (brackets(&index), brackets(&|axis| index(order[axis])));
+            let subscripts = ["i", "j", "k"];
+            let old = in_brackets(&subscripts[..order.len()]);
+            let new = in_brackets(order.iter().map(|&axis| subscripts[axis]));
             format!(
                 "swap the dimensions of {name}, to `{}`, so that each `{old}` becomes `{new}`",
-                brackets(&|axis| lengths[axis].to_string())
+                in_brackets(lengths)
             )
         }
         SourceEdit::InTriton(operation, location) => {
@@ -179,11 +185,33 @@ pub fn change(fix: &LayoutFix) -> String {
     }
 }
 
+/// The word for what the fix's indexes and lengths count.
+fn index_unit(fix: &LayoutFix) -> &'static str {
+    if fix.element_bytes() == 1 { "byte" } else { "element" }
+}
+
+/// A clause that gives the layout's formula for a flat index.
+fn move_flat_index(fix: &LayoutFix) -> String {
+    let flat = if fix.array.rank() > 1 { ", taken as flat," } else { "" };
+    format!("keep {} i of {}{flat} at `{}`", index_unit(fix), array_name(&fix.array), fix.index().to_c("i"))
+}
+
+fn and_swizzle_columns(key: &Formula) -> String {
+    format!(", and keep column x of row y at `x ^ ({})`", key.to_c("y"))
+}
+
+/// Writes items as subscripts or lengths, such as `[32][33]`.
+fn in_brackets(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| format!("[{item}]")).collect()
+}
+
+/// The names of an array and its alike arrays, or its address if it has no name.
 pub fn array_name(array: &PlacedArray) -> String {
     let names: Vec<_> = array.names().map(|name| format!("`{name}`")).collect();
     if names.is_empty() { format!("the array at shared address {:#x}", array.addresses.start) } else { some_of(names) }
 }
 
+/// Says what Triton uses the memory for, and what its user can try in place of a layout.
 fn in_triton(operation: TritonOperation, line: &Location) -> String {
     match operation {
         TritonOperation::Dot { is_transposed: true } => format!(
@@ -207,39 +235,43 @@ fn in_triton(operation: TritonOperation, line: &Location) -> String {
     }
 }
 
+/// A clause that gives the rule for a pitch that arguments set, and its result for the profiled launch.
 fn round_pitch(rounding: PitchRounding) -> String {
-    let (PitchRounding { element_bytes, before, after, argument, .. }, rounded) = (rounding, rounding.to_c("p"));
-    let now = match argument {
+    let PitchRounding { element_bytes, before, after, argument, .. } = rounding;
+    let rounded = rounding.to_c("p");
+    let source = match argument {
         Some(ArgumentName::Position(position)) => format!("argument {position}"),
         _ => "p".to_owned(),
     };
     format!(
         "the arguments set its pitch of p {element_bytes}-byte elements, so round that up to `{rounded}` \
-         (a pitch of {after} where {now} is {before})"
+         (a pitch of {after} where {source} is {before})"
     )
 }
 
+/// The start of a sentence that says how much excess the fix leaves, both reported and unreported.
 fn excess_left(fix: &LayoutFix) -> String {
     if fix.hidden_before == 0 {
-        return shown_excess_left(fix);
+        return reported_excess_left(fix);
     }
     if !fix.has_totals {
         return share_left(fix.excess_after + fix.hidden_after, fix.excess_before + fix.hidden_before);
     }
     let all = counted(fix.hidden_before, "wavefront");
-    let hidden = match fix.hidden_after {
+    let unreported = match fix.hidden_after {
         0 => format!("all {all} that the Source page does not show"),
         left if left >= fix.hidden_before => format!("none of the {all} that the Source page does not show"),
         left => format!("all but {} of the {all} that the Source page does not show", count(left)),
     };
     if fix.excess_before == 0 && fix.excess_after == 0 {
-        format!("By the rule, removes {hidden}")
+        format!("By the rule, removes {unreported}")
     } else {
-        format!("{}, and by the rule removes {hidden}", shown_excess_left(fix))
+        format!("{}, and by the rule removes {unreported}", reported_excess_left(fix))
     }
 }
 
-fn shown_excess_left(fix: &LayoutFix) -> String {
+/// The start of a sentence that says how much is left of the excess that the Source page shows.
+fn reported_excess_left(fix: &LayoutFix) -> String {
     match fix.excess_after {
         0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
         0 => "No excess left".to_owned(),
@@ -248,6 +280,7 @@ fn shown_excess_left(fix: &LayoutFix) -> String {
     }
 }
 
+/// The excess that is left as a percentage, for a launch whose totals are not known.
 fn share_left(after: u64, before: u64) -> String {
     if after == 0 {
         "No excess left".into()
@@ -256,6 +289,7 @@ fn share_left(after: u64, before: u64) -> String {
     }
 }
 
+/// The end of a sentence that gives the extra memory of a fix and its effect on occupancy.
 fn memory(fix: &LayoutFix) -> String {
     let bytes = counted(fix.extra_bytes().into(), "byte");
     match fix.blocks_per_sm {
@@ -266,23 +300,24 @@ fn memory(fix: &LayoutFix) -> String {
     }
 }
 
-/// Whether it asks for an edit that a patch makes.
+/// Whether a caution asks for an edit that a patch makes itself, so that it need not be shown beside the patch.
 pub fn is_in_patch(caution: &Caution) -> bool {
     matches!(caution, Caution::GrowsDynamicSize | Caution::NeedsOptIn | Caution::LeadingDimension)
 }
 
+/// The sentences for one caution.
 pub fn caution(caution: &Caution) -> String {
     match caution {
         Caution::Refused(why) => format!("Every use must follow, and there is no patch: {}.", refusal(why)),
         Caution::Interleave(Interleaving { location, lane, run, step, lanes }) => format!(
             "Better than any layout: give each thread the elements `{lane} + {step} * {lanes}` in place of \
              `{lane} * {run} + {step}`, at {location} and where it writes its results. Then \
- profile it again, since the best pitch changes."
+             profile it again, since the best pitch changes."
         ),
         Caution::OtherInstances => "The template's other instances get this layout too, and may not gain by it.".into(),
         Caution::InCute => {
             "In CuTe, change the tensor's layout and no index: `composition(Swizzle<B,M,S>{}, layout)`, or a \
-                            longer stride for a padding."
+             longer stride for a padding."
                 .into()
         }
         Caution::LeadingDimension => "Give wmma the new leading dimension.".into(),
@@ -292,8 +327,8 @@ pub fn caution(caution: &Caution) -> String {
         Caution::SlowsCopies => "cp.async.cg fills this array, and takes more wavefronts once rows are padded.".into(),
         Caution::Unchecked { instructions, lines } => {
             let lines: Vec<_> = lines.iter().take(MAX_UNCHECKED_LINES).map(ToString::to_string).collect();
-            let at = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
-            format!("Replay could not check it against {instructions} of the instructions that may touch it{at}.")
+            let places = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
+            format!("Replay could not check it against {instructions} of the instructions that may touch it{places}.")
         }
         Caution::Unvisited(location) => {
             format!("{location} also uses it and made no access in this launch, so the effect there is unknown.")
@@ -317,7 +352,7 @@ pub fn caution(caution: &Caution) -> String {
         }
         Caution::NeedsOptIn => {
             "The block's shared memory would pass 48 KB, so the launch fails unless you first raise \
-                                `cudaFuncAttributeMaxDynamicSharedMemorySize`."
+             `cudaFuncAttributeMaxDynamicSharedMemorySize`."
                 .into()
         }
         Caution::NeedsAlignment => "Keep the array aligned to 128 bytes. Some excess stays unless the global rows are \
