@@ -1,25 +1,27 @@
-//! How `fix` compiles. Shell scripts stand in for the compiler: they hand back code that a report holds.
+//! Tests how `fix` compiles and checks its patches. Shell scripts stand in for the compiler: they hand back code that a
+//! report holds.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::harness::*;
-use crate::patches::{fix, plan, transposes};
 
 /// A project with the source of the `fa` report in `src/`, and an nvcc that logs its arguments, one to a line.
 struct MockProject(Scratch);
 
 impl MockProject {
-    /// Its nvcc gives the code of the report `unpatched` for the unpatched source, and that of `fa.best` for a patch.
+    /// Creates the project. For the unpatched source its nvcc gives the code of the report called `unpatched`. For a
+    /// patch that leaves the launch alone it gives that of `fa.best`, and for any other it fails.
     fn new(unpatched: &str) -> Self {
         let scratch = Scratch::new();
-        let source = scratch.write("project/src/fa.cu", bytes("validation/practice/fa.before.cu"));
-        let (before, after) = (embedded_code(&scratch, unpatched), embedded_code(&scratch, "fa.best"));
+        let source = scratch.write("project/src/fa.cu", read_bytes("validation/practice/fa.before.cu"));
+        let (before, after) = (embedded_cubin(&scratch, unpatched), embedded_cubin(&scratch, "fa.best"));
         let log = scratch.path("log");
         let script = format!(
             r#"#!/bin/sh
@@ -31,18 +33,18 @@ impl MockProject {
             else ! grep -q 'THREADS, bytes +' "$1" && cp {after} "$3"; fi"#
         );
         fs::set_permissions(scratch.write("toolkit/bin/nvcc", script), fs::Permissions::from_mode(0o755)).unwrap();
-        scratch.write("fa.ncu-rep", bytes(&report("fa.before")));
+        scratch.write("fa.ncu-rep", read_bytes(&report("fa.before")));
         Self(scratch)
     }
 
-    /// Runs in a folder of the project.
-    fn plan_in(&self, folder: &str, more: &[&str]) -> Value {
-        let mut fix = command(&[&["fix", &self.0.path("fa.ncu-rep"), "--format", "json"], more].concat());
+    /// Runs `fix` in a folder of the project, and returns its JSON answer.
+    fn plan_in(&self, folder: &str, flags: &[&str]) -> Value {
+        let mut fix = command(&[&["fix", &self.0.path("fa.ncu-rep"), "--format", "json"], flags].concat());
         fix.env("CUDA_HOME", self.0.path("toolkit")).current_dir(self.0.path(&format!("project/{folder}")));
-        let run = finish(&mut fix, &[]);
-        serde_json::from_str(&run.stdout).expect(&run.stderr)
+        finish(&mut fix, &[]).json()
     }
 
+    /// Tells whether any call of nvcc had this argument.
     fn nvcc_was_given(&self, argument: &str) -> bool {
         fs::read_to_string(self.0.path("log")).unwrap_or_default().lines().any(|line| line == argument)
     }
@@ -61,10 +63,10 @@ fn from_a_build_folder_the_file_is_compiled_with_the_flags_that_shape_its_code()
     assert_eq!(plan["patches"][0]["trust"], "compiled");
     assert_says(&plan["patches"][0]["diff"], "--- a/src/fa.cu");
     for argument in ["-DLEVEL=3", &format!("{build}/../include"), "--use_fast_math"] {
-        assert!(project.nvcc_was_given(argument), "{argument}");
+        assert!(project.nvcc_was_given(argument), "nvcc did not get {argument}");
     }
-    assert!(!project.nvcc_was_given("-ccbin"));
-    assert_eq!(fs::read_dir(project.0.path("project/src")).unwrap().count(), 1);
+    assert!(!project.nvcc_was_given("-ccbin"), "the database chose a program to run");
+    assert_eq!(fs::read_dir(project.0.path("project/src")).unwrap().count(), 1, "the files in the source folder");
 }
 
 #[test]
@@ -81,87 +83,120 @@ fn no_compile_runs_no_compiler_and_leaves_a_swizzle_as_advice() {
     let plan = project.plan_in("", &["--no-compile"]);
     assert_eq!(plan["patches"], json!([]));
     assert_says(&plan["unpatched"][0]["reason"], "leave out --no-compile");
-    assert!(!project.nvcc_was_given("-M"));
+    assert!(!project.nvcc_was_given("-M"), "nvcc was run");
 }
 
-/// Its "compiler" gives the profiled code for the unpatched source, and for a patch that leaves the launch alone, that of
-/// another report.
-fn built_as(name: &str, patched: &str) -> Value {
+/// Runs `fix --write --build` on the practice program `name`, and returns its JSON answer.
+///
+/// The build gives the profiled code for the unpatched source. For a patch that leaves the launch alone it gives the
+/// code of the report called `patched`, and for any other it fails.
+fn plan_when_patches_build_to(name: &str, patched: &str) -> Value {
     let scratch = Scratch::new();
-    let source = string(&format!("validation/practice/{name}.before.cu"));
+    let source = read_text(&format!("validation/practice/{name}.before.cu"));
     let original = scratch.write("original", &source);
-    scratch.write(&format!("root/{name}.cu"), &source);
-    let (before, after) = (embedded_code(&scratch, &format!("{name}.before")), embedded_code(&scratch, patched));
-    let command = format!(
-        "if cmp -s {name}.cu {original}; then cp {before} {{out}}; else ! grep -q 'THREADS, bytes +' {name}.cu && cp {after} {{out}}; fi"
+    let file = scratch.write(&format!("root/{name}.cu"), &source);
+    let (before, after) = (embedded_cubin(&scratch, &format!("{name}.before")), embedded_cubin(&scratch, patched));
+    let build = format!(
+        "if cmp -s {name}.cu {original}; then cp {before} {{out}}; \
+         else ! grep -q 'THREADS, bytes +' {name}.cu && cp {after} {{out}}; fi"
     );
-    let plan = plan(&report(&format!("{name}.before")), &scratch.path("root"), &["--build", &command, "--write"]);
-    assert_eq!(string(&scratch.path(&format!("root/{name}.cu"))) == source, plan["patches"] == json!([]));
+    let plan = fix_plan(&report(&format!("{name}.before")), &scratch.path("root"), &["--build", &build, "--write"]);
+    let has_patch = plan["patches"] != json!([]);
+    assert_eq!(read_text(&file) != source, has_patch, "the file must change exactly if there is a patch: {plan}");
     plan
 }
 
+/// The plan for `sgemm` when every patch builds to code with split vector accesses. Two tests share it.
+static PLAN_WITH_SPLIT_VECTORS: LazyLock<Value> =
+    LazyLock::new(|| plan_when_patches_build_to("sgemm", "sgemm.literal"));
+
 #[test]
-fn a_build_that_overruns_or_splits_vectors_is_rejected_and_a_sound_one_is_trusted() {
-    let reason = |name, patched| built_as(name, patched)["unpatched"][0]["reason"].clone();
-    assert_says(&reason("fa", "fa.literal"), "leaves the block's shared memory");
-    assert_says(&reason("sgemm", "sgemm.literal"), "128-bit accesses split into 32-bit ones");
-    assert_says(&reason("fa", "fa.before"), "ignores the patched copy");
-    let plan = built_as("fa", "fa.best");
-    let measured = &triage(&[&report("fa.best")])[0];
-    assert_eq!(
-        pick(list(&plan["patches"]), &["trust", "excess_after"]),
-        [[json!("compiled"), measured["excess"].clone()]]
-    );
+fn a_build_that_overruns_shared_memory_is_rejected() {
+    let plan = plan_when_patches_build_to("fa", "fa.literal");
+    assert_says(&plan["unpatched"][0]["reason"], "leaves the block's shared memory");
 }
 
 #[test]
-fn a_failed_or_foreign_build_changes_nothing() {
-    let (scratch, file) = transposes(|text| text);
-    let before = string(&file);
-    let with = |command: &str| fix(TRANSPOSE, &scratch.path(""), &["--write", "--build", command]);
-    let failed = with("rm 'gpu code/transpose.cu'; echo 'no such header' >&2; false {out}");
-    assert!(failed.status == 2 && failed.stderr.contains("no such header"), "{}", failed.stderr);
-    let foreign = with(&format!("cp {} {{out}}", embedded_code(&scratch, "stencil")));
-    assert!(
-        foreign.status == 3 && foreign.stderr.contains("does not build to the profiled kernel"),
-        "{}",
-        foreign.stderr
-    );
-    assert_eq!((with("true").status, with("true {out}").status, string(&file)), (2, 2, before));
+fn a_build_that_splits_vectors_is_rejected() {
+    assert_says(&PLAN_WITH_SPLIT_VECTORS["unpatched"][0]["reason"], "128-bit accesses split into 32-bit ones");
 }
 
 #[test]
 fn a_layout_that_a_build_has_refuted_is_not_advised() {
-    let plan = built_as("sgemm", "sgemm.literal");
-    assert_eq!(plan["unpatched"][0]["time_saved"], Value::Null);
-    assert!(!plan["unpatched"][0]["advice"].as_str().unwrap().contains("keep element"), "{plan}");
+    let unpatched = &PLAN_WITH_SPLIT_VECTORS["unpatched"][0];
+    assert_eq!(unpatched["time_saved"], Value::Null);
+    assert_lacks(string(&unpatched["advice"]), "keep element");
+}
+
+#[test]
+fn a_build_that_ignores_the_patch_is_rejected() {
+    let plan = plan_when_patches_build_to("fa", "fa.before");
+    assert_says(&plan["unpatched"][0]["reason"], "ignores the patched copy");
+}
+
+#[test]
+fn a_sound_build_is_trusted() {
+    let plan = plan_when_patches_build_to("fa", "fa.best");
+    let patch = only(list(&plan["patches"]));
+    assert_eq!(patch["trust"], "compiled");
+    assert_eq!(patch["excess_after"], triage_kernel("fa.best", "flash_fwd")["excess"]);
+}
+
+/// Runs `fix --write` on the transposes with this build command, and asserts that their source stays as it was.
+#[track_caller]
+fn fix_without_change(build: &str) -> Run {
+    let (project, file) = transpose_project();
+    let run = fix(TRANSPOSE, &project.root(), &["--write", "--build", build]);
+    assert_eq!(read_text(&file), read_text(TRANSPOSE_SOURCE), "the source after {run}");
+    run
+}
+
+#[test]
+fn a_failed_build_changes_nothing_and_shows_its_error() {
+    fix_without_change("rm 'gpu code/transpose.cu'; echo 'no such header' >&2; false {out}")
+        .assert_error("no such header");
+}
+
+#[test]
+fn a_build_of_another_program_changes_nothing() {
+    let scratch = Scratch::new();
+    fix_without_change(&format!("cp {} {{out}}", embedded_cubin(&scratch, "stencil")))
+        .assert_status(3)
+        .assert_stderr_says("does not build to the profiled kernel");
+}
+
+#[test]
+fn a_build_without_an_output_changes_nothing() {
+    fix_without_change("true").assert_status(2);
+    fix_without_change("true {out}").assert_status(2);
 }
 
 #[test]
 fn a_build_folder_with_absolute_paths_builds_the_copy_and_writes_only_there() {
-    let (scratch, file) = transposes(|text| text);
-    let (code, elsewhere) = (Scratch::new(), Scratch::new());
-    let (object, seen) = (scratch.path("build/transpose.o"), elsewhere.path("seen"));
-    let script = format!("cat '{file}' >> {seen}; cp {} {object}; cp {object} $1", embedded_code(&code, "transpose"));
-    scratch.write("build/make.sh", script);
-    fix(TRANSPOSE, &scratch.path(""), &["--build", "sh build/make.sh {out}"]);
-    assert!(string(&seen).contains("tile[TILE][TILE + 1];"));
-    assert!(!Path::new(&object).exists());
+    let (project, file) = transpose_project();
+    let elsewhere = Scratch::new();
+    let (object, seen) = (project.path("build/transpose.o"), elsewhere.path("seen"));
+    let cubin = embedded_cubin(&elsewhere, "transpose");
+    project.write("build/make.sh", format!("cat '{file}' >> {seen}; cp {cubin} {object}; cp {object} $1"));
+    fix(TRANSPOSE, &project.root(), &["--build", "sh build/make.sh {out}"]);
+    assert_says(&read_text(&seen), "tile[TILE][TILE + 1];");
+    assert!(!Path::new(&object).exists(), "the build wrote into the user's tree");
 }
 
 #[test]
 fn an_interrupt_stops_the_build_and_removes_the_copy() {
-    let (scratch, _) = transposes(|text| text);
+    let (project, _) = transpose_project();
     let (temporary, elsewhere) = (Scratch::new(), Scratch::new());
     let started = elsewhere.path("started");
     let build = format!("touch {started}; sleep 600; true {{out}}");
-    let mut fix = command(&["fix", TRANSPOSE, "--source-root", &scratch.path(""), "--build", &build]);
-    let mut child = fix.env("TMPDIR", temporary.path("")).stderr(Stdio::null()).spawn().unwrap();
+    let mut fix = command(&["fix", TRANSPOSE, "--source-root", &project.root(), "--build", &build]);
+    let mut child = fix.env("TMPDIR", temporary.root()).stderr(Stdio::null()).spawn().unwrap();
     while !Path::new(&started).exists() {
         assert_eq!(child.try_wait().unwrap(), None, "it ended before its build began");
         std::thread::sleep(Duration::from_millis(20));
     }
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    let kill = Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert!(kill.success(), "kill gave {kill}");
     assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert_eq!(fs::read_dir(temporary.path("")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(temporary.root()).unwrap().count(), 0, "the temporary files left behind");
 }

@@ -1,94 +1,115 @@
-//! The files that compiled code comes in.
+//! Tests the files that compiled code comes in: cubins, fat binaries, objects, libraries and Triton's cache.
 
 use serde_json::json;
 
 use crate::harness::*;
 
-const ROUNDS: [&str; 6] = ["-k", "rounds", "--block", "32", "--arg", "1=10"];
+/// Flags for one warp of the kernel `rounds`, which then makes 10 requests with 31 excess wavefronts each.
+const TEN_ITERATIONS: [&str; 6] = ["-k", "rounds", "--block", "32", "--arg", "1=10"];
 
+/// Asserts that a command prints no answer, and an error that gives `reason`.
 #[track_caller]
-fn refusal(arguments: &[&str]) -> String {
-    let run = run(arguments);
-    assert_eq!((run.status, run.stdout.as_str()), (2, ""), "{arguments:?}");
-    run.stderr
+fn assert_refused(arguments: &[&str], reason: &str) {
+    run(arguments).assert_error(reason).assert_no_stdout();
 }
 
 #[test]
 fn each_kind_of_file_gives_the_same_kernel() {
     let scratch = Scratch::new();
-    let archive = scratch.write("lib.a", [b"!<arch>\n", &bytes(&code("launches.o"))[..]].concat());
-    for (input, more, arch) in [
-        (code("launches.cubin"), &[][..], 90),
-        (code("launches.o"), &[], 90),
-        (code("launches.o"), &["--arch", "sm_86"], 86),
-        (code("launches.so"), &[], 120),
-        (code("launches.so"), &["--arch", "7.5"], 75),
-        (code("unlinked.o"), &[], 90),
+    let archive = scratch.write("lib.a", [b"!<arch>\n", &read_bytes(&compiled_file("launches.o"))[..]].concat());
+    for (input, flags, arch) in [
+        (compiled_file("launches.cubin"), &[][..], 90),
+        (compiled_file("launches.o"), &[], 90),
+        (compiled_file("launches.o"), &["--arch", "sm_86"], 86),
+        (compiled_file("launches.so"), &[], 120),
+        (compiled_file("launches.so"), &["--arch", "7.5"], 75),
+        (compiled_file("unlinked.o"), &[], 90),
         (archive, &[], 90),
     ] {
-        let launches = triage(&[&[&*input], &ROUNDS[..], more].concat());
-        assert_eq!(pick(&launches, &["arch", "excess"]), [[arch, 310]], "{input}");
+        let launches = triage(&[&[&*input], &TEN_ITERATIONS[..], flags].concat());
+        let launch = only(&launches);
+        assert_eq!(launch["arch"], arch, "{input} {flags:?}");
+        assert_eq!(launch["excess"], 310, "{input} {flags:?}");
     }
-    let piped = finish(&mut command(&[&["-"], &ROUNDS[..]].concat()), &bytes(&code("launches.so")));
-    assert!(piped.stdout.contains("address conflicts (predicted)") && piped.stderr.contains("also has sm_75"));
 }
 
 #[test]
-fn what_is_missing_is_named_with_its_flag() {
-    assert!(refusal(&[&code("ptx.fatbin")]).contains("`-gencode arch=compute_89,code=sm_89`"));
-    assert!(refusal(&[&code("launches.o"), "--arch", "sm_120"]).contains("`-gencode arch=compute_120,code=sm_120`"));
-    assert!(refusal(&[&code("launches.so"), "--like", TRANSPOSE]).contains("not for sm_90"));
-    assert!(refusal(&[&code("launches.cubin")]).contains("--block"));
-    assert!(refusal(&[&code("launches.cubin"), "--block", "64,32"]).contains("1024 threads"));
-    assert!(refusal(&[&code("launches.cubin"), "--like", TRANSPOSE]).contains("--pair"));
-    assert!(run(&[TRANSPOSE, "--block", "32"]).stderr.contains("had no effect"));
-    assert_eq!(triage(&[&code("launches.cubin"), "-k", "plain"])[0]["verdict"], "no-shared-memory");
+fn a_library_on_standard_input_is_read_and_its_other_architectures_are_named() {
+    run_with_stdin(&[&["-"], &TEN_ITERATIONS[..]].concat(), read_bytes(&compiled_file("launches.so")))
+        .assert_stdout_says("address conflicts (predicted)")
+        .assert_stderr_says("also has sm_75");
 }
 
 #[test]
-fn a_file_that_is_cut_off_or_too_large_is_refused() {
+fn a_missing_architecture_is_named() {
+    assert_refused(&[&compiled_file("ptx.fatbin")], "`-gencode arch=compute_89,code=sm_89`");
+    assert_refused(&[&compiled_file("launches.o"), "--arch", "sm_120"], "`-gencode arch=compute_120,code=sm_120`");
+    assert_refused(&[&compiled_file("launches.so"), "--like", TRANSPOSE], "not for sm_90");
+}
+
+#[test]
+fn a_missing_or_impossible_shape_is_named() {
+    let cubin = compiled_file("launches.cubin");
+    assert_refused(&[&cubin], "--block");
+    assert_refused(&[&cubin, "--block", "64,32"], "1024 threads");
+    assert_refused(&[&cubin, "--like", TRANSPOSE], "--pair");
+}
+
+#[test]
+fn a_kernel_without_shared_memory_needs_no_shape() {
+    let launches = triage(&[&compiled_file("launches.cubin"), "-k", "plain"]);
+    assert_eq!(find_launch(&launches, "plain")["verdict"], "no-shared-memory");
+}
+
+#[test]
+fn a_file_that_is_cut_off_is_refused() {
     let scratch = Scratch::new();
     for name in ["launches.cubin", "launches.o", "launches.so", "indexes.fatbin"] {
-        let whole = bytes(&code(name));
+        let whole = read_bytes(&compiled_file(name));
         for length in [40, 500, whole.len() / 2] {
-            let cut = scratch.write("cut", &whole[..length]);
-            assert!(refusal(&[&cut, "--block", "32"]).contains("cut off"), "{name} at {length}");
+            let cut = scratch.write(&format!("{name}.{length}"), &whole[..length]);
+            assert_refused(&[&cut, "--block", "32"], "cut off");
         }
     }
-    let mut huge = bytes(&code("indexes.fatbin"));
-    // The first entry's unpacked size.
+}
+
+#[test]
+fn a_fat_binary_that_would_unpack_to_a_terabyte_is_refused() {
+    let scratch = Scratch::new();
+    let mut huge = read_bytes(&compiled_file("indexes.fatbin"));
+    // These bytes are the first entry's unpacked size.
     huge[72..80].copy_from_slice(&(1_u64 << 40).to_le_bytes());
-    assert!(refusal(&[&scratch.write("huge", huge), "--block", "32"]).contains("limit"));
+    assert_refused(&[&scratch.write("huge", huge), "--block", "32"], "limit");
 }
 
 #[test]
 fn tritons_cache_gives_the_block_and_the_shared_size() {
     let scratch = Scratch::new();
     for name in ["transpose_kernel.cubin", "transpose_kernel.json"] {
-        scratch.write(&format!("cache/HASH/{name}"), bytes(&format!("tests/data/code/triton/{name}")));
+        scratch.write(&format!("cache/HASH/{name}"), read_bytes(&format!("tests/data/code/triton/{name}")));
     }
     scratch.write("cache/HASH/transpose_kernel.ptx", "//\n// Generated by LLVM NVPTX Back-End\n//\n");
-    // 64 × 64 floats are stored and loaded once.
     let launches = triage(&[&scratch.path("cache")]);
-    assert_eq!(
-        pick(&launches, &["block", "shared_bytes", "wavefronts"]),
-        [[json!([128, 1, 1]), json!(16_384), json!(256)]]
-    );
+    let launch = only(&launches);
+    assert_eq!(launch["block"], json!([128, 1, 1]));
+    // 64 × 64 floats are stored and loaded once.
+    assert_eq!(launch["shared_bytes"], 16_384);
+    assert_eq!(launch["wavefronts"], 256);
 }
 
 #[test]
 fn beside_a_report_a_program_is_passed_over() {
     let scratch = Scratch::new();
-    scratch.write("build/report.ncu-repz", bytes(TRANSPOSE));
-    scratch.write("build/a.out", bytes(&code("launches.so")));
-    assert_eq!(pick(&triage(&[&scratch.path("build")]), &["basis"]), [["measured"]; 3]);
+    scratch.write("build/report.ncu-repz", read_bytes(TRANSPOSE));
+    scratch.write("build/a.out", read_bytes(&compiled_file("launches.so")));
+    assert_eq!(column(&triage(&[&scratch.path("build")]), "basis"), ["measured"; 3]);
 }
 
 #[test]
 fn a_store_takes_no_prediction() {
     let scratch = Scratch::new();
-    let store = scratch.path("runs.db");
-    assert!(refusal(&["import", &code("launches.cubin"), "--db", &store]).contains("needs a measurement"));
-    assert!(refusal(&["query", &code("launches.cubin"), "runs"]).contains("needs a measurement"));
-    assert!(!std::path::Path::new(&store).exists());
+    let (cubin, store) = (compiled_file("launches.cubin"), scratch.path("runs.db"));
+    assert_refused(&["import", &cubin, "--db", &store], "needs a measurement");
+    assert_refused(&["query", &cubin, "runs"], "needs a measurement");
+    assert!(!std::path::Path::new(&store).exists(), "a refused import created the store");
 }

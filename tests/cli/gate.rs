@@ -1,33 +1,40 @@
+//! Tests the gate, `check`, and the comparison of two runs, `diff`.
+//!
+//! `check` exits with 0 if it passes, 1 if it fails, 2 on bad input, and 3 if the input cannot tell.
+
 use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn check(arguments: &[&str]) -> i32 {
-    run(&[&["check"], arguments].concat()).status
-}
-
+/// Returns the kernels that `diff` compares.
+#[track_caller]
 fn diff(arguments: &[&str]) -> Vec<Value> {
     list(&json(&[&["diff"], arguments].concat())["kernels"]).to_vec()
 }
 
+/// Returns the value for `--pair` that compares two launches of the file `input`.
+#[track_caller]
+fn launch_pair<'a>(input: &str, before: impl Into<Pick<'a>>, after: impl Into<Pick<'a>>) -> String {
+    format!("{}={}", launch_id(input, before), launch_id(input, after))
+}
+
 #[test]
 fn launches_without_excess_pass_whatever_ncus_counter_says() {
-    for rows in rows("tests/data/expected.tsv")[1..].chunk_by(|a, b| a[0] == b[0]) {
-        for (has_excess, status) in [(false, 0), (true, 1)] {
-            let launches: Vec<_> =
-                rows.iter().filter(|row| (row[4] != row[5]) == has_excess).map(|row| row[1].as_str()).collect();
-            assert!(
-                launches.is_empty() || check(&[&report(&rows[0][0]), "--launch", &launches.join(",")]) == status,
-                "{}",
-                rows[0][0]
-            );
+    // A row starts with the report, the launch's number, the kernel, the verdict, the wavefronts and their ideal.
+    for rows in read_rows("tests/data/expected.tsv")[1..].chunk_by(|a, b| a[0] == b[0]) {
+        let (clean, conflicted): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row[4] == row[5]);
+        for (launches, status) in [(clean, 0), (conflicted, 1)] {
+            let ids: Vec<_> = launches.iter().map(|row| row[1].as_str()).collect();
+            if !ids.is_empty() {
+                check(&[&report(&rows[0][0]), "--launch", &ids.join(",")]).assert_status(status);
+            }
         }
     }
 }
 
 #[test]
 fn thresholds_and_exit_statuses() {
-    for (name, options, status) in [
+    for (name, flags, status) in [
         ("stencil", &["--max-ratio", "2"][..], 0),
         ("stencil", &["--max-ratio", "1.5"], 1),
         ("hidden_cost", &["--min-saving", "5%"], 0),
@@ -41,148 +48,176 @@ fn thresholds_and_exit_statuses() {
         ("transpose.hardware-only", &[], 3),
         ("transpose.source-counters-only", &["--min-saving", "5%"], 3),
     ] {
-        assert_eq!(check(&[&[&*report(name)], options].concat()), status, "{name} {options:?}");
+        check(&[&[&*report(name)], flags].concat()).assert_status(status);
     }
 }
 
 #[test]
 fn a_baseline_fails_only_what_got_worse() {
-    let (before, after) = (report("applied_before"), report("applied_after"));
-    assert_eq!(
-        [
-            check(&[&after, "--baseline", &before, "--ignore", "slowdown"]),
-            check(&[&before, "--baseline", &before]),
-            check(&[&before, "--baseline", &after])
-        ],
-        [0, 0, 1]
-    );
-    assert_eq!(check(&[&report("stencil"), "--baseline", TRANSPOSE]), 1, "a new kernel has no allowance");
-    assert_eq!(check(&[&report("transpose.no-lineinfo"), "--baseline", TRANSPOSE]), 0);
-    assert_eq!(
-        check(&[&report("hgemm"), "--baseline", "tests/data/pages/hgemm.raw.csv.zst"]),
-        0,
-        "the raw page has no namespaces"
-    );
-    let scratch = Scratch::new();
-    assert_eq!(
-        check(&[
-            TRANSPOSE,
-            "--baseline",
-            &scratch.write("runs.db", bytes("tests/data/store-v1.db")),
-            "--baseline-run",
-            "first"
-        ]),
-        0
-    );
+    let (conflicted, fixed) = (report("applied_before"), report("applied_after"));
+    check(&[&fixed, "--baseline", &conflicted, "--ignore", "slowdown"]).assert_status(0);
+    check(&[&conflicted, "--baseline", &conflicted]).assert_status(0);
+    check(&[&conflicted, "--baseline", &fixed]).assert_status(1);
 }
 
 #[test]
-fn annotations_name_the_line_in_the_checkout() {
-    let output = |format| run(&["check", TRANSPOSE, "--source-root", "sample-reports", "--format", format]).stdout;
-    assert!(
-        output("github")
-            .starts_with("::error file=sample-reports/kernels/transpose.cu,line=19,title=smemlens strided-access::")
-    );
-    let sarif: Value = serde_json::from_str(&output("sarif")).unwrap();
-    let place =
-        json!({"artifactLocation": {"uri": "sample-reports/kernels/transpose.cu"}, "region": {"startLine": 19}});
+fn a_kernel_that_the_baseline_lacks_has_no_allowance() {
+    check(&[&report("stencil"), "--baseline", TRANSPOSE]).assert_status(1);
+}
+
+#[test]
+fn a_report_without_lines_matches_a_baseline_with_them() {
+    check(&[&report("transpose.no-lineinfo"), "--baseline", TRANSPOSE]).assert_status(0);
+}
+
+#[test]
+fn a_raw_page_is_a_baseline_though_its_names_lack_namespaces() {
+    check(&[&report("hgemm"), "--baseline", &page("hgemm.raw.csv.zst")]).assert_status(0);
+}
+
+#[test]
+fn a_named_run_of_a_store_is_a_baseline() {
+    let scratch = Scratch::new();
+    let store = scratch.write("runs.db", read_bytes(STORE_V1));
+    check(&[TRANSPOSE, "--baseline", &store, "--baseline-run", "first"]).assert_status(0);
+}
+
+#[test]
+fn a_github_annotation_names_the_line_in_the_checkout() {
+    let run = check(&[TRANSPOSE, "--source-root", "sample-reports", "--format", "github"]);
+    let annotation = "::error file=sample-reports/kernels/transpose.cu,line=19,title=smemlens strided-access::";
+    assert_starts_with(&run.stdout, annotation);
+}
+
+#[test]
+fn a_sarif_result_names_the_line_in_the_checkout() {
+    let sarif = check(&[TRANSPOSE, "--source-root", "sample-reports", "--format", "sarif"]).json();
+    let place = json!({"artifactLocation": {"uri": TRANSPOSE_SOURCE}, "region": {"startLine": 19}});
     assert_eq!(sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"], place);
 }
 
 #[test]
-fn a_renamed_kernel_is_paired_and_its_moved_line_found() {
+fn a_renamed_kernel_is_paired() {
     let kernels = diff(&[TRANSPOSE, "--pair", "transpose_naive=transpose_padded"]);
-    assert_eq!(
-        pick(&kernels, &["change", "time_saved", "prediction_held"]),
-        [[json!("improved"), json!(1.0 - 43_520.0 / 85_792.0), json!(true)]]
-    );
-    let sides = [&kernels[0]["lines"][0]["before"], &kernels[0]["lines"][0]["after"]].map(Value::clone);
-    assert_eq!(
-        pick(&sides, &["place", "excess_per_request"]),
-        [[json!("transpose.cu:19"), json!(31.0)], [json!("transpose.cu:35"), json!(0.0)]]
-    );
-    assert_eq!(kernels[0]["after"]["shared_bytes"], 32 * 33 * 4);
-    assert_eq!(run(&["diff", TRANSPOSE, "--pair", "absent=transpose_padded"]).status, 2);
+    let kernel = only(&kernels);
+    assert_eq!(kernel["change"], "improved");
+    assert_eq!(kernel["time_saved"], 1.0 - 43_520.0 / 85_792.0);
+    assert_eq!(kernel["prediction_held"], true);
+    assert_eq!(kernel["after"]["shared_bytes"], 32 * 33 * 4);
+}
+
+#[test]
+fn a_line_that_moved_is_found() {
+    let kernels = diff(&[TRANSPOSE, "--pair", "transpose_naive=transpose_padded"]);
+    let line = &only(&kernels)["lines"][0];
+    assert_eq!(line["before"]["place"], "transpose.cu:19");
+    assert_eq!(line["before"]["excess_per_request"], json!(31.0));
+    assert_eq!(line["after"]["place"], "transpose.cu:35");
+    assert_eq!(line["after"]["excess_per_request"], json!(0.0));
+}
+
+#[test]
+fn a_pair_with_an_absent_kernel_is_refused() {
+    run(&["diff", TRANSPOSE, "--pair", "absent=transpose_padded"]).assert_status(2);
 }
 
 #[test]
 fn a_change_in_the_counter_alone_is_no_regression() {
-    assert!(
-        diff(&[&report("grid_gap"), &report("grid_gap.arbitration")])
-            .iter()
-            .all(|kernel| kernel["change"] == "unchanged")
-    );
-    assert_eq!(diff(&[&report("grid_gap"), "--pair", "0=5"])[0]["change"], "unchanged");
-    assert_eq!(diff(&[TRANSPOSE, &report("transpose.hardware-only")])[0]["change"], "unknown");
+    let grid_gap = report("grid_gap");
+    for kernel in diff(&[&grid_gap, &report("grid_gap.arbitration")]) {
+        assert_eq!(kernel["change"], "unchanged", "{kernel}");
+    }
+    let pair = launch_pair(&grid_gap, grid_gap_launch([1, 1, 1]), grid_gap_launch([3, 4, 1024]));
+    assert_eq!(only(&diff(&[&grid_gap, "--pair", &pair]))["change"], "unchanged");
+}
+
+#[test]
+fn without_source_counters_the_change_is_unknown() {
+    let kernels = diff(&[TRANSPOSE, &report("transpose.hardware-only")]);
+    let naive = kernels.iter().find(|kernel| kernel["before"]["kernel"] == NAIVE).unwrap();
+    assert_eq!(naive["change"], "unknown");
 }
 
 #[test]
 fn totals_cannot_show_that_every_line_is_under_a_ratio() {
-    assert_eq!([check(&[STENCIL_RAW, "--max-ratio", "1.9"]), check(&[STENCIL_RAW, "--max-ratio", "1.5"])], [3, 1]);
+    check(&[STENCIL_RAW, "--max-ratio", "1.9"]).assert_status(3);
+    check(&[STENCIL_RAW, "--max-ratio", "1.5"]).assert_status(1);
 }
 
 #[test]
 fn the_latest_baseline_is_all_of_the_last_import() {
     let scratch = Scratch::new();
-    let (database, scan) = (scratch.path("runs.db"), report("scan"));
-    text(&["import", &scan, TRANSPOSE, "--db", &database]);
-    assert_eq!(check(&[&scan, TRANSPOSE, "--baseline", &database]), 0);
+    let (store, scan) = (scratch.path("runs.db"), report("scan"));
+    text(&["import", &scan, TRANSPOSE, "--db", &store]);
+    check(&[&scan, TRANSPOSE, "--baseline", &store]).assert_status(0);
 }
 
 #[test]
 fn a_slowdown_is_no_prediction_come_true() {
-    let butterflies = &diff(&[&report("applied_before"), &report("applied_after"), "--kernel", "butterflies"])[0];
-    assert!(butterflies["time_saved"].as_f64().unwrap() < -0.05 && butterflies["prediction_held"] == false);
+    let kernels = diff(&[&report("applied_before"), &report("applied_after"), "-k", "butterflies"]);
+    let butterflies = only(&kernels);
+    let saved = number(&butterflies["time_saved"]);
+    assert!(saved < -0.05, "the edit saved {saved} of the time");
+    assert_eq!(butterflies["prediction_held"], false);
 }
 
 #[test]
 fn a_line_that_got_worse_fails_though_the_kernel_improved() {
     // Padding clears hgemm's ldmatrix lines, and gives its cp.async excess.
     let hgemm = report("hgemm");
-    let found = run(&["check", &hgemm, "--launch", "1", "--baseline", &hgemm, "--pair", "0=1"]);
-    assert!(found.status == 1 && found.stdout.contains("hgemm.cu:40") && found.stderr.is_empty(), "{}", found.stdout);
+    let (padded, pair) = (launch_id(&hgemm, HGEMM_PADDED), launch_pair(&hgemm, HGEMM_UNPADDED, HGEMM_PADDED));
+    let run = check(&[&hgemm, "--launch", &padded, "--baseline", &hgemm, "--pair", &pair]);
+    run.assert_status(1).assert_stdout_says("hgemm.cu:40");
+    assert_eq!(run.stderr, "");
 }
 
 #[test]
 fn launch_numbers_pick_single_launches() {
-    let found = diff(&[&report("histogram"), "--pair", "0=1"]);
-    assert_eq!([&found[0]["before"]["excess"], &found[0]["after"]["excess"]], [6_771_597, 21_413_049]);
+    let histogram = report("histogram");
+    let kernels = diff(&[&histogram, "--pair", &launch_pair(&histogram, HISTOGRAM_UNIFORM, HISTOGRAM_SKEWED)]);
+    assert_eq!(only(&kernels)["before"]["excess"], 6_771_597);
+    assert_eq!(only(&kernels)["after"]["excess"], 21_413_049);
 }
 
 #[test]
-fn each_launch_is_held_to_its_own_baseline_and_diff_takes_the_latest_run() {
+fn each_launch_is_held_to_its_own_baseline() {
     let scratch = Scratch::new();
-    let (histogram, both, steps) = (report("histogram"), scratch.path("both.db"), scratch.path("steps.db"));
-    text(&["import", &histogram, "--db", &both]);
-    assert_eq!(check(&[&histogram, "--baseline", &both]), 0);
+    let (histogram, store) = (report("histogram"), scratch.path("runs.db"));
+    text(&["import", &histogram, "--db", &store]);
+    check(&[&histogram, "--baseline", &store]).assert_status(0);
+    // The store's first launch becomes free of conflicts. The second, of the same kernel, keeps its greater excess.
     let improve_first = "UPDATE instruction SET wavefronts = ideal, excess = 0 WHERE launch = 1";
-    rusqlite::Connection::open(&both).unwrap().execute(improve_first, []).unwrap();
-    assert_eq!(check(&[&histogram, "--baseline", &both]), 1);
+    rusqlite::Connection::open(&store).unwrap().execute(improve_first, []).unwrap();
+    check(&[&histogram, "--baseline", &store]).assert_status(1);
+}
 
-    for launch in ["0", "1"] {
-        text(&["import", &histogram, "--launch", launch, "--db", &steps]);
+#[test]
+fn diff_takes_the_latest_run_of_a_store() {
+    let scratch = Scratch::new();
+    let (histogram, store) = (report("histogram"), scratch.path("runs.db"));
+    let (uniform, skewed) = (launch_id(&histogram, HISTOGRAM_UNIFORM), launch_id(&histogram, HISTOGRAM_SKEWED));
+    for id in [&uniform, &skewed] {
+        text(&["import", &histogram, "--launch", id, "--db", &store]);
     }
-    assert_eq!(pick(&diff(&[&steps, &histogram, "--launch", "1"]), &["change"]), [["unchanged"]]);
+    assert_eq!(only(&diff(&[&store, &histogram, "--launch", &skewed]))["change"], "unchanged");
 }
 
 #[test]
-fn a_broken_report_cannot_pass_from_a_folder_or_a_store() {
-    let (scratch, folder) = (Scratch::new(), Scratch::new());
-    let clean = bytes(&report("clean"));
-    folder.write("clean.ncu-rep", &clean);
-    folder.write("empty.ncu-rep", "");
-    assert_eq!(check(&[&folder.path("")]), 2);
-
-    let store = scratch.path("cut.db");
+fn a_report_that_was_cut_off_cannot_pass_from_a_store() {
+    let scratch = Scratch::new();
+    let (clean, store) = (read_bytes(&report("clean")), scratch.path("cut.db"));
     run(&["import", &scratch.write("cut.ncu-rep", &clean[..clean.len() * 9 / 10]), "--db", &store]);
-    let found = run(&["check", &store]);
-    assert!(found.status == 2 && found.stderr.contains("only a part"), "{}", found.stderr);
+    check(&[&store]).assert_error("only a part");
 }
 
 #[test]
-fn says_what_it_let_pass_and_what_it_cannot_annotate() {
-    assert!(text(&["check", TRANSPOSE, "--max-ratio", "32"]).contains("address conflicts of 1 kernel"));
-    let warnings = |root| run(&["check", TRANSPOSE, "--format", "github", "--source-root", root]).stderr;
-    assert!(warnings(".").contains("transpose.cu is not in this folder"));
-    assert_eq!(warnings("/src=sample-reports"), "");
+fn the_gate_says_what_it_let_pass() {
+    check(&[TRANSPOSE, "--max-ratio", "32"]).assert_status(0).assert_stdout_says("address conflicts of 1 kernel");
+}
+
+#[test]
+fn the_gate_says_what_it_cannot_annotate() {
+    let annotate = |root| check(&[TRANSPOSE, "--format", "github", "--source-root", root]);
+    annotate(".").assert_stderr_says("transpose.cu is not in this folder");
+    assert_eq!(annotate("/src=sample-reports").stderr, "");
 }

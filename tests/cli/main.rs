@@ -1,5 +1,5 @@
-//! The product's promises, each through the real binary. `tests/data/README.md` says where the
-//! expected values come from.
+//! Tests the product's promises through the real binary, a module for each subject. `harness` runs the binary and picks
+//! launches by their kernel's name. `tests/data/README.md` says where the expected values come from.
 
 mod arguments;
 mod bad_input;
@@ -26,5 +26,7 @@ mod patches;
 mod predict;
 mod reports;
 mod store;
+mod timelines;
 mod timing;
+mod usage;
 mod writing;

@@ -1,9 +1,29 @@
+//! Tests `predict`, which counts the wavefronts of an index expression, a CuTe layout or a list of addresses, and
+//! suggests a layout. It needs no report.
+
 use serde_json::{Value, json};
 
 use crate::harness::*;
 
+/// The row and column that each lane gives to an `ldmatrix.x4` of a 16 × 16 fragment.
+const FRAGMENT: &str = "lane%16, lane/16*8";
+
+/// Returns the JSON answer of `predict`.
+#[track_caller]
 fn predict(arguments: &[&str]) -> Value {
     json(&[&["predict"], arguments].concat())
+}
+
+/// Returns the text that `predict` prints.
+#[track_caller]
+fn predict_text(arguments: &[&str]) -> String {
+    text(&[&["predict"], arguments].concat())
+}
+
+/// Predicts the load of a [`FRAGMENT`] from a tile with this CuTe layout.
+#[track_caller]
+fn predict_fragment(layout: &str) -> Value {
+    predict(&["--op", "ldmatrix.x4", "--layout", layout, "--at", FRAGMENT])
 }
 
 #[test]
@@ -23,48 +43,55 @@ fn cases_that_people_ask_about() {
         (&["--index", "16*tid", "--arch", "sm_13"], 32, 2),
         (&["--index", "32*tid", "--type", "double", "--arch", "sm_35", "--bank-size", "8"], 32, 1),
     ] {
-        assert_eq!(pick(&[predict(arguments)], &["wavefronts", "ideal"]), [[wavefronts, ideal]], "{arguments:?}");
+        let answer = predict(arguments);
+        assert_eq!(answer["wavefronts"], wavefronts, "the wavefronts of {arguments:?}");
+        assert_eq!(answer["ideal"], ideal, "the ideal of {arguments:?}");
     }
 }
 
 #[test]
 fn measured_addresses_through_the_command_line() {
     // The unit tests take every row; this takes some of each opcode.
-    for row in rows("tests/data/wavefronts.tsv.zst")[1..].iter().step_by(61) {
-        assert_eq!(
-            predict(&["--op", &row[0], "--mask", &row[2], "--addresses", &row[8]])["wavefronts"].to_string(),
-            row[3],
-            "{row:?}"
-        );
+    for row in read_rows("tests/data/wavefronts.tsv.zst")[1..].iter().step_by(61) {
+        let (opcode, mask, wavefronts, addresses) = (&row[0], &row[2], &row[3], &row[8]);
+        let answer = predict(&["--op", opcode, "--mask", mask, "--addresses", addresses]);
+        assert_eq!(answer["wavefronts"].to_string(), *wavefronts, "{row:?}");
+    }
+}
+
+/// Returns the padding that is offered for a load of columns from a 16 × 16 tile.
+fn column_padding(flags: &[&str]) -> Value {
+    predict(&[&["--index", "tx*N+ty", "--let", "N=16", "--block", "16,16"], flags].concat())["padding"].clone()
+}
+
+#[test]
+fn the_least_padding_depends_on_the_banks_of_the_architecture() {
+    for (flags, pad_elements) in [(&[][..], 2), (&["--arch", "sm_13"], 1)] {
+        let padding = column_padding(flags);
+        assert_eq!(padding["row_elements"], 16, "{flags:?}");
+        assert_eq!(padding["pad_elements"], pad_elements, "{flags:?}");
     }
 }
 
 #[test]
-fn the_least_padding_mends_every_access_on_the_chosen_banks() {
-    let pad = |extra: &[&str]| {
-        predict(&[&["--index", "tx*N+ty", "--let", "N=16", "--block", "16,16"], extra].concat())["padding"].clone()
-    };
-    assert_eq!(pick(&[pad(&[]), pad(&["--arch", "sm_13"])], &["row_elements", "pad_elements"]), [[16, 2], [16, 1]]);
+fn a_padding_mends_every_access() {
     // Rows of 18 words would mend the load and break the store.
-    let both = pad(&["--index", "store:ty*N+tx"]);
-    assert_eq!(pick(&[both], &["row_elements", "pad_elements", "wavefronts"]), [[json!(32), json!(2), json!([1, 1])]]);
+    let padding = column_padding(&["--index", "store:ty*N+tx"]);
+    assert_eq!(padding["row_elements"], 32);
+    assert_eq!(padding["pad_elements"], 2);
+    assert_eq!(padding["wavefronts"], json!([1, 1]));
 }
 
 #[test]
-fn the_map_marks_broadcasts_and_errors_point_at_the_place() {
-    assert!(text(&["predict", "--index", "tid/8"]).contains("* broadcast: lanes 0 1 2 3 4 5 6 7"));
+fn the_map_marks_broadcasts() {
+    assert_says(&predict_text(&["--index", "tid/8"]), "* broadcast: lanes 0 1 2 3 4 5 6 7");
+}
+
+#[test]
+fn a_syntax_error_points_at_its_place() {
     let run = run(&["predict", "--index", "tx * (ty + "]);
-    assert_eq!((run.status, run.stderr.lines().last()), (2, Some("              ^")));
-}
-
-const FRAGMENT: &str = "lane%16, lane/16*8";
-
-fn in_layout(layout: &str, more: &[&str]) -> Value {
-    predict(&[&["--op", "ldmatrix.x4", "--layout", layout, "--at", FRAGMENT], more].concat())
-}
-
-fn said(arguments: &[&str]) -> String {
-    text(&[&["predict"], arguments].concat())
+    run.assert_status(2);
+    assert_eq!(run.stderr.lines().last(), Some("              ^"), "{run}");
 }
 
 /// ldmatrix serves 8 rows of 16 bytes at once. Rows of 128 bytes meet in one group of banks, and each bit of a
@@ -85,12 +112,24 @@ fn layouts_are_read_as_cute_prints_them() {
         ("Sw<3,4,3> o smem_ptr[16b](unset) o (_16,_64):(_64,_1)", 4),
         ("Sw<3,4,3>_smem_ptr[16b](0x7f3a00000400) o (_16,_64):(_64,_1)", 4),
     ] {
-        assert_eq!(in_layout(layout, &[])["wavefronts"], wavefronts, "{layout}");
+        assert_eq!(predict_fragment(layout)["wavefronts"], wavefronts, "{layout}");
     }
-    let at = |at| predict(&["--layout", "((_4,_8),_32):((_1,_128),_4)", "--at", at])["wavefronts"].clone();
-    assert_eq!(["lane, 0", "(lane%4, lane/4), 0", "(lane, 0)", "lane", "0, lane"].map(at), [8, 8, 8, 8, 4]);
-    let python = said(&["--op", "ldmatrix.x4", "--layout", "S<3,4,3> o 0 o (16,64):(64,1)", "--at", FRAGMENT]);
-    assert!(python.contains("If your code puts it on the pointer"), "{python}");
+}
+
+#[test]
+fn a_coordinate_may_be_nested_or_flat() {
+    for (coordinate, wavefronts) in
+        [("lane, 0", 8), ("(lane%4, lane/4), 0", 8), ("(lane, 0)", 8), ("lane", 8), ("0, lane", 4)]
+    {
+        let answer = predict(&["--layout", "((_4,_8),_32):((_1,_128),_4)", "--at", coordinate]);
+        assert_eq!(answer["wavefronts"], wavefronts, "{coordinate}");
+    }
+}
+
+#[test]
+fn a_swizzle_as_python_prints_it_gets_a_note_about_the_pointer() {
+    let answer = predict_text(&["--op", "ldmatrix.x4", "--layout", "S<3,4,3> o 0 o (16,64):(64,1)", "--at", FRAGMENT]);
+    assert_says(&answer, "If your code puts it on the pointer");
 }
 
 #[test]
@@ -105,47 +144,61 @@ fn each_offered_layout_gives_what_it_promises() {
         ("Sw<3,3,3> o _0 o (_16,_64):(_64,_1)", &[]),
         ("((_16),_64):((_64),_1)", &["Sw<3,3,3> o _0 o ((_16),_64):((_64),_1)", "((_16),_64):((_72),_1)"]),
     ] {
-        let answer = in_layout(layout, &[]);
-        let layouts: Vec<_> =
-            answer["fixes"].as_array().unwrap().iter().map(|fix| fix["layout"].as_str().unwrap()).collect();
-        assert_eq!(layouts, offered, "{layout}");
-        assert!(offered.iter().all(|layout| in_layout(layout, &[])["wavefronts"] == 4), "{layout}");
+        assert_eq!(column(list(&predict_fragment(layout)["fixes"]), "layout"), offered, "{layout}");
+        for better in offered {
+            assert_eq!(predict_fragment(better)["wavefronts"], 4, "{better}, offered for {layout}");
+        }
     }
+}
+
+/// Predicts an `ldmatrix.x4` at an index that may use `row` and `chunk`, which counts units of 16 bytes.
+#[track_caller]
+fn predict_chunks(index: &str) -> Value {
+    let names = ["--let", "row=lane%16", "--let", "k=0..8:2", "--let", "chunk=k+lane/16"];
+    predict(&[&["--op", "ldmatrix.x4"][..], &names, &["--index", index]].concat())
 }
 
 #[test]
 fn a_wrong_swizzle_is_replaced_and_not_padded() {
-    let names = ["--op", "ldmatrix.x4", "--let", "row=lane%16", "--let", "k=0..8:2", "--let", "chunk=k+lane/16"];
-    let ask = |index: &str| predict(&[&names[..], &["--index", index]].concat());
     for wrong in ["Swizzle<2,3,3>{}(row*64 + chunk*8)", "row*64 + (chunk ^ row%4)*8", "row*64 + ((row%2) ^ chunk)*8"] {
-        let answer = ask(wrong);
-        assert_eq!(
-            (&answer["padding"], &answer["swizzle"]["cute"]),
-            (&Value::Null, &json!("Swizzle<3,3,3>")),
-            "{wrong}"
-        );
+        let answer = predict_chunks(wrong);
+        assert_eq!(answer["padding"], Value::Null, "{wrong}");
+        assert_eq!(answer["swizzle"]["cute"], "Swizzle<3,3,3>", "{wrong}");
         assert_eq!(answer["fixes"][0]["replaces_swizzle"], true, "{wrong}");
-        let index = answer["swizzle"]["index"].as_str().unwrap().replace('i', "(row*64 + chunk*8)");
-        assert_eq!(ask(&index)["wavefronts"], 4, "{wrong}");
+        let offered = string(&answer["swizzle"]["index"]).replace('i', "(row*64 + chunk*8)");
+        assert_eq!(predict_chunks(&offered)["wavefronts"], 4, "{offered}, offered for {wrong}");
     }
-    assert_eq!(ask("Sw<1,3,3>(row*64)")["fixes"][0]["change"], "drop your swizzle and use `Swizzle<3,3,3>(row*64)`");
+}
 
-    let butterfly = predict(&["--index", "2*(tid^j)", "--let", "j=1..8"]);
-    assert_eq!(butterfly["fixes"][0]["replaces_swizzle"], false);
+#[test]
+fn a_replaced_swizzle_is_written_around_the_users_index() {
+    let answer = predict_chunks("Sw<1,3,3>(row*64)");
+    assert_eq!(answer["fixes"][0]["change"], "drop your swizzle and use `Swizzle<3,3,3>(row*64)`");
+}
+
+#[test]
+fn the_xor_of_a_butterfly_is_not_taken_for_a_swizzle() {
+    let answer = predict(&["--index", "2*(tid^j)", "--let", "j=1..8"]);
+    assert_eq!(answer["fixes"][0]["replaces_swizzle"], false);
 }
 
 #[test]
 fn plain_c_gets_a_padding_and_a_swizzle() {
-    let answer = said(&["--index", "store:ty*32+tx", "--index", "tx*32+ty", "--block", "32,32"]);
-    assert!(answer.contains("Fix: pad each row of 32 by 1 element") && answer.contains("`x ^ (y & 31)`"), "{answer}");
+    let answer = predict_text(&["--index", "store:ty*32+tx", "--index", "tx*32+ty", "--block", "32,32"]);
+    assert_says(&answer, "Fix: pad each row of 32 by 1 element");
+    assert_says(&answer, "`x ^ (y & 31)`");
 }
 
 #[test]
-fn names_that_people_type() {
+fn types_have_the_names_that_people_type() {
     for (name, bytes) in [("bf16", 2), ("fp16", 2), ("tf32", 4), ("fp8", 1), ("cute::half_t", 2), ("torch.float64", 8)]
     {
         assert_eq!(predict(&["--type", name, "--index", "tid"])["element_bytes"], bytes, "{name}");
     }
+}
+
+#[test]
+fn instructions_have_their_ptx_and_cute_names() {
     for (name, sass) in [
         ("ldmatrix.x4.trans", "LDSM.4"),
         ("ldmatrix.sync.aligned.m8n8.x2.shared::cta.b16", "LDSM.2"),
@@ -158,30 +211,47 @@ fn names_that_people_type() {
         ("atom.shared.add.u32", "ATOMS.ADD"),
         ("red.shared.add.f32", "ATOMS.CAST.SPIN"),
     ] {
-        let ask = |op: &str| said(&["--type", "half", "--index", &format!("{op}: lane*32")]);
-        assert_eq!(ask(name), ask(sass), "{name}");
+        let answer_for = |op: &str| predict_text(&["--type", "half", "--index", &format!("{op}: lane*32")]);
+        assert_eq!(answer_for(name), answer_for(sass), "{name}");
     }
 }
 
 #[test]
-fn one_address_and_pairs_are_named() {
-    let contended = said(&["--index", "atomic:0"]);
-    assert!(contended.contains("All lanes hit one address") && contended.contains("no layout helps"), "{contended}");
-    assert!(!contended.contains("swizzle"), "{contended}");
-    assert!(said(&["--type", "float4", "--index", "lane/2"]).contains("halves this wide load: 2 phases in place of 4"));
-    assert!(!said(&["--type", "float4", "--index", "lane"]).contains("halves"));
-    assert!(!said(&["--type", "float4", "--index", "lane/2", "--store"]).contains("halves"));
+fn atomics_on_one_address_get_no_layout() {
+    let answer = predict_text(&["--index", "atomic:0"]);
+    assert_says(&answer, "All lanes hit one address");
+    assert_says(&answer, "no layout helps");
+    assert_lacks(&answer, "swizzle");
 }
 
 #[test]
-fn listed_values_get_a_row_each() {
-    let question = ["--let", "P=64,65,66", "--let", "k=0..P:P/2", "--index", "lane*P + k"];
-    let cases = predict(&question)["cases"].as_array().unwrap().clone();
-    let rows: Vec<_> = cases.iter().map(|case| [&case["values"]["P"], &case["accesses"][0]["wavefronts"]]).collect();
-    assert_eq!(rows, [[64, 32], [65, 1], [66, 2]]);
-    let answer = said(&question);
-    assert!(answer.contains("65  1 wavefront, the ideal") && answer.contains("No excess with P = 65."), "{answer}");
-    assert!(!answer.contains("Fix:"), "{answer}");
+fn pairs_of_lanes_halve_a_wide_load_but_not_a_store() {
+    let paired = predict_text(&["--type", "float4", "--index", "lane/2"]);
+    assert_says(&paired, "halves this wide load: 2 phases in place of 4");
+    assert_lacks(&predict_text(&["--type", "float4", "--index", "lane"]), "halves");
+    assert_lacks(&predict_text(&["--type", "float4", "--index", "lane/2", "--store"]), "halves");
+}
+
+/// A question about three pitches, of which only 65 has no conflict.
+const THREE_PITCHES: &[&str] = &["--let", "P=64,65,66", "--let", "k=0..P:P/2", "--index", "lane*P + k"];
+
+#[test]
+fn listed_values_get_a_case_each() {
+    let answer = predict(THREE_PITCHES);
+    let cases = list(&answer["cases"]);
+    assert_eq!(cases.len(), 3);
+    for (case, (pitch, wavefronts)) in cases.iter().zip([(64, 32), (65, 1), (66, 2)]) {
+        assert_eq!(case["values"]["P"], pitch);
+        assert_eq!(case["accesses"][0]["wavefronts"], wavefronts, "at a pitch of {pitch}");
+    }
+}
+
+#[test]
+fn a_listed_value_without_excess_takes_the_place_of_a_fix() {
+    let answer = predict_text(THREE_PITCHES);
+    assert_says(&answer, "65  1 wavefront, the ideal");
+    assert_says(&answer, "No excess with P = 65.");
+    assert_lacks(&answer, "Fix:");
 }
 
 #[test]
@@ -191,7 +261,7 @@ fn a_name_may_lack_a_value_for_threads_that_are_left_out() {
 
 #[test]
 fn what_cannot_be_is_refused() {
-    for (arguments, cause) in [
+    for (arguments, reason) in [
         (&["--op", "LDS.256", "--index", "tid"][..], "128 bits"),
         (&["--op", "LDS.64.128", "--index", "tid"], "one width"),
         (&["--op", "ld.shared.v4.f64", "--index", "tid"], "128 bits"),
@@ -221,12 +291,8 @@ fn what_cannot_be_is_refused() {
             "smaller than a 16-byte",
         ),
     ] {
-        let run = run(&[&["predict"], arguments].concat());
-        assert!(run.status == 2 && run.stderr.contains(cause), "{arguments:?}: {}", run.stderr);
+        run(&[&["predict"], arguments].concat()).assert_error(reason);
     }
-    assert_eq!(run(&["explain", TRANSPOSE, "--grid", "4000000000,4000000000,4000000000"]).status, 2);
-    let largest = text(&["explain", TRANSPOSE, "-k", "naive", "--grid", "2147483647,65535,65535"]);
-    assert!(largest.contains("expect an unknown excess") && !largest.contains("18,446,744"), "{largest}");
 }
 
 #[test]
@@ -243,7 +309,8 @@ fn only_the_key_of_a_swizzle_is_dropped() {
         let flags: Vec<_> = indexes.iter().flat_map(|index| ["--index", index]).collect();
         let answer = predict(&[common, &flags].concat());
         assert_says(&answer["fixes"][0]["change"], &format!("(the XOR with {keys})"));
-        assert_eq!([&answer["padding"], &answer["swizzle_flaw"]], [&Value::Null; 2], "{indexes:?}");
+        assert_eq!(answer["padding"], Value::Null, "{indexes:?}");
+        assert_eq!(answer["swizzle_flaw"], Value::Null, "{indexes:?}");
     }
 }
 
@@ -254,10 +321,16 @@ fn a_swizzle_that_loses_elements_is_called_wrong() {
     let overlap = predict(&["--op", "ldmatrix.x4", "--let", "k=0..2", "--index", index]);
     assert_says(&overlap["swizzle_flaw"], "one overwrites the other");
     assert_eq!(overlap["swizzle"]["cute"], "Swizzle<2,3,3>");
-    let unlike = predict(&["--block", "32,32", "--index", "store: ty*32 + (tx^ty)", "--index", "tx*32 + (ty ^ tx%8)"]);
-    assert_says(&unlike["swizzle_flaw"], "in one request");
-    assert!(
-        said(&["--op", "ldmatrix.x4", "--layout", "(64,64):(8,512)", "--at", FRAGMENT])
-            .contains("8 neighbouring elements")
-    );
+}
+
+#[test]
+fn a_swizzle_that_differs_between_store_and_load_is_called_wrong() {
+    let answer = predict(&["--block", "32,32", "--index", "store: ty*32 + (tx^ty)", "--index", "tx*32 + (ty ^ tx%8)"]);
+    assert_says(&answer["swizzle_flaw"], "in one request");
+}
+
+#[test]
+fn ldmatrix_is_said_to_need_neighbouring_elements() {
+    let answer = predict_text(&["--op", "ldmatrix.x4", "--layout", "(64,64):(8,512)", "--at", FRAGMENT]);
+    assert_says(&answer, "8 neighbouring elements");
 }

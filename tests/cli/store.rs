@@ -1,22 +1,38 @@
-use serde_json::{Value, json};
+//! Tests the SQLite store: `import`, answers from a store, and `query`.
+
+use std::process::Stdio;
+
+use rusqlite::Connection;
+use serde_json::Value;
 
 use crate::harness::*;
 
-const VERSION_1: &str = "tests/data/store-v1.db";
-
-fn without_input(mut launches: Vec<Value>) -> Vec<Value> {
-    launches.iter_mut().for_each(|launch| launch["input"] = Value::Null);
+/// Explains all launches, and blanks the one key that tells a store from the inputs that it was made of.
+#[track_caller]
+fn explain_without_input(arguments: &[&str]) -> Vec<Value> {
+    let mut launches = explain(arguments);
+    for launch in &mut launches {
+        launch["input"] = Value::Null;
+    }
     launches
 }
 
-fn count(database: &str, table: &str) -> Value {
-    json(&["query", database, "--sql", &format!("SELECT count(*) AS n FROM {table}")])[0]["n"].clone()
+/// Counts the rows of a table or a view, through `query`.
+#[track_caller]
+fn row_count(store: &str, table: &str) -> Value {
+    json(&["query", store, "--sql", &format!("SELECT count(*) AS n FROM {table}")])[0]["n"].clone()
+}
+
+/// Asserts that a copy of [`STORE_V1`] still has every byte of it.
+#[track_caller]
+fn assert_unchanged(store: &str) {
+    assert!(read_bytes(store) == read_bytes(STORE_V1), "{store} has changed");
 }
 
 #[test]
-fn a_store_answers_as_its_inputs_did() {
+fn each_run_of_a_store_answers_as_its_inputs_did() {
     let scratch = Scratch::new();
-    let database = scratch.path("runs.db");
+    let store = scratch.path("runs.db");
     let (rdc, hgemm, graph) = (report("runtime_pitch.rdc"), report("hgemm"), report("triton.graph"));
     let lines_only = "tests/data/gui/transpose.source.default.csv.zst";
     for (label, inputs) in [
@@ -26,46 +42,69 @@ fn a_store_answers_as_its_inputs_did() {
         ("d", &[&graph]),
         ("e", &[lines_only]),
     ] {
-        text(&[&["import", "--db", &database, "--label", label], inputs].concat());
-        assert_eq!(without_input(explain(&[&database, "--run", label])), without_input(explain(inputs)), "{inputs:?}");
+        text(&[&["import", "--db", &store, "--label", label], inputs].concat());
+        assert_eq!(explain_without_input(&[&store, "--run", label]), explain_without_input(inputs), "{inputs:?}");
     }
-    assert_eq!(triage(&[&database, "--run", "latest", "--run", "2"]).len(), 4);
-    assert_eq!(run(&[&database, "--run", "absent"]).status, 2);
+    // The latest run has one launch, and the second has three.
+    assert_eq!(triage(&[&store, "--run", "latest", "--run", "2"]).len(), 4);
+    run(&[&store, "--run", "absent"]).assert_status(2);
 }
 
 #[test]
-fn a_version_1_store_opens_whole() {
+fn a_version_1_store_opens_whole_and_is_not_changed_by_reading() {
     let scratch = Scratch::new();
-    let database = scratch.write("copy.db", bytes(VERSION_1));
-    assert_eq!(without_input(explain(&[&database])), without_input(explain(&[TRANSPOSE, STENCIL_RAW, STENCIL_SOURCE])));
-    assert_eq!(bytes(&database), bytes(VERSION_1));
-    assert!(text(&["import", TRANSPOSE, "--db", &database]).contains("already there, as run 1"));
+    let store = scratch.write("copy.db", read_bytes(STORE_V1));
+    assert_eq!(explain_without_input(&[&store]), explain_without_input(&[TRANSPOSE, STENCIL_RAW, STENCIL_SOURCE]));
+    assert_unchanged(&store);
+}
+
+#[test]
+fn a_version_1_store_knows_the_inputs_that_it_has() {
+    let scratch = Scratch::new();
+    let store = scratch.write("copy.db", read_bytes(STORE_V1));
+    assert_says(&text(&["import", TRANSPOSE, "--db", &store]), "already there, as run 1");
 }
 
 #[test]
 fn a_file_is_kept_once_whatever_its_name_or_packing() {
     let scratch = Scratch::new();
-    let database = scratch.path("runs.db");
-    for input in [TRANSPOSE, &scratch.write("renamed.ncu-rep", bytes(TRANSPOSE)), &report("transpose.no-lineinfo")] {
-        text(&["import", input, "--db", &database]);
+    let store = scratch.path("runs.db");
+    let unpacked = scratch.write("renamed.ncu-rep", read_bytes(TRANSPOSE));
+    for input in [TRANSPOSE, &unpacked, &report("transpose.no-lineinfo")] {
+        text(&["import", input, "--db", &store]);
     }
-    assert_eq!([count(&database, "run"), count(&database, "launches")], [2, 6]);
+    assert_eq!(row_count(&store, "run"), 2);
+    assert_eq!(row_count(&store, "launches"), 6);
 }
 
 #[test]
 fn imports_at_once_all_succeed() {
     let scratch = Scratch::new();
-    let database = scratch.path("runs.db");
-    let start = |name| {
-        command(&["import", &report(name), "--db", &database]).stdout(std::process::Stdio::null()).spawn().unwrap()
-    };
-    assert!(
-        ["transpose", "reduce", "stencil", "reduce"]
-            .map(start)
-            .into_iter()
-            .all(|mut child| child.wait().unwrap().success())
-    );
-    assert_eq!(count(&database, "launches"), 7);
+    let store = scratch.path("runs.db");
+    let mut imports = Vec::new();
+    for name in ["transpose", "reduce", "stencil", "reduce"] {
+        let child = command(&["import", &report(name), "--db", &store]).stdout(Stdio::null()).spawn().unwrap();
+        imports.push((name, child));
+    }
+    for (name, mut child) in imports {
+        assert_eq!(child.wait().unwrap().code(), Some(0), "the import of {name}");
+    }
+    assert_eq!(row_count(&store, "launches"), 7);
+}
+
+#[test]
+fn an_import_into_memory_is_refused() {
+    run(&["import", STENCIL_RAW, "--db", ":memory:"]).assert_stderr_says("nothing would last");
+}
+
+#[test]
+fn an_import_is_in_the_named_file_even_with_a_write_ahead_log() {
+    let scratch = Scratch::new();
+    let store = scratch.path("runs.db");
+    text(&["import", STENCIL_RAW, "--db", &store]);
+    Connection::open(&store).unwrap().pragma_update(None, "journal_mode", "WAL").unwrap();
+    text(&["import", TRANSPOSE, "--db", &store]);
+    assert_eq!(triage(&[&scratch.write("copy.db", read_bytes(&store))]).len(), 5);
 }
 
 /// A limit on the size of files stops the import in mid-write: by a signal, or by an error if that is ignored.
@@ -74,74 +113,70 @@ fn imports_at_once_all_succeed() {
 fn a_kill_or_a_full_disk_leaves_the_store_as_it_was() {
     for (prelude, status) in [("", -1), ("trap '' XFSZ;", 2)] {
         let scratch = Scratch::new();
-        let database = scratch.write("runs.db", bytes(VERSION_1));
-        let script = format!("{prelude} ulimit -c 0; ulimit -f {}; exec \"$@\"", bytes(VERSION_1).len() / 512 + 8);
+        let store = scratch.write("runs.db", read_bytes(STORE_V1));
+        let limit_blocks = read_bytes(STORE_V1).len() / 512 + 8;
+        let script = format!("{prelude} ulimit -c 0; ulimit -f {limit_blocks}; exec \"$@\"");
         let mut shell = std::process::Command::new("sh");
-        shell.args([
-            "-c",
-            &script,
-            "sh",
-            env!("CARGO_BIN_EXE_smemlens"),
-            "import",
-            &report("clean"),
-            &report("sgemm"),
-            &report("triton"),
-            &report("scan"),
-            "--db",
-            &database,
-        ]);
-        assert_eq!(finish(shell.current_dir(env!("CARGO_MANIFEST_DIR")), &[]).status, status);
-        assert_eq!(count(&database, "run"), 2);
-        assert_eq!(bytes(&database), bytes(VERSION_1));
+        shell.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_smemlens"), "import"]);
+        shell.args(["clean", "sgemm", "triton", "scan"].map(report)).args(["--db", &store]);
+        finish(shell.current_dir(env!("CARGO_MANIFEST_DIR")), &[]).assert_status(status);
+        assert_eq!(row_count(&store, "run"), 2);
+        assert_unchanged(&store);
     }
 }
 
 #[test]
 fn newer_stores_and_other_files_are_refused_untouched() {
     let scratch = Scratch::new();
-    let (newer, foreign) = (scratch.write("newer.db", bytes(VERSION_1)), scratch.path("foreign.db"));
-    rusqlite::Connection::open(&newer).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
-    rusqlite::Connection::open(&foreign).unwrap().execute_batch("CREATE TABLE run (who)").unwrap();
-    for (database, reason) in [
-        (newer, "version 2"),
-        (foreign, "someone else's"),
-        (scratch.write("notes.txt", "notes\n".repeat(99)), "not a database"),
-    ] {
-        let before = bytes(&database);
-        let import = run(&["import", TRANSPOSE, "--db", &database]);
-        assert!(import.status == 2 && import.stderr.contains(reason), "{}", import.stderr);
-        assert_eq!((run(&[&database]).status, bytes(&database)), (2, before));
+    let (newer, foreign) = (scratch.write("newer.db", read_bytes(STORE_V1)), scratch.path("foreign.db"));
+    Connection::open(&newer).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
+    Connection::open(&foreign).unwrap().execute_batch("CREATE TABLE run (who)").unwrap();
+    let notes = scratch.write("notes.txt", "notes\n".repeat(99));
+    for (file, reason) in [(newer, "version 2"), (foreign, "someone else's"), (notes, "not a database")] {
+        let before = read_bytes(&file);
+        run(&["import", TRANSPOSE, "--db", &file]).assert_error(reason);
+        run(&[&file]).assert_status(2);
+        assert!(read_bytes(&file) == before, "{file} has changed");
     }
 }
 
 #[test]
-fn every_query_is_listed_and_runs_in_plain_sqlite_too() {
+fn every_query_is_listed() {
+    let file_count = std::fs::read_dir(in_repository("queries")).unwrap().count();
+    assert_eq!(list(&json(&["query", "--list"])).len(), file_count);
+}
+
+#[test]
+fn every_query_finds_rows_and_runs_in_plain_sqlite_too() {
     let scratch = Scratch::new();
-    let database = scratch.path("runs.db");
+    let store = scratch.path("runs.db");
     for name in ["applied_after", "applied_before", "grid_gap", "transpose.basic-set"] {
-        text(&["import", &report(name), "--db", &database]);
+        text(&["import", &report(name), "--db", &store]);
     }
-    let (plain, listed) = (rusqlite::Connection::open(&database).unwrap(), json(&["query", "--list"]));
-    assert_eq!(
-        list(&listed).len(),
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/queries")).unwrap().count()
-    );
-    for name in list(&listed).iter().map(|query| query["name"].as_str().unwrap()) {
-        let rows =
-            plain.prepare(&string(&format!("queries/{name}.sql"))).unwrap().query_map([], |_| Ok(())).unwrap().count();
-        assert!(rows > 0 && rows == list(&json(&["query", &database, name])).len(), "{name}");
+    let plain = Connection::open(&store).unwrap();
+    for query in list(&json(&["query", "--list"])) {
+        let name = string(&query["name"]);
+        let mut statement = plain.prepare(&read_text(&format!("queries/{name}.sql"))).unwrap();
+        let plain_row_count = statement.query_map([], |_| Ok(())).unwrap().count();
+        assert_ne!(plain_row_count, 0, "the rows of {name}");
+        assert_eq!(list(&json(&["query", &store, name])).len(), plain_row_count, "the rows of {name}");
     }
-    assert_eq!(list(&json(&["query", &database, "regressions"])).len(), 6);
+    // All six kernels got worse, since the fixed ones were imported first.
+    assert_eq!(list(&json(&["query", &store, "regressions"])).len(), 6);
 }
 
 #[test]
-fn queries_work_on_a_report_and_cannot_write() {
-    assert_eq!(
-        pick(list(&json(&["query", TRANSPOSE, "worst-lines"])), &["line", "excess"]),
-        [[json!(19), json!(16_252_928)]]
-    );
+fn queries_work_on_a_report() {
+    let rows = json(&["query", TRANSPOSE, "worst-lines"]);
+    let worst = only(list(&rows));
+    assert_eq!(worst["line"], 19);
+    assert_eq!(worst["excess"], 16_252_928);
+}
+
+#[test]
+fn queries_cannot_write() {
     let scratch = Scratch::new();
-    let (database, other) = (scratch.write("runs.db", bytes(VERSION_1)), scratch.path("other.db"));
+    let (store, other) = (scratch.write("runs.db", read_bytes(STORE_V1)), scratch.path("other.db"));
     for sql in [
         "DELETE FROM run RETURNING id",
         "SELECT 1; DROP VIEW lines",
@@ -149,30 +184,30 @@ fn queries_work_on_a_report_and_cannot_write() {
         &format!("ATTACH '{other}' AS o"),
         &format!("VACUUM INTO '{other}'"),
     ] {
-        assert_eq!(run(&["query", &database, "--sql", sql]).status, 2, "{sql}");
+        run(&["query", &store, "--sql", sql]).assert_status(2);
     }
-    assert!(bytes(&database) == bytes(VERSION_1) && !std::fs::exists(other).unwrap());
+    assert_unchanged(&store);
+    assert!(!std::fs::exists(&other).unwrap(), "a query created {other}");
 }
 
 #[test]
 fn a_fuller_input_completes_its_run() {
     let scratch = Scratch::new();
     let (store, hgemm) = (scratch.path("runs.db"), report("hgemm"));
-    let pages = ["raw", "sass.2026"].map(|page| format!("tests/data/pages/hgemm.{page}.csv.zst"));
-    text(&["import", &pages[0], &pages[1], "--db", &store]);
-    assert!(text(&["import", &hgemm, "--db", &store]).contains("to run 1"));
-    assert!(text(&["import", &pages[0], &pages[1], "--db", &store]).contains("already there"));
-    let keys = ["lines", "instructions", "fixes"];
-    assert_eq!(pick(&explain(&[&store]), &keys), pick(&explain(&[&hgemm]), &keys));
+    let (raw, sass) = (page("hgemm.raw.csv.zst"), page("hgemm.sass.2026.csv.zst"));
+    text(&["import", &raw, &sass, "--db", &store]);
+    assert_says(&text(&["import", &hgemm, "--db", &store]), "to run 1");
+    assert_says(&text(&["import", &raw, &sass, "--db", &store]), "already there");
+    assert_same(&explain(&[&store]), &explain(&[&hgemm]), &["lines", "instructions", "fixes"], "the store");
 }
 
 #[test]
 fn a_store_takes_source_from_a_root_and_remembers_that_it_did() {
     let scratch = Scratch::new();
-    let (store, bare) = (scratch.path("runs.db"), report("transpose.no-import-source"));
+    let (store, without_source) = (scratch.path("runs.db"), report("transpose.no-import-source"));
     let root = "--source-root=sample-reports/kernels";
-    text(&["import", &bare, "--db", &store]);
-    assert!(text(&["query", &store, root, "--sql", "SELECT text FROM lines"]).contains("tile[x][y]"));
-    text(&["import", &bare, root, "--db", &store]);
-    assert!(run(&["heatmap", &store, "-o", &scratch.path("page.html")]).stderr.contains("kernels/transpose.cu"));
+    text(&["import", &without_source, "--db", &store]);
+    assert_says(&text(&["query", &store, root, "--sql", "SELECT text FROM lines"]), "tile[x][y]");
+    text(&["import", &without_source, root, "--db", &store]);
+    run(&["heatmap", &store, "-o", &scratch.path("page.html")]).assert_stderr_says("kernels/transpose.cu");
 }

@@ -1,104 +1,135 @@
-//! What fixes and edits are worth. The truth is always the measured time of the edited kernel.
+//! Tests the estimates of what fixes and edits are worth. The truth is always the measured time of the edited kernel.
 
 use serde_json::Value;
 
 use crate::harness::*;
 
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-fn holds(range: &Value, truth: f64) -> bool {
-    (number(&range["low"])..=number(&range["high"])).contains(&truth)
-}
-
-fn saved(before: &Value, after: &Value) -> f64 {
+/// Returns the share of its time that an edit was measured to save a launch.
+fn measured_saving(before: &Value, after: &Value) -> f64 {
     1.0 - number(&after["duration_ns"]) / number(&before["duration_ns"])
 }
 
-#[test]
-fn no_saving_over_a_tenth_is_called_negligible_on_unseen_kernels() {
-    let [before, after] = [0, 1].map(|side| triage(&[&format!("validation/timing/held-out/heldout.{side}.ncu-repz")]));
-    let fixed: Vec<_> =
-        before.iter().zip(&after).filter(|(before, _)| !before["kernel"].to_string().contains("harm_")).collect();
-    assert_eq!(fixed.len(), 31);
-    for (before, after) in &fixed {
-        assert!(saved(before, after) < 0.1 || !codes(before).contains(&"hidden-conflict"), "{}", before["kernel"]);
+/// Returns each held-out launch with its conflict, and the share of its time that the fix was measured to save. Kernels
+/// named `harm_` are left out, because their edit is meant to do harm.
+fn held_out_savings() -> Vec<(Value, f64)> {
+    let conflicted = triage(&["validation/timing/held-out/heldout.0.ncu-repz"]);
+    let edited = triage(&["validation/timing/held-out/heldout.1.ncu-repz"]);
+    let mut savings = Vec::new();
+    for (before, after) in conflicted.into_iter().zip(edited) {
+        assert_eq!(base_name(&before), base_name(&after), "the two reports must have their kernels in one order");
+        if !string(&before["kernel"]).contains("harm_") {
+            let saving = measured_saving(&before, &after);
+            savings.push((before, saving));
+        }
     }
-    let errors = fixed.iter().map(|(before, after)| number(&before["excess_cost"]["estimate"]) - saved(before, after));
-    assert!(errors.map(f64::abs).sum::<f64>() / 31.0 < 0.06);
+    assert_eq!(savings.len(), 31, "the held-out fixes");
+    savings
+}
+
+#[test]
+fn on_held_out_kernels_no_saving_over_a_tenth_is_called_negligible() {
+    for (launch, saving) in held_out_savings() {
+        if saving >= 0.1 {
+            assert_no_finding(&launch, "hidden-conflict");
+        }
+    }
+}
+
+#[test]
+fn on_held_out_kernels_the_mean_error_is_under_six_points() {
+    let savings = held_out_savings();
+    let errors = savings.iter().map(|(launch, saving)| (number(&launch["excess_cost"]["estimate"]) - saving).abs());
+    let mean_error = errors.sum::<f64>() / savings.len() as f64;
+    assert!(mean_error < 0.06, "the mean error is {mean_error}");
 }
 
 #[test]
 fn a_lone_warp_waits_for_each_wavefront() {
     let launches = explain(&[&report("traps"), "--kernel", "one_warp"]);
-    assert!(holds(&launches[0]["time_saved"], saved(&launches[0], &launches[1])), "{}", launches[0]["time_saved"]);
+    let before = find_launch(&launches, "one_warp<(int)32>");
+    let after = find_launch(&launches, "one_warp<(int)33>");
+    assert_in_range(&before["time_saved"], measured_saving(&before, &after));
 }
 
 #[test]
 fn a_fix_pays_for_its_own_instructions() {
-    let sorting = launch("traps", 4);
-    assert!(number(&sorting["time_saved"]["estimate"]) < number(&sorting["excess_cost"]["estimate"]));
-    assert!(text(&["explain", &report("traps"), "--launch", "4"]).contains("but the fix saves only about"));
+    let launch = explain_kernel("traps", COMPARE_EXCHANGE);
+    let (saved, cost) = (number(&launch["time_saved"]["estimate"]), number(&launch["excess_cost"]["estimate"]));
+    assert!(saved < cost, "the fix saves {saved}, and the excess costs {cost}");
+    assert_says(&explain_kernel_text("traps", COMPARE_EXCHANGE), "but the fix saves only about");
 }
 
 #[test]
 fn less_excess_in_more_time_is_a_regression() {
-    let (before, after) = (report("sgemm.before"), report("sgemm.literal"));
-    let kernel = &json(&["diff", &before, &after])["kernels"][0];
-    assert!(number(&kernel["after"]["excess"]) < number(&kernel["before"]["excess"]));
+    let diff = json(&["diff", &report("sgemm.before"), &report("sgemm.literal")]);
+    let kernel = only(list(&diff["kernels"]));
+    let (before, after) = (number(&kernel["before"]["excess"]), number(&kernel["after"]["excess"]));
+    assert!(after < before, "the excess went from {before} to {after}");
     assert_eq!(kernel["change"], "regressed");
-    let gate = run(&["check", &after, "--baseline", &before]);
-    assert!(
-        gate.status == 1 && gate.stdout.contains("[slowdown]") && gate.stdout.contains("128-bit"),
-        "{}",
-        gate.stdout
-    );
+}
+
+#[test]
+fn less_excess_in_more_time_fails_the_gate() {
+    check(&[&report("sgemm.literal"), "--baseline", &report("sgemm.before")])
+        .assert_status(1)
+        .assert_stdout_says("[slowdown]")
+        .assert_stdout_says("128-bit");
 }
 
 #[test]
 fn a_slowdown_fails_above_its_limit() {
     // The swizzle makes this kernel 8% slower.
     let (before, after) = (report("applied_before"), report("applied_after"));
-    let status =
-        |flags: &[&str]| run(&[&["check", &after, "--baseline", &before, "-k", "butterflies"], flags].concat()).status;
-    assert_eq!([status(&[]), status(&["--max-slowdown", "5%"]), status(&["--max-slowdown", "12%"])], [1, 1, 0]);
+    for (flags, status) in [(&[][..], 1), (&["--max-slowdown", "5%"], 1), (&["--max-slowdown", "12%"], 0)] {
+        check(&[&[&*after, "--baseline", &before, "-k", "butterflies"], flags].concat()).assert_status(status);
+    }
 }
 
 #[test]
-fn a_saving_that_the_range_leaves_in_doubt_does_not_pass() {
-    let cost = &triage(&[TRANSPOSE])[0]["excess_cost"];
-    let status = |least: f64| run(&["check", TRANSPOSE, "--min-saving", &least.to_string()]).status;
-    assert_eq!([status(number(&cost["high"]) - 0.01), status(number(&cost["high"]) + 0.01)], [1, 0]);
+fn a_saving_passes_only_if_its_whole_range_is_below_the_minimum() {
+    let highest = number(&triage_kernel("transpose", NAIVE)["excess_cost"]["high"]);
+    check(&[TRANSPOSE, "--min-saving", &(highest - 0.01).to_string()]).assert_status(1);
+    check(&[TRANSPOSE, "--min-saving", &(highest + 0.01).to_string()]).assert_status(0);
 }
 
 #[test]
 fn an_edited_line_is_paired_with_its_old_self() {
-    let kernel =
-        &json(&["diff", &report("applied_before"), &report("applied_after"), "-k", "butterflies"])["kernels"][0];
-    let lines = list(&kernel["lines"]);
-    assert!(!lines.is_empty() && lines.iter().all(|line| line["before"].is_object() && line["after"].is_object()));
+    let diff = json(&["diff", &report("applied_before"), &report("applied_after"), "-k", "butterflies"]);
+    let lines = list(&only(list(&diff["kernels"]))["lines"]);
+    assert!(!lines.is_empty(), "no line is compared");
+    for line in lines {
+        assert!(line["before"].is_object(), "a line is taken for new: {line}");
+        assert!(line["after"].is_object(), "a line is taken for deleted: {line}");
+    }
 }
 
 #[test]
 fn a_version_1_store_is_simulated_like_its_report() {
     let scratch = Scratch::new();
-    let store = scratch.write("runs.db", bytes("tests/data/store-v1.db"));
-    let (stored, own) = (&triage(&[&store, "--run", "first"])[0], &triage(&[TRANSPOSE])[0]);
+    let store = scratch.write("runs.db", read_bytes(STORE_V1));
+    let stored = find_launch(&triage(&[&store, "--run", "first"]), NAIVE);
     assert_eq!(stored["time_grounds"]["method"], "simulation");
-    assert!(holds(&stored["time_saved"], number(&own["time_saved"]["estimate"])));
+    assert_in_range(&stored["time_saved"], number(&triage_kernel("transpose", NAIVE)["time_saved"]["estimate"]));
+}
+
+/// Returns the estimated saving of `stencil_tight` from one of its Raw pages.
+fn stencil_saving(raw_page: &str) -> Value {
+    find_launch(&triage(&[raw_page]), "stencil_tight")["time_saved"].clone()
 }
 
 #[test]
-fn another_gpu_and_one_without_dram_get_wider_ranges() {
+fn another_gpu_gets_a_wider_range() {
     let scratch = Scratch::new();
-    let answer = |old: &str, new: &str| {
-        let raw = scratch.write("raw.csv", string(STENCIL_RAW).replace(old, new));
-        (triage(&[&raw]).remove(0)["time_saved"].clone(), text(&["explain", &raw]))
-    };
-    let (usual, _) = answer("", "");
-    let (other, words) = answer("\"9.0\"", "\"8.6\"");
-    assert!(number(&other["high"]) > number(&usual["high"]) && words.contains("not to this GPU"), "{words}");
-    let (blind, words) = answer("dram_", "other_");
-    assert!(number(&blind["low"]) == 0.0 && words.contains("DRAM is unknown"), "{words}");
+    let raw = scratch.write("raw.csv", read_text(STENCIL_RAW).replace("\"9.0\"", "\"8.6\""));
+    let (other, usual) = (stencil_saving(&raw), stencil_saving(STENCIL_RAW));
+    assert!(number(&other["high"]) > number(&usual["high"]), "{other} is no wider than {usual}");
+    assert_says(&text(&["explain", &raw]), "not to this GPU");
+}
+
+#[test]
+fn without_dram_metrics_the_range_starts_at_zero() {
+    let scratch = Scratch::new();
+    let raw = scratch.write("raw.csv", read_text(STENCIL_RAW).replace("dram_", "other_"));
+    assert_eq!(stencil_saving(&raw)["low"], 0.0);
+    assert_says(&text(&["explain", &raw]), "DRAM is unknown");
 }

@@ -1,31 +1,47 @@
-//! Which file `fix` patches, and what it keeps of it.
+//! Tests which file `fix` patches, and what it keeps of it.
 
 use std::fs;
 
 use crate::harness::*;
-use crate::patches::{fix, plan, transposes};
 
-const SOURCE: &str = "sample-reports/kernels/transpose.cu";
+/// The declaration of the tile of `transpose_naive` once it is patched.
+const PADDED_TILE: &str = "tile[TILE][TILE + 1];";
+
+/// Does what [`transpose_project`] does, but the file has a byte order mark, Windows line ends and trailing spaces.
+fn windows_project() -> (Scratch, String) {
+    let (project, file) = transpose_project();
+    fs::write(&file, format!("\u{feff}{}  \r\n", read_text(&file).replace('\n', "\r\n"))).unwrap();
+    (project, file)
+}
+
+#[test]
+fn without_write_a_diff_is_printed_and_the_file_stays() {
+    let (project, file) = windows_project();
+    let before = read_text(&file);
+    let run = fix(TRANSPOSE, &project.root(), &[]);
+    run.assert_status(0).assert_stdout_says("\n+    __shared__ float tile[TILE][TILE + 1];\r\n");
+    assert_starts_with(&run.stdout, "--- a/gpu code/transpose.cu\t\n+++ b/gpu code/transpose.cu\t\n@@");
+    assert_eq!(read_text(&file), before);
+}
 
 #[test]
 fn write_changes_one_line_and_keeps_every_other_byte() {
-    let (scratch, file) = transposes(|text| format!("\u{feff}{}  \r\n", text.replace('\n', "\r\n")));
-    let before = string(&file);
-    let printed = fix(TRANSPOSE, &scratch.path(""), &[]);
-    assert!(
-        printed.stdout.starts_with("--- a/gpu code/transpose.cu\t\n+++ b/gpu code/transpose.cu\t\n@@"),
-        "{}",
-        printed.stdout
-    );
-    assert!(printed.stdout.contains("\n+    __shared__ float tile[TILE][TILE + 1];\r\n"));
-    assert_eq!((printed.status, string(&file)), (0, before.clone()));
+    let (project, file) = windows_project();
+    let before = read_text(&file);
+    fix(TRANSPOSE, &project.root(), &["--write"]).assert_status(0);
+    assert_eq!(read_text(&file), before.replacen("tile[TILE][TILE]", "tile[TILE][TILE + 1]", 1));
+}
 
-    assert_eq!(fix(TRANSPOSE, &scratch.path(""), &["--write"]).status, 0);
-    let after = before.replacen("tile[TILE][TILE]", "tile[TILE][TILE + 1]", 1);
-    assert_eq!(string(&file), after);
-    let again = fix(TRANSPOSE, &scratch.path(""), &["--write"]);
-    assert!(again.stderr.contains("has changed since it was compiled"), "{}", again.stderr);
-    assert_eq!((again.status, again.stdout, string(&file)), (3, String::new(), after));
+#[test]
+fn a_patched_file_is_not_patched_again() {
+    let (project, file) = windows_project();
+    fix(TRANSPOSE, &project.root(), &["--write"]).assert_status(0);
+    let patched = read_text(&file);
+    fix(TRANSPOSE, &project.root(), &["--write"])
+        .assert_status(3)
+        .assert_no_stdout()
+        .assert_stderr_says("has changed since it was compiled");
+    assert_eq!(read_text(&file), patched);
 }
 
 #[cfg(unix)]
@@ -33,56 +49,56 @@ fn write_changes_one_line_and_keeps_every_other_byte() {
 fn write_keeps_hard_links_and_permissions() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-    let (scratch, file) = transposes(|text| text);
+    let (project, file) = transpose_project();
     let elsewhere = Scratch::new();
     let link = elsewhere.path("link.cu");
     fs::hard_link(&file, &link).unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
-    assert_eq!(fix(TRANSPOSE, &scratch.path(""), &["--write"]).status, 0);
-    assert!(string(&link).contains("tile[TILE][TILE + 1];"));
+    fix(TRANSPOSE, &project.root(), &["--write"]).assert_status(0);
+    assert_says(&read_text(&link), PADDED_TILE);
     let metadata = fs::metadata(&file).unwrap();
-    assert_eq!((metadata.nlink(), metadata.mode() & 0o777), (2, 0o640));
+    assert_eq!(metadata.nlink(), 2, "the file's hard links");
+    assert_eq!(metadata.mode() & 0o777, 0o640, "the file's permissions");
 }
 
 #[test]
 fn write_leaves_a_read_only_file_and_says_why() {
-    let (scratch, file) = transposes(|text| text);
-    let before = string(&file);
+    let (project, file) = transpose_project();
     let mut permissions = fs::metadata(&file).unwrap().permissions();
     permissions.set_readonly(true);
     fs::set_permissions(&file, permissions).unwrap();
-    let run = fix(TRANSPOSE, &scratch.path(""), &["--write"]);
-    assert_eq!(run.status, 2);
-    assert!(run.stderr.contains("is read-only"), "{}", run.stderr);
-    assert_eq!(string(&file), before);
+    fix(TRANSPOSE, &project.root(), &["--write"]).assert_error("is read-only");
+    assert_eq!(read_text(&file), read_text(TRANSPOSE_SOURCE));
 }
 
 #[test]
 fn of_identical_files_the_one_on_the_compiled_path_is_patched() {
-    let compiled = launch("transpose", 0)["lines"][0]["file"].as_str().unwrap().to_owned();
-    let folder = compiled.rsplit('/').nth(1).unwrap();
-    let scratch = Scratch::new();
-    let [backup, own] =
-        ["backup", folder].map(|folder| scratch.write(&format!("{folder}/transpose.cu"), bytes(SOURCE)));
-    assert_eq!(fix(TRANSPOSE, &scratch.path(""), &["--write"]).status, 0);
-    assert_eq!(bytes(&backup), bytes(SOURCE));
-    assert!(string(&own).contains("tile[TILE][TILE + 1];"));
+    let launch = explain_kernel("transpose", NAIVE);
+    let compiled_folder = string(&launch["lines"][0]["file"]).rsplit('/').nth(1).unwrap();
+    let (project, source) = (Scratch::new(), read_text(TRANSPOSE_SOURCE));
+    let backup = project.write("backup/transpose.cu", &source);
+    let compiled = project.write(&format!("{compiled_folder}/transpose.cu"), &source);
+    fix(TRANSPOSE, &project.root(), &["--write"]).assert_status(0);
+    assert_eq!(read_text(&backup), source);
+    assert_says(&read_text(&compiled), PADDED_TILE);
 }
 
 #[test]
 fn of_identical_files_that_are_equally_likely_none_is_patched() {
-    let scratch = Scratch::new();
-    let files = ["old", "new"].map(|folder| scratch.write(&format!("{folder}/transpose.cu"), bytes(SOURCE)));
-    let plan = plan(TRANSPOSE, &scratch.path(""), &["--write"]);
+    let (project, source) = (Scratch::new(), read_text(TRANSPOSE_SOURCE));
+    let files = [project.write("old/transpose.cu", &source), project.write("new/transpose.cu", &source)];
+    let plan = fix_plan(TRANSPOSE, &project.root(), &["--write"]);
     assert_says(&plan["unpatched"][0]["reason"], "several files under the source root");
-    assert_eq!(files.map(|file| bytes(&file)), [bytes(SOURCE), bytes(SOURCE)]);
+    for file in files {
+        assert_eq!(read_text(&file), source, "{file}");
+    }
 }
 
 #[test]
 fn a_diff_applies_in_the_folder_that_fix_ran_in() {
-    let scratch = Scratch::new();
-    scratch.write("gpu/kernels/transpose.cu", bytes(SOURCE));
-    let report = scratch.write("report.ncu-rep", bytes(TRANSPOSE));
-    let run = finish(command(&["fix", &report, "--source-root", "gpu"]).current_dir(scratch.path("")), &[]);
-    assert!(run.stdout.starts_with("--- a/gpu/kernels/transpose.cu\n"), "{}", run.stdout);
+    let project = Scratch::new();
+    project.write("gpu/kernels/transpose.cu", read_bytes(TRANSPOSE_SOURCE));
+    let report = project.write("report.ncu-rep", read_bytes(TRANSPOSE));
+    let run = finish(command(&["fix", &report, "--source-root", "gpu"]).current_dir(project.root()), &[]);
+    assert_starts_with(&run.stdout, "--- a/gpu/kernels/transpose.cu\n");
 }
