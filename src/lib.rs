@@ -21,30 +21,47 @@
 //! # Ok::<(), smemlens::Error>(())
 //! ```
 
-// Data flows down this list: a module imports only from those above it.
+// Data flows down this list: a module imports only from those above it, which tests/architecture.rs checks.
+
+// The types that hold what a profiler recorded, whichever file it came from.
 mod profile;
 
+// Decodes SASS, the GPU's machine code, and reads cubins.
 mod sass;
 
+// Keeps imported runs in an SQLite database.
 mod store;
 
+// Reads reports, pages, stores and compiled code into profiles.
 mod input;
 
+// Models the hardware: banks, occupancy, other traffic and time.
 mod gpu;
 
+// Reads CUDA C++ source and index expressions.
 mod cuda;
 
+// Interprets a kernel's SASS to recover the address of every lane.
 mod replay;
 
+// Searches for layouts that remove conflicts, and rewrites the source to use them.
 mod fix;
 
+// Works out the answer of each command, as data.
 mod analysis;
 
+// Changes the user's source files, and builds them to check a patch.
 mod project;
 
+// Turns answers into text, JSON, plots and pages.
 mod render;
 
+// Parses the command line and runs the commands.
 mod cli;
+
+// Fits the timing model's constants. It is a tool for maintainers, and no part of the command.
+#[cfg(any(test, feature = "fit-timing"))]
+mod fit_timing;
 
 use std::path::PathBuf;
 
@@ -52,19 +69,23 @@ use crate::analysis::explain;
 pub use crate::analysis::explain::Verdict;
 #[doc(hidden)]
 pub use crate::cli::main;
+#[cfg(any(test, feature = "fit-timing"))]
+#[doc(hidden)]
+pub use crate::fit_timing::fit_timing;
 pub use crate::gpu::Estimate;
 pub use crate::input::Error;
 pub use crate::render::json::{Answer, Fix, Line, Report};
 use crate::replay::prediction;
 
-/// Answers for every launch in `inputs`: reports, pages, stores, compiled code that fixes its block size, or folders of them.
+/// Explains every launch in `inputs`. An input is a report, a page that ncu exported, a store, compiled code that fixes
+/// its block size, or a folder of these.
 ///
 /// Pages of one run are joined. Source files that a report names and does not hold are read from
 /// disk if they are unchanged since they were compiled.
 ///
 /// # Errors
 ///
-/// If any input is missing, foreign, cut off or past a limit.
+/// Fails if any input is missing, is of an unknown kind, is cut off, or exceeds a size limit.
 pub fn explain(inputs: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Report, Error> {
     let inputs: Vec<_> = inputs.into_iter().map(Into::into).collect();
     let selection = input::Selection::default();

@@ -1,8 +1,12 @@
-//! Data flows one way: down the list of modules in `lib.rs`, and never in a circle between files.
+//! Checks that data flows one way: down the list of modules in `lib.rs`, and never in a circle between files.
+//!
+//! The checks read each file's `use crate::…` and `use super::…` lines as text. They do not see a path that is written
+//! out in an expression, or an import inside a function or an inline module.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::WalkDir;
@@ -10,49 +14,67 @@ use walkdir::WalkDir;
 /// A module's path from the crate's root, such as `["fix", "rewrite", "rows"]`.
 type Module = Vec<String>;
 
-/// What each file imports, without its tests.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+/// Returns the text of each module that is a file in `src`, apart from files of tests.
+fn source_files() -> BTreeMap<Module, String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut files = BTreeMap::new();
     for entry in WalkDir::new(&root) {
         let path = entry.unwrap().into_path();
+        if path.extension().is_none_or(|extension| extension != "rs") || path.ends_with("tests.rs") {
+            continue;
+        }
         let parts = path.strip_prefix(&root).unwrap().with_extension("");
-        let module: Module =
-            parts.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod").collect();
-        let is_for_tests = path.ends_with("tests.rs") || path.ends_with("timing/fitting.rs");
-        if path.extension().is_some_and(|extension| extension == "rs") && !is_for_tests {
-            files.insert(module, fs::read_to_string(path).unwrap());
-        }
+        let module = parts.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod").collect();
+        files.insert(module, fs::read_to_string(path).unwrap());
     }
-    let import = Regex::new(r"(?m)^use (crate|super)((?:::\w+)*)(?:::\{([^}]*)\})?").unwrap();
-    let of_file = |module: &Module, text: &str| {
-        let mut imported = BTreeSet::new();
-        for found in import.captures_iter(text) {
-            for last in found.get(3).map_or("", |list| list.as_str()).split(',') {
-                let mut path = if &found[1] == "super" { module[..module.len() - 1].to_vec() } else { Vec::new() };
-                path.extend(found[2].split("::").skip(1).chain([last.trim()]).map(str::to_owned));
-                while !files.contains_key(&path) && path.pop().is_some() {}
-                imported.insert(path);
-            }
-        }
-        imported
-    };
-    files.iter().map(|(module, text)| (module.clone(), of_file(module, text))).collect()
+    files
 }
 
-/// Asserts that the children of the module `parent` import only from those that its text `listing` declares earlier.
-fn assert_layered(parent: &[&str], listing: &str) {
+/// Returns the files from which `module` imports.
+fn imported_by(module: &Module, files: &BTreeMap<Module, String>) -> BTreeSet<Module> {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^use (?<root>crate|super)(?<path>(?:::\w+)*)(?:::\{(?<list>[^}]*)\})?").unwrap()
+    });
+    let mut imported = BTreeSet::new();
+    for import in IMPORT.captures_iter(&files[module]) {
+        for item in import.name("list").map_or("", |list| list.as_str()).split(',') {
+            let mut path = if &import["root"] == "super" { module[..module.len() - 1].to_vec() } else { Vec::new() };
+            path.extend(import["path"].split("::").skip(1).chain([item.trim()]).map(str::to_owned));
+            // The path may end in the name of an item, so shorten it until it names a file.
+            while !path.is_empty() && !files.contains_key(&path) {
+                path.pop();
+            }
+            imported.insert(path);
+        }
+    }
+    imported
+}
+
+/// Returns the files from which each file imports.
+fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+    let files = source_files();
+    files.keys().map(|module| (module.clone(), imported_by(module, &files))).collect()
+}
+
+/// Returns the position among `children` of the child of `parent` that contains `module`, if one does.
+fn layer_of(module: &Module, parent: &[&str], children: &[String]) -> Option<usize> {
+    let (start, rest) = module.split_at_checked(parent.len())?;
+    if start != parent {
+        return None;
+    }
+    children.iter().position(|child| Some(child) == rest.first())
+}
+
+/// Asserts that each child of the module `parent` imports only from the children that `parent_text` declares before it.
+fn assert_layered(parent: &[&str], parent_text: &str) {
     let declaration = Regex::new(r"(?m)^(?:pub )?mod (\w+);").unwrap();
-    let order: Vec<_> = declaration.captures_iter(listing).map(|found| found[1].to_owned()).collect();
-    let rank = |module: &Module| {
-        let (start, rest) = module.split_at_checked(parent.len())?;
-        if start == parent { order.iter().position(|name| Some(name) == rest.first()) } else { None }
-    };
+    let children: Vec<_> = declaration.captures_iter(parent_text).map(|found| found[1].to_owned()).collect();
     let mut checked = 0;
     for (module, imported) in &imports() {
+        let Some(layer) = layer_of(module, parent, &children) else { continue };
         for other in imported {
-            if let (Some(own_rank), Some(other_rank)) = (rank(module), rank(other)) {
-                assert!(other_rank <= own_rank, "{module:?} imports {other:?}");
+            if let Some(other_layer) = layer_of(other, parent, &children) {
+                assert!(other_layer <= layer, "{module:?} imports {other:?}");
                 checked += 1;
             }
         }
@@ -75,17 +97,22 @@ fn the_parts_of_analysis_import_only_from_those_above_them() {
     assert_layered(&["analysis"], include_str!("../src/analysis/mod.rs"));
 }
 
-/// A folder's `mod.rs` and the files in it may share types.
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let mut left = imports();
-    for (module, imported) in &mut left {
+    let mut remaining = imports();
+    // A file may use the types in the `mod.rs` of its own folder, or of a folder around that.
+    for (module, imported) in &mut remaining {
         imported.retain(|other| !module.starts_with(other));
     }
-    while let Some(leaf) =
-        left.keys().find(|module| left[*module].iter().all(|other| !left.contains_key(other))).cloned()
-    {
-        left.remove(&leaf);
+    // Taking away files that import none of the remaining ones leaves nothing, unless there is a circle.
+    while let Some(leaf) = find_leaf(&remaining) {
+        remaining.remove(&leaf);
     }
-    assert!(left.is_empty(), "these are in a circle, or import one: {:?}", left.keys());
+    assert!(remaining.is_empty(), "these are in a circle, or import one: {:?}", remaining.keys());
+}
+
+/// Returns a file that imports from none of the files in `imports`.
+fn find_leaf(imports: &BTreeMap<Module, BTreeSet<Module>>) -> Option<Module> {
+    let (leaf, _) = imports.iter().find(|(_, imported)| imported.iter().all(|other| !imports.contains_key(other)))?;
+    Some(leaf.clone())
 }

@@ -1,5 +1,38 @@
-//! Conflicts that other L1 traffic causes. A wavefront loses its banks with the chance that a rival
-//! holds them in that cycle, once warps have fallen out of step.
+//! The model of other traffic: predicts the bank conflicts that no address causes.
+//!
+//! Shared memory and the L1 cache use the same banks. When a shared access loses them to a fill from L2 or to a global
+//! store, ncu's conflict counter counts that too, although no layout would help. `analysis::explain::interference`
+//! sums a launch's work into an [`L1Traffic`], calls [`predict`], and shows the result beside what was counted.
+//!
+//! # The model
+//!
+//! A wavefront loses its banks with the chance that competing traffic holds them in that cycle. So each term is
+//!
+//! ```text
+//! wavefronts × competing events per active cycle × a fitted weight × how far warps are out of step
+//! ```
+//!
+//! Loads lose to global stores and to starting blocks, and stores lose to fills. Atomics, cp.async and shuffles lose to
+//! both fills and global stores. The last factor is there because warps that run in step all fetch at one time and
+//! all use shared memory at another, so that the two kinds of traffic seldom meet.
+//!
+//! # Invariants
+//!
+//! - The model reads only totals. It never reads the conflict counter, so the counter can be checked against it.
+//! - The prediction is zero up to 0.2 waves of blocks.
+//! - The range is the estimate divided and multiplied by 4.9. It starts at zero below two waves, and on a GPU that the
+//!   model was not fitted on.
+//!
+//! # Example
+//!
+//! ```text
+//! A kernel streams 128 MB through shared memory in 100 waves, with 20,000,000 active cycles over all SMs.
+//!
+//! store wavefronts          1,000,000
+//! fills per active cycle    128 MB / 128 bytes / 20,000,000 = 0.05
+//! out of step               (99 of 100 blocks replace an earlier one) ^ 1.5 = 0.985
+//! conflicts                 1,000,000 × 0.05 × 0.85 × 0.985 = about 41,900, in a range of 8,500 to 205,000
+//! ```
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,51 +40,66 @@ use serde::Serialize;
 use super::Estimate;
 use super::banks::WAVEFRONT_BYTES;
 
-// Fitted on an H100 to `validation/probes/rivals.py`, to PyTorch's kernels, and to all of ours but `heldout.cu`.
+// These constants were fitted on an H100: to the mixes of `validation/other-traffic/fitted/competing_traffic.py`, to
+// PyTorch's kernels, and to all of this project's kernels but `validation/other-traffic/held-out/heldout.cu`.
+
+/// The weight of shared loads that lose to starting warps.
 const LOADS_BY_TURNOVER: f64 = 1.0;
-/// For blocks of 256 threads, with L1 in use 40% of the time.
+/// The weight of shared loads that lose to global stores, for blocks of 256 threads with L1 in use 40% of the time.
 const LOADS_BY_GLOBAL_STORES: f64 = 0.68;
+/// The weight of shared stores that lose to fills from L2.
 const STORES_BY_FILLS: f64 = 0.85;
+/// The weight of atomics and cp.async that lose to fills or global stores.
 const UPDATES_BY_TRAFFIC: f64 = 1.7;
+/// The weight of shuffles that lose to fills or global stores.
 const SHUFFLES_BY_TRAFFIC: f64 = 0.2;
 /// Warps that start together are half out of step after this many cycles.
 const DRIFT_CYCLES: f64 = 13_000.0;
-/// Below the first number of waves too few blocks share an SM to drift; at the second, enough do.
-const ONSET_WAVES: (f64, f64) = (0.2, 0.6);
+/// Below this many waves, too few blocks share an SM for their warps to drift apart.
+const DRIFT_START_WAVES: f64 = 0.2;
+/// From this many waves on, enough blocks share an SM for their warps to drift freely.
+const DRIFT_FULL_WAVES: f64 = 0.6;
 /// The range runs from the prediction divided by this to the prediction times this.
 const SPREAD: f64 = 4.9;
 
-/// A launch's work, summed over all SMs.
+/// A launch's work in L1, summed over all SMs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct L1Traffic {
-    /// Wavefronts, without those lost to arbitration.
+    /// The wavefronts of shared loads, without those that are repeated after losing to other traffic.
     pub loads: f64,
+    /// The wavefronts of shared stores, also without repeats.
     pub stores: f64,
-    /// Atomics and cp.async.ca, which both read and write the banks.
+    /// The wavefronts of atomics and `cp.async.ca`, which both read and write the banks.
     pub updates: f64,
+    /// The shuffle instructions that warps executed.
     pub shuffles: f64,
+    /// The bytes that L1 fetched from L2.
     pub fill_bytes: f64,
+    /// The bytes that L1 wrote to L2.
     pub write_bytes: f64,
+    /// The warps in the grid.
     pub warps: f64,
+    /// The threads in one block.
     pub block_threads: f64,
+    /// The blocks in the grid, as a multiple of those that the GPU holds at once.
     pub waves: f64,
+    /// The cycles in which L1 had work.
     pub active_cycles: f64,
-    /// Cycles in which L1's data pipe was in use.
+    /// The cycles in which L1's data pipe was in use.
     pub l1_cycles: f64,
-    /// Elapsed cycles times the use of the busiest unit: the least time that the work can take.
+    /// The fewest cycles that the work can take, which are those that its busiest unit needs.
     pub busy_cycles: f64,
+    /// The SMs of the GPU.
     pub sms: f64,
 }
 
 impl L1Traffic {
-    /// The same work for each block at `factor` times the blocks.
+    /// Returns the traffic of a grid with `factor` times as many blocks, each of which does the same work.
     pub fn scaled(self, factor: f64) -> Self {
         let waves = self.waves * factor;
-        // Up to one wave, more blocks fill idle room; from there on they queue.
-        let blocks_per_sm = |waves: f64| waves.max(1.0);
-        let busy_sms = |warps: f64| (warps * 32.0 / self.block_threads.max(32.0)).clamp(1.0, self.sms.max(1.0));
-        let cycles =
-            blocks_per_sm(waves) / blocks_per_sm(self.waves) * busy_sms(self.warps * factor) / busy_sms(self.warps);
+        // Up to one wave, more blocks fill idle room. From there on they queue, and the launch takes longer.
+        let cycles_factor =
+            waves.max(1.0) / self.waves.max(1.0) * self.busy_sms(self.warps * factor) / self.busy_sms(self.warps);
         Self {
             loads: self.loads * factor,
             stores: self.stores * factor,
@@ -61,11 +109,39 @@ impl L1Traffic {
             write_bytes: self.write_bytes * factor,
             warps: self.warps * factor,
             waves,
-            active_cycles: (self.active_cycles * cycles).max(self.busy_cycles * factor),
+            active_cycles: (self.active_cycles * cycles_factor).max(self.busy_cycles * factor),
             l1_cycles: self.l1_cycles * factor,
             busy_cycles: self.busy_cycles * factor,
             ..self
         }
+    }
+
+    /// Returns how many SMs get a block in a grid of this many warps.
+    fn busy_sms(&self, warps: f64) -> f64 {
+        (warps * 32.0 / self.block_threads.max(32.0)).clamp(1.0, self.sms.max(1.0))
+    }
+
+    fn per_active_cycle(&self, events: f64) -> f64 {
+        events / self.active_cycles.max(1.0)
+    }
+
+    /// Returns how far the warps on an SM are out of step, from 0 to 1.
+    ///
+    /// They get there in one of two ways: a block replaces one that has ended, or resident blocks drift over time.
+    fn out_of_step(&self) -> f64 {
+        let replacing_share = (1.0 - 1.0 / self.waves).max(0.0);
+        let cycles_per_sm = self.active_cycles / self.sms.max(1.0);
+        let crowding = ((self.waves - DRIFT_START_WAVES) / (DRIFT_FULL_WAVES - DRIFT_START_WAVES)).clamp(0.0, 1.0);
+        let drift = crowding * cycles_per_sm / (cycles_per_sm + DRIFT_CYCLES);
+        replacing_share.max(drift).powf(1.5)
+    }
+
+    /// Returns the weight of shared loads that lose to global stores in this launch.
+    ///
+    /// Many small blocks keep one block's loads beside another's stores, and an idle L1 lets stores leave in bursts.
+    fn global_store_weight(&self) -> f64 {
+        let burstiness = (3.0 * (0.4 - self.per_active_cycle(self.l1_cycles).min(1.0))).exp();
+        LOADS_BY_GLOBAL_STORES * 256.0 / self.block_threads.max(64.0) * burstiness
     }
 }
 
@@ -81,58 +157,54 @@ pub enum CompetingTraffic {
     Shuffles,
 }
 
+/// The conflicts that other traffic is predicted to add to a launch's counters.
 #[derive(Clone, Copy, Debug)]
 pub struct ArbitrationEstimate {
+    /// The conflicts of all kinds of access, including shuffles.
     pub total: Estimate,
+    /// The conflicts of shared loads.
     pub loads: Estimate,
-    /// With atomics and cp.async.
+    /// The conflicts of shared stores, atomics and cp.async.
     pub stores: Estimate,
-    /// The largest term, if any is above zero.
-    pub rival: Option<CompetingTraffic>,
+    /// The traffic that causes the most conflicts, if any causes some.
+    pub main_cause: Option<CompetingTraffic>,
 }
 
-/// `calibrated` says that the GPU is of the kind that the model was fitted on.
-pub fn predict(traffic: L1Traffic, calibrated: bool) -> ArbitrationEstimate {
-    let per_cycle = |events: f64| events / traffic.active_cycles.max(1.0);
-    let [fills, writes] =
-        [traffic.fill_bytes, traffic.write_bytes].map(|bytes| per_cycle(bytes / f64::from(WAVEFRONT_BYTES)));
+/// Predicts the conflicts from other traffic. `is_fitted` says whether the model was fitted on the launch's GPU.
+pub fn predict(traffic: L1Traffic, is_fitted: bool) -> ArbitrationEstimate {
+    let fills = traffic.per_active_cycle(traffic.fill_bytes / f64::from(WAVEFRONT_BYTES));
+    let writes = traffic.per_active_cycle(traffic.write_bytes / f64::from(WAVEFRONT_BYTES));
+    let out_of_step = traffic.out_of_step();
 
-    let replaced = (1.0 - 1.0 / traffic.waves).max(0.0);
-    let cycles = traffic.active_cycles / traffic.sms.max(1.0);
-    let crowded = ((traffic.waves - ONSET_WAVES.0) / (ONSET_WAVES.1 - ONSET_WAVES.0)).clamp(0.0, 1.0);
-    let out_of_step = replaced.max(crowded * cycles / (cycles + DRIFT_CYCLES)).powf(1.5);
+    let by_turnover = traffic.loads * traffic.per_active_cycle(traffic.warps) * LOADS_BY_TURNOVER * out_of_step;
+    let by_global_stores = traffic.loads * writes * traffic.global_store_weight() * out_of_step;
+    let of_stores = traffic.stores * fills * STORES_BY_FILLS;
+    let of_updates = traffic.updates * (fills + writes) * UPDATES_BY_TRAFFIC;
+    let by_fills = (of_stores + of_updates) * out_of_step;
+    let of_shuffles = traffic.shuffles * (fills + writes) * SHUFFLES_BY_TRAFFIC * out_of_step;
 
-    // Many small blocks keep one block's loads beside another's stores, and an idle L1 lets stores leave in bursts.
-    let burstiness = (3.0 * (0.4 - per_cycle(traffic.l1_cycles).min(1.0))).exp();
-    let by_global_stores = LOADS_BY_GLOBAL_STORES * 256.0 / traffic.block_threads.max(64.0) * burstiness;
     let terms = [
-        (CompetingTraffic::BlockTurnover, traffic.loads * per_cycle(traffic.warps) * LOADS_BY_TURNOVER),
-        (CompetingTraffic::GlobalStores, traffic.loads * writes * by_global_stores),
-        (
-            CompetingTraffic::FillsFromL2,
-            traffic.stores * fills * STORES_BY_FILLS + traffic.updates * (fills + writes) * UPDATES_BY_TRAFFIC,
-        ),
-        (CompetingTraffic::Shuffles, traffic.shuffles * (fills + writes) * SHUFFLES_BY_TRAFFIC),
-    ]
-    .map(|(rival, conflicts)| (rival, conflicts * out_of_step));
-
-    // Half of the launches under two waves count nothing at all, and older GPUs often do not either.
-    let may_be_none = traffic.waves < 2.0 || !calibrated;
-    let ranged = |terms: &[(CompetingTraffic, f64)]| {
-        let estimate = terms.iter().map(|(_, conflicts)| conflicts).sum::<f64>().round();
-        Estimate {
-            estimate,
-            low: if may_be_none { 0.0 } else { (estimate / SPREAD).round() },
-            high: (estimate * SPREAD).round(),
-        }
-    };
+        (CompetingTraffic::BlockTurnover, by_turnover),
+        (CompetingTraffic::GlobalStores, by_global_stores),
+        (CompetingTraffic::FillsFromL2, by_fills),
+        (CompetingTraffic::Shuffles, of_shuffles),
+    ];
     let largest = terms.into_iter().filter(|&(_, conflicts)| conflicts > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
+    // Half of the launches under two waves count nothing at all, and older GPUs often do not either.
+    let may_be_zero = traffic.waves < 2.0 || !is_fitted;
     ArbitrationEstimate {
-        total: ranged(&terms),
-        loads: ranged(&terms[..2]),
-        stores: ranged(&terms[2..3]),
-        rival: largest.map(|(rival, _)| rival),
+        total: with_range(by_turnover + by_global_stores + by_fills + of_shuffles, may_be_zero),
+        loads: with_range(by_turnover + by_global_stores, may_be_zero),
+        stores: with_range(by_fills, may_be_zero),
+        main_cause: largest.map(|(cause, _)| cause),
     }
+}
+
+/// Rounds a predicted number of conflicts, and puts the model's range around it.
+fn with_range(conflicts: f64, may_be_zero: bool) -> Estimate {
+    let estimate = conflicts.round();
+    let low = if may_be_zero { 0.0 } else { (estimate / SPREAD).round() };
+    Estimate { estimate, low, high: (estimate * SPREAD).round() }
 }
 
 #[cfg(test)]
@@ -160,12 +232,12 @@ mod tests {
         // A fill in one cycle of 20, and 99 blocks in 100 started out of step: 50,000 × 0.85 × 0.99^1.5.
         let prediction = predict(STREAMING, true);
         assert_eq!((prediction.total.estimate, prediction.loads.estimate), (41_864.0, 0.0));
-        assert_eq!(prediction.rival, Some(CompetingTraffic::FillsFromL2));
+        assert_eq!(prediction.main_cause, Some(CompetingTraffic::FillsFromL2));
     }
 
     #[test]
     fn a_few_blocks_stay_in_step() {
         let prediction = predict(STREAMING.scaled(0.001), true);
-        assert_eq!((prediction.total, prediction.rival), (Estimate::ZERO, None));
+        assert_eq!((prediction.total, prediction.main_cause), (Estimate::ZERO, None));
     }
 }

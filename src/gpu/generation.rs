@@ -1,21 +1,27 @@
-//! The bank rules of each GPU generation. Those before 5.0 are as NVIDIA documents them, not measured.
+//! Gives the bank rule of each GPU generation, so that `predict` can answer for old GPUs too.
+//!
+//! From compute capability 5.0 on, the rule is the measured one in [`banks`]. The earlier rules follow the CUDA
+//! Programming Guide, and were not measured.
 
-use super::banks::{self, BANK_BYTES, LaneMask, LaneRequest, Phase, Phases, RequestCost, lanes, runs};
+use super::banks::{self, BANK_BYTES, LaneMask, LaneRequest, Phase, Phases, RequestCost, lane_groups, lanes};
 use crate::profile::{AccessKind, Arch, SharedOp};
 
+/// A group of architectures that share one bank rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Generation {
-    /// Compute capability 1.x
+    /// Compute capability 1.x, which has 16 banks and serves half a warp at a time.
     Tesla,
-    /// 2.x
+    /// Compute capability 2.x.
     Fermi,
-    /// 3.x, whose banks are 8 bytes wide and deal out addresses by 4 bytes or by 8.
+    /// Compute capability 3.x. Its banks are 8 bytes wide, and the mode says whether the bank changes every 8 bytes
+    /// or every 4.
     Kepler { eight_byte_mode: bool },
-    /// 5.0 and later
+    /// Compute capability 5.0 and later.
     Modern,
 }
 
 impl Generation {
+    /// Returns the generation of an architecture. `eight_byte_mode` matters only for Kepler.
     pub fn of(arch: Arch, eight_byte_mode: bool) -> Self {
         match arch.0 / 10 {
             1 => Self::Tesla,
@@ -25,107 +31,140 @@ impl Generation {
         }
     }
 
+    /// Returns the number of banks.
     pub fn banks(self) -> u32 {
         if self == Self::Tesla { 16 } else { 32 }
     }
 
-    /// Consecutive bytes that lie in one bank.
+    /// Returns how many consecutive bytes lie in one bank.
     pub fn word_bytes(self) -> u32 {
         if self == (Self::Kepler { eight_byte_mode: true }) { 8 } else { BANK_BYTES }
     }
 
+    /// Returns the bank that holds an address.
     pub fn bank(self, address: u32) -> u32 {
         address / self.word_bytes() % self.banks()
     }
 
-    /// Addresses of one bank with the same row are served together.
+    /// Returns the row of banks that holds an address. Two addresses in one bank conflict if their rows differ.
     pub fn row(self, address: u32) -> u32 {
         address / self.row_bytes()
     }
 
+    /// Returns the bytes that all banks together can deliver at once.
     fn row_bytes(self) -> u32 {
-        self.banks() * if matches!(self, Self::Kepler { .. }) { 8 } else { BANK_BYTES }
+        let bank_bytes = if matches!(self, Self::Kepler { .. }) { 8 } else { BANK_BYTES };
+        self.banks() * bank_bytes
     }
 
+    /// Returns what a request costs on this generation.
     pub fn serve(self, op: SharedOp, request: &LaneRequest) -> RequestCost {
-        let whole_warp = match self {
+        let phase_lanes = match self {
             Self::Modern => return banks::hardware(op, request),
-            Self::Tesla => false,
-            Self::Fermi => op.bytes <= 4,
-            Self::Kepler { .. } => op.bytes <= 8,
+            Self::Fermi if op.bytes <= 4 => 32,
+            Self::Kepler { .. } if op.bytes <= 8 => 32,
+            Self::Tesla | Self::Fermi | Self::Kepler { .. } => 16,
         };
-        let groups = runs(if whole_warp { 32 } else { 16 }, op.lanes);
-        let phases: Phases =
-            groups.map(|group| Phase { lanes: group, wavefronts: self.steps(op, request, group) }).collect();
-        let least = |phase: &Phase| match self {
-            _ if phase.wavefronts == 0 => 0,
-            Self::Tesla => op.bytes.div_ceil(BANK_BYTES),
-            _ => ((phase.lanes & request.active).count_ones() * op.bytes)
-                .div_ceil(self.row_bytes())
-                .min(phase.wavefronts),
-        };
-        let (wavefronts, ideal) = (phases.iter().map(|phase| phase.wavefronts).sum(), phases.iter().map(least).sum());
+        let phases: Phases = lane_groups(phase_lanes, op.lanes)
+            .map(|group| Phase { lanes: group, wavefronts: self.phase_wavefronts(op, request, group) })
+            .collect();
+        let wavefronts = phases.iter().map(|phase| phase.wavefronts).sum();
+        let ideal = phases.iter().map(|phase| self.phase_ideal(op, request, phase)).sum();
         RequestCost { phases, wavefronts, ideal, conflicts: wavefronts - ideal }
     }
 
-    fn steps(self, op: SharedOp, request: &LaneRequest, group: LaneMask) -> u32 {
-        let addresses = |group: LaneMask| lanes(request.active & group).map(|lane| request.addresses[lane]);
-        let words = |group| {
-            addresses(group).flat_map(|address| (0..op.bytes).step_by(4).map(move |part| address.wrapping_add(part)))
-        };
+    /// Returns the wavefronts that a phase would take without conflicts.
+    fn phase_ideal(self, op: SharedOp, request: &LaneRequest, phase: &Phase) -> u32 {
+        if phase.wavefronts == 0 {
+            0
+        } else if self == Self::Tesla {
+            op.bytes.div_ceil(BANK_BYTES)
+        } else {
+            let bytes = (phase.lanes & request.active).count_ones() * op.bytes;
+            bytes.div_ceil(self.row_bytes()).min(phase.wavefronts)
+        }
+    }
+
+    /// Returns the wavefronts of the phase that serves the lanes of `group`.
+    fn phase_wavefronts(self, op: SharedOp, request: &LaneRequest, group: LaneMask) -> u32 {
         match self {
-            // A wider access is a request for each of its words.
-            Self::Tesla => (0..op.bytes)
-                .step_by(4)
-                .map(|part| {
-                    self.tesla_steps(op.kind, addresses(group).map(|address| address.wrapping_add(part)).collect())
-                })
-                .sum(),
+            Self::Tesla => {
+                // A wider access is a separate request for each of its words.
+                let mut wavefronts = 0;
+                for offset in (0..op.bytes).step_by(4) {
+                    let words = lane_addresses(request, group).map(|address| address.wrapping_add(offset));
+                    wavefronts += self.tesla_wavefronts(op.kind, words.collect());
+                }
+                wavefronts
+            }
             Self::Fermi if op.bytes == 16 => {
-                let worst = runs(8, op.lanes)
-                    .map(|quarter| self.fullest_bank(op.kind, words(quarter & group)))
+                // A half-warp takes one wavefront more than the worse of its two quarters.
+                let worst_quarter = lane_groups(8, op.lanes)
+                    .map(|quarter| self.fullest_bank(op.kind, word_addresses(op, request, quarter & group)))
                     .max()
                     .unwrap_or(0);
-                worst + u32::from(worst > 0)
+                worst_quarter + u32::from(worst_quarter > 0)
             }
-            _ if self.word_bytes() == op.bytes => self.fullest_bank(op.kind, addresses(group)),
-            _ => self.fullest_bank(op.kind, words(group)),
+            _ if self.word_bytes() == op.bytes => self.fullest_bank(op.kind, lane_addresses(request, group)),
+            _ => self.fullest_bank(op.kind, word_addresses(op, request, group)),
         }
     }
 
+    /// Returns the most accesses that any one bank must serve in turn.
     fn fullest_bank(self, kind: AccessKind, addresses: impl Iterator<Item = u32>) -> u32 {
-        let mut places: Vec<_> = addresses.map(|address| (self.bank(address), self.row(address))).collect();
-        places.sort_unstable();
+        let mut banks_and_rows: Vec<_> = addresses.map(|address| (self.bank(address), self.row(address))).collect();
+        banks_and_rows.sort_unstable();
         if banks::merges_lanes(kind) {
-            places.dedup();
+            banks_and_rows.dedup();
         }
-        places.chunk_by(|a, b| a.0 == b.0).map(|bank| bank.len() as u32).max().unwrap_or(0)
+        banks_and_rows.chunk_by(|a, b| a.0 == b.0).map(|in_bank| in_bank.len() as u32).max().unwrap_or(0)
     }
 
-    /// Each step broadcasts one word and serves one lane at every other bank. Which word is
-    /// unspecified; we take the one that most lanes want.
-    fn tesla_steps(self, kind: AccessKind, mut waiting: Vec<u32>) -> u32 {
+    /// Serves the `waiting` addresses as Tesla does, and returns the wavefronts that this takes.
+    ///
+    /// Each wavefront of a load broadcasts one word, and serves one lane at every other bank. NVIDIA does not say which
+    /// word is broadcast, so this takes the one that the most lanes want.
+    fn tesla_wavefronts(self, kind: AccessKind, mut waiting: Vec<u32>) -> u32 {
         if kind != AccessKind::Load {
-            // Of lanes that store to one address, one does.
             waiting.sort_unstable();
-            waiting.dedup_by(|a, b| a == b && kind == AccessKind::Store);
         }
-        let mut steps = 0;
-        while let Some(&wanted) = waiting.iter().max_by_key(|&&a| waiting.iter().filter(|&&b| a / 4 == b / 4).count()) {
-            let mut busy = 0_u32;
+        if kind == AccessKind::Store {
+            // Of the lanes that store to one address, only one does.
+            waiting.dedup();
+        }
+        let mut wavefronts = 0;
+        while let Some(broadcast) = most_wanted_address(&waiting) {
+            let mut busy_banks = 0_u32;
             if kind == AccessKind::Load {
-                waiting.retain(|address| address / 4 != wanted / 4);
-                busy = 1 << self.bank(wanted);
+                waiting.retain(|address| address / 4 != broadcast / 4);
+                busy_banks = 1 << self.bank(broadcast);
             }
             waiting.retain(|&address| {
-                let (before, bank) = (busy, 1 << self.bank(address));
-                busy |= bank;
-                before & bank != 0
+                let bank = 1 << self.bank(address);
+                let must_wait = busy_banks & bank != 0;
+                busy_banks |= bank;
+                must_wait
             });
-            steps += 1;
+            wavefronts += 1;
         }
-        steps
+        wavefronts
     }
+}
+
+/// Iterates over the addresses of the active lanes in `group`.
+fn lane_addresses(request: &LaneRequest, group: LaneMask) -> impl Iterator<Item = u32> {
+    lanes(request.active & group).map(|lane| request.addresses[lane])
+}
+
+/// Iterates over the address of every 4-byte word that the active lanes in `group` access.
+fn word_addresses(op: SharedOp, request: &LaneRequest, group: LaneMask) -> impl Iterator<Item = u32> {
+    lane_addresses(request, group)
+        .flat_map(move |address| (0..op.bytes).step_by(4).map(move |offset| address.wrapping_add(offset)))
+}
+
+/// Returns an address in the 4-byte word that holds the most of `addresses`.
+fn most_wanted_address(addresses: &[u32]) -> Option<u32> {
+    addresses.iter().copied().max_by_key(|address| addresses.iter().filter(|&other| other / 4 == address / 4).count())
 }
 
 #[cfg(test)]
@@ -133,11 +172,12 @@ mod tests {
     use super::Generation::*;
     use super::*;
 
+    /// Returns the wavefronts and the ideal when lane `t` loads element `index(t)` of `bytes` bytes.
     fn loads(generation: Generation, bytes: u32, index: impl Fn(u32) -> u32) -> (u32, u32) {
         let request =
             LaneRequest { addresses: std::array::from_fn(|lane| index(lane as u32) * bytes), active: LaneMask::MAX };
-        let service = generation.serve(SharedOp { kind: AccessKind::Load, bytes, lanes: 32 }, &request);
-        (service.wavefronts, service.ideal)
+        let cost = generation.serve(SharedOp { kind: AccessKind::Load, bytes, lanes: 32 }, &request);
+        (cost.wavefronts, cost.ideal)
     }
 
     #[test]

@@ -1,4 +1,12 @@
-//! Pure arithmetic. `docs/models.md` gives each model's evidence and error.
+//! Models of the GPU. They are pure arithmetic on addresses and counts, and read no files.
+//!
+//! - [`banks`], [`copies`] and [`generation`] give the wavefronts of one [`request`], and [`shape`] finds the stride
+//!   in its addresses. Replay and the layout search call them for each request.
+//! - [`occupancy`], [`arbitration`] and [`timing`] model a whole launch: its resident blocks, the conflicts that
+//!   other L1 traffic causes, and the time that a change would save.
+//! - [`specs`] is the table of GPUs on which those three draw.
+//!
+//! `docs/models.md` gives the evidence for each model.
 
 pub mod arbitration;
 pub mod banks;
@@ -7,6 +15,7 @@ pub mod generation;
 pub mod occupancy;
 pub mod request;
 pub mod shape;
+pub mod specs;
 pub mod timing;
 
 use schemars::JsonSchema;

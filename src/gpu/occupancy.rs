@@ -1,66 +1,42 @@
-//! How many blocks fit on an SM.
+//! Works out how many blocks fit on an SM, and how much shared memory a block may have.
+//!
+//! The layout search and the timing model ask what extra shared memory would cost in resident blocks. The answer comes
+//! from the limits that ncu recorded with a launch. For compiled code, [`record_limits`] first derives those from the
+//! table of GPUs.
 
+use super::specs::GPUS;
+pub use super::specs::SmLimits;
 use crate::profile::{Arch, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Metrics};
 
-/// Shared memory is handed out in units of this size from sm_80 on, and of twice this before.
-const UNIT_BYTES: u64 = 128;
-/// A block gets more shared memory only by opting in, or as static memory on a target such as sm_90a.
+/// Shared memory is allocated in units of this size from sm_80 on, and of twice this size before.
+const ALLOCATION_UNIT_BYTES: u64 = 128;
+/// A block gets more shared memory than this only by opting in, or as static memory on a target such as sm_90a.
 pub const DEFAULT_LIMIT_BYTES: u64 = 48 << 10;
-/// Each quarter of an SM has this many registers, and gives them to whole warps in units.
-const QUARTER_REGISTERS: u64 = 16_384;
+/// The registers in each quarter of an SM. All of a warp's registers lie in one quarter.
+const REGISTERS_PER_QUARTER: u64 = 16_384;
+/// A warp's registers are allocated in units of this many.
 const REGISTER_UNIT: u64 = 256;
 
-/// What one SM holds, by the CUDA Programming Guide and the device attributes in reports.
-#[derive(Clone, Copy)]
-pub struct SmLimits {
-    warps: u64,
-    blocks: u64,
-    shared_bytes: u64,
-    /// What the driver keeps for each block.
-    driver_bytes: u64,
-}
-
-impl SmLimits {
-    pub fn of(arch: Arch) -> Option<Self> {
-        let (warps, blocks, kilobytes) = match arch.0 {
-            70 | 72 => (64, 32, 96),
-            75 => (32, 16, 64),
-            80 => (64, 32, 164),
-            86 => (48, 16, 100),
-            87 => (48, 16, 164),
-            89 | 120 | 121 => (48, 24, 100),
-            90 | 100 | 103 => (64, 32, 228),
-            101 | 110 => (48, 24, 228),
-            _ => return None,
-        };
-        Some(Self { warps, blocks, shared_bytes: kilobytes << 10, driver_bytes: if arch.0 >= 80 { 1024 } else { 0 } })
+/// Adds to `metrics` the occupancy limits that ncu would record for a launch with this block on this SM.
+pub fn record_limits(sm: SmLimits, block: Dim3, metrics: &mut Metrics) {
+    let limits = [
+        (Metric::WarpsPerSm, sm.warps),
+        (Metric::SharedPerSm, sm.shared_bytes),
+        (Metric::DriverShared, sm.driver_bytes),
+        (Metric::BlocksBySm, sm.blocks),
+        (Metric::BlocksByWarps, sm.warps / block.warps()),
+    ];
+    for (metric, value) in limits {
+        metrics.offer(metric, value as f64);
     }
-
-    /// The most shared memory that a block can have.
-    pub fn block_limit(self) -> u64 {
-        self.shared_bytes - self.driver_bytes
-    }
-
-    /// Adds the limits that ncu would record for a launch of such blocks.
-    pub fn describe(self, block: Dim3, metrics: &mut Metrics) {
-        let by_registers = metrics.count(Metric::Registers).map(|registers| {
-            let of_warp = (registers.clamp(1, QUARTER_REGISTERS) * 32).next_multiple_of(REGISTER_UNIT);
-            (Metric::BlocksByRegisters, QUARTER_REGISTERS / of_warp * 4 / block.warps())
-        });
-        let limits = [
-            (Metric::WarpsPerSm, self.warps),
-            (Metric::SharedPerSm, self.shared_bytes),
-            (Metric::DriverShared, self.driver_bytes),
-            (Metric::BlocksBySm, self.blocks),
-            (Metric::BlocksByWarps, self.warps / block.warps()),
-        ];
-        for (metric, value) in limits.into_iter().chain(by_registers) {
-            metrics.offer(metric, value as f64);
-        }
+    if let Some(registers) = metrics.count(Metric::Registers) {
+        metrics.offer(Metric::BlocksByRegisters, (warps_with(registers) / block.warps()) as f64);
     }
 }
 
-/// None for a number that no GPU has.
+/// Returns the bytes of shared memory in one SM, or None for a number that no GPU has.
+///
+/// GPUs before Volta have no row in the table, because only the bank rules are modelled for them.
 pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
     let kilobytes = match arch.0 {
         10..=13 => 16,
@@ -73,56 +49,65 @@ pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
     Some(kilobytes << 10)
 }
 
-/// How much a block's shared memory can grow and still fit every GPU that it fits now, with or without the opt-in.
+/// Returns by how many bytes a block's shared memory can grow and still fit every GPU that it fits at `bytes`, with or
+/// without the opt-in.
 pub fn room_below_next_limit(bytes: u64) -> u64 {
-    let limits = (70..=121)
-        .filter_map(|number| SmLimits::of(Arch(number)))
-        .map(SmLimits::block_limit)
-        .chain([DEFAULT_LIMIT_BYTES]);
+    let limits = GPUS.iter().map(|gpu| gpu.sm.block_limit()).chain([DEFAULT_LIMIT_BYTES]);
     limits.filter_map(|limit| limit.checked_sub(bytes)).min().unwrap_or(0)
 }
 
-/// The most threads that a block can have if each takes so many registers.
+/// Returns the most threads that a block can have if each thread takes this many registers.
 pub fn most_threads_with(registers: u64) -> u64 {
-    let of_warp = (registers.clamp(1, QUARTER_REGISTERS) * 32).next_multiple_of(REGISTER_UNIT);
-    (QUARTER_REGISTERS / of_warp * 4 * 32).min(MAX_BLOCK_THREADS)
+    (warps_with(registers) * 32).min(MAX_BLOCK_THREADS)
 }
 
-/// The most static shared memory that the launch's code may declare.
+/// Returns how many warps an SM's registers hold if each thread takes this many.
+fn warps_with(registers: u64) -> u64 {
+    let registers_per_warp = (registers.clamp(1, REGISTERS_PER_QUARTER) * 32).next_multiple_of(REGISTER_UNIT);
+    REGISTERS_PER_QUARTER / registers_per_warp * 4
+}
+
+/// Returns the most bytes of static shared memory that the launch's code may declare.
 pub fn static_limit(launch: &Launch) -> u64 {
-    let is_specific = launch.executions.first().is_some_and(|kernel| kernel.function.is_arch_specific);
+    let is_arch_specific = launch.executions.first().is_some_and(|kernel| kernel.function.is_arch_specific);
     match launch.arch.and_then(SmLimits::of) {
-        Some(sm) if is_specific => sm.block_limit(),
+        Some(sm) if is_arch_specific => sm.block_limit(),
         _ => DEFAULT_LIMIT_BYTES,
     }
 }
 
-/// Blocks that an SM holds at once, if each of this launch's took `extra_bytes` more.
+/// Returns how many of the launch's blocks an SM would hold at once if each took `extra_bytes` more shared memory.
 pub fn blocks_per_sm(launch: &Launch, extra_bytes: u64) -> Option<u64> {
-    let (bytes, all) = (block_bytes(launch, extra_bytes)?, launch.metrics.count(Metric::SharedPerSm)?);
-    // The driver overrules a carve-out that would not hold one block.
-    let room = chosen_carve_out(launch).map_or(all, |carve_out| carve_out.max(bytes).min(all));
-    Some(blocks_by_other_limits(launch)?.min(room / bytes))
+    let block_bytes = allocated_bytes(launch, extra_bytes)?;
+    let sm_bytes = launch.metrics.count(Metric::SharedPerSm)?;
+    let available_bytes = match chosen_carve_out(launch) {
+        // The driver overrules a carve-out that would not hold one block.
+        Some(carve_out) => carve_out.max(block_bytes).min(sm_bytes),
+        None => sm_bytes,
+    };
+    Some(blocks_by_other_limits(launch)?.min(available_bytes / block_bytes))
 }
 
-/// The share of L1 that is shared memory, if the user set it. Left alone, the driver takes one that costs no blocks.
+/// Returns the bytes of L1 that serve as shared memory, if the user chose that size.
+///
+/// Left alone, the driver picks a carve-out that costs no resident blocks. So one that does cost blocks is the user's.
 pub fn chosen_carve_out(launch: &Launch) -> Option<u64> {
-    let (bytes, carve_out) = (block_bytes(launch, 0)?, launch.metrics.count(Metric::CarveOut)?);
-    let unhindered = blocks_by_other_limits(launch)?.min(launch.metrics.count(Metric::SharedPerSm)? / bytes);
-    (launch.shared_bytes()? > 0 && carve_out / bytes < unhindered).then_some(carve_out)
+    let block_bytes = allocated_bytes(launch, 0)?;
+    let carve_out = launch.metrics.count(Metric::CarveOut)?;
+    let most_blocks = blocks_by_other_limits(launch)?.min(launch.metrics.count(Metric::SharedPerSm)? / block_bytes);
+    let costs_blocks = launch.shared_bytes()? > 0 && carve_out / block_bytes < most_blocks;
+    costs_blocks.then_some(carve_out)
 }
 
-fn block_bytes(launch: &Launch, extra_bytes: u64) -> Option<u64> {
-    let unit = if launch.arch?.0 >= 80 { UNIT_BYTES } else { 2 * UNIT_BYTES };
+/// Returns the shared memory that an SM sets aside for one block, with the driver's part. It is never zero.
+fn allocated_bytes(launch: &Launch, extra_bytes: u64) -> Option<u64> {
+    let unit = if launch.arch?.0 >= 80 { ALLOCATION_UNIT_BYTES } else { 2 * ALLOCATION_UNIT_BYTES };
     let driver_bytes = launch.metrics.count(Metric::DriverShared).unwrap_or(0);
-    launch
-        .shared_bytes()?
-        .saturating_add(driver_bytes)
-        .saturating_add(extra_bytes)
-        .max(1)
-        .checked_next_multiple_of(unit)
+    let bytes = launch.shared_bytes()?.saturating_add(driver_bytes).saturating_add(extra_bytes);
+    bytes.max(1).checked_next_multiple_of(unit)
 }
 
+/// Returns how many blocks an SM would hold if shared memory were no limit.
 fn blocks_by_other_limits(launch: &Launch) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
     Some(count(Metric::BlocksByRegisters)?.min(count(Metric::BlocksByWarps)?).min(count(Metric::BlocksBySm)?))

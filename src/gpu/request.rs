@@ -1,9 +1,12 @@
-//! The ways in which one instruction asks for shared memory.
+//! Describes one warp's request to shared memory, in any of its forms, and picks the rule that prices it.
+//!
+//! The interpreter records these. The layout search moves them to other addresses and prices them again.
 
 use super::banks::{self, LaneRequest, RequestCost};
 use super::copies::{self, CopySource};
 use crate::profile::{AccessKind, SharedOp};
 
+/// What one warp asks of shared memory when it executes one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
     /// Each active lane gives an address.
@@ -12,12 +15,12 @@ pub enum Request {
     Copy { shared: LaneRequest, source: Option<CopySource> },
     /// wgmma reads the matrix at `start` through a descriptor.
     Descriptor { start: u32 },
-    /// TMA moves the bytes from `start` on: as a tensor map lays them out, or else as they lie.
+    /// TMA moves the bytes from `start` on: in the layout of a tensor map if it has one, and else unchanged.
     Bulk { start: u32, has_tensor_map: bool },
 }
 
 impl Request {
-    /// The shared addresses of its lanes, if it has any.
+    /// Returns the shared addresses of the request's lanes. wgmma and TMA have none.
     pub fn lanes(&self) -> Option<&LaneRequest> {
         match self {
             Self::Lanes(lanes) | Self::Copy { shared: lanes, .. } => Some(lanes),
@@ -25,7 +28,7 @@ impl Request {
         }
     }
 
-    /// Where it begins, if it has no lanes.
+    /// Returns the first shared address of a wgmma or TMA request.
     pub fn start(&self) -> Option<u32> {
         match *self {
             Self::Lanes(_) | Self::Copy { .. } => None,
@@ -33,7 +36,8 @@ impl Request {
         }
     }
 
-    /// What ncu's Source page counts for it, where a rule is known.
+    /// Returns what ncu's Source page reports for the request, or None if it has no lanes. A copy whose source is
+    /// unknown is priced by its shared side alone.
     pub fn on_source_page(&self, op: SharedOp) -> Option<RequestCost> {
         match self {
             Self::Copy { shared, source: Some(source) } => Some(copies::source_page(op, shared, source)),
@@ -41,14 +45,15 @@ impl Request {
         }
     }
 
-    /// What it costs the hardware, whose ideal is lower than the Source page's for wide loads that pair up.
+    /// Returns what the request costs on the hardware. For wide loads that pair up, the ideal is lower than the Source
+    /// page's.
     pub fn on_hardware(&self, op: SharedOp) -> Option<RequestCost> {
         let Self::Lanes(lanes) = self else { return self.on_source_page(op) };
-        let service = banks::hardware(op, lanes);
-        Some(RequestCost { ideal: service.ideal.min(service.wavefronts - service.conflicts), ..service })
+        let cost = banks::hardware(op, lanes);
+        Some(RequestCost { ideal: cost.ideal.min(cost.wavefronts - cost.conflicts), ..cost })
     }
 
-    /// The same request at other shared addresses.
+    /// Returns the same request at other shared addresses. A copy keeps its source.
     pub fn moved_to(&self, shared: LaneRequest) -> Self {
         match *self {
             Self::Copy { source, .. } => Self::Copy { shared, source },
@@ -57,31 +62,34 @@ impl Request {
     }
 }
 
-/// Those that a `cp.async.cg` takes from L2, for each request.
+/// The 32-byte sectors that a `cp.async.cg` instruction takes from L2, as means over its requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sectors {
+    /// The sectors that a request fetches, counting one twice if it is fetched twice.
     pub fetched: f64,
+    /// The fewest sectors that could hold the bytes of a request.
     pub needed: f64,
 }
 
 impl Sectors {
-    /// Each request comes with how often it is made. None for other accesses, and where no source is known.
-    pub fn of(op: SharedOp, all: impl Iterator<Item = (Request, f64)>) -> Option<Self> {
+    /// Averages over requests, each paired with how often it is made. Returns None for any other kind of access, and if
+    /// no request has a known source.
+    pub fn of(op: SharedOp, weighted_requests: impl Iterator<Item = (Request, f64)>) -> Option<Self> {
         if op.kind != AccessKind::BypassCopy {
             return None;
         }
         let (mut fetched, mut needed, mut requests) = (0.0, 0.0, 0.0);
-        for (request, times) in all {
+        for (request, times) in weighted_requests {
             if let Request::Copy { shared, source: Some(source) } = request {
                 fetched += times * f64::from(copies::sectors(&shared, &source));
                 needed += times * f64::from((shared.active.count_ones() * op.bytes).div_ceil(copies::SECTOR_BYTES));
                 requests += times;
             }
         }
-        (requests > 0.0).then(|| Self { fetched: fetched / requests, needed: needed / requests })
+        if requests > 0.0 { Some(Self { fetched: fetched / requests, needed: needed / requests }) } else { None }
     }
 
-    /// Those fetched, as a multiple of those needed.
+    /// Returns the sectors fetched as a multiple of the sectors needed. It is at least 1.
     pub fn fetches(self) -> f64 {
         (self.fetched / self.needed).max(1.0)
     }

@@ -1,67 +1,54 @@
-//! The regularity in the addresses of a phase.
+//! Finds the regularity in a request's addresses, such as one stride from lane to lane.
+//!
+//! The classifier uses it to say why a request conflicts, and the layout search to guess the pitch of an array's rows.
 
 use super::banks::{LaneMask, LaneRequest, RequestCost, lanes};
 
-/// The active lanes of the first phase that takes the most wavefronts.
-pub fn worst_phase(request: &LaneRequest, service: &RequestCost) -> LaneMask {
-    service.phases.iter().rev().max_by_key(|phase| phase.wavefronts).map_or(0, |phase| phase.lanes & request.active)
+/// Returns the active lanes of the phase that takes the most wavefronts. Of equal phases, it takes the first.
+pub fn worst_phase(request: &LaneRequest, cost: &RequestCost) -> LaneMask {
+    let worst = cost.phases.iter().rev().max_by_key(|phase| phase.wavefronts);
+    worst.map_or(0, |phase| phase.lanes & request.active)
 }
 
-/// Distances are bytes.
+/// How the addresses of a group of lanes are arranged. All distances are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressShape {
-    /// From each lane to the next.
+    /// The addresses are evenly spaced, at this distance.
     Stride(i64),
-    /// Runs of lanes: `step` from lane to lane within a run, `jump` from the start of one run to the next.
-    Runs {
-        length: u32,
-        step: i64,
-        jump: i64,
-    },
+    /// The lanes form runs of `length`. Addresses are `step` apart within a run, and the runs start `jump` apart.
+    Runs { length: u32, step: i64, jump: i64 },
+    /// The addresses fit neither shape, or there are too few to tell.
     Irregular,
 }
 
 impl AddressShape {
+    /// Finds the shape of the active lanes in `group`. It prefers a stride to runs, and longer runs to shorter ones.
     pub fn of(request: &LaneRequest, group: LaneMask) -> Self {
-        let active = || lanes(group & request.active).map(|lane| (lane as i64, i64::from(request.addresses[lane])));
-        let Some((first, start)) = active().next() else { return Self::Irregular };
-        let slope = |length: i64, within: bool| {
-            let apart =
-                |lane: i64| if within { lane % length - first % length } else { lane / length - first / length };
-            let along =
-                |lane: i64| if within { lane / length == first / length } else { lane % length == first % length };
-            active()
-                .find(|&(lane, _)| lane != first && along(lane))
-                .map(|(lane, address)| (address - start) / apart(lane))
-        };
-        let fits = |length: i64, step: i64, jump: i64| {
-            active().all(|(lane, address)| {
-                address - start == (lane % length - first % length) * step + (lane / length - first / length) * jump
-            })
-        };
-        if let Some(stride) = slope(32, true).filter(|&stride| fits(32, stride, 0)) {
+        let active = group & request.active;
+        if active == 0 {
+            return Self::Irregular;
+        }
+        let as_one_run = LaneRuns { request, active, length: 32 };
+        if let Some(stride) = as_one_run.step()
+            && as_one_run.fits(stride, 0)
+        {
             return Self::Stride(stride);
         }
-        let in_runs = |length: u32| {
-            let (step, jump) = (slope(length.into(), true).unwrap_or(0), slope(length.into(), false)?);
-            fits(length.into(), step, jump).then_some(Self::Runs { length, step, jump })
-        };
-        let mut sorted: Vec<_> = active().map(|(_, address)| address).collect();
-        sorted.sort_unstable();
-        let lane_count = sorted.len();
-        sorted.dedup();
-        // Lanes that trade places, as in `t ^ k`, or that wrap around, as in `t % 24`, still lie at a stride.
-        let evenly = sorted
-            .get(2)
-            .map(|third| third - sorted[1])
-            .filter(|&stride| sorted.windows(2).all(|pair| pair[1] - pair[0] == stride));
-        match evenly {
-            Some(stride) if 2 * sorted.len() > lane_count => Self::Stride(stride),
-            _ => (2..32).rev().find_map(in_runs).unwrap_or(Self::Irregular),
+        if let Some(stride) = stride_in_any_order(request, active) {
+            return Self::Stride(stride);
         }
+        for length in (2..32).rev() {
+            let runs = LaneRuns { request, active, length };
+            let Some(jump) = runs.jump() else { continue };
+            let step = runs.step().unwrap_or(0);
+            if runs.fits(step, jump) {
+                return Self::Runs { length, step, jump };
+            }
+        }
+        Self::Irregular
     }
 
-    /// The distances that may be the pitch of a row.
+    /// Iterates over the shape's distances that are not zero, without their signs. Each may be the pitch of a row.
     pub fn distances(self) -> impl Iterator<Item = u32> {
         let distances = match self {
             Self::Stride(stride) => [stride, 0],
@@ -72,15 +59,80 @@ impl AddressShape {
     }
 }
 
-/// Runs of consecutive bytes, all as long and evenly spaced.
+/// Returns the stride of addresses that are evenly spaced once they are sorted, if they are mostly distinct.
+///
+/// This finds lanes that trade places, as in `t ^ k`, or that wrap around, as in `t % 24`.
+fn stride_in_any_order(request: &LaneRequest, active: LaneMask) -> Option<i64> {
+    let mut addresses: Vec<_> = lanes(active).map(|lane| i64::from(request.addresses[lane])).collect();
+    let lane_count = addresses.len();
+    addresses.sort_unstable();
+    addresses.dedup();
+    if addresses.len() < 3 || 2 * addresses.len() <= lane_count {
+        return None;
+    }
+    let stride = addresses[1] - addresses[0];
+    addresses.windows(2).all(|pair| pair[1] - pair[0] == stride).then_some(stride)
+}
+
+/// The lanes of a request, seen as consecutive runs of `length` lanes.
+struct LaneRuns<'a> {
+    request: &'a LaneRequest,
+    /// The lanes to look at. There is at least one.
+    active: LaneMask,
+    length: u32,
+}
+
+/// How far a lane is from the first active lane.
+struct LaneDisplacement {
+    /// The difference between their positions within their runs.
+    positions: i64,
+    /// The difference between the numbers of their runs.
+    runs: i64,
+    /// The difference between their addresses.
+    bytes: i64,
+}
+
+impl LaneRuns<'_> {
+    /// Iterates over the active lanes after the first.
+    fn displacements(&self) -> impl Iterator<Item = LaneDisplacement> {
+        let first = self.active.trailing_zeros() as usize;
+        let length = i64::from(self.length);
+        lanes(self.active).skip(1).map(move |lane| LaneDisplacement {
+            positions: lane as i64 % length - first as i64 % length,
+            runs: lane as i64 / length - first as i64 / length,
+            bytes: i64::from(self.request.addresses[lane]) - i64::from(self.request.addresses[first]),
+        })
+    }
+
+    /// Guesses the bytes from lane to lane within a run, from the next active lane in the first one's run.
+    fn step(&self) -> Option<i64> {
+        let lane = self.displacements().find(|lane| lane.runs == 0)?;
+        Some(lane.bytes / lane.positions)
+    }
+
+    /// Guesses the bytes from run to run, from the next active lane that has the first one's position in its run.
+    fn jump(&self) -> Option<i64> {
+        let lane = self.displacements().find(|lane| lane.positions == 0)?;
+        Some(lane.bytes / lane.runs)
+    }
+
+    /// Tells whether this step and jump give the address of every active lane.
+    fn fits(&self, step: i64, jump: i64) -> bool {
+        self.displacements().all(|lane| lane.bytes == lane.positions * step + lane.runs * jump)
+    }
+}
+
+/// Two or more runs of consecutive bytes that have the same length and are evenly spaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EvenRows {
+    /// The length of each run.
     pub row_bytes: u32,
+    /// The bytes from the start of one run to the start of the next.
     pub pitch: u32,
 }
 
 impl EvenRows {
-    /// `bytes` are those of each lane.
+    /// Finds such rows in a request whose lanes each access `bytes` bytes.
     pub fn of(request: &LaneRequest, bytes: u32) -> Option<Self> {
         let mut addresses: Vec<_> = request.active_addresses().collect();
         addresses.sort_unstable();

@@ -1,38 +1,44 @@
+//! Checks the bank rule against requests that were measured on an H100, and checks its invariants on random ones.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::sass::shared_op;
 
+/// One row of a table of measurements in `tests/data`.
 struct MeasuredRequest {
     op: SharedOp,
     request: LaneRequest,
     /// The hardware's wavefronts and conflicts, then the Source page's wavefronts and ideal.
     counts: [Option<u32>; 4],
     /// Whether a copy's source is contiguous and aligned.
-    plain_source: bool,
+    has_contiguous_source: bool,
 }
 
 fn measurements(name: &str) -> Vec<MeasuredRequest> {
     let packed = std::fs::read(format!("{}/tests/data/{name}.tsv.zst", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let text = String::from_utf8(zstd::decode_all(&*packed).unwrap()).unwrap();
-    let numbers = |cell: &str| cell.split(',').map(|number| number.parse().unwrap()).collect::<Vec<u32>>();
-    let row = |line: &str| {
-        let cells: Vec<_> = line.split('\t').collect();
-        let op = shared_op(cells[0]).unwrap();
-        MeasuredRequest {
-            op,
-            request: LaneRequest {
-                addresses: numbers(cells[8]).try_into().unwrap(),
-                active: u32::from_str_radix(cells[2], 16).unwrap(),
-            },
-            counts: [3, 4, 6, 7].map(|column| cells[column].parse().ok()),
-            plain_source: cells
-                .get(9)
-                .is_some_and(|cell| numbers(cell).into_iter().eq((0..32).map(|lane| lane * op.bytes))),
-        }
-    };
-    text.lines().skip(1).map(row).collect()
+    text.lines().skip(1).map(parse_row).collect()
+}
+
+fn parse_row(line: &str) -> MeasuredRequest {
+    let cells: Vec<_> = line.split('\t').collect();
+    let op = shared_op(cells[0]).unwrap();
+    let contiguous: Vec<_> = (0..32).map(|lane| lane * op.bytes).collect();
+    MeasuredRequest {
+        op,
+        request: LaneRequest {
+            addresses: parse_addresses(cells[8]).try_into().unwrap(),
+            active: u32::from_str_radix(cells[2], 16).unwrap(),
+        },
+        counts: [3, 4, 6, 7].map(|column| cells[column].parse().ok()),
+        has_contiguous_source: cells.get(9).is_some_and(|cell| parse_addresses(cell) == contiguous),
+    }
+}
+
+fn parse_addresses(cell: &str) -> Vec<u32> {
+    cell.split(',').map(|number| number.parse().unwrap()).collect()
 }
 
 #[test]
@@ -40,16 +46,16 @@ fn hardware_rule_gives_every_measured_count() {
     let rows = measurements("wavefronts");
     assert_eq!(rows.len(), 3712);
     for MeasuredRequest { op, request, counts, .. } in rows {
-        let service = hardware(op, &request);
-        assert_eq!([Some(service.wavefronts), Some(service.conflicts)], counts[..2], "{op:?} {request:?}");
+        let cost = hardware(op, &request);
+        assert_eq!([Some(cost.wavefronts), Some(cost.conflicts)], counts[..2], "{op:?} {request:?}");
     }
 }
 
 #[test]
 fn source_rule_misses_only_partly_active_128_bit_loads() {
     let differs = |row: &MeasuredRequest| {
-        let service = source_page(row.op, &row.request);
-        [Some(service.wavefronts), Some(service.ideal)] != row.counts[2..]
+        let cost = source_page(row.op, &row.request);
+        [Some(cost.wavefronts), Some(cost.ideal)] != row.counts[2..]
     };
     let misses: Vec<_> = measurements("wavefronts").into_iter().filter(differs).collect();
     assert_eq!(misses.len(), 11);
@@ -60,7 +66,7 @@ fn source_rule_misses_only_partly_active_128_bit_loads() {
 fn cached_copies_from_a_contiguous_source_follow_the_rule() {
     let rows: Vec<_> = measurements("copies")
         .into_iter()
-        .filter(|row| row.op.kind == AccessKind::Copy && row.plain_source && row.counts[0].is_some())
+        .filter(|row| row.op.kind == AccessKind::Copy && row.has_contiguous_source && row.counts[0].is_some())
         .collect();
     assert!(rows.len() > 400);
     for row in rows {
@@ -68,14 +74,13 @@ fn cached_copies_from_a_contiguous_source_follow_the_rule() {
     }
 }
 
-/// `float_adds` of `validation/probes/partial_copies.cu` took 2 wavefronts for each try, whatever the addresses.
+/// `float_adds` of `validation/banks/partial_copies.cu` took 2 wavefronts for each try, whatever the addresses.
 #[test]
 fn a_try_of_a_float_atomic_never_conflicts() {
     for (sharing, stride) in [(1, 1), (1, 4), (2, 1), (32, 1), (2, 32)] {
         let addresses = std::array::from_fn(|lane| lane as u32 / sharing * stride * 4);
-        let service =
-            hardware(shared_op("ATOMS.CAST.SPIN").unwrap(), &LaneRequest { addresses, active: LaneMask::MAX });
-        assert_eq!((service.wavefronts, service.ideal, service.conflicts), (2, 2, 0));
+        let cost = hardware(shared_op("ATOMS.CAST.SPIN").unwrap(), &LaneRequest { addresses, active: LaneMask::MAX });
+        assert_eq!((cost.wavefronts, cost.ideal, cost.conflicts), (2, 2, 0));
     }
 }
 
@@ -121,9 +126,9 @@ proptest! {
 
     #[test]
     fn a_lane_costs_at_most_one_wavefront_a_pass((op, request) in any_access()) {
-        let service = hardware(op, &request);
+        let cost = hardware(op, &request);
         let passes = 1 + u32::from(op.kind == AccessKind::CompareAndSwap);
-        prop_assert!(service.ideal <= service.wavefronts && service.wavefronts <= passes * request.active.count_ones());
+        prop_assert!(cost.ideal <= cost.wavefronts && cost.wavefronts <= passes * request.active.count_ones());
     }
 
     #[test]

@@ -1,119 +1,158 @@
-//! Wavefronts of cp.async, which pays for both of its ends. `docs/models.md` states the rules.
+//! Gives the wavefronts of cp.async, whose cost depends on its global addresses as well as its shared ones.
+//!
+//! `request` sends copies here when their source is known. There are two rules, both found by measurement:
+//!
+//! - `cp.async.ca` reads L1 and writes shared memory at once. The lanes of a phase take turns so that no two in a turn
+//!   write to the same shared bank, and each turn then pays for its bank conflicts on the global side.
+//! - `cp.async.cg` moves 32-byte sectors from L2. The lanes that one fetched sector serves form a piece. Pieces can
+//!   share a wavefront if they have the same 128-byte line on each side, move the same halves of their sectors in the
+//!   same order, and obey one map `shared sector = k ± global sector` within the line.
+//!
+//! ```text
+//! Eight lanes copy one line with cp.async.cg, 16 bytes each.
+//!
+//! global sectors 0 1 2 3 go to shared sectors   maps needed                     wavefronts
+//! 0 1 2 3                                       shared = global                 1
+//! 1 0 3 2                                       shared = 1 - global (mod 4)     1
+//! 0 1 3 2                                       both of those                   2
+//! ```
 
 use arrayvec::ArrayVec;
 
-use super::banks::{self, BANK_BYTES, LaneMask, LaneRequest, RequestCost, WAVEFRONT_BYTES, lanes, runs};
+use super::banks::{self, BANK_BYTES, LaneMask, LaneRequest, RequestCost, WAVEFRONT_BYTES, lane_groups, lanes};
 use crate::profile::{AccessKind, LANES, SharedOp};
 
+/// The size of a cache line.
 const LINE_BYTES: u32 = 128;
+/// The size of a sector, the unit in which L1 fetches from L2. A line has four.
 pub const SECTOR_BYTES: u32 = 32;
-const HALF_BYTES: u32 = 16;
+/// Half a sector, which is what one lane of `cp.async.cg` copies.
+const HALF_SECTOR_BYTES: u32 = 16;
 
-/// The global side of a request. Only the place in a line matters, and which lines are equal or neighbours,
-/// so lines are numbered anew.
+/// The global addresses of one cp.async request, in a canonical form.
+///
+/// The rules depend only on the offsets within lines, and on which lines are equal or adjacent. So lines are renumbered
+/// from 0, and requests that differ only in where their lines lie compare equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CopySource {
     addresses: [u16; LANES],
-    /// Whether it has a source size, which makes `.cg` go over the shared side twice.
-    can_fill: bool,
+    /// Whether the copy has a source size, beyond which it writes zeros. `.cg` then passes over the shared side twice.
+    has_zero_fill: bool,
 }
 
 impl CopySource {
-    pub fn new(addresses: &[u32; LANES], active: LaneMask, can_fill: bool) -> Self {
-        let mut order: ArrayVec<usize, LANES> = lanes(active).collect();
-        order.sort_unstable_by_key(|&lane| addresses[lane]);
+    pub fn new(addresses: &[u32; LANES], active: LaneMask, has_zero_fill: bool) -> Self {
+        let mut lanes_by_address: ArrayVec<usize, LANES> = lanes(active).collect();
+        lanes_by_address.sort_unstable_by_key(|&lane| addresses[lane]);
         let mut renumbered = [0; LANES];
-        let (mut number, mut previous) = (0, None);
-        for lane in order {
+        let mut line_number = 0;
+        let mut previous_line: Option<u32> = None;
+        for lane in lanes_by_address {
             let line = addresses[lane] / LINE_BYTES;
-            number += previous.map_or(0, |previous: u32| (line - previous).min(2));
-            previous = Some(line);
-            renumbered[lane] = (number * LINE_BYTES + addresses[lane] % LINE_BYTES) as u16;
+            if let Some(previous_line) = previous_line {
+                // Any gap between lines shrinks to one unused line.
+                line_number += (line - previous_line).min(2);
+            }
+            previous_line = Some(line);
+            renumbered[lane] = (line_number * LINE_BYTES + addresses[lane] % LINE_BYTES) as u16;
         }
-        Self { addresses: renumbered, can_fill }
+        Self { addresses: renumbered, has_zero_fill }
     }
 
+    /// Returns a lane's renumbered global address.
     pub fn address(&self, lane: usize) -> u32 {
         self.addresses[lane].into()
     }
 
-    /// The runs of consecutive addresses, each with its lanes in the order of their addresses.
+    /// Groups the active lanes into runs of consecutive addresses, each sorted by address. Each lane copies `bytes`.
     pub fn rows(&self, active: LaneMask, bytes: u32) -> Vec<Vec<usize>> {
-        let mut order: Vec<_> = lanes(active).collect();
-        order.sort_by_key(|&lane| self.address(lane));
-        order.chunk_by(|&a, &b| self.address(b) - self.address(a) <= bytes).map(<[usize]>::to_vec).collect()
+        let mut lanes_by_address: Vec<_> = lanes(active).collect();
+        lanes_by_address.sort_by_key(|&lane| self.address(lane));
+        lanes_by_address.chunk_by(|&a, &b| self.address(b) - self.address(a) <= bytes).map(<[usize]>::to_vec).collect()
     }
 
-    /// As it would be if each row started where a row of its length can start best.
+    /// Returns the source as it would be if each row were aligned to its length, rounded up to a power of two and at
+    /// most a line.
     pub fn aligned(&self, active: LaneMask, bytes: u32) -> Self {
         let mut addresses = [0; LANES];
-        for (number, row) in (0..).zip(self.rows(active, bytes)) {
-            let first = self.address(row[0]);
+        for (row_number, row) in (0..).zip(self.rows(active, bytes)) {
+            let old_start = self.address(row[0]);
             let alignment = (row.len() as u32 * bytes).next_power_of_two().min(LINE_BYTES);
-            let start = number * 8 * LINE_BYTES + first % LINE_BYTES / alignment * alignment;
+            // Rows lie eight lines apart, so that no two touch.
+            let new_start = row_number * 8 * LINE_BYTES + old_start % LINE_BYTES / alignment * alignment;
             for lane in row {
-                addresses[lane] = start + self.address(lane) - first;
+                addresses[lane] = new_start + self.address(lane) - old_start;
             }
         }
-        Self::new(&addresses, active, self.can_fill)
+        Self::new(&addresses, active, self.has_zero_fill)
     }
 }
 
-/// What ncu's Source page counts. The phases and conflicts are those of the shared side alone.
+/// Returns what ncu's Source page reports for a copy. The phases and conflicts are those of the shared side alone.
 pub fn source_page(op: SharedOp, shared: &LaneRequest, source: &CopySource) -> RequestCost {
     let ideal = (shared.active.count_ones() * op.bytes).div_ceil(WAVEFRONT_BYTES);
     let (wavefronts, ideal) = match op.kind {
-        AccessKind::BypassCopy if source.can_fill => {
-            (bypassing(shared, source) + in_rounds(op, shared, source, false), 2 * ideal)
+        AccessKind::BypassCopy if source.has_zero_fill => {
+            // The second pass follows the rule of `.ca`, except that lanes on one word do not merge, as for an atomic.
+            let second_pass = cached_wavefronts(op, shared, source, AccessKind::Atomic);
+            (bypass_wavefronts(shared, source) + second_pass, 2 * ideal)
         }
-        AccessKind::BypassCopy => (bypassing(shared, source), ideal),
-        _ => (in_rounds(op, shared, source, true), ideal),
+        AccessKind::BypassCopy => (bypass_wavefronts(shared, source), ideal),
+        // On the global side, lanes on one word merge and never pair up, as for a store.
+        _ => (cached_wavefronts(op, shared, source, AccessKind::Store), ideal),
     };
     RequestCost { wavefronts, ideal: ideal.min(wavefronts), ..banks::source_page(op, shared) }
 }
 
-/// The sectors that `.cg` fetches from L2.
+/// Returns how many sectors `cp.async.cg` fetches from L2. One that it fetches twice counts twice.
 pub fn sectors(shared: &LaneRequest, source: &CopySource) -> u32 {
     pieces(shared, source).len() as u32
 }
 
-/// The lanes that one fetched sector serves. Sectors are numbered from address 0.
+/// One fetch of a global sector into a shared sector. Sectors are numbered from address 0.
 #[derive(Clone, Copy)]
-struct SectorLanes {
-    global: u32,
-    shared: u32,
-    /// Whether the first half goes to the second.
+struct CopyPiece {
+    global_sector: u32,
+    shared_sector: u32,
+    /// Whether each half of the global sector goes to the other half of the shared one.
     is_crossed: bool,
-    /// A bit for each global half that is wanted.
+    /// A bit for each half of the global sector that some lane wants.
     halves: u32,
 }
 
-impl SectorLanes {
-    /// What pieces must have in common to share a wavefront.
-    fn family(&self) -> (u32, u32, bool, u32) {
-        (self.global / 4, self.shared / 4, self.is_crossed, self.halves)
+impl CopyPiece {
+    /// Returns what pieces must have in common to share a wavefront: both lines, the crossing and the halves.
+    fn sharing_key(&self) -> (u32, u32, bool, u32) {
+        (self.global_sector / 4, self.shared_sector / 4, self.is_crossed, self.halves)
     }
 
-    /// The two of the eight maps `shared = k ± global` that it obeys, a bit each.
+    /// Returns the two maps that the piece obeys, as a set of bits. Bit `k` is `shared = k + global`, and bit `4 + k`
+    /// is `shared = k - global`, both modulo the four sectors of a line.
     fn maps(&self) -> u32 {
-        1 << (self.shared.wrapping_sub(self.global) % 4) | 16 << ((self.shared + self.global) % 4)
+        let forward = self.shared_sector.wrapping_sub(self.global_sector) % 4;
+        let backward = (self.shared_sector + self.global_sector) % 4;
+        1 << forward | 16 << backward
+    }
+
+    fn is_same_fetch(&self, other: &Self) -> bool {
+        self.global_sector == other.global_sector
+            && self.shared_sector == other.shared_sector
+            && self.is_crossed == other.is_crossed
     }
 }
 
-fn pieces(shared: &LaneRequest, source: &CopySource) -> ArrayVec<SectorLanes, LANES> {
-    let mut pieces: ArrayVec<SectorLanes, LANES> = ArrayVec::new();
+/// Groups the active lanes of a `cp.async.cg` by the fetch that serves them.
+fn pieces(shared: &LaneRequest, source: &CopySource) -> ArrayVec<CopyPiece, LANES> {
+    let mut pieces: ArrayVec<CopyPiece, LANES> = ArrayVec::new();
     for lane in lanes(shared.active) {
         let (from, to) = (source.address(lane), shared.addresses[lane]);
-        let piece = SectorLanes {
-            global: from / SECTOR_BYTES,
-            shared: to / SECTOR_BYTES,
-            is_crossed: (from ^ to) & HALF_BYTES != 0,
-            halves: 1 << (from / HALF_BYTES % 2),
+        let piece = CopyPiece {
+            global_sector: from / SECTOR_BYTES,
+            shared_sector: to / SECTOR_BYTES,
+            is_crossed: (from ^ to) & HALF_SECTOR_BYTES != 0,
+            halves: 1 << (from / HALF_SECTOR_BYTES % 2),
         };
-        let is_same = |other: &&mut SectorLanes| {
-            (other.global, other.shared, other.is_crossed) == (piece.global, piece.shared, piece.is_crossed)
-        };
-        match pieces.iter_mut().find(is_same) {
+        match pieces.iter_mut().find(|other| other.is_same_fetch(&piece)) {
             Some(other) => other.halves |= piece.halves,
             None => pieces.push(piece),
         }
@@ -121,37 +160,43 @@ fn pieces(shared: &LaneRequest, source: &CopySource) -> ArrayVec<SectorLanes, LA
     pieces
 }
 
-/// `.cg`: each family of pieces takes as many wavefronts as it takes maps to cover them.
-fn bypassing(shared: &LaneRequest, source: &CopySource) -> u32 {
+/// Applies the rule of `.cg`: pieces that may share wavefronts take one for each map that is needed to cover them.
+fn bypass_wavefronts(shared: &LaneRequest, source: &CopySource) -> u32 {
     let mut pieces = pieces(shared, source);
-    pieces.sort_unstable_by_key(SectorLanes::family);
-    let fewest_maps = |family: &[SectorLanes]| {
-        if family.iter().fold(u32::MAX, |common, piece| common & piece.maps()) != 0 {
-            return 1;
-        }
-        let covers = |maps: &u32| family.iter().all(|piece| piece.maps() & maps != 0);
-        (1..256).filter(covers).map(u32::count_ones).min().unwrap_or(4)
-    };
-    pieces.chunk_by(|a, b| a.family() == b.family()).map(fewest_maps).sum()
+    pieces.sort_unstable_by_key(CopyPiece::sharing_key);
+    pieces.chunk_by(|a, b| a.sharing_key() == b.sharing_key()).map(fewest_maps).sum()
 }
 
-/// `.ca`: a phase's lanes go in rounds by shared bank, and each round pays for its conflicts on the global side.
-fn in_rounds(op: SharedOp, shared: &LaneRequest, source: &CopySource, merges_sources: bool) -> u32 {
-    let unit = op.bytes.max(BANK_BYTES);
-    let slots = WAVEFRONT_BYTES / unit;
-    let global = LaneRequest { addresses: source.addresses.map(u32::from), active: 0 };
-    let reading = SharedOp { kind: if merges_sources { AccessKind::Store } else { AccessKind::Atomic }, ..op };
+/// Returns the size of the smallest set of maps such that each piece obeys one of them.
+fn fewest_maps(pieces: &[CopyPiece]) -> u32 {
+    let common_maps = pieces.iter().fold(u32::MAX, |common, piece| common & piece.maps());
+    if common_maps != 0 {
+        return 1;
+    }
+    // There are only eight maps, so every set of them can be tried.
+    let covering_sets = (1..256).filter(|maps| pieces.iter().all(|piece| piece.maps() & maps != 0));
+    covering_sets.map(u32::count_ones).min().unwrap_or(4)
+}
+
+/// Applies the rule of `.ca`. The global side of each turn is priced as a shared access of the kind `priced_as`.
+fn cached_wavefronts(op: SharedOp, shared: &LaneRequest, source: &CopySource, priced_as: AccessKind) -> u32 {
+    // A slot is the banks that one lane's bytes take together.
+    let slot_bytes = op.bytes.max(BANK_BYTES);
+    let slots = WAVEFRONT_BYTES / slot_bytes;
+    let global_addresses = source.addresses.map(u32::from);
+    let global_op = SharedOp { kind: priced_as, ..op };
     let mut wavefronts = 0;
-    for phase in runs(slots, LANES as u32) {
-        let mut rounds: [LaneMask; LANES] = [0; LANES];
-        let mut in_slot = [0; LANES];
+    for phase in lane_groups(slots, LANES as u32) {
+        // The nth lane that writes to a slot goes in the nth turn.
+        let mut turns: [LaneMask; LANES] = [0; LANES];
+        let mut next_turn_by_slot = [0; LANES];
         for lane in lanes(shared.active & phase) {
-            let earlier = &mut in_slot[(shared.addresses[lane] / unit % slots) as usize];
-            rounds[*earlier] |= 1 << lane;
-            *earlier += 1;
+            let turn = &mut next_turn_by_slot[(shared.addresses[lane] / slot_bytes % slots) as usize];
+            turns[*turn] |= 1 << lane;
+            *turn += 1;
         }
-        for active in rounds.into_iter().take_while(|&round| round != 0) {
-            wavefronts += banks::hardware(reading, &LaneRequest { active, ..global }).wavefronts;
+        for active in turns.into_iter().take_while(|&turn| turn != 0) {
+            wavefronts += banks::hardware(global_op, &LaneRequest { addresses: global_addresses, active }).wavefronts;
         }
     }
     wavefronts

@@ -1,43 +1,54 @@
-//! A change to a launch's shared accesses that has not been compiled.
+//! Describes a change to a launch's shared accesses, so that it can be priced without being compiled.
+//!
+//! `fix` builds one for a proposed layout, and `TimeEstimator::price` turns it into a saving.
 
 use crate::profile::{AccessId, PerAccess};
 
+/// How a launch would differ after a change to its shared memory.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LaunchChange {
+    /// The accesses that change.
     pub accesses: PerAccess<AccessChange>,
-    /// Wavefronts that go away, where the input does not say of which instructions.
+    /// The wavefronts that go away where the input does not say which instructions they belong to.
     pub unplaced: u64,
-    /// What a block's shared memory grows by.
+    /// The bytes by which a block's shared memory grows.
     pub extra_bytes: u64,
 }
 
+/// How one shared instruction would differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct AccessChange {
-    /// Wavefronts of the whole launch; negative if there are more.
+    /// The wavefronts that go away over the whole launch. This is negative if the change adds some.
     pub removed: f64,
-    /// How many requests each becomes.
+    /// How many requests each request becomes. This is above 1 where a vector access has to be split.
     pub pieces: u32,
     /// For a `cp.async.cg`, the sectors that it then fetches, as a multiple of those that it needs.
     pub fetches: Option<f64>,
-    /// Whether its index goes through a map.
+    /// Whether its index then goes through a map, such as a swizzle, which costs instructions.
     pub is_mapped: bool,
 }
 
 impl LaunchChange {
-    /// The removal of `all` wavefronts at no cost. `placed` says whose they are, as far as that is known.
-    pub fn removing(all: u64, placed: impl IntoIterator<Item = (AccessId, u64)>) -> Self {
-        let removal = |excess| AccessChange { removed: excess as f64, pieces: 1, fetches: Some(1.0), is_mapped: false };
-        let conflicted = placed.into_iter().filter(|&(_, excess)| excess > 0);
-        let accesses: PerAccess<_> = conflicted.map(|(id, excess)| (id, removal(excess))).collect();
-        Self { unplaced: if accesses.is_empty() { all } else { 0 }, accesses, extra_bytes: 0 }
+    /// Returns the change that removes `total` wavefronts at no cost. `by_access` says which instructions they belong
+    /// to. If it names any wavefronts, then only those are removed.
+    pub fn removing(total: u64, by_access: impl IntoIterator<Item = (AccessId, u64)>) -> Self {
+        let mut accesses = PerAccess::new();
+        for (id, excess) in by_access {
+            if excess > 0 {
+                let removal = AccessChange { removed: excess as f64, pieces: 1, fetches: Some(1.0), is_mapped: false };
+                accesses.insert(id, removal);
+            }
+        }
+        Self { unplaced: if accesses.is_empty() { total } else { 0 }, accesses, extra_bytes: 0 }
     }
 
+    /// Tells whether any access gets an index map.
     pub fn has_map(&self) -> bool {
         self.accesses.values().any(|access| access.is_mapped)
     }
 
-    /// Whether it only takes wavefronts away.
-    pub(super) fn is_free(&self) -> bool {
+    /// Tells whether the change adds no requests, instructions or wavefronts to any access.
+    pub(super) fn only_removes_wavefronts(&self) -> bool {
         self.accesses.values().all(|access| access.pieces == 1 && !access.is_mapped && access.removed >= 0.0)
     }
 }

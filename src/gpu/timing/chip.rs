@@ -1,26 +1,29 @@
-//! A GPU as the timing model knows it.
+//! Picks from the table of GPUs the rates and constants with which the timing model runs a launch.
 
 use strum::EnumCount;
 
-use super::constants::FittedConstants;
-use super::table::{MEASURED, PIPE_CYCLES};
+use crate::gpu::specs::{FittedConstants, GpuSpec, MeasuredModels, TIMING_FALLBACK, fallback_timing};
 use crate::profile::Arch;
 use crate::sass::Pipe;
 
+/// A GPU as the timing model sees it. A simulation adjusts its own copy to agree with the launch's measurements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Chip {
-    /// How long one warp's instruction holds each pipe.
+    /// The cycles for which one warp's instruction holds each pipe, indexed by [`Pipe`].
     pub pipe_cycles: [f64; Pipe::COUNT],
     pub fitted: FittedConstants,
-    /// Whether `fitted` was measured on this architecture, and not taken over from another.
-    pub is_measured: bool,
+    /// Whether `fitted` was measured on this architecture, rather than borrowed from another.
+    pub has_own_constants: bool,
 }
 
 impl Chip {
-    /// An architecture that the table lacks takes after the one before it.
+    /// Returns the chip for a launch's architecture. One that the table lacks gets the pipes of the one before it.
     pub fn of(arch: Option<Arch>) -> Self {
-        let Arch(number) = arch.unwrap_or(Arch::MEASURED);
-        let row = PIPE_CYCLES.partition_point(|&(first, _)| first <= number).saturating_sub(1);
-        Self { pipe_cycles: PIPE_CYCLES[row].1, fitted: MEASURED, is_measured: arch == Some(Arch::MEASURED) }
+        let own_constants = MeasuredModels::on(arch).timing;
+        Self {
+            pipe_cycles: GpuSpec::nearest(arch.unwrap_or(TIMING_FALLBACK)).pipe_cycles,
+            fitted: *own_constants.unwrap_or_else(fallback_timing),
+            has_own_constants: own_constants.is_some(),
+        }
     }
 }

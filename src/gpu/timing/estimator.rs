@@ -1,12 +1,15 @@
-//! Prices changes to one profiled launch: by the model where it can run the code, and else by the formula.
+//! Prices changes to one profiled launch. This is the timing model's entry point.
+//!
+//! It uses the simulation where that reproduces the launch's time well enough, and the formula otherwise. It then
+//! widens the range for what neither knows: an unmeasured GPU, or a missing DRAM metric.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::change::{AccessChange, LaunchChange};
+use super::change::LaunchChange;
 use super::chip::Chip;
 use super::formula::{ChangedTotals, UnitLoad};
-use super::saving::Saving;
+use super::saving::{LARGEST_SAVING, Saving};
 use super::simulation::Simulation;
 use super::work::LaunchWork;
 use crate::gpu::Estimate;
@@ -14,15 +17,15 @@ use crate::gpu::occupancy::blocks_per_sm;
 use crate::profile::{AccessId, AccessKind, Launch, Metric, PerAccess};
 use crate::sass::accesses;
 
-/// How much wider a range is on an architecture that the constants were not measured on.
+/// A range is this many times as wide on an architecture that the constants were not measured on.
 const UNMEASURED_WIDENING: f64 = 1.5;
-/// Where L2 is used less, DRAM cannot be the limit.
+/// Where L2 runs at less than this fraction of its peak, DRAM cannot be the limit.
 const LIGHT_L2_USE: f64 = 0.05;
-/// A model that is further from the measured time, by this factor, has missed what the kernel waits for.
+/// A simulation that misses the measured time by more than this factor has missed what the kernel waits for.
 const WORST_FIT: f64 = 2.0;
-/// The compiler may make this multiple of the usual instructions of an index map, or none.
+/// The compiler may turn an index map into anything from no instructions to this multiple of the usual number.
 const COSTLY_MAP: f64 = 2.0;
-/// Of 32 lanes with random addresses, about 3.5 meet in the fullest bank.
+/// The excess of random addresses for each ideal wavefront: of 32 lanes, about 3.5 meet in the fullest bank.
 const RANDOM_EXCESS: f64 = 2.5;
 
 /// What an estimate of time rests on.
@@ -46,75 +49,97 @@ pub enum EstimateMethod {
     Formula,
 }
 
+/// The timing model, set up for one profiled launch.
 #[derive(Clone, Debug)]
 pub struct TimeEstimator<'a> {
     launch: &'a Launch,
     chip: Chip,
+    /// The input of the formula.
     load: UnitLoad,
+    /// This is None if the code cannot be simulated, or if the simulated time is too far from the measured one.
     simulation: Option<Simulation>,
 }
 
 impl<'a> TimeEstimator<'a> {
-    /// None without the throughputs of one run. `hidden` is excess that the launch's counts do not show.
-    pub fn of(launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
-        Self::on(Chip::of(launch.arch), launch, hidden)
+    /// Returns None unless the launch has the throughput metrics of a single run. `hidden_excess` is the excess of
+    /// each access that the Source page does not report.
+    pub fn of(launch: &'a Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
+        Self::on(Chip::of(launch.arch), launch, hidden_excess)
     }
 
-    pub(super) fn on(chip: Chip, launch: &'a Launch, hidden: &PerAccess<u64>) -> Option<Self> {
-        let load = UnitLoad::of(launch).filter(|_| !launch.is_summed())?;
-        let fits = |simulation: &Simulation| (WORST_FIT.recip()..WORST_FIT).contains(&simulation.fit);
-        Some(Self { launch, chip, load, simulation: Simulation::of(launch, hidden, chip).filter(fits) })
+    /// Works like [`Self::of`], but with the given constants instead of those in the table of GPUs.
+    pub fn on(chip: Chip, launch: &'a Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
+        let load = UnitLoad::of(launch)?;
+        if launch.is_summed() {
+            return None;
+        }
+        let simulation = Simulation::of(launch, hidden_excess, chip)
+            .filter(|simulation| (WORST_FIT.recip()..WORST_FIT).contains(&simulation.fit));
+        Some(Self { launch, chip, load, simulation })
     }
 
+    /// Returns what this estimator's figures rest on.
     pub fn grounds(&self) -> EstimateBasis {
         EstimateBasis {
             method: if self.simulation.is_some() { EstimateMethod::Simulation } else { EstimateMethod::Formula },
-            is_calibrated: self.chip.is_measured,
+            is_calibrated: self.chip.has_own_constants,
             has_dram_metric: self.launch.metrics.get(Metric::DramUse).is_some(),
         }
     }
 
+    /// Prices a change that has not been compiled.
     pub fn price(&self, change: &LaunchChange) -> Saving {
-        let Some(simulation) = self.simulation.as_ref().filter(|_| change.unplaced == 0) else {
-            return self.price_totals(self.totals(change));
-        };
-        let blocks = blocks_per_sm(self.launch, change.extra_bytes).unwrap_or(1).max(1);
-        let with_map = |instructions| simulation.saving(&simulation.work.changed(change, blocks, instructions));
-        let mut saving = with_map(self.chip.fitted.map_instructions);
-        let share = &mut saving.share;
-        if change.has_map() {
-            let free = with_map(0.0).share;
-            share.high = share.high.max(free.estimate);
-            share.low -= (COSTLY_MAP - 1.0) * (free.estimate - share.estimate).max(0.0);
-        } else if change.is_free() && blocks == simulation.work.blocks_per_sm {
-            *share = Estimate { estimate: share.estimate.max(0.0), low: share.low.max(0.0), high: share.high.max(0.0) };
+        match &self.simulation {
+            Some(simulation) if change.unplaced == 0 => self.widened(self.simulate_change(simulation, change)),
+            _ => self.price_totals(self.totals(change)),
         }
-        self.widened(saving)
     }
 
-    /// For the edited kernel, with counts for the same problem. None if the model cannot run both.
+    fn simulate_change(&self, simulation: &Simulation, change: &LaunchChange) -> Saving {
+        let blocks = blocks_per_sm(self.launch, change.extra_bytes).unwrap_or(1).max(1);
+        let mut saving = simulation.saving(&simulation.work.changed(change, blocks, self.chip.fitted.map_instructions));
+        let share = &mut saving.share;
+        if change.has_map() {
+            // The range must hold a map that costs nothing, and one that costs more than usual.
+            let with_free_map = simulation.saving(&simulation.work.changed(change, blocks, 0.0)).share.estimate;
+            share.high = share.high.max(with_free_map);
+            share.low -= (COSTLY_MAP - 1.0) * (with_free_map - share.estimate).max(0.0);
+        } else if change.only_removes_wavefronts() && blocks == simulation.work.blocks_per_sm {
+            // Less work cannot take longer, so a negative saving is the simulation's noise.
+            *share = Estimate { estimate: share.estimate.max(0.0), low: share.low.max(0.0), high: share.high.max(0.0) };
+        }
+        saving
+    }
+
+    /// Prices an edited kernel, whose counts must be for the same problem. Returns None unless both can be simulated.
     pub fn price_edit(&self, edited: &Launch) -> Option<Saving> {
         let simulation = self.simulation.as_ref()?;
         let work = LaunchWork::of(edited, &PerAccess::new())?;
-        let unseen = work.sum(|op| if edited.unknown_addresses(AccessId(op.id)).is_some() { op.executed } else { 0.0 });
-        if unseen == 0.0 {
+        let unknown_requests =
+            work.executions_where(|instruction| edited.unknown_addresses(AccessId(instruction.id)).is_some());
+        if unknown_requests == 0.0 {
             return Some(self.widened(simulation.saving(&work)));
         }
-        // Unknown addresses may be free of conflicts or have all of the old ones, and are taken to be random.
-        let of_old = self.launch.cost()?.excess as f64 / unseen;
-        let with = |excess: &dyn Fn(f64) -> f64| simulation.saving(&work.assuming(edited, excess));
-        let mut saving = with(&|ideal| of_old.min(RANDOM_EXCESS * ideal));
-        saving.share.low = saving.share.low.min(with(&|ideal| of_old.max(RANDOM_EXCESS * ideal)).share.low);
-        saving.share.high = saving.share.high.max(with(&|_| 0.0).share.high);
+        // Requests with unknown addresses may be free of conflicts, or have all of the old ones. The estimate takes
+        // their addresses to be random, but no worse than before.
+        let old_excess = self.launch.cost()?.excess as f64 / unknown_requests;
+        let likely = work.with_assumed_excess(edited, |ideal| old_excess.min(RANDOM_EXCESS * ideal));
+        let worst = work.with_assumed_excess(edited, |ideal| old_excess.max(RANDOM_EXCESS * ideal));
+        let best = work.with_assumed_excess(edited, |_| 0.0);
+        let mut saving = simulation.saving(&likely);
+        saving.share.low = saving.share.low.min(simulation.saving(&worst).share.low);
+        saving.share.high = saving.share.high.max(simulation.saving(&best).share.high);
         Some(self.widened(saving))
     }
 
-    /// For a patch of ours, which is known to leave `excess` in each request whose addresses are unknown.
+    /// Prices a compiled patch of ours, which is known to leave `excess` wavefronts in each request whose addresses are
+    /// unknown. Returns None unless both kernels can be simulated.
     pub fn price_patch(&self, patched: &Launch, excess: f64) -> Option<Saving> {
-        let work = LaunchWork::of(patched, &PerAccess::new())?.assuming(patched, |_| excess);
+        let work = LaunchWork::of(patched, &PerAccess::new())?.with_assumed_excess(patched, |_| excess);
         Some(self.widened(self.simulation.as_ref()?.saving(&work)))
     }
 
+    /// Prices a change by the formula, from its totals alone.
     pub fn price_totals(&self, totals: ChangedTotals) -> Saving {
         let mut saving = self.widened(self.load.saving(totals, &self.chip.fitted));
         if let Some(ceiling) = self.load.ceiling(totals) {
@@ -123,34 +148,47 @@ impl<'a> TimeEstimator<'a> {
         saving
     }
 
+    /// Sums a change up for the formula.
     fn totals(&self, change: &LaunchChange) -> ChangedTotals {
         let accesses = accesses(self.launch);
-        let sum = |figure: &dyn Fn(AccessId, &AccessChange) -> f64| {
-            change.accesses.iter().map(|(&id, access)| figure(id, access)).sum::<f64>()
-        };
-        let is_copy = |id| accesses.get(&id).and_then(|access| access.kind()).is_some_and(AccessKind::is_copy);
-        let requests = |id| accesses.get(&id).and_then(|access| access.requests()).unwrap_or(0) as f64;
-        let added = sum(&|id, access| requests(id) * (f64::from(access.is_mapped) + f64::from(access.pieces) - 1.0));
-        let blocks = |extra_bytes| Some(blocks_per_sm(self.launch, extra_bytes)?.max(1) as f64);
-        ChangedTotals {
-            removed: change.unplaced as f64 + sum(&|_, access| access.removed),
-            removed_of_copies: sum(&|id, access| if is_copy(id) { access.removed } else { 0.0 }),
-            instructions: 1.0 + self.launch.instructions_executed().map_or(0.0, |all| added / all.max(1) as f64),
-            occupancy: blocks(change.extra_bytes).zip(blocks(0)).map_or(1.0, |(after, before)| after / before),
+        let (mut removed, mut removed_of_copies, mut added_instructions) = (0.0, 0.0, 0.0);
+        for (id, access_change) in &change.accesses {
+            let access = accesses.get(id);
+            removed += access_change.removed;
+            if access.and_then(|access| access.kind()).is_some_and(AccessKind::is_copy) {
+                removed_of_copies += access_change.removed;
+            }
+            // An index map adds one instruction to each request, and so does each piece beyond the first.
+            let requests = access.and_then(|access| access.requests()).unwrap_or(0) as f64;
+            added_instructions +=
+                requests * (f64::from(access_change.is_mapped) + f64::from(access_change.pieces) - 1.0);
         }
+        let instructions = match self.launch.instructions_executed() {
+            Some(executed) => 1.0 + added_instructions / executed.max(1) as f64,
+            None => 1.0,
+        };
+        let occupancy = match (blocks_per_sm(self.launch, change.extra_bytes), blocks_per_sm(self.launch, 0)) {
+            (Some(after), Some(before)) => after.max(1) as f64 / before.max(1) as f64,
+            _ => 1.0,
+        };
+        ChangedTotals { removed: change.unplaced as f64 + removed, removed_of_copies, instructions, occupancy }
     }
 
+    /// Widens a saving's range if the GPU has no constants of its own, or if the use of DRAM is unknown.
     fn widened(&self, Saving { share, next_limit }: Saving) -> Saving {
         let Estimate { estimate, mut low, mut high } = share;
-        let grounds = self.grounds();
-        if !grounds.is_calibrated {
-            let wider = estimate - UNMEASURED_WIDENING * (estimate - low);
-            low = if low >= 0.0 { wider.max(0.0) } else { wider };
-            high = (estimate + UNMEASURED_WIDENING * (high - estimate)).min(high.max(0.99));
+        let basis = self.grounds();
+        if !basis.is_calibrated {
+            // Widening alone never turns a gain into a possible loss.
+            let wider_low = estimate - UNMEASURED_WIDENING * (estimate - low);
+            low = if low >= 0.0 { wider_low.max(0.0) } else { wider_low };
+            high = (estimate + UNMEASURED_WIDENING * (high - estimate)).min(high.max(LARGEST_SAVING));
         }
-        if !grounds.has_dram_metric && self.launch.metrics.fraction(Metric::L2Use) >= Some(LIGHT_L2_USE) {
-            (low, high) = (low.min(0.0), high.max(0.0));
+        if !basis.has_dram_metric && self.launch.metrics.fraction(Metric::L2Use) >= Some(LIGHT_L2_USE) {
+            // DRAM may be the limit, and then the change makes no difference.
+            low = low.min(0.0);
+            high = high.max(0.0);
         }
-        Saving { share: Estimate { estimate, low, high: high.min(estimate.max(0.99)) }, next_limit }
+        Saving { share: Estimate { estimate, low, high: high.min(estimate.max(LARGEST_SAVING)) }, next_limit }
     }
 }

@@ -1,141 +1,192 @@
-//! A saving from a launch's totals alone, for code that the model cannot run.
+//! Estimates a saving from a launch's totals alone, for code that the simulation cannot run.
+//!
+//! `estimator` falls back on this. With each unit's use as a fraction of its peak, the formula is
+//!
+//! ```text
+//! saved = min(excess / L1 use × exposed, 1 − floor)
+//! ```
+//!
+//! Here `excess` is the removed wavefronts per cycle, `exposed` is how far warps wait for L1, and `floor` is the
+//! fraction of the time that memory and the SM need in any case.
 
-use super::constants::FittedConstants;
-use super::saving::{Limit, Saving};
+use super::saving::{L2_USE_DISCOUNT, LARGEST_SAVING, Limit, Saving};
 use crate::gpu::Estimate;
+use crate::gpu::specs::FittedConstants;
 use crate::profile::{Arch, Launch, Metric, total};
 
-/// What the compiler's new schedule alone can gain or lose.
+/// The fraction of a launch's time that the compiler's new schedule alone can gain or lose.
 const EDIT_MARGIN: f64 = 0.03;
-/// A warp that is alone waits so many cycles for each wavefront.
+/// The cycles for which a warp that runs alone waits for each wavefront.
 const LONE_WAVEFRONT_CYCLES: f64 = 2.2;
-/// Among many warps, no wavefront has been seen to cost more.
+/// The most cycles that a wavefront has been seen to cost in a block of [`CROWDED_BLOCK_WARPS`] or more.
 const CROWDED_WAVEFRONT_CYCLES: f64 = 1.45;
-const CROWD_OF_WARPS: u64 = 16;
+/// A block with this many warps always has others to run while one waits.
+const CROWDED_BLOCK_WARPS: u64 = 16;
+/// The first architecture that has cp.async.
 const FIRST_WITH_COPIES: Arch = Arch(80);
 
-/// Fractions of each unit's peak over the launch, on the SMs that have a block.
+/// How busy each unit was during a launch, as a fraction of its peak. SMs that had no block are left out.
 #[derive(Clone, Copy, Debug)]
 pub struct UnitLoad {
+    /// The launch's cycles, summed over the SMs that had a block.
     cycles: f64,
     l1: f64,
+    /// This is 0 where the GPU has no DRAM metric.
     dram: f64,
     l2: f64,
     sm: f64,
-    /// The share of stall samples that wait for the shared-memory pipe.
+    /// The fraction of stall samples that wait for the shared-memory pipe, if stalls were sampled.
     stalls: Option<f64>,
-    /// The most that an excess wavefront can cost.
+    /// The most cycles that an excess wavefront can cost.
     wavefront_cycles: f64,
-    /// Whether nothing rules out that the excess is cp.async's.
+    /// Whether the excess may belong to cp.async although no instruction shows it.
     may_be_copies: bool,
 }
 
-/// How changed code differs from a launch's.
+/// How the totals of changed code differ from those of a profiled launch.
 #[derive(Clone, Copy, Debug)]
 pub struct ChangedTotals {
-    /// Wavefronts that go away; negative if there are more.
+    /// The wavefronts that go away. This is negative if the change adds some.
     pub removed: f64,
-    /// The part of them that is cp.async's.
+    /// The part of `removed` that belongs to cp.async.
     pub removed_of_copies: f64,
-    /// Those executed, as a multiple of the launch's.
+    /// The instructions executed, as a multiple of the profiled launch's.
     pub instructions: f64,
-    /// As a multiple of the launch's.
+    /// The blocks resident on an SM, as a multiple of the profiled launch's.
     pub occupancy: f64,
 }
 
 impl UnitLoad {
+    /// Returns None unless the launch has its cycles and the use of L1, L2 and the SM.
     pub fn of(launch: &Launch) -> Option<Self> {
-        let used = |metric| launch.metrics.fraction(metric);
-        // ncu averages over all SMs, also those that a small grid leaves idle.
-        let blocks_and_sms = launch.grid.zip(launch.metrics.get(Metric::Sms));
-        let working = blocks_and_sms.map_or(1.0, |(grid, sms)| (grid.count() as f64 / sms).min(1.0));
-        let l1 = used(Metric::L1Use).map(|all| all / working).or(used(Metric::L1Throughput))?;
-        let is_crowded = launch.block.is_some_and(|block| block.warps() >= CROWD_OF_WARPS);
+        let metrics = &launch.metrics;
+        // ncu averages over all SMs, including those that a small grid leaves idle.
+        let working_share = match (launch.grid, metrics.get(Metric::Sms)) {
+            (Some(grid), Some(sms)) => (grid.count() as f64 / sms).min(1.0),
+            _ => 1.0,
+        };
+        let l1 = match metrics.fraction(Metric::L1Use) {
+            Some(over_all_sms) => over_all_sms / working_share,
+            None => metrics.fraction(Metric::L1Throughput)?,
+        };
+        let is_crowded = launch.block.is_some_and(|block| block.warps() >= CROWDED_BLOCK_WARPS);
         Some(Self {
             wavefront_cycles: if is_crowded { CROWDED_WAVEFRONT_CYCLES } else { LONE_WAVEFRONT_CYCLES },
             may_be_copies: may_be_copies(launch),
-            cycles: launch.metrics.elapsed_cycles()? * working,
+            cycles: metrics.elapsed_cycles()? * working_share,
             l1: l1.min(1.0),
-            dram: used(Metric::DramUse).unwrap_or(0.0),
-            l2: used(Metric::L2Use)?,
-            sm: (used(Metric::SmUse)? / working).min(1.0),
-            stalls: launch.metrics.shared_stalls(),
+            dram: metrics.fraction(Metric::DramUse).unwrap_or(0.0),
+            l2: metrics.fraction(Metric::L2Use)?,
+            sm: (metrics.fraction(Metric::SmUse)? / working_share).min(1.0),
+            stalls: metrics.shared_stalls(),
         })
     }
 
-    /// Negative for a slowdown. Added work costs nothing while its unit has room, and at most its own cycles.
+    /// Returns what the removed wavefronts save, less what the change's added work costs.
+    ///
+    /// At best, added work costs nothing while its unit has room. At worst it costs all of its own cycles, and the
+    /// estimate lies halfway. A change of occupancy only widens the range.
     pub fn saving(self, totals: ChangedTotals, fitted: &FittedConstants) -> Saving {
         let ChangedTotals { removed, instructions, occupancy, .. } = totals;
-        let gain = self.gain(totals, fitted);
+        let gain = self.saving_from_removal(totals, fitted);
         if removed >= 0.0 && instructions == 1.0 && occupancy == 1.0 {
             return gain;
         }
-        let (added_l1, added_sm) = ((-removed / self.cycles).max(0.0), self.sm * (instructions - 1.0).max(0.0));
-        let least_l1 = if added_l1 > 0.0 { self.l1 + added_l1 } else { 0.0 };
-        let least_sm = if added_l1 + added_sm > 0.0 { self.sm + added_sm } else { 0.0 };
+        // All of these are fractions of the profiled time.
+        let added_l1 = (-removed / self.cycles).max(0.0);
+        let added_sm = self.sm * (instructions - 1.0).max(0.0);
+        let needed_by_l1 = if added_l1 > 0.0 { self.l1 + added_l1 } else { 0.0 };
+        let needed_by_sm = if added_l1 + added_sm > 0.0 { self.sm + added_sm } else { 0.0 };
         let most_added = added_l1 + added_sm / fitted.sm_ceiling;
-        let time =
-            |saved: f64, share_of_added: f64| (1.0 - saved + share_of_added * most_added).max(least_l1).max(least_sm);
+        let new_time = |saved: f64, added: f64| (1.0 - saved + added).max(needed_by_l1).max(needed_by_sm);
+        let longest = new_time(gain.share.low, most_added) / occupancy.clamp(0.25, 1.0);
+        let shortest = new_time(gain.share.high, 0.0) * instructions.min(1.0) / occupancy.clamp(1.0, 4.0);
         let share = Estimate {
-            estimate: 1.0 - time(gain.share.estimate, 0.5),
-            low: 1.0 - time(gain.share.low, 1.0) / occupancy.clamp(0.25, 1.0) - EDIT_MARGIN,
-            high: 1.0 - time(gain.share.high, 0.0) * instructions.min(1.0) / occupancy.clamp(1.0, 4.0) + EDIT_MARGIN,
+            estimate: 1.0 - new_time(gain.share.estimate, 0.5 * most_added),
+            low: 1.0 - longest - EDIT_MARGIN,
+            high: 1.0 - shortest + EDIT_MARGIN,
         };
         Saving { share, ..gain }
     }
 
-    /// The most that a removal can save on any GPU, unless it also spares fetches.
+    /// Returns the largest fraction of the time that removing these wavefronts can save on any GPU. There is no such
+    /// bound if the change may also spare fetches or instructions, or raises occupancy.
     pub fn ceiling(self, totals: ChangedTotals) -> Option<f64> {
-        let is_plain = totals.removed_of_copies == 0.0 && totals.instructions >= 1.0 && totals.occupancy <= 1.0;
-        (is_plain && totals.removed > 0.0 && !self.may_be_copies)
-            .then(|| self.wavefront_cycles * totals.removed / self.cycles)
+        let gains_nothing_else = totals.removed_of_copies == 0.0
+            && !self.may_be_copies
+            && totals.instructions >= 1.0
+            && totals.occupancy <= 1.0;
+        if gains_nothing_else && totals.removed > 0.0 {
+            Some(self.wavefront_cycles * totals.removed / self.cycles)
+        } else {
+            None
+        }
     }
 
-    fn gain(self, totals: ChangedTotals, fitted: &FittedConstants) -> Saving {
+    /// Applies the formula in this file's header.
+    fn saving_from_removal(self, totals: ChangedTotals, fitted: &FittedConstants) -> Saving {
         let excess = (totals.removed / self.cycles).max(0.0);
-        // At most, all time is L1's and shrinks with its work.
-        let most = (excess / self.l1.max(excess).max(f64::MIN_POSITIVE)).min(0.99);
-        let is_copy = totals.removed_of_copies > totals.removed.max(0.0) / 2.0;
-        // An excess cycle costs time only as far as warps wait for it. Waits for cp.async go by other names.
-        let exposed = match self.stalls {
-            Some(stalls) if !is_copy => fitted.stall_weight * stalls * self.l1.powf(fitted.stall_power),
-            _ => self.l1 * (fitted.exposure_linear + fitted.exposure_square * self.l1),
-        };
-        let memory = self.dram.max(self.l2) / fitted.memory_ceiling;
-        let floor = (memory.powf(fitted.overlap) + (self.sm / fitted.sm_ceiling).powf(fitted.overlap))
-            .powf(fitted.overlap.recip());
-        let estimate = (most * exposed.min(1.0)).min(1.0 - floor).max(0.0);
+        // At most, all of the time is L1's, and shrinks in proportion to its work.
+        let most = (excess / self.l1.max(excess).max(f64::MIN_POSITIVE)).min(LARGEST_SAVING);
+        let is_mostly_copies = totals.removed_of_copies > totals.removed.max(0.0) / 2.0;
+        let floor = self.floor(fitted);
+        let estimate = (most * self.exposure(is_mostly_copies, fitted)).min(1.0 - floor).max(0.0);
 
         let margin = (fitted.formula_spread * (estimate / 0.2).clamp(0.5, 1.0)).min(LONE_WAVEFRONT_CYCLES * excess);
-        let high = if is_copy || self.may_be_copies {
+        let high = if is_mostly_copies || self.may_be_copies {
             // A misplaced cp.async fetches its sectors again, so that L2's load shrinks with the fix.
             most
         } else if self.l1.max(floor) < 0.7 {
-            // No unit is busy, and each wavefront may be latency.
+            // No unit is busy, so warps may wait out every wavefront.
             (LONE_WAVEFRONT_CYCLES * excess).min(most).min(1.0 - floor).max(estimate + margin)
         } else {
             (estimate + margin).min(most * 1.2)
         };
+        let share =
+            Estimate { estimate, low: (estimate - margin).max(0.0), high: high.clamp(estimate, LARGEST_SAVING) };
+        Saving { share, next_limit: self.limit_after(excess, estimate) }
+    }
 
-        // L2's figure is that of its busiest part, and runs ahead of DRAM's on the same traffic.
+    /// Returns the fraction of L1's excess cycles for which warps wait. The rest overlap with other work.
+    fn exposure(self, is_mostly_copies: bool, fitted: &FittedConstants) -> f64 {
+        let exposure = match self.stalls {
+            // ncu files waits for cp.async under other stall reasons, so the samples say nothing about copies.
+            Some(stalls) if !is_mostly_copies => fitted.stall_weight * stalls * self.l1.powf(fitted.stall_power),
+            _ => self.l1 * (fitted.exposure_linear + fitted.exposure_square * self.l1),
+        };
+        exposure.min(1.0)
+    }
+
+    /// Returns the fraction of the launch's time that memory and the SM need, whatever L1 does.
+    fn floor(self, fitted: &FittedConstants) -> f64 {
+        let memory = self.dram.max(self.l2) / fitted.memory_ceiling;
+        let compute = self.sm / fitted.sm_ceiling;
+        (memory.powf(fitted.overlap) + compute.powf(fitted.overlap)).powf(fitted.overlap.recip())
+    }
+
+    /// Returns the busiest unit once L1's use has fallen by `excess` and the time by `saved`, if that unit then works
+    /// for more than half of the time.
+    fn limit_after(self, excess: f64, saved: f64) -> Limit {
         let uses = [
             (Limit::Dram, self.dram),
-            (Limit::L2, self.l2 * 0.8),
+            (Limit::L2, self.l2 * L2_USE_DISCOUNT),
             (Limit::Compute, self.sm),
             (Limit::L1, self.l1 - excess),
         ];
-        let busiest =
-            uses.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, used)| used > 0.5 * (1.0 - estimate));
-        let share = Estimate { estimate, low: (estimate - margin).max(0.0), high: high.clamp(estimate, 0.99) };
-        Saving { share, next_limit: busiest.map_or(Limit::Latency, |(limit, _)| limit) }
+        match uses.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) {
+            Some((busiest, used)) if used > 0.5 * (1.0 - saved) => busiest,
+            _ => Limit::Latency,
+        }
     }
 }
 
-/// Without instructions, only the counters of loads and stores can show whose the excess is.
+/// Tells whether a launch without instructions may owe its excess to cp.async. It may if the conflict counters, which
+/// do not see `cp.async.cg`, account for less than half of the excess.
 fn may_be_copies(launch: &Launch) -> bool {
     let count = |metric| launch.metrics.count(metric);
-    let of_parts = total([Metric::LoadConflicts, Metric::StoreConflicts].into_iter().filter_map(count));
+    let of_loads_and_stores = total([Metric::LoadConflicts, Metric::StoreConflicts].into_iter().filter_map(count));
+    let counted = count(Metric::Conflicts).unwrap_or(of_loads_and_stores);
     launch.executions.is_empty()
         && launch.arch.is_none_or(|arch| arch >= FIRST_WITH_COPIES)
-        && launch.cost().is_some_and(|cost| count(Metric::Conflicts).unwrap_or(of_parts) < cost.excess / 2)
+        && launch.cost().is_some_and(|cost| counted < cost.excess / 2)
 }

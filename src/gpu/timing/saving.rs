@@ -1,12 +1,17 @@
-//! What a change is worth.
+//! Holds the timing model's answer: what a change saves, and what limits the kernel afterwards.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::gpu::Estimate;
 
-/// A saving under this is lost in the noise of a timing.
+/// A saving below this fraction of a launch's time is lost in the noise of a measurement.
 pub const NEGLIGIBLE: f64 = 0.02;
+/// The top of a range is cut off at this fraction of a launch's time, since no change saves all of it.
+pub const LARGEST_SAVING: f64 = 0.99;
+/// ncu's use of L2 is that of its busiest part, and runs ahead of DRAM's on the same traffic. So it is multiplied by
+/// this before the two are compared to name the limit.
+pub const L2_USE_DISCOUNT: f64 = 0.8;
 
 /// What bounds a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -22,15 +27,17 @@ pub enum Limit {
     Latency,
 }
 
+/// The estimated effect of a change on one launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Saving {
-    /// Of the launch's duration; negative for a slowdown.
+    /// The fraction of the launch's duration that is saved. It is negative for a slowdown.
     pub share: Estimate,
+    /// What limits the kernel after the change.
     pub next_limit: Limit,
 }
 
 impl Saving {
-    /// Whether even the top of its range is small.
+    /// Tells whether the estimate is negligible, and even the top of its range is small.
     pub fn is_negligible(&self) -> bool {
         self.share.estimate < NEGLIGIBLE && self.share.high < 4.0 * NEGLIGIBLE
     }

@@ -1,10 +1,11 @@
-//! The model of one profiled launch, held to its measured duration.
-
-use strum::IntoEnumIterator;
+//! Calibrates the simulated SM against one profiled launch, and then prices changed work on it.
+//!
+//! Where the model runs faster than the GPU did, part of the gap is blamed on slower global loads, and the rest on L1.
+//! The size of the gap also widens the range. `estimator` holds one [`Simulation`] for each launch.
 
 use super::chip::Chip;
 use super::launch_time::{LaunchTime, run};
-use super::saving::Saving;
+use super::saving::{LARGEST_SAVING, Saving};
 use super::sm::QUARTERS;
 use super::traffic::GlobalTraffic;
 use super::work::LaunchWork;
@@ -12,76 +13,84 @@ use crate::gpu::Estimate;
 use crate::profile::{Launch, Metric, PerAccess};
 use crate::sass::{ExecutionUnit, Pipe};
 
-/// A model that falls short by a smaller share of the time is left as it is.
-const NEAR: f64 = 0.02;
+/// A model that falls short of the measured time by less than this fraction is left as it is.
+const TOLERATED_GAP: f64 = 0.02;
+/// A launch's fixed overhead may take this fraction of its time, even if its SMs were idle for less.
 const SHORT_LAUNCH_OVERHEAD: f64 = 0.25;
-/// Loads are never taken to be slower than this multiple of the usual.
-const MOST_SLOWNESS: f64 = 2.5;
-/// A change to less of the units' time than this share has a narrower range.
-const SIZEABLE: f64 = 0.15;
-/// What is left of the range at a saving of nothing, beside what a saving of a third adds.
-const LEAST_DOUBT: f64 = 0.4;
-/// The range doubles where the model misses the measured time by this share.
+/// Global loads are never taken to have more than this multiple of their usual latency.
+const MAX_LATENCY_FACTOR: f64 = 2.5;
+/// A change that affects less than this fraction of the time has a narrower range, in proportion.
+const SIZEABLE_CHANGE: f64 = 0.15;
+/// The uncertainty of a saving of zero. That of a saving of a third is larger by 1.
+const LEAST_UNCERTAINTY: f64 = 0.4;
+/// The range doubles where the model misses the measured time by about this fraction.
 const POOR_FIT: f64 = 0.2;
-/// No kernel gets more of DRAM than this share of its peak.
+/// No kernel gets more than this fraction of DRAM's peak.
 const BEST_DRAM_USE: f64 = 0.94;
-/// Lanes that index a local array may agree, or each take a line of their own.
+/// The wavefronts of a request to a local array if each lane's index lies in a line of its own.
 const SCATTERED_WAVEFRONTS: f64 = 32.0;
 
+/// The model of one profiled launch, calibrated against its measured duration.
 #[derive(Clone, Debug)]
 pub struct Simulation {
     chip: Chip,
+    /// The work of the profiled launch.
     pub work: LaunchWork,
     traffic: GlobalTraffic,
+    /// The duration that ncu measured.
     measured_cycles: f64,
-    unchanged: LaunchTime,
-    /// The time that the model gives before it is held to the measured one, as a multiple of that.
+    /// The calibrated model's run of the profiled work, against which changes are compared.
+    baseline: LaunchTime,
+    /// The simulated time before loads were slowed to close the gap, as a multiple of the measured time.
     pub fit: f64,
 }
 
 impl Simulation {
-    pub fn of(launch: &Launch, hidden: &PerAccess<u64>, mut chip: Chip) -> Option<Self> {
-        let mut work = LaunchWork::of(launch, hidden)?;
+    /// Returns None if the launch lacks its code or the metrics of its traffic, or if it uses TMA or wgmma.
+    pub fn of(launch: &Launch, hidden_excess: &PerAccess<u64>, mut chip: Chip) -> Option<Self> {
+        let mut work = LaunchWork::of(launch, hidden_excess)?;
         let mut traffic = GlobalTraffic::of(launch, &mut work)?;
-        let all_cycles = launch.metrics.elapsed_cycles()?;
-        let measured_cycles = all_cycles / traffic.sms;
-        if let Some(used) = launch.metrics.fraction(Metric::SmUse) {
-            hold_pipes_to(used * all_cycles, &work, &mut chip);
+        let cycles_of_all_sms = launch.metrics.elapsed_cycles()?;
+        let measured_cycles = cycles_of_all_sms / traffic.sms;
+        if let Some(sm_use) = launch.metrics.fraction(Metric::SmUse) {
+            cap_pipe_cycles(&mut chip, &work, sm_use * cycles_of_all_sms);
         }
-        // A short launch has less overhead than the usual, and no more than the time for which its SMs were idle.
-        let working = traffic.sms.min(work.blocks as f64);
-        if let Some(active) = launch.metrics.active_cycles() {
-            let most = (measured_cycles - active / working).max(SHORT_LAUNCH_OVERHEAD * measured_cycles);
-            chip.fitted.launch_cycles = chip.fitted.launch_cycles.min(most);
+        // A short launch has less overhead than usual. The time for which its SMs were idle shows how much.
+        if let Some(active_cycles) = launch.metrics.active_cycles() {
+            let working_sms = traffic.sms.min(work.blocks as f64);
+            let idle_cycles = measured_cycles - active_cycles / working_sms;
+            let most_overhead = idle_cycles.max(SHORT_LAUNCH_OVERHEAD * measured_cycles);
+            chip.fitted.launch_cycles = chip.fitted.launch_cycles.min(most_overhead);
         }
-        let first = run(&work, &traffic, &chip);
-        let missing = measured_cycles - first.cycles;
-        let mut unchanged = first;
-        if missing > NEAR * measured_cycles {
-            let slow = run(&work, &traffic.with_slowness(MOST_SLOWNESS), &chip);
-            let reach = (slow.cycles - first.cycles).max(missing);
-            traffic = traffic.with_slowness(1.0 + (MOST_SLOWNESS - 1.0) * chip.fitted.latency_share * missing / reach);
-            unchanged = run(&work, &traffic, &chip);
+
+        let mut baseline = run(&work, &traffic, &chip);
+        let fit = baseline.cycles / measured_cycles;
+        let gap = measured_cycles - baseline.cycles;
+        if gap > TOLERATED_GAP * measured_cycles {
+            // Interpolate between the usual and the slowest loads, to close a share of the gap.
+            let slowest = run(&work, &traffic.with_latency_factor(MAX_LATENCY_FACTOR), &chip);
+            let slowest_adds = (slowest.cycles - baseline.cycles).max(gap);
+            let factor = 1.0 + (MAX_LATENCY_FACTOR - 1.0) * chip.fitted.latency_share * gap / slowest_adds;
+            traffic = traffic.with_latency_factor(factor);
+            baseline = run(&work, &traffic, &chip);
         }
-        Some(Self { chip, work, traffic, measured_cycles, unchanged, fit: first.cycles / measured_cycles })
+        Some(Self { chip, work, traffic, measured_cycles, baseline, fit })
     }
 
-    /// What doing `work` instead saves.
+    /// Returns what the launch would save by doing `work` instead of the profiled work.
     pub fn saving(&self, work: &LaunchWork) -> Saving {
         let changed = run(work, &self.traffic, &self.chip);
         let estimate = self.share_saved(&changed);
-        let occupancy = (work.blocks_per_sm as f64 / self.work.blocks_per_sm as f64).ln().abs();
-        let size = changed.busy.distance(self.unchanged.busy) / self.unchanged.cycles + occupancy + estimate.abs();
-        let doubt = doubt(estimate) * (size / SIZEABLE).min(1.0) * (1.0 + self.fit.ln().abs() / POOR_FIT);
-        let margin = self.chip.fitted.spread * doubt;
-
-        let least_time = changed.busy.dram * self.chip.fitted.dram_ceiling / BEST_DRAM_USE / self.measured_cycles;
+        let margin = self.margin(work, &changed, estimate);
+        let needed_by_dram = changed.busy.dram * self.chip.fitted.dram_ceiling / BEST_DRAM_USE / self.measured_cycles;
         let mut share = Estimate {
             estimate,
             low: estimate - margin,
-            high: (estimate + margin).min(1.0 - least_time).min(0.99).max(estimate),
+            high: (estimate + margin).min(1.0 - needed_by_dram).min(LARGEST_SAVING).max(estimate),
         };
         if work.indexed_local_requests() > self.work.indexed_local_requests() {
+            // The change adds accesses to a local array, whose lanes may agree or scatter. The range reaches down to
+            // the worst case, and the estimate takes the geometric mean of the two times.
             let scattered = self.traffic.with_indexed_wavefronts(SCATTERED_WAVEFRONTS);
             share.low = share.low.min(self.share_saved(&run(work, &scattered, &self.chip)) - margin);
             share.estimate = 1.0 - ((1.0 - share.estimate) * (1.0 - share.low)).sqrt();
@@ -89,32 +98,48 @@ impl Simulation {
         Saving { share, next_limit: changed.limit }
     }
 
+    /// Returns the fraction of the measured time that a run of changed work saves.
     fn share_saved(&self, changed: &LaunchTime) -> f64 {
-        let simulated = 1.0 - changed.cycles / self.unchanged.cycles;
-        // Units get in each other's way more than the model's queues do, and L1 less so once it has less to do.
-        let unaccounted = (1.0 - self.unchanged.cycles / self.measured_cycles).max(0.0);
-        let relief = ((self.unchanged.busy.l1 - changed.busy.l1) / self.unchanged.cycles).clamp(0.0, 1.0);
-        simulated + (1.0 - simulated) * (self.chip.fitted.blame_share * unaccounted * relief).min(unaccounted)
+        let simulated = 1.0 - changed.cycles / self.baseline.cycles;
+        // Real units get in each other's way more than the model's queues do. That leaves some time unaccounted for,
+        // which shrinks once L1 has less to do.
+        let unaccounted = (1.0 - self.baseline.cycles / self.measured_cycles).max(0.0);
+        let l1_relief = ((self.baseline.busy.l1 - changed.busy.l1) / self.baseline.cycles).clamp(0.0, 1.0);
+        simulated + (1.0 - simulated) * (self.chip.fitted.blame_share * unaccounted * l1_relief).min(unaccounted)
+    }
+
+    /// Returns the half-width of the range around the saving `saved`, as a fraction of the launch's time.
+    fn margin(&self, work: &LaunchWork, changed: &LaunchTime, saved: f64) -> f64 {
+        let occupancy_change = (work.blocks_per_sm as f64 / self.work.blocks_per_sm as f64).ln().abs();
+        let size = changed.busy.distance(self.baseline.busy) / self.baseline.cycles + occupancy_change + saved.abs();
+        let size_factor = (size / SIZEABLE_CHANGE).min(1.0);
+        let fit_factor = 1.0 + self.fit.ln().abs() / POOR_FIT;
+        self.chip.fitted.spread * (uncertainty(saved) * size_factor * fit_factor)
     }
 }
 
-/// The error is small where one unit is the limit throughout: for next to no saving, and for a large one. It peaks
-/// at a saving of a third, where limits compete. That of a slowdown grows with the longer time.
-fn doubt(saved: f64) -> f64 {
-    /// Brings the peak of x(1 − x)² to 1.
+/// Returns how uncertain a saving of this size is, in units of the fitted `spread`.
+///
+/// The error is small where one unit is the limit throughout, which is so for a tiny saving and for a large one. It
+/// peaks at a saving of a third, where limits compete. The error of a slowdown grows with the new, longer time.
+fn uncertainty(saved: f64) -> f64 {
+    /// This factor brings the peak of x(1 − x)² to 1.
     const SCALE: f64 = 6.75;
     if saved >= 0.0 {
-        LEAST_DOUBT + SCALE * saved * (1.0 - saved).powi(2)
+        LEAST_UNCERTAINTY + SCALE * saved * (1.0 - saved).powi(2)
     } else {
-        (LEAST_DOUBT - SCALE * saved).min(1.0) * (1.0 - saved)
+        (LEAST_UNCERTAINTY - SCALE * saved).min(1.0) * (1.0 - saved)
     }
 }
 
-/// An opcode's forms differ in cost, but no pipe was busy for more than the `cycles` of the SMs' busiest unit.
-fn hold_pipes_to(cycles: f64, work: &LaunchWork, chip: &mut Chip) {
-    for pipe in Pipe::iter().filter(|pipe| matches!(pipe, Pipe::Double | Pipe::Tensor | Pipe::Transcendental)) {
-        let executed = work.sum(|op| if op.schedule.unit == ExecutionUnit::Pipe(pipe) { op.executed } else { 0.0 });
-        let held = &mut chip.pipe_cycles[pipe as usize];
-        *held = held.min(cycles * QUARTERS as f64 / executed.max(1.0)).max(1.0);
+/// Lowers the cost of the slow pipes' instructions where the table's figure contradicts the measurement.
+///
+/// The forms of an opcode differ in cost, and the table has only one figure for each pipe. But no pipe can have worked
+/// for more than `busiest_cycles`, the measured cycles of the busiest unit summed over all SMs.
+fn cap_pipe_cycles(chip: &mut Chip, work: &LaunchWork, busiest_cycles: f64) {
+    for pipe in [Pipe::Double, Pipe::Transcendental, Pipe::Tensor] {
+        let executed = work.executions_where(|instruction| instruction.schedule.unit == ExecutionUnit::Pipe(pipe));
+        let cycles = &mut chip.pipe_cycles[pipe as usize];
+        *cycles = cycles.min(busiest_cycles * QUARTERS as f64 / executed.max(1.0)).max(1.0);
     }
 }

@@ -1,103 +1,138 @@
-//! Instructions, gathered into the steps in which the model moves a warp on.
+//! Merges a launch's instructions into steps, the units in which the simulated SM advances a warp.
+//!
+//! A step is one instruction of any kind, and the arithmetic that follows it without a wait. Simulating steps instead
+//! of instructions makes a run much shorter. `warp_path` orders the steps, and `sm` runs them.
 
 use strum::EnumCount;
 
 use super::chip::Chip;
 use super::traffic::{GlobalTraffic, RequestTiming};
 use super::work::{ExecutedInstruction, LaunchWork};
+use crate::gpu::specs::FittedConstants;
 use crate::sass::{ExecutionUnit, LocalAccess, Pipe, SCOREBOARDS, Scoreboard, Scoreboards};
 
-/// A longer step would keep a scheduler from its other warps for too long.
-const MOST_INSTRUCTIONS: f64 = 24.0;
-/// From one integer instruction to another that needs its result.
+/// A step takes no more instructions once it has this many issue cycles. A longer one would keep a scheduler from its
+/// other warps for too long.
+const MAX_ISSUE_CYCLES: f64 = 24.0;
+/// The cycles from one integer instruction to another that needs its result.
 const DEPENDENT_CYCLES: f64 = 4.0;
 
-/// What a step begins with.
+/// The kind of instruction with which a step begins.
 #[derive(Clone, Copy, Debug)]
 pub enum StepOpening {
+    /// An instruction that needs only the scheduler and perhaps a pipe.
     Arithmetic,
+    /// A shared, global or local access, or a shuffle.
     Request(MemoryRequest),
+    /// A barrier of the whole block.
     Barrier,
+    /// The end of a group of cp.async. The scoreboard is held until the group has arrived.
     Commit(Option<Scoreboard>),
+    /// A wait until at most this many groups of cp.async are pending.
     AwaitGroups(u8),
 }
 
-/// One to L1, and beyond.
+/// One request to L1, which may go on to L2 and DRAM.
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRequest {
     pub timing: RequestTiming,
-    /// How long it holds the path from its quarter of the SM.
+    /// The cycles for which the request holds the path between its quarter of the SM and L1.
     pub path_cycles: f64,
-    /// From being served by L1 to the result, if L1 has it.
+    /// The cycles from L1 serving the request to its result being ready, if L1 has the data.
     pub latency: f64,
+    /// Whether this is a cp.async, for whose result a warp waits by group and not by scoreboard.
     pub is_copy: bool,
+    /// The scoreboard that is held until the result is ready.
     pub until_written: Option<Scoreboard>,
+    /// The scoreboard that is held until the request has read its source registers.
     pub until_read: Option<Scoreboard>,
 }
 
 /// One instruction of any kind, and the arithmetic that follows it without a wait.
 #[derive(Clone, Debug)]
 pub struct WarpStep {
+    /// The scoreboards that must be released before the step can start.
     pub waits_for: Scoreboards,
     pub opening: StepOpening,
-    /// By how many warps of the grid.
+    /// How often warps execute the step, over the whole grid.
     pub executed: f64,
-    /// How long it takes a warp that is alone.
+    /// The cycles that the step takes a warp that has the SM to itself.
     pub cycles: f64,
+    /// The cycles for which the step holds its scheduler.
     pub issue_cycles: f64,
+    /// The cycles for which the step holds each pipe, indexed by [`Pipe`].
     pub pipe_cycles: [f64; Pipe::COUNT],
-    /// For each scoreboard, how long after the start its arithmetic frees it.
-    pub frees: [f64; SCOREBOARDS],
-    /// If it ends in a backward branch, the position of the first step of its loop.
+    /// For each scoreboard, the cycles from the step's start until its arithmetic releases it, or 0 if none holds it.
+    pub scoreboard_release: [f64; SCOREBOARDS],
+    /// If the step ends in a backward branch, the index of the first step of its loop.
     pub loop_start: Option<usize>,
 }
 
+/// Returns the steps of `work`, in the order of the code.
 pub fn steps(work: &LaunchWork, traffic: &GlobalTraffic, chip: &Chip) -> Vec<WarpStep> {
-    let mut starts_loop = vec![false; work.ops.len()];
-    for start in work.ops.iter().filter_map(|op| op.loop_start) {
+    let mut starts_loop = vec![false; work.instructions.len()];
+    for start in work.instructions.iter().filter_map(|instruction| instruction.loop_start) {
         starts_loop[start] = true;
     }
-    let timing = traffic.timings(work, &chip.fitted);
+    let rates = traffic.rates(work, &chip.fitted);
     let mut steps: Vec<WarpStep> = Vec::new();
-    let mut step_of_op = Vec::with_capacity(work.ops.len());
-    for (op, starts_loop) in work.ops.iter().zip(starts_loop) {
-        let opening = opening(op, timing(op), chip);
-        let can_join = |last: &WarpStep| {
-            matches!(opening, StepOpening::Arithmetic)
-                && !starts_loop
-                && op.schedule.waits_for.is_empty()
-                && last.loop_start.is_none()
-                && last.executed == op.executed
-                && last.issue_cycles < MOST_INSTRUCTIONS
-                && !matches!(last.opening, StepOpening::Barrier | StepOpening::AwaitGroups(_))
-        };
-        if !steps.last().is_some_and(can_join) {
-            steps.push(WarpStep {
-                waits_for: op.schedule.waits_for,
-                opening,
-                executed: op.executed,
-                cycles: 0.0,
-                issue_cycles: 0.0,
-                pipe_cycles: [0.0; Pipe::COUNT],
-                frees: [0.0; SCOREBOARDS],
-                loop_start: None,
-            });
+    let mut step_of_instruction = Vec::with_capacity(work.instructions.len());
+    for (instruction, starts_loop) in work.instructions.iter().zip(starts_loop) {
+        let opening = opening(instruction, rates.timing(instruction), &chip.fitted);
+        let joins_last_step = matches!(opening, StepOpening::Arithmetic)
+            && !starts_loop
+            && steps.last().is_some_and(|last| last.can_take(instruction));
+        if !joins_last_step {
+            steps.push(WarpStep::empty(instruction, opening));
         }
-        let position = steps.len() - 1;
-        step_of_op.push(position);
-        steps[position].add(op, chip);
-        steps[position].loop_start = op.loop_start.map(|start| step_of_op[start]);
+        let index = steps.len() - 1;
+        step_of_instruction.push(index);
+        steps[index].add(instruction, chip);
+        steps[index].loop_start = instruction.loop_start.map(|start| step_of_instruction[start]);
     }
     steps
 }
 
 impl WarpStep {
-    fn add(&mut self, op: &ExecutedInstruction, chip: &Chip) {
-        let (schedule, fitted) = (op.schedule, &chip.fitted);
+    /// Returns a step that begins at `first`, without the cost of any instruction yet.
+    fn empty(first: &ExecutedInstruction, opening: StepOpening) -> Self {
+        Self {
+            waits_for: first.schedule.waits_for,
+            opening,
+            executed: first.executed,
+            cycles: 0.0,
+            issue_cycles: 0.0,
+            pipe_cycles: [0.0; Pipe::COUNT],
+            scoreboard_release: [0.0; SCOREBOARDS],
+            loop_start: None,
+        }
+    }
+
+    /// Returns what the step's request costs, which is nothing if it makes none.
+    pub fn request_timing(&self) -> RequestTiming {
+        match self.opening {
+            StepOpening::Request(request) => request.timing,
+            _ => RequestTiming::default(),
+        }
+    }
+
+    /// Tells whether the arithmetic instruction that comes next in the code can be part of this step.
+    fn can_take(&self, next: &ExecutedInstruction) -> bool {
+        next.schedule.waits_for.is_empty()
+            && self.loop_start.is_none()
+            && self.executed == next.executed
+            && self.issue_cycles < MAX_ISSUE_CYCLES
+            && !matches!(self.opening, StepOpening::Barrier | StepOpening::AwaitGroups(_))
+    }
+
+    /// Adds the cost of an instruction, and of those that a change puts before it, to the end of the step.
+    fn add(&mut self, instruction: &ExecutedInstruction, chip: &Chip) {
+        let ExecutedInstruction { schedule, added_instructions, .. } = *instruction;
+        let fitted = &chip.fitted;
         if matches!(schedule.unit, ExecutionUnit::Pipe(_) | ExecutionUnit::Issue | ExecutionUnit::Branch) {
-            let held = if let ExecutionUnit::Pipe(pipe) = schedule.unit { pipe_cycles(pipe, chip) } else { 0.0 };
-            for board in [schedule.until_written, schedule.until_read].into_iter().flatten() {
-                self.frees[board.index()] = self.cycles + held + fitted.unit_latency;
+            let in_pipe = if let ExecutionUnit::Pipe(pipe) = schedule.unit { pipe_cycles(pipe, chip) } else { 0.0 };
+            for scoreboard in [schedule.until_written, schedule.until_read].into_iter().flatten() {
+                self.scoreboard_release[scoreboard.index()] = self.cycles + in_pipe + fitted.unit_latency;
             }
         }
         match schedule.unit {
@@ -108,45 +143,51 @@ impl WarpStep {
             ExecutionUnit::Branch => self.cycles += fitted.branch_latency,
             _ => {}
         }
-        let pieces = f64::from(op.pieces);
-        let narrow = op.added
-            + match schedule.unit {
-                ExecutionUnit::Pipe(Pipe::Integer | Pipe::Multiply) => 1.0,
-                ExecutionUnit::WideMultiply => 2.0,
-                _ => 0.0,
-            };
-        self.pipe_cycles[Pipe::Integer as usize] += op.added * pipe_cycles(Pipe::Integer, chip);
-        self.issue_cycles += (pieces + op.added) * fitted.issue_cycles + narrow * fitted.narrow_cycles;
-        self.cycles += f64::from(schedule.stall.max(1)) * pieces + op.added * DEPENDENT_CYCLES;
+        // Added instructions are a chain of integer ones, each of which waits for the one before.
+        let pieces = f64::from(instruction.pieces);
+        let narrow_passes = added_instructions + narrow_pipe_passes(schedule.unit);
+        self.pipe_cycles[Pipe::Integer as usize] += added_instructions * pipe_cycles(Pipe::Integer, chip);
+        self.issue_cycles += (pieces + added_instructions) * fitted.issue_cycles + narrow_passes * fitted.narrow_cycles;
+        self.cycles += f64::from(schedule.stall.max(1)) * pieces + added_instructions * DEPENDENT_CYCLES;
     }
 }
 
+/// Returns how often an instruction passes through a pipe that is only 16 lanes wide.
+fn narrow_pipe_passes(unit: ExecutionUnit) -> f64 {
+    match unit {
+        ExecutionUnit::Pipe(Pipe::Integer | Pipe::Multiply) => 1.0,
+        ExecutionUnit::WideMultiply => 2.0,
+        _ => 0.0,
+    }
+}
+
+/// Returns the cycles for which one instruction holds a pipe in practice, where no pipe runs at its peak rate.
 fn pipe_cycles(pipe: Pipe, chip: &Chip) -> f64 {
     let factor = if pipe == Pipe::Tensor { chip.fitted.tensor_factor } else { chip.fitted.issue_cycles };
     chip.pipe_cycles[pipe as usize] * factor
 }
 
-fn opening(op: &ExecutedInstruction, mut timing: RequestTiming, chip: &Chip) -> StepOpening {
-    let fitted = &chip.fitted;
-    let registers = match op.schedule.unit {
+/// Returns the opening of a step that begins with `instruction`. `timing` holds the cost of its global traffic, to
+/// which this adds the cost of its shared wavefronts.
+fn opening(instruction: &ExecutedInstruction, mut timing: RequestTiming, fitted: &FittedConstants) -> StepOpening {
+    let schedule = instruction.schedule;
+    let registers_moved = match schedule.unit {
         ExecutionUnit::Pipe(_)
         | ExecutionUnit::WideMultiply
         | ExecutionUnit::Issue
         | ExecutionUnit::Branch
         | ExecutionUnit::Engine => return StepOpening::Arithmetic,
         ExecutionUnit::Barrier => return StepOpening::Barrier,
-        ExecutionUnit::Commit => return StepOpening::Commit(op.schedule.until_written),
-        ExecutionUnit::AwaitGroups(left) => return StepOpening::AwaitGroups(left),
-        ExecutionUnit::Shared(shared) => {
-            timing.l1 += op.shared_cycles()
-                * if op.is_bypass_copy() {
-                    fitted.bypass_cycles
-                } else if shared.kind.is_copy() {
-                    fitted.copy_cycles
-                } else {
-                    1.0
-                };
-            if shared.kind.is_copy() { 1 } else { (shared.bytes * shared.lanes).div_ceil(128) }
+        ExecutionUnit::Commit => return StepOpening::Commit(schedule.until_written),
+        ExecutionUnit::AwaitGroups(pending) => return StepOpening::AwaitGroups(pending),
+        ExecutionUnit::Shared(op) if op.kind.is_copy() => {
+            let per_wavefront = if instruction.is_bypass_copy() { fitted.bypass_cycles } else { fitted.copy_cycles };
+            timing.l1 += instruction.shared_cycles() * per_wavefront;
+            1
+        }
+        ExecutionUnit::Shared(op) => {
+            timing.l1 += instruction.shared_cycles();
+            (op.bytes * op.lanes).div_ceil(128)
         }
         ExecutionUnit::Shuffle => {
             timing.l1 += 1.0;
@@ -159,10 +200,11 @@ fn opening(op: &ExecutedInstruction, mut timing: RequestTiming, chip: &Chip) -> 
     timing.l1 = timing.l1.max(1.0);
     StepOpening::Request(MemoryRequest {
         timing,
-        path_cycles: (f64::from(registers) * fitted.register_cycles).max(timing.l1 * fitted.wavefront_path_cycles),
+        path_cycles: (f64::from(registers_moved) * fitted.register_cycles)
+            .max(timing.l1 * fitted.wavefront_path_cycles),
         latency: fitted.shared_latency + fitted.wavefront_latency * timing.l1,
-        is_copy: op.shared().is_some_and(|shared| shared.kind.is_copy()),
-        until_written: op.schedule.until_written,
-        until_read: op.schedule.until_read,
+        is_copy: instruction.shared().is_some_and(|op| op.kind.is_copy()),
+        until_written: schedule.until_written,
+        until_read: schedule.until_read,
     })
 }

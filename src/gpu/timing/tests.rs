@@ -1,19 +1,15 @@
-//! Cases whose time follows from counting, with the constants that would blur it set to nothing.
+//! Runs the simulated SM on loops whose time can be worked out by hand.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use strum::EnumCount;
 
-use super::constants::FittedConstants;
 use super::sm::{self, SmFilling};
 use super::step::{MemoryRequest, StepOpening, WarpStep};
-use super::table::MEASURED;
 use super::traffic::RequestTiming;
-use super::warp_path::route;
+use super::warp_path::warp_path;
+use crate::gpu::specs::{FittedConstants, fallback_timing};
 use crate::sass::{Pipe, SCOREBOARDS, Scoreboards};
-
-const PLAIN: FittedConstants =
-    FittedConstants { block_latency: 0.0, block_interval: 0.0, barrier_latency: 0.0, ..MEASURED };
 
 fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
     WarpStep {
@@ -23,7 +19,7 @@ fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
         cycles: instructions,
         issue_cycles: instructions,
         pipe_cycles: [0.0; Pipe::COUNT],
-        frees: [0.0; SCOREBOARDS],
+        scoreboard_release: [0.0; SCOREBOARDS],
         loop_start: None,
     }
 }
@@ -39,12 +35,15 @@ fn barrier(executed: f64) -> WarpStep {
     WarpStep { opening: StepOpening::Barrier, ..arithmetic(executed, 1.0) }
 }
 
-/// Of one block, which runs `body` for so many rounds.
+/// Returns the time of one block that loops over `body`. The body is told how often warps execute each of its steps.
 fn cycles(warps: usize, iterations: usize, body: impl Fn(f64) -> Vec<WarpStep>) -> f64 {
     let mut steps = body((warps * iterations) as f64);
     steps.last_mut().unwrap().loop_start = Some(0);
-    let filling = SmFilling { warps_per_block: warps, places: 1, timed_blocks: 1, all_blocks: 1 };
-    sm::run(&steps, &route(&steps, warps as f64, 1000), filling, &PLAIN)[0].cycles
+    let filling = SmFilling { warps_per_block: warps, slots: 1, timed_blocks: 1, all_blocks: 1 };
+    // Without these overheads, the time follows from counting.
+    let constants =
+        FittedConstants { block_latency: 0.0, block_interval: 0.0, barrier_latency: 0.0, ..*fallback_timing() };
+    sm::run(&steps, &warp_path(&steps, warps as f64, 1000), filling, &constants)[0].cycles
 }
 
 #[track_caller]
@@ -73,17 +72,25 @@ fn arithmetic_hides_conflicts_unless_barriers_part_them() {
     assert_near(apart, 1000.0 * (of_l1 + of_issue));
 }
 
+#[test]
+fn removing_a_conflict_between_barriers_saves_its_wavefronts() {
+    let fixed = cycles(16, 1000, |executed| {
+        vec![store(executed, 1.0), barrier(executed), arithmetic(executed, 100.0), barrier(executed)]
+    });
+    assert_near(fixed, 1000.0 * (16.0 + 400.0));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_shortened_route_stands_for_every_execution(outer in 2..500_u32, inner in 2..500_u32, most in 8..400_usize) {
+    fn a_shortened_path_stands_for_every_execution(outer in 2..500_u32, inner in 2..500_u32, most in 8..400_usize) {
         let warps = 8.0;
         let counts = [1, outer, outer * inner, outer, 1].map(|times| warps * f64::from(times));
         let mut steps = counts.map(|executed| arithmetic(executed, 1.0));
         (steps[2].loop_start, steps[3].loop_start) = (Some(2), Some(1));
         let mut visits = [0.0; 5];
-        for visit in route(&steps, warps, most) {
+        for visit in warp_path(&steps, warps, most) {
             visits[visit.step] += warps * visit.share * visit.weight;
         }
         for (found, expected) in visits.into_iter().zip(counts) {

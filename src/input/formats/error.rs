@@ -1,4 +1,6 @@
-//! Why an input could not be read.
+//! Lists the reasons why an input cannot be read, each with the message that the user sees.
+//!
+//! Every reader in this folder returns these. A message does not name the file, which its caller adds.
 
 use std::io;
 use std::sync::Arc;
@@ -6,6 +8,7 @@ use std::sync::Arc;
 use crate::profile::Arch;
 use crate::sass::can_decode;
 
+/// Why one input could not be read. A `line` counts from 1, and `what` names the figure that was being read.
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
     #[error("the file is empty")]
@@ -44,8 +47,10 @@ pub enum ImportError {
     NoKernels,
     #[error("it is compiled code, which has no measurement")]
     Compiled,
+    /// This holds the architecture that the message suggests compiling for.
     #[error("there is only PTX, which the driver has yet to compile; give nvcc {}", gencode(*.0))]
     OnlyPtx(Arch),
+    /// The code is only for the architectures in `found`. `wanted` is the one that the user asked for, if any.
     #[error("the code is for {}, {}", Arch::list(.found), other_arch(*.wanted))]
     OtherArch { found: Vec<Arch>, wanted: Option<Arch> },
     #[error("it holds no profiled launch")]
@@ -88,23 +93,26 @@ pub enum ImportError {
     Io(io::Error),
 }
 
+/// Returns the nvcc flag that compiles for an architecture, in backticks.
 fn gencode(Arch(number): Arch) -> String {
     format!("`-gencode arch=compute_{number},code=sm_{number}`")
 }
 
+/// Returns the second half of the message for [`ImportError::OtherArch`].
 fn other_arch(wanted: Option<Arch>) -> String {
     match wanted.filter(|&wanted| can_decode(wanted)) {
         Some(wanted) => format!("and not for {wanted}; give nvcc {}, or pick another with --arch", gencode(wanted)),
-        None => format!("and only sm_70 to sm_121 can be read; give nvcc {}", gencode(Arch::MEASURED)),
+        None => format!("and only sm_70 to sm_121 can be read; give nvcc {}", gencode(Arch::DEFAULT)),
     }
 }
 
 impl ImportError {
+    /// Returns the error for an input that has more than `limit` of `what`.
     pub(super) fn limit(what: &'static str, limit: u64) -> Self {
         Self::Limit { what, limit }
     }
 
-    /// Whether the file is sound, but holds nothing for us.
+    /// Tells whether the file is undamaged, but not of a kind that holds anything to analyse.
     pub fn is_foreign(&self) -> bool {
         matches!(
             self,

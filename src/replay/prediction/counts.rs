@@ -1,30 +1,30 @@
-//! Turns the census of a planned launch into the counts that a report would have.
+//! Takes a static count of a planned launch, and turns it into the counts that a report would have.
+//!
+//! Missing is never zero, so whatever the static count could not settle is written down in the launch's [`Prediction`]:
+//! the accesses with unknown addresses or counts, the arguments that would settle them, and any limit of the launch.
 
 use std::sync::Arc;
 
+use super::bounds::{check_bounds, misalignments};
 use super::branch_profile::branch_profile;
 use super::launch_plan::PlannedLaunch;
-use crate::gpu::banks::LaneRequest;
-use crate::gpu::occupancy::SmLimits;
 use crate::gpu::request::Sectors;
+use crate::gpu::specs::SmLimits;
 use crate::profile::{
-    AccessId, Argument, BranchProfile, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Misalignment, Offset, Overrun,
-    PerAccess, Prediction, PredictionLimit, SharedCounts, UnknownAddresses,
+    AccessId, Argument, BranchProfile, Cost, Dim3, Launch, MAX_BLOCK_THREADS, Metric, Offset, PerAccess, Prediction,
+    PredictionLimit, SharedCounts, UnknownAddresses,
 };
 use crate::replay::evidence::{infer_arguments, static_count, unknown_addresses};
-use crate::replay::interpreter::{
-    AccessTrace, AddressCertainty, ConditionOwner, GuessedCondition, Replayer, StaticCount, Taint,
-};
-use crate::replay::kernel::{Kernel, Measurement, first_shared_address};
+use crate::replay::interpreter::{ConditionOwner, GuessedCondition, Replayer, StaticCount, Taint};
+use crate::replay::kernel::{Kernel, Measurement};
 use crate::sass::Listing;
 
-/// Large enough to have edges and an inside.
+/// The grid that is tried when none was given and one block misses some accesses. It has both edges and an inside.
 const PROBE_GRID: Dim3 = Dim3([3, 3, 2]);
-/// The driver's kilobyte has its users, such as cooperative groups, but they keep to its start.
-const UNUSED_RESERVED_BYTES: i32 = 512;
-const UNSEEN: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
+/// The cost that an access gets if its addresses are unknown.
+const UNKNOWN_COST: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
 
-/// A launch without a block stays without counts.
+/// Returns the launch with its predicted counts. One whose block size is unknown stays without counts.
 pub fn count(PlannedLaunch { mut launch, model }: PlannedLaunch<'_>) -> Launch {
     let mut prediction = Arc::unwrap_or_clone(launch.prediction.take().unwrap_or_default());
     if !may_use_shared_memory(&launch) && model.is_none() {
@@ -34,189 +34,164 @@ pub fn count(PlannedLaunch { mut launch, model }: PlannedLaunch<'_>) -> Launch {
     prediction.lacks_block = launch.block.is_none_or(|block| block.count() > MAX_BLOCK_THREADS);
     // An argument's position means nothing once the parameters have changed.
     let model = model.filter(|model| has_same_parameters(model, &launch));
-    let mut static_count = count_statically(&launch, &mut prediction, model);
-    // The search for arguments can take a second, so it waits until one is missed.
-    if let Some(model) = model.filter(|_| !prediction.needed.is_empty()) {
+    let mut count = count_statically(&launch, &mut prediction, model);
+    // The search for arguments can take a second, so it runs only if the first count needed one.
+    if let Some(model) = model
+        && !prediction.needed.is_empty()
+    {
         prediction.inferred = infer_arguments(model, &prediction.arguments);
         if !prediction.inferred.is_empty() {
             prediction.arguments.extend(&prediction.inferred);
-            static_count = count_statically(&launch, &mut prediction, Some(model));
+            count = count_statically(&launch, &mut prediction, Some(model));
         }
     }
-    if let Some(static_count) = static_count {
-        check_bounds(&mut launch, &mut prediction, &static_count);
-        fill_in(&mut launch, &static_count);
-        prediction.misalignments = misalignments(&static_count);
-        prediction.fetches = fetches(&static_count);
+    if let Some(count) = count {
+        check_bounds(&mut launch, &mut prediction, &count);
+        fill_in_counts(&mut launch, &count);
+        prediction.misalignments = misalignments(&count);
+        prediction.fetches = fetches(&count);
     }
     Launch { prediction: Some(Arc::new(prediction)), ..launch }
 }
 
-/// Notes in `prediction` what the census rests on and what it leaves open.
+/// Takes the static count, and notes in `prediction` what it rests on and what it leaves open. Returns None if the
+/// launch cannot be replayed.
 fn count_statically(launch: &Launch, prediction: &mut Prediction, model: Option<&Launch>) -> Option<StaticCount> {
     let kernel = Kernel::of(launch, &prediction.arguments).ok()?;
     let replayer = Replayer::new(&kernel, None);
-    if let Some(model) = model.filter(|model| (model.grid, model.block) == (launch.grid, launch.block)) {
+    // How often a branch was taken in the model holds only for the same grid and block.
+    if let Some(model) = model
+        && (model.grid, model.block) == (launch.grid, launch.block)
+    {
         prediction.branch_profile = branch_profile_of(model, &replayer, &prediction.arguments).unwrap_or_default();
     }
-    let static_count = static_count(&replayer, &[], &prediction.branch_profile);
-    note_doubts(prediction, &static_count, &replayer);
-    Some(static_count)
+    let count = static_count(&replayer, &[], &prediction.branch_profile);
+    note_imprecision(prediction, &count, &replayer);
+    Some(count)
 }
 
+/// Tells whether the code has a shared access, or an instruction that cannot be decoded and so may be one.
 fn may_use_shared_memory(launch: &Launch) -> bool {
     launch.executions.iter().any(|execution| {
         let listing = Listing::new(&execution.function.code, launch.arch);
-        (0..listing.len())
-            .any(|index| listing.at(Offset::of_index(index)).is_none_or(|each| each.shared_op().is_some()))
+        let mut instructions = (0..listing.len()).map(|index| listing.at(Offset::of_index(index)));
+        instructions.any(|decoded| decoded.is_none_or(|instruction| instruction.shared_op().is_some()))
     })
 }
 
 fn has_same_parameters(a: &Launch, b: &Launch) -> bool {
-    let parameters = |launch: &Launch| launch.executions.first().map(|kernel| kernel.function.parameters.clone());
-    parameters(a) == parameters(b)
+    let of_a = a.executions.first().map(|kernel| &kernel.function.parameters);
+    let of_b = b.executions.first().map(|kernel| &kernel.function.parameters);
+    of_a == of_b
 }
 
+/// Returns None if the model cannot be replayed, or has no execution counts.
 fn branch_profile_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argument]) -> Option<BranchProfile> {
     Some(branch_profile(edited, &Kernel::of(model, arguments).ok()?, Measurement::of(model)?))
 }
 
-fn note_doubts(prediction: &mut Prediction, static_count: &StaticCount, replayer: &Replayer<'_>) {
+/// Writes down in `prediction` what a static count leaves open, replacing what an earlier one left.
+fn note_imprecision(prediction: &mut Prediction, count: &StaticCount, replayer: &Replayer<'_>) {
     let mut needed = Taint::NONE;
     prediction.unseen.clear();
-    for (&id, access) in &static_count.trace.accesses {
-        if let Some(unknown_addresses) = unknown_addresses(access) {
-            prediction.unseen.insert(id, unknown_addresses);
-            if unknown_addresses == UnknownAddresses::NeedsArgument {
-                needed |= access.address_taint | access.source_taint;
-            }
+    for (&id, access) in &count.trace.accesses {
+        let Some(reason) = unknown_addresses(access) else { continue };
+        prediction.unseen.insert(id, reason);
+        if reason == UnknownAddresses::NeedsArgument {
+            needed |= access.address_taint | access.source_taint;
         }
     }
-    prediction.unseen.extend(static_count.unreached.iter().map(|&id| (id, UnknownAddresses::NotFollowed)));
-    for guess in
-        static_count.guesses.iter().filter(|guess| guess.leaves_uncounted && !guess.taint.include(Taint::UNFOLLOWED))
-    {
-        needed |= guess.taint;
+    prediction.unseen.extend(count.unreached.iter().map(|&id| (id, UnknownAddresses::NotFollowed)));
+    for guess in &count.guesses {
+        if guess.leaves_uncounted && !guess.taint.include(Taint::UNFOLLOWED) {
+            needed |= guess.taint;
+        }
     }
     prediction.needed = replayer.words(needed).into_iter().map(|word| replayer.kernel.parameters.name(word)).collect();
-    prediction.uncounted = static_count.uncounted.union(&static_count.unreached).copied().collect();
-    prediction.counts_instructions = !static_count.was_cut_short && static_count.guesses.iter().all(is_minor);
-    prediction.was_cut_short = static_count.was_cut_short && !prediction.uncounted.is_empty();
-    prediction.spread = static_count.spread;
-    prediction.shortfall = shortfall(prediction, static_count, replayer.kernel);
+    prediction.uncounted = count.uncounted.union(&count.unreached).copied().collect();
+    prediction.counts_instructions = !count.was_cut_short && count.guesses.iter().all(is_minor);
+    prediction.was_cut_short = count.was_cut_short && !prediction.uncounted.is_empty();
+    prediction.spread = count.spread;
+    prediction.shortfall = find_limit(prediction, count, replayer.kernel);
 }
 
-fn shortfall(prediction: &Prediction, static_count: &StaticCount, kernel: &Kernel<'_>) -> Option<PredictionLimit> {
-    let is_known = |id: &AccessId| static_count.executed.contains_key(&id.0) || static_count.unreached.contains(id);
-    let missed: Vec<_> = kernel.shared_instructions().filter(|id| !is_known(id)).collect();
-    let in_larger_grid = || {
-        let larger = Kernel { grid: PROBE_GRID, ..kernel.clone() };
-        let reached = self::static_count(&Replayer::new(&larger, None), &[], &BranchProfile::default()).trace.accesses;
-        missed.iter().any(|id| reached.contains_key(id))
-    };
-    let has_too_many_threads = prediction.most_threads.is_some_and(|most| kernel.block.count() > most);
-    if has_too_many_threads || SmLimits::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit()))
-    {
-        Some(PredictionLimit::TooLarge)
-    } else if static_count.traps {
-        Some(PredictionLimit::Trap)
-    } else if static_count.has_changing_loop {
-        Some(PredictionLimit::LaterIterations)
-    } else if missed.is_empty() {
-        None
-    } else if prediction.lacks_grid && in_larger_grid() {
-        Some(PredictionLimit::OneBlock)
-    } else {
-        (static_count.trace.accesses.is_empty() && static_count.unreached.is_empty() && prediction.like.is_none())
-            .then_some(PredictionLimit::NoAccess)
-    }
-}
-
-/// Whether a wrong guess would change the count of instructions little, as for a wait or the slow path of a division.
+/// Tells whether a wrong guess would change the number of instructions little, as for a wait or for the slow path of a
+/// division. A guess that the branch profile settles is not wrong.
 fn is_minor(guess: &GuessedCondition) -> bool {
-    let is_long = guess.owner == ConditionOwner::Loop && !guess.taint.include(Taint::UNCOMPUTED);
-    let is_size = guess.taint.include(Taint::ARGUMENTS) && !guess.taint.include(Taint::UNFOLLOWED);
-    guess.is_settled || !(guess.leaves_uncounted || is_long || is_size)
+    let is_trip_count = guess.owner == ConditionOwner::Loop && !guess.taint.include(Taint::UNCOMPUTED);
+    let is_about_a_size = guess.taint.include(Taint::ARGUMENTS) && !guess.taint.include(Taint::UNFOLLOWED);
+    guess.is_settled || !(guess.leaves_uncounted || is_trip_count || is_about_a_size)
 }
 
-fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, static_count: &StaticCount) {
-    let (Some(static_bytes), Some(arch)) = (launch.metrics.count(Metric::StaticShared), launch.arch) else { return };
-    let needed =
-        |highest: i32| u64::try_from(i64::from(highest) + 1 - i64::from(first_shared_address(arch))).unwrap_or(0);
-    if launch.shared_bytes().is_none() {
-        let beyond = static_count
-            .reaches
-            .values()
-            .map(|reach| needed(reach.highest).saturating_sub(static_bytes))
-            .max()
-            .unwrap_or(0);
-        let arrays = &launch.executions[0].function.arrays;
-        // Only line information comes with the list of arrays.
-        let has_dynamic = if arrays.is_empty() {
-            beyond > 0 || static_bytes == 0 && !static_count.trace.accesses.is_empty()
-        } else {
-            arrays.iter().any(|array| array.bytes.is_none())
-        };
-        if has_dynamic {
-            prediction.least_dynamic_bytes = Some(beyond as u32);
-        } else {
-            launch.metrics.set(Metric::DynamicShared, 0.0);
-        }
+/// Returns why this launch does not show all that the code can do, if there is a reason.
+fn find_limit(prediction: &Prediction, count: &StaticCount, kernel: &Kernel<'_>) -> Option<PredictionLimit> {
+    let has_too_many_threads = prediction.most_threads.is_some_and(|most| kernel.block.count() > most);
+    let has_too_much_memory = SmLimits::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit()));
+    if has_too_many_threads || has_too_much_memory {
+        return Some(PredictionLimit::TooLarge);
     }
-    for (&id, reach) in &static_count.reaches {
-        let is_sure = !static_count.uncounted.contains(&id);
-        // An unknown that picks the lanes is most likely what keeps them in bounds.
-        if !is_sure && static_count.trace.accesses[&id].lane_taint != Taint::NONE {
-            continue;
-        }
-        let first = first_shared_address(arch) as i32;
-        if reach.lowest < 0 || (first - UNUSED_RESERVED_BYTES..first).contains(&reach.lowest) {
-            prediction.overruns.insert(id, Overrun { needed_bytes: None, is_sure });
-        } else if launch.shared_bytes().is_some_and(|bytes| needed(reach.highest) > bytes) {
-            prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed(reach.highest) as u32), is_sure });
-        }
+    if count.traps {
+        return Some(PredictionLimit::Trap);
+    }
+    if count.has_changing_loop {
+        return Some(PredictionLimit::LaterIterations);
+    }
+    let never_run: Vec<_> = kernel
+        .shared_instructions()
+        .filter(|id| !count.executed.contains_key(&id.0) && !count.unreached.contains(id))
+        .collect();
+    if never_run.is_empty() {
+        None
+    } else if prediction.lacks_grid && larger_grid_reaches_any(kernel, &never_run) {
+        Some(PredictionLimit::OneBlock)
+    } else if count.trace.accesses.is_empty() && count.unreached.is_empty() && prediction.like.is_none() {
+        Some(PredictionLimit::NoAccess)
+    } else {
+        None
     }
 }
 
-fn misalignments(static_count: &StaticCount) -> PerAccess<Misalignment> {
-    let mut found = PerAccess::new();
-    for (&id, access) in &static_count.trace.accesses {
-        let access_bytes = access.op.bytes;
-        let exact = access.patterns.iter().filter(|pattern| pattern.certainty == AddressCertainty::Exact);
-        let addresses = exact.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
-        if let Some(bytes_off) = addresses.filter_map(|address| address.checked_rem(access_bytes)).find(|&off| off != 0)
-        {
-            found.insert(id, Misalignment { access_bytes, bytes_off, is_sure: !static_count.uncounted.contains(&id) });
-        }
-    }
-    found
+fn larger_grid_reaches_any(kernel: &Kernel<'_>, accesses: &[AccessId]) -> bool {
+    let larger = Kernel { grid: PROBE_GRID, ..kernel.clone() };
+    let reached = static_count(&Replayer::new(&larger, None), &[], &BranchProfile::default()).trace.accesses;
+    accesses.iter().any(|id| reached.contains_key(id))
 }
 
-fn fetches(static_count: &StaticCount) -> PerAccess<f64> {
-    let of_access = |(&id, access): (&AccessId, &AccessTrace)| {
+/// Returns, for each `cp.async.cg`, the sectors that it fetches as a multiple of those that it needs.
+fn fetches(count: &StaticCount) -> PerAccess<f64> {
+    let mut fetches = PerAccess::new();
+    for (&id, access) in &count.trace.accesses {
         let requests = access.patterns.iter().map(|pattern| (pattern.request, pattern.count as f64));
-        Some((id, Sectors::of(access.op, requests)?.fetches()))
-    };
-    static_count.trace.accesses.iter().filter_map(of_access).collect()
+        if let Some(sectors) = Sectors::of(access.op, requests) {
+            fetches.insert(id, sectors.fetches());
+        }
+    }
+    fetches
 }
 
-fn fill_in(launch: &mut Launch, static_count: &StaticCount) {
-    for (id, &warps) in &static_count.executed {
+/// Gives the launch the execution counts and the wavefronts of a static count, in the form that a report has them.
+fn fill_in_counts(launch: &mut Launch, count: &StaticCount) {
+    // The instructions come in the order of the code, and those between them never ran.
+    for (id, &warps) in &count.executed {
         let executed = &mut launch.executions[id.function.index()].executed;
         executed.resize(id.offset.index(), 0);
         executed.push(warps);
     }
-    let mut add = |id: &AccessId, cost| {
-        launch.executions[id.0.function.index()].shared.push(SharedCounts { offset: id.offset(), cost })
-    };
-    for (id, access) in &static_count.trace.accesses {
-        let known = Cost::from_parts(Some(access.wavefronts), Some(access.ideal), None);
-        add(id, known.filter(|_| unknown_addresses(access).is_none()).unwrap_or(UNSEEN));
+    for (&id, access) in &count.trace.accesses {
+        let cost = match unknown_addresses(access) {
+            None => Cost::from_parts(Some(access.wavefronts), Some(access.ideal), None).unwrap_or(UNKNOWN_COST),
+            Some(_) => UNKNOWN_COST,
+        };
+        add_access(launch, id, cost);
     }
-    for id in &static_count.unreached {
-        add(id, UNSEEN);
+    for &id in &count.unreached {
+        add_access(launch, id, UNKNOWN_COST);
     }
     for execution in &mut launch.executions {
         execution.shared.sort_by_key(|counts| counts.offset);
     }
+}
+
+fn add_access(launch: &mut Launch, id: AccessId, cost: Cost) {
+    launch.executions[id.0.function.index()].shared.push(SharedCounts { offset: id.offset(), cost });
 }

@@ -1,5 +1,13 @@
-//! Gives compiled code the counts that a launch of it would have.
+//! Gives compiled code the counts that ncu would report for a launch of it, without a GPU.
+//!
+//! `input` reads each compiled kernel as a launch with code and nothing else. `launch_plan` decides its grid and block,
+//! and `counts` fills in its counts from a static count. From then on, `analysis` treats it like a profiled launch,
+//! except that it carries a `Prediction`, which says what the counts assume and what they leave open.
+//!
+//! A kernel may take after a *model*: a profiled launch, usually of the same kernel before an edit. The model supplies
+//! the grid, the block, the arguments that can be inferred, and a `branch_profile`.
 
+mod bounds;
 mod branch_profile;
 mod counts;
 mod launch_plan;
@@ -11,8 +19,8 @@ pub use self::launch_plan::{LaunchOptions, plan};
 use crate::input::{Selection, SourceRoot, complete_sources};
 use crate::profile::{InputForm, Profile};
 
-/// Gives each kernel of compiled code a launch, and the counts that ncu would report for it. `done` is told how many
-/// launches have just been counted.
+/// Replaces the kernels of each profile of compiled code by counted launches, and finds their source files under
+/// `roots`. Other profiles stay as they are. `done` is called with the number of launches that have just been counted.
 pub fn predict(
     profiles: &mut [Profile],
     launch_options: &LaunchOptions<'_>,

@@ -1,14 +1,21 @@
+//! Finds a conflict counter that neither the addresses nor other L1 traffic explain.
+//!
+//! What is left of the counter after the conflicts from addresses is normally put down to other traffic. This finding
+//! warns that the remainder is far from what the model of that traffic predicts, so that explanation may be wrong.
+
 use super::facts::LaunchFacts;
 use crate::analysis::explain::interference::SIGNIFICANT;
 use crate::gpu::Estimate;
-use crate::profile::Arch;
+use crate::gpu::specs::MeasuredModels;
 
-/// The counter's remainder is far from what other L1 traffic should cause.
+/// The finding that the counter's remainder is far from what other L1 traffic should cause.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UnexplainedCounter {
+    /// The conflicts that the counter has beyond those from addresses.
     pub observed: u64,
+    /// The conflicts that the model of other traffic predicts.
     pub expected: Estimate,
-    /// Whether the model was fitted on this architecture.
+    /// Whether that model was fitted on the launch's architecture.
     pub is_fitted: bool,
 }
 
@@ -16,12 +23,14 @@ impl UnexplainedCounter {
     pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
         let arbitration = facts.figures.interference.arbitration;
         let (observed, expected) = (arbitration.total.observed?, arbitration.total.estimate()?);
-        let slack = SIGNIFICANT as f64;
-        let is_near = (expected.low / 2.0 - slack..=expected.high * 2.0 + slack).contains(&(observed as f64));
-        let is_confirmed = arbitration.counter.is_some_and(|direct| direct >= observed / 2);
-        if is_near || is_confirmed {
+        // The model is rough, so its range is doubled each way, and small counts never contradict it.
+        let margin = SIGNIFICANT as f64;
+        let is_plausible = (expected.low / 2.0 - margin..=expected.high * 2.0 + margin).contains(&(observed as f64));
+        // Some GPUs count lost arbitration directly, which is better evidence than the model.
+        let is_confirmed = arbitration.counter.is_some_and(|counted| counted >= observed / 2);
+        if is_plausible || is_confirmed {
             return None;
         }
-        Some(Self { observed, expected, is_fitted: facts.launch.arch == Some(Arch::MEASURED) })
+        Some(Self { observed, expected, is_fitted: MeasuredModels::on(facts.launch.arch).other_traffic })
     }
 }

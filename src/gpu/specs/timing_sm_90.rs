@@ -1,9 +1,9 @@
-//! Written by `scripts/fit-timing`.
+//! Holds the timing constants of sm_90. `scripts/fit-timing` writes this file, so do not edit it.
 
-use super::constants::FittedConstants;
+use super::FittedConstants;
 
-/// On an H100.
-pub const MEASURED: FittedConstants = FittedConstants {
+/// The values that fit the reports in `validation/timing/fitted/pairs.tsv` best.
+pub const CONSTANTS: FittedConstants = FittedConstants {
     launch_cycles: 7500.0,
     block_latency: 267.0,
     block_interval: 120.0,
@@ -43,19 +43,3 @@ pub const MEASURED: FittedConstants = FittedConstants {
     exposure_square: 0.88,
     formula_spread: 0.205,
 };
-
-/// From each architecture on, how long an instruction holds each pipe.
-pub const PIPE_CYCLES: [(u16, [f64; 6]); 12] = [
-    (70, [2.0, 2.0, 2.0, 4.0, 8.0, 2.0]),
-    (72, [2.0, 2.0, 2.0, 64.0, 8.0, 2.0]),
-    (75, [2.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
-    (80, [2.0, 2.0, 2.0, 4.0, 8.0, 8.0]),
-    (86, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
-    (87, [1.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
-    (89, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
-    (90, [1.0, 2.0, 2.0, 2.0, 8.0, 4.0]),
-    (100, [1.0, 2.0, 2.0, 2.0, 8.0, 4.0]),
-    (103, [1.0, 2.0, 2.0, 64.0, 4.0, 4.0]),
-    (110, [1.0, 2.0, 2.0, 64.0, 8.0, 8.0]),
-    (120, [1.0, 2.0, 2.0, 64.0, 8.0, 16.0]),
-];

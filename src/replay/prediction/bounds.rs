@@ -1,0 +1,73 @@
+//! Finds the shared accesses of compiled code that would be out of bounds or misaligned.
+//!
+//! A static count knows the addresses of the whole grid, so these faults come as a by-product. `counts` calls this file
+//! and stores the results in the launch's `Prediction`, from which `analysis` makes findings.
+
+use crate::gpu::banks::LaneRequest;
+use crate::profile::{Arch, Launch, Metric, Misalignment, Overrun, PerAccess, Prediction};
+use crate::replay::interpreter::{AddressCertainty, StaticCount, Taint};
+use crate::replay::kernel::first_shared_address;
+
+/// An access to this many bytes before the kernel's own shared memory is a fault. Those before them are not, because
+/// cooperative groups and the like use the start of the driver's kilobyte.
+const UNUSED_RESERVED_BYTES: i32 = 512;
+
+/// Notes in `prediction` each access that leaves the block's shared memory. If the size of dynamic shared memory is
+/// unknown, it first works out what that must be.
+pub fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, count: &StaticCount) {
+    let (Some(static_bytes), Some(arch)) = (launch.metrics.count(Metric::StaticShared), launch.arch) else { return };
+    if launch.shared_bytes().is_none() {
+        match least_dynamic_bytes(launch, count, static_bytes, arch) {
+            Some(bytes) => prediction.least_dynamic_bytes = Some(bytes),
+            None => launch.metrics.set(Metric::DynamicShared, 0.0),
+        }
+    }
+    let start = first_shared_address(arch) as i32;
+    for (&id, range) in &count.reaches {
+        let is_sure = !count.uncounted.contains(&id);
+        // An unknown that picks the lanes is most likely what keeps them in bounds.
+        if !is_sure && count.trace.accesses[&id].lane_taint != Taint::NONE {
+            continue;
+        }
+        let needed_bytes = bytes_to_hold(range.highest, arch);
+        if range.lowest < 0 || (start - UNUSED_RESERVED_BYTES..start).contains(&range.lowest) {
+            prediction.overruns.insert(id, Overrun { needed_bytes: None, is_sure });
+        } else if launch.shared_bytes().is_some_and(|bytes| needed_bytes > bytes) {
+            prediction.overruns.insert(id, Overrun { needed_bytes: Some(needed_bytes as u32), is_sure });
+        }
+    }
+}
+
+/// Returns how far the accesses reach beyond the static shared memory, or None if the kernel has no dynamic part.
+fn least_dynamic_bytes(launch: &Launch, count: &StaticCount, static_bytes: u64, arch: Arch) -> Option<u32> {
+    let needed_bytes = count.reaches.values().map(|range| bytes_to_hold(range.highest, arch)).max().unwrap_or(0);
+    let beyond_static = needed_bytes.saturating_sub(static_bytes);
+    let arrays = &launch.executions[0].function.arrays;
+    let has_dynamic = if arrays.is_empty() {
+        // Only code with line information lists its arrays, so here the accesses have to tell.
+        beyond_static > 0 || (static_bytes == 0 && !count.trace.accesses.is_empty())
+    } else {
+        arrays.iter().any(|array| array.bytes.is_none())
+    };
+    has_dynamic.then_some(beyond_static as u32)
+}
+
+/// Returns the bytes of shared memory that a block needs for `highest_address` to lie within them.
+fn bytes_to_hold(highest_address: i32, arch: Arch) -> u64 {
+    u64::try_from(i64::from(highest_address) + 1 - i64::from(first_shared_address(arch))).unwrap_or(0)
+}
+
+/// Returns the accesses with an exactly known address that is not a multiple of their width.
+pub fn misalignments(count: &StaticCount) -> PerAccess<Misalignment> {
+    let mut found = PerAccess::new();
+    for (&id, access) in &count.trace.accesses {
+        let access_bytes = access.op.bytes;
+        let exact = access.patterns.iter().filter(|pattern| pattern.certainty == AddressCertainty::Exact);
+        let addresses = exact.filter_map(|pattern| pattern.request.lanes()).flat_map(LaneRequest::active_addresses);
+        let mut remainders = addresses.filter_map(|address| address.checked_rem(access_bytes));
+        if let Some(bytes_off) = remainders.find(|&remainder| remainder != 0) {
+            found.insert(id, Misalignment { access_bytes, bytes_off, is_sure: !count.uncounted.contains(&id) });
+        }
+    }
+    found
+}
