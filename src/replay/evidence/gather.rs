@@ -1,31 +1,38 @@
-//! Replays a launch with growing effort, until its counts are explained or the budget is spent.
+//! Gathers the [`Evidence`] for one launch: the requests of each shared access, and how far they can be trusted.
+//!
+//! For a profiled launch, it replays one block quickly, searches for arguments if some access needs them, and lets
+//! `refinement` finish the judgements under the values found. For compiled code, it takes a static count instead.
+//! `analysis` calls it, and hands the result to the classifier and the layout search.
 
+use log::debug;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::argument_search::{Solution, search};
-use super::copy_sources::find_sources;
 use super::judge::AccessJudge;
-use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus, improve};
-use super::pitches::{ShapingArguments, shaping};
-use super::sampling::{self, QUICK, THOROUGH_STEPS};
-use super::static_count::{judgements, static_count};
+use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus};
+use super::logging::{assignments_text, launch_text};
+use super::pitches::{ShapingArguments, find_shaping_arguments};
+use super::refinement::refine;
+use super::sampling::quick_trace;
+use super::static_count::{predicted_judgements, static_count};
 use crate::gpu::banks::BANK_BYTES;
 use crate::gpu::request::Request;
-use crate::profile::{
-    AccessId, AccessKind, Argument, ArgumentName, BranchProfile, Launch, Offset, Prediction, SharedOp,
-};
+use crate::profile::{AccessId, AccessKind, Argument, ArgumentName, Launch, Offset, Prediction, SharedOp};
 use crate::replay::interpreter::{AddressCertainty, Replayer, RequestPattern, Taint};
-use crate::replay::kernel::{ArgumentWord, Assignment, Kernel, Measurement, MissingForReplay};
+use crate::replay::kernel::{ArgumentWord, Kernel, Measurement, MissingForReplay};
 
-/// With more sets of arguments than this, none is replayed for a cause or a fix.
-const MAX_ALTERNATIVES: usize = 16;
+/// If the search leaves more solutions than this, they are not replayed one by one for a cause or a fix.
+const MAX_REPLAYED_ALTERNATIVES: usize = 16;
 
 /// Why a launch was not replayed, or not all of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReplayObstacle {
+    /// The input lacks something that replay needs.
     Lacks(MissingForReplay),
+    /// The instruction at this offset ran, and cannot be decoded. The rest was replayed.
     UnknownOpcode(Offset),
+    /// ncu did not count how often each instruction ran.
     NoExecutionCounts,
 }
 
@@ -38,17 +45,20 @@ pub struct NeededArgument {
     pub candidates: Vec<u32>,
 }
 
+/// All that replay found out about one launch.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// With the given and the inferred arguments. Empty if the launch was not replayed.
+    /// The judgements under the given and the inferred arguments. There are none if the launch was not replayed.
     pub accesses: AccessJudgements,
-    /// Where a few sets of further arguments fit, the same with each.
+    /// Where a few different values of further arguments fit, the judgements under each set of them.
     pub alternatives: Vec<AccessJudgements>,
     /// The arguments that the user gave.
     pub given: Vec<Argument>,
-    /// Those for which one value alone fits all counts and the launch's shared memory.
+    /// The arguments for which only one value fits all counts and the size of shared memory.
     pub inferred: Vec<Argument>,
+    /// The arguments that the user would have to give to explain the remaining conflicts.
     pub needed: Vec<NeededArgument>,
+    /// Which addresses change their shape with the known arguments.
     pub shaping: ShapingArguments,
     pub obstacle: Option<ReplayObstacle>,
     /// The requests of wgmma and TMA, which no count confirms.
@@ -56,218 +66,210 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Replays a launch with the arguments that the user has `given`. Compiled code brings its own arguments.
     pub fn gather(launch: &Launch, given: &[Argument]) -> Self {
         if launch.executions.iter().all(|execution| execution.shared.is_empty()) {
             return Self::default();
         }
-        let blocked = |obstacle| Self { obstacle: Some(obstacle), ..Self::default() };
         if let Some(prediction) = &launch.prediction {
-            return predicted(launch, prediction);
+            return from_static_count(launch, prediction);
         }
-        match (Kernel::of(launch, given), Measurement::of(launch)) {
-            (Err(lack), _) => blocked(ReplayObstacle::Lacks(lack)),
-
-            (_, None) => blocked(ReplayObstacle::NoExecutionCounts),
-            (Ok(kernel), Some(measurement)) => {
-                Self { given: given.to_vec(), ..replay(&kernel, measurement, WhenToSearch::IfConflictsNeedIt) }
+        match from_measurement(launch, given, WhenToSearch::IfAccessesNeedIt) {
+            Ok(evidence) => evidence,
+            Err(obstacle) => {
+                debug!("{}: no access is verified, since it cannot be replayed: {obstacle:?}", launch_text(launch));
+                Self { obstacle: Some(obstacle), ..Self::default() }
             }
         }
     }
 
+    /// Returns the status of an access under the given and the inferred arguments, if it was judged.
     pub fn status(&self, access: AccessId) -> Option<ReplayStatus> {
         Some(self.accesses.get(&access)?.status)
     }
 
-    /// One of these is true. A cause or a fix must hold in all.
+    /// Returns the judgements under each set of arguments that may be the true one. A cause or a fix must hold in all.
     pub fn possibilities(&self) -> &[AccessJudgements] {
         if self.alternatives.is_empty() { std::slice::from_ref(&self.accesses) } else { &self.alternatives }
     }
 
-    /// Wavefronts above the ideal that replay shows and the Source page does not: those of paired wide loads, by the
-    /// hardware's rule, and those of a copy whose counts are lost.
+    /// Returns an access's unreported excess: the wavefronts above the ideal that replay shows and the Source page does
+    /// not, over the whole launch.
+    ///
+    /// A copy has some if ncu lost its counts, which the caller says with `is_lost`. A wide load has some if its lanes
+    /// pair up, since the page's ideal is then too high.
     pub fn hidden_excess(&self, access: AccessId, op: SharedOp, is_lost: bool) -> u64 {
         let Some(judgement) = self.accesses.get(&access) else { return 0 };
-        let hidden = |pattern: &RequestPattern| match judgement.status {
-            ReplayStatus::Predicted if is_lost => pattern.excess(),
-            ReplayStatus::Verified | ReplayStatus::Predicted
-                if op.kind == AccessKind::Load && op.bytes > BANK_BYTES =>
-            {
-                pattern.request.on_hardware(op).map_or(0, |service| service.excess().saturating_sub(pattern.excess()))
-            }
-            _ => 0,
-        };
-        let replayed: f64 =
-            judgement.patterns.iter().map(|pattern| f64::from(hidden(pattern)) * judgement.times(pattern)).sum();
-        replayed.round() as u64
+        let mut total = 0.0;
+        for pattern in &judgement.patterns {
+            total +=
+                f64::from(hidden_excess_of_request(pattern, judgement.status, op, is_lost)) * judgement.times(pattern);
+        }
+        total.round() as u64
     }
 
+    /// Tells whether an access's requests are trusted under every set of arguments that may be the true one.
     pub fn is_trusted(&self, access: AccessId) -> bool {
-        let trusts = |judgements: &AccessJudgements| {
-            judgements.get(&access).is_some_and(|judgement| judgement.status.is_trusted())
-        };
-        self.possibilities().iter().all(trusts)
+        self.possibilities()
+            .iter()
+            .all(|judgements| judgements.get(&access).is_some_and(|judgement| judgement.status.is_trusted()))
     }
 }
 
-/// When to search for arguments.
+fn hidden_excess_of_request(pattern: &RequestPattern, status: ReplayStatus, op: SharedOp, is_lost: bool) -> u32 {
+    let is_wide_load = op.kind == AccessKind::Load && op.bytes > BANK_BYTES;
+    match status {
+        ReplayStatus::Predicted if is_lost => pattern.excess(),
+        ReplayStatus::Verified | ReplayStatus::Predicted if is_wide_load => {
+            pattern.request.on_hardware(op).map_or(0, |cost| cost.excess().saturating_sub(pattern.excess()))
+        }
+        _ => 0,
+    }
+}
+
+/// When to run the argument search, which can take a second.
 #[derive(Clone, Copy, PartialEq)]
 enum WhenToSearch {
-    IfConflictsNeedIt,
+    IfAccessesNeedIt,
     Always,
 }
 
-/// All that the counts of a profiled launch settle, beyond the given ones.
+/// Returns every argument beyond the `given` ones that the counts of a profiled launch settle, whether or not its
+/// accesses need them. `prediction` uses them to count an edited kernel.
 pub fn infer_arguments(launch: &Launch, given: &[Argument]) -> Vec<Argument> {
-    match (Kernel::of(launch, given), Measurement::of(launch)) {
-        (Ok(kernel), Some(measurement)) => replay(&kernel, measurement, WhenToSearch::Always).inferred,
-        _ => Vec::new(),
+    match from_measurement(launch, given, WhenToSearch::Always) {
+        Ok(evidence) => evidence.inferred,
+        Err(_) => Vec::new(),
     }
 }
 
-/// Takes the census again, since its requests are too many to keep for every kernel of a library.
-fn predicted(launch: &Launch, prediction: &Prediction) -> Evidence {
+/// Gathers the evidence for compiled code. `prediction` took the same static count, but did not keep its requests,
+/// which are too many to keep for every kernel of a library.
+fn from_static_count(launch: &Launch, prediction: &Prediction) -> Evidence {
     let Ok(kernel) = Kernel::of(launch, &prediction.arguments) else { return Evidence::default() };
     let replayer = Replayer::new(&kernel, None);
-    let static_count = static_count(&replayer, &[], &prediction.branch_profile);
+    let count = static_count(&replayer, &[], &prediction.branch_profile);
     Evidence {
-        without_lanes: static_count.trace.without_lanes.iter().copied().collect(),
-        accesses: judgements(static_count),
+        without_lanes: count.trace.without_lanes.iter().copied().collect(),
+        accesses: predicted_judgements(count),
         given: prediction.arguments.clone(),
-        shaping: shaping(&replayer, &[]),
+        shaping: find_shaping_arguments(&replayer, &[]),
         ..Evidence::default()
     }
 }
 
-fn replay(kernel: &Kernel<'_>, measurement: Measurement<'_>, when: WhenToSearch) -> Evidence {
-    let replayer = Replayer::new(kernel, Some(measurement));
-    let judge = AccessJudge::new(&replayer, measurement);
-    let mut run = replayer.start(&[]);
-    run.block(sampling::middle_block(kernel.grid), QUICK);
-    let without_lanes = run.trace().without_lanes.iter().copied().collect();
-    let first = judge.judge(run.into_trace());
+/// Gathers the evidence for a profiled launch.
+fn from_measurement(launch: &Launch, given: &[Argument], when: WhenToSearch) -> Result<Evidence, ReplayObstacle> {
+    let kernel = Kernel::of(launch, given).map_err(ReplayObstacle::Lacks)?;
+    let measurement = Measurement::of(launch).ok_or(ReplayObstacle::NoExecutionCounts)?;
+    let replayer = Replayer::new(&kernel, Some(measurement));
+    let judge = AccessJudge::new(launch, &replayer, measurement);
 
-    let has_excess = judge.measured.values().any(|measured| measured.cost.excess > 0);
-    let wants_arguments = |judgement: &AccessJudgement| {
-        let is_open = !judgement.is_verified() && judgement.taint.include(Taint::ARGUMENTS);
-        judgement.status == ReplayStatus::NeedsArgument
-            || has_excess && (is_open || judgement.has(AddressCertainty::UpToBase))
-    };
-    let mut solutions = if when == WhenToSearch::Always || first.values().any(wants_arguments) {
-        search(&judge)
-    } else {
-        vec![Vec::new()]
-    };
-    let mut common = solutions[0].clone();
-    common.retain(|assignment| solutions.iter().all(|solution| solution.contains(assignment)));
+    let trace = quick_trace(&replayer, &[]);
+    let without_lanes = trace.without_lanes.iter().copied().collect();
+    let initial = judge.judge(trace);
 
-    let mut accesses = judge_under(&judge, &common, &first);
-    if !is_borne_out(&first, &accesses) {
-        (solutions, common) = (vec![Vec::new()], Vec::new());
-        accesses = judge_under(&judge, &common, &first);
+    let is_searched = when == WhenToSearch::Always || needs_search(&judge, &initial);
+    let mut solutions = if is_searched { search(&judge) } else { vec![Solution::new()] };
+    let mut inferred = common_values(&solutions);
+    let mut accesses = refine(&judge, &inferred, &initial);
+    if is_refuted(&initial, &accesses) {
+        debug!(
+            "{}: {}: ruled out: of the accesses that needed an argument, more are contradicted than confirmed",
+            launch_text(launch),
+            assignments_text(&replayer, &inferred),
+        );
+        solutions = vec![Solution::new()];
+        inferred = Solution::new();
+        accesses = refine(&judge, &inferred, &initial);
     }
-    let few = if (2..=MAX_ALTERNATIVES).contains(&solutions.len()) { &solutions[..] } else { &[] };
-    let alternatives = few.iter().map(|solution| judge_under(&judge, solution, &first));
-    let unreadable = measurement.instructions_that_ran().find(|&instruction| !replayer.can_read(instruction));
-    Evidence {
-        alternatives: alternatives.collect(),
-        given: Vec::new(),
-        inferred: arguments(kernel, &common),
-        needed: needed(&judge, &accesses, &solutions),
-        shaping: shaping(&replayer, &common),
-        obstacle: unreadable.map(|instruction| ReplayObstacle::UnknownOpcode(instruction.offset)),
+
+    let mut alternatives = Vec::new();
+    if (2..=MAX_REPLAYED_ALTERNATIVES).contains(&solutions.len()) {
+        alternatives.extend(solutions.iter().map(|solution| refine(&judge, solution, &initial)));
+    }
+    let undecoded = measurement.instructions_that_ran().find(|&instruction| !replayer.can_read(instruction));
+    Ok(Evidence {
+        alternatives,
+        given: given.to_vec(),
+        inferred: kernel.parameters.arguments(&inferred),
+        needed: needed_arguments(&judge, &accesses, &solutions),
+        shaping: find_shaping_arguments(&replayer, &inferred),
+        obstacle: undecoded.map(|instruction| ReplayObstacle::UnknownOpcode(instruction.offset)),
         without_lanes,
         accesses,
-    }
+    })
 }
 
-/// Values that were left over in the search, because replay is wrong somewhere, give addresses that do not match.
-fn is_borne_out(before: &AccessJudgements, after: &AccessJudgements) -> bool {
-    let waited =
-        || before.values().zip(after.values()).filter(|(before, _)| before.status == ReplayStatus::NeedsArgument);
-    let trusted = waited().filter(|(_, after)| after.status.is_trusted()).count();
-    let refuted = waited().filter(|(_, after)| {
-        after.status == ReplayStatus::Unverified && matches!(after.gap, ReplayGap::Mismatch | ReplayGap::NotReached)
-    });
-    refuted.count() <= trusted
+/// Tells whether the argument search is worth its time.
+///
+/// It is if some access's addresses need an argument. If the launch has conflicts to fix, it also is if arguments may
+/// verify another access, or show where in its array an access lies.
+fn needs_search(judge: &AccessJudge<'_>, judgements: &AccessJudgements) -> bool {
+    let has_excess = judge.measured.values().any(|measured| measured.cost.excess > 0);
+    judgements.values().any(|judgement| {
+        judgement.status == ReplayStatus::NeedsArgument || (has_excess && may_gain_from_arguments(judgement))
+    })
 }
 
-/// `first` is the quick replay that assumes nothing.
-fn judge_under(judge: &AccessJudge<'_>, assumed: &[Assignment], first: &AccessJudgements) -> AccessJudgements {
-    let mut judgements = if assumed.is_empty() {
-        first.clone()
-    } else {
-        let mut run = judge.replayer.start(assumed);
-        run.block(sampling::middle_block(judge.replayer.kernel.grid), QUICK);
-        judge.judge(run.into_trace())
-    };
-    look_closer(judge, assumed, &mut judgements);
-    count_whole_grid(judge, assumed, &mut judgements);
-    for (judgement, earlier) in judgements.values_mut().zip(first.values()) {
-        if earlier.is_verified() && !judgement.is_verified() {
-            *judgement = earlier.clone();
+fn may_gain_from_arguments(judgement: &AccessJudgement) -> bool {
+    (!judgement.is_verified() && judgement.taint.include(Taint::ARGUMENTS)) || judgement.has(AddressCertainty::UpToBase)
+}
+
+/// Returns the values on which all solutions agree.
+fn common_values(solutions: &[Solution]) -> Solution {
+    let mut common = solutions[0].clone();
+    common.retain(|assignment| solutions.iter().all(|solution| solution.contains(assignment)));
+    common
+}
+
+/// Tells whether the inferred values contradict more of the accesses that needed an argument than they confirm.
+///
+/// Where replay is wrong somewhere, the search can rule out the true value and leave a false one. The addresses under
+/// that value then do not give the measured wavefronts.
+fn is_refuted(without_values: &AccessJudgements, with_values: &AccessJudgements) -> bool {
+    let (mut confirmed, mut contradicted) = (0, 0);
+    for (before, after) in without_values.values().zip(with_values.values()) {
+        if before.status != ReplayStatus::NeedsArgument {
+            continue;
+        }
+        if after.status.is_trusted() {
+            confirmed += 1;
+        } else if after.status == ReplayStatus::Unverified
+            && matches!(after.gap, ReplayGap::Mismatch | ReplayGap::NotReached)
+        {
+            contradicted += 1;
         }
     }
-    find_sources(judge, assumed, &mut judgements);
-    judgements
+    contradicted > confirmed
 }
 
-/// Runs loops to their end, and more blocks, since rounds and blocks can differ in cost.
-fn look_closer(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements: &mut AccessJudgements) {
-    let kernel = judge.replayer.kernel;
-    let mut run = judge.replayer.start(assumed);
-    for (number, block) in sampling::spread_blocks(kernel.grid).enumerate() {
-        // Bounds hold for few requests too, but a fix must suit all.
-        let is_open = |(id, judgement): (&AccessId, &AccessJudgement)| match judgement.status {
-            ReplayStatus::Unverified => true,
-            ReplayStatus::Bounded => number == 0 && judge.measured[id].cost.excess > 0,
-            _ => false,
-        };
-        if !judgements.iter().any(is_open) || run.trace().steps > THOROUGH_STEPS {
-            return;
-        }
-        run.block(block, sampling::thorough(kernel.block));
-        improve(judgements, judge.judge(run.trace().clone()));
-    }
-}
-
-/// A few blocks give the wrong mix where those at the grid's edge have fewer lanes or rounds.
-fn count_whole_grid(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements: &mut AccessJudgements) {
-    let is_off = |judgement: &AccessJudgement| {
-        judgement.status == ReplayStatus::Unverified && judgement.wavefronts_per_request.is_some()
-    };
-    if !judgements.values().any(is_off) {
-        return;
-    }
-    let whole = judge.judge(static_count(judge.replayer, assumed, &BranchProfile::default()).trace);
-    for (judgement, later) in judgements.values_mut().zip(whole.into_values()) {
-        if is_off(judgement) && later.is_verified() {
-            *judgement = later;
-        }
-    }
-}
-
-fn arguments(kernel: &Kernel<'_>, assumed: &[Assignment]) -> Vec<Argument> {
-    let parameters = &kernel.parameters;
-    let mut whole: Vec<_> = assumed.iter().filter(|each| parameters.lower_half(each.word) == each.word).collect();
-    whole.sort_by_key(|each| each.word);
-    whole.iter().map(|each| Argument { name: parameters.name(each.word), value: each.value.into() }).collect()
-}
-
-fn needed(judge: &AccessJudge<'_>, judgements: &AccessJudgements, solutions: &[Solution]) -> Vec<NeededArgument> {
-    let replayer = judge.replayer;
+/// Returns the arguments that accesses with excess still need.
+fn needed_arguments(
+    judge: &AccessJudge<'_>,
+    judgements: &AccessJudgements,
+    solutions: &[Solution],
+) -> Vec<NeededArgument> {
     let mut taint = Taint::NONE;
     for (id, judgement) in judgements {
         if judgement.status == ReplayStatus::NeedsArgument && judge.measured[id].cost.excess > 0 {
             taint |= judgement.taint;
         }
     }
-    let words = replayer.words(taint);
-    let needed = |word: ArgumentWord| {
-        let value_in = |solution: &Solution| Some(solution.iter().find(|each| each.word == word)?.value);
-        let mut candidates: Vec<_> = solutions.iter().map(value_in).collect::<Option<_>>().unwrap_or_default();
-        candidates.sort_unstable();
-        candidates.dedup();
-        NeededArgument { name: replayer.kernel.parameters.name(word), candidates }
-    };
-    words.into_iter().map(needed).collect()
+    let parameters = &judge.replayer.kernel.parameters;
+    let words = judge.replayer.words(taint).into_iter();
+    words.map(|word| NeededArgument { name: parameters.name(word), candidates: candidates(word, solutions) }).collect()
+}
+
+/// Returns the distinct values that the solutions give an argument, sorted. There are none if any solution leaves it
+/// open, since it may then have any value.
+fn candidates(word: ArgumentWord, solutions: &[Solution]) -> Vec<u32> {
+    let mut values = Vec::new();
+    for solution in solutions {
+        let Some(assignment) = solution.iter().find(|assignment| assignment.word == word) else { return Vec::new() };
+        values.push(assignment.value);
+    }
+    values.sort_unstable();
+    values.dedup();
+    values
 }

@@ -1,4 +1,6 @@
-//! What replay made of one instruction.
+//! Holds what replay found out about one shared instruction: its requests, and how far they can be trusted.
+//!
+//! `judge` makes these judgements for a profiled launch, and `static_count` for compiled code.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -29,12 +31,12 @@ pub enum ReplayStatus {
 }
 
 impl ReplayStatus {
-    /// That of an instruction which replay never came to.
+    /// Returns the status of an instruction that replay never came to.
     pub fn unreached(kind: Option<AccessKind>) -> Self {
         if kind == Some(AccessKind::TensorRead) { Self::NotModelled } else { Self::Unverified }
     }
 
-    /// Whether causes and fixes may rest on its replayed addresses.
+    /// Tells whether causes and fixes may rest on the instruction's replayed addresses.
     pub fn is_trusted(self) -> bool {
         matches!(self, Self::Verified | Self::Bounded | Self::Predicted)
     }
@@ -43,77 +45,90 @@ impl ReplayStatus {
 /// Why an instruction is unverified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReplayGap {
-    /// Its addresses or its lanes come from this instruction, which replay does not compute.
+    /// Its addresses or its active lanes depend on this other instruction, which replay does not compute.
     Uncomputed(InstructionId),
-    /// They come from a value that the whole warp loads, such as a pitch.
+    /// Its addresses depend on a value that the whole warp loads, such as a pitch.
     LoadedValue,
+    /// No replayed warp came to it.
     NotReached,
     /// Its addresses are known and give other counts, or nothing tells why they are not known.
     Mismatch,
 }
 
-/// How many measured requests each replayed one stands for.
+/// How many of the launch's requests each replayed request stands for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RequestWeights {
-    /// One in which all lanes pick the same of their own slots.
+    /// The weight of a request in which data picks one of each lane's slots, and all lanes pick alike.
     pub alike: f64,
+    /// The weight of any other request.
     pub other: f64,
 }
 
 impl RequestWeights {
+    /// Gives every request the same weight.
     pub fn even(weight: f64) -> Self {
         Self { alike: weight, other: weight }
     }
 }
 
+/// What replay found out about one shared instruction.
 #[derive(Clone, Debug)]
 pub struct AccessJudgement {
     pub status: ReplayStatus,
+    /// The reason, if the status is [`ReplayStatus::Unverified`].
     pub gap: ReplayGap,
+    /// The mean wavefronts of a request according to replay, if it knows the addresses and has a rule for them.
     pub wavefronts_per_request: Option<f64>,
-    /// The requests whose addresses are known. Only those of a trusted instruction are confirmed.
+    /// The distinct requests whose addresses are known. They are confirmed only if the status is a trusted one.
     pub patterns: Vec<RequestPattern>,
     pub(super) weights: RequestWeights,
-    /// The unknowns that keep it from being verified.
+    /// The unknowns that the addresses depend on. If those are known, the unknowns that the lanes and the path depend on.
     pub(super) taint: Taint,
-    /// Those of the global addresses of a cp.async.
+    /// The unknowns that the global addresses of a cp.async depend on.
     pub(super) source_taint: Taint,
 }
 
+/// The judgement of each shared instruction of a launch, under one set of argument values.
 pub type AccessJudgements = PerAccess<AccessJudgement>;
 
 impl AccessJudgement {
+    /// Returns the judgement of an instruction that replay never came to.
+    pub(super) fn unreached(kind: Option<AccessKind>) -> Self {
+        Self {
+            status: ReplayStatus::unreached(kind),
+            gap: ReplayGap::NotReached,
+            wavefronts_per_request: None,
+            patterns: Vec::new(),
+            weights: RequestWeights::even(0.0),
+            taint: Taint::NONE,
+            source_taint: Taint::NONE,
+        }
+    }
+
     pub fn is_verified(&self) -> bool {
         self.status == ReplayStatus::Verified
     }
 
-    /// The requests, if causes and fixes may rest on them.
+    /// Returns the requests if causes and fixes may rest on them, and else none.
     pub fn trusted(&self) -> &[RequestPattern] {
         if self.status.is_trusted() { &self.patterns } else { &[] }
     }
 
-    /// How often the whole launch makes one of its requests.
+    /// Returns how often the whole launch makes one of this instruction's requests.
     pub fn times(&self, pattern: &RequestPattern) -> f64 {
         let weight =
             if pattern.certainty == AddressCertainty::PickedAlike { self.weights.alike } else { self.weights.other };
         pattern.count as f64 * weight
     }
 
-    /// Whether its lanes, or the cost of its requests, may differ from the truth where an unknown decides its path.
+    /// Tells whether a wrong guess of the path could change the excess per request. It could if an unknown affects the
+    /// access itself, or if its requests differ in excess so that their mix matters.
     pub fn rests_on_guess(&self) -> bool {
         self.taint != Taint::NONE || self.patterns.iter().any(|pattern| pattern.excess() != self.patterns[0].excess())
     }
 
+    /// Tells whether any of the requests has this certainty.
     pub fn has(&self, certainty: AddressCertainty) -> bool {
         self.patterns.iter().any(|pattern| pattern.certainty == certainty)
-    }
-}
-
-/// Takes the later view of whatever is not yet verified, unless that never reached the instruction.
-pub fn improve(judgements: &mut AccessJudgements, later: AccessJudgements) {
-    for (judgement, later) in judgements.values_mut().zip(later.into_values()) {
-        if !judgement.is_verified() && later.gap != ReplayGap::NotReached {
-            *judgement = later;
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Small programs whose wavefronts follow from the bank rule by hand.
+//! Gathers evidence for small SASS programs, whose wavefronts can be worked out by hand from the bank rule.
 
 use std::sync::Arc;
 
@@ -7,18 +7,22 @@ use crate::profile::{
     Arch, Argument, ArgumentName, Cost, Dim3, Execution, Function, FunctionCode, Launch, Metric, Offset, SharedCounts,
 };
 
-/// One warp, in which each line ran as often as its number says. A shared line also gives its wavefronts.
+/// Returns a profiled launch of one warp. Each line is an instruction, how often it ran, and its measured wavefronts,
+/// which are 0 unless it is a shared access.
 fn launch(lines: &[(&str, u64, u64)]) -> Launch {
     let code = FunctionCode::Text { base: 0, lines: lines.iter().map(|(text, ..)| (*text).to_owned()).collect() };
-    let counts = |(index, &(_, executed, wavefronts)): (usize, &(&str, u64, u64))| {
-        let cost = Cost::from_parts(Some(wavefronts), Some(executed), None).filter(|_| wavefronts > 0)?;
-        Some(SharedCounts { offset: Offset::of_index(index), cost })
-    };
+    let mut shared = Vec::new();
+    for (index, &(_, executed, wavefronts)) in lines.iter().enumerate() {
+        if wavefronts > 0 {
+            let cost = Cost::from_parts(Some(wavefronts), Some(executed), None).unwrap();
+            shared.push(SharedCounts { offset: Offset::of_index(index), cost });
+        }
+    }
     let execution = Execution {
         function: Arc::new(Function { code, ..Function::default() }),
         executed: lines.iter().map(|&(_, executed, _)| executed).collect(),
         threads: Vec::new(),
-        shared: lines.iter().enumerate().filter_map(counts).collect(),
+        shared,
     };
     Launch {
         grid: Some(Dim3([1; 3])),
@@ -33,7 +37,8 @@ fn statuses(evidence: &Evidence) -> Vec<ReplayStatus> {
     evidence.accesses.values().map(|judgement| judgement.status).collect()
 }
 
-/// The status of a load from R1 after `setup`, with the thread's index in R0.
+/// Returns the status of a load from the address in R1, for which ncu counted `wavefronts`. The `setup` instructions
+/// compute that address from the thread's index in R0.
 fn status(setup: &[&str], wavefronts: u64) -> ReplayStatus {
     let mut lines = vec![("S2R R0, SR_TID.X", 1, 0)];
     lines.extend(setup.iter().map(|&line| (line, 1, 0)));
@@ -100,14 +105,14 @@ fn shuffles_and_spills_carry_addresses() {
 
 #[test]
 fn a_long_loop_is_left_to_reach_the_epilogue() {
-    let rounds = 10_000_000;
+    let iterations = 10_000_000;
     let launch = launch(&[
         ("S2R R0, SR_TID.X", 1, 0),
         ("MOV R2, RZ", 1, 0),
-        ("LDS R3, [R0.X4]", rounds, rounds),
-        ("IADD3 R2, R2, 0x1, RZ", rounds, 0),
-        ("ISETP.LT.AND P0, PT, R2, 0x989680, PT", rounds, 0),
-        ("@P0 BRA 0x20", rounds, 0),
+        ("LDS R3, [R0.X4]", iterations, iterations),
+        ("IADD3 R2, R2, 0x1, RZ", iterations, 0),
+        ("ISETP.LT.AND P0, PT, R2, 0x989680, PT", iterations, 0),
+        ("@P0 BRA 0x20", iterations, 0),
         ("STS [R0.X16], R3", 1, 4),
         ("EXIT", 1, 0),
     ]);
@@ -115,7 +120,7 @@ fn a_long_loop_is_left_to_reach_the_epilogue() {
 }
 
 #[test]
-fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_its_rivals() {
+fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_the_alternatives() {
     let mut launch = launch(&[
         ("S2R R0, SR_TID.X", 1, 0),
         ("IMAD R1, R0, c[0x0][0x168], RZ", 1, 0),
@@ -131,8 +136,8 @@ fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_its_rivals() {
 
     // Every odd multiple of 8 puts 8 lanes in a bank.
     launch.metrics.offer(Metric::DynamicShared, 32.0 * 24.0 * 4.0);
-    let open = Evidence::gather(&launch, &[]);
-    assert_eq!((&open.inferred[..], &open.needed[0].candidates[..]), (&[][..], &[8, 24][..]));
+    let ambiguous = Evidence::gather(&launch, &[]);
+    assert_eq!((&ambiguous.inferred[..], &ambiguous.needed[0].candidates[..]), (&[][..], &[8, 24][..]));
     let given = Evidence::gather(&launch, &[pitch(8)]);
     assert_eq!((statuses(&given)[0], given.inferred.len()), (ReplayStatus::Verified, 0));
     assert_eq!(statuses(&Evidence::gather(&launch, &[pitch(33)]))[0], ReplayStatus::Unverified);

@@ -1,143 +1,176 @@
-//! Kernel arguments, which no report holds: where they lie.
+//! Maps between kernel arguments as users name them and the words of constant memory that the code reads.
+//!
+//! A user writes `--arg 2=64`, while SASS reads 32 bits at some offset in the parameter block. [`Parameters`] knows
+//! where each parameter lies, and converts an [`Argument`] to the [`Assignment`]s of its words and back. The interpreter
+//! and the argument search deal only in words.
 
 use crate::cuda::index::type_bytes;
 use crate::profile::{Argument, ArgumentName, Launch, Parameter};
 
-/// Up to four bytes that the host sets and no report holds.
+/// The upper half of the first pointer's placeholder. Each further pointer lies 4 GiB higher.
+const FIRST_POINTER_UPPER_HALF: u32 = 0x7f00;
+/// Only this many bytes of a parameter get a placeholder, so that a damaged size cannot ask for billions of them.
+const MAX_PARAMETER_BYTES: u32 = 4096;
+
+/// A place of up to four bytes that the host sets, and whose value no report holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ArgumentWord {
-    /// A `char` or `short` parameter, or else an aligned word, at this offset among the parameters.
+    /// A `char` or `short` parameter, or else an aligned word, at this byte offset among the parameters.
     Parameter(u32),
-    /// The word at this offset in `__constant__` memory.
+    /// The word at this byte offset in `__constant__` memory.
     Constant(u32),
 }
 
+/// A value for one word, whether given, assumed or a placeholder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Assignment {
     pub word: ArgumentWord,
     pub value: u32,
 }
 
-/// Where a kernel's parameters lie.
+/// The offsets and sizes of a kernel's parameters.
 #[derive(Clone, Default)]
 pub struct Parameters {
+    /// The parameters in the order of their declaration. The later ones are missing if a type's size is unknown.
     all: Vec<Parameter>,
-    /// Those that the signature shows to be pointers.
+    /// The parameters that the signature shows to be pointers.
     pointers: Vec<Parameter>,
+    /// The parameters that the signature shows to be `float`s.
     floats: Vec<Parameter>,
 }
 
 impl Parameters {
-    /// From the cubin, else from the signature as far as its types have known sizes.
+    /// Takes the layout from the cubin if there is one, and else works it out from the kernel's signature.
     pub fn of(launch: &Launch) -> Self {
-        let listed = launch
-            .executions
-            .first()
-            .map(|kernel| kernel.function.parameters.clone())
-            .filter(|listed| !listed.is_empty());
-        let mut end = 0_u32;
-        let place = |name: &str| {
-            let bytes = if is_pointer(name) { 8 } else { type_bytes(name)? };
-            let offset = end.next_multiple_of(bytes);
-            end = offset + bytes;
-            Some(Parameter { offset, bytes })
-        };
         let types = launch.name.parameter_types();
-        let all = listed.unwrap_or_else(|| types.iter().copied().map_while(place).collect());
-        let typed = || all.iter().copied().zip(&types).filter(|_| all.len() == types.len());
-        let pointers = typed().filter(|(parameter, name)| parameter.bytes == 8 && is_pointer(name));
-        let floats = typed().filter(|(_, name)| name.trim() == "float");
-        Self {
-            pointers: pointers.map(|(parameter, _)| parameter).collect(),
-            floats: floats.map(|(parameter, _)| parameter).collect(),
-            all,
-        }
-    }
-
-    /// Stand-ins for the pointers: aligned, and far from each other and from null.
-    pub fn pointers(&self) -> impl Iterator<Item = Assignment> {
-        const UPPER_HALF: u32 = 0x7f00;
-        (UPPER_HALF..).zip(&self.pointers).flat_map(|(upper_half, pointer)| {
-            [(0, 0), (4, upper_half)].map(|(at, value)| Assignment {
-                word: ArgumentWord::Parameter(pointer.offset.saturating_add(at)),
-                value,
-            })
-        })
-    }
-
-    /// Every parameter, and every word of a struct, with one value.
-    pub fn words(&self, value: u32) -> impl Iterator<Item = Assignment> {
-        const MAX_BYTES: u32 = 4096;
-        self.all.iter().flat_map(move |parameter| {
-            (0..parameter.bytes.min(MAX_BYTES)).step_by(4).map(move |at| {
-                let word = ArgumentWord::Parameter(parameter.offset.saturating_add(at));
-                Assignment {
-                    word,
-                    value: if self.lower_half(word) == word { value.min(self.largest(word)) } else { 0 },
+        let all = match launch.executions.first() {
+            Some(kernel) if !kernel.function.parameters.is_empty() => kernel.function.parameters.clone(),
+            _ => lay_out(&types),
+        };
+        let (mut pointers, mut floats) = (Vec::new(), Vec::new());
+        // Unless there is a type for each parameter, it is not certain which belongs to which.
+        if all.len() == types.len() {
+            for (&parameter, type_name) in all.iter().zip(types) {
+                if parameter.bytes == 8 && is_pointer(type_name) {
+                    pointers.push(parameter);
+                } else if type_name.trim() == "float" {
+                    floats.push(parameter);
                 }
-            })
+            }
+        }
+        Self { all, pointers, floats }
+    }
+
+    /// Returns placeholders for both words of each pointer. The addresses are aligned, far apart and not null.
+    pub fn pointer_placeholders(&self) -> impl Iterator<Item = Assignment> {
+        (FIRST_POINTER_UPPER_HALF..).zip(&self.pointers).flat_map(|(upper_half, pointer)| {
+            [
+                Assignment { word: ArgumentWord::Parameter(pointer.offset), value: 0 },
+                Assignment { word: ArgumentWord::Parameter(pointer.offset.saturating_add(4)), value: upper_half },
+            ]
         })
     }
 
-    /// The names of the parameters that are no pointers, and of the words of structs.
+    /// Iterates over the words of all parameters, including each word of a struct.
+    fn all_words(&self) -> impl Iterator<Item = ArgumentWord> {
+        self.all.iter().flat_map(|parameter| {
+            let offsets = (0..parameter.bytes.min(MAX_PARAMETER_BYTES)).step_by(4);
+            offsets.map(move |offset| ArgumentWord::Parameter(parameter.offset.saturating_add(offset)))
+        })
+    }
+
+    /// Gives every parameter, and every word of a struct, the same value, or the largest that it can hold.
+    pub fn all_words_set_to(&self, value: u32) -> impl Iterator<Item = Assignment> {
+        self.all_words().map(move |word| {
+            let value = if self.is_upper_half(word) { 0 } else { value.min(self.largest(word)) };
+            Assignment { word, value }
+        })
+    }
+
+    /// Iterates over the names of the parameters that are not pointers, and of the words of structs.
     pub fn numbers(&self) -> impl Iterator<Item = ArgumentName> {
-        let is_number =
-            |word: &ArgumentWord| self.lower_half(*word) == *word && self.pointers().all(|each| each.word != *word);
-        self.words(0).map(|each| each.word).filter(is_number).map(|word| self.name(word))
+        self.all_words()
+            .filter(|&word| {
+                !self.is_upper_half(word) && self.pointer_placeholders().all(|pointer| pointer.word != word)
+            })
+            .map(|word| self.name(word))
     }
 
-    /// The words that an argument fills; none if the kernel has no such parameter.
+    /// Returns the words that an argument fills, or none if the kernel has no parameter at its position.
     pub fn assignments(&self, argument: Argument) -> Vec<Assignment> {
-        let low = |word| Assignment { word, value: argument.value as u32 };
+        let value = argument.value as u32;
         match argument.name {
-            ArgumentName::Constant(offset) => vec![low(ArgumentWord::Constant(offset & !3))],
-            ArgumentName::Offset(offset) if self.is_small(offset) => vec![low(ArgumentWord::Parameter(offset))],
+            ArgumentName::Constant(offset) => vec![Assignment { word: ArgumentWord::Constant(offset & !3), value }],
+            ArgumentName::Offset(offset) if self.is_small(offset) => {
+                vec![Assignment { word: ArgumentWord::Parameter(offset), value }]
+            }
+            // A small member of a struct may start inside a word.
             ArgumentName::Offset(offset) => {
-                vec![Assignment {
-                    word: ArgumentWord::Parameter(offset & !3),
-                    value: (argument.value as u32) << (8 * (offset & 3)),
-                }]
+                vec![Assignment { word: ArgumentWord::Parameter(offset & !3), value: value << (8 * (offset & 3)) }]
             }
-            ArgumentName::Position(position) => {
-                let Some(parameter) = self.all.get(position as usize) else { return Vec::new() };
-                let word = ArgumentWord::Parameter(parameter.offset);
-                // As the bits of a float, so small a number would mean next to nothing.
-                if self.floats.contains(parameter) && argument.value.unsigned_abs() < f32::MIN_POSITIVE.to_bits().into()
-                {
-                    return vec![Assignment { word, value: (argument.value as f32).to_bits() }];
-                }
-                let mut assignments = vec![low(word)];
-                if parameter.bytes >= 8 {
-                    let word = ArgumentWord::Parameter(parameter.offset.saturating_add(4));
-                    assignments.push(Assignment { word, value: (argument.value >> 32) as u32 });
-                }
-                assignments
-            }
+            ArgumentName::Position(position) => match self.all.get(position as usize) {
+                Some(parameter) => self.assignments_to(parameter, argument.value),
+                None => Vec::new(),
+            },
         }
     }
 
-    /// The value among `arguments` of the word at `offset` in the parameter at `position`.
+    /// Returns the words that hold `value` in one parameter.
+    fn assignments_to(&self, parameter: &Parameter, value: i64) -> Vec<Assignment> {
+        let word = ArgumentWord::Parameter(parameter.offset);
+        // Read as the bits of a float, so small a number would be a denormal. So the user means the number itself.
+        if self.floats.contains(parameter) && value.unsigned_abs() < f32::MIN_POSITIVE.to_bits().into() {
+            return vec![Assignment { word, value: (value as f32).to_bits() }];
+        }
+        let mut assignments = vec![Assignment { word, value: value as u32 }];
+        if parameter.bytes >= 8 {
+            let word = ArgumentWord::Parameter(parameter.offset.saturating_add(4));
+            assignments.push(Assignment { word, value: (value >> 32) as u32 });
+        }
+        assignments
+    }
+
+    /// Returns the assignment of `value` to `word`. If that starts a 64-bit parameter, its upper half is set to zero.
+    pub fn zero_extended(&self, word: ArgumentWord, value: u32) -> impl Iterator<Item = Assignment> {
+        let upper_half = self.upper_half(word).map(|word| Assignment { word, value: 0 });
+        std::iter::once(Assignment { word, value }).chain(upper_half)
+    }
+
+    /// Turns assignments that [`Self::zero_extended`] made back into arguments, in the order of their words.
+    pub fn arguments(&self, assignments: &[Assignment]) -> Vec<Argument> {
+        let mut lower_halves = assignments.to_vec();
+        lower_halves.retain(|assignment| !self.is_upper_half(assignment.word));
+        lower_halves.sort_by_key(|assignment| assignment.word);
+        let to_argument = |Assignment { word, value }| Argument { name: self.name(word), value: value.into() };
+        lower_halves.into_iter().map(to_argument).collect()
+    }
+
+    /// Returns the value that `arguments` give to the word that lies `offset` bytes into the parameter at `position`.
     pub fn value(&self, arguments: &[Argument], position: usize, offset: u32) -> Option<u32> {
         let word = ArgumentWord::Parameter(self.all.get(position)?.offset.checked_add(offset)?);
         let mut assignments = arguments.iter().flat_map(|&argument| self.assignments(argument));
         assignments.find(|assignment| assignment.word == word).map(|assignment| assignment.value)
     }
 
+    /// Returns the name by which a user would give a word: its position if it starts a parameter of up to 8 bytes, and
+    /// else its offset.
     pub fn name(&self, word: ArgumentWord) -> ArgumentName {
-        match word {
-            ArgumentWord::Constant(offset) => ArgumentName::Constant(offset),
-            ArgumentWord::Parameter(offset) => {
-                let position = self.all.iter().position(|parameter| parameter.offset == offset && parameter.bytes <= 8);
-                position.map_or(ArgumentName::Offset(offset), |position| ArgumentName::Position(position as u32))
-            }
+        let offset = match word {
+            ArgumentWord::Constant(offset) => return ArgumentName::Constant(offset),
+            ArgumentWord::Parameter(offset) => offset,
+        };
+        match self.all.iter().position(|parameter| parameter.offset == offset && parameter.bytes <= 8) {
+            Some(position) => ArgumentName::Position(position as u32),
+            None => ArgumentName::Offset(offset),
         }
     }
 
+    /// Tells whether a `char` or `short` parameter starts at `offset`.
     fn is_small(&self, offset: u32) -> bool {
         self.small_ones(offset, 1).any(|parameter| parameter.offset == offset)
     }
 
-    /// The `char` and `short` parameters that `bytes` from `offset` on overlap.
+    /// Iterates over the `char` and `short` parameters that overlap the `bytes` bytes at `offset`.
     pub fn small_ones(&self, offset: u32, bytes: u32) -> impl Iterator<Item = Parameter> {
         self.all.iter().copied().filter(move |parameter| {
             (1..4).contains(&parameter.bytes)
@@ -146,20 +179,24 @@ impl Parameters {
         })
     }
 
-    /// The largest size that a word can hold.
+    /// Returns the largest size that a word can hold. A full word is taken to be a signed `int`.
     pub fn largest(&self, word: ArgumentWord) -> u32 {
-        let ArgumentWord::Parameter(offset) = word else { return i32::MAX as u32 };
-        self.small_ones(offset, 1).next().map_or(i32::MAX as u32, |parameter| (1 << (8 * parameter.bytes)) - 1)
+        if let ArgumentWord::Parameter(offset) = word
+            && let Some(small) = self.small_ones(offset, 1).next()
+        {
+            return (1 << (8 * small.bytes)) - 1;
+        }
+        i32::MAX as u32
     }
 
-    /// The other word of a 64-bit argument that starts with `word`. For a size it is zero.
+    /// Returns the second word of the 64-bit parameter that starts at `word`, if one does.
     pub fn upper_half(&self, word: ArgumentWord) -> Option<ArgumentWord> {
         let ArgumentWord::Parameter(offset) = word else { return None };
-        let is_long = self.all.contains(&Parameter { offset, bytes: 8 });
-        is_long.then_some(ArgumentWord::Parameter(offset.saturating_add(4)))
+        let is_64_bit = self.all.contains(&Parameter { offset, bytes: 8 });
+        is_64_bit.then_some(ArgumentWord::Parameter(offset.saturating_add(4)))
     }
 
-    /// The word itself, unless it is the upper half of a 64-bit argument.
+    /// Returns the first word of the 64-bit parameter whose second word is `word`. Any other word is returned as it is.
     pub fn lower_half(&self, word: ArgumentWord) -> ArgumentWord {
         match word {
             ArgumentWord::Parameter(offset @ 4..) if self.all.contains(&Parameter { offset: offset - 4, bytes: 8 }) => {
@@ -168,8 +205,29 @@ impl Parameters {
             _ => word,
         }
     }
+
+    /// Tells whether a word is the second one of a 64-bit parameter.
+    pub fn is_upper_half(&self, word: ArgumentWord) -> bool {
+        self.lower_half(word) != word
+    }
 }
 
+/// Places parameters of these types as the compiler does, each aligned to its size. It stops at the first type whose
+/// size is unknown.
+fn lay_out(types: &[&str]) -> Vec<Parameter> {
+    let mut parameters = Vec::new();
+    let mut end = 0_u32;
+    for type_name in types {
+        let size = if is_pointer(type_name) { Some(8) } else { type_bytes(type_name) };
+        let Some(bytes) = size else { break };
+        let offset = end.next_multiple_of(bytes);
+        parameters.push(Parameter { offset, bytes });
+        end = offset + bytes;
+    }
+    parameters
+}
+
+/// Tells whether a type is a pointer. A `*` among its template arguments does not count.
 fn is_pointer(type_name: &str) -> bool {
-    type_name.rsplit('>').next().is_some_and(|end| end.contains('*'))
+    type_name.rsplit('>').next().is_some_and(|after_arguments| after_arguments.contains('*'))
 }

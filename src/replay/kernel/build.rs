@@ -1,16 +1,19 @@
-//! Who built a kernel and how, as far as its name and its code tell.
+//! Tells from a kernel's name and code who built it and how: one of NVIDIA's closed libraries, or a debug build.
+//!
+//! `analysis` reports both, because the user cannot edit the first and should not tune the second.
 
 use crate::profile::{Launch, Offset};
-use crate::sass::{Action, Listing, Operand};
+use crate::sass::{Action, Instruction, Listing, Operand};
 
-/// So many of a kernel's first instructions are looked at.
-const OPENING: usize = 64;
+/// This many of a kernel's first instructions are searched for signs of a debug build.
+const SEARCHED_INSTRUCTIONS: usize = 64;
+/// A debug build has at least this many moves of a register to itself among those instructions.
 const LEAST_SELF_MOVES: usize = 3;
 
-/// NVIDIA's libraries that ship without source.
+/// One of NVIDIA's libraries that ship without source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
-    /// They share their matrix products.
+    /// These two share their matrix products, so a kernel's name does not tell which one launched it.
     CublasOrCudnn,
     Cudnn,
     Cufft,
@@ -19,49 +22,58 @@ pub enum Library {
 }
 
 impl Library {
-    /// A kernel with line information was compiled by the user, whatever its name.
+    /// Recognises a library's kernel by its name. One with line information is the user's, whatever it is called.
     pub fn of(launch: &Launch) -> Option<Self> {
-        const GENERATIONS: [&str; 5] = ["maxwell_", "volta_", "turing_", "ampere_", "hopper_"];
-        const PRODUCTS: [&str; 7] = ["sgemm_", "dgemm_", "hgemm_", "cgemm_", "zgemm_", "gemm_", "cudnn_"];
         let has_lines = launch.executions.iter().any(|execution| !execution.function.lines.rows.is_empty());
         if has_lines || !launch.line_costs.is_empty() {
             return None;
         }
         let name = &*launch.name.plain;
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-        // These names end in a tile's size and a layout, as in `ampere_sgemm_128x64_nn`.
-        let is_tiled_product = starts(&GENERATIONS)
-            && PRODUCTS.iter().any(|product| name.contains(product))
-            && name.split('_').any(|part| part.split_once('x').is_some_and(|(rows, _)| rows.parse::<u32>().is_ok()));
-        let is_generated = name.starts_with("sm") && name.contains("_xmma_")
-            || name.starts_with("cutlass") && name.contains("Kernel") && name.contains("<cutlass_");
-        if starts(&["cudnn::"]) {
+        if name.starts_with("cudnn::") {
             Some(Self::Cudnn)
-        } else if is_tiled_product
-            || is_generated
-            || starts(&["nvjet_", "cublas", "gemv2T_kernel", "gemv2N_kernel", "gemmSN_"])
-        {
+        } else if is_matrix_product(name) {
             Some(Self::CublasOrCudnn)
-        } else if starts(&["regular_fft", "vector_fft", "prime_fft", "composite_2way_fft"]) {
+        } else if starts_with_any(name, &["regular_fft", "vector_fft", "prime_fft", "composite_2way_fft"]) {
             Some(Self::Cufft)
-        } else if starts(&["cusparse::"]) {
+        } else if name.starts_with("cusparse::") {
             Some(Self::Cusparse)
+        } else if starts_with_any(name, &["ncclDevKernel", "ncclKernel"]) {
+            Some(Self::Nccl)
         } else {
-            starts(&["ncclDevKernel", "ncclKernel"]).then_some(Self::Nccl)
+            None
         }
     }
 }
 
-/// Whether it was compiled with `-G`, which leaves moves of a register to itself all over the code.
+/// Tells whether a name follows one of the schemes that cuBLAS and cuDNN use for their matrix products.
+fn is_matrix_product(name: &str) -> bool {
+    const GENERATIONS: [&str; 5] = ["maxwell_", "volta_", "turing_", "ampere_", "hopper_"];
+    const PRODUCTS: [&str; 7] = ["sgemm_", "dgemm_", "hgemm_", "cgemm_", "zgemm_", "gemm_", "cudnn_"];
+    const OTHER_PREFIXES: [&str; 5] = ["nvjet_", "cublas", "gemv2T_kernel", "gemv2N_kernel", "gemmSN_"];
+    // Users name their kernels after these too, but seldom with a tile size, as in `ampere_sgemm_128x64_nn`.
+    let is_tiled_product = starts_with_any(name, &GENERATIONS)
+        && PRODUCTS.iter().any(|product| name.contains(product))
+        && name.split('_').any(|part| part.split_once('x').is_some_and(|(rows, _)| rows.parse::<u32>().is_ok()));
+    let is_xmma = name.starts_with("sm") && name.contains("_xmma_");
+    let is_from_cutlass = name.starts_with("cutlass") && name.contains("Kernel") && name.contains("<cutlass_");
+    is_tiled_product || is_xmma || is_from_cutlass || starts_with_any(name, &OTHER_PREFIXES)
+}
+
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Tells whether a kernel was compiled with `-G`, which leaves moves of a register to itself all over the code.
 pub fn is_debug_build(launch: &Launch) -> bool {
     let Some(kernel) = launch.executions.first() else { return false };
     let listing = Listing::new(&kernel.function.code, launch.arch);
-    let opening = (0..OPENING).filter_map(|index| listing.at(Offset::of_index(index)));
-    let self_moves = opening.filter(|instruction| {
-        let Some(&register) = instruction.destinations.first() else { return false };
-        instruction.action() == Action::Move && instruction.source(0) == Operand::Register { register, negated: false }
-    });
-    self_moves.count() >= LEAST_SELF_MOVES
+    let instructions = (0..SEARCHED_INSTRUCTIONS).filter_map(|index| listing.at(Offset::of_index(index)));
+    instructions.filter(is_self_move).count() >= LEAST_SELF_MOVES
+}
+
+fn is_self_move(instruction: &Instruction) -> bool {
+    let Some(&register) = instruction.destinations.first() else { return false };
+    instruction.action() == Action::Move && instruction.source(0) == Operand::Register { register, negated: false }
 }
 
 #[cfg(test)]

@@ -1,41 +1,44 @@
-//! A kernel's code and how it was launched.
+//! Bundles a kernel's code with the way it was launched, which is all that the interpreter needs to run it.
 
-use super::arguments::{Assignment, Parameters};
+use super::arguments::{ArgumentWord, Assignment, Parameters};
 use crate::profile::{
     AccessId, Arch, Argument, Dim3, Function, FunctionCode, FunctionId, Launch, MAX_BLOCK_THREADS, Metric, Offset,
     Workload,
 };
 use crate::sass::{Action, Listing};
 
+/// A launch that can be replayed: its code can be decoded, and its grid and block are known.
 #[derive(Clone)]
 pub struct Kernel<'a> {
-    /// By [`FunctionId`]; never empty.
+    /// The kernel and then its callees, indexed by [`FunctionId`]. This is never empty.
     pub functions: Vec<&'a Function>,
     pub arch: Arch,
     pub grid: Dim3,
     pub block: Dim3,
-    /// Static and dynamic shared memory of one block.
+    /// The static and dynamic shared memory of one block, if both are known.
     pub shared_bytes: Option<u64>,
-    /// The dynamic part of that.
+    /// The dynamic shared memory of one block, if it is known.
     pub dynamic_bytes: Option<u32>,
     pub parameters: Parameters,
-    /// The words of the arguments that are known.
+    /// The values of the arguments that the caller gave, word by word.
     pub known: Vec<Assignment>,
 }
 
-/// Why a launch gives no kernel to replay.
+/// What a launch lacks for being replayed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MissingForReplay {
-    /// A source page alone has no grid and block.
+    /// The grid, the block or the architecture is unknown, as on a source page alone, or the block is too large.
     Shape,
-    /// A range or a graph has several kernels, and no shape.
+    /// The launch is a range or a graph, which has several kernels and no grid of its own.
     SingleKernel,
+    /// The input does not hold the kernel's code.
     Code,
-    /// Its code is for an architecture that we cannot decode.
+    /// The code is for an architecture that cannot be decoded.
     Decoder,
 }
 
 impl<'a> Kernel<'a> {
+    /// Prepares a launch for replay, with these arguments known.
     pub fn of(launch: &'a Launch, arguments: &[Argument]) -> Result<Self, MissingForReplay> {
         if launch.workload != Workload::Kernel {
             return Err(MissingForReplay::SingleKernel);
@@ -65,38 +68,43 @@ impl<'a> Kernel<'a> {
         })
     }
 
-    /// A value for every argument that is not known.
-    pub fn placeholders(&self, value: u32) -> Vec<Assignment> {
-        let mut all: Vec<_> = self.parameters.pointers().chain(self.parameters.words(value)).collect();
-        all.retain(|each| self.known.iter().all(|known| known.word != each.word));
-        all
+    /// Tells whether the caller gave the value of a word.
+    pub fn knows(&self, word: ArgumentWord) -> bool {
+        self.known.iter().any(|known| known.word == word)
     }
 
+    /// Returns a placeholder for every parameter that is not known: first an address for each pointer, and then `value`
+    /// for each word. So a pointer's words occur twice, and the earlier entry is the one that is meant.
+    pub fn placeholders(&self, value: u32) -> Vec<Assignment> {
+        let all = self.parameters.pointer_placeholders().chain(self.parameters.all_words_set_to(value));
+        all.filter(|placeholder| !self.knows(placeholder.word)).collect()
+    }
+
+    /// Returns the instructions of one function.
     pub fn listing(&self, function: FunctionId) -> Listing<'a> {
         Listing::new(&self.functions[function.index()].code, Some(self.arch))
     }
 
-    /// Those that can touch nothing but shared memory.
+    /// Iterates over the instructions that can touch nothing but shared memory. Generic accesses are not among them.
     pub fn shared_instructions(&self) -> impl Iterator<Item = AccessId> {
         FunctionId::enumerate(&self.functions).flat_map(|(function, _)| {
             let listing = self.listing(function);
-            let is_shared = move |&offset: &Offset| {
-                listing.at(offset).is_some_and(|each| matches!(each.action(), Action::Shared(_)))
-            };
-            (0..listing.len())
-                .map(Offset::of_index)
-                .filter(is_shared)
-                .map(move |offset| AccessId::new(function, offset))
+            let offsets = (0..listing.len()).map(Offset::of_index);
+            offsets.filter(move |&offset| is_shared(listing, offset)).map(move |offset| AccessId::new(function, offset))
         })
     }
 
-    /// The first address past the block's shared memory.
+    /// Returns the first address past the block's shared memory, if its size is known.
     pub fn shared_end(&self) -> Option<u32> {
         u32::try_from(self.shared_bytes?).ok()?.checked_add(first_shared_address(self.arch))
     }
 }
 
-/// From sm_90 on the driver keeps the first kilobyte of shared memory.
+fn is_shared(listing: Listing<'_>, offset: Offset) -> bool {
+    listing.at(offset).is_some_and(|instruction| matches!(instruction.action(), Action::Shared(_)))
+}
+
+/// Returns the address at which a kernel's own shared memory starts. From sm_90 on, the driver keeps the first kilobyte.
 pub fn first_shared_address(arch: Arch) -> u32 {
     if arch.0 >= 90 { 0x400 } else { 0 }
 }

@@ -1,4 +1,7 @@
-//! What ran, apart from what was counted of it. Replay needs the first alone.
+//! Takes from a launch what the interpreter needs, and keeps what ran apart from what was counted.
+//!
+//! A [`Kernel`] is the code, the grid and the known arguments, which are enough to replay. A [`Measurement`] is ncu's
+//! counts, which only a profiled launch has.
 
 mod arguments;
 mod build;
