@@ -134,7 +134,7 @@ fn read_pairs(arch: Arch) -> FitResult<Vec<TimedPair>> {
                 saved: 1.0 - duration(after)? / duration(before)?,
                 is_mix: before_path.contains("mixes"),
                 is_fix: excess(after) < excess(before) / 10 && !analysis.kernel().starts_with("harm_"),
-                proposed: fix::change(&best_fixes),
+                proposed: fix::combined_change(&best_fixes),
             });
         }
     }

@@ -48,7 +48,11 @@ pub fn analyse_in_project<'a>(
     let surroundings = Arc::new(context);
     analyse_with(
         profiles,
-        &DiagnosisOptions { arguments: reading.arguments.clone(), surroundings, ..DiagnosisOptions::default() },
+        &DiagnosisOptions {
+            arguments: reading.arguments.clone(),
+            project: surroundings,
+            ..DiagnosisOptions::default()
+        },
     )
 }
 

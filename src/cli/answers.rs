@@ -104,7 +104,7 @@ pub fn heatmap(arguments: &HeatmapArguments, reader: &mut InputReader) -> Result
     };
     let bytes = match file_type {
         OutputFileType::Page => {
-            let absence = project.as_ref().map(|project| |file: &str| project.absence(file));
+            let absence = project.as_ref().map(|project| |file: &str| project.why_not_in_project(file));
             html::page(&diagnosis, &reader.errors, absence.as_ref().map(|absence| absence as _))?.into_bytes()
         }
         OutputFileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(PlotKind::Lines), image)?,

@@ -58,7 +58,7 @@ pub fn fix(arguments: &FixArguments, reader: &mut InputReader) -> Result<Exit, C
         (None, Some(nvcc)) => (Compiler::Nvcc, Some(Box::new(Nvcc::new(nvcc, &project, &recipes, &BuildProgress)))),
         (None, None) => (if *no_compile { Compiler::TurnedOff } else { Compiler::NotFound }, None),
     };
-    let absence = |file: &str| project.absence(file);
+    let absence = |file: &str| project.why_not_in_project(file);
     let plan =
         patch::plan(&diagnosis, &reading.arguments, &absence, builder.as_mut().map(|builder| &mut **builder as _));
     let plan = plan.map_err(|error| CliError::Build(error.0))?;

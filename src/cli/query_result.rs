@@ -3,7 +3,7 @@
 use serde_json::{Map, json};
 
 use crate::render::{ColumnKind, Document, TextSpan};
-use crate::store::query::{NAMED, QueryResult, Value};
+use crate::store::query::{NAMED_QUERIES, QueryResult, Value};
 
 /// The result as a table. A column that holds any text is set as code, and the others as numbers.
 pub fn table(result: &QueryResult) -> Document {
@@ -46,7 +46,9 @@ fn to_json(value: &Value) -> serde_json::Value {
 
 /// The list that `query --list` prints, in the form of a query's result.
 pub fn named_queries() -> QueryResult {
-    let rows =
-        NAMED.iter().map(|query| [query.name, query.summary()].map(|text| Value::Text(text.into())).into()).collect();
+    let rows = NAMED_QUERIES
+        .iter()
+        .map(|query| [query.name, query.summary()].map(|text| Value::Text(text.into())).into())
+        .collect();
     QueryResult { columns: vec![("name".into(), None), ("shows".into(), None)], rows }
 }

@@ -16,7 +16,7 @@ use crate::input;
 use crate::render::Document;
 use crate::render::json::{Report, store_rows};
 use crate::render::words::counted;
-use crate::store::query::NAMED;
+use crate::store::query::NAMED_QUERIES;
 use crate::store::{ImportEffect, Store};
 
 /// The most rows that a query may return, since its whole result is held in memory.
@@ -99,9 +99,9 @@ pub fn query(
 /// Looks up a built-in query. Its name may be spelled with underscores, and may end in `.sql`.
 fn sql_of_named_query(name: &str) -> Result<&'static str, CliError> {
     let wanted = name.trim_end_matches(".sql").replace('_', "-");
-    if let Some(query) = NAMED.iter().find(|query| query.name == wanted) {
+    if let Some(query) = NAMED_QUERIES.iter().find(|query| query.name == wanted) {
         return Ok(query.sql);
     }
-    let names: Vec<_> = NAMED.iter().map(|query| query.name).collect();
+    let names: Vec<_> = NAMED_QUERIES.iter().map(|query| query.name).collect();
     Err(CliError::Usage(format!("`{name}` is no named query; end with one of {}, or give --sql", names.join(", "))))
 }

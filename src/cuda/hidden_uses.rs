@@ -96,7 +96,9 @@ impl HiddenUseSearch<'_> {
         if let Some(&(_, statement)) = not_compiled.iter().find(|(name, _)| names.contains(&name)) {
             return Some((Pin::NotCompiled, statement));
         }
-        if names.iter().any(|name| text.aside_with(name, |position| self.is_walked(position) || is_global).is_some())
+        if names
+            .iter()
+            .any(|name| text.skipped_mention(name, |position| self.is_walked(position) || is_global).is_some())
             || root.storage == Storage::Dynamic
                 && text.uncompiled_lines_with(&["extern", "__shared__"]).next().is_some()
         {

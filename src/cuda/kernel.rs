@@ -47,7 +47,7 @@ impl KernelSource {
     pub fn new(unit: Arc<ParsedUnit>, name: &KernelName, line: &Location, compiled: CompiledFacts<'_>) -> Option<Self> {
         let mut overloads = unit.items.functions.get(name.function())?.iter();
         let function =
-            overloads.find(|function| function.is_kernel && unit.text.lines(function.tokens).contain(line))?.clone();
+            overloads.find(|function| function.is_kernel && unit.text.lines(function.tokens).contains(line))?.clone();
         let launches = Launches::find(&unit, name.function());
         let mut source = Self { unit, name: name.function().to_owned(), function, instances: Vec::new(), launches };
         // The block and the arguments are only known for the profiled instance, which comes first.
@@ -70,7 +70,7 @@ impl KernelSource {
     /// no compiled tokens, or what looks like a macro that the preprocessor did not know.
     pub fn may_hide_uses(&self, line: &Location) -> bool {
         let text = &self.unit.text;
-        let Some(call) = self.profiled().calls.iter().find(|call| text.lines(call.function.tokens).contain(line))
+        let Some(call) = self.profiled().calls.iter().find(|call| text.lines(call.function.tokens).contains(line))
         else {
             return line.origin() != FileOrigin::Toolkit;
         };

@@ -141,7 +141,7 @@ pub enum TermKind {
     /// A number as it is written, or one that the walk or the rewriter supplies.
     Literal(i64),
     /// A constant that is not written as a number, such as a `sizeof`.
-    Given(i64),
+    Derived(i64),
     /// A constant with this value here, and perhaps another in a build with other flags or another template argument.
     Overridable(i64),
     /// The size of one of the user's structs, which changes if a patch pads the struct.
@@ -153,9 +153,9 @@ pub enum TermKind {
     /// A mention of a name, with the value that it has there.
     Name(Arc<NameBinding>, Term),
     /// The same value at a wider site: in brackets, or cast.
-    Same(Term),
+    Bracketed(Term),
     /// The value that a call returns. Its parts are written in the callee and cannot be edited for one call.
-    Result(Term),
+    Returned(Term),
     /// `threadIdx` on an axis, from 0 for `x` to 2 for `z`.
     Thread(usize),
     /// `blockDim` on an axis.
@@ -193,10 +193,10 @@ impl TermKind {
     fn constant(&self) -> Option<i64> {
         match self {
             Self::Literal(value)
-            | Self::Given(value)
+            | Self::Derived(value)
             | Self::Overridable(value)
             | Self::SizeOfStruct { bytes: value, .. } => Some(*value),
-            Self::Name(_, inner) | Self::Same(inner) | Self::Result(inner) => inner.constant,
+            Self::Name(_, inner) | Self::Bracketed(inner) | Self::Returned(inner) => inner.constant,
             Self::Operation(operator, left, right) => operator.apply(left.constant?, right.constant?),
             Self::Choice(test, yes, no) => {
                 if test.constant? != 0 {
@@ -267,7 +267,7 @@ impl Term {
     /// The term's value alone, without the places where it is written. It is unknown unless the term is a constant.
     pub fn detached(&self) -> Self {
         match self.fixed() {
-            Some(value) => Self::new(TermKind::Given(value)),
+            Some(value) => Self::new(TermKind::Derived(value)),
             None => self.overridden(),
         }
     }
@@ -289,7 +289,7 @@ impl Term {
         }
     }
 
-    pub fn shape(&self) -> &TermKind {
+    pub fn kind(&self) -> &TermKind {
         &self.kind
     }
 
@@ -319,8 +319,8 @@ impl Term {
 
     /// The terms directly below this one. Those of a loop counter are its start, step and bound.
     pub fn operands(&self) -> Vec<&Self> {
-        match self.shape() {
-            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => vec![inner],
+        match self.kind() {
+            TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => vec![inner],
             TermKind::Operation(_, a, b) => vec![a, b],
             TermKind::Choice(test, yes, no) => vec![test, yes, no],
             TermKind::Counter(counter) => {
@@ -332,7 +332,7 @@ impl Term {
 
     /// Whether the term or any part of it is of a wanted kind.
     pub fn has(&self, is_wanted: &impl Fn(&TermKind) -> bool) -> bool {
-        is_wanted(self.shape()) || self.operands().into_iter().any(|operand| operand.has(is_wanted))
+        is_wanted(self.kind()) || self.operands().into_iter().any(|operand| operand.has(is_wanted))
     }
 
     /// Whether the value is the same in all threads and at all times of a launch.
@@ -343,9 +343,11 @@ impl Term {
     /// Whether C++ may compute the value in floating point, where the rules of integers do not hold.
     pub fn may_be_fraction(&self) -> bool {
         use Operator::{Add, Divide, Multiply, Subtract};
-        match self.shape() {
+        match self.kind() {
             TermKind::Unknown(domain) => *domain == Domain::Any,
-            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => inner.may_be_fraction(),
+            TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => {
+                inner.may_be_fraction()
+            }
             TermKind::Operation(Add | Subtract | Multiply | Divide, a, b) | TermKind::Choice(_, a, b) => {
                 a.may_be_fraction() || b.may_be_fraction()
             }
@@ -356,7 +358,7 @@ impl Term {
 
     /// Whether the value may be an unsigned number whose highest bit is set, which is negative as a signed one.
     pub fn may_have_top_bit(&self) -> bool {
-        match self.shape() {
+        match self.kind() {
             TermKind::Unknown(domain) => *domain == Domain::Unsigned,
             TermKind::Operation(Operator::BitAnd, a, b) => a.may_have_top_bit() && b.may_have_top_bit(),
             TermKind::Operation(Operator::Remainder, _, last) => last.may_have_top_bit(),
@@ -375,17 +377,17 @@ impl Term {
 
     /// Whether the term's text can be written twice: it calls nothing, changes nothing and reads no array.
     pub fn is_pure(&self) -> bool {
-        match self.shape() {
+        match self.kind() {
             TermKind::Name(binding, _) if binding.declaration.is_some() => true,
-            TermKind::Unknown { .. } | TermKind::Result(_) => false,
+            TermKind::Unknown { .. } | TermKind::Returned(_) => false,
             _ => self.operands().into_iter().all(Self::is_pure),
         }
     }
 
     /// The term inside any brackets and casts.
     pub fn unbracketed(&self) -> &Self {
-        match self.shape() {
-            TermKind::Same(inner) => inner.unbracketed(),
+        match self.kind() {
+            TermKind::Bracketed(inner) => inner.unbracketed(),
             _ => self,
         }
     }
@@ -393,12 +395,12 @@ impl Term {
     /// The term inside any brackets, and behind the names that only stand for another name or for a formula. The name
     /// of a plain number or of an unknown stays.
     pub fn resolved(&self) -> &Self {
-        match self.shape() {
-            TermKind::Same(inner) => inner.resolved(),
+        match self.kind() {
+            TermKind::Bracketed(inner) => inner.resolved(),
             TermKind::Name(_, inner)
                 if !matches!(
-                    inner.unbracketed().shape(),
-                    TermKind::Literal(_) | TermKind::Given(_) | TermKind::Overridable(_) | TermKind::Unknown { .. }
+                    inner.unbracketed().kind(),
+                    TermKind::Literal(_) | TermKind::Derived(_) | TermKind::Overridable(_) | TermKind::Unknown { .. }
                 ) =>
             {
                 inner.resolved()
@@ -410,8 +412,8 @@ impl Term {
     /// Whether both terms are one formula, and so stay equal when a constant or an argument changes. They may come from
     /// different instances of a template.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        match (self.resolved().shape(), other.resolved().shape()) {
-            (TermKind::Literal(a) | TermKind::Given(a), TermKind::Literal(b) | TermKind::Given(b)) => a == b,
+        match (self.resolved().kind(), other.resolved().kind()) {
+            (TermKind::Literal(a) | TermKind::Derived(a), TermKind::Literal(b) | TermKind::Derived(b)) => a == b,
             // A variable has another value after an assignment, and a parameter in another call.
             (TermKind::Name(a, first), TermKind::Name(b, second)) => {
                 let is_one_constant = a.declaration.is_some() && a.reach <= NameReach::KernelConstant
@@ -436,7 +438,7 @@ impl Term {
 
     /// The operands of a chain of one operator, such as `a + (b + c)`. It looks through brackets but not through names.
     pub fn chain(&self, operator: Operator) -> Vec<&Self> {
-        match self.unbracketed().shape() {
+        match self.unbracketed().kind() {
             TermKind::Operation(outermost, a, b) if *outermost == operator => {
                 [a.chain(operator), b.chain(operator)].concat()
             }

@@ -52,8 +52,8 @@ impl TermSample {
         if let Some(constant) = term.constant() {
             return Some(constant);
         }
-        match term.shape() {
-            TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => self.value(inner),
+        match term.kind() {
+            TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => self.value(inner),
             TermKind::Thread(axis) => Some(self.block?.coordinates(self.thread)[*axis].into()),
             TermKind::BlockSize(axis) => Some(self.block?.0[*axis].into()),
             TermKind::Argument(argument) => argument.value.or(self.placeholder),

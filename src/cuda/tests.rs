@@ -20,7 +20,7 @@ pub fn sources(files: &[(&str, &str)]) -> Sources {
 
 /// The unit of one file, in a project without other files.
 pub fn parse(code: &str) -> Arc<ParsedUnit> {
-    UnitCache::default().of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None).unwrap()
+    UnitCache::default().unit_of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None).unwrap()
 }
 
 /// The type that `code` calls `S`.

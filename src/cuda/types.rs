@@ -132,7 +132,7 @@ impl Type {
                 })
             }
             (_, Some(bytes)) if self.is_overridable() => Term::new(TermKind::Overridable(bytes)),
-            (_, Some(bytes)) => Term::new(TermKind::Given(bytes)),
+            (_, Some(bytes)) => Term::new(TermKind::Derived(bytes)),
             (_, None) => Term::unknown(),
         }
     }

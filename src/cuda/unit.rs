@@ -24,7 +24,7 @@ impl ParsedUnit {
     /// Finds a mention of a name in code that this build leaves out, or in a file that is no part of the unit.
     /// `defined_in` is the path of the file that defines the name.
     pub fn mention_out_of_sight(&self, name: &str, defined_in: &str, linkage: Linkage) -> Option<Location> {
-        self.text.aside_with(name, |_| true).or_else(|| {
+        self.text.skipped_mention(name, |_| true).or_else(|| {
             let mut users = self.project.neighbours.users(name, defined_in, linkage);
             users.find(|location| !self.sources.0.contains_key(&location.file))
         })
@@ -91,7 +91,7 @@ impl UnitCache {
     }
 
     /// The unit that the kernels in `file` are compiled in, or `None` if it cannot be parsed.
-    pub fn of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<ParsedUnit>> {
+    pub fn unit_of(&self, sources: &Arc<Sources>, file: &Arc<str>, arch: Option<Arch>) -> Option<Arc<ParsedUnit>> {
         let unit_of_file = self.project.units.get(file);
         let main = unit_of_file.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
         let defines = unit_of_file.map_or(&[][..], |unit| &unit.defines);

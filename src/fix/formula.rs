@@ -17,43 +17,17 @@ pub enum Formula {
     Grouped(Box<Formula>),
 }
 
-/// The names by which layouts choose an [`Operator`]. They have no spelling, precedence or arithmetic of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FormulaOperator {
-    Multiply,
-    Divide,
-    Remainder,
-    Add,
-    ShiftLeft,
-    And,
-    Xor,
-}
-
-impl From<FormulaOperator> for Operator {
-    fn from(operator: FormulaOperator) -> Self {
-        match operator {
-            FormulaOperator::Multiply => Self::Multiply,
-            FormulaOperator::Divide => Self::Divide,
-            FormulaOperator::Remainder => Self::Remainder,
-            FormulaOperator::Add => Self::Add,
-            FormulaOperator::ShiftLeft => Self::ShiftLeft,
-            FormulaOperator::And => Self::BitAnd,
-            FormulaOperator::Xor => Self::BitXor,
-        }
-    }
-}
-
 impl Formula {
     /// The formula `self operator right`.
-    pub fn with(self, operator: impl Into<Operator>, right: Self) -> Self {
-        Self::Binary(operator.into(), Box::new([self, right]))
+    pub fn with(self, operator: Operator, right: Self) -> Self {
+        Self::Binary(operator, Box::new([self, right]))
     }
 
     /// The formula `self operator constant`. A factor or divisor of 1 and a shift by 0 are left out.
-    pub fn with_constant(self, operator: impl Into<Operator>, constant: u32) -> Self {
-        match (operator.into(), constant) {
+    pub fn with_constant(self, operator: Operator, constant: u32) -> Self {
+        match (operator, constant) {
             (Operator::Multiply | Operator::Divide, 1) | (Operator::ShiftLeft | Operator::ShiftRight, 0) => self,
-            (operator, _) => self.with(operator, Self::Constant(constant)),
+            _ => self.with(operator, Self::Constant(constant)),
         }
     }
 

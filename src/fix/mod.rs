@@ -32,7 +32,7 @@ pub use self::layouts::{
     ArrayWorkload, CandidateLayouts, CuteSwizzle, Layout, PitchRounding, Placement, RepeatedRequest, SourceEdit,
     SwizzledIndex, TritonOperation,
 };
-pub use self::proposal::{BlocksPerSm, Caution, Interleaving, LayoutFix, change};
+pub use self::proposal::{BlocksPerSm, Caution, Interleaving, LayoutFix, combined_change};
 pub use self::refusal::{Refusal, RefusalReason};
 pub use self::rewrite::Replacement;
 pub use self::search::fixes;

@@ -89,7 +89,7 @@ pub enum Caution {
     /// Kernel arguments shape the addresses, and the fix was found for their values in this launch.
     ForTheseArguments,
     /// An argument is unknown, and the fix was checked with each value that fits the measured counts.
-    ForEachCandidate,
+    ForEachAlternative,
     /// The pitch grows at run time, but the array has a fixed size that does not follow it.
     MustHoldWiderRows,
     /// Loaded data picks the lanes or their slots, so the excess that is left depends on the data.
@@ -111,7 +111,7 @@ pub struct Interleaving {
 }
 
 /// The combined effect of fixes for different arrays, in the form that the timing model takes.
-pub fn change(fixes: &[&LayoutFix]) -> LaunchChange {
+pub fn combined_change(fixes: &[&LayoutFix]) -> LaunchChange {
     let mut accesses: PerAccess<AccessChange> = PerAccess::new();
     for (&id, &change) in fixes.iter().flat_map(|fix| &fix.changes) {
         // An access through a pointer may touch several of the arrays, and gains from the fix of each.
@@ -197,7 +197,7 @@ impl LayoutFix {
     /// The layout, placed at the start of whichever of the array and its alike arrays `request` touches.
     pub fn placement(&self, request: &LaneRequest) -> Placement {
         let start = request.active_addresses().find_map(|address| self.array.start_around(address));
-        self.layout.at(start.unwrap_or(self.array.addresses.start))
+        self.layout.placed_at(start.unwrap_or(self.array.addresses.start))
     }
 
     /// Whether both fixes are for the same array, so that only one of them can be applied.

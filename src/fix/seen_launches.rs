@@ -12,7 +12,7 @@ pub struct SeenLaunches {
     /// The launches that were found, without duplicates.
     pub launches: Vec<SeenLaunch>,
     /// Whether the project has no other launch of the kernel.
-    pub are_all: bool,
+    pub is_complete: bool,
     /// Whether all blocks of a launch may have to fit on the GPU at once.
     pub may_be_cooperative: bool,
     /// Whether the host asks how many blocks fit on an SM, and so may launch another grid if that changes.
@@ -56,7 +56,7 @@ impl SeenLaunches {
         }
         Self {
             launches,
-            are_all: source.launches.are_all_seen(),
+            is_complete: source.launches.are_all_seen(),
             queries_occupancy: source.launches.size_statements.iter().any(|statement| statement.is_occupancy_query),
             may_be_cooperative: source.launches.may_be_cooperative,
         }
@@ -72,12 +72,12 @@ impl SeenLaunches {
     }
 
     /// Whether every launch in the project passes a constant for the argument `name`.
-    pub fn fix_argument(&self, name: ArgumentName) -> bool {
-        self.are_all && self.launches.iter().all(|launch| launch.arguments.iter().any(|given| given.name == name))
+    pub fn all_pass_constant(&self, name: ArgumentName) -> bool {
+        self.is_complete && self.launches.iter().all(|launch| launch.arguments.iter().any(|given| given.name == name))
     }
 
     /// The block of each launch of the template instance `name`, or `None` if some launch or its block is unknown.
     pub fn all_blocks(&self, name: &KernelName) -> Option<Vec<Dim3>> {
-        if self.are_all { self.of_instance(name).map(|launch| launch.block).collect() } else { None }
+        if self.is_complete { self.of_instance(name).map(|launch| launch.block).collect() } else { None }
     }
 }

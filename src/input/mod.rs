@@ -29,7 +29,10 @@ use self::formats::{ImportError, WantedCode};
 use self::join::join;
 pub use self::open::{is_store, size};
 pub use self::selection::Selection;
-pub use self::sources::{MAX_BYTES, SourceRoot, complete as complete_sources, has_lines, has_size, path_in_checkout};
+pub use self::sources::{
+    MAX_SOURCE_BYTES, SourceRoot, complete as complete_sources, matches_compiled_size, matches_excerpt,
+    path_in_checkout,
+};
 use crate::profile::{InputForm, Profile};
 use crate::store::StoreError;
 

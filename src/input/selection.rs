@@ -30,11 +30,11 @@ pub struct Selection {
 impl Selection {
     /// Whether the launch passes the filters on its name, its id and its NVTX ranges.
     pub fn admits(&self, launch: &Launch) -> bool {
-        self.admits_name(&launch.name) && self.admits_place(launch)
+        self.admits_name(&launch.name) && self.admits_id_and_ranges(launch)
     }
 
     /// Whether the launch passes the filters on its id and its NVTX ranges, whatever its name.
-    pub fn admits_place(&self, launch: &Launch) -> bool {
+    pub fn admits_id_and_ranges(&self, launch: &Launch) -> bool {
         let has_wanted_id = self.launches.is_empty() || self.launches.contains(&launch.id);
         has_wanted_id && self.nvtx.as_deref().is_none_or(|wanted| is_within(&launch.nvtx, wanted))
     }

@@ -17,7 +17,7 @@ use crate::sass::cubin::tidy_path;
 const EXTENSIONS: [&str; 17] =
     ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc", "py", "jl", "cuf", "f90", "rs"];
 /// The size of the largest source file that is read.
-pub const MAX_BYTES: u64 = 4 << 20;
+pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
 
 /// A local folder to look for source files in, written `[OLD=]DIR`.
 #[derive(Clone, Debug)]
@@ -97,8 +97,8 @@ impl MissingText {
     /// Whether `file` is the one that was compiled, or `None` if the input has nothing to compare it with.
     fn matches(&self, file: &DiskSource) -> Option<bool> {
         match &self.excerpt {
-            Some(excerpt) => Some(has_lines(&file.text, excerpt)),
-            None => Some(has_size(&file.text, file.bytes, self.bytes?)),
+            Some(excerpt) => Some(matches_excerpt(&file.text, excerpt)),
+            None => Some(matches_compiled_size(&file.text, file.bytes, self.bytes?)),
         }
     }
 }
@@ -196,13 +196,13 @@ fn find_text(
 }
 
 /// Whether `text` has every line of `excerpt` at the same number, apart from white space at its ends.
-pub fn has_lines(text: &SourceText, excerpt: &SourceText) -> bool {
+pub fn matches_excerpt(text: &SourceText, excerpt: &SourceText) -> bool {
     excerpt.lines.iter().all(|(number, line)| text.lines.get(number).map_or("", |known| known.trim()) == line.trim())
 }
 
 /// Whether a file of `size` bytes can be the one that had `compiled_size`. They may differ by one byte for each line,
 /// because a checkout may have changed the line endings.
-pub fn has_size(text: &SourceText, size: u64, compiled_size: u64) -> bool {
+pub fn matches_compiled_size(text: &SourceText, size: u64, compiled_size: u64) -> bool {
     [0, text.lines.len() as u64].contains(&size.abs_diff(compiled_size))
 }
 
@@ -214,7 +214,7 @@ fn read_source(path: &Path) -> Option<DiskSource> {
         return None;
     }
     let metadata = real_path.metadata().ok()?;
-    if !metadata.is_file() || metadata.len() > MAX_BYTES {
+    if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES {
         return None;
     }
     let content = std::fs::read(real_path).ok()?;

@@ -37,24 +37,24 @@ pub struct Prediction {
     /// Whether nothing said how large the grid is, so that a single block is assumed.
     pub lacks_grid: bool,
     /// The most threads that the code allows in a block, if it says.
-    pub most_threads: Option<u64>,
+    pub max_threads: Option<u64>,
     /// Whether the code is relocatable, so that the linker has yet to place its shared arrays.
     pub is_unlinked: bool,
     /// Accesses for which an unknown value decides how often they run. Their totals rest on a guess, and only their
     /// cost per request can be trusted.
-    pub uncounted: BTreeSet<AccessId>,
+    pub guessed_counts: BTreeSet<AccessId>,
     /// Accesses whose addresses, and so whose wavefronts, are unknown, each with the reason.
-    pub unseen: PerAccess<UnknownAddresses>,
+    pub unknown_addresses: PerAccess<UnknownAddresses>,
     /// Arguments whose values would settle some of the accesses in `uncounted` or `unseen`.
     pub needed: Vec<ArgumentName>,
     /// Whether the execution counts of all other instructions can be trusted too, apart from rare paths.
     pub counts_instructions: bool,
     /// Why the launch may show less than the code can do, if there is a reason.
-    pub shortfall: Option<PredictionLimit>,
+    pub limit: Option<PredictionLimit>,
     /// Whether replay used up its steps before it had seen all accesses.
     pub was_cut_short: bool,
     /// The fraction by which the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
-    pub spread: Option<f64>,
+    pub sampling_error: Option<f64>,
     /// Accesses that leave the block's shared memory.
     pub overruns: PerAccess<Overrun>,
     /// Accesses whose address is not a multiple of their width.
@@ -68,17 +68,20 @@ pub struct Prediction {
 impl Prediction {
     /// Whether the launch's totals are known.
     pub fn is_whole(&self) -> bool {
-        self.uncounted.is_empty() && self.sees_all()
+        self.guessed_counts.is_empty() && self.sees_all()
     }
 
     /// Whether it is known how often each instruction runs, but not where some accesses go.
     pub fn lacks_only_addresses(&self) -> bool {
-        !self.unseen.is_empty() && self.uncounted.is_empty() && self.counts_instructions && self.shortfall.is_none()
+        !self.unknown_addresses.is_empty()
+            && self.guessed_counts.is_empty()
+            && self.counts_instructions
+            && self.limit.is_none()
     }
 
     /// Whether a conflict, if there were one, would have been found.
     pub fn sees_all(&self) -> bool {
-        self.unseen.is_empty() && !self.was_cut_short && !self.lacks_block && self.shortfall.is_none()
+        self.unknown_addresses.is_empty() && !self.was_cut_short && !self.lacks_block && self.limit.is_none()
     }
 }
 

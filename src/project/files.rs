@@ -12,12 +12,12 @@ use walkdir::{DirEntry, WalkDir};
 use crate::analysis::patch::{self, WhyNotInProject};
 use crate::cuda::{Neighbour, Neighbours, included, includes};
 use crate::fix::Replacement;
-use crate::input::{MAX_BYTES, has_lines, has_size, is_visible};
+use crate::input::{MAX_SOURCE_BYTES, is_visible, matches_compiled_size, matches_excerpt};
 use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
 
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
 const MAX_ENTRIES: usize = 200_000;
-const MAX_SOURCE_BYTES: u64 = 512 << 20;
+const MAX_PROJECT_BYTES: u64 = 512 << 20;
 /// Files that only launch a kernel are read with it, if there are no more than these.
 const MAX_LAUNCHING_FILES: usize = 4;
 /// What only those files include is left out beyond this size of all text, which must stay small enough to parse.
@@ -103,9 +103,9 @@ fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
         }
         for entry in found {
             let size = entry.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-            let Some(size) = size.filter(|&size| size <= MAX_BYTES) else { continue };
+            let Some(size) = size.filter(|&size| size <= MAX_SOURCE_BYTES) else { continue };
             all_bytes += size;
-            if all_bytes > MAX_SOURCE_BYTES {
+            if all_bytes > MAX_PROJECT_BYTES {
                 return Err(ProjectError::TooLarge(root.to_owned()));
             }
             let bytes = std::fs::read(entry.path())
@@ -201,10 +201,10 @@ impl Project {
             let ours = self.text(position, false);
             match (launch.sources.0.get(&file.path), file.bytes) {
                 (Some(known), _) if known.provenance == Provenance::Embedded => {
-                    has_lines(&ours, known) && has_lines(known, &ours)
+                    matches_excerpt(&ours, known) && matches_excerpt(known, &ours)
                 }
-                (_, Some(bytes)) => has_size(&ours, self.files[position].bytes.len() as u64, bytes),
-                (known, None) => known.is_some_and(|excerpt| has_lines(&ours, excerpt)),
+                (_, Some(bytes)) => matches_compiled_size(&ours, self.files[position].bytes.len() as u64, bytes),
+                (known, None) => known.is_some_and(|excerpt| matches_excerpt(&ours, excerpt)),
             }
         };
         // First the folders that both paths end with, then whether that is all of the path from the root.
@@ -331,7 +331,7 @@ impl Project {
         self.neighbours.clone()
     }
 
-    pub fn absence(&self, recorded: &str) -> Option<WhyNotInProject> {
+    pub fn why_not_in_project(&self, recorded: &str) -> Option<WhyNotInProject> {
         match self.namesakes(recorded).next() {
             _ if self.compiled.contains_key(recorded) => None,
             _ if self.ambiguous.contains(recorded) => Some(WhyNotInProject::Ambiguous),

@@ -16,7 +16,7 @@ use crate::profile::AccessKind;
 
 /// Gives a line's counts: `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
 pub fn summary(line: &LineSummary) -> String {
-    let by_instructions = line.tally.as_ref().and_then(|totals| summary_by_instructions(line, totals));
+    let by_instructions = line.totals.as_ref().and_then(|totals| summary_by_instructions(line, totals));
     let counts = by_instructions.unwrap_or_else(|| summary_by_excess(line));
     match &*line.neighbours {
         [first, .., last] if line.has_excess() => format!(
@@ -33,7 +33,7 @@ fn summary_by_excess(line: &LineSummary) -> String {
 }
 
 fn measured_parts(line: &LineSummary) -> usize {
-    line.parts.iter().filter(|part| part.counted == CountSource::Measured).count()
+    line.parts.iter().filter(|part| part.count_source == CountSource::Measured).count()
 }
 
 /// The summary in terms of the line's instructions. There is none if their requests or their ideal are not known.
@@ -115,9 +115,9 @@ pub fn part_causes(line: &LineSummary) -> Vec<String> {
 
 fn part_cause(line: &LineSummary, part: &LinePart) -> String {
     let cause = sentence(&part.cause);
-    let Some(counts) = wavefronts_taken(&part.tally) else { return cause };
+    let Some(counts) = wavefronts_taken(&part.totals) else { return cause };
     let on = part.array.as_ref().map_or(String::new(), |name| format!("On `{name}`, "));
-    match part.counted {
+    match part.count_source {
         // The summary has given the counts of the only measured part.
         CountSource::Measured if measured_parts(line) == 1 => match &part.array {
             Some(name) if line.parts.len() > 1 => format!("That is on `{name}`. {cause}"),
@@ -184,7 +184,7 @@ fn conflict(conflict: &Conflict) -> String {
             "No two lanes meet in a bank: the active lanes are spread over more phases than their bytes need".into()
         }
         Conflict::SameWord { lanes } => format!("{lanes} lanes update one word, and each takes a wavefront of its own"),
-        Conflict::Strided { stride, meeting: collision } => strided(stride, *collision),
+        Conflict::Strided { stride, collision } => strided(stride, *collision),
         Conflict::Irregular { lanes, bank } => {
             let lanes: Vec<_> = lanes.iter().map(u32::to_string).collect();
             format!("In the worst request, lanes {} each need a wavefront of bank {bank}", lanes.join(", "))

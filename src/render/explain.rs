@@ -146,7 +146,7 @@ impl ExplainWriter {
             _ => String::new(),
         };
         let is_explained = match &*line.parts {
-            [only] if only.counted == CountSource::Measured => {
+            [only] if only.count_source == CountSource::Measured => {
                 only.cause.conflict().is_some() || matches!(only.cause, Cause::DataDependent { .. })
             }
             _ => false,
@@ -318,7 +318,7 @@ impl ExplainWriter {
 
     /// Draws the line's worst request, if replay gave its addresses, as it is and as `fix` would leave it.
     fn bank_maps(&mut self, line: &LineSummary, fix: Option<&LayoutFix>, width: Option<usize>) {
-        let Some(picture) = &line.picture else { return };
+        let Some(picture) = &line.worst_request else { return };
         self.document.gap();
         self.document.say("Its worst request:");
         bank_map::draw(&mut self.document, &picture.map(), width);

@@ -359,7 +359,7 @@ pub fn caution(caution: &Caution) -> String {
                                     too, which these counts cannot show."
             .into(),
         Caution::ForTheseArguments => "This holds for these arguments; others may need another layout.".into(),
-        Caution::ForEachCandidate => "This holds for each value of the arguments that fits the counts.".into(),
+        Caution::ForEachAlternative => "This holds for each value of the arguments that fits the counts.".into(),
         Caution::MustHoldWiderRows => "The declared size must hold the wider rows.".into(),
         Caution::DependsOnData => "What is left depends on the data.".into(),
         Caution::GrowsDynamicSize => "Add the extra bytes to the launch's dynamic shared size.".into(),

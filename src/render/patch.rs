@@ -162,7 +162,7 @@ fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> String {
         (Some(after), Some(before)) => format!("{} of {} left", count(after), counted(before, "excess wavefront")),
         _ => "less excess".to_owned(),
     };
-    match &patch.proof {
+    match &patch.measures {
         Some(proof) => format!("Compiled and replayed: {excess}, {}.", effects(proof)),
         None if compiler == Compiler::NotFound => {
             format!(
@@ -179,7 +179,7 @@ pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
     for caution in patch.fixes.iter().flat_map(|fix| &fix.cautions) {
         // A build shows what these cautions could only guess at.
         let is_settled_by_build =
-            patch.proof.is_some() && matches!(caution, Caution::SplitsVectors { .. } | Caution::Unvisited(_));
+            patch.measures.is_some() && matches!(caution, Caution::SplitsVectors { .. } | Caution::Unvisited(_));
         if fix::is_in_patch(caution) || is_settled_by_build {
             continue;
         }
@@ -188,10 +188,10 @@ pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
             sentences.push(sentence);
         }
     }
-    if let Some(worst) = patch.proof.as_ref().and_then(|proof| proof.worst_elsewhere.as_ref()) {
+    if let Some(worst) = patch.measures.as_ref().and_then(|proof| proof.worst_elsewhere.as_ref()) {
         sentences.push(format!("It is {}.", slowdown(worst, patch.analysis)));
     }
-    if patch.proof.as_ref().is_some_and(|proof| !proof.is_same_code) {
+    if patch.measures.as_ref().is_some_and(|proof| !proof.is_same_code) {
         sentences.push("Unpatched, this build has the profiled conflicts but other code, so its flags or its nvcc differ from the profiled build's.".into());
     }
     // A swizzle may have been chosen only because the cheaper padding might not fit.

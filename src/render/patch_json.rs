@@ -65,7 +65,7 @@ impl<'a> PatchJson<'a> {
         Self {
             kernel: patch.analysis.kernel(),
             diff: String::from_utf8_lossy(diff).into_owned(),
-            trust: if patch.proof.is_some() { Trust::Compiled } else { Trust::Derived },
+            trust: if patch.measures.is_some() { Trust::Compiled } else { Trust::Derived },
             excess_before: patch.analysis.figures.excess(),
             excess_after: patch.excess_after(),
             time_saved: patch.time_saved(),

@@ -13,7 +13,7 @@ pub fn time_at_stake(analysis: &LaunchAnalysis<'_>) -> String {
     if analysis.has(FindingCode::DebugBuild) {
         return "What they cost in a release build is unknown.".into();
     }
-    saving(analysis) + &analysis.savings.grounds.map_or(String::new(), caveat)
+    saving(analysis) + &analysis.savings.basis.map_or(String::new(), caveat)
 }
 
 /// Says what the fixes save, and also what the conflicts cost if that is clearly more.

@@ -29,7 +29,7 @@ impl SharedAccess<'_> {
 
     /// Whether the access ran and ncu gave it no wavefronts. That happens to some `cp.async`, and to whole kernels that
     /// ncu fails to measure.
-    pub fn is_lost(&self) -> bool {
+    pub fn lacks_wavefronts(&self) -> bool {
         self.cost.wavefronts == Some(0)
     }
 

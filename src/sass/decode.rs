@@ -75,7 +75,7 @@ pub fn placeholder(bits: u128, arch: Arch) -> Instruction {
     instruction.modifiers.insert(Modifier::Other);
     for uniform in [false, true] {
         instruction.destinations.push(word.register(16, uniform));
-        instruction.sets.extend([81, 84].map(|position| word.written_predicate(position, uniform)));
+        instruction.written_predicates.extend([81, 84].map(|position| word.written_predicate(position, uniform)));
     }
     instruction
 }
@@ -292,7 +292,7 @@ impl InstructionWord {
         instruction.sources.push(Operand::Matrices { first, transposed: [self.flag(61), self.flag(62)] });
         instruction.sources.push(self.operand(64, false, 0));
         // This predicate's number is stored inverted.
-        instruction.tests.push(Predicate::new(7 - self.field(87, 3) as u8, true, self.flag(90)));
+        instruction.read_predicates.push(Predicate::new(7 - self.field(87, 3) as u8, true, self.flag(90)));
     }
 
     /// Adds the operands of one field to the instruction at `offset`, whose modifiers must have been read.
@@ -301,14 +301,16 @@ impl InstructionWord {
         match field {
             OperandField::Destination(position) => instruction.destinations.push(self.register(position, uniform)),
             OperandField::UniformDestination => instruction.destinations.push(self.register(16, true)),
-            OperandField::Set(position) => instruction.sets.push(self.written_predicate(position, uniform)),
-            OperandField::UniformSet => instruction.sets.push(self.written_predicate(81, true)),
-            OperandField::Carry(_) if instruction.which(&[Modifier::X, Modifier::Ex]).is_none() => {}
-            OperandField::Test(position) | OperandField::Carry(position) => {
-                instruction.tests.push(self.predicate(position, uniform));
+            OperandField::Set(position) => {
+                instruction.written_predicates.push(self.written_predicate(position, uniform))
             }
-            OperandField::UniformTest(position) => instruction.tests.push(self.predicate(position, true)),
-            OperandField::MixedTest => instruction.tests.push(self.predicate(68, uniform || self.flag(67))),
+            OperandField::UniformSet => instruction.written_predicates.push(self.written_predicate(81, true)),
+            OperandField::Carry(_) if instruction.first_modifier_of(&[Modifier::X, Modifier::Ex]).is_none() => {}
+            OperandField::Test(position) | OperandField::Carry(position) => {
+                instruction.read_predicates.push(self.predicate(position, uniform));
+            }
+            OperandField::UniformTest(position) => instruction.read_predicates.push(self.predicate(position, true)),
+            OperandField::MixedTest => instruction.read_predicates.push(self.predicate(68, uniform || self.flag(67))),
             OperandField::Matrices(element) => self.read_matrices(element, instruction),
             OperandField::TensorMemoryWidth => instruction.counted_width = Some(self.tensor_memory_width()),
             OperandField::CopyAddresses => instruction.sources.extend(self.copy_addresses().map(Operand::Memory)),

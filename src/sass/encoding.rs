@@ -80,9 +80,9 @@ pub enum Action {
     Return,
     Exit,
     /// `BSSY`, which records in a convergence barrier the lanes that will reconverge.
-    Diverge,
+    SetReconvergence,
     /// `BSYNC`, the reconvergence point, which waits for the lanes of a convergence barrier.
-    Converge,
+    Reconverge,
     /// `BREAK`, which takes lanes out of a convergence barrier.
     Break,
     /// `BAR`, which `__syncthreads` compiles to.

@@ -192,12 +192,12 @@ pub struct Instruction {
     /// The first register of each run that is overwritten. [`Self::width`] is the length of a run.
     pub destinations: ArrayVec<Register, 2>,
     /// The predicates that are overwritten.
-    pub sets: ArrayVec<Predicate, 4>,
+    pub written_predicates: ArrayVec<Predicate, 4>,
     pub sources: ArrayVec<Operand, 4>,
     /// Whether each of `sources` stands for its absolute value.
     pub absolute: [bool; 4],
     /// The predicates that are read, apart from the guard.
-    pub tests: ArrayVec<Predicate, 3>,
+    pub read_predicates: ArrayVec<Predicate, 3>,
 }
 
 impl Instruction {
@@ -211,10 +211,10 @@ impl Instruction {
             commits: false,
             guard,
             destinations: ArrayVec::new(),
-            sets: ArrayVec::new(),
+            written_predicates: ArrayVec::new(),
             sources: ArrayVec::new(),
             absolute: [false; 4],
-            tests: ArrayVec::new(),
+            read_predicates: ArrayVec::new(),
         }
     }
 
@@ -232,7 +232,7 @@ impl Instruction {
     }
 
     /// The first of `choices` that the instruction has.
-    pub fn which(&self, choices: &[Modifier]) -> Option<Modifier> {
+    pub fn first_modifier_of(&self, choices: &[Modifier]) -> Option<Modifier> {
         choices.iter().copied().find(|&choice| self.has(choice))
     }
 
@@ -252,21 +252,21 @@ impl Instruction {
     }
 
     /// The predicate that is read at `position`. A missing one is `PT`, which nvdisasm leaves out.
-    pub fn test(&self, position: usize) -> Predicate {
-        self.tests.get(position).copied().unwrap_or(Predicate::TRUE)
+    pub fn read_predicate(&self, position: usize) -> Predicate {
+        self.read_predicates.get(position).copied().unwrap_or(Predicate::TRUE)
     }
 
     /// Whether a predicate or the warp's convergence decides if the instruction takes effect.
     pub fn is_conditional(&self) -> bool {
         let by_predicate =
-            std::iter::once(&self.guard).chain(&self.tests).any(|&predicate| predicate != Predicate::TRUE);
+            std::iter::once(&self.guard).chain(&self.read_predicates).any(|&predicate| predicate != Predicate::TRUE);
         by_predicate || self.depends_on_convergence()
     }
 
     /// Whether this is a branch on the state of the warp, and not on a value.
     pub fn depends_on_convergence(&self) -> bool {
         self.action() == Action::Branch
-            && self.which(&[Modifier::Div, Modifier::Conv, Modifier::Any, Modifier::Other]).is_some()
+            && self.first_modifier_of(&[Modifier::Div, Modifier::Conv, Modifier::Any, Modifier::Other]).is_some()
     }
 
     /// Whether the instruction aborts the kernel, as after a failed check.
@@ -326,7 +326,7 @@ impl Instruction {
     /// The bytes that each lane moves, if this is a memory instruction.
     pub fn bytes(&self) -> u32 {
         use Modifier::*;
-        match self.which(&[U8, S8, U16, S16, B64, S64, F64, B128]) {
+        match self.first_modifier_of(&[U8, S8, U16, S16, B64, S64, F64, B128]) {
             Some(U8 | S8) => 1,
             Some(U16 | S16) => 2,
             Some(B128) => 16,
@@ -338,7 +338,7 @@ impl Instruction {
     /// How the instruction would use shared memory. A generic access does so only where its address points there.
     pub fn shared_op(&self) -> Option<SharedOp> {
         let (Action::Shared(kind) | Action::Generic(kind)) = self.action() else { return None };
-        let kind = match self.which(&[Modifier::Cas, Modifier::Cast, Modifier::Popc, Modifier::Bypass]) {
+        let kind = match self.first_modifier_of(&[Modifier::Cas, Modifier::Cast, Modifier::Popc, Modifier::Bypass]) {
             _ if kind == AccessKind::TensorRead => kind,
             Some(Modifier::Popc) => AccessKind::Increment,
             Some(Modifier::Bypass) => AccessKind::BypassCopy,
@@ -350,7 +350,7 @@ impl Instruction {
             return Some(SharedOp { kind, bytes: self.bytes(), lanes: 32 });
         }
         // Each lane gives the address of one row of 16 bytes.
-        let matrices = match self.which(&[Modifier::X2, Modifier::X4]) {
+        let matrices = match self.first_modifier_of(&[Modifier::X2, Modifier::X4]) {
             Some(Modifier::X2) => 2,
             Some(_) => 4,
             None => 1,

@@ -119,11 +119,11 @@ fn add_operands(instruction: &mut Instruction, mnemonic: &MnemonicShape, mut ope
     // `PR` and `UPR` stand for all predicates at once, which the opcode implies.
     for word in operands.split(',').map(str::trim).filter(|word| !matches!(*word, "" | "PR" | "UPR")) {
         if let Some(predicate) = predicate(word) {
-            is_among_outputs &= instruction.sets.len() < mnemonic.sets;
+            is_among_outputs &= instruction.written_predicates.len() < mnemonic.sets;
             if is_among_outputs {
-                instruction.sets.push(predicate);
+                instruction.written_predicates.push(predicate);
             } else {
-                instruction.tests.try_push(predicate).ok()?;
+                instruction.read_predicates.try_push(predicate).ok()?;
             }
         } else if is_among_outputs
             && instruction.destinations.len() < max_destinations
@@ -188,7 +188,7 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
         }
         (Action::IntToFloat, Ok(F32)) => Plain,
         // The second type of a conversion is that of its source.
-        (Action::Opaque, Ok(F64)) if instruction.which(&[F16, Bf16, F32]).is_some() => Plain,
+        (Action::Opaque, Ok(F64)) if instruction.first_modifier_of(&[F16, Bf16, F32]).is_some() => Plain,
         // Replay computes only with 32-bit floats. The format is kept, because a double overwrites two registers.
         (
             Action::IntToFloat | Action::FloatToInt | Action::FloatRound | Action::Transcendental,

@@ -24,10 +24,10 @@ impl Instruction {
     /// The operands in the order in which nvdisasm prints those of a shared access.
     fn printed_operands(&self) -> Vec<&dyn Display> {
         let mut operands: Vec<&dyn Display> = Vec::new();
-        operands.extend(self.sets.iter().map(|predicate| predicate as &dyn Display));
+        operands.extend(self.written_predicates.iter().map(|predicate| predicate as &dyn Display));
         operands.extend(self.destinations.iter().map(|register| register as &dyn Display));
         operands.extend(self.sources.iter().map(|source| source as &dyn Display));
-        for test in self.tests.iter().filter(|&&test| test != Predicate::TRUE) {
+        for test in self.read_predicates.iter().filter(|&&test| test != Predicate::TRUE) {
             // A `wgmma` reads a uniform predicate, but `Predicate` does not tell `UPT` from `PT`.
             if self.product.is_some() && test.is_constant() {
                 operands.push(&"!UPT");

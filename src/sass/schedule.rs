@@ -42,7 +42,7 @@ impl Scoreboards {
 }
 
 /// The arithmetic units of each quarter of an SM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount)]
 pub enum Pipe {
     Float,
     Multiply,
@@ -144,7 +144,9 @@ fn execution_unit(instruction: &Instruction, bytes: u32, groups: u8) -> Executio
         (_, "DEPBAR") => ExecutionUnit::AwaitGroups(groups),
         _ if instruction.is_uniform() => ExecutionUnit::Issue,
         (_, "FFMA" | "FMUL" | "FADD" | "HFMA2" | "HADD2" | "HMUL2") => ExecutionUnit::Pipe(Pipe::Float),
-        (_, "IMAD") if instruction.which(&[Modifier::Wide, Modifier::Hi]).is_some() => ExecutionUnit::WideMultiply,
+        (_, "IMAD") if instruction.first_modifier_of(&[Modifier::Wide, Modifier::Hi]).is_some() => {
+            ExecutionUnit::WideMultiply
+        }
         (_, "IMAD" | "IDP" | "VIADD" | "FFMA2" | "FMUL2" | "FADD2") => ExecutionUnit::Pipe(Pipe::Multiply),
         (_, "DFMA" | "DMUL" | "DADD" | "DSETP") => ExecutionUnit::Pipe(Pipe::Double),
         (_, "MUFU" | "I2F" | "F2I" | "F2F" | "FRND" | "POPC" | "FLO" | "BREV") => {
@@ -152,7 +154,7 @@ fn execution_unit(instruction: &Instruction, bytes: u32, groups: u8) -> Executio
         }
         (_, "HMMA" | "IMMA" | "DMMA" | "BMMA" | "QMMA" | "OMMA") => ExecutionUnit::Pipe(Pipe::Tensor),
         (_, "LDC" | "S2R") => ExecutionUnit::Issue,
-        _ if instruction.destinations.is_empty() && instruction.sets.is_empty() => ExecutionUnit::Issue,
+        _ if instruction.destinations.is_empty() && instruction.written_predicates.is_empty() => ExecutionUnit::Issue,
         _ => ExecutionUnit::Pipe(Pipe::Integer),
     }
 }

@@ -389,8 +389,8 @@ pub static TABLE: &[Encoding] = &[
     op("EXIT", 0x14d, Does::Exit, &[Test(87)]),
     op("KILL", 0x15b, Does::Exit, &[Test(87)]),
     op("BPT", 0x15c, Does::Exit, &[]),
-    op("BSSY", 0x145, Does::Diverge, &[Barrier]),
-    op("BSYNC", 0x141, Does::Converge, &[Barrier]),
+    op("BSSY", 0x145, Does::SetReconvergence, &[Barrier]),
+    op("BSYNC", 0x141, Does::Reconverge, &[Barrier]),
     op("BREAK", 0x142, Does::Break, &[Test(87), Barrier]),
 
     // Values from memory and tensor cores.

@@ -12,7 +12,7 @@ use super::*;
 
 /// Registers and predicates that an instruction overwrites.
 fn overwritten(instruction: &Instruction) -> (Vec<Register>, Vec<Predicate>) {
-    let sets = instruction.sets.iter().copied().filter(|predicate| !predicate.is_constant());
+    let sets = instruction.written_predicates.iter().copied().filter(|predicate| !predicate.is_constant());
     (instruction.overwritten().filter(|&register| register != Register::Zero).collect(), sets.collect())
 }
 
@@ -23,19 +23,24 @@ fn meaning(instruction: &Instruction) -> String {
     match instruction.action() {
         _ if instruction.has(Modifier::Other) => return "unknown".into(),
         // The aliases of `IMAD` hide its sign, which the low word does not depend on.
-        Action::MultiplyAdd if instruction.which(&[Modifier::Wide, Modifier::Hi]).is_none() => {
+        Action::MultiplyAdd if instruction.first_modifier_of(&[Modifier::Wide, Modifier::Hi]).is_none() => {
             modifiers.retain(|&modifier| modifier != Modifier::U32);
         }
-        Action::Branch | Action::Call | Action::Return | Action::IndirectBranch | Action::Exit | Action::Diverge => {
+        Action::Branch
+        | Action::Call
+        | Action::Return
+        | Action::IndirectBranch
+        | Action::Exit
+        | Action::SetReconvergence => {
             sources.retain(|source| matches!(source, Operand::Target(_) | Operand::Barrier(_)));
         }
         _ => {}
     }
-    let sets = [0, 1].map(|n| instruction.sets.get(n).copied().unwrap_or(Predicate::TRUE));
+    let sets = [0, 1].map(|n| instruction.written_predicates.get(n).copied().unwrap_or(Predicate::TRUE));
     format!(
         "{modifiers:?} {sets:?} {sources:?} {:?} {:?}",
         instruction.absolute,
-        [0, 1, 2].map(|n| instruction.test(n))
+        [0, 1, 2].map(|n| instruction.read_predicate(n))
     )
 }
 

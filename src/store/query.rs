@@ -17,7 +17,7 @@ macro_rules! named {
     };
 }
 
-pub const NAMED: &[NamedQuery] = named![
+pub const NAMED_QUERIES: &[NamedQuery] = named![
     "worst-lines",
     "time-at-stake",
     "counter-only",

@@ -256,7 +256,7 @@ fn line_side(line: &LineSummary) -> LineSide {
 
 /// The excess per request of only a line's conflicted instructions, for a line whose totals are unknown.
 fn excess_of_conflicted(line: &LineSummary) -> Option<f64> {
-    let tally = line.tally.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
+    let tally = line.totals.as_ref().filter(|tally| tally.cost.wavefronts.is_some())?;
     Some(tally.cost.excess as f64 / tally.requests?.max(1) as f64)
 }
 

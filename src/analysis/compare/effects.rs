@@ -78,7 +78,7 @@ pub fn widths(launch: &Launch) -> Option<Vec<AccessesOfWidth>> {
         });
         width.instructions += 1;
         width.requests = match width.requests {
-            Some(sum) if launch.counts(access.id) => Some(sum.saturating_add(requests)),
+            Some(sum) if launch.knows_count_of(access.id) => Some(sum.saturating_add(requests)),
             _ => None,
         };
         width.weight += requests as f64;

@@ -59,7 +59,7 @@ impl PhaseMap {
 
 impl SavedRequest {
     /// The phases and wavefronts that the request takes.
-    pub fn service(&self) -> RequestCost {
+    pub fn cost(&self) -> RequestCost {
         match self.generation {
             Some(generation) => generation.serve(self.op, &self.request),
             None => banks::source_page(self.op, &self.request),
@@ -68,11 +68,11 @@ impl SavedRequest {
 
     /// The same request under another layout. If the layout splits a vector access, this is its first piece.
     pub fn under(&self, placement: &Placement) -> Option<Self> {
-        placement.rewrite(self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
+        placement.move_request(self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
     }
 
     pub fn map(&self) -> BankMap {
-        let (service, generation) = (self.service(), self.generation.unwrap_or(Generation::Modern));
+        let (service, generation) = (self.cost(), self.generation.unwrap_or(Generation::Modern));
         let mut phases = Vec::new();
         for phase in service.phases.iter().filter(|phase| phase.wavefronts > 0) {
             phases.push(PhaseMap {

@@ -101,7 +101,7 @@ pub enum Conflict {
     /// Atomics on one word take turns.
     SameWord { lanes: u32 },
     /// The lanes are a regular distance apart that brings them back to the same banks.
-    Strided { stride: Stride, meeting: BankCollision },
+    Strided { stride: Stride, collision: BankCollision },
     /// There is no regular pattern. These lanes of the worst request conflict in `bank`.
     Irregular { lanes: Vec<u32>, bank: u32 },
 }

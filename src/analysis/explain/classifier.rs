@@ -59,13 +59,13 @@ impl TrustedRequest<'_> {
     /// Whether lanes really conflict in a bank. Excess can also come from lanes that are only spread over the phases.
     fn has_bank_conflict(&self) -> bool {
         let SavedRequest { op, request, .. } = self.picture;
-        let has_slow_phase = self.picture.service().phases.iter().any(|phase| phase.wavefronts > 1);
+        let has_slow_phase = self.picture.cost().phases.iter().any(|phase| phase.wavefronts > 1);
         self.excess > 0 && has_slow_phase && banks::hardware(op, &request).conflicts > 0
     }
 
     /// The pattern of the addresses in the request's worst phase.
     fn shape(&self) -> AddressShape {
-        AddressShape::of(&self.picture.request, worst_phase(&self.picture.request, &self.picture.service()))
+        AddressShape::of(&self.picture.request, worst_phase(&self.picture.request, &self.picture.cost()))
     }
 }
 
@@ -107,7 +107,7 @@ impl<'a> ConflictClassifier<'a> {
     pub fn picture(&self) -> Option<SavedRequest> {
         let worst = self.worst()?;
         let is_drawable = worst.picture.op.kind != AccessKind::BypassCopy || worst.excess == 0;
-        (is_drawable && (self.is_masked || worst.picture.service().wavefronts == worst.wavefronts))
+        (is_drawable && (self.is_masked || worst.picture.cost().wavefronts == worst.wavefronts))
             .then_some(worst.picture)
     }
 
@@ -132,7 +132,7 @@ impl<'a> ConflictClassifier<'a> {
             return Some(Conflict::ScatteredLanes);
         };
         let SavedRequest { op, request, .. } = worst.picture;
-        let service = worst.picture.service();
+        let service = worst.picture.cost();
         let ways = service.phases.iter().map(|phase| phase.wavefronts).max().unwrap_or(0);
         let cells = busiest_bank(&worst.picture);
         if cells.len() > 1 && cells.iter().all(|cell| cell.address == cells[0].address) {
@@ -146,13 +146,13 @@ impl<'a> ConflictClassifier<'a> {
         let is_all = ways == worst_phase(&request, &service).count_ones();
         let collision =
             BankCollision { ways, all_of: is_all.then_some(lane_group(phases)), is_wide: op.bytes > BANK_BYTES };
-        Some(Conflict::Strided { stride, meeting: collision })
+        Some(Conflict::Strided { stride, collision })
     }
 
     /// Describes the spacing of the `worst` request, which is served in `phases` phases. None if it is irregular.
     fn stride(&self, worst: &TrustedRequest<'_>, phases: u32) -> Option<Stride> {
         let op = worst.picture.op;
-        let array = self.arrays.iter().find(|array| array.members.contains(&worst.access)).map(Arc::as_ref);
+        let array = self.arrays.iter().find(|array| array.accesses.contains(&worst.access)).map(Arc::as_ref);
         match worst.shape() {
             AddressShape::Stride(stride) => {
                 let bytes = stride.unsigned_abs();

@@ -28,7 +28,7 @@ pub struct DiagnosisOptions {
     /// A grid size to predict the counts for.
     pub grid: Option<Dim3>,
     /// What is known of the project around the kernels' source files.
-    pub surroundings: Arc<ProjectContext>,
+    pub project: Arc<ProjectContext>,
 }
 
 /// The answer for all launches of all inputs.
@@ -102,7 +102,7 @@ pub fn diagnose<'a>(
         sweep_positions.extend(sweep.launches.iter().map(|&member| (member, position)));
     }
     let timeline = Timeline::new(profiles);
-    let units = UnitCache::new(options.surroundings.clone());
+    let units = UnitCache::new(options.project.clone());
 
     // A kernel analysis holds every replayed request, so each is dropped as soon as its launches are analysed.
     let analyses = for_each_launch(&alike, |members| {

@@ -70,7 +70,7 @@ impl LaunchFigures {
     pub fn new(launch: &Launch, accesses: &SharedAccesses<'_>) -> Self {
         let impossibility = impossibility(launch, accesses);
         let is_invalid = impossibility.is_some() || launch.has_failed;
-        let lost_copies = accesses.values().filter(|access| access.is_lost() && !is_invalid).count() as u64;
+        let lost_copies = accesses.values().filter(|access| access.lacks_wavefronts() && !is_invalid).count() as u64;
         let has_lost_copies = lost_copies > 0 || (!is_invalid && totals_show_lost_copies(launch));
         // Where copies were lost, the other counts can prove that there is excess, but not that there is none.
         let cost =
@@ -179,7 +179,8 @@ fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impos
             cost.wavefronts == Some(0) && launch.executions.is_empty() && count(Metric::LoadWavefronts) > Some(0)
         }
     };
-    let is_lost = |access: &SharedAccess<'_>| access.is_lost() && access.kind().is_some_and(|kind| !kind.is_copy());
+    let is_lost =
+        |access: &SharedAccess<'_>| access.lacks_wavefronts() && access.kind().is_some_and(|kind| !kind.is_copy());
     if (has_requests && has_no_wavefronts) || accesses.values().any(is_lost) {
         Some(Impossibility::AccessesWithoutWavefronts)
     } else {

@@ -28,7 +28,7 @@ pub struct InstructionSummary {
 impl InstructionSummary {
     pub fn new(access: &SharedAccess<'_>, launch: &Launch, evidence: &Evidence) -> Self {
         let judgement = evidence.accesses.get(&access.id);
-        let is_counted = launch.counts(access.id);
+        let is_counted = launch.knows_count_of(access.id);
         let wavefronts_per_request = match (access.cost.wavefronts, access.requests()) {
             (Some(wavefronts), Some(requests)) if requests > 0 => Some(wavefronts as f64 / requests as f64),
             _ => None,

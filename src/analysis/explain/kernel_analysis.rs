@@ -61,7 +61,7 @@ impl<'a> KernelAnalysis<'a> {
         units: &UnitCache,
     ) -> Self {
         let accesses = accesses(launch);
-        let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.is_lost());
+        let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.lacks_wavefronts());
         let needs_replay = depth == AnalysisDepth::Fixes
             || (depth == AnalysisDepth::Causes && (has_excess || figures.has_masked_conflicts()));
         let evidence = if needs_replay { Evidence::gather(launch, arguments) } else { Evidence::default() };
@@ -121,15 +121,15 @@ fn find_hidden_excess(launch: &Launch, accesses: &SharedAccesses<'_>, evidence: 
     let mut hidden = PerAccess::new();
     for access in accesses.values() {
         let Some(op) = access.op else { continue };
-        let excess = evidence.hidden_excess(access.id, op, access.is_lost());
+        let excess = evidence.hidden_excess(access.id, op, access.lacks_wavefronts());
         if excess > 0 {
             hidden.insert(access.id, excess);
         }
     }
-    let masked = total(hidden.iter().filter(|(id, _)| !accesses[id].is_lost()).map(|(_, &excess)| excess));
+    let masked = total(hidden.iter().filter(|(id, _)| !accesses[id].lacks_wavefronts()).map(|(_, &excess)| excess));
     let counter = launch.metrics.count(Metric::LoadConflicts).or(launch.metrics.count(Metric::Conflicts));
     if counter.is_some_and(|counter| counter < masked / 2) {
-        hidden.retain(|id, _| accesses[id].is_lost());
+        hidden.retain(|id, _| accesses[id].lacks_wavefronts());
     }
     hidden
 }

@@ -146,8 +146,12 @@ impl<'a> LaunchAnalysis<'a> {
 
     /// What the source shows of how the host launches this kernel.
     pub fn seen_launches(&self) -> &SeenLaunches {
-        static NONE: SeenLaunches =
-            SeenLaunches { launches: Vec::new(), are_all: false, may_be_cooperative: false, queries_occupancy: false };
+        static NONE: SeenLaunches = SeenLaunches {
+            launches: Vec::new(),
+            is_complete: false,
+            may_be_cooperative: false,
+            queries_occupancy: false,
+        };
         self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
     }
 
@@ -162,7 +166,7 @@ impl<'a> LaunchAnalysis<'a> {
         let position = |fix: &LayoutFix| self.fixes().iter().position(|known| std::ptr::eq(known, fix));
         match fixes {
             [only] if let Some(position) = position(only) => self.savings.of_fixes[position],
-            _ => Some(self.estimator()?.price(&fix::change(fixes)).share),
+            _ => Some(self.estimator()?.price(&fix::combined_change(fixes)).share),
         }
     }
 
@@ -181,7 +185,7 @@ impl<'a> LaunchAnalysis<'a> {
         let conflicted =
             self.instructions_of(line).filter(|instruction| instruction.cost.excess > 0 || line.hidden_excess() > 0);
         let conflicted: Vec<_> = conflicted.map(|instruction| instruction.id).collect();
-        self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.members.contains(access)))
+        self.fixes().iter().filter(move |fix| conflicted.iter().any(|access| fix.array.accesses.contains(access)))
     }
 
     /// Keeps only the lines whose instructions come from, or were inlined at, a `wanted` place.

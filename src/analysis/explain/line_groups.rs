@@ -32,7 +32,7 @@ pub fn line_groups(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
 }
 
 fn belong_together(a: &LineSummary, b: &LineSummary) -> bool {
-    match (&a.place, &b.place, &a.tally, &b.tally) {
+    match (&a.place, &b.place, &a.totals, &b.totals) {
         (EditPlace::Source(first), EditPlace::Source(second), ..) => {
             first.file == second.file && a.neighbours.contains(&second.line)
         }
@@ -54,13 +54,13 @@ impl<'a> LineGroup<'a> {
         // Shares that make up the whole must not miss it by a rounding error.
         sum.share = sum.share.zip(line.share).map(|(a, b)| if a + b > 1.0 - 1e-9 { 1.0 } else { a + b });
         sum.time_saved = None;
-        if let (Some(tally), Some(more)) = (&mut sum.tally, &line.tally) {
+        if let (Some(tally), Some(more)) = (&mut sum.totals, &line.totals) {
             Arc::make_mut(tally).add(more);
         }
         let mut parts: Vec<LinePart> = sum.parts.to_vec();
         for part in line.parts.iter() {
-            match parts.iter_mut().find(|other| other.counted == part.counted && other.cause == part.cause) {
-                Some(other) => other.tally.add(&part.tally),
+            match parts.iter_mut().find(|other| other.count_source == part.count_source && other.cause == part.cause) {
+                Some(other) => other.totals.add(&part.totals),
                 None => parts.push(part.clone()),
             }
         }

@@ -77,7 +77,7 @@ pub struct LineSummary {
     pub time_saved: Option<Estimate>,
     /// The totals of the line's instructions with excess, or of all if none has any. None if the input has no
     /// instructions.
-    pub tally: Option<Arc<InstructionTotals>>,
+    pub totals: Option<Arc<InstructionTotals>>,
     /// The line's excess by cause. What the Source page shows comes before unreported excess.
     pub parts: Arc<[LinePart]>,
     /// The numbers of the lines, this one included, whose calls the line table cannot tell apart. It is mostly empty.
@@ -85,7 +85,7 @@ pub struct LineSummary {
     /// The line's shared instructions, sorted.
     pub accesses: Arc<[AccessId]>,
     /// The line's worst trusted request, to draw as a map of the banks.
-    pub picture: Option<Arc<SavedRequest>>,
+    pub worst_request: Option<Arc<SavedRequest>>,
 }
 
 impl LineSummary {
@@ -101,7 +101,7 @@ impl LineSummary {
     /// The line's wavefronts as a multiple of its ideal. Where some accesses are unknown, it is that of the others with
     /// excess.
     pub fn ratio(&self) -> Option<f64> {
-        self.cost.ratio().or_else(|| self.tally.as_ref()?.cost.ratio())
+        self.cost.ratio().or_else(|| self.totals.as_ref()?.cost.ratio())
     }
 
     /// Whether a prediction has no wavefronts for some of its accesses.
@@ -125,17 +125,22 @@ impl LineSummary {
 
     /// Whether replay shows conflicts of wide loads here that the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
-        self.parts.iter().any(|part| part.counted == CountSource::Masked)
+        self.parts.iter().any(|part| part.count_source == CountSource::Masked)
     }
 
     /// The line's unreported excess: wavefronts that replay shows and the Source page does not.
     pub fn hidden_excess(&self) -> u64 {
-        total(self.parts.iter().filter(|part| part.counted != CountSource::Measured).map(|part| part.tally.cost.excess))
+        total(
+            self.parts
+                .iter()
+                .filter(|part| part.count_source != CountSource::Measured)
+                .map(|part| part.totals.cost.excess),
+        )
     }
 
     /// Whether an instruction of a `wanted` kind has excess.
     pub fn has_excess_in(&self, wanted: fn(AccessKind) -> bool) -> bool {
-        let mut kinds = self.tally.iter().flat_map(|tally| tally.kinds.keys().flatten());
+        let mut kinds = self.totals.iter().flat_map(|tally| tally.kinds.keys().flatten());
         self.has_excess() && kinds.any(|&kind| wanted(kind))
     }
 
@@ -149,11 +154,11 @@ impl LineSummary {
             is_total: true,
             share: launch.has_totals().then(|| cost.excess as f64 / all_excess.max(cost.excess).max(1) as f64),
             time_saved: None,
-            tally: None,
+            totals: None,
             parts: Arc::default(),
             neighbours: Arc::default(),
             accesses: Arc::default(),
-            picture: None,
+            worst_request: None,
         }
     }
 }
@@ -202,15 +207,15 @@ fn with_instructions(
             EditPlace::Instruction(id) => members[0].listing.text(id.offset()).map(Arc::from),
         },
         requests: known_total(
-            members.iter().map(|access| if launch.counts(access.id) { access.requests() } else { None }),
+            members.iter().map(|access| if launch.knows_count_of(access.id) { access.requests() } else { None }),
         ),
         is_total: members
             .iter()
-            .all(|access| launch.counts(access.id) && launch.unknown_addresses(access.id).is_none()),
-        tally: Some(Arc::new(InstructionTotals::of(&tallied))),
+            .all(|access| launch.knows_count_of(access.id) && launch.unknown_addresses(access.id).is_none()),
+        totals: Some(Arc::new(InstructionTotals::of(&tallied))),
         parts: access_evidence.parts(members).into(),
         accesses: members.iter().map(|access| access.id).collect(),
-        picture: access_evidence.picture(members).map(Arc::new),
+        worst_request: access_evidence.picture(members).map(Arc::new),
         ..line
     }
 }

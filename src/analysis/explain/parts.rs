@@ -82,17 +82,17 @@ pub enum CountSource {
 pub struct LinePart {
     /// The name of the array, if all of the part's accesses are to one.
     pub array: Option<String>,
-    pub counted: CountSource,
-    pub tally: InstructionTotals,
+    pub count_source: CountSource,
+    pub totals: InstructionTotals,
     pub cause: Cause,
 }
 
 impl LinePart {
     /// Whether two parts can be reported as one. Parts with a known pattern must also conflict at the same rate.
     fn can_merge(&self, other: &Self) -> bool {
-        self.counted == other.counted
+        self.count_source == other.count_source
             && self.cause == other.cause
-            && (other.cause.conflict().is_none() || self.tally.rate() == other.tally.rate())
+            && (other.cause.conflict().is_none() || self.totals.rate() == other.totals.rate())
     }
 }
 
@@ -150,7 +150,7 @@ impl AccessEvidence<'_> {
             Some(CountSource::Measured)
         } else if !self.hidden_excess.contains_key(&access.id) {
             None
-        } else if access.is_lost() {
+        } else if access.lacks_wavefronts() {
             Some(CountSource::Lost)
         } else {
             Some(CountSource::Masked)
@@ -168,7 +168,7 @@ impl AccessEvidence<'_> {
             let key = LinePartKey {
                 counted,
                 status: (!self.evidence.is_trusted(access.id)).then_some(status),
-                array: self.arrays.iter().position(|array| array.members.contains(&access.id)),
+                array: self.arrays.iter().position(|array| array.accesses.contains(&access.id)),
                 is_copy: access.kind().is_some_and(AccessKind::is_copy),
             };
             groups.entry(key).or_default().push(access);
@@ -177,7 +177,7 @@ impl AccessEvidence<'_> {
         for part in groups.iter().flat_map(|(&key, group)| self.parts_of_group(key, group)) {
             match parts.iter_mut().find(|other| other.can_merge(&part)) {
                 Some(other) => {
-                    other.tally.add(&part.tally);
+                    other.totals.add(&part.totals);
                     if other.array != part.array {
                         other.array = None;
                     }
@@ -185,7 +185,7 @@ impl AccessEvidence<'_> {
                 None => parts.push(part),
             }
         }
-        parts.sort_by_key(|part| (part.counted, Reverse(part.tally.cost.excess)));
+        parts.sort_by_key(|part| (part.count_source, Reverse(part.totals.cost.excess)));
         parts
     }
 
@@ -228,7 +228,7 @@ impl AccessEvidence<'_> {
             Some(_) => Cause::Unverified(self.obstruction(members[0])),
         };
         let array = key.array.and_then(|position| self.arrays[position].name.clone());
-        LinePart { array, counted: key.counted, tally, cause }
+        LinePart { array, count_source: key.counted, totals: tally, cause }
     }
 
     /// The cost of accesses with unreported excess, from their replayed addresses, since the Source page does not give
@@ -282,7 +282,7 @@ impl AccessEvidence<'_> {
         if self.launch.prediction.is_some() {
             let is_guessed = members
                 .iter()
-                .any(|access| !self.launch.counts(access.id) && evidence.accesses[&access.id].rests_on_guess());
+                .any(|access| !self.launch.knows_count_of(access.id) && evidence.accesses[&access.id].rests_on_guess());
             if is_guessed { CauseBasis::PredictedOnGuess } else { CauseBasis::Predicted }
         } else if counted != CountSource::Measured {
             CauseBasis::RuleAlone

@@ -21,7 +21,7 @@ const TIMING_TOLERANCE: f64 = 0.04;
 #[derive(Clone, Debug, Default)]
 pub struct LaunchSavings {
     /// What the timing model had to go by.
-    pub grounds: Option<EstimateBasis>,
+    pub basis: Option<EstimateBasis>,
     /// What removing all of the excess would save, if that cost nothing.
     pub excess_cost: Option<Estimate>,
     /// What the best fixes save together. Without any, the cost of the excess.
@@ -52,9 +52,9 @@ impl LaunchSavings {
             return unpriced;
         }
         let Some(estimator) = TimeEstimator::of(launch, &kernel_analysis.hidden_excess) else { return unpriced };
-        let of_fixes: Vec<_> = fixes.par_iter().map(|fix| estimator.price(&fix::change(&[fix]))).collect();
+        let of_fixes: Vec<_> = fixes.par_iter().map(|fix| estimator.price(&fix::combined_change(&[fix]))).collect();
         let savings = Self {
-            grounds: Some(estimator.grounds()),
+            basis: Some(estimator.basis()),
             of_fixes: of_fixes.iter().map(|saving| Some(saving.share)).collect(),
             ..unpriced
         };
@@ -130,7 +130,7 @@ fn joint_saving(
         [only] => Some(alone[only]),
         _ => {
             let chosen: Vec<_> = positions.iter().map(|&position| &fixes[position]).collect();
-            Some(estimator.price(&fix::change(&chosen)))
+            Some(estimator.price(&fix::combined_change(&chosen)))
         }
     }
 }

@@ -44,7 +44,7 @@ pub struct Patch<'a> {
     /// The edits of all the fixes, sorted by file and position.
     pub replacements: Vec<Replacement>,
     /// What the compiled patch was found to do. None if it was not compiled.
-    pub proof: Option<PatchMeasures>,
+    pub measures: Option<PatchMeasures>,
 }
 
 /// A conflict that gets no patch, with the reason and any advice.
@@ -106,7 +106,7 @@ impl<'a> Patch<'a> {
     pub fn new(analysis: &'a LaunchAnalysis<'a>, fixes: Vec<&'a LayoutFix>) -> Self {
         let mut replacements: Vec<_> = fixes.iter().flat_map(|fix| fix.replacements()).cloned().collect();
         sort(&mut replacements);
-        Self { analysis, fixes, replacements, proof: None }
+        Self { analysis, fixes, replacements, measures: None }
     }
 
     /// This patch with `fix` added, in place of any other fix for the same array. The result is not compiled yet.
@@ -117,7 +117,7 @@ impl<'a> Patch<'a> {
 
     /// The estimated share of the launch's time that the patch saves, from the compiled code if there is any.
     pub fn time_saved(&self) -> Option<Estimate> {
-        match &self.proof {
+        match &self.measures {
             Some(measures) => measures.time_saved,
             None => self.analysis.saving_of(&self.fixes),
         }
@@ -127,7 +127,7 @@ impl<'a> Patch<'a> {
     pub fn excess_after(&self) -> Option<u64> {
         let before = self.analysis.figures.excess()?;
         let removed = total(self.fixes.iter().map(|fix| fix.excess_before.saturating_sub(fix.excess_after)));
-        Some(self.proof.as_ref().map_or(before.saturating_sub(removed), |proof| proof.excess_after))
+        Some(self.measures.as_ref().map_or(before.saturating_sub(removed), |proof| proof.excess_after))
     }
 
     /// The bytes of dynamic, or else static, shared memory that the patch adds to the profiled launch.
@@ -148,7 +148,7 @@ impl<'a> Patch<'a> {
     /// the wavefronts. Without an estimate it is the wavefronts alone. A patch that is not compiled counts as no
     /// change.
     fn cost(&self) -> f64 {
-        let Some(measures) = &self.proof else { return 1.0 + WAVEFRONT_WEIGHT };
+        let Some(measures) = &self.measures else { return 1.0 + WAVEFRONT_WEIGHT };
         match measures.time_saved {
             Some(saved) => 1.0 - saved.estimate + WAVEFRONT_WEIGHT * measures.work,
             None => measures.work,
@@ -401,7 +401,7 @@ fn judge_candidate<'a>(
 ) -> Result<BuiltCandidate<'a>, Rejection> {
     let kernels = built.map_err(|error| Rejection::DoesNotBuild(error.0))?;
     let measures = patch.judge(verifier, &kernels)?;
-    patch.proof = Some(measures.clone());
+    patch.measures = Some(measures.clone());
     if !patch.is_faster_than(so_far) {
         return Err(Rejection::Slower(Box::new(measures)));
     }
@@ -424,7 +424,7 @@ fn fastest_everywhere<'a>(
         let BuiltCandidate { fix, mut patch, kernels } = candidates.remove(position);
         match patch.check_everywhere(fix, &kernels, verifier, builder) {
             Ok(worst_elsewhere) => {
-                if let Some(measures) = &mut patch.proof {
+                if let Some(measures) = &mut patch.measures {
                     measures.worst_elsewhere = worst_elsewhere;
                 }
                 trace::decision(

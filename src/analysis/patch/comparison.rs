@@ -188,7 +188,7 @@ fn widest_idle_access(launch: &Launch) -> Option<u32> {
 
 /// Whether replay had to guess how often some access runs.
 fn has_guessed_counts(launch: &Launch) -> bool {
-    launch.prediction.as_ref().is_some_and(|prediction| !prediction.uncounted.is_empty())
+    launch.prediction.as_ref().is_some_and(|prediction| !prediction.guessed_counts.is_empty())
 }
 
 fn stack_bytes(launch: &Launch) -> u32 {

@@ -44,7 +44,7 @@ pub fn arguments_to_try(
     let reached_with = |given: Vec<_>| {
         let assumed = [given, placeholders.clone()].concat();
         let mut run = replayer.start(&assumed);
-        run.block([0; 3], EFFORT);
+        run.run_block([0; 3], EFFORT);
         let reached = run.into_trace().accesses.into_iter().filter(|(_, trace)| trace.threads > 0);
         reached.map(|(id, _)| id).collect::<BTreeSet<AccessId>>()
     };

@@ -151,7 +151,7 @@ fn other_pitches(pitch: i64) -> Vec<i64> {
 /// The profiled launch with another value for one argument, and as much dynamic memory as that needs.
 pub fn with_argument(analysis: &LaunchAnalysis<'_>, profiled: &LaunchShape, argument: Argument) -> LaunchShape {
     let kept = profiled.arguments.iter().copied().filter(|other| other.name != argument.name);
-    let is_constant_in_source = analysis.seen_launches().fix_argument(argument.name);
+    let is_constant_in_source = analysis.seen_launches().all_pass_constant(argument.name);
     LaunchShape {
         dynamic_bytes: None,
         arguments: kept.chain([argument]).collect(),

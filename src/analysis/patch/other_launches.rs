@@ -126,7 +126,7 @@ impl<'a> OtherLaunches<'a> {
     fn check_registers(&self, unpatched: &Launch, patched: &Launch) -> Result<(), Rejection> {
         let registers = |kernel: &Launch| kernel.metrics.count(Metric::Registers);
         let (Some(before), Some(after)) = (registers(unpatched), registers(patched)) else { return Ok(()) };
-        let declared_limit = unpatched.prediction.as_ref().and_then(|prediction| prediction.most_threads);
+        let declared_limit = unpatched.prediction.as_ref().and_then(|prediction| prediction.max_threads);
         let most_before = most_threads_with(before).min(declared_limit.unwrap_or(MAX_BLOCK_THREADS));
         let most_threads = most_threads_with(after);
         if most_threads >= most_before || unpatched.block.is_some() {

@@ -313,7 +313,7 @@ fn unpatched_array<'a>(analysis: &'a LaunchAnalysis<'a>, array: RefusedArray<'a>
 /// Describes the conflicted lines that no fix covers. For an input without lines, that is the whole kernel.
 fn lines_without_layout<'a>(analysis: &'a LaunchAnalysis<'a>) -> Option<Unpatched<'a>> {
     let has_fix = |line: &LineSummary| {
-        line.accesses.iter().any(|id| analysis.fixes().iter().any(|fix| fix.array.members.contains(id)))
+        line.accesses.iter().any(|id| analysis.fixes().iter().any(|fix| fix.array.accesses.contains(id)))
     };
     let lines: Vec<_> = analysis.conflicted_lines().filter(|line| !has_fix(line)).collect();
     if lines.is_empty() && !analysis.lines.is_empty() {

@@ -1,6 +1,6 @@
 //! Lists the reasons why `smemlens predict` cannot answer a question, each with the message that the user sees.
 
-use crate::cuda::index::{IndexError, RULE_OF_SWIZZLE};
+use crate::cuda::index::{INVALID_SWIZZLE_MESSAGE, IndexError};
 use crate::fix::CuteSwizzle;
 use crate::profile::{Arch, Dim3, MAX_BLOCK_THREADS};
 
@@ -28,7 +28,7 @@ pub enum PredictError {
     Misaligned { when: String, lane: usize, address: u32, bytes: u32, memory: MemorySpace },
     #[error("the swizzle moves pieces smaller than a {bytes}-byte access{}", in_its_place(*.better))]
     SwizzleSplits { bytes: u32, better: Option<CuteSwizzle> },
-    #[error("{RULE_OF_SWIZZLE}")]
+    #[error("{INVALID_SWIZZLE_MESSAGE}")]
     Swizzle,
     #[error("the coordinates {coordinates} are not nested as the shape {shape} is")]
     Rank { coordinates: String, shape: String },

@@ -73,7 +73,7 @@ pub struct WorstRequest {
     /// The text of the access's index or coordinates. None for listed addresses.
     pub index: Option<String>,
     /// The warp and loop iteration that make the request. None for listed addresses.
-    pub moment: Option<WarpIteration>,
+    pub warp_iteration: Option<WarpIteration>,
     /// The mean wavefronts of the access's requests, over all warps and iterations.
     pub mean_wavefronts: f64,
     pub picture: SavedRequest,
@@ -205,7 +205,7 @@ fn worst_request(
         index: addresses.text(),
         is_paired: is_modern && banks::is_paired(op, &lanes) && on_one_address > 1,
         on_one_address,
-        moment: moment.clone(),
+        warp_iteration: moment.clone(),
         mean_wavefronts: all_wavefronts / served.len() as f64,
         picture: SavedRequest { op, request: lanes, generation: Some(generation) },
     })

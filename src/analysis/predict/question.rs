@@ -50,7 +50,7 @@ pub struct Question {
 #[derive(Clone, Debug)]
 pub struct WarpIteration {
     pub warp: u64,
-    pub counters: Arc<[LoopVariable]>,
+    pub loop_variables: Arc<[LoopVariable]>,
 }
 
 /// One request of an access, and when it is made.
@@ -70,7 +70,7 @@ struct RequestSide {
 impl Occurrence {
     /// The values that the names which were given a list have in this request.
     pub fn case(&self) -> impl Iterator<Item = &LoopVariable> {
-        self.moment.iter().flat_map(|moment| moment.counters.iter()).filter(|counter| counter.is_listed)
+        self.moment.iter().flat_map(|moment| moment.loop_variables.iter()).filter(|counter| counter.is_listed)
     }
 }
 
@@ -195,7 +195,7 @@ impl Question {
         } else {
             for iteration in iterations {
                 for warp in 0..self.block.warps() {
-                    let moment = Some(WarpIteration { warp, counters: iteration.counters.clone() });
+                    let moment = Some(WarpIteration { warp, loop_variables: iteration.counters.clone() });
                     sides.push(RequestSide { lanes: self.request(addresses, memory, mask, warp, iteration)?, moment });
                 }
             }
@@ -300,7 +300,7 @@ impl RequestSide {
                 return Err(PredictError::AddressOutOfRange { lane, address, memory });
             }
             if !address.is_multiple_of(op.bytes) {
-                let counters = self.moment.iter().flat_map(|moment| moment.counters.iter());
+                let counters = self.moment.iter().flat_map(|moment| moment.loop_variables.iter());
                 let when =
                     counters.map(|LoopVariable { name, value, .. }| format!("with {name} = {value}, ")).collect();
                 return Err(PredictError::Misaligned { when, lane, address, bytes: op.bytes, memory });

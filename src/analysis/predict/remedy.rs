@@ -163,10 +163,10 @@ impl<'a> RemedySearch<'a> {
     /// The best of `layouts`, if it improves on the plain indexes.
     fn best(&self, layouts: impl Iterator<Item = Layout>) -> Option<Remedy> {
         let rule = |op, request: &Request| self.plain.serve(op, request);
-        let workload = ArrayWorkload { start: 0, demands: self.demands.concat(), rule: &rule };
+        let workload = ArrayWorkload { start: 0, requests: self.demands.concat(), rule: &rule };
         let (layout, price) = workload.best(layouts)?;
-        let placement = layout.at(0);
-        let after = |demand: &RepeatedRequest| workload.moved(&placement, demand).wavefronts as u32;
+        let placement = layout.placed_at(0);
+        let after = |demand: &RepeatedRequest| workload.cost_when_moved(&placement, demand).wavefronts as u32;
         Some(Remedy {
             layout: Some(layout),
             is_row: self.is_row(layout),

@@ -14,7 +14,7 @@ use std::fmt;
 use std::ops::Range;
 
 use swizzle::SwizzleSpans;
-pub use swizzle::{RULE_OF_SWIZZLE, swizzled};
+pub use swizzle::{INVALID_SWIZZLE_MESSAGE, swizzled};
 pub use tuple::Tuple;
 pub use types::{informal_type_bytes, type_bytes};
 
@@ -185,7 +185,7 @@ impl IndexExpression {
             IndexNode::Swizzle(parts, span) => {
                 let [bits, base, shift, offset] = parts.each_ref().map(|part| self.value(part, names));
                 swizzled([bits?, base?, shift?], offset?)
-                    .ok_or_else(|| SpannedProblem::new(RULE_OF_SWIZZLE, span.clone()))
+                    .ok_or_else(|| SpannedProblem::new(INVALID_SWIZZLE_MESSAGE, span.clone()))
             }
             IndexNode::Binary(operation, sides, span) => self.binary_value(*operation, sides, span, names),
         }

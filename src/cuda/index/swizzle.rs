@@ -7,7 +7,8 @@ use std::ops::Range;
 use super::IndexExpression;
 
 /// The error message for parameters that [`swizzled`] refuses.
-pub const RULE_OF_SWIZZLE: &str = "Swizzle<B,M,S> needs B and M from 0 on, |S| of at least B, and B + M + |S| under 32";
+pub const INVALID_SWIZZLE_MESSAGE: &str =
+    "Swizzle<B,M,S> needs B and M from 0 on, |S| of at least B, and B + M + |S| under 32";
 
 /// Applies `Swizzle<bits, base, shift>` to an offset: the `bits` bits from `base` on are XORed with those `shift` bits
 /// higher. A negative shift changes the higher bits instead. Returns `None` for parameters that CuTe refuses.

@@ -70,7 +70,7 @@ impl SkippedText {
 impl PreprocessedText {
     /// The first mention of `name` in skipped text at a position that `is_relevant` accepts, or in any skipped
     /// `#define`, since that macro may be used anywhere.
-    pub fn aside_with(&self, name: &str, is_relevant: impl Fn(usize) -> bool) -> Option<Location> {
+    pub fn skipped_mention(&self, name: &str, is_relevant: impl Fn(usize) -> bool) -> Option<Location> {
         let relevant = self.skipped.iter().filter(|text| is_relevant(text.position) || text.is_definition());
         let mention = relevant.flat_map(|text| &text.tokens).find(|token| token.is(name))?;
         Some(self.location_of(mention))

@@ -75,7 +75,7 @@ pub struct LineRange {
 
 impl LineRange {
     /// Whether a location is one of these lines.
-    pub fn contain(&self, location: &Location) -> bool {
+    pub fn contains(&self, location: &Location) -> bool {
         (self.first.line..=self.last).contains(&location.line) && location.file == self.first.file
     }
 }

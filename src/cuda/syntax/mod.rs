@@ -200,7 +200,7 @@ impl Declarator {
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub tokens: TokenRange,
-    pub action: StatementKind,
+    pub kind: StatementKind,
 }
 
 /// What a statement does.

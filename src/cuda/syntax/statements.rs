@@ -10,7 +10,7 @@ impl Lowering<'_> {
     pub fn statement(&self, node: Node<'_>) -> Statement {
         Statement {
             tokens: self.tokens(node),
-            action: self.nested(|| self.statement_kind(node)).unwrap_or(StatementKind::Opaque),
+            kind: self.nested(|| self.statement_kind(node)).unwrap_or(StatementKind::Opaque),
         }
     }
 

@@ -6,12 +6,12 @@ use crate::cuda::tests::parse;
 /// The statements in the body of a function.
 fn statements(body: &str) -> Vec<Statement> {
     let unit = parse(&format!("void f() {{\n{body}\n}}"));
-    let StatementKind::Block(statements) = &unit.items.functions["f"][0].body.action else { panic!("no block") };
+    let StatementKind::Block(statements) = &unit.items.functions["f"][0].body.kind else { panic!("no block") };
     statements.clone()
 }
 
 fn statement(code: &str) -> StatementKind {
-    statements(code).remove(0).action
+    statements(code).remove(0).kind
 }
 
 fn declarators(code: &str) -> Vec<Declarator> {
@@ -169,7 +169,7 @@ fn a_statement_that_does_not_parse_is_faulty() {
 
 #[test]
 fn a_faulty_statement_does_not_spoil_the_next() {
-    assert!(matches!(statements("int a = 1 +;\nreturn;").last().unwrap().action, StatementKind::Return(None)));
+    assert!(matches!(statements("int a = 1 +;\nreturn;").last().unwrap().kind, StatementKind::Return(None)));
 }
 
 #[test]

@@ -207,7 +207,7 @@ impl Walker<'_> {
             Some(bytes) if owner.is_overridable => {
                 parent.offset.with(Operator::Add, &Term::new(TermKind::Overridable(bytes)))
             }
-            Some(bytes) => parent.offset.with(Operator::Add, &Term::new(TermKind::Given(bytes))),
+            Some(bytes) => parent.offset.with(Operator::Add, &Term::new(TermKind::Derived(bytes))),
             None => Term::unknown(),
         };
         let id = BufferId(self.instance.buffers.len());

@@ -329,7 +329,7 @@ impl Walker<'_> {
             (SourceValue::Nothing, _) => SourceValue::unknown(),
             // Nothing in the body can be edited as if it stood at the call.
             (SourceValue::Number(term), return_type) => {
-                SourceValue::Number(Term::new(TermKind::Result(converted(term, &return_type))))
+                SourceValue::Number(Term::new(TermKind::Returned(converted(term, &return_type))))
             }
             (pointer, return_type) => self.convert(pointer, &return_type, function.tokens),
         }
@@ -380,7 +380,7 @@ fn may_be_same_type(a: &Type, b: &Type) -> bool {
 
 /// Whether a function has a `return` that is not its last statement.
 fn returns_early(text: &PreprocessedText, function: &FunctionDefinition) -> bool {
-    let last = match &function.body.action {
+    let last = match &function.body.kind {
         StatementKind::Block(statements) => statements.last().map(|last| last.tokens.start),
         _ => None,
     };

@@ -13,7 +13,7 @@ pub fn converted(term: Term, target: &Type) -> Term {
         // A type that is unknown, or another in some build, may round the number or make a float of it.
         return if matches!(target, Type::Auto) { term } else { term.overridden() };
     };
-    let is_opaque = matches!(term.unbracketed().shape(), TermKind::Unknown(Domain::Integer)) || term.may_be_fraction();
+    let is_opaque = matches!(term.unbracketed().kind(), TermKind::Unknown(Domain::Integer)) || term.may_be_fraction();
     let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
     match kind {
         NumberKind::Float => Term::unknown(),
@@ -24,7 +24,7 @@ pub fn converted(term: Term, target: &Type) -> Term {
         NumberKind::Signed if term.may_be_fraction() || term.may_have_top_bit() => Term::integer(),
         _ if kind == NumberKind::Bool || bytes >= 4 || term.fixed().is_some_and(fits) => term,
         // A thread's index is under 1,024, so it fits 16 bits.
-        _ if bytes == 2 && matches!(term.resolved().shape(), TermKind::Thread(_)) => term,
+        _ if bytes == 2 && matches!(term.resolved().kind(), TermKind::Thread(_)) => term,
         NumberKind::Unsigned => Term::integer().with_number(Operator::BitAnd, (1 << (8 * bytes)) - 1),
         _ => Term::integer(),
     }
@@ -32,5 +32,5 @@ pub fn converted(term: Term, target: &Type) -> Term {
 
 /// Whether a term is a comparison or a logical operation, whose value is 0 or 1.
 fn is_test(term: &Term) -> bool {
-    matches!(term.resolved().shape(), TermKind::Operation(operator, ..) if operator.gives_truth_value())
+    matches!(term.resolved().kind(), TermKind::Operation(operator, ..) if operator.gives_truth_value())
 }

@@ -112,7 +112,7 @@ impl<'a> Walker<'a> {
     /// The meaning of a name without a single declaration in the unit, which may be one of C++ or CUDA.
     fn undeclared_name(&mut self, name: &Name) -> SourceValue {
         match (&*name.text, Type::built_in(&name.text)) {
-            ("warpSize", _) => SourceValue::Number(Term::new(TermKind::Given(WARP_SIZE))),
+            ("warpSize", _) => SourceValue::Number(Term::new(TermKind::Derived(WARP_SIZE))),
             (_, Type::Unknown) => self.foreign_name(name),
             // A member of an unknown type only shares its name with the built-in one.
             _ if name.scope.as_deref().is_some_and(|scope| self.is_type(scope)) => SourceValue::unknown(),
@@ -182,7 +182,7 @@ impl<'a> Walker<'a> {
 
     /// Gives a term its site, and wraps it in the name of each macro that stands for just these tokens.
     pub(super) fn written_at(&self, term: Term, tokens: TokenRange) -> Term {
-        let mut term = if term.site.is_some() { Term::new(TermKind::Same(term)) } else { term };
+        let mut term = if term.site.is_some() { Term::new(TermKind::Bracketed(term)) } else { term };
         let is_from_macro = self.text.tokens.get(tokens.start).is_some_and(|first| first.opens.len() > 1);
         let spans = if is_from_macro { self.text.spans(tokens) } else { Vec::new() };
         // The last span is the term's own text. Each identifier before it is a macro, the outermost first.

@@ -30,7 +30,7 @@ impl Walker<'_> {
         self.statements.push(statement);
     }
 
-    fn perform(&mut self, Statement { tokens, action }: &Statement) {
+    fn perform(&mut self, Statement { tokens, kind: action }: &Statement) {
         match action {
             StatementKind::Block(statements) => self.in_block(|walker| walker.block(statements, *tokens)),
             StatementKind::Declare(declarators) => {
@@ -71,7 +71,7 @@ impl Walker<'_> {
     fn block(&mut self, statements: &[Statement], block: TokenRange) {
         for statement in statements {
             let is_conditional = self.text.may_lack(statement.tokens, block);
-            if is_conditional && !matches!(statement.action, StatementKind::Declare(_) | StatementKind::Faulty) {
+            if is_conditional && !matches!(statement.kind, StatementKind::Declare(_) | StatementKind::Faulty) {
                 self.perhaps(None, |walker| walker.statement(statement));
             } else {
                 self.statement(statement);
@@ -103,7 +103,7 @@ impl Walker<'_> {
     }
 
     /// Whether some build compiles a part of an `if`, loop or `switch` without its head, or with another head.
-    fn has_conditional_head(&self, Statement { tokens, action }: &Statement) -> bool {
+    fn has_conditional_head(&self, Statement { tokens, kind: action }: &Statement) -> bool {
         let bodies = match action {
             StatementKind::If { then, otherwise, .. } => std::iter::once(&**then).chain(otherwise.as_deref()).collect(),
             StatementKind::Loop(parts) => vec![&parts.body],
@@ -157,10 +157,10 @@ impl Walker<'_> {
     /// Walks statements that this build leaves out. In a build that has them, what they declare lives on after them,
     /// where the walk does not see it. So their pointers are pinned, and their shared variables noted.
     fn uncompiled_block(&mut self, block: &Statement) {
-        let StatementKind::Block(statements) = &block.action else { return self.statement(block) };
+        let StatementKind::Block(statements) = &block.kind else { return self.statement(block) };
         for statement in statements {
             self.statement(statement);
-            let StatementKind::Declare(declarators) = &statement.action else { continue };
+            let StatementKind::Declare(declarators) = &statement.kind else { continue };
             for declarator in declarators {
                 if matches!(declarator.storage, Storage::Shared | Storage::Dynamic) {
                     self.not_compiled.push((declarator.name.clone(), declarator.statement));
@@ -175,9 +175,9 @@ impl Walker<'_> {
     /// Makes the variables overridable that uncompiled statements declare again, since in a build that has those
     /// statements the names mean the new variables.
     fn hide_declared(&mut self, block: &Statement) {
-        let StatementKind::Block(statements) = &block.action else { return };
+        let StatementKind::Block(statements) = &block.kind else { return };
         for statement in statements {
-            let StatementKind::Declare(declarators) = &statement.action else { continue };
+            let StatementKind::Declare(declarators) = &statement.kind else { continue };
             for declarator in declarators {
                 let Some(outer) = self.local(&declarator.name) else { continue };
                 self.let_escape(declarator.name_tokens);
@@ -230,7 +230,7 @@ fn is_opaque(condition: &Expression) -> bool {
 
 /// Whether a statement ends in a `return`, `break` or `continue`.
 fn leaves(statement: &Statement) -> bool {
-    match &statement.action {
+    match &statement.kind {
         StatementKind::Return(_) | StatementKind::Leave => true,
         StatementKind::Block(statements) => statements.last().is_some_and(leaves),
         _ => false,

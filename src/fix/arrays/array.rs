@@ -20,7 +20,7 @@ pub struct PlacedArray {
     /// What the source says of the array, or `None` if it was found without the source.
     pub declaration: Option<ArrayDeclaration>,
     /// The accesses that replay placed in the array.
-    pub members: Vec<AccessId>,
+    pub accesses: Vec<AccessId>,
     /// The accesses whose addresses are unknown and that may touch the array.
     pub suspects: Vec<AccessId>,
 }
@@ -57,7 +57,7 @@ impl PlacedArray {
             alike_arrays: Vec::new(),
             is_dynamic: false,
             declaration: None,
-            members,
+            accesses: members,
             suspects: Vec::new(),
         }
     }

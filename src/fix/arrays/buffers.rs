@@ -132,7 +132,7 @@ impl BufferPlacer<'_> {
             alike_arrays: copies.iter().map(|copy| AlikeArray { name: None, addresses: copy.clone() }).collect(),
             is_dynamic: instance.buffer(buffer.root).declarator.storage == Storage::Dynamic,
             declaration: Some(declaration),
-            members: members.iter().map(|span| span.access).collect(),
+            accesses: members.iter().map(|span| span.access).collect(),
             suspects: self.accesses.keys().copied().filter(|&access| self.is_suspect(access, id)).collect(),
         })
     }

@@ -21,14 +21,14 @@ const ASSUMED_ALIGNMENT: u32 = 16;
 pub fn cluster(spans: Vec<AddressSpan>, accesses: &SharedAccesses<'_>, first_free: u32) -> Vec<PlacedArray> {
     let mut clusters = merge_overlapping(spans);
     for array in &mut clusters {
-        array.name = indexed_name(&array.members, accesses);
+        array.name = indexed_name(&array.accesses, accesses);
     }
     let mut arrays: Vec<PlacedArray> = Vec::new();
     for mut next in clusters {
         match arrays.last_mut() {
             Some(array) if continues(array, &next, accesses) => {
                 array.addresses.end = next.addresses.end;
-                array.members.append(&mut next.members);
+                array.accesses.append(&mut next.accesses);
             }
             _ => arrays.push(next),
         }
@@ -44,7 +44,7 @@ fn merge_overlapping(mut spans: Vec<AddressSpan>) -> Vec<PlacedArray> {
         match clusters.last_mut() {
             Some(last) if span.overlaps(&last.addresses) => {
                 last.addresses.end = last.addresses.end.max(span.addresses.end);
-                last.members.push(span.access);
+                last.accesses.push(span.access);
             }
             _ => clusters.push(PlacedArray::unnamed(span.addresses, vec![span.access])),
         }
@@ -61,7 +61,7 @@ fn continues(array: &PlacedArray, next: &PlacedArray, accesses: &SharedAccesses<
     if next.name.is_some() {
         return true;
     }
-    let ops = |array: &PlacedArray| array.members.iter().map(|id| accesses[id].op).collect::<FxHashSet<_>>();
+    let ops = |array: &PlacedArray| array.accesses.iter().map(|id| accesses[id].op).collect::<FxHashSet<_>>();
     next.bytes() <= MAX_ROW_BYTES
         && next.addresses.start - array.addresses.end < next.bytes()
         && ops(next) == ops(array)

@@ -53,7 +53,7 @@ fn join(arrays: &[&PlacedArray]) -> PlacedArray {
     for other in &arrays[1..] {
         joint.alike_arrays.push(AlikeArray { name: other.name.clone(), addresses: other.addresses.clone() });
         joint.alike_arrays.extend(other.alike_arrays.iter().cloned());
-        joint.members.extend(&other.members);
+        joint.accesses.extend(&other.accesses);
         joint.suspects.extend(&other.suspects);
         if let (Some(declaration), Some(other)) = (&mut joint.declaration, &other.declaration) {
             declaration.buffers.extend(&other.buffers);
@@ -62,7 +62,7 @@ fn join(arrays: &[&PlacedArray]) -> PlacedArray {
             }
         }
     }
-    for accesses in [&mut joint.members, &mut joint.suspects] {
+    for accesses in [&mut joint.accesses, &mut joint.suspects] {
         accesses.sort_unstable();
         accesses.dedup();
     }

@@ -31,7 +31,7 @@ impl UseFit {
             (&buffer_use.kind, access.kind()),
             (UseKind::Read, Some(AccessKind::Store)) | (UseKind::Write, Some(AccessKind::Load))
         );
-        let is_in_chain = |lines: &&LineRange| access.site.chain.iter().any(|location| lines.contain(location));
+        let is_in_chain = |lines: &&LineRange| access.site.chain.iter().any(|location| lines.contains(location));
         Self { common_lines: statements.iter().filter(is_in_chain).count(), has_same_direction: !is_opposite }
     }
 }

@@ -51,7 +51,7 @@ impl PlacedArrays {
             arrays = arrays_in_source(mentions, &variables, &spans, accesses);
         }
 
-        let explained: FxHashSet<_> = arrays.iter().flat_map(|array| array.members.iter().copied()).collect();
+        let explained: FxHashSet<_> = arrays.iter().flat_map(|array| array.accesses.iter().copied()).collect();
         spans.retain(|span| {
             !explained.contains(&span.access) && !static_arrays.iter().any(|array| span.overlaps(&array.addresses))
         });
@@ -62,9 +62,9 @@ impl PlacedArrays {
             undeclared.push(array);
         }
         for array in &mut undeclared {
-            array.members.retain(|access| !explained.contains(access));
+            array.accesses.retain(|access| !explained.contains(access));
         }
-        undeclared.retain(|array| !array.members.is_empty());
+        undeclared.retain(|array| !array.accesses.is_empty());
         add_suspects(&mut undeclared, &kernel.function.arrays, &explained, accesses);
 
         arrays.append(&mut undeclared);
@@ -146,7 +146,7 @@ fn read_source(
         |position, offset| parameters.value(&arguments, position, offset).map(|word| i64::from(word.cast_signed()));
     let known =
         CompiledFacts { block: launch.block, arrays: &launch.executions.first()?.function.arrays, argument: &argument };
-    KernelSource::new(units.of(&launch.sources, &line.file, launch.arch)?, &launch.name, line, known)
+    KernelSource::new(units.unit_of(&launch.sources, &line.file, launch.arch)?, &launch.name, line, known)
 }
 
 /// Sets the suspects of arrays that have no declaration. An access that belongs to no array is a suspect of each array
@@ -160,7 +160,7 @@ fn add_suspects(
     let mut names: Vec<_> = arrays.iter().filter_map(|array| array.name.clone()).collect();
     names.extend(variables.iter().map(|variable| variable.name.clone()));
     let names_no_array = |access: &SharedAccess<'_>| !names.iter().any(|name| line_has_name(access, name));
-    let placed: FxHashSet<_> = arrays.iter().flat_map(|array| &array.members).chain(explained).copied().collect();
+    let placed: FxHashSet<_> = arrays.iter().flat_map(|array| &array.accesses).chain(explained).copied().collect();
     for array in arrays {
         let unplaced = accesses.values().filter(|access| !placed.contains(&access.id));
         let suspects = unplaced.filter(|access| array.is_named_by(access) || names_no_array(access));

@@ -44,8 +44,8 @@ fn place_in_order(order: &[&SharedArray], first_address: u32, spans: &[AddressSp
 fn count_placed_and_named(arrays: &[PlacedArray], is_named: &dyn Fn(&PlacedArray, AccessId) -> bool) -> (usize, usize) {
     let (mut placed, mut named) = (0, 0);
     for array in arrays {
-        placed += array.members.len();
-        named += array.members.iter().filter(|&&access| is_named(array, access)).count();
+        placed += array.accesses.len();
+        named += array.accesses.iter().filter(|&&access| is_named(array, access)).count();
     }
     (placed, named)
 }

@@ -88,7 +88,7 @@ fn indivisible_bytes(array: &PlacedArray, ops: &[SharedOp]) -> u32 {
 /// The distances in bytes between the lanes of conflicting requests, where they are too long to be one element.
 fn conflicting_distances(workload: &ArrayWorkload<'_>) -> Vec<u32> {
     let mut distances = Vec::new();
-    for demand in &workload.demands {
+    for demand in &workload.requests {
         if distances.len() >= MAX_SEEN_ROWS {
             break;
         }

@@ -188,7 +188,7 @@ impl Layout {
     }
 
     /// The layout, ready to move the addresses of an array that begins at the address `start`.
-    pub fn at(self, start: u32) -> Placement {
+    pub fn placed_at(self, start: u32) -> Placement {
         Placement::new(start, self.whole_bytes(), self.formula(1))
     }
 }

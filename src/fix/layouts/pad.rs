@@ -11,8 +11,9 @@ use super::candidates::{CandidateInputs, CandidateLayouts};
 use super::edit::{SourceEdit, struct_of_size};
 use super::kind::{AdviceBesidePatch, CuteSwizzle, LayoutKind, LayoutSideEffects};
 use super::rewriter::{IndexMap, IndexMapRoom, Rewriter};
+use crate::cuda::Operator;
 use crate::fix::arrays::PlacedArray;
-use crate::fix::formula::{Formula, FormulaOperator};
+use crate::fix::formula::Formula;
 
 /// The leading dimension of wmma must be a multiple of this many bytes.
 pub const MATRIX_PITCH_BYTES: u32 = 16;
@@ -83,8 +84,8 @@ impl LayoutKind for PadLayout {
 
     fn formula(&self, element_bytes: u32) -> Formula {
         let row_number = Formula::row_number(self.row_bytes / element_bytes);
-        let padding_before = row_number.with_constant(FormulaOperator::Multiply, self.pad_bytes / element_bytes);
-        Formula::Index.with(FormulaOperator::Add, padding_before)
+        let padding_before = row_number.with_constant(Operator::Multiply, self.pad_bytes / element_bytes);
+        Formula::Index.with(Operator::Add, padding_before)
     }
 
     fn granule_bytes(&self) -> u32 {

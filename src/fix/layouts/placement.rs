@@ -21,7 +21,7 @@ impl Placement {
     }
 
     /// The requests that take the place of `request`. There are several if the layout splits its vectors.
-    pub fn rewrite(&self, op: SharedOp, request: &LaneRequest) -> impl Iterator<Item = (SharedOp, LaneRequest)> {
+    pub fn move_request(&self, op: SharedOp, request: &LaneRequest) -> impl Iterator<Item = (SharedOp, LaneRequest)> {
         let piece = SharedOp { bytes: op.bytes.min(self.whole_bytes), ..op };
         (0..op.bytes).step_by(piece.bytes as usize).map(move |piece_offset| {
             let offsets =

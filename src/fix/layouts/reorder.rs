@@ -11,9 +11,9 @@ use super::candidates::CandidateInputs;
 use super::edit::SourceEdit;
 use super::kind::{AdviceBesidePatch, CuteSwizzle, LayoutKind, LayoutSideEffects};
 use super::rewriter::Rewriter;
+use crate::cuda::Operator::{Add, Divide, Multiply, Remainder};
 use crate::fix::arrays::PlacedArray;
 use crate::fix::formula::Formula;
-use crate::fix::formula::FormulaOperator::{Add, Divide, Multiply, Remainder};
 
 /// Every other order of three dimensions. The swaps come before the rotations, because they are the smaller change.
 const ORDERS: [[u8; 3]; 5] = [[0, 2, 1], [1, 0, 2], [2, 1, 0], [1, 2, 0], [2, 0, 1]];

@@ -13,8 +13,9 @@ use super::edit::SourceEdit;
 use super::kind::{AdviceBesidePatch, CuteSwizzle, LayoutKind, LayoutSideEffects};
 use super::rewriter::{IndexMap, IndexMapRoom, Rewriter};
 use super::swizzle_key::SwizzleKey;
+use crate::cuda::Operator;
 use crate::fix::arrays::PlacedArray;
-use crate::fix::formula::{Formula, FormulaOperator};
+use crate::fix::formula::Formula;
 use crate::gpu::banks::WAVEFRONT_BYTES;
 
 /// The shortest power of two, in bytes, that is tried as a row.
@@ -95,7 +96,7 @@ impl LayoutKind for SwizzleLayout {
 
     fn formula(&self, element_bytes: u32) -> Formula {
         let key = self.key.formula(self.row_bytes / element_bytes, self.chunk_bytes / element_bytes, self.bits);
-        Formula::Index.with(FormulaOperator::Xor, key)
+        Formula::Index.with(Operator::BitXor, key)
     }
 
     fn granule_bytes(&self) -> u32 {

@@ -4,7 +4,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::fix::formula::{Formula, FormulaOperator};
+use crate::cuda::Operator;
+use crate::fix::formula::Formula;
 
 /// How a swizzle makes its key of a row's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -27,13 +28,13 @@ impl SwizzleKey {
     pub fn formula(self, row: u32, chunk: u32, bits: u32) -> Formula {
         let (row_number, mask) = (Formula::row_number(row), (1 << bits) - 1);
         let masked_and_scaled = |number: Formula| {
-            number.with_constant(FormulaOperator::And, mask).with_constant(FormulaOperator::ShiftLeft, chunk.ilog2())
+            number.with_constant(Operator::BitAnd, mask).with_constant(Operator::ShiftLeft, chunk.ilog2())
         };
         match self {
             Self::Low => masked_and_scaled(row_number),
-            Self::Folded => masked_and_scaled(row_number.with(FormulaOperator::Xor, Formula::row_number(row << bits))),
+            Self::Folded => masked_and_scaled(row_number.with(Operator::BitXor, Formula::row_number(row << bits))),
             Self::Repeated => {
-                row_number.with_constant(FormulaOperator::And, 1).with_constant(FormulaOperator::Multiply, mask * chunk)
+                row_number.with_constant(Operator::BitAnd, 1).with_constant(Operator::Multiply, mask * chunk)
             }
         }
     }

@@ -11,9 +11,9 @@ use super::candidates::CandidateInputs;
 use super::edit::{SourceEdit, struct_of_size};
 use super::kind::{AdviceBesidePatch, CuteSwizzle, LayoutKind, LayoutSideEffects};
 use super::rewriter::Rewriter;
+use crate::cuda::Operator::{Add, Divide, Multiply, Remainder};
 use crate::fix::arrays::PlacedArray;
 use crate::fix::formula::Formula;
-use crate::fix::formula::FormulaOperator::{Add, Divide, Multiply, Remainder};
 
 /// The implementation of [`Layout::Transpose`].
 pub struct TransposeLayout {

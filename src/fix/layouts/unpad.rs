@@ -15,8 +15,9 @@ use super::edit::SourceEdit;
 use super::kind::{AdviceBesidePatch, CuteSwizzle, LayoutKind, LayoutSideEffects};
 use super::rewriter::Rewriter;
 use super::swizzle_key::SwizzleKey;
+use crate::cuda::Operator;
 use crate::fix::arrays::PlacedArray;
-use crate::fix::formula::{Formula, FormulaOperator};
+use crate::fix::formula::Formula;
 use crate::gpu::banks::WAVEFRONT_BYTES;
 use crate::gpu::shape::EvenRows;
 use crate::profile::AccessKind;
@@ -55,7 +56,7 @@ impl UnpadLayout {
 impl LayoutKind for UnpadLayout {
     fn candidates(inputs: &CandidateInputs<'_>) -> Vec<Layout> {
         let CandidateInputs { sizes, workload, .. } = inputs;
-        let mut copies = workload.demands.iter().filter(|demand| demand.op.kind == AccessKind::BypassCopy).peekable();
+        let mut copies = workload.requests.iter().filter(|demand| demand.op.kind == AccessKind::BypassCopy).peekable();
         if copies.peek().is_none() {
             return Vec::new();
         }
@@ -88,12 +89,12 @@ impl LayoutKind for UnpadLayout {
     fn formula(&self, element_bytes: u32) -> Formula {
         let row_length = self.row_bytes / element_bytes;
         let width = row_length - self.pad_bytes / element_bytes;
-        let mut column = Formula::Index.with_constant(FormulaOperator::Remainder, row_length);
+        let mut column = Formula::Index.with_constant(Operator::Remainder, row_length);
         if let Some(key) = self.key(row_length, element_bytes) {
-            column = column.with(FormulaOperator::Xor, key);
+            column = column.with(Operator::BitXor, key);
         }
-        let row_start = Formula::row_number(row_length).with_constant(FormulaOperator::Multiply, width);
-        row_start.with(FormulaOperator::Add, column)
+        let row_start = Formula::row_number(row_length).with_constant(Operator::Multiply, width);
+        row_start.with(Operator::Add, column)
     }
 
     fn granule_bytes(&self) -> u32 {

@@ -30,7 +30,7 @@ pub struct ArrayWorkload<'a> {
     /// The array's first address.
     pub start: u32,
     /// The requests, with the addresses that they have in the present layout.
-    pub demands: Vec<RepeatedRequest>,
+    pub requests: Vec<RepeatedRequest>,
     /// The cost of one request. A request for which it returns `None` counts as free.
     pub rule: &'a dyn Fn(SharedOp, &Request) -> Option<RequestCost>,
 }
@@ -74,19 +74,19 @@ struct SampledRequest<'a> {
 impl ArrayWorkload<'_> {
     /// The cost of all requests in the array's present layout.
     pub fn price_now(&self) -> LayoutCost {
-        self.demands.iter().map(|demand| self.unmoved(demand)).sum()
+        self.requests.iter().map(|demand| self.unmoved(demand)).sum()
     }
 
     /// The cost of all requests if the array had `layout`.
     pub fn price_under(&self, layout: Layout) -> LayoutCost {
-        let placement = layout.at(self.start);
-        self.demands.iter().map(|demand| self.moved(&placement, demand)).sum()
+        let placement = layout.placed_at(self.start);
+        self.requests.iter().map(|demand| self.cost_when_moved(&placement, demand)).sum()
     }
 
     /// How many bytes into a row any request reaches, if the array has rows of `row_bytes`.
     pub(super) fn used_bytes_per_row(&self, row_bytes: u32) -> u32 {
         let mut used_bytes = 0;
-        for demand in &self.demands {
+        for demand in &self.requests {
             let Some(lanes) = demand.request.lanes() else { continue };
             let columns = lanes.active_addresses().map(|address| address.saturating_sub(self.start) % row_bytes);
             if let Some(last_column) = columns.max() {
@@ -102,8 +102,8 @@ impl ArrayWorkload<'_> {
     }
 
     /// The cost of one repeated request once `placement` has moved its addresses, and split it if need be.
-    pub fn moved(&self, placement: &Placement, demand: &RepeatedRequest) -> LayoutCost {
-        let pieces = demand.request.lanes().into_iter().flat_map(|lanes| placement.rewrite(demand.op, lanes));
+    pub fn cost_when_moved(&self, placement: &Placement, demand: &RepeatedRequest) -> LayoutCost {
+        let pieces = demand.request.lanes().into_iter().flat_map(|lanes| placement.move_request(demand.op, lanes));
         let costs = pieces.map(|(op, lanes)| (self.rule)(op, &demand.request.moved_to(lanes)));
         costs.map(|cost| LayoutCost::repeated(cost, demand.times)).sum()
     }
@@ -146,8 +146,8 @@ impl ArrayWorkload<'_> {
     /// Evenly spaced requests, with the costliest first so that most candidates are dropped after a few.
     fn sample(&self) -> Vec<SampledRequest<'_>> {
         // The step is odd, so that it does not resonate with the loops and warps that make the requests.
-        let step = self.demands.len().div_ceil(MAX_SAMPLED_REQUESTS) | 1;
-        let demands = self.demands.iter().step_by(step);
+        let step = self.requests.len().div_ceil(MAX_SAMPLED_REQUESTS) | 1;
+        let demands = self.requests.iter().step_by(step);
         let mut sample: Vec<_> =
             demands.map(|demand| SampledRequest { demand, present_cost: self.unmoved(demand) }).collect();
         sample.sort_by(|a, b| b.present_cost.excess.total_cmp(&a.present_cost.excess));
@@ -157,10 +157,10 @@ impl ArrayWorkload<'_> {
     /// The wavefronts that `layout` takes beyond the ideal of the present layout, or `None` as soon as they reach
     /// `to_beat`. Measuring against the present ideal makes a layout pay for the vectors that it splits.
     fn above_ideal(&self, layout: Layout, sample: &[SampledRequest<'_>], to_beat: f64) -> Option<f64> {
-        let placement = layout.at(self.start);
+        let placement = layout.placed_at(self.start);
         let mut sum = 0.0;
         for SampledRequest { demand, present_cost } in sample {
-            sum = sum + self.moved(&placement, demand).wavefronts - present_cost.ideal();
+            sum = sum + self.cost_when_moved(&placement, demand).wavefronts - present_cost.ideal();
             if sum >= to_beat {
                 return None;
             }

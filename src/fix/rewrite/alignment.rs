@@ -26,8 +26,8 @@ pub fn alignment(term: &Term) -> u32 {
 
 /// The alignment of a term, as far as it follows from the `trusted` constants.
 pub fn alignment_trusting(term: &Term, trusted: TrustedConstants) -> u32 {
-    let value = match (trusted, term.shape()) {
-        (TrustedConstants::All, _) | (TrustedConstants::None, TermKind::Literal(_) | TermKind::Given(_)) => {
+    let value = match (trusted, term.kind()) {
+        (TrustedConstants::All, _) | (TrustedConstants::None, TermKind::Literal(_) | TermKind::Derived(_)) => {
             term.constant()
         }
         (TrustedConstants::Fixed, _) => term.fixed(),
@@ -57,8 +57,8 @@ pub enum AlignmentSource<'a> {
 
 pub fn alignment_source(term: &Term) -> AlignmentSource<'_> {
     use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, Remainder, ShiftLeft, Subtract};
-    match term.shape() {
-        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => {
+    match term.kind() {
+        TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => {
             AlignmentSource::Least(vec![inner])
         }
         TermKind::Counter(counter) if matches!(counter.step.0, Add | Subtract) => {
@@ -70,7 +70,7 @@ pub fn alignment_source(term: &Term) -> AlignmentSource<'_> {
         TermKind::Operation(BitAnd, a, b) => AlignmentSource::Greater(a, b),
         TermKind::Operation(Multiply, a, b) => AlignmentSource::Product(a.clone(), b.clone()),
         TermKind::Operation(ShiftLeft, shifted, bits) => {
-            let factor = match bits.unbracketed().shape() {
+            let factor = match bits.unbracketed().kind() {
                 TermKind::Literal(bits @ 0..=20) => Term::literal(1 << bits),
                 // `1 << bits` is itself a shift of a constant, which is not taken apart again.
                 _ if bits.constant().is_some() && shifted.constant().is_none() => {

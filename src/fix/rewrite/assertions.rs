@@ -6,8 +6,8 @@
 
 use super::alignment::{AlignmentSource, TrustedConstants, alignment, alignment_source, alignment_trusting};
 use super::draft::RewriteDraft;
-use super::spell::{VisibleNames, addend, factor, spell};
-use crate::cuda::{NameReach, Term};
+use super::spell::{VisibleNames, spell};
+use crate::cuda::{NameReach, Term, addend, factor};
 
 impl RewriteDraft<'_> {
     /// Whether `term` is a multiple of the power of two `power`. If so, the patch may rely on it.

@@ -172,7 +172,7 @@ impl BoundsProver {
 
     /// Records the inequalities that follow when `test` is true, or when it is false.
     fn learn(&mut self, test: &Term, holds: bool) {
-        let TermKind::Operation(operator, a, b) = unwrapped(test).shape() else { return };
+        let TermKind::Operation(operator, a, b) = unwrapped(test).kind() else { return };
         let mut add =
             |low: &Term, high: &Term, gap| self.facts.push(Inequality { low: low.clone(), high: high.clone(), gap });
         match (operator, holds) {
@@ -208,7 +208,7 @@ impl BoundsProver {
     }
 
     fn is_non_negative_symbol(&self, symbol: &Term) -> bool {
-        match unwrapped(symbol).shape() {
+        match unwrapped(symbol).kind() {
             TermKind::BlockSize(_) => true,
             TermKind::Argument(argument) => argument.is_unsigned && !self.assumptions.may_wrap,
             TermKind::Operation(_, a, b) => self.is_non_negative(a) && self.is_non_negative(b),
@@ -224,7 +224,7 @@ impl BoundsProver {
     /// no bound, the constants of the term itself decide.
     fn depends_on_other_flag(&self, term: &Term, side: BoundSide) -> bool {
         let is_other_flag =
-            |symbol: &Term| matches!(symbol.shape(), TermKind::Name(..)) && !self.is_limit_constant(symbol);
+            |symbol: &Term| matches!(symbol.kind(), TermKind::Name(..)) && !self.is_limit_constant(symbol);
         let bounds = self.bounds(term, side);
         if bounds.is_empty() {
             return overridable_names(term).iter().any(is_other_flag);
@@ -283,7 +283,7 @@ impl BoundsProver {
 
     /// The bounds that follow from what the term is made of.
     fn bounds_from_shape(&self, term: &Term, side: BoundSide) -> Vec<LinearForm> {
-        match term.shape() {
+        match term.kind() {
             TermKind::Thread(_) if side == BoundSide::Low => vec![LinearForm::number(0)],
             TermKind::Thread(axis) => plus_number(&self.bounds(&Term::new(TermKind::BlockSize(*axis)), side), -1),
             TermKind::BlockSize(axis) => {
@@ -397,7 +397,7 @@ fn fill_low_bits(value: i64) -> i64 {
 /// The names of the overridable constants in a term.
 fn overridable_names(term: &Term) -> Vec<Term> {
     let term = unwrapped(term);
-    match term.shape() {
+    match term.kind() {
         TermKind::Name(..) => vec![term.clone()],
         _ => term.operands().into_iter().flat_map(overridable_names).collect(),
     }
@@ -405,16 +405,16 @@ fn overridable_names(term: &Term) -> Vec<Term> {
 
 /// The term inside any brackets, calls and names. The name of an overridable constant stays, because it is a symbol.
 fn unwrapped(term: &Term) -> &Term {
-    match term.shape() {
-        TermKind::Name(_, inner) if matches!(inner.unbracketed().shape(), TermKind::Overridable(_)) => term,
-        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => unwrapped(inner),
+    match term.kind() {
+        TermKind::Name(_, inner) if matches!(inner.unbracketed().kind(), TermKind::Overridable(_)) => term,
+        TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => unwrapped(inner),
         _ => term,
     }
 }
 
 /// Whether two terms have the same value in the same thread and iteration, so that a guard on one bounds the other.
 fn is_identical(a: &Term, b: &Term) -> bool {
-    match (unwrapped(a).shape(), unwrapped(b).shape()) {
+    match (unwrapped(a).kind(), unwrapped(b).kind()) {
         (a_shape, b_shape) if std::ptr::eq(a_shape, b_shape) => true,
         _ if a.fixed().is_some() => a.fixed() == b.fixed(),
         (TermKind::Thread(a_axis), TermKind::Thread(b_axis)) => a_axis == b_axis,

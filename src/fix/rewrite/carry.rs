@@ -7,8 +7,8 @@
 use super::buffer_group::InstanceTerm;
 use super::draft::RewriteDraft;
 use super::naming::{NameScope, fresh_name};
-use super::spell::{VisibleNames, addend, factor, operand, spell};
-use crate::cuda::{NameReach, Operator, Term};
+use super::spell::{VisibleNames, spell};
+use crate::cuda::{NameReach, Operator, Term, addend, factor, operand};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 
 /// An index, or a declared length, that may run across rows.

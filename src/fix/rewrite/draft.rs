@@ -110,7 +110,7 @@ impl<'a> RewriteDraft<'a> {
 
     /// The statements of the kernel's outermost block.
     pub fn kernel_statements(&self) -> impl Iterator<Item = TokenRange> + use<'a> {
-        let statements = match &self.group.source.function.body.action {
+        let statements = match &self.group.source.function.body.kind {
             StatementKind::Block(statements) => &statements[..],
             _ => &[],
         };
@@ -255,7 +255,7 @@ impl RewriteDraft<'_> {
         let item = self.group.source.unit.items.outermost.iter().find(|item| item.contains(first_call));
         // A file that tests for nvcc is also read by a host compiler, which does not know CUDA's qualifiers.
         let is_read_by_host =
-            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.group.text.aside_with(name, |_| true).is_some());
+            ["__CUDACC__", "__NVCC__"].iter().any(|name| self.group.text.skipped_mention(name, |_| true).is_some());
         let qualifiers =
             if is_read_by_host { "#ifdef __CUDACC__\n__host__ __device__\n#endif\n" } else { "__host__ __device__ " };
         self.add_before(*item.unwrap_or(&first_call), &format!("// {comment}\n{qualifiers}constexpr {function}\n"))

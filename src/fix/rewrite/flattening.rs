@@ -14,9 +14,9 @@ use super::draft::RewriteDraft;
 use super::growth::BufferGrowth;
 use super::naming::{NameScope, fresh_name};
 use super::outcome::{EditStyle, Rewrite};
-use super::spell::{VisibleNames, addend, factor, operand, spell};
+use super::spell::{VisibleNames, spell};
 use super::uses::{check_stays_whole, written_subscripts};
-use crate::cuda::{BufferHome, BufferUse, NameReach, Operator, Term};
+use crate::cuda::{BufferHome, BufferUse, NameReach, Operator, Term, addend, factor, operand};
 use crate::fix::layouts::{IndexMapRoom, Layout};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 

@@ -9,10 +9,10 @@ use super::alignment::{TrustedConstants, alignment_trusting};
 use super::buffer_group::GroupMember;
 use super::draft::RewriteDraft;
 use super::launches::AddedBytes;
-use super::spell::{VisibleNames, addend, spell};
+use super::spell::{VisibleNames, spell};
 use crate::cuda::{
     Buffer, BufferHome, BufferId, BufferUse, KernelInstance, Linkage, NameReach, Operator, Pin, StepKind, Term,
-    TermKind, TokenRange, Type, UseKind, offset,
+    TermKind, TokenRange, Type, UseKind, addend, offset,
 };
 use crate::fix::layouts::WIDEST_ACCESS_BYTES;
 use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
@@ -292,7 +292,7 @@ fn needed_alignment(instance: &KernelInstance, buffers: impl IntoIterator<Item =
 
 /// The term `term * number`, as a single number if `term` is one.
 fn multiplied(term: &Term, number: u32) -> Term {
-    match term.shape() {
+    match term.kind() {
         TermKind::Literal(value) => Term::literal(value.saturating_mul(number.into())),
         _ => term.with_number(Operator::Multiply, number),
     }

@@ -19,9 +19,8 @@ use super::draft::RewriteDraft;
 use super::growth::BufferGrowth;
 use super::naming::{NameScope, fresh_name};
 use super::outcome::{EditStyle, Rewrite};
-use super::spell::{addend, factor};
 use super::uses::{adds_written_index, check_stays_whole, column_steps};
-use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind, TokenRange};
+use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind, TokenRange, addend, factor};
 use crate::fix::layouts::{IndexMap, IndexMapRoom, Layout};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 
@@ -291,7 +290,7 @@ fn exclusive_limit(term: &Term) -> Option<Term> {
     if is_non_negative_constant(term) {
         return Some(term.with_number(Operator::Add, 1));
     }
-    let TermKind::Counter(counter) = term.resolved().shape() else { return None };
+    let TermKind::Counter(counter) = term.resolved().kind() else { return None };
     let counts_up =
         counter.step.0 == Operator::Add && counter.step.1.size().is_some() && is_non_negative_constant(&counter.start);
     match &counter.test {

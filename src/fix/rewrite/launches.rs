@@ -6,9 +6,10 @@
 
 use super::buffer_group::GroupMember;
 use super::draft::RewriteDraft;
-use super::spell::{VisibleNames, addend, operand, spell};
+use super::spell::{VisibleNames, spell};
 use crate::cuda::{
-    Buffer, BufferHome, FileSpan, KernelInstance, NameBinding, NameReach, Operator, Storage, Term, TermKind, TokenRange,
+    Buffer, BufferHome, FileSpan, KernelInstance, NameBinding, NameReach, Operator, Storage, Term, TermKind,
+    TokenRange, addend, operand,
 };
 use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
 use crate::gpu::occupancy::room_below_next_limit;
@@ -150,7 +151,7 @@ impl<'a> RewriteDraft<'a> {
         // The walk does not follow all that the host does with a variable, so one counts as a constant only if it
         // serves these sizes alone.
         for part in self.parts_of_sizes() {
-            if let TermKind::Name(binding, _) = part.shape()
+            if let TermKind::Name(binding, _) = part.kind()
                 && self.is_mutable_variable(binding)
                 && let Some(tokens) = self.use_beside_sizes(binding)
             {
@@ -182,7 +183,7 @@ impl<'a> RewriteDraft<'a> {
     /// A mention of a name that is neither its declaration nor a part of a stated size.
     fn use_beside_sizes(&self, binding: &NameBinding) -> Option<TokenRange> {
         let declared = binding.declaration?;
-        let names = self.parts_of_sizes().into_iter().filter(|part| matches!(part.shape(), TermKind::Name(..)));
+        let names = self.parts_of_sizes().into_iter().filter(|part| matches!(part.kind(), TermKind::Name(..)));
         let known: Vec<_> = names.filter_map(|name| Some(name.site?.tokens)).chain([declared.name]).collect();
         let is_other_use = |token: &&usize| {
             declared.scope.range().contains(token) && !known.iter().any(|tokens| tokens.range().contains(token))
@@ -194,14 +195,14 @@ impl<'a> RewriteDraft<'a> {
     /// Whether the struct's name at `token` is in a `sizeof` that does nothing but size dynamic shared memory.
     pub fn only_sizes_dynamic_memory(&self, token: usize) -> bool {
         let is_this_sizeof = |part: &Term| {
-            matches!(part.shape(), TermKind::SizeOfStruct { .. })
+            matches!(part.kind(), TermKind::SizeOfStruct { .. })
                 && part.site.is_some_and(|site| site.tokens.range().contains(&token))
         };
         let mut enclosing = self.parts_of_sizes();
         enclosing.retain(|part| term_and_parts(part).into_iter().any(is_this_sizeof));
         // On its way into the size, the `sizeof` may only be added, multiplied, or named by a name with no other use.
         !enclosing.is_empty()
-            && enclosing.iter().all(|part| match part.shape() {
+            && enclosing.iter().all(|part| match part.kind() {
                 TermKind::Name(binding, _) => self.use_beside_sizes(binding).is_none(),
                 TermKind::Operation(operator, ..) => matches!(operator, Operator::Add | Operator::Multiply),
                 _ => true,

@@ -5,9 +5,8 @@
 //! index apart in this way before they edit it.
 
 use super::buffer_group::{BufferGroup, GroupMember};
-use super::spell::{addend, factor, operand};
 use super::uses::column_steps;
-use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind};
+use crate::cuda::{AddressStep, BufferUse, Operator, Term, TermKind, addend, factor, operand};
 
 /// The source text of a pitch.
 pub struct WrittenPitch {
@@ -59,7 +58,7 @@ fn pitches<'a>(group: &BufferGroup<'a>) -> Vec<(&'a Term, u32)> {
 
 fn has_conflicts(group: &BufferGroup<'_>, access: &BufferUse) -> bool {
     let mut statements = access.statements.iter().map(|&statement| group.text.lines(statement));
-    statements.any(|lines| group.profiled.conflicted_lines.iter().any(|line| lines.contain(line)))
+    statements.any(|lines| group.profiled.conflicted_lines.iter().any(|line| lines.contains(line)))
 }
 
 /// The factors of a product that may be a pitch: its one named uniform factor, or its numbers if it has none.
@@ -71,7 +70,7 @@ fn possible_pitches(product: &Term) -> Vec<&Term> {
     }
     let uniform = product.chain(Operator::Multiply).into_iter().filter(|factor| factor.is_uniform());
     let (numbers, named): (Vec<_>, Vec<_>) =
-        uniform.partition(|factor| matches!(factor.unbracketed().shape(), TermKind::Literal(_)));
+        uniform.partition(|factor| matches!(factor.unbracketed().kind(), TermKind::Literal(_)));
     match named.len() {
         0 => numbers,
         1 => named,
@@ -143,7 +142,7 @@ impl<'a> RowsAndColumn<'a> {
 
 /// The factor of a product that is the pitch. In an index that counts `width` elements at once, it is `pitch / width`.
 pub fn pitch_factor<'a>(product: &'a Term, pitch: &Term, width: u32) -> Option<&'a Term> {
-    product.chain(Operator::Multiply).into_iter().find(|factor| match factor.resolved().shape() {
+    product.chain(Operator::Multiply).into_iter().find(|factor| match factor.resolved().kind() {
         _ if width == 1 => factor.is_same_as(pitch),
         TermKind::Operation(Operator::Divide, whole, divisor) => {
             whole.is_same_as(pitch) && divisor.fixed() == Some(width.into())
@@ -155,7 +154,7 @@ pub fn pitch_factor<'a>(product: &'a Term, pitch: &Term, width: u32) -> Option<&
 /// The addends of a sum, each with `Add` or `Subtract`. A variable that `may_open` accepts is replaced by the addends
 /// of its definition, unless it is the same in all threads.
 pub fn signed_addends<'a>(term: &'a Term, may_open: &dyn Fn(&Term) -> bool) -> Vec<(Operator, &'a Term)> {
-    match term.unbracketed().shape() {
+    match term.unbracketed().kind() {
         TermKind::Operation(Operator::Add, a, b) => [signed_addends(a, may_open), signed_addends(b, may_open)].concat(),
         TermKind::Operation(Operator::Subtract, a, b) => {
             [signed_addends(a, may_open), vec![(Operator::Subtract, b)]].concat()

@@ -18,9 +18,11 @@ use super::draft::RewriteDraft;
 use super::naming::{NameScope, fresh_name};
 use super::outcome::{EditStyle, Rewrite};
 use super::pitch::{RowAddend, RowsAndColumn, pitch_in_member, pitches_in_bytes, written_pitch, written_sum};
-use super::spell::{VisibleNames, addend, factor, operand, spell};
+use super::spell::{VisibleNames, spell};
 use super::uses::{adds_written_index, check_stays_whole};
-use crate::cuda::{AddressStep, BufferHome, BufferUse, FunctionVisit, NameReach, Operator, Term, TokenRange};
+use crate::cuda::{
+    AddressStep, BufferHome, BufferUse, FunctionVisit, NameReach, Operator, Term, TokenRange, addend, factor, operand,
+};
 use crate::fix::layouts::{PitchSwizzle, SwizzledIndex};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 use crate::gpu::banks::BANK_BYTES;

@@ -62,7 +62,7 @@ fn may_run_past_end(instance: &KernelInstance, id: BufferId, access: &BufferUse,
 
 /// Whether an index subtracts something that can grow while the `start` of its part stays where it is.
 fn subtracts_open_ended(index: &Term, start: &Term) -> bool {
-    match index.shape() {
+    match index.kind() {
         TermKind::Operation(Operator::Subtract, _, subtracted) if is_open_ended(subtracted, start) => true,
         TermKind::Counter(_) => false,
         _ => index.operands().into_iter().any(|operand| subtracts_open_ended(operand, start)),
@@ -71,16 +71,16 @@ fn subtracts_open_ended(index: &Term, start: &Term) -> bool {
 
 /// Whether an index can grow without limit, by data or by an argument or flag that `end` does not depend on.
 fn is_open_ended(index: &Term, end: &Term) -> bool {
-    match index.shape() {
+    match index.kind() {
         TermKind::Argument(argument) => {
             !end.has(&|shape| matches!(shape, TermKind::Argument(other) if other == argument))
         }
-        TermKind::Name(flag, value) if matches!(value.unbracketed().shape(), TermKind::Overridable(_)) => {
+        TermKind::Name(flag, value) if matches!(value.unbracketed().kind(), TermKind::Overridable(_)) => {
             !end.has(&|shape| matches!(shape, TermKind::Name(other, _) if other.key() == flag.key()))
         }
         // `a < b ? a : b` is a minimum, which is limited if either side is.
         TermKind::Choice(test, a, b)
-            if let TermKind::Operation(Operator::Less, low, high) = test.resolved().shape()
+            if let TermKind::Operation(Operator::Less, low, high) = test.resolved().kind()
                 && low.is_always_equal_to(a)
                 && high.is_always_equal_to(b) =>
         {

@@ -96,7 +96,7 @@ impl<'a> FlatRows<'a> {
     }
 
     fn split(&self, member: GroupMember<'a>, access: &'a BufferUse) -> RowsAndColumn<'a> {
-        let is_index_variable = |term: &Term| matches!(term.shape(), TermKind::Name(binding, _) if self.index_variables.contains(&binding.key()));
+        let is_index_variable = |term: &Term| matches!(term.kind(), TermKind::Name(binding, _) if self.index_variables.contains(&binding.key()));
         RowsAndColumn::of(access, member, self.pitch, &is_index_variable)
     }
 

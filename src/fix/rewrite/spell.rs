@@ -5,7 +5,6 @@
 
 use super::buffer_group::BufferGroup;
 use crate::cuda::{NameBinding, NameReach, Operator, Term, TermKind, TokenRange, binary_to_c, choice_to_c};
-pub use crate::cuda::{addend, factor, operand};
 
 /// The members of `threadIdx` and `blockDim`, by axis.
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -23,20 +22,20 @@ pub struct VisibleNames {
 pub fn spell(group: &BufferGroup<'_>, term: &Term, visible: VisibleNames) -> Option<String> {
     let spell = |term| spell(group, term, visible);
     let is_in_kernel = visible.reach >= NameReach::Kernel;
-    match term.shape() {
+    match term.kind() {
         _ if depends_on_signedness(term) => None,
         TermKind::Literal(value)
-        | TermKind::Given(value)
+        | TermKind::Derived(value)
         | TermKind::SizeOfStruct { bytes: value, is_overridable: false, .. } => Some(value.to_string()),
-        TermKind::Name(binding, _) if is_in_sight(group, binding, visible) => Some(binding.text.clone()),
+        TermKind::Name(binding, _) if is_visible(group, binding, visible) => Some(binding.text.clone()),
         // The name is not visible, and a copy of its number would go stale when the user edits the constant.
         TermKind::Name(binding, inner)
             if binding.reach <= NameReach::KernelConstant
-                && matches!(inner.unbracketed().shape(), TermKind::Literal(_)) =>
+                && matches!(inner.unbracketed().kind(), TermKind::Literal(_)) =>
         {
             None
         }
-        TermKind::Name(_, inner) | TermKind::Same(inner) | TermKind::Result(inner) => spell(inner),
+        TermKind::Name(_, inner) | TermKind::Bracketed(inner) | TermKind::Returned(inner) => spell(inner),
         TermKind::Argument(argument) if is_in_kernel && !argument.members.is_empty() => {
             let parameter = &group.source.function.parameters.get(argument.position)?.name;
             if group.is_ambiguous(parameter) { None } else { Some(parameter.clone() + &argument.members) }
@@ -57,7 +56,7 @@ fn depends_on_signedness(term: &Term) -> bool {
     let is_unsigned = |kind: &TermKind| {
         matches!(kind, TermKind::Operation(Subtract, ..) | TermKind::Thread(_) | TermKind::BlockSize(_))
     };
-    match term.shape() {
+    match term.kind() {
         TermKind::Operation(Add | Subtract | Multiply | ShiftLeft | BitAnd | BitOr | BitXor, ..) => false,
         TermKind::Operation(..) => term.constant().is_none() && term.has(&is_signed) && term.has(&is_unsigned),
         _ => false,
@@ -65,7 +64,7 @@ fn depends_on_signedness(term: &Term) -> bool {
 }
 
 /// Whether a name can be written at a place, and has its declared value there in every build.
-pub fn is_in_sight(
+pub fn is_visible(
     group: &BufferGroup<'_>,
     binding: &NameBinding,
     VisibleNames { before, reach }: VisibleNames,

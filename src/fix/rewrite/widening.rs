@@ -14,10 +14,10 @@ use super::buffer_group::InstanceTerm;
 use super::contexts::{TextContext, are_all_contexts, was_compiled};
 use super::draft::RewriteDraft;
 use super::naming::{NameScope, fresh_name};
-use super::spell::{VisibleNames, addend, is_in_sight, operand};
+use super::spell::{VisibleNames, is_visible};
 use crate::cuda::{
     DeclarationSite, FileSpan, Linkage, NameBinding, NameReach, Operator, PreprocessedText, Term, TermKind, TermSite,
-    TokenRange,
+    TokenRange, addend, operand,
 };
 use crate::fix::refusal::RewriteResult;
 
@@ -96,7 +96,7 @@ impl RewriteDraft<'_> {
             pitches.iter().map(|pitch| InstanceTerm { term: part_to_raise(pitch.term), ..*pitch }).collect();
         let exclusive = self.exclusive_names(&parts);
         for (pitch, part) in pitches.iter_mut().zip(parts) {
-            match part.term.shape() {
+            match part.term.kind() {
                 TermKind::Name(binding, definition) if exclusive.contains(&binding.key()) => pitch.term = definition,
                 TermKind::Literal(_) if self.is_written_within(part.term, pitch.term) => pitch.term = part.term,
                 _ => {}
@@ -115,15 +115,14 @@ impl RewriteDraft<'_> {
     pub fn exclusive_names<'t>(&self, terms: &[InstanceTerm<'t>]) -> NameKeys<'t> {
         let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for &InstanceTerm { instance_number, term } in terms {
-            if let (TermKind::Name(binding, definition), Some(site)) = (term.shape(), term.site) {
+            if let (TermKind::Name(binding, definition), Some(site)) = (term.kind(), term.site) {
                 let mention = NameMention { context: TextContext { instance_number, site }, binding, definition };
                 by_name.entry(binding.key()).or_default().push(mention);
             }
         }
         by_name.retain(|_, mentions| {
-            let is_overridable = |mention: &NameMention<'_>| {
-                matches!(mention.definition.unbracketed().shape(), TermKind::Overridable(_))
-            };
+            let is_overridable =
+                |mention: &NameMention<'_>| matches!(mention.definition.unbracketed().kind(), TermKind::Overridable(_));
             !mentions.iter().any(is_overridable)
                 && self.are_only_mentions(mentions)
                 && self.can_edit_definition(mentions)
@@ -156,7 +155,7 @@ impl RewriteDraft<'_> {
     fn is_mentioned_out_of_sight(&self, binding: &NameBinding, declared: DeclarationSite, is_global: bool) -> bool {
         let (text, unit) = (self.group.text, &self.group.source.unit);
         if !is_global {
-            return text.aside_with(&binding.text, |token| declared.scope.range().contains(&token)).is_some();
+            return text.skipped_mention(&binding.text, |token| declared.scope.range().contains(&token)).is_some();
         }
         let declarators = unit.items.declarators.get(&binding.text).into_iter().flatten();
         let is_extern =
@@ -210,13 +209,13 @@ impl RewriteDraft<'_> {
         let kernel_span = self.span_of(kernel).ok()?;
         let can_be_written_with = |reach| {
             let visible = VisibleNames { before: statement.start, reach };
-            has_only_names(first, &|binding| is_in_sight(group, binding, visible))
+            has_only_names(first, &|binding| is_visible(group, binding, visible))
         };
         if places.len() <= MAX_PLACES_WITHOUT_NAME
             || !can_be_written_with(NameReach::Kernel)
             || !places.keys().all(|&span| kernel_span.contains(span) && text.macro_around(span).is_none())
             || !pitches.iter().all(|pitch| pitch.term.is_same_as(first))
-            || text.aside_with("#", |token| kernel.range().contains(&token)).is_some()
+            || text.skipped_mention("#", |token| kernel.range().contains(&token)).is_some()
         {
             return None;
         }
@@ -257,7 +256,7 @@ fn is_last_or_followed_by_value(text: &PreprocessedText, enumerator: Declaration
 
 /// The part of a pitch that a person would raise: the padding that it has already, as in `N + PAD`, or else all of it.
 fn part_to_raise(pitch: &Term) -> &Term {
-    match pitch.unbracketed().shape() {
+    match pitch.unbracketed().kind() {
         TermKind::Operation(Operator::Add, row, padding)
             if padding.constant().is_some() && padding.constant() < row.constant() =>
         {
@@ -269,9 +268,9 @@ fn part_to_raise(pitch: &Term) -> &Term {
 
 /// Whether the text of a term has no call or unknown, and only names that `is_allowed` accepts.
 fn has_only_names(term: &Term, is_allowed: &dyn Fn(&NameBinding) -> bool) -> bool {
-    match term.shape() {
+    match term.kind() {
         TermKind::Name(binding, _) => is_allowed(binding),
-        TermKind::Unknown { .. } | TermKind::Result(_) => false,
+        TermKind::Unknown { .. } | TermKind::Returned(_) => false,
         _ => term.operands().into_iter().all(|operand| has_only_names(operand, is_allowed)),
     }
 }

@@ -99,7 +99,7 @@ fn add_dependence_on_arguments(cautions: &mut Vec<Caution>, problem: &LayoutProb
         cautions.push(Caution::ForTheseArguments);
     }
     if problem.members().any(|access| evidence.status(access.id) == Some(ReplayStatus::NeedsArgument)) {
-        cautions.push(Caution::ForEachCandidate);
+        cautions.push(Caution::ForEachAlternative);
     }
     if matches!(edit, SourceEdit::RoundPitch(_)) && !problem.array.is_dynamic {
         cautions.push(Caution::MustHoldWiderRows);
@@ -161,7 +161,7 @@ fn lacks_global_addresses(problem: &LayoutProblem<'_>, access: &SharedAccess<'_>
 fn is_only_read_or_only_written(problem: &LayoutProblem<'_>) -> bool {
     let kinds = || problem.members().filter_map(SharedAccess::kind);
     let loads = kinds().filter(|kind| kind.is_load()).count();
-    (loads == 0 || loads == problem.array.members.len())
+    (loads == 0 || loads == problem.array.accesses.len())
         && !kinds().any(AccessKind::is_atomic)
         && problem.array.suspects.is_empty()
 }

@@ -33,12 +33,12 @@ fn access_change(
     is_mapped: bool,
 ) -> AccessChange {
     let workload = problem.workload(problem.requests_of(access, judgements));
-    let placement = layout.at(workload.start);
-    let moved_requests = workload.demands.iter().filter_map(|demand| first_piece(&placement, demand));
+    let placement = layout.placed_at(workload.start);
+    let moved_requests = workload.requests.iter().filter_map(|demand| first_piece(&placement, demand));
     let sectors = access.op.and_then(|op| Sectors::of(op, moved_requests));
     AccessChange {
         removed: workload.price_now().wavefronts - workload.price_under(layout).wavefronts,
-        pieces: workload.demands.first().map_or(1, |demand| count_pieces(&placement, demand)).max(1) as u32,
+        pieces: workload.requests.first().map_or(1, |demand| count_pieces(&placement, demand)).max(1) as u32,
         fetches: sectors.map(Sectors::fetches),
         is_mapped,
     }
@@ -46,11 +46,11 @@ fn access_change(
 
 /// The number of requests into which the layout splits one.
 fn count_pieces(placement: &Placement, demand: &RepeatedRequest) -> usize {
-    demand.request.lanes().map_or(1, |lanes| placement.rewrite(demand.op, lanes).count())
+    demand.request.lanes().map_or(1, |lanes| placement.move_request(demand.op, lanes).count())
 }
 
 /// The first of the requests into which the layout moves one, and how many times it is made.
 fn first_piece(placement: &Placement, demand: &RepeatedRequest) -> Option<(Request, f64)> {
-    let (_, lanes) = placement.rewrite(demand.op, demand.request.lanes()?).next()?;
+    let (_, lanes) = placement.move_request(demand.op, demand.request.lanes()?).next()?;
     Some((demand.request.moved_to(lanes), demand.times))
 }

@@ -19,7 +19,7 @@ pub fn find_interleaving(problem: &LayoutProblem<'_>) -> Option<Interleaving> {
     }
     let location = worst.site.charged()?;
     for buffer_use in source.profiled().uses_of(id) {
-        if source.unit.text.lines(buffer_use.statements[0]).contain(location)
+        if source.unit.text.lines(buffer_use.statements[0]).contains(location)
             && let Some(last_step) = buffer_use.steps.last()
         {
             let addends = last_step.index.chain(Operator::Add);
@@ -60,6 +60,6 @@ fn interleave(
 
 /// Whether `term` is the counter of a loop whose condition compares it with `limit`.
 fn counts_up_to(term: &Term, limit: &Term) -> bool {
-    let TermKind::Counter(counter) = term.resolved().shape() else { return false };
+    let TermKind::Counter(counter) = term.resolved().kind() else { return false };
     counter.test.as_ref().is_some_and(|(_, bound)| bound.is_same_as(limit))
 }

@@ -38,7 +38,7 @@ pub fn pitch_rounding(
 
 /// Whether some access of the array has its lanes `row_bytes` apart because of an argument.
 fn is_pitch_from_arguments(problem: &LayoutProblem<'_>, row_bytes: u32) -> bool {
-    let pitches = problem.evidence.shaping.pitches.iter().filter(|(access, _)| problem.array.members.contains(access));
+    let pitches = problem.evidence.shaping.pitches.iter().filter(|(access, _)| problem.array.accesses.contains(access));
     let distances: Vec<_> = pitches.map(|&(_, distance)| distance).collect();
     // The distance along a diagonal also grows with the pitch, and differs from it by an element. If both occur, it
     // is not known which one is the pitch.

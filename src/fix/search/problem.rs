@@ -45,7 +45,7 @@ impl fmt::Display for LayoutProblem<'_> {
 impl LayoutProblem<'_> {
     /// The accesses that replay placed in the array.
     pub fn members(&self) -> impl Iterator<Item = &SharedAccess<'_>> {
-        self.array.members.iter().map(|id| &self.accesses[id])
+        self.array.accesses.iter().map(|id| &self.accesses[id])
     }
 
     /// The accesses whose addresses are unknown and that may touch the array.
@@ -114,7 +114,7 @@ impl LayoutProblem<'_> {
                 && let Some(&statement) = buffer_use.statements.first()
             {
                 let lines = source.unit.text.lines(statement);
-                if !visited.iter().any(|location| lines.contain(location)) {
+                if !visited.iter().any(|location| lines.contains(location)) {
                     return Some(lines.first);
                 }
             }
@@ -159,7 +159,7 @@ impl LayoutProblem<'_> {
 
     /// A workload of requests to the array, priced as the hardware serves them.
     pub fn workload(&self, demands: Vec<RepeatedRequest>) -> ArrayWorkload<'static> {
-        ArrayWorkload { start: self.array.addresses.start, demands, rule: &cost_on_hardware }
+        ArrayWorkload { start: self.array.addresses.start, requests: demands, rule: &cost_on_hardware }
     }
 }
 
@@ -182,7 +182,7 @@ impl ProblemWorkloads {
             let requests = problem.members().flat_map(|access| problem.requests_of(access, judgements));
             by_possibility.push(problem.workload(requests.collect()));
         }
-        let all_requests = by_possibility.iter().flat_map(|workload| workload.demands.iter().copied());
+        let all_requests = by_possibility.iter().flat_map(|workload| workload.requests.iter().copied());
         let combined = problem.workload(all_requests.collect());
         Self { by_possibility, combined }
     }

@@ -143,7 +143,7 @@ fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[Arra
         excess_after: left.reported.saturating_add(problem.untrusted_excess()),
         hidden_before: problem.total_hidden_excess(),
         hidden_after: left.unreported,
-        has_totals: problem.members().all(|access| problem.launch.counts(access.id)),
+        has_totals: problem.members().all(|access| problem.launch.knows_count_of(access.id)),
         blocks_per_sm: None,
         cautions: refused,
     };
@@ -169,8 +169,9 @@ impl ExcessLeft {
         let excess = |workload: &ArrayWorkload<'_>| workload.price_under(layout).excess.round() as u64;
         let mut worst = Self::default();
         for workload in workloads {
-            let demands = workload.demands.clone();
-            let reported = excess(&ArrayWorkload { start: workload.start, demands, rule: &cost_on_source_page });
+            let demands = workload.requests.clone();
+            let reported =
+                excess(&ArrayWorkload { start: workload.start, requests: demands, rule: &cost_on_source_page });
             worst.reported = worst.reported.max(reported);
             if problem.total_hidden_excess() > 0 {
                 worst.unreported = worst.unreported.max(excess(workload).saturating_sub(reported));

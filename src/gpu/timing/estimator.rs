@@ -79,7 +79,7 @@ impl<'a> TimeEstimator<'a> {
     }
 
     /// Returns what this estimator's figures rest on.
-    pub fn grounds(&self) -> EstimateBasis {
+    pub fn basis(&self) -> EstimateBasis {
         EstimateBasis {
             method: if self.simulation.is_some() { EstimateMethod::Simulation } else { EstimateMethod::Formula },
             is_calibrated: self.chip.has_own_constants,
@@ -177,7 +177,7 @@ impl<'a> TimeEstimator<'a> {
     /// Widens a saving's range if the GPU has no constants of its own, or if the use of DRAM is unknown.
     fn widened(&self, Saving { share, next_limit }: Saving) -> Saving {
         let Estimate { estimate, mut low, mut high } = share;
-        let basis = self.grounds();
+        let basis = self.basis();
         if !basis.is_calibrated {
             // Widening alone never turns a gain into a possible loss.
             let wider_low = estimate - UNMEASURED_WIDENING * (estimate - low);

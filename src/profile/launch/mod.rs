@@ -147,13 +147,13 @@ impl Launch {
     }
 
     /// Tells whether it is known how often an access runs. In a prediction, that may depend on an unknown.
-    pub fn counts(&self, access: AccessId) -> bool {
-        self.prediction.as_ref().is_none_or(|prediction| !prediction.uncounted.contains(&access))
+    pub fn knows_count_of(&self, access: AccessId) -> bool {
+        self.prediction.as_ref().is_none_or(|prediction| !prediction.guessed_counts.contains(&access))
     }
 
     /// Returns why the wavefronts of a predicted access are unknown, if they are.
     pub fn unknown_addresses(&self, access: AccessId) -> Option<UnknownAddresses> {
-        self.prediction.as_ref()?.unseen.get(&access).copied()
+        self.prediction.as_ref()?.unknown_addresses.get(&access).copied()
     }
 
     /// Returns how many instructions the launch's warps executed, if that is known.

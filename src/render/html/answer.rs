@@ -145,7 +145,8 @@ impl<'a> PageBuilder<'a> {
         let instructions = kernel.analysis.instructions_of(line).take(MAX_INSTRUCTIONS_OF_LINE);
         let instructions: Vec<_> =
             instructions.map(|instruction| InstructionCells::new(instruction).into_row()).collect();
-        let current_map = line.picture.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
+        let current_map =
+            line.worst_request.as_ref().map(|picture| self.parts.add(&pictures::bank_map(&picture.map())));
         let line = PageLine {
             place: line.place.to_string(),
             heat: Heat::of(line.cost),
@@ -170,7 +171,7 @@ impl<'a> PageBuilder<'a> {
         let fixes = || kernel.analysis.fixes_of(line);
         let patched = fixes().find(|&fix| kernel.patch_fixes.iter().any(|&patched| std::ptr::eq(patched, fix)));
         let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };
-        let after = line.picture.as_ref().and_then(|picture| picture.under(&fix.placement(&picture.request)));
+        let after = line.worst_request.as_ref().and_then(|picture| picture.under(&fix.placement(&picture.request)));
         Ok(Some(LineFix {
             change: fix::change(fix),
             cautions: fix.cautions.iter().map(fix::caution).collect(),

@@ -117,7 +117,7 @@ impl Answer {
             arbitration: figures.interference.arbitration,
             time_saved: savings.time_saved,
             excess_cost: savings.excess_cost,
-            time_grounds: savings.grounds,
+            time_grounds: savings.basis,
             next_limit: savings.next_limit,
             shared_stalls: figures.shared_stalls,
             findings: analysis.findings.iter().map(FindingJson::new).collect(),

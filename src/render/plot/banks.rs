@@ -23,7 +23,7 @@ const TEXT_COLUMNS: usize = 116;
 pub fn scene(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Option<Scene> {
     let launches = diagnosis.worst_launches();
     let mut drawable = launches.flat_map(|analysis| {
-        analysis.lines.iter().filter_map(move |line| Some((analysis, line, line.picture.as_ref()?)))
+        analysis.lines.iter().filter_map(move |line| Some((analysis, line, line.worst_request.as_ref()?)))
     });
     let (analysis, line, picture) =
         drawable.clone().find(|(_, line, _)| line.has_excess()).or_else(|| drawable.next())?;

@@ -4,7 +4,7 @@ use crate::analysis::predict::{LoopVariable, WarpIteration};
 
 /// Writes `warp 3, k = 8`. Listed addresses have no warp or loop, and give an empty string.
 pub fn words(iteration: Option<&WarpIteration>) -> String {
-    let Some(WarpIteration { warp, counters }) = iteration else { return String::new() };
+    let Some(WarpIteration { warp, loop_variables: counters }) = iteration else { return String::new() };
     [vec![format!("warp {warp}")], values(counters)].concat().join(", ")
 }
 

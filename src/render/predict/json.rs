@@ -140,7 +140,7 @@ fn request(worst: &WorstRequest) -> RequestJson<'_> {
         source_page: worst.source_page,
         basis: worst.basis,
         index: worst.index.as_deref(),
-        worst_at: iteration::words(worst.moment.as_ref()),
+        worst_at: iteration::words(worst.warp_iteration.as_ref()),
         mean_wavefronts: worst.mean_wavefronts,
         is_paired: worst.is_paired,
         lanes_on_one_address: worst.on_one_address,

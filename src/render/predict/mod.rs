@@ -126,7 +126,7 @@ fn shared_addresses(document: &mut Document, worst: &WorstRequest) {
         document.say("All lanes hit one address, so no layout helps, and none is needed.");
     }
     if worst.is_paired {
-        let phases = worst.picture.service().phases.len();
+        let phases = worst.picture.cost().phases.len();
         document.say(format!(
             "Lanes read the same address in pairs, which halves this wide load: {} in place of {}.",
             counted(phases as u64, "phase"),
@@ -143,7 +143,7 @@ fn lacks_source(access: &WorstRequest) -> bool {
 /// Writes the section of one access, from its worst request.
 fn access(document: &mut Document, worst: &WorstRequest, element_bytes: u32, width: Option<usize>) {
     let op = worst.picture.op;
-    let place = match &worst.moment {
+    let place = match &worst.warp_iteration {
         Some(worst_at) => format!(", {element_bytes}-byte elements, worst at {}", iteration::words(Some(worst_at))),
         None => String::new(),
     };

@@ -143,7 +143,7 @@ impl<'a> ArgumentChecker<'a> {
 
     /// Returns the arguments in a taint, or none if it also has each lane's data, which no argument would make known.
     fn useful_words(&self, taint: Taint) -> Vec<ArgumentWord> {
-        if taint.include(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.words(taint) }
+        if taint.intersects(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.argument_words(taint) }
     }
 
     /// Returns the assumed values and one more.
@@ -281,7 +281,7 @@ impl<'a> ArgumentChecker<'a> {
 
 /// Counts what a check leaves unknown: its guesses of branches and guards, and the accesses without addresses.
 fn imprecision(check: &ArgumentCheck) -> usize {
-    check.doubts + check.trace.accesses.values().filter(|access| access.address_taint != Taint::NONE).count()
+    check.guessed_places + check.trace.accesses.values().filter(|access| access.address_taint != Taint::NONE).count()
 }
 
 /// Compares a count of threads with the expected one. `is_guessed` says whether the check guessed any of its path.

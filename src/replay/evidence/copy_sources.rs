@@ -42,7 +42,7 @@ fn guesses(depends_on_arguments: bool) -> Vec<SourceGuess> {
 /// Replaces the judgement of each copy that lacks its source, if a guessed source makes the copy trusted.
 pub fn find_sources(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements: &mut AccessJudgements) {
     let taint = judgements.values().fold(Taint::NONE, |all, judgement| all | judgement.source_taint);
-    let unknown_words = judge.replayer.words(taint);
+    let unknown_words = judge.replayer.argument_words(taint);
     for guess in guesses(!unknown_words.is_empty()) {
         if !judgements.values().any(|judgement| guess.may_help(judgement)) {
             return;
@@ -61,7 +61,7 @@ impl SourceGuess {
     fn may_help(self, judgement: &AccessJudgement) -> bool {
         let is_copy = judgement.patterns.first().is_some_and(|pattern| matches!(pattern.request, Request::Copy { .. }));
         let lacks_source = judgement.status == ReplayStatus::NotModelled || judgement.source_taint != Taint::NONE;
-        let is_guessable = !judgement.source_taint.include(Taint::LANE_DATA | Taint::UNCOMPUTED);
+        let is_guessable = !judgement.source_taint.intersects(Taint::LANE_DATA | Taint::UNCOMPUTED);
         is_copy && lacks_source && is_guessable && (self == ALIGNED || !judgement.status.is_trusted())
     }
 
@@ -79,7 +79,7 @@ impl SourceGuess {
         }
         let mut run = judge.replayer.start(&values);
         run.shift_sources(self.shift);
-        run.block(middle_block(kernel.grid), COPY_SOURCES);
+        run.run_block(middle_block(kernel.grid), COPY_SOURCES);
         judge.judge(run.into_trace())
     }
 

@@ -213,7 +213,8 @@ fn needs_search(judge: &AccessJudge<'_>, judgements: &AccessJudgements) -> bool 
 }
 
 fn may_gain_from_arguments(judgement: &AccessJudgement) -> bool {
-    (!judgement.is_verified() && judgement.taint.include(Taint::ARGUMENTS)) || judgement.has(AddressCertainty::UpToBase)
+    (!judgement.is_verified() && judgement.taint.intersects(Taint::ARGUMENTS))
+        || judgement.has(AddressCertainty::UpToBase)
 }
 
 /// Returns the values on which all solutions agree.
@@ -257,7 +258,7 @@ fn needed_arguments(
         }
     }
     let parameters = &judge.replayer.kernel.parameters;
-    let words = judge.replayer.words(taint).into_iter();
+    let words = judge.replayer.argument_words(taint).into_iter();
     words.map(|word| NeededArgument { name: parameters.name(word), candidates: candidates(word, solutions) }).collect()
 }
 

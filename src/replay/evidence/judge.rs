@@ -96,7 +96,7 @@ impl<'a> AccessJudge<'a> {
         let blamed = if has_addresses { trace.lane_taint } else { trace.address_taint };
         match self.replayer.culprit(blamed) {
             Some(instruction) => ReplayGap::Uncomputed(instruction),
-            None if !has_addresses && blamed.include(Taint::WARP_DATA) => ReplayGap::LoadedValue,
+            None if !has_addresses && blamed.intersects(Taint::WARP_DATA) => ReplayGap::LoadedValue,
             None => ReplayGap::Mismatch,
         }
     }
@@ -104,9 +104,9 @@ impl<'a> AccessJudge<'a> {
 
 /// Returns the status of an access whose addresses are unknown, from what they depend on.
 fn status_without_addresses(taint: Taint) -> ReplayStatus {
-    if taint.include(Taint::LANE_DATA) {
+    if taint.intersects(Taint::LANE_DATA) {
         ReplayStatus::DataDependent
-    } else if taint.include(Taint::ARGUMENTS) && !taint.include(Taint::UNCOMPUTED | Taint::WARP_DATA) {
+    } else if taint.intersects(Taint::ARGUMENTS) && !taint.intersects(Taint::UNCOMPUTED | Taint::WARP_DATA) {
         ReplayStatus::NeedsArgument
     } else {
         ReplayStatus::Unverified
@@ -207,7 +207,7 @@ impl MeasuredCounts {
             ReplayStatus::NotModelled
         } else if self.is_explained_by_data(trace) {
             ReplayStatus::Bounded
-        } else if self.lanes_differ(trace) && trace.lane_taint.include(Taint::ARGUMENTS) {
+        } else if self.lanes_differ(trace) && trace.lane_taint.intersects(Taint::ARGUMENTS) {
             ReplayStatus::NeedsArgument
         } else {
             ReplayStatus::Unverified
@@ -220,8 +220,8 @@ impl MeasuredCounts {
         let data = Taint::LANE_DATA | Taint::WARP_DATA;
         let most = most_wavefronts(trace);
         (trace.is_sampled() && self.lies_within(0.0..=most))
-            || (trace.lane_taint.include(data) && self.lies_within(self.fewest_with_any_lanes(trace)..=most))
-            || (trace.path_taint.include(data) && self.lies_within(fewest_wavefronts(trace)..=most))
+            || (trace.lane_taint.intersects(data) && self.lies_within(self.fewest_with_any_lanes(trace)..=most))
+            || (trace.path_taint.intersects(data) && self.lies_within(fewest_wavefronts(trace)..=most))
     }
 
     /// Tells whether the measured wavefronts per request lie within a range, give or take the tolerance.

@@ -83,7 +83,7 @@ fn why_not_verified(replayer: &Replayer<'_>, judgement: &AccessJudgement, measur
 /// Lists the unknowns in a taint.
 fn unknowns_text(replayer: &Replayer<'_>, taint: Taint) -> String {
     let mut unknowns = Vec::new();
-    for word in replayer.words(taint) {
+    for word in replayer.argument_words(taint) {
         unknowns.push(format!("argument {}", replayer.kernel.parameters.name(word)));
     }
     for (kind, text) in [
@@ -91,7 +91,7 @@ fn unknowns_text(replayer: &Replayer<'_>, taint: Taint) -> String {
         (Taint::WARP_DATA, "a value that the whole warp loads"),
         (Taint::UNCOMPUTED, "a value that replay does not compute"),
     ] {
-        if taint.include(kind) {
+        if taint.intersects(kind) {
             unknowns.push(text.to_owned());
         }
     }

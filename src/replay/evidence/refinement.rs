@@ -40,7 +40,7 @@ fn replay_more_blocks(judge: &AccessJudge<'_>, assumed: &[Assignment], judgement
         if !is_needed || run.trace().steps > THOROUGH_STEPS {
             return;
         }
-        run.block(block, sampling::thorough(kernel.block));
+        run.run_block(block, sampling::thorough(kernel.block));
         let thorough = judge.judge(run.trace().clone());
         for (judgement, later) in judgements.values_mut().zip(thorough.into_values()) {
             if !judgement.is_verified() && later.gap != ReplayGap::NotReached {

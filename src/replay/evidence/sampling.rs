@@ -22,7 +22,7 @@ pub fn thorough(block: Dim3) -> Effort {
 /// Replays the middle block with little effort, under the `assumed` values.
 pub fn quick_trace(replayer: &Replayer<'_>, assumed: &[Assignment]) -> Trace {
     let mut run = replayer.start(assumed);
-    run.block(middle_block(replayer.kernel.grid), QUICK);
+    run.run_block(middle_block(replayer.kernel.grid), QUICK);
     run.into_trace()
 }
 

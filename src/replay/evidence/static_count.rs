@@ -32,7 +32,7 @@ pub fn static_count(replayer: &Replayer<'_>, assumed: &[Assignment], branch_prof
 
 /// Tells whether an access is a cp.async whose source would be known if the arguments were.
 fn lacks_global_pitch(access: &AccessTrace) -> bool {
-    access.source_taint.include(Taint::ARGUMENTS) && !access.source_taint.include(Taint::UNFOLLOWED)
+    access.source_taint.intersects(Taint::ARGUMENTS) && !access.source_taint.intersects(Taint::UNFOLLOWED)
 }
 
 /// Runs a static count only to find the kernel's unknown conditions. Unknown arguments get a placeholder that is large
@@ -54,9 +54,9 @@ pub fn unknown_addresses(access: &AccessTrace) -> Option<UnknownAddresses> {
     let taint = access.address_taint | access.source_taint;
     if taint == Taint::NONE {
         None
-    } else if taint.include(Taint::LANE_DATA) {
+    } else if taint.intersects(Taint::LANE_DATA) {
         Some(UnknownAddresses::Data)
-    } else if taint.include(Taint::UNFOLLOWED) {
+    } else if taint.intersects(Taint::UNFOLLOWED) {
         Some(UnknownAddresses::NotFollowed)
     } else {
         Some(UnknownAddresses::NeedsArgument)

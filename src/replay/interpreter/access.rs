@@ -70,11 +70,11 @@ impl AccessExecution {
             // A pointer that was loaded has 0 as its high word. One that only had a loaded offset added keeps the high
             // word of its space.
             let is_loaded = window.first(registers.mask) == 0
-                && window.imprecision.taint.include(Taint::LANE_DATA | Taint::WARP_DATA);
-            if is_loaded || window.imprecision.taint.include(Taint::SPACE) {
+                && window.imprecision.taint.intersects(Taint::LANE_DATA | Taint::WARP_DATA);
+            if is_loaded || window.imprecision.taint.intersects(Taint::SPACE) {
                 space_taint = window.imprecision.taint;
             }
-            if window.imprecision.taint.include(Taint::LANE_DATA | Taint::WARP_DATA) {
+            if window.imprecision.taint.intersects(Taint::LANE_DATA | Taint::WARP_DATA) {
                 taint = Taint::UNCOMPUTED;
             }
         }
@@ -127,7 +127,7 @@ impl AccessExecution {
             AddressCertainty::PickedAlike
         };
         let taint = self.source_taint();
-        let is_known = taint == Taint::NONE || (trusts_placeholders && !taint.include(Taint::UNFOLLOWED));
+        let is_known = taint == Taint::NONE || (trusts_placeholders && !taint.intersects(Taint::UNFOLLOWED));
         Some((self.with_source(self.lane_request(|_| 0), is_known, 0), certainty))
     }
 
@@ -173,7 +173,7 @@ impl AccessExecution {
 
     /// The interval from which loaded data picks each lane's address, provided that no two lanes can pick the same.
     fn private_slots(&self) -> Option<StridedInterval> {
-        if !self.taint.include(Taint::LANE_DATA) || self.active.count_ones() < 2 {
+        if !self.taint.intersects(Taint::LANE_DATA) || self.active.count_ones() < 2 {
             return None;
         }
         let interval = self.address.interval(self.active)?;

@@ -243,7 +243,7 @@ impl<'a> BranchChooser<'a> {
     /// the block's index, and few threads took it. A block that stands for all does not take such a branch.
     fn is_for_grid_boundary(&self, fork: Fork) -> bool {
         let taint = fork.condition.imprecision.taint;
-        if !taint.include(Taint::BLOCK) || taint.include(Taint::LANE_DATA) || fork.loop_head().is_some() {
+        if !taint.intersects(Taint::BLOCK) || taint.intersects(Taint::LANE_DATA) || fork.loop_head().is_some() {
             return false;
         }
         let Some(counts) = self.execution_counts else { return false };

@@ -166,7 +166,7 @@ impl Environment<'_> {
     /// share a word, and each is an argument of its own, so such a word is put together from its parts.
     fn parameter(&self, offset: u32, bytes: u32) -> RegisterValue {
         let mut packed: Option<(u32, Imprecision)> = None;
-        for small in self.kernel.parameters.small_ones(offset, bytes) {
+        for small in self.kernel.parameters.sub_word_parameters(offset, bytes) {
             let part = self.argument(ArgumentWord::Parameter(small.offset));
             let bits = (part.lanes[0] & ((1 << (8 * small.bytes)) - 1)) << (8 * (small.offset & 3));
             let (word, imprecision) = packed.unwrap_or_default();

@@ -178,7 +178,7 @@ impl<'a, M: ReplayMode> Interpreter<'a, M> {
             Action::Branch | Action::Call | Action::Return | Action::Exit | Action::IndirectBranch => {
                 self.branch(group, position, instruction)
             }
-            Action::Diverge => {
+            Action::SetReconvergence => {
                 if let Some(barrier) = convergence_barrier(instruction) {
                     self.warp.barriers[barrier] = group.mask;
                 }
@@ -190,7 +190,7 @@ impl<'a, M: ReplayMode> Interpreter<'a, M> {
                     self.warp.barriers[barrier] &= !(group.mask & (leaving.bits | leaving.imprecision.lanes()));
                 }
             }
-            Action::Converge => {}
+            Action::Reconverge => {}
             _ => self.execute(group, position, instruction, environment),
         }
     }
@@ -250,7 +250,7 @@ impl<'a, M: ReplayMode> Interpreter<'a, M> {
         } else {
             PredicateValue::exact(LaneMask::MAX)
         };
-        for &predicate in std::iter::once(&instruction.guard).chain(&instruction.tests) {
+        for &predicate in std::iter::once(&instruction.guard).chain(&instruction.read_predicates) {
             condition = condition.and(self.warp.registers.predicate(predicate));
         }
         condition

@@ -298,7 +298,7 @@ impl Registers {
         for register in instruction.overwritten() {
             self.set_unknown(register, imprecision);
         }
-        for &predicate in &instruction.sets {
+        for &predicate in &instruction.written_predicates {
             self.set_predicate(predicate, PredicateValue { bits: 0, imprecision });
         }
     }
@@ -306,7 +306,7 @@ impl Registers {
     /// Gives a load its unknown result. An unsigned load of 8 or 16 bits is known to be small.
     pub fn load(&mut self, instruction: &Instruction, imprecision: Imprecision) {
         self.overwrite(instruction, imprecision);
-        if let Some(size) = instruction.which(&[Modifier::U8, Modifier::U16])
+        if let Some(size) = instruction.first_modifier_of(&[Modifier::U8, Modifier::U16])
             && let Some(&register) = instruction.destinations.first()
         {
             let interval = StridedInterval::of_bits(if size == Modifier::U8 { 0xff } else { 0xffff });

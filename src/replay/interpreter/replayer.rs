@@ -60,7 +60,7 @@ pub struct ArgumentCheck {
     /// The distinct taints of the branches and guards that had to be guessed.
     pub guesses: Vec<Taint>,
     /// The number of places in the code whose counts rest on those guesses.
-    pub doubts: usize,
+    pub guessed_places: usize,
     /// Branches that led to code which never ran, but only for lanes that were themselves a guess.
     pub wrong_edges: BTreeSet<InstructionId>,
     /// Whether two threads stored to one address with no barrier between them.
@@ -95,7 +95,7 @@ impl<'a> Replayer<'a> {
             trace: interpreter.trace,
             stop: count_check.stop,
             counts: if count_check.stop.is_none() { count_check.thread_counts() } else { Vec::new() },
-            doubts: count_check.guessed_places(),
+            guessed_places: count_check.guessed_places(),
             has_race: count_check.has_race,
             guesses: count_check.guesses,
             wrong_edges: count_check.wrong_edges,
@@ -126,7 +126,7 @@ impl<'a> Replayer<'a> {
     }
 
     /// The arguments that `taint` names, sorted. A 64-bit argument is listed once, by its lower word.
-    pub fn words(&self, taint: Taint) -> Vec<ArgumentWord> {
+    pub fn argument_words(&self, taint: Taint) -> Vec<ArgumentWord> {
         let words = self.argument_words.words(taint).into_iter();
         let mut words: Vec<_> = words.map(|word| self.kernel.parameters.lower_half(word)).collect();
         words.sort_unstable();
@@ -165,7 +165,7 @@ impl<'a> Replayer<'a> {
     /// Lists the unknowns that `taint` names, for the log.
     fn describe(&self, taint: Taint) -> String {
         let mut causes = Vec::new();
-        for word in self.words(taint) {
+        for word in self.argument_words(taint) {
             causes.push(format!("argument {}", self.kernel.parameters.name(word)));
         }
         for (cause, description) in [
@@ -174,13 +174,13 @@ impl<'a> Replayer<'a> {
             (Taint::BLOCK, "the block's index"),
             (Taint::SPACE, "a choice between shared memory and another space"),
         ] {
-            if taint.include(cause) {
+            if taint.intersects(cause) {
                 causes.push(description.to_owned());
             }
         }
         if let Some(culprit) = self.culprit(taint) {
             causes.push(format!("the instruction at {}, which is not interpreted", culprit.offset));
-        } else if taint.include(Taint::UNCOMPUTED) {
+        } else if taint.intersects(Taint::UNCOMPUTED) {
             causes.push("a value that the interpreter did not follow".to_owned());
         }
         causes.join(" and ")
@@ -194,7 +194,7 @@ impl ReplayRun<'_> {
     }
 
     /// Replays the block with this `blockIdx`, and adds its requests to the trace.
-    pub fn block(&mut self, block_index: [u32; 3], effort: Effort) {
+    pub fn run_block(&mut self, block_index: [u32; 3], effort: Effort) {
         self.interpreter.run_block(self.replayer.environment(Some(block_index), self.assumed), effort);
     }
 

@@ -57,13 +57,13 @@ impl Taint {
     }
 
     /// Whether the two sets have any cause in common.
-    pub fn include(self, other: Self) -> bool {
+    pub fn intersects(self, other: Self) -> bool {
         self.bits & other.bits != 0
     }
 
     /// The slots of the argument words in the set, in ascending order.
     pub(super) fn argument_slots(self) -> impl Iterator<Item = usize> {
-        (0..Self::ARGUMENT_SLOTS).filter(move |&slot| self.include(Self::argument(slot)))
+        (0..Self::ARGUMENT_SLOTS).filter(move |&slot| self.intersects(Self::argument(slot)))
     }
 
     /// The taint after the value has become the same in all lanes: `LANE_DATA` turns into `WARP_DATA`.

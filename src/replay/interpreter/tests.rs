@@ -10,7 +10,7 @@ fn trace(lines: &[&str], threads: u32) -> Vec<AccessTrace> {
     let kernel = kernel(&function, threads);
     let replayer = Replayer::new(&kernel, None);
     let mut run = replayer.start(&[]);
-    run.block([0; 3], Effort { patience: 4, steps: 10_000 });
+    run.run_block([0; 3], Effort { patience: 4, steps: 10_000 });
     run.into_trace().accesses.into_values().collect()
 }
 
@@ -123,7 +123,7 @@ fn an_address_keeps_how_sure_it_is() {
     let certainties: Vec<_> =
         accesses.iter().map(|access| access.patterns.first().map(|pattern| pattern.certainty)).collect();
     assert_eq!(certainties, [Some(AddressCertainty::Exact), Some(AddressCertainty::UpToBase), None]);
-    assert!(accesses[2].address_taint.include(Taint::ARGUMENTS));
+    assert!(accesses[2].address_taint.intersects(Taint::ARGUMENTS));
 }
 
 #[test]

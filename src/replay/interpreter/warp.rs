@@ -115,7 +115,7 @@ impl Warp {
     /// Whether the group is at a convergence barrier that still expects other lanes.
     pub fn must_wait(&self, group: &DivergentLanes, program: &Program<'_>) -> bool {
         if let Some(instruction) = program.instruction(group.position)
-            && instruction.action() == Action::Converge
+            && instruction.action() == Action::Reconverge
             && let Some(barrier) = convergence_barrier(instruction)
         {
             return self.barriers[barrier] & self.registers.alive & !group.mask != 0;
@@ -171,7 +171,7 @@ impl Warp {
             if region.end != position || *lanes & registers.mask == 0 {
                 return true;
             }
-            if is_faithful || taint.include(Taint::LANE_DATA) {
+            if is_faithful || taint.intersects(Taint::LANE_DATA) {
                 forget_writes(region, *taint, registers);
             }
             *lanes &= !registers.mask & registers.alive;

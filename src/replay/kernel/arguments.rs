@@ -167,11 +167,11 @@ impl Parameters {
 
     /// Tells whether a `char` or `short` parameter starts at `offset`.
     fn is_small(&self, offset: u32) -> bool {
-        self.small_ones(offset, 1).any(|parameter| parameter.offset == offset)
+        self.sub_word_parameters(offset, 1).any(|parameter| parameter.offset == offset)
     }
 
     /// Iterates over the `char` and `short` parameters that overlap the `bytes` bytes at `offset`.
-    pub fn small_ones(&self, offset: u32, bytes: u32) -> impl Iterator<Item = Parameter> {
+    pub fn sub_word_parameters(&self, offset: u32, bytes: u32) -> impl Iterator<Item = Parameter> {
         self.all.iter().copied().filter(move |parameter| {
             (1..4).contains(&parameter.bytes)
                 && parameter.offset < offset.saturating_add(bytes)
@@ -182,7 +182,7 @@ impl Parameters {
     /// Returns the largest size that a word can hold. A full word is taken to be a signed `int`.
     pub fn largest(&self, word: ArgumentWord) -> u32 {
         if let ArgumentWord::Parameter(offset) = word
-            && let Some(small) = self.small_ones(offset, 1).next()
+            && let Some(small) = self.sub_word_parameters(offset, 1).next()
         {
             return (1 << (8 * small.bytes)) - 1;
         }

@@ -23,7 +23,7 @@ pub fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, count: &St
         }
     }
     let start = first_shared_address(arch) as i32;
-    for (&id, range) in &count.reaches {
+    for (&id, range) in &count.byte_ranges {
         let is_sure = !count.uncounted.contains(&id);
         // An unknown that picks the lanes is most likely what keeps them in bounds.
         if !is_sure && count.trace.accesses[&id].lane_taint != Taint::NONE {
@@ -40,7 +40,7 @@ pub fn check_bounds(launch: &mut Launch, prediction: &mut Prediction, count: &St
 
 /// Returns how far the accesses reach beyond the static shared memory, or None if the kernel has no dynamic part.
 fn least_dynamic_bytes(launch: &Launch, count: &StaticCount, static_bytes: u64, arch: Arch) -> Option<u32> {
-    let needed_bytes = count.reaches.values().map(|range| bytes_to_hold(range.highest, arch)).max().unwrap_or(0);
+    let needed_bytes = count.byte_ranges.values().map(|range| bytes_to_hold(range.highest, arch)).max().unwrap_or(0);
     let beyond_static = needed_bytes.saturating_sub(static_bytes);
     let arrays = &launch.executions[0].function.arrays;
     let has_dynamic = if arrays.is_empty() {

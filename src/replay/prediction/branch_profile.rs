@@ -47,13 +47,13 @@ fn unknown_conditions(replayer: &Replayer<'_>) -> BTreeMap<ConditionKey, Vec<Gue
     let mut groups: BTreeMap<ConditionKey, Vec<GuessedCondition>> = BTreeMap::new();
     for condition in probe_run(replayer).guesses {
         // Such a condition may pick any lanes of a warp, and no count tells which.
-        if condition.taint.include(Taint::LANE_DATA | Taint::UNCOMPUTED) {
+        if condition.taint.intersects(Taint::LANE_DATA | Taint::UNCOMPUTED) {
             continue;
         }
         let key = ConditionKey {
             owner: condition.owner,
-            words: replayer.words(condition.taint),
-            has_data: condition.taint.include(Taint::WARP_DATA),
+            words: replayer.argument_words(condition.taint),
+            has_data: condition.taint.intersects(Taint::WARP_DATA),
         };
         groups.entry(key).or_default().push(condition);
     }
@@ -172,7 +172,8 @@ impl ProfiledKernel<'_> {
             return None;
         }
         // ncu counts the threads in which the guard held, so that tells nothing if a second predicate decides too.
-        let guard_alone_decides = instruction.guard != Predicate::TRUE && instruction.test(0) == Predicate::TRUE;
+        let guard_alone_decides =
+            instruction.guard != Predicate::TRUE && instruction.read_predicate(0) == Predicate::TRUE;
         let by_lanes = if guard_alone_decides { self.share_of_lanes(branch).map(|share| share * warps) } else { None };
         let by_flow = self.taken_by_flow(branch.at);
         let taken = if branch.is_uniform || branch.owner == ConditionOwner::Loop {

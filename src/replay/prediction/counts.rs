@@ -93,39 +93,40 @@ fn branch_profile_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argumen
 /// Writes down in `prediction` what a static count leaves open, replacing what an earlier one left.
 fn note_imprecision(prediction: &mut Prediction, count: &StaticCount, replayer: &Replayer<'_>) {
     let mut needed = Taint::NONE;
-    prediction.unseen.clear();
+    prediction.unknown_addresses.clear();
     for (&id, access) in &count.trace.accesses {
         let Some(reason) = unknown_addresses(access) else { continue };
-        prediction.unseen.insert(id, reason);
+        prediction.unknown_addresses.insert(id, reason);
         if reason == UnknownAddresses::NeedsArgument {
             needed |= access.address_taint | access.source_taint;
         }
     }
-    prediction.unseen.extend(count.unreached.iter().map(|&id| (id, UnknownAddresses::NotFollowed)));
+    prediction.unknown_addresses.extend(count.unreached.iter().map(|&id| (id, UnknownAddresses::NotFollowed)));
     for guess in &count.guesses {
-        if guess.leaves_uncounted && !guess.taint.include(Taint::UNFOLLOWED) {
+        if guess.leaves_uncounted && !guess.taint.intersects(Taint::UNFOLLOWED) {
             needed |= guess.taint;
         }
     }
-    prediction.needed = replayer.words(needed).into_iter().map(|word| replayer.kernel.parameters.name(word)).collect();
-    prediction.uncounted = count.uncounted.union(&count.unreached).copied().collect();
+    prediction.needed =
+        replayer.argument_words(needed).into_iter().map(|word| replayer.kernel.parameters.name(word)).collect();
+    prediction.guessed_counts = count.uncounted.union(&count.unreached).copied().collect();
     prediction.counts_instructions = !count.was_cut_short && count.guesses.iter().all(is_minor);
-    prediction.was_cut_short = count.was_cut_short && !prediction.uncounted.is_empty();
-    prediction.spread = count.spread;
-    prediction.shortfall = find_limit(prediction, count, replayer.kernel);
+    prediction.was_cut_short = count.was_cut_short && !prediction.guessed_counts.is_empty();
+    prediction.sampling_error = count.sampling_error;
+    prediction.limit = find_limit(prediction, count, replayer.kernel);
 }
 
 /// Tells whether a wrong guess would change the number of instructions little, as for a wait or for the slow path of a
 /// division. A guess that the branch profile settles is not wrong.
 fn is_minor(guess: &GuessedCondition) -> bool {
-    let is_trip_count = guess.owner == ConditionOwner::Loop && !guess.taint.include(Taint::UNCOMPUTED);
-    let is_about_a_size = guess.taint.include(Taint::ARGUMENTS) && !guess.taint.include(Taint::UNFOLLOWED);
+    let is_trip_count = guess.owner == ConditionOwner::Loop && !guess.taint.intersects(Taint::UNCOMPUTED);
+    let is_about_a_size = guess.taint.intersects(Taint::ARGUMENTS) && !guess.taint.intersects(Taint::UNFOLLOWED);
     guess.is_settled || !(guess.leaves_uncounted || is_trip_count || is_about_a_size)
 }
 
 /// Returns why this launch does not show all that the code can do, if there is a reason.
 fn find_limit(prediction: &Prediction, count: &StaticCount, kernel: &Kernel<'_>) -> Option<PredictionLimit> {
-    let has_too_many_threads = prediction.most_threads.is_some_and(|most| kernel.block.count() > most);
+    let has_too_many_threads = prediction.max_threads.is_some_and(|most| kernel.block.count() > most);
     let has_too_much_memory = SmLimits::of(kernel.arch).is_some_and(|sm| kernel.shared_bytes > Some(sm.block_limit()));
     if has_too_many_threads || has_too_much_memory {
         return Some(PredictionLimit::TooLarge);

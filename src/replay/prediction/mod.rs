@@ -31,7 +31,7 @@ pub fn predict(
     profiles.par_iter_mut().filter(|profile| profile.form == InputForm::Compiled).for_each(|profile| {
         let kernels = std::mem::take(&mut profile.launches);
         let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        let planned = plan(kernels, launch_options, |launch| selection.admits_place(launch));
+        let planned = plan(kernels, launch_options, |launch| selection.admits_id_and_ranges(launch));
         if planned.is_empty() {
             profile.filtered_out.extend(names);
         }

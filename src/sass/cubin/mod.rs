@@ -164,7 +164,7 @@ impl<'a> ParsedCubin<'a> {
     }
 
     /// What the kernel with this symbol asks of a launch.
-    pub fn demands(&self, symbol: &str) -> LaunchRequirements {
+    pub fn launch_requirements(&self, symbol: &str) -> LaunchRequirements {
         let attributes::KernelAttributes { required_block, most_threads, .. } =
             attributes::kernel_attributes(self.section_data(&format!(".nv.info.{symbol}")));
         let bytes = self.section(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());

@@ -41,7 +41,7 @@ impl Blame {
 
     /// The blame for one part of a line. None if the part has no copy.
     fn of_part(part: &LinePart) -> Option<Self> {
-        if !part.tally.kinds.keys().flatten().any(|kind| kind.is_copy()) {
+        if !part.totals.kinds.keys().flatten().any(|kind| kind.is_copy()) {
             return None;
         }
         Some(match part.cause.conflict() {
@@ -80,5 +80,5 @@ impl CpAsyncExcess {
 }
 
 pub(super) fn concerns(line: &LineSummary) -> bool {
-    line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.counted == CountSource::Lost)
+    line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.count_source == CountSource::Lost)
 }

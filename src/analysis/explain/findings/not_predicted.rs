@@ -37,11 +37,11 @@ impl NotPredicted {
             return Vec::new();
         }
         if prediction.lacks_block {
-            return vec![Self::Block { most_threads: prediction.most_threads }];
+            return vec![Self::Block { most_threads: prediction.max_threads }];
         }
         let places =
             |concerns: &dyn Fn(AccessId) -> bool| facts.places(|line| line.accesses.iter().copied().any(concerns));
-        let mut findings = Vec::from_iter(prediction.shortfall.map(Self::Shortfall));
+        let mut findings = Vec::from_iter(prediction.limit.map(Self::Shortfall));
         for unknown_addresses in
             [UnknownAddresses::NeedsArgument, UnknownAddresses::NotFollowed, UnknownAddresses::Data]
         {
@@ -51,7 +51,7 @@ impl NotPredicted {
         if prediction.was_cut_short {
             findings.push(Self::CutShort);
         } else if let Some(places) =
-            places(&|access| !facts.launch.counts(access) && facts.launch.unknown_addresses(access).is_none())
+            places(&|access| !facts.launch.knows_count_of(access) && facts.launch.unknown_addresses(access).is_none())
         {
             findings.push(Self::Totals { places, has_model: prediction.like.is_some() });
         }
@@ -60,7 +60,7 @@ impl NotPredicted {
             findings.push(Self::Arguments { needed: facts.needed_arguments(), constants });
         }
         if prediction.is_whole() {
-            findings.extend(prediction.spread.map(Self::SampledBlocks));
+            findings.extend(prediction.sampling_error.map(Self::SampledBlocks));
         }
         findings.extend(prediction.least_dynamic_bytes.map(Self::DynamicSize));
         if prediction.is_unlinked {

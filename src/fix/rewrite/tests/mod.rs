@@ -35,7 +35,7 @@ fn rewritten_beside(
     let sources = Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(code, Provenance::Embedded)))].into()));
     let neighbours = Neighbours(vec![Neighbour { path: "other.cu".into(), text: neighbour.into() }]);
     let units = UnitCache::new(Arc::new(ProjectContext { neighbours, ..ProjectContext::default() }));
-    let unit = units.of(&sources, &"k.cu".into(), None).unwrap();
+    let unit = units.unit_of(&sources, &"k.cu".into(), None).unwrap();
     let line = Location {
         file: "k.cu".into(),
         line: code.lines().position(|line| line.contains("void k(")).unwrap() as u32 + 1,
@@ -143,7 +143,7 @@ fn damaged_source_causes_no_panic() {
         damaged.insert_str(body + number(0) % (code.len() - body), pieces[number(1) % pieces.len()]);
         let sources =
             Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(&damaged, Provenance::Embedded)))].into()));
-        let Some(unit) = UnitCache::default().of(&sources, &"k.cu".into(), None) else { continue };
+        let Some(unit) = UnitCache::default().unit_of(&sources, &"k.cu".into(), None) else { continue };
         let line = Location { file: "k.cu".into(), line: code[..body].lines().count() as u32 };
         let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, CompiledFacts::NOTHING) else {
             continue;

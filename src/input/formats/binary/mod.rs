@@ -230,9 +230,9 @@ impl BinaryReader {
 
 /// Returns a launch of a kernel with what its cubin says of its block, its registers and its static shared memory.
 fn uncounted_launch<'a>(module: &ParsedCubin<'a>, symbol: &'a str, executions: Vec<Execution>) -> Launch {
-    let demands = module.demands(symbol);
+    let demands = module.launch_requirements(symbol);
     let prediction =
-        Prediction { most_threads: demands.most_threads, is_unlinked: !module.is_linked(), ..Prediction::default() };
+        Prediction { max_threads: demands.most_threads, is_unlinked: !module.is_linked(), ..Prediction::default() };
     let mut launch = Launch {
         block: demands.required_block,
         executions,

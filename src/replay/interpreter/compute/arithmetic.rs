@@ -66,7 +66,7 @@ fn sum(operation: &mut Operation<'_>, terms: &[Summand]) {
         interval = interval.and_then(|sum| sum.plus(term.interval(operation.mask)?));
     }
     if takes_carries {
-        for position in 0..operation.instruction.tests.len() {
+        for position in 0..operation.instruction.read_predicates.len() {
             let carry = operation.test(position);
             for (lane, total) in totals.iter_mut().enumerate() {
                 *total += u64::from(carry.bits >> lane & 1);
@@ -110,7 +110,7 @@ impl LongSum {
 
     /// Adds the incoming carries, and sets the result and the outgoing carries. With `.HI` the result is the high word.
     fn finish(mut self, operation: &mut Operation<'_>) {
-        let carries = if operation.has(Modifier::X) { operation.instruction.tests.len() } else { 0 };
+        let carries = if operation.has(Modifier::X) { operation.instruction.read_predicates.len() } else { 0 };
         for position in 0..carries {
             let carry = operation.test(position);
             for (lane, total) in self.totals.iter_mut().enumerate() {

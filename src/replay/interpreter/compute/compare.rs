@@ -46,7 +46,7 @@ impl LaneOrder {
 pub fn integers(operation: &mut Operation<'_>) {
     use Modifier::{Eq, Ge, Gt, Le, Lt, Ne, T};
     let LaneOrder { less, equal, imprecision } = LaneOrder::of_integers(operation);
-    let bits = match operation.instruction.which(&[Lt, Eq, Le, Gt, Ne, Ge, T]) {
+    let bits = match operation.instruction.first_modifier_of(&[Lt, Eq, Le, Gt, Ne, Ge, T]) {
         Some(Lt) => less,
         Some(Eq) => equal,
         Some(Le) => less | equal,
@@ -75,7 +75,7 @@ pub fn set_combined(operation: &mut Operation<'_>, relation: PredicateValue) {
     let other = operation.test(0);
     for (position, relation) in [relation, !relation].into_iter().enumerate() {
         if operation.written_predicate(position).is_some() {
-            let combined = match operation.instruction.which(&[Modifier::Or, Modifier::Xor]) {
+            let combined = match operation.instruction.first_modifier_of(&[Modifier::Or, Modifier::Xor]) {
                 Some(Modifier::Or) => relation.or(other),
                 Some(_) => relation.xor(other),
                 None => relation.and(other),
@@ -87,7 +87,7 @@ pub fn set_combined(operation: &mut Operation<'_>, relation: PredicateValue) {
 
 /// `PLOP3`: sets two predicates, each by its own truth table over three inputs.
 pub fn predicate_logic(operation: &mut Operation<'_>) {
-    if operation.instruction.tests.len() != 3 {
+    if operation.instruction.read_predicates.len() != 3 {
         return operation.give_up();
     }
     let inputs = [0, 1, 2].map(|position| operation.test(position));
@@ -98,7 +98,7 @@ pub fn predicate_logic(operation: &mut Operation<'_>) {
 
 /// The predicates that the mask of a `P2R` or `R2P` names, each with the index of its bit in the register.
 fn packed_predicates(operation: &Operation<'_>) -> impl Iterator<Item = (Predicate, u8)> + use<> {
-    let first_bit = match operation.instruction.which(&[Modifier::B1, Modifier::B2, Modifier::B3]) {
+    let first_bit = match operation.instruction.first_modifier_of(&[Modifier::B1, Modifier::B2, Modifier::B3]) {
         Some(Modifier::B1) => 8,
         Some(Modifier::B2) => 16,
         Some(_) => 24,

@@ -35,7 +35,7 @@ fn number(value: &RegisterValue, lane: usize) -> f64 {
 fn rounded_bits(operation: &Operation<'_>, exact: f64) -> u32 {
     let nearest = exact as f32;
     let (is_above, is_below) = (f64::from(nearest) > exact, f64::from(nearest) < exact);
-    let result = match operation.instruction.which(&[Modifier::Rm, Modifier::Rp, Modifier::Rz]) {
+    let result = match operation.instruction.first_modifier_of(&[Modifier::Rm, Modifier::Rp, Modifier::Rz]) {
         Some(Modifier::Rm) if is_above => nearest.next_down(),
         Some(Modifier::Rp) if is_below => nearest.next_up(),
         Some(Modifier::Rz) if is_above && exact > 0.0 => nearest.next_down(),
@@ -48,7 +48,7 @@ fn rounded_bits(operation: &Operation<'_>, exact: f64) -> u32 {
 
 /// Rounds to a whole number in the direction that the instruction names, or else to the nearest even one.
 fn round_to_whole(operation: &Operation<'_>, number: f64) -> f64 {
-    match operation.instruction.which(&[Modifier::Floor, Modifier::Ceil, Modifier::Trunc]) {
+    match operation.instruction.first_modifier_of(&[Modifier::Floor, Modifier::Ceil, Modifier::Trunc]) {
         Some(Modifier::Floor) => number.floor(),
         Some(Modifier::Ceil) => number.ceil(),
         Some(_) => number.trunc(),
@@ -100,7 +100,7 @@ pub fn min_max(operation: &mut Operation<'_>) {
 pub fn compare(operation: &mut Operation<'_>) {
     use Modifier::{Eq, Equ, Ge, Geu, Gt, Gtu, Le, Leu, Lt, Ltu, Nan, Ne, Neu, Num, T};
     let (a, b) = (source(operation, 0), source(operation, 1));
-    let wanted = |modifiers: &[Modifier]| operation.instruction.which(modifiers).is_some();
+    let wanted = |modifiers: &[Modifier]| operation.instruction.first_modifier_of(modifiers).is_some();
     let holds_if_less = wanted(&[Lt, Le, Ne, Ltu, Leu, Neu, Num, T]);
     let holds_if_equal = wanted(&[Eq, Le, Ge, Equ, Leu, Geu, Num, T]);
     let holds_if_greater = wanted(&[Gt, Ge, Ne, Gtu, Geu, Neu, Num, T]);
@@ -116,7 +116,7 @@ pub fn compare(operation: &mut Operation<'_>) {
 
 /// The width in bits of the integer that a conversion reads or writes.
 fn integer_bits(operation: &Operation<'_>) -> u32 {
-    match operation.instruction.which(&[Modifier::B8, Modifier::B16, Modifier::B64]) {
+    match operation.instruction.first_modifier_of(&[Modifier::B8, Modifier::B16, Modifier::B64]) {
         Some(Modifier::B8) => 8,
         Some(Modifier::B16) => 16,
         Some(_) => 64,

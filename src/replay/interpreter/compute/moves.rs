@@ -25,7 +25,7 @@ pub fn copy(operation: &mut Operation<'_>) {
         if let Operand::Constant { offset, .. } = instruction.source(0)
             && instruction.bytes() < 4
         {
-            let signed = instruction.which(&[Modifier::S8, Modifier::S16]).is_some();
+            let signed = instruction.first_modifier_of(&[Modifier::S8, Modifier::S16]).is_some();
             let first_bit = 8 * (offset & 3);
             value.lanes = value.lanes.map(|whole| low_bits(whole >> first_bit, 8 * instruction.bytes(), signed));
         }

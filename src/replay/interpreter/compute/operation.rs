@@ -84,7 +84,7 @@ impl<'a> Operation<'a> {
 
     /// Reads one of the predicates that the instruction takes as input.
     pub fn test(&self, position: usize) -> PredicateValue {
-        self.registers.predicate(self.instruction.test(position))
+        self.registers.predicate(self.instruction.read_predicate(position))
     }
 
     /// Writes the lowest word of the destination.
@@ -108,7 +108,7 @@ impl<'a> Operation<'a> {
 
     /// The predicate that the instruction writes at this position, unless it discards that result into `PT`.
     pub fn written_predicate(&self, position: usize) -> Option<Predicate> {
-        self.instruction.sets.get(position).copied().filter(|predicate| !predicate.is_constant())
+        self.instruction.written_predicates.get(position).copied().filter(|predicate| !predicate.is_constant())
     }
 
     /// Writes one of the instruction's predicate results, unless it is discarded.
@@ -176,7 +176,7 @@ impl<'a> Operation<'a> {
     /// Sets the result of a bitwise operation. If it depends on per-lane data but some of its bits are known, as after
     /// `& 15`, it gets a strided interval. `unknown_bits` gives the mask of the unknown bits in a lane.
     pub fn set_bits(&mut self, result: &RegisterValue, unknown_bits: impl Fn(usize) -> u32) {
-        if !result.imprecision.taint.include(Taint::LANE_DATA) {
+        if !result.imprecision.taint.intersects(Taint::LANE_DATA) {
             return self.set(result);
         }
         let mut unknown = 0;

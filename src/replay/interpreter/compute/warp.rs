@@ -45,7 +45,7 @@ fn shuffle_source(mode: Option<Modifier>, lane: i32, other: u32, control: u32) -
 /// `SHFL`: each lane reads another lane's value, or its own if the other is out of range. The predicate says which.
 pub fn shuffle(operation: &mut Operation<'_>) {
     let [value, other, control] = [0, 1, 2].map(|position| operation.source(position));
-    let mode = operation.instruction.which(&[Modifier::Up, Modifier::Down, Modifier::Bfly]);
+    let mode = operation.instruction.first_modifier_of(&[Modifier::Up, Modifier::Down, Modifier::Bfly]);
     let sources: PerLane<Option<usize>> =
         std::array::from_fn(|lane| shuffle_source(mode, lane as i32, other.lanes[lane], control.lanes[lane]));
     let source = |lane: usize| sources[lane].unwrap_or(lane);

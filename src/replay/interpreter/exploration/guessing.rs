@@ -104,7 +104,8 @@ impl PathExplorer<'_> {
 
     /// Keeps the gap of the comparison that decides a branch, the first two times that the branch is guessed.
     fn keep_gap(&mut self, branch: ProgramPosition, instruction: &Instruction) {
-        let predicate = if instruction.guard == Predicate::TRUE { instruction.test(0) } else { instruction.guard };
+        let predicate =
+            if instruction.guard == Predicate::TRUE { instruction.read_predicate(0) } else { instruction.guard };
         let gaps = self.branch_gaps.entry(branch).or_default();
         if gaps.len() < 2
             && let Some(&gap) = self.predicate_gaps.get(&PredicateName::of(predicate))

@@ -208,7 +208,7 @@ impl<'a> PathExplorer<'a> {
     ) {
         let [a, b] = [0, 1].map(|source| registers.word(instruction.source(source), 0, 4, environment));
         // The upper half of a 64-bit comparison says nothing about a loop's step.
-        if let Some(&predicate) = instruction.sets.first()
+        if let Some(&predicate) = instruction.written_predicates.first()
             && !instruction.has(Modifier::Ex)
         {
             let gap = a.first(registers.mask).wrapping_sub(b.first(registers.mask));
@@ -226,9 +226,9 @@ impl<'a> PathExplorer<'a> {
     /// Passes a comparison's gap on through predicate logic, which is how the compiler copies a uniform predicate to a
     /// plain one before a branch.
     pub fn forward_gap(&mut self, instruction: &Instruction) {
-        if let Some(&input) = instruction.tests.iter().find(|predicate| !predicate.is_constant())
+        if let Some(&input) = instruction.read_predicates.iter().find(|predicate| !predicate.is_constant())
             && let Some(&gap) = self.predicate_gaps.get(&PredicateName::of(input))
-            && let Some(&output) = instruction.sets.first()
+            && let Some(&output) = instruction.written_predicates.first()
         {
             self.predicate_gaps.insert(PredicateName::of(output), gap);
         }

@@ -35,7 +35,7 @@ impl DivergentRegion {
                     registers.push(register);
                 }
             }
-            for &predicate in &instruction.sets {
+            for &predicate in &instruction.written_predicates {
                 if !predicate.uniform && !predicates.contains(&predicate) {
                     predicates.push(predicate);
                 }

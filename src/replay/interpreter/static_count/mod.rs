@@ -80,13 +80,13 @@ pub struct StaticCount {
     /// The accesses that an unknown may lead to, but that the replay never came to.
     pub unreached: BTreeSet<AccessId>,
     /// The bytes that each access touches in the replayed blocks, where its addresses are exact.
-    pub reaches: PerAccess<ByteRange>,
+    pub byte_ranges: PerAccess<ByteRange>,
     /// Whether some warp ran out of steps, which makes every count uncertain.
     pub was_cut_short: bool,
     /// Whether some threads are sure to trap.
     pub traps: bool,
     /// The share by which the wavefronts or the excess may be off because blocks were sampled, unless it is negligible.
-    pub spread: Option<f64>,
+    pub sampling_error: Option<f64>,
     /// Whether later iterations of a loop with an unknown bound would take another path than the replayed ones.
     pub has_changing_loop: bool,
 }

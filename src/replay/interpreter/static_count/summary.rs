@@ -50,9 +50,9 @@ pub fn summarize<'a>(
     let ReplayedGrid { events, sampling_error, trace, explorer, byte_ranges, was_cut_short } = replayed;
     let mut count = StaticCount {
         trace,
-        reaches: byte_ranges,
+        byte_ranges,
         was_cut_short,
-        spread: sampling_error,
+        sampling_error,
         has_changing_loop: !explorer.changing_loops.is_empty(),
         ..StaticCount::default()
     };
@@ -316,7 +316,7 @@ fn mark_unfollowed(unfollowed: &BTreeSet<AccessId>, count: &mut StaticCount) {
         {
             access.address_taint |= Taint::UNCOMPUTED;
         }
-        count.reaches.remove(id);
+        count.byte_ranges.remove(id);
     }
 }
 
@@ -328,5 +328,5 @@ fn drop_idle_accesses(count: &mut StaticCount) {
         access.drop_unused_patterns();
     }
     count.uncounted.retain(|id| accesses.contains_key(id));
-    count.reaches.retain(|id, _| accesses.contains_key(id));
+    count.byte_ranges.retain(|id, _| accesses.contains_key(id));
 }
