@@ -301,11 +301,21 @@ impl BoundsProver {
                 {
                     self.bounds(&counter.start, side)
                 }
-                (Operator::Add | Operator::Multiply | Operator::ShiftLeft, BoundSide::Low)
-                | (Operator::Subtract | Operator::Divide | Operator::ShiftRight, BoundSide::High)
+                (Operator::Add, BoundSide::Low) | (Operator::Subtract, BoundSide::High)
                     if self.is_non_negative(&counter.step.1) =>
                 {
                     self.bounds(&counter.start, side)
+                }
+                // Scaling moves a negative start the other way, so only bounds that are not negative survive it.
+                (Operator::Multiply | Operator::ShiftLeft, BoundSide::Low)
+                | (Operator::Divide | Operator::ShiftRight, BoundSide::High)
+                    if self.is_non_negative(&counter.step.1) =>
+                {
+                    let mut bounds = self.bounds(&counter.start, side);
+                    bounds.retain(|bound| self.is_non_negative_form(bound));
+                    let may_multiply_by_zero = counter.step.0 == Operator::Multiply
+                        && self.constant(&counter.step.1).is_none_or(|factor| factor == 0);
+                    if may_multiply_by_zero && !bounds.is_empty() { vec![LinearForm::number(0)] } else { bounds }
                 }
                 _ => Vec::new(),
             },
