@@ -22,6 +22,33 @@ fn static_count(lines: &[&str]) -> StaticCount {
     Replayer::new(&kernel, None).static_count(assumptions)
 }
 
+/// Spills the lane's number, spills 32 times that to the same place under `guard`, and uses what is there as an index.
+fn index_spilled_under(guard: &str) -> AccessTrace {
+    let guarded_spill = format!("{guard} STL [RZ+0x10], R2");
+    let lines = [
+        "S2R R0, SR_TID.X",
+        "SHF.L.U32 R2, R0, 0x5, RZ",
+        "ISETP.EQ.AND P0, PT, RZ, c[0x0][0x160], PT",
+        "ISETP.EQ.AND P1, PT, RZ, RZ, PT",
+        "STL [RZ+0x10], R0",
+        &guarded_spill,
+        "LDL R3, [RZ+0x10]",
+        "STS [R3.X4], RZ",
+        "EXIT",
+    ];
+    trace(&lines, 32).remove(0)
+}
+
+#[test]
+fn a_spill_under_a_known_guard_reads_back() {
+    assert_eq!(index_spilled_under("@P1").wavefronts, 32);
+}
+
+#[test]
+fn a_spill_under_an_unknown_guard_reads_back_as_unknown() {
+    assert_eq!(index_spilled_under("@P0").wavefronts, 0);
+}
+
 /// The example at the top of `loop_skipping`.
 #[test]
 fn a_long_loop_is_counted_without_running_every_iteration() {

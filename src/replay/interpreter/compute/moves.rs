@@ -116,7 +116,9 @@ pub fn store_local(operation: &mut Operation<'_>) {
             lost_word(operation)
         } else {
             let old = spilled_word(operation, Some(address), word);
-            operation.word(1, word).choose(PredicateValue::exact(operation.mask), &old, operation.mask)
+            // Under an unknown guard, the word may also have kept its old value.
+            let is_stored = PredicateValue { bits: operation.mask, imprecision: operation.registers.guard_imprecision };
+            operation.word(1, word).choose(is_stored, &old, operation.mask)
         };
         operation.registers.spilled.insert(address.wrapping_add(4 * u32::from(word)), stored);
     }
