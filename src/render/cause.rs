@@ -152,7 +152,7 @@ pub fn sentence(cause: &Cause) -> String {
                 CauseBasis::RuleAlone => "replayed, not measured",
                 CauseBasis::Predicted => "predicted from the code",
                 CauseBasis::PredictedOnGuess => {
-                    "predicted for a guess at the lanes and rounds, which an unknown decides"
+                    "predicted for a guess at the active lanes and iterations, which depend on an unknown value"
                 }
             };
             format!("{} ({basis}).", conflict(replayed))

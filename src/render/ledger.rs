@@ -78,7 +78,7 @@ pub fn evidence(figures: &LaunchFigures) -> Vec<String> {
         && arbitration.total.observed > figures.hardware_conflicts().map(|all| all / 10)
         && let Some(chief) = arbitration.rival
     {
-        sentences.push(format!("The chief rival for the banks is {}.", competing_traffic(chief)));
+        sentences.push(format!("The main competing traffic is {}.", competing_traffic(chief)));
     }
     if let Some(direct) = arbitration.counter {
         let direct = count(direct);

@@ -334,3 +334,12 @@ fn ldmatrix_is_said_to_need_neighbouring_elements() {
     let answer = predict_text(&["--op", "ldmatrix.x4", "--layout", "(64,64):(8,512)", "--at", FRAGMENT]);
     assert_says(&answer, "8 neighbouring elements");
 }
+
+#[test]
+fn a_count_is_called_predicted_and_its_rule_measured_or_documented() {
+    for (arch, rule) in [("sm_90", "measured"), ("sm_13", "documented")] {
+        let answer = predict(&["--index", "32*tid", "--arch", arch]);
+        assert_eq!(answer["basis"], "predicted", "{arch}");
+        assert_eq!(answer["rule"], rule, "{arch}");
+    }
+}

@@ -55,7 +55,7 @@ pub fn message(finding: &NotPredicted) -> String {
         NotPredicted::Shortfall(PredictionLimit::OneBlock) => {
             "A grid of one block does not come to all shared accesses. Give `--grid`.".into()
         }
-        NotPredicted::Shortfall(PredictionLimit::LaterIterations) => "A loop with an unknown bound goes another way in later rounds, which are not predicted.".into(),
+        NotPredicted::Shortfall(PredictionLimit::LaterIterations) => "A loop with an unknown bound takes another path in later iterations, which are not predicted.".into(),
         NotPredicted::Shortfall(PredictionLimit::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
         NotPredicted::SampledBlocks(spread) => {
             format!("Its blocks differ, so the totals are an estimate from a sample of them, within about {}.", percent(spread.max(0.01)))

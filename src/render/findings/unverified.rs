@@ -13,7 +13,7 @@ within 1%. Replay needs the code, the block's shape and the execution counts.
 
 If an address depends on a kernel argument, give it: `--arg 3=32` sets the fourth, and `--arg +24=32`
 the word 24 bytes into the arguments, for a member of a struct, and `--arg c+0=32` a word of
-`__constant__` memory. A value is inferred only if no rival fits the counts as well. If the code has an opcode or an
+`__constant__` memory. A value is inferred only if no other fits the counts as well. If the code has an opcode or an
 architecture that smemlens cannot decode, give ncu's own disassembly beside the report:
 `ncu --import REPORT --page source --csv > source.csv`.
 ";

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{iteration, remedy};
 use crate::analysis::predict::{ComparedCase, QuestionAnswer, Remedy, RequestWavefronts, RuleBasis, WorstRequest};
 use crate::fix::Layout;
+use crate::profile::Basis;
 
 /// The whole answer. The figures of the worst access of all stand at its top level.
 #[derive(Serialize)]
@@ -34,7 +35,10 @@ struct RequestJson<'a> {
     conflicts: u32,
     /// What ncu's Source page would show, whose rule differs for wide loads.
     source_page: Option<RequestWavefronts>,
-    basis: RuleBasis,
+    /// Always `predicted`, since no count here was measured.
+    basis: Basis,
+    /// How well the rule behind the count is known.
+    rule: RuleBasis,
     index: Option<&'a str>,
     /// The warp and the loop values of that request, in words.
     worst_at: String,
@@ -138,7 +142,8 @@ fn request(worst: &WorstRequest) -> RequestJson<'_> {
         counts: worst.counts,
         conflicts: worst.conflicts,
         source_page: worst.source_page,
-        basis: worst.basis,
+        basis: Basis::Predicted,
+        rule: worst.basis,
         index: worst.index.as_deref(),
         worst_at: iteration::words(worst.warp_iteration.as_ref()),
         mean_wavefronts: worst.mean_wavefronts,
