@@ -16,7 +16,7 @@ use crate::profile::InstructionId;
 use crate::replay::interpreter::{AccessTrace, ArgumentCheck, CheckStop, Effort, Taint};
 use crate::replay::kernel::{ArgumentWord, Assignment};
 
-/// The instructions that all checks of one launch may interpret together. They take about a second.
+/// The number of instructions that all checks of one launch may interpret together. They take about a second.
 const STEP_BUDGET: usize = 8_000_000;
 /// How long each warp may run in one check.
 const EFFORT: Effort = Effort { patience: 1, steps: 150_000 };
@@ -27,7 +27,8 @@ const ROUNDING: f64 = 1e-9;
 /// The relative error allowed in a count of threads where branches were guessed. The block may then run its warps and
 /// iterations in another mix than the grid did.
 const COUNT_TOLERANCE: f64 = 0.03;
-/// A check must reach shared instructions with this fraction of the measured requests that its reference reaches.
+/// The shared instructions that a check reaches must have at least this fraction of the measured requests of those that
+/// its [`ReferenceCheck`] reaches.
 const LEAST_COVERAGE: f64 = 0.9;
 
 /// The error that the checks of a launch have used up their budget, or that one warp has used up its own.
@@ -48,8 +49,8 @@ pub enum Closeness {
 pub struct FitRank {
     /// The closeness of the count that matches worst.
     pub closeness: Closeness,
-    /// Whether threads overwrite each other. A pitch that is shorter than its rows can give the right counts, but does
-    /// that.
+    /// Whether threads overwrite each other. A pitch that is shorter than its rows can give the right counts, but makes
+    /// the rows overlap.
     pub has_race: bool,
 }
 
@@ -86,6 +87,7 @@ pub enum FitFailure {
 
 /// The check of the values assumed so far, with which the checks of one further argument are compared.
 pub struct ReferenceCheck {
+    /// The values so far.
     pub assumed: Vec<Assignment>,
     /// For each guessed branch or guard, the unknown arguments that it depends on.
     pub path_words: Vec<Vec<ArgumentWord>>,
@@ -93,7 +95,7 @@ pub struct ReferenceCheck {
     pub access_words: Vec<Vec<ArgumentWord>>,
     /// Whether threads overwrite each other even without a further value.
     pub has_race: bool,
-    /// The check's [`imprecision`].
+    /// How many branches, guards and accesses the check leaves unknown, as [`imprecision`] counts them.
     imprecision: usize,
     /// The measured requests of the shared instructions that the check reached.
     covered_requests: f64,
@@ -141,7 +143,8 @@ impl<'a> ArgumentChecker<'a> {
         }))
     }
 
-    /// Returns the arguments in a taint, or none if it also has each lane's data, which no argument would make known.
+    /// Returns the arguments in a taint, or none if it also has loaded data that differs between lanes, which no
+    /// argument would make known.
     fn useful_words(&self, taint: Taint) -> Vec<ArgumentWord> {
         if taint.intersects(Taint::LANE_DATA) { Vec::new() } else { self.judge.replayer.argument_words(taint) }
     }

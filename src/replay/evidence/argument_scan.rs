@@ -7,7 +7,8 @@
 //! 3. It tries the neighbours of each value that fits, and values a common period above it. If those fit too, then the
 //!    kernel masks or divides the argument, and the counts do not tell its value.
 //!
-//! Only the values with the best [`FitRank`] are returned. `argument_search` has a worked example.
+//! Only the values with the best [`FitRank`] are returned. A value *overshoots* if it fails as one that is too large
+//! would. `argument_search` has a worked example.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +22,8 @@ use crate::replay::kernel::ArgumentWord;
 const EXHAUSTIVE_BELOW: u32 = 1024;
 /// The exponent of the largest power of two that is tried.
 const LARGEST_EXPONENT: u32 = 24;
-/// Multiples of the masks and divisors that kernels commonly apply to an argument.
+/// Distances at which a masked or divided argument commonly gives the same result again. The first two are for masks
+/// such as `& 127`, and the last is a multiple of every divisor up to 10.
 const ALTERNATIVE_PERIODS: [u32; 3] = [1 << 7, 1 << 16, 1024 * 9 * 25 * 7];
 /// After this many checks above [`EXHAUSTIVE_BELOW`], a gap up there is bisected only if one of its ends fits.
 const MAX_LARGE_CHECKS: usize = 128;

@@ -1,14 +1,15 @@
 //! The argument search: finds values of a kernel's unknown arguments that reproduce the counts in its report.
 //!
 //! A report does not hold a kernel's arguments, yet addresses often depend on them, as on the pitch of a tile. `gather`
-//! calls [`search`] when that leaves an access open, and treats as known only what all solutions have in common.
+//! calls [`search`] when an access cannot be verified without them, and treats as known only what all solutions have in
+//! common.
 //!
 //! # How it works
 //!
 //! 1. Replay one block with the values so far, and see on which arguments its branches and addresses still depend.
 //! 2. For each of those, `argument_scan` lists the values that fit. `argument_check` decides whether one does, from the
 //!    executions and wavefronts of each instruction and from the size of shared memory.
-//! 3. If an argument has exactly one value, settle it and go back to step 1.
+//! 3. If an argument has exactly one value, *settle* it: take that value as known from here on, and go back to step 1.
 //! 4. Otherwise branch on the argument with the fewest values, and search on below each of them.
 //! 5. If no argument explains anything alone, try two together that occur in one address.
 //!
@@ -133,7 +134,7 @@ impl ArgumentSearch<'_> {
         Ok(solutions)
     }
 
-    /// Returns the open argument with the fewest fitting values, or None if the counts narrow down none of them.
+    /// Returns the unknown argument with the fewest fitting values, or None if the counts narrow down none of them.
     fn choose_argument(
         &mut self,
         reference: &ReferenceCheck,

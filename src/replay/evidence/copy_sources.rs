@@ -13,8 +13,8 @@ use crate::replay::kernel::{ArgumentWord, Assignment};
 
 /// The placeholder for an unknown pointer or global pitch. It is aligned, and far larger than any tile.
 pub const ALIGNED_PLACEHOLDER: u32 = (1 << 20) + 1024;
-/// The relative error in the wavefronts that a misaligned guess may have. It is a tenth of the usual one, because of
-/// so many guesses one could match by chance.
+/// The relative error in the wavefronts that a misaligned guess may have. It is a tenth of the judge's usual tolerance,
+/// because among so many guesses one could match by chance.
 const MISALIGNED_TOLERANCE: f64 = 0.001;
 
 /// One guess at where the sources of copies lie.
@@ -26,6 +26,7 @@ struct SourceGuess {
     shift: u32,
 }
 
+/// The first guess, that all pointers and global pitches are aligned.
 const ALIGNED: SourceGuess = SourceGuess { value: ALIGNED_PLACEHOLDER, shift: 0 };
 
 /// Returns the guesses in the order to try them: aligned, then a misaligned start, then a misaligned pitch.

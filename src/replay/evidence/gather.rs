@@ -2,7 +2,7 @@
 //!
 //! For a profiled launch, it replays one block quickly, searches for arguments if some access needs them, and lets
 //! `refinement` finish the judgements under the values found. For compiled code, it takes a static count instead.
-//! `analysis` calls it, and hands the result to the classifier and the layout search.
+//! `analysis` calls it, and uses the result to name causes and to search for a better layout.
 
 use log::debug;
 use schemars::JsonSchema;
@@ -96,8 +96,9 @@ impl Evidence {
     /// Returns an access's unreported excess: the wavefronts above the ideal that replay shows and the Source page does
     /// not, over the whole launch.
     ///
-    /// A copy has some if ncu lost its counts, which the caller says with `is_lost`. A wide load has some if its lanes
-    /// pair up, since the page's ideal is then too high.
+    /// A cp.async has some if ncu failed to measure it and shows no wavefronts, which the caller says with `is_lost`. A
+    /// load of more than 4 bytes has some if its lanes share addresses in pairs, since the page's ideal is then too
+    /// high.
     pub fn hidden_excess(&self, access: AccessId, op: SharedOp, is_lost: bool) -> u64 {
         let Some(judgement) = self.accesses.get(&access) else { return 0 };
         let mut total = 0.0;
@@ -116,6 +117,7 @@ impl Evidence {
     }
 }
 
+/// Returns the unreported excess of one request. See [`Evidence::hidden_excess`].
 fn hidden_excess_of_request(pattern: &RequestPattern, status: ReplayStatus, op: SharedOp, is_lost: bool) -> u32 {
     let is_wide_load = op.kind == AccessKind::Load && op.bytes > BANK_BYTES;
     match status {
@@ -134,8 +136,8 @@ enum WhenToSearch {
     Always,
 }
 
-/// Returns every argument beyond the `given` ones that the counts of a profiled launch settle, whether or not its
-/// accesses need them. `prediction` uses them to count an edited kernel.
+/// Returns every argument beyond the `given` ones for which only one value fits the counts of a profiled launch,
+/// whether or not its accesses need them. `prediction` uses them to count an edited kernel.
 pub fn infer_arguments(launch: &Launch, given: &[Argument]) -> Vec<Argument> {
     match from_measurement(launch, given, WhenToSearch::Always) {
         Ok(evidence) => evidence.inferred,
@@ -212,6 +214,7 @@ fn needs_search(judge: &AccessJudge<'_>, judgements: &AccessJudgements) -> bool 
     })
 }
 
+/// Tells whether an access is not verified and depends on an argument, or has addresses with an unknown base.
 fn may_gain_from_arguments(judgement: &AccessJudgement) -> bool {
     (!judgement.is_verified() && judgement.taint.intersects(Taint::ARGUMENTS))
         || judgement.has(AddressCertainty::UpToBase)

@@ -3,6 +3,11 @@
 //! A trace covers only part of a launch. So each access's replayed requests are scaled up to the measured number, and
 //! the access is verified if their wavefronts then come within 1% of the measured ones. `gather` makes one
 //! [`AccessJudge`] for a launch, and every replay of that launch goes through it.
+//!
+//! Loaded data may pick each lane's address from a set that no other lane can reach, as in
+//! `counts[key & 15][threadIdx.x]`. The trace of such an access is *sampled*: its requests are only examples of what
+//! the data could pick. It cannot be verified, but it is *bounded* if the measured wavefronts are no more than the
+//! costliest example allows.
 
 use std::ops::RangeInclusive;
 
@@ -75,6 +80,7 @@ impl<'a> AccessJudge<'a> {
         } else {
             status_without_addresses(trace.address_taint)
         };
+        // Replay can give a number of wavefronts only if it has both the addresses and a rule for what they cost.
         let is_priced = has_addresses && status != ReplayStatus::NotModelled;
         AccessJudgement {
             status,
@@ -132,7 +138,7 @@ impl MeasuredCounts {
         self.cost.wavefronts == Some(0)
     }
 
-    /// Returns None where the input holds only the excess.
+    /// Returns the measured wavefronts of a mean request, or None where the input holds only the excess.
     pub fn wavefronts_per_request(&self) -> Option<f64> {
         Some(self.cost.wavefronts? as f64 / self.requests)
     }
@@ -162,9 +168,9 @@ impl MeasuredCounts {
 
     /// Returns weights at which the replayed requests of a bounded access add up to the measured excess.
     ///
-    /// Where data picks one of each lane's slots, replay has two kinds of request: all lanes pick alike, or each picks
-    /// at random. The first kind gets just the share that gives the measured excess. If no share does, the second kind
-    /// is scaled to that excess.
+    /// A sampled trace has two kinds of request: all lanes make the same choice among their own addresses, or each
+    /// picks at random. The first kind gets just the share that gives the measured excess. If no share does, the second
+    /// kind is scaled to that excess.
     fn weights_by_excess(&self, trace: &AccessTrace) -> RequestWeights {
         let (mut alike, mut other) = (RequestSums::default(), RequestSums::default());
         for pattern in &trace.patterns {
@@ -197,6 +203,7 @@ impl MeasuredCounts {
 
     /// Returns the status of an access whose addresses replay knows. Each replayed request stands for `weight` real ones.
     fn status_with_addresses(&self, trace: &AccessTrace, weight: f64) -> ReplayStatus {
+        // The requests of a sampled trace are only examples, so they can neither be verified nor replace lost counts.
         let is_sampled = trace.is_sampled();
         if self.is_lost() {
             let is_complete = trace.source_taint == Taint::NONE && !is_sampled && !self.lanes_differ(trace);
@@ -215,7 +222,7 @@ impl MeasuredCounts {
     }
 
     /// Tells whether loaded data affects the access, and some data could give the measured wavefronts. Data may pick
-    /// each lane's slot, the active lanes, or how often each request is made.
+    /// each lane's address from a set of its own, the active lanes, or how often each request is made.
     fn is_explained_by_data(&self, trace: &AccessTrace) -> bool {
         let data = Taint::LANE_DATA | Taint::WARP_DATA;
         let most = most_wavefronts(trace);
@@ -246,7 +253,8 @@ pub fn most_wavefronts(trace: &AccessTrace) -> f64 {
     trace.patterns.iter().map(|pattern| pattern.wavefronts).max().unwrap_or(0).into()
 }
 
-/// Returns the wavefronts of the cheapest replayed request. That is zero if any had no active lane, or was not kept.
+/// Returns the wavefronts of the cheapest replayed request. That is zero if any had no active lane, or is missing from
+/// the trace's patterns.
 pub fn fewest_wavefronts(trace: &AccessTrace) -> f64 {
     let kept_requests: u64 = trace.patterns.iter().map(|pattern| pattern.count).sum();
     if kept_requests < trace.requests {

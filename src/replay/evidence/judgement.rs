@@ -58,7 +58,8 @@ pub enum ReplayGap {
 /// How many of the launch's requests each replayed request stands for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RequestWeights {
-    /// The weight of a request in which data picks one of each lane's slots, and all lanes pick alike.
+    /// The weight of a sample request in which all lanes make the same choice among the addresses that data can pick
+    /// for them. See [`AddressCertainty::PickedAlike`].
     pub alike: f64,
     /// The weight of any other request.
     pub other: f64,
@@ -82,7 +83,8 @@ pub struct AccessJudgement {
     /// The distinct requests whose addresses are known. They are confirmed only if the status is a trusted one.
     pub patterns: Vec<RequestPattern>,
     pub(super) weights: RequestWeights,
-    /// The unknowns that the addresses depend on. If those are known, the unknowns that the lanes and the path depend on.
+    /// The unknowns that the addresses depend on. If the addresses are known, it has the unknowns that the lanes and
+    /// the path depend on.
     pub(super) taint: Taint,
     /// The unknowns that the global addresses of a cp.async depend on.
     pub(super) source_taint: Taint,

@@ -51,7 +51,7 @@ pub fn log_unverified(judge: &AccessJudge<'_>, assumed: &[Assignment], judgement
     }
 }
 
-/// Returns None for a verified access.
+/// Says why an access is not verified. Returns None if it is.
 fn why_not_verified(replayer: &Replayer<'_>, judgement: &AccessJudgement, measured: &MeasuredCounts) -> Option<String> {
     let unknowns = unknowns_text(replayer, judgement.taint);
     Some(match (judgement.status, judgement.gap) {

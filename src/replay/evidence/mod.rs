@@ -1,8 +1,8 @@
 //! Checks the interpreter's addresses against what ncu measured, and infers the kernel arguments that they depend on.
 //!
 //! A report holds no addresses, but it holds each instruction's true wavefronts. So an access's replayed addresses are
-//! trusted only if they reproduce those. [`Evidence::gather`] does this for one launch. The classifier and the layout
-//! search then work from the requests of the trusted accesses.
+//! trusted only if they reproduce those. [`Evidence::gather`] does this for one launch. Causes and fixes are then
+//! worked out from the requests of the trusted accesses.
 //!
 //! - `gather` drives the process, and `refinement` replays more of the launch where a quick replay was not enough.
 //! - `judge` compares one trace with the measured counts, and gives a `judgement` for each access.

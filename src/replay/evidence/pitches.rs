@@ -69,7 +69,7 @@ impl ShapingArguments {
     }
 }
 
-/// A request, and the shape of its worst phase.
+/// A request, and the pattern that the addresses form in its phase with the worst conflict.
 struct ShapedRequest {
     request: LaneRequest,
     shape: AddressShape,

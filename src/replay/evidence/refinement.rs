@@ -2,7 +2,7 @@
 //!
 //! Most accesses cost the same in every iteration and every block, so a quick replay of one block verifies them. Only
 //! for the others does [`refine`] run loops for longer, add more blocks, and at last count the whole grid. `gather`
-//! calls it once for the inferred arguments, and once for each alternative.
+//! calls it once for the inferred arguments, and once for each other set of values that fits the counts.
 
 use super::copy_sources::find_sources;
 use super::judge::AccessJudge;
@@ -50,6 +50,7 @@ fn replay_more_blocks(judge: &AccessJudge<'_>, assumed: &[Assignment], judgement
     }
 }
 
+/// Tells whether an access could gain from one more block, after `blocks_done` have been replayed thoroughly.
 fn needs_another_block(
     judge: &AccessJudge<'_>,
     id: &AccessId,
@@ -78,6 +79,7 @@ fn count_whole_grid(judge: &AccessJudge<'_>, assumed: &[Assignment], judgements:
     }
 }
 
+/// Tells whether replay knows an access's addresses, but they do not give the measured wavefronts.
 fn has_wrong_wavefronts(judgement: &AccessJudgement) -> bool {
     judgement.status == ReplayStatus::Unverified && judgement.wavefronts_per_request.is_some()
 }

@@ -68,6 +68,7 @@ pub fn predicted_judgements(count: StaticCount) -> AccessJudgements {
     count.trace.accesses.into_iter().map(|(id, access)| (id, predicted_judgement(access))).collect()
 }
 
+/// Judges one access of a static count by whether its addresses are known.
 fn predicted_judgement(access: AccessTrace) -> AccessJudgement {
     let status = match unknown_addresses(&access) {
         None => ReplayStatus::Predicted,
@@ -75,6 +76,7 @@ fn predicted_judgement(access: AccessTrace) -> AccessJudgement {
         Some(UnknownAddresses::NeedsArgument) => ReplayStatus::NeedsArgument,
         Some(UnknownAddresses::NotFollowed) => ReplayStatus::Unverified,
     };
+    // Only a predicted access has known addresses, and so a number of wavefronts.
     let is_priced = status == ReplayStatus::Predicted;
     // A trace keeps only so many distinct requests. Those are weighted to stand for all wavefronts.
     let kept_wavefronts: f64 =

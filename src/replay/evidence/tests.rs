@@ -48,6 +48,7 @@ fn status(setup: &[&str], wavefronts: u64) -> ReplayStatus {
 
 #[test]
 fn only_the_measured_count_verifies() {
+    // Lanes that are 16 bytes apart put 4 words in each bank that they use.
     assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 4), ReplayStatus::Verified);
     assert_eq!(status(&["IMAD.SHL.U32 R1, R0, 0x10, RZ"], 2), ReplayStatus::Unverified);
 }
@@ -64,6 +65,7 @@ fn loaded_indexes_depend_on_data_even_where_the_count_would_match() {
 
 #[test]
 fn arithmetic_that_is_not_computed_is_not_guessed() {
+    // `FUTURE` stands for an opcode that the decoder does not know.
     assert_eq!(status(&["FUTURE R1, R0"], 1), ReplayStatus::Unverified);
 }
 
@@ -130,11 +132,12 @@ fn a_pitch_is_inferred_only_if_the_shared_size_rules_out_the_alternatives() {
     launch.name = crate::profile::KernelName::new("f(float *, int)", None);
     launch.metrics.offer(Metric::StaticShared, 0.0);
     let pitch = |value| Argument { name: ArgumentName::Position(1), value };
+    // A pitch of 8 floats gives the 8 wavefronts. With room for only 32 such rows, a larger one is out of bounds.
     let mut small = launch.clone();
     small.metrics.offer(Metric::DynamicShared, 32.0 * 8.0 * 4.0);
     assert_eq!(Evidence::gather(&small, &[]).inferred, [pitch(8)]);
 
-    // Every odd multiple of 8 puts 8 lanes in a bank.
+    // Every odd multiple of 8 puts 8 lanes in a bank, so with room for 32 rows of 24 floats, both 8 and 24 fit.
     launch.metrics.offer(Metric::DynamicShared, 32.0 * 24.0 * 4.0);
     let ambiguous = Evidence::gather(&launch, &[]);
     assert_eq!((&ambiguous.inferred[..], &ambiguous.needed[0].candidates[..]), (&[][..], &[8, 24][..]));

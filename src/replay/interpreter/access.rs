@@ -1,9 +1,10 @@
 //! Turns one execution of a shared instruction into requests: the active lanes and the address of each.
 //!
 //! `execution` makes an [`AccessExecution`] from the registers, and the replay's mode records it. An address that is
-//! exact, or off by a uniform offset, gives one request. An unknown address gives none, with one exception: if loaded
-//! data only picks each lane's address from a set that no other lane can reach (see `strided_interval`), some sample
-//! requests stand for it.
+//! exact, or off by a uniform offset, gives one request. An unknown address gives none, with one exception: loaded data
+//! may pick each lane's address from a set that no other lane can reach, as in `counts[key & 15][threadIdx.x]` (see
+//! `strided_interval`). Those addresses are the lane's *slots*, and some sample requests, each with one choice of
+//! slots, stand for the real one.
 
 use super::program::ProgramPosition;
 use super::registers::Registers;
@@ -90,7 +91,8 @@ impl AccessExecution {
         Self { op, address, active, taint, space_taint, source }
     }
 
-    /// The request, if its addresses are exact. They are not masked, so one that went below zero still shows that.
+    /// The request, if its addresses are exact. They keep the bits above `ADDRESS_MASK`, so an address that went below
+    /// zero still shows that.
     pub fn exact_lanes(&self) -> Option<LaneRequest> {
         let is_exact = self.taint == Taint::NONE && self.address.imprecision.lanes() & self.active == 0;
         if is_exact { Some(LaneRequest { addresses: self.address.lanes, active: self.active }) } else { None }
@@ -131,7 +133,7 @@ impl AccessExecution {
         Some((self.with_source(self.lane_request(|_| 0), is_known, 0), certainty))
     }
 
-    /// The certainty of addresses that are not unknown.
+    /// The certainty of the addresses, given that they are exact or off by a uniform offset.
     fn certainty(&self) -> AddressCertainty {
         if self.address.imprecision.lanes() == 0 { AddressCertainty::Exact } else { AddressCertainty::UpToBase }
     }
@@ -141,7 +143,8 @@ impl AccessExecution {
         self.with_source(shared, self.source_taint() == Taint::NONE, source_shift)
     }
 
-    /// The request with these shared addresses. For a cp.async, `is_known` says whether to include its source.
+    /// The request with these shared addresses. For a cp.async, `is_known` says whether to include its source. That
+    /// source is moved by `source_shift` bytes.
     fn with_source(&self, shared: LaneRequest, is_known: bool, source_shift: u32) -> Request {
         let Some(CopiedAddresses { global, can_fill }) = &self.source else { return Request::Lanes(shared) };
         // A copy that can fill with zeros keeps its size in the low bits of the address, so those are cleared.

@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use super::taint::Taint;
 use crate::replay::kernel::ArgumentWord;
 
-/// The most words of `__constant__` memory that get a bit, so that a table of weights leaves room for the parameters.
-/// Further words count as loaded data.
+/// The most words of `__constant__` memory that get a bit, so that a large table there, such as a filter's
+/// coefficients, leaves bits for the parameters. Further words count as loaded data.
 const MAX_CONSTANTS: usize = 24;
 
 /// The word that each bit stands for. All runs of one kernel share it, so that their taints can be compared.

@@ -194,7 +194,7 @@ mod tests {
         }
     }
 
-    /// The sampled total of `work` over a grid, as a multiple of the true total.
+    /// The sampled total of `work` over a grid, as a multiple of the true total. So 1.0 means that the sample is exact.
     fn accuracy(grid: [u32; 3], work: impl Fn(BlockIndex) -> usize) -> f64 {
         let truth: usize = (0..Dim3(grid).count()).map(|block| work(Dim3(grid).coordinates(block))).sum();
         let weights = sample(Dim3(grid), &mut FakeGrid { kind_of: &work, replayed: BTreeSet::new() }).weights;
@@ -208,6 +208,7 @@ mod tests {
             1.0
         );
         assert_eq!(accuracy([5000, 1, 1], |[x, ..]| 2 + usize::from(x < 1234)), 1.0);
+        // These grids need more blocks than the budget allows, so their totals are only estimates.
         assert!((accuracy([100_000, 1, 1], |[x, ..]| usize::from(x % 4 == 0)) - 1.0).abs() < 0.3);
         assert!((accuracy([4096, 8, 1], |[x, ..]| x as usize + 1) - 1.0).abs() < 0.02);
         assert!((accuracy([64, 64, 1], |[x, y, _]| usize::from(x <= y)) - 1.0).abs() < 0.06);

@@ -7,10 +7,11 @@
 //! 3. The other lanes all use one guessed edge. At a forward branch that is an edge which has not been seen yet, if
 //!    there is one. Otherwise each edge is used as often as it was measured to be.
 //! 4. A long loop is cut short once its iterations show no new instruction and no new request. The aim is to see each
-//!    distinct request, since the report already says how many there were.
+//!    distinct request, since the report already says how many there were. Seeing an instruction or a request for the
+//!    first time is a *discovery*.
 //!
-//! A faithful replay is one whose counts are compared with the measurement. It does not prefer unseen edges, and cuts a
-//! loop short only if its closing branch is unknown or never falls through.
+//! A *faithful* replay is one whose execution counts are compared with the measured ones, as in an argument check. It
+//! does not prefer unseen edges, and cuts a loop short only if its closing branch is unknown or never falls through.
 
 use std::ops::RangeInclusive;
 
@@ -50,7 +51,7 @@ pub enum DecisionBasis {
 }
 
 impl BranchDecision {
-    /// The decision to send `taken` in place of these lanes, in order to leave a loop early.
+    /// This decision, changed so that the lanes in `taken` take the branch, in order to leave a loop early.
     fn cut_short(self, taken: LaneMask) -> Self {
         let basis = if self.basis == DecisionBasis::Known { DecisionBasis::GuessedEdge } else { self.basis };
         Self { taken, basis }
@@ -113,9 +114,9 @@ struct BranchHistory {
     rare_edge_due: f64,
     /// The chooser's count of discoveries when the loop that this branch closes last ended an iteration.
     discoveries: u64,
-    /// The iterations of that loop since the count last grew.
+    /// The iterations, since the last discovery, of the loop that this branch closes.
     stale_iterations: u32,
-    /// The iterations of that loop since it was entered.
+    /// The iterations of the loop that this branch closes, since that loop was entered.
     iterations: u64,
 }
 
@@ -141,6 +142,7 @@ impl<'a> BranchChooser<'a> {
         Self { program, execution_counts, history, discoveries: 0, patience: 0, loop_to_leave: None, is_faithful }
     }
 
+    /// Begins a warp, which leaves a long loop after `patience` iterations in a row without a discovery.
     pub fn start_warp(&mut self, patience: u32) {
         self.patience = patience;
         self.loop_to_leave = None;
@@ -167,7 +169,7 @@ impl<'a> BranchChooser<'a> {
         }
     }
 
-    /// Notes that the replay has seen something new, which renews its patience with the loops that it is in.
+    /// Notes that the replay has seen something new, so that each loop it is in may run for `patience` more iterations.
     pub fn note_discovery(&mut self) {
         self.discoveries += 1;
     }
@@ -215,6 +217,7 @@ impl<'a> BranchChooser<'a> {
         decision
     }
 
+    /// Whether ncu counted no thread in which the branch's guard held.
     fn was_never_taken(&self, fork: Fork) -> bool {
         self.execution_counts.is_some_and(|execution_counts| execution_counts.always_had_lanes(fork.position, 0))
     }

@@ -6,7 +6,8 @@
 //!
 //! Up to the first guessed branch, the block must run each instruction as often as the grid's mean block did. A guess
 //! breaks the link between the counts before it and after it. So the code is cut into segments at both edges of each
-//! guessed branch. In each later segment, the first comparable instruction sets the scale for the others:
+//! guessed branch. In each later segment, the first instruction that can be compared (see `is_comparable`) sets the
+//! scale, the ratio of replayed to measured threads, for the others:
 //!
 //! ```text
 //! a grid of 10 blocks      measured threads   replayed   expected
@@ -68,7 +69,8 @@ pub struct ThreadCount {
     pub expected: f64,
 }
 
-/// The unknowns that decide which lanes run an instruction.
+/// The unknowns that decide which lanes run an instruction, in two parts. Elsewhere, a `lane_taint` is a single
+/// [`Taint`]: at an access it is the union of both parts, and at a branch it is `of_group` alone.
 #[derive(Clone, Copy)]
 pub struct LaneTaint {
     /// The taint of the branches that decided which lanes came to the instruction.
@@ -131,6 +133,7 @@ impl<'a> CountCheck<'a> {
         }
     }
 
+    /// Begins the warp with this index within the block.
     pub fn start_warp(&mut self, warp: u32) {
         (self.warp, self.barriers_passed) = (warp, 0);
         self.visits.fill(0);

@@ -91,6 +91,7 @@ impl AccessLog {
         (self.warp, self.interval) = (warp, 0);
     }
 
+    /// Notes that the current warp has passed a `__syncthreads`.
     pub fn pass_barrier(&mut self) {
         self.interval += 1;
     }

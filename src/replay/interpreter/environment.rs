@@ -1,5 +1,6 @@
 //! What a warp finds outside its registers: special registers such as `SR_TID.X`, and the constant banks, which hold
-//! the launch's sizes and the kernel's arguments.
+//! the launch's sizes and the kernel's arguments. A constant bank is the first index in `c[0x0][0x160]`, and has
+//! nothing to do with the banks of shared memory.
 //!
 //! `registers` reads such operands through an [`Environment`]. This is where an unknown argument or block index enters
 //! the computation, as a placeholder with a uniform offset and a taint.
@@ -64,7 +65,8 @@ impl ConstantLayout {
     }
 }
 
-/// The word at `offset`, if it lies in an array of `words` that starts at `start`. Both are in bytes.
+/// The word at `offset`, if it lies in an array of `words` that starts at `start`. Both `offset` and `start` are in
+/// bytes.
 fn word_in(words: &[u32], start: u32, offset: u32) -> Option<u32> {
     words.get(offset.checked_sub(start)? as usize / 4).copied()
 }

@@ -46,7 +46,8 @@ use crate::gpu::banks::LaneMask;
 use crate::profile::{AccessId, AccessKind};
 use crate::sass::{Action, Instruction, Operand, Predicate, Register};
 
-/// A warp that is out of steps leaves every loop, and may run this many times the program's length to reach its end.
+/// A warp that has used up its [`Effort::steps`] leaves every loop, and may run this many times the program's length to
+/// reach its end.
 pub const WIND_DOWN_PASSES: usize = 3;
 
 /// How long one warp may run.
@@ -75,7 +76,8 @@ pub struct Interpreter<'a, M> {
     execution_counts: Option<&'a ExecutionCounts>,
     /// The state of the warp that is running.
     pub warp: Warp,
-    /// The regions of the branches at which lanes were guessed so far, by the position of the branch.
+    /// The region of each branch at which the interpreter has had to guess which lanes take it, by the branch's
+    /// position.
     regions: FxHashMap<ProgramPosition, Rc<DivergentRegion>>,
     chooser: BranchChooser<'a>,
     pub mode: M,
@@ -83,6 +85,7 @@ pub struct Interpreter<'a, M> {
 }
 
 impl<'a, M: ReplayMode> Interpreter<'a, M> {
+    /// Makes an interpreter with an empty trace. It has `execution_counts` only if a measurement is to steer it.
     pub fn new(program: &'a Program<'a>, execution_counts: Option<&'a ExecutionCounts>, mode: M) -> Self {
         Self {
             program,
@@ -221,8 +224,8 @@ impl<'a, M: ReplayMode> Interpreter<'a, M> {
         }
     }
 
-    /// Narrows the active lanes to those whose guard may hold. The measured count of threads settles an unknown guard
-    /// that always held, or never.
+    /// Narrows the active lanes to those whose guard may hold. If the measured count of threads shows that an unknown
+    /// guard always held, or never did, the guard counts as known.
     fn apply_guard(&mut self, instruction: &Instruction, position: ProgramPosition) {
         let registers = &mut self.warp.registers;
         registers.guard_imprecision = Imprecision::NONE;
@@ -285,6 +288,7 @@ impl<'a, M: ReplayMode> Interpreter<'a, M> {
         }
     }
 
+    /// Decides which lanes take a branch. The mode is asked first, and then the [`BranchChooser`].
     fn decide(&mut self, fork: Fork, instruction: &Instruction) -> BranchDecision {
         if instruction.action() == Action::Call && !instruction.is_conditional() {
             return BranchDecision { taken: fork.mask, basis: DecisionBasis::Known };

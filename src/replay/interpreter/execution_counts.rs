@@ -1,6 +1,6 @@
 //! How often each instruction ran in the profiled launch, indexed by position in the program.
 //!
-//! `branching` and `execution` use these counts to settle branches and guards that the interpreter cannot compute, and
+//! `branching` and `execution` use these counts to decide branches and guards that the interpreter cannot compute, and
 //! `count_check` compares a replay with them. All counts are sums over the whole grid.
 
 use super::program::{Program, ProgramPosition};

@@ -1,7 +1,8 @@
 //! Remembers what was written under a guard whose value is unknown.
 //!
-//! Such a register holds either its old value or its new one, so in general it is imprecise. But an instruction under
-//! the same guard runs only if the write did, and so is sure to see the new value. `registers` looks here first.
+//! A register that is written under such a guard holds either its old value or its new one, so in general it is
+//! imprecise. But an instruction under the same guard runs only if the write did, and so is sure to see the new value.
+//! `registers` looks here first.
 //!
 //! ```text
 //! @P0 SHF.L.U32 R1, R0, 0x3, RZ     P0 is unknown, so R1 may or may not be R0 << 3
@@ -26,6 +27,7 @@ struct GuardedWrite {
 pub struct GuardedWrites(Vec<GuardedWrite>);
 
 impl GuardedWrites {
+    /// Records that `lanes` wrote `value` to `register` if `guard` held.
     pub fn add(&mut self, register: Register, guard: Predicate, lanes: LaneMask, value: RegisterValue) {
         self.0.push(GuardedWrite { register, guard, lanes, value });
     }

@@ -17,6 +17,10 @@
 //!
 //! The last iteration then runs as usual.
 //!
+//! A *slot* is a register, a predicate or a spilled word, and its *step* is what it gains in one period. The
+//! interpreter's `steps`, as in `step_limit`, are something else: the instructions that it has run. The *journal* is
+//! the list of what the warp has done so far, which `exploration` writes.
+//!
 //! # Invariants
 //!
 //! - A skip is always checked by running one more period. It stands only if that period does the same work, and its
@@ -44,7 +48,8 @@ const WATCHED_ITERATIONS: usize = 32;
 const WARM_UP_STEPS: usize = 256;
 /// The fewest periods that are skipped. A shorter skip does not pay for its check.
 const MIN_SKIPPED_PERIODS: i64 = 2;
-/// How often one skip is tried. Its check can show more values to be irregular, and it is then tried without them.
+/// How often one skip is tried. Its check can show more values to be irregular, and it is then tried again with those
+/// made unknown.
 const SKIP_ATTEMPTS: usize = 3;
 
 /// The values that are known at some moment, as `Registers::snapshot` gives them.
@@ -55,6 +60,7 @@ type SlotSteps = BTreeMap<StateSlot, Option<PerLane>>;
 
 /// A snapshot at the end of an iteration.
 struct IterationEnd {
+    /// The number of entries in the journal so far.
     journal_length: usize,
     /// The interpreter's count of instructions so far.
     steps: usize,
@@ -72,10 +78,12 @@ struct TwoPeriods<'a> {
 }
 
 impl TwoPeriods<'_> {
+    /// The journal entries of the first of the two periods.
     fn earlier(self, journal: &[JournalEntry]) -> &[JournalEntry] {
         &journal[self.start.journal_length..self.middle.journal_length]
     }
 
+    /// The journal entries of the second of the two periods.
     fn later(self, journal: &[JournalEntry]) -> &[JournalEntry] {
         &journal[self.middle.journal_length..self.end.journal_length]
     }

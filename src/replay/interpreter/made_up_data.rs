@@ -30,6 +30,7 @@ impl MadeUpData {
 
     /// The bits that a thread loads. Neighbouring threads get different values, except with `MinusOne`.
     fn word(self, thread: u32) -> u32 {
+        // The factor and the addend are arbitrary. They only scatter the threads' numbers.
         let number = (thread * 7 + 45) % VALUE_LIMIT;
         match self {
             Self::Integers => number,

@@ -2,8 +2,8 @@
 //!
 //! It runs a kernel's code on the CPU, one warp at a time and all 32 lanes at once. It has no GPU memory, and usually
 //! does not know the kernel's arguments. That is often enough, because most shared addresses are computed from
-//! `threadIdx`, loop counters and constants. For the rest, every value carries its precision (exact, off by a uniform
-//! offset, or unknown) and its taint, which names the unknowns that it depends on.
+//! `threadIdx`, loop counters and constants. For the rest, every value says how well it is known (exactly, up to a
+//! uniform offset, or not at all) and carries its taint, which names the unknowns that it depends on.
 //!
 //! ```text
 //! kernel code                          lanes 0, 1, 2, ...   what the interpreter reports
@@ -29,7 +29,7 @@
 //! | Subject | Files |
 //! |---|---|
 //! | the main loop | `execution`, `mode`, `warp`, `program` |
-//! | values and their precision | `value`, `taint`, `strided_interval`, `argument_words` |
+//! | values, and how well they are known | `value`, `taint`, `strided_interval`, `argument_words` |
 //! | registers and instructions | `registers`, `guarded_writes`, `partial_writes`, `environment`, `compute` |
 //! | branches | `branching`, `execution_counts`, `reconvergence` |
 //! | shared accesses | `access`, `descriptors`, `trace` |

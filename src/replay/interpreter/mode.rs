@@ -7,7 +7,7 @@
 //! | [`TraceMode`] | `Replayer::start` | the requests of some blocks, with long loops cut short |
 //! | [`CountCheck`] | `Replayer::check` | whether guessed arguments fit the measured execution counts |
 //! | [`DataflowMode`] | `Replayer::dataflow` | which threads read what which threads wrote |
-//! | [`PathExplorer`] | `Replayer::static_count` | a journal from which the whole grid is counted |
+//! | [`PathExplorer`] | `Replayer::static_count` | a journal of each warp's events, to count the whole grid from |
 
 use super::access::{AccessContext, AccessExecution};
 use super::branching::{BranchDecision, Fork};
@@ -26,8 +26,10 @@ use crate::sass::{Action, Instruction};
 
 /// What a replay records, and the decisions that it takes over from the interpreter. By default a hook does nothing.
 pub trait ReplayMode {
-    /// Whether the path will be compared with the measured execution counts. If so, the interpreter neither cuts known
-    /// loops short nor prefers unseen code, and it distrusts all that was written by lanes which it guessed.
+    /// Whether the path will be compared with the measured execution counts. If so, the interpreter keeps as close to
+    /// the real path as it can. It runs a loop with a known bound to its end, and at an unknown branch it goes by the
+    /// measured shares alone, without first trying an edge that it has not run yet. And where it had to guess which
+    /// lanes take a branch, it makes all that the code under that branch may have written unknown.
     const IS_FAITHFUL: bool = false;
 
     /// `Interpreter::run_block` is about to run this warp of the block.
@@ -44,7 +46,8 @@ pub trait ReplayMode {
     /// The lanes of `mask` have come to an instruction of any kind. Its guard is not yet applied.
     fn on_step(&mut self, _position: ProgramPosition, _mask: LaneMask) {}
 
-    /// An instruction that is not control flow is about to run. `mask` has the lanes whose guard may hold.
+    /// An instruction that is not control flow is about to run. `mask` has the lanes whose guard may hold. The
+    /// [`LaneTaint`] has the unknowns that picked them, with those of earlier branches apart from those of the guard.
     fn on_execute(&mut self, _position: ProgramPosition, _instruction: &Instruction, _mask: LaneMask, _: LaneTaint) {}
 
     /// Lets the mode run an instruction in the interpreter's place, and returns whether it did.
@@ -60,7 +63,8 @@ pub trait ReplayMode {
         None
     }
 
-    /// A branch has been decided. `lane_taint` has the unknowns that decided which lanes came to the branch.
+    /// A branch has been decided. `lane_taint` has the unknowns that decided which lanes came to the branch, as
+    /// [`LaneTaint::of_group`] does for other instructions.
     fn on_branch(&mut self, _fork: Fork, _decision: BranchDecision, _lane_taint: Taint) {}
 
     /// Records one execution of a shared instruction that has an address for each lane. Returns whether it made a new
@@ -155,7 +159,8 @@ impl ReplayMode for DataflowMode {
     }
 }
 
-/// Path exploration decides every branch itself, and counts in its journal, since the counts are weighted later.
+/// Path exploration decides every branch itself. It does not count requests in the trace, but lists them in its
+/// journal, the record of what the warp did, since `static_count` learns only later how many real ones each stands for.
 impl ReplayMode for PathExplorer<'_> {
     fn on_step(&mut self, position: ProgramPosition, mask: LaneMask) {
         self.record_step(position, mask);
@@ -168,6 +173,8 @@ impl ReplayMode for PathExplorer<'_> {
         registers: &Registers,
         environment: &Environment<'_>,
     ) {
+        // The explorer keeps each comparison's gap, the difference between its two sides, to see how fast a loop nears
+        // its bound. Where predicate logic copies the comparison's result, `forward_gap` copies the gap too.
         match instruction.action() {
             Action::Compare => self.record_comparison(position, instruction, registers, environment),
             Action::PredicateLogic => self.forward_gap(instruction),

@@ -77,7 +77,8 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// The position of an instruction. One past the end of its function gets the empty position that ends it.
+    /// The position of an instruction. An offset past the end of its function gets the empty position after that
+    /// function.
     pub fn position(&self, instruction: InstructionId) -> ProgramPosition {
         let function = instruction.function.index();
         (self.starts[function] + instruction.offset.index()).min(self.starts[function + 1] - 1)

@@ -1,8 +1,11 @@
 //! A warp's registers, predicates and spilled words.
 //!
+//! A spilled word is one that the kernel has stored in local memory, as the compiler does when it runs out of
+//! registers.
+//!
 //! All reads and writes are made on behalf of the current instruction. `execution` first sets [`Registers::mask`] and
-//! the guard. A read then reports the precision of the active lanes alone, and a write leaves the other lanes as they
-//! were. `compute` and `access` need not think about divergence or guards.
+//! the guard. A read then reports the [`Imprecision`] of the active lanes alone, and a write leaves the other lanes as
+//! they were. `compute` and `access` need not think about divergence or guards.
 
 use std::collections::BTreeMap;
 
@@ -69,6 +72,7 @@ fn predicate_index(predicate: Predicate) -> usize {
     usize::from(predicate.index & 7) + 8 * usize::from(predicate.uniform)
 }
 
+/// The value's numbers, with 0 in each lane that is unknown.
 fn zero_unknown_lanes(value: &RegisterValue) -> PerLane {
     std::array::from_fn(|lane| if value.imprecision.unknown >> lane & 1 == 1 { 0 } else { value.lanes[lane] })
 }

@@ -80,7 +80,8 @@ impl<'a> Replayer<'a> {
         ReplayRun { replayer: self, interpreter, assumed }
     }
 
-    /// Replays a block with the `assumed` arguments, to compare it with the measurement. Without one, returns `None`.
+    /// Replays a block with the `assumed` arguments, to compare it with the measurement. Returns `None` if there is no
+    /// measurement.
     pub fn check(&self, assumed: &[Assignment], effort: Effort) -> Option<ArgumentCheck> {
         let execution_counts = self.execution_counts.as_ref()?;
         let count_check = CountCheck::new(self.kernel, &self.program, execution_counts);

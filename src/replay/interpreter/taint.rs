@@ -41,7 +41,8 @@ impl Taint {
         Self { bits, culprit: None }
     }
 
-    /// The taint of the argument word in this slot. Words beyond the last slot count as not followed.
+    /// The taint of the argument word in this slot, which is the index of its bit. Words beyond the last slot get
+    /// [`Self::UNCOMPUTED`].
     pub(super) fn argument(slot: usize) -> Self {
         if slot < Self::ARGUMENT_SLOTS { Self::of_bits(1 << slot) } else { Self::UNCOMPUTED }
     }

@@ -1,4 +1,7 @@
 //! Tests of whole replays without a measurement. The expected counts follow from the rule of 32 banks of 4 bytes.
+//!
+//! In the listings, `c[0x0][0x160]` and `c[0x0][0x164]` are arguments whose values are unknown. `[R0.X8]` is the
+//! address 8 × R0, so with the lane's index in R0, `.X4`, `.X8` and `.X16` take 1, 2 and 4 wavefronts.
 
 use super::testing::{function, kernel};
 use super::*;
@@ -10,6 +13,8 @@ fn trace(lines: &[&str], threads: u32) -> Vec<AccessTrace> {
     let kernel = kernel(&function, threads);
     let replayer = Replayer::new(&kernel, None);
     let mut run = replayer.start(&[]);
+    // A loop with an unknown bound is left after 4 iterations in a row that show nothing new. Any small number would
+    // do, and no test comes near the limit on steps.
     run.run_block([0; 3], Effort { patience: 4, steps: 10_000 });
     run.into_trace().accesses.into_values().collect()
 }
@@ -41,11 +46,14 @@ fn index_spilled_under(guard: &str) -> AccessTrace {
 
 #[test]
 fn a_spill_under_a_known_guard_reads_back() {
+    // P1 is known to hold, so the index is 32 times the lane's number, and all 32 lanes hit one bank.
     assert_eq!(index_spilled_under("@P1").wavefronts, 32);
 }
 
 #[test]
 fn a_spill_under_an_unknown_guard_reads_back_as_unknown() {
+    // P0 depends on an argument. A trace adds up only the wavefronts of requests whose addresses are known, so 0 means
+    // that this one's are not.
     assert_eq!(index_spilled_under("@P0").wavefronts, 0);
 }
 
@@ -63,6 +71,8 @@ fn a_long_loop_is_counted_without_running_every_iteration() {
         "EXIT",
     ]);
     let counts: Vec<_> = count.trace.accesses.values().map(|access| (access.requests, access.wavefronts)).collect();
+    // The loop makes 0x3e8 = 1000 iterations, each with one store to consecutive words. Running them all would take
+    // 5000 steps.
     assert_eq!(counts, [(1000, 1000)]);
     assert!(count.trace.steps < 500, "{} steps", count.trace.steps);
 }
@@ -87,7 +97,11 @@ fn both_edges_of_an_unknown_branch_are_explored_and_left_uncounted() {
         "EXIT",
     ]);
     let counts: Vec<_> = count.trace.accesses.values().map(|access| (access.requests, access.wavefronts)).collect();
+    // The block is replayed twice, once along each edge of the first branch, so the first three accesses run once each.
+    // Both replays make 3 iterations of the loop, since it is continued twice (`MIN_ITERATIONS` in `guessing`) and then
+    // left for showing nothing new. That gives its load 6 requests of 1 wavefront.
     assert_eq!(counts, [(1, 1), (1, 2), (1, 4), (6, 6)]);
+    // How often each of the four accesses really runs depends on an unknown argument.
     assert_eq!(count.uncounted.len(), 4);
 }
 
@@ -111,6 +125,7 @@ fn known_loops_and_branches_run_as_written() {
         64,
     );
     let counts: Vec<_> = accesses.iter().map(|access| (access.requests, access.threads, access.wavefronts)).collect();
+    // Each of the 5 loads has 8 lanes in one bank, which makes 40 threads and 40 wavefronts.
     assert_eq!(counts, [(2, 64, 2), (5, 40, 40)]);
 }
 

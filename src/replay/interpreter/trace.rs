@@ -1,8 +1,8 @@
 //! The result of a replay: the requests that each shared instruction made, and what they cost.
 //!
-//! A request is one execution of an instruction by one warp. Equal requests are kept once, with a count. `access` fills
-//! the trace, `evidence` compares it with what ncu measured, and the requests that it trusts go on to the layout
-//! search.
+//! A request is one execution of an instruction by one warp. Equal requests are kept once, with a count, as a
+//! *pattern*. To *price* a request is to work out its wavefronts. `access` fills the trace, `evidence` compares it with
+//! what ncu measured, and the requests that it trusts go on to the layout search.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,6 +31,7 @@ impl Trace {
         self.accesses.entry(access).or_insert_with(|| AccessTrace::new(op))
     }
 
+    /// Keeps a request of a wgmma or TMA instruction, unless [`MAX_PATTERNS`] of them are kept already.
     pub(super) fn record_without_lanes(&mut self, request: Request) {
         if self.without_lanes.len() < MAX_PATTERNS {
             self.without_lanes.insert(request);
@@ -52,7 +53,8 @@ pub enum AddressCertainty {
 }
 
 impl AddressCertainty {
-    /// Whether the request is an example of what data could pick, and not one that was computed.
+    /// Whether the request is a sample: an example of the addresses that data could pick, and not one that was
+    /// computed.
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::PickedApart | Self::PickedAlike)
     }
@@ -123,7 +125,7 @@ impl AccessTrace {
         }
     }
 
-    /// Whether any of its requests is an example of what data could pick.
+    /// Whether any of its requests is a sample, that is, only an example of the addresses that data could pick.
     pub fn is_sampled(&self) -> bool {
         self.patterns.iter().any(|pattern| pattern.certainty.is_sampled())
     }

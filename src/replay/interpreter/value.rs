@@ -1,4 +1,4 @@
-//! The values that the interpreter computes with, and how precise they are.
+//! The values that the interpreter computes with, and how well they are known.
 //!
 //! Every register holds a concrete number in each lane. Where an input is unknown, a placeholder (usually 0) is used
 //! for it, and the value's [`Imprecision`] says how far the numbers can be trusted. There are three levels:
@@ -9,7 +9,7 @@
 //! - **Unknown**: the numbers say nothing, unless a [`StridedInterval`] bounds the real values.
 //!
 //! ```text
-//! n is an argument that nobody supplied     lanes 0, 1, 2   precision         taint
+//! n is an argument that nobody supplied     lanes 0, 1, 2   level             taint
 //! a = threadIdx.x                           0, 1, 2         exact
 //! b = a + n                                 0, 1, 2         uniform offset    n
 //! c = b * 12                                0, 12, 24       uniform offset    n

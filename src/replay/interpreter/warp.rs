@@ -1,5 +1,7 @@
 //! The state of one warp: its registers, where each of its lanes is, and which lanes are only there by a guess.
 //!
+//! A branch's *region* is the code whose lanes it picks, up to its reconvergence point. See [`DivergentRegion`].
+//!
 //! `execution` takes one group of lanes at a time from here, runs it, and hands it back. `loop_skipping` clones the
 //! whole state so that it can undo a skip.
 
@@ -52,7 +54,7 @@ pub struct Warp {
     pub barriers: [LaneMask; CONVERGENCE_BARRIERS],
     /// The taint of the conditions of all branches so far.
     pub branch_taint: Taint,
-    /// The taint of the exits and returns so far at which the lanes were guessed.
+    /// The taint of the exits and returns so far at which the interpreter had to guess which lanes leave.
     exit_taint: Taint,
     /// The regions that some lanes have entered by a guess and not yet left.
     uncertain: Vec<UncertainLanes>,
@@ -164,7 +166,8 @@ impl Warp {
     /// written unknown, since it depends on the guess.
     ///
     /// There is one exception. If the guess did not depend on per-lane data, the guessed values are what some arguments
-    /// would give, and they are kept unless the replay has to be faithful to a measurement.
+    /// would give, and they are kept unless `is_faithful` says that the replay's counts will be compared with the
+    /// measured ones.
     pub fn leave_regions(&mut self, position: ProgramPosition, is_faithful: bool) {
         let registers = &mut self.registers;
         self.uncertain.retain_mut(|UncertainLanes { region, lanes, taint }| {

@@ -179,7 +179,7 @@ impl Parameters {
         })
     }
 
-    /// Returns the largest size that a word can hold. A full word is taken to be a signed `int`.
+    /// Returns the largest value that a word can hold. A full word is taken to be a signed `int`.
     pub fn largest(&self, word: ArgumentWord) -> u32 {
         if let ArgumentWord::Parameter(offset) = word
             && let Some(small) = self.sub_word_parameters(offset, 1).next()

@@ -8,8 +8,8 @@ use crate::profile::{Arch, Launch, Metric, Misalignment, Overrun, PerAccess, Pre
 use crate::replay::interpreter::{AddressCertainty, StaticCount, Taint};
 use crate::replay::kernel::first_shared_address;
 
-/// An access to this many bytes before the kernel's own shared memory is a fault. Those before them are not, because
-/// cooperative groups and the like use the start of the driver's kilobyte.
+/// An access that lies up to this many bytes before the kernel's own shared memory is a fault. One at a still lower
+/// address is not, because cooperative groups and the like use the start of the kilobyte that the driver reserves.
 const UNUSED_RESERVED_BYTES: i32 = 512;
 
 /// Notes in `prediction` each access that leaves the block's shared memory. If the size of dynamic shared memory is

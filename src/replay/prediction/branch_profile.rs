@@ -3,10 +3,11 @@
 //! A static count cannot decide a branch that depends on an unknown argument. But an edit of shared memory seldom
 //! changes such a branch, and the report says how often it was taken. `counts` calls [`branch_profile`] for that.
 //!
-//! Offsets change with every edit, so conditions are matched by what they depend on. A probe run of each kernel lists
-//! its unknown conditions, which are grouped by [`ConditionKey`] and paired in the order of the code. Loops must also
-//! make as many iterations for the same placeholder, so that a change of step or of unrolling is noticed. A condition
-//! without a match gets no entry, and stays unknown.
+//! Offsets change with every edit, so conditions are matched by what they depend on. A probe run of each kernel, a
+//! static count with a large placeholder for every argument, lists its unknown conditions, which are grouped by
+//! [`ConditionKey`] and paired in the order of the code. Loops must also make as many iterations for the same
+//! placeholder, so that a change of step or of unrolling is noticed. A condition without a match gets no entry, and
+//! stays unknown.
 //!
 //! ```text
 //! profiled:  for (i = 0; i < n; i += 4)    its backward branch was taken 39 times and fell through once
@@ -116,8 +117,8 @@ struct ProfiledKernel<'a> {
 }
 
 impl ProfiledKernel<'_> {
-    /// Gives each `new` guard the share of its `old` counterpart. If their numbers differ, they cannot be paired, and
-    /// the new ones get a share only if all old ones had the same.
+    /// Gives each `new` guard the share of requests in which its `old` counterpart held. If the two lists differ in
+    /// length, they cannot be paired, and the new ones get a share only if all old ones had the same.
     fn carry_over_guards(&self, old: &[GuessedCondition], new: &[GuessedCondition], profile: &mut BranchProfile) {
         let mut shares: Vec<_> = old.iter().map(|guard| self.share_held(guard)).collect();
         if old.len() != new.len() {
@@ -133,8 +134,8 @@ impl ProfiledKernel<'_> {
         }
     }
 
-    /// Gives each `new` branch the weights of its `old` counterpart. If their numbers differ, they cannot be paired, and
-    /// the new ones get weights only if all old ones always followed their main edge.
+    /// Gives each `new` branch the weights of its `old` counterpart. If the two lists differ in length, they cannot be
+    /// paired, and the new ones get weights only if all old ones always followed their main edge.
     fn carry_over_branches(&self, old: &[GuessedCondition], new: &[GuessedCondition], profile: &mut BranchProfile) {
         let mut splits: Vec<_> = old.iter().map(|branch| self.split(branch)).collect();
         if old.len() != new.len() {

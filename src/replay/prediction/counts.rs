@@ -1,7 +1,9 @@
 //! Takes a static count of a planned launch, and turns it into the counts that a report would have.
 //!
-//! Missing is never zero, so whatever the static count could not settle is written down in the launch's [`Prediction`]:
-//! the accesses with unknown addresses or counts, the arguments that would settle them, and any limit of the launch.
+//! An unknown count must never look like zero, so whatever the static count could not work out is written down in the
+//! launch's [`Prediction`]: the accesses with unknown addresses or counts, the arguments that would make them known,
+//! and any reason why this launch does not show all that the code can do. A launch's *model* is the profiled launch
+//! that it takes after.
 
 use std::sync::Arc;
 
@@ -19,12 +21,13 @@ use crate::replay::interpreter::{ConditionOwner, GuessedCondition, Replayer, Sta
 use crate::replay::kernel::{Kernel, Measurement};
 use crate::sass::Listing;
 
-/// The grid that is tried when none was given and one block misses some accesses. It has both edges and an inside.
+/// The grid that is tried when none was given and one block misses some accesses. Along x and y it has a first, an
+/// inner and a last block.
 const PROBE_GRID: Dim3 = Dim3([3, 3, 2]);
 /// The cost that an access gets if its addresses are unknown.
 const UNKNOWN_COST: Cost = Cost { wavefronts: None, ideal: None, excess: 0 };
 
-/// Returns the launch with its predicted counts. One whose block size is unknown stays without counts.
+/// Returns the launch with its predicted counts. A launch whose block size is unknown stays without counts.
 pub fn count(PlannedLaunch { mut launch, model }: PlannedLaunch<'_>) -> Launch {
     let mut prediction = Arc::unwrap_or_clone(launch.prediction.take().unwrap_or_default());
     if !may_use_shared_memory(&launch) && model.is_none() {
@@ -85,7 +88,8 @@ fn has_same_parameters(a: &Launch, b: &Launch) -> bool {
     of_a == of_b
 }
 
-/// Returns None if the model cannot be replayed, or has no execution counts.
+/// Returns how often the `edited` kernel's unknown conditions held in its model. Returns None if the model cannot be
+/// replayed, or has no execution counts.
 fn branch_profile_of(model: &Launch, edited: &Replayer<'_>, arguments: &[Argument]) -> Option<BranchProfile> {
     Some(branch_profile(edited, &Kernel::of(model, arguments).ok()?, Measurement::of(model)?))
 }
@@ -117,7 +121,7 @@ fn note_imprecision(prediction: &mut Prediction, count: &StaticCount, replayer: 
 }
 
 /// Tells whether a wrong guess would change the number of instructions little, as for a wait or for the slow path of a
-/// division. A guess that the branch profile settles is not wrong.
+/// division. A guess also counts as minor if the branch profile says how often its condition holds.
 fn is_minor(guess: &GuessedCondition) -> bool {
     let is_trip_count = guess.owner == ConditionOwner::Loop && !guess.taint.intersects(Taint::UNCOMPUTED);
     let is_about_a_size = guess.taint.intersects(Taint::ARGUMENTS) && !guess.taint.intersects(Taint::UNFOLLOWED);
@@ -152,6 +156,7 @@ fn find_limit(prediction: &Prediction, count: &StaticCount, kernel: &Kernel<'_>)
     }
 }
 
+/// Tells whether any of these accesses runs in a grid of the size [`PROBE_GRID`].
 fn larger_grid_reaches_any(kernel: &Kernel<'_>, accesses: &[AccessId]) -> bool {
     let larger = Kernel { grid: PROBE_GRID, ..kernel.clone() };
     let reached = static_count(&Replayer::new(&larger, None), &[], &BranchProfile::default()).trace.accesses;

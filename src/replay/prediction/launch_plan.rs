@@ -1,8 +1,8 @@
 //! Decides how each compiled kernel is launched: as its code requires, as the user says, or as it was profiled.
 //!
-//! Those three sources count in that order. To find how a kernel was profiled, [`plan`] matches it by name with the
-//! launches in the reports of `--like`, and each different match becomes the model of one launch. `counts` then counts
-//! each [`PlannedLaunch`].
+//! Where those three disagree, the earlier one wins. To find how a kernel was profiled, [`plan`] matches it by name
+//! with the launches in the reports of `--like`, and each different match becomes the *model* of one launch, which
+//! takes its grid and block from it. `counts` then counts each [`PlannedLaunch`].
 
 use std::sync::Arc;
 
@@ -151,6 +151,7 @@ fn is_same_kernel(profiled: &KernelName, compiled: &KernelName) -> bool {
     }
 }
 
+/// Tells whether all these launches are of the same instance of a kernel.
 fn is_one_kernel(models: &[ModelLaunch<'_>]) -> bool {
     models.iter().all(|model| model.launch.name.plain == models[0].launch.name.plain)
 }

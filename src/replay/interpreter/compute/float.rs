@@ -65,14 +65,17 @@ fn map<const N: usize>(operation: &mut Operation<'_>, function: impl Fn(&Operati
     operation.set(&result);
 }
 
+/// `FADD`: `a + b`.
 pub fn add(operation: &mut Operation<'_>) {
     map(operation, |_, [a, b]| a + b);
 }
 
+/// `FMUL`: `a * b`.
 pub fn multiply(operation: &mut Operation<'_>) {
     map(operation, |_, [a, b]| a * b);
 }
 
+/// `FFMA`: `a * b + c`.
 pub fn multiply_add(operation: &mut Operation<'_>) {
     map(operation, |_, [a, b, c]| a * b + c);
 }

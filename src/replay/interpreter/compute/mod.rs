@@ -1,5 +1,5 @@
-//! The semantics of the instructions that compute: what each does to the numbers in the registers, and to their
-//! precision.
+//! The semantics of the instructions that compute: what each does to the numbers in the registers, and to how well
+//! those are known: exactly, up to a uniform offset, or not at all (see `value`).
 //!
 //! `execution` calls [`compute`] for every instruction that is neither control flow nor a shared access. It dispatches
 //! to one function for each kind of instruction, and those read and write through an `Operation`. Only what can feed an

@@ -161,7 +161,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Whether each source has the same number and the same precision in all lanes, as loaded data does.
+    /// Whether each source has the same number and the same imprecision in all lanes, as loaded data does.
     fn are_lanes_alike(&self) -> bool {
         let is_all_or_none = |lanes: LaneMask| lanes & self.mask == 0 || lanes & self.mask == self.mask;
         (0..self.instruction.sources.len()).all(|position| {

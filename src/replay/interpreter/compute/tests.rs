@@ -152,6 +152,7 @@ fn lanes_exchange_values() {
 #[test]
 fn an_unknown_addend_stays_common_through_linear_steps_alone() {
     let linear = result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "IMAD R9, R8, 0xc, RZ"]);
+    // Lanes 0 and 2 lie 2 × 0xc = 24 apart, whatever the argument is.
     assert_eq!((linear.imprecision.uniform_offset, linear.lanes[2].wrapping_sub(linear.lanes[0])), (LaneMask::MAX, 24));
     assert_eq!(
         result(&["IADD3 R8, R3, c[0x0][0x160], RZ", "SHF.R.U32.HI R9, RZ, 0x2, R8"]).imprecision.unknown,

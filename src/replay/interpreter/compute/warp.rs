@@ -1,6 +1,6 @@
 //! Instructions that pass values between the lanes of a warp.
 //!
-//! They can make a value more precise: an unknown value that is broadcast from one lane is at least the same in all
+//! They can make a value better known: an unknown value that is broadcast from one lane is at least the same in all
 //! lanes. Kernels often compute their warp's index that way.
 
 use super::operation::Operation;

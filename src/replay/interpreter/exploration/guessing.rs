@@ -1,11 +1,13 @@
 //! How path exploration decides a branch.
 //!
-//! An exact condition is followed. Otherwise the explorer uses the branch's main edge (see
-//! [`BranchSummary::is_main_edge_taken`]), unless one of these calls for the other edge:
+//! An exact condition is followed. Otherwise the explorer uses the branch's main edge, the one with the kernel's work
+//! on it (see [`BranchSummary::is_main_edge_taken`]), unless one of these calls for the other edge:
 //!
 //! - The branch profile says that the other edge was the only one used, or, outside loops, the more common one.
-//! - The main edge stays in a loop which has shown all that it has, or has made its profiled number of iterations.
-//! - This is an alternate path, and the other edge promises something new.
+//! - The main edge stays in a loop whose further iterations are unlikely to show a new shape of request (a new set of
+//!   lanes, or new distances between their addresses), or which has made its profiled number of iterations.
+//! - This is an alternate path, a further replay of the block to see the code that earlier ones left out, and the other
+//!   edge promises something new.
 
 use super::journal::{BranchEdge, JournalEvent, UnknownCondition, WeightSource, is_same_work, periods_until_change};
 use super::{PathExplorer, PredicateName};
@@ -16,9 +18,9 @@ use crate::replay::interpreter::reconvergence::BranchSummary;
 use crate::replay::interpreter::taint::Taint;
 use crate::sass::{Action, Instruction, Modifier, Predicate};
 
-/// A loop with an unknown bound is continued this often before it can count as having shown all that it has.
+/// A loop with an unknown bound is continued this often before it can be left for showing nothing new.
 const MIN_ITERATIONS: u32 = 2;
-/// A loop with an unknown bound has shown all that it has after being continued this often, even if it keeps changing.
+/// A loop with an unknown bound is left after being continued this often, even if it keeps changing.
 const MAX_ITERATIONS: u32 = 12;
 
 /// A guessed branch whose reconvergence point the warp has not reached yet.
@@ -102,7 +104,7 @@ impl PathExplorer<'_> {
         }
     }
 
-    /// Keeps the gap of the comparison that decides a branch, the first two times that the branch is guessed.
+    /// Keeps the gap, `a - b`, of the comparison that decides a branch, the first two times that the branch is guessed.
     fn keep_gap(&mut self, branch: ProgramPosition, instruction: &Instruction) {
         let predicate =
             if instruction.guard == Predicate::TRUE { instruction.read_predicate(0) } else { instruction.guard };
@@ -135,7 +137,7 @@ impl PathExplorer<'_> {
         if leaves_main { main.opposite() } else { main }
     }
 
-    /// Opens a branch unless it is open already, and returns its index among the open branches.
+    /// Adds a branch to the warp's [`OpenBranch`]es unless it is among them already, and returns its index there.
     fn open_branch(&mut self, branch: ProgramPosition, summary: &BranchSummary) -> usize {
         let open_branches = &mut self.path.open_branches;
         if let Some(index) = open_branches.iter().position(|open| open.branch == branch) {

@@ -27,10 +27,11 @@ impl BranchEdge {
 /// Where `static_count` gets the number of real executions that a replayed event stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WeightSource {
-    /// The event happens once in each block that the replayed block stands for.
+    /// The event is on the main path, a block's first replay, and happens once in each block that the replayed block
+    /// stands for.
     Blocks,
     /// The block is being replayed again, to see code that it left out. The event counts only if it lies in code whose
-    /// count is uncertain anyway.
+    /// count an unknown condition decides, since the main path has counted all other code.
     AlternatePath,
     /// The event follows this guessed edge, and happens as often as the branch profile says that the edge was used.
     After(BranchEdge),
@@ -72,7 +73,8 @@ pub struct ComparedDifference {
 }
 
 impl ComparedDifference {
-    /// The difference `periods` periods later, if it goes on changing as it did in the period since `earlier`.
+    /// The difference `periods` periods later, if it goes on changing as it did in the period since `earlier`. A period
+    /// is a run of one or more iterations that a loop repeats.
     pub fn extrapolated(self, earlier: Self, periods: i64) -> Self {
         let extrapolate = |was: i64, is: i64| is.saturating_add((is - was).saturating_mul(periods));
         Self { least: extrapolate(earlier.least, self.least), most: extrapolate(earlier.most, self.most) }
@@ -140,8 +142,8 @@ pub enum JournalEvent {
 }
 
 impl JournalEvent {
-    /// The event without the details that change from one iteration or block to the next and cost nothing: the
-    /// addresses of a request, and all but the signs of a comparison.
+    /// The event's *work*, which is the event without the details that change from one iteration or block to the next
+    /// and cost nothing: the addresses of a request, and all but the signs of a comparison.
     pub fn work(self) -> Self {
         match self {
             Self::Accessed(visit) => Self::Accessed(AccessVisit {

@@ -1,9 +1,10 @@
 //! Path exploration: the mode in which the interpreter runs a kernel that has no measurement to guide it.
 //!
 //! `static_count` replays blocks with a [`PathExplorer`] as the mode. The explorer writes all that a warp does into a
-//! journal, and picks an edge at each branch whose condition is unknown. The first replay of a block follows the main
-//! edges, those with the kernel's work on them. While some other edge could still show a new access, the block is
-//! replayed again on an alternate path. A loop with an unknown bound is left once it shows nothing new.
+//! journal, a list of events, and picks an edge at each branch whose condition is unknown. The first replay of a block,
+//! its main path, follows the main edges, those with the kernel's work on them. While some other edge could still show
+//! a new access, the block is replayed again on an alternate path. A loop with an unknown bound is left once it shows
+//! nothing new.
 //!
 //! ```text
 //! if (flag) { tile[a] = x; y = tile[b]; }        main path: this edge, which has more shared accesses
@@ -18,8 +19,8 @@
 //!
 //! - A condition that is exact is followed, until the warp runs out of steps.
 //! - Until then, each guess is written to the journal, so that `static_count` can tell which counts rest on one.
-//! - Each entry carries its [`WeightSource`]. A guess at a branch whose profile has both edges changes that source
-//!   until the branch's reconvergence point.
+//! - Each entry carries its [`WeightSource`]. A guess at a branch of which the profiled launch used both edges changes
+//!   that source until the branch's reconvergence point.
 //!
 //! This file records events, `guessing` decides branches, and `journal` defines the entries.
 
@@ -94,12 +95,14 @@ pub struct PathExplorer<'a> {
     edge_uses: FxHashMap<(u32, BranchEdge), u32>,
     /// The accesses that the warp with each index has come to.
     visited_accesses: FxHashSet<(u32, ProgramPosition)>,
-    /// The shapes of request that each access has made while a guessed branch was open. See [`shape`].
+    /// The shapes of request that each access has made between a guessed branch and its reconvergence point. See
+    /// [`shape`].
     shapes: FxHashSet<(ProgramPosition, u64)>,
     /// The gap of the comparison that last set each predicate: `a - b` in its first active lane, as computed with the
     /// placeholders.
     predicate_gaps: FxHashMap<PredicateName, i32>,
-    /// The first two gaps that were seen at each unknown branch. They show how fast a loop nears its bound.
+    /// The first two gaps, from `predicate_gaps`, that were seen at each unknown branch. They show how fast a loop
+    /// nears its bound.
     branch_gaps: FxHashMap<ProgramPosition, Vec<i32>>,
     /// The branches of loops that were left although a known comparison would change its result in a later iteration.
     pub changing_loops: FxHashSet<ProgramPosition>,
@@ -140,6 +143,7 @@ impl<'a> PathExplorer<'a> {
         self.leaves_all_loops = true;
     }
 
+    /// The program's control-flow graph, which the first call builds.
     pub fn control_flow(&self) -> &ControlFlow<'a> {
         self.control_flow.get_or_init(|| ControlFlow::new(self.program, self.branch_profile))
     }
@@ -223,8 +227,8 @@ impl<'a> PathExplorer<'a> {
         }
     }
 
-    /// Passes a comparison's gap on through predicate logic, which is how the compiler copies a uniform predicate to a
-    /// plain one before a branch.
+    /// Passes a comparison's gap, the difference between its two sides, on through predicate logic, which is how the
+    /// compiler copies a uniform predicate to a plain one before a branch.
     pub fn forward_gap(&mut self, instruction: &Instruction) {
         if let Some(&input) = instruction.read_predicates.iter().find(|predicate| !predicate.is_constant())
             && let Some(&gap) = self.predicate_gaps.get(&PredicateName::of(input))
@@ -234,7 +238,8 @@ impl<'a> PathExplorer<'a> {
         }
     }
 
-    /// Records one execution of a shared instruction. Its request is priced in `trace`, but not yet counted there.
+    /// Records one execution of a shared instruction. Its request is kept in `trace` with its cost, but not yet counted
+    /// there.
     pub fn record_visit(&mut self, access: &AccessExecution, context: AccessContext<'_>, trace: &mut AccessTrace) {
         let AccessContext { position, registers, lane_taint, .. } = context;
         self.visited_accesses.insert((self.warp, position));

@@ -53,7 +53,8 @@ fn action(program: &Program<'_>, position: ProgramPosition) -> Option<Action> {
     Some(program.instruction(position)?.action())
 }
 
-/// The first position from the target of a forward branch on that no branch in between jumps over.
+/// The reconvergence point of a forward branch: the first position, at or after its target, that no branch in between
+/// jumps over.
 fn reconvergence_point(program: &Program<'_>, branch: ProgramPosition, target: ProgramPosition) -> ProgramPosition {
     let mut end = target;
     let mut position = branch + 1;

@@ -1,10 +1,12 @@
 //! Two analyses of where the edges of a branch come together again, which is the branch's reconvergence point.
 //!
-//! They answer different questions, and do not always give the same point.
+//! They answer different questions, and do not always give the same point. Both matter only at a branch whose condition
+//! is unknown. If that may differ between lanes, the interpreter guesses which of them take the branch, and what they
+//! write up to the reconvergence point rests on that guess.
 //!
 //! | | [`DivergentRegion`] in `linear_scan` | [`ControlFlow`] in `post_dominators` |
 //! |---|---|---|
-//! | question | Which registers are unknown after lanes were guessed? | Whose counts does an unknown branch decide? |
+//! | question | Which registers does a guess of the lanes affect? | Whose counts does an unknown branch decide? |
 //! | used by | `execution` and `warp`, in every mode | `exploration` and `static_count` |
 //! | point | the furthest target of the branch and of those in between | the immediate post-dominator |
 //! | result | a range of positions | a set of positions, with the functions that they call |

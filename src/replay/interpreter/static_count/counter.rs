@@ -1,8 +1,9 @@
 //! The first stage of a static count: replays blocks until their events stand for the whole grid.
 //!
-//! A first replay leaves `blockIdx` unknown. If knowing it would settle nothing, that block stands for all. Otherwise
-//! the count starts again, and `block_sampling` picks blocks to replay. Last, a typical block is replayed on alternate
-//! paths, to see the code that the guesses left out. The result goes to `summary`.
+//! A first replay leaves `blockIdx` unknown. If knowing it would decide no branch, address or choice of lanes, that
+//! block stands for all. Otherwise the count starts again, and `block_sampling` picks blocks to replay. Last, a typical
+//! block is replayed on alternate paths, that is, along other edges of the unknown branches, to see the code that the
+//! guesses left out. The result goes to `summary`.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +25,8 @@ use crate::replay::interpreter::trace::{PricedRequest, Trace};
 const BLOCK_BUDGET: usize = 2_000_000;
 /// Instructions that the interpreter may run while it samples a grid's blocks.
 const SAMPLING_BUDGET: usize = 400_000;
-/// The budget of a second pass, for when the sampling error is too large. It includes what the first pass spent.
+/// The budget of a second pass of sampling, for when the sampling error is too large. It includes what the first pass
+/// spent.
 const RESAMPLING_BUDGET: usize = 3_000_000;
 /// After this many instructions in all, no further block and no alternate path is begun.
 const TOTAL_BUDGET: usize = 4_000_000;
@@ -43,7 +45,7 @@ pub struct ReplayedGrid<'a> {
     pub events: EventCounts,
     /// The sampling error as a share of the total, unless it is negligible.
     pub sampling_error: Option<f64>,
-    /// The distinct requests of each access, priced but not yet counted.
+    /// The distinct requests of each access, each with its cost but with no count yet.
     pub trace: Trace,
     pub explorer: PathExplorer<'a>,
     /// The bytes that each access touched.
@@ -56,7 +58,7 @@ pub struct ReplayedGrid<'a> {
 struct BlockKind {
     /// The events of the first such block that was replayed.
     events: EventCounts,
-    /// The work of those events, which all blocks of the kind share.
+    /// Those events without the details that cost nothing, such as addresses. All blocks of the kind share this.
     work: EventCounts,
 }
 
@@ -145,7 +147,7 @@ impl<'a> StaticCounter<'a> {
         (events, if error > NEGLIGIBLE_ERROR { Some(error) } else { None })
     }
 
-    /// Two standard errors of the grid's total of one figure of its requests, as a share of that total.
+    /// Twice the standard error in the grid's total of one `figure`, such as the wavefronts, as a share of that total.
     fn sampling_error(&self, boxes: &[UncertainBox], total: &EventCounts, figure: fn(PricedRequest) -> u32) -> f64 {
         let of_kinds: Vec<_> = self.kinds.iter().map(|kind| kind.events.sum(figure)).collect();
         let of_boxes: Vec<_> = boxes.iter().map(|uncertain| of_kinds[uncertain.kind]).collect();

@@ -62,7 +62,7 @@ pub struct GuessedCondition {
     pub implied_iterations: Option<f64>,
     /// Whether the branch profile says how often it holds, and the replay saw enough to make use of that.
     pub is_settled: bool,
-    /// Whether it is not settled, and decides how often some shared access runs.
+    /// Whether `is_settled` is false, and the condition decides how often some shared access runs.
     pub leaves_uncounted: bool,
 }
 

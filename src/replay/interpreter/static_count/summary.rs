@@ -1,8 +1,16 @@
 //! The second stage of a static count: turns the events from `counter` into a [`StaticCount`].
 //!
-//! Each guessed condition is first looked up in the branch profile. If the profile settles it, the events after the
-//! guess are scaled to the profiled count. If not, all code that it controls is uncertain: its requests are reported,
-//! but marked as uncounted. The weighted events are then added up and rounded to whole requests.
+//! Each guessed condition is first looked up in the branch profile. It is *settled* if the profile says how often it
+//! holds, and the replay saw enough to use that. The events after the guess are then scaled to the profiled count. The
+//! weighted events are added up and rounded to whole requests.
+//!
+//! Four words say what remains unknown:
+//!
+//! - An instruction is *uncertain* if a condition that is not settled decides how often it runs.
+//! - An uncertain access that the replay came to is *uncounted*. Its requests are kept, but their number is a guess.
+//! - An uncertain access that the replay never came to is *unreached*. Nothing is known of its requests.
+//! - An access is *unfollowed* if it may lie behind a jump whose target is unknown: a `switch`, or a call through a
+//!   pointer. Its addresses are not trusted, even if the replay came to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -171,11 +179,14 @@ impl CountSummarizer<'_> {
         is_covered(true) && is_covered(false) && !self.explorer.changing_loops.contains(&branch)
     }
 
-    /// The factor by which the count of an event at `position` is multiplied.
+    /// The factor by which the count of an event at `position` is multiplied. `source` says on which path it happened.
     fn weight(&self, source: WeightSource, position: ProgramPosition) -> f64 {
         match source {
+            // The event is on the main path, a block's first replay. `counter` has already multiplied it by the number
+            // of blocks that the replayed one stands for.
             WeightSource::Blocks => 1.0,
-            // The main path has already counted all code that is not uncertain.
+            // An alternate path replays a block along other edges. The main path has already counted all code that is
+            // not uncertain, so that code gets no weight here.
             WeightSource::AlternatePath => f64::from(self.uncertain.contains(&position)),
             WeightSource::After(edge) => {
                 let profiled = self.branch_profile.branches[&self.program.id(edge.branch)].count(edge.is_taken);
@@ -213,7 +224,7 @@ impl CountSummarizer<'_> {
         }
     }
 
-    /// The accesses that a `switch` or a call through a pointer may or may not lead to.
+    /// The unfollowed accesses: those that a `switch` or a call through a pointer may or may not lead to.
     fn unfollowed_accesses(&self, executed: &[f64], trace: &Trace) -> BTreeSet<AccessId> {
         let mut positions = Vec::new();
         if let Some(switch) = self.first_without_target(Action::IndirectBranch, executed) {
@@ -243,7 +254,8 @@ impl CountSummarizer<'_> {
         }
     }
 
-    /// Adds each visit that has any weight to the trace a whole number of times, and at least once.
+    /// Adds each visit (a distinct execution of a shared instruction) that has any weight to the trace a whole number
+    /// of times, and at least once.
     fn count_requests(&self, visits: FxHashMap<AccessVisit, f64>, trace: &mut Trace) {
         // What rounding adds to or takes from one visit of an access is carried over to its next.
         let mut remainders = vec![0.0; self.program.len()];
@@ -305,7 +317,8 @@ fn add_visit(access: &mut AccessTrace, visit: AccessVisit, times: u64) {
     }
 }
 
-/// Withdraws what the count says of accesses behind an unknown jump: each is unreached, or has unknown addresses.
+/// Withdraws what the count says of the unfollowed accesses. One that the replay never came to becomes unreached, and
+/// one that took wavefronts is marked as having unknown addresses.
 fn mark_unfollowed(unfollowed: &BTreeSet<AccessId>, count: &mut StaticCount) {
     for id in unfollowed {
         if !count.executed.contains_key(&id.0) {
