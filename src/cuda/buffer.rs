@@ -31,12 +31,13 @@ pub struct Buffer {
     pub root: BufferId,
     /// Bytes from the start of the root.
     pub offset: Term,
-    /// The buffer's type. That of a part which a pointer begins is an array without a length.
+    /// The buffer's type. A part that is carved by `float* b = pool + 1024` has the type `float[]`, without a length.
     pub buffer_type: Type,
     /// The lengths that each pointer to its rows or reference to it repeats, as in `float (*rows)[32]`. A patch that
     /// changes the dimensions must edit these too.
     pub restated: Vec<Vec<Term>>,
-    /// The nearest buffer in the same root that starts after all that this one touches.
+    /// The nearest buffer in the same root that starts after the last byte which this one touches. `overlap` fills in
+    /// this field and the next.
     pub next: Option<BufferId>,
     /// Whether another buffer uses some of the same bytes.
     pub is_reused: bool,
@@ -78,7 +79,8 @@ pub struct AddressStep {
     pub index: Term,
     /// The bytes that one unit of the index moves by, if that is known.
     pub unit: Option<u32>,
-    /// How many of the buffer's own dimensions the unit has. In `t[y][x]` it is 1 for `y` and 0 for `x`.
+    /// How many dimensions the object that is stepped over has, or 0 after a cast to dimensions other than the
+    /// buffer's. In `t[y][x]` it is 1 for `y` and 0 for `x`.
     pub rank: usize,
 }
 
@@ -89,7 +91,8 @@ pub enum StepKind {
     Subscript(TokenRange),
     Addition,
     Subtraction,
-    /// An unknown distance, for a pointer that has been at too many places to list, as one that a loop advances.
+    /// A step of unknown distance, which is written nowhere. It replaces the steps of a pointer that may be at too many
+    /// places to list, such as one that a loop advances.
     Drift,
 }
 
@@ -165,13 +168,15 @@ pub struct BufferUse {
     pub alignment: u32,
     /// If it uses only a member of the element, the member's name and the tokens of the whole expression.
     pub member: Option<(String, TokenRange)>,
-    /// Whether its pointer comes from the name of the `__shared__` variable, and not from that of a part.
+    /// Whether the address is derived from the name of the `__shared__` variable itself, which for a pool may reach any
+    /// part, and not from a part's pointer or a member.
     pub names_pool: bool,
     /// The statement that has the use, then each statement whose call led there.
     pub statements: Vec<TokenRange>,
-    /// The conditions around it. It runs only where none of these is zero.
+    /// The conditions of the branches and loops around the use. It runs only where none of these is zero.
     pub guards: Vec<Term>,
-    /// The position of the first token of each loop around it. Each loop adds one unknown guard.
+    /// The position of the first token of each loop around it. Each loop also adds one unknown term to `guards`, since
+    /// its body may not run.
     pub loops: Vec<usize>,
 }
 
@@ -191,7 +196,8 @@ impl BufferUse {
         term: &'a Term,
         samples: impl Iterator<Item = TermSample> + 'a,
     ) -> impl Iterator<Item = i64> + 'a {
-        // A test of arguments or flags alone is ignored, since it may hold in another launch or build.
+        // A test of kernel arguments or overridable constants alone is ignored, since it may hold in another launch or
+        // build.
         let tests: Vec<_> = self
             .guards
             .iter()
@@ -232,8 +238,8 @@ impl Call {
 pub struct KernelInstance {
     /// The block size, which is known only for the instance that was profiled.
     pub block: Option<Dim3>,
-    /// Every block size that the instance is seen to be launched with. They can refute an assumption, and never prove
-    /// one.
+    /// Every block size that the instance is seen to be launched with. Other launches may exist, so these sizes can
+    /// refute an assumption but never prove one.
     pub seen_blocks: Vec<Dim3>,
     pub buffers: Vec<Buffer>,
     /// The uses in the order in which the walk met them, then the pins that were added afterwards.
@@ -273,8 +279,8 @@ impl KernelInstance {
         std::iter::successors(Some(id), |&id| self.buffer(id).parent())
     }
 
-    /// Samples for the threads of each block that is seen. Unknown arguments have the value `placeholder`, if there is
-    /// one.
+    /// The samples for the threads of each size in `seen_blocks`, or of an unknown block if there is none. Unknown
+    /// arguments have the value `placeholder`, if there is one.
     pub fn samples(&self, placeholder: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
         let unknown_block = if self.seen_blocks.is_empty() { Some(None) } else { None };
         let blocks = self.seen_blocks.iter().copied().map(Some).chain(unknown_block);

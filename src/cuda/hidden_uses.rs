@@ -1,8 +1,9 @@
 //! Pins the buffers that code may use where the walk of the kernel has not seen it. `kernel` runs this after each walk.
 //!
-//! The walk follows pointers, and pins a buffer where it loses one. But some memory can be reached without a pointer
-//! from the kernel: a buffer at file scope by its name, and dynamic shared memory by any `extern __shared__`
-//! declaration. So this file searches the tokens for mentions that the walk did not read.
+//! The walk follows pointers, and pins a buffer where it cannot follow one further. But some memory can be reached
+//! without a pointer from the kernel: a buffer at file scope by its name, and dynamic shared memory by any
+//! `extern __shared__` declaration. So this file searches the tokens for *unread* mentions: occurrences of a name that
+//! the walk did not evaluate.
 
 use super::buffer::{BufferId, Call, KernelInstance, Pin};
 use super::neighbours::Linkage;
@@ -57,11 +58,13 @@ impl HiddenUseSearch<'_> {
         Some((Pin::ConditionalCode, TokenRange::single(position)))
     }
 
+    /// Whether a position is the first token of a walked function other than a lambda.
     fn starts_function(&self, position: usize) -> bool {
         self.instance.calls.iter().any(|call| call.name.is_some() && call.function.tokens.start == position)
     }
 
-    /// A position at which a name that stands for a buffer is written and was not read, as in a `decltype`.
+    /// Finds a mention that the walk did not evaluate, as in a `decltype`, of a buffer's name or of a variable that has
+    /// held its address.
     fn unread_mention(&self, id: BufferId, walker: &Walker<'_>) -> Option<usize> {
         let text = &self.unit.text;
         let declarator = &self.instance.buffer(id).declarator;
@@ -109,8 +112,8 @@ impl HiddenUseSearch<'_> {
         {
             return Some((Pin::NotFollowed, TokenRange::single(position)));
         }
-        // Each kernel has dynamic memory of its own, but all share the declaration of a struct or of rows at file
-        // scope.
+        // A patch that edits a declaration at file scope affects every kernel that uses it. Only a flat dynamic array
+        // is exempt: it declares no layout, and each kernel has dynamic memory of its own.
         let shares_declaration =
             root.storage == Storage::Shared || buffer.buffer_type.rank() != 1 || buffer.is_member();
         if is_global && shares_declaration {
@@ -132,8 +135,10 @@ impl HiddenUseSearch<'_> {
         Some(variable.name_tokens.start)
     }
 
-    /// The places from which code that was not walked may come to some positions: those of them that were not walked,
-    /// and the unread mentions of each helper through which the walk came to the others.
+    /// The places from which code that was not walked may reach any of `positions`.
+    ///
+    /// A position outside the walked functions is such a place itself. For a position inside one, the places are the
+    /// unread mentions of that function and of the helpers that called it, since each may be another call.
     fn unwalked_routes_to(&self, positions: impl Iterator<Item = usize>) -> Vec<usize> {
         let Self { unit, instance } = self;
         let (walked, mut routes): (Vec<_>, Vec<_>) = positions.partition(|&position| self.is_walked(position));
@@ -193,7 +198,7 @@ impl HiddenUseSearch<'_> {
         let Some((name, function)) =
             items.all_functions().find(|(_, function)| function.tokens.range().contains(&position))
         else {
-            // It is in a method or an operator, which can be called without its name showing.
+            // The position is in a method or an operator, which can be called without its name showing.
             return true;
         };
         if function.is_kernel {

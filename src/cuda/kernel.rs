@@ -20,7 +20,7 @@ use crate::profile::{Dim3, FileOrigin, KernelName, Location, MAX_BLOCK_THREADS};
 
 /// How many of the launches in the source are searched for instances. Any others count as unseen.
 const MAX_LAUNCHES: usize = 32;
-/// The template arguments of a type with a longer name are not read.
+/// The longest demangled name of a type whose template arguments are still read.
 const MAX_TYPE_NAME_BYTES: usize = 256;
 
 /// One kernel's definition, instances and launches.
@@ -82,6 +82,7 @@ impl KernelSource {
             || matches!(tokens[..], [first] | [first, _] if looks_like_macro(first))
     }
 
+    /// The template arguments of the profiled instance, taken from its demangled name.
     fn template_arguments(&self, name: &KernelName) -> Vec<SourceValue> {
         let mut walker = Walker::new(&self.unit.text, &self.unit.items, CompiledFacts::NOTHING);
         template_values(&mut walker, name)
@@ -116,8 +117,8 @@ impl KernelSource {
         instances
     }
 
-    /// The template arguments of a launch that has `given` some. One that is unknown or deduced gets the profiled
-    /// value, marked as overridable.
+    /// Completes the template arguments that are `given` at a launch. An argument that is unknown, or left for C++ to
+    /// deduce, gets its `profiled` value, marked as overridable.
     fn completed(&self, given: &[SourceValue], profiled: &[SourceValue]) -> Vec<SourceValue> {
         let mut arguments = Vec::new();
         for (position, (parameter, profiled)) in self.function.template.iter().zip(profiled).enumerate() {
@@ -179,7 +180,8 @@ impl<'a> ArgumentKey<'a> {
     }
 }
 
-/// What tells the template arguments of one instance from those of another. A struct of traits counts by its contents.
+/// What tells the template arguments of one instance from those of another. A struct, such as one of traits, is also
+/// compared by its constants, aliases and members.
 fn identity(arguments: &[SourceValue]) -> Vec<ArgumentKey<'_>> {
     let mut keys = Vec::new();
     for argument in arguments {

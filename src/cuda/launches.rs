@@ -11,14 +11,15 @@ use super::unit::ParsedUnit;
 use super::walk::{CompiledFacts, HostLaunch, SizeStatement, Walker};
 use crate::profile::Location;
 
-/// How many functions that lead to a launch are walked with the arguments of their callers.
+/// The most *launchers* whose calls the walk follows. A launcher is a function that mentions the kernel or another
+/// launcher.
 const MAX_LAUNCHERS: usize = 16;
 
 /// What the host code says of one kernel's launches.
 pub struct Launches {
     /// The launches that were read. One `<<<…>>>` is here once for each chain of calls that leads to it.
     pub seen: Vec<HostLaunch>,
-    /// The calls of the CUDA runtime that name the kernel.
+    /// The calls of the CUDA runtime that name the kernel without launching it, such as `cudaFuncSetAttribute`.
     pub size_statements: Vec<SizeStatement>,
     /// A place that names the kernel in a way that may be a launch, and that could not be read.
     pub unread: Option<Location>,
@@ -28,7 +29,7 @@ pub struct Launches {
     pub unread_may_have_dynamic_size: bool,
     /// Whether blocks may wait for each other, so that all of a launch must fit on the GPU at once.
     pub may_be_cooperative: bool,
-    /// The functions that lead to a launch, and all of whose calls were walked.
+    /// The names of the launchers that have callers, and all of whose calls the walk has followed.
     pub fully_called: Vec<String>,
     /// The names that mean more than one thing in the host code.
     pub ambiguous_names: Vec<String>,
@@ -52,7 +53,7 @@ impl Launches {
         }
         let launchers = &followed[1..];
 
-        // A function that is no template may have callers out of sight, so it is also walked with unknown arguments.
+        // A function that is no template may have callers in other files, so it is also walked with unknown arguments.
         let mut walker = Walker::new(text, items, CompiledFacts::NOTHING);
         walker.followed = Some(&followed);
         for (name, function) in &functions {
@@ -110,7 +111,8 @@ impl<'a> HostMentions<'a> {
         Self { unit, calls, read }
     }
 
-    /// A mention of a function that neither declares it nor was read, in the unit or out of its sight.
+    /// Finds a mention of a function that neither declares it nor was read by the walk. It may be in the unit, in code
+    /// that this build leaves out, or in another file of the project.
     fn unread_mention(&self, name: &str) -> Option<Location> {
         let is_read = |position: usize| {
             self.unit.items.is_function_name(position) || self.read.iter().any(|name| name.range().contains(&position))
@@ -168,8 +170,8 @@ fn may_wait_for_blocks(text: &str) -> bool {
     has("this_grid") || has("__threadfence()") && has("while") && (has("volatile") || has("atomic"))
 }
 
-/// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with a
-/// third size that is not 0.
+/// Whether source text has dynamic shared memory, or launches some kernel through the runtime's functions or with
+/// `<<<grid, block, bytes>>>` where `bytes` is not 0.
 fn may_pass_dynamic_size(text: &str) -> bool {
     ["LaunchKernel", "sharedMemBytes", "extern __shared__"].iter().any(|words| text.contains(words))
         || text.split("<<<").skip(1).filter_map(|rest| rest.split(">>>").next()).any(has_third_size)

@@ -53,7 +53,7 @@ impl Neighbour {
             && includes(line).next().is_none()
     }
 
-    /// The offset of the first mention of a name. That of a function may also be pasted together by a macro.
+    /// The offset of the first mention of a name. A function's name also counts if a macro could paste it together.
     fn first_mention(&self, name: &str, linkage: Linkage) -> Option<usize> {
         match self.mentions(name).next() {
             None if linkage == Linkage::Linked && self.text.contains("##") => self.mention_in_pieces(name),
@@ -83,7 +83,7 @@ impl Neighbour {
 }
 
 impl Neighbours {
-    /// The first mention of a name in each file that may mean the one which the file `defined_in` defines.
+    /// The first mention of `name` in each file where it may refer to the definition in the file `defined_in`.
     pub fn users<'a>(
         &'a self,
         name: &'a str,

@@ -35,7 +35,8 @@ pub fn offset(instance: &KernelInstance, id: BufferId) -> Option<i64> {
     TermSample::first(instance.block, ARGUMENT_PLACEHOLDER).value(&instance.buffer(id).offset)
 }
 
-/// Merges the parts that are one buffer, pins those that overlap, and fills in `Buffer::next` and `Buffer::is_reused`.
+/// Merges the parts that are only casts of each other, pins the buffers that use the same bytes at the same time, and
+/// fills in `Buffer::next` and `Buffer::is_reused`.
 pub fn settle(instance: &mut KernelInstance) {
     pin_members_of_used_structs(instance);
     let inner_buffers = instance.buffers.iter().filter(|buffer| buffer.parent().is_some());
@@ -57,7 +58,7 @@ pub fn settle(instance: &mut KernelInstance) {
     }
 }
 
-/// Compares each buffer of one root with the others.
+/// Compares each buffer of one root with the others, to pin it if it overlaps one and to find the buffer after it.
 fn compare_extents(instance: &mut KernelInstance, extents: &[BufferExtent]) {
     for extent in extents {
         for other in extents.iter().filter(|other| other.id != extent.id) {
@@ -143,8 +144,8 @@ struct BufferLifetime {
     last: usize,
 }
 
-/// The time in which a buffer's bytes matter. There is none unless all of its uses are followed, the first access is
-/// a write that is not skipped, and the last is a read.
+/// The time in which a buffer's bytes matter. Returns `None` unless all of its uses are followed, no index depends on
+/// data, the first access is a write that is not skipped, and the last is a read.
 fn lifetime(instance: &KernelInstance, id: BufferId) -> Option<BufferLifetime> {
     let is_access = |buffer_use: &BufferUse| buffer_use.buffer == id && buffer_use.is_access();
     let (first, last) = (instance.uses.iter().position(is_access)?, instance.uses.iter().rposition(is_access)?);
@@ -166,7 +167,8 @@ fn ends_before(instance: &KernelInstance, earlier: BufferLifetime, later: Buffer
     earlier.last < later.first && around_read.iter().all(|id| around_write.contains(id) || !around_later.contains(id))
 }
 
-/// Whether a node may be data that the kernel has read. An unknown natural number is `blockIdx` or `gridDim`.
+/// Whether a node of a term may be data that the kernel has loaded. Any unknown may, except a natural number, which
+/// stands for `blockIdx` or `gridDim`.
 fn is_data(kind: &TermKind) -> bool {
     matches!(kind, TermKind::Unknown(domain) if *domain != Domain::Natural)
 }
@@ -184,7 +186,7 @@ fn may_be_skipped(buffer_use: &BufferUse) -> bool {
 /// Where a buffer lies, or `None` if its start is unknown.
 fn extent(instance: &KernelInstance, id: BufferId) -> Option<BufferExtent> {
     let buffer = instance.buffer(id);
-    // A part that is placed by a test may lie elsewhere for other arguments than the sampled ones.
+    // A part whose offset depends on a condition may lie elsewhere for other arguments than the sampled ones.
     let start = offset(instance, id)?;
     if buffer.offset.has(&is_open_choice) {
         return None;
@@ -214,12 +216,12 @@ fn extent(instance: &KernelInstance, id: BufferId) -> Option<BufferExtent> {
     Some(extent)
 }
 
-/// Whether a node is a choice that no constant decides, other than a `min` or a `max`.
+/// Whether a node is a `?:` whose test is no constant, other than a `min` or a `max`.
 fn is_open_choice(kind: &TermKind) -> bool {
     matches!(kind, TermKind::Choice(test, if_true, _) if test.constant().is_none() && !is_compared(if_true, test))
 }
 
-/// Whether a choice is a `min` or a `max`, which picks one of the values that it compares.
+/// Whether `chosen` is one of the values that `test` compares, as it is in a `min` or a `max`.
 fn is_compared(chosen: &Term, test: &Term) -> bool {
     test.resolved().operands().into_iter().any(|side| side.is_always_equal_to(chosen))
 }
@@ -231,7 +233,8 @@ fn is_bounded(instance: &KernelInstance, buffer_use: &BufferUse) -> bool {
         && buffer_use.values(&offset, instance.samples(ARGUMENT_PLACEHOLDER)).next().is_some()
 }
 
-/// The bytes that a use touches in any sample, counted from the start of its buffer, which is always included.
+/// The bytes that a use touches in any sample, counted from the start of its buffer. The range always reaches to offset
+/// 0.
 fn touched(instance: &KernelInstance, buffer_use: &BufferUse) -> Range<i64> {
     let mut bytes = i64::from(buffer_use.bytes.unwrap_or(1));
     if let UseKind::Matrix { pitch, .. } = &buffer_use.kind {

@@ -1,7 +1,7 @@
 //! Symbolic integers. A [`Term`] says what an integer of the source is made of, and where each part is written.
 //!
-//! The walk makes a term for every index, length and condition. The rewriter reads terms to prove facts about an index,
-//! and follows their sites to the text that it must edit.
+//! The walk makes a term for every index, length and condition. The rewriter reads terms to prove facts about an index.
+//! The place where a term is written is its *site*, and leads the rewriter to the text that it must edit.
 //!
 //! # Invariants
 //!
@@ -51,7 +51,8 @@ pub struct FunctionVisit(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TermSite {
     pub tokens: TokenRange,
-    /// How many of the nested macros that expand to just these tokens the term lies inside.
+    /// How many macros deep the term is written, among those that expand to just these tokens. After `#define N 32`, it
+    /// is 0 for the name `N` and 1 for the `32`. It is an index into the result of `PreprocessedText::spans`.
     pub macros: usize,
     /// The walk through a function in which the term was evaluated, or `None` outside of functions.
     pub visit: Option<FunctionVisit>,
@@ -77,7 +78,8 @@ pub struct NameBinding {
     pub reach: NameReach,
     /// Where the name is declared. It is `None` for a macro, and for a name that the walk makes up.
     pub declaration: Option<DeclarationSite>,
-    /// The binding is shared, so terms that were made before an assignment also learn of it.
+    /// Whether the variable may be assigned after its declaration. The binding is shared, so terms that were made
+    /// before an assignment also learn of it.
     was_assigned: AtomicBool,
 }
 
@@ -86,7 +88,7 @@ pub struct NameBinding {
 pub struct DeclarationSite {
     pub name: TokenRange,
     pub statement: TokenRange,
-    /// The function that has the name, or else the whole unit.
+    /// The function that declares the name, or else the whole unit.
     pub scope: TokenRange,
 }
 
@@ -105,7 +107,8 @@ impl NameBinding {
         self.was_assigned.store(true, Ordering::Relaxed);
     }
 
-    /// Whether the name keeps the value that it was declared with.
+    /// Whether the name keeps the value that it was declared with. Unlike [`Term::fixed`], this says nothing of other
+    /// builds.
     pub fn is_fixed(&self) -> bool {
         !self.was_assigned.load(Ordering::Relaxed)
     }
@@ -142,7 +145,8 @@ pub enum TermKind {
     Literal(i64),
     /// A constant that is not written as a number, such as a `sizeof`.
     Derived(i64),
-    /// A constant with this value here, and perhaps another in a build with other flags or another template argument.
+    /// A constant with this value in the profiled build, and perhaps another with other `-D` flags or another template
+    /// argument.
     Overridable(i64),
     /// The size of one of the user's structs, which changes if a patch pads the struct.
     SizeOfStruct {
@@ -160,7 +164,9 @@ pub enum TermKind {
     Thread(usize),
     /// `blockDim` on an axis.
     BlockSize(usize),
+    /// The value of an integer parameter of the kernel.
     Argument(KernelParameter),
+    /// The variable of a loop, in any of its iterations.
     Counter(Arc<LoopCounter>),
     Operation(Operator, Term, Term),
     /// `test ? yes : no`. It also stands for `min`, `max`, and a variable that an `if` assigns.
@@ -251,7 +257,8 @@ impl Term {
         Self::new(TermKind::Unknown(Domain::Natural))
     }
 
-    /// What is left of a term whose definition another build may replace: its value here, if it is a constant.
+    /// What is still known of a term if another build may replace its definition. A constant keeps its value, marked as
+    /// overridable, and any other term becomes unknown.
     pub fn overridden(&self) -> Self {
         match self.constant {
             Some(value) => Self::new(TermKind::Overridable(value)),
@@ -409,8 +416,8 @@ impl Term {
         }
     }
 
-    /// Whether both terms are one formula, and so stay equal when a constant or an argument changes. They may come from
-    /// different instances of a template.
+    /// Whether both terms are the same formula, and so stay equal when a constant or an argument changes. They may come
+    /// from different instances of a template.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self.resolved().kind(), other.resolved().kind()) {
             (TermKind::Literal(a) | TermKind::Derived(a), TermKind::Literal(b) | TermKind::Derived(b)) => a == b,

@@ -67,7 +67,7 @@ impl TermSample {
         }
     }
 
-    /// The value of a loop's counter. A loop with an unknown bound or step stays in its first iteration.
+    /// The value of a loop's counter. If the loop's bound or step is unknown, every sample gets the start value.
     fn counter(&self, counter: &LoopCounter) -> Option<i64> {
         let start = self.value(&counter.start)?;
         Some(self.later_value(counter, start).unwrap_or(start))

@@ -114,6 +114,7 @@ fn a_member_starts_at_a_multiple_of_its_alignment() {
 
 #[test]
 fn a_struct_is_padded_to_a_multiple_of_its_alignment() {
+    // The 8 + 1 bytes of the members are rounded up to the alignment of a `double`.
     assert_eq!(type_s("struct S { double d; char c; };").bytes(), Some(16));
 }
 
@@ -129,6 +130,7 @@ fn a_union_is_as_large_as_its_largest_member() {
 
 #[test]
 fn a_member_of_a_nameless_union_is_one_of_the_struct() {
+    // The `double` aligns the union to 8 bytes.
     assert_eq!(offset_in_s("struct S { int a; union { float b; double c; }; };", "b"), Some(8));
 }
 
@@ -159,6 +161,7 @@ fn a_static_constant_takes_no_bytes() {
 
 #[test]
 fn a_struct_may_point_to_itself() {
+    // An `int`, 4 bytes of padding and a pointer make 4 + 4 + 8 bytes.
     assert_eq!(type_s("struct S { int value; S* next; };").bytes(), Some(16));
 }
 

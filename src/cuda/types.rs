@@ -91,8 +91,8 @@ impl Type {
         }
     }
 
-    /// What is left of a type that another build may replace: its size in this build, under the `name` that it has in
-    /// every build.
+    /// What is still known of a type if another build may replace it: its size in this build, marked as overridable.
+    /// `name` is the macro, alias or template parameter that stands for it in every build.
     pub fn overridden(&self, name: &str) -> Self {
         match (self, self.bytes()) {
             // A struct of traits has no members, and only its constants matter.
@@ -181,7 +181,7 @@ impl Type {
         }
     }
 
-    /// The alignment in bytes. That of a scalar is the largest power of two in its size, up to 16.
+    /// The alignment in bytes. A scalar is aligned to the largest power of two that divides its size, up to 16.
     pub fn alignment(&self) -> u32 {
         match self.element() {
             Self::Struct(definition) => definition.alignment,
@@ -200,7 +200,7 @@ impl Type {
         }
     }
 
-    /// The length of each dimension, the outermost first. One that is left out is `None`.
+    /// The length of each dimension, the outermost first. A length that is left out, as in `float[]`, is `None`.
     pub fn dimensions(&self) -> Vec<Option<&Term>> {
         match self {
             Self::Array(element, length) => std::iter::once(length.as_ref()).chain(element.dimensions()).collect(),
@@ -248,7 +248,7 @@ impl Type {
 }
 
 impl Struct {
-    /// One of CUDA's vector types, such as `float4`. One of three elements is aligned like a single element.
+    /// One of CUDA's vector types, such as `float4`. A vector of three elements is aligned like a single element.
     fn vector(name: &str, bytes: u32, element: &str, count: u32) -> Self {
         let element_bytes = bytes / count;
         let mut members = Vec::new();
@@ -274,8 +274,9 @@ impl Struct {
 
     /// Gives each member its offset, and the struct its size and alignment.
     ///
-    /// `alignments` are the values of the struct's own `alignas`. If the record is not plain or any stated alignment is
-    /// unknown, the size is unknown too, and the struct is taken to need at least the widest alignment.
+    /// `alignments` are the values of the struct's own `alignas`. If the record's members may not follow C's simple
+    /// rules (see `Record::is_plain`) or any stated alignment is unknown, the size is unknown too, and the struct is
+    /// taken to need at least the widest alignment.
     pub fn lay_out(record: &Arc<Record>, declared: Vec<DeclaredMember<'_>>, alignments: &[Term]) -> Self {
         let stated = || declared.iter().flat_map(|member| &member.alignments).chain(alignments);
         let is_known = record.is_plain && stated().all(|alignment| alignment.size().is_some_and(u32::is_power_of_two));

@@ -57,13 +57,13 @@ impl ParsedUnit {
 /// How the file that holds a kernel is compiled.
 #[derive(Clone, Debug)]
 pub struct TranslationUnit {
-    /// The file that the compiler is given, which may only include the kernel's.
+    /// The file that the compiler is given, which is the kernel's file or one that includes it.
     pub main: Arc<str>,
     /// The `-D` flags.
     pub defines: Vec<Define>,
 }
 
-/// What a project adds to the sources that a launch holds.
+/// What the user's source tree tells about a kernel, beyond the source files that its launch comes with.
 #[derive(Debug, Default)]
 pub struct ProjectContext {
     /// The project's files, whose use of shared code a patch must respect.
@@ -72,10 +72,12 @@ pub struct ProjectContext {
     pub units: FxHashMap<Arc<str>, TranslationUnit>,
 }
 
-/// The address of a unit's sources, which their launches keep alive, then its main file and its target.
+/// Identifies a unit by the address of its `Sources`, its main file and its architecture. The launches keep their
+/// sources alive, so no other sources can get the same address.
 type UnitKey = (usize, Arc<str>, Option<Arch>);
 
-/// A unit once it has been parsed. It holds `None` if that failed, as for text that is too large.
+/// The cache's entry for one unit, which the first thread to ask fills. It holds `None` if parsing failed, as for text
+/// that is too large.
 type UnitSlot = OnceLock<Option<Arc<ParsedUnit>>>;
 
 /// A cache of parsed units that threads can share.

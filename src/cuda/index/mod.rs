@@ -191,7 +191,7 @@ impl IndexExpression {
         }
     }
 
-    /// As in C, `&&` and `||` evaluate their right side only if the left does not decide.
+    /// The value of a binary node. As in C, `&&` and `||` evaluate their right side only if the left does not decide.
     fn binary_value(
         &self,
         operation: IndexOperation,
@@ -222,6 +222,7 @@ mod tests {
 
     use super::*;
 
+    /// The value of an expression in which `tx` and `threadIdx.x` are 5.
     fn value(text: &str) -> Result<i64, IndexError> {
         text.parse::<IndexExpression>()?.evaluate(&|name| matches!(name, "tx" | "threadIdx.x").then_some(5))
     }
@@ -242,10 +243,12 @@ mod tests {
             ("10 - 3 - 2", 5),
             ("(int)threadIdx.x * 010", 40),
             ("0b11", 3),
+            // As an unsigned number, 5 - 6 is 2^32 - 1.
             ("tx - 6 < 8u", 0),
             ("(unsigned int)(tx - 6) % 32", 31),
             ("(int)(tx - 6u) / 1", -1),
             ("-8 >> 1u", -4),
+            // The swizzles give 0b1010 ^ 0b10, then 0b101 ^ 0b10, then (0b101 ^ 0b1) + 16.
             ("Swizzle<2,0,2>(tx * 2)", 8),
             ("cute::Swizzle<1,1,1>::apply(tx)", 7),
             ("Sw<_1,0,1+1>{}(tx) + Swizzle<0,0,0>()(_16)", 20),

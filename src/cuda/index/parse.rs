@@ -225,7 +225,8 @@ impl<'a> IndexParser<'a> {
         Ok(IndexNode::Swizzle(Box::new([bits, base, shift, offset]), name))
     }
 
-    /// Parses only sums and products, so that the `>` which ends the arguments is not taken for an operator.
+    /// Parses `separator` and then one argument of `Swizzle<…>`. It takes only sums and products, so that the `>` which
+    /// ends the arguments is not taken for an operator.
     fn template_argument_after(&mut self, separator: &'static str) -> Result<IndexNode, SpannedProblem> {
         self.expect(separator)?;
         self.operators(Some(Precedence::Shift))
@@ -254,7 +255,8 @@ impl<'a> IndexParser<'a> {
         }
     }
 
-    /// Parses the operand of a unary operator, which has the value of `left operator operand`.
+    /// Parses the operand of a unary operator, and stores the operation as `left operator operand`. For example, `~x`
+    /// becomes `-1 ^ x`.
     fn unary(&mut self, left: i64, operator: Operator, span: Range<usize>) -> Result<IndexNode, SpannedProblem> {
         let operand = self.nested(Self::operand)?;
         Ok(binary(IndexOperation::Infix(operator), IndexNode::Number(left), operand, span))

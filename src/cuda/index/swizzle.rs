@@ -32,6 +32,7 @@ pub(super) struct SwizzleSpans {
 }
 
 impl IndexExpression {
+    /// Whether the expression has a `Swizzle<B,M,S>`.
     pub fn calls_swizzle(&self) -> bool {
         !self.swizzle_spans.calls.is_empty()
     }

@@ -1,10 +1,11 @@
-//! Decides what another build of the same source may define differently. The preprocessor fills it in as it reads.
+//! Decides what another build of the same source may define differently. The preprocessor fills in [`BuildConditions`]
+//! as it reads.
 //!
 //! A patch must be right whatever flags the file is compiled with. So a macro or a declaration is *overridable* at one
 //! of its uses if any of these holds:
 //!
 //! - A `-D` flag defines it.
-//! - It is defined under an `#if` that does not also hold the use, as the default in `#ifndef TILE` is.
+//! - It is defined under an `#if` that does not also enclose the use, as the default in `#ifndef TILE` is.
 //! - A branch that was not compiled defines it too.
 //! - The use is in a header that is included in several places, and the header leaves the definition to its includer.
 
@@ -18,7 +19,8 @@ use super::token::{BranchId, FileId, PRELUDE_FILE, Token};
 pub struct BuildConditions {
     /// For each [`BranchId`], the text of the conditions under which its code is compiled.
     conditions: Vec<Vec<String>>,
-    /// For each file that is included in several places, the files that it includes, itself among them.
+    /// By [`FileId`], for each file that is included in several places, the files that it includes, itself among them.
+    /// Other files have `None`.
     shared_header_includes: Vec<Option<FxHashSet<FileId>>>,
     /// The names that uncompiled code declares outside of functions.
     redeclared: FxHashSet<Arc<str>>,

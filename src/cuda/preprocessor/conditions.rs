@@ -6,10 +6,10 @@
 use super::token::{self, ExpansionLayer, FileId, Token};
 use crate::cuda::index::IndexExpression;
 
-/// nvcc defines these in every pass, so testing for them gives one answer in all builds.
+/// nvcc defines these macros for both host and device code, so testing for them gives one answer in all builds.
 const ALWAYS_DEFINED: [&str; 3] = ["__CUDACC__", "__NVCC__", "__cplusplus"];
 
-/// Whether a flag or another GPU could decide the condition of an `#if`, `#ifdef` or `#elif` differently.
+/// Whether a `-D` flag or another GPU could decide the condition of an `#if`, `#ifdef` or `#elif` differently.
 pub fn depends_on_build(directive: &str, condition: &[Token]) -> bool {
     let mut asks_if_defined = directive.ends_with("def");
     for token in condition.iter().filter(|token| token.is_identifier()) {
@@ -90,7 +90,8 @@ fn closes_outer_conditional(lines: &[Vec<Token>]) -> bool {
     false
 }
 
-/// The lines of a file that belongs to no unit, so that its id does not matter.
+/// The tokens of each line of a text. The text belongs to no unit, so the file id and layer that its tokens get do not
+/// matter.
 fn lines_of(text: &str) -> Vec<Vec<Token>> {
     token::lines(text, FileId(0), ExpansionLayer(0))
 }

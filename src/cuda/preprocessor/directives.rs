@@ -2,8 +2,8 @@
 //! main loop.
 //!
 //! Lines of code pile up until the next directive, and are then expanded together, so that a macro's arguments may span
-//! lines. The flags of other builds are unknown, so no branch is lost. Inside a function, one that is not taken becomes
-//! the body of an `if`. Any other is kept as skipped text.
+//! lines. Another build may take any branch of an `#if`, so none is thrown away. A branch that is not taken becomes the
+//! body of an `if` where it is whole statements in a function, and is otherwise kept as a [`SkippedText`].
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use super::token::{self, BranchId, FileId, PRELUDE_FILE, SourceFileText, Token, 
 use crate::cuda::index::IndexExpression;
 use crate::profile::Arch;
 
-/// The condition of the `if` that holds a branch which is not taken.
+/// The made-up name that is the condition of the `if` around a branch which is not taken.
 pub const NOT_COMPILED: &str = "__not_compiled";
 /// The macros that nvcc predefines, and macros that remove or replace the words of CUDA that the parser has no use for
 /// or would stumble over.
@@ -207,7 +207,8 @@ impl<'a> Preprocessor<'a> {
         if directive == "define" { self.macros.define(rest) } else { self.macros.undefine(&joined(rest)) }
     }
 
-    /// Enters the branch that the directive on `line` begins. An include guard holds in every build.
+    /// Enters the branch that the directive on `line` begins. `is_guard` says that the line opens an include guard,
+    /// whose branch every build takes.
     fn next_branch(&mut self, mut conditional: Conditional, line: &[Token], is_guard: bool) -> Conditional {
         let (directive, condition) = (&*line[1].text, &line[2..]);
         // A branch after one that every build takes is in no build.
@@ -252,7 +253,8 @@ impl<'a> Preprocessor<'a> {
             }
         }
         let expression = joined(&self.macros.expand(&without_defined)).parse::<IndexExpression>();
-        // These uses are not in code. The whole line is kept as a condition instead.
+        // The uses of overridable macros that this expansion has noted are not in code. `read_text` keeps the whole
+        // `#if` line instead.
         self.macros.overridable_uses.clear();
         expression.is_ok_and(|expression| {
             expression.evaluate(&|name| Some((name == "true").into())).is_ok_and(|value| value != 0)
@@ -264,7 +266,7 @@ impl<'a> Preprocessor<'a> {
         let paths: Vec<_> = self.files.iter().map(|file| &*file.path).collect();
         match included(&joined(&line[2..]), paths[from.0], &paths) {
             Some(index) if !(self.is_in_function() && self.was_read[index]) => self.read(FileId(index), depth + 1),
-            // A part of a function that is missing, or that cannot be read again, is like one that is not compiled.
+            // Inside a function, a file that is missing or has already been read counts as code that is not compiled.
             _ if self.is_in_function() => self.keep_uncompiled(vec![line.to_vec()]),
             _ => {}
         }
@@ -276,7 +278,7 @@ impl<'a> Preprocessor<'a> {
         for token in self.macros.expand(&pending) {
             if token.is("{") {
                 let follows_signature = self.tokens.last().is_some_and(|last| last.is(")") || last.is("const"));
-                // In `struct alignas(16) {`, the bracket ends no signature.
+                // In `struct alignas(16) {`, where `alignas` is the fourth token back, the bracket ends no signature.
                 let is_aligned_struct = self.tokens.iter().rev().nth(3).is_some_and(|token| token.is("alignas"));
                 self.braces.push(self.is_in_function() || follows_signature && !is_aligned_struct);
             } else if token.is("}") {

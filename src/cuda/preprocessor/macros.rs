@@ -28,17 +28,18 @@ struct Macro {
 pub struct Macros {
     pub other_builds: BuildConditions,
     defined: FxHashMap<Arc<str>, Arc<Macro>>,
-    /// For each macro that a flag or an uncompiled branch sets, the tokens of those other bodies.
+    /// For each macro that a `-D` flag or an uncompiled branch sets, the tokens of those other bodies.
     other_bodies: FxHashMap<Arc<str>, Vec<Token>>,
     /// For each use of an overridable macro, all that it may mention in some build. The first token is the macro's
-    /// name. The caller drains this list.
+    /// name. The arguments of macros that the prelude drops, such as `__launch_bounds__`, are listed too. `directives`
+    /// drains this list.
     pub overridable_uses: Vec<Vec<Token>>,
     /// For each macro, the tokens that stand outside of brackets in any of its bodies.
     pub unbracketed: FxHashMap<Arc<str>, Vec<Arc<str>>>,
-    /// The tokens that `#` or `##` has made part of a string or of another name. They count as copies, since an edit of
-    /// them would change that too.
+    /// The tokens that `#` or `##` has made part of a string or of another name. They count towards
+    /// `PreprocessedText::copies`, since an edit of them would change that string or name too.
     pub spelled_out: Vec<Token>,
-    /// How many layers have been handed out.
+    /// How many [`ExpansionLayer`]s have been handed out.
     layers: u32,
     /// The count that [`MAX_MADE_TOKENS`] limits.
     made_tokens: usize,
@@ -64,7 +65,7 @@ impl Macro {
         Some(Self { name: name.clone(), parameters: Some(parameters), is_variadic, body: rest[end + 1..].to_vec() })
     }
 
-    /// The argument that a token of the body stands for, if it is a parameter. One that is left out is empty.
+    /// The argument that a token of the body stands for, if it is a parameter. An argument that is left out is empty.
     fn argument_for<'t>(&self, token: &Token, arguments: &[&'t [Token]]) -> Option<&'t [Token]> {
         let index = self.parameters.iter().flatten().position(|parameter| *parameter == token.text)?;
         Some(arguments.get(index).copied().unwrap_or(&[]))
@@ -145,6 +146,7 @@ impl Macros {
         self.defined.remove(name);
     }
 
+    /// Whether a macro is undefined here, but may be defined in another build.
     pub fn is_only_in_other_builds(&self, name: &str) -> bool {
         self.other_bodies.contains_key(name) && !self.is_defined(name)
     }
@@ -153,6 +155,7 @@ impl Macros {
         self.defined.contains_key(name)
     }
 
+    /// A layer that no token has yet, for a file's text, one expansion of a body or one copy of an argument.
     pub fn new_layer(&mut self) -> ExpansionLayer {
         self.layers += 1;
         ExpansionLayer(self.layers)
@@ -252,7 +255,8 @@ impl Macros {
         active: &mut Vec<Arc<str>>,
         depth: usize,
     ) -> Vec<Token> {
-        // The prelude drops the arguments of `__launch_bounds__` and its like, but the compiler reads them.
+        // The prelude, which is the macros that `directives` predefines, drops the arguments of `__launch_bounds__` and
+        // its like, but the compiler reads them.
         if definition.name.file == PRELUDE_FILE && definition.body.is_empty() && !arguments.is_empty() {
             self.overridable_uses.push(self.with_bodies(&[std::slice::from_ref(name), &arguments.concat()].concat()));
         }
@@ -286,7 +290,8 @@ impl Macros {
         output
     }
 
-    /// A copy of an argument in layers of its own, so that no written text reaches from inside it to outside.
+    /// A copy of an argument whose marks are in new layers. A mark inside the copy then cannot pair with one outside of
+    /// it to bound a span.
     fn copy(&mut self, argument: &[Token]) -> Vec<Token> {
         self.made_tokens += argument.len();
         let mut layers = FxHashMap::default();
@@ -301,6 +306,7 @@ impl Macros {
 /// The arguments of the call that `tokens` begin with, and the call's length in tokens. Argument number `max_arguments`
 /// takes all that are left. Returns `None` if the call is not closed.
 fn split_arguments(tokens: &[Token], max_arguments: usize) -> Option<(Vec<&[Token]>, usize)> {
+    // The first two tokens are the macro's name and the `(`.
     let (mut arguments, mut start, mut depth) = (Vec::new(), 2, 0);
     for (position, token) in tokens.iter().enumerate().skip(2) {
         match &*token.text {

@@ -6,10 +6,11 @@
 //!
 //! # Invariants
 //!
-//! - Each token carries a mark for every written text that begins or ends with it: the token itself, a macro's
-//!   parameter, a macro's use. So any range of tokens leads back to all texts that expand to just that range (`spans`).
-//! - No branch of an `#if` is lost. One that is not taken becomes the body of `if (__not_compiled)` if it is whole
-//!   statements in a function. Otherwise its lines are kept beside the tokens (`skipped`).
+//! - A *written text* is a stretch of a source file, before expansion. Each token carries a mark for every written text
+//!   that begins or ends with it: the token itself, a macro's parameter, a macro's use. So any range of tokens leads
+//!   back to all texts that expand to just that range (`spans`).
+//! - No branch of an `#if` is thrown away. A branch that is not taken becomes the body of `if (__not_compiled)` if it
+//!   is whole statements in a function. Otherwise its lines are kept beside the tokens (`skipped`).
 //! - Each token knows the `#if` branches around it that another build may decide differently, and whether it comes from
 //!   a macro that another build may define differently (`builds`).
 //! - Each file is read once. The main file and its includes come first, then the other files, which may launch its
@@ -68,7 +69,7 @@ use self::token::{FileId, SourceFileText, joined};
 pub use self::token::{OverridableMacro, Token};
 use crate::profile::{Arch, FileOrigin, Location, Sources};
 
-/// The most text that a kernel's files may have in all. With more, its source is not read.
+/// The most text that a kernel's files may have in all, which is 2 MiB. With more, its source is not read.
 const MAX_BYTES: usize = 2 << 20;
 
 /// A translation unit after preprocessing.
@@ -171,7 +172,8 @@ impl PreprocessedText {
         operators
     }
 
-    /// Whether a macro has one definition in all of `within`, at `position`, and in between.
+    /// Whether a macro is neither defined nor undefined anywhere in the smallest range that covers `within` and
+    /// `position`, so that it means the same at both.
     pub fn keeps_definition(&self, name: &str, within: TokenRange, position: usize) -> bool {
         let between = within.start.min(position) + 1..within.end.max(position + 1);
         !self.macro_changes.get(name).is_some_and(|changes| changes.iter().any(|change| between.contains(change)))

@@ -51,7 +51,7 @@ impl SkippedText {
         self.tokens.get(1).is_some_and(|word| word.is("define"))
     }
 
-    /// Whether the text has a word. That of an `#if` does not count, since a condition runs no code.
+    /// Whether the text has a word. A word in an `#if` line does not count, since a condition runs no code.
     fn uses(&self, word: &str) -> bool {
         self.kind != SkippedTextKind::Condition && self.tokens.iter().any(|token| token.is(word))
     }
@@ -106,7 +106,8 @@ impl PreprocessedText {
             || self.skipped_at(range.start..range.end + 1).iter().any(SkippedText::is_uncompiled_code)
     }
 
-    /// Whether another build has the first words of a statement or an item right before a position.
+    /// Whether uncompiled code right before a position is unfinished, as `if (…)` or `template <…>` is, so that in
+    /// another build it applies to the code at that position.
     pub fn follows_unfinished_code(&self, position: usize) -> bool {
         let last = self.skipped_at(position..position + 1).iter().rfind(|text| text.is_uncompiled_code());
         last.is_some_and(|text| text.kind == SkippedTextKind::Uncompiled { is_unfinished: true })

@@ -1,4 +1,4 @@
-//! Places in the tokens and in the files, and the way from the first to the second.
+//! Ranges of expanded tokens, spans of bytes in the files, and the mapping from a range to its spans.
 //!
 //! The walk and the rewriter speak of ranges of expanded tokens. To make an edit, the rewriter asks here for the
 //! written text that expands to just those tokens.
@@ -88,8 +88,8 @@ struct WrittenSpan {
 }
 
 impl PreprocessedText {
-    /// Every written text that expands to just these tokens, the outermost first. There is one for each layer that has
-    /// both a mark which opens at the first token and a mark which closes at the last.
+    /// Every written text that expands to just these tokens, the outermost first. There is one for each
+    /// `ExpansionLayer` that has both a mark which opens at the first token and a mark which closes at the last.
     fn all_spans(&self, tokens: TokenRange) -> Vec<WrittenSpan> {
         let Some([first, ..]) = self.tokens.get(tokens.range()) else { return Vec::new() };
         let last = &self.tokens[tokens.end - 1];
@@ -165,7 +165,7 @@ impl PreprocessedText {
     }
 }
 
-/// The position at which the first part of a file ends.
+/// The line and column at the end of `text`, which is a file's text from its start.
 fn position_after(text: &str) -> FilePosition {
     let line_start = text.rfind('\n').map_or(0, |newline| newline + 1);
     FilePosition { line: text.matches('\n').count() as u32 + 1, column: text.len() - line_start }

@@ -30,8 +30,8 @@ pub struct OverridableMacro {
     pub has_parameters: bool,
 }
 
-/// Identifies a file's own text, one expansion of a macro's body, or one copy of an argument. Two marks only bound a
-/// written text if they are in the same layer.
+/// Identifies a file's own text, one expansion of a macro's body, or one copy of an argument. Two [`SpellingMark`]s
+/// only bound a stretch of source text if they are in the same layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ExpansionLayer(pub u32);
 
@@ -52,7 +52,8 @@ pub struct Token {
     pub text: Arc<str>,
     /// Whether space precedes the token. Punctuation is one character a token, so this tells `<<` from `< <`.
     pub follows_space: bool,
-    /// With `line`, where the compiler attributes the token. For a macro's body, that is the place of its use.
+    /// The file to which the compiler attributes the token, on the line `line`. For a macro's body, that is the place
+    /// of its use.
     pub file: FileId,
     pub line: u32,
     /// The innermost branch around the token that another build may leave out.

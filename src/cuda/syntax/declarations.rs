@@ -145,7 +145,7 @@ impl Lowering<'_> {
         Some(self.alias(node, name.unwrap_or(node), default.unwrap_or(UNKNOWN_TYPE)))
     }
 
-    /// Lowers one parameter. Returns `None` for a faulty one and for a parameter pack.
+    /// Lowers one parameter. Returns `None` for one with a syntax error and for a parameter pack.
     pub fn parameter(&self, node: Node<'_>) -> Option<Declarator> {
         if self.is_faulty(node) || node.kind() == "variadic_parameter_declaration" {
             return None;
@@ -300,7 +300,8 @@ impl Lowering<'_> {
         constants
     }
 
-    /// The operands of `alignas` and `aligned` among some tokens of a node. One that cannot be read is opaque.
+    /// The operands of `alignas` and `aligned` among some tokens of a node. An operand that cannot be read becomes an
+    /// opaque expression.
     pub fn alignments(&self, node: Node<'_>, tokens: TokenRange) -> Vec<TypeOrValue> {
         let mut operands = Vec::new();
         for position in tokens.range() {

@@ -32,7 +32,7 @@ impl Lowering<'_> {
         self.children(list).into_iter().map(|node| self.expression(node)).collect()
     }
 
-    /// Returns `None` for an expression that is opaque.
+    /// Lowers the outermost construct of an expression. Returns `None` if it is not understood.
     fn expression_kind(&self, node: Node<'_>) -> Option<ExpressionKind> {
         let field = |name| self.field(node, name);
         let operator = || Some(self.code(node.child_by_field_name("operator")?));

@@ -1,6 +1,7 @@
 //! Runs tree-sitter on a unit's tokens, and maps its nodes back to ranges of tokens.
 //!
-//! The other files of this folder add the methods that lower each kind of node to [`Lowering`].
+//! To *lower* a node is to turn it into the types of `mod.rs`. The other files of this folder give [`Lowering`] a
+//! method for each kind of node.
 
 use std::cell::Cell;
 
@@ -89,8 +90,8 @@ impl<'a> Lowering<'a> {
         node.children_by_field_name(name, &mut node.walk()).collect()
     }
 
-    /// Whether a node has a syntax error of its own. One in an inner statement or in a struct's body does not count,
-    /// since each of those is judged by itself.
+    /// Whether a node has a syntax error of its own. An error in an inner statement or in a struct's body does not
+    /// count, since each of those is judged by itself.
     pub fn is_faulty(&self, node: Node<'_>) -> bool {
         if !node.has_error() {
             return false;
@@ -99,6 +100,7 @@ impl<'a> Lowering<'a> {
         self.nested(has_faulty_child).unwrap_or(true)
     }
 
+    /// Whether a child has a syntax error that counts as its parent's own.
     fn spoils_parent(&self, child: Node<'_>) -> bool {
         let stands_alone = child.kind().ends_with("_statement") || child.kind() == "field_declaration_list";
         child.is_error() || child.is_missing() || !stands_alone && self.is_faulty(child)

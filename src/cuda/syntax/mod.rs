@@ -108,7 +108,7 @@ pub struct KernelLaunch {
 pub struct Name {
     /// The tokens of the whole name, with its scope and its template arguments.
     pub tokens: TokenRange,
-    /// The innermost qualifier. That of `::name` has an empty text.
+    /// The innermost qualifier, such as the `b` of `a::b::name`. For `::name`, its text is empty.
     pub scope: Option<Box<Name>>,
     /// The last identifier alone.
     pub text: String,
@@ -157,7 +157,8 @@ pub enum TypeWrapper {
 pub enum Storage {
     /// An ordinary variable or member.
     Plain,
-    /// A name whose type begins with `const` or `constexpr`. For a pointer, that is said of what it points to.
+    /// A name whose type begins with `const` or `constexpr`. For a pointer, this means that what it points to is
+    /// constant.
     Constant,
     /// A `static` constant, which belongs to a struct and not to its objects, or an enumerator.
     StaticConstant,
@@ -230,7 +231,7 @@ pub enum StatementKind {
     Faulty,
 }
 
-/// A `for`, `while` or `do` loop. Only the first has a start and an update.
+/// A `for`, `while` or `do` loop. Only a `for` loop has a start and an update.
 #[derive(Clone, Debug)]
 pub struct LoopStatement {
     pub start: Option<Statement>,
@@ -239,7 +240,7 @@ pub struct LoopStatement {
     pub body: Statement,
 }
 
-/// A template's parameter. That for a type has [`Storage::Alias`], and its default as its type.
+/// A template's parameter. A type parameter has [`Storage::Alias`], and its default is in `type_name`.
 pub type TemplateParameter = Declarator;
 
 /// A function or lambda with its body.
@@ -291,7 +292,7 @@ pub struct TopLevelItems {
     pub function_names: Vec<TokenRange>,
     /// The names of functions whose definitions were not understood, such as variadic ones.
     pub unread_functions: FxHashSet<String>,
-    /// The tokens of each outermost item, in order.
+    /// The tokens of each outermost definition, declaration or namespace, in order.
     pub outermost: Vec<TokenRange>,
     /// The tokens of each namespace that has a name.
     pub namespaces: Vec<TokenRange>,

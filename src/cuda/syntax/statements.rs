@@ -1,5 +1,5 @@
-//! Lowers tree-sitter's statements to [`Statement`]s. One that is not understood becomes opaque or faulty, and its
-//! neighbours are still lowered.
+//! Lowers tree-sitter's statements to [`Statement`]s. A statement that is not understood becomes `Faulty` if it may
+//! declare names, and otherwise `Opaque`. Its neighbours are still lowered.
 
 use tree_sitter::Node;
 
@@ -18,7 +18,7 @@ impl Lowering<'_> {
         nodes.into_iter().map(|node| self.statement(node)).collect()
     }
 
-    /// Returns `None` for a statement that is opaque.
+    /// Lowers what a statement does. Returns `None` for one that is to be `Opaque`.
     fn statement_kind(&self, node: Node<'_>) -> Option<StatementKind> {
         if node.kind() == "compound_statement" {
             return Some(StatementKind::Block(self.statements(self.children(node))));

@@ -1,7 +1,8 @@
 //! Reads what inline PTX does with an address in shared memory.
 //!
 //! The PTX is matched as text. An address is followed into one load, store, atomic, `ldmatrix`, `stmatrix`, `cp.async`
-//! or `mbarrier` instruction that uses it as `[%n]`, and through a `cvta`. Anything else pins its buffer.
+//! or `mbarrier` instruction that uses it as `[%n]`, and through a `cvta`. Anything else *pins* its buffer, so that no
+//! patch may change the buffer's layout.
 
 use std::sync::LazyLock;
 
@@ -30,7 +31,10 @@ enum OperandRole {
 }
 
 impl Walker<'_> {
-    /// Walks an `asm` statement. Its outputs become unknown, except for a single one that is a converted address.
+    /// Walks an `asm` statement. `text` is its PTX as C string literals, with their quotes.
+    ///
+    /// The outputs become unknown. The exception is the only output of a statement that just converts an address, which
+    /// then holds that address.
     pub(super) fn assembly(
         &mut self,
         text: &str,
@@ -38,14 +42,18 @@ impl Walker<'_> {
         inputs: &[Expression],
         tokens: TokenRange,
     ) -> SourceValue {
+        // Removing the quotes, the space between adjacent literals, and each `\n` and `\t` leaves the plain PTX.
         static BETWEEN_LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""\s*"|"|\\[nt]"#).expect("valid"));
         let text = BETWEEN_LITERALS.replace_all(text, "");
         let values: Vec<_> = inputs.iter().map(|input| self.value(input)).collect();
-        // Operands are numbered through the outputs and then the inputs.
+        // PTX numbers its operands from `%0`, the outputs first and then the inputs. `operand(n)` is the value of `%n`
+        // if that is an input and the same positive constant in every build, such as the size of a `cp.async`.
         let operand = |number: usize| values.get(number.checked_sub(outputs.len())?)?.term().fixed_size();
         let mut result = SourceValue::unknown();
         for (number, value) in (outputs.len()..).zip(&values) {
             let SourceValue::Pointer(places) = value else {
+                // The input is no plain address. `lose` gives up on it: that does nothing to a number, but pins the
+                // buffers behind anything else, such as an array of pointers.
                 self.lose(value);
                 continue;
             };
@@ -57,6 +65,7 @@ impl Walker<'_> {
             }
         }
         for output in outputs {
+            // An output such as `"+r"(p)` is also read, so the buffer that the variable pointed to is pinned.
             if let Some(variable) = self.variable_named(&output.kind) {
                 self.lose(&self.variables[variable].value.clone());
             }
@@ -66,7 +75,8 @@ impl Walker<'_> {
     }
 }
 
-/// What the PTX `text` does with the operand `%number`. `constant` gives the value of another operand.
+/// What the PTX `text` does with the operand `%number`. `constant(n)` gives the value of the operand `%n`, if that is a
+/// constant.
 fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> OperandRole {
     let name = format!("%{number}");
     if text.contains("cp.async.bulk") || text.contains("cp.reduce.async") {
@@ -82,6 +92,7 @@ fn role(text: &str, number: usize, constant: &dyn Fn(usize) -> Option<u32>) -> O
     if only_converts(text) {
         return OperandRole::Converted;
     }
+    // The address is followed only if exactly one instruction mentions it, and does so as `[%n]` without an offset.
     let mut users = text.split(';').filter(|instruction| mentions(instruction, &name));
     if let (Some(instruction), None) = (users.next(), users.next())
         && instruction.replace(' ', "").contains(&format!("[{name}]"))
@@ -109,7 +120,8 @@ fn opcode(instruction: &str) -> &str {
     instruction.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or("")
 }
 
-/// What an instruction does at its address in shared memory, and to how many bytes.
+/// What an instruction does at its address in shared memory, and to how many bytes. `constant(n)` gives the value of
+/// the operand `%n`. Returns `None` if the instruction or its size is not understood.
 fn access_of(instruction: &str, constant: &dyn Fn(usize) -> Option<u32>) -> Option<(UseKind, u32)> {
     let opcode = opcode(instruction.trim_start_matches(['{', '}', ' ']));
     match opcode.split('.').next()? {
@@ -119,6 +131,7 @@ fn access_of(instruction: &str, constant: &dyn Fn(usize) -> Option<u32>) -> Opti
         "st" | "red" | "atom" => Some((UseKind::Write, typed_bytes(opcode)?)),
         _ if opcode.contains("mbarrier") => Some((UseKind::Write, BARRIER_BYTES)),
         "cp" => {
+            // In `cp.async [to], [from], size`, the size is a number or an operand such as `%2`.
             let size = instruction.split(',').nth(2)?.trim();
             let bytes = match size.strip_prefix('%') {
                 Some(number) => constant(number.parse().ok()?)?,
@@ -130,7 +143,8 @@ fn access_of(instruction: &str, constant: &dyn Fn(usize) -> Option<u32>) -> Opti
     }
 }
 
-/// The bytes that an opcode such as `ld.shared.v4.f32` moves.
+/// The bytes that an opcode such as `ld.shared.v4.f32` moves: the count after `v`, or else 1, times the size of the
+/// type at its end.
 fn typed_bytes(opcode: &str) -> Option<u32> {
     let count = opcode.split('.').find_map(|part| part.strip_prefix('v')?.parse::<u32>().ok()).unwrap_or(1);
     let bits: u32 = opcode.rsplit('.').next()?.get(1..)?.parse().ok()?;

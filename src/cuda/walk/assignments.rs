@@ -1,7 +1,8 @@
-//! Walks assignments: to variables, to tables of pointers and to shared memory.
+//! Walks assignments: to variables, to *tables*, which are arrays of pointers, and to shared memory.
 //!
-//! Every assignment to a variable goes through [`Walker::assign`], which keeps the journal that branches and loops rely
-//! on.
+//! Every assignment to a variable goes through [`Walker::assign`], which logs the old value in `Walker::journal`, so
+//! that a branch or a loop can tell what it has changed. To *lose* a value is to pin the buffers that it points into,
+//! and to *forget* a variable is to make it unknown (see `unseen.rs`).
 
 use super::Walker;
 use super::value::{SourceValue, VariableChange, VariableId, either};
@@ -79,7 +80,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Forgets what an assignment may have changed, whose target is neither a variable nor in shared memory.
+    /// Forgets the variables that an assignment to `target` may have changed. The target is neither a variable's name
+    /// nor in shared memory.
     pub(super) fn forget_assigned(&mut self, target: &Expression) {
         match &target.kind {
             ExpressionKind::Member { .. } => self.forget_owner(&target.kind),
@@ -93,7 +95,8 @@ impl Walker<'_> {
 
     /// Gives a variable a new value. If unseen code may use the variable, an address in the value is pinned.
     pub(super) fn assign(&mut self, variable: VariableId, mut value: SourceValue) {
-        // A jump may have skipped this assignment, and left the pointer where it was then.
+        // An earlier `break`, `continue` or `return` may have skipped this assignment, so the pointer may still be
+        // where it was at that jump.
         if !self.variables[variable].places_at_jumps.is_empty() {
             value = self.join(value, SourceValue::Pointer(self.variables[variable].places_at_jumps.clone()), None);
         }

@@ -80,7 +80,8 @@ impl Walker<'_> {
         }
     }
 
-    /// The first value of a variable. If the variable begins a part of a pool, it points to the start of that part.
+    /// The value that a variable starts with, given the `value` of its initialiser. If the variable begins a part of a
+    /// pool, this creates the part and returns its start. Any other value is returned unchanged.
     pub(super) fn carved(&mut self, value: SourceValue, declarator: &Declarator) -> SourceValue {
         let [place] = value.places() else { return value };
         if !self.begins_part(&value, place) {
@@ -156,15 +157,16 @@ impl Walker<'_> {
             next: None,
             is_reused: false,
         });
-        // The length of its rows is written somewhere else, where a patch cannot change it for this part alone.
+        // If the part has rows whose length this declaration does not state, that length is written elsewhere, where a
+        // patch cannot change it for this part alone.
         if place.place_type.rank() > 0 && self.instance.buffer(id).restated.is_empty() {
             self.instance.pin(id, Pin::NotFollowed, declarator.statement);
         }
         id
     }
 
-    /// Takes the lengths in a part's declarator and casts away from the pool, for which they were noted before the part
-    /// existed.
+    /// Removes from `Buffer::restated`, and returns, the array lengths that a part's declarator and initialiser state.
+    /// They were noted for the pool, because the initialiser is evaluated before the part exists.
     fn take_lengths_written_in(&mut self, declarator: &Declarator) -> Vec<Vec<Term>> {
         let end = declarator.value.as_ref().map_or(declarator.tokens.end, |value| value.tokens.end);
         let written = declarator.tokens.start..end;
@@ -226,7 +228,8 @@ impl Walker<'_> {
     }
 }
 
-/// An array whose first written length of unknown value is set to `length`, which holds for this build only.
+/// A copy of an array type in which the first length of unknown value is `length`. That value is marked as overridable,
+/// since it holds for this build only.
 fn with_unknown_length_set(array: &Type, length: u32) -> Type {
     let Type::Array(element, Some(written)) = array else { return array.clone() };
     if written.size().is_some() {

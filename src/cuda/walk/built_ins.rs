@@ -2,7 +2,7 @@
 //! `min` and `max`.
 //!
 //! `calls` comes here for the functions that take all their arguments by value. An address that is passed in any way
-//! that is not listed here is lost.
+//! that is not listed here is *lost*, which pins its buffer.
 
 use super::Walker;
 use super::conversions::converted;
@@ -26,7 +26,8 @@ const ALIGNED_SIZE: &str = "aligned_size_t";
 const ATOMICS: [&str; 11] = ["Add", "Sub", "Exch", "Min", "Max", "Inc", "Dec", "CAS", "And", "Or", "Xor"];
 
 impl Walker<'_> {
-    /// Walks a call of a function of C or CUDA, whose arguments have been evaluated and read.
+    /// Walks a call of a function of C or CUDA, whose arguments have been evaluated. Loads from shared memory among
+    /// them are already recorded.
     pub(super) fn call_built_in(&mut self, name: &Name, mut arguments: Vec<SourceValue>) -> SourceValue {
         match (&*name.text, &arguments[..]) {
             ("min" | "max", [SourceValue::Number(a), SourceValue::Number(b)]) => {
@@ -69,7 +70,7 @@ impl Walker<'_> {
             }
             _ => {}
         }
-        // `i < n && j > (k)` can be misread as the call of a template.
+        // `i < n && j > (k)` can be misread as the call of a template, so any address among the name's tokens is lost.
         self.lose_mentioned(name.tokens);
         // An address that was understood above has been removed, and is not lost here.
         for argument in arguments {
@@ -96,7 +97,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Records a load or store of wmma. The pitch counts elements, so the pointer's must have the size of the buffer's.
+    /// Records a load or store of wmma. The pitch counts elements, so the buffer is pinned unless the pointer's
+    /// elements have the same size as its own.
     fn access_matrix(&mut self, places: &[BufferPlace], pitch: &Term, writes: bool) {
         for place in places {
             match place.place_type.bytes() {

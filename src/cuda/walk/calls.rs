@@ -2,7 +2,8 @@
 //! build.
 //!
 //! The callee's body is walked anew for each call, with that call's arguments. Calls of CUDA's own functions go to
-//! `built_ins`, and any other call is code that the walk cannot read.
+//! `built_ins`, and any other call is code that the walk cannot read. `unseen.rs` defines what it means that an address
+//! is then *lost*, or that a variable is *forgotten* or *escapes*.
 
 use std::sync::Arc;
 
@@ -165,8 +166,8 @@ impl Walker<'_> {
         true
     }
 
-    /// Walks a lambda that has been lost: unread code may call it at any later time, any number of times, with any
-    /// arguments.
+    /// Walks a lambda that has been handed to code which the walk cannot read. That code may call it at any later time,
+    /// any number of times, with any arguments.
     pub(super) fn call_lambda_blindly(&mut self, function: &Arc<FunctionDefinition>, scope: &VariableScope) {
         if self.statements.len() > MAX_CALL_DEPTH || self.deeper(|_| ()).is_none() {
             return self.pin_all_in(scope);
@@ -191,6 +192,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Walks one call of a lambda by unread code, which also receives any address that the lambda returns.
     fn call_with_unknown_arguments(&mut self, lambda: &Arc<FunctionDefinition>, scope: &VariableScope) {
         let passed = vec![PassedArgument { value: SourceValue::unknown(), variable: None }; lambda.parameters.len()];
         let result =
@@ -214,7 +216,7 @@ impl Walker<'_> {
         self.pin(&captured, Pin::NotFollowed);
     }
 
-    /// Whether the walk is inside a function already, so that a call of it would be a recursion.
+    /// Whether a call of `function` is already under way, so that another would be a recursion.
     fn is_walking(&self, function: &FunctionDefinition) -> bool {
         let chain = self.instance.call_chain(self.current_call());
         chain.take(MAX_CALL_DEPTH + 1).any(|call| call.function.tokens == function.tokens)
@@ -261,7 +263,8 @@ impl Walker<'_> {
         result
     }
 
-    /// Gives up on a recursive call. All addresses that it can see are pinned, and its references escape.
+    /// Gives up on a recursive call. The buffers of all addresses that it can see are pinned, and the variables that it
+    /// takes by reference escape.
     fn skip_recursive_call(
         &mut self,
         function: &FunctionDefinition,
@@ -279,7 +282,7 @@ impl Walker<'_> {
         self.pin_all_in(scope);
     }
 
-    /// Binds the parameters of a callee's template, and then its own. One without an argument gets its default.
+    /// Binds the parameters of a callee's template, and then its own. A parameter without an argument gets its default.
     fn bind_parameters(
         &mut self,
         function: &FunctionDefinition,
@@ -370,7 +373,7 @@ fn may_assign_argument(name: &Name, definition: Option<&FunctionDefinition>, pos
         .is_some_and(|parameter| parameter.is_reference() && parameter.storage != Storage::Constant)
 }
 
-/// Whether two types may be one. Scalars are compared by kind and size, and other types by size alone.
+/// Whether two types may be the same. Scalars are compared by kind and size, and other types by size alone.
 fn may_be_same_type(a: &Type, b: &Type) -> bool {
     match (a, b) {
         (Type::Scalar { .. }, Type::Scalar { .. }) => a.identity().zip(b.identity()).is_none_or(|(a, b)| a == b),

@@ -1,4 +1,4 @@
-//! Works out what is left of an integer when it is stored in, or cast to, another type.
+//! Works out what is still known of an integer when it is stored in, or cast to, another type.
 //!
 //! A term has no type, and computes as if integers were signed and 64 bits wide. So wherever a conversion may change
 //! the value, the term is replaced by one that claims less.
@@ -14,6 +14,7 @@ pub fn converted(term: Term, target: &Type) -> Term {
         return if matches!(target, Type::Auto) { term } else { term.overridden() };
     };
     let is_opaque = matches!(term.unbracketed().kind(), TermKind::Unknown(Domain::Integer)) || term.may_be_fraction();
+    // Whether a value is not negative and fits the target, of whose bits a signed type spends one on the sign.
     let fits = |value: i64| (0..1 << (8 * bytes.min(4) - u32::from(kind == NumberKind::Signed))).contains(&value);
     match kind {
         NumberKind::Float => Term::unknown(),

@@ -1,7 +1,8 @@
 //! Declares variables and parameters, and gives them their first values.
 //!
 //! `buffers` takes over for `__shared__` variables and for pointers that begin a part of a pool, and `templates` for
-//! the parameters of templates.
+//! the parameters of templates. A variable that *escapes* may be changed by unread code at any time, so a number in it
+//! is never known (see `unseen.rs`).
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::cuda::term::{KernelParameter, NameBinding, NameReach, Term, TermKind}
 use crate::cuda::types::{NumberKind, Type};
 
 impl Walker<'_> {
-    /// Brings a declared name into sight as a variable with this value, and notes if it hides another of the same name.
+    /// Brings a declared name into scope as a variable with this value, and notes if it hides another of the same name.
     pub(super) fn bind(&mut self, declarator: &Declarator, variable_type: Type, value: SourceValue) {
         let is_outermost = self.is_in_kernel() && self.open_blocks <= 1;
         // The `const` of `const float* p` is not the pointer's own. A template's parameter is bound without a type.
@@ -38,8 +39,8 @@ impl Walker<'_> {
         self.add_variable(binding, variable_type, is_constant, value);
     }
 
-    /// Adds a variable to the scope. If skipped text in the function mentions its name, an address in it is pinned, and
-    /// it escapes if that text may assign it.
+    /// Adds a variable to the scope. If text in the function that only another build compiles mentions its name, the
+    /// buffer of any address in it is pinned. If that text may assign the variable, it also escapes.
     pub(super) fn add_variable(
         &mut self,
         binding: Arc<NameBinding>,
@@ -109,7 +110,7 @@ impl Walker<'_> {
         }
     }
 
-    /// Walks the declaration of one name, and brings the name into sight.
+    /// Walks the declaration of one name, and brings the name into scope.
     pub(super) fn declare(&mut self, declarator: &Declarator) {
         if matches!(declarator.storage, Storage::Shared | Storage::Dynamic) {
             let value = self.shared_variable(declarator);
@@ -122,7 +123,7 @@ impl Walker<'_> {
         let declared_type = self.resolve(&declarator.type_name);
         let specifiers = TokenRange { start: declarator.statement.start, end: declarator.tokens.start };
         if declarator.storage == Storage::Plain && self.text.words(specifiers).any(|word| word == "static") {
-            // It keeps whatever value an earlier call has given it.
+            // A `static` variable keeps whatever value an earlier call has given it.
             return self.bind_escaped(declarator, declared_type);
         }
         let value = match &declarator.value {

@@ -1,7 +1,7 @@
 //! Evaluates expressions to [`SourceValue`]s, and records the reads of shared memory in them.
 //!
-//! There are three ways in. [`Walker::expression`] leaves an object in shared memory unread, [`Walker::value`] reads
-//! it, and [`Walker::number`] also loses any address.
+//! There are three ways in. [`Walker::expression`] leaves an object in shared memory as an lvalue, [`Walker::value`]
+//! records a read of it, and [`Walker::number`] also *loses* any address, which pins that address's buffer.
 
 use super::Walker;
 use super::value::{BufferPlace, SourceValue, Variable, VariableScope};
@@ -37,8 +37,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Evaluates some tokens, and keeps of their value only what holds however overridable macros are defined and
-    /// `#if`s among them are decided.
+    /// Runs `evaluate` for the expression at `tokens`, and keeps only as much of the result as holds in every build.
+    /// That makes a difference if the tokens come from an overridable macro, or if an `#if` splits them.
     pub(super) fn in_any_build(
         &mut self,
         tokens: TokenRange,
@@ -61,8 +61,8 @@ impl Walker<'_> {
         }
     }
 
-    /// What is left of a value whose definition, called `name`, another build may replace. The name is empty if an
-    /// `#if` is the cause.
+    /// What is still known of a value if another build may replace its definition. An address stays, but pins its
+    /// buffer. `name` is the macro or variable that may be replaced, and is empty if an `#if` is the cause.
     pub(super) fn overridden(&mut self, value: SourceValue, name: &str) -> SourceValue {
         match value {
             SourceValue::Number(term) => SourceValue::Number(term.overridden()),
@@ -108,7 +108,8 @@ impl Walker<'_> {
         self.value(expression).term()
     }
 
-    /// Runs `walk` under one more guard. Unlike [`Self::perhaps`], it joins no variables.
+    /// Runs `walk` under one more guard. Unlike [`Self::perhaps`], it treats any assignment in `walk` as certain to
+    /// happen.
     pub(super) fn guarded<T>(&mut self, guard: Term, walk: impl FnOnce(&mut Self) -> T) -> T {
         let guards = self.guards.len();
         self.guards.push(guard);

@@ -22,12 +22,12 @@ pub struct HostLaunch {
     pub dynamic_bytes: Term,
     /// The value of each argument that is a constant integer.
     pub arguments: Vec<Option<i64>>,
-    /// The function at which the walk that came here began.
+    /// The name of the outermost host function in the chain of calls that led to the launch.
     pub entry: Option<String>,
 }
 
-/// A call of the CUDA runtime that names a kernel without launching it. The opt-in to more shared memory and a query of
-/// the occupancy repeat its dynamic size, which a patch must keep in step.
+/// A call of the CUDA runtime that names a kernel without launching it. `cudaFuncSetAttribute` and a query of the
+/// occupancy can repeat the kernel's dynamic shared size, so a patch that changes the size must edit them too.
 #[derive(Clone, Debug)]
 pub struct SizeStatement {
     /// The argument that names the kernel.
@@ -38,6 +38,7 @@ pub struct SizeStatement {
 }
 
 impl Walker<'_> {
+    /// Walks a `<<<…>>>`, and records it as a [`HostLaunch`].
     pub(super) fn launch(&mut self, KernelLaunch { kernel, configuration, arguments }: &KernelLaunch) -> SourceValue {
         let [grid, block] = [0, 1].map(|position| self.constant_extent(configuration.get(position)?));
         let entry = self.instance.calls.iter().rfind(|call| call.caller.is_none()).and_then(|call| call.name.clone());

@@ -1,8 +1,8 @@
 //! Walks loops, so that one recorded walk of the body holds for every iteration.
 //!
-//! Probe runs first walk the body as code that may or may not run. That makes each number which it assigns unknown, and
-//! gives each pointer all the places that it can reach. Then each variable that only the loop's update changes becomes
-//! a counter, and the body is walked once more to record its uses.
+//! The body is first walked in *probe runs*, whose accesses are discarded, as code that may or may not run. That makes
+//! each number which it assigns unknown, and gives each pointer all the places that it can reach. Then each variable
+//! that only the loop's update changes becomes a counter, and the body is walked once more to record its uses.
 //!
 //! ```text
 //! for (int i = 0; i < n; i += 2) { t[i] = t[k]; k++; }
@@ -64,6 +64,8 @@ impl Walker<'_> {
 
     /// Walks one iteration: the condition, the body and the update, or for a `do` loop the body and the condition.
     fn iteration(&mut self, LoopStatement { condition, update, body, .. }: &LoopStatement, tokens: TokenRange) {
+        // The head is the text before the body. A `do` loop does not end with its body, and all of it counts as the
+        // head.
         let head = if body.tokens.end == tokens.end { TokenRange { end: body.tokens.start, ..tokens } } else { tokens };
         let is_do_loop = head == tokens;
         let (before_body, after_body) = if is_do_loop { (&None, condition) } else { (condition, update) };
@@ -79,8 +81,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Probes code that runs any number of times, until the variables hold all values that it may give them.
-    /// Returns the variables that it assigns.
+    /// Makes probe runs of `walk`, which stands for code that runs any number of times, so that each variable's value
+    /// covers all that the code may give it. Returns the variables that the code assigns.
     pub(super) fn widen(&mut self, walk: &dyn Fn(&mut Self)) -> Vec<VariableId> {
         let runs = if self.is_probe_run { 1 } else { MAX_PROBE_RUNS };
         let mut changed = Vec::new();
@@ -102,7 +104,8 @@ impl Walker<'_> {
         let was_probe_run = std::mem::replace(&mut self.is_probe_run, true);
         let result = walk(self);
         self.is_probe_run = was_probe_run;
-        // Pins are kept, because a pointer that is lost here is no longer there to be lost in the recorded walk.
+        // Pins are kept, because a pointer that the probe run gives up on may be unknown in the recorded walk, which
+        // then could not pin its buffer.
         let pins: Vec<_> = self.instance.uses.drain(uses..).filter(|buffer_use| !buffer_use.is_access()).collect();
         self.instance.uses.extend(pins);
         self.instance.calls.truncate(calls);
@@ -145,7 +148,8 @@ impl Walker<'_> {
         LoopCounter { id: tokens.start, start, step: (update.operator, step), test }
     }
 
-    /// The operator and right side of the first part of a loop's condition that has a variable on its left.
+    /// The operator and right side of the first part of a loop's condition that has `variable` on its left. The
+    /// variable alone counts as `variable != 0`.
     fn test_of(&mut self, variable: VariableId, condition: &Expression) -> Option<(Operator, Term)> {
         match &condition.kind {
             ExpressionKind::Binary(Operator::And, sides) => sides.iter().find_map(|side| self.test_of(variable, side)),

@@ -7,16 +7,18 @@
 //!
 //! # Invariants
 //!
-//! - No address is dropped in silence. One that reaches code which the walk cannot read is *lost*, and that pins its
-//!   buffer (`unseen`). `hidden_uses` then checks that every mention of a name which held an address was read.
+//! - No address is dropped in silence. An address that reaches code which the walk cannot read is *lost*
+//!   (`Walker::lose` in `unseen.rs`). That *pins* its buffer, which means that no patch may change the buffer's layout.
+//!   `hidden_uses` then checks that every mention of a name which held an address was read.
 //! - A variable's value holds on every path to the current statement. Both sides of a branch are walked, and the values
-//!   that they assign are joined. A variable that unread code may change is unknown.
+//!   that they assign are *joined* into one value that covers both. A variable that unread code may change is unknown.
 //! - A loop's body is first walked in *probe runs*, which find out what it changes and whose accesses are discarded.
 //!   One more walk then records the uses, with values that hold in every iteration (`loops`).
 //! - Each use carries the conditions under which it runs, as its *guards*.
-//! - A value holds in every build. Of one that comes from an overridable macro, type or function, only the value in
-//!   this build is kept, marked as overridable. An address that passes through one pins its buffer.
-//! - Depth and steps are limited. Past a limit, code counts as unread.
+//! - A value holds in every build. If it comes from a macro, type or function that another build may define
+//!   differently, only its value in this build is kept, marked as overridable. An address that passes through such a
+//!   definition pins its buffer.
+//! - The depth of nesting and the amount of work are limited. Past a limit, code counts as unread.
 //!
 //! # Example
 //!
@@ -76,8 +78,8 @@ pub struct CompiledFacts<'a> {
     pub block: Option<Dim3>,
     /// The shared arrays that the compiled code lists, whose sizes can complete a type.
     pub arrays: &'a [SharedArray],
-    /// Gives the launch's value for the word at a byte offset (the second operand) in the parameter with an index (the
-    /// first).
+    /// `argument(index, offset)` gives the launch's value for the word at `offset` bytes in the kernel's parameter
+    /// number `index`, if it is known.
     pub argument: &'a dyn Fn(usize, u32) -> Option<i64>,
 }
 
@@ -86,7 +88,7 @@ impl CompiledFacts<'_> {
     pub const NOTHING: CompiledFacts<'static> = CompiledFacts { block: None, arrays: &[], argument: &|_, _| None };
 }
 
-/// A name that has stood for a place in a buffer, somewhere in a function.
+/// A variable or reference that has held an address in a buffer at some point of a function.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct AddressHolder {
     pub name: String,
@@ -119,13 +121,15 @@ pub struct Walker<'a> {
     pub conditional_head: Option<TokenRange>,
     /// The names that have held an address.
     pub holders: BTreeSet<AddressHolder>,
-    /// The positions of the names that the walk has read. Any other mention of a holder is a use that it has missed.
+    /// The positions of the names that the walk has evaluated. Any other mention of a name in `holders` is a use that
+    /// it has missed.
     pub read_names: FxHashSet<usize>,
     /// Every variable so far, also those whose block has ended. A lambda may still see them.
     variables: Vec<Variable>,
     /// The variables that are in sight.
     scope: VariableScope,
-    /// The assignments so far, from which a branch or a loop learns what it has changed.
+    /// A log of the assignments so far, each with the value that it replaced. From it, a branch or a loop learns what
+    /// it has changed.
     journal: Vec<VariableChange>,
     /// The function being walked, or `None` while something at file scope is evaluated.
     visit: Option<FunctionVisit>,
@@ -203,11 +207,13 @@ impl<'a> Walker<'a> {
         self.current_call().is_some_and(|call| call.caller.is_none())
     }
 
+    /// The site of a term that is written at these tokens, in the call being walked.
     fn site(&self, tokens: TokenRange) -> TermSite {
         TermSite { tokens, macros: 0, visit: self.visit }
     }
 
-    /// Takes one step, one level deeper. Returns `None` without running `walk` if a limit is reached.
+    /// Runs `walk` one level deeper, and counts it towards [`MAX_STEPS`]. Returns `None` without running it if that
+    /// limit or [`MAX_DEPTH`] is reached.
     fn deeper<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.steps += 1;
         if self.depth > MAX_DEPTH || self.steps > MAX_STEPS {
@@ -255,7 +261,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Pins the buffer of each of some places.
+    /// Forbids any change to the layout of each place's buffer, for the reason `pin`.
     fn pin(&mut self, places: &[BufferPlace], pin: Pin) {
         self.access(places, &UseKind::Pin(pin));
     }

@@ -1,7 +1,8 @@
 //! Looks up what a name means: a local variable, a constant or a buffer at file scope, a type, or something unknown.
 //!
-//! Namespaces are only checked, and not searched, so a name with several declarations at file scope is unknown. This
-//! file also gives terms their sites, together with the macros that they are written through.
+//! A qualifier such as `ns::` can rule a declaration out, but is not used to choose among several, so a name with
+//! several declarations at file scope is unknown. This file also gives terms their sites, together with the macros that
+//! they are written through.
 
 use std::sync::Arc;
 
@@ -135,7 +136,7 @@ impl<'a> Walker<'a> {
     }
 
     /// The value of a name that the walk knows nothing of. What looks like its template arguments may be a misread
-    /// comparison, so all that they mention is lost.
+    /// comparison, so the buffer of any address that they mention is pinned.
     fn foreign_name(&mut self, name: &Name) -> SourceValue {
         if name.arguments.is_some() {
             self.lose_mentioned(name.tokens);
@@ -235,7 +236,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Like [`Self::variable_named`], but not for a name of an object in shared memory.
+    /// The variable that an expression is the name of, unless it is an object in shared memory. The variable is then
+    /// private to the thread, though it may point into shared memory.
     pub(super) fn private_variable_named(&self, kind: &ExpressionKind) -> Option<VariableId> {
         self.variable_named(kind).filter(|&variable| !matches!(self.variables[variable].value, SourceValue::Object(_)))
     }

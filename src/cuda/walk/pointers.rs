@@ -1,5 +1,5 @@
 //! Moves, casts, dereferences and joins addresses in shared memory. `expressions` calls these methods for the operators
-//! that it meets.
+//! that it meets. An address that cannot be followed is *lost*, which pins its buffer.
 
 use super::Walker;
 use super::buffers::LARGE_MEMBER_BYTES;
@@ -37,7 +37,8 @@ impl Walker<'_> {
     pub(super) fn moved(&mut self, mut places: Vec<BufferPlace>, kind: StepKind, index: &Term) -> Vec<BufferPlace> {
         for place in &mut places {
             match &place.inside {
-                // A pointer that drifts through rows says nothing of a step within one.
+                // The pointer has moved by an unknown number of other objects, such as rows, and that drift cannot also
+                // stand for a step in its present type.
                 None if place.has_drifted_in_other_units() && index.fixed() != Some(0) => {
                     self.pin(std::slice::from_ref(place), Pin::NotFollowed)
                 }
@@ -73,8 +74,8 @@ impl Walker<'_> {
         SourceValue::Pointer(self.retyped(places, &Type::built_in(ADDRESS_UNIT), written))
     }
 
-    /// Gives some places the type `target`, and notes the lengths that the type restates. `written` has the tokens of
-    /// the cast or the declarator.
+    /// Gives some places the type `target`, and notes in `Buffer::restated` any array lengths that the type repeats.
+    /// `written` has the tokens of the cast or the declarator.
     pub(super) fn retyped(
         &mut self,
         mut places: Vec<BufferPlace>,
@@ -115,7 +116,8 @@ impl Walker<'_> {
                         None => inside(&place, &member.name, &member.member_type, expression),
                     });
                 }
-                // The compiler gave the size of a struct that is declared elsewhere.
+                // The element is a small struct of which only the size is known, as when it comes from the compiled
+                // code.
                 Type::Scalar { bytes: ..LARGE_MEMBER_BYTES, .. } if !place.steps.is_empty() => {
                     members.push(inside(&place, name, &Type::Unknown, expression));
                 }

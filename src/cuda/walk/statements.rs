@@ -12,7 +12,7 @@ use crate::cuda::syntax::{Expression, ExpressionKind, Statement, StatementKind, 
 use crate::cuda::term::Term;
 
 impl Walker<'_> {
-    /// Walks a statement, or skips it if a limit is reached.
+    /// Walks a statement. Past the limit on depth or work, it assumes the worst of the statement instead.
     pub(super) fn statement(&mut self, statement: &Statement) {
         self.move_to(statement.tokens);
         if !self.is_probe_run && self.has_conditional_head(statement) {
@@ -30,6 +30,7 @@ impl Walker<'_> {
         self.statements.push(statement);
     }
 
+    /// Walks a statement according to its kind, once [`Self::statement`] has checked the limits.
     fn perform(&mut self, Statement { tokens, kind: action }: &Statement) {
         match action {
             StatementKind::Block(statements) => self.in_block(|walker| walker.block(statements, *tokens)),
@@ -66,8 +67,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Walks the statements of a block. One that an `#if` inside the block holds may not run, but a declaration must
-    /// stay in sight, and is checked at each mention of its name instead.
+    /// Walks the statements of a block. A statement under an `#if` inside the block is walked as code that may not run.
+    /// A declaration is exempt, because its name must stay in scope. Each mention of that name is checked instead.
     fn block(&mut self, statements: &[Statement], block: TokenRange) {
         for statement in statements {
             let is_conditional = self.text.may_lack(statement.tokens, block);
@@ -102,7 +103,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Whether some build compiles a part of an `if`, loop or `switch` without its head, or with another head.
+    /// Whether some build compiles a part of an `if`, loop or `switch` without its head, or with another head. The head
+    /// is the keyword with the brackets after it.
     fn has_conditional_head(&self, Statement { tokens, kind: action }: &Statement) -> bool {
         let bodies = match action {
             StatementKind::If { then, otherwise, .. } => std::iter::once(&**then).chain(otherwise.as_deref()).collect(),
@@ -172,8 +174,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Makes the variables overridable that uncompiled statements declare again, since in a build that has those
-    /// statements the names mean the new variables.
+    /// Marks each variable as overridable whose name the uncompiled statements in `block` declare again. In a build
+    /// that has those statements, the name means the new variable.
     fn hide_declared(&mut self, block: &Statement) {
         let StatementKind::Block(statements) = &block.kind else { return };
         for statement in statements {
@@ -188,7 +190,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Walks code that runs only where `test` holds, or, without a test, under an unknown condition.
+    /// Walks code that runs only where `test` holds, or, without a test, under an unknown condition. Afterwards, each
+    /// variable that it assigned has a value that covers both the new one and the old.
     pub(super) fn perhaps<T>(&mut self, test: Option<&Term>, walk: impl FnOnce(&mut Self) -> T) -> T {
         let (result, changed) = self.changes(|walker| {
             walker.in_block(|walker| {
@@ -207,7 +210,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Runs `walk`, and also gives the variables from before it that it has assigned, each with its old value.
+    /// Runs `walk`, and returns its result with the variables that it has assigned, each with its old value. Variables
+    /// that `walk` itself declares are left out.
     pub(super) fn changes<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> (T, Vec<VariableChange>) {
         let (entries, variables) = (self.journal.len(), self.variables.len());
         let result = walk(self);
@@ -220,7 +224,7 @@ impl Walker<'_> {
     }
 }
 
-/// Whether a condition is opaque, with or without its brackets.
+/// Whether the parser did not understand a condition, which may be in brackets.
 fn is_opaque(condition: &Expression) -> bool {
     match &condition.kind {
         ExpressionKind::Bracketed(inner) => matches!(inner.kind, ExpressionKind::Opaque),

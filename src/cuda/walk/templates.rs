@@ -25,8 +25,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Gives the parameters that are still unbound their defaults. One that a function's `parameters` mention becomes
-    /// unknown instead, since C++ may deduce it.
+    /// Gives the parameters that are still unbound their defaults. A template parameter that the function's
+    /// `parameters` mention becomes unknown instead, since C++ may deduce it.
     pub(super) fn complete_template(&mut self, template: &[TemplateParameter], parameters: &[Declarator]) {
         for parameter in template {
             let declared =
@@ -45,8 +45,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Binds the template parameters that an argument in shared memory settles: the `T` of `T* p`, and the `N` of
-    /// `float (&rows)[N]`.
+    /// Binds the template parameters that C++ deduces from an argument in shared memory: the `T` of `T* p`, and the `N`
+    /// of `float (&rows)[N]`.
     pub(super) fn deduce(&mut self, function: &FunctionDefinition, parameter: &Declarator, argument: &SourceValue) {
         let Some(place) = argument.places().first() else { return };
         let wrappers = &parameter.type_name.wrappers;

@@ -117,6 +117,7 @@ fn assigning_a_reference_assigns_its_variable() {
 
 #[test]
 fn a_variable_has_the_value_of_the_branch_that_is_taken() {
+    // `n` is 7 in these tests, so `i` is 2.
     assert_eq!(address("", "int i = 1; if (n > 5) i = 2; else i = 3; t[i][0] = 0;"), Some(2 * 40));
 }
 
@@ -132,6 +133,7 @@ fn a_variable_whose_address_escapes_is_unknown_even_after_an_assignment() {
 
 #[test]
 fn each_thread_has_its_own_index() {
+    // The block has the threads 0 to 3.
     assert_eq!(address_bounds("t[threadIdx.x][0] = 0;"), [0, 3 * 40]);
 }
 
@@ -168,6 +170,7 @@ fn a_helper_may_return_a_reference() {
 #[test]
 fn the_first_return_that_is_reached_gives_the_result() {
     let clamp = "__device__ int clamp(int i) { if (i > 3) return 3; return i; }";
+    // `n` is 7 in these tests, so `clamp` gives 3.
     assert_eq!(address(clamp, "t[clamp(n)][0] = 0;"), Some(3 * 40));
 }
 
@@ -261,6 +264,7 @@ fn each_launched_instance_of_a_template_is_walked() {
         void host() { k<8><<<1, 4>>>(); k<16><<<1, 4>>>(); }";
     let instances = kernel_source(code, "void k<(int)16>()").instances;
     let sizes: Vec<_> = instances.iter().map(|instance| instance.buffers[0].buffer_type.bytes()).collect();
+    // The profiled instance, with 16 floats, comes before the one with 8.
     assert_eq!(sizes, [Some(64), Some(32)]);
 }
 

@@ -47,7 +47,8 @@ impl Walker<'_> {
 
     /// The type that a name means here. It is unknown if the name means anything else.
     pub(super) fn named_type(&mut self, name: &Name) -> Type {
-        // The template arguments of an unknown type use no memory. Those of an unknown value would be lost.
+        // `Self::name` would take an undeclared template for a value, and pin any buffer that its arguments mention.
+        // The arguments of a type touch no memory, so that is avoided.
         let is_declared = self.local(&name.text).is_some() || self.items.declarators.contains_key(&name.text);
         if name.arguments.is_some() && !is_declared {
             return Type::Unknown;
@@ -91,7 +92,7 @@ impl Walker<'_> {
         alignments
     }
 
-    /// Evaluates `sizeof`. That of an array or a struct in shared memory is a use of its buffer.
+    /// Evaluates `sizeof`. Taking the size of an array or a struct in shared memory is a use of its buffer.
     pub(super) fn size_of(&mut self, operand: &TypeOrValue) -> Term {
         let measured = match self.type_or_value(operand) {
             SourceValue::Type(measured) => measured,
@@ -110,8 +111,8 @@ impl Walker<'_> {
         }
     }
 
-    /// For a struct template with full specialisations, the one that a name's arguments select, or else the template.
-    /// Returns `None` for any other name, and if the choice is not certain in every build.
+    /// For a struct template with full specialisations, the specialisation that a name's arguments select, or else the
+    /// primary template. Returns `None` for any other name, and if the choice is not certain in every build.
     pub(super) fn specialised_type(&mut self, name: &Name) -> Option<Type> {
         let all = self.items.declarators.get(&name.text)?;
         if all.len() <= 1 || name.arguments.is_none() {

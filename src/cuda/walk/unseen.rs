@@ -1,8 +1,9 @@
 //! Assumes the worst of code that the walk cannot read.
 //!
-//! An address that reaches such code is *lost*, which pins its buffer. A variable that the code could change is
-//! *forgotten*, which makes it unknown until its next assignment. If the code could keep a pointer to the variable,
-//! that *escapes*, and stays unknown for good. The other files of the walk call these methods wherever they give up.
+//! An address that reaches such code is *lost*, which pins its buffer, so that no patch may change the buffer's layout.
+//! A variable that the code could change is *forgotten*, which makes it unknown until its next assignment. If the code
+//! could keep a pointer to the variable, the variable *escapes*, and stays unknown for good. The other files of the
+//! walk call these methods wherever they give up.
 
 use super::value::{PassedArgument, SourceValue, VariableId};
 use super::{ReturnedValue, Walker};
@@ -39,8 +40,8 @@ pub fn is_overloaded_by_cuda(name: &str) -> bool {
 }
 
 impl Walker<'_> {
-    /// Gives up on a value that goes where the walk cannot follow. Its buffers are pinned, and a lambda may be called
-    /// with anything.
+    /// Gives up on a value that goes where the walk cannot follow. The buffers that it points into are pinned, and a
+    /// lambda is walked as if called with unknown arguments. For a number, this does nothing.
     pub(super) fn lose(&mut self, value: &SourceValue) {
         self.pin(value.places(), Pin::NotFollowed);
         if let SourceValue::Lambda(function, scope) = value {
@@ -83,8 +84,8 @@ impl Walker<'_> {
         self.variables[variable].has_escaped = !self.variables[variable].is_constant;
     }
 
-    /// Gives up on an expression with this `value` that is not in shared memory, and to which a pointer or a reference
-    /// is taken. It may stand for any variable that it mentions, unless it is an element of an array.
+    /// Gives up on an expression outside of shared memory to which a pointer or a reference is taken, as in `&i`. Its
+    /// `value` is lost. Each variable that it mentions escapes, unless the expression is an element of an array.
     pub(super) fn lose_referent(&mut self, value: &SourceValue, expression: &Expression) {
         self.lose(value);
         if !matches!(expression.kind, ExpressionKind::Subscript(_)) {

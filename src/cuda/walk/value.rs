@@ -86,7 +86,8 @@ pub struct BufferPlace {
     pub is_reshaped: bool,
     /// Whether a cast has changed its type, and another build may make either type a different one.
     pub has_overridable_cast: bool,
-    /// Whether it comes from the name of the `__shared__` variable, and not from that of a part.
+    /// Whether the place is derived from the name of the `__shared__` variable itself, and not from a part's pointer or
+    /// a member.
     pub names_pool: bool,
     /// Set if the place is within the element that the steps lead to.
     pub inside: Option<MemberPath>,
@@ -108,6 +109,7 @@ pub struct MemberPath {
 }
 
 impl SourceValue {
+    /// A value of which nothing is known, and that holds no address which the walk follows.
     pub fn unknown() -> Self {
         Self::Number(Term::unknown())
     }
@@ -147,7 +149,8 @@ impl BufferPlace {
         }
     }
 
-    /// Moves the place by `index` objects of its type. One that has drifted stays as it is.
+    /// Moves the place by `index` objects of its type. A place that has drifted may be anywhere already, and stays as
+    /// it is.
     pub fn step(&mut self, kind: StepKind, index: &Term) {
         if !self.has_drifted() {
             let rank = if self.is_reshaped { 0 } else { self.place_type.rank() };
