@@ -1,15 +1,16 @@
 //! Finds a better layout for each shared array of a launch, and writes it into the CUDA source.
 //!
 //! The input is replay's evidence, which has the addresses of each access, and the parsed source if there is any. The
-//! output is a list of [`LayoutFix`]es, which `analysis` prices in time and combines into patches. The work has four
-//! parts, and each imports only from those before it:
+//! output is a list of [`LayoutFix`]es, whose savings in time `analysis` estimates, and which it combines into patches.
+//! The work has four parts, and each imports only from those before it:
 //!
 //! - `arrays` decides which accesses touch which array.
-//! - `layouts` defines the kinds of layout, one file each, and prices a layout in wavefronts.
+//! - `layouts` defines the kinds of layout, one file each, and *prices* a layout: it counts the wavefronts that the
+//!   replayed requests would take under it.
 //! - `rewrite` turns a layout into replacements of source text, or refuses and names the line that is in the way.
 //! - `search` tries the candidates for each array and ranks those that help.
 
-// A module imports only from those above it.
+// Each module imports only from those that are declared before it here.
 mod formula;
 
 mod refusal;

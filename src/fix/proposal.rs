@@ -26,15 +26,16 @@ pub struct LayoutFix {
     pub rewrite: Option<Rewrite>,
     /// What the layout does to each access of the array, for the timing model.
     pub changes: PerAccess<AccessChange>,
-    /// The excess wavefronts of the array's accesses as they are.
+    /// The excess wavefronts of the array's accesses in the present layout.
     pub excess_before: u64,
     /// The excess wavefronts under the layout. Accesses that are not trusted are assumed to stay as they are.
     pub excess_after: u64,
-    /// The unreported excess as it is: wavefronts that replay finds and ncu's Source page does not show.
+    /// The unreported excess in the present layout: wavefronts that replay finds and ncu's Source page does not show.
     pub hidden_before: u64,
     /// The unreported excess under the layout.
     pub hidden_after: u64,
-    /// Whether the four figures of excess are totals. If an unknown decides them, only their ratios hold.
+    /// Whether the four figures of excess are totals for the launch. If it is unknown how often some access runs, only
+    /// their ratios hold.
     pub has_totals: bool,
     /// The effect on occupancy, or `None` if the report lacks what that is computed from.
     pub blocks_per_sm: Option<BlocksPerSm>,
@@ -55,7 +56,7 @@ pub enum Caution {
     Refused(Refusal),
     /// Giving each lane other elements would do better than any layout.
     Interleave(Interleaving),
-    /// The edit changes the template's other instances too, but was priced only for this one.
+    /// The edit changes the template's other instances too, but its wavefronts were counted only for this one.
     OtherInstances,
     /// The array is a CuTe tensor, so its CuTe layout must change and not its indexes.
     InCute,
@@ -90,9 +91,11 @@ pub enum Caution {
     ForTheseArguments,
     /// An argument is unknown, and the fix was checked with each value that fits the measured counts.
     ForEachAlternative,
-    /// The pitch grows at run time, but the array has a fixed size that does not follow it.
+    /// The pitch, which is the distance between rows, grows at run time, but the array has a fixed size that does not
+    /// follow it.
     MustHoldWiderRows,
-    /// Loaded data picks the lanes or their slots, so the excess that is left depends on the data.
+    /// Loaded data decides which lanes are active or which element each one takes, so the excess that is left depends
+    /// on the data.
     DependsOnData,
 }
 
@@ -127,7 +130,7 @@ impl LayoutFix {
         self.excess_before.saturating_add(self.hidden_before).saturating_sub(after)
     }
 
-    /// The bytes by which the array and its alike arrays grow, in each block.
+    /// The bytes by which the array and its `alike_arrays`, which get the same layout, grow in each block.
     pub fn extra_bytes(&self) -> u32 {
         self.array.ranges().map(|range| self.layout.extra_bytes(range.end - range.start)).fold(0, u32::saturating_add)
     }
@@ -194,7 +197,8 @@ impl LayoutFix {
         self.layout.cute(self.element_bytes())
     }
 
-    /// The layout, placed at the start of whichever of the array and its alike arrays `request` touches.
+    /// The layout, placed at the start of the range that `request` touches: the array's own, or one of its
+    /// `alike_arrays`.
     pub fn placement(&self, request: &LaneRequest) -> Placement {
         let start = request.active_addresses().find_map(|address| self.array.start_around(address));
         self.layout.placed_at(start.unwrap_or(self.array.addresses.start))

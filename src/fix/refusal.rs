@@ -19,13 +19,14 @@ pub type RewriteResult<T = ()> = Result<T, Refusal>;
 /// What keeps a layout from being written. "The line" is the [`Refusal`]'s location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RefusalReason {
-    /// The source walk found a use that ties the buffer to its present layout.
+    /// The source walk, which is `cuda`'s reading of the kernel, found a use that ties the buffer to its present
+    /// layout.
     Pinned(Pin),
     /// The compiled code touches the buffer from a line on which the source walk found no use of it.
     StrayAccess,
     /// The source gives the buffer another size than the compiler did.
     OtherConstants,
-    /// The source does not give the buffer's size, which a compiler flag may set.
+    /// The source does not give the buffer's size, which a `-D` macro may set.
     UnknownSize,
     /// wmma uses the buffer, and takes only a pointer and a leading dimension.
     Matrix,

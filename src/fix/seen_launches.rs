@@ -19,7 +19,8 @@ pub struct SeenLaunches {
     pub queries_occupancy: bool,
 }
 
-/// One launch in the source. Whatever is not a constant in this build is `None` or left out.
+/// One launch in the source. A grid, block or size that is not a constant in this build is `None`, and such an argument
+/// is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SeenLaunch {
     /// The value of each template argument, or `None` for a type or an unknown value.
@@ -31,7 +32,7 @@ pub struct SeenLaunch {
 }
 
 impl SeenLaunches {
-    /// Collects the launches that the source walk found for a kernel.
+    /// Collects the launches of a kernel that `cuda` found by walking the host code.
     pub fn of(source: &KernelSource) -> Self {
         let mut launches = Vec::new();
         for launch in &source.launches.seen {

@@ -13,7 +13,7 @@ pub struct PlacedArray {
     pub name: Option<String>,
     /// The byte addresses that the array covers in the block's shared memory.
     pub addresses: Range<u32>,
-    /// Other ranges that must get the same layout.
+    /// The other ranges of addresses that must get the same layout as this one.
     pub alike_arrays: Vec<AlikeArray>,
     /// Whether the array lies in dynamic shared memory, whose size is a launch parameter.
     pub is_dynamic: bool,
@@ -25,8 +25,8 @@ pub struct PlacedArray {
     pub suspects: Vec<AccessId>,
 }
 
-/// A range that changes together with an array: another copy of it in an array of structs, or another array that the
-/// same code indexes.
+/// An *alike array*, which is a range that must get the same layout as a [`PlacedArray`]. It is another copy of that
+/// array in an array of structs, or another array that the same code indexes.
 #[derive(Clone, Debug)]
 pub struct AlikeArray {
     /// The other array's name, or `None` for a copy.

@@ -1,8 +1,8 @@
 //! Makes a [`PlacedArray`] of each buffer in the source, by finding its addresses and its accesses.
 //!
-//! A buffer's addresses follow from those of its `__shared__` variable and its offset in that. An access is *owned* by
-//! the buffers that its addresses may touch and whose uses fit its source lines best. `placing` calls this whenever
-//! the kernel's source could be read.
+//! A buffer's addresses follow from those of its `__shared__` variable and its offset in that variable. An access is
+//! *owned* by the buffers that its addresses may touch and whose uses fit its source lines best. `placing` calls this
+//! whenever the kernel's source could be read.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -27,7 +27,8 @@ pub struct VariableAddresses<'a> {
     pub dynamic: Range<u32>,
 }
 
-/// One array for each buffer that has accesses, by address, and then one for each set of them that shares code.
+/// Returns one array for each buffer that has accesses, sorted by address, and then one joint array for each set of
+/// them that shares an index.
 pub fn arrays_in_source(
     mentions: &BufferMentions<'_>,
     variables: &VariableAddresses<'_>,
@@ -69,7 +70,8 @@ fn touches(span: &AddressSpan, ranges: &[Range<u32>]) -> bool {
 
 /// Decides between several owners of a span when the source does not give the addresses of some of them.
 ///
-/// The spans that have only one owner show where that buffer lies. A span that they do not settle gets no owner.
+/// A span with a single owner shows where that buffer lies. A span with several keeps the owner whose single-owner
+/// spans it overlaps. If there is not exactly one such owner, it gets none.
 fn settle_unplaced(owners: &mut [BTreeSet<BufferId>], spans: &[AddressSpan], is_unplaced: impl Fn(BufferId) -> bool) {
     let mut settled = Vec::new();
     for (span, owners) in spans.iter().zip(&*owners) {
@@ -137,14 +139,15 @@ impl BufferPlacer<'_> {
         })
     }
 
-    /// A refusal for the first line of a stray span that may have a use which the source walk missed.
+    /// A refusal for the first source line of `strays` on which `cuda` may have missed a use. A stray span lies in the
+    /// buffer although no known use accounts for it.
     fn stray_access(&self, strays: &[&AddressSpan]) -> Option<Refusal> {
         let mut lines = strays.iter().flat_map(|span| self.accesses[&span.access].site.chain.iter());
         let location = lines.find(|line| self.mentions.source.may_hide_uses(line))?;
         Some(Refusal { reason: RefusalReason::StrayAccess, location: location.clone() })
     }
 
-    /// Whether an access has no known addresses, and its lines name this buffer or none at all.
+    /// Whether an access has no known addresses, and its source lines use this buffer or no buffer at all.
     fn is_suspect(&self, access: AccessId, id: BufferId) -> bool {
         let named = self.mentions.best(access);
         self.spans.iter().all(|span| span.access != access) && (named.is_empty() || named.contains(&id))

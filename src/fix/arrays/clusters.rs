@@ -1,7 +1,8 @@
-//! Guesses arrays from addresses alone, for the accesses that neither the source nor the compiler's list explains.
+//! Guesses arrays from addresses alone, for the accesses that neither the source nor the compiler's list of static
+//! variables explains.
 //!
-//! This is the usual case for dynamic shared memory in a report without source. Accesses whose addresses overlap are
-//! taken to be one array, and the text of their lines may give it a name.
+//! This is the usual case for dynamic shared memory in a report without source. Accesses whose addresses overlap form a
+//! *cluster*, which is taken to be one array, and the text of their lines may give it a name.
 
 use rustc_hash::FxHashSet;
 
@@ -62,12 +63,14 @@ fn continues(array: &PlacedArray, next: &PlacedArray, accesses: &SharedAccesses<
         return true;
     }
     let ops = |array: &PlacedArray| array.accesses.iter().map(|id| accesses[id].op).collect::<FxHashSet<_>>();
+    // A nameless cluster is a further row if it is short, is near, and is touched by the same operations.
     next.bytes() <= MAX_ROW_BYTES
         && next.addresses.start - array.addresses.end < next.bytes()
         && ops(next) == ops(array)
 }
 
-/// Gives a small untouched gap to the array after it, because the corner of a tile's halo is often never touched.
+/// Extends each array back over the untouched gap before it, if that is less than a quarter of the array's size. Such a
+/// gap is often the corner of a tile's halo.
 fn absorb_small_gaps(arrays: &mut [PlacedArray], mut first_free: u32) {
     for array in arrays {
         if array.addresses.start.checked_sub(first_free).is_some_and(|gap| gap < array.bytes() / 4) {

@@ -1,8 +1,8 @@
 //! Finds arrays that can only change their layout together.
 //!
 //! One index in the source may serve several arrays, in a helper function or through a pointer that may point to
-//! either. An edit of that index moves all of them. `buffers` adds a *joint array* for each such set, and the search
-//! later chooses between it and its parts.
+//! either. An edit of that index moves all of them. For each such set `buffers` adds a *joint array*, which stands for
+//! all of them. The search later chooses between changing the joint array and changing its arrays one by one.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::cuda::{FileSpan, KernelSource};
 /// Arrays with equal elements and rows that are connected by shared source text.
 struct SharingArrays<'a> {
     arrays: Vec<&'a PlacedArray>,
-    /// Where the indexes and repeated lengths of all of them are written.
+    /// The pieces of source text that the function `index_spans` finds for all of `arrays`.
     index_spans: BTreeSet<FileSpan>,
 }
 

@@ -18,7 +18,8 @@ pub struct BufferMentions<'a> {
 /// How well a use in the source fits a compiled access. A greater value fits better, and the first field weighs most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct UseFit {
-    /// How many of the use's statement and the calls that lead to it are among the access's lines.
+    /// The number of statements that have one of the access's source lines. The use's own statement counts, and so does
+    /// each call that leads to it.
     common_lines: usize,
     /// This is false when a read is matched with a store, or a write with a load.
     has_same_direction: bool,

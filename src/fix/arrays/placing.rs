@@ -149,8 +149,9 @@ fn read_source(
     KernelSource::new(units.unit_of(&launch.sources, &line.file, launch.arch)?, &launch.name, line, known)
 }
 
-/// Sets the suspects of arrays that have no declaration. An access that belongs to no array is a suspect of each array
-/// that its line names, or of all arrays if its line names none.
+/// Sets the suspects of arrays that have no declaration: the accesses with unknown addresses that may touch them. An
+/// access that belongs to no array is a suspect of each array that its line names, or of all arrays if its line names
+/// none.
 fn add_suspects(
     arrays: &mut [PlacedArray],
     variables: &[SharedArray],

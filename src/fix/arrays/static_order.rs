@@ -7,7 +7,8 @@ use super::array::PlacedArray;
 use super::span::AddressSpan;
 use crate::profile::{AccessId, SharedArray};
 
-/// Every order is tried for at most this many variables. More than that are taken to lie in their listed order.
+/// Every order is tried for at most this many variables. If there are more, they are taken to lie in their listed
+/// order.
 const MAX_PERMUTED_VARIABLES: usize = 5;
 
 /// Lays `variables` out from `first_address` on, in the order that fits best.

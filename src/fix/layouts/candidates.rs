@@ -18,11 +18,12 @@ pub struct CandidateInputs<'a> {
     pub workload: &'a ArrayWorkload<'a>,
 }
 
-/// The sizes, all in bytes, that decide which layouts are worth trying for an array.
+/// The sizes, all in bytes, that decide which layouts are worth trying for an array. The methods that list those
+/// layouts are in `pad.rs` and `swizzle.rs`.
 pub struct CandidateLayouts {
     /// The size of the array.
     pub bytes: u32,
-    /// No layout may separate the bytes of an aligned unit of this size.
+    /// The size of a *unit*, which is an aligned piece whose bytes no layout may separate.
     pub unit: u32,
     /// The size of the widest access.
     pub widest: u32,

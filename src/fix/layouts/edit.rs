@@ -1,4 +1,5 @@
-//! Describes a layout as the array's author would: as a longer dimension, a wider pitch or a new index.
+//! Describes a layout as the array's author would: as a longer dimension, a wider pitch or a new index. A *pitch* is
+//! the factor of the row's number in a flat index, such as `WIDTH` in `y * WIDTH + x`.
 //!
 //! One layout can have several descriptions. Each kind of layout chooses a [`SourceEdit`] for an array, `render/fix.rs`
 //! has a sentence for each, and the kind's `rewriter` says how it is written into the source.
@@ -60,7 +61,8 @@ pub(super) fn struct_of_size(array: &PlacedArray, bytes: u32) -> Option<String> 
     if array.element_bytes() == Some(bytes) { array.struct_name().map(str::to_owned) } else { None }
 }
 
-/// A rule that pads any pitch: it goes up to the next number that leaves the same remainder by `modulus` as `after`.
+/// A rule that pads any pitch: it raises the pitch to the next number that equals `after` modulo `modulus`. For
+/// example, a `modulus` of 2 and an odd `after` give `pitch | 1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PitchRounding {
     /// The size of the elements that `before`, `after` and `modulus` count.

@@ -22,12 +22,14 @@ pub trait LayoutKind {
     where
         Self: Sized;
 
-    /// The length in bytes of the rows that the layout sees in the array as it is.
+    /// The length in bytes of the rows into which the layout divides the unchanged array. They need not be its declared
+    /// rows.
     fn row_bytes(&self) -> u32;
 
     /// The new position of an element of the flat array. No two elements in use may get the same position.
     ///
-    /// The search prices this formula with 1-byte elements, and a patch prints it with the array's own.
+    /// The search counts wavefronts with this formula for 1-byte elements, and a patch prints it for the array's own
+    /// size of element.
     fn formula(&self, element_bytes: u32) -> Formula;
 
     /// A size in bytes such that each aligned piece of that size stays together and aligned.
@@ -62,7 +64,8 @@ pub trait LayoutKind {
 pub enum AdviceBesidePatch {
     Never,
     Always,
-    /// It is offered if the array is dynamic and the patch was refused only because a launch may lack room for it.
+    /// The layout is offered if the array is dynamic, and its patch was refused only because a launch may lack the room
+    /// for more shared memory.
     IfOnlyRoomIsLacking,
 }
 

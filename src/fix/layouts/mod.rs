@@ -2,22 +2,10 @@
 //!
 //! A [`Layout`] maps each old byte offset in an array to a new one. All that is specific to one kind of layout is in
 //! that kind's file (`pad`, `swizzle`, `transpose`, `unpad`, `reorder`), as an implementation of [`LayoutKind`]. The
-//! search and `analysis/predict` draw candidates from here and price them with an [`ArrayWorkload`]; `rewrite` writes
-//! the chosen one into the source.
+//! search and `analysis/predict` draw candidates from here and price them, which is to count their wavefronts, with an
+//! [`ArrayWorkload`]; `rewrite` writes the chosen one into the source.
 //!
-//! # Adding a kind of layout
-//!
-//! After the first step, the crate does not compile until the others are done.
-//!
-//! 1. Add a variant to [`Layout`]. Its name, fields and doc comment appear in the JSON output and its schema.
-//! 2. Add a line to the `register_kinds!` list in this file, at the place where its candidates should be tried.
-//! 3. Write a file with a struct that has the variant's fields, and implement [`LayoutKind`] for it.
-//! 4. If no [`SourceEdit`] describes the kind, add one. Then give it an arm in [`SourceEdit::is_index_map`] and a
-//!    sentence in `change` in `render/fix.rs`.
-//! 5. If no [`Rewriter`] can write the edit, either choose [`Rewriter::None`], which leaves the fix as advice, or add
-//!    one and give it an arm in `rewrite/mod.rs`.
-//!
-//! Add the kind to `layouts` in `tests.rs` too, which checks that its formula is one-to-one and keeps vectors whole.
+//! To add a kind of layout, follow "Add a kind of fix" in `ARCHITECTURE.md`.
 
 mod candidates;
 mod edit;
@@ -120,7 +108,8 @@ register_kinds! {
 }
 
 impl Layout {
-    /// The length in bytes of the rows that the layout sees in the array as it is.
+    /// The length in bytes of the rows into which the layout divides the unchanged array. They need not be its declared
+    /// rows.
     pub fn row_bytes(self) -> u32 {
         self.with_kind(|kind| kind.row_bytes())
     }
@@ -177,7 +166,8 @@ impl Layout {
         self.with_kind(|kind| kind.side_effects())
     }
 
-    /// The layout in the terms of `array`'s declaration, without regard to a pitch in its indexes.
+    /// The layout in the terms of `array`'s declaration, even if its indexes make rows of their own, as `y * WIDTH + x`
+    /// does.
     pub fn source_edit(self, array: &PlacedArray) -> SourceEdit {
         self.with_kind(|kind| kind.source_edit(array, self.index_bytes(array)))
     }

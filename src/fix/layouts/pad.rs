@@ -34,13 +34,14 @@ enum RowReason {
     Declared,
     /// The length is a power of two that spans all banks, or a distance between conflicting lanes.
     Likely,
-    /// The length is a distance between lanes that is a power of two and shorter than the banks. That is seldom a
-    /// row, and padding the flat array at longer intervals is cheaper.
+    /// The length is a distance between lanes that is a power of two and shorter than one pass over all banks. That is
+    /// seldom a row, and padding the flat array at longer intervals is cheaper.
     ShortStride,
 }
 
 impl CandidateLayouts {
-    /// The paddings to try. Those that keep vectors whole come first, then the likelier rows, then the smaller ones.
+    /// The paddings to try. Those that keep vectors whole come first, then the likelier rows, then those that add less
+    /// memory.
     pub fn paddings(&self) -> Vec<Layout> {
         let mut layouts = Vec::new();
         for (row_bytes, reason) in self.rows_to_pad() {

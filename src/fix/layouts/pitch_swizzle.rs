@@ -1,8 +1,9 @@
 //! Describes a swizzle that suits every value of a pitch that is known only at run time.
 //!
-//! With 4-byte elements, a walk down a column of pitch p conflicts `g = min(p & -p, 32)` ways. An XOR within aligned
-//! groups of g elements removes that conflict for every p, and needs no more memory. For the profiled pitch this is an
-//! ordinary [`Layout::Swizzle`], which is what the search prices. `rewrite/pitch_swizzle.rs` writes the general form.
+//! With 4-byte elements, a walk down a column of pitch p conflicts `g = min(p & -p, 32)` ways, where `p & -p` is the
+//! largest power of two that divides p. An XOR within aligned groups of g elements removes that conflict for every p,
+//! and needs no more memory. For the profiled pitch this is an ordinary [`Layout::Swizzle`], whose wavefronts the
+//! search counts. `rewrite/pitch_swizzle.rs` writes the general form.
 
 use super::Layout;
 use super::swizzle_key::SwizzleKey;
@@ -41,6 +42,7 @@ impl PitchSwizzle {
         let pitch_bytes = self.pitch.checked_mul(self.element_bytes)?;
         let pitch_alignment = 1_u32.checked_shl(pitch_bytes.trailing_zeros())?;
         let group_bytes = pitch_alignment.min(WAVEFRONT_BYTES);
+        // The key changes once in this many bytes, which follows from the shifts in `to_c`.
         let row_bytes = match self.index {
             SwizzledIndex::Column => pitch_bytes.checked_mul(WAVEFRONT_BYTES / group_bytes)?,
             SwizzledIndex::Whole => pitch_alignment.max(WAVEFRONT_BYTES),

@@ -1,5 +1,5 @@
-//! Applies a layout to the addresses of replayed requests. The search prices the moved requests, and the bank map
-//! shows them as the picture after a fix.
+//! Applies a layout to the addresses of replayed requests. The search counts the wavefronts of the moved requests, and
+//! the map of the banks after a fix draws them.
 
 use crate::fix::formula::Formula;
 use crate::gpu::banks::LaneRequest;

@@ -20,10 +20,11 @@ pub enum Rewriter<'a> {
     PadRunTimePitch,
     /// Indexes go through a lambda that computes a swizzle from the pitch at run time.
     SwizzleByPitch(&'a PitchSwizzle),
-    /// The last index of each use goes through a function. Failing that, an array with rows is flattened.
+    /// The last index of each use goes through a function. If that is refused, an array with rows is made
+    /// one-dimensional, and its whole index goes through the function.
     MapIndexes(IndexMap),
     /// The column of each use is XORed with `key`, a formula of its row, which moves it within an aligned group of
-    /// `group_bytes`. Failing that, the array is flattened.
+    /// `group_bytes`. If that is refused, the array is made one-dimensional, as for `MapIndexes`.
     SwizzleColumns { key: &'a Formula, group_bytes: u32 },
     /// The dimensions change places. `order` has, for each new position, the old one.
     Reorder { order: &'a [usize] },
@@ -31,12 +32,13 @@ pub enum Rewriter<'a> {
     None,
 }
 
-/// The structure of a layout's formula, which tells the rewriter what parts of an index can stay outside the call.
+/// The structure of a layout's formula, which tells the rewriter what parts of an index can stay outside the call of
+/// the function that maps it.
 #[derive(Clone, Copy)]
 pub struct IndexMap {
     /// Each aligned run of this many bytes moves in one piece.
     pub run_bytes: u32,
-    /// The layout repeats itself after this many bytes.
+    /// The length of a *period*, after which the layout repeats itself.
     pub period_bytes: u32,
     pub room: IndexMapRoom,
 }

@@ -30,8 +30,8 @@ pub struct SwizzleLayout {
 }
 
 impl CandidateLayouts {
-    /// The swizzles to try. Those that keep vectors whole come first, then those with the usual key, then those of a
-    /// declared row.
+    /// The swizzles to try. Those that keep vectors whole come first, then those with the key [`SwizzleKey::Low`], then
+    /// those of a declared row.
     pub fn swizzles(&self) -> Vec<Layout> {
         let rows = self.rows_to_swizzle();
         let mut layouts = Vec::new();
@@ -54,7 +54,8 @@ impl CandidateLayouts {
         layouts
     }
 
-    /// The lengths in bytes after which the key may change: the powers of two, and 1, 2, 4 or 8 of any other row.
+    /// The lengths in bytes after which the key may change: the powers of two, and 1, 2, 4 or 8 times each other length
+    /// that may be a row.
     fn rows_to_swizzle(&self) -> Vec<u32> {
         let mut rows: Vec<_> = self.powers_of_two(SHORTEST_ROW_BYTES).collect();
         for row in self.declared.iter().chain(&self.seen).filter(|row| !row.is_power_of_two()) {

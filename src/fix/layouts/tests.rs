@@ -1,4 +1,5 @@
-//! Checks that each layout is a one-to-one map, and that the printed formula is the one that was priced.
+//! Checks that each layout is a one-to-one map, and that the printed formula is the one whose wavefronts the search
+//! counts.
 
 use std::collections::BTreeSet;
 
@@ -90,6 +91,7 @@ fn dropping_the_padding_packs_the_rest() {
 fn formulas_read_as_people_write_them() {
     let swizzle = |chunk_bytes, bits, key| Layout::Swizzle { row_bytes: 128, chunk_bytes, bits, key };
     for (layout, text) in [
+        // The formulas count 4-byte elements, so a row of 128 bytes is 32 elements and its number is `i >> 5`.
         (Layout::Pad { row_bytes: 128, pad_bytes: 4 }, "i + (i >> 5)"),
         (Layout::Pad { row_bytes: 96, pad_bytes: 8 }, "i + (i / 24) * 2"),
         (swizzle(16, 3, SwizzleKey::Low), "i ^ (((i >> 5) & 7) << 2)"),

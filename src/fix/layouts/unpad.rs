@@ -25,7 +25,7 @@ use crate::profile::AccessKind;
 /// The bytes that one lane of cp.async.cg or ldmatrix moves, which must stay together.
 const CHUNK_BYTES: u32 = 16;
 
-/// A key of this many bits spreads chunks over all banks.
+/// A key of this many bits spreads chunks over all banks, which hold 8 chunks side by side.
 const MAX_KEY_BITS: u32 = 3;
 
 /// The implementation of [`Layout::Unpad`].
@@ -47,7 +47,7 @@ impl UnpadLayout {
         if self.bits == 0 {
             return None;
         }
-        // Short rows that share 128 bytes are in different banks already, so they share a key.
+        // Short rows within the same 128 bytes are in different banks already, so they share a key.
         let rows_per_key = (WAVEFRONT_BYTES / self.width_bytes()).max(1);
         Some(SwizzleKey::Low.formula(row * rows_per_key, CHUNK_BYTES / element_bytes, self.bits))
     }

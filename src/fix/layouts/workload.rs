@@ -1,4 +1,5 @@
-//! Prices the requests to one array, as they are and under other layouts, and picks the best of a list of layouts.
+//! Prices the requests to one array, in its present layout and under others, and picks the best of a list of layouts.
+//! To *price* a request is to count the wavefronts that it takes.
 //!
 //! This is the inner loop of the search, and `analysis/predict` uses it too. An array may have thousands of requests
 //! and hundreds of candidates, so the candidates are compared on a sample of the requests, the costliest first, and
@@ -12,7 +13,7 @@ use crate::profile::SharedOp;
 
 /// Candidates are compared on a sample of at most this many requests. The winner is then priced on all.
 const MAX_SAMPLED_REQUESTS: usize = 512;
-/// A candidate must still lead after this many requests before the slow question is asked whether it is allowed.
+/// A candidate is first priced on this many requests. Only if it can still win is the slow test `is_allowed` made.
 const SCREENING_REQUESTS: usize = 16;
 /// A candidate must beat the best one before it by this fraction of the excess.
 const WINNING_MARGIN: f64 = 0.01;

@@ -13,7 +13,7 @@ const HIGHEST_ALIGNMENT: u32 = 1 << 20;
 pub enum TrustedConstants {
     /// Every constant has the value of this build.
     All,
-    /// Only those count that no compiler flag or template argument can change.
+    /// Only the constants count that no `-D` macro or template argument can change.
     Fixed,
     /// Only plain numbers count, so the result holds even if someone edits a named constant.
     None,
@@ -55,6 +55,7 @@ pub enum AlignmentSource<'a> {
     Product(Term, Term),
 }
 
+/// Says how the alignment of `term` follows from those of its operands.
 pub fn alignment_source(term: &Term) -> AlignmentSource<'_> {
     use Operator::{Add, BitAnd, BitOr, BitXor, Multiply, Remainder, ShiftLeft, Subtract};
     match term.kind() {

@@ -1,8 +1,9 @@
 //! Lets a rewriter rely on a fact about a constant, such as that `TILE` is a multiple of 4.
 //!
 //! A fact that rests on a named constant becomes a `static_assert` in the patch, so that a later change of the constant
-//! stops the build instead of making the patch wrong. If a flag can change a constant that no assertion can name, the
-//! fact cannot be relied on. Each `rely_on_` method returns whether it can be.
+//! stops the build instead of making the patch wrong. A fact cannot be relied on if another build can change its
+//! constant, as with a `-D` macro, and no assertion can name that constant. Each `rely_on_` method returns whether its
+//! fact holds and can be relied on, and adds the assertion that this needs.
 
 use super::alignment::{AlignmentSource, TrustedConstants, alignment, alignment_source, alignment_trusting};
 use super::draft::RewriteDraft;

@@ -5,8 +5,8 @@
 //!
 //! The prover computes lower and upper bounds of a term from those of its operands, as interval arithmetic does. But a
 //! bound is a [`LinearForm`]: a constant plus multiples of *symbols*. A symbol is an unknown value that all threads
-//! share, such as an argument, a side of the block, or a constant that a compiler flag can override. The conditions of
-//! the `if`s and loops around the use, its *guards*, give further bounds. To prove `0 <= offset` and
+//! share, such as an argument, `blockDim.x`, or an overridable constant, such as a macro that `-D` can set. The
+//! conditions of the `if`s and loops around the use, its *guards*, give further bounds. To prove `0 <= offset` and
 //! `offset + bytes <= limit`, the prover looks for a lower bound of `offset`, and one of `limit - offset - bytes`, that
 //! cannot be negative.
 //!
@@ -45,7 +45,10 @@ pub fn is_within(offset: &Term, bytes: u32, limit: &Term, guards: &[Term]) -> bo
     BoundsProver::new(BoundAssumptions::default(), limit, guards).is_within(offset, bytes, limit)
 }
 
-/// Whether an offset in a row of length `limit` is proved not to be negative, wherever the guards hold.
+/// Whether an offset is proved not to be negative, wherever the guards hold.
+///
+/// `limit` is the length of the offset's row. It does not bound the offset, but the overridable constants in it are
+/// taken not to be negative.
 pub fn is_non_negative(offset: &Term, limit: &Term, guards: &[Term]) -> bool {
     let assumptions = BoundAssumptions { may_wrap: true, ..BoundAssumptions::default() };
     BoundsProver::new(assumptions, limit, guards).is_non_negative(offset)
@@ -57,7 +60,10 @@ pub fn subscript_fits(offset: &Term, bytes: u32, limit: &Term, guards: &[Term], 
     BoundsProver::new(assumptions, limit, guards).is_within(offset, bytes, limit)
 }
 
-/// Whether a compiler flag can move a bound of a subscript without changing its dimension, `limit`.
+/// Whether another build could move the subscript `offset` out of its dimension, whose length is `limit`.
+///
+/// That is so if a bound of the subscript depends on a *flag* that `limit` does not depend on. A flag is an overridable
+/// constant, such as a macro that `-D` can set. An example is `t[y][c]` with `c < W`, in rows of 32.
 pub fn outgrows_by_flag(offset: &Term, limit: &Term, guards: &[Term], block: Option<Dim3>) -> bool {
     let assumptions = BoundAssumptions { block, is_subscript: true, ..BoundAssumptions::default() };
     let prover = BoundsProver::new(assumptions, limit, guards);
@@ -130,7 +136,7 @@ impl BoundSide {
     }
 }
 
-/// The fact `low + gap <= high`, which comes from a guard.
+/// The fact `low + gap <= high`, which comes from a guard. For example, `k < dim` has a gap of 1.
 #[derive(Clone)]
 struct Inequality {
     low: Term,
@@ -294,7 +300,8 @@ impl BoundsProver {
             // A counter is bounded by its start on the side that it moves away from. The loop's condition, which is
             // among the guards, bounds the other side.
             TermKind::Counter(counter) => match (counter.step.0, side) {
-                // A flag could make this step negative, but then the loop would never end, so nobody sets it so.
+                // The step is positive in this build. A `-D` macro could make it negative, but then the loop would
+                // never end, so nobody builds it that way.
                 (Operator::Add, BoundSide::Low)
                     if counter.step.1.size().is_some()
                         && matches!(counter.test, Some((Operator::Less | Operator::LessOrEqual, _))) =>
@@ -339,7 +346,8 @@ impl BoundsProver {
         }
     }
 
-    /// The bounds of `test ? yes : no`. Of the bounds of each branch, and of 0, those are kept that hold for both.
+    /// The bounds of `test ? yes : no`. The candidates are 0 and the bounds of each branch, and those that hold for
+    /// both branches are kept.
     fn bounds_of_choice(&self, test: &Term, yes: &Term, no: &Term, side: BoundSide) -> Vec<LinearForm> {
         let bounds_in_branch = |branch: &Term, holds: bool| {
             let mut inside = self.clone();
@@ -383,7 +391,7 @@ impl BoundsProver {
             // A divisor that bounds a row is positive, or the row would be empty.
             (Operator::Remainder, .., High) => plus_number(&self.bounds(b, side), -1),
 
-            // No other operator makes a negative number of two that are not.
+            // No other operator gives a negative result if neither operand is negative.
             (.., Low) => constant_bound((self.is_non_negative(a) && self.is_non_negative(b)).then_some(0)),
             (Operator::Divide, _, Some(divisor @ 1..), High) => {
                 constant_bound(self.highest_value(a).map(|highest| highest / divisor))

@@ -15,7 +15,7 @@ use crate::fix::refusal::{RefusalReason, RewriteResult};
 pub struct Carry<'a> {
     pub index: InstanceTerm<'a>,
     pub column: CarriedColumn,
-    /// How many of the buffer's elements the index counts at once.
+    /// How many of the buffer's elements the index counts at once, such as 4 for a `float4*` into floats.
     pub width: u32,
     /// The length of a row before it is padded, in elements.
     pub pitch: &'a Term,
@@ -28,14 +28,14 @@ pub struct Carry<'a> {
 pub enum CarriedColumn {
     /// The whole index is written a second time.
     WholeIndex,
-    /// This text is written a second time. It has the addends of the index that are not whole rows.
+    /// Only the addends of the index that are not whole rows are written a second time. The string is their sum.
     Part(String),
     /// The whole index is passed to a function, because it may be negative or cannot be written twice.
     ThroughFunction,
 }
 
 impl CarriedColumn {
-    /// The cheapest way to carry all of an index.
+    /// The cheapest form of the carry when the whole index is taken as the column.
     pub fn for_whole(index: &Term, is_non_negative: bool) -> Self {
         if is_non_negative && index.is_pure() { Self::WholeIndex } else { Self::ThroughFunction }
     }
@@ -51,7 +51,7 @@ impl Carry<'_> {
         let Some(text) = spell(group, &pitch, VisibleNames { before: tokens.start, reach }) else {
             return Err(group.refusal_at(RefusalReason::LeavesRow, tokens));
         };
-        // A flag may define the macro as a product without brackets.
+        // A `-D` option may define the macro as a product without brackets.
         if self.pitch.is_overridable() && group.text.is_macro(&text) {
             Ok(format!("({text})"))
         } else {

@@ -24,7 +24,7 @@ pub fn swizzle_columns<'a>(
     let name = fresh_name(group, "column", NameScope::File);
     let mut first_call = group.source.function.tokens;
     for &member in &group.members {
-        // A column could leave a row that ends in the middle of a group.
+        // A column could leave a row that ends in the middle of an aligned group of `group_elements`.
         if !member.last_dimension().is_some_and(|length| draft.rely_on_multiple(length, group_elements)) {
             return Err(group.refusal_at_declaration(RefusalReason::OtherInstance, member));
         }

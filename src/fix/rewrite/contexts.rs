@@ -1,7 +1,8 @@
 //! Checks that a rewriter has seen every context in which the compiler reads a piece of text.
 //!
 //! An index in a macro is compiled once for each expansion, one in a helper once for each call, and one in a template
-//! once for each instance. An edit changes all of them, so `draft` and `widening` make one only if all asked for it.
+//! once for each instance. An edit changes all of them, so `draft` and `widening` make one only if every context has
+//! asked for it.
 
 use std::collections::BTreeSet;
 
@@ -65,7 +66,8 @@ fn has_prototype(group: &BufferGroup<'_>, call: &Call) -> bool {
     declarations > items.functions.get(name).map_or(0, Vec::len)
 }
 
-/// Whether nothing but this kernel calls the function of a visit, or any function on the way to it.
+/// Whether nothing but this kernel calls the function of `visit`, or any function on the way to it. A visit is one call
+/// that `cuda` has followed, or the kernel's own body.
 fn is_called_only_by_kernel(group: &BufferGroup<'_>, instance: &KernelInstance, visit: FunctionVisit) -> bool {
     let call = &instance.calls[visit.0];
     let Some((caller, _)) = call.caller else { return true };

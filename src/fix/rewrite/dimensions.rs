@@ -1,8 +1,9 @@
 //! Decides whether a subscript of a declared array stays in its dimension.
 //!
 //! C++ requires that it does, and yet programs run on into the next row, as `tile[0][i]` does in a flat loop. An edit
-//! that moves rows would break those. So a subscript that `bounds` cannot prove is left to the rule of C++ only if the
-//! block alone could take it outside, and no block that the kernel is seen to be launched with does.
+//! that moves rows would break those. So a subscript that `bounds` cannot prove is trusted to obey C++ only if nothing
+//! but the block's size could take it outside, and it stays inside for each *seen* block, which is one that the kernel
+//! is known to be launched with.
 
 use super::bounds::{is_within, outgrows_by_flag, subscript_fits};
 use super::buffer_group::{BufferGroup, GroupMember};
@@ -24,13 +25,14 @@ pub fn are_subscripts_of_one_array(steps: &[AddressStep]) -> bool {
 }
 
 /// The claim that `offset` is not negative and `offset + size <= limit`. The innermost dimension is measured in bytes,
-/// because a use may be wider than an element, and each other one in its own steps.
+/// because a use may be wider than an element, and each outer one in values of its subscript.
 struct DimensionClaim {
     offset: Term,
     size: u32,
     limit: Term,
 }
 
+/// Works out the answer that [`stays_in_dimension`] remembers.
 fn judge_dimension(member: GroupMember<'_>, access: &BufferUse, rank: usize) -> bool {
     let Some(length) = member.buffer.buffer_type.dimensions().into_iter().rev().nth(rank).flatten() else {
         return false;
@@ -49,6 +51,8 @@ fn judge_dimension(member: GroupMember<'_>, access: &BufferUse, rank: usize) -> 
     if is_first_element || is_within(offset, *size, limit, &access.guards) {
         return true;
     }
+    // There is no proof. The subscript is still trusted if it is meant for one row, if no `-D` macro can make it
+    // outgrow that row, and if it fits with the blocks that are seen.
     (steps.is_empty() || starts_from_chosen_row(member, access, &steps, rank))
         && !outgrows_by_flag(offset, limit, &access.guards, member.instance.seen_blocks.first().copied())
         && (fits_seen_blocks(member, access, &claim) || fits_all_samples(member, access, &claim))
@@ -63,8 +67,8 @@ fn fits_seen_blocks(member: GroupMember<'_>, access: &BufferUse, claim: &Dimensi
     }
 }
 
-/// Whether the claim holds for every sampled value of the offset. Samples can replace a proof only if nothing but the
-/// thread and counted loops decides the offset.
+/// Whether the claim holds for each value that the offset takes in a sample of the threads and iterations. Samples can
+/// replace a proof only if nothing but the thread and counted loops decides the offset.
 fn fits_all_samples(member: GroupMember<'_>, access: &BufferUse, claim: &DimensionClaim) -> bool {
     if claim.offset.has(&|shape| shape.is_unbounded() || matches!(shape, TermKind::Argument(_))) {
         return false;

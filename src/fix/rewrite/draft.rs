@@ -1,8 +1,9 @@
 //! Collects the changes that a rewriter asks for, checks them together, and turns them into a [`Rewrite`].
 //!
-//! There are two kinds of change. A *request* edits existing text on behalf of one context that reads it, and stands
-//! only if every context of that text asks for the same. An *addition* is text on which no other context has a say,
-//! such as a new function. `assertions`, `widening`, `growth` and `launches` add further methods to [`RewriteDraft`].
+//! There are two kinds of change. A *request* edits existing text on behalf of one context that reads it, such as one
+//! expansion of a macro or one call of a helper (see `contexts`). It stands only if every context of that text asks for
+//! the same. An *addition* is text on which no other context has a say, such as a new function. `assertions`,
+//! `widening`, `growth` and `launches` add further methods to [`RewriteDraft`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +24,7 @@ pub struct TextPlace {
     pub span: FileSpan,
 }
 
-/// Terms that are written in a row of brackets, as in `[a][b]`.
+/// Terms that are written in consecutive brackets, as in `[a][b]`.
 pub struct BracketedTerms {
     /// The place of all the brackets together.
     pub whole: TextPlace,
@@ -59,7 +60,7 @@ impl<'a> RewriteDraft<'a> {
         }
     }
 
-    /// The place in a file at which a site can be edited.
+    /// The place in a file at which `site`, a position among the tokens after macro expansion, can be edited.
     pub fn place_of_site(&self, site: TermSite) -> RewriteResult<TextPlace> {
         let text = self.group.text;
         let Some(&span) = text.spans(site.tokens).get(site.macros) else {
@@ -313,7 +314,8 @@ impl RewriteDraft<'_> {
         Ok(edits)
     }
 
-    /// The edits that change something. Refuses if one may misbind a macro, overlaps another, or is in a doubtful file.
+    /// The edits that change something. Refuses if one puts an operator beside a macro that lacks brackets, overlaps
+    /// another edit, or is in a file that is not known to be the one that was compiled.
     fn checked_replacements(&self, edits: Vec<TextEdit>) -> RewriteResult<Vec<Replacement>> {
         let text = self.group.text;
         if let Some(&(span, _)) = edits.iter().find(|(_, new_text)| self.may_misbind_macro(new_text)) {

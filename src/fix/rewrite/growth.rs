@@ -3,6 +3,9 @@
 //! What must follow depends on where the buffer lives. After a variable of its own, the other variables must stay
 //! aligned. Around a member of a struct, the struct grows, and so must describe no other memory. After a part of a
 //! pool, the later parts move. In each case `launches` then checks that the new total fits.
+//!
+//! A parameter called `member` is a [`GroupMember`], which is any buffer that gets the layout. A member of a struct is
+//! called that in full.
 
 use super::algebra::{combine, difference, quotient};
 use super::alignment::{TrustedConstants, alignment_trusting};
@@ -17,7 +20,7 @@ use crate::cuda::{
 use crate::fix::layouts::WIDEST_ACCESS_BYTES;
 use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
 
-/// The alignment in bytes that TMA needs, which is also assumed for a use that the source walk cannot follow.
+/// The alignment in bytes that TMA needs, which is also assumed for a use that `cuda` cannot follow.
 const STRICTEST_ALIGNMENT: u32 = 128;
 
 /// How a buffer grows.
@@ -26,7 +29,7 @@ pub enum BufferGrowth {
     EachRow { row: Term, elements: u32 },
     /// It gains this many bytes after each element.
     EachElement(u32),
-    /// It must hold whole groups of this many elements. If it may not, it gains one more group.
+    /// It must hold whole groups of this many elements. Unless it is known to do so, it gains one more group.
     ToMultipleOf(u32),
 }
 
@@ -113,7 +116,7 @@ impl<'a> RewriteDraft<'a> {
             self.check_struct_describes_only_this(member, owner, &lineage)?;
         }
 
-        // The other members move, and so do this member's own copies in an array of structs.
+        // The other members of the struct move, and so do this buffer's own copies in an array of structs.
         let copy_counts: Vec<_> = lineage.iter().filter_map(|buffer| copies_in_parent(buffer)).collect();
         let siblings = instance.ids().filter(|&id| id != member.id && instance.buffer(id).root == member.buffer.root);
         let mut moved: Vec<_> =

@@ -33,7 +33,7 @@ pub enum SumHandling {
     Whole,
 }
 
-/// Sends the last index of every use through the formula of `layout`, whose structure `map` describes.
+/// Sends the last index of every use through the formula of `layout`, whose periods and runs `map` describes.
 pub fn map_indexes<'a>(
     group: &'a BufferGroup<'a>,
     layout: Layout,
@@ -114,8 +114,8 @@ impl<'a> IndexMapper<'a> {
         self.functions.entry(unit).or_insert_with(|| fresh_name(group, &ending, NameScope::File)).clone()
     }
 
-    /// Refuses a use that may run on into the next row, unless each row is whole periods long. Then it finds the same
-    /// layout there.
+    /// Refuses a use that may run on into the next row, unless each row is whole periods long. With such rows, the use
+    /// finds the same layout in the next row.
     fn check_crossing_rows(&mut self, member: GroupMember<'a>, access: &BufferUse) -> RewriteResult {
         let group = self.draft.group;
         if member.rank() <= 1 || stays_in_dimension(group, member, access, 0) {
@@ -128,7 +128,8 @@ impl<'a> IndexMapper<'a> {
         }
     }
 
-    /// Maps the steps of one use. The map is not linear, so only one of them can go through it.
+    /// Maps the steps of one use, which are the subscripts and additions to a pointer that make its address. The map is
+    /// not linear, so apart from whole periods only one step can go through it.
     fn map_use(&mut self, member: GroupMember<'a>, access: &'a BufferUse) -> RewriteResult {
         let group = self.draft.group;
         let refusal = || group.refusal_at_use(RefusalReason::Index, access);
@@ -226,8 +227,9 @@ impl<'a> IndexMapper<'a> {
         Some(if self.draft.is_enclosed(place.site) { sum } else { format!("({sum})") })
     }
 
-    /// Takes the last small offset out of `addends` if it stays within one run, and returns its text. Of an offset
-    /// that goes further, the part within one vector is taken: `j` becomes `j / 4 * 4`, and `j % 4` is returned.
+    /// Finds the last of `addends` that has a constant limit. If that offset stays within one run, it is taken out and
+    /// its text is returned. If it goes further, only the part within one vector is taken out: with vectors of 4, `j`
+    /// becomes `j / 4 * 4`, and `j % 4` is returned.
     fn take_offset_in_run(&mut self, addends: &mut Vec<WrittenAddend<'a>>, unit: u32) -> Option<String> {
         let position = addends.iter().rposition(|written| exclusive_limit(written.term).is_some())?;
         let offset = addends[position].term;
@@ -256,7 +258,8 @@ impl<'a> IndexMapper<'a> {
         let group = self.draft.group;
         let element_bytes = group.first().element_bytes;
         let lengths = member.mentions_of_last_dimension();
-        // The layout was priced as one that runs on through all rows, but the function starts anew in each row.
+        // The search counted wavefronts for a layout that runs on through all rows, but the function starts anew in
+        // each row. The two agree only if a row is a whole number of periods.
         let is_whole_periods =
             |length: &&Term| length.size().is_some_and(|size| size.is_multiple_of(self.period(element_bytes)));
         if member.rank() > 1 && member.is_profiled() && !lengths.iter().all(is_whole_periods) {

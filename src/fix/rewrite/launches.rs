@@ -1,8 +1,8 @@
 //! Lets shared memory grow only where no launch that fitted before can fail, and edits the launches to ask for more.
 //!
-//! Growth is possible if the kernel has no dynamic shared memory, or if every launch is seen and asks for a constant
-//! amount. Even then, no launch's total may pass a limit of any GPU that it was under before. `growth` calls this for
-//! each buffer that grows, and the draft's `MemoryGrowth` adds up the results.
+//! Growth is possible if the kernel has no dynamic shared memory, or if `cuda` has seen every launch in the source and
+//! each asks for a constant amount. Even then, no launch's total may pass a limit of any GPU that it was under before.
+//! `growth` calls this for each buffer that grows, and the draft's `MemoryGrowth` adds up the results.
 
 use super::buffer_group::GroupMember;
 use super::draft::RewriteDraft;
@@ -17,8 +17,8 @@ use crate::profile::total;
 
 /// What a buffer in dynamic shared memory adds to each launch.
 pub enum AddedBytes {
-    /// The struct at `definition` grows from `bytes` by `extra_bytes`. Each size must be written with its `sizeof`,
-    /// and then needs no edit.
+    /// The struct at `definition` grows from `bytes` by `extra_bytes`. Each dynamic size that the host states must be
+    /// written with the struct's `sizeof`, and then needs no edit.
     SizeOf { definition: TokenRange, bytes: u32, extra_bytes: u64 },
     /// Every launch needs this many bytes more.
     Bytes(Term),
@@ -69,7 +69,7 @@ impl<'a> RewriteDraft<'a> {
         Ok(())
     }
 
-    /// Makes every launch, opt-in and query of the occupancy ask for more dynamic shared memory.
+    /// Makes every launch, opt-in to more than 48 KB, and query of the occupancy ask for more dynamic shared memory.
     pub fn grow_dynamic(&mut self, member: GroupMember<'_>, addition: &AddedBytes) -> RewriteResult {
         let group = self.group;
         // Inline PTX that reads the size of shared memory would get another value.
@@ -148,8 +148,8 @@ impl<'a> RewriteDraft<'a> {
             };
             sizes.push(ConstantSize { term, bytes });
         }
-        // The walk does not follow all that the host does with a variable, so one counts as a constant only if it
-        // serves these sizes alone.
+        // `cuda` does not follow all that the host does with a variable, so a variable counts as a constant only if
+        // nothing but these sizes mentions it.
         for part in self.parts_of_sizes() {
             if let TermKind::Name(binding, _) = part.kind()
                 && self.is_mutable_variable(binding)
@@ -222,7 +222,8 @@ impl<'a> RewriteDraft<'a> {
         if group.source.launches.may_be_cooperative {
             return Err(group.refusal_at_declaration(RefusalReason::Cooperative, member));
         }
-        // What the profiled launch has beyond its declarations, as for a library, is assumed in every instance.
+        // Static memory that the profiled launch has beyond its declarations, such as that of a library, is assumed to
+        // be there in every instance.
         let undeclared_bytes =
             group.profiled.static_bytes.saturating_sub(declared_static_bytes(group.source.profiled()));
         let static_bytes = declared_static_bytes(member.instance) + undeclared_bytes;

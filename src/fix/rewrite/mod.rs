@@ -12,9 +12,9 @@
 //! - Every use of the buffers follows the new layout, in every instance of the template.
 //! - A patch is right for every launch and build that the source allows, not only the profiled one. What it relies on
 //!   is proved (`bounds`, `alignment`) or becomes a `static_assert` (`assertions`). Only a subscript that C++ itself
-//!   requires to stay in its dimension is judged by the blocks that are seen (`dimensions`).
+//!   requires to stay in its dimension is judged by the block sizes of the known launches (`dimensions`).
 //! - Text in a macro or helper changes only if every context that reaches it wants the same change (`contexts`).
-//! - An index that may have side effects is still evaluated once, and in its turn.
+//! - An index that may have side effects is still evaluated once, and in the same order among its neighbours.
 //! - No launch that fitted in shared memory before can fail afterwards (`growth`, `launches`).
 //!
 //! # Example
@@ -114,7 +114,8 @@ fn run_rewriter<'a>(group: &'a BufferGroup<'a>, layout: Layout, rewriter: Rewrit
             pitch_swizzle::swizzle_by_pitch(group, find_pitch(swizzle.pitch * element_bytes)?, swizzle)
         }
         Rewriter::MapIndexes(map) => {
-            // An index in a macro may come apart differently in each use of the macro, and must then stay whole.
+            // An index in a macro may split into other addends in each use of the macro, and must then go into the call
+            // whole.
             index_map::map_indexes(group, layout, map, SumHandling::TakenApart)
                 .or_else(|_| index_map::map_indexes(group, layout, map, SumHandling::Whole))
                 .or_else(|refusal| flatten_instead(group, layout, map.room, refusal))

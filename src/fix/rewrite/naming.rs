@@ -30,7 +30,8 @@ pub fn fresh_name(group: &BufferGroup<'_>, ending: &str, scope: NameScope) -> St
     name
 }
 
-/// One identifier for all of the group's buffers: `a`, `a_b` or `a_group`, or their pool's name if they fill it.
+/// One identifier for all of the group's buffers: `a` for one, `a_b` for two and `a_group` for more. Several buffers
+/// that are all that is used of a pool take the pool's name instead.
 fn name_of_buffers(group: &BufferGroup<'_>) -> String {
     let names: Vec<_> = group.profiled_members().map(|member| member.buffer.name.replace('.', "_")).collect();
     match &names[..] {

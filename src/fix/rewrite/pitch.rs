@@ -15,7 +15,7 @@ pub struct WrittenPitch {
     pub is_constant: bool,
 }
 
-/// The length in bytes of each row that the conflicting indexes make with a pitch, in the profiled launch.
+/// The length in bytes of the row of each pitch, in the profiled launch. Only indexes on lines with conflicts count.
 pub fn pitches_in_bytes(group: &BufferGroup<'_>) -> Vec<u32> {
     pitches(group).into_iter().map(|(_, row_bytes)| row_bytes).collect()
 }
@@ -61,7 +61,8 @@ fn has_conflicts(group: &BufferGroup<'_>, access: &BufferUse) -> bool {
     statements.any(|lines| group.profiled.conflicted_lines.iter().any(|line| lines.contains(line)))
 }
 
-/// The factors of a product that may be a pitch: its one named uniform factor, or its numbers if it has none.
+/// The factors of a product that may be a pitch: among those that are the same in all threads, the only one that is not
+/// a plain number, or else the plain numbers if all of them are.
 ///
 /// In `warp * WIDTH * JOBS` neither constant is shown to be a pitch, so that product has none.
 fn possible_pitches(product: &Term) -> Vec<&Term> {
@@ -80,7 +81,7 @@ fn possible_pitches(product: &Term) -> Vec<&Term> {
 
 /// One term of the sum that an index is.
 pub struct Addend<'a> {
-    /// The step whose index has the term.
+    /// The step of the address, a subscript or an addition to a pointer, whose index has the term.
     pub step: &'a AddressStep,
     /// This is either `Add` or `Subtract`.
     pub sign: Operator,

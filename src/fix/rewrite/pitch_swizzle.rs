@@ -1,6 +1,7 @@
 //! Swizzles a flat array whose pitch is known only at run time. That needs no more memory, so no launch changes.
 //!
-//! The patch declares the group size g of [`PitchSwizzle`] and a lambda in the kernel, and sends each index through it:
+//! Elements trade places within aligned groups of g (see [`PitchSwizzle`]). The patch declares g and a lambda in the
+//! kernel, and sends each index through the lambda:
 //!
 //! ```text
 //! the column is proved to stay in its row     t[y * p + x]   ->   t[y * p + t_column(y, x)]
@@ -27,8 +28,8 @@ use crate::fix::layouts::{PitchSwizzle, SwizzledIndex};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 use crate::gpu::banks::BANK_BYTES;
 
-/// The swizzles to try for each pitch that is set at run time or lies in dynamic memory. Each pair has the cheaper
-/// form first, and then the one that needs no proof.
+/// A pair of swizzles to try for each pitch that is set at run time, or for any pitch of an array in dynamic memory.
+/// The first swizzles the column alone, which is cheaper. The second swizzles the whole index, which needs no proof.
 pub fn pitch_swizzles(group: &BufferGroup<'_>) -> Vec<[PitchSwizzle; 2]> {
     let first = group.first();
     let widest_bytes = first.accesses().filter_map(|access| access.bytes).fold(BANK_BYTES, u32::max);
@@ -94,7 +95,8 @@ struct PitchSwizzler<'a> {
 }
 
 impl<'a> PitchSwizzler<'a> {
-    /// The steps that move a use. Refuses unless each is written in the kernel itself, where the lambda is visible.
+    /// The subscripts and pointer additions of a use that are not zero. Refuses unless each is written in the kernel
+    /// itself, where the lambda is visible.
     fn steps_in_kernel(&self, access: &'a BufferUse) -> RewriteResult<Vec<&'a AddressStep>> {
         let group = self.draft.group;
         let after_lambda = TokenRange { start: self.first_use.start, ..group.source.function.tokens };
@@ -103,7 +105,7 @@ impl<'a> PitchSwizzler<'a> {
             if !adds_written_index(step) {
                 return Err(group.refusal_at_use(RefusalReason::Index, access));
             }
-            // Visit 0 is that of the kernel's own body.
+            // Visit 0 is the kernel's own body, and each other visit is a call of a helper.
             let sees_lambda = step
                 .index
                 .site
@@ -205,7 +207,7 @@ impl<'a> PitchSwizzler<'a> {
         })
     }
 
-    /// Declares the size of a group and the lambda.
+    /// Declares the group size g and the lambda.
     fn declare_lambda(&mut self, member: GroupMember<'a>, pitch: &Term, swizzle: &PitchSwizzle) -> RewriteResult {
         let (group, name) = (self.draft.group, &member.buffer.name);
         let mut lines = vec![

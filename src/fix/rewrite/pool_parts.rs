@@ -1,21 +1,28 @@
-//! Checks that the parts of a pool of shared memory keep to themselves, so that one of them can change its layout.
+//! Checks that the parts of a pool of shared memory do not reach into each other, so that one of them can change its
+//! layout.
 //!
-//! A pool is one `__shared__` variable from which pointers carve several arrays, as in `float* b = a + n`. The source
-//! walk has sampled each index, for some values of the arguments, and found no overlap. That says nothing of an
-//! *open-ended* index: one that data decides, or an argument or flag on which the end of its part does not depend.
-//! Such an index needs a proof, and `buffer_group` refuses the buffer if there is none.
+//! A pool is one `__shared__` variable from which pointers carve several arrays, its parts, as in `float* b = a + n`.
+//! `cuda` has already evaluated each index for some values of the arguments, and found no overlap. Those samples say
+//! nothing of an *open-ended* index, which can grow while the end of its part stays where it is. An index is open-ended
+//! if it depends on loaded data, or on a kernel argument or an overridable constant (such as a `-D` macro) that the end
+//! does not depend on. With the `b` above, `a[i]` is open-ended for `i < m`, and not for `i < n`.
+//!
+//! An open-ended index needs a proof that it stays in its part, and `buffer_group` refuses the buffer if there is none.
 
 use super::algebra::difference;
 use super::bounds::{is_non_negative, outgrows_by_flag, subscript_fits};
 use crate::cuda::{BufferId, BufferUse, KernelInstance, Operator, Term, TermKind, bytes_of};
 
-/// A use that may run out of the part `changed`, or into it from another part.
+/// The first use that may cross a border of the part `changed`, outwards or from another part of its pool.
 pub fn use_across_parts(instance: &KernelInstance, changed: BufferId) -> Option<&BufferUse> {
     let root = instance.buffer(changed).root;
     let parts = instance.ids().filter(|&id| instance.buffer(id).root == root && !instance.buffer(id).is_member());
     for id in parts {
         for access in instance.uses_of(id).filter(|buffer_use| buffer_use.is_access()) {
             let offset = bytes_of(&access.steps);
+            // The access, which is to the part `id`, is in the way in any of three cases. It may run backwards, and
+            // `id` is `changed` or a later part. Or the order of `id` and the next part is not certain. Or it may run
+            // forwards, and `id` is `changed` or an earlier part.
             if is_at_or_before(instance, changed, id) && may_run_before_start(instance, id, access, &offset)
                 || has_unrelated_successor(instance, id)
                 || is_at_or_before(instance, id, changed) && may_run_past_end(instance, id, access, &offset)
@@ -32,7 +39,8 @@ fn is_at_or_before(instance: &KernelInstance, earlier: BufferId, later: BufferId
     std::iter::successors(Some(earlier), |&id| instance.buffer(id).next).any(|id| id == later)
 }
 
-/// Whether the next part is placed without regard to this one, so that another launch may order them differently.
+/// Whether the start of the part `id` can grow while that of the next part stays, so that another launch or build may
+/// put the two in another order.
 fn has_unrelated_successor(instance: &KernelInstance, id: BufferId) -> bool {
     let part = instance.buffer(id);
     part.next.is_some_and(|next| is_open_ended(&part.offset, &instance.buffer(next).offset))
@@ -41,6 +49,8 @@ fn has_unrelated_successor(instance: &KernelInstance, id: BufferId) -> bool {
 /// Whether an access at `offset` bytes from the start of its part may reach back into the part before.
 fn may_run_before_start(instance: &KernelInstance, id: BufferId, access: &BufferUse, offset: &Term) -> bool {
     let has_predecessor = instance.ids().any(|other| instance.buffer(other).next == Some(id));
+    // `is_non_negative` takes the length of a row only to assume that the constants in it are not negative. Passing an
+    // unknown length makes it assume nothing.
     has_predecessor
         && subtracts_open_ended(offset, &instance.buffer(id).offset)
         && !is_non_negative(offset, &Term::unknown(), &access.guards)
@@ -56,6 +66,7 @@ fn may_run_past_end(instance: &KernelInstance, id: BufferId, access: &BufferUse,
     }
     let Some(bytes) = access.bytes else { return true };
     let (length, block) = (difference(end, &part.offset), instance.seen_blocks.first().copied());
+    // The access must fit in this build, and no `-D` macro may move it without also changing the part's length.
     !subscript_fits(offset, bytes, &length, &access.guards, block)
         || outgrows_by_flag(offset, &length, &access.guards, block)
 }
@@ -69,7 +80,8 @@ fn subtracts_open_ended(index: &Term, start: &Term) -> bool {
     }
 }
 
-/// Whether an index can grow without limit, by data or by an argument or flag that `end` does not depend on.
+/// Whether `index` can grow while `end` stays where it is. That is so if it has an unknown value such as loaded data, a
+/// loop counter without a limit, or an argument or overridable constant that `end` does not have.
 fn is_open_ended(index: &Term, end: &Term) -> bool {
     match index.kind() {
         TermKind::Argument(argument) => {

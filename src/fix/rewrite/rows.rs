@@ -75,7 +75,7 @@ pub fn pad_pitch<'a>(group: &'a BufferGroup<'a>, pitch: &'a Term, pad_elements: 
         }
         padder.grow(member, member_pitch)?;
     }
-    // Where most indexes are carried whole, an index map says the same more briefly.
+    // If most uses need a carry of their whole index, an index map says the same more briefly.
     if 2 * uses_with_rows < uses {
         return Err(group.refusal_at_declaration(RefusalReason::Index, group.first()));
     }
@@ -168,6 +168,7 @@ impl<'a> RowPadder<'a> {
         spans
     }
 
+    /// Whether an index of the use's column is written at one of `spans`.
     fn has_index_among(&self, access: &BufferUse, spans: &BTreeSet<FileSpan>) -> bool {
         column_steps(access).any(|step| self.draft.place_of(&step.index).is_ok_and(|place| spans.contains(&place.span)))
     }
@@ -191,8 +192,8 @@ impl<'a> RowPadder<'a> {
         self.add_carry(row_use, step, CarriedColumn::for_whole(&step.index, is_non_negative))
     }
 
-    /// Makes a use of a flat array follow the padding. Returns whether its rows stay a product with the pitch, rather
-    /// than being carried with the whole index.
+    /// Makes a use of a flat array follow the padding. Returns true if the index keeps the form `row * pitch + column`
+    /// with a wider pitch, and false if the whole index gets a carry instead.
     fn follow_flat_use(&mut self, row_use: RowUse<'a>, split: &RowsAndColumn<'a>) -> RewriteResult<bool> {
         let RowUse { member, access, pitch, .. } = row_use;
         let row_steps: Vec<_> = split.rows.iter().map(|row| row.addend.as_step()).collect();
@@ -220,7 +221,7 @@ impl<'a> RowPadder<'a> {
         Ok(true)
     }
 
-    /// Carries all of the index of a flat array, and leaves the pitch in it as it is.
+    /// Adds a carry for the whole index of a flat array, and leaves the pitch in it as it is.
     fn carry_whole_index(&mut self, row_use: RowUse<'a>, split: &RowsAndColumn<'a>) -> RewriteResult {
         let RowUse { member, access, pitch, .. } = row_use;
         let step = self.only_column_step(access)?;
@@ -248,7 +249,8 @@ impl<'a> RowPadder<'a> {
         let UseKind::Matrix { pitch: leading_dimension, .. } = &access.kind else {
             return if is_aligned { Ok(()) } else { Err(group.refusal_at_use(RefusalReason::Width, access)) };
         };
-        // A matrix must start at twice the alignment of its rows, which it still does if it starts in an even row.
+        // wmma needs a matrix to start at a multiple of 32 bytes, but its pitch only to be a multiple of 16. So a
+        // padding of 16 bytes keeps the start aligned if the matrix starts in an even row.
         let starts_in_even_row = is_in_row
             && pitch.size().is_some_and(|pitch| {
                 let alignment_of_two_rows = (2 * u64::from(member.element_bytes)) << pitch.trailing_zeros();
@@ -262,7 +264,7 @@ impl<'a> RowPadder<'a> {
         Ok(())
     }
 
-    /// The one step that moves a use within its row. A column that is spread over several steps cannot be carried.
+    /// The one step that moves a use within its row. A column that is spread over several steps cannot get a carry.
     fn only_column_step(&self, access: &'a BufferUse) -> RewriteResult<&'a AddressStep> {
         match column_steps(access).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
@@ -347,6 +349,7 @@ impl<'a> RowPadder<'a> {
         self.draft.finish(style)
     }
 
+    /// Chooses how the pitch is widened. Its definition must stay if a carry divides by the old pitch's name.
     fn widening_mode(&self) -> RewriteResult<WideningMode> {
         let mut carries_name_old_pitch = false;
         for carry in &self.carries {
@@ -361,7 +364,8 @@ impl<'a> RowPadder<'a> {
         })
     }
 
-    /// Whether the padding is one bit that the profiled pitch lacks and that the pitch of another build may have.
+    /// Whether to write `pitch | padding` rather than `pitch + padding`. That is so if the padding is a single bit,
+    /// which the profiled pitch lacks and the pitch of another build may have already.
     fn is_best_set_as_bit(&self) -> bool {
         let (mut other_build_may_have_it, mut profiled_lacks_it) = (false, true);
         for (&width, pitches) in &self.pitches {

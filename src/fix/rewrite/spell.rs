@@ -14,11 +14,12 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 pub struct VisibleNames {
     /// A name must be declared before the token at this position.
     pub before: usize,
-    /// The most local kind of name that is allowed.
+    /// The narrowest scope whose names are allowed. The names of any wider scope are allowed too.
     pub reach: NameReach,
 }
 
-/// The term as C text. Returns `None` if no text in the visible names has the term's value in every build.
+/// *Spells* a term, which is to write it as C text. Returns `None` if no text in the visible names has the term's value
+/// in every build.
 pub fn spell(group: &BufferGroup<'_>, term: &Term, visible: VisibleNames) -> Option<String> {
     let spell = |term| spell(group, term, visible);
     let is_in_kernel = visible.reach >= NameReach::Kernel;

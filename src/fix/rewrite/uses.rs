@@ -1,4 +1,7 @@
 //! Checks and takes apart a single use of a buffer, in the ways that several rewriters need.
+//!
+//! A use's address is a list of *steps*, each a subscript or an addition to a pointer. A step's `rank` says which
+//! dimension it moves along, and is 0 for the innermost.
 
 use super::alignment::{TrustedConstants, alignment_trusting};
 use super::buffer_group::{BufferGroup, GroupMember};

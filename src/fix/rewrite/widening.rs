@@ -90,7 +90,8 @@ impl RewriteDraft<'_> {
         Ok(())
     }
 
-    /// Moves each pitch one step towards the number that defines it, where nothing else depends on that.
+    /// Replaces each of `pitches` by a term one step nearer to the number that defines it, so that the edit is made
+    /// there. A name is replaced by its definition only if nothing else depends on the name.
     fn move_to_definitions(&self, pitches: &mut [InstanceTerm<'_>]) {
         let parts: Vec<_> =
             pitches.iter().map(|pitch| InstanceTerm { term: part_to_raise(pitch.term), ..*pitch }).collect();
@@ -133,7 +134,8 @@ impl RewriteDraft<'_> {
     /// Whether nothing but `mentions`, which are of one name, depends on that name's value.
     fn are_only_mentions(&self, mentions: &[NameMention<'_>]) -> bool {
         let (text, binding) = (self.group.text, mentions[0].binding);
-        // The uses of a macro are the copies of its definition, which `can_edit_definition` counts.
+        // A name without a declaration is a macro. Each use of it expands its definition, and `can_edit_definition`
+        // checks that all those expansions are among `mentions`.
         let Some(declared) = binding.declaration else { return true };
         let is_declared_with = |keyword: &str| text.words(declared.statement).any(|word| word == keyword);
         // A constant in a struct of traits describes more than this one array.
@@ -164,7 +166,7 @@ impl RewriteDraft<'_> {
         unit.mention_out_of_sight(&binding.text, &self.group.location(declared.name).file, linkage).is_some()
     }
 
-    /// Whether `mentions` has every context in which the text of those mentions is read.
+    /// Whether `mentions` covers every macro expansion, call and template instance in which their text is compiled.
     fn are_in_every_context(&self, mentions: &[NameMention<'_>]) -> bool {
         let sites = mentions.iter().map(|mention| (mention.context.instance_number, Some(mention.context.site)));
         let Some(by_span) = self.contexts_by_span(sites) else { return false };

@@ -128,17 +128,18 @@ fn add_growth(cautions: &mut Vec<Caution>, problem: &LayoutProblem<'_>, extra_by
     }
 }
 
-/// Whether an access is a cp.async.cg that the layout may slow down.
+/// Whether an access is a cp.async.cg, the copy that bypasses L1, and the layout may slow it down.
 fn is_slowed_copy(access: &SharedAccess<'_>, effects: LayoutSideEffects) -> bool {
     effects.slows_bypass_copies && access.kind() == Some(AccessKind::BypassCopy)
 }
 
-/// Whether loaded data decides which lanes of an access are active, or which of its own slots each lane takes.
+/// Whether loaded data decides which lanes of an access are active, or which address each lane takes from a set that no
+/// other lane uses.
 fn is_picked_by_data(problem: &LayoutProblem<'_>, access: &SharedAccess<'_>) -> bool {
     problem.evidence.status(access.id) == Some(ReplayStatus::Bounded)
 }
 
-/// Whether the cost of a member under the layout could differ from what the search has priced.
+/// Whether an access to the array could take other wavefronts under the layout than the search has counted.
 fn is_unchecked(problem: &LayoutProblem<'_>, access: &SharedAccess<'_>, effects: LayoutSideEffects) -> bool {
     // The active lanes decide the ideal of a wide access, so data that picks them can leave some excess.
     let is_wide_with_unknown_lanes = is_picked_by_data(problem, access)

@@ -32,7 +32,8 @@ pub fn find_interleaving(problem: &LayoutProblem<'_>) -> Option<Interleaving> {
     None
 }
 
-/// The interleaving of a sum of `addends`, if `product` is its `lane * run` and one of them is its `step`.
+/// The interleaving of an index that is the sum of `addends`, if `product` has the form `lane * run` and another addend
+/// is a loop counter that runs up to `run`.
 fn interleave(
     source: &KernelSource,
     buffer_use: &BufferUse,

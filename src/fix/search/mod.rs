@@ -8,13 +8,14 @@
 //!    that can be written into the source without an index map, and the best that can be with one (`writer`).
 //! 4. It drops the layouts that gain too little, and sorts the rest by their drawbacks (`ranking`).
 //! 5. If no layout with a patch is left, it takes the best of each kind whether it can be written or not, and ranks
-//!    those as advice.
+//!    those as *advice*: fixes that are described to the user and have no patch.
 //!
 //! # Invariants
 //!
-//! - Only trusted accesses are priced. The others are assumed to keep their excess, and a caution names them.
-//! - A layout is priced on all trusted accesses of the array together, so it cannot win by moving a conflict from one
-//!   access to another.
+//! - Only the wavefronts of trusted accesses are counted. The others are assumed to keep their excess, and a caution
+//!   names them.
+//! - A layout's wavefronts are counted over all trusted accesses of the array together, so it cannot win by moving a
+//!   conflict from one access to another.
 //! - If several values of an unknown argument fit the report, a fix must help under each, and shows its worst figures.
 //! - The result is deterministic: of candidates that are about equally good, the one that is listed first wins.
 //!
@@ -85,7 +86,8 @@ pub fn fixes(
         let problem = LayoutProblem { launch, accesses, evidence, hidden_excess, array, source };
         let fixes = solve(&problem);
 
-        // A joint array comes after its parts, and replaces them only if it does clearly better than they do apart.
+        // A joint array stands for several arrays that share an index, here called its parts. It comes after them, and
+        // replaces them if its patch does clearly better than theirs, or if it has a fix and they have no patch.
         let is_part = |other: &[LayoutFix]| other[0].array.buffers().iter().any(|id| array.buffers().contains(id));
         let gain_apart = total(by_array.iter().filter(|other| is_part(other)).map(|other| patch_gain(other)));
         let is_kept = !by_array.iter().any(|other| is_part(other))
@@ -210,7 +212,8 @@ impl ArraySearch<'_> {
         Some(PricedLayout { layout, cost, edit, outcome: Some(Ok(rewrite)) })
     }
 
-    /// Writes a layout, either with an index map or without one. Returns `None` if that is not possible.
+    /// Writes a layout into the source, either with an index map or without one. Returns `None` if that is not
+    /// possible.
     fn write(&self, writer: &LayoutWriter<'_>, layout: Layout, is_map: bool) -> Option<(SourceEdit, Rewrite)> {
         let edits = writer.edits(layout, || self.pitch_rounding(layout));
         let edit = edits.into_iter().find(|edit| edit.is_index_map() == is_map)?;

@@ -46,14 +46,14 @@ fn is_pitch_from_arguments(problem: &LayoutProblem<'_>, row_bytes: u32) -> bool 
     distances.contains(&row_bytes) && !distances.iter().any(is_near_miss)
 }
 
-/// The smallest power of two, in bytes and above `pad_bytes`, of which any multiple can be added to the padding
-/// without making it clearly worse.
+/// The smallest power of two, in bytes and above `pad_bytes`, such that adding any multiple of it to the padding leaves
+/// the wavefronts about as low.
 fn period_of_good_paddings(workload: &ArrayWorkload<'_>, row_bytes: u32, pad_bytes: u32) -> u32 {
     let wavefronts = |pad_bytes| workload.price_under(Layout::Pad { row_bytes, pad_bytes }).wavefronts;
     let allowed = wavefronts(pad_bytes) + CLOSE_FRACTION * workload.price_now().excess;
     let powers_of_two = (0..WAVEFRONT_BYTES.ilog2()).map(|exponent| 1_u32 << exponent);
     for period in powers_of_two.filter(|&period| period > pad_bytes) {
-        // The banks repeat, so the paddings within one cycle of them stand for all.
+        // The banks repeat every 128 bytes, so only additions below that need to be tried.
         let mut multiples = (period..WAVEFRONT_BYTES).step_by(period as usize);
         if multiples.all(|more_bytes| wavefronts(pad_bytes + more_bytes) <= allowed) {
             return period;

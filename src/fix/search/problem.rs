@@ -1,7 +1,8 @@
 //! The input of the search for one array: the array, its launch, and what replay knows of the accesses to it.
 //!
-//! The other files of `search` ask their questions through [`LayoutProblem`], and price layouts on the
-//! [`ProblemWorkloads`] that are made from it.
+//! The other files of `search` ask their questions through [`LayoutProblem`], and count the wavefronts of layouts on
+//! the [`ProblemWorkloads`] that are made from it. In `search`, a *member* is an access that replay placed in the
+//! array, and a *possibility* is one set of argument values that fits the report.
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,7 +19,8 @@ use crate::replay::evidence::{AccessJudgements, Evidence};
 use crate::replay::interpreter::AddressCertainty;
 use crate::sass::{SharedAccess, SharedAccesses};
 
-/// An array gets no fix if its unseen excess is at least this many times the excess that the search can price.
+/// An array gets no fix if its *unseen* excess is at least this many times the rest. Unseen excess is that of untrusted
+/// members, and of accesses with unknown addresses whose lines name the array.
 const MAX_UNSEEN_RATIO: u64 = 3;
 
 /// One array of one launch, with all that is known of its accesses.
@@ -95,8 +97,8 @@ impl LayoutProblem<'_> {
         total(self.members().filter_map(|access| self.hidden_excess.get(&access.id).copied()))
     }
 
-    /// Whether so little of the array's excess can be priced that a fix for that part would mislead. This also holds
-    /// for an array without any excess.
+    /// Whether so much of the array's excess is unseen (see `MAX_UNSEEN_RATIO`) that a fix for the rest would mislead.
+    /// This also holds for an array without any excess.
     pub fn is_mostly_unseen(&self) -> bool {
         let named_suspects = self.suspects().filter(|access| self.array.is_named_by(access));
         let unseen = total(named_suspects.map(|access| access.cost.excess)).saturating_add(self.untrusted_excess());
@@ -147,8 +149,8 @@ impl LayoutProblem<'_> {
         requests
     }
 
-    /// Moves a request to an alike array to the same offsets in the array itself. Returns `None` for a request to an
-    /// unrelated array, which an access through a pointer may also make.
+    /// If a request touches one of the array's `alike_arrays`, moves it to the same offsets in the array itself.
+    /// Returns `None` for a request to an unrelated array, which an access through a pointer may also make.
     fn moved_into_array(&self, request: Request) -> Option<Request> {
         let (Some(lanes), Some(_)) = (request.lanes(), &self.array.declaration) else { return Some(request) };
         let start = lanes.active_addresses().find_map(|address| self.array.start_around(address))?;
@@ -157,7 +159,8 @@ impl LayoutProblem<'_> {
         Some(request.moved_to(LaneRequest { addresses, ..*lanes }))
     }
 
-    /// A workload of requests to the array, priced as the hardware serves them.
+    /// A workload of requests to the array, whose wavefronts are counted as the hardware serves them, unreported excess
+    /// included.
     pub fn workload(&self, demands: Vec<RepeatedRequest>) -> ArrayWorkload<'static> {
         ArrayWorkload { start: self.array.addresses.start, requests: demands, rule: &cost_on_hardware }
     }
@@ -171,7 +174,7 @@ fn cost_on_hardware(op: SharedOp, request: &Request) -> Option<RequestCost> {
 pub struct ProblemWorkloads {
     /// One workload for each set of arguments that fits the report. There is just one unless an argument is unknown.
     pub by_possibility: Vec<ArrayWorkload<'static>>,
-    /// The requests of all of those together. Candidates are compared on this.
+    /// The requests of all of `by_possibility` together, on which candidates are compared.
     pub combined: ArrayWorkload<'static>,
 }
 

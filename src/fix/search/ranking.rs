@@ -21,10 +21,10 @@ const LEAST_GAIN_FRACTION: f64 = 0.25;
 /// Two results that differ by less than this fraction of the excess count as equally good.
 pub const CLOSE_FRACTION: f64 = 0.05;
 
-/// A layout that won among its kind.
+/// A layout that is the best of its kind, with its cost in wavefronts and its edit.
 pub struct PricedLayout {
     pub layout: Layout,
-    /// The cost of the combined workload under the layout.
+    /// The cost of `ProblemWorkloads::combined` under the layout.
     pub cost: LayoutCost,
     pub edit: SourceEdit,
     /// The result of writing the edit, or `None` without the array's source.
@@ -46,7 +46,8 @@ struct Drawbacks {
     /// Whether fewer blocks would fit on an SM.
     loses_blocks: bool,
     splits_vectors: bool,
-    /// The style of the patch. Advice has none, and so comes before a patch that is otherwise its equal.
+    /// The style of the patch. A fix that is only advice has none, and so comes before a patch that is otherwise its
+    /// equal.
     style: Option<EditStyle>,
 }
 
@@ -124,7 +125,7 @@ fn helps_each(workloads: &[ArrayWorkload<'_>], layout: Layout) -> bool {
         })
 }
 
-/// Completes a priced layout with its figures and cautions. The figures are those of the worst of `workloads`.
+/// Makes a fix of a layout, by adding its figures and cautions. The figures are those of the worst of `workloads`.
 fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[ArrayWorkload<'_>]) -> LayoutFix {
     let PricedLayout { layout, edit, outcome, .. } = priced;
     let left = ExcessLeft::under(problem, layout, workloads);

@@ -44,7 +44,8 @@ impl<'a> LayoutWriter<'a> {
         self.group.is_ok()
     }
 
-    /// The length in bytes of each row that the array's conflicting indexes make with a pitch.
+    /// The length in bytes of each row that the array's conflicting indexes make with a pitch, such as `WIDTH` in
+    /// `y * WIDTH + x`.
     pub fn pitches_in_bytes(&self) -> Vec<u32> {
         self.group.iter().flat_map(rewrite::pitches_in_bytes).collect()
     }
@@ -115,7 +116,8 @@ fn buffer_group<'a>(problem: &LayoutProblem<'_>, source: &'a KernelSource) -> Re
     if let Some(contradiction) = array.declaration.as_ref().and_then(|declaration| declaration.contradiction.clone()) {
         return Err(contradiction);
     }
-    // Another instance may run a use that this one does not, and one in another file is never compiled and priced.
+    // Another instance may run a use that this one does not, and smemlens never compiles and replays an instance that
+    // only another file makes.
     if source.launches.has_instances_elsewhere
         && let Some(location) = problem.unvisited_use()
     {

@@ -66,10 +66,12 @@ fn an_edit_must_suit_every_instance_of_a_template() {
             &edit,
         )
     };
+    // The padding is 4 elements. That is 32 bytes of `double`, but only 8 of `half`, which misaligns the `float4`.
     assert_has(with("k<double><<<1, 32>>>(0);"), &["t[32][36]"]);
     assert_eq!(with("k<half><<<1, 32>>>(0);"), Err(RefusalReason::Width));
 }
 
+/// An include guard does not make the macros inside it overridable. An `#ifndef` around only some settings does.
 #[test]
 fn a_guard_is_the_ifndef_that_holds_a_whole_file() {
     let body = "__shared__ float t[32 * 32];\nt[x * 32] = t[x * 32 + x % W];";
@@ -99,6 +101,7 @@ fn an_if_that_cuts_a_statement_apart_or_includes_a_file_pins_every_buffer() {
     assert_has(padded(&tile("", "if (n) {\n#ifndef ALL\ng[x] = 0;\n#endif\n}"), PAD), &["t[32][33]"]);
 }
 
+/// A flag, here and below, is a macro that `-D` can set.
 #[test]
 fn a_width_that_a_flag_sets_is_unknown() {
     let copy = "__pipeline_memcpy_async(&t[x][0], g, VEC * 4);";

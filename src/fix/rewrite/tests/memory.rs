@@ -2,6 +2,7 @@
 
 use super::*;
 
+/// Members take turns if each is written before it is read, and is no longer read once the other is written.
 #[test]
 fn members_of_a_union_change_only_if_they_take_turns() {
     let with = |uses: &str| {
@@ -46,6 +47,7 @@ fn dynamic_memory_grows_only_where_every_size_is_a_constant_that_fits() {
     let body =
         "extern __shared__ float s[];\nfloat* t = s;\nfloat* rest = t + 32 * 32;\nt[x * 32] = 1; rest[x] = t[x * 32];";
     let with = |host: &str| pitched(&with_host(body, host));
+    // Each of the 32 rows of `t` gains one float, so `rest` moves by 32 floats and each size grows by 32 * 4 bytes.
     let opt_in = "cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 8192);";
     assert_has(
         with(&format!("{opt_in} k<<<1, 32, 8192>>>(0, w);")),
@@ -53,6 +55,7 @@ fn dynamic_memory_grows_only_where_every_size_is_a_constant_that_fits() {
     );
     assert_eq!(with("k<<<1, 32, 8192>>>(0, w); k<<<1, 32, w>>>(0, w);"), Err(RefusalReason::RunTimeSize));
     assert_eq!(with("cudaLaunchKernel((void*)k, 1, 32, 0, 8192, 0);"), Err(RefusalReason::UnseenLaunch));
+    // Each size is the most that a block can have by default or on some GPU, so any growth would pass that limit.
     for limit in ["48 * 1024", "64 * 1024", "99 * 1024", "227 * 1024"] {
         assert_eq!(with(&format!("k<<<1, 32, {limit}>>>(0, w);")), Err(RefusalReason::Limit), "{limit}");
     }
@@ -63,6 +66,7 @@ fn a_static_array_does_not_grow_beside_dynamic_memory_of_an_unknown_size() {
     let with = |host: &str| padded(&with_host("__shared__ float t[32][32];\ng[x] = t[x][0];", host), PAD);
     assert_has(with("k<<<1, 32, 1024>>>(0, w);"), &["t[32][33]"]);
     assert_eq!(with("k<<<1, 32, w>>>(0, w);"), Err(RefusalReason::RunTimeSize));
+    // With the tile's 4 KB, this launch is at the limit of 48 KB already.
     assert_eq!(with("k<<<1, 32, 44 * 1024>>>(0, w);"), Err(RefusalReason::Limit));
 }
 

@@ -20,7 +20,7 @@ const PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 4 };
 const WIDE_PAD: Layout = Layout::Pad { row_bytes: 128, pad_bytes: 16 };
 /// A matrix of 32 by 32 floats is transposed.
 const TRANSPOSE: Layout = Layout::Transpose { row_bytes: 128, field_bytes: 4, rows: 32 };
-/// Rows of 32 floats get the textbook swizzle.
+/// Rows of 32 floats get the textbook swizzle, `x ^ (y & 31)`.
 const SWIZZLE: Layout = Layout::Swizzle { row_bytes: 128, chunk_bytes: 4, bits: 5, key: SwizzleKey::Low };
 
 /// Rewrites the buffer `t` of the kernel `k`, and returns the patched `code`. The profiled launch has 32 threads and
@@ -86,7 +86,7 @@ fn kernel(before: &str, body: &str) -> String {
     format!("{before}\n__global__ void k(float* g, int n) {{\nint x = threadIdx.x;\n{body}\n}}")
 }
 
-/// The same as [`kernel`], with a tile `t[32][32]` that is read down a column before `body`.
+/// A file like that of [`kernel`], with a tile `t[32][32]` that is read down a column before `body`.
 fn tile(before: &str, body: &str) -> String {
     kernel(before, &format!("__shared__ float t[32][32];\ng[x] = t[x][0];\n{body}"))
 }

@@ -31,7 +31,7 @@ fn no_proof_rests_on_the_profiled_block_or_arguments() {
 fn a_scaled_loop_counter_is_bounded_by_its_start_only_if_that_is_not_negative() {
     assert!(keeps_column("", "for (int c = 1; c < 32; c *= 2)"));
     assert!(keeps_column("", "for (int c = 16; c > 0; c >>= 1)"));
-    // These reach the columns -7 and 39.
+    // The first loop reaches the column -7 at `i = -8`, and the second reaches the column 39 at `i = -1`.
     assert!(!keeps_column("", "for (int i = -1; i > -9; i *= 2) if (int c = i + 1; c < 32)"));
     assert!(!keeps_column("", "for (int i = -16; i < 0; i /= 2) if (int c = i + 40; c >= 0)"));
 }
