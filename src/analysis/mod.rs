@@ -5,7 +5,7 @@
 //! - `compare` sets two runs side by side, for `smemlens diff` and `smemlens check`.
 //! - `patch` chooses and checks the source edits of `smemlens fix`.
 
-// A module imports only from those above it.
+// Each of these modules imports only from those that are declared before it.
 pub mod explain;
 
 pub mod predict;

@@ -1,8 +1,8 @@
 //! Decides whether a run passes the gate of `smemlens check`.
 //!
-//! Each kernel is judged on its faults, on its conflicts, and if there is a baseline, on its time. Any violation fails
-//! the run. A kernel that cannot be judged leaves the run undetermined, so that missing data never passes silently.
-//! `render::check` words the result.
+//! Each kernel is judged on its faults (out-of-bounds or misaligned accesses), on its conflicts, and if there is a
+//! baseline, on its time. Any violation fails the run. A kernel that cannot be judged leaves the run undetermined, so
+//! that missing data never passes silently. `render::check` words the result.
 
 use std::sync::Arc;
 
@@ -26,9 +26,9 @@ pub struct Gate<'a> {
     pub min_saving: Option<f64>,
     /// A kernel may take this fraction more time than in the baseline, whatever the reason.
     pub max_slowdown: Option<f64>,
-    /// The findings that do not fail the gate.
+    /// The findings that the user chose to let pass.
     pub ignore: &'a [FindingCode],
-    /// If given, only what got worse since then fails.
+    /// An earlier run. If it is given, only what got worse since that run fails.
     pub baseline: Option<&'a Diagnosis<'a>>,
     /// The kernels that were renamed since the baseline.
     pub pairs: &'a [RenamedKernel],
@@ -124,7 +124,7 @@ enum LaunchOutcome<'a> {
     Unknown(RemarkReason<'a>),
 }
 
-/// Holds every kernel of a run to the gate. Fails only if a `--pair` names a kernel that does not exist.
+/// Holds every kernel of a run to the gate. Returns an error only if a `--pair` names a kernel that does not exist.
 pub fn check<'a>(diagnosis: &'a Diagnosis<'a>, gate: &Gate<'a>) -> Result<GateResult<'a>, UnknownKernel> {
     let old = match gate.baseline {
         Some(baseline) => ComparedKernel::all(baseline, gate.pairs.iter().map(|pair| &pair.before)),
@@ -187,6 +187,7 @@ impl<'a> GateResult<'a> {
         }
     }
 
+    /// The number of remarks so far, of both kinds.
     fn remarks(&self) -> usize {
         self.violations.len() + self.undetermined.len()
     }
@@ -218,8 +219,8 @@ impl Gate<'_> {
         if self.ignores(FindingCode::NotMeasured) { LaunchOutcome::Passes } else { LaunchOutcome::Unknown(reason) }
     }
 
-    /// Judges one launch on its faults and its conflicts. A fault that may not happen, or a gap in a prediction that
-    /// could hide a conflict, leaves a launch that does not fail undetermined.
+    /// Judges one launch on its faults and its conflicts. A launch that does not fail is undetermined if it has a fault
+    /// that may not happen, or a gap in its prediction that could hide a conflict.
     fn judge<'a>(
         &self,
         analysis: &'a LaunchAnalysis<'a>,
@@ -256,7 +257,7 @@ impl Gate<'_> {
                 -time_change.saved() > most
             }
             (Some(_), _) => return self.unknown(RemarkReason::UnknownTimeChange),
-            // More conflicts are judged line by line, with what the flags allow.
+            // More conflicts are judged line by line, in `judge_conflicts`, which applies the gate's limits.
             (None, _) if diff.conflicts == KernelChange::Regressed => false,
             (None, _) => {
                 let is_of_layout = diff.conflicts == KernelChange::Improved || !diff.splits.is_empty();
@@ -273,6 +274,7 @@ impl Gate<'_> {
         earlier: Option<&'a LaunchAnalysis<'a>>,
     ) -> LaunchOutcome<'a> {
         let figures = &analysis.figures;
+        // This is the reason to give if the launch turns out to lack the data for a judgement.
         let missing = match analysis.finding(FindingCode::NotMeasured) {
             _ if analysis.is_predicted() => RemarkReason::UnknownSaving,
             Some(finding) => RemarkReason::Finding(finding),
@@ -293,6 +295,8 @@ impl Gate<'_> {
             Some((earlier, KernelChange::Improved)) if has_lines && !earlier.lines.is_empty() => {
                 worse_lines(earlier, analysis)
             }
+            // The total of this compiled code is unknown, but none of its known lines got worse. `judge` reports any
+            // gap in the prediction.
             Some((earlier, KernelChange::Unknown)) if analysis.is_predicted() && !earlier.lines.is_empty() => {
                 return LaunchOutcome::Passes;
             }

@@ -18,7 +18,7 @@ use crate::gpu::{Estimate, occupancy};
 use crate::profile::{Basis, Dim3, Metric};
 
 /// A saving is estimated for removing all of the excess, so it is compared with the measured one only once this share
-/// is gone.
+/// of the excess is gone.
 const NEARLY_ALL_EXCESS: f64 = 0.9;
 
 /// A `--pair` names a kernel that its run does not have.
@@ -50,6 +50,7 @@ pub struct KernelDiff {
     pub predicted_saving: Option<Estimate>,
     /// Whether `time_saved` lies in the range of `predicted_saving`.
     pub prediction_held: Option<bool>,
+    /// The vector accesses that became narrower.
     pub splits: Vec<VectorSplit>,
     /// The out-of-bounds and misaligned accesses of the later side.
     #[serde(skip)]
@@ -59,7 +60,7 @@ pub struct KernelDiff {
     pub conflicts: KernelChange,
     #[serde(skip)]
     pub time_change: Option<TimeChange>,
-    /// Lines with excess on either side.
+    /// The lines with excess, or with unknown wavefronts, on either side.
     pub lines: Vec<LineDiff>,
 }
 
@@ -118,7 +119,8 @@ pub fn diff(
     let old = ComparedKernel::all(before, pairs.iter().map(|pair| &pair.before));
     let mut new = ComparedKernel::all(after, pairs.iter().map(|pair| &pair.after));
     check_pairs(&old, &new, pairs)?;
-    // Compiled code also holds kernels that the report did not profile. They have no block, and are not new.
+    // Compiled code also holds kernels that the report did not profile. Their block size is unknown, and they must not
+    // be listed as added.
     new.retain(|kernel| !kernel.worst().is_predicted() || kernel.worst().launch.block.is_some());
     new.retain(|kernel| !only_pairs || pairs.iter().any(|pair| kernel.is_called(&pair.after)));
     let matches = counterparts(&old, &new, pairs);
@@ -212,10 +214,10 @@ impl KernelDiff {
     }
 }
 
-/// Judges a kernel's change. A sure fault decides first, then the time where it is clear, then the wavefronts, then the
-/// excess.
+/// Judges a kernel's change. An out-of-bounds or misaligned access that is sure to happen decides first, then the time
+/// where it is clear, then the wavefronts, then the excess.
 fn overall_change(diff: &KernelDiff, old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChange {
-    // The same code with the same conflicts differs in time only by its problem, or by chance.
+    // The same code with the same conflicts differs in time only through its input, or by chance.
     let is_edited = effects::has_same_code(old.launch, new.launch) == Some(false)
         || matches!(diff.conflicts, KernelChange::Improved | KernelChange::Regressed)
         || diff.growth(|side| side.blocks_per_sm).is_some_and(|growth| growth != 1.0);

@@ -12,9 +12,9 @@ use crate::profile::{AccessKind, FunctionCode, Launch, Offset, PerAccess, total}
 use crate::sass::accesses;
 use crate::sass::{Action, Listing};
 
-/// Accesses count as split once their mean width has fallen to this share.
+/// Accesses count as split once their mean width has fallen below this share of what it was.
 const SPLIT_WIDTH_SHARE: f64 = 0.9;
-/// Predicted wavefronts within this share of the measured ones are the same.
+/// Predicted wavefronts within this share of the measured ones count as the same.
 const WORK_TOLERANCE: f64 = 0.02;
 
 /// The kinds of shared access that a diff tells apart.
@@ -100,7 +100,8 @@ pub fn splits(old: &[AccessesOfWidth], new: &[AccessesOfWidth]) -> Vec<VectorSpl
     kinds.into_iter().filter_map(|kind| split_of_kind(old, new, kind)).collect()
 }
 
-/// A split goes from the width that lost the largest share of the bytes to the one that gained the largest.
+/// Finds the split of one kind of access, if it has one. The split goes from the width that lost the largest share of
+/// the bytes to the one that gained the largest.
 fn split_of_kind(old: &[AccessesOfWidth], new: &[AccessesOfWidth], kind: OperationKind) -> Option<VectorSplit> {
     let (old, new) = (byte_shares(old, kind), byte_shares(new, kind));
     let gain = |bits: &u32| new.get(bits).unwrap_or(&0.0) - old.get(bits).unwrap_or(&0.0);
@@ -110,6 +111,7 @@ fn split_of_kind(old: &[AccessesOfWidth], new: &[AccessesOfWidth], kind: Operati
     is_split.then_some(VectorSplit { kind, from_bits, to_bits })
 }
 
+/// The mean width of some accesses in bits, weighted by the bytes that they move.
 fn mean_bits(byte_shares: &BTreeMap<u32, f64>) -> f64 {
     byte_shares.iter().map(|(&bits, share)| f64::from(bits) * share).sum()
 }

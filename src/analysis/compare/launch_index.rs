@@ -1,8 +1,8 @@
 //! Indexes the launches of one kernel, so that `matching` finds the closest to another launch without looking at each.
 //!
-//! A launch is filed under eight keys: with and without each of its full name, its block and its grid. A search tries
-//! the keys from the most exact to the loosest. A launch can be matched more than once, but those that were matched
-//! less often go first, so that two equal lists of launches are paired in order.
+//! A launch is filed under eight keys: each of its name with template arguments, its block and its grid is either in
+//! the key or left out. A search tries the keys from the most exact to the loosest. A launch can be matched more than
+//! once, but those that were matched less often go first, so that two equal lists of launches are paired in order.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,8 @@ const SEARCHED: usize = 64;
 /// A launch's full name, block and grid. An outer `None` matches any; an inner one is a size that the input lacks.
 type LaunchKey<'a> = (Option<&'a str>, Option<Option<Dim3>>, Option<Option<Dim3>>);
 
-/// A launch's entry under one key. The order of the fields is the order in which launches are offered.
+/// A launch's entry under one key. Entries sort by their fields, so a search meets the least often taken launch first,
+/// and of those the earliest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct IndexedLaunch {
     times_taken: usize,

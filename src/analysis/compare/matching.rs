@@ -37,7 +37,7 @@ impl std::str::FromStr for RenamedKernel {
     }
 }
 
-/// A group of repeated launches in one run, which is compared as one.
+/// What this module calls a kernel: a group of repeated launches in one run, which is compared as one.
 #[derive(Clone, Copy)]
 pub struct ComparedKernel<'a> {
     diagnosis: &'a Diagnosis<'a>,
@@ -48,8 +48,8 @@ pub struct ComparedKernel<'a> {
 }
 
 impl<'a> ComparedKernel<'a> {
-    /// The kernels of a run, in the order of their first launches. A group is split into single launches if one of
-    /// `names` is the number of one of them.
+    /// The kernels of a run, in the order of their first launches. A group is split into single launches if `names`,
+    /// which come from `--pair`, include the number of one of its launches.
     pub fn all<'n>(diagnosis: &'a Diagnosis<'a>, names: impl Iterator<Item = &'n String>) -> Vec<Self> {
         let numbers: Vec<u32> = names.filter_map(|name| name.parse().ok()).collect();
         let mut kernels = Vec::new();
@@ -111,7 +111,8 @@ impl<'a> ComparedKernel<'a> {
     }
 }
 
-/// For each kernel of `after`, the position in `before` of its counterpart. The closest shape wins, and then the order.
+/// For each kernel of `after`, the position in `before` of its counterpart. The closest grid and block win, and among
+/// equals the kernels are paired in order.
 pub fn counterparts<'a>(
     before: &[ComparedKernel<'a>],
     after: &[ComparedKernel<'a>],

@@ -17,7 +17,7 @@ pub const TOLERANCE: f64 = 0.01;
 pub enum KernelChange {
     Regressed,
     Improved,
-    /// One side lacks the Source counters, or a prediction.
+    /// The excess of one side is unknown: it lacks the Source counters, or its prediction is incomplete.
     Unknown,
     Added,
     Removed,
@@ -44,7 +44,8 @@ impl ConflictRate {
     }
 
     /// Whether this rate is clearly higher than `other`. It compares the excess per ideal wavefront where it can, since
-    /// wider accesses make fewer requests of more wavefronts. Else it goes by the request, and else by the total.
+    /// wider accesses make fewer requests of more wavefronts. Without the ideal it compares the excess per request, and
+    /// without the requests the total excess.
     fn exceeds(self, other: Self) -> bool {
         let (ours, theirs) = if let (Some(ours), Some(theirs)) = (self.per_ideal(), other.per_ideal()) {
             (ours, theirs)
@@ -110,8 +111,9 @@ pub fn change(old: &LaunchAnalysis<'_>, new: &LaunchAnalysis<'_>) -> KernelChang
         return change_of_known_lines(old, new);
     };
     let has_lines = !old.lines.is_empty() && !new.lines.is_empty();
-    // Clean accesses that were added or removed move the rate, but leave the excess as it is.
+    // Conflict-free accesses that were added or removed move the rate, but leave the excess as it is.
     let (fell, rose) = (after.cost.excess < before.cost.excess, after.cost.excess > before.cost.excess);
+    // If the two runs may have problems of different sizes, their totals say nothing, and the rate alone decides.
     let may_be_resized = !is_same_shape(old, new) || !old.launch.has_totals() || !new.launch.has_totals();
     let is_worse =
         if has_lines { !worse_lines(old, new).is_empty() } else { after.exceeds(before) && (rose || may_be_resized) };

@@ -47,7 +47,7 @@ impl TimeChange {
             return None;
         }
         let saving = effects::expected_saving(before, after)?;
-        // Where addresses are guessed, only what holds for all guesses is a trend.
+        // If the new code's totals are unknown, there is a trend only if both ends of the estimate's range show it.
         let is_clear = after.launch.has_totals() || trend(saving.low) == trend(saving.high);
         Some(Self::Expected { saving, trend: if is_clear { trend(saving.estimate) } else { Trend::Unclear } })
     }
@@ -56,7 +56,8 @@ impl TimeChange {
         let old_ns = old.duration_ns().filter(|&ns| ns > 0)? as f64;
         let new_ns = new.duration_ns().filter(|&ns| ns > 0)? as f64;
         let saved = 1.0 - new_ns / old_ns;
-        // A clock that was locked in only one run changes the time and not the cycles, so the cycles must agree.
+        // A clock that was locked in only one run changes the time and not the cycles, so the cycles must move the same
+        // way, by over half the noise.
         let saved_cycles = cycles(old).zip(cycles(new)).map_or(saved, |(old, new)| 1.0 - new / old);
         let cycles_agree = saved * saved_cycles > 0.0 && saved_cycles.abs() > NOISE / 2.0;
         let is_clear = is_same_gpu(old.worst().launch, new.worst().launch) && cycles_agree;

@@ -1,7 +1,9 @@
-//! Finds calls of one inlined wrapper that the line table cannot tell apart.
+//! Finds calls of one inlined wrapper that the compiler's line table cannot tell apart. A wrapper is a helper function
+//! whose accesses are charged to, that is reported at, the line that calls it.
 //!
-//! Where such calls follow each other in the code, the table has no row between them, so the later ones are charged to
-//! the first one's line. `lines` marks these lines as neighbours, and `line_groups` reports them together.
+//! A row of the table gives one source line to a run of instructions. Where calls of a wrapper follow each other in the
+//! code, no new row starts between them, so the later ones are charged to the first one's line. `lines` marks these
+//! lines as neighbours, and `line_groups` reports them together.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +14,8 @@ use crate::sass::{SharedAccess, SharedAccesses};
 /// Calls that are more lines apart than this have other code between them.
 const MAX_GAP: u32 = 2;
 
-/// For each line with such a call, the numbers of all the lines that share their figures, sorted.
+/// Maps each line whose call cannot be told from those next to it to the sorted numbers of all those lines, its own
+/// included.
 pub fn neighbours(accesses: &SharedAccesses<'_>) -> BTreeMap<Location, Arc<[u32]>> {
     let mut by_wrapper: BTreeMap<&Location, BTreeMap<&Location, Vec<&SharedAccess<'_>>>> = BTreeMap::new();
     for access in accesses.values() {
@@ -24,6 +27,8 @@ pub fn neighbours(accesses: &SharedAccesses<'_>) -> BTreeMap<Location, Arc<[u32]
     for calls in by_wrapper.into_values() {
         let calls: Vec<_> = calls.into_iter().collect();
         for run in calls.chunk_by(|(a, _), (b, _)| a.file == b.file && b.line - a.line <= MAX_GAP) {
+            // Each call of one wrapper should have the same number of accesses. If not, one call may have been given
+            // those of another.
             let is_uneven = run.iter().any(|(_, members)| members.len() != run[0].1.len());
             if is_uneven && has_merged_rows(run.iter().flat_map(|(_, members)| members)) {
                 let numbers: Arc<[u32]> = run.iter().map(|(call, _)| call.line).collect();

@@ -6,7 +6,8 @@ use crate::gpu::banks::{self, BANK_BYTES, LaneMask, LaneRequest, RequestCost, la
 use crate::gpu::generation::Generation;
 use crate::profile::SharedOp;
 
-/// One warp's request. It is kept in this small form until someone asks for its map.
+/// One warp's request. It is kept in this small form until someone asks for its map. Fields and functions that hold one
+/// for drawing call it a `picture`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SavedRequest {
     pub op: SharedOp,
@@ -22,7 +23,7 @@ pub struct BankMap {
     pub banks: u32,
     pub wavefronts: u32,
     pub ideal: u32,
-    /// The phases that have an active lane.
+    /// The phases that have an active lane, and so take a wavefront.
     pub phases: Vec<PhaseMap>,
 }
 
@@ -71,6 +72,7 @@ impl SavedRequest {
         placement.move_request(self.op, &self.request).next().map(|(op, request)| Self { op, request, ..*self })
     }
 
+    /// Works out the bank of each active lane, and the order in which each bank serves its words.
     pub fn map(&self) -> BankMap {
         let (service, generation) = (self.cost(), self.generation.unwrap_or(Generation::Modern));
         let mut phases = Vec::new();

@@ -13,7 +13,7 @@ pub enum Cause {
     /// Loaded data decides the addresses. `is_beyond_random` is set if they take far more wavefronts than random
     /// indexes do.
     DataDependent { is_beyond_random: bool },
-    /// The pattern depends on a kernel argument that the counts do not settle.
+    /// The pattern depends on a kernel argument whose value cannot be inferred from the counts.
     NeedsArgument,
     /// Replay has no addresses that can be trusted.
     Unverified(Obstruction),
@@ -34,9 +34,10 @@ pub enum CauseBasis {
     EveryCandidate,
     /// Data picks the active lanes or a branch, and the counts lie within what the addresses allow.
     DataPicksLanes,
-    /// Data picks one of each lane's own slots. The conflict is that of lanes which pick alike.
+    /// Data picks each lane's address from a set that no other lane uses, as in a histogram with bins for each thread.
+    /// The conflict is the one that arises when all lanes make the same choice.
     DataPicksSlot,
-    /// The excess is unreported, so only the rule of the banks shows the conflict.
+    /// The Source page does not show this excess, so only the bank rule, applied to the replayed addresses, does.
     RuleAlone,
     /// The input is compiled code, with no measurement to check against.
     Predicted,
@@ -70,7 +71,7 @@ pub struct CopyConflict {
 pub enum CopyFault {
     /// Padding makes the shared rows straddle lines.
     PaddedRows(EvenRows),
-    /// The shared addresses scatter the chunks of one global line, and not by padding.
+    /// The shared addresses scatter the pieces of one line of global memory, for a reason other than padding.
     Shared,
     /// Several lanes copy the same bytes.
     RepeatedSource,
@@ -78,7 +79,8 @@ pub enum CopyFault {
     Source,
     /// The shared addresses and the source would each cause excess alone.
     Both,
-    /// Each side is as good as rows of this many bytes can be.
+    /// Neither the shared addresses nor the source is at fault. The copied rows are only this many bytes long, and no
+    /// placement of them does better.
     ShortRows(u32),
     /// cp.async.ca reads its source from L1, and the lanes conflict in the banks there.
     SourceBanks,
@@ -141,7 +143,7 @@ pub struct RowsOf {
     pub array: Option<String>,
 }
 
-/// The lanes that the banks serve together.
+/// The lanes that the banks serve together: the whole warp if a request has one phase, and else one of its phases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaneGroup {
     Warp,
@@ -153,7 +155,7 @@ pub enum LaneGroup {
 pub struct BankCollision {
     /// The most different words that the lanes of one phase want from one bank.
     pub ways: u32,
-    /// The group of lanes whose active ones all conflict with each other, if they do.
+    /// Set if all active lanes of the warp, or of a phase, conflict with each other. It says which of the two.
     pub all_of: Option<LaneGroup>,
     /// Whether each lane covers several banks.
     pub is_wide: bool,

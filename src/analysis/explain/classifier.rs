@@ -37,7 +37,8 @@ pub struct ConflictClassifier<'a> {
     /// What replay found for each access, under one set of arguments that fits the counts.
     pub judgements: &'a AccessJudgements,
     pub arrays: &'a [Arc<PlacedArray>],
-    /// Whether to go by the hardware's rule, and not by the Source page's.
+    /// Whether the conflict is masked: it is in wide loads that the Source page counts as ideal. Requests are then
+    /// costed by the hardware's rule, and not by the Source page's.
     pub is_masked: bool,
 }
 
@@ -92,7 +93,7 @@ impl<'a> ConflictClassifier<'a> {
         self.worst_of(|_| true)
     }
 
-    /// The wanted request with the most excess, and then the most wavefronts.
+    /// Of the requests that pass `is_wanted`, the one with the most excess, and then the most wavefronts.
     fn worst_of(&self, is_wanted: impl Fn(&TrustedRequest<'a>) -> bool) -> Option<TrustedRequest<'a>> {
         let worst = self.trusted_requests().filter(&is_wanted).map(|trusted| trusted.badness()).max()?;
         let equally_bad = || {
@@ -206,6 +207,7 @@ fn lane_group(phases: u32) -> LaneGroup {
     if phases == 1 { LaneGroup::Warp } else { LaneGroup::Phase }
 }
 
+/// Describes a distance in bytes, and also in rows of `array` where that is possible.
 fn distance(bytes: u64, array: Option<&PlacedArray>) -> Distance {
     Distance { bytes, rows: array.and_then(|array| whole_rows(bytes, array)) }
 }

@@ -1,7 +1,7 @@
 //! Finds which side of a cp.async is at fault for its excess: the shared addresses or the global source.
 //!
-//! It mends one side at a time, and sees whether the other still costs more than the best case. `classifier` calls it
-//! for replayed copies, and `predict` for those that the user describes.
+//! It replaces one side at a time by ideal addresses, and sees whether the other still costs more than the best case.
+//! `classifier` calls it for replayed copies, and `predict` for those that the user describes.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,11 @@
 //! Runs the steps of `explain` for all launches, in parallel, and collects the results in a [`Diagnosis`]. Work is
 //! shared between launches that have the same code and counts, since a report may hold thousands of them.
+//!
+//! Launches are put together in three ways here:
+//!
+//! - A *batch* (`alike_launches`) has the same code, shape and counts, so it is replayed once.
+//! - Within a batch, launches whose timing is close too (`cost_alike`) share one estimate of the savings.
+//! - A [`LaunchGroup`] has one kernel, shape and verdict, and answers report it as one. Its counts may differ.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -37,7 +43,7 @@ pub struct Diagnosis<'a> {
     pub profiles: &'a [Profile],
     /// The analysis of each launch, in the order of the inputs.
     pub launches: Vec<LaunchAnalysis<'a>>,
-    /// Groups of repeated launches, in the order in which to look at them.
+    /// The repeated launches that answers report as one, the most urgent group first.
     pub groups: Vec<LaunchGroup>,
     /// Kernels that were launched at several grid sizes.
     pub sweeps: Vec<Sweep>,
@@ -59,12 +65,13 @@ impl Diagnosis<'_> {
         self.groups.iter().map(|group| &self.launches[group.worst])
     }
 
-    /// The sweep that a launch belongs to.
+    /// The sweep that a launch belongs to. `launch` is its position in `launches`.
     pub fn sweep_of(&self, launch: usize) -> Option<&Sweep> {
         self.sweep_positions.get(&launch).map(|&position| &self.sweeps[position])
     }
 
-    /// What to plot against the grid size for a launch: its sweep, or else the model's outlook.
+    /// The points to plot against the grid size for a launch. They are those of its sweep. If it has none, they are its
+    /// own point and estimates for smaller and larger grids, from the model of competing traffic.
     pub fn points_of(&self, launch: usize) -> Cow<'_, [SweepPoint]> {
         match self.sweep_of(launch) {
             Some(sweep) => Cow::Borrowed(&sweep.points),
@@ -72,8 +79,8 @@ impl Diagnosis<'_> {
         }
     }
 
-    /// Keeps only the lines whose instructions come from, or were inlined at, a `wanted` place. None if there are no
-    /// such lines.
+    /// Keeps only the lines whose instructions come from, or were inlined at, a `wanted` place. `wanted` is given
+    /// either a source line or an instruction's offset. None if there are no such lines.
     pub fn focused(self, wanted: impl Fn(Option<&Location>, Option<Offset>) -> bool) -> Option<Self> {
         let launches: Vec<_> = self.launches.into_iter().map(|analysis| analysis.focused(&wanted)).collect();
         let groups: Vec<_> = self.groups.into_iter().filter(|group| !launches[group.worst].lines.is_empty()).collect();
@@ -143,7 +150,8 @@ pub fn diagnose<'a>(
     }
 }
 
-/// Groups the positions of launches with the same code, shape and counts. They replay alike, so they are replayed once.
+/// Sorts launches into batches with the same code, shape and counts, and returns the positions in each batch. Replay
+/// gives the same result for all launches of a batch.
 fn alike_launches<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usize>> {
     let mut groups: FxHashMap<_, Vec<usize>> = FxHashMap::default();
     for (position, launch) in launches.enumerate() {
@@ -159,14 +167,15 @@ fn alike_launches<'a>(launches: impl Iterator<Item = &'a Launch>) -> Vec<Vec<usi
     groups.into_values().collect()
 }
 
-/// The savings of each of some alike launches. `price` runs the timing model, which is slow, so a launch whose timing
-/// is close to that of an earlier one shares its savings.
+/// The savings of each launch of the batch `members`. `price` estimates those of one launch with the timing model,
+/// which is slow, so a launch whose timing is close to that of an earlier one shares its savings.
 fn shared_savings<'a>(
     members: &[usize],
     launch: &dyn Fn(usize) -> &'a Launch,
     price: impl Fn(usize) -> LaunchSavings + Sync,
 ) -> Vec<Arc<LaunchSavings>> {
-    /// A launch is compared with only this many of the latest priced ones, so that the time stays linear.
+    /// A launch is compared with only this many of the latest launches that got an estimate of their own, so that the
+    /// time stays linear.
     const SEARCHED: usize = 64;
     let mut priced: Vec<usize> = Vec::new();
     let mut positions = Vec::with_capacity(members.len());
@@ -182,8 +191,8 @@ fn shared_savings<'a>(
     positions.into_iter().map(|position| savings[position].clone()).collect()
 }
 
-/// Runs `work` on each group in parallel. It gives a result for each member, and the results are returned in the order
-/// of the launches.
+/// Runs `work` in parallel on each of `groups`, which are the batches. `work` gives a result for each launch of its
+/// batch, and the results of all batches are returned in the order of the launches.
 fn for_each_launch<T: Send>(groups: &[Vec<usize>], work: impl Fn(&[usize]) -> Vec<T> + Sync) -> Vec<T> {
     let mut results: Vec<_> = groups.par_iter().flat_map_iter(|members| members.iter().zip(work(members))).collect();
     results.sort_by_cached_key(|&(&position, _)| position);

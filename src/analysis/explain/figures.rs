@@ -55,12 +55,12 @@ pub struct LaunchFigures {
     pub shared_stalls: Option<f64>,
     /// The most warps that can be resident, as a fraction of the SM's.
     pub occupancy: Option<f64>,
-    /// The number of cp.async instructions that ran and for which ncu gave no wavefronts.
+    /// The number of "lost copies": cp.async instructions that ran, and for which ncu gave no wavefronts.
     pub lost_copies: u64,
     /// Whether ncu lost the wavefronts of any cp.async. A page without instructions can show that, but not how many.
     pub has_lost_copies: bool,
     pub impossibility: Option<Impossibility>,
-    /// The closed library that the kernel belongs to.
+    /// The closed-source library that the kernel belongs to, if any.
     pub library: Option<Library>,
     /// Whether the kernel was compiled with `-G`.
     pub is_debug_build: bool,
@@ -112,14 +112,14 @@ impl LaunchFigures {
         Some(self.ledger.as_ref()?.counter)
     }
 
-    /// Whether its wide loads have conflicts that the Source page counts as ideal.
+    /// Whether the hardware counter shows masked conflicts: those of wide loads, which the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
         self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
     }
 }
 
-/// Whether a page without instructions shows lost copies. The ncu pass that loses the wavefronts of a cp.async.cg loses
-/// its sectors too.
+/// Whether a page without instructions shows lost copies. When ncu fails to record the wavefronts of a cp.async.cg, it
+/// records no sectors for it either.
 fn totals_show_lost_copies(launch: &Launch) -> bool {
     let count = |metric| launch.metrics.count(metric);
     launch.executions.is_empty() && count(Metric::BypassRequests) > Some(0) && count(Metric::BypassSectors) == Some(0)
@@ -172,7 +172,8 @@ fn impossibility(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<Impos
     let has_requests = [Metric::LoadRequests, Metric::StoreRequests, Metric::MatrixRequests]
         .into_iter()
         .any(|metric| count(metric) > Some(0));
-    // A request whose lanes are all inactive takes none, so the Source counters have the last word.
+    // A request whose lanes are all inactive takes no wavefront, so the Source counters decide where the input has
+    // them.
     let has_no_wavefronts = match launch.cost() {
         None => count(Metric::Wavefronts) == Some(0),
         Some(cost) => {

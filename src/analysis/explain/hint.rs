@@ -4,13 +4,12 @@
 use super::ledger::{CounterPart, Ledger};
 use crate::profile::{Launch, Metric, known_total};
 
-/// Conflicts from competing traffic have not reached this share of the shared wavefronts in any kernel that we
-/// measured.
+/// Conflicts above this share of the shared wavefronts point to the addresses. Those from competing traffic (lost
+/// arbitration) have not reached it in any kernel that we measured.
 const BEYOND_ARBITRATION: f64 = 0.4;
-/// The share of the store wavefronts that competing traffic has not reached. It is higher than that of loads, since a
-/// store loses to every cache fill.
+/// The same limit as [`BEYOND_ARBITRATION`], for stores. It is higher, since a store has to wait for every cache fill.
 const BEYOND_ARBITRATION_OF_STORES: f64 = 0.6;
-/// This many wavefronts per request are twice what the widest request needs.
+/// This many wavefronts per request are twice the 4 that the widest request, of 16 bytes a lane, needs.
 const FAR_BEYOND_IDEAL: f64 = 8.0;
 
 /// The hardware counters of a launch, and the cause that they suggest.
@@ -18,6 +17,7 @@ const FAR_BEYOND_IDEAL: f64 = 8.0;
 pub struct CounterHint {
     /// The counts of all shared accesses. None if only parts were counted.
     pub total: Option<CounterTotals>,
+    /// The counts of each kind of access, such as loads, that the input has counters for.
     pub parts: Vec<(CounterPart, CounterTotals)>,
     /// The GPU's own count of lost arbitration, which includes global accesses.
     pub arbitration: Option<u64>,
@@ -41,7 +41,7 @@ pub enum Leaning {
     NearCertainAddresses,
     /// There are more conflicts than competing traffic is likely to cause.
     Addresses,
-    /// The GPU's count of lost arbitration explains nearly all of them.
+    /// The GPU's count of lost arbitration explains nearly all of the conflicts.
     OtherTraffic,
     /// There are few enough conflicts for competing traffic to cause them, but the addresses may too.
     Either,
@@ -122,6 +122,9 @@ impl CounterHint {
     }
 }
 
+/// Picks the likely cause from the counts of all accesses (`whole`) and of each part. If the GPU's own count of lost
+/// `arbitration` is under half of the conflicts, most must come from the addresses. From nine tenths on, it is taken to
+/// explain them all.
 fn leaning(whole: CounterTotals, parts: &[(CounterPart, CounterTotals)], arbitration: Option<u64>) -> Leaning {
     let arbitration_limit =
         |part| if part == CounterPart::Loads { BEYOND_ARBITRATION } else { BEYOND_ARBITRATION_OF_STORES };

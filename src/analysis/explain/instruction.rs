@@ -13,9 +13,10 @@ pub struct InstructionSummary {
     pub sass: Option<String>,
     /// How often a warp executed it. None if that is unknown.
     pub requests: Option<u64>,
-    /// Its wavefronts, ideal and excess. Unless `is_total`, only their ratios hold.
+    /// Its wavefronts, ideal and excess. Unless `is_total`, only the ratios between these three are right.
     pub cost: Cost,
-    /// Whether `cost` is the total for the launch. It is not where an unknown decides the requests or the addresses.
+    /// Whether `cost` is the total for the launch. It is false where an unknown value decides the number of requests or
+    /// the addresses.
     pub is_total: bool,
     pub wavefronts_per_request: Option<f64>,
     /// The instruction's own line, then each call that it was inlined into.

@@ -18,8 +18,8 @@ use crate::sass::{Action, Listing, SharedAccesses};
 pub const SIGNIFICANT: u64 = 2000;
 /// The factor by which a corrected model can still be off at another grid size.
 const SIZE_ERROR: f64 = 3.0;
-/// If no unit is used beyond this fraction of its peak, the launch's time is mostly overhead. The uses then do not tell
-/// how long a larger grid would take.
+/// If none of DRAM, L2, L1 and the SMs reaches this fraction of its peak throughput, the launch's time is mostly
+/// overhead. The throughputs then do not tell how long a larger grid would take.
 const LEAST_TELLING_USE: f64 = 0.15;
 /// The bytes that one SM of an H100 gets from DRAM in a cycle, when all SMs share it.
 const DRAM_BYTES_PER_CYCLE: f64 = 11.0;
@@ -80,7 +80,8 @@ pub struct GridProjection {
 pub enum Calibration {
     /// The model's figure is scaled by how far it was off for the profiled launch.
     Corrected,
-    /// The launch counted too little for that, or the model predicted too little.
+    /// The model's figure is used as it is. The launch's observed or predicted conflicts are unknown, or too few to
+    /// scale it by.
     Uncorrected,
 }
 
@@ -93,7 +94,8 @@ pub struct Interference {
 }
 
 impl Interference {
-    /// `ledger` is the split of the launch's whole conflict counter, if it has one.
+    /// Compares the launch's conflicts from other traffic with the model's. `ledger` is the split of the launch's whole
+    /// conflict counter, if it has one.
     pub fn new(launch: &Launch, accesses: &SharedAccesses<'_>, ledger: Option<&Ledger>) -> Self {
         // The model is not linear, so it cannot use sums over several runs.
         let traffic = if launch.is_summed() { None } else { l1_traffic(launch, accesses) };
@@ -171,8 +173,8 @@ fn observed(
 
 /// Gathers the model's input, or returns None if the launch lacks a metric that it needs.
 ///
-/// Wavefronts come from the instructions where possible, because the hardware's counts include the very repeats that
-/// the model is to predict.
+/// Wavefronts come from the instructions where possible, because the hardware's counts include the extra wavefronts
+/// from lost arbitration, which the model is to predict.
 fn l1_traffic(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<L1Traffic> {
     let metrics = &launch.metrics;
     let (fill_bytes, write_bytes) = (metrics.get(Metric::FillBytes)?, metrics.get(Metric::WriteBytes)?);

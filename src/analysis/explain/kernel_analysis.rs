@@ -35,6 +35,7 @@ pub struct KernelAnalysis<'a> {
     /// The unreported excess of each access: wavefronts that replay shows and the Source page does not.
     pub hidden_excess: Arc<PerAccess<u64>>,
     lines: Vec<LineSummary>,
+    /// The instructions and fixes. None below [`AnalysisDepth::Fixes`].
     pub details: Option<Arc<KernelDetails>>,
 }
 
@@ -100,7 +101,8 @@ impl<'a> KernelAnalysis<'a> {
 
     /// The lines of one of the launches that share this analysis.
     pub fn lines_of(&self, launch: &Launch) -> Cow<'_, [LineSummary]> {
-        // Launches without instructions count as alike, though each has its own lines.
+        // Launches without instructions have no code to tell them apart, so they share an analysis. But each has its
+        // own costs by line.
         if launch.executions.is_empty() {
             let access_evidence =
                 AccessEvidence { launch, evidence: &self.evidence, arrays: &[], hidden_excess: &self.hidden_excess };
@@ -115,8 +117,8 @@ impl<'a> KernelAnalysis<'a> {
     }
 }
 
-/// Finds the unreported excess: that of wide loads which the Source page counts as ideal, and that of copies whose
-/// counts ncu lost. The first kind is dropped if the hardware counter shows less than half of it.
+/// Finds the unreported excess. It is either masked, in wide loads which the Source page counts as ideal, or in copies
+/// for which ncu gave no wavefronts. The masked kind is dropped if the hardware counter shows less than half of it.
 fn find_hidden_excess(launch: &Launch, accesses: &SharedAccesses<'_>, evidence: &Evidence) -> PerAccess<u64> {
     let mut hidden = PerAccess::new();
     for access in accesses.values() {

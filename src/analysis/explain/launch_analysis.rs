@@ -33,7 +33,7 @@ pub struct LaunchAnalysis<'a> {
     pub details: Option<Arc<KernelDetails>>,
     /// Kernel arguments that replay had to infer.
     pub inferred_arguments: Vec<Argument>,
-    /// Kernel arguments whose values would settle a conflict's cause or a predicted count.
+    /// Kernel arguments whose values the user must give before a conflict's cause or a predicted count can be known.
     pub needed_arguments: Vec<NeededArgument>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
@@ -93,7 +93,7 @@ impl<'a> LaunchAnalysis<'a> {
         &self.launch.name.plain
     }
 
-    /// Whether its counts come from its code, and not from ncu.
+    /// Whether the launch's counts come from its code, and not from ncu.
     pub fn is_predicted(&self) -> bool {
         self.launch.prediction.is_some()
     }
@@ -112,11 +112,13 @@ impl<'a> LaunchAnalysis<'a> {
         if self.is_predicted() { None } else { self.figures.interference.project(self.launch, grid) }
     }
 
+    /// The lines with excess. A line that has only unreported excess is not among them.
     pub fn conflicted_lines(&self) -> impl Iterator<Item = &LineSummary> {
         self.lines.iter().filter(|line| line.has_excess())
     }
 
-    /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
+    /// Whether the counter or replay shows masked conflicts: those of wide loads, which the Source page counts as
+    /// ideal.
     pub fn has_masked_conflicts(&self) -> bool {
         self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
@@ -155,7 +157,7 @@ impl<'a> LaunchAnalysis<'a> {
         self.details.as_ref().map_or(&NONE, |details| &details.seen_launches)
     }
 
-    /// Builds the timing model of this launch. It holds all of the kernel's code, so it is not kept.
+    /// Builds the timing model of this launch. The model holds all of the kernel's code, so it is not kept.
     fn estimator(&self) -> Option<TimeEstimator<'a>> {
         TimeEstimator::of(self.launch, &self.hidden_excess)
     }
@@ -175,6 +177,7 @@ impl<'a> LaunchAnalysis<'a> {
         Some(self.estimator()?.price(&removal(lines, &accesses(self.launch))).share)
     }
 
+    /// The shared instructions of a line. There are none below `AnalysisDepth::Fixes`.
     pub fn instructions_of(&self, line: &LineSummary) -> impl Iterator<Item = &InstructionSummary> {
         let all = self.details.iter().flat_map(|details| &details.instructions);
         all.filter(|instruction| line.accesses.binary_search(&instruction.id).is_ok())

@@ -31,8 +31,8 @@ use crate::sass::{SharedAccess, SharedAccesses};
 /// ncu collects its counters in several runs of the kernel, which differ by up to about this many conflicts.
 const PASS_NOISE: u64 = 4000;
 
-/// How far the counter may lie from the excess that it sees and still agree with it: [`PASS_NOISE`],
-/// but at most a hundredth of that excess and at least a hundred-thousandth.
+/// How far the counter may lie from `visible`, the excess that it sees, and still agree with it: [`PASS_NOISE`], but at
+/// most a hundredth of that excess and at least a hundred-thousandth.
 fn noise(visible: u64) -> u64 {
     PASS_NOISE.min(visible / 100).max(visible / 100_000)
 }
@@ -166,7 +166,7 @@ impl Ledger {
     }
 }
 
-/// Whether the sum of `parts` includes `part`. No parts stand for the total counter, which includes all.
+/// Whether the sum of `parts` includes `part`. An empty list stands for the total counter, which includes all.
 fn covers(parts: &[CounterPart], part: CounterPart) -> bool {
     parts.is_empty() || parts.contains(&part)
 }
@@ -201,9 +201,9 @@ fn has_retries(accesses: &SharedAccesses<'_>, parts: &[CounterPart]) -> bool {
     })
 }
 
-/// The conflicts of wide loads that the Source page does not call excess. Its ideal ignores that pairs of lanes can
-/// share a phase, so it is higher than the hardware's conflict-free wavefronts, and the difference is those conflicts.
-/// None if there are no wide loads, or a count is missing.
+/// The masked conflicts: those of wide loads that the Source page does not call excess. The page's ideal ignores that
+/// pairs of lanes can share a phase, so it is higher than the hardware's conflict-free wavefronts, and the difference
+/// is those conflicts. None if there are no wide loads, or a count is missing.
 fn masked_conflicts(launch: &Launch, accesses: &SharedAccesses<'_>) -> Option<u64> {
     let count = |metric| launch.metrics.count(metric);
     let loads =
@@ -222,7 +222,8 @@ mod tests {
     use crate::profile::{Cost, Execution, Function, FunctionCode, Offset, SharedCounts};
     use crate::sass::accesses;
 
-    /// Addresses, other traffic, and unseen excess for one instruction with an excess of a million.
+    /// Splits `counter` for a launch of one instruction with an excess of a million. Returns the conflicts from
+    /// addresses, those from other traffic, and the excess that the counter does not see.
     fn split(instruction: &str, counter: f64) -> (Option<u64>, Option<u64>, u64) {
         let function =
             Function { code: FunctionCode::Text { base: 0, lines: vec![instruction.into()] }, ..Function::default() };
@@ -237,6 +238,8 @@ mod tests {
 
     #[test]
     fn subtracts_only_what_the_counter_sees() {
+        // Each counter is 50,000 above the excess that it sees: all of that of a load, none of that of a cp.async.cg,
+        // and half of that of a compare-and-swap.
         assert_eq!(split("LDS R0, [R1]", 1_050_000.0), (Some(1_000_000), Some(50_000), 0));
         assert_eq!(split("LDGSTS.E.BYPASS.128 [R0], [R2.64]", 50_000.0), (Some(0), Some(50_000), 1_000_000));
         assert_eq!(split("ATOMS.CAS R0, [R1], R2, R3", 550_000.0), (Some(500_000), Some(50_000), 500_000));
@@ -244,9 +247,13 @@ mod tests {
 
     #[test]
     fn noise_is_zero_and_a_real_shortfall_is_unknown() {
+        // The noise for an excess of a million is 4,000. So a counter that is 1,500 off is all from addresses, and one
+        // that is 300,000 short is not split.
         assert_eq!(split("LDS R0, [R1]", 998_500.0), (Some(998_500), Some(0), 0));
         assert_eq!(split("LDS R0, [R1]", 1_001_500.0), (Some(1_001_500), Some(0), 0));
         assert_eq!(split("LDS.128 R0, [R1]", 700_000.0), (None, None, 0));
+        // A compare-and-swap loop retries a different number of times in each of ncu's runs, so its counter is not
+        // split.
         assert_eq!(split("ATOMS.CAST.SPIN R0, [R1], R2, R3", 900_000.0).1, None);
     }
 }

@@ -1,5 +1,5 @@
-//! Groups the lines that an answer reports together: adjacent calls that share their figures, and alike instructions
-//! that have no line. `render` calls it.
+//! Groups the lines that an answer reports together: calls that the line table cannot tell apart (see
+//! `adjacent_calls`), and instructions without a source line that have the same kind and cause. `render` calls it.
 
 use std::sync::Arc;
 
@@ -31,6 +31,7 @@ pub fn line_groups(lines: &[LineSummary]) -> Vec<LineGroup<'_>> {
     line_groups
 }
 
+/// Whether two lines are reported as one. Instructions with a known pattern must also have the same excess per request.
 fn belong_together(a: &LineSummary, b: &LineSummary) -> bool {
     match (&a.place, &b.place, &a.totals, &b.totals) {
         (EditPlace::Source(first), EditPlace::Source(second), ..) => {

@@ -67,9 +67,10 @@ pub struct LineSummary {
     pub text: Option<Arc<str>>,
     /// How often a warp executed one of the line's shared instructions. None if that is unknown.
     pub requests: Option<u64>,
-    /// The line's wavefronts, ideal and excess. Unless `is_total`, only their ratios hold.
+    /// The line's wavefronts, ideal and excess. Unless `is_total`, only the ratios between these three are right.
     pub cost: Cost,
-    /// Whether `cost` is the total for the launch. It is not where an unknown decides the requests or the addresses.
+    /// Whether `cost` is the total for the launch. It is false where an unknown value decides the number of requests or
+    /// the addresses.
     pub is_total: bool,
     /// The line's share of the launch's excess, if that is known.
     pub share: Option<f64>,
@@ -80,7 +81,8 @@ pub struct LineSummary {
     pub totals: Option<Arc<InstructionTotals>>,
     /// The line's excess by cause. What the Source page shows comes before unreported excess.
     pub parts: Arc<[LinePart]>,
-    /// The numbers of the lines, this one included, whose calls the line table cannot tell apart. It is mostly empty.
+    /// The numbers of the lines, this one included, whose calls the line table cannot tell apart. It is empty for most
+    /// lines; `adjacent_calls` explains it.
     pub neighbours: Arc<[u32]>,
     /// The line's shared instructions, sorted.
     pub accesses: Arc<[AccessId]>,
@@ -89,6 +91,7 @@ pub struct LineSummary {
 }
 
 impl LineSummary {
+    /// Whether the counts show excess on the line. Unreported excess is left out; [`Self::has_any_excess`] includes it.
     pub fn has_excess(&self) -> bool {
         self.cost.excess > 0
     }
@@ -98,13 +101,13 @@ impl LineSummary {
         self.has_excess() || self.hidden_excess() > 0
     }
 
-    /// The line's wavefronts as a multiple of its ideal. Where some accesses are unknown, it is that of the others with
-    /// excess.
+    /// The line's wavefronts as a multiple of its ideal. If the wavefronts of some of its accesses are unknown, it is
+    /// the ratio of those with excess.
     pub fn ratio(&self) -> Option<f64> {
         self.cost.ratio().or_else(|| self.totals.as_ref()?.cost.ratio())
     }
 
-    /// Whether a prediction has no wavefronts for some of its accesses.
+    /// Whether a prediction has no wavefronts for some of the line's accesses.
     pub fn is_unknown(&self) -> bool {
         !self.is_total && self.cost.wavefronts.is_none()
     }
@@ -118,12 +121,12 @@ impl LineSummary {
         self.parts.iter().map(|part| &part.cause)
     }
 
-    /// The patterns behind its excess, where replay confirmed any.
+    /// The patterns behind the line's excess, where replay confirmed any.
     pub fn conflicts(&self) -> impl Iterator<Item = &Conflict> {
         self.causes().filter_map(Cause::conflict)
     }
 
-    /// Whether replay shows conflicts of wide loads here that the Source page counts as ideal.
+    /// Whether replay shows masked conflicts here: those of wide loads, which the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
         self.parts.iter().any(|part| part.count_source == CountSource::Masked)
     }

@@ -17,7 +17,7 @@
 //!      parts             splits each line's excess by cause, for which classifier names the pattern.
 //! 4. savings           The timing model estimates what the excess costs, and what each fix saves.
 //! 5. launch_analysis   Puts these together as a LaunchAnalysis, with the findings that apply.
-//! 6. ranking           Groups repeated launches, and orders the groups by what is at stake.
+//! 6. ranking           Groups repeated launches, and orders the groups by the time that a fix would save.
 //! ```
 //!
 //! [`AnalysisDepth`] lets a caller leave out the replay and the search of step 3, which are the slow parts.

@@ -2,7 +2,7 @@
 //!
 //! One line may read two arrays, or have instructions that replay verified beside others that it could not. So its
 //! instructions are grouped by array and by what is known of them, `classifier` names each group's pattern, and groups
-//! that turn out alike are merged again. `lines` calls this for every line.
+//! that turn out to have the same cause are merged again. `lines` calls this for every line.
 //!
 //! ```text
 //! sum += a[32 * lane] + b[index[lane]];
@@ -24,7 +24,8 @@ use crate::replay::evidence::{AccessJudgements, Evidence, ReplayGap, ReplayStatu
 use crate::sass::Listing;
 use crate::sass::SharedAccess;
 
-/// Instructions on one array are reported as one part if they have more than this many different rates of excess.
+/// A line's instructions on one array may be split into a part for each rate of excess, that is excess per request.
+/// With more rates than this, they stay one part.
 const MAX_RATES: usize = 3;
 /// A ratio to the ideal that random indexes do not explain: 32 random words take about 3.5 wavefronts, and seldom more
 /// than this on average.
@@ -69,11 +70,12 @@ impl InstructionTotals {
 /// Where the figures of a part come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CountSource {
-    /// They are the launch's own counts: ncu's, or for compiled code the predicted ones.
+    /// The figures are the launch's own counts: ncu's, or for compiled code the predicted ones.
     Measured,
-    /// They follow from the hardware's rule, for paired wide loads that the Source page counts as ideal.
+    /// The figures follow from the hardware's rule, since the Source page masks the conflict: it counts these wide
+    /// loads, whose lanes share addresses in pairs, as ideal.
     Masked,
-    /// They follow from the rule of cp.async, since ncu lost the counts.
+    /// The figures follow from the rule of cp.async, since ncu gave no wavefronts for these copies.
     Lost,
 }
 
@@ -135,7 +137,7 @@ impl AccessEvidence<'_> {
         self.evidence.possibilities().iter().map(move |judgements| self.classifier(members, judgements, counted))
     }
 
-    /// The worst trusted request of a line.
+    /// The worst trusted request of a line's instructions, `members`, to draw as a map of the banks.
     pub fn picture(&self, members: &[&SharedAccess<'_>]) -> Option<SavedRequest> {
         let has_excess = members.iter().any(|access| access.cost.excess > 0);
         let is_masked =
@@ -210,6 +212,7 @@ impl AccessEvidence<'_> {
         }
     }
 
+    /// Adds up `members`, which all have this `key`, and finds the cause of their excess.
     fn part(&self, key: LinePartKey, members: &[&SharedAccess<'_>]) -> LinePart {
         let mut tally = InstructionTotals::of(members);
         if key.counted != CountSource::Measured {

@@ -12,11 +12,12 @@ use super::launch_analysis::LaunchAnalysis;
 pub struct LaunchGroup {
     /// The positions of the group's launches in `Diagnosis::launches`.
     pub members: Vec<usize>,
-    /// The position of the member with the most excess. The hardware counter breaks a tie, and then the order.
+    /// The position of the member with the most excess. The hardware counter breaks a tie, and after that the earliest
+    /// launch wins.
     pub worst: usize,
-    /// The estimated fraction of the whole application's kernel time that fixing them saves.
+    /// The estimated fraction of the whole application's kernel time that fixing the members' conflicts saves.
     pub application_stake: Option<f64>,
-    /// The estimated time that fixing them saves, in all members together.
+    /// The time at stake: what fixing the conflicts is estimated to save, in all members together.
     pub stake_ns: f64,
 }
 
@@ -49,7 +50,8 @@ fn group(members: Vec<usize>, analyses: &[LaunchAnalysis<'_>], profiled_ns: &FxH
     LaunchGroup { members, worst, application_stake, stake_ns }
 }
 
-/// Puts sure faults first, then goes by the verdict, then by the time at stake. No two groups are equal.
+/// Puts first the kernels that are sure to fault, by an out-of-bounds or misaligned access, and then goes by the
+/// verdict, and then by the time at stake. No two groups are equal.
 fn by_urgency(a: &LaunchGroup, b: &LaunchGroup, analyses: &[LaunchAnalysis<'_>]) -> Ordering {
     let (first, second) = (&analyses[a.worst], &analyses[b.worst]);
     let larger_first = |a: Option<f64>, b: Option<f64>| b.unwrap_or(0.0).total_cmp(&a.unwrap_or(0.0));

@@ -1,5 +1,6 @@
 //! Estimates what a launch's excess costs in time, and what each fix and each line would save. It asks the timing model
-//! in `gpu::timing`, and `launch_analysis` keeps the result.
+//! in `gpu::timing`, and `launch_analysis` keeps the result. To "price" a change is to have that model estimate the
+//! time that it saves.
 
 use rayon::prelude::*;
 
@@ -12,7 +13,8 @@ use crate::gpu::timing::{EstimateBasis, LaunchChange, Limit, NEGLIGIBLE, Saving,
 use crate::profile::{Launch, Metric, total};
 use crate::sass::SharedAccesses;
 
-/// This many of the worst lines are estimated one by one. The others divide their joint saving by their excess.
+/// This many of the worst lines are estimated one by one. The others get one joint estimate, which is shared out in
+/// proportion to their excess.
 const PRICED_LINES: usize = 4;
 /// Launches with the same counts share one estimate if their cycles and unit throughputs differ by at most this share.
 const TIMING_TOLERANCE: f64 = 0.04;
@@ -24,7 +26,7 @@ pub struct LaunchSavings {
     pub basis: Option<EstimateBasis>,
     /// What removing all of the excess would save, if that cost nothing.
     pub excess_cost: Option<Estimate>,
-    /// What the best fixes save together. Without any, the cost of the excess.
+    /// What the best fixes save together. If there is no fix, it is `excess_cost`.
     pub time_saved: Option<Estimate>,
     /// What limits the kernel's speed once the conflicts are fixed.
     pub next_limit: Option<Limit>,
@@ -82,7 +84,7 @@ impl LaunchSavings {
         }
     }
 
-    /// Whether the excess costs clearly more than the fixes gain.
+    /// Whether the excess costs clearly more than the fixes gain, which is by over 3% of the launch's time.
     pub fn falls_short(&self) -> bool {
         self.excess_cost
             .zip(self.time_saved)
@@ -90,8 +92,10 @@ impl LaunchSavings {
     }
 }
 
-/// Whether two launches of the same code and counts also ran so alike that one estimate serves both.
+/// Whether two launches of the same code and counts also took about the same cycles, at about the same throughputs, so
+/// that one estimate serves both.
 pub fn cost_alike(a: &Launch, b: &Launch) -> bool {
+    // `least_tolerance` is an absolute difference that always passes, so that throughputs near 0 can match too.
     let is_near = |a: Option<f64>, b: Option<f64>, least_tolerance: f64| match (a, b) {
         (Some(a), Some(b)) => (a - b).abs() <= (TIMING_TOLERANCE * a).max(least_tolerance),
         _ => a == b,

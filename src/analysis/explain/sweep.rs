@@ -1,6 +1,6 @@
-//! Sets launches of one kernel at several grid sizes side by side. Conflicts from addresses stay the same per block,
-//! while those from competing traffic appear as the GPU fills. The finding `grows-with-grid` and the plots read these
-//! sweeps.
+//! Sets launches of one kernel at several grid sizes side by side, which is called a sweep. Conflicts from addresses
+//! stay the same per block, while those from competing traffic appear as the GPU fills. The finding `grows-with-grid`
+//! and the plots read these sweeps.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -98,8 +98,8 @@ impl Sweep {
     }
 }
 
-/// A launch's own point, with estimates for smaller and larger grids around it. It is empty without the hardware
-/// counter.
+/// Stands in for a sweep where only one grid size was profiled. Returns the launch's own point, with the model's
+/// estimates for grids from 1/64 to 4 times its size. The result is empty without the hardware counter.
 pub fn outlook(launch: &Launch, figures: &LaunchFigures) -> Vec<SweepPoint> {
     let Some(measured) = SweepPoint::new(0, launch, figures).filter(|point| point.hardware_conflicts.is_some()) else {
         return Vec::new();
@@ -115,6 +115,7 @@ pub fn outlook(launch: &Launch, figures: &LaunchFigures) -> Vec<SweepPoint> {
 /// The model's point for a grid of `factor` times the blocks of the `measured` one.
 fn projected(measured: SweepPoint, factor: f64, launch: &Launch, figures: &LaunchFigures) -> Option<SweepPoint> {
     let blocks = (measured.blocks as f64 * factor).round();
+    // The number of blocks must fit in a `u32`.
     if !(1.0..4e9).contains(&blocks) {
         return None;
     }

@@ -51,13 +51,13 @@ impl<'a> Timeline<'a> {
         Some(total(matches.iter().map(|&position| self.kernels[position].total_ns)) as f64 / self.all_ns)
     }
 
-    /// The share of graphs that were traced as a whole, whose kernels are unknown.
+    /// The share of all kernel time in CUDA graphs that were traced as a whole, whose kernels are unknown.
     pub fn graph_share(&self) -> Option<f64> {
         let graphs = self.kernels.iter().filter(|kernel| kernel.is_of_graphs());
         Some(total(graphs.map(|graphs| graphs.total_ns)) as f64 / self.all_ns).filter(|&share| share > 0.0)
     }
 
-    /// The heavy kernels that ncu has not profiled.
+    /// The kernels that take at least `LEAST_HEAVY_SHARE` of the time and that ncu has not profiled.
     pub fn unprofiled(&self) -> Vec<Unprofiled> {
         let profiled: FxHashSet<_> = self.matches.values().flatten().collect();
         let mut unprofiled = Vec::new();
@@ -72,8 +72,8 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// The positions in `timeline` of the kernel `name`. A page has no mangled names, so if several kernels resemble the
-/// name, only those with the same unqualified name match.
+/// The positions in `timeline` of the kernel `name`. A page exported from ncu has no mangled names, so if several
+/// kernels resemble the name, only those with the same unqualified name match.
 fn matching(name: &KernelName, timeline: &[&KernelTime]) -> Vec<usize> {
     let mut alike: Vec<_> = (0..timeline.len())
         .filter(|&position| !timeline[position].is_of_graphs() && timeline[position].name.resembles(name))

@@ -28,11 +28,11 @@ pub trait Builder {
     /// Builds the launch's source once for each set of replacements. The results are in the order of `candidates`.
     fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<BuildResult>;
 
-    /// The macros that compiler flags define for the launch's source.
+    /// The macros that the compiler's `-D` options define for the launch's source.
     fn defines(&self, profiled: &Launch) -> Vec<Define>;
 
     /// Builds the launch's source with one set of replacements, once for each change. Returns nothing if this builder
-    /// cannot change the flags.
+    /// cannot change the compiler's options.
     fn with_macros(
         &mut self,
         profiled: &Launch,

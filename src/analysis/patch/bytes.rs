@@ -39,6 +39,7 @@ fn line_ending_at(file: &[u8], offset: usize) -> &'static str {
 /// U+FFFD, which takes three bytes.
 fn bytes_of_text(bytes: &[u8], mut text_bytes: usize) -> usize {
     let mut taken = 0;
+    // Three more bytes are looked at, so that a character of up to four bytes is not cut and taken for invalid.
     for chunk in bytes[..bytes.len().min(text_bytes + 3)].utf8_chunks() {
         if text_bytes <= chunk.valid().len() {
             return taken + text_bytes;
@@ -57,6 +58,8 @@ mod tests {
     fn line_ends_a_byte_order_mark_and_latin_1_stay() {
         let at = |line, column| FilePosition { line, column };
         let replacement = |range, text: &str| Replacement { file: "k.cu".into(), range, text: text.to_owned() };
+        // The Latin-1 byte on line 2 becomes U+FFFD, which takes three bytes. So `32` is at column 10 of the text, and
+        // at byte 8 of that line on disk.
         let replacements = [replacement(at(1, 0)..at(1, 0), "new\n"), replacement(at(2, 10)..at(2, 12), "33")];
         let patched = apply(b"\xef\xbb\xbfa\r\n/*\xe9*/ t[32]\r\nend", replacements.iter());
         assert_eq!(patched, b"\xef\xbb\xbfnew\r\na\r\n/*\xe9*/ t[33]\r\nend");

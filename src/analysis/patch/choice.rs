@@ -3,6 +3,9 @@
 //! `plan` hands over the fixes that can be applied. [`derive()`] chooses among them from the source alone, and
 //! [`prove`] with a compiler. Both are greedy: they take the arrays in order, and add one fix to those chosen so far.
 //!
+//! A compiled patch is ranked by its cost, which is about its time as a multiple of the unpatched time (see
+//! `Patch::cost`). It is sound if it breaks nothing (see `soundness`). This is one step of `prove`:
+//!
 //! ```text
 //! cost of the patch so far: 1.05
 //! candidate   built and replayed in the profiled launch   checked in other launches and builds
@@ -28,10 +31,11 @@ use crate::profile::{Launch, total};
 
 /// The most fixes of one array that are compiled.
 const MAX_BUILT_FIXES: usize = 4;
-/// The share of the time that a patch must be estimated to save if the low end of its range is a clear loss.
+/// A patch whose estimated range reaches down to a clear loss is accepted only if its estimate is a saving of at least
+/// this share of the time.
 const LEAST_UNSURE_SAVING: f64 = 0.05;
-/// The weight of wavefronts in a patch's cost. Where another limit gives two patches the same time, the one with fewer
-/// wavefronts is still better.
+/// The weight of wavefronts in a patch's cost. Where another bottleneck, such as DRAM, gives two patches the same time,
+/// the one with fewer wavefronts is still better.
 const WAVEFRONT_WEIGHT: f64 = 0.05;
 /// What the log says of a fix that fails [`Patch::is_possible`].
 const DOES_NOT_FIT: &str = "skipped, since it needs too much shared memory or overlaps another fix";
@@ -78,7 +82,8 @@ impl<'a> RefusedArray<'a> {
 /// Why a conflict gets no patch.
 #[derive(Debug)]
 pub enum PatchObstacle<'a> {
-    /// The layout could not be written as an edit. The fix has the reason among its cautions, or the source is missing.
+    /// The layout could not be written as an edit. Either the source is missing, or `LayoutFix::cautions` has the
+    /// reason.
     NotWritten,
     /// No layout was found for these lines.
     NoLayout(Vec<&'a LineSummary>),
@@ -90,7 +95,7 @@ pub enum PatchObstacle<'a> {
     Ambiguous(String),
     /// The edit is only made once a compiler has checked it.
     NeedsCompiler,
-    /// Together with the kernel's other fixes, the fix would pass a limit on shared memory or change the same text.
+    /// Together with the kernel's other fixes, the fix would exceed a limit on shared memory or change the same text.
     NoRoom,
     /// Another patch changes the same text, or the same kernel.
     Clash,
@@ -144,9 +149,9 @@ impl<'a> Patch<'a> {
             && blocks_per_sm(self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true)) != Some(0)
     }
 
-    /// Ranks patches, the lowest first. It is the estimated time as a multiple of the unpatched time, plus a little for
-    /// the wavefronts. Without an estimate it is the wavefronts alone. A patch that is not compiled counts as no
-    /// change.
+    /// Ranks patches, the lowest first. The cost is the estimated time as a multiple of the unpatched time, plus a
+    /// little for the wavefronts. Without an estimate it is the wavefronts as a multiple of the unpatched ones. A patch
+    /// that is not compiled counts as no change.
     fn cost(&self) -> f64 {
         let Some(measures) = &self.measures else { return 1.0 + WAVEFRONT_WEIGHT };
         match measures.time_saved {
@@ -210,7 +215,9 @@ pub fn has_overlap(replacements: &[Replacement]) -> bool {
     false
 }
 
-/// Whether a lost block on each SM, or a split vector, is unlikely to cost more than a padding saves.
+/// Whether `patch`, to which the padding `fix` was just added, can be trusted to gain without being compiled. If fewer
+/// blocks then fit on an SM, or a vector access is split, even the low end of its estimate must be no clear loss. If
+/// the host asks for the occupancy, no block may be lost at all.
 fn is_sure_to_gain(patch: &Patch<'_>, fix: &LayoutFix) -> bool {
     let launch = patch.analysis.launch;
     let loses_blocks = blocks_per_sm(launch, patch.extra_bytes(false)) < blocks_per_sm(launch, 0);
@@ -221,7 +228,7 @@ fn is_sure_to_gain(patch: &Patch<'_>, fix: &LayoutFix) -> bool {
 }
 
 /// Whether the source launches the kernel with a block that is not known to be the profiled one. The present pitch may
-/// suit that block, and only compiled code can be priced for it.
+/// suit that block, and a patch's time with it can be estimated only from compiled code.
 fn may_have_another_block(analysis: &LaunchAnalysis<'_>) -> bool {
     let profiled = analysis.launch;
     analysis.seen_launches().of_instance(&profiled.name).any(|seen| seen.block != profiled.block)
@@ -274,7 +281,7 @@ fn extended_without_compiler<'a>(patch: &Patch<'a>, fixes: &[&'a LayoutFix]) -> 
     None
 }
 
-/// A fix on top of those chosen so far, compiled and sound in the profiled launch.
+/// A fix on top of those chosen so far, which was compiled and passed the checks in the profiled launch.
 struct BuiltCandidate<'a> {
     fix: &'a LayoutFix,
     patch: Patch<'a>,
@@ -300,7 +307,8 @@ pub fn prove<'a>(
         }
     }
     for (fixes, refusal, fixes_before) in failed {
-        // What one fix costs another launch, a later fix may win back there.
+        // A fix that slowed another launch is tried again if fixes were added since, as they may make up for the loss
+        // in that launch.
         let is_slower_elsewhere = matches!(refusal.obstacle, PatchObstacle::Rejected(Rejection::SlowerElsewhere(_)));
         if is_slower_elsewhere
             && patch.fixes.len() > fixes_before
@@ -315,7 +323,8 @@ pub fn prove<'a>(
     patch
 }
 
-/// The patch with the best of one more array's fixes. If all are rejected, the error tells of the one that ranks first.
+/// The patch with the best of one more array's fixes. If all are rejected, the error gives the reason for the earliest
+/// of them in `fixes`.
 fn extended<'a>(
     patch: &Patch<'a>,
     fixes: &[&'a LayoutFix],

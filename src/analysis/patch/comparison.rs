@@ -1,7 +1,8 @@
 //! Compares a patched kernel with the unpatched one in the profiled launch, both compiled and replayed.
 //!
-//! `verification` calls it for every candidate that builds. It rejects a candidate that is unsound or that changes what
-//! the host relies on, and measures the others, so that `choice` can pick the fastest.
+//! `verification` calls it for every candidate that builds. It rejects a candidate that breaks the launch (see
+//! `soundness`) or that changes an occupancy which the host relies on, and measures the others, so that `choice` can
+//! pick the fastest.
 
 use super::outcome::{PatchMeasures, Rejection};
 use super::soundness::Behaviour;
@@ -28,7 +29,8 @@ pub struct UnpatchedBuild<'a> {
     pub estimator: Option<TimeEstimator<'a>>,
 }
 
-/// The totals of a replayed launch. An access with unknown addresses costs what such accesses were measured to cost.
+/// The totals of a replayed launch. An access with unknown addresses is given the mean measured cost of the requests
+/// that replay could not verify.
 #[derive(Clone, Copy, Default)]
 struct ReplayedWork {
     /// Shared wavefronts, plus one for each access of local memory, so that spills count against a patch.
@@ -75,6 +77,8 @@ impl<'a> UnpatchedBuild<'a> {
             return Err(Rejection::HasNoEffect);
         }
         self.behaviour.check(patched).map_err(|breakage| Rejection::Breaks(breakage, None))?;
+        // The cost of a split vector cannot be estimated in code that the launch never ran, so no such split is
+        // allowed.
         let mut cautions = self.analysis.fixes().iter().flat_map(|fix| &fix.cautions);
         if cautions.any(|caution| matches!(caution, Caution::Unvisited(_)))
             && let (Some(before), Some(after)) = (widest_idle_access(&self.launch), widest_idle_access(patched))
@@ -99,7 +103,8 @@ impl<'a> UnpatchedBuild<'a> {
     fn measure(&self, patched: &Launch, data_excess_kept: f64) -> PatchMeasures {
         let measured = self.analysis.launch;
         let (before, mut after) = (self.work(&self.launch, 1.0), self.work(patched, data_excess_kept));
-        // Where loops were only guessed at, both guesses must be brought to the same amount of data.
+        // Where replay had to guess how often loops run, the guesses may differ. So both replays are scaled to move the
+        // same number of bytes.
         let is_guessed = has_guessed_counts(&self.launch) || has_guessed_counts(patched);
         if is_guessed {
             after = after.scaled_to_bytes_of(before);
@@ -156,6 +161,8 @@ impl<'a> UnpatchedBuild<'a> {
         }
     }
 
+    /// Adds up the work of a replayed launch. Accesses with unknown addresses keep `data_excess_kept` of their measured
+    /// excess.
     fn work(&self, launch: &Launch, data_excess_kept: f64) -> ReplayedWork {
         let unknown = self.unknown_request_cost(data_excess_kept);
         let executed = total(launch.executions.iter().flat_map(|execution| execution.executed.iter().copied()));

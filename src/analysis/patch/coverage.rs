@@ -21,16 +21,18 @@ use crate::sass::{Action, Operand};
 const MAX_ARGUMENTS: usize = 24;
 /// The most values that are tried for one argument.
 const MAX_VALUES: usize = 12;
-/// The search ends once it has kept this many values, since instruction becomes a launch to check.
+/// The search ends once it has kept this many values, since each becomes a launch to check.
 const MAX_FOUND: usize = 8;
-/// The values that every argument is tried at. 16 makes a loop long enough to matter; 1 and 0 set and clear a flag.
+/// The values that every argument is tried at. 16 makes a loop long enough to matter; 1 and 0 turn a boolean on and
+/// off.
 const USUAL_VALUES: [i64; 3] = [16, 1, 0];
 /// A constant above this is taken for a size, and not for a value that selects a branch.
 const LARGEST_CHOICE: i64 = 16;
-/// The limits of one quick replay.
+/// The limits of one quick replay. A long loop is left after one iteration that shows nothing new, and every loop once
+/// a warp has run 20,000 instructions.
 const EFFORT: Effort = Effort { patience: 1, steps: 20_000 };
 
-/// Returns argument values that instruction reach a new access. `made` are the accesses that the profiled launch made.
+/// Returns argument values that each reach a new access. `made` are the accesses that the profiled launch made.
 /// Arguments that are not `known` have the value `placeholder`.
 pub fn arguments_to_try(
     launch: &Launch,

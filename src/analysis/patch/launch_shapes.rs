@@ -1,5 +1,6 @@
 //! Lists the launches, other than the profiled one, in which `other_launches` checks a patch: those that the source
-//! shows, and those that the program is likely to make with other inputs.
+//! shows, and those that the program is likely to make with other inputs. A shape here is a whole [`LaunchShape`]: the
+//! template instance and the arguments, as well as the grid and block.
 
 use super::comparison::UnpatchedBuild;
 use super::outcome::{LaunchShape, Likelihood};
@@ -9,7 +10,7 @@ use crate::replay::prediction::{self, LaunchOptions};
 
 /// An argument from 1 up to this may be the iteration count of a loop that was short in the profile.
 const FEW_ITERATIONS: i64 = 8;
-/// The value at which such an argument is also tried, as is one that replay needs and does not know.
+/// The value at which a possible iteration count is also tried, so that its loop takes most of the launch's time.
 const MANY_ITERATIONS: i64 = 1024;
 
 /// Replays the kernel that `shape` names in that shape, and returns it with its counts. None if `kernels` lacks it.
@@ -38,8 +39,8 @@ pub fn profiled_shape(analysis: &LaunchAnalysis<'_>, kernel: &Launch, baseline: 
     }
 }
 
-/// The launches of each template instance that the source shows, without those that are like the profiled one.
-/// Whatever the source leaves open about a launch is taken from the profiled one.
+/// The launches of each template instance that the source shows, without those that only repeat the profiled instance,
+/// grid, block and arguments. Whatever the source leaves open about a launch is taken from the profiled one.
 pub fn seen_shapes(analysis: &LaunchAnalysis<'_>, instances: &[Launch], profiled: &LaunchShape) -> Vec<LaunchShape> {
     let mut shapes = Vec::new();
     for instance in instances {
@@ -110,6 +111,11 @@ pub fn likely_shapes(analysis: &LaunchAnalysis<'_>, kernel: &Launch, profiled: &
 }
 
 /// A few legal blocks that are narrower, wider or larger than the given one.
+///
+/// In a block of several rows, the width `x` decides which threads share a warp, and so which pitch suits them.
+/// `[x - 1, y + 1]` has about as many threads, but turns the usual even width into an odd one, with which warps start
+/// in the middle of a row. `8 * x` is for a kernel that was profiled with a very narrow block, and whose pitch suits a
+/// much wider one: `validation/hazards/team_width` is profiled at width 1, and its pitch suits width 8.
 fn other_blocks(Dim3([x, y, z]): Dim3) -> impl Iterator<Item = Dim3> {
     let blocks = if y > 1 {
         vec![[2 * x, y / 2, z], [x / 2, 2 * y, z], [x - 1, y + 1, z], [2 * x, y, z], [8 * x, y, z]]
@@ -129,8 +135,9 @@ fn possible_iteration_counts(kernel: &Launch, profiled: &LaunchShape) -> Vec<Arg
     names
 }
 
-/// Other values for an argument that sets the distance between lanes. The neighbours of a multiple of 32 are among
-/// them, since those pitches have no conflict and a fixed layout is most likely to give them one.
+/// Other values for an argument that sets the distance between lanes. They include 1, 31 and 33. Next to a
+/// multiple of 32, they have no conflict in the unpatched layout, and a padding or swizzle is most likely to give them
+/// one.
 fn other_pitches(pitch: i64) -> Vec<i64> {
     let mut values = vec![
         pitch.wrapping_sub(1),

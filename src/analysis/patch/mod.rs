@@ -1,8 +1,8 @@
 //! Turns the candidate layouts of each kernel into a checked patch, for `smemlens fix`.
 //!
-//! `fix` has already proposed layouts for each array that conflicts (`LayoutFix`), most with the edits that bring them
-//! about. This module chooses among them, and returns a [`PatchPlan`]: the patches, and the reason for each conflict
-//! that gets none. It writes no file and runs no program. `project` supplies the compiler, as a [`Builder`].
+//! The module `fix` has already proposed layouts for each array that conflicts (`LayoutFix`), most with the edits that
+//! bring them about. This module chooses among them, and returns a [`PatchPlan`]: the patches, and the reason for each
+//! conflict that gets none. It writes no file and runs no program. `project` supplies the compiler, as a [`Builder`].
 //!
 //! # From candidate layouts to a patch
 //!
@@ -16,7 +16,7 @@
 //! 2. verification    Build the source as it is. It must give the profiled kernel.
 //!    Then for each array, on top of the fixes chosen so far (choice::prove):
 //! 3. choice          Build the first four fixes that fit.
-//! 4. comparison      Replay each in the profiled launch. It must be sound (soundness), change no other kernel,
+//! 4. comparison      Replay each in the profiled launch. It must break nothing (soundness), change no other kernel,
 //!                    and be faster than the patch so far.
 //!    Then the fastest of those must pass three more checks, or else the next fastest is tried:
 //! 5. soundness       More blocks of the profiled launch, and made-up data where data decides addresses.

@@ -1,7 +1,9 @@
-//! Checks a patch in builds with other compiler flags. It is the last and slowest check that `verification` runs.
+//! Checks a patch in builds in which a macro has another value. It is the last and slowest check that `verification`
+//! runs.
 //!
-//! Each such build changes one macro that the source tests or that a flag sets: it turns a switch on or off, or gives a
-//! size another value. If the unpatched source compiles that way, the patched one must compile too and behave the same.
+//! Each such build changes one macro that the source tests or that a `-D` option sets: it turns a switch on or off, or
+//! gives a size another value. If the unpatched source compiles that way, the patched one must compile too and behave
+//! the same.
 
 use super::builder::{BuildError, Builder, MacroChange};
 use super::comparison::UnpatchedBuild;
@@ -14,8 +16,9 @@ use crate::profile::{FileOrigin, Launch, Location};
 
 /// The most macro changes that are tried, since each takes a compilation for every patch that gets this far.
 const MAX_BUILDS: usize = 8;
-/// Phrases of the compiler errors with which a patch may stop a build whose size we guessed: its own `static_assert`,
-/// and too much shared memory. Such an error is loud and names its cause.
+/// Phrases of the compiler errors with which a patch may stop a build in which we guessed a macro's value as a size:
+/// its own `static_assert`, and too much shared memory. Such an error is acceptable, since it cannot go unnoticed and
+/// names its cause.
 const ALLOWED_ERRORS: [&str; 2] = ["relies on this", "too much shared data"];
 
 /// The builds with one changed macro in which the unpatched source compiles and has the kernel.
@@ -84,6 +87,7 @@ impl<'a> OtherBuilds<'a> {
 }
 
 impl OtherBuild<'_> {
+    /// Whether the patch is allowed to stop this build with the compiler's `message`.
     fn may_fail_with(&self, message: &str) -> bool {
         self.likelihood == Likelihood::AfterAnEdit && ALLOWED_ERRORS.iter().any(|phrase| message.contains(phrase))
     }
@@ -133,7 +137,7 @@ fn values_to_try(name: &str, texts: &[String], defines: &[Define]) -> Vec<(Optio
         Some(define) => define.body.parse().ok(),
         None => texts.iter().find_map(|text| defined_number(text, name)),
     };
-    // A macro that is 1 may be either a switch or a size.
+    // A macro that is 1 may be either a switch or a size, so it is both turned off and tried at a small size, 4.
     let (mut switches, sizes) = match (number, by_flag) {
         (Some(size @ 2..), _) => (Vec::new(), vec![size.saturating_mul(2), size - 1, size / 2]),
         (Some(1), Some(_)) => (vec![None], vec![4]),
@@ -144,7 +148,7 @@ fn values_to_try(name: &str, texts: &[String], defines: &[Define]) -> Vec<(Optio
     if let Some(threshold) = texts.iter().filter_map(|text| compared_number(text, name)).max()
         && threshold > 0
     {
-        // One of these passes the test, whether it is `>`, `>=` or `==`.
+        // One of these two values passes the source's comparison with the threshold, whether it is `>`, `>=` or `==`.
         for value in [threshold, threshold.saturating_add(1)] {
             if number != Some(value) && !switches.contains(&Some(value)) {
                 switches.push(Some(value));

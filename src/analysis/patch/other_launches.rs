@@ -1,9 +1,9 @@
 //! Checks that a patch neither breaks nor slows down the launches that were not profiled.
 //!
 //! `launch_shapes` and `coverage` supply the launches, and each is replayed with and without the patch. A launch that
-//! the source does not show counts only if the unpatched kernel works in it: it keeps to its memory, and has no race
-//! that the profiled launch is free of. `verification` calls this for the profiled build, and `other_builds` for
-//! others.
+//! the source does not show counts only if the unpatched kernel works in it: it stays inside its shared memory, reads
+//! only what it has written, and has no race that the profiled launch is free of. `verification` calls this for the
+//! profiled build, and `other_builds` for others.
 
 use rayon::prelude::*;
 
@@ -20,17 +20,17 @@ use crate::profile::{Argument, Dim3, LANES, Launch, MAX_BLOCK_THREADS, Metric, t
 use crate::sass::accesses;
 
 /// A patch is rejected if a launch that the program can make is estimated to take more than this multiple of its time.
-/// No launch is meant to lose 20%, and the estimate can be several points too low.
+/// The aim is that no launch gets 20% slower, and the limit is lower since the estimate can be several points too low.
 const MOST_SLOWDOWN: f64 = 1.15;
-/// The multiple of its time that is allowed for a launch which the program could only make after an edit.
+/// Takes the place of [`MOST_SLOWDOWN`] for a launch which the program could only make after an edit.
 const MOST_SLOWDOWN_AFTER_AN_EDIT: f64 = 1.5;
-/// The user is told of a launch that takes at least this multiple of its time.
+/// The user is told of a launch that the patch makes take at least this multiple of its unpatched time.
 const NOTICEABLE_SLOWDOWN: f64 = 1.1;
 /// The most launches from the source, or template instances of another build, that are checked.
 const MAX_SEEN_LAUNCHES: usize = 12;
 /// The most launches with a guessed block or argument that are checked.
 const MAX_LIKELY_LAUNCHES: usize = 28;
-/// The value of an argument that counts iterations and is not known.
+/// The value for an argument that replay needs and does not know, which is taken to count iterations.
 const ASSUMED_ITERATIONS: i64 = 64;
 /// The instructions that an SM issues in the time of one wavefront.
 const ISSUE_WIDTH: f64 = 4.0;

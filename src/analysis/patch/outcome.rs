@@ -28,7 +28,7 @@ pub struct PatchMeasures {
     pub more_stack_bytes: u32,
     /// Whether the unpatched source gave the very code that was profiled.
     pub is_same_code: bool,
-    /// Of the other launches that were checked, the one that loses most, if that is noticeable.
+    /// Of the other launches that were checked, the one that is slowed most, if that is noticeable.
     pub worst_elsewhere: Option<Slowdown>,
 }
 
@@ -40,13 +40,13 @@ pub enum Rejection {
     /// The build gives the same code as before, or lacks the kernel, as when it does not read the copy that was
     /// patched.
     HasNoEffect,
-    /// The patch breaks the launch of this shape, or without a shape, the profiled launch.
+    /// The patch breaks the launch of this shape. A shape of None stands for the profiled launch.
     Breaks(Breakage, Option<Box<LaunchShape>>),
     /// With its new count of registers, a block of `kernel` can have only `most_threads` threads, and it may need more.
     TooManyRegisters { kernel: Arc<str>, registers: u64, most_threads: u64 },
     /// With more registers fewer blocks may fit on an SM, and a cooperative launch may need them all at once.
     LosesResidentBlocks,
-    /// Another number of blocks fits on an SM, and the host asks for that number.
+    /// The patch changes how many blocks fit on an SM, and the host code asks CUDA for that number.
     ChangesQueriedOccupancy,
     /// The patch splits vector accesses in code that the launch did not run, where the cost cannot be estimated.
     SplitsIdleVectors,
@@ -93,7 +93,8 @@ pub enum Likelihood {
     Seen,
     /// The source leaves the block or the arguments to run time, so it may make this launch.
     Possible,
-    /// The source would have to pass another constant, or a flag would have to set a size that we guessed.
+    /// The program makes this launch only if its source passes another constant, or if it is built with a macro at a
+    /// size that we guessed.
     AfterAnEdit,
 }
 

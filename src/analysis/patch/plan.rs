@@ -142,7 +142,8 @@ impl<'a> PatchPlanner<'a, '_> {
         self.plan.patches.iter().any(|patch| have_one_source(patch.analysis, analysis))
     }
 
-    /// Whether an index map would also reach a launch that has no use for it, and may only lose by it.
+    /// Whether `fix` is an index map that would also apply to a bystander: another launch of the kernel that needs no
+    /// fix for this array, and would only pay for the added arithmetic.
     fn has_bystander(&self, analysis: &LaunchAnalysis<'_>, fix: &LayoutFix) -> bool {
         let wants_it =
             |other: &LaunchAnalysis<'_>| other.fixes().iter().any(|wanted| wanted.array.name == fix.array.name);
@@ -159,6 +160,7 @@ impl<'a> PatchPlanner<'a, '_> {
     ) -> Vec<Vec<&'a LayoutFix>> {
         let by_array = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
         let best_fixes: Vec<_> = by_array.clone().map(|fixes| &fixes[0]).collect();
+        // A kernel is skipped if its estimated saving is negligible, and even the top of the range is small.
         if let Some(saved) = analysis.saving_of(&best_fixes)
             && saved.estimate < NEGLIGIBLE
             && saved.high < 2.0 * WORTH_FIXING
@@ -291,13 +293,15 @@ fn have_one_source(a: &LaunchAnalysis<'_>, b: &LaunchAnalysis<'_>) -> bool {
     a.launch.name.function() == b.launch.name.function() && file(a) == file(b)
 }
 
+/// Whether all of a fix's edits are among the `planned` ones, as when another kernel's patch makes them.
 fn is_already_planned(fix: &LayoutFix, planned: &[Replacement]) -> bool {
     let Some(rewrite) = &fix.rewrite else { return false };
     rewrite.replacements.iter().all(|replacement| planned.contains(replacement))
 }
 
-/// Describes an array that gets no patch. Its best fix is given as advice, unless a build refuted some layout. Then
-/// only a layout that was not refuted, and that has no edit which a build could have tried, is advised.
+/// Describes an array that gets no patch. Its best fix is given as advice, unless a build refuted some layout, by
+/// showing it to be wrong or no faster. The advice is then the first layout that was not refuted and has no edit, so
+/// that no build could try it.
 fn unpatched_array<'a>(analysis: &'a LaunchAnalysis<'a>, array: RefusedArray<'a>) -> Unpatched<'a> {
     let RefusedArray { best, obstacle, refuted } = array;
     let advice = if refuted.is_empty() {

@@ -3,19 +3,22 @@
 //! A patch changes addresses on purpose, so addresses cannot be compared. The store-to-load dataflow can: each load
 //! must still read what the same store wrote. [`Behaviour`] records that for the unpatched kernel, along with the
 //! faults that it already has, which are not held against a patch. `comparison` and `other_launches` call it.
+//!
+//! A kernel "keeps to its memory" if a block stays inside its shared memory and reads only what it has written.
 
 use crate::gpu::occupancy::{blocks_per_sm, room_below_next_limit};
 use crate::profile::{Argument, Launch};
 use crate::replay::interpreter::{Dataflow, DataflowDifference, DataflowScenario, MadeUpData, Replayer};
 use crate::replay::kernel::Kernel;
 
-/// Values for the arguments that are unknown. They are tried in turn until the unpatched kernel keeps to its memory.
+/// Values to stand in for the kernel arguments that are unknown. They are tried in turn until the unpatched kernel
+/// keeps to its memory.
 const PLACEHOLDERS: [u32; 3] = [256, 64, 16];
 
 /// How a patch breaks a launch.
 #[derive(Clone, Copy, Debug)]
 pub enum Breakage {
-    /// The block's shared memory passes a limit that it was under, or no block fits on an SM.
+    /// The block's shared memory grows beyond a limit of some GPU that it was within, or no block fits on an SM.
     CannotLaunch,
     /// An access leaves the block's shared memory.
     LeavesBounds,
@@ -36,7 +39,7 @@ pub struct Behaviour {
     shared_bytes: Option<u64>,
     overruns: bool,
     is_misaligned: bool,
-    /// Whether the kernel keeps to its memory, aligns its accesses, and reads only what it has written.
+    /// Whether the kernel keeps to its memory and aligns its accesses.
     pub is_sound: bool,
 }
 

@@ -29,7 +29,7 @@ const TOTAL_TOLERANCE: f64 = 0.25;
 #[derive(Clone, Debug)]
 pub struct Mismatch {
     pub kind: MismatchKind,
-    /// The macros that the kernel's files test, which a flag of the profiled build may have set.
+    /// The macros that the kernel's files test, which a `-D` option of the profiled build may have set.
     pub tested_macros: Vec<String>,
 }
 
@@ -104,13 +104,15 @@ impl<'a> PatchVerifier<'a> {
         else {
             return false;
         };
-        // A call may be an `assert`, whose code holds the number of its line, which a patch may move.
+        // The code of a kernel with calls is allowed to differ. A call may be an `assert`, whose code holds its line
+        // number, and a patch may move that line.
         unpatched.shared_bytes() != patched.shared_bytes()
             || (unpatched.code() != patched.code() && !has_calls(unpatched))
     }
 
     /// Compares the dataflow in more blocks of the profiled launch. A patch that `rewrites_indexes` is also tried on
-    /// made-up data, since it must be right for any; a plainer one relies on subscripts being valid.
+    /// made-up data, since it must be right for any; a patch that leaves the addresses to the array's type may rely on
+    /// subscripts being within their bounds.
     pub fn check_more_blocks(
         &self,
         patched: &[Launch],
@@ -208,6 +210,7 @@ fn check_is_profiled(built: &Launch, profiled: &Launch) -> Result<(), MismatchKi
     if built.shared_bytes() != profiled.shared_bytes() {
         return Err(MismatchKind::Memory { built: built.shared_bytes(), profiled: profiled.shared_bytes() });
     }
+    // The totals are compared only if replay counted them all itself, without following a profiled launch's branches.
     let is_exact = built
         .prediction
         .as_ref()

@@ -28,7 +28,7 @@ pub struct LetBinding {
 pub enum BoundValues {
     /// One formula, whose value may differ between threads.
     One(IndexExpression),
-    /// A loop's values, or those of a constant that are to be compared.
+    /// Several values. They are run through as a loop, and the answer also compares them in a table.
     List(Vec<IndexExpression>),
     /// The values of a loop.
     Range(Box<ValueRange>),
@@ -62,9 +62,9 @@ pub struct LoopVariable {
 /// One choice of a value for each loop.
 #[derive(Clone, Default)]
 pub(super) struct LoopIteration {
-    /// The value of each binding so far. None for one that each thread must work out.
+    /// The value of each binding so far, in order. It is None for a binding that each thread must work out.
     values: Vec<Option<i64>>,
-    /// The bindings that have several values, with those of this iteration.
+    /// The bindings that have several values, each with its value in this iteration.
     pub counters: Arc<[LoopVariable]>,
 }
 

@@ -48,7 +48,8 @@ pub struct CuteLayout {
 #[derive(Clone, Debug)]
 pub struct TypedSwizzle {
     pub spelling: SwizzleSpelling,
-    /// CuTe's B, M and S: how many bits are changed, how many lower ones are kept, and how far above them the key lies.
+    /// CuTe's B, M and S: how many bits are changed, how many lower ones are kept, and how far above the changed bits
+    /// lie those that are XORed into them.
     pub parameters: [IndexExpression; 3],
     /// Whether the swizzle acts on the byte address and not on the element's number, as one that stands before a
     /// pointer does.
@@ -161,7 +162,8 @@ impl CuteLayout {
         self.modes.leaves().into_iter().map(known).collect()
     }
 
-    /// How many elements lie side by side, from the layout's first.
+    /// How many elements lie side by side in memory, starting at the layout's first element. None unless all modes are
+    /// constant.
     pub(super) fn longest_run(&self, constants: NameLookup<'_>) -> Option<i64> {
         let mut modes = self.known_modes(constants)?;
         modes.sort_unstable_by_key(|&(size, stride)| (stride, size));

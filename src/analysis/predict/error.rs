@@ -50,7 +50,7 @@ pub enum PredictError {
     UnknownArch(Arch),
 }
 
-/// The end of the message for a swizzle that splits an access, which names a `better` one if there is any.
+/// The end of the message for a swizzle that splits an access, which names a `better` swizzle if there is any.
 fn in_its_place(better: Option<CuteSwizzle>) -> String {
     better.map_or(String::new(), |swizzle| format!("; `{swizzle}` on the element's index keeps it whole"))
 }

@@ -4,6 +4,10 @@
 //! which gives the warps' requests. This file finds the worst request of each access by the rules in `gpu`,
 //! `comparison` makes a table of the values that the user listed, and `remedy` searches for a padding or swizzle.
 //! `render::predict` words the resulting [`QuestionAnswer`].
+//!
+//! Throughout this folder, `constants` looks up the names that have one value for all threads and iterations. "Listed
+//! addresses" are given lane by lane, in place of an index. "Listed values" are those of a `--let` with a list, which
+//! the table compares.
 
 mod bindings;
 mod comparison;
@@ -43,7 +47,7 @@ pub enum RuleBasis {
     Documented,
     /// The access is a cp.async whose source is not given, and the source can add wavefronts.
     LowerBound,
-    /// The access is a cp.async.ca with its source, whose rule gives 96% of the measured counts.
+    /// The access is a cp.async.ca with its source, whose rule matches 96% of the counts that were measured.
     Near,
 }
 
@@ -76,10 +80,11 @@ pub struct WorstRequest {
     pub warp_iteration: Option<WarpIteration>,
     /// The mean wavefronts of the access's requests, over all warps and iterations.
     pub mean_wavefronts: f64,
+    /// The request itself, to draw as a map of the banks.
     pub picture: SavedRequest,
-    /// Whether lanes that share addresses halve its phases.
+    /// Whether the request is a wide load that takes half as many phases, because its lanes share addresses in pairs.
     pub is_paired: bool,
-    /// The largest number of its lanes that want one address.
+    /// The largest number of the request's lanes that want one address.
     pub on_one_address: u32,
     /// For a cp.async whose source is given, what its excess comes from, unless that is the shared banks.
     pub copy: Option<CopyConflict>,
@@ -98,7 +103,8 @@ pub struct QuestionAnswer {
     /// A row for each combination of the values that the user listed. It is empty if there is no list.
     pub cases: Vec<ComparedCase>,
     pub remedies: Remedies,
-    /// Whether the layout's swizzle, which was taken as one of elements, looks like one of TMA's, which are of bytes.
+    /// Whether the layout's swizzle was taken to act on element numbers, but looks like one of TMA's, which act on byte
+    /// addresses.
     pub may_swizzle_bytes: bool,
     /// The number of elements in the widest access, if the CuTe layout never has that many side by side.
     pub missing_run: Option<u32>,
@@ -138,8 +144,8 @@ fn blame_swizzle(error: PredictError, question: &Question, constants: NameLookup
     error
 }
 
-/// Refuses a CuTe layout whose swizzle splits the widest access. Returns that access's elements if the layout never has
-/// so many side by side. That is no error, since a layout may leave out the mode that holds a vector.
+/// Refuses a CuTe layout whose swizzle splits the widest access. Returns the number of elements in that access if the
+/// layout never has so many side by side. That is no error, since a layout may leave out the mode that holds a vector.
 fn check_vectors(question: &Question, constants: NameLookup<'_>) -> Result<Option<u32>, PredictError> {
     let Some(layout) = question.layout() else { return Ok(None) };
     let bytes = question.widest_bytes();
@@ -157,6 +163,7 @@ fn check_vectors(question: &Question, constants: NameLookup<'_>) -> Result<Optio
 /// swizzle of elements.
 fn may_swizzle_bytes(question: &Question) -> bool {
     question.layout_swizzle().is_some_and(|swizzle| {
+        // TMA's modes of 32, 64 and 128 bytes are `Swizzle<1,4,3>`, `Swizzle<2,4,3>` and `Swizzle<3,4,3>`.
         let is_like_tma = matches!(swizzle.values(&|_| None), Ok([1..=3, 4, 3]));
         swizzle.spelling == SwizzleSpelling::Python && !swizzle.is_on_bytes && is_like_tma && question.element_bytes > 1
     })

@@ -1,9 +1,9 @@
 //! Finds the swizzle that the user's indexes already have, and takes it out of the question.
 //!
 //! `remedy` needs the plain indexes, so that it can propose a layout in place of that swizzle and not on top of it. A
-//! CuTe swizzle is easy to see. One that is written with XOR is found by trial: an operand is cut from an XOR, and the
-//! question is asked again. Comparing the addresses with and without the swizzle also shows whether it is a valid
-//! layout.
+//! CuTe swizzle is easy to see. A swizzle that is written with XOR is found by trial: an operand is cut from an XOR,
+//! and the question is asked again. Comparing the addresses with and without the swizzle also shows whether it is a
+//! valid layout. The operand that a swizzle XORs into the index is called its key.
 //!
 //! ```text
 //! row * 32 + (column ^ row)   without `^ row`, each element has moved to one place: a swizzle with the key `row`
@@ -22,7 +22,8 @@ const MAX_XORS: usize = 12;
 /// The swizzle that the user's question already has.
 #[derive(Clone, Debug)]
 pub struct OwnSwizzle {
-    /// The operands that its XORs mix into the index. It is empty if the swizzle is only a `Swizzle<B,M,S>`.
+    /// The operands that the swizzle's XORs mix into the index. There are none if the swizzle is only a
+    /// `Swizzle<B,M,S>`.
     pub keys: Vec<IndexExpression>,
     /// What is wrong with the swizzle, if it is no valid layout.
     pub flaw: Option<SwizzleFlaw>,
@@ -70,8 +71,8 @@ impl Question {
         Some(plain)
     }
 
-    /// Splits the question into a plain one and its swizzle. None if it has no swizzle. `requests` are those that it
-    /// makes.
+    /// Splits the question into a plain one and its swizzle. None if it has no swizzle. `requests` are those that the
+    /// question makes with its swizzle.
     pub(super) fn without_swizzle(
         &self,
         requests: &[Vec<Occurrence>],
@@ -112,7 +113,7 @@ impl Question {
 impl UnswizzledQuestion {
     /// Cuts one key of a swizzle from an XOR, and returns the question without it, and the key. An operand is a key if
     /// it varies, and in each access it always moves one element to one place. The `step` of a butterfly's `tid ^ step`
-    /// does not, nor does a column in place of the key.
+    /// fails that test, and so does the `column` of `column ^ row`.
     fn without_one_xor(&self, constants: NameLookup<'_>) -> Option<(Self, IndexExpression)> {
         if self.question.xor_count() > MAX_XORS {
             return None;

@@ -68,7 +68,8 @@ struct RequestSide {
 }
 
 impl Occurrence {
-    /// The values that the names which were given a list have in this request.
+    /// This request's value of each name that `--let` gave a list. Together they pick its row in the table of
+    /// `comparison`.
     pub fn case(&self) -> impl Iterator<Item = &LoopVariable> {
         self.moment.iter().flat_map(|moment| moment.loop_variables.iter()).filter(|counter| counter.is_listed)
     }
@@ -124,7 +125,8 @@ impl Question {
         self.accesses.iter().map(|(op, addresses)| self.requests_of(*op, addresses, memory, &iterations)).collect()
     }
 
-    /// Rejects a question whose block or instructions the GPU does not allow, or whose source has no copy.
+    /// Rejects a question whose block or instructions the GPU does not allow, or that gives source addresses but has no
+    /// cp.async.
     fn check(&self) -> Result<(), PredictError> {
         if self.block.count() > MAX_BLOCK_THREADS {
             return Err(PredictError::BlockTooLarge(self.block));

@@ -16,11 +16,12 @@ use crate::profile::AccessKind;
 pub struct Remedy {
     /// The proposed layout. None if it is enough to drop the user's swizzle.
     pub layout: Option<Layout>,
-    /// Whether the index has rows of the layout's length; else the array is flat.
+    /// Whether the user's index has rows of the length that `layout` assumes. If not, the array is taken as flat.
     pub is_row: bool,
     /// The user's `--layout`, changed to the proposed layout.
     pub rewritten: Option<CuteLayout>,
-    /// What the array's length must be a multiple of, in elements, unless it is known to be.
+    /// What the array's length must be a multiple of, in elements, for the swizzle to stay inside it. None if there is
+    /// no such need, or it is known to be met.
     pub length_unit: Option<u32>,
     /// The wavefronts of each access's worst request under this layout.
     pub wavefronts: Vec<u32>,
@@ -43,7 +44,8 @@ pub struct Remedies {
     pub was_on_pointer: bool,
 }
 
-/// Finds the layouts that improve on the question as it was `asked`. `requests` are those that it makes.
+/// Finds the layouts that improve on the question as it was `asked`. `requests` are those that it makes. Without
+/// `may_pad`, no padding is proposed.
 pub(super) fn remedies(
     asked: &Question,
     requests: &[Vec<Occurrence>],
@@ -76,7 +78,8 @@ pub(super) fn remedies(
     }
 }
 
-/// The best padding and the best swizzle for a question that has no swizzle. In a tie, CuTe prefers the swizzle.
+/// The best padding and the best swizzle for a question that has no swizzle. In a tie the padding comes first, unless
+/// the question is in CuTe's notation.
 fn remedies_without_swizzle(
     asked: &Question,
     requests: &[Vec<Occurrence>],
@@ -100,8 +103,8 @@ fn all_wavefronts(question: &Question, requests: &[Vec<Occurrence>]) -> f64 {
     served.map(|service| f64::from(service.wavefronts)).sum()
 }
 
-/// Finds a swizzle of elements for a question whose CuTe swizzle misaligns an access. It returns `None` if that is not
-/// the swizzle's fault, and `Some(None)` if it is but no other swizzle helps.
+/// Finds a swizzle of elements for a question whose CuTe swizzle misaligns an access. It returns `None` if the swizzle
+/// is not to blame, and `Some(None)` if it is to blame but no other swizzle helps.
 pub(super) fn in_place_of_splitting(asked: &Question, constants: NameLookup<'_>) -> Option<Option<CuteSwizzle>> {
     let plain = asked.without_cute_swizzle()?;
     let better = RemedySearch::new(asked, &plain, &plain.requests().ok()?, constants).swizzle();
@@ -177,6 +180,7 @@ impl<'a> RemedySearch<'a> {
         })
     }
 
+    /// The best padding that can be written in the user's notation, if any helps.
     fn padding(&self) -> Option<Remedy> {
         // What padding does to cp.async.cg depends on its source.
         let has_bypass = self.plain.accesses.iter().any(|(op, _)| op.kind == AccessKind::BypassCopy);
@@ -190,12 +194,13 @@ impl<'a> RemedySearch<'a> {
         self.best(self.candidates.paddings().into_iter().filter(can_be_written))
     }
 
+    /// The best swizzle that can be written in the user's notation, if any helps.
     fn swizzle(&self) -> Option<Remedy> {
         let can_be_written = |layout: &Layout| !self.is_in_cute || layout.cute(self.plain.element_bytes).is_some();
         self.best(self.candidates.swizzles().into_iter().filter(can_be_written))
     }
 
-    /// The user's CuTe layout with `layout` applied. None if there is no such layout, or CuTe cannot express the
+    /// The user's CuTe layout with `layout` applied. None if the user gave no CuTe layout, or CuTe cannot express the
     /// change.
     fn rewritten(&self, layout: Layout) -> Option<CuteLayout> {
         let (plain, element_bytes) = (self.plain.layout()?, self.plain.element_bytes);
@@ -216,8 +221,8 @@ impl<'a> RemedySearch<'a> {
         Some(rewritten)
     }
 
-    /// The number of elements in the groups that a swizzle permutes, since the array must hold whole groups. None if it
-    /// is known to, or the layout is no swizzle.
+    /// The number of elements in the groups that a swizzle permutes, since the array must hold whole groups. None if
+    /// the array is known to hold whole groups, or the layout is no swizzle.
     fn length_unit(&self, layout: Layout) -> Option<u32> {
         let Layout::Swizzle { chunk_bytes, bits, .. } = layout else { return None };
         let unit = (chunk_bytes << bits) / self.plain.element_bytes;

@@ -9,7 +9,7 @@ use crate::profile::Cost;
 /// Some instruction takes more wavefronts than its ideal.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AddressConflict {
-    /// The launch's totals. None where an unknown decides them.
+    /// The launch's totals. None where they depend on a value that is not known.
     pub cost: Option<Cost>,
     pub is_predicted: bool,
     /// The lines with excess. It is empty if the input has only totals.

@@ -17,6 +17,7 @@ impl AtomicContention {
     }
 }
 
+/// Whether the line has atomics with excess, and no strided conflict.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.has_excess_in(AccessKind::is_atomic)
         && !line.conflicts().any(|conflict| matches!(conflict, Conflict::Strided { .. }))

@@ -10,7 +10,8 @@ pub enum CounterOnly {
     /// The conflicts are real, and the Source page's ideal for wide loads hides them. `has_lines` is set if replay
     /// found where.
     Masked { counter: u64, has_lines: bool },
-    /// Shared accesses lost arbitration to competing traffic. `chief` is the model's largest source of it.
+    /// Shared accesses lost arbitration to competing traffic. `chief` is the kind of traffic that the model blames
+    /// most.
     OtherTraffic { counter: u64, chief: Option<CompetingTraffic> },
 }
 

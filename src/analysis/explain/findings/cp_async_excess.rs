@@ -13,7 +13,7 @@ use crate::profile::AccessKind;
 pub struct CpAsyncExcess {
     pub places: Vec<EditPlace>,
     pub blame: Blame,
-    /// Whether ncu counted the excess, or only the rule gives it.
+    /// True if the excess is in the launch's counts. False if ncu gave no wavefronts, and only replay shows it.
     pub is_measured: bool,
 }
 
@@ -29,7 +29,8 @@ pub enum Blame {
 }
 
 impl Blame {
-    /// The blame for a whole line. That one part is harmless must not cover for another, so a harmful part goes first.
+    /// The blame for a whole line. A harmless part, which fetches no extra sectors, must not hide a harmful one, so the
+    /// first harmful part decides.
     fn of_line(line: &LineSummary) -> Self {
         let blames = || line.parts.iter().filter_map(Self::of_part);
         blames().find(|blame| !blame.is_harmless()).or(blames().next()).unwrap_or(Self::Unknown)
@@ -79,6 +80,7 @@ impl CpAsyncExcess {
     }
 }
 
+/// Whether the line has a cp.async with excess, whether ncu counted that or only replay shows it.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.has_excess_in(AccessKind::is_copy) || line.parts.iter().any(|part| part.count_source == CountSource::Lost)
 }

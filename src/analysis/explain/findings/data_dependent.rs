@@ -20,6 +20,7 @@ impl DataDependent {
     }
 }
 
+/// Whether the line has excess whose addresses come from loaded data.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(|cause| matches!(cause, Cause::DataDependent { .. }))
 }

@@ -1,4 +1,5 @@
-//! Detects `debug-build`, for a kernel that uses shared memory and whose counts say nothing of a release build.
+//! Detects `debug-build`, for a kernel that uses shared memory and was compiled for debugging. Its counts say nothing
+//! of a release build.
 
 use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::Verdict;

@@ -22,12 +22,14 @@ pub struct LaunchFacts<'a> {
 }
 
 impl LaunchFacts<'_> {
-    /// Whether the counter or replay shows conflicts of wide loads that the Source page counts as ideal.
+    /// Whether the counter or replay shows masked conflicts: those of wide loads, which the Source page counts as
+    /// ideal.
     pub(super) fn has_masked_conflicts(&self) -> bool {
         self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
 
-    /// The kernel arguments whose values would settle a conflict's cause or a predicted count.
+    /// The kernel arguments whose values the user must give before a conflict's cause or a predicted count can be
+    /// known.
     pub fn needed_arguments(&self) -> Vec<NeededArgument> {
         match &self.launch.prediction {
             Some(prediction) => {

@@ -1,5 +1,5 @@
 //! Detects `grows-with-grid`, from a sweep in which the conflicts from competing traffic start or rise with the grid.
-//! Only launches at the larger size or above get it.
+//! The finding compares two grid sizes, and only launches of at least the larger size get it.
 
 use super::facts::LaunchFacts;
 use crate::analysis::explain::sweep::SweepPoint;
@@ -17,9 +17,9 @@ pub struct GrowsWithGrid {
 /// What other traffic does between the two sizes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TrafficGrowth {
-    /// It causes no conflicts at the smaller size, and some at the larger.
+    /// Other traffic causes no conflicts at the smaller size, and some at the larger.
     Starts,
-    /// It causes over twice as many conflicts per block at the larger size.
+    /// Other traffic causes over twice as many conflicts per block at the larger size.
     Rises,
 }
 

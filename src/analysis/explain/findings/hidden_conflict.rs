@@ -1,4 +1,5 @@
-//! Detects `hidden-conflict`, where the timing model says that other work overlaps the cost of the excess.
+//! Detects `hidden-conflict`, where the timing model says that other work overlaps the cost of the excess. It has
+//! nothing to do with `hidden_excess`, which is excess that the Source page does not show.
 
 use super::facts::LaunchFacts;
 use crate::gpu::Estimate;

@@ -16,6 +16,7 @@ impl InactiveLanes {
     }
 }
 
+/// Whether the line has excess that comes only from lanes spread over too many phases.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.conflicts().any(|conflict| *conflict == Conflict::ScatteredLanes)
 }

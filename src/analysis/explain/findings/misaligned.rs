@@ -1,5 +1,5 @@
-//! Detects `misaligned`, a fault that replay finds in compiled code. If some such accesses are sure to run, only those
-//! are reported.
+//! Detects `misaligned`, a fault that replay finds in compiled code. If some misaligned accesses are sure to run, only
+//! those are reported.
 
 use super::facts::LaunchFacts;
 use crate::analysis::explain::lines::EditPlace;

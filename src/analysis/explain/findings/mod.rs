@@ -4,19 +4,9 @@
 //! its detection are in a file of this folder. Its message and its manual page are in the file of the same name in
 //! `render/findings`. The one list in [`with_findings`] generates all the code that ties these together.
 //!
-//! # Adding a finding
-//!
-//! 1. Add `my_finding::MyFinding,` to the list in [`with_findings`]. Its code is then `my-finding`.
-//! 2. Write `my_finding.rs` here: a type `MyFinding` that derives `Clone`, `Debug` and `PartialEq`, with
-//!    `pub(super) fn find(facts: &LaunchFacts<'_>)`, which returns an `Option<Self>` or a `Vec<Self>`.
-//! 3. Write `render/findings/my_finding.rs`, with `pub const MANUAL: &str` and
-//!    `pub fn message(finding: &MyFinding) -> String`.
-//! 4. Declare each file in its folder's `mod.rs`. The list does not do that, because rustfmt skips modules that a macro
-//!    declares.
-//!
-//! After step 1, nothing compiles until the other steps are done. A finding that should also label single lines, in
-//! JSON and for `check --ignore`, needs a row in [`codes_of`].
+//! To add a finding, follow the recipe "Add a finding" in ARCHITECTURE.md.
 
+// `with_findings!` does not declare these modules, because rustfmt skips modules that a macro declares.
 pub mod address_conflict;
 pub mod atomic_contention;
 pub mod closed_library;
@@ -71,7 +61,7 @@ macro_rules! with_findings {
                 out_of_bounds::OutOfBounds,
                 misaligned::Misaligned,
             ],
-            // `compare::check` detects these between two runs, so they have only a code and a manual page.
+            // `compare::check` detects the findings below between two runs, so they have only a code and a manual page.
             of_a_comparison: [
                 slowdown::Slowdown,
             ],
@@ -126,7 +116,7 @@ with_findings!(define_findings);
 #[derive(Clone, Copy)]
 pub struct KernelFault<'a> {
     pub places: &'a [EditPlace],
-    /// False if an unknown decides whether the faulty code runs.
+    /// False if an unknown argument or loaded data decides whether the faulty code runs.
     pub is_sure: bool,
 }
 

@@ -27,14 +27,16 @@ pub enum NotMeasured {
     OtherFiles,
     /// The instructions have no source lines.
     LineInformation { is_page: bool },
-    /// A page has no chain of inlined calls, and this line may be a wrapper.
+    /// An exported page has no chain of inlined calls. This line is outside the program's own files, so it may be in a
+    /// helper whose caller is the line to edit.
     CallSites(Location),
     /// The text of the worst line is missing. `can_import` and `can_search` say whether ncu's `--import-source` and our
     /// `--source-root` may still bring it.
     SourceText { location: Location, can_import: bool, can_search: bool },
     /// The input is compiled code, which holds no text, and the file of the worst line was not found.
     SourceFile(Location),
-    /// ncu gave no wavefronts for this many cp.async instructions that ran; a page of totals does not say how many.
+    /// ncu gave no wavefronts for this many cp.async instructions that ran. The number is None for a page of totals,
+    /// which does not tell it.
     Copies(Option<u64>),
 }
 
@@ -59,6 +61,7 @@ impl NotMeasured {
     }
 }
 
+/// What the input lacks for splitting the hardware counter or estimating a saving, if anything.
 fn missing_metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     if facts.launch.is_summed() {
         return Some(NotMeasured::Summed);

@@ -6,17 +6,17 @@ use crate::analysis::explain::lines::EditPlace;
 use crate::profile::{AccessId, ConstantVariable, PredictionLimit, UnknownAddresses};
 use crate::replay::evidence::NeededArgument;
 
-/// Compiled code leaves something open that a launch would settle.
+/// Compiled code leaves something unknown that a profiled launch would tell.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NotPredicted {
     /// The block size is unknown. `most_threads` is the kernel's own limit on it, if it has one.
     Block { most_threads: Option<u64> },
     /// The addresses on these lines are unknown, and so are their wavefronts.
     Addresses { places: Vec<EditPlace>, unknown_addresses: UnknownAddresses },
-    /// Only the wavefronts per request are known for these lines. `has_model` is set if the launch follows a profiled
-    /// one.
+    /// Only the wavefronts per request are known for these lines. `has_model` is set if the prediction has a model
+    /// launch: a profiled one that lends it a shape and arguments.
     Totals { places: Vec<EditPlace>, has_model: bool },
-    /// The values of these arguments would settle some of the addresses or totals.
+    /// The values of these arguments would make some of the addresses or totals known.
     Arguments { needed: Vec<NeededArgument>, constants: Vec<ConstantVariable> },
     /// Replay used up its steps before it had seen all accesses.
     CutShort,

@@ -1,5 +1,5 @@
-//! Detects `out-of-bounds`, a fault that replay finds in compiled code. If some such accesses are sure to run, only
-//! those are reported.
+//! Detects `out-of-bounds`, a fault that replay finds in compiled code. If some out-of-bounds accesses are sure to run,
+//! only those are reported.
 
 use super::facts::LaunchFacts;
 use crate::analysis::explain::lines::EditPlace;
@@ -11,7 +11,7 @@ pub struct OutOfBounds {
     pub places: Vec<EditPlace>,
     /// How much memory the accesses past the end need. None for accesses before the start.
     pub shortage: Option<Shortage>,
-    /// False if an unknown decides whether any of the accesses runs.
+    /// False if an unknown argument or loaded data decides whether any of the accesses runs.
     pub is_sure: bool,
 }
 

@@ -19,6 +19,7 @@ impl StridedAccess {
     }
 }
 
+/// Whether the line has a strided conflict.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(is_strided)
 }

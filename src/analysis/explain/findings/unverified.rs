@@ -17,7 +17,7 @@ pub enum Unverified {
     NoExecutionCounts,
     /// The interpreter does not know the instruction at `offset`.
     UnknownOpcode { offset: Offset, places: Vec<EditPlace> },
-    /// The addresses depend on arguments that the counts do not settle.
+    /// The addresses depend on arguments whose values cannot be inferred from the counts.
     NeedsArguments { needed: Vec<NeededArgument>, constants: Vec<ConstantVariable>, places: Vec<EditPlace> },
     /// Replay ran, but did not reproduce the measured counts.
     NotReproduced { with_given_arguments: bool, places: Vec<EditPlace> },
@@ -48,6 +48,7 @@ impl Unverified {
     }
 }
 
+/// Whether the line has excess whose addresses replay could not confirm.
 pub(super) fn concerns(line: &LineSummary) -> bool {
     line.causes().any(|cause| matches!(cause, Cause::NeedsArgument | Cause::Unverified(_)))
 }

@@ -7,7 +7,7 @@ use crate::gpu::banks::BANK_BYTES;
 use crate::profile::AccessKind;
 use crate::sass::SharedAccess;
 
-/// ncu's "N-way" figure is above 1, but the access is at its minimum.
+/// ncu's "N-way" figure is above 1, but the access takes only its ideal number of wavefronts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WideAccess {
     pub places: Vec<EditPlace>,
