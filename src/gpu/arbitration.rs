@@ -1,25 +1,28 @@
 //! The model of other traffic: predicts the bank conflicts that no address causes.
 //!
-//! Shared memory and the L1 cache use the same banks. When a shared access loses them to a fill from L2 or to a global
-//! store, ncu's conflict counter counts that too, although no layout would help. `analysis::explain::interference`
+//! Shared memory and the L1 cache use the same banks. A shared access *loses* to other traffic when it must wait
+//! because that traffic holds the banks. The traffic may be a global store, or a *fill*: data that arrives in L1 from
+//! L2. ncu's conflict counter counts such waits too, although no layout would help. `analysis::explain::interference`
 //! sums a launch's work into an [`L1Traffic`], calls [`predict`], and shows the result beside what was counted.
 //!
 //! # The model
 //!
-//! A wavefront loses its banks with the chance that competing traffic holds them in that cycle. So each term is
+//! The chance that a wavefront loses is the chance that competing traffic holds the banks in that cycle. So the
+//! prediction is a sum of terms of this form:
 //!
 //! ```text
 //! wavefronts × competing events per active cycle × a fitted weight × how far warps are out of step
 //! ```
 //!
-//! Loads lose to global stores and to starting blocks, and stores lose to fills. Atomics, cp.async and shuffles lose to
-//! both fills and global stores. The last factor is there because warps that run in step all fetch at one time and
-//! all use shared memory at another, so that the two kinds of traffic seldom meet.
+//! Shared loads lose to global stores and to *turnover*, which is the start of new blocks' warps. Shared stores lose to
+//! fills. Atomics, cp.async and shuffles lose to both fills and global stores. The last factor is there because warps
+//! that run in step all fetch at one time and all use shared memory at another, so that the two kinds of traffic seldom
+//! meet.
 //!
 //! # Invariants
 //!
 //! - The model reads only totals. It never reads the conflict counter, so the counter can be checked against it.
-//! - The prediction is zero up to 0.2 waves of blocks.
+//! - The prediction is zero up to 0.2 waves. A *wave* is as many blocks as the GPU holds at once.
 //! - The range is the estimate divided and multiplied by 4.9. It starts at zero below two waves, and on a GPU that the
 //!   model was not fitted on.
 //!
@@ -43,7 +46,7 @@ use super::banks::WAVEFRONT_BYTES;
 // These constants were fitted on an H100: to the mixes of `validation/other-traffic/fitted/competing_traffic.py`, to
 // PyTorch's kernels, and to all of this project's kernels but `validation/other-traffic/held-out/heldout.cu`.
 
-/// The weight of shared loads that lose to starting warps.
+/// The weight of shared loads that lose to turnover, which is counted in warps that start.
 const LOADS_BY_TURNOVER: f64 = 1.0;
 /// The weight of shared loads that lose to global stores, for blocks of 256 threads with L1 in use 40% of the time.
 const LOADS_BY_GLOBAL_STORES: f64 = 0.68;
@@ -127,7 +130,8 @@ impl L1Traffic {
 
     /// Returns how far the warps on an SM are out of step, from 0 to 1.
     ///
-    /// They get there in one of two ways: a block replaces one that has ended, or resident blocks drift over time.
+    /// Warps get out of step in two ways, and the larger effect counts: a block replaces one that has ended, or
+    /// resident blocks drift apart over time.
     fn out_of_step(&self) -> f64 {
         let replacing_share = (1.0 - 1.0 / self.waves).max(0.0);
         let cycles_per_sm = self.active_cycles / self.sms.max(1.0);
@@ -139,6 +143,8 @@ impl L1Traffic {
     /// Returns the weight of shared loads that lose to global stores in this launch.
     ///
     /// Many small blocks keep one block's loads beside another's stores, and an idle L1 lets stores leave in bursts.
+    /// Both factors are 1 for the launch that [`LOADS_BY_GLOBAL_STORES`] describes: 256 threads, and L1 in use 40% of
+    /// the time.
     fn global_store_weight(&self) -> f64 {
         let burstiness = (3.0 * (0.4 - self.per_active_cycle(self.l1_cycles).min(1.0))).exp();
         LOADS_BY_GLOBAL_STORES * 256.0 / self.block_threads.max(64.0) * burstiness
@@ -190,7 +196,8 @@ pub fn predict(traffic: L1Traffic, is_fitted: bool) -> ArbitrationEstimate {
         (CompetingTraffic::Shuffles, of_shuffles),
     ];
     let largest = terms.into_iter().filter(|&(_, conflicts)| conflicts > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
-    // Half of the launches under two waves count nothing at all, and older GPUs often do not either.
+    // Half of the measured launches under two waves have no such conflicts at all, and older GPUs often have none
+    // either.
     let may_be_zero = traffic.waves < 2.0 || !is_fitted;
     ArbitrationEstimate {
         total: with_range(by_turnover + by_global_stores + by_fills + of_shuffles, may_be_zero),
@@ -229,7 +236,8 @@ mod tests {
 
     #[test]
     fn stores_lose_with_the_chance_that_a_fill_holds_the_banks() {
-        // A fill in one cycle of 20, and 99 blocks in 100 started out of step: 50,000 × 0.85 × 0.99^1.5.
+        // This is the example in the file's header. A fill comes in one cycle of 20, and 99 blocks in 100 start out of
+        // step, which gives 1,000,000 / 20 × 0.85 × 0.99^1.5.
         let prediction = predict(STREAMING, true);
         assert_eq!((prediction.total.estimate, prediction.loads.estimate), (41_864.0, 0.0));
         assert_eq!(prediction.main_cause, Some(CompetingTraffic::FillsFromL2));
@@ -237,6 +245,7 @@ mod tests {
 
     #[test]
     fn a_few_blocks_stay_in_step() {
+        // A thousandth of 100 waves is 0.1, which is below `DRIFT_START_WAVES`.
         let prediction = predict(STREAMING.scaled(0.001), true);
         assert_eq!((prediction.total, prediction.main_cause), (Estimate::ZERO, None));
     }

@@ -120,7 +120,7 @@ impl Generation {
         banks_and_rows.chunk_by(|a, b| a.0 == b.0).map(|in_bank| in_bank.len() as u32).max().unwrap_or(0)
     }
 
-    /// Serves the `waiting` addresses as Tesla does, and returns the wavefronts that this takes.
+    /// Serves the `waiting` addresses as compute capability 1.x does, and returns the wavefronts that this takes.
     ///
     /// Each wavefront of a load broadcasts one word, and serves one lane at every other bank. NVIDIA does not say which
     /// word is broadcast, so this takes the one that the most lanes want.
@@ -182,6 +182,7 @@ mod tests {
 
     #[test]
     fn tesla_serves_half_warps_from_16_banks_with_one_broadcast() {
+        // Each half-warp takes at least one wavefront, and 16 if a stride of 16 words puts all its lanes in one bank.
         assert_eq!(loads(Tesla, 4, |t| t), (2, 2));
         assert_eq!(loads(Tesla, 4, |t| 16 * t), (32, 2));
         assert_eq!(loads(Tesla, 4, |t| 17 * t), (2, 2));

@@ -4,7 +4,7 @@
 //!   in its addresses. Replay and the layout search call them for each request.
 //! - [`occupancy`], [`arbitration`] and [`timing`] model a whole launch: its resident blocks, the conflicts that
 //!   other L1 traffic causes, and the time that a change would save.
-//! - [`specs`] is the table of GPUs on which those three draw.
+//! - [`specs`] is the table of GPUs, from which the models of a whole launch take their limits and constants.
 //!
 //! `docs/models.md` gives the evidence for each model.
 

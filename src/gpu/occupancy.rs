@@ -34,9 +34,9 @@ pub fn record_limits(sm: SmLimits, block: Dim3, metrics: &mut Metrics) {
     }
 }
 
-/// Returns the bytes of shared memory in one SM, or None for a number that no GPU has.
+/// Returns the bytes of shared memory in one SM, or None for an unknown architecture.
 ///
-/// GPUs before Volta have no row in the table, because only the bank rules are modelled for them.
+/// GPUs before Volta have no row in [`GPUS`], because only the bank rules are modelled for them.
 pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
     let kilobytes = match arch.0 {
         10..=13 => 16,
@@ -49,8 +49,8 @@ pub fn shared_bytes_of_sm(arch: Arch) -> Option<u32> {
     Some(kilobytes << 10)
 }
 
-/// Returns by how many bytes a block's shared memory can grow and still fit every GPU that it fits at `bytes`, with or
-/// without the opt-in.
+/// Returns by how much a block's shared memory can grow from `bytes` before it crosses a limit that it now meets. The
+/// limits are [`DEFAULT_LIMIT_BYTES`] and the most that each GPU allows a block.
 pub fn room_below_next_limit(bytes: u64) -> u64 {
     let limits = GPUS.iter().map(|gpu| gpu.sm.block_limit()).chain([DEFAULT_LIMIT_BYTES]);
     limits.filter_map(|limit| limit.checked_sub(bytes)).min().unwrap_or(0)
@@ -61,7 +61,7 @@ pub fn most_threads_with(registers: u64) -> u64 {
     (warps_with(registers) * 32).min(MAX_BLOCK_THREADS)
 }
 
-/// Returns how many warps an SM's registers hold if each thread takes this many.
+/// Returns how many warps an SM's registers hold if each thread takes this many registers.
 fn warps_with(registers: u64) -> u64 {
     let registers_per_warp = (registers.clamp(1, REGISTERS_PER_QUARTER) * 32).next_multiple_of(REGISTER_UNIT);
     REGISTERS_PER_QUARTER / registers_per_warp * 4

@@ -1,6 +1,7 @@
-//! Describes one warp's request to shared memory, in any of its forms, and picks the rule that prices it.
+//! Describes one warp's request to shared memory, in any of its forms, and picks the rule that gives its wavefronts.
 //!
-//! The interpreter records these. The layout search moves them to other addresses and prices them again.
+//! Replay's interpreter records each [`Request`]. The layout search moves them to other addresses, and counts their
+//! wavefronts again.
 
 use super::banks::{self, LaneRequest, RequestCost};
 use super::copies::{self, CopySource};
@@ -37,7 +38,7 @@ impl Request {
     }
 
     /// Returns what ncu's Source page reports for the request, or None if it has no lanes. A copy whose source is
-    /// unknown is priced by its shared side alone.
+    /// unknown is counted by its shared addresses alone.
     pub fn on_source_page(&self, op: SharedOp) -> Option<RequestCost> {
         match self {
             Self::Copy { shared, source: Some(source) } => Some(copies::source_page(op, shared, source)),
@@ -45,8 +46,8 @@ impl Request {
         }
     }
 
-    /// Returns what the request costs on the hardware. For wide loads that pair up, the ideal is lower than the Source
-    /// page's.
+    /// Returns what the request costs on the hardware. For wide loads whose lanes share addresses in pairs, the ideal
+    /// is lower than the Source page's.
     pub fn on_hardware(&self, op: SharedOp) -> Option<RequestCost> {
         let Self::Lanes(lanes) = self else { return self.on_source_page(op) };
         let cost = banks::hardware(op, lanes);
@@ -72,8 +73,8 @@ pub struct Sectors {
 }
 
 impl Sectors {
-    /// Averages over requests, each paired with how often it is made. Returns None for any other kind of access, and if
-    /// no request has a known source.
+    /// Averages over requests, each paired with how often it is made. Returns None unless `op` is a `cp.async.cg`, and
+    /// also if no request has a known source.
     pub fn of(op: SharedOp, weighted_requests: impl Iterator<Item = (Request, f64)>) -> Option<Self> {
         if op.kind != AccessKind::BypassCopy {
             return None;

@@ -1,6 +1,7 @@
 //! Finds the regularity in a request's addresses, such as one stride from lane to lane.
 //!
-//! The classifier uses it to say why a request conflicts, and the layout search to guess the pitch of an array's rows.
+//! `analysis::explain::classifier` uses the result to say why a request conflicts. The layout search uses it to guess
+//! an array's *pitch*: the bytes from the start of one row to the start of the next.
 
 use super::banks::{LaneMask, LaneRequest, RequestCost, lanes};
 
@@ -132,7 +133,8 @@ pub struct EvenRows {
 }
 
 impl EvenRows {
-    /// Finds such rows in a request whose lanes each access `bytes` bytes.
+    /// Returns the rows that a request's addresses form, if they are of one length and evenly spaced. Each lane
+    /// accesses `bytes` bytes.
     pub fn of(request: &LaneRequest, bytes: u32) -> Option<Self> {
         let mut addresses: Vec<_> = request.active_addresses().collect();
         addresses.sort_unstable();

@@ -14,9 +14,9 @@ pub const STDIN: &str = "-";
 /// What a file's name says of its content.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FileNameHint {
-    /// An ncu report, which must be readable.
+    /// An ncu report. A failure to read one is always reported.
     Report,
-    /// A table or a database, which is never empty on purpose.
+    /// A table or a database, which is reported if it is empty or missing, and not skipped.
     Data,
     /// Text that may hold ncu's output.
     Log,
@@ -26,7 +26,7 @@ pub enum FileNameHint {
 }
 
 impl FileNameHint {
-    /// Judges by the extension, after dropping that of a compressed file.
+    /// Judges a file by its extension. An ending of `.gz`, `.zst` or `.zip` is dropped first.
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let unpacked = [".gz", ".zst", ".zip"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);

@@ -8,8 +8,9 @@
 //! 4. `selection` drops the launches that the user's filters exclude.
 //! 5. `sources` adds source text from the local disk.
 //!
-//! One bad file never stops the others, and the launches that were whole before a fault are kept. A file that the user
-//! names must be readable, while unrelated files in a folder are skipped.
+//! One bad file never stops the others, and a file that is damaged or cut off still gives the launches that were
+//! complete before that point. A file that the user names must be readable, while unrelated files in a folder are
+//! skipped.
 
 mod folder;
 pub mod formats;
@@ -42,7 +43,7 @@ use crate::store::StoreError;
 pub struct Error {
     input: String,
     cause: LoadFailure,
-    /// How many launches were whole before the fault.
+    /// How many launches were complete before the failure, and are used.
     kept: usize,
 }
 
@@ -87,7 +88,8 @@ pub struct LoadedInputs {
     pub profiles: Vec<Profile>,
     /// An error for each input that could not be read to its end.
     pub errors: Vec<Error>,
-    /// Every file that was tried, apart from the skipped ones, so that no output replaces one.
+    /// Every file that was tried, apart from the skipped ones. The list serves to keep an output from overwriting an
+    /// input.
     pub files: Vec<PathBuf>,
     /// Files in folders that are unrelated to profiling.
     pub skipped: Vec<PathBuf>,
@@ -167,7 +169,7 @@ struct FileResult {
 }
 
 /// Whether a file in a folder has nothing to do with profiling, and can be skipped. A file that looks like ncu's and
-/// cannot be read is an error instead.
+/// cannot be read is an error instead. `is_beside_profiles` says whether any file of the folder gave a profile.
 fn is_unrelated(file: &FileResult, is_beside_profiles: bool) -> bool {
     let hint = FileNameHint::of(&file.path);
     match (hint, &file.failure) {

@@ -39,6 +39,7 @@ impl Selection {
         has_wanted_id && self.nvtx.as_deref().is_none_or(|wanted| is_within(&launch.nvtx, wanted))
     }
 
+    /// Whether the name passes the filter on kernel names.
     pub fn admits_name(&self, name: &KernelName) -> bool {
         self.kernel.as_ref().is_none_or(|pattern| pattern.is_match(&name.plain))
     }

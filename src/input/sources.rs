@@ -1,8 +1,9 @@
 //! Adds source text from the local disk to profiles that carry none, as the last step of `input::load`.
 //!
 //! Paths in a report are not trusted, and what is read here may end up in a page that gets shared. So only files with a
-//! source extension are read. Outside the roots that the user named, a file must also match what was compiled: in the
-//! lines that a source page showed, or else in the size that the line table recorded.
+//! source extension are read. Outside the *roots*, the folders that the user named with `--source-root`, a file must
+//! also match what was compiled: in the lines that a source page showed, or else in the size that the line table
+//! recorded.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub const MAX_SOURCE_BYTES: u64 = 4 << 20;
 /// A local folder to look for source files in, written `[OLD=]DIR`.
 #[derive(Clone, Debug)]
 pub struct SourceRoot {
-    /// The folder on the compiling machine that `directory` stands for. Without it, any folder may match.
+    /// The folder on the compiling machine that `directory` stands for. Without it, any leading folders of a recorded
+    /// path may be dropped; see [`Self::find`].
     compiled_under: Option<String>,
     directory: PathBuf,
 }
@@ -200,8 +202,8 @@ pub fn matches_excerpt(text: &SourceText, excerpt: &SourceText) -> bool {
     excerpt.lines.iter().all(|(number, line)| text.lines.get(number).map_or("", |known| known.trim()) == line.trim())
 }
 
-/// Whether a file of `size` bytes can be the one that had `compiled_size`. They may differ by one byte for each line,
-/// because a checkout may have changed the line endings.
+/// Whether a file of `size` bytes can be the one that had `compiled_size`. The sizes must be equal, or differ by
+/// exactly one byte for each line, because a checkout may have changed the line endings.
 pub fn matches_compiled_size(text: &SourceText, size: u64, compiled_size: u64) -> bool {
     [0, text.lines.len() as u64].contains(&size.abs_diff(compiled_size))
 }

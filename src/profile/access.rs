@@ -15,12 +15,13 @@ pub enum AccessKind {
     MatrixLoad,
     /// PTX's `stmatrix`, which is `STSM` in SASS.
     MatrixStore,
-    /// Any atomic that none of the next three variants covers.
+    /// Any atomic that is not an `Increment`, a `CompareAndSwap` or a `TrySwap`.
     Atomic,
     /// An atomic increment by one, which merges the lanes that address the same word.
     Increment,
     CompareAndSwap,
-    /// `ATOMS.CAST`, one try of a float atomic. It serves one lane of each bank, and the others try again.
+    /// `ATOMS.CAST`, one try of the compare-and-swap loop that a float atomic compiles to. It serves one lane of each
+    /// bank, and the others try again.
     TrySwap,
     /// `cp.async.ca`, a copy from global to shared memory that passes through L1.
     Copy,

@@ -58,9 +58,11 @@ pub struct Function {
     /// The `__shared__` variables, in the order of their declarations.
     pub arrays: Vec<SharedArray>,
     pub parameters: Vec<Parameter>,
-    /// The byte offset of the parameters in constant bank 0. More than 4 KB of them may lie elsewhere than usual.
+    /// The byte offset of the parameters in constant bank 0. It can differ from the architecture's usual one if they
+    /// take more than 4 KB.
     pub parameter_base: Option<u32>,
-    /// The module's `__constant__` variables that are small enough to hold sizes, and not tables.
+    /// The module's `__constant__` variables that are small enough to be a size or a stride. Larger ones are taken for
+    /// tables, and left out.
     pub constants: Vec<ConstantVariable>,
     /// Calls to separately linked functions, with the callee's `name`.
     pub calls: Vec<(Offset, String)>,
@@ -107,7 +109,8 @@ pub struct Frame {
     pub location: Location,
     /// The call that was inlined. It is always an earlier frame of the table.
     pub caller: Option<FrameId>,
-    /// How many lines of the source function produced code. A wrapper has very few.
+    /// How many lines of the source function produced code, or 0 if that is unknown. `sass::attribution` takes a
+    /// function with very few for a wrapper.
     pub function_lines: u32,
 }
 

@@ -1,8 +1,8 @@
 //! The ncu metrics that smemlens reads, with every name that ncu has given them.
 //!
 //! Readers look each name of an input up here and skip what they do not find. To read one more metric, add a variant
-//! and its names. Place it according to [`Metric::is_count`], and list it in [`Metric::is_scaled`] if it is a time or a
-//! size.
+//! and its names. If it is an exact count, declare it between `Conflicts` and `InstructionsExecuted`, as
+//! [`Metric::is_count`] requires. List it in [`Metric::is_scaled`] if it is a time or a size.
 
 use std::sync::LazyLock;
 
@@ -220,7 +220,7 @@ impl Metric {
         (Self::Conflicts as usize..=Self::InstructionsExecuted as usize).contains(&(self as usize))
     }
 
-    /// Whether ncu prints the metric in a unit that depends on its size, such as `us` or `Kbyte`.
+    /// Whether ncu prints the metric in a unit that it chooses to suit the value, such as `us` or `Kbyte`.
     pub fn is_scaled(self) -> bool {
         matches!(
             self,

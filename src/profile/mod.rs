@@ -57,7 +57,7 @@ pub struct Profile {
     pub fault: Option<String>,
     /// The kernel of each launch that a filter left out.
     pub filtered_out: Vec<KernelName>,
-    /// Present if the profile was read from a store.
+    /// Where the run came from, if the profile was read from a store.
     pub stored: Option<StoreOrigin>,
     /// Whether the user said where to look for source files.
     pub had_source_roots: bool,

@@ -24,7 +24,8 @@ pub enum Basis {
 /// What the predicted counts of one launch assume, and what they leave open.
 #[derive(Clone, Debug, Default)]
 pub struct Prediction {
-    /// The profiled launch that this one is modelled on, if there is one.
+    /// The model launch, if there is one: a profiled launch that lends this one its shape, arguments and branch
+    /// profile.
     pub like: Option<LikeLaunch>,
     /// The argument values used: those that the user gave, and those inferred from the profiled launch.
     pub arguments: Vec<Argument>,
@@ -45,15 +46,18 @@ pub struct Prediction {
     pub guessed_counts: BTreeSet<AccessId>,
     /// Accesses whose addresses, and so whose wavefronts, are unknown, each with the reason.
     pub unknown_addresses: PerAccess<UnknownAddresses>,
-    /// Arguments whose values would settle some of the accesses in `uncounted` or `unseen`.
+    /// Arguments whose values would help to count the accesses in `guessed_counts`, or to find the addresses of those
+    /// in `unknown_addresses`.
     pub needed: Vec<ArgumentName>,
-    /// Whether the execution counts of all other instructions can be trusted too, apart from rare paths.
+    /// Whether the execution counts can be trusted for all instructions, and not only for shared accesses. Rare paths
+    /// may still be missing.
     pub counts_instructions: bool,
     /// Why the launch may show less than the code can do, if there is a reason.
     pub limit: Option<PredictionLimit>,
-    /// Whether replay used up its steps before it had seen all accesses.
+    /// Whether replay used up its budget of interpreter steps before it had seen all accesses.
     pub was_cut_short: bool,
-    /// The fraction by which the wavefronts may be off, if the blocks differ too much to be sorted into kinds.
+    /// The fraction by which the wavefronts may be off, if the grid's blocks differ so much that only a sample of them
+    /// was counted.
     pub sampling_error: Option<f64>,
     /// Accesses that leave the block's shared memory.
     pub overruns: PerAccess<Overrun>,
@@ -142,7 +146,7 @@ pub struct Misalignment {
     pub is_sure: bool,
 }
 
-/// How often conditions held in a profiled launch. Replay uses it for those that it cannot evaluate.
+/// How often conditions held in a profiled launch. Replay uses this for the conditions that it cannot evaluate.
 #[derive(Clone, Debug, Default)]
 pub struct BranchProfile {
     pub branches: BTreeMap<InstructionId, BranchWeights>,
@@ -158,7 +162,7 @@ pub struct BranchWeights {
 }
 
 impl BranchWeights {
-    /// Whether both edges were followed. If only one was, its count does not matter.
+    /// Whether both edges were followed. If only one was, the size of its weight does not matter.
     pub fn is_mixed(self) -> bool {
         self.taken > 0.0 && self.fallen_through > 0.0
     }

@@ -17,8 +17,9 @@ pub struct SharedAccess<'a> {
     pub cost: Cost,
     /// The kind and width of the access, or `None` if the instruction cannot be read.
     pub op: Option<SharedOp>,
+    /// The instruction's source line, and the calls that it was inlined into.
     pub site: CallSite,
-    /// The text of the line that the access is charged to.
+    /// The text of the line that the access is charged to, which `attribution` chooses.
     pub source: Option<&'a str>,
 }
 

@@ -9,8 +9,8 @@
 //! gemm.cu:120     in the kernel
 //! ```
 //!
-//! Without such a frame, it is the innermost that is no wrapper, then the innermost of the user's, then the innermost
-//! of all.
+//! A *frame* is one line of the chain. If no frame is both the user's and more than a wrapper, the next choices are the
+//! innermost that is no wrapper, the innermost of the user's, and the innermost of all.
 
 use crate::profile::{FileOrigin, Frame, LineTable, Location, Offset};
 

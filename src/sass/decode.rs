@@ -7,7 +7,8 @@
 //!        opcode   form    guard    destination   source A   flexible   a register   various   schedule
 //! ```
 //!
-//! Of the sources B and C, one is the register at bit 64. The other is the flexible one, and the form says which it is:
+//! Of the sources B and C, one is the register at bit 64. The other lies in bits 32..64, and is called *flexible*
+//! because it need not be a register. The *form* says which source that is, and what it holds:
 //!
 //! ```text
 //! form        1          2           3          4           5          6                  7
@@ -67,8 +68,8 @@ pub fn decode(bits: u128, arch: Arch, offset: Offset) -> Option<Instruction> {
     Some(instruction)
 }
 
-/// A placeholder for an opcode that the table lacks. It overwrites all that the usual fields could name, on both
-/// datapaths.
+/// An instruction that stands in for an opcode that the table lacks. It overwrites every register and predicate that
+/// the usual fields could name, both the per-lane and the uniform ones.
 pub fn placeholder(bits: u128, arch: Arch) -> Instruction {
     let word = InstructionWord { bits, arch, form: 0, encoding: &UNLISTED };
     let mut instruction = Instruction::new(&UNLISTED, Predicate::TRUE);
@@ -124,7 +125,8 @@ impl InstructionWord {
         }
     }
 
-    /// A source register, which `sign_bit` negates if the row has such bits.
+    /// A source register, which the bit at `sign_bit` negates if the row has such bits. Where the row has none, callers
+    /// pass 0.
     fn operand(&self, position: u8, uniform: bool, sign_bit: u8) -> Operand {
         Operand::Register {
             register: self.register(position, uniform),
@@ -177,7 +179,8 @@ impl InstructionWord {
         }
     }
 
-    /// A 64-bit address. Its `uniform` register is either added to it or a descriptor, which sm_8x does not print.
+    /// A 64-bit address. Its `uniform` register is either added to it, or is a descriptor (`desc[UR4]`), which nvdisasm
+    /// prints only from sm_90 on.
     fn long_address(&self, uniform: Option<Register>, is_descriptor: bool, offset: i64) -> Address {
         Address {
             base: self.register(24, false),
@@ -219,7 +222,8 @@ impl InstructionWord {
         [destination, self.long_address(global_uniform, is_descriptor, self.signed(32, 12))]
     }
 
-    /// The lane and the clamp of `SHFL`. The form says which of them are immediates.
+    /// The two controls of `SHFL`: the source lane, and the clamp that bounds it. The form says which of them are
+    /// immediates.
     fn shuffle_controls(&self) -> [Operand; 2] {
         let lane = match self.form {
             4 | 7 => Operand::Immediate(self.field(53, 5) as i64),

@@ -1,7 +1,9 @@
 //! Defines a row of the opcode table: how to recognise an instruction, where its operands lie, and what it does.
 //!
 //! `table` builds its rows with [`op`] and the methods of [`Encoding`], and `decode` and `parse` interpret them. Bit
-//! ranges such as 9..12 exclude their end.
+//! ranges such as 9..12 exclude their end. An instruction's *form* is its bits 9..12, which say what kinds of source it
+//! has; `decode` lists the forms. The *uniform datapath* runs an instruction once for the whole warp, on registers such
+//! as `UR4` and predicates such as `UP0`.
 
 use super::modifier::Modifier;
 use crate::profile::{AccessKind, Arch};
@@ -121,7 +123,8 @@ pub enum OperandField {
     C,
     /// The third source of `LEA`, which only `LEA.HI` has.
     HighC,
-    /// The source in bits 32..64, for an instruction that has no other beside A. The form may call it B or C.
+    /// The source in bits 32..64, for an instruction that has no other source except perhaps A. It is read from there
+    /// whether the form calls it B or C.
     Second,
     /// A general register that is read, and has no sign bit.
     Register(u8),
@@ -166,6 +169,7 @@ pub enum MatrixElement {
     Quarter,
     /// Integers of 8 bits.
     Byte,
+    /// Single bits.
     Bit,
 }
 
@@ -197,17 +201,18 @@ pub struct Encoding {
     pub negates: bool,
     /// Whether the sources are floats, which also have a bit for the absolute value.
     pub floats: bool,
-    /// The operands. Those of one role are listed in the order in which nvdisasm prints them.
+    /// The operands. Those of one role, such as the sources, are listed in the order in which nvdisasm prints them.
     pub fields: &'static [OperandField],
     pub modifiers: &'static [ModifierField],
     /// How many registers are overwritten from each destination on, unless `widths` says otherwise.
     pub width: u8,
-    /// The width under each of some modifiers. The first one that the instruction has counts.
+    /// Modifiers that replace `width`, each with its own number of registers. The first that the instruction has
+    /// counts.
     pub widths: &'static [(Modifier, u8)],
 }
 
-/// A row for all forms and architectures, without modifiers. It overwrites one register for each destination, or more
-/// under `.64`, `.WIDE`, `.128` and `.256`.
+/// A row for all forms and architectures, without modifiers. Its instruction overwrites one register for each
+/// destination, or more under `.64`, `.WIDE`, `.128` and `.256`.
 pub const fn op(name: &'static str, code: u16, action: Action, fields: &'static [OperandField]) -> Encoding {
     Encoding {
         name,
@@ -273,7 +278,7 @@ impl Encoding {
         Self { forms: set, ..self }
     }
 
-    /// Sets how many registers are overwritten: by default, and under each of some modifiers.
+    /// Sets how many registers are overwritten: `width` by default, and another number under each modifier in `widths`.
     pub const fn width(self, width: u8, widths: &'static [(Modifier, u8)]) -> Self {
         Self { width, widths, ..self }
     }

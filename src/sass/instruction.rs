@@ -3,11 +3,11 @@
 //! ```text
 //! @!P0 IADD3.X R2, P1, R0, UR4, RZ, P2, !PT
 //!
-//! guard          !P0
-//! destinations   R2
-//! sets           P1
-//! sources        R0, UR4, RZ
-//! tests          P2, !PT
+//! guard                !P0
+//! destinations         R2
+//! written_predicates   P1
+//! sources              R0, UR4, RZ
+//! read_predicates      P2, !PT
 //! ```
 //!
 //! The opcode table decides how much is filled in. An instruction that replay does not compute may lack sources and
@@ -87,7 +87,7 @@ pub enum SpecialRegister {
     /// The upper 32 bits of a generic pointer into shared memory.
     #[strum(serialize = "SR_SWINHI")]
     SharedWindowHigh = 47,
-    /// A mask of the lane itself. The next four are masks of the lanes below or above it.
+    /// A mask with only the lane's own bit. The four masks after it have the bits of the lanes below or above it.
     #[strum(serialize = "SR_EQMASK")]
     EqualMask = 56,
     #[strum(serialize = "SR_LTMASK")]
@@ -101,7 +101,7 @@ pub enum SpecialRegister {
     /// The block's position in its cluster.
     #[strum(serialize = "SR_CgaCtaId")]
     RankInCluster = 136,
-    /// From sm_100 on, this picks one of two tables in the constant bank. Replay uses that of a launch without
+    /// From sm_100 on, this picks one of two tables in the constant bank. Replay uses the table for a launch without
     /// clusters.
     #[strum(serialize = "SR_CgaSize")]
     ClusterTable = 138,
@@ -136,7 +136,7 @@ pub enum Operand {
         register: Register,
         negated: bool,
     },
-    /// A number in the instruction. One of 32 bits is sign-extended, and a float is given by its bits.
+    /// A number in the instruction. A number of 32 bits is sign-extended, and a float is given by its bits.
     Immediate(i64),
     /// `c[bank][index + offset]`, a place in a constant bank. Bank 0 holds the kernel's parameters.
     Constant {
@@ -185,7 +185,7 @@ pub struct Instruction {
     pub(super) product: Option<MatrixProduct>,
     /// How many registers are overwritten, if a count in the instruction says so and not its row.
     pub(super) counted_width: Option<u8>,
-    /// Whether a `wgmma` ends its group.
+    /// Whether a `wgmma` is the last of a group that is waited for together. nvdisasm then prints `gsb0`.
     pub(super) commits: bool,
     /// The predicate that decides in which lanes the instruction runs.
     pub guard: Predicate,
@@ -290,7 +290,8 @@ impl Instruction {
             return width;
         }
         if let Some(MatrixProduct { columns, .. }) = self.product {
-            // The 128 threads of a warp group share 64 × `columns` results, and a register holds two halves.
+            // The 128 threads of a warp group share 64 × `columns` results, and a register holds one result, or two of
+            // 16 bits.
             return (columns / if self.has(Modifier::F16) { 4 } else { 2 }).min(128) as u8;
         }
         let resized = self.encoding.widths.iter().find(|&&(modifier, _)| self.has(modifier));
@@ -301,6 +302,8 @@ impl Instruction {
     /// The wavefronts that the Source page counts for the four warps of a `wgmma` together. Each matrix that lies in
     /// shared memory is read once.
     pub fn matrix_wavefronts(&self) -> Option<u32> {
+        // Each of A's 64 rows and of B's columns has 32 bytes, and a wavefront moves 128. So A takes 16 wavefronts, and
+        // B one for every four columns.
         const WAVEFRONTS_OF_A: u32 = 16;
         let wavefronts_of_b = u32::from(self.product?.columns) / 4;
         let is_a_in_shared = matches!(self.source(0), Operand::Matrices { .. });

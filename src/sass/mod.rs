@@ -88,7 +88,8 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// A placeholder for a binary instruction that cannot be decoded. It overwrites whatever the real one could.
+    /// An instruction that stands in for a binary one that cannot be decoded. It overwrites whatever the real one
+    /// could.
     pub fn placeholder(self, offset: Offset) -> Option<Instruction> {
         Some(decode::placeholder(self.bits(offset)?, self.arch?))
     }
@@ -120,7 +121,8 @@ pub fn opcode(text: &str) -> Option<&str> {
 
 /// The shared access that an opcode such as `LDSM.T.4` stands for, unless it has an unknown modifier.
 pub fn shared_op(opcode: &str) -> Option<SharedOp> {
-    // The validation probes write `.T` for the transposing form, which takes the same wavefronts.
+    // The tables of measurements from `validation/` write `.T` for the transposing form, which takes the same
+    // wavefronts.
     let instruction = parse::parse(&opcode.replace(".T.", "."), 0)?;
     if instruction.has(Modifier::Other) { None } else { instruction.shared_op() }
 }

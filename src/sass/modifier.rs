@@ -4,8 +4,10 @@
 
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
-/// One suffix of an opcode. Its text is its name in upper case, unless an attribute gives another. Variants are in the
-/// order in which nvdisasm prints them on shared accesses, and [`Modifiers`] has room for 128.
+/// One suffix of an opcode. Its text is its name in upper case, unless an attribute gives another.
+///
+/// Variants are in the order in which nvdisasm prints them on shared accesses. There may be at most 128, since
+/// [`Modifiers`] has a bit for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Modifier {
@@ -17,17 +19,19 @@ pub enum Modifier {
     Other,
     /// The address has 64 bits.
     E,
+    /// nvdisasm prints this on uniform branches (`BRA.U`), and on `LDS` for sm_70 and sm_75. Replay ignores it.
     U,
     /// A `cp.async` bypasses L1.
     Bypass,
-    /// L2 prefetches 64 bytes. The next two prefetch 128 and 256.
+    /// L2 prefetches 64 bytes for a `cp.async`. `Ltc128b` and `Ltc256b` prefetch 128 and 256.
     Ltc64b,
     Ltc128b,
     Ltc256b,
-    /// The first of the operations of an atomic, which run to `Spin`. `And`, `Or` and `Xor` also combine predicates.
+    /// The variants from `Add` to `Spin` are the operation of an atomic. `And`, `Or` and `Xor` also combine predicates.
     Add,
     Min,
     Max,
+    /// With `Inc`, an atomic adds the number of lanes that address the word, and so serves them together.
     Popc,
     Inc,
     Dec,
@@ -35,18 +39,25 @@ pub enum Modifier {
     Or,
     Xor,
     Exch,
+    /// An atomic is a compare-and-swap.
     Cas,
+    /// An atomic is a compare-and-store, which returns whether it stored. The name has nothing to do with a type cast.
     Cast,
+    /// With `Cast`, the atomic is one try in a loop, such as the one that a float `atomicAdd` compiles to.
     Spin,
+    /// An element has 8 bits. `B16`, `B32`, `B64`, `B128` and `B256` are likewise sizes in bits, with no type.
     #[strum(serialize = "8")]
     B8,
     #[strum(serialize = "16")]
     B16,
+    /// `ldmatrix` reads rows of 16 elements of 4 bits and 64 bits of padding, and widens each element to a byte.
     #[strum(serialize = "U4x16P64TO8")]
     Unpack4,
+    /// `ldmatrix` reads rows of 16 elements of 6 bits and 32 bits of padding, and widens each element to a byte.
     #[strum(serialize = "U6x16P32TO8")]
     Unpack6,
-    /// The first of the shapes of `ldmatrix` and `stmatrix`, which run to `Mt1616`. A `t` marks a transposed one.
+    /// The variants from `M88` to `Mt1616` are the shape of a matrix of `ldmatrix` or `stmatrix`: 8×8, 8×16, 16×8 or
+    /// 16×16. A `t` marks a transposed one.
     M88,
     Mt88,
     M816,
@@ -58,6 +69,8 @@ pub enum Modifier {
     /// `ldmatrix` or `stmatrix` moves four matrices.
     #[strum(to_string = "4")]
     X4,
+    /// The operand is an unsigned integer of 8 bits. In the names of the types, `U` is unsigned, `S` signed and `F` a
+    /// float.
     U8,
     S8,
     U16,
@@ -81,7 +94,7 @@ pub enum Modifier {
     Tf32,
     /// A `cp.async` fills with zeros what it does not copy.
     Zfill,
-    /// The first of the orders and scopes of a memory access, which run to `Sys`.
+    /// `ReadOnly` and `Strong` are the memory order of an access, and the variants from `Cta` to `Sys` are its scope.
     #[strum(serialize = "CONSTANT")]
     ReadOnly,
     Strong,
@@ -107,11 +120,11 @@ pub enum Modifier {
     W,
     /// `FLO` gives a shift amount, and not a position.
     Sh,
-    /// `P2R` or `R2P` uses byte 1 of its register. The next two use bytes 2 and 3.
+    /// `P2R` or `R2P` uses byte 1 of its register. `B2` and `B3` use bytes 2 and 3.
     B1,
     B2,
     B3,
-    /// The first of the relations of a comparison, from always false to `T`, always true.
+    /// The variants from `F` (always false) to `T` (always true) are the relation that a comparison tests.
     F,
     Lt,
     Eq,
@@ -120,7 +133,8 @@ pub enum Modifier {
     Ne,
     Ge,
     T,
-    /// The first of the relations that only floats have, which run to `Geu`. Those that end in `u` also hold for NaN.
+    /// The variants from `Num` to `Geu` are relations that only floats have. `Num` holds if neither side is NaN, `Nan`
+    /// if either is, and those that end in `u` also hold if either is.
     Num,
     Nan,
     Ltu,
@@ -129,9 +143,12 @@ pub enum Modifier {
     Gtu,
     Neu,
     Geu,
+    /// `VOTE` tests whether its predicate holds in all lanes.
     All,
+    /// `VOTE` tests whether its predicate holds in any lane. On a branch, replay takes it to depend on the warp's
+    /// state.
     Any,
-    /// The first of the modes of `SHFL`, which run to `Bfly`.
+    /// The variants from `Idx` to `Bfly` (butterfly, an XOR of the lane) are the mode of `SHFL`.
     Idx,
     Up,
     Down,
@@ -146,10 +163,13 @@ pub enum Modifier {
     Rm,
     Rp,
     Rz,
+    /// `Floor`, `Ceil` and `Trunc` say how a float is rounded to a whole number.
     Floor,
     Ceil,
     Trunc,
+    /// A float result is clamped between 0 and 1.
     Sat,
+    /// A negative minimum or maximum becomes 0.
     Relu,
     /// One of the small shapes of a tensor-core product, which overwrite fewer registers.
     #[strum(serialize = "884", serialize = "8x8x4", serialize = "8816", serialize = "8832")]

@@ -41,7 +41,8 @@ const SUFFIXES_WITHOUT_EFFECT: &[&str] = &[
     "1",
 ];
 
-/// What the table says of a mnemonic. Its rows differ in their operands, and text does not show which row it is of.
+/// What the table says of a mnemonic. A mnemonic can have several rows with different operands, and a line of text does
+/// not show which of them applies.
 struct MnemonicShape {
     /// The first row with the mnemonic.
     encoding: &'static Encoding,
@@ -172,7 +173,7 @@ fn add_suffix(instruction: &mut Instruction, suffix: &str) {
         (Action::Shared(_) | Action::Generic(_), Ok(modifier)) => modifier,
         // Signed is the default, which only newer versions spell out.
         (_, Ok(S32)) => Plain,
-        // These have one field for the sign, which `U32` stands for, and another for the size.
+        // These instructions have one field for the sign, which `U32` stands for, and another for the size.
         (
             Action::Compare | Action::MinMax { .. } | Action::IntToFloat | Action::FloatToInt,
             Ok(integer @ (U8 | S8 | U16 | S16 | U64 | S64)),
@@ -208,7 +209,7 @@ fn matrix_product(shape: &str) -> Option<MatrixProduct> {
     Some(MatrixProduct { columns: sides.next()?.parse().ok()?, depth: sides.next()?.parse().ok()?, suffix: "" })
 }
 
-/// Adds one source. One that cannot be parsed is added as [`Operand::Other`].
+/// Adds one source. A source that cannot be parsed is added as [`Operand::Other`].
 fn add_source(instruction: &mut Instruction, word: &str, base: u64) {
     let action = instruction.action();
     // `R2P` prints its choice of a byte on the register, as in `R4.B1`.
@@ -251,9 +252,9 @@ fn float_operand(word: &str) -> Option<Operand> {
     }
 }
 
-/// Parses any source but a predicate or a target. An immediate is cut to 32 bits unless `is_64_bit`. With
-/// `ignores_decoration`, for instructions where it matters only which registers are read, `|R4|.H0_H0` counts as `R4`
-/// and any float as 0.
+/// Parses any source but a predicate or a target. An immediate is cut to 32 bits unless `is_64_bit`.
+/// `ignores_decoration` is for instructions where it matters only which registers are read. It drops the bars and
+/// suffixes around a register, so that `|R4|.H0_H0` counts as `R4`, and reads any float as 0.
 fn operand(word: &str, is_64_bit: bool, ignores_decoration: bool) -> Option<Operand> {
     if let Some(value) = integer(word) {
         return Some(Operand::Immediate(if is_64_bit { value } else { i64::from(value as i32) }));

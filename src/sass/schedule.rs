@@ -44,11 +44,17 @@ impl Scoreboards {
 /// The arithmetic units of each quarter of an SM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount)]
 pub enum Pipe {
+    /// Arithmetic on floats of 16 and 32 bits.
     Float,
+    /// Integer multiplication, and a few other opcodes that `execution_unit` lists.
     Multiply,
+    /// All other integer arithmetic and logic, and any opcode with a result that no other unit takes.
     Integer,
+    /// Arithmetic on floats of 64 bits.
     Double,
+    /// Special functions, conversions and bit counts.
     Transcendental,
+    /// The tensor core, for `mma.sync`.
     Tensor,
 }
 
@@ -105,8 +111,10 @@ pub struct Schedule {
 /// Reads the schedule from an instruction's `bits`. `instruction` is `None` for an opcode that the table lacks.
 pub fn schedule(bits: u128, instruction: Option<&Instruction>) -> Schedule {
     let field = |position: u8, width: u8| (bits >> position & ((1 << width) - 1)) as u8;
+    // A field that is beyond the last scoreboard means that the instruction holds none.
     let scoreboard = |position| Some(Scoreboard(field(position, 3))).filter(|board| board.index() < SCOREBOARDS);
-    // The opcode table does not decode these two fields for every instruction that has them.
+    // The width of an access and `DEPBAR`'s number of groups are read here, because the opcode table does not decode
+    // them for every instruction that has them.
     let access_bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(field(73, 3))];
     let pending_groups = field(38, 6);
     let unit = match instruction {

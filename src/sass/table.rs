@@ -20,8 +20,8 @@
 //!
 //! 1. Get the instruction's text and bits from `nvdisasm -hex`. The opcode is the lowest 9 bits of the first word.
 //! 2. Add a row to [`TABLE`]. If addresses never depend on the instruction, the row need only say what it overwrites,
-//!    and helpers such as [`binary`], [`result`] and [`inert`] build it. An opcode without any row is handled as
-//!    [`UNLISTED`], which overwrites more.
+//!    and helpers such as [`binary`] (two sources), [`result`] (sources not decoded) and [`inert`] (overwrites nothing)
+//!    build it. An opcode without any row is handled as [`UNLISTED`], which overwrites more.
 //! 3. If replay must compute the result, list every operand and modifier, and give the row an action that
 //!    `replay::interpreter` implements. List `Other` for each value of a field whose meaning is unknown.
 //! 4. If it does not run on the integer pipe, name it in `schedule::execution_unit`.
@@ -38,6 +38,7 @@ use crate::profile::AccessKind as Kind;
 const OUT: OperandField = Destination(16);
 /// The widths of a load or a store. `Plain` is 32 bits.
 const SIZES: &[Modifier] = &[U8, S8, U16, S16, Plain, B64, B128, Other];
+/// The usual field for the width of a load or a store.
 const SIZE: ModifierField = (73, SIZES);
 /// Whether integers are unsigned. Signed is the default.
 const SIGN: ModifierField = (73, &[U32, Plain]);
@@ -46,9 +47,10 @@ const CARRY: ModifierField = (74, &[Plain, X]);
 const ATOMIC_OPERATION: ModifierField =
     (87, &[Add, Min, Max, Inc, Dec, And, Or, Xor, Exch, Other, Other, Other, Other, Other, Other, Other]);
 const ATOMIC_SIZE: ModifierField = (73, &[Plain, S32, B64, Other, B128, Other, Other, Other]);
-/// The widths of a generic atomic before sm_90, which added 128 bits.
+/// The widths of a generic atomic before sm_90. They lack 128 bits.
 const OLD_ATOMIC_SIZE: ModifierField = (73, &[Plain, S32, B64, Other, Other, Other, Other, Other]);
 const COMPARE_AND_SWAP: &[ModifierField] = &[(87, &[Cas, Cast]), (88, &[Plain, Spin]), ATOMIC_SIZE];
+/// How many matrices `ldmatrix` or `stmatrix` moves. `Plain` is one.
 const MATRIX_COUNT: ModifierField = (72, &[Plain, X2, X4, Other]);
 /// The element type, the shape and the count of `ldmatrix`.
 const LOADED_MATRIX: &[ModifierField] = &[
@@ -79,10 +81,12 @@ const ORDER: ModifierField = (
         Other,
     ],
 );
+/// The scope of a memory access from sm_80 on, which is read from the same bits as [`ORDER`].
 const SCOPE: ModifierField =
     (77, &[Plain, Plain, Plain, Plain, Plain, Sm, Plain, Gpu, Plain, Plain, Sys, Plain, Plain, Plain, Plain, Plain]);
 /// How much L2 prefetches for a `cp.async`.
 const PREFETCH: &[Modifier] = &[Plain, Ltc64b, Ltc128b, Ltc256b];
+/// Whether a `cp.async` bypasses L1.
 const CACHING: ModifierField = (81, &[Bypass, Plain]);
 const ZERO_FILL: ModifierField = (82, &[Plain, Zfill]);
 /// The relation that an integer comparison tests.
@@ -250,8 +254,8 @@ const fn inert(name: &'static str, code: u16) -> Encoding {
     op(name, code, Does::Opaque, &[])
 }
 
-/// The placeholder for an opcode that the table lacks. A page's text shows where the results go, and no ordinary
-/// instruction writes more than four registers.
+/// The row for an opcode that the table lacks. Its fields only tell `parse` that up to two predicates and one register
+/// are written, so their positions are not used. Its width is 4, because no ordinary instruction writes more registers.
 pub static UNLISTED: Encoding = op("?", 0, Does::Opaque, &[Set(0), Set(0), OUT]).width(4, &[]);
 
 /// Every known instruction. Where several rows fit, the first one wins.

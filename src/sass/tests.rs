@@ -1,8 +1,8 @@
 //! Tests the decoder and the parser against nvdisasm.
 //!
-//! Each row of the listing has an instruction's bits and nvdisasm's text for them, and both must give the same
-//! instruction. `scripts/check-decoder` runs this on a full listing, and keeps one instruction of each shape as test
-//! data.
+//! Each row of `tests/data/nvdisasm.tsv` has an instruction's bits and nvdisasm's text for them, and both must give the
+//! same instruction. `scripts/check-decoder` runs the same test on a much longer file, named by `NVDISASM_LISTING`, and
+//! keeps one instruction of each shape as the test data.
 
 use std::collections::BTreeMap;
 
@@ -110,12 +110,16 @@ fn decoder_agrees_with_nvdisasm() {
 
 #[test]
 fn unknown_code_is_never_guessed() {
+    // The low 9 bits are the opcode: 0x118 is `NOP`, and 0x1ff, further down, has no row. The leading 7 is the guard
+    // `PT`.
     let nop = FunctionCode::Binary(0x7918_u128.to_le_bytes().to_vec());
     assert!(Listing::new(&nop, Some(Arch(90))).at(Offset(0)).is_some());
     for arch in [Some(Arch(61)), Some(Arch(130)), None] {
         assert!(Listing::new(&nop, arch).at(Offset(0)).is_none());
     }
     assert!(decode(0x71ff, Arch(90), Offset(0)).is_none());
+    // The usual fields name register 6 (bit 16), predicate 2 (bit 81) and `PT` (bit 84). A run of registers starts at a
+    // multiple of its length, so one that starts at 6 has at most two.
     let unlisted = decode::placeholder(7 << 84 | 2 << 81 | 6 << 16 | 0x71ff, Arch(90));
     let registers = [Register::General(6), Register::General(7), Register::Uniform(6), Register::Uniform(7)];
     assert_eq!(

@@ -1,7 +1,8 @@
 //! The bank rule: gives the wavefronts that one warp's request takes, on compute capability 5.0 and later.
 //!
-//! Replay, the layout search and `predict` all price requests here. [`hardware`] is what the GPU does. [`source_page`]
-//! is what ncu's Source page reports, which differs only for wide loads.
+//! Replay, the layout search and `predict` all count a request's wavefronts here. [`hardware`] is what the GPU does.
+//! [`source_page`] is what ncu's Source page reports, which differs only for *wide* loads: those of 8 or 16 bytes a
+//! lane.
 //!
 //! # The rule
 //!
@@ -18,8 +19,8 @@
 //! # Invariants
 //!
 //! - Lanes in different phases never conflict, and the addresses of inactive lanes do not matter.
-//! - Adding the same aligned offset to every address changes nothing. So replay can price a request whose base
-//!   address it does not know.
+//! - Adding the same aligned offset to every address changes nothing. So replay can count the wavefronts of a request
+//!   whose base address it does not know.
 //! - The ideal is never above the wavefronts, so the excess is never negative.
 //!
 //! # Example
@@ -97,7 +98,7 @@ impl LaneRequest {
 pub struct Phase {
     /// The lanes of the phase, whether or not they are active.
     pub lanes: LaneMask,
-    /// The wavefronts of one pass over the phase; see [`passes`].
+    /// The wavefronts that it takes to serve the phase once. A compare-and-swap is served twice; see [`passes`].
     pub wavefronts: u32,
 }
 
@@ -108,7 +109,7 @@ pub type Phases = ArrayVec<Phase, 4>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RequestCost {
     pub phases: Phases,
-    /// The wavefronts of all phases and passes.
+    /// The sum of the phases' wavefronts, times the [`passes`] of the kind of access.
     pub wavefronts: u32,
     /// The fewest wavefronts that could move the bytes of the active lanes.
     pub ideal: u32,
@@ -148,7 +149,8 @@ fn serve_phase(op: SharedOp, request: &LaneRequest, group: LaneMask) -> Phase {
         // Lanes that lose a bank try again in a later request, so this one never conflicts.
         return Phase { lanes: group, wavefronts: u32::from(request.active & group != 0) };
     }
-    // An aligned wide access takes neighbouring banks together. So they count as one slot, and its words as one.
+    // An aligned wide access takes two or four neighbouring banks together. So those banks count as one, called a slot,
+    // and a lane's bytes count as one word. For an access of up to 4 bytes, a slot is a single bank.
     let word_shift = op.bytes.max(BANK_BYTES).ilog2();
     let slot_mask = (WAVEFRONT_BYTES >> word_shift) - 1;
     let merges = merges_lanes(op.kind);
@@ -171,6 +173,7 @@ fn serve_phase(op: SharedOp, request: &LaneRequest, group: LaneMask) -> Phase {
 /// that the most lanes want from it.
 pub fn most_lanes_at_once(op: SharedOp, request: &LaneRequest) -> u32 {
     let word_bytes = op.bytes.max(BANK_BYTES);
+    // A slot is as in `serve_phase`. There are as many slots as a phase has lanes.
     let mut most_by_slot = [0; LANES];
     for word in request.active_addresses().map(|address| address / word_bytes) {
         let lanes_on_word = request.active_addresses().filter(|address| address / word_bytes == word).count() as u32;
@@ -180,7 +183,7 @@ pub fn most_lanes_at_once(op: SharedOp, request: &LaneRequest) -> u32 {
     most_by_slot.iter().sum()
 }
 
-/// Returns the lanes in one phase of a request that is not paired.
+/// Returns the number of lanes in one phase. It doubles for a request that [`is_paired`].
 fn lanes_per_phase(op: SharedOp) -> u32 {
     WAVEFRONT_BYTES / op.bytes.max(BANK_BYTES)
 }

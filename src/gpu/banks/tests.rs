@@ -58,6 +58,7 @@ fn source_rule_misses_only_partly_active_128_bit_loads() {
         [Some(cost.wavefronts), Some(cost.ideal)] != row.counts[2..]
     };
     let misses: Vec<_> = measurements("wavefronts").into_iter().filter(differs).collect();
+    // The number is not derived. It records how many measured rows `source_page` is known to get wrong.
     assert_eq!(misses.len(), 11);
     assert!(misses.iter().all(|row| is_wide_load(row.op) && row.op.bytes == 16 && row.request.active != LaneMask::MAX));
 }
@@ -74,7 +75,8 @@ fn cached_copies_from_a_contiguous_source_follow_the_rule() {
     }
 }
 
-/// `float_adds` of `validation/banks/partial_copies.cu` took 2 wavefronts for each try, whatever the addresses.
+/// `float_adds` of `validation/banks/partial_copies.cu` took 2 wavefronts for each try of its compare-and-swap loop,
+/// whatever the addresses.
 #[test]
 fn a_try_of_a_float_atomic_never_conflicts() {
     for (sharing, stride) in [(1, 1), (1, 4), (2, 1), (32, 1), (2, 32)] {

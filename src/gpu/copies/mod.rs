@@ -6,7 +6,8 @@
 //!   write to the same shared bank, and each turn then pays for its bank conflicts on the global side.
 //! - `cp.async.cg` moves 32-byte sectors from L2. The lanes that one fetched sector serves form a piece. Pieces can
 //!   share a wavefront if they have the same 128-byte line on each side, move the same halves of their sectors in the
-//!   same order, and obey one map `shared sector = k ± global sector` within the line.
+//!   same order, and obey the same *map*: a rule `shared sector = k ± global sector` within the line. It is unrelated
+//!   to a patch's index map.
 //!
 //! ```text
 //! Eight lanes copy one line with cp.async.cg, 16 bytes each.
@@ -36,11 +37,13 @@ const HALF_SECTOR_BYTES: u32 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CopySource {
     addresses: [u16; LANES],
-    /// Whether the copy has a source size, beyond which it writes zeros. `.cg` then passes over the shared side twice.
+    /// Whether the copy has a source size, beyond which it writes zeros. `cp.async.cg` then writes to shared memory in
+    /// two passes.
     has_zero_fill: bool,
 }
 
 impl CopySource {
+    /// Brings the global addresses of the `active` lanes into the canonical form.
     pub fn new(addresses: &[u32; LANES], active: LaneMask, has_zero_fill: bool) -> Self {
         let mut lanes_by_address: ArrayVec<usize, LANES> = lanes(active).collect();
         lanes_by_address.sort_unstable_by_key(|&lane| addresses[lane]);
@@ -64,15 +67,16 @@ impl CopySource {
         self.addresses[lane].into()
     }
 
-    /// Groups the active lanes into runs of consecutive addresses, each sorted by address. Each lane copies `bytes`.
+    /// Groups the active lanes into *rows*: runs of consecutive global addresses, each sorted by address. Each lane
+    /// copies `bytes`.
     pub fn rows(&self, active: LaneMask, bytes: u32) -> Vec<Vec<usize>> {
         let mut lanes_by_address: Vec<_> = lanes(active).collect();
         lanes_by_address.sort_by_key(|&lane| self.address(lane));
         lanes_by_address.chunk_by(|&a, &b| self.address(b) - self.address(a) <= bytes).map(<[usize]>::to_vec).collect()
     }
 
-    /// Returns the source as it would be if each row were aligned to its length, rounded up to a power of two and at
-    /// most a line.
+    /// Returns the source as it would be if each of its [`Self::rows`] were aligned to its length, rounded up to a
+    /// power of two and at most a line.
     pub fn aligned(&self, active: LaneMask, bytes: u32) -> Self {
         let mut addresses = [0; LANES];
         for (row_number, row) in (0..).zip(self.rows(active, bytes)) {
@@ -131,6 +135,7 @@ impl CopyPiece {
     fn maps(&self) -> u32 {
         let forward = self.shared_sector.wrapping_sub(self.global_sector) % 4;
         let backward = (self.shared_sector + self.global_sector) % 4;
+        // 16 is bit 4, the first of the backward maps.
         1 << forward | 16 << backward
     }
 
@@ -178,7 +183,8 @@ fn fewest_maps(pieces: &[CopyPiece]) -> u32 {
     covering_sets.map(u32::count_ones).min().unwrap_or(4)
 }
 
-/// Applies the rule of `.ca`. The global side of each turn is priced as a shared access of the kind `priced_as`.
+/// Applies the rule of `.ca`. Each turn takes the wavefronts that a shared access of the kind `priced_as` would take at
+/// the turn's global addresses.
 fn cached_wavefronts(op: SharedOp, shared: &LaneRequest, source: &CopySource, priced_as: AccessKind) -> u32 {
     // A slot is the banks that one lane's bytes take together.
     let slot_bytes = op.bytes.max(BANK_BYTES);

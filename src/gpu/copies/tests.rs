@@ -60,12 +60,14 @@ fn score(rows: &[MeasuredCopy], wanted: impl Fn(&MeasuredCopy) -> bool) -> (usiz
 fn the_rule_of_cg_gives_every_count_of_whole_and_partial_warps() {
     let mut rows = measurements("bypass");
     rows.extend(measurements("partial_copies").into_iter().filter(|row| row.opcode == "LDGSTS.BYPASS.128"));
+    // The first table has 1,024 rows, and 512 rows of the second are of this opcode.
     assert_eq!(score(&rows, |_| true), (1024 + 512, 1024 + 512));
     assert!(rows.iter().all(|row| Some(sectors(&row.shared, &row.source)) == row.sectors));
 }
 
 #[test]
 fn the_rules_of_ca_and_of_zero_fill_give_most_counts() {
+    // These rules are not exact. The scores are what they reach on the measurements, as `docs/accuracy.md` reports.
     assert_eq!(score(&measurements("copies"), |row| row.op.kind == AccessKind::Copy), (1107, 1152));
     let partial = measurements("partial_copies");
     assert_eq!(score(&partial, |row| row.opcode == "LDGSTS.128"), (249, 256));
@@ -74,6 +76,7 @@ fn the_rules_of_ca_and_of_zero_fill_give_most_counts() {
 
 #[test]
 fn a_line_takes_a_wavefront_for_each_map_that_its_sectors_need() {
+    // The three cases are the example in the header of `mod.rs`.
     let op = shared_op("LDGSTS.BYPASS.128").unwrap();
     let source = CopySource::new(&std::array::from_fn(|lane| lane as u32 * 16), 0xff, false);
     for (shared_sectors, wavefronts) in [([0, 1, 2, 3], 1), ([1, 0, 3, 2], 1), ([0, 1, 3, 2], 2)] {

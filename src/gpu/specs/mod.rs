@@ -44,7 +44,8 @@ pub struct SmLimits {
     pub driver_bytes: u64,
 }
 
-/// Which of the fitted models were measured on a GPU. The others still answer for it, with wider ranges.
+/// Which of the fitted models were measured on a GPU. A model that was not still gives estimates for that GPU, with
+/// wider ranges.
 #[derive(Clone, Copy, Debug)]
 pub struct MeasuredModels {
     /// The timing constants that were fitted on this GPU, if any were.
@@ -53,7 +54,9 @@ pub struct MeasuredModels {
     pub other_traffic: bool,
 }
 
+/// The entry of a GPU on which no model was fitted.
 const UNMEASURED: MeasuredModels = MeasuredModels { timing: None, other_traffic: false };
+/// The entry of the H100, on which both models were fitted.
 const ON_H100: MeasuredModels = MeasuredModels { timing: Some(&timing_sm_90::CONSTANTS), other_traffic: true };
 
 /// Every GPU from Volta on, sorted by architecture.
@@ -77,6 +80,7 @@ pub const GPUS: &[GpuSpec] = &[
     row(121,  48,   24,   100,  1024,  [1.0, 2.0, 2.0,  64.0,   8.0,  16.0], UNMEASURED),
 ];
 
+/// Builds a row of [`GPUS`] from its columns.
 const fn row(
     arch: u16,
     warps: u64,
@@ -103,7 +107,7 @@ impl GpuSpec {
 }
 
 impl SmLimits {
-    /// Returns None for an architecture that the table lacks, since limits are never guessed.
+    /// Returns an architecture's limits, or None if the table lacks it, since limits are never guessed.
     pub fn of(arch: Arch) -> Option<Self> {
         Some(GpuSpec::of(arch)?.sm)
     }

@@ -60,27 +60,33 @@ pub struct FittedConstants {
     pub burst_cycles: f64,
     /// The fraction of a register spill's stores that reaches L2.
     pub spill_share: f64,
-    /// Where the simulation is faster than the measurement, the fraction of the gap that is blamed on slower loads.
+    /// Where the simulation is faster than the measurement, the fraction of the gap that is explained by making global
+    /// loads slower.
     pub latency_share: f64,
-    /// The fraction of the remaining gap that is blamed on L1, and so shrinks when L1 has less work.
+    /// Of the gap that `latency_share` leaves, the fraction that is blamed on L1, and so shrinks when L1 has less work.
     pub blame_share: f64,
     /// The instructions that an index map, such as a swizzle, adds to an access whose address is computed each time.
     pub map_instructions: f64,
-    /// The half-width of a simulated saving's range at an uncertainty of 1, as a fraction of the launch's time.
+    /// The half-width of a simulated saving's range as a fraction of the launch's time, before `Simulation::margin`
+    /// scales it for the size of the change and the quality of the fit.
     pub spread: f64,
 
-    // The remaining constants belong to the formula, which is used where the simulation cannot be.
+    // The remaining constants belong to `timing::formula`, which is used where the simulation cannot be.
     /// The use of L2 or DRAM, as a fraction of the peak, at which memory limits a kernel.
     pub memory_ceiling: f64,
     /// The use of the SM, as a fraction of the peak, at which computation limits a kernel.
     pub sm_ceiling: f64,
-    /// The order of the norm that combines those two uses. Together they slow a kernel before either alone would.
+    /// The exponent p with which the uses of memory and of the SM combine, as `(memory^p + SM^p)^(1/p)`. Together they
+    /// slow a kernel before either alone would.
     pub overlap: f64,
-    /// With stall samples, warps wait for this fraction of the excess: `stall_weight × stalls × L1 use ^ stall_power`.
+    /// With stall samples, the fraction of the excess for which warps wait is
+    /// `stall_weight × stalls × L1 use ^ stall_power`. Here `stalls` is the fraction of samples that wait for shared
+    /// memory.
     pub stall_weight: f64,
     /// The exponent of L1's use in the product that `stall_weight` describes.
     pub stall_power: f64,
-    /// Without stall samples, that fraction is `exposure_linear × L1 use + exposure_square × L1 use²`.
+    /// Without stall samples, the fraction of the excess for which warps wait is
+    /// `exposure_linear × L1 use + exposure_square × L1 use²`.
     pub exposure_linear: f64,
     /// The second coefficient of the polynomial that `exposure_linear` describes.
     pub exposure_square: f64,

@@ -1,6 +1,7 @@
-//! Describes a change to a launch's shared accesses, so that it can be priced without being compiled.
+//! Describes a change to a launch's shared accesses, so that its saving can be estimated without compiling it.
 //!
-//! `fix` builds one for a proposed layout, and `TimeEstimator::price` turns it into a saving.
+//! `fix` builds a [`LaunchChange`] for a proposed layout, and `analysis` builds one that only removes excess.
+//! `TimeEstimator::price` turns either into a saving.
 
 use crate::profile::{AccessId, PerAccess};
 
@@ -9,7 +10,7 @@ use crate::profile::{AccessId, PerAccess};
 pub struct LaunchChange {
     /// The accesses that change.
     pub accesses: PerAccess<AccessChange>,
-    /// The wavefronts that go away where the input does not say which instructions they belong to.
+    /// The wavefronts that go away but cannot be assigned to instructions, because the input has only totals.
     pub unplaced: u64,
     /// The bytes by which a block's shared memory grows.
     pub extra_bytes: u64,
@@ -22,15 +23,16 @@ pub struct AccessChange {
     pub removed: f64,
     /// How many requests each request becomes. This is above 1 where a vector access has to be split.
     pub pieces: u32,
-    /// For a `cp.async.cg`, the sectors that it then fetches, as a multiple of those that it needs.
+    /// For a `cp.async.cg`, the sectors that it fetches after the change, as a multiple of those that it needs. None
+    /// leaves that figure as it is.
     pub fetches: Option<f64>,
-    /// Whether its index then goes through a map, such as a swizzle, which costs instructions.
+    /// Whether the change sends the access's index through an index map, such as a swizzle, which costs instructions.
     pub is_mapped: bool,
 }
 
 impl LaunchChange {
-    /// Returns the change that removes `total` wavefronts at no cost. `by_access` says which instructions they belong
-    /// to. If it names any wavefronts, then only those are removed.
+    /// Returns the change that removes `total` wavefronts at no cost. `by_access` gives the excess of single
+    /// instructions. If any of those is above zero, they are what is removed, and `total` is ignored.
     pub fn removing(total: u64, by_access: impl IntoIterator<Item = (AccessId, u64)>) -> Self {
         let mut accesses = PerAccess::new();
         for (id, excess) in by_access {

@@ -17,7 +17,8 @@ pub struct Chip {
 }
 
 impl Chip {
-    /// Returns the chip for a launch's architecture. One that the table lacks gets the pipes of the one before it.
+    /// Returns the chip for a launch's architecture. An architecture that the table lacks gets the pipe cycles of the
+    /// nearest older one.
     pub fn of(arch: Option<Arch>) -> Self {
         let own_constants = MeasuredModels::on(arch).timing;
         Self {

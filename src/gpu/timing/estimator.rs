@@ -1,4 +1,5 @@
-//! Prices changes to one profiled launch. This is the timing model's entry point.
+//! Prices changes to one profiled launch, that is, estimates the fraction of its time that they save. This is the
+//! timing model's entry point.
 //!
 //! It uses the simulation where that reproduces the launch's time well enough, and the formula otherwise. It then
 //! widens the range for what neither knows: an unmeasured GPU, or a missing DRAM metric.
@@ -25,7 +26,8 @@ const LIGHT_L2_USE: f64 = 0.05;
 const WORST_FIT: f64 = 2.0;
 /// The compiler may turn an index map into anything from no instructions to this multiple of the usual number.
 const COSTLY_MAP: f64 = 2.0;
-/// The excess of random addresses for each ideal wavefront: of 32 lanes, about 3.5 meet in the fullest bank.
+/// The excess of random addresses for each ideal wavefront: of 32 lanes, about 3.5 meet in the fullest bank, and one of
+/// those wavefronts is the ideal.
 const RANDOM_EXCESS: f64 = 2.5;
 
 /// What an estimate of time rests on.
@@ -61,8 +63,8 @@ pub struct TimeEstimator<'a> {
 }
 
 impl<'a> TimeEstimator<'a> {
-    /// Returns None unless the launch has the throughput metrics of a single run. `hidden_excess` is the excess of
-    /// each access that the Source page does not report.
+    /// Sets the model up for a launch. Returns None if the launch lacks throughput metrics, or if they are sums over
+    /// several runs. `hidden_excess` is the excess of each access that the Source page does not report.
     pub fn of(launch: &'a Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
         Self::on(Chip::of(launch.arch), launch, hidden_excess)
     }
@@ -95,6 +97,7 @@ impl<'a> TimeEstimator<'a> {
         }
     }
 
+    /// Prices a change by running the changed work on the simulated SM.
     fn simulate_change(&self, simulation: &Simulation, change: &LaunchChange) -> Saving {
         let blocks = blocks_per_sm(self.launch, change.extra_bytes).unwrap_or(1).max(1);
         let mut saving = simulation.saving(&simulation.work.changed(change, blocks, self.chip.fitted.map_instructions));
@@ -111,7 +114,8 @@ impl<'a> TimeEstimator<'a> {
         saving
     }
 
-    /// Prices an edited kernel, whose counts must be for the same problem. Returns None unless both can be simulated.
+    /// Prices the change from the profiled kernel to an `edited` one, whose counts must be for the same problem size.
+    /// Returns None unless both kernels can be simulated.
     pub fn price_edit(&self, edited: &Launch) -> Option<Saving> {
         let simulation = self.simulation.as_ref()?;
         let work = LaunchWork::of(edited, &PerAccess::new())?;
@@ -132,8 +136,8 @@ impl<'a> TimeEstimator<'a> {
         Some(self.widened(saving))
     }
 
-    /// Prices a compiled patch of ours, which is known to leave `excess` wavefronts in each request whose addresses are
-    /// unknown. Returns None unless both kernels can be simulated.
+    /// Prices a compiled patch from `smemlens fix`. Each request whose addresses are unknown is taken to have `excess`
+    /// wavefronts above its ideal. Returns None unless both kernels can be simulated.
     pub fn price_patch(&self, patched: &Launch, excess: f64) -> Option<Saving> {
         let work = LaunchWork::of(patched, &PerAccess::new())?.with_assumed_excess(patched, |_| excess);
         Some(self.widened(self.simulation.as_ref()?.saving(&work)))

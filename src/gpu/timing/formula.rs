@@ -6,8 +6,8 @@
 //! saved = min(excess / L1 use × exposed, 1 − floor)
 //! ```
 //!
-//! Here `excess` is the removed wavefronts per cycle, `exposed` is how far warps wait for L1, and `floor` is the
-//! fraction of the time that memory and the SM need in any case.
+//! Here `excess` is the removed wavefronts per cycle, `exposed` is the fraction of those cycles for which warps wait
+//! and have no other work, and `floor` is the fraction of the time that memory and the SM need in any case.
 
 use super::saving::{L2_USE_DISCOUNT, LARGEST_SAVING, Limit, Saving};
 use crate::gpu::Estimate;
@@ -31,7 +31,7 @@ pub struct UnitLoad {
     /// The launch's cycles, summed over the SMs that had a block.
     cycles: f64,
     l1: f64,
-    /// This is 0 where the GPU has no DRAM metric.
+    /// The use of DRAM, or 0 where the GPU has no metric for it.
     dram: f64,
     l2: f64,
     sm: f64,
@@ -39,7 +39,7 @@ pub struct UnitLoad {
     stalls: Option<f64>,
     /// The most cycles that an excess wavefront can cost.
     wavefront_cycles: f64,
-    /// Whether the excess may belong to cp.async although no instruction shows it.
+    /// Whether the excess may belong to cp.async, in an input that has no instructions to tell.
     may_be_copies: bool,
 }
 
@@ -99,6 +99,7 @@ impl UnitLoad {
         let needed_by_sm = if added_l1 + added_sm > 0.0 { self.sm + added_sm } else { 0.0 };
         let most_added = added_l1 + added_sm / fitted.sm_ceiling;
         let new_time = |saved: f64, added: f64| (1.0 - saved + added).max(needed_by_l1).max(needed_by_sm);
+        // The time may scale with the inverse of the occupancy, but by no more than a factor of 4 either way.
         let longest = new_time(gain.share.low, most_added) / occupancy.clamp(0.25, 1.0);
         let shortest = new_time(gain.share.high, 0.0) * instructions.min(1.0) / occupancy.clamp(1.0, 4.0);
         let share = Estimate {
@@ -132,12 +133,14 @@ impl UnitLoad {
         let floor = self.floor(fitted);
         let estimate = (most * self.exposure(is_mostly_copies, fitted)).min(1.0 - floor).max(0.0);
 
+        // The margin is full from a saving of 20% up, and halves towards 10%. It is never more than the removed
+        // wavefronts could cost a warp that runs alone.
         let margin = (fitted.formula_spread * (estimate / 0.2).clamp(0.5, 1.0)).min(LONE_WAVEFRONT_CYCLES * excess);
         let high = if is_mostly_copies || self.may_be_copies {
-            // A misplaced cp.async fetches its sectors again, so that L2's load shrinks with the fix.
+            // A cp.async with excess may fetch sectors twice, so that a fix takes load off L2 too.
             most
         } else if self.l1.max(floor) < 0.7 {
-            // No unit is busy, so warps may wait out every wavefront.
+            // No unit is busy for even 70% of the time, so warps may wait out every wavefront.
             (LONE_WAVEFRONT_CYCLES * excess).min(most).min(1.0 - floor).max(estimate + margin)
         } else {
             (estimate + margin).min(most * 1.2)

@@ -15,7 +15,8 @@ use crate::sass::Pipe;
 
 /// The budget of steps for all timed warps of one run. Loops are cut short to meet it, but straight code is not.
 const STEP_BUDGET: usize = 24_000;
-/// This many blocks follow each other in each slot of the SM before the rest is extrapolated.
+/// A *slot* is the SM's room for one resident block. This many blocks are timed in each slot, one after the other, and
+/// the time of the rest is extrapolated.
 const TIMED_BLOCKS_PER_SLOT: usize = 3;
 /// No SM holds more warps than this.
 const MAX_WARPS_PER_SM: u64 = 64;
@@ -27,6 +28,7 @@ const LIMITING_USE: f64 = 0.6;
 pub struct LaunchTime {
     /// The launch's duration, including its fixed overhead.
     pub cycles: f64,
+    /// What bounds the launch's time.
     pub limit: Limit,
     pub busy: BusyCycles,
 }

@@ -2,14 +2,14 @@
 //!
 //! An excess wavefront costs time only if nothing else hides it, so counting wavefronts is not enough. The model runs
 //! the launch's code on a simulated SM, runs it again with the change, and compares the two times. `analysis` uses it
-//! through [`TimeEstimator`].
+//! through [`TimeEstimator`]. In this folder, to *price* a change is to estimate that fraction, with a range.
 //!
 //! # How it works
 //!
 //! 1. `work` lists the instructions that ran, with their counts and wavefronts. `traffic` shares the measured global
 //!    traffic out among them.
-//! 2. `step` merges instructions into steps, and `warp_path` lays out a typical warp's path through those, with long
-//!    loops cut short.
+//! 2. `step` merges each instruction with the arithmetic after it into a *step*, and `warp_path` lays out a typical
+//!    warp's path through those, with long loops cut short.
 //! 3. `sm` runs the warps of the first few blocks against each other. They queue for the schedulers, the pipes, L1, L2
 //!    and DRAM, and wait at scoreboards and barriers. `launch_time` extrapolates from there to the whole grid.
 //! 4. `simulation` calibrates that time against the measured one, and prices changed work with a range.
@@ -23,7 +23,8 @@
 //! - Both runs have the profiled launch's global traffic. Only repeated fetches of cp.async and accesses to local
 //!   memory can differ.
 //! - The model is deterministic: its only noise comes from a generator with a fixed seed.
-//! - A shortened path still stands for every execution of every step, through the weights of its visits.
+//! - A shortened path still stands for every execution of every step, because each kept execution, called a *visit*, is
+//!   weighted by how many real ones it replaces.
 //!
 //! # Example
 //!
@@ -57,6 +58,6 @@ pub use self::change::{AccessChange, LaunchChange};
 pub use self::estimator::{EstimateBasis, EstimateMethod, TimeEstimator};
 pub use self::formula::ChangedTotals;
 pub use self::saving::{Limit, NEGLIGIBLE, Saving};
-// The fitter runs the parts of the model separately, with constants of its own.
+// `src/fit_timing.rs` runs the parts of the model separately, with constants of its own.
 #[cfg(any(test, feature = "fit-timing"))]
 pub use self::{chip::Chip, formula::UnitLoad, simulation::Simulation, work::LaunchWork};

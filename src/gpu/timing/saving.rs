@@ -9,8 +9,8 @@ use crate::gpu::Estimate;
 pub const NEGLIGIBLE: f64 = 0.02;
 /// The top of a range is cut off at this fraction of a launch's time, since no change saves all of it.
 pub const LARGEST_SAVING: f64 = 0.99;
-/// ncu's use of L2 is that of its busiest part, and runs ahead of DRAM's on the same traffic. So it is multiplied by
-/// this before the two are compared to name the limit.
+/// ncu's use of L2 is that of its busiest part, and comes out higher than DRAM's on the same traffic. So L2's use is
+/// multiplied by this before the two are compared to name the limit.
 pub const L2_USE_DISCOUNT: f64 = 0.8;
 
 /// What bounds a kernel.

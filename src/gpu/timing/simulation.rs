@@ -1,4 +1,4 @@
-//! Calibrates the simulated SM against one profiled launch, and then prices changed work on it.
+//! Calibrates the simulated SM against one profiled launch, and then estimates what changed work saves.
 //!
 //! Where the model runs faster than the GPU did, part of the gap is blamed on slower global loads, and the rest on L1.
 //! The size of the gap also widens the range. `estimator` holds one [`Simulation`] for each launch.
@@ -15,13 +15,13 @@ use crate::sass::{ExecutionUnit, Pipe};
 
 /// A model that falls short of the measured time by less than this fraction is left as it is.
 const TOLERATED_GAP: f64 = 0.02;
-/// A launch's fixed overhead may take this fraction of its time, even if its SMs were idle for less.
+/// A launch's fixed overhead may take this fraction of its time, even if its SMs were idle for less than that.
 const SHORT_LAUNCH_OVERHEAD: f64 = 0.25;
 /// Global loads are never taken to have more than this multiple of their usual latency.
 const MAX_LATENCY_FACTOR: f64 = 2.5;
 /// A change that affects less than this fraction of the time has a narrower range, in proportion.
 const SIZEABLE_CHANGE: f64 = 0.15;
-/// The uncertainty of a saving of zero. That of a saving of a third is larger by 1.
+/// What [`uncertainty`] returns for a saving of zero. Its peak, at a saving of a third, is larger by 1.
 const LEAST_UNCERTAINTY: f64 = 0.4;
 /// The range doubles where the model misses the measured time by about this fraction.
 const POOR_FIT: f64 = 0.2;
@@ -46,7 +46,8 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// Returns None if the launch lacks its code or the metrics of its traffic, or if it uses TMA or wgmma.
+    /// Builds and calibrates the model. Returns None if the launch lacks its code or the metrics of its traffic, or if
+    /// it uses TMA or wgmma.
     pub fn of(launch: &Launch, hidden_excess: &PerAccess<u64>, mut chip: Chip) -> Option<Self> {
         let mut work = LaunchWork::of(launch, hidden_excess)?;
         let mut traffic = GlobalTraffic::of(launch, &mut work)?;
@@ -89,8 +90,8 @@ impl Simulation {
             high: (estimate + margin).min(1.0 - needed_by_dram).min(LARGEST_SAVING).max(estimate),
         };
         if work.indexed_local_requests() > self.work.indexed_local_requests() {
-            // The change adds accesses to a local array, whose lanes may agree or scatter. The range reaches down to
-            // the worst case, and the estimate takes the geometric mean of the two times.
+            // The change adds accesses to a local array, whose lanes may all use one index or each its own. The range
+            // reaches down to the worst case, and the estimate takes the geometric mean of the two times.
             let scattered = self.traffic.with_indexed_wavefronts(SCATTERED_WAVEFRONTS);
             share.low = share.low.min(self.share_saved(&run(work, &scattered, &self.chip)) - margin);
             share.estimate = 1.0 - ((1.0 - share.estimate) * (1.0 - share.low)).sqrt();
@@ -132,7 +133,8 @@ fn uncertainty(saved: f64) -> f64 {
     }
 }
 
-/// Lowers the cost of the slow pipes' instructions where the table's figure contradicts the measurement.
+/// Lowers the cost of the slow pipes' instructions where the table's figure contradicts the measurement. The table is
+/// `specs::GPUS`.
 ///
 /// The forms of an opcode differ in cost, and the table has only one figure for each pipe. But no pipe can have worked
 /// for more than `busiest_cycles`, the measured cycles of the busiest unit summed over all SMs.

@@ -3,8 +3,11 @@
 //! This is a discrete-event simulation. The warp that is ready earliest takes its next step, and each unit serves
 //! requests in the order in which they come. `launch_time` calls [`run`] and extrapolates from the result.
 //!
-//! Loops on the path are cut short, so each warp keeps two clocks. `now` is simulated time, which orders events.
-//! `age` is the time that the warp would really have taken: each wait counts as often as its visit stands for.
+//! A *slot* is the SM's room for one resident block. Every warp follows the *path* that `warp_path` lays out: a list of
+//! *visits*, each of which is one execution of a step. A visit's weight is how many real executions it stands for.
+//!
+//! Loops on the path are cut short, so each warp keeps two clocks. `now` is simulated time, which orders events. `age`
+//! is the time that the warp would really have taken: each wait is multiplied by its visit's weight.
 //!
 //! ```text
 //! A visit of weight 100 starts at now = 50 and waits for L1 until 80.
@@ -69,7 +72,8 @@ impl UnitQueue {
 struct Quarter {
     scheduler: UnitQueue,
     pipes: [UnitQueue; Pipe::COUNT],
-    /// The connection over which this quarter's requests and results pass to and from L1.
+    /// The connection over which this quarter's requests and results pass to and from L1. It is unrelated to the warps'
+    /// path.
     path_to_l1: UnitQueue,
 }
 
@@ -316,8 +320,10 @@ impl SimulatedSm<'_> {
         continues_at
     }
 
-    /// Returns a pseudo-random factor around 1 for a load's latency. Without it, blocks would stay in step for ever.
+    /// Returns a pseudo-random factor around 1 for a load's latency. Without it, blocks would stay in lockstep for
+    /// ever.
     fn jitter(&mut self) -> f64 {
+        // This is the linear congruential generator of Numerical Recipes.
         self.random_state = self.random_state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         1.0 + self.fitted.scatter * (2.0 * f64::from(self.random_state) / f64::from(u32::MAX) - 1.0)
     }

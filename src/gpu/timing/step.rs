@@ -1,7 +1,8 @@
 //! Merges a launch's instructions into steps, the units in which the simulated SM advances a warp.
 //!
 //! A step is one instruction of any kind, and the arithmetic that follows it without a wait. Simulating steps instead
-//! of instructions makes a run much shorter. `warp_path` orders the steps, and `sm` runs them.
+//! of instructions makes a run much shorter. `warp_path` orders the steps, and `sm` runs them. `sass::schedule`
+//! explains the scoreboards for which steps wait.
 
 use strum::EnumCount;
 
@@ -36,7 +37,7 @@ pub enum StepOpening {
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRequest {
     pub timing: RequestTiming,
-    /// The cycles for which the request holds the path between its quarter of the SM and L1.
+    /// The cycles for which the request holds the connection between its quarter of the SM and L1.
     pub path_cycles: f64,
     /// The cycles from L1 serving the request to its result being ready, if L1 has the data.
     pub latency: f64,
@@ -53,6 +54,7 @@ pub struct MemoryRequest {
 pub struct WarpStep {
     /// The scoreboards that must be released before the step can start.
     pub waits_for: Scoreboards,
+    /// The kind of the step's first instruction.
     pub opening: StepOpening,
     /// How often warps execute the step, over the whole grid.
     pub executed: f64,
@@ -187,6 +189,7 @@ fn opening(instruction: &ExecutedInstruction, mut timing: RequestTiming, fitted:
         }
         ExecutionUnit::Shared(op) => {
             timing.l1 += instruction.shared_cycles();
+            // A register holds 128 bytes: 4 in each of 32 lanes.
             (op.bytes * op.lanes).div_ceil(128)
         }
         ExecutionUnit::Shuffle => {

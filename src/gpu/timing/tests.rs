@@ -11,6 +11,7 @@ use super::warp_path::warp_path;
 use crate::gpu::specs::{FittedConstants, fallback_timing};
 use crate::sass::{Pipe, SCOREBOARDS, Scoreboards};
 
+/// Returns a step of this many instructions that take one cycle each. Warps execute it `executed` times in all.
 fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
     WarpStep {
         waits_for: Scoreboards::default(),
@@ -24,6 +25,7 @@ fn arithmetic(executed: f64, instructions: f64) -> WarpStep {
     }
 }
 
+/// Returns a step of one shared store, which holds L1 for a cycle for each wavefront.
 fn store(executed: f64, wavefronts: f64) -> WarpStep {
     let timing = RequestTiming { l1: wavefronts, ..RequestTiming::default() };
     let request =
@@ -63,6 +65,7 @@ fn four_schedulers_issue_one_instruction_a_cycle_each() {
 
 #[test]
 fn arithmetic_hides_conflicts_unless_barriers_part_them() {
+    // In each iteration, 16 warps take 16 wavefronts each, and issue 100 instructions each on four schedulers.
     let (of_l1, of_issue) = (16.0 * 16.0, 16.0 * 100.0 / 4.0);
     let together = cycles(16, 1000, |executed| vec![store(executed, 16.0), arithmetic(executed, 100.0)]);
     assert_near(together, 1000.0 * of_issue);
@@ -77,6 +80,7 @@ fn removing_a_conflict_between_barriers_saves_its_wavefronts() {
     let fixed = cycles(16, 1000, |executed| {
         vec![store(executed, 1.0), barrier(executed), arithmetic(executed, 100.0), barrier(executed)]
     });
+    // In each iteration, L1 needs 16 × 1 cycles, and the schedulers need 16 × 100 / 4.
     assert_near(fixed, 1000.0 * (16.0 + 400.0));
 }
 

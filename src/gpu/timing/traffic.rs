@@ -2,7 +2,8 @@
 //!
 //! ncu measures this traffic only for the whole launch, and an edit of shared memory leaves it as it is. So
 //! [`GlobalTraffic`] keeps the measured totals, and [`TrafficRates`] shares them out among the instructions of the
-//! profiled or the edited code, in proportion to their bytes. `step` asks it for the cost of each request.
+//! profiled or the edited code, in proportion to their bytes. `step` asks [`TrafficRates`] for the cost of each
+//! request.
 
 use super::work::{ExecutedInstruction, LaunchWork};
 use crate::gpu::specs::FittedConstants;
@@ -22,7 +23,7 @@ pub struct GlobalTraffic {
     pub sms: f64,
     /// The bytes that L1 fetched from L2, without `refetched_bytes`.
     filled_bytes: f64,
-    /// The bytes that misplaced copies fetched a second time.
+    /// The bytes that were fetched a second time, by each `cp.async.cg` that has excess.
     refetched_bytes: f64,
     /// The bytes that L1 wrote to L2.
     written_bytes: f64,
@@ -65,7 +66,8 @@ impl GlobalTraffic {
             .unwrap_or_else(|| work.sum(|instruction| instruction.stored_bytes() * instruction.active_share));
         let filled_bytes = all_filled_bytes - note_refetches(work, all_filled_bytes - loaded_bytes);
 
-        // Whatever L1 did beyond the other accesses was for the global ones.
+        // The wavefronts in L1 that shared accesses, shuffles and local accesses do not explain belong to global
+        // accesses.
         let l1_wavefronts = match metrics.fraction(Metric::L1Use) {
             Some(l1_use) => (l1_use * elapsed_cycles - work.sum(non_global_wavefronts)).max(0.0),
             None => 0.0,
@@ -89,10 +91,13 @@ impl GlobalTraffic {
         })
     }
 
+    /// Returns this traffic with global loads that take this multiple of their usual latency.
     pub fn with_latency_factor(self, latency_factor: f64) -> Self {
         Self { latency_factor, ..self }
     }
 
+    /// Returns this traffic with this many wavefronts for each word of a request to a local array with a computed
+    /// index.
     pub fn with_indexed_wavefronts(self, indexed_wavefronts: f64) -> Self {
         Self { indexed_wavefronts, ..self }
     }
@@ -154,7 +159,7 @@ impl TrafficRates<'_> {
         }
     }
 
-    /// Returns the cost of a spill or of an access to a local array. An edit can add these, so they are priced from
+    /// Returns the cost of a spill or of an access to a local array. An edit can add these, so their cost comes from
     /// the code and not from the measured traffic.
     fn local_timing(&self, access: LocalAccess) -> RequestTiming {
         let wavefronts_per_word = if access.is_indexed { self.traffic.indexed_wavefronts } else { 1.0 };

@@ -4,7 +4,9 @@
 //! finds loops from backward branches and their trip counts from the execution counts. Each loop keeps a few
 //! iterations, whose weights make them stand for all. `sm` then sends every warp down this path.
 //!
-//! For every step, `warps × share × weight`, summed over its visits, is its measured count.
+//! Each entry of the path is a *visit* to a step. Its *share* is the fraction of warps that make it, and its *weight*
+//! the number of real executions that it stands for. For every step, `warps × share × weight`, summed over its visits,
+//! is its measured count.
 //!
 //! ```text
 //! 8 warps run steps A, B and C. B is a loop, and the counts are 8, 800 and 4. Four iterations are kept.
@@ -40,8 +42,8 @@ pub struct StepVisit {
 }
 
 impl StepVisit {
-    /// Tells whether a warp makes this visit. Those that do are the first of their block, and `block_dither` varies the
-    /// rounding of their number from block to block.
+    /// Tells whether a warp makes this visit. The warps that do are the lowest-numbered ones of their block, and
+    /// `block_dither` varies the rounding of their number from block to block.
     pub fn includes(&self, warp_in_block: usize, warps_per_block: usize, block_dither: f64) -> bool {
         self.share >= 1.0
             || warp_in_block as f64 + (self.dither + block_dither).fract() < self.share * warps_per_block as f64
@@ -177,7 +179,8 @@ impl Unroller<'_> {
     }
 }
 
-/// Returns how many of a loop's `all` iterations one of the `kept` ones stands for.
+/// Returns how many real iterations the kept one with the number `iteration` stands for, in a loop that has `all`
+/// iterations and keeps `kept`.
 fn iteration_weight(iteration: u32, kept: f64, all: f64) -> f64 {
     if kept < 3.0 {
         all / kept

@@ -22,7 +22,7 @@ pub struct LaunchWork {
     pub blocks_per_sm: u64,
 }
 
-/// One instruction and its counts. The fields from `wavefronts` on matter only for shared accesses.
+/// One instruction and its counts. `wavefronts` and the fields after it matter only for shared accesses.
 #[derive(Clone, Copy, Debug)]
 pub struct ExecutedInstruction {
     pub id: InstructionId,
@@ -75,7 +75,7 @@ impl ExecutedInstruction {
     pub fn shared_cycles(&self) -> f64 {
         let Some(op) = self.shared() else { return 0.0 };
         let least_phases = match op.kind {
-            // The phases of a load may pair up.
+            // A wide load has half as many phases if its lanes share addresses in pairs.
             AccessKind::Load => op.bytes / 8,
             AccessKind::Store => op.bytes / 4,
             _ => 1,
@@ -116,6 +116,7 @@ impl ExecutedInstruction {
         self.excess = (cost.excess as f64 + hidden_excess) / self.executed;
     }
 
+    /// Applies a change to this access. `map_instructions` is as in [`LaunchWork::changed`].
     fn apply(&mut self, change: AccessChange, map_instructions: f64) {
         let removed_per_request = change.removed / self.executed;
         self.wavefronts = (self.wavefronts - removed_per_request).max(0.0);
@@ -133,8 +134,9 @@ impl ExecutedInstruction {
 }
 
 impl LaunchWork {
-    /// Returns None without the binary code, its counts and the launch's occupancy, and for a kernel that leaves work
-    /// to TMA or wgmma. `hidden_excess` is the excess of each access that the Source page does not report.
+    /// Reads the work of a launch. Returns None without the binary code, its counts and the launch's occupancy, and for
+    /// a kernel that leaves work to TMA or wgmma. `hidden_excess` is the excess of each access that the Source page
+    /// does not report.
     pub fn of(launch: &Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
         let mut instructions = Vec::new();
         for (function, execution) in FunctionId::enumerate(&launch.executions) {
@@ -287,7 +289,8 @@ impl FunctionWork {
             let Ok(index) = found else { continue };
             let instruction = &mut self.instructions[index];
             let id = AccessId(instruction.id);
-            // A generic access that has wavefronts is a shared one.
+            // An access through a generic pointer was taken for a global one, but if it has wavefronts it is a shared
+            // one.
             if let Some(op) = self.decoded[index].as_ref().and_then(Instruction::shared_op)
                 && instruction.schedule.unit != ExecutionUnit::Engine
             {

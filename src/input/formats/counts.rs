@@ -13,7 +13,7 @@ use crate::profile::{
 };
 use crate::sass::{Action, Listing};
 
-/// The most instructions in one function. It is twenty times as many as in the largest kernel known to us.
+/// The most instructions in one function. It is twenty times as many as in the largest known kernel.
 pub const MAX_INSTRUCTIONS: usize = 1 << 20;
 
 /// A value for each per-instruction metric, indexed by `SourceMetric as usize`.
@@ -75,7 +75,8 @@ impl ExecutionBuilder {
         }
     }
 
-    /// Keeps the costs of the instructions that touched shared memory. `arch` is needed to decode binary code.
+    /// Returns the execution, with the costs of only those instructions that touched shared memory. `collected` says
+    /// which metrics the input has, and `arch` is needed to decode binary code.
     pub fn finish(self, collected: &PerMetric<bool>, arch: Option<Arch>) -> Execution {
         let mut execution = self.execution;
         if self.is_misaligned {
@@ -105,6 +106,7 @@ fn set_count(counts: &mut Vec<u64>, length: usize, offset: Offset, value: u64) {
 }
 
 /// Whether an instruction touched shared memory. Its wavefronts usually tell, and otherwise its opcode must.
+/// `all_costs_are_zero` says that no instruction of the function has a cost.
 fn touched_shared(counts: SharedCounts, execution: &Execution, listing: Listing<'_>, all_costs_are_zero: bool) -> bool {
     let SharedCounts { offset, cost } = counts;
     let active_threads = execution.active_threads(offset);

@@ -1,6 +1,7 @@
 //! Lists the reasons why an input cannot be read, each with the message that the user sees.
 //!
-//! Every reader in this folder returns these. A message does not name the file, which its caller adds.
+//! Every reader in this folder returns an [`ImportError`]. A message does not name the file; `input::Error` adds the
+//! name.
 
 use std::io;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub enum ImportError {
     #[error(
         "not a file from Nsight Compute: expected a .ncu-rep or .ncu-repz report, ncu's CSV or text output, an SQLite database or compiled CUDA code"
     )]
+    /// The file is of no kind that smemlens reads.
     Foreign,
     #[error("the file is cut off; copy or export it again")]
     CutOff,
@@ -47,7 +49,7 @@ pub enum ImportError {
     NoKernels,
     #[error("it is compiled code, which has no measurement")]
     Compiled,
-    /// This holds the architecture that the message suggests compiling for.
+    /// The code has PTX and no cubin. The field is the architecture that the message suggests compiling for.
     #[error("there is only PTX, which the driver has yet to compile; give nvcc {}", gencode(*.0))]
     OnlyPtx(Arch),
     /// The code is only for the architectures in `found`. `wanted` is the one that the user asked for, if any.

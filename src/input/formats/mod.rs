@@ -1,4 +1,5 @@
-//! Turns a stream of bytes into profiles, with one module for each format. Nothing here opens a file.
+//! Turns a stream of bytes into profiles, with one module for each format. Nothing here opens a file. A *page* is a
+//! text export of one of ncu's views: details, summary, raw or source.
 //!
 //! `input::open` calls [`read`], which unpacks zstd and gzip and then goes by the first bytes, never by a file's name:
 //!

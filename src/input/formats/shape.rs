@@ -1,4 +1,5 @@
-//! Builds a launch's grid and block from the six metrics that give one side each, such as `launch__grid_dim_x`.
+//! Builds a launch's grid and block from the six metrics that each give one *side*, the size along x, y or z, such as
+//! `launch__grid_dim_x`.
 //!
 //! The report's reader and the counter pages' reader both meet these metrics one at a time, in any order.
 
@@ -12,6 +13,7 @@ pub enum DimensionMetric {
 }
 
 impl DimensionMetric {
+    /// Recognises the name of one of the six metrics.
     pub fn named(name: &str) -> Option<Self> {
         let (size, axis) = name.strip_prefix("launch__")?.split_once("_dim_")?;
         let axis = ["x", "y", "z"].iter().position(|&known| known == axis)?;
@@ -40,7 +42,8 @@ impl ShapeBuilder {
         *known = known.or(length.filter(|&length| length > 0));
     }
 
-    /// Writes the known sides into `launch`. They override its header, which can be wrong in old reports.
+    /// Writes the known sides into `launch`. They override the sizes that it already has, which can be wrong in old
+    /// reports.
     pub fn apply(self, launch: &mut Launch) {
         for (size, lengths) in [(&mut launch.grid, self.grid), (&mut launch.block, self.block)] {
             for (axis, length) in lengths.into_iter().enumerate() {

@@ -22,7 +22,7 @@ pub fn read(database: &Connection) -> Imported {
     imported
 }
 
-/// Adds each table's profiles to `imported`, and keeps the first damage that is more than an unrelated table.
+/// Adds each table's profiles to `imported`, and keeps the first error. A table that holds no page is no error.
 fn read_tables(database: &Connection, imported: &mut Imported) -> Result<(), ImportError> {
     for name in table_names(database)? {
         let table = read_table(database, &name)?;

@@ -23,7 +23,8 @@ enum HostKey {
     Process(u32),
     /// A function's name, and its launch's wavefronts if they are known. Source pages have these.
     Kernel(Box<str>, Option<u64>),
-    /// The key of every host. It serves ranges, and pages that name no kernel.
+    /// The key of every host. It serves hosts whose launches are ranges of several kernels, and pages that name no
+    /// kernel.
     Any,
 }
 

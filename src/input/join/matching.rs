@@ -1,4 +1,5 @@
-//! Decides which launches of a page are the same as which launches of a possible host. It changes neither.
+//! Decides which launches of a page are the same as which launches of a possible host. The *host* is the profile that
+//! the page would be merged into. Nothing here changes either profile.
 //!
 //! A counter page is matched by launch id and process. A source page has neither, so its launches, called sections
 //! here, are matched by kernel name, order and counts. A figure that only one side has counts as agreement.
@@ -18,7 +19,8 @@ const DURATION_TOLERANCE: f64 = 0.005;
 pub struct LaunchMatch {
     /// The position among the host's launches.
     pub host_launch: usize,
-    /// The positions among the page's launches: one for a kernel, and possibly several for a range.
+    /// The positions among the page's launches: one for a kernel, and possibly several for a range, which ncu measures
+    /// as one launch.
     pub page_launches: Range<usize>,
 }
 
@@ -76,7 +78,8 @@ struct KernelSections {
 }
 
 impl KernelSections {
-    /// Returns the position in `sections` of the next one that fits `launch`, or else of the last match if that fits.
+    /// Returns the position in `sections` of this kernel's next section that fits `launch`. If none does, it returns
+    /// the section that was matched last, provided that it fits too.
     fn take(&mut self, launch: &Launch, host_form: InputForm, sections: &[Launch]) -> Option<usize> {
         let fits = |&position: &usize| section_fits(launch, host_form, &sections[position]);
         if let Some(skipped) = self.positions[self.used..].iter().take(LOOK_AHEAD).position(fits) {
@@ -85,7 +88,8 @@ impl KernelSections {
             // Without counts, nothing shows that the launch is like the last one.
             return None;
         }
-        // The page's reader takes identical launches for ncu's repeats and keeps one, so they share a section.
+        // ncu prints some sections twice, so the page's reader keeps only one of several identical ones. Identical
+        // launches must therefore share a section.
         let last = self.positions[self.used.checked_sub(1)?];
         fits(&last).then_some(last)
     }
@@ -117,7 +121,7 @@ fn section_fits(launch: &Launch, host_form: InputForm, section: &Launch) -> bool
     if host_form == InputForm::Whole && launch_cost.is_none() && section_cost.is_some() {
         return false;
     }
-    // A view of lines names no kernel, so only its counts can place it.
+    // The GUI's view of source lines names no kernel, so only its counts can place it.
     let is_view_of_lines = !section.line_costs.is_empty() && section.executions.is_empty();
     if is_view_of_lines && (launch_cost.is_none() || section_cost.is_none()) {
         return false;

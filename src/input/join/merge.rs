@@ -1,4 +1,4 @@
-//! Moves the launches of a page into its host, once `matching` has paired them.
+//! Moves the launches of a page into its host, another profile of the same run, once `matching` has paired them.
 //!
 //! The host's figures stay and the page fills their gaps, except where the page is known to be more exact.
 

@@ -5,7 +5,8 @@
 //!
 //! Inputs are taken from the fullest to the poorest: reports, then counter pages, then source pages. For each page,
 //! `hosts` proposes a few earlier profiles, `matching` pairs its launches with theirs, and `merge` moves the paired
-//! launches into the best one. A page joins at most one host, and what is left of it can host later pages.
+//! launches into the best one. A profile that takes in a page's launches is its *host*. A page joins at most one host,
+//! and what is left of it can host later pages.
 //!
 //! ```text
 //! a.raw.csv      scan (900 wavefronts), reduce (64)     becomes a host

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-/// A list of parameters or template arguments is read up to this many items, however long a damaged name is.
+/// The most parameters or template arguments that are read from one name, which may be damaged and very long.
 const MAX_LIST_ITEMS: usize = 1024;
 
 /// The names of a kernel.
@@ -26,6 +26,7 @@ impl KernelName {
     /// row, or a view of source lines alone.
     pub const UNKNOWN: &str = "(unnamed kernel)";
 
+    /// Builds the names from a demangled `signature`, and from the linker's symbol if that is known.
     pub fn new(signature: &str, mangled: Option<&str>) -> Self {
         let signature = signature.trim();
         let (head, _) = split_parameters(signature);

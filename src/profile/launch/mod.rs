@@ -1,4 +1,5 @@
-//! Holds a [`Launch`]: everything that is known about one run of a kernel, or about a range or a graph of them.
+//! Holds a [`Launch`]: everything that is known about one run of a kernel, or about several kernels that ncu measured
+//! as one: a range or a CUDA graph.
 //!
 //! Every reader in `input` produces these, whatever its format, and everything after it works from them. An input may
 //! lack nearly any part, so most fields are optional or can be empty.
@@ -21,7 +22,8 @@ use super::{
     total,
 };
 
-/// The highest use of a unit in a single run, as a fraction of its peak. It is above 1 because ncu's passes disagree.
+/// The highest use of a unit, such as L1 or DRAM, that a single run can show, as a fraction of its peak. It is above 1
+/// because ncu collects its counters in several passes, which can disagree.
 const HIGHEST_REAL_USE: f64 = 1.2;
 
 /// What ncu measured as one unit.
@@ -78,13 +80,14 @@ pub struct Launch {
     pub has_failed: bool,
     /// The figures for the launch as a whole.
     pub metrics: Metrics,
+    /// ncu's own rules about shared memory that gave a warning for the launch.
     pub ncu_rules: Vec<NcuRule>,
     /// The code and counts of each function: the kernel and then its callees, or a range's kernels. This is empty if
     /// the input has no Source counters.
     pub executions: Vec<Execution>,
     /// The cost of each source line, where the input has lines but no instructions.
     pub line_costs: Vec<LineCost>,
-    /// This is present if the launch comes from compiled code. Then none of its figures is measured.
+    /// What the counts assume, if the launch comes from compiled code. Then none of its figures is measured.
     pub prediction: Option<Arc<Prediction>>,
     /// The text of the source files that its code refers to.
     pub sources: Arc<Sources>,
@@ -123,7 +126,8 @@ impl Launch {
         Cost::from_parts(count(Metric::SourceWavefronts), count(Metric::SourceIdeal), count(Metric::SourceExcess))
     }
 
-    /// A view of lines shows only one file, so it can prove excess but not its absence.
+    /// Sums `line_costs`, if they hold any excess. They cover only one file, so they can prove excess but not its
+    /// absence.
     fn cost_of_lines(&self) -> Option<Cost> {
         let cost: Cost = self.line_costs.iter().map(|line| line.cost).sum();
         (cost.excess > 0).then_some(cost)
@@ -141,12 +145,13 @@ impl Launch {
         if self.prediction.is_some() { Basis::Predicted } else { Basis::Measured }
     }
 
-    /// Tells whether the launch's totals are known. Those of a prediction are not if they depend on an unknown.
+    /// Tells whether the launch's totals are known. A prediction's totals are not, if they depend on a value that
+    /// replay does not know.
     pub fn has_totals(&self) -> bool {
         self.prediction.as_ref().is_none_or(|prediction| prediction.is_whole())
     }
 
-    /// Tells whether it is known how often an access runs. In a prediction, that may depend on an unknown.
+    /// Tells whether it is known how often an access runs. In a prediction, that may depend on an unknown value.
     pub fn knows_count_of(&self, access: AccessId) -> bool {
         self.prediction.as_ref().is_none_or(|prediction| !prediction.guessed_counts.contains(&access))
     }

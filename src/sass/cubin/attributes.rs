@@ -14,11 +14,11 @@ use rustc_hash::FxHashMap;
 
 use crate::profile::{Dim3, Parameter};
 
-/// `EIATTR_MAX_THREADS`: three sides, whose product is the most threads in a block.
+/// `EIATTR_MAX_THREADS`: the sizes along x, y and z, whose product is the most threads in a block.
 const MAX_THREADS: u8 = 0x05;
 /// `EIATTR_PARAM_CBANK`: where the parameters lie in constant bank 0.
 const PARAMETER_BANK: u8 = 0x0a;
-/// `EIATTR_REQNTID`: the three sides that the block must have.
+/// `EIATTR_REQNTID`: the sizes along x, y and z that the block must have.
 const REQUIRED_BLOCK: u8 = 0x10;
 /// `EIATTR_FRAME_SIZE`: the bytes of a function's stack frame.
 const FRAME_SIZE: u8 = 0x11;
@@ -56,6 +56,8 @@ impl InfoAttribute<'_> {
 
     /// The value as a parameter, with its position in the kernel's signature.
     fn parameter(&self) -> Option<(u32, Parameter)> {
+        // The position is at byte 4 and the offset at byte 6. The size is the upper 14 bits of the 16 at byte 10 or, in
+        // a `LARGE_PARAMETER`, the 16 at byte 8.
         let bytes = if self.tag == PARAMETER { self.u16_at(10)? >> 2 } else { self.u16_at(8)? };
         Some((self.u16_at(4)?, Parameter { offset: self.u16_at(6)?, bytes }))
     }

@@ -56,7 +56,7 @@ impl LineTableRow {
     }
 }
 
-/// Which call a row's code was inlined at.
+/// The call at which a row's code was inlined.
 #[derive(Clone, Copy, Default)]
 struct Inlining {
     /// The row of the call site in the same sequence, counted from 1, or 0 if the code was not inlined.
@@ -105,8 +105,8 @@ pub fn sequences(elf: &Elf<'_>) -> FxHashMap<SectionIndex, Vec<LineSequence>> {
     found
 }
 
-/// Runs one line program, and adds its sequences to `found`. Each takes the next of `starts`. Returns `None` at the
-/// first damage.
+/// Runs one line program, and adds its sequences to `found`. Each sequence takes the next of `starts`. Returns `None`
+/// at the first damage.
 fn run_program(
     mut program: gimli::IncompleteLineProgram<Slice<'_>>,
     starts: &mut impl Iterator<Item = Option<SequenceStart>>,

@@ -31,7 +31,8 @@ pub use lines::tidy_path;
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 type ElfSection<'a, 'b> = ElfSection64<'a, 'b, LittleEndian>;
 
-/// The size of the largest `__constant__` variable that is listed. Larger ones are tables, and not sizes.
+/// The size of the largest `__constant__` variable that is listed. Larger ones are taken for tables of data, and not
+/// for a size or a stride.
 const MAX_CONSTANT_BYTES: u64 = 256;
 /// The most `__constant__` variables that are listed.
 const MAX_CONSTANTS: usize = 256;
@@ -49,7 +50,7 @@ const RESERVED_BYTES: u64 = 1024;
 /// A module of GPU code. Libraries hold thousands of functions, so each is read on demand.
 pub struct Cubin {
     bytes: Vec<u8>,
-    /// Built on first use, and kept from one [`Self::open`] to the next.
+    /// The index is built on first use, and kept from one [`Self::open`] to the next.
     index: OnceCell<CubinIndex>,
 }
 

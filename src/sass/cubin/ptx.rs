@@ -1,6 +1,7 @@
 //! Finds the names and sizes of each kernel's shared arrays.
 //!
-//! They have no ELF symbols, but `-lineinfo` keeps the PTX that declares them, with a NUL at the end of each line:
+//! Shared arrays have no ELF symbols, but `-lineinfo` keeps the PTX that declares them, with a NUL at the end of each
+//! line:
 //!
 //! ```text
 //! .extern .shared .align 16 .b8 pool[];                   at file scope: belongs to the kernels that mention it
@@ -8,7 +9,7 @@
 //! .shared .align 4 .b8 _ZZ1fvE4tile[4096];                `tile`, of 4096 bytes, in the kernel `f`
 //! ```
 //!
-//! The text is searched for these two patterns, and not parsed.
+//! The text is not parsed, only searched for [`ENTRY`] and [`SHARED`].
 
 use memchr::memmem;
 use object::{Object, ObjectSection};

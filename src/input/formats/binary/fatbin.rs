@@ -22,7 +22,7 @@ pub const START: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 pub const MAX_MODULE_BYTES: u64 = 512 << 20;
 /// The size of the part of an entry's header that all versions have.
 const COMMON_HEADER_BYTES: usize = 64;
-/// The kind of an entry that holds a cubin.
+/// The value of a header's first field if the entry holds a cubin.
 const KIND_CUBIN: u64 = 2;
 /// The flag of code that runs on one architecture alone, such as `sm_90a`.
 const ARCH_SPECIFIC: u64 = 0x10_0000;

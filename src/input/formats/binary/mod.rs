@@ -1,8 +1,9 @@
 //! Reads compiled code: a cubin, or an executable, object or library that holds some.
 //!
-//! Each kernel becomes a launch that has code and no counts, which `replay::prediction` adds later. A host file holds
-//! one fat binary for each compiled source file, and each of those may hold a cubin for several architectures. `fatbin`
-//! finds them, and this file picks one cubin from each and collects its kernels.
+//! Each kernel becomes a launch that has code and no counts, which `replay::prediction` adds later. A *host file* (an
+//! executable, object or library) holds one fat binary for each compiled source file, and each of those may hold a
+//! cubin for several architectures. `fatbin` finds them, and this file picks one cubin from each and collects its
+//! kernels. A *module* is the GPU code of one source file.
 
 mod fatbin;
 
@@ -43,7 +44,7 @@ const MAX_CODE_BYTES: u64 = 1 << 30;
 pub struct WantedCode<'a> {
     /// The GPU on which the code is to run, if the user named one.
     pub arch: Option<Arch>,
-    /// This tells whether to keep a kernel.
+    /// The filter that tells, by its name, whether to keep a kernel.
     pub kernel: &'a (dyn Fn(&KernelName) -> bool + Sync),
 }
 
@@ -99,7 +100,7 @@ fn check_length(head: &[u8], length: u64) -> Result<(), ImportError> {
     if head.starts_with(ELF_64_MAGIC) && is_short { Err(ImportError::CutOff) } else { Ok(()) }
 }
 
-/// Tells whether code runs on a GPU. It does on its own architecture, and on later ones with the same major version.
+/// Tells whether code runs on a GPU. Code runs on its own architecture, and on later ones with the same major version.
 fn runs_on(code: Arch, gpu: Arch) -> bool {
     code.0 / 10 == gpu.0 / 10 && code <= gpu
 }
@@ -109,8 +110,8 @@ fn is_usable(code: Arch, wanted: Option<Arch>) -> bool {
     can_decode(code) && wanted.is_none_or(|gpu| runs_on(code, gpu))
 }
 
-/// Ranks the cubins of a fat binary, of which the highest is read. Among the usable ones, that is the one for the
-/// default architecture, and else the newest.
+/// Ranks a cubin by its architecture. Of a fat binary's cubins, the one with the highest rank is read: a usable one
+/// before any other, then the one for the default architecture, then the newest.
 fn preference(code: Arch, wanted: Option<Arch>) -> impl Ord {
     (is_usable(code, wanted), code == Arch::DEFAULT, code)
 }
@@ -228,7 +229,8 @@ impl BinaryReader {
     }
 }
 
-/// Returns a launch of a kernel with what its cubin says of its block, its registers and its static shared memory.
+/// Returns a launch of a kernel that has no counts yet, only what its cubin says of its block, its registers and its
+/// static shared memory.
 fn uncounted_launch<'a>(module: &ParsedCubin<'a>, symbol: &'a str, executions: Vec<Execution>) -> Launch {
     let demands = module.launch_requirements(symbol);
     let prediction =

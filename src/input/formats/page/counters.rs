@@ -1,6 +1,6 @@
-//! Reads the CSV of ncu's counter pages (details, summary and raw) into drafts of launches.
+//! Reads the CSV of ncu's counter pages (details, summary and raw) into *drafts*: launches that are still being read.
 //!
-//! They come in three layouts, shown here with most columns left out:
+//! Counter pages come in three layouts, shown here with most columns left out:
 //!
 //! ```text
 //! long: --page details, and summaries
@@ -35,7 +35,8 @@ pub enum CounterTable {
 }
 
 impl CounterTable {
-    /// Recognises the header of a counter page. Each table is a run of its own, which this starts in `drafts`.
+    /// Recognises the header of a counter page. Each table is taken to come from a separate run of ncu, so this starts
+    /// a new run in `drafts`.
     pub fn from_header(row: &PageRow<'_>, drafts: &mut LaunchDrafts) -> Result<Option<Self>, ImportError> {
         if let Some(table) = LongTable::from_header(row, drafts) {
             return Ok(Some(Self::Long(table)));
@@ -71,7 +72,7 @@ impl CounterTable {
         }
     }
 
-    /// Reads a row below the header. One that does not fit, such as the program's own output, is ignored.
+    /// Reads a row below the header. A row that does not fit the table, such as the program's own output, is ignored.
     pub fn push(&mut self, row: &PageRow<'_>, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         match self {
             Self::Long(table) => table.push(repaired(row, table.width).as_ref().unwrap_or(row), drafts),
@@ -91,7 +92,7 @@ fn repaired<'a>(row: &PageRow<'a>, width: usize) -> Option<PageRow<'a>> {
 struct CounterColumn {
     position: usize,
     property: LaunchProperty,
-    /// Empty until a title or a row of units gives it.
+    /// The unit of the column's values. It is empty until a title or a row of units gives it.
     unit: String,
 }
 
@@ -126,9 +127,9 @@ pub struct LongTable {
     launch_columns: Vec<CounterColumn>,
     name_column: usize,
     unit_column: Option<usize>,
-    /// The metric's value or, on a summary page, its mean.
+    /// The column that holds the metric's value or, on a summary page, its mean.
     value_column: usize,
-    /// The text of one of ncu's rules.
+    /// The column that holds the text of one of ncu's rules.
     rule_column: Option<usize>,
     /// The number of cells in the header.
     width: usize,

@@ -2,7 +2,7 @@
 //!
 //! `counters` and `log` start a [`LaunchDraft`] for each launch and give it properties one by one. Metrics stay text
 //! until the end, because only the whole page may show which decimal mark it uses. A text can hold the pages of several
-//! runs, each of which becomes a profile of its own.
+//! runs of ncu, each of which becomes a profile of its own.
 
 use rustc_hash::FxHashMap;
 
@@ -18,7 +18,7 @@ struct UnparsedMetric {
     metric: Metric,
     /// The number of the value's line, for error messages.
     line: u64,
-    /// How many base units one of the printed unit is.
+    /// The printed unit's size in base units, such as 1,000 for `us`, whose base unit is the nanosecond.
     unit: f64,
     text: String,
 }
@@ -52,7 +52,7 @@ impl LaunchDraft {
                 launch.workload = text.parse().unwrap_or(Workload::Kernel);
             }
             LaunchProperty::Mangled => launch.name.mangled = Some(text.into()),
-            // The Details page also has a metric of each name, which is the product of the sides.
+            // The Details page also has metrics called Grid Size and Block Size, which are single numbers: x × y × z.
             LaunchProperty::Grid | LaunchProperty::Block if !has_three_sides(text) => {}
             LaunchProperty::Grid => launch.grid = text.parse().ok(),
             LaunchProperty::Block => launch.block = text.parse().ok(),
@@ -70,13 +70,13 @@ impl LaunchDraft {
         Ok(())
     }
 
-    /// Records a metric's text. The first value of each metric stays.
+    /// Records a metric's text. A later value of the same metric is ignored.
     fn set_metric(&mut self, metric: Metric, unit: &str, text: &str, line: u64) -> Result<(), ImportError> {
         if metric == Metric::Duration && text.trim().to_ascii_lowercase().ends_with("nan") {
             self.launch.has_failed = true;
             return Ok(());
         }
-        // ncu scales times and sizes, so without their units they are unknown.
+        // ncu chooses the unit of a time or a size to suit its value, so such a value is useless without its unit.
         if self.has(metric) || (unit.is_empty() && metric.is_scaled()) {
             return Ok(());
         }
@@ -165,7 +165,7 @@ impl LaunchDrafts {
         Ok(&mut self.drafts[position])
     }
 
-    /// Notes that the launches to come are of another page, which may reuse the ids and names of the last one.
+    /// Starts a new run: the launches to come are of another page, which may reuse the ids and names of the last one.
     pub fn start_run(&mut self) {
         if self.current_run_start() < self.drafts.len() {
             self.run_starts.push(self.drafts.len());

@@ -1,4 +1,5 @@
-//! Groups the whole sections of a source page into launches, as the last step of `sections`.
+//! Groups the complete sections of a source page into launches, as the last step of `sections`. A *section* is the rows
+//! of one function in one launch.
 //!
 //! The page does not mark where a launch begins. A separately linked callee gets a section just like a kernel's, before
 //! its kernel in the SASS layout and after it in the layout by file. ncu 2025.3 also prints sections several times.
@@ -20,7 +21,7 @@ use super::listing::CallRole;
 use crate::input::formats::counts::{PerMetric, can_tell_excess};
 use crate::profile::{Execution, FunctionCode, KernelName, Launch, Metric, SourceMetric, known_total};
 
-/// The whole section of one function in one launch.
+/// The rows of one function in one launch, with none missing.
 pub struct FunctionSection {
     pub name: KernelName,
     pub execution: Execution,

@@ -1,7 +1,7 @@
 //! Builds a [`Function`] from the instruction rows of one section of a source page, and tells whether rows are missing.
 //!
-//! `sections` calls this once a section is complete. The code is kept as text, which `sass` parses on demand. A page
-//! has no chains of inlined calls, so each instruction gets a single line.
+//! `sections` calls this once it has all rows of a section, which is one function in one launch. The code is kept as
+//! text, which `sass` parses on demand. A page has no chains of inlined calls, so each instruction gets a single line.
 
 use std::collections::BTreeSet;
 
@@ -79,7 +79,7 @@ pub fn has_holes_around(rows: &[ListedInstruction], address: u64) -> bool {
     (first..last).contains(&address) && (last - first) / u64::from(INSTRUCTION_BYTES) >= addresses.len() as u64
 }
 
-/// Builds the function that `rows` list. They must be sorted by address and not empty, and an address may repeat.
+/// Builds the function that `rows` list. `rows` must be sorted by address and not empty, and an address may repeat.
 pub fn function(name: &KernelName, rows: &[ListedInstruction]) -> Result<Function, ImportError> {
     let base = rows[0].address;
     let length = (rows[rows.len() - 1].address - base) / u64::from(INSTRUCTION_BYTES) + 1;
@@ -97,7 +97,8 @@ pub fn function(name: &KernelName, rows: &[ListedInstruction]) -> Result<Functio
     Ok(Function { name: name.plain.to_string(), code, lines: line_table(rows), ..Function::default() })
 }
 
-/// Finds the calls in `rows`, and whether they are a callee's. They must be sorted by address and not empty.
+/// Finds the calls that a function makes, and whether it is itself a callee. Its `rows` must be sorted by address and
+/// not empty.
 pub fn call_role(rows: &[ListedInstruction]) -> CallRole {
     let mut calls = Vec::new();
     for row in rows {
@@ -132,7 +133,8 @@ fn line_table(rows: &[ListedInstruction]) -> LineTable {
     table
 }
 
-/// Chooses among the lines under which one instruction is listed. `next` is the rows of the instruction after it.
+/// Chooses among the lines under which one instruction is listed. `listings` is that instruction's rows, and `next` is
+/// the rows of the instruction after it.
 ///
 /// The first instruction of an inlined call is listed under the call too. Its own line is taken to be the one in the
 /// toolkit or in a header, else the one that goes on to the next instruction, else the one with the most rows.

@@ -39,12 +39,12 @@ static LAUNCH_HEADING: LazyLock<Regex> = LazyLock::new(|| {
     let rest = r"(?<rest>(?:Context|Device|Invocations) \d.*)";
     Regex::new(&format!(r"^\s*(?<name>\S.*?){sizes}(?:, \d{{4}}-\w+-\d+ [\d:]+)?, {rest}$")).expect("valid")
 });
-/// A paragraph stops growing at this size. Rules are a few lines, so anything longer is the program's output.
+/// A paragraph stops growing at this size. ncu's rules are a few lines, so anything longer is the program's output.
 const MAX_RULE_BYTES: usize = 4096;
 /// The words that start a rule's paragraph.
 const RULE_KINDS: [&str; 4] = ["OPT ", "INF ", "WRN ", "ERR "];
 
-/// The state of reading one rank's plain log.
+/// The state of reading a plain log. Each process (rank) of a parallel job has its own.
 #[derive(Default)]
 pub struct LogReader {
     /// The id of the process that was named last.
@@ -60,7 +60,7 @@ pub struct LogReader {
     /// Whether the current table has a line of column titles.
     has_titles: bool,
     /// Whether a blank line ends the table, in place of dashes. That holds for a raw page's table, which has no dashes
-    /// above its titles, and for a rule's.
+    /// above its titles, and for a table inside a rule.
     ends_at_blank_line: bool,
     /// The lines of the current paragraph, joined by spaces. It may turn out to be a rule that quotes counts.
     paragraph: String,
@@ -201,6 +201,7 @@ impl LogReader {
         }
         drafts.note_decimal_mark(value);
         let Some((property, unit)) = property_and_unit(label) else { return Ok(()) };
+        // ncu prints `(!)` before a value that it could not measure properly, and that word ends up in `unit`.
         let is_number = starts_with_digit(value);
         // Outside a table, a sentence may start with a metric's name. A known unit, or none, tells a figure from that.
         let is_figure = is_number && ((self.is_in_table() && unit != "(!)") || unit_size(unit).is_some());
@@ -263,7 +264,8 @@ impl LogReader {
         Ok(())
     }
 
-    /// Ends the log. If it stops inside a table of a launch with a heading, it was cut off, and that launch is dropped.
+    /// Ends the log. A log that stops inside a table was cut off, and the open launch is dropped. That does not apply
+    /// to a launch without a heading, which may be a pasted fragment.
     pub fn finish(mut self, drafts: &mut LaunchDrafts) -> Result<(), ImportError> {
         if let Some(OpenLaunch::Headed(position)) = self.open
             && self.is_in_table()

@@ -5,6 +5,10 @@
 //! hold several of each, mixed with the output of the profiled program, and may have passed through a CI log or a
 //! spreadsheet.
 //!
+//! A source page comes in the *SASS layout* (`--print-source sass`), in the *layout by file* (`cuda,sass`), or as the
+//! GUI's *view of lines*, which has no instructions; `source` shows each. The *plain log* is what ncu prints without
+//! `--csv`. A *rule* is one of ncu's built-in checks, which prints a paragraph of advice.
+//!
 //! A line flows through the modules like this:
 //!
 //! ```text

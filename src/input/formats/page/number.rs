@@ -1,12 +1,12 @@
 //! Parses numbers as ncu prints them in any locale, and as spreadsheets save them again.
 //!
 //! `1,234` is a thousand in one locale and a little over one in another, and a wrong guess would give a wrong answer in
-//! silence. So there are two rules:
+//! silence. A *mark* is a point or a comma within a number. There are two rules:
 //!
 //! - A count is whole, so a mark that could group thousands is taken to do so. A count that has lost digits, such as
 //!   `1.64E+07`, is refused.
-//! - A measure, such as a time, needs evidence of the decimal mark: from the number itself (`85,79`), or from the
-//!   caller, who has seen the rest of the page.
+//! - A *measure* is a figure that can have a fraction, such as a time. It needs evidence of the decimal mark: from the
+//!   number itself (`85,79`), or from the caller, who has seen the rest of the page.
 
 use crate::input::formats::ImportError;
 
@@ -52,8 +52,8 @@ impl DecimalMark {
     }
 }
 
-/// Drops what may follow a value: the GUI's count of instances, as in `17301504 {8}`, or ncu's list of them in
-/// parentheses.
+/// Drops what may follow a value: the GUI's count of the metric's instances (its separate values, such as one for each
+/// instruction), as in `17301504 {8}`, or ncu's list of them in parentheses.
 fn without_instances(text: &str) -> &str {
     text.split(['{', '(']).next().unwrap_or(text).trim()
 }
@@ -149,7 +149,7 @@ const BASE_UNITS: [&str; 14] = [
 /// What ncu puts before a base unit. The factors are decimal, for bytes too.
 const UNIT_PREFIXES: [(&str, f64); 5] = [("", 1.0), ("K", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12)];
 
-/// How many base units (nanoseconds, bytes or events) one `unit` is, if it is known. Of a unit such as `Kbyte/block`,
+/// The size of `unit` in base units (nanoseconds, bytes or events), if it is known. Of a unit such as `Kbyte/block`,
 /// only the numerator counts.
 pub fn unit_size(unit: &str) -> Option<f64> {
     match unit.split('/').next().unwrap_or(unit) {

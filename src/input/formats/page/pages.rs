@@ -63,7 +63,7 @@ impl PageReader {
         }
     }
 
-    /// Whether `row`, the input's last line and without a line break, is only the start of a row.
+    /// Whether `row` is only the start of a row. It must be the input's last line, with no line break after it.
     pub(super) fn is_cut_off(&self, row: &PageRow<'_>) -> bool {
         let min_width = match &self.table {
             CurrentTable::None => {

@@ -35,6 +35,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?:{stamp})?(?:{docker})?(?<label>{open_mpi}|{torchrun}|{mpich}|{srun})?")).expect("valid")
 });
 
+/// Removes a terminal's escape sequences for colours and for erasing a line.
 pub fn without_colours(line: &str) -> Cow<'_, str> {
     if line.contains('\x1b') { COLOUR.replace_all(line, "") } else { line.into() }
 }

@@ -6,7 +6,7 @@
 //! ==ERROR== The application returned an error code (1).
 //! ```
 //!
-//! `text` uses them to warn that launches may be missing, and to explain why a text holds no page at all.
+//! `text` uses these remarks to warn that launches may be missing, and to explain why a text holds no page at all.
 
 use crate::input::formats::ImportError;
 
@@ -18,7 +18,8 @@ const EMPTY_PAGE_WARNINGS: [&str; 3] =
 /// A line that has all the words of one of these lists is the header of one of ncu's tables.
 const HEADER_WORDS: [&[&str]; 3] =
     [&["Metric Name", "Metric Value"], &["Kernel Name", "Process ID"], &["Wavefronts Shared"]];
-/// How many of ncu's errors are kept. Further ones tend to repeat them.
+/// How many *faults* are kept: ncu's errors, and its warnings that it left a kernel out. Further ones tend to repeat
+/// the first.
 const MAX_FAULTS: usize = 3;
 
 /// What has been noticed in the lines that belong to no page.

@@ -1,4 +1,5 @@
-//! Extracts the counts that ncu's rules quote in their sentences. A Details page has no other counts of shared memory.
+//! Extracts the counts that ncu's rules quote in their sentences. A rule is one of ncu's built-in checks. A Details
+//! page has no other counts of shared memory.
 //!
 //! ```text
 //! The memory access pattern for shared loads might not be optimal and causes on average a 3.9 - way bank

@@ -30,7 +30,7 @@ use crate::profile::{
 
 /// A section whose rows are still coming.
 struct OpenSection {
-    /// The section's rank on the page, which orders the launches.
+    /// The section's place in the order of the page, which orders the launches.
     position: usize,
     /// The files whose tables it has had. `None` stands for a table of the SASS layout, which names no file.
     files: FxHashSet<Option<Arc<str>>>,
@@ -45,7 +45,8 @@ impl OpenSection {
         !self.files.contains(&None)
     }
 
-    /// The error to report if the section lacks rows. They must be sorted. Only the page's last section can be cut off.
+    /// The error to report if the section lacks rows. `self.rows` must be sorted by address. Only the page's last
+    /// section can be blamed on a file that was cut off.
     fn missing_rows(&self, name: &KernelName, is_last: bool) -> Option<ImportError> {
         let has_holes = listing::has_holes(&self.rows);
         // A cut can fall just after a branch, so the last section of the SASS layout must also have an exit.
@@ -95,7 +96,7 @@ impl OpenSection {
 /// All that has been read from the source pages of one text or table.
 #[derive(Default)]
 pub struct FunctionSections {
-    /// The costs from a view of lines, which has no instructions. `None` if there was no such view.
+    /// The costs from the GUI's view of source lines, which has no instructions. `None` if there was no such view.
     pub line_costs: Option<Vec<LineCost>>,
     /// The name of the function whose rows are coming.
     current: Option<Arc<str>>,
@@ -157,8 +158,9 @@ impl FunctionSections {
 
     /// Moves the rows of the unnamed section to the current one, if they belong to it.
     ///
-    /// A database's table that lost its first rows has no name for its first file and function. Those rows belong to
-    /// the next function if they have holes, and its first instruction, at `address`, lies among them.
+    /// A database's table that lost its first rows has no name for its first file and function, so those instructions
+    /// form an unnamed section. They belong to the next function if there are gaps in their addresses, and that
+    /// function's first instruction, at `address`, lies within their span.
     fn adopt_unnamed(&mut self, address: u64) {
         let Some(name) = &self.current else { return };
         let is_first_row = self.open.len() == 2 && self.open.get(name).is_some_and(|section| section.rows.is_empty());

@@ -127,7 +127,8 @@ impl SourceHeading {
 }
 
 impl SourceColumns {
-    /// Recognises the header of a source page. One that is clearly such a header and cannot be used is an error.
+    /// Recognises the header of a source page. A row that is clearly such a header, but lacks a needed column, is an
+    /// error.
     fn from_header(row: &PageRow<'_>) -> Result<Option<Self>, ImportError> {
         let mut texts = (0..row.cells.len()).filter(|&position| is_source_title(row.cells[position].trim_ascii()));
         let texts = [texts.next(), texts.next()];
@@ -212,7 +213,7 @@ impl SourcePage {
         }
     }
 
-    /// Reads a row that [`Self::take_heading`] did not take. One of no known kind is ignored.
+    /// Reads a row that [`Self::take_heading`] did not take. A row of no known kind is ignored.
     pub fn push(&mut self, row: &PageRow<'_>) -> Result<(), ImportError> {
         let Some(columns) = self.columns else {
             return if row.filled().count() > 2 { Err(ImportError::SourceHeader { line: row.number }) } else { Ok(()) };
@@ -237,7 +238,8 @@ impl SourcePage {
         Ok(())
     }
 
-    /// Marks the section as edited if the current row, which is no instruction, stands where ncu always prints one.
+    /// Marks the section as edited if the previous row is one after which ncu always prints an instruction. This is
+    /// called for rows that are no instruction.
     fn check_no_instruction_is_due(&mut self) {
         if matches!(self.previous_row, PreviousRow::Line | PreviousRow::Ellipsis) {
             self.sections.mark_edited();

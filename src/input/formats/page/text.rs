@@ -9,7 +9,8 @@
 //! ```
 //!
 //! The text is read one line at a time. The delimiter is not known at first, so each one is tried on each line until a
-//! header is recognised. Each rank of a parallel job has a state of its own, since their lines are interleaved.
+//! header is recognised. Each process (rank) of a parallel job has a state of its own, since their lines are
+//! interleaved.
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -24,7 +25,8 @@ use crate::input::formats::{ImportError, Imported, MAX_LAUNCHES};
 
 /// The delimiters of cells, in the order in which they are tried. Spreadsheets in many locales save with semicolons.
 const DELIMITERS: [u8; 3] = *b",;\t";
-/// How much a program may print before ncu's first table or launch. A longer text is given up as foreign.
+/// How much a program may print before ncu's first table or launch. A text with more than that is taken not to be
+/// ncu's.
 const MAX_PREAMBLE_BYTES: u64 = 256 << 20;
 
 /// Reads all pages in a text, which must be UTF-8.

@@ -18,7 +18,8 @@ use crate::input::formats::ImportError;
 use crate::input::formats::counts::{ExecutionBuilder, PerMetric, can_tell_excess};
 use crate::profile::{Execution, FunctionCode, INSTRUCTION_BYTES, KernelName, Launch, Offset, SourceMetric};
 
-/// A function without code is taken to have at most this many instructions for each entry of the longest list.
+/// A function without code is taken to have at most this many instructions for each entry in the longest of the
+/// result's per-instruction lists.
 const MAX_INSTRUCTIONS_PER_ENTRY: usize = 16;
 
 /// What a result says of its instructions, before that is decoded.
@@ -33,8 +34,8 @@ pub struct InstructionLists<'a> {
 }
 
 impl InstructionLists<'_> {
-    /// One execution for each function that the lists mention, the kernel's first. There are none unless the lists
-    /// can tell the excess.
+    /// One execution for each function that the lists mention, the kernel's first. There are none unless the collected
+    /// metrics are enough to give the excess.
     pub fn into_executions(self, launch: &Launch, modules: &mut ReportModules) -> Result<Vec<Execution>, ImportError> {
         let collected = self.metrics.map(|list| list.is_some());
         if !can_tell_excess(&collected) {

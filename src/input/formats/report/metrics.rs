@@ -21,11 +21,12 @@ pub enum MetricRole {
     /// The list of the addresses at which the launch's functions start.
     FunctionAddresses,
     DeviceName,
-    /// One side of the grid or the block.
+    /// The size of the grid or the block along one axis.
     Side(DimensionMetric),
 }
 
 impl MetricRole {
+    /// Finds the role of the metric with this name.
     pub fn of(name: &str) -> Self {
         match (name, Metric::named(name), SourceMetric::named(name)) {
             ("launch__function_pcs", ..) => Self::FunctionAddresses,

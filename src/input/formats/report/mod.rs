@@ -13,6 +13,10 @@
 //!   …
 //! ```
 //!
+//! A *block* is a chunk of the file, and has nothing to do with a CUDA block. A *source* message describes one module
+//! of GPU code, and a *result* message one launch. Results name their metrics by index in the *string table*, the list
+//! of the metric names from all block headers so far.
+//!
 //! One message is in memory at a time, apart from the sources, which any later result may refer to. `wire` walks a
 //! message, and `schema` has the field numbers.
 

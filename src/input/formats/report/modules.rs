@@ -1,4 +1,5 @@
-//! Keeps the cubins and source files that one process loaded, from a report's source messages.
+//! Keeps the cubins and source files that one process loaded, from a report's source messages. Each such message
+//! describes one *module*: a cubin, with the addresses of its functions and its source files.
 //!
 //! A result names its code by a module and a symbol, or by an address. [`ReportModules`] turns those into a
 //! [`Function`], and parses each function only once.

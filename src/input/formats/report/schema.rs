@@ -1,7 +1,7 @@
 //! The protobuf field numbers of the report format, for the readers in this folder.
 //!
-//! They follow the `.proto` files that Nsight Compute ships in `extras/FileFormat`. Each module covers one message and
-//! the messages nested in it, so numbers repeat within a module.
+//! They follow the `.proto` files that Nsight Compute ships in `extras/FileFormat`. Each `mod` below covers one message
+//! and the messages nested in it, so numbers repeat within a `mod`.
 
 use crate::profile::Workload;
 

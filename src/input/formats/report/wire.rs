@@ -37,7 +37,7 @@ impl<'a> WireMessage<'a> {
         })
     }
 
-    /// The fields up to any damage, which is not reported. This suits the parts that an answer can do without.
+    /// The fields up to any damage, which is not reported. This suits the optional parts of a report.
     pub fn fields(self) -> impl Iterator<Item = (u32, WireValue<'a>)> {
         self.checked_fields().map_while(Result::ok)
     }
