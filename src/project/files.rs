@@ -1,4 +1,11 @@
-//! The source files under a root, and which of them are the ones that were compiled.
+//! Reads the source files under a root, and works out which of them were compiled into a profiled kernel.
+//!
+//! A report names files by their paths on the machine that compiled them. [`Project::complete`] matches each with a
+//! file under the root, by path and content, and gives the launches the text of those files. Only a file that is taken
+//! to have been compiled can be patched. `build` asks which files to compile, and [`Project::changes`] gives the
+//! patched bytes to `build` and to `cli::fix`.
+//!
+//! Throughout, a `position` is the index of a file in the project's list of files.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -15,14 +22,19 @@ use crate::fix::Replacement;
 use crate::input::{MAX_SOURCE_BYTES, is_visible, matches_compiled_size, matches_excerpt};
 use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
 
+/// The extensions of C, C++ and CUDA source files.
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
+/// A root with more files and folders than this is refused as too large.
 const MAX_ENTRIES: usize = 200_000;
+/// A root whose source files have more bytes than this in all is refused as too large.
 const MAX_PROJECT_BYTES: u64 = 512 << 20;
-/// Files that only launch a kernel are read with it, if there are no more than these.
+/// The files that may launch a kernel are read with it, unless there are more than this many.
 const MAX_LAUNCHING_FILES: usize = 4;
-/// What only those files include is left out beyond this size of all text, which must stay small enough to parse.
+/// The headers of the files around a kernel are added only while all its text stays within this many bytes, so that it
+/// can still be parsed quickly.
 const MAX_UNIT_BYTES: u64 = 1 << 20;
 
+/// Why the files under a source root could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
     #[error("{} holds too much to be one project; give a smaller folder as --source-root", .0.display())]
@@ -31,50 +43,65 @@ pub enum ProjectError {
     Io { path: PathBuf, source: io::Error },
 }
 
+/// A source file as it was read from disk.
 pub struct ProjectFile {
-    /// From the root.
+    /// The file's path, relative to the root.
     pub path: PathBuf,
     pub bytes: Vec<u8>,
 }
 
-/// A file and what a patch makes of it.
+/// A source file, and its bytes after a patch.
 pub struct PatchedFile<'a> {
     pub file: &'a ProjectFile,
     pub patched: Vec<u8>,
 }
 
+/// The source files under a root, and what is known about which of them were compiled.
 pub struct Project {
-    /// As the user wrote it.
+    /// The root as the user wrote it.
     pub root: PathBuf,
-    /// Absolute, and without links.
+    /// The root as an absolute path without symbolic links.
     pub real_root: PathBuf,
     files: Vec<ProjectFile>,
-    /// Each has the position of its file. Its path is the compiler's, once it is matched.
+    /// The text of each file, in the order of `files`. A file that is matched takes the compiler's path here.
     neighbours: Neighbours,
-    /// The files that can be patched, by every name that they go by.
+    /// The position of each file that can be patched, under every path that the launches know it by.
     compiled: FxHashMap<Arc<str>, usize>,
-    /// The compiled files of which there are several equally likely copies.
+    /// The compiler's paths for which the project has several equally likely files.
     ambiguous: FxHashSet<Arc<str>>,
-    /// For the name of a file, each `#include` that ends with it: the position of its own file, and its text.
+    /// For a file name, each `#include` that ends with it: the position of the including file, and the name as written.
     includes_by_name: FxHashMap<String, Vec<(usize, String)>>,
 }
 
-/// A file that can be given to the compiler.
+/// A file that can be given to the compiler, as opposed to a header.
 pub struct MainFile {
-    /// What the sources of a launch call it.
+    /// The path by which the sources of a launch know the file.
     pub name: Arc<str>,
-    /// Absolute.
+    /// The file's absolute path on this disk.
     pub path: PathBuf,
     position: usize,
 }
 
+/// The files that are read for one kernel, by position, each with whether it is taken to have been compiled.
+type UnitFiles = BTreeMap<usize, bool>;
+
+/// How well a project file's path matches a path in a report. A greater value is a better match.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PathLikeness {
+    /// The number of components that both paths end with.
+    common_components: usize,
+    /// Whether those components cover the project file's whole path from the root.
+    reaches_root: bool,
+}
+
+/// Whether a walk follows symbolic links, or lists them as links.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Links {
     Followed,
     Kept,
 }
 
-/// All below a root but what is hidden.
+/// Lists the files and folders below a root in the order of their names, without hidden or unreadable ones.
 pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError> {
     let all = WalkDir::new(root)
         .follow_links(links == Links::Followed)
@@ -86,24 +113,22 @@ pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError>
     if entries.len() > MAX_ENTRIES { Err(ProjectError::TooLarge(root.to_owned())) } else { Ok(entries) }
 }
 
-/// The files below a root that have the extension of C++ or CUDA, or whose name one of those includes.
+/// Reads the files below a root that have a source extension, and those whose names such files include.
 fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
     // What a link leads to may lie outside the root, so it is never patched.
     let mut unread = entries(root, Links::Kept)?;
     let (mut files, mut all_bytes, mut included_names) = (Vec::new(), 0, FxHashSet::<String>::default());
+    // A file that is read may include further names, so this repeats until a pass finds nothing.
     loop {
-        let is_source = |entry: &mut DirEntry| {
-            let extension = entry.path().extension().unwrap_or_default();
-            EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-                || included_names.contains(&*entry.file_name().to_string_lossy())
-        };
-        let found: Vec<_> = unread.extract_if(.., is_source).collect();
+        let found: Vec<_> = unread.extract_if(.., |entry| is_source(entry, &included_names)).collect();
         if found.is_empty() {
             return Ok(files);
         }
         for entry in found {
-            let size = entry.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-            let Some(size) = size.filter(|&size| size <= MAX_SOURCE_BYTES) else { continue };
+            let Some(size) = file_size(&entry) else { continue };
+            if size > MAX_SOURCE_BYTES {
+                continue;
+            }
             all_bytes += size;
             if all_bytes > MAX_PROJECT_BYTES {
                 return Err(ProjectError::TooLarge(root.to_owned()));
@@ -116,7 +141,21 @@ fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
     }
 }
 
+/// Whether an entry has one of the [`EXTENSIONS`], or a name that a source file includes.
+fn is_source(entry: &DirEntry, included_names: &FxHashSet<String>) -> bool {
+    let extension = entry.path().extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || included_names.contains(&*entry.file_name().to_string_lossy())
+}
+
+/// The size of an entry in bytes, if it is a regular file whose metadata can be read.
+pub(super) fn file_size(entry: &DirEntry) -> Option<u64> {
+    let metadata = entry.metadata().ok()?;
+    if metadata.is_file() { Some(metadata.len()) } else { None }
+}
+
 impl Project {
+    /// Reads the source files under `root`. None can be patched until [`Self::complete`] has matched it.
     pub fn read(root: &Path) -> Result<Self, ProjectError> {
         let files = source_files(root)?;
         let neighbour = |file: &ProjectFile| Neighbour {
@@ -141,9 +180,12 @@ impl Project {
         })
     }
 
-    /// Gives each launch its files as they are here, with those that they include and that launch it.
-    /// With `trusts_includes`, a build will show that those were compiled too.
+    /// Adds to each launch's sources the project files that it was compiled from, their headers, and the files that
+    /// launch its kernel. The report may hold no evidence for the last two. With `trusts_includes` they count as
+    /// compiled all the same, because a build will check that.
     pub fn complete(&mut self, profiles: &mut [Profile], trusts_includes: bool) {
+        // Launches of one function with the same sources share a result. The key holds the address of the original
+        // sources, so the value keeps them alive, or another allocation could take that address.
         let mut completed: FxHashMap<_, (Arc<Sources>, Arc<Sources>)> = FxHashMap::default();
         for launch in profiles.iter_mut().flat_map(|profile| &mut profile.launches) {
             let key = (Arc::as_ptr(&launch.sources), launch.name.function().to_owned());
@@ -154,35 +196,31 @@ impl Project {
         }
     }
 
+    /// Returns a launch's sources with the project's files added, and records which files were matched.
     fn sources_of(&mut self, launch: &Launch, trusts_includes: bool) -> Sources {
-        let mut own = BTreeMap::new();
+        let mut unit = UnitFiles::new();
         for file in launch.executions.iter().flat_map(|execution| &execution.function.lines.files) {
             match self.copies_of(file, launch)[..] {
                 [] => {}
                 [position] => {
                     self.neighbours.0[position].path = file.path.clone();
                     self.compiled.insert(file.path.clone(), position);
-                    own.insert(position, true);
+                    unit.insert(position, true);
                 }
-                _ => drop(self.ambiguous.insert(file.path.clone())),
+                _ => {
+                    self.ambiguous.insert(file.path.clone());
+                }
             }
         }
-        self.add_includes(&mut own, trusts_includes, u64::MAX);
-        // The files around a header hold its launches, and may define what it leaves open.
-        if let Some(&header) = launch.kernel_file().and_then(|file| self.compiled.get(file)) {
-            let mut around = self.includers(header);
-            around.retain(|&position| self.neighbours.0[position].mentions(launch.name.function()).next().is_some());
-            if around.len() > MAX_LAUNCHING_FILES {
-                around.clear();
+        self.add_includes(&mut unit, trusts_includes, u64::MAX);
+        if let Some(kernel_file) = self.kernel_position(launch) {
+            for position in self.files_around(kernel_file, launch) {
+                unit.entry(position).or_insert(trusts_includes);
             }
-            around.extend(self.main_files(header, launch).first());
-            for position in around {
-                own.entry(position).or_insert(trusts_includes);
-            }
-            self.add_includes(&mut own, trusts_includes, MAX_UNIT_BYTES);
+            self.add_includes(&mut unit, trusts_includes, MAX_UNIT_BYTES);
         }
         let mut sources = Sources::clone(&launch.sources);
-        for (position, is_compiled) in own {
+        for (position, is_compiled) in unit {
             let path = self.neighbours.0[position].path.clone();
             if is_compiled {
                 self.compiled.insert(path.clone(), position);
@@ -192,38 +230,69 @@ impl Project {
         sources
     }
 
-    /// The files that have the text of a compiled one, and of those, the ones whose paths are most like its own.
+    /// The position of the file that defines a launch's kernel, if it has been matched.
+    fn kernel_position(&self, launch: &Launch) -> Option<usize> {
+        self.compiled.get(launch.kernel_file()?).copied()
+    }
+
+    /// Whether the file at `position` mentions the name of a launch's kernel.
+    fn mentions_kernel(&self, position: usize, launch: &Launch) -> bool {
+        self.neighbours.0[position].mentions(launch.name.function()).next().is_some()
+    }
+
+    /// The files that include the kernel's file and mention the kernel, and the most likely main file. If the kernel
+    /// is in a header, these hold its launches, and may define macros that the header leaves open.
+    fn files_around(&self, kernel_file: usize, launch: &Launch) -> Vec<usize> {
+        let mut around = self.includers(kernel_file);
+        around.retain(|&position| self.mentions_kernel(position, launch));
+        if around.len() > MAX_LAUNCHING_FILES {
+            around.clear();
+        }
+        around.extend(self.main_files(kernel_file, launch).first());
+        around
+    }
+
+    /// The project files that may be the compiled `file`: those whose paths match it best, if they have its text.
     fn copies_of(&self, file: &SourceFile, launch: &Launch) -> Vec<usize> {
         if (Location { file: file.path.clone(), line: 1 }).origin() == FileOrigin::Toolkit {
             return Vec::new();
         }
-        let has_its_text = |&position: &usize| {
-            let ours = self.text(position, false);
-            match (launch.sources.0.get(&file.path), file.bytes) {
-                (Some(known), _) if known.provenance == Provenance::Embedded => {
-                    matches_excerpt(&ours, known) && matches_excerpt(known, &ours)
-                }
-                (_, Some(bytes)) => matches_compiled_size(&ours, self.files[position].bytes.len() as u64, bytes),
-                (known, None) => known.is_some_and(|excerpt| matches_excerpt(&ours, excerpt)),
-            }
-        };
-        // First the folders that both paths end with, then whether that is all of the path from the root.
-        let likeness = |position: usize| {
-            let full = self.path_on_disk(position);
-            let common =
-                full.iter().rev().zip(file.path.rsplit('/')).take_while(|(ours, theirs)| ours == theirs).count();
-            (common, common >= self.files[position].path.iter().count())
-        };
-        // If the compiled file itself has been edited since, a copy with its old text must not stand in for it.
-        let best = self.namesakes(&file.path).map(|position| likeness(position).0).max();
-        let mut copies: Vec<_> =
-            self.namesakes(&file.path).filter(|&each| Some(likeness(each).0) == best).filter(has_its_text).collect();
+        let likeness = |position: usize| self.path_likeness(position, &file.path);
+        // Paths are compared before texts. If the compiled file has been edited since, a copy elsewhere that still
+        // has the old text must not be taken for it.
+        let most_common = self.namesakes(&file.path).map(|position| likeness(position).common_components).max();
+        let mut copies: Vec<_> = self
+            .namesakes(&file.path)
+            .filter(|&position| Some(likeness(position).common_components) == most_common)
+            .filter(|&position| self.has_compiled_text(position, file, launch))
+            .collect();
         let best = copies.iter().map(|&position| likeness(position)).max();
         copies.retain(|&position| Some(likeness(position)) == best);
         copies
     }
 
-    /// The files that include one, themselves or through others.
+    fn path_likeness(&self, position: usize, recorded: &str) -> PathLikeness {
+        let full = self.path_on_disk(position);
+        let common_components =
+            full.iter().rev().zip(recorded.rsplit('/')).take_while(|(ours, theirs)| ours == theirs).count();
+        PathLikeness { common_components, reaches_root: common_components >= self.files[position].path.iter().count() }
+    }
+
+    /// Whether the file at `position` agrees with the best evidence that the report has of the compiled `file`: its
+    /// whole text, or else its size, or else an excerpt.
+    fn has_compiled_text(&self, position: usize, file: &SourceFile, launch: &Launch) -> bool {
+        let ours = self.text(position, false);
+        match (launch.sources.0.get(&file.path), file.bytes) {
+            (Some(known), _) if known.provenance == Provenance::Embedded => {
+                matches_excerpt(&ours, known) && matches_excerpt(known, &ours)
+            }
+            (_, Some(bytes)) => matches_compiled_size(&ours, self.files[position].bytes.len() as u64, bytes),
+            (known, None) => known.is_some_and(|excerpt| matches_excerpt(&ours, excerpt)),
+        }
+    }
+
+    /// The files that include `included_file`, directly or through others. An `#include` that ends with the right name
+    /// counts unless it clearly means another file.
     fn includers(&self, included_file: usize) -> Vec<usize> {
         let paths = self.paths();
         let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
@@ -242,35 +311,35 @@ impl Project {
         found.split_off(1)
     }
 
-    /// The files that a compiler may have been given for a kernel in the file at a position, the most likely first.
+    /// The files that a compiler may have been given for a kernel in the file at `position`, the most likely first.
+    /// They are that file and its includers, if they are `.cu` files or nothing includes them.
     fn main_files(&self, position: usize, launch: &Launch) -> Vec<usize> {
         let mut files = [vec![position], self.includers(position)].concat();
         let is_cuda =
             |position: usize| self.files[position].path.extension().is_some_and(|extension| extension == "cu");
         let is_included = |position: usize| !self.includers(position).is_empty();
-        files.retain(|&each| is_cuda(each) || !is_included(each));
-        let names_kernel =
-            |position: usize| self.neighbours.0[position].mentions(launch.name.function()).next().is_some();
-        files.sort_by_cached_key(|&each| (!is_cuda(each), is_included(each), !names_kernel(each)));
+        files.retain(|&file| is_cuda(file) || !is_included(file));
+        files.sort_by_cached_key(|&file| (!is_cuda(file), is_included(file), !self.mentions_kernel(file, launch)));
         files
     }
 
-    /// The same for a profiled launch. Empty if its kernel's file is not here.
+    /// The files that a compiler may have been given for a launch's kernel, the most likely first. There are none if
+    /// the kernel's file has not been matched.
     pub fn main_files_of(&self, launch: &Launch) -> Vec<MainFile> {
-        let own = launch.kernel_file().and_then(|file| self.compiled.get(file));
+        let Some(kernel_file) = self.kernel_position(launch) else { return Vec::new() };
         let main_file = |position: usize| MainFile {
             name: self.neighbours.0[position].path.clone(),
             path: self.path_on_disk(position),
             position,
         };
-        own.map_or(Vec::new(), |&position| self.main_files(position, launch)).into_iter().map(main_file).collect()
+        self.main_files(kernel_file, launch).into_iter().map(main_file).collect()
     }
 
-    /// The folders that must be searched for the project's headers that a file includes, as far as their names show.
+    /// Guesses the `-I` folders that `main` needs, from the names by which the project's headers are included.
     pub fn include_folders(&self, main: &MainFile) -> Vec<PathBuf> {
         let paths = self.paths();
         let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
-        let mut unit = BTreeMap::from([(main.position, false)]);
+        let mut unit = UnitFiles::from([(main.position, false)]);
         self.add_includes(&mut unit, false, u64::MAX);
         let mut folders = Vec::new();
         for &from in unit.keys() {
@@ -279,6 +348,7 @@ impl Project {
                 else {
                     continue;
                 };
+                // If `a/b.h` names `/src/include/a/b.h`, the folder to search is `/src/include`.
                 if let Some(folder) = header.ancestors().nth(Path::new(name).iter().count())
                     && !folders.iter().any(|known| known == folder)
                 {
@@ -289,6 +359,7 @@ impl Project {
         folders
     }
 
+    /// The path of each file relative to the root, by position.
     fn paths(&self) -> Vec<Cow<'_, str>> {
         self.files.iter().map(|file| file.path.to_string_lossy()).collect()
     }
@@ -297,28 +368,31 @@ impl Project {
         self.real_root.join(&self.files[position].path)
     }
 
-    /// Adds what the files include, for as long as all of them have no more than `most_bytes`.
-    fn add_includes(&self, own: &mut BTreeMap<usize, bool>, are_compiled: bool, most_bytes: u64) {
+    /// Adds to `unit` all that its files include, directly or not. A header is left out if it would take the unit
+    /// beyond `max_bytes`.
+    fn add_includes(&self, unit: &mut UnitFiles, are_compiled: bool, max_bytes: u64) {
         let paths = self.paths();
-        let mut bytes: u64 = own.keys().map(|&position| self.files[position].bytes.len() as u64).sum();
+        let mut bytes: u64 = unit.keys().map(|&position| self.files[position].bytes.len() as u64).sum();
         let paths: Vec<_> = paths.iter().map(|path| &**path).collect();
-        let mut waiting: Vec<_> = own.keys().copied().collect();
+        let mut waiting: Vec<_> = unit.keys().copied().collect();
         while let Some(from) = waiting.pop() {
             for position in self.neighbours.0[from].includes().filter_map(|name| included(name, paths[from], &paths)) {
-                let with_it = bytes + self.files[position].bytes.len() as u64;
-                if with_it <= most_bytes && !own.contains_key(&position) {
-                    own.insert(position, are_compiled);
+                let bytes_with_file = bytes + self.files[position].bytes.len() as u64;
+                if bytes_with_file <= max_bytes && !unit.contains_key(&position) {
+                    unit.insert(position, are_compiled);
                     waiting.push(position);
-                    bytes = with_it;
+                    bytes = bytes_with_file;
                 }
             }
         }
     }
 
+    /// The positions of the files whose file name is that of `path`.
     fn namesakes(&self, path: &str) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.files.len()).filter(move |&position| self.files[position].path.ends_with(file_name(path)))
     }
 
+    /// The text of the file at `position`, marked as unconfirmed unless it `is_compiled`.
     fn text(&self, position: usize, is_compiled: bool) -> SourceText {
         let path = self.root.join(&self.files[position].path).display().to_string();
         SourceText::whole(
@@ -327,20 +401,26 @@ impl Project {
         )
     }
 
+    /// The text of every source file, for searches that go beyond a kernel's own files.
     pub fn neighbours(&self) -> Neighbours {
         self.neighbours.clone()
     }
 
+    /// Why the file that a report calls `recorded` cannot be patched, or `None` if it can.
     pub fn why_not_in_project(&self, recorded: &str) -> Option<WhyNotInProject> {
-        match self.namesakes(recorded).next() {
-            _ if self.compiled.contains_key(recorded) => None,
-            _ if self.ambiguous.contains(recorded) => Some(WhyNotInProject::Ambiguous),
-            Some(_) => Some(WhyNotInProject::Changed),
-            None => Some(WhyNotInProject::NotInRoot),
+        if self.compiled.contains_key(recorded) {
+            None
+        } else if self.ambiguous.contains(recorded) {
+            Some(WhyNotInProject::Ambiguous)
+        } else if self.namesakes(recorded).next().is_some() {
+            Some(WhyNotInProject::Changed)
+        } else {
+            Some(WhyNotInProject::NotInRoot)
         }
     }
 
-    /// The replacements are in order within each file.
+    /// Applies replacements in memory, and returns the files that they touch. The replacements must be in order within
+    /// each file. Those for a file that cannot be patched are ignored.
     pub fn changes(&self, replacements: &[Replacement]) -> Vec<PatchedFile<'_>> {
         let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for replacement in replacements {

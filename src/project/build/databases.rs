@@ -1,27 +1,34 @@
-//! Finds the commands with which a build system compiles a file.
+//! Finds the commands with which the user's build system compiles a file, and gives their flags to `recipes`.
 //!
-//! Three kinds of file have them: `compile_commands.json`, `build.ninja`, and the `flags.make` that CMake writes for each
-//! target when it generates makefiles.
+//! A "database" here is any file that records such commands. There are three kinds: `compile_commands.json`,
+//! `build.ninja`, and the `flags.make` that CMake writes for each target when it generates makefiles. The commands are
+//! only read, never run.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::flags::{Flag, shaping_flags};
+use super::flags::{Flag, device_code_flags};
 use super::ninja;
+use crate::input::is_visible;
 
 const COMPILE_COMMANDS: &str = "compile_commands.json";
 const BUILD_NINJA: &str = "build.ninja";
 const FLAGS_MAKE: &str = "flags.make";
+/// The file that marks the top of a CMake build folder.
 const CMAKE_CACHE: &str = "CMakeCache.txt";
-/// A build folder may lie beside the root, or beside one of so many folders above it.
-const ANCESTORS: usize = 2;
+/// The number of folders above the root in which a build folder or a `compile_commands.json` is looked for.
+const MAX_ANCESTORS: usize = 2;
+/// The number of levels that a search descends below a folder.
 const MAX_DEPTH: usize = 8;
+/// The number of files and folders after which the search below one folder stops.
 const MAX_ENTRIES: usize = 200_000;
 
+/// Why a database that the user named could not be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", .path.display())]
 pub struct DatabaseError {
@@ -29,14 +36,16 @@ pub struct DatabaseError {
     problem: String,
 }
 
-/// How one file is compiled.
+/// The command with which a build system compiles one source file.
 struct CompileCommand {
     file: PathBuf,
+    /// The folder in which the command runs. Relative paths in `words` start there.
     directory: PathBuf,
+    /// The command line, split as a shell would split it.
     words: Vec<String>,
 }
 
-/// An entry of `compile_commands.json`.
+/// An entry of `compile_commands.json`. It has the command either as one line or as a list of arguments.
 #[derive(Deserialize)]
 struct JsonEntry {
     directory: PathBuf,
@@ -45,82 +54,98 @@ struct JsonEntry {
     arguments: Option<Vec<String>>,
 }
 
+/// The compile commands of the user's build, from databases that the user named or that a search finds.
 pub struct Databases {
+    /// The folder around which the search looks.
     root: PathBuf,
-    /// They are searched for when they are first needed.
-    found: OnceCell<Vec<CompileCommand>>,
+    /// The commands of all the databases. Unless the user named a database, the search fills this on first use.
+    commands: OnceCell<Vec<CompileCommand>>,
 }
 
 impl Databases {
+    /// Uses the databases in and around the source root. They are not searched for until flags are asked for.
     pub fn near(root: &Path) -> Self {
-        Self { root: root.to_owned(), found: OnceCell::new() }
+        Self { root: root.to_owned(), commands: OnceCell::new() }
     }
 
-    /// `path` is such a file, or a folder that has one.
+    /// Reads the database at `path`, or every database below it if it is a folder. The user named the path, so it is an
+    /// error if there is no database or one cannot be read.
     pub fn at(path: &Path) -> Result<Self, DatabaseError> {
-        let files = if path.is_dir() { files_below(path) } else { vec![path.to_owned()] };
+        let files = if path.is_dir() { databases_below(path) } else { vec![path.to_owned()] };
         if files.is_empty() {
             return Err(DatabaseError {
                 path: path.to_owned(),
                 problem: format!("it has no {COMPILE_COMMANDS} or {BUILD_NINJA}"),
             });
         }
-        let mut found = Vec::new();
+        let mut commands = Vec::new();
         for path in files {
-            found.extend(read(&path).map_err(|problem| DatabaseError { path, problem })?);
+            commands.extend(read_database(&path).map_err(|problem| DatabaseError { path, problem })?);
         }
-        Ok(Self { root: path.to_owned(), found: OnceCell::from(found) })
+        Ok(Self { root: path.to_owned(), commands: OnceCell::from(commands) })
     }
 
-    /// Each set of flags that `file` is compiled with. `file` has no links in its path.
+    /// Each distinct set of flags that `file` is compiled with. `file` must be a canonical path.
     pub fn flags_of(&self, file: &Path) -> Vec<Vec<Flag>> {
         let is_for_file = |command: &&CompileCommand| {
             command.file.file_name() == file.file_name() && command.file.canonicalize().is_ok_and(|real| real == file)
         };
-        let mut all = Vec::new();
-        for command in self.found.get_or_init(|| search(&self.root)).iter().filter(is_for_file) {
-            let flags = shaping_flags(&command.words, &command.directory);
-            if !all.contains(&flags) {
-                all.push(flags);
+        let mut flag_sets = Vec::new();
+        for command in self.commands.get_or_init(|| search(&self.root)).iter().filter(is_for_file) {
+            let flags = device_code_flags(&command.words, &command.directory);
+            if !flag_sets.contains(&flags) {
+                flag_sets.push(flags);
             }
         }
-        all
+        flag_sets
     }
 }
 
-/// If `folder` is in a build folder of CMake, the folder of that build's sources.
+/// If `folder` is in a CMake build folder, returns the folder of that build's sources.
 pub fn source_folder_of_build(folder: &Path) -> Option<PathBuf> {
-    let cache = folder.ancestors().find_map(|each| fs::read_to_string(each.join(CMAKE_CACHE)).ok())?;
+    let cache = folder.ancestors().find_map(|ancestor| fs::read_to_string(ancestor.join(CMAKE_CACHE)).ok())?;
     let home = cache.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="))?;
     Path::new(home).canonicalize().ok()
 }
 
-/// One that cannot be read is passed over, since nobody asked for it.
+/// Collects the commands of the databases below the root and in the usual places for build folders. A database that
+/// cannot be read is skipped without an error, since the user did not ask for it.
 fn search(root: &Path) -> Vec<CompileCommand> {
-    let mut files = files_below(root);
+    let mut files = databases_below(root);
+    // The user may be working in a build folder of CMake that lies anywhere.
     let here = std::env::current_dir().unwrap_or_default();
-    files.extend(here.ancestors().find(|folder| folder.join(CMAKE_CACHE).is_file()).into_iter().flat_map(files_below));
-    for folder in root.ancestors().skip(1).take(ANCESTORS) {
+    if let Some(build_folder) = here.ancestors().find(|folder| folder.join(CMAKE_CACHE).is_file()) {
+        files.extend(databases_below(build_folder));
+    }
+    for folder in root.ancestors().skip(1).take(MAX_ANCESTORS) {
         files.push(folder.join(COMPILE_COMMANDS));
         let siblings = fs::read_dir(folder).into_iter().flatten().flatten();
         let builds = siblings.filter(|entry| entry.file_name().to_string_lossy().contains("build"));
-        files.extend(builds.flat_map(|entry| files_below(&entry.path())));
+        files.extend(builds.flat_map(|entry| databases_below(&entry.path())));
     }
-    // PyTorch builds an extension here when a script loads it.
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let extensions =
-        std::env::var_os("TORCH_EXTENSIONS_DIR").map(PathBuf::from).or_else(|| Some(cache?.join("torch_extensions")));
-    files.extend(extensions.iter().flat_map(|folder| files_below(folder)));
-    let mut seen = std::collections::BTreeSet::new();
+    if let Some(folder) = torch_extensions_folder() {
+        files.extend(databases_below(&folder));
+    }
+    let mut seen = BTreeSet::new();
     files.retain(|file| seen.insert(file.clone()));
-    files.iter().flat_map(|file| read(file).unwrap_or_default()).collect()
+    files.iter().flat_map(|file| read_database(file).unwrap_or_default()).collect()
 }
 
-/// The newest first, as the one that was most likely profiled.
-fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+/// The folder in which PyTorch builds an extension when a script loads it.
+fn torch_extensions_folder() -> Option<PathBuf> {
+    if let Some(folder) = std::env::var_os("TORCH_EXTENSIONS_DIR") {
+        return Some(folder.into());
+    }
+    let cache = match std::env::var_os("XDG_CACHE_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::home_dir()?.join(".cache"),
+    };
+    Some(cache.join("torch_extensions"))
+}
+
+/// Lists the databases below a folder. The newest comes first, since its build is the most likely to be the one that
+/// was profiled.
+fn databases_below(folder: &Path) -> Vec<PathBuf> {
     let entries = WalkDir::new(folder).max_depth(MAX_DEPTH).sort_by_file_name().into_iter().filter_entry(is_visible);
     let is_database = |entry: &walkdir::DirEntry| {
         [COMPILE_COMMANDS, BUILD_NINJA, FLAGS_MAKE].iter().any(|name| entry.file_name() == *name)
@@ -131,44 +156,63 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn read(path: &Path) -> Result<Vec<CompileCommand>, String> {
+/// Reads the commands of one database, whose file name says which kind it is. An error is a message for the user.
+fn read_database(path: &Path) -> Result<Vec<CompileCommand>, String> {
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
     if !path.is_file() {
         return Err("no such file".into());
     }
     let text = read_text(&path).map_err(|error| error.to_string())?;
     let folder = path.parent().unwrap_or(&path);
-    let words = |command: &str| shlex::split(command).unwrap_or_default();
     if path.extension().is_some_and(|extension| extension == "ninja") {
-        let command = |(input, command): (String, String)| CompileCommand {
-            file: folder.join(input),
-            directory: folder.to_owned(),
-            words: words(&command),
-        };
-        return Ok(ninja::commands(&text, folder).into_iter().map(command).collect());
+        Ok(commands_of_ninja(&text, folder))
     } else if path.ends_with(FLAGS_MAKE) {
-        return Ok(commands_of_target(&text, folder));
+        Ok(commands_of_target(&text, folder))
+    } else {
+        commands_of_json(&text, folder)
     }
-    let entries: Vec<JsonEntry> =
-        serde_json::from_str(&text).map_err(|error| format!("it is no compilation database: {error}"))?;
-    let command = |entry: JsonEntry| {
-        let directory = folder.join(entry.directory);
-        let words = entry.arguments.unwrap_or_else(|| words(entry.command.as_deref().unwrap_or_default()));
-        CompileCommand { file: directory.join(entry.file), directory, words }
-    };
-    Ok(entries.into_iter().map(command).collect())
 }
 
+/// The commands in the text of a `build.ninja` that lies in `folder`.
+fn commands_of_ninja(text: &str, folder: &Path) -> Vec<CompileCommand> {
+    let mut commands = Vec::new();
+    for (input, command) in ninja::commands(text, folder) {
+        let words = shell_words(&command);
+        commands.push(CompileCommand { file: folder.join(input), directory: folder.to_owned(), words });
+    }
+    commands
+}
+
+/// The commands in the text of a `compile_commands.json` that lies in `folder`.
+fn commands_of_json(text: &str, folder: &Path) -> Result<Vec<CompileCommand>, String> {
+    let entries: Vec<JsonEntry> =
+        serde_json::from_str(text).map_err(|error| format!("it is no compilation database: {error}"))?;
+    let mut commands = Vec::new();
+    for entry in entries {
+        let directory = folder.join(entry.directory);
+        let words = entry.arguments.unwrap_or_else(|| shell_words(entry.command.as_deref().unwrap_or_default()));
+        commands.push(CompileCommand { file: directory.join(entry.file), directory, words });
+    }
+    Ok(commands)
+}
+
+/// Splits a command line as a shell does. A line with broken quoting gives no words.
+fn shell_words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap_or_default()
+}
+
+/// Reads a text file as UTF-8, or as UTF-16 if it starts with that byte order mark.
 fn read_text(path: &Path) -> std::io::Result<String> {
     std::io::read_to_string(
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(false).build(fs::File::open(path)?),
     )
 }
 
-/// `folder` is `CMakeFiles/TARGET.dir`, whose `DependInfo.cmake` has the target's sources between double quotes.
+/// Makes a command for each source of a CMake target, from `flags`, the text of its `flags.make`. `folder` is
+/// `CMakeFiles/TARGET.dir`, whose `DependInfo.cmake` lists the sources between double quotes.
 fn commands_of_target(flags: &str, folder: &Path) -> Vec<CompileCommand> {
     let values = flags.lines().filter_map(|line| Some(line.strip_prefix("CUDA_")?.split_once(" = ")?.1));
-    let words: Vec<_> = values.flat_map(|value| shlex::split(value).unwrap_or_default()).collect();
+    let words: Vec<_> = values.flat_map(shell_words).collect();
     let directory = folder.ancestors().nth(2).unwrap_or(folder);
     let sources = read_text(&folder.join("DependInfo.cmake")).unwrap_or_default();
     let files = sources.lines().filter_map(|line| line.trim_start().strip_prefix('"')?.split('"').next());

@@ -1,5 +1,11 @@
-//! Compiles a kernel's source with and without a patch, outside the user's tree: with nvcc and the flags of the user's
-//! build, or with a command that the user gives.
+//! Compiles a kernel's source with and without a patch, outside the user's tree.
+//!
+//! There are two implementations of `analysis::patch::Builder`, and `cli::fix` chooses one. `command` runs the command
+//! that the user gives with `--build`. `nvcc` runs nvcc on the kernel's file alone. Both work in a `workspace`, a
+//! temporary folder that is removed even after an interrupt.
+//!
+//! nvcc needs the flags of the user's build. `databases` finds the build's commands (with `ninja` for that format),
+//! `flags` keeps the flags that affect device code, and `recipes` makes of them the ways to compile that are tried.
 
 mod command;
 mod databases;
@@ -20,7 +26,7 @@ use crate::analysis::patch::{BuildError, BuildResult};
 use crate::input::{self, Selection};
 use crate::profile::{Arch, InputForm};
 
-/// The kernels in what a compiler has written.
+/// Loads the kernels of a binary that a compiler has written, for the architecture `arch` if one is given.
 fn kernels_in(binary: &Path, arch: Option<Arch>) -> BuildResult {
     let loaded = input::load(&[binary.to_owned()], &Selection { arch, ..Selection::default() }, &[], &|_| {});
     if let Some(error) = loaded.errors.first() {

@@ -1,4 +1,7 @@
-//! The commands of a `build.ninja`, as CMake, Meson and PyTorch write it.
+//! Reads the commands of a `build.ninja`, as CMake, Meson and PyTorch write it, for `databases`.
+//!
+//! Only as much of the format is understood as compiler flags need: variables, rules, `build` statements and `include`.
+//! A variable that is not defined expands to nothing, and so do ninja's own `$in` and `$out`.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -6,86 +9,103 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
-/// Files may include each other to this depth.
+/// The depth to which `include` statements are followed.
 const MAX_NESTING: usize = 2;
-/// A longer value is cut, since variables can double each other.
+/// Once this many bytes have been substituted into a text, further variables expand to nothing. Otherwise variables
+/// that each repeat the one before would grow exponentially.
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
+/// Texts by their names.
 type Variables = FxHashMap<String, String>;
 
+/// What has been read of a `build.ninja` and the files that it includes.
 #[derive(Default)]
 struct Manifest {
+    /// The top-level variables, already expanded.
     variables: Variables,
     /// The `command` of each rule, not yet expanded.
     commands: Variables,
     edges: Vec<Edge>,
 }
 
-/// A `build` statement.
+/// A `build` statement, which ninja calls an edge: its rule, its first input, and the variables indented below it.
 struct Edge {
     rule: String,
     input: String,
     variables: Variables,
 }
 
-/// The first input and the command of each `build` statement. `directory` is the one that ninja runs in.
+/// Returns the first input and the expanded command of each `build` statement. ninja runs in `directory`.
 pub fn commands(text: &str, directory: &Path) -> Vec<(String, String)> {
     let mut manifest = Manifest::default();
     manifest.read(text, directory, 0);
-    let with_command = |edge: &Edge| {
+    let mut commands = Vec::new();
+    for edge in &manifest.edges {
+        let Some(command) = manifest.commands.get(&edge.rule) else { continue };
         let value_of = |name: &str| edge.variables.get(name).or(manifest.variables.get(name)).cloned();
-        Some((edge.input.clone(), expanded(manifest.commands.get(&edge.rule)?, &value_of)))
-    };
-    manifest.edges.iter().filter_map(with_command).collect()
+        commands.push((edge.input.clone(), expanded(command, &value_of)));
+    }
+    commands
 }
 
 impl Manifest {
+    /// Adds the statements of one file. `nesting` counts the `include` statements that led to it.
     fn read(&mut self, text: &str, directory: &Path, nesting: usize) {
         static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\r?\n *").expect("valid"));
+        // This captures the rule and the first input of `build OUTPUTS: RULE INPUTS`.
         static BUILD: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^build (?:\$.|[^$:])*: *(\S+) +((?:\$.|[^$ ])+)").expect("valid"));
-        let mut rule = None;
+        // An indented line belongs to the rule or the `build` statement above it.
+        let mut rule: Option<String> = None;
         let mut is_in_edge = false;
         for line in CONTINUATION.replace_all(text, "").lines() {
-            let global = |text: &str| expanded(text, &|name| self.variables.get(name).cloned());
             let assignment = line.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim_start()));
             if line.starts_with(' ') {
                 match (assignment, &rule) {
                     (Some((name, value)), Some(rule)) if name == "command" => {
-                        drop(self.commands.insert(String::clone(rule), value.to_owned()))
+                        self.commands.insert(rule.clone(), value.to_owned());
                     }
                     (Some((name, value)), None) if is_in_edge => {
-                        let value = global(value);
-                        self.edges.last_mut().map(|edge| edge.variables.insert(name, value));
+                        let value = self.expand_globals(value);
+                        if let Some(edge) = self.edges.last_mut() {
+                            edge.variables.insert(name, value);
+                        }
                     }
                     _ => {}
                 }
                 continue;
             }
-            (rule, is_in_edge) = (line.strip_prefix("rule ").map(|name| name.trim().to_owned()), false);
+            rule = line.strip_prefix("rule ").map(|name| name.trim().to_owned());
+            is_in_edge = false;
             if let Some(found) = BUILD.captures(line) {
-                let edge =
-                    Edge { rule: found[1].to_owned(), input: global(&found[2]), variables: Variables::default() };
-                self.edges.push(edge);
+                let input = self.expand_globals(&found[2]);
+                self.edges.push(Edge { rule: found[1].to_owned(), input, variables: Variables::default() });
                 is_in_edge = true;
             } else if let Some(file) = line.strip_prefix("include ") {
-                let path = directory.join(global(file.trim()));
+                let path = directory.join(self.expand_globals(file.trim()));
                 if nesting < MAX_NESTING
                     && path.is_file()
                     && let Ok(text) = std::fs::read_to_string(path)
                 {
                     self.read(&text, directory, nesting + 1);
                 }
-            } else if let Some((name, value)) =
-                assignment.filter(|_| !line.starts_with('#') && !line.starts_with("build "))
+            } else if let Some((name, value)) = assignment
+                && !line.starts_with('#')
+                && !line.starts_with("build ")
             {
-                let value = global(value);
+                let value = self.expand_globals(value);
                 self.variables.insert(name, value);
             }
         }
     }
+
+    /// Expands a text with the top-level variables that have been read so far.
+    fn expand_globals(&self, text: &str) -> String {
+        expanded(text, &|name| self.variables.get(name).cloned())
+    }
 }
 
+/// Replaces `$name` and `${name}` with their values, and an escaped dollar, space or colon with that character.
 fn expanded(text: &str, value_of: &dyn Fn(&str) -> Option<String>) -> String {
     static REFERENCE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$(?:([$ :])|\{([\w.-]+)\}|([\w-]+))").expect("valid"));

@@ -1,7 +1,11 @@
-//! Compiles only the kernel's file, to a cubin.
+//! Checks patches by compiling only the kernel's file, with nvcc, to a cubin.
 //!
-//! nvcc lists the files that it includes. For each candidate they are copied into a folder of its own, each at its
-//! absolute path below that, so that `#include "../x.h"` finds the patched copy and the user's tree is only read.
+//! The unpatched source is compiled first, with one recipe after another, and the recipe whose kernel is most like the
+//! profiled one is kept. Every candidate patch is then compiled with that recipe.
+//!
+//! The user's tree is only read. `nvcc -M` lists the files that the source includes, and each build copies them into a
+//! temporary folder, its mirror. A file lies at its absolute path below the mirror, so that `#include "../x.h"` finds
+//! the patched copy: `/app/x.h` becomes `MIRROR/app/x.h`.
 
 use std::ffi::OsString;
 use std::fs;
@@ -22,59 +26,80 @@ use crate::fix::Replacement;
 use crate::profile::{FileOrigin, Launch, Location, Metric};
 use crate::project::Project;
 
-/// From `CUDACXX`, `PATH` or `CUDA_HOME`, in that order.
+/// Finds nvcc through `CUDACXX`, `PATH` or `CUDA_HOME`, in that order.
 pub fn find_nvcc() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let on_path = |name: &Path| {
-        let path = variable("PATH").unwrap_or_default();
-        std::env::split_paths(&path)
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(name))
-            .find(|file| file.is_file())
-    };
-    if let Some(named) = variable("CUDACXX").map(PathBuf::from) {
-        return on_path(&named).filter(|_| named.iter().count() == 1).or_else(|| std::path::absolute(named).ok());
+    if let Some(named) = nonempty_variable("CUDACXX").map(PathBuf::from) {
+        let is_bare_name = named.iter().count() == 1;
+        if is_bare_name && let Some(program) = find_on_path(&named) {
+            return Some(program);
+        }
+        return std::path::absolute(named).ok();
     }
-    let program = PathBuf::from(format!("nvcc{}", std::env::consts::EXE_SUFFIX));
-    on_path(&program)
-        .or_else(|| Some(Path::new(&variable("CUDA_HOME")?).join("bin").join(program)).filter(|file| file.is_file()))
+    let name = PathBuf::from(format!("nvcc{}", std::env::consts::EXE_SUFFIX));
+    if let Some(program) = find_on_path(&name) {
+        return Some(program);
+    }
+    let program = Path::new(&nonempty_variable("CUDA_HOME")?).join("bin").join(name);
+    if program.is_file() { Some(program) } else { None }
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+fn nonempty_variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Looks for a program in the folders of `PATH`. Relative folders are skipped, since they may lead into the project.
+fn find_on_path(name: &Path) -> Option<PathBuf> {
+    let path = nonempty_variable("PATH").unwrap_or_default();
+    std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())
 }
 
 /// A recipe whose unpatched source has been compiled.
 struct Compilation {
     recipe: Recipe,
-    /// The files to copy, as nvcc names them.
+    /// The files that each build copies into its mirror, as nvcc names them.
     files: Vec<PathBuf>,
     kernels: BuildResult,
 }
 
+/// The builder that runs nvcc itself, with the flags that `recipes` finds.
 pub struct Nvcc<'a> {
     program: PathBuf,
     project: &'a Project,
     recipes: &'a Recipes,
     observer: &'a dyn BuildObserver,
+    /// Every recipe that has been tried, so that kernels from one file share a compilation.
     compilations: Vec<Compilation>,
-    /// By the name of a kernel, the position of the compilation that is most like it.
+    /// For each kernel's name, the index of the compilation whose code is most like the profiled code.
     chosen: FxHashMap<Arc<str>, usize>,
 }
 
-/// What runs nvcc once, on any thread.
+/// All that is needed to run nvcc with one recipe. It can be shared between threads, which [`Nvcc`] cannot.
 #[derive(Clone, Copy)]
 struct Invocation<'a> {
     program: &'a Path,
     project: &'a Project,
+    /// The arguments for nvcc that the user gave on the command line.
     arguments: &'a [String],
     observer: &'a dyn BuildObserver,
     recipe: &'a Recipe,
 }
 
-/// How like the profiled kernel a compilation's is, the least first.
+/// How closely a compilation reproduces the profiled kernel, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
+    /// The source does not compile.
     Fails,
+    /// The source compiles, but has no kernel of that name.
     LacksKernel,
+    /// The kernel is there, with other code and another amount of static shared memory.
     HasKernel,
+    /// The kernel has other code, but the same amount of static shared memory.
     SameMemory,
+    /// The kernel has the code that was profiled.
     SameCode,
 }
 
@@ -93,9 +118,14 @@ impl<'a> Nvcc<'a> {
         }
     }
 
-    /// Gives its position among the compilations.
+    /// The compilation that [`Builder::unpatched`] chose for a launch's kernel. That must have been called first.
+    fn chosen_compilation(&self, profiled: &Launch) -> &Compilation {
+        &self.compilations[self.chosen[&profiled.name.plain]]
+    }
+
+    /// Compiles the unpatched source with a recipe, unless that has been done, and returns the compilation's index.
     fn compile_unpatched(&mut self, recipe: Recipe, profiled: &Launch) -> usize {
-        if let Some(position) = self.compilations.iter().position(|each| each.recipe == recipe) {
+        if let Some(position) = self.compilations.iter().position(|known| known.recipe == recipe) {
             return position;
         }
         let (mut files, mut kernels) = (Vec::new(), Ok(Vec::new()));
@@ -116,11 +146,13 @@ impl Builder for Nvcc<'_> {
     fn unpatched(&mut self, profiled: &Launch) -> BuildResult {
         let mut best: Option<(Likeness, usize)> = None;
         for recipe in self.recipes.of(self.project, profiled) {
-            // Another standard only helps a file that did not compile.
-            let is_variant =
-                |(_, position): (Likeness, usize)| self.compilations[position].recipe.differs_only_in_standard(&recipe);
-            if best.is_some_and(|best| best.0 == Likeness::SameCode || best.0 > Likeness::Fails && is_variant(best)) {
-                continue;
+            if let Some((likeness, position)) = best {
+                // Another C++ standard only helps a file that did not compile.
+                let is_needless_variant =
+                    likeness > Likeness::Fails && self.compilations[position].recipe.differs_only_in_standard(&recipe);
+                if likeness == Likeness::SameCode || is_needless_variant {
+                    continue;
+                }
             }
             let position = self.compile_unpatched(recipe, profiled);
             let likeness = likeness(&self.compilations[position].kernels, profiled);
@@ -135,7 +167,7 @@ impl Builder for Nvcc<'_> {
     }
 
     fn patched(&mut self, profiled: &Launch, candidates: &[&[Replacement]]) -> Vec<BuildResult> {
-        let Compilation { recipe, files, .. } = &self.compilations[self.chosen[&profiled.name.plain]];
+        let Compilation { recipe, files, .. } = self.chosen_compilation(profiled);
         let (invocation, mut built) = (self.invocation(recipe), Vec::new());
         self.observer.building(candidates.len(), &mut |done| {
             let compiled = candidates.par_iter().map(|replacements| invocation.compile(files, replacements, profiled));
@@ -145,7 +177,7 @@ impl Builder for Nvcc<'_> {
     }
 
     fn defines(&self, profiled: &Launch) -> Vec<Define> {
-        defines(&self.compilations[self.chosen[&profiled.name.plain]].recipe.flags)
+        defines(&self.chosen_compilation(profiled).recipe.flags)
     }
 
     fn with_macros(
@@ -154,12 +186,12 @@ impl Builder for Nvcc<'_> {
         replacements: &[Replacement],
         changes: &[MacroChange],
     ) -> Vec<BuildResult> {
-        let recipe = &self.compilations[self.chosen[&profiled.name.plain]].recipe;
-        let recipes: Vec<_> = changes.iter().map(|change| recipe.with(change)).collect();
+        let recipe = &self.chosen_compilation(profiled).recipe;
+        let recipes: Vec<_> = changes.iter().map(|change| recipe.with_macro(change)).collect();
         let invocations: Vec<_> = recipes.iter().map(|recipe| self.invocation(recipe)).collect();
         let mut built = Vec::new();
         self.observer.building(changes.len(), &mut |done| {
-            let compile = |each: &Invocation<'_>| each.compile(&each.included_files()?, replacements, profiled);
+            let compile = |nvcc: &Invocation<'_>| nvcc.compile(&nvcc.included_files()?, replacements, profiled);
             built = invocations.par_iter().map(compile).inspect(|_| done()).collect();
         });
         built
@@ -170,88 +202,91 @@ impl Builder for Nvcc<'_> {
     }
 }
 
+/// How closely the best of a build's kernels matches the profiled one.
 fn likeness(kernels: &BuildResult, profiled: &Launch) -> Likeness {
     let Ok(kernels) = kernels else { return Likeness::Fails };
-    let static_bytes = |launch: &Launch| launch.metrics.count(Metric::StaticShared);
-    let of_kernel = |kernel: &Launch| match kernel {
-        _ if kernel.name.unqualified() != profiled.name.unqualified() => Likeness::LacksKernel,
-        _ if kernel.code() == profiled.code() => Likeness::SameCode,
-        _ if static_bytes(kernel) == static_bytes(profiled) => Likeness::SameMemory,
-        _ => Likeness::HasKernel,
-    };
-    kernels.iter().map(of_kernel).max().unwrap_or(Likeness::LacksKernel)
+    kernels.iter().map(|kernel| kernel_likeness(kernel, profiled)).max().unwrap_or(Likeness::LacksKernel)
+}
+
+fn kernel_likeness(kernel: &Launch, profiled: &Launch) -> Likeness {
+    if kernel.name.unqualified() != profiled.name.unqualified() {
+        Likeness::LacksKernel
+    } else if kernel.code() == profiled.code() {
+        Likeness::SameCode
+    } else if kernel.metrics.count(Metric::StaticShared) == profiled.metrics.count(Metric::StaticShared) {
+        Likeness::SameMemory
+    } else {
+        Likeness::HasKernel
+    }
 }
 
 impl Invocation<'_> {
-    /// Runs nvcc on the file and its headers as they lie below `mirror`, or else where they are.
+    /// Runs nvcc once in `mode`, which is `-M` or `-cubin`. Files are taken from `mirror` where it has them, and from
+    /// their own places otherwise.
     fn run(&self, workspace: &Workspace, mirror: Option<&Path>, mode: &str, output: &Path) -> Result<(), BuildError> {
         let Recipe { file, flags, target, .. } = self.recipe;
         if !is_inert(&file.to_string_lossy()) {
             return Err(BuildError(format!("nvcc cannot be given the path {}", file.display())));
         }
-        let copy_of = |path: &Path| mirror.map(|mirror| below(mirror, path)).filter(|copy| copy.exists());
-        let mut words: Vec<OsString> = Vec::new();
-        for flag in flags {
-            match flag {
-                Flag::Define(text) => words.push(format!("-D{text}").into()),
-                Flag::Undefine(name) => words.push(format!("-U{name}").into()),
-                Flag::Option(option) => words.push(option.into()),
-                Flag::PreInclude(path) => {
-                    words.extend(["-include".into(), copy_of(path).unwrap_or(path.clone()).into()])
-                }
-                Flag::IncludeFolder(folder) | Flag::SystemFolder(folder) => {
-                    let option = if matches!(flag, Flag::IncludeFolder(_)) { "-I" } else { "-isystem" };
-                    for folder in copy_of(folder).iter().chain([folder]) {
-                        words.extend([option.into(), folder.into()]);
-                    }
-                }
-            }
-        }
+        let words = flag_arguments(flags, mirror);
         let mut command = Command::new(self.program);
         command
             .args([mode, "-x", "cu", "-O3", "-lineinfo", "-w", "-arch", target])
             .args(words)
             .args(other_arguments(self.arguments));
-        command.arg(copy_of(file).unwrap_or(file.clone())).arg("-o").arg(output).current_dir(workspace.path());
+        command
+            .arg(mirrored_copy(mirror, file).unwrap_or(file.clone()))
+            .arg("-o")
+            .arg(output)
+            .current_dir(workspace.path());
         let shown = format!("nvcc on {}", file.file_name().unwrap_or_default().display());
-        let without_mirror = |BuildError(message)| {
-            BuildError(mirror.map_or(message.clone(), |mirror| message.replace(&*mirror.to_string_lossy(), "")))
-        };
-        workspace.run(&mut command, &shown, self.observer).map_err(without_mirror)
+        let mut result = workspace.run(&mut command, &shown, self.observer);
+        // Without the mirror's prefix, the compiler's messages name the user's own files.
+        if let (Err(BuildError(message)), Some(mirror)) = (&mut result, mirror) {
+            *message = message.replace(&*mirror.to_string_lossy(), "");
+        }
+        result
     }
 
-    /// The file and its headers, but for those that stay in reach where they are.
+    /// Asks nvcc for the main file and all that it includes, and returns those that must be copied into a mirror.
     fn included_files(&self) -> Result<Vec<PathBuf>, BuildError> {
         let workspace = Workspace::new().map_err(cannot_write)?;
         let rule = workspace.path().join("files.d");
         self.run(&workspace, None, "-M", &rule)?;
         let rule = String::from_utf8_lossy(&fs::read(rule).map_err(cannot_write)?).into_owned();
+        // The output is a make rule, `TARGET : FILE \`, with one more file on each line that follows.
         let (_, names) = rule.split_once(" : ").unwrap_or_default();
         let files = names.lines().map(|line| PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " ")));
         let toolkit = self.program.canonicalize().ok().and_then(|program| Some(program.parent()?.parent()?.to_owned()));
-        let is_library = |file: &Path, real: &Path| {
-            let is_in_folder = |flag: &Flag| match flag {
-                Flag::IncludeFolder(folder) | Flag::SystemFolder(folder) => {
-                    file.starts_with(folder) && !self.project.real_root.starts_with(folder)
-                }
-                _ => false,
-            };
-            Location { file: file.to_string_lossy().into(), line: 1 }.origin() == FileOrigin::Toolkit
-                || toolkit
-                    .as_ref()
-                    .is_some_and(|toolkit| real.starts_with(toolkit) && !self.project.real_root.starts_with(toolkit))
-                || real.starts_with("/usr/lib")
-                || self.recipe.flags.iter().any(is_in_folder)
-        };
-        let is_copied = |file: &PathBuf| {
-            file.is_absolute()
-                && file
-                    .canonicalize()
-                    .is_ok_and(|real| real.starts_with(&self.project.real_root) || !is_library(file, &real))
-        };
-        Ok(files.filter(is_copied).collect())
+        Ok(files.filter(|file| self.needs_copy(file, toolkit.as_deref())).collect())
     }
 
+    /// Whether an included file must be in the mirror: it is in the project, or it is not a library's header.
+    fn needs_copy(&self, file: &Path, toolkit: Option<&Path>) -> bool {
+        if !file.is_absolute() {
+            return false;
+        }
+        let Ok(real) = file.canonicalize() else { return false };
+        real.starts_with(&self.project.real_root) || !self.is_library_header(file, &real, toolkit)
+    }
+
+    /// Whether a header belongs to the CUDA toolkit, the system or an include folder, where nvcc finds it without a
+    /// copy. `real` is its canonical path. A folder that contains the whole project does not count.
+    fn is_library_header(&self, file: &Path, real: &Path, toolkit: Option<&Path>) -> bool {
+        let root = &self.project.real_root;
+        let is_in_folder = |flag: &Flag| match flag {
+            Flag::IncludeFolder(folder) | Flag::SystemFolder(folder) => {
+                file.starts_with(folder) && !root.starts_with(folder)
+            }
+            _ => false,
+        };
+        Location { file: file.to_string_lossy().into(), line: 1 }.origin() == FileOrigin::Toolkit
+            || toolkit.is_some_and(|toolkit| real.starts_with(toolkit) && !root.starts_with(toolkit))
+            || real.starts_with("/usr/lib")
+            || self.recipe.flags.iter().any(is_in_folder)
+    }
+
+    /// Copies `files` into a fresh mirror with the replacements applied, compiles them, and loads the kernels.
     fn compile(&self, files: &[PathBuf], replacements: &[Replacement], profiled: &Launch) -> BuildResult {
         let workspace = Workspace::new().map_err(cannot_write)?;
         let (mirror, binary) = (workspace.path().join("mirror"), workspace.path().join("kernel.cubin"));
@@ -262,7 +297,7 @@ impl Invocation<'_> {
                 Some(change) => change.patched.clone(),
                 None => fs::read(file).map_err(cannot_write)?,
             };
-            workspace.write(&below(&mirror, file), &bytes).map_err(cannot_write)?;
+            workspace.write(&path_in_mirror(&mirror, file), &bytes).map_err(cannot_write)?;
         }
         self.run(&workspace, Some(&mirror), "-cubin", &binary)?;
         // A file without kernels gives a cubin that cannot be read as an input.
@@ -270,13 +305,41 @@ impl Invocation<'_> {
     }
 }
 
-/// The user's own arguments, but for the macros and folders, which are among a recipe's flags.
+/// Spells flags as arguments for nvcc. An include folder's copy in the mirror is searched before the folder itself.
+fn flag_arguments(flags: &[Flag], mirror: Option<&Path>) -> Vec<OsString> {
+    let mut words: Vec<OsString> = Vec::new();
+    for flag in flags {
+        match flag {
+            Flag::Define(text) => words.push(format!("-D{text}").into()),
+            Flag::Undefine(name) => words.push(format!("-U{name}").into()),
+            Flag::Option(option) => words.push(option.into()),
+            Flag::PreInclude(path) => {
+                words.extend(["-include".into(), mirrored_copy(mirror, path).unwrap_or(path.clone()).into()])
+            }
+            Flag::IncludeFolder(folder) | Flag::SystemFolder(folder) => {
+                let option = if matches!(flag, Flag::IncludeFolder(_)) { "-I" } else { "-isystem" };
+                for folder in mirrored_copy(mirror, folder).iter().chain([folder]) {
+                    words.extend([option.into(), folder.into()]);
+                }
+            }
+        }
+    }
+    words
+}
+
+/// The copy of a file or folder in the mirror, if there is a mirror and it has one.
+fn mirrored_copy(mirror: Option<&Path>, path: &Path) -> Option<PathBuf> {
+    let copy = path_in_mirror(mirror?, path);
+    if copy.exists() { Some(copy) } else { None }
+}
+
+/// The user's arguments without `-DNAME`, `-UNAME` and `-IFOLDER`, which are already among a recipe's flags.
 fn other_arguments(arguments: &[String]) -> impl Iterator<Item = &String> {
     arguments.iter().filter(|word| !(word.len() > 2 && ["-D", "-U", "-I"].iter().any(|start| word.starts_with(start))))
 }
 
-/// Where an absolute path lies in a mirror. No `..` in it leads out of the mirror.
-fn below(mirror: &Path, path: &Path) -> PathBuf {
+/// The place of an absolute path below a mirror. A `..` that would lead out of the mirror is dropped.
+fn path_in_mirror(mirror: &Path, path: &Path) -> PathBuf {
     let (mut inside, mut depth) = (mirror.to_owned(), 0_usize);
     for component in path.components() {
         match component {
