@@ -1,5 +1,12 @@
-//! Runs in SQLite. A store keeps the counts, code and source that answers need, so reading one
-//! gives what reading the report gave.
+//! Keeps profiles in a SQLite file, called a store, so that they can be compared and queried later.
+//!
+//! Each imported profile is a run, and the runs of one import form a batch. A store keeps the counts, code and source
+//! that the analysis needs, so reading a run gives what reading its report gave. It also keeps the answers from the
+//! time of the import, in columns for SQL. `schema.sql` defines the tables.
+//!
+//! `write` turns profiles into rows, and `read` turns them back for `input`. `records` is the JSON inside those rows,
+//! and `rows` is the form in which `render` hands over the answers. `query` and `export` serve the commands of those
+//! names.
 
 #[cfg(feature = "export")]
 pub mod export;
@@ -20,13 +27,16 @@ pub use self::rows::{AnswerRow, InstructionRow, LineRow, WavefrontColumns};
 pub use self::write::{ImportEffect, ImportedRun};
 use crate::profile::Profile;
 
-/// In the header of every store: "smem".
+/// The number in SQLite's file header that marks a database as a store. It spells "smem" in ASCII.
 const APPLICATION_ID: i32 = 0x736d_656d;
+/// The version of the file format, which a store keeps as its `user_version`.
 const VERSION: i32 = 1;
-/// How long to wait for another import to finish.
-const PATIENCE: Duration = Duration::from_secs(600);
-const PATIENCE_WITH_READERS: Duration = Duration::from_secs(30);
+/// How long a connection waits for another process's import to finish.
+const IMPORT_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long an import waits for readers before it gives up moving its rows from the WAL file to the main file.
+const CHECKPOINT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Why a store could not be opened, written or queried.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("this is someone else's database, not a smemlens store; it was left as it is")]
@@ -53,30 +63,32 @@ pub enum StoreError {
     Database(#[from] rusqlite::Error),
 }
 
+/// An open store, in a file or in memory.
 pub struct Store {
     connection: Connection,
 }
 
-/// Whether the first bytes of a database say that it is a store.
+/// Whether the first bytes of a SQLite file mark it as a store. SQLite keeps the application id at byte 68.
 pub fn is_store(header: &[u8]) -> bool {
     header.get(68..72) == Some(&APPLICATION_ID.to_be_bytes())
 }
 
 impl Store {
-    /// Opens a store to read it. That takes write access where it can, to undo an import that was killed.
+    /// Opens an existing store for reading. The file is opened for writing too where that is allowed, so that SQLite
+    /// can roll back an import that was killed.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         let store = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         store.connection.pragma_update(None, "query_only", true)?;
         if is_blank(&store.connection)? { Err(StoreError::Foreign) } else { Ok(store) }
     }
 
-    /// Opens a store to import into it, or names a file that the first import makes one.
+    /// Opens a store to import into, and creates the file if need be. The first import creates the tables.
     pub fn create(path: &Path) -> Result<Self, StoreError> {
         let store = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
         if store.connection.path() == Some("") { Err(StoreError::NotAFile) } else { Ok(store) }
     }
 
-    /// A store that lasts as long as the value, for asking reports in SQL.
+    /// Imports profiles into a store in memory, so that reports can be queried and exported without a store file.
     pub fn temporary<'a>(
         profiles: &[Profile],
         answers: impl Iterator<Item = AnswerRow<'a>>,
@@ -88,13 +100,13 @@ impl Store {
 
     fn connect(path: &Path, flags: OpenFlags) -> Result<Self, StoreError> {
         let connection = Connection::open_with_flags(path, flags)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(IMPORT_TIMEOUT)?;
         // Closing must not write to a database that turns out to be someone else's.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         Ok(Self { connection })
     }
 
-    /// Adds each profile as a run, all or none. `answers` has one for each of their launches, in order.
+    /// Adds each profile as a run, in one transaction. `answers` has one row for each launch of the profiles, in order.
     pub fn import<'a>(
         &mut self,
         profiles: &[Profile],
@@ -109,20 +121,21 @@ impl Store {
         }
         let added = write::runs(&transaction, profiles, answers, label)?;
         transaction.commit()?;
-        // In WAL mode, which a user may have chosen, a commit leaves the main file as it was.
-        self.connection.busy_timeout(PATIENCE_WITH_READERS)?;
+        // In WAL mode, which a user may have chosen, a commit leaves the main file as it was. A checkpoint brings
+        // it up to date, so that the user can copy that file alone.
+        self.connection.busy_timeout(CHECKPOINT_TIMEOUT)?;
         let is_blocked = self.connection.query_row("PRAGMA wal_checkpoint(FULL)", [], |row| row.get(0))?;
         if is_blocked { Err(StoreError::StillInLog) } else { Ok(added) }
     }
 
-    /// The chosen runs, or all if none is.
+    /// Reads the chosen runs as profiles, or all runs if `choices` is empty.
     pub fn runs(&self, choices: &[RunChoice]) -> Result<Vec<Profile>, StoreError> {
-        // One transaction sees one state, whatever is imported meanwhile.
+        // The transaction keeps the reads consistent if another process imports meanwhile.
         read::runs(&*self.connection.unchecked_transaction()?, choices)
     }
 }
 
-/// Whether a database is empty; if not, it must be a store that this version reads.
+/// Returns true for an empty database and false for a store that this version reads. Anything else is an error.
 fn is_blank(connection: &Connection) -> Result<bool, StoreError> {
     let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     let objects: i64 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;

@@ -1,5 +1,7 @@
-//! The JSON in a store's `details` columns. These types are the file format: they stand apart from
-//! the vocabulary so that a change there cannot change it unnoticed.
+//! Defines the JSON in a store's `details` columns, and converts it to and from the types of `profile`.
+//!
+//! These types are a file format. They are kept apart from those of `profile`, so that a change there cannot change the
+//! format unnoticed. A field with `#[serde(default)]` may be missing from a store.
 
 use std::sync::Arc;
 
@@ -10,6 +12,7 @@ use crate::profile::{
     Location, Offset, Parameter, SharedArray, SourceFile,
 };
 
+/// The `details` column of the `launch` table: the fields of a [`Launch`] that are not read from other columns.
 #[derive(Serialize, Deserialize)]
 pub struct LaunchDetails {
     signature: String,
@@ -24,10 +27,11 @@ pub struct LaunchDetails {
     has_failed: bool,
     ncu_rules: Vec<String>,
     line_costs: Vec<StoredLineCost>,
-    /// Rows of the `source` table.
+    /// The ids of the launch's rows in the `source` table.
     pub sources: Vec<i64>,
 }
 
+/// A [`LineCost`] as it is stored.
 #[derive(Serialize, Deserialize)]
 struct StoredLineCost {
     file: Arc<str>,
@@ -62,6 +66,7 @@ impl LaunchDetails {
         }
     }
 
+    /// Makes a launch of these fields. The caller fills in the rest from other columns and tables.
     pub fn into_launch(self) -> Launch {
         let line_cost = |StoredLineCost { file, line, wavefronts, ideal, excess }| LineCost {
             location: Location { file, line },
@@ -84,26 +89,28 @@ impl LaunchDetails {
     }
 }
 
+/// The `details` column of the `function` table: all of a [`Function`] but its name and its binary code.
 #[derive(Serialize, Deserialize)]
 pub struct FunctionDetails {
-    /// The address that branches count from, and a line for each instruction.
+    /// For code that is known as text, the address that branch targets count from and a line for each instruction.
     sass: Option<(u64, Vec<String>)>,
-    /// Path and size.
+    /// Each file of the line table, as its path and its size in bytes.
     files: Vec<(Arc<str>, Option<u64>)>,
-    /// Position in `files`, line, caller's position in `frames`, lines in the function.
+    /// Each [`Frame`], as its file's index in `files`, its line, its caller's index in `frames`, and the number of
+    /// lines of its source function that produced code.
     frames: Vec<(usize, u32, Option<u32>, u32)>,
-    /// Offset and position in `frames`.
+    /// Each row of the line table, as an instruction's offset and an index in `frames`.
     rows: Vec<(u32, u32)>,
-    /// Name, bytes and alignment.
+    /// Each shared array, as its name, its size in bytes and its alignment.
     arrays: Vec<(String, Option<u32>, u32)>,
-    /// Offset and bytes.
+    /// Each kernel parameter, as its offset and its size in bytes.
     parameters: Vec<(u32, u32)>,
     #[serde(default)]
     parameter_base: Option<u32>,
-    /// Name, offset and bytes.
+    /// Each variable in constant memory, as its name, its offset and its size in bytes.
     #[serde(default)]
     constants: Vec<(String, u32, u32)>,
-    /// Offset and callee.
+    /// Each call, as the instruction's offset and the callee's name.
     calls: Vec<(u32, String)>,
     #[serde(default)]
     stack_bytes: Option<u32>,
@@ -132,11 +139,16 @@ impl FunctionDetails {
             parameter_base: function.parameter_base,
             stack_bytes: function.stack_bytes,
             is_arch_specific: function.is_arch_specific,
-            constants: function.constants.iter().map(|each| (each.name.clone(), each.offset, each.bytes)).collect(),
+            constants: function
+                .constants
+                .iter()
+                .map(|constant| (constant.name.clone(), constant.offset, constant.bytes))
+                .collect(),
             calls: function.calls.iter().map(|(offset, callee)| (offset.0, callee.clone())).collect(),
         }
     }
 
+    /// Makes a function of these details and the `name` and `binary` columns of the same row.
     pub fn into_function(self, name: String, binary: Option<Vec<u8>>) -> Function {
         let frame = |(file, line, caller, function_lines): (usize, _, Option<u32>, _)| {
             let file = self.files.get(file).map(|(path, _)| path.clone()).unwrap_or_default();
@@ -147,12 +159,14 @@ impl FunctionDetails {
             files: self.files.into_iter().map(|(path, bytes)| SourceFile { path, bytes }).collect(),
             rows: self.rows.into_iter().map(|(offset, frame)| (Offset(offset), FrameId(frame))).collect(),
         };
+        let code = match (binary, self.sass) {
+            (Some(binary), _) => FunctionCode::Binary(binary),
+            (None, Some((base, lines))) => FunctionCode::Text { base, lines },
+            (None, None) => FunctionCode::default(),
+        };
         Function {
             name,
-            code: binary
-                .map(FunctionCode::Binary)
-                .or(self.sass.map(|(base, lines)| FunctionCode::Text { base, lines }))
-                .unwrap_or_default(),
+            code,
             lines,
             arrays: self.arrays.into_iter().map(|(name, bytes, align)| SharedArray { name, bytes, align }).collect(),
             parameters: self.parameters.into_iter().map(|(offset, bytes)| Parameter { offset, bytes }).collect(),

@@ -1,6 +1,7 @@
-//! The parts of an answer that a store keeps in columns, so that SQL can ask about them.
+//! Defines the parts of an answer that a store keeps in columns, so that SQL can ask about them.
 //!
-//! They are never read back: a launch that comes from a store is analysed again, from its counts and code.
+//! `render::json::store_rows` fills these types, and `write` inserts them. A launch that comes from a store is analysed
+//! again from its counts and code, so of these values only the instructions' offsets and wavefronts are read back.
 
 /// Wavefronts as the Source page counts them. A count that is not known is `None`.
 #[derive(Clone, Copy)]
@@ -10,7 +11,7 @@ pub struct WavefrontColumns {
     pub excess: Option<u64>,
 }
 
-/// The answer for one launch.
+/// The answer for one launch, which becomes a row of the `launch` table.
 pub struct AnswerRow<'a> {
     pub kernel: &'a str,
     pub verdict: &'a str,
@@ -38,22 +39,22 @@ pub struct AnswerRow<'a> {
     pub instructions: Vec<InstructionRow<'a>>,
 }
 
-/// A source line that accesses shared memory.
+/// A source line that accesses shared memory, which becomes a row of the `line` table.
 pub struct LineRow<'a> {
     pub file: Option<&'a str>,
     pub line: Option<u32>,
     pub text: Option<&'a str>,
     pub requests: Option<u64>,
     pub cost: WavefrontColumns,
-    /// Wavefronts as a multiple of the ideal.
+    /// The line's wavefronts as a multiple of the ideal.
     pub ratio: Option<f64>,
     pub time_saved: Option<f64>,
     pub cause: Option<&'a str>,
 }
 
-/// An instruction that accesses shared memory.
+/// An instruction that accesses shared memory, which becomes a row of the `instruction` table.
 pub struct InstructionRow<'a> {
-    /// Bytes from the start of its function.
+    /// The instruction's distance in bytes from the start of its function.
     pub offset: u32,
     pub opcode: Option<&'a str>,
     pub sass: Option<&'a str>,

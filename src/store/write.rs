@@ -1,4 +1,8 @@
-//! Profiles and their answers to rows.
+//! Writes profiles and their answers to a store's tables, inside the transaction of
+//! [`Store::import`](super::Store::import).
+//!
+//! Runs, functions and source files each have a digest, by which they are stored only once. A run that is imported
+//! again joins the new batch, and its launches are replaced only if the new input has more detail.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,34 +17,48 @@ use super::records::{FunctionDetails, LaunchDetails};
 use super::rows::{AnswerRow, LineRow};
 use crate::profile::{Function, FunctionCode, Launch, Metric, Profile, SourceText};
 
-/// What became of one profile.
+/// The outcome of importing one profile.
 pub struct ImportedRun {
+    /// The run's number in the store.
     pub run: i64,
     pub effect: ImportEffect,
 }
 
+/// How an import changed the store's copy of a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ImportEffect {
+    /// The store did not have the run.
     Added,
-    /// The store had the run from a poorer input, such as a page without lines.
+    /// The store had the run from a poorer input, such as a page without lines, and its launches were replaced.
     Completed,
+    /// The store had the run in at least as much detail.
     Nothing,
 }
 
-/// How much is known of a run beyond its counts: launches with lines, launches with their text, and verified instructions.
-type RunDetail = (i64, i64, i64);
-
-fn detail(answers: &[AnswerRow<'_>]) -> RunDetail {
-    let having =
-        |test: fn(&LineRow<'_>) -> bool| answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64;
-    let instructions = answers.iter().flat_map(|answer| &answer.instructions);
-    (
-        having(|line| line.file.is_some()),
-        having(|line| line.file.is_some() && line.text.is_some()),
-        instructions.filter(|instruction| instruction.is_verified).count() as i64,
-    )
+/// How much is known of a run beyond its counts. Two values are compared field by field, in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RunDetail {
+    launches_with_lines: i64,
+    launches_with_source_text: i64,
+    verified_instructions: i64,
 }
 
+impl RunDetail {
+    /// The detail of a run that is about to be imported. [`RunWriter::stored_detail`] counts the same in SQL.
+    fn from_answers(answers: &[AnswerRow<'_>]) -> Self {
+        let launches_with = |test: fn(&LineRow<'_>) -> bool| {
+            answers.iter().filter(|answer| answer.lines.iter().any(test)).count() as i64
+        };
+        let instructions = answers.iter().flat_map(|answer| &answer.instructions);
+        Self {
+            launches_with_lines: launches_with(|line| line.file.is_some()),
+            launches_with_source_text: launches_with(|line| line.file.is_some() && line.text.is_some()),
+            verified_instructions: instructions.filter(|instruction| instruction.is_verified).count() as i64,
+        }
+    }
+}
+
+/// Writes each profile as a run of one new batch. `answers` has one row for each launch of the profiles, in order.
 pub fn runs<'a>(
     connection: &Connection,
     profiles: &[Profile],
@@ -51,55 +69,68 @@ pub fn runs<'a>(
     let mut writer = RunWriter { connection, batch, functions: FxHashMap::default(), sources: FxHashMap::default() };
     let mut added = Vec::new();
     for profile in profiles {
-        let own_answers: Vec<_> = answers.by_ref().take(profile.launches.len()).collect();
-        added.push(writer.run(profile, &own_answers, label)?);
+        let profile_answers: Vec<_> = answers.by_ref().take(profile.launches.len()).collect();
+        added.push(writer.write_run(profile, &profile_answers, label)?);
     }
     Ok(added)
 }
 
+/// A 128-bit hash of the concatenated parts, in hexadecimal.
 fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = Xxh3::new();
-    parts.iter().for_each(|part| hasher.update(part));
+    for part in parts {
+        hasher.update(part);
+    }
     format!("{:032x}", hasher.digest128())
 }
 
-/// Of figures that every version reads alike, and not of the file's name or packing.
+/// The digest that identifies a run. It covers only figures that every version of smemlens reads alike, and not the
+/// file's name or compression, so that a measurement is recognised when it is imported again.
 fn run_digest(profile: &Profile) -> String {
-    let launch = |launch: &Launch| {
-        let metrics = [Metric::Duration, Metric::Conflicts, Metric::LoadConflicts, Metric::Samples]
-            .map(|metric| launch.metrics.count(metric));
-        json!([
-            launch.id,
-            launch.name.signature,
-            launch.process,
-            metrics,
-            launch.cost(),
-            launch.instructions_executed(),
-            launch.executions.len()
-        ])
-    };
+    let launches: Vec<_> = profile.launches.iter().map(identifying_figures).collect();
     let timeline: Vec<_> = profile.timeline.iter().map(|kernel| (&kernel.name.signature, kernel.total_ns)).collect();
-    digest(&[json!([profile.launches.iter().map(launch).collect::<Vec<_>>(), timeline]).to_string().as_bytes()])
+    digest(&[json!([launches, timeline]).to_string().as_bytes()])
 }
 
-/// SQLite's integers are signed.
+/// The figures of a launch that go into its run's digest. Changing them would make stored runs look like other runs.
+fn identifying_figures(launch: &Launch) -> serde_json::Value {
+    let metrics = [Metric::Duration, Metric::Conflicts, Metric::LoadConflicts, Metric::Samples]
+        .map(|metric| launch.metrics.count(metric));
+    json!([
+        launch.id,
+        launch.name.signature,
+        launch.process,
+        metrics,
+        launch.cost(),
+        launch.instructions_executed(),
+        launch.executions.len()
+    ])
+}
+
+/// Converts a count to SQLite's signed integer. A count that is too large becomes `i64::MAX`.
 fn integer(count: impl Into<Option<u64>>) -> Option<i64> {
     count.into().map(|count| count.try_into().unwrap_or(i64::MAX))
 }
 
+/// Writes the runs of one import.
 struct RunWriter<'a> {
     connection: &'a Connection,
+    /// The number that all runs of this import share.
     batch: i64,
+    /// The row id of each function that has been written, by its address, so that it is serialised only once.
     functions: FxHashMap<*const Function, i64>,
+    /// The row id of each source file that has been written, by its address.
     sources: FxHashMap<*const SourceText, i64>,
 }
 
 impl RunWriter<'_> {
+    /// Runs an `INSERT`, and returns the id of the new row.
     fn insert(&self, sql: &str, values: &[&dyn rusqlite::ToSql]) -> Result<i64, StoreError> {
         self.connection.prepare_cached(sql)?.execute(values)?;
         Ok(self.connection.last_insert_rowid())
     }
 
+    /// The id of the row of `table` that has this digest, if there is one.
     fn find(&self, table: &str, digest: &str) -> Result<Option<i64>, StoreError> {
         Ok(self
             .connection
@@ -107,14 +138,18 @@ impl RunWriter<'_> {
             .optional()?)
     }
 
-    fn detail(&self, run: i64) -> Result<RunDetail, StoreError> {
+    /// The detail of a run that is in the store.
+    fn stored_detail(&self, run: i64) -> Result<RunDetail, StoreError> {
         let sql = "SELECT count(DISTINCT launch), count(DISTINCT iif(text IS NULL, NULL, launch)),
                 (SELECT count(*) FROM instruction WHERE replay = 'verified' AND launch IN (SELECT id FROM launch WHERE run = ?1))
             FROM line WHERE file IS NOT NULL AND launch IN (SELECT id FROM launch WHERE run = ?1)";
-        Ok(self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?)
+        let (launches_with_lines, launches_with_source_text, verified_instructions) =
+            self.connection.prepare_cached(sql)?.query_row([run], |row| row.try_into())?;
+        Ok(RunDetail { launches_with_lines, launches_with_source_text, verified_instructions })
     }
 
-    fn run(
+    /// Adds a profile as a new run, or updates the run that has the same measurements.
+    fn write_run(
         &mut self,
         profile: &Profile,
         answers: &[AnswerRow<'_>],
@@ -122,16 +157,10 @@ impl RunWriter<'_> {
     ) -> Result<ImportedRun, StoreError> {
         let digest = run_digest(profile);
         if let Some(run) = self.find("run", &digest)? {
-            self.connection.prepare_cached("UPDATE run SET batch = ? WHERE id = ?")?.execute([self.batch, run])?;
-            if detail(answers) <= self.detail(run)? {
-                return Ok(ImportedRun { run, effect: ImportEffect::Nothing });
-            }
-            self.connection.execute("DELETE FROM launch WHERE run = ?", [run])?;
-            let values = params![profile.form.to_string(), to_string(&profile.warnings)?, run];
-            self.connection.execute("UPDATE run SET form = ?, warnings = ? WHERE id = ?", values)?;
-            self.launches(run, profile, answers)?;
-            return Ok(ImportedRun { run, effect: ImportEffect::Completed });
+            let effect = self.update_run(run, profile, answers)?;
+            return Ok(ImportedRun { run, effect });
         }
+        // A profile that comes from another store keeps its file name and time of import, and its label by default.
         let stored = profile.stored.as_ref();
         let run = self.insert(
             "INSERT INTO run VALUES (NULL, ?, ?, ?, coalesce(?, datetime('now')), ?, ?, ?, ?)",
@@ -156,25 +185,44 @@ impl RunWriter<'_> {
             ];
             self.insert("INSERT INTO kernel_time VALUES (?, ?, ?, ?, ?)", values)?;
         }
-        self.launches(run, profile, answers)?;
+        self.write_launches(run, profile, answers)?;
         Ok(ImportedRun { run, effect: ImportEffect::Added })
     }
 
-    fn launches(&mut self, run: i64, profile: &Profile, answers: &[AnswerRow<'_>]) -> Result<(), StoreError> {
+    /// Moves a run that the store already has into this batch, and replaces its launches if `answers` has more detail.
+    fn update_run(
+        &mut self,
+        run: i64,
+        profile: &Profile,
+        answers: &[AnswerRow<'_>],
+    ) -> Result<ImportEffect, StoreError> {
+        self.connection.prepare_cached("UPDATE run SET batch = ? WHERE id = ?")?.execute([self.batch, run])?;
+        if RunDetail::from_answers(answers) <= self.stored_detail(run)? {
+            return Ok(ImportEffect::Nothing);
+        }
+        self.connection.execute("DELETE FROM launch WHERE run = ?", [run])?;
+        let values = params![profile.form.to_string(), to_string(&profile.warnings)?, run];
+        self.connection.execute("UPDATE run SET form = ?, warnings = ? WHERE id = ?", values)?;
+        self.write_launches(run, profile, answers)?;
+        Ok(ImportEffect::Completed)
+    }
+
+    fn write_launches(&mut self, run: i64, profile: &Profile, answers: &[AnswerRow<'_>]) -> Result<(), StoreError> {
         for (launch, answer) in profile.launches.iter().zip(answers) {
-            let id = self.launch(run, launch, answer)?;
-            self.lines(id, answer)?;
-            self.executions(id, launch, answer)?;
+            let id = self.write_launch(run, launch, answer)?;
+            self.write_lines(id, answer)?;
+            self.write_executions(id, launch, answer)?;
         }
         Ok(())
     }
 
-    fn launch(&mut self, run: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<i64, StoreError> {
+    /// Writes a launch's row and the source files that its lines refer to, and returns the row's id.
+    fn write_launch(&mut self, run: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<i64, StoreError> {
         let files =
             launch.executions.iter().flat_map(|execution| &execution.function.lines.files).map(|file| &file.path);
         let used: FxHashSet<_> = files.chain(launch.line_costs.iter().map(|line| &line.location.file)).collect();
         let sources = launch.sources.0.iter().filter(|(path, _)| used.contains(path));
-        let sources = sources.map(|(path, text)| self.source(path, text)).collect::<Result<_, _>>()?;
+        let sources = sources.map(|(path, text)| self.write_source(path, text)).collect::<Result<_, _>>()?;
         let metrics: BTreeMap<_, _> = launch.metrics.iter().map(|(metric, value)| (metric.name(), value)).collect();
         self.insert(
             "INSERT INTO launch VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -193,8 +241,8 @@ impl RunWriter<'_> {
         )
     }
 
-    fn lines(&self, launch: i64, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
-        answer.lines.iter().try_for_each(|line| {
+    fn write_lines(&self, launch: i64, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
+        for line in &answer.lines {
             let cost = line.cost;
             let values = params![
                 launch,
@@ -209,17 +257,20 @@ impl RunWriter<'_> {
                 line.time_saved,
                 line.cause,
             ];
-            self.insert("INSERT INTO line VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
-        })
+            self.insert("INSERT INTO line VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        }
+        Ok(())
     }
 
-    fn executions(&mut self, id: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
+    /// Writes each function that a launch executed, with its counts and its shared instructions. `id` is the launch's
+    /// row id. The answer lists the instructions of all functions in one sequence, so each takes its share in turn.
+    fn write_executions(&mut self, id: i64, launch: &Launch, answer: &AnswerRow<'_>) -> Result<(), StoreError> {
         let mut instructions = answer.instructions.iter();
         for (position, execution) in (0_i64..).zip(&launch.executions) {
             let values = params![
                 id,
                 position,
-                self.function(&execution.function)?,
+                self.write_function(&execution.function)?,
                 to_string(&execution.executed)?,
                 to_string(&execution.threads)?
             ];
@@ -246,33 +297,38 @@ impl RunWriter<'_> {
         Ok(())
     }
 
-    fn function(&mut self, function: &Arc<Function>) -> Result<i64, StoreError> {
+    /// Writes a function unless the store has it, and returns its row id.
+    fn write_function(&mut self, function: &Arc<Function>) -> Result<i64, StoreError> {
         if let Some(&id) = self.functions.get(&Arc::as_ptr(function)) {
             return Ok(id);
         }
         let binary = if let FunctionCode::Binary(binary) = &function.code { Some(binary.as_slice()) } else { None };
         let details = to_string(&FunctionDetails::new(function))?;
         let digest = digest(&[function.name.as_bytes(), details.as_bytes(), binary.unwrap_or_default()]);
-        let insert = || {
-            self.insert(
+        let id = match self.find("function", &digest)? {
+            Some(id) => id,
+            None => self.insert(
                 "INSERT INTO function VALUES (NULL, ?, ?, ?, ?)",
                 params![digest, function.name, binary, details],
-            )
+            )?,
         };
-        let id = self.find("function", &digest)?.map_or_else(insert, Ok)?;
         self.functions.insert(Arc::as_ptr(function), id);
         Ok(id)
     }
 
-    fn source(&mut self, path: &str, text: &Arc<SourceText>) -> Result<i64, StoreError> {
+    /// Writes a source file unless the store has it, and returns its row id.
+    fn write_source(&mut self, path: &str, text: &Arc<SourceText>) -> Result<i64, StoreError> {
         if let Some(&id) = self.sources.get(&Arc::as_ptr(text)) {
             return Ok(id);
         }
         let (lines, provenance) = (to_string(&text.lines)?, to_string(&text.provenance)?);
         let digest = digest(&[path.as_bytes(), lines.as_bytes(), provenance.as_bytes()]);
-        let insert =
-            || self.insert("INSERT INTO source VALUES (NULL, ?, ?, ?, ?)", params![digest, path, lines, provenance]);
-        let id = self.find("source", &digest)?.map_or_else(insert, Ok)?;
+        let id = match self.find("source", &digest)? {
+            Some(id) => id,
+            None => {
+                self.insert("INSERT INTO source VALUES (NULL, ?, ?, ?, ?)", params![digest, path, lines, provenance])?
+            }
+        };
         self.sources.insert(Arc::as_ptr(text), id);
         Ok(id)
     }
