@@ -40,8 +40,10 @@ impl Walker<'_> {
         if name.scope.is_none() && self.local(&name.text).is_some() {
             return self.call_value(callee, arguments);
         }
-        // Double buffering often swaps two pointers.
+        // Double buffering often swaps two pointers with a library's `swap`. The source's own may do anything.
         if name.text == "swap"
+            && !self.items.functions.contains_key(&name.text)
+            && !self.items.unread_functions.contains(&name.text)
             && let [a, b] = arguments
             && arguments.iter().all(|argument| self.variable_named(&argument.kind).is_some())
         {

@@ -159,3 +159,10 @@ fn a_table_of_pointers_that_also_has_global_ones_pins_the_array() {
     let table = "float* levels[2]; levels[0] = g; levels[1] = t[0]; g[0] = levels[n][x];";
     assert_eq!(padded(&tile("", table), PAD), Err(RefusalReason::Pinned(Pin::NotFollowed)));
 }
+
+#[test]
+fn a_swap_that_the_source_defines_is_read_like_any_other_function() {
+    let swap = "__device__ void swap(float* a, float* b) { *(float4*)a = *(float4*)b; }";
+    let code = tile(swap, "float* p = t[1]; float* q = t[2]; swap(p, q);");
+    assert_eq!(padded(&code, PAD), Err(RefusalReason::Width));
+}
