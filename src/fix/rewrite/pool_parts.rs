@@ -65,10 +65,16 @@ fn may_run_past_end(instance: &KernelInstance, id: BufferId, access: &BufferUse,
         return false;
     }
     let Some(bytes) = access.bytes else { return true };
-    let (length, block) = (difference(end, &part.offset), instance.seen_blocks.first().copied());
+    let length = difference(end, &part.offset);
     // The access must fit in this build, and no `-D` macro may move it without also changing the part's length.
-    !subscript_fits(offset, bytes, &length, &access.guards, block)
-        || outgrows_by_flag(offset, &length, &access.guards, block)
+    let may_leave = |block| {
+        !subscript_fits(offset, bytes, &length, &access.guards, block)
+            || outgrows_by_flag(offset, &length, &access.guards, block)
+    };
+    match &instance.seen_blocks[..] {
+        [] => may_leave(None),
+        blocks => blocks.iter().any(|&block| may_leave(Some(block))),
+    }
 }
 
 /// Whether an index subtracts something that can grow while the `start` of its part stays where it is.

@@ -126,6 +126,15 @@ fn a_part_is_not_changed_if_another_argument_decides_how_far_its_index_goes() {
 }
 
 #[test]
+fn an_index_must_stay_in_its_part_with_every_block_that_is_seen() {
+    let body = "extern __shared__ float s[];\nfloat* t = s;\nfloat* rest = t + 1024;\n\
+                t[(x & 31) * 32] = rest[x];\nt[x * 16 + (n & 31)] = 0;";
+    let launched = |host: &str| rewritten(&with_host(body, host), SWIZZLE, &SourceEdit::SwizzleFlat).map(drop);
+    assert_eq!(launched("k<<<1, 32, 8192>>>(0, w); k<<<1, 48, 8192>>>(0, w);"), Ok(()));
+    assert_eq!(launched("k<<<1, 32, 8192>>>(0, w); k<<<1, 64, 8192>>>(0, w);"), Err(RefusalReason::LeavesPart));
+}
+
+#[test]
 fn a_size_in_a_variable_counts_only_if_nothing_else_mentions_the_variable() {
     let with = |host: &str| padded(&with_host("__shared__ float t[32][32];\ng[x] = t[x][0];", host), PAD);
     assert_has(with("int bytes = 1024; k<<<1, 32, bytes>>>(0, w);"), &["t[32][33]"]);
