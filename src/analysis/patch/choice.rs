@@ -150,13 +150,13 @@ impl<'a> Patch<'a> {
     }
 
     /// Ranks patches, the lowest first. The cost is the estimated time as a multiple of the unpatched time, plus a
-    /// little for the wavefronts. Without an estimate it is the wavefronts as a multiple of the unpatched ones. A patch
+    /// little for the wavefronts. Without an estimate, the time is taken to follow the wavefronts. A patch
     /// that is not compiled counts as no change.
     fn cost(&self) -> f64 {
         let Some(measures) = &self.measures else { return 1.0 + WAVEFRONT_WEIGHT };
         match measures.time_saved {
             Some(saved) => 1.0 - saved.estimate + WAVEFRONT_WEIGHT * measures.work,
-            None => measures.work,
+            None => measures.work + WAVEFRONT_WEIGHT * measures.work,
         }
     }
 
