@@ -22,11 +22,12 @@ pub fn copy(operation: &mut Operation<'_>) {
     let words: ArrayVec<RegisterValue, 4> =
         (0..instruction.width().min(4)).map(|word| operation.word(0, word)).collect();
     for (word, mut value) in (0..).zip(words) {
-        if let Operand::Constant { offset, .. } = instruction.source(0)
+        if let Operand::Constant { index, offset, .. } = instruction.source(0)
             && instruction.bytes() < 4
         {
             let signed = instruction.first_modifier_of(&[Modifier::S8, Modifier::S16]).is_some();
-            let first_bit = 8 * (offset & 3);
+            let address = operation.registers.get(index).first(operation.mask).wrapping_add_signed(offset);
+            let first_bit = 8 * (address & 3);
             value.lanes = value.lanes.map(|whole| low_bits(whole >> first_bit, 8 * instruction.bytes(), signed));
         }
         operation.set_word(word, &value);

@@ -159,3 +159,10 @@ fn an_unknown_addend_stays_common_through_linear_steps_alone() {
         LaneMask::MAX
     );
 }
+
+/// The word at `c[0x0][0x0]` is the block's width, 32, so its first byte is 32 and its second is 0.
+#[test]
+fn an_index_register_picks_the_byte_of_a_constant() {
+    assert_eq!(result(&["MOV R4, 0x0", "LDC.U8 R9, c[0x0][R4]"]).lanes[0], 32);
+    assert_eq!(result(&["MOV R4, 0x1", "LDC.U8 R9, c[0x0][R4]"]).lanes[0], 0);
+}
