@@ -25,6 +25,15 @@ impl Arch {
         if (1..100).contains(&major) && minor < 10 { Some(Self((major * 10 + minor) as u16)) } else { None }
     }
 
+    /// Reads the compute capability in a page. A spreadsheet saves `12.0` as `12`, which is not sm_12: ncu cannot profile
+    /// a GPU that old.
+    pub fn from_capability(text: &str) -> Option<Self> {
+        match text.trim().parse() {
+            Ok(major @ 10..20) => Self::new(major, 0),
+            _ => text.parse().ok(),
+        }
+    }
+
     /// Reads `90`, `9`, `9.0` or `9,0`. Only the first digit after the point counts.
     fn from_digits(digits: &str) -> Option<Self> {
         if let Some((major, minor)) = digits.split_once(['.', ',']) {
@@ -62,5 +71,12 @@ mod tests {
             assert_eq!(text.parse(), Ok(Arch(90)), "{text}");
         }
         assert_eq!("12.0".parse(), Ok(Arch(120)));
+    }
+
+    #[test]
+    fn a_capability_survives_a_spreadsheet_that_drops_its_zero() {
+        for (text, arch) in [("9", 90), ("10", 100), ("12", 120), ("12.1", 121), ("8,6", 86)] {
+            assert_eq!(Arch::from_capability(text), Some(Arch(arch)), "{text}");
+        }
     }
 }

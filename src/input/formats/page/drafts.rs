@@ -11,7 +11,7 @@ use super::property::LaunchProperty;
 use super::rules::QuotedCounts;
 use crate::input::formats::shape::ShapeBuilder;
 use crate::input::formats::{ImportError, MAX_LAUNCHES};
-use crate::profile::{KernelName, Launch, Metric, Workload};
+use crate::profile::{Arch, KernelName, Launch, Metric, Workload};
 
 /// A metric's value as the page printed it.
 struct UnparsedMetric {
@@ -59,7 +59,7 @@ impl LaunchDraft {
             LaunchProperty::Side(side) => self.shape.set(side, whole_number(text)),
             LaunchProperty::Grouping => {}
             LaunchProperty::Device => launch.device = Some(text.into()),
-            LaunchProperty::Capability => launch.arch = text.parse().ok(),
+            LaunchProperty::Capability => launch.arch = Arch::from_capability(text),
             // Each range reads `"domain:name:payload…"`.
             LaunchProperty::Nvtx => {
                 launch.nvtx.extend(text.split('"').filter_map(|range| range.split(':').nth(1)).map(str::to_owned))
