@@ -92,7 +92,7 @@ fn collect(words: &[String], directory: &Path, nesting: usize, flags: &mut Vec<F
         // Calling this consumes the next word, unless the option has its value attached.
         let mut value = || attached.or_else(|| words.next().map(String::as_str)).unwrap_or_default();
         match name {
-            "D" | "define-macro" => flags.push(Flag::Define(value().to_owned())),
+            "D" | "define-macro" => flags.extend(definitions(value()).into_iter().map(Flag::Define)),
             "U" | "undefine-macro" => flags.push(Flag::Undefine(value().to_owned())),
             "I" | "include-path" => {
                 flags.extend(value().split(',').map(|path| Flag::IncludeFolder(directory.join(path))))
@@ -117,6 +117,11 @@ fn collect(words: &[String], directory: &Path, nesting: usize, flags: &mut Vec<F
             _ => {}
         }
     }
+}
+
+/// Splits the value of `-D` at its commas, as nvcc does. A value with quotes or escapes is passed on whole.
+fn definitions(list: &str) -> Vec<String> {
+    if list.contains(['"', '\'', '\\']) { vec![list.to_owned()] } else { list.split(',').map(str::to_owned).collect() }
 }
 
 /// Splits an option without its dashes into its name and the value attached to it, if any. For example, `DN=4` gives
@@ -183,6 +188,11 @@ mod tests {
 
     fn flags_of(command: &str) -> Vec<Flag> {
         device_code_flags(&shlex::split(command).unwrap(), Path::new("/build"))
+    }
+
+    #[test]
+    fn a_comma_separates_definitions() {
+        assert_eq!(flags_of("nvcc -DA=1,B=2"), [Flag::Define("A=1".into()), Flag::Define("B=2".into())]);
     }
 
     #[test]
