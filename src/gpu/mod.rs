@@ -6,7 +6,7 @@
 //!   other L1 traffic causes, and the time that a change would save.
 //! - [`specs`] is the table of GPUs, from which the models of a whole launch take their limits and constants.
 //!
-//! `docs/models.md` gives the evidence for each model.
+//! `docs/models.md` states each model, and `docs/accuracy.md` its measured error.
 
 pub mod arbitration;
 pub mod banks;
