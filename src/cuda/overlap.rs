@@ -175,7 +175,7 @@ fn is_data(kind: &TermKind) -> bool {
 
 /// Whether arguments, data or the build decide if a use runs, and not only its loops and the thread.
 fn may_be_skipped(buffer_use: &BufferUse) -> bool {
-    // Each loop adds one unknown guard, which does not count.
+    // Every loop adds one unknown guard, so only guards beyond that number mean that the use may be skipped.
     let is_open = |guard: &&Term| {
         guard.has(&|kind| matches!(kind, TermKind::Argument(_) | TermKind::Unknown(_) | TermKind::Overridable(_)))
             && !guard.has(&|kind| matches!(kind, TermKind::Counter(_)))
@@ -233,8 +233,8 @@ fn is_bounded(instance: &KernelInstance, buffer_use: &BufferUse) -> bool {
         && buffer_use.values(&offset, instance.samples(ARGUMENT_PLACEHOLDER)).next().is_some()
 }
 
-/// The bytes that a use touches in any sample, counted from the start of its buffer. The range always reaches to offset
-/// 0.
+/// The bytes that a use touches in any sample, counted from the start of its buffer. The range is widened to include
+/// offset 0.
 fn touched(instance: &KernelInstance, buffer_use: &BufferUse) -> Range<i64> {
     let mut bytes = i64::from(buffer_use.bytes.unwrap_or(1));
     if let UseKind::Matrix { pitch, .. } = &buffer_use.kind {

@@ -205,7 +205,7 @@ fn in_brackets(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| format!("[{item}]")).collect()
 }
 
-/// The names of an array and its alike arrays, or its address if it has no name.
+/// The names of an array and of those that get the same layout, or its address if it has no name.
 pub fn array_name(array: &PlacedArray) -> String {
     let names: Vec<_> = array.names().map(|name| format!("`{name}`")).collect();
     if names.is_empty() { format!("the array at shared address {:#x}", array.addresses.start) } else { some_of(names) }

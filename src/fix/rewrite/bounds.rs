@@ -151,7 +151,7 @@ struct BoundAssumptions {
     block: Option<Dim3>,
     /// Whether overridable constants have the values of this build, rather than being symbols.
     is_this_build: bool,
-    /// Whether a remainder is taken not to be negative, as none is in a subscript that C++ allows.
+    /// Whether `a % b` is assumed not to be negative. That holds in a subscript, where C++ allows no negative index.
     is_subscript: bool,
     /// Whether an unsigned value may stand for a negative one, as it does in a sum that wraps around.
     may_wrap: bool,

@@ -1,7 +1,7 @@
 //! Gathers the buffers that get one layout, from every instance of their kernel's template.
 //!
 //! All instances share one source text, so an edit must suit each of them. Every rewriter starts from a [`BufferGroup`]
-//! and loops over its *members*, each of which is one buffer in one instance, and need not be a member of a struct.
+//! and loops over its *members*, each of which is one buffer in one instance. The word does not mean a struct's field.
 //! Making the group already refuses the buffers that no edit can change.
 
 use std::cell::RefCell;
@@ -51,8 +51,8 @@ pub struct BufferGroup<'a> {
     pub profiled: ProfiledFacts,
     /// The members of the profiled instance come first.
     pub members: Vec<GroupMember<'a>>,
-    /// The answers that `dimensions::stays_in_dimension` has given, by the address of the use and the dimension's
-    /// `rank`. They are slow to find and the same for every layout.
+    /// The answers that `dimensions::stays_in_dimension` has given, keyed by a Rust pointer to the use and by the
+    /// dimension's `rank`. They are slow to find and the same for every layout.
     pub(super) dimension_answers: RefCell<FxHashMap<(*const BufferUse, usize), bool>>,
 }
 

@@ -11,7 +11,7 @@ use super::spell::{VisibleNames, spell};
 use crate::cuda::{NameReach, Operator, Term, addend, factor, operand};
 use crate::fix::refusal::{RefusalReason, RewriteResult};
 
-/// An index, or a declared length, that may run across rows.
+/// An index that may cross the end of a row, or an array's length that must grow by the same formula.
 pub struct Carry<'a> {
     pub index: InstanceTerm<'a>,
     pub column: CarriedColumn,

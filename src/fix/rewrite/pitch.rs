@@ -61,8 +61,8 @@ fn has_conflicts(group: &BufferGroup<'_>, access: &BufferUse) -> bool {
     statements.any(|lines| group.profiled.conflicted_lines.iter().any(|line| lines.contains(line)))
 }
 
-/// The factors of a product that may be a pitch: among those that are the same in all threads, the only one that is not
-/// a plain number, or else the plain numbers if all of them are.
+/// The factors of a product that may be a pitch. Only factors that are the same in all threads count. If one of them is
+/// not a plain number, it is the pitch. If all are plain numbers, each is a candidate. Otherwise there is no pitch.
 ///
 /// In `warp * WIDTH * JOBS` neither constant is shown to be a pitch, so that product has none.
 fn possible_pitches(product: &Term) -> Vec<&Term> {

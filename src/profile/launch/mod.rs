@@ -1,5 +1,5 @@
 //! Holds a [`Launch`]: everything that is known about one run of a kernel, or about several kernels that ncu measured
-//! as one: a range or a CUDA graph.
+//! as one: a profiling range of several launches, or a CUDA graph.
 //!
 //! Every reader in `input` produces these, whatever its format, and everything after it works from them. An input may
 //! lack nearly any part, so most fields are optional or can be empty.
@@ -22,7 +22,7 @@ use super::{
     total,
 };
 
-/// The highest use of a unit, such as L1 or DRAM, that a single run can show, as a fraction of its peak. It is above 1
+/// The highest believable utilisation of L1, DRAM or the like, as a fraction of its peak. It is above 1
 /// because ncu collects its counters in several passes, which can disagree.
 const HIGHEST_REAL_USE: f64 = 1.2;
 

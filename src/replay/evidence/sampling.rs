@@ -11,7 +11,8 @@ use crate::replay::kernel::Assignment;
 const QUICK: Effort = Effort { patience: 1, steps: 4_000 };
 /// This effort is enough to see the source of a cp.async move through a whole cache line.
 pub const COPY_SOURCES: Effort = Effort { patience: 8, steps: 20_000 };
-/// A thorough replay gives each block this many instructions, and starts no further block once it has used as many.
+/// The instructions that a thorough replay gives each block, split among its warps. No new block starts once the whole
+/// replay has used this many.
 pub const THOROUGH_STEPS: usize = 200_000;
 
 /// Returns the effort for each warp in a thorough replay of a block of this size.

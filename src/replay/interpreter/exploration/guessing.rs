@@ -92,7 +92,8 @@ impl PathExplorer<'_> {
     }
 
     /// Whether an edge has an access that the warp has not come to. With a branch profile, an edge that the profiled
-    /// launch never used is not promising, and any other is at least until the warp has used it.
+    /// launch never used is not promising. One that it did use is promising until this warp has taken it and reached
+    /// all its accesses.
     fn is_promising(&self, warp: u32, edge: BranchEdge) -> bool {
         let accesses = &self.summaries[&edge.branch].edge(edge.is_taken).accesses;
         let has_unvisited = || accesses.iter().any(|&access| !self.visited_accesses.contains(&(warp, access)));
