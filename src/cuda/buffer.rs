@@ -279,12 +279,17 @@ impl KernelInstance {
         std::iter::successors(Some(id), |&id| self.buffer(id).parent())
     }
 
+    /// The block sizes for which a claim about an index must hold: each that is seen, or else `None`, which stands for
+    /// any block.
+    pub fn blocks_to_check(&self) -> impl Iterator<Item = Option<Dim3>> + Clone {
+        let any_block = if self.seen_blocks.is_empty() { Some(None) } else { None };
+        self.seen_blocks.iter().copied().map(Some).chain(any_block)
+    }
+
     /// The samples for the threads of each size in `seen_blocks`, or of an unknown block if there is none. Unknown
     /// arguments have the value `placeholder`, if there is one.
     pub fn samples(&self, placeholder: Option<i64>) -> impl Iterator<Item = TermSample> + Clone {
-        let unknown_block = if self.seen_blocks.is_empty() { Some(None) } else { None };
-        let blocks = self.seen_blocks.iter().copied().map(Some).chain(unknown_block);
-        blocks.flat_map(move |block| TermSample::all(block, placeholder))
+        self.blocks_to_check().flat_map(move |block| TermSample::all(block, placeholder))
     }
 
     /// The value in the profiled launch of a term that is the same in all threads.

@@ -61,10 +61,7 @@ fn judge_dimension(member: GroupMember<'_>, access: &BufferUse, rank: usize) -> 
 /// Whether the claim holds in this build for each block that is seen, or for any block if none is seen.
 fn fits_seen_blocks(member: GroupMember<'_>, access: &BufferUse, claim: &DimensionClaim) -> bool {
     let fits = |block| subscript_fits(&claim.offset, claim.size, &claim.limit, &access.guards, block);
-    match &member.instance.seen_blocks[..] {
-        [] => fits(None),
-        blocks => blocks.iter().all(|&block| fits(Some(block))),
-    }
+    member.instance.blocks_to_check().all(fits)
 }
 
 /// Whether the claim holds for each value that the offset takes in a sample of the threads and iterations. Samples can

@@ -71,10 +71,7 @@ fn may_run_past_end(instance: &KernelInstance, id: BufferId, access: &BufferUse,
         !subscript_fits(offset, bytes, &length, &access.guards, block)
             || outgrows_by_flag(offset, &length, &access.guards, block)
     };
-    match &instance.seen_blocks[..] {
-        [] => may_leave(None),
-        blocks => blocks.iter().any(|&block| may_leave(Some(block))),
-    }
+    instance.blocks_to_check().any(may_leave)
 }
 
 /// Whether an index subtracts something that can grow while the `start` of its part stays where it is.
