@@ -4,6 +4,7 @@
 //! name alone, so the search finds too much and not too little. `project` gathers the files, and `unit` asks the
 //! questions.
 
+use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
@@ -14,7 +15,7 @@ use super::preprocessor::includes;
 use crate::profile::{Location, file_name};
 
 /// What another file needs in order to use a name.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Linkage {
     /// Only a file that includes the definition can use the name, as for a `__shared__` variable.
     Included,
@@ -30,6 +31,8 @@ pub struct Neighbour {
     pub text: Arc<str>,
     /// The name in each of the file's `#include` lines.
     includes: Arc<[String]>,
+    /// Whether the text has the operator `##`.
+    pastes_tokens: bool,
     /// The hashes of the words in the text, once something has been searched for. They spare most searches the text.
     words: Arc<OnceLock<FxHashSet<u64>>>,
 }
@@ -40,7 +43,13 @@ pub struct Neighbours(pub Vec<Neighbour>);
 
 impl Neighbour {
     pub fn new(path: Arc<str>, text: Arc<str>) -> Self {
-        Self { path, includes: includes(&text).map(str::to_owned).collect(), text, words: Arc::default() }
+        Self {
+            path,
+            includes: includes(&text).map(str::to_owned).collect(),
+            pastes_tokens: text.contains("##"),
+            text,
+            words: Arc::default(),
+        }
     }
 
     pub fn includes(&self) -> impl Iterator<Item = &str> {
@@ -68,7 +77,7 @@ impl Neighbour {
     /// The offset of the first mention of a name. A function's name also counts if a macro could paste it together.
     fn first_mention(&self, name: &str, linkage: Linkage) -> Option<usize> {
         match self.mentions(name).next() {
-            None if linkage == Linkage::Linked => self.mention_in_pieces(name).filter(|_| self.text.contains("##")),
+            None if linkage == Linkage::Linked && self.pastes_tokens => self.mention_in_pieces(name),
             whole => whole,
         }
     }
@@ -102,10 +111,11 @@ impl Neighbours {
         defined_in: &'a str,
         linkage: Linkage,
     ) -> impl Iterator<Item = Location> + 'a {
+        let around = LazyCell::new(move || self.around(file_name(defined_in)));
         self.0.iter().filter_map(move |file| {
             let offset = file.first_mention(name, linkage)?;
             let may_link_to_it = linkage == Linkage::Linked && !file.defines(name);
-            if !may_link_to_it && !self.is_compiled_with(file, file_name(defined_in)) {
+            if !may_link_to_it && !around.contains(file) {
                 return None;
             }
             Some(Location { file: file.path.clone(), line: file.text[..offset].matches('\n').count() as u32 + 1 })
@@ -118,25 +128,44 @@ impl Neighbours {
         self.0.iter().flat_map(Neighbour::includes).filter(|included| file_name(included) == name).count()
     }
 
-    /// Whether `file` includes the file named `wanted`, or is included by that file or by one that includes it.
-    fn is_compiled_with(&self, file: &Neighbour, wanted: &str) -> bool {
-        let (name, with_wanted) = (file_name(&file.path), self.includers(wanted));
-        file.includes().map(file_name).any(|included| included == wanted || with_wanted.contains(included))
-            || self.includers(name).iter().any(|includer| *includer == wanted || with_wanted.contains(includer))
-    }
-
-    /// The names of the files that include the one named `wanted`, directly or through others.
-    fn includers<'a>(&'a self, wanted: &'a str) -> FxHashSet<&'a str> {
-        let mut by_included: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    /// Finds out which files are compiled together with the file named `wanted`.
+    fn around<'a>(&'a self, wanted: &'a str) -> FilesAround<'a> {
+        let (mut includers, mut headers) = (IncludeEdges::default(), IncludeEdges::default());
         for file in &self.0 {
-            for included in file.includes() {
-                by_included.entry(file_name(included)).or_default().push(file_name(&file.path));
+            for included in file.includes().map(file_name) {
+                includers.entry(included).or_default().push(file_name(&file.path));
+                headers.entry(file_name(&file.path)).or_default().push(included);
             }
         }
-        let (mut found, mut waiting) = (FxHashSet::default(), vec![wanted]);
-        while let Some(name) = waiting.pop() {
-            waiting.extend(by_included.get(name).into_iter().flatten().filter(|includer| found.insert(**includer)));
-        }
-        found
+        let mut holders = reachable(&includers, vec![wanted]);
+        holders.insert(wanted);
+        FilesAround { headers: reachable(&headers, holders.iter().copied().collect()), holders }
+    }
+}
+
+/// For a file name, the names at the other end of its `#include` lines.
+type IncludeEdges<'a> = FxHashMap<&'a str, Vec<&'a str>>;
+
+/// The names that one or more edges lead to from those in `waiting`.
+fn reachable<'a>(edges: &IncludeEdges<'a>, mut waiting: Vec<&'a str>) -> FxHashSet<&'a str> {
+    let mut found = FxHashSet::default();
+    while let Some(name) = waiting.pop() {
+        waiting.extend(edges.get(name).into_iter().flatten().filter(|next| found.insert(**next)));
+    }
+    found
+}
+
+/// The names of the files that share a translation unit with one file.
+struct FilesAround<'a> {
+    /// That file, and those that include it, directly or through others.
+    holders: FxHashSet<&'a str>,
+    /// All that the holders include.
+    headers: FxHashSet<&'a str>,
+}
+
+impl FilesAround<'_> {
+    fn contains(&self, file: &Neighbour) -> bool {
+        file.includes().any(|included| self.holders.contains(file_name(included)))
+            || self.headers.contains(file_name(&file.path))
     }
 }

@@ -1,4 +1,4 @@
-//! Preprocesses and parses each translation unit once, and keeps it together with the project around it.
+//! Preprocesses and parses each translation unit once for all its kernels, and keeps it together with the project around it.
 //!
 //! A report may have many launches of kernels from one file, which are analysed in parallel. They all get their
 //! [`ParsedUnit`] from one [`UnitCache`], and hand it to `KernelSource`.
@@ -21,7 +21,12 @@ pub struct ParsedUnit {
     /// The launches of each kernel that has been asked for, by its function name. [`Launches::of`] fills this in.
     pub(super) launches: Mutex<FxHashMap<String, Arc<LaunchesSlot>>>,
     project: Arc<ProjectContext>,
+    /// The results of the searches in the project so far. Every candidate layout asks for the same names.
+    searches: Mutex<FxHashMap<ProjectSearch, Option<Location>>>,
 }
+
+/// A name, the path of the file that defines it, and its linkage.
+type ProjectSearch = (String, String, Linkage);
 
 /// The launches of one kernel, which the first thread to ask finds.
 type LaunchesSlot = OnceLock<Arc<Launches>>;
@@ -30,9 +35,13 @@ impl ParsedUnit {
     /// Finds a mention of a name in code that this build leaves out, or in a file that is no part of the unit.
     /// `defined_in` is the path of the file that defines the name.
     pub fn mention_out_of_sight(&self, name: &str, defined_in: &str, linkage: Linkage) -> Option<Location> {
-        self.text.skipped_mention(name, |_| true).or_else(|| {
+        let search = || {
             let mut users = self.project.neighbours.users(name, defined_in, linkage);
             users.find(|location| !self.sources.0.contains_key(&location.file))
+        };
+        self.text.skipped_mention(name, |_| true).or_else(|| {
+            let mut searches = self.searches.lock().unwrap_or_else(PoisonError::into_inner);
+            searches.entry((name.to_owned(), defined_in.to_owned(), linkage)).or_insert_with(search).clone()
         })
     }
 
@@ -86,16 +95,18 @@ type UnitKey = (Arc<Sources>, Arc<str>, Option<Arch>);
 /// that is too large.
 type UnitSlot = OnceLock<Option<Arc<ParsedUnit>>>;
 
-/// A cache of parsed units that threads can share.
+/// A cache of parsed units that threads can share. A unit takes tens of megabytes, so the cache keeps only one for each
+/// thread and one more. Callers should therefore ask for the kernels of one file together.
 #[derive(Default)]
 pub struct UnitCache {
     project: Arc<ProjectContext>,
-    parsed: Mutex<FxHashMap<UnitKey, Arc<UnitSlot>>>,
+    /// The units that were asked for last, the latest at the end.
+    recent: Mutex<Vec<(UnitKey, Arc<UnitSlot>)>>,
 }
 
 impl UnitCache {
     pub fn new(project: Arc<ProjectContext>) -> Self {
-        Self { project, parsed: Mutex::default() }
+        Self { project, recent: Mutex::default() }
     }
 
     /// The unit that the kernels in `file` are compiled in, or `None` if it cannot be parsed.
@@ -104,9 +115,20 @@ impl UnitCache {
         let main = unit_of_file.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
         let defines = unit_of_file.map_or(&[][..], |unit| &unit.defines);
         let key = (sources.clone(), main.clone(), arch);
-        let slot = self.parsed.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        // The map is unlocked again, so only threads that want this same unit wait for the parse.
+        let slot = self.slot(key);
+        // The list is unlocked again, so only threads that want this same unit wait for the parse.
         slot.get_or_init(|| self.parse(sources, main, arch, defines)).clone()
+    }
+
+    fn slot(&self, key: UnitKey) -> Arc<UnitSlot> {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = recent.iter().position(|(other, _)| *other == key);
+        let slot = known.map_or_else(Arc::default, |position| recent.remove(position).1);
+        if recent.len() > rayon::current_num_threads() {
+            recent.remove(0);
+        }
+        recent.push((key, slot.clone()));
+        slot
     }
 
     fn parse(
@@ -125,6 +147,7 @@ impl UnitCache {
             sources: sources.clone(),
             launches: Mutex::default(),
             project: self.project.clone(),
+            searches: Mutex::default(),
         }))
     }
 }

@@ -45,6 +45,14 @@ pub fn is_visible(entry: &DirEntry) -> bool {
     entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
+/// Whether an entry may be or hold the user's own source code. A cache and an installed environment do not, and they
+/// can have tens of thousands of headers.
+pub fn is_users_own(entry: &DirEntry) -> bool {
+    const MARKS_OF_A_TOOL: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
+    let belongs_to_tool = || MARKS_OF_A_TOOL.iter().any(|mark| entry.path().join(mark).exists());
+    is_visible(entry) && !(entry.depth() > 0 && entry.file_type().is_dir() && belongs_to_tool())
+}
+
 /// Lists the files below a folder in the order of their names, without hidden and `excluded` ones. A file that several
 /// links lead to is listed once. Any path that is not a folder is returned as it is.
 pub fn files_in(path: &Path, excluded: &[PathBuf]) -> Vec<PathBuf> {

@@ -26,13 +26,15 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use self::folder::{FileNameHint, files_in};
-pub use self::folder::{STDIN, is_visible};
+pub use self::folder::{STDIN, is_users_own, is_visible};
 use self::formats::{ImportError, WantedCode};
 use self::join::join;
 pub use self::open::{is_store, size};
 pub use self::selection::Selection;
 pub use self::source_version::{is_rewritten_in_place, matches_compiled_size, matches_excerpt};
-pub use self::sources::{MAX_SOURCE_BYTES, SourceRoot, complete as complete_sources, path_in_checkout};
+pub use self::sources::{
+    MAX_SOURCE_BYTES, SourceRoot, complete as complete_sources, has_source_extension, path_in_checkout,
+};
 use crate::profile::{InputForm, Profile};
 use crate::store::StoreError;
 

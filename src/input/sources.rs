@@ -238,11 +238,14 @@ fn find_text(
     }
 }
 
+pub fn has_source_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
 /// Reads a file, if it is a source file of acceptable size. A link is judged by the file that it points to.
 fn read_source(path: &Path, recorded: &str) -> Option<DiskSource> {
     let real_path = path.canonicalize().ok()?;
-    let extension = real_path.extension()?;
-    if !EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+    if !has_source_extension(&real_path) {
         return None;
     }
     let metadata = real_path.metadata().ok()?;

@@ -19,7 +19,9 @@ use walkdir::{DirEntry, WalkDir};
 use crate::analysis::patch::{self, WhyNotInProject};
 use crate::cuda::{Neighbour, Neighbours, included, includes};
 use crate::fix::Replacement;
-use crate::input::{MAX_SOURCE_BYTES, is_rewritten_in_place, is_visible, matches_compiled_size, matches_excerpt};
+use crate::input::{
+    MAX_SOURCE_BYTES, is_rewritten_in_place, is_users_own, is_visible, matches_compiled_size, matches_excerpt,
+};
 use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
 
 /// The extensions of C, C++ and CUDA source files.
@@ -106,11 +108,16 @@ pub enum Links {
 
 /// Lists the files and folders below a root in the order of their names, without hidden or unreadable ones.
 pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError> {
+    entries_where(root, links, is_visible)
+}
+
+/// Lists the files and folders below a root that are `wanted`, and lie in folders that are.
+fn entries_where(root: &Path, links: Links, wanted: fn(&DirEntry) -> bool) -> Result<Vec<DirEntry>, ProjectError> {
     let all = WalkDir::new(root)
         .follow_links(links == Links::Followed)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(is_visible)
+        .filter_entry(wanted)
         .flatten();
     let entries: Vec<_> = all.take(MAX_ENTRIES + 1).collect();
     if entries.len() > MAX_ENTRIES { Err(ProjectError::TooLarge(root.to_owned())) } else { Ok(entries) }
@@ -119,7 +126,7 @@ pub fn entries(root: &Path, links: Links) -> Result<Vec<DirEntry>, ProjectError>
 /// Reads the files below a root that have a source extension, and those whose names such files include.
 fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
     // What a link leads to may lie outside the root, so it is never patched.
-    let mut unread = entries(root, Links::Kept)?;
+    let mut unread = entries_where(root, Links::Kept, is_users_own)?;
     let (mut files, mut all_bytes, mut included_names) = (Vec::new(), 0, FxHashSet::<String>::default());
     // A file that is read may include further names, so this repeats until a pass finds nothing.
     loop {

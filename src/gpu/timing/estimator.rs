@@ -17,7 +17,7 @@ use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::specs::HALF_RATE;
 use crate::profile::{AccessId, AccessKind, Launch, Metric, PerAccess};
-use crate::sass::accesses;
+use crate::sass::{accesses, is_debug_build};
 
 /// A range is this many times as wide on an architecture that the constants were not measured on.
 const UNMEASURED_WIDENING: f64 = 1.5;
@@ -66,8 +66,8 @@ pub struct TimeEstimator<'a> {
 }
 
 impl<'a> TimeEstimator<'a> {
-    /// Sets the model up for a launch. Returns None if the launch lacks throughput metrics, or if they are sums over
-    /// several runs. `hidden_excess` is the excess of each access that the Source page does not report.
+    /// Sets the model up for a launch. Returns None if the launch lacks throughput metrics, if they are sums over
+    /// several runs, or if it is a debug build, whose times say nothing of a release build. `hidden_excess` is the excess of each access that the Source page does not report.
     pub fn of(launch: &'a Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
         Self::on(Chip::of(launch.arch), launch, hidden_excess)
     }
@@ -75,7 +75,7 @@ impl<'a> TimeEstimator<'a> {
     /// Works like [`Self::of`], but with the given constants instead of those in the table of GPUs.
     pub fn on(chip: Chip, launch: &'a Launch, hidden_excess: &PerAccess<u64>) -> Option<Self> {
         let load = UnitLoad::of(launch, chip.l1)?;
-        if launch.is_summed() {
+        if launch.is_summed() || is_debug_build(launch) {
             return None;
         }
         let simulation = Simulation::of(launch, hidden_excess, chip)

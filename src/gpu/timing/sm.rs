@@ -80,6 +80,10 @@ struct Quarter {
 /// The state of one resident warp. All times are in cycles.
 #[derive(Clone, Copy, Default)]
 struct SimulatedWarp {
+    /// The warp's index within its block.
+    in_block: usize,
+    /// A number between 0 and 1 that makes the warp's block round shares of warps differently from other blocks.
+    block_dither: f64,
     /// The index of the warp's next visit on the path.
     next_visit: usize,
     /// The simulated time at which the warp can take its next step.
@@ -111,6 +115,21 @@ impl SimulatedWarp {
         if let Some(scoreboard) = scoreboard {
             self.scoreboards[scoreboard.index()] = self.scoreboards[scoreboard.index()].max(until);
         }
+    }
+}
+
+/// The time at which a warp is ready, and its id. They are packed into one integer, since the simulation spends much of
+/// its time comparing these. The bits of a float that is not negative sort as the float does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ReadyWarp(u128);
+
+impl ReadyWarp {
+    fn new(time: f64, id: usize) -> Self {
+        Self(u128::from(time.to_bits()) << u64::BITS | id as u128)
+    }
+
+    fn id(self) -> usize {
+        self.0 as u64 as usize
     }
 }
 
@@ -146,9 +165,8 @@ struct SimulatedSm<'a> {
     /// The block in each slot.
     blocks: Vec<SimulatedBlock>,
     started_blocks: usize,
-    /// The running warps as `(now, id)`, earliest first. A time is kept as its bits, which for a float that is not
-    /// negative sort as the float does.
-    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    /// The running warps, earliest first.
+    ready: BinaryHeap<Reverse<ReadyWarp>>,
     /// The result for each timed block, by its number.
     block_times: Vec<BlockTime>,
     /// The number of timed blocks that have not ended.
@@ -182,9 +200,9 @@ pub fn run(steps: &[WarpStep], path: &[StepVisit], filling: SmFilling, fitted: &
         sm.start_block(slot, 0.0);
     }
     while sm.unfinished_blocks > 0
-        && let Some(Reverse((_, warp_id))) = sm.ready.pop()
+        && let Some(Reverse(next)) = sm.ready.pop()
     {
-        sm.take_step(warp_id);
+        sm.take_step(next.id());
     }
     sm.block_times
 }
@@ -203,22 +221,20 @@ impl SimulatedSm<'_> {
             running_warps: self.filling.warps_per_block,
             start_delay: now - free_at,
         };
+        // Multiples of an irrational number spread evenly between 0 and 1.
+        let block_dither = (self.started_blocks as f64 * std::f64::consts::SQRT_2).fract();
         self.started_blocks += 1;
-        for warp_id in self.warps_of(slot) {
-            self.warps[warp_id] = SimulatedWarp { now, ..SimulatedWarp::default() };
+        for (in_block, warp_id) in self.warps_of(slot).enumerate() {
+            self.warps[warp_id] = SimulatedWarp { in_block, block_dither, now, ..SimulatedWarp::default() };
             self.schedule(warp_id);
         }
     }
 
     /// Moves a warp to the next visit that it takes part in, waits for that step's scoreboards, and queues the warp.
     fn schedule(&mut self, warp_id: usize) {
-        let warps_per_block = self.filling.warps_per_block;
-        let (slot, warp_in_block) = (warp_id / warps_per_block, warp_id % warps_per_block);
-        // Multiples of an irrational number spread evenly between 0 and 1, so that blocks round differently.
-        let block_dither = (self.blocks[slot].number as f64 * std::f64::consts::SQRT_2).fract();
         let warp = &mut self.warps[warp_id];
         while let Some(visit) = self.path.get(warp.next_visit)
-            && !visit.includes(warp_in_block, warps_per_block, block_dither)
+            && !visit.includes(warp.in_block, self.filling.warps_per_block, warp.block_dither)
         {
             warp.next_visit += 1;
         }
@@ -231,7 +247,7 @@ impl SimulatedSm<'_> {
             // A warp cannot end before L1 has served it.
             None => warp.wait_until(warp.served_at, 1.0),
         }
-        self.ready.push(Reverse((warp.now.to_bits(), warp_id)));
+        self.ready.push(Reverse(ReadyWarp::new(warp.now, warp_id)));
     }
 
     /// Lets a warp make its next visit, or end if it has none left.

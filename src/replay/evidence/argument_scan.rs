@@ -138,7 +138,13 @@ impl ArgumentScan<'_, '_> {
     fn try_powers_of_two(&mut self, largest: u32) -> Result<Vec<TriedValue>, ScanInterruption> {
         let mut results = vec![self.try_value(0)?];
         for power in (0..=LARGEST_EXPONENT).map(|exponent| 1 << exponent).take_while(|&power| power <= largest) {
-            results.push(self.try_value(power)?);
+            let tried = self.try_value(power)?;
+            // The bound of a loop over tiles fits for a whole range of values. One neighbour shows that, where bisection
+            // would first spend many long replays on the ends of the range.
+            if self.max_values == 1 && tried.fit.holds() && power > 2 {
+                self.try_value(power - 1)?;
+            }
+            results.push(tried);
             if has_grown_too_large(&results) {
                 break;
             }
@@ -180,7 +186,7 @@ impl ArgumentScan<'_, '_> {
         for value in self.best_values().to_vec() {
             let periods_later = ALTERNATIVE_PERIODS.map(|period| value + period);
             for alternative in periods_later.into_iter().chain([value + 1, value.saturating_sub(1)]) {
-                if alternative <= largest && !self.tried.contains_key(&alternative) {
+                if alternative <= largest {
                     self.try_value(alternative)?;
                 }
             }
@@ -190,6 +196,9 @@ impl ArgumentScan<'_, '_> {
 
     /// Checks one value and records the result. It interrupts the scan once that cannot give a short list.
     fn try_value(&mut self, value: u32) -> Result<TriedValue, ScanInterruption> {
+        if let Some(&fit) = self.tried.get(&value) {
+            return Ok(TriedValue { value, fit });
+        }
         let assumed = self.checker.extended(&self.reference.assumed, self.word, value);
         let fit = self.checker.fit(self.reference, &assumed).map_err(|OutOfSteps| ScanInterruption::OutOfSteps)?;
         self.tried.insert(value, fit);

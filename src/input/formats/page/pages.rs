@@ -33,6 +33,11 @@ pub struct PageReader {
 impl PageReader {
     /// Reads one row. Returns false if it is no header and no table has begun, so that it was not used.
     pub fn push(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
+        // Nearly all rows of a large page are instructions, and looking for a header in each would be slow.
+        if matches!(self.table, CurrentTable::Source) && self.source.is_instruction(row) {
+            self.source.push(row)?;
+            return Ok(true);
+        }
         if let Some(table) = CounterTable::from_header(row, &mut self.drafts)? {
             self.table = CurrentTable::Counters(table);
             return Ok(true);

@@ -188,6 +188,11 @@ fn is_source_title(title: &str) -> bool {
 }
 
 impl SourcePage {
+    /// Whether a row has an address in the column of addresses, which no heading and no header has.
+    pub fn is_instruction(&self, row: &PageRow<'_>) -> bool {
+        self.columns.is_some_and(|columns| row.cell(columns.address).starts_with("0x"))
+    }
+
     /// Reads a row if it names a function or a file, or is the header of a table. Returns whether it was.
     pub fn take_heading(&mut self, row: &PageRow<'_>) -> Result<bool, ImportError> {
         match SourceHeading::from_row(row) {
