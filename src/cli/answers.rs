@@ -3,17 +3,21 @@
 
 use std::path::Path;
 
-use super::analyse::{analyse, analyse_in_project};
-use super::arguments::{ExplainArguments, HeatmapArguments, OutputFormat, ReadingOptions, TriageArguments};
+use super::analyse::analyse;
+use super::arguments::{
+    CompilerFlagOptions, ExplainArguments, HeatmapArguments, OutputFormat, ReadingOptions, TriageArguments,
+};
 use super::error::CliError;
 use super::files::{self, StagedFile};
 use super::inputs::{EarlierRun, InputReader};
-use super::output;
+use super::planning::{CompilerChoice, PatchRoot, PlanRequest};
 use super::values::LineChoice;
+use super::{order, output};
 use crate::analysis::explain::{AnalysisDepth, Diagnosis};
+use crate::analysis::patch::Judge;
 use crate::profile::Profile;
 use crate::project::Project;
-use crate::project::build::{Databases, Recipes};
+use crate::render::explain::Verbosity;
 use crate::render::json::Report;
 use crate::render::plot::{ImageType, PlotKind, plot};
 use crate::render::{self, html};
@@ -43,12 +47,23 @@ pub fn print_triage<'a>(
 
 /// Prints the full answer for each kernel, or for the line that `--line` names.
 pub fn explain(
-    ExplainArguments { line, printing, inputs, compiled }: &ExplainArguments,
+    ExplainArguments { line, verbose, printing, inputs, compiled }: &ExplainArguments,
     reader: &mut InputReader,
 ) -> Result<(), CliError> {
     let profiles = reader.profiles(&inputs.paths, &inputs.reading, compiled, EarlierRun::default())?;
     let grid = compiled.sizes().grid;
-    let diagnosis = analyse(&profiles, &inputs.reading, AnalysisDepth::Fixes, grid);
+    let verbosity = match line {
+        Some(_) => Verbosity::OneLine,
+        None if *verbose => Verbosity::Verbose,
+        None => Verbosity::Short,
+    };
+    let is_short = verbosity == Verbosity::Short && printing.format != OutputFormat::Json;
+    let diagnosis = analyse(
+        &profiles,
+        &inputs.reading,
+        if is_short { AnalysisDepth::BestFixes } else { AnalysisDepth::Fixes },
+        grid,
+    );
     if grid.is_some() && diagnosis.launches.iter().all(|analysis| analysis.launch.grid.is_none()) {
         output::warning(&"--grid needs the size at which a launch was profiled, and no launch here has one");
     }
@@ -56,8 +71,29 @@ pub fn explain(
     output::print(
         printing.format,
         || Report::new(&diagnosis),
-        |width| render::explain::explain(&diagnosis, line.is_some(), width),
+        |width| render::explain::explain(&diagnosis, verbosity, &fix_command(), width),
     )
+}
+
+/// The command that patches what this run of `explain` has read. It has the same arguments, but for those on printing.
+fn fix_command() -> String {
+    let mut words = vec!["smemlens".to_owned(), "fix".to_owned()];
+    let mut given = order::command_line().into_iter().skip(2).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = given.next() {
+        match word.as_str() {
+            "--format" | "--line" => drop(given.next()),
+            "--verbose" => {}
+            _ if word.starts_with("--format=") || word.starts_with("--line=") => {}
+            _ => words.push(shell_word(&word)),
+        }
+    }
+    words.join(" ")
+}
+
+/// Quotes a word for a shell, if it needs that.
+fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=,./:@".contains(c));
+    if is_plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
 }
 
 /// Keeps only the line that `--line` names, if it names one. A line without a shared access is an error.
@@ -93,37 +129,65 @@ pub fn heatmap(arguments: &HeatmapArguments, reader: &mut InputReader) -> Result
         None => None,
     };
     let reading = &arguments.inputs.reading;
-    let mut profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, EarlierRun::default())?;
-    // A page reads the same files as `fix`, so that it shows the same patch. If the root cannot be read, as when it is
-    // too large, the page is made without it.
-    let mut project = match (&file, &reading.source_root[..]) {
-        (Some((_, OutputFileType::Page)), [root]) => Project::read(root.directory()).ok(),
-        _ => None,
+    let profiles = reader.profiles(&arguments.inputs.paths, reading, &arguments.compiled, EarlierRun::default())?;
+    let line = arguments.line.as_ref();
+    let image = match file {
+        Some((path, OutputFileType::Page)) => return write_page(path, profiles, arguments, reader),
+        Some((path, OutputFileType::Image(image))) => Some((path, image)),
+        None => None,
     };
-    let diagnosis = match &mut project {
-        Some(project) => {
-            let recipes = Recipes { databases: Databases::near(&project.real_root), arguments: Vec::new() };
-            analyse_in_project(project, &mut profiles, reading, &recipes, false)
+    let diagnosis = narrow_to_line(analyse(&profiles, reading, AnalysisDepth::Fixes, None), line)?;
+    match image {
+        Some((path, image)) => {
+            write_file(path, &plot(&diagnosis, arguments.plot.unwrap_or(PlotKind::Lines), image)?, &diagnosis, reader)
         }
-        None => analyse(&profiles, reading, AnalysisDepth::Fixes, None),
-    };
-    let diagnosis = narrow_to_line(diagnosis, arguments.line.as_ref())?;
-    let Some((path, file_type)) = file else {
-        return output::print(
+        None => output::print(
             arguments.printing.format,
             || Report::new(&diagnosis),
             |width| render::heatmap::heatmap(&diagnosis, arguments.sass, width),
-        );
-    };
-    let bytes = match file_type {
-        OutputFileType::Page => {
-            let absence = project.as_ref().map(|project| |file: &str| project.why_not_in_project(file));
-            html::page(&diagnosis, &reader.errors, absence.as_ref().map(|absence| absence as _))?.into_bytes()
-        }
-        OutputFileType::Image(image) => plot(&diagnosis, arguments.plot.unwrap_or(PlotKind::Lines), image)?,
-    };
+        ),
+    }
+}
+
+/// Writes the HTML page. It plans its patches as `fix --no-compile` does, so that the two give the same diffs and reasons.
+fn write_page(
+    path: &Path,
+    profiles: Vec<Profile>,
+    arguments: &HeatmapArguments,
+    reader: &InputReader,
+) -> Result<(), CliError> {
+    let (reading, line) = (&arguments.inputs.reading, arguments.line.as_ref());
+    let has_excess = profiles
+        .iter()
+        .flat_map(|profile| &profile.launches)
+        .any(|launch| launch.cost().is_some_and(|cost| cost.excess > 0));
+    // A page needs no patches, so it is also made where `fix` would refuse the root, as for one that is too large.
+    if has_excess
+        && let Ok(root) = PatchRoot::find(reading)
+        && let Ok(project) = Project::read(&root.path)
+    {
+        let flags = &CompilerFlagOptions::default();
+        let request =
+            PlanRequest { root: &root, reading, flags, compiler: CompilerChoice::None, judge: Judge::Estimate };
+        return request.with_plan_in(project, profiles, |planned| {
+            let diagnosis = narrow_to_line(planned.diagnosis.clone(), line)?;
+            let patches = html::PagePatches::new(&planned.plan, &|replacements| planned.diff(replacements));
+            write_file(path, html::page(&diagnosis, &reader.errors, &patches)?.as_bytes(), &diagnosis, reader)
+        });
+    }
+    let diagnosis = narrow_to_line(analyse(&profiles, reading, AnalysisDepth::Fixes, None), line)?;
+    write_file(
+        path,
+        html::page(&diagnosis, &reader.errors, &html::PagePatches::default())?.as_bytes(),
+        &diagnosis,
+        reader,
+    )
+}
+
+/// Writes a page or a picture, and warns of the local source that it shows, since it may be shared.
+fn write_file(path: &Path, bytes: &[u8], diagnosis: &Diagnosis<'_>, reader: &InputReader) -> Result<(), CliError> {
     files::refuse_input(path, &reader.files)?;
-    files::commit(vec![StagedFile::new(path, |file| file.write_all(&bytes))?])?;
+    files::commit(vec![StagedFile::new(path, |file| file.write_all(bytes))?])?;
     if !diagnosis.sources_read.is_empty() {
         output::warning(&format!(
             "{} shows lines of these local files: {}",

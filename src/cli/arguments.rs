@@ -57,7 +57,7 @@ pub enum Command {
         after_help = "Examples:\n  smemlens triage report.ncu-rep\n  smemlens triage raw.csv source.csv\n  smemlens triage report.ncu-rep timeline.sqlite    # weighted by an Nsight Systems export"
     )]
     Triage(TriageArguments),
-    /// The full answer: line, cause, fix, and what ncu's counter is made of
+    /// The answer for each kernel: verdict, line, cause and fix
     #[command(
         after_help = "Examples:\n  smemlens explain report.ncu-rep\n  smemlens explain report.ncu-rep --line transpose.cu:19\n  smemlens explain report.ncu-rep --launch 4 --grid 3,4,2048\n  smemlens explain kernel.cubin --block 32,8        # no GPU needed"
     )]
@@ -231,7 +231,9 @@ pub struct ExplainArguments {
     /// One line in detail: its instructions, call sites and bank map
     #[arg(long, value_name = "FILE:N")]
     pub line: Option<LineChoice>,
-
+    /// Also more lines and the cost of each, the other fixes, the split of ncu's counter, and the stalls
+    #[arg(long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub printing: PrintingOptions,
     #[command(flatten)]
@@ -241,7 +243,7 @@ pub struct ExplainArguments {
 }
 
 // The options that tell how nvcc compiles a kernel's file.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct CompilerFlagOptions {
     /// Take the compiler's flags from this compile_commands.json or build.ninja, or from this build folder
     #[arg(long, value_name = "PATH")]
@@ -364,6 +366,9 @@ pub struct DiffArguments {
     /// A kernel that was renamed; a number names a launch
     #[arg(long, value_name = "A=B")]
     pub pair: Vec<RenamedKernel>,
+    /// Also give the figures of unchanged kernels
+    #[arg(long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub printing: PrintingOptions,
     #[command(flatten)]

@@ -15,7 +15,7 @@ use crate::store::RunChoice;
 
 /// Prints what changed between the two sides that the arguments name.
 pub fn diff(arguments: &DiffArguments, reader: &mut InputReader) -> Result<(), CliError> {
-    let DiffArguments { before, after, pair, printing, reading, compiled } = arguments;
+    let DiffArguments { before, after, pair, verbose, printing, reading, compiled } = arguments;
     let has_two_sides = after.is_some() || !pair.is_empty() || reading.run.len() == 2;
     if !has_two_sides || reading.run.len() > 2 {
         return Err(CliError::Usage(
@@ -43,5 +43,5 @@ pub fn diff(arguments: &DiffArguments, reader: &mut InputReader) -> Result<(), C
         let later_profiles = reader.profiles(slice::from_ref(after), &later_options, compiled, earlier_run)?;
         diff::diff(&earlier, &analyse(&later_profiles, reading, AnalysisDepth::Causes, None), pair, false)?
     };
-    output::print(printing.format, || render::diff::json(&diff), |_| render::diff::diff(&diff))
+    output::print(printing.format, || render::diff::json(&diff), |_| render::diff::diff(&diff, *verbose))
 }

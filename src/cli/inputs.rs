@@ -2,7 +2,7 @@
 //! does the parsing. This file applies the options, shows progress, and tells the user what could not be read.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::arguments::{CompiledCodeOptions, ReadingOptions};
 use super::error::CliError;
@@ -122,6 +122,8 @@ impl InputReader {
         let arch =
             compiled.arch.or_else(|| like.iter().flat_map(|profile| &profile.launches).find_map(|launch| launch.arch));
         let mut profiles = self.load(paths, reading, arch);
+        let bare_counters = if like.is_empty() { counters_beside_code(&profiles) } else { Vec::new() };
+        let like = if like.is_empty() { &bare_counters } else { like };
 
         self.was_given_launch |= !compiled.block.is_empty()
             || !compiled.shared.is_empty()
@@ -170,7 +172,6 @@ impl InputReader {
                 output::warning(&printable(&format!("{}: {fault}", profile.input)));
             }
         }
-        note_skipped_files(&loaded.skipped);
         self.skipped.append(&mut loaded.skipped);
         self.errors.extend(loaded.errors.iter().map(ToString::to_string));
         self.was_given_run |= !reading.run.is_empty();
@@ -191,9 +192,10 @@ impl InputReader {
         }
     }
 
-    /// Warns of options that applied to no input. Call it when the command has ended, since a command may read several
+    /// Names the files that were skipped, and warns of options that applied to no input. Call it when the command has ended, since a command may read several
     /// times, as `diff` does with a report and then a store.
-    pub fn warn_of_unused_flags(&self) {
+    pub fn report_what_was_unused(&self) {
+        note_skipped_files(&self.skipped);
         if self.was_given_launch && !self.has_read_code && self.errors.is_empty() {
             output::warning(&"--block, --shared, --like and --arch had no effect: no input is compiled code");
         }
@@ -208,14 +210,27 @@ impl InputReader {
     }
 }
 
+/// Names the skipped files that the user may have taken for results. Nobody expects source code or a README to be read as one.
 fn note_skipped_files(paths: &[PathBuf]) {
     const MAX_NAMES: usize = 8;
+    let is_readme = |path: &Path| path.file_stem().is_some_and(|stem| stem == "README");
+    let paths: Vec<_> = paths.iter().filter(|path| !input::has_source_extension(path) && !is_readme(path)).collect();
     if paths.is_empty() {
         return;
     }
     let names: Vec<_> = paths.iter().take(MAX_NAMES).map(|path| path.display().to_string()).collect();
     let more = if paths.len() > MAX_NAMES { format!(" and {} more", paths.len() - MAX_NAMES) } else { String::new() };
-    output::note(&printable(&format!("skipped, as no results of ncu: {}{more}", names.join(", "))));
+    output::note(&printable(&format!("skipped, since they hold no results of ncu: {}{more}", names.join(", "))));
+}
+
+/// The profiles that lack the Source counters, if there is compiled code beside them. That code is then launched as they
+/// were, so that its prediction can be compared with their counter.
+fn counters_beside_code(profiles: &[Profile]) -> Vec<Profile> {
+    if profiles.iter().all(|profile| profile.form != InputForm::Compiled) {
+        return Vec::new();
+    }
+    let measured = profiles.iter().filter(|profile| profile.form != InputForm::Compiled);
+    measured.filter(|profile| profile.launches.iter().all(|launch| launch.cost().is_none())).cloned().collect()
 }
 
 fn compiled_launches(profiles: &[Profile]) -> impl Iterator<Item = &Launch> {

@@ -32,7 +32,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 use self::arguments::{Cli, Command};
 use self::error::CliError;
@@ -70,7 +70,7 @@ impl Exit {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     logging::start();
-    let cli = Cli::parse_from(order::command_first(std::env::args_os().collect(), &Cli::command()));
+    let cli = Cli::parse_from(order::command_line());
     let mut reader = InputReader::default();
     let exit = match dispatch(cli.command.unwrap_or(Command::Triage(cli.triage)), &mut reader) {
         Ok(exit) => exit,
@@ -80,7 +80,7 @@ pub fn main() -> ExitCode {
             Exit::BadInput
         }
     };
-    reader.warn_of_unused_flags();
+    reader.report_what_was_unused();
     // A command answers for the inputs that it could read, but an unreadable one still fails the run.
     let exit = if reader.errors.is_empty() { exit } else { Exit::BadInput };
     ExitCode::from(exit.status())

@@ -4,11 +4,18 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{Arg, Command};
+use clap::{Arg, Command, CommandFactory};
+
+use super::arguments::Cli;
+
+/// The words that the process was started with, the command's name first.
+pub fn command_line() -> Vec<OsString> {
+    command_first(std::env::args_os().collect(), &Cli::command())
+}
 
 /// Moves the command's name, if there is one, to just after the program's name, which is `words[0]`. A word that also
 /// names an existing file stays where it is, as an input.
-pub fn command_first(mut words: Vec<OsString>, program: &Command) -> Vec<OsString> {
+fn command_first(mut words: Vec<OsString>, program: &Command) -> Vec<OsString> {
     let options = || program.get_arguments().chain(program.get_subcommands().flat_map(Command::get_arguments));
     let mut position = 1;
     while let Some(word) = words.get(position).and_then(|word| word.to_str()).filter(|&word| word != "--") {

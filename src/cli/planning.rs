@@ -60,12 +60,21 @@ impl PlanRequest<'_> {
     /// Plans the patches for the profiles, and hands them to `work`.
     pub fn with_plan<T>(
         &self,
+        profiles: Vec<Profile>,
+        work: impl FnOnce(PlannedPatches<'_>) -> Result<T, CliError>,
+    ) -> Result<T, CliError> {
+        self.with_plan_in(Project::read(&self.root.path)?, profiles, work)
+    }
+
+    /// Does the same for a caller that has read the root's files.
+    pub fn with_plan_in<T>(
+        &self,
+        mut project: Project,
         mut profiles: Vec<Profile>,
         work: impl FnOnce(PlannedPatches<'_>) -> Result<T, CliError>,
     ) -> Result<T, CliError> {
         let Self { root, reading, flags, .. } = self;
         let given_databases = flags.compile_commands.as_deref().map(Databases::at).transpose()?;
-        let mut project = Project::read(&root.path)?;
         let databases = given_databases.unwrap_or_else(|| Databases::near(&project.real_root));
         let recipes = Recipes { databases, arguments: flags.nvcc_arguments.clone() };
         let nvcc = if matches!(self.compiler, CompilerChoice::Nvcc) { find_nvcc() } else { None };

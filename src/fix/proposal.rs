@@ -26,6 +26,8 @@ pub struct LayoutFix {
     pub rewrite: Option<Rewrite>,
     /// What the layout does to each access of the array, for the timing model.
     pub changes: PerAccess<AccessChange>,
+    /// The fewest bytes that a lane moves in any access to the array, if an access could be decoded.
+    pub narrowest_access_bytes: Option<u32>,
     /// The excess wavefronts of the array's accesses in the present layout.
     pub excess_before: u64,
     /// The excess wavefronts under the layout. Accesses that are not trusted are assumed to stay as they are.

@@ -209,7 +209,7 @@ impl Metric {
             Self::BlocksByRegisters => &["launch__occupancy_limit_registers", "Block Limit Registers"],
             Self::BlocksByWarps => &["launch__occupancy_limit_warps", "Block Limit Warps"],
             Self::BlocksBySm => &["launch__occupancy_limit_blocks", "Block Limit SM"],
-            Self::Sms => &["device__attribute_multiprocessor_count", "# SMs"],
+            Self::Sms => &["device__attribute_multiprocessor_count", "launch__sm_count", "# SMs"],
             Self::SharedPerSm => &["device__attribute_max_shared_memory_per_multiprocessor"],
             Self::WarpsPerSm => &["device__attribute_max_warps_per_multiprocessor"],
             Self::CapabilityMajor => &["device__attribute_compute_capability_major"],

@@ -7,12 +7,15 @@
 use std::collections::BTreeMap;
 
 use super::copies;
-use super::words::{count, counted, percent, ratio, rounded_ratio};
+use super::words::{count, counted, percent, ratio, rounded_ratio, wavefronts};
 use crate::analysis::explain::cause::{
     BankCollision, Cause, CauseBasis, Conflict, Distance, LaneGroup, Obstruction, Stride,
 };
 use crate::analysis::explain::{CountSource, InstructionTotals, LinePart, LineSummary};
 use crate::profile::AccessKind;
+
+/// More lanes than this are counted, and not named.
+const MAX_NAMED_LANES: usize = 6;
 
 /// Gives a line's counts: `4 loads take 32 wavefronts each where 1 would do: all of the excess.`
 pub fn summary(line: &LineSummary) -> String {
@@ -49,9 +52,7 @@ fn summary_by_instructions(line: &LineSummary, totals: &InstructionTotals) -> Op
     if !line.has_excess() {
         return Some(match totals.cost.wavefronts {
             Some(0) => format!("{subject}, not measured."),
-            _ if line.has_masked_conflicts() => {
-                format!("{subject} at the Source page's ideal, which is too generous here.")
-            }
+            _ if line.has_masked_conflicts() => "The Source page shows no excess here, but there is some.".into(),
             _ => format!("{subject} at the ideal."),
         });
     }
@@ -83,9 +84,9 @@ fn wavefronts_taken(totals: &InstructionTotals) -> Option<String> {
         // Requests in which no lane is active would make the averages look better than any real one.
         format!("{multiple}× the ideal wavefronts")
     } else if ideal == 1.0 {
-        format!("{} wavefronts{per} where 1 would do", ratio(taken))
+        format!("{}{per} where 1 would do", wavefronts(taken))
     } else {
-        format!("{} wavefronts{per} where {} would do ({multiple}×)", ratio(taken), ratio(ideal))
+        format!("{}{per} where {} would do ({multiple}×)", wavefronts(taken), ratio(ideal))
     };
     Some(format!("{} {verb} {cost}", instructions_by_kind(totals)))
 }
@@ -131,9 +132,9 @@ fn part_cause(line: &LineSummary, part: &LinePart) -> String {
         },
         CountSource::Measured => format!("{on}{counts}. {cause}"),
         CountSource::Masked => {
-            format!("{on}{counts} by the hardware's rule, since lanes that read in pairs can share one. {cause}")
+            format!("{on}{counts}, since lanes that read in pairs can share one. {cause}")
         }
-        CountSource::Lost => format!("{on}{counts} by the rule of cp.async; ncu lost the counts. {cause}"),
+        CountSource::Lost => format!("{on}{counts}, which is predicted, since ncu lost the counts. {cause}"),
     }
 }
 
@@ -187,13 +188,18 @@ fn conflict(conflict: &Conflict) -> String {
     match conflict {
         Conflict::Copy(copy) => copies::cause(*copy),
         Conflict::ScatteredLanes => {
-            "No two lanes meet in a bank: the active lanes are spread over more phases than their bytes need".into()
+            "No two lanes meet in a bank: the active lanes are scattered over the warp, which is served in parts".into()
         }
         Conflict::SameWord { lanes } => format!("{lanes} lanes update one word, and each takes a wavefront of its own"),
         Conflict::Strided { stride, collision } => strided(stride, *collision),
         Conflict::Irregular { lanes, bank } => {
-            let lanes: Vec<_> = lanes.iter().map(u32::to_string).collect();
-            format!("In the worst request, lanes {} each need a wavefront of bank {bank}", lanes.join(", "))
+            let lanes = match &lanes[..] {
+                [others @ .., last] if lanes.len() <= MAX_NAMED_LANES => {
+                    format!("lanes {} and {last}", Vec::from_iter(others.iter().map(u32::to_string)).join(", "))
+                }
+                _ => counted(lanes.len() as u64, "lane"),
+            };
+            format!("In the worst request, {lanes} want different words of bank {bank}")
         }
     }
 }
@@ -202,8 +208,10 @@ fn conflict(conflict: &Conflict) -> String {
 fn strided(stride: &Stride, BankCollision { ways, all_of, is_wide }: BankCollision) -> String {
     let banks = if is_wide { "the same banks" } else { "one bank" };
     let collision = match all_of {
+        Some(_) if ways == 2 => format!("both hit {banks}"),
         Some(LaneGroup::Warp) => format!("all {ways} hit {banks}"),
-        Some(LaneGroup::Phase) => format!("all {ways} of a phase hit {banks}"),
+        Some(LaneGroup::Phase) => format!("all {ways} that are served together hit {banks}"),
+        None if ways == 2 => format!("they hit {banks} in pairs"),
         None => format!("they hit {banks} {ways} at a time"),
     };
     match stride {
@@ -221,15 +229,21 @@ fn strided(stride: &Stride, BankCollision { ways, all_of, is_wide }: BankCollisi
         Stride::Lanes(apart) => format!("Lanes are {} apart, so {collision}", distance(apart)),
         Stride::MatrixRows(apart) => format!("Matrix rows are {} apart, so {collision}", distance(apart)),
         Stride::Broadcasts { lanes, distance: apart } => {
-            format!("Each {lanes} lanes share an address, and those are {} apart, so {collision}", distance(apart))
+            format!(
+                "Groups of {lanes} lanes share an address. The addresses are {} apart, so {collision}",
+                distance(apart)
+            )
         }
         Stride::Rows { group, rows, lanes, pitch } => format!(
-            "{} spans {rows} rows of {lanes} lanes at a pitch of {}, so {collision}",
-            if *group == LaneGroup::Warp { "A warp" } else { "A phase" },
+            "{} {rows} rows of {lanes} lanes at a pitch of {}, so {collision}",
+            if *group == LaneGroup::Warp { "A warp spans" } else { "The lanes that are served together span" },
             counted(*pitch, "byte")
         ),
+        Stride::Runs { lanes: 2, distance: apart } => {
+            format!("Each even lane and the next are {} apart, so {collision}", distance(apart))
+        }
         Stride::Runs { lanes, distance: apart } => {
-            format!("In each run of {lanes} lanes, neighbours are {} apart, so {collision}", distance(apart))
+            format!("Within each group of {lanes} lanes, neighbours are {} apart, so {collision}", distance(apart))
         }
     }
 }

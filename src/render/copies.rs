@@ -24,11 +24,7 @@ pub fn cause(conflict: CopyConflict) -> String {
     };
     match conflict.sectors {
         Some(Sectors { fetched, needed }) if fetched > needed => {
-            format!(
-                "{fault}, and a request fetches {} sectors from L2 where {} would do",
-                ratio(fetched),
-                ratio(needed)
-            )
+            format!("{fault}. A request fetches {} sectors from L2 where {} would do", ratio(fetched), ratio(needed))
         }
         _ => fault,
     }

@@ -1,7 +1,7 @@
 //! This words what `smemlens diff` found. Each kernel gets a headline that says whether it got better or worse, a table
 //! of its figures before and after, and a table of its lines. `check` borrows the words for a regression.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -34,11 +34,12 @@ pub fn json(diff: &RunDiff) -> DiffJson<'_> {
     DiffJson { schema: SCHEMA, kernels: &diff.kernels }
 }
 
-/// A section for each kernel of either run.
-pub fn diff(diff: &RunDiff) -> Document {
+/// A section for each kernel of either run. An unchanged kernel gets one line at the end, unless `is_verbose`.
+pub fn diff(diff: &RunDiff, is_verbose: bool) -> Document {
     let mut document = Document::default();
     let sides = diff.kernels.iter().flat_map(|kernel| kernel.before.iter().chain(&kernel.after));
     let names = ShortNames::new(sides.map(|side| &*side.kernel));
+    let mut unchanged = Vec::new();
     for kernel in &diff.kernels {
         let Some(latest) = kernel.after.as_ref().or(kernel.before.as_ref()) else { continue };
         let name = match &kernel.before {
@@ -47,6 +48,10 @@ pub fn diff(diff: &RunDiff) -> Document {
             }
             _ => names.short(&latest.kernel).to_owned(),
         };
+        if kernel.change == KernelChange::Unchanged && !is_verbose && side_effects(kernel).is_empty() {
+            unchanged.push((name, kernel, latest));
+            continue;
+        }
         document.heading(name, shape(latest));
         let (lead, sentence) = headline(kernel, latest);
         document.lead(lead, sentence);
@@ -59,7 +64,30 @@ pub fn diff(diff: &RunDiff) -> Document {
             line_table(&mut document, &kernel.lines, column_titles([before, after]));
         }
     }
+    document.depth = 0;
+    document.gap();
+    let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
+    for (name, ..) in &unchanged {
+        *uses.entry(name).or_default() += 1;
+    }
+    for (name, kernel, latest) in &unchanged {
+        let has_namesake = uses[name.as_str()] > 1;
+        let name =
+            if has_namesake && latest.grid.is_some() { format!("{name} ({})", shape(latest)) } else { name.clone() };
+        document.lead(Tone::Strong.of(format!("{name}:")), unchanged_line(kernel, latest));
+    }
     document
+}
+
+fn unchanged_line(kernel: &KernelDiff, latest: &KernelSide) -> String {
+    let basis = if latest.basis == Basis::Predicted { ", predicted" } else { "" };
+    let time = match kernel.time_saved {
+        Some(saved) if saved.abs() >= 0.01 => {
+            format!(", {} {} time", percent(saved.abs()), if saved > 0.0 { "less" } else { "more" })
+        }
+        _ => String::new(),
+    };
+    format!("unchanged{basis} ({}{time}).", verdict(latest.verdict))
 }
 
 fn shape(side: &KernelSide) -> String {
@@ -74,15 +102,16 @@ fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
     let verdict = verdict(latest.verdict);
     if let Some(CounterChange { change, wavefronts_before, wavefronts_after }) = kernel.counter_change {
         let (lead, reason) = match change {
-            KernelChange::Improved => (Tone::Good.of("Improved:"), "their share of conflicts fell by more"),
-            KernelChange::Regressed => (Tone::Bad.of("Regressed:"), "their share of conflicts rose by more"),
-            _ => (Tone::Doubtful.of("Unknown:"), "their share of conflicts changed no more"),
+            KernelChange::Improved => {
+                (Tone::Good.of("Improved:"), "Conflicts fell by more than other L1 traffic explains")
+            }
+            KernelChange::Regressed => {
+                (Tone::Bad.of("Regressed:"), "Conflicts rose by more than other L1 traffic explains")
+            }
+            _ => (Tone::Doubtful.of("Unknown:"), "Other L1 traffic alone could change the conflicts so much"),
         };
         let (before, after) = (count(wavefronts_before), count(wavefronts_after));
-        let sentence = format!(
-            "ncu's counters went from {before} wavefronts to {after}, and {reason} than other L1 traffic explains.{time} \
-             The Source counters would show the excess itself."
-        );
+        let sentence = format!("shared accesses went from {before} wavefronts to {after}. {reason}.{time}");
         return (lead, sentence);
     }
     match kernel.change {
@@ -95,10 +124,9 @@ fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
             (Tone::Good.of(lead("Improved")), format!("fewer address conflicts.{time}"))
         }
         KernelChange::Improved => (Tone::Good.of(lead("Improved")), format!("no excess is left.{time}")),
-        KernelChange::Unchanged => (
-            Tone::Strong.of(lead("Unchanged")),
-            format!("the addresses conflict as much or as little as before.{time}"),
-        ),
+        KernelChange::Unchanged => {
+            (Tone::Strong.of(lead("Unchanged")), format!("the excess is the same as before.{time}"))
+        }
         KernelChange::Unknown if !kernel.faults.is_empty() => {
             (Tone::Doubtful.of("Unknown:"), "it may have a new fault, or another launch than before.".into())
         }
@@ -194,8 +222,8 @@ fn measured_time(kernel: &KernelDiff) -> String {
         None => String::new(),
     };
     let (Some(predicted), Some(held)) = (kernel.predicted_saving, kernel.prediction_held) else { return time };
-    let outcome = if held { "came true" } else { "missed" };
-    format!("{time} The predicted saving of {} {outcome}.", percent_range(predicted))
+    let outcome = if held { "came true" } else { "was wrong" };
+    format!("{time} The conflicts were estimated to cost {}, which {outcome}.", percent_range(predicted))
 }
 
 /// Says how the time should change, where the later side is compiled code that was not run.

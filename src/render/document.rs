@@ -69,6 +69,10 @@ pub enum DocumentBlock {
     Heading { name: String, detail: String },
     /// A paragraph whose `backticks` mark code. `lead`, which may be empty, stands before it in a tone of its own.
     Sentence { lead: TextSpan, text: String },
+    /// One entry of a list, with `backticks` as in a sentence.
+    Item(String),
+    /// A command to paste into a shell, which is neither wrapped nor cut.
+    Command(String),
     /// A line of source, with its file and number.
     Source { place: String, text: String },
     /// A table with a title and a kind for each column. The terminal leaves out a header whose titles are all empty.
@@ -115,6 +119,12 @@ impl Document {
     /// Adds a paragraph that starts with a highlighted label, such as `Fix:`.
     pub(super) fn lead(&mut self, lead: TextSpan, text: impl Into<String>) {
         self.push(DocumentBlock::Sentence { lead, text: text.into() });
+    }
+
+    /// Adds a list, one level further in.
+    pub(super) fn list(&mut self, items: impl IntoIterator<Item = String>) {
+        let depth = self.depth + 1;
+        self.blocks.extend(items.into_iter().map(|item| (depth, DocumentBlock::Item(item))));
     }
 
     pub fn table(&mut self, columns: &[(&str, ColumnKind)], rows: Vec<Vec<TextSpan>>) {

@@ -1,56 +1,93 @@
-//! This builds the document that `smemlens explain` prints. For each kernel it gives the verdict, the conflicting lines
-//! with their causes, the fixes, the ledger of ncu's counter, and the remaining findings.
+//! This builds the document that `smemlens explain` prints. For each kernel it gives the verdict, the worst lines with
+//! their causes, and the best fix, and at the end the next command. [`Verbosity`] says what else it gives.
 //!
-//! A kernel that was launched at several grid sizes (a sweep) gets one section with a table of the sizes. With
-//! `--line`,
-//! the section shows that line's instructions and bank map instead.
+//! A kernel that was launched at several grid sizes (a sweep) gets one section with a table of the sizes.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::document::{ColumnKind, Document, DocumentBlock, TextSpan, Tone};
+use super::document::{ColumnKind, Document, DocumentBlock, Tone};
 use super::names::ShortNames;
-use super::phrases::{self, is_shown_first, or_unknown};
-use super::words::{count, counted, percent, percent_range, ratio, rough_range};
-use super::{arguments, bank_map, cause, findings, fix, headline, ledger, projection, savings, triage};
+use super::phrases::{self, is_shown_first};
+use super::words::{about_percent, count, counted, percent_range};
+use super::{
+    arguments, bank_map, cause, findings, fix, headline, hint, instructions, ledger, projection, savings, sweep, triage,
+};
 use crate::analysis::explain::cause::Cause;
 use crate::analysis::explain::{
-    CountSource, Diagnosis, Finding, FindingCode, InstructionSummary, LaunchAnalysis, LineGroup, LineSummary, Sweep,
-    SweepPoint, Verdict, line_groups,
+    CountSource, Diagnosis, Finding, FindingCode, LaunchAnalysis, Ledger, LineGroup, LineSummary, Sweep, Verdict,
+    line_groups,
 };
 use crate::fix::LayoutFix;
 use crate::profile::Dim3;
 
-/// The most groups of lines that are explained for a kernel. One sentence sums up the rest.
-const MAX_LINES: usize = 6;
+/// The most groups of lines that a short answer explains. One sentence sums up the rest.
+const MAX_SHORT_LINES: usize = 3;
+/// A short answer explains no further line once it has covered this share of the excess.
+const MOST_OF_EXCESS: f64 = 0.8;
+/// The most groups of lines that a verbose answer explains.
+const MAX_VERBOSE_LINES: usize = 12;
 /// The most arrays of a kernel whose fixes are listed.
 const MAX_ARRAYS: usize = 4;
 
-/// Explains every kernel, worst first. `in_detail` is for a diagnosis that was narrowed to one line, and adds the
-/// line's instructions and bank map.
-pub fn explain(diagnosis: &Diagnosis<'_>, in_detail: bool, width: Option<usize>) -> Document {
-    let mut writer =
-        ExplainWriter { document: Document::default(), shown_findings: FxHashSet::default(), grid: diagnosis.grid };
+/// How much `explain` says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Short,
+    /// Also more lines with the cost of each, every fix, the split of ncu's counter, and the stalls.
+    Verbose,
+    /// For a diagnosis that was narrowed to one line: that line's instructions, bank map and fixes.
+    OneLine,
+}
+
+/// Explains every kernel, worst first. `fix_command` is the command that patches these inputs.
+pub fn explain(diagnosis: &Diagnosis<'_>, verbosity: Verbosity, fix_command: &str, width: Option<usize>) -> Document {
+    let mut writer = ExplainWriter {
+        document: Document::default(),
+        shown_findings: FxHashSet::default(),
+        grid: diagnosis.grid,
+        verbosity,
+    };
     let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
     let mut shown_sweeps = FxHashSet::default();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
         let name = names.short(analysis.kernel());
         match diagnosis.sweep_of(group.worst) {
+            // The section of the prediction has this launch's counter.
+            _ if analysis.counter_and_code.is_some() && !analysis.is_predicted() => {}
             // Each size of a sweep is a group of its own, and only the first of them gets a section.
             Some(sweep) if !shown_sweeps.insert(sweep.launches[0]) => {}
-            Some(sweep) if !in_detail => writer.sweep(diagnosis, sweep, name, with_input),
+            Some(sweep) if verbosity != Verbosity::OneLine => writer.sweep(diagnosis, sweep, name, with_input),
             _ => {
                 writer.document.heading(name, phrases::launch_description(analysis, group.members.len(), with_input));
                 writer.headline(analysis, "");
-                if in_detail { writer.details(analysis, width) } else { writer.launch(analysis) }
+                if verbosity == Verbosity::OneLine { writer.details(analysis, width) } else { writer.launch(analysis) }
             }
         }
     }
-    triage::unprofiled(&mut writer.document, diagnosis, &names);
-    sources_read(&mut writer.document, diagnosis);
-    writer.document
+    let mut document = writer.document;
+    triage::unprofiled(&mut document, diagnosis, &names);
+    sources_read(&mut document, diagnosis);
+    if diagnosis.worst_launches().any(may_get_patch) {
+        document.depth = 0;
+        document.gap();
+        document.lead(
+            Tone::Strong.of("Next:"),
+            "this tries edits on your source, and prints a patch if one passes its checks.",
+        );
+        document.push(DocumentBlock::Command(fix_command.to_owned()));
+    }
+    document
+}
+
+/// Whether `fix` has an edit to try. Only its checks can tell whether that becomes a patch.
+fn may_get_patch(analysis: &LaunchAnalysis<'_>) -> bool {
+    let has_layout = analysis.fixes().iter().any(|fix| fix.rewrite.is_some()) && !analysis.has_negligible_fixes();
+    let adjustments = analysis.adjustments();
+    let has_adjustment = !adjustments.pitches.is_empty() || !adjustments.others.is_empty();
+    has_layout || (has_adjustment && analysis.verdict() == Verdict::AddressConflicts && !analysis.savings.is_negligible)
 }
 
 /// Lists the source files that were read from disk rather than from the report, if there are any.
@@ -70,6 +107,7 @@ struct ExplainWriter {
     shown_findings: FxHashSet<FindingCode>,
     /// A grid size to predict the counts for.
     grid: Option<Dim3>,
+    verbosity: Verbosity,
 }
 
 impl ExplainWriter {
@@ -79,6 +117,9 @@ impl ExplainWriter {
         self.document.lead(headline::tone(analysis).of(verdict), sentence + ending);
         for finding in analysis.findings.iter().filter(|finding| is_shown_first(finding)) {
             self.finding(finding);
+        }
+        if let Some(comparison) = analysis.counter_and_code {
+            self.document.say(hint::counter_and_code(comparison));
         }
         if let Some(share) = analysis.application_share {
             self.document.say(phrases::application_share(share));
@@ -97,30 +138,43 @@ impl ExplainWriter {
     /// Writes the conflicting lines with their causes, and then the fixes.
     fn conflicts(&mut self, analysis: &LaunchAnalysis<'_>) {
         let line_groups = line_groups(&analysis.lines);
+        let (shown, rest) = line_groups.split_at(self.lines_to_show(&line_groups));
         let mut previous = None;
-        for line_group in line_groups.iter().take(MAX_LINES) {
-            self.line_group(line_group, line_groups.len() > 1, previous);
+        for line_group in shown {
+            self.line_group(line_group, self.verbosity == Verbosity::Verbose && line_groups.len() > 1, previous);
             previous = Some(&line_group.sum);
         }
-        if line_groups.len() > MAX_LINES {
-            let rest = &line_groups[MAX_LINES..];
+        if !rest.is_empty() {
             self.document.gap();
-            let share: Option<f64> = rest.iter().map(|line_group| line_group.sum.share).sum();
-            let share = share.map_or("rest".into(), |share| format!("last {}", percent(share)));
-            let lines = counted(rest.iter().map(|line_group| line_group.lines.len() as u64).sum(), "more line");
-            self.document.say(format!("The {share} of the excess is on {lines}; `smemlens heatmap` shows all."));
+            self.document.say(other_lines(rest, self.verbosity));
         }
-        if line_groups.len() > 1 {
-            self.document.gap();
+        if line_groups.is_empty() {
+            return;
         }
-        if !line_groups.is_empty() {
-            self.fixes(analysis, analysis.fixes().iter().collect());
+        self.document.gap();
+        match self.verbosity {
+            Verbosity::Short if analysis.savings.is_negligible => {}
+            Verbosity::Short => self.fixes(analysis, analysis.recommended_fixes()),
+            Verbosity::Verbose | Verbosity::OneLine => self.fixes(analysis, analysis.fixes().iter().collect()),
         }
+    }
+
+    /// How many of the groups of lines, which have the most excess first, to explain.
+    fn lines_to_show(&self, line_groups: &[LineGroup<'_>]) -> usize {
+        if self.verbosity != Verbosity::Short {
+            return line_groups.len().min(MAX_VERBOSE_LINES);
+        }
+        let (mut shown, mut covered) = (0, 0.0);
+        while shown < line_groups.len().min(MAX_SHORT_LINES) && covered < MOST_OF_EXCESS {
+            covered += line_groups[shown].sum.share.unwrap_or(0.0);
+            shown += 1;
+        }
+        shown
     }
 
     /// Writes lines that conflict alike, and their common counts and cause. Of instructions without line information,
     /// only the first is quoted.
-    fn line_group(&mut self, line_group: &LineGroup<'_>, with_saving: bool, previous: Option<&LineSummary>) {
+    fn line_group(&mut self, line_group: &LineGroup<'_>, with_cost: bool, previous: Option<&LineSummary>) {
         self.document.gap();
         let shown = if line_group.sum.place.location().is_some() { line_group.lines.len() } else { 1 };
         for line in &line_group.lines[..shown] {
@@ -130,7 +184,7 @@ impl ExplainWriter {
         if let Some(last) = not_shown.last() {
             self.document.say(format!("And {} alike, up to {}.", count(not_shown.len() as u64), last.place));
         }
-        self.counts_and_causes(&line_group.sum, with_saving, previous);
+        self.counts_and_causes(&line_group.sum, with_cost, previous);
     }
 
     fn source(&mut self, line: &LineSummary) {
@@ -140,9 +194,9 @@ impl ExplainWriter {
 
     /// Writes a line's counts and why it conflicts. If `previous`, the line above it, has the same cause, that is not
     /// spelled out again.
-    fn counts_and_causes(&mut self, line: &LineSummary, with_saving: bool, previous: Option<&LineSummary>) {
+    fn counts_and_causes(&mut self, line: &LineSummary, with_cost: bool, previous: Option<&LineSummary>) {
         let time = match line.time_saved {
-            Some(saved) if with_saving => format!(" Fixed alone, est. saving {}.", percent_range(saved)),
+            Some(cost) if with_cost => format!(" Est. cost {}.", percent_range(cost)),
             _ => String::new(),
         };
         let is_explained = match &*line.parts {
@@ -163,16 +217,17 @@ impl ExplainWriter {
 
     /// Writes the fixes, in which the alternatives for one array must stand together.
     fn fixes(&mut self, analysis: &LaunchAnalysis<'_>, fixes: Vec<&LayoutFix>) {
-        let has_several_arrays = fixes.iter().any(|fix| !fix.is_alternative_to(fixes[0]));
         for alternatives in fixes.chunk_by(|a, b| a.is_alternative_to(b)).take(MAX_ARRAYS) {
             for (position, fix) in alternatives.iter().enumerate() {
-                let saved = savings::of_fix(analysis, fix, has_several_arrays);
-                self.document
-                    .lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), fix::paragraph(fix) + &saved);
+                let text = fix::description(fix) + &savings::saving(analysis.saving_of(&[fix]));
+                self.document.lead(Tone::Strong.of(if position == 0 { "Fix:" } else { " or:" }), text);
+                self.document.list(fix.cautions.iter().map(fix::caution));
             }
         }
-        if fixes.iter().any(|fix| fix.rewrite.is_some()) {
-            self.document.say("`smemlens fix` prints the patch.");
+        if self.verbosity != Verbosity::OneLine
+            && let Some(together) = savings::together(analysis)
+        {
+            self.document.say(together);
         }
         if fixes.is_empty() && analysis.has(FindingCode::StridedAccess) && !analysis.has(FindingCode::ClosedLibrary) {
             self.document.say("No padding or swizzle was found that helps all accesses to the array; change which lane takes which element.");
@@ -182,10 +237,18 @@ impl ExplainWriter {
         }
     }
 
-    /// Writes what ncu's counter is made of. `prefix` says which size of a sweep that is for.
+    /// Writes what ncu's counter is made of, if that is the answer or was asked for. `prefix` says which size of a sweep that is for.
     fn ledger(&mut self, analysis: &LaunchAnalysis<'_>, prefix: &str) {
         self.document.gap();
-        if !matches!(analysis.verdict(), Verdict::AddressConflicts | Verdict::CounterOnly) {
+        let is_verbose = self.verbosity == Verbosity::Verbose;
+        let is_wanted = match analysis.verdict() {
+            Verdict::CounterOnly => true,
+            Verdict::AddressConflicts => {
+                is_verbose || analysis.figures.ledger.as_ref().is_some_and(Ledger::has_large_gap)
+            }
+            _ => false,
+        };
+        if !is_wanted {
             return;
         }
         if let Some(ledger) = &analysis.figures.ledger {
@@ -200,7 +263,8 @@ impl ExplainWriter {
                 self.document.depth -= 1;
             }
         }
-        for sentence in ledger::evidence(&analysis.figures) {
+        let unseen = ledger::unseen_excess(&analysis.figures);
+        for sentence in if is_verbose { ledger::evidence(&analysis.figures) } else { Vec::from_iter(unseen) } {
             self.document.say(sentence);
         }
     }
@@ -210,6 +274,11 @@ impl ExplainWriter {
         for finding in phrases::notes(analysis).filter(|finding| !is_shown_first(finding)) {
             let is_first = self.shown_findings.insert(finding.code());
             let is_same_for_all = finding.code() == FindingCode::CounterOnly && !analysis.has_masked_conflicts();
+            // This one remarks on the split of the counter, which a short answer on real conflicts mostly leaves out.
+            let is_aside = finding.code() == FindingCode::UnexplainedCounter;
+            if is_aside && self.verbosity == Verbosity::Short && analysis.verdict() == Verdict::AddressConflicts {
+                continue;
+            }
             if is_first || !is_same_for_all {
                 self.document.gap();
                 self.finding(finding);
@@ -238,22 +307,11 @@ impl ExplainWriter {
         });
         let Some(shown) = worst else { return };
 
-        let mut description = vec![format!("block {}", sweep.block)];
-        description.extend(phrases::device(shown));
-        description.push(counted(sweep.launches.len() as u64, "launch"));
-        if with_input {
-            let mut inputs: Vec<_> = sweep.launches.iter().map(|&launch| diagnosis.launches[launch].input()).collect();
-            inputs.dedup();
-            description.push(match inputs[..] {
-                [only] => only.to_owned(),
-                _ => format!("from {}", counted(inputs.len() as u64, "input")),
-            });
-        }
-        self.document.heading(name, description.join(", "));
+        self.document.heading(name, sweep::description(diagnosis, sweep, shown, with_input));
         let is_always_ideal = launches().all(|analysis| analysis.figures.excess() == Some(0));
         self.headline(shown, if is_always_ideal { " That holds at every size." } else { "" });
         self.conflicts(shown);
-        self.sweep_table(sweep);
+        sweep::table(&mut self.document, sweep);
 
         self.ledger(shown, &format!("At {}, ", counted(shown.launch.grid.map_or(0, |grid| grid.count()), "block")));
         // A sweep gets every explanation, even one that an earlier kernel has had.
@@ -267,25 +325,13 @@ impl ExplainWriter {
         self.projection(shown);
     }
 
-    fn sweep_table(&mut self, sweep: &Sweep) {
-        let columns = [
-            ("blocks", ColumnKind::Number),
-            ("waves", ColumnKind::Number),
-            ("excess per block", ColumnKind::Number),
-            ("ncu's counter", ColumnKind::Number),
-            ("expected from other traffic", ColumnKind::Words),
-        ];
-        self.document.gap();
-        self.document.table(&columns, sweep.points.iter().map(sweep_row).collect());
-    }
-
     /// Writes each line with its instructions, its bank map and its fixes, for `--line`.
     fn details(&mut self, analysis: &LaunchAnalysis<'_>, width: Option<usize>) {
         for line in &analysis.lines {
             self.document.gap();
             self.source(line);
             self.counts_and_causes(line, true, None);
-            self.instruction_table(analysis, line);
+            instructions::table(&mut self.document, analysis, line);
             let fixes: Vec<_> = analysis.fixes_of(line).collect();
             self.bank_maps(line, fixes.first().copied(), width);
             self.document.gap();
@@ -294,21 +340,6 @@ impl ExplainWriter {
             }
         }
         self.notes(analysis);
-    }
-
-    fn instruction_table(&mut self, analysis: &LaunchAnalysis<'_>, line: &LineSummary) {
-        let columns = [
-            ("offset", ColumnKind::Number),
-            ("instruction", ColumnKind::Code),
-            ("requests", ColumnKind::Number),
-            ("wavefronts each", ColumnKind::Number),
-            ("of ideal", ColumnKind::Number),
-            ("replay", ColumnKind::Words),
-            ("from", ColumnKind::Code),
-        ];
-        let rows = analysis.instructions_of(line).map(|instruction| InstructionCells::new(instruction).into_row());
-        self.document.gap();
-        self.document.table(&columns, rows.map(|row| row.map(TextSpan::from).into()).collect());
     }
 
     /// Draws the line's worst request, if replay gave its addresses, as it is and as `fix` would leave it.
@@ -325,51 +356,14 @@ impl ExplainWriter {
     }
 }
 
-fn sweep_row(point: &SweepPoint) -> Vec<TextSpan> {
-    vec![
-        count(point.blocks).into(),
-        or_unknown(point.waves, |waves| format!("{waves:.2}")).into(),
-        or_unknown(point.excess_per_block, ratio).into(),
-        or_unknown(point.hardware_conflicts, count).into(),
-        or_unknown(point.expected, rough_range).into(),
-    ]
-}
-
-/// The text that `explain --line`, `heatmap --sass` and the HTML page show for one instruction.
-pub(super) struct InstructionCells {
-    pub offset: String,
-    pub sass: String,
-    pub requests: String,
-    pub wavefronts_per_request: String,
-    pub multiple_of_ideal: String,
-    pub replay_status: String,
-    /// Its source line, followed by the calls that it was inlined into.
-    pub call_chain: String,
-}
-
-impl InstructionCells {
-    pub fn new(instruction: &InstructionSummary) -> Self {
-        Self {
-            offset: instruction.id.offset().to_string(),
-            sass: or_unknown(instruction.sass.clone(), String::from),
-            requests: or_unknown(instruction.requests, count),
-            wavefronts_per_request: or_unknown(instruction.wavefronts_per_request, ratio),
-            multiple_of_ideal: phrases::multiple(instruction.cost),
-            replay_status: <&str>::from(instruction.status).to_owned(),
-            call_chain: instruction.chain.iter().map(|place| place.to_string()).collect::<Vec<_>>().join(" ← "),
+/// Sums up the lines that are not explained.
+fn other_lines(rest: &[LineGroup<'_>], verbosity: Verbosity) -> String {
+    let lines = counted(rest.iter().map(|line_group| line_group.lines.len() as u64).sum(), "more line");
+    let command = if verbosity == Verbosity::Short { "--verbose" } else { "smemlens heatmap" };
+    match rest.iter().map(|line_group| line_group.sum.share).sum::<Option<f64>>() {
+        Some(share) if share > 0.0 => {
+            format!("The rest of the excess, {}, is on {lines}; see `{command}`.", about_percent(share))
         }
-    }
-
-    /// The cells in the order of the columns of a table of instructions.
-    pub fn into_row(self) -> [String; 7] {
-        [
-            self.offset,
-            self.sass,
-            self.requests,
-            self.wavefronts_per_request,
-            self.multiple_of_ideal,
-            self.replay_status,
-            self.call_chain,
-        ]
+        _ => format!("There are conflicts on {lines}; see `{command}`."),
     }
 }

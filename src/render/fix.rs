@@ -1,29 +1,27 @@
 //! Puts a [`LayoutFix`] into words: what to change, how much excess is left, and what to watch out for.
 //!
-//! Every output that mentions a fix takes its sentences from here. The matches on edits, cautions and refusals are
+//! Every output that mentions a fix takes its sentences from here. The matches on edits and cautions are
 //! exhaustive, so a new variant does not compile until it has a sentence.
 
 use std::fmt::Display;
 
-use super::words::{count, counted, percent, some_of};
-use crate::cuda::Pin;
+use super::refusal::refusal;
+use super::words::{about_percent, count, counted, some_of};
 use crate::fix::{
-    BlocksPerSm, Caution, Formula, Interleaving, LayoutFix, PitchRounding, PlacedArray, Refusal, RefusalReason,
-    SourceEdit, SwizzledIndex, TritonOperation,
+    BlocksPerSm, Caution, Formula, Interleaving, Layout, LayoutFix, PitchRounding, PlacedArray, SourceEdit,
+    SwizzledIndex, TritonOperation,
 };
 use crate::profile::{ArgumentName, Location};
 
 /// A caution about unchecked instructions lists at most this many of their lines.
 const MAX_UNCHECKED_LINES: usize = 3;
 
-/// The full description of a fix: the change, its effect on excess and memory, and its cautions.
-pub fn paragraph(fix: &LayoutFix) -> String {
+/// The change, and its effect on excess and memory.
+pub fn description(fix: &LayoutFix) -> String {
     if matches!(fix.edit, SourceEdit::InTriton(..)) {
         return format!("{}.", change(fix));
     }
-    let mut sentences = vec![format!("{}{}. {}, {}.", change(fix), cute_note(fix), excess_left(fix), memory(fix))];
-    sentences.extend(fix.cautions.iter().map(caution));
-    sentences.join(" ")
+    format!("{}{}. {}, {}.", change(fix), cute_note(fix), excess_left(fix), memory(fix))
 }
 
 /// The change and its cautions, for places that have no room for the figures.
@@ -39,108 +37,18 @@ fn cute_note(fix: &LayoutFix) -> String {
     if matches!(fix.edit, SourceEdit::SwizzleByPitch(_)) {
         return String::new();
     }
-    let Some(swizzle) = fix.cute() else { return String::new() };
-    let on_bytes = if fix.element_bytes() == 1 { " on bytes" } else { "" };
+    let element_bytes = GuessedRows::of(fix).map_or(fix.element_bytes(), |rows| rows.element_bytes);
+    let Some(swizzle) = fix.layout.cute(element_bytes) else { return String::new() };
+    let on_bytes = if element_bytes == 1 { " on bytes" } else { "" };
     format!(" (CuTe: `{swizzle}`{on_bytes})")
-}
-
-/// A clause that says why there is no patch. "It" is the array, or the fix.
-pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
-    match reason {
-        RefusalReason::Pinned(Pin::NotFollowed) => {
-            format!("{location} uses its address in a way that smemlens cannot follow")
-        }
-        RefusalReason::Pinned(Pin::Bulk) => format!("TMA moves it at {location}, by a layout that the host sets"),
-        RefusalReason::Pinned(Pin::Overlap) => format!("{location} uses the same bytes through another name"),
-        RefusalReason::Pinned(Pin::UnknownPlace) => {
-            format!(
-                "the source does not show where each part of its buffer starts (see {location}), so they may overlap"
-            )
-        }
-        RefusalReason::Pinned(Pin::NotCompiled) => {
-            format!("code that this build leaves out also declares or uses it (see {location})")
-        }
-        RefusalReason::Pinned(Pin::ConditionalCode) => {
-            format!("an `#if` at {location} changes the kernel in a way that smemlens cannot follow")
-        }
-        RefusalReason::Pinned(Pin::OtherKernel) => format!("another function uses it at {location}"),
-        RefusalReason::StrayAccess => {
-            format!("the compiled code touches it from {location}, where smemlens sees no use of it")
-        }
-        RefusalReason::OtherConstants => {
-            format!("it was compiled with another size than {location} gives, as by a `-D` flag")
-        }
-        RefusalReason::UnknownSize => format!(
-            "smemlens cannot work out its size at {location}. If a flag defines it, add `--nvcc-arg=-DNAME=VALUE` or give --compile-commands"
-        ),
-        RefusalReason::Matrix => format!("wmma at {location} takes only a pointer and a leading dimension"),
-        RefusalReason::Pinned(Pin::Overridable) => {
-            format!("{location} reaches it through a macro, type or function that another build may define differently")
-        }
-        RefusalReason::Pinned(Pin::Reshaped) => format!("{location} uses it through a cast to other dimensions"),
-        RefusalReason::Index => {
-            format!("the address at {location} is built in several steps, and no single index can be changed")
-        }
-        RefusalReason::LeavesRow => {
-            format!("the column at {location} is not proved to stay in its row for every block, argument and build")
-        }
-        RefusalReason::LeavesPart => {
-            format!("the index at {location} is not proved to stay in its own part of the buffer")
-        }
-        RefusalReason::InHelper => format!(
-            "{location} indexes it in a helper, and a swizzle for a run-time pitch is only written in the kernel"
-        ),
-        RefusalReason::RunTimePitch => "its pitch is set at run time, so longer rows may not fit every launch".into(),
-        RefusalReason::RunTimeSize => format!(
-            "it needs more shared memory, and the size at {location} is not a constant that is known to leave room"
-        ),
-        RefusalReason::UnseenLaunch => {
-            format!("it needs more shared memory, and smemlens cannot see the size of every launch (see {location})")
-        }
-        RefusalReason::Cooperative => {
-            "it needs more shared memory, and a cooperative launch may need all its blocks to fit at once".into()
-        }
-        RefusalReason::Width => format!("it would split or misalign what {location} needs in one piece"),
-        RefusalReason::BareMacro => format!("a macro that {location} uses has no brackets around its body; add them"),
-        RefusalReason::SharedCode => format!("the code at {location} also serves other data"),
-        RefusalReason::Size => format!("{location} depends on its size"),
-        RefusalReason::SharedType => format!("its struct also describes other memory, at {location}"),
-        RefusalReason::Declaration => format!("the declaration at {location} cannot be changed so"),
-        RefusalReason::Launch => {
-            format!("the launch at {location} would need more shared memory, and its size cannot be edited")
-        }
-        RefusalReason::OtherInstance => {
-            format!("{location} would need another edit for another instance of the template")
-        }
-        RefusalReason::UnpricedInstance => {
-            format!("{location} did not run here, and might get slower in an instance that another file compiles")
-        }
-        RefusalReason::UnseenInstance => {
-            format!("another file may compile an instance of the template that cannot be checked (see {location})")
-        }
-        RefusalReason::ReachesOtherCode => {
-            format!("{location} would change too, and is not about this kernel's shared memory")
-        }
-        RefusalReason::FitsOnlyTheseSizes => "the new indexes are right only for the present sizes of the tile".into(),
-        RefusalReason::ReordersSums => {
-            "the sum would be taken in another order, which rounds floats differently and needs a length that is a power of two".into()
-        }
-        RefusalReason::UnknownBlock => {
-            format!(
-                "it needs blocks of whole warps, and smemlens cannot see the block of every launch (see {location})"
-            )
-        }
-        RefusalReason::KindOfEdit => "smemlens does not write this kind of edit".into(),
-        RefusalReason::Limit => format!("{location} would pass a limit of shared memory"),
-        RefusalReason::UnknownFile => {
-            format!("{location} would change, and that file is not shown to be the one that was compiled")
-        }
-    }
 }
 
 /// A clause that tells the user what to change, such as "pad each row of `tile` by 4 bytes, `[32][33]`".
 pub fn change(fix: &LayoutFix) -> String {
     let (name, unit) = (array_name(&fix.array), index_unit(fix));
+    if let Some(change) = GuessedRows::of(fix).and_then(|rows| rows.change(fix)) {
+        return change;
+    }
     match &fix.edit {
         SourceEdit::PadStruct { type_name, pad_bytes, bytes } => {
             format!(
@@ -157,27 +65,27 @@ pub fn change(fix: &LayoutFix) -> String {
         }
         SourceEdit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
         SourceEdit::DropPadding { pad_bytes, width, key } => {
-            let swizzle = key.as_ref().map_or(String::new(), and_swizzle_columns);
+            let swizzle = key.as_ref().map_or(String::new(), |key| format!(", and {}", move_column(key)));
             format!(
                 "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{swizzle}"
             )
         }
         SourceEdit::PadFlat { row_bytes, pad_bytes, length } => format!(
-            "leave {pad_bytes} bytes free after every {row_bytes} (a pitch of {} bytes): {}, {length} {unit}s in all",
-            row_bytes + pad_bytes,
+            "leave a gap of {} after every {} in {name}: declare {}, and {}",
+            counted((pad_bytes / fix.element_bytes()).into(), unit),
+            count((row_bytes / fix.element_bytes()).into()),
+            counted((*length).into(), unit),
             move_flat_index(fix)
         ),
-        SourceEdit::SwizzleColumns { key } => format!("keep column x of row y of {name} at `x ^ ({})`", key.to_c("y")),
-        SourceEdit::SwizzleFlat => move_flat_index(fix),
+        SourceEdit::SwizzleColumns { key } => format!("swizzle {name}: {}", move_column(key)),
+        SourceEdit::SwizzleFlat => format!("swizzle {name}: {}", move_flat_index(fix)),
         SourceEdit::SwizzleByPitch(swizzle) => {
-            let place = match swizzle.index {
-                SwizzledIndex::Column => {
-                    format!("column x of row y of {name} at `{}`", swizzle.to_c("y", "x", "p", "g"))
-                }
-                SwizzledIndex::Whole => format!("element i of {name} at `{}`", swizzle.to_c("", "i", "p", "g")),
+            let (new, old) = match swizzle.index {
+                SwizzledIndex::Column => (swizzle.to_c("y", "x", "p", "g"), "column `x` of row `y`"),
+                SwizzledIndex::Whole => (swizzle.to_c("", "i", "p", "g"), "each index `i`"),
             };
             format!(
-                "keep {place}, where p is the pitch `{}` and g is `min(p & -p, {})`",
+                "swizzle {name}: write `{new}` for {old}, where `p` is the pitch `{}` and `g` is `min(p & -p, {})`",
                 swizzle.text,
                 swizzle.largest_group()
             )
@@ -207,12 +115,60 @@ fn index_unit(fix: &LayoutFix) -> &'static str {
 
 /// A clause that gives the layout's formula for a flat index.
 fn move_flat_index(fix: &LayoutFix) -> String {
-    let flat = if fix.array.rank() > 1 { ", taken as flat," } else { "" };
-    format!("keep {} i of {}{flat} at `{}`", index_unit(fix), array_name(&fix.array), fix.index().to_c("i"))
+    let index = match (fix.element_bytes(), fix.array.rank()) {
+        (1, _) => "byte offset",
+        (_, 2..) => "flat index",
+        _ => "index",
+    };
+    format!("write `{}` for each {index} `i`", fix.index().to_c("i"))
 }
 
-fn and_swizzle_columns(key: &Formula) -> String {
-    format!(", and keep column x of row y at `x ^ ({})`", key.to_c("y"))
+fn move_column(key: &Formula) -> String {
+    format!("write `[y][x ^ ({})]` for each `[y][x]`", key.to_c("y"))
+}
+
+/// An array without a known declaration, taken as rows of the elements that its accesses move. That is how its author
+/// most likely thinks of it.
+struct GuessedRows {
+    element_bytes: u32,
+    columns: u32,
+}
+
+impl GuessedRows {
+    /// There are none if all accesses are vectors or matrices, which do not show the size of an element.
+    fn of(fix: &LayoutFix) -> Option<Self> {
+        const WIDEST_ELEMENT_BYTES: u32 = 8;
+        let element_bytes = fix.narrowest_access_bytes?;
+        let has_rows = matches!(
+            (&fix.edit, fix.layout),
+            (SourceEdit::PadFlat { .. }, _) | (SourceEdit::SwizzleFlat, Layout::Swizzle { .. })
+        );
+        let is_guessable = element_bytes <= WIDEST_ELEMENT_BYTES && fix.layout.moves_whole(element_bytes);
+        (fix.array.declaration.is_none() && has_rows && is_guessable)
+            .then(|| Self { element_bytes, columns: fix.layout.row_bytes() / element_bytes })
+    }
+
+    fn change(&self, fix: &LayoutFix) -> Option<String> {
+        let Self { element_bytes, columns } = *self;
+        let (name, row_bytes) = (array_name(&fix.array), fix.layout.row_bytes());
+        let rows = if fix.array.bytes().is_multiple_of(row_bytes) {
+            (fix.array.bytes() / row_bytes).to_string()
+        } else {
+            "…".into()
+        };
+        match fix.layout {
+            Layout::Pad { pad_bytes, .. } => Some(format!(
+                "pad each {row_bytes}-byte row of {name} by {pad_bytes} bytes, which in {element_bytes}-byte elements makes \
+                 `[{rows}][{columns}]` into `[{rows}][{}]`",
+                columns + pad_bytes / element_bytes
+            )),
+            Layout::Swizzle { chunk_bytes, bits, key, .. } => Some(format!(
+                "swizzle {name}, taken as `[{rows}][{columns}]` of {element_bytes}-byte elements: {}",
+                move_column(&key.formula(1, chunk_bytes / element_bytes, bits))
+            )),
+            _ => None,
+        }
+    }
 }
 
 /// Writes items as subscripts or lengths, such as `[32][33]`.
@@ -223,7 +179,11 @@ fn in_brackets(items: impl IntoIterator<Item = impl Display>) -> String {
 /// The names of an array and of those that get the same layout, or its address if it has no name.
 pub fn array_name(array: &PlacedArray) -> String {
     let names: Vec<_> = array.names().map(|name| format!("`{name}`")).collect();
-    if names.is_empty() { format!("the array at shared address {:#x}", array.addresses.start) } else { some_of(names) }
+    match &names[..] {
+        [] if array.is_alone => "the shared array".into(),
+        [] => format!("the array at shared address {:#x}", array.addresses.start),
+        _ => some_of(names),
+    }
 }
 
 /// Says what Triton uses the memory for, and what its user can try in place of a layout.
@@ -279,9 +239,9 @@ pub fn excess_left(fix: &LayoutFix) -> String {
         left => format!("all but {} of the {all} that the Source page does not show", count(left)),
     };
     if fix.excess_before == 0 && fix.excess_after == 0 {
-        format!("By the rule, removes {unreported}")
+        format!("Removes {unreported}")
     } else {
-        format!("{}, and by the rule removes {unreported}", reported_excess_left(fix))
+        format!("{}, and removes {unreported}", reported_excess_left(fix))
     }
 }
 
@@ -290,17 +250,16 @@ fn reported_excess_left(fix: &LayoutFix) -> String {
     match fix.excess_after {
         0 if fix.unchecked_instructions() > 0 => "No excess left in the accesses that were checked".to_owned(),
         0 => "No excess left".to_owned(),
-        after if !fix.has_totals => share_left(after, fix.excess_before),
-        after => format!("Leaves {} of its {}", count(after), counted(fix.excess_before, "excess wavefront")),
+        after => share_left(after, fix.excess_before),
     }
 }
 
-/// The excess that is left as a percentage, for a launch whose totals are not known.
+/// The excess that is left, as a share of what there was.
 fn share_left(after: u64, before: u64) -> String {
-    if after == 0 {
-        "No excess left".into()
-    } else {
-        format!("Leaves about {} of its excess", percent(after as f64 / before as f64))
+    match after {
+        0 => "No excess left".into(),
+        _ if after >= before => "No less excess by ncu's count".into(),
+        _ => format!("Leaves {} of its excess", about_percent(after as f64 / before as f64)),
     }
 }
 
@@ -323,7 +282,9 @@ pub fn is_in_patch(caution: &Caution) -> bool {
 /// The sentences for one caution.
 pub fn caution(caution: &Caution) -> String {
     match caution {
-        Caution::Refused(why) => format!("Every use must follow, and there is no patch: {}.", refusal(why)),
+        Caution::Refused(why) => {
+            format!("Make this edit by hand, at every use of the array. There is no patch, since {}.", refusal(why))
+        }
         Caution::Interleave(Interleaving { location, lane, run, step, lanes }) => format!(
             "Better than any layout: give each thread the elements `{lane} + {step} * {lanes}` in place of \
              `{lane} * {run} + {step}`, at {location} and where it writes its results. Then \
@@ -343,10 +304,15 @@ pub fn caution(caution: &Caution) -> String {
         Caution::Unchecked { instructions, lines } => {
             let lines: Vec<_> = lines.iter().take(MAX_UNCHECKED_LINES).map(ToString::to_string).collect();
             let places = if lines.is_empty() { String::new() } else { format!(" ({})", lines.join(", ")) };
-            format!("Replay could not check it against {instructions} of the instructions that may touch it{places}.")
+            format!(
+                "Its effect is unknown for {} that may touch the array{places}.",
+                counted(*instructions as u64, "instruction")
+            )
         }
         Caution::Unvisited(location) => {
-            format!("{location} also uses it and made no access in this launch, so the effect there is unknown.")
+            format!(
+                "{location} also uses the array, but the report has no access on that line, so the effect there is unknown."
+            )
         }
         Caution::NeedsSwizzleMode { bytes } => format!(
             "TMA or wgmma also uses this array, and gives wrong results unless its tensor map or descriptor changes \

@@ -2,11 +2,11 @@
 //! `heatmap`, the pictures and the HTML page.
 
 use super::document::Tone;
+use super::hint::cost_ceiling;
 use super::savings::time_at_stake;
 use super::words::{counted, counter_part, ratio};
-use crate::analysis::explain::findings::not_measured::NotMeasured;
 use crate::analysis::explain::hint::{CounterHint, Leaning};
-use crate::analysis::explain::{Finding, FindingCode, LaunchAnalysis, Verdict};
+use crate::analysis::explain::{FindingCode, LaunchAnalysis, Verdict};
 
 /// The name of a verdict, in lower case.
 pub fn verdict(verdict: Verdict) -> &'static str {
@@ -22,7 +22,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 /// A launch's verdict for a table, marked if it is predicted. A sure fault takes the verdict's place, and so does
 /// what is likely where there is only the hardware counter.
 pub fn label(analysis: &LaunchAnalysis<'_>) -> String {
-    if let Some(likely) = counter_hint(analysis).and_then(|hint| likely_verdict(hint.leaning)) {
+    if let Some(likely) = analysis.counter_hint().and_then(|hint| likely_verdict(hint.leaning)) {
         return format!("likely {}", verdict(likely));
     }
     let verdict = match analysis.sure_fault() {
@@ -41,14 +41,6 @@ pub fn label(analysis: &LaunchAnalysis<'_>) -> String {
 /// The colour of a launch's label and headline.
 pub fn tone(analysis: &LaunchAnalysis<'_>) -> Tone {
     if analysis.is_harmless() { Tone::Good } else { Tone::from(analysis.verdict()) }
-}
-
-/// What the hardware counters suggest, if they are all that the input has.
-fn counter_hint<'a>(analysis: &'a LaunchAnalysis<'_>) -> Option<&'a CounterHint> {
-    analysis.findings.iter().find_map(|finding| match finding {
-        Finding::NotMeasured(NotMeasured::SourceCounters { hint, .. }) => hint.as_ref(),
-        _ => None,
-    })
 }
 
 fn likely_verdict(leaning: Leaning) -> Option<Verdict> {
@@ -79,7 +71,8 @@ fn predicted_headline(analysis: &LaunchAnalysis<'_>) -> (&'static str, String) {
                 Some(excess) => format!("The grid takes {}. ", counted(excess, "excess wavefront")),
                 None => String::new(),
             };
-            ("Address conflicts, predicted.", format!("{total}What they cost in time needs a profile."))
+            let cost = if analysis.counter_and_code.is_some() { "" } else { "What they cost in time needs a profile." };
+            ("Address conflicts, predicted.", format!("{total}{cost}").trim_end().to_owned())
         }
         Verdict::Undetermined => {
             ("Undetermined:", "the code alone cannot tell whether all addresses are free of conflicts.".into())
@@ -102,7 +95,7 @@ fn measured_headline(analysis: &LaunchAnalysis<'_>) -> (&'static str, String) {
         Verdict::Undetermined if analysis.figures.has_lost_copies => {
             ("Undetermined:", "ncu lost the counts of a cp.async. What it did count has no excess.".into())
         }
-        Verdict::Undetermined if let Some(hint) = counter_hint(analysis) => counter_headline(hint),
+        Verdict::Undetermined if let Some(hint) = analysis.counter_hint() => counter_headline(hint),
         Verdict::Undetermined => ("Undetermined:", "this input cannot tell whether the addresses conflict.".into()),
         Verdict::CounterOnly if analysis.has_masked_conflicts() => {
             ("Counter only:", "the Source page shows no excess, but its ideal hides conflicts of wide loads.".into())
@@ -130,10 +123,12 @@ fn counter_headline(hint: &CounterHint) -> (&'static str, String) {
         }
         Leaning::NoConflicts => ("Likely conflict-free:", "ncu's counter is 0.".into()),
         Leaning::NoConflictsInPart => ("Undetermined:", "ncu's counter is 0, but covers only some accesses.".into()),
-        Leaning::Either => ("Undetermined:", "other L1 traffic alone could cause this many conflicts.".into()),
-        Leaning::Unknown => ("Undetermined:", "ncu's counter also counts turns lost to other L1 traffic.".into()),
+        Leaning::Either => ("Undetermined:", "other L1 traffic alone could cause so few conflicts.".into()),
+        Leaning::Unknown => {
+            ("Undetermined:", "ncu's counter mixes real conflicts with waits for other L1 traffic.".into())
+        }
     };
-    (lead, format!("{reason} Only the Source counters can settle it."))
+    (lead, reason + &hint.ceiling.map_or(String::new(), cost_ceiling))
 }
 
 /// Says by how much conflicts multiply the wavefronts, for the kind of access where that is most.
@@ -144,10 +139,9 @@ fn why_addresses(hint: &CounterHint) -> String {
     // A smaller multiple is no reason by itself. The count of lost arbitration is, then.
     match multiples.filter(|&(_, multiple)| multiple >= 1.5).max_by(|(_, a), (_, b)| a.total_cmp(b)) {
         Some((noun, multiple)) => format!(
-            "{noun} took {} times the wavefronts that they would without conflicts, which other L1 traffic does not \
-             explain.",
+            "{noun} took {} times the wavefronts that they need. Other L1 traffic does not cause so many.",
             ratio(multiple)
         ),
-        None => "ncu's counts are more than other L1 traffic explains.".into(),
+        None => "ncu counted more conflicts than other L1 traffic causes.".into(),
     }
 }

@@ -3,8 +3,9 @@
 
 use super::document::{Document, DocumentBlock, TextSpan, Tone};
 use super::excerpt::{Excerpt, ExcerptRow, excerpts};
-use super::explain::{InstructionCells, sources_read};
+use super::explain::sources_read;
 use super::heat::Heat;
+use super::instructions::InstructionCells;
 use super::names::ShortNames;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, percent};

@@ -59,14 +59,20 @@ pub fn entries(analysis: &LaunchAnalysis<'_>, ledger: &Ledger) -> Vec<LedgerEntr
     entries
 }
 
+/// Says why the counter is lower than the excess, if it is.
+pub fn unseen_excess(figures: &LaunchFigures) -> Option<String> {
+    let Some(Ledger { unseen_excess: unseen @ 1.., other: Some(_), .. }) = figures.ledger else { return None };
+    Some(format!(
+        "The counter misses {}, since it does not see all that cp.async, wgmma and compare-and-swap take.",
+        counted(unseen, "excess wavefront")
+    ))
+}
+
 /// Further measurements that bear on the counter and the time, a sentence each. They follow the ledger.
 pub fn evidence(figures: &LaunchFigures) -> Vec<String> {
     let arbitration = figures.interference.arbitration;
     let has_excess = figures.verdict == Verdict::AddressConflicts;
-    let mut sentences = Vec::new();
-    if let Some(Ledger { unseen_excess: unseen @ 1.., other: Some(_), .. }) = figures.ledger {
-        sentences.push(format!("The counter does not see {} of the excess.", count(unseen)));
-    }
+    let mut sentences = Vec::from_iter(unseen_excess(figures));
     if figures.verdict == Verdict::CounterOnly
         && let (Some(loads), Some(stores)) =
             (lost_and_expected(arbitration.loads), lost_and_expected(arbitration.stores))

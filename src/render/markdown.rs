@@ -15,6 +15,8 @@ pub fn write(document: &Document, mut output: impl Write) -> io::Result<()> {
             DocumentBlock::Heading { name, detail } => format!("### {}\n\n{}", code(name), prose(detail)),
             DocumentBlock::Sentence { lead, text } if lead.text.is_empty() => prose(text),
             DocumentBlock::Sentence { lead, text } => format!("**{}** {}", escaped(lead.text.trim()), prose(text)),
+            DocumentBlock::Item(text) => format!("- {}", prose(text)),
+            DocumentBlock::Command(command) => code(command),
             DocumentBlock::Source { place, text } => format!("**{}** {}", code(place), code(text)),
             DocumentBlock::Table { columns, rows } => table(columns, rows),
             DocumentBlock::Drawing(lines) => drawing(lines),

@@ -17,12 +17,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rustc_hash::FxHashMap;
+use unicode_width::UnicodeWidthStr;
 
 use super::escape::clipped;
 use crate::analysis::explain::Diagnosis;
 use crate::profile::KernelName;
 
-/// A name of up to this many bytes is kept whole. The parts of a longer one are cut to about this length.
+/// A name of up to this many bytes is kept whole. Of a longer one, the template arguments are cut to this length, and the
+/// function to twice that.
 const MAX_LENGTH: usize = 44;
 /// A template argument that is one word is kept up to this length. CUTLASS names a kernel in such a word, and only its
 /// end tells the layouts apart.
@@ -48,9 +50,10 @@ impl ShortNames {
         for name in names.collect::<BTreeSet<_>>() {
             instances_by_function.entry(KernelName::new(name, None).function().to_owned()).or_default().push(name);
         }
+        let functions = fitted(&Vec::from_iter(instances_by_function.keys().map(String::as_str)), 2 * MAX_LENGTH);
         let mut uses: FxHashMap<String, usize> = FxHashMap::default();
         let mut short_names = FxHashMap::default();
-        for (function, instances) in &instances_by_function {
+        for (function, instances) in functions.iter().zip(instances_by_function.values()) {
             for (position, &name) in instances.iter().enumerate() {
                 let neighbours = [position.checked_sub(1), Some(position + 1)]
                     .into_iter()
@@ -81,10 +84,72 @@ fn shortened<'a>(name: &str, function: &str, neighbours: impl Iterator<Item = &'
     let word = |position| name.split(is_separator).skip(position).find(|word| !word.is_empty());
     let words: Vec<_> = differences.into_iter().filter_map(word).collect();
     match (&words[..], name.ends_with('>')) {
-        ([], true) => format!("{}<{}>", clipped(function, MAX_LENGTH), clipped_arguments(&unqualified_arguments(name))),
-        ([], false) => clipped(function, 2 * MAX_LENGTH),
-        (words, _) => format!("{}<…{}…>", clipped(function, MAX_LENGTH), clipped_arguments(&words.join("…"))),
+        ([], true) => format!("{function}<{}>", clipped_arguments(&unqualified_arguments(name))),
+        ([], false) => function.to_owned(),
+        (words, _) => format!("{function}<…{}…>", clipped_arguments(&words.join("…"))),
     }
+}
+
+/// Cuts names to `width` columns. Each keeps the words at which it first differs from the names that sort next to it, and
+/// as much of the rest as fits, from its start on. So `sgemm_sliced_k_vectorized` beside `sgemm_sliced_k_buffered` may
+/// become `sgemm_…vectorized`.
+pub fn fitted(names: &[&str], width: usize) -> Vec<String> {
+    let sorted = Vec::from_iter(names.iter().copied().collect::<BTreeSet<_>>());
+    let mut uses: FxHashMap<String, usize> = FxHashMap::default();
+    let mut cut_names = FxHashMap::default();
+    for (position, &name) in sorted.iter().enumerate() {
+        let neighbours =
+            [position.checked_sub(1), Some(position + 1)].into_iter().filter_map(|index| sorted.get(index?));
+        let cut = cut_where_alike(name, &Vec::from_iter(neighbours.copied()), width);
+        let count = *uses.entry(cut.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let number = format!(" #{count}");
+        cut_names
+            .insert(name, if count > 1 { clipped(&cut, width.saturating_sub(number.len())) + &number } else { cut });
+    }
+    names.iter().map(|name| cut_names[name].clone()).collect()
+}
+
+fn cut_where_alike(name: &str, neighbours: &[&str], width: usize) -> String {
+    let own = words_of(name);
+    let spelled = |kept: &BTreeSet<usize>| {
+        let mut pieces: Vec<_> =
+            own.iter().enumerate().map(|(at, &word)| if kept.contains(&at) { word } else { "…" }).collect();
+        pieces.dedup_by(|a, b| *a == "…" && *b == "…");
+        pieces.concat()
+    };
+    if name.width() <= width {
+        return name.to_owned();
+    }
+    let differences =
+        neighbours.iter().filter_map(|other| std::iter::zip(&own, words_of(other)).position(|(a, b)| *a != b));
+    // Of two differences, the later one sets the name apart from the more similar neighbour.
+    let mut kept = BTreeSet::new();
+    for position in BTreeSet::from_iter(differences).into_iter().rev().chain([0]) {
+        let is_first = kept.is_empty();
+        if kept.insert(position) && !is_first && spelled(&kept).width() > width {
+            kept.remove(&position);
+        }
+    }
+    for position in 0..own.len() {
+        if kept.insert(position) && spelled(&kept).width() > width {
+            kept.remove(&position);
+            break;
+        }
+    }
+    clipped(&spelled(&kept), width)
+}
+
+/// Splits a name after each separator, and before each capital that follows a small letter.
+fn words_of(name: &str) -> Vec<&str> {
+    let (mut words, mut start) = (Vec::new(), 0);
+    for (before, (at, next)) in name.chars().zip(name.char_indices().skip(1)) {
+        if (!before.is_alphanumeric() && next.is_alphanumeric()) || (before.is_lowercase() && next.is_uppercase()) {
+            words.push(&name[start..at]);
+            start = at;
+        }
+    }
+    words.push(&name[start..]);
+    words
 }
 
 /// The template arguments of a name, without namespaces and without the casts that ncu puts before constants.
@@ -114,6 +179,16 @@ mod tests {
         ] {
             assert_eq!(ShortNames::new([name].into_iter()).short(name), short);
         }
+    }
+
+    #[test]
+    fn a_narrow_column_cuts_names_where_they_agree() {
+        let names = ["sgemm_sliced_k_vectorized", "sgemm_sliced_k_buffered", "scan", "sgemm_sliced_k_buffered"];
+        assert_eq!(fitted(&names, 18), ["sgemm_…vectorized", "sgemm_…buffered", "scan", "sgemm_…buffered"]);
+        assert_eq!(
+            fitted(&["gemm<float, 128, 128, 8>", "gemm<float, 128, 128, 16>"], 16),
+            ["gemm<float, …8>", "gemm<float, …16>"]
+        );
     }
 
     #[test]

@@ -3,18 +3,23 @@
 
 use std::io::{self, Write};
 
+use rustc_hash::FxHashSet;
+
 use super::document::{Document, DocumentBlock, TextSpan, Tone};
 use super::names::ShortNames;
+use super::savings::{self, saving};
 pub use super::unpatched::Compiler;
-use super::unpatched::{advice, doubt, effects, reason, slowdown};
-use super::words::{count, counted, percent_range, some_of};
+use super::unpatched::{advice, advice_cautions, doubt, effects, reason, slowdown};
+use super::words::{about_percent, counted, some_of};
 use super::{adjustment, arguments, fix, markdown};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Verdict};
 use crate::analysis::patch::{
-    AdvisedPatch, Patch, PatchDoubt, PatchObstacle, PatchPlan, Rejection, Unpatched, outdated_comments,
+    AdvisedPatch, Patch, PatchDoubt, PatchObstacle, PatchPlan, Rejection, Unpatched, is_worth_fixing, outdated_comments,
 };
 use crate::fix::{Caution, LayoutFix, Refusal, RefusalReason, SourceEdit};
 use crate::gpu::Estimate;
+use crate::gpu::timing::NEGLIGIBLE;
+use crate::profile::Launch;
 
 /// The most lines of a compiler's message that are shown. Its first error is the one that matters.
 const COMPILER_LINES: usize = 8;
@@ -37,12 +42,19 @@ pub(super) struct PatchSummaryWriter {
     pub document: Document,
     names: ShortNames,
     compiler: Compiler,
+    /// The launches whose headline figure has been given, by their addresses.
+    with_cost: FxHashSet<*const Launch>,
 }
 
 impl PatchSummaryWriter {
     /// Writes what comes before the patches.
     pub fn start(plan: &PatchPlan<'_>, diagnosis: &Diagnosis<'_>, compiler: Compiler) -> Self {
-        let mut writer = Self { document: Document::default(), names: ShortNames::of(diagnosis), compiler };
+        let mut writer = Self {
+            document: Document::default(),
+            names: ShortNames::of(diagnosis),
+            compiler,
+            with_cost: FxHashSet::default(),
+        };
         writer.uncompiled(plan);
         writer
     }
@@ -73,6 +85,15 @@ impl PatchSummaryWriter {
         self.document.lead(tone.of(format!("{}:", self.names.short(analysis.kernel()))), text);
     }
 
+    /// Gives the kernel's headline figure, unless an earlier paragraph has.
+    pub fn cost(&mut self, analysis: &LaunchAnalysis<'_>) {
+        if let Some(cost) = savings::cost(analysis)
+            && self.with_cost.insert(analysis.launch)
+        {
+            self.document.say(cost);
+        }
+    }
+
     /// Writes the kernels whose unpatched source could not be compiled. Kernels of one file have the same error, so
     /// each error is shown once.
     fn uncompiled(&mut self, plan: &PatchPlan<'_>) {
@@ -96,30 +117,25 @@ impl PatchSummaryWriter {
     }
 
     fn patched(&mut self, patch: &Patch<'_>) {
-        let text = format!("{}.{}", changes(patch), saving(patch.time_saved()));
-        self.about_kernel(Tone::Good, patch.analysis, text);
+        self.about_kernel(Tone::Good, patch.analysis, format!("{}.{}", changes(patch), saving(patch.time_saved())));
         self.document.depth = 1;
+        self.cost(patch.analysis);
         self.document.say(how_it_was_checked(patch, self.compiler));
-        for caution in cautions(patch) {
-            self.document.say(caution);
-        }
         self.document.depth = 0;
+        self.document.list(cautions(patch));
     }
 
     fn unpatched(&mut self, unpatched: &Unpatched<'_>) {
-        let array = unpatched.best.map_or(String::new(), |best| format!(" for {}", fix::array_name(&best.array)));
-        let text = format!("no patch{array}: {}.", reason(unpatched, self.compiler));
-        self.about_kernel(Tone::Doubtful, unpatched.analysis, text);
+        self.about_kernel(Tone::Doubtful, unpatched.analysis, no_patch(unpatched, self.compiler));
         self.document.depth = 1;
         if let PatchObstacle::Rejected(Rejection::DoesNotBuild(message)) = &unpatched.obstacle {
             self.document.push(compiler_message(message));
         }
-        // Advice without a layout has not been priced, so only what the conflict costs is known.
-        let worth = match (unpatched.best, unpatched.time_saved) {
-            (None, Some(cost)) => format!(" The conflict costs an estimated {}.", percent_range(cost)),
-            _ => saving(advised_saving(unpatched)),
-        };
-        self.document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &worth);
+        self.cost(unpatched.analysis);
+        // Advice without a layout has not been priced.
+        let saved = unpatched.best.and(advised_saving(unpatched));
+        self.document.lead(Tone::Strong.of("Advice:"), advice(unpatched) + &saving(saved));
+        self.document.list(advice_cautions(unpatched));
         self.document.depth = 0;
     }
 
@@ -127,19 +143,32 @@ impl PatchSummaryWriter {
         let patch = &advised.patch;
         self.about_kernel(Tone::Doubtful, patch.analysis, format!("no patch: {}.", doubt(advised, self.compiler)));
         self.document.depth = 1;
+        self.cost(patch.analysis);
         self.document.lead(Tone::Strong.of("Advice:"), advised_changes(advised) + &saving(patch.time_saved()));
         self.document.say(how_it_was_checked(patch, self.compiler));
         self.document.depth = 0;
     }
 
     fn left_alone(&mut self, analysis: &LaunchAnalysis<'_>) {
-        let saved = match analysis.savings.time_saved {
-            Some(saved) => format!(" (est. saving {})", percent_range(saved)),
-            None => String::new(),
-        };
-        let text = format!("left alone, since its conflicts are not worth a patch{saved}.");
-        self.about_kernel(Tone::Plain, analysis, text);
+        self.about_kernel(Tone::Plain, analysis, why_left_alone(analysis));
     }
+}
+
+/// Says which array gets no patch, and why.
+pub(super) fn no_patch(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
+    let array = unpatched.best.map_or(String::new(), |best| format!(" for {}", fix::array_name(&best.array)));
+    format!("no patch{array}: {}.", reason(unpatched, compiler))
+}
+
+/// Says why a kernel with conflicts gets neither a patch nor advice.
+pub(super) fn why_left_alone(analysis: &LaunchAnalysis<'_>) -> String {
+    let cost = savings::cost(analysis).map_or(String::new(), |cost| format!(" {cost}"));
+    let reason = if analysis.savings.excess_cost.is_some_and(|cost| !is_worth_fixing(Some(cost))) {
+        "there is too little to gain"
+    } else {
+        "no edit that smemlens can write gains enough"
+    };
+    format!("left alone, since {reason}.{cost}")
 }
 
 fn compiler_message(message: &str) -> DocumentBlock {
@@ -195,21 +224,16 @@ pub(super) fn advised_changes(advised: &AdvisedPatch<'_>) -> String {
     }
 }
 
-/// An estimated saving as a sentence with a leading space, or nothing if it is unknown.
-pub(super) fn saving(saved: Option<Estimate>) -> String {
-    saved.map_or(String::new(), |saved| format!(" Est. saving {}.", percent_range(saved)))
-}
-
 /// Says whether the patch was compiled or only derived, and how much excess it leaves.
-fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> String {
+pub(super) fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> String {
     let excess = match (patch.excess_after(), patch.analysis.figures.excess()) {
         (Some(0), _) => "no excess left".to_owned(),
         (Some(after), Some(before)) if after >= before => "no less excess by ncu's count".to_owned(),
-        (Some(after), Some(before)) => format!("{} of {} left", count(after), counted(before, "excess wavefront")),
+        (Some(after), Some(before)) => format!("{} of the excess left", about_percent(after as f64 / before as f64)),
         _ => "less excess".to_owned(),
     };
     match &patch.measures {
-        Some(proof) => format!("Compiled and replayed: {excess}, {}.", effects(proof)),
+        Some(proof) => format!("Compiled and replayed: {excess}, {}.{}", effects(proof), change_by_compiling(patch)),
         None if compiler == Compiler::NotFound => {
             format!(
                 "Derived from the source, and not compiled: {excess}. With nvcc on PATH, `fix` compiles and checks it."
@@ -217,6 +241,19 @@ fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> String {
         }
         None => format!("Derived from the source, and not compiled: {excess}."),
     }
+}
+
+/// A sentence with a leading space, if the compiled code gives another saving than `explain` gave for the same layouts.
+fn change_by_compiling(patch: &Patch<'_>) -> String {
+    if patch.adjustments.is_empty()
+        && let Some(compiled) = patch.time_saved()
+        && let Some(from_source) = patch.analysis.saving_of(&patch.fixes)
+        && (compiled.estimate - from_source.estimate).abs() >= NEGLIGIBLE / 2.0
+    {
+        let earlier = if from_source.estimate < 0.0 { "none".into() } else { about_percent(from_source.estimate) };
+        return format!(" The saving is estimated from the compiled code; before compiling, it was {earlier}.");
+    }
+    String::new()
 }
 
 /// What the user should know before applying a patch, a sentence each.

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::json::SCHEMA;
 use super::patch::{advised_changes, advised_saving, cautions, changes};
-use super::unpatched::{Compiler, advice, doubt, reason};
+use super::unpatched::{Compiler, advice, advice_cautions, doubt, reason};
 use crate::analysis::patch::{Patch, PatchObstacle, PatchPlan, Rejection, Unpatched};
 use crate::fix::Replacement;
 use crate::gpu::Estimate;
@@ -90,7 +90,7 @@ impl<'a> UnpatchedJson<'a> {
                 }
                 _ => reason(unpatched, compiler),
             },
-            advice: advice(unpatched),
+            advice: [vec![advice(unpatched)], advice_cautions(unpatched)].concat().join(" "),
             time_saved: advised_saving(unpatched),
             diff: None,
         }

@@ -1,14 +1,11 @@
-//! This shows a patch as changed lines: as the exact diff that `fix` prints, and as the shorter preview on the HTML
-//! page.
+//! This shows a patch as a unified diff, for `fix`, `tune` and the HTML page.
 
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use serde::Serialize;
 use similar::TextDiff;
-
-use super::escape::clipped;
-use super::excerpt::MAX_COLUMNS;
-use crate::analysis::patch::{Patch, apply};
-use crate::profile::{Provenance, file_name};
 
 /// The unchanged lines before and after each change, as many as git shows.
 const CONTEXT_LINES: usize = 3;
@@ -39,26 +36,21 @@ fn header_name(side: char, path: &str) -> String {
     }
 }
 
-/// The changed lines and their neighbours, for reading and not for applying. There is none unless the launch holds the
-/// whole of each changed file.
-pub fn preview(patch: &Patch<'_>) -> Option<Vec<String>> {
-    let mut lines = Vec::new();
-    for replacements in patch.replacements().chunk_by(|a, b| a.file == b.file) {
-        let file = &replacements[0].file;
-        let source =
-            patch.analysis.launch.sources.0.get(file).filter(|source| source.provenance != Provenance::Excerpt)?;
-        let before: String = source.lines.values().flat_map(|line| [line, "\n"]).collect();
-        let after = String::from_utf8_lossy(&apply(before.as_bytes(), replacements.iter())).into_owned();
-        let changes = TextDiff::from_lines(&before, &after);
-        for hunk in changes.grouped_ops(1) {
-            lines.push(format!("@ {}:{}", file_name(file), hunk[0].old_range().start + 1));
-            let changes = hunk.iter().flat_map(|operation| changes.iter_changes(operation));
-            lines.extend(
-                changes.map(|change| format!("{}{}", change.tag(), clipped(change.value().trim_end(), MAX_COLUMNS))),
-            );
-        }
+/// A diff as JSON holds it. JSON is Unicode, and a source file need not be.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct DiffText {
+    /// A unified diff that `git apply` takes in the folder where smemlens ran. Bytes that are not UTF-8 read as U+FFFD.
+    pub diff: String,
+    /// The exact bytes of the diff in Base64. It is there only if they are not UTF-8, and must then be used instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff_base64: Option<String>,
+}
+
+impl DiffText {
+    pub fn new(bytes: &[u8]) -> Self {
+        let diff_base64 = str::from_utf8(bytes).is_err().then(|| BASE64_STANDARD.encode(bytes));
+        Self { diff: String::from_utf8_lossy(bytes).into_owned(), diff_base64 }
     }
-    Some(lines)
 }
 
 #[cfg(test)]

@@ -49,6 +49,8 @@ pub fn write(document: &Document, width: Option<usize>, output: impl Write) -> i
                 terminal.line(&[Tone::Strong.of(name), "   ".into(), detail.into()])?
             }
             DocumentBlock::Sentence { lead, text } => terminal.sentence(lead, text, prose_width)?,
+            DocumentBlock::Item(text) => terminal.sentence(&"-".into(), text, prose_width)?,
+            DocumentBlock::Command(command) => writeln!(terminal.output, "  {}", printable(command))?,
             DocumentBlock::Source { place, text } => {
                 terminal.line(&[Tone::Strong.of(place), "   ".into(), text.into()])?
             }

@@ -1,21 +1,30 @@
 //! This builds the document that `smemlens triage` prints: a table with one row for each group of like launches, worst
 //! first, and notes on how to read it. A column appears only if some row has something to put in it.
 
+use rustc_hash::FxHashSet;
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{ColumnKind, Document, TextSpan, Tone};
-use super::names::ShortNames;
+use super::escape::clipped;
+use super::names::{self, ShortNames};
 use super::phrases::{self, multiple, or_unknown};
 use super::terminal::GUTTER;
 use super::words::{count, duration, percent, percent_range};
-use super::{findings, headline};
-use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
+use super::{findings, headline, hint};
+use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LaunchGroup, Verdict};
 use crate::profile::file_name;
 
 /// The most notes of one kind that follow the table.
 const MAX_NOTES: usize = 4;
 /// A narrow terminal loses these columns, in this order, before any name is cut.
-const DISPENSABLE_COLUMNS: [&str; 4] = ["time", "grid / block", "runs", "ncu counter"];
+const DISPENSABLE_COLUMNS: [&str; 5] = ["time", "ncu counter", "runs", "grid / block", "input"];
+/// A name is cut to this many characters before the last of those columns is lost.
+const SHORT_NAME: usize = 28;
+/// No name of a kernel or a file is cut to fewer characters than this.
+const SHORTEST_NAME: usize = 12;
+/// The titles of the columns whose cells are cut to fit.
+const KERNEL: &str = "kernel";
+const WORST_LINE: &str = "worst line";
 
 /// The table and its notes, for a terminal of `width` columns.
 pub fn triage(diagnosis: &Diagnosis<'_>, width: Option<usize>) -> Document {
@@ -45,16 +54,72 @@ impl TriageColumn {
 
 fn table(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames, width: Option<usize>) {
     let mut columns = columns(diagnosis, names);
-    for title in DISPENSABLE_COLUMNS {
-        // The last column needs no gutter.
-        let needed: usize = columns.iter().map(|column| column.width() + GUTTER).sum();
-        if width.is_some_and(|width| needed > width + GUTTER) {
-            columns.retain(|column| column.title != title);
+    let dropped = width.map_or(Vec::new(), |width| fit(&mut columns, width));
+    let titles: Vec<_> = columns.iter().map(|column| (column.title, column.kind)).collect();
+    let mut rows = Vec::new();
+    let mut seen = FxHashSet::default();
+    for position in 0..diagnosis.groups.len() {
+        let row: Vec<_> = columns.iter().map(|column| column.cells[position].clone()).collect();
+        // Without the columns that told them apart, equal rows would only puzzle.
+        if dropped.is_empty() || seen.insert(Vec::from_iter(row.iter().map(|cell| cell.text.clone()))) {
+            rows.push(row);
         }
     }
-    let titles: Vec<_> = columns.iter().map(|column| (column.title, column.kind)).collect();
-    let row = |row: usize| columns.iter().map(|column| column.cells[row].clone()).collect();
-    document.table(&titles, (0..diagnosis.groups.len()).map(row).collect());
+    let are_rows_merged = rows.len() < diagnosis.groups.len();
+    document.table(&titles, rows);
+    if are_rows_merged {
+        document.gap();
+        document.say(format!("Equal rows are shown once. A wider terminal adds the columns {}.", dropped.join(", ")));
+    }
+}
+
+/// Makes the columns fit `width`, by dropping some and cutting names. Returns the titles of the dropped ones.
+fn fit(columns: &mut Vec<TriageColumn>, width: usize) -> Vec<&'static str> {
+    // The last column needs no gutter.
+    let overflow = |columns: &[TriageColumn]| {
+        columns.iter().map(|column| column.width() + GUTTER).sum::<usize>().saturating_sub(width + GUTTER)
+    };
+    let mut dropped = Vec::new();
+    for title in DISPENSABLE_COLUMNS {
+        let can_be_cut = columns.iter().filter(|column| matches!(column.title, KERNEL | WORST_LINE));
+        let spare: usize = can_be_cut.map(|column| column.width().saturating_sub(SHORT_NAME)).sum();
+        let tolerated = if Some(&title) == DISPENSABLE_COLUMNS.last() { spare } else { 0 };
+        if overflow(columns) > tolerated
+            && let Some(position) = columns.iter().position(|column| column.title == title)
+        {
+            dropped.push(columns.remove(position).title);
+        }
+    }
+    let width_of = |title| columns.iter().find(|column| column.title == title).map_or(0, TriageColumn::width);
+    let (mut kernel, mut line) = (width_of(KERNEL), width_of(WORST_LINE));
+    for _ in 0..overflow(columns) {
+        // A line's number and multiple take about as much room again as the shortest name of its file.
+        if line > kernel.max(2 * SHORTEST_NAME) {
+            line -= 1;
+        } else if kernel > SHORTEST_NAME {
+            kernel -= 1;
+        }
+    }
+    for column in columns {
+        let texts = Vec::from_iter(column.cells.iter().map(|cell| cell.text.as_str()));
+        let texts = match column.title {
+            KERNEL => names::fitted(&texts, kernel),
+            WORST_LINE => texts.iter().map(|text| with_shorter_file(text, line)).collect(),
+            _ => continue,
+        };
+        std::iter::zip(&mut column.cells, texts).for_each(|(cell, text)| cell.text = text);
+    }
+    dropped
+}
+
+/// Fits a cell such as `long_name.cu:19 32×` into `width` by cutting its file's name, so that the figures stay.
+fn with_shorter_file(cell: &str, width: usize) -> String {
+    match cell.rsplit_once(':') {
+        Some((file, figures)) => {
+            format!("{}:{figures}", clipped(file, width.saturating_sub(figures.width() + 1).max(1)))
+        }
+        None => cell.to_owned(),
+    }
 }
 
 /// Fills the columns that have something to show. A group's row has the figures of its worst launch.
@@ -68,16 +133,16 @@ fn columns(diagnosis: &Diagnosis<'_>, names: &ShortNames) -> Vec<TriageColumn> {
         let cells = rows.iter().map(|(group, analysis)| cell(group, analysis)).collect();
         columns.push(TriageColumn { title, kind, cells });
     };
-    add("kernel", ColumnKind::Code, &|_, analysis| names.short(analysis.kernel()).into());
+    add(KERNEL, ColumnKind::Code, &|_, analysis| names.short(analysis.kernel()).into());
     add("verdict", ColumnKind::Words, &|_, analysis| verdict_cell(analysis));
     if has_conflicts && has_measured {
-        add("est. saving", ColumnKind::Number, &|_, analysis| saving_cell(analysis).into());
+        add("est. cost", ColumnKind::Number, &|_, analysis| cost_cell(analysis).into());
     }
     if rows.iter().any(|(_, analysis)| analysis.application_share.is_some()) {
         add("of app", ColumnKind::Number, &|group, analysis| application_cell(group, analysis).into());
     }
     if has_conflicts {
-        add("worst line", ColumnKind::Code, &|_, analysis| worst_line_cell(analysis).into());
+        add(WORST_LINE, ColumnKind::Code, &|_, analysis| worst_line_cell(analysis).into());
     }
     if has_measured {
         add("ncu counter", ColumnKind::Number, &|_, analysis| {
@@ -122,18 +187,17 @@ fn short_input<'a>(analysis: &'a LaunchAnalysis<'a>, diagnosis: &Diagnosis<'_>) 
     analysis.input().strip_prefix(folder).unwrap_or(analysis.input())
 }
 
-fn saving_cell(analysis: &LaunchAnalysis<'_>) -> String {
+fn cost_cell(analysis: &LaunchAnalysis<'_>) -> String {
     match analysis.verdict() {
-        Verdict::AddressConflicts if analysis.has(FindingCode::HiddenConflict) => "negligible".into(),
-        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.savings.time_saved, percent_range),
+        Verdict::AddressConflicts | Verdict::Undetermined => or_unknown(analysis.savings.excess_cost, percent_range),
         _ => String::new(),
     }
 }
 
-/// The kernel's share of the application's kernel time, and the share of that time that fixing it saves.
+/// The kernel's share of the application's kernel time, and the share of that time that its conflicts cost.
 fn application_cell(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> String {
     let saves = match group.application_stake {
-        Some(stake) if stake > 0.0 => format!(", saves {}", percent(stake)),
+        Some(stake) if stake > 0.0 => format!(", conflicts {}", percent(stake)),
         _ => String::new(),
     };
     or_unknown(analysis.application_share, |share| percent(share) + &saves)
@@ -165,7 +229,18 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
     let mut conflicted = worst().filter(|analysis| analysis.has_harmful_conflicts()).peekable();
     if conflicted.peek().is_some() {
         let claim = if conflicted.any(LaunchAnalysis::is_predicted) { "come from the layout" } else { "are real" };
-        document.say(format!("Address conflicts {claim}: `smemlens explain` gives their cause and a fix."));
+        let has_cost =
+            worst().any(|analysis| analysis.has_harmful_conflicts() && analysis.savings.excess_cost.is_some());
+        let cost = if has_cost { ", and their cost is a share of the kernel's time" } else { "" };
+        document.say(format!("Address conflicts {claim}{cost}. `smemlens explain` says why."));
+    }
+    for analysis in worst().filter(|analysis| analysis.is_predicted()).take(MAX_NOTES) {
+        if let Some(comparison) = analysis.counter_and_code {
+            document.lead(
+                Tone::Strong.of(format!("{}:", names.short(analysis.kernel()))),
+                hint::counter_and_code(comparison),
+            );
+        }
     }
     let (masked, fine): (Vec<_>, Vec<_>) = worst()
         .filter(|analysis| analysis.verdict() == Verdict::CounterOnly)
@@ -185,7 +260,9 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
 /// Writes each different note on missing data once, under the first kernel that has it.
 fn missing_data_notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames) {
     let mut missing: Vec<(&LaunchAnalysis<'_>, String)> = Vec::new();
-    for analysis in diagnosis.worst_launches() {
+    for analysis in
+        diagnosis.worst_launches().filter(|analysis| analysis.is_predicted() || analysis.counter_and_code.is_none())
+    {
         for finding in phrases::caveats(analysis).filter(|finding| finding.fault().is_none()) {
             // One note past the limit is enough to know that there are more.
             if missing.len() > MAX_NOTES {

@@ -3,7 +3,9 @@
 
 use super::document::{Document, DocumentBlock, TextSpan, Tone};
 use super::escape::clipped;
-use super::patch::{Compiler, PatchSummaryWriter, cautions, changes, saving};
+use super::fix;
+use super::patch::{Compiler, PatchSummaryWriter, cautions, changes};
+use super::savings::saving;
 use super::words::{counted, duration, percent};
 use crate::analysis::explain::Diagnosis;
 use crate::analysis::patch::PatchPlan;
@@ -49,15 +51,19 @@ fn write_kernel(writer: &mut PatchSummaryWriter, kernel: &KernelTrials<'_>) {
             let text = format!("{}. {}.{}", changes(patch), measured(change), saving(patch.time_saved()));
             writer.about_kernel(Tone::Good, analysis, text);
             writer.document.depth = 1;
-            for sentence in shapes(change).into_iter().chain(cautions(patch)) {
+            writer.cost(analysis);
+            for sentence in shapes(change) {
                 writer.document.say(sentence);
             }
+            writer.document.depth = 0;
+            writer.document.list(cautions(patch));
         }
         None => writer.about_kernel(Tone::Plain, analysis, "no change."),
     }
     writer.document.depth = 1;
     for trial in kernel.taken_back() {
-        let text = format!("{}. {}{}", changes(&trial.patch), why_taken_back(trial), saving(trial.patch.time_saved()));
+        let text =
+            format!("{}. {}{}", trial_changes(trial, kernel), why_taken_back(trial), saving(trial.patch.time_saved()));
         writer.document.lead(Tone::Strong.of("Taken back:"), text);
         if let Some(run) = failed_run(trial) {
             let lines = last_lines(run).into_iter().map(|line| vec![TextSpan::from(line)]);
@@ -65,6 +71,16 @@ fn write_kernel(writer: &mut PatchSummaryWriter, kernel: &KernelTrials<'_>) {
         }
     }
     writer.document.depth = 0;
+}
+
+/// Names a trial's edits. Where their summary is also that of another trial, it spells the layouts out.
+fn trial_changes(trial: &Trial<'_>, kernel: &KernelTrials<'_>) -> String {
+    let summary = changes(&trial.patch);
+    let has_namesake = kernel.trials.iter().filter(|other| changes(&other.patch) == summary).count() > 1;
+    if !has_namesake || !trial.patch.adjustments.is_empty() {
+        return summary;
+    }
+    Vec::from_iter(trial.patch.fixes.iter().map(|&layout| fix::change(layout))).join("; ")
 }
 
 /// `86.4 µs → 43.8 µs, measured (49% faster)`. A kernel with one shape has the time of a launch, and any other its total.

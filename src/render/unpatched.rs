@@ -2,9 +2,10 @@
 //! and `patch` and `patch_json` print these words.
 
 use super::words::{count, counted, percent, places, some_of};
-use super::{adjustment, findings, fix};
+use super::{adjustment, findings, fix, refusal};
 use crate::analysis::compare::effects::VectorSplit;
-use crate::analysis::explain::{FindingCode, LaunchAnalysis};
+use crate::analysis::explain::findings::codes_of;
+use crate::analysis::explain::{Finding, FindingCode, LaunchAnalysis, LineSummary};
 use crate::analysis::patch::{
     AdvisedPatch, Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, PatchDoubt, PatchMeasures, PatchObstacle,
     Rejection, ResultsGap, Slowdown, Unpatched,
@@ -16,8 +17,7 @@ use crate::replay::interpreter::{DataflowDifference, EmulationFailure, ResultsDi
 /// The most macros that are taken into the list of those that the source tests.
 const MAX_NAMED_MACROS: usize = 4;
 /// The findings that can explain why no layout helps a line, the most telling first.
-const NO_LAYOUT_FINDINGS: [FindingCode; 8] = [
-    FindingCode::NotMeasured,
+const NO_LAYOUT_FINDINGS: [FindingCode; 7] = [
     FindingCode::ClosedLibrary,
     FindingCode::DataDependent,
     FindingCode::AtomicContention,
@@ -38,14 +38,17 @@ pub enum Compiler {
     NotFound,
     /// `--no-compile` was given.
     TurnedOff,
+    /// The plan is for the HTML page, for which nothing is compiled.
+    OnPage,
 }
 
 impl Compiler {
     /// What the user can do to have a patch compiled.
     pub fn remedy(self) -> &'static str {
         match self {
-            Self::NotFound => "nvcc was not found: put it on PATH, or set CUDA_HOME",
+            Self::NotFound => "put nvcc on PATH, or set CUDA_HOME",
             Self::TurnedOff => "leave out --no-compile",
+            Self::OnPage => "`smemlens fix` does that if it finds nvcc",
             Self::Nvcc => "give its flags with --compile-commands or --nvcc-arg",
             Self::Command => "change the command of --build",
         }
@@ -57,24 +60,29 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
     let Unpatched { obstacle, advice, analysis, .. } = unpatched;
     match obstacle {
         PatchObstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
-            Some((Some(refusal), _)) => fix::refusal(refusal),
-            Some((_, SourceEdit::InTriton(..))) => "it is Triton's".into(),
+            Some((Some(refusal), _)) => refusal::refusal(refusal),
+            Some((_, SourceEdit::InTriton(..))) => "Triton chooses the layout".into(),
             _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
-                "it was compiled without `-lineinfo`".into()
+                "the kernel was compiled without line information".into()
             }
             _ if analysis.lines.iter().all(|line| line.text.is_none()) => {
                 "its source was not found, or has changed since; give --source-root".into()
             }
-            _ => "smemlens cannot trace it to a declaration in the source".into(),
+            _ => "smemlens cannot find the array's declaration in the source".into(),
         },
         PatchObstacle::NoLayout { lines, .. } if lines.is_empty() => {
             "the input has no counts for its instructions".into()
         }
         PatchObstacle::NoLayout { lines, .. } => {
-            format!(
-                "no layout is known to help {}",
-                places(&lines.iter().map(|line| line.place.clone()).collect::<Vec<_>>())
-            )
+            let places = places(&Vec::from_iter(lines.iter().map(|line| line.place.clone())));
+            match why_no_layout(analysis, lines).map(Finding::code) {
+                Some(FindingCode::ClosedLibrary) => "the kernel is a library's".into(),
+                Some(FindingCode::DataDependent) => format!("loaded data picks the addresses at {places}"),
+                Some(FindingCode::Unverified | FindingCode::NotPredicted) => {
+                    format!("the addresses at {places} are not known")
+                }
+                _ => format!("no padding or swizzle helps {places}"),
+            }
         }
         PatchObstacle::NotInRoot(file) => {
             format!("{file} is not under the source root, or only as a link; give --source-root")
@@ -85,8 +93,11 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
                 "several files under the source root have the text of {file}; give the folder of the right one as --source-root"
             )
         }
+        PatchObstacle::NeedsCompiler if analysis.figures.is_debug_build => {
+            "this edit must be compiled and compared with a release build; profile one without `-G`".into()
+        }
         PatchObstacle::NeedsCompiler => {
-            format!("this edit is only made once a compiler has checked it; {}", compiler.remedy())
+            format!("this edit must first be compiled and checked; {}", compiler.remedy())
         }
         PatchObstacle::NoRoom => "it does not fit together with the kernel's other fixes".into(),
         PatchObstacle::Bystander => {
@@ -193,7 +204,7 @@ fn results_gap(gap: &ResultsGap) -> String {
 /// Says why a patch that is faster is only advice, worded to follow "no patch:".
 pub fn doubt(AdvisedPatch { patch, doubt }: &AdvisedPatch<'_>, compiler: Compiler) -> String {
     match doubt {
-        PatchDoubt::Refused(refusal) => fix::refusal(refusal),
+        PatchDoubt::Refused(refusal) => refusal::refusal(refusal),
         PatchDoubt::Unproved(rejection) => rejection_reason(rejection, patch.analysis, compiler),
     }
 }
@@ -242,15 +253,27 @@ pub fn effects(proof: &PatchMeasures) -> String {
     effects.join(", ")
 }
 
+/// The finding that explains why no layout helps the worst of `lines`, or the whole kernel if there are none.
+fn why_no_layout<'a>(analysis: &'a LaunchAnalysis<'_>, lines: &[&LineSummary]) -> Option<&'a Finding> {
+    let Some(worst) = lines.first() else { return analysis.finding(FindingCode::NotMeasured) };
+    let of_line: Vec<_> = codes_of(worst).collect();
+    // A line without causes was not replayed, and a finding on the whole kernel says why.
+    let applies =
+        |code: &&FindingCode| **code == FindingCode::ClosedLibrary || worst.parts.is_empty() || of_line.contains(code);
+    NO_LAYOUT_FINDINGS.iter().filter(applies).find_map(|&code| analysis.finding(code))
+}
+
+/// What to know before following the advice, a sentence each. The reason why it is no patch has been given.
+pub fn advice_cautions(unpatched: &Unpatched<'_>) -> Vec<String> {
+    let cautions = unpatched.advice.into_iter().flat_map(|advice| &advice.cautions);
+    cautions.filter(|caution| !matches!(caution, Caution::Refused(_))).map(fix::caution).collect()
+}
+
 /// Says what the author can do by hand: make the advised change, keep the layout if builds refuted the best one, or
 /// follow the finding that explains why no layout helps.
 pub fn advice(Unpatched { advice, best, analysis, obstacle, .. }: &Unpatched<'_>) -> String {
     match (advice, best) {
-        (Some(advice), _) => {
-            let cautions =
-                advice.cautions.iter().filter(|caution| !matches!(caution, Caution::Refused(_))).map(fix::caution);
-            std::iter::once(format!("{}.", fix::change(advice))).chain(cautions).collect::<Vec<_>>().join(" ")
-        }
+        (Some(advice), _) => format!("{}.", fix::change(advice)),
         (None, Some(refuted)) => {
             let alternatives = analysis.fixes().iter().filter(|fix| fix.is_alternative_to(refuted));
             // Giving the elements to other lanes can help where no layout does.
@@ -268,8 +291,9 @@ pub fn advice(Unpatched { advice, best, analysis, obstacle, .. }: &Unpatched<'_>
             format!("keep the code, since none of these is expected to be faster once compiled: {}.", tried.join("; "))
         }
         (None, None) => {
-            let finding = NO_LAYOUT_FINDINGS.iter().find_map(|&code| analysis.finding(code));
-            finding.map_or("change which lane takes which element.".into(), findings::message)
+            let lines = if let PatchObstacle::NoLayout { lines, .. } = obstacle { &lines[..] } else { &[] };
+            let finding = why_no_layout(analysis, lines);
+            finding.map_or("change which lane takes which element.".into(), findings::remedy)
         }
     }
 }

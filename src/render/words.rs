@@ -48,21 +48,38 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
-/// Writes an estimated saving with its range: `48% (36–60%)`, or `-8% (from 15% slower to 2% faster)`.
+/// Writes an estimated share of the time with its range: `48% (36–60%)`, `<1% (0–3%)`, or for a saving
+/// that is a loss, `none (4–15% slower)`.
 pub fn percent_range(share: Estimate) -> String {
-    format!("{}% ({})", whole_percent(share.estimate), saving_range(share))
+    match whole_percent(share.estimate) {
+        ..0 => format!("none ({})", saving_range(share)),
+        0 if whole_percent(share.low) == whole_percent(share.high) => "<1%".into(),
+        0 => format!("<1% ({})", saving_range(share)),
+        whole => format!("{whole}% ({})", saving_range(share)),
+    }
 }
 
 /// Writes only the range of an estimated saving. A negative saving is put as a slowdown.
 pub fn saving_range(share: Estimate) -> String {
     match (whole_percent(share.low), whole_percent(share.high)) {
+        (0, 0) => "0–1%".into(),
+        (low @ 1.., high) if low == high => "±1%".into(),
         (low @ 0.., high) => format!("{low}–{high}%"),
-        (low, high @ 0..) => format!("from {}% slower to {high}% faster", low.unsigned_abs()),
+        (low, high @ 1..) => format!("from {}% slower to {high}% faster", low.unsigned_abs()),
+        (low, 0) => format!("up to {}% slower", low.unsigned_abs()),
         (low, high) => format!("{}–{}% slower", high.unsigned_abs(), low.unsigned_abs()),
     }
 }
 
-fn whole_percent(share: f64) -> i64 {
+/// Writes a fraction that is not exact: `about 48%`, or `under 1%`.
+pub fn about_percent(fraction: f64) -> String {
+    match whole_percent(fraction) {
+        ..=0 => "under 1%".into(),
+        whole => format!("about {whole}%"),
+    }
+}
+
+pub fn whole_percent(share: f64) -> i64 {
     (share * 100.0).round() as i64
 }
 
@@ -70,6 +87,12 @@ fn whole_percent(share: f64) -> i64 {
 pub fn ratio(value: f64) -> String {
     let text = if value < 1.1 { format!("{value:.2}") } else { format!("{value:.1}") };
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// Writes a mean number of wavefronts: `2.6 wavefronts`, `1 wavefront`.
+pub fn wavefronts(mean: f64) -> String {
+    let number = ratio(mean);
+    format!("{number} wavefront{}", if number == "1" { "" } else { "s" })
 }
 
 /// The value that [`ratio`] shows.
@@ -143,6 +166,13 @@ mod tests {
         assert_eq!([count(0), count(57_329), roughly(57_329.0), roughly(7.0)], ["0", "57,329", "57,000", "7"]);
         assert_eq!([ratio(32.0), ratio(2.625), ratio(1.02), ratio(10.0)], ["32", "2.6", "1.02", "10"]);
         assert_eq!([percent(0.001), percent(0.999), percent(1.0)], ["<1%", ">99%", "100%"]);
+        let range = |estimate, low, high| percent_range(Estimate { estimate, low, high });
+        assert_eq!([range(0.48, 0.34, 0.57), range(0.002, 0.0, 0.004)], ["48% (34–57%)", "<1%"]);
+        assert_eq!(
+            [range(-0.09, -0.15, -0.04), range(-0.02, -0.05, 0.0)],
+            ["none (4–15% slower)", "none (up to 5% slower)"]
+        );
+        assert_eq!([about_percent(0.003), wavefronts(1.0)], ["under 1%", "1 wavefront"]);
         assert_eq!(some_of(["a", "b", "c", "d"].map(String::from).into()), "a, b and 2 more");
     }
 }

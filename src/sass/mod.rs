@@ -13,13 +13,15 @@
 //! on is read in full. Of any other instruction it is mostly enough to know which registers it overwrites, and
 //! `data_operands` has the rest for the emulation of a block.
 //!
-//! Beside those, `cubin` takes functions and line tables out of a cubin, `schedule` reads the scheduling bits, and
+//! Beside those, `cubin` takes functions and line tables out of a cubin, `schedule` reads the scheduling bits,
+//! `debug_build` recognises `-G`, and
 //! `accesses`, `attribution` and `libraries` list a launch's shared accesses with their source lines.
 
 mod accesses;
 mod attribution;
 pub mod cubin;
 mod data_operands;
+mod debug_build;
 mod decode;
 mod encoding;
 mod instruction;
@@ -35,6 +37,7 @@ mod tests;
 pub use accesses::{SharedAccess, SharedAccesses, accesses};
 pub use attribution::call_site;
 pub use data_operands::{DataOperation, Fragment, HalfArithmetic, HalfFormat, HalfSelection, HalfSource};
+pub use debug_build::is_debug_build;
 pub use decode::can_decode;
 pub use encoding::Action;
 pub use instruction::{Address, Instruction, Operand, Predicate, Register, SpecialRegister};

@@ -32,7 +32,7 @@ export function report(name, inputs, status = 0) {
 export async function visit(url, use, options = {}) {
   const page = await browser.newPage(options);
   const faults = [];
-  const isOwn = (address) => address.split("#")[0] === url.split("#")[0] || address === "data:,";
+  const isOwn = (address) => address.split("#")[0] === url.split("#")[0] || address === "data:," || address.startsWith("blob:");
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("dialog", (dialog) => dialog.dismiss(faults.push("a dialog")));

@@ -32,10 +32,23 @@ for (const [width, characters] of [[390, 40], [860, 60], [900, 60], [960, 60], [
   }, { viewport: { width, height: 700 } }));
 }
 
-test("the theme follows the system, and the button", inChromiumOnly, () => visit(samples, async (page) => {
+test("a narrow window has a long list, a way back to it, and a plot of its own width", () => visit(samples, async (page) => {
+  await choose(page, entry(page, "stage_and_reverse"));
+  await page.setViewportSize({ width: 390, height: 800 });
+  await page.waitForFunction(() => document.querySelector(".plot svg").viewBox.baseVal.width <= 390);
+  assert.ok((await page.locator("#kernels").boundingBox()).height > 400);
+  await page.locator("#words").scrollIntoViewIfNeeded();
+  await page.locator("#to-list").click();
+  const box = await page.locator("#kernels a:focus").boundingBox();
+  assert.ok(box.y >= 0 && box.y < 800, JSON.stringify(box));
+}));
+
+test("the theme follows the system, and remembers the button", inChromiumOnly, () => visit(samples, async (page) => {
   const paper = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await paper(), "rgb(21, 24, 29)");
   await page.locator("#theme").click();
+  assert.equal(await paper(), "rgb(255, 255, 255)");
+  await page.reload();
   assert.equal(await paper(), "rgb(255, 255, 255)");
 }, { colorScheme: "dark" }));
 
@@ -47,6 +60,7 @@ test("on A4 the list is whole, the colours stay and the ink is dark", inChromium
 
   const text = execFileSync("pdftotext", ["-layout", scratch("page.pdf"), "-"], { encoding: "utf8" });
   assert.ok(text.match(/launch\s+\d/g).length >= entries);
+  assert.ok(text.indexOf("Address conflicts.") < text.indexOf("transpose_swizzled"), "the answer comes before the list");
   assert.match(text, /\b0 +1 +2 +3 .* 30 +31\b/);
 
   const pixels = execFileSync("pdftoppm", ["-r", "96", scratch("page.pdf")], { maxBuffer: 1 << 28 });

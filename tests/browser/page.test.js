@@ -1,7 +1,7 @@
 // What the page says, and how one gets about in it.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { test } from "node:test";
 import { choose, entry, inChromiumOnly, report, scratch, visit } from "./harness.js";
@@ -31,6 +31,71 @@ test("filter, choose a kernel and open a line to its maps and patch, by keyboard
   assert.match(await page.locator(".patch .added").textContent(), /__shared__ float tile\[\w+\]\[\w+ \+ 1\]/);
 }));
 
+test("the patch is copied and downloaded as `fix` prints it, and applies", inChromiumOnly, () => {
+  // Tabs, CRLF and Latin-1 are what text on a page would lose.
+  const root = scratch("project");
+  mkdirSync(root);
+  const source = readFileSync("sample-reports/kernels/transpose.cu", "latin1").replace("\n    const int x =", "\n\t   const int x =");
+  const use = (text) => {
+    writeFileSync(`${root}/transpose.cu`, text, "latin1");
+    const inputs = [resolve("tests/data/reports/transpose.no-import-source.ncu-repz"), "--source-root", root];
+    const diff = execFileSync(process.env.SMEMLENS, ["fix", "--no-compile", ...inputs], { stdio: ["ignore", "pipe", "ignore"] });
+    return visit(report("patch.html", inputs), async (page) => {
+      const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download" }).click()]);
+      assert.deepEqual(readFileSync(await download.path()), diff);
+      execFileSync("git", ["apply", "--check", await download.path()], { cwd: root });
+      if (text.includes("\xe9")) return assert.equal(await page.getByRole("button", { name: "Copy the patch" }).count(), 0);
+      await page.getByRole("button", { name: "Copy the patch" }).click();
+      assert.equal(await page.evaluate(() => navigator.clipboard.readText()), String(diff));
+    }, { permissions: ["clipboard-read", "clipboard-write"] });
+  };
+  return use(source).then(() => use(source.replace("A column of", "A c\xe9lumn of").replaceAll("\n", "\r\n")));
+});
+
+test("a kernel without a patch has the reason of `fix`", () => visit(samples, async (page) => {
+  await choose(page, entry(page, "Unpadded"));
+  assert.match(await page.locator(".fix .unpatched").textContent(), /no patch for a_tile and b_tile: it could slow down another launch/);
+}));
+
+test("Back and a reload keep the filter, the order and the place in the list", () => visit(samples, async (page) => {
+  const state = async () => [await page.locator("#filter").inputValue(), await page.locator("#order").inputValue(),
+    await page.locator("#kernels").evaluate((list) => list.scrollTop), await names(page), await page.locator("h2").textContent()];
+  await page.locator("#order").selectOption("name");
+  await page.locator("#filter").fill("grid");
+  await choose(page, entry(page, "transpose_padded"));
+  await choose(page, entry(page, "transpose_swizzled"));
+  const before = await state();
+  assert.ok(before[2] > 0);
+  await page.evaluate(() => document.querySelector("#kernels a").click());
+  await page.getByRole("heading", { name: before[3][0], exact: true }).waitFor();
+  await page.locator("#filter").fill("hgemm");
+  await page.locator("#order").selectOption("time");
+  await page.goBack();
+  await page.getByRole("heading", { name: "transpose_swizzled" }).waitFor();
+  assert.deepEqual(await state(), before);
+  await page.reload();
+  assert.deepEqual(await state(), before);
+}, { viewport: { width: 1280, height: 500 } }));
+
+test("a link works however its colon is written", async () => {
+  let fragment;
+  await visit(samples, async (page) => {
+    fragment = await entry(page, "transpose_naive").getAttribute("href");
+  });
+  for (const colon of [":", "%3A", "%3a"]) {
+    await visit(`${samples + fragment}/transpose.cu${colon}19`, async (page) => assert.equal(await page.locator(".opened").count(), 1));
+  }
+});
+
+test("a key names only what is drawn", () => visit(samples, async (page) => {
+  await choose(page, entry(page, "transpose_naive"));
+  await page.locator("#worst").click();
+  assert.doesNotMatch(await page.locator(".maps").textContent(), /broadcast/);
+  await visit(report("counter.html", ["tests/data/reports/grid_gap.hardware-only.ncu-repz"]), async (other) => {
+    assert.doesNotMatch(await other.locator(".key").textContent(), /Thick line/);
+  });
+}));
+
 test("the answer is a few keys away", () => visit(samples, async (page) => {
   await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
@@ -45,12 +110,12 @@ test("the answer is a few keys away", () => visit(samples, async (page) => {
 
 test("the list shows what ranks it, and sorts by other things", () => visit(samples, async (page) => {
   const units = { ns: 1, "µs": 1e3, ms: 1e6 };
-  const stakes = (await page.locator("#kernels a").allTextContents()).map((text) => text.match(/saving ([\d.]+) (\S+?s)\b.*?(\d+)%/)).filter(Boolean);
+  const stakes = (await page.locator("#kernels a").allTextContents()).map((text) => text.match(/cost ([\d.]+) (\S+?s)\b.*?(\d+)%/)).filter(Boolean);
   const times = stakes.map(([, number, unit]) => number * units[unit]);
   assert.ok(times.length > 3);
   assert.deepEqual(times, times.toSorted((a, b) => b - a));
 
-  await page.locator("#order").selectOption("saving");
+  await page.locator("#order").selectOption("cost");
   assert.match(await page.locator("#kernels a").first().textContent(), new RegExp(` ${Math.max(...stakes.map((stake) => stake[3]))}% `));
   await page.locator("#order").selectOption("name");
   assert.match((await names(page)).at(-1), /^transpose/);
@@ -75,6 +140,9 @@ test("Enter opens the kernel of exactly that name", () => {
     assert.deepEqual(await names(page), ["stencil_tight", "stencil"]);
     await page.keyboard.press("Enter");
     await page.getByRole("heading", { name: "stencil", exact: true }).waitFor();
+    await page.locator("#filter").fill("STENCIL_tight");
+    await page.keyboard.press("Enter");
+    await page.getByRole("heading", { name: "stencil_tight" }).waitFor();
   });
 });
 

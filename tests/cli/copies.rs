@@ -29,7 +29,7 @@ fn counts_that_ncu_lost_come_from_the_rule_and_say_so() {
     assert_eq!(launch["excess"], Value::Null);
     assert_eq!(launch["instructions"][0]["replay"], json!({"status": "predicted", "wavefronts_per_request": 10.5}));
     let answer = explain_kernel_text("traps", "copy_guarded");
-    assert_says(&answer, "by the rule");
+    assert_says(&answer, "which is predicted, since ncu lost the counts");
     assert_lacks(&answer, "at its ideal");
 }
 
@@ -42,7 +42,7 @@ const FIXED_COPY: &str = "copy_rows<(bool)1>";
 fn dropping_the_padding_left_the_predicted_excess_on_the_gpu() {
     let before = explain_kernel("applied_traps", Pick::Repeat { kernel: PADDED_COPY, index: 0, count: 2 });
     let after = explain_kernel("applied_traps", Pick::Repeat { kernel: FIXED_COPY, index: 0, count: 2 });
-    assert_says(&before["fixes"][0]["change"], "`x ^ (y & 7)`");
+    assert_says(&before["fixes"][0]["change"], "`[y][x ^ (y & 7)]`");
     assert_eq!(before["fixes"][0]["excess_after"], after["excess"]);
 }
 

@@ -107,14 +107,24 @@ fn html_page(flags: &[&str]) -> String {
 }
 
 #[test]
-fn with_a_source_root_the_page_has_the_patch_of_fix() {
+fn the_page_has_the_very_diff_of_fix() {
     let root = "validation/other-traffic";
     let diff = text(&["fix", &report("heldout"), "-k", "add_transposed", "--source-root", root]);
-    let added = diff.lines().find(|line| line.starts_with("+ ")).expect(&diff);
-    assert!(html_page(&["--source-root", root]).contains(added), "the page lacks {added:?}");
+    assert_starts_with(&diff, "--- a/");
+    let as_page_data = serde_json::to_string(&diff).unwrap().replace('<', "\\u003c");
+    assert!(html_page(&["--source-root", root]).contains(&as_page_data), "the page lacks {diff}");
 }
 
 #[test]
-fn without_a_source_root_the_page_calls_its_patch_a_draft() {
-    assert!(html_page(&[]).contains("A draft from the source in the report alone"), "the page does not say so");
+fn without_a_patch_the_page_has_the_reason_of_fix() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "heldout.cu",
+        "// edited since
+",
+    );
+    let plan = fix_plan(&report("heldout"), &scratch.root(), &["-k", "add_transposed"]);
+    let reason = string(&plan["unpatched"][0]["reason"]);
+    assert_says(reason, "has changed since it was compiled");
+    assert!(html_page(&["--source-root", &scratch.root()]).contains(reason), "the page lacks {reason:?}");
 }

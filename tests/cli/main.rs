@@ -1,6 +1,7 @@
 //! Tests the product's promises through the real binary, a module for each subject. `harness` runs the binary and picks
 //! launches by their kernel's name. `tests/data/README.md` says where the expected values come from.
 
+mod agreement;
 mod arguments;
 mod bad_input;
 mod baseline;

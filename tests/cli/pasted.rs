@@ -37,7 +37,7 @@ fn the_conflicts_of_a_request_say_how_likely_address_conflicts_are() {
     for (conflicts, wavefronts, phrases) in [
         ("31,000", "32,000", &["32 wavefronts a request", "near certain"][..]),
         ("1,000", "2,000", &["suggests address conflicts"]),
-        ("50", "1,050", &["other L1 traffic alone can cause"]),
+        ("50", "1,050", &["may be other L1 traffic"]),
     ] {
         let metrics = format!(
             "{CONFLICTS}_op_ld.sum  {conflicts}\n\
@@ -205,7 +205,7 @@ fn diff_compares_counters_where_their_change_is_beyond_other_traffic() {
     let (strided, clean, noisy) = (page("a", 800_000, 1_000_000), page("b", 0, 200_000), page("c", 30_000, 230_000));
     assert_says(
         &text(&["diff", &strided, &clean]),
-        "Improved: ncu's counters went from 1,000,000 wavefronts to 200,000",
+        "Improved: shared accesses went from 1,000,000 wavefronts to 200,000",
     );
     for (before, after, change) in
         [(&clean, &strided, "regressed"), (&clean, &noisy, "unknown"), (&noisy, &clean, "unknown")]

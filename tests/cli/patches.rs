@@ -119,3 +119,15 @@ fn sarif_carries_the_edit() {
     let region = json!({"startLine": line, "startColumn": column, "endLine": line, "endColumn": column + 4});
     assert_eq!(edit, &json!({"deletedRegion": region, "insertedContent": {"text": "TILE + 1"}}));
 }
+
+#[test]
+fn a_copy_of_the_source_in_a_cache_or_an_installed_environment_is_not_the_users() {
+    let source = read_text("validation/other-traffic/held-out/heldout.cu");
+    for mark in ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta/history"] {
+        let scratch = Scratch::new();
+        scratch.write(&format!("tool/{mark}"), "");
+        scratch.write("tool/heldout.cu", &source);
+        let plan = fix_plan(&report("heldout"), &scratch.root(), &["-k", "add_transposed"]);
+        assert_says(string(&plan["unpatched"][0]["reason"]), "not under the source root");
+    }
+}

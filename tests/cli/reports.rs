@@ -106,6 +106,11 @@ fn address_conflicts_read_as_designed() {
 }
 
 #[test]
+fn a_verbose_answer_reads_as_designed() {
+    insta::assert_snapshot!("verbose", text(&["explain", TRANSPOSE, "--verbose", "-k", NAIVE]));
+}
+
+#[test]
 fn other_traffic_reads_as_designed() {
     insta::assert_snapshot!("grid_gap", text(&["explain", &report("grid_gap")]));
 }
@@ -130,7 +135,7 @@ fn missing_is_never_zero() {
     for (name, pick, verdict, missing_key, advice) in [
         ("transpose.basic-set", naive, "undetermined", "hardware_conflicts", "--set full"),
         ("transpose.hardware-only", naive, "undetermined", "excess", "suggests address conflicts"),
-        ("grid_gap.hardware-only", large_grid, "undetermined", "time_saved", "other L1 traffic alone can cause"),
+        ("grid_gap.hardware-only", large_grid, "undetermined", "time_saved", "may be other L1 traffic"),
         (
             "transpose.source-counters-only",
             padded,

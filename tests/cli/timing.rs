@@ -56,7 +56,9 @@ fn a_fix_pays_for_its_own_instructions() {
     let launch = explain_kernel("traps", COMPARE_EXCHANGE);
     let (saved, cost) = (number(&launch["time_saved"]["estimate"]), number(&launch["excess_cost"]["estimate"]));
     assert!(saved < cost, "the fix saves {saved}, and the excess costs {cost}");
-    assert_says(&explain_kernel_text("traps", COMPARE_EXCHANGE), "but the fix saves only about");
+    let answer = explain_kernel_text("traps", COMPARE_EXCHANGE);
+    assert_says(&answer, &format!("They cost about {:.0}%", cost * 100.0));
+    assert_says(&answer, &format!("Est. saving {:.0}%", saved * 100.0));
 }
 
 #[test]

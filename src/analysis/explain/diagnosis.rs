@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::counter_and_code::CounterAndCode;
 use super::figures::LaunchFigures;
 use super::kernel_analysis::{AnalysisDepth, KernelAnalysis};
 use super::launch_analysis::{LaunchAnalysis, LaunchContext};
@@ -96,8 +97,10 @@ pub fn diagnose<'a>(
 ) -> Diagnosis<'a> {
     let launches: Vec<_> =
         profiles.iter().flat_map(|profile| profile.launches.iter().map(move |launch| (profile, launch))).collect();
-    let alike = alike_launches(launches.iter().map(|&(_, launch)| launch));
     let launch = |position: usize| launches[position].1;
+    let mut alike = alike_launches(launches.iter().map(|&(_, launch)| launch));
+    // The kernels of one file come together, so that it is parsed once and then dropped.
+    alike.sort_by_cached_key(|members| (launch(members[0]).kernel_file(), members[0]));
 
     let figures = for_each_launch(&alike, |members| {
         let accesses = accesses(launch(members[0]));
@@ -112,7 +115,7 @@ pub fn diagnose<'a>(
     let units = UnitCache::new(options.project.clone());
 
     // A kernel analysis holds every replayed request, so each is dropped as soon as its launches are analysed.
-    let analyses = for_each_launch(&alike, |members| {
+    let mut analyses = for_each_launch(&alike, |members| {
         let kernel_analysis =
             KernelAnalysis::new(launch(members[0]), &figures[members[0]], options.depth, &options.arguments, &units);
         let savings = shared_savings(members, &launch, |member| {
@@ -134,6 +137,8 @@ pub fn diagnose<'a>(
         analyses
     });
 
+    compare_counters_with_code(&mut analyses);
+
     let mut sources_read: Vec<_> = launches.iter().flat_map(|(_, launch)| launch.sources.read_from_disk()).collect();
     sources_read.sort_unstable();
     sources_read.dedup();
@@ -147,6 +152,27 @@ pub fn diagnose<'a>(
         graph_share: timeline.graph_share(),
         sources_read,
         grid: options.grid,
+    }
+}
+
+/// Links each launch that has only ncu's counter with the prediction that takes after it, if there is one.
+fn compare_counters_with_code(analyses: &mut [LaunchAnalysis<'_>]) {
+    let mut counted = FxHashMap::default();
+    for (position, analysis) in analyses.iter().enumerate().filter(|(_, analysis)| analysis.counter_hint().is_some()) {
+        counted.insert((analysis.input(), analysis.launch.id), position);
+    }
+    for position in 0..analyses.len() {
+        let launch = analyses[position].launch;
+        if let Some(like) = launch.prediction.as_ref().and_then(|prediction| prediction.like.as_ref())
+            && let Some(&measured) = counted.get(&(&*like.input, like.id))
+            && (launch.grid, launch.block) == (analyses[measured].launch.grid, analyses[measured].launch.block)
+            && let Some(ledger) = &analyses[measured].figures.ledger
+            && let Some(excess) = analyses[position].figures.excess()
+        {
+            let comparison = CounterAndCode::new(analyses[measured].launch, ledger, launch, excess);
+            analyses[measured].counter_and_code = comparison;
+            analyses[position].counter_and_code = comparison;
+        }
     }
 }
 

@@ -9,8 +9,8 @@ use super::interference::Interference;
 use super::ledger::Ledger;
 use crate::gpu::occupancy;
 use crate::profile::{Cost, Launch, Metric, Prediction, known_total};
-use crate::replay::kernel::{Library, is_debug_build};
-use crate::sass::{SharedAccess, SharedAccesses};
+use crate::replay::kernel::Library;
+use crate::sass::{SharedAccess, SharedAccesses, is_debug_build};
 
 /// Whether a launch's bank conflicts are real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, IntoStaticStr)]
@@ -117,6 +117,11 @@ impl LaunchFigures {
     /// Whether the hardware counter shows masked conflicts: those of wide loads, which the Source page counts as ideal.
     pub fn has_masked_conflicts(&self) -> bool {
         self.ledger.as_ref().is_some_and(|ledger| ledger.masked > 0)
+    }
+
+    /// Whether the counts alone show that there is excess beyond the Source page's: masked conflicts, or lost copies.
+    pub fn shows_unreported_excess(&self) -> bool {
+        self.has_masked_conflicts() || self.lost_copies > 0
     }
 }
 

@@ -24,6 +24,40 @@ pub struct CounterHint {
     /// The GPU's own count of lost arbitration, which includes global accesses.
     pub arbitration: Option<u64>,
     pub leaning: Leaning,
+    pub ceiling: Option<CostCeiling>,
+}
+
+/// The most that a counter's conflicts can cost, if all are real and nothing hides them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CostCeiling {
+    /// A share of the launch's time, which may be above 1.
+    pub share: f64,
+    /// Whether the input lacks the GPU's SMs or its clock, so that those of a small GPU were assumed.
+    pub assumes_small_gpu: bool,
+}
+
+impl CostCeiling {
+    /// The SMs of the small GPU that is assumed where the input does not give them.
+    pub const ASSUMED_SMS: u64 = 16;
+    /// The clock of that GPU.
+    pub const ASSUMED_GIGAHERTZ: f64 = 1.0;
+    /// No wavefront has been seen to delay its SM by more cycles than this, on any GPU.
+    const MOST_CYCLES_PER_CONFLICT: f64 = 3.0;
+
+    /// There is none if the launch has no time, or there are no `conflicts`.
+    pub(super) fn of(launch: &Launch, conflicts: u64) -> Option<Self> {
+        let metrics = &launch.metrics;
+        let sms = metrics.count(Metric::Sms);
+        let measured_cycles = match (metrics.elapsed_cycles(), sms) {
+            (Some(of_all_sms), Some(sms)) => Some(of_all_sms / sms as f64),
+            _ => metrics.get(Metric::ElapsedCycles),
+        };
+        let cycles = measured_cycles.or(metrics.get(Metric::Duration).map(|ns| ns * Self::ASSUMED_GIGAHERTZ))?;
+        let working_sms = sms.unwrap_or(Self::ASSUMED_SMS).min(launch.grid.map_or(u64::MAX, |grid| grid.count()));
+        let share = Self::MOST_CYCLES_PER_CONFLICT * conflicts as f64 / (cycles * working_sms as f64);
+        let assumes_small_gpu = sms.is_none() || measured_cycles.is_none();
+        (conflicts > 0 && share.is_finite()).then_some(Self { share, assumes_small_gpu })
+    }
 }
 
 /// The hardware's counts for one part of the shared accesses, or for all. A count that the input lacks is `None`.
@@ -128,7 +162,8 @@ impl CounterHint {
         if total.is_none() && parts.is_empty() {
             return None;
         }
-        Some(Self { leaning: leaning(whole, total.is_some(), &parts, arbitration), total, parts, arbitration })
+        let ceiling = conflicts.and_then(|conflicts| CostCeiling::of(launch, conflicts));
+        Some(Self { leaning: leaning(whole, total.is_some(), &parts, arbitration), total, parts, arbitration, ceiling })
     }
 }
 

@@ -10,18 +10,21 @@ use super::lines::{LineSummary, lines};
 use super::parts::AccessEvidence;
 use crate::cuda::UnitCache;
 use crate::fix::{self, Adjustments, LayoutFix, PlacedArrays, SeenLaunches};
+use crate::gpu::banks::BANK_BYTES;
 use crate::profile::{AccessKind, Argument, ArgumentName, Launch, Metric, PerAccess, total};
 use crate::replay::evidence::Evidence;
 use crate::sass::{SharedAccesses, accesses};
 
-/// How much of the analysis to do. Each depth includes those before it.
+/// How much of the analysis to do. The verdict and the cost of the conflicts are the same at every depth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AnalysisDepth {
     /// Work out only what follows from the counts.
     Counts,
     /// Also replay the code, for the cause on each line.
     Causes,
-    /// Also list instructions, and search for fixes.
+    /// Also search for fixes, and estimate what the best ones save.
+    BestFixes,
+    /// Also list instructions, and estimate what every fix saves.
     #[default]
     Fixes,
 }
@@ -35,14 +38,14 @@ pub struct KernelAnalysis<'a> {
     /// The unreported excess of each access: wavefronts that replay shows and the Source page does not.
     pub hidden_excess: Arc<PerAccess<u64>>,
     lines: Vec<LineSummary>,
-    /// The instructions and fixes. None below [`AnalysisDepth::Fixes`].
+    /// The instructions and fixes. None below [`AnalysisDepth::BestFixes`].
     pub details: Option<Arc<KernelDetails>>,
 }
 
-/// What only [`AnalysisDepth::Fixes`] works out.
+/// What is worked out from [`AnalysisDepth::BestFixes`] on.
 #[derive(Clone, Debug, Default)]
 pub struct KernelDetails {
-    /// The instructions that touched shared memory, in the order of the code.
+    /// The instructions that touched shared memory, in the order of the code. Only [`AnalysisDepth::Fixes`] lists them.
     pub instructions: Vec<InstructionSummary>,
     /// The proposed layouts. Those of one array are next to each other, the best first.
     pub fixes: Vec<LayoutFix>,
@@ -65,18 +68,12 @@ impl<'a> KernelAnalysis<'a> {
     ) -> Self {
         let accesses = accesses(launch);
         let has_excess = accesses.values().any(|access| access.cost.excess > 0 || access.lacks_wavefronts());
-        // Only replay tells whether the excess of cp.async.cg is harmless, and every answer says so if all of it is.
-        let mut with_excess = accesses.values().filter(|access| access.cost.excess > 0).peekable();
-        let may_be_harmless =
-            with_excess.peek().is_some() && with_excess.all(|access| access.kind() == Some(AccessKind::BypassCopy));
-        let needs_replay = depth == AnalysisDepth::Fixes
-            || may_be_harmless
-            || (depth == AnalysisDepth::Causes && (has_excess || figures.has_masked_conflicts()));
+        let needs_replay = needs_replay(depth, figures, &accesses);
         let evidence = if needs_replay { Evidence::gather(launch, arguments) } else { Evidence::default() };
         let hidden_excess = find_hidden_excess(launch, &accesses, &evidence);
         // Until they are linked, all arrays seem to start at one address.
         let is_unlinked = launch.prediction.as_ref().is_some_and(|prediction| prediction.is_unlinked);
-        let arrays = if !is_unlinked && (has_excess || !hidden_excess.is_empty()) {
+        let arrays = if depth > AnalysisDepth::Counts && !is_unlinked && (has_excess || !hidden_excess.is_empty()) {
             PlacedArrays::of(launch, &accesses, &evidence, units)
         } else {
             PlacedArrays::default()
@@ -86,16 +83,14 @@ impl<'a> KernelAnalysis<'a> {
             &AccessEvidence { launch, evidence: &evidence, arrays: &arrays.all, hidden_excess: &hidden_excess },
         );
         let mut details = None;
-        if depth == AnalysisDepth::Fixes {
+        if depth >= AnalysisDepth::BestFixes {
+            let listed = accesses.values().filter(|_| depth == AnalysisDepth::Fixes);
             // The user has no source to edit for a kernel of a closed library.
             let can_fix = figures.library.is_none();
             let fixes =
                 if can_fix { fix::fixes(launch, &accesses, &evidence, &hidden_excess, &arrays) } else { Vec::new() };
             details = Some(Arc::new(KernelDetails {
-                instructions: accesses
-                    .values()
-                    .map(|access| InstructionSummary::new(access, launch, &evidence))
-                    .collect(),
+                instructions: listed.map(|access| InstructionSummary::new(access, launch, &evidence)).collect(),
                 adjustments: Adjustments::of(launch, &accesses, &evidence, &arrays, &fixes),
                 fixes,
                 seen_launches: arrays.source.as_ref().map(SeenLaunches::of).unwrap_or_default(),
@@ -120,6 +115,23 @@ impl<'a> KernelAnalysis<'a> {
 
     pub fn fixes(&self) -> &[LayoutFix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
+    }
+}
+
+/// Whether replay can add anything to an answer of this depth.
+fn needs_replay(depth: AnalysisDepth, figures: &LaunchFigures, accesses: &SharedAccesses<'_>) -> bool {
+    let mut with_excess = accesses.values().filter(|access| access.cost.excess > 0).peekable();
+    let has_excess = with_excess.peek().is_some();
+    // Only replay tells whether the excess of cp.async.cg is harmless, and every answer says so if all of it is.
+    let may_be_harmless = with_excess.all(|access| access.kind() == Some(AccessKind::BypassCopy));
+    let has_wide_load = || {
+        accesses.values().filter_map(|access| access.op).any(|op| op.kind == AccessKind::Load && op.bytes > BANK_BYTES)
+    };
+    match depth {
+        AnalysisDepth::Counts => has_excess && (may_be_harmless || figures.shows_unreported_excess()),
+        AnalysisDepth::Causes => has_excess || figures.shows_unreported_excess(),
+        AnalysisDepth::BestFixes => has_excess || figures.shows_unreported_excess() || has_wide_load(),
+        AnalysisDepth::Fixes => true,
     }
 }
 

@@ -3,9 +3,12 @@
 
 use std::sync::Arc;
 
+use super::counter_and_code::CounterAndCode;
 use super::figures::{LaunchFigures, Verdict};
 use super::findings::cp_async_excess::has_only_harmless_excess;
+use super::findings::not_measured::NotMeasured;
 use super::findings::{self, Finding, FindingCode, LaunchFacts};
+use super::hint::CounterHint;
 use super::instruction::InstructionSummary;
 use super::kernel_analysis::{KernelAnalysis, KernelDetails};
 use super::lines::LineSummary;
@@ -14,7 +17,7 @@ use super::savings::{LaunchSavings, removal};
 use super::sweep::Sweep;
 use crate::fix::{self, Adjustments, LayoutFix, SeenLaunches};
 use crate::gpu::Estimate;
-use crate::gpu::timing::TimeEstimator;
+use crate::gpu::timing::{NEGLIGIBLE, TimeEstimator};
 use crate::profile::{Argument, Dim3, Launch, Location, Metric, Offset, PerAccess, Profile};
 use crate::replay::evidence::NeededArgument;
 use crate::sass::accesses;
@@ -30,7 +33,7 @@ pub struct LaunchAnalysis<'a> {
     pub lines: Vec<LineSummary>,
     /// The findings that apply, in the order of their codes.
     pub findings: Vec<Finding>,
-    /// The instructions and fixes, which are worked out only at `AnalysisDepth::Fixes`.
+    /// The instructions and fixes, which are worked out from `AnalysisDepth::BestFixes` on.
     pub details: Option<Arc<KernelDetails>>,
     /// Kernel arguments that replay had to infer.
     pub inferred_arguments: Vec<Argument>,
@@ -38,6 +41,8 @@ pub struct LaunchAnalysis<'a> {
     pub needed_arguments: Vec<NeededArgument>,
     /// The kernel's share of all kernel time in an Nsight Systems export.
     pub application_share: Option<f64>,
+    /// Set for a launch that has only ncu's counter, and for the prediction of it, if the inputs also hold its code.
+    pub counter_and_code: Option<CounterAndCode>,
     /// The unreported excess of each access, which the timing model needs.
     hidden_excess: Arc<PerAccess<u64>>,
     /// All sizes at which the kernel was profiled, if there are several.
@@ -81,6 +86,7 @@ impl<'a> LaunchAnalysis<'a> {
             inferred_arguments,
             needed_arguments,
             application_share,
+            counter_and_code: None,
             savings,
             hidden_excess: kernel_analysis.hidden_excess.clone(),
             profiled_sizes: sweep.map(|sweep| sweep.sizes.clone()),
@@ -141,6 +147,14 @@ impl<'a> LaunchAnalysis<'a> {
         self.figures.has_masked_conflicts() || self.lines.iter().any(LineSummary::has_masked_conflicts)
     }
 
+    /// What the hardware counters suggest, if they are all that the input has.
+    pub fn counter_hint(&self) -> Option<&CounterHint> {
+        self.findings.iter().find_map(|finding| match finding {
+            Finding::NotMeasured(NotMeasured::SourceCounters { hint, .. }) => hint.as_ref(),
+            _ => None,
+        })
+    }
+
     pub fn finding(&self, code: FindingCode) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.code() == code)
     }
@@ -162,6 +176,11 @@ impl<'a> LaunchAnalysis<'a> {
     /// The proposed layouts. Those of one array are next to each other, the best first.
     pub fn fixes(&self) -> &[LayoutFix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)
+    }
+
+    /// The fixes that save most together, the most valuable first.
+    pub fn recommended_fixes(&self) -> Vec<&LayoutFix> {
+        self.savings.recommended.iter().map(|&position| &self.fixes()[position]).collect()
     }
 
     /// The edits that `fix` may try with a compiler.
@@ -191,13 +210,36 @@ impl<'a> LaunchAnalysis<'a> {
     pub fn saving_of(&self, fixes: &[&LayoutFix]) -> Option<Estimate> {
         let position = |fix: &LayoutFix| self.fixes().iter().position(|known| std::ptr::eq(known, fix));
         match fixes {
-            [only] if let Some(position) = position(only) => self.savings.of_fixes[position],
+            [only] if let Some(saved) = position(only).and_then(|position| self.savings.of_fixes[position]) => {
+                Some(saved)
+            }
+            _ if self.is_recommendation(fixes) && self.verdict() == Verdict::AddressConflicts => {
+                self.savings.time_saved
+            }
             _ => Some(self.estimator()?.price(&fix::combined_change(fixes)).share),
         }
     }
 
+    fn is_recommendation(&self, fixes: &[&LayoutFix]) -> bool {
+        let recommended = self.recommended_fixes();
+        let is_recommended = |&fix: &&LayoutFix| recommended.iter().any(|&other| std::ptr::eq(other, fix));
+        !fixes.is_empty() && fixes.len() == recommended.len() && fixes.iter().all(is_recommended)
+    }
+
+    /// Whether the recommended fixes are surely too small a gain for a patch. It is false if their saving is unknown.
+    pub fn has_negligible_fixes(&self) -> bool {
+        /// The top of the range must be below this share of the time too.
+        const MOST_AT_BEST: f64 = 0.1;
+        let fixes = self.recommended_fixes();
+        !fixes.is_empty()
+            && self.saving_of(&fixes).is_some_and(|saved| saved.estimate < NEGLIGIBLE && saved.high < MOST_AT_BEST)
+    }
+
     /// The share of the launch's time that the excess of some of its lines costs.
     pub fn cost_of(&self, lines: &[&LineSummary]) -> Option<Estimate> {
+        if lines.len() == self.conflicted_lines().count() {
+            return self.savings.excess_cost;
+        }
         Some(self.estimator()?.price(&removal(lines, &accesses(self.launch))).share)
     }
 

@@ -134,6 +134,15 @@ impl Ledger {
         if parts.is_empty() { None } else { Some(Self::new(launch, accesses, counter, parts)) }
     }
 
+    /// Whether the counter and the Source page's excess differ so much that a reader of both would ask why.
+    pub fn has_large_gap(&self) -> bool {
+        /// A gap is large from this share of the counter on.
+        const LARGE_GAP: f64 = 0.25;
+        let Some(addresses) = self.addresses else { return self.obscured_by != Some(WhyUnsplit::NotMeasured) };
+        let excess = addresses.saturating_add(self.unseen_excess);
+        excess.abs_diff(self.counter) as f64 > LARGE_GAP * self.counter as f64
+    }
+
     /// Splits `counter`, which is the sum of `parts`, or the total if there are none.
     fn new(launch: &Launch, accesses: &SharedAccesses<'_>, counter: u64, parts: Vec<CounterPart>) -> Self {
         let excess = launch.cost().map(|cost| cost.excess);
@@ -183,7 +192,7 @@ fn seen_excess(access: &SharedAccess<'_>, parts: &[CounterPart]) -> u64 {
 }
 
 /// How much of a launch's `excess` the counters of `parts` see. None if that cannot be told.
-fn visible_excess(excess: Option<u64>, accesses: &SharedAccesses<'_>, parts: &[CounterPart]) -> Option<u64> {
+pub(super) fn visible_excess(excess: Option<u64>, accesses: &SharedAccesses<'_>, parts: &[CounterPart]) -> Option<u64> {
     let are_kinds_known = !accesses.is_empty() && accesses.values().all(|access| access.op.is_some());
     if are_kinds_known {
         return Some(total(accesses.values().map(|access| seen_excess(access, parts))));

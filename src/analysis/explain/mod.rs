@@ -18,7 +18,7 @@
 //!      parts             splits each line's excess by cause, for which classifier names the pattern.
 //! 4. savings           The timing model estimates what the excess costs, and what each fix saves.
 //! 5. launch_analysis   Puts these together as a LaunchAnalysis, with the findings that apply.
-//! 6. ranking           Groups repeated launches, and orders the groups by the time that a fix would save.
+//! 6. ranking           Groups repeated launches, and orders the groups by the time that their conflicts cost.
 //! ```
 //!
 //! [`AnalysisDepth`] lets a caller leave out the replay and the search of step 3, which are the slow parts.
@@ -36,6 +36,7 @@ mod bank_map;
 pub mod cause;
 mod classifier;
 mod copies;
+mod counter_and_code;
 mod diagnosis;
 mod figures;
 pub mod findings;
@@ -56,6 +57,7 @@ mod timeline;
 
 pub use self::bank_map::{BankMap, PhaseMap, SavedRequest};
 pub use self::copies::conflict as copy_conflict;
+pub use self::counter_and_code::CounterAndCode;
 pub use self::diagnosis::{Diagnosis, DiagnosisOptions, diagnose};
 pub use self::figures::{Impossibility, LaunchFigures, Verdict};
 pub use self::findings::{Finding, FindingCode};

@@ -15,9 +15,9 @@ pub struct LaunchGroup {
     /// The position of the member with the most excess. The hardware counter breaks a tie, and after that the earliest
     /// launch wins.
     pub worst: usize,
-    /// The estimated fraction of the whole application's kernel time that fixing the members' conflicts saves.
+    /// The estimated fraction of the whole application's kernel time that the members' conflicts cost.
     pub application_stake: Option<f64>,
-    /// The time at stake: what fixing the conflicts is estimated to save, in all members together.
+    /// The time at stake: what the conflicts are estimated to cost, in all members together.
     pub stake_ns: f64,
 }
 
@@ -43,7 +43,7 @@ fn group(members: Vec<usize>, analyses: &[LaunchAnalysis<'_>], profiled_ns: &FxH
     let worst = members.iter().copied().rev().max_by_key(badness).unwrap_or_default();
     let stake_ns: f64 = members.iter().map(|&member| stake_ns(&analyses[member])).sum();
     let analysis = &analyses[worst];
-    let application_stake = match (analysis.application_share, analysis.savings.time_saved) {
+    let application_stake = match (analysis.application_share, analysis.savings.excess_cost) {
         (Some(share), Some(_)) => Some(share * stake_ns / profiled_ns[&**analysis.kernel()].max(1.0)),
         _ => None,
     };
@@ -70,7 +70,7 @@ fn total_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
     analysis.duration_ns().unwrap_or(0) as f64 * f64::from(analysis.launch.averaged_over.unwrap_or(1))
 }
 
-/// The estimated part of [`total_ns`] that fixing the conflicts saves.
+/// The estimated part of [`total_ns`] that the conflicts cost.
 fn stake_ns(analysis: &LaunchAnalysis<'_>) -> f64 {
-    analysis.savings.time_saved.map_or(0.0, |saved| saved.estimate) * total_ns(analysis)
+    analysis.savings.excess_cost.map_or(0.0, |cost| cost.estimate) * total_ns(analysis)
 }

@@ -9,13 +9,15 @@ use super::kernel_analysis::{AnalysisDepth, KernelAnalysis};
 use super::lines::LineSummary;
 use crate::fix::{self, LayoutFix};
 use crate::gpu::Estimate;
-use crate::gpu::timing::{EstimateBasis, LaunchChange, Limit, NEGLIGIBLE, Saving, TimeEstimator};
-use crate::profile::{Launch, Metric, total};
+use crate::gpu::timing::{EstimateBasis, LaunchChange, Limit, Saving, TimeEstimator};
+use crate::profile::{Launch, Metric, PerAccess, total};
 use crate::sass::SharedAccesses;
 
 /// This many of the worst lines are estimated one by one. The others get one joint estimate, which is shared out in
 /// proportion to their excess.
 const PRICED_LINES: usize = 4;
+/// A further fix is recommended only if it saves this much more of the launch's time.
+const LEAST_ADDED_SAVING: f64 = 0.005;
 /// Launches with the same counts share one estimate if their cycles and unit throughputs differ by at most this share.
 const TIMING_TOLERANCE: f64 = 0.04;
 
@@ -24,72 +26,96 @@ const TIMING_TOLERANCE: f64 = 0.04;
 pub struct LaunchSavings {
     /// What the timing model had to go by.
     pub basis: Option<EstimateBasis>,
-    /// What removing all of the excess would save, if that cost nothing.
+    /// What removing all of the excess would save, if that cost nothing. It is the launch's headline figure, and is the
+    /// same at every depth of analysis.
     pub excess_cost: Option<Estimate>,
-    /// What the best fixes save together. If there is no fix, it is `excess_cost`.
-    pub time_saved: Option<Estimate>,
-    /// What limits the kernel's speed once the conflicts are fixed.
-    pub next_limit: Option<Limit>,
+    /// What limits the kernel's speed without the excess.
+    pub limit_without_excess: Option<Limit>,
     /// Whether the excess costs next to nothing.
     pub is_negligible: bool,
-    /// What each of the kernel's fixes saves alone, in their order.
+    /// The positions among the kernel's fixes of those that save most together. Each is the best of its array.
+    pub recommended: Vec<usize>,
+    /// What the recommended fixes save together. If there is no fix, it is `excess_cost`.
+    pub time_saved: Option<Estimate>,
+    /// What limits the kernel's speed once those fixes are made.
+    pub next_limit: Option<Limit>,
+    /// What each of the kernel's fixes saves alone, in their order. Below [`AnalysisDepth::Fixes`], only the best of each
+    /// array has an estimate.
     pub of_fixes: Vec<Option<Estimate>>,
-    /// What removing each conflicted line's excess alone saves, in the order of the lines.
+    /// What each conflicted line's excess costs, in the order of the lines. It is empty at the depths that print none.
     pub of_lines: Vec<Estimate>,
 }
 
 impl LaunchSavings {
     pub fn new(launch: &Launch, figures: &LaunchFigures, kernel_analysis: &KernelAnalysis<'_>) -> Self {
+        let KernelAnalysis { depth, hidden_excess, .. } = kernel_analysis;
         let fixes = kernel_analysis.fixes();
+        let is_best = |position: usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
         let excess = if figures.verdict == Verdict::AddressConflicts { figures.excess() } else { None };
         let is_clean = !matches!(figures.verdict, Verdict::AddressConflicts | Verdict::Undetermined);
         let zero_if_clean = is_clean.then_some(Estimate::ZERO);
-        let unpriced = Self {
+        let mut savings = Self {
             excess_cost: zero_if_clean,
             time_saved: zero_if_clean,
+            recommended: (0..fixes.len()).filter(|&position| is_best(position)).collect(),
             of_fixes: vec![None; fixes.len()],
             ..Self::default()
         };
         if excess.is_none() && fixes.is_empty() {
-            return unpriced;
+            return savings;
         }
-        let Some(estimator) = TimeEstimator::of(launch, &kernel_analysis.hidden_excess) else { return unpriced };
-        let of_fixes: Vec<_> = fixes.par_iter().map(|fix| estimator.price(&fix::combined_change(&[fix]))).collect();
-        let savings = Self {
-            basis: Some(estimator.basis()),
-            of_fixes: of_fixes.iter().map(|saving| Some(saving.share)).collect(),
-            ..unpriced
+        let Some(estimator) = TimeEstimator::of(launch, hidden_excess) else { return savings };
+        let price_alone = |(position, fix)| {
+            let is_printed = *depth == AnalysisDepth::Fixes || is_best(position);
+            is_printed.then(|| estimator.price(&fix::combined_change(&[fix])))
         };
+        let alone: Vec<_> = fixes.par_iter().enumerate().map(price_alone).collect();
+        savings.basis = Some(estimator.basis());
+        savings.of_fixes = alone.iter().map(|saving| Some(saving.as_ref()?.share)).collect();
         let Some(excess) = excess else { return savings };
 
-        let excess_by_access = kernel_analysis.accesses.values().map(|access| {
-            (
-                access.id,
-                access.cost.excess.saturating_add(kernel_analysis.hidden_excess.get(&access.id).copied().unwrap_or(0)),
-            )
-        });
-        let cost = estimator.price(&LaunchChange::removing(excess, excess_by_access));
-        let fixed = of_best_fixes(&estimator, fixes, &of_fixes).unwrap_or(cost);
+        let cost = cost_of_excess(&estimator, launch, figures, kernel_analysis, excess);
+        let best = savings.recommended.iter().filter_map(|&position| Some((position, alone[position]?)));
+        let (recommended, fixed) = recommend(&estimator, fixes, best.collect()).unwrap_or((Vec::new(), cost));
+        let prints_lines = matches!(depth, AnalysisDepth::Causes | AnalysisDepth::Fixes);
         Self {
             excess_cost: Some(cost.share),
+            limit_without_excess: Some(cost.next_limit),
+            is_negligible: cost.is_negligible(),
+            recommended,
             time_saved: Some(fixed.share),
             next_limit: Some(fixed.next_limit),
-            is_negligible: cost.is_negligible() && fixed.is_negligible(),
-            of_lines: if kernel_analysis.depth == AnalysisDepth::Counts {
-                Vec::new()
-            } else {
-                of_lines(&estimator, launch, kernel_analysis, cost.share)
-            },
+            of_lines: if prints_lines { of_lines(&estimator, launch, kernel_analysis, cost.share) } else { Vec::new() },
             ..savings
         }
     }
+}
 
-    /// Whether the excess costs clearly more than the fixes gain, which is by over 3% of the launch's time.
-    pub fn falls_short(&self) -> bool {
-        self.excess_cost
-            .zip(self.time_saved)
-            .is_some_and(|(cost, saved)| cost.estimate - saved.estimate > 1.5 * NEGLIGIBLE)
+/// What all of a launch's `excess` costs.
+///
+/// Unreported excess counts only if the counts themselves show some. Else a triage, which does not replay the launch to
+/// look for any, would give another figure than `explain`.
+fn cost_of_excess(
+    estimator: &TimeEstimator<'_>,
+    launch: &Launch,
+    figures: &LaunchFigures,
+    KernelAnalysis { accesses, hidden_excess, .. }: &KernelAnalysis<'_>,
+    excess: u64,
+) -> Saving {
+    let removal = |unreported: &PerAccess<u64>| {
+        let excess_of = |id, reported: u64| reported.saturating_add(unreported.get(&id).copied().unwrap_or(0));
+        LaunchChange::removing(
+            excess,
+            accesses.values().map(|access| (access.id, excess_of(access.id, access.cost.excess))),
+        )
+    };
+    if !hidden_excess.is_empty()
+        && !figures.shows_unreported_excess()
+        && let Some(by_counts_alone) = TimeEstimator::of(launch, &PerAccess::new())
+    {
+        return by_counts_alone.price(&removal(&PerAccess::new()));
     }
+    estimator.price(&removal(hidden_excess))
 }
 
 /// Whether two launches of the same code and counts also took about the same cycles, at about the same throughputs, so
@@ -109,34 +135,25 @@ pub fn cost_alike(a: &Launch, b: &Launch) -> bool {
             .all(|metric| is_near(a.metrics.fraction(metric), b.metrics.fraction(metric), TIMING_TOLERANCE / 2.0))
 }
 
-/// What the best fix of each array saves together. Fixes that lose time on their own are left out if that saves more.
-/// `alone` is what each of `fixes` saves by itself.
-fn of_best_fixes(estimator: &TimeEstimator<'_>, fixes: &[LayoutFix], alone: &[Saving]) -> Option<Saving> {
-    let is_best = |&position: &usize| position == 0 || !fixes[position].is_alternative_to(&fixes[position - 1]);
-    let best: Vec<_> = (0..fixes.len()).filter(is_best).collect();
-    let harmless: Vec<_> =
-        best.iter().copied().filter(|&position| alone[position].share.estimate > -NEGLIGIBLE).collect();
-    let without_harmful =
-        if harmless.len() < best.len() { joint_saving(estimator, fixes, alone, &harmless) } else { None };
-    let with_all = joint_saving(estimator, fixes, alone, &best);
-    with_all.into_iter().chain(without_harmful).max_by(|a, b| a.share.estimate.total_cmp(&b.share.estimate))
-}
-
-/// What the fixes at `positions` save together. None if there are none.
-fn joint_saving(
+/// Picks the fixes to make together, and returns their positions and their saving. `best` has the best fix of each array,
+/// with what it saves alone. The one that saves most is always taken, and each other one if it adds to the saving.
+fn recommend(
     estimator: &TimeEstimator<'_>,
     fixes: &[LayoutFix],
-    alone: &[Saving],
-    positions: &[usize],
-) -> Option<Saving> {
-    match *positions {
-        [] => None,
-        [only] => Some(alone[only]),
-        _ => {
-            let chosen: Vec<_> = positions.iter().map(|&position| &fixes[position]).collect();
-            Some(estimator.price(&fix::combined_change(&chosen)))
+    mut best: Vec<(usize, Saving)>,
+) -> Option<(Vec<usize>, Saving)> {
+    best.sort_by(|(_, a), (_, b)| b.share.estimate.total_cmp(&a.share.estimate));
+    let (&(first, mut saving), others) = best.split_first()?;
+    let mut chosen = vec![first];
+    for &(position, _) in others {
+        let together: Vec<_> = chosen.iter().chain([&position]).map(|&position| &fixes[position]).collect();
+        let larger = estimator.price(&fix::combined_change(&together));
+        if larger.share.estimate >= saving.share.estimate + LEAST_ADDED_SAVING {
+            chosen.push(position);
+            saving = larger;
         }
     }
+    Some((chosen, saving))
 }
 
 /// What removing each conflicted line's excess alone saves. `of_all` is the cost of all the launch's excess.

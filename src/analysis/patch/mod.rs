@@ -71,7 +71,7 @@ pub use self::choice::Judge;
 pub use self::comments::outdated_comments;
 pub use self::effects::ResultsGap;
 pub use self::outcome::{LaunchShape, PatchMeasures, Rejection, Slowdown};
-pub use self::plan::{PatchPlan, WhyNotInProject, derive_alone, is_worth_fixing, plan};
+pub use self::plan::{PatchPlan, WhyNotInProject, is_worth_fixing, plan};
 pub use self::soundness::Breakage;
 pub use self::unpatched::{PatchObstacle, Unpatched};
 pub use self::verification::{Mismatch, MismatchKind};

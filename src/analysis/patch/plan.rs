@@ -15,7 +15,6 @@ use super::verification::{MismatchKind, PatchVerifier};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LineSummary, Verdict};
 use crate::fix::{Adjustment, LayoutFix, Replacement};
 use crate::gpu::Estimate;
-use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::Argument;
 
 /// A conflict without a patch is worth the author's attention if fixing it saves this share of the launch's time.
@@ -78,29 +77,6 @@ pub fn plan<'a, 'b>(
         }
     }
     Ok(planner.plan)
-}
-
-/// The patch that one launch gets without a compiler, as if no other kernel were patched.
-pub fn derive_alone<'a>(
-    diagnosis: &'a Diagnosis<'a>,
-    analysis: &'a LaunchAnalysis<'a>,
-    why_not_in_project: &dyn Fn(&str) -> Option<WhyNotInProject>,
-) -> Option<Patch<'a>> {
-    if !analysis.fixes().iter().any(LayoutFix::needs_no_compiler) {
-        return None;
-    }
-    let planner = PatchPlanner {
-        diagnosis,
-        plan: PatchPlan::default(),
-        why_not_in_project,
-        arguments: &[],
-        builder: None,
-        judge: Judge::Estimate,
-    };
-    let mut refused = Vec::new();
-    let arrays = planner.patchable(analysis, &mut refused);
-    let patch = derive(analysis, &arrays, &mut refused);
-    if patch.is_empty() { None } else { Some(patch) }
 }
 
 impl PatchPlan<'_> {
@@ -222,19 +198,8 @@ impl<'a> PatchPlanner<'a, '_> {
         refused: &mut Vec<RefusedArray<'a>>,
     ) -> Vec<Vec<&'a LayoutFix>> {
         let by_array = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
-        let best_fixes: Vec<_> = by_array.clone().map(|fixes| &fixes[0]).collect();
-        // A kernel is skipped if its estimated saving is negligible, and even the top of the range is small.
-        if self.judge == Judge::Estimate
-            && !best_fixes.is_empty()
-            && let Some(saved) = analysis.saving_of(&best_fixes)
-            && saved.estimate < NEGLIGIBLE
-            && saved.high < 2.0 * WORTH_FIXING
-        {
-            log::debug!(
-                "{}: no patch, since its best fixes save only {:.1}%",
-                analysis.kernel(),
-                100.0 * saved.estimate
-            );
+        if self.judge == Judge::Estimate && analysis.has_negligible_fixes() {
+            log::debug!("{}: no patch, since its best fixes save next to nothing", analysis.kernel());
             return Vec::new();
         }
         let wavefronts = analysis.figures.cost.and_then(|cost| cost.wavefronts).unwrap_or(0);
@@ -337,6 +302,10 @@ impl<'a> PatchPlanner<'a, '_> {
                 );
                 if matches!(mismatch.kind, MismatchKind::NoKernel) && !builder.is_required() {
                     self.plan.uncompiled.push((analysis, None));
+                    return Ok(derived());
+                }
+                // An optimised build never gives a debug build's code, but a longer row is right in both.
+                if analysis.figures.is_debug_build {
                     return Ok(derived());
                 }
                 return Ok(refused_for(PatchObstacle::Mismatch(mismatch)));

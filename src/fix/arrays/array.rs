@@ -17,6 +17,8 @@ pub struct PlacedArray {
     pub alike_arrays: Vec<AlikeArray>,
     /// Whether the array lies in dynamic shared memory, whose size is a launch parameter.
     pub is_dynamic: bool,
+    /// Whether the kernel uses no other array.
+    pub is_alone: bool,
     /// Whether wmma loads or stores matrices in the array. It takes only a pointer and a leading dimension, so it
     /// cannot follow a swizzle.
     pub is_used_by_wmma: bool,
@@ -59,6 +61,7 @@ impl PlacedArray {
             addresses,
             alike_arrays: Vec::new(),
             is_dynamic: false,
+            is_alone: false,
             is_used_by_wmma: false,
             declaration: None,
             accesses: members,

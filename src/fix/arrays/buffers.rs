@@ -133,6 +133,7 @@ impl BufferPlacer<'_> {
             addresses,
             alike_arrays: copies.iter().map(|copy| AlikeArray { name: None, addresses: copy.clone() }).collect(),
             is_dynamic: instance.buffer(buffer.root).declarator.storage == Storage::Dynamic,
+            is_alone: false,
             is_used_by_wmma: false,
             declaration: Some(declaration),
             accesses: members.iter().map(|span| span.access).collect(),

@@ -78,7 +78,9 @@ impl PlacedArrays {
         add_suspects(&mut undeclared, &kernel.function.arrays, &explained, accesses);
 
         arrays.append(&mut undeclared);
+        let is_alone = arrays.len() == 1;
         for array in &mut arrays {
+            array.is_alone = is_alone;
             array.is_used_by_wmma = is_used_by_wmma(array, accesses, source.as_ref());
         }
         Self { all: arrays.into_iter().map(Arc::new).collect(), source }

@@ -158,6 +158,7 @@ fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[Arra
         changes: access_changes(problem, layout, edit.is_index_map()),
         edit,
         rewrite,
+        narrowest_access_bytes: problem.ops().iter().map(|op| op.bytes).min(),
         excess_before: problem.trusted_excess().saturating_add(problem.untrusted_excess()),
         excess_after: left.reported.saturating_add(problem.untrusted_excess()),
         hidden_before: problem.total_hidden_excess(),

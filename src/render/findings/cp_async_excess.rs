@@ -25,14 +25,17 @@ So swizzle in place of padding, and keep the source aligned. `smemlens predict` 
 ";
 
 pub fn message(finding: &CpAsyncExcess) -> String {
-    let advice = match finding.blame {
+    let verb = if finding.is_measured { "has" } else { "is predicted to have" };
+    format!("cp.async {verb} excess at {}. {}", places(&finding.places), remedy(finding))
+}
+
+pub fn remedy(finding: &CpAsyncExcess) -> &'static str {
+    match finding.blame {
         Blame::Known(conflict) => copies::advice(conflict),
         Blame::SharedBanks => "Its shared addresses conflict as a store's would.",
         Blame::Unknown => {
             "Replay cannot tell which side is at fault. It may be padded shared rows, rows shorter than 128 bytes, or \
              a scattered or misaligned source."
         }
-    };
-    let basis = if finding.is_measured { "" } else { "By the rule, " };
-    format!("{basis}cp.async has excess at {}. {advice}", places(&finding.places))
+    }
 }

@@ -17,13 +17,18 @@ If each thread has its own slots, make the thread the last index.
 
 pub fn message(finding: &DataDependent) -> String {
     let places = places(&finding.places);
-    let remedy = "Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`.";
     if finding.is_beyond_random {
         format!(
-            "Data picks the addresses at {places}, and they meet far more often than random ones would. If the index \
-             is multiplied by an even pitch, pad that first. {remedy}"
+            "Data picks the addresses at {places}, and they meet far more often than random ones would. {}",
+            remedy(finding)
         )
     } else {
-        format!("No padding or swizzle helps at {places}. {remedy}")
+        format!("No padding or swizzle helps at {places}. {}", remedy(finding))
     }
+}
+
+pub fn remedy(finding: &DataDependent) -> String {
+    let padding =
+        if finding.is_beyond_random { "If the index is multiplied by an even pitch, pad that first. " } else { "" };
+    format!("{padding}Let the lane choose the bank: keep a copy for each lane, as in `table[index][lane]`.")
 }

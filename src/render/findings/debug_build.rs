@@ -7,8 +7,8 @@ pub const MANUAL: &str = "
 The kernel was compiled with `-G`.
 
 That turns optimisation off. Accesses are neither merged into vectors nor kept in registers, and the kernel
-runs many times as long. A conflict in the indexes is still there in a release build, but the counts, the
-times and the estimated saving say nothing of it.
+runs many times as long. A conflict in the indexes is still there in a release build, but the counts and
+times say nothing of it, so smemlens gives no estimate.
 
 Build with `-lineinfo` in place of `-G`, which keeps the lines and changes no code, and profile again.
 ";

@@ -2,7 +2,8 @@
 //! other work overlaps their cost. `analysis::explain::findings::hidden_conflict` decides when it applies.
 
 use crate::analysis::explain::findings::hidden_conflict::HiddenConflict;
-use crate::render::words::{limit, percent_range};
+use crate::render::savings::of_the_time;
+use crate::render::words::limit;
 
 pub const MANUAL: &str = "
 The conflicts are real, but removing them would save next to nothing.
@@ -11,11 +12,10 @@ Excess wavefronts cost time only while L1 is what the kernel waits for. Behind s
 busy arithmetic pipes they are free. ncu's estimated speedup ignores this, and can promise 85% for
 a kernel that gains nothing.
 
-This finding appears when the estimated saving is under 2% of the duration, and under 8% at best. Look again once the
+This finding appears when the estimated cost is under 2% of the duration, and under 8% at most. Look again once the
 other limit is gone. `smemlens check --ignore hidden-conflict` lets such launches pass.
 ";
 
 pub fn message(finding: &HiddenConflict) -> String {
-    let (limit, saving) = (limit(finding.limit), percent_range(finding.time_saved));
-    format!("Not worth fixing: {limit} is the limit, and the estimated saving is {saving}.")
+    format!("Not worth fixing: they cost {}, since {} is the limit.", of_the_time(finding.cost), limit(finding.limit))
 }

@@ -23,6 +23,7 @@ mod unexplained_counter;
 mod unverified;
 mod wide_access;
 
+use crate::analysis::explain::findings::unverified::Unverified;
 use crate::analysis::explain::findings::with_findings;
 use crate::analysis::explain::{Finding, FindingCode};
 
@@ -50,6 +51,18 @@ macro_rules! define_wording {
 }
 
 with_findings!(define_wording);
+
+/// What to do about a finding, for a reader who has been told what and where it is.
+pub fn remedy(finding: &Finding) -> String {
+    match finding {
+        Finding::CpAsyncExcess(finding) => cp_async_excess::remedy(finding).into(),
+        Finding::DataDependent(finding) => data_dependent::remedy(finding),
+        Finding::Unverified(Unverified::NotReproduced { with_given_arguments: false, .. }) => {
+            unverified::TYPE_THE_INDEX.into()
+        }
+        _ => message(finding),
+    }
+}
 
 /// The paragraphs of a finding's manual page, each on one line. The first is a short summary.
 pub fn manual(code: FindingCode) -> impl Iterator<Item = String> {

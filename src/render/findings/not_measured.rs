@@ -107,13 +107,13 @@ fn source_counters(counters: Option<&CounterHint>, form: InputForm, is_graph: bo
              them, or shows one file. Export {SOURCE_PAGE} from a report with `--section SourceCounters`."
         ),
         InputForm::CounterPage => {
-            format!("{hint} If the report has them, give the report itself; else run {}.", capture_command())
+            format!("{hint} If the report has more, give the report itself. Else run {}.", capture_command())
         }
-        InputForm::Whole | InputForm::Compiled => format!("{hint} Run {}.", capture_command()),
+        InputForm::Whole | InputForm::Compiled => format!("{hint} To get them, run {}.", capture_command()),
     }
 }
 
-/// The ncu command that collects everything, with its faster variant.
+/// The two ways to collect everything.
 fn capture_command() -> String {
-    format!("`{}` (faster: `--metrics $(smemlens metrics)` in place of `--set full`)", capture::full())
+    format!("`smemlens profile -- ./program`, or `{}`", capture::full())
 }

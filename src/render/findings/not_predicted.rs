@@ -4,7 +4,7 @@
 use crate::analysis::explain::findings::not_predicted::NotPredicted;
 use crate::profile::{PredictionLimit, UnknownAddresses};
 use crate::render::arguments::{self, block_flag};
-use crate::render::words::{self, counted, percent};
+use crate::render::words::{self, about_percent, counted};
 
 pub const MANUAL: &str = "
 Compiled code leaves something open that a launch would settle.
@@ -66,7 +66,7 @@ pub fn message(finding: &NotPredicted) -> String {
         NotPredicted::Shortfall(PredictionLimit::LaterIterations) => "A loop with an unknown bound takes another path in later iterations, which are not predicted.".into(),
         NotPredicted::Shortfall(PredictionLimit::TooLarge) => "It cannot be launched so: the block has more threads than its launch bounds allow, or more shared memory than the GPU.".into(),
         NotPredicted::SampledBlocks(spread) => {
-            format!("Its blocks differ, so the totals are an estimate from a sample of them, within about {}.", percent(spread.max(0.01)))
+            format!("Its blocks differ, so the totals are an estimate from a sample of them, within {}.", about_percent(spread.max(0.01)))
         }
         NotPredicted::DynamicSize(bytes) => {
             let least = if *bytes == 0 {

@@ -21,6 +21,9 @@ architecture that smemlens cannot decode, give ncu's own disassembly beside the 
 /// The advice for code that smemlens cannot decode. The Source page has ncu's own disassembly.
 const ADD_PAGE: &str = "Give the source page beside the report: `ncu --import REPORT --page source --csv`.";
 
+/// The advice for addresses that replay cannot confirm.
+pub const TYPE_THE_INDEX: &str = "Give the index to `smemlens predict`, which finds a layout for it.";
+
 pub fn message(finding: &Unverified) -> String {
     match finding {
         Unverified::Lacks(MissingForReplay::SingleKernel) => {
@@ -64,7 +67,7 @@ pub fn message(finding: &Unverified) -> String {
             words::places(places)
         ),
         Unverified::NotReproduced { with_given_arguments: false, places } => {
-            format!("No cause or fix is given for {}, which replay cannot confirm.", words::places(places))
+            format!("smemlens could not work out the addresses at {}. {TYPE_THE_INDEX}", words::places(places))
         }
     }
 }

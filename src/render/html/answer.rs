@@ -7,18 +7,18 @@ use rustc_hash::FxHashMap;
 use serde_json::Error;
 
 use super::data::{
-    LineFix, PageDetails, PageExcerpt, PageExcerptRow, PageLine, PageNote, PagePatch, PagePlot, WorstLine,
+    LineFix, PageDetails, PageExcerpt, PageExcerptRow, PageFix, PageLine, PageNote, PagePlot, WorstLine,
 };
 use super::parts::{PartIndex, PartTable};
+use super::patches::PagePatches;
 use super::pictures;
 use crate::analysis::explain::{self, Diagnosis, Finding, LaunchAnalysis};
-use crate::analysis::patch::{self, WhyNotInProject};
-use crate::fix::LayoutFix;
-use crate::render::explain::InstructionCells;
+use crate::fix::{Layout, LayoutFix};
 use crate::render::heat::Heat;
+use crate::render::instructions::InstructionCells;
 use crate::render::phrases::{self, multiple, or_unknown};
 use crate::render::words::{count, percent, percent_range};
-use crate::render::{arguments, cause, excerpt, findings, fix, ledger, savings, source_diff};
+use crate::render::{arguments, cause, excerpt, findings, fix, ledger, savings};
 
 /// Once the parts take this many bytes, the kernels further down keep their verdicts and get no details.
 const MAX_PART_BYTES: usize = 6 << 20;
@@ -26,20 +26,11 @@ const MAX_PART_BYTES: usize = 6 << 20;
 const MAX_INSTRUCTIONS_OF_LINE: usize = 48;
 /// The most instructions that a kernel without line information shows at first. The others are folded away.
 const MAX_LISTED_INSTRUCTIONS: usize = 16;
-/// The note under a patch that was derived from the user's source tree.
-const PATCH_FROM_PROJECT: &str =
-    "Derived from the source, and not compiled. `smemlens fix` writes it, and with `--build` proves it.";
-/// The note under a patch that was derived from the report's source alone.
-const PATCH_FROM_REPORT: &str = "A draft from the source in the report alone. Apply that of `smemlens fix`, which also reads your \
-                           other files, and so may choose another edit or none.";
-
-/// Given the path that a file was compiled from, says why that file is not in the user's source tree, if it is not.
-pub type WhyNotInProjectLookup<'a> = &'a dyn Fn(&str) -> Option<WhyNotInProject>;
 
 /// Builds the details of one kernel after another, and collects their parts.
 pub struct PageBuilder<'a> {
     diagnosis: &'a Diagnosis<'a>,
-    project: Option<WhyNotInProjectLookup<'a>>,
+    patches: &'a PagePatches,
     pub parts: PartTable,
     /// The plots made so far. All launches of a sweep share one, which is kept under the first of them.
     plots_by_launch: FxHashMap<usize, Option<PartIndex<PagePlot>>>,
@@ -48,14 +39,13 @@ pub struct PageBuilder<'a> {
 /// A launch, and the patch that `fix` would derive for it.
 struct LaunchWithPatch<'a> {
     analysis: &'a LaunchAnalysis<'a>,
-    /// The fixes that the patch makes.
-    patch_fixes: Vec<&'a LayoutFix>,
-    patch: Option<PartIndex<PagePatch>>,
+    /// The layout that the patch gives each array, with the array's first address.
+    layouts: &'a [(u32, Layout)],
 }
 
 impl<'a> PageBuilder<'a> {
-    pub fn new(diagnosis: &'a Diagnosis<'a>, project: Option<WhyNotInProjectLookup<'a>>) -> Self {
-        Self { diagnosis, project, parts: PartTable::default(), plots_by_launch: FxHashMap::default() }
+    pub fn new(diagnosis: &'a Diagnosis<'a>, patches: &'a PagePatches) -> Self {
+        Self { diagnosis, patches, parts: PartTable::default(), plots_by_launch: FxHashMap::default() }
     }
 
     /// Adds the details of the launch at position `launch` in the diagnosis, unless the page is full.
@@ -64,14 +54,19 @@ impl<'a> PageBuilder<'a> {
             return Ok(None);
         }
         let analysis = &self.diagnosis.launches[launch];
-        let kernel = self.with_patch(analysis)?;
+        let outcome = self.patches.of(analysis);
+        let kernel = LaunchWithPatch { analysis, layouts: outcome.map_or(&[], |outcome| &outcome.layouts) };
+        let patch =
+            outcome.and_then(|outcome| outcome.patch.as_ref()).map(|patch| self.parts.add(patch)).transpose()?;
         let note = |finding: &Finding| PageNote { code: finding.code(), message: findings::message(finding) };
         let (alerts, notes): (Vec<_>, Vec<_>) =
             phrases::notes(analysis).partition(|finding| phrases::is_shown_first(finding));
         let worst = analysis.lines.first().filter(|line| line.has_any_excess());
         let alternatives = analysis.fixes().chunk_by(LayoutFix::is_alternative_to);
-        let has_several_arrays = alternatives.clone().count() > 1;
-        let paragraph = |fix: &LayoutFix| fix::paragraph(fix) + &savings::of_fix(analysis, fix, has_several_arrays);
+        let worded = |fix: &LayoutFix| PageFix {
+            text: fix::description(fix) + &savings::saving(analysis.saving_of(&[fix])),
+            cautions: fix.cautions.iter().map(fix::caution).collect(),
+        };
         let excerpts = excerpt::excerpts(analysis).into_iter().map(|excerpt| self.excerpt(&kernel, excerpt));
         let details = PageDetails {
             excerpts: excerpts.collect::<Result<_, _>>()?,
@@ -81,7 +76,10 @@ impl<'a> PageBuilder<'a> {
                 summary: cause::summary(line),
                 cause: cause::of_line(line),
             }),
-            fixes: alternatives.map(|fixes| fixes.iter().map(paragraph).collect()).collect(),
+            fixes: alternatives.map(|fixes| fixes.iter().map(worded).collect()).collect(),
+            together: savings::together(analysis),
+            patch,
+            unpatched: outcome.map_or(Vec::new(), |outcome| outcome.reasons.clone()),
             inferred: arguments::inferred(&analysis.inferred_arguments, analysis.launch),
             notes: notes.into_iter().map(note).collect(),
             ledger: pictures::ledger(analysis),
@@ -89,15 +87,6 @@ impl<'a> PageBuilder<'a> {
             plot: self.plot(launch)?,
         };
         self.parts.add(&details).map(Some)
-    }
-
-    /// Derives the launch's patch without a compiler, and adds its preview to the parts.
-    fn with_patch(&mut self, analysis: &'a LaunchAnalysis<'a>) -> Result<LaunchWithPatch<'a>, Error> {
-        let derived = patch::derive_alone(self.diagnosis, analysis, self.project.unwrap_or(&|_| None));
-        let lines = derived.as_ref().and_then(source_diff::preview);
-        let trust = if self.project.is_some() { PATCH_FROM_PROJECT } else { PATCH_FROM_REPORT };
-        let patch = lines.map(|lines| self.parts.add(&PagePatch { lines, trust })).transpose()?;
-        Ok(LaunchWithPatch { analysis, patch_fixes: derived.map_or(Vec::new(), |derived| derived.fixes), patch })
     }
 
     /// Adds the plot of the launch's conflicts against the grid size, unless its sweep has one already.
@@ -156,7 +145,7 @@ impl<'a> PageBuilder<'a> {
             percent: line.has_excess().then(|| or_unknown(line.share, percent)),
             summary: cause::summary(line),
             cause: cause::of_line(line),
-            saving: line.time_saved.map(percent_range),
+            cost: line.time_saved.map(percent_range),
             more: line.accesses.len().saturating_sub(instructions.len()),
             instructions,
             now: current_map.transpose()?,
@@ -169,14 +158,12 @@ impl<'a> PageBuilder<'a> {
     /// or else the best.
     fn fix(&mut self, kernel: &LaunchWithPatch<'_>, line: &explain::LineSummary) -> Result<Option<LineFix>, Error> {
         let fixes = || kernel.analysis.fixes_of(line);
-        let patched = fixes().find(|&fix| kernel.patch_fixes.iter().any(|&patched| std::ptr::eq(patched, fix)));
+        let patched = fixes().find(|&fix| kernel.layouts.contains(&(fix.array.addresses.start, fix.layout)));
         let Some(fix) = patched.or(fixes().next()) else { return Ok(None) };
         let after = line.worst_request.as_ref().and_then(|picture| picture.under(&fix.placement(&picture.request)));
         Ok(Some(LineFix {
             change: fix::change(fix),
-            cautions: fix.cautions.iter().map(fix::caution).collect(),
             after: after.map(|after| self.parts.add(&pictures::bank_map(&after.map()))).transpose()?,
-            patch: patched.and(kernel.patch),
         }))
     }
 }

@@ -9,6 +9,7 @@ use super::parts::{PartIndex, PartTable};
 use crate::analysis::explain::{FindingCode, Verdict};
 use crate::render::heat::Heat;
 use crate::render::ledger::LedgerEntryKind;
+use crate::render::source_diff::DiffText;
 
 /// All the data of the page.
 #[derive(Serialize)]
@@ -60,7 +61,7 @@ pub struct PageKernel {
     pub verdict: Verdict,
     /// The verdict in words.
     pub label: String,
-    /// The saving or the share of the time that its place in the list rests on.
+    /// The cost or the share of the time that its place in the list rests on.
     pub stake: Option<String>,
     /// What tells it from other launches of the kernel.
     pub origin: String,
@@ -68,6 +69,8 @@ pub struct PageKernel {
     /// The highlighted start of the headline, which `sentence` continues.
     pub lead: &'static str,
     pub sentence: String,
+    /// The sentences that set ncu's counter beside what the compiled code predicts.
+    pub code: Option<String>,
     /// The sentence on its share of the application's time.
     pub application: Option<String>,
     /// What opens under the entry. There is none once the page is full.
@@ -77,8 +80,8 @@ pub struct PageKernel {
 /// What the list can be sorted by.
 #[derive(Serialize)]
 pub struct SortKeys {
-    /// The estimated saving, as a fraction of the launch's time.
-    pub saving: Option<f32>,
+    /// The estimated cost of the conflicts, as a fraction of the launch's time.
+    pub cost: Option<f32>,
     pub excess: Option<u64>,
     /// The duration in nanoseconds.
     pub time: Option<u64>,
@@ -90,8 +93,13 @@ pub struct PageDetails {
     /// Findings that change how all else is to be read.
     pub alerts: Vec<PageNote>,
     pub worst: Option<WorstLine>,
-    /// The alternative fixes for each array, a paragraph each.
-    pub fixes: Vec<Vec<String>>,
+    /// The alternative fixes for each array, the best first.
+    pub fixes: Vec<Vec<PageFix>>,
+    /// What the best fixes of several arrays save together.
+    pub together: Option<String>,
+    pub patch: Option<PartIndex<PagePatch>>,
+    /// Why `fix` gives no patch for the kernel, or for one of its arrays.
+    pub unpatched: Vec<String>,
     /// The sentence on the arguments that replay inferred.
     pub inferred: Option<String>,
     pub notes: Vec<PageNote>,
@@ -160,7 +168,8 @@ pub struct PageLine {
     pub percent: Option<String>,
     pub summary: String,
     pub cause: Option<String>,
-    pub saving: Option<String>,
+    /// What its excess costs in time.
+    pub cost: Option<String>,
     /// A row of cells for each instruction, in the order of `InstructionCells::into_row`.
     pub instructions: Vec<[String; 7]>,
     /// How many more instructions were left out.
@@ -174,20 +183,28 @@ pub struct PageLine {
 #[derive(Serialize)]
 pub struct LineFix {
     pub change: String,
-    pub cautions: Vec<String>,
     /// The bank map of the line's worst request under this fix.
     pub after: Option<PartIndex<PageBankMap>>,
-    /// The kernel's patch, if this fix is part of it.
-    pub patch: Option<PartIndex<PagePatch>>,
 }
 
-/// The preview of a kernel's patch.
+/// A layout for one array.
+#[derive(Serialize)]
+pub struct PageFix {
+    /// The change, and what it saves.
+    pub text: String,
+    pub cautions: Vec<String>,
+}
+
+/// The patch that `fix` gives a kernel without a compiler.
 #[derive(Serialize)]
 pub struct PagePatch {
-    /// The lines of the diff. Each starts with `@`, `+`, `-` or a space.
-    pub lines: Vec<String>,
-    /// The note on how far the patch can be trusted.
-    pub trust: &'static str,
+    /// A summary of its edits, and what they save.
+    pub change: String,
+    /// How it was checked.
+    pub trust: String,
+    pub cautions: Vec<String>,
+    #[serde(flatten)]
+    pub text: DiffText,
 }
 
 /// Which lanes of one request each bank serves. `total` gives its wavefronts in words.

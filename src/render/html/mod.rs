@@ -8,9 +8,10 @@ mod answer;
 mod data;
 mod overview;
 mod parts;
+mod patches;
 mod pictures;
 
-use self::answer::WhyNotInProjectLookup;
+pub use self::patches::PagePatches;
 use crate::analysis::explain::Diagnosis;
 
 /// The page's script. Its files share one scope, and `main.js`, which starts it, comes last.
@@ -18,19 +19,15 @@ const SCRIPT: &str = concat!(
     include_str!("script/dom.js"),
     include_str!("script/pictures.js"),
     include_str!("script/source.js"),
+    include_str!("script/patch.js"),
     include_str!("script/answer.js"),
     include_str!("script/list.js"),
     include_str!("script/main.js"),
 );
 
-/// Makes the page. `errors` are the messages of inputs that could not be read whole. `project` is given if the user's
-/// source tree was read, so that the page's patches are those of `fix`.
-pub fn page(
-    diagnosis: &Diagnosis<'_>,
-    errors: &[String],
-    project: Option<WhyNotInProjectLookup<'_>>,
-) -> Result<String, serde_json::Error> {
+/// Makes the page. `errors` are the messages of inputs that could not be read whole.
+pub fn page(diagnosis: &Diagnosis<'_>, errors: &[String], patches: &PagePatches) -> Result<String, serde_json::Error> {
     // Without a `<`, no string in the data can end its script element.
-    let data = serde_json::to_string(&overview::page(diagnosis, errors, project)?)?.replace('<', "\\u003c");
+    let data = serde_json::to_string(&overview::page(diagnosis, errors, patches)?)?.replace('<', "\\u003c");
     Ok(format!(include_str!("page.html"), style = include_str!("page.css"), script = SCRIPT, data = data))
 }

@@ -6,23 +6,20 @@ use std::collections::BTreeSet;
 use serde_json::Error;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::answer::{PageBuilder, WhyNotInProjectLookup};
+use super::answer::PageBuilder;
 use super::data::{HeatColour, Page, PageApplication, PageKernel, SortKeys};
+use super::patches::PagePatches;
 use crate::analysis::explain::{Diagnosis, FindingCode, LaunchAnalysis, LaunchGroup, Verdict};
 use crate::profile::file_name;
 use crate::render::heat::Heat;
 use crate::render::names::ShortNames;
 use crate::render::words::{counted, duration, percent, percent_range, some_of};
-use crate::render::{findings, headline, phrases};
+use crate::render::{findings, headline, hint, phrases};
 
 /// Builds all the data of the page, with the kernels worst first.
-pub fn page<'a>(
-    diagnosis: &'a Diagnosis<'a>,
-    errors: &[String],
-    project: Option<WhyNotInProjectLookup<'a>>,
-) -> Result<Page<'a>, Error> {
+pub fn page<'a>(diagnosis: &'a Diagnosis<'a>, errors: &[String], patches: &'a PagePatches) -> Result<Page<'a>, Error> {
     let (names, with_input) = (ShortNames::of(diagnosis), phrases::has_several_inputs(diagnosis));
-    let mut builder = PageBuilder::new(diagnosis, project);
+    let mut builder = PageBuilder::new(diagnosis, patches);
     let mut kernels = Vec::new();
     for group in &diagnosis.groups {
         let analysis = &diagnosis.launches[group.worst];
@@ -37,12 +34,13 @@ pub fn page<'a>(
             stake: stake(group, analysis),
             origin: origin(analysis, with_input),
             order: SortKeys {
-                saving: analysis.savings.time_saved.map(|saved| saved.estimate as f32),
+                cost: analysis.savings.excess_cost.map(|cost| cost.estimate as f32),
                 excess: analysis.figures.excess(),
                 time: analysis.duration_ns(),
             },
             lead,
             sentence,
+            code: analysis.counter_and_code.map(hint::counter_and_code),
             application: analysis.application_share.map(phrases::application_share),
             details: builder.details(group.worst)?,
         });
@@ -97,13 +95,16 @@ fn link_id(analysis: &LaunchAnalysis<'_>) -> String {
     format!("{}-{:012x}-{:06x}", function.take(40).collect::<String>(), group >> 16, path >> 40)
 }
 
-/// What fixing a group saves, for the list. Without a saving, it is the kernel's share of the application's time.
+/// What a group's conflicts cost, for the list. Without an estimate, it is the kernel's share of the application's time.
 fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
     let of_application = analysis.application_share.map(|share| format!("{} of the application", percent(share)));
     if analysis.verdict() != Verdict::AddressConflicts {
         return of_application;
     }
-    let Some(saved) = analysis.savings.time_saved else { return of_application };
+    let Some(cost) = analysis.savings.excess_cost else { return of_application };
+    if analysis.savings.is_negligible {
+        return Some(format!("est. cost {} of its time", percent_range(cost)));
+    }
     let time = match group.application_stake {
         Some(stake) => format!("{} of the application", percent(stake)),
         None if group.members.len() > 1 => {
@@ -111,7 +112,7 @@ fn stake(group: &LaunchGroup, analysis: &LaunchAnalysis<'_>) -> Option<String> {
         }
         None => duration(group.stake_ns as u64),
     };
-    Some(format!("est. saving {time}, {} of its time", percent_range(saved)))
+    Some(format!("est. cost {time}, {} of its time", percent_range(cost)))
 }
 
 /// What tells a launch from others of the same kernel: `grid 128×128, block 32×8, launch 0`.

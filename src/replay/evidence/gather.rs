@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::argument_search::{Solution, search};
+use super::copy_sources::find_sources;
 use super::judge::AccessJudge;
 use super::judgement::{AccessJudgement, AccessJudgements, ReplayGap, ReplayStatus};
 use super::logging::{assignments_text, launch_text};
@@ -171,7 +172,11 @@ fn from_measurement(launch: &Launch, given: &[Argument], when: WhenToSearch) -> 
     let without_lanes = trace.without_lanes.iter().copied().collect();
     let initial = judge.judge(trace);
 
-    let is_searched = when == WhenToSearch::Always || needs_search(&judge, &initial);
+    // A copy that lacks only its global addresses needs no search, since those are guessed in far fewer replays.
+    let mut with_sources = initial.clone();
+    find_sources(&judge, &[], &mut with_sources);
+    let is_searched = when == WhenToSearch::Always || needs_search(&judge, &with_sources);
+    let initial = if is_searched { initial } else { with_sources };
     let mut solutions = if is_searched { search(&judge) } else { vec![Solution::new()] };
     let mut inferred = common_values(&solutions);
     let mut accesses = refine(&judge, &inferred, &initial);

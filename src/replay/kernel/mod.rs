@@ -4,11 +4,11 @@
 //! counts, which only a profiled launch has.
 
 mod arguments;
-mod build;
 mod launched;
+mod library;
 mod measurement;
 
 pub use self::arguments::{ArgumentWord, Assignment, Parameters};
-pub use self::build::{Library, is_debug_build};
 pub use self::launched::{Kernel, MissingForReplay, first_shared_address};
+pub use self::library::Library;
 pub use self::measurement::Measurement;

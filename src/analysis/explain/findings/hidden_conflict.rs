@@ -9,18 +9,14 @@ use crate::gpu::timing::Limit;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HiddenConflict {
     /// The share of the launch's time that removing all excess would save.
-    pub time_saved: Estimate,
+    pub cost: Estimate,
     /// What limits the kernel's speed instead.
     pub limit: Limit,
 }
 
 impl HiddenConflict {
     pub(super) fn find(facts: &LaunchFacts<'_>) -> Option<Self> {
-        // What limits a debug build says nothing of a release build.
-        if facts.figures.is_debug_build {
-            return None;
-        }
-        let (time_saved, limit) = (facts.savings.excess_cost?, facts.savings.next_limit?);
-        facts.savings.is_negligible.then_some(Self { time_saved, limit })
+        let (cost, limit) = (facts.savings.excess_cost?, facts.savings.limit_without_excess?);
+        facts.savings.is_negligible.then_some(Self { cost, limit })
     }
 }

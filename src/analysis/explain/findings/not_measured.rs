@@ -67,7 +67,7 @@ fn missing_metrics(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
         return Some(NotMeasured::Summed);
     }
     let lacks_counter = facts.figures.ledger.is_none();
-    let lacks_throughputs = facts.savings.time_saved.is_none();
+    let lacks_throughputs = facts.savings.excess_cost.is_none() && !facts.figures.is_debug_build;
     let is_other_page = facts.profile.form.is_page() && facts.launch.metrics.get(Metric::LoadWavefronts).is_none();
     (lacks_counter || lacks_throughputs).then_some(NotMeasured::Metrics {
         lacks_counter,

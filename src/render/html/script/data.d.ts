@@ -33,12 +33,13 @@ interface Kernel {
   order: Order;
   lead: string;
   sentence: string;
+  code: string | null;
   application: string | null;
   details: Part<Details> | null;
 }
 
 interface Order {
-  saving: number | null;
+  cost: number | null;
   excess: number | null;
   time: number | null;
 }
@@ -46,7 +47,10 @@ interface Order {
 interface Details {
   alerts: Note[];
   worst: { place: string; summary: string; cause: string | null } | null;
-  fixes: string[][];
+  fixes: Fix[][];
+  together: string | null;
+  patch: Part<Patch> | null;
+  unpatched: string[];
   inferred: string | null;
   notes: Note[];
   excerpts: Part<Excerpt>[];
@@ -82,7 +86,7 @@ interface Line {
   percent: string | null;
   summary: string;
   cause: string | null;
-  saving: string | null;
+  cost: string | null;
   instructions: string[][];
   more: number;
   now: Part<BankMap> | null;
@@ -91,14 +95,20 @@ interface Line {
 
 interface LineFix {
   change: string;
-  cautions: string[];
   after: Part<BankMap> | null;
-  patch: Part<Patch> | null;
+}
+
+interface Fix {
+  text: string;
+  cautions: string[];
 }
 
 interface Patch {
-  lines: string[];
+  change: string;
   trust: string;
+  cautions: string[];
+  diff: string;
+  diff_base64?: string;
 }
 
 interface BankMap {

@@ -80,17 +80,22 @@ function fragmentOf(kernel, place) {
   return place === undefined ? `#${kernel.id}` : `#${kernel.id}/${encodeURIComponent(place)}`;
 }
 
+/** The button says how it went. @param {string} text @param {HTMLElement} button @param {string} onFailure */
+async function copyText(text, button, onFailure) {
+  try {
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = onFailure;
+  }
+}
+
 /** @param {string} fragment @param {string} what */
 function copyButton(fragment, what) {
   const button = html("button", { type: "button", class: "copy", "aria-label": `Copy a link to this ${what}` }, "Copy link");
-  button.addEventListener("click", async () => {
-    history.replaceState(null, "", fragment);
-    try {
-      await navigator.clipboard.writeText(location.href);
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "Link is in the address bar";
-    }
+  button.addEventListener("click", () => {
+    history.replaceState(history.state, "", fragment);
+    copyText(location.href, button, "Link is in the address bar");
   });
   return button;
 }

@@ -36,27 +36,60 @@ function filterKernels() {
   makeTabStop(shown.find((entry) => entry.link.ariaCurrent) ?? shown[0]);
 }
 
+/** A kernel of exactly the typed name comes first, then one of that function, and then the first that is shown. */
 function bestMatch() {
-  const shown = shownEntries();
-  return shown.find(({ kernel }) => [kernel.name, part(kernel.full)].includes(filter.value.trim())) ?? shown[0];
+  const [shown, typed] = [shownEntries(), filter.value.trim().toLowerCase()];
+  const namesOf = (/** @type {Entry} */ { kernel }) => [kernel.name, part(kernel.full)].map((name) => name.toLowerCase());
+  const functionOf = (/** @type {string} */ name) => name.split("<")[0].split("::").at(-1);
+  return shown.find((entry) => namesOf(entry).includes(typed))
+    ?? shown.find((entry) => namesOf(entry).map(functionOf).includes(typed))
+    ?? shown[0];
+}
+
+/** Keeps the state of the list in the browser's history, for Back and for a reload. */
+function saveList() {
+  history.replaceState({ filter: filter.value, order: order.value, top: byId("kernels").scrollTop }, "");
+}
+
+/** A new entry of the history has no state yet, and keeps the list as it is. */
+function restoreList() {
+  const saved = history.state;
+  if (saved) [filter.value, order.value] = [saved.filter, saved.order];
+  sortKernels();
+  filterKernels();
+  if (saved) byId("kernels").scrollTop = saved.top;
+  return Boolean(saved);
+}
+
+/** On a narrow screen the list lies above the answer, and may be far out of view. */
+function focusList() {
+  scrollTo(0, 0);
+  entries.find((entry) => entry.link.ariaCurrent)?.link.focus();
 }
 
 function sortKernels() {
   const key = order.value;
   if (key === "name") {
     sorted = entries.toSorted((a, b) => a.kernel.name.localeCompare(b.kernel.name, "en", { numeric: true }));
-  } else if (key === "saving" || key === "excess" || key === "time") {
+  } else if (key === "cost" || key === "excess" || key === "time") {
     sorted = entries.toSorted((a, b) => (b.kernel.order[key] ?? -1) - (a.kernel.order[key] ?? -1));
   } else {
     sorted = entries;
   }
-  byId("kernels").replaceChildren();
-  fill(byId("kernels"), {}, sorted.map((entry) => entry.item));
+  const list = byId("kernels");
+  if (sorted.every((entry, n) => entry.item.parentNode && entry.item.nextSibling === (sorted[n + 1]?.item ?? null))) return;
+  list.replaceChildren();
+  fill(list, {}, sorted.map((entry) => entry.item));
+}
+
+/** @param {Entry} current */
+function markCurrent(current) {
+  for (const entry of entries) entry.link.ariaCurrent = entry === current ? "true" : null;
+  filterKernels();
 }
 
 /** Scrolls the list alone, since on a narrow screen the answer lies below it. @param {Entry} current */
-function markCurrent(current) {
-  for (const entry of entries) entry.link.ariaCurrent = entry === current ? "true" : null;
+function reveal(current) {
   if (current.item.hidden) filter.value = "";
   filterKernels();
   const [list, item] = [byId("kernels"), current.item].map((node) => node.getBoundingClientRect());
@@ -83,4 +116,9 @@ filter.addEventListener("keydown", (event) => {
   else moveInList(event);
 });
 order.addEventListener("change", sortKernels);
+filter.addEventListener("input", saveList);
+order.addEventListener("change", saveList);
+// Browsers limit how often the history may change, so the position is saved only when scrolling ends or a link is followed.
+byId("kernels").addEventListener("scrollend", saveList);
+byId("kernels").addEventListener("click", saveList);
 byId("kernels").addEventListener("keydown", moveInList);

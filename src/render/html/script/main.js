@@ -1,5 +1,7 @@
 // Links, and what belongs to the whole page.
 
+const THEME_KEY = "smemlens-theme";
+
 function focusAnswer() {
   byId("answer").focus({ preventScroll: true });
   const isBelowList = byId("answer").offsetTop > byId("kernels").offsetTop + byId("kernels").offsetHeight;
@@ -26,8 +28,18 @@ function linkedEntry(id) {
   return alike.length === 1 ? alike[0] : alike.find((entry) => entry.kernel.id === id);
 }
 
+/** Chat programs and browsers differ in which characters of a link they encode. @param {string} text */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
 function followLink() {
-  const [id, place] = location.hash.slice(1).split("/");
+  const isRestored = restoreList();
+  const [id, place] = decoded(location.hash.slice(1)).split("/");
   const entry = id ? linkedEntry(id) : entries[0];
   if (!entry) {
     if (id) showUnknownLink(id);
@@ -35,6 +47,10 @@ function followLink() {
   }
   showKernel(entry.kernel);
   markCurrent(entry);
+  if (!isRestored) {
+    reveal(entry);
+    saveList();
+  }
   const row = place && openLine(place);
   if (row) {
     row.focus({ preventScroll: true });
@@ -48,7 +64,7 @@ function followLink() {
 /** A link to where the address already points changes no hash, so it is followed here. @param {MouseEvent} event */
 function followSameLink(event) {
   const link = event.target instanceof Element && event.target.closest("a");
-  if (link && link.hash === location.hash && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+  if (link && !link.download && link.hash === location.hash && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     followLink();
   }
@@ -58,12 +74,22 @@ function switchTheme() {
   const style = document.documentElement.style;
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, style.colorScheme));
+}
+
+/** A browser may deny a local file its storage, and the page then works without. @param {(storage: Storage) => void} use */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    // The theme then lasts until the page is closed.
+  }
 }
 
 /** Paper cannot be clicked. */
 function openWorstLine() {
   const worst = document.getElementById("worst");
-  if (worst && !document.querySelector(".opened")) openLine(encodeURIComponent(worst.textContent ?? ""));
+  if (worst && !document.querySelector(".opened")) openLine(worst.textContent ?? "");
 }
 
 byId("summary").textContent = page.summary;
@@ -88,6 +114,5 @@ addEventListener("keydown", (event) => {
 addEventListener("click", followSameLink);
 addEventListener("hashchange", followLink);
 addEventListener("beforeprint", openWorstLine);
-sortKernels();
-filterKernels();
+withStorage((storage) => (document.documentElement.style.colorScheme = storage.getItem(THEME_KEY) ?? ""));
 followLink();

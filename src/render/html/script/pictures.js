@@ -36,7 +36,7 @@ function ledgerBar({ title, entries }) {
 const CHARACTER_WIDTH = 6.7;
 
 /** It is drawn for the width that it gets, since scaled down its labels cannot be read. @param {Plot} plot @param {number} room */
-function gridPlot(plot, room) {
+function plotPicture(plot, room) {
   const widest = (/** @type {Tick[]} */ ticks) => Math.max(...ticks.map(([, label]) => label.length)) * CHARACTER_WIDTH;
   const width = Math.min(room, 700);
   const left = widest(plot.up) + 12;
@@ -46,7 +46,7 @@ function gridPlot(plot, room) {
   const points = (/** @type {Spot[]} */ series) => series.map(([across, up]) => `${x(across)},${y(up)}`).join(" ");
   const step = Math.ceil(((widest(plot.across) + 8) * (plot.across.length - 1)) / inner);
   const labelled = plot.across.filter((_, n) => (plot.across.length - 1 - n) % step === 0);
-  const picture = svg("svg", { viewBox: `0 0 ${width} 270`, width, role: "img", "aria-label": plot.titles.join("; ") },
+  return svg("svg", { viewBox: `0 0 ${width} 270`, width, role: "img", "aria-label": plot.titles.join("; ") },
     svg("polygon", { class: "range", points: points([...plot.high, ...plot.low.toReversed()]) }),
     plot.up.map(([place, label]) => [
       svg("line", { class: "rule", x1: x(0), x2: x(1), y1: y(place), y2: y(place) }),
@@ -57,7 +57,19 @@ function gridPlot(plot, room) {
     svg("polyline", { class: "model", points: points(plot.model) }),
     svg("polyline", { class: "from-addresses", points: points(plot.addresses) }),
     plot.counter.map(([across, up], n) => svg("circle", { cx: x(across), cy: y(up), r: 4.5 }, svg("title", {}, plot.titles[n]))));
-  const key = html("p", { class: "faint" }, "Dots: ncu's counter, measured. ", html("b", { class: "address-conflicts" }, "Thick line"),
-    ": from addresses. ", html("b", { class: "counter-only" }, "Thin line and band"), ": with other traffic, an estimate and its range.");
-  return html("section", {}, html("h3", {}, "Conflicts by grid size"), picture, key);
+}
+
+/** Names only the series that the plot has. @param {Plot} plot */
+function plotKey({ addresses, model }) {
+  return html("p", { class: "faint key" }, "Dots: ncu's counter, measured.",
+    addresses.length > 1 && [" ", html("b", { class: "address-conflicts" }, "Thick line"), ": from addresses."],
+    model.length > 1 && [" ", html("b", { class: "counter-only" }, "Thin line and band"), ": with other traffic, an estimate and its range."]);
+}
+
+/** It is drawn again whenever its width changes. @param {Plot} plot */
+function gridPlot(plot) {
+  const frame = html("div", { class: "plot" }, plotPicture(plot, byId("answer").clientWidth));
+  const redraw = () => frame.isConnected && frame.clientWidth > 0 && frame.replaceChildren(plotPicture(plot, frame.clientWidth));
+  new ResizeObserver(redraw).observe(frame);
+  return html("section", {}, html("h3", {}, "Conflicts by grid size"), frame, plotKey(plot));
 }

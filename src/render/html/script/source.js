@@ -16,25 +16,16 @@ function highlighted(text) {
   return [pieces, text.slice(end)];
 }
 
-/** @param {Patch} patch */
-function patchView({ lines, trust }) {
-  const kind = (/** @type {string} */ line) => ({ "+": "added", "-": "removed", " ": "kept" })[line[0]] ?? "faint";
-  return html("div", { class: "patch" },
-    html("h4", {}, "The kernel's patch"),
-    html("pre", {}, lines.map((line) => html("span", { class: kind(line) }, line))),
-    paragraph(trust, { class: "faint" }));
-}
-
 /** @param {Line} line */
-function mapsAndPatch({ now, fix }) {
-  const maps = now !== null && html("div", { class: "maps" },
-    bankMap("Its worst request", part(now)),
-    fix && fix.after !== null && bankMap(`If you ${fix.change}`, part(fix.after)),
-    paragraph("A column is a bank and a box a lane; each row takes a wavefront. An underlined box is a broadcast.", { class: "faint" }));
-  return [
-    html("div", { class: "beside" }, maps, fix && fix.patch !== null && patchView(part(fix.patch))),
-    fix?.cautions.map((caution) => paragraph(caution)),
-  ];
+function bankMaps({ now, fix }) {
+  if (now === null) return null;
+  const maps = [part(now), ...(fix && fix.after !== null ? [part(fix.after)] : [])];
+  const hasBroadcast = maps.some((map) => map.phases.some((phase) => phase.cells.some(([, , , lanes]) => lanes.length > 1)));
+  const key = `A column is a bank and a box a lane; each row takes a wavefront.${hasBroadcast ? " An underlined box is a broadcast." : ""}`;
+  return html("div", { class: "maps" },
+    bankMap("Its worst request", maps[0]),
+    maps[1] && bankMap(`If you ${fix?.change}`, maps[1]),
+    paragraph(key, { class: "faint" }));
 }
 
 /** @param {Line} line @param {string} fragment */
@@ -42,8 +33,8 @@ function openedLine(line, fragment) {
   return html("div", { class: "opened" },
     html("div", { class: "title" }, paragraph(line.summary), copyButton(fragment, "line")),
     paragraph(line.cause),
-    line.saving && paragraph(`Mending this line alone saves an estimated ${line.saving} of the time.`),
-    mapsAndPatch(line),
+    line.cost && paragraph(`Est. cost of this line's conflicts: ${line.cost} of the time.`),
+    bankMaps(line),
     line.instructions.length > 0 && [html("h4", {}, "Its instructions"), table(INSTRUCTION_TITLES, line.instructions)],
     line.more > 0 && html("p", { class: "faint" }, `and ${line.more} more instructions`));
 }
@@ -69,7 +60,7 @@ function sourceRow(kernel, [number, text, afterGap, linePosition]) {
     button.ariaExpanded = String(opens);
     if (opens) button.after(openedLine(line, fragment));
     else button.nextSibling?.remove();
-    history.replaceState(null, "", opens ? fragment : fragmentOf(kernel));
+    history.replaceState(history.state, "", opens ? fragment : fragmentOf(kernel));
   });
   return button;
 }

@@ -1,16 +1,6 @@
-//! Tells from a kernel's name and code who built it and how: one of NVIDIA's closed libraries, or a debug build.
-//!
-//! `analysis` reports both, because the user cannot edit the first and should not tune the second.
+//! Tells from a kernel's name whether it belongs to one of NVIDIA's closed libraries, which the user cannot edit.
 
-use crate::profile::{Launch, Offset};
-use crate::sass::{Action, Instruction, Listing, Operand};
-
-/// This many of a kernel's first instructions are searched for signs of a debug build.
-const SEARCHED_INSTRUCTIONS: usize = 64;
-/// A debug build has at least this many moves of a register to itself among those instructions.
-const LEAST_SELF_MOVES: usize = 3;
-/// A debug build makes a warp wait this many cycles, the most that can be encoded, after nearly every instruction.
-const DEBUG_STALL: u8 = 15;
+use crate::profile::Launch;
 
 /// One of NVIDIA's libraries that ship without source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,24 +53,6 @@ fn is_matrix_product(name: &str) -> bool {
 
 fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
-}
-
-/// Tells whether a kernel was compiled with `-G`, which leaves moves of a register to itself all over the code. An
-/// optimised build has some too, where it makes generic pointers, but it does not stall after them.
-pub fn is_debug_build(launch: &Launch) -> bool {
-    let Some(kernel) = launch.executions.first() else { return false };
-    let listing = Listing::new(&kernel.function.code, launch.arch);
-    let is_left_by_debug_build = |&offset: &Offset| {
-        // SASS that was read as text has no stall counts.
-        listing.at(offset).is_some_and(|instruction| is_self_move(&instruction))
-            && listing.scheduled(offset).is_none_or(|(_, schedule)| schedule.stall == DEBUG_STALL)
-    };
-    (0..SEARCHED_INSTRUCTIONS).map(Offset::of_index).filter(is_left_by_debug_build).count() >= LEAST_SELF_MOVES
-}
-
-fn is_self_move(instruction: &Instruction) -> bool {
-    let Some(&register) = instruction.destinations.first() else { return false };
-    instruction.action() == Action::Move && instruction.source(0) == Operand::Register { register, negated: false }
 }
 
 #[cfg(test)]
