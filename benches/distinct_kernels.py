@@ -158,11 +158,11 @@ void run_$name(float* a, float* b, float* c) {
 """)
 
 FAMILIES = {
-    "sgemm": (SGEMM, dict(BM=[64, 128], BN=[64, 128], BK=[8, 16, 32], TM=[8], TN=[4, 8],
-                          a_index=["m * BK + k", "k * BM + m"])),
-    "wmma": (WMMA, dict(BM=[64, 128], BN=[64, 128, 256], BK=[16, 32], PAD=[0, 8, 16])),
-    "attention": (ATTENTION, dict(ROWS=[32, 64], D=[32, 64], UNROLL=[4, 8])),
-    "stencil": (STENCIL, dict(W=[8, 16, 32], H=[8, 16], R=[1, 3])),
+    "sgemm": (SGEMM, {"BM": [64, 128], "BN": [64, 128], "BK": [8, 16, 32], "TM": [8], "TN": [4, 8],
+                      "a_index": ["m * BK + k", "k * BM + m"]}),
+    "wmma": (WMMA, {"BM": [64, 128], "BN": [64, 128, 256], "BK": [16, 32], "PAD": [0, 8, 16]}),
+    "attention": (ATTENTION, {"ROWS": [32, 64], "D": [32, 64], "UNROLL": [4, 8]}),
+    "stencil": (STENCIL, {"W": [8, 16, 32], "H": [8, 16], "R": [1, 3]}),
 }
 
 if len(sys.argv) != 2:

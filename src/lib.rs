@@ -26,6 +26,9 @@
 // The types that hold what a profiler recorded, whichever file it came from.
 mod profile;
 
+// Reads the kernels and the shared arrays of Python scripts.
+mod python;
+
 // Decodes SASS, the GPU's machine code, and reads cubins.
 mod sass;
 

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use clap::CommandFactory;
 
-use super::arguments::Cli;
+use super::arguments::{Cli, CommandWithSchema};
 use super::error::CliError;
 use super::files::{self, StagedFile};
 use super::output;
 use crate::profile::Metric;
 use crate::render::json::Report;
+use crate::render::patch_json::{PatchJson, PlanJson};
 use crate::render::{self, manual};
 
 /// Prints the metrics that a full answer needs, as ncu's `--metrics` takes them.
@@ -22,12 +23,17 @@ pub fn metrics(with_arbitration: bool) -> Result<(), CliError> {
     output::to_stdout(|output| writeln!(output, "{}", names.join(",")))
 }
 
-/// Prints the JSON Schema of a [`Report`].
-pub fn schema() -> Result<(), CliError> {
-    let schema = schemars::generate::SchemaSettings::draft2020_12()
-        .for_serialize()
-        .into_generator()
-        .into_root_schema_for::<Report>();
+/// Prints the JSON Schema of a command's output.
+pub fn schema(command: CommandWithSchema) -> Result<(), CliError> {
+    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let schema = match command {
+        CommandWithSchema::Triage | CommandWithSchema::Explain => generator.into_root_schema_for::<Report>(),
+        CommandWithSchema::Fix => generator.into_root_schema_for::<PlanJson<'_, PatchJson<'_>>>(),
+        CommandWithSchema::Tune => generator.into_root_schema_for::<render::tuning_json::TuningJson<'_>>(),
+        CommandWithSchema::Diff => generator.into_root_schema_for::<render::diff::DiffJson<'_>>(),
+        CommandWithSchema::Check => generator.into_root_schema_for::<render::check::GateResultJson<'_>>(),
+        CommandWithSchema::Predict => generator.into_root_schema_for::<render::predict::PredictionJson<'_>>(),
+    };
     output::to_stdout(|output| render::write_json(&schema, output))
 }
 

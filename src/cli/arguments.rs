@@ -123,8 +123,12 @@ pub enum Command {
         #[arg(long)]
         arbitration: bool,
     },
-    /// The JSON Schema of what triage and explain print
-    Schema,
+    /// The JSON Schema of what a command prints with --format json
+    Schema {
+        /// The command whose output is described
+        #[arg(value_enum, default_value = "explain")]
+        command: CommandWithSchema,
+    },
     /// Completions for a shell
     #[command(
         after_help = "Example:\n  smemlens completions bash > ~/.local/share/bash-completion/completions/smemlens"
@@ -477,4 +481,15 @@ pub struct ExportArguments {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Grouping {
     Kernel,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CommandWithSchema {
+    Triage,
+    Explain,
+    Fix,
+    Tune,
+    Diff,
+    Check,
+    Predict,
 }

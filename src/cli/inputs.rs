@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashSet;
+
 use super::arguments::{CompiledCodeOptions, ReadingOptions};
 use super::error::CliError;
 use super::output;
@@ -210,11 +212,17 @@ impl InputReader {
     }
 }
 
-/// Names the skipped files that the user may have taken for results. Nobody expects source code or a README to be read as one.
+/// Names the skipped files that the user may have taken for results. Nobody expects that of source code, a README, or
+/// the other files in Triton's cache.
 fn note_skipped_files(paths: &[PathBuf]) {
     const MAX_NAMES: usize = 8;
     let is_readme = |path: &Path| path.file_stem().is_some_and(|stem| stem == "README");
-    let paths: Vec<_> = paths.iter().filter(|path| !input::has_source_extension(path) && !is_readme(path)).collect();
+    let is_triton_index =
+        |path: &&PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"__grp__"));
+    let triton_folders = FxHashSet::from_iter(paths.iter().filter(is_triton_index).map(|path| path.parent()));
+    let is_expected =
+        |path: &Path| input::has_source_extension(path) || is_readme(path) || triton_folders.contains(&path.parent());
+    let paths: Vec<_> = paths.iter().filter(|path| !is_expected(path)).collect();
     if paths.is_empty() {
         return;
     }

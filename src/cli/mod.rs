@@ -103,7 +103,7 @@ fn dispatch(command: Command, reader: &mut InputReader) -> Result<Exit, CliError
         #[cfg(feature = "export")]
         Command::Export(arguments) => export::export(&arguments, reader)?,
         Command::Metrics { arbitration } => about::metrics(arbitration)?,
-        Command::Schema => about::schema()?,
+        Command::Schema { command } => about::schema(command)?,
         Command::Completions { shell } => about::completions(shell)?,
         Command::Man { directory } => about::man(directory.as_deref())?,
         Command::Help { topic } => about::help(topic.as_deref())?,

@@ -5,8 +5,8 @@ use super::arguments::PredictArguments;
 use super::error::CliError;
 use super::opcodes::{NamedOp, OpForm, named_op};
 use super::output;
-use super::predict_options::{BankSize, QuestionOptions};
-use crate::analysis::predict::{self, Addresses, ElementSize, PredictError, Question};
+use super::predict_options::{BankSize, GivenLayout, QuestionOptions};
+use crate::analysis::predict::{self, Addresses, CuteLayout, ElementSize, PredictError, Question};
 use crate::cuda::index::{IndexError, IndexExpression};
 use crate::gpu::banks::{LaneRequest, first_lanes};
 use crate::gpu::generation::Generation;
@@ -41,10 +41,11 @@ fn question(arguments: QuestionOptions) -> Result<Question, CliError> {
     let plain = AccessInstruction::Plain(if arguments.store { AccessKind::Store } else { AccessKind::Load });
     let default_instruction = arguments.op.map_or(plain, AccessInstruction::Named);
 
+    let layout = layout(&arguments)?;
     let mut accesses = Vec::new();
     for text in arguments.index.iter().chain(&arguments.at) {
         let (instruction, text) = split_prefix(text)?;
-        let addresses = match &arguments.layout {
+        let addresses = match &layout {
             Some(layout) => Addresses::At { layout: Box::new(layout.clone()), coordinates: parse(text)? },
             None => Addresses::Indexed(parse(text)?),
         };
@@ -60,7 +61,7 @@ fn question(arguments: QuestionOptions) -> Result<Question, CliError> {
         }
         accesses.push((default_instruction, Addresses::Indexed(0.into())));
     }
-    let element = element(&arguments, accesses.iter().map(|&(instruction, _)| instruction))?;
+    let element = element(&arguments, layout.as_ref(), accesses.iter().map(|&(instruction, _)| instruction))?;
     let source = match &arguments.source_index {
         Some(index) => Some(Addresses::Indexed(parse(index)?)),
         None => listed_addresses("--source-addresses", &arguments.source_addresses)?,
@@ -95,6 +96,23 @@ fn question(arguments: QuestionOptions) -> Result<Question, CliError> {
         }
     }
     Ok(question)
+}
+
+/// The layout that `--layout` and `--shape` give, in CuTe's terms.
+fn layout(arguments: &QuestionOptions) -> Result<Option<CuteLayout>, CliError> {
+    let problem = match (&arguments.layout, arguments.shape) {
+        (None, _) => return Ok(None),
+        (Some(GivenLayout::Cute(layout)), None) => return Ok(Some(CuteLayout::clone(layout))),
+        (Some(GivenLayout::Triton(layout)), Some(shape)) => match layout.with_shape(shape) {
+            Ok(layout) => return Ok(Some(layout)),
+            Err(error) => error.to_string(),
+        },
+        (Some(GivenLayout::Cute(_)), Some(_)) => "a CuTe layout has its own shape; leave out --shape".into(),
+        (Some(GivenLayout::Triton(_)), None) => {
+            "this layout needs the array's shape; add it, as in --shape 32,64".into()
+        }
+    };
+    Err(CliError::Usage(problem))
 }
 
 /// What `load:`, `store:` or `atomic:` stands for beside the instruction that `--op` has `given`. That is the instruction
@@ -139,9 +157,10 @@ fn split_prefix(text: &str) -> Result<(Option<AccessInstruction>, &str), CliErro
 /// an instruction's name, and the width of `--op`. The default is a float's.
 fn element(
     arguments: &QuestionOptions,
+    layout: Option<&CuteLayout>,
     instructions: impl Iterator<Item = AccessInstruction>,
 ) -> Result<ElementSize, CliError> {
-    let of_pointer = arguments.layout.as_ref().and_then(|layout| layout.element);
+    let of_pointer = layout.and_then(|layout| layout.element);
     if let (Some(given), Some(of_pointer)) = (arguments.element, of_pointer)
         && given != of_pointer
     {

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::opcodes::{NamedOp, named_op};
 use super::values;
-use crate::analysis::predict::{CuteLayout, ElementSize, LetBinding};
+use crate::analysis::predict::{CuteLayout, ElementSize, LayoutError, LetBinding, TritonLayout};
 use crate::cuda::index::informal_type_bits;
 use crate::profile::{Arch, Dim3};
 
@@ -17,9 +17,12 @@ pub struct QuestionOptions {
     /// the array; a prefix (load:, store:, atomic: or an opcode) sets that one's kind. The first three keep the width of --op
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, required_unless_present_any = ["addresses", "at", "row"])]
     pub index: Vec<String>,
-    /// The array's layout as CuTe prints it or in C++, as in 'Sw<3,3,3> o _0 o (_16,_64):(_64,_1)'
-    #[arg(long, requires = "at", conflicts_with_all = ["index", "addresses", "row"], value_parser = str::parse::<CuteLayout>)]
-    pub layout: Option<CuteLayout>,
+    /// The array's layout as CuTe prints it or in C++, as in 'Sw<3,3,3> o _0 o (_16,_64):(_64,_1)'. Or a shared layout of Gluon or Triton's IR, as in 'SwizzledSharedLayout(8, 1, 8, [1, 0])'
+    #[arg(long, requires = "at", conflicts_with_all = ["index", "addresses", "row"], value_parser = layout)]
+    pub layout: Option<GivenLayout>,
+    /// The array's shape, for a layout of Gluon or Triton
+    #[arg(long, value_name = "ROWS,COLUMNS", requires = "layout", value_parser = shape)]
+    pub shape: Option<[u32; 2]>,
     /// A lane's coordinates in --layout, as in 'lane%16, lane/16*8'. It repeats and takes prefixes as --index does
     #[arg(long, value_name = "EXPR,...", requires = "layout", allow_hyphen_values = true)]
     pub at: Vec<String>,
@@ -62,6 +65,29 @@ pub struct QuestionOptions {
     /// The bank mode of sm_3x, in bytes
     #[arg(long, value_enum, default_value = "4", visible_alias = "bank-mode")]
     pub bank_size: BankSize,
+}
+
+#[derive(Clone)]
+pub enum GivenLayout {
+    Cute(Box<CuteLayout>),
+    Triton(TritonLayout),
+}
+
+fn layout(text: &str) -> Result<GivenLayout, LayoutError> {
+    match TritonLayout::parse(text) {
+        Some(layout) => layout.map(GivenLayout::Triton),
+        None => Ok(GivenLayout::Cute(Box::new(text.parse()?))),
+    }
+}
+
+/// Parses `--shape`, which may also be written `[32, 64]` or `32x64`.
+fn shape(text: &str) -> Result<[u32; 2], &'static str> {
+    let lengths =
+        text.trim_matches(['[', ']', '(', ')', ' ']).split([',', 'x']).map(|length| length.trim().parse().ok());
+    lengths
+        .collect::<Option<Vec<_>>>()
+        .and_then(|lengths| lengths.try_into().ok())
+        .ok_or("expected two lengths, as in 32,64")
 }
 
 // The bytes in a bank, which only Kepler lets a program choose.

@@ -15,7 +15,7 @@ use crate::profile::KernelName;
 use crate::project::interrupts::{DeferredInterrupts, is_interrupted};
 use crate::project::ncu::{Capture, Ncu, NcuError, NcuRun};
 use crate::project::process::Streams;
-use crate::render::{self, capture};
+use crate::render;
 
 /// The extension of ncu's reports.
 const REPORT_EXTENSION: &str = "ncu-rep";
@@ -45,8 +45,7 @@ pub fn profile(
 
     let reading = ReadingOptions { kernel: program.kernel.clone(), ..ReadingOptions::default() };
     let profiles = reader.measured(&[path], &reading)?;
-    let diagnosis = print_triage(&profiles, &reading, printing.format)?;
-    output::print_text_to_stderr(&capture::missing_line_information(&diagnosis));
+    print_triage(&profiles, &reading, printing.format)?;
     if was_interrupted {
         return Ok(Exit::Interrupted);
     } else if profiled.run.ending != Ending::SUCCESS {

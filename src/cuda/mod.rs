@@ -54,8 +54,8 @@ pub use self::neighbours::{Linkage, Neighbour, Neighbours};
 pub use self::operator::Operator;
 pub use self::overlap::offset;
 pub use self::preprocessor::{
-    Define, FilePosition, FileSpan, LineRange, PreprocessedText, TokenRange, compared_number, defined_number, included,
-    includes, tested_macros,
+    Define, FileSpan, LineRange, PreprocessedText, TokenRange, compared_number, defined_number, included, includes,
+    tested_macros,
 };
 pub use self::printing::{addend, binary_to_c, choice_to_c, factor, operand};
 pub use self::syntax::{StatementKind, Storage, TemplateParameter};

@@ -37,7 +37,7 @@ pub use self::arrays::{PlacedArray, PlacedArrays};
 pub use self::formula::Formula;
 pub use self::layouts::{
     ArrayWorkload, CandidateLayouts, CuteSwizzle, Layout, MATRIX_PITCH_BYTES, PitchRounding, Placement,
-    RepeatedRequest, SourceEdit, SwizzleKey, SwizzledIndex, TritonOperation,
+    RepeatedRequest, RowSwizzle, SourceEdit, SwizzleKey, SwizzledIndex, TritonOperation,
 };
 pub use self::proposal::{BlocksPerSm, Caution, Interleaving, LayoutFix, combined_change};
 pub use self::refusal::{Refusal, RefusalReason};

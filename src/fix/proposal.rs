@@ -152,16 +152,15 @@ impl LayoutFix {
     }
 
     /// Whether the source alone shows the patch to be right. That holds for a longer row of a declared array in static
-    /// memory of its own, if no access gets slower.
+    /// memory of its own and for another declared layout, if no access gets slower.
     pub fn needs_no_compiler(&self) -> bool {
         let Some(rewrite) = &self.rewrite else { return false };
         let has_own_static_memory =
             !rewrite.shares_bytes && !rewrite.growth.has_dynamic_memory && !self.array.is_dynamic;
         let may_slow_another_launch =
             self.cautions.iter().any(|caution| matches!(caution, Caution::ForTheseArguments | Caution::Unvisited(_)));
-        rewrite.style == EditStyle::Dimension
-            && !rewrite.is_guessed
-            && has_own_static_memory
+        let is_longer_row = rewrite.style == EditStyle::Dimension && !rewrite.is_guessed && has_own_static_memory;
+        (is_longer_row || rewrite.style == EditStyle::DeclaredLayout)
             && self.changes.values().all(|change| change.removed >= 0.0)
             && !may_slow_another_launch
     }
@@ -176,9 +175,11 @@ impl LayoutFix {
         let Some(rewrite) = &self.rewrite else { return false };
         match rewrite.style {
             EditStyle::DimensionWithCarry | EditStyle::Pitch | EditStyle::IndexMap | EditStyle::Flattening => true,
-            EditStyle::Dimension | EditStyle::Reordering | EditStyle::StructOfArrays | EditStyle::PaddedElement => {
-                false
-            }
+            EditStyle::Dimension
+            | EditStyle::DeclaredLayout
+            | EditStyle::Reordering
+            | EditStyle::StructOfArrays
+            | EditStyle::PaddedElement => false,
         }
     }
 

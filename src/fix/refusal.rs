@@ -80,6 +80,18 @@ pub enum RefusalReason {
     KindOfEdit,
     /// The file to edit is not known to be the one that was compiled.
     UnknownFile,
+    /// The kernel is in a Python string that the script fills in or joins with other text.
+    BuiltString,
+    /// The edit would touch an escape or a quote of the Python string that holds the kernel.
+    StringSyntax,
+    /// A script uses the array as a whole, so that its shape or its layout may matter.
+    WholeUse,
+    /// A script's column index is not proved to be at least 0 and less than the length of a row.
+    UnboundedColumn,
+    /// A script uses the array's layout for something else too.
+    SharedLayout,
+    /// A script does not show the array's shape or the type of its elements.
+    UnknownShape,
 }
 
 impl RefusalReason {

@@ -1,12 +1,13 @@
 //! Turns the paths that the user names into [`Profile`]s. The commands and the library call [`load`].
 //!
-//! Loading has five steps:
+//! Loading has six steps:
 //!
 //! 1. `folder` expands each folder into its files.
 //! 2. `open` opens each file, in parallel, and hands it to the reader in `formats` that its first bytes call for.
 //! 3. `join` merges the pages that were exported from one run.
 //! 4. `selection` drops the launches that the user's filters exclude.
 //! 5. `sources` adds source text from the local disk, and `source_version` tells whether it is what was compiled.
+//! 6. `scripts` moves the lines of kernels that were compiled from Python strings into their scripts.
 //!
 //! One bad file never stops the others, and a file that is damaged or cut off still gives the launches that were
 //! complete before that point. A file that the user names must be readable, while unrelated files in a folder are
@@ -16,6 +17,7 @@ mod folder;
 pub mod formats;
 mod join;
 mod open;
+mod scripts;
 mod selection;
 mod source_version;
 mod sources;
@@ -116,6 +118,7 @@ pub fn load(
         profile.filtered_out =
             profile.launches.extract_if(.., |launch| !selection.admits(launch)).map(|launch| launch.name).collect();
         sources::complete(profile, roots);
+        scripts::move_lines_to_scripts(profile, roots);
     }
     loaded
 }

@@ -64,6 +64,11 @@ impl SourceVersion {
     }
 }
 
+/// Whether a file was written after the input, by more than a copy of both could explain.
+pub fn is_newer_than_input(modified: Option<SystemTime>, input_written: Option<SystemTime>) -> bool {
+    modified.zip(input_written).is_some_and(|(file, input)| file > input + COPYING_TIME)
+}
+
 /// Whether a file was last `modified` in the same second as the `compiled` one, if both times are known.
 fn has_compiled_time(compiled: &SourceFile, modified: Option<SystemTime>) -> Option<bool> {
     Some(modified?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() == compiled.modified?)

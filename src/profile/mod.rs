@@ -30,14 +30,14 @@ pub use function::{
     Parameter, SharedArray, SharedCounts, SourceFile,
 };
 pub use ids::{AccessId, FunctionId, InstructionId, PerAccess};
-pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, Workload};
+pub use launch::{Arch, Dim3, KernelName, Launch, LineCost, NcuRule, PythonProcess, Workload};
 pub use metric::{Metric, Metrics, SourceMetric};
 pub use module_kernel::{CodeDigest, ModuleKernel, SymbolDigest};
 pub use prediction::{
     Basis, BranchProfile, BranchWeights, LikeLaunch, Misalignment, Overrun, Prediction, PredictionLimit,
     UnknownAddresses,
 };
-pub use source::{FileOrigin, Location, Provenance, SourceText, Sources, file_name};
+pub use source::{FileOrigin, FilePosition, Location, Provenance, SourceText, Sources, file_name};
 
 /// The number of lanes in a warp.
 pub const LANES: usize = 32;

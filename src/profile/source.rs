@@ -20,6 +20,15 @@ pub struct Location {
     pub line: u32,
 }
 
+/// A line and column in a file. Unlike a byte offset, it is the same whether lines end in LF or in CRLF.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FilePosition {
+    /// The line's number, counted from 1.
+    pub line: u32,
+    /// The number of bytes before the place in its line.
+    pub column: usize,
+}
+
 /// Whose code a file holds. The variants are ordered from the most to the least likely to be the user's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileOrigin {
@@ -97,6 +106,11 @@ impl SourceText {
     pub fn whole(text: &str, provenance: Provenance) -> Self {
         Self { lines: (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::to_owned)).collect(), provenance }
     }
+
+    /// The known lines as one text, without a line break at its end.
+    pub fn joined(&self) -> String {
+        Vec::from_iter(self.lines.values().map(String::as_str)).join("\n")
+    }
 }
 
 /// The known text of a launch's source files, by the path that the compiler saw.
@@ -119,6 +133,11 @@ impl Sources {
             Provenance::Disk(path) => Some(path.as_str()),
             Provenance::Embedded | Provenance::Excerpt | Provenance::Unconfirmed => None,
         })
+    }
+
+    /// The text of a file, if all of it is known.
+    pub fn whole_text(&self, path: &str) -> Option<String> {
+        self.0.get(path).filter(|text| text.provenance != Provenance::Excerpt).map(|text| text.joined())
     }
 
     /// The text of the line at `location`, if it is known.

@@ -23,6 +23,7 @@ use crate::input::{
     MAX_SOURCE_BYTES, is_rewritten_in_place, is_users_own, is_visible, matches_compiled_size, matches_excerpt,
 };
 use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
+use crate::python::{is_generated, is_script};
 
 /// The extensions of C, C++ and CUDA source files.
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
@@ -52,6 +53,12 @@ pub struct ProjectFile {
     pub bytes: Vec<u8>,
 }
 
+impl ProjectFile {
+    fn as_neighbour(&self) -> Neighbour {
+        Neighbour::new(self.path.to_string_lossy().into(), String::from_utf8_lossy(&self.bytes).into())
+    }
+}
+
 /// A source file, and its bytes after a patch.
 pub struct PatchedFile<'a> {
     pub file: &'a ProjectFile,
@@ -67,6 +74,10 @@ pub struct Project {
     files: Vec<ProjectFile>,
     /// The text of each file, in the order of `files`. A file that is matched takes the compiler's path here.
     neighbours: Neighbours,
+    /// The paths of the Python scripts that have not been read, relative to the root. Only those that a launch names are.
+    unread_scripts: Vec<PathBuf>,
+    /// The compiler's paths of files that were made of Python strings.
+    generated: FxHashSet<Arc<str>>,
     /// The position of each file that can be patched, under every path that the launches know it by.
     compiled: FxHashMap<Arc<str>, usize>,
     /// The compiler's paths for which the project has several equally likely files.
@@ -123,10 +134,8 @@ fn entries_where(root: &Path, links: Links, wanted: fn(&DirEntry) -> bool) -> Re
     if entries.len() > MAX_ENTRIES { Err(ProjectError::TooLarge(root.to_owned())) } else { Ok(entries) }
 }
 
-/// Reads the files below a root that have a source extension, and those whose names such files include.
-fn source_files(root: &Path) -> Result<Vec<ProjectFile>, ProjectError> {
-    // What a link leads to may lie outside the root, so it is never patched.
-    let mut unread = entries_where(root, Links::Kept, is_users_own)?;
+/// Reads the entries that have a source extension, and those whose names such files include. The others stay in `unread`.
+fn source_files(root: &Path, unread: &mut Vec<DirEntry>) -> Result<Vec<ProjectFile>, ProjectError> {
     let (mut files, mut all_bytes, mut included_names) = (Vec::new(), 0, FxHashSet::<String>::default());
     // A file that is read may include further names, so this repeats until a pass finds nothing.
     loop {
@@ -167,11 +176,13 @@ pub(super) fn file_size(entry: &DirEntry) -> Option<u64> {
 impl Project {
     /// Reads the source files under `root`. None can be patched until [`Self::complete`] has matched it.
     pub fn read(root: &Path) -> Result<Self, ProjectError> {
-        let files = source_files(root)?;
-        let neighbour = |file: &ProjectFile| {
-            Neighbour::new(file.path.to_string_lossy().into(), String::from_utf8_lossy(&file.bytes).into())
-        };
-        let neighbours = Neighbours(files.iter().map(neighbour).collect());
+        // What a link leads to may lie outside the root, so it is never patched.
+        let mut unread = entries_where(root, Links::Kept, is_users_own)?;
+        let files = source_files(root, &mut unread)?;
+        unread.retain(|entry| {
+            is_script(&entry.path().to_string_lossy()) && file_size(entry).is_some_and(|size| size <= MAX_SOURCE_BYTES)
+        });
+        let neighbours = Neighbours(files.iter().map(ProjectFile::as_neighbour).collect());
         let mut includes_by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (position, neighbour) in neighbours.0.iter().enumerate() {
             for name in neighbour.includes() {
@@ -183,6 +194,11 @@ impl Project {
             real_root: root.canonicalize().map_err(|source| ProjectError::Io { path: root.to_owned(), source })?,
             files,
             neighbours,
+            unread_scripts: unread
+                .iter()
+                .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
+                .collect(),
+            generated: FxHashSet::default(),
             compiled: FxHashMap::default(),
             ambiguous: FxHashSet::default(),
             includes_by_name,
@@ -207,6 +223,11 @@ impl Project {
     fn sources_of(&mut self, launch: &Launch, trusts_includes: bool) -> Sources {
         let mut unit = UnitFiles::new();
         for file in launch.executions.iter().flat_map(|execution| &execution.function.lines.files) {
+            if launch.python.is_some() && is_generated(&file.path) {
+                self.generated.insert(file.path.clone());
+                continue;
+            }
+            self.read_scripts_called(file_name(&file.path));
             match self.copies_of(file, launch, trusts_includes)[..] {
                 [] => {}
                 [position] => {
@@ -238,6 +259,17 @@ impl Project {
             sources.0.insert(path, self.shared_texts[&(position, is_compiled)].clone());
         }
         sources
+    }
+
+    /// Adds the Python scripts of this name to the files. One that cannot be read is left out, and so is not patched.
+    fn read_scripts_called(&mut self, name: &str) {
+        for path in self.unread_scripts.extract_if(.., |path| path.ends_with(name)) {
+            if let Ok(bytes) = std::fs::read(self.root.join(&path)) {
+                let file = ProjectFile { path, bytes };
+                self.neighbours.0.push(file.as_neighbour());
+                self.files.push(file);
+            }
+        }
     }
 
     /// The position of the file that defines a launch's kernel, if it has been matched.
@@ -415,15 +447,19 @@ impl Project {
         )
     }
 
-    /// The text of every source file, for searches that go beyond a kernel's own files.
+    /// The text of every C++ file, for searches that go beyond a kernel's own files.
     pub fn neighbours(&self) -> Neighbours {
-        self.neighbours.clone()
+        let is_users_cpp =
+            |file: &&Neighbour| !is_script(&file.path) && (self.generated.is_empty() || !is_generated(&file.path));
+        Neighbours(self.neighbours.0.iter().filter(is_users_cpp).cloned().collect())
     }
 
     /// Why the file that a report calls `recorded` cannot be patched, or `None` if it can.
     pub fn why_not_in_project(&self, recorded: &str) -> Option<WhyNotInProject> {
         if self.compiled.contains_key(recorded) {
             None
+        } else if self.generated.contains(recorded) {
+            Some(WhyNotInProject::Generated)
         } else if self.ambiguous.contains(recorded) {
             Some(WhyNotInProject::Ambiguous)
         } else if self.namesakes(recorded).next().is_some() {

@@ -14,8 +14,8 @@ use super::names::ShortNames;
 use super::{check, findings, fix};
 use crate::analysis::compare::gate_result::{GateRemark, GateResult};
 use crate::analysis::explain::FindingCode;
-use crate::cuda::FilePosition;
 use crate::fix::{LayoutFix, Replacement};
+use crate::profile::FilePosition;
 use crate::profile::{Location, Sources};
 
 /// Turns a path that the compiler recorded into one relative to the checkout, where it can.

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::arguments::block_flag;
@@ -222,13 +223,17 @@ fn shape(remark: &GateRemark<'_>) -> String {
 }
 
 /// The whole output of `check --format json`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct GateResultJson<'a> {
     schema: u32,
     status: GateStatus,
+    /// The number of launches that were checked.
     launches: usize,
+    /// How many kernels pass although they have address conflicts that cost time.
     tolerated: usize,
+    /// What makes the check fail.
     violations: Vec<RemarkJson<'a>>,
+    /// What the inputs lack the data to judge.
     undetermined: Vec<RemarkJson<'a>>,
     input_errors: Vec<String>,
     /// The files that were found in folders and are in no format that smemlens reads.
@@ -236,7 +241,7 @@ pub struct GateResultJson<'a> {
 }
 
 /// One violation, or one thing that could not be judged.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RemarkJson<'a> {
     input: &'a str,
     id: u32,

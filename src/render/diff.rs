@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::arguments::block_flag;
@@ -24,7 +25,7 @@ use crate::profile::Basis;
 const NOTABLE_GROWTH: f64 = 1.01;
 
 /// The whole output of `diff --format json`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct DiffJson<'a> {
     schema: u32,
     kernels: &'a [KernelDiff],

@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 
+use super::python;
 use super::refusal::refusal;
 use super::words::{about_percent, count, counted, some_of};
 use crate::fix::{
@@ -18,7 +19,7 @@ const MAX_UNCHECKED_LINES: usize = 3;
 
 /// The change, and its effect on excess and memory.
 pub fn description(fix: &LayoutFix) -> String {
-    if matches!(fix.edit, SourceEdit::InTriton(..)) {
+    if matches!(fix.edit, SourceEdit::InTriton(..) | SourceEdit::InGluon(None)) {
         return format!("{}.", change(fix));
     }
     format!("{}{}. {}, {}.", change(fix), cute_note(fix), excess_left(fix), memory(fix))
@@ -34,7 +35,7 @@ pub fn brief(fix: &LayoutFix) -> String {
 /// The fix as a CuTe swizzle, in brackets after a space. It is empty if CuTe has no such swizzle.
 fn cute_note(fix: &LayoutFix) -> String {
     // A swizzle that follows the pitch equals a fixed one only at the profiled pitch.
-    if matches!(fix.edit, SourceEdit::SwizzleByPitch(_)) {
+    if matches!(fix.edit, SourceEdit::SwizzleByPitch(_)) || fix.array.in_script.is_some() {
         return String::new();
     }
     let element_bytes = GuessedRows::of(fix).map_or(fix.element_bytes(), |rows| rows.element_bytes);
@@ -45,6 +46,15 @@ fn cute_note(fix: &LayoutFix) -> String {
 
 /// A clause that tells the user what to change, such as "pad each row of `tile` by 4 bytes, `[32][33]`".
 pub fn change(fix: &LayoutFix) -> String {
+    let change = change_in_c(fix);
+    if fix.array.in_script.is_some() && fix.array.gluon_layout().is_none() {
+        // Python puts all subscripts into one pair of brackets, and has its own operator to divide integers.
+        return change.replace("][", ", ").replace(" / ", " // ");
+    }
+    change
+}
+
+fn change_in_c(fix: &LayoutFix) -> String {
     let (name, unit) = (array_name(&fix.array), index_unit(fix));
     if let Some(change) = GuessedRows::of(fix).and_then(|rows| rows.change(fix)) {
         return change;
@@ -57,7 +67,12 @@ pub fn change(fix: &LayoutFix) -> String {
         }
         SourceEdit::PadDimension { pad_bytes, dimensions } => {
             let lengths = dimensions.iter().map(|length| length.map_or("…".to_owned(), |length| length.to_string()));
-            format!("pad each row of {name} by {pad_bytes} bytes, `{}`", in_brackets(lengths))
+            match fix.array.in_script {
+                Some(_) => {
+                    format!("pad each row of {name} by {pad_bytes} bytes, to the shape `{}`", python::shape(lengths))
+                }
+                None => format!("pad each row of {name} by {pad_bytes} bytes, `{}`", in_brackets(lengths)),
+            }
         }
         SourceEdit::PadPitch { pitch, before, after } => {
             let named = if pitch.parse::<u32>().is_ok() { String::new() } else { format!(" (`{pitch}`)") };
@@ -102,6 +117,7 @@ pub fn change(fix: &LayoutFix) -> String {
                 in_brackets(lengths)
             )
         }
+        SourceEdit::InGluon(swizzle) => python::gluon_change(&fix.array, *swizzle),
         SourceEdit::InTriton(operation, location) => {
             format!("Triton lays out this memory itself, {}", in_triton(*operation, location))
         }

@@ -41,6 +41,7 @@ mod phrases;
 pub mod plot;
 pub mod predict;
 mod projection;
+mod python;
 mod refusal;
 mod savings;
 mod source_diff;

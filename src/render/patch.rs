@@ -20,6 +20,7 @@ use crate::fix::{Caution, LayoutFix, Refusal, RefusalReason, SourceEdit};
 use crate::gpu::Estimate;
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::Launch;
+use crate::python::is_script;
 
 /// The most lines of a compiler's message that are shown. Its first error is the one that matters.
 const COMPILER_LINES: usize = 8;
@@ -199,7 +200,8 @@ pub(super) fn changes(patch: &Patch<'_>) -> String {
             | SourceEdit::SwizzleFlat
             | SourceEdit::SwizzleByPitch(_)
             | SourceEdit::DropPadding { .. }
-            | SourceEdit::InTriton(..) => "swizzle",
+            | SourceEdit::InTriton(..)
+            | SourceEdit::InGluon(_) => "swizzle",
         };
         let names = fix.array.names().map(|name| format!("`{name}`"));
         match phrases.iter_mut().find(|(words, _)| *words == verb) {
@@ -234,7 +236,7 @@ pub(super) fn how_it_was_checked(patch: &Patch<'_>, compiler: Compiler) -> Strin
     };
     match &patch.measures {
         Some(proof) => format!("Compiled and replayed: {excess}, {}.{}", effects(proof), change_by_compiling(patch)),
-        None if compiler == Compiler::NotFound => {
+        None if compiler == Compiler::NotFound && !patch.analysis.is_written_in_python() => {
             format!(
                 "Derived from the source, and not compiled: {excess}. With nvcc on PATH, `fix` compiles and checks it."
             )
@@ -274,7 +276,9 @@ pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
     if let Some(worst) = patch.measures.as_ref().and_then(|proof| proof.worst_elsewhere.as_ref()) {
         sentences.push(format!("It is {}.", slowdown(worst, patch.analysis)));
     }
-    if patch.measures.as_ref().is_some_and(|proof| !proof.is_same_code) {
+    // Python mostly compiles with NVRTC, whose code is never quite nvcc's.
+    let is_from_script = patch.analysis.launch.kernel_file().is_some_and(|file| is_script(file));
+    if patch.measures.as_ref().is_some_and(|proof| !proof.is_same_code) && !is_from_script {
         sentences.push("Unpatched, this build has the profiled conflicts but other code, so its flags or its nvcc differ from the profiled build's.".into());
     }
     // A swizzle may have been chosen only because the cheaper padding might not fit.

@@ -91,6 +91,14 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
         }
         RefusalReason::KindOfEdit => "smemlens does not write this kind of edit".into(),
         RefusalReason::Limit => format!("{location} would pass a limit of shared memory"),
+        RefusalReason::BuiltString => format!("the string at {location} is filled in or joined with other text at run time"),
+        RefusalReason::StringSyntax => format!("the edit at {location} would run into an escape or a quote of the Python string"),
+        RefusalReason::WholeUse => format!("{location} uses the array as a whole, and may depend on its present layout"),
+        RefusalReason::UnboundedColumn => {
+            format!("smemlens cannot show that the last index at {location} is at least 0 and less than the length of a row")
+        }
+        RefusalReason::SharedLayout => format!("{location} uses the same layout; give this array one of its own"),
+        RefusalReason::UnknownShape => format!("smemlens cannot work out the array's shape and type at {location}"),
         RefusalReason::UnknownFile => {
             format!("{location} would change, and that file is not shown to be the one that was compiled")
         }

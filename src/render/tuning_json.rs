@@ -1,10 +1,12 @@
 //! This is what `tune --format json` prints: the JSON of `fix` for the patches that were kept, with their measured times,
 //! and the patches that were taken back.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::patch::{Compiler, changes};
 use super::patch_json::{self, PatchJson, PlanJson, Trust};
+use super::source_diff::DiffText;
 use super::tuning::{failed_run, last_lines, shows_results, what_was_compared, why_taken_back};
 use crate::analysis::patch::PatchPlan;
 use crate::analysis::tune::{KernelTrials, MeasuredChange, ShapeTimes, Trial, Tuning};
@@ -12,7 +14,7 @@ use crate::fix::Replacement;
 use crate::gpu::Estimate;
 
 /// The whole output of `tune --format json`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TuningJson<'a> {
     #[serde(flatten)]
     plan: PlanJson<'a, KeptPatchJson<'a>>,
@@ -23,18 +25,20 @@ pub struct TuningJson<'a> {
     is_complete: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct KeptPatchJson<'a> {
     #[serde(flatten)]
     patch: PatchJson<'a>,
     measured: MeasurementJson<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct TakenBackJson<'a> {
     kernel: &'a str,
     change: String,
-    diff: String,
+    #[serde(flatten)]
+    diff: DiffText,
+    /// Why it was taken back.
     reason: String,
     /// The end of what a failed build or test printed.
     output: Option<String>,
@@ -43,7 +47,7 @@ struct TakenBackJson<'a> {
     measured: Option<MeasurementJson<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct MeasurementJson<'a> {
     /// The share of the kernel's time that the patch saves.
     saving: f64,
@@ -52,7 +56,7 @@ struct MeasurementJson<'a> {
     launches: Vec<ShapeTimesJson<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ShapeTimesJson<'a> {
     kernel: &'a str,
     grid: Option<[u32; 3]>,
@@ -63,7 +67,7 @@ struct ShapeTimesJson<'a> {
     after_ns: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ComparisonJson {
     description: String,
     /// False if no number of the output was compared, and there was no --test.
@@ -96,7 +100,7 @@ pub fn json<'a>(
     let taken_back = |trial: &'a Trial<'a>| TakenBackJson {
         kernel: trial.patch.analysis.kernel(),
         change: changes(&trial.patch),
-        diff: String::from_utf8_lossy(&diff(&trial.patch.replacements())).into_owned(),
+        diff: DiffText::new(&diff(&trial.patch.replacements())),
         reason: why_taken_back(trial),
         output: failed_run(trial).map(|run| last_lines(run).join("\n")),
         time_saved: trial.patch.time_saved(),

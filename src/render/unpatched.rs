@@ -5,6 +5,7 @@ use super::words::{count, counted, percent, places, some_of};
 use super::{adjustment, findings, fix, refusal};
 use crate::analysis::compare::effects::VectorSplit;
 use crate::analysis::explain::findings::codes_of;
+use crate::analysis::explain::findings::not_measured::Toolchain;
 use crate::analysis::explain::{Finding, FindingCode, LaunchAnalysis, LineSummary};
 use crate::analysis::patch::{
     AdvisedPatch, Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, PatchDoubt, PatchMeasures, PatchObstacle,
@@ -62,8 +63,10 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
         PatchObstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
             Some((Some(refusal), _)) => refusal::refusal(refusal),
             Some((_, SourceEdit::InTriton(..))) => "Triton chooses the layout".into(),
+            Some((_, SourceEdit::InGluon(_))) => "smemlens knows no parameters of its layout that help".into(),
             _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
-                "the kernel was compiled without line information".into()
+                let how = findings::not_measured::how_to_get_lines(Toolchain::of(analysis.launch));
+                format!("the kernel was compiled without line information. {how}")
             }
             _ if analysis.lines.iter().all(|line| line.text.is_none()) => {
                 "its source was not found, or has changed since; give --source-root".into()
@@ -92,6 +95,12 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
             format!(
                 "several files under the source root have the text of {file}; give the folder of the right one as --source-root"
             )
+        }
+        PatchObstacle::Generated => {
+            "its file is generated from a Python string that was not found, or has changed since; give the script's folder as --source-root".into()
+        }
+        PatchObstacle::NeedsCompiler if analysis.is_written_in_python() => {
+            "it is not sure to gain, and smemlens cannot compile Python to check that".into()
         }
         PatchObstacle::NeedsCompiler if analysis.figures.is_debug_build => {
             "this edit must be compiled and compared with a release build; profile one without `-G`".into()

@@ -100,11 +100,8 @@ fn a_program_that_fails_late_still_gets_its_triage() {
 }
 
 #[test]
-fn a_kernel_without_lines_is_told_the_flag_for_each_build() {
+fn a_kernel_without_lines_is_told_the_flag() {
     let project = StandIn::new();
     project.0.write("tools/profile.ncu-rep", read_bytes(&report("transpose.no-lineinfo")));
-    project
-        .run(&["profile"])
-        .assert_stderr_says("for `transpose_naive`")
-        .assert_stderr_says("-DCMAKE_CUDA_FLAGS=-lineinfo");
+    project.run(&["profile"]).assert_stdout_says("-DCMAKE_CUDA_FLAGS=-lineinfo");
 }

@@ -10,6 +10,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::effects::{is_same_launch, is_same_shape, size_factor};
@@ -20,7 +21,7 @@ use crate::profile::Profile;
 use crate::replay::prediction::{Hindsight, recount};
 
 /// What happened to a kernel between two runs. A diff lists kernels in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum KernelChange {
     Regressed,

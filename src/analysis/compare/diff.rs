@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::conflicts::ConflictChange;
@@ -40,7 +41,7 @@ pub struct RunDiff {
 }
 
 /// What changed in one kernel. One side is `None` if the kernel was added or removed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct KernelDiff {
     /// The overall judgement, from time, wavefronts and excess.
     pub change: KernelChange,
@@ -71,7 +72,7 @@ pub struct KernelDiff {
 }
 
 /// A kernel's figures in one run. They are those of its worst launch.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct KernelSide {
     pub kernel: Arc<str>,
     pub grid: Option<Dim3>,
@@ -100,7 +101,7 @@ pub struct KernelSide {
 }
 
 /// One line in both runs. One side is `None` if the line was added or removed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LineDiff {
     pub text: Option<Arc<str>>,
     pub before: Option<LineSide>,
@@ -108,7 +109,7 @@ pub struct LineDiff {
 }
 
 /// A line's figures in one run.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LineSide {
     pub place: String,
     pub excess: Option<u64>,

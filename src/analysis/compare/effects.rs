@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::explain::LaunchAnalysis;
@@ -20,7 +21,7 @@ const WORK_TOLERANCE: f64 = 0.02;
 const OUTPUT_TOLERANCE: f64 = 0.1;
 
 /// The kinds of shared access that a diff tells apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OperationKind {
     Load,
@@ -49,7 +50,7 @@ impl OperationKind {
 }
 
 /// The shared accesses of one kind and width.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AccessesOfWidth {
     pub kind: OperationKind,
     /// The bits that each lane moves. None for wgmma.
@@ -89,7 +90,7 @@ pub fn widths(launch: &Launch) -> Option<Vec<AccessesOfWidth>> {
 }
 
 /// Vector accesses that became narrower ones.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct VectorSplit {
     pub kind: OperationKind,
     pub from_bits: u32,

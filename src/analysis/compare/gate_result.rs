@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::conflicts::LineDoubt;
@@ -12,7 +13,7 @@ use crate::analysis::explain::{Finding, FindingCode, LaunchAnalysis, LineSummary
 use crate::profile::{Launch, Location, Profile};
 
 /// The outcome of the gate for a whole run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateStatus {
     Passed,

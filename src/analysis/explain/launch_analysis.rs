@@ -173,6 +173,11 @@ impl<'a> LaunchAnalysis<'a> {
         self.findings.iter().find(|finding| finding.is_sure_fault()).map(Finding::code)
     }
 
+    /// Whether the fixes are for arrays that Numba or Gluon declares, so that nvcc cannot compile them.
+    pub fn is_written_in_python(&self) -> bool {
+        self.fixes().iter().any(|fix| fix.array.in_script.is_some())
+    }
+
     /// The proposed layouts. Those of one array are next to each other, the best first.
     pub fn fixes(&self) -> &[LayoutFix] {
         self.details.as_ref().map_or(&[], |details| &details.fixes)

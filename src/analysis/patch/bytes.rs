@@ -3,8 +3,8 @@
 //! Replacements have positions in the decoded text, which has no byte order mark and in which invalid UTF-8 has become
 //! U+FFFD. This file maps those positions back to bytes, and gives new lines the file's own line ending.
 
-use crate::cuda::FilePosition;
 use crate::fix::Replacement;
+use crate::profile::FilePosition;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

@@ -46,6 +46,8 @@ pub enum WhyNotInProject {
     Changed,
     /// Several files under the root are equally like the compiled one.
     Ambiguous,
+    /// The file was generated from a Python string, so an edit of it would not last.
+    Generated,
 }
 
 /// Builds a [`PatchPlan`], one kernel at a time.
@@ -252,6 +254,7 @@ impl<'a> PatchPlanner<'a, '_> {
                     WhyNotInProject::NotInRoot => PatchObstacle::NotInRoot(file),
                     WhyNotInProject::Changed => PatchObstacle::Changed(file),
                     WhyNotInProject::Ambiguous => PatchObstacle::Ambiguous(file),
+                    WhyNotInProject::Generated => PatchObstacle::Generated,
                 });
             }
         }
@@ -280,7 +283,7 @@ impl<'a> PatchPlanner<'a, '_> {
             KernelChoice::of_layouts(Patch::empty(analysis), Vec::from_iter(refused))
         };
         let builder = match self.builder.as_deref_mut() {
-            Some(builder) if !groups.is_empty() => builder,
+            Some(builder) if !groups.is_empty() && !analysis.is_written_in_python() => builder,
             _ => return Ok(derived()),
         };
         let unpatched = match builder.unpatched(analysis.launch) {

@@ -48,6 +48,8 @@ pub enum PatchObstacle<'a> {
     Changed(String),
     /// Several files under the root are equally like the compiled one.
     Ambiguous(String),
+    /// The file to change was generated from a Python string that was not found.
+    Generated,
     /// The edit is only made once a compiler has checked it.
     NeedsCompiler,
     /// Together with the kernel's other fixes, the fix would exceed a limit on shared memory or change the same text.

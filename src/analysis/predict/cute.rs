@@ -36,6 +36,17 @@ pub enum LayoutError {
     Incongruent,
     #[error("an element has 1, 2, 4, 8, 16, 32, 64 or 128 bits; describe any other by its bytes")]
     ElementBits,
+    #[error(
+        "expected a layout of a matrix with numbers for its parameters: SwizzledSharedLayout(8, 1, 8, [1, 0]), \
+         NVMMASharedLayout(128, 16), PaddedSharedLayout.with_identity_for([[64, 8]], [32, 64], [1, 0]) with one padding, or \
+         one of these as Triton's IR prints it"
+    )]
+    TritonForm,
+    #[error(
+        "the shape and the layout's parameters must be powers of two. An NVMMA layout has at most 256 rows, and a swizzle of \
+         0, 32, 64 or 128 bytes that fits into a row"
+    )]
+    TritonSizes,
 }
 
 /// A CuTe layout, whose sizes and strides may be expressions of the question's names.
@@ -48,8 +59,17 @@ pub struct CuteLayout {
     pub swizzle: Option<TypedSwizzle>,
     /// The size of an element, if the text has a pointer that gives it.
     pub element: Option<ElementSize>,
-    /// Whether the user wrote the layout in C++, and not as CuTe prints it. A remedy is written in the same way.
-    is_source: bool,
+    pub(super) notation: LayoutNotation,
+}
+
+/// How the user wrote a layout. A remedy is written in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LayoutNotation {
+    /// As CuTe prints it.
+    Printed,
+    /// As a C++ type or call.
+    Source,
+    Gluon,
 }
 
 /// A CuTe swizzle as the user typed it.
@@ -91,7 +111,8 @@ impl FromStr for CuteLayout {
         let mut parts: Vec<_> = COMPOSITION.split(text.trim().trim_end_matches(':')).collect();
         let (shape, strides) = parts.pop().and_then(|last| last.split_once(':')).ok_or(LayoutError::Form)?;
         let modes = shape.parse::<Tuple<IndexExpression>>()?.zip(strides.parse()?).ok_or(LayoutError::Incongruent)?;
-        let mut layout = Self { modes, offset: None, swizzle: None, element: None, is_source };
+        let notation = if is_source { LayoutNotation::Source } else { LayoutNotation::Printed };
+        let mut layout = Self { modes, offset: None, swizzle: None, element: None, notation };
         for part in parts {
             let (swizzle, pointer) = (SWIZZLE.captures(part), POINTER.captures(part));
             // A part that is neither a swizzle nor a pointer is the offset. There may be one offset and one swizzle.
@@ -169,7 +190,7 @@ impl CuteLayout {
     }
 
     /// Each size with its stride, if all are constant.
-    fn known_modes(&self, constants: NameLookup<'_>) -> Option<Vec<(i64, i64)>> {
+    pub(super) fn known_modes(&self, constants: NameLookup<'_>) -> Option<Vec<(i64, i64)>> {
         let known = |(size, stride): &(IndexExpression, IndexExpression)| {
             size.evaluate(constants).ok().zip(stride.evaluate(constants).ok())
         };
@@ -293,12 +314,38 @@ impl CuteLayout {
     pub(super) fn with_formulas_folded(&self, constants: NameLookup<'_>) -> Self {
         let mut folded = self.clone();
         let numbers = folded.modes.leaves_mut().into_iter().flat_map(|(size, stride)| [size, stride]);
-        for number in numbers.filter(|number| self.is_source && !is_identifier(number.text())) {
+        for number in numbers.filter(|number| self.notation == LayoutNotation::Source && !is_identifier(number.text()))
+        {
             if let Some(value) = number.evaluate(constants).ok().and_then(|value| u32::try_from(value).ok()) {
                 *number = value.into();
             }
         }
         folded
+    }
+
+    /// The layout as Gluon writes it, if it is a matrix of plain rows with either a padding or a swizzle.
+    pub(super) fn in_gluon(&self) -> Option<String> {
+        let (shape, order, columns, pitch) = match self.known_modes(&|_| None)?[..] {
+            [(rows, pitch), (columns, 1)] => ([rows, columns], [1, 0], columns, pitch),
+            [(columns, 1), (rows, pitch)] => ([columns, rows], [0, 1], columns, pitch),
+            _ => return None,
+        };
+        let Some(swizzle) = &self.swizzle else {
+            return match u64::try_from(pitch - columns).ok()? {
+                0 => Some(format!("SwizzledSharedLayout(1, 1, 1, {order:?})")),
+                pad if pad.is_power_of_two() => {
+                    Some(format!("PaddedSharedLayout.with_identity_for([[{columns}, {pad}]], {shape:?}, {order:?})"))
+                }
+                _ => None,
+            };
+        };
+        let [bits, base, shift] = swizzle.values(&|_| None).ok()?;
+        let element = if swizzle.is_on_bytes { self.element? } else { ElementSize::BYTE };
+        let (base, column_bits) = (base + 3 - i64::from(element.bits().ilog2()), i64::from(columns.checked_ilog2()?));
+        let power = |exponent: i64| 1_u64.checked_shl(exponent.try_into().ok()?);
+        let [vec, per_phase, max_phase] = [power(base)?, power(base + shift - column_bits)?, power(bits)?];
+        (pitch == columns && base + bits <= column_bits)
+            .then(|| format!("SwizzledSharedLayout({vec}, {per_phase}, {max_phase}, {order:?})"))
     }
 
     /// The layout as a C++ type.
@@ -318,8 +365,10 @@ impl CuteLayout {
 
 impl fmt::Display for CuteLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_source {
-            return f.write_str(&self.to_source());
+        match self.notation {
+            LayoutNotation::Source => return f.write_str(&self.to_source()),
+            LayoutNotation::Gluon if let Some(text) = self.in_gluon() => return f.write_str(&text),
+            LayoutNotation::Gluon | LayoutNotation::Printed => {}
         }
         let offset = self.offset.as_ref().map(IndexExpression::text);
         match &self.swizzle {

@@ -48,7 +48,7 @@ impl ElementSize {
             Layout::Pad { row_bytes, pad_bytes } => vec![row_bytes, pad_bytes],
             Layout::Swizzle { row_bytes, chunk_bytes, .. } => vec![row_bytes, chunk_bytes],
             Layout::Unpad { row_bytes, pad_bytes, chunk_bytes, .. } => vec![row_bytes, pad_bytes, chunk_bytes],
-            Layout::Transpose { .. } | Layout::Reorder { .. } => Vec::new(),
+            Layout::Transpose { .. } | Layout::Reorder { .. } | Layout::Reswizzle { .. } => Vec::new(),
         };
         for length in lengths {
             *length = self.elements_in(*length);

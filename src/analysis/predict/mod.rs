@@ -19,20 +19,23 @@ mod own_swizzle;
 mod question;
 mod remedy;
 mod rows;
+mod triton;
 mod wmma;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::bindings::{BoundValues, LetBinding, LoopVariable, ValueRange};
 pub use self::comparison::ComparedCase;
-pub use self::cute::CuteLayout;
 use self::cute::SwizzleSpelling;
+pub use self::cute::{CuteLayout, LayoutError};
 pub use self::element::ElementSize;
 pub use self::error::PredictError;
 pub use self::own_swizzle::SwizzleFlaw;
 use self::question::Occurrence;
 pub use self::question::{Addresses, Question, WarpIteration};
 pub use self::remedy::{Remedies, Remedy};
+pub use self::triton::TritonLayout;
 pub use self::wmma::{WmmaCall, WmmaMatrix};
 use super::explain::cause::CopyConflict;
 use super::explain::{SavedRequest, copy_conflict};
@@ -47,7 +50,7 @@ use crate::profile::{AccessKind, SharedOp};
 const MAX_MENDED_CASES: usize = 4;
 
 /// How far to trust the rule behind a count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RuleBasis {
     /// The rule was checked against measurements on a GPU.
@@ -61,7 +64,7 @@ pub enum RuleBasis {
 }
 
 /// The wavefronts that one request takes, and the fewest that it could.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct RequestWavefronts {
     pub wavefronts: u32,
     pub ideal: u32,

@@ -3,7 +3,7 @@
 //! It uses the same layout search as `fix` does for replayed kernels, and keeps only layouts that can be written in the
 //! user's notation. If the question has a swizzle already, the search starts from the indexes without it.
 
-use super::cute::{CuteLayout, SwizzleSpelling, TypedSwizzle};
+use super::cute::{CuteLayout, LayoutNotation, SwizzleSpelling, TypedSwizzle};
 use super::element::ElementSize;
 use super::own_swizzle::{OwnSwizzle, UnswizzledQuestion};
 use super::question::{Addresses, Occurrence, Question};
@@ -227,7 +227,9 @@ impl<'a> RemedySearch<'a> {
             return self.is_row(layout) && pitch.is_multiple_of(MATRIX_PITCH_BYTES);
         }
         match layout {
-            _ if self.plain.layout().is_some() => self.rewritten(layout).is_some(),
+            _ if self.plain.layout().is_some() => self
+                .rewritten(layout)
+                .is_some_and(|new| new.notation != LayoutNotation::Gluon || new.in_gluon().is_some()),
             Layout::Pad { .. } => self.plain.row.is_none() || self.is_row(layout),
             Layout::Unpad { .. } => self.is_row(layout),
             _ => !self.is_in_cute || layout.cute(1).is_some(),
@@ -251,7 +253,31 @@ impl<'a> RemedySearch<'a> {
 
     /// The best way to drop the padding that the rows have, if any helps.
     fn unpadding(&self) -> Option<Remedy> {
-        self.best(|workload| self.candidates.unpaddings(workload))
+        self.best(|workload| [self.candidates.unpaddings(workload), self.shorter_paddings()].concat())
+    }
+
+    /// The shorter paddings for a padded layout of Gluon's. It pads only by powers of two, so a little more is rarely allowed.
+    fn shorter_paddings(&self) -> Vec<Layout> {
+        let Some(layout) = self.plain.layout().filter(|layout| layout.notation == LayoutNotation::Gluon) else {
+            return Vec::new();
+        };
+        let bytes =
+            |elements: Option<i64>| u32::try_from(elements?.checked_mul(self.plain.element.bits().into())? / 8).ok();
+        let pitch = bytes(layout.strides(self.constants).into_iter().max());
+        let (Some(row_bytes), Some(width)) = (pitch, bytes(layout.longest_run(self.constants))) else {
+            return Vec::new();
+        };
+        let unit = self.candidates.unit;
+        let shorter = self.candidates.powers_of_two(unit).take_while(|&pad| pad < row_bytes.saturating_sub(width));
+        shorter
+            .map(|pad| Layout::Unpad {
+                row_bytes,
+                pad_bytes: row_bytes - width - pad,
+                chunk_bytes: unit,
+                bits: 0,
+                rows_per_key: 1,
+            })
+            .collect()
     }
 
     /// The user's CuTe layout without its swizzle, as a remedy shows it.

@@ -17,8 +17,8 @@ use crate::analysis::patch::Judge;
 use crate::analysis::tune::{self, BenchError, Ending, ProgramRun, Tuning, TuningError};
 use crate::project::ncu::NcuError;
 use crate::project::process::{Streams, has_waiting_input};
+use crate::render;
 use crate::render::tuning::failed_command;
-use crate::render::{self, capture};
 
 pub fn tune(arguments: &TuneArguments, reader: &mut InputReader) -> Result<Exit, CliError> {
     let reading = ReadingOptions {
@@ -99,7 +99,6 @@ fn answer(
         || render::tuning_json::json(plan, tuning, *compiler, &|replacements| planned.diff(replacements)),
         || render::tuning::summary(plan, tuning, diagnosis, *compiler),
     )?;
-    output::print_text_to_stderr(&capture::missing_line_information(diagnosis));
     if let Some(error) = tuning.and_then(|tuning| tuning.stopped.as_ref()) {
         return stop(error);
     }

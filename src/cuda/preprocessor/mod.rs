@@ -64,7 +64,7 @@ use self::includes::includes_of_shared_headers;
 pub use self::includes::{included, includes};
 pub use self::skipped::HiddenUse;
 use self::skipped::SkippedText;
-pub use self::spans::{FilePosition, FileSpan, LineRange, TokenRange};
+pub use self::spans::{FileSpan, LineRange, TokenRange};
 use self::token::{FileId, SourceFileText, joined};
 pub use self::token::{OverridableMacro, Token};
 use crate::profile::{Arch, FileOrigin, Location, Sources};
@@ -254,8 +254,9 @@ fn count_copies<'a>(tokens: impl Iterator<Item = &'a Token>) -> FxHashMap<(FileI
     copies
 }
 
-/// Whether a file is in no other language, and is no header of the CUDA toolkit.
+/// Whether a file is in no other language, and is no header of the CUDA toolkit. Of a Python script, only the view of a string
+/// is ever given to the preprocessor.
 fn is_users_cpp(path: &Arc<str>) -> bool {
-    let is_other_language = [".py", ".jl", ".rs", ".cuf", ".f90"].iter().any(|extension| path.ends_with(extension));
+    let is_other_language = [".jl", ".rs", ".cuf", ".f90"].iter().any(|extension| path.ends_with(extension));
     !is_other_language && Location { file: path.clone(), line: 1 }.origin() != FileOrigin::Toolkit
 }

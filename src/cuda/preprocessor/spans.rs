@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::PreprocessedText;
 use super::token::{FileId, PRELUDE_FILE, Token};
 use crate::cuda::lexical::{is_identifier, is_identifier_character};
-use crate::profile::Location;
+use crate::profile::{FilePosition, Location};
 
 /// A range of positions in [`PreprocessedText::tokens`]. The end is exclusive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,15 +56,6 @@ impl FileSpan {
     pub fn after(self) -> Self {
         Self { start: self.end, ..self }
     }
-}
-
-/// A line and column in a file. Unlike a byte offset, it is the same whether lines end in LF or in CRLF.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FilePosition {
-    /// The line's number, counted from 1.
-    pub line: u32,
-    /// The number of bytes before the place in its line.
-    pub column: usize,
 }
 
 /// The lines that the compiler attributes some tokens to.

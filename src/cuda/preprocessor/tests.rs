@@ -1,8 +1,9 @@
 //! Tests of the preprocessor. The expected expansions follow from C++.
 
-use super::{Define, FilePosition, HiddenUse, PreprocessedText, TokenRange, included, tested_macros};
+use super::{Define, HiddenUse, PreprocessedText, TokenRange, included, tested_macros};
 use crate::cuda::tests::{MAIN, sources};
 use crate::profile::Arch;
+use crate::profile::FilePosition;
 
 /// The example in the module's documentation.
 const EXAMPLE: &str = "#ifndef TILE\n#define TILE 32\n#endif\n#define AT(row) t[(row) * TILE]\n\

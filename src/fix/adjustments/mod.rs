@@ -40,7 +40,7 @@ use self::survey::KernelSurvey;
 use super::arrays::{PlacedArray, PlacedArrays};
 use super::proposal::LayoutFix;
 use super::refusal::Refusal;
-use super::rewrite::Replacement;
+use super::rewrite::{Replacement, check_string_takes};
 use crate::profile::{Launch, Location};
 use crate::replay::evidence::Evidence;
 use crate::sass::SharedAccesses;
@@ -140,8 +140,14 @@ impl Adjustments {
             lane_swaps,
             lane_runs::propose(&survey).into_iter().chain(halving::propose(&survey)).collect(),
         ];
-        others.retain(|alternatives| !alternatives.is_empty());
-        Self { pitches: pitches::propose(&survey, &arrays.all, fixes), others, launch_bounds: LaunchBounds::of(source) }
+        let mut pitches = pitches::propose(&survey, &arrays.all, fixes);
+        for groups in [&mut pitches, &mut others] {
+            for alternatives in groups.iter_mut() {
+                alternatives.retain(|edit| check_string_takes(arrays.string.as_ref(), &edit.replacements).is_ok());
+            }
+            groups.retain(|alternatives| !alternatives.is_empty());
+        }
+        Self { pitches, others, launch_bounds: LaunchBounds::of(source) }
     }
 }
 

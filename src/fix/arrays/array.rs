@@ -1,10 +1,12 @@
 //! Defines [`PlacedArray`], the unit that gets a new layout: a range of shared addresses with the accesses to it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::cuda::{BufferId, is_identifier_character};
 use crate::fix::refusal::Refusal;
-use crate::profile::AccessId;
+use crate::profile::{AccessId, Location};
+use crate::python::{GluonLayout, PythonArray};
 use crate::sass::SharedAccess;
 
 /// A range of shared memory that the kernel uses as one array.
@@ -24,6 +26,8 @@ pub struct PlacedArray {
     pub is_used_by_wmma: bool,
     /// What the source says of the array, or `None` if it was found without the source.
     pub declaration: Option<ArrayDeclaration>,
+    /// What a Python script says of the array, if Numba or Gluon declares it.
+    pub in_script: Option<ScriptDeclaration>,
     /// The accesses that replay placed in the array.
     pub accesses: Vec<AccessId>,
     /// The accesses whose addresses are unknown and that may touch the array.
@@ -53,6 +57,19 @@ pub struct ArrayDeclaration {
     pub contradiction: Option<Refusal>,
 }
 
+/// An array as a Python script declares it.
+#[derive(Clone, Debug)]
+pub struct ScriptDeclaration {
+    pub script: Arc<str>,
+    pub array: PythonArray,
+}
+
+impl ScriptDeclaration {
+    pub fn location(&self) -> Location {
+        Location { file: self.script.clone(), line: self.array.line }
+    }
+}
+
 impl PlacedArray {
     /// An array of which only the addresses and the accesses are known.
     pub(super) fn unnamed(addresses: Range<u32>, members: Vec<AccessId>) -> Self {
@@ -64,6 +81,7 @@ impl PlacedArray {
             is_alone: false,
             is_used_by_wmma: false,
             declaration: None,
+            in_script: None,
             accesses: members,
             suspects: Vec::new(),
         }
@@ -97,6 +115,11 @@ impl PlacedArray {
     /// The declared lengths, outermost first. There are none if the declaration is unknown.
     pub fn dimensions(&self) -> &[Option<u32>] {
         self.declaration.as_ref().map_or(&[], |declaration| &declaration.dimensions)
+    }
+
+    /// The layout that the array's author gave it, if it is Gluon's.
+    pub fn gluon_layout(&self) -> Option<&GluonLayout> {
+        self.in_script.as_ref()?.array.gluon_layout()
     }
 
     /// The number of declared dimensions.

@@ -129,6 +129,7 @@ impl BufferPlacer<'_> {
         let instance = source.profiled();
         let buffer = instance.buffer(id);
         Some(PlacedArray {
+            in_script: None,
             name: Some(buffer.name.clone()),
             addresses,
             alike_arrays: copies.iter().map(|copy| AlikeArray { name: None, addresses: copy.clone() }).collect(),

@@ -14,8 +14,9 @@ mod clusters;
 mod joint;
 mod mentions;
 mod placing;
+mod python;
 mod span;
 mod static_order;
 
-pub use self::array::PlacedArray;
+pub use self::array::{PlacedArray, ScriptDeclaration};
 pub use self::placing::PlacedArrays;

@@ -11,10 +11,12 @@ use super::array::{PlacedArray, line_has_name};
 use super::buffers::{VariableAddresses, arrays_in_source};
 use super::clusters::cluster;
 use super::mentions::BufferMentions;
+use super::python::name_arrays;
 use super::span::AddressSpan;
 use super::static_order::place_static_arrays;
 use crate::cuda::{CompiledFacts, KernelInstance, KernelSource, Storage, UnitCache, UseKind};
-use crate::profile::{AccessId, Arch, Launch, Metric, SharedArray};
+use crate::profile::{AccessId, Arch, Launch, Location, Metric, SharedArray};
+use crate::python::{KernelString, is_script};
 use crate::replay::evidence::Evidence;
 use crate::replay::kernel::{Parameters, first_shared_address};
 use crate::sass::{SharedAccess, SharedAccesses};
@@ -29,6 +31,8 @@ pub struct PlacedArrays {
     pub all: Vec<Arc<PlacedArray>>,
     /// The kernel's source, if it could be read.
     pub source: Option<KernelSource>,
+    /// The Python string that holds the kernel, if one does.
+    pub string: Option<KernelString>,
 }
 
 impl PlacedArrays {
@@ -37,7 +41,11 @@ impl PlacedArrays {
         let (Some(kernel), Some(arch)) = (launch.executions.first(), launch.arch) else { return Self::default() };
         let memory = BlockSharedMemory::new(launch, arch, &kernel.function.arrays);
         let mut spans: Vec<_> = accesses.values().filter_map(|access| AddressSpan::of(access, evidence)).collect();
-        let source = read_source(launch, accesses, evidence, units);
+        // Function 0 is the kernel, and the last line of an inlining chain is in the kernel's own body.
+        let mut in_kernel = accesses.values().filter(|access| access.id.0.function.index() == 0);
+        let line = in_kernel.find_map(|access| access.site.chain.last());
+        let string = line.and_then(|line| KernelString::around(&launch.sources, line));
+        let source = line.and_then(|line| read_source(launch, line, string.as_ref(), evidence, units));
         let mentions = source.as_ref().map(|source| BufferMentions::new(source, accesses));
 
         let is_named = |array: &PlacedArray, access: AccessId| match &mentions {
@@ -78,12 +86,13 @@ impl PlacedArrays {
         add_suspects(&mut undeclared, &kernel.function.arrays, &explained, accesses);
 
         arrays.append(&mut undeclared);
+        name_arrays(&mut arrays, launch, accesses);
         let is_alone = arrays.len() == 1;
         for array in &mut arrays {
             array.is_alone = is_alone;
             array.is_used_by_wmma = is_used_by_wmma(array, accesses, source.as_ref());
         }
-        Self { all: arrays.into_iter().map(Arc::new).collect(), source }
+        Self { all: arrays.into_iter().map(Arc::new).collect(), source, string }
     }
 }
 
@@ -181,16 +190,16 @@ fn is_used_by_wmma(array: &PlacedArray, accesses: &SharedAccesses<'_>, source: O
         || uses.any(|buffer_use| matches!(buffer_use.kind, UseKind::Matrix { .. }))
 }
 
-/// Walks the kernel's source with the block and the arguments of this launch. Returns `None` if it cannot be read.
+/// Walks the source of the kernel that has `line`, with the block and the arguments of this launch. Returns `None` if it cannot
+/// be read.
 fn read_source(
     launch: &Launch,
-    accesses: &SharedAccesses<'_>,
+    line: &Location,
+    string: Option<&KernelString>,
     evidence: &Evidence,
     units: &UnitCache,
 ) -> Option<KernelSource> {
-    // Function 0 is the kernel, and the last line of an inlining chain is in the kernel's own body.
-    let mut in_kernel = accesses.values().filter(|access| access.id.0.function.index() == 0);
-    let line = in_kernel.find_map(|access| access.site.chain.last())?;
+    let sources = if is_script(&line.file) { &Arc::new(string?.sources(&launch.sources)?) } else { &launch.sources };
     let predicted = launch.prediction.iter().flat_map(|prediction| &prediction.arguments);
     let arguments: Vec<_> = evidence.given.iter().chain(&evidence.inferred).chain(predicted).copied().collect();
     let parameters = Parameters::of(launch);
@@ -198,7 +207,7 @@ fn read_source(
         |position, offset| parameters.value(&arguments, position, offset).map(|word| i64::from(word.cast_signed()));
     let known =
         CompiledFacts { block: launch.block, arrays: &launch.executions.first()?.function.arrays, argument: &argument };
-    KernelSource::new(units.unit_of(&launch.sources, &line.file, launch.arch)?, &launch.name, line, known)
+    KernelSource::new(units.unit_of(sources, &line.file, launch.arch)?, &launch.name, line, known)
 }
 
 /// Sets the suspects of arrays that have no declaration: the accesses with unknown addresses that may touch them. An

@@ -1,6 +1,7 @@
 //! Gathers the facts about an array from which each kind of layout makes its candidates: its size, its likely rows,
 //! and the pieces that must stay whole. The candidates themselves are listed in the file of each kind.
 
+use super::placement::is_matrix;
 use super::workload::ArrayWorkload;
 use super::{Layout, WIDEST_ACCESS_BYTES};
 use crate::fix::arrays::PlacedArray;
@@ -57,7 +58,7 @@ impl CandidateLayouts {
     }
 
     /// The powers of two from `smallest` up to the size of the array.
-    pub(super) fn powers_of_two(&self, smallest: u32) -> impl Iterator<Item = u32> {
+    pub fn powers_of_two(&self, smallest: u32) -> impl Iterator<Item = u32> {
         (smallest.ilog2()..self.bytes.max(2).ilog2() + 1).map(|exponent| 1 << exponent)
     }
 
@@ -82,7 +83,11 @@ fn indivisible_bytes(array: &PlacedArray, ops: &[SharedOp]) -> u32 {
         _ => ops.iter().map(|op| op.bytes).min().unwrap_or(BANK_BYTES),
     };
     // Plain loads and stores can be split. Atomics, and the rows of ldmatrix and cp.async, cannot.
-    let indivisible = ops.iter().filter(|op| !matches!(op.kind, AccessKind::Load | AccessKind::Store));
+    // Gluon's compiler picks instructions to suit the layout, though, and never transposes a matrix of whole words.
+    let splits_matrices = array.gluon_layout().is_some() && array.element_bytes() == Some(BANK_BYTES);
+    let can_be_split =
+        |op: SharedOp| matches!(op.kind, AccessKind::Load | AccessKind::Store) || splits_matrices && is_matrix(op);
+    let indivisible = ops.iter().filter(|&&op| !can_be_split(op));
     indivisible.map(|op| op.bytes).fold(element_bytes.clamp(BANK_BYTES, WIDEST_ACCESS_BYTES), u32::max)
 }
 

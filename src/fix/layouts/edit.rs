@@ -5,6 +5,7 @@
 //! has a sentence for each, and the kind's `rewriter` says how it is written into the source.
 
 use super::pitch_swizzle::PitchSwizzle;
+use super::row_swizzle::RowSwizzle;
 use crate::fix::arrays::PlacedArray;
 use crate::fix::formula::Formula;
 use crate::profile::{ArgumentName, Location};
@@ -37,6 +38,8 @@ pub enum SourceEdit {
     Reorder { order: Vec<usize>, lengths: Vec<u32> },
     /// Triton chooses the layout itself, so only the operation on this line can change.
     InTriton(TritonOperation, Location),
+    /// The layout that a Gluon array is declared with gets this swizzle. Without one, Gluon cannot express what helps.
+    InGluon(Option<RowSwizzle>),
 }
 
 impl SourceEdit {
@@ -51,7 +54,8 @@ impl SourceEdit {
             | Self::RoundPitch(_)
             | Self::StructOfArrays { .. }
             | Self::Reorder { .. }
-            | Self::InTriton(..) => false,
+            | Self::InTriton(..)
+            | Self::InGluon(_) => false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Defines the layouts that an array can be given, and what each of them costs in wavefronts.
 //!
 //! A [`Layout`] maps each old byte offset in an array to a new one. All that is specific to one kind of layout is in
-//! that kind's file (`pad`, `swizzle`, `transpose`, `unpad`, `reorder`), as an implementation of [`LayoutKind`]. The
+//! that kind's file (`pad`, `swizzle`, `reswizzle`, `transpose`, `unpad`, `reorder`), as an implementation of [`LayoutKind`]. The
 //! search and `analysis/predict` draw candidates from here and price them, which is to count their wavefronts, with an
 //! [`ArrayWorkload`]; `rewrite` writes the chosen one into the source.
 //!
@@ -14,7 +14,9 @@ mod pad;
 mod pitch_swizzle;
 mod placement;
 mod reorder;
+mod reswizzle;
 mod rewriter;
+mod row_swizzle;
 mod swizzle;
 mod swizzle_key;
 #[cfg(test)]
@@ -35,7 +37,9 @@ use self::pad::PadLayout;
 pub use self::pitch_swizzle::{PitchSwizzle, SwizzledIndex};
 pub use self::placement::Placement;
 use self::reorder::ReorderLayout;
+use self::reswizzle::ReswizzleLayout;
 pub use self::rewriter::{IndexMap, IndexMapRoom, Rewriter};
+pub use self::row_swizzle::RowSwizzle;
 use self::swizzle::SwizzleLayout;
 pub use self::swizzle_key::SwizzleKey;
 use self::transpose::TransposeLayout;
@@ -63,6 +67,8 @@ pub enum Layout {
     Unpad { row_bytes: u32, pad_bytes: u32, chunk_bytes: u32, bits: u32, rows_per_key: u32 },
     /// Three dimensions of these `lengths` change places. `order` has, for each new position, the old one.
     Reorder { row_bytes: u32, lengths: [u32; 3], order: [u8; 3] },
+    /// The swizzle that the array is declared with gives way to another.
+    Reswizzle { old: RowSwizzle, new: RowSwizzle },
 }
 
 /// The candidates of one kind of layout for one array. The search picks the best of each kind separately.
@@ -105,6 +111,7 @@ register_kinds! {
     Transpose { row_bytes, field_bytes, rows } => TransposeLayout,
     Reorder { row_bytes, lengths, order } => ReorderLayout,
     Swizzle { row_bytes, chunk_bytes, bits, key } => SwizzleLayout,
+    Reswizzle { old, new } => ReswizzleLayout,
 }
 
 impl Layout {

@@ -31,6 +31,10 @@ fn layouts() -> impl Strategy<Value = Layout> {
             bits,
             key
         }),
+        (unit(), 1..4_u32, unit(), 1..4_u32).prop_map(|(old_chunk, old_bits, chunk_bytes, bits)| Layout::Reswizzle {
+            old: RowSwizzle { row_bytes: 256, chunk_bytes: old_chunk, bits: old_bits },
+            new: RowSwizzle { row_bytes: 128, chunk_bytes, bits },
+        }),
         (unit(), 1..20_u32).prop_map(|(field_bytes, fields)| Layout::Transpose {
             row_bytes: fields * field_bytes,
             field_bytes,

@@ -77,7 +77,7 @@ pub use self::draft::{TextEdit, insertion_before};
 pub use self::functions::combined;
 use self::index_map::SumHandling;
 pub use self::naming::{names_a_pitch, unused_name};
-pub use self::outcome::{EditStyle, Replacement, Rewrite};
+pub use self::outcome::{EditStyle, MemoryGrowth, PADDING_PURPOSE, Replacement, Rewrite, check_string_takes};
 pub use self::pitch::{pitches_in_bytes, signed_addends, written_pitch};
 pub use self::pitch_swizzle::pitch_swizzles;
 use super::layouts::{IndexMapRoom, Layout, Rewriter, SourceEdit};

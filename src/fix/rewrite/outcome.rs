@@ -4,8 +4,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::cuda::{FilePosition, FileSpan, PreprocessedText};
-use crate::profile::Location;
+use crate::cuda::{FileSpan, PreprocessedText};
+use crate::fix::refusal::{Refusal, RefusalReason, RewriteResult};
+use crate::profile::{FilePosition, Location};
+use crate::python::KernelString;
 
 /// The words with which each new comment ends.
 pub const PADDING_PURPOSE: &str = "against bank conflicts";
@@ -76,6 +78,13 @@ impl Replacement {
     }
 }
 
+/// Refuses replacements that would change the meaning of the Python `string` that holds the kernel, if one does.
+pub fn check_string_takes(string: Option<&KernelString>, replacements: &[Replacement]) -> RewriteResult {
+    let Some(KernelString { script, string, .. }) = string else { return Ok(()) };
+    let misfit = replacements.iter().find(|edit| edit.file == *script && !string.can_take(&edit.range, &edit.text));
+    misfit.map_or(Ok(()), |edit| Err(Refusal { reason: RefusalReason::StringSyntax, location: edit.location() }))
+}
+
 /// The form of a patch. The variants are in the order in which a person would prefer to make them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EditStyle {
@@ -94,6 +103,8 @@ pub enum EditStyle {
     IndexMap,
     /// An array with rows becomes a flat one, whose indexes go through a new function.
     Flattening,
+    /// The parameters of a layout change, and the kernel's compiler moves every access.
+    DeclaredLayout,
 }
 
 /// What a rewrite adds to a block's shared memory, in bytes.

@@ -6,6 +6,7 @@
 use super::problem::LayoutProblem;
 use crate::fix::layouts::TritonOperation;
 use crate::profile::Location;
+use crate::python::is_script;
 
 /// The name that Triton's compiler gives to all of a kernel's shared memory.
 const TRITON_ARRAY_NAME: &str = "global_smem";
@@ -22,7 +23,7 @@ pub fn has_cute(problem: &LayoutProblem<'_>) -> bool {
 /// The Triton operation that causes the array's worst access, with its line. Returns `None` for any other language.
 pub fn triton_operation(problem: &LayoutProblem<'_>) -> Option<(TritonOperation, Location)> {
     let worst = problem.worst_member()?;
-    let location = worst.site.charged().filter(|location| location.file.ends_with(".py"))?;
+    let location = worst.site.charged().filter(|location| is_script(&location.file) && problem.string.is_none())?;
     let any_line_has =
         |words: &[&str]| problem.members().filter_map(|access| access.source).any(|line| has_any(line, words));
     // Other compilers take Python too, such as Numba.

@@ -11,6 +11,8 @@
 //! 6. If no layout with a patch is left, it takes the best of each kind whether it can be written or not, and ranks
 //!    those as *advice*: fixes that are described to the user and have no patch.
 //!
+//! An array that Numba or Gluon declares takes fewer kinds of edit, and `python` has its search.
+//!
 //! # Invariants
 //!
 //! - Only the wavefronts of trusted accesses are counted. The others are assumed to keep their excess, and a caution
@@ -45,6 +47,7 @@ mod dialect;
 mod interleaving;
 mod pitch_rounding;
 mod problem;
+mod python;
 mod ranking;
 mod writer;
 
@@ -65,6 +68,7 @@ use super::layouts::{
     PitchRounding, SourceEdit, WIDEST_ACCESS_BYTES, candidates_by_kind,
 };
 use super::proposal::LayoutFix;
+use super::refusal::{Refusal, RefusalReason};
 use super::rewrite::Rewrite;
 use crate::profile::{Launch, PerAccess, total};
 use crate::replay::evidence::Evidence;
@@ -80,11 +84,11 @@ pub fn fixes(
     hidden_excess: &PerAccess<u64>,
     arrays: &PlacedArrays,
 ) -> Vec<LayoutFix> {
-    let source = arrays.source.as_ref();
+    let (source, string) = (arrays.source.as_ref(), arrays.string.as_ref());
     // Each entry has the fixes of one array, and is never empty.
     let mut by_array: Vec<Vec<LayoutFix>> = Vec::new();
     for array in &arrays.all {
-        let problem = LayoutProblem { launch, accesses, evidence, hidden_excess, array, source };
+        let problem = LayoutProblem { launch, accesses, evidence, hidden_excess, array, source, string };
         let fixes = solve(&problem);
 
         // A joint array stands for several arrays that share an index, here called its parts. It comes after them, and
@@ -122,6 +126,9 @@ fn solve(problem: &LayoutProblem<'_>) -> Vec<LayoutFix> {
     let writer = LayoutWriter::new(problem);
     let kinds = usable_candidates(problem, &workloads.combined, writer.as_ref());
     let search = ArraySearch { problem, workloads: &workloads, kinds: &kinds, writer: writer.as_ref() };
+    if let Some(declared) = &problem.array.in_script {
+        return search.fixes_in_script(declared);
+    }
 
     let patches_by = |writer: &LayoutWriter<'_>| {
         let search = ArraySearch { writer: Some(writer), ..search };
@@ -255,7 +262,10 @@ impl ArraySearch<'_> {
                 Some(rounding) => SourceEdit::RoundPitch(rounding),
                 None => layout.source_edit(self.problem.array),
             };
-            return PricedLayout { layout, cost, edit, outcome: None };
+            let built_string = self.problem.string.filter(|string| !string.is_whole_code);
+            let refusal =
+                built_string.map(|string| Refusal { reason: RefusalReason::BuiltString, location: string.location() });
+            return PricedLayout { layout, cost, edit, outcome: refusal.map(Err) };
         };
         let edit = writer.edits(layout, || self.pitch_rounding(layout)).remove(0);
         let outcome = Some(writer.write(layout, &edit));

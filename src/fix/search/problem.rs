@@ -14,6 +14,7 @@ use crate::fix::layouts::{ArrayWorkload, RepeatedRequest};
 use crate::gpu::banks::{LaneRequest, RequestCost};
 use crate::gpu::request::Request;
 use crate::profile::{AccessKind, Launch, Location, PerAccess, SharedOp, total};
+use crate::python::KernelString;
 use crate::replay::evidence::{AccessJudgements, Evidence, ReplayStatus};
 use crate::replay::interpreter::AddressCertainty;
 use crate::sass::{SharedAccess, SharedAccesses};
@@ -32,6 +33,8 @@ pub struct LayoutProblem<'a> {
     pub hidden_excess: &'a PerAccess<u64>,
     pub array: &'a Arc<PlacedArray>,
     pub source: Option<&'a KernelSource>,
+    /// The Python string that holds the kernel, if one does.
+    pub string: Option<&'a KernelString>,
 }
 
 /// Names the kernel and the array, for the start of a line in the log.

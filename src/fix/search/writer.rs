@@ -106,7 +106,9 @@ impl<'a> LayoutWriter<'a> {
             return attempt.outcome.clone();
         }
         let group = self.group.as_ref().map_err(Refusal::clone)?;
-        let outcome = rewrite::rewrite(group, layout, edit);
+        let outcome = rewrite::rewrite(group, layout, edit).and_then(|rewrite| {
+            rewrite::check_string_takes(self.problem.string, &rewrite.replacements).map(|()| rewrite)
+        });
         if let Err(Refusal { reason, location }) = &outcome {
             debug!("{}: {layout:?} as {edit:?} is refused: {reason:?} at {location}", self.problem);
         }

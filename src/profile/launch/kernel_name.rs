@@ -31,6 +31,11 @@ impl KernelName {
         let signature = signature.trim();
         let (head, _) = split_parameters(signature);
         let plain = head.strip_prefix("void ").or_else(|| without_dependent_void(head)).unwrap_or(head);
+        // Numba puts its version and its flags into each name as ABI tags, which say nothing to a reader.
+        let plain = match plain.split_once("[abi:").filter(|_| plain.ends_with(']')) {
+            Some((untagged, _)) => untagged.trim_start_matches("cudapy::").trim_start_matches("__main__::"),
+            None => plain,
+        };
         Self { plain: plain.into(), signature: signature.into(), mangled: mangled.map(Arc::from) }
     }
 
@@ -50,6 +55,11 @@ impl KernelName {
 
     pub fn is_unknown(&self) -> bool {
         &*self.plain == Self::UNKNOWN
+    }
+
+    /// Whether Numba compiled the kernel, as the tag with its version shows.
+    pub fn is_from_numba(&self) -> bool {
+        self.signature.contains("[abi:v")
     }
 
     /// Returns the text between the parentheses of the signature, if it has any.
@@ -201,6 +211,7 @@ mod tests {
             ("enable_if_t<T1<3> (anonymous namespace)::f<2>(int)", "(anonymous namespace)::f<2>", "f"),
             ("decltype(T1::run()) f<Op<1, 2> >(T1)", "f<Op<1, 2> >", "f"),
             ("my range/f<2>(int)", "my range/f<2>", "my range/f"),
+            ("__main__::flip[abi:v1,cw51cXTLSUwv](Array<float, 2, C>)", "flip", "flip"),
             ("matmul_kernel", "matmul_kernel", "matmul_kernel"),
             ("<unnamed>::scan(int)", "<unnamed>::scan", "scan"),
         ] {

@@ -58,6 +58,23 @@ pub struct LineCost {
     pub cost: Cost,
 }
 
+/// A run of Python.
+#[derive(Clone, Debug, Default)]
+pub struct PythonProcess {
+    /// The command line that ncu was given. It is empty if the report lacks it.
+    pub command_line: Arc<str>,
+}
+
+impl PythonProcess {
+    /// Whether the command line names a script that may be the one at the absolute `path`.
+    pub fn may_run(&self, path: &str) -> bool {
+        let words = self.command_line.split([' ', '"', '\'']).map(|word| word.trim_start_matches(['.', '/']));
+        words
+            .filter(|word| !word.is_empty())
+            .any(|word| path.strip_suffix(word).is_some_and(|rest| rest.ends_with('/')))
+    }
+}
+
 /// One result of a profiling run, or one launch of compiled code with predicted counts.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -67,6 +84,8 @@ pub struct Launch {
     pub name: KernelName,
     /// The id of the process that made the launch.
     pub process: Option<u32>,
+    /// Set if a report says that this process was Python.
+    pub python: Option<PythonProcess>,
     pub grid: Option<Dim3>,
     pub block: Option<Dim3>,
     /// The name of the GPU.
@@ -103,9 +122,14 @@ impl Launch {
 
     /// Returns the file that defines the kernel, if any of its shared accesses has line information.
     pub fn kernel_file(&self) -> Option<&Arc<str>> {
+        Some(&self.kernel_line()?.file)
+    }
+
+    /// Returns a line of the kernel's own body, if any of its shared accesses has line information.
+    pub fn kernel_line(&self) -> Option<&Location> {
         let kernel = self.executions.first()?;
         let outermost = kernel.shared.iter().find_map(|counts| kernel.function.lines.chain(counts.offset).last());
-        Some(&outermost?.location.file)
+        Some(&outermost?.location)
     }
 
     /// Returns the Source page's totals for the launch, from the most complete figures that the input has.

@@ -6,6 +6,7 @@
 //!
 //! nvcc needs the flags of the user's build. `databases` finds the build's commands (with `ninja` for that format),
 //! `flags` keeps the flags that affect device code, and `recipes` makes of them the ways to compile that are tried.
+//! `strings` adapts all that to a kernel in a Python string.
 
 mod command;
 mod databases;
@@ -13,6 +14,7 @@ mod flags;
 mod ninja;
 mod nvcc;
 mod recipes;
+mod strings;
 mod workspace;
 
 use std::path::Path;

@@ -19,12 +19,14 @@ use rustc_hash::FxHashMap;
 use super::flags::{Flag, defines, is_inert};
 use super::kernels_in;
 use super::recipes::{Recipe, Recipes};
+use super::strings::code_of_string;
 use super::workspace::{BuildObserver, Workspace};
 use crate::analysis::patch::{BuildError, BuildResult, Builder, MacroChange};
 use crate::cuda::Define;
 use crate::fix::Replacement;
 use crate::profile::{FileOrigin, Launch, Location, Metric};
 use crate::project::Project;
+use crate::python::is_script;
 
 /// A recipe whose unpatched source has been compiled.
 struct Compilation {
@@ -100,7 +102,7 @@ impl<'a> Nvcc<'a> {
         let (mut files, mut kernels) = (Vec::new(), Ok(Vec::new()));
         self.observer.building(1, &mut |done| {
             let invocation = self.invocation(&recipe);
-            kernels = invocation.included_files().and_then(|found| {
+            kernels = invocation.included_files(profiled).and_then(|found| {
                 files = found;
                 invocation.compile(&files, &[], profiled)
             });
@@ -160,7 +162,7 @@ impl Builder for Nvcc<'_> {
         let invocations: Vec<_> = recipes.iter().map(|recipe| self.invocation(recipe)).collect();
         let mut built = Vec::new();
         self.observer.building(changes.len(), &mut |done| {
-            let compile = |nvcc: &Invocation<'_>| nvcc.compile(&nvcc.included_files()?, replacements, profiled);
+            let compile = |nvcc: &Invocation<'_>| nvcc.compile(&nvcc.included_files(profiled)?, replacements, profiled);
             built = invocations.par_iter().map(compile).inspect(|_| done()).collect();
         });
         built
@@ -218,11 +220,16 @@ impl Invocation<'_> {
     }
 
     /// Asks nvcc for the main file and all that it includes, and returns those that must be copied into a mirror.
-    fn included_files(&self) -> Result<Vec<PathBuf>, BuildError> {
+    fn included_files(&self, profiled: &Launch) -> Result<Vec<PathBuf>, BuildError> {
         let workspace = Workspace::new().map_err(cannot_write)?;
-        let rule = workspace.path().join("files.d");
-        self.run(&workspace, None, "-M", &rule)?;
-        let rule = String::from_utf8_lossy(&fs::read(rule).map_err(cannot_write)?).into_owned();
+        let (mirror, rule) = (workspace.path().join("mirror"), workspace.path().join("files.d"));
+        // nvcc cannot read a Python script in its own place.
+        if is_script(&self.recipe.file.to_string_lossy()) {
+            self.fill_mirror(&workspace, &mirror, std::slice::from_ref(&self.recipe.file), &[], profiled)?;
+        }
+        self.run(&workspace, Some(&mirror), "-M", &rule)?;
+        let rule =
+            String::from_utf8_lossy(&fs::read(rule).map_err(cannot_write)?).replace(&*mirror.to_string_lossy(), "");
         // The output is a make rule, `TARGET : FILE \`, with one more file on each line that follows.
         let (_, names) = rule.split_once(" : ").unwrap_or_default();
         let files = names.lines().map(|line| PathBuf::from(line.trim_end_matches('\\').trim().replace("\\ ", " ")));
@@ -259,18 +266,35 @@ impl Invocation<'_> {
     fn compile(&self, files: &[PathBuf], replacements: &[Replacement], profiled: &Launch) -> BuildResult {
         let workspace = Workspace::new().map_err(cannot_write)?;
         let (mirror, binary) = (workspace.path().join("mirror"), workspace.path().join("kernel.cubin"));
-        let changes = self.project.changes(replacements);
-        for file in files {
-            let real = file.canonicalize().map_err(cannot_write)?;
-            let bytes = match changes.iter().find(|change| self.project.real_root.join(&change.file.path) == real) {
-                Some(change) => change.patched.clone(),
-                None => fs::read(file).map_err(cannot_write)?,
-            };
-            workspace.write(&path_in_mirror(&mirror, file), &bytes).map_err(cannot_write)?;
-        }
+        self.fill_mirror(&workspace, &mirror, files, replacements, profiled)?;
         self.run(&workspace, Some(&mirror), "-cubin", &binary)?;
         // A file without kernels gives a cubin that cannot be read as an input.
         Ok(kernels_in(&binary, profiled.arch).unwrap_or_default())
+    }
+
+    /// Copies `files` into a mirror, with the replacements applied. Of a Python script, only the kernel's string is copied.
+    fn fill_mirror(
+        &self,
+        workspace: &Workspace,
+        mirror: &Path,
+        files: &[PathBuf],
+        replacements: &[Replacement],
+        profiled: &Launch,
+    ) -> Result<(), BuildError> {
+        let changes = self.project.changes(replacements);
+        for file in files {
+            let real = file.canonicalize().map_err(cannot_write)?;
+            let mut bytes = match changes.iter().find(|change| self.project.real_root.join(&change.file.path) == real) {
+                Some(change) => change.patched.clone(),
+                None => fs::read(file).map_err(cannot_write)?,
+            };
+            if is_script(&file.to_string_lossy()) {
+                bytes = code_of_string(&bytes, profiled)
+                    .ok_or(BuildError("the kernel's Python string cannot be read".into()))?;
+            }
+            workspace.write(&path_in_mirror(mirror, file), &bytes).map_err(cannot_write)?;
+        }
+        Ok(())
     }
 }
 

@@ -4,15 +4,17 @@
 //! them, and are guessed otherwise. `nvcc` tries the recipes in order until one gives the profiled code. The source
 //! analysis takes its main file and macros from the first.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::databases::Databases;
 use super::flags::{Flag, defines, device_code_flags, is_inert};
+use super::strings::flags_of_string;
 use crate::analysis::patch::MacroChange;
 use crate::cuda::TranslationUnit;
 use crate::profile::Launch;
 use crate::project::{MainFile, Project};
+use crate::python::KernelString;
 
 /// The greatest number of recipes that are tried for one kernel.
 const MAX_RECIPES: usize = 4;
@@ -48,16 +50,20 @@ impl Recipes {
         let is_specific = launch.executions.first().is_some_and(|kernel| kernel.function.is_arch_specific);
         let target = format!("sm_{}{}", arch.0, if is_specific { "a" } else { "" });
         let user_flags = device_code_flags(&self.arguments, &std::env::current_dir().unwrap_or_default());
+        let string = launch.kernel_line().and_then(|line| KernelString::around(&launch.sources, line));
+        let string_flags = string.as_ref().map_or(Vec::new(), |string| flags_of_string(string, launch));
         let recipe = |main: &MainFile, flags: Vec<Flag>| Recipe {
             name: main.name.clone(),
             file: main.path.clone(),
-            flags: with_user_flags(&user_flags, flags),
+            flags: with_user_flags(&user_flags, [flags, string_flags.clone()].concat()),
             target: target.clone(),
         };
         let mains = project.main_files_of(launch);
+        let generated = string.as_ref().and_then(|string| Some(Path::new(&*string.generated.as_ref()?.0)));
         let mut recipes = Vec::new();
         for main in &mains {
-            recipes.extend(self.databases.flags_of(&main.path).into_iter().map(|flags| recipe(main, flags)));
+            let compiled = generated.unwrap_or(&main.path);
+            recipes.extend(self.databases.flags_of(compiled).into_iter().map(|flags| recipe(main, flags)));
         }
         if recipes.is_empty() {
             for standard in GUESSED_STANDARDS {

@@ -93,6 +93,9 @@ impl<'a> Ncu<'a> {
         for (option, value) in options(capture).into_iter().filter(|(option, _)| !self.is_given(option)) {
             command.args([option, &value]);
         }
+        if let Capture::Diagnosis(_) = capture {
+            self.ask_cupy_for_source(&mut command, workspace.path());
+        }
         command.args(self.arguments).arg("--").args(self.program);
         if streams == Streams::Captured {
             command.stdin(Stdio::null());
@@ -110,6 +113,16 @@ impl<'a> Ncu<'a> {
             run,
             _workspace: workspace,
         })
+    }
+
+    /// Has CuPy keep each kernel's text in a `folder` of ours, where ncu finds it. CuPy saves the text only when it compiles, so
+    /// it gets an empty cache.
+    fn ask_cupy_for_source(&self, command: &mut Command, folder: &Path) {
+        let cache = folder.join("cupy");
+        command.env("CUPY_CACHE_DIR", &cache).env("CUPY_CACHE_SAVE_CUDA_SOURCE", "1");
+        if !self.is_given("--source-folders") && fs::create_dir(&cache).is_ok() {
+            command.arg("--source-folders").arg(cache);
+        }
     }
 
     /// Whether the user has given an option, which ncu would refuse to take twice.

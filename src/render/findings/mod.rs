@@ -14,7 +14,7 @@ mod grows_with_grid;
 mod hidden_conflict;
 mod inactive_lanes;
 mod misaligned;
-mod not_measured;
+pub(super) mod not_measured;
 mod not_predicted;
 mod out_of_bounds;
 mod slowdown;

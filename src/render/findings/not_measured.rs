@@ -2,7 +2,7 @@
 //! measurement. `analysis::explain::findings::not_measured` decides when it applies.
 
 use crate::analysis::explain::Impossibility;
-use crate::analysis::explain::findings::not_measured::NotMeasured;
+use crate::analysis::explain::findings::not_measured::{NotMeasured, Toolchain};
 use crate::analysis::explain::hint::CounterHint;
 use crate::profile::InputForm;
 use crate::render::capture;
@@ -58,12 +58,16 @@ pub fn message(finding: &NotMeasured) -> String {
             "This view has the lines of one file and no instructions. For all of them, give the report or \
              {SOURCE_PAGE}."
         ),
-        NotMeasured::LineInformation { is_page: false } => {
-            "No line information, so instructions stand in for lines. Compile with `nvcc -lineinfo`.".into()
+        NotMeasured::LineInformation { is_page: false, toolchain } => {
+            format!("No line information, so instructions stand in for lines. {}.", how_to_get_lines(toolchain))
         }
-        NotMeasured::LineInformation { is_page: true } => format!(
-            "This page has no lines, so instructions stand in for them. Compile with `nvcc -lineinfo`, and export \
-             {SOURCE_PAGE}."
+        NotMeasured::LineInformation { is_page: true, toolchain } => format!(
+            "This page has no lines, so instructions stand in for them. {}. Then export {SOURCE_PAGE}.",
+            how_to_get_lines(toolchain)
+        ),
+        NotMeasured::Script(ref location) => format!(
+            "{location} was generated from a Python string, which was not found as it was compiled. Run smemlens in the \
+             folder of its script, or give that as `--source-root DIR`."
         ),
         NotMeasured::CallSites(ref place) => format!(
             "A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."
@@ -87,6 +91,18 @@ pub fn message(finding: &NotMeasured) -> String {
             "ncu gave no wavefronts for {} that ran, so that excess is not measured.",
             copies.map_or("a cp.async".into(), |copies| counted(copies, "cp.async instruction"))
         ),
+    }
+}
+
+/// Says how each framework is told to record lines, without a full stop.
+pub fn how_to_get_lines(toolchain: Toolchain) -> &'static str {
+    match toolchain {
+        Toolchain::Nvcc => "Compile with `nvcc -lineinfo`, which in CMake is `-DCMAKE_CUDA_FLAGS=-lineinfo`",
+        Toolchain::Numba => "Declare the kernel with `@cuda.jit(lineinfo=True)`",
+        Toolchain::Python => {
+            "CuPy takes `options=(\"-lineinfo\",)`, PyTorch's `load_inline` `extra_cuda_cflags=[\"-lineinfo\"]`, and cuda.core \
+             `ProgramOptions(lineinfo=True)`. An extension that nvcc has built needs `-lineinfo` in its build"
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{iteration, remedy};
@@ -10,7 +11,7 @@ use crate::fix::Layout;
 use crate::profile::Basis;
 
 /// The whole answer. The figures of the worst access of all stand at its top level.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PredictionJson<'a> {
     #[serde(flatten)]
     worst: RequestJson<'a>,
@@ -29,7 +30,7 @@ pub struct PredictionJson<'a> {
 }
 
 /// The worst request of one access.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RequestJson<'a> {
     #[serde(flatten)]
     counts: RequestWavefronts,
@@ -52,7 +53,7 @@ struct RequestJson<'a> {
 }
 
 /// A padding of `pad_elements` after every `row_elements`, with the wavefronts that each access then takes.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct PaddingJson<'a> {
     row_elements: u32,
     pad_elements: u32,
@@ -62,7 +63,7 @@ struct PaddingJson<'a> {
 }
 
 /// A swizzle, with the wavefronts that each access then takes.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct SwizzleJson<'a> {
     /// The new place of element `i`, as a C expression.
     index: String,
@@ -71,7 +72,7 @@ struct SwizzleJson<'a> {
 }
 
 /// A remedy in words, with the wavefronts that each access then takes.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct FixJson<'a> {
     change: String,
     /// What to give `--layout`.
@@ -82,7 +83,7 @@ struct FixJson<'a> {
 
 /// One combination of the values that `--let` lists, with the worst request of each access. An access that no thread
 /// makes is null.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CaseJson<'a> {
     values: BTreeMap<&'a str, i64>,
     accesses: Vec<Option<RequestWavefronts>>,

@@ -5,7 +5,7 @@ mod iteration;
 mod json;
 mod remedy;
 
-pub use self::json::json;
+pub use self::json::{PredictionJson, json};
 use super::document::{ColumnKind, Document, TextSpan, Tone};
 use super::words::{counted, ratio, some_of};
 use super::{bank_map, copies};

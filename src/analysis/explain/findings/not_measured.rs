@@ -5,7 +5,8 @@ use super::facts::LaunchFacts;
 use crate::analysis::explain::figures::{Impossibility, Verdict};
 use crate::analysis::explain::hint::CounterHint;
 use crate::analysis::explain::lines::EditPlace;
-use crate::profile::{FileOrigin, InputForm, Location, Metric, Provenance, Workload};
+use crate::profile::{FileOrigin, InputForm, Launch, Location, Metric, Provenance, Workload};
+use crate::python::is_generated;
 
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,9 @@ pub enum NotMeasured {
     /// The input has the lines of one file, and no instructions.
     OtherFiles,
     /// The instructions have no source lines.
-    LineInformation { is_page: bool },
+    LineInformation { is_page: bool, toolchain: Toolchain },
+    /// This line is in a file that was made of a Python string, and that string was not found.
+    Script(Location),
     /// An exported page has no chain of inlined calls. This line is outside the program's own files, so it may be in a
     /// helper whose caller is the line to edit.
     CallSites(Location),
@@ -38,6 +41,26 @@ pub enum NotMeasured {
     /// ncu gave no wavefronts for this many cp.async instructions that ran. The number is None for a page of totals,
     /// which does not tell it.
     Copies(Option<u64>),
+}
+
+/// What compiled a kernel, as far as that decides how to get line information.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Toolchain {
+    /// nvcc, or anything of which the input says nothing.
+    Nvcc,
+    Numba,
+    /// Any other framework in a Python process.
+    Python,
+}
+
+impl Toolchain {
+    pub fn of(launch: &Launch) -> Self {
+        match launch.python {
+            _ if launch.name.is_from_numba() => Self::Numba,
+            Some(_) => Self::Python,
+            None => Self::Nvcc,
+        }
+    }
 }
 
 impl NotMeasured {
@@ -86,7 +109,12 @@ fn missing_lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
     let Some(worst) = facts.lines.first() else { return has_excess.then_some(NotMeasured::Instructions) };
     match &worst.place {
         _ if facts.accesses.is_empty() => Some(NotMeasured::OtherFiles),
-        EditPlace::Instruction(_) => Some(NotMeasured::LineInformation { is_page }),
+        EditPlace::Instruction(_) => {
+            Some(NotMeasured::LineInformation { is_page, toolchain: Toolchain::of(facts.launch) })
+        }
+        EditPlace::Source(location) if has_excess && facts.launch.python.is_some() && is_generated(&location.file) => {
+            Some(NotMeasured::Script(location.clone()))
+        }
         EditPlace::Source(location) if has_excess && is_page && location.origin() != FileOrigin::Program => {
             Some(NotMeasured::CallSites(location.clone()))
         }

@@ -29,6 +29,7 @@ mod schema;
 mod wire;
 
 use std::io::{self, BufRead, Read};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -38,7 +39,7 @@ use self::schema::{RESULTS, block};
 use self::wire::WireMessage;
 use super::limits::KeptCounts;
 use super::{ImportError, Imported, MAX_LAUNCHES};
-use crate::profile::{Launch, Profile};
+use crate::profile::{Launch, Profile, PythonProcess, file_name};
 
 /// The first bytes of a report.
 pub const MAGIC: &[u8] = b"NVR\0";
@@ -66,6 +67,9 @@ struct ReportReader {
     modules: FxHashMap<Option<u32>, ReportModules>,
     /// The id of the process that a block header last named.
     process: Option<u32>,
+    /// Whether that process is Python.
+    is_python: bool,
+    command_line: Arc<str>,
     launches: Vec<Launch>,
     kept_counts: KeptCounts,
 }
@@ -98,6 +102,12 @@ impl ReportReader {
         }
         let process_in = |field| header.message(field).integer(block::PROCESS_ID);
         self.process = process_in(block::PROCESS).or(process_in(block::SESSION)).map(|id| id as u32).or(self.process);
+        if let Some(name) = header.message(block::PROCESS).messages(block::PROCESS_NAME).next() {
+            self.is_python = file_name(&name.text()).to_lowercase().starts_with("python");
+        }
+        if let Some(line) = header.message(block::SESSION).messages(block::COMMAND_LINE).next() {
+            self.command_line = line.text().into();
+        }
         for name in header.message(block::STRING_TABLE).messages(block::STRINGS) {
             if self.roles.len() == MAX_METRIC_NAMES {
                 return Err(ImportError::limit("metric names", MAX_METRIC_NAMES as u64));
@@ -127,7 +137,8 @@ impl ReportReader {
                 for execution in &launch.executions {
                     self.kept_counts.add(execution)?;
                 }
-                self.launches.push(Launch { id: self.launches.len() as u32, process: self.process, ..launch });
+                let python = self.is_python.then(|| PythonProcess { command_line: self.command_line.clone() });
+                self.launches.push(Launch { id: self.launches.len() as u32, process: self.process, python, ..launch });
             }
         }
         Ok(())

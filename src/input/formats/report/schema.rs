@@ -15,6 +15,10 @@ pub mod block {
     pub const PROCESS: u32 = 6;
     /// The process id, within `SESSION` and `PROCESS` alike.
     pub const PROCESS_ID: u32 = 1;
+    /// The name of the executable, within `PROCESS`.
+    pub const PROCESS_NAME: u32 = 3;
+    /// ncu's own command line, within `SESSION`.
+    pub const COMMAND_LINE: u32 = 11;
     /// Each metric name within `STRING_TABLE`.
     pub const STRINGS: u32 = 1;
 }

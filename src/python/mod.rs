@@ -1,0 +1,84 @@
+//! Reads what a Python script says of its kernels.
+//!
+//! | file | reads |
+//! |---|---|
+//! | `strings` | CUDA C++ in a string, as CuPy, PyTorch's `load_inline` and NVRTC take it |
+//! | `alignment` | Which line of such a string each compiled line came from |
+//! | `kernel_string` | The string of a launch whose lines lie in a script |
+//! | `numba`, `gluon` | The declarations of shared arrays, each as a [`PythonArray`] |
+//!
+//! They stand on `script`, the syntax tree, and on `values`, which bounds integer expressions. A script is never run, and
+//! what it imports is not read. So anything that another module defines is unknown.
+
+mod alignment;
+mod edit;
+mod gluon;
+mod kernel_string;
+mod numba;
+mod script;
+mod strings;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::ops::RangeInclusive;
+
+pub use self::alignment::{Alignment, CompiledLines};
+use self::edit::EditResult;
+pub use self::edit::{EditObstacle, ObstacleKind, ScriptEdit};
+pub use self::gluon::{GluonLayout, GluonSwizzle};
+pub use self::kernel_string::{KernelString, is_generated};
+use self::numba::RowLength;
+pub use self::strings::{CudaString, macro_options};
+use crate::profile::Dim3;
+
+/// A shared array that a script declares.
+#[derive(Clone, Debug)]
+pub struct PythonArray {
+    pub name: String,
+    /// The line of its declaration.
+    pub line: u32,
+    /// The lines of each statement that uses it.
+    pub statements: Vec<RangeInclusive<u32>>,
+    pub element_bytes: Option<u32>,
+    /// The length of each dimension, or `None` where it is unknown. The one that is contiguous in memory is the last.
+    pub dimensions: Vec<Option<u32>>,
+    pub framework: ArrayFramework,
+}
+
+/// What declares an array, with the part of the declaration that a patch would change.
+#[derive(Clone, Debug)]
+pub enum ArrayFramework {
+    Numba(EditResult<RowLength>),
+    Gluon(GluonLayout),
+}
+
+impl PythonArray {
+    /// The size of the array, if the script shows it.
+    pub fn bytes(&self) -> Option<u32> {
+        self.dimensions.iter().try_fold(self.element_bytes?, |bytes, &length| bytes.checked_mul(length?))
+    }
+
+    pub fn is_used_on(&self, line: u32) -> bool {
+        self.statements.iter().any(|lines| lines.contains(&line))
+    }
+
+    pub fn gluon_layout(&self) -> Option<&GluonLayout> {
+        match &self.framework {
+            ArrayFramework::Gluon(layout) => Some(layout),
+            ArrayFramework::Numba(_) => None,
+        }
+    }
+}
+
+/// Whether a path names a Python script.
+pub fn is_script(path: &str) -> bool {
+    path.ends_with(".py")
+}
+
+/// The shared arrays that a script declares in any of its functions. `kernel` and `block` are those of the launch for
+/// which they may be edited.
+pub fn shared_arrays(text: &str, kernel: &str, block: Option<Dim3>) -> Vec<PythonArray> {
+    let read = |script: &script::Script<'_>| [numba::arrays(script, kernel, block), gluon::arrays(script)].concat();
+    script::with_script(text, read).unwrap_or_default()
+}
