@@ -3,6 +3,8 @@
 A row has a layout as Python writes it, the same as the IR prints it, a shape, and then the coordinates of the elements at the
 offsets 1, 2, 4 and so on. Triton's layouts are linear over bits, so those give the place of every element.
 """
+from __future__ import annotations
+
 import itertools
 import re
 from collections.abc import Iterator

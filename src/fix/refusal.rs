@@ -92,6 +92,8 @@ pub enum RefusalReason {
     SharedLayout,
     /// A script does not show the array's shape or the type of its elements.
     UnknownShape,
+    /// Other Python code may assign to the constant that gives the length of a row.
+    OverriddenConstant,
 }
 
 impl RefusalReason {

@@ -2,6 +2,7 @@
 //!
 //! CuPy, PyTorch and NVRTC name a file that the user never wrote, and that is often gone. A report does not say which script it
 //! came from. So the scripts under the source roots, or else under the current folder, are searched for a string that fits.
+//! A `.cu` file there counts as such a string too, since a script may read it and hand its text to CuPy.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,17 +18,18 @@ use super::sources::{MAX_SOURCE_BYTES, SourceRoot};
 use crate::profile::{
     Function, Launch, LineTable, Location, Offset, Profile, Provenance, SourceFile, SourceText, file_name,
 };
-use crate::python::{Alignment, CompiledLines, CudaString, is_generated, is_script};
+use crate::python::{Alignment, CompiledLines, CudaString, is_generated, is_script, may_import};
 use crate::sass::cubin::tidy_path;
 
 /// The most files and folders that are looked at under one root.
 const MAX_ENTRIES: usize = 50_000;
 
-/// A script on the local disk that has kernels in strings.
+/// A script on the local disk, or a file that one may read.
 struct LocalScript {
     /// Its absolute path, by which the launches will know it.
     path: Arc<str>,
     text: Arc<SourceText>,
+    /// Its strings that have kernels.
     strings: Vec<CudaString>,
     modified: Option<SystemTime>,
 }
@@ -76,8 +78,9 @@ fn generated_file(launch: &Launch) -> Option<&Arc<str>> {
 fn scripts_under(root: &Path) -> Vec<LocalScript> {
     let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_users_own).flatten();
     let files = entries.take(MAX_ENTRIES).filter(|entry| entry.file_type().is_file());
+    let may_hold_kernels = |path: &str| is_script(path) || (path.ends_with(".cu") && !is_generated(path));
     files
-        .filter(|file| is_script(&file.path().to_string_lossy()))
+        .filter(|file| may_hold_kernels(&file.path().to_string_lossy()))
         .filter_map(|file| read_script(file.into_path()))
         .collect()
 }
@@ -86,8 +89,8 @@ fn read_script(path: PathBuf) -> Option<LocalScript> {
     let metadata = path.metadata().ok().filter(|metadata| metadata.len() <= MAX_SOURCE_BYTES)?;
     let shown = path.strip_prefix(".").unwrap_or(&path).display().to_string();
     let text = SourceText::whole(&String::from_utf8_lossy(&std::fs::read(&path).ok()?), Provenance::Disk(shown));
-    let strings = Some(CudaString::all_in(&text.joined())).filter(|strings| !strings.is_empty())?;
-    let path = tidy_path("", &path.canonicalize().ok()?.to_string_lossy()).into();
+    let path: Arc<str> = tidy_path("", &path.canonicalize().ok()?.to_string_lossy()).into();
+    let strings = if is_script(&path) { CudaString::all_in(&text.joined()) } else { vec![CudaString::of_file(&text)] };
     Some(LocalScript { path, text: Arc::new(text), strings, modified: metadata.modified().ok() })
 }
 
@@ -104,7 +107,7 @@ impl<'a> ScriptSearch<'a, '_> {
     fn moved_function(&mut self, launch: &Launch) -> Option<MovedFunction<'a>> {
         let (generated, function) = (generated_file(launch)?, &launch.executions.first()?.function);
         let compiled = compiled_lines(launch, function, generated)?;
-        let (script, alignment) = self.find(launch, &compiled)?;
+        let (script, alignment) = self.find(launch, generated, &compiled)?;
         // Without the compiled text, an edit of the string would go unnoticed.
         if compiled.text.is_none() && is_newer_than_input(script.modified, self.profile.written) {
             let path = file_name(&script.path);
@@ -123,24 +126,53 @@ impl<'a> ScriptSearch<'a, '_> {
     }
 
     /// The one string that fits. If several do, it must be in the script that Python was started with.
-    fn find(&mut self, launch: &Launch, compiled: &CompiledLines<'_>) -> Option<(&'a LocalScript, Alignment)> {
-        let mut found = Vec::new();
-        for script in self.scripts {
-            found.extend(script.strings.iter().filter_map(|string| Some((script, compiled.align(string)?))));
-        }
+    fn find(
+        &mut self,
+        launch: &Launch,
+        generated: &str,
+        compiled: &CompiledLines<'_>,
+    ) -> Option<(&'a LocalScript, Alignment)> {
         let was_started =
             |script: &LocalScript| launch.python.as_ref().is_some_and(|process| process.may_run(&script.path));
-        if found.iter().any(|(script, _)| was_started(script)) {
-            found.retain(|(script, _)| was_started(script));
+        let knows_start = self.scripts.iter().any(was_started);
+        let mut found = Vec::new();
+        for script in self.scripts {
+            for string in &script.strings {
+                let Some(alignment) = compiled.align(string) else { continue };
+                let is_possible = match (is_script(&script.path), compiled.text) {
+                    (true, Some(_)) => true,
+                    // A line table is weak evidence, so it does not count for a file that the program cannot have used.
+                    (true, None) => !knows_start || was_started(script) || self.is_used_by_another(script),
+                    (false, Some(_)) => string.is_all_of(compiled.text),
+                    (false, None) => is_generated(generated) && self.is_used_by_another(script),
+                };
+                if is_possible {
+                    found.push((script, *string.line_numbers().start(), alignment));
+                }
+            }
         }
-        if let [(first, _), (second, _), ..] = found[..] {
-            let (kernel, first, second) = (compiled.kernel, file_name(&first.path), file_name(&second.path));
+        if found.iter().any(|(script, ..)| was_started(script)) {
+            found.retain(|(script, ..)| was_started(script));
+        }
+        if found.len() > 1 {
+            let [first, second] =
+                [0, 1].map(|index| Location { file: found[index].0.path.clone(), line: found[index].1 });
             self.warnings.insert(format!(
-                "more than one string may hold `{kernel}`, as in {first} and in {second}; give the kernels different names, or the right folder as --source-root"
+                "the code at both {first} and {second} fits `{}`; give the kernels different names, or the right folder as --source-root",
+                compiled.kernel
             ));
             return None;
         }
-        found.pop()
+        found.pop().map(|(script, _, alignment)| (script, alignment))
+    }
+
+    /// Whether some other script may import or read this one.
+    fn is_used_by_another(&self, used: &LocalScript) -> bool {
+        let mut others = self.scripts.iter().filter(|other| is_script(&other.path) && other.path != used.path);
+        others.any(|other| {
+            let text = other.text.joined();
+            if is_script(&used.path) { may_import(&text, &used.path) } else { text.contains(file_name(&used.path)) }
+        })
     }
 }
 

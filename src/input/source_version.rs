@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use crate::profile::{SourceFile, SourceText};
+use crate::python::chooses_layouts;
 
 /// A copy or a checkout of a folder writes an input and its sources in any order, within about this time.
 const COPYING_TIME: Duration = Duration::from_secs(2);
@@ -43,16 +44,21 @@ impl SourceVersion {
             return Self::Changed;
         }
         // ptxas cannot open a path beyond ASCII, so it records neither the size nor the time of such a file.
-        if compiled.bytes.is_none() && compiled.path.is_ascii() {
-            return Self::Unknown;
-        }
+        let lacks_record = compiled.bytes.is_none() && compiled.path.is_ascii();
         let has_compiled_time = has_compiled_time(compiled, file.modified);
         let allowance = if file.is_in_place { Duration::ZERO } else { COPYING_TIME };
         let is_newer_than_input = input_written
             .zip(file.modified)
             .map(|(input, file)| file.duration_since(input).is_ok_and(|later| later > allowance));
 
-        if is_newer_than_input == Some(true) || (file.is_in_place && has_compiled_time == Some(false)) {
+        if lacks_record {
+            // Triton records neither, and its cache keeps the code of a script's earlier versions.
+            if is_newer_than_input == Some(true) && chooses_layouts(&file.text) {
+                Self::Rewritten
+            } else {
+                Self::Unknown
+            }
+        } else if is_newer_than_input == Some(true) || (file.is_in_place && has_compiled_time == Some(false)) {
             Self::Rewritten
         } else if has_compiled_time == Some(true) || (file.is_in_place && is_newer_than_input == Some(false)) {
             Self::Compiled
@@ -131,6 +137,21 @@ mod tests {
         let compiled = SourceFile { path: "/src/a.cu".into(), bytes: Some(400), modified: Some(100) };
         assert_eq!(version(&compiled, 400, 100.1, IN_PLACE), Compiled);
         assert_eq!(version(&compiled, 400, 100.9, IN_PLACE), Rewritten);
+    }
+
+    #[test]
+    fn a_script_of_gluon_is_judged_by_its_time_alone() {
+        let time = |seconds| Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
+        let compiled = SourceFile { path: "/src/k.py".into(), bytes: None, modified: None };
+        for (line, modified, expected) in [
+            ("gl.allocate_shared_memory(", 200, Rewritten),
+            ("gl.allocate_shared_memory(", 50, Unknown),
+            ("tl.dot(", 200, Unknown),
+        ] {
+            let text = SourceText::whole(line, Provenance::Embedded);
+            let file = DiskSource { text, bytes: 400, modified: time(modified), is_in_place: IN_PLACE };
+            assert_eq!(SourceVersion::of(&file, &compiled, time(100)), expected, "{line}");
+        }
     }
 
     #[test]

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::source_version::{DiskSource, SourceVersion, is_in_place, matches_excerpt};
 use crate::profile::{FileOrigin, Location, Profile, Provenance, SourceFile, SourceText, Sources};
+use crate::python::chooses_layouts;
 use crate::sass::cubin::tidy_path;
 
 /// The extensions of the files that may be read.
@@ -114,6 +115,8 @@ enum SourceDoubt {
     LeftOut,
     /// A file outside the roots is used on the evidence of its size alone.
     SizeAlone,
+    /// A script of Gluon's may have other layouts by now, so it is not used, even in a root.
+    OldLayouts,
 }
 
 impl SourceDoubt {
@@ -133,6 +136,10 @@ impl SourceDoubt {
             Self::LeftOut => format!(
                 "{file} was written after it was compiled, so its text is not shown; compile again, or give \
                  --source-root if it has not changed"
+            ),
+            Self::OldLayouts => format!(
+                "{file} was written after this code was compiled, and may have other layouts, so it is not read; run it \
+                 again, with an empty TRITON_CACHE_DIR"
             ),
             Self::SizeAlone => format!(
                 "{file} is shown from a local copy that has its size but not its date, and may have been edited; \
@@ -225,6 +232,7 @@ fn find_text(
             // The lines that a page showed are better than a changed file.
             SourceVersion::Changed if missing.excerpt.is_some() => (None, Some(SourceDoubt::Changed)),
             SourceVersion::Changed => (Some(text), Some(SourceDoubt::Changed)),
+            SourceVersion::Rewritten if chooses_layouts(&text) => (None, Some(SourceDoubt::OldLayouts)),
             SourceVersion::Rewritten => (Some(text), Some(SourceDoubt::Rewritten)),
             SourceVersion::Compiled | SourceVersion::LikelyCopy | SourceVersion::Unknown => (Some(text), None),
         };
@@ -233,6 +241,7 @@ fn find_text(
     match candidates.into_iter().flatten().filter_map(try_file).min_by_key(|&(_, version)| version) {
         Some((text, SourceVersion::Compiled)) => (Some(text), None),
         Some((text, SourceVersion::LikelyCopy)) => (Some(text), Some(SourceDoubt::SizeAlone)),
+        Some((text, SourceVersion::Rewritten)) if chooses_layouts(&text) => (None, Some(SourceDoubt::OldLayouts)),
         Some((_, SourceVersion::Rewritten)) => (None, Some(SourceDoubt::LeftOut)),
         Some((_, SourceVersion::Changed | SourceVersion::Unknown)) | None => (None, None),
     }

@@ -23,7 +23,7 @@ use crate::input::{
     MAX_SOURCE_BYTES, is_rewritten_in_place, is_users_own, is_visible, matches_compiled_size, matches_excerpt,
 };
 use crate::profile::{FileOrigin, Launch, Location, Profile, Provenance, SourceFile, SourceText, Sources, file_name};
-use crate::python::{is_generated, is_script};
+use crate::python::{is_generated, is_script, may_import};
 
 /// The extensions of C, C++ and CUDA source files.
 const EXTENSIONS: [&str; 12] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "cxx", "inl", "inc"];
@@ -241,13 +241,17 @@ impl Project {
             }
         }
         self.add_includes(&mut unit, trusts_includes, u64::MAX);
-        if let Some(kernel_file) = self.kernel_position(launch) {
+        let is_in_script = launch.kernel_file().is_some_and(|file| is_script(file));
+        if let Some(kernel_file) = self.kernel_position(launch).filter(|_| !is_in_script) {
             for position in self.files_around(kernel_file, launch) {
                 unit.entry(position).or_insert(trusts_includes);
             }
             self.add_includes(&mut unit, trusts_includes, MAX_UNIT_BYTES);
         }
         let mut sources = Sources::clone(&launch.sources);
+        if let Some(script) = launch.kernel_file().filter(|_| launch.name.is_from_numba()) {
+            sources.0.extend(self.importers(script));
+        }
         for (position, is_compiled) in unit {
             let path = self.neighbours.0[position].path.clone();
             if is_compiled {
@@ -259,6 +263,18 @@ impl Project {
             sources.0.insert(path, self.shared_texts[&(position, is_compiled)].clone());
         }
         sources
+    }
+
+    /// The path and the text of each script that may import this one, and so may set its constants.
+    fn importers(&self, script: &str) -> Vec<(Arc<str>, Arc<SourceText>)> {
+        let read = self.files.iter().map(|file| &file.path).filter(|path| is_script(&path.to_string_lossy()));
+        let importer = |path: &PathBuf| {
+            let text = String::from_utf8_lossy(&std::fs::read(self.root.join(path)).ok()?).into_owned();
+            let is_importer = !path.ends_with(file_name(script)) && may_import(&text, script);
+            is_importer
+                .then(|| (path.to_string_lossy().into(), Arc::new(SourceText::whole(&text, Provenance::Unconfirmed))))
+        };
+        self.unread_scripts.iter().chain(read).filter_map(importer).collect()
     }
 
     /// Adds the Python scripts of this name to the files. One that cannot be read is left out, and so is not patched.

@@ -104,6 +104,6 @@ fn by_text(value: &[(u32, String)], text: &SourceText, is_built: bool) -> Option
     (unchanged as f64 >= least * own.len() as f64).then_some(Alignment(pairs))
 }
 
-fn has_word(line: &str, word: &str) -> bool {
+pub(super) fn has_word(line: &str, word: &str) -> bool {
     line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|other| other == word)
 }

@@ -24,8 +24,12 @@ pub enum ObstacleKind {
     WholeUse,
     /// A column may be negative or past the end of its row.
     LeavesRow,
-    /// The declaration is not of a form that can be edited, or a size in it is unknown.
+    /// The declaration is not of a form that can be edited.
     Declaration,
+    /// The script does not show the array's shape or type.
+    UnknownShape,
+    /// Other code may give the constant in the array's shape another value.
+    Overridden,
     /// The layout also serves something else.
     SharedLayout,
     /// The kernel has dynamic shared memory, or the array is a helper's. So more memory may not fit every launch.

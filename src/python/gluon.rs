@@ -13,6 +13,7 @@ use super::values::{ScriptValues, element_bytes};
 use super::{ArrayFramework, PythonArray};
 use crate::profile::FilePosition;
 
+pub(super) const DECLARING_CALL: &str = "allocate_shared_memory";
 /// The parameters of `SwizzledSharedLayout` that come before its order.
 const SWIZZLE_PARAMETERS: [&str; 3] = ["vec", "per_phase", "max_phase"];
 /// The methods that give another view of an array, in which each element stays where it is.
@@ -53,8 +54,8 @@ impl GluonLayout {
 }
 
 pub fn arrays(script: &Script<'_>) -> Vec<PythonArray> {
-    let values = ScriptValues { script, block: None, trusts_keywords: true };
-    script.calls(script.root, "allocate_shared_memory").into_iter().filter_map(|call| array(values, call)).collect()
+    let values = ScriptValues { script, block: None, follows_calls: true };
+    script.calls(script.root, DECLARING_CALL).into_iter().filter_map(|call| array(values, call)).collect()
 }
 
 fn array<'a>(values: ScriptValues<'a, '_>, call: Node<'a>) -> Option<PythonArray> {

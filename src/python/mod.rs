@@ -30,7 +30,7 @@ pub use self::gluon::{GluonLayout, GluonSwizzle};
 pub use self::kernel_string::{KernelString, is_generated};
 use self::numba::RowLength;
 pub use self::strings::{CudaString, macro_options};
-use crate::profile::Dim3;
+use crate::profile::{Dim3, SourceText, file_name};
 
 /// A shared array that a script declares.
 #[derive(Clone, Debug)]
@@ -76,9 +76,29 @@ pub fn is_script(path: &str) -> bool {
     path.ends_with(".py")
 }
 
-/// The shared arrays that a script declares in any of its functions. `kernel` and `block` are those of the launch for
-/// which they may be edited.
-pub fn shared_arrays(text: &str, kernel: &str, block: Option<Dim3>) -> Vec<PythonArray> {
-    let read = |script: &script::Script<'_>| [numba::arrays(script, kernel, block), gluon::arrays(script)].concat();
+/// Whether a script chooses layouts of Gluon. Compiled code shows nothing of those, so an edit of one would go unnoticed.
+pub fn chooses_layouts(script: &SourceText) -> bool {
+    script.lines.values().any(|line| line.contains(gluon::DECLARING_CALL))
+}
+
+/// The launch for which a script's arrays may be edited.
+#[derive(Clone, Copy)]
+pub struct KernelContext<'a> {
+    pub name: &'a str,
+    pub block: Option<Dim3>,
+    /// The text of the scripts that may import the kernel's.
+    pub other_scripts: &'a [String],
+}
+
+/// The shared arrays that a script declares in any of its functions.
+pub fn shared_arrays(text: &str, kernel: KernelContext<'_>) -> Vec<PythonArray> {
+    let read = |script: &script::Script<'_>| [numba::arrays(script, kernel), gluon::arrays(script)].concat();
     script::with_script(text, read).unwrap_or_default()
+}
+
+/// Whether a script's `text` may import the script at `path`.
+pub fn may_import(text: &str, path: &str) -> bool {
+    let module = file_name(path).trim_end_matches(".py");
+    let module = if module == "__init__" { path.rsplit('/').nth(1).unwrap_or(module) } else { module };
+    text.contains("import") && alignment::has_word(text, module)
 }

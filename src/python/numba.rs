@@ -10,10 +10,11 @@ use tree_sitter::Node;
 use super::edit::{EditResult, ObstacleKind, ScriptEdit};
 use super::script::{
     Script, assigned_to, children, function_around, has_parent, is_field, items, lines, span, statement_around,
+    with_script,
 };
 use super::values::{ScriptValues, element_bytes};
-use super::{ArrayFramework, PythonArray};
-use crate::profile::{Dim3, FilePosition};
+use super::{ArrayFramework, KernelContext, PythonArray};
+use crate::profile::FilePosition;
 
 const DECLARING_CALL: &str = "shared.array";
 
@@ -35,16 +36,21 @@ struct NamedLength {
     /// The end of the last line of its definition.
     line_end: FilePosition,
     indentation: String,
+    /// The paddings for which an earlier patch has defined a constant.
+    defined_pads: Vec<u32>,
 }
 
 impl RowLength {
     /// The edits that add `pad` elements to each row. Numba takes no sum in a shape, so a name gets a second constant.
     pub fn padded(&self, pad: u32, comment: &str) -> Vec<ScriptEdit> {
-        let Some(NamedLength { name, line_end, indentation }) = &self.constant else {
+        let Some(NamedLength { name, line_end, indentation, defined_pads }) = &self.constant else {
             let length = (self.span.clone(), (self.value + pad).to_string());
             return vec![length, (self.line_end..self.line_end, format!("  # {comment}"))];
         };
         let padded = format!("{}{pad}", padded_name_start(name));
+        if defined_pads.contains(&pad) {
+            return vec![(self.span.clone(), padded)];
+        }
         let definition = format!("\n{indentation}{padded} = {name} + {pad}  # {comment}");
         vec![(*line_end..*line_end, definition), (self.span.clone(), padded)]
     }
@@ -54,10 +60,13 @@ fn padded_name_start(name: &str) -> String {
     if name.contains(char::is_lowercase) { format!("{name}_plus_") } else { format!("{name}_PLUS_") }
 }
 
-pub fn arrays(script: &Script<'_>, kernel: &str, block: Option<Dim3>) -> Vec<PythonArray> {
-    let values = ScriptValues { script, block, trusts_keywords: false };
+pub fn arrays(
+    script: &Script<'_>,
+    KernelContext { name, block, other_scripts }: KernelContext<'_>,
+) -> Vec<PythonArray> {
+    let values = ScriptValues { script, block, follows_calls: false };
     let declarations = script.calls(script.root, DECLARING_CALL).into_iter();
-    declarations.filter_map(|call| Some(NumbaDeclaration::new(values, call)?.array(kernel))).collect()
+    declarations.filter_map(|call| Some(NumbaDeclaration::new(values, call)?.array(name, other_scripts))).collect()
 }
 
 /// A statement `variable = cuda.shared.array(shape, dtype)`.
@@ -77,14 +86,14 @@ impl<'a, 'b> NumbaDeclaration<'a, 'b> {
         Some(Self { values, call, variable: assigned_to(call)?, function: function_around(call)?, shape })
     }
 
-    fn array(&self, kernel: &str) -> PythonArray {
+    fn array(&self, kernel: &str, other_scripts: &[String]) -> PythonArray {
         PythonArray {
             name: self.values.script.text(self.variable).to_owned(),
             line: *lines(self.call).start(),
             statements: self.uses().into_iter().map(|mention| lines(statement_around(mention))).collect(),
             element_bytes: self.element_bytes(),
             dimensions: self.shape.iter().map(|&length| self.values.constant(length)).collect(),
-            framework: ArrayFramework::Numba(self.row_length(kernel)),
+            framework: ArrayFramework::Numba(self.row_length(kernel, other_scripts)),
         }
     }
 
@@ -100,10 +109,11 @@ impl<'a, 'b> NumbaDeclaration<'a, 'b> {
     }
 
     /// The length of a row, if it can grow with no other effect.
-    fn row_length(&self, kernel: &str) -> EditResult<RowLength> {
+    fn row_length(&self, kernel: &str, other_scripts: &[String]) -> EditResult<RowLength> {
         let (script, not_editable) = (self.values.script, ObstacleKind::Declaration.at(self.call));
         let length = *self.shape.last().ok_or(not_editable)?;
-        let value = self.values.constant(length).ok_or(not_editable)?;
+        let value = self.values.constant(length).ok_or(ObstacleKind::UnknownShape.at(self.call))?;
+        self.element_bytes().ok_or(ObstacleKind::UnknownShape.at(self.call))?;
         for mention in self.uses() {
             let column = self.column(mention).ok_or(ObstacleKind::WholeUse.at(mention))?;
             if !self.values.bounds(column).is_some_and(|bounds| bounds.low >= 0 && bounds.high < value.into()) {
@@ -119,6 +129,13 @@ impl<'a, 'b> NumbaDeclaration<'a, 'b> {
             "integer" => None,
             _ => Some(self.named_length(length).ok_or(not_editable)?),
         };
+        // Numba reads a global when it compiles, which is long after the script has derived a second constant from it.
+        if let Some(NamedLength { name, .. }) = &constant {
+            let may_set = |text: &String| with_script(text, |other| other.may_set_attribute(name)) != Some(false);
+            if script.may_set_attribute(name) || other_scripts.iter().filter(|text| text.contains(name)).any(may_set) {
+                return Err(ObstacleKind::Overridden.at(self.call));
+            }
+        }
         let line_end = line_end_after(script, self.call).ok_or(not_editable)?;
         Ok(RowLength { span: span(length), value, line_end, constant })
     }
@@ -162,12 +179,28 @@ impl<'a, 'b> NumbaDeclaration<'a, 'b> {
         let (name, value) = (script.text(length), script.definition(length));
         let indentation = script.text_before(statement_around(value));
         let is_outside_kernel = !self.function.byte_range().contains(&value.start_byte());
-        let is_free = !script.has_variable_like(&padded_name_start(name));
-        if !is_outside_kernel || !indentation.trim().is_empty() || !is_free {
+        if !is_outside_kernel || !indentation.trim().is_empty() {
             return None;
         }
+        let like_ours = script.variables_like(&padded_name_start(name));
+        let defined_pads = like_ours.into_iter().map(|padded| self.pad_of(padded, name)).collect::<Option<_>>()?;
         let line_end = line_end_after(script, value)?;
-        Some(NamedLength { name: name.to_owned(), line_end, indentation: indentation.to_owned() })
+        Some(NamedLength { name: name.to_owned(), line_end, indentation: indentation.to_owned(), defined_pads })
+    }
+
+    /// The number in a name such as `TILE_PLUS_1`, if that is a global which is defined as its name says.
+    fn pad_of(&self, padded: &str, name: &str) -> Option<u32> {
+        let script = self.values.script;
+        let pad = padded.strip_prefix(&padded_name_start(name))?.parse().ok()?;
+        let is_sum = |mention: &Node<'a>| {
+            let value = script.definition(*mention);
+            function_around(value).is_none() && script.text(value) == format!("{name} + {pad}")
+        };
+        let is_global = script
+            .mentions(script.root, name)
+            .iter()
+            .all(|&mention| function_around(script.definition(mention)).is_none());
+        (is_global && script.mentions(script.root, padded).iter().all(is_sum)).then_some(pad)
     }
 }
 

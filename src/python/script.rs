@@ -25,7 +25,8 @@ pub enum Binding<'a> {
     Value(Node<'a>),
     /// A loop over this expression.
     Loop(Node<'a>),
-    Parameter,
+    /// A parameter, given by its item in the list of parameters.
+    Parameter(Node<'a>),
     /// Anything else, such as `+=` or an import.
     Other,
 }
@@ -69,8 +70,9 @@ impl<'a> Script<'a> {
         FilePosition { column: end.column + rest.len(), ..end }
     }
 
-    pub fn has_variable_like(&self, start: &str) -> bool {
-        self.variables.keys().any(|name| name.starts_with(start))
+    /// The names of the variables that begin with `start`.
+    pub fn variables_like(&self, start: &str) -> Vec<&'a str> {
+        self.variables.keys().copied().filter(|name| name.starts_with(start)).collect()
     }
 
     /// Every identifier within `scope` that has this name.
@@ -101,6 +103,35 @@ impl<'a> Script<'a> {
     pub fn keyword_value(&self, node: Node<'a>, keyword: &str) -> Option<Node<'a>> {
         let is_named = node.kind() == "keyword_argument" && self.text(node.child_by_field_name("name")?) == keyword;
         if is_named { node.child_by_field_name("value") } else { None }
+    }
+
+    /// What each call in the script gives to a function's `parameter`. Returns `None` if some call does not show that.
+    pub fn arguments_for(&self, parameter: Node<'a>, name: &str) -> Option<Vec<Node<'a>>> {
+        let position = children(parameter.parent()?).iter().position(|&other| other == parameter)?;
+        let function = self.text(function_around(parameter)?.child_by_field_name("name")?);
+        let call_of = |mention: Node<'a>| {
+            // A kernel is launched as `kernel[grid](…)`.
+            let callee = if has_parent(mention, &["subscript"]) { mention.parent()? } else { mention };
+            callee.parent().filter(|_| is_field(callee, "function"))
+        };
+        let argument = |call: Node<'a>| {
+            let is_unpacked = descendants(call).any(|node| node.kind().ends_with("_splat"));
+            self.argument(call, position, name).or(parameter.child_by_field_name("value").filter(|_| !is_unpacked))
+        };
+        self.mentions(self.root, function).into_iter().filter_map(call_of).map(argument).collect()
+    }
+
+    /// Whether some statement assigns to an attribute of this name, as `module.TILE = 64` does, or a string has the name.
+    pub fn may_set_attribute(&self, name: &str) -> bool {
+        descendants(self.root).any(|node| match node.kind() {
+            "attribute" => {
+                is_field(node, "left")
+                    && has_parent(node, &["assignment", "augmented_assignment", "for_statement"])
+                    && self.text(node).rsplit('.').next() == Some(name)
+            }
+            "string_content" => self.text(node) == name,
+            _ => false,
+        })
     }
 
     /// All that gives a value to the variable which `identifier` refers to.
@@ -142,8 +173,11 @@ fn binding(identifier: Node<'_>) -> Option<Binding<'_>> {
         "augmented_assignment" | "for_in_clause" if is_field(identifier, "left") => Some(Binding::Other),
         "named_expression" if is_field(identifier, "name") => Some(Binding::Other),
         "pattern_list" | "tuple_pattern" => Some(unpacked(identifier, parent).map_or(Binding::Other, Binding::Value)),
-        "parameters" | "typed_parameter" => Some(Binding::Parameter),
-        "default_parameter" | "typed_default_parameter" if is_field(identifier, "name") => Some(Binding::Parameter),
+        "parameters" => Some(Binding::Parameter(identifier)),
+        "typed_parameter" => Some(Binding::Parameter(parent)),
+        "default_parameter" | "typed_default_parameter" if is_field(identifier, "name") => {
+            Some(Binding::Parameter(parent))
+        }
         "dotted_name"
         | "aliased_import"
         | "lambda_parameters"

@@ -8,7 +8,9 @@ use std::ops::{Range, RangeInclusive};
 
 use tree_sitter::Node;
 
-use super::script::{Script, assigned_to, children, descendants, function_around, is_field, position, with_script};
+use super::script::{
+    Script, assigned_to, children, descendants, function_around, has_parent, is_field, position, with_script,
+};
 use crate::profile::{FilePosition, SourceText};
 
 /// Functions and methods that change no more than a string's white space or its encoding.
@@ -16,6 +18,7 @@ const HARMLESS_CALLS: [&str; 7] = ["dedent", "cleandoc", "strip", "lstrip", "rst
 /// Functions that make other text of a string that they are given.
 const BUILDING_CALLS: [&str; 8] =
     ["Template", "from_string", "format", "join", "sub", "replace", "append", "Formatter"];
+const EDITING_METHODS: [&str; 4] = [".replace", ".format", "substitute", ".sub"];
 /// The most names through which a string is followed.
 const MAX_NAMES: u32 = 4;
 
@@ -48,11 +51,21 @@ impl CudaString {
     pub fn all_in(script: &str) -> Vec<Self> {
         let read = |script: &Script<'_>| {
             let strings = descendants(script.root).filter(|node| node.kind() == "string");
-            let kernels = strings.filter(|&node| script.text(node).contains("__global__"));
+            // A string that is a whole statement is a comment.
+            let is_comment = |node| has_parent(node, &["expression_statement", "block", "module"]);
+            let kernels = strings.filter(|&node| script.text(node).contains("__global__") && !is_comment(node));
             let strings = kernels.filter_map(|node| Self::new(script, node)).enumerate();
             strings.map(|(position, string)| Self { position, ..string }).collect()
         };
         if script.contains("__global__") { with_script(script, read).unwrap_or_default() } else { Vec::new() }
+    }
+
+    /// The string that a script gets by reading a whole file.
+    pub fn of_file(text: &SourceText) -> Self {
+        let lines =
+            Vec::from_iter(text.lines.values().map(|line| StringLine { text: line.clone(), ..StringLine::default() }));
+        let span = FilePosition { line: 1, column: 0 }..FilePosition { line: lines.len() as u32, column: 0 };
+        Self { position: 0, span, lines, quotes: "\"\"\"".to_owned(), is_raw: true, is_built: false }
     }
 
     /// This same string, in the text of its script after a patch.
@@ -171,9 +184,13 @@ fn is_built_upon<'a>(script: &Script<'a>, mut node: Node<'a>, names: u32) -> boo
             "attribute" | "argument_list" if is_call_of(parent.parent(), &HARMLESS_CALLS) => {
                 parent.parent().unwrap_or(parent)
             }
+            "argument_list" if is_own_function(script, parent.parent()) => return edits_any_text(script),
             "argument_list" => return is_call_of(parent.parent(), &BUILDING_CALLS),
+            "pair" | "return_statement" => return edits_any_text(script),
             "assignment" if is_field(node, "right") => {
-                let Some(variable) = assigned_to(node) else { return false };
+                let Some(variable) = assigned_to(node).filter(|_| !is_in_class(parent)) else {
+                    return edits_any_text(script);
+                };
                 let scope = function_around(variable).unwrap_or(script.root);
                 let mut uses = script.mentions(scope, script.text(variable)).into_iter();
                 return names == 0 || uses.any(|mention| is_built_upon(script, mention, names - 1));
@@ -188,6 +205,23 @@ fn is_built_upon<'a>(script: &Script<'a>, mut node: Node<'a>, names: u32) -> boo
         };
     }
     false
+}
+
+/// Whether a script edits some text. That is assumed to be the string, once it has gone where it cannot be followed.
+fn edits_any_text(script: &Script<'_>) -> bool {
+    EDITING_METHODS.iter().any(|method| !script.calls(script.root, method).is_empty())
+}
+
+fn is_own_function(script: &Script<'_>, call: Option<Node<'_>>) -> bool {
+    let name = call.and_then(|call| script.callee(call)).unwrap_or_default();
+    script.mentions(script.root, name).into_iter().any(|mention| has_parent(mention, &["function_definition"]))
+}
+
+/// Whether a statement stands in the body of a class, so that what it assigns is used as an attribute.
+fn is_in_class(statement: Node<'_>) -> bool {
+    let mut definitions =
+        std::iter::successors(statement.parent(), Node::parent).filter(|outer| outer.kind().ends_with("_definition"));
+    definitions.next().is_some_and(|inner| inner.kind() == "class_definition")
 }
 
 /// The strings of a script that define a macro, such as `"-DTILE=32"`. Those that the script fills in are left out.

@@ -30,6 +30,10 @@ fn a_string_is_built_if_anything_makes_other_text_of_it() {
         ("RawKernel(f'{S}')", true),
         ("RawKernel('\\n'.join([A, S]))", true),
         ("code = S\ncode += more", true),
+        ("def make(text): return RawKernel(text)\nmake(S)", false),
+        ("def make(text): return RawKernel(text.replace('T', 'int'))\nmake(S)", true),
+        ("self.code = S\nself.code.replace('T', 'int')", true),
+        ("codes = {'k': S}\ncodes['k'].format(n=2)", true),
         ("RawKernel(S)\ndef other(): return S.format(n=2)", true),
     ] {
         assert_eq!(only_string(&format!("S = '''{KERNEL}'''\n{usage}")).is_built, is_built, "{usage}");
@@ -80,14 +84,16 @@ fn compiled_lines_are_found_by_their_text_or_by_the_kernels_head() {
     assert_eq!(aligned(&formatted, Some(&generated), 4, &[]), Some(6));
 }
 
+fn only_array(script: &str) -> PythonArray {
+    shared_arrays(script, KernelContext { name: "k", block: Some(Dim3([32, 8, 1])), other_scripts: &[] }).remove(0)
+}
+
 /// Reads a Numba kernel with a 32×32 array `t` and these statements, for a block of 32×8.
 fn row_length(before: &str, statements: &str) -> Result<Vec<String>, ObstacleKind> {
     let script = format!(
         "{before}\ndef k(a, n):\n    t = cuda.shared.array((W, W), float32)\n    x, y = cuda.threadIdx.x, cuda.threadIdx.y\n    {statements}\n"
     );
-    let ArrayFramework::Numba(length) = shared_arrays(&script, "k", Some(Dim3([32, 8, 1]))).remove(0).framework else {
-        panic!("{script}")
-    };
+    let ArrayFramework::Numba(length) = only_array(&script).framework else { panic!("{script}") };
     length
         .map(|length| length.padded(1, "why").into_iter().map(|(_, text)| text).collect())
         .map_err(|obstacle| obstacle.kind)
@@ -99,6 +105,8 @@ fn a_numba_row_grows_only_if_every_use_is_an_element_of_it() {
     for (statements, obstacle) in [
         ("a[0] = t[x, y] + t[n][W - 1 - x] + t[y, n % W] + t[0, x ^ y]", None),
         ("for i in range(y, W, 8): t[x, i] += 1", None),
+        ("for j in range(0, W, 8): t[x, y + j] = 0", None),
+        ("for j in range(1, W, 8): t[x, y + j] = 0", Some(LeavesRow)),
         ("cuda.atomic.add(t, (y, x), 1)", None),
         ("a[0] = t[y, -1]", Some(LeavesRow)),
         ("a[0] = t[y, x - 1]", Some(LeavesRow)),
@@ -121,16 +129,84 @@ fn a_numba_row_grows_only_if_every_use_is_an_element_of_it() {
 #[test]
 fn a_named_length_gets_a_second_constant_only_if_it_has_one_value() {
     assert_eq!(row_length("W, H = 2 * 16, 8", "pass").unwrap(), ["\nW_PLUS_1 = W + 1  # why", "W_PLUS_1"]);
-    for before in [
-        "W = 32\nif small: W = 16",
-        "from sizes import W",
-        "W = int(sys.argv[1])",
-        "W = 32\ndef f():\n    global W\n    W = 8",
-        "if big: W = 32",
-        "W = 32\nW_PLUS_1 = 7",
+    assert_eq!(
+        row_length(
+            "W = 32
+W_PLUS_1 = W + 1",
+            "pass"
+        )
+        .unwrap(),
+        ["W_PLUS_1"]
+    );
+    for (before, obstacle) in [
+        (
+            "W = 32
+if small: W = 16",
+            ObstacleKind::UnknownShape,
+        ),
+        ("from sizes import W", ObstacleKind::UnknownShape),
+        ("W = int(sys.argv[1])", ObstacleKind::UnknownShape),
+        (
+            "W = 32
+def f():
+    global W
+    W = 8",
+            ObstacleKind::UnknownShape,
+        ),
+        ("if big: W = 32", ObstacleKind::Declaration),
+        (
+            "W = 32
+W_PLUS_1 = 7",
+            ObstacleKind::Declaration,
+        ),
+        (
+            "W = 32
+globals()['W'] = 64",
+            ObstacleKind::Overridden,
+        ),
     ] {
-        assert_eq!(row_length(before, "pass"), Err(ObstacleKind::Declaration), "{before}");
+        assert_eq!(row_length(before, "pass"), Err(obstacle), "{before}");
     }
+}
+
+#[test]
+fn a_gluon_shape_is_known_only_if_all_launches_agree() {
+    for (host, length) in [
+        ("k[grid](x, 32)", Some(32)),
+        ("k[grid](x)", Some(8)),
+        (
+            "def run(N): k[grid](x, N=N)
+run(64)
+other(N=16)",
+            Some(64),
+        ),
+        (
+            "k[grid](x, N=32)
+k[grid](x, N=64)",
+            None,
+        ),
+        ("k[grid](x, **sizes)", None),
+        ("other(N=16)", None),
+    ] {
+        let script = format!(
+            "def k(x, N: gl.constexpr = 8):
+    t = gl.allocate_shared_memory(gl.float16, [N], layout)
+{host}"
+        );
+        assert_eq!(only_array(&script).dimensions, [length], "{host}");
+    }
+}
+
+#[test]
+fn a_string_that_is_a_statement_is_a_comment() {
+    assert!(
+        CudaString::all_in(&format!(
+            "'''{KERNEL}'''
+def f():
+    '''{KERNEL}'''"
+        ))
+        .is_empty()
+    );
 }
 
 #[test]
@@ -147,7 +223,7 @@ fn a_gluon_layout_changes_only_if_the_array_is_just_loaded_and_stored() {
             "def k(N):\n    layout: gl.constexpr = gl.SwizzledSharedLayout(1, 1, 1, order=[0, 1])\n    \
              t = gl.allocate_shared_memory(gl.float16, [2, N, 16], layout)\n    {statements}\nk[1](N=64)"
         );
-        let array = shared_arrays(&script, "k", None).remove(0);
+        let array = only_array(&script);
         assert_eq!((array.element_bytes, &array.dimensions[..]), (Some(2), &[Some(2), Some(16), Some(64)][..]));
         let edits = array.gluon_layout().unwrap().with_swizzle(swizzle);
         assert_eq!(edits.err().map(|obstacle| obstacle.kind), obstacle, "{statements}");

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use tree_sitter::Node;
 
-use super::script::{Binding, Script, children, descendants};
+use super::script::{Binding, Script, children};
 use crate::profile::{Dim3, LANES};
 
 /// The most subexpressions that are looked at for one question. That also ends the search for a variable whose value
@@ -55,8 +55,8 @@ pub struct ScriptValues<'a, 'b> {
     pub script: &'b Script<'a>,
     /// The block of the launch, which bounds `threadIdx`.
     pub block: Option<Dim3>,
-    /// Whether a parameter is taken to have the value that keyword arguments of its name give. That is a guess.
-    pub trusts_keywords: bool,
+    /// Whether a parameter is taken to have only the values that this script passes. Another script may pass others.
+    pub follows_calls: bool,
 }
 
 impl<'a> ScriptValues<'a, '_> {
@@ -101,23 +101,28 @@ impl<'a> Evaluation<'a, '_> {
         match binding {
             Binding::Value(value) => self.bounds(value),
             Binding::Loop(sequence) if script.callee(sequence) == Some("range") => {
-                let arguments = children(sequence.child_by_field_name("arguments")?);
-                let (start, end) = match arguments[..] {
-                    [end] => (Bounds::exactly(0), end),
-                    [start, end] => (self.bounds(start)?, end),
-                    [start, end, step] if self.bounds(step)?.low > 0 => (self.bounds(start)?, end),
-                    _ => return None,
-                };
-                Some(Bounds { low: start.low, high: self.bounds(end)?.high.checked_sub(1)?.max(start.low) })
+                self.range(&children(sequence.child_by_field_name("arguments")?))
             }
-            Binding::Parameter if self.values.trusts_keywords => {
-                let given = descendants(script.root).filter_map(|node| script.keyword_value(node, name));
-                // In `BLOCK=BLOCK`, a helper only gets the kernel's own value.
-                let is_passed_on = |value: Node<'a>| matches!(script.bindings(value)[..], [Binding::Parameter]);
-                joined(given.filter(|&value| !is_passed_on(value)).map(|value| self.bounds(value)))
+            Binding::Parameter(parameter) if self.values.follows_calls => {
+                joined(script.arguments_for(parameter, name)?.into_iter().map(|argument| self.bounds(argument)))
             }
-            Binding::Loop(_) | Binding::Parameter | Binding::Other => None,
+            Binding::Loop(_) | Binding::Parameter(_) | Binding::Other => None,
         }
+    }
+
+    /// The bounds of the items of `range` with these arguments.
+    fn range(&self, arguments: &[Node<'a>]) -> Option<Bounds> {
+        let (start, end, step) = match *arguments {
+            [end] => (Bounds::exactly(0), end, Bounds::exactly(1)),
+            [start, end] => (self.bounds(start)?, end, Bounds::exactly(1)),
+            [start, end, step] => (self.bounds(start)?, end, self.bounds(step).filter(|step| step.low > 0)?),
+            _ => return None,
+        };
+        let mut high = self.bounds(end)?.high.checked_sub(1)?.max(start.low);
+        if let (Some(start), Some(step)) = (start.constant(), step.constant()) {
+            high -= high.checked_sub(start)? % step;
+        }
+        Some(Bounds { low: start.low, high })
     }
 
     /// The bounds of `cuda.threadIdx.x` and the like.
@@ -164,9 +169,9 @@ fn power_of_two(exponent: i64) -> Option<i64> {
     2_i64.checked_pow(exponent.try_into().ok()?)
 }
 
-/// The size of an element whose type is written as `float32`, `np.int8` or `gl.float8e5`.
+/// The size of an element whose type is written as `float32`, `"float32"`, `np.int8` or `gl.float8e5`.
 pub fn element_bytes(dtype: &str) -> Option<u32> {
-    let name = dtype.rsplit('.').next()?;
+    let name = dtype.trim_matches(['"', '\'']).rsplit('.').next()?;
     let bits = ["float", "bfloat", "int", "uint", "complex"].iter().find_map(|kind| name.strip_prefix(kind))?;
     let bits: u32 = bits.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
     [8, 16, 32, 64, 128].contains(&bits).then_some(bits / 8)

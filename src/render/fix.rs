@@ -220,6 +220,9 @@ fn in_triton(operation: TritonOperation, line: &Location) -> String {
         TritonOperation::Reduction => format!(
             "for the reduction at {line}. Reduce once after the loop, along the contiguous axis, or try fewer `num_warps`"
         ),
+        TritonOperation::Unknown => format!(
+            "unless you chose its layout in Gluon. To say more, smemlens needs the text of {line} as it was compiled"
+        ),
         TritonOperation::Conversion => format!(
             "to pass elements between threads at {line}. Make the same axis contiguous in its loads and stores, or try other block sizes and `num_warps`"
         ),

@@ -98,6 +98,9 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
             format!("smemlens cannot show that the last index at {location} is at least 0 and less than the length of a row")
         }
         RefusalReason::SharedLayout => format!("{location} uses the same layout; give this array one of its own"),
+        RefusalReason::OverriddenConstant => {
+            format!("other code may set the constant in the shape at {location}, and a padded copy of it would not follow")
+        }
         RefusalReason::UnknownShape => format!("smemlens cannot work out the array's shape and type at {location}"),
         RefusalReason::UnknownFile => {
             format!("{location} would change, and that file is not shown to be the one that was compiled")

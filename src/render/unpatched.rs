@@ -11,7 +11,7 @@ use crate::analysis::patch::{
     AdvisedPatch, Breakage, LaunchShape, MacroChange, Mismatch, MismatchKind, PatchDoubt, PatchMeasures, PatchObstacle,
     Rejection, ResultsGap, Slowdown, Unpatched,
 };
-use crate::fix::{Caution, SourceEdit};
+use crate::fix::{Caution, SourceEdit, TritonOperation};
 use crate::profile::Location;
 use crate::replay::interpreter::{DataflowDifference, EmulationFailure, ResultsDifference};
 
@@ -62,7 +62,9 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
     match obstacle {
         PatchObstacle::NotWritten => match advice.map(|advice| (advice.refusal(), &advice.edit)) {
             Some((Some(refusal), _)) => refusal::refusal(refusal),
-            Some((_, SourceEdit::InTriton(..))) => "Triton chooses the layout".into(),
+            Some((_, SourceEdit::InTriton(operation, _))) if *operation != TritonOperation::Unknown => {
+                "Triton chooses the layout".into()
+            }
             Some((_, SourceEdit::InGluon(_))) => "smemlens knows no parameters of its layout that help".into(),
             _ if analysis.lines.iter().all(|line| line.place.location().is_none()) => {
                 let how = findings::not_measured::how_to_get_lines(Toolchain::of(analysis.launch));

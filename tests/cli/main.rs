@@ -29,6 +29,7 @@ mod patches;
 mod predict;
 #[cfg(unix)]
 mod profiling;
+mod python;
 mod reports;
 mod source_lines;
 #[cfg(unix)]

@@ -103,4 +103,6 @@ pub enum TritonOperation {
     Reduction,
     /// A load or a store whose threads hold other elements than they do in the computation.
     Conversion,
+    /// The text of the line is missing, so it may also be an array of Gluon's.
+    Unknown,
 }

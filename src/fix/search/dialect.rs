@@ -33,7 +33,9 @@ pub fn triton_operation(problem: &LayoutProblem<'_>) -> Option<(TritonOperation,
         return None;
     }
     let worst_line = worst.source.unwrap_or_default();
-    let operation = if any_line_has(&["dot("]) {
+    let operation = if worst.source.is_none() {
+        TritonOperation::Unknown
+    } else if any_line_has(&["dot("]) {
         TritonOperation::Dot { is_transposed: any_line_has(TRANSPOSE_WORDS) }
     } else if has_any(worst_line, TRANSPOSE_WORDS) {
         TritonOperation::Transpose

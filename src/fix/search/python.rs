@@ -43,8 +43,12 @@ impl ArraySearch<'_> {
         if !fixes.is_empty() {
             return fixes;
         }
-        let refused =
-            |priced| PricedLayout { outcome: Some(Err(declared.refusal(RefusalReason::KindOfEdit))), ..priced };
+        let reason = if array.row_bytes().is_none() && declared.array.dimensions.len() > 1 {
+            RefusalReason::UnknownShape
+        } else {
+            RefusalReason::KindOfEdit
+        };
+        let refused = |priced| PricedLayout { outcome: Some(Err(declared.refusal(reason))), ..priced };
         rank(
             problem,
             self.kinds.iter().filter_map(|kind| self.best_of_kind(kind)).map(refused).collect(),
@@ -115,6 +119,8 @@ impl ScriptDeclaration {
             ObstacleKind::WholeUse => RefusalReason::WholeUse,
             ObstacleKind::LeavesRow => RefusalReason::UnboundedColumn,
             ObstacleKind::Declaration => RefusalReason::Declaration,
+            ObstacleKind::UnknownShape => RefusalReason::UnknownShape,
+            ObstacleKind::Overridden => RefusalReason::OverriddenConstant,
             ObstacleKind::SharedLayout => RefusalReason::SharedLayout,
             ObstacleKind::UnknownRoom => RefusalReason::UnseenLaunch,
             ObstacleKind::Cooperative => RefusalReason::Cooperative,

@@ -36,6 +36,8 @@ impl KernelName {
             Some((untagged, _)) => untagged.trim_start_matches("cudapy::").trim_start_matches("__main__::"),
             None => plain,
         };
+        // It also spells out the `<locals>` in the name of a nested function.
+        let plain = plain.replace("::_3clocals_3e::", "::");
         Self { plain: plain.into(), signature: signature.into(), mangled: mangled.map(Arc::from) }
     }
 

@@ -72,7 +72,11 @@ pub fn message(finding: &NotMeasured) -> String {
         NotMeasured::CallSites(ref place) => format!(
             "A page has no chain of inlined calls, so {place} may be a wrapper. The report itself gives the call sites."
         ),
-        NotMeasured::SourceText { ref location, can_import, can_search } => {
+        NotMeasured::SourceText { ref location, may_be_string: true, .. } => format!(
+            "The text of {location} is not in the input. Give its folder as `--source-root DIR`, or, if it was a Python \
+             string, the folder of that script."
+        ),
+        NotMeasured::SourceText { ref location, can_import, can_search, .. } => {
             let remedy = match (can_search, can_import) {
                 (true, true) => "Give `--source-root DIR`, or profile with `ncu --import-source yes`.",
                 (true, false) => "ncu did not find it; give `--source-root DIR`.",

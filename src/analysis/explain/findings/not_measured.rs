@@ -6,7 +6,7 @@ use crate::analysis::explain::figures::{Impossibility, Verdict};
 use crate::analysis::explain::hint::CounterHint;
 use crate::analysis::explain::lines::EditPlace;
 use crate::profile::{FileOrigin, InputForm, Launch, Location, Metric, Provenance, Workload};
-use crate::python::is_generated;
+use crate::python::{is_generated, is_script};
 
 /// The input lacks something that the answer needs.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,8 +34,8 @@ pub enum NotMeasured {
     /// helper whose caller is the line to edit.
     CallSites(Location),
     /// The text of the worst line is missing. `can_import` and `can_search` say whether ncu's `--import-source` and our
-    /// `--source-root` may still bring it.
-    SourceText { location: Location, can_import: bool, can_search: bool },
+    /// `--source-root` may still bring it. `may_be_string` is set if Python may have made the file of a string.
+    SourceText { location: Location, can_import: bool, can_search: bool, may_be_string: bool },
     /// The input is compiled code, which holds no text, and the file of the worst line was not found.
     SourceFile(Location),
     /// ncu gave no wavefronts for this many cp.async instructions that ran. The number is None for a page of totals,
@@ -124,7 +124,13 @@ fn missing_lines(facts: &LaunchFacts<'_>) -> Option<NotMeasured> {
         EditPlace::Source(location) if has_excess && worst.text.is_none() => {
             let was_imported = facts.launch.sources.0.values().any(|text| text.provenance == Provenance::Embedded);
             let can_search = !facts.profile.had_source_roots && location.origin() != FileOrigin::Toolkit;
-            Some(NotMeasured::SourceText { location: location.clone(), can_import: !was_imported, can_search })
+            let may_be_string = facts.launch.python.is_some() && !is_script(&location.file);
+            Some(NotMeasured::SourceText {
+                location: location.clone(),
+                can_import: !was_imported,
+                can_search,
+                may_be_string,
+            })
         }
         EditPlace::Source(_) => None,
     }

@@ -55,6 +55,10 @@ pub fn read(input: impl BufRead) -> Imported {
     if report.launches.is_empty() {
         return damage.unwrap_or(ImportError::NoLaunches).into();
     }
+    // ncu writes its command line after the launches.
+    for process in report.launches.iter_mut().filter_map(|launch| launch.python.as_mut()) {
+        process.command_line = report.command_line.clone();
+    }
     Imported { profiles: vec![Profile { launches: report.launches, ..Profile::default() }], damage }
 }
 
@@ -137,7 +141,7 @@ impl ReportReader {
                 for execution in &launch.executions {
                     self.kept_counts.add(execution)?;
                 }
-                let python = self.is_python.then(|| PythonProcess { command_line: self.command_line.clone() });
+                let python = self.is_python.then(PythonProcess::default);
                 self.launches.push(Launch { id: self.launches.len() as u32, process: self.process, python, ..launch });
             }
         }
