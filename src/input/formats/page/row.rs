@@ -11,6 +11,8 @@ use crate::input::formats::ImportError;
 
 /// The length of the longest line that is read. A raw page of `--set full` has lines of 200 kB.
 const MAX_LINE_BYTES: usize = 16 << 20;
+/// Room for the cells of a source page's row, which has about 70.
+const USUAL_CELLS: usize = 96;
 
 /// How a line ended.
 #[derive(PartialEq, Eq)]
@@ -79,6 +81,7 @@ impl<'a> PageRow<'a> {
 
 /// Splits lines at one delimiter, and reuses its buffers from line to line.
 pub struct RowSplitter {
+    delimiter: u8,
     reader: Reader,
     /// The cells of the last line, without quotes and delimiters.
     text: Vec<u8>,
@@ -88,11 +91,34 @@ pub struct RowSplitter {
 
 impl RowSplitter {
     pub fn new(delimiter: u8) -> Self {
-        Self { reader: ReaderBuilder::new().delimiter(delimiter).build(), text: Vec::new(), ends: vec![0; 256] }
+        let reader = ReaderBuilder::new().delimiter(delimiter).build();
+        Self { delimiter, reader, text: Vec::new(), ends: vec![0; 256] }
     }
 
     /// Splits the line `raw`, whose `number` is counted from 1.
     pub fn split<'a>(&'a mut self, raw: &'a str, number: u64) -> PageRow<'a> {
+        let cells = self.cells_as_ncu_writes(raw).unwrap_or_else(|| self.csv_cells(raw));
+        PageRow { number, raw, cells }
+    }
+
+    /// The cells of a line in which each is quoted and none holds a quote. Nearly all lines of a large page are such,
+    /// and need no copy.
+    fn cells_as_ncu_writes<'a>(&self, raw: &'a str) -> Option<Vec<&'a str>> {
+        let mut cells = Vec::with_capacity(USUAL_CELLS);
+        let mut rest = raw;
+        loop {
+            let quoted = rest.strip_prefix('"')?;
+            let (cell, from_quote) = quoted.split_at(quoted.bytes().position(|byte| byte == b'"')?);
+            cells.push(cell);
+            match from_quote.as_bytes().get(1) {
+                None => return Some(cells),
+                Some(&byte) if byte == self.delimiter => rest = &from_quote[2..],
+                Some(_) => return None,
+            }
+        }
+    }
+
+    fn csv_cells(&mut self, raw: &str) -> Vec<&str> {
         self.reader.reset();
         self.text.resize(self.text.len().max(raw.len() + 1), 0);
         let mut input = raw.as_bytes();
@@ -118,6 +144,30 @@ impl RowSplitter {
             cells.push(text.get(start..end).unwrap_or_default());
             start = end;
         }
-        PageRow { number, raw, cells }
+        cells
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_short_line_has_the_cells_that_the_csv_reader_gives() {
+        const CHARACTERS: [char; 4] = ['"', ',', ';', 'é'];
+        let mut splitter = RowSplitter::new(b',');
+        let mut lines = vec![String::new()];
+        let mut compared = 0;
+        for _ in 0..8 {
+            lines = lines.iter().flat_map(|line| CHARACTERS.map(|character| format!("{line}{character}"))).collect();
+            for line in &lines {
+                if let Some(cells) = splitter.cells_as_ncu_writes(line) {
+                    assert_eq!(cells, splitter.csv_cells(line), "{line}");
+                    compared += 1;
+                }
+            }
+        }
+        // 1,093 lines have one cell, 142 have two, and one has three.
+        assert_eq!(compared, 1093 + 142 + 1);
     }
 }
