@@ -250,6 +250,10 @@ fn side_effects(kernel: &KernelDiff) -> Vec<String> {
         sentences.push(format!("{from_bits}-bit {} were split into {to_bits}-bit ones.", plural(kind)));
     }
     let Some((before, after)) = kernel.before.as_ref().zip(kernel.after.as_ref()) else { return sentences };
+    if before.is_debug_build != after.is_debug_build {
+        let side = if before.is_debug_build { "earlier" } else { "later" };
+        sentences.push(format!("Only the {side} one is a `-G` build, which alone changes the counts and the time."));
+    }
     if let Some((old, new)) = before.stack_bytes.zip(after.stack_bytes).filter(|(old, new)| new > old) {
         sentences.push(format!(
             "Each thread keeps {} more in local memory, as spills do.",

@@ -364,6 +364,9 @@ fn other_lines(rest: &[LineGroup<'_>], verbosity: Verbosity) -> String {
         Some(share) if share > 0.0 => {
             format!("The rest of the excess, {}, is on {lines}; see `{command}`.", about_percent(share))
         }
+        Some(_) if rest.iter().flat_map(|line_group| &line_group.lines).all(|line| line.hidden_excess() > 0) => {
+            format!("Conflicts that the Source page does not show are on {lines}; see `{command}`.")
+        }
         _ => format!("There are conflicts on {lines}; see `{command}`."),
     }
 }

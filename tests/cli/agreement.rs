@@ -66,6 +66,14 @@ fn a_debug_build_has_no_estimate_and_is_not_left_alone() {
 }
 
 #[test]
+fn diff_says_when_only_one_side_is_a_debug_build() {
+    let (debug, release) = (report("reduce.debug"), report("reduce"));
+    assert_says(&text(&["diff", &debug, &release]), "Only the earlier one is a `-G` build");
+    assert_says(&text(&["diff", &release, &debug]), "Only the later one is a `-G` build");
+    assert_lacks(&text(&["diff", &debug, &debug]), "`-G`");
+}
+
+#[test]
 fn explain_names_fix_only_if_that_has_an_edit_to_try() {
     let answer = text(&["explain", "--verbose", TRANSPOSE, "-k", "naive|x y", "--format", "text"]);
     assert_says(&answer, &format!("  smemlens fix {TRANSPOSE} -k 'naive|x y'\n"));

@@ -98,6 +98,8 @@ pub struct KernelSide {
     pub widths: Option<Vec<AccessesOfWidth>>,
     pub is_out_of_bounds: bool,
     pub is_misaligned: bool,
+    /// Whether it was compiled with `-G`.
+    pub is_debug_build: bool,
 }
 
 /// One line in both runs. One side is `None` if the line was added or removed.
@@ -314,5 +316,6 @@ fn side(kernel: ComparedKernel<'_>) -> KernelSide {
         widths: effects::widths(analysis.launch),
         is_out_of_bounds: analysis.sure_fault() == Some(FindingCode::OutOfBounds),
         is_misaligned: analysis.finding(FindingCode::Misaligned).is_some_and(Finding::is_sure_fault),
+        is_debug_build: analysis.figures.is_debug_build,
     }
 }
