@@ -13,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::lexical::is_identifier_character;
 use super::preprocessor::includes;
 use crate::profile::{Location, file_name};
+use crate::python::is_script;
 
 /// What another file needs in order to use a name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -104,7 +105,8 @@ impl Neighbour {
 }
 
 impl Neighbours {
-    /// The first mention of `name` in each file where it may refer to the definition in the file `defined_in`.
+    /// The first mention of `name` in each file where it may refer to the definition in the file `defined_in`. No file
+    /// links to the code in a Python string, so there a namesake is another program's.
     pub fn users<'a>(
         &'a self,
         name: &'a str,
@@ -114,7 +116,7 @@ impl Neighbours {
         let around = LazyCell::new(move || self.around(file_name(defined_in)));
         self.0.iter().filter_map(move |file| {
             let offset = file.first_mention(name, linkage)?;
-            let may_link_to_it = linkage == Linkage::Linked && !file.defines(name);
+            let may_link_to_it = linkage == Linkage::Linked && !file.defines(name) && !is_script(defined_in);
             if !may_link_to_it && !around.contains(file) {
                 return None;
             }

@@ -20,7 +20,7 @@ pub fn sources(files: &[(&str, &str)]) -> Sources {
 
 /// The unit of one file, in a project without other files.
 pub fn parse(code: &str) -> Arc<ParsedUnit> {
-    UnitCache::default().unit_of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None).unwrap()
+    UnitCache::default().unit_of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None, &[]).unwrap()
 }
 
 /// The type that `code` calls `S`.
@@ -225,7 +225,7 @@ fn signedness_is_part_of_a_types_identity() {
 #[test]
 fn copies_of_a_file_are_parsed_once() {
     let units = UnitCache::default();
-    let unit = |code| units.unit_of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None).unwrap();
+    let unit = |code| units.unit_of(&Arc::new(sources(&[(MAIN, code)])), &MAIN.into(), None, &[]).unwrap();
     assert!(Arc::ptr_eq(&unit("int a[32];"), &unit("int a[32];")));
     assert!(!Arc::ptr_eq(&unit("int a[32];"), &unit("int a[33];")));
 }

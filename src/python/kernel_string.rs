@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::is_script;
-use super::strings::CudaString;
+use super::strings::{CudaString, macro_options};
 use crate::profile::{Location, SourceText, Sources, file_name};
 
 /// Whether a compiled file has a name that CuPy or PyTorch gives to the text of a string.
@@ -19,6 +19,8 @@ pub struct KernelString {
     /// Whether the compiler got the string as it stands, with at most some `#include` lines before it. Only then is it read as
     /// C++, and only then can it be patched.
     pub is_whole_code: bool,
+    /// The options of the script that define a macro, such as `-DTILE=32`.
+    pub macro_options: Vec<String>,
     /// The path and the text of the file that was made of the string, if the launch has it.
     pub generated: Option<(Arc<str>, Arc<SourceText>)>,
 }
@@ -31,7 +33,7 @@ impl KernelString {
         let generated = sources.0.iter().find(|(path, _)| is_generated(path));
         let is_whole_code = string.is_all_of(generated.map(|(_, text)| &**text));
         let generated = generated.map(|(path, text)| (path.clone(), text.clone()));
-        Some(Self { script: line.file.clone(), string, is_whole_code, generated })
+        Some(Self { script: line.file.clone(), string, is_whole_code, macro_options: macro_options(&text), generated })
     }
 
     /// The line on which the string starts.

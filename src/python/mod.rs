@@ -29,7 +29,7 @@ pub use self::edit::{EditObstacle, ObstacleKind, ScriptEdit};
 pub use self::gluon::{GluonLayout, GluonSwizzle};
 pub use self::kernel_string::{KernelString, is_generated};
 use self::numba::RowLength;
-pub use self::strings::{CudaString, macro_options};
+pub use self::strings::CudaString;
 use crate::profile::{Dim3, SourceText, file_name};
 
 /// A shared array that a script declares.

@@ -39,6 +39,14 @@ pub struct Define {
     pub body: String,
 }
 
+impl Define {
+    /// Reads what follows `-D`: `NAME` or `NAME=BODY`.
+    pub fn from_option(text: &str) -> Self {
+        let (name, body) = text.split_once('=').unwrap_or((text, "1"));
+        Self { name: name.to_owned(), body: body.to_owned() }
+    }
+}
+
 /// An `#if` whose `#endif` is yet to come.
 struct Conditional {
     state: ConditionalState,

@@ -14,7 +14,7 @@ use super::mentions::BufferMentions;
 use super::python::name_arrays;
 use super::span::AddressSpan;
 use super::static_order::place_static_arrays;
-use crate::cuda::{CompiledFacts, KernelInstance, KernelSource, Storage, UnitCache, UseKind};
+use crate::cuda::{CompiledFacts, Define, KernelInstance, KernelSource, Storage, UnitCache, UseKind};
 use crate::profile::{AccessId, Arch, Launch, Location, Metric, SharedArray};
 use crate::python::{KernelString, is_script};
 use crate::replay::evidence::Evidence;
@@ -207,7 +207,9 @@ fn read_source(
         |position, offset| parameters.value(&arguments, position, offset).map(|word| i64::from(word.cast_signed()));
     let known =
         CompiledFacts { block: launch.block, arrays: &launch.executions.first()?.function.arrays, argument: &argument };
-    KernelSource::new(units.unit_of(sources, &line.file, launch.arch)?, &launch.name, line, known)
+    let options = string.iter().flat_map(|string| &string.macro_options);
+    let defines = Vec::from_iter(options.filter_map(|option| option.strip_prefix("-D")).map(Define::from_option));
+    KernelSource::new(units.unit_of(sources, &line.file, launch.arch, &defines)?, &launch.name, line, known)
 }
 
 /// Sets the suspects of arrays that have no declaration: the accesses with unknown addresses that may touch them. An

@@ -171,10 +171,7 @@ pub fn defines(flags: &[Flag]) -> Vec<Define> {
     let mut defines: Vec<Define> = Vec::new();
     for flag in flags {
         match flag {
-            Flag::Define(text) => {
-                let (name, body) = text.split_once('=').unwrap_or((text, "1"));
-                defines.push(Define { name: name.to_owned(), body: body.to_owned() });
-            }
+            Flag::Define(text) => defines.push(Define::from_option(text)),
             Flag::Undefine(name) => defines.retain(|define| define.name != *name),
             _ => {}
         }

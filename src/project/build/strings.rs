@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use super::flags::{Flag, device_code_flags, is_inert};
 use crate::cuda::includes;
 use crate::profile::{Launch, Provenance, SourceText};
-use crate::python::{KernelString, macro_options};
+use crate::python::KernelString;
 
 /// The flags that stand for what a framework adds to a string: the macros that the script passes as options, and the headers that
 /// are included before it.
 pub fn flags_of_string(string: &KernelString, launch: &Launch) -> Vec<Flag> {
     let script = launch.sources.whole_text(&string.script).unwrap_or_default();
-    let mut flags = device_code_flags(&macro_options(&script), &PathBuf::new());
+    let mut flags = device_code_flags(&string.macro_options, &PathBuf::new());
     if let Some((_, generated)) = &string.generated {
         let own = Vec::from_iter(includes(&script));
         let generated = generated.joined();

@@ -39,7 +39,7 @@ fn rewrite_of(
     let sources = Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(code, Provenance::Embedded)))].into()));
     let neighbours = Neighbours(vec![Neighbour::new("other.cu".into(), neighbour.into())]);
     let units = UnitCache::new(Arc::new(ProjectContext { neighbours, ..ProjectContext::default() }));
-    let unit = units.unit_of(&sources, &"k.cu".into(), None).unwrap();
+    let unit = units.unit_of(&sources, &"k.cu".into(), None, &[]).unwrap();
     let line = Location {
         file: "k.cu".into(),
         line: code.lines().position(|line| line.contains(&format!("void {}(", name.function()))).unwrap() as u32 + 1,
@@ -161,7 +161,7 @@ fn damaged_source_causes_no_panic() {
         damaged.insert_str(body + number(0) % (code.len() - body), pieces[number(1) % pieces.len()]);
         let sources =
             Arc::new(Sources([("k.cu".into(), Arc::new(SourceText::whole(&damaged, Provenance::Embedded)))].into()));
-        let Some(unit) = UnitCache::default().unit_of(&sources, &"k.cu".into(), None) else { continue };
+        let Some(unit) = UnitCache::default().unit_of(&sources, &"k.cu".into(), None, &[]) else { continue };
         let line = Location { file: "k.cu".into(), line: code[..body].lines().count() as u32 };
         let Some(source) = KernelSource::new(unit, &KernelName::new("k()", None), &line, CompiledFacts::NOTHING) else {
             continue;
