@@ -86,8 +86,12 @@ impl RewriteDraft<'_> {
             && new_name.is_none()
             && let Some(first) = pitches.first()
         {
-            let change = if is_padded { PaddingChange::Resizes } else { PaddingChange::Adds };
-            if let Some((span, comment)) = padding_comment(self.group.text, self.place_of(first.term)?.span, change) {
+            let pitch_span = self.place_of(first.term)?.span;
+            // A sum such as `SIDE + 2 * HALO` may have no padding yet, so a further addend counts as a new one.
+            let written = self.group.text.written(pitch_span);
+            let is_resized = is_padded && !mode.widen_text(written, pad_elements).starts_with(&format!("{written} "));
+            let change = if is_resized { PaddingChange::Resizes } else { PaddingChange::Adds };
+            if let Some((span, comment)) = padding_comment(self.group.text, pitch_span, change) {
                 self.add(span, comment);
             }
         }

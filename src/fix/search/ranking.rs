@@ -152,10 +152,12 @@ fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[Arra
         Some(Err(refusal)) => (None, vec![Caution::Refused(refusal)]),
         None => (None, Vec::new()),
     };
+    // Without the declaration, gaps are advised as longer rows, which take no further instructions.
+    let is_longer_row = problem.array.declaration.is_none() && matches!(edit, SourceEdit::PadFlat { .. });
     let mut fix = LayoutFix {
         array: problem.array.clone(),
         layout,
-        changes: access_changes(problem, layout, edit.is_index_map()),
+        changes: access_changes(problem, layout, edit.is_index_map() && !is_longer_row),
         edit,
         rewrite,
         narrowest_access_bytes: problem.ops().iter().map(|op| op.bytes).min(),
