@@ -27,7 +27,9 @@ pub fn metrics(with_arbitration: bool) -> Result<(), CliError> {
 pub fn schema(command: CommandWithSchema) -> Result<(), CliError> {
     let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
     let schema = match command {
-        CommandWithSchema::Triage | CommandWithSchema::Explain => generator.into_root_schema_for::<Report>(),
+        CommandWithSchema::Triage | CommandWithSchema::Explain | CommandWithSchema::Profile => {
+            generator.into_root_schema_for::<Report>()
+        }
         CommandWithSchema::Fix => generator.into_root_schema_for::<PlanJson<'_, PatchJson<'_>>>(),
         CommandWithSchema::Tune => generator.into_root_schema_for::<render::tuning_json::TuningJson<'_>>(),
         CommandWithSchema::Diff => generator.into_root_schema_for::<render::diff::DiffJson<'_>>(),

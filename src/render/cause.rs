@@ -24,11 +24,19 @@ pub fn summary(line: &LineSummary) -> String {
     if let Some(library_line) = line.library_line.as_ref().filter(|_| line.has_excess()) {
         counts += &format!(" Inlined from {library_line}.");
     }
+    match shared_figures(line) {
+        Some(caveat) => format!("{counts} {caveat}"),
+        None => counts,
+    }
+}
+
+/// The sentence for a conflicting line whose figures may belong to the lines next to it.
+pub fn shared_figures(line: &LineSummary) -> Option<String> {
     match &*line.neighbours {
-        [first, .., last] if line.has_excess() => format!(
-            "{counts} Lines {first} to {last} share their figures: the line table cannot tell such back-to-back calls apart."
-        ),
-        _ => counts,
+        [first, .., last] if line.has_excess() => Some(format!(
+            "Lines {first} to {last} share their figures: the line table cannot tell such back-to-back calls apart."
+        )),
+        _ => None,
     }
 }
 
@@ -64,7 +72,7 @@ fn summary_by_instructions(line: &LineSummary, totals: &InstructionTotals) -> Op
         (Some(whole), Some(conflicting))
             if rounded_ratio(whole) != rounded_ratio(conflicting) && line.hidden_excess() == 0 =>
         {
-            format!(" With its clean accesses the line is at {}×.", ratio(whole))
+            format!(" Together with its conflict-free accesses, the line takes {}× its ideal.", ratio(whole))
         }
         _ => String::new(),
     };
@@ -146,7 +154,7 @@ pub fn sentence(cause: &Cause) -> String {
                 CauseBasis::Counts => "replayed, matches the measurement",
                 CauseBasis::InferredArguments => "replayed with inferred arguments, matches the measurement",
                 CauseBasis::AlignedSource => {
-                    "replayed with aligned global rows, which matches the measurement; misaligned ones may too"
+                    "replayed on the assumption that global rows are aligned, matches the measurement"
                 }
                 CauseBasis::EveryCandidate => "replayed, and the same for each argument that fits the measurement",
                 CauseBasis::DataPicksLanes => {

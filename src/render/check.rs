@@ -23,7 +23,7 @@ pub fn summary(result: &GateResult<'_>) -> (&'static str, String) {
     let launches = match result.predicted {
         0 => counted(result.launches as u64, "launch"),
         all if all == result.launches => counted(all as u64, "predicted launch"),
-        some => format!("{} ({some} predicted)", counted(result.launches as u64, "launch")),
+        some => format!("{some} predicted and {}", counted((result.launches - some) as u64, "measured launch")),
     };
     let unjudged = what_was_not_judged(result);
     match result.status {
@@ -46,7 +46,7 @@ pub fn summary(result: &GateResult<'_>) -> (&'static str, String) {
             let also = if unjudged.is_empty() { String::new() } else { format!(", and {unjudged}") };
             (
                 "Failed:",
-                format!("{faults} at {} in {launches}{also}.", counted(result.violations.len() as u64, "place")),
+                format!("{faults} at {} ({launches} checked){also}.", counted(result.violations.len() as u64, "place")),
             )
         }
     }

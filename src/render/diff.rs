@@ -145,7 +145,15 @@ fn headline(kernel: &KernelDiff, latest: &KernelSide) -> (TextSpan, String) {
             Tone::Doubtful.of("Unknown:"),
             format!("the prediction is incomplete; `smemlens explain` says what it lacks.{time}"),
         ),
-        KernelChange::Unknown => (Tone::Doubtful.of("Unknown:"), format!("one side lacks the Source counters.{time}")),
+        KernelChange::Unknown => {
+            let sides = match (kernel.before.as_ref().and_then(|side| side.excess), latest.excess) {
+                (None, None) => "both sides lack",
+                (None, Some(_)) => "the earlier side lacks",
+                (Some(_), None) => "the later side lacks",
+                (Some(_), Some(_)) => "one side lacks some of",
+            };
+            (Tone::Doubtful.of("Unknown:"), format!("{sides} the Source counters.{time}"))
+        }
         KernelChange::Added if is_predicted && latest.block.is_none() => (
             Tone::Doubtful.of("Only after:"),
             format!(
@@ -215,7 +223,7 @@ fn measured_time(kernel: &KernelDiff) -> String {
     let time = match kernel.time_saved {
         Some(saved) if saved.abs() < 0.01 => " The time is the same.".to_owned(),
         Some(saved) if saved < 0.0 && kernel.trend() == Trend::Unclear => {
-            format!(" It took {} more time, which noise, the clock or the GPU can explain.", percent(-saved))
+            format!(" It takes {} more time, which may be noise, or another clock or GPU.", percent(-saved))
         }
         Some(saved) => {
             format!(" It takes {} {} time.", percent(saved.abs()), if saved > 0.0 { "less" } else { "more" })
@@ -223,8 +231,11 @@ fn measured_time(kernel: &KernelDiff) -> String {
         None => String::new(),
     };
     let (Some(predicted), Some(held)) = (kernel.predicted_saving, kernel.prediction_held) else { return time };
-    let outcome = if held { "came true" } else { "was wrong" };
-    format!("{time} The conflicts were estimated to cost {}, which {outcome}.", percent_range(predicted))
+    let outcome = if held { "within" } else { "outside" };
+    format!(
+        "{time} The conflicts were estimated to cost {}, so the saving is {outcome} that range.",
+        percent_range(predicted)
+    )
 }
 
 /// Says how the time should change, where the later side is compiled code that was not run.

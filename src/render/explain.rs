@@ -182,7 +182,11 @@ impl ExplainWriter {
         }
         let not_shown = &line_group.lines[shown..];
         if let Some(last) = not_shown.last() {
-            self.document.say(format!("And {} alike, up to {}.", count(not_shown.len() as u64), last.place));
+            self.document.say(format!(
+                "And {} like it, the last at {}.",
+                counted(not_shown.len() as u64, "more instruction"),
+                last.place
+            ));
         }
         self.counts_and_causes(&line_group.sum, with_cost, previous);
     }

@@ -80,7 +80,9 @@ fn change_in_c(fix: &LayoutFix) -> String {
         }
         SourceEdit::RoundPitch(rounding) => format!("pad each row of {name}: {}", round_pitch(*rounding)),
         SourceEdit::DropPadding { pad_bytes, width, key } => {
-            let swizzle = key.as_ref().map_or(String::new(), |key| format!(", and {}", move_column(key)));
+            let swizzle = key.as_ref().map_or(String::new(), |key| {
+                format!(", and write `x ^ ({})` for column `x` of each such row `y`", key.to_c("y"))
+            });
             format!(
                 "drop the {pad_bytes} bytes of padding from each row of {name}, which leaves a pitch of {width} {unit}s{swizzle}"
             )
@@ -100,7 +102,8 @@ fn change_in_c(fix: &LayoutFix) -> String {
                 SwizzledIndex::Whole => (swizzle.to_c("", "i", "p", "g"), "each index `i`"),
             };
             format!(
-                "swizzle {name}: write `{new}` for {old}, where `p` is the pitch `{}` and `g` is `min(p & -p, {})`",
+                "swizzle {name}: at this pitch, {}. For any value `p` of `{}`, write `{new}` for {old}, where `g` is `min(p & -p, {})`",
+                move_flat_index(fix),
                 swizzle.text,
                 swizzle.largest_group()
             )
@@ -302,7 +305,7 @@ pub fn is_in_patch(caution: &Caution) -> bool {
 pub fn caution(caution: &Caution) -> String {
     match caution {
         Caution::Refused(why) => {
-            format!("Make this edit by hand, at every use of the array. There is no patch, since {}.", refusal(why))
+            format!("This edit gets no patch, since {}. Make it by hand, at every use of the array.", refusal(why))
         }
         Caution::Interleave(Interleaving { location, lane, run, step, lanes }) => format!(
             "Better than any layout: give each thread the elements `{lane} + {step} * {lanes}` in place of \
@@ -317,7 +320,7 @@ pub fn caution(caution: &Caution) -> String {
         }
         Caution::LeadingDimension => "Give wmma the new leading dimension.".into(),
         Caution::SplitsVectors { bytes } => {
-            format!("Wider accesses must split into {bytes}-byte ones, which adds instructions.")
+            format!("The array's vector accesses must split into {bytes}-byte ones, which adds instructions.")
         }
         Caution::SlowsCopies => "cp.async.cg fills this array, and takes more wavefronts once rows are padded.".into(),
         Caution::Unchecked { instructions, lines } => {
@@ -355,9 +358,11 @@ pub fn caution(caution: &Caution) -> String {
              `cudaFuncAttributeMaxDynamicSharedMemorySize`."
                 .into()
         }
-        Caution::NeedsAlignment => "Keep the array aligned to 128 bytes. Some excess stays unless the global rows are \
-                                    too, which these counts cannot show."
-            .into(),
+        Caution::NeedsAlignment => {
+            "This assumes that the array, and the global rows that fill it, start at multiples of 128 bytes. \
+             Otherwise some excess stays."
+                .into()
+        }
         Caution::ForTheseArguments => "This holds for these arguments; others may need another layout.".into(),
         Caution::ForEachAlternative => "This holds for each value of the arguments that fits the counts.".into(),
         Caution::MustHoldWiderRows => "The declared size must hold the wider rows.".into(),

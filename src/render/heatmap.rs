@@ -9,7 +9,7 @@ use super::instructions::InstructionCells;
 use super::names::ShortNames;
 use super::phrases::{self, multiple, or_unknown};
 use super::words::{count, percent};
-use super::{findings, headline};
+use super::{cause, findings, headline};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis};
 
 /// The characters in the bar of a line that has all of the excess.
@@ -32,6 +32,11 @@ pub fn heatmap(diagnosis: &Diagnosis<'_>, with_sass: bool, width: Option<usize>)
         for excerpt in excerpts(analysis) {
             document.gap();
             document.push(annotated_excerpt(analysis, &excerpt, with_sass, width));
+            let mut caveats = Vec::from_iter(excerpt.rows.iter().filter_map(|row| cause::shared_figures(row.line?)));
+            caveats.dedup();
+            for caveat in caveats {
+                document.say(caveat);
+            }
         }
         for finding in phrases::caveats(analysis) {
             document.gap();

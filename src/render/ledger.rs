@@ -77,7 +77,9 @@ pub fn evidence(figures: &LaunchFigures) -> Vec<String> {
         && let (Some(loads), Some(stores)) =
             (lost_and_expected(arbitration.loads), lost_and_expected(arbitration.stores))
     {
-        sentences.push(format!("Counted apart, in other passes: loads {loads}; stores {stores}."));
+        sentences.push(format!(
+            "By kind, from other runs of the kernel under ncu, so that the sum differs: loads {loads}; stores {stores}."
+        ));
     }
     // Beside real conflicts, other traffic is worth naming only if it makes up over a tenth of the counter.
     if has_excess

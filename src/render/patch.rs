@@ -16,7 +16,7 @@ use crate::analysis::explain::{Diagnosis, LaunchAnalysis, Verdict};
 use crate::analysis::patch::{
     AdvisedPatch, Patch, PatchDoubt, PatchObstacle, PatchPlan, Rejection, Unpatched, is_worth_fixing, outdated_comments,
 };
-use crate::fix::{Caution, LayoutFix, Refusal, RefusalReason, SourceEdit};
+use crate::fix::{BlocksPerSm, Caution, LayoutFix, Refusal, RefusalReason, SourceEdit};
 use crate::gpu::Estimate;
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::Launch;
@@ -272,6 +272,12 @@ pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
         if !sentences.contains(&sentence) {
             sentences.push(sentence);
         }
+    }
+    if patch.measures.is_none()
+        && let Some(BlocksPerSm { before, after }) = patch.blocks_per_sm()
+        && after < before
+    {
+        sentences.push(format!("An SM then holds {} instead of {before}.", counted(after, "block")));
     }
     if let Some(worst) = patch.measures.as_ref().and_then(|proof| proof.worst_elsewhere.as_ref()) {
         sentences.push(format!("It is {}.", slowdown(worst, patch.analysis)));

@@ -54,7 +54,7 @@ pub fn refusal(Refusal { reason, location }: &Refusal) -> String {
             "it needs more shared memory, and the size at {location} is not a constant that is known to leave room"
         ),
         RefusalReason::UnseenLaunch => {
-            format!("it needs more shared memory, and smemlens cannot see the size of every launch (see {location})")
+            format!("it may need more shared memory, and smemlens cannot see the size of every launch (see {location})")
         }
         RefusalReason::Cooperative => {
             "it needs more shared memory, and a cooperative launch may need all its blocks to fit at once".into()

@@ -62,7 +62,7 @@ pub fn together(analysis: &LaunchAnalysis<'_>) -> Option<String> {
 fn caveat(basis: EstimateBasis) -> String {
     let mut reasons = Vec::new();
     if basis.method == EstimateMethod::Formula {
-        reasons.push("it rests on the launch's totals alone");
+        reasons.push("the input has too little to simulate the kernel's time");
     }
     if !basis.is_calibrated {
         reasons.push("the model was fitted to an H100, not to this GPU");

@@ -233,6 +233,11 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
             worst().any(|analysis| analysis.has_harmful_conflicts() && analysis.savings.excess_cost.is_some());
         let cost = if has_cost { ", and their cost is a share of the kernel's time" } else { "" };
         document.say(format!("Address conflicts {claim}{cost}. `smemlens explain` says why."));
+        let harmful = worst().filter(|analysis| analysis.has_harmful_conflicts());
+        let shares = harmful.filter_map(|analysis| Some(analysis.savings.excess_cost?.estimate));
+        if !shares.is_sorted_by(|earlier, later| earlier >= later) {
+            document.say("The kernel that loses most time in all comes first, even if its share is smaller.");
+        }
     }
     for analysis in worst().filter(|analysis| analysis.is_predicted()).take(MAX_NOTES) {
         if let Some(comparison) = analysis.counter_and_code {

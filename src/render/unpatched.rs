@@ -71,7 +71,7 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
                 format!("the kernel was compiled without line information. {how}")
             }
             _ if analysis.lines.iter().all(|line| line.text.is_none()) => {
-                "its source was not found, or has changed since; give --source-root".into()
+                "its source was not found, or has changed since; give the folder that holds it as --source-root".into()
             }
             _ => "smemlens cannot find the array's declaration in the source".into(),
         },
@@ -111,9 +111,10 @@ pub fn reason(unpatched: &Unpatched<'_>, compiler: Compiler) -> String {
             format!("this edit must first be compiled and checked; {}", compiler.remedy())
         }
         PatchObstacle::NoRoom => "it does not fit together with the kernel's other fixes".into(),
-        PatchObstacle::Bystander => {
-            "it could slow down another launch of this kernel, which has no such conflict".into()
-        }
+        PatchObstacle::Bystander(other) => format!(
+            "it could slow down launch {} of {}, which has the same source and no such conflict",
+            other.id, other.name.plain
+        ),
         PatchObstacle::Clash => "another launch's patch changes the same code".into(),
         PatchObstacle::Mismatch(found) => mismatch_reason(found, compiler),
         PatchObstacle::Rejected(found) => rejection_reason(found, analysis, compiler),

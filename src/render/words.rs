@@ -142,7 +142,7 @@ pub fn limit(limit: Limit) -> &'static str {
         Limit::Dram => "DRAM",
         Limit::L2 => "L2",
         Limit::Compute => "the SM's instruction throughput",
-        Limit::L1 => "L1's remaining traffic",
+        Limit::L1 => "L1's bandwidth",
         Limit::Latency => "latency",
     }
 }

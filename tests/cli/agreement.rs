@@ -141,3 +141,26 @@ fn a_counter_with_a_time_bounds_the_cost() {
     let sizes = "    launch__sm_count      SM      32\n    gpc__cycles_elapsed.max      cycle      150000\n";
     run_with_stdin(&["explain", "-"], log(sizes)).assert_stdout_says("at most 1% of the time (estimate)");
 }
+
+#[test]
+fn a_padding_saves_the_same_with_and_without_its_declaration() {
+    // The page has only the lines with instructions, and `fix` reads the whole file from disk.
+    let pages = ["sample-reports/stencil.raw.csv", "sample-reports/stencil.source.csv"];
+    let advised = find_launch(&explain(&pages), "stencil_tight")["fixes"][0]["time_saved"].clone();
+    let plan = fix_plan(pages[0], "sample-reports/kernels", &[pages[1]]);
+    let patch = only(list(&plan["patches"]));
+    assert_eq!(whole_percent(&advised), whole_percent(&patch["time_saved"]));
+    assert_says(string(&patch["diff"]), "2 * HALO + 28];  // padded against bank conflicts");
+}
+
+#[test]
+fn the_heatmap_says_which_lines_share_their_figures() {
+    let answer = text(&["heatmap", &report("hgemm"), "-k", "Unpadded"]);
+    assert_eq!(answer.matches("Lines 71 to 74 share their figures").count(), 1, "{answer}");
+}
+
+#[test]
+fn triage_explains_its_order_only_where_the_shares_do_not_show_it() {
+    assert_says(&text(&["sample-reports"]), "loses most time in all");
+    assert_lacks(&text(&[&report("hgemm")]), "loses most time in all");
+}

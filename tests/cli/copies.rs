@@ -42,7 +42,7 @@ const FIXED_COPY: &str = "copy_rows<(bool)1>";
 fn dropping_the_padding_left_the_predicted_excess_on_the_gpu() {
     let before = explain_kernel("applied_traps", Pick::Repeat { kernel: PADDED_COPY, index: 0, count: 2 });
     let after = explain_kernel("applied_traps", Pick::Repeat { kernel: FIXED_COPY, index: 0, count: 2 });
-    assert_says(&before["fixes"][0]["change"], "`[y][x ^ (y & 7)]`");
+    assert_says(&before["fixes"][0]["change"], "`x ^ (y & 7)` for column `x`");
     assert_eq!(before["fixes"][0]["excess_after"], after["excess"]);
 }
 
@@ -50,7 +50,7 @@ fn dropping_the_padding_left_the_predicted_excess_on_the_gpu() {
 fn a_caution_covers_the_excess_that_a_misaligned_source_left_on_the_gpu() {
     let before = explain_kernel("applied_traps", Pick::Repeat { kernel: PADDED_COPY, index: 1, count: 2 });
     let after = explain_kernel("applied_traps", Pick::Repeat { kernel: FIXED_COPY, index: 1, count: 2 });
-    assert_says(&before["fixes"][0]["cautions"], "unless the global rows are");
+    assert_says(&before["fixes"][0]["cautions"], "the global rows that fill it");
     assert_ne!(after["excess"], 0);
 }
 

@@ -159,7 +159,7 @@ fn explain_padded_tile(kernel: &str, block: &str) -> Value {
 #[test]
 fn a_padding_that_no_other_betters_is_dropped_for_a_swizzle() {
     let fixes = &explain_padded_tile("flip", "16,16")["fixes"];
-    assert_says(&fixes[0]["change"], "a pitch of 16 elements, and write `[y][x ^ (y & 15)]`");
+    assert_says(&fixes[0]["change"], "a pitch of 16 elements, and write `x ^ (y & 15)`");
     assert_eq!(fixes[0]["excess_after"], 0);
     assert_lacks(&fixes[0]["cautions"], "aligned");
     assert_says(&fixes[1]["change"], "`[16][18]`");

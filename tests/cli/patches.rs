@@ -57,7 +57,7 @@ fn advice_names_no_part_whose_offset_is_unknown() {
 fn a_swizzle_is_not_forced_on_an_instance_that_has_its_own() {
     let plan = fix_plan(&report("hgemm"), "sample-reports/kernels", &[]);
     assert_eq!(plan["patches"], json!([]));
-    assert_says(&plan["unpatched"][0]["reason"], "could slow down another launch");
+    assert_says(&plan["unpatched"][0]["reason"], "could slow down launch 2 of tc::hgemm<tc::Swizzled>");
 }
 
 #[test]

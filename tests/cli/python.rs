@@ -189,3 +189,24 @@ fn predict_answers_in_the_notation_of_gluon() {
         .assert_stdout_says("Fix: use the layout `SwizzledSharedLayout(1, 1, 32, [1, 0])`");
     run(&["predict", "--layout", layout, "--at", "lane, 0"]).assert_error("--shape 32,64");
 }
+
+#[test]
+fn a_namesake_in_a_cpp_file_does_not_stop_the_patch_of_a_string() {
+    let other = b"void flip(float*);\nint main() { cudaLaunchCooperativeKernel((void*)flip, 1, 32, 0, 4096); }\n";
+    let text = script("nvrtc_program");
+    let (run, _) = fix_among("nvrtc_program", &[("nvrtc_program.py", text.as_bytes()), ("main.cu", other)], &[]);
+    run.assert_status(0).assert_stdout_says(PADDED);
+}
+
+#[test]
+fn explain_reads_a_string_with_the_macros_of_its_script() {
+    // Only with `-DSIDE=32` is there the swizzle that `tune` kept.
+    let answer = text(&["explain", "--verbose", &python_report("raw_dynamic"), "--source-root", SCRIPTS]);
+    assert_says(&answer, "For any value `p` of `SIDE`");
+    assert_says(&answer, "  smemlens fix ");
+}
+
+#[test]
+fn a_derived_patch_says_that_it_costs_a_block() {
+    fix(&python_report("inline_extension"), SCRIPTS, &[]).assert_stderr_says("holds 12 blocks instead of 13");
+}

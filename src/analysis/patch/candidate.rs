@@ -3,7 +3,7 @@
 use super::effects::PatchEffects;
 use super::outcome::{PatchMeasures, Rejection};
 use crate::analysis::explain::LaunchAnalysis;
-use crate::fix::{Adjustment, LayoutFix, Refusal, Replacement, combined};
+use crate::fix::{Adjustment, BlocksPerSm, LayoutFix, Refusal, Replacement, combined};
 use crate::gpu::Estimate;
 use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::NEGLIGIBLE;
@@ -152,6 +152,12 @@ impl<'a> Patch<'a> {
     /// The bytes of dynamic, or else static, shared memory that the patch adds to the profiled launch.
     pub(super) fn extra_bytes(&self, is_dynamic: bool) -> u64 {
         total(self.fixes.iter().filter(|fix| fix.array.is_dynamic == is_dynamic).map(|fix| fix.extra_launch_bytes()))
+    }
+
+    /// How many blocks fit on an SM without the patch and with it, to judge by its added shared memory alone.
+    pub fn blocks_per_sm(&self) -> Option<BlocksPerSm> {
+        let (launch, extra_bytes) = (self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true));
+        Some(BlocksPerSm { before: blocks_per_sm(launch, 0)?, after: blocks_per_sm(launch, extra_bytes)? })
     }
 
     /// Whether the edits leave each other's text and arrays alone, and together still fit in shared memory.

@@ -15,7 +15,7 @@ use super::verification::{MismatchKind, PatchVerifier};
 use crate::analysis::explain::{Diagnosis, LaunchAnalysis, LineSummary, Verdict};
 use crate::fix::{Adjustment, LayoutFix, Replacement};
 use crate::gpu::Estimate;
-use crate::profile::Argument;
+use crate::profile::{Argument, Launch};
 
 /// A conflict without a patch is worth the author's attention if fixing it saves this share of the launch's time.
 const WORTH_FIXING: f64 = 0.05;
@@ -183,13 +183,16 @@ impl<'a> PatchPlanner<'a, '_> {
         self.plan.patches.iter().any(|patch| have_one_source(patch.analysis, analysis))
     }
 
-    /// Whether `fix` is an index map that would also apply to a bystander: another launch of the kernel that needs no
-    /// fix for this array, and would only pay for the added arithmetic.
-    fn has_bystander(&self, analysis: &LaunchAnalysis<'_>, fix: &LayoutFix) -> bool {
+    /// If `fix` is an index map, finds another launch of the kernel that needs no fix for this array, and would only pay
+    /// for the added arithmetic.
+    fn bystander(&self, analysis: &LaunchAnalysis<'_>, fix: &LayoutFix) -> Option<&'a Launch> {
+        if !fix.edit.is_index_map() {
+            return None;
+        }
         let wants_it =
             |other: &LaunchAnalysis<'_>| other.fixes().iter().any(|wanted| wanted.array.name == fix.array.name);
-        fix.edit.is_index_map()
-            && self.diagnosis.worst_launches().any(|other| have_one_source(other, analysis) && !wants_it(other))
+        let mut others = self.diagnosis.worst_launches();
+        others.find(|other| have_one_source(other, analysis) && !wants_it(other)).map(|other| other.launch)
     }
 
     /// Returns the fixes that can be applied, grouped by array, for each array that is worth a patch. An array that has
@@ -258,8 +261,8 @@ impl<'a> PatchPlanner<'a, '_> {
                 });
             }
         }
-        if self.has_bystander(analysis, fix) {
-            return Some(PatchObstacle::Bystander);
+        if let Some(launch) = self.bystander(analysis, fix) {
+            return Some(PatchObstacle::Bystander(launch));
         }
         if self.is_patched(analysis) || has_overlap(&[planned, fix.replacements()].concat()) {
             return Some(PatchObstacle::Clash);

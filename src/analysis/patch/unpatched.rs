@@ -5,6 +5,7 @@ use super::verification::Mismatch;
 use crate::analysis::explain::{LaunchAnalysis, LineSummary};
 use crate::fix::{Adjustment, LayoutFix};
 use crate::gpu::Estimate;
+use crate::profile::Launch;
 
 /// A conflict that gets no patch, with the reason and any advice.
 pub struct Unpatched<'a> {
@@ -56,8 +57,8 @@ pub enum PatchObstacle<'a> {
     NoRoom,
     /// Another patch changes the same text, or the same kernel.
     Clash,
-    /// Another launch of the kernel has no such conflict, and would only pay for the new index arithmetic.
-    Bystander,
+    /// This other launch of the same source has no such conflict, and would only pay for the new index arithmetic.
+    Bystander(&'a Launch),
     /// The unpatched source does not compile to the profiled kernel.
     Mismatch(Mismatch),
     /// The patch was compiled, and failed a check.

@@ -8,7 +8,7 @@ pub const MANUAL: &str = "
 The counter is low on a small grid and rises with more blocks.
 
 Conflicts from addresses are the same in every block, so they would show with a single one. What
-appears only on a larger grid is lost arbitration, and it starts in two steps. Above one wave, new
+appears only on a larger grid is lost arbitration, and it has two sources. Above one wave, new
 blocks start while others use shared memory. And global traffic starts to collide with shared
 accesses once the two meet in the same part of L1. On an H100, that is after an SM has moved 128 KiB
 through its cache, or with a carve-out above 128 KiB, has given that much shared memory to blocks.
@@ -29,9 +29,10 @@ pub fn message(finding: &GrowsWithGrid) -> String {
         }
         None => "",
     };
+    let replaces_blocks = finding.larger.waves.is_none_or(|waves| waves > 1.0);
+    let turnover = if replaces_blocks { " and to new blocks starting" } else { "" };
     format!(
-        "{growth}: with more blocks, shared accesses lose turns to other blocks' global traffic and to new blocks \
-         starting.{addresses}"
+        "{growth}: with more blocks, shared accesses lose turns to other blocks' global traffic{turnover}.{addresses}"
     )
 }
 

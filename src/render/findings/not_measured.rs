@@ -66,7 +66,7 @@ pub fn message(finding: &NotMeasured) -> String {
             how_to_get_lines(toolchain)
         ),
         NotMeasured::Script(ref location) => format!(
-            "{location} was generated from a Python string, which was not found as it was compiled. Run smemlens in the \
+            "{location} was generated from a Python string that was not found, or has changed since. Run smemlens in the \
              folder of its script, or give that as `--source-root DIR`."
         ),
         NotMeasured::CallSites(ref place) => format!(
@@ -86,7 +86,9 @@ pub fn message(finding: &NotMeasured) -> String {
             format!("The text of {location} is not in the input. {remedy}")
         }
         NotMeasured::SourceFile(ref location) => {
-            format!("The text of {location} was not found as it was compiled. Give `--source-root DIR`.")
+            format!(
+                "The text of {location} was not found, or has changed since it was compiled. Give `--source-root DIR`."
+            )
         }
         NotMeasured::LaunchFailed => "The launch failed under ncu. Run the program under \
                                       `compute-sanitizer` to find the fault, and profile it once it runs."
