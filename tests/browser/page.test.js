@@ -54,7 +54,7 @@ test("the patch is copied and downloaded as `fix` prints it, and applies", inChr
 
 test("a kernel without a patch has the reason of `fix`", () => visit(samples, async (page) => {
   await choose(page, entry(page, "Unpadded"));
-  assert.match(await page.locator(".fix .unpatched").textContent(), /no patch for a_tile and b_tile: it could slow down another launch/);
+  assert.match(await page.locator(".fix .unpatched").textContent(), /no patch for a_tile and b_tile: it could slow down launch 2/);
 }));
 
 test("Back and a reload keep the filter, the order and the place in the list", () => visit(samples, async (page) => {
