@@ -11,8 +11,9 @@ use super::layouts::{CuteSwizzle, Layout, Placement, SourceEdit};
 use super::refusal::Refusal;
 use super::rewrite::{EditStyle, Replacement, Rewrite};
 use crate::gpu::banks::LaneRequest;
+use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::{AccessChange, LaunchChange};
-use crate::profile::{Location, PerAccess, total};
+use crate::profile::{Launch, Location, PerAccess, total};
 
 /// A proposed layout for one array, with its predicted effect on the profiled launch.
 #[derive(Clone, Debug)]
@@ -49,6 +50,17 @@ pub struct LayoutFix {
 pub struct BlocksPerSm {
     pub before: u64,
     pub after: u64,
+}
+
+impl BlocksPerSm {
+    /// The effect of `extra_bytes` more shared memory in each block. Returns `None` if the launch's occupancy is unknown.
+    pub fn with_extra_bytes(launch: &Launch, extra_bytes: u64) -> Option<Self> {
+        Some(Self { before: blocks_per_sm(launch, 0)?, after: blocks_per_sm(launch, extra_bytes)? })
+    }
+
+    pub fn is_loss(self) -> bool {
+        self.after < self.before
+    }
 }
 
 /// Something that the user should know before applying a fix.

@@ -274,8 +274,7 @@ pub(super) fn cautions(patch: &Patch<'_>) -> Vec<String> {
         }
     }
     if patch.measures.is_none()
-        && let Some(BlocksPerSm { before, after }) = patch.blocks_per_sm()
-        && after < before
+        && let Some(BlocksPerSm { before, after }) = patch.blocks_per_sm().filter(|blocks| blocks.is_loss())
     {
         sentences.push(format!("An SM then holds {} instead of {before}.", counted(after, "block")));
     }

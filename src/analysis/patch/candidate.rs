@@ -5,7 +5,6 @@ use super::outcome::{PatchMeasures, Rejection};
 use crate::analysis::explain::LaunchAnalysis;
 use crate::fix::{Adjustment, BlocksPerSm, LayoutFix, Refusal, Replacement, combined};
 use crate::gpu::Estimate;
-use crate::gpu::occupancy::blocks_per_sm;
 use crate::gpu::timing::NEGLIGIBLE;
 use crate::profile::{Launch, total};
 
@@ -154,10 +153,10 @@ impl<'a> Patch<'a> {
         total(self.fixes.iter().filter(|fix| fix.array.is_dynamic == is_dynamic).map(|fix| fix.extra_launch_bytes()))
     }
 
-    /// How many blocks fit on an SM without the patch and with it, to judge by its added shared memory alone.
+    /// How many blocks fit on an SM without the patch and with it. This counts the added shared memory, but no change
+    /// in registers.
     pub fn blocks_per_sm(&self) -> Option<BlocksPerSm> {
-        let (launch, extra_bytes) = (self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true));
-        Some(BlocksPerSm { before: blocks_per_sm(launch, 0)?, after: blocks_per_sm(launch, extra_bytes)? })
+        BlocksPerSm::with_extra_bytes(self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true))
     }
 
     /// Whether the edits leave each other's text and arrays alone, and together still fit in shared memory.
@@ -172,7 +171,7 @@ impl<'a> Patch<'a> {
             && !self.fixes.iter().any(is_moved)
             && resizing.count() <= 1
             && growths().filter_map(|growth| growth.room).all(|room| most_bytes <= room)
-            && blocks_per_sm(self.analysis.launch, self.extra_bytes(false) + self.extra_bytes(true)) != Some(0)
+            && self.blocks_per_sm().is_none_or(|blocks| blocks.after > 0)
     }
 
     /// Ranks patches, the lowest first. The cost is the estimated time as a multiple of the unpatched time, plus a

@@ -4,16 +4,14 @@ use super::candidate::{Patch, PatchEdit};
 use super::trace::{self, DOES_NOT_FIT};
 use super::unpatched::{PatchObstacle, RefusedArray};
 use crate::analysis::explain::LaunchAnalysis;
-use crate::fix::LayoutFix;
-use crate::gpu::occupancy::blocks_per_sm;
+use crate::fix::{BlocksPerSm, LayoutFix};
 use crate::gpu::timing::NEGLIGIBLE;
 
 /// Whether `patch`, to which the padding `fix` was just added, can be trusted to gain without being compiled. If fewer
 /// blocks then fit on an SM, or a vector access is split, even the low end of its estimate must be no clear loss. If
 /// the host asks for the occupancy, no block may be lost at all.
 fn is_sure_to_gain(patch: &Patch<'_>, fix: &LayoutFix) -> bool {
-    let launch = patch.analysis.launch;
-    let loses_blocks = blocks_per_sm(launch, patch.extra_bytes(false)) < blocks_per_sm(launch, 0);
+    let loses_blocks = patch.blocks_per_sm().is_some_and(BlocksPerSm::is_loss);
     if loses_blocks && patch.analysis.seen_launches().queries_occupancy {
         return false;
     }

@@ -12,7 +12,6 @@ use crate::fix::proposal::{BlocksPerSm, Caution, LayoutFix};
 use crate::fix::refusal::RewriteResult;
 use crate::fix::rewrite::{EditStyle, Rewrite};
 use crate::gpu::banks::RequestCost;
-use crate::gpu::occupancy;
 use crate::gpu::request::Request;
 use crate::profile::SharedOp;
 
@@ -63,7 +62,7 @@ impl Drawbacks {
             passes_limit: fix.cautions.iter().any(is_limit),
             is_for_these_arguments: fix.cautions.contains(&Caution::ForTheseArguments),
             is_issue_bound: fix.cautions.contains(&Caution::IssueBound),
-            loses_blocks: fix.blocks_per_sm.is_some_and(|blocks| blocks.after < blocks.before),
+            loses_blocks: fix.blocks_per_sm.is_some_and(BlocksPerSm::is_loss),
             splits_vectors: fix.splits_vectors(),
             style,
         }
@@ -152,7 +151,7 @@ fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[Arra
         Some(Err(refusal)) => (None, vec![Caution::Refused(refusal)]),
         None => (None, Vec::new()),
     };
-    // Without the declaration, gaps are advised as longer rows, which take no further instructions.
+    // An array whose declaration is unknown is taken to have rows. Padding those adds no index arithmetic.
     let is_longer_row = problem.array.declaration.is_none() && matches!(edit, SourceEdit::PadFlat { .. });
     let mut fix = LayoutFix {
         array: problem.array.clone(),
@@ -169,9 +168,7 @@ fn make_fix(problem: &LayoutProblem<'_>, priced: PricedLayout, workloads: &[Arra
         blocks_per_sm: None,
         cautions: refused,
     };
-    let blocks = |extra_bytes| occupancy::blocks_per_sm(problem.launch, extra_bytes);
-    fix.blocks_per_sm =
-        blocks(0).zip(blocks(fix.extra_launch_bytes())).map(|(before, after)| BlocksPerSm { before, after });
+    fix.blocks_per_sm = BlocksPerSm::with_extra_bytes(problem.launch, fix.extra_launch_bytes());
     fix.cautions.extend(cautions(problem, &fix, left.reported > 0));
     fix
 }
