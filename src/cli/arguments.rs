@@ -41,7 +41,7 @@ Examples:
   smemlens fix report.ncu-rep
   smemlens tune --rebuild make -- ./program
 
-Exit status: 0 done, 1 `check` found conflicts or a slowdown, 2 bad usage or input, 3 `check` lacked the data to judge, or `fix` or `tune` a safe patch."
+Exit status: 0 done, 1 `check` found conflicts or a slowdown, 2 bad usage or input, 3 `check` lacked the data to judge, or `fix` or `tune` found no safe patch."
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -105,8 +105,8 @@ impl Neighbour {
 }
 
 impl Neighbours {
-    /// The first mention of `name` in each file where it may refer to the definition in the file `defined_in`. No file
-    /// links to the code in a Python string, so there a namesake is another program's.
+    /// The first mention of `name` in each file where it may refer to the definition in the file `defined_in`. A C++ file
+    /// cannot link to code in a Python string, so if it has the same name, it means something else.
     pub fn users<'a>(
         &'a self,
         name: &'a str,

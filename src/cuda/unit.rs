@@ -53,7 +53,8 @@ impl ParsedUnit {
             .find_map(|function| self.mention_out_of_sight(name, &self.location(function.tokens).file, Linkage::Linked))
     }
 
-    /// The text of the unit's own files, and of the project's other files that may mention its kernel.
+    /// The text of the unit's own files, and of the project's other files that mention a kernel. The other files are
+    /// left out for a kernel in a Python string, which they cannot launch.
     pub fn texts_around<'a>(&'a self, kernel: &'a str) -> impl Iterator<Item = &'a str> {
         let mut definitions = self.items.functions.get(kernel).into_iter().flatten();
         let is_in_string = definitions.any(|function| is_script(&self.location(function.tokens).file));
@@ -114,18 +115,18 @@ impl UnitCache {
         Self { project, recent: Mutex::default() }
     }
 
-    /// The unit that the kernels in `file` are compiled in, or `None` if it cannot be parsed. `own_defines` are the macros
-    /// that are known without the project, which count only if that does not say how the file is compiled.
+    /// The unit that the kernels in `file` are compiled in, or `None` if it cannot be parsed. `default_defines` are the
+    /// `-D` flags to use if the project does not say how the file is compiled.
     pub fn unit_of(
         &self,
         sources: &Arc<Sources>,
         file: &Arc<str>,
         arch: Option<Arch>,
-        own_defines: &[Define],
+        default_defines: &[Define],
     ) -> Option<Arc<ParsedUnit>> {
         let unit_of_file = self.project.units.get(file);
         let main = unit_of_file.map(|unit| &unit.main).filter(|&main| sources.0.contains_key(main)).unwrap_or(file);
-        let defines = unit_of_file.map_or(own_defines, |unit| &unit.defines);
+        let defines = unit_of_file.map_or(default_defines, |unit| &unit.defines);
         let key = (sources.clone(), main.clone(), arch);
         let slot = self.slot(key);
         // The list is unlocked again, so only threads that want this same unit wait for the parse.

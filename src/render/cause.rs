@@ -154,7 +154,7 @@ pub fn sentence(cause: &Cause) -> String {
                 CauseBasis::Counts => "replayed, matches the measurement",
                 CauseBasis::InferredArguments => "replayed with inferred arguments, matches the measurement",
                 CauseBasis::AlignedSource => {
-                    "replayed on the assumption that global rows are aligned, matches the measurement"
+                    "replay matches the measurement, assuming that the global rows are aligned"
                 }
                 CauseBasis::EveryCandidate => "replayed, and the same for each argument that fits the measurement",
                 CauseBasis::DataPicksLanes => {

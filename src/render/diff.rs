@@ -223,7 +223,10 @@ fn measured_time(kernel: &KernelDiff) -> String {
     let time = match kernel.time_saved {
         Some(saved) if saved.abs() < 0.01 => " The time is the same.".to_owned(),
         Some(saved) if saved < 0.0 && kernel.trend() == Trend::Unclear => {
-            format!(" It takes {} more time, which may be noise, or another clock or GPU.", percent(-saved))
+            format!(
+                " It takes {} more time, which may be due to noise, or to a different clock speed or GPU.",
+                percent(-saved)
+            )
         }
         Some(saved) => {
             format!(" It takes {} {} time.", percent(saved.abs()), if saved > 0.0 { "less" } else { "more" })
@@ -233,7 +236,7 @@ fn measured_time(kernel: &KernelDiff) -> String {
     let (Some(predicted), Some(held)) = (kernel.predicted_saving, kernel.prediction_held) else { return time };
     let outcome = if held { "within" } else { "outside" };
     format!(
-        "{time} The conflicts were estimated to cost {}, so the saving is {outcome} that range.",
+        "{time} The conflicts were estimated to cost {}, and the measured saving is {outcome} that range.",
         percent_range(predicted)
     )
 }

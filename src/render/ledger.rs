@@ -78,7 +78,7 @@ pub fn evidence(figures: &LaunchFigures) -> Vec<String> {
             (lost_and_expected(arbitration.loads), lost_and_expected(arbitration.stores))
     {
         sentences.push(format!(
-            "By kind, from other runs of the kernel under ncu, so that the sum differs: loads {loads}; stores {stores}."
+            "Loads {loads}; stores {stores}. ncu counts these in other runs of the kernel, so they need not add up to the total."
         ));
     }
     // Beside real conflicts, other traffic is worth naming only if it makes up over a tenth of the counter.

@@ -62,7 +62,7 @@ pub fn together(analysis: &LaunchAnalysis<'_>) -> Option<String> {
 fn caveat(basis: EstimateBasis) -> String {
     let mut reasons = Vec::new();
     if basis.method == EstimateMethod::Formula {
-        reasons.push("the input has too little to simulate the kernel's time");
+        reasons.push("the input has too little detail to simulate the kernel");
     }
     if !basis.is_calibrated {
         reasons.push("the model was fitted to an H100, not to this GPU");

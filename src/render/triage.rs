@@ -236,7 +236,7 @@ fn notes(document: &mut Document, diagnosis: &Diagnosis<'_>, names: &ShortNames)
         let harmful = worst().filter(|analysis| analysis.has_harmful_conflicts());
         let shares = harmful.filter_map(|analysis| Some(analysis.savings.excess_cost?.estimate));
         if !shares.is_sorted_by(|earlier, later| earlier >= later) {
-            document.say("The kernel that loses most time in all comes first, even if its share is smaller.");
+            document.say("Rows are sorted by the total time that conflicts cost, and not by the percentage.");
         }
     }
     for analysis in worst().filter(|analysis| analysis.is_predicted()).take(MAX_NOTES) {

@@ -161,6 +161,6 @@ fn the_heatmap_says_which_lines_share_their_figures() {
 
 #[test]
 fn triage_explains_its_order_only_where_the_shares_do_not_show_it() {
-    assert_says(&text(&["sample-reports"]), "loses most time in all");
-    assert_lacks(&text(&[&report("hgemm")]), "loses most time in all");
+    assert_says(&text(&["sample-reports"]), "sorted by the total time that conflicts cost");
+    assert_lacks(&text(&[&report("hgemm")]), "sorted by the total time that conflicts cost");
 }

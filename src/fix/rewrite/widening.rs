@@ -87,10 +87,11 @@ impl RewriteDraft<'_> {
             && let Some(first) = pitches.first()
         {
             let pitch_span = self.place_of(first.term)?.span;
-            // A sum such as `SIDE + 2 * HALO` may have no padding yet, so a further addend counts as a new one.
+            // The `2 * HALO` of `SIDE + 2 * HALO` looks like a padding but may be data. So if the edit appends a term to
+            // the pitch, that term is a new padding and gets a comment.
             let written = self.group.text.written(pitch_span);
-            let is_resized = is_padded && !mode.widen_text(written, pad_elements).starts_with(&format!("{written} "));
-            let change = if is_resized { PaddingChange::Resizes } else { PaddingChange::Adds };
+            let appends_term = mode.widen_text(written, pad_elements).starts_with(&format!("{written} "));
+            let change = if is_padded && !appends_term { PaddingChange::Resizes } else { PaddingChange::Adds };
             if let Some((span, comment)) = padding_comment(self.group.text, pitch_span, change) {
                 self.add(span, comment);
             }
